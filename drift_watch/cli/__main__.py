@@ -1,0 +1,3 @@
+from drift_watch.cli import main
+
+main()

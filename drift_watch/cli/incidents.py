@@ -1,0 +1,75 @@
+"""`drift-watch incidents`: list them, or show one."""
+
+from typing import Annotated
+
+import typer
+
+from drift_watch.cli import options
+
+app = typer.Typer()
+
+
+@app.callback(invoke_without_command=True)
+def list_incidents(
+    context: typer.Context,
+    settled_too: Annotated[bool, typer.Option("--all", help="Include settled ones.")] = False,
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the incidents that are not settled, or `show` one."""
+    context.obj = (config, as_json)
+    if context.invoked_subcommand:
+        return
+    from rich.table import Table
+
+    from drift_watch.cli.output import console, print_json
+    from drift_watch.cli.site import open_site
+    from drift_watch.incidents import records
+    from drift_watch.incidents.note.document import Span
+    from drift_watch.incidents.summary import incident_json
+
+    with open_site(config).store.read() as tx:
+        incidents = records.every(tx) if settled_too else records.unsettled(tx)
+        if as_json:
+            print_json({"incidents": [incident_json(tx, incident) for incident in incidents]})
+            return
+    table = Table(
+        "id", "state", "table", "partition", "drift in", "affected", "waits for", box=None
+    )
+    for incident in incidents:
+        cells = (
+            str(incident.id),
+            incident.state,
+            incident.table,
+            incident.partition,
+            ", ".join(incident.columns) or "rows",
+            str(len(incident.trace.affected)),
+            ", ".join(dict.fromkeys(owed.owner for owed in incident.owed)),
+        )
+        table.add_row(*(Span(cell).printable for cell in cells))
+    nothing = "No incidents." if settled_too else "No unsettled incidents."
+    console().print(table if incidents else nothing)
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    incident_id: Annotated[int, typer.Argument(metavar="ID")],
+    config: options.Config = None,
+    as_json: options.Json = False,
+) -> None:
+    """Print an incident's note."""
+    from drift_watch.cli.output import print_json
+    from drift_watch.cli.site import open_site
+    from drift_watch.incidents import records
+    from drift_watch.incidents.summary import incident_json
+
+    group_config, group_json = context.obj
+    site = open_site(config or group_config)
+    with site.store.read() as tx:
+        incident = records.load(tx, incident_id)
+        document = incident_json(tx, incident)
+    if as_json or group_json:
+        print_json(document)
+    else:
+        site.show_note(incident)

@@ -1,0 +1,46 @@
+"""Find the store that a command is about, and show what is in it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from drift_watch.cli.options import DEFAULT_CONFIG
+from drift_watch.cli.output import console
+from drift_watch.config.loading import STORE_VARIABLE, LoadedConfig, load_config
+from drift_watch.config.schema import DriftWatchConfig
+from drift_watch.errors import DriftWatchError
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.note.compose import compose
+from drift_watch.incidents.note.links import Links
+from drift_watch.incidents.note.terminal import print_note
+from drift_watch.store.store import Store
+from drift_watch.watching.records import site_of
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Store
+    dagster_url: str
+    options: tuple[str, ...]  # that bring another command to the same store
+
+    def show_note(self, incident: Incident) -> None:
+        with self.store.read() as tx:
+            links = Links(site_of(tx).location, self.options)
+        print_note(console(), compose(incident, links), self.dagster_url)
+
+
+def open_site(path: Path | None) -> Site:
+    if path or DEFAULT_CONFIG.exists():
+        config = load_config(path or DEFAULT_CONFIG)
+    elif os.environ.get(STORE_VARIABLE):
+        config = LoadedConfig(DriftWatchConfig(watch=("*",)), Path.cwd())
+    else:
+        raise DriftWatchError(
+            f"There is no {DEFAULT_CONFIG} here. Give --config FILE, or set {STORE_VARIABLE}."
+        )
+    store = config.open_store()
+    if store.file and not store.file.exists():
+        raise DriftWatchError(
+            f"There is no store at {store.file}. Dagster creates it when the sensor first runs."
+        )
+    return Site(store, config.settings.dagster_url, ("--config", str(path)) if path else ())

@@ -1,0 +1,1 @@
+"""The config: what can be set, and how a file is read."""

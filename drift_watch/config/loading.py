@@ -1,0 +1,80 @@
+"""From a file or an object to a config that knows where each setting came from."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from drift_watch.config.schema import DriftWatchConfig
+from drift_watch.config.yaml_file import Place, read_yaml
+from drift_watch.errors import DriftWatchError
+from drift_watch.records import UnknownKeyError
+from drift_watch.store.store import Store
+
+STORE_VARIABLE = "DRIFT_WATCH_STORE"
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str = "drift-watch config"
+    lines: Mapping[Place, int] = field(default_factory=dict)
+
+    def error(self, place: Place, problem: str) -> DriftWatchError:
+        prefixes = (place[:length] for length in range(len(place), 0, -1))
+        line = next((f", line {self.lines[p]}" for p in prefixes if p in self.lines), "")
+        key = ".".join(map(str, place))
+        return DriftWatchError(f"{self.name}{line}: {f'{key}: ' if key else ''}{problem}")
+
+
+@dataclass(frozen=True)
+class LoadedConfig:
+    settings: DriftWatchConfig
+    folder: Path  # relative paths start here
+    origin: Origin = field(default_factory=Origin)
+
+    def path(self, given: Path) -> Path:
+        return self.folder / given.expanduser()
+
+    def open_store(self) -> Store:
+        url = self.settings.store
+        if url.startswith(_SQLITE):
+            url = f"{_SQLITE}{self.path(Path(url.removeprefix(_SQLITE)))}"
+        return Store(os.environ.get(STORE_VARIABLE) or url, self.settings.deployment)
+
+
+def load_config(config: "str | os.PathLike[str] | DriftWatchConfig") -> LoadedConfig:
+    if isinstance(config, DriftWatchConfig):
+        return LoadedConfig(config, Path.cwd())
+    path = Path(config)
+    document = read_yaml(path)
+    origin = Origin(str(path), document.lines)
+    try:
+        settings = DriftWatchConfig.model_validate(_without_blanks(document.data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        place = (*first["loc"], cause.key) if isinstance(cause, UnknownKeyError) else first["loc"]
+        raise origin.error(place, _explained(first)) from None
+    return LoadedConfig(settings, path.resolve().parent, origin)
+
+
+def _without_blanks(data: object) -> object:
+    """A section whose entries are all commented out is as good as absent."""
+    if not isinstance(data, dict):
+        return data
+    return {
+        k: v for k, v in data.items() if v is not None or k not in DriftWatchConfig.model_fields
+    }
+
+
+def _explained(error: Mapping[str, Any]) -> str:
+    if error["type"] == "missing":
+        return "this key is required."
+    if error["type"] in ("model_type", "dict_type"):
+        return "expected keys with values, one `key: value` to a line."
+    message = str(error["msg"]).removeprefix("Value error, ")
+    return message[0].lower() + message[1:].rstrip(".") + ("" if message.endswith("?") else ".")

@@ -1,0 +1,113 @@
+"""Read a YAML file as it was written: scalars stay text, and every key remembers its line.
+
+YAML 1.1 would read the column `no` as false and `16:00` as 960. The schema knows better.
+"""
+
+import codecs
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from drift_watch.errors import DriftWatchError
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 20
+MAX_VALUES = 500_000  # once aliases are expanded
+
+Place = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Document:
+    data: object
+    lines: dict[Place, int]
+
+
+def read_yaml(path: Path) -> Document:
+    text = _decoded(path)
+    try:
+        _refuse_deep_nesting(path, text)
+        root = yaml.compose(text, Loader=yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = error.problem or ""
+        if "'\\t'" in problem:
+            problem = "YAML is indented with spaces, not tabs"
+        elif "alias" in f"{error.context} {problem}":
+            problem = "a value that starts with * needs quotes"
+        raise DriftWatchError(f"{path}, line {line}: this is not valid YAML: {problem}.") from None
+    except yaml.YAMLError:
+        raise DriftWatchError(f"{path}: this is not a text file. Save it as UTF-8.") from None
+    builder = _Builder(path)
+    return Document(builder.build(root, ()) if root else {}, builder.lines)
+
+
+def _decoded(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise DriftWatchError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes.")
+    return decode(raw)
+
+
+def decode(raw: bytes) -> str:
+    """Text as editors save it: UTF-8 or UTF-16, or else Windows-1252."""
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _refuse_deep_nesting(path: Path, text: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, Loader=yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise DriftWatchError(f"{path}: nested more than {MAX_DEPTH} levels deep.")
+
+
+class _Builder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._values = 0
+        self.lines: dict[Place, int] = {}
+
+    def build(self, node: yaml.Node, place: Place) -> object:
+        self._values += 1
+        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise self._error(node, "its aliases expand too far")
+        self.lines.setdefault(place, node.start_mark.line + 1)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*place, n)) for n, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        return None if node.tag.endswith(":null") else node.value
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, object]:
+        inherited: dict[str, object] = {}
+        own: dict[str, object] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self._error(key, "a key must be plain text")
+            if key.tag.endswith(":merge"):
+                for base in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    merged = self.build(base, (*place, "<<"))
+                    if not isinstance(merged, dict):
+                        raise self._error(key, "`<<` takes a mapping")
+                    inherited = merged | inherited
+            elif key.value in own:
+                raise self._error(key, f"the key {key.value!r} is given twice")
+            else:
+                self.lines[*place, key.value] = key.start_mark.line + 1
+                own[key.value] = self.build(value, (*place, key.value))
+        return inherited | own
+
+    def _error(self, node: yaml.Node, problem: str) -> DriftWatchError:
+        return DriftWatchError(f"{self._path}, line {node.start_mark.line + 1}: {problem}.")

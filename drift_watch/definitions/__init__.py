@@ -1,0 +1,1 @@
+"""Everything that is Dagster: assets, badges, jobs, sensors and the schedule."""

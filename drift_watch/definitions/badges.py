@@ -1,0 +1,153 @@
+"""Badges are asset checks. One step shows them in the user's runs; the sensor keeps them true."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from functools import partial
+from typing import NamedTuple
+
+import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData,
+)
+
+from drift_watch.definitions.builds import Latest
+from drift_watch.definitions.declared import name_of
+from drift_watch.definitions.profile_assets import column_key, profile_key
+from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.errors import describe
+from drift_watch.incidents.badges import Badge, Badges
+from drift_watch.incidents.note.compose import compose
+from drift_watch.incidents.note.links import Links
+from drift_watch.incidents.note.markdown import to_markdown
+from drift_watch.watching.records import site_of
+
+DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
+STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
+_PAINTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
+_DESCRIPTIONS = {
+    DRIFT: "No unsettled incident holds drift in this table.",
+    MEANING: "The values agree with what the documentation says they hold.",
+    EXPOSURE: "No unsettled drift upstream reaches this asset.",
+}
+
+Readers = Mapping[dg.AssetCheckKey, Callable[[Badges], Badge]]
+
+
+class Shown(NamedTuple):
+    passed: bool
+    severity: dg.AssetCheckSeverity
+    description: str
+    metadata: Mapping[str, dg.MarkdownMetadataValue]
+
+
+def badge_readers(wrapped: Wrapped) -> Readers:
+    readers: dict[dg.AssetCheckKey, Callable[[Badges], Badge]] = {}
+    for table in wrapped.project.watched:
+        key = wrapped.key(table.name)
+        readers[dg.AssetCheckKey(key, DRIFT)] = partial(Badges.drift, table=table.name)
+        for column in (None, *table.columns):
+            asset = profile_key(key) if column is None else column_key(key, column)
+            reader = partial(Badges.meaning, table=table.name, column=column)
+            readers[dg.AssetCheckKey(asset, MEANING)] = reader
+    for name in wrapped.downstream:
+        readers[dg.AssetCheckKey(wrapped.key(name), EXPOSURE)] = partial(
+            Badges.exposure, asset=name
+        )
+    return readers
+
+
+def badge_step(wrapped: Wrapped, readers: Readers) -> dg.AssetChecksDefinition:
+    specs = [
+        dg.AssetCheckSpec(key.name, asset=key.asset_key, description=_DESCRIPTIONS[key.name])
+        for key in readers
+    ]
+
+    @dg.multi_asset_check(name="drift_watch_badges", specs=specs, can_subset=True)
+    def badges(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
+        selected = {key: readers[key] for key in context.selected_asset_check_keys}
+        try:
+            shown = _in_time(partial(_read, wrapped, selected))
+        except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
+            unknown = _show(Badge("not_checked", f"Not checked: {describe(error)}"), {})
+            shown = dict.fromkeys(selected, unknown)
+        for key, badge in shown.items():
+            if not badge.passed:
+                yield dg.AssetCheckResult(
+                    asset_key=key.asset_key, check_name=key.name, **badge._asdict()
+                )
+
+    return badges
+
+
+def repaint(
+    instance: dg.DagsterInstance, wrapped: Wrapped, readers: Readers, latest: Latest
+) -> None:
+    """Report each badge that differs from what Dagster shows, failures first."""
+    deadline = time.monotonic() + _PAINTING_SECONDS
+    wanted = _read(wrapped, readers)
+    painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(wanted))
+    for key, badge in sorted(wanted.items(), key=lambda item: item[1].passed):
+        build = latest.get(name_of(key.asset_key))
+        evaluation = dg.AssetCheckEvaluation(
+            asset_key=key.asset_key,
+            check_name=key.name,
+            target_materialization_data=_target(build) if build else None,
+            blocking=False,
+            **badge._asdict(),
+        )
+        current = painted.get(key)
+        is_shown = (
+            current and current.status.value != "PLANNED" and current.evaluation == evaluation
+        )
+        if not is_shown and time.monotonic() < deadline:
+            instance.report_runless_asset_event(evaluation)
+
+
+def _target(build: dg.EventLogRecord) -> AssetCheckEvaluationTargetMaterializationData:
+    return AssetCheckEvaluationTargetMaterializationData(
+        storage_id=build.storage_id, run_id=build.run_id, timestamp=build.timestamp
+    )
+
+
+def _read(wrapped: Wrapped, readers: Readers) -> dict[dg.AssetCheckKey, Shown]:
+    """A badge whose asset is still to be judged is left out."""
+    with wrapped.project.store.read() as tx:
+        badges, links = Badges(tx, wrapped.project), Links(site_of(tx).location)
+        read = {key: reader(badges) for key, reader in readers.items()}
+    incidents = {incident.id: incident for badge in read.values() for incident in badge.incidents}
+    notes = {
+        number: to_markdown(compose(incident, links)) for number, incident in incidents.items()
+    }
+    return {key: _show(badge, notes) for key, badge in read.items() if badge.result != "pending"}
+
+
+def _show(badge: Badge, notes: Mapping[int, str]) -> Shown:
+    is_alarm = badge.result == "failed"
+    return Shown(
+        passed=badge.result == "passed",
+        severity=dg.AssetCheckSeverity.ERROR if is_alarm else dg.AssetCheckSeverity.WARN,
+        description=badge.text,
+        metadata={
+            f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]
+        },
+    )
+
+
+def _in_time(read: Callable[[], dict[dg.AssetCheckKey, Shown]]) -> dict[dg.AssetCheckKey, Shown]:
+    result: Future[dict[dg.AssetCheckKey, Shown]] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(read())
+        except Exception as error:  # noqa: BLE001 - raised again in the waiting thread
+            result.set_exception(error)
+
+    # Not an executor's thread: Python would wait for that one at exit.
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return result.result(STORE_WAIT_SECONDS)
+    except TimeoutError:
+        raise TimeoutError("the store did not answer") from None

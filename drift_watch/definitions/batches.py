@@ -1,0 +1,78 @@
+"""Runs of ours, each of which takes one batch of tasks from the store."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import dagster as dg
+
+from drift_watch.incidents.failures import record_failures
+from drift_watch.periods import now
+from drift_watch.store import tasks
+from drift_watch.store.tasks import Kind, Task
+from drift_watch.watching.project import Project
+
+JOB_PREFIX = "drift_watch_"
+BATCH_TAG = "drift_watch/batch"
+
+_LAUNCH_GRACE = timedelta(minutes=2)  # between a sensor's tick and the run that it asked for
+_TIME_LIMIT = timedelta(hours=2)
+
+
+def job_options() -> dict[str, Any]:
+    """Our steps use neither the user's executor nor their IO manager."""
+    return {
+        "executor_def": dg.in_process_executor,
+        "resource_defs": {"io_manager": dg.mem_io_manager},
+    }
+
+
+def request_run(project: Project, work: Sequence[Task], **request: Any) -> dg.RunRequest:
+    """Dagster never reuses a run key, so each attempt is a new batch, and retries are ours."""
+    with project.store.write() as tx:
+        batch = tasks.launch(tx, work)
+    tags = {BATCH_TAG: batch, "dagster/max_retries": "0", **request.pop("tags", {})}
+    return dg.RunRequest(run_key=batch, tags=tags, **request)
+
+
+def batch_of(context: dg.OpExecutionContext) -> str:
+    """A run that a person launched is a batch of its own."""
+    return context.run.tags.get(BATCH_TAG, context.run.run_id)
+
+
+def tasks_of(context: dg.OpExecutionContext, project: Project, kind: Kind) -> list[Task]:
+    with project.store.read() as tx:
+        return [task for task in tasks.in_batch(tx, batch_of(context)) if task.kind == kind]
+
+
+def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
+    runs = instance.get_runs(dg.RunsFilter(tags={BATCH_TAG: batch}), limit=1)
+    return runs[0] if runs else instance.get_run_by_id(batch)
+
+
+def reclaim(instance: dg.DagsterInstance, project: Project, *kinds: Kind) -> None:
+    """Count a failed attempt for each task whose run has ended, or vanished, without doing it."""
+    with project.store.read() as tx:
+        launched = {t.batch: t for t in tasks.find(tx, *kinds, state="launched") if t.batch}
+    for batch, task in launched.items():
+        error = _why_lost(instance, run_of(instance, batch), now() - (task.launched_at or now()))
+        if error:
+            with project.store.write() as tx:
+                record_failures(tx, project, tasks.in_batch(tx, batch), error)
+
+
+def _why_lost(
+    instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timedelta
+) -> str | None:
+    if run is None:
+        return "its run was never launched" if age > _LAUNCH_GRACE else None
+    if not run.is_finished:
+        is_stuck = age > _TIME_LIMIT and run.status != dg.DagsterRunStatus.QUEUED
+        return f"run {run.run_id[:8]} did not end in time" if is_stuck else None
+    failures = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+    events = (entry.get_dagster_event() for entry in failures)
+    error = next((event.step_failure_data.error for event in events), None)
+    cause = (error.cause or error).message.strip().splitlines()[0][:300] if error else None
+    return (
+        f"run {run.run_id[:8]} failed: {cause}" if cause else f"run {run.run_id[:8]} was cut short"
+    )

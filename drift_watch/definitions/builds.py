@@ -1,0 +1,85 @@
+"""Read materializations from Dagster's event log, as builds."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from drift_watch.definitions.declared import name_of
+from drift_watch.definitions.partitions import window_of
+from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.watching.profiling import record_builds
+from drift_watch.watching.records import Build, latest_build, site_of
+
+_PAGE = 1000
+_MOST_PER_TICK = 5000
+
+Latest = Mapping[str, dg.EventLogRecord]
+
+
+def latest_materializations(
+    instance: dg.DagsterInstance, wrapped: Wrapped, more: Iterable[dg.AssetKey] = ()
+) -> Latest:
+    names = {*(table.name for table in wrapped.project.watched), *wrapped.downstream}
+    found = instance.get_asset_records([*map(wrapped.key, names), *more])
+    entries = (record.asset_entry for record in found)
+    return {
+        name_of(entry.asset_key): entry.last_materialization_record
+        for entry in entries
+        if entry.last_materialization_record
+    }
+
+
+def record_new_builds(
+    instance: dg.DagsterInstance, wrapped: Wrapped, latest: Latest, cursor: dict[str, int]
+) -> bool:
+    """Advance `cursor`, a storage id for each asset. Says whether it has caught up."""
+    project, builds, is_caught_up = wrapped.project, list[Build](), True
+    for name, newest in latest.items():
+        if name not in wrapped.nodes or cursor.get(name) == newest.storage_id:
+            continue
+        if len(builds) >= _MOST_PER_TICK:
+            is_caught_up = False
+            break
+        if name in cursor and cursor[name] < newest.storage_id:
+            after = dg.AssetRecordsFilter(wrapped.key(name), after_storage_id=cursor[name])
+        else:  # a first tick or a cursor that was reset: go on from what the store has
+            with project.store.read() as tx:
+                known, since = latest_build(tx, name), site_of(tx).since
+            since = max(known.at, since) if known else since
+            after = dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=since.timestamp())
+        builds += _builds(instance, wrapped, after)
+        cursor[name] = newest.storage_id
+    if builds:
+        with project.store.write() as tx:
+            record_builds(tx, project, builds)
+    return is_caught_up
+
+
+def record_builds_since(
+    instance: dg.DagsterInstance, wrapped: Wrapped, names: Iterable[str], since: datetime
+) -> None:
+    """Catch up on some assets at once, ahead of the sensor or from before it started."""
+    filters = (
+        dg.AssetRecordsFilter(wrapped.key(n), after_timestamp=since.timestamp()) for n in names
+    )
+    builds = [build for after in filters for build in _builds(instance, wrapped, after)]
+    with wrapped.project.store.write() as tx:
+        record_builds(tx, wrapped.project, builds)
+
+
+def _builds(
+    instance: dg.DagsterInstance, wrapped: Wrapped, wanted: dg.AssetRecordsFilter
+) -> Iterator[Build]:
+    name, page = name_of(wanted.asset_key), None
+    while page is None or page.has_more:
+        page = instance.fetch_materializations(
+            wanted, limit=_PAGE, cursor=page.cursor if page else None, ascending=True
+        )
+        for record in page.records:
+            yield Build(
+                asset=name,
+                at=datetime.fromtimestamp(record.timestamp, UTC),
+                partition=record.partition_key,
+                window=window_of(wrapped.nodes[name].partitions_def, record.partition_key),
+            )

@@ -1,0 +1,84 @@
+"""Dagster's time partitions, as periods."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from zoneinfo import ZoneInfo
+
+import dagster as dg
+from dagster._utils.schedules import cron_string_iterator, reverse_cron_string_iterator
+
+from drift_watch.exposure.graph import Span
+from drift_watch.periods import Period, Window
+
+
+@dataclass(frozen=True)
+class PartitionCalendar:
+    """Unlike Dagster's own mapping, this knows a week or a month before it is over."""
+
+    partitions: dg.TimeWindowPartitionsDefinition
+
+    @property
+    def timezone(self) -> str:
+        return self.partitions.timezone
+
+    def periods(self, window: Window) -> list[Period]:
+        cron, last = self.partitions.cron_schedule, self.partitions.end
+        start = max(window.start.timestamp(), self.partitions.start.timestamp())
+        end = min(window.end.timestamp(), last.timestamp()) if last else window.end.timestamp()
+        edge = next(reverse_cron_string_iterator(start, cron, self.timezone))
+        periods = []
+        for following in cron_string_iterator(edge.timestamp() + 1, cron, self.timezone):
+            if edge.timestamp() >= end:
+                break
+            period = self._period(edge, following)
+            if period.end.timestamp() > start and self._exists(period):
+                periods.append(period)
+            edge = following
+        return periods
+
+    def named(self, key: str) -> Period | None:
+        try:
+            window = self.partitions.time_window_for_partition_key(key)
+        except (ValueError, StopIteration):
+            return None
+        period = self._period(window.start, window.end)
+        return period if period.key == key else None
+
+    def _period(self, start: datetime, end: datetime) -> Period:
+        local = start.astimezone(ZoneInfo(self.timezone))
+        repeated = f"{local:%z}" if local.fold else ""  # Dagster's key for an hour that comes twice
+        return Period(key=local.strftime(self.partitions.fmt) + repeated, start=start, end=end)
+
+    def _exists(self, period: Period) -> bool:
+        partitions = self.partitions
+        is_excluded = partitions.exclusions and partitions.is_window_start_excluded(period.start)
+        return period.start.timestamp() >= partitions.start.timestamp() and not is_excluded
+
+
+def window_of(partitions: dg.PartitionsDefinition | None, key: str | None) -> Window | None:
+    """The times that a partition covers, if it has any."""
+    if key and isinstance(partitions, dg.MultiPartitionsDefinition):
+        parts = dict(zip(partitions.partition_dimension_names, key.split("|"), strict=False))
+        windows = (
+            window_of(d.partitions_def, parts.get(d.name)) for d in partitions.partitions_defs
+        )
+        return next((window for window in windows if window), None)
+    if key and isinstance(partitions, dg.TimeWindowPartitionsDefinition):
+        period = PartitionCalendar(partitions).named(key)
+        return period.rows_window if period else None
+    return None
+
+
+def span_of(mapping: dg.PartitionMapping | None, parent: dg.PartitionsDefinition | None) -> Span:
+    if mapping is None or isinstance(mapping, dg.IdentityPartitionMapping):
+        return Span()
+    if isinstance(mapping, dg.TimeWindowPartitionMapping):
+        if not isinstance(parent, dg.TimeWindowPartitionsDefinition):
+            return Span()
+        first = parent.start.timestamp()
+        edges = cron_string_iterator(first, parent.cron_schedule, parent.timezone)
+        lengths = [(b - a) for a, b in pairwise(islice(edges, 8))]
+        length = max(lengths, default=timedelta())
+        return Span(length * max(-mapping.start_offset, 0), length * max(mapping.end_offset, 0))
+    return Span(back=None, ahead=None)  # all partitions, the latest, or something of the user's own

@@ -1,0 +1,107 @@
+"""Profiles as assets: one for each watched table, and one for each column that the config names.
+
+They are external assets, which our job reports on, and they declare no dependency on the table.
+That keeps them out of whatever the user selects, in a job, a sensor or on the command line.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from typing import Any
+
+import dagster as dg
+
+from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.incidents.note.document import sentence
+from drift_watch.incidents.note.markdown import inline
+from drift_watch.profiles.profile import TableProfile
+from drift_watch.watching.project import Table
+from drift_watch.watching.records import Observation
+
+GROUP = "drift_watch"
+_MOST_HISTORY_EVENTS = 120
+
+
+def profile_key(table: dg.AssetKey) -> dg.AssetKey:
+    *prefix, name = table.path
+    return dg.AssetKey([GROUP, *prefix, f"{name}_profile"])
+
+
+def column_key(table: dg.AssetKey, column: str) -> dg.AssetKey:
+    """A name that Dagster would refuse gets a digest, to keep `unit price` from `unit_price`."""
+    safe = re.sub(r"[^A-Za-z0-9_]", "_", column)
+    if safe != column:
+        safe += f"_{sha256(column.encode()).hexdigest()[:6]}"
+    return dg.AssetKey([GROUP, *table.path, safe])
+
+
+def profile_specs(wrapped: Wrapped) -> Iterator[dg.AssetSpec]:
+    for table in wrapped.project.watched:
+        key = wrapped.key(table.name)
+        profile = dg.AssetSpec(
+            profile_key(key),
+            description=f"What each period of `{table.name}` looks like.",
+            group_name=GROUP,
+            partitions_def=wrapped.nodes[table.name].partitions_def
+            if table.is_partitioned
+            else None,
+            metadata={"table": dg.MetadataValue.asset(key)},
+        )
+        yield profile
+        for column in table.columns:
+            yield profile.replace_attributes(
+                key=column_key(key, column),
+                deps=[profile.key],
+                description=wrapped.project.graph[table.name].meaning_of(column),
+                metadata={**profile.metadata, "column": column},
+            )
+
+
+def materializations(
+    wrapped: Wrapped, table: Table, observations: Sequence[Observation]
+) -> Iterator[dg.AssetMaterialization]:
+    key = wrapped.key(table.name)
+    for number, run in enumerate(observations, start=-len(observations)):
+        if not table.is_watched or (run.judgement is None and number < -_MOST_HISTORY_EVENTS):
+            continue
+        partition = run.period.key if table.is_partitioned else None
+        yield dg.AssetMaterialization(profile_key(key), partition=partition, metadata=_table(run))
+        for column in table.columns:
+            if column in run.profile.columns:
+                metadata: dict[str, Any] = {
+                    "period": run.period.key,
+                    **_column(run.profile, column),
+                }
+                yield dg.AssetMaterialization(
+                    column_key(key, column), partition=partition, metadata=metadata
+                )
+
+
+def _table(run: Observation) -> dict[str, Any]:
+    metadata: dict[str, Any] = {
+        "period": run.period.key,
+        "rows": run.profile.rows,
+        "status": "history",
+    }
+    if run.judgement:
+        metadata["status"] = run.judgement.status
+        metadata["profile"] = dg.MetadataValue.json(
+            run.profile.model_dump(mode="json", exclude_none=True)
+        )
+        if findings := run.judgement.findings:
+            lines = (f"- {inline(sentence(finding.sentence))}" for finding in findings)
+            metadata["findings"] = dg.MetadataValue.md("\n".join(lines))
+    return metadata
+
+
+def _column(profile: TableProfile, name: str) -> dict[str, float]:
+    """Numbers only, which Dagster plots."""
+    column = profile.columns[name]
+    figures: dict[str, float] = column.model_dump(
+        include={"distinct", "min", "max", "mean", "std"}, exclude_none=True
+    )
+    if profile.rows:
+        figures["null_share"] = column.nulls / profile.rows
+        frequent = sorted((column.values or {}).items(), key=lambda item: -item[1])[:6]
+        figures |= {f"share of {value}": count / profile.rows for value, count in frequent}
+    return figures

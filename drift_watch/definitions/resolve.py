@@ -1,0 +1,158 @@
+"""Join the config with the asset graph, refusing any name that neither knows."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from functools import partial
+
+import dagster as dg
+from dagster._core.definitions.assets.graph.asset_graph import AssetGraph, AssetNode
+from dagster._utils.schedules import is_valid_cron_schedule
+from dagster._utils.warnings import disable_dagster_warnings
+
+from drift_watch.config.loading import LoadedConfig
+from drift_watch.config.schema import TableSettings
+from drift_watch.config.yaml_file import Place
+from drift_watch.definitions import declared
+from drift_watch.definitions.declared import name_of
+from drift_watch.definitions.partitions import PartitionCalendar, span_of
+from drift_watch.drift.patterns import Pattern
+from drift_watch.errors import unknown
+from drift_watch.exposure.graph import Graph, Node
+from drift_watch.periods import Calendar, GrainCalendar
+from drift_watch.tree.decide import Tree
+from drift_watch.tree.rules.decider import RuleDecider
+from drift_watch.watching.project import Project, Table
+
+
+class Resolver:
+    def __init__(self, config: LoadedConfig, assets: AssetGraph) -> None:
+        self._config = config
+        self._settings = config.settings
+        self._assets = assets
+        self.nodes = {name_of(node.key): node for node in assets.asset_nodes}
+        self._watched = self._select(("watch",), self._settings.watch)
+        self._patterns = [
+            (
+                pattern,
+                self._select(("patterns", n, "tables"), pattern.tables or self._settings.watch),
+            )
+            for n, pattern in enumerate(self._settings.patterns)
+        ]
+
+    def project(self) -> Project:
+        self._check_names()
+        rules = RuleDecider()
+        return Project(
+            graph=Graph(self._node(name, node) for name, node in self.nodes.items()),
+            tables={name: self._table(name, node) for name, node in self.nodes.items()},
+            store=self._config.open_store(),
+            tree=Tree(ordinary=rules, strong=rules, thresholds=self._settings.thresholds),
+            platform_owner=self._settings.platform_owner,
+            history=timedelta(days=self._settings.history_days),
+        )
+
+    def _select(self, place: Place, selections: Iterable[str]) -> set[str]:
+        names = set()
+        for text in selections:
+            try:
+                with disable_dagster_warnings():  # include_sources is in beta
+                    selection = dg.AssetSelection.from_string(text, include_sources=True)
+                    found = {name_of(key) for key in selection.resolve(self._assets)}
+            except (dg.DagsterError, NotImplementedError):
+                found = set()
+            if text in self.nodes:
+                found = {text}
+            if not found:
+                raise self._config.origin.error(place, self._no_match(text))
+            names |= found
+        return names
+
+    def _no_match(self, selection: str) -> str:
+        attribute, _, value = selection.strip("+* ").rpartition(":")
+        value = value.strip('"')
+        if attribute == "group":
+            return unknown("group", value, {node.group_name for node in self.nodes.values()})
+        if attribute in ("", "key") and " " not in value:
+            return unknown("asset", value, self.nodes)
+        return f"{selection!r} is not a Dagster selection that matches any asset."
+
+    def _check_names(self) -> None:
+        settings, error = self._settings, self._config.origin.error
+        for section, names in (("tables", settings.tables), ("reports", settings.reports)):
+            for name in names:
+                if name not in self.nodes:
+                    raise error((section, name), unknown("asset", name, self.nodes))
+        for name, table in settings.tables.items():
+            for column in table.columns:
+                self._check_column(("tables", name, "columns", column), column, [name])
+            if table.time_column and table.time_column.isidentifier():
+                self._check_column(("tables", name, "time_column"), table.time_column, [name])
+        for number, (pattern, tables) in enumerate(self._patterns):
+            if pattern.column:
+                self._check_column(("patterns", number, "column"), pattern.column, tables)
+        if settings.sql_folder and not self._config.path(settings.sql_folder).is_dir():
+            raise error(
+                ("sql_folder",), f"{self._config.path(settings.sql_folder)} is not a folder."
+            )
+        if not is_valid_cron_schedule(settings.schedule):
+            raise error(("schedule",), f"{settings.schedule!r} is not a cron expression.")
+
+    def _check_column(self, place: Place, column: str, tables: Iterable[str]) -> None:
+        """Only against declared schemas. The rest are checked when the table is first read."""
+        schemas = [declared.columns(self.nodes[name]) for name in tables]
+        known = {name for schema in schemas for name in schema or ()}
+        if all(schemas) and column not in known:
+            raise self._config.origin.error(place, unknown("column", column, known))
+
+    def _node(self, name: str, node: AssetNode) -> Node:
+        table = self._settings.tables.get(name, TableSettings())
+        report = self._settings.reports.get(name)
+        documented = declared.columns(node)
+        meanings = (documented or {}) | {
+            c: s.meaning for c, s in table.columns.items() if s.meaning
+        }
+        folder = self._settings.sql_folder and self._config.path(self._settings.sql_folder)
+        parents = sorted(node.parent_keys - {node.key})
+        return Node(
+            name=name,
+            parents=tuple(map(name_of, parents)),
+            table=declared.table_name(node, table.table) or tuple(node.key.path[-2:]),
+            code=partial(declared.code, node, folder, self._config.folder),
+            columns=tuple(documented) if documented else None,
+            meanings={column: text for column, text in meanings.items() if text},
+            owners=(report.owner,) if report and report.owner else tuple(node.owners),
+            spans={
+                name_of(key): span_of(mapping, self._assets.get(key).partitions_def)
+                for key, mapping in node.partition_mappings.items()
+                if key in parents
+            },
+            is_report=report is not None,
+            is_live=report.live if report and report.live is not None else declared.is_live(node),
+            is_external=not node.is_materializable,
+        )
+
+    def _table(self, name: str, node: AssetNode) -> Table:
+        settings = self._settings.tables.get(name, TableSettings())
+        time_column = settings.time_column or declared.partition_expr(node)
+        calendar: Calendar | None = None
+        if isinstance(node.partitions_def, dg.TimeWindowPartitionsDefinition):
+            calendar = PartitionCalendar(node.partitions_def)
+        elif time_column:
+            calendar = GrainCalendar(settings.period, settings.timezone)
+        checks, inline_checks = declared.own_checks(self._assets, node)
+        return Table(
+            name=name,
+            calendar=calendar,
+            time_column=time_column,
+            is_partitioned=isinstance(calendar, PartitionCalendar),
+            is_watched=name in self._watched,
+            columns=tuple(settings.columns) if name in self._watched else (),
+            patterns=tuple(
+                Pattern.model_validate(pattern.model_dump(by_alias=True, exclude={"tables"}))
+                for pattern, tables in self._patterns
+                if name in tables
+            ),
+            checks=checks,
+            inline_checks=inline_checks,
+            due=timedelta(hours=settings.due_hours),
+        )

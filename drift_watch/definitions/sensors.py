@@ -1,0 +1,141 @@
+"""The sensor that drives everything, and the schedule for data that no run announces.
+
+Neither opens the user's database. What is to be done is in the store, so a restart loses nothing.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import dagster as dg
+
+from drift_watch.definitions.badges import Readers, repaint
+from drift_watch.definitions.batches import reclaim, request_run
+from drift_watch.definitions.builds import latest_materializations, record_new_builds
+from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.yielding import user_run_under_way
+from drift_watch.incidents.follow_up import follow_up_all
+from drift_watch.store import tasks
+from drift_watch.store.tasks import Kind, Task
+from drift_watch.watching.profiling import request_sweep, start_watching
+from drift_watch.watching.project import Project
+
+TICK_SECONDS = 10
+_READING: tuple[Kind, ...] = ("profile", "compare", "rerun_checks")
+
+
+@dataclass(frozen=True)
+class Jobs:
+    profile: dg.JobDefinition
+    triage: dg.JobDefinition
+    recheck: dg.JobDefinition
+    publication: dg.JobDefinition
+
+
+def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefinition:
+    project = wrapped.project
+
+    @dg.sensor(
+        name="drift_watch",
+        jobs=list(vars(jobs).values()),
+        minimum_interval_seconds=TICK_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Profiles what was built, triages what drifted, rechecks, and keeps badges true."""
+        instance, location = context.instance, location_of_sensor(context)
+        start_watching(project, location)
+        cursor = json.loads(context.cursor or "{}")
+        latest = latest_materializations(instance, wrapped, {key.asset_key for key in readers})
+        is_caught_up = record_new_builds(instance, wrapped, latest, cursor)
+        reclaim(instance, project, "profile", "triage", "compare", "publication")
+        if is_caught_up:
+            follow_up_all(project)
+            repaint(instance, wrapped, readers, latest)
+        obstacle = why_reading_waits(instance, wrapped, location)
+        requests = [*_deciding(project, jobs), *([] if obstacle else _reading(project, jobs))]
+        return dg.SensorResult(
+            run_requests=requests,
+            skip_reason=None if requests else obstacle or "Nothing to do.",
+            cursor=json.dumps(cursor),
+        )
+
+    return sensor
+
+
+def sweep_schedule(wrapped: Wrapped, jobs: Jobs) -> dg.ScheduleDefinition:
+    project = wrapped.project
+
+    @dg.schedule(
+        name="drift_watch_sources",
+        cron_schedule=wrapped.config.settings.schedule,
+        job=jobs.profile,
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+    )
+    def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        """Profiles tables that Dagster does not build, and notices data that never arrived."""
+        with project.store.write() as tx:
+            request_sweep(tx, project)
+            due = tasks.find(tx, "profile", state="queued")
+        if not due:
+            return dg.SkipReason("Nothing is due.")
+        if obstacle := why_reading_waits(context.instance, wrapped, None):
+            return dg.SkipReason(f"{obstacle} The sensor will launch this afterwards.")
+        return request_run(project, due)
+
+    return schedule
+
+
+def location_of_sensor(context: dg.SensorEvaluationContext) -> str | None:
+    origin = context.code_location_origin
+    return origin.location_name if origin else None
+
+
+def why_reading_waits(
+    instance: dg.DagsterInstance, wrapped: Wrapped, location: str | None
+) -> str | None:
+    """One run of ours reads at a time, and none while the user may be writing."""
+    with wrapped.project.store.read() as tx:
+        if tasks.find(tx, *_READING, state="launched"):
+            return "Waiting for a profile or a recheck to end."
+    run_id = user_run_under_way(instance, location) if wrapped.database else None
+    return f"Waiting for run {run_id[:8]}, which may need the database." if run_id else None
+
+
+def _reading(project: Project, jobs: Jobs) -> Iterator[dg.RunRequest]:
+    with project.store.read() as tx:
+        profiles = tasks.find(tx, "profile", state="queued")
+        comparisons = tasks.find(tx, "compare", state="queued")
+    # The longer wait goes first, so that steady loading cannot starve the rechecks.
+    waiting = [
+        (work, job) for work, job in ((profiles, jobs.profile), (comparisons, jobs.recheck)) if work
+    ]
+    if waiting:
+        work, job = min(waiting, key=lambda pair: pair[0][0].cause_at)
+        yield request_run(project, work, job_name=job.name)
+
+
+def _deciding(project: Project, jobs: Jobs) -> Iterator[dg.RunRequest]:
+    """One table at a time and upstream first, so that what follows from a drift can join it."""
+    with project.store.read() as tx:
+        if tasks.find(tx, "triage", "publication", state="launched"):
+            return
+        triages = tasks.find(tx, "triage", state="queued")
+        publications = tasks.find(tx, "publication", state="queued")
+        unread = [task for task in tasks.find(tx, "profile") if task.state != "failed"]
+    for name in project.graph.upstream_first(task.asset for task in triages):
+        own = [task for task in triages if task.asset == name]
+        if not _waits_for_upstream(project, own[0], [*unread, *triages]):
+            tags = {"drift_watch/table": name[:63]}
+            yield request_run(project, own, job_name=jobs.triage.name, tags=tags)
+            return
+    if publications:
+        yield request_run(project, publications, job_name=jobs.publication.name)
+
+
+def _waits_for_upstream(project: Project, triage: Task, others: list[Task]) -> bool:
+    upstream = project.graph.ancestors(triage.asset) if triage.asset in project.graph else set()
+    return any(
+        other.asset in upstream and (other.kind == "triage" or other.cause_at <= triage.cause_at)
+        for other in others
+    )

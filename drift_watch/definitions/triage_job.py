@@ -1,0 +1,153 @@
+"""The decision tree as ops, unrolled to the depth of the lineage. Unused rounds are skipped."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from drift_watch.definitions.batches import job_options, tasks_of
+from drift_watch.definitions.builds import record_builds_since
+from drift_watch.definitions.source import AssetSource
+from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.errors import DriftWatchError
+from drift_watch.incidents import records
+from drift_watch.incidents.nominations import from_named_runs, from_requests
+from drift_watch.incidents.note.compose import compose
+from drift_watch.incidents.note.links import Links
+from drift_watch.incidents.note.markdown import to_markdown
+from drift_watch.incidents.person import decide_person
+from drift_watch.incidents.triage import Triage
+from drift_watch.tree.decide import DecisionRecord
+from drift_watch.watching.project import BusyError, NotBuiltError
+from drift_watch.watching.records import site_of
+
+_BRANCHES = {"go_on": dg.Out(is_required=False), "done": dg.Out(is_required=False)}
+
+
+class NamedRuns(dg.Config):
+    table: str = Field(default="", description="A watched table.")
+    before: str = Field(default="", description="A period to compare with; its history if empty.")
+    after: str = Field(default="", description="The period to judge, such as 2026-03-14.")
+
+
+def triage_job(wrapped: Wrapped) -> dg.JobDefinition:
+    project = wrapped.project
+
+    @dg.op(name="drift_watch_scope", out=_BRANCHES)
+    def scope(context: dg.OpExecutionContext, config: NamedRuns) -> Iterator[dg.Output[Triage]]:
+        """Is the change larger than the documented pattern accounts for?"""
+        triage = _begin(context, wrapped, config)
+        yield _branch(triage, _logged(context, triage.scope()))
+
+    @dg.op(name="drift_watch_evidence")
+    def evidence(context: dg.OpExecutionContext, triage: Triage) -> dg.Output[Triage]:
+        """Do these lines use the column, such that the shift can change the model's output?"""
+        return dg.Output(triage, metadata=_logged(context, triage.evidence()))
+
+    @dg.op(name="drift_watch_another_round", out=_BRANCHES)
+    def another_round(
+        context: dg.OpExecutionContext, triage: Triage
+    ) -> Iterator[dg.Output[Triage]]:
+        """Do the models affected in this round feed anything not yet checked?"""
+        yield _branch(triage, _logged(context, triage.another_round()))
+
+    @dg.op(name="drift_watch_conflict")
+    def conflict(context: dg.OpExecutionContext, walked: list[Triage]) -> dg.Output[Triage]:
+        """Are the column's values now at odds with what its documentation says it holds?"""
+        return dg.Output(walked[0], metadata=_logged(context, walked[0].conflict()))
+
+    @dg.op(name="drift_watch_record_incidents")
+    def record_incidents(context: dg.OpExecutionContext, triage: Triage) -> list[int]:
+        """Stores the decisions, and calls for rechecks of what was built from the drifted data."""
+        for case in triage.cases:
+            incident = case.incident
+            affected = (case.walk.trace() if case.walk else incident.trace).affected
+            since = min(sighting.since for sighting in case.sightings)
+            names = (name for name in affected if name in wrapped.nodes)
+            record_builds_since(context.instance, wrapped, names, since)
+        return triage.commit()
+
+    @dg.op(name="drift_watch_person_decides")
+    def person_decides(context: dg.OpExecutionContext, incidents: list[int]) -> dg.Output[None]:
+        """Has an affected report already gone to its readers for the affected period?"""
+        return _decide_person(context, wrapped, incidents)
+
+    @dg.job(name="drift_watch_triage", **job_options())
+    def job() -> None:
+        """Walks drift down the lineage. To triage two runs of your choice, name them in `scope`."""
+        go_on, done = scope.alias("scope")()
+        endings = [done]
+        depth = project.graph.depth_below(table.name for table in project.watched)
+        for number in range(1, depth + 1):
+            judged = evidence.alias(f"round_{number}_evidence")(go_on)
+            go_on, done = another_round.alias(f"round_{number}_another_round")(judged)
+            endings.append(done)
+        reconciled = conflict.alias("conflict")(endings)
+        person_decides.alias("person_decides")(
+            record_incidents.alias("record_incidents")(reconciled)
+        )
+
+    return job
+
+
+def publication_job(wrapped: Wrapped) -> dg.JobDefinition:
+    @dg.op(name="drift_watch_person_decides_again")
+    def person_decides(context: dg.OpExecutionContext) -> dg.Output[None]:
+        requests = tasks_of(context, wrapped.project, "publication")
+        return _decide_person(context, wrapped, [r.incident for r in requests if r.incident])
+
+    @dg.job(name="drift_watch_publication", **job_options())
+    def job() -> None:
+        """Asks Person decides again, as a report has since been published from drifted data."""
+        person_decides.alias("person_decides")()
+
+    return job
+
+
+def _begin(context: dg.OpExecutionContext, wrapped: Wrapped, named: NamedRuns) -> Triage:
+    project = wrapped.project
+    if requests := tasks_of(context, project, "triage"):
+        with project.store.read() as tx:
+            nominations = from_requests(tx, project, requests)
+        return Triage(project, nominations, requests)
+    if not (named.table and named.after):
+        raise dg.Failure(
+            "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."
+        )
+    source = AssetSource(wrapped, context)
+    try:
+        nominations = from_named_runs(
+            project, source, named.table, named.before or None, named.after
+        )
+    except BusyError:
+        raise dg.Failure("One of your runs is using the database. Launch this after it.") from None
+    except (DriftWatchError, NotBuiltError) as error:
+        raise dg.Failure(str(error)) from None
+    return Triage(project, nominations)
+
+
+def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
+    return dg.Output(triage, "go_on" if triage.has_next_round else "done", metadata=metadata)
+
+
+def _decide_person(
+    context: dg.OpExecutionContext, wrapped: Wrapped, incidents: Sequence[int]
+) -> dg.Output[None]:
+    project = wrapped.project
+    metadata = _logged(context, [d for number in incidents for d in decide_person(project, number)])
+    with project.store.read() as tx:
+        links = Links(site_of(tx).location)
+        for number in incidents:
+            note = to_markdown(compose(records.load(tx, number), links))
+            metadata[f"incident {number}"] = dg.MetadataValue.md(note)
+    return dg.Output(None, metadata=metadata)
+
+
+def _logged(context: dg.OpExecutionContext, decisions: Sequence[DecisionRecord]) -> dict[str, Any]:
+    """Log each decision, and return them all as metadata."""
+    for d in decisions:
+        caution = " (assumed)" if d.assumed else ""
+        context.log.info(f"{d.subject}: {d.decider} answers {d.answer}, so {d.action}{caution}.")
+    shown = [decision.model_dump(mode="json", exclude={"slice"}) for decision in decisions]
+    return {"decisions": dg.MetadataValue.json(shown)}

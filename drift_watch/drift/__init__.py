@@ -1,0 +1,1 @@
+"""Is it unusual? Pure functions of profiles."""

@@ -1,0 +1,24 @@
+"""Errors meant for a person: each names its cause and, where it can, the mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class DriftWatchError(Exception):
+    """Bad input, or something drift-watch needs is out of reach."""
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> str:
+    """Say that `name` is not a known `what`, and offer the nearest valid name."""
+    by_folded = {candidate.casefold(): candidate for candidate in valid}
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
+    hint = f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+    return f"unknown {what} {name!r}.{hint}"
+
+
+def describe(error: BaseException) -> str:
+    """One line about an error, fit for a badge or a note."""
+    first_line = next(iter(str(error).strip().splitlines()), "")[:400]
+    if isinstance(error, DriftWatchError):
+        return first_line
+    return f"{type(error).__name__}: {first_line}"

@@ -1,0 +1,1 @@
+"""Small projects that the demo, the docs and the tests share."""

@@ -1,0 +1,3 @@
+select origin, hour, count(*) as scheduled
+from flights
+group by origin, hour

@@ -1,0 +1,1 @@
+"""An online shop, generated from a seed. One day a release sends `eur` for `EUR`."""

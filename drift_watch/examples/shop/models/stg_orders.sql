@@ -1,0 +1,9 @@
+select
+    order_id,
+    cast(created_at as date) as day,
+    customer_id,
+    currency,
+    amount_cents,
+    status,
+    channel
+from orders_raw

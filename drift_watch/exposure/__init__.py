@@ -1,0 +1,1 @@
+"""What logic does with a column, and the graph along which drift travels."""

@@ -1,0 +1,85 @@
+"""The lineage that a triage walks. A node need not be a Dagster asset."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from graphlib import TopologicalSorter
+
+from drift_watch.exposure.logic import Code, Unreadable
+
+
+@dataclass(frozen=True)
+class Span:
+    """How far outside its own partition a model reads a parent. None is without limit."""
+
+    back: timedelta | None = timedelta()
+    ahead: timedelta | None = timedelta()
+
+
+def _no_code() -> Unreadable:
+    return Unreadable("it has no source")
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    parents: tuple[str, ...] = ()
+    table: tuple[str, ...] = ()  # its qualified name in SQL
+    code: Callable[[], Code | Unreadable] = _no_code  # read only if a walk gets here
+    columns: tuple[str, ...] | None = None
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    owners: tuple[str, ...] = ()
+    spans: Mapping[str, Span] = field(default_factory=dict)
+    is_report: bool = False
+    is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
+    is_external: bool = False  # built by something that may not tell us
+
+    def meaning_of(self, column: str) -> str | None:
+        wanted = column.casefold()
+        return next((text for c, text in self.meanings.items() if c.casefold() == wanted), None)
+
+
+class Graph:
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self._nodes = {node.name: node for node in nodes}
+        self._dependants: dict[str, list[str]] = {name: [] for name in self._nodes}
+        for name in sorted(self._nodes):
+            for parent in self._nodes[name].parents:
+                self._dependants[parent].append(name)
+        sorter = TopologicalSorter({name: self[name].parents for name in sorted(self._nodes)})
+        self._rank = {name: rank for rank, name in enumerate(sorter.static_order())}
+
+    def __getitem__(self, name: str) -> Node:
+        return self._nodes[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._nodes
+
+    def dependants(self, name: str) -> list[str]:
+        return self._dependants.get(name, [])
+
+    def upstream_first(self, names: Iterable[str]) -> list[str]:
+        return sorted(set(names), key=lambda name: (self._rank.get(name, -1), name))
+
+    def descendants(self, *names: str) -> set[str]:
+        return _closure(names, self.dependants)
+
+    def ancestors(self, *names: str) -> set[str]:
+        return _closure(names, lambda name: self[name].parents)
+
+    def depth_below(self, names: Iterable[str]) -> int:
+        """The most steps on any path down from one of `names`."""
+        depth: dict[str, int] = {}
+        for name in reversed(self._rank):
+            depth[name] = max((depth[child] + 1 for child in self.dependants(name)), default=0)
+        return max((depth[name] for name in names), default=0)
+
+
+def _closure(names: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    found: set[str] = set()
+    frontier = list(names)
+    while frontier:
+        fresh = set(neighbours(frontier.pop())) - found
+        found |= fresh
+        frontier += fresh
+    return found

@@ -1,0 +1,1 @@
+"""Read a SQL model into what each of its inputs does."""

@@ -1,0 +1,94 @@
+"""What can change the value of an expression."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from drift_watch.exposure.logic import Flow, Use
+from drift_watch.exposure.sql.relation import NotUnderstoodError, Relation, line_of, merged, used
+from drift_watch.exposure.sql.scope import Scope
+
+ReadQuery = Callable[[exp.Expr, Scope], Relation]
+
+_ORDER_BLIND = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.CountIf)
+_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
+_SET_RETURNING_NAMES = (
+    "_elements",
+    "_elements_text",
+    "_each",
+    "_each_text",
+    "_to_table",
+    "_object_keys",
+    "_subscripts",
+    "regexp_matches",
+    "unlist",
+    "stack",
+)
+
+
+def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Flow:
+    """The flow of `root` where it is put to `use`. A loop, as conditions can nest deeply."""
+    flows = []
+    pending: list[tuple[exp.Expr, Use]] = [(root, use)]
+    while pending:
+        node, use = pending.pop()
+        if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
+            if not isinstance(node.parent, exp.Count):
+                table = node.table if isinstance(node, exp.Column) else ""
+                flows.append(used(merged(f.flow for f in scope.star(table)), use, line_of(node)))
+        elif isinstance(node, exp.Column):
+            flow = scope.resolve([part.name for part in node.parts])
+            flows.append(used(flow, use, line_of(node)))
+        elif isinstance(node, exp.Query):
+            result = read_query(node, scope)
+            flows += [result.rows, result.order]
+            if not isinstance(node.parent, exp.Exists):
+                flows += [
+                    used(f.flow, use, 0 if use == "select" else line_of(node))
+                    for f in result.all_fields()
+                ]
+        elif isinstance(node, exp.Columns | exp.PositionalColumn):
+            raise NotUnderstoodError(f"{node.sql()} is not understood")
+        elif isinstance(node, exp.Window):
+            flows.append(scope.order)
+            pending += _window_parts(node, scope, use)
+        else:
+            if isinstance(node, exp.AggFunc | exp.Anonymous) and not isinstance(node, _ORDER_BLIND):
+                flows.append(scope.order)
+            if use == "select" and isinstance(node, exp.AggFunc | exp.Filter):
+                use = "aggregate"
+            pending += [(child, use) for child in node.iter_expressions()]
+    return merged(flows)
+
+
+def _window_parts(window: exp.Window, scope: Scope, use: Use) -> list[tuple[exp.Expr, Use]]:
+    parts: list[tuple[exp.Expr, Use]] = [
+        (child, "rank" if use == "select" and child.arg_key != "this" else use)
+        for child in window.iter_expressions()
+    ]
+    if name := window.alias.casefold():
+        if name not in scope.windows or name == window.name.casefold():
+            raise NotUnderstoodError(f"the window {name} is not defined")
+        parts.append((scope.windows[name], use))
+    return parts
+
+
+def _own_nodes(root: exp.Expr) -> list[exp.Expr]:
+    return list(root.dfs(prune=lambda node: isinstance(node, exp.Query)))
+
+
+def aggregates(root: exp.Expr) -> bool:
+    """Whether it folds the rows of its own SELECT into one value."""
+    outside = root.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Window))
+    # With two arguments, DuckDB's min and max are still aggregates, but SQLite's are not.
+    return any(isinstance(node, exp.AggFunc) and not node.expressions for node in outside)
+
+
+def row_multipliers(root: exp.Expr) -> list[exp.Expr]:
+    """The calls in a select list that turn one row into any number."""
+    return [
+        node
+        for node in _own_nodes(root)
+        if isinstance(node, _SET_RETURNING)
+        or (isinstance(node, exp.Anonymous) and node.name.lower().endswith(_SET_RETURNING_NAMES))
+    ]

@@ -1,0 +1,64 @@
+"""The result of a query, described by what can change each part of it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from drift_watch.exposure.logic import Flow, Mention, Use
+
+NOTHING: Flow = frozenset()
+
+
+class NotUnderstoodError(Exception):
+    """The SQL uses something whose effect we cannot be sure of."""
+
+
+class Field(NamedTuple):
+    name: str  # in lower case
+    flow: Flow
+
+
+@dataclass(frozen=True)
+class Relation:
+    fields: tuple[Field, ...] = ()
+    rows: Flow = NOTHING
+    order: Flow = NOTHING  # matters only to what takes the first rows, or keeps their order
+    # Set if it may have more columns than `fields`: gives the flow of one by its name.
+    unlisted: Callable[[str], Flow] | None = None
+
+    def all_fields(self) -> tuple[Field, ...]:
+        if self.unlisted:
+            raise NotUnderstoodError("it takes every column of a table whose columns are unknown")
+        return self.fields
+
+    def renamed(self, names: Sequence[str]) -> "Relation":
+        if not names:
+            return self
+        fields = self.all_fields()
+        if len(names) > len(fields):
+            raise NotUnderstoodError("it names more columns than its query has")
+        head = (Field(n.casefold(), f.flow) for n, f in zip(names, fields, strict=False))
+        return replace(self, fields=(*head, *fields[len(names) :]))
+
+
+def merged(flows: Iterable[Flow]) -> Flow:
+    return NOTHING.union(*flows)
+
+
+def used(flow: Flow, use: Use, line: int) -> Flow:
+    """The flow after a use on `line`. Selecting a value keeps the line of what made it."""
+    if use == "select":
+        return frozenset(m if m.line else Mention(m.input, use, line) for m in flow)
+    return frozenset(m if m.use == "read" else Mention(m.input, use, line or m.line) for m in flow)
+
+
+def line_of(node: exp.Expr) -> int:
+    return next((int(part.meta["line"]) for part in node.dfs() if "line" in part.meta), 0)
+
+
+def refuse_other_clauses(node: exp.Expr, understood: frozenset[str]) -> None:
+    for clause, value in node.args.items():
+        if value and clause not in understood:
+            raise NotUnderstoodError(f"{clause.strip('_').upper()} is not understood")

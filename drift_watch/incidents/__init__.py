@@ -1,0 +1,1 @@
+"""The triage, and the life of the incident that it opens."""

@@ -1,0 +1,131 @@
+"""What each badge should say, given the store. Unknown is never a pass."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from drift_watch.drift.detect import judge
+from drift_watch.incidents import records
+from drift_watch.incidents.incident import Incident
+from drift_watch.periods import Period, now
+from drift_watch.store import tasks
+from drift_watch.store.store import Transaction
+from drift_watch.watching.observe import earlier_runs
+from drift_watch.watching.project import Project
+from drift_watch.watching.records import TABLE_STATES, observations_before
+
+
+@dataclass(frozen=True)
+class Badge:
+    result: Literal["pending", "passed", "failed", "not_checked"]
+    text: str = ""
+    incidents: tuple[Incident, ...] = ()
+
+
+_PENDING = Badge("pending")
+
+
+class Badges:
+    def __init__(self, tx: Transaction, project: Project) -> None:
+        self._tx = tx
+        self._project = project
+        self._incidents = records.unsettled(tx)
+        self._states = {state.asset: state for state in TABLE_STATES.find(tx)}
+        self._unjudged = {
+            t.asset for t in tasks.find(tx, "profile", "triage") if t.state != "failed"
+        }
+
+    def drift(self, table: str) -> Badge:
+        """Drift in the table itself. An incident outlasts any later healthy partition."""
+        seen = [
+            (incident, sighting)
+            for incident in self._incidents
+            for sighting in (*incident.origin, *incident.downstream)
+            if sighting.asset == table
+        ]
+        if not seen:
+            return self._health[table]
+        incident, first = seen[0]
+        text = f"{_title(incident)} {first.period.key}, {first.findings[0].sentence}"
+        return _failed(text, [incident for incident, _ in seen])
+
+    def meaning(self, table: str, column: str | None) -> Badge:
+        """With None, the badge speaks for the columns that have no asset of their own."""
+        named = self._project.tables[table].columns
+        conflicts = [
+            (incident, conflict)
+            for incident in self._incidents
+            for conflict in incident.conflicts
+            if incident.table == table
+            and (conflict.column == column if column else conflict.column not in named)
+        ]
+        if unresolved := [(i, c) for i, c in conflicts if c.result == "unresolved"]:
+            incident, conflict = unresolved[0]
+            verb = "may be" if conflict.assumed else "is"
+            text = f"{_title(incident)} {conflict.column} {verb} at odds with its documentation."
+            return _failed(text, [incident for incident, _ in unresolved])
+        is_undocumented = column and not self._project.graph[table].meaning_of(column)
+        if is_undocumented or any(c.result == "not_checked" for _, c in conflicts):
+            return Badge("not_checked", "Not checked: the column has no documentation.")
+        if self._health[table].result != "passed":
+            return self._health[table]
+        return Badge("passed", "No drift is at odds with the documentation.")
+
+    def exposure(self, asset: str) -> Badge:
+        if reaching := [i for i in self._incidents if asset in i.trace.affected]:
+            first = reaching[0]
+            verdict = first.trace.verdicts[asset].verdict
+            text = f"{_title(first)} Drift in {first.table}, {first.partition}. Verdict: {verdict}."
+            return _failed(text, reaching)
+        if stopped := [i for i in self._incidents if asset in i.trace.unchecked]:
+            text = f"Not checked: the walk of incident {stopped[0].id} stopped before it."
+            return Badge("not_checked", text, tuple(stopped))
+        if asset in self._below["pending"]:
+            return _PENDING
+        if asset in self._below["not_checked"]:
+            return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
+        return Badge("passed", "No unsettled drift reaches this asset.")
+
+    @cached_property
+    def _health(self) -> dict[str, Badge]:
+        return {table.name: self._health_of(table.name) for table in self._project.watched}
+
+    @cached_property
+    def _below(self) -> dict[str, set[str]]:
+        return {
+            result: self._project.graph.descendants(
+                *(name for name, badge in self._health.items() if badge.result == result)
+            )
+            for result in ("pending", "not_checked")
+        }
+
+    def _health_of(self, table: str) -> Badge:
+        """How far the table has been checked, incidents aside."""
+        state = self._states.get(table)
+        if state and state.problem:
+            return Badge("not_checked", f"Not checked: {state.problem}")
+        if table in self._unjudged or state is None:
+            return _PENDING
+        latest = observations_before(self._tx, table, Period.snapshot(now()), 1)
+        if not latest:
+            return Badge("not_checked", "Not checked: it has no rows yet.")
+        run = latest[0]
+        judgement = run.judgement or judge(run, earlier_runs(self._tx, self._project, run))
+        if judgement.status == "learning":
+            return Badge("not_checked", "Learning: too little history to judge by yet.")
+        if judgement.findings and run.judgement is None:
+            text = f"Not checked: {run.period.key} is unusual, but history opens no incident."
+            return Badge("not_checked", text)
+        if judgement.findings:
+            return Badge("passed", f"{run.period.key} moved, but no incident is unsettled.")
+        return Badge("passed", f"{run.period.key} is steady.")
+
+
+def _title(incident: Incident) -> str:
+    return f"Incident {incident.id} ({incident.state})."
+
+
+def _failed(text: str, incidents: list[Incident]) -> Badge:
+    distinct = tuple({incident.id: incident for incident in incidents}.values())
+    others = ", ".join(str(incident.id) for incident in distinct[1:])
+    return Badge("failed", f"{text} Also incident {others}." if others else text, distinct)

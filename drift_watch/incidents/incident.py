@@ -1,0 +1,204 @@
+"""An incident: one cause, and all that is known about it. Its state follows from those facts."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from drift_watch.drift.finding import Finding
+from drift_watch.exposure.logic import Quote, Reach
+from drift_watch.periods import Period, Window, now
+from drift_watch.records import Record
+from drift_watch.tree.slices import Publication
+
+State = Literal["open", "waiting", "confirmed", "settled", "failed"]
+Verdict = Literal["exposed", "assumed", "carries", "clear"]
+Reply = Literal["defect", "not_defect", "restate", "no_restate"]
+
+
+class Sighting(Record):
+    """Drift in one period of one table."""
+
+    asset: str
+    period: Period
+    findings: tuple[Finding, ...]
+    since: datetime
+    read_at: datetime
+    mended_at: datetime | None = None
+
+    @property
+    def columns(self) -> list[str | None]:
+        return list(dict.fromkeys(finding.column for finding in self.findings))
+
+
+class ModelVerdict(Record):
+    verdict: Verdict
+    reach: Reach = Reach()
+    quotes: tuple[Quote, ...] = ()
+    reason: str | None = None  # why it is assumed
+
+
+class Trace(Record):
+    """The result of the walk."""
+
+    rounds: int = 0
+    verdicts: dict[str, ModelVerdict] = Field(default_factory=dict)
+    unchecked: tuple[str, ...] = ()  # left when a decider said to stop
+    spared_behind: int = 0  # descendants that the drift never got near
+    false_quotes: tuple[Quote, ...] = ()
+
+    @property
+    def affected(self) -> list[str]:
+        return [name for name, model in self.verdicts.items() if model.verdict != "clear"]
+
+
+class Conflict(Record):
+    column: str
+    result: Literal["accepted", "unresolved", "not_checked"]
+    meaning: str | None = None
+    assumed: bool = False
+
+
+class Copy(Record):
+    """A partition of an affected asset that was built from the drifted data."""
+
+    asset: str
+    partition: str | None
+    built_at: datetime | None  # the first time; None if that cannot be known
+    windows: tuple[Window, ...]  # the times of the rows concerned
+    holds_drift: bool  # false once rebuilt from sound data
+
+
+class Outcome(Record):
+    result: Literal["pending", "passed", "failed", "not_checked"] = "pending"
+    detail: str | None = None
+
+
+class Recheck(BaseModel):
+    asset: str
+    partition: str | None
+    windows: tuple[Window, ...]
+    comparison: Outcome = Outcome()
+    checks: dict[str, Outcome] = Field(default_factory=dict)
+
+    @property
+    def is_done(self) -> bool:
+        return all(o.result != "pending" for o in (self.comparison, *self.checks.values()))
+
+
+class Review(Record):
+    reply: Reply
+    asset: str | None = None  # the one that a restatement is about
+    name: str
+    reason: str
+    at: datetime = Field(default_factory=now)
+
+
+class Owed(Record):
+    owner: str
+    report: str | None = None  # None for the platform owner's question: is it a defect?
+
+
+class Incident(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    id: int = 0  # until it is stored
+    table: str
+    opened_at: datetime = Field(default_factory=now)
+    platform_owner: str
+    reports: dict[str, str] = Field(default_factory=dict)  # affected reports, and their owners
+    origin: list[Sighting] = Field(default_factory=list)
+    downstream: list[Sighting] = Field(default_factory=list)
+    trace: Trace = Trace()
+    conflicts: list[Conflict] = Field(default_factory=list)
+    copies: list[Copy] = Field(default_factory=list)
+    rechecks: list[Recheck] = Field(default_factory=list)
+    # Publications put to Person decides; None until that has been asked once.
+    considered: list[Publication] | None = None
+    asked: list[Publication] | None = None  # and those on which it said to ask
+    reviews: list[Review] = Field(default_factory=list)
+    failure: str | None = None
+
+    @property
+    def partition(self) -> str:
+        return self.origin[0].period.key
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for sighting in self.origin for finding in sighting.findings]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(f.column for f in self.findings if f.column is not None))
+
+    @property
+    def reach(self) -> Reach:
+        rows = any(finding.column is None for finding in self.findings)
+        return Reach(rows=rows, columns=tuple(column.casefold() for column in self.columns))
+
+    @property
+    def publications(self) -> list[Publication]:
+        return [
+            Publication(report=c.asset, partition=c.partition, published=c.built_at or "unknown")
+            for c in self.copies
+            if c.asset in self.reports
+        ]
+
+    @property
+    def unconsidered(self) -> list[Publication]:
+        seen = {(p.report, p.partition) for p in self.considered or []}
+        return [p for p in self.publications if (p.report, p.partition) not in seen]
+
+    @property
+    def awaits_person_decision(self) -> bool:
+        return self.considered is None or bool(self.unconsidered)
+
+    def review_of(self, asset: str | None) -> Review | None:
+        """The answer that stands: about an asset, or with None about the defect."""
+        return next((review for review in reversed(self.reviews) if review.asset == asset), None)
+
+    def is_answered(self, reply: Reply, asset: str | None = None) -> bool:
+        review = self.review_of(asset)
+        return review is not None and review.reply == reply
+
+    @property
+    def owed(self) -> list[Owed]:
+        if self.is_answered("not_defect"):
+            return []  # nothing is wrong, so there is nothing to restate
+        has_conflict = any(conflict.result == "unresolved" for conflict in self.conflicts)
+        owed = []
+        if (self.asked is not None or has_conflict) and not self.review_of(None):
+            owed.append(Owed(owner=self.platform_owner))
+        for report in dict.fromkeys(p.report for p in self.asked or [] if not self._is_covered(p)):
+            owed.append(Owed(owner=self.reports.get(report, self.platform_owner), report=report))
+        return owed
+
+    @property
+    def is_source_mended(self) -> bool:
+        return all(sighting.mended_at for sighting in self.origin)
+
+    @property
+    def to_rebuild(self) -> list[Copy]:
+        return [
+            copy
+            for copy in self.copies
+            if copy.holds_drift and not self.is_answered("no_restate", copy.asset)
+        ]
+
+    @property
+    def state(self) -> State:
+        is_mended = self.is_source_mended and not self.to_rebuild
+        if self.is_answered("not_defect") or (
+            is_mended and not self.owed and not self.awaits_person_decision
+        ):
+            return "settled"
+        if self.failure:
+            return "failed"
+        if self.owed:
+            return "waiting"
+        return "confirmed" if self.is_answered("defect") else "open"
+
+    def _is_covered(self, publication: Publication) -> bool:
+        """An answer does not speak for what was published after it."""
+        review, date = self.review_of(publication.report), publication.published
+        return review is not None and (not isinstance(date, datetime) or date <= review.at)

@@ -1,0 +1,63 @@
+"""What a triage starts from: the detector's findings, or two runs that a person names."""
+
+from collections.abc import Sequence
+
+from drift_watch.drift.detect import compare, judge
+from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.incidents.scope import Nomination
+from drift_watch.periods import ALL_TIME, now
+from drift_watch.store.store import Transaction
+from drift_watch.store.tasks import Task
+from drift_watch.watching.observe import Target, earlier_runs, keep, observe
+from drift_watch.watching.profiling import note_columns
+from drift_watch.watching.project import Project, Source, Table
+from drift_watch.watching.records import OBSERVATIONS, Observation, observations_between
+
+
+def from_requests(tx: Transaction, project: Project, requests: Sequence[Task]) -> list[Nomination]:
+    """A period that was mended while its request waited is left out."""
+    runs = (OBSERVATIONS.get(tx, asset=r.asset, period=r.partition) for r in requests)
+    return [
+        Nomination(run, run.judgement.findings, earlier_runs(tx, project, run))
+        for run in runs
+        if run and run.judgement and run.judgement.findings
+    ]
+
+
+def from_named_runs(
+    project: Project, source: Source, name: str, before: str | None, after: str
+) -> list[Nomination]:
+    """Without `before`, the run is held against its history, as the sensor would."""
+    watched = {table.name: table for table in project.watched}
+    if name not in watched:
+        raise DriftWatchError(unknown("watched table", name, watched))
+    table = watched[name]
+    if before == after:
+        raise DriftWatchError(f"`before` and `after` are both {after!r}. Name two runs.")
+    later = _named_run(project, source, table, after)
+    first = _named_run(project, source, table, before) if before else None
+    note_columns(project, source, table)
+    with project.store.read() as tx:
+        earlier = earlier_runs(tx, project, first or later)
+    if first:
+        return [Nomination(later, compare(first, later), [*earlier, first], before=first)]
+    return [Nomination(later, (later.judgement or judge(later, earlier)).findings, earlier)]
+
+
+def _named_run(project: Project, source: Source, table: Table, key: str) -> Observation:
+    with project.store.read() as tx:
+        if stored := OBSERVATIONS.get(tx, asset=table.name, period=key):
+            return stored
+        period = table.calendar.named(key) if table.calendar else None
+        if period is None or period.start > now():
+            known = observations_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
+            raise DriftWatchError(
+                f"{table.name}: {unknown('run', key, (o.period.key for o in known))}"
+            )
+    target = Target(period, period.start, complete=period.end <= now(), is_history=True)
+    fresh = observe(project, source, table, [target])
+    if not fresh or fresh[-1].period.key != key:
+        raise DriftWatchError(f"{table.name} has no rows in or before {key}.")
+    with project.store.write() as tx:
+        keep(tx, table, fresh)
+    return fresh[-1]

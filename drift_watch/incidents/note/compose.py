@@ -1,0 +1,194 @@
+"""What the note says."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from drift_watch.incidents.incident import Incident, ModelVerdict, Outcome, Recheck
+from drift_watch.incidents.note.document import Item, Line, Note, Section, Span, sentence
+from drift_watch.incidents.note.links import Links
+
+_MOST_CHARTS = 2
+_MOST_LISTED = 12
+_REPLIES = {
+    "defect": "it is a defect",
+    "not_defect": "it is not a defect",
+    "restate": "restate",
+    "no_restate": "do not restate",
+}
+
+
+def compose(incident: Incident, links: Links) -> Note:
+    subject = ", ".join([*(["rows"] if incident.reach.rows else []), *incident.columns])
+    place = f"{incident.table}, {incident.partition}"
+    sections = {
+        "What changed": _changes(incident),
+        "Who must answer": _questions(incident, links),
+        "Already published": _publications(incident),
+        "What is affected": _affected(incident),
+        "What was spared": _spared(incident),
+        "Answers": _answers(incident),
+    }
+    return Note(
+        title=f"Incident {incident.id}: {subject} drifted in {place}",
+        lead=standing(incident),
+        sections=tuple(
+            Section(heading, listed)
+            for heading, items in sections.items()
+            if (listed := tuple(items))
+        ),
+    )
+
+
+def standing(incident: Incident) -> Line:
+    """The state, and what moves it on."""
+    return (Span(incident.state.capitalize(), "strong"), Span(f". {_next_step(incident)}"))
+
+
+def _next_step(incident: Incident) -> str:
+    if incident.state == "settled":
+        is_mended = not incident.is_answered("not_defect")
+        return "The data has been mended." if is_mended else "It was answered as not a defect."
+    steps = []
+    if incident.failure:
+        steps.append(f"The triage could not finish, so nothing is spared ({incident.failure}).")
+    if owners := _listed(owed.owner for owed in incident.owed):
+        steps.append(f"An answer is owed by {owners}.")
+    elif incident.state == "open":
+        steps.append("Nobody has had to be asked yet.")
+    if incident.is_answered("defect") or incident.is_source_mended:
+        rebuild = _listed(c.asset for c in incident.to_rebuild if c.asset != incident.table)
+        steps.append(
+            "The source is mended." if incident.is_source_mended else f"Mend {incident.table}."
+        )
+        steps += [f"Rebuild {rebuild}."] if rebuild else []
+    return " ".join(steps)
+
+
+def _changes(incident: Incident) -> Iterator[Item]:
+    first, *later = incident.origin
+    for number, finding in enumerate(first.findings):
+        has_chart = number < _MOST_CHARTS and finding.recent
+        yield Item(sentence(finding.sentence), chart=finding if has_chart else None)
+    if later:
+        yield Item((Span(f"The same in {_listed(s.period.key for s in later)}."),))
+    if first.period.is_snapshot:
+        text = (
+            "With no time column the whole table is compared with its snapshots, which sees less."
+        )
+        yield Item((Span(text, "faint"),))
+    for conflict in incident.conflicts:
+        if conflict.result == "unresolved":
+            verb = "may be" if conflict.assumed else "is"
+            lead = f"{conflict.column} {verb} at odds with its documentation"
+            yield Item((Span(lead, "alarm"), Span(f": \u201c{conflict.meaning}\u201d")))
+    if columns := _listed(c.column for c in incident.conflicts if c.result == "not_checked"):
+        yield Item((Span(f"Meaning not checked, for want of documentation: {columns}.", "faint"),))
+
+
+def _questions(incident: Incident, links: Links) -> Iterator[Item]:
+    for owed in incident.owed:
+        question = f"is {owed.report} to be restated?" if owed.report else "is this a defect?"
+        line = (Span(owed.owner, "strong"), Span(f": {question}"))
+        yield Item(line, link=links.answer(incident.id, owed.report))
+    if not incident.owed and incident.state != "settled" and not incident.review_of(None):
+        text = f"Nobody yet, but {incident.platform_owner} may say whether it is a defect."
+        yield Item((Span(text),), link=links.answer(incident.id, None))
+
+
+def _publications(incident: Incident) -> Iterator[Item]:
+    for report in incident.reports:
+        copies = [copy for copy in incident.copies if copy.asset == report]
+        if not copies:
+            yield Item((Span(f"{report} has not been published from this data.", "faint"),))
+            continue
+        partitions = _listed(copy.partition for copy in copies if copy.partition)
+        dates = [copy.built_at for copy in copies if copy.built_at]
+        when = f"published {_time(min(dates))}" if dates else "may be published; no date is known"
+        since = "" if any(copy.holds_drift for copy in copies) else ", and rebuilt since"
+        which = f", {partitions}" if partitions else ""
+        yield Item((Span(report, "strong"), Span(f"{which}: {when}{since}.")))
+
+
+def _affected(incident: Incident) -> Iterator[Item]:
+    for name in incident.trace.affected:
+        model = incident.trace.verdicts[name]
+        rechecks = [recheck for recheck in incident.rechecks if recheck.asset == name]
+        details = [*_evidence(model), *_rechecks(rechecks)]
+        copies = [copy for copy in incident.copies if copy.asset == name]
+        if not copies:
+            details.append((Span("Not built from this data yet; rechecked when it is.", "faint"),))
+        elif not any(copy.holds_drift for copy in copies):
+            details.append((Span("Rebuilt from mended data.", "good"),))
+        yield Item((Span(name, "strong"), Span(f": {_verdict(model)}")), tuple(details))
+    if unchecked := _listed(incident.trace.unchecked):
+        yield Item((Span("Not checked", "alarm"), Span(f", as the walk was stopped: {unchecked}.")))
+
+
+def _verdict(model: ModelVerdict) -> str:
+    if model.verdict == "assumed":
+        return f"assumed exposed, because {model.reason}"
+    if model.verdict == "carries":
+        return f"carries it in {_listed(model.reach.columns)}"
+    uses = _listed("reads the affected rows" if q.use == "read" else q.use for q in model.quotes)
+    return f"exposed ({uses})"
+
+
+def _evidence(model: ModelVerdict) -> Iterator[Line]:
+    for quote in model.quotes[:2]:
+        yield (Span(quote.text, "code"), Span(f" {quote.file}:{quote.line}", "faint"))
+
+
+def _rechecks(rechecks: Sequence[Recheck]) -> Iterator[Line]:
+    for recheck in rechecks[-3:]:
+        label = f"Recheck of {recheck.partition}: " if len(rechecks) > 1 else "Recheck: "
+        yield (Span(label), *_comparison(recheck.comparison), *_checks(recheck.checks))
+    if len(rechecks) > 3:
+        yield (Span(f"{len(rechecks) - 3} earlier rechecks are in the JSON.", "faint"),)
+
+
+def _comparison(outcome: Outcome) -> Line:
+    match outcome.result:
+        case "failed":
+            return (Span("drifted", "alarm"), Span(". "), *sentence(outcome.detail or ""))
+        case "passed":
+            return (Span("its profile is as usual."),)
+        case "pending":
+            return (Span("under way."),)
+        case "not_checked":
+            return (Span(f"not compared, as {(outcome.detail or '').rstrip('.')}."),)
+
+
+def _checks(checks: dict[str, Outcome]) -> Iterator[Span]:
+    labels = {"failed": "fail", "passed": "pass", "pending": "are still to run"}
+    for result, label in labels.items():
+        if names := _listed(name for name, outcome in checks.items() if outcome.result == result):
+            yield Span(" ")
+            yield Span(f"Own checks {label}: {names}.", "alarm" if result == "failed" else "plain")
+    for name, outcome in checks.items():
+        if outcome.result == "not_checked":
+            yield Span(f" Could not rerun {name}: {(outcome.detail or '').rstrip('.')}.")
+
+
+def _spared(incident: Incident) -> Iterator[Item]:
+    trace = incident.trace
+    clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
+    if clear:
+        behind = f" Behind them, {trace.spared_behind} more." if trace.spared_behind else ""
+        yield Item((Span("Clear, and not rechecked", "good"), Span(f": {_listed(clear)}.{behind}")))
+
+
+def _answers(incident: Incident) -> Iterator[Item]:
+    for review in incident.reviews:
+        reply = f"{_REPLIES[review.reply]} {review.asset or ''}".strip()
+        text = f", {_time(review.at)}: {reply}. \u201c{review.reason}\u201d"
+        yield Item((Span(review.name, "strong"), Span(text)))
+
+
+def _listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = f" and {len(distinct) - _MOST_LISTED} more" if len(distinct) > _MOST_LISTED else ""
+    return ", ".join(distinct[:_MOST_LISTED]) + rest
+
+
+def _time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

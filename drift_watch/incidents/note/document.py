@@ -1,0 +1,60 @@
+"""A note before it is rendered. Text is kept apart from markup, so it stays text everywhere."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from drift_watch.drift.finding import Finding
+
+Style = Literal["plain", "strong", "code", "faint", "alarm", "good"]
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    style: Style = "plain"
+
+    @property
+    def printable(self) -> str:
+        """On one line, and with nothing that a terminal would obey."""
+        return "".join(
+            c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in self.text
+        )
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    path: str  # within the Dagster UI
+    command: str  # the same, in a terminal
+
+
+Line = tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Item:
+    line: Line
+    details: tuple[Line, ...] = ()
+    chart: Finding | None = None
+    link: Link | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    items: tuple[Item, ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    title: str
+    lead: Line
+    sections: tuple[Section, ...]
+
+
+def sentence(text: str) -> Line:
+    """Findings put values between backticks; show those as code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return (Span(text),)
+    return tuple(Span(part, "code" if n % 2 else "plain") for n, part in enumerate(parts) if part)

@@ -1,0 +1,44 @@
+"""The note for a terminal."""
+
+from rich.console import Console
+from rich.text import Text
+
+from drift_watch.drift.finding import Finding
+from drift_watch.drift.wording import figure
+from drift_watch.incidents.note.chart import blocks
+from drift_watch.incidents.note.document import Line, Note, Span
+
+_STYLES = {"strong": "bold", "code": "cyan", "faint": "dim", "alarm": "bold red", "good": "green"}
+
+
+def print_note(console: Console, note: Note, dagster_url: str) -> None:
+    print_line(console, (Span(note.title, "strong"),))
+    print_line(console, note.lead)
+    for section in note.sections:
+        console.print(Text(f"\n{section.heading}", "bold"))
+        for item in section.items:
+            print_line(console, item.line, indent=2)
+            for detail in item.details:
+                print_line(console, detail, indent=4)
+            if item.chart:
+                print_chart(console, item.chart)
+            if item.link:  # not wrapped, so that they can be copied whole
+                url = dagster_url.rstrip("/") + item.link.path
+                for span in (Span(item.link.command, "code"), Span(url, "faint")):
+                    console.print(_text((Span("    "), span)), soft_wrap=True)
+
+
+def print_line(console: Console, line: Line, indent: int = 0) -> None:
+    for part in _text(line).wrap(console, max(console.width - indent, 20)):
+        part.rstrip()
+        console.print(Text(" " * indent) + part, soft_wrap=True)
+
+
+def print_chart(console: Console, finding: Finding) -> None:
+    history, odd = blocks(finding)
+    observed = figure(finding.metric, finding.observed)
+    console.print(Text.assemble("    ", (history, "dim"), (f"{odd} {observed}", "bold red")))
+
+
+def _text(line: Line) -> Text:
+    return Text.assemble(*((span.printable, _STYLES.get(span.style, "")) for span in line))

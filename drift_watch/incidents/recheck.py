@@ -1,0 +1,104 @@
+"""Compare an affected partition with its own history. A recheck changes no verdict."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from drift_watch.errors import DriftWatchError, describe
+from drift_watch.incidents import records
+from drift_watch.incidents.incident import Incident, Outcome, Recheck
+from drift_watch.periods import ALL_TIME, Period, Window, now
+from drift_watch.store import tasks
+from drift_watch.store.store import Transaction
+from drift_watch.store.tasks import Task
+from drift_watch.watching.observe import Target, keep, observe
+from drift_watch.watching.project import NotBuiltError, Project, Source, Table
+from drift_watch.watching.records import OBSERVATIONS, Observation, observations_before
+
+
+def compare_with_history(
+    project: Project, source: Source, table: Table, requests: Sequence[Task]
+) -> list[Observation]:
+    """Serve the requests for one table with one scan, and return the new observations."""
+    with project.store.read() as tx:
+        rechecks = [_recheck_for(records.load(tx, r.incident or 0), r) for r in requests]
+    started = now()
+    periods = [_periods_of(table, recheck) for recheck in rechecks]
+    since = min(request.cause_at for request in requests)
+    targets = [
+        Target(period, since, complete=period.end <= started, is_news=True)
+        for period in dict.fromkeys(period for covering in periods for period in covering)
+    ]
+    try:
+        fresh, obstacle = observe(project, source, table, targets), None
+    except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
+        fresh, obstacle = [], str(error) if isinstance(error, NotBuiltError) else describe(error)
+    with project.store.write() as tx:
+        keep(tx, table, fresh)
+        for request, covering in zip(requests, periods, strict=True):
+            outcome = Outcome(result="not_checked", detail=obstacle)
+            record_outcomes(tx, request, outcome if obstacle else _outcome(tx, table, covering))
+    return fresh
+
+
+def record_outcomes(
+    tx: Transaction,
+    request: Task,
+    comparison: Outcome | None = None,
+    checks: Mapping[str, Outcome] | None = None,
+) -> None:
+    incident = records.load(tx, request.incident or 0)
+    recheck = _recheck_for(incident, request)
+    recheck.comparison = comparison or recheck.comparison
+    if checks is not None:
+        missing = Outcome(result="not_checked", detail=request.error or "it gave no result")
+        for name, outcome in recheck.checks.items():
+            recheck.checks[name] = checks.get(
+                name, missing if outcome.result == "pending" else outcome
+            )
+    records.save(tx, incident)
+    tasks.finish(tx, [request])
+
+
+def _recheck_for(incident: Incident, request: Task) -> Recheck:
+    wanted = (request.asset, request.partition)
+    return next(r for r in incident.rechecks if (r.asset, r.partition) == wanted)
+
+
+def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
+    calendar = table.calendar
+    if calendar is None:
+        return []
+    if table.is_partitioned and recheck.partition:
+        return [period for period in [calendar.named(recheck.partition)] if period]
+    periods = []
+    for window in recheck.windows:
+        if window.start <= ALL_TIME.start or window.end >= ALL_TIME.end:
+            # The drift has no dates of its own, so the latest periods stand for it.
+            periods += calendar.periods(Window(start=now() - timedelta(days=62), end=now()))[-2:]
+        else:
+            periods += [p for p in calendar.periods(window) if _mostly_overlap(p, window)]
+    return periods
+
+
+def _mostly_overlap(a: Window, b: Window) -> bool:
+    """Days in different time zones share a few hours with their neighbours; those do not count."""
+    shared = min(a.end, b.end) - max(a.start, b.start)
+    return 2 * shared >= min(a.end - a.start, b.end - b.start)
+
+
+def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> Outcome:
+    if table.calendar:
+        runs = [OBSERVATIONS.get(tx, asset=table.name, period=period.key) for period in periods]
+    elif table.is_watched:
+        runs = [*observations_before(tx, table.name, Period.snapshot(now()), 1)]
+    else:
+        return Outcome(result="not_checked", detail="it has no partitions and no `time_column`")
+    judgements = [run.judgement for run in runs if run and run.judgement]
+    if findings := [finding for judgement in judgements for finding in judgement.findings]:
+        more = f" And {len(findings) - 2} more." if len(findings) > 2 else ""
+        return Outcome(result="failed", detail=" ".join(f.sentence for f in findings[:2]) + more)
+    if not judgements or any(judgement.status == "learning" for judgement in judgements):
+        return Outcome(result="not_checked", detail="it has too little history")
+    if not all(run and run.complete for run in runs):
+        return Outcome(result="not_checked", detail="its period is not over yet")
+    return Outcome(result="passed")

@@ -1,0 +1,118 @@
+"""Which partitions were built from the drifted data, and which of them still hold it.
+
+Found by replaying builds in order: a build takes on whatever drift its parents hold just then.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from drift_watch.exposure.graph import Graph, Span
+from drift_watch.incidents.incident import Copy, Incident
+from drift_watch.periods import ALL_TIME, Window
+from drift_watch.watching.records import Build
+
+
+def spread(graph: Graph, incident: Incident, builds: Sequence[Build]) -> list[Copy]:
+    """`builds` are those of the affected assets since the drift began, oldest first."""
+    replay = _Replay(graph, incident, {build.asset for build in builds})
+    for build in builds:
+        replay.apply(build)
+    return replay.copies()
+
+
+class _Replay:
+    def __init__(self, graph: Graph, incident: Incident, built: set[str]) -> None:
+        self._graph = graph
+        self._incident = incident
+        self._affected = graph.upstream_first(n for n in incident.trace.affected if n in graph)
+        # With no builds to go by, an external asset is taken to follow its parents, as a view does.
+        self._followers = {
+            name
+            for name in self._affected
+            if graph[name].is_live or (graph[name].is_external and name not in built)
+        }
+        self._copies: dict[str, dict[str | None, Copy]] = defaultdict(dict)
+
+    def apply(self, build: Build) -> None:
+        if build.asset in self._followers:
+            return
+        held = self._inherited(build.asset, build.at)
+        windows = [window for window in held if window.overlaps(build.window or ALL_TIME)]
+        earlier = self._copies[build.asset].get(build.partition)
+        if windows:
+            self._copies[build.asset][build.partition] = Copy(
+                asset=build.asset,
+                partition=build.partition,
+                built_at=earlier.built_at if earlier else build.at,
+                windows=(build.window,) if build.window else tuple(windows),
+                holds_drift=True,
+            )
+        elif earlier:
+            self._copies[build.asset][build.partition] = earlier.model_copy(
+                update={"holds_drift": False}
+            )
+
+    def copies(self) -> list[Copy]:
+        incident = self._incident
+        found = {
+            incident.table: [
+                Copy(
+                    asset=incident.table,
+                    partition=s.period.key,
+                    built_at=s.since,
+                    windows=(s.period.rows_window,),
+                    holds_drift=s.mended_at is None,
+                )
+                for s in incident.origin
+            ]
+        }
+        for name in self._affected:
+            found[name] = list(self._copies[name].values())
+            upstream = [c for parent in self._graph[name].parents for c in found.get(parent, [])]
+            if name in self._followers and upstream:
+                found[name] = [self._following(name, upstream)]
+        return [copy for copies in found.values() for copy in copies]
+
+    def _following(self, name: str, upstream: Sequence[Copy]) -> Copy:
+        dates = [copy.built_at for copy in upstream if copy.built_at]
+        return Copy(
+            asset=name,
+            partition=None,
+            built_at=min(dates, default=None) if self._graph[name].is_live else None,
+            windows=tuple(dict.fromkeys(window for copy in upstream for window in copy.windows)),
+            holds_drift=any(copy.holds_drift for copy in upstream),
+        )
+
+    def _inherited(
+        self, name: str, at: datetime, seen: dict[str, list[Window]] | None = None
+    ) -> list[Window]:
+        """The drifted stretches of time that a build of `name` would read."""
+        seen = {} if seen is None else seen
+        node, windows = self._graph[name], []
+        for parent in node.parents:
+            if parent not in seen:
+                seen[parent] = self._held(parent, at, seen)
+            windows += [_widened(window, node.spans.get(parent, Span())) for window in seen[parent]]
+        return list(dict.fromkeys(windows))
+
+    def _held(self, name: str, at: datetime, seen: dict[str, list[Window]]) -> list[Window]:
+        if name == self._incident.table:
+            return [
+                s.period.rows_window
+                for s in self._incident.origin
+                if s.since <= at and (s.mended_at is None or at < s.mended_at)
+            ]
+        if name in self._followers:
+            return self._inherited(name, at, seen)
+        return [w for copy in self._copies[name].values() if copy.holds_drift for w in copy.windows]
+
+
+def _widened(window: Window, span: Span) -> Window:
+    """A model that looks back a week shows a drifted day in the seven days after it."""
+    if span == Span():
+        return window
+    return Window(
+        start=ALL_TIME.start if span.ahead is None else window.start - span.ahead,
+        end=ALL_TIME.end if span.back is None else window.end + span.back,
+    )

@@ -1,0 +1,219 @@
+"""A triage takes the drifting periods of one table through the decision tree.
+
+Nothing is stored until `commit`, so a triage that dies halfway can simply be run again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from drift_watch.errors import DriftWatchError
+from drift_watch.exposure.worker import Worker
+from drift_watch.incidents import records
+from drift_watch.incidents.conflict import decide_conflict
+from drift_watch.incidents.follow_up import follow_up
+from drift_watch.incidents.incident import Conflict, Incident, Sighting, Trace
+from drift_watch.incidents.placement import accounts_for, add_sighting
+from drift_watch.incidents.scope import Nomination, decide_scope
+from drift_watch.incidents.walk import Walk, assumed
+from drift_watch.store import tasks
+from drift_watch.store.store import Transaction
+from drift_watch.tree.decide import DecisionRecord
+from drift_watch.watching.project import Project
+from drift_watch.watching.records import TABLE_STATES
+
+
+@dataclass
+class Case:
+    """What this triage has for one incident, which may be new."""
+
+    incident: Incident
+    sightings: list[Sighting] = field(default_factory=list)
+    nominations: dict[str | None, Nomination] = field(default_factory=dict)  # first, by column
+    decisions: list[DecisionRecord] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    walk: Walk | None = None
+
+
+class Triage:
+    def __init__(
+        self,
+        project: Project,
+        nominations: Sequence[Nomination],
+        requests: Sequence[tasks.Task] = (),
+    ) -> None:
+        self._project = project
+        self._nominations = sorted(nominations, key=lambda n: n.run.period.start)
+        self._requests = requests
+        self._skipped: list[tuple[Nomination, str | None, list[DecisionRecord]]] = []
+        with project.store.read() as tx:
+            self._cases = [Case(incident) for incident in records.unsettled(tx)]
+            self._columns = {s.asset: s.columns for s in TABLE_STATES.find(tx) if s.columns}
+        self._known_ids = {case.incident.id for case in self._cases}
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for case in self._cases if case.sightings]
+
+    @property
+    def has_next_round(self) -> bool:
+        return bool(self._open_walks())
+
+    def scope(self) -> list[DecisionRecord]:
+        made = []
+        for nomination in self._nominations:
+            patterns = self._project.tables[nomination.run.asset].patterns
+            accepted = {}
+            for column in nomination.columns:
+                decisions = decide_scope(self._project.tree, nomination, column, patterns)
+                made += decisions
+                if decisions[-1].action == "skip":
+                    self._skipped.append((nomination, column, decisions))
+                else:
+                    accepted[column] = decisions
+            for column, case in self._place(nomination, list(accepted)).items():
+                case.decisions += accepted[column]
+        self._start_walks()
+        return made
+
+    def evidence(self) -> list[DecisionRecord]:
+        made = []
+        for walk in self._open_walks():
+            before = len(walk.decisions)
+            walk.gather_evidence()
+            made += walk.decisions[before:]
+        return made
+
+    def another_round(self) -> list[DecisionRecord]:
+        walks = self._open_walks()
+        for walk in walks:
+            walk.decide_another_round()
+        return [walk.decisions[-1] for walk in walks]
+
+    def conflict(self) -> list[DecisionRecord]:
+        made = []
+        for case in self.cases:
+            case.decisions += case.walk.decisions if case.walk else []
+            origin = self._project.graph[case.incident.table]
+            decided = {conflict.column for conflict in case.incident.conflicts}
+            for column, nomination in case.nominations.items():
+                if column is None or column in decided or nomination.run.asset != origin.name:
+                    continue
+                conflict, decisions = decide_conflict(
+                    self._project.tree, nomination, column, origin.meaning_of(column)
+                )
+                case.conflicts.append(conflict)
+                case.decisions += decisions
+                made += decisions
+        return made
+
+    def commit(self) -> list[int]:
+        """Store everything at once, and return the incidents concerned."""
+        with self._project.store.write() as tx:
+            if any(i.id not in self._known_ids for i in records.unsettled(tx)):
+                raise DriftWatchError(
+                    "Another triage opened an incident meanwhile. Run this again."
+                )
+            for nomination, column, decisions in self._skipped:
+                run = nomination.run
+                records.add_decisions(
+                    tx,
+                    decisions,
+                    incident=None,
+                    table=run.asset,
+                    partition=run.period.key,
+                    column=column,
+                )
+            tasks.finish(tx, self._requests)
+            return [self._store(tx, case) for case in self.cases]
+
+    def give_up(self, tx: Transaction, error: str) -> None:
+        """Store a failed incident. As nothing is known to be clear, all below it is assumed."""
+        for nomination in self._nominations:
+            self._place(nomination, nomination.columns)
+        graph = self._project.graph
+        for case in self.cases:
+            if not case.incident.id:
+                below = graph.upstream_first(graph.descendants(case.incident.table))
+                verdicts = dict.fromkeys(below, assumed("the triage could not finish"))
+                case.incident.trace, case.incident.failure = Trace(verdicts=verdicts), error
+            self._store(tx, case)
+        tasks.finish(tx, self._requests)
+
+    def _place(
+        self, nomination: Nomination, columns: Sequence[str | None]
+    ) -> dict[str | None, Case]:
+        """Give each column to an incident that accounts for it; the rest open one together."""
+        run = nomination.run
+        own = Case(Incident(table=run.asset, platform_owner=self._project.platform_owner))
+        placed = {}
+        for column in columns:
+            findings = nomination.findings_on(column)
+            able = (
+                c for c in self._cases if accounts_for(c.incident, run.asset, run.period, findings)
+            )
+            placed[column] = case = next(able, own)
+            sighting = Sighting(
+                asset=run.asset,
+                period=run.period,
+                findings=tuple(findings),
+                since=run.since,
+                read_at=run.read_at,
+            )
+            add_sighting(case.incident, sighting)
+            case.sightings.append(sighting)
+            case.nominations.setdefault(column, nomination)
+        if own.sightings:
+            self._cases.append(own)
+        return placed
+
+    def _start_walks(self) -> None:
+        for nomination in self._nominations:
+            # A column that has just been dropped is still named by the models that read it.
+            runs = (*nomination.earlier[-1:], nomination.run)
+            names = [name for run in runs for name in run.profile.columns]
+            names += [column for column in nomination.columns if column is not None]
+            known = self._columns.get(nomination.run.asset, ())
+            self._columns[nomination.run.asset] = tuple(dict.fromkeys((*known, *names)))
+        project = self._project
+        worker = Worker(project.graph, self._columns)
+        for case in self.cases:
+            incident = case.incident
+            if not incident.id or incident.failure:
+                drift = describe_drift(incident)
+                case.walk = Walk(
+                    project.graph, worker, project.tree, incident.table, incident.reach, drift
+                )
+
+    def _open_walks(self) -> list[Walk]:
+        return [case.walk for case in self._cases if case.walk and not case.walk.is_over]
+
+    def _store(self, tx: Transaction, case: Case) -> int:
+        incident = case.incident
+        if incident.id:  # it may have been answered or rechecked since we read it
+            incident = records.load(tx, incident.id)
+            for sighting in case.sightings:
+                add_sighting(incident, sighting)
+        if case.walk:
+            incident.trace, incident.failure = case.walk.trace(), None
+        incident.conflicts += case.conflicts
+        graph = self._project.graph
+        incident.reports = {
+            name: self._project.owner_of(name)
+            for name in (incident.table, *incident.trace.affected)
+            if name in graph and graph[name].is_report
+        }
+        records.save(tx, incident)
+        follow_up(tx, self._project, incident)
+        records.add_decisions(
+            tx,
+            case.decisions,
+            incident=incident.id,
+            table=incident.table,
+            partition=incident.partition,
+        )
+        return incident.id
+
+
+def describe_drift(incident: Incident) -> str:
+    sentences = " ".join(finding.sentence for finding in incident.origin[0].findings)
+    return f"{incident.table} in {incident.partition}. {sentences}"

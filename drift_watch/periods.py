@@ -1,0 +1,119 @@
+"""Periods: the stretches of time into which a table is cut, partitioned or not."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
+from typing import Literal, Protocol, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AwareDatetime, field_validator
+
+from drift_watch.records import Record
+
+Grain = Literal["hour", "day", "week", "month"]
+
+_EARLIEST = datetime(1000, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Window(Record):
+    """From `start` up to, but not including, `end`. Both keep their local offset."""
+
+    start: AwareDatetime
+    end: AwareDatetime
+
+    @field_validator("start", "end")
+    @classmethod
+    def _fix_offset(cls, moment: datetime) -> datetime:
+        # Python compares times of one zone by wall clock, which is wrong when clocks change.
+        return moment.astimezone(timezone(moment.utcoffset() or timedelta()))
+
+    def overlaps(self, other: "Window") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def touches(self, other: "Window") -> bool:
+        return self.start <= other.end and other.start <= self.end
+
+
+ALL_TIME = Window(start=_EARLIEST, end=_LATEST)
+
+
+class Period(Window):
+    """A partition, a slice by time column, or a snapshot of a table that has neither."""
+
+    key: str
+
+    @classmethod
+    def snapshot(cls, taken: datetime) -> Self:
+        return cls(key=f"{taken:%Y-%m-%dT%H:%M:%S.%f}Z", start=taken, end=taken)
+
+    @property
+    def is_snapshot(self) -> bool:
+        return self.start == self.end
+
+    @property
+    def is_daily(self) -> bool:
+        return timedelta(hours=22) <= self.end - self.start <= timedelta(hours=26)
+
+    @property
+    def rows_window(self) -> Window:
+        """The times that its rows can belong to. A snapshot holds rows of any time."""
+        return ALL_TIME if self.is_snapshot else Window(start=self.start, end=self.end)
+
+
+class Calendar(Protocol):
+    @property
+    def timezone(self) -> str: ...
+
+    def periods(self, window: Window) -> list[Period]:
+        """The periods that overlap `window`, in order, finished or not."""
+
+    def named(self, key: str) -> Period | None: ...
+
+
+@dataclass(frozen=True)
+class GrainCalendar:
+    """Hours, days, weeks from Monday, or months, in one time zone."""
+
+    grain: Grain = "day"
+    timezone: str = "UTC"
+
+    def periods(self, window: Window) -> list[Period]:
+        periods = []
+        start = self._floor(window.start.astimezone(ZoneInfo(self.timezone)))
+        while start.timestamp() < window.end.timestamp():
+            end = self._next(start)
+            periods.append(Period(key=self._key(start), start=start, end=end))
+            start = end
+        return periods
+
+    def named(self, key: str) -> Period | None:
+        try:
+            day = datetime.fromisoformat(key[:10]).replace(tzinfo=ZoneInfo(self.timezone))
+        except ValueError:
+            return None
+        candidates = self.periods(Window(start=day, end=day + timedelta(days=1)))
+        return next((period for period in candidates if period.key == key), None)
+
+    def _floor(self, moment: datetime) -> datetime:
+        hour = moment.replace(minute=0, second=0, microsecond=0)
+        if self.grain == "hour":
+            return hour
+        day = hour.replace(hour=0, fold=0)
+        if self.grain == "week":
+            return day - timedelta(days=day.weekday())
+        return day.replace(day=1) if self.grain == "month" else day
+
+    def _next(self, start: datetime) -> datetime:
+        if self.grain == "hour":
+            return (start.astimezone(UTC) + timedelta(hours=1)).astimezone(start.tzinfo)
+        return self._floor(start + timedelta({"day": 1, "week": 7, "month": 32}[self.grain]))
+
+    def _key(self, start: datetime) -> str:
+        if self.grain != "hour":
+            return start.date().isoformat()
+        repeated = f"{start:%z}" if start.fold else ""  # the hour that comes twice in autumn
+        return f"{start:%Y-%m-%d-%H:%M}{repeated}"

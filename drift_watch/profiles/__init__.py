@@ -1,0 +1,1 @@
+"""What a partition looks like, measured where the data is."""

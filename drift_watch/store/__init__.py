@@ -1,0 +1,1 @@
+"""Tables, migrations and transactions. What the records mean is decided elsewhere."""

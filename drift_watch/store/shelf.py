@@ -1,0 +1,61 @@
+"""Typed access to one table of records."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Table, func, select
+
+from drift_watch.store.store import Transaction
+
+R = TypeVar("R", bound=BaseModel)
+Condition = ColumnElement[bool]
+
+
+@dataclass(frozen=True)
+class Shelf(Generic[R]):
+    """Every query made here is confined to the transaction's deployment."""
+
+    table: Table
+    record_type: type[R]
+    index: Callable[[R], Mapping[str, object]]  # the columns that a record is found by
+
+    def get(self, tx: Transaction, **columns: object) -> R | None:
+        return next(iter(self.find(tx, *self._matching(columns), limit=1)), None)
+
+    def find(
+        self,
+        tx: Transaction,
+        *where: Condition,
+        order_by: ColumnElement[Any] | None = None,
+        limit: int | None = None,
+    ) -> list[R]:
+        query = select(self.table.c.body).where(self._ours(tx), *where)
+        bodies = tx.connection.scalars(query.order_by(order_by).limit(limit))
+        return [self.record_type.model_validate_json(body) for body in bodies]
+
+    def add(self, tx: Transaction, record: R) -> None:
+        row = {"deployment": tx.deployment, **self.index(record), "body": record.model_dump_json()}
+        tx.connection.execute(self.table.insert(), row)
+
+    def put(self, tx: Transaction, record: R) -> bool:
+        """Add the record, or replace the one with its key. Says whether it is new."""
+        replaced = self.remove(tx, record)
+        self.add(tx, record)
+        return not replaced
+
+    def remove(self, tx: Transaction, record: R) -> bool:
+        key = {k: v for k, v in self.index(record).items() if self.table.c[k].primary_key}
+        delete = self.table.delete().where(self._ours(tx), *self._matching(key))
+        return bool(tx.connection.execute(delete).rowcount)
+
+    def next_id(self, tx: Transaction) -> int:
+        highest = tx.connection.scalar(select(func.max(self.table.c.id)).where(self._ours(tx)))
+        return int(highest or 0) + 1
+
+    def _ours(self, tx: Transaction) -> Condition:
+        return self.table.c.deployment == tx.deployment
+
+    def _matching(self, columns: Mapping[str, object]) -> list[Condition]:
+        return [self.table.c[name] == value for name, value in columns.items()]

@@ -1,0 +1,118 @@
+"""The queue of work to do.
+
+A task is removed in the transaction that stores its result. So a run that dies loses nothing,
+and work that was finished is never done again.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import Field
+
+from drift_watch.periods import now
+from drift_watch.records import Record
+from drift_watch.store import tables
+from drift_watch.store.shelf import Shelf
+from drift_watch.store.store import Transaction
+
+Kind = Literal["profile", "triage", "compare", "rerun_checks", "publication"]
+State = Literal["queued", "launched", "failed"]
+
+MAX_ATTEMPTS = 3
+
+
+class Task(Record):
+    kind: Kind
+    asset: str
+    partition: str | None = None
+    incident: int | None = None
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    cause_at: datetime = Field(default_factory=now)  # of the earliest event that called for it
+    state: State = "queued"
+    batch: str | None = None  # shared by the tasks of one run
+    launched_at: datetime | None = None
+    attempts: int = 0
+    error: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return repr((self.kind, self.asset, self.partition, self.incident))
+
+
+_TASKS = Shelf(
+    tables.tasks,
+    Task,
+    lambda t: {
+        "id": t.id,
+        "kind": t.kind,
+        "subject": t.subject,
+        "state": t.state,
+        "batch": t.batch,
+    },
+)
+_COLUMN = tables.tasks.c
+
+
+def enqueue(tx: Transaction, task: Task) -> None:
+    """Queue a task, as one with any of the same subject that no run has taken."""
+    for twin in _TASKS.find(tx, _COLUMN.subject == task.subject, _COLUMN.state != "launched"):
+        task = task.model_copy(update={"cause_at": min(task.cause_at, twin.cause_at)})
+        _TASKS.remove(tx, twin)
+    _TASKS.add(tx, task)
+
+
+def find(tx: Transaction, *kinds: Kind, state: State | None = None) -> list[Task]:
+    in_state = [_COLUMN.state == state] if state else []
+    return _in_order(_TASKS.find(tx, _COLUMN.kind.in_(kinds), *in_state))
+
+
+def in_batch(tx: Transaction, batch: str) -> list[Task]:
+    return _in_order(_TASKS.find(tx, _COLUMN.batch == batch))
+
+
+def launch(tx: Transaction, tasks: Iterable[Task], batch: str | None = None) -> str:
+    """Hand tasks to one run, and return the name of their batch."""
+    batch = batch or uuid4().hex
+    launched = {"state": "launched", "batch": batch, "launched_at": now()}
+    for task in tasks:
+        if current := _TASKS.get(tx, id=task.id, state="queued"):
+            _TASKS.put(tx, current.model_copy(update=launched))
+    return batch
+
+
+def finish(tx: Transaction, tasks: Iterable[Task]) -> None:
+    for task in tasks:
+        _TASKS.remove(tx, task)
+
+
+def cancel(tx: Transaction, like: Task) -> None:
+    """Remove every task with the same subject, as its work has been done another way."""
+    finish(tx, _TASKS.find(tx, _COLUMN.subject == like.subject))
+
+
+def is_outstanding(tx: Transaction, like: Task) -> bool:
+    return bool(_TASKS.find(tx, _COLUMN.subject == like.subject, limit=1))
+
+
+def postpone(tx: Transaction, tasks: Iterable[Task]) -> None:
+    """Put tasks back, without counting an attempt."""
+    for task in tasks:
+        if _TASKS.remove(tx, task):
+            enqueue(tx, task.model_copy(update={"state": "queued", "batch": None}))
+
+
+def record_failure(tx: Transaction, task: Task, error: str) -> Task:
+    """Count a failed attempt. The task is queued again, or has failed for good."""
+    attempts = task.attempts + 1
+    state = "failed" if attempts >= MAX_ATTEMPTS else "queued"
+    task = task.model_copy(
+        update={"state": state, "batch": None, "attempts": attempts, "error": error}
+    )
+    _TASKS.put(tx, task)
+    return task
+
+
+def _in_order(tasks: list[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: (task.cause_at, task.subject))

@@ -1,0 +1,1 @@
+"""The default deciders: deterministic code that needs no key, network or download."""

@@ -1,0 +1,26 @@
+"""Rules for Evidence, Another round and Person decides."""
+
+from datetime import datetime
+
+from drift_watch.tree.decide import Answer
+from drift_watch.tree.rules.proof import CannotTell, no, yes
+from drift_watch.tree.slices import EvidenceSlice, PersonSlice, RoundSlice
+
+
+def parsed_use(question: EvidenceSlice) -> Answer:
+    use = question.quote.use
+    return no("only_selects") if use == "select" else yes(use)
+
+
+def unchecked_dependants(question: RoundSlice) -> Answer:
+    dependants = (dependant for fed in question.affected.values() for dependant in fed)
+    if all(dependant.checked for dependant in dependants):
+        return no("nothing_left")
+    return yes("dependants_unchecked")
+
+
+def publication_dates(question: PersonSlice) -> Answer | CannotTell:
+    dates = [report.published for report in question.reports]
+    if any(isinstance(date, datetime) for date in dates):
+        return yes("published")
+    return CannotTell("date_unknown") if "unknown" in dates else no("nothing_published")

@@ -1,0 +1,1 @@
+"""Keep each table's profiles up to date, and judge each new one."""

@@ -1,0 +1,93 @@
+"""Which periods of a watched table should be read now."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from drift_watch.periods import Calendar, Period, Window
+from drift_watch.store.store import Transaction
+from drift_watch.store.tasks import Task
+from drift_watch.watching import records
+from drift_watch.watching.observe import Target
+from drift_watch.watching.project import Project, Source, Table
+
+_REREAD = 3  # a load can add to the latest periods, or rewrite them
+_INSTANT = timedelta(microseconds=1)
+
+
+def targets_for(
+    project: Project, source: Source, table: Table, requests: Sequence[Task], now: datetime
+) -> list[Target]:
+    """A request names a partition that was built, or none to have the whole table looked at."""
+    calendar = table.calendar
+    if calendar is None:
+        return [_snapshot(project, table, requests, now)]
+    targets: dict[str, Target] = {}
+    if any(request.partition is None for request in requests):
+        targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
+    for request in requests:
+        if request.partition and (period := calendar.named(request.partition)):
+            targets[period.key] = Target(period, request.cause_at, period.end <= now, is_news=True)
+    return sorted(targets.values(), key=lambda target: target.period.start)
+
+
+def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> list[Period]:
+    """Periods that fell due while we were watching, and have not been judged whole."""
+    start = max(records.site_of(tx).since, now - project.history) - table.due
+    end = now - table.due
+    if table.calendar is None or end <= start:
+        return []
+    periods = [p for p in table.calendar.periods(Window(start=start, end=end)) if p.end <= end]
+    if not periods:
+        return []
+    stored = records.observations_between(tx, table.name, periods[0].start, end)
+    seen = {o.period.key for o in stored if o.complete and (o.judgement or o.profile.rows)}
+    return [period for period in periods if period.key not in seen]
+
+
+def _snapshot(project: Project, table: Table, requests: Sequence[Task], now: datetime) -> Target:
+    with project.store.read() as tx:
+        last_read = records.state_of(tx, table.name).read_at
+    since = min(request.cause_at for request in requests)
+    if project.graph[table.name].is_external:
+        since = last_read or since
+    return Target(Period.snapshot(now), since)
+
+
+def _sweep(
+    project: Project, source: Source, table: Table, calendar: Calendar, now: datetime
+) -> list[Target]:
+    latest = source.latest_time(table, now)
+    with project.store.read() as tx:
+        last_read = records.state_of(tx, table.name).read_at
+        late = overdue(tx, project, table, now)
+        built = records.builds_since(tx, [table.name], last_read or records.site_of(tx).since)
+        stored = records.observations_before(tx, table.name, Period.snapshot(now), 400)
+    by_key = {o.period.key: o for o in stored}
+
+    def target(period: Period, *, is_history: bool = False) -> Target:
+        was = by_key.get(period.key)
+        was_whole = was.complete if was else period.end <= (last_read or now)
+        since = last_read if last_read and was_whole else period.start
+        if built and was_whole:
+            since = built[0].at
+        complete = period.end <= now and (
+            period.end + table.due <= now
+            or (latest is not None and period.end <= latest)
+            or any(period.end <= build.at and not build.partition for build in built)
+        )
+        return Target(period, since, complete, is_news=period in late, is_history=is_history)
+
+    targets = [target(period) for period in late]
+    newest = calendar.periods(Window(start=latest, end=latest + _INSTANT)) if latest else []
+    if not newest:
+        return targets
+    if not stored:
+        # A load since watching began is judged. All before it is only learnt from.
+        return [target(newest[0], is_history=not built or table.is_partitioned), *targets]
+    if table.is_partitioned and not project.graph[table.name].is_external:
+        return targets  # each of its partitions comes with a request of its own
+    filled = [o.period for o in stored if o.profile.rows] or newest
+    start = max(filled[-_REREAD:][0].start, project.history_before(newest[0]).start)
+    recent = calendar.periods(Window(start=start, end=max(newest[0].end, filled[-1].end)))
+    unsound = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps mended since
+    return [*map(target, (*unsound, *recent)), *targets]

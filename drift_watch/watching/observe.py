@@ -1,0 +1,155 @@
+"""Profile some periods of a table with the history they need, judge them, and keep the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from drift_watch.drift.detect import judge
+from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.periods import Period, Window, now
+from drift_watch.profiles.profile import TableProfile
+from drift_watch.store import tasks
+from drift_watch.store.store import Transaction
+from drift_watch.watching import records
+from drift_watch.watching.project import Project, Source, Table
+from drift_watch.watching.records import OBSERVATIONS, Observation
+
+_SNAPSHOTS_IN_BASELINE = 120
+
+
+@dataclass(frozen=True)
+class Target:
+    period: Period
+    since: datetime
+    complete: bool = True
+    is_news: bool = False  # judge it even if it was learnt as history and has not changed
+    is_history: bool = False  # only learn from it
+
+
+def observe(
+    project: Project, source: Source, table: Table, targets: Sequence[Target]
+) -> list[Observation]:
+    """The observations that are new or changed, in order. One scan serves them all."""
+    if not targets:
+        return []
+    read_at = now()
+    wanted = {target.period.key: target for target in targets}
+    with project.store.read() as tx:
+        known = {o.period.key: o for o in _stored_around(tx, project, table, targets)}
+        builds = records.builds_since(tx, [table.name], min(t.since for t in targets))
+    for period in _baseline_periods(project, table, targets):
+        if period.key not in wanted and period.key not in known:
+            wanted[period.key] = Target(period, period.start, is_history=True)
+    in_order = sorted(wanted.values(), key=lambda target: target.period.start)
+    profiles = source.profile(table, [target.period for target in in_order])
+    _require_named_columns(table, [*profiles, *(o.profile for o in known.values())])
+
+    fresh = []
+    for target, profile in zip(in_order, profiles, strict=True):
+        key = target.period.key
+        if target.is_history and not profile.rows and not _has_rows_before(known, target.period):
+            continue  # the table had not begun
+        if _is_unchanged(known.get(key), target, profile):
+            continue
+        wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
+        observation = Observation(
+            asset=table.name,
+            period=target.period,
+            profile=profile,
+            complete=target.complete,
+            since=target.since,
+            sure_since=max(wrote_it, default=read_at),
+            read_at=read_at,
+        )
+        known[key] = observation if target.is_history else _judged(project, observation, known)
+        fresh.append(known[key])
+    return fresh
+
+
+def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> None:
+    """Store observations, and call for a triage of each watched period that drifted."""
+    for observation in observations:
+        key = observation.period.key
+        stored = OBSERVATIONS.get(tx, asset=table.name, period=key)
+        if stored and _supersedes(stored, observation):
+            continue
+        OBSERVATIONS.put(tx, observation)
+        if table.is_watched and observation.judgement and observation.judgement.findings:
+            tasks.enqueue(tx, tasks.Task(kind="triage", asset=table.name, partition=key))
+
+
+def earlier_runs(tx: Transaction, project: Project, run: Observation) -> list[Observation]:
+    if run.period.is_snapshot:
+        return records.observations_before(tx, run.asset, run.period, _SNAPSHOTS_IN_BASELINE)
+    window = project.history_before(run.period)
+    return records.observations_between(tx, run.asset, window.start, window.end)
+
+
+def _supersedes(stored: Observation, mine: Observation) -> bool:
+    """Whether another run, at work beside this one, stored the same or something newer."""
+    is_same = (stored.profile, stored.judgement) == (mine.profile, mine.judgement)
+    return stored.read_at > mine.read_at or (is_same and stored.complete == mine.complete)
+
+
+def _stored_around(
+    tx: Transaction, project: Project, table: Table, targets: Sequence[Target]
+) -> list[Observation]:
+    if targets[0].period.is_snapshot:
+        return records.observations_before(
+            tx, table.name, targets[0].period, _SNAPSHOTS_IN_BASELINE
+        )
+    start = min(project.history_before(target.period).start for target in targets)
+    end = max(target.period.end for target in targets)
+    return records.observations_between(tx, table.name, start, end)
+
+
+def _baseline_periods(project: Project, table: Table, targets: Sequence[Target]) -> list[Period]:
+    windows: list[Window] = []
+    for window in sorted(
+        (project.history_before(t.period) for t in targets), key=lambda w: w.start
+    ):
+        if windows and windows[-1].touches(window):
+            window = Window(start=windows.pop().start, end=window.end)
+        windows.append(window)
+    calendar = table.calendar
+    return [
+        period
+        for window in windows
+        for period in (calendar.periods(window) if calendar else [])
+        if period.start >= window.start - timedelta(hours=1)  # clocks may have changed
+    ]
+
+
+def _has_rows_before(known: dict[str, Observation], period: Period) -> bool:
+    return any(o.profile.rows and o.period.start < period.start for o in known.values())
+
+
+def _is_unchanged(stored: Observation | None, target: Target, profile: TableProfile) -> bool:
+    if stored is None or (stored.profile, stored.complete) != (profile, target.complete):
+        return False
+    is_judged = stored.judgement is not None and stored.judgement.status != "learning"
+    return is_judged or not target.is_news
+
+
+def _judged(project: Project, run: Observation, known: dict[str, Observation]) -> Observation:
+    start = project.history_before(run.period).start
+    earlier = sorted(
+        (
+            other
+            for other in known.values()
+            if other.period.start < run.period.start
+            and (run.period.is_snapshot or other.period.start >= start)
+        ),
+        key=lambda other: other.period.start,
+    )
+    judgement = judge(run, earlier)
+    set_aside = tuple(dict.fromkeys(finding.column for finding in judgement.findings))
+    return run.model_copy(update={"judgement": judgement, "set_aside": set_aside})
+
+
+def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:
+    """A column that the table once had and has lost is drift. One it never had is a typo."""
+    seen = {column for profile in profiles for column in profile.columns}
+    for column in table.columns:
+        if seen and column not in seen:
+            raise DriftWatchError(f"{table.name}: {unknown('column', column, seen)}")

@@ -1,0 +1,92 @@
+"""Carry out the requests to profile one watched table."""
+
+from collections.abc import Sequence
+
+from drift_watch.periods import now
+from drift_watch.store import tasks
+from drift_watch.store.store import Transaction
+from drift_watch.store.tasks import Task
+from drift_watch.watching import records
+from drift_watch.watching.due import overdue, targets_for
+from drift_watch.watching.observe import keep, observe
+from drift_watch.watching.project import NotBuiltError, Project, Source, Table
+from drift_watch.watching.records import BUILDS, Build, Observation
+
+
+def profile_table(
+    project: Project, source: Source, table: Table, requests: Sequence[Task]
+) -> list[Observation]:
+    """Returns the observations that are new or changed."""
+    started = now()
+    try:
+        fresh = observe(
+            project, source, table, targets_for(project, source, table, requests, started)
+        )
+    except NotBuiltError as error:
+        with project.store.write() as tx:
+            records.update_state(tx, table.name, problem=str(error))
+            tasks.finish(tx, requests)
+        return []
+    if any(o.judgement and o.judgement.findings for o in fresh):
+        note_columns(project, source, table)
+    with project.store.write() as tx:
+        keep(tx, table, fresh)
+        records.update_state(tx, table.name, read_at=started, problem=None)
+        tasks.finish(tx, requests)
+    return fresh
+
+
+def note_columns(project: Project, source: Source, table: Table) -> None:
+    """Record the columns of every table that a triage could meet, so that it opens no database."""
+    below = project.graph.descendants(table.name)
+    names = {table.name, *below, *(p for name in below for p in project.graph[name].parents)}
+    found = source.columns([project.tables[name] for name in sorted(names)])
+    with project.store.write() as tx:
+        for name, columns in found.items():
+            records.update_state(tx, name, columns=columns)
+
+
+def record_builds(tx: Transaction, project: Project, builds: Sequence[Build]) -> None:
+    """Remember builds. A new one of a watched table calls for its profile."""
+    watching_since = records.site_of(tx).since
+    for build in builds:
+        table = project.tables[build.asset]
+        if not (BUILDS.put(tx, build) and table.is_watched and build.at >= watching_since):
+            continue
+        partition = build.partition if table.is_partitioned else None
+        request = Task(kind="profile", asset=table.name, partition=partition, cause_at=build.at)
+        tasks.enqueue(tx, request)
+        # Upstream is judged first, and nothing tells us when a source has changed.
+        for name in project.graph.ancestors(table.name):
+            source = project.tables[name]
+            if source.is_watched and source.calendar and project.graph[name].is_external:
+                tasks.enqueue(tx, Task(kind="profile", asset=name))
+
+
+def start_watching(project: Project, location: str | None) -> None:
+    """Note when watching began, and ask for the history of each table that is new to it."""
+    with project.store.read() as tx:
+        site = records.SITES.get(tx)
+        known = {state.asset for state in records.TABLE_STATES.find(tx) if state.is_requested}
+    new = [table.name for table in project.watched if table.name not in known]
+    if site and location in (None, site.location) and not new:
+        return
+    with project.store.write() as tx:
+        site = records.site_of(tx)
+        records.SITES.put(tx, site.model_copy(update={"location": location or site.location}))
+        for name in new:
+            records.update_state(tx, name, is_requested=True)
+            tasks.enqueue(tx, Task(kind="profile", asset=name))
+
+
+def request_sweep(tx: Transaction, project: Project) -> None:
+    """Ask for the tables that no build tells us about, and try again what could not be read."""
+    tasks.postpone(
+        tx,
+        (t.model_copy(update={"attempts": 0}) for t in tasks.find(tx, "profile", state="failed")),
+    )
+    for table in project.watched:
+        is_silent = project.graph[table.name].is_external
+        has_problem = records.state_of(tx, table.name).problem
+        if is_silent or has_problem or overdue(tx, project, table, now()):
+            tasks.enqueue(tx, Task(kind="profile", asset=table.name))

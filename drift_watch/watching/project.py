@@ -1,0 +1,76 @@
+"""Everything that the engine knows about the user's project."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Protocol
+
+from drift_watch.drift.patterns import Pattern
+from drift_watch.exposure.graph import Graph
+from drift_watch.periods import Calendar, Period, Window
+from drift_watch.profiles.profile import TableProfile
+from drift_watch.store.store import Store
+from drift_watch.tree.decide import Tree
+
+_LEAST_PERIODS = 12
+
+
+@dataclass(frozen=True)
+class Table:
+    """How one asset is profiled. Without a calendar it is compared with its snapshots."""
+
+    name: str
+    calendar: Calendar | None = None
+    time_column: str | None = None
+    is_partitioned: bool = False  # its periods are its partitions
+    is_watched: bool = False
+    columns: tuple[str, ...] = ()  # the ones that the config names
+    patterns: tuple[Pattern, ...] = ()
+    checks: tuple[str, ...] = ()  # the user's own, which can be run alone
+    inline_checks: tuple[str, ...] = ()  # and those that run only when the asset is rebuilt
+    due: timedelta = timedelta(hours=24)  # after a period ends, its rows must be in by then
+
+
+@dataclass(frozen=True)
+class Project:
+    graph: Graph
+    tables: Mapping[str, Table]
+    store: Store
+    tree: Tree
+    platform_owner: str
+    history: timedelta = timedelta(days=120)
+
+    @property
+    def watched(self) -> list[Table]:
+        names = (name for name, table in self.tables.items() if table.is_watched)
+        return [self.tables[name] for name in self.graph.upstream_first(names)]
+
+    def history_before(self, period: Period) -> Window:
+        """The baseline's stretch of time, which for long periods is more than `history`."""
+        length = max(self.history, _LEAST_PERIODS * (period.end - period.start))
+        return Window(start=period.start - length, end=period.start)
+
+    def owner_of(self, asset: str) -> str:
+        owners = self.graph[asset].owners if asset in self.graph else ()
+        return ", ".join(owners) or self.platform_owner
+
+
+class NotBuiltError(Exception):
+    """There is nothing to read yet."""
+
+
+class BusyError(Exception):
+    """One of the user's runs needs the database. Theirs comes first; try again after it."""
+
+
+class Source(Protocol):
+    """Where profiles come from. Any method may raise NotBuiltError or BusyError."""
+
+    def profile(self, table: Table, periods: Sequence[Period]) -> list[TableProfile]:
+        """A profile for each of `periods`, which are in order."""
+
+    def latest_time(self, table: Table, until: datetime) -> datetime | None:
+        """The time of the table's newest rows, passing over any after `until`."""
+
+    def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
+        """The names of the columns of those tables that the database has."""

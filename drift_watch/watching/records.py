@@ -1,0 +1,100 @@
+"""What watching keeps in the store."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from drift_watch.drift.finding import Judgement, Run
+from drift_watch.periods import Period, Window, now
+from drift_watch.records import Record
+from drift_watch.store import tables
+from drift_watch.store.shelf import Shelf
+from drift_watch.store.store import Transaction
+
+
+class Observation(Run):
+    """The current profile of one period of one asset, and how it was judged."""
+
+    asset: str
+    judgement: Judgement | None = None  # None for history, which is only learnt from
+    since: datetime  # the earliest moment at which the table can have held these rows
+    sure_since: datetime  # and the moment from which it surely did
+    read_at: datetime
+
+
+class Build(Record):
+    """A materialization. Without a window, it may hold rows of any period."""
+
+    asset: str
+    at: datetime
+    partition: str | None = None
+    window: Window | None = None
+
+
+class TableState(Record):
+    asset: str
+    columns: tuple[str, ...] | None = None
+    read_at: datetime | None = None
+    is_requested: bool = False  # its history has been asked for
+    problem: str | None = None  # why the last attempt to profile it failed
+
+
+class Site(Record):
+    """Where and since when this deployment has been watching."""
+
+    since: datetime
+    location: str | None = None
+
+
+OBSERVATIONS = Shelf(
+    tables.profiles,
+    Observation,
+    lambda o: {"asset": o.asset, "period": o.period.key, "start": o.period.start.timestamp()},
+)
+BUILDS = Shelf(
+    tables.builds,
+    Build,
+    lambda b: {"asset": b.asset, "at": b.at.timestamp(), "partition": b.partition or ""},
+)
+TABLE_STATES = Shelf(tables.tables, TableState, lambda state: {"asset": state.asset})
+SITES = Shelf(tables.sites, Site, lambda _: {})
+
+
+def observations_between(
+    tx: Transaction, asset: str, start: datetime, end: datetime
+) -> list[Observation]:
+    """Those whose period starts at or after `start` and before `end`, in order."""
+    column = tables.profiles.c
+    in_range = (column.start >= start.timestamp()) & (column.start < end.timestamp())
+    return OBSERVATIONS.find(tx, column.asset == asset, in_range, order_by=column.start)
+
+
+def observations_before(
+    tx: Transaction, asset: str, period: Period, most: int
+) -> list[Observation]:
+    column = tables.profiles.c
+    where = (column.asset == asset) & (column.start < period.start.timestamp())
+    return OBSERVATIONS.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
+
+
+def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> list[Build]:
+    column = tables.builds.c
+    where = column.asset.in_(list(assets)) & (column.at >= since.timestamp())
+    return BUILDS.find(tx, where, order_by=column.at)
+
+
+def latest_build(tx: Transaction, asset: str) -> Build | None:
+    column = tables.builds.c
+    found = BUILDS.find(tx, column.asset == asset, order_by=column.at.desc(), limit=1)
+    return found[0] if found else None
+
+
+def state_of(tx: Transaction, asset: str) -> TableState:
+    return TABLE_STATES.get(tx, asset=asset) or TableState(asset=asset)
+
+
+def update_state(tx: Transaction, asset: str, **changes: object) -> None:
+    TABLE_STATES.put(tx, state_of(tx, asset).model_copy(update=changes))
+
+
+def site_of(tx: Transaction) -> Site:
+    return SITES.get(tx) or Site(since=now())
