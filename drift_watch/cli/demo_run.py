@@ -14,7 +14,7 @@ from drift_watch.errors import DriftWatchError
 from drift_watch.examples.story import MARKER, Example
 from drift_watch.watching.records import SITES, site_of
 
-_DAGSTER_YAML = "telemetry:\n  enabled: false\n"
+_DAGSTER_YAML = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
 
 
 def run_demo(name: str, folder: Path) -> Path:

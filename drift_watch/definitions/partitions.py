@@ -53,7 +53,9 @@ class PartitionCalendar:
     def _exists(self, period: Period) -> bool:
         partitions = self.partitions
         is_excluded = partitions.exclusions and partitions.is_window_start_excluded(period.start)
-        return period.start.timestamp() >= partitions.start.timestamp() and not is_excluded
+        has_ended = partitions.end and period.end.timestamp() > partitions.end.timestamp()
+        has_begun = period.start.timestamp() >= partitions.start.timestamp()
+        return has_begun and not has_ended and not is_excluded
 
 
 def window_of(partitions: dg.PartitionsDefinition | None, key: str | None) -> Window | None:

@@ -19,7 +19,7 @@ MONTHLY = dg.MonthlyPartitionsDefinition(START, end_date="2026-04-01")
 
 class Model(NamedTuple):
     parents: tuple[str, ...]
-    group: str
+    team: str
     partitions: dg.TimeWindowPartitionsDefinition = DAILY
     time_column: str = "day"
 
@@ -78,7 +78,7 @@ class Export(dg.Config):
 
 @dg.asset(
     partitions_def=DAILY,
-    group_name="orders",
+    group_name="shop",
     kinds={"duckdb"},
     metadata={"partition_expr": "created_at", "dagster/column_schema": ORDERS_SCHEMA},
 )
@@ -91,7 +91,7 @@ def orders_raw(context: dg.AssetExecutionContext, config: Export, warehouse: War
 
 
 @dg.asset(
-    partitions_def=DAILY, group_name="orders", kinds={"duckdb"}, metadata={"partition_expr": "day"}
+    partitions_def=DAILY, group_name="shop", kinds={"duckdb"}, metadata={"partition_expr": "day"}
 )
 def exchange_rates(context: dg.AssetExecutionContext, warehouse: Warehouse) -> None:
     with warehouse.connect() as db:
@@ -104,9 +104,9 @@ def sql_asset(name: str, model: Model) -> dg.AssetsDefinition:
         name=name,
         deps=model.parents,
         partitions_def=model.partitions,
-        group_name=model.group,
+        group_name="shop",
         kinds={"duckdb"},
-        owners=[f"team:{model.group}"],
+        owners=[f"team:{model.team}"],
         metadata={"partition_expr": model.time_column, "drift_watch/sql": f"models/{name}.sql"},
     )
     def build(context: dg.AssetExecutionContext, warehouse: Warehouse) -> None:
@@ -116,7 +116,7 @@ def sql_asset(name: str, model: Model) -> dg.AssetsDefinition:
     return build
 
 
-@dg.asset(partitions_def=DAILY, deps=["orders_curated"], group_name="risk", kinds={"pandas"})
+@dg.asset(partitions_def=DAILY, deps=["orders_curated"], group_name="shop", kinds={"pandas"})
 def fraud_features(context: dg.AssetExecutionContext, warehouse: Warehouse) -> pd.DataFrame:
     """Input to the fraud model. No dashboard shows it, so nobody would notice it going wrong."""
     with warehouse.connect() as db:
@@ -126,7 +126,7 @@ def fraud_features(context: dg.AssetExecutionContext, warehouse: Warehouse) -> p
     )
 
 
-@dg.asset(partitions_def=DAILY, group_name="operations", deps=["hourly_orders"], kinds={"pandas"})
+@dg.asset(partitions_def=DAILY, group_name="shop", deps=["hourly_orders"], kinds={"pandas"})
 def staffing_plan(context: dg.AssetExecutionContext, warehouse: Warehouse) -> pd.DataFrame:
     """Packers needed in each hour."""
     with warehouse.connect() as db:
@@ -135,12 +135,10 @@ def staffing_plan(context: dg.AssetExecutionContext, warehouse: Warehouse) -> pd
 
 
 EXTERNAL = [
-    dg.AssetSpec("customers", group_name="marketing", description="Synced from the CRM."),
+    dg.AssetSpec("customers", group_name="shop", description="Synced from the CRM."),
+    dg.AssetSpec("support_tickets", group_name="shop", description="Written by the help desk."),
     dg.AssetSpec(
-        "support_tickets", group_name="operations", description="Written by the help desk."
-    ),
-    dg.AssetSpec(
-        "delivery_dashboard", deps=["shipping_times"], group_name="operations", kinds={"dashboard"}
+        "delivery_dashboard", deps=["shipping_times"], group_name="shop", kinds={"dashboard"}
     ),
 ]
 

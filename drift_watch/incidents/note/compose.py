@@ -135,7 +135,7 @@ def _verdict(model: ModelVerdict) -> str:
 
 def _evidence(model: ModelVerdict) -> Iterator[Line]:
     for quote in model.quotes[:2]:
-        yield (Span(quote.text, "code"), Span(f" {quote.file}:{quote.line}", "faint"))
+        yield (Span(f"{quote.file}:{quote.line}: ", "faint"), Span(quote.text, "code"))
 
 
 def _rechecks(rechecks: Sequence[Recheck]) -> Iterator[Line]:

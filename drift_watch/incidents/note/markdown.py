@@ -6,7 +6,7 @@ from drift_watch.incidents.note.chart import svg_uri
 from drift_watch.incidents.note.document import Item, Line, Note, Span
 
 # An underscore inside a word is not markup, and asset names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= |$)")
 _WOULD_LINK = re.compile(r"(\S*(?:://|www\.|\w@\w)\S*)")
 
 
@@ -23,10 +23,9 @@ def inline(line: Line) -> str:
 
 def _item(item: Item) -> str:
     link = f" **[{item.link.label}]({item.link.path})**" if item.link else ""
-    lines = [inline(item.line) + link, *map(inline, item.details)]
-    if item.chart:
-        lines.append(f"![chart]({svg_uri(item.chart)})")
-    return "- " + "  \n  ".join(lines)
+    chart = f"  \n  ![chart]({svg_uri(item.chart)})" if item.chart else ""
+    details = "".join(f"\n  - {inline(detail)}" for detail in item.details)
+    return f"- {inline(item.line)}{link}{chart}{details}"
 
 
 def _span(span: Span) -> str:

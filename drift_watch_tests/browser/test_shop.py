@@ -1,0 +1,120 @@
+"""The `eur` story against the real webserver and daemon. Set SCREENSHOTS to keep the pictures."""
+
+import json
+import os
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.browser
+
+BAD_DAY = "2026-03-14"
+AFFECTED = ["orders_raw", "stg_orders", "orders_curated", "revenue_daily", "fraud_features"]
+BADGES = """{ assetNodes { assetKey { path } assetChecksOrError { ... on AssetChecks { checks {
+    name executionForLatestMaterialization { status evaluation { description } } } } } } }"""
+
+
+def graphql(page, query):
+    return page.request.post("/graphql", data={"query": query}).json()["data"]
+
+
+def badges(page):
+    """The status and text of our badge on each asset, as the UI fetches them."""
+    found = {}
+    for node in graphql(page, BADGES)["assetNodes"]:
+        for check in node["assetChecksOrError"]["checks"]:
+            run = check["executionForLatestMaterialization"]
+            if check["name"].startswith("drift_watch") and run and run["evaluation"]:
+                found.setdefault(
+                    node["assetKey"]["path"][-1], (run["status"], run["evaluation"]["description"])
+                )
+    return found
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(2)
+
+
+def wait_for_badges(page, names, status, text=""):
+    def is_shown():
+        shown = badges(page)
+        return all(n in shown and shown[n][0] == status and text in shown[n][1] for n in names)
+
+    wait_for(is_shown)
+
+
+def launch(page):
+    page.get_by_role("button", name="Launch Run").click()
+    page.wait_for_url("**/runs/*")
+    expect(page.get_by_text("Success", exact=True).first).to_be_visible(timeout=180_000)
+
+
+def materialize(page, config):
+    tags = json.dumps([{"key": "dagster/partition", "value": BAD_DAY}])
+    page.goto(
+        f"/locations/shop/jobs/daily/playground/setup?config={quote(json.dumps(config))}&tags={quote(tags)}"
+    )
+    launch(page)
+
+
+def open_note(page):
+    page.goto("/assets/orders_raw?view=checks")
+    page.get_by_text("Show Markdown").first.click()
+    return page.get_by_role("dialog")
+
+
+def answer(page, reply):
+    open_note(page).get_by_role("link", name="Answer").first.click()
+    editor = page.locator(".CodeMirror").first
+    expect(editor).to_contain_text("incident: 1", timeout=60_000)
+    prefilled = editor.evaluate("element => element.CodeMirror.getValue()")
+    for field, value in {"answer": reply, "name": "on call", "reason": "a bad release"}.items():
+        prefilled = prefilled.replace(f'{field}: ""', f"{field}: {value}")
+    editor.evaluate("(element, text) => element.CodeMirror.setValue(text)", prefilled)
+    launch(page)
+
+
+def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
+    pictures = Path(os.environ.get("SCREENSHOTS", tmp_path))
+
+    def look_at_lineage(name):
+        page.goto("/locations/shop/asset-groups/shop")
+        expect(page.get_by_text("orders_curated").last).to_be_visible(timeout=60_000)
+        page.wait_for_timeout(5000)  # for the graph's live data
+        page.screenshot(path=pictures / f"{name}.png")
+
+    wait_for_badges(page, ["orders_raw"], "SUCCEEDED")
+    materialize(page, {})
+
+    wait_for_badges(page, AFFECTED, "FAILED", "waiting")
+    wait_for_badges(page, ["shipping_times", "channel_mix"], "SUCCEEDED")
+    look_at_lineage("badges")
+    page.goto("/assets/revenue_daily?view=checks")
+    expect(page.get_by_text("Failed").first).to_be_visible(timeout=60_000)
+
+    wait_for(lambda: "Own checks pass" in open_note(page).inner_text())
+    note = open_note(page)
+    expect(note).to_contain_text("31% of rows are eur")
+    expect(note).to_contain_text("rows: 2,001, which is 31% below")
+    assert note.get_by_role("img", name="chart").evaluate("image => image.naturalWidth") > 0
+    page.set_viewport_size({"width": 1400, "height": 1200})
+    page.wait_for_timeout(1000)
+    note.screenshot(path=pictures / "note.png")
+
+    answer(page, "defect")
+    wait_for(lambda: "it is a defect" in open_note(page).inner_text())
+    wait_for_badges(page, AFFECTED, "FAILED")
+    answer(page, "restate")
+    wait_for_badges(page, AFFECTED, "FAILED", "confirmed")
+
+    materialize(page, {"ops": {"orders_raw": {"config": {"mended": True}}}})
+    wait_for_badges(page, AFFECTED, "SUCCEEDED")
+    look_at_lineage("cleared")
+    page.goto("/assets/orders_raw?view=checks")
+    expect(page.get_by_text("Succeeded").first).to_be_visible(timeout=60_000)

@@ -1,0 +1,64 @@
+from datetime import UTC, datetime, timedelta
+
+from drift_watch.exposure.graph import Graph, Node, Span
+from drift_watch.incidents.incident import Incident, ModelVerdict, Sighting, Trace
+from drift_watch.incidents.spread import spread
+from drift_watch.periods import GrainCalendar
+from drift_watch.watching.records import Build
+
+DAYS, MONTHS = GrainCalendar("day"), GrainCalendar("month")
+
+
+def at(hour):
+    return datetime(2026, 4, 1, hour, tzinfo=UTC)
+
+
+def build(asset, hour, key=None, calendar=DAYS):
+    return Build(asset=asset, at=at(hour), partition=key, window=key and calendar.named(key))
+
+
+def copies(nodes, builds, mended=None):
+    """The source's 14 March drifts at 5 o'clock."""
+    drift = Sighting(
+        asset="source",
+        period=DAYS.named("2026-03-14"),
+        findings=(),
+        since=at(5),
+        read_at=at(5),
+        mended_at=mended,
+    )
+    trace = Trace(verdicts={node.name: ModelVerdict(verdict="exposed") for node in nodes})
+    incident = Incident(table="source", platform_owner="", origin=[drift], trace=trace)
+    found = spread(Graph([Node("source"), *nodes]), incident, builds)
+    return {(c.asset, c.partition): c.holds_drift for c in found if c.asset != "source"}
+
+
+def test_only_builds_that_cover_the_period_and_follow_the_drift_hold_it():
+    builds = [
+        build("daily", 4, "2026-03-14"),
+        build("monthly", 6, "2026-02-01", MONTHS),
+        build("monthly", 6, "2026-03-01", MONTHS),
+        build("daily", 7, "2026-03-15"),
+    ]
+    nodes = [Node("daily", ("source",)), Node("monthly", ("source",))]
+    assert copies(nodes, builds) == {("monthly", "2026-03-01"): True}
+
+
+def test_a_report_built_from_a_stale_but_sound_parent_does_not_hold_it():
+    nodes = [Node("staged", ("source",)), Node("report", ("staged",))]
+    assert copies(nodes, [build("report", 6), build("staged", 7)]) == {("staged", None): True}
+
+
+def test_a_trailing_window_reaches_later_partitions():
+    nodes = [Node("trailing", ("source",), spans={"source": Span(back=timedelta(2))})]
+    builds = [build("trailing", 6, f"2026-03-{day}") for day in range(13, 18)]
+    assert [key for _, key in copies(nodes, builds)] == ["2026-03-14", "2026-03-15", "2026-03-16"]
+
+
+def test_drift_passes_through_a_view_which_mends_with_its_table():
+    nodes = [Node("view", ("source",), is_live=True), Node("report", ("view",))]
+    assert copies(nodes, [build("report", 6)], mended=at(8)) == {
+        ("view", None): False,
+        ("report", None): True,
+    }
+    assert not any(copies(nodes, [build("report", 6), build("report", 9)], mended=at(8)).values())

@@ -1,0 +1,190 @@
+"""A few assets on real Dagster and DuckDB, quick enough to build anew for each test."""
+
+from datetime import UTC, date, datetime, timedelta
+
+import dagster as dg
+import duckdb
+
+from drift_watch import DriftWatchConfig, with_drift_watch
+from drift_watch.definitions.local_daemon import LocalDaemon
+from drift_watch.incidents import records
+from drift_watch.incidents.review import review
+from drift_watch.store.store import Store
+
+FIRST = date(2025, 1, 1)
+HISTORY = 35
+DAILY = dg.DailyPartitionsDefinition("2025-01-01", end_date="2025-07-01")
+MONTHLY = dg.MonthlyPartitionsDefinition("2025-01-01", end_date="2025-07-01")
+MODELS = {
+    "staged": ("orders", DAILY, "select day, currency, amount from orders"),
+    "revenue": (
+        "staged",
+        DAILY,
+        "select day, amount\nfrom staged\nwhere currency in ('EUR', 'USD')",
+    ),
+    "monthly": (
+        "revenue",
+        MONTHLY,
+        "select date_trunc('month', day)::date as day, sum(amount) as eur from revenue group by 1",
+    ),
+    "counts": ("orders", DAILY, "select day, count(*) as orders from orders group by day"),
+}
+
+
+def day(number):
+    """Day 0 is the first after the history."""
+    return (FIRST + timedelta(HISTORY + number)).isoformat()
+
+
+def orders_sql(first, days=1, rows=200, euro="EUR", factor=1):
+    return f"""
+        select date '{first}' + d::int as day,
+               case when i % 10 < 3 then '{euro}' else 'USD' end as currency,
+               (100 + i % 20) * {factor}::double as amount
+        from range({days}) a(d), range({rows}) b(i)"""
+
+
+def days_ago(number):
+    return (datetime.now(UTC).date() - timedelta(number)).isoformat()
+
+
+class Deployment:
+    """A Dagster instance, a DuckDB file and a store."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.database = folder / "warehouse.duckdb"
+        self.store_url = f"sqlite:///{folder}/store.db"
+        (folder / "home").mkdir()
+        (folder / "home" / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+        self.instance = dg.DagsterInstance.from_config(str(folder / "home"))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.instance.dispose()
+
+    def sql(self, statement):
+        with duckdb.connect(self.database) as db:
+            return db.execute(statement).fetchall()
+
+    def wrap(self, definitions, **settings):
+        """Also stands for a restart: the new daemon has no cursors."""
+        config = DriftWatchConfig(**{"database": self.database, "store": self.store_url} | settings)
+        self.definitions = with_drift_watch(definitions, config)
+        self.daemon = LocalDaemon(self.definitions, self.instance)
+        return self
+
+    def settle(self):
+        return self.daemon.settle()
+
+    def build(self, *names, partition=None):
+        job = self.definitions.resolve_implicit_global_asset_job_def()
+        result = job.execute_in_process(
+            {"loggers": {"console": {"config": {"log_level": "ERROR"}}}},
+            instance=self.instance,
+            partition_key=partition,
+            asset_selection=[dg.AssetKey.from_user_string(name) for name in names],
+        )
+        assert result.success
+        return result
+
+    def tick_schedule(self):
+        schedule = self.definitions.resolve_schedule_def("drift_watch_sources")
+        with dg.build_schedule_context(self.instance) as context:
+            requests = schedule.evaluate_tick(context).run_requests
+        return [self.daemon.execute(request, "drift_watch") for request in requests]
+
+    @property
+    def store(self):
+        return Store(self.store_url, "default")
+
+    def incidents(self):
+        with self.store.read() as tx:
+            return records.every(tx)
+
+    def incident(self):
+        [only] = self.incidents()
+        return only
+
+    def decisions(self, incident=1):
+        with self.store.read() as tx:
+            return [stored.record for stored in records.decisions_of(tx, incident)]
+
+    def answer(self, reply, report=None, incident=1):
+        return review(self.store, incident, reply, report, "on call", "looked into it")
+
+    def badge(self, asset, name):
+        """What Dagster shows: passed, ERROR, WARN, or None if there is no result."""
+        evaluation = self.evaluation(asset, name)
+        return evaluation and ("passed" if evaluation.passed else evaluation.severity.value)
+
+    def evaluation(self, asset, name):
+        key = dg.AssetCheckKey(dg.AssetKey.from_user_string(asset), f"drift_watch_{name}")
+        found = self.instance.event_log_storage.get_latest_asset_check_execution_by_key([key])
+        is_done = key in found and found[key].status.value != "PLANNED"
+        return found[key].evaluation if is_done else None
+
+
+class SmallShop(Deployment):
+    """orders -> staged -> revenue -> monthly, and orders -> counts, which ignores currency."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.feed = {}
+        self.checks_run = []
+        self.sql(f"create table orders as {orders_sql(FIRST, HISTORY)}")
+        for name, (_, _, query) in MODELS.items():
+            self.sql(f"create table {name} as {query}")
+
+    def start(self, extra=None, **settings):
+        self.wrap(
+            dg.Definitions.merge(self.user_definitions(), extra or dg.Definitions()),
+            **{
+                "watch": "orders",
+                "platform_owner": "platform",
+                "reports": {"revenue": {"owner": "finance"}, "monthly": {"owner": "board"}},
+            }
+            | settings,
+        )
+        self.settle()
+        return self
+
+    def load(self, number, models=("staged", "revenue", "counts"), **feed):
+        self.feed = feed
+        return self.build("orders", *models, partition=day(number))
+
+    def user_definitions(self):
+        @dg.asset(partitions_def=DAILY, metadata={"partition_expr": "day"})
+        def orders(context) -> None:
+            self._replace(context, "orders", orders_sql(context.partition_key, **self.feed))
+
+        return dg.Definitions(
+            assets=[orders, *(self._model(name, *model) for name, model in MODELS.items())],
+            asset_checks=[self._check("revenue"), self._check("counts")],
+        )
+
+    def _model(self, name, parent, partitions, query):
+        metadata = {"partition_expr": "day", "drift_watch/sql": query}
+
+        @dg.asset(name=name, deps=[parent], partitions_def=partitions, metadata=metadata)
+        def model(context) -> None:
+            self._replace(context, name, query)
+
+        return model
+
+    def _check(self, name):
+        @dg.asset_check(asset=name, name="has_rows")
+        def has_rows(context):
+            self.checks_run.append((name, context.run.tags.get("dagster/partition")))
+            return dg.AssetCheckResult(passed=bool(self.sql(f"from {name} limit 1")))
+
+        return has_rows
+
+    def _replace(self, context, table, query):
+        start, end = context.partition_time_window
+        within = f"day >= '{start.date()}' and day < '{end.date()}'"
+        self.sql(
+            f"delete from {table} where {within}; insert into {table} from ({query}) where {within}"
+        )

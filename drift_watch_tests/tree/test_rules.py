@@ -1,0 +1,68 @@
+import pytest
+
+from drift_watch.drift.patterns import Pattern
+from drift_watch.periods import now
+from drift_watch.profiles.profile import ColumnProfile
+from drift_watch.tree import slices
+from drift_watch.tree.decide import Tree
+from drift_watch.tree.rules.decider import RuleDecider
+from drift_watch.tree.thresholds import Thresholds
+
+TREE = Tree(RuleDecider(), RuleDecider(), Thresholds())
+
+
+def run(rows=1000, **column):
+    return slices.RunSummary(run="a", rows=rows, column=ColumnProfile(**column) if column else None)
+
+
+@pytest.mark.parametrize(
+    ("rows", "action"),
+    [
+        (2800, "skip"),
+        (2000, "skip"),
+        (1999, "accept"),
+        (4000, "skip"),
+        (4001, "accept"),
+        (690, "accept"),
+    ],
+)
+def test_a_pattern_explains_only_its_own_direction_and_size(rows, action):
+    black_friday = {
+        "name": "Black Friday",
+        "from": "2025-11-28",
+        "direction": "up",
+        "percent": [100, 300],
+    }
+    question = slices.ScopeSlice(before=run(), after=run(rows), patterns=(Pattern(**black_friday),))
+    assert [record.action for record in TREE.decide("rows", question)] == [action]
+
+
+@pytest.mark.parametrize(
+    ("meaning", "now_holds", "actions", "assumed"),
+    [
+        ("ISO 4217 code", {"kind": "text", "values": {"eur": 1}}, ["unresolved"], False),
+        ("ISO 4217 code", {"kind": "text", "values": {"JPY": 1}}, ["accept"], False),
+        ("ISO 4217 code, lowercased", {"kind": "text", "values": {"eur": 1}}, ["accept"], False),
+        ("Never null.", {"kind": "text", "nulls": 3}, ["unresolved"], False),
+        ("Total, excluding tax", {"kind": "number", "mean": 119}, ["escalate", "unresolved"], True),
+        ("Total, excluding tax", {"kind": "number", "mean": 100}, ["escalate", "accept"], False),
+        ("Total in cents", {"kind": "number", "mean": 1}, ["escalate", "unresolved"], True),
+    ],
+)
+def test_conflict_is_sure_only_of_what_it_can_prove(meaning, now_holds, actions, assumed):
+    question = slices.ConflictSlice(meaning=meaning, current=run(**now_holds))
+    wide = slices.WideConflictSlice(**dict(question), baseline=run(kind="number", mean=100))
+
+    records = TREE.decide("column", question, lambda: wide)
+
+    assert ([record.action for record in records], records[-1].assumed) == (actions, assumed)
+
+
+@pytest.mark.parametrize(
+    ("published", "answer", "action"),
+    [(now(), 1, "ask"), ("unknown", 0.275, "ask"), ("not yet", 0, "accept")],
+)
+def test_an_unknown_publication_date_is_unsure(published, answer, action):
+    reports = (slices.Publication(report="revenue", published=published),)
+    [record] = TREE.decide("incident", slices.PersonSlice(note="", reports=reports))
+    assert (record.answer, record.action) == (answer, action)
