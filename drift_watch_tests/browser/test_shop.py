@@ -1,10 +1,8 @@
 """The `eur` story against the real webserver and daemon. Set SCREENSHOTS to keep the pictures."""
 
-import json
 import os
 import time
 from pathlib import Path
-from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -17,8 +15,10 @@ BADGES = """{ assetNodes { assetKey { path } assetChecksOrError { ... on AssetCh
     name executionForLatestMaterialization { status evaluation { description } } } } } } }"""
 
 
-def graphql(page, query):
-    return page.request.post("/graphql", data={"query": query}).json()["data"]
+def graphql(page, query, **variables):
+    return page.request.post("/graphql", data={"query": query, "variables": variables}).json()[
+        "data"
+    ]
 
 
 def badges(page):
@@ -56,11 +56,20 @@ def launch(page):
 
 
 def materialize(page, config):
-    tags = json.dumps([{"key": "dagster/partition", "value": BAD_DAY}])
-    page.goto(
-        f"/locations/shop/jobs/daily/playground/setup?config={quote(json.dumps(config))}&tags={quote(tags)}"
+    """As the UI's Materialize dialog does."""
+    run = {
+        "selector": {
+            "repositoryLocationName": "shop",
+            "repositoryName": "__repository__",
+            "jobName": "daily",
+        },
+        "runConfigData": config,
+        "executionMetadata": {"tags": [{"key": "dagster/partition", "value": BAD_DAY}]},
+    }
+    mutation = (
+        "mutation($run: ExecutionParams!) { launchRun(executionParams: $run) { __typename } }"
     )
-    launch(page)
+    assert graphql(page, mutation, run=run)["launchRun"]["__typename"] == "LaunchRunSuccess"
 
 
 def open_note(page):
