@@ -55,9 +55,9 @@ class Deployment:
         self.folder = folder
         self.database = folder / "warehouse.duckdb"
         self.store_url = f"sqlite:///{folder}/store.db"
-        (folder / "home").mkdir()
-        (folder / "home" / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
-        self.instance = dg.DagsterInstance.from_config(str(folder / "home"))
+        self.instance = dg.DagsterInstance.ephemeral(
+            str(folder), settings={"telemetry": {"enabled": False}}
+        )
 
     def __enter__(self):
         return self

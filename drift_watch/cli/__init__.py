@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, to keep `--help` quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -16,6 +17,22 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.add_typer(incidents.app, name="incidents")
 app.command()(review.review)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("drift-watch"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -9,6 +9,8 @@ import typer
 
 from drift_watch.cli import options
 
+_FOLDER = Path(".drift-watch")
+
 
 class ExampleName(StrEnum):
     shop = "shop"
@@ -19,13 +21,13 @@ def demo(
     example: ExampleName = ExampleName.shop,
     folder: Annotated[
         Path, typer.Option("--dir", help="The example gets a folder of its own in here.")
-    ] = Path(".drift-watch"),
+    ] = _FOLDER,
     as_json: options.Json = False,
 ) -> None:
     """Run an example on a persistent Dagster instance, and print its incidents."""
     from drift_watch.cli.demo_run import run_demo
     from drift_watch.cli.output import print_json
-    from drift_watch.cli.site import open_site
+    from drift_watch.cli.site import open_site, program
     from drift_watch.incidents import records
     from drift_watch.incidents.summary import incident_json, skipped_json
 
@@ -45,4 +47,12 @@ def demo(
     for skip in skipped:
         subject = f"{skip['table']}, {skip['column'] or 'rows'}, {skip['partition']}"
         print(f"Skipped, as a documented pattern explains it: {subject}")
-    print(f"See more with: drift-watch incidents {shlex.join(site.options)}")
+    print(f"\nList them with: {shlex.join([program(), 'incidents', *site.options])}")
+    module = f"drift_watch.examples.{example.value}.definitions"
+    home = shlex.quote(str(config.parent.resolve()))
+    variables = f"DAGSTER_HOME={home} DRIFT_WATCH_DEMO_DIR={shlex.quote(str(folder))}"
+    is_default = (
+        example is ExampleName.shop and folder == _FOLDER and Path("workspace.yaml").exists()
+    )
+    serve = "make ui" if is_default else f"{variables} dagster dev -m {module}"
+    print(f"See them in Dagster with: {serve}")

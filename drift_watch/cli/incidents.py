@@ -27,15 +27,20 @@ def list_incidents(
     from drift_watch.incidents import records
     from drift_watch.incidents.note.document import Span
     from drift_watch.incidents.summary import incident_json
+    from drift_watch.watching.profiling import unreadable
 
     with open_site(config).store.read() as tx:
         incidents = records.every(tx) if settled_too else records.unsettled(tx)
+        problems = unreadable(tx)
         if as_json:
-            print_json({"incidents": [incident_json(tx, incident) for incident in incidents]})
+            documents = [incident_json(tx, incident) for incident in incidents]
+            print_json({"incidents": documents, "not_checked": problems})
             return
     table = Table(
         "id", "state", "table", "partition", "drift in", "affected", "waits for", box=None
     )
+    for column in table.columns:
+        column.overflow = "fold"
     for incident in incidents:
         cells = (
             str(incident.id),
@@ -49,6 +54,8 @@ def list_incidents(
         table.add_row(*(Span(cell).printable for cell in cells))
     nothing = "No incidents." if settled_too else "No unsettled incidents."
     console().print(table if incidents else nothing)
+    for name, problem in problems.items():
+        console().print(Span(f"Not checked: {name}: {problem}").printable, style="yellow")
 
 
 @app.command()

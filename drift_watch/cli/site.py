@@ -1,6 +1,8 @@
 """Find the store that a command is about, and show what is in it."""
 
 import os
+import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,8 +27,14 @@ class Site:
 
     def show_note(self, incident: Incident) -> None:
         with self.store.read() as tx:
-            links = Links(site_of(tx).location, self.options)
+            links = Links(site_of(tx).location, program(), self.options)
         print_note(console(), compose(incident, links), self.dagster_url)
+
+
+def program() -> str:
+    """How to call this command again, if it is in an environment that is not activated."""
+    is_script = Path(sys.argv[0]).name == "drift-watch"
+    return sys.argv[0] if is_script and not shutil.which("drift-watch") else "drift-watch"
 
 
 def open_site(path: Path | None) -> Site:

@@ -74,6 +74,8 @@ def _without_blanks(data: object) -> object:
 def _explained(error: Mapping[str, Any]) -> str:
     if error["type"] == "missing":
         return "this key is required."
+    if error["type"] == "tuple_type":
+        return "expected a list, such as [100, 300]."
     if error["type"] in ("model_type", "dict_type"):
         return "expected keys with values, one `key: value` to a line."
     message = str(error["msg"]).removeprefix("Value error, ")

@@ -25,6 +25,7 @@ from drift_watch.watching.records import site_of
 
 DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
+_IO_KEY = "drift_watch_io"
 _PAINTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
 _DESCRIPTIONS = {
     DRIFT: "No unsettled incident holds drift in this table.",
@@ -40,6 +41,17 @@ class Shown(NamedTuple):
     severity: dg.AssetCheckSeverity
     description: str
     metadata: Mapping[str, dg.MarkdownMetadataValue]
+
+
+class _NoStorage(dg.IOManager):
+    """Checks have no values. Dagster refuses its in-memory IO manager in a multiprocess run."""
+
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None: ...
+
+    def load_input(self, context: dg.InputContext) -> None: ...
+
+
+_NO_STORAGE = dg.IOManagerDefinition.hardcoded_io_manager(_NoStorage())
 
 
 def badge_readers(wrapped: Wrapped) -> Readers:
@@ -59,35 +71,69 @@ def badge_readers(wrapped: Wrapped) -> Readers:
 
 
 def badge_step(wrapped: Wrapped, readers: Readers) -> dg.AssetChecksDefinition:
-    specs = [
-        dg.AssetCheckSpec(key.name, asset=key.asset_key, description=_DESCRIPTIONS[key.name])
-        for key in readers
-    ]
+    """Built from an op, as `multi_asset_check` would start the user's default IO manager."""
+    specs = {
+        f"badge_{n}": dg.AssetCheckSpec(
+            key.name, asset=key.asset_key, description=_DESCRIPTIONS[key.name]
+        )
+        for n, key in enumerate(readers)
+    }
+    inputs = {
+        f"asset_{n}": key for n, key in enumerate(dict.fromkeys(k.asset_key for k in readers))
+    }
 
-    @dg.multi_asset_check(name="drift_watch_badges", specs=specs, can_subset=True)
-    def badges(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+    @dg.op(
+        name="drift_watch_badges",
+        ins=dict.fromkeys(inputs, dg.In(dg.Nothing, input_manager_key=_IO_KEY)),
+        out=dict.fromkeys(specs, dg.Out(dg.Nothing, is_required=False, io_manager_key=_IO_KEY)),
+    )
+    def badges(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
         """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
         selected = {key: readers[key] for key in context.selected_asset_check_keys}
         try:
             shown = _in_time(partial(_read, wrapped, selected))
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
-            unknown = _show(Badge("not_checked", f"Not checked: {describe(error)}"), {})
-            shown = dict.fromkeys(selected, unknown)
+            shown = dict.fromkeys(selected, _unknown(error))
         for key, badge in shown.items():
             if not badge.passed:
                 yield dg.AssetCheckResult(
                     asset_key=key.asset_key, check_name=key.name, **badge._asdict()
                 )
 
-    return badges
+    step: dg.AssetChecksDefinition = dg.AssetChecksDefinition.create(
+        node_def=badges,
+        keys_by_input_name=inputs,
+        check_specs_by_output_name=specs,
+        resource_defs={_IO_KEY: _NO_STORAGE},
+        can_subset=True,
+    )
+    return step
 
 
 def repaint(
     instance: dg.DagsterInstance, wrapped: Wrapped, readers: Readers, latest: Latest
 ) -> None:
+    _paint(instance, _read(wrapped, readers), latest)
+
+
+def withdraw_passes(
+    instance: dg.DagsterInstance, readers: Readers, latest: Latest, error: Exception
+) -> None:
+    """The sensor is failing, so nothing is being checked. Alarms stay as they are."""
+    painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(readers))
+    alarms = {key for key, record in painted.items() if record.status.value == "FAILED"}
+    _paint(instance, dict.fromkeys(readers.keys() - alarms, _unknown(error)), latest)
+
+
+def _unknown(error: Exception) -> Shown:
+    return _show(Badge("not_checked", f"Not checked: {describe(error)}"), {})
+
+
+def _paint(
+    instance: dg.DagsterInstance, wanted: Mapping[dg.AssetCheckKey, Shown], latest: Latest
+) -> None:
     """Report each badge that differs from what Dagster shows, failures first."""
     deadline = time.monotonic() + _PAINTING_SECONDS
-    wanted = _read(wrapped, readers)
     painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(wanted))
     for key, badge in sorted(wanted.items(), key=lambda item: item[1].passed):
         build = latest.get(name_of(key.asset_key))

@@ -35,7 +35,9 @@ def own_checks_sensor(wrapped: Wrapped) -> dg.SensorDefinition:
                     record_outcomes(tx, task, checks={})
         if not queued or gone:
             return dg.SkipReason("Nothing to do.")
-        if obstacle := why_reading_waits(context.instance, wrapped, location_of_sensor(context)):
+        # The user's own code cannot be interrupted as our queries are, so it waits for a lull.
+        location = location_of_sensor(context)
+        if obstacle := why_reading_waits(context.instance, wrapped, location, or_queued=True):
             return dg.SkipReason(obstacle)
         return _request(wrapped, queued)
 

@@ -63,9 +63,10 @@ def _request_by_hand(project: Project, names: Sequence[str], batch: str) -> None
             raise dg.Failure(unknown("watched table", name, watched))
     requests = [Task(kind="profile", asset=name) for name in names or watched]
     with project.store.write() as tx:
+        tasks.revive(tx, "profile")
         for request in requests:
             tasks.enqueue(tx, request)
-        tasks.launch(tx, requests, batch)
+        tasks.launch(tx, tasks.find(tx, "profile", state="queued"), batch)
 
 
 def _each_table(

@@ -83,11 +83,18 @@ class Resolver:
                 if name not in self.nodes:
                     raise error((section, name), unknown("asset", name, self.nodes))
         for name, table in settings.tables.items():
+            is_partitioned = isinstance(
+                self.nodes[name].partitions_def, dg.TimeWindowPartitionsDefinition
+            )
+            for key in table.model_fields_set & {"period", "timezone"} if is_partitioned else ():
+                raise error(("tables", name, key), "its partitions decide this. Leave it out.")
             for column in table.columns:
                 self._check_column(("tables", name, "columns", column), column, [name])
             if table.time_column and table.time_column.isidentifier():
                 self._check_column(("tables", name, "time_column"), table.time_column, [name])
         for number, (pattern, tables) in enumerate(self._patterns):
+            if not tables & self._watched:
+                raise error(("patterns", number, "tables"), "none of these tables is watched.")
             if pattern.column:
                 self._check_column(("patterns", number, "column"), pattern.column, tables)
         if settings.sql_folder and not self._config.path(settings.sql_folder).is_dir():
@@ -140,6 +147,8 @@ class Resolver:
         elif time_column:
             calendar = GrainCalendar(settings.period, settings.timezone)
         checks, inline_checks = declared.own_checks(self._assets, node)
+        if not self._settings.rerun_checks:
+            checks, inline_checks = (), checks + inline_checks
         return Table(
             name=name,
             calendar=calendar,
@@ -154,5 +163,6 @@ class Resolver:
             ),
             checks=checks,
             inline_checks=inline_checks,
+            reread=settings.reread_periods,
             due=timedelta(hours=settings.due_hours),
         )

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from drift_watch.definitions.badges import Readers, repaint
+from drift_watch.definitions.badges import Readers, repaint, withdraw_passes
 from drift_watch.definitions.batches import reclaim, request_run
 from drift_watch.definitions.builds import latest_materializations, record_new_builds
 from drift_watch.definitions.wrapped import Wrapped
@@ -44,14 +44,18 @@ def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefi
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Profiles what was built, triages what drifted, rechecks, and keeps badges true."""
         instance, location = context.instance, location_of_sensor(context)
-        start_watching(project, location)
         cursor = json.loads(context.cursor or "{}")
         latest = latest_materializations(instance, wrapped, {key.asset_key for key in readers})
-        is_caught_up = record_new_builds(instance, wrapped, latest, cursor)
-        reclaim(instance, project, "profile", "triage", "compare", "publication")
-        if is_caught_up:
-            follow_up_all(project)
-            repaint(instance, wrapped, readers, latest)
+        try:
+            start_watching(project, location)
+            is_caught_up = record_new_builds(instance, wrapped, latest, cursor)
+            reclaim(instance, project, "profile", "triage", "compare", "publication")
+            if is_caught_up:
+                follow_up_all(project)
+                repaint(instance, wrapped, readers, latest)
+        except Exception as error:
+            withdraw_passes(instance, readers, latest, error)
+            raise
         obstacle = why_reading_waits(instance, wrapped, location)
         requests = [*_deciding(project, jobs), *([] if obstacle else _reading(project, jobs))]
         return dg.SensorResult(
@@ -92,13 +96,15 @@ def location_of_sensor(context: dg.SensorEvaluationContext) -> str | None:
 
 
 def why_reading_waits(
-    instance: dg.DagsterInstance, wrapped: Wrapped, location: str | None
+    instance: dg.DagsterInstance, wrapped: Wrapped, location: str | None, *, or_queued: bool = False
 ) -> str | None:
     """One run of ours reads at a time, and none while the user may be writing."""
     with wrapped.project.store.read() as tx:
         if tasks.find(tx, *_READING, state="launched"):
             return "Waiting for a profile or a recheck to end."
-    run_id = user_run_under_way(instance, location) if wrapped.database else None
+    run_id = (
+        user_run_under_way(instance, location, or_queued=or_queued) if wrapped.database else None
+    )
     return f"Waiting for run {run_id[:8]}, which may need the database." if run_id else None
 
 

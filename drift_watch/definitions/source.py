@@ -91,6 +91,8 @@ class AssetSource:
         is_pandas = returned.__module__.startswith("pandas")
         if database is None or (is_pandas and not table.time_column):
             return True
+        if not (is_pandas or database.exists()):
+            return False
         # An IO manager may have written it to the database, where it is cheaper to read.
         return table.name not in self.columns([table]) and (is_pandas or self._is_built(table))
 
@@ -115,7 +117,12 @@ class AssetSource:
                 node.key, python_type=pd.DataFrame, partition_key=partition
             )
         if not isinstance(value, pd.DataFrame):
-            raise DriftWatchError("it is neither a table in the database nor a pandas frame")
+            where = (
+                f"a table in {self._wrapped.database}"
+                if self._wrapped.database
+                else "in a `database`"
+            )
+            raise DriftWatchError(f"{table.name} is neither {where} nor a pandas frame")
         return value
 
     def _is_built(self, table: Table) -> bool:

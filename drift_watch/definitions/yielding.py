@@ -26,9 +26,12 @@ _POLL_SECONDS = 0.2
 LOCK_WAITS = (0.2, 0.5, 1, 2, 4)
 
 
-def user_run_under_way(instance: dg.DagsterInstance, location: str | None) -> str | None:
+def user_run_under_way(
+    instance: dg.DagsterInstance, location: str | None, *, or_queued: bool = False
+) -> str | None:
     """The id of a run that may open the database. We cannot know which do, so any counts."""
-    recent = dg.RunsFilter(statuses=_UNDER_WAY, updated_after=now() - _PRESUMED_DEAD)
+    statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED] if or_queued else _UNDER_WAY
+    recent = dg.RunsFilter(statuses=statuses, updated_after=now() - _PRESUMED_DEAD)
     for run in instance.get_runs(recent):
         is_ours = run.job_name.startswith(JOB_PREFIX) or BATCH_TAG in run.tags
         if not is_ours and (location is None or location_of(run) in (None, location)):

@@ -24,6 +24,8 @@ class Pattern(Setting):
             raise ValueError("`to` is before `from`")
         if self.percent[0] > self.percent[1]:
             raise ValueError("write `percent` as [least, most]")
+        if self.direction == "down" and self.metric != "mean" and self.percent[1] > 100:
+            raise ValueError(f"{self.metric} cannot fall by more than 100 percent")
         if (self.metric == "rows") != (self.column is None):
             raise ValueError("`rows` takes no `column`; `mean` and `null_share` need one")
         return self

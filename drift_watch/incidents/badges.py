@@ -1,6 +1,7 @@
 """What each badge should say, given the store. Unknown is never a pass."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
@@ -11,6 +12,7 @@ from drift_watch.periods import Period, now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.watching.observe import earlier_runs
+from drift_watch.watching.profiling import unreadable
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import TABLE_STATES, observations_before
 
@@ -22,6 +24,7 @@ class Badge:
     incidents: tuple[Incident, ...] = ()
 
 
+PATIENCE = timedelta(hours=1)  # for a profile or a triage, before its badge says so
 _PENDING = Badge("pending")
 
 
@@ -30,10 +33,10 @@ class Badges:
         self._tx = tx
         self._project = project
         self._incidents = records.unsettled(tx)
-        self._states = {state.asset: state for state in TABLE_STATES.find(tx)}
-        self._unjudged = {
-            t.asset for t in tasks.find(tx, "profile", "triage") if t.state != "failed"
-        }
+        self._known = {state.asset for state in TABLE_STATES.find(tx)}
+        self._unreadable = unreadable(tx)
+        waiting = reversed(tasks.find(tx, "profile", "triage"))
+        self._unjudged_since = {task.asset: task.cause_at for task in waiting}
 
     def drift(self, table: str) -> Badge:
         """Drift in the table itself. An incident outlasts any later healthy partition."""
@@ -101,10 +104,14 @@ class Badges:
 
     def _health_of(self, table: str) -> Badge:
         """How far the table has been checked, incidents aside."""
-        state = self._states.get(table)
-        if state and state.problem:
-            return Badge("not_checked", f"Not checked: {state.problem}")
-        if table in self._unjudged or state is None:
+        if problem := self._unreadable.get(table):
+            retry = "Once that is mended, launch drift_watch_profile or wait for the schedule."
+            return Badge("not_checked", f"Not checked: {problem}\n{retry}")
+        since = self._unjudged_since.get(table)
+        if since and now() - since > PATIENCE:
+            text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. The sensor's ticks say why."
+            return Badge("not_checked", text)
+        if since or table not in self._known:
             return _PENDING
         latest = observations_before(self._tx, table, Period.snapshot(now()), 1)
         if not latest:

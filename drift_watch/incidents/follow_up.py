@@ -2,48 +2,45 @@
 
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident, Outcome, Recheck, Sighting
+from drift_watch.incidents.mending import readings_of, with_mend
 from drift_watch.incidents.spread import spread
-from drift_watch.periods import ALL_TIME
+from drift_watch.incidents.walk import assumed
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.store.tasks import Task
+from drift_watch.watching.observe import request_triage
 from drift_watch.watching.project import Project, Table
-from drift_watch.watching.records import OBSERVATIONS, builds_since, observations_between
+from drift_watch.watching.records import Build, builds_since
 
 
 def follow_up_all(project: Project) -> None:
     with project.store.read() as tx:
-        stale = [i.id for i in records.unsettled(tx) if _brought_up_to_date(tx, project, i) != i]
+        stale = [i.id for i in records.followed(tx) if _brought_up_to_date(tx, project, i) != i]
     for incident_id in stale:
         with project.store.write() as tx:
             follow_up(tx, project, records.load(tx, incident_id))
 
 
 def follow_up(tx: Transaction, project: Project, incident: Incident) -> None:
-    """Store the incident as it now stands, and call for the rechecks and questions now due."""
+    """Store the incident as it now stands, and call for the work that is now due."""
     current = _brought_up_to_date(tx, project, incident)
     records.save(tx, current)
     for recheck in current.rechecks:
         if recheck not in incident.rechecks:
-            task = Task(
-                kind="compare",
-                asset=recheck.asset,
-                partition=recheck.partition,
-                incident=current.id,
-            )
-            tasks.enqueue(tx, task)
+            subject = {
+                "asset": recheck.asset,
+                "partition": recheck.partition,
+                "incident": current.id,
+            }
+            tasks.enqueue(tx, Task.model_validate({"kind": "compare", **subject}))
             if project.tables[recheck.asset].checks:
-                tasks.enqueue(
-                    tx,
-                    Task(
-                        kind="rerun_checks",
-                        asset=task.asset,
-                        partition=task.partition,
-                        incident=current.id,
-                    ),
-                )
+                tasks.enqueue(tx, Task.model_validate({"kind": "rerun_checks", **subject}))
     if current.awaits_person_decision:
         tasks.enqueue(tx, publication_task(current))
+    kept = {(sighting.asset, sighting.period) for sighting in current.downstream}
+    for sighting in incident.downstream:
+        if (sighting.asset, sighting.period) not in kept and project.is_watched(sighting.asset):
+            request_triage(tx, readings_of(tx, sighting)[-1])
 
 
 def publication_task(incident: Incident) -> Task:
@@ -52,17 +49,21 @@ def publication_task(incident: Incident) -> Task:
 
 def _brought_up_to_date(tx: Transaction, project: Project, incident: Incident) -> Incident:
     current = incident.model_copy(deep=True)
-    current.origin = [_with_mend(tx, sighting) for sighting in current.origin]
-    builds = builds_since(tx, current.trace.affected, min(s.since for s in current.origin))
-    current.copies = spread(project.graph, current, builds)
+    unread = [task for task in tasks.find(tx, "profile", "triage") if task.state != "failed"]
+    current.origin = [with_mend(tx, sighting) for sighting in current.origin]
+    _follow_the_graph(project, current)
+    current.copies = spread(project.graph, current, _builds(tx, current, unread))
+    downstream = (with_mend(tx, sighting) for sighting in current.downstream)
+    current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
     rechecks = {(r.asset, r.partition): r for r in current.rechecks}
     for copy in current.copies:
         known = rechecks.get((copy.asset, copy.partition))
-        is_due = copy.holds_drift and (known is None or known.windows != copy.windows)
-        if is_due and copy.asset != current.table:
+        is_new = known is None or (known.built_at, known.windows) != (copy.built_at, copy.windows)
+        if is_new and copy.holds_drift and copy.asset != current.table:
             rechecks[copy.asset, copy.partition] = Recheck(
                 asset=copy.asset,
                 partition=copy.partition,
+                built_at=copy.built_at,
                 windows=copy.windows,
                 checks=_checks_to_rerun(project.tables[copy.asset]),
             )
@@ -70,25 +71,59 @@ def _brought_up_to_date(tx: Transaction, project: Project, incident: Incident) -
     return current
 
 
-def _with_mend(tx: Transaction, sighting: Sighting) -> Sighting:
-    """It is mended once a later profile of the same rows was judged, and found in good order."""
-    period = sighting.period
-    if period.is_snapshot:
-        later = observations_between(tx, sighting.asset, period.start, ALL_TIME.end)
-    else:
-        later = [o for o in [OBSERVATIONS.get(tx, asset=sighting.asset, period=period.key)] if o]
-    sound = [
-        o.sure_since
-        for o in later
-        if o.read_at > sighting.read_at
-        and o.judgement
-        and (o.profile.rows or sighting.columns == [None])
-        and all(o.judgement.vouches_for(column) for column in sighting.columns)
+def _follow_the_graph(project: Project, incident: Incident) -> None:
+    """Dependants that were added after the walk are assumed, and reports may have changed hands."""
+    graph, trace = project.graph, incident.trace
+    fed = {name for model in (incident.table, *trace.affected) for name in graph.dependants(model)}
+    new = fed - trace.verdicts.keys() - set(trace.unchecked)
+    if new:
+        added = graph.upstream_first((new | graph.descendants(*new)) - set(trace.affected))
+        verdicts = trace.verdicts | dict.fromkeys(
+            added, assumed("the lineage changed after the triage")
+        )
+        spared = tuple(name for name in trace.spared_behind if name not in verdicts)
+        incident.trace = trace.model_copy(update={"verdicts": verdicts, "spared_behind": spared})
+    incident.reports = {
+        name: project.owner_of(name)
+        for name in (incident.table, *incident.trace.affected)
+        if name in graph and graph[name].is_report
+    }
+
+
+def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Build]:
+    """Those that follow a rebuild of the source wait until its profile says what it holds."""
+    periods = {None, *(sighting.period.key for sighting in incident.origin)}
+    rebuilt = [
+        task.cause_at
+        for task in unread
+        if (task.kind, task.asset) == ("profile", incident.table) and task.partition in periods
     ]
-    mended_at = (sighting.mended_at or min(sound)) if sound else None
-    return sighting.model_copy(update={"mended_at": mended_at})
+    builds = builds_since(tx, incident.trace.affected, min(s.since for s in incident.origin))
+    return [build for build in builds if all(build.at < moment for moment in rebuilt)]
+
+
+def _still_belongs(
+    project: Project, incident: Incident, sighting: Sighting, unread: list[Task]
+) -> bool:
+    """Drift that outlasts a rebuild from sound data has a cause of its own."""
+    if not project.is_watched(sighting.asset):
+        return False
+    may_hold_it = any(
+        copy.asset == sighting.asset
+        and copy.holds_drift
+        and window.overlaps(sighting.period.rows_window)
+        for copy in incident.copies
+        for window in copy.windows
+    )
+    return bool(
+        sighting.mended_at
+        or may_hold_it
+        or not incident.is_source_mended
+        or project.graph[sighting.asset].is_external
+        or any(task.asset in (sighting.asset, incident.table) for task in unread)
+    )
 
 
 def _checks_to_rerun(table: Table) -> dict[str, Outcome]:
-    stuck = Outcome(result="not_checked", detail="it runs only when the asset is rebuilt")
+    stuck = Outcome(result="not_checked", detail="it is not run apart from its asset")
     return dict.fromkeys(table.checks, Outcome()) | dict.fromkeys(table.inline_checks, stuck)

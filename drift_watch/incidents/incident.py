@@ -24,6 +24,7 @@ class Sighting(Record):
     findings: tuple[Finding, ...]
     since: datetime
     read_at: datetime
+    compared_with: str | None = None  # the run that a person named, or one from before a creep
     mended_at: datetime | None = None
 
     @property
@@ -44,7 +45,7 @@ class Trace(Record):
     rounds: int = 0
     verdicts: dict[str, ModelVerdict] = Field(default_factory=dict)
     unchecked: tuple[str, ...] = ()  # left when a decider said to stop
-    spared_behind: int = 0  # descendants that the drift never got near
+    spared_behind: tuple[str, ...] = ()  # descendants that the drift never got near
     false_quotes: tuple[Quote, ...] = ()
 
     @property
@@ -64,7 +65,9 @@ class Copy(Record):
 
     asset: str
     partition: str | None
-    built_at: datetime | None  # the first time; None if that cannot be known
+    built_at: (
+        datetime | None
+    )  # when it last took in more of the drift; None if that cannot be known
     windows: tuple[Window, ...]  # the times of the rows concerned
     holds_drift: bool  # false once rebuilt from sound data
 
@@ -77,6 +80,7 @@ class Outcome(Record):
 class Recheck(BaseModel):
     asset: str
     partition: str | None
+    built_at: datetime | None
     windows: tuple[Window, ...]
     comparison: Outcome = Outcome()
     checks: dict[str, Outcome] = Field(default_factory=dict)
@@ -146,8 +150,7 @@ class Incident(BaseModel):
 
     @property
     def unconsidered(self) -> list[Publication]:
-        seen = {(p.report, p.partition) for p in self.considered or []}
-        return [p for p in self.publications if (p.report, p.partition) not in seen]
+        return [p for p in self.publications if p not in (self.considered or [])]
 
     @property
     def awaits_person_decision(self) -> bool:
@@ -187,7 +190,11 @@ class Incident(BaseModel):
 
     @property
     def state(self) -> State:
-        is_mended = self.is_source_mended and not self.to_rebuild
+        is_mended = (
+            self.is_source_mended
+            and not self.to_rebuild
+            and all(s.mended_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
+        )
         if self.is_answered("not_defect") or (
             is_mended and not self.owed and not self.awaits_person_decision
         ):
@@ -197,6 +204,14 @@ class Incident(BaseModel):
         if self.owed:
             return "waiting"
         return "confirmed" if self.is_answered("defect") else "open"
+
+    @property
+    def is_followed(self) -> bool:
+        """A report that was not restated can still pass the drift on, and so reopen this."""
+        lingers = any(copy.holds_drift for copy in self.copies) and not self.is_answered(
+            "not_defect"
+        )
+        return self.state != "settled" or lingers
 
     def _is_covered(self, publication: Publication) -> bool:
         """An answer does not speak for what was published after it."""

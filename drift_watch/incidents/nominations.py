@@ -15,12 +15,12 @@ from drift_watch.watching.records import OBSERVATIONS, Observation, observations
 
 
 def from_requests(tx: Transaction, project: Project, requests: Sequence[Task]) -> list[Nomination]:
-    """A period that was mended while its request waited is left out."""
-    runs = (OBSERVATIONS.get(tx, asset=r.asset, period=r.partition) for r in requests)
+    """Drift that was mended while its request waited is still traced, as it may have spread."""
+    runs = [Observation.model_validate_json(r.evidence) for r in requests if r.evidence]
     return [
         Nomination(run, run.judgement.findings, earlier_runs(tx, project, run))
         for run in runs
-        if run and run.judgement and run.judgement.findings
+        if run.judgement and run.judgement.findings
     ]
 
 

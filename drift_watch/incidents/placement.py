@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from drift_watch.drift.finding import Finding
 from drift_watch.incidents.incident import Incident, Sighting
 from drift_watch.periods import Period
+from drift_watch.store.store import Store
+from drift_watch.watching.records import Observation, observations_between
 
 
 def accounts_for(
-    incident: Incident, asset: str, period: Period, findings: Sequence[Finding]
+    store: Store, incident: Incident, run: Observation, findings: Sequence[Finding]
 ) -> bool:
     """`findings` are those of one column, or of the table as a whole."""
-    column = findings[0].column
+    asset, period, column = run.asset, run.period, findings[0].column
     if asset == incident.table:
-        return any(_continues(sighting, period, findings) for sighting in incident.origin)
+        nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
+        return any(_continues(store, sighting, period, findings) for sighting in nearest_first[:3])
     model = incident.trace.verdicts.get(asset)
     if model is None or not model.reach.includes(column):
         return False
@@ -37,12 +40,28 @@ def add_sighting(incident: Incident, sighting: Sighting) -> None:
     sightings.sort(key=lambda s: s.period.start)
 
 
-def _continues(sighting: Sighting, period: Period, findings: Sequence[Finding]) -> bool:
+def _continues(
+    store: Store, sighting: Sighting, period: Period, findings: Sequence[Finding]
+) -> bool:
     if sighting.period.key == period.key:
         return findings[0].column in sighting.columns
-    is_next = period.touches(sighting.period) or (period.is_snapshot and not sighting.mended_at)
+    alike = [new for new in findings if any(map(new.is_same_drift, sighting.findings))]
+    if any(finding.metric in ("new_value", "schema") for finding in alike):
+        return True  # too particular to be a coincidence, however far apart
+    return bool(alike) and not _was_sound_between(store, sighting, period, findings[0].column)
+
+
+def _was_sound_between(
+    store: Store, sighting: Sighting, period: Period, column: str | None
+) -> bool:
+    """A backfill comes in any order, so periods that it has not reached do not end a drift."""
+    first, last = sorted((sighting.period.start, period.start))
+    with store.read() as tx:
+        between = observations_between(tx, sighting.asset, first, last)
     return any(
-        new.is_same_drift(old) and (is_next or new.metric in ("new_value", "schema"))
-        for new in findings
-        for old in sighting.findings
+        run.period.start > first
+        and run.profile.rows
+        and run.read_at >= sighting.read_at
+        and column not in run.set_aside
+        for run in between
     )

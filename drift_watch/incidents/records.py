@@ -20,7 +20,9 @@ class StoredDecision(Record):
     record: DecisionRecord
 
 
-_INCIDENTS = Shelf(tables.incidents, Incident, lambda i: {"id": i.id, "state": i.state})
+_INCIDENTS = Shelf(
+    tables.incidents, Incident, lambda i: {"id": i.id, "state": i.state, "followed": i.is_followed}
+)
 _DECISIONS = Shelf(tables.decisions, StoredDecision, lambda d: {"id": d.id, "incident": d.incident})
 
 
@@ -43,9 +45,13 @@ def every(tx: Transaction) -> list[Incident]:
     return _INCIDENTS.find(tx, order_by=tables.incidents.c.id)
 
 
-def unsettled(tx: Transaction) -> list[Incident]:
+def followed(tx: Transaction) -> list[Incident]:
     column = tables.incidents.c
-    return _INCIDENTS.find(tx, column.state != "settled", order_by=column.id)
+    return _INCIDENTS.find(tx, column.followed.is_(True), order_by=column.id)
+
+
+def unsettled(tx: Transaction) -> list[Incident]:
+    return [incident for incident in followed(tx) if incident.state != "settled"]
 
 
 def add_decisions(

@@ -14,8 +14,8 @@ def review(
 ) -> Incident:
     """Record the answer. A later answer to the same question stands, and both are kept."""
     for field, text in (("name", name), ("reason", reason)):
-        if not text.strip():
-            raise DriftWatchError(f"An answer needs a {field}.")
+        if text.strip() in ("", "NAME", "WHY"):  # as the note's command has them
+            raise DriftWatchError(f"An answer needs a {field} of its own.")
         if len(text) > MAX_TEXT:
             raise DriftWatchError(f"The {field} is longer than {MAX_TEXT:,} characters.")
     with store.write() as tx:
@@ -39,6 +39,10 @@ def _subject(incident: Incident, reply: Reply, asset: str | None) -> str | None:
     if not asset:
         choices = ", ".join(incident.reports or affected) or "none is affected"
         raise DriftWatchError(f"Name the report that {reply!r} is about: {choices}.")
+    if asset in (*incident.trace.verdicts, *incident.trace.spared_behind) and asset not in affected:
+        raise DriftWatchError(
+            f"Incident {incident.id} does not affect {asset}, so there is nothing to answer."
+        )
     if asset not in affected:
         raise DriftWatchError(
             f"Incident {incident.id}: {unknown('affected asset', asset, affected)}"

@@ -33,18 +33,22 @@ class _Replay:
             if graph[name].is_live or (graph[name].is_external and name not in built)
         }
         self._copies: dict[str, dict[str | None, Copy]] = defaultdict(dict)
+        self._taken: dict[tuple[str, str | None], set[Window]] = defaultdict(set)
 
     def apply(self, build: Build) -> None:
-        if build.asset in self._followers:
+        if build.asset in self._followers or build.asset not in self._graph:
             return
         held = self._inherited(build.asset, build.at)
         windows = [window for window in held if window.overlaps(build.window or ALL_TIME)]
         earlier = self._copies[build.asset].get(build.partition)
         if windows:
+            taken = self._taken[build.asset, build.partition]
+            is_more = not taken.issuperset(windows)
+            taken.update(windows)
             self._copies[build.asset][build.partition] = Copy(
                 asset=build.asset,
                 partition=build.partition,
-                built_at=earlier.built_at if earlier else build.at,
+                built_at=earlier.built_at if earlier and not is_more else build.at,
                 windows=(build.window,) if build.window else tuple(windows),
                 holds_drift=True,
             )
@@ -79,7 +83,7 @@ class _Replay:
         return Copy(
             asset=name,
             partition=None,
-            built_at=min(dates, default=None) if self._graph[name].is_live else None,
+            built_at=max(dates, default=None) if self._graph[name].is_live else None,
             windows=tuple(dict.fromkeys(window for copy in upstream for window in copy.windows)),
             holds_drift=any(copy.holds_drift for copy in upstream),
         )

@@ -40,7 +40,9 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "false_quotes": [quote.model_dump() for quote in trace.false_quotes],
         "conflicts": {conflict.column: conflict.result for conflict in incident.conflicts},
         "rechecked": list(dict.fromkeys(r.asset for r in incident.rechecks if r.is_done)),
-        "rechecks": [r.model_dump(mode="json", exclude={"windows"}) for r in incident.rechecks],
+        "rechecks": [
+            r.model_dump(mode="json", exclude={"windows", "built_at"}) for r in incident.rechecks
+        ],
         "published": list(dict.fromkeys(p.report for p in published if p.published != "unknown")),
         "owed": [owed.model_dump() for owed in incident.owed],
         "reviews": [review.model_dump(mode="json") for review in incident.reviews],

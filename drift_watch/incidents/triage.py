@@ -19,7 +19,7 @@ from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.tree.decide import DecisionRecord
 from drift_watch.watching.project import Project
-from drift_watch.watching.records import TABLE_STATES
+from drift_watch.watching.records import TABLE_STATES, mark_explained
 
 
 @dataclass
@@ -93,11 +93,15 @@ class Triage:
         made = []
         for case in self.cases:
             case.decisions += case.walk.decisions if case.walk else []
-            origin = self._project.graph[case.incident.table]
             decided = {conflict.column for conflict in case.incident.conflicts}
             for column, nomination in case.nominations.items():
-                if column is None or column in decided or nomination.run.asset != origin.name:
+                if (
+                    column is None
+                    or column in decided
+                    or nomination.run.asset != case.incident.table
+                ):
                     continue
+                origin = self._project.graph[case.incident.table]
                 conflict, decisions = decide_conflict(
                     self._project.tree, nomination, column, origin.meaning_of(column)
                 )
@@ -115,6 +119,7 @@ class Triage:
                 )
             for nomination, column, decisions in self._skipped:
                 run = nomination.run
+                mark_explained(tx, run, column)
                 records.add_decisions(
                     tx,
                     decisions,
@@ -149,7 +154,9 @@ class Triage:
         for column in columns:
             findings = nomination.findings_on(column)
             able = (
-                c for c in self._cases if accounts_for(c.incident, run.asset, run.period, findings)
+                c
+                for c in self._cases
+                if accounts_for(self._project.store, c.incident, run, findings)
             )
             placed[column] = case = next(able, own)
             sighting = Sighting(
@@ -158,6 +165,7 @@ class Triage:
                 findings=tuple(findings),
                 since=run.since,
                 read_at=run.read_at,
+                compared_with=nomination.before.period.key if nomination.before else None,
             )
             add_sighting(case.incident, sighting)
             case.sightings.append(sighting)
@@ -191,17 +199,15 @@ class Triage:
         incident = case.incident
         if incident.id:  # it may have been answered or rechecked since we read it
             incident = records.load(tx, incident.id)
+            if incident.state == "settled":
+                raise DriftWatchError(
+                    f"Incident {incident.id} was settled meanwhile. Run this again."
+                )
             for sighting in case.sightings:
                 add_sighting(incident, sighting)
         if case.walk:
             incident.trace, incident.failure = case.walk.trace(), None
         incident.conflicts += case.conflicts
-        graph = self._project.graph
-        incident.reports = {
-            name: self._project.owner_of(name)
-            for name in (incident.table, *incident.trace.affected)
-            if name in graph and graph[name].is_report
-        }
         records.save(tx, incident)
         follow_up(tx, self._project, incident)
         records.add_decisions(

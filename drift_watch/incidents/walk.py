@@ -75,7 +75,9 @@ class Walk:
             rounds=self._rounds,
             verdicts=verdicts,
             unchecked=tuple(self._graph.upstream_first(unchecked - verdicts.keys())),
-            spared_behind=len(self._graph.descendants(self._origin) - unchecked - verdicts.keys()),
+            spared_behind=tuple(
+                sorted(self._graph.descendants(self._origin) - unchecked - verdicts.keys())
+            ),
             false_quotes=tuple(self._false_quotes),
         )
 

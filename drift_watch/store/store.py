@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url, select
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from drift_watch.errors import DriftWatchError, describe
@@ -22,12 +22,6 @@ _LOCK_WAIT_SECONDS = 60
 class Transaction:
     connection: Connection
     deployment: str
-
-    def revision(self) -> int:
-        """A number that grows with every write, to tell cheaply that nothing has changed."""
-        counter = tables.deployments.c
-        query = select(counter.revision).where(counter.deployment == self.deployment)
-        return self.connection.scalar(query) or 0
 
 
 class Store:

@@ -3,7 +3,18 @@
 A change here needs a migration under `migrations/versions`, and `FORMAT` must name it.
 """
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, String, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 from sqlalchemy.sql.schema import SchemaItem
 
 FORMAT = "0001"
@@ -16,6 +27,7 @@ def _records(name: str, *items: SchemaItem) -> Table:
     return Table(name, metadata, deployment, *items, Column("body", Text, nullable=False))
 
 
+# Every write begins by counting itself here, which makes the writers of a deployment take turns.
 deployments = Table(
     "deployments",
     metadata,
@@ -50,7 +62,8 @@ incidents = _records(
     "incidents",
     Column("id", Integer, primary_key=True, autoincrement=False),
     Column("state", String, nullable=False),
-    Index("incidents_by_state", "deployment", "state"),
+    Column("followed", Boolean, nullable=False),
+    Index("incidents_followed", "deployment", "followed"),
 )
 decisions = _records(
     "decisions",

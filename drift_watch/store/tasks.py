@@ -28,6 +28,7 @@ class Task(Record):
     asset: str
     partition: str | None = None
     incident: int | None = None
+    evidence: str | None = None  # what called for it, if that may be gone when its turn comes
     id: str = Field(default_factory=lambda: uuid4().hex)
     cause_at: datetime = Field(default_factory=now)  # of the earliest event that called for it
     state: State = "queued"
@@ -92,8 +93,11 @@ def cancel(tx: Transaction, like: Task) -> None:
     finish(tx, _TASKS.find(tx, _COLUMN.subject == like.subject))
 
 
-def is_outstanding(tx: Transaction, like: Task) -> bool:
-    return bool(_TASKS.find(tx, _COLUMN.subject == like.subject, limit=1))
+def revive(tx: Transaction, kind: Kind) -> None:
+    """Give the tasks that failed for good a fresh start."""
+    postpone(
+        tx, (task.model_copy(update={"attempts": 0}) for task in find(tx, kind, state="failed"))
+    )
 
 
 def postpone(tx: Transaction, tasks: Iterable[Task]) -> None:

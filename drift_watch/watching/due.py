@@ -10,7 +10,7 @@ from drift_watch.watching import records
 from drift_watch.watching.observe import Target
 from drift_watch.watching.project import Project, Source, Table
 
-_REREAD = 3  # a load can add to the latest periods, or rewrite them
+_REREAD = 3  # with no build to suggest more, a load may still have added to the latest periods
 _INSTANT = timedelta(microseconds=1)
 
 
@@ -57,28 +57,29 @@ def _sweep(
     project: Project, source: Source, table: Table, calendar: Calendar, now: datetime
 ) -> list[Target]:
     latest = source.latest_time(table, now)
+    newest = calendar.periods(Window(start=latest, end=latest + _INSTANT)) if latest else []
     with project.store.read() as tx:
         last_read = records.state_of(tx, table.name).read_at
         late = overdue(tx, project, table, now)
         built = records.builds_since(tx, [table.name], last_read or records.site_of(tx).since)
-        stored = records.observations_before(tx, table.name, Period.snapshot(now), 400)
+        around = project.history_before(newest[0]).start if newest else now
+        stored = records.observations_between(tx, table.name, around, now)
+        stored = stored or records.observations_before(tx, table.name, Period.snapshot(now), 1)
     by_key = {o.period.key: o for o in stored}
 
     def target(period: Period, *, is_history: bool = False) -> Target:
-        was = by_key.get(period.key)
-        was_whole = was.complete if was else period.end <= (last_read or now)
-        since = last_read if last_read and was_whole else period.start
-        if built and was_whole:
-            since = built[0].at
         complete = period.end <= now and (
             period.end + table.due <= now
             or (latest is not None and period.end <= latest)
             or any(period.end <= build.at and not build.partition for build in built)
         )
+        was = by_key.get(period.key)
+        since = built[0].at if built else last_read or period.start
+        if period in late or (was and was.profile.rows and complete and not was.complete):
+            since = period.start  # what only a whole period shows may have been there all along
         return Target(period, since, complete, is_news=period in late, is_history=is_history)
 
     targets = [target(period) for period in late]
-    newest = calendar.periods(Window(start=latest, end=latest + _INSTANT)) if latest else []
     if not newest:
         return targets
     if not stored:
@@ -87,7 +88,8 @@ def _sweep(
     if table.is_partitioned and not project.graph[table.name].is_external:
         return targets  # each of its partitions comes with a request of its own
     filled = [o.period for o in stored if o.profile.rows] or newest
-    start = max(filled[-_REREAD:][0].start, project.history_before(newest[0]).start)
+    reread = table.reread or (len(filled) if built else _REREAD)
+    start = max(filled[-reread:][0].start, project.history_before(newest[0]).start)
     recent = calendar.periods(Window(start=start, end=max(newest[0].end, filled[-1].end)))
     unsound = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps mended since
     return [*map(target, (*unsound, *recent)), *targets]

@@ -74,15 +74,33 @@ def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> 
         if stored and _supersedes(stored, observation):
             continue
         OBSERVATIONS.put(tx, observation)
-        if table.is_watched and observation.judgement and observation.judgement.findings:
-            tasks.enqueue(tx, tasks.Task(kind="triage", asset=table.name, partition=key))
+        if table.is_watched:
+            request_triage(tx, observation)
+
+
+def request_triage(tx: Transaction, run: Observation) -> None:
+    if run.judgement and run.judgement.findings:
+        evidence = run.model_dump_json()
+        tasks.enqueue(
+            tx,
+            tasks.Task(kind="triage", asset=run.asset, partition=run.period.key, evidence=evidence),
+        )
 
 
 def earlier_runs(tx: Transaction, project: Project, run: Observation) -> list[Observation]:
     if run.period.is_snapshot:
-        return records.observations_before(tx, run.asset, run.period, _SNAPSHOTS_IN_BASELINE)
+        return _earlier_snapshots(tx, run.asset, run.period)
     window = project.history_before(run.period)
     return records.observations_between(tx, run.asset, window.start, window.end)
+
+
+def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[Observation]:
+    """The latest, and older sound ones if a lasting drift has crowded those out."""
+    page = kept = records.observations_before(tx, asset, period, _SNAPSHOTS_IN_BASELINE)
+    while page and sum(not run.set_aside for run in kept) < _SNAPSHOTS_IN_BASELINE // 4:
+        page = records.observations_before(tx, asset, page[0].period, _SNAPSHOTS_IN_BASELINE)
+        kept = [run for run in page if not run.set_aside] + kept
+    return kept
 
 
 def _supersedes(stored: Observation, mine: Observation) -> bool:
@@ -95,9 +113,7 @@ def _stored_around(
     tx: Transaction, project: Project, table: Table, targets: Sequence[Target]
 ) -> list[Observation]:
     if targets[0].period.is_snapshot:
-        return records.observations_before(
-            tx, table.name, targets[0].period, _SNAPSHOTS_IN_BASELINE
-        )
+        return _earlier_snapshots(tx, table.name, targets[0].period)
     start = min(project.history_before(target.period).start for target in targets)
     end = max(target.period.end for target in targets)
     return records.observations_between(tx, table.name, start, end)
@@ -143,7 +159,9 @@ def _judged(project: Project, run: Observation, known: dict[str, Observation]) -
         key=lambda other: other.period.start,
     )
     judgement = judge(run, earlier)
-    set_aside = tuple(dict.fromkeys(finding.column for finding in judgement.findings))
+    # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
+    unproven = [c for c in judgement.learning if earlier and c in earlier[-1].set_aside]
+    set_aside = tuple(dict.fromkeys([*(f.column for f in judgement.findings), *unproven]))
     return run.model_copy(update={"judgement": judgement, "set_aside": set_aside})
 
 

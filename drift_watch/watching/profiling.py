@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from drift_watch.errors import DriftWatchError
 from drift_watch.periods import now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
@@ -23,6 +24,8 @@ def profile_table(
             project, source, table, targets_for(project, source, table, requests, started)
         )
     except NotBuiltError as error:
+        if any(request.partition for request in requests):  # but it was built: keep asking
+            raise DriftWatchError(str(error)) from None
         with project.store.write() as tx:
             records.update_state(tx, table.name, problem=str(error))
             tasks.finish(tx, requests)
@@ -63,15 +66,23 @@ def record_builds(tx: Transaction, project: Project, builds: Sequence[Build]) ->
                 tasks.enqueue(tx, Task(kind="profile", asset=name))
 
 
+def unreadable(tx: Transaction) -> dict[str, str]:
+    """The tables of which something could not be profiled, and why."""
+    failed = {task.asset: task.error or "" for task in tasks.find(tx, "profile", state="failed")}
+    return failed | {s.asset: s.problem for s in records.TABLE_STATES.find(tx) if s.problem}
+
+
 def start_watching(project: Project, location: str | None) -> None:
-    """Note when watching began, and ask for the history of each table that is new to it."""
+    """Note when watching began, ask for the history of new tables, and forget removed ones."""
     with project.store.read() as tx:
         site = records.SITES.get(tx)
         known = {state.asset for state in records.TABLE_STATES.find(tx) if state.is_requested}
+        stray = [t for t in tasks.find(tx, "profile", "triage") if not project.is_watched(t.asset)]
     new = [table.name for table in project.watched if table.name not in known]
-    if site and location in (None, site.location) and not new:
+    if site and location in (None, site.location) and not new and not stray:
         return
     with project.store.write() as tx:
+        tasks.finish(tx, stray)
         site = records.site_of(tx)
         records.SITES.put(tx, site.model_copy(update={"location": location or site.location}))
         for name in new:
@@ -81,10 +92,7 @@ def start_watching(project: Project, location: str | None) -> None:
 
 def request_sweep(tx: Transaction, project: Project) -> None:
     """Ask for the tables that no build tells us about, and try again what could not be read."""
-    tasks.postpone(
-        tx,
-        (t.model_copy(update={"attempts": 0}) for t in tasks.find(tx, "profile", state="failed")),
-    )
+    tasks.revive(tx, "profile")
     for table in project.watched:
         is_silent = project.graph[table.name].is_external
         has_problem = records.state_of(tx, table.name).problem

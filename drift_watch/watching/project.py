@@ -28,6 +28,7 @@ class Table:
     patterns: tuple[Pattern, ...] = ()
     checks: tuple[str, ...] = ()  # the user's own, which can be run alone
     inline_checks: tuple[str, ...] = ()  # and those that run only when the asset is rebuilt
+    reread: int | None = None  # how many periods a build may have rewritten; None for any
     due: timedelta = timedelta(hours=24)  # after a period ends, its rows must be in by then
 
 
@@ -44,6 +45,9 @@ class Project:
     def watched(self) -> list[Table]:
         names = (name for name, table in self.tables.items() if table.is_watched)
         return [self.tables[name] for name in self.graph.upstream_first(names)]
+
+    def is_watched(self, asset: str) -> bool:
+        return asset in self.tables and self.tables[asset].is_watched
 
     def history_before(self, period: Period) -> Window:
         """The baseline's stretch of time, which for long periods is more than `history`."""

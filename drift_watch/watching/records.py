@@ -19,6 +19,7 @@ class Observation(Run):
     since: datetime  # the earliest moment at which the table can have held these rows
     sure_since: datetime  # and the moment from which it surely did
     read_at: datetime
+    explained: tuple[str | None, ...] = ()  # columns that moved, but that Scope skipped
 
 
 class Build(Record):
@@ -74,6 +75,12 @@ def observations_before(
     column = tables.profiles.c
     where = (column.asset == asset) & (column.start < period.start.timestamp())
     return OBSERVATIONS.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
+
+
+def mark_explained(tx: Transaction, run: Observation, column: str | None) -> None:
+    stored = OBSERVATIONS.get(tx, asset=run.asset, period=run.period.key)
+    if stored and stored.profile == run.profile:
+        OBSERVATIONS.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
 
 
 def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> list[Build]:

@@ -3,6 +3,7 @@
 import os
 import time
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +12,7 @@ pytestmark = pytest.mark.browser
 
 BAD_DAY = "2026-03-14"
 AFFECTED = ["orders_raw", "stg_orders", "orders_curated", "revenue_daily", "fraud_features"]
+SPARED = ["shipping_times", "channel_mix"]
 BADGES = """{ assetNodes { assetKey { path } assetChecksOrError { ... on AssetChecks { checks {
     name executionForLatestMaterialization { status evaluation { description } } } } } } }"""
 
@@ -93,7 +95,9 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     pictures = Path(os.environ.get("SCREENSHOTS", tmp_path))
 
     def look_at_lineage(name):
-        page.goto("/locations/shop/asset-groups/shop")
+        shown = " or ".join(f'key:"{name}"' for name in (*AFFECTED, *SPARED))
+        page.set_viewport_size({"width": 1700, "height": 760})
+        page.goto(f"/locations/shop/asset-groups/shop/{quote(shown)}")
         expect(page.get_by_text("orders_curated").last).to_be_visible(timeout=60_000)
         page.wait_for_timeout(5000)  # for the graph's live data
         page.screenshot(path=pictures / f"{name}.png")
@@ -102,7 +106,7 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     materialize(page, {})
 
     wait_for_badges(page, AFFECTED, "FAILED", "waiting")
-    wait_for_badges(page, ["shipping_times", "channel_mix"], "SUCCEEDED")
+    wait_for_badges(page, SPARED, "SUCCEEDED")
     look_at_lineage("badges")
     page.goto("/assets/revenue_daily?view=checks")
     expect(page.get_by_text("Failed").first).to_be_visible(timeout=60_000)

@@ -92,6 +92,20 @@ def test_our_steps_use_neither_their_io_manager_nor_their_executor(shop):
     assert {job.executor_def.name for job in ours} == {"in_process"}
 
 
+def test_the_badge_step_does_not_start_their_default_io_manager(shop):
+    @dg.io_manager
+    def needs_credentials():
+        raise PermissionError
+
+    raw = dg.asset(name="raw", io_manager_key="memory")(lambda: 1)
+    resources = {"io_manager": needs_credentials, "memory": dg.mem_io_manager}
+    shop.wrap(
+        dg.Definitions([raw], jobs=[dg.define_asset_job("all")], resources=resources), watch="raw"
+    )
+
+    assert steps(shop.daemon.launch("all")) == {"raw", "drift_watch_badges"}
+
+
 def test_the_badge_step_copes_with_any_mix_of_partitions(shop):
     regions = dg.StaticPartitionsDefinition(["eu", "us"])
     both = dg.MultiPartitionsDefinition({"day": DAILY, "region": regions})

@@ -201,3 +201,29 @@ def test_days_on_which_clocks_change_hold_their_own_rows(site):
     assert (rows.pop("2025-03-30"), rows.pop("2025-10-26")) == (23, 25)
     assert set(rows.values()) == {24}
     assert site.incidents() == []
+
+
+def test_a_build_that_rewrites_old_periods_is_judged(site):
+    site.sql(f"create table orders as {orders_sql(days_ago(40), days=39)}")
+    settings = {"watch": "orders", "tables": {"orders": {"time_column": "day"}}}
+    site.wrap(dg.Definitions([loaded_elsewhere()]), **settings).settle()
+
+    site.sql(f"update orders set amount = null where day = '{days_ago(20)}'")
+    site.build("orders")
+    site.settle()
+
+    assert site.incident().partition == days_ago(20)
+
+
+def test_a_report_built_before_the_bad_rows_came_is_not_published_from_them(site):
+    site.sql(f"create table orders as {orders_sql(days_ago(30), days=30)}")
+    report = loaded_elsewhere("report", deps=["orders"])
+    settings = {"tables": {"orders": {"time_column": "day"}}, "reports": "report"}
+    site.wrap(dg.Definitions([loaded_elsewhere(), report]), watch="orders", **settings).settle()
+    site.build("report")
+
+    site.sql(f"insert into orders {orders_sql(days_ago(0), euro='eur')}")
+    site.build("orders")
+    site.settle()
+
+    assert (site.incident().state, site.incident().publications) == ("open", [])

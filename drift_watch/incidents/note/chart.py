@@ -11,9 +11,9 @@ _GREY, _RED, _GREEN = "#8c92a8", "#e5484d", "#30a46c"  # legible on light and da
 
 
 def _heights(finding: Finding, *extra: float) -> list[float]:
-    """From 0 to 1, on an axis that includes zero."""
+    """From 0 for the lowest to 1 for the highest."""
     values = [*finding.recent, finding.observed, *extra]
-    low, high = min(0, *values), max(0, *values)
+    low, high = min(values), max(values)
     return [(value - low) / (high - low or 1) for value in values]
 
 

@@ -173,7 +173,7 @@ def _spared(incident: Incident) -> Iterator[Item]:
     trace = incident.trace
     clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
     if clear:
-        behind = f" Behind them, {trace.spared_behind} more." if trace.spared_behind else ""
+        behind = f" Behind them: {_listed(trace.spared_behind)}." if trace.spared_behind else ""
         yield Item((Span("Clear, and not rechecked", "good"), Span(f": {_listed(clear)}.{behind}")))
 
 

@@ -14,6 +14,7 @@ REVIEW_OP = "answer"
 @dataclass(frozen=True)
 class Links:
     location: str | None = None  # without it, Dagster looks for the job in every location
+    program: str = "drift-watch"
     options: tuple[str, ...] = ()  # that the command needs to find the same store
 
     def answer(self, incident: int, report: str | None) -> Link:
@@ -25,7 +26,7 @@ class Links:
         job = f"/guess/{REVIEW_JOB}"
         if self.location:
             job = f"/locations/{quote(self.location, safe='')}/jobs/{REVIEW_JOB}"
-        words = ["drift-watch", "review", str(incident), replies[0].replace("_", "-")]
+        words = [self.program, "review", str(incident), replies[0].replace("_", "-")]
         words += ["--report", report] if report else []
         words += ["--name", "NAME", "--reason", "WHY", *self.options]
         path = f"{job}/playground/setup?config={quote(config, safe='')}"

@@ -1,7 +1,7 @@
 """The first tables."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer, String, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, String, Text
 from sqlalchemy.sql.schema import SchemaItem
 
 revision = "0001"
@@ -47,8 +47,9 @@ def upgrade() -> None:
         "incidents",
         Column("id", Integer, primary_key=True, autoincrement=False),
         Column("state", String, nullable=False),
+        Column("followed", Boolean, nullable=False),
     )
-    op.create_index("incidents_by_state", "incidents", ["deployment", "state"])
+    op.create_index("incidents_followed", "incidents", ["deployment", "followed"])
     _create_records(
         "decisions",
         Column("id", Integer, primary_key=True, autoincrement=False),
