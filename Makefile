@@ -21,7 +21,7 @@ ui: install
 	DAGSTER_HOME="$(SHOP)" $(BIN)/dagster dev --host 127.0.0.1 --workspace workspace.yaml
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 # Needs Chromium on PATH.
 test-browser: install
@@ -32,7 +32,7 @@ test-lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(BIN)/uv pip install --quiet --python .venv-lowest --compile-bytecode \
 		--resolution lowest-direct --editable '.[flights,dev]'
-	.venv-lowest/bin/pytest -n 2 --dist loadfile
+	.venv-lowest/bin/pytest -n 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

@@ -93,6 +93,7 @@ class Deployment:
     def tick_schedule(self):
         schedule = self.definitions.resolve_schedule_def("drift_watch_sources")
         with dg.build_schedule_context(self.instance) as context:
+            context._instance = self.instance  # it cannot find an in-memory one by itself
             requests = schedule.evaluate_tick(context).run_requests
         return [self.daemon.execute(request, "drift_watch") for request in requests]
 

@@ -97,7 +97,7 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     def look_at_lineage(name):
         shown = " or ".join(f'key:"{name}"' for name in (*AFFECTED, *SPARED))
         page.set_viewport_size({"width": 1700, "height": 760})
-        page.goto(f"/locations/shop/asset-groups/shop/{quote(shown)}")
+        page.goto(f"/locations/shop/asset-groups/shop~{quote(shown)}/")
         expect(page.get_by_text("orders_curated").last).to_be_visible(timeout=60_000)
         page.wait_for_timeout(5000)  # for the graph's live data
         page.screenshot(path=pictures / f"{name}.png")

@@ -7,6 +7,9 @@ import sys
 import pytest
 
 
+pytestmark = pytest.mark.xdist_group("demo")  # they share one run of it
+
+
 def drift_watch(*arguments, cwd=None):
     command = [sys.executable, "-m", "drift_watch.cli", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd, check=False)
