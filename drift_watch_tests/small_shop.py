@@ -1,6 +1,7 @@
 """A few assets on real Dagster and DuckDB, quick enough to build anew for each test."""
 
 from datetime import UTC, date, datetime, timedelta
+from unittest.mock import patch
 
 import dagster as dg
 import duckdb
@@ -92,8 +93,11 @@ class Deployment:
 
     def tick_schedule(self):
         schedule = self.definitions.resolve_schedule_def("drift_watch_sources")
-        with dg.build_schedule_context(self.instance) as context:
-            context._instance = self.instance  # it cannot find an in-memory one by itself
+        # Built by hand, a schedule's context cannot find an instance that is in memory.
+        with (
+            patch.object(dg.ScheduleEvaluationContext, "instance", self.instance),
+            dg.build_schedule_context() as context,
+        ):
             requests = schedule.evaluate_tick(context).run_requests
         return [self.daemon.execute(request, "drift_watch") for request in requests]
 

@@ -1,6 +1,7 @@
 """The `eur` story against the real webserver and daemon. Set SCREENSHOTS to keep the pictures."""
 
 import os
+import re
 import time
 from pathlib import Path
 from urllib.parse import quote
@@ -111,8 +112,9 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     page.goto("/assets/revenue_daily?view=checks")
     expect(page.get_by_text("Failed").first).to_be_visible(timeout=60_000)
 
-    wait_for(lambda: "Own checks pass" in open_note(page).inner_text())
+    wait_for(lambda: not re.search("under way|still to run", open_note(page).inner_text()))
     note = open_note(page)
+    expect(note).to_contain_text("Own checks pass")
     expect(note).to_contain_text("31% of rows are eur")
     expect(note).to_contain_text("rows: 2,001, which is 31% below")
     assert note.get_by_role("img", name="chart").evaluate("image => image.naturalWidth") > 0

@@ -185,7 +185,7 @@ def test_columns_whose_names_differ_only_in_punctuation_stay_apart(site):
 
 def test_days_on_which_clocks_change_hold_their_own_rows(site):
     site.sql(
-        "create table orders as select timestamptz '2025-02-01 00:00+01' + to_hours(i) as hour"
+        "create table orders as select timestamptz '2025-02-01 00:00:00+01' + to_hours(i) as hour"
         " from range(24 * 280) t(i)"
     )
     berlin = dg.DailyPartitionsDefinition(
