@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SHOP := $(CURDIR)/.drift-watch/shop
 
-.PHONY: install demo ui test test-browser test-lowest lint format constraints
+.PHONY: install demo ui test test-browser test-lowest bench lint format constraints
 
 install: $(INSTALLED)
 
@@ -33,6 +33,11 @@ test-lowest: install
 	$(BIN)/uv pip install --quiet --python .venv-lowest --compile-bytecode \
 		--resolution lowest-direct --editable '.[flights,dev]'
 	.venv-lowest/bin/pytest -n 2 --dist loadgroup
+
+# Each figure in docs/benchmarks.md. About fifteen minutes on two cores.
+bench: install
+	$(BIN)/python -m drift_watch_tests.benchmarks.speed
+	$(BIN)/python -m drift_watch_tests.benchmarks.detection
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,3 +22,8 @@ def describe(error: BaseException) -> str:
     if isinstance(error, DriftWatchError):
         return first_line
     return f"{type(error).__name__}: {first_line}"
+
+
+def printable(text: str) -> str:
+    """On one line, and with nothing that a terminal would obey."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Literal, Protocol, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AwareDatetime, field_validator
 
+from drift_watch.errors import unknown
 from drift_watch.records import Record
 
 Grain = Literal["hour", "day", "week", "month"]
@@ -17,6 +18,14 @@ _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(unknown("time zone", name, available_timezones())) from None
+    return name
 
 
 class Window(Record):

@@ -1,12 +1,13 @@
 """The command line. Each command imports what it needs when it runs, to keep `--help` quick."""
 
+import io
 import sys
 from typing import Annotated
 
 import typer
 
-from drift_watch.cli import demo, incidents, review
-from drift_watch.errors import DriftWatchError
+from drift_watch.cli import demo, files, incidents, review
+from drift_watch.errors import DriftWatchError, printable
 
 app = typer.Typer(
     help="Find column drift in Dagster, and recheck only the models it can reach.",
@@ -14,6 +15,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(files.scan)
+app.command()(files.profile)
+app.command()(files.compare)
 app.command()(demo.demo)
 app.add_typer(incidents.app, name="incidents")
 app.command()(review.review)
@@ -36,8 +40,10 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal may not have the letters or blocks
     try:
         app(prog_name="drift-watch")
     except DriftWatchError as error:
-        print(f"drift-watch: {error}", file=sys.stderr)
+        print(f"drift-watch: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from drift_watch.cli import options
+from drift_watch.errors import printable
 
 app = typer.Typer()
 
@@ -25,7 +26,6 @@ def list_incidents(
     from drift_watch.cli.output import console, print_json
     from drift_watch.cli.site import open_site
     from drift_watch.incidents import records
-    from drift_watch.incidents.note.document import Span
     from drift_watch.incidents.summary import incident_json
     from drift_watch.watching.profiling import unreadable
 
@@ -51,11 +51,11 @@ def list_incidents(
             str(len(incident.trace.affected)),
             ", ".join(dict.fromkeys(owed.owner for owed in incident.owed)),
         )
-        table.add_row(*(Span(cell).printable for cell in cells))
+        table.add_row(*map(printable, cells))
     nothing = "No incidents." if settled_too else "No unsettled incidents."
     console().print(table if incidents else nothing)
     for name, problem in problems.items():
-        console().print(Span(f"Not checked: {name}: {problem}").printable, style="yellow")
+        console().print(printable(f"Not checked: {name}: {problem}"), style="yellow")
 
 
 @app.command()

@@ -3,13 +3,15 @@
 import re
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from drift_watch.drift.finding import Kind
 from drift_watch.drift.patterns import Pattern
-from drift_watch.errors import unknown
-from drift_watch.periods import Grain
+from drift_watch.drift.public_holidays import check_country
+from drift_watch.drift.tuning import EVERY_KIND, Sensitivity
+from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.periods import Grain, known_zone
 from drift_watch.records import Setting
 from drift_watch.tree.thresholds import Thresholds
 
@@ -26,14 +28,6 @@ def _names_as_keys(given: object) -> object:
 
 def _as_list(given: object) -> object:
     return [given] if isinstance(given, str) else given
-
-
-def _known_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(unknown("time zone", name, available_timezones())) from None
-    return name
 
 
 def _without_password(url: str) -> str:
@@ -54,16 +48,44 @@ def _web_address(url: str) -> str:
 Selections = Annotated[tuple[str, ...], BeforeValidator(_as_list), Field(min_length=1)]
 
 
+def _as_kinds(given: object) -> object:
+    """`mute: true` is every kind."""
+    everything = {"true": EVERY_KIND, "false": ()}.get(str(given).lower())
+    kinds = _as_list(given) if everything is None else everything
+    for kind in kinds if isinstance(kinds, list) else ():
+        if not isinstance(kind, str) or kind not in EVERY_KIND:
+            raise ValueError(unknown("kind of finding", str(kind), EVERY_KIND))
+    return kinds
+
+
+def _known_country(code: str) -> str:
+    try:
+        return check_country(code)
+    except DriftWatchError as error:
+        raise ValueError(str(error)) from None
+
+
+Muted = Annotated[frozenset[Kind], BeforeValidator(_as_kinds)]
+Country = Annotated[str, AfterValidator(_known_country)]
+
+
 class ColumnSettings(Setting):
     meaning: str | None = None
+    sensitive: bool | None = None
+    sensitivity: Sensitivity | None = None
+    mute: Muted = frozenset()
 
 
 class TableSettings(Setting):
     table: str | None = None
     time_column: str | None = None
     period: Grain = "day"
-    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
     reread_periods: int | None = Field(default=None, ge=1)
+    late_hours: float = Field(default=0, ge=0, le=24 * 366)
+    sensitivity: Sensitivity | None = None
+    country: Country | None = None
+    mute: Muted = frozenset()
     due_hours: float = Field(default=24, ge=0, le=24 * 366)
     columns: Annotated[dict[str, ColumnSettings], BeforeValidator(_names_as_keys)] = Field(
         default_factory=dict
@@ -92,6 +114,8 @@ class DriftWatchConfig(Setting):
     reports: Annotated[dict[str, ReportSettings], BeforeValidator(_names_as_keys)] = Field(
         default_factory=dict
     )
+    sensitivity: Sensitivity = "normal"
+    country: Country | None = None
     patterns: tuple[PatternSettings, ...] = ()
     thresholds: Thresholds = Field(default_factory=Thresholds)
     rerun_checks: bool = True

@@ -85,9 +85,9 @@ def _table(run: Observation) -> dict[str, Any]:
     }
     if run.judgement:
         metadata["status"] = run.judgement.status
-        metadata["profile"] = dg.MetadataValue.json(
-            run.profile.model_dump(mode="json", exclude_none=True)
-        )
+        brief = {"columns": {"__all__": {"values", "shapes", "magnitudes", "hours"}}}
+        dumped = run.profile.model_dump(mode="json", exclude=brief, exclude_defaults=True)
+        metadata["profile"] = dg.MetadataValue.json(dumped)
         if findings := run.judgement.findings:
             lines = (f"- {inline(sentence(finding.sentence))}" for finding in findings)
             metadata["findings"] = dg.MetadataValue.md("\n".join(lines))
@@ -97,11 +97,13 @@ def _table(run: Observation) -> dict[str, Any]:
 def _column(profile: TableProfile, name: str) -> dict[str, float]:
     """Numbers only, which Dagster plots."""
     column = profile.columns[name]
-    figures: dict[str, float] = column.model_dump(
-        include={"distinct", "min", "max", "mean", "std"}, exclude_none=True
-    )
+    dumped = column.model_dump(include={"distinct", "min", "max", "mean", "std"})
+    figures: dict[str, float] = {
+        k: float(v) for k, v in dumped.items() if isinstance(v, int | float)
+    }
     if profile.rows:
         figures["null_share"] = column.nulls / profile.rows
-        frequent = sorted((column.values or {}).items(), key=lambda item: -item[1])[:6]
+        is_category = column.kind != "number" and not column.sensitive
+        frequent = list((column.values or {}).items())[:6] if is_category else []
         figures |= {f"share of {value}": count / profile.rows for value, count in frequent}
     return figures

@@ -16,9 +16,11 @@ from drift_watch.definitions import declared
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.partitions import PartitionCalendar, span_of
 from drift_watch.drift.patterns import Pattern
+from drift_watch.drift.public_holidays import holidays_among
+from drift_watch.drift.tuning import Tuning
 from drift_watch.errors import unknown
 from drift_watch.exposure.graph import Graph, Node
-from drift_watch.periods import Calendar, GrainCalendar
+from drift_watch.periods import Calendar, GrainCalendar, now
 from drift_watch.tree.decide import Tree
 from drift_watch.tree.rules.decider import RuleDecider
 from drift_watch.watching.project import Project, Table
@@ -95,6 +97,8 @@ class Resolver:
         for number, (pattern, tables) in enumerate(self._patterns):
             if not tables & self._watched:
                 raise error(("patterns", number, "tables"), "none of these tables is watched.")
+            if pattern.holidays:
+                self._check_holidays(("patterns", number, "holidays"), pattern, tables)
             if pattern.column:
                 self._check_column(("patterns", number, "column"), pattern.column, tables)
         if settings.sql_folder and not self._config.path(settings.sql_folder).is_dir():
@@ -103,6 +107,18 @@ class Resolver:
             )
         if not is_valid_cron_schedule(settings.schedule):
             raise error(("schedule",), f"{settings.schedule!r} is not a cron expression.")
+
+    def _check_holidays(self, place: Place, pattern: Pattern, tables: set[str]) -> None:
+        for name in tables & self._watched:
+            country = (
+                self._settings.tables.get(name, TableSettings()).country or self._settings.country
+            )
+            if not country:
+                raise self._config.origin.error(place, "holidays need a `country`.")
+            known = set(holidays_among(country, [now().date()]).values())
+            for wanted in () if isinstance(pattern.holidays, bool) else pattern.holidays:
+                if not any(wanted.casefold() in holiday.casefold() for holiday in known):
+                    raise self._config.origin.error(place, unknown("holiday", wanted, known))
 
     def _check_column(self, place: Place, column: str, tables: Iterable[str]) -> None:
         """Only against declared schemas. The rest are checked when the table is first read."""
@@ -161,6 +177,17 @@ class Resolver:
                 for pattern, tables in self._patterns
                 if name in tables
             ),
+            tuning=Tuning(
+                sensitivity=settings.sensitivity or self._settings.sensitivity,
+                country=settings.country or self._settings.country,
+                by_column={c: s.sensitivity for c, s in settings.columns.items() if s.sensitivity},
+                muted=settings.mute,
+                muted_by_column={c: s.mute for c, s in settings.columns.items()},
+            ),
+            sensitive={
+                c: s.sensitive for c, s in settings.columns.items() if s.sensitive is not None
+            },
+            lateness=timedelta(hours=settings.late_hours if calendar else 0),
             checks=checks,
             inline_checks=inline_checks,
             reread=settings.reread_periods,

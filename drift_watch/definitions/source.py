@@ -13,6 +13,8 @@ from drift_watch.definitions.yielding import location_of, open_database, user_ru
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.periods import Period
 from drift_watch.profiles.duckdb_engine import DuckDBEngine, Relation
+from drift_watch.profiles.grouping import by_period
+from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.watching.project import BusyError, NotBuiltError, Table
 
@@ -26,15 +28,21 @@ class AssetSource:
         self._instance = context.instance
         self._location = location_of(context.run)
 
-    def profile(self, table: Table, periods: Sequence[Period]) -> list[TableProfile]:
+    def profile(
+        self, table: Table, periods: Sequence[Period], privacy: Privacy
+    ) -> list[TableProfile]:
         if table.is_partitioned and self._is_frame(table):
             built = self._built_partitions(table)
             nothing = TableProfile(rows=0, columns={})
-            return [self._of_frame(table, p.key) if p.key in built else nothing for p in periods]
+            return [
+                self._of_frame(table, p.key, privacy) if p.key in built else nothing
+                for p in periods
+            ]
         with self._relation(table) as relation:
             if table.calendar is None:
-                return [relation.profile_whole()]
-            return relation.profile_periods(_time_column(table), periods)
+                return [relation.profile_whole(privacy)]
+            time = relation.time_column(_time_column(table))
+            return relation.profile(by_period(time, periods), privacy)
 
     def latest_time(self, table: Table, until: datetime) -> datetime | None:
         if table.calendar is None:
@@ -43,7 +51,8 @@ class AssetSource:
             periods = map(table.calendar.named, self._built_partitions(table))
             return max((p.start for p in periods if p and p.start <= until), default=None)
         with self._relation(table) as relation:
-            return relation.latest_time(_time_column(table), table.calendar.timezone, until)
+            time = relation.time_column(_time_column(table))
+            return relation.time_range(time, table.calendar.timezone, until)[1]
 
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
         database = self._wrapped.database
@@ -96,9 +105,9 @@ class AssetSource:
         # An IO manager may have written it to the database, where it is cheaper to read.
         return table.name not in self.columns([table]) and (is_pandas or self._is_built(table))
 
-    def _of_frame(self, table: Table, partition: str) -> TableProfile:
+    def _of_frame(self, table: Table, partition: str, privacy: Privacy) -> TableProfile:
         with DuckDBEngine() as engine:
-            return engine.register(self._load(table, partition)).profile_whole()
+            return engine.register(self._load(table, partition)).profile_whole(privacy)
 
     def _load(self, table: Table, partition: str | None) -> "pd.DataFrame":
         import pandas as pd

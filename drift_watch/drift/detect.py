@@ -1,167 +1,171 @@
-"""Nominate the columns that moved: new values, nulls, level, volume and schema."""
+"""Judge each run of a table by the runs before it."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
-from statistics import median
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
 
-from drift_watch.drift.baseline import MIN_HISTORY, comparable, in_good_order
-from drift_watch.drift.finding import Finding, Judgement, Measurement, Metric, Run
-from drift_watch.drift.wording import explain
+import numpy as np
 
-_SPREADS = 6  # how far from the median a metric may stray, in robust standard deviations
-_LEAST_VOLUME_CHANGE = 0.15
-_LEAST_LEVEL_CHANGE = 0.1  # of the mean, and of the column's standard deviation
-_LEAST_SHARE_CHANGE = 0.02
-_RECENT = 28
+from drift_watch.drift import absences
+from drift_watch.drift.deviations import CREEP_DAYS, Deviation, deviations, expectations
+from drift_watch.drift.explain import Explainer
+from drift_watch.drift.finding import KINDS, Finding, Judgement, Measurement, Metric, Run
+from drift_watch.drift.timeline import Timeline
+from drift_watch.drift.tuning import Tuning
+from drift_watch.periods import Period, now
+from drift_watch.profiles.profile import TableProfile
 
-
-def judge(run: Run, earlier: Sequence[Run]) -> Judgement:
-    """Judge a run by the runs before it, which are in order."""
-    learning = [
-        column
-        for column in (None, *run.profile.columns)
-        if len(in_good_order(earlier, column)) < MIN_HISTORY
-    ]
-    return Judgement(findings=_findings(run, earlier, MIN_HISTORY), learning=tuple(learning))
+MIN_HISTORY = 7
+_REPEAT_DAYS = 28  # after a finding, the same deviation going on is not news
+_MOST_TELLING_FIRST = get_args(Metric)
+_DEFAULTS = Tuning()
 
 
-def compare(before: Run, after: Run) -> tuple[Finding, ...]:
+def judge(run: Run, earlier: Sequence[Run], tuning: Tuning = _DEFAULTS) -> Judgement:
+    """`earlier` is in order."""
+    return judge_all([*earlier, run], tuning, first=len(earlier))[0]
+
+
+def compare(before: Run, after: Run, tuning: Tuning = _DEFAULTS) -> tuple[Finding, ...]:
     """What differs between two runs by more than chance."""
-    return _findings(after, [before.model_copy(update={"set_aside": (), "complete": True})], 1)
+    sound = before.model_copy(update={"set_aside": (), "complete": True})
+    tuning = replace(tuning, country=None)
+    return judge_all([sound, after], tuning, first=1, least_history=1)[0].findings
 
 
-def measure(run: Run, earlier: Sequence[Run], least: int = MIN_HISTORY) -> Iterator[Measurement]:
-    """Every metric that has at least `least` runs of history."""
-    whole = in_good_order(earlier, None)
-    if len(whole) >= least and run.complete:
-        yield _volume(run, whole)
-    if not run.profile.rows:
-        return
-    if len(earlier) >= least:
-        yield from _schema(run, earlier)
-    for column in run.profile.columns:
-        baseline = in_good_order(earlier, column)
-        if len(baseline) >= least:
-            yield _nulls(run, baseline, column)
-            yield from _new_values(run, baseline, column)
-            if run.complete:
-                yield from _level(run, baseline, column)
-
-
-def _findings(run: Run, earlier: Sequence[Run], least: int) -> tuple[Finding, ...]:
-    unusual = (m for m in measure(run, earlier, least) if m.is_unusual)
-    return tuple(explain(measurement, run, earlier) for measurement in unusual)
-
-
-def _against(
-    run: Run,
-    baseline: Sequence[Run],
-    column: str | None,
-    metric: Metric,
-    read: Callable[[Run], float],
-    margin: Callable[[float], float],
-) -> Measurement:
-    past = [read(other) for other in comparable(run, baseline)]
-    expected = median(past)
-    spread = 1.4826 * median(abs(value - expected) for value in past)
-    width = max(_SPREADS * spread, margin(expected))
-    return Measurement(
-        column=column,
-        metric=metric,
-        observed=read(run),
-        expected=expected,
-        low=expected - width if metric == "mean" else max(0, expected - width),
-        high=expected + width,
-        recent=tuple(read(other) for other in baseline[-_RECENT:]),
+def compare_tables(
+    before: TableProfile, after: TableProfile, tuning: Tuning
+) -> tuple[Finding, ...]:
+    """The same, for two tables that belong to no period. Times are expected to have moved on."""
+    first, second = (
+        Run(period=Period.snapshot(now()), profile=profile) for profile in (before, after)
     )
+    return compare(first, second, tuning)
 
 
-def _volume(run: Run, baseline: Sequence[Run]) -> Measurement:
-    def margin(rows: float) -> float:
-        return max(_LEAST_VOLUME_CHANGE * rows, 4 * math.sqrt(rows), 1)
-
-    volume = _against(run, baseline, None, "rows", lambda other: other.profile.rows, margin)
-    if run.period.is_snapshot:
-        counts = volume.recent
-        steps = [after - before for before, after in pairwise(counts)] or [0]
-        expected, growth = counts[-1] + median(steps), max(map(abs, steps))
-        low, high = counts[-1] - margin(counts[-1]), expected + max(margin(expected), 2 * growth)
-        return volume.model_copy(update={"expected": expected, "low": low, "high": high})
-    if all(other.profile.rows for other in comparable(run, baseline)):
-        return volume.model_copy(update={"low": max(volume.low, 1)})
-    return volume
-
-
-def _schema(run: Run, earlier: Sequence[Run]) -> Iterator[Measurement]:
-    filled = [other for other in earlier if other.profile.rows]
-    for column in dict.fromkeys(c for r in (*filled[-_RECENT:], run) for c in r.profile.columns):
-        sound = [other for other in filled if column not in other.set_aside]
-        if not sound:
-            continue
-        was, is_now = sound[-1].profile.columns.get(column), run.profile.columns.get(column)
-        if was and is_now:
-            is_typed = was.nulls < sound[-1].profile.rows and is_now.nulls < run.profile.rows
-            changed = is_typed and was.kind != is_now.kind
-        else:
-            changed = was is not is_now
-        if changed:
-            yield Measurement(column=column, metric="schema", observed=1, expected=0, low=0, high=0)
+def measure(
+    run: Run, earlier: Sequence[Run], column: str | None, tuning: Tuning
+) -> list[Measurement]:
+    """Each metric of a column that has the history for it, unusual or not."""
+    timeline = Timeline([*earlier, run], tuning.country)
+    with np.errstate(all="ignore"):
+        return [
+            Deviation(signal, expectation, len(earlier), 0, is_as_before=False).measurement()
+            for signal, expectation, lag in expectations(timeline, tuning)
+            if signal.column == column
+            and not lag
+            and expectation.history[-1] >= MIN_HISTORY
+            and np.isfinite(signal.values[-1] + expectation.margin[-1])
+        ]
 
 
-def _nulls(run: Run, baseline: Sequence[Run], column: str) -> Measurement:
-    rows = run.profile.rows
-
-    def share(other: Run) -> float:
-        return other.profile.columns[column].nulls / other.profile.rows
-
-    def margin(usual: float) -> float:
-        chance = _SPREADS * math.sqrt(usual * (1 - usual) / rows)
-        return max(_LEAST_SHARE_CHANGE, chance, 2 / rows)
-
-    return _against(run, baseline, column, "null_share", share, margin)
-
-
-def _level(run: Run, baseline: Sequence[Run], column: str) -> Iterator[Measurement]:
-    numeric = [other for other in baseline if other.profile.columns[column].mean is not None]
-    now = run.profile.columns[column]
-    if now.mean is None or not numeric:
-        return
-    history = [other.profile.columns[column] for other in numeric[-_RECENT:]]
-    means = [past.mean or 0 for past in history]
-    always_grows = len(means) > 2 and all(a < b for a, b in pairwise(means))
-    is_date_part = run.profile.rows > 1 and not any(past.std for past in history)
-    if always_grows or is_date_part:
-        return
-    std = median(past.std or 0 for past in history)
-
-    def margin(usual: float) -> float:
-        chance = _SPREADS * std / math.sqrt(run.profile.rows - now.nulls)
-        return max(_LEAST_LEVEL_CHANGE * max(abs(usual), std), chance)
-
-    def mean(other: Run) -> float:
-        return other.profile.columns[column].mean or 0
-
-    yield _against(run, numeric, column, "mean", mean, margin)
+def judge_all(
+    runs: Sequence[Run],
+    tuning: Tuning = _DEFAULTS,
+    first: int = 0,
+    least_history: int = MIN_HISTORY,
+) -> list[Judgement]:
+    """A judgement for each run from `first` on. None of them depends on a later run."""
+    if not runs:
+        return []
+    with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
+        judge = _Judge(Timeline(runs, tuning.country), tuning, least_history)
+        return [judge.judge(run, explained=run >= first) for run in range(len(runs))][first:]
 
 
-def _new_values(run: Run, baseline: Sequence[Run], column: str) -> Iterator[Measurement]:
-    past = [other.profile.columns[column].values for other in baseline]
-    known = [values for values in past if values is not None]
-    if 2 * len(known) <= len(past):
-        return
-    seen = {value for values in known for value in values}
-    if len(known) > 2 and not any(known[-1].keys() & values.keys() for values in known[:-1]):
-        return  # every period brings values of its own, such as a batch label
-    for value, count in (run.profile.columns[column].values or {}).items():
-        if value not in seen:
-            yield Measurement(
-                column=column,
-                metric="new_value",
-                value=value,
-                observed=count / run.profile.rows,
-                expected=0,
-                low=0,
-                high=max(_LEAST_SHARE_CHANGE / 2, 2 / run.profile.rows),
-                recent=(0,) * min(len(known), _RECENT),
+class _Judge:
+    """Takes the runs in order, as whether a deviation is news depends on what was reported."""
+
+    def __init__(self, timeline: Timeline, tuning: Tuning, least_history: int) -> None:
+        self._timeline = timeline
+        self._tuning = tuning
+        self._explainer = Explainer(timeline)
+        self._deviations: dict[int, list[Deviation]] = defaultdict(list)
+        for deviation in deviations(timeline, tuning, least_history):
+            self._deviations[deviation.run].append(deviation)
+        self._empty = absences.empty_runs(timeline, least_history)
+        self._schema: dict[int, list[Finding]] = defaultdict(list)
+        for run, column, before, after in absences.schema_changes(timeline):
+            self._schema[run].append(self._explainer.schema_change(column, before, after))
+        self._is_learning = {
+            c: timeline.history_of(c) < least_history for c in (None, *timeline.columns)
+        }
+        self._reported: dict[str | None, int] = {}
+
+    def judge(self, run: int, *, explained: bool) -> Judgement:
+        current, findings = self._timeline.runs[run], self._absences(run)
+        standing = self._standing(run, {finding.column for finding in findings})
+        news = [deviation for deviation in standing if not self._is_repeat(deviation)]
+        reported = {*(f.column for f in findings), *(d.signal.column for d in news)}
+        continuing = {deviation.signal.column for deviation in standing} - reported
+        if run in self._empty and None not in reported:
+            continuing.add(None)
+        self._reported |= {column: run for column in reported if column not in current.set_aside}
+        if explained:
+            findings += self._explained(run, news)
+        return Judgement(
+            findings=tuple(f for f in findings if not self._tuning.is_muted(f.column, f.metric)),
+            learning=tuple(
+                c for c in (None, *current.profile.columns) if self._is_learning[c][run]
+            ),
+            continuing=tuple(c for c in (None, *self._timeline.columns) if c in continuing),
+        )
+
+    def _absences(self, run: int) -> list[Finding]:
+        if self._is_learning[None][run]:
+            return []
+        findings = self._schema[run]
+        goes_on = run - 1 in self._empty and None not in self._timeline.runs[run - 1].set_aside
+        if run in self._empty and not goes_on:
+            findings.append(self._explainer.empty_run(self._empty[run]))
+        return findings
+
+    def _standing(self, run: int, retyped: set[str | None]) -> list[Deviation]:
+        """A broken relation is put down to a column that is off by itself too, if there is one."""
+        found = [
+            deviation
+            for deviation in self._deviations[run]
+            if not self._is_learning[deviation.signal.column][run]
+            and deviation.signal.column not in retyped
+        ]
+        off = {d.signal.column for d in found if not d.signal.others} | retyped
+        return [d for d in found if off.isdisjoint(d.signal.others)]
+
+    def _is_repeat(self, deviation: Deviation) -> bool:
+        reported = self._reported.get(deviation.signal.column)
+        if reported is None:
+            return False
+        days = (deviation.run - reported) / self._timeline.per_day
+        if deviation.lag:
+            return days <= 2 * CREEP_DAYS
+        return deviation.is_as_before and days <= _REPEAT_DAYS
+
+    def _explained(self, run: int, news: Sequence[Deviation]) -> list[Finding]:
+        """One fault shows in many signals, so a column keeps its most telling, and its nulls."""
+
+        def telling(d: Deviation) -> tuple[bool, bool, int, float]:
+            return (
+                bool(d.lag),
+                bool(d.signal.others),
+                _MOST_TELLING_FIRST.index(d.signal.metric),
+                -d.size,
             )
+
+        chosen: dict[tuple[str | None, object], Deviation] = {}
+        for deviation in sorted(news, key=telling):
+            column, metric = deviation.signal.column, deviation.signal.metric
+            chosen.setdefault(
+                (column, metric if column is None else KINDS[metric] == "nulls"), deviation
+            )
+        order = {column: place for place, column in enumerate((None, *self._timeline.columns))}
+        findings = self._explainer.findings(
+            sorted(chosen.values(), key=lambda d: order[d.signal.column])
+        )
+        if any(f.metric == "rows" and f.observed < f.expected for f in findings):
+            named = {finding.column for finding in findings}
+            lost = absences.values_lost_with_rows(self._timeline, run)
+            findings += [
+                self._explainer.lost_value(*pair) for pair in lost if pair[0].column not in named
+            ]
+        return findings

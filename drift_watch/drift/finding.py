@@ -6,8 +6,56 @@ from drift_watch.periods import Period
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.records import Record
 
-Metric = Literal["rows", "schema", "null_share", "mean", "new_value"]
+# In the order in which they best tell what is wrong with a column.
+Metric = Literal[
+    "rows",
+    "duplicate_share",
+    "schema",
+    "null_share",
+    "not_finite_share",
+    "negative_share",
+    "mean",
+    "new_values",
+    "format",
+    "typical_size",
+    "zero_share",
+    "magnitude",
+    "upper_range",
+    "clock",
+    "gone_values",
+    "value_mix",
+    "relation",
+]
+Kind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
 Status = Literal["learning", "steady", "drift"]
+Unit = Literal["count", "share", "number", "hours"]
+
+KINDS: dict[Metric, Kind] = {
+    "rows": "volume",
+    "duplicate_share": "volume",
+    "schema": "schema",
+    "null_share": "nulls",
+    "not_finite_share": "nulls",
+    "new_values": "values",
+    "gone_values": "values",
+    "value_mix": "values",
+    "format": "format",
+    "magnitude": "level",
+    "negative_share": "level",
+    "zero_share": "level",
+    "mean": "level",
+    "typical_size": "level",
+    "upper_range": "level",
+    "relation": "level",
+    "clock": "time",
+}
+
+
+class Arrival(Record):
+    """How many of a period's rows were in, so many hours after it ended."""
+
+    hours: float
+    rows: int
 
 
 class Run(Record):
@@ -16,6 +64,7 @@ class Run(Record):
     period: Period
     profile: TableProfile
     complete: bool = True  # false while rows are still to come
+    arrivals: tuple[Arrival, ...] = ()  # at each reading, for a table whose rows come late
     # Columns that were not in good order, and so stay out of baselines. None is the table itself.
     set_aside: tuple[str | None, ...] = ()
 
@@ -25,7 +74,7 @@ class Measurement(Record):
 
     column: str | None  # None for the table as a whole
     metric: Metric
-    value: str | None = None  # the value that a `new_value` is about
+    unit: Unit = "number"
     observed: float
     expected: float
     low: float
@@ -36,21 +85,30 @@ class Measurement(Record):
     def is_unusual(self) -> bool:
         return not self.low <= self.observed <= self.high
 
-    def is_same_metric(self, other: "Measurement") -> bool:
-        return (self.column, self.metric, self.value) == (other.column, other.metric, other.value)
-
 
 class Finding(Measurement):
+    kind: Kind
+    size: float  # how far out it is: 1 is the edge of the expected range
     sentence: str
+    cause: str | None = None
+    value: str | None = None  # the value or shape that it is mostly about, if it may be shown
+    creep_from: str | None = None  # for slow creep, a run from before it began
 
     def is_same_drift(self, other: "Finding") -> bool:
-        same_way = (self.observed > self.expected) == (other.observed > other.expected)
-        return self.is_same_metric(other) and same_way
+        if (self.column, self.kind) != (other.column, other.kind):
+            return False
+        if self.metric != other.metric:
+            return self.kind != "volume"  # one fault can show in several metrics
+        if self.metric == "new_values":
+            return self.value == other.value or self.cause == other.cause is not None
+        return (self.observed > self.expected) == (other.observed > other.expected)
 
 
 class Judgement(Record):
     findings: tuple[Finding, ...] = ()
     learning: tuple[str | None, ...] = ()  # columns with too little history to judge
+    # Columns that are still off as they were in the runs just before, and so not reported again.
+    continuing: tuple[str | None, ...] = ()
 
     @property
     def status(self) -> Status:
@@ -59,4 +117,5 @@ class Judgement(Record):
         return "learning" if None in self.learning else "steady"
 
     def vouches_for(self, column: str | None) -> bool:
-        return column not in self.learning and all(f.column != column for f in self.findings)
+        is_found = any(finding.column == column for finding in self.findings)
+        return not (is_found or column in self.learning or column in self.continuing)

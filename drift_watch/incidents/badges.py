@@ -5,13 +5,11 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
-from drift_watch.drift.detect import judge
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import Period, now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
-from drift_watch.watching.observe import earlier_runs
 from drift_watch.watching.profiling import unreadable
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import TABLE_STATES, observations_before
@@ -117,15 +115,15 @@ class Badges:
         if not latest:
             return Badge("not_checked", "Not checked: it has no rows yet.")
         run = latest[0]
-        judgement = run.judgement or judge(run, earlier_runs(self._tx, self._project, run))
-        if judgement.status == "learning":
+        judgement = run.judgement or run.glance
+        if judgement is None or judgement.status == "learning":
             return Badge("not_checked", "Learning: too little history to judge by yet.")
         if judgement.findings and run.judgement is None:
             text = f"Not checked: {run.period.key} is unusual, but history opens no incident."
             return Badge("not_checked", text)
         if judgement.findings:
             return Badge("passed", f"{run.period.key} moved, but no incident is unsettled.")
-        return Badge("passed", f"{run.period.key} is steady.")
+        return Badge("passed", f"{run.period.key} is steady{'' if run.complete else ' so far'}.")
 
 
 def _title(incident: Incident) -> str:

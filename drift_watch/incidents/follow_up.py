@@ -50,10 +50,10 @@ def publication_task(incident: Incident) -> Task:
 def _brought_up_to_date(tx: Transaction, project: Project, incident: Incident) -> Incident:
     current = incident.model_copy(deep=True)
     unread = [task for task in tasks.find(tx, "profile", "triage") if task.state != "failed"]
-    current.origin = [with_mend(tx, sighting) for sighting in current.origin]
+    current.origin = [_mended(tx, project, sighting) for sighting in current.origin]
     _follow_the_graph(project, current)
     current.copies = spread(project.graph, current, _builds(tx, current, unread))
-    downstream = (with_mend(tx, sighting) for sighting in current.downstream)
+    downstream = (_mended(tx, project, sighting) for sighting in current.downstream)
     current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
     rechecks = {(r.asset, r.partition): r for r in current.rechecks}
     for copy in current.copies:
@@ -69,6 +69,11 @@ def _brought_up_to_date(tx: Transaction, project: Project, incident: Incident) -
             )
     current.rechecks = list(rechecks.values())
     return current
+
+
+def _mended(tx: Transaction, project: Project, sighting: Sighting) -> Sighting:
+    table = project.tables.get(sighting.asset, Table(sighting.asset))
+    return with_mend(tx, sighting, table.tuning)
 
 
 def _follow_the_graph(project: Project, incident: Incident) -> None:

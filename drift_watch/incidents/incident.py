@@ -25,7 +25,9 @@ class Sighting(Record):
     since: datetime
     read_at: datetime
     compared_with: str | None = None  # the run that a person named, or one from before a creep
+    rows_so_far: int | None = None  # if more were still to come
     mended_at: datetime | None = None
+    is_withdrawn: bool = False  # those rows came and cured it, so nothing had been wrong
 
     @property
     def columns(self) -> list[str | None]:
@@ -154,7 +156,7 @@ class Incident(BaseModel):
 
     @property
     def awaits_person_decision(self) -> bool:
-        return self.considered is None or bool(self.unconsidered)
+        return not self.is_withdrawn and (self.considered is None or bool(self.unconsidered))
 
     def review_of(self, asset: str | None) -> Review | None:
         """The answer that stands: about an asset, or with None about the defect."""
@@ -165,8 +167,16 @@ class Incident(BaseModel):
         return review is not None and review.reply == reply
 
     @property
+    def is_withdrawn(self) -> bool:
+        return all(sighting.is_withdrawn for sighting in self.origin)
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.is_withdrawn or self.is_answered("not_defect")
+
+    @property
     def owed(self) -> list[Owed]:
-        if self.is_answered("not_defect"):
+        if self.is_harmless:
             return []  # nothing is wrong, so there is nothing to restate
         has_conflict = any(conflict.result == "unresolved" for conflict in self.conflicts)
         owed = []
@@ -195,9 +205,7 @@ class Incident(BaseModel):
             and not self.to_rebuild
             and all(s.mended_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
         )
-        if self.is_answered("not_defect") or (
-            is_mended and not self.owed and not self.awaits_person_decision
-        ):
+        if self.is_harmless or (is_mended and not self.owed and not self.awaits_person_decision):
             return "settled"
         if self.failure:
             return "failed"
@@ -208,9 +216,7 @@ class Incident(BaseModel):
     @property
     def is_followed(self) -> bool:
         """A report that was not restated can still pass the drift on, and so reopen this."""
-        lingers = any(copy.holds_drift for copy in self.copies) and not self.is_answered(
-            "not_defect"
-        )
+        lingers = any(copy.holds_drift for copy in self.copies) and not self.is_harmless
         return self.state != "settled" or lingers
 
     def _is_covered(self, publication: Publication) -> bool:

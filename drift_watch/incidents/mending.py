@@ -1,22 +1,23 @@
 """Is a period that drifted in good order again?"""
 
 from drift_watch.drift.detect import compare
+from drift_watch.drift.finding import Finding
+from drift_watch.drift.tuning import Tuning
 from drift_watch.incidents.incident import Sighting
 from drift_watch.periods import ALL_TIME
 from drift_watch.store.store import Transaction
 from drift_watch.watching.records import OBSERVATIONS, Observation, observations_between
 
 
-def with_mend(tx: Transaction, sighting: Sighting) -> Sighting:
+def with_mend(tx: Transaction, sighting: Sighting, tuning: Tuning) -> Sighting:
     """It is mended once a later profile of the same rows was judged, and found in good order."""
     before = None
     if sighting.compared_with:
         before = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.compared_with)
-    sound = [
-        run.sure_since for run in readings_of(tx, sighting) if _is_sound(run, sighting, before)
-    ]
-    mended_at = (sighting.mended_at or min(sound)) if sound else None
-    return sighting.model_copy(update={"mended_at": mended_at})
+    sound = [run for run in readings_of(tx, sighting) if _is_sound(run, sighting, before, tuning)]
+    mended_at = (sighting.mended_at or sound[0].sure_since) if sound else None
+    is_withdrawn = any(_was_only_late(sighting, run) for run in sound)
+    return sighting.model_copy(update={"mended_at": mended_at, "is_withdrawn": is_withdrawn})
 
 
 def readings_of(tx: Transaction, sighting: Sighting) -> list[Observation]:
@@ -28,12 +29,32 @@ def readings_of(tx: Transaction, sighting: Sighting) -> list[Observation]:
     return [current] if current else []
 
 
-def _is_sound(run: Observation, sighting: Sighting, before: Observation | None) -> bool:
+def _is_sound(
+    run: Observation, sighting: Sighting, before: Observation | None, tuning: Tuning
+) -> bool:
     judgement, columns = run.judgement, sighting.columns
     if run.read_at <= sighting.read_at or judgement is None:
         return False
+    if not run.complete and run.profile.rows == sighting.rows_so_far and None in columns:
+        return False  # no rows have come; there is just no telling at this age
     if not run.profile.rows and columns != [None]:
         return False
-    if before and any(finding.column in columns for finding in compare(before, run)):
+    if before and any(finding.column in columns for finding in compare(before, run, tuning)):
         return False  # recent history has the drift too, so it cannot vouch for anything
     return all(column in run.explained or judgement.vouches_for(column) for column in columns)
+
+
+def _was_only_late(sighting: Sighting, run: Observation) -> bool:
+    """More rows came, and nothing that was there had to be changed."""
+    so_far = sighting.rows_so_far
+    if so_far is None or run.profile.rows <= so_far:
+        return False
+
+    def is_cured_by_rows(finding: Finding) -> bool:
+        if finding.metric == "null_share" and (
+            column := run.profile.columns.get(finding.column or "")
+        ):
+            return column.nulls >= round(finding.observed * so_far)
+        return finding.metric == "rows"
+
+    return all(map(is_cured_by_rows, sighting.findings))

@@ -40,8 +40,14 @@ def from_named_runs(
     with project.store.read() as tx:
         earlier = earlier_runs(tx, project, first or later)
     if first:
-        return [Nomination(later, compare(first, later), [*earlier, first], before=first)]
-    return [Nomination(later, (later.judgement or judge(later, earlier)).findings, earlier)]
+        return [
+            Nomination(later, compare(first, later, table.tuning), [*earlier, first], before=first)
+        ]
+    return [
+        Nomination(
+            later, (later.judgement or judge(later, earlier, table.tuning)).findings, earlier
+        )
+    ]
 
 
 def _named_run(project: Project, source: Source, table: Table, key: str) -> Observation:

@@ -46,7 +46,8 @@ def _continues(
     if sighting.period.key == period.key:
         return findings[0].column in sighting.columns
     alike = [new for new in findings if any(map(new.is_same_drift, sighting.findings))]
-    if any(finding.metric in ("new_value", "schema") for finding in alike):
+    values = {old.value for old in sighting.findings if old.metric == "new_values" and old.value}
+    if any(finding.metric == "schema" or finding.value in values for finding in alike):
         return True  # too particular to be a coincidence, however far apart
     return bool(alike) and not _was_sound_between(store, sighting, period, findings[0].column)
 

@@ -1,14 +1,14 @@
 """Decision 1. The detector nominates the columns that moved; Scope decides about each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from drift_watch.drift.baseline import latest_comparable
 from drift_watch.drift.detect import measure
 from drift_watch.drift.finding import Finding, Run
-from drift_watch.drift.patterns import Pattern
 from drift_watch.tree.decide import DecisionRecord, Tree
 from drift_watch.tree.slices import RunSummary, ScopeSlice, WideScopeSlice
+from drift_watch.watching.project import Table
 from drift_watch.watching.records import Observation
 
 
@@ -28,8 +28,18 @@ class Nomination:
     def findings_on(self, column: str | None) -> list[Finding]:
         return [finding for finding in self.findings if finding.column == column]
 
-    def compared_with(self, column: str | None) -> Run:
-        return self.before or latest_comparable(self.run, self.earlier, column)
+    def fixed_run(self, column: str | None) -> Observation | None:
+        """The run that a person named or, for slow creep, one from before it began."""
+        keys = {finding.creep_from for finding in self.findings_on(column)}
+        return self.before or next((run for run in self.earlier if run.period.key in keys), None)
+
+    def compared_with(
+        self, column: str | None, apart_from: Callable[[Run], bool] | None = None
+    ) -> Run:
+        ordinary = [run for run in self.earlier if not (apart_from and apart_from(run))]
+        return self.fixed_run(column) or latest_comparable(
+            self.run, ordinary or self.earlier, column
+        )
 
 
 def summary(run: Run, column: str | None) -> RunSummary:
@@ -38,17 +48,19 @@ def summary(run: Run, column: str | None) -> RunSummary:
 
 
 def decide_scope(
-    tree: Tree, nomination: Nomination, column: str | None, patterns: Sequence[Pattern]
+    tree: Tree, nomination: Nomination, column: str | None, table: Table
 ) -> list[DecisionRecord]:
-    run, findings = nomination.run, nomination.findings_on(column)
-    by_finding = [
-        [p for p in patterns if p.speaks_of(run.period, column, finding.metric)]
-        for finding in findings
-    ]
+    run, findings, country = nomination.run, nomination.findings_on(column), table.tuning.country
+    covering = [pattern for pattern in table.patterns if pattern.covers(run.period, country)]
+    by_finding = [[p for p in covering if p.speaks_of(column, f.metric)] for f in findings]
     # A pattern for the mean must not excuse new values in the same column.
     documented = [p for found in by_finding for p in found] if all(by_finding) else []
+
+    def is_under_them(other: Run) -> bool:
+        return bool(documented) and all(p.covers(other.period, country) for p in documented)
+
     question = ScopeSlice(
-        before=summary(nomination.compared_with(column), column),
+        before=summary(nomination.compared_with(column, apart_from=is_under_them), column),
         after=summary(run, column),
         patterns=tuple(documented),
     )
@@ -56,9 +68,11 @@ def decide_scope(
     def widen() -> WideScopeSlice:
         if nomination.before is None:
             return WideScopeSlice(**dict(question), history=tuple(findings))
-        measured = list(measure(run, nomination.earlier))
-        history = [m for m in measured if any(m.is_same_metric(f) for f in findings)]
-        is_whole = len(history) == len(findings) or any(m.is_unusual for m in history)
+        moved = {finding.metric for finding in findings}
+        history = [
+            m for m in measure(run, nomination.earlier, column, table.tuning) if m.metric in moved
+        ]
+        is_whole = {m.metric for m in history} == moved or any(m.is_unusual for m in history)
         return WideScopeSlice(**dict(question), history=tuple(history) if is_whole else ())
 
     subject = f"{run.asset}.{column}" if column is not None else run.asset

@@ -69,6 +69,7 @@ class _Replay:
                     holds_drift=s.mended_at is None,
                 )
                 for s in incident.origin
+                if not s.is_withdrawn
             ]
         }
         for name in self._affected:
@@ -105,7 +106,9 @@ class _Replay:
             return [
                 s.period.rows_window
                 for s in self._incident.origin
-                if s.since <= at and (s.mended_at is None or at < s.mended_at)
+                if not s.is_withdrawn
+                and s.since <= at
+                and (s.mended_at is None or at < s.mended_at)
             ]
         if name in self._followers:
             return self._inherited(name, at, seen)

@@ -18,13 +18,12 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "partitions": [sighting.period.key for sighting in incident.origin],
         "columns": incident.columns,
         "state": incident.state,
+        "withdrawn": incident.is_withdrawn,
         "findings": [
             {
                 "table": sighting.asset,
                 "partition": sighting.period.key,
-                **finding.model_dump(
-                    include={"column", "metric", "observed", "expected", "sentence"}
-                ),
+                **finding.model_dump(exclude={"recent"}),
             }
             for sighting in (*incident.origin, *incident.downstream)
             for finding in sighting.findings

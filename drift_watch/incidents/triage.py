@@ -61,10 +61,10 @@ class Triage:
     def scope(self) -> list[DecisionRecord]:
         made = []
         for nomination in self._nominations:
-            patterns = self._project.tables[nomination.run.asset].patterns
+            table = self._project.tables[nomination.run.asset]
             accepted = {}
             for column in nomination.columns:
-                decisions = decide_scope(self._project.tree, nomination, column, patterns)
+                decisions = decide_scope(self._project.tree, nomination, column, table)
                 made += decisions
                 if decisions[-1].action == "skip":
                     self._skipped.append((nomination, column, decisions))
@@ -159,13 +159,15 @@ class Triage:
                 if accounts_for(self._project.store, c.incident, run, findings)
             )
             placed[column] = case = next(able, own)
+            fixed = nomination.fixed_run(column)
             sighting = Sighting(
                 asset=run.asset,
                 period=run.period,
                 findings=tuple(findings),
                 since=run.since,
                 read_at=run.read_at,
-                compared_with=nomination.before.period.key if nomination.before else None,
+                compared_with=fixed.period.key if fixed else None,
+                rows_so_far=None if run.complete else run.profile.rows,
             )
             add_sighting(case.incident, sighting)
             case.sightings.append(sighting)

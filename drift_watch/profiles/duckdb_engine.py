@@ -1,5 +1,6 @@
 """Profiles from DuckDB: of its tables, and of pandas frames handed to it."""
 
+import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,9 +11,11 @@ from zoneinfo import ZoneInfo
 import duckdb
 
 from drift_watch.errors import DriftWatchError, unknown
-from drift_watch.periods import Period
-from drift_watch.profiles.profile import ColumnProfile, TableProfile
-from drift_watch.profiles.query import Column, Grouping, by_period, quote, summary_query
+from drift_watch.profiles.columns import Column, literal, quote
+from drift_watch.profiles.grouping import Grouping, as_time
+from drift_watch.profiles.privacy import Privacy
+from drift_watch.profiles.profile import TableProfile
+from drift_watch.profiles.profiler import Row, profile_groups
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,23 +25,30 @@ class DuckDBEngine:
     """A read-only connection to a file or, without one, an empty database for frames."""
 
     def __init__(self, file: Path | None = None) -> None:
-        self._connection = duckdb.connect(file or ":memory:", read_only=file is not None)
-        self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
+        self._scratch = tempfile.TemporaryDirectory()
+        self.connection = duckdb.connect(file or ":memory:", read_only=file is not None)
+        self.connection.execute(
+            "set TimeZone = 'UTC'; set enable_progress_bar = false;"
+            " set autoinstall_known_extensions = false"  # nothing is downloaded
+        )
+        if file is None:  # or large work would spill into the working directory
+            self.connection.execute(f"set temp_directory = {literal(self._scratch.name)}")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._connection.close()
+        self.connection.close()
+        self._scratch.cleanup()
 
     def interrupt(self) -> None:
-        self._connection.interrupt()
+        self.connection.interrupt()
 
     def register(self, frame: "pd.DataFrame") -> "Relation":
         if any(name is not None for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
-        self._connection.register("frame", frame)
-        return Relation(self._connection, "frame")
+        self.connection.register("frame", frame)
+        return Relation(self.connection, "frame")
 
     def find(self, name: Sequence[str]) -> "Relation | None":
         """The table or view whose qualified name ends with the parts of `name`."""
@@ -46,7 +56,7 @@ class DuckDBEngine:
         if len(found) > 1:
             choices = " or ".join(".".join(table[1:]) for table in found)
             raise DriftWatchError(f"{'.'.join(name)!r} could be {choices}. Set its `table`.")
-        return Relation(self._connection, ".".join(map(quote, found[0]))) if found else None
+        return Relation(self.connection, ".".join(map(quote, found[0]))) if found else None
 
     def column_names(self, name: Sequence[str]) -> tuple[str, ...] | None:
         found = self._matching(name)
@@ -65,7 +75,7 @@ class DuckDBEngine:
 
     @cached_property
     def _catalog(self) -> dict[str, dict[tuple[str, ...], tuple[str, ...]]]:
-        rows = self._connection.execute(
+        rows = self.connection.execute(
             "select table_catalog, table_schema, table_name,"
             " list(column_name order by ordinal_position)"
             " from information_schema.columns group by all order by all"
@@ -77,64 +87,53 @@ class DuckDBEngine:
 
 
 class Relation:
-    """A table, a view or a frame."""
+    """A table, a view, a file or a frame."""
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection, sql: str) -> None:
-        self._connection = connection
-        self._sql = sql
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        sql: str,
+        columns: Sequence[Column] | None = None,
+    ) -> None:
+        self.connection = connection
+        self.sql = sql
+        self.columns = columns or [Column(name, kind) for name, kind, *_ in self._describe("*")]
 
-    def profile_whole(self) -> TableProfile:
-        return self._profile(Grouping())[0]
+    def profile(self, grouping: Grouping, privacy: Privacy) -> list[TableProfile]:
+        return profile_groups(self._execute, self.sql, self.columns, grouping, privacy)
 
-    def profile_periods(self, time_column: str, periods: Sequence[Period]) -> list[TableProfile]:
-        """Profile all of `periods`, which are in order, in one pass."""
-        return self._profile(by_period(self._time(time_column), periods)) if periods else []
+    def profile_whole(self, privacy: Privacy) -> TableProfile:
+        return self.profile(Grouping(), privacy)[0]
 
-    def latest_time(self, time_column: str, timezone: str, until: datetime) -> datetime | None:
-        """The time of the newest row, passing over rows dated after `until`."""
-        time = self._time(time_column)
-        zone = UTC if time.has_offset else ZoneInfo(timezone)
-        moment = f"cast({time.as_time} as timestamp)"
-        query = f"select max({moment}) from {self._sql} where {moment} <= ?"
-        limit = until.astimezone(zone).replace(tzinfo=None)
-        latest: datetime | None = self._connection.execute(query, [limit]).fetchall()[0][0]
-        return latest.replace(tzinfo=zone) if latest else None
-
-    @cached_property
-    def _columns(self) -> list[Column]:
-        described = self._connection.execute(f"describe select * from {self._sql}").fetchall()
-        return [Column(name, type_name) for name, type_name, *_ in described]
-
-    def _time(self, name: str) -> Column:
-        for column in self._columns:
+    def time_column(self, name: str) -> Column:
+        for column in self.columns:
             if column.name.casefold() == name.casefold():
                 if column.kind not in ("time", "text"):
                     raise DriftWatchError(f"The time column {name!r} holds {column.type}.")
                 return column
         if name.isidentifier():
-            raise DriftWatchError(unknown("time column", name, (c.name for c in self._columns)))
-        # Dagster's `partition_expr` may be any SQL expression.
-        query = f"describe select {name} from {self._sql}"
-        return _Expression(name, self._connection.execute(query).fetchall()[0][1])
+            raise DriftWatchError(unknown("time column", name, (c.name for c in self.columns)))
+        return self.computed(name, name)  # Dagster's `partition_expr` may be any SQL expression
 
-    def _profile(self, grouping: Grouping) -> list[TableProfile]:
-        query = summary_query(self._sql, self._columns, grouping)
-        found = {number: rest for number, *rest in self._connection.execute(query).fetchall()}
-        empty = [0, *({} for _ in self._columns)]
-        return [self._assemble(*found.get(number, empty)) for number in range(grouping.groups)]
+    def computed(self, name: str, expression: str) -> Column:
+        return Column(name, self._describe(expression)[0][1], expression)
 
-    def _assemble(self, rows: int, *summaries: dict[str, Any]) -> TableProfile:
-        columns = {}
-        for column, summary in zip(self._columns, summaries, strict=True):
-            fields = {name: value for name, value in summary.items() if value is not None}
-            for name in ("mean", "std"):  # their last digits depend on the order of summing
-                if name in fields:
-                    fields[name] = float(f"{fields[name]:.11g}")
-            columns[column.name] = ColumnProfile(kind=column.kind, **fields)
-        return TableProfile(rows=rows, columns=columns)
+    def time_range(
+        self, time: Column, timezone: str, until: datetime | None = None
+    ) -> tuple[datetime | None, datetime | None, int]:
+        """The earliest time, the latest up to `until`, and how many rows have none."""
+        zone = UTC if time.has_offset else ZoneInfo(timezone)
+        moment = f"cast({as_time(time)} as timestamp)"
+        limit = f"{until.astimezone(zone):%Y-%m-%d %H:%M:%S.%f}" if until else "9999-12-31 23:59:59"
+        known = f"case when {moment} between '0001-01-01' and '{limit}' then {moment} end"
+        query = f"select min({known}), max({known}), count(*) - count({known}) from {self.sql}"
+        [(first, last, untimed)] = self.connection.execute(query).fetchall()
+        return first and first.replace(tzinfo=zone), last and last.replace(tzinfo=zone), untimed
 
+    def _describe(self, selected: str) -> list[Any]:
+        return self.connection.execute(f"describe select {selected} from {self.sql}").fetchall()
 
-class _Expression(Column):
-    @property
-    def sql(self) -> str:
-        return f"({self.name})"
+    def _execute(self, query: str) -> list[Row]:
+        result = self.connection.execute(query)
+        names = [name for name, *_ in result.description or ()]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

@@ -24,6 +24,8 @@ def targets_for(
     targets: dict[str, Target] = {}
     if any(request.partition is None for request in requests):
         targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
+    if table.lateness:
+        targets = {t.period.key: t for t in _settling(project, table, requests, now)} | targets
     for request in requests:
         if request.partition and (period := calendar.named(request.partition)):
             targets[period.key] = Target(period, request.cause_at, period.end <= now, is_news=True)
@@ -32,7 +34,7 @@ def targets_for(
 
 def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> list[Period]:
     """Periods that fell due while we were watching, and have not been judged whole."""
-    start = max(records.site_of(tx).since, now - project.history) - table.due
+    start = max(records.site_of(tx).since, now - project.history) - max(table.due, table.lateness)
     end = now - table.due
     if table.calendar is None or end <= start:
         return []
@@ -41,7 +43,20 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
         return []
     stored = records.observations_between(tx, table.name, periods[0].start, end)
     seen = {o.period.key for o in stored if o.complete and (o.judgement or o.profile.rows)}
+    seen |= {o.period.key for o in stored if o.profile.rows and now < o.period.end + table.lateness}
     return [period for period in periods if period.key not in seen]
+
+
+def _settling(
+    project: Project, table: Table, requests: Sequence[Task], now: datetime
+) -> list[Target]:
+    """Any load may bring late rows to the periods that were not whole when last read."""
+    with project.store.read() as tx:
+        stored = records.observations_between(
+            tx, table.name, now - table.lateness - project.history, now
+        )
+    since = min(request.cause_at for request in requests)
+    return [Target(run.period, since, run.period.end <= now) for run in stored if not run.complete]
 
 
 def _snapshot(project: Project, table: Table, requests: Sequence[Task], now: datetime) -> Target:

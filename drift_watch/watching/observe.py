@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from drift_watch.drift.detect import judge
+from drift_watch.drift.finding import Arrival
 from drift_watch.errors import DriftWatchError, unknown
-from drift_watch.periods import Period, Window, now
+from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.watching import records
 from drift_watch.watching.project import Project, Source, Table
 from drift_watch.watching.records import OBSERVATIONS, Observation
+from drift_watch.watching.sensitive import privacy_of
 
 _SNAPSHOTS_IN_BASELINE = 120
+_MOST_ARRIVALS = 100
 
 
 @dataclass(frozen=True)
@@ -41,28 +44,39 @@ def observe(
         if period.key not in wanted and period.key not in known:
             wanted[period.key] = Target(period, period.start, is_history=True)
     in_order = sorted(wanted.values(), key=lambda target: target.period.start)
-    profiles = source.profile(table, [target.period for target in in_order])
+    privacy = privacy_of(project, table, (o.profile for o in known.values()))
+    profiles = source.profile(table, [target.period for target in in_order], privacy)
     _require_named_columns(table, [*profiles, *(o.profile for o in known.values())])
 
     fresh = []
     for target, profile in zip(in_order, profiles, strict=True):
-        key = target.period.key
+        key, stored = target.period.key, known.get(target.period.key)
         if target.is_history and not profile.rows and not _has_rows_before(known, target.period):
             continue  # the table had not begun
-        if _is_unchanged(known.get(key), target, profile):
-            continue
         wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
-        observation = Observation(
+        is_settling = bool(table.lateness) and read_at < target.period.end + table.lateness
+        run = Observation(
             asset=table.name,
             period=target.period,
             profile=profile,
-            complete=target.complete,
+            complete=target.complete and not is_settling,
+            arrivals=stored.arrivals if stored else (),
             since=target.since,
             sure_since=max(wrote_it, default=read_at),
             read_at=read_at,
         )
-        known[key] = observation if target.is_history else _judged(project, observation, known)
-        fresh.append(known[key])
+        if is_settling:
+            run = _with_arrival(run)
+        elif _is_unchanged(stored, run, is_news=target.is_news):
+            continue
+        if not target.is_history:
+            run = _judged(run, _earlier(project, run, known), table)
+        elif target is in_order[-1]:
+            run = run.model_copy(
+                update={"glance": judge(run, _earlier(project, run, known), table.tuning)}
+            )
+        known[key] = run
+        fresh.append(run)
     return fresh
 
 
@@ -71,10 +85,12 @@ def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> 
     for observation in observations:
         key = observation.period.key
         stored = OBSERVATIONS.get(tx, asset=table.name, period=key)
-        if stored and _supersedes(stored, observation):
-            continue
-        OBSERVATIONS.put(tx, observation)
-        if table.is_watched:
+        if stored and stored.read_at > observation.read_at:
+            continue  # from another run, at work beside this one
+        is_triaged = stored is not None and _has_same_drift(stored, observation)
+        explained = stored.explained if stored and is_triaged else ()
+        OBSERVATIONS.put(tx, observation.model_copy(update={"explained": explained}))
+        if table.is_watched and not is_triaged:
             request_triage(tx, observation)
 
 
@@ -103,10 +119,11 @@ def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[Obse
     return kept
 
 
-def _supersedes(stored: Observation, mine: Observation) -> bool:
-    """Whether another run, at work beside this one, stored the same or something newer."""
-    is_same = (stored.profile, stored.judgement) == (mine.profile, mine.judgement)
-    return stored.read_at > mine.read_at or (is_same and stored.complete == mine.complete)
+def _has_same_drift(stored: Observation, run: Observation) -> bool:
+    def drift(of: Observation) -> set[tuple[str | None, str]]:
+        return {(f.column, f.metric) for f in of.judgement.findings} if of.judgement else set()
+
+    return stored.profile == run.profile and drift(stored) == drift(run)
 
 
 def _stored_around(
@@ -140,25 +157,32 @@ def _has_rows_before(known: dict[str, Observation], period: Period) -> bool:
     return any(o.profile.rows and o.period.start < period.start for o in known.values())
 
 
-def _is_unchanged(stored: Observation | None, target: Target, profile: TableProfile) -> bool:
-    if stored is None or (stored.profile, stored.complete) != (profile, target.complete):
+def _with_arrival(run: Observation) -> Observation:
+    """Note how many rows are in at this age, which is what later periods are held against."""
+    hours = round((run.read_at - run.period.end) / timedelta(hours=1), 2)
+    earlier = run.arrivals if len(run.arrivals) < _MOST_ARRIVALS else run.arrivals[::2]
+    return run.model_copy(
+        update={"arrivals": (*earlier, Arrival(hours=hours, rows=run.profile.rows))}
+    )
+
+
+def _is_unchanged(stored: Observation | None, run: Observation, *, is_news: bool) -> bool:
+    if stored is None or (stored.profile, stored.complete) != (run.profile, run.complete):
         return False
     is_judged = stored.judgement is not None and stored.judgement.status != "learning"
-    return is_judged or not target.is_news
+    return is_judged or not is_news
 
 
-def _judged(project: Project, run: Observation, known: dict[str, Observation]) -> Observation:
-    start = project.history_before(run.period).start
-    earlier = sorted(
-        (
-            other
-            for other in known.values()
-            if other.period.start < run.period.start
-            and (run.period.is_snapshot or other.period.start >= start)
-        ),
-        key=lambda other: other.period.start,
-    )
-    judgement = judge(run, earlier)
+def _earlier(
+    project: Project, run: Observation, known: dict[str, Observation]
+) -> list[Observation]:
+    start = ALL_TIME.start if run.period.is_snapshot else project.history_before(run.period).start
+    earlier = (other for other in known.values() if start <= other.period.start < run.period.start)
+    return sorted(earlier, key=lambda other: other.period.start)
+
+
+def _judged(run: Observation, earlier: Sequence[Observation], table: Table) -> Observation:
+    judgement = judge(run, earlier, table.tuning)
     # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
     unproven = [c for c in judgement.learning if earlier and c in earlier[-1].set_aside]
     set_aside = tuple(dict.fromkeys([*(f.column for f in judgement.findings), *unproven]))

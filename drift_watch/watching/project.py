@@ -1,13 +1,15 @@
 """Everything that the engine knows about the user's project."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Protocol
 
 from drift_watch.drift.patterns import Pattern
+from drift_watch.drift.tuning import Tuning
 from drift_watch.exposure.graph import Graph
 from drift_watch.periods import Calendar, Period, Window
+from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.store.store import Store
 from drift_watch.tree.decide import Tree
@@ -26,6 +28,9 @@ class Table:
     is_watched: bool = False
     columns: tuple[str, ...] = ()  # the ones that the config names
     patterns: tuple[Pattern, ...] = ()
+    tuning: Tuning = field(default_factory=Tuning)
+    sensitive: Mapping[str, bool] = field(default_factory=dict)
+    lateness: timedelta = timedelta()  # after a period ends, more of its rows may come for so long
     checks: tuple[str, ...] = ()  # the user's own, which can be run alone
     inline_checks: tuple[str, ...] = ()  # and those that run only when the asset is rebuilt
     reread: int | None = None  # how many periods a build may have rewritten; None for any
@@ -70,7 +75,9 @@ class BusyError(Exception):
 class Source(Protocol):
     """Where profiles come from. Any method may raise NotBuiltError or BusyError."""
 
-    def profile(self, table: Table, periods: Sequence[Period]) -> list[TableProfile]:
+    def profile(
+        self, table: Table, periods: Sequence[Period], privacy: Privacy
+    ) -> list[TableProfile]:
         """A profile for each of `periods`, which are in order."""
 
     def latest_time(self, table: Table, until: datetime) -> datetime | None:

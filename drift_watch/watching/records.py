@@ -16,6 +16,7 @@ class Observation(Run):
 
     asset: str
     judgement: Judgement | None = None  # None for history, which is only learnt from
+    glance: Judgement | None = None  # of the latest period of history: for its badge alone
     since: datetime  # the earliest moment at which the table can have held these rows
     sure_since: datetime  # and the moment from which it surely did
     read_at: datetime

@@ -4,7 +4,6 @@ import os
 import re
 import time
 from pathlib import Path
-from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
@@ -96,10 +95,12 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     pictures = Path(os.environ.get("SCREENSHOTS", tmp_path))
 
     def look_at_lineage(name):
-        shown = " or ".join(f'key:"{name}"' for name in (*AFFECTED, *SPARED))
         page.set_viewport_size({"width": 1700, "height": 760})
-        page.goto(f"/locations/shop/asset-groups/shop~{quote(shown)}/")
-        expect(page.get_by_text("orders_curated").last).to_be_visible(timeout=60_000)
+        page.goto("/locations/shop/asset-groups/shop")
+        page.locator(".CodeMirror").first.click()
+        page.keyboard.insert_text(" or ".join(f'key:"{name}"' for name in AFFECTED + SPARED))
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("Materialize all (7)")).to_be_visible(timeout=60_000)
         page.wait_for_timeout(5000)  # for the graph's live data
         page.screenshot(path=pictures / f"{name}.png")
 
@@ -116,7 +117,7 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     note = open_note(page)
     expect(note).to_contain_text("Own checks pass")
     expect(note).to_contain_text("31% of rows are eur")
-    expect(note).to_contain_text("rows: 2,001, which is 31% below")
+    expect(note).to_contain_text("which is 31% below the expected")
     assert note.get_by_role("img", name="chart").evaluate("image => image.naturalWidth") > 0
     page.set_viewport_size({"width": 1400, "height": 1200})
     page.wait_for_timeout(1000)

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-
 pytestmark = pytest.mark.xdist_group("demo")  # they share one run of it
 
 

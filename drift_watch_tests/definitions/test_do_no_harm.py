@@ -6,6 +6,7 @@ import pytest
 
 from drift_watch.definitions import badges
 from drift_watch.definitions.yielding import open_database
+from drift_watch.profiles.privacy import Privacy
 from drift_watch.store.store import Store
 from drift_watch.watching.project import BusyError
 from drift_watch_tests.small_shop import DAILY, day
@@ -151,6 +152,6 @@ def test_a_long_query_lets_go_of_the_database_when_a_users_run_starts(shop):
 
     with pytest.raises(BusyError), open_database(shop.database, shop.instance, None) as engine:
         start_a_users_run(shop)
-        engine.find(["slow"]).profile_whole()
+        engine.find(["slow"]).profile_whole(Privacy())
 
     duckdb.connect(shop.database).close()

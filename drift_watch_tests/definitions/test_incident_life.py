@@ -52,13 +52,13 @@ def test_clear_assets_get_no_query_and_no_run(shop, monkeypatch):
     shop.start().load(0, euro="eur")
     shop.checks_run.clear()
     profiled = []
-    profile = Relation._profile
+    profile = Relation.profile
 
     def spy(relation, *arguments):
-        profiled.append(relation._sql.rpartition(".")[2].strip('"'))
+        profiled.append(relation.sql.rpartition(".")[2].strip('"'))
         return profile(relation, *arguments)
 
-    monkeypatch.setattr(Relation, "_profile", spy)
+    monkeypatch.setattr(Relation, "profile", spy)
     runs = shop.settle()
 
     assert shop.incident().trace.verdicts["counts"].verdict == "clear"

@@ -40,9 +40,9 @@ def test_a_pattern_explains_only_its_own_direction_and_size(rows, action):
 @pytest.mark.parametrize(
     ("meaning", "now_holds", "actions", "assumed"),
     [
-        ("ISO 4217 code", {"kind": "text", "values": {"eur": 1}}, ["unresolved"], False),
-        ("ISO 4217 code", {"kind": "text", "values": {"JPY": 1}}, ["accept"], False),
-        ("ISO 4217 code, lowercased", {"kind": "text", "values": {"eur": 1}}, ["accept"], False),
+        ("ISO 4217 code", {"kind": "text", "shapes": {"a": 1}}, ["unresolved"], False),
+        ("ISO 4217 code", {"kind": "text", "shapes": {"A": 1}}, ["accept"], False),
+        ("ISO 4217 code, lowercased", {"kind": "text", "shapes": {"a": 1}}, ["accept"], False),
         ("Never null.", {"kind": "text", "nulls": 3}, ["unresolved"], False),
         ("Total, excluding tax", {"kind": "number", "mean": 119}, ["escalate", "unresolved"], True),
         ("Total, excluding tax", {"kind": "number", "mean": 100}, ["escalate", "accept"], False),

@@ -50,7 +50,9 @@ def _times(random: np.random.RandomState, day: date, rows: int) -> pd.DatetimeIn
 def orders(day: date, *, mended: bool = False) -> pd.DataFrame:
     """With `mended`, the checkout service sends the day again without its faults."""
     random = _random(day, 1)
-    usual = _ORDERS_BY_WEEKDAY[day.weekday()] * (1 if day == EUR_DAY else random.normal(1, 0.015))
+    usual = _ORDERS_BY_WEEKDAY[day.weekday()] * (
+        1.01 if day == EUR_DAY else random.normal(1, 0.015)
+    )
     rows = round(usual * (_UNDERSTOOD_EVENTS | _PAST_INCIDENTS).get(day, 1))
     steps = np.cumsum(list(_CURRENCIES.values())) * rows  # so that the shares hold exactly
     currency = pd.Series(np.take(list(_CURRENCIES), steps.searchsorted(random.permutation(rows))))

@@ -36,7 +36,7 @@ def svg_uri(finding: Finding) -> str:
         f' height="{max(abs(zero - y), 1.5):.1f}" fill="{_RED if n == len(ys) - 1 else _GREY}"/>'
         for n, y in enumerate(ys, start=0)
     )
-    observed, expected = (figure(finding.metric, v) for v in (finding.observed, finding.expected))
+    observed, expected = (figure(finding.unit, v) for v in (finding.observed, finding.expected))
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}"'
         f' font-family="sans-serif" font-size="11" fill="{_GREY}">'

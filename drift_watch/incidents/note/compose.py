@@ -45,6 +45,8 @@ def standing(incident: Incident) -> Line:
 
 
 def _next_step(incident: Incident) -> str:
+    if incident.is_withdrawn:
+        return "Withdrawn: the rows were only late."
     if incident.state == "settled":
         is_mended = not incident.is_answered("not_defect")
         return "The data has been mended." if is_mended else "It was answered as not a defect."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drift_watch.drift.finding import Finding
+from drift_watch.errors import printable
 
 Style = Literal["plain", "strong", "code", "faint", "alarm", "good"]
 
@@ -15,10 +16,7 @@ class Span:
 
     @property
     def printable(self) -> str:
-        """On one line, and with nothing that a terminal would obey."""
-        return "".join(
-            c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in self.text
-        )
+        return printable(self.text)
 
 
 @dataclass(frozen=True)

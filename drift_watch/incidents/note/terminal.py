@@ -36,7 +36,7 @@ def print_line(console: Console, line: Line, indent: int = 0) -> None:
 
 def print_chart(console: Console, finding: Finding) -> None:
     history, odd = blocks(finding)
-    observed = figure(finding.metric, finding.observed)
+    observed = figure(finding.unit, finding.observed)
     console.print(Text.assemble("    ", (history, "dim"), (f"{odd} {observed}", "bold red")))
 
 

@@ -46,14 +46,16 @@ def _broken_claim(meaning: str, summary: RunSummary) -> str | None:
     column = summary.column
     if column is None:
         return None
-    values = column.values or {}
+    shapes = "".join(column.shapes or ())  # in which "A" stands for capitals, and "a" for the rest
     if _LOWER_CASE.search(meaning):
-        if not _UPPER_CASE.search(meaning) and any(v != v.lower() for v in values):
+        if not _UPPER_CASE.search(meaning) and "A" in shapes:
             return "not_lower_case"
-    elif _UPPER_CASE.search(meaning) and any(value != value.upper() for value in values):
+    elif _UPPER_CASE.search(meaning) and "a" in shapes:
         return "not_upper_case"
     if _NEVER_NULL.search(meaning) and column.nulls:
         return "has_nulls"
-    if _NEVER_NEGATIVE.search(meaning) and (column.min or 0) < 0:
+    if _NEVER_NEGATIVE.search(meaning) and any(
+        band.startswith("-") for band in column.magnitudes or ()
+    ):
         return "has_negatives"
     return None

@@ -1,0 +1,99 @@
+"""Read the files of one command, with progress and notices on standard error."""
+
+import secrets
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Self
+
+from rich.text import Text
+
+from drift_watch.cli import file_options as option
+from drift_watch.cli.output import console
+from drift_watch.errors import DriftWatchError, printable, unknown
+from drift_watch.files.options import ReadOptions
+from drift_watch.files.reader import open_table
+from drift_watch.periods import known_zone, now
+from drift_watch.profiles.privacy import Privacy
+from drift_watch.profiles.profile import TableProfile
+
+if TYPE_CHECKING:
+    from drift_watch.drift.finding import Run
+    from drift_watch.drift.tuning import Tuning
+    from drift_watch.files.history import Cut
+
+_MOST_NOTICES = 20
+
+
+class FileSession:
+    def __init__(
+        self,
+        table: str | None,
+        dates: option.DateOrder | None,
+        decimal: option.DecimalMark | None,
+        encoding: str | None,
+        sensitive: Sequence[str] | None,
+    ) -> None:
+        self._notices: list[str] = []
+        self._options = ReadOptions(
+            table,
+            dates.value if dates else None,
+            decimal.value if decimal else None,
+            encoding,
+            self._notices.append,
+        )
+        self._marked = dict.fromkeys(sensitive or (), True)
+        # Nothing is stored, so a key that lasts as long as the command will do for comparing.
+        self._privacy = Privacy(self._marked, secrets.token_bytes(32))
+        self._console = console(stderr=True)
+        self._status = self._console.status("Starting")
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._status.start()
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._status.stop()
+        more = len(self._notices) - _MOST_NOTICES
+        notices = [*self._notices[:_MOST_NOTICES], *[f"And {more:,} more notices."] * (more > 0)]
+        for notice in [] if error else notices:
+            self._console.print(printable(notice), style="yellow", soft_wrap=True)
+
+    def status(self, text: str) -> None:
+        self._status.update(Text(printable(text)))
+
+    def profile(self, file: str, *, comparable: bool) -> TableProfile:
+        self.status(f"Reading {file}")
+        with open_table(file, self._options) as table:
+            self.status(f"Profiling {file}")
+            return table.profile_whole(self._privacy if comparable else Privacy(self._marked))
+
+    def history(self, file: str, cut: "Cut") -> tuple[list["Run"], int]:
+        from drift_watch.files.history import history_of
+
+        try:
+            known_zone(cut.calendar.timezone)
+        except ValueError as error:
+            raise DriftWatchError(f"--timezone: {error}") from None
+        self.status(f"Reading {file}")
+        with open_table(file, self._options) as table:
+            self.status(f"Profiling {file}")
+            return history_of(file, table, cut, self._privacy, self._options, now())
+
+    def require_columns(self, columns: Collection[str], muted: Sequence[str] | None = None) -> None:
+        """Before anything is printed: a misspelt --sensitive must not show the column."""
+        for name in (*self._marked, *(muted or ())):
+            if columns and name not in columns:
+                raise DriftWatchError(unknown("column", name, columns))
+
+
+def tuning_from(
+    sensitivity: option.Level, muted: Sequence[str] | None, country: str | None
+) -> "Tuning":
+    from drift_watch.drift.public_holidays import check_country
+    from drift_watch.drift.tuning import EVERY_KIND, Tuning
+
+    if country:
+        check_country(country)
+    return Tuning(
+        sensitivity.value, country, muted_by_column=dict.fromkeys(muted or (), EVERY_KIND)
+    )

@@ -1,0 +1,134 @@
+"""`drift-watch profile`, `scan` and `compare`: try it on a file, with no config and no Dagster."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import typer
+
+from drift_watch.cli import file_options as option
+from drift_watch.cli import options
+
+_DAY = ["%Y-%m-%d"]
+
+
+def profile(
+    file: option.File,
+    sensitive: option.Sensitive = None,
+    table: option.Table = None,
+    dates: option.Dates = None,
+    decimal: option.Decimal = None,
+    encoding: option.Encoding = None,
+    as_json: options.Json = False,
+) -> None:
+    """Describe each column of a file."""
+    from drift_watch.cli import file_reports
+    from drift_watch.cli.file_session import FileSession
+    from drift_watch.cli.output import print_json
+
+    with FileSession(table, dates, decimal, encoding, sensitive) as session:
+        result = session.profile(file, comparable=False)
+        session.require_columns(result.columns)
+    if as_json:
+        print_json(result.model_dump(mode="json", exclude_none=True))
+    else:
+        file_reports.print_profile(file, result)
+
+
+def scan(
+    file: option.File,
+    partition_by: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The date or time to cut it by.")
+    ],
+    period: Annotated[
+        option.Grain, typer.Option(help="The length of a partition.")
+    ] = option.Grain.day,
+    timezone: Annotated[
+        str, typer.Option(help="Where partitions begin, for times with an offset.")
+    ] = "UTC",
+    country: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Expect its public holidays: US, GB-SCT.")
+    ] = None,
+    since: Annotated[
+        datetime | None, typer.Option(formats=_DAY, help="The first day to read.")
+    ] = None,
+    until: Annotated[
+        datetime | None, typer.Option(formats=_DAY, help="The last day to read.")
+    ] = None,
+    late_hours: Annotated[
+        float, typer.Option(min=0, max=100_000, help="How late rows may still arrive.")
+    ] = 0,
+    sensitivity: option.Sensitivity = option.Level.normal,
+    mute: option.Mute = None,
+    sensitive: option.Sensitive = None,
+    suggest_patterns: Annotated[
+        bool,
+        typer.Option("--suggest-patterns", help="Print the patterns in its history, as config."),
+    ] = False,
+    fail_on_drift: option.FailOnDrift = False,
+    table: option.Table = None,
+    dates: option.Dates = None,
+    decimal: option.Decimal = None,
+    encoding: option.Encoding = None,
+    as_json: options.Json = False,
+) -> None:
+    """Judge each day of a file against the days before it."""
+    from drift_watch.cli import file_reports
+    from drift_watch.cli.file_session import FileSession, tuning_from
+    from drift_watch.cli.output import print_json
+    from drift_watch.drift.detect import judge_all
+    from drift_watch.drift.suggest import suggested_patterns
+    from drift_watch.files.history import Cut
+    from drift_watch.periods import GrainCalendar
+
+    tuning = tuning_from(sensitivity, mute, country)
+    calendar = GrainCalendar(period.value, timezone)
+    cut = Cut(
+        partition_by,
+        calendar,
+        since and since.date(),
+        until and until.date(),
+        timedelta(hours=late_hours),
+    )
+    with FileSession(table, dates, decimal, encoding, sensitive) as session:
+        runs, untimed = session.history(file, cut)
+        session.require_columns(runs[0].profile.columns if runs else (), mute)
+        session.status(f"Judging {len(runs):,} partitions")
+        judgements = judge_all(runs, tuning)
+    patterns = suggested_patterns(runs, country) if suggest_patterns else None
+    if as_json:
+        print_json(file_reports.scan_json(runs, judgements, untimed, patterns))
+    elif patterns is not None:
+        file_reports.print_patterns(patterns, country)
+    else:
+        file_reports.print_scan(file, period.value, runs, judgements, has_country=bool(country))
+    raise typer.Exit(int(fail_on_drift and any(judgement.findings for judgement in judgements)))
+
+
+def compare(
+    before: option.File,
+    after: option.File,
+    sensitivity: option.Sensitivity = option.Level.normal,
+    mute: option.Mute = None,
+    sensitive: option.Sensitive = None,
+    fail_on_drift: option.FailOnDrift = False,
+    table: option.Table = None,
+    dates: option.Dates = None,
+    decimal: option.Decimal = None,
+    encoding: option.Encoding = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say what differs between two files by more than chance."""
+    from drift_watch.cli import file_reports
+    from drift_watch.cli.file_session import FileSession, tuning_from
+    from drift_watch.cli.output import print_json
+    from drift_watch.drift.detect import compare_tables
+
+    with FileSession(table, dates, decimal, encoding, sensitive) as session:
+        first, second = (session.profile(file, comparable=True) for file in (before, after))
+        session.require_columns([*first.columns, *second.columns], mute)
+    findings = compare_tables(first, second, tuning_from(sensitivity, mute, None))
+    if as_json:
+        print_json({"findings": [file_reports.finding_json(finding) for finding in findings]})
+    else:
+        file_reports.print_comparison(findings)
+    raise typer.Exit(int(fail_on_drift and bool(findings)))

@@ -1,0 +1,46 @@
+"""Statistics of the runs before each run, for a whole history at once.
+
+A lookback is a matrix with a row for each run, holding the positions of the earlier runs that it
+is held against. Nothing here can see a run itself or any later one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Positions = NDArray[np.intp]
+
+NONE = -1
+
+
+def lookback(usable: Flags, width: int, lag: int = 0, groups: Positions | None = None) -> Positions:
+    """The latest `width` usable runs of each run's own group, passing over the last `lag` runs."""
+    runs = np.arange(len(usable))
+    group = np.zeros_like(runs) if groups is None else groups
+    # Sorted by this key, each group's runs stand together and in order.
+    key = group * 2 * len(runs) + runs
+    members = runs[usable][np.argsort(key[usable])]
+    keys = key[members]
+    first = np.searchsorted(keys, key - runs)
+    end = np.searchsorted(keys, key - np.minimum(lag, runs))
+    slots = end[:, None] - np.arange(width, 0, -1)
+    return np.where(slots >= first[:, None], np.append(members, NONE)[np.maximum(slots, 0)], NONE)
+
+
+class Window:
+    """The values that a lookback picks out, sorted for each run."""
+
+    def __init__(self, values: Floats, positions: Positions) -> None:
+        self._sorted = np.sort(np.append(values, np.nan)[positions], axis=1)  # NaN goes last
+        self.count: Positions = positions.shape[1] - np.isnan(self._sorted).sum(axis=1)
+
+    def median(self) -> Floats:
+        return (self._at((self.count - 1) // 2) + self._at(self.count // 2)) / 2
+
+    def largest(self, passing_over: Positions | int = 0) -> Floats:
+        return self._at(self.count - 1 - passing_over)
+
+    def _at(self, ranks: Positions) -> Floats:
+        picked: Floats = self._sorted[np.arange(len(ranks)), np.maximum(ranks, 0)]
+        return picked

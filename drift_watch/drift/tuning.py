@@ -1,0 +1,29 @@
+"""What a user can change about detection."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from drift_watch.drift.finding import KINDS, Kind, Metric
+
+Sensitivity = Literal["low", "normal", "high"]
+
+EVERY_KIND: frozenset[Kind] = frozenset(get_args(Kind))
+
+_WIDTHS: dict[Sensitivity, float] = {"low": 1.5, "normal": 1.0, "high": 0.7}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    sensitivity: Sensitivity = "normal"
+    country: str | None = None
+    by_column: Mapping[str, Sensitivity] = field(default_factory=dict)
+    muted: frozenset[Kind] = frozenset()
+    muted_by_column: Mapping[str, frozenset[Kind]] = field(default_factory=dict)
+
+    def width(self, column: str | None) -> float:
+        """What the expected range is multiplied by."""
+        return _WIDTHS[self.by_column.get(column or "", self.sensitivity)]
+
+    def is_muted(self, column: str | None, metric: Metric) -> bool:
+        return KINDS[metric] in self.muted | self.muted_by_column.get(column or "", frozenset())

@@ -1,0 +1,1 @@
+"""Read a file, as people really save them, into a table that can be profiled."""

@@ -1,0 +1,93 @@
+"""Cut a file's table into periods by one of its columns, and profile them all."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from drift_watch.drift.finding import Run
+from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.files.inference import TextColumn
+from drift_watch.files.options import ReadOptions
+from drift_watch.periods import GrainCalendar, Window
+from drift_watch.profiles.columns import Column
+from drift_watch.profiles.duckdb_engine import Relation
+from drift_watch.profiles.grouping import by_period
+from drift_watch.profiles.privacy import Privacy
+
+MAX_PERIODS = 20_000
+_SHORTEST = {
+    "hour": timedelta(hours=1),
+    "day": timedelta(1),
+    "week": timedelta(7),
+    "month": timedelta(28),
+}
+
+
+@dataclass(frozen=True)
+class Cut:
+    column: str
+    calendar: GrainCalendar
+    since: date | None = None
+    until: date | None = None
+    lateness: timedelta = timedelta()
+
+
+def history_of(
+    name: str, table: Relation, cut: Cut, privacy: Privacy, options: ReadOptions, now: datetime
+) -> tuple[list[Run], int]:
+    """A run for each period from the first row's to the last's, and the rows that have no time."""
+    time = _time_column(name, table, cut.column, options)
+    first, last, untimed = table.time_range(time, cut.calendar.timezone)
+    if untimed:
+        options.notify(f"{name}: {untimed:,} rows have no {cut.column}, and so are in no period.")
+    if first is None or last is None:
+        return [], untimed
+    zone = ZoneInfo(cut.calendar.timezone)
+    start = (
+        max(first, datetime.combine(cut.since, datetime.min.time(), zone)) if cut.since else first
+    )
+    end = min(last, datetime.combine(cut.until, datetime.max.time(), zone)) if cut.until else last
+    if start > end:
+        raise DriftWatchError(
+            f"{name}: it has no rows in that range. They run from {first.date()} to {last.date()}."
+        )
+    if (end - start) / _SHORTEST[
+        cut.calendar.grain
+    ] > MAX_PERIODS or not 1000 < start.year <= end.year < 9000:
+        raise DriftWatchError(
+            f"{name}: {cut.column} runs from {start.date()} to {end.date()}, past the limit of"
+            f" {MAX_PERIODS:,} periods. Give --since and --until, or a longer --period."
+        )
+    periods = cut.calendar.periods(
+        Window(start=start, end=end.astimezone(UTC) + timedelta(microseconds=1))
+    )
+    profiles = table.profile(by_period(time, periods), privacy)
+    # The file knows only what had come when it was made, which is no earlier than its last row.
+    made = min(now, periods[-1].end) if cut.until is None else now
+    runs = [
+        Run(period=period, profile=profile, complete=period.end + cut.lateness <= made)
+        for period, profile in zip(periods, profiles, strict=True)
+    ]
+    return runs, untimed
+
+
+def _time_column(name: str, table: Relation, wanted: str, options: ReadOptions) -> Column:
+    exact = [column for column in table.columns if column.name == wanted]
+    alike = [column for column in table.columns if column.name.casefold() == wanted.casefold()]
+    if not alike:
+        raise DriftWatchError(
+            f"{name}: {unknown('column', wanted, (c.name for c in table.columns))}"
+        )
+    column = (exact or alike)[0]
+    if column.kind == "time":
+        return column
+    place = f"{name}, column {column.name!r}"
+    text = TextColumn(table.connection, table.sql, f"{column.sql}::text", place, options)
+    if text.is_empty:
+        return Column(column.name, "DATE", expression="null::date")
+    if spelling := text.time(or_numbers=True):
+        return table.computed(column.name, text.read_as(spelling))
+    raise DriftWatchError(
+        f"{place}: {text.odd_one_out() or text.first!r} is not a date or a time, so the table"
+        " cannot be cut by it."
+    )

@@ -1,0 +1,176 @@
+"""Give a column of text its type, by every one of its values. What is ambiguous is asked."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import duckdb
+
+from drift_watch.errors import DriftWatchError
+from drift_watch.files import spellings as s
+from drift_watch.files.options import ReadOptions
+from drift_watch.files.spellings import Spelling
+from drift_watch.profiles.columns import literal
+
+_PLAIN = (s.BOOLEAN, s.INTEGER, s.LONG_INTEGER)
+_TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
+_NUMBERS_AS_TIMES = (s.COMPACT_DATE, s.EPOCH_SECONDS, s.EPOCH_MILLISECONDS, s.SPREADSHEET_DAYS)
+_SPACE = "' \t\u00a0'"
+_GLANCE = 200  # values to try a spelling on before it is tried on all
+_MOSTLY = 0.8
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """Every value can be read with either decimal mark, as 1.234 can."""
+
+    example: str
+
+
+class TextColumn:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        table: str,
+        column: str,
+        place: str,
+        options: ReadOptions,
+    ) -> None:
+        self._connection = connection
+        self.place = place  # for messages
+        self._options = options
+        self._table = table
+        self.raw = column
+        wide = f"select 1 from {table} where regexp_matches({column}, '[{s.WIDE}]') limit 1"
+        if connection.execute(wide).fetchall():
+            column = f"translate({column}, '{s.WIDE}', '{s.NARROW}')"
+        self._trimmed = f"nullif(trim({column}, {_SPACE}), '')"
+        blanks = ", ".join(map(literal, s.BLANKS))
+        self._value = (
+            f"(case when lower({self._trimmed}) not in ({blanks}) then {self._trimmed} end)"
+        )
+        self._values = (
+            f"(select distinct {self._value} as v from {table} where {self._value} is not null)"
+        )
+        first = f"select {self._value} from {table} where {self._value} is not null limit {_GLANCE}"
+        self._glance = [value for (value,) in connection.execute(first).fetchall()]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._glance
+
+    @property
+    def first(self) -> str:
+        return str(self._glance[0])
+
+    def plain(self) -> Spelling | None:
+        return next(filter(self._reads_all, _PLAIN), None)
+
+    def number(self) -> Spelling | Undecided | None:
+        if not self._may_be(s.POINT_NUMBER, s.COMMA_NUMBER) or self._example(
+            f"regexp_full_match(v, {literal(s.CODE)})"
+        ):
+            return None
+        point = next(filter(self._reads_all, (s.PLAIN_NUMBER, s.POINT_NUMBER)), None)
+        if not self._reads_all(s.COMMA_NUMBER):
+            return point
+        if point is None:
+            return s.COMMA_NUMBER
+        example = self._example(f"{point.sql('v')} is distinct from {s.COMMA_NUMBER.sql('v')}")
+        return Undecided(example) if example else point
+
+    def has_mark(self) -> bool:
+        """Whether its spelling says anything about the file's decimal mark."""
+        return (
+            self._example("regexp_matches(v, '[.,]') and not regexp_matches(v, 'e[-+]')")
+            is not None
+        )
+
+    def time(self, *, or_numbers: bool = False) -> Spelling | None:
+        if found := next(filter(self._reads_all, _TIMES + _NUMBERS_AS_TIMES * or_numbers), None):
+            return found
+        day_first, month_first = self._reads_all(s.DAY_FIRST), self._reads_all(s.MONTH_FIRST)
+        if wanted := self._options.dates:
+            spelling = s.DAY_FIRST if wanted == "day-first" else s.MONTH_FIRST
+            if (day_first or month_first) and (odd := self._example(f"not {spelling.reads('v')}")):
+                raise DriftWatchError(f"{self.place}: {odd!r} cannot be read {wanted}.")
+            return spelling if day_first or month_first else None
+        if (
+            day_first
+            and month_first
+            and (odd := self._example(f"{s.DAY_FIRST.sql('v')} <> {s.MONTH_FIRST.sql('v')}"))
+        ):
+            raise DriftWatchError(
+                f"{self.place}: is {odd!r} day first or month first?"
+                " Give --dates day-first or --dates month-first."
+            )
+        return s.DAY_FIRST if day_first else s.MONTH_FIRST if month_first else None
+
+    def read_as(self, spelling: Spelling | None) -> str:
+        """SQL for the typed column."""
+        if spelling is None:
+            if odd := self.odd_one_out():
+                self._options.notify(f"{self.place}: it is read as text, because of {odd!r}.")
+            return self.raw
+        if spelling is s.SPREADSHEET_DAYS:
+            self._options.notify(f"{self.place}: its numbers are read as a spreadsheet's dates.")
+        blanks = f"select distinct {self._trimmed} from {self._table}"
+        blanks += f" where {self._value} is null order by 1"
+        if found := [
+            repr(blank) for (blank,) in self._connection.execute(blanks).fetchall() if blank
+        ]:
+            self._options.notify(f"{self.place}: {' and '.join(found)} is read as null.")
+        if spelling in (s.DAY_FIRST, s.MONTH_FIRST, s.NAMED_MONTH) and not self._example(
+            "contains(v, ':')"
+        ):
+            return f"{spelling.sql(self._value)}::date"
+        return spelling.sql(self._value)
+
+    def odd_one_out(self) -> str | None:
+        """A value that keeps a column of numbers or times from being read as such."""
+        for spelling in (s.POINT_NUMBER, s.COMMA_NUMBER, *_TIMES, s.DAY_FIRST, s.MONTH_FIRST):
+            if self._share_read(spelling) >= _MOSTLY:
+                return self._example(f"not {spelling.reads('v')}")
+        return None
+
+    def _may_be(self, *spellings: Spelling) -> bool:
+        return any(self._share_read(spelling) == 1 for spelling in spellings)
+
+    def _reads_all(self, spelling: Spelling) -> bool:
+        return self._may_be(spelling) and self._example(f"not {spelling.reads('v')}") is None
+
+    def _share_read(self, spelling: Spelling) -> float:
+        pattern = re.compile(spelling.pattern, re.ASCII)
+        return sum(bool(pattern.fullmatch(value)) for value in self._glance) / max(
+            len(self._glance), 1
+        )
+
+    def _example(self, condition: str) -> str | None:
+        [(found,)] = self._connection.execute(
+            f"select min(v) from {self._values} where {condition}"
+        ).fetchall()
+        return None if found is None else str(found)
+
+
+def typed(columns: Sequence[TextColumn], delimiter: str | None, options: ReadOptions) -> list[str]:
+    """SQL for each column. One whose decimal mark is in doubt follows the rest of the file."""
+    found = [column.plain() or column.time() or column.number() for column in columns]
+    marks = {
+        "comma" if spelling is s.COMMA_NUMBER else "point"
+        for column, spelling in zip(columns, found, strict=True)
+        if spelling in (s.PLAIN_NUMBER, s.POINT_NUMBER, s.COMMA_NUMBER) and column.has_mark()
+    }
+    readings = []
+    for column, spelling in zip(columns, found, strict=True):
+        if isinstance(spelling, Undecided):
+            mark: str | None = options.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+            if mark is None and "," not in spelling.example and delimiter != ";":
+                mark = "point"  # where commas are decimal marks, semicolons part the fields
+            if mark is None:
+                raise DriftWatchError(
+                    f"{column.place}: does {spelling.example!r} have decimals or thousands?"
+                    " Give --decimal point or --decimal comma."
+                )
+            spelling = s.COMMA_NUMBER if mark == "comma" else s.POINT_NUMBER
+        readings.append(column.read_as(spelling))
+    return readings

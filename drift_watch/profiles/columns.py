@@ -1,0 +1,51 @@
+"""A column as the database describes it."""
+
+from dataclasses import dataclass
+
+from drift_watch.profiles.profile import Kind
+
+_INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+_FLOATS = ("FLOAT", "DOUBLE")
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    expression: str | None = None  # if it is computed rather than stored
+
+    @property
+    def sql(self) -> str:
+        return f"({self.expression})" if self.expression else quote(self.name)
+
+    @property
+    def kind(self) -> Kind:
+        if self.type.endswith("]"):
+            return "other"
+        if self.is_integer or self.is_float or self.type.startswith("DECIMAL"):
+            return "number"
+        if self.type.startswith(("VARCHAR", "ENUM", "UUID")):
+            return "text"
+        if self.type.startswith(("DATE", "TIMESTAMP")):
+            return "time"
+        return "boolean" if self.type == "BOOLEAN" else "other"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.type.removeprefix("U") in _INTEGERS
+
+    @property
+    def is_float(self) -> bool:
+        return self.type in _FLOATS
+
+    @property
+    def has_offset(self) -> bool:
+        return self.type == "TIMESTAMP WITH TIME ZONE"
