@@ -47,6 +47,14 @@ Decimal = Annotated[
 Encoding = Annotated[
     str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_PANEL)
 ]
+Text = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Leave it as text. Repeatable.", rich_help_panel=_PANEL),
+]
+Null = Annotated[
+    list[str] | None,
+    typer.Option(metavar="WORD", help="Stands for no value. Repeatable.", rich_help_panel=_PANEL),
+]
 Sensitive = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Never show its values. Repeatable.")
 ]

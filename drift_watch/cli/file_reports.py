@@ -81,6 +81,8 @@ def print_scan(
                 ),
             ),
         )
+    if nested := [name for name, c in runs[-1].profile.columns.items() if c.kind == "other"]:
+        print_line(out, (Span(f"What is inside {', '.join(nested)} was not judged.", "faint"),))
     if statuses["drift"] and not has_country and grain in ("day", "hour"):
         print_line(out, (Span("With --country CODE, public holidays are expected.", "faint"),))
 

@@ -30,6 +30,8 @@ class FileSession:
         dates: option.DateOrder | None,
         decimal: option.DecimalMark | None,
         encoding: str | None,
+        text: Sequence[str] | None,
+        nulls: Sequence[str] | None,
         sensitive: Sequence[str] | None,
     ) -> None:
         self._notices: list[str] = []
@@ -38,6 +40,9 @@ class FileSession:
             dates.value if dates else None,
             decimal.value if decimal else None,
             encoding,
+            tuple(text or ()),
+            tuple(nulls or ()),
+            tuple(sensitive or ()),
             self._notices.append,
         )
         self._marked = dict.fromkeys(sensitive or (), True)
@@ -81,7 +86,7 @@ class FileSession:
 
     def require_columns(self, columns: Collection[str], muted: Sequence[str] | None = None) -> None:
         """Before anything is printed: a misspelt --sensitive must not show the column."""
-        for name in (*self._marked, *(muted or ())):
+        for name in (*self._marked, *self._options.text, *(muted or ())):
             if columns and name not in columns:
                 raise DriftWatchError(unknown("column", name, columns))
 

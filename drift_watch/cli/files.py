@@ -18,6 +18,8 @@ def profile(
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
+    text: option.Text = None,
+    null: option.Null = None,
     as_json: options.Json = False,
 ) -> None:
     """Describe each column of a file."""
@@ -25,7 +27,7 @@ def profile(
     from drift_watch.cli.file_session import FileSession
     from drift_watch.cli.output import print_json
 
-    with FileSession(table, dates, decimal, encoding, sensitive) as session:
+    with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
         result = session.profile(file, comparable=False)
         session.require_columns(result.columns)
     if as_json:
@@ -69,6 +71,8 @@ def scan(
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
+    text: option.Text = None,
+    null: option.Null = None,
     as_json: options.Json = False,
 ) -> None:
     """Judge each day of a file against the days before it."""
@@ -89,7 +93,7 @@ def scan(
         until and until.date(),
         timedelta(hours=late_hours),
     )
-    with FileSession(table, dates, decimal, encoding, sensitive) as session:
+    with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
         runs, untimed = session.history(file, cut)
         session.require_columns(runs[0].profile.columns if runs else (), mute)
         session.status(f"Judging {len(runs):,} partitions")
@@ -115,6 +119,8 @@ def compare(
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
+    text: option.Text = None,
+    null: option.Null = None,
     as_json: options.Json = False,
 ) -> None:
     """Say what differs between two files by more than chance."""
@@ -123,7 +129,7 @@ def compare(
     from drift_watch.cli.output import print_json
     from drift_watch.drift.detect import compare_tables
 
-    with FileSession(table, dates, decimal, encoding, sensitive) as session:
+    with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
         first, second = (session.profile(file, comparable=True) for file in (before, after))
         session.require_columns([*first.columns, *second.columns], mute)
     findings = compare_tables(first, second, tuning_from(sensitivity, mute, None))

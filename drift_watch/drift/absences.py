@@ -12,6 +12,8 @@ from drift_watch.drift.timeline import Timeline
 
 _FEWEST_TO_MISS = 5  # with fewer rows to a run, having none is down to chance
 _OFTEN_EMPTY = 0.25
+_LONGEST_HABIT_DAYS = 6
+_UNTYPED = "untyped"
 _RECENT = 28
 
 
@@ -20,7 +22,11 @@ def empty_runs(timeline: Timeline, least_history: int) -> dict[int, Measurement]
     rows, is_empty = timeline.rows, timeline.rows == 0
     if not is_empty.any() or timeline.is_snapshots:
         return {}
+    # A long outage is no weekly habit, and must not make the next one look usual.
+    runs = np.arange(len(rows))
+    empty_for = runs - np.maximum.accumulate(np.where(is_empty, -1, runs))
     usable = timeline.in_good_order(None) & ~timeline.is_near_holiday
+    usable &= empty_for <= _LONGEST_HABIT_DAYS * timeline.per_day
     alike = recent = timeline.lookback(usable, 8)
     for season in range(len(timeline.seasons)):
         same = timeline.lookback(usable, 8, 0, season)
@@ -61,9 +67,11 @@ def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, s
         for position in filled:
             run = timeline.runs[position]
             profile = run.profile.columns.get(column)
-            kind: str | None = profile.kind if profile else None
-            if profile and profile.nulls == run.profile.rows and kinds and kinds[-1]:
-                kind = kinds[-1]  # a frame gives a column of nulls any type
+            kind = (profile.type or profile.kind) if profile else None
+            if profile and profile.nulls == run.profile.rows:  # a frame gives nulls any type
+                kind = (kinds[-1] if kinds else None) or _UNTYPED
+            if kinds and kinds[-1] == _UNTYPED and kind:
+                kinds = []
             # Going back to what it was until a moment ago is the mend, not a second change.
             if kinds and kind != kinds[-1] and kinds[-7:].count(kind) < 4:
                 yield position, column, kinds[-1], kind

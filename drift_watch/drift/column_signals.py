@@ -35,6 +35,7 @@ def column_signals(timeline: Timeline, column: str) -> Iterator[Signal]:
     yield Signal(
         column, "null_share", null_shares(timeline, column), rows, least_share(_LEAST_SHARE, rows)
     )
+    yield _distinctness(timeline, column, present)
     if "number" in kinds:
         odd = share(lambda p: p.nans + p.infinities)
         negative = share(lambda p: _count(p.magnitudes, lambda band: band[0] == "-"))
@@ -54,6 +55,19 @@ def null_shares(timeline: Timeline, column: str) -> Floats:
     return timeline.series(column, lambda p: p.nulls) / np.maximum(timeline.rows, 1)
 
 
+def _distinctness(timeline: Timeline, column: str, present: Floats) -> Signal:
+    """A column whose values seldom repeat, such as a key, and then do."""
+    unrepeated = 1 - np.array([r.profile.duplicates for r in timeline.runs]) / np.maximum(
+        timeline.rows, 1
+    )
+    rows = np.where(present * unrepeated >= 20, present * unrepeated, np.nan)
+    repeats = np.maximum(1 - timeline.series(column, lambda p: p.distinct) / rows, 0)
+    usable = timeline.in_good_order(column) & ~np.isnan(repeats)
+    is_key = Window(repeats, timeline.lookback(usable, _LATEST)).largest() < 0.2
+    least = np.where(is_key, 0.5, np.inf)
+    return Signal(column, "distinct_share", repeats, present, least, rises_only=True)
+
+
 def _levels(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal]:
     level = partial(
         Signal, column, rows=present, unit="number", follows_calendar=True, needs_whole_run=True
@@ -69,7 +83,7 @@ def _levels(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
     chance = np.fmax(usual_std, std) / root * (1 + 5 / root**2)  # a few rows understate the spread
     yield level("mean", mean, least=least + off, chance=chance)
 
-    typical = logarithm(timeline.series(column, lambda p: p.geometric_mean))
+    typical = logarithm(timeline.series(column, _typical_size))
     yield level(
         "typical_size", typical, least=_LEAST_SIZE + off, chance=2 / root, shown=from_logarithm
     )
@@ -77,6 +91,13 @@ def _levels(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
     yield level(
         "upper_range", upper, least=_LEAST_SIZE + off, chance=3 / root, shown=from_logarithm
     )
+
+
+def _typical_size(profile: ColumnProfile) -> float | None:
+    """Not of numbers that lie on both sides of zero, where a tiny move changes it many times."""
+    negative = _count(profile.magnitudes, lambda band: band[0] == "-") or 0
+    share = negative / max(sum((profile.magnitudes or {}).values()), 1)
+    return None if 0.1 < share < 0.9 else profile.geometric_mean
 
 
 def _upper_range(profile: ColumnProfile) -> float | None:
@@ -89,7 +110,7 @@ def _clocks(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
     hours = np.full((3, len(timeline)), np.nan)
     for n, (run, profile) in enumerate(zip(timeline.runs, timeline.profiles(column), strict=True)):
         if profile and profile.mean_time:
-            times = (profile.min, profile.mean_time, profile.max)
+            times = (profile.min, profile.mean_time, profile.max)  # a sensitive one has only a mean
             hours[:, n] = [_hours_into(run.period, str(time)) for time in times]
     earliest, mean, latest = hours
     span = latest - earliest

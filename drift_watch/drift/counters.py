@@ -21,7 +21,7 @@ def is_counter(timeline: Timeline, column: str) -> Flags:
     has_moved_on = (high > last_high if timeline.is_snapshots else low >= last_high) & (
         mean > last_mean
     )
-    is_one_new_value = (low == high) & (mean != last_mean)
+    is_one_new_value = (low == high) & (mean != last_mean) & (distinct > 0)  # of whole numbers
     counts = (has_moved_on | is_one_new_value) & (rows > 1)
     latest = timeline.lookback(~np.isnan(last_mean + mean), _LATEST)
     known = (latest >= 0).sum(axis=1)

@@ -11,6 +11,7 @@ from drift_watch.drift import absences
 from drift_watch.drift.deviations import CREEP_DAYS, Deviation, deviations, expectations
 from drift_watch.drift.explain import Explainer
 from drift_watch.drift.finding import KINDS, Finding, Judgement, Measurement, Metric, Run
+from drift_watch.drift.lateness import share_arrived
 from drift_watch.drift.timeline import Timeline
 from drift_watch.drift.tuning import Tuning
 from drift_watch.periods import Period, now
@@ -70,7 +71,9 @@ def judge_all(
     if not runs:
         return []
     with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
-        judge = _Judge(Timeline(runs, tuning.country), tuning, least_history)
+        judge = _Judge(
+            Timeline(runs, tuning.country, is_pair=least_history == 1), tuning, least_history
+        )
         return [judge.judge(run, explained=run >= first) for run in range(len(runs))][first:]
 
 
@@ -91,6 +94,8 @@ class _Judge:
         self._is_learning = {
             c: timeline.history_of(c) < least_history for c in (None, *timeline.columns)
         }
+        self._has_volume = ~np.isnan(share_arrived(timeline))
+        self._is_outage_reported = False
         self._reported: dict[str | None, int] = {}
 
     def judge(self, run: int, *, explained: bool) -> Judgement:
@@ -109,6 +114,7 @@ class _Judge:
             learning=tuple(
                 c for c in (None, *current.profile.columns) if self._is_learning[c][run]
             ),
+            has_volume=bool(self._has_volume[run]),
             continuing=tuple(c for c in (None, *self._timeline.columns) if c in continuing),
         )
 
@@ -116,9 +122,10 @@ class _Judge:
         if self._is_learning[None][run]:
             return []
         findings = self._schema[run]
-        goes_on = run - 1 in self._empty and None not in self._timeline.runs[run - 1].set_aside
-        if run in self._empty and not goes_on:
+        self._is_outage_reported &= not self._timeline.rows[run]
+        if run in self._empty and not self._is_outage_reported:
             findings.append(self._explainer.empty_run(self._empty[run]))
+            self._is_outage_reported = None not in self._timeline.runs[run].set_aside
         return findings
 
     def _standing(self, run: int, retyped: set[str | None]) -> list[Deviation]:
@@ -139,7 +146,18 @@ class _Judge:
         days = (deviation.run - reported) / self._timeline.per_day
         if deviation.lag:
             return days <= 2 * CREEP_DAYS
-        return deviation.is_as_before and days <= _REPEAT_DAYS
+        return deviation.is_as_before and days <= _REPEAT_DAYS and not self._is_another(deviation)
+
+    def _is_another(self, deviation: Deviation) -> bool:
+        """A second new value, the day after the first, is news of its own."""
+        if deviation.signal.metric != "new_values":
+            return False
+        *before, now = self._timeline.profiles(deviation.signal.column or "")[: deviation.run + 1]
+        if now is None or now.kind != "text":
+            return False
+        least = max(0.05 * self._timeline.rows[deviation.run], 5)
+        frequent = {value for value, rows in (now.values or {}).items() if rows >= least}
+        return bool(frequent.difference(*(p.values or () for p in before[-7:] if p)))
 
     def _explained(self, run: int, news: Sequence[Deviation]) -> list[Finding]:
         """One fault shows in many signals, so a column keeps its most telling, and its nulls."""

@@ -82,6 +82,8 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         size = np.maximum(size, 0)
     if lag:  # until it is known how far the signal moves in so long, a trend would pass for creep
         size = size * (window(error, _LEVEL_DAYS).count >= _LEVEL_DAYS // 2)
+    if signal.follows_calendar and timeline.is_hourly and not timeline.is_pair:
+        size = size * (timeline.history_of(signal.column) >= 3 * timeline.per_day)  # to know a day
     if signal.needs_whole_run:
         size = size * timeline.complete
     return Expectation(expected, margin, size, history)

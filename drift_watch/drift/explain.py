@@ -16,6 +16,7 @@ _MOST_FOR_SWAPS = 12
 _WHAT = {
     "duplicate_share": "repeat another row",
     "null_share": "of rows are null",
+    "distinct_share": "of values repeat another",
     "not_finite_share": "of values are NaN or infinite",
     "negative_share": "of values are negative",
     "zero_share": "of values are 0",

@@ -22,6 +22,7 @@ Metric = Literal[
     "magnitude",
     "upper_range",
     "clock",
+    "distinct_share",
     "gone_values",
     "value_mix",
     "relation",
@@ -37,6 +38,7 @@ KINDS: dict[Metric, Kind] = {
     "null_share": "nulls",
     "not_finite_share": "nulls",
     "new_values": "values",
+    "distinct_share": "values",
     "gone_values": "values",
     "value_mix": "values",
     "format": "format",
@@ -109,6 +111,7 @@ class Judgement(Record):
     learning: tuple[str | None, ...] = ()  # columns with too little history to judge
     # Columns that are still off as they were in the runs just before, and so not reported again.
     continuing: tuple[str | None, ...] = ()
+    has_volume: bool = True  # false if rows are still coming, and there is no telling how many
 
     @property
     def status(self) -> Status:
@@ -117,5 +120,7 @@ class Judgement(Record):
         return "learning" if None in self.learning else "steady"
 
     def vouches_for(self, column: str | None) -> bool:
+        if column is None and not self.has_volume:
+            return False
         is_found = any(finding.column == column for finding in self.findings)
         return not (is_found or column in self.learning or column in self.continuing)

@@ -15,7 +15,10 @@ MONTH_TURN = -1  # as a season to look back over
 
 
 class Timeline:
-    def __init__(self, runs: Sequence[Run], country: str | None = None) -> None:
+    def __init__(
+        self, runs: Sequence[Run], country: str | None = None, *, is_pair: bool = False
+    ) -> None:
+        self.is_pair = is_pair  # two runs to compare, not a history
         self.runs = runs
         self.rows: Floats = np.array([run.profile.rows for run in runs], float)
         self.complete: Flags = np.array([run.complete for run in runs])

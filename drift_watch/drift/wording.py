@@ -10,7 +10,7 @@ def figure(unit: Unit, value: float) -> str:
         return f"{value:.1%}" if 0.0005 <= abs(value) < 0.095 else f"{abs(value):.0%}"
     if unit == "hours":
         return f"{value:.1f} h" if abs(value) < 72 else f"{value / 24:,.0f} days"
-    is_whole = unit == "count" or 1000 <= abs(value) < 1e15
+    is_whole = (unit == "count" and not 0 < value < 0.95) or 1000 <= abs(value) < 1e15
     return f"{value:,.0f}" if is_whole else f"{value:.4g}"
 
 
@@ -22,7 +22,7 @@ def relative(measurement: Measurement) -> str:
     """Such as "31% below" or "100 times"."""
     observed, expected = measurement.observed, measurement.expected
     side = "above" if observed > expected else "below"
-    if observed * expected <= 0:
+    if observed * expected <= 0 or not 1e-9 < observed / expected < 1e9:
         return side
     ratio = observed / expected
     if ratio >= 3:

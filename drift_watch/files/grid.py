@@ -14,7 +14,7 @@ Line = tuple[int, list[str]]  # its number in the file, and its cells
 _LOOK_AHEAD = 200
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 _FIGURE = re.compile(r"[^\w]*\d[^A-DF-Za-df-z]*")
-_DATE_OR_AMOUNT = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|-?\d+[.,]\d+")
+_DATE_OR_AMOUNT = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|-?\d+[.,]\d+(e[-+]\d+)?")
 
 
 class Grid(NamedTuple):
@@ -96,24 +96,28 @@ def _rows(
             if len(cells) < named or any(map(str.strip, cells[width:])):
                 raise DriftWatchError(
                     f"{place} {number}: it has {len(cells)} fields, where the header has {named}."
-                    f" Mend or remove that row: {','.join(cells)[:80]!r}"
+                    " Mend or remove that row."
                 )
             cells = (cells + [""] * width)[:width]
         if max(map(len, cells)) > MAX_FIELD_CHARACTERS:
             raise DriftWatchError(f"{place} {number}: a field is {TOO_LONG}.")
         held = number, cells
-    if held and _is_total(held[1]):
+    if held and _is_total(held[1]) and all(map(str.strip, held[1])):  # Total is a company too
+        options.notify(
+            f"{place} {held[0]}: this may be a row of totals. It is kept; remove it if so."
+        )
+        yield held[1]
+    elif held and _is_total(held[1]):
         options.notify(f"{place} {held[0]}: this looks like a row of totals, and is left out.")
     elif held:
         yield held[1]
 
 
 def _is_total(cells: list[str]) -> bool:
-    """Such a word, empty cells, and figures."""
+    """Such a word, and figures."""
     filled = [cell.strip() for cell in cells if cell.strip()]
     words = [cell for cell in filled if not _FIGURE.fullmatch(cell)]
-    has_gaps = len(filled) < len(cells) or bool(_TOTAL.fullmatch(cells[0].strip()))
-    return len(cells) > 1 and has_gaps and len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
+    return len(cells) > 1 and len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
 
 
 def _is_units(lines: list[Line]) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from drift_watch.drift.finding import Run
@@ -15,6 +16,7 @@ from drift_watch.profiles.grouping import by_period
 from drift_watch.profiles.privacy import Privacy
 
 MAX_PERIODS = 20_000
+_LONG_GAP = 30
 _SHORTEST = {
     "hour": timedelta(hours=1),
     "day": timedelta(1),
@@ -64,10 +66,13 @@ def history_of(
     profiles = table.profile(by_period(time, periods), privacy)
     # The file knows only what had come when it was made, which is no earlier than its last row.
     made = min(now, periods[-1].end) if cut.until is None else now
+    if periods[-1].end - end > timedelta(3):  # it stops in mid-week or mid-month
+        made = min(made, end)
     runs = [
         Run(period=period, profile=profile, complete=period.end + cut.lateness <= made)
         for period, profile in zip(periods, profiles, strict=True)
     ]
+    _note_stray_dates(name, runs, options)
     return runs, untimed
 
 
@@ -81,13 +86,24 @@ def _time_column(name: str, table: Relation, wanted: str, options: ReadOptions) 
     column = (exact or alike)[0]
     if column.kind == "time":
         return column
-    place = f"{name}, column {column.name!r}"
-    text = TextColumn(table.connection, table.sql, f"{column.sql}::text", place, options)
+    text = TextColumn(
+        table.connection, table.sql, f"{column.sql}::text", column.name, name, options
+    )
     if text.is_empty:
         return Column(column.name, "DATE", expression="null::date")
     if spelling := text.time(or_numbers=True):
         return table.computed(column.name, text.read_as(spelling))
+    odd = text.shown(text.odd_one_out() or text.first)
     raise DriftWatchError(
-        f"{place}: {text.odd_one_out() or text.first!r} is not a date or a time, so the table"
-        " cannot be cut by it."
+        f"{text.place}: {odd} is not a date or a time, so it cannot cut the table."
     )
+
+
+def _note_stray_dates(name: str, runs: list[Run], options: ReadOptions) -> None:
+    filled = [position for position, run in enumerate(runs) if run.profile.rows]
+    for before, after in pairwise(filled):
+        if after - before > _LONG_GAP:
+            options.notify(
+                f"{name}: it has no rows between {runs[before].period.key} and"
+                f" {runs[after].period.key}. If one is a mistyped date, give --since or --until."
+            )

@@ -15,6 +15,7 @@ from drift_watch.profiles.columns import literal
 _PLAIN = (s.BOOLEAN, s.INTEGER, s.LONG_INTEGER)
 _TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
 _NUMBERS_AS_TIMES = (s.COMPACT_DATE, s.EPOCH_SECONDS, s.EPOCH_MILLISECONDS, s.SPREADSHEET_DAYS)
+_WRITTEN_DATES = (s.DAY_FIRST, s.MONTH_FIRST, s.NAMED_MONTH)
 _SPACE = "' \t\u00a0'"
 _GLANCE = 200  # values to try a spelling on before it is tried on all
 _MOSTLY = 0.8
@@ -33,11 +34,14 @@ class TextColumn:
         connection: duckdb.DuckDBPyConnection,
         table: str,
         column: str,
-        place: str,
+        heading: str,
+        file: str,
         options: ReadOptions,
     ) -> None:
         self._connection = connection
-        self.place = place  # for messages
+        self.place = f"{file}, column {heading!r}"
+        self.is_text = heading in options.text
+        self._is_hidden = heading in options.hidden
         self._options = options
         self._table = table
         self.raw = column
@@ -45,7 +49,7 @@ class TextColumn:
         if connection.execute(wide).fetchall():
             column = f"translate({column}, '{s.WIDE}', '{s.NARROW}')"
         self._trimmed = f"nullif(trim({column}, {_SPACE}), '')"
-        blanks = ", ".join(map(literal, s.BLANKS))
+        blanks = ", ".join(map(literal, (*s.BLANKS, *map(str.lower, options.nulls))))
         self._value = (
             f"(case when lower({self._trimmed}) not in ({blanks}) then {self._trimmed} end)"
         )
@@ -63,6 +67,9 @@ class TextColumn:
     def first(self) -> str:
         return str(self._glance[0])
 
+    def shown(self, value: str) -> str:
+        return "a value" if self._is_hidden else repr(value[:80])
+
     def plain(self) -> Spelling | None:
         return next(filter(self._reads_all, _PLAIN), None)
 
@@ -70,6 +77,10 @@ class TextColumn:
         if not self._may_be(s.POINT_NUMBER, s.COMMA_NUMBER) or self._example(
             f"regexp_full_match(v, {literal(s.CODE)})"
         ):
+            return None
+        has_sign = self._example(f"regexp_matches(v, '[{s.CURRENCIES}]')")
+        if has_sign and sum(bool(self._example(f"contains(v, '{c}')")) for c in s.CURRENCIES) > 1:
+            self._options.notify(f"{self.place}: it mixes currencies, so it is read as text.")
             return None
         point = next(filter(self._reads_all, (s.PLAIN_NUMBER, s.POINT_NUMBER)), None)
         if not self._reads_all(s.COMMA_NUMBER):
@@ -93,7 +104,7 @@ class TextColumn:
         if wanted := self._options.dates:
             spelling = s.DAY_FIRST if wanted == "day-first" else s.MONTH_FIRST
             if (day_first or month_first) and (odd := self._example(f"not {spelling.reads('v')}")):
-                raise DriftWatchError(f"{self.place}: {odd!r} cannot be read {wanted}.")
+                raise DriftWatchError(f"{self.place}: {self.shown(odd)} cannot be read {wanted}.")
             return spelling if day_first or month_first else None
         if (
             day_first
@@ -101,17 +112,22 @@ class TextColumn:
             and (odd := self._example(f"{s.DAY_FIRST.sql('v')} <> {s.MONTH_FIRST.sql('v')}"))
         ):
             raise DriftWatchError(
-                f"{self.place}: is {odd!r} day first or month first?"
-                " Give --dates day-first or --dates month-first."
+                f"{self.place}: is {self.shown(odd)} day first or month first?"
+                " Give --dates day-first or --dates month-first; or --text if it is no date."
             )
         return s.DAY_FIRST if day_first else s.MONTH_FIRST if month_first else None
 
     def read_as(self, spelling: Spelling | None) -> str:
         """SQL for the typed column."""
         if spelling is None:
-            if odd := self.odd_one_out():
-                self._options.notify(f"{self.place}: it is read as text, because of {odd!r}.")
+            if not self.is_text and (odd := self.odd_one_out()):
+                self._options.notify(
+                    f"{self.place}: it is read as text, so its level is not judged, because of"
+                    f" {self.shown(odd)}. If that stands for no value, give it with --null."
+                )
             return self.raw
+        if spelling in _WRITTEN_DATES and self._example(r"not regexp_matches(v, '\d{4}')"):
+            self._options.notify(f"{self.place}: years of two digits are taken as 1969 to 2068.")
         if spelling is s.SPREADSHEET_DAYS:
             self._options.notify(f"{self.place}: its numbers are read as a spreadsheet's dates.")
         blanks = f"select distinct {self._trimmed} from {self._table}"
@@ -120,9 +136,7 @@ class TextColumn:
             repr(blank) for (blank,) in self._connection.execute(blanks).fetchall() if blank
         ]:
             self._options.notify(f"{self.place}: {' and '.join(found)} is read as null.")
-        if spelling in (s.DAY_FIRST, s.MONTH_FIRST, s.NAMED_MONTH) and not self._example(
-            "contains(v, ':')"
-        ):
+        if spelling in _WRITTEN_DATES and not self._example("contains(v, ':')"):
             return f"{spelling.sql(self._value)}::date"
         return spelling.sql(self._value)
 
@@ -154,7 +168,7 @@ class TextColumn:
 
 def typed(columns: Sequence[TextColumn], delimiter: str | None, options: ReadOptions) -> list[str]:
     """SQL for each column. One whose decimal mark is in doubt follows the rest of the file."""
-    found = [column.plain() or column.time() or column.number() for column in columns]
+    found = [None if c.is_text else c.plain() or c.time() or c.number() for c in columns]
     marks = {
         "comma" if spelling is s.COMMA_NUMBER else "point"
         for column, spelling in zip(columns, found, strict=True)
@@ -168,8 +182,13 @@ def typed(columns: Sequence[TextColumn], delimiter: str | None, options: ReadOpt
                 mark = "point"  # where commas are decimal marks, semicolons part the fields
             if mark is None:
                 raise DriftWatchError(
-                    f"{column.place}: does {spelling.example!r} have decimals or thousands?"
-                    " Give --decimal point or --decimal comma."
+                    f"{column.place}: does {column.shown(spelling.example)} have decimals or"
+                    " thousands? Give --decimal point or --decimal comma."
+                )
+            if not options.decimal and ("," in spelling.example) == (mark == "point"):
+                options.notify(
+                    f"{column.place}: {column.shown(spelling.example)} is read as thousands, going"
+                    " by the other columns. Give --decimal if it has decimals."
                 )
             spelling = s.COMMA_NUMBER if mark == "comma" else s.POINT_NUMBER
         readings.append(column.read_as(spelling))

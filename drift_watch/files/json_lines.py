@@ -27,6 +27,7 @@ class JsonColumns:
     def __init__(self, output: IO[str]) -> None:
         self._output = output
         self.keys: dict[str, str] = {}
+        self.rows = 0
         self._types: dict[str, set[type]] = defaultdict(set)
 
     def copy(self, path: Path, options: ReadOptions) -> None:
@@ -41,6 +42,7 @@ class JsonColumns:
                 raise DriftWatchError(
                     f"{place}: more than the limit of {MAX_COLUMNS:,} different keys."
                 )
+            self.rows += 1
             self._output.write(json.dumps(row, ensure_ascii=False) + "\n")
 
     def type_of(self, name: str) -> str:

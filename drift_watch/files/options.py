@@ -23,4 +23,7 @@ class ReadOptions:
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
+    text: tuple[str, ...] = ()  # columns to leave as text
+    nulls: tuple[str, ...] = ()  # more words for "no value"
+    hidden: tuple[str, ...] = ()  # columns whose values no message may show
     notify: Callable[[str], None] = _ignore  # told of anything left out or read in a special way

@@ -149,7 +149,7 @@ def _text_table(
         )
     connection.execute(f"create temp table cells as {' union all by name '.join(selects)}")
     columns = {
-        heading: TextColumn(connection, "cells", f"c{n}", f"{name}, column {heading!r}", options)
+        heading: TextColumn(connection, "cells", f"c{n}", heading, name, options)
         for heading, n in positions.items()
     }
     # Spreadsheets leave empty columns at the edges.
@@ -173,6 +173,10 @@ def _json_table(
             found.copy(path, options)
     if not found.keys:
         raise DriftWatchError(f"{name}: it is empty.")
+    if found.rows == 1 and all(found.type_of(heading) == "JSON" for heading in found.keys):
+        raise DriftWatchError(
+            f"{name}: it is one nested object. Save it with an object for each row."
+        )
     keys = _as_text(list(found.keys.values()))
     source = f"read_json({literal(str(clean))}, format = 'newline_delimited', columns = {keys})"
     connection.execute(f"create temp table cells as from {source}")
@@ -180,8 +184,8 @@ def _json_table(
     for heading, key in found.keys.items():
         readings[heading] = f"{key}::{found.type_of(heading)}"
         if found.type_of(heading) == "VARCHAR":  # JSON has numbers of its own, but no times
-            column = TextColumn(connection, "cells", key, f"{name}, key {heading!r}", options)
-            if spelling := column.time():
+            column = TextColumn(connection, "cells", key, heading, name, options)
+            if not column.is_text and (spelling := column.time()):
                 readings[heading] = column.read_as(spelling)
             elif found.has_numbers(heading):
                 options.notify(

@@ -14,7 +14,8 @@ NARROW = "0123456789+,-./:"
 WIDE = "".join(chr(ord(character) + 0xFEE0) for character in NARROW)
 
 _SIGN = "[-+\u2212]?"
-_MONEY = "[$€£¥₹]"
+CURRENCIES = "$€£¥₹"
+_MONEY = f"[{CURRENCIES}]"
 _GAP = "[ \u00a0\u202f]"
 _GROUP_GAP = "[ \u00a0\u202f'\u2019]"
 
@@ -54,8 +55,8 @@ LONG_INTEGER = Spelling(INTEGER.pattern, "try_cast({} as hugeint)")
 PLAIN_NUMBER = Spelling(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d+)?", "try_cast({} as double)")
 POINT_NUMBER = _number(".", ",")
 COMMA_NUMBER = _number(",", ".")
-# All digits, but not numbers: phone numbers, and codes such as 1E5 or too long for any type.
-CODE = r"\+\d{8,}|\d{39,}|\d+[eE]\d+"
+# All digits, but not numbers: phone numbers, IP addresses, and codes such as 1E5.
+CODE = r"\+\d{8,}|\d{39,}|\d+[eE]\d+|[12]\d\d(\.[12]\d\d){3}"
 
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?"
 _OFFSET = r" ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)"

@@ -35,8 +35,6 @@ def _is_sound(
     judgement, columns = run.judgement, sighting.columns
     if run.read_at <= sighting.read_at or judgement is None:
         return False
-    if not run.complete and run.profile.rows == sighting.rows_so_far and None in columns:
-        return False  # no rows have come; there is just no telling at this age
     if not run.profile.rows and columns != [None]:
         return False
     if before and any(finding.column in columns for finding in compare(before, run, tuning)):
@@ -54,7 +52,10 @@ def _was_only_late(sighting: Sighting, run: Observation) -> bool:
         if finding.metric == "null_share" and (
             column := run.profile.columns.get(finding.column or "")
         ):
-            return column.nulls >= round(finding.observed * so_far)
+            nulls = round(finding.observed * so_far)
+            if finding.observed > finding.expected:
+                return column.nulls >= nulls
+            return run.profile.rows - column.nulls >= so_far - nulls
         return finding.metric == "rows"
 
     return all(map(is_cured_by_rows, sighting.findings))

@@ -39,6 +39,15 @@ class Column:
         return "boolean" if self.type == "BOOLEAN" else "other"
 
     @property
+    def subtype(self) -> str | None:
+        """Not for numbers, as pandas turns integers into floats whenever one is missing."""
+        if self.kind == "time":
+            return "date" if self.type == "DATE" else "instant" if self.has_offset else "timestamp"
+        if self.kind == "other":
+            return "list" if self.type.endswith("]") else self.type.partition("(")[0].lower()
+        return None
+
+    @property
     def is_integer(self) -> bool:
         return self.type.removeprefix("U") in _INTEGERS
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from drift_watch.profiles.profile import ColumnProfile
 
 KEY_VARIABLE = "DRIFT_WATCH_HASH_KEY"
-_FEWEST_TO_AVERAGE = 10  # the mean of fewer rows gives too much of them away
+_FEWEST_TO_AVERAGE = 10  # the mean of fewer values gives too much of them away
 
 
 def _key_from_environment() -> bytes:
@@ -25,16 +25,14 @@ class Privacy:
         self, name: str, column: ColumnProfile, rows: int, duplicates: int
     ) -> ColumnProfile:
         present = rows - column.nulls
-        unrepeated = present * (1 - duplicates / rows) if rows else 0
-        is_mostly_distinct = column.kind == "text" and column.distinct > unrepeated / 2
-        # In a table of few columns most rows repeat another, and that says nothing of privacy.
-        is_mostly_distinct &= column.distinct > present / 8
-        by_default = self.everything or is_mostly_distinct
+        by_default = self.everything or _is_mostly_distinct(column, present, duplicates / rows)
         if not self.marked.get(name, self.marked.get(name.casefold(), by_default)):
             return column
-        hidden = ["min", "max", "quantiles", "mean_time"]
-        if present < _FEWEST_TO_AVERAGE or column.distinct < 2:
+        hidden = ["min", "max", "quantiles"]
+        if column.distinct < _FEWEST_TO_AVERAGE:
             hidden += ["mean", "std", "geometric_mean"]
+        if column.distinct < 3 or present < _FEWEST_TO_AVERAGE:
+            hidden += ["mean_time"]
         values = None
         if self.key and column.values is not None:
             values = {self._hashed(value): count for value, count in column.values.items()}
@@ -44,3 +42,12 @@ class Privacy:
 
     def _hashed(self, value: str) -> str:
         return hmac.new(self.key, value.encode(), "sha256").hexdigest()[:12]
+
+
+def _is_mostly_distinct(column: ColumnProfile, present: int, duplicate_share: float) -> bool:
+    if column.kind != "text" or ((column.mean_length or 0) <= 3 and column.distinct < 50):
+        return False  # a few short codes, however few the rows
+    # One blank or default may fill most rows, and a replay may repeat the rest.
+    filler = max((column.values or {}).values(), default=0) if column.distinct >= 10 else 0
+    rest = present - filler
+    return column.distinct > rest * max((1 - duplicate_share) / 2, 1 / 8)

@@ -17,6 +17,7 @@ class ColumnProfile(Record):
     """A figure that does not apply, or that has no rows to rest on, is absent rather than 0."""
 
     kind: Kind
+    type: str | None = None  # more exactly, for times and others: "date", "struct" and so on
     nulls: int = 0
     distinct: int = 0
     nans: int = 0

@@ -16,6 +16,7 @@ from drift_watch.profiles.query import FEW_VALUES, SAMPLE_ROWS, ProfileQueries
 Row = dict[str, Any]
 Execute = Callable[[str], list[Row]]
 
+_NARROW = 4  # columns: with so few, whole rows repeat by nature
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
 
 
@@ -36,10 +37,14 @@ def profile_groups(
         for n in spoilt:
             totals[row["g"]][f"c{n}"] |= row[f"c{n}"]
     sampled = {row["g"]: row for row in execute(queries.duplicates())}
+    lumpy = [g for g in strides if _is_lumpy(totals[g], sampled.get(g), strides[g], len(columns))]
+    if lumpy:
+        sampled |= {row["g"]: row for row in execute(queries.exact_duplicates(lumpy))}
     exact = {
-        n: [g for g in strides if totals[g][f"c{n}"]["distinct"] <= FEW_VALUES]
+        n: [g for g in strides if g in lumpy or totals[g][f"c{n}"]["distinct"] <= FEW_VALUES]
         for n in range(len(columns))
     }
+    strides = {g: stride for g, stride in strides.items() if g not in lumpy}
     if any(exact.values()):
         execute(queries.exact_counts({n: groups for n, groups in exact.items() if groups}))
 
@@ -49,15 +54,17 @@ def profile_groups(
         estimated = strides.keys() - exact[n]
         for g, row in totals.items():
             fields = _column(column, row["n"], row[f"c{n}"], counts.get(g), g in estimated)
-            by_group[g][column.name] = ColumnProfile(kind=column.kind, **fields)
+            by_group[g][column.name] = ColumnProfile(
+                kind=column.kind, type=column.subtype, **fields
+            )
 
     def table(g: int) -> TableProfile:
         if g not in totals:
             return TableProfile(
                 rows=0, columns={c.name: ColumnProfile(kind=c.kind) for c in columns}
             )
-        rows, sample = totals[g]["n"], sampled.get(g, {"n": 0, "different": 0})
-        duplicates = _duplicates(rows, sample["n"], sample["different"], strides.get(g, 1))
+        rows, sample = totals[g]["n"], sampled[g]
+        duplicates = round(rows * (1 - sample["different"] / sample["n"]))
         return TableProfile(
             rows=rows,
             duplicates=duplicates,
@@ -95,11 +102,13 @@ def _stride(rows: int) -> int:
     return int(2 ** math.ceil(math.log2(rows / SAMPLE_ROWS)))
 
 
-def _duplicates(rows: int, sampled: int, different: int, stride: int) -> int:
-    """The sample's own share is the better estimate, unless a few rows repeat very often."""
-    if abs(sampled * stride - rows) <= 0.1 * rows:
-        return round(rows * (1 - different / sampled))
-    return min(max(rows - different * stride, 0), rows - 1)
+def _is_lumpy(total: Row, sample: Row | None, stride: int, columns: int) -> bool:
+    """Identical rows are sampled all or none, so where one may be frequent, all are counted."""
+    rows = total["n"]
+    if any(total[f"c{n}"]["distinct"] > 0.75 * rows for n in range(columns)):
+        return False
+    is_off = sample is None or abs(sample["n"] * stride - rows) > 0.04 * rows
+    return is_off or columns <= _NARROW
 
 
 def _column(column: Column, rows: int, total: Row, counts: Row | None, is_sampled: bool) -> Row:

@@ -78,6 +78,10 @@ class ProfileQueries:
     def duplicates(self) -> str:
         return f"select g, count(*) as n, count(distinct h) as different from {SAMPLE} group by g"
 
+    def exact_duplicates(self, groups: Sequence[int]) -> str:
+        counts = f"count(*) as n, count(distinct hash({self._names})) as different"
+        return f"select g, {counts} from {self._rows} where g in {_list(groups)} group by g"
+
     def exact_counts(self, groups_by_column: dict[int, list[int]]) -> str:
         names = ", ".join(f"c{n}" for n in groups_by_column)
         sets = ", ".join(f"(g, c{n})" for n in groups_by_column)

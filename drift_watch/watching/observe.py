@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from drift_watch.drift.detect import judge
-from drift_watch.drift.finding import Arrival
+from drift_watch.drift.detect import judge, judge_all
+from drift_watch.drift.finding import Arrival, Judgement
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.profile import TableProfile
@@ -69,15 +69,13 @@ def observe(
             run = _with_arrival(run)
         elif _is_unchanged(stored, run, is_news=target.is_news):
             continue
-        if not target.is_history:
-            run = _judged(run, _earlier(project, run, known), table)
-        elif target is in_order[-1]:
-            run = run.model_copy(
-                update={"glance": judge(run, _earlier(project, run, known), table.tuning)}
-            )
+        if target.is_history and target is in_order[-1]:
+            glance = judge(run, _earlier(project, run, known), table.tuning)
+            run = run.model_copy(update={"glance": glance})
         known[key] = run
-        fresh.append(run)
-    return fresh
+        fresh.append(key)
+    _judge_in_turn(project, table, known, [key for key in fresh if not wanted[key].is_history])
+    return [known[key] for key in fresh]
 
 
 def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> None:
@@ -181,8 +179,25 @@ def _earlier(
     return sorted(earlier, key=lambda other: other.period.start)
 
 
-def _judged(run: Observation, earlier: Sequence[Observation], table: Table) -> Observation:
-    judgement = judge(run, earlier, table.tuning)
+def _judge_in_turn(
+    project: Project, table: Table, known: dict[str, Observation], keys: list[str]
+) -> None:
+    """All at once, and again after each that is set aside, as that changes the later baselines."""
+    while keys:
+        first, last = known[keys[0]].period.start, known[keys[-1]].period.start
+        earlier = _earlier(project, known[keys[0]], known)
+        rest = (run for run in known.values() if first <= run.period.start <= last)
+        runs = [*earlier, *sorted(rest, key=lambda run: run.period.start)]
+        judgements = judge_all(runs, table.tuning, first=len(earlier))
+        for position, judgement in enumerate(judgements, start=len(earlier)):
+            if runs[position].period.key == keys[0]:
+                key = keys.pop(0)
+                known[key] = _judged(runs[position], judgement, runs[:position])
+                if known[key].set_aside:
+                    break
+
+
+def _judged(run: Observation, judgement: Judgement, earlier: Sequence[Observation]) -> Observation:
     # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
     unproven = [c for c in judgement.learning if earlier and c in earlier[-1].set_aside]
     set_aside = tuple(dict.fromkeys([*(f.column for f in judgement.findings), *unproven]))

@@ -95,12 +95,9 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
     pictures = Path(os.environ.get("SCREENSHOTS", tmp_path))
 
     def look_at_lineage(name):
-        page.set_viewport_size({"width": 1700, "height": 760})
+        page.set_viewport_size({"width": 1400, "height": 1650})
         page.goto("/locations/shop/asset-groups/shop")
-        page.locator(".CodeMirror").first.click()
-        page.keyboard.insert_text(" or ".join(f'key:"{name}"' for name in AFFECTED + SPARED))
-        page.keyboard.press("Enter")
-        expect(page.get_by_text("Materialize all (7)")).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("orders_curated").last).to_be_visible(timeout=60_000)
         page.wait_for_timeout(5000)  # for the graph's live data
         page.screenshot(path=pictures / f"{name}.png")
 

@@ -53,6 +53,8 @@ def on_last_day(usual, fault):
         (AMOUNT, f"round({AMOUNT} * 1.2, 2)", "mean", "above the usual"),
         (AMOUNT, f"{AMOUNT} * if(u < 0.1, -1, 1)", "negative_share", "a flipped sign"),
         (AMOUNT, f"if(u < 0.1, 'nan'::double, {AMOUNT})", "not_finite_share", "NaN or infinite"),
+        ("d * 1000 + i", "11111", "distinct_share", "of values repeat another"),
+        ("1.1 + hash(d) % 9 / 1000", "110.4", "mean", "times 100"),
         ("'N' || (1000 + i)", "'N-' || (1000 + i)", "format", "shaped like `A-9`"),
         (TIME, f"{TIME} + interval 5 hour", "clock", "a clock or time zone that is 5 h ahead"),
     ],
@@ -150,7 +152,8 @@ def test_a_value_is_named_as_new_and_as_gone():
 
 def test_an_open_day_is_not_judged_on_volume_until_it_closes():
     *earlier, today = runs(rows="if(d = 28, 250, 1000)")
-    assert judge(today.model_copy(update={"complete": False}), earlier).findings == ()
+    while_open = judge(today.model_copy(update={"complete": False}), earlier)
+    assert (while_open.findings, while_open.vouches_for(None)) == ((), False)
     assert judge(today, earlier).findings[0].metric == "rows"
 
 
@@ -197,6 +200,20 @@ def test_a_lasting_change_is_reported_once():
         40: ["x"],
         50: ["y"],
     }
+
+
+def test_a_second_new_value_is_not_taken_for_the_first():
+    history = runs("if(d >= 22 and u < 0.1, 'eur', if(d >= 23 and u > 0.9, 'BOGUS', 'EUR')) as x")
+    assert list(found(history)) == [22, 23]
+
+
+def test_a_long_outage_is_reported_once_and_does_not_hide_the_next():
+    assert list(found(runs("u", 100, "if(d between 20 and 60 or d = 95, 0, 100)"))) == [20, 95]
+
+
+def test_a_column_of_nulls_has_no_type_to_change():
+    history = runs("null::int as x")[:28] + runs("if(i = 0, 'a', null) as x")[28:]
+    assert found(history) == {}
 
 
 def test_an_incident_does_not_hide_the_next():

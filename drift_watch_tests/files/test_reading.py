@@ -115,6 +115,8 @@ def test_odd_column_names_are_kept_exactly(read):
         (["007", "12"], ["007", "12"]),
         (["+4915112345678", "+4915112345679"], ["+4915112345678", "+4915112345679"]),
         (["1E5", "2E7"], ["1E5", "2E7"]),
+        (["192.168.100.101", "172.217.160.142"], ["192.168.100.101", "172.217.160.142"]),
+        (["$5.00", "€5.00"], ["$5.00", "€5.00"]),
         (["NA", "NO"], ["NA", "NO"]),
         (["5", "NA"], [5, None]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
@@ -160,16 +162,30 @@ def test_what_is_ambiguous_is_a_question_with_an_option(read, content, question,
 
 def test_whatever_is_left_out_or_read_specially_is_told(read):
     notices = []
-    read("Orders\nn,m\n" + "1,1\n" * 9 + "NA,about 5\nTotal,9\n", notices=notices)
+    read("Orders\nn,m\n" + "1,1\n" * 9 + "2,NA\nTotal,9\n", notices=notices)
     assert [notice.rpartition(": ")[2] for notice in notices] == [
         "the header is taken to be line 2; what is above it is left out.",
-        "this looks like a row of totals, and is left out.",
+        "this may be a row of totals. It is kept; remove it if so.",
+        (
+            "it is read as text, so its level is not judged, because of 'Total'. If that stands"
+            " for no value, give it with --null."
+        ),
         "'NA' is read as null.",
-        "it is read as text, because of 'about 5'.",
     ]
 
 
+def test_a_person_can_say_what_is_text_what_is_null_and_what_is_not_to_be_shown(read):
+    content = "version,amount\n" + "1.2.10,5\n" * 9 + "1.2.11,pending\n"
+    assert read(content, text=("version",), nulls=("Pending",))[-1] == {
+        "version": "1.2.11",
+        "amount": None,
+    }
+    with pytest.raises(DriftWatchError, match="is a value day first"):
+        read(content, hidden=("version",))
+
+
 REFUSED = {
+    "columns, not rows": ('{"a": {"0": 1}, "b": {"0": 2}}', "one nested object"),
     "short row": (CLEAN + "0003,2026-03-15\n", "line 4: it has 2 fields, where the header has 4"),
     "long row": (CLEAN + "0003,2026-03-15,Bern,1,2\n", "line 4: it has 5 fields"),
     "open quote": (CLEAN + '0003,2026-03-15,"Bern,1\n', "line 4: its quotes do not pair up"),

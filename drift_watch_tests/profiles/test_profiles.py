@@ -182,3 +182,17 @@ def test_sensitive_values_are_kept_as_keyed_hashes_or_not_at_all():
     assert keyed.columns["ward"].values.keys().isdisjoint(other_key.columns["ward"].values)
     assert keyless.columns["ward"].values is None
     assert "person3" in profile(rows, Privacy({"name": False})).columns["name"].values
+
+
+def test_a_row_that_repeats_thousands_of_times_is_not_left_to_the_sample():
+    lumpy = profile("select if(i % 2 = 0, 0, i) as x from range(100000) t(i)").columns["x"]
+    assert (lumpy.sample, lumpy.values["0"]) == (None, 50000)
+
+
+def test_few_values_or_many_blanks_give_nothing_away():
+    rows = "select if(i = 0, 987654, 0) as bonus, if(i < 55, '', i || '@example.com') as email"
+    stored = profile(
+        f"{rows} from range(100) t(i)", Privacy({"bonus": True}, b"")
+    ).model_dump_json()
+    assert "9876" not in stored
+    assert "example" not in stored
