@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from drift_watch.cli import demo, files, incidents, review
+from drift_watch.cli import demo, exposure, files, incidents, review
 from drift_watch.errors import DriftWatchError, printable
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(files.scan)
 app.command()(files.profile)
 app.command()(files.compare)
+app.command()(exposure.exposure)
 app.command()(demo.demo)
 app.add_typer(incidents.app, name="incidents")
 app.command()(review.review)

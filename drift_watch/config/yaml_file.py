@@ -3,12 +3,12 @@
 YAML 1.1 would read the column `no` as false and `16:00` as 960. The schema knows better.
 """
 
-import codecs
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
+from drift_watch.decoding import decode
 from drift_watch.errors import DriftWatchError
 
 MAX_BYTES = 2_000_000
@@ -52,16 +52,6 @@ def _decoded(path: Path) -> str:
     if len(raw) > MAX_BYTES:
         raise DriftWatchError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes.")
     return decode(raw)
-
-
-def decode(raw: bytes) -> str:
-    """Text as editors save it: UTF-8 or UTF-16, or else Windows-1252."""
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _refuse_deep_nesting(path: Path, text: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import dagster as dg
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph, AssetNode
 
-from drift_watch.config.yaml_file import decode
+from drift_watch.decoding import decode
 from drift_watch.exposure.logic import Code, Unreadable
 from drift_watch.exposure.sql.model import MAX_SQL_CHARACTERS
 

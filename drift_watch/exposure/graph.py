@@ -1,6 +1,6 @@
 """The lineage that a triage walks. A node need not be a Dagster asset."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from graphlib import TopologicalSorter
@@ -27,9 +27,11 @@ class Node:
     table: tuple[str, ...] = ()  # its qualified name in SQL
     code: Callable[[], Code | Unreadable] = _no_code  # read only if a walk gets here
     columns: tuple[str, ...] | None = None
+    types: Mapping[str, str] = field(default_factory=dict)  # by column, in lower case
     meanings: Mapping[str, str] = field(default_factory=dict)
     owners: tuple[str, ...] = ()
     spans: Mapping[str, Span] = field(default_factory=dict)
+    is_whole: bool = False  # it holds just what its query gives, as a view or a full refresh does
     is_report: bool = False
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
     is_external: bool = False  # built by something that may not tell us
@@ -52,6 +54,9 @@ class Graph:
     def __getitem__(self, name: str) -> Node:
         return self._nodes[name]
 
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self._nodes.values())
+
     def __contains__(self, name: object) -> bool:
         return name in self._nodes
 
@@ -64,8 +69,9 @@ class Graph:
     def descendants(self, *names: str) -> set[str]:
         return _closure(names, self.dependants)
 
-    def ancestors(self, *names: str) -> set[str]:
-        return _closure(names, lambda name: self[name].parents)
+    def ancestors(self, *names: str, unless: Container[str] = ()) -> set[str]:
+        """What lies behind a node in `unless` is left out."""
+        return _closure(names, lambda name: () if name in unless else self[name].parents)
 
     def depth_below(self, names: Iterable[str]) -> int:
         """The most steps on any path down from one of `names`."""

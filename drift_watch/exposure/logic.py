@@ -1,13 +1,17 @@
 """What a model's logic does with its inputs, whatever language it is written in."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
+
+from pydantic import Field
 
 from drift_watch.records import Record
 
 Use = Literal[
-    "join", "filter", "group", "deduplicate", "rank", "expand", "aggregate", "read", "select"
+    "join", "filter", "group", "deduplicate", "rank", "aggregate", "expand", "read", "select"
 ]
 
 
@@ -33,11 +37,19 @@ class Quote(Record):
         return bool(self.text) and self.text in (code.line(self.line) or "")
 
 
+class Move(NamedTuple):
+    """Some rows' value turned from one into the other. Both are typed SQL literals."""
+
+    old: str
+    new: str
+
+
 class Input(NamedTuple):
     """A column of a parent, in lower case, or with None the parent's set of rows."""
 
     table: str
     column: str | None
+    moves: tuple[Move, ...] = ()  # if these are all that happened to it
 
     def __str__(self) -> str:
         return f"{self.table}.{self.column}" if self.column else f"the rows of {self.table}"
@@ -47,8 +59,10 @@ class Mention(NamedTuple):
     input: Input
     use: Use
     line: int
+    move: Move | None = None  # if this is all that the input does to the value
 
 
+Keys = frozenset[frozenset[str]]  # sets of columns that are unique by construction
 Flow = frozenset[Mention]  # everything that can change one output, or the set of rows
 
 
@@ -64,19 +78,27 @@ class Reach(Record):
 
     rows: bool = False
     columns: tuple[str, ...] = ()
+    moves: dict[str, tuple[Move, ...]] = Field(default_factory=dict)  # of those that only moved
 
     def __bool__(self) -> bool:
         return self.rows or bool(self.columns)
 
     def __or__(self, other: "Reach") -> "Reach":
         columns = tuple(sorted({*self.columns, *other.columns}))
-        return Reach(rows=self.rows or other.rows, columns=columns)
+        moves = {
+            column: tuple(sorted({*self.moves.get(column, ()), *other.moves.get(column, ())}))
+            for column in {*self.moves, *other.moves}
+            if all(column in side.moves or column not in side.columns for side in (self, other))
+        }
+        return Reach(rows=self.rows or other.rows, columns=columns, moves=moves)
 
     def includes(self, column: str | None) -> bool:
         return self.rows or (column is not None and column.casefold() in self.columns)
 
     def inputs(self, table: str) -> list[Input]:
-        return [Input(table, None)] if self.rows else [Input(table, c) for c in self.columns]
+        if self.rows:
+            return [Input(table, None)]
+        return [Input(table, column, self.moves.get(column, ())) for column in self.columns]
 
 
 EVERYTHING = Reach(rows=True)
@@ -87,16 +109,41 @@ class Logic:
     outputs: Mapping[str, Flow]
     rows: Flow
     tables: frozenset[str]  # the parents that it names
+    keys: Keys = frozenset()
+    lists_every_output: bool = True
 
     def reach(self, drifting: Input) -> Reach:
-        def is_touched(flow: Flow) -> bool:
-            if drifting.column is None:
-                return any(mention.input.table == drifting.table for mention in flow)
-            return any(mention.input == drifting for mention in flow)
-
-        columns = tuple(sorted(name for name, flow in self.outputs.items() if is_touched(flow)))
-        return Reach(rows=is_touched(self.rows), columns=columns)
+        if drifting.column is None:
+            touched = [
+                place
+                for found, places in self._places.items()
+                if found.table == drifting.table
+                for place in places
+            ]
+        else:
+            touched = self._places.get(drifting, [])
+        moves: dict[str, set[Move | None]] = defaultdict(set)
+        for output, mention in touched:
+            if output is not None:
+                moves[output].add(mention.move)
+        return Reach(
+            rows=any(output is None for output, _ in touched),
+            columns=tuple(sorted(moves)),
+            moves={
+                c: tuple(sorted(filter(None, found)))
+                for c, found in moves.items()
+                if None not in found
+            },
+        )
 
     def mentions(self, drifting: Input) -> set[Mention]:
-        flows = (self.rows, *self.outputs.values())
-        return {mention for flow in flows for mention in flow if mention.input == drifting}
+        return {mention for _, mention in self._places.get(drifting, ())}
+
+    @cached_property
+    def _places(self) -> dict[Input, list[tuple[str | None, Mention]]]:
+        """For each input, the outputs that it can change. None is the set of rows."""
+        places: dict[Input, list[tuple[str | None, Mention]]] = {}
+        for output, flow in ((None, self.rows), *self.outputs.items()):
+            for mention in flow:
+                places.setdefault(mention.input, []).append((output, mention))
+        return places

@@ -38,7 +38,8 @@ class ModelVerdict(Record):
     verdict: Verdict
     reach: Reach = Reach()
     quotes: tuple[Quote, ...] = ()
-    reason: str | None = None  # why it is assumed
+    through: str | None = None  # the parent by which the drift came
+    reason: str | None = None  # why it is assumed, or clear though it uses the column
 
 
 class Trace(Record):

@@ -44,7 +44,10 @@ class Walk:
                 self._judged.add((model, drifting))
                 known = self._verdicts.get(model)
                 if not (known and known.verdict == "exposed" and known.reach.rows):
-                    self._verdicts[model] = _graver(known, self._judge(model, drifting))
+                    self._verdicts[model] = _graver(
+                        known,
+                        self._judge(model, drifting).model_copy(update={"through": drifting.table}),
+                    )
             if inputs and self._verdicts[model].reach != self._reach.get(model, Reach()):
                 self._reach[model] = self._verdicts[model].reach
                 self._frontier.append(model)
@@ -113,7 +116,8 @@ class Walk:
             return ModelVerdict(verdict="carries", reach=reading.reach, quotes=quotes)
         if reading.quotes or reading.reach:
             return assumed("the parser finds a use that the deciders rejected")
-        return ModelVerdict(verdict="clear")
+        reason = "it treats the old and the new value alike" if reading.treats_alike else None
+        return ModelVerdict(verdict="clear", reason=reason)
 
     def _ask(self, model: str, drifting: Input, quote: Quote, reading: Reading) -> DecisionRecord:
         drift = self._drift

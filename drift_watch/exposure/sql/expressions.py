@@ -5,7 +5,15 @@ from collections.abc import Callable
 from sqlglot import exp
 
 from drift_watch.exposure.logic import Flow, Use
-from drift_watch.exposure.sql.relation import NotUnderstoodError, Relation, line_of, merged, used
+from drift_watch.exposure.sql.moves import moved_by, sole_column
+from drift_watch.exposure.sql.relation import (
+    NotUnderstoodError,
+    Relation,
+    line_of,
+    merged,
+    mixed,
+    used,
+)
 from drift_watch.exposure.sql.scope import Scope
 
 ReadQuery = Callable[[exp.Expr, Scope], Relation]
@@ -29,24 +37,25 @@ _SET_RETURNING_NAMES = (
 def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Flow:
     """The flow of `root` where it is put to `use`. A loop, as conditions can nest deeply."""
     flows = []
+    root = root.unalias()
     pending: list[tuple[exp.Expr, Use]] = [(root, use)]
     while pending:
         node, use = pending.pop()
-        if isinstance(node, exp.Star) or (isinstance(node, exp.Column) and node.is_star):
-            if not isinstance(node.parent, exp.Count):
-                table = node.table if isinstance(node, exp.Column) else ""
-                flows.append(used(merged(f.flow for f in scope.star(table)), use, line_of(node)))
-        elif isinstance(node, exp.Column):
-            flow = scope.resolve([part.name for part in node.parts])
-            flows.append(used(flow, use, line_of(node)))
+        if column := sole_column(node) if scope.has_moves or isinstance(node, exp.Column) else None:
+            flow = used(_through(node, _resolved(column, scope)), use, line_of(column))
+            if node is root:
+                return flow
+            flows.append(flow)
+        elif isinstance(node, exp.Star | exp.Column):
+            if not (isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)):
+                fields = scope.star(node.text("table"))
+                flows.append(used(merged(f.flow for f in fields), use, line_of(node)))
         elif isinstance(node, exp.Query):
             result = read_query(node, scope)
             flows += [result.rows, result.order]
             if not isinstance(node.parent, exp.Exists):
-                flows += [
-                    used(f.flow, use, 0 if use == "select" else line_of(node))
-                    for f in result.all_fields()
-                ]
+                line = 0 if use == "select" else line_of(node)
+                flows += [used(f.flow, use, line) for f in result.all_fields()]
         elif isinstance(node, exp.Columns | exp.PositionalColumn):
             raise NotUnderstoodError(f"{node.sql()} is not understood")
         elif isinstance(node, exp.Window):
@@ -57,8 +66,36 @@ def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Fl
                 flows.append(scope.order)
             if use == "select" and isinstance(node, exp.AggFunc | exp.Filter):
                 use = "aggregate"
-            pending += [(child, use) for child in node.iter_expressions()]
-    return merged(flows)
+            pending += [(child, use) for child in _operands(node)]
+    return mixed(merged(flows))
+
+
+def _resolved(column: exp.Column, scope: Scope) -> Flow:
+    names = [part.name for part in column.parts]
+    comprehension = column.find_ancestor(exp.Comprehension)
+    if comprehension and names[0].casefold() == comprehension.expression.name.casefold():
+        return merged(scope.lookup(names[0].casefold()))  # its own variable, unless that hides one
+    return scope.resolve(names)
+
+
+def _through(node: exp.Expr, flow: Flow) -> Flow:
+    """Leave out the moves to which an expression of one column gives the same result."""
+    after = (m._replace(move=moved_by(node, m.move)) if m.move else m for m in flow)
+    return frozenset(m for m in after if not (m.move and m.move.old == m.move.new))
+
+
+def _operands(node: exp.Expr) -> list[exp.Expr]:
+    """In forms that show how little of a column they look at."""
+    if isinstance(node, exp.Case) and isinstance(node.this, exp.Column):
+        branches = node.args["ifs"]
+        tests = [
+            exp.EQ(this=node.this.copy(), expression=branch.this.copy()) for branch in branches
+        ]
+        results = [*(branch.args["true"] for branch in branches), node.args.get("default")]
+        return [*tests, *filter(None, results)]
+    if isinstance(node, exp.Count) and isinstance(node.this, exp.Column) and not node.this.is_star:
+        return [exp.Is(this=node.this.copy(), expression=exp.Null()), *node.expressions]
+    return list(node.iter_expressions())
 
 
 def _window_parts(window: exp.Window, scope: Scope, use: Use) -> list[tuple[exp.Expr, Use]]:

@@ -1,13 +1,15 @@
 """From a model's SQL text to its logic."""
 
+import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from drift_watch.exposure.logic import Flow, Input, Logic, Mention, Unreadable
+from drift_watch.exposure.logic import Flow, Input, Keys, Logic, Mention, Unreadable
 from drift_watch.exposure.sql.query import QueryReader
 from drift_watch.exposure.sql.relation import (
     NOTHING,
@@ -15,7 +17,6 @@ from drift_watch.exposure.sql.relation import (
     NotUnderstoodError,
     Relation,
     line_of,
-    merged,
 )
 from drift_watch.exposure.sql.scope import Scope
 
@@ -26,19 +27,27 @@ class Parent(NamedTuple):
     name: str
     table: tuple[str, ...]
     columns: tuple[str, ...] | None
+    keys: Keys = frozenset()
 
 
 def read_sql(
-    sql: str, parents: Sequence[Parent], dialect: str, own_columns: Sequence[str] | None = None
+    sql: str,
+    parents: Sequence[Parent],
+    dialect: str,
+    own_columns: Sequence[str] | None = None,
+    moved: Input | None = None,
 ) -> Logic | Unreadable:
+    """With `moved`, that input counts only where its moves can make a difference."""
     if len(sql) > MAX_SQL_CHARACTERS:
         return Unreadable(f"its SQL is longer than {MAX_SQL_CHARACTERS:,} characters")
-    tables = _Tables(parents)
+    tables = _Tables(parents, moved)
     try:
-        statement = _only_query(sqlglot.parse(sql, read=dialect))
+        statement = _only_query(_parsed(sql, dialect))
         result = _result(statement, QueryReader(tables.read), own_columns)
         outputs: dict[str, Flow] = {}
-        for name, flow in result.all_fields():
+        for name, flow in (
+            result.fields if isinstance(statement, exp.Pivot) else result.all_fields()
+        ):
             outputs[name] = outputs.get(name, NOTHING) | flow
     except NotUnderstoodError as error:
         return Unreadable(str(error))
@@ -49,7 +58,43 @@ def read_sql(
         return Unreadable("its SQL does not parse")
     except RecursionError:
         return Unreadable("its SQL is nested too deeply")
-    return Logic(outputs, result.rows, frozenset(tables.named))
+    return Logic(outputs, result.rows, frozenset(tables.named), result.keys, not result.unlisted)
+
+
+def tables_named_in(sql: str, dialect: str) -> set[str]:
+    """In lower case, without schemas. Of SQL that does not parse, every word may be one."""
+    try:
+        statements = _parsed(sql, dialect) if len(sql) <= MAX_SQL_CHARACTERS else []
+    except (SqlglotError, RecursionError):
+        statements = []
+    if not statements or any(isinstance(s, exp.Command) for s in statements) or "{" * 2 in sql:
+        return set(re.findall(r"[\w$]+", sql.casefold()))
+    tables = (
+        table for statement in statements if statement for table in statement.find_all(exp.Table)
+    )
+    return {table.name.casefold() for table in tables if not _is_cte(table)}
+
+
+def _is_cte(table: exp.Table) -> bool:
+    """A CTE is seen by its query and by the CTEs after it; by itself only if it is recursive."""
+    name, node = table.name.casefold(), table.parent
+    inside: exp.Expr | None = None
+    while node and not table.db:
+        if isinstance(node, exp.CTE):
+            inside = node
+        elif clause := node.args.get("with_"):
+            for cte in clause.expressions:
+                if cte is inside and not clause.args.get("recursive"):
+                    break
+                if cte.alias.casefold() == name:
+                    return True
+        node = node.parent
+    return False
+
+
+@lru_cache(maxsize=4096)
+def _parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
+    return sqlglot.parse(sql, read=dialect)
 
 
 def _only_query(statements: Sequence[exp.Expr | None]) -> exp.Expr:
@@ -90,7 +135,8 @@ def _result(
 class _Tables:
     """Matches the tables that the SQL names to the model's parents."""
 
-    def __init__(self, parents: Sequence[Parent]) -> None:
+    def __init__(self, parents: Sequence[Parent], moved: Input | None) -> None:
+        self._moved = moved
         self._parents = parents
         self.named: set[str] = set()
 
@@ -101,12 +147,20 @@ class _Tables:
         rows = frozenset(Mention(Input(parent.name, None), "read", line) for parent in parents)
 
         def flow(column: str) -> Flow:
-            return merged(frozenset({Mention(Input(p.name, column), "select", 0)}) for p in parents)
+            mentions, moved = [], self._moved
+            for parent in parents:
+                if moved and (moved.table, moved.column) == (parent.name, column):
+                    mentions += [Mention(moved, "select", 0, move) for move in moved.moves]
+                elif not moved:
+                    mentions.append(Mention(Input(parent.name, column), "select", 0))
+            return frozenset(mentions)
 
         if len(parents) != 1 or parents[0].columns is None:
             return Relation(rows=rows, unlisted=flow)
         names = (column.casefold() for column in parents[0].columns)
-        return Relation(tuple(Field(name, flow(name)) for name in names), rows)
+        return Relation(
+            tuple(Field(name, flow(name)) for name in names), rows, keys=parents[0].keys
+        )
 
     def _matching(self, name: list[str]) -> list[Parent]:
         """Parents of that name; of several, those whose schema agrees too."""

@@ -7,12 +7,15 @@ from sqlglot import exp
 
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.sql.expressions import flow_of
+from drift_watch.exposure.sql.keys import matches_one_row
+from drift_watch.exposure.sql.pivots import pivoted
 from drift_watch.exposure.sql.relation import (
     Field,
     NotUnderstoodError,
     Relation,
     line_of,
     merged,
+    mixed,
     refuse_other_clauses,
     used,
 )
@@ -22,10 +25,10 @@ from drift_watch.exposure.sql.select import SelectReader
 _MODIFIERS = frozenset({"with_", "order", "limit", "offset"})
 _SELECT_CLAUSES = _MODIFIERS | {
     *("expressions", "from_", "joins", "where", "group", "having"),
-    *("qualify", "distinct", "windows", "hint"),
+    *("qualify", "distinct", "windows", "hint", "laterals"),
 }
 _SET_CLAUSES = _MODIFIERS | {"this", "expression", "distinct", "by_name"}
-_TABLE_CLAUSES = frozenset({"this", "db", "catalog", "alias"})
+_TABLE_CLAUSES = frozenset({"this", "db", "catalog", "alias", "pivots", "joins"})
 _JOIN_CLAUSES = frozenset({"this", "on", "using", "side", "kind", "method", "match_condition"})
 
 
@@ -41,13 +44,17 @@ class QueryReader:
                 self._join(exp.Join(), first.this, scope)
             for join in query.args.get("joins") or []:
                 self._join(join, join.this, scope)
+            for lateral in query.args.get("laterals") or []:
+                self._join(exp.Join(), lateral, scope)
             return SelectReader(query, scope, self.read).read()
         if isinstance(query, exp.SetOperation):
             refuse_other_clauses(query, _SET_CLAUSES)
             result = _combine(query, self.read(query.left, scope), self.read(query.right, scope))
         elif isinstance(query, exp.Subquery):
-            refuse_other_clauses(query, _MODIFIERS | {"this", "alias"})
+            refuse_other_clauses(query, _MODIFIERS | {"this", "alias", "pivots"})
             result = self.read(query.this, scope)
+        elif isinstance(query, exp.Pivot):
+            result = pivoted(query, self._source(query.this, scope), self.read)
         elif isinstance(query, exp.Values):
             flow = flow_of(
                 exp.Tuple(expressions=query.copy().expressions), scope, "select", self.read
@@ -76,11 +83,20 @@ class QueryReader:
             anchor = anchor.left
         result, earlier = self.read(anchor, scope).renamed(names), None
         while result != earlier:  # flows only grow, so this ends
-            inner = Scope(scope.outer, {**scope.ctes, cte.alias.casefold(): result})
+            # Each step could move a value on again, so moves are not followed.
+            fields = tuple(Field(name, mixed(flow)) for name, flow in result.fields)
+            step = replace(result, fields=fields, keys=frozenset())
+            inner = Scope(scope.outer, {**scope.ctes, cte.alias.casefold(): step})
             result, earlier = self.read(body, inner).renamed(names), result
         return result
 
     def _source(self, node: exp.Expr, scope: Scope) -> Relation:
+        relation = self._plain_source(node, scope)
+        for pivot in node.args.get("pivots") or []:
+            relation = pivoted(pivot, relation, self.read).renamed(pivot.alias_column_names)
+        return relation
+
+    def _plain_source(self, node: exp.Expr, scope: Scope) -> Relation:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             refuse_other_clauses(node, _TABLE_CLAUSES)
             cte = None if node.db else scope.ctes.get(node.name.casefold())
@@ -88,36 +104,62 @@ class QueryReader:
         inner = node.this if isinstance(node, exp.Lateral) else node
         if isinstance(inner, exp.Subquery | exp.Values):
             return self.read(inner, scope).renamed(node.alias_column_names)
-        if not isinstance(node, exp.Table | exp.Unnest | exp.Lateral) or node.args.get("pivots"):
+        if not isinstance(node, exp.Table | exp.Unnest | exp.Lateral):
             raise NotUnderstoodError(f"{node.key.upper()} in FROM is not understood")
         # A table function: its arguments decide both its rows and its values.
-        flow = flow_of(node, scope, "expand", self.read)
+        arguments = (part for part in node.iter_expressions() if part.arg_key != "pivots")
+        flow = merged(flow_of(argument, scope, "expand", self.read) for argument in arguments)
         fields = tuple(Field(name.casefold(), flow) for name in node.alias_column_names)
-        return Relation(fields, rows=flow, unlisted=None if fields else lambda _: flow)
+        return Relation(
+            fields, rows=flow, unlisted=None if fields and node.alias else lambda _: flow
+        )
 
     def _join(self, join: exp.Join, node: exp.Expr, scope: Scope) -> None:
         refuse_other_clauses(join, _JOIN_CLAUSES)
+        if node.args.get("joins"):
+            raise NotUnderstoodError("a join in brackets is not understood")
         right = self._source(node, scope)
-        keys = [(key.name.casefold(), line_of(key)) for key in join.args.get("using") or []]
+        alias = (node.args.get("pivots") or [node])[
+            -1
+        ].alias_or_name.casefold() or node.alias_or_name.casefold()
+        shared = {key.name.casefold(): line_of(key) for key in join.args.get("using") or []}
         if join.method == "NATURAL":
-            shared = {f.name for f in scope.star()} & {f.name for f in right.all_fields()}
-            keys = [(name, line_of(node)) for name in shared]
-        right_scope = Scope()
-        right_scope.add("", right)
-        for name, line in keys:
-            scope.rows |= used(scope.resolve([name]) | right_scope.resolve([name]), "join", line)
-        before = (list(scope.sources), list(scope.fields))
-        scope.add(node.alias_or_name, right)
+            names = {f.name for f in scope.star()} & {f.name for f in right.all_fields()}
+            shared = dict.fromkeys(names, line_of(node))
+        both = replace(scope, sources=list(scope.sources), fields=list(scope.fields))
+        both.add(alias, right)
+        matching = right.rows | merged(
+            used(both.resolve([name]) | _column_of(right, name), "join", line)
+            for name, line in shared.items()
+        )
         for clause in ("on", "match_condition"):
             if condition := join.args.get(clause):
-                scope.rows |= flow_of(condition, scope, "join", self.read)
-        scope.rows |= right.rows
+                matching |= flow_of(condition, both, "join", self.read)
         scope.order |= right.order
         if join.kind in ("SEMI", "ANTI"):
-            scope.sources, scope.fields = before
-        elif keys:
-            names = dict(keys)
-            scope.fields = before[1] + [f for f in right.fields if f.name not in names]
+            scope.rows |= matching
+            return
+        if join.side == "LEFT" and matches_one_row(join, alias, right, set(shared)):
+            # Each row stays as it is. All that decides its match goes to the columns brought in.
+            right = _with_flow(right, matching)
+        else:
+            scope.rows |= matching
+            scope.keys = frozenset() if scope.sources else right.keys
+        scope.add(alias, right, hidden=shared)
+
+
+def _column_of(relation: Relation, name: str) -> Flow:
+    scope = Scope()
+    scope.add("", relation)
+    return scope.resolve([name])
+
+
+def _with_flow(relation: Relation, flow: Flow) -> Relation:
+    unlisted = relation.unlisted
+    return Relation(
+        tuple(Field(name, own | flow) for name, own in relation.fields),
+        unlisted=(lambda name: unlisted(name) | flow) if unlisted else None,
+    )
 
 
 def _combine(operation: exp.SetOperation, left: Relation, right: Relation) -> Relation:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from drift_watch.exposure.logic import Flow, Mention, Use
+from drift_watch.exposure.logic import Flow, Keys, Mention, Use
 
 NOTHING: Flow = frozenset()
 
@@ -27,6 +27,7 @@ class Relation:
     order: Flow = NOTHING  # matters only to what takes the first rows, or keeps their order
     # Set if it may have more columns than `fields`: gives the flow of one by its name.
     unlisted: Callable[[str], Flow] | None = None
+    keys: Keys = frozenset()
 
     def all_fields(self) -> tuple[Field, ...]:
         if self.unlisted:
@@ -40,7 +41,7 @@ class Relation:
         if len(names) > len(fields):
             raise NotUnderstoodError("it names more columns than its query has")
         head = (Field(n.casefold(), f.flow) for n, f in zip(names, fields, strict=False))
-        return replace(self, fields=(*head, *fields[len(names) :]))
+        return replace(self, fields=(*head, *fields[len(names) :]), keys=frozenset())
 
 
 def merged(flows: Iterable[Flow]) -> Flow:
@@ -50,8 +51,13 @@ def merged(flows: Iterable[Flow]) -> Flow:
 def used(flow: Flow, use: Use, line: int) -> Flow:
     """The flow after a use on `line`. Selecting a value keeps the line of what made it."""
     if use == "select":
-        return frozenset(m if m.line else Mention(m.input, use, line) for m in flow)
+        return frozenset(m if m.line else m._replace(line=line) for m in flow)
     return frozenset(m if m.use == "read" else Mention(m.input, use, line or m.line) for m in flow)
+
+
+def mixed(flow: Flow) -> Flow:
+    """The flow into a value that is more than the input's own move."""
+    return frozenset(m._replace(move=None) if m.move else m for m in flow)
 
 
 def line_of(node: exp.Expr) -> int:

@@ -1,11 +1,11 @@
 """Name resolution: which column a name in a SELECT stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from drift_watch.exposure.logic import Flow
+from drift_watch.exposure.logic import Flow, Keys
 from drift_watch.exposure.sql.relation import NOTHING, Field, NotUnderstoodError, Relation, merged
 
 
@@ -21,10 +21,14 @@ class Scope:
     aliases_compete: bool = False
     rows: Flow = NOTHING
     order: Flow = NOTHING
+    keys: Keys = frozenset()  # of the first table, while no join has repeated its rows
+    has_moves: bool = False
 
-    def add(self, alias: str, relation: Relation) -> None:
+    def add(self, alias: str, relation: Relation, hidden: Collection[str] = ()) -> None:
+        """`hidden` names the columns of USING, which a star gives only once."""
         self.sources.append((alias.casefold(), relation))
-        self.fields += relation.fields
+        self.fields += [f for f in relation.fields if f.name not in hidden]
+        self.has_moves |= any(mention.move for f in relation.fields for mention in f.flow)
 
     def star(self, table: str = "") -> Sequence[Field]:
         if not table:

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from drift_watch.exposure.logic import Flow, Use
 from drift_watch.exposure.sql.expressions import ReadQuery, aggregates, flow_of, row_multipliers
+from drift_watch.exposure.sql.keys import ONE_ROW, keys_of, output_named_by
 from drift_watch.exposure.sql.relation import (
     NOTHING,
     Field,
@@ -36,16 +37,19 @@ class SelectReader:
         rows = scope.rows | self._clause("where", "filter")
         scope.aliases_compete = True
         fields = tuple(field for field, _ in self._outputs)
-        keys = self._group_keys()
-        if keys is not None:
-            rows |= keys
+        grouped = self._group_keys()
+        keys = keys_of(select, scope, self._outputs, self._grouped_outputs())
+        if grouped is not None:
+            rows |= grouped
         elif self._gives_one_row():  # what changed the rows now changes the values
             fields, rows = tuple(Field(name, flow | rows) for name, flow in fields), NOTHING
+            keys = ONE_ROW
         rows |= self._clause("having", "filter") | self._clause("qualify", "filter")
         for projection in select.expressions:
             for call in row_multipliers(projection):
                 rows |= scope.rows | self._flow(call, "expand")
-        return self._finish(Relation(fields, rows | self._distinct(), scope.order))
+                keys = frozenset()
+        return self._finish(Relation(fields, rows | self._distinct(), scope.order, keys=keys))
 
     def read_modifiers(self, result: Relation) -> Relation:
         """ORDER BY and LIMIT on a query in brackets, or on a set operation."""
@@ -118,6 +122,16 @@ class SelectReader:
             else:
                 flows.append(self._key(term, "group"))
         return merged(flows)
+
+    def _grouped_outputs(self) -> list[str] | None:
+        group = self._select.args.get("group")
+        if not group or group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+            return None
+        if group.args.get("all"):
+            mixes = [o for _, o in self._outputs if aggregates(o) and not _is_measure(o)]
+            return None if mixes else [f.name for f, o in self._outputs if not _is_measure(o)]
+        names = [output_named_by(term, self._scope, self._outputs) for term in group.expressions]
+        return list(filter(None, names)) if names and all(names) else None
 
     def _distinct(self) -> Flow:
         distinct = self._select.args.get("distinct")

@@ -85,3 +85,25 @@ orders.id join, orders.customer_id join, orders.fee filter;
 delete from target where id > 0;
 insert into target (id) select id from orders where status = 'paid';
 orders.id select, orders.status filter;
+
+# title: UNPIVOT invents no source column
+select sum(v) as total from (select id, amount, fee from orders) unpivot (v for kind in (amount, fee));
+orders.amount aggregate, orders.fee aggregate;
+
+# title: PIVOT groups by what it does not name
+pivot (select customer_id, status, fee from orders) on status in ('paid', 'open') using sum(fee);
+orders.customer_id group, orders.status group, orders.fee aggregate;
+
+# title: a left join to a group's key changes only the columns that it brings in
+select c.region from customers c
+left join (select customer_id, sum(fee) as fees from orders where status = 'paid' group by 1) o
+on o.customer_id = c.id;
+customers.region select;
+
+# title: a left join to anything else can repeat rows
+select c.region from customers c left join orders o on o.customer_id = c.id;
+customers.region select, customers.id join, orders.customer_id join;
+
+# title: a list comprehension's variable is no column
+select [x + fee for x in [id]] as plus from orders;
+orders.id select, orders.fee select;

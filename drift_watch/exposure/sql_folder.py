@@ -1,0 +1,104 @@
+"""A graph from a folder of one SELECT to a file, and its sources' CREATE TABLE statements."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from graphlib import CycleError
+from pathlib import Path
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from drift_watch.decoding import decode
+from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.logic import Code
+from drift_watch.exposure.sql.model import MAX_SQL_CHARACTERS, tables_named_in
+
+DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery", "databricks", "redshift")
+_MAX_SCHEMA_BYTES = 20_000_000
+
+
+def read_folder(folder: Path, schema: Path, dialect: str) -> Graph:
+    if dialect not in DIALECTS:
+        raise DriftWatchError(f"--dialect: {unknown('dialect', dialect, DIALECTS)}")
+    files = sorted(
+        path for path in folder.rglob("*") if path.suffix.lower() == ".sql" and path.is_file()
+    )
+    files = [path for path in files if path.resolve() != schema.resolve()]
+    if not files:
+        raise DriftWatchError(f"{folder}: there is no .sql file in it.")
+    models: dict[str, Path] = {}
+    for path in files:
+        if (first := models.setdefault(path.stem.casefold(), path)) != path:
+            raise DriftWatchError(f"{first} and {path} would be the same model. Rename one.")
+    sources = [
+        replace(node, name=".".join(node.table)) if node.name.casefold() in models else node
+        for node in _sources(schema, dialect)
+    ]
+    sources = [node for node in sources if node.name.casefold() not in models]  # a dump has both
+    by_table: dict[str, list[str]] = {name: [path.stem] for name, path in models.items()}
+    for source in sources:
+        by_table.setdefault(source.table[-1].casefold(), []).append(source.name)
+    nodes = list(sources)
+    for path in files:
+        code = Code("sql", _text(path, 4 * MAX_SQL_CHARACTERS), path.relative_to(folder).as_posix())
+        named = tables_named_in(code.text, dialect)
+        parents = sorted(
+            {name for table in named for name in by_table.get(table, ())} - {path.stem}
+        )
+        nodes.append(
+            Node(path.stem, tuple(parents), (path.stem,), partial(_given, code), is_whole=True)
+        )
+    try:
+        return Graph(nodes)
+    except CycleError as error:
+        raise DriftWatchError(
+            f"{folder}: these models read each other: {' -> '.join(error.args[1])}."
+        ) from None
+
+
+def _given(code: Code) -> Code:
+    return code
+
+
+def _sources(schema: Path, dialect: str) -> Iterator[Node]:
+    try:
+        statements = sqlglot.parse(_text(schema, _MAX_SCHEMA_BYTES), read=dialect)
+    except (SqlglotError, RecursionError) as error:
+        line = (
+            f", line {error.errors[0]['line']}"
+            if isinstance(error, ParseError) and error.errors
+            else ""
+        )
+        raise DriftWatchError(f"{schema}{line}: this does not parse as {dialect} SQL.") from None
+    tables = [
+        s.this
+        for s in statements
+        if isinstance(s, exp.Create) and isinstance(s.this, exp.Schema) and s.kind == "TABLE"
+    ]
+    if not tables:
+        raise DriftWatchError(f"{schema}: it has no CREATE TABLE statement that lists columns.")
+    bare = [table.this.name.casefold() for table in tables]
+    for table in tables:
+        parts = tuple(part.name for part in table.this.parts)
+        columns = [column for column in table.expressions if isinstance(column, exp.ColumnDef)]
+        yield Node(
+            name=parts[-1] if bare.count(parts[-1].casefold()) == 1 else ".".join(parts),
+            table=parts,
+            columns=tuple(column.name for column in columns),
+            types={c.name.casefold(): c.kind.sql("duckdb") for c in columns if c.kind},
+            is_external=True,
+        )
+
+
+def _text(path: Path, most_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(most_bytes + 1)
+    except OSError as error:
+        raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(raw) > most_bytes:
+        raise DriftWatchError(f"{path}: larger than the limit of {most_bytes:,} bytes.")
+    return decode(raw)
