@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import duckdb
 
@@ -16,9 +17,10 @@ _PLAIN = (s.BOOLEAN, s.INTEGER, s.LONG_INTEGER)
 _TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
 _NUMBERS_AS_TIMES = (s.COMPACT_DATE, s.EPOCH_SECONDS, s.EPOCH_MILLISECONDS, s.SPREADSHEET_DAYS)
 _WRITTEN_DATES = (s.DAY_FIRST, s.MONTH_FIRST, s.NAMED_MONTH)
-_SPACE = "' \t\u00a0'"
+_TRIMMED = f"nullif(trim(translate({{}}, '{s.WIDE}', '{s.NARROW}'), ' \t\u00a0'), '')"
+_NUMBERS = count()
 _GLANCE = 200  # values to try a spelling on before it is tried on all
-_MOSTLY = 0.8
+_MOSTLY = 0.5  # of the distinct values
 
 
 @dataclass(frozen=True)
@@ -43,21 +45,20 @@ class TextColumn:
         self.is_text = heading in options.text
         self._is_hidden = heading in options.hidden
         self._options = options
-        self._table = table
         self.raw = column
-        wide = f"select 1 from {table} where regexp_matches({column}, '[{s.WIDE}]') limit 1"
-        if connection.execute(wide).fetchall():
-            column = f"translate({column}, '{s.WIDE}', '{s.NARROW}')"
-        self._trimmed = f"nullif(trim({column}, {_SPACE}), '')"
+        # All is decided from the distinct values, which are often few.
+        self._values = f"values_{next(_NUMBERS)}"
+        distinct = f"(select distinct {column} as raw from {table} where {column} is not null)"
         blanks = ", ".join(map(literal, (*s.BLANKS, *map(str.lower, options.nulls))))
-        self._value = (
-            f"(case when lower({self._trimmed}) not in ({blanks}) then {self._trimmed} end)"
+        self._cleaned = f"(case when lower({_TRIMMED}) not in ({blanks}) then {_TRIMMED} end)"
+        cleaned = self._cleaned.replace("{}", "raw")
+        connection.execute(
+            f"create temp table {self._values} as select raw, {cleaned} as v from {distinct}"
         )
-        self._values = (
-            f"(select distinct {self._value} as v from {table} where {self._value} is not null)"
+        glance = (
+            f"select v from {self._values} where v is not null order by hash(v) limit {_GLANCE}"
         )
-        first = f"select {self._value} from {table} where {self._value} is not null limit {_GLANCE}"
-        self._glance = [value for (value,) in connection.execute(first).fetchall()]
+        self._glance = [value for (value,) in connection.execute(glance).fetchall()]
 
     @property
     def is_empty(self) -> bool:
@@ -130,15 +131,14 @@ class TextColumn:
             self._options.notify(f"{self.place}: years of two digits are taken as 1969 to 2068.")
         if spelling is s.SPREADSHEET_DAYS:
             self._options.notify(f"{self.place}: its numbers are read as a spreadsheet's dates.")
-        blanks = f"select distinct {self._trimmed} from {self._table}"
-        blanks += f" where {self._value} is null order by 1"
-        if found := [
-            repr(blank) for (blank,) in self._connection.execute(blanks).fetchall() if blank
-        ]:
+        changed = f"select trim(raw), v from {self._values} where v is distinct from raw"
+        blanks = f"select distinct blank from ({changed}) t(blank) where v is null order by 1"
+        if found := [repr(b) for (b,) in self._connection.execute(blanks).fetchall() if b.strip()]:
             self._options.notify(f"{self.place}: {' and '.join(found)} is read as null.")
-        if spelling in _WRITTEN_DATES and not self._example("contains(v, ':')"):
-            return f"{spelling.sql(self._value)}::date"
-        return spelling.sql(self._value)
+        is_date = spelling in _WRITTEN_DATES and not self._example("contains(v, ':')")
+        is_clean = not self._connection.execute(f"{changed} limit 1").fetchall()
+        value = self.raw if is_clean else self._cleaned.replace("{}", self.raw)
+        return spelling.sql(value) + "::date" * is_date
 
     def odd_one_out(self) -> str | None:
         """A value that keeps a column of numbers or times from being read as such."""
@@ -161,7 +161,7 @@ class TextColumn:
 
     def _example(self, condition: str) -> str | None:
         [(found,)] = self._connection.execute(
-            f"select min(v) from {self._values} where {condition}"
+            f"select min(v) from {self._values} where v is not null and ({condition})"
         ).fetchall()
         return None if found is None else str(found)
 

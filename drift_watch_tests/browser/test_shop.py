@@ -98,7 +98,8 @@ def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
         page.set_viewport_size({"width": 1400, "height": 1650})
         page.goto("/locations/shop/asset-groups/shop")
         expect(page.get_by_text("orders_curated").last).to_be_visible(timeout=60_000)
-        page.wait_for_timeout(5000)  # for the graph's live data
+        expect(page.get_by_text("Passed").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("Loading")).to_have_count(0, timeout=60_000)
         page.screenshot(path=pictures / f"{name}.png")
 
     wait_for_badges(page, ["orders_raw"], "SUCCEEDED")
