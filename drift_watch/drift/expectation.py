@@ -59,8 +59,8 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         past = window(np.abs(errors), _ERROR_RUNS)
         typical = past.median()
         tail = _TAIL * past.largest(past.count // _TAIL_SKIP)
-        if signal.metric == "rows":  # sales and outages are events; they must not hide the next
-            tail = tail * (past.count < _SHORT_HISTORY)
+        # In a total, such as a row count, one sale or outage must not hide the next.
+        tail = tail * ((signal.rows > 1) | (past.count < _SHORT_HISTORY))
         usual = np.fmax(_SPREADS * 1.4826 * typical, tail)
         margin = np.fmax(usual * smallness * (1 + 2 / np.maximum(past.count, 1)), floor)
         # A count that never varies is a machine's, and a machine takes no holidays.

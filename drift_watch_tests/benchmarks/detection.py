@@ -83,7 +83,7 @@ def main():
         flights = Path(folder, "flights.parquet")
         cost = scan(flights)
         is_flagged = date(2013, 2, 8) in {day for day, _ in drift_watch(flights)}
-    print(f"scan of flights: {cost.seconds:.1f} s, {cost.megabytes:.0f} MB")
+    print(f"scan of flights: {cost.seconds:.1f} s")
     print(f"8 February is flagged: {is_flagged}")
 
 

@@ -53,6 +53,7 @@ def test_the_eur_release_is_traced_to_the_published_report(shop):
         "revenue_daily",
         "fraud_features",
     }
+    assert {recheck["comparison"]["result"] for recheck in eur["rechecks"]} == {"failed"}
     [loss] = [finding for finding in eur["findings"] if finding["metric"] == "rows"]
     assert (loss["table"], round(loss["observed"] / loss["expected"], 2)) == (
         "orders_curated",
