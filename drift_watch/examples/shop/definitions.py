@@ -75,7 +75,7 @@ EXAMPLE = Example(
     ),
     prologue=tuple(
         Chapter("Past fraud features", "features", str(day))
-        for day in feeds.days(until=feeds.SALE_DAY)[-42:]
+        for day in feeds.days(until=feeds.SALE_DAY)[-70:]
     ),
 )
 
