@@ -1,6 +1,20 @@
 """Text as editors save it."""
 
 import codecs
+from pathlib import Path
+
+from drift_watch.errors import DriftWatchError
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(most_bytes + 1)
+    except OSError as error:
+        raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(raw) > most_bytes:
+        raise DriftWatchError(f"{path}: larger than the limit of {most_bytes:,} bytes.")
+    return decode(raw)
 
 
 def decode(raw: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from drift_watch.decoding import decode
+from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError
 
 MAX_BYTES = 2_000_000
@@ -25,7 +25,7 @@ class Document:
 
 
 def read_yaml(path: Path) -> Document:
-    text = _decoded(path)
+    text = read_text(path, MAX_BYTES)
     try:
         _refuse_deep_nesting(path, text)
         root = yaml.compose(text, Loader=yaml.SafeLoader)
@@ -41,17 +41,6 @@ def read_yaml(path: Path) -> Document:
         raise DriftWatchError(f"{path}: this is not a text file. Save it as UTF-8.") from None
     builder = _Builder(path)
     return Document(builder.build(root, ()) if root else {}, builder.lines)
-
-
-def _decoded(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(raw) > MAX_BYTES:
-        raise DriftWatchError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes.")
-    return decode(raw)
 
 
 def _refuse_deep_nesting(path: Path, text: str) -> None:

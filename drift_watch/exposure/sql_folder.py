@@ -10,7 +10,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
-from drift_watch.decoding import decode
+from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.graph import Graph, Node
 from drift_watch.exposure.logic import Code
@@ -43,7 +43,9 @@ def read_folder(folder: Path, schema: Path, dialect: str) -> Graph:
         by_table.setdefault(source.table[-1].casefold(), []).append(source.name)
     nodes = list(sources)
     for path in files:
-        code = Code("sql", _text(path, 4 * MAX_SQL_CHARACTERS), path.relative_to(folder).as_posix())
+        code = Code(
+            "sql", read_text(path, 4 * MAX_SQL_CHARACTERS), path.relative_to(folder).as_posix()
+        )
         named = tables_named_in(code.text, dialect)
         parents = sorted(
             {name for table in named for name in by_table.get(table, ())} - {path.stem}
@@ -65,7 +67,7 @@ def _given(code: Code) -> Code:
 
 def _sources(schema: Path, dialect: str) -> Iterator[Node]:
     try:
-        statements = sqlglot.parse(_text(schema, _MAX_SCHEMA_BYTES), read=dialect)
+        statements = sqlglot.parse(read_text(schema, _MAX_SCHEMA_BYTES), read=dialect)
     except (SqlglotError, RecursionError) as error:
         line = (
             f", line {error.errors[0]['line']}"
@@ -91,14 +93,3 @@ def _sources(schema: Path, dialect: str) -> Iterator[Node]:
             types={c.name.casefold(): c.kind.sql("duckdb") for c in columns if c.kind},
             is_external=True,
         )
-
-
-def _text(path: Path, most_bytes: int) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(most_bytes + 1)
-    except OSError as error:
-        raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(raw) > most_bytes:
-        raise DriftWatchError(f"{path}: larger than the limit of {most_bytes:,} bytes.")
-    return decode(raw)
