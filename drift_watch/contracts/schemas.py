@@ -9,15 +9,13 @@ from typing import Any, get_args
 
 from drift_watch.contracts.constraints import Found, of_options, of_quality
 from drift_watch.contracts.model import ITEM, Field, NotEnforced, Rule, RuleKind, Schema
+from drift_watch.contracts.sensitivity import is_sensitive
 from drift_watch.contracts.values import canonical
 from drift_watch.errors import unknown
 from drift_watch.periods import known_zone
 from drift_watch.yaml_file import BOOLEANS, Origin, Place
 
 Json = dict[str, Any]
-
-_NOT_SENSITIVE = ("public", "internal", "open", "none", "unclassified")
-_SENSITIVE_TAGS = {"pii", "phi", "sensitive"}
 
 
 def custom_properties(element: Json) -> Json:
@@ -66,9 +64,8 @@ class SchemaReader:
         )
 
     def _field(self, element: Json, place: Place, *, is_needed: bool) -> Field:
-        level = element.get("classification", "").lower()
-        is_tagged = bool(_SENSITIVE_TAGS & {tag.lower() for tag in element.get("tags", ())})
         is_nested = "properties" in element or "items" in element
+        inside = self.schema(element, place) if is_nested else None
         described = (each for each in element.get("enum", ()) if "description" in each)
         return Field(
             name=str(element["name"]),
@@ -80,9 +77,9 @@ class SchemaReader:
             meaning=_words(element.get("description", "")),
             value_meanings={str(each["value"]): _words(each["description"]) for each in described},
             reworded_from=tuple(map(_words, _listed(element, "rewordedFrom"))),
-            is_sensitive=is_tagged or (level not in _NOT_SENSITIVE if level else None),
+            is_sensitive=is_sensitive(element),
             timezone=element.get("logicalTypeOptions", {}).get("defaultTimezone"),
-            inside=self.schema(element, place) if is_nested else None,
+            inside=inside,
         )
 
     def _of_field(self, field: Field, element: Json, place: Place) -> Iterator[Found]:
