@@ -26,6 +26,7 @@ def as_json(
             "evidence": evidence,
             "through": found.through,
             "reason": found.reason,
+            "rests_on": found.rests_on,
             "after_effects": found.after_effects,
         }
 
@@ -67,6 +68,8 @@ def _label(model: Node, verdict: ModelVerdict) -> Text:
     if model.is_report and verdict.verdict != "clear":
         owners = f" of {', '.join(model.owners)}" if model.owners else ""
         label.append(printable(f" (a report{owners})"), "magenta")
+    if verdict.caveat:
+        label.append(printable(f"\n{verdict.caveat}"), "yellow")
     for quote in verdict.quotes[:3]:
         label.append("\n" + printable(f"{quote.use}, {quote.place}: "), "dim")
         label.append(printable(quote.text))

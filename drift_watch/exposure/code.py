@@ -47,6 +47,7 @@ class Sql(Code):
     merged_on: tuple[str, ...] = ()
     filtered_on: tuple[tuple[str, str], ...] = ()  # ...parents' columns that do...
     added: tuple[str, ...] = ()  # ...and columns that the loading adds.
+    functions: tuple[str, ...] = ()  # users' own that read no table, each as schema.name
 
     @property
     def branches(self) -> list[str]:

@@ -34,6 +34,7 @@ class Node:
     is_report: bool = False
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
     is_external: bool = False  # built by something that may not tell us
+    infers_parents: bool = False  # from the names in its SQL, as nobody has declared them
 
     def meaning_of(self, column: str) -> str | None:
         wanted = column.casefold()

@@ -27,6 +27,8 @@ Use = Literal[
 ]
 
 
+# Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
+READER_VERSION = 2
 DECLARED = " (declared)"  # ends the name of a file that has no lines to quote
 
 
@@ -122,6 +124,7 @@ class Unreadable:
 
     reason: str
     mend: str = "Write that part another way, or declare the columns that it uses."
+    may_read_any_table: bool = False  # as through a view or a function, and not only its parents
 
 
 class Reach(Record):

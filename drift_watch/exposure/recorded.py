@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from drift_watch.exposure.code import Code
-from drift_watch.exposure.logic import Input, Quote, Reach, Span, Unreadable
+from drift_watch.exposure.logic import READER_VERSION, Input, Quote, Reach, Span, Unreadable
 
 ANY_OTHER = "drift_watch_any_other"  # stands for each column that the code does not name
+OUTDATED = Unreadable(
+    "its code was read by an earlier release of drift-watch",
+    "Upgrade drift-watch in its code location.",
+)
 
 
 class Entry(NamedTuple):
@@ -24,12 +28,22 @@ class Recorded(Code):
 
     uses: dict[str, dict[str, Entry | Unreadable]]
     columns: tuple[str, ...] | None = None
+    reader_version: int = 1
 
     def entry(self, drifting: Input) -> Entry | Unreadable:
+        if self.reader_version < READER_VERSION:
+            return OUTDATED
         known, column = self.uses.get(drifting.table), drifting.column or ""
         if known is None:
-            return Unreadable(f"its use of {drifting.table} was not recorded")
+            return self.unseen_input or Unreadable(f"its use of {drifting.table} was not recorded")
         return known[column] if column in known else for_column(known[ANY_OTHER], column)
+
+    @property
+    def unseen_input(self) -> Unreadable | None:
+        entries = (known[ANY_OTHER] for known in self.uses.values())
+        return next(
+            (e for e in entries if isinstance(e, Unreadable) and e.may_read_any_table), None
+        )
 
     def holds(self, quote: Quote) -> bool:
         return True  # it was checked against the source when it was recorded

@@ -16,9 +16,9 @@ from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.code import MAX_CHARACTERS, Sql
 from drift_watch.exposure.graph import Graph, Node, given
-from drift_watch.exposure.sql.tables import tables_named_in
+from drift_watch.exposure.sql.tables import may_be_one, tables_named_in
 
-_NAMES = TypeAdapter(list[str])
+_NAMES = TypeAdapter(list[tuple[str, ...]])
 _MAX_SCHEMA_BYTES = 20_000_000
 
 
@@ -52,9 +52,9 @@ def over_tables(
             read_text(path, 4 * MAX_CHARACTERS), path.relative_to(folder).as_posix(), dialect
         )
         nodes.append(Node(path.stem, (), (path.stem,), given(code), is_whole=True))
-    by_table: dict[str, list[str]] = {}
+    by_table: dict[str, list[Node]] = {}
     for node in nodes:
-        by_table.setdefault(node.table[-1].casefold(), []).append(node.name)
+        by_table.setdefault(node.table[-1].casefold(), []).append(node)
     nodes = [_with_parents(node, by_table, cache) for node in nodes]
     try:
         return Graph(nodes)
@@ -64,16 +64,21 @@ def over_tables(
         ) from None
 
 
-def _with_parents(node: Node, by_table: Mapping[str, list[str]], cache: Cache) -> Node:
+def _with_parents(node: Node, by_table: Mapping[str, list[Node]], cache: Cache) -> Node:
     code = node.code()
     if not isinstance(code, Sql):
         return node
     work = partial(tables_named_in, code.text, code.dialect)
     named = cache.recall(f"tables of {node.name}", (code.text, code.dialect), work, _NAMES)
-    for prefix in [table[:-1] for table in named if table.endswith("*")]:
-        named += [table for table in by_table if table.startswith(prefix)]
-    parents = {name for table in named for name in by_table.get(table, ())} - {node.name}
-    return replace(node, parents=tuple(sorted(parents)))
+    for name in [name for name in named if name[-1].endswith("*")]:
+        named += [(*name[:-1], table) for table in by_table if table.startswith(name[-1][:-1])]
+    parents = {
+        parent.name
+        for name in named
+        for parent in by_table.get(name[-1], ())
+        if may_be_one(name, parent.table)
+    }
+    return replace(node, parents=tuple(sorted(parents - {node.name})), infers_parents=True)
 
 
 def _sources(schema: Path, dialect: str) -> Iterator[Node]:

@@ -1,17 +1,27 @@
 """The worker: reads one dependent model, and offers the lines that may show its exposure."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, get_args
 
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.code import Code, Declared, Python, Sql
 from drift_watch.exposure.declared import read_declared
 from drift_watch.exposure.graph import Graph
-from drift_watch.exposure.logic import EVERYTHING, Input, Logic, Quote, Reach, Span, Unreadable, Use
+from drift_watch.exposure.logic import (
+    EVERYTHING,
+    READER_VERSION,
+    Input,
+    Logic,
+    Quote,
+    Reach,
+    Span,
+    Unreadable,
+    Use,
+)
 from drift_watch.exposure.packed import PACKED, pack, unpack
 from drift_watch.exposure.python.asset import names_within, read_python, reading_line
-from drift_watch.exposure.recorded import ANY_OTHER, Entry, Recorded, for_column
+from drift_watch.exposure.recorded import ANY_OTHER, OUTDATED, Entry, Recorded, for_column
 from drift_watch.exposure.sql.model import read_sql
 from drift_watch.exposure.sql.tables import Parent
 
@@ -82,7 +92,27 @@ class Worker:
             entries = ((name, entry(parent, name)) for name in names)
             special = {name: e for name, e in entries if e != for_column(other, name)}
             uses[parent] = special | {"": entry(parent, ""), ANY_OTHER: other}
-        return Recorded("", code.file, uses, self.columns_of(model))
+        return Recorded("", code.file, uses, self.columns_of(model), READER_VERSION)
+
+    def graph_below(self, origin: str) -> Graph:
+        """The graph, with `origin` as a parent of each model that may read it unseen.
+
+        A model that reads an unknown view is not spared just because its parents are clear.
+        """
+        graph = self._graph
+        inferred = {node.name for node in graph if node.infers_parents}
+        models = (graph.descendants(origin) | inferred) - graph.ancestors(origin) - {origin}
+        unseen = {
+            model
+            for model in models - set(graph.dependants(origin))
+            if isinstance(logic := self._summary(model).logic, Unreadable)
+            and logic.may_read_any_table
+        }
+        if not unseen:
+            return graph
+        return Graph(
+            replace(n, parents=(*n.parents, origin)) if n.name in unseen else n for n in graph
+        )
 
     def code_of(self, model: str) -> Code | None:
         return self._summary(model).code
@@ -181,6 +211,10 @@ class Worker:
         except Exception as error:  # noqa: BLE001 - code that would not run can trip any parser
             return Unreadable(f"its code cannot be read ({type(error).__name__})")
         if isinstance(code, Recorded):
+            if code.reader_version < READER_VERSION:
+                return OUTDATED
+            if unseen := code.unseen_input:
+                return unseen
             return Logic({}, frozenset(), frozenset(code.uses), code.columns)
         assert isinstance(code, Declared)
         return read_declared(code, parents)

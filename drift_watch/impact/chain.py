@@ -6,7 +6,7 @@ from functools import cache
 from drift_watch.exposure.code import Python, Sql
 from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.logic import Unreadable
-from drift_watch.exposure.sql.query import EPHEMERAL
+from drift_watch.exposure.sql.known import EPHEMERAL
 from drift_watch.exposure.sql.tables import Parent
 from drift_watch.impact.parameters import Partitions
 from drift_watch.impact.result import NotMeasuredError

@@ -11,8 +11,9 @@ from sqlglot import exp
 
 from drift_watch.exposure.code import MAX_CHARACTERS
 from drift_watch.exposure.sql.model import failures_explained, only_query
+from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.relation import NotUnderstoodError
-from drift_watch.exposure.sql.tables import Parent, Tables, is_cte, parsed
+from drift_watch.exposure.sql.tables import Parent, Tables, is_cte
 from drift_watch.impact.chance import why_not_repeatable
 from drift_watch.impact.parameters import Partitions, for_each, read_unbounded
 from drift_watch.impact.result import NotMeasuredError

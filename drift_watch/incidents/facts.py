@@ -67,6 +67,11 @@ class ModelVerdict(Record):
     reason: str | None = None  # why it is assumed, or clear though it uses the column
     span: Span = Span()  # how far a drifted row reaches into its other periods
     persists: bool = False  # it keeps drifted rows when it is built again
+    rests_on: str | None = None  # the assumed model above it, but for which it might be clear
+
+    @property
+    def caveat(self) -> str | None:
+        return self.rests_on and f"This rests on {self.rests_on}, which is only assumed exposed."
 
     @property
     def after_effects(self) -> list[str]:
@@ -93,6 +98,7 @@ class Trace(Record):
     locations: tuple[str, ...] = ()  # the code locations that it could see
     silent_locations: tuple[str, ...] = ()
     false_quotes: tuple[Quote, ...] = ()
+    reader_version: int = 1
 
     @property
     def affected(self) -> list[str]:

@@ -149,7 +149,9 @@ class _Replay:
         """The drifted stretches of time that a build of `name` would read."""
         seen = {} if seen is None else seen
         node, windows = self._graph[name], []
-        for parent in node.parents:
+        through = self._incident.trace.verdicts[name].through
+        # It may read the origin through a view or a function, without depending on it.
+        for parent in (*node.parents, *([through] if through == self._incident.table else [])):
             if parent not in seen:
                 seen[parent] = self._held(parent, at, seen)
             # A partition mapping is the user's word for it, and outranks what the code suggests.

@@ -36,6 +36,7 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         ],
         "rounds": trace.rounds,
         "verdicts": {name: model.verdict for name, model in trace.verdicts.items()},
+        "rests_on": {name: m.rests_on for name, m in trace.verdicts.items() if m.rests_on},
         "evidence": {
             name: [quote.as_json() for quote in model.quotes]
             for name, model in trace.verdicts.items()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from drift_watch.exposure.graph import Graph
-from drift_watch.exposure.logic import EVERYTHING, Input, Quote, Reach
+from drift_watch.exposure.logic import EVERYTHING, READER_VERSION, Input, Quote, Reach
 from drift_watch.incidents.facts import ModelVerdict, Trace, Verdict
 from drift_watch.incidents.leads import Lead, Leads
 from drift_watch.records import Record
@@ -40,6 +40,7 @@ class _Hearing:
     leads: list[Lead] = field(default_factory=list)
     decisions: list[DecisionRecord] = field(default_factory=list)
     false_quotes: list[Quote] = field(default_factory=list)
+    found: list[ModelVerdict] = field(default_factory=list)  # for each input
 
 
 class Walk:
@@ -52,6 +53,9 @@ class Walk:
         self._origin = origin
         self._drift = drift
         self._reach = {origin: reach}
+        # By model: the part of its reach that rests on no assumption, and what the rest rests on.
+        self._proved = {origin: reach}
+        self._assumptions: dict[str, str] = {}
         self._judged: set[tuple[str, Input]] = set()
         self._verdicts: dict[str, ModelVerdict] = {}
         self._hearings: list[_Hearing] = []
@@ -72,6 +76,11 @@ class Walk:
             model, verdict = hearing.model, hearing.verdict
             self._judged.update((model, drifting) for drifting in hearing.inputs)
             self.decisions += hearing.decisions
+            for found in hearing.found:
+                if assumption := model if found.verdict == "assumed" else found.rests_on:
+                    self._assumptions.setdefault(model, assumption)
+                else:
+                    self._proved[model] = self._proved.get(model, Reach()) | found.reach
             if verdict and hearing.inputs:
                 self._verdicts[model] = verdict
                 if verdict.reach != self._reach.get(model, Reach()):
@@ -109,6 +118,7 @@ class Walk:
                 sorted(self._graph.descendants(self._origin) - unchecked - verdicts.keys())
             ),
             false_quotes=tuple(quote for h in self._hearings for quote in h.false_quotes),
+            reader_version=READER_VERSION,
         )
 
     def record(self, decisions: Sequence[int]) -> WalkRecord:
@@ -148,8 +158,15 @@ class Walk:
             hearing.leads.append(lead := self._leads.find(hearing.model, drifting))
             found = self._judge(hearing, lead)
             persists = found.verdict != "clear" and self._graph[hearing.model].keeps_history
-            update = {"through": drifting.table, "persists": persists}
-            hearing.verdict = _graver(known, found.model_copy(update=update))
+            is_seen = found.verdict in ("exposed", "carries")
+            rests_on = self._assumption_behind(drifting) if is_seen else None
+            update = {"through": drifting.table, "persists": persists, "rests_on": rests_on}
+            hearing.found.append(found.model_copy(update=update))
+            hearing.verdict = _graver(known, hearing.found[-1])
+
+    def _assumption_behind(self, drifting: Input) -> str | None:
+        is_proved = self._proved.get(drifting.table, Reach()).includes(drifting.column)
+        return None if is_proved else self._assumptions.get(drifting.table)
 
     def _judge(self, hearing: _Hearing, lead: Lead) -> ModelVerdict:
         for candidate in lead.candidates:
@@ -198,7 +215,9 @@ def _graver(known: ModelVerdict | None, new: ModelVerdict) -> ModelVerdict:
     """Over several inputs a model takes the gravest verdict, and passes on what any reaches."""
     if known is None:
         return new
-    first, second = sorted((known, new), key=lambda model: _GRAVEST_FIRST.index(model.verdict))
+    first, second = sorted(
+        (known, new), key=lambda model: (_GRAVEST_FIRST.index(model.verdict), bool(model.rests_on))
+    )
     quotes = first.quotes + second.quotes if first.verdict == second.verdict else first.quotes
     update = {"reach": known.reach | new.reach, "quotes": tuple(dict.fromkeys(quotes))}
     reason = first.reason or (second.reason if first.verdict == second.verdict else None)

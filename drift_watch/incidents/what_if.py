@@ -54,7 +54,8 @@ class WhatIf:
         return self.walk(table, Reach(columns=(column,), moves=moves))
 
     def walk(self, table: str, reach: Reach) -> Trace:
-        walk = Walk(self.graph, WorkersLeads(self._worker), self._tree, table, reach, table)
+        graph = self._worker.graph_below(table)
+        walk = Walk(graph, WorkersLeads(self._worker), self._tree, table, reach, table)
         while not walk.is_over:
             walk.gather_evidence()
             walk.decide_another_round()

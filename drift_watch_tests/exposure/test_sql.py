@@ -34,6 +34,8 @@ def cases(file):
 def worker_for(text, dialect="duckdb"):
     tables = [Node(name, table=(name,), columns=columns) for name, columns in SCHEMA.items()]
     parents = tuple(name for name in SCHEMA if name in text.lower())
+    if "unknown" in text:
+        tables, parents = [*tables, Node("unknown", table=("unknown",))], (*parents, "unknown")
     model = Node("model", parents, code=lambda: Sql(text, "model", dialect))
     return Worker(Graph([*tables, model]), {})
 

@@ -52,7 +52,7 @@ def test_a_no_at_evidence_hands_the_drift_to_the_model_behind():
     result = walk(
         {
             "staged": ("orders", "select id, currency as code from orders"),
-            "joined": ("staged", "select id from staged join rates on rates.c = code"),
+            "joined": ("staged", "select id from staged join (select 1 as c) on c = code"),
             "reader": ("joined", "select count(*) as n\nfrom joined"),
             "ids": ("staged", "select id from staged"),
             "behind_ids": ("ids", "from ids"),

@@ -74,7 +74,7 @@ class Element(Part):
 
 
 class Resource(Part):
-    """A model, seed, snapshot, source, exposure, metric or semantic model."""
+    """A model, seed, snapshot, source, function, exposure, metric or semantic model."""
 
     name: str
     resource_type: str = ""
@@ -144,6 +144,7 @@ class Manifest(Part):
     exposures: dict[str, Resource] = Field(default_factory=dict)
     metrics: dict[str, Resource] = Field(default_factory=dict)
     semantic_models: dict[str, Resource] = Field(default_factory=dict)
+    functions: dict[str, Resource] = Field(default_factory=dict)
     groups: dict[str, Group] = Field(default_factory=dict)
     macros: dict[str, Macro]
 

@@ -13,7 +13,7 @@ from jinja2 import TemplateError, nodes
 from drift_watch.exposure.dbt.artifacts import Resource
 from drift_watch.exposure.dbt.templates import UNKNOWN_VARIABLE, Templates
 from drift_watch.exposure.logic import Unreadable
-from drift_watch.exposure.sql.query import EPHEMERAL
+from drift_watch.exposure.sql.known import EPHEMERAL
 
 _ANYTHING = "\0"  # stands for text that is not known
 _NEEDS_DBT = Unreadable(

@@ -23,7 +23,8 @@ def hard_coded_parents(resources: Mapping[str, Resource], dialect: str) -> dict[
             table = _folded(re.sub('["`]', "", name).split("."))
             named = by_table.get(table, set()) - {unique_id, *resource.depends_on.nodes}
             named = named and named - _pasted_in(resource, resources)
-            if named and table[-1] in tables_named_in(sql, dialect):  # and not in a comment
+            # It may have been in a comment.
+            if named and any(table[-1] == each[-1] for each in tables_named_in(sql, dialect)):
                 upstream = [p for p in sorted(named) if not _feeds(unique_id, p, resources, found)]
                 found.setdefault(unique_id, []).extend(upstream)
     return found

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from drift_watch.exposure.dbt.artifacts import Resource
-from drift_watch.exposure.sql.query import EPHEMERAL
+from drift_watch.exposure.sql.known import EPHEMERAL
 
 BUILT = ("model", "seed", "snapshot")
 

@@ -13,6 +13,12 @@ from drift_watch.exposure.dbt.loading import added_columns, hooks_of, merged_on
 from drift_watch.exposure.dbt.metrics import uses_of_metric
 from drift_watch.exposure.dbt.names import BUILT, aliases_of, names_of, table_of
 from drift_watch.exposure.dbt.templates import Templates
+from drift_watch.exposure.dbt.unseen import (
+    functions_behind,
+    name_in_sql,
+    reads_no_table,
+    unseen_in_templates,
+)
 from drift_watch.exposure.graph import Node
 from drift_watch.exposure.logic import Unreadable
 from drift_watch.exposure.sql.tables import words_of
@@ -49,7 +55,7 @@ class DbtProject:
         built = {i: r for i, r in manifest.nodes.items() if r.resource_type in BUILT}
         self.resources = built | manifest.sources | manifest.exposures | manifest.metrics
         self.names = names_of(self.resources) | dict(names or {})
-        self._hard_coded = hard_coded_parents(self.resources, dialect)
+        self._hard_coded = hard_coded_parents(self.resources | manifest.functions, dialect)
         self._templates = Templates(manifest, self._catalog, variables)
 
     def nodes(self) -> list[Node]:
@@ -111,6 +117,8 @@ class DbtProject:
         if not resource.is_built_by_code:
             mend = "List them in its meta, under drift_watch: uses."
             return Unreadable("the columns that it shows are not known", mend)
+        if unseen := self._unseen_input(unique_id):
+            return unseen
         written = Code(_plain(resource.raw_code), path)
         if resource.language == "python":
             entry = next((n for n, s in enumerate(written.lines, 1) if "def model(" in s), 1)
@@ -128,13 +136,28 @@ class DbtProject:
             is_all_it_runs=not (runs_queries or has_hooks),
             filtered_on=self._filtered_on(unique_id, runs_queries),
             added=added_columns(resource),
+            functions=tuple(map(name_in_sql, self._functions(resource))),
         )
+
+    def _functions(self, resource: Resource) -> list[Resource]:
+        functions = self._manifest.functions
+        return [functions[unique_id] for unique_id in functions_behind(resource, functions)]
+
+    def _unseen_input(self, unique_id: str) -> Unreadable | None:
+        resource = self.resources[unique_id]
+        functions = self._functions(resource)
+        for function in functions:
+            if not reads_no_table(function, self._dialect, list(map(name_in_sql, functions))):
+                reason = f"it calls the dbt function {function.name}, which may read a table"
+                return Unreadable(reason, may_read_any_table=True)
+        tables = [table_of(self.resources[i]) for i in (unique_id, *self._parents(unique_id))]
+        return unseen_in_templates(resource, self._templates, self._dialect, tables)
 
     def _filtered_on(self, unique_id: str, runs_queries: bool) -> tuple[tuple[str, str], ...]:
         """Columns that are not in its SQL, but in a microbatch's filter or a template's query."""
         resource, pairs = self.resources[unique_id], []
-        queried = self._templates.words_in_queries(resource) if runs_queries else set()
-        queried |= words_of(" ".join(hooks_of(resource, self._templates)))
+        queries = self._templates.queries(resource) if runs_queries else []
+        queried = words_of(" ".join([*queries, *hooks_of(resource, self._templates)]))
         for parent in self._parents(unique_id):
             time = self.resources[parent].config.event_time
             is_by_batch = resource.config.incremental_strategy == "microbatch"
@@ -152,11 +175,14 @@ class DbtProject:
 
     def _parents(self, unique_id: str) -> list[str]:
         resource = self.resources[unique_id]
-        declared = [p for p in resource.depends_on.nodes if p in self.resources and p != unique_id]
+        declared = list(resource.depends_on.nodes)
+        for function in functions_behind(resource, self._manifest.functions):
+            declared += self._manifest.functions[function].depends_on.nodes
+            declared += self._hard_coded.get(function, ())
         if resource.resource_type == "metric":
-            through = uses_of_metric(self._manifest, resource) or {}
-            declared += [parent for parent in through if parent in self.resources]
-        return [*declared, *self._hard_coded.get(unique_id, ())]
+            declared += uses_of_metric(self._manifest, resource) or {}
+        declared += self._hard_coded.get(unique_id, ())
+        return [parent for parent in declared if parent in self.resources and parent != unique_id]
 
     def _uses(self, unique_id: str) -> dict[str, tuple[str, ...]] | Unreadable | None:
         resource = self.resources[unique_id]

@@ -13,8 +13,7 @@ from jinja2 import StrictUndefined, TemplateError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from drift_watch.exposure.dbt.artifacts import Catalog, Macro, Manifest, Resource
-from drift_watch.exposure.sql.query import EPHEMERAL
-from drift_watch.exposure.sql.tables import words_of
+from drift_watch.exposure.sql.known import EPHEMERAL
 
 _ASK_IF_INCREMENTAL = ("is_incremental", "load_relation", "should_full_refresh", "FULL_REFRESH")
 UNKNOWN_VARIABLE = "drift_watch_variable"
@@ -82,13 +81,31 @@ class Templates:
             found |= fresh
         return " ".join([text, *(macros[unique_id].macro_sql for unique_id in sorted(found))])
 
-    def words_in_queries(self, model: Resource) -> set[str]:
-        """Those of the strings that it gives to such macros, or keeps in variables."""
+    def queries(self, model: Resource) -> list[str]:
+        """The strings that it, or a macro of its project, gives to such macros or keeps."""
+        macros, own = (
+            self._manifest.macros,
+            (model.package_name, self._manifest.metadata.project_name),
+        )
+        called, pending = set[str](), list(model.depends_on.macros)
+        while pending:
+            unique_id = pending.pop()
+            if (
+                unique_id in macros
+                and unique_id not in called
+                and macros[unique_id].package_name in own
+            ):
+                called.add(unique_id)
+                pending += macros[unique_id].depends_on.macros
+        texts = (model.raw_code, *(macros[unique_id].macro_sql for unique_id in sorted(called)))
+        return [string for text in texts for string in self._strings_for_queries(text)]
+
+    def _strings_for_queries(self, text: str) -> list[str]:
         querying = {"run_query", *(self._manifest.macros[i].name for i in self._querying_macros)}
         try:
-            template = self._jinja.parse(model.raw_code)
+            template = self._jinja.parse(text)
         except (TemplateError, RecursionError):
-            return words_of(model.raw_code)
+            return [text]
         holders: list[nodes.Node] = list(
             template.find_all((nodes.AssignBlock, nodes.CallBlock, nodes.Assign))
         )
@@ -100,9 +117,7 @@ class Templates:
         parts = (
             part for node in holders for part in node.find_all((nodes.Const, nodes.TemplateData))
         )
-        return words_of(
-            " ".join(str(getattr(part, "value", getattr(part, "data", ""))) for part in parts)
-        )
+        return [str(getattr(part, "value", getattr(part, "data", ""))) for part in parts]
 
     @cached_property
     def _querying_macros(self) -> set[str]:

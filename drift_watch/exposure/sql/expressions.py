@@ -7,6 +7,8 @@ from contextlib import suppress
 from sqlglot import exp
 
 from drift_watch.exposure.logic import Flow, Use
+from drift_watch.exposure.sql.functions import TABLE_FUNCTIONS, name_of
+from drift_watch.exposure.sql.known import unknown_function
 from drift_watch.exposure.sql.moves import moved_by, sole_column
 from drift_watch.exposure.sql.relation import (
     Field,
@@ -23,18 +25,10 @@ ReadQuery = Callable[[exp.Expr, Scope], Relation]
 
 _ORDER_BLIND = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.CountIf)
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
-_SET_RETURNING_NAMES = (
-    "_elements",
-    "_elements_text",
-    "_each",
-    "_each_text",
-    "_to_table",
-    "_object_keys",
-    "_subscripts",
-    "regexp_matches",
-    "unlist",
-    "stack",
-)
+# In a select list, the others of these names give one value.
+_SET_RETURNING_NAMES = TABLE_FUNCTIONS - {"flatten", "generate_series", "range", "repeat"} | {
+    "unlist"
+}
 
 
 def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Flow:
@@ -69,15 +63,13 @@ def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Fl
         elif isinstance(node, exp.Columns):
             fields = tuple(chosen_by(node, scope))
             flows.append(used(merged(f.flow for f in fields), use, line_of(node)))
-        elif isinstance(node, exp.Dot) and (receiver := _receiver_of(node, scope)):
+        elif isinstance(node, exp.Dot) and (receiver := _receiver_of(node, scope)) is not None:
             flows.append(used(receiver, use, line_of(node)))
             pending.append((node.expression, use))
         elif isinstance(node, exp.Var | exp.Literal) and _is_unit(node):
             flows.append(
                 used(merged(scope.lookup(node.name.casefold())), use, line_of(node.parent or node))
             )
-        elif _is_indirect(node):
-            raise NotUnderstoodError(f"{node.sql()} is not understood")
         elif isinstance(node, exp.Window):
             flows.append(scope.order)
             pending += _window_parts(node, scope, use)
@@ -106,28 +98,26 @@ def chosen_by(columns: exp.Columns, scope: Scope) -> list[Field]:
     raise NotUnderstoodError(f"{columns.sql()} is not understood")
 
 
-def _receiver_of(call: exp.Dot, scope: Scope) -> Flow:
-    """In `note.upper()` the first part is a column, and in `finance.rate()` a schema."""
-    parts = list(call.this.flatten()) if isinstance(call.this, exp.Dot) else [call.this]
+def _receiver_of(dot: exp.Dot, scope: Scope) -> Flow | None:
+    """In DuckDB's `note.upper()` the first part is a column, and in `finance.round()` a schema."""
+    parts = list(dot.this.flatten()) if isinstance(dot.this, exp.Dot) else [dot.this]
     parts = [part.unnest() for part in parts]
-    if isinstance(call.expression, exp.Func) and all(isinstance(p, exp.Identifier) for p in parts):
-        with suppress(NotUnderstoodError):
-            return scope.resolve([part.name for part in parts])
-    return frozenset()
+    call = dot.expression.find(exp.Func)
+    if not (call and all(isinstance(part, exp.Identifier) for part in parts)):
+        return None
+    names = [part.name for part in parts]
+    try:
+        return scope.resolve(names)
+    except NotUnderstoodError:
+        if call.meta.get("needs_receiver"):
+            raise unknown_function(".".join([*names, call.name])) from None
+        return None
 
 
 def _is_unit(node: exp.Expr) -> bool:
     """Where a unit of time belongs, sqlglot takes a column's name for one."""
     is_there = node.arg_key == "unit" or isinstance(node.parent, exp.Extract)
     return is_there and not is_keyword(node.name)
-
-
-def _is_indirect(node: exp.Expr) -> bool:
-    """A column that goes by its position, or by a name in a string."""
-    if isinstance(node, exp.Parameter):
-        return bool(node.this.is_int) and node.root().meta.get("dialect") == "snowflake"
-    is_by_name = isinstance(node, exp.Anonymous) and node.name.lower() == "identifier"
-    return is_by_name or node.key in ("positionalcolumn", "dynamicidentifier")
 
 
 def _changes(star: exp.Star) -> list[exp.Expr]:
@@ -193,6 +183,5 @@ def row_multipliers(root: exp.Expr) -> list[exp.Expr]:
     return [
         node
         for node in _own_nodes(root)
-        if isinstance(node, _SET_RETURNING)
-        or (isinstance(node, exp.Anonymous) and node.name.lower().endswith(_SET_RETURNING_NAMES))
+        if isinstance(node, _SET_RETURNING) or name_of(node) in _SET_RETURNING_NAMES
     ]

@@ -11,11 +11,17 @@ from sqlglot.errors import ParseError, SqlglotError
 from drift_watch.exposure.code import MAX_CHARACTERS, Sql
 from drift_watch.exposure.logic import Input, Logic, Unreadable
 from drift_watch.exposure.sql.loading import as_loaded
+from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.query import QueryReader
 from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, Relation, by_name, merged
 from drift_watch.exposure.sql.scope import Scope
-from drift_watch.exposure.sql.tables import Parent, Tables, parsed
+from drift_watch.exposure.sql.tables import Parent, Tables
 from drift_watch.exposure.sql.trailing import span_of
+
+_OF_STORING = {
+    *("this", "expression", "with_", "kind", "replace", "exists", "properties", "hint"),
+    *("by_name", "overwrite", "partition", "no_schema_binding"),
+}
 
 
 def read_sql(
@@ -40,22 +46,21 @@ def read_sql(
 def _read_branch(
     text: str, itself: Parent, code: Sql, parents: Sequence[Parent], only: Input | None
 ) -> Logic:
-    tables = Tables(parents, only, itself)
+    tables = Tables(parents, only, itself, schemas_may_differ=code.template is not None)
     with failures_explained():
         statement = only_query(parsed(text, code.dialect))
         result = result_of(
             statement,
-            QueryReader(tables, code.dialect),
+            QueryReader(tables, code.dialect, code.functions),
             Scope(follows_moves=bool(only and only.moves)),
             itself.columns,
         )
     # Columns that a function or a pivot makes are unknown too, but they hold nothing unseen.
     fields = result.all_fields() if tables.lacks_columns else result.fields
-    is_all_seen = code.is_all_it_runs and not tables.names_others
     return Logic(
         by_name({name: flow} for name, flow in fields),
         result.rows | (result.unlisted("") if result.unlisted else NOTHING),
-        frozenset(tables.named | {parent.name for parent in parents if is_all_seen}),
+        frozenset(tables.named | {parent.name for parent in parents if code.is_all_it_runs}),
         None if result.unlisted else tuple(name for name, _ in fields),
         result.keys,
         span_of(statement),
@@ -89,7 +94,7 @@ def failures_explained() -> Iterator[None]:
 def is_housekeeping(statement: exp.Expr) -> bool:
     """What an idempotent load needs beside its query."""
     kinds = (exp.Delete, exp.Drop, exp.Create, exp.Transaction, exp.Commit, exp.Semicolon)
-    reads = statement.find(exp.Query) or statement.args.get("using")
+    reads = statement.find(exp.Query) or any(map(statement.args.get, ("using", "clone")))
     return isinstance(statement, (*kinds, exp.TruncateTable, exp.Set, exp.Use)) and not reads
 
 
@@ -108,13 +113,13 @@ def result_of(
 ) -> Relation:
     """What a query gives, or what CREATE or INSERT stores."""
     if not isinstance(statement, exp.Create | exp.Insert):
+        reader.check(statement)
         return reader.read(statement, scope)
-    if (
-        statement.expression is None
-        or statement.args.get("conflict")
-        or statement.args.get("alternative")
-    ):
+    clauses = {clause for clause, value in statement.args.items() if value}
+    if statement.expression is None or not clauses <= _OF_STORING:
         raise NotUnderstoodError(f"this form of {statement.key.upper()} is not understood")
+    for part in filter(None, (statement.args.get("with_"), statement.expression)):
+        reader.check(part)
     result = reader.read(statement.expression, reader.with_ctes(statement, scope))
     if isinstance(statement.this, exp.Schema):
         return result.renamed([column.name for column in statement.this.expressions])

@@ -1,5 +1,6 @@
 """Whole queries: CTEs, set operations, and the tables and joins of a FROM clause."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from sqlglot import exp
@@ -7,6 +8,7 @@ from sqlglot import exp
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.sql.expressions import flow_of
 from drift_watch.exposure.sql.keys import matches_one_row
+from drift_watch.exposure.sql.known import EPHEMERAL, refuse_the_unknown
 from drift_watch.exposure.sql.pivots import pivoted
 from drift_watch.exposure.sql.relation import (
     Field,
@@ -16,37 +18,28 @@ from drift_watch.exposure.sql.relation import (
     line_of,
     merged,
     mixed,
-    refuse_other_clauses,
     used,
 )
 from drift_watch.exposure.sql.scope import Scope
-from drift_watch.exposure.sql.select import ORDERINGS, SelectReader
+from drift_watch.exposure.sql.select import SelectReader
 from drift_watch.exposure.sql.spelling import spelling
-from drift_watch.exposure.sql.tables import Tables, words_of
-
-EPHEMERAL = "__dbt__cte__"  # dbt pastes in an ephemeral model as a CTE, but it is a parent to us
-
-_MODIFIERS = frozenset({"with_", "limit", "offset", *ORDERINGS})
-_SELECT_CLAUSES = _MODIFIERS | {
-    *("expressions", "from_", "joins", "where", "group", "having"),
-    *("qualify", "distinct", "windows", "hint", "laterals", "kind", "sample", "locks"),
-}
-_SET_CLAUSES = _MODIFIERS | {"this", "expression", "distinct", "by_name"}
-_TABLE_CLAUSES = frozenset(
-    {"this", "db", "catalog", "alias", "pivots", "joins", "sample", "version", "when", "only"}
-)
-_JOIN_CLAUSES = frozenset({"this", "on", "using", "side", "kind", "method", "match_condition"})
+from drift_watch.exposure.sql.tables import Tables
 
 
 class QueryReader:
-    def __init__(self, tables: Tables, dialect: str) -> None:
+    def __init__(self, tables: Tables, dialect: str, functions: Collection[str] = ()) -> None:
+        """`functions` are users' own that are known to read no table."""
         self._tables = tables
         self._dialect = dialect
+        self._functions = functions
+
+    def check(self, query: exp.Expr) -> None:
+        """Call it on a whole query before reading that, as `read` passes over what is unknown."""
+        refuse_the_unknown(query, self._dialect, self._tables.columns, self._functions)
 
     def read(self, query: exp.Expr, outer: Scope) -> Relation:
         scope = self.with_ctes(query, outer)
         if isinstance(query, exp.Select):
-            refuse_other_clauses(query, _SELECT_CLAUSES)
             if first := query.args.get("from_"):
                 self._join(exp.Join(), first.this, scope)
             for join in query.args.get("joins") or []:
@@ -55,10 +48,8 @@ class QueryReader:
                 self._join(exp.Join(), lateral, scope)
             return SelectReader(query, scope, self.read).read()
         if isinstance(query, exp.SetOperation):
-            refuse_other_clauses(query, _SET_CLAUSES)
             result = _combine(query, self.read(query.left, scope), self.read(query.right, scope))
         elif isinstance(query, exp.Subquery):
-            refuse_other_clauses(query, _MODIFIERS | {"this", "alias", "pivots", "sample", "joins"})
             result = self.read(query.this, scope)
         elif isinstance(query, exp.Pivot):
             result = pivoted(query, self._source(query.this, scope), self.read)
@@ -76,7 +67,6 @@ class QueryReader:
         ctes = dict(outer.ctes)
         clause = query.args.get("with_")
         for cte in clause.expressions if clause else []:
-            refuse_other_clauses(cte, frozenset({"this", "alias", "materialized"}))
             name = spelling(cte.args["alias"].this, self._dialect)
             if not name.lower().startswith(EPHEMERAL):
                 # Snowflake needs no RECURSIVE.
@@ -117,7 +107,6 @@ class QueryReader:
                     scope.resolve([part.name for part in node.parts]), "expand", line_of(node)
                 )
                 return Relation((Field(_alias_of(node), flow),), flow, unlisted=lambda _: flow)
-            refuse_other_clauses(node, _TABLE_CLAUSES)
             cte = None if node.db else scope.ctes.get(spelling(node.this, self._dialect))
             relation = (cte or self._tables.read(node)).renamed(node.alias_column_names)
             return self._sampled(node, relation, scope)
@@ -127,9 +116,6 @@ class QueryReader:
         if not isinstance(node, exp.Table | exp.Unnest | exp.Lateral | exp.TableFromRows):
             raise NotUnderstoodError(f"{node.key.upper()} in FROM is not understood")
         # A table function: its arguments decide both its rows and its values.
-        texts = (word for text in node.find_all(exp.Literal) for word in words_of(text.name))
-        if node.find(exp.Anonymous) or any(self._tables.matching([word]) for word in texts):
-            self._tables.names_others = True  # it may read a table
         arguments = (p for p in node.iter_expressions() if p.arg_key not in ("pivots", "joins"))
         flow = merged(flow_of(argument, scope, "expand", self.read) for argument in arguments)
         fields = tuple(Field(name.casefold(), flow) for name in node.alias_column_names)
@@ -152,7 +138,6 @@ class QueryReader:
         return scope
 
     def _join(self, join: exp.Join, node: exp.Expr, scope: Scope, alone: bool = False) -> None:
-        refuse_other_clauses(join, _JOIN_CLAUSES)
         alias = _alias_of(node)
         inner = node if node.args.get("joins") and not alone else _tables_in_brackets(node)
         named: list[tuple[str, Relation]] = []

@@ -21,6 +21,14 @@ class NotUnderstoodError(Exception):
         return Unreadable(*self.args)
 
 
+class UnseenInputError(NotUnderstoodError):
+    """It uses a relation or a function whose definition we do not have."""
+
+    @property
+    def unreadable(self) -> Unreadable:
+        return replace(super().unreadable, may_read_any_table=True)
+
+
 class Field(NamedTuple):
     name: str  # in lower case
     flow: Flow
@@ -81,9 +89,3 @@ def line_of(node: exp.Expr) -> int:
     if isinstance(node, exp.Column) and (line := node.this.meta.get("line")):
         return int(line)
     return next((int(part.meta["line"]) for part in node.dfs() if "line" in part.meta), 0)
-
-
-def refuse_other_clauses(node: exp.Expr, understood: frozenset[str]) -> None:
-    for clause, value in node.args.items():
-        if value and clause not in understood:
-            raise NotUnderstoodError(f"{clause.strip('_').upper()} is not understood")

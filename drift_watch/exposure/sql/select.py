@@ -23,13 +23,11 @@ from drift_watch.exposure.sql.relation import (
     Relation,
     line_of,
     merged,
-    refuse_other_clauses,
     used,
 )
 from drift_watch.exposure.sql.scope import Scope
 
-ORDERINGS = ("order", "sort", "cluster", "distribute")
-_STAR_CLAUSES = frozenset({"except_", "replace", "rename"})
+_ORDERINGS = ("order", "sort", "cluster", "distribute")
 
 
 class SelectReader:
@@ -90,7 +88,7 @@ class SelectReader:
     def _finish(self, result: Relation) -> Relation:
         arguments = self._select.args
         order = result.order
-        for ordering in filter(None, map(arguments.get, ORDERINGS)):
+        for ordering in filter(None, map(arguments.get, _ORDERINGS)):
             terms = (t.this if isinstance(t, exp.Ordered) else t for t in ordering.expressions)
             order |= merged(self._key(term, "rank") for term in terms)
         distinct = arguments.get("distinct")
@@ -130,7 +128,6 @@ class SelectReader:
 
     def _expand(self, projection: exp.Expr) -> list[Field]:
         star = projection.this if isinstance(projection, exp.Column) else projection
-        refuse_other_clauses(star, _STAR_CLAUSES)
         table = projection.table if isinstance(projection, exp.Column) else ""
         source, line = self._scope.star(table), -line_of(projection)
         fields = list(source.fields)

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
-import sqlglot
 from sqlglot import exp
 
 from drift_watch.exposure.code import MAX_CHARACTERS
 from drift_watch.exposure.logic import Flow, Input, Keys, Mention
-from drift_watch.exposure.sql.relation import Field, Relation, line_of
+from drift_watch.exposure.sql.parsing import parsed
+from drift_watch.exposure.sql.relation import Field, Relation, UnseenInputError, line_of
 from drift_watch.exposure.sql.spelling import spelling
+
+HOLE = "drift_watch_unknown"  # in SQL that Python puts together, a part known only when it runs
+_DEFAULT_SCHEMAS = ("main", "public")
 
 
 class Parent(NamedTuple):
@@ -23,22 +25,54 @@ class Parent(NamedTuple):
 
 class Tables:
     def __init__(
-        self, parents: Sequence[Parent], only: Input | None = None, itself: Parent | None = None
+        self,
+        parents: Sequence[Parent],
+        only: Input | None = None,
+        itself: Parent | None = None,
+        *,
+        schemas_may_differ: bool = False,
     ) -> None:
-        """With `only`, no other column is followed, and that one only as far as its moves count."""
+        """With `only`, no other column is followed, and that one only as far as its moves count.
+
+        Schemas may differ from the parents' in SQL that dbt compiled for another target.
+        """
+        self._schemas_may_differ = schemas_may_differ
+        self._written_as: dict[str, Sequence[str]] = {}  # by parent
         self._itself = itself
         self._parents = [*parents, itself] if itself else parents
         self._only = only
         self.named: set[str] = set()
-        self.names_others = False  # than the parents
         self.lacks_columns = False  # of some table that it names
 
+    @property
+    def columns(self) -> set[str]:
+        return {column.casefold() for parent in self._parents for column in parent.columns or ()}
+
     def read(self, table: exp.Table) -> Relation:
-        return self.relation(self.matching([part.name for part in table.parts]), line_of(table))
+        name = [part.name for part in table.parts]
+        name = name[-1:] if any(HOLE in part for part in name[:-1]) else name
+        if not (parents := [p for p in self.matching(name) if self._is_meant(p, name)]):
+            raise UnseenInputError(
+                f"it reads {'.'.join(name)}, which is not one of its parents and may be a view"
+                " of any table",
+                "Make that a source, model or asset that it depends on, or declare the columns"
+                " that it uses.",
+            )
+        return self.relation(parents, line_of(table))
+
+    def _is_meant(self, parent: Parent, name: Sequence[str]) -> bool:
+        """A namesake in another schema is another relation, and so is one of two namesakes."""
+        if not (self._schemas_may_differ or may_be_one(name, parent.table)):
+            return False
+        full = name if len(name) > 1 else parent.table
+        first = self._written_as.setdefault(parent.name, full)
+        shorter, longer = sorted((first, full), key=len)
+        if len(shorter) == 1 < len(longer):
+            return longer[-2].casefold() in _DEFAULT_SCHEMAS
+        return may_be_one(shorter, longer)
 
     def relation(self, parents: Sequence[Parent], line: int) -> Relation:
         self.named.update(parent.name for parent in parents)
-        self.names_others |= not parents
         rows = frozenset(Mention(Input(parent.name, None), "read", line) for parent in parents)
 
         def flow(column: str) -> Flow:
@@ -77,22 +111,30 @@ class Tables:
         return [parent for parent in found if parent is not self._itself] or found
 
 
-def tables_named_in(sql: str, dialect: str) -> list[str]:
-    """In lower case, without schemas. Where the SQL is not plain, every word may be one."""
+def may_be_one(name: Sequence[str], table: Sequence[str]) -> bool:
+    """Whether two names of a table agree in the schema and the database, where both have them."""
+    ours, theirs = ([part.casefold() for part in parts[:-1]] for parts in (name, table))
+    if len(ours) == 1 and theirs == [*ours, "main"]:  # DuckDB's database.table
+        return True
+    return all(a == b for a, b in zip(ours[::-1], theirs[::-1], strict=False))
+
+
+def tables_named_in(sql: str, dialect: str) -> list[tuple[str, ...]]:
+    """The parts of each name, in lower case. Where the SQL is not plain, every word may be one."""
     try:
         statements = parsed(sql, dialect) if len(sql) <= MAX_CHARACTERS else []
     except Exception:  # noqa: BLE001 - sqlglot raises more than its own errors
         statements = []
     if not statements or any(isinstance(s, exp.Command) for s in statements) or "{" * 2 in sql:
-        return sorted(words_of(sql))
-    names: set[str] = set()
+        return [(word,) for word in sorted(words_of(sql))]
+    names: set[tuple[str, ...]] = set()
     for statement in filter(None, statements):
         for table in statement.find_all(exp.Table, exp.TableFromRows):
             if not (isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)):
-                texts = (part.name for part in table.find_all(exp.Literal))
-                names.update(*map(words_of, texts))  # as in identifier('orders')
+                texts = " ".join(part.name for part in table.find_all(exp.Literal))
+                names.update((word,) for word in words_of(texts))  # as in identifier('orders')
             elif not is_cte(table, dialect):
-                names.add(table.name.casefold())
+                names.add(tuple(part.name.casefold() for part in table.parts))
     return sorted(names)
 
 
@@ -115,12 +157,3 @@ def is_cte(table: exp.Table, dialect: str) -> bool:
                     return True
         node = node.parent
     return False
-
-
-@lru_cache(maxsize=4096)
-def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
-    """Shared between callers: copy a statement before changing it."""
-    statements = sqlglot.parse(sql, read=dialect)
-    for statement in filter(None, statements):
-        statement.meta["dialect"] = dialect
-    return statements

@@ -155,7 +155,8 @@ def _affected(incident: Incident) -> Iterator[Item]:
         model = incident.trace.verdicts[name]
         rechecks = [recheck for recheck in incident.rechecks if recheck.asset == name]
         lasting = [(Span(text, "faint"),) for text in model.after_effects]
-        details = [*_evidence(model), *lasting, *_rechecks(rechecks)]
+        caveat = [(Span(model.caveat),)] if model.caveat else []
+        details = [*caveat, *_evidence(model), *lasting, *_rechecks(rechecks)]
         copies = [copy for copy in incident.copies if copy.asset == name]
         if not copies:
             details.append((Span("Not built from this data yet; rechecked when it is.", "faint"),))

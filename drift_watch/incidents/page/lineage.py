@@ -72,6 +72,8 @@ def picture_of(incident: Incident) -> Picture:
 
 
 def _caption(incident: Incident, name: str, verdict: str) -> str:
+    if (model := incident.trace.verdicts.get(name)) and model.rests_on:
+        verdict += " (assumed)"
     if any(publication.report == name for publication in incident.publications):
         return f"{verdict} · published"
     return f"{verdict} · report" if name in incident.reports else verdict

@@ -1,0 +1,146 @@
+"""The functions whose result depends on no table but through their arguments.
+
+Any other may be a user's function or macro, and those can read tables.
+"""
+
+from functools import cache
+
+from sqlglot import exp
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Those that may stand in FROM, where they make rows of their arguments.
+TABLE_FUNCTIONS = _names("""
+    explode explode_outer flatten generate_series generate_subscripts generator inline inline_outer
+    json_array_elements json_array_elements_text json_each json_each_text json_object_keys
+    json_populate_record json_populate_recordset json_table json_to_record json_to_recordset
+    json_tree json_tuple jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text
+    jsonb_object_keys jsonb_path_query jsonb_populate_record jsonb_populate_recordset
+    jsonb_to_record jsonb_to_recordset posexplode posexplode_outer range regexp_matches
+    regexp_split_to_table repeat split_to_table stack string_to_table strtok_split_to_table unnest
+    variant_explode variant_explode_outer
+""")
+# The qualifiers under which engines keep functions of their own.
+NAMESPACES = {
+    "duckdb": _names("pg_catalog system.main"),
+    "postgres": _names("pg_catalog"),
+    "redshift": _names("pg_catalog"),
+    "bigquery": _names("aead hll_count keys kll_quantiles net safe"),
+}
+
+# Parts of the grammar that are written like calls, and so are in no engine's list of functions.
+_SYNTAX = _names("""
+    all any array cast coalesce columns cume_dist current_date current_time current_timestamp date
+    dense_rank exists extract first_value greatest grouping grouping_id if ifnull lag last_value
+    lead least localtime localtimestamp nth_value ntile nullif percent_rank percentile_cont
+    percentile_disc rank row row_number some struct try unlist unnest
+""")
+_DUCKDB_READS_STATE = _names("current_setting getenv getvariable")
+POSTGRES = _names("""
+    abs acos acosh age array_agg array_append array_cat array_dims array_fill array_length
+    array_lower array_ndims array_position array_positions array_prepend array_remove array_replace
+    array_to_json array_to_string array_upper ascii asin asinh atan atan2 atanh avg bit_and
+    bit_count bit_length bit_or bit_xor bool_and bool_or btrim cardinality cbrt ceil ceiling
+    char_length character_length chr clock_timestamp concat concat_ws convert_from convert_to corr
+    cos cosh cot count covar_pop covar_samp current_database current_schema date_bin date_part
+    date_trunc daterange decode degrees div encode every exp factorial family floor format gcd
+    gen_random_uuid get_bit get_byte hashtext host initcap int4range int8range isempty isfinite
+    json_agg json_array_length json_build_array json_build_object json_extract_path
+    json_extract_path_text json_object json_object_agg json_strip_nulls json_typeof jsonb_agg
+    jsonb_array_length jsonb_build_array jsonb_build_object jsonb_exists jsonb_extract_path
+    jsonb_extract_path_text jsonb_insert jsonb_object jsonb_object_agg jsonb_path_exists
+    jsonb_path_match jsonb_path_query_array jsonb_path_query_first jsonb_pretty jsonb_set
+    jsonb_strip_nulls jsonb_typeof justify_days justify_hours justify_interval lcm left length ln
+    log log10 lower lower_inc lower_inf lpad ltrim make_date make_interval make_time make_timestamp
+    make_timestamptz masklen max md5 min mod mode network nextval now num_nonnulls num_nulls
+    numrange octet_length pg_typeof pi plainto_tsquery pow power quote_ident quote_literal
+    quote_nullable radians random range_agg regexp_count regexp_instr regexp_like regexp_match
+    regexp_replace regexp_split_to_array regexp_substr regr_avgx regr_avgy regr_count
+    regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy replace reverse right round
+    row_to_json rpad rtrim scale sha224 sha256 sha384 sha512 sign sin sinh split_part sqrt
+    starts_with statement_timestamp stddev stddev_pop stddev_samp string_agg string_to_array strpos
+    substr sum tan tanh timezone to_char to_date to_hex to_json to_jsonb to_number to_timestamp
+    to_tsquery to_tsvector transaction_timestamp translate trim_scale trunc ts_rank tsrange
+    tstzrange upper upper_inc upper_inf var_pop var_samp variance websearch_to_tsquery width_bucket
+""")
+# For the other engines, those that sqlglot has no node for.
+_UNTYPED = {
+    "snowflake": _names("""
+        array_size as_array as_boolean as_char as_date as_decimal as_double as_integer as_number
+        as_object as_varchar conditional_change_event conditional_true_event get hash haversine
+        hex_encode hll_accumulate hll_combine hll_estimate is_boolean is_date is_decimal is_double
+        is_integer is_object is_varchar md5_hex object_delete object_keys object_pick
+        ratio_to_report st_asgeojson st_astext st_aswkt st_contains st_dwithin st_intersects
+        st_within st_x st_y to_geography to_object to_varchar to_xml try_to_geography
+    """),
+    "bigquery": _names("""
+        array_includes bool error ieee_divide json_query_array parse_json range_contains
+        range_end range_overlaps range_start st_area st_asgeojson st_astext st_centroid st_contains
+        st_dwithin st_geogfromgeojson st_geogfromtext st_geogpoint st_geohash st_intersects
+        st_length st_within st_x st_y
+    """),
+    "databricks": _names("""
+        array_repeat array_union bigint bin bround conv crc32 date_part datepart decimal e every
+        expm1 find_in_set forall format_number from_csv from_json hash hypot isnotnull
+        json_array_length json_object_keys log1p make_date make_dt_interval make_timestamp
+        map_concat map_entries map_filter map_values map_zip_with mask mean
+        monotonically_increasing_id now nullifzero percentile_approx pmod printf std
+        timestamp_micros timestamp_millis timestamp_seconds to_csv transform_keys transform_values
+        try_avg try_sum try_to_number try_to_timestamp try_variant_get unix_timestamp url_decode
+        url_encode variant_get weekday window xxhash64 zeroifnull zip_with
+    """),
+    "redshift": POSTGRES
+    | _names("""
+        charindex checksum crc32 date_cmp date_part_year dexp dlog1 dlog10 fnv_hash func_sha1
+        get_array_length is_valid_json is_valid_json_array json_extract_array_element_text
+        json_parse json_serialize months_between ratio_to_report replicate strtol
+    """),
+}
+# sqlglot sorts its nodes for functions into modules. These hold only functions of values...
+_OF_VALUES = ("aggregate", "array", "json", "math", "string", "temporal")
+_BUT_NOT = _names("aiagg aisummarizeagg gapfill secret tofile")
+# ...and these are the functions of values among the rest.
+_OTHER_NODES = _names("""
+    and approxdistinct case cast casttostrtype checkxml coalesce collate collation columns convert
+    currentaccount currentcatalog currentdatabase currentregion currentrole currentschema
+    currentuser currentversion currentwarehouse decodecase equalnull exists float64 getignorecase
+    greatest hashagg hll host if int64 isarray isnullvalue jsoncast jsonvaluearray laxbool
+    laxfloat64 laxint64 laxstring least netfunc normal nullif nvl2 or parseip pow rand randn
+    randstr rangebucket regdomain regexplike safefunc seq1 seq2 seq4 seq8 sessionuser toboolean
+    tovariant try trycast typeof uniform uuid weekstart widthbucket xmlelement xmlget xor zipf
+""")
+
+
+def name_of(call: exp.Expr) -> str | None:
+    """As it was written, in lower case. An operator or a part of the grammar has none."""
+    return call.name.casefold() if isinstance(call, exp.Anonymous) else call.meta.get("written")
+
+
+def is_built_in(call: exp.Expr, dialect: str) -> bool:
+    name = name_of(call)
+    if name in _SYNTAX or name in TABLE_FUNCTIONS:
+        return True
+    # sqlglot takes any engine's name for a built-in, but here `nvl` would be a user's function.
+    if name and dialect in ("duckdb", "postgres"):
+        return name in (_of_duckdb() if dialect == "duckdb" else POSTGRES)
+    if isinstance(call, exp.Anonymous):
+        return name in _UNTYPED.get(dialect, ())
+    if not isinstance(call, exp.Func):  # such as `mod`, which is read as an operator
+        return True
+    is_of_values = type(call).__module__.rpartition(".")[2] in _OF_VALUES
+    return call.key in _OTHER_NODES or (is_of_values and call.key not in _BUT_NOT)
+
+
+@cache
+def _of_duckdb() -> frozenset[str]:
+    import duckdb
+
+    with duckdb.connect(config={"enable_external_access": False}) as db:
+        names = db.execute(
+            "select distinct lower(function_name) from duckdb_functions()"
+            " where function_type in ('scalar', 'aggregate', 'window', 'macro')"
+        ).fetchall()
+    return frozenset(name for (name,) in names) - _DUCKDB_READS_STATE
