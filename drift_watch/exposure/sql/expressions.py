@@ -25,10 +25,8 @@ ReadQuery = Callable[[exp.Expr, Scope], Relation]
 
 _ORDER_BLIND = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.CountIf)
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
-# In a select list, the others of these names give one value.
-_SET_RETURNING_NAMES = TABLE_FUNCTIONS - {"flatten", "generate_series", "range", "repeat"} | {
-    "unlist"
-}
+# In a select list, `range` gives one list.
+_SET_RETURNING_NAMES = {"unlist"}.union(*TABLE_FUNCTIONS.values()) - {"range"}
 
 
 def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Flow:
@@ -183,5 +181,7 @@ def row_multipliers(root: exp.Expr) -> list[exp.Expr]:
     return [
         node
         for node in _own_nodes(root)
-        if isinstance(node, _SET_RETURNING) or name_of(node) in _SET_RETURNING_NAMES
+        if isinstance(node, _SET_RETURNING)
+        or name_of(node) == "stack"
+        or (isinstance(node, exp.Anonymous) and name_of(node) in _SET_RETURNING_NAMES)
     ]

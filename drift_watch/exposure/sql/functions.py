@@ -5,27 +5,35 @@ Any other may be a user's function or macro, and those can read tables.
 
 from functools import cache
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Those that may stand in FROM, where they make rows of their arguments.
-TABLE_FUNCTIONS = _names("""
-    explode explode_outer flatten generate_series generate_subscripts generator inline inline_outer
-    json_array_elements json_array_elements_text json_each json_each_text json_object_keys
-    json_populate_record json_populate_recordset json_table json_to_record json_to_recordset
-    json_tree json_tuple jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text
+_OF_POSTGRES_TABLES = _names("""
+    generate_series generate_subscripts json_array_elements json_array_elements_text json_each
+    json_each_text json_object_keys json_populate_record json_populate_recordset json_to_record
+    json_to_recordset jsonb_array_elements jsonb_array_elements_text jsonb_each jsonb_each_text
     jsonb_object_keys jsonb_path_query jsonb_populate_record jsonb_populate_recordset
-    jsonb_to_record jsonb_to_recordset posexplode posexplode_outer range regexp_matches
-    regexp_split_to_table repeat split_to_table stack string_to_table strtok_split_to_table unnest
-    variant_explode variant_explode_outer
+    jsonb_to_record jsonb_to_recordset regexp_matches regexp_split_to_table string_to_table unnest
 """)
+# Those that may stand in FROM, where they make rows of their arguments.
+TABLE_FUNCTIONS = {
+    "duckdb": _names("generate_series json_each json_tree range repeat unnest"),
+    "postgres": _OF_POSTGRES_TABLES,
+    "redshift": _OF_POSTGRES_TABLES,
+    "snowflake": _names("flatten generator split_to_table strtok_split_to_table"),
+    "bigquery": _names("unnest"),
+    "databricks": _names("""
+        explode explode_outer inline inline_outer json_tuple posexplode posexplode_outer range
+        stack variant_explode variant_explode_outer
+    """),
+}
 # The qualifiers under which engines keep functions of their own.
 NAMESPACES = {
-    "duckdb": _names("pg_catalog system.main"),
+    "duckdb": _names("main pg_catalog system.main"),
     "postgres": _names("pg_catalog"),
     "redshift": _names("pg_catalog"),
     "bigquery": _names("aead hll_count keys kll_quantiles net safe"),
@@ -33,11 +41,12 @@ NAMESPACES = {
 
 # Parts of the grammar that are written like calls, and so are in no engine's list of functions.
 _SYNTAX = _names("""
-    all any array cast coalesce columns cume_dist current_date current_time current_timestamp date
-    dense_rank exists extract first_value greatest grouping grouping_id if ifnull lag last_value
-    lead least localtime localtimestamp nth_value ntile nullif percent_rank percentile_cont
-    percentile_disc rank row row_number some struct try unlist unnest
+    all any array cast coalesce cume_dist current_date current_time current_timestamp date
+    dense_rank exists extract first_value greatest grouping lag last_value lead least localtime
+    localtimestamp nth_value ntile nullif percent_rank percentile_cont percentile_disc rank row
+    row_number some
 """)
+_DUCKDB_SYNTAX = _names("columns grouping_id if ifnull struct try unlist")
 _DUCKDB_READS_STATE = _names("current_setting getenv getvariable")
 POSTGRES = _names("""
     abs acos acosh age array_agg array_append array_cat array_dims array_fill array_length
@@ -71,8 +80,8 @@ _UNTYPED = {
     "snowflake": _names("""
         array_size as_array as_boolean as_char as_date as_decimal as_double as_integer as_number
         as_object as_varchar conditional_change_event conditional_true_event get hash haversine
-        hex_encode hll_accumulate hll_combine hll_estimate is_boolean is_date is_decimal is_double
-        is_integer is_object is_varchar md5_hex object_delete object_keys object_pick
+        hex_encode hll_accumulate hll_combine hll_estimate insert is_boolean is_date is_decimal
+        is_double is_integer is_object is_varchar md5_hex object_delete object_keys object_pick
         ratio_to_report st_asgeojson st_astext st_aswkt st_contains st_dwithin st_intersects
         st_within st_x st_y to_geography to_object to_varchar to_xml try_to_geography
     """),
@@ -84,7 +93,7 @@ _UNTYPED = {
     """),
     "databricks": _names("""
         array_repeat array_union bigint bin bround conv crc32 date_part datepart decimal e every
-        expm1 find_in_set forall format_number from_csv from_json hash hypot isnotnull
+        expm1 find_in_set forall format_number from_csv from_json hash hypot isnotnull isnull
         json_array_length json_object_keys log1p make_date make_dt_interval make_timestamp
         map_concat map_entries map_filter map_values map_zip_with mask mean
         monotonically_increasing_id now nullifzero percentile_approx pmod printf std
@@ -121,13 +130,15 @@ def name_of(call: exp.Expr) -> str | None:
 
 def is_built_in(call: exp.Expr, dialect: str) -> bool:
     name = name_of(call)
-    if name in _SYNTAX or name in TABLE_FUNCTIONS:
+    if name in _SYNTAX or name in TABLE_FUNCTIONS[dialect]:
         return True
     # sqlglot takes any engine's name for a built-in, but here `nvl` would be a user's function.
     if name and dialect in ("duckdb", "postgres"):
         return name in (_of_duckdb() if dialect == "duckdb" else POSTGRES)
     if isinstance(call, exp.Anonymous):
-        return name in _UNTYPED.get(dialect, ())
+        # sqlglot has a node for some of its functions only with certain arguments.
+        is_known = call.name.upper() in Dialect.get_or_raise(dialect).parser_class.FUNCTIONS
+        return is_known or name in _UNTYPED[dialect]
     if not isinstance(call, exp.Func):  # such as `mod`, which is read as an operator
         return True
     is_of_values = type(call).__module__.rpartition(".")[2] in _OF_VALUES
@@ -143,4 +154,4 @@ def _of_duckdb() -> frozenset[str]:
             "select distinct lower(function_name) from duckdb_functions()"
             " where function_type in ('scalar', 'aggregate', 'window', 'macro')"
         ).fetchall()
-    return frozenset(name for (name,) in names) - _DUCKDB_READS_STATE
+    return frozenset(name for (name,) in names) - _DUCKDB_READS_STATE | _DUCKDB_SYNTAX

@@ -50,10 +50,10 @@ _PLAIN = frozenset(
     jsonpath jsonpathfilter jsonpathkey jsonpathrecursive jsonpathroot jsonpathscript
     jsonpathselector jsonpathslice jsonpathsubscript jsonpathunion jsonpathwildcard jsonschema
     jsonvalue kwarg lambda like limit limitoptions literal lock lt lte match mod mul national neg
-    neq not null nullsafeeq nullsafeneq offset overflowtruncatebehavior overlaps parameter paren
-    pivotalias pivotany placeholder propertyeq qualify rawstring respectnulls rollup similarto
-    slice sort sub tablealias tablecolumn tablefromrows tablesample tuple unicodestring
-    unpivotcolumns var variadic version where window windowspec withingroup
+    neq not null nullsafeeq nullsafeneq objectidentifier offset overflowtruncatebehavior overlaps
+    parameter paren pivotalias pivotany placeholder propertyeq qualify rawstring respectnulls
+    rollup similarto slice sort sub tablealias tablecolumn tablefromrows tablesample tuple
+    unicodestring unpivotcolumns var variadic version where window windowspec withingroup
     """.split()  # noqa: SIM905 - a list would take a line for each
 )
 # No flow is taken from these clauses, so no query may hide in one.
@@ -95,7 +95,7 @@ def unknown_function(name: str) -> UnseenInputError:
 def _check_call(call: exp.Expr, dialect: str, functions: Collection[str]) -> None:
     name, qualifier = name_of(call), _qualifier(call)
     shown = ".".join([*qualifier, name or call.key])
-    if _is_a_table(call) and name and name not in TABLE_FUNCTIONS:
+    if _is_a_table(call) and name and name not in TABLE_FUNCTIONS[dialect]:
         if name.startswith("read_"):
             raise NotUnderstoodError(f"it reads a file with {name}(), which may hold any data")
         raise unknown_function(shown)

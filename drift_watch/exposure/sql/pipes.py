@@ -99,7 +99,7 @@ class _Pipeline:
             self._keep_aliases(self.select("distinct *"))
         elif word in ("SET", "DROP", "RENAME"):  # after these, `t.x` is still the old column
             self._lost |= {alias.casefold() for alias in self._aliases() if alias}
-            self.start_from(self.select("*", self._star_clause(word, step[1:])))
+            self.start_from(self.select(self._star(word, step[1:])))
         else:
             self.start_from(self._new_table(word, step), whole if word == "AS" else ())
             self._lost = set()
@@ -135,15 +135,17 @@ class _Pipeline:
         outputs = self._joined(_flat(grouping[0]), "," if measures else "", _flat(measures))
         return self._joined(self.select(outputs), f"group by {places}")
 
-    def _star_clause(self, word: str, pieces: list[Piece]) -> list[Token]:
+    def _star(self, word: str, pieces: list[Piece]) -> list[Token]:
         if word != "SET":
-            return self._joined("except (" if word == "DROP" else "rename (", _flat(pieces), ")")
+            return self._joined(
+                "* except (" if word == "DROP" else "* rename (", _flat(pieces), ")"
+            )
         changes: list[Token] = []
         for change in _split(pieces, TokenType.COMMA):
             if len(change) < 3 or _word(change[1]) != "=":
                 raise NotUnderstoodError("this form of the pipe step SET is not understood")
             changes += self._joined("," if changes else "", _flat(change[2:]), "as", change[0])
-        return self._joined("replace (", changes, ")")
+        return self._joined("* replace (", changes, ")")
 
     def _keep_aliases(self, query: list[Token]) -> None:
         aliases = self._aliases()

@@ -8,18 +8,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import sqlglot
 from sqlglot import exp
 
 from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.code import MAX_CHARACTERS
+from drift_watch.exposure.sql.parsing import parse_sql
+from drift_watch.exposure.sql.tables import words_of
 from drift_watch.rollout.readers.shapes import Cutter
 
 Name = tuple[str, ...]  # in lower case
 _MAX_SCHEMA_BYTES = 50_000_000
 _CREATION = re.compile(r"create\s(?:\s*\w+){0,5}?\s*\b(table|view|stream)\s", re.IGNORECASE)
 _ADDITION = re.compile(r"alter\s+table\s[^(]*\sadd\s+(?!constraint|primary|foreign)", re.IGNORECASE)
+_ROUTINE = re.compile(
+    r"create\s(?:\s*\w+){0,4}?\s*\b(?:function|procedure|macro)\s+(?:if\s+not\s+exists\s+)?([^\s(]+)",
+    re.IGNORECASE,
+)
+_OF_CHANGES = ("table_changes", "appends", "changes")  # functions that give a table's rows
 # Statements that sqlglot does not know, as the ones that read the same.
 _REWRITES = {
     re.compile(pattern, re.IGNORECASE | re.DOTALL): replacement
@@ -34,9 +40,11 @@ _REWRITES = {
         r"\Acreate\s+(?:or\s+replace\s+)?stream\s+(\S+)\s+on\s+(?:table|view)\s+(\S+).*": (
             r"create view \1 as select * from \2"
         ),
-        r"\Acreate\s+(?:or\s+replace\s+)?dynamic\s+table\s+([^\s(]+).*?\sas\s": (
-            r"create view \1 as "
+        r"\Acreate\s(?:\s*\w+){0,3}?\s*\bdynamic\s+(?:iceberg\s+)?table\s+"
+        r"(?:if\s+not\s+exists\s+)?([^\s(]+).*?\sas\b(?=[\s(]*(?:select|with)\b)": (
+            r"create materialized view \1 as "
         ),
+        r"(?<=[(,])\s*table\s+([\w.$\"`-]+)(?=\s*[,)])": r"(select * from \1)",
     }.items()
 }
 _DEFAULT_SCHEMAS = ("public", "main", "dbo")
@@ -47,6 +55,17 @@ class Entry:
     name: Name
     columns: tuple[str, ...] = ()  # of a view, only if it renames them
     query: exp.Expr | None = None  # of a view
+    body: frozenset[str] = frozenset()  # the words of a function or a procedure
+
+    @cached_property
+    def draws_on(self) -> frozenset[str]:
+        """The last part of the name of each table, view or routine that it may read."""
+        if not self.query:
+            return self.body
+        calls = list(self.query.find_all(exp.Anonymous))
+        given = (part for call in calls for part in call.find_all(exp.Literal, exp.Identifier))
+        tables = (table.name.casefold() for table in self.query.find_all(exp.Table))
+        return frozenset(tables) | words_of(" ".join(part.name for part in (*calls, *given)))
 
     def definition(self, dialect: str) -> str:
         assert self.query
@@ -71,6 +90,8 @@ class Catalog:
         """A name that could mean the target, or a view of it, does: a missed reader costs more."""
         if name[-1].endswith("*") and self.target.name[-1].startswith(name[-1][:-1]):
             name = (*name[:-1], self.target.name[-1])  # BigQuery's wildcard
+        if name[-1] not in self._by_last:  # BigQuery's decorators, for a partition or a time
+            name = (*name[:-1], re.split("[$@]", name[-1])[0])
         candidates = [e for e in self._by_last.get(name[-1], ()) if agree(e.name, name)]
         if len(candidates) < 2:
             return next(iter(candidates), None)
@@ -85,11 +106,11 @@ class Catalog:
 
 
 def resting_on(names: Iterable[str], entries: Iterable[Entry]) -> set[Entry]:
-    """The views that may rest on these tables, going by the last part of each name."""
+    """The views and routines that may rest on these tables, going by the last part of each name."""
     readers: dict[str, list[Entry]] = {}
     for entry in entries:
-        for table in entry.query.find_all(exp.Table) if entry.query else ():
-            readers.setdefault(table.name.casefold(), []).append(entry)
+        for name in entry.draws_on:
+            readers.setdefault(name, []).append(entry)
     found, frontier = set[Entry](), list(names)
     while frontier:
         fresh = readers.pop(frontier.pop(), [])
@@ -99,11 +120,13 @@ def resting_on(names: Iterable[str], entries: Iterable[Entry]) -> set[Entry]:
 
 
 def agree(one: Name, other: Name) -> bool:
-    return all(a == b for a, b in zip(one[::-1], other[::-1], strict=False))
+    """A part that is left empty, as in Snowflake's `db..orders`, may be any."""
+    return all(a == b or not (a and b) for a, b in zip(one[::-1], other[::-1], strict=False))
 
 
 def name_of(table: exp.Table) -> Name:
-    return tuple(part for each in table.parts for part in each.name.casefold().split("."))
+    name = tuple(part for each in table.parts for part in each.name.casefold().split("."))
+    return (name[0], "", *name[1:]) if table.catalog and not table.db else name
 
 
 def name_given(text: str) -> Name:
@@ -127,10 +150,13 @@ def target_among(entries: Sequence[Entry], table: str, schema: Path) -> Entry:
     return Entry(max(name, entry.name, key=len), columns)
 
 
-def read_schema(path: Path, dialect: str) -> tuple[list[Entry], list[str]]:
-    """Its tables and views, and the start of each CREATE of one that does not parse."""
-    entries, unread = list[Entry](), []
+def read_schema(path: Path, dialect: str) -> tuple[list[Entry], list[Entry], list[str]]:
+    """Its tables and views; its routines; and the start of each CREATE that does not parse."""
+    entries, routines, unread = list[Entry](), list[Entry](), []
     for statement in Cutter(dialect).statements(read_text(path, _MAX_SCHEMA_BYTES)):
+        if routine := routine_made_by(statement):
+            routines.append(routine)
+            continue
         if _ADDITION.match(statement):
             _add_columns(entries, parse(statement, dialect) or ())
         # One that something precedes, such as a statement with no semicolon, is reported too.
@@ -143,7 +169,14 @@ def read_schema(path: Path, dialect: str) -> tuple[list[Entry], list[str]]:
                 if found
                 else [" ".join(statement[creation.start() : creation.end() + 40].split())]
             )
-    return entries, unread
+    return entries, routines, unread
+
+
+def routine_made_by(statement: str) -> Entry | None:
+    """Its body may be in any language, so only its words are taken."""
+    if not (head := _ROUTINE.match(statement)):
+        return None
+    return Entry(name_given(head[1]), body=frozenset(re.findall(r"\w+", statement.casefold())))
 
 
 def _add_columns(entries: list[Entry], statements: Iterable[exp.Expr]) -> None:
@@ -173,10 +206,27 @@ def parse(sql: str, dialect: str) -> list[exp.Expr] | None:
         sql = pattern.sub(replacement, sql.strip())
     try:
         with _quiet():
-            statements = [each for each in sqlglot.parse(sql, read=dialect) if each]
+            statements = [each for each in parse_sql(sql, dialect) if each]
+            for statement in statements:
+                _read_changes_as_tables(statement, dialect)
     except Exception:  # noqa: BLE001 - sqlglot raises more than its own errors
         return None
     return statements
+
+
+def _read_changes_as_tables(statement: exp.Expr, dialect: str) -> None:
+    for table in list(statement.find_all(exp.Table)):
+        call = table.this
+        if isinstance(call, exp.Anonymous) and call.name.casefold() in _OF_CHANGES:
+            first = next(iter(call.expressions), call)
+            named = (
+                exp.to_table(first.name, dialect=dialect)
+                if first.is_string
+                else first.find(exp.Table)
+            )
+            if named:
+                for part in ("this", "db", "catalog"):
+                    table.set(part, named.args.get(part))
 
 
 @contextmanager

@@ -2,32 +2,43 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, timedelta
 from functools import lru_cache
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.rollout.readers.catalog import Catalog, parse, resting_on
+from drift_watch.rollout.readers.catalog import Catalog, Entry, parse, resting_on
 from drift_watch.rollout.readers.identity import reader_name
 from drift_watch.rollout.readers.query_log import Query
 from drift_watch.rollout.readers.reader import Inventory, Unparsed
 from drift_watch.rollout.readers.shapes import Cutter, blanked, with_marks
 from drift_watch.rollout.readers.span import Span
-from drift_watch.rollout.readers.statements import NotReadError, Reading, reading_of, reads_no_rows
+from drift_watch.rollout.readers.statements import (
+    NotReadError,
+    Reading,
+    is_name_lost,
+    reading_of,
+    reads_no_rows,
+)
 from drift_watch.rollout.readers.stretches import SLACK, shortfalls, thirteen_months_before
 from drift_watch.rollout.readers.tally import Tally
 
 MAX_READERS = 10_000
 _MOST_SHAPES = 20_000  # that are remembered. Any other is parsed again
 _MOST_UNPARSED = 500
-_NOTHING = Reading()
 
 
 class Stocktaking:
     """Give it each query with `add`, and then ask for the `inventory`."""
 
     def __init__(
-        self, catalog: Catalog, span: Span, dialect: str, until: date | None, days: int | None
+        self,
+        catalog: Catalog,
+        span: Span,
+        dialect: str,
+        until: date | None,
+        days: int | None,
+        routines: Sequence[Entry] = (),
     ) -> None:
         self._catalog, self._span, self._dialect = catalog, span, dialect
         self._until = until or span.last
@@ -35,7 +46,7 @@ class Stocktaking:
             self._until - timedelta(days - 1) if days else thirteen_months_before(self._until)
         )
         # A view that ever led to the table matters, under each of its definitions.
-        every = [*catalog.entries, *(entry for _, entry in span.views)]
+        every = [*catalog.entries, *(entry for _, entry in span.views), *routines, *span.routines]
         own = catalog.target.name[-1]
         self._names = {own, *(entry.name[-1] for entry in resting_on([own], every))}
         self._views = [(at, e) for at, e in span.views if e.name[-1] in self._names]
@@ -62,7 +73,10 @@ class Stocktaking:
         is_timed = self._changes and self._depends_on_time(cut.shape)
         epoch = bisect_right(self._changes, query.at) if is_timed else 0
         reading = self._read(cut.shape, epoch) if query.text else None  # a log may withhold it
-        if reading is _NOTHING:
+        if reading and reading.indirect:
+            given = (text for slot, text in enumerate(cut.literals) if slot in reading.indirect)
+            reading = None if any(map(self._naming.search, given)) else reading
+        if reading and not (reading.reads or reading.writes):
             return
         name = reader_name(query.user, query.tag, cut.comments)
         if reading is None:
@@ -114,12 +128,13 @@ class Stocktaking:
             if not reads_no_rows(statement):
                 if (parsed := parse(statement, self._dialect)) is None:
                     return None
+                if is_name_lost(statement, parsed, self._naming):
+                    return None
                 trees += parsed
         try:
-            reading = reading_of(trees, self._catalog_after(changes), self._dialect)
+            return reading_of(trees, self._catalog_after(changes), self._dialect, self._naming)
         except (NotReadError, RecursionError):
             return None
-        return reading if reading.reads or reading.writes else _NOTHING
 
     def _tally(self, name: str) -> Tally:
         if name not in self._tallies:

@@ -12,6 +12,7 @@ _TEXT_MARK = "\ue000"
 _FIRST_NUMBER = 7_913_000_000
 _NUMBER = r"\d+(?:\.\d+)?(?![\w.])"
 _NAME_IN_TEXT = re.compile(r"\b(?:identifier|table|query_table)\s*\(\Z", re.IGNORECASE)
+_CHANGES_OF = re.compile(r"\btable_changes\s*\(\Z", re.IGNORECASE)
 _ARRAY = re.compile(r"\{[^{}:\n\r]+\}")  # as Postgres logs a parameter
 
 
@@ -59,6 +60,8 @@ class Cutter:
                     parts[n - 1], parts[n] = before[: call.start()], piece[1:-1]
                     parts[n + 1] = parts[n + 1].lstrip().removeprefix(")")
                     continue
+                if before[-1:] == "(" and _CHANGES_OF.search(before, len(before) - 20):
+                    continue  # a table's name, and so a part of the shape
                 parts[n] = "'"
             elif first == "(" or first.isdigit():
                 parts[n] = "(" if first == "(" else "0"

@@ -1,18 +1,30 @@
-"""The first pass over a log: which days it covers, and how it redefines views."""
+"""The first pass over a log: which days it covers, and how it defines views and routines."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cache
+from itertools import chain
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.rollout.readers.catalog import Entry, Name, agree, created_by, name_given, parse
+from drift_watch.rollout.readers.catalog import (
+    Entry,
+    Name,
+    agree,
+    created_by,
+    name_given,
+    parse,
+    routine_made_by,
+)
 from drift_watch.rollout.readers.query_log import Query
 from drift_watch.rollout.readers.shapes import Cutter
 from drift_watch.rollout.readers.stretches import Stretch, joined
 
-_OF_VIEWS = re.compile(r"\b(?:create|alter)\s(?:\s*\w+){0,4}?\s*\bview\s|\srename\s+to\s")
+_KINDS = ("view", "dynamic", "stream", "function", "procedure", "macro")
+_DEFINES = re.compile(
+    rf"\b(?:create|alter)\s(?:\s*\w+){{0,4}}?\s*\b(?:{'|'.join(_KINDS)})\s|\srename\s+to\s"
+)
 _ALTER_VIEW = re.compile(r"\Aalter(?=\s+view\s+\S+\s+as\s)", re.IGNORECASE)
 _RENAME = re.compile(r"alter\s.*?(\S+)\s+rename\s+to\s+(\S+)", re.IGNORECASE | re.DOTALL)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?")
@@ -23,6 +35,7 @@ class Span:
     stretches: tuple[Stretch, ...]
     queries: int
     views: Sequence[tuple[datetime, Entry]]  # each new definition, in order
+    routines: Sequence[Entry]
 
     @property
     def last(self) -> date:
@@ -34,12 +47,18 @@ def span_of(queries: Iterable[Query], known: Iterable[Entry], dialect: str) -> S
     for at, _, text, _ in queries:
         days.add(at.date())
         count, lower = count + 1, text.lower()
-        if ("view" in lower or "rename" in lower) and _OF_VIEWS.search(lower):
+        if ("create" in lower or "alter" in lower) and _DEFINES.search(lower):
             changes.append((at, texts.setdefault(text, text)))
     if not count:
         raise DriftWatchError("The query log has no queries, so it shows no reader.")
     changes.sort(key=lambda change: change[0])
-    return Span(joined((d, d) for d in days), count, list(_definitions(changes, known, dialect)))
+    statements = chain.from_iterable(map(Cutter(dialect).statements, texts))
+    return Span(
+        joined((d, d) for d in days),
+        count,
+        list(_definitions(changes, known, dialect)),
+        list(filter(None, map(routine_made_by, statements))),
+    )
 
 
 def _definitions(

@@ -44,7 +44,9 @@ class Survey:
         """A table with no entry is looked up in the schema."""
         if self.dialect not in DIALECTS:
             raise DriftWatchError(unknown("dialect", self.dialect, DIALECTS))
-        entries, unread = read_schema(self.schema, self.dialect) if self.schema else ([], [])
+        entries, routines, unread = (
+            read_schema(self.schema, self.dialect) if self.schema else ([], [], [])
+        )
         earlier = (created_by(parse(view, self.dialect) or ()) for view in self.views)
         entries = [*_unless_in(entries, chain.from_iterable(earlier)), *entries]
         warnings = [f"This does not parse, and is not followed: {start}..." for start in unread]
@@ -58,7 +60,9 @@ class Survey:
         if self.latest and span.last > self.latest + timedelta(1):
             raise DriftWatchError(f"The log has a query of {span.last}, which is in the future.")
         takings = {
-            name: Stocktaking(Catalog(target, entries), span, self.dialect, self.until, self.days)
+            name: Stocktaking(
+                Catalog(target, entries), span, self.dialect, self.until, self.days, routines
+            )
             for name, target in targets.items()
         }
         own = f"/* {self.own_tag} */"

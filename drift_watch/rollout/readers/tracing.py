@@ -64,6 +64,8 @@ class Tracer:
         self._expanded: dict[Entry, _Fields] = {}
         self._reads = 0
         self.views: set[str] = set()
+        self.followed: set[int] = set()  # the id of each table's node that was looked up
+        self.view_queries: list[exp.Expr] = []
 
     @property
     def has_read(self) -> bool:
@@ -184,6 +186,7 @@ class Tracer:
 
     def _table(self, node: exp.Table, scope: _Scope) -> _Fields:
         name = name_of(node)
+        self.followed.add(id(node))
         for each in scope.outwards() if len(name) == 1 else ():
             if name[0] in each.ctes:
                 return each.ctes[name[0]]
@@ -205,6 +208,7 @@ class Tracer:
     def _view(self, entry: Entry, query: exp.Expr) -> _Fields:
         reads = self._reads
         self._inside.append(entry)
+        self.view_queries.append(query)
         fields = self._query(query, _Scope())
         self._inside.pop()
         if self._reads > reads:
