@@ -1,13 +1,14 @@
 """Send what is pending, at least once. A failure is recorded and tried again, never raised."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from drift_watch.alerts.due import Alerter
 from drift_watch.alerts.outbox import MESSAGES, Message, open_messages
-from drift_watch.alerts.payloads import Letter, for_email, for_slack, for_webhook
-from drift_watch.alerts.routes import AlertSettings, Destination
+from drift_watch.alerts.payloads import Letter, for_email, for_slack, for_webhook, in_parts
+from drift_watch.alerts.routes import AlertSettings, Destination, is_pager
 from drift_watch.alerts.transport import UndeliveredError, mail, post, secret
 from drift_watch.incidents import records
 from drift_watch.incidents.page.render import page_of
@@ -32,7 +33,8 @@ def deliver(alerter: Alerter, moment: datetime) -> list[Message]:
         if not (taken := _take(alerter, letter.messages, moment)):
             continue
         try:
-            send(Letter(taken), to, alerter.settings, _page(alerter, taken[0], to))
+            page, progress = _page(alerter, taken[0], to), partial(_record_posts, alerter, taken)
+            send(Letter(taken), to, alerter.settings, page, progress)
             tried += _record(alerter, taken, moment, None)
         except Exception as error:  # noqa: BLE001 - one message must not keep back the rest
             down.add(to)
@@ -42,13 +44,24 @@ def deliver(alerter: Alerter, moment: datetime) -> list[Message]:
     return tried
 
 
-def send(letter: Letter, to: Destination, settings: AlertSettings, page: str | None = None) -> None:
+def send(
+    letter: Letter,
+    to: Destination,
+    settings: AlertSettings,
+    page: str | None = None,
+    on_progress: Callable[[int], object] = bool,
+) -> None:
+    """Between the posts of one that takes several, `on_progress` hears how many have arrived."""
     if to.channel == "email":
         mail(for_email(letter, settings.sender, to.target, page))
-    elif to.channel == "slack":
-        post(to.target, for_slack(letter))
-    else:
+    elif to.channel == "webhook":
         post(to.target, for_webhook(letter, secret(to.key_variable) if to.key_variable else None))
+    else:
+        posts = for_slack(letter)
+        for number in range(letter.messages[0].posts_sent, len(posts)):
+            post(to.target, posts[number])
+            if number + 1 < len(posts):
+                on_progress(number + 1)
 
 
 def send_test(to: Destination, settings: AlertSettings) -> str | None:
@@ -83,19 +96,24 @@ def _letters(alerter: Alerter, moment: datetime) -> Iterator[Letter]:
         alarm = (message.destination, message.dedup_key)
         is_mine = alerter.project.is_mine(Task(kind="publication", asset=message.table))
         is_due = (message.next_at or moment) <= moment and message.incident not in snoozed
-        if is_mine and is_due and alarm not in alarms:
-            group = (message.destination, message.owner, message.digest or message.key)
+        if is_mine and is_due and (message.digest or alarm not in alarms):
+            # A part of a digest that has opened an alert is tried again as it was.
+            opened = message.dedup_key if message.is_unresolved else None
+            group = (message.destination, message.owner, message.digest or message.key, opened)
             groups.setdefault(group, []).append(message)
         alarms.add(alarm)
-    return map(Letter, groups.values())
+    for messages in groups.values():
+        if to := messages[0].destination:
+            yield from in_parts(Letter(messages), to.channel)
 
 
 def _take(alerter: Alerter, wanted: Sequence[Message], moment: datetime) -> list[Message]:
+    first, update = wanted[0], dict[str, object](next_at=moment + _LEASE)
+    if first.digest and is_pager(first.destination) and not first.is_unresolved:
+        update |= {"dedup_key": f"drift-watch/digest/{first.key}", "is_unresolved": True}
     with alerter.project.store.write() as tx:
         taken = [
-            message.model_copy(
-                update={"attempts": message.attempts + 1, "next_at": moment + _LEASE}
-            )
+            message.model_copy(update={"attempts": message.attempts + 1, **update})
             for message in wanted
             if MESSAGES.get(tx, key=message.key) == message
         ]
@@ -115,6 +133,14 @@ def _record(
         )
         update = {"next_at": moment + min(wait, _LONGEST_WAIT), "error": str(failure)}
         update |= {"state": "failed"} if moment - first.at > _GIVE_UP_AFTER else {}
+    return _update(alerter, taken, update)
+
+
+def _record_posts(alerter: Alerter, taken: Sequence[Message], count: int) -> None:
+    _update(alerter, taken, {"posts_sent": count})
+
+
+def _update(alerter: Alerter, taken: Sequence[Message], update: dict[str, object]) -> list[Message]:
     with alerter.project.store.write() as tx:
         stored = filter(None, (MESSAGES.get(tx, key=message.key) for message in taken))
         updated = [message.model_copy(update=update) for message in stored]

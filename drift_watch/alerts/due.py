@@ -1,13 +1,15 @@
 """Which messages are due, given the incidents and what has been sent of them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from hashlib import sha256
+from uuid import uuid4
 
 from drift_watch.alerts.content import lines_for, link_for, owed_by
 from drift_watch.alerts.outbox import MESSAGES, Kind, Message, messages, open_messages
-from drift_watch.alerts.routes import AlertSettings, Destination
+from drift_watch.alerts.routes import AlertSettings, Destination, is_pager
 from drift_watch.errors import printable
 from drift_watch.incidents import records
 from drift_watch.incidents.follow_up import publication_task
@@ -66,8 +68,9 @@ class Alerter:
                 told = messages(tx, incident.id)
                 for owner in incident.owners:
                     own = [message for message in told if message.owner == owner]
-                    for kind, to in self._news_for(incident, owner, own, moment, digest):
-                        yield self._composed(tx, kind, incident, owner, to, moment, digest)
+                    for kind, to, key in self._news_for(incident, owner, own, moment, digest):
+                        message = self._composed(tx, kind, incident, owner, to, moment, digest)
+                        yield message.model_copy(update={"dedup_key": key or message.dedup_key})
 
     def _news_for(
         self,
@@ -76,7 +79,8 @@ class Alerter:
         told: Sequence[Message],
         moment: datetime,
         digest: datetime | None,
-    ) -> Iterator[tuple[Kind, Destination | None]]:
+    ) -> Iterator[tuple[Kind, Destination | None, str | None]]:
+        """Each kind of message, where it goes, and for an acknowledgement the key of its alert."""
         level = severity_of(incident).level
         is_digest = digest is not None and incident.opened_at < digest
         acknowledged = incident.handled("acknowledge", owner)
@@ -87,18 +91,18 @@ class Alerter:
             )
             kinds, is_wanted = {message.kind for message in sent}, to in (routed or [None])
             if is_wanted and level == "high" and "alert" not in kinds:
-                yield "alert", to
+                yield "alert", to, None
             elif is_wanted and is_digest and not sent:
-                yield "digest", to
+                yield "digest", to, None
             elif acknowledged:
-                if _is_pager(to) and "alert" in kinds and "acknowledge" not in kinds:
-                    yield "acknowledge", to
+                keys = _unacknowledged(sent) if is_pager(to) else ()
+                yield from (("acknowledge", to, key) for key in keys)
             elif (
                 is_wanted
                 and (level == "high" or is_digest)
                 and self._is_overdue(incident, owner, sent, moment)
             ):
-                yield "reminder", to
+                yield "reminder", to, None
 
     def _is_overdue(
         self, incident: Incident, owner: str, sent: Sequence[Message], moment: datetime
@@ -128,6 +132,8 @@ class Alerter:
         link = link_for(incident, owner, Links(site.location))
         lead = "An answer is overdue. " if kind == "reminder" else ""
         whose = sha256(owner.encode()).hexdigest()[:8]
+        # A pager only logs a trigger for an alert that is open, so a reminder opens another.
+        again = f"/reminder-{uuid4().hex[:8]}" if kind == "reminder" and is_pager(to) else ""
         return Message(
             kind=kind,
             incident=incident.id,
@@ -137,12 +143,18 @@ class Alerter:
             subject=printable(lead + title_of(incident)),
             lines=tuple(map(printable, lines_for(incident, owner, is_brief=in_digest))),
             link=self.dagster_url.rstrip("/") + link.path,
-            dedup_key=f"drift-watch/{site.id[:8]}/{incident.id}/{whose}",
+            dedup_key=f"drift-watch/{site.id[:8]}/{incident.id}/{whose}{again}",
             digest=f"{digest:%Y-%m-%d}" if in_digest and digest else None,
             at=moment,
             state="shadow" if self.is_shadow else "pending" if to else "unrouted",
             is_unresolved=kind in ("alert", "reminder") and not in_digest,
         )
+
+
+def _unacknowledged(sent: Sequence[Message]) -> list[str]:
+    opened = (m.dedup_key for m in sent if m.kind in ("alert", "reminder") and not m.digest)
+    acknowledged = {message.dedup_key for message in sent if message.kind == "acknowledge"}
+    return [key for key in dict.fromkeys(opened) if key not in acknowledged]
 
 
 def _since_resolved(sent: list[Message]) -> list[Message]:
@@ -156,6 +168,10 @@ def _endings(
 ) -> Iterator[Message]:
     """Of a settled incident, nothing more is sent but the resolving of its alarms."""
     resolves: dict[object, Message] = {}
+    # A digest's alert is shared by its incidents, and is resolved with the last of them.
+    shared = Counter(
+        (m.destination, m.dedup_key) for m in still_open if m.digest and m.is_unresolved
+    )
     for message in still_open:
         if message.incident in unsettled or message.kind == "resolve":
             continue
@@ -163,9 +179,12 @@ def _endings(
         yield message.model_copy(update={"state": state, "is_unresolved": False})
         alarm = (message.destination, message.dedup_key)
         # An attempt that seemed to fail may have arrived.
-        is_owed = _is_pager(message.destination) and message.attempts > 0
-        if message.is_unresolved and (is_owed or alarm not in resolves):
-            resolves[alarm] = Message(
+        is_owed = is_pager(message.destination) and message.attempts > 0
+        if message.digest and message.is_unresolved:
+            shared[alarm] -= 1
+            is_owed &= not shared[alarm]
+        if message.is_unresolved and (is_owed or (alarm, message.incident) not in resolves):
+            resolves[alarm, message.incident] = Message(
                 **message.model_dump(
                     include={"incident", "table", "owner", "destination", "dedup_key"}
                 ),
@@ -175,7 +194,3 @@ def _endings(
                 state="pending" if is_owed else "noted",
             )
     yield from resolves.values()
-
-
-def _is_pager(to: Destination | None) -> bool:
-    return to is not None and to.channel == "webhook"

@@ -26,13 +26,14 @@ class Message(Record):
     subject: str
     lines: tuple[str, ...] = ()
     link: str | None = None
-    dedup_key: str = ""
+    dedup_key: str = ""  # of the alert that it opens, acknowledges or resolves at a pager
     digest: str | None = None  # shared by those that go out as one
     key: str = Field(default_factory=lambda: uuid4().hex)
     at: datetime = Field(default_factory=now)
     state: State = "pending"
     is_unresolved: bool = False  # it raised an alarm, whose end is to be sent or noted
     attempts: int = 0
+    posts_sent: int = 0  # of one that Slack takes only in several
     next_at: datetime | None = None
     sent_at: datetime | None = None
     error: str | None = None

@@ -1,15 +1,23 @@
 """A message in the form that each channel takes. No text in it can be read as markup."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from email.message import EmailMessage
 from email.utils import format_datetime
-from typing import Any, NamedTuple
+from textwrap import wrap
+from typing import Any, NamedTuple, TypeVar
 
 from drift_watch.alerts.outbox import Message
 
-_MOST_IN_DIGEST = 40  # Slack takes 50 blocks
-_MOST_IN_BLOCK = 2900  # and 3,000 characters in each
-_MOST_IN_SUMMARY = 1000
+T = TypeVar("T")
+Document = dict[str, Any]
+
+# Slack takes 50 blocks, with 3,000 characters in a text or a URL. It also refuses blocks of
+# about 13,000 characters in all, a limit that it does not document.
+_SLACK_BLOCKS, _SLACK_TEXT, _SLACK_BYTES = 50, 3000, 11_000
+_WEBHOOK_BYTES = 500_000  # PagerDuty takes 512 KB
+_EMAIL_BYTES = 3_000_000  # which encoding can triple; mail servers commonly take 10 MB
+_SUBJECT = 250  # characters, which fit PagerDuty's 1,024 even as bytes
 
 
 class Letter(NamedTuple):
@@ -20,54 +28,110 @@ class Letter(NamedTuple):
     @property
     def subject(self) -> str:
         first, count = self.messages[0], len(self.messages)
-        if first.digest is None:
-            return first.subject
-        return (
-            f"Drift digest for {first.owner}: {count} incident{'s' * (count > 1)} of low severity"
-        )
-
-    def paragraph(self, message: Message) -> str:
-        return "\n".join([message.subject, *message.lines] if message.digest else message.lines)
+        incidents = f"{count} incident{'s' * (count > 1)} of low severity"
+        digest = f"Drift digest for {_cut(' '.join(first.owner.split()), 100)}: {incidents}"
+        return _cut(first.subject, _SUBJECT) if first.digest is None else digest
 
 
-def for_slack(letter: Letter) -> dict[str, Any]:
-    def block(text: str) -> dict[str, Any]:
-        shown = _escaped(text)
-        shown = shown if len(shown) <= _MOST_IN_BLOCK else f"{shown[:_MOST_IN_BLOCK]}…"
-        return {"type": "section", "text": {"type": "plain_text", "text": shown, "emoji": False}}
+def in_parts(letter: Letter, channel: str) -> list[Letter]:
+    """A digest that is too large for its channel, as several that are not."""
 
-    blocks, shown = [block(letter.subject)], letter.messages[:_MOST_IN_DIGEST]
-    for message in shown:
-        blocks.append(block(letter.paragraph(message) or message.subject))
-        if message.link:
-            label = {"type": "plain_text", "text": "Answer"}
-            blocks[-1]["accessory"] = {"type": "button", "text": label, "url": message.link}
-    if more := len(letter.messages) - len(shown):
-        blocks.append(block(f"And {more} more. `drift-watch incidents` lists them."))
+    def fits(messages: Sequence[Message]) -> bool:
+        if channel == "slack":
+            return len(for_slack(Letter(messages))) == 1
+        most = _WEBHOOK_BYTES if channel == "webhook" else _EMAIL_BYTES
+        return _size([(m.subject, m.lines, m.link, " " * 50) for m in messages]) <= most
+
+    if fits(letter.messages):
+        return [letter]
+    return [*map(Letter, _packed(letter.messages, fits))]
+
+
+def for_slack(letter: Letter) -> list[Document]:
+    """One post, or several if what is said of one incident is too much for one."""
+    head = _section(_escaped(letter.subject))
     # This text is for notifications, where Slack might take @channel for a mention.
     notice = _escaped(letter.subject).replace("@", "@\u200b")
-    return {"text": notice, "blocks": blocks, "mrkdwn": False, "unfurl_links": False}
+
+    def fits(blocks: Sequence[Document]) -> bool:
+        return len(blocks) < _SLACK_BLOCKS and _size([head, *blocks]) <= _SLACK_BYTES
+
+    blocks = (block for message in letter.messages for block in _blocks(message))
+    return [
+        {"text": notice, "blocks": [head, *part], "mrkdwn": False, "unfurl_links": False}
+        for part in _packed(blocks, fits)
+    ]
+
+
+def _blocks(message: Message) -> list[Document]:
+    def fits(lines: Sequence[str]) -> bool:
+        return _size("\n".join(lines)) <= _SLACK_TEXT
+
+    def pieces(line: str) -> list[str]:
+        # Cut before it is escaped, and so short that it fits however much it grows by that.
+        short = [line] if fits([_escaped(line)]) else wrap(line, _SLACK_TEXT // 13)
+        return [*map(_escaped, short)]
+
+    lines = (_paragraph(message) or message.subject).split("\n")
+    texts = _packed((piece for line in lines for piece in pieces(line)), fits)
+    blocks = [_section("\n".join(text)) for text in texts]
+    if link := message.link:
+        url = link if len(link) <= _SLACK_TEXT else link.partition("?")[0]
+        label = {"type": "plain_text", "text": "Answer"}
+        blocks[-1]["accessory"] = {"type": "button", "text": label, "url": url}
+    return blocks
+
+
+def _section(text: str) -> Document:
+    return {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
+
+
+def _paragraph(message: Message) -> str:
+    is_shown = message.digest is None and len(message.subject) <= _SUBJECT
+    return "\n".join(message.lines if is_shown else (message.subject, *message.lines))
+
+
+def _packed(items: Iterable[T], fits: Callable[[Sequence[T]], bool]) -> Iterator[list[T]]:
+    """In order, as many together as fit. One that is too large by itself goes alone."""
+    part: list[T] = []
+    for item in items:
+        if part and not fits([*part, item]):
+            yield part
+            part = []
+        part.append(item)
+    if part:
+        yield part
+
+
+def _size(document: object) -> int:
+    """In bytes as it is sent, which is never less than any service's count of its characters."""
+    return len(json.dumps(document))
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _escaped(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def for_webhook(letter: Letter, routing_key: str | None) -> dict[str, Any]:
+def for_webhook(letter: Letter, routing_key: str | None) -> Document:
     """In the shape of PagerDuty's Events API v2."""
     first = letter.messages[0]
     action = first.kind if first.kind in ("acknowledge", "resolve") else "trigger"
+    text = "\n\n".join(map(_paragraph, letter.messages))
     details = {
         "kind": "digest" if first.digest else first.kind,
         "owner": first.owner,
         "incidents": [message.incident for message in letter.messages],
-        "text": "\n\n".join(map(letter.paragraph, letter.messages)),
+        "text": text if _size(text) <= _WEBHOOK_BYTES else _cut(text, _WEBHOOK_BYTES // 13),
     }
     return ({"routing_key": routing_key} if routing_key else {}) | {
         "event_action": action,
-        "dedup_key": f"drift-watch/digest/{first.key}" if first.digest else first.dedup_key,
+        "dedup_key": first.dedup_key,
         "payload": {
-            "summary": letter.subject[:_MOST_IN_SUMMARY],
+            "summary": letter.subject,
             "source": first.table,
             "severity": "info" if first.digest or first.kind == "test" else "critical",
             "timestamp": first.at.isoformat(),
@@ -84,9 +148,10 @@ def for_email(letter: Letter, sender: str, to: str, page: str | None) -> EmailMe
     email["Date"] = format_datetime(first.at)
     email["Message-ID"] = f"<{first.key}@drift-watch>"  # the same in a retry
     email["Auto-Submitted"] = "auto-generated"
-    parts = (
-        letter.paragraph(m) + (f"\nAnswer: {m.link}" if m.link else "") for m in letter.messages
-    )
+    parts = [_paragraph(m) + (f"\nAnswer: {m.link}" if m.link else "") for m in letter.messages]
+    if page and len(page.encode()) > _EMAIL_BYTES:
+        command = f"drift-watch incidents show {first.incident} --html FILE"
+        page, parts = None, [*parts, f"The page is too large to attach. `{command}` writes it."]
     email.set_content("\n\n".join(parts), cte="quoted-printable")
     if page:
         name = f"incident-{first.incident}.html"

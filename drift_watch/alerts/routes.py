@@ -34,6 +34,10 @@ class Destination(Record):
         return f"{self.channel} {self.target}{f' {self.key_variable}' if self.key_variable else ''}"
 
 
+def is_pager(to: Destination | None) -> bool:
+    return to is not None and to.channel == "webhook"
+
+
 class Route(Setting):
     owners: Annotated[tuple[str, ...], ONE_OR_MORE] = ()  # all of them, if empty
     severity: Levels | None = None
