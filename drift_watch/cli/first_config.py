@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from drift_watch.cli.options import DEFAULT_CONFIG
 from drift_watch.cli.output import console
+from drift_watch.config.dbt_variables import dbt_option
 from drift_watch.config.json_schema import SCHEMA_FILE
 from drift_watch.definitions.diagnosis import WRAP
 from drift_watch.definitions.finding import load_project, target_in
@@ -121,7 +122,7 @@ def _definitions_for_dbt() -> str:
         )
     if find_spec("dagster_dbt") is None:
         raise missing_extra("dbt")
-    if folder := os.environ.get("DBT_PROFILES_DIR"):
+    if folder := dbt_option("PROFILES_DIR"):
         return _FOR_DBT.format(profiles=f", profiles_dir={folder!r}")
     is_here = Path("profiles.yml").is_file()
     return _FOR_DBT.format(profiles="" if is_here else ', profiles_dir=Path.home() / ".dbt"')

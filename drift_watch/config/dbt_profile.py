@@ -1,6 +1,5 @@
 """The connection that a dbt project already has, from its profiles.yml."""
 
-import os
 from base64 import b64decode
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import yaml
 from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
+from drift_watch.config.dbt_variables import dbt_option, template_variable
 from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError, missing_extra, unknown
 
@@ -39,17 +39,17 @@ class Target(NamedTuple):
 
 
 def read_target(where: DbtLocation) -> Target:
-    folders = [where.profiles_dir, os.environ.get("DBT_PROFILES_DIR"), where.project_dir]
-    files = [where.project_dir / f / "profiles.yml" for f in (*folders, Path.home() / ".dbt") if f]
-    file = next((file for file in files if file.is_file()), files[0])
-    name = where.profile or _rendered(
-        _read(where.project_dir / "dbt_project.yml").get("profile"), file
+    """Chosen as dbt chooses it, when dagster-dbt starts it in the project's folder."""
+    file = _profiles_file(where)
+    project = where.project_dir / (dbt_option("PROJECT_DIR", where.project_dir.resolve()) or "")
+    name = (
+        where.profile
+        or dbt_option("PROFILE")
+        or _rendered(_read(project / "dbt_project.yml").get("profile"), file)
     )
     profile = _entry(_read(file), "profile", name, file)
     target = (
-        where.target
-        or os.environ.get("DBT_TARGET")
-        or _rendered(profile.get("target", "default"), file)
+        where.target or dbt_option("TARGET") or _rendered(profile.get("target", "default"), file)
     )
     output = _entry(profile.get("outputs"), "target", target, file)
     kind = _rendered(output.get("type"), file)
@@ -85,6 +85,15 @@ def read_target(where: DbtLocation) -> Target:
     )
 
 
+def _profiles_file(where: DbtLocation) -> Path:
+    # A DbtProject names its own folder unless it is given another, with a profile there or not.
+    own = where.project_dir / "profiles.yml"
+    is_unset = where.profiles_dir == where.project_dir and not own.is_file()
+    if folder := dbt_option("PROFILES_DIR", None if is_unset else where.profiles_dir):
+        return where.project_dir / folder / "profiles.yml"
+    return own if own.is_file() else Path.home() / ".dbt" / "profiles.yml"
+
+
 def _private_key(key: str | None, phrase: str | None) -> dict[str, Any]:
     if not key:
         return {"private_key_file_pwd": phrase} if phrase else {}
@@ -115,7 +124,8 @@ def _entry(entries: object, what: str, name: object, file: Path) -> dict[str, An
 
 def _rendered(value: Any, file: Path) -> Any:
     def env_var(name: str, default: str | None = None) -> str:
-        if (found := os.environ.get(name, default)) is None:
+        found = template_variable(name)
+        if found is None and (found := default) is None:
             raise DriftWatchError(f"{file}: it needs the environment variable {name}.")
         return found
 

@@ -1,7 +1,6 @@
 """Save the SQL that each dbt run compiled. A deployed manifest has none."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 
 import dagster as dg
 
+from drift_watch.config.dbt_variables import dbt_flag, dbt_option
 from drift_watch.definitions.builds import FULL_REFRESH_KEY
 from drift_watch.definitions.wrapped import wrapped_around
 from drift_watch.errors import DriftWatchError, describe
@@ -35,7 +35,7 @@ def save_dbt_run(
         return
     began = now()
     is_full_refresh = bool(re.search(r"\s(--full-refresh|-f)(\s|$)", invocation.dbt_command))
-    is_full_refresh |= os.environ.get("DBT_FULL_REFRESH", "").lower() in ("1", "true")
+    is_full_refresh |= dbt_flag("FULL_REFRESH")
     try:
         for event in events:
             yield _marked(event, invocation.manifest) if is_full_refresh else event
@@ -57,8 +57,9 @@ def _marked(event: Any, manifest: Any) -> Any:
 
 
 def _save(invocation: Any, began: datetime) -> None:
-    nodes = json.loads((invocation.target_path / "manifest.json").read_bytes())["nodes"]
-    results = json.loads((invocation.target_path / "run_results.json").read_bytes())["results"]
+    folder = invocation.project_dir / dbt_option("TARGET_PATH", invocation.target_path)
+    nodes = json.loads((folder / "manifest.json").read_bytes())["nodes"]
+    results = json.loads((folder / "run_results.json").read_bytes())["results"]
     built = {r["unique_id"] for r in results if r["status"] in ("success", "partial success")}
     built = {unique_id for unique_id in built if unique_id.startswith(("model.", "snapshot."))}
     if not built:  # it only ran tests
