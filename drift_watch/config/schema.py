@@ -184,7 +184,8 @@ class DriftWatchConfig(Setting):
     patterns: tuple[PatternSettings, ...] = ()
     thresholds: Thresholds = Field(default_factory=Thresholds)
     deciders: DeciderSettings = Field(default_factory=DeciderSettings)
-    rerun_checks: bool = True
+    rerun_checks: bool | None = None  # unless there is a DuckDB file
+    load_frames: bool = False
     look_upstream: bool = True
     impact_seconds: float = Field(default=120, gt=0, le=3600)
     alerts: AlertSettings = Field(default_factory=AlertSettings)

@@ -18,9 +18,9 @@ from drift_watch.definitions.check_steps import check_step
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.profile_assets import column_key, profile_key
 from drift_watch.definitions.wrapped import Wrapped
-from drift_watch.definitions.yielding import location_of
+from drift_watch.definitions.yielding import UserRun, location_of
 from drift_watch.errors import describe
-from drift_watch.incidents.badges import Badge, Badges
+from drift_watch.incidents.badges import PATIENCE, Badge, Badges
 from drift_watch.incidents.note.compose import compose
 from drift_watch.incidents.note.links import Links
 from drift_watch.incidents.note.markdown import to_markdown
@@ -102,9 +102,18 @@ def badge_step(wrapped: Wrapped, readers: Readers) -> dg.AssetChecksDefinition:
 
 
 def repaint(
-    instance: dg.DagsterInstance, project: Project, readers: Readers, latest: Latest
+    instance: dg.DagsterInstance,
+    project: Project,
+    readers: Readers,
+    latest: Latest,
+    awaited: UserRun | None,
 ) -> None:
-    _paint(instance, _read(project, readers), latest)
+    """Behind a run that may never end, a table that is due to be read loses its pass at once."""
+    shown = _read(project, readers)
+    if awaited and now() - awaited.since > PATIENCE:
+        text = f"Not checked: waiting for {awaited}, which may need the DuckDB file."
+        shown = dict.fromkeys(readers, _show(Badge("not_checked", text), {})) | shown
+    _paint(instance, shown, latest)
 
 
 def withdraw_passes(

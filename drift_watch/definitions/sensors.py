@@ -22,7 +22,7 @@ from drift_watch.definitions.batches import (
 from drift_watch.definitions.builds import latest_materializations, record_new_builds
 from drift_watch.definitions.outlining import keep_outline
 from drift_watch.definitions.wrapped import Wrapped
-from drift_watch.definitions.yielding import user_run_under_way
+from drift_watch.definitions.yielding import UserRun, user_run_under_way
 from drift_watch.garbage import without_collecting_garbage
 from drift_watch.incidents.failures import (
     give_up_on_removed_tables,
@@ -38,6 +38,7 @@ from drift_watch.watching.project import Project
 from drift_watch.watching.records import site_of
 
 TICK_SECONDS = 10
+IF_IT_IS_DEAD = "If its process is gone, terminate the run in Dagster."
 _READING: tuple[Kind, ...] = ("profile", "fingerprint", "rerun_checks", *RECHECKING)
 
 
@@ -78,7 +79,9 @@ def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefi
             give_up_on_silent_locations(project)
             if is_caught_up:
                 follow_up_all(project)
-                repaint(instance, project, readers, latest)
+                repaint(
+                    instance, project, readers, latest, awaited_run(instance, wrapped, location)
+                )
         except Exception as error:
             withdraw_passes(instance, readers, latest, error)
             raise
@@ -153,12 +156,16 @@ def why_reading_waits(
     with wrapped.project.store.read() as tx:
         if tasks.find(tx, *_READING, state="launched"):
             return "Waiting for a profile or a recheck to end."
-    run_id = (
-        user_run_under_way(instance, location, or_queued=or_queued)
-        if wrapped.warehouse.file
-        else None
-    )
-    return f"Waiting for run {run_id[:8]}, which may need the database." if run_id else None
+    run = awaited_run(instance, wrapped, location, or_queued=or_queued)
+    return f"Waiting for {run}, which may need the DuckDB file. {IF_IT_IS_DEAD}" if run else None
+
+
+def awaited_run(
+    instance: dg.DagsterInstance, wrapped: Wrapped, location: str | None, *, or_queued: bool = False
+) -> UserRun | None:
+    if not wrapped.warehouse.shares_a_file:
+        return None
+    return user_run_under_way(instance, location, or_queued=or_queued)
 
 
 def _reading(project: Project, jobs: Jobs) -> Iterator[dg.RunRequest]:

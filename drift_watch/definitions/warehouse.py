@@ -8,9 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.assets.graph.asset_graph import AssetNode
 
 from drift_watch.config.dbt_profile import DbtLocation, Target, read_target
 from drift_watch.config.loading import LoadedConfig
+from drift_watch.definitions.io_managers import (
+    StoredTable,
+    duckdb_file,
+    duckdb_table,
+    io_manager_of,
+    leaves_duckdb_alone,
+)
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.profiles.engine import Engine, Limits
 from drift_watch.profiles.engines.connecting import engine_at, engine_from
@@ -51,8 +59,29 @@ class Warehouse:
         return Path(target.settings["path"]) if target and target.kind == "duckdb" else None
 
     @property
+    def shares_a_file(self) -> bool:
+        """Whether the user's runs open a DuckDB file, as the warehouse or through a resource."""
+        return bool(self.file or any(map(duckdb_file, self._resources.values())))
+
+    @property
+    def reruns_checks(self) -> bool:
+        """By default not beside a DuckDB file, as the user's code cannot be interrupted."""
+        chosen = self._config.settings.rerun_checks
+        return not self.shares_a_file if chosen is None else chosen
+
+    def stored_table(self, node: AssetNode) -> StoredTable | None:
+        """If a DuckDB IO manager keeps the asset. SQL on it can be interrupted; a load cannot."""
+        return duckdb_table(node, self._resources)
+
+    def may_load(self, node: AssetNode) -> bool:
+        """Whether the asset's IO manager may be run, at no risk of locking the user's runs out."""
+        if self._config.settings.load_frames or not self.shares_a_file:
+            return True
+        return leaves_duckdb_alone(io_manager_of(node, self._resources))
+
+    @property
     def concurrency(self) -> int:
-        return self._settings.concurrency if self.exists and not self.file else 1
+        return self._settings.concurrency if self.exists and not self.shares_a_file else 1
 
     @contextmanager
     def connected(self, instance: dg.DagsterInstance | None) -> Iterator[Engine]:
@@ -84,7 +113,7 @@ class Warehouse:
         dbts = (r for r in self._resources.values() if is_dbt(r))
         if self._dbt is None:
             return None
-        own = (r for r in dbts if Path(_value(r.project_dir)) == self._dbt.project_dir)
+        own = (r for r in dbts if Path(_value(r.project_dir)).resolve() == self._dbt.project_dir)
         return _of_resource(next(own, None)) or read_target(self._dbt)
 
     def _needed_by(self, name: str) -> dict[str, Any]:

@@ -73,5 +73,5 @@ def _with_ours(wrapped: Wrapped) -> dg.Definitions:
     for warning in wrapped.hold_warnings:
         warnings.warn(f"drift-watch: {warning}", stacklevel=3)
     return dg.Definitions.merge(
-        with_guards(excluding(wrapped.definitions, profiles), wrapped), ours
+        with_guards(excluding(wrapped.definitions, profiles, checks), wrapped), ours
     )

@@ -52,7 +52,7 @@ def follow_up(tx: Transaction, project: Project, incident: Incident) -> None:
                 "incident": current.id,
             }
             tasks.enqueue(tx, Task.model_validate({"kind": "compare", **subject}))
-            if project.tables[recheck.asset].checks:
+            if recheck.checks:
                 tasks.enqueue(tx, Task.model_validate({"kind": "rerun_checks", **subject}))
     for check in current.verifications:
         if check not in incident.verifications:
@@ -117,7 +117,7 @@ def _brought_up_to_date(tx: Transaction, project: Project, incident: Incident) -
                 partition=copy.partition,
                 built_at=copy.built_at,
                 windows=copy.windows,
-                checks=_checks_to_rerun(project.tables[copy.asset]),
+                checks=_pending_checks(project.tables[copy.asset]),
             )
     current.rechecks = list(rechecks.values())
     current.verifications = _verifications(project, current)
@@ -189,6 +189,5 @@ def _still_belongs(
     )
 
 
-def _checks_to_rerun(table: Table) -> dict[str, Outcome]:
-    stuck = Outcome(result="not_checked", detail="it is not run apart from its asset")
-    return dict.fromkeys(table.checks, Outcome()) | dict.fromkeys(table.inline_checks, stuck)
+def _pending_checks(table: Table) -> dict[str, Outcome]:
+    return dict.fromkeys((*table.checks, *table.inline_checks), Outcome())

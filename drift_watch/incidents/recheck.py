@@ -21,7 +21,7 @@ def compare_with_history(
 ) -> list[Observation]:
     """Serve the requests for one table with one scan, and return the new observations."""
     with project.store.read() as tx:
-        rechecks = [_recheck_for(records.load(tx, r.incident or 0), r) for r in requests]
+        rechecks = [recheck_for(records.load(tx, r.incident or 0), r) for r in requests]
     started = now()
     periods = [_periods_of(table, recheck) for recheck in rechecks]
     since = min(request.cause_at for request in requests)
@@ -48,7 +48,7 @@ def record_outcomes(
     checks: Mapping[str, Outcome] | None = None,
 ) -> None:
     incident = records.load(tx, request.incident or 0)
-    recheck = _recheck_for(incident, request)
+    recheck = recheck_for(incident, request)
     recheck.comparison = comparison or recheck.comparison
     if checks is not None:
         missing = Outcome(result="not_checked", detail=request.error or "it gave no result")
@@ -60,7 +60,7 @@ def record_outcomes(
     tasks.finish(tx, [request])
 
 
-def _recheck_for(incident: Incident, request: Task) -> Recheck:
+def recheck_for(incident: Incident, request: Task) -> Recheck:
     wanted = (request.asset, request.partition)
     listed = incident.verifications if request.kind == "verify" else incident.rechecks
     return next(r for r in reversed(listed) if (r.asset, r.partition) == wanted)
