@@ -16,8 +16,9 @@ from drift_watch.definitions.batches import BATCH_TAG, JOB_PREFIX, REBUILD_TAG
 from drift_watch.definitions.liveness import was_killed
 from drift_watch.errors import describe
 from drift_watch.periods import now
-from drift_watch.profiles.engine import Limits, Row
+from drift_watch.profiles.engine import Limits
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.passes import Row
 from drift_watch.watching.project import BusyError, NotBuiltError
 
 _UNDER_WAY = [

@@ -54,20 +54,24 @@ def test_an_incremental_model_is_measured_as_its_full_refresh_would_be(eur):
     assert eur["cause"]["steps"][0]["joins"][0]["values"] == ["eur"]
 
 
-def test_a_recheck_runs_the_dbt_tests_of_affected_models_alone(eur, folder):
+def dbt_runs(folder):
     files = (folder / "dbt/target").glob("*/run_results.json")
-    runs = [
+    return [
         [r["unique_id"].split(".")[::2] for r in json.loads(f.read_text())["results"]]
         for f in files
     ]
-    rechecks = [run for run in runs if all(kind == "test" for kind, *_ in run)]
 
-    assert len(runs) == len(rechecks) + 1
-    assert sorted(name for run in rechecks for _, name in run) == [
-        "not_null_orders_curated_order_id",
-        "not_null_revenue_daily_revenue",
-        "unique_orders_curated_order_id",
-    ]
+
+def test_a_recheck_takes_the_dbt_tests_results_from_the_build(eur, folder):
+    checks = {n: o for recheck in eur["rechecks"] for n, o in recheck["checks"].items()}
+
+    assert len(dbt_runs(folder)) == 1
+    assert {name: outcome["result"] for name, outcome in checks.items()} == {
+        "not_null_orders_curated_order_id": "passed",
+        "not_null_revenue_daily_revenue": "passed",
+        "unique_orders_curated_order_id": "passed",
+    }
+    assert all(outcome["detail"].endswith("not rerun") for outcome in checks.values())
 
 
 def test_new_sql_is_judged_and_an_incremental_model_needs_a_full_refresh(eur, folder, monkeypatch):
@@ -103,7 +107,7 @@ def test_new_sql_is_judged_and_an_incremental_model_needs_a_full_refresh(eur, fo
     plan = as_json("restate", 1, "--dry-run", "--config", home / "drift_watch.yaml")["plan"]
     assert (plan[0]["asset"], plan[0]["action"]) == ("orders_curated", "full_refresh")
 
-    monkeypatch.setenv("DBT_FULL_REFRESH", "true")
+    monkeypatch.setenv("DBT_FULL_REFRESH", "yes")
     mended = build()
     assert mended.to_rebuild == []
     assert mended.impact.effects["revenue_daily"].changed  # under the SQL that published it

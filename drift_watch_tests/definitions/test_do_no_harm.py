@@ -88,7 +88,7 @@ def test_our_steps_use_neither_their_io_manager_nor_their_executor(shop):
     runs = shop.settle()
     shop.load(1)
 
-    assert len(runs) == 4
+    assert len(runs) == 3
     assert all(run.success for run in runs)
     ours = [j for j in shop.definitions.resolve_all_job_defs() if j.name.startswith("drift_watch")]
     assert {job.executor_def.name for job in ours} == {"in_process"}

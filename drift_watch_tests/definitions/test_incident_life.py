@@ -56,7 +56,7 @@ def test_each_decision_is_an_op_round_by_round(shop):
 
 
 def test_clear_assets_get_no_query_and_no_run(shop, monkeypatch):
-    shop.start().load(0, euro="eur")
+    shop.start(rerun_checks=True).load(0, euro="eur")
     shop.checks_run.clear()
     profiled = []
     profile = Relation.profile
@@ -223,7 +223,7 @@ def test_dashboards_and_unreadable_logic_are_never_spared(shop):
         c.built_at for c in incident.copies if c.asset == "staged"
     )
     recheck = next(r for r in incident.rechecks if r.asset == "opaque")
-    assert (recheck.comparison.result, recheck.checks["inline"].result) == ("not_checked",) * 2
+    assert (recheck.comparison.result, recheck.checks["inline"].result) == ("not_checked", "passed")
 
 
 def triage_by_hand(shop, **config):
