@@ -7,6 +7,7 @@ import yaml
 
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
+from drift_watch.profiles.personal.values import personal_part
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
 _MOST_VALUES = 20
@@ -49,7 +50,7 @@ def _property(table: Relation, column: Column, profile: ColumnProfile, rows: int
     is_key = _KEY.search(column.name) and rows >= _ROWS_A_VALUE and kind in ("string", "integer")
     if is_key and _is_unique(table, column):
         found["unique"] = True
-    if profile.sensitive and not is_key:
+    if profile.personal:
         found["classification"] = "confidential"
     if kind in ("integer", "number") and isinstance(profile.min, int | float) and profile.min >= 0:
         found["logicalTypeOptions"] = {"minimum": 0}
@@ -84,7 +85,8 @@ def _values(table: Relation, column: Column) -> list[str]:
     text = table.engine.dialect.text(column.sql)
     query = f"select distinct {text} as v from {table.sql} where {text} is not null"
     values = sorted(row["v"] for row in table.engine.execute(f"{query} limit {_MOST_VALUES + 1}"))
-    return values if len(values) <= _MOST_VALUES and max(map(len, values)) <= 100 else []
+    is_short = len(values) <= _MOST_VALUES and max(map(len, values)) <= 100
+    return values if is_short and not any(map(personal_part, values)) else []
 
 
 def as_yaml(document: dict[str, Any]) -> str:

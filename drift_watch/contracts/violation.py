@@ -2,8 +2,6 @@
 
 from drift_watch.records import Record
 
-MASK = "•••"
-
 
 class Violation(Record):
     column: str | None  # None for a rule of the table

@@ -1,6 +1,6 @@
 """What the manifests behind dagster-dbt's assets add to the asset graph."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,6 +17,7 @@ from drift_watch.exposure.dbt.artifacts import Manifest, Resource, parse_artifac
 from drift_watch.exposure.dbt.names import BUILT
 from drift_watch.exposure.dbt.project import DbtProject, dialect_of
 from drift_watch.exposure.graph import Node
+from drift_watch.profiles.personal.markings import is_marked
 
 
 class DbtAssets:
@@ -28,6 +29,7 @@ class DbtAssets:
         self.names: dict[str, str] = {}  # by unique id
         self.location: DbtLocation | None = None
         self._manifests: list[Any] = []
+        self._personal: dict[str, list[str]] = {}
         by_manifest = {}
         for asset in assets.values():
             if wrapper := metadata(asset, "dagster_dbt/manifest"):
@@ -65,12 +67,18 @@ class DbtAssets:
         for unique_id, resource in project.resources.items():
             node = project.node(unique_id)
             self.names[unique_id] = node.name
+            described = built.get(unique_id) or document.get("sources", {}).get(unique_id) or {}
+            self._personal.setdefault(node.name, []).extend(_marked_columns(described))
             # Another project, or a second source, may name the same asset.
             if resource.is_built_by_code or node.name not in self.nodes:
                 parents = tuple(parent for parent in node.parents if parent != node.name)
                 code = partial(project.code_to_run, unique_id)
                 self.nodes[node.name] = replace(node, parents=parents, code=code)
                 self.resources[node.name] = resource
+
+    def personal(self, name: str) -> list[str]:
+        """The columns that its tags, meta or policy tags mark as personal."""
+        return self._personal.get(name, [])
 
     def time_column(self, name: str) -> str | None:
         resource = self.resources.get(name)
@@ -87,3 +95,10 @@ class DbtAssets:
             found |= fresh
             pending += (p for p in fresh if self.resources[p].config.materialized == "ephemeral")
         return found
+
+
+def _marked_columns(described: Mapping[str, Any]) -> Iterator[str]:
+    for name, column in (described.get("columns") or {}).items():
+        for part in (column, column.get("config") or {}):  # from dbt 1.10, they are under config
+            if is_marked(part.get("tags") or (), {**part, **(part.get("meta") or {})}):
+                yield name.strip('"`')

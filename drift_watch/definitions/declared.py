@@ -6,6 +6,8 @@ from itertools import islice
 import dagster as dg
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph, AssetNode
 
+from drift_watch.profiles.personal.markings import is_marked
+
 _LIVE_KINDS = {"view", "dashboard", "metric"}
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^.]+)')
 
@@ -43,6 +45,13 @@ def columns(node: AssetNode) -> dict[str, str | None] | None:
     if not isinstance(schema, dg.TableSchema) or not schema.columns:
         return None
     return {column.name: column.description for column in schema.columns}
+
+
+def personal(node: AssetNode) -> list[str]:
+    """The declared columns that are tagged as personal."""
+    schema = metadata(node, "dagster/column_schema")
+    declared = schema.columns if isinstance(schema, dg.TableSchema) else ()
+    return [column.name for column in declared if is_marked((), column.tags or {})]
 
 
 def is_live(node: AssetNode) -> bool:

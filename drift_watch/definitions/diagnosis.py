@@ -18,6 +18,7 @@ from drift_watch.meaning.check import BASELINE_RUNS, baseline_of, sound_runs
 from drift_watch.periods import Period, now
 from drift_watch.watching.compiled import NOT_SAVED, as_built, latest_versions
 from drift_watch.watching.locations import LOCATIONS
+from drift_watch.watching.personal_survey import personal_columns
 from drift_watch.watching.profiling import unreadable
 from drift_watch.watching.project import BusyError, NotBuiltError, Project, Table
 from drift_watch.watching.records import TABLE_STATES, observations_before, stored_columns
@@ -31,6 +32,7 @@ _OURS = (
     "drift_watch_alerts",
     "drift_watch_sources",
 )
+_OVERRULE = "If it is not, give the column `sensitive: false` in the config."
 _RECENTLY = timedelta(minutes=10)
 
 
@@ -64,6 +66,9 @@ def diagnose(wrapped: Wrapped, instance: dg.DagsterInstance) -> Iterator[Diagnos
         yield from _sensors(wrapped, instance)
         yield from _models(wrapped)
         yield from _documentation(wrapped.project)
+        with AssetSource(wrapped, instance, None) as source:
+            for column, reason in personal_columns(wrapped.project, source):
+                yield Diagnosis(column, "ok", f"It is treated as personal, as {reason}.", _OVERRULE)
 
 
 def _tables(wrapped: Wrapped, source: AssetSource) -> Iterator[Diagnosis]:

@@ -187,6 +187,16 @@ class Resolver:
         if all(schemas) and column not in known:
             raise self._config.origin.error(place, unknown("column", column, known))
 
+    def _markings(self, name: str, settings: TableSettings) -> dict[str, bool]:
+        """Whether each marked column is personal. The config has the last word."""
+        terms, tagged = self._terms.get(name), declared.personal(self.nodes[name])
+        in_order = (
+            *(terms.sensitive.items() if terms else ()),
+            *((column, True) for column in (*tagged, *self._dbt.personal(name))),
+            *((c, s.sensitive) for c, s in settings.columns.items() if s.sensitive is not None),
+        )
+        return dict({column.casefold(): (column, is_so) for column, is_so in in_order}.values())
+
     def _is_billed(self, name: str) -> bool:
         settings = self._settings.tables.get(name, TableSettings())
         return self._warehouse.exists and not self._warehouse.file and not settings.path
@@ -222,8 +232,7 @@ class Resolver:
             thresholds=settings.checks,
             tuning=self._settings.tuning_of(name),
             owner=terms.contract.owners[0] if terms and terms.contract.owners else None,
-            sensitive=(terms.sensitive if terms else {})
-            | {c: s.sensitive for c, s in settings.columns.items() if s.sensitive is not None},
+            sensitive=self._markings(name, settings),
             lateness=timedelta(hours=settings.late_hours if calendar else 0),
             checks=checks,
             inline_checks=tuple(check for check in inline_checks if check != CHECK),

@@ -31,6 +31,7 @@ from drift_watch.incidents.failures import (
 )
 from drift_watch.incidents.follow_up import follow_up_all
 from drift_watch.incidents.pruning import prune
+from drift_watch.purge.due import purge_what_is_due
 from drift_watch.store import tasks
 from drift_watch.store.tasks import Kind, Task
 from drift_watch.watching.profiling import request_sweep, start_watching
@@ -64,12 +65,13 @@ def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefi
         cursor = json.loads(context.cursor or "{}")
         latest = latest_materializations(instance, wrapped, {key.asset_key for key in readers})
         try:
-            project = wrapped.whole_project(wrapped.announce(location))
+            project = wrapped.whole_project(known_as := wrapped.announce(location))
             if len(project.locations) > 1:
                 more = map(wrapped.key, wrapped.within_reach)
                 latest = {**latest, **latest_materializations(instance, wrapped, more)}
             give_up_on_removed_tables(project)
             start_watching(project, location)
+            purge_what_is_due(wrapped.project, known_as)
             keep_outline(wrapped, location)
             cursor = _for_this_store(context, project, cursor)
             is_caught_up = record_new_builds(instance, wrapped, latest, cursor["assets"])

@@ -16,6 +16,7 @@ from drift_watch.profiles.profile import QUANTILES, ColumnProfile
 
 _LEAST_SHARE = 0.025
 _LEAST_PADDED = 0.05
+_LEAST_TAKEOVER = 0.15
 _LEAST_LEVEL = 0.1  # of the mean, and of the standard deviation
 _LEAST_SIZE = 0.14  # in logarithms, so about 15%
 _LEAST_HOURS = 0.9
@@ -36,6 +37,8 @@ def column_signals(timeline: Timeline, column: str) -> Iterator[Signal]:
         column, "null_share", null_shares(timeline, column), rows, least_share(_LEAST_SHARE, rows)
     )
     yield _distinctness(timeline, column, present)
+    if any(profile and profile.personal for profile in timeline.profiles(column)):
+        yield from _without_values(timeline, column, present)
     if "number" in kinds:
         odd = share(lambda p: p.nans + p.infinities)
         negative = share(lambda p: _count(p.magnitudes, lambda band: band[0] == "-"))
@@ -66,6 +69,26 @@ def _distinctness(timeline: Timeline, column: str, present: Floats) -> Signal:
     is_key = Window(repeats, timeline.lookback(usable, _LATEST)).largest() < 0.2
     least = np.where(is_key, 0.5, np.inf)
     return Signal(column, "distinct_share", repeats, present, least, rises_only=True)
+
+
+def _without_values(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal]:
+    """What shows in a personal column: one value that takes over, or text that is cut or hashed."""
+    commonest = timeline.series(column, lambda p: p.most_frequent if p.personal else None)
+    shares = commonest / np.where(present > 0, present, np.nan)
+    least = least_share(_LEAST_TAKEOVER, present, 5)
+    yield Signal(column, "value_mix", shares, present, least, rises_only=True, needs_whole_run=True)
+    lengths = logarithm(timeline.series(column, lambda p: p.mean_length if p.personal else None))
+    chance = 1 / np.sqrt(np.fmax(timeline.series(column, lambda p: p.distinct), 1))
+    yield Signal(
+        column,
+        "format",
+        lengths,
+        present,
+        _LEAST_LEVEL + chance / 3,
+        unit="number",
+        needs_whole_run=True,
+        shown=from_logarithm,
+    )
 
 
 def _levels(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal]:

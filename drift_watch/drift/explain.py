@@ -20,6 +20,7 @@ _WHAT = {
     "not_finite_share": "of values are NaN or infinite",
     "negative_share": "of values are negative",
     "zero_share": "of values are 0",
+    "value_mix": "of values are one and the same",
     "format": "of values begin or end with a space",
 }
 _LEVELS = {
@@ -108,6 +109,9 @@ class Explainer:
         elif m.metric in _LEVELS:
             what = "it" if run.profile.rows == 1 else _LEVELS[m.metric]
             account = Account(f"{what} is {observed}, {relative(m)} the usual {expected}")
+        elif m.metric == "format" and m.unit == "number":
+            text = f"values are {observed} characters long on average, against the usual {expected}"
+            account = Account(text, "a change of format")
         elif m.metric == "clock":
             shift = m.observed - m.expected
             way = "later" if shift > 0 else "earlier"

@@ -87,6 +87,16 @@ class Measurement(Record):
     def is_unusual(self) -> bool:
         return not self.low <= self.observed <= self.high
 
+    def relative(self) -> "Measurement":
+        """With each level as a multiple of the usual, as a level may be one of the values."""
+        if self.unit != "number":
+            return self
+        scale = abs(self.expected) or abs(self.observed) or 1
+        levels = ("observed", "expected", "low", "high")
+        update: dict[str, object] = {n: round(getattr(self, n) / scale, 4) for n in levels}
+        update["recent"] = tuple(round(level / scale, 4) for level in self.recent)
+        return self.model_copy(update=update)
+
 
 class Finding(Measurement):
     kind: Kind

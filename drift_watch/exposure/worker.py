@@ -136,13 +136,15 @@ class Worker:
         inputs = (found for logic in logics if isinstance(logic, Logic) for found in logic.inputs)
         return {found.column for found in inputs if found.table == name and found.column}
 
-    def sources_of(self, model: str, column: str) -> set[Input]:
+    def sources_of(
+        self, model: str, column: str, uses: tuple[Use, ...] = ("select", "aggregate")
+    ) -> set[Input]:
         """The parents' columns that its values come from. Where that is unknown, its namesakes."""
         logic = self._summary(model).logic
         flow = logic.outputs.get(column) if isinstance(logic, Logic) else None
         if flow is None:
             return {Input(parent, column) for parent in self._graph[model].parents}
-        return {m.input for m in flow if m.input.column and m.use in ("select", "aggregate")}
+        return {m.input for m in flow if m.input.column and m.use in uses}
 
     def _needs_own_reading(self, code: Code, drifting: Input) -> bool:
         """A summary speaks only of the columns that a parent was known to have."""

@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Any
 
 from drift_watch.contracts.model import Schema
-from drift_watch.contracts.violation import MASK
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.privacy import Privacy
+from drift_watch.profiles.personal.names import names_a_key
+from drift_watch.profiles.privacy import MASK, Privacy, marking_of, shown
 
 _ROWS_READ, _ROWS_KEPT, _LONGEST = 50, 5, 100
+_NESTED = ("struct", "list", "map", "json", "jsonb", "variant", "object", "array", "union", "blob")
 
 
 class Sampler:
@@ -29,12 +30,12 @@ class Sampler:
         query = f"select {', '.join(texts)} from {batch.sql} where {where} limit {_ROWS_READ}"
         rows = [
             {
-                c.name: MASK if value is not None and c.name in self._hidden else value
-                for c, value in zip(batch.columns, row.values(), strict=True)
+                c.name: self._cell(c.name, v)
+                for c, v in zip(batch.columns, row.values(), strict=True)
             }
             for row in batch.engine.execute(query)
         ]
-        is_shown = column and column.name not in self._hidden
+        is_shown = column and column.name not in self.hidden
         values = dict.fromkeys(row[column.name] for row in rows) if column and is_shown else ()
         found = [value for value in values if value is not None]
         return {"values": found[:_ROWS_KEPT], "samples": rows[:_ROWS_KEPT]}
@@ -57,19 +58,26 @@ class Sampler:
         return " or ".join(dict.fromkeys(f"({test})" for test in each)) or "false"
 
     @cached_property
-    def _hidden(self) -> set[str]:
-        """Of an undeclared column nothing is known. Of an unclassified one, the profile's guess."""
+    def hidden(self) -> set[str]:
+        """The columns whose values may not be shown."""
         fields = {field.column.casefold(): field for field in self._schema.fields}
         marked: dict[str, bool] = {}
-        for name in (column.name for column in self._batch.columns):
-            field = fields.get(name.casefold())
-            is_sensitive = self._marked.get(name, field.is_sensitive if field else True)
-            if field and field.inside and (is_sensitive is None or _holds_a_secret(field.inside)):
-                is_sensitive = True
-            marked |= {} if is_sensitive is None else {name: is_sensitive}
+        for column in self._batch.columns:
+            field, given = fields.get(column.name.casefold()), marking_of(self._marked, column.name)
+            declared = (
+                field.is_sensitive if field else True
+            )  # of an undeclared one nothing is known
+            is_nested = column.subtype in _NESTED or bool(field and field.inside)
+            is_so = next((so for so in (given, declared) if so is not None), is_nested or None)
+            marked |= {} if is_so is None else {column.name: is_so}
         profile = self._batch.profile_whole(Privacy(marked))
-        return {name for name, column in profile.columns.items() if column.sensitive}
+        return {
+            name
+            for name, column in profile.columns.items()
+            if column.personal or (column.sensitive and not names_a_key(name))
+        }
 
-
-def _holds_a_secret(inside: Schema) -> bool:
-    return any(f.is_sensitive or (f.inside and _holds_a_secret(f.inside)) for f in inside.fields)
+    def _cell(self, column: str, value: str | None) -> str | None:
+        if value is None or marking_of(self._marked, column) is False:
+            return value
+        return MASK if column in self.hidden else shown(value)

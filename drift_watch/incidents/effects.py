@@ -18,8 +18,8 @@ from drift_watch.incidents.spread import widened
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import by_period
+from drift_watch.watching.personal import PersonalColumns
 from drift_watch.watching.project import NotBuiltError, Project, Source, Table
-from drift_watch.watching.sensitive import sensitive_columns
 
 _MOST_PERIODS = 400  # of one model; with more it is measured as a whole
 _MOST_REPEATS = 62  # of SQL that builds one partition
@@ -29,7 +29,7 @@ def estimate_impact(project: Project, graph: Graph, source: Source, incident: In
     origin, drifted = project.tables[incident.table], _drifted(incident)
     if not any(_repairs_of(incident, sighting) for sighting in drifted):
         return _impact(incident, {})
-    budget = Budget(project.impact_seconds)
+    budget, personal = Budget(project.impact_seconds), PersonalColumns(project)
     models = graph.upstream_first(name for name in incident.trace.affected if name in graph)
     windows, effects = _windows(graph, incident, models), {}
     chain = Chain(graph, incident.table, models, dict(_partitions(project, incident, windows)))
@@ -43,7 +43,7 @@ def estimate_impact(project: Project, graph: Graph, source: Source, incident: In
             # Reports first, should time run out.
             for name in sorted(models, key=lambda name: name not in incident.reports):
                 effect = _effect_on(project, estimator, name, windows[name])
-                effect = _private(project, graph, incident, name, effect)
+                effect = _private(personal, graph, incident, name, effect)
                 effects[name] = _with_earlier(effect, incident, name)
     except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:
         is_private = any(_is_private(incident, repair) for repair in incident.repairs)
@@ -140,10 +140,15 @@ def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[W
 
 
 def _private(
-    project: Project, graph: Graph, incident: Incident, name: str, effect: Effect
+    personal: PersonalColumns, graph: Graph, incident: Incident, name: str, effect: Effect
 ) -> Effect:
     """Without what could give a sensitive value away. A PIVOT names its columns by values."""
-    is_sensitive, code = sensitive_columns(project, name), graph[name].code()
+    code = graph[name].code()
+
+    def is_sensitive(column: str) -> bool:
+        reason = personal.reason(name, column)
+        return reason is not None and reason.may_be_a_number
+
     is_pivot = (
         isinstance(code, Sql) and "pivot" in code.text.casefold() and bool(incident.sensitive)
     )

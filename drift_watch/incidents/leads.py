@@ -1,11 +1,13 @@
 """What the worker brings back from one model, with each quote checked against the source."""
 
 import threading
-from collections.abc import Container
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from drift_watch.exposure.code import Code, Python, Sql
-from drift_watch.exposure.literals import up_to_a_literal, without_literals
+from drift_watch.exposure.literals.masking import masked, masked_line
 from drift_watch.exposure.logic import EVERYTHING, Input, Quote, Reach, Span, Unreadable
 from drift_watch.exposure.worker import Worker
 from drift_watch.records import Record
@@ -43,12 +45,16 @@ class Leads(Protocol):
 
 class WorkersLeads:
     def __init__(
-        self, worker: Worker, reader: CodeReader | None = None, private: Container[str] = ()
+        self,
+        worker: Worker,
+        reader: CodeReader | None = None,
+        is_personal: Callable[[str, str], bool] = lambda _model, _name: False,
     ) -> None:
-        """No literal or comment of a `private` model gets past this."""
+        """No literal that a model compares with a personal column gets past this."""
         self._worker = worker
         self._reader = reader
-        self._private = private
+        self._is_personal = is_personal
+        self._masked: dict[str, Code] = {}
         self._parsing = threading.Lock()
 
     def find(self, model: str, drifting: Input) -> Lead:
@@ -57,14 +63,7 @@ class WorkersLeads:
         if isinstance(reading, Unreadable):
             lead = Lead(model=model, drifting=drifting, reach=EVERYTHING, unreadable=reading.reason)
             return lead.model_copy(update=self._read_by_model(model, drifting))
-        code, is_private = (
-            reading.code,
-            bool(reading.quotes or reading.alike) and self._is_private(model),
-        )
-
-        def shown(quote: Quote) -> Quote:
-            return _blanked(code, quote, drifting) if is_private else quote
-
+        code, shown = reading.code, partial(self._shown, model, reading.code)
         return Lead(
             model=model,
             drifting=drifting,
@@ -81,21 +80,32 @@ class WorkersLeads:
     def source(self, model: str, quote: Quote) -> str:
         code = self._worker.code_of(model)
         assert code, "it has been quoted"
-        lines = code.own_lines([quote])
-        if self._is_private(model):
-            blanked = without_literals(code, code.text, ()).split("\n")
-            lines = {number: blanked[number - 1] for number in lines}
-        return "\n".join(lines.values())
+        lines = self._masked_code(model, code).text.split("\n")
+        return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
 
-    def _is_private(self, model: str) -> bool:
+    def _masked_code(self, model: str, code: Code) -> Code:
         with self._parsing:
-            return model in self._private
+            if model not in self._masked:
+                text = masked(code, partial(self._is_personal, model))
+                self._masked[model] = replace(code, text=text)
+            return self._masked[model]
+
+    def _shown(self, model: str, code: Code, quote: Quote) -> Quote:
+        """From the whole source, as the line may begin inside a string or a list."""
+        is_of_template = isinstance(code, Sql) and code.template and not quote.compiled
+        if isinstance(code, Sql | Python) and Code.holds(code, quote) and not is_of_template:
+            text = self._masked_code(model, code).line(quote.line)[:_MOST_QUOTED]
+        else:
+            with self._parsing:
+                text = masked_line(quote.text, partial(self._is_personal, model))
+        return quote.model_copy(update={"text": text})
 
     def _read_by_model(self, model: str, drifting: Input) -> dict[str, object]:
         code, reader = self._worker.code_of(model), self._reader
-        if not (reader and isinstance(code, Sql | Python)) or self._is_private(model):
+        if not (reader and isinstance(code, Sql | Python)):
             return {}
-        shown = code.own_lines()
+        numbers, code = code.own_lines(), self._masked_code(model, code)
+        shown = {n: line for n, line in Code.own_lines(code).items() if n in numbers}
         try:
             lines, call = reader.lines_using(str(drifting), shown)
         except CallError as error:
@@ -110,14 +120,3 @@ class WorkersLeads:
             quote = quote.model_copy(update={"by_model": True})
             candidates.append(Candidate(quote=quote, is_in_source=is_true))
         return {"reader": reader.model, "call": call, "candidates": tuple(candidates)}
-
-
-def _blanked(code: Code, quote: Quote, drifting: Input) -> Quote:
-    """From the whole source, as the line may begin inside a string or a comment."""
-    source = (
-        code.template if isinstance(code, Sql) and code.template and not quote.compiled else code
-    )
-    if Code.holds(source, quote):
-        whole = Code(without_literals(code, source.text, {drifting.column or ""}), source.file)
-        return quote.model_copy(update={"text": whole.line(quote.line)[:_MOST_QUOTED]})
-    return quote.model_copy(update={"text": up_to_a_literal(quote.text)})

@@ -42,7 +42,7 @@ def measure(project: Project, source: Source, request: Task) -> None:
     if needs_impact:
         impact = estimate_impact(project, graph, source, incident)
         impact = impact.model_copy(
-            update={"basis": _impact_basis(incident), "sql_versions": versions}
+            update={"basis": impact_basis(incident), "sql_versions": versions}
         )
     with project.store.write() as tx:
         current = records.load(tx, incident.id)
@@ -58,7 +58,7 @@ def give_up_measuring(tx: Transaction, request: Task, error: str) -> None:
     )
     if _outdated(incident)[1]:
         impact = not_measured(incident, error)
-        incident.impact = impact.model_copy(update={"basis": _impact_basis(incident)})
+        incident.impact = impact.model_copy(update={"basis": impact_basis(incident)})
     records.save(tx, incident)
     tasks.finish(tx, [request])
 
@@ -81,7 +81,7 @@ def _outdated(incident: Incident) -> tuple[bool, bool]:
     needs_cause = cause is None or cause.basis != _cause_basis(incident)
     return (
         needs_cause and not incident.origin[0].mended_at,
-        impact is None or impact.basis != _impact_basis(incident),
+        impact is None or impact.basis != impact_basis(incident),
     )
 
 
@@ -95,7 +95,8 @@ def _cause_basis(incident: Incident) -> str:
     return _digest(first.key, results)
 
 
-def _impact_basis(incident: Incident) -> str:
+def impact_basis(incident: Incident) -> str:
+    """A digest of all that the impact rests on."""
     drift = [(s.period.key, s.read_at.timestamp(), s.repairs) for s in incident.origin]
     trace = incident.trace
     return _digest(drift, incident.repairs, trace.affected, sorted(trace.sql_versions))

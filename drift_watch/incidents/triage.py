@@ -5,6 +5,7 @@ Nothing is stored until `commit`, so a triage that dies halfway can simply be ru
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.worker import Worker
@@ -16,7 +17,7 @@ from drift_watch.incidents.facts import Conflict, Sighting, Trace
 from drift_watch.incidents.follow_up import follow_up
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.leads import WorkersLeads
-from drift_watch.incidents.masking import PrivateCode, sensitive_names
+from drift_watch.incidents.masking import is_personal_in, personal_names
 from drift_watch.incidents.nominations import from_upstream, sighting_of
 from drift_watch.incidents.placement import accounts_for, add_sighting, take_in_effects
 from drift_watch.incidents.scope import Nomination, decide_scope
@@ -30,6 +31,7 @@ from drift_watch.watching.compiled import (
     as_built,
     versions_to_judge,
 )
+from drift_watch.watching.personal import PersonalColumns
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import keep_cache, load_cache, mark_explained, stored_columns
 
@@ -244,10 +246,11 @@ class Triage:
             with project.store.read() as tx:
                 case.sql_versions = versions_to_judge(tx, project.graph, since, judged)
                 graph = as_built(tx, project.graph, case.sql_versions)
-            drifted = (nomination.run for nomination in case.nominations.values())
             worker, tree = Worker(graph, self._columns, self._cache), self.tree
-            leads = WorkersLeads(worker, tree.code_reader, PrivateCode(project, worker, drifted))
+            is_personal = partial(is_personal_in, project, PersonalColumns(project, worker))
+            leads = WorkersLeads(worker, tree.code_reader, is_personal)
             drift = describe_drift(incident, with_values=tree.sends_values)
+            graph = worker.graph_below(incident.table)
             case.walk = Walk(graph, leads, tree, incident.table, incident.reach, drift)
 
     def _open_walks(self) -> list[Walk]:
@@ -289,7 +292,7 @@ class Triage:
         if case.walk:
             incident.trace, incident.failure = self._trace(case, case.walk.trace(), incident), None
         runs = (nomination.run for nomination in case.nominations.values())
-        incident.sensitive = sensitive_names(self._project, incident, runs)
+        incident.sensitive = personal_names(self._project, incident, runs)
         incident.conflicts += case.conflicts
         records.save(tx, incident)
         if not incident.failure:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from drift_watch.periods import now
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import Grouping
 from drift_watch.records import Record
@@ -23,6 +24,14 @@ class Figures(Record):
     size: float = 0
     least: float | None = None  # of times
     most: float | None = None
+
+    def without_old_times(self, read_at: datetime) -> "Figures":
+        """Only recent times can be a build's stamp, and an old one may be someone's birthday."""
+        floor = read_at.timestamp() - 2 * _STAMP_SECONDS
+        times = {"least": self.least, "most": self.most}
+        return self.model_copy(
+            update={name: 0.0 for name, time in times.items() if time is not None and time < floor}
+        )
 
 
 class Fingerprint(Record):
@@ -85,7 +94,7 @@ def _figures(row: dict[str, object], alias: str) -> Figures:
     given = {name: row.get(f"{alias}_{name}") for name in Figures.model_fields}
     return Figures.model_validate(
         {name: v for name, v in given.items() if v is not None and math.isfinite(float(str(v)))}
-    )
+    ).without_old_times(now())
 
 
 def _has_changed(new: Figures, old: Figures, read_at: datetime) -> bool:

@@ -1,14 +1,27 @@
-"""Which columns' values may be kept. The others' are kept as keyed hashes, or not at all."""
+"""Which columns' values may be kept. The others' are kept as keyed hashes, or not at all.
+
+A column is *personal* if its values may be about a person. It is *sensitive* if its values are not
+kept: because it is personal, or because it is text that is mostly distinct, such as an order id.
+"""
 
 import hmac
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from drift_watch.profiles.profile import ColumnProfile
+from drift_watch.profiles.personal.reasons import Reason
+from drift_watch.profiles.personal.recognition import can_hold, recognised
+from drift_watch.profiles.personal.values import personal_part
+from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
 KEY_VARIABLE = "DRIFT_WATCH_HASH_KEY"
+MASK = "•••"
+STRAY = "(a personal value)…"  # it ends as a cut value does, so nothing takes it for a real one
 _FEWEST_TO_AVERAGE = 10  # the mean of fewer values gives too much of them away
+_AVERAGES = ("mean", "std", "geometric_mean")
+
+Seen = Mapping[str, Collection[str]]  # by column: distinct values, which may be more than are kept
 
 
 def _key_from_environment() -> bytes:
@@ -17,40 +30,112 @@ def _key_from_environment() -> bytes:
 
 @dataclass(frozen=True)
 class Privacy:
-    marked: Mapping[str, bool] = field(default_factory=dict)  # sensitive or not, by column
+    marked: Mapping[str, bool] = field(default_factory=dict)  # personal or not, by column
     key: bytes = field(default_factory=_key_from_environment, repr=False)
-    everything: bool = False  # but for the columns marked as not sensitive
+    known: Callable[[str], Reason | None] = lambda _: None  # from the lineage, or from before
+    unkept: Collection[str] = ()  # columns that are usually mostly distinct
 
-    def applied(
-        self, name: str, column: ColumnProfile, rows: int, duplicates: int
-    ) -> ColumnProfile:
-        present = rows - column.nulls
-        by_default = self.everything or _is_mostly_distinct(column, present, duplicates / rows)
-        if not self.marked.get(name, self.marked.get(name.casefold(), by_default)):
-            return column
-        values = None
-        if self.key and column.values is not None:
-            values = {self._hashed(value): count for value, count in column.values.items()}
-        return without_values(column, rows).model_copy(update={"values": values, "sensitive": True})
+    def marking(self, name: str) -> bool | None:
+        return marking_of(self.marked, name)
+
+    def protected(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
+    ) -> list[TableProfile]:
+        """The profiles of one table, fit to store. What is personal in one is hidden in all."""
+        reasons = self.personal_in(profiles, seen)
+        return [self.hiding(profile, reasons) for profile in profiles]
+
+    def hiding(self, profile: TableProfile, personal: Mapping[str, Reason]) -> TableProfile:
+        columns = {
+            name: self._column(name, profile, personal.get(name)) for name in profile.columns
+        }
+        return profile.model_copy(update={"columns": columns})
+
+    def personal_in(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
+    ) -> dict[str, Reason]:
+        """The personal columns of these profiles, and why each is."""
+        found: dict[str, Reason] = {}
+        for number, profile in enumerate(profiles):
+            for name, column in profile.columns.items() if profile.rows else ():
+                if name in found or self.marking(name) is False:
+                    continue
+                kept = () if column.sensitive else column.values or ()
+                values = seen[number].get(name, ()) if seen else kept
+                if reason := self._reason(name, column, values, profile.columns):
+                    found[name] = reason
+        return found
+
+    def _reason(
+        self, name: str, column: ColumnProfile, values: Collection[str], beside: Collection[str]
+    ) -> Reason | None:
+        earlier = column.personal if column.personal and column.personal.is_recognised else None
+        reason = earlier or recognised(name, column, values, beside)
+        if self.marking(name):
+            return Reason(by="marking", category=reason and reason.category)
+        reason = reason or self.known(name)
+        is_possible = reason and (reason.category is None or can_hold(column, reason.category))
+        # What has held personal values stays hidden, even if its type changes.
+        return reason if is_possible or (reason and reason.by == "values") else None
+
+    def _column(self, name: str, table: TableProfile, reason: Reason | None) -> ColumnProfile:
+        column, is_overruled = table.columns[name], self.marking(name) is False
+        if is_overruled or not table.rows:
+            return column if column.sensitive else column.model_copy(update={"most_frequent": None})
+        if not (reason or column.sensitive or name in self.unkept or _is_key_like(column, table)):
+            return _without_strays(column)
+        update: dict[str, object] = {"sensitive": True, "values": column.values}
+        update["personal"] = reason or column.personal
+        if column.values and not column.sensitive:
+            hashed = {self._hashed(value): count for value, count in column.values.items()}
+            update["values"] = hashed if self.key else None
+            update["most_frequent"] = column.most_frequent or max(hashed.values())
+        if reason and not reason.allows_averages:
+            update |= dict.fromkeys((*_AVERAGES, "mean_time"))
+        return without_values(column, table.rows).model_copy(update=update)
 
     def _hashed(self, value: str) -> str:
         return hmac.new(self.key, value.encode(), "sha256").hexdigest()[:12]
 
 
+def marking_of(marked: Mapping[str, bool], name: str) -> bool | None:
+    """Whether the column is marked as personal or as not, under its name in any case."""
+    alike = (is_so for column, is_so in marked.items() if column.casefold() == name.casefold())
+    return marked.get(name, next(alike, None))
+
+
 def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
     """What is left is counts, shapes, and averages over enough values to give none away."""
     hidden = ["values", "min", "max", "quantiles"]
-    if column.distinct < _FEWEST_TO_AVERAGE:
-        hidden += ["mean", "std", "geometric_mean"]
+    are_alike = (column.std or 0) < 1e-4 * abs(column.mean or 0)  # so the mean has their digits
+    if column.distinct < _FEWEST_TO_AVERAGE or are_alike:
+        hidden += _AVERAGES
     if column.distinct < 3 or rows - column.nulls < _FEWEST_TO_AVERAGE:
         hidden += ["mean_time"]
     return column.model_copy(update=dict.fromkeys(hidden))
 
 
-def _is_mostly_distinct(column: ColumnProfile, present: int, duplicate_share: float) -> bool:
+def shown(value: str) -> str:
+    """The value, or a mask if it is personal in any column, as an email address is."""
+    return MASK if personal_part(value) else value
+
+
+def _without_strays(column: ColumnProfile) -> ColumnProfile:
+    """A column that is not personal may still hold a few values that are."""
+    update: dict[str, object] = {"most_frequent": None}  # which its values show
+    if column.kind == "text" and any(map(personal_part, column.values or ())):
+        counts: Counter[str] = Counter()
+        for value, count in (column.values or {}).items():
+            counts[STRAY if personal_part(value) else value] += count
+        update["values"] = dict(counts.most_common())
+    return column.model_copy(update=update)
+
+
+def _is_key_like(column: ColumnProfile, table: TableProfile) -> bool:
+    """Whether it is text in which most values are distinct."""
     if column.kind != "text" or ((column.mean_length or 0) <= 3 and column.distinct < 50):
         return False  # a few short codes, however few the rows
     # One blank or default may fill most rows, and a replay may repeat the rest.
     filler = max((column.values or {}).values(), default=0) if column.distinct >= 10 else 0
-    rest = present - filler
-    return column.distinct > rest * max((1 - duplicate_share) / 2, 1 / 8)
+    rest = table.rows - column.nulls - filler
+    return column.distinct > rest * max((1 - table.duplicates / table.rows) / 2, 1 / 8)

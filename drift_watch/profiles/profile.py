@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.records import Record
 
 Kind = Literal["number", "text", "time", "boolean", "other"]
@@ -36,7 +37,9 @@ class ColumnProfile(Record):
     shapes: dict[str, int] | None = None  # "AAA" and "A-9" for text, ".99" for fractions
     magnitudes: dict[str, int] | None = None  # bands that begin at 1e2, 2e2, 5e2, -1e0 and so on
     hours: dict[str, int] | None = None
-    sensitive: bool = False
+    sensitive: bool = False  # its values are not kept
+    personal: Reason | None = None
+    most_frequent: int | None = None  # the rows of its commonest value, if it is sensitive
     # If set, `distinct` is an estimate, and the counts, quantiles, geometric mean and length
     # rest on a sample of this many rows.
     sample: int | None = None
@@ -48,3 +51,8 @@ class TableProfile(Record):
     duplicates: int = 0  # rows that repeat another in every column
     sample: int | None = None  # if set, `duplicates` is an estimate from this many rows
     columns: dict[str, ColumnProfile]
+
+    def is_of_same_rows(self, other: "TableProfile") -> bool:
+        """Whether the two are equal, but for what was learnt about a hidden column in between."""
+        aside = {"columns": {"__all__": {"personal", "most_frequent"}}}
+        return self == other or self.model_dump(exclude=aside) == other.model_dump(exclude=aside)

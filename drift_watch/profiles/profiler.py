@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.passes import Measured, Row
-from drift_watch.profiles.privacy import Privacy
+from drift_watch.profiles.privacy import Privacy, Seen
 from drift_watch.profiles.profile import MAX_VALUE_BYTES, QUANTILES, ColumnProfile, TableProfile
 from drift_watch.profiles.query import TALLIES
 
@@ -29,10 +29,7 @@ def profiles_from(
             rows=rows,
             duplicates=duplicates,
             sample=compared if compared < rows else None,
-            columns={
-                column.name: privacy.applied(column.name, of_column(g, n), rows, duplicates)
-                for n, column in enumerate(columns)
-            },
+            columns={column.name: of_column(g, n) for n, column in enumerate(columns)},
         )
 
     def of_column(g: int, n: int) -> ColumnProfile:
@@ -42,7 +39,17 @@ def profiles_from(
         fields = _column(column, row["n"], total, measured.figures.get((g, n)), is_sampled)
         return ColumnProfile(kind=column.kind, type=column.subtype, **fields)
 
-    return [table(g) for g in range(groups)]
+    def seen(g: int) -> Seen:
+        tallies = (
+            measured.figures.get((g, n), {}).get("values_tally") for n in range(len(columns))
+        )
+        return {
+            column.name: [entry.partition(":")[2] for entry in tally]
+            for column, tally in zip(columns, tallies, strict=True)
+            if tally
+        }
+
+    return privacy.protected([*map(table, range(groups))], [*map(seen, range(groups))])
 
 
 def _deviation(total: Row, counts: Row, is_sampled: bool) -> float | None:
@@ -71,6 +78,7 @@ def _column(column: Column, rows: int, total: Row, counts: Row | None, is_sample
     else:
         fields["distinct"] = seen
     if counts:
+        fields["most_frequent"] = round(int(counts["most_frequent"]) * present / counted)
         fields["geometric_mean"] = _rounded(counts.get("geometric_mean"), 7)
         if column.kind == "text":
             fields["mean_length"] = _rounded(counts["mean_length"], 7)

@@ -137,7 +137,7 @@ class ProfileQueries:
             rows = f"sum(case when {value} is not null then n end)"
             return f"{sql.total(f'n * {value}')} / {sql.double(rows)}"
 
-        fields = "count(*) as distinct_values, sum(n) as counted"
+        fields = "count(*) as distinct_values, sum(n) as counted, max(n) as most_frequent"
         fields += f", {weighted(sql.double('length(t)'))} as mean_length"
         if not has_numbers:
             return f"select g, k, {fields} from counted group by g, k"

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
@@ -63,6 +63,12 @@ class Store:
                     counter.insert().values(deployment=self.deployment, revision=1)
                 )
             yield tx
+
+    def erase_deleted(self) -> None:
+        """Rewrite a SQLite store's files, which keep deleted text. Postgres has autovacuum."""
+        if self.file:
+            with closing(self._engine.raw_connection()) as connection:
+                connection.cursor().executescript("vacuum; pragma wal_checkpoint(truncate)")
 
     @property
     def file(self) -> Path | None:

@@ -1,6 +1,6 @@
 """Profile some periods of a table with the history they need, judge them, and keep the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -8,15 +8,17 @@ from drift_watch.drift.detect import judge, judge_all
 from drift_watch.drift.finding import Arrival, Judgement
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.periods import ALL_TIME, Period, Window, now
+from drift_watch.profiles.personal.reasons import Reason
+from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.watching import records
 from drift_watch.watching.metric_history import record_metrics
 from drift_watch.watching.own_thresholds import OwnThresholds
+from drift_watch.watching.personal import PersonalColumns
 from drift_watch.watching.project import Project, Source, Table
 from drift_watch.watching.records import OBSERVATIONS, Observation
-from drift_watch.watching.sensitive import privacy_of
 
 SNAPSHOTS_IN_BASELINE = 120
 _MOST_ARRIVALS = 100
@@ -47,8 +49,13 @@ def observe(
         if period.key not in wanted and period.key not in known:
             wanted[period.key] = Target(period, period.start, is_history=True)
     in_order = sorted(wanted.values(), key=lambda target: target.period.start)
-    privacy = privacy_of(project, table, (o.profile for o in known.values()))
+    privacy = PersonalColumns(project).privacy_of(table.name, (o.profile for o in known.values()))
     profiles = source.profile(table, [target.period for target in in_order], privacy)
+    # The store is purged later, and until then no finding may name a value from the history.
+    if personal := _personal_in(profiles):
+        profiles = [_hiding(privacy, profile, personal) for profile in profiles]
+        for key, old in known.items():
+            known[key] = old.model_copy(update={"profile": _hiding(privacy, old.profile, personal)})
     _require_named_columns(table, [*profiles, *(o.profile for o in known.values())])
 
     fresh = []
@@ -96,6 +103,12 @@ def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> 
             request_triage(tx, observation)
         kept.append(observation)
     record_metrics(tx, table.name, kept)
+    before, personal = (
+        records.state_of(tx, table.name).personal,
+        _personal_in(o.profile for o in kept),
+    )
+    if before | personal != before:
+        records.update_state(tx, table.name, personal=before | personal)
 
 
 def request_triage(tx: Transaction, run: Observation) -> None:
@@ -114,6 +127,16 @@ def earlier_runs(tx: Transaction, project: Project, run: Observation) -> list[Ob
     return records.observations_between(tx, run.asset, window.start, window.end)
 
 
+def _personal_in(profiles: Iterable[TableProfile]) -> dict[str, Reason]:
+    return {name: c.personal for p in profiles for name, c in p.columns.items() if c.personal}
+
+
+def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]) -> TableProfile:
+    shown = (name for name in personal if name in profile.columns)
+    is_hidden = all(profile.columns[name].personal for name in shown)
+    return profile if is_hidden else privacy.hiding(profile, personal)
+
+
 def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[Observation]:
     """The latest, and older sound ones if a lasting drift has crowded those out."""
     page = kept = records.observations_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
@@ -127,7 +150,7 @@ def _has_same_drift(stored: Observation, run: Observation) -> bool:
     def drift(of: Observation) -> set[tuple[str | None, str]]:
         return {(f.column, f.metric) for f in of.judgement.findings} if of.judgement else set()
 
-    return stored.profile == run.profile and drift(stored) == drift(run)
+    return stored.profile.is_of_same_rows(run.profile) and drift(stored) == drift(run)
 
 
 def _stored_around(
@@ -171,7 +194,9 @@ def _with_arrival(run: Observation) -> Observation:
 
 
 def _is_unchanged(stored: Observation | None, run: Observation, *, is_news: bool) -> bool:
-    if stored is None or (stored.profile, stored.complete) != (run.profile, run.complete):
+    if not (
+        stored and stored.complete == run.complete and stored.profile.is_of_same_rows(run.profile)
+    ):
         return False
     is_judged = stored.judgement is not None and stored.judgement.status != "learning"
     return is_judged or not is_news

@@ -9,6 +9,7 @@ from pydantic import Field
 from drift_watch.drift.finding import Judgement, Run
 from drift_watch.exposure.cache import Cache
 from drift_watch.periods import ALL_TIME, Period, Window, now
+from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.records import Record
 from drift_watch.store import tables
 from drift_watch.store.shelf import Shelf
@@ -49,6 +50,9 @@ class TableState(Record):
     problem: str | None = None  # why the last attempt to profile it failed
     is_fingerprinted: bool = False  # its published periods have been asked for
     fingerprint_problem: str | None = None
+    personal: dict[str, Reason] = Field(default_factory=dict)  # by column
+    # The columns whose values have been purged. None until its older records have been examined.
+    purged: tuple[str, ...] | None = None
 
 
 class Site(Record):
@@ -59,6 +63,8 @@ class Site(Record):
     pruned_before: datetime | None = None
     builds_pruned_before: datetime | None = None
     digests: dict[str, datetime] = Field(default_factory=dict)  # the latest, by code location
+    # By code location: a digest of the personal columns for which the store has been purged.
+    purged: dict[str, str] = Field(default_factory=dict)
     id: str = Field(default_factory=lambda: uuid4().hex)  # tells this store from any other
 
 
@@ -107,7 +113,7 @@ def observations_before(
 
 def mark_explained(tx: Transaction, run: Observation, column: str | None) -> None:
     stored = OBSERVATIONS.get(tx, asset=run.asset, period=run.period.key)
-    if stored and stored.profile == run.profile:
+    if stored and stored.profile.is_of_same_rows(run.profile):
         OBSERVATIONS.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
 
 

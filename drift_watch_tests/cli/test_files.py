@@ -63,7 +63,7 @@ def test_scan_prints_a_sentence_and_a_chart_and_can_fail(orders):
 def test_sensitive_columns_are_never_shown(orders):
     for command in (("profile",), ("profile", "--json"), ("scan", "--partition-by", "created_at")):
         shown = run(*command, orders, "--sensitive", "currency").stdout
-        assert not any(value in shown for value in ("eur", "USD", "person"))
+        assert not any(value in shown for value in ("eur", "USD", "person1"))
     with pytest.raises(DriftWatchError, match="Did you mean 'currency'"):
         run("profile", orders, "--sensitive", "curency")
 

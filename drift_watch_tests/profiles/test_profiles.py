@@ -175,7 +175,7 @@ def test_sensitive_values_are_kept_as_keyed_hashes_or_not_at_all():
     for found in (keyed, keyless):
         assert all(column.sensitive for column in found.columns.values())
         assert not any(
-            text in found.model_dump_json() for text in ("secret", "person", "70000", "70019")
+            text in found.model_dump_json() for text in ("secret", "person1", "70000", "70019")
         )
     assert list(keyed.columns["ward"].values.values()) == [10, 10]
     assert keyed.columns["ward"].values.keys().isdisjoint(other_key.columns["ward"].values)

@@ -167,9 +167,7 @@ def _affected(incident: Incident) -> Iterator[Item]:
         yield Item((Span(name, "strong"), Span(f": {_verdict(model)}")), tuple(details))
     quotes = (quote for model in incident.trace.verdicts.values() for quote in model.quotes)
     if incident.sensitive and any("…" in quote.text for quote in quotes):
-        text = (
-            f"… hides values where a model names a sensitive column: {listed(incident.sensitive)}."
-        )
+        text = f"… stands for a value of a personal column: {listed(incident.sensitive)}."
         yield Item((Span(text, "faint"),))
     locations = incident.trace.locations
     if seen := listed(sorted(name for name in locations if name != UNNAMED)):

@@ -1,0 +1,1 @@
+"""Find and mask the literals that code compares with a personal column."""

@@ -1,0 +1,1 @@
+"""Tell personal columns by their markings, their names and the look of their values."""

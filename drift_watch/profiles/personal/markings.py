@@ -1,0 +1,28 @@
+"""The tags and properties by which teams mark a column as personal, in dbt and in Dagster."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+_PERSONAL = re.compile(
+    r"((is|has|contains)_)?(pii|phi|pci|gdpr|personal|sensitive|confidential|restricted|secret)"
+    r"(_\w+)?"
+)
+_LEVEL = re.compile(r"(data_)?(classification|sensitivity|privacy)(_level)?")
+_POLICY = re.compile(r"(masking_policy|policy_tags|column_mask)")
+_NO = {"false", "no", "none", "0", "[]", "{}"}
+
+
+def is_marked(tags: Iterable[object], properties: Mapping[str, object]) -> bool:
+    """Whether a column's tags or its properties, such as `pii: true`, say that it is personal."""
+
+    def says_so(key: str, value: str) -> bool:
+        if _LEVEL.fullmatch(key):
+            return bool(_PERSONAL.fullmatch(value)) or value == "high"
+        return bool(_PERSONAL.fullmatch(key) or _POLICY.fullmatch(key)) and value not in _NO
+
+    pairs = [*properties.items(), *((str(tag).partition(":")[::2]) for tag in tags)]
+    return any(says_so(_plain(key), _plain(value)) for key, value in pairs)
+
+
+def _plain(text: object) -> str:
+    return re.sub(r"[ -]", "_", str(text).strip().casefold())

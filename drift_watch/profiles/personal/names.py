@@ -1,0 +1,96 @@
+"""What a column's name says about its values.
+
+A name is read by its last words: `customer_email` holds addresses, and `email_domain` does not.
+"""
+
+import re
+from functools import lru_cache
+
+from drift_watch.profiles.personal.reasons import Category
+
+_PEOPLE = (
+    "applicant|attendee|author|beneficiary|borrower|buyer|candidate|cardholder|child|client|contact"
+    "|cust|customer|doctor|donor|driver|emp|employee|father|guest|holder|kin|manager|member|mother"
+    "|owner|parent|passenger|patient|payee|payer|person|physician|recipient|reviewer|rider|sender"
+    "|spouse|staff|student|subscriber|teacher|user|visitor"
+)
+_NUMBER = "(number|num|nbr|no|nr)"
+# Each is matched against the last words, run together, so `firstName` is `first_name`.
+_ENDINGS: dict[Category, str] = {
+    "email": "e?mail(address|addr|id)?(es|s)?|courriel|correo",
+    "phone": f"((tele|cell|mobile)?phone|mobile|tel|fax|whatsapp|telefono?){_NUMBER}?s?|msisdn"
+    f"|(contact|cell){_NUMBER}",
+    "card": f"(card|cc){_NUMBER}|(credit|debit)card{_NUMBER}?|pan|ccn|cvv|cvc|(card)?last(4|four)",
+    "account": f"iban|bban|bankaccount|(account|acct|routing){_NUMBER}|sortcode",
+    "national_id": f"(ssn|nino|itin|cpf|aadhaar|bsn|pesel|dni|mrn|passport|socialsecurity)"
+    f"({_NUMBER}|id)?|(national|tax|taxpayer|government|citizen)id{_NUMBER}?|sin{_NUMBER}"
+    f"|(nhs|ni|insurance|medicalrecord|idcard){_NUMBER}|driv(ers?|ing)licen[cs]e({_NUMBER}|id)?",
+    "ip_address": "ip(v[46])?(address|addr)?|remoteaddr|macaddr(ess)?|imei",
+    "birth_date": "dob|birth(date|day|dt)|dateofbirth|born(on|at)?|geburtsdatum",
+    "person_name": "(first|last|full|given|family|middle|maiden|legal|nick|sur|fore|f|l)name"
+    f"|({_PEOPLE}|billing|shipping)name|vorname|nachname|prenom|apellidos?",
+    "address": "(street|address|addr|adresse)(line|name)?|(post|postal|zip)code|zip"
+    f"|house{_NUMBER}|(home|{_PEOPLE})(latitude|longitude|lat|lon|lng)",
+    "credential": "login|password|passwd|pwd|passphrase|secret|(api|secret|private)key"
+    "|(access|auth|refresh|session|api)token",
+    "pay": "salary|wage",
+    "free_text": "comments?|notes?|remarks?|feedback|bio|freetext|transcript"
+    "|(review|message|comment|email|ticket|chat)(text|body|content)",
+}
+_PATTERNS = {category: re.compile(ending) for category, ending in _ENDINGS.items()}
+_QUALIFIER = re.compile(
+    r"\d+|raw|clean(ed)?|lower|upper|normali[sz]ed|hash(ed)?|masked|encrypted|value|txt|str|e"
+    "|primary|secondary|alt|old|new|home|work|from|to"
+)
+_ABOUT_IT = {"is", "has", "n", "num", "count", "total", "avg", "pct", "share", "valid"}
+# What these have a name of is no person, however it is spelt.
+_THING = re.compile(
+    "(airline|airport|app|album|area|bank|book|borough|branch|brand|business|campaign|carrier"
+    "|categor(y|ie)|channel|cit(y|ie)|class|club|company|country|county|course|department|dest"
+    "|destination|district|event|film|genre|holiday|hotel|industry|item|job|label|location|make"
+    "|manufacturer|merchant|model|movie|neighbou?rhood|org|organi[sz]ation|origin|park|place|plan"
+    "|product|province|reason|region|role|school|sector|segment|shop|site|sku|song|species|state"
+    "|station|status|store|supplier|team|title|town|track|type|vendor|venue|warehouse|zone"
+    "|description)s?"
+)
+_CALENDAR = {"date", "day", "week", "month", "quarter", "year", "time", "period", "ds", "dt", "at"}
+_KEYS = {"id", "key", "uuid", "number", "num", "no", "code", "sku", "ref", "reference"}
+_MOST_WORDS = 4
+
+
+@lru_cache(maxsize=10_000)
+def category_by_name(name: str) -> Category | None:
+    """What kind of personal value a column of this name holds, if its name says so."""
+    words = words_of(name)
+    if not words or words[0] in _ABOUT_IT:
+        return None
+    while words:
+        endings = ["".join(words[-count:]) for count in range(1, _MOST_WORDS + 1)]
+        for category, pattern in _PATTERNS.items():
+            if any(map(pattern.fullmatch, endings)):
+                return category
+        if not _QUALIFIER.fullmatch(words.pop()):
+            break
+    return None
+
+
+def words_of(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def names_a_thing(name: str) -> bool:
+    """Such as `city` or `product_name`."""
+    return any(map(_THING.fullmatch, words_of(name)))
+
+
+def names_a_date_of_record(name: str) -> bool:
+    """Such as `date` or `created_at`, which in a long series spans as many years as birthdays."""
+    return not _CALENDAR.isdisjoint(words_of(name)[-1:])
+
+
+def names_a_key(name: str) -> bool:
+    """Such as `order_id`: it tells which row is meant, and is not that of a person."""
+    words = words_of(name)
+    is_of_a_person = any(re.fullmatch(_PEOPLE, word) for word in words)
+    return not (is_of_a_person or _KEYS.isdisjoint(words[-1:]))

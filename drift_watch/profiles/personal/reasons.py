@@ -1,0 +1,77 @@
+"""Why a column counts as personal."""
+
+from typing import Literal
+
+from drift_watch.records import Record
+
+Category = Literal[
+    "email",
+    "phone",
+    "card",
+    "account",
+    "national_id",
+    "ip_address",
+    "birth_date",
+    "person_name",
+    "address",
+    "credential",
+    "pay",
+    "free_text",
+]
+
+_WORDS: dict[Category, str] = {
+    "email": "email addresses",
+    "phone": "phone numbers",
+    "card": "card numbers",
+    "account": "bank account numbers",
+    "national_id": "national ids",
+    "ip_address": "IP or device addresses",
+    "birth_date": "dates of birth",
+    "person_name": "people's names",
+    "address": "postal addresses",
+    "credential": "logins or secrets",
+    "pay": "people's pay",
+    "free_text": "free text",
+}
+
+# The fewest digits of such a number. A smaller one is a count, as of visits from a `mobile`.
+FEWEST_DIGITS: dict[Category, int] = {
+    "phone": 7,
+    "account": 5,
+    "national_id": 6,
+    "ip_address": 8,
+    "card": 3,
+    "birth_date": 4,
+    "address": 1,
+    "pay": 1,
+}
+
+
+class Reason(Record):
+    by: Literal["marking", "name", "values", "lineage"]
+    category: Category | None = None
+    source: str | None = None  # by lineage: the column that has the same values, if one is known
+
+    @property
+    def is_recognised(self) -> bool:
+        """It follows from the column itself, and so outlasts any change to the config or code."""
+        return self.by in ("name", "values")
+
+    @property
+    def allows_averages(self) -> bool:
+        """The mean of card numbers or birth dates tells nothing, and may well be one of them."""
+        return self.category in (None, "pay")
+
+    @property
+    def may_be_a_number(self) -> bool:
+        return self.category is None or self.category in FEWEST_DIGITS
+
+    def __str__(self) -> str:
+        if self.category and self.is_recognised:
+            hint = "its name suggests" if self.by == "name" else "its values look like"
+            return f"{hint} {_WORDS[self.category]}"
+        if self.by == "marking":
+            return "it is marked as personal"
+        if self.source:
+            return f"it shares its values with {self.source}"
+        return "a marked column may reach it through code that cannot be read"

@@ -1,0 +1,55 @@
+"""Whether a column is personal, going by its name and its profile."""
+
+import re
+from collections.abc import Collection
+from datetime import date
+
+from drift_watch.periods import now
+from drift_watch.profiles.personal.names import category_by_name, words_of
+from drift_watch.profiles.personal.reasons import FEWEST_DIGITS, Category, Reason
+from drift_watch.profiles.personal.values import are_birth_dates, category_by_values
+from drift_watch.profiles.profile import ColumnProfile
+
+_FEWEST_DATES = 10
+_OF_A_PERSON = ("email", "phone", "birth_date", "national_id")
+
+
+def recognised(
+    name: str, column: ColumnProfile, values: Collection[str], beside: Collection[str]
+) -> Reason | None:
+    """`values` are some of its distinct values, and `beside` the table's other columns."""
+    if (category := category_by_name(name)) and can_hold(column, category):
+        return Reason(by="name", category=category)
+    is_just_name = column.kind == "text" and words_of(name) == ["name"]
+    if is_just_name and any(category_by_name(other) in _OF_A_PERSON for other in beside):
+        return Reason(by="name", category="person_name")
+    category = _by_values(name, column, values)
+    return Reason(by="values", category=category) if category else None
+
+
+def can_hold(column: ColumnProfile, category: Category) -> bool:
+    """Whether a column of that type and size can have such values."""
+    if column.kind == "number":
+        sizes = [abs(float(band)) for band in column.magnitudes or ()]
+        return category in FEWEST_DIGITS and max(sizes, default=0) >= 10 ** (
+            FEWEST_DIGITS[category] - 1
+        )
+    if column.kind == "time":
+        return category == "birth_date"
+    return column.kind != "boolean"
+
+
+def _by_values(name: str, column: ColumnProfile, values: Collection[str]) -> Category | None:
+    today = now().date()
+    if column.kind == "text":
+        return category_by_values(name, values, today)
+    if column.kind == "number" and isinstance(column.max, int | float) and column.max >= 1e11:
+        figures = (column.min, column.max, *(column.quantiles or ()))
+        long = {f"{float(n):.0f}" if isinstance(n, float) else str(n) for n in (*values, *figures)}
+        return category_by_values(name, [n for n in long if re.fullmatch(r"\d{12,}", n)], today)
+    if column.kind == "time" and column.distinct >= _FEWEST_DATES and len(column.hours or ()) <= 2:
+        times = [time for time in (column.min, column.mean_time, column.max) if time]
+        days = [date.fromisoformat(str(time)[:10]) for time in times]
+        if len(days) == 3 and are_birth_dates(name, days[0], days[1], days[2], today):
+            return "birth_date"
+    return None

@@ -1,0 +1,168 @@
+"""What the look of a column's values says about them."""
+
+import ipaddress
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from datetime import date, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from drift_watch.profiles.personal.common_names import COMMON_NAMES
+from drift_watch.profiles.personal.names import (
+    category_by_name,
+    names_a_date_of_record,
+    names_a_thing,
+)
+from drift_watch.profiles.personal.reasons import Category
+
+_CARD = r"4\d{15}|(5[1-5]|2[3-6])\d{14}|3[47]\d{13}|(6011|65\d\d|35\d\d)\d{12}"
+_STREET = (
+    "street|st|avenue|ave|road|rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|pl|terrace"
+    "|close|crescent|highway|hwy|parkway|square|suite|apt"
+)
+# These are personal wherever they stand, even once.
+_SURE: dict[Category, str] = {
+    "email": r"[\w.+'-]@[\w-]+(\.[^\W\d_]{2}|[\w.-]*…)",
+    "national_id": r"(?<![\w-])(\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d)(?![\w-])",
+    "phone": r"(?<![\w+])\+\d([ .()-]{0,2}\d){8,14}(?![\d:])"
+    r"|(?<![\w.-])(1[ .-])?(\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?![\d.-])",
+    "address": rf"(?i)(?<![\w.-])\d{{1,5}}[a-z]?,? ([^\W\d_][\w.']* |\d+(st|nd|rd|th) ){{1,4}}"
+    rf"({_STREET})\b|\b\d{{1,4}},? (rue|calle|via) \w|\w(stra(ss|ß)e|str\.|straat|weg|gatan) \d",
+}
+# These are so only if most of a column's values are like them, as a code may be by chance.
+_LIKELY: dict[Category, str] = {
+    "card": rf"{_CARD}|\d{{4}}([ -]\d{{4}}){{3}}|\d{{4}}[ -]\d{{6}}[ -]\d{{5}}",
+    "account": r"[A-Z]{2}\d\d ?[A-Z\d]{4}( ?\d){7}( ?[A-Z\d]){0,19}",
+    "national_id": r"[A-CEGHJ-PR-TW-Z]{2}( ?\d\d){3} ?[A-D]|\d{3} \d\d \d{4}|\d{4} \d{4} \d{4}",
+    "phone": r"(\(0\d{1,4}\) ?|0\d{1,4}[ /-])\d([ -]?\d){6,8}|\d{3} \d{3} \d{4}"
+    r"|0\d([ .]\d\d){4}|(07|447)\d{9}",
+    "ip_address": r"(?i)([\da-f]{2}[:-]){5}[\da-f]{2}",
+    "address": r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|.*[a-z].*,? [A-Z]{2} \d{5}(-\d{4})?",
+}
+_SURE_PATTERNS = {category: re.compile(pattern) for category, pattern in _SURE.items()}
+_LIKELY_PATTERNS = {category: re.compile(pattern) for category, pattern in _LIKELY.items()}
+_DIGIT_RUN = re.compile(r"(?<![\w.-])\d(?:[ -]?\d){14,15}(?![\w-])")
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
+_IP = re.compile(
+    r"(?i)(?<![\w./])(\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}:[\da-f:]{4,}[\da-f])(?![\w.])"
+)
+_FIELD = re.compile(r"""["']?(\w+)["']?\s*[:=]""")
+_WRITTEN_DATE = re.compile(r"(\d{4})[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-](\d{4})")
+_PART_OF_A_NAME = re.compile(r"[^\W\d_]+(['\u2019-][^\W\d_]+)*[.,]?")
+
+_ONE_IN_FIVE, _HALF, _MOST = 0.2, 0.5, 0.8
+_WORDS_IN_PROSE = 6
+_MANY_NAMES = 20
+_YEAR = timedelta(days=365)
+_GENERATION = 15 * _YEAR
+_DEFAULT_DATES = (date(1900, 1, 1), date(1970, 1, 1))
+
+
+class _Look(NamedTuple):
+    sure: Category | None
+    likely: Category | None
+    is_like_a_name: bool  # two to four words with capitals
+    has_a_common_name: bool
+
+
+def personal_part(value: str) -> Category | None:
+    """What in this one value is personal, whichever column it is from."""
+    return _look_of(value).sure
+
+
+def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
+    """What kind of personal value a column holds, going by some of its distinct values."""
+    looks = [_look_of(value) for value in values if value.strip()]
+    if not looks:
+        return None
+    sure: Counter[Category] = Counter(look.sure for look in looks if look.sure)
+    # One stray value is hidden by itself, and does not cost the column its others.
+    if sure.total() >= max(_ONE_IN_FIVE * len(looks), min(len(looks), 2)):
+        return sure.most_common(1)[0][0]
+    likely: Counter[Category] = Counter(look.likely for look in looks if look.likely)
+    if likely["free_text"] >= _ONE_IN_FIVE * len(looks):
+        return "free_text"
+    if max(likely.values(), default=0) >= _MOST * len(looks):
+        return likely.most_common(1)[0][0]
+    if _are_names(name, looks):
+        return "person_name"
+    years = sorted(int(m[1] or m[2]) for m in map(_WRITTEN_DATE.fullmatch, values) if m)
+    if len(years) >= _MOST * len(looks) and years[0] > 0:
+        first, middle, last = (date(years[n], 1, 1) for n in (0, len(years) // 2, -1))
+        return "birth_date" if are_birth_dates(name, first, middle, last, today) else None
+    return None
+
+
+def are_birth_dates(name: str, first: date, middle: date, last: date, today: date) -> bool:
+    """Whether dates are spread over a generation or more, and lie mostly a generation back."""
+    is_spread = last - first >= _GENERATION and today - middle >= _GENERATION
+    # A default among recent dates spreads them just as far.
+    has_a_default = first <= _DEFAULT_DATES[0] or first in _DEFAULT_DATES
+    is_plausible = not has_a_default or today - last >= _GENERATION
+    return is_spread and is_plausible and not names_a_date_of_record(name)
+
+
+def _are_names(name: str, looks: list[_Look]) -> bool:
+    known = sum(look.has_a_common_name for look in looks)
+    if names_a_thing(name):
+        return known >= max(_MOST * len(looks), _MANY_NAMES)
+    shaped = sum(look.is_like_a_name for look in looks)
+    is_all_shaped = shaped >= _MOST * len(looks)
+    if is_all_shaped and shaped >= _MANY_NAMES:  # no list has the names of every language
+        return True
+    return known >= (_ONE_IN_FIVE if is_all_shaped else _HALF) * len(looks)
+
+
+@lru_cache(maxsize=50_000)
+def _look_of(value: str) -> _Look:
+    words = value.split()
+    likely = next((c for c, p in _LIKELY_PATTERNS.items() if p.fullmatch(value.strip())), None)
+    is_prose = len(words) >= _WORDS_IN_PROSE and 2 * sum(map(str.islower, words)) >= len(words)
+    may_be_a_name = 0 < len(words) <= 4 and all(map(_PART_OF_A_NAME.fullmatch, words))
+    capitalised = sum(word[0].isupper() and not word.isupper() for word in words)
+    plain = unicodedata.normalize("NFKD", value).encode("ascii", "ignore").decode().casefold()
+    # ALI or LEE alone is more often a code.
+    is_a_code = len(value) <= 3 and not value.istitle()
+    return _Look(
+        _surely(value),
+        "free_text" if is_prose else likely,
+        may_be_a_name and capitalised >= max(2, len(words) - 1),
+        may_be_a_name and not is_a_code and not COMMON_NAMES.isdisjoint(re.findall(r"\w+", plain)),
+    )
+
+
+def _surely(value: str) -> Category | None:
+    if value.lstrip().startswith(("{", "[")):  # JSON, or a nested value written out
+        named = filter(None, map(category_by_name, _FIELD.findall(value)))
+        if category := next(named, None):
+            return category
+    if category := next((c for c, p in _SURE_PATTERNS.items() if p.search(value)), None):
+        return category
+    if any(map(_is_a_card_number, _DIGIT_RUN.findall(value))):
+        return "card"
+    if any(map(_is_an_iban, _IBAN.findall(value))):
+        return "account"
+    return "ip_address" if any(map(_is_an_ip_address, _IP.findall(value))) else None
+
+
+def _is_a_card_number(text: str) -> bool:
+    """By its issuer's prefix and Luhn's check digit."""
+    digits = re.sub(r"\D", "", text)
+    doubled = (int(d) * (1 + place % 2) for place, d in enumerate(reversed(digits)))
+    return bool(re.fullmatch(_CARD, digits)) and sum(n // 10 + n % 10 for n in doubled) % 10 == 0
+
+
+def _is_an_iban(text: str) -> bool:
+    plain = text.replace(" ", "")
+    return int("".join(str(int(sign, 36)) for sign in plain[4:] + plain[:4])) % 97 == 1
+
+
+def _is_an_ip_address(text: str) -> bool:
+    try:
+        address = ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    # 1.4.2.0 is more often a version.
+    return address.version == 6 or address.packed[0] >= 10

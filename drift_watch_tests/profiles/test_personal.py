@@ -1,0 +1,160 @@
+"""Personal columns are recognised unasked, and other columns are left alone."""
+
+import pytest
+
+from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.personal.markings import is_marked
+from drift_watch.profiles.personal.names import category_by_name
+from drift_watch.profiles.privacy import STRAY, Privacy
+
+
+def one_of(*values):
+    return f"{list(values)}[1 + i % {len(values)}]"
+
+
+PERSONAL = {
+    "'person' || i || '@clinic.example'": "email",
+    "upper('p' || i || '@a-very-long-name-of-a-clinic-that-is-cut-off-here.example')": "email",
+    "if(i % 3 = 0, 'p' || i || '@x.example', 'user' || i)": "email",
+    "'+44 7700 9001' || lpad(i::text, 2, '0')": "phone",
+    "'(415) 555-01' || lpad(i::text, 2, '0')": "phone",
+    "'020 7946 00' || lpad(i::text, 2, '0')": "phone",
+    "447700900100 + i": "phone",
+    "4111111111110000 + i * 7": "card",
+    "(5500000000000004 + i * 1000)::double": "card",
+    "'4111-1111-1111-11' || lpad(i::text, 2, '0')": "card",
+    "'DE893704004405320130' || lpad(i::text, 2, '0')": "account",
+    "'078-05-' || (1000 + i)": "national_id",
+    "'AB 12 34 ' || lpad(i::text, 2, '0') || ' C'": "national_id",
+    "'203.0.113.' || i": "ip_address",
+    "'2001:db8::' || i": "ip_address",
+    "date '1950-03-17' + (i * 400)::int": "birth_date",
+    "(date '1950-03-17' + (i * 400)::int)::timestamp": "birth_date",
+    "strftime(date '1950-03-17' + (i * 400)::int, '%d/%m/%Y')": "birth_date",
+    one_of("Jane Doe", "José García", "Tuva Lindqvist"): "person_name",
+    one_of("SMITH, JOHN", "NGUYEN, ANH"): "person_name",
+    one_of("Maria", "Ahmed", "Yuki", "Tuva"): "person_name",
+    "'Tuv' || chr(97 + (i % 26)::int) || ' Oyelaran'": "person_name",
+    "(i + 1) || ' Elm Tree Road'": "address",
+    "'Hauptstraße ' || i": "address",
+    "'the parcel came late and was left with flat ' || i": "free_text",
+    """'{"surname": "x' || i || '"}'""": "person_name",
+}
+ORDINARY = [
+    one_of("EUR", "USD", "ALL", "LEE"),
+    one_of("Credit Card", "Bank Transfer", "Gift Card"),
+    one_of("New York", "San Francisco", "Los Angeles", "Chicago", "Salt Lake City", "Jackson"),
+    one_of("1.4.2.0", "2.0.0.1"),
+    one_of("Chrome/120.0.0.0", "Chrome/121.0.0.0"),
+    one_of("react@18.2.0", "left-pad@1.3.0"),
+    one_of("2026-03-14 10:00:00+01:00", "12:30:45", "2026-03-14"),
+    "'N' || (100 + i) || 'UA'",
+    "'ORD-2026-' || (1000 + i)",
+    "'112-' || (1234567 + i) || '-7654321'",
+    "md5(i::text)::uuid",
+    "1767225600000000 + i * 86400000000",
+    "4006381333931 + i",
+    "i * 19.99",
+    "if(i % 2 = 0, date '1900-01-01', current_date + i::int)",
+    "if(i % 2 = 0, date '1970-01-01', current_date + i::int)",
+]
+
+
+def profile(select, privacy=None):
+    """Three rows to each value."""
+    with DuckDBEngine() as engine:
+        engine.write(f"create table t as select {select}, n from range(40) a(i), range(3) b(n)")
+        return engine.find(("t",)).profile_whole(privacy or Privacy(key=b""))
+
+
+@pytest.fixture(scope="module")
+def columns():
+    every = [*PERSONAL, *ORDINARY]
+    found = profile(", ".join(f"{value} as c{n}" for n, value in enumerate(every))).columns
+    return dict(zip(every, found.values(), strict=False))
+
+
+@pytest.mark.parametrize("value", PERSONAL)
+def test_a_column_is_personal_by_its_values_and_keeps_only_counts_and_shapes(columns, value):
+    column = columns[value]
+    assert (column.personal.by, column.personal.category) == ("values", PERSONAL[value])
+    kept = column.model_dump(exclude_none=True).keys()
+    assert kept.isdisjoint({"values", "min", "max", "quantiles", "mean", "mean_time", "std"})
+    assert column.most_frequent >= 3
+
+
+@pytest.mark.parametrize("value", ORDINARY)
+def test_codes_places_and_measures_are_not_personal(columns, value):
+    assert columns[value].personal is None
+
+
+@pytest.mark.parametrize(
+    ("names", "category"),
+    [
+        ("email customer_email E-Mail EMAIL_ADDRESS email2 user.email to_email_raw", "email"),
+        ("phone phoneNumber mobile_no TEL home_phone contact_number phone_e164", "phone"),
+        ("card_number creditCard cc_num pan", "card"),
+        ("iban account_no routing_number", "account"),
+        ("ssn national_id passport_no nhs_number drivers_license", "national_id"),
+        ("ip client_ip IPAddress", "ip_address"),
+        ("dob date_of_birth birthDate patient_dob", "birth_date"),
+        ("full_name FirstName surname customer_name username", "person_name"),
+        ("street address_line_1 billing_address postcode zip", "address"),
+        ("password login api_key", "credential"),
+        ("comment delivery_notes review_text", "free_text"),
+        ("email_domain has_email n_comments phone_type email_sent_at card_type ip_country", None),
+        ("order_id tailnum product_name customer_id hotel tip ship company_name", None),
+    ],
+)
+def test_a_name_is_read_by_its_last_words(names, category):
+    assert {name: category_by_name(name) for name in names.split()} == dict.fromkeys(
+        names.split(), category
+    )
+
+
+def test_a_name_counts_only_where_the_column_can_hold_such_values():
+    found = profile("i % 2 = 0 as email, i as mobile, i as comments, 'x' || i % 2 as phone")
+    assert [name for name, column in found.columns.items() if column.personal] == ["phone"]
+
+
+def test_a_bare_name_is_personal_beside_other_personal_columns():
+    assert profile("'x' || i % 2 as name, 'y' as email").columns["name"].personal
+    assert not profile("'x' || i % 2 as name, 'y' as sku").columns["name"].personal
+
+
+def test_a_long_series_of_days_is_not_taken_for_birthdays():
+    assert profile("date '1950-03-17' + (i * 400)::int as date").columns["date"].min == "1950-03-17"
+
+
+def test_a_stray_personal_value_is_hidden_and_the_others_are_kept():
+    column = profile("if(i = 0, 'bob@example.com', 'shop' || i % 8) as source").columns["source"]
+    assert (column.personal, column.values[STRAY], column.values["shop1"]) == (None, 3, 15)
+    assert "bob" not in column.model_dump_json()
+
+
+def test_an_id_keeps_no_values_but_is_not_personal():
+    column = profile("'order ' || i || '-' || n as order_id").columns["order_id"]
+    assert (column.sensitive, column.personal, column.values) == (True, None, None)
+
+
+def test_the_config_overrules_recognition_in_any_letter_case():
+    column = profile("'a@x.example' as EMAIL", Privacy({"email": False})).columns["EMAIL"]
+    assert (column.personal, column.values) == (None, {"a@x.example": 120})
+
+
+@pytest.mark.parametrize(
+    ("tags", "properties", "is_so"),
+    [
+        (["PII"], {}, True),
+        (["classification:confidential"], {}, True),
+        ([], {"contains_pii": True}, True),
+        ([], {"pii_type": "email"}, True),
+        ([], {"sensitivity": "High"}, True),
+        ([], {"policy_tags": ["projects/p/taxonomies/1/policyTags/2"]}, True),
+        ([], {"masking_policy": "mask_email"}, True),
+        (["finance", "non-pii"], {"pii": False, "classification": "public"}, False),
+        ([], {"policy_tags": [], "masking_policy": None}, False),
+    ],
+)
+def test_the_usual_markings_are_read(tags, properties, is_so):
+    assert is_marked(tags, properties) is is_so
