@@ -15,13 +15,13 @@ _MOST_MODELS = 3
 
 
 def owed_by(incident: Incident, owner: str) -> list[Owed]:
-    return [owed for owed in incident.owed if owner in (owed.owner, *owed.owner.split(", "))]
+    return [owed for owed in incident.owed if owner in incident.owners_of(owed.report)]
 
 
 def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str]:
     findings = incident.origin[0].findings
     yield from (plain(sentence(f.sentence)) for f in findings[: 1 if is_brief else _MOST_FINDINGS])
-    own = [name for name, owners in incident.reports.items() if owner in owners.split(", ")]
+    own = [name for name in incident.reports if owner in incident.owners_of(name)]
     changed = sorted(changed_models(incident), key=lambda name: name not in own)
     for name in changed[: 1 if is_brief else _MOST_MODELS]:
         effect = incident.impact.effects[name] if incident.impact else None

@@ -10,6 +10,7 @@ import dagster as dg
 from drift_watch.alerts.transport import SMTP_VARIABLE
 from drift_watch.definitions.batches import SHARE_THE_STORE
 from drift_watch.definitions.declared import returned_type
+from drift_watch.definitions.sensors import IF_IT_IS_DEAD, awaited_run
 from drift_watch.definitions.source import AssetSource
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.errors import describe
@@ -51,6 +52,9 @@ def diagnose(wrapped: Wrapped, instance: dg.DagsterInstance) -> Iterator[Diagnos
     watched = wrapped.project.watched
     text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
     yield Diagnosis("config", "ok", text)
+    if run := awaited_run(instance, wrapped, None):
+        text = f"Nothing is read until {run} ends, as it may need the DuckDB file."
+        yield Diagnosis("runs", "warning", text, IF_IT_IS_DEAD)
     with AssetSource(wrapped, instance, None) as source:
         yield from _tables(wrapped, source)
     untimed = [name for name in wrapped.downstream if not wrapped.project.tables[name].calendar]
@@ -92,7 +96,7 @@ def _tables(wrapped: Wrapped, source: AssetSource) -> Iterator[Diagnosis]:
 
 def _table(wrapped: Wrapped, source: AssetSource, table: Table) -> Diagnosis:
     try:
-        if source.is_frame(table):
+        if source.is_frame(table) and wrapped.warehouse.may_load(wrapped.nodes[table.name]):
             if returned_type(wrapped.nodes[table.name]) is not object:
                 return Diagnosis(table.name, "ok", "It is read through its IO manager.")
             mend = "If it writes a table instead, set `database` or `warehouse`."
@@ -102,6 +106,9 @@ def _table(wrapped: Wrapped, source: AssetSource, table: Table) -> Diagnosis:
                 mend = "Set its `time_column`, if it has one."
                 return Diagnosis(table.name, "warning", "It is read whole, which sees less.", mend)
         latest = source.latest_time(table, now())
+    except BusyError:
+        text = "Not checked, as one of your runs may be using its file."
+        return Diagnosis(table.name, "warning", text, "Run this again afterwards.")
     except NotBuiltError as error:
         mend = "Build it or, if it has another name in the warehouse, set its `table`."
         settings = wrapped.config.settings.tables.get(table.name)
@@ -143,8 +150,8 @@ def _alerts(wrapped: Wrapped) -> Iterator[Diagnosis]:
     if unset := sorted(name for name in needed if not os.environ.get(name)):
         mend = "Set them for the code location, and run `drift-watch alerts --test`."
         yield Diagnosis("alerts", "warning", f"Not set here: {', '.join(unset)}.", mend)
-    reports = (project.owner_of(node.name) for node in project.graph if node.is_report)
-    owners = {project.platform_owner, *(one for owners in reports for one in owners.split(", "))}
+    reports = (project.owners_of(node.name) for node in project.graph if node.is_report)
+    owners = {project.platform_owner}.union(*reports)
     if places and (untold := sorted(o for o in owners if not alerts.destinations(o, "high"))):
         mend = "Add a route with those `owners`, or one without `owners`."
         yield Diagnosis("alerts", "warning", f"No route alerts {_some(untold)}.", mend)

@@ -215,8 +215,6 @@ class Resolver:
             raise self._config.origin.error(("tables", name, "checks"), problem)
         terms = self._terms.get(name)
         checks, inline_checks = declared.own_checks(self._assets, node)
-        if not self._settings.rerun_checks:
-            checks, inline_checks = (), checks + inline_checks
         return Table(
             name=name,
             calendar=calendar,

@@ -24,7 +24,7 @@ from drift_watch.rollout.records import ROLLOUTS, Move, Replay, Rollout, load
 from drift_watch.rollout.steps import Status
 from drift_watch.rollout.warts import categories, warts
 from drift_watch.watching.annotations import annotations_of, by_day
-from drift_watch.watching.project import Table
+from drift_watch.watching.project import BusyError, Table
 
 
 def describe(
@@ -170,11 +170,11 @@ def _rows_of(
     wrapped: Wrapped, instance: dg.DagsterInstance, name: str
 ) -> Iterator[tuple[Table, Relation]]:
     table = wrapped.project.tables[_known(wrapped, name)]
-    with (
-        AssetSource(wrapped, instance, None, yields=False) as source,
-        source.relation(table) as rows,
-    ):
-        yield table, rows
+    try:
+        with AssetSource(wrapped, instance, None) as source, source.relation(table) as rows:
+            yield table, rows
+    except BusyError:
+        raise DriftWatchError("One of your runs is using the database. Try after it.") from None
 
 
 def _known(wrapped: Wrapped, name: str) -> str:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import dagster as dg
 
 from drift_watch.definitions import declared
+from drift_watch.definitions.io_managers import StoredTable
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.definitions.yielding import (
     KeptOpen,
@@ -113,7 +114,7 @@ class AssetSource:
 
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
         file = self._warehouse.file
-        tables = [t for t in tables if t.name in self._wrapped.nodes and not self._path(t)]
+        tables = [t for t in tables if t.name in self._wrapped.nodes and not self._is_elsewhere(t)]
         if not tables or not self._warehouse.exists or (file and not file.exists()):
             return {}
         with self._engine() as engine:
@@ -130,24 +131,28 @@ class AssetSource:
             with DuckDBEngine() as frames:
                 yield frames.register(self._load(table, None))
         else:
-            with self._engine() as engine:
+            stored = self._stored(table) if self._is_elsewhere(table) else None
+            with self._file(stored.file) if stored else self._engine() as engine:
                 yield self._find(engine, table)
 
     def is_in_warehouse(self, table: Table) -> bool:
         is_here = table.name in self._wrapped.nodes and self._warehouse.exists
-        return is_here and not self._path(table) and not self.is_frame(table)
+        return is_here and not self._is_elsewhere(table) and not self.is_frame(table)
 
     def is_frame(self, table: Table) -> bool:
-        returned = declared.returned_type(self._wrapped.nodes[table.name])
-        warehouse = self._warehouse
+        node, warehouse = self._wrapped.nodes[table.name], self._warehouse
+        returned = declared.returned_type(node)
         if (
             returned is None
             or self._path(table)
+            or self._stored(table)
             or (warehouse.exists and _declared_name(self._wrapped, table.name))
         ):
             return False
         is_pandas = returned.__module__.startswith("pandas")
-        if not warehouse.exists or (is_pandas and not table.time_column):
+        if not warehouse.exists or (
+            is_pandas and not table.time_column and warehouse.may_load(node)
+        ):
             return True
         if not is_pandas and warehouse.file and not warehouse.file.exists():
             return False
@@ -189,7 +194,7 @@ class AssetSource:
                 if self._yields
                 else connect(file, limits)
             ) as engine:
-                if self._yields:
+                if self._yields and file == self._warehouse.file:
                     self._kept_open.beside(engine, file)
                 yield engine
         except LockedError as error:
@@ -222,7 +227,19 @@ class AssetSource:
         return settings.path if settings else None
 
     def _names(self, table: Table) -> list[Name]:
-        return names_of(self._wrapped, table.name)
+        stored = self._stored(table)
+        return [*([stored.name] if stored else []), *names_of(self._wrapped, table.name)]
+
+    def _stored(self, table: Table) -> StoredTable | None:
+        """Where a DuckDB IO manager keeps it, unless the user has named its table."""
+        if self._warehouse.exists and _declared_name(self._wrapped, table.name):
+            return None
+        return self._warehouse.stored_table(self._wrapped.nodes[table.name])
+
+    def _is_elsewhere(self, table: Table) -> bool:
+        """In a folder, or in a DuckDB file that is not the warehouse."""
+        stored, own = self._stored(table), self._warehouse.file
+        return bool(self._path(table) or (stored and stored.file != (own and own.resolve())))
 
     def _of_frame(self, table: Table, partition: str, privacy: Privacy) -> TableProfile:
         with DuckDBEngine() as engine:
@@ -238,9 +255,15 @@ class AssetSource:
             raise DriftWatchError(
                 "a pandas asset can be profiled only if its partitions are by time"
             )
+        if not self._warehouse.may_load(node):
+            raise DriftWatchError(
+                "its table was not found, and its IO manager is not run, as that could lock your"
+                " runs out of the DuckDB file. Set `database` and its `table`, or its `path`. If"
+                " the IO manager never opens that file, set `load_frames: true`"
+            )
         if (
             self._yields
-            and self._warehouse.file
+            and self._warehouse.shares_a_file
             and user_run_under_way(self._instance, self._location)
         ):
             raise BusyError  # the IO manager may open the same file

@@ -102,6 +102,10 @@ def _brought_up_to_date(tx: Transaction, project: Project, incident: Incident) -
     unread = [task for task in tasks.find(tx, "profile", "triage") if task.state != "failed"]
     current.origin = [_mended(tx, project, sighting) for sighting in current.origin]
     graph = follow_the_graph(project, current)
+    current.report_owners = {
+        name: project.owners_of(name) if name in project.graph else current.owners_of(name)
+        for name in current.reports
+    }
     builds = _builds(tx, current, unread)
     current.copies = spread(graph, current, builds, [*perhaps_renamed(project, current, builds)])
     downstream = (_mended(tx, project, sighting) for sighting in current.downstream)

@@ -41,6 +41,7 @@ class Incident(BaseModel):
     opened_at: datetime = Field(default_factory=now)
     platform_owner: str
     reports: dict[str, str] = Field(default_factory=dict)  # affected reports, and their owners
+    report_owners: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # the same, one by one
     origin: list[Sighting] = Field(default_factory=list)
     downstream: list[Sighting] = Field(default_factory=list)
     trace: Trace = Trace()
@@ -82,9 +83,15 @@ class Incident(BaseModel):
     @property
     def owners(self) -> list[str]:
         """The platform's, and those of the reports that have been published from the drift."""
-        published = (self.reports[publication.report] for publication in self.publications)
-        each = (owner for owners in published for owner in owners.split(", "))
+        each = (owner for p in self.publications for owner in self.owners_of(p.report))
         return list(dict.fromkeys([self.platform_owner, *each]))
+
+    def owners_of(self, report: str | None) -> tuple[str, ...]:
+        """The platform's, if it is no report."""
+        if report is None or report not in self.reports:
+            return (self.platform_owner,)
+        # An incident that release 1 stored has only the text, until it is next followed up.
+        return self.report_owners.get(report) or tuple(self.reports[report].split(", "))
 
     @property
     def publications(self) -> list[Publication]:

@@ -97,9 +97,13 @@ class Project:
     def history_before(self, period: Period) -> Window:
         return baseline_of(period, self.history)
 
+    def owners_of(self, asset: str) -> tuple[str, ...]:
+        return (self.graph[asset].owners if asset in self.graph else ()) or (self.platform_owner,)
+
     def owner_of(self, asset: str) -> str:
-        owners = self.graph[asset].owners if asset in self.graph else ()
-        return ", ".join(owners) or self.platform_owner
+        """All of them, as text to show. A name may have a comma in it."""
+        owners = self.owners_of(asset)
+        return ("; " if any("," in owner for owner in owners) else ", ").join(owners)
 
 
 def baseline_of(period: Period, history: timedelta) -> Window:
