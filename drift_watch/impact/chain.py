@@ -57,6 +57,15 @@ class Chain:
                 found[node.name] = Parent(node.name, node.table, None)
         return list(found.values())
 
+    def unseen_input(self, model: str) -> str | None:
+        """A view or a function on the way to it, which would read the origin without its repair."""
+        for name in sorted(self._needed_by(model)):
+            code = self._graph[name].code()
+            functions = code.functions if isinstance(code, Sql) else ()
+            if found := self.statement(name).unseen_input(self.parents(name), functions):
+                return found
+        return None
+
     def _needed_by(self, model: str) -> set[str]:
         needed, pending = {model}, [model]
         while pending:

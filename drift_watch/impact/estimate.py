@@ -28,10 +28,13 @@ class Estimator:
         except NotMeasuredError as error:
             return Effect(not_measured=str(error))
         counts = self._chain.statement(model).counts
-        return Effect(
+        effect = Effect(
             differences=tuple(differences),
             counts=tuple(c.name for c in now.columns if c.name.casefold() in counts),
         )
+        if not effect.changed and (unseen := self._chain.unseen_input(model)):
+            return Effect(not_measured=f"the repair cannot be applied inside {unseen}")
+        return effect
 
     def takes_parameters(self, model: str) -> bool:
         return bool(self._chain.statement(model).periods)

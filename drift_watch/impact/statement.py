@@ -3,13 +3,14 @@
 The text is edited where it names a table, and is otherwise run as it was written.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
 
 from drift_watch.exposure.code import MAX_CHARACTERS
+from drift_watch.exposure.sql.functions import is_built_in, name_of
 from drift_watch.exposure.sql.model import failures_explained, only_query
 from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.relation import NotUnderstoodError
@@ -68,6 +69,18 @@ class Statement:
             # Of a model and a source in another schema, a bare name means the model.
             found = [parent for parent in found if len(parent.table) == len(written)] or found
             yield from ((table, parent.name) for parent in found)
+
+    def unseen_input(self, parents: Sequence[Parent], functions: Collection[str]) -> str | None:
+        """A relation or a function inside which no table can be replaced."""
+        seen = {id(table) for table, _ in self.tables(parents)}
+        for table in self.tree.find_all(exp.Table):
+            is_named = isinstance(table.this, exp.Identifier)
+            if is_named and id(table) not in seen and not is_cte(table, self.dialect):
+                return table.name
+        calls = self.tree.find_all(exp.Anonymous)
+        known = {name.rpartition(".")[2] for name in functions}
+        unknown = (c for c in calls if name_of(c) not in known and not is_built_in(c, self.dialect))
+        return next((f"{call.name}()" for call in unknown), None)
 
     def reading(self, parents: Sequence[Parent], instead: Mapping[str, str]) -> str:
         """`instead` has, by parent, the CTE or the subquery to read in its place."""

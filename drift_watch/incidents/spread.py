@@ -122,7 +122,7 @@ class _Replay:
         }
         for name in self._affected:
             found[name] = list(self._copies[name].values())
-            upstream = [c for parent in self._graph[name].parents for c in found.get(parent, [])]
+            upstream = [c for parent in self._parents(name) for c in found.get(parent, [])]
             if name in self._followers and upstream:
                 found[name] = [self._following(name, upstream)]
         return [copy for copies in found.values() for copy in copies]
@@ -143,15 +143,19 @@ class _Replay:
             holds_drift=holds_drift,
         )
 
+    def _parents(self, name: str) -> tuple[str, ...]:
+        """It may read the origin through a view or a function, without depending on it."""
+        parents, origin = self._graph[name].parents, self._incident.table
+        is_unseen = self._incident.trace.verdicts[name].through == origin and origin not in parents
+        return (*parents, origin) if is_unseen else parents
+
     def _inherited(
         self, name: str, at: datetime, seen: dict[str, list[Window]] | None = None
     ) -> list[Window]:
         """The drifted stretches of time that a build of `name` would read."""
         seen = {} if seen is None else seen
         node, windows = self._graph[name], []
-        through = self._incident.trace.verdicts[name].through
-        # It may read the origin through a view or a function, without depending on it.
-        for parent in (*node.parents, *([through] if through == self._incident.table else [])):
+        for parent in self._parents(name):
             if parent not in seen:
                 seen[parent] = self._held(parent, at, seen)
             # A partition mapping is the user's word for it, and outranks what the code suggests.

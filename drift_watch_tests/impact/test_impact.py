@@ -130,6 +130,25 @@ def test_what_cannot_be_evaluated_says_why_and_so_does_what_reads_it(tmp_path):
     }
 
 
+def test_no_change_is_not_claimed_of_a_model_that_reads_through_a_macro(tmp_path):
+    command = project(tmp_path, {"euros": "select euros() as n"})
+    with duckdb.connect(tmp_path / "shop.duckdb") as db:
+        db.execute("create macro euros() as (select count(*) from orders where currency = 'EUR')")
+
+    found = impact(command, "currency", "upper(currency)")
+
+    assert found["euros"]["not_measured"] == "the repair cannot be applied inside euros()"
+
+
+def test_pipe_steps_are_evaluated_one_after_another(tmp_path):
+    steps = "from orders |> select distinct currency |> aggregate count(*) as n"
+    command = project(tmp_path, {"codes": f"create table codes as {steps}"})
+
+    found = impact(command, "currency", "upper(currency)")
+
+    assert found["codes"]["measures"]["n"] == {"now": 3, "repaired": 2}
+
+
 def test_a_query_is_stopped_at_the_time_limit(tmp_path):
     endless = "select currency from orders, range(100_000_000_000) t(i) where hash(i, id) = 0"
     found = impact(project(tmp_path, {"endless": endless}), "currency", "'EUR'", "--seconds", 0.5)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from sqlglot import Dialect, exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from drift_watch.exposure.sql.pipes import without_pipes
 
