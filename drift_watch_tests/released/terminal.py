@@ -31,7 +31,8 @@ def run(line, exits=0):
         main()
     sys.modules.pop("definitions", None)  # as a new process would load it anew
     if (code := ended.value.code or 0) != exits:
-        assert_none(f"`drift-watch {line}` must exit {exits}", [f"got {code}. {err.getvalue()}"])
+        said = err.getvalue().strip()
+        assert_none(f"`drift-watch {line}` must exit {exits}", [f"got {code} with {said!r}"])
     return out.getvalue(), err.getvalue()
 
 

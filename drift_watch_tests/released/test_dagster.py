@@ -90,6 +90,7 @@ def test_a_job_and_its_ops(definitions, job):
 
 @pytest.mark.parametrize("job", PINS["run_config"])
 def test_the_run_config_of_a_job(definitions, job):
+    assert_kept("the jobs", [job], definitions.job_names)
     pin = PINS["run_config"][job]
     least = pin.get("required", {})
 
