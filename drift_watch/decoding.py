@@ -1,7 +1,8 @@
-"""Text as editors save it."""
+"""Turn bytes into text."""
 
-import codecs
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from drift_watch.errors import DriftWatchError
 
@@ -18,10 +19,21 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def decode(raw: bytes) -> str:
-    """UTF-8 or UTF-16, or else Windows-1252; with any line ends."""
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    """The text, without a byte order mark and with Unix line ends."""
+    text = raw.decode(encoding_of(raw)).removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encoding_of(raw: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252, whichever the bytes are valid in; or else Latin-1."""
+    # Any bytes may pass for UTF-16, so without a byte order mark it is offered only beside a NUL.
+    nul = raw.find(0, 0, 16)
+    unmarked = "utf_8" if nul < 0 else ("utf_16_be", "utf_16_le")[nul % 2]
+    # An empty sample turns off the library's scores, which take the UTF-8 of '€5' for Windows-1252.
+    return from_bytes(
+        raw,
+        cp_isolation=[unmarked, "utf_16", "utf_32", "cp1252", "latin_1"],
+        steps=1,
+        chunk_size=0,
+        preemptive_behaviour=False,
+    )[0].encoding

@@ -1,5 +1,6 @@
 """A file, held to a contract or made into one."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -27,16 +28,26 @@ def gate_file(
     # So that the id 007 is not the number 7.
     text = [field.column for field in schema.fields if field.type in ("string", None)]
     hidden = [field.column for field in schema.fields if field.is_sensitive]
-    with session.opened(file, text, hidden) as table:
+    declared, not_text = {field.column: field.type for field in schema.fields}, Counter[str]()
+    with session.opened(
+        file,
+        text,
+        hidden,
+        is_strict=True,
+        declared=declared,
+        count_not_text=lambda column: not_text.update([column]),
+    ) as table:
         session.require_columns([column.name for column in table.columns])
         session.status(f"Checking {file}")
         form = _FORMS.get(kind_of(file), "table")
-        subject = Subject(table, form, moment, sensitive=session.marked, suite=suite)
+        subject = Subject(
+            table, form, moment, sensitive=session.marked, not_text=not_text, suite=suite
+        )
         return f"{contract.id} {contract.version}", audit(subject, schema)
 
 
 def draft_of_file(session: FileSession, file: str) -> dict[str, Any]:
-    with session.opened(file) as table:
+    with session.opened(file, is_strict=True) as table:  # as the gate will read it
         session.require_columns([column.name for column in table.columns])
         return draft(session.name_of(file), table, table.profile_whole(Privacy(session.marked)))
 

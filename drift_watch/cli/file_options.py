@@ -37,7 +37,10 @@ File = Annotated[
 ]
 Table = Annotated[
     str | None,
-    typer.Option(help="The table of a DuckDB file, or a workbook's sheet.", rich_help_panel=_PANEL),
+    typer.Option(
+        help="A DuckDB table, a workbook's sheet, or a list in a JSON object.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 Dates = Annotated[
     DateOrder | None, typer.Option(help="How to read 01/02/2026.", rich_help_panel=_PANEL)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.text import Text
 
@@ -74,12 +74,13 @@ class FileSession:
         return self._options.table or Path(file).name.partition(".")[0].strip("*?") or "table"
 
     def opened(
-        self, file: str, text: Sequence[str] = (), hidden: Sequence[str] = ()
+        self, file: str, text: Sequence[str] = (), hidden: Sequence[str] = (), **more: Any
     ) -> AbstractContextManager[DuckDBRelation]:
+        """`more` are further `ReadOptions`."""
         self.status(f"Reading {file}")
         options = self._options
         text, hidden = (*options.text, *text), (*options.hidden, *hidden)
-        return open_table(file, replace(options, text=text, hidden=hidden))
+        return open_table(file, replace(options, text=text, hidden=hidden, **more))
 
     def profile(self, file: str, *, comparable: bool) -> TableProfile:
         with self.opened(file) as table:

@@ -3,70 +3,116 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.files.grid import Grid, Line, table_in
-from drift_watch.files.options import MAX_FIELD_CHARACTERS, TOO_LONG, ReadOptions
-from drift_watch.files.text import encoding_of, lines_of
+from drift_watch.files.grid import Grid, table_in
+from drift_watch.files.layout import Line
+from drift_watch.files.options import MAX_FIELD_CHARACTERS, ReadOptions
+from drift_watch.files.text import lines_of
 
-_DELIMITERS = "\t;|,"  # the first wins a tie, as commas also turn up in numbers and text
+DELIMITERS = "\t;|,"  # the first wins a tie, as commas also turn up in numbers and text
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 _SNIFFED_LINES = 200
 
 
+class DelimitedFile:
+    """Iterates once over the records of a file, each with the number of its first line."""
+
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions,
+        delimiter_of: Callable[[list[str]], str],
+        longest_field: int,
+        *,
+        skips_spaces: bool = False,
+    ) -> None:
+        """`delimiter_of` is given the first lines."""
+        self._path, self._longest_field = path, longest_field
+        self._rest = lines_of(path, options)
+        self._head = head = list(islice(self._rest, _SNIFFED_LINES))
+        self._last = "\n"
+        if head and (declared := _SEP_LINE.fullmatch(head[0])):
+            self.delimiter, head[0] = declared[1], "\n"
+        else:
+            self.delimiter = delimiter_of(head)
+        self._skips_spaces = skips_spaces or self._is_spaced()
+
+    def ends_in_mid_line(self) -> bool:
+        return not self._last.endswith(("\n", "\r"))
+
+    def __iter__(self) -> Iterator[Line]:
+        csv.field_size_limit(self._longest_field)
+        reader = csv.reader(
+            self._lines(),
+            delimiter=self.delimiter,
+            skipinitialspace=self._skips_spaces,
+            strict=True,
+        )
+        start = 1
+        try:
+            for cells in reader:
+                yield start, cells
+                start = reader.line_num + 1
+        except csv.Error as error:
+            problem = (
+                "its quotes do not pair up, or the file is cut short."
+                " A quote inside a quoted field is written twice"
+            )
+            if "limit" in str(error):
+                problem = (
+                    "a quote is never closed, or a field is longer than the limit of"
+                    f" {self._longest_field:,} characters"
+                )
+            raise DriftWatchError(f"{self._path}, line {start}: {problem}.") from None
+
+    def _lines(self) -> Iterator[str]:
+        for line in filter(None, chain(self._head, self._rest)):
+            self._last = line
+            yield line
+
+    def _is_spaced(self) -> bool:
+        """`a, b, c` has a space after every delimiter. Elsewhere a space belongs to its value."""
+        mark = self.delimiter
+        cut = [line for line in self._head if mark in line.strip(f"{mark} \r\n")]
+        # A title may be written so, above a table that is not.
+        return bool(cut) and not any(
+            re.search(rf"{re.escape(mark)}[^ \r\n]", re.sub(r'"[^"]*("|$)', '""', line))
+            for line in cut[:2]
+        )
+
+
 def read_delimited(path: Path, options: ReadOptions) -> tuple[Grid, str]:
     """The table, and its delimiter."""
-    csv.field_size_limit(MAX_FIELD_CHARACTERS)
-    lines = lines_of(path, encoding_of(path, options))
-    head = list(islice(lines, _SNIFFED_LINES))
-    if head and (declared := _SEP_LINE.fullmatch(head[0])):
-        delimiter, head[0] = declared[1], "\n"
-    else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _fit(head, candidate))
-    # "a, b, c" has a space after every delimiter. Anywhere else a space belongs to its value.
-    with_delimiter = [line for line in head if delimiter in line.strip(f"{delimiter} \r\n")]
-    is_spaced = bool(with_delimiter) and not re.search(
-        rf"{re.escape(delimiter)}[^ \r\n]", with_delimiter[0]
-    )
-    records = _records(path, chain(head, lines), delimiter, is_spaced)
-    return table_in(str(path), records, options), delimiter
+    file = DelimitedFile(path, options, _best_delimiter, MAX_FIELD_CHARACTERS)
+    return table_in(str(path), file, options, may_be_cut=file.ends_in_mid_line), file.delimiter
+
+
+def _best_delimiter(head: list[str]) -> str:
+    return max(DELIMITERS, key=lambda candidate: _fit(head, candidate))
 
 
 def _fit(head: list[str], delimiter: str) -> tuple[float, int]:
     """The share of the lines that it cuts into the same number of fields, and that number."""
-    widths: Counter[int] = Counter()
     try:
-        widths.update(
-            len(row)
-            for row in csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-            if any(row)
-        )
+        rows = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+        sizes = [len(row) for row in rows if any(row)]
     except csv.Error:
         return 0, 0
+    widths = Counter(sizes)
     width, lines = max(
         ((w, n) for w, n in widths.items() if w > 1), key=lambda pair: pair[::-1], default=(0, 0)
     )
     # A header that it does not cut at all rules it out, as for one column of decimal commas.
-    is_only_in_data = widths[1] == 1 and lines == widths.total() - 1 and _is_all_numbers(head[1:])
-    return (0, 0) if is_only_in_data else (lines / max(widths.total(), 1), min(width, 2))
+    if not lines or (sizes[0] == 1 and _is_all_numbers(head[1:])):
+        return 0, 0
+    if next(size for size in sizes if size > 1) == max(sizes):  # rows may leave off empty fields
+        return max(lines, len(sizes) - widths[1] - 0.5) / len(sizes), min(width, 2)
+    return lines / len(sizes), min(width, 2)
 
 
 def _is_all_numbers(lines: list[str]) -> bool:
     return all(re.fullmatch(r"[-\d.,\s]*", line) for line in lines)
-
-
-def _records(path: Path, lines: Iterator[str], delimiter: str, is_spaced: bool) -> Iterator[Line]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=is_spaced, strict=True)
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        problem = "its quotes do not pair up. A quote inside a quoted field is written twice"
-        if "limit" in str(error):
-            problem = f"a quote is never closed, or a field is {TOO_LONG}"
-        raise DriftWatchError(f"{path}, line {start}: {problem}.") from None

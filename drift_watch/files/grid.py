@@ -1,20 +1,16 @@
-"""Find the table in a grid of cells: past the titles, without empty rows, up to a total."""
+"""Find the table in a grid of cells: past the titles, and up to its totals and footnotes."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from drift_watch.errors import DriftWatchError
+from drift_watch.files.layout import Layout, Line, filled, is_total, kind_of
 from drift_watch.files.options import MAX_COLUMNS, MAX_FIELD_CHARACTERS, TOO_LONG, ReadOptions
-from drift_watch.files.spellings import BLANKS
 
-Line = tuple[int, list[str]]  # its number in the file, and its cells
-
-_LOOK_AHEAD = 200
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
-_FIGURE = re.compile(r"[^\w]*\d[^A-DF-Za-df-z]*")
-_DATE_OR_AMOUNT = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|-?\d+[.,]\d+(e[-+]\d+)?")
+_LOOK_AHEAD = 200  # lines at the start of a file that may be titles, and at its end notes
 
 
 class Grid(NamedTuple):
@@ -22,47 +18,59 @@ class Grid(NamedTuple):
     rows: Iterator[list[str]]
 
 
-def table_in(place: str, lines: Iterable[Line], options: ReadOptions, unit: str = "line") -> Grid:
-    filled = (line for line in lines if any(map(str.strip, line[1])))
-    head = list(islice(filled, _LOOK_AHEAD))
+def table_in(
+    place: str,
+    lines: Iterable[Line],
+    options: ReadOptions,
+    unit: str = "line",
+    may_be_cut: Callable[[], bool] = bool,
+) -> Grid:
+    """`may_be_cut` tells, once the lines are read, whether the last one has no line break."""
+    lines, start, head = iter(lines), list[Line](), list[Line]()
+    for line in lines:
+        if head or filled(line[1]):
+            start.append(line)
+        head += [line] if filled(line[1]) else []
+        if len(head) == _LOOK_AHEAD:
+            break
     if not head:
         raise DriftWatchError(f"{place}: it is empty.")
-    start = _header_position(head)
-    number, header = head[start]
+    layout = Layout(head)
+    position = layout.header_position(options.declared)
+    number, header = head[position]
     names = [" ".join(cell.split()) if "\n" in cell else cell.strip() for cell in header]
-    _check_header(f"{place}, {unit} {number}", names)
-    if start:
+    at = f"{place}, {unit}"
+    is_declared = not {n.casefold() for n in options.declared}.isdisjoint(map(str.casefold, names))
+    _check_header(f"{at} {number}", names, not is_declared and layout.header_is_data(position))
+    for above, cells in head[:position] if options.is_strict else ():
+        if _may_be_a_row(cells, layout, filled(header)):
+            raise DriftWatchError(
+                f"{at} {above}: this looks like data, but it is above the header on {unit}"
+                f" {number}. Move or remove it."
+            )
+    if position:
         options.notify(
             f"{place}: the header is taken to be {unit} {number}; what is above it is left out."
         )
-    if _is_units(head[start + 1 :]):
-        start += 1
-        options.notify(f"{place}, {unit} {head[start][0]}: this looks like units, and is left out.")
-    return Grid(names, _rows(f"{place}, {unit}", header, chain(head[start + 1 :], filled), options))
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
-
-
-def _header_position(head: list[Line]) -> int:
-    """A title has one or two cells. The header is the first row with more, or with as many."""
-    widths = sorted(_filled(cells) for _, cells in head[len(head) // 2 :])
-    usual = widths[len(widths) * 3 // 4]
-    for position, (number, cells) in enumerate(head[:-1]):
-        filled = _filled(cells)
-        is_set_apart = head[position + 1][0] > number + 1 and filled < _filled(
-            head[position + 1][1]
+    elif not (is_declared or layout.misfits(header)) and head[1:]:
+        options.notify(
+            f"{place}: {unit} {number} is taken to be the header, though it looks like the rows"
+            " below it. If it is data, add a header row."
         )
-        is_title = (filled == 1 and usual > 1) or (
-            filled < usual and (is_set_apart or (2 * filled <= usual and filled <= 2))
-        )
-        if not (is_title or (cells[0].startswith("# ") and filled != usual)):
-            return position
-    return len(head) - 1
+    body = _Body(at, header, layout, options)
+    if head[position + 1 :] and layout.is_units(position + 1):
+        units = head[position + 1][0]
+        number = units if body.leaves_out(units, "this looks like units") else number
+    below = chain((line for line in start if line[0] > number), lines)
+    return Grid(names, body.rows(below, may_be_cut))
 
 
-def _check_header(place: str, names: list[str]) -> None:
+def _may_be_a_row(cells: Sequence[str], layout: Layout, width: int) -> bool:
+    is_errors = all(kind_of(cell) == "blank" for cell in cells)
+    return is_errors or (layout.is_data(cells) and 2 * filled(cells) > width)
+
+
+def _check_header(place: str, names: list[str], is_data: bool) -> None:
     if re.search(r"[\x00-\x08\x0e-\x1a]", "".join(names)):
         raise DriftWatchError(f"{place}: this is not a kind of file that drift-watch reads.")
     given = [name for name in names if name]
@@ -70,65 +78,96 @@ def _check_header(place: str, names: list[str]) -> None:
         raise DriftWatchError(
             f"{place}: {len(given):,} columns are more than the limit of {MAX_COLUMNS:,}."
         )
+    if is_data:
+        raise DriftWatchError(
+            f"{place}: this looks like data. Add a header row with the columns' names."
+        )
     if repeated := next((name for n, name in enumerate(given) if name in given[:n]), None):
         raise DriftWatchError(f"{place}: two columns are called {repeated!r}. Rename one.")
-    is_data = [name for name in given if _DATE_OR_AMOUNT.fullmatch(name)]
-    if is_data and (2 * len(is_data) <= len(given) or len(is_data) == len(given)):
-        raise DriftWatchError(
-            f"{place}: {is_data[0]!r} looks like data. Add a header row with the columns' names."
-        )
 
 
-def _rows(
-    place: str, header: list[str], lines: Iterator[Line], options: ReadOptions
-) -> Iterator[list[str]]:
-    width = len(header)
-    named = max(n for n, cell in enumerate(header, start=1) if cell.strip())
-    held: Line | None = None  # one row back, so that the last can be told from the others
-    for number, cells in lines:
-        if held:
-            yield held[1]
-        held = None
-        if cells == header:
-            options.notify(f"{place} {number}: the header comes again, and is left out.")
-            continue
-        if len(cells) != width:
-            if len(cells) < named or any(map(str.strip, cells[width:])):
-                raise DriftWatchError(
-                    f"{place} {number}: it has {len(cells)} fields, where the header has {named}."
-                    " Mend or remove that row."
+class _Body:
+    """The lines under a header, as rows of its width."""
+
+    def __init__(self, place: str, header: list[str], layout: Layout, options: ReadOptions) -> None:
+        self._place, self._header, self._layout, self._options = place, header, layout, options
+        self._named = max(n for n, cell in enumerate(header, start=1) if cell.strip())
+        self._short = self._empty = self._first_short = self._first_empty = 0
+
+    def leaves_out(self, number: int, reason: str) -> bool:
+        """Whether to leave out what seems to be no data, which a gate never does. Says which."""
+        is_kept = self._options.is_strict
+        fate = "but is checked like any other row" if is_kept else "and is left out"
+        self._options.notify(f"{self._place} {number}: {reason}, {fate}.")
+        return not is_kept
+
+    def rows(self, lines: Iterable[Line], may_be_cut: Callable[[], bool]) -> Iterator[list[str]]:
+        tail: deque[Line] = deque()
+        for line in lines:
+            if self._is_row(*line):
+                tail.append(line)
+                if len(tail) > _LOOK_AHEAD:
+                    yield self._padded(*tail.popleft())
+        data, notes = self._split_off_notes(list(tail))
+        yield from (self._padded(*line) for line in data)
+        if data and data[-1] is tail[-1] and self._first_short == data[-1][0] and may_be_cut():
+            raise self._ragged(*data[-1], "The file seems to be cut short.")
+        yield from (self._padded(*line, is_note=True) for line in notes)
+        if self._short:
+            self._options.notify(
+                f"{self._place} {self._first_short}: it leaves off its last fields, which are read"
+                f" as null. Rows that do so: {self._short:,}."
+            )
+        if self._empty:
+            self._options.notify(
+                f"{self._place} {self._first_empty}: it is empty, and is left out. Empty rows:"
+                f" {self._empty:,}."
+            )
+
+    def _is_row(self, number: int, cells: list[str]) -> bool:
+        if cells == self._header:
+            return not self.leaves_out(number, "the header comes again")
+        if any(map(str.strip, cells)):
+            return True
+        if len(cells) < 2 and len(self._header) > 1:  # a blank line, and not a row of nulls
+            return False
+        if not self._options.is_strict:
+            self._empty, self._first_empty = self._empty + 1, self._first_empty or number
+        return self._options.is_strict
+
+    def _split_off_notes(self, tail: list[Line]) -> tuple[list[Line], list[Line]]:
+        """The last rows of data, and the footnotes that must be kept as rows too."""
+        start = self._layout.footnotes_start(tail)
+        data, notes = tail[:start], tail[start:]
+        if data and is_total(data[-1][1]):
+            number, cells = data[-1]
+            if filled(cells) == len(self._header):  # Total is a company too
+                self._options.notify(
+                    f"{self._place} {number}: this may be a row of totals. It is kept; remove it"
+                    " if so."
                 )
+            elif self.leaves_out(number, "this looks like a row of totals"):
+                data.pop()
+        if notes and self.leaves_out(notes[0][0], "from here on it looks like footnotes"):
+            notes = []
+        return data, notes
+
+    def _padded(self, number: int, cells: list[str], *, is_note: bool = False) -> list[str]:
+        width = len(self._header)
+        if len(cells) != width:
+            is_short = len(cells) < self._named and not is_note and bool(filled(cells))
+            # A field that is missing in the middle moves the others into the wrong columns.
+            if filled(cells[width:]) or (is_short and self._layout.misfits(cells)):
+                raise self._ragged(number, cells, "Fix or remove that row.")
+            if is_short:
+                self._short, self._first_short = self._short + 1, self._first_short or number
             cells = (cells + [""] * width)[:width]
         if max(map(len, cells)) > MAX_FIELD_CHARACTERS:
-            raise DriftWatchError(f"{place} {number}: a field is {TOO_LONG}.")
-        held = number, cells
-    if held and _is_total(held[1]) and all(map(str.strip, held[1])):  # Total is a company too
-        options.notify(
-            f"{place} {held[0]}: this may be a row of totals. It is kept; remove it if so."
+            raise DriftWatchError(f"{self._place} {number}: a field is {TOO_LONG}.")
+        return cells
+
+    def _ragged(self, number: int, cells: list[str], advice: str) -> DriftWatchError:
+        return DriftWatchError(
+            f"{self._place} {number}: it has {len(cells)} fields, where the header has"
+            f" {self._named}. {advice}"
         )
-        yield held[1]
-    elif held and _is_total(held[1]):
-        options.notify(f"{place} {held[0]}: this looks like a row of totals, and is left out.")
-    elif held:
-        yield held[1]
-
-
-def _is_total(cells: list[str]) -> bool:
-    """Such a word, and figures."""
-    filled = [cell.strip() for cell in cells if cell.strip()]
-    words = [cell for cell in filled if not _FIGURE.fullmatch(cell)]
-    return len(cells) > 1 and len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
-
-
-def _is_units(lines: list[Line]) -> bool:
-    """A row with no digit in it, above rows that are all figures in two of its filled columns."""
-    if len(lines) < 4 or any(character.isdigit() for cell in lines[0][1] for character in cell):
-        return False
-    units, *rows = (cells for _, cells in lines)
-    above_figures = [
-        unit
-        for unit, *below in zip(units, *rows, strict=False)
-        if unit.strip() and unit.strip().lower() not in (*BLANKS, "nan", "inf")
-        if any(below) and all(_FIGURE.fullmatch(cell.strip()) for cell in below if cell.strip())
-    ]
-    return len(above_figures) >= 2 or any(unit.strip()[0] in "([$€£%" for unit in above_figures)

@@ -70,13 +70,17 @@ def history_of(
     profiles = table.profile_periods(time, periods, privacy)
     # The file knows only what had come when it was made, which is no earlier than its last row.
     made = min(now, periods[-1].end) if cut.until is None else now
-    if periods[-1].end - end > timedelta(3):  # it stops in mid-week or mid-month
+    is_monthly = first != last and _is_months(table, time)
+    if is_monthly and cut.calendar.grain != "month":
+        options.notify(f"{name}: {cut.column} holds only months. Give --period month.")
+    if periods[-1].end - end > timedelta(3) and not is_monthly:  # it stops in mid-week or mid-month
         made = min(made, end)
     runs = [
         Run(period=period, profile=profile, complete=period.end + cut.lateness <= made)
         for period, profile in zip(periods, profiles, strict=True)
     ]
-    _note_stray_dates(name, runs, options)
+    if not is_monthly or cut.calendar.grain == "month":
+        _note_stray_dates(name, runs, options)
     return runs, untimed
 
 
@@ -101,6 +105,11 @@ def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOpt
     raise DriftWatchError(
         f"{text.place}: {odd} is not a date or a time, so it cannot cut the table."
     )
+
+
+def _is_months(table: DuckDBRelation, time: Column) -> bool:
+    other = f"select 1 from {table.sql} where {time.sql} <> date_trunc('month', {time.sql}) limit 1"
+    return not table.connection.execute(other).fetchall()
 
 
 def _note_stray_dates(name: str, runs: list[Run], options: ReadOptions) -> None:

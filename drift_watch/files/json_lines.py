@@ -1,12 +1,15 @@
-"""JSON Lines, or a JSON array of objects."""
+"""JSON Lines, or a JSON array of objects, which may be wrapped in an object."""
 
+import io
 import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from drift_watch.errors import DriftWatchError
+from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.files.options import (
     MAX_COLUMNS,
     MAX_FIELD_CHARACTERS,
@@ -16,22 +19,31 @@ from drift_watch.files.options import (
     TOO_LONG,
     ReadOptions,
 )
-from drift_watch.files.text import encoding_of, lines_of, unpacked
+from drift_watch.files.text import lines_of
 
 SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_SPACE = re.compile(r"\s*")
+# What JSON must hold for each of a contract's types, other than string.
+_HOLDS: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("integer", "number"), (int, float)),
+    **dict.fromkeys(("date", "timestamp", "time"), (str,)),
+    **dict.fromkeys(("object", "map"), (dict,)),
+    **dict.fromkeys(("array", "vector"), (list,)),
+    "boolean": (bool,),
+}
 
 
 class JsonColumns:
     """Copies objects to a file under plain keys, and learns each column's type on the way."""
 
-    def __init__(self, output: IO[str]) -> None:
-        self._output = output
+    def __init__(self, output: IO[str], options: ReadOptions) -> None:
+        self._output, self._options = output, options
         self.keys: dict[str, str] = {}
         self.rows = 0
         self._types: dict[str, set[type]] = defaultdict(set)
 
-    def copy(self, path: Path, options: ReadOptions) -> None:
-        for place, record in _records(path, options):
+    def copy(self, path: Path) -> None:
+        for place, record in _records(path, self._options):
             if not isinstance(record, dict):
                 raise DriftWatchError(f"{place}: each record must be a JSON object.")
             row = {
@@ -60,12 +72,18 @@ class JsonColumns:
     def _cell(self, place: str, name: str, value: Any) -> str | None:
         if value is None:
             return None
-        self._types[name].add(float if type(value) is int and abs(value) >= 10**38 else type(value))
         if isinstance(value, dict | list) and _is_too_deep(value):
             raise DriftWatchError(
                 f"{place}: {name!r} is nested more than {MAX_NESTING} levels deep."
             )
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+        kind = self._options.declared.get(name)
+        if kind in _HOLDS and (type(value) not in _HOLDS[kind] or not text.strip()):
+            value = text = f'"{text}"'  # so that the gate cannot take the string "5" for a number
+        elif kind == "string" and not isinstance(value, str):
+            self._options.count_not_text(name)
+            value = text
+        self._types[name].add(float if type(value) is int and abs(value) >= 10**38 else type(value))
         if len(text) > MAX_FIELD_CHARACTERS:
             raise DriftWatchError(f"{place}: {name!r} is {TOO_LONG}.")
         return text
@@ -83,26 +101,82 @@ def _is_too_deep(value: Any) -> bool:
 
 
 def _records(path: Path, options: ReadOptions) -> Iterator[tuple[str, object]]:
-    encoding = encoding_of(path, options)
-    with unpacked(path) as stream:
-        raw = stream.read(64)
-        if raw.decode(encoding, errors="ignore").lstrip().startswith("["):
-            raw += stream.read(MAX_WHOLE_FILE_BYTES)
-            if len(raw) > MAX_WHOLE_FILE_BYTES:
-                raise DriftWatchError(f"{path}: an array is {TOO_LARGE}. Save it as JSON Lines.")
-            array = _parsed(path, 1, raw.decode(encoding, errors="replace"))
-            yield from ((f"{path}, record {n}", record) for n, record in enumerate(array, start=1))
-            return
-    for number, line in enumerate(lines_of(path, encoding), start=1):
-        if line.strip():
-            yield f"{path}, line {number}", _parsed(path, number, line.rstrip())
+    lines = enumerate(lines_of(path, options, MAX_WHOLE_FILE_BYTES), start=1)
+    filled = ((number, line) for number, line in lines if line.strip())
+    start = list(islice(filled, 2))
+    is_named_lines = not {".jsonl", ".ndjson"}.isdisjoint(map(str.lower, path.suffixes))
+    first, *second = [line.strip() for _, line in start] or [""]
+    is_lines = first[:1] + first[-1:] == "{}" and (
+        second[0].startswith("{") if second else is_named_lines
+    )
+    if is_lines and not options.table:
+        for number, line in chain(start, filled):
+            for record in _parsed(path, number, line.rstrip()):
+                yield f"{path}, line {number}", record
+        return
+    values = list(_parsed(path, 1, _joined(path, chain(start, filled))))
+    if options.table and not (len(values) == 1 and isinstance(values[0], dict)):
+        raise DriftWatchError(f"{path}: --table names a list inside one object, and this is none.")
+    if len(values) == 1 and isinstance(values[0], dict):
+        values = _unwrapped(path, values[0], options)
+    else:
+        values = [item for each in values for item in (each if isinstance(each, list) else [each])]
+    yield from ((f"{path}, record {n}", record) for n, record in enumerate(values, start=1))
 
 
-def _parsed(path: Path, line: int, text: str) -> Any:
+def _joined(path: Path, lines: Iterable[tuple[int, str]]) -> str:
+    """With each line where it was, for the parser's messages."""
+    text, last = io.StringIO(), 0
+    for number, line in lines:
+        text.write("\n" * (number - last - 1) + line)
+        last = number
+        if text.tell() > MAX_WHOLE_FILE_BYTES:
+            raise DriftWatchError(f"{path}: it is {TOO_LARGE}. Save it as JSON Lines.")
+    return text.getvalue()
+
+
+def _unwrapped(path: Path, document: dict[str, Any], options: ReadOptions) -> list[Any]:
+    """The rows of a file that is one object, as an API's response is."""
+    lists = dict(_lists_of_objects(document, "", MAX_NESTING))
+    if options.table:
+        if options.table not in lists:
+            raise DriftWatchError(f"{path}: {unknown('list', options.table, lists)}")
+        names = [options.table]
+    else:
+        is_a_row = bool(options.declared) and document.keys() <= options.declared.keys()
+        names = [] if is_a_row else [name for name, rows in lists.items() if rows]
+    if len(names) > 1:
+        listed = ", ".join(map(repr, names[:30]))
+        raise DriftWatchError(
+            f"{path}: it is one nested object, with the lists {listed}. Name one with --table."
+        )
+    if not names:
+        options.notify(f"{path}: it is one object with no list of rows, so it is read as one row.")
+        return [document]
+    options.notify(f"{path}: the rows are read from {names[0]!r}; what is around it is left out.")
+    return lists[names[0]]
+
+
+def _lists_of_objects(
+    document: dict[str, Any], prefix: str, depth: int
+) -> Iterator[tuple[str, list[Any]]]:
+    for key, value in document.items():
+        if isinstance(value, dict) and depth:
+            yield from _lists_of_objects(value, f"{prefix}{key}.", depth - 1)
+        elif isinstance(value, list) and (not value or any(isinstance(v, dict) for v in value)):
+            yield f"{prefix}{key}", value
+
+
+def _parsed(path: Path, line: int, text: str) -> Iterator[Any]:
+    """The values that follow one another in the text, which starts on that line."""
+    position = 0
     try:
-        return _DECODER.decode(text)
+        while (space := _SPACE.match(text, position)) and space.end() < len(text):
+            value, position = _DECODER.raw_decode(text, space.end())
+            yield value
+        return
     except json.JSONDecodeError as error:
-        problem = f"this is not one whole JSON value ({error.msg}). Each line must hold one object"
+        problem = f"this is not one whole JSON value ({error.msg})"
         line += error.lineno - 1
     except RecursionError:
         problem = f"nested more than {MAX_NESTING} levels deep"

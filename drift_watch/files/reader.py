@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from drift_watch.files.text import COMPRESSED_SUFFIXES, unpacked
 from drift_watch.profiles.columns import Column, literal
 from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
 
+_JSON_START = re.compile(rb'\{\s*"|\[\s*\{')
 _LINE_BYTES = 4 * MAX_LINE_CHARACTERS
 _PLAIN_CSV = (
     """header = false, auto_detect = false, delim = ',', quote = '"', escape = '"',"""
@@ -40,9 +42,9 @@ def open_table(name: str, options: ReadOptions) -> Iterator[DuckDBRelation]:
             f"{name}: these files cannot be read as one table. Narrow the pattern."
         )
     [kind] = kinds
-    if options.table and kind not in ("duckdb", "workbook"):
+    if options.table and kind not in ("duckdb", "workbook", "json"):
         raise DriftWatchError(
-            f"{name}: --table is for DuckDB files and workbooks, and this is neither."
+            f"{name}: --table is for DuckDB files, workbooks and JSON, and this is none of them."
         )
     try:
         with (
@@ -109,9 +111,7 @@ def _kind(path: Path) -> str:
         raise DriftWatchError(
             f"{path}: this is not a kind of file that drift-watch reads. Save it as CSV."
         )
-    return (
-        "json" if suffix in json_lines.SUFFIXES or text.startswith((b'{"', b"[{")) else "delimited"
-    )
+    return "json" if suffix in json_lines.SUFFIXES or _JSON_START.match(text) else "delimited"
 
 
 def _database_table(engine: DuckDBEngine, name: str, options: ReadOptions) -> DuckDBRelation:
@@ -135,12 +135,13 @@ def _text_table(
 ) -> DuckDBRelation:
     """Each file is copied in one plain dialect, so that DuckDB has nothing to guess."""
     positions: dict[str, int] = {}
-    delimiter, selects = None, []
+    delimiter, selects, named = None, [], set[str]()
     for number, path in enumerate(paths):
         if _kind(path) == "workbook":
             grid = workbook.read_workbook(path, options)
         else:
             grid, delimiter = read_delimited(path, options)
+        named.update(grid.names)
         copy = clean.with_suffix(f".{number}")
         with copy.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\r\n").writerows(grid.rows)
@@ -158,7 +159,7 @@ def _text_table(
         for heading, n in positions.items()
     }
     # Spreadsheets leave empty columns at the edges.
-    columns = {h: c for h, c in columns.items() if not (h.startswith("column ") and c.is_empty)}
+    columns = {h: c for h, c in columns.items() if h in named or c.has_cells}
     return _typed_table(
         engine,
         dict(zip(columns, typed(list(columns.values()), delimiter, options), strict=True)),
@@ -173,12 +174,13 @@ def _json_table(
     options: ReadOptions,
 ) -> DuckDBRelation:
     with clean.open("w", encoding="utf-8", errors="replace") as file:
-        found = json_lines.JsonColumns(file)
+        found = json_lines.JsonColumns(file, options)
         for path in paths:
-            found.copy(path, options)
+            found.copy(path)
     if not found.keys:
         raise DriftWatchError(f"{name}: it is empty.")
-    if found.rows == 1 and all(found.type_of(heading) == "JSON" for heading in found.keys):
+    is_nested = all(found.type_of(h) == "JSON" and h not in options.declared for h in found.keys)
+    if found.rows == 1 and is_nested:
         raise DriftWatchError(
             f"{name}: it is one nested object. Save it with an object for each row."
         )
@@ -190,9 +192,11 @@ def _json_table(
         readings[heading] = f"{key}::{found.type_of(heading)}"
         if found.type_of(heading) == "VARCHAR":  # JSON has numbers of its own, but no times
             column = TextColumn(engine.connection, "cells", key, heading, name, options)
-            if not column.is_text and (spelling := column.time()):
+            if is_time := options.type_of(heading) in ("date", "timestamp"):
+                column.set_bad_values_aside()
+            if (spelling := None if column.is_text else column.time()) or is_time:
                 readings[heading] = column.read_as(spelling)
-            elif found.has_numbers(heading):
+            elif found.has_numbers(heading) and not options.type_of(heading):
                 options.notify(
                     f"{column.place}: it mixes numbers and strings, so it is read as text."
                 )

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from drift_watch.profiles.columns import literal
 
 # Stand for "no value" in a column that is otherwise numbers or times. In text they stay text.
-BLANKS = (
-    *("na", "n/a", "null", "none", "nil", "nat", "\\n", "-", "--", "\u2013", "\u2014"),
-    *("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+BLANKS = ("na", "n/a", "null", "none", "nil", "nat", "\\n", "-", "--", "\u2013", "\u2014")
+# What a spreadsheet shows in a cell whose formula failed: in English, in its commonest other
+# languages, and in LibreOffice.
+ERROR_CELL = (
+    r"#(?i:N/A|N/D|N/B|NV|GETTING_DATA|¿?(NAME|NOM|NOME|NOMBRE|NAAM)\?"
+    r"|¡?(DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|BUSY|CONNECT|UNKNOWN|PYTHON|ERROR"
+    r"|UNCALCULATED|WERT|BEZUG|ZAHL|VALEUR|NOMBRE|VALOR|VALORE|RIF|WAARDE|VERW)!)|Err:5\d\d"
 )
 # Digits and signs as East Asian keyboards type them, and the same in ASCII.
 NARROW = "0123456789+,-./:"
 WIDE = "".join(chr(ord(character) + 0xFEE0) for character in NARROW)
 
 _SIGN = "[-+\u2212]?"
-CURRENCIES = "$€£¥₹"
-_MONEY = f"[{CURRENCIES}]"
+_SYMBOL = "[A-Z]{0,3}[$£¥]|[€₹₩₽₺₪₫₱₦฿]"
+_CODE = "USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|HKD|SGD|INR|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|kr|zł|Kč"
+CURRENCY = f"({_SYMBOL}|{_CODE})"
 _GAP = "[ \u00a0\u202f]"
 _GROUP_GAP = "[ \u00a0\u202f'\u2019]"
 
@@ -39,9 +44,10 @@ def _number(point: str, group: str) -> Spelling:
     lakhs = rf"[1-9]\d?([{group}]\d\d)+[{group}]\d{{3}}"
     whole = rf"(0|[1-9]\d*|{thousands}|{lakhs})"
     amount = rf"({whole}([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?"
-    money = rf"({_MONEY}{_GAP}?{_SIGN})?{amount}({_GAP}?({_MONEY}|%))?"
+    before = rf"(({_SYMBOL}){_GAP}?|({_CODE}){_GAP}){_SIGN}"  # USD100 may be an id
+    money = rf"({before})?{amount}({_GAP}?({_SYMBOL}|%)|{_GAP}({_CODE}))?"
     pattern = rf"{_SIGN}{money}|\({money}\)|{money}-|(?i:[-+]?(nan|inf|infinity))"
-    bare = f"regexp_replace({{}}, '[{group}$€£¥₹%()''\u2019 \u00a0\u202f]|-$', '', 'g')"
+    bare = f"regexp_replace({{}}, '{CURRENCY}|[{group}%()''\u2019 \u00a0\u202f]|-$', '', 'g')"
     digits = f"try_cast(translate({bare}, '{point}\u2212', '.-') as double)"
     sign = "case when {} like '(%' or {} like '%-' then -1 else 1 end"
     return Spelling(
@@ -92,6 +98,12 @@ YEAR_FIRST = _written(_ISO_DATE, "%Y %m %d")
 NAMED_MONTH = _written(
     rf"({_DAY}[-/. ]+{_MONTH}|{_MONTH} {_DAY})[-/, ]+{_YEAR}",
     *(f"{order} {year}" for order in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%y", "%Y")),
+)
+_CENTURY = r"(18|19|20)\d\d"
+_WORDS = r"regexp_replace(regexp_replace({}, '(\d)M(\d)', '\1 \2'), '[-/. ]+', ' ')"
+MONTH = Spelling(
+    rf"{_CENTURY}([-/M]\d\d|[- ]{_MONTH})|(\d\d[-/]|{_MONTH}[- ]){_CENTURY}",
+    f"try_strptime({_WORDS}, ['%Y %m', '%Y %b', '%Y %B', '%m %Y', '%b %Y', '%B %Y'])::date",
 )
 
 # Read as times only in the column that is named to cut a table by.

@@ -1,29 +1,26 @@
 """Open a file as text, whatever its compression and encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from drift_watch.decoding import encoding_of
 from drift_watch.errors import DriftWatchError
 from drift_watch.files.options import MAX_LINE_CHARACTERS, ReadOptions
 
 COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _CHUNK = 1 << 20
+_ONE_BYTE = {"cp1252": "Windows-1252", "latin_1": "Latin-1"}
+# What those make of UTF-8's accented letters, punctuation, euro sign and byte order mark.
+_GARBLED = re.compile("[ÂÃ][\x80-\x9f¡-¿]|â[€\x80]|â\u201a¬|ï»¿")
 
 
 @contextmanager
@@ -63,70 +60,54 @@ def _unpacker(path: Path, raw: IO[bytes], start: bytes) -> IO[bytes]:
     return raw
 
 
-def encoding_of(path: Path, options: ReadOptions) -> str:
-    if options.encoding:
-        try:
-            name = codecs.lookup(options.encoding).name
-            "".encode(name)
-        except LookupError:
-            raise DriftWatchError(
-                f"--encoding: there is no encoding {options.encoding!r}."
-            ) from None
-        return "utf-8-sig" if name == "utf-8" else name
-    with unpacked(path) as stream:
-        chunk = stream.read(_CHUNK)
-        if marked := next((name for bom, name in _BOMS if chunk.startswith(bom)), None):
-            return marked
-        if 8 * (head := chunk[:4096]).count(0) > len(head):
-            even, odd = head[::2].count(0), head[1::2].count(0)
-            if min(even, odd) * 4 > max(even, odd) or max(even, odd) * 4 < len(head):
-                raise DriftWatchError(f"{path}: this is not a kind of file that drift-watch reads.")
-            return "utf-16-be" if even > odd else "utf-16-le"
-        if b"\n" not in chunk and b"\r" not in chunk:
-            return (
-                "utf-8-sig"
-                if _is_utf8(path, chunk, io.BytesIO(), whole=len(chunk) < _CHUNK)
-                else "cp1252"
-            )
-        if _is_utf8(path, chunk, stream, whole=True):
-            return "utf-8-sig"
-    options.notify(
-        f"{path} is not UTF-8, so it is read as Windows-1252. Give --encoding if it is not."
-    )
-    return "cp1252"
-
-
-def _is_utf8(path: Path, chunk: bytes, rest: IO[bytes], *, whole: bool) -> bool:
-    decoder, has_accents = codecs.getincrementaldecoder("utf-8")(), False
-    try:
-        while chunk:
-            has_accents |= not decoder.decode(chunk).isascii()
-            chunk = rest.read(_CHUNK)
-        decoder.decode(b"", final=whole)
-    except UnicodeDecodeError as error:
-        around = (error.object[: error.start] + error.object[error.end :]).decode(errors="ignore")
-        if has_accents or not around.isascii():
-            raise DriftWatchError(
-                f"{path}: it mixes UTF-8 with another encoding. Save it in one, or give --encoding."
-            ) from None
-        return False
-    return True
-
-
-def lines_of(path: Path, encoding: str) -> Iterator[str]:
+def lines_of(
+    path: Path, options: ReadOptions, longest: int = MAX_LINE_CHARACTERS
+) -> Generator[str, None, None]:
     """With their ends as they are, for the CSV reader."""
+    encoding = _named(options.encoding) if options.encoding else encoding_of(_sample(path))
+    one_byte = None if options.encoding else _ONE_BYTE.get(encoding)
+    if one_byte:
+        options.notify(
+            f"{path} is not UTF-8, so it is read as {one_byte}. Give --encoding if it is not."
+        )
     with unpacked(path) as stream:
         text, number = io.TextIOWrapper(stream, encoding, newline=""), 0
         try:
-            while line := text.readline(MAX_LINE_CHARACTERS + 1):
+            while line := text.readline(longest + 1):
                 number += 1
-                if len(line) > MAX_LINE_CHARACTERS:
-                    limit = f"{MAX_LINE_CHARACTERS:,} characters"
+                if len(line) > longest:
                     raise DriftWatchError(
-                        f"{path}, line {number}: longer than the limit of {limit}."
+                        f"{path}, line {number}: longer than the limit of {longest:,} characters."
+                    )
+                if one_byte and _GARBLED.search(line):
+                    raise DriftWatchError(
+                        f"{path}, line {number}: it mixes UTF-8 with another encoding."
+                        " Save it in one, or give --encoding."
                     )
                 yield line.lstrip("\ufeff").rstrip("\x1a")  # left by joining files, and by DOS
         except UnicodeError:
             raise DriftWatchError(
-                f"{path}, after line {number}: this is not {encoding} text. Give its --encoding."
+                f"{path}, after line {number}: this is not {encoding.replace('_', '-')} text."
+                " Save the file in one encoding, or give --encoding."
             ) from None
+
+
+def _named(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise DriftWatchError(f"--encoding: there is no encoding {encoding!r}.") from None
+    return encoding
+
+
+def _sample(path: Path) -> bytes:
+    """The first part of the file that is not plain ASCII, which reads alike in most encodings."""
+    with unpacked(path) as stream:
+        chunks = iter(lambda: stream.read(_CHUNK), b"")
+        sample = bytearray(next((c for c in chunks if not c.isascii() or 0 in c[:16]), b""))
+        # It must end between two characters, as it does after four ASCII bytes or a line break.
+        while not (sample[-4:].isascii() or sample.endswith(b"\n")) and len(sample) < 2 * _CHUNK:
+            if not (more := stream.read(4)):
+                break
+            sample += more
+    return bytes(sample)

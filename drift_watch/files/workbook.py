@@ -1,14 +1,24 @@
 """A sheet of an Excel or OpenDocument workbook."""
 
+import re
 import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
 from datetime import date, datetime, time
 from pathlib import Path
 
 from drift_watch.errors import DriftWatchError, describe, unknown
+from drift_watch.files.error_cells import with_errors_as_text
 from drift_watch.files.grid import Grid, table_in
 from drift_watch.files.options import MAX_WHOLE_FILE_BYTES, TOO_LARGE, ReadOptions
+from drift_watch.files.spellings import ERROR_CELL
 
 SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_MAY_HIDE_ERRORS = (
+    "it has empty cells, which in an .xls or .xlsb file cannot be told from error cells such as"
+    " #REF!. Save it as .xlsx or CSV."
+)
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Grid:
@@ -16,7 +26,8 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
 
     try:
         _refuse_if_too_large(path)
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+        rewritten = with_errors_as_text(path)
+        with rewritten or path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             visible = [
                 s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
             ]
@@ -24,11 +35,13 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
                 raise DriftWatchError(
                     f"{path}: {unknown('sheet', options.table, workbook.sheet_names)}"
                 )
+            if not options.table and len(visible) < len(workbook.sheet_names):
+                options.notify(f"{path}: its hidden sheets are left out. Name one with --table.")
             sheets = [
                 workbook.get_sheet_by_name(n)
                 for n in ([options.table] if options.table else visible)
             ]
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, OSError) as error:
         raise DriftWatchError(f"{path}: this workbook cannot be read. {describe(error)}") from None
     filled = [sheet for sheet in sheets if sheet.height]
     tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1]
@@ -39,8 +52,39 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
         names = ", ".join(repr(sheet.name) for sheet in filled)
         raise DriftWatchError(f"{path}: it has the sheets {names}. Name one with --table.")
     rows = filled[0].to_python(skip_empty_area=False) if filled else []
+    if not rewritten and options.is_strict and rows and not any(map(_as_text, rows[-1])):
+        raise DriftWatchError(f"{path}: {_MAY_HIDE_ERRORS}")
+    while rows and not any(map(_as_text, rows[-1])):  # formulas that were filled down, and give ""
+        rows.pop()
     lines = ((number, [_as_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
-    return table_in(str(path), lines, options, unit="row")
+    grid = table_in(str(path), lines, options, unit="row")
+    if not rewritten:
+        return grid._replace(rows=_warning_of_empty_cells(path, grid, options))
+    return grid if options.is_strict else grid._replace(rows=_errors_as_nulls(path, grid, options))
+
+
+def _errors_as_nulls(path: Path, grid: Grid, options: ReadOptions) -> Iterator[list[str]]:
+    error, counts = re.compile(ERROR_CELL), Counter[int]()
+    for row in grid.rows:
+        found = [n for n, cell in enumerate(row) if error.fullmatch(cell)]
+        counts.update(found)
+        yield ["" if n in found else cell for n, cell in enumerate(row)] if found else row
+    for n, count in sorted(counts.items()):
+        options.notify(
+            f"{path}, column {grid.names[n] or f'column {n + 1}'!r}: error cells, such as #REF!,"
+            f" are read as null. It has {count:,}."
+        )
+
+
+def _warning_of_empty_cells(path: Path, grid: Grid, options: ReadOptions) -> Iterator[list[str]]:
+    has_empty = False
+    for row in grid.rows:
+        has_empty |= any(name and not cell for name, cell in zip(grid.names, row, strict=True))
+        yield row
+    if has_empty and options.is_strict:
+        raise DriftWatchError(f"{path}: {_MAY_HIDE_ERRORS}")
+    if has_empty:
+        options.notify(f"{path}: {_MAY_HIDE_ERRORS}")
 
 
 def _refuse_if_too_large(path: Path) -> None:

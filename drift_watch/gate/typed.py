@@ -15,7 +15,8 @@ Form = Literal["table", "frame", "text", "json"]
 # Only a file can spell these as text, and a file is read by DuckDB.
 _MAY_BE_TEXT: dict[Form, Collection[str]] = {
     "text": (*NUMBERS, *TIMES, "time", "boolean", "object", "map", "array", "vector"),
-    "json": (*TIMES, "time"),
+    # The reader keeps the quotes around a JSON string where another type is declared.
+    "json": (*NUMBERS, *TIMES, "time", "boolean", "object", "map", "array", "vector"),
 }
 _JSON_TYPES = {"object": "OBJECT", "map": "OBJECT", "array": "ARRAY", "vector": "ARRAY"}
 _STORED_AS = {

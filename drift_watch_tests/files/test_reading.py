@@ -12,28 +12,13 @@ import pyarrow
 import pytest
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.files.options import ReadOptions
-from drift_watch.files.reader import open_table
 
 CLEAN = "id,day,city,amount\n0001,2026-03-14,Zürich,1234.5\n0002,2026-03-02,NA,-7.25\n"
+BODY = CLEAN.partition("\n")[2]
 ROWS = [
     {"id": "0001", "day": date(2026, 3, 14), "city": "Zürich", "amount": 1234.5},
     {"id": "0002", "day": date(2026, 3, 2), "city": "NA", "amount": -7.25},
 ]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="orders.csv", notices=None, **options):
-        if content is not None:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        notify = (notices if notices is not None else []).append
-        with open_table(str(tmp_path / name), ReadOptions(notify=notify, **options)) as table:
-            selected = ", ".join(c.sql + "::timestamp" * c.has_offset for c in table.columns)
-            rows = table.connection.execute(f"select {selected} from {table.sql}").fetchall()
-            return [dict(zip((c.name for c in table.columns), row, strict=True)) for row in rows]
-
-    return read
 
 
 def zipped(content):
@@ -55,6 +40,15 @@ SAME = {
     ),
     "sep line": "sep=|\n" + CLEAN.replace(",", "|"),
     "title rows": "Orders,,,\nExported today\n\n" + CLEAN,
+    "titles as wide as the table": "Report,Orders,Region,All\nAs of:,today,By:,Ann\n" + CLEAN,
+    "footnotes": CLEAN
+    + "\nSource: the shop\n1) Amounts are net, before tax, in euros, per day, too\n",
+    "totals and then footnotes": CLEAN + 'Total,,,1227.25\n"Provisional, may change",,,\n',
+    "dollars with a country": CLEAN.replace("1234.5", '"US$1,234.50"').replace("-7", "-US$7"),
+    "a currency's code": CLEAN.replace("1234.5", "1234.5 EUR").replace("7.25", "7.25 EUR"),
+    "json in an object": json.dumps({"n": 2, "data": {"rows": ROWS}, "errors": []}, default=str),
+    "indented json in an object": json.dumps({"items": ROWS}, default=str, indent=2),
+    "indented json objects": "\n".join(json.dumps(row, default=str, indent=2) for row in ROWS),
     "empty rows": CLEAN.replace("\n0002", "\n\n,,,\n  \n0002") + "\n\n",
     "empty edge columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
     "spaces after commas": CLEAN.replace(",", ", "),
@@ -117,6 +111,12 @@ def test_odd_column_names_are_kept_exactly(read):
         (["1E5", "2E7"], ["1E5", "2E7"]),
         (["192.168.100.101", "172.217.160.142"], ["192.168.100.101", "172.217.160.142"]),
         (["$5.00", "€5.00"], ["$5.00", "€5.00"]),
+        (["US$5.00", "R$5.00"], ["US$5.00", "R$5.00"]),
+        (["R$ 3.00", "R$ 20.25"], [3, 20.25]),
+        (["USD100", "USD200"], ["USD100", "USD200"]),
+        (["2025-01", "2025M02"], [date(2025, 1, 1), date(2025, 2, 1)]),
+        (["Jan 2025", "2025 FEB", "03/2025"], [date(2025, month, 1) for month in (1, 2, 3)]),
+        (["2010-11", "2011-12"], ["2010-11", "2011-12"]),
         (["NA", "NO"], ["NA", "NO"]),
         (["5", "NA"], [5, None]),
         (["9007199254740993", "1"], [9007199254740993, 1]),
@@ -186,10 +186,11 @@ def test_a_person_can_say_what_is_text_what_is_null_and_what_is_not_to_be_shown(
 
 REFUSED = {
     "columns, not rows": ('{"a": {"0": 1}, "b": {"0": 2}}', "one nested object"),
-    "short row": (CLEAN + "0003,2026-03-15\n", "line 4: it has 2 fields, where the header has 4"),
+    "last row cut short": (CLEAN + "0003,2026-03-15", "line 4: it has 2 fields, .* cut short"),
+    "field missing in the middle": (CLEAN + "0003,Bern,1\n" + BODY * 3, "line 4: it has 3 fields"),
     "long row": (CLEAN + "0003,2026-03-15,Bern,1,2\n", "line 4: it has 5 fields"),
     "open quote": (CLEAN + '0003,2026-03-15,"Bern,1\n', "line 4: its quotes do not pair up"),
-    "no header": (CLEAN.partition("\n")[2], "looks like data"),
+    "no header": (BODY, "looks like data"),
     "name twice": ("a,b,a\n1,2,3\n", "two columns are called 'a'"),
     "empty": ("", "it is empty"),
     "binary": (bytes(range(4)) * 50, "not a kind of file"),
@@ -197,6 +198,7 @@ REFUSED = {
     "cut short": (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
     "bad parquet": (b"PAR1 and no more", "cannot be read"),
     "bad json": ('{"a": 1}\n{"a": \n', "line 2: this is not one whole JSON value"),
+    "two lists": ('{"a": [{"x": 1}], "b": [{"y": 2}]}', "lists 'a', 'b'. Name one with --table"),
     "key twice": ('{"a": 1, "a": 2}\n', "the key 'a' is given twice"),
     "too wide": (",".join(f"c{n}" for n in range(1001)), "limit of 1,000"),
     "huge field": ("a,b\n" + "x" * 1_000_001 + ",1\n", "limit of 1,000,000 characters"),

@@ -1,7 +1,7 @@
 """Read a query log: the generic form, Snowflake's export, or Postgres's CSV log."""
 
-import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drift_watch.errors import DriftWatchError, describe
+from drift_watch.files.delimited import DELIMITERS, DelimitedFile
+from drift_watch.files.layout import Line
 from drift_watch.files.options import MAX_LINE_CHARACTERS, ReadOptions
-from drift_watch.files.text import encoding_of, lines_of
 
 _NEEDED = ("start_time", "user_name", "query_text")
 _TAG = "query_tag"
-_DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 20  # lines
-_POSTGRES_START = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} [\w+-]+,")
+_POSTGRES_START = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3} [\w+-]+")
 _POSTGRES_WIDTH = 23  # the fewest columns that any version writes
 _STATEMENT = re.compile(r"(?:duration: [\d.]+ ms\s+)?(?:statement|execute (?!fetch )[^:]*): ")
 _PARAMETER = re.compile(r"\$(\d+) = ('(?:[^']|'')*'|NULL)")
@@ -32,9 +32,41 @@ class Query(NamedTuple):
     tag: str
 
 
-def queries_in(files: Sequence[Path], options: ReadOptions) -> Iterator[Query]:
+def queries_in(
+    files: Sequence[Path], options: ReadOptions, database: str | None = None
+) -> Iterator[Query]:
+    """`database` is the table's. A Postgres log has the statements of all a server's databases."""
+    databases = Counter[str]()
     for path in files:
-        yield from _of_parquet(path) if _is_parquet(path) else _of_text(path, options)
+        if _is_parquet(path):
+            yield from _of_parquet(path)
+            continue
+        for query, of in _of_text(path, options):
+            databases.update([of] if of else [])
+            if not (of and database) or of == database.casefold():
+                yield query
+    _explain_databases(databases, database and database.casefold(), options)
+
+
+def _explain_databases(databases: Counter[str], own: str | None, options: ReadOptions) -> None:
+    others = sorted(databases.keys() - {own})
+    listed = ", ".join(others[:20]) + " and more" * (len(others) > 20)
+    if own and others and own not in databases:
+        raise DriftWatchError(
+            f"The Postgres log has no statement of the database {own!r}, only of {listed}."
+        )
+    if own and others:
+        count = databases.total() - databases[own]
+        options.notify(
+            f"The table is in the database {own}, so the log's statements in {listed} are left"
+            f" out: {count:,} of {databases.total():,}."
+        )
+    elif len(others) > 1:
+        options.notify(
+            f"The Postgres log covers the databases {listed}, and the table's is not known. All"
+            " are counted, so a reader may be of another table with the same name. To count one,"
+            " name the table as DATABASE.SCHEMA.TABLE."
+        )
 
 
 def _is_parquet(path: Path) -> bool:
@@ -73,19 +105,29 @@ def _values(column: Any) -> list[Any]:
     return list(column.to_pylist())
 
 
-def _of_text(path: Path, options: ReadOptions) -> Iterator[Query]:
-    csv.field_size_limit(MAX_LINE_CHARACTERS)
-    lines = lines_of(path, encoding_of(path, options))
-    head = list(islice(lines, _HEADER_WITHIN))
-    if head and _POSTGRES_START.match(head[0]):
-        yield from _of_postgres(path, _records(path, chain(head, lines), ",", 0))
-        return
-    above = next((n for n, line in enumerate(head) if "query_text" in _key(line)), 0)
+def _of_text(path: Path, options: ReadOptions) -> Iterator[tuple[Query, str]]:
+    """Each with the database that it is confined to, if any."""
+    file = DelimitedFile(path, options, _delimiter, MAX_LINE_CHARACTERS, skips_spaces=True)
+    records = (record for record in file if any(map(str.strip, record[1])))
+    head = list(islice(records, _HEADER_WITHIN))
     if not head:
         raise DriftWatchError(f"{path}: it is empty.")
-    delimiter = max(_DELIMITERS, key=head[above].count)
-    records = _records(path, chain(head[above:], lines), delimiter, above)
-    _, header = next(records, (0, [""]))
+    if _POSTGRES_START.fullmatch(head[0][1][0]) and len(head[0][1]) > len(_NEEDED) + 1:
+        return _of_postgres(path, chain(head, records))
+    above = next((n for n, (_, cells) in enumerate(head) if "query_text" in map(_key, cells)), 0)
+    queries = _of_generic(path, head[above][1], chain(head[above + 1 :], records))
+    return ((query, "") for query in queries)
+
+
+def _delimiter(head: list[str]) -> str:
+    """By the header alone, as SQL is full of commas and semicolons."""
+    if not head or _POSTGRES_START.match(head[0]):
+        return ","
+    header = next((line for line in head if "query_text" in _key(line)), head[0])
+    return max(DELIMITERS, key=header.count)
+
+
+def _of_generic(path: Path, header: list[str], records: Iterable[Line]) -> Iterator[Query]:
     at, user, text, *tag = _positions(path, header)
     width = max(n for n, name in enumerate(header, start=1) if name.strip())
     needed = max(at, user, text) + 1
@@ -100,35 +142,20 @@ def _of_text(path: Path, options: ReadOptions) -> Iterator[Query]:
         yield Query(_time(cells[at], path, f"line {line}"), cells[user].strip(), cells[text], label)
 
 
-def _of_postgres(path: Path, records: Iterable[tuple[int, list[str]]]) -> Iterator[Query]:
+def _of_postgres(path: Path, records: Iterable[Line]) -> Iterator[tuple[Query, str]]:
     for line, cells in records:
         if len(cells) < _POSTGRES_WIDTH:
             raise DriftWatchError(f"{path}, line {line}: this row of a Postgres log is cut short.")
         message, detail, application = cells[13], cells[14], cells[22]
         if start := _STATEMENT.match(message):
             text = _filled_in(message[start.end() :], detail)
-            yield Query(_time(cells[0], path, f"line {line}"), cells[1], text, application)
+            at = _time(cells[0], path, f"line {line}")
+            yield Query(at, cells[1], text, application), cells[2].casefold()
 
 
 def _filled_in(text: str, detail: str) -> str:
     values = dict(_PARAMETER.findall(detail))
     return re.sub(r"\$(\d+)", lambda m: values.get(m[1], m[0]), text) if values else text
-
-
-def _records(
-    path: Path, lines: Iterable[str], delimiter: str, above: int
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    start = above + 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells)):
-                yield start, cells
-            start = above + reader.line_num + 1
-    except csv.Error:
-        raise DriftWatchError(
-            f"{path}, line {start}: its quotes do not pair up, or the file is cut short."
-        ) from None
 
 
 def _key(name: str) -> str:

@@ -1,0 +1,41 @@
+import pytest
+
+from drift_watch.decoding import decode
+from drift_watch.errors import DriftWatchError
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+WORDS = ["é", "€5", "ü", "“a”", "ÄÖÜß", "ÉÈ", "°C", "…", "São Paulo"]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_short_texts_keep_their_characters(read, encoding):
+    for word in WORDS:
+        for text in (f"x: {word}\n", f"select '{word}' as a", f'{{"a":"{word}"}}', f"{word}: 1"):
+            assert decode(text.encode(encoding)) == text
+    content = "n,word\n" + "".join(f"1,{word}\n" for word in WORDS)
+    assert [row["word"] for row in read(content.encode(encoding))] == WORDS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+def test_the_only_accent_may_come_anywhere_in_a_large_file(read, monkeypatch, encoding):
+    monkeypatch.setattr("drift_watch.files.text._CHUNK", 64)
+    for length in range(115, 120):  # across the end of a chunk
+        rows = read(f"n,word\n1,{'a' * length}€é\n".encode(encoding))
+        assert rows == [{"n": 1, "word": "a" * length + "€é"}]
+
+
+def test_another_encoding_is_given_by_name(read):
+    content, notices = "n,city\n1,Москва\n".encode("cp1251"), []
+    assert read(content, encoding="cp1251") == [{"n": 1, "city": "Москва"}]
+    read(content, notices=notices)
+    assert "read as Windows-1252. Give --encoding" in notices[0]
+    with pytest.raises(DriftWatchError, match="no encoding 'klingon'"):
+        read(content, encoding="klingon")
+
+
+def test_a_second_encoding_late_in_the_file_is_refused(read, monkeypatch):
+    monkeypatch.setattr("drift_watch.files.text._CHUNK", 64)
+    rows = "1,Zürich\n" + "2,Bern\n" * 30
+    for first, second in (("utf-8", "cp1252"), ("cp1252", "utf-8")):
+        with pytest.raises(DriftWatchError, match="--encoding"):
+            read(f"n,city\n{rows}".encode(first) + rows.encode(second))
