@@ -1,8 +1,11 @@
 """`drift-watch consumers`: who reads a table, by its query log."""
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import typer
 
@@ -49,6 +52,15 @@ def survey(
 
     until = parse_time(as_of).date() if as_of else None
     return Survey(logs, schema, dialect, until, days, progress=_with_bar)
+
+
+def database_in(url_variable: str | None) -> str | None:
+    """The database that the warehouse's Postgres URL names, if the variable is set here."""
+    with suppress(ValueError):
+        url = urlsplit(os.environ.get(url_variable or "", ""))
+        named = parse_qs(url.query).get("dbname", [unquote(url.path[1:])])[-1]
+        return named if named and url.scheme.startswith("postgres") else None
+    return None
 
 
 def show_inventory(inventory: "Inventory", *, as_json: bool) -> None:

@@ -88,7 +88,9 @@ def inventory(
     entries = {t: Entry(tuple(map(str.casefold, name)), known.columns) for t, name in names.items()}
     survey = log.survey(query_log, schema, dialect or site.settings.dialect, None, days)
     own = site.settings.warehouse.tag
-    found = replace(survey, own_tag=own, latest=now().date(), views=known.views).of(entries)
+    database = log.database_in(site.settings.warehouse.url_variable)
+    survey = replace(survey, own_tag=own, latest=now().date(), views=known.views, database=database)
+    found = survey.of(entries)
     found[table] = found[table].with_literals_of(known.categories)
     with changing(site.store, table) as rollout:
         refresh(rollout, found[table], found[known.move.table] if known.move else None)

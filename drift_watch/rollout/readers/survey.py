@@ -37,6 +37,7 @@ class Survey:
     latest: date | None = None  # a log with a later day is refused
     views: Sequence[str] = ()  # known from earlier. The schema and the log may redefine them
     own_tag: str = "drift-watch"  # whose queries are no reader's
+    database: str | None = None  # the tables', unless their names give it
     options: ReadOptions = field(default_factory=ReadOptions)
     progress: Progress = lambda queries, _total: queries
 
@@ -55,7 +56,9 @@ class Survey:
         except DriftWatchError as error:
             hint = [warnings[0], f"Is its --dialect {self.dialect}?"] if warnings else []
             raise DriftWatchError(" ".join([str(error), *hint])) from None
-        queries = queries_in(self.logs, replace(self.options, notify=warnings.append))
+        named = {t.name[-3] if t.name[2:] else self.database for t in targets.values()}
+        database = named.pop() if len(named) == 1 else None
+        queries = queries_in(self.logs, replace(self.options, notify=warnings.append), database)
         span = span_of(self.progress(queries, None), entries, self.dialect)
         if self.latest and span.last > self.latest + timedelta(1):
             raise DriftWatchError(f"The log has a query of {span.last}, which is in the future.")
@@ -66,7 +69,7 @@ class Survey:
             for name, target in targets.items()
         }
         own = f"/* {self.own_tag} */"
-        for query in self.progress(queries_in(self.logs, self.options), span.queries):
+        for query in self.progress(queries_in(self.logs, self.options, database), span.queries):
             for taking in takings.values() if not query.text.startswith(own) else ():
                 taking.add(query)
         return {
