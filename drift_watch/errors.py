@@ -1,6 +1,8 @@
 """Errors meant for a person: each names its cause and, where it can, the mend."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _OF_THE_QUERY = {
@@ -10,6 +12,7 @@ _OF_THE_QUERY = {
     "ParseException",
     "ParserException",
 }
+_OF_A_ROW = {"DataError", "InvalidInputException"}
 
 
 class DriftWatchError(Exception):
@@ -37,6 +40,20 @@ def without_values(error: BaseException) -> str:
     state = str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
     is_about_the_query = state.startswith("42") or type(error).__name__ in _OF_THE_QUERY
     return describe(error) if is_about_the_query else type(error).__name__
+
+
+@contextmanager
+def masking_rows() -> Iterator[None]:
+    """Raise a database's error about a row again without the value, and with no traceback to it."""
+    try:
+        yield
+    except Exception as error:
+        state = getattr(error, "sqlstate", None) or getattr(error, "getSqlState", str)()
+        kinds = {kind.__name__ for kind in type(error).__mro__}
+        if not (str(state).startswith("22") or kinds & _OF_A_ROW):
+            raise
+        told = re.sub(r"""(?s)['"].*|\d[\d.-]{4,}""", "•••", describe(error))
+        raise DriftWatchError(f"one of its values cannot be read. {told}") from None
 
 
 def printable(text: str) -> str:

@@ -25,6 +25,7 @@ from drift_watch.drift.public_holidays import holidays_among
 from drift_watch.errors import unknown
 from drift_watch.exposure.graph import Graph
 from drift_watch.periods import Calendar, GrainCalendar, now
+from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.watching.project import Project, Table
 from drift_watch.yaml_file import Place
 
@@ -192,7 +193,8 @@ class Resolver:
         terms, tagged = self._terms.get(name), declared.personal(self.nodes[name])
         in_order = (
             *(terms.sensitive.items() if terms else ()),
-            *((column, True) for column in (*tagged, *self._dbt.personal(name))),
+            # One that is recognised anyway needs no marking, which would hide more downstream.
+            *((c, True) for c in (*tagged, *self._dbt.personal(name)) if not category_by_name(c)),
             *((c, s.sensitive) for c, s in settings.columns.items() if s.sensitive is not None),
         )
         return dict({column.casefold(): (column, is_so) for column, is_so in in_order}.values())

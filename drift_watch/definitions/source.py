@@ -19,7 +19,7 @@ from drift_watch.definitions.yielding import (
     open_database,
     user_run_under_way,
 )
-from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.errors import DriftWatchError, masking_rows, unknown
 from drift_watch.periods import Period
 from drift_watch.profiles.engine import Engine, Name, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
@@ -125,14 +125,14 @@ class AssetSource:
     @contextmanager
     def relation(self, table: Table) -> Iterator[Relation]:
         if path := self._path(table):
-            with self._folder(path) as relation:
+            with self._folder(path) as relation, masking_rows():
                 yield relation
         elif self.is_frame(table):
-            with DuckDBEngine() as frames:
+            with DuckDBEngine() as frames, masking_rows():
                 yield frames.register(self._load(table, None))
         else:
             stored = self._stored(table) if self._is_elsewhere(table) else None
-            with self._file(stored.file) if stored else self._engine() as engine:
+            with self._file(stored.file) if stored else self._engine() as engine, masking_rows():
                 yield self._find(engine, table)
 
     def is_in_warehouse(self, table: Table) -> bool:
@@ -242,7 +242,7 @@ class AssetSource:
         return bool(self._path(table) or (stored and stored.file != (own and own.resolve())))
 
     def _of_frame(self, table: Table, partition: str, privacy: Privacy) -> TableProfile:
-        with DuckDBEngine() as engine:
+        with DuckDBEngine() as engine, masking_rows():
             return engine.register(self._load(table, partition)).profile_whole(privacy)
 
     def _load(self, table: Table, partition: str | None) -> "pd.DataFrame":

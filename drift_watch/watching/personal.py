@@ -119,15 +119,19 @@ class PersonalColumns:
         }
         if not any(marked.values()):
             return {}
+        guessed: dict[str, _Sources] = {table: {} for table in below}  # by the name alone
         for model in reversed(below):  # what a marked column is made from holds the same values
-            for column, origin in list(marked[model].items()):
+            for column, origin in (guessed[model] | marked[model]).items():
+                is_sure = column in marked[model] and not self._worker.why_unreadable(model)
                 for source in self._worker.sources_of(model, column):
                     if source.column and source.table in marked:
-                        marked[source.table].setdefault(source.column, origin)
+                        (marked if is_sure else guessed)[source.table].setdefault(
+                            source.column, origin
+                        )
         found: dict[str, _Sources | None] = {}
         for model in (*upstream, name):
             found[model] = self._passed_on(model, dict(marked[model]), found)
-        return found[name]
+        return None if (reached := found[name]) is None else guessed[name] | reached
 
     def _passed_on(
         self, model: str, columns: _Sources, found: dict[str, _Sources | None]

@@ -44,4 +44,6 @@ taylor thompson torres tran turner walker wang watson weber williams wilson wrig
 zhang zhao
 """
 
-COMMON_NAMES = frozenset((_GIVEN + _FAMILY).split())
+_TITLES = "mr mrs miss mme"
+
+COMMON_NAMES = frozenset((_GIVEN + _FAMILY + _TITLES).split())

@@ -10,7 +10,7 @@ from drift_watch.profiles.personal.reasons import FEWEST_DIGITS, Category, Reaso
 from drift_watch.profiles.personal.values import are_birth_dates, category_by_values
 from drift_watch.profiles.profile import ColumnProfile
 
-_FEWEST_DATES = 10
+_FEWEST_DATES = 5
 _OF_A_PERSON = ("email", "phone", "birth_date", "national_id")
 
 

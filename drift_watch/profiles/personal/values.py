@@ -54,7 +54,7 @@ _PART_OF_A_NAME = re.compile(r"[^\W\d_]+(['\u2019-][^\W\d_]+)*[.,]?")
 
 _ONE_IN_FIVE, _HALF, _MOST = 0.2, 0.5, 0.8
 _WORDS_IN_PROSE = 6
-_MANY_NAMES = 20
+_SEVERAL_NAMES, _MANY_NAMES = 5, 20
 _YEAR = timedelta(days=365)
 _GENERATION = 15 * _YEAR
 _DEFAULT_DATES = (date(1900, 1, 1), date(1970, 1, 1))
@@ -63,7 +63,7 @@ _DEFAULT_DATES = (date(1900, 1, 1), date(1970, 1, 1))
 class _Look(NamedTuple):
     sure: Category | None
     likely: Category | None
-    is_like_a_name: bool  # two to four words with capitals
+    is_like_a_name: bool  # two to five words with capitals
     has_a_common_name: bool
 
 
@@ -96,8 +96,8 @@ def category_by_values(name: str, values: Collection[str], today: date) -> Categ
 
 
 def are_birth_dates(name: str, first: date, middle: date, last: date, today: date) -> bool:
-    """Whether dates are spread over a generation or more, and lie mostly a generation back."""
-    is_spread = last - first >= _GENERATION and today - middle >= _GENERATION
+    """Whether dates are spread over a generation or more, and lie mostly 25 years back."""
+    is_spread = last - first >= _GENERATION and today - middle >= 25 * _YEAR
     # A default among recent dates spreads them just as far.
     has_a_default = first <= _DEFAULT_DATES[0] or first in _DEFAULT_DATES
     is_plausible = not has_a_default or today - last >= _GENERATION
@@ -112,7 +112,8 @@ def _are_names(name: str, looks: list[_Look]) -> bool:
     is_all_shaped = shaped >= _MOST * len(looks)
     if is_all_shaped and shaped >= _MANY_NAMES:  # no list has the names of every language
         return True
-    return known >= (_ONE_IN_FIVE if is_all_shaped else _HALF) * len(looks)
+    is_no_chance = is_all_shaped or known >= _SEVERAL_NAMES
+    return known >= (_ONE_IN_FIVE if is_no_chance else _HALF) * len(looks)
 
 
 @lru_cache(maxsize=50_000)
@@ -120,7 +121,7 @@ def _look_of(value: str) -> _Look:
     words = value.split()
     likely = next((c for c, p in _LIKELY_PATTERNS.items() if p.fullmatch(value.strip())), None)
     is_prose = len(words) >= _WORDS_IN_PROSE and 2 * sum(map(str.islower, words)) >= len(words)
-    may_be_a_name = 0 < len(words) <= 4 and all(map(_PART_OF_A_NAME.fullmatch, words))
+    may_be_a_name = 0 < len(words) <= 5 and all(map(_PART_OF_A_NAME.fullmatch, words))
     capitalised = sum(word[0].isupper() and not word.isupper() for word in words)
     plain = unicodedata.normalize("NFKD", value).encode("ascii", "ignore").decode().casefold()
     # ALI or LEE alone is more often a code.
