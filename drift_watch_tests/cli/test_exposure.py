@@ -68,7 +68,7 @@ def test_a_model_that_treats_the_moved_values_alike_is_clear(exposure):
 
 
 def test_with_no_column_it_lists_what_cannot_be_read(exposure):
-    assert exposure().startswith("opaque is assumed exposed, because it takes every column")
+    assert exposure().startswith("opaque is assumed exposed, because it reads somewhere_else")
 
 
 def test_a_misspelt_column_gets_the_nearest_name(exposure):
