@@ -17,7 +17,7 @@ from drift_watch.incidents.note.terminal import print_note
 from drift_watch.periods import now, parse_time
 from drift_watch.profiles.privacy import Privacy
 
-_FORMS: dict[str, Form] = {"delimited": "text", "workbook": "text", "json": "json"}
+_FORMS: dict[str, Form] = {"delimited": "text", "workbook": "workbook", "json": "json"}
 
 
 def gate_file(
@@ -26,7 +26,11 @@ def gate_file(
     contract, schema = load_schema(reference, session.name_of(file))
     moment = parse_time(as_of) if as_of else now()
     # So that the id 007 is not the number 7.
-    text = [field.column for field in schema.fields if field.type in ("string", None)]
+    text = [
+        field.column
+        for field in schema.fields
+        if field.type in ("string", None) or field.time_format
+    ]
     hidden = [field.column for field in schema.fields if field.is_sensitive]
     declared, not_text = {field.column: field.type for field in schema.fields}, Counter[str]()
     with session.opened(

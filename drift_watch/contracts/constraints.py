@@ -8,21 +8,24 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from drift_watch.contracts import patterns, time_formats
 from drift_watch.contracts.interval import NONE, Interval
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
-from drift_watch.contracts.values import FORMATS, canonical, number, python_pattern, seconds
+from drift_watch.contracts.values import FORMATS, listed_values, normalized, number, seconds
 from drift_watch.errors import unknown
+from drift_watch.yaml_file import BOOLEANS
 
 Json = dict[str, Any]
 Found = Rule | NotEnforced
 
 _WARNING = ("warn", "warning", "info", "low", "minor")
-_ARGUMENTS = ("missingValues", "validValues", "pattern", "properties")
-_UNENFORCED = {
-    "text": "it is in words",
-    "sql": "a contract's own SQL is not run",
-    "custom": "it is for another engine",
+_ARGUMENTS = {
+    "missingValues": "missingValues",
+    "validValues": "invalidValues",
+    "pattern": "invalidValues",
+    "properties": "duplicateValues",
 }
+_UNENFORCED = {"text": "it is in words", "custom": "it is for another engine"}
 _BOUNDS = {
     "minimum": lambda n: Interval(low=n),
     "exclusiveMinimum": lambda n: Interval(low=n, is_low_open=True),
@@ -36,18 +39,25 @@ _COMPARISONS = {
     "mustBeGreaterOrEqualTo": _BOUNDS["minimum"],
     "mustBeLessThan": _BOUNDS["exclusiveMaximum"],
     "mustBeLessOrEqualTo": _BOUNDS["maximum"],
-    "mustBeBetween": Interval,
-    "mustNotBeBetween": lambda low, high: Interval(low, high, is_negated=True),
+    # ODCS 3.0, 3.1 and 3.2 each define it as mustBeGreaterThan together with mustBeLessThan.
+    "mustBeBetween": lambda low, high: Interval(low, high, True, True),
+    "mustNotBeBetween": lambda low, high: Interval(low, high, True, True, is_negated=True),
+}
+_NOTES = ("description", "tags", "name")
+_QUALITY_KEYS = {
+    *(*_NOTES, *_COMPARISONS, "type", "metric", "rule", "arguments", "query", "unit", "severity"),
+    *("id", "dimension", "method", "businessImpact", "schedule", "scheduler"),
+    *("authoritativeDefinitions", "customProperties"),
 }
 
 
 def of_options(field: Field, options: Json) -> Iterator[Found]:
     own, kind = (field.column,), field.type
     for name, value in options.items():
-        width = re.fullmatch(r"([iu])(\d+)", str(value)) if name == "format" else None
+        width = re.fullmatch(r"([iu])(\d{1,3})", str(value)) if name == "format" else None
         if name in _BOUNDS and kind in (*NUMBERS, *TIMES):
-            bound = seconds(value) if kind in TIMES else number(value)
-            yield Rule("range", own, text=kind, within=_BOUNDS[name](bound))
+            bound = seconds(value, field) if kind in TIMES else number(value)
+            yield Rule("range", own, text=kind, within=_BOUNDS[name](bound), zone=field.timezone)
         elif name in ("minLength", "maxLength") and kind in ("string", None):
             within = _BOUNDS["minimum" if name == "minLength" else "maximum"](number(value))
             yield Rule("length", own, within=within)
@@ -55,42 +65,69 @@ def of_options(field: Field, options: Json) -> Iterator[Found]:
             yield Rule("multiple_of", own, text=str(number(value)))
         elif name == "pattern" or (name == "format" and kind == "string" and value in FORMATS):
             yield _pattern(field, value if name == "pattern" else FORMATS[value])
+        elif name == "format" and kind in (*TIMES, "time"):
+            yield _time_format(field, value)
         elif width and kind == "integer":
             low = -(2 ** (int(width[2]) - 1)) if width[1] == "i" else 0
             yield Rule("range", own, text=kind, within=Interval(low, low + 2 ** int(width[2]) - 1))
-        elif name not in ("required", "defaultTimezone"):
-            yield NotEnforced(field.column, name, "it has no check here", json.dumps(value))
+        elif name == "required":
+            declared = {each.name for each in field.inside.fields} if field.inside else set()
+            for missing in (each for each in _list(value) if each not in declared):
+                reason = f"{missing} is not among its properties"
+                yield NotEnforced(field.column, name, reason, str(missing))
+        elif not (name == "defaultTimezone" and kind in TIMES):
+            yield unchecked(field.column, name, value)
+
+
+def unchecked(column: str | None, key: str, value: object) -> NotEnforced:
+    return NotEnforced(column, key, "it has no check here", terms_of({key: value}))
+
+
+def terms_of(value: object) -> str:
+    return json.dumps(normalized(value), sort_keys=True)
 
 
 def of_quality(rule: Json, field: Field | None, fields: Sequence[Field]) -> Iterator[Found]:
-    column, kind = (
-        field.column if field else None,
-        rule.get("type", "library" if "metric" in rule else "text"),
-    )
-    said = {key: value for key, value in rule.items() if key not in ("description", "tags", "name")}
-    terms = json.dumps(rule.get("description") if kind == "text" else said, sort_keys=True)
+    column = field.column if field else None
+    kind = rule.get("type", "library" if "metric" in rule else "text")
+    terms = terms_of({key: value for key, value in rule.items() if key not in _NOTES})
     name = str(rule.get("name") or rule.get("id") or rule.get("metric") or f"a {kind} rule")
-    if kind != "library":
-        yield NotEnforced(column, name, _UNENFORCED[kind], terms)
+    if kind in _UNENFORCED:
+        words = terms_of(rule.get("description")) if kind == "text" else ""
+        yield NotEnforced(column, name, _UNENFORCED[kind], words + terms * (words in ("", "null")))
         return
-    arguments, unit = rule.get("arguments", {}), rule.get("unit", "rows").lower()
-    for key in arguments.keys() - set(_ARGUMENTS):
-        raise ValueError(unknown("argument", key, _ARGUMENTS))
-    limit, found = _limit(rule), list(_of_metric(rule["metric"], arguments, field, fields))
-    if not found or unit not in ("rows", "percent", "%"):
-        reason = f"its unit is {unit}" if found else "its metric does not apply there"
-        found = [NotEnforced(column, name, reason, terms)]
-    for each in found:
-        if isinstance(each, Rule):
+    yield from (unchecked(column, key, rule[key]) for key in rule if key not in _QUALITY_KEYS)
+    unit, limits = rule.get("unit", "rows").lower(), _limits(rule)
+    found: list[Found]
+    if kind == "sql":
+        query, label = str(rule["query"]), str(rule.get("name") or rule.get("id") or "")
+        own = (field.column,) if field else ()
+        found = [Rule("sql", own, text=" ".join(query.split()), query=query, name=label)]
+    else:
+        found = list(_of_metric(rule["metric"], rule.get("arguments", {}), field, fields))
+    if not (found and limits):
+        reason = "it has no comparison" if found else "its metric does not apply there"
+        yield NotEnforced(column, name, reason, terms)
+    elif kind != "sql" and unit not in ("rows", "percent", "%"):
+        yield NotEnforced(column, name, f"its unit is {unit}", terms)
+    else:
+        for each in found:
+            if isinstance(each, NotEnforced):
+                yield each
+                continue
             each = replace(each, blocks=rule.get("severity", "").lower() not in _WARNING)
-            each = _limited(each, limit, is_in_percent=unit != "rows")
-        yield each
+            yield from (_limited(each, limit, is_in_percent=unit != "rows") for limit in limits)
 
 
 def _of_metric(
     metric: str, arguments: Json, field: Field | None, fields: Sequence[Field]
 ) -> Iterator[Found]:
     own = (field.column,) if field else ()
+    for key, value in arguments.items():
+        if key not in _ARGUMENTS:
+            raise ValueError(unknown("argument", key, _ARGUMENTS))
+        if _ARGUMENTS[key] != metric or (key == "properties") == bool(field):
+            yield unchecked(field.column if field else None, key, value)
     if metric == "rowCount" and field is None:
         yield Rule("row_count")
     elif metric == "duplicateValues":
@@ -105,27 +142,36 @@ def _of_metric(
         missing: set[str | None] = set()
         for value in _list(arguments.get("missingValues", [None, ""])):
             with suppress(ValueError):  # a number cannot be 'N/A'
-                missing.add(None if value is None else canonical(value, field.type))
+                missing |= {None} if value is None else listed_values([value], field)
         yield Rule("missing_values", own, frozenset(missing))
     elif field and metric == "invalidValues":
         if "validValues" in arguments:
-            valid = (value for value in _list(arguments["validValues"]) if value is not None)
-            yield Rule("allowed_values", own, frozenset(canonical(v, field.type) for v in valid))
+            yield Rule("allowed_values", own, listed_values(_list(arguments["validValues"]), field))
         if "pattern" in arguments:
             yield _pattern(field, str(arguments["pattern"]))
 
 
-def _limit(rule: Json) -> Interval:
-    [(name, given)] = [(key, value) for key, value in rule.items() if key in _COMPARISONS]
-    ends = list(map(number, given if name.endswith("Between") else [given]))
-    if ends != sorted(ends):
-        raise ValueError(f"{name}: give the lower end first")
-    interval: Interval = _COMPARISONS[name](*ends)  # type: ignore[operator]
-    return interval
+def _limits(rule: Json) -> list[Interval]:
+    limits = []
+    for name, given in ((key, value) for key, value in rule.items() if key in _COMPARISONS):
+        given = given if name.endswith("Between") else [given]
+        ends = [number(int(BOOLEANS[e.lower()]) if _is_boolean(e) else e) for e in _list(given)]
+        if name.endswith("Between") and (len(ends) != 2 or ends != sorted(ends)):
+            raise ValueError(f"{name}: give two ends, the lower one first")
+        limits.append(_COMPARISONS[name](*ends))  # type: ignore[operator]
+    if len(limits) > 1 and not any(limit.is_negated for limit in limits):
+        low, is_low_open = max((limit.low, limit.is_low_open) for limit in limits)
+        high, is_high_closed = min((limit.high, not limit.is_high_open) for limit in limits)
+        return [Interval(low, high, is_low_open, not is_high_closed)]
+    return limits
+
+
+def _is_boolean(value: object) -> bool:
+    return isinstance(value, str) and value.lower() in BOOLEANS
 
 
 def _limited(rule: Rule, limit: Interval, *, is_in_percent: bool) -> Rule:
-    if rule.kind == "row_count":
+    if rule.kind in ("row_count", "sql"):
         return replace(rule, within=limit)
     if 0 in limit and not limit.is_negated:
         limit = replace(limit, low=-math.inf, is_low_open=False)
@@ -135,11 +181,22 @@ def _limited(rule: Rule, limit: Interval, *, is_in_percent: bool) -> Rule:
 
 
 def _pattern(field: Field, pattern: str) -> Found:
+    if field.type not in (None, "string", "integer", "boolean", "date") and not field.is_text:
+        reason = f"each engine writes a {field.type} in its own way"
+        return NotEnforced(field.column, "pattern", reason, pattern)
     try:
-        re.compile(python_pattern(pattern))
-    except (re.error, RecursionError, OverflowError):
-        return NotEnforced(field.column, "pattern", "Python cannot read it", pattern)
+        patterns.compiled(pattern)
+    except ValueError as error:
+        return NotEnforced(field.column, "pattern", f"it cannot be read: {error}", pattern)
     return Rule("pattern", (field.column,), text=str(pattern))
+
+
+def _time_format(field: Field, time_format: str) -> Found:
+    try:
+        time_formats.compiled(time_format)
+    except ValueError as error:
+        return NotEnforced(field.column, "format", f"it cannot be read: {error}", time_format)
+    return Rule("format", (field.column,), text=str(time_format))
 
 
 def _list(given: object) -> list[Any]:

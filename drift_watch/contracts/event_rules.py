@@ -3,15 +3,20 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+from drift_watch.contracts import patterns
 from drift_watch.contracts.model import ITEM, NUMBERS, TIMES, Field, NotEnforced, Rule, Schema
-from drift_watch.contracts.values import CLOCK, canonical, python_pattern, seconds
+from drift_watch.contracts.time_formats import parse_time
+from drift_watch.contracts.values import CLOCK, canonical, seconds
 from drift_watch.contracts.violation import Violation
+from drift_watch.profiles.personal.names import category_by_name
+from drift_watch.profiles.privacy import shown
 
-_OF_A_BATCH = ("unique", "row_count", "freshness")
+_OF_A_BATCH = ("unique", "row_count", "freshness", "sql")
 _CONTAINERS = {"object": dict, "map": dict, "array": list, "vector": list}
 
 
@@ -27,11 +32,11 @@ def violations_in(
             if rule.kind == "required" and value is None:
                 state = "null" if field.column in event else "missing"
                 yield _violation(rule, name, f"it is required, and is {state}.")
-            elif not _keeps(rule, field, value):
-                is_shown = not (is_hidden or field.is_sensitive or isinstance(value, dict | list))
-                shown = (str(value)[:100],) if is_shown else ()
+            elif not keeps(rule, field, value):
+                is_shown = not (is_hidden or _is_personal(field) or isinstance(value, dict | list))
+                values = (shown(str(value))[:100],) if is_shown else ()
                 kind = f" Its type is {type(value).__name__}." if rule.kind == "type" else ""
-                yield _violation(rule, name, f"it must be {rule}.{kind}", shown)
+                yield _violation(rule, name, f"it must be {rule}.{kind}", values)
     for field in schema.fields:
         value, name = event.get(field.column), prefix + field.column
         if field.inside and isinstance(value, list if field.inside.field_of(ITEM) else dict):
@@ -40,49 +45,71 @@ def violations_in(
             )
             inner = name if isinstance(value, list) else f"{name}."
             for part in parts:
-                hides = is_hidden or bool(field.is_sensitive)
+                hides = is_hidden or _is_personal(field)
                 yield from violations_in(part, field.inside, inner, is_hidden=hides)
 
 
-def left_to_the_gate(schema: Schema) -> Iterator[NotEnforced]:
-    for rule in (rule for rule in schema.rules if not _is_per_row(rule)):
-        yield NotEnforced(rule.column, rule.kind, "it takes a whole batch")
+def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
+    """At every depth. The gate checks the rules of a batch, but only on the table's own columns."""
+    left = [r for r in schema.rules if not _is_per_row(r)]
+    found = (NotEnforced(r.column, r.name or r.kind, "it takes a whole batch") for r in left)
+    for each in (*found, *schema.not_enforced):
+        yield replace(each, column=(prefix + (each.column or "")).rstrip(".") or None)
+    for field in schema.fields:
+        if field.inside:
+            dot = "" if field.inside.field_of(ITEM) else "."
+            yield from not_checked(field.inside, prefix + field.column + dot)
+
+
+def _is_personal(field: Field) -> bool:
+    return bool(
+        category_by_name(field.column) if field.is_sensitive is None else field.is_sensitive
+    )
 
 
 def _is_per_row(rule: Rule) -> bool:
     return rule.is_absolute and rule.kind not in _OF_A_BATCH
 
 
-def _keeps(rule: Rule, field: Field, value: Any) -> bool:
+def keeps(rule: Rule, field: Field, value: Any) -> bool:
+    """A value of the wrong type, or in the wrong format, breaks that rule and no other."""
     if value is None:
         return None not in rule.values
-    if not _is_of_type(value, field.type):
-        return rule.kind != "type"  # one fault, told once
+    if field.time_format and isinstance(value, str):
+        if parse_time(value, field.time_format) is None:
+            return rule.kind != "format"
+    elif not _is_of_type(value, field):
+        return rule.kind != "type"
     text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = str(int(value)) if field.type == "integer" else text
     match rule.kind:
         case "allowed_values" | "missing_values":
-            return (canonical(text, field.type) in rule.values) == (rule.kind == "allowed_values")
+            return (canonical(text, field) in rule.values) == (rule.kind == "allowed_values")
+        case "range" if field.type in TIMES:
+            return seconds(value, field) in rule.within
         case "range":
-            exact = value if isinstance(value, int) else None
-            return (seconds(value) if field.type in TIMES else exact or float(value)) in rule.within
+            return (int(value) if value == int(value) else float(value)) in rule.within
+        case "date_only":
+            return seconds(value, replace(field, timezone=None)) % 86400 == 0
         case "length":
-            return len(text) in rule.within
+            return isinstance(value, date | time) or len(text) in rule.within
         case "pattern":
-            return bool(re.search(python_pattern(rule.text), text))
+            return bool(patterns.compiled(rule.text).search(text))
         case "multiple_of":
             times = Decimal(text) / Decimal(rule.text)
             return abs(times - times.to_integral_value()) < Decimal("1e-6")
     return True
 
 
-def _is_of_type(value: Any, kind: str | None) -> bool:
+def _is_of_type(value: Any, field: Field) -> bool:
+    kind = field.type
     if kind in NUMBERS:
         is_number = isinstance(value, int | float | Decimal) and not isinstance(value, bool)
         is_finite = is_number and abs(float(str(value))) < math.inf
         return is_finite and (kind == "number" or value == int(value))
     if kind in TIMES:
         try:
-            return isinstance(value, str | date) and math.isfinite(seconds(value))
+            return isinstance(value, str | date) and math.isfinite(seconds(value, field))
         except (ValueError, OverflowError):
             return False
     if kind == "time":

@@ -4,10 +4,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from drift_watch.contracts.model import Contract, Schema, Version
+from drift_watch.contracts.model import Contract, Schema
 from drift_watch.contracts.older_form import modernise
 from drift_watch.contracts.schemas import SchemaReader, custom_properties
 from drift_watch.contracts.service_levels import service_levels, with_freshness
+from drift_watch.contracts.version import Version
 from drift_watch.decoding import read_text
 from drift_watch.yaml_file import MAX_BYTES, Origin, parse_yaml
 
@@ -45,14 +46,13 @@ def parse_contract(text: str, file: str) -> Contract:
     from drift_watch.contracts.validation import validate  # slow to import
 
     validate(document, origin)
-    if (version := Version.parse(document["version"])) is None:
-        raise origin.error(("version",), "write it as major.minor.patch, such as 1.2.0.")
-    levels, reader = service_levels(document), SchemaReader(origin)
+    servers = frozenset(server["type"] for server in document.get("servers", ()))
+    levels, reader = service_levels(document), SchemaReader(origin, servers)
     schemas = [reader.schema(each, ("schema", n)) for n, each in enumerate(objects or ())]
     start, days = _notice(custom_properties(document), origin)
     return Contract(
         id=str(document["id"]),
-        version=version,
+        version=Version.parse(str(document["version"])),
         schemas=tuple(with_freshness(schema, levels, schemas) for schema in schemas),
         owners=_owners(document.get("team")),
         service_levels=levels,
@@ -78,6 +78,7 @@ def _owners(team: Any) -> tuple[str, ...]:
     )
     today = date.today().isoformat()
     present = [member for member in members or () if member.get("dateOut", "9") > today]
+    present = [member for member in present if "username" in member]
     owners = [member for member in present if "owner" in member.get("role", "").lower()]
     if name and not owners:
         return (str(name),)

@@ -1,12 +1,13 @@
 """A contract, as the rules that it comes to."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
-from typing import Any, Literal, NamedTuple, Self
+from datetime import date, datetime, timedelta
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from drift_watch.contracts.interval import NONE, Interval
+from drift_watch.contracts.version import Version
 from drift_watch.errors import DriftWatchError, unknown
 
 RuleKind = Literal[
@@ -18,28 +19,17 @@ RuleKind = Literal[
     "length",
     "pattern",
     "multiple_of",
+    "format",
+    "date_only",
     "missing_values",
     "row_count",
     "freshness",
     "undeclared",
+    "sql",
 ]
 TIMES = ("date", "timestamp")
 NUMBERS = ("integer", "number")
 _MOST_LISTED = 8
-
-
-class Version(NamedTuple):
-    major: int
-    minor: int
-    patch: int
-
-    @classmethod
-    def parse(cls, text: str) -> Self | None:
-        match = re.fullmatch(r"v?(\d{1,9})\.(\d{1,9})\.(\d{1,9})", text, re.ASCII)
-        return cls(*map(int, match.groups())) if match else None
-
-    def __str__(self) -> str:
-        return ".".join(map(str, self))
 
 
 @dataclass(frozen=True)
@@ -47,12 +37,16 @@ class Rule:
     kind: RuleKind
     columns: tuple[str, ...] = ()  # none for the table; several for a compound key
     values: frozenset[str | None] = frozenset()
-    text: str = ""  # the type, or the pattern
+    text: str = ""  # the type, pattern, format or query
     # Of values, lengths or the row count. Times, and the age for freshness, are in seconds.
     within: Interval = field(default_factory=Interval)
     tolerance: Interval = NONE  # of rows that break it
     is_in_percent: bool = False
     blocks: bool = True
+    zone: str | None = None  # in which the contract wrote its times
+    physical_type: str = field(default="", compare=False)  # if that is what it follows from
+    query: str = field(default="", compare=False)  # with its line breaks
+    name: str = field(default="", compare=False)
 
     @property
     def column(self) -> str | None:
@@ -81,19 +75,26 @@ class Rule:
             case "missing_values":
                 words = f"none of {listed}"
             case "range":
-                words = _times(self.within) if self.text in TIMES else str(self.within)
+                words = _times(self.within, self.zone) if self.text in TIMES else str(self.within)
             case "length":
                 words = f"{self.within} characters long"
             case "pattern":
                 words = f"matching {self.text}"
             case "multiple_of":
                 words = f"a multiple of {self.text}"
+            case "format":
+                words = f"a date or time written as {self.text}"
+            case "date_only":
+                words = "a date with no time of day"
+            case "sql":
+                words = f"{self.within} by the query “{self.name or self.text}”"
             case "row_count":
                 words = f"{self.within} rows"
             case "freshness":
                 words = f"no older than {timedelta(seconds=self.within.high)}"
             case "undeclared":
                 words = "free of undeclared fields"
+        words += f", to fit {self.physical_type}" if self.physical_type else ""
         unit = "% of" if self.is_in_percent else ""
         return words if self.is_absolute else f"{words}, but for {self.tolerance}{unit} rows"
 
@@ -124,7 +125,9 @@ class Field:
     value_meanings: Mapping[str, str] = field(default_factory=dict)
     reworded_from: tuple[str, ...] = ()
     is_sensitive: bool | None = None
-    timezone: str | None = None
+    timezone: str | None = None  # of its times that have no offset
+    time_format: str | None = None
+    is_text: bool = False  # a date or time that may be stored as text
     inside: "Schema | None" = None  # an object's fields, or as ITEM an array's items
 
 
@@ -185,13 +188,14 @@ class Contract:
         raise DriftWatchError(f"{self.file} has several objects. Name one: {self.file}#{first}")
 
 
-def _times(within: Interval) -> str:
+def _times(within: Interval, zone: str | None) -> str:
     ends = (
         ("after" if within.is_low_open else "from", within.low),
         ("before" if within.is_high_open else "up to", within.high),
     )
-    return " ".join(
-        f"{word} {datetime.fromtimestamp(end, UTC):%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00")
+    words = (
+        f"{word} {datetime.fromtimestamp(end, ZoneInfo(zone or 'UTC')):%Y-%m-%d %H:%M:%S}"
         for word, end in ends
         if abs(end) < float("inf")
     )
+    return " ".join(each.removesuffix(" 00:00:00") for each in words) + f" in {zone}" * bool(zone)

@@ -1,4 +1,4 @@
-"""What ODCS 3.0 wrote differently, put in today's form."""
+"""ODCS 3.0: how its schema differs from today's, and its rules put in today's form."""
 
 from typing import Any
 
@@ -13,6 +13,28 @@ _METRICS = {
         for m in ("rowCount", "nullValues", "missingValues", "invalidValues", "duplicateValues")
     },
 }
+_OPEN_IN_3_0 = (
+    *("CustomProperty", "DataQuality", "Pricing", "Role", "Server", "SupportItem", "TeamMember"),
+    "ServiceLevelAgreementProperty",
+)
+
+
+def as_of_3_0(schema: dict[str, Any]) -> None:
+    """Undo, in place, what later versions made stricter. Only the latest schema is packaged.
+
+    What they added is kept, as some of the standard's own examples name 3.0 and use it.
+    """
+    definitions = schema["$defs"]
+    links = definitions["AuthoritativeDefinitions"]["items"]
+    for part in (links, *(definitions[name] for name in _OPEN_IN_3_0)):
+        part.pop("additionalProperties", None)
+        part.pop("unevaluatedProperties", None)
+        if "id" in part["properties"]:
+            part["properties"]["id"] = {}
+    for name in ("CustomProperty", "TeamMember"):
+        del definitions[name]["required"]
+    definitions["DataQualityOperators"]["anyOf"].append({})
+    definitions["ServerSource"]["DuckdbServer"]["properties"]["schema"] = {"type": "string"}
 
 
 def modernise(element: Any) -> None:
@@ -20,7 +42,8 @@ def modernise(element: Any) -> None:
     if not isinstance(element, dict):
         return
     for rule in _listed(element.get("quality")):
-        if isinstance(rule, dict) and "rule" in rule and "metric" not in rule:
+        is_of_a_library = isinstance(rule, dict) and rule.get("type", "library") == "library"
+        if is_of_a_library and "rule" in rule and "metric" not in rule:
             _modernise_rule(rule)
     options = element.get("logicalTypeOptions")
     for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
@@ -36,7 +59,7 @@ def _modernise_rule(rule: dict[str, Any]) -> None:
         rule["metric"] = metric
         if "validValues" in rule:
             rule["arguments"] = {"validValues": rule.pop("validValues")}
-        if not any(key.startswith("must") for key in rule):
+        if metric != "rowCount" and not any(key.startswith("must") for key in rule):
             rule["mustBe"] = Plain("0")
     else:  # the name of a rule in some other tool's library
         rule |= {"type": "text", "name": rule.get("name", rule["rule"])}

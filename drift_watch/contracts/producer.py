@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from drift_watch.contracts.base import load_base
-from drift_watch.contracts.event_rules import left_to_the_gate, violations_in
+from drift_watch.contracts.event_rules import not_checked, violations_in
 from drift_watch.contracts.events import events_of
 from drift_watch.contracts.loading import load_schema, split_reference
 from drift_watch.contracts.model import Contract, NotEnforced, Schema
@@ -73,7 +73,7 @@ def check_sample(
     return ProducersCheck(
         contract,
         _violations(sample, schema),
-        (*left_to_the_gate(schema), *schema.not_enforced),
+        tuple(not_checked(schema)),
         VersionVerdict.of(difference(old, contract), today, notice_days) if old else None,
     )
 

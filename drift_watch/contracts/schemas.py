@@ -1,30 +1,46 @@
 """From an object of the standard to its fields and rules."""
 
-import json
+import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, get_args
 
-from drift_watch.contracts.constraints import Found, of_options, of_quality
-from drift_watch.contracts.model import ITEM, Field, NotEnforced, Rule, RuleKind, Schema
+from drift_watch.contracts import time_formats
+from drift_watch.contracts.constraints import Found, of_options, of_quality, terms_of, unchecked
+from drift_watch.contracts.interval import Interval
+from drift_watch.contracts.model import ITEM, TIMES, Field, NotEnforced, Rule, RuleKind, Schema
+from drift_watch.contracts.physical_types import PhysicalType, of_physical_type
 from drift_watch.contracts.sensitivity import is_sensitive
-from drift_watch.contracts.values import canonical
+from drift_watch.contracts.values import listed_values, normalized
 from drift_watch.errors import unknown
 from drift_watch.periods import known_zone
 from drift_watch.yaml_file import BOOLEANS, Origin, Place
 
 Json = dict[str, Any]
 
+# A key of a field that is in neither list is reported as not enforced.
+_READ = (
+    *("name", "physicalName", "logicalType", "logicalTypeOptions", "physicalType", "required"),
+    *("unique", "primaryKey", "enum", "quality", "relationships", "properties", "items"),
+)
+DESCRIPTIVE_KEYS = (
+    *("id", "description", "businessName", "deprecated", "synonyms", "examples", "tags"),
+    *("authoritativeDefinitions", "customProperties", "classification", "encryptedName"),
+    *("criticalDataElement", "semanticType", "primaryKeyPosition", "partitioned"),
+    *("partitionKeyPosition", "transformSourceObjects", "transformLogic", "transformDescription"),
+)
+
 
 def custom_properties(element: Json) -> Json:
-    return {each["property"]: each["value"] for each in element.get("customProperties", ())}
+    return {each.get("property"): each.get("value") for each in element.get("customProperties", ())}
 
 
 class SchemaReader:
-    def __init__(self, origin: Origin) -> None:
+    def __init__(self, origin: Origin, servers: frozenset[str]) -> None:
         self._origin = origin
+        self._servers = servers
 
     def schema(self, element: Json, place: Place) -> Schema:
         properties = [
@@ -67,18 +83,33 @@ class SchemaReader:
         is_nested = "properties" in element or "items" in element
         inside = self.schema(element, place) if is_nested else None
         described = (each for each in element.get("enum", ()) if "description" in each)
+        options, stored = element.get("logicalTypeOptions", {}), element.get("physicalType")
+        stored_kind = PhysicalType.parse(stored).kind
+        kind = element.get("logicalType", stored_kind if stored_kind != "string" else None)
+        kind = "time" if (kind, stored_kind) == ("date", "time") else kind  # as 3.0 writes a time
+        is_a_time, time_format = kind in (*TIMES, "time"), None
+        with suppress(ValueError):  # it is then listed as not enforced
+            if is_a_time and time_formats.compiled(options.get("format", "")):
+                time_format = str(options["format"])
         return Field(
             name=str(element["name"]),
             column=str(element.get("physicalName", element["name"])),
             id=element.get("id"),
-            type=element.get("logicalType") and str(element["logicalType"]),
-            physical_type=element.get("physicalType"),
+            type=kind and str(kind),
+            physical_type=stored,
             is_required=is_needed or _is(element, "required") or _is(element, "primaryKey"),
             meaning=_words(element.get("description", "")),
-            value_meanings={str(each["value"]): _words(each["description"]) for each in described},
+            value_meanings={
+                str(normalized(e["value"]) if kind != "string" else e["value"]): _words(
+                    e["description"]
+                )
+                for e in described
+            },
             reworded_from=tuple(map(_words, _listed(element, "rewordedFrom"))),
             is_sensitive=is_sensitive(element),
-            timezone=element.get("logicalTypeOptions", {}).get("defaultTimezone"),
+            timezone=options.get("defaultTimezone"),
+            time_format=time_format,
+            is_text=is_a_time and (stored_kind == "string" if stored_kind else bool(time_format)),
             inside=inside,
         )
 
@@ -88,19 +119,23 @@ class SchemaReader:
             yield Rule("required", own)
         if field.type:
             yield Rule("type", own, text=field.type)
-        elif field.physical_type:
-            yield NotEnforced(field.column, "physicalType", "only a logicalType is checked")
         with self._at((*place, "logicalTypeOptions", "defaultTimezone")):
             known_zone(field.timezone or "UTC")
         if _is(element, "unique"):
             yield Rule("unique", own)
         with self._at((*place, "enum")):
-            given = [each["value"] for each in element.get("enum", ())]
-            if values := frozenset(canonical(v, field.type) for v in given if v is not None):
+            if values := listed_values((each["value"] for each in element.get("enum", ())), field):
                 yield Rule("allowed_values", own, values)
         with self._at((*place, "logicalTypeOptions")):
-            yield from of_options(field, element.get("logicalTypeOptions", {}))
+            options = list(of_options(field, element.get("logicalTypeOptions", {})))
+        yield from options
+        for each in of_physical_type(field, self._servers) if field.physical_type else ():
+            yield from _beyond(each, options) if isinstance(each, Rule) else [each]
         yield from self._quality(element, place, field, [field])
+        for key in (key for key in element if key not in (*_READ, *DESCRIPTIVE_KEYS)):
+            yield unchecked(field.column, key, element[key])
+        if "items" in element and "properties" in element:
+            yield unchecked(field.column, "properties", element["properties"])
 
     def _quality(
         self, element: Json, place: Place, field: Field | None, fields: list[Field]
@@ -109,7 +144,7 @@ class SchemaReader:
             with self._at((*place, "quality", n)):
                 yield from of_quality(rule, field, fields)
         for relationship in element.get("relationships", ()):
-            terms = json.dumps(relationship, sort_keys=True)
+            terms = terms_of(relationship)
             yield NotEnforced(
                 field.column if field else None, "relationship", "it is of another table", terms
             )
@@ -132,6 +167,23 @@ class SchemaReader:
             yield
         except (ValueError, TypeError, OverflowError) as error:
             raise self._origin.error(place, re.sub(r"(?<![.?])$", ".", str(error))) from None
+
+
+def _beyond(rule: Rule, options: list[Found]) -> Iterator[Rule]:
+    """What a physical type adds to the field's own bounds, so that a value breaks only one."""
+    if rule.kind not in ("range", "length"):
+        yield rule
+        return
+    left = rule.within
+    for own in (
+        each.within for each in options if isinstance(each, Rule) and each.kind == rule.kind
+    ):
+        if own.lies_within(replace(left, high=math.inf)):
+            left = replace(left, low=-math.inf, is_low_open=False)
+        if own.lies_within(replace(left, low=-math.inf)):
+            left = replace(left, high=math.inf, is_high_open=False)
+    if left != Interval():
+        yield replace(rule, within=left)
 
 
 def _is(element: Json, key: str) -> bool:

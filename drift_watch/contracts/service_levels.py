@@ -7,6 +7,7 @@ from typing import Any
 from drift_watch.contracts.interval import Interval
 from drift_watch.contracts.model import TIMES, NotEnforced, Rule, Schema, ServiceLevel
 from drift_watch.contracts.schemas import custom_properties
+from drift_watch.contracts.values import normalized
 from drift_watch.yaml_file import NUMBER
 
 _NAMES = {"ly": "latency", "freshness": "latency", "re": "retention", "fy": "frequency"}
@@ -27,10 +28,10 @@ def service_levels(document: dict[str, Any]) -> tuple[ServiceLevel, ...]:
     return tuple(
         ServiceLevel(
             property=_NAMES.get(name := each["property"].lower(), name),
-            value=str(each["value"]),
+            value=str(normalized(each["value"])),
             unit=each.get("unit", ""),
             element=each.get("element", document.get("slaDefaultElement", "")),
-            custom=custom_properties(each),
+            custom=normalized(custom_properties(each)),
         )
         for each in document.get("slaProperties", ())
     )

@@ -15,6 +15,7 @@ from typing import Any
 from jsonschema import Draft201909Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 
+from drift_watch.contracts.older_form import as_of_3_0
 from drift_watch.errors import unknown
 from drift_watch.yaml_file import BOOLEANS, NUMBER, Origin, Plain
 
@@ -23,8 +24,9 @@ _WORDS = {"object": "keys with values", "array": "a list", "boolean": "true or f
 Json = dict[str, Any]
 
 
-def validate(document: object, origin: Origin) -> None:
-    errors = list(_validator().iter_errors(document))
+def validate(document: Json, origin: Origin) -> None:
+    is_3_0 = str(document["apiVersion"]).startswith("v3.0.")
+    errors = list(_validator(is_3_0).iter_errors(document))
     if not errors:
         return
     # A misspelt key also leaves a required one missing, and is the better thing to be told.
@@ -51,15 +53,17 @@ def _explained(error: ValidationError) -> str:
         return (
             f"expected {_WORDS.get(wanted, 'text' if wanted == 'string' else f'a plain {wanted}')}."
         )
-    if error.validator in ("oneOf", "required") and "must" in str(wanted):
-        return "give just one comparison, such as mustBe, mustBeLessThan or mustBeBetween."
+    if error.validator in ("anyOf", "required") and "must" in str(wanted):
+        return "give a comparison, such as mustBe, mustBeLessThan or mustBeBetween."
     return error.message[-300:].rstrip(".") + ("" if error.message.endswith("?") else ".")
 
 
 @cache
-def _validator() -> Any:
+def _validator(is_3_0: bool) -> Any:
     text = files("open_data_contract_standard").joinpath("schema.json").read_text("utf-8")
-    schema = _mended(json.loads(text))
+    schema = _corrected(json.loads(text))
+    if is_3_0:
+        as_of_3_0(schema)
 
     def is_plain(matches: Callable[[str], object], _checker: object, value: object) -> bool:
         return isinstance(value, Plain) and bool(matches(value))
@@ -82,9 +86,15 @@ def _validator() -> Any:
     return extend(Draft201909Validator, keywords, type_checker=types)(schema)
 
 
-def _mended(schema: Json) -> Json:
-    """As published, a property with no logicalType must meet the terms of every type at once."""
+def _corrected(schema: Json) -> Json:
+    """Where the schema is at odds with the standard's text, which outranks it.
+
+    As published, a rule cannot have two comparisons, and a property with no logicalType must meet
+    the terms of every type at once.
+    """
     definitions = schema["$defs"]
+    operators = definitions["DataQualityOperators"]
+    operators["anyOf"] = operators.pop("oneOf")
     base = definitions["SchemaBaseProperty"]
     for branch in (branch for branch in base["allOf"] if "if" in branch):
         branch["if"]["required"] = ["logicalType"]

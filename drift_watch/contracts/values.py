@@ -1,11 +1,15 @@
 """A contract's text, as a value of a field's type."""
 
 import re
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
 
-from drift_watch.contracts.model import NUMBERS, TIMES
-from drift_watch.yaml_file import BOOLEANS, NUMBER
+from drift_watch.contracts.model import NUMBERS, TIMES, Field
+from drift_watch.contracts.time_formats import parse_time
+from drift_watch.yaml_file import BOOLEANS, NUMBER, Plain
 
 FORMATS = {
     "email": r"^[^@\s]+@[^@\s]+\.[^@\s]+$",
@@ -14,6 +18,7 @@ FORMATS = {
     "ipv4": r"^((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])$",
 }
 CLOCK = r"([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?(Z|[-+][0-9:]{2,5})?"
+_TRUE_OR_FALSE = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 
 def number(text: object) -> float:
@@ -24,27 +29,45 @@ def number(text: object) -> float:
     return int(exact) if exact == exact.to_integral_value() else float(exact)
 
 
-def seconds(moment: str | date) -> float:
-    """Since 1970. A time with no offset is taken as UTC. Raises ValueError."""
-    if not isinstance(moment, datetime):
-        try:
-            moment = datetime.fromisoformat(str(moment))
-        except ValueError:
-            raise ValueError(f"{moment!r} is not a date or time in ISO 8601") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+def seconds(value: str | date, field: Field) -> float:
+    """Since 1970, from the field's format or ISO 8601. Raises ValueError."""
+    moment = parse_time(str(value), field.time_format) if field.time_format else None
+    try:
+        moment = moment or datetime.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"{value!r} is not a date or time in ISO 8601") from None
+    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(field.timezone or "UTC")).timestamp()
 
 
-def canonical(text: object, kind: str | None) -> str:
+def canonical(text: object, field: Field) -> str:
     """So that 1 and 1.0 are one number, while as text they are two. Raises ValueError."""
     if not isinstance(text, str):
         raise TypeError("each value must be a single one")
-    if kind in NUMBERS:
+    if field.type in NUMBERS:
         return str(number(text))
-    if kind in TIMES:
-        return datetime.fromtimestamp(seconds(text), UTC).isoformat()
-    return str(BOOLEANS.get(text.lower(), text)).lower() if kind == "boolean" else str(text)
+    if field.type in TIMES:
+        return datetime.fromtimestamp(seconds(text, field), UTC).isoformat()
+    return str(BOOLEANS.get(text.lower(), text)).lower() if field.type == "boolean" else str(text)
 
 
-def python_pattern(pattern: str) -> str:
-    r"""As in JSON Schema, \d is ASCII, and $ does not let a last line break by."""
-    return "(?a)" + re.sub(r"(?<!\\)\$$", r"\\Z", pattern)
+def listed_values(values: Iterable[object], field: Field) -> frozenset[str]:
+    """With no type to go by, YAML's `True` may be a boolean, or any of its spellings as text."""
+    found = set[str]()
+    for value in (value for value in values if value is not None):
+        text = canonical(value, field)
+        is_boolean = field.type is None and isinstance(value, Plain) and text in _TRUE_OR_FALSE
+        found |= {text.lower(), text.title(), text.upper()} if is_boolean else {text}
+    return frozenset(found)
+
+
+def normalized(node: Any) -> Any:
+    """With one spelling for each YAML boolean and number."""
+    if isinstance(node, Mapping):
+        return {key: normalized(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return list(map(normalized, node))
+    if not isinstance(node, Plain):
+        return node
+    if NUMBER.fullmatch(node) and not re.match(r"0\d", node):
+        return str(number(node))
+    return str(BOOLEANS[node.lower()]).lower() if node.lower() in BOOLEANS else node

@@ -34,8 +34,15 @@ class VersionVerdict:
         change, notice = self.change, self.notice
         lines = [f"The change from {change.old.version}: {change.kind}."]
         lines += (f"  {each.reason}" for each in change.changes)
-        enough = "is enough" if self.passed else "is too low"
-        lines.append(f"It needs {change.required_version}, so {change.new.version} {enough}.")
+        if change.has_labels:
+            outcome = "it does" if self.passed else "it has not"
+            lines.append(
+                "A version that is not major.minor.patch cannot show the kind of change. It only"
+                f" has to change with the contract, and {outcome}."
+            )
+        else:
+            enough = "is enough" if self.passed else "is too low"
+            lines.append(f"It needs {change.required_version}, so {change.new.version} {enough}.")
         if notice:
             lines.append(
                 f"A notice of {notice.days} days runs from {notice.starts}, so it may ship on"

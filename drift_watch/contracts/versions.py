@@ -1,11 +1,14 @@
 """What kind of change one contract is from another, and the version that it needs."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
-from drift_watch.contracts.model import Contract, Field, Rule, Schema, ServiceLevel, Version
+from drift_watch.contracts.model import Contract, Field, Rule, Schema, ServiceLevel
 from drift_watch.contracts.service_levels import duration
+from drift_watch.contracts.values import normalized
+from drift_watch.contracts.version import Version
 
 Kind = Literal["none", "patch", "additive", "breaking"]
 
@@ -36,7 +39,14 @@ class Difference:
         return next_version(self.old.version, self.kind)
 
     @property
+    def has_labels(self) -> bool:
+        """A version that is no number cannot tell the kind of change. It can only differ."""
+        return self.old.version.is_label or self.new.version.is_label
+
+    @property
     def is_version_enough(self) -> bool:
+        if self.has_labels:
+            return self.kind == "none" or str(self.new.version) != str(self.old.version)
         return self.new.version >= self.required_version
 
     @property
@@ -45,7 +55,9 @@ class Difference:
 
 
 def next_version(version: Version, kind: Kind) -> Version:
-    major, minor, patch = version
+    if version.is_label and kind != "none":
+        return replace(version, text=f"other than {version}")
+    major, minor, patch = version.major, version.minor, version.patch
     return {
         "none": version,
         "patch": Version(major, minor, patch + 1),
@@ -58,9 +70,8 @@ def difference(old: Contract, new: Contract) -> Difference:
     changes = [*_of_schemas(old, new), *_of_service_levels(old, new)]
     if old.id != new.id:
         changes.append(Change("breaking", f"The contract's id changed from {old.id} to {new.id}."))
-    if not changes and _unordered({**old.document, "version": ""}) != _unordered(
-        {**new.document, "version": ""}
-    ):
+    before, after = (_unordered(normalized({**c.document, "version": ""})) for c in (old, new))
+    if not changes and before != after:
         changes.append(Change("patch", "Only its notes or its form changed."))
     changes.sort(key=lambda change: -get_args(Kind).index(change.kind))
     return Difference(old, new, tuple(dict.fromkeys(changes)))
@@ -182,11 +193,9 @@ def _of_guarantees(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
             if rule.kind in _OF_THE_FIELD:  # only how firmly it is held is left to compare
                 alike = [replace(r, values=rule.values, text=rule.text) for r in alike] or [rule]
             others = [*alike, *(r for r in other.rules if r.kind == rule.kind == "unique")]
-            if (
-                not any(_implies(r, rule) for r in others)
-                and (rule.kind, rule.columns) not in weakened
-            ):
-                weakened.add((rule.kind, rule.columns))
+            subject = (rule.kind, rule.columns, rule.text if rule.kind == "sql" else "")
+            if not _is_implied(rule, others) and subject not in weakened:
+                weakened.add(subject)
                 name = prefix + rule.column if rule.column else prefix.rstrip(".") or "The table"
                 yield Change(kind, f"{name} {words} {rule}.", column=rule.column)
         kept = {(each.column, each.terms) for each in other.not_enforced}
@@ -201,6 +210,17 @@ def _of_guarantees(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
                 yield Change(
                     kind, f"The guarantee “{each.rule}”{of} was {fate}.", column=each.column
                 )
+
+
+def _is_implied(rule: Rule, others: list[Rule]) -> bool:
+    """Each end of its interval may be kept by a different rule."""
+    within = rule.within
+    ends = [
+        replace(within, low=-math.inf, is_low_open=False),
+        replace(within, high=math.inf, is_high_open=False),
+    ]
+    parts = [rule] if within.is_negated else [replace(rule, within=end) for end in ends]
+    return all(any(_implies(other, part) for other in others) for part in parts)
 
 
 def _implies(rule: Rule, other: Rule) -> bool:

@@ -3,24 +3,26 @@
 import json
 import logging
 import os
+import re
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import great_expectations as gx
 import pandas as pd
+from great_expectations.data_context import EphemeralDataContext, project_manager
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
+from great_expectations.exceptions import DataContextRequiredError
 from sqlalchemy import StaticPool
 
-from drift_watch.contracts.values import python_pattern
-from drift_watch.contracts.violation import Violation
 from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.gate.quarantine import scratch_view
@@ -32,6 +34,7 @@ from drift_watch.profiles.engines.spark import SparkEngine
 FRAME_ROWS = 500_000  # held in pandas at once
 _MAX_SUITE_BYTES = 10_000_000
 _DRIVERS = {"psycopg": "postgresql+psycopg", "psycopg2": "postgresql+psycopg2"}
+_GLOBAL_CONTEXT = threading.RLock()
 
 
 @dataclass
@@ -39,6 +42,14 @@ class Unexpected:
     rows: int = 0
     values: list[Any] = field(default_factory=list)  # a few; a tuple each
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    success: bool
+    result: dict[str, Any]
+    error: str | None = None  # its class
+    detail: str = ""  # its text, which may quote a value
 
 
 class _Borrowing(StaticPool):
@@ -50,15 +61,32 @@ class _Borrowing(StaticPool):
 
 
 class Validator:
-    def __init__(self, engine: Engine) -> None:
-        logging.getLogger("great_expectations").setLevel(logging.CRITICAL)  # it logs values
+    def __init__(self, engine: Engine, context: Any) -> None:
+        self._engine = engine
+        self._sources = context.data_sources
+
+    @classmethod
+    @contextmanager
+    def on(cls, engine: Engine) -> Iterator["Validator"]:
+        """Great Expectations needs its global context, so the user's is put back afterwards."""
         config = DataContextConfig(
             store_backend_defaults=InMemoryStoreBackendDefaults(),
             analytics_enabled=False,
             progress_bars=ProgressBarsConfig(globally=False),
         )
-        self._engine = engine
-        self._sources: Any = gx.get_context(project_config=config, mode="ephemeral").data_sources
+        with _GLOBAL_CONTEXT:
+            logger, theirs = logging.getLogger("great_expectations"), None
+            level = logger.level
+            with suppress(DataContextRequiredError):
+                theirs = project_manager._project
+            try:
+                logger.setLevel(logging.CRITICAL)  # it logs values
+                context = EphemeralDataContext(project_config=config)
+                project_manager.set_project(context)
+                yield cls(engine, context)
+            finally:
+                project_manager.set_project(theirs)
+                logger.setLevel(level)
 
     def run(self, batch: Relation, rows: int, probes: Sequence[Probe]) -> list[Unexpected]:
         results = [Unexpected() for _ in probes]
@@ -66,31 +94,65 @@ class Validator:
             frames = self._definition("pandas")
             for number, probe in enumerate(probes):
                 for frame in self._frames(batch, rows, number, probe):
-                    suite = [_expectation(number, probe, in_python=True)]
-                    _add(results, _validated(frames.get_batch({"dataframe": frame}), suite))
+                    part = frames.get_batch({"dataframe": frame})
+                    _add(results[number], _validated(part, [_expectation(number, probe)])[0])
         elif probes:
             columns = ", ".join(_columns(n, probe) for n, probe in enumerate(probes))
             with self._in_place(f"select {columns} from {batch.sql}") as whole:
-                suite = [_expectation(n, probe, in_python=False) for n, probe in enumerate(probes)]
-                _add(results, _validated(whole, suite))
+                suite = [_expectation(n, probe) for n, probe in enumerate(probes)]
+                for result, outcome in zip(results, self._outcomes(whole, suite), strict=True):
+                    _add(result, outcome)
         return results
 
-    def run_users(self, batch: Relation, suite: object) -> Iterator[Violation]:
-        """It may speak of the whole batch, so in pandas that is one frame."""
-        expectations, sql = _expectations_of(suite), self._engine.dialect
-        columns = ", ".join(f"{c.sql} as {sql.identifier(c.name)}" for c in batch.columns)
+    def run_users(self, batch: Relation, expectations: Sequence[Any]) -> list[Outcome]:
+        """They may speak of the whole batch, so in pandas that is one frame."""
+        if not expectations:
+            return []
+        sql, is_duckdb = self._engine.dialect, isinstance(self._engine, DuckDBEngine)
+        # In a frame, a UUID or an enum would not compare with text.
+        values = (
+            sql.text(c.sql) if is_duckdb and c.kind == "text" else c.sql for c in batch.columns
+        )
+        names = (sql.identifier(column.name) for column in batch.columns)
+        columns = ", ".join(f"{v} as {name}" for v, name in zip(values, names, strict=True))
         with self._in_place(f"select {columns} from {batch.sql}") as whole:
-            results = _validated(whole, expectations)
-        for result in (result for result in results if not result.success):
-            config = result.expectation_config
-            outcome = "could not be evaluated" if _has_raised(result) else "is not met"
-            yield Violation(
-                column=config.kwargs.get("column"),
-                rule=config.type,
-                rows=result.result.get("unexpected_count") or 0,
-                blocks=config.severity.value == "critical" or _has_raised(result),
-                message=f"{config.type} {outcome}.",
-            )
+            return self._outcomes(whole, expectations)
+
+    @staticmethod
+    def expectation(name: str, **arguments: Any) -> Any:
+        return getattr(gx.expectations, name)(**arguments)
+
+    @staticmethod
+    def expectations_of(suite: Any) -> list[Any]:
+        """Copies, with the suite's parameters filled in."""
+        if isinstance(suite, str | os.PathLike):
+            text = read_text(Path(suite), _MAX_SUITE_BYTES)
+            try:
+                written = json.loads(text)
+                suite = gx.ExpectationSuite(
+                    "users", written["expectations"], written.get("suite_parameters")
+                )
+            except Exception as error:  # noqa: BLE001 - it has many errors of its own
+                problem = describe(error)
+                raise DriftWatchError(
+                    f"{suite} is not a Great Expectations 1 suite. {problem}"
+                ) from None
+        given = suite.suite_parameters or {}
+
+        def filled(expectation: Any) -> dict[str, Any]:
+            asked = {k: v.get("$PARAMETER") for k, v in expectation if isinstance(v, dict)}
+            return {key: given[name] for key, name in asked.items() if name in given}
+
+        return [each.copy(update={"id": None, **filled(each)}) for each in suite.expectations]
+
+    def _outcomes(self, batch: Any, expectations: Sequence[Any]) -> list[Outcome]:
+        """A warehouse gets one query for many, so an error is put down to each by itself."""
+        outcomes = _validated(batch, expectations)
+        for number in (n for n, each in enumerate(outcomes) if each.error and outcomes[1:]):
+            if not isinstance(self._engine, DuckDBEngine | SparkEngine):
+                self._engine.connection.rollback()
+            [outcomes[number]] = _validated(batch, [expectations[number]])
+        return outcomes
 
     def _frames(self, batch: Relation, rows: int, number: int, probe: Probe) -> Iterator[Any]:
         """Rows with the same key share a frame, so that a repeat is seen."""
@@ -148,46 +210,42 @@ def _columns(number: int, probe: Probe) -> str:
     )
 
 
-def _expectation(number: int, probe: Probe, *, in_python: bool) -> Any:
+def _expectation(number: int, probe: Probe) -> Any:
     names, arguments = _names(number, probe), dict(probe.arguments)
     arguments["column_list" if names[1:] else "column"] = names if names[1:] else names[0]
-    if in_python and "regex" in arguments:
-        arguments["regex"] = python_pattern(arguments["regex"])
-    return getattr(gx.expectations, probe.expectation)(**arguments, meta={"probe": number})
+    return Validator.expectation(probe.expectation, **arguments)
 
 
-def _validated(batch: Any, expectations: Sequence[Any]) -> list[Any]:
+def _validated(batch: Any, expectations: Sequence[Any]) -> list[Outcome]:
+    """In their order."""
+    numbered = [e.copy(update={"meta": {"n": n}}) for n, e in enumerate(expectations)]
     # Python's patterns, as in the producer's check, and not Arrow's.
     with (
         warnings.catch_warnings(action="ignore"),
         pd.option_context("mode.string_storage", "python"),
     ):
-        suite = gx.ExpectationSuite("drift_watch", expectations=list(expectations))
-        return list(batch.validate(suite, result_format="BASIC").results)
-
-
-def _add(results: list[Unexpected], validated: Sequence[Any]) -> None:
-    for each in validated:
-        result = results[each.expectation_config.meta["probe"]]
-        if _has_raised(each):
-            result.error = "could not be evaluated"
-        result.rows += int(each.result.get("unexpected_count") or 0)
-        for value in each.result.get("partial_unexpected_list", ()) if not result.values else ():
-            result.values.append(tuple(value.values()) if isinstance(value, dict) else (value,))
-
-
-def _has_raised(result: Any) -> bool:
-    return bool(result.exception_info) and result.exception_info.get("raised_exception", True)
-
-
-def _expectations_of(suite: Any) -> list[Any]:
-    if isinstance(suite, str | os.PathLike):
-        text = read_text(Path(suite), _MAX_SUITE_BYTES)
         try:
-            suite = gx.ExpectationSuite("users", expectations=json.loads(text)["expectations"])
+            suite = gx.ExpectationSuite("drift_watch", expectations=numbered)
+            results = batch.validate(suite, result_format="BASIC").results
         except Exception as error:  # noqa: BLE001 - it has many errors of its own
-            problem = describe(error)
-            raise DriftWatchError(
-                f"{suite} is not a Great Expectations 1 suite. {problem}"
-            ) from None
-    return [expectation.copy(update={"id": None}) for expectation in suite.expectations]
+            return [Outcome(False, {}, type(error).__name__, describe(error)) for _ in numbered]
+    return list(map(_outcome, sorted(results, key=lambda r: r.expectation_config.meta["n"])))
+
+
+def _outcome(result: Any) -> Outcome:
+    info = result.exception_info or {}
+    for each in [info] if "raised_exception" in info else info.values():
+        if each["raised_exception"]:
+            classes = re.findall(
+                r"^(?:\w+\.)*([A-Z]\w+): ", each["exception_traceback"] or "", re.MULTILINE
+            )
+            detail = str(each["exception_message"]).strip().partition("\n")[0][:400]
+            return Outcome(False, {}, next(iter(classes), "an error"), detail)
+    return Outcome(bool(result.success), result.result)
+
+
+def _add(result: Unexpected, outcome: Outcome) -> None:
+    result.error = result.error or outcome.error
+    result.rows += int(outcome.result.get("unexpected_count") or 0)
+    for value in outcome.result.get("partial_unexpected_list", ()) if not result.values else ():
+        result.values.append(tuple(value.values()) if isinstance(value, dict) else (value,))

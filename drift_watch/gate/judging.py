@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import date
 
-from drift_watch.contracts.model import Version
+from drift_watch.contracts.version import Version
 from drift_watch.contracts.violation import Violation
 from drift_watch.gate.audit import Report, Subject, audit
 from drift_watch.gate.standing import Standing
@@ -29,12 +29,10 @@ def _of_another_version(
     today: date,
 ) -> str | None:
     notice, own = standing.notice, standing.contract.version
-    said = Version.parse(version) if version else None
-    if version and said is None:
-        return f"its contract_version, {version!r}, is not major.minor.patch."
-    if said and said.major == own.major:
+    said = Version.parse(str(version)) if version else None
+    if said and said.has_same_major(own):
         return None
-    if notice is None or (said and said.major != notice.change.new.version.major):
+    if notice is None or (said and not said.has_same_major(notice.change.new.version)):
         return f"it is of version {said}, and this table is under {own}." if said else None
     new, ending = notice.change.new, "ends" if today < notice.ends else "ended"
     where = f"This table is under {own}, and {notice.name} {ending} on {notice.ends}."

@@ -47,7 +47,13 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
         return
     change = known and difference(_parsed(known.text), contract)
     warning = None
-    if change and change.breaking and contract.document.get("status") != "draft":
+    is_announced = change and change.has_labels and change.is_version_enough
+    if (
+        change
+        and change.breaking
+        and not is_announced
+        and contract.document.get("status") != "draft"
+    ):
         warning = f"Its contract was changed with no new major version. {change.breaking[0].reason}"
     since = known.since if known else now()
     seen = _Seen(

@@ -1,16 +1,27 @@
-"""A contract's rules of rows, compiled for Great Expectations."""
+"""A contract's rules of rows, compiled: for Great Expectations where it can evaluate them."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import NUMBERS, TIMES, Rule, Schema
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, Rule, Schema
+from drift_watch.contracts.patterns import Flavor, translated
 from drift_watch.contracts.values import number, seconds
 from drift_watch.gate.typed import Typed
 from drift_watch.profiles.dialect import Dialect
+from drift_watch.profiles.engine import Engine
+from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.engines.snowflake import SnowflakeEngine
+from drift_watch.profiles.engines.spark import SparkEngine
 
-_LARGEST_EXACT = 2**63 - 1
+_LARGEST_EXACT = 2**53  # as a double
+_FLAVORS: dict[type, Flavor] = {
+    PostgresEngine: "postgres",
+    SparkEngine: "java",
+    SnowflakeEngine: "posix",
+}
 
 
 @dataclass(frozen=True)
@@ -23,34 +34,57 @@ class Probe:
     arguments: Mapping[str, Any]
 
 
-def probes(schema: Schema, columns: Mapping[str, Typed], sql: Dialect) -> Iterator[Probe]:
-    for rule in schema.rules:
+@dataclass(frozen=True)
+class Condition:
+    rule: Rule
+    is_broken: str  # SQL
+
+
+@dataclass(frozen=True)
+class InPython:
+    """A rule that each distinct value is checked against, as in the producer's check."""
+
+    rule: Rule
+    field: Field
+    text: str  # SQL
+
+
+Check = Probe | Condition | InPython
+
+
+def checks(schema: Schema, columns: Mapping[str, Typed], engine: Engine) -> Iterator[Check]:
+    sql = engine.dialect
+    for rule in (rule for rule in schema.rules if rule.kind not in ("sql", "freshness")):
         fields = [field for name in rule.columns if (field := schema.field_of(name))]
         own = [columns[name] for name in rule.columns if name in columns]
         if own and rule.columns[1:]:
             # In a key that may be null, nulls are alike, or whole rows that repeat would pass.
             is_whole = all(field.is_required for field in fields)
-            keys = tuple(_as_key(each, sql) for each in own)
+            keys = tuple(_as_part_of_a_key(each, sql) for each in own)
             ignoring = {"ignore_row_if": "any_value_is_missing" if is_whole else "never"}
             yield Probe(
                 rule, "ExpectCompoundColumnsToBeUnique", keys if own[1:] else keys * 2, ignoring
             )
         elif own:
-            yield from _compiled(rule, fields[0].type, own[0], sql)
+            yield from _compiled(rule, fields[0], own[0], engine)
 
 
-def _compiled(rule: Rule, kind: str | None, own: Typed, sql: Dialect) -> Iterator[Probe]:
-    value, raw = own.value, own.column.sql
-    # An integer too long for a frame is compared as text.
-    is_long = "HUGEINT" in f"{own.column.type} {value}".upper()
+def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[Check]:
+    value, raw, sql = own.value, own.column.sql, engine.dialect
+    is_long = _is_long(own)
 
     def probe(expectation: str, value: str, **arguments: Any) -> Probe:
         return Probe(rule, f"ExpectColumn{expectation}", (value,), arguments)
 
     if rule.kind == "required" or (rule.kind == "missing_values" and None in rule.values):
         yield probe("ValuesToNotBeNull", f"case when {raw} is not null then 1 end")
-    if rule.kind in ("allowed_values", "missing_values"):
-        listed = sorted(_as_stored(text, kind) for text in rule.values if text is not None)
+    if rule.kind == "unique":
+        yield probe("ValuesToBeUnique", _as_key(own, sql))
+    elif own.is_read_in_python or (rule.kind == "date_only" and own.column.kind == "text"):
+        if rule.kind != "required":
+            yield InPython(rule, field, sql.text(raw))
+    elif rule.kind in ("allowed_values", "missing_values"):
+        listed = sorted(_as_stored(text, field, own) for text in rule.values if text is not None)
         negated = "Not" if rule.kind == "missing_values" else ""
         if listed or not negated:
             values = list(map(str, listed)) if is_long else listed
@@ -58,12 +92,15 @@ def _compiled(rule: Rule, kind: str | None, own: Typed, sql: Dialect) -> Iterato
                 f"ValuesTo{negated}BeInSet", sql.text(value) if is_long else value, value_set=values
             )
     elif rule.kind == "range":
-        is_exact = own.column.is_integer and not is_long
-        yield probe(
-            "ValuesToBeBetween", value if is_exact else sql.double(value), **_ends(rule.within)
-        )
-    elif rule.kind == "length":
-        yield probe("ValuesToBeBetween", f"length({value})", **_ends(rule.within))
+        low, high = (own.on_its_clock(end) for end in (rule.within.low, rule.within.high))
+        within = replace(rule.within, low=low, high=high)
+        if is_long or any(_LARGEST_EXACT < abs(end) < math.inf for end in (low, high)):
+            yield Condition(rule, _is_outside(value, within))
+        else:
+            exact = value if own.column.is_integer else sql.double(value)
+            yield probe("ValuesToBeBetween", exact, **_ends(within))
+    elif rule.kind == "length" and (field.type in ("string", None) or own.column.kind == "text"):
+        yield probe("ValuesToBeBetween", f"length({_text(field, own, sql)})", **_ends(rule.within))
     elif rule.kind == "multiple_of":
         times = f"({sql.double(value)} / {rule.text})"
         yield probe(
@@ -72,33 +109,68 @@ def _compiled(rule: Rule, kind: str | None, own: Typed, sql: Dialect) -> Iterato
             max_value=1e-6,
         )
     elif rule.kind == "pattern":
-        text = value if kind == "string" else sql.text(raw)
-        yield probe("ValuesToMatchRegex", text, regex=rule.text)
-    elif rule.kind == "unique":
-        yield probe("ValuesToBeUnique", _as_key(own, sql))
+        flavor, text = _FLAVORS.get(type(engine), "python"), _text(field, own, sql)
+        text = f'({text} collate "C")' if flavor == "postgres" else text
+        regex = translated(rule.text, flavor)
+        as_text = Field(field.name, field.column)
+        yield (
+            probe("ValuesToMatchRegex", text, regex=regex)
+            if regex
+            else InPython(rule, as_text, text)
+        )
+    elif rule.kind == "format" and own.is_misformatted:
+        yield Condition(rule, own.is_misformatted)
+    elif rule.kind == "date_only" and own.column.type != "DATE":
+        yield Condition(rule, f"{value} <> 86400 * floor({value} / 86400)")
+
+
+def _text(field: Field, typed: Typed, sql: Dialect) -> str:
+    """Null where the value is not of the field's type."""
+    if field.type == "integer":
+        is_exact = typed.column.is_integer or _is_long(typed)
+        return sql.text(typed.value if is_exact else f"cast({typed.value} as decimal(38, 0))")
+    if field.type in TIMES:
+        return f"(case when {typed.value} is not null then {sql.text(typed.column.sql)} end)"
+    return typed.value
+
+
+def _is_long(typed: Typed) -> bool:
+    """An integer that may be too long for a frame."""
+    return "HUGEINT" in typed.column.type or " as hugeint)" in typed.value
+
+
+def _is_outside(value: str, within: Interval) -> str:
+    ends = (
+        ("<=" if within.is_low_open else "<", within.low),
+        (">=" if within.is_high_open else ">", within.high),
+    )
+    literals = ((sign, end if abs(end) < 10**38 else float(end)) for sign, end in ends)
+    return " or ".join(f"{value} {sign} {end!r}" for sign, end in literals if math.isfinite(end))
+
+
+def _as_part_of_a_key(typed: Typed, sql: Dialect) -> str:
+    """Two different bad values are not a repeat."""
+    key, is_bad = _as_key(typed, sql), typed.is_wrong or typed.is_misformatted
+    return f"coalesce({sql.text(key)}, {sql.text(typed.column.sql)})" if is_bad else key
 
 
 def _as_key(typed: Typed, sql: Dialect) -> str:
     """In a form that loses no digit."""
     if typed.column.type.startswith(("DECIMAL", "TIMESTAMP_NS")):
         return sql.text(typed.column.sql)
-    is_long = "HUGEINT" in f"{typed.column.type} {typed.value}".upper()
-    return sql.text(typed.value) if is_long else typed.value
+    return sql.text(typed.value) if _is_long(typed) else typed.value
 
 
-def _as_stored(text: str, kind: str | None) -> Any:
-    return number(text) if kind in NUMBERS else seconds(text) if kind in TIMES else text
+def _as_stored(text: str, field: Field, typed: Typed) -> Any:
+    if field.type in TIMES:
+        return typed.on_its_clock(seconds(text, field))
+    return number(text) if field.type in NUMBERS else text
 
 
 def _ends(within: Interval) -> dict[str, Any]:
-    def end(value: float) -> float | None:
-        if abs(value) == float("inf"):
-            return None
-        return value if abs(value) <= _LARGEST_EXACT else float(value)
-
     return {
-        "min_value": end(within.low),
-        "max_value": end(within.high),
+        "min_value": within.low if math.isfinite(within.low) else None,
+        "max_value": within.high if math.isfinite(within.high) else None,
         "strict_min": within.is_low_open,
         "strict_max": within.is_high_open,
     }

@@ -22,10 +22,9 @@ def rules(*properties, **rest):
         ("integer", "int", "line 9: .*Did you mean 'integer'"),
         ("unique: true", "unique: maybe", "line 8: .*expected true or false"),
         ("minimum: 0", "minimum: none", "line 9: .*expected a plain number"),
-        ("1.2.0", "1.2", "line 4: version: write it as major.minor.patch"),
         ("v3.2.0", "v2.2.2", "line 1: apiVersion: only ODCS 3"),
         ("name: currency", "name: order_id", "line 10: .*'order_id' is declared twice"),
-        ("unique: true", "quality: [{metric: nullValues}]", "line 8: .*just one comparison"),
+        ("unique: true", "quality: [{metric: nullValues}]", "line 8: .*give a comparison"),
         ("unique: true", "quality: [{metric: nullValues, mustbe: 0}]", "Did you mean 'mustBe'"),
         (
             "unique: true",
@@ -56,9 +55,9 @@ def test_what_cannot_be_enforced_is_listed():
     schema = contract(field, top="slaProperties: [{property: latency, value: 1, unit: d}]").schema()
 
     assert [each.rule for each in schema.not_enforced] == [
-        *("pattern", "format", "a sql rule", "true", "a custom rule", "freshness")
+        *("pattern", "format", "true", "a custom rule", "freshness")
     ]
-    assert {rule.kind for rule in schema.rules} == {"type", "undeclared"}
+    assert {rule.kind for rule in schema.rules} == {"type", "undeclared", "sql"}
 
 
 def test_the_forms_of_odcs_3_0_are_read():
@@ -67,7 +66,41 @@ def test_the_forms_of_odcs_3_0_are_read():
         " quality: [{rule: validValues, validValues: [1, 2.0]},"
         " {rule: duplicateCount, mustBeLessThan: 1, unit: percent}]}"
     )
-    assert rules(field) == ["over 0", "one of '1', '2'", "unique, but for under 1% of rows"]
+    assert rules(field, api="v3.0.2") == [
+        "over 0",
+        "one of '1', '2'",
+        "unique, but for under 1% of rows",
+    ]
+
+
+def test_a_3_0_file_may_have_what_its_own_schema_allows():
+    quality = (
+        "[{rule: duplicateCount, mustBeGreaterThan: 1, mustBeLessThan: 9, owner: me},"
+        " {type: sql, query: select 1}, {rule: rowCount}]"
+    )
+    top = "team: [{name: Ann, phone: 1}]\ncustomProperties: [{property: a, note: b}]"
+    written = f"{{name: n, quality: {quality}}}"
+
+    schema = contract(written, top=top, api="v3.0.1").schema()
+
+    assert str(schema.rules[0]) == "unique, but for over 1 and under 9 rows"
+    assert [each.rule for each in schema.not_enforced] == ["owner", "a sql rule", "rowCount"]
+    with pytest.raises(DriftWatchError, match="unknown key"):
+        contract(written, top=top, api="v3.1.0")
+    with pytest.raises(DriftWatchError, match="Did you mean 'required'"):
+        contract("{name: n, requird: true}", api="v3.0.1")
+
+
+@pytest.mark.parametrize("api", ["v3.0.2", "v3.1.0", "v3.2.0"])
+def test_between_leaves_out_its_ends_as_each_version_of_the_standard_says(api):
+    def allowed(comparison):
+        table = f"quality: [{{metric: rowCount, {comparison}}}]"
+        rule = contract(table=table, api=api).schema().rules[-1]
+        return [rows for rows in range(5) if rows in rule.within]
+
+    assert allowed("mustBeBetween: [1, 3]") == [2]
+    assert allowed("mustNotBeBetween: [1, 3]") == [0, 1, 3, 4]
+    assert allowed("mustBeGreaterOrEqualTo: 1, mustBeLessOrEqualTo: 3") == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -100,6 +100,28 @@ def test_a_rename_fails_unless_the_same_change_raises_the_contract(file, tmp_pat
             [date(2026, 1, 2), "2026-01-01T00:00:01Z"],
             ["2026-01-01", "soon", 20260102],
         ),
+        ("logicalType: string, physicalType: varchar(3)", ["abc"], ["abcdefgh"]),
+        (
+            "logicalType: number, physicalType: 'decimal(4,2)'",
+            [99.99, Decimal("0.10")],
+            [100, 0.001],
+        ),
+        ("physicalType: smallint", [-32768], [32768, 1.5, "1"]),
+        ("logicalType: date, physicalType: date", ["2026-03-14"], ["2026-03-14T10:00"]),
+        (
+            "logicalType: date, logicalTypeOptions: {format: dd/MM/yyyy, maximum: 2026-03-31}",
+            ["04/03/2026", date(2026, 3, 4)],
+            ["03/04/2026", "2026-03-04", "30/02/2026", "4/3/2026"],
+        ),
+        (
+            (
+                "logicalType: timestamp,"
+                " logicalTypeOptions: {defaultTimezone: Asia/Tokyo, maximum: '2026-03-14T00:00Z'}"
+            ),
+            ["2026-03-14T09:00", "2026-03-14T00:00Z"],
+            ["2026-03-14T09:01", "2026-03-14T08:00Z"],
+        ),
+        ("enum: [{value: True}]", [True, "true"], [False]),
         (
             "logicalType: array, items: {properties: [{name: sku, required: true}]}",
             [[], [{"sku": 1}]],
@@ -117,6 +139,17 @@ def test_a_sensitive_value_is_not_printed_and_batch_rules_are_not_passed(tmp_pat
     file = saved(tmp_path / "c.yaml", ORDER_ID, CURRENCY.replace("{name", "{tags: [PII], name", 1))
     told = " ".join(check_sample(str(file), {"order_id": "1", "currency": "s3cret"}).lines())
     assert ("s3cret" in told, "Not checked: order_id: unique" in told) == (False, True)
+
+
+def test_an_unmarked_personal_value_is_not_printed(tmp_path):
+    short = "logicalType: string, logicalTypeOptions: {maxLength: 2}"
+    file = saved(tmp_path / "c.yaml", *(f"{{name: {n}, {short}}}" for n in ("full_name", "a", "b")))
+    event = {"full_name": "Ada Lovelace", "a": "ada@example.org", "b": "long"}
+    assert [v.values for v in check_sample(str(file), event).violations] == [
+        (),
+        ("•••",),
+        ("long",),
+    ]
 
 
 @pytest.mark.parametrize(

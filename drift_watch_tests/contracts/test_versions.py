@@ -24,6 +24,8 @@ AS_A_RULE = "quality: [{metric: invalidValues, arguments: {validValues: [EUR, US
         ("enum: [{value: USD}, {value: EUR}]", AS_A_RULE, "patch"),
         ("Without tax.", f"Net of tax., {custom(rewordedFrom='Without tax.')}", "patch"),
         ("name: currency", "name: currency, description: ISO 4217.", "patch"),
+        ("required: true", "required: True", "none"),
+        ("minimum: 0", "minimum: 0.0", "none"),
         (CURRENCY, f"{CURRENCY}\n      - {{name: refund_reason, logicalType: string}}", "additive"),
         ("minimum: 0", "minimum: 1", "additive"),
         ("minimum: 0", "minimum: 0, maximum: 9", "additive"),
@@ -73,6 +75,75 @@ def test_a_version_that_is_too_low_fails(tmp_path, version, drops_a_value, code)
     field = CURRENCY.replace(", {value: EUR}", "") if drops_a_value else CURRENCY
     new = saved(tmp_path / "new.yaml", field, version=version, top="tags: [a]")
     assert outcome_of("contract", "diff", old, new)[0] == code
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("1.2", "2", 0),
+        ("v1", "1.9", 1),
+        ("1.2.0", "2.0.0-rc.1+7", 0),
+        ("2026-01-05", "2026-03-14", 0),
+        ("spring", "spring", 1),
+    ],
+)
+def test_any_version_is_accepted(tmp_path, old, new, code):
+    files = (
+        saved(tmp_path / "a.yaml", version=old),
+        saved(tmp_path / "b.yaml", CURRENCY, version=new),
+    )
+    assert outcome_of("contract", "diff", *files)[0] == code
+
+
+def sql(query="select count(*) from {object}", limit="mustBeLessThan: 5"):
+    return f"quality: [{{type: sql, query: '{query}', {limit}}}]"
+
+
+@pytest.mark.parametrize(
+    ("was", "becomes", "kind"),
+    [
+        (
+            "enum: [{value: True, description: Paid.}]",
+            "enum: [{value: true, description: Paid.}]",
+            "none",
+        ),
+        (
+            *(
+                f"logicalType: array, logicalTypeOptions: {{uniqueItems: {b}}}"
+                for b in ("TRUE", "true")
+            ),
+            "none",
+        ),
+        (sql(limit="mustBe: True"), sql(limit="mustBe: true"), "none"),
+        (sql(), sql("select  count(*) from {object}"), "none"),
+        (sql(), sql(limit="mustBeLessThan: 2"), "additive"),
+        (sql(), sql(limit="mustBeLessThan: 9"), "breaking"),
+        (sql(), sql("select 0"), "breaking"),
+        ("logicalType: string", "logicalType: string, physicalType: varchar(3)", "additive"),
+        ("physicalType: varchar(3)", "physicalType: varchar(4)", "breaking"),
+        ("physicalType: int", "physicalType: int, logicalTypeOptions: {minimum: 0}", "additive"),
+        (
+            "logicalType: date",
+            "logicalType: date, logicalTypeOptions: {format: dd/MM/yy}",
+            "additive",
+        ),
+        (
+            *(
+                f"logicalType: date, logicalTypeOptions: {{format: {f}}}"
+                for f in ("d/M/y", "M/d/y")
+            ),
+            "breaking",
+        ),
+        (
+            "logicalType: timestamp",
+            "logicalType: timestamp, logicalTypeOptions: {defaultTimezone: Asia/Tokyo}",
+            "breaking",
+        ),
+    ],
+)
+def test_the_kind_of_each_change_to_a_field(was, becomes, kind):
+    old, new = (parse_contract(text(f"{{name: a, {each}}}"), "c") for each in (was, becomes))
+    assert difference(old, new).kind == kind
 
 
 def test_the_notice_has_dates_and_its_length_is_a_setting(tmp_path):

@@ -11,9 +11,9 @@ CURRENCY = "{name: currency, logicalType: string, enum: [{value: USD}, {value: E
 CHECKOUT = (ORDER_ID, AMOUNT, CURRENCY)
 
 
-def text(*properties, version="1.2.0", table="", top=""):
+def text(*properties, version="1.2.0", table="", top="", api="v3.2.0"):
     lines = [
-        "apiVersion: v3.2.0",
+        f"apiVersion: {api}",
         "kind: DataContract",
         "id: checkout",
         f"version: {version}",

@@ -1,0 +1,251 @@
+"""A user's own Great Expectations suite, with the verdicts that a SQL warehouse would give.
+
+Great Expectations has no DuckDB engine. There it runs on a pandas frame, and what pandas cannot do
+or does otherwise is made up for here.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+from sqlglot import exp
+
+from drift_watch.contracts.violation import Violation
+from drift_watch.gate.queries import BATCH, BatchQueries, QueryError
+from drift_watch.gate.samples import Sampler
+from drift_watch.profiles.columns import Column
+from drift_watch.profiles.engine import Relation
+from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.privacy import MASK, shown
+
+if TYPE_CHECKING:
+    from drift_watch.gate.expectations import Outcome, Validator
+
+_UNEXPECTED_ROWS = "unexpected_rows_expectation"
+_OF_TYPES = ("expect_column_values_to_be_of_type", "expect_column_values_to_be_in_type_list")
+# Errors about the query or the expectation itself, which quote no row.
+_OF_THE_QUERY = (
+    *("AnalysisException", "MetricProviderError", "ParseException", "SyntaxError"),
+    *("UndefinedColumn", "UndefinedFunction", "UndefinedTable", "InsufficientPrivilege"),
+)
+_MOST_VALUES, _LONGEST = 5, 100
+
+
+class UserSuite:
+    def __init__(
+        self,
+        validator: "Validator",
+        batch: Relation,
+        queries: BatchQueries,
+        sampler: Sampler,
+        *,
+        has_types: bool,
+    ) -> None:
+        """A CSV or JSON file has no types of its own, so its integers are of any width."""
+        self._validator, self._batch = validator, batch
+        self._queries, self._sampler, self._has_types = queries, sampler, has_types
+        self._columns = {c.name.casefold(): c for c in batch.columns} | {
+            c.name: c for c in batch.columns
+        }
+
+    def violations(self, suite: object) -> Iterator[Violation]:
+        expectations = self._validator.expectations_of(suite)
+        is_duckdb, runnable = isinstance(self._batch.engine, DuckDBEngine), []
+        is_a_frame = isinstance(self._batch.engine, DuckDBEngine | SparkEngine)
+        for each in expectations:
+            if is_duckdb and each.expectation_type == _UNEXPECTED_ROWS:
+                yield from self._run_query(each)
+            elif each.expectation_type in _OF_TYPES and self._has_its_sql_type(each):
+                continue
+            elif each.expectation_type in _OF_TYPES and not is_a_frame:
+                yield self._failure(each, {})  # Great Expectations sees no types in a query
+            else:
+                runnable.append((each, self._for_pandas(each) if is_duckdb else each))
+        outcomes = self._validator.run_users(self._batch, [run for _, run in runnable])
+        for (each, _), outcome in zip(runnable, outcomes, strict=True):
+            if outcome.error:
+                yield self._error(each, self._reason(each, outcome))
+            elif not outcome.success:
+                yield self._failure(each, outcome.result)
+
+    def _column(self, name: object) -> Column | None:
+        return self._columns.get(str(name)) or self._columns.get(str(name).casefold())
+
+    def _has_its_sql_type(self, expectation: Any) -> bool:
+        """If not, it may still name a type of pandas or PySpark."""
+        column = self._column(expectation.column)
+        names = getattr(expectation, "type_list", None) or [getattr(expectation, "type_", "")]
+        return column is not None and any(self._is_of_type(column, str(name)) for name in names)
+
+    def _is_of_type(self, column: Column, name: str) -> bool:
+        wanted = Column("", _sql_type(name))
+        if not self._has_types and wanted.kind == column.kind == "number":
+            return column.is_integer or not wanted.is_integer
+        own = (column.type, _sql_type(self._batch.engine.stored_type(self._batch, column.name)))
+        return wanted.type in own if "(" in name else _family(wanted.type) in map(_family, own)
+
+    def _for_pandas(self, expectation: Any) -> Any:
+        changes: dict[str, Any] = {}
+        if column := self._column(getattr(expectation, "column", None)):
+            changes["column"] = column.name
+        for key in (
+            ("min_value", "max_value", "value_set") if column and column.kind == "time" else ()
+        ):
+            if (given := getattr(expectation, key, None)) is not None:
+                assert column
+                is_a_list = isinstance(given, list | set | tuple)
+                changes[key] = (
+                    [_time(v, column) for v in given] if is_a_list else _time(given, column)
+                )
+        expectation = expectation.copy(update=changes)
+        if "like_pattern" not in expectation.expectation_type:
+            return expectation
+        arguments = dict(expectation.configuration.kwargs)
+        escape = arguments.pop("escape", None) or "\\"
+        if "like_pattern" in arguments:
+            arguments["regex"] = _regex(arguments.pop("like_pattern"), escape)
+        else:
+            arguments["regex_list"] = [
+                _regex(p, escape) for p in arguments.pop("like_pattern_list")
+            ]
+        name = expectation.expectation_type.replace("like_pattern", "regex")
+        return self._validator.expectation(name.title().replace("_", ""), **arguments)
+
+    def _run_query(self, expectation: Any) -> Iterator[Violation]:
+        try:
+            [row] = self._queries.fetch(self._parsed(expectation), "count(*) as n")
+        except QueryError as error:
+            yield self._error(expectation, str(error))
+        else:
+            if row["n"]:
+                yield self._failure(expectation, {"observed_value": row["n"]})
+
+    def _parsed(self, expectation: Any) -> exp.Query:
+        try:
+            query = expectation.unexpected_rows_query.format(batch=BATCH)
+        except (AttributeError, LookupError, ValueError):
+            raise QueryError("its only placeholder may be {batch}") from None
+        return self._queries.parse(query)
+
+    def _failure(self, expectation: Any, result: dict[str, Any]) -> Violation:
+        name, observed = expectation.expectation_type, result.get("observed_value")
+        rows, values, samples = result.get("unexpected_count") or 0, [], []
+        if name == _UNEXPECTED_ROWS:
+            rows, samples = int(observed or 0), self._unexpected_rows(expectation)
+        elif name in _OF_TYPES and (column := self._column(expectation.column)):
+            values = [column.type]
+        elif self._may_show(expectation):
+            found = result.get("partial_unexpected_list") or observed
+            values = list(map(_as_text, found if isinstance(found, list) else [found]))
+        about = f" “{expectation.description}”" if expectation.description else ""
+        count = f" by {rows:,} {'row' if rows == 1 else 'rows'}" if rows else ""
+        return Violation(
+            column=getattr(expectation, "column", None),
+            rule=name,
+            rows=rows,
+            blocks=expectation.severity.value == "critical",
+            message=f"{name}{about} is not met{count}.",
+            values=tuple(dict.fromkeys(filter(None, values)))[:_MOST_VALUES],
+            samples=tuple(samples),
+        )
+
+    def _unexpected_rows(self, expectation: Any) -> list[dict[str, str | None]]:
+        """A result's column is shown only if it is sure to be the batch's column of that name."""
+        try:
+            tree = self._parsed(expectation)
+            rows = self._queries.fetch(tree, limit=_MOST_VALUES)
+        except QueryError:  # the warehouse ran it, and gave the verdict
+            return []
+        renamed = {alias.alias.casefold() for alias in tree.find_all(exp.Alias)}
+        tables = [table.name for table in tree.find_all(exp.Table)]
+        is_plain = tables == [BATCH] and not any(a.columns for a in tree.find_all(exp.TableAlias))
+
+        def cell(name: str, value: object) -> str | None:
+            column = self._column(name)
+            is_shown = is_plain and column and name not in renamed
+            return (
+                _as_text(value)
+                if value is None
+                or (is_shown and column and column.name not in self._sampler.hidden)
+                else MASK
+            )
+
+        return [{name: cell(name, value) for name, value in row.items()} for row in rows]
+
+    def _may_show(self, expectation: Any) -> bool:
+        columns = list(map(self._column, _columns_of(expectation)))
+        if not columns:  # of the table: its row count or its columns, unless it is a query
+            return expectation.expectation_type.startswith("expect_table_")
+        return all(column and column.name not in self._sampler.hidden for column in columns)
+
+    def _reason(self, expectation: Any, outcome: "Outcome") -> str:
+        for name in (name for name in _columns_of(expectation) if not self._column(name)):
+            return f"the batch has no column {name!r}"
+        may_show = self._may_show(expectation) and not getattr(expectation, "row_condition", None)
+        if outcome.error in _OF_THE_QUERY or (may_show and shown(outcome.detail) != MASK):
+            return outcome.detail.rstrip(".")
+        return f"{outcome.error}, whose text is left out as it may quote a personal value"
+
+    def _error(self, expectation: Any, reason: str) -> Violation:
+        name = expectation.expectation_type
+        return Violation(
+            column=getattr(expectation, "column", None),
+            rule=name,
+            rows=0,
+            message=f"{name} could not be evaluated: {reason}.",
+        )
+
+
+def _columns_of(expectation: Any) -> Sequence[str]:
+    if expectation.expectation_type.startswith("expect_table_"):
+        return ()
+    single = (getattr(expectation, key, None) for key in ("column", "column_A", "column_B"))
+    return [*filter(None, single), *(getattr(expectation, "column_list", None) or ())]
+
+
+@cache
+def _sql_type(name: str) -> str:
+    """One name for each type, so that INT8 is BIGINT and TEXT is VARCHAR."""
+    with DuckDBEngine() as engine:
+        for spelling in (name, name.replace("_", " ")):
+            with suppress(duckdb.Error):
+                return str(engine.connection.sqltype(spelling))
+    return name.upper().replace(" ", "")
+
+
+def _family(sql_type: str) -> str:
+    """Without its size, or the unit that pandas gave it."""
+    return re.sub(r"\(.*|_(NS|MS|S)$", "", sql_type)
+
+
+def _time(given: object, column: Column) -> object:
+    """pandas compares its times only with datetimes, and only if both or neither have an offset."""
+    if not isinstance(given, str | date):
+        return given
+    try:
+        moment = datetime.fromisoformat(str(given))
+    except ValueError:
+        return given
+    moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    return moment.replace(tzinfo=UTC if column.has_offset else None)
+
+
+def _regex(like: str, escape: str) -> str:
+    parts = re.findall(f"{re.escape(escape)}.|.", like, re.DOTALL)
+    written = ({"%": ".*", "_": "."}.get(part) or re.escape(part[-1]) for part in parts)
+    return rf"(?s)\A{''.join(written)}\Z"
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, dict):
+        value = tuple(value.values())
+    if isinstance(value, list | tuple):
+        return ", ".join(str(_as_text(part)) for part in value)[:_LONGEST]
+    if isinstance(value, datetime):
+        value = str(value).removesuffix(" 00:00:00")
+    return None if value is None else shown(str(value))[:_LONGEST]

@@ -1,0 +1,209 @@
+"""Rules that must give the same verdict on every engine. A subclass gives the `backend`."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from drift_watch.gate.audit import Subject, audit
+from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch_tests.contracts.patterns import CASES
+from drift_watch_tests.contracts.writing import contract
+from drift_watch_tests.warehouses.backends import source_of
+
+
+def sql_rule(query, limit="mustBe: 0"):
+    return f"{{type: sql, query: {json.dumps(query)}, {limit}}}"
+
+
+def broken(report):
+    return [(v.column, v.rule, v.rows) for v in report.violations]
+
+
+class SameOnEveryEngine:
+    @pytest.fixture
+    def check(self, backend):
+        def run(rows, *fields, table="", frames=None, **subject):
+            backend.load("staged", source_of(rows, **frames or {}))
+            schema = contract(*(f"{{{field}}}" for field in fields), table=table).schema()
+            with backend.engine() as engine:
+                return audit(Subject(engine.find(("staged",)), **subject), schema)
+
+        return run
+
+    def test_patterns(self, check):
+        frame = pd.DataFrame(
+            {f"c{n}": [a, a, b, None] for n, (_, a, b) in enumerate(CASES)}, dtype=object
+        )
+        fields = (
+            f"name: c{n}, logicalTypeOptions: {{pattern: {json.dumps(case[0])}}}"
+            for n, case in enumerate(CASES)
+        )
+        report = check("from frame", *fields, frames={"frame": frame})
+        assert broken(report) == [(name, "pattern", 1) for name in frame]
+        assert report.not_enforced == ()
+
+    def test_physical_types(self, check):
+        report = check(
+            "from (values ('abc', 32767, 99.99::double, timestamp '2026-03-14', 1::bigint),"
+            " ('abcdefgh', 32768, 0.001, timestamp '2026-03-14 10:00:00', 9223372036854775807))"
+            " t(code, small, price, due, big)",
+            "name: code, logicalType: string, physicalType: varchar(3)",
+            "name: small, logicalType: integer, physicalType: smallint",
+            "name: price, logicalType: number, physicalType: 'decimal(4, 2)'",
+            "name: due, logicalType: date, physicalType: date",
+            "name: big, physicalType: bigint",
+        )
+        assert broken(report) == [
+            ("code", "length", 1),
+            ("small", "range", 1),
+            ("price", "multiple_of", 1),
+            ("due", "date_only", 1),
+        ]
+        assert str(report.violations[0]) == (
+            "code: 1 row is not at most 3 characters long, to fit varchar(3). Found: 'abcdefgh'."
+        )
+
+    def test_formats_and_time_zones(self, check):
+        report = check(
+            "from (values ('04/03/2026', timestamp '2026-03-14 09:00:00'),"
+            " ('03/04/2026', timestamp '2026-03-14 09:00:01'), ('2026-03-04', null))"
+            " t(due, placed)",
+            "name: due, logicalType: date, classification: public,"
+            " logicalTypeOptions: {format: dd/MM/yyyy, maximum: 2026-03-31}",
+            "name: placed, logicalType: timestamp, logicalTypeOptions:"
+            " {format: yyyy-MM-dd, defaultTimezone: Asia/Tokyo, maximum: '2026-03-14T00:00:00Z'}",
+        )
+        assert broken(report) == [("due", "format", 1), ("due", "range", 1), ("placed", "range", 1)]
+        assert [v.values for v in report.violations[:2]] == [("2026-03-04",), ("03/04/2026",)]
+
+    def test_sql_rules_read_the_batch_and_not_the_published_table(self, check, backend):
+        backend.load("orders", source_of("select 5 as amount"))
+        backend.load("known", source_of("select 1 as amount"))
+        own = sql_rule("select count(*) from ${object} where {property} < 0; -- never")
+        others = [
+            sql_rule("select min(orders.amount) from orders", "mustBeGreaterThan: 0"),
+            sql_rule("select count(*) from {table} where amount not in (select amount from known)"),
+            sql_rule(
+                "with orders as (select * from orders) select count(*) = 3 from orders",
+                "mustBe: true",
+            ),
+        ]
+        report = check(
+            "select unnest([1, -1, -2]) as amount",
+            f"name: amount, logicalType: integer, quality: [{own}]",
+            table=f"quality: [{', '.join(others)}]",
+        )
+        assert broken(report) == [("amount", "sql", 2), (None, "sql", 3), (None, "sql", 2)]
+        assert report.violations[1].message.endswith("gave -2; it must be over 0.")
+
+    def test_a_sql_rule_that_cannot_be_run_blocks_and_changes_nothing(self, check, backend):
+        reasons = {
+            "delete from staged": "one SELECT",
+            "select 0; drop table staged": "one SELECT",
+            "select 0 into copied": "one SELECT",
+            "select count(*) from nowhere": "no table nowhere",
+            "select n from {object}": "one row of one column",
+            "select max(n) from {object} where n > 9": "no number",
+            "select max(absent) from {object}": "failed with",
+            "select (((": "not valid",
+        }
+        table = f"quality: [{', '.join(map(sql_rule, reasons))}]"
+        report = check("select unnest([1, 2]) as n", "name: n", table=table)
+
+        for violation, reason in zip(report.violations, reasons.values(), strict=True):
+            assert violation.blocks
+            assert reason in violation.message
+        assert len(report.not_enforced) == len(reasons)
+        assert backend.run("select count(*) from staged")[0][0] == 2
+
+    def test_a_users_suite(self, check, tmp_path):
+        def expecting(kind, **kwargs):
+            return {"type": kind if "rows" in kind else f"expect_column_{kind}", "kwargs": kwargs}
+
+        rows = "select * from {batch} where amount < "
+        expected = [
+            expecting("unexpected_rows_expectation", unexpected_rows_query=f"{rows} -5"),
+            expecting("values_to_be_between", column="due", min_value="2026-03-14"),
+            expecting("max_to_be_between", column="due", max_value="2026-03-15"),
+            expecting("values_to_be_of_type", column="amount", type_="BIGINT"),
+            expecting("unexpected_rows_expectation", unexpected_rows_query=f"{rows} 0"),
+            expecting("values_to_be_between", column="amount", min_value=0),
+            expecting("values_to_be_in_set", column="email", value_set=["a"]),
+            expecting("values_to_not_be_null", column="nowhere"),
+            expecting("values_to_be_in_type_list", column="due", type_list=["TEXT", "StringType"]),
+        ]
+        (suite := tmp_path / "s.json").write_text(json.dumps({"expectations": expected}))
+        report = check(
+            "from (values (1::bigint, date '2026-03-14', 's3cret'), (-2, date '2026-03-15', 'a'))"
+            " t(amount, due, email)",
+            "name: amount",
+            "name: due",
+            "name: email, tags: [pii]",
+            suite=suite,
+        )
+        found = {v.column: v for v in report.violations}
+        assert len(report.violations) == len(found)
+        assert {column: (v.rows, v.values) for column, v in found.items()} == {
+            None: (1, ()),
+            "amount": (1, ("-2",)),
+            "email": (1, ()),
+            "nowhere": (0, ()),
+            "due": (0, ("DATE",)),
+        }
+        assert found[None].samples == ({"amount": "-2", "due": "2026-03-15", "email": "•••"},)
+        assert "has no column 'nowhere'" in found["nowhere"].message
+
+
+class DuckDBFile:
+    def __init__(self, file):
+        self.file = file
+
+    def engine(self):
+        return DuckDBEngine(self.file, writes=True)
+
+    def load(self, table, rows):
+        with self.engine() as engine:
+            engine.connection.from_arrow(rows.to_arrow_table()).create(table)
+
+    def run(self, sql):
+        with self.engine() as engine:
+            return engine.connection.execute(sql).fetchall()
+
+
+class TestOnDuckDB(SameOnEveryEngine):
+    @pytest.fixture
+    def backend(self, tmp_path):
+        return DuckDBFile(tmp_path / "shop.duckdb")
+
+    def test_a_sql_rule_reads_no_file_and_stops_at_the_time_limit(self, check, tmp_path):
+        (file := tmp_path / "other.csv").write_text("n\n0\n")
+        queries = (
+            f"from read_csv('{file}')",
+            f"from '{file}'",
+            "select sum(hash(range)) from range(1e14::bigint)",
+        )
+        table = f"quality: [{', '.join(map(sql_rule, queries))}]"
+        report = check("select 1 as n", "name: n", table=table, timeout_seconds=1)
+        reasons = ("may not read files", "there is no table", "limit of 1 s")
+        assert [r in v.message for r, v in zip(reasons, report.violations, strict=True)] == [
+            True
+        ] * 3
+
+    def test_the_published_table_means_the_batch_under_any_name(self, backend):
+        backend.run("create table staged as select -1 as n; create table live as select 1 as n")
+        rule = sql_rule("select count(*) from main.live where main.live.n < 0")
+        with backend.engine() as engine:
+            published = [(engine.find(("live",)), "true")]
+            subject = Subject(engine.find(("staged",)), beside=published.copy)
+            report = audit(subject, contract("{name: n}", table=f"quality: [{rule}]").schema())
+        assert broken(report) == [(None, "sql", 1)]
+
+    def test_json_of_the_wrong_kind_is_found(self, backend):
+        backend.run("""create table staged as select unnest(['{"a": 1}', '[1]'])::json as j""")
+        with backend.engine() as engine:
+            report = audit(
+                Subject(engine.find(("staged",))),
+                contract("{name: j, logicalType: object}").schema(),
+            )
+        assert broken(report) == [("j", "type", 1)]

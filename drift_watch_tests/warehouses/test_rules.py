@@ -1,0 +1,51 @@
+import pytest
+
+from drift_watch.contracts.patterns import compiled, translated
+from drift_watch.gate import quarantine
+from drift_watch.gate.audit import Subject, audit
+from drift_watch_tests.contracts.patterns import TEXTS, generated
+from drift_watch_tests.contracts.writing import contract
+from drift_watch_tests.gate.test_on_every_engine import SameOnEveryEngine, sql_rule
+
+
+class TestInTheWarehouse(SameOnEveryEngine):
+    @pytest.fixture(autouse=True)
+    def _with_a_quarantine(self, backend):
+        with backend.engine() as engine:
+            quarantine.prepare(engine)
+
+
+@pytest.mark.postgres
+def test_generated_patterns_match_on_postgres_as_in_python(postgres):
+    patterns = generated(400)
+    query = (
+        'select p, t, t collate "C" ~ f'
+        " from unnest(%s::text[], %s::text[]) as a(p, f), unnest(%s::text[]) as b(t)"
+    )
+    with postgres.resource.get_connection() as connection:
+        forms = [translated(pattern, "postgres") for pattern in patterns]
+        found = connection.execute(query, [patterns, forms, TEXTS]).fetchall()
+    assert len(found) == len(patterns) * len(TEXTS)
+    assert [(p, t) for p, t, matches in found if matches != bool(compiled(p).search(t))] == []
+
+
+@pytest.mark.spark
+def test_generated_patterns_match_on_spark_as_in_python(spark_session):
+    rows = [(p, t, translated(p, "java")) for p in generated(400) for t in TEXTS]
+    frame = spark_session.createDataFrame(rows, "p string, t string, f string")
+    found = frame.selectExpr("p", "t", "t rlike f").collect()
+    assert [(p, t) for p, t, matches in found if matches != bool(compiled(p).search(t))] == []
+
+
+@pytest.mark.postgres
+def test_a_sql_rule_on_postgres_has_no_side_effects_and_a_time_limit(postgres):
+    postgres.run("create table staged as select 1 as n; create sequence numbers")
+    reasons = {
+        "select nextval('numbers')": "calls nextval",
+        "with gone as (delete from staged returning n) select count(*) from gone": "one SELECT",
+        "select count(*) from generate_series(1, 1e5) a, generate_series(1, 1e5) b": "limit of 1 s",
+    }
+    schema = contract("{name: n}", table=f"quality: [{', '.join(map(sql_rule, reasons))}]").schema()
+    with postgres.engine(seconds=1) as engine:
+        found = audit(Subject(engine.find(("staged",))), schema).violations
+    assert [r in v.message for r, v in zip(reasons.values(), found, strict=True)] == [True] * 3
