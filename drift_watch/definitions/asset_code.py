@@ -2,14 +2,13 @@
 
 import inspect
 import linecache
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from dagster._core.definitions.assets.graph.asset_graph import AssetNode
 
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.decoding import decode
+from drift_watch.definitions.asset_constants import constants_of
 from drift_watch.definitions.declared import metadata, name_of
 from drift_watch.exposure.code import MAX_CHARACTERS, Code, Declared, Python, Sql
 from drift_watch.exposure.graph import NO_SOURCE
@@ -67,31 +66,18 @@ def _python(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
         reason = "it has a decorator, which may change what it does"
         return Unreadable(reason, NO_SOURCE.mend)
     file = function.__code__.co_filename
-    if not (lines := linecache.getlines(file, function.__globals__)):
+    if not (text := "".join(linecache.getlines(file, function.__globals__))):
         return NO_SOURCE
     inputs = node.assets_def.keys_by_input_name.items()
     parameters = inspect.signature(function).parameters
     return Python(
-        "".join(lines),
+        text,
         _shown(Path(file), config.folder),
         function.__code__.co_firstlineno,
         {name: name_of(key) for name, key in inputs if name in parameters},
-        _constants(function),
+        constants_of(function, text),
         config.settings.dialect,
     )
-
-
-def _constants(function: Callable[..., object]) -> dict[str, object]:
-    """Text and lists of text from its module or its factory, such as SQL and names of columns."""
-    with suppress(ValueError):  # a variable that was never set
-        outer = inspect.getclosurevars(function)
-        return {
-            name: value if isinstance(value, str) else list(value)
-            for name, value in {**outer.globals, **outer.nonlocals}.items()
-            if type(value) is str
-            or (type(value) in (list, tuple) and all(type(item) is str for item in value))
-        }
-    return {}
 
 
 def _shown(path: Path, home: Path) -> str:

@@ -86,7 +86,8 @@ class Worker:
                 return reading
             return Entry(tuple(filter(code.holds, reading.quotes)), reading.reach, reading.span)
 
-        names = names_within(code) if isinstance(self._summary(model).logic, Logic) else []
+        is_read = isinstance(self._summary(model).logic, Logic)
+        names = names_within(code, self._parents(model), self._itself(model)) if is_read else []
         for parent in self._graph[model].parents:
             other = entry(parent, ANY_OTHER)
             entries = ((name, entry(parent, name)) for name in names)

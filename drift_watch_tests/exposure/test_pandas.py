@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from drift_watch.exposure.code import Python
@@ -12,6 +13,7 @@ from drift_watch_tests.exposure.pandas_assets import (
     result_of,
     tables,
     worker_for,
+    worker_of,
 )
 
 
@@ -19,7 +21,9 @@ def cases():
     for case in (Path(__file__).parent / "cases/pandas.txt").read_text().split("# title: ")[1:]:
         title, body = case.split("\n", 1)
         code, uses = body.rsplit("->", 1)
-        yield pytest.param(module_of(code), dict(use.split() for use in uses.split(",")), id=title)
+        expected = dict(use.split() for use in uses.split(","))
+        is_too_new = pytest.mark.skipif("pd.col" in code and not hasattr(pd, "col"), reason=title)
+        yield pytest.param(module_of(code), expected, id=title, marks=is_too_new)
 
 
 @pytest.mark.parametrize("columns_are_known", [True, False])
@@ -45,21 +49,38 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("return helper(orders)", "at assets.py:6 (a frame that goes to helper())"),
-        ("helper(db)\nreturn orders", "the effect of `helper(db)`"),
-        ("helper(orders['n'])\nreturn rates", "the effect of"),
-        ("return orders.merge(helper(db), on='s')", "what helper() gives"),
-        ("return orders[orders.n > helper(db)]", "what helper() gives"),
-        ("return orders[helper.COLUMNS]", "a choice of columns"),
+        ("return helper(orders)", "at assets.py:6, where it calls helper(), whose code is not"),
+        ("helper(db)\nreturn orders", "calls helper()"),
+        ("return orders.assign(x=helper(orders['n']))[['x']]", "calls helper()"),
+        ("return orders[orders.n > helper.LIMIT]", "uses helpers.helper.LIMIT, which may hold"),
+        ("return orders[orders.s == f'{api.currency}']", "uses api.currency"),
+        ("return orders[['id']].assign(x=api.miles())", "calls api.miles()"),
+        ("return api.query('select id from orders')", "calls api.query()"),
+        ("return context.load_asset_value('orders')", "calls context.load_asset_value()"),
+        ("return orders[orders.n > context.instance.count]", "uses context.instance.count"),
+        ("print(helper(orders))\nreturn orders[['id']]", "calls helper()"),
+        ("print(orders, file=api)\nreturn rates", "prints to a file"),
+        ("return orders.merge(pd.read_csv('orders_eu.csv'))", "a file that is not named for"),
+        ("return orders[['id']].assign(x=np.load('x.npy'))", "calls np.load()"),
+        ("return orders[helper.COLUMNS]", "by names that are not written in its code"),
         ("return orders.iloc[:, 2]", ".iloc"),
-        ("return orders.melt()", ".melt()"),
+        ("return orders.melt()", "calls .melt(), which is not understood"),
+        ("return orders.sample(3, weights='t')", ".sample() with the argument weights"),
+        ("return orders.join(rates, on='s')[['id']]", "a frame whose index it did not set"),
+        ("return orders._values", "uses ._values"),
         ("for _, row in orders.iterrows():\n    pass\nreturn rates", ".iterrows()"),
-        ("return db.execute(f'select {context.run_id} from orders').df()", "put together"),
-        ("return orders.query(f'{context.run_id} > 1')", "put together"),
-        ("return db.execute(helper.SQL).df()", "what execute() reads"),
-        ("return eval('orders')", "eval()"),
-        ("orders['n'].fillna(orders['m'], inplace=True)\nreturn orders", "a change in place"),
-        ("return asset(orders, rates)", "the call of asset"),
+        ("while True:\n    return rates", "uses `while`"),
+        ("return db.execute(f'select {context.run_id} from orders').df()", "puts SQL together"),
+        ("return db.sql(f\"select columns('{context.run_id}') from orders\")", "puts SQL together"),
+        ("return db.execute('from orders join eu using (id)').df()", "reads eu, which is not"),
+        ("return orders.merge(db.table('eu').df())", "reads eu, which is not"),
+        ("db.execute(\"delete from orders where t = 'EUR'\")\nreturn rates", "deletes rows"),
+        ("return db.table('orders').max('t')", "calls .max() on the result of a query"),
+        ("return orders.query(f'{context.run_id} > 1')", "puts a query together"),
+        ("return db.execute(helper.SQL).df()", "SQL that is not written in its code"),
+        ("return eval('orders')", "calls eval()"),
+        ("orders['n'].fillna(orders['m'], inplace=True)\nreturn orders", "a column in place"),
+        ("return asset(orders, rates)", "calls asset within too many other calls"),
         ("orders.head()", "not seen to return or to write"),
     ],
 )
@@ -129,6 +150,25 @@ def test_a_reader_of_changed_rows_is_exposed_even_if_it_cannot_be_followed():
     worker = worker_for(module_of('"""Uses orders."""\nreturn helper(\n    orders)'))
     [quote] = worker.read("asset", Input("orders", None)).quotes
     assert (quote.line, quote.use) == (8, "read")
+
+
+@pytest.mark.parametrize(
+    ("body", "may_read_any_table"),
+    [("return api.miles()", True), ("return helper(db, orders)", True), ("orders.melt()", False)],
+)
+def test_a_way_in_for_any_table_is_told_from_a_step_that_is_not_understood(
+    body, may_read_any_table
+):
+    reading = worker_for(module_of(body)).read("asset", Input("orders", "t"))
+    assert reading.may_read_any_table is may_read_any_table
+
+
+def test_another_code_location_is_told_of_names_that_the_code_works_out():
+    body = "return orders.merge(rates, on='s')[['k_y', 'ra' + 'te']]"
+    recorded = worker_for(module_of(body), columns_are_known=False).recorded("asset")
+    worker = worker_of(recorded, columns_are_known=False)
+    reached = [c for c in ("k", "rate", "other") if worker.read("asset", Input("rates", c)).reach]
+    assert reached == ["k", "rate"]
 
 
 def test_a_constant_that_its_module_changes_is_not_trusted():

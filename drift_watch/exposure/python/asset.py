@@ -2,33 +2,44 @@
 
 import ast
 import re
-from collections import ChainMap, Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
 from drift_watch.exposure.code import MAX_CHARACTERS, Python
 from drift_watch.exposure.logic import Flow, Input, Logic, Unreadable
+from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.queries import Database
-from drift_watch.exposure.python.statements import Interpreter, imported
+from drift_watch.exposure.python.scopes import (
+    BUILTINS,
+    PARAMETER,
+    Definition,
+    Scope,
+    changed_in_functions,
+)
+from drift_watch.exposure.python.statements import Interpreter
+from drift_watch.exposure.python.storage import RUNS_SQL
 from drift_watch.exposure.python.values import (
     MEND,
     PLACE,
-    Call,
+    UNKNOWN,
+    Connection,
     Frame,
     Function,
     Outside,
+    Table,
     Value,
     parts_of,
     series_in,
     stacked,
 )
-from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, by_name
+from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.exposure.sql.tables import Parent
 
-_CHANGE_IN_PLACE = {"append", "extend", "insert", "remove", "pop", "update", "setdefault", "add"}
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_NO_INPUT = Input("", None)
+_FRAME_TYPE = re.compile(r"(pandas|pandera)(\.\w+)*\.DataFrame|typing\.Any")
+_CONNECTION_TYPE = re.compile(r"(duckdb|psycopg2?|pyspark|snowflake|sqlalchemy|sqlite3)\..+")
 
 
 def read_python(
@@ -37,9 +48,9 @@ def read_python(
     """A frame's columns are often unknown, so one input is followed at a time: that of `only`."""
     if len(code.text) > MAX_CHARACTERS:
         return Unreadable(f"its module is longer than {MAX_CHARACTERS:,} characters", MEND)
-    database = Database(code, parents, itself, only or Input("", None))
     try:
-        return _follow(code, database)
+        interpreter = _interpreter(code, Database(code, parents, itself, only or _NO_INPUT))
+        return _logic(code, interpreter, itself, only or _NO_INPUT)
     except NotUnderstoodError as error:
         reason = error.unreadable.reason.replace(PLACE, f"{code.file}:")
         return replace(error.unreadable, reason=reason)
@@ -47,88 +58,139 @@ def read_python(
         return Unreadable("its Python is nested too deeply", MEND)
 
 
-def _follow(code: Python, database: Database) -> Logic:
-    module, function = _parsed(code.text), _entry(code)
-    interpreter = Interpreter(database)
-    interpreter.variables = _outer_variables(code, module, function, interpreter)
-    arguments: dict[str, Value] = {}
-    for parameter in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
-        name = parameter.arg
-        is_context = name.strip("_") in ("context", "config")
-        arguments[name] = Outside(name, is_trusted=is_context)
-    for name, parent in code.inputs.items():
-        arguments[name] = database.parent(parent, _first_use(function, name))
-    call = Call([], arguments, function.lineno, interpreter.apply)
-    returned = interpreter.run(Function(function, interpreter.variables), call)
-    line = _last_line(function)
-    given = list(parts_of([returned, interpreter.results, database.written]))
-    others = series_in([part for part in given if not isinstance(part, Frame)], line)
-    results = [part for part in given if isinstance(part, Frame)]
+def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) -> Logic:
+    database, line = interpreter.database, _last_line(_entry(code))
+    given = [*_run(code, interpreter), *interpreter.results, *database.written]
+    parts = [part.contents if isinstance(part, Table) else part for part in parts_of(given)]
+    others = series_in([part for part in parts if not isinstance(part, Frame)], line)
+    results = [part for part in parts if isinstance(part, Frame)]
     results += [Frame({}, other.rows, rest=other.flow) for other in others]
     if not results:
         raise NotUnderstoodError("it is not seen to return or to write any data", MEND)
     result = stacked(results)
     outputs = by_name([result.rows.index, result.columns])
-    # Whatever reads a frame can depend on the order of its rows.
-    rows = result.rows.flow | result.rows.order | interpreter.conditions | (result.rest or NOTHING)
+    if only.column and only.column in {name.casefold() for name in itself.columns or ()}:
+        # Its table has that column, so if its code does not give it, an input's index does.
+        outputs.setdefault(only.column, merged(result.rows.given.values()))
+    # Whatever reads a frame can depend on the order of its rows, and on its index.
+    rows = result.rows.alignment | interpreter.conditions | (result.rest or NOTHING)
+    is_within = any(isinstance(value, list | dict) for value in given)  # its columns are not those
+    if is_within or itself.name in database.tables.named:  # a later run may read any of them
+        rows |= merged(outputs.values())
+
+    def placed(flow: Flow) -> Flow:
+        own = (m for m in flow if m.input.table != itself.name)
+        return frozenset(
+            mention if mention.line else mention._replace(line=line) for mention in own
+        )
+
+    is_listed = result.rest is None and len(results) == 1 and not is_within
     return Logic(
-        {name: _placed(flow, line) for name, flow in outputs.items()},
-        _placed(rows, line),
-        frozenset(database.tables.named),
-        tuple(outputs) if result.rest is None and len(results) == 1 else None,
+        {name: placed(flow) for name, flow in outputs.items()},
+        placed(rows),
+        frozenset(database.tables.named - {itself.name}),
+        tuple(outputs) if is_listed else None,
         span=database.span,
     )
 
 
-def _placed(flow: Flow, line: int) -> Flow:
-    return frozenset(mention if mention.line else mention._replace(line=line) for mention in flow)
+def _interpreter(code: Python, database: Database) -> Interpreter:
+    changed = changed_in_functions(_parsed(code.text)).in_place
+    known = {
+        name: UNKNOWN if value is ... else list(value) if isinstance(value, list) else value
+        for name, value in code.constants.items()
+        if not ("." in name and name.rpartition(".")[2] in changed and not isinstance(value, str))
+    }
+    return Interpreter(database, known)
 
 
-def _outer_variables(
-    code: Python, module: ast.Module, function: _Definition, interpreter: Interpreter
-) -> ChainMap[str, Value]:
-    """Its module's imports, helpers and constants. Nothing else there is taken on trust."""
-    variables = interpreter.variables
-    changes = _changes_in(module)
-    for statement in module.body:
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            variables.update(imported(statement))
-        elif isinstance(statement, _Definition) and changes[statement.name] == 1:
-            variables[statement.name] = Function(statement, variables)
-        elif isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
-            calls = (node for node in ast.walk(statement.value) if isinstance(node, ast.Call))
-            if isinstance(target, ast.Name) and changes[target.id] == 1 and not any(calls):
-                with suppress(NotUnderstoodError):
-                    variables[target.id] = interpreter.value(statement.value)
-    for outer in ast.walk(module):  # a factory's own variables hide the module's
-        if isinstance(outer, _Definition) and outer is not function and _contains(outer, function):
-            for node in ast.walk(outer):
-                if isinstance(node, ast.arg):
-                    variables.pop(node.arg, None)
-    for name, constant in code.constants.items():
-        if variables.get(name) != constant:  # as written, it knows its lines
-            variables[name] = list(constant) if isinstance(constant, list) else constant
-    return variables
+def _scope(code: Python, known: dict[str, Value], around: Sequence[Definition] = ()) -> Scope:
+    def apart() -> Interpreter:
+        """It has no parents, so that reading any table fails."""
+        return Interpreter(Database(code, [], Parent("", (), None), _NO_INPUT), known)
+
+    module = _parsed(code.text)
+    scope = Scope(module, module, BUILTINS, known, apart)
+    for factory in around:
+        scope = Scope(factory, module, scope, known, apart)
+    return scope
 
 
-@lru_cache(maxsize=64)
-def _changes_in(module: ast.Module) -> Counter[str]:
-    """How many times each name is set, or has its value changed."""
-    changes: Counter[str] = Counter()
-    for node in ast.walk(module):
-        holder: ast.expr | None = None
-        if isinstance(node, ast.Name | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            holder = node
-        elif isinstance(node, ast.Attribute) and node.attr in _CHANGE_IN_PLACE:
-            holder = node.value
-        elif isinstance(node, _Definition):
-            changes[node.name] += 1
-        while isinstance(holder, ast.Subscript):
-            holder = holder.value
-        if isinstance(holder, ast.Name):
-            changes[holder.id] += 1
-    return changes
+def _run(code: Python, interpreter: Interpreter) -> list[Value]:
+    """What it returns, on each path."""
+    module, function = _parsed(code.text), _entry(code)
+    around = [outer for outer in _functions_in(module) if _contains(outer, function)]
+    scope = _scope(code, interpreter.known, around)
+    parameters = function.args
+    if parameters.vararg or parameters.kwarg:
+        raise NotUnderstoodError("it takes inputs that its function does not name", MEND)
+    arguments: dict[str, Value] = {}
+    for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
+        name, kind = parameter.arg, _type_of(parameter.annotation, scope)
+        if name in code.inputs:
+            frame = interpreter.database.input(code.inputs[name], _first_use(function, name))
+            is_frame = kind is None or _FRAME_TYPE.fullmatch(kind)
+            other = Table(frame, f"an input of type {kind}") if frame else Outside(name)
+            arguments[name] = frame if frame and is_frame else other
+        else:
+            arguments[name] = interpreter.known.get(PARAMETER + name) or _resource(name, kind)
+            interpreter.known |= _ways_to_run_sql(name, kind, module, scope)
+    call = Call(function.name, [], arguments, function.lineno, interpreter)
+    returned = interpreter.run(Function(function, scope, {}), call)
+    assert isinstance(returned, list)
+    return returned
+
+
+def _resource(name: str, kind: str | None) -> Value:
+    if name.strip("_") == "context" or name == "dbt":
+        return Outside(name.strip("_"), is_library=True)
+    if kind is None:  # Dagster would take it for an input, so it is dbt's session
+        return UNKNOWN if name == "config" else Connection()
+    return Connection() if _CONNECTION_TYPE.fullmatch(kind) else Outside(name)
+
+
+def _ways_to_run_sql(
+    resource: str, kind: str | None, module: ast.Module, scope: Scope
+) -> dict[str, Value]:
+    """A resource's `query` and the like, if its class is in the module and has no subclass."""
+    classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+    if any(ast.unparse(base) == kind for node in classes for base in node.bases):
+        return {}
+    return {
+        f"{resource}.{method.name}": Function(method, scope, {}, (Outside(resource),))
+        for node in classes
+        if node.name == kind
+        for method in node.body
+        if isinstance(method, Definition) and method.name in RUNS_SQL
+    }
+
+
+def _type_of(node: ast.expr | None, scope: Mapping[str, Value]) -> str | None:
+    """The dotted name of an annotation's type, from its import."""
+    match node:
+        case None:
+            return None
+        case ast.Constant(value=str(text)):
+            return _type_of(ast.parse(text, mode="eval").body, scope)
+        case ast.BinOp(left=inner, right=ast.Constant(value=None)):
+            return _type_of(inner, scope)
+        case ast.Subscript(value=outer, slice=inner):
+            name = _type_of(outer, scope)
+            is_wrapped = name in ("typing.Optional", "dagster.ResourceParam")
+            return _type_of(inner, scope) if is_wrapped else name
+        case ast.Attribute(value=owner, attr=name):
+            return f"{_type_of(owner, scope)}.{name}"
+        case ast.Name(id=name) if isinstance(value := scope.get(name), Outside):
+            return value.name.removeprefix("builtins.")
+    return "unknown"
+
+
+def is_constant(module: str, name: str) -> bool:
+    """Whether the source of a module shows that its variable holds no data."""
+    with suppress(SyntaxError, ValueError, RecursionError, NotUnderstoodError):
+        series_in([_scope(Python(module, ""), {}).get(name, Outside(name))], 0)
+        return True
+    return False
 
 
 @lru_cache(maxsize=64)
@@ -136,54 +198,48 @@ def _parsed(text: str) -> ast.Module:
     return ast.parse(text)
 
 
-def _entry(code: Python) -> _Definition:
-    for node in ast.walk(_parsed(code.text)):
-        if isinstance(node, _Definition):
-            first = min(part.lineno for part in (node, *node.decorator_list))
-            if first <= code.entry <= node.lineno:
-                return node
+@lru_cache(maxsize=64)
+def _functions_in(module: ast.Module) -> list[Definition]:
+    """The outer ones first."""
+    return [node for node in ast.walk(module) if isinstance(node, Definition)]
+
+
+def _entry(code: Python) -> Definition:
+    for node in _functions_in(_parsed(code.text)):
+        if min(part.lineno for part in (node, *node.decorator_list)) <= code.entry <= node.lineno:
+            return node
     raise NotUnderstoodError("its function is not in its module's source", MEND)
 
 
-def _contains(outer: _Definition, inner: _Definition) -> bool:
+def _contains(outer: Definition, inner: Definition) -> bool:
     return outer.lineno < inner.lineno <= (outer.end_lineno or 0)
 
 
-def _first_use(function: _Definition, name: str) -> int:
+@lru_cache(maxsize=256)
+def _first_use(function: Definition, name: str) -> int:
     nodes = (node for statement in function.body for node in ast.walk(statement))
     lines = [node.lineno for node in nodes if isinstance(node, ast.Name) and node.id == name]
     return min(lines, default=function.lineno)
 
 
-def _last_line(function: _Definition) -> int:
+def _last_line(function: Definition) -> int:
     return function.body[-1].lineno
 
 
-def names_within(code: Python) -> list[str]:
-    """Every name by which its function, or what that draws on, could mean a column."""
-    module = _parsed(code.text)
-    texts, seen = [str(constant) for constant in code.constants.values()], set[str]()
-    texts += (
-        name for names in code.constants.values() if isinstance(names, list) for name in names
-    )
-    pending: list[ast.AST] = [_entry(code)]
-    while pending:
-        for node in ast.walk(pending.pop()):
-            if isinstance(node, ast.Name) and node.id not in seen:
-                seen.add(node.id)
-                pending += (s for s in module.body if node.id in _names_set_by(s))
-            elif isinstance(node, ast.Constant | ast.Attribute):
-                texts.append(node.attr if isinstance(node, ast.Attribute) else str(node.value))
-    quoted = (found for text in texts for found in re.findall(r'["`]([^"`\n]+)["`]', text))
-    words = (word for text in texts for word in re.findall(r"\w+", text))
-    return sorted({name.casefold() for name in (*texts, *quoted, *words) if 0 < len(name) < 256})
-
-
-def _names_set_by(statement: ast.stmt) -> list[str]:
-    if isinstance(statement, _Definition):
-        return [statement.name]
-    targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
-    return [target.id for target in targets if isinstance(target, ast.Name)]
+def names_within(code: Python, parents: Sequence[Parent], itself: Parent) -> list[str]:
+    """Every name by which its code could mean a column of a parent."""
+    interpreter = _interpreter(code, Database(code, parents, itself, _NO_INPUT))
+    _run(code, interpreter)
+    texts = {text.casefold() for text in interpreter.texts}
+    quoted = {found for text in texts for found in re.findall(r'["`]([^"`\n]+)["`]', text)}
+    names = {*texts, *quoted, *(word for text in texts for word in re.findall(r"\w+", text))}
+    names = {name for name in names if 0 < len(name) < 256}
+    pending, suffixes = set(names), ("_x", "_y", *names)
+    while pending:  # a merge adds one to each name that both sides have
+        pending = {name.removesuffix(suffix) for name in pending for suffix in suffixes} - names
+        names |= pending
+    listed = (name.casefold() for parent in parents for name in parent.columns or ())
+    return sorted(filter(None, {*names, *listed, *map(str.casefold, itself.columns or ())}))
 
 
 def reading_line(code: Python, parent: str, table: Sequence[str]) -> int | None:

@@ -1,141 +1,233 @@
-"""Calls to what is not the asset's own: pandas, a connection, the standard library."""
+"""The value of a call, by what is called: the asset's own function, a method, or a library."""
 
-import sys
-from collections.abc import Mapping
+import ast
+from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 
-from drift_watch.exposure.python import frames, joins
+from drift_watch.exposure.python import frames, groups, libraries, logs, series, storage, texts
+from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.expressions import Evaluator, is_key
+from drift_watch.exposure.python.known import PLAIN_METHODS
 from drift_watch.exposure.python.queries import Database
-from drift_watch.exposure.python.series import ROW_BY_ROW
 from drift_watch.exposure.python.values import (
-    UNKNOWN,
-    Call,
+    GAP,
+    Connection,
+    Deferred,
     Frame,
     Function,
+    Grouped,
+    Labels,
     Outside,
-    Text,
+    Rows,
+    Series,
+    Table,
     Value,
+    as_series,
     combined,
-    digested,
-    is_data,
+    deferring,
+    is_plain_text,
     lost,
-    names_in,
+    made_from,
     parts_of,
 )
 
-TRUSTED = {
-    *sys.stdlib_module_names,
-    "pandas",
-    "numpy",
-    "dagster",
-    "duckdb",
-    "sqlalchemy",
-    "context",
-}
-TRUSTED -= {"subprocess", "importlib", "pickle", "urllib", "sqlite3", "functools", "operator"}
-_RUNS_SQL = ("execute", "sql", "query", "exec_driver_sql", "read_sql", "read_sql_query", "read_gbq")
-_READS_TABLE = ("table", "read_sql_table", "ref", "source")
-_CONNECTS = (
-    "connect",
-    "get_connection",
-    "get_client",
-    "cursor",
-    "begin",
-    "commit",
-    "rollback",
-    "close",
-    "dispose",
-    "create_engine",
-    "unregister",
-    "config",
-)
-_HIDES_CODE = ("eval", "exec", "getattr", "setattr", "globals", "locals", "vars", "open")
-_RESHAPES = {"names", "header", "index_col", "filters", "converters"}
-_WRAPS = ("Output", "MaterializeResult", "text", "dedent", "cleandoc")
+_RESULTS = ("dagster.Output", "dagster.MaterializeResult")
+_STREAMS = ("sys.stdout", "sys.stderr")
 
 
-class Libraries:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._last_results: dict[str, Frame] = {}  # by connection
-        self._connections = 0
+class Caller(Evaluator):
+    def __init__(self, database: Database, known: dict[str, Value]) -> None:
+        super().__init__(database, known)
+        self._storage = storage.Storage(database)
 
-    def call(self, callee: Outside, call: Call, variables: Mapping[str, Value]) -> Value:
-        owner, _, name = callee.name.rpartition(".")
-        first, line = next(iter(call.values), None), call.line
-        if owner == "builtins" and name in _HIDES_CODE:
-            raise lost(f"{name}()", line)
-        if callee.is_trusted and name in _WRAPS:
-            return call.get(0, "value" if name[0].isupper() else "text")
-        if owner == "pandas" and (made := self._pandas(name, call)) is not None:
-            return made
-        if (read := self._database_call(owner, name, call, variables)) is not None:
-            return read
-        if callee.name == "builtins.len" and isinstance(first, Frame):
-            return frames.size_of(first)
-        if callee.name in ("builtins.list", "builtins.tuple") and isinstance(first, list):
-            return list(first)
-        if callee.name == "builtins.dict" and not call.arguments:
-            return dict(call.keywords)
-        parts = list(parts_of(call.values))
-        if any(isinstance(part, Frame) for part in parts):
-            raise lost(f"a frame that goes to {name}()", line)
-        if callee.is_trusted and any(isinstance(part, Function) for part in parts):
-            raise lost(f"a function that is passed to {name}()", line)
-        if is_data(*parts):
-            is_by_row = callee.is_trusted and owner in ("pandas", "numpy") and name in ROW_BY_ROW
-            return combined(parts, line) if is_by_row else digested(parts, "select", line)
-        results = [part for part in parts if isinstance(part, Outside) and part.is_result]
-        if callee.is_trusted and name not in _CONNECTS:
-            return results[0] if results else UNKNOWN
-        if name in _CONNECTS:
-            self._connections += 1
-            return Outside(f"connection {self._connections}", is_trusted=False)
-        return Outside(f"{name}()", is_trusted=False, is_result=True)
+    @abstractmethod
+    def run(self, function: Function, call: Call) -> Value: ...
 
-    def _pandas(self, name: str, call: Call) -> Value:
-        first = call.get(0, "left")
-        if name == "merge" and isinstance(first, Frame):
-            if is_data(call.get(2, "how")):
-                raise lost("how", call.line)
-            keywords = {key: value for key, value in call.keywords.items() if key != "left"}
-            return joins.merge(
-                first, replace(call, arguments=call.arguments[1:], keywords=keywords)
+    def apply(self, function: Value, line: int, /, *arguments: Value, **keywords: Value) -> Value:
+        name = function.name if isinstance(function, Outside) else "a function"
+        return self._invoke(function, Call(name, list(arguments), keywords, line, self))
+
+    def repeat(self, function: Function, line: int, given: Frame | Series) -> Value:
+        parameters = function.node.args
+        named = [p.arg for p in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs)]
+        if parameters.vararg or parameters.kwarg:
+            raise lost("passes on a function that takes any arguments", line)
+        # A parameter with a default may be given a value too, but its first is sure to be.
+        keywords: dict[str, Value] = {
+            name: combined([given, function.defaults[name]], line)
+            if name in function.defaults and isinstance(given, Series)
+            else function.defaults.get(name, given)
+            for name in named
+        }
+        with self.repeatedly(line):
+            return self.apply(function, line, **keywords | dict.fromkeys(named[:1], given))
+
+    def called(self, node: ast.Call) -> Value:
+        function, line = node.func, node.func.end_lineno or node.lineno
+        owner = self.value(function.value) if isinstance(function, ast.Attribute) else None
+        if isinstance(function, ast.Attribute) and not isinstance(owner, Outside):
+            call = self._call(node, f".{function.attr}", line)
+            if not isinstance(owner, Deferred):
+                return self._method(owner, function.attr, call)
+            work = partial(self._deferred_method, function.attr, call)
+            return deferring(work, owner, *call.values)
+        if isinstance(function, ast.Attribute):
+            callee = self.attribute(owner, function.attr, line)
+        else:
+            callee = self.value(function)
+        name = _dotted(function) or (callee.name if isinstance(callee, Outside) else "a function")
+        if logs.is_log(callee):
+            if any(k.arg == "file" and _dotted(k.value) not in _STREAMS for k in node.keywords):
+                raise lost("prints to a file", line)
+            self.pass_over([*node.args, *(keyword.value for keyword in node.keywords)])
+            return None
+        if isinstance(callee, Outside) and callee.name in _RESULTS:
+            self.pass_over([k.value for k in node.keywords if k.arg in logs.METADATA])
+            keywords = [k for k in node.keywords if k.arg not in logs.METADATA]
+            node = ast.copy_location(ast.Call(function, node.args, keywords), node)
+        return self._invoke(callee, self._call(node, name, line))
+
+    def pass_over(self, logged: list[ast.expr]) -> None:
+        for node in logged:
+            for part in logs.to_follow(node, self.variables):
+                self.value(part)
+
+    def _call(self, node: ast.Call, name: str, line: int) -> Call:
+        arguments, keywords = self.spread(node.args, is_of_call=True), dict[str, Value]()
+        for keyword in node.keywords:
+            value = self.value(keyword.value)
+            given = {keyword.arg: value} if keyword.arg else value
+            if not isinstance(given, dict) or not all(map(is_plain_text, given)):
+                raise lost("unpacks arguments that are not written in its code", node.lineno)
+            keywords |= given
+        self.texts.update(keywords)
+        return Call(name, arguments, keywords, line, self)
+
+    def _invoke(self, function: Value, call: Call) -> Value:
+        if isinstance(function, Function):
+            return self.run(function, call)
+        if not isinstance(function, Outside):
+            raise lost(f"calls {call.name}(), whose code is not read", call.line)
+        read = self._storage.function(function, call, self.variables, self.is_sure)
+        return self._may_raise(read, call.line) or libraries.call_of(function, call)
+
+    def _may_raise(self, value: Value, line: int) -> Value:
+        """A query or a conversion can fail on any of its values."""
+        if isinstance(value, Frame | Table):
+            frame = value if isinstance(value, Frame) else value.frame
+            self.touched.append(as_series(frame, line))
+        return value
+
+    def _deferred_method(self, name: str, call: Call, owner: Value, *values: Value) -> Value:
+        count = len(call.arguments)
+        keywords = dict(zip(call.keywords, values[count:], strict=True))
+        call = replace(call, arguments=list(values[:count]), keywords=keywords)
+        return self._method(owner, name, call)
+
+    def _method(self, owner: Value, name: str, call: Call) -> Value:
+        line = call.line
+        if isinstance(owner, Frame | Series) and name in storage.WRITES:
+            return self._storage.write(owner, name, call)
+        if isinstance(owner, Frame):
+            return self._frame_method(owner, name, call)
+        if "inplace" in call.keywords:
+            raise lost(f"changes a column in place with {call.name}()", line)
+        if isinstance(owner, Grouped):
+            return groups.method(owner, name, call)
+        if isinstance(owner, Series):
+            return series.method(owner, name, call)
+        if isinstance(owner, Table):
+            return storage.fetched(owner, name, call)
+        if isinstance(owner, Connection):
+            result = self._storage.method(owner, name, call, self.variables, self.is_sure)
+            return self._may_raise(result, line)
+        if isinstance(owner, str):
+            return texts.method(owner, name, call)
+        if isinstance(owner, list) and name in ("append", "extend"):
+            [given] = call.values
+            self.extend(owner, given if name == "extend" else [given])
+            return None
+        if isinstance(owner, dict) and GAP not in owner:
+            if name == "get" and is_key(key := call.values[0]):
+                return owner.get(key, next(iter(call.values[1:]), None))
+            if name in ("keys", "values", "items"):
+                return [list(x) if name == "items" else x for x in getattr(owner, name)()]
+        if name not in PLAIN_METHODS:
+            may_read = name.startswith(("read", "open", "load"))
+            raise lost(
+                f"calls {call.name}(), which is not understood", line, may_read_any_table=may_read
             )
-        if name == "concat":
-            return joins.concat(call)
-        if name == "DataFrame":
-            return joins.constructed(call)
-        if name == "Grouper" and "key" in call.keywords:
-            return call.keywords["key"]
-        if name == "NamedAgg":
-            return [call.get(0, "column"), call.get(1, "aggfunc")]
-        if name.startswith("read_") and name not in (*_RUNS_SQL, *_READS_TABLE):
-            if not isinstance(first, str) or call.keywords.keys() & _RESHAPES:
-                raise lost(f"what {name}() reads", call.line)
-            return self._database.file(first, call.line)
+        given = combined([owner], line)  # which refuses anything from outside
+        return made_from([owner, call.results(call.values, given)], line)
+
+    def extend(self, items: list[Value], more: Value) -> None:
+        self.note_change()
+        self.hold(more)
+        items += more if isinstance(more, list) else [more, GAP]
+        items += [] if self.is_sure else [GAP]
+
+    def hold(self, value: Value) -> None:
+        """Note that it is kept, so that it may show a later change to its frame's cells."""
+        for part in parts_of([value]):
+            if isinstance(part, Frame | Series) and part.base:
+                part.base.is_viewed = True
+
+    def change(self, frame: Frame, after: Frame, *, is_sure: bool = True) -> None:
+        self.note_change()
+        frame.become(after, self.is_sure and is_sure)
+
+    def _frame_method(self, frame: Frame, name: str, call: Call) -> Value:
+        line, is_in_place = call.line, name != "pipe" and call.flag("inplace", False)
+        if name != "pipe":
+            call = replace(
+                call, keywords={k: v for k, v in call.keywords.items() if k != "inplace"}
+            )
+        if name in ("query", "eval"):
+            result = self._evaluated(frame, name, call.named("expr * engine"))
+        else:
+            result = frames.method(frame, name, call)
+        if name in frames.CELL_BY_CELL:
+            self._may_raise(result, line)
+        if isinstance(result, Frame):
+            self.touched.append(Series(result.rows.alignment, Rows()))
+        if not is_in_place:
+            return result
+        if not isinstance(result, Frame) or (name in frames.CELL_BY_CELL and frame.shares_cells):
+            raise call.refusal("inplace=True")
+        self.change(frame, result)
         return None
 
-    def _database_call(
-        self, owner: str, name: str, call: Call, variables: Mapping[str, Value]
-    ) -> Value:
-        database, line = self._database, call.line
-        first = next(iter(call.values), None)
-        if name in _RUNS_SQL or name in _READS_TABLE:
-            if not isinstance(first, str) or "index_col" in call.keywords:
-                raise lost(f"what {name}() reads", line)
-            if name in _READS_TABLE or (name == "read_sql" and " " not in first.strip()):
-                parts = call.arguments[: 2 if name == "source" else 1]
-                return database.table(".".join(names_in(parts, line)), line)
-            given = [part for part in parts_of(call.values[1:]) if is_data(part)]
-            holes = digested([first, *given], "filter", line).flow
-            sql = Text.of(first, first.spans if isinstance(first, Text) else (), holes)
-            self._last_results[owner] = database.run(sql, line, variables)
-            return self._last_results[owner]
-        frame = call.get(1, "df")
-        if name == "register" and isinstance(frame, Frame):
-            database.made[names_in(first, line)[0].casefold()] = frame
-            return UNKNOWN
-        if name in (*frames.FETCHES_FRAME, *frames.FETCHES_VALUES) and owner in self._last_results:
-            return frames.method(self._last_results[owner], name, call)
-        return None
+    def _evaluated(self, frame: Frame, name: str, call: Call) -> Value:
+        """`frame.query` or `frame.eval`"""
+        text, line = call.get("expr"), call.line
+        if name == "query":
+            return frames.where(frame, self._of_text(frame, text, line), line)
+        frame = frame.but()
+        for column, part in texts.assignments(text, line):
+            value = self._of_text(frame, part, line)
+            if column is None:
+                return value
+            frame = frames.with_value(frame, column, value, line)
+        return frame
+
+    def _of_text(self, frame: Frame, text: Value, line: int) -> Series:
+        node, columns = texts.parsed_query(text, line)
+        values: dict[str, Value] = {}
+        for variable, name in columns.items():
+            if name == "index" or name.startswith("ilevel_"):
+                labels = Labels.of(frame.rows, line).flow
+                values[variable] = Series(labels | frame.columns.get(name, labels), frame.rows)
+            else:
+                values[variable] = frame.column(name, node.lineno)
+        outer, self.variables = self.variables, self.variables.new_child(values)
+        value = self.value(node)
+        self.variables = outer
+        return combined([value, text], line)
+
+
+def _dotted(node: ast.expr) -> str:
+    """Its name as written, or "" if it is more than a name."""
+    if isinstance(node, ast.Attribute):
+        return f"{owner}.{node.attr}" if (owner := _dotted(node.value)) else ""
+    return node.id if isinstance(node, ast.Name) else ""

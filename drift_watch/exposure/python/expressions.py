@@ -1,97 +1,141 @@
-"""The value of an expression."""
+"""The value of an expression. Syntax that is not here makes the asset assumed."""
 
 import ast
-import builtins
-import re
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 from drift_watch.exposure.logic import Flow
-from drift_watch.exposure.python import frames, groups, series, texts
-from drift_watch.exposure.python.calls import Libraries
+from drift_watch.exposure.python import frames, groups, series, storage, texts
+from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.known import PLAIN_METHODS
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.values import (
+    GAP,
     UNKNOWN,
-    Call,
+    Connection,
     Frame,
     Function,
     Grouped,
     Outside,
+    Plain,
     Series,
+    Table,
     Text,
     Value,
     combined,
+    deferring,
     digested,
     either,
     is_data,
+    is_plain_text,
     lost,
-    parts_of,
+    made_from,
+    series_in,
 )
 from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, used
 
 _MOST_STEPS = 50_000
-_WRITES = ("to_sql", "to_csv", "to_parquet", "to_json", "to_pickle", "to_excel", "to_feather")
-_LOGS = re.compile(
-    r"^print$|(log|logger|logging)\.(debug|info|warn|warning|error|exception|critical)$"
-    r"|\.add_(output|asset)_metadata$",
-    re.IGNORECASE,
-)
-_SETTINGS = {"how", "ascending", "sort", "keep", "dropna", "observed", "level", "na_position"}
-_NOT_DATA = ("metadata", "tags", "data_version", "check_results")
+_Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
+_SYNTAX = {
+    ast.NamedExpr: "`:=`",
+    ast.YieldFrom: "`yield from`",
+    ast.Yield: "`yield` in a helper",
+    ast.GeneratorExp: "a generator that it keeps for later",
+    ast.Starred: "`*`",
+}
 
 
 class Evaluator(ABC):
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, known: dict[str, Value]) -> None:
+        """`known` has the values of some things outside the asset, by their dotted names."""
         self.database = database
+        self.known = known
         self.variables: ChainMap[str, Value] = ChainMap()
         self.conditions: Flow = NOTHING  # data that decides which code runs
         self.results: list[Value] = []
         self.touched: list[Series] = []  # since the `try` at hand began
+        self.texts: set[str] = set()  # any of which may name a column
         self.is_sure = True  # whether the code at hand runs on every path
-        self._libraries = Libraries(database)
+        self.depth = 0  # of calls
+        self._changes = 0
         self._steps = 0
-        self._line = 0  # of the latest call
 
     @abstractmethod
-    def run(self, function: Function, call: Call) -> Value: ...
+    def called(self, node: ast.Call) -> Value: ...
+
+    @abstractmethod
+    def apply(
+        self, function: Value, line: int, /, *arguments: Value, **keywords: Value
+    ) -> Value: ...
+
+    @abstractmethod
+    def repeat(self, function: Function, line: int, given: Frame | Series) -> Value: ...
 
     @abstractmethod
     def bind(self, target: ast.expr, value: Value) -> None: ...
 
+    @property
+    def effects(self) -> int:
+        """How many times it has changed something in place, run SQL or given a result."""
+        given = len(self.results) + len(self.database.written)
+        return self._changes + self.database.statements + given
+
+    def note_change(self) -> None:
+        self._changes += 1
+
+    def decide_by(self, test: Value, line: int) -> None:
+        if series_in([test], line):
+            self.conditions |= used(digested([test], "filter", 0).flow, "filter", 0)
+
+    @contextmanager
+    def repeatedly(self, line: int) -> Iterator[None]:
+        """For code that is followed once, but runs any number of times."""
+        before = self.effects
+        yield
+        if self.effects != before:
+            raise lost("changes something or runs SQL for each of many values", line)
+
     def value(self, node: ast.expr | None) -> Value:
-        value = self._value(node)
-        if isinstance(value, Series):
-            self.touched.append(value)
-        return value
-
-    def _unsure(self, nodes: Sequence[ast.expr]) -> list[Value]:
-        """The values of expressions that may not be worked out at all."""
-        was_sure, self.is_sure = self.is_sure, False
-        values = [self.value(node) for node in nodes]
-        self.is_sure = was_sure
-        return values
-
-    def _value(self, node: ast.expr | None) -> Value:
         self._steps += 1
         if self._steps > _MOST_STEPS:
             raise NotUnderstoodError("its Python takes too many steps to follow")
         if node is None:
             return None
-        line = node.lineno
+        value = self._value(node, node.lineno)
+        if isinstance(value, Plain) and is_data(value):
+            value = digested([value], "select", node.lineno)
+        if isinstance(value, Series):
+            self.touched.append(value)
+        held = [*value, *value.values()] if isinstance(value, dict) else value
+        self.texts.update(
+            v for v in (held if isinstance(held, list) else [held]) if isinstance(v, str)
+        )
+        return value
+
+    def _unsure(self, nodes: Sequence[ast.expr], tests: int) -> list[Value]:
+        """The values of expressions that may not be worked out, as the first few decide."""
+        was_sure, self.is_sure, before = self.is_sure, False, self.effects
+        values = [self.value(node) for node in nodes]
+        self.is_sure = was_sure
+        if self.effects != before:
+            self.decide_by(values[:tests], nodes[0].lineno)
+        return values
+
+    def _value(self, node: ast.expr, line: int) -> Value:
         match node:
             case ast.Constant(value=str(text)):
                 return Text.of(text, [(line, node.end_lineno or line)])
             case ast.Constant(value=constant):
-                return constant
+                return UNKNOWN if constant is ... else constant
             case ast.Name(id=name):
-                if name in self.variables:
-                    return self.variables[name]
-                is_builtin = hasattr(builtins, name)
-                return Outside(f"builtins.{name}" if is_builtin else name, is_trusted=is_builtin)
-            case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-                return self._spread(items)
+                return self.variables.get(name, Outside(name))
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                return self.spread(items)
+            case ast.Set(elts=items):
+                return _unordered(self.spread(items))
             case ast.Dict():
                 return self._dict(node)
             case ast.Slice():
@@ -99,262 +143,204 @@ class Evaluator(ABC):
             case ast.JoinedStr():
                 return texts.joined([self.value(part) for part in node.values], line)
             case ast.FormattedValue():
-                value = self.value(node.value)
-                return value if node.conversion == -1 and not node.format_spec else [value]
+                value, form = self.value(node.value), self.value(node.format_spec)
+                return value if node.conversion == -1 and form is None else [value, form]
             case ast.Lambda():
-                return Function(node, self.variables)
+                return self.function(node)
             case ast.Attribute():
-                return self._attribute(self.value(node.value), node.attr, node.end_lineno or line)
+                work = partial(self.attribute, name=node.attr, line=node.end_lineno or line)
+                return deferring(work, self.value(node.value))
             case ast.Subscript():
                 return self._item(node)
             case ast.Call():
-                return self._call(node)
+                return self.called(node)
             case ast.BinOp():
-                return self.operated(node.op, self.value(node.left), self.value(node.right), line)
+                work = partial(operated, node.op, line=line)
+                return deferring(work, self.value(node.left), self.value(node.right))
             case ast.Compare():
-                return self._compared(node)
+                sides = self._unsure([node.left, *node.comparators], len(node.ops))
+                return deferring(partial(_compared, node), *sides)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
+                return -number
             case ast.UnaryOp(operand=operand):
-                return self._of([self.value(operand)], line)
+                return deferring(lambda value: made_from([value], line), self.value(operand))
             case ast.BoolOp(values=operands):
-                return self._of(self._unsure(operands), line)
+                return made_from(self._unsure(operands, -1), line)
             case ast.IfExp():
                 return self._either(node)
-            case ast.ListComp() | ast.GeneratorExp() | ast.SetComp() | ast.DictComp():
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 return self._comprehension(node)
-            case ast.Yield(value=given):
+            case ast.Yield(value=given) if self.depth == 1:
                 self.results.append(self.value(given))
                 return None
             case ast.Await(value=given):
                 return self.value(given)
-        raise lost(f"`{ast.unparse(node)[:40]}`", line)
+        raise lost(f"uses {_SYNTAX.get(type(node), 'syntax')}, which is not understood", line)
 
-    def decide_by(self, test: Value, line: int) -> None:
-        if is_data(test):
-            self.conditions |= used(digested([test], "filter", 0).flow, "filter", 0)
-        elif any(isinstance(part, Outside) and part.is_result for part in parts_of([test])):
-            raise lost("a condition", line)
+    def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Function:
+        positional = [*node.args.posonlyargs, *node.args.args]
+        defaults = [
+            *zip(reversed(positional), reversed(node.args.defaults), strict=False),
+            *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True),
+        ]
+        values = {parameter.arg: self.value(given) for parameter, given in defaults if given}
+        return Function(node, self.variables, values)
 
-    def operated(self, operator: ast.operator, left: Value, right: Value, line: int) -> Value:
-        if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
-            return [*left, *right]
-        is_text = isinstance(left, str) or isinstance(right, str)
-        is_column = isinstance(left, Series) or isinstance(right, Series)
-        if isinstance(operator, ast.Mod) and isinstance(left, str):
-            return texts.interpolated(left, right, line)
-        if isinstance(operator, ast.Add) and is_text and not is_column:
-            return texts.joined([left, right], line)
-        return self._of([left, right], line)
-
-    def _of(self, values: list[Value], line: int) -> Value:
-        if is_data(*values):
-            return combined(values, line)
-        outside = (part for part in parts_of(values) if isinstance(part, Outside))
-        return next((part for part in outside if part.is_result), UNKNOWN)
-
-    def _spread(self, nodes: list[ast.expr]) -> list[Value]:
+    def spread(self, nodes: list[ast.expr], *, is_of_call: bool = False) -> list[Value]:
         values: list[Value] = []
         for node in nodes:
-            value = self.value(node.value if isinstance(node, ast.Starred) else node)
-            if isinstance(node, ast.Starred) and not isinstance(value, list):
-                raise lost("what is unpacked", node.lineno)
-            values += (
-                value if isinstance(node, ast.Starred) and isinstance(value, list) else [value]
-            )
+            if isinstance(node, ast.GeneratorExp) and is_of_call:
+                values.append(self._comprehension(node))
+            elif not isinstance(node, ast.Starred):
+                values.append(self.value(node))
+            elif isinstance(items := self.value(node.value), list) and not (
+                is_of_call and GAP in items
+            ):
+                values += items
+            else:
+                raise lost("unpacks values that are not written in its code", node.lineno)
         return values
 
     def _dict(self, node: ast.Dict) -> Value:
         pairs: list[tuple[Value, Value]] = []
         for key, given in zip(node.keys, node.values, strict=True):
-            value = self.value(given)
-            is_spread = key is None and isinstance(value, dict)
-            name = self.value(key) if key else UNKNOWN
-            pairs += value.items() if is_spread and isinstance(value, dict) else [(name, value)]
-        if all(isinstance(key, str | int | float | None) for key, _ in pairs):
-            return dict(pairs)
-        return self._of([list(pair) for pair in pairs], node.lineno)
-
-    def _compared(self, node: ast.Compare) -> Value:
-        left, *others = (self.value(side) for side in (node.left, *node.comparators))
-        if isinstance(left, Series) and len(others) == 1:
-            texts = others[0] if isinstance(others[0], list) else others
-            is_equality = isinstance(node.ops[0], ast.Eq | ast.NotEq)
-            is_choice = isinstance(node.ops[0], ast.In | ast.NotIn) and texts is others[0]
-            if ((is_equality and texts is others) or is_choice) and all(
-                map(series.is_plain_text, texts)
-            ):
-                return series.through(left, lambda value: value in texts)
-        if isinstance(node.ops[0], ast.Is | ast.IsNot) and isinstance(left, Frame):
-            return UNKNOWN
-        return self._of([left, *others], node.lineno)
+            name, value = self.value(key) if key else UNKNOWN, self.value(given)
+            pairs += value.items() if key is None and isinstance(value, dict) else [(name, value)]
+        return _mapping(pairs, node.lineno)
 
     def _either(self, node: ast.IfExp) -> Value:
-        test, one, other = self._unsure([node.test, node.body, node.orelse])
+        test, one, other = self._unsure([node.test, node.body, node.orelse], 1)
         result = either(one, other, node.lineno)
-        if is_data(test) and not isinstance(result, Frame):
+        if is_data(test) and not isinstance(result, Frame | Table):
             return combined([test, result], node.lineno)
         self.decide_by(test, node.lineno)
         return result
 
-    def _comprehension(
-        self, node: ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
-    ) -> Value:
-        first, *nested = node.generators
+    def _comprehension(self, node: _Comprehension) -> Value:
+        (first, *nested), line = node.generators, node.lineno
         if nested:
-            raise lost("a nested comprehension", node.lineno)
+            raise lost("has a comprehension with several loops", line)
         parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         items, outer = self.value(first.iter), self.variables
-        found = []
-        for item in items if isinstance(items, list) else [self._of([items], node.lineno)]:
-            self.variables = outer.new_child()
-            self.bind(first.target, item)
-            found.append(self._unsure([*parts, *first.ifs]))
-        self.variables = outer
-        if isinstance(items, list) and len(parts) == 1 and not first.ifs:
-            return [value for [value] in found]
-        everything = [items, found]
-        is_of_data = is_data(everything)
-        return digested(everything, "select", 0) if is_of_data else self._of(everything, 0)
+        self.variables = outer.new_child()  # one scope for all its turns, as a lambda in it shows
 
-    def _attribute(self, owner: Value, name: str, line: int) -> Value:
+        def turn(item: Value) -> list[Value]:
+            self.bind(first.target, item)
+            return self._unsure([*first.ifs, *parts], len(first.ifs))
+
+        is_listed = isinstance(items, list) and GAP not in items
+        if isinstance(items, list) and is_listed and not isinstance(node, ast.GeneratorExp):
+            found = [turn(item) for item in list(items)]
+        else:
+            with self.repeatedly(line):
+                each = (
+                    items if isinstance(items, list) and is_listed else [made_from([items], line)]
+                )
+                found = [turn(item) for item in each]
+        self.variables = outer
+        if not is_listed or first.ifs:
+            return Plain((items, found))
+        if isinstance(node, ast.DictComp):
+            return _mapping([(key, value) for key, value in found], line)
+        values = [value for [value] in found]
+        return _unordered(values) if isinstance(node, ast.SetComp) else values
+
+    def attribute(self, owner: Value, name: str, line: int) -> Value:
         if isinstance(owner, Frame):
+            self.texts.add(name)
             return frames.attribute(owner, name, line)
         if isinstance(owner, Grouped):
-            return groups.chosen(owner, name, line)
+            self.texts.add(name)
+            return groups.attribute(owner, name, line)
         if isinstance(owner, Series):
-            if name in ("str", "dt", "loc") or name in series.PARTS_OF_TIME:
-                return owner if name in ("str", "loc") else combined([owner], line)
-            return digested([owner], "select", line)
+            return series.attribute(owner, name, line)
+        if isinstance(owner, Table | Connection):
+            return storage.attribute(owner, name, line)
         if isinstance(owner, Outside):
-            is_trusted = owner.is_trusted and name != "resources"
-            return replace(owner, name=f"{owner.name}.{name}", is_trusted=is_trusted)
-        return self._of([owner], line)
+            dotted = f"{owner.name}.{name}"
+            return self.known.get(dotted, Outside(dotted, owner.is_library))
+        if name.startswith("_") or (isinstance(owner, list | dict) and name not in PLAIN_METHODS):
+            raise lost(f"uses .{name}, which is not understood", line)
+        return made_from([owner], line)
 
     def _item(self, node: ast.Subscript) -> Value:
-        line = node.slice.lineno
-        if isinstance(node.value, ast.Attribute) and node.value.attr in ("loc", "iloc"):
-            owner = self.value(node.value.value)
+        line, holder = node.slice.lineno, node.value
+        indexer = holder.attr if isinstance(holder, ast.Attribute) else ""
+        if isinstance(holder, ast.Attribute) and indexer in ("loc", "iloc"):
+            owner = self.value(holder.value)
             if isinstance(owner, Frame):
                 rows, columns = self.place(owner, node)
-                if node.value.attr == "loc":
+                if indexer == "loc":
                     return frames.located(owner, rows, columns, line)
                 if columns != frames.EVERY_ROW or not isinstance(rows, slice):
-                    raise lost(".iloc", line)
-                return frames.item(owner, rows, line)
+                    raise lost("uses .iloc for more than a range of rows", line)
+                return frames.by_position(owner, [rows], line)
+            owner = self.attribute(owner, indexer, line)
         else:
-            owner = self.value(node.value)
+            owner = self.value(holder)
         key = self.value(node.slice)
         if isinstance(owner, Frame):
-            return frames.item(
-                owner, self.apply(key, owner) if isinstance(key, Function) else key, line
-            )
+            return frames.item(owner, frames.given_to(owner, key, self._at(line)), line)
         if isinstance(owner, Grouped):
             return groups.chosen(owner, key, line)
         if isinstance(owner, Series):
-            return series.filtered(
-                owner, [key.start, key.stop] if isinstance(key, slice) else key, line
-            )
-        if isinstance(owner, dict) and isinstance(key, str | int) and key in owner:
+            key = self.apply(key, line, owner) if isinstance(key, Function) else key
+            return series.filtered(owner, key, line, indexer=indexer)
+        if isinstance(owner, dict) and is_key(key) and key in owner:
             return owner[key]
-        if isinstance(owner, list) and isinstance(key, int) and key < len(owner):
-            return owner[key]
-        return self._of([owner, key], line)
+        is_listed = isinstance(owner, list) and GAP not in owner
+        if isinstance(owner, list) and is_listed and isinstance(key, int):
+            return owner[key] if -len(owner) <= key < len(owner) else UNKNOWN
+        return made_from([owner, key], line)
 
     def place(self, frame: Frame, node: ast.Subscript) -> tuple[Value, Value]:
         """The rows and columns of `frame.loc[...]`."""
         keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         rows, columns, *_ = [*map(self.value, keys), frames.EVERY_ROW, frames.EVERY_ROW]
-        return self.apply(rows, frame) if isinstance(rows, Function) else rows, columns
+        return frames.given_to(frame, rows, self._at(node.lineno)), columns
 
-    def apply(self, function: Value, *arguments: Value, **keywords: Value) -> Value:
-        line = function.node.lineno if isinstance(function, Function) else self._line
-        return self._invoke(function, Call(list(arguments), keywords, line, self.apply))
-
-    def _invoke(self, function: Value, call: Call) -> Value:
-        if isinstance(function, Function):
-            return self.run(function, call)
-        if isinstance(function, Outside):
-            return self._libraries.call(function, call, self.variables)
-        raise lost("a call", call.line)
-
-    def _call(self, node: ast.Call) -> Value:
-        callee = node.func
-        if isinstance(callee, ast.Name | ast.Attribute) and _LOGS.search(_dotted(callee)):
-            return None
-        owner = self.value(callee.value) if isinstance(callee, ast.Attribute) else None
-        line = callee.end_lineno or node.lineno
-        call = Call(self._spread(node.args), self._keywords(node), line, self.apply)
-        self._line = line
-        if not isinstance(callee, ast.Attribute) or isinstance(owner, Outside):
-            named = (
-                self._attribute(owner, callee.attr, line)
-                if isinstance(callee, ast.Attribute)
-                else self.value(callee)
-            )
-            return self._invoke(named, call)
-        result = self._method(owner, callee.attr, call)
-        if call.flag("inplace", False):
-            if not (isinstance(owner, Frame) and isinstance(result, Frame)):
-                raise lost("a change in place", line)
-            owner.become(result, self.is_sure)
-            return None
-        return result
-
-    def _keywords(self, node: ast.Call) -> dict[str, Value]:
-        keywords: dict[str, Value] = {}
-        is_dagsters = _dotted(node.func).endswith(("Output", "MaterializeResult"))
-        for keyword in node.keywords:
-            if is_dagsters and keyword.arg in _NOT_DATA:
-                continue
-            value = self.value(keyword.value)
-            given = {keyword.arg: value} if keyword.arg else value
-            if not isinstance(given, dict) or not all(map(series.is_plain_text, given)):
-                raise lost("what is unpacked", node.lineno)
-            keywords |= given
-        return keywords
-
-    def _method(self, owner: Value, name: str, call: Call) -> Value:
-        if isinstance(owner, Frame | Series) and name in _WRITES:
-            self.results.append(owner.but() if isinstance(owner, Frame) else owner)
-            if isinstance(owner, Frame) and isinstance(table := call.get(0, "name"), str):
-                self.database.write(table, owner)
-            return None
-        if isinstance(owner, Frame):
-            result = (
-                self._query(owner, call) if name == "query" else frames.method(owner, name, call)
-            )
-            for setting in _SETTINGS.intersection(call.keywords):
-                self.decide_by(call.keywords[setting], call.line)
-            if name == "merge":
-                self.decide_by(call.arguments[1:2], call.line)
-            return result
-        if isinstance(owner, Grouped):
-            return groups.method(owner, name, call)
-        if isinstance(owner, Series):
-            return series.method(owner, name, call)
-        if isinstance(owner, str):
-            return texts.method(owner, name, call)
-        if isinstance(owner, list) and name in ("append", "extend"):
-            [given] = call.values
-            owner += given if name == "extend" and isinstance(given, list) else [given]
-            owner += [] if self.is_sure or is_data(owner) else [UNKNOWN]
-            return None
-        if isinstance(owner, list | dict) and name not in ("get", "keys", "values", "items"):
-            raise lost(f".{name}()", call.line)
-        return self._of([owner, *call.values], call.line)
-
-    def _query(self, frame: Frame, call: Call) -> Frame:
-        call.only("expr", "engine")
-        condition, columns = texts.parsed_query(call.get(0, "expr"), call.line)
-        outer = self.variables
-        self.variables = outer.new_child(
-            {variable: frame.column(name, condition.lineno) for variable, name in columns.items()}
-        )
-        mask = self.value(condition)
-        self.variables = outer
-        return frames.where(frame, combined([mask, call.get(0, "expr")], call.line), call.line)
+    def _at(self, line: int) -> Call:
+        return Call("", [], {}, line, self)
 
 
-def _dotted(node: ast.expr) -> str:
-    if isinstance(node, ast.Attribute):
-        return f"{_dotted(node.value)}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else "?"
+def is_key(value: Value) -> bool:
+    return is_plain_text(value) or isinstance(value, int | float | None)
+
+
+def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:
+    if all(is_key(key) or key is GAP for key, _ in pairs):
+        return dict(pairs)
+    return made_from([list(pair) for pair in pairs], line)
+
+
+def _unordered(values: list[Value]) -> Value:
+    """A set of texts is as good as a list of them, as in `isin`."""
+    return sorted(set(values), key=str) if all(map(is_plain_text, values)) else Plain((values,))
+
+
+def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Value:
+    if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
+        return [*left, *right]
+    is_text = isinstance(left, str) or isinstance(right, str)
+    is_column = isinstance(left, Series) or isinstance(right, Series)
+    if isinstance(operator, ast.Mod) and isinstance(left, str):
+        return texts.interpolated(left, right, line)
+    if isinstance(operator, ast.Add) and is_text and not is_column:
+        return texts.joined([left, right], line)
+    return made_from([left, right], line)
+
+
+def _compared(node: ast.Compare, left: Value, *others: Value) -> Value:
+    operator, right = node.ops[0], others[0]
+    if isinstance(left, Series) and len(others) == 1:
+        is_choice = isinstance(operator, ast.In | ast.NotIn) and isinstance(right, list)
+        choices = right if is_choice and isinstance(right, list) else [right]
+        is_equality = is_choice or isinstance(operator, ast.Eq | ast.NotEq)
+        if is_equality and all(map(is_plain_text, choices)):
+            return series.through(left, lambda value: value in choices)
+    is_identity = isinstance(operator, ast.Is | ast.IsNot) and len(others) == 1
+    if is_identity and right is None and isinstance(left, Frame | Table | Connection):
+        return UNKNOWN
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, Series):
+        others = (*others, series.attribute(right, "index", node.lineno))  # which `in` looks at
+    return made_from([left, *others], node.lineno)

@@ -1,92 +1,109 @@
-"""What pandas does with a frame. A method that is not here makes the asset assumed."""
+"""What pandas does with a frame. A method or an argument that is not here makes it assumed."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
-from drift_watch.exposure.logic import Flow, Use
+from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python import groups, joins
+from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.known import words
 from drift_watch.exposure.python.series import AGGREGATES
 from drift_watch.exposure.python.values import (
     UNKNOWN,
-    Call,
+    Deferred,
     Frame,
     Function,
+    Labels,
     Rows,
     Series,
     Value,
+    any_rows,
     as_series,
     combined,
     digested,
     is_data,
+    is_plain_text,
     line_of,
     lost,
     names_in,
+    series_in,
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used
 
 EVERY_ROW = slice(None)
-FETCHES_FRAME = (
-    "df",
-    "fetchdf",
-    "fetch_df",
-    "to_df",
-    "to_pandas",
-    "to_dataframe",
-    "result",
-    "fetch_pandas_all",
-    "toPandas",
-)
-FETCHES_VALUES = ("fetchall", "fetchone", "fetchmany", "scalar")
-_CELL_BY_CELL = (
-    "astype",
-    "round",
-    "fillna",
-    "replace",
-    "abs",
-    "clip",
-    "isna",
-    "notna",
-    "isnull",
-    "notnull",
-    "convert_dtypes",
-    "infer_objects",
-)
-_DIGESTS = ("to_dict", "to_numpy", "to_markdown", "to_string", "to_html", "value_counts")
+CELL_BY_CELL = {
+    "astype": "dtype * errors",
+    "round": "decimals",
+    "fillna": "value",
+    "replace": "to_replace value * regex",
+    "clip": "lower upper",
+    **dict.fromkeys(words("abs isna notna isnull notnull convert_dtypes infer_objects"), ""),
+}
+_DIGESTS = {
+    "to_dict": "orient * index",
+    "to_numpy": "dtype",
+    "value_counts": "subset * normalize sort ascending dropna",
+    **dict.fromkeys(words("to_markdown to_string to_html"), "* index"),
+}
 
 
 def method(frame: Frame, name: str, call: Call) -> Value:
-    if (name == "copy" and call.flag("deep", True, 0)) or name in FETCHES_FRAME:
-        return frame.but()
-    if name in _CELL_BY_CELL and not call.keywords.keys() & {"method", "limit"}:
-        given = digested(call.values, "select", call.line).flow
-        result = frame.but({c: mixed(flow) | given for c, flow in frame.columns.items()})
-        result.rest = None if frame.rest is None else mixed(frame.rest) | given
+    line = call.line
+    if name in CELL_BY_CELL:
+        given = combined(call.named(CELL_BY_CELL[name]).values, line)
+        flow = given.aligned_to(frame.rows) if is_data(call.values) else NOTHING
+        result = frame.but({c: mixed(own) | flow for c, own in frame.columns.items()})
+        result.rest = None if frame.rest is None else mixed(frame.rest) | flow
         return result
-    if name in AGGREGATES and call.is_by_columns:
-        return combined([as_series(frame, call.line), *call.values], call.line)
-    if name in (*AGGREGATES, *_DIGESTS, *FETCHES_VALUES):
-        return digested([as_series(frame, call.line), *call.values], "aggregate", call.line)
+    if name in AGGREGATES or name in _DIGESTS:
+        call = call.named(_DIGESTS.get(name, "q * axis skipna numeric_only min_count dropna ddof"))
+        values = [as_series(frame, line), *call.values]
+        return combined(values, line) if call.is_by_columns else digested(values, "aggregate", line)
+    if name == "pipe":
+        function, *others = call.arguments
+        return call.reader.apply(function, line, frame, *others, **call.keywords)
+    if name == "assign" and not call.arguments:
+        return _assign(frame, call)
     if name not in _METHODS:
-        raise lost(f".{name}()", call.line)
-    return _METHODS[name](frame, call)
+        raise call.refusal()
+    work, signature = _METHODS[name]
+    return work(frame, call.named(signature))
 
 
 def attribute(frame: Frame, name: str, line: int) -> Value:
-    if name in ("columns", "dtypes", "ndim"):
+    if name in ("columns", "ndim"):
         return UNKNOWN
     if name in ("shape", "empty", "size"):
-        return size_of(frame)
+        return size_of(frame.rows)
     if name == "index":
-        return Series(frame.rows.alignment, frame.rows)
-    if name == "values":
-        return digested([as_series(frame, line)], "select", line)
-    if name in ("T", "loc", "iloc", "at", "iat", "axes", "attrs", "style", "plot"):
-        raise lost(f".{name}", line)
+        return Labels.of(frame.rows, line)
+    if name in ("values", "dtypes"):
+        return replace(digested([as_series(frame, line)], "select", line), base=frame.base or frame)
+    if name == "name" and frame.is_row:
+        return Labels.of(frame.rows, line)
+    if name in _attributes():
+        raise lost(f"uses .{name}, which is not understood", line)
     return frame.column(name, line)
 
 
-def size_of(frame: Frame) -> Series:
-    return Series(frame.rows.flow, Rows())
+@cache
+def _attributes() -> set[str]:
+    """The names that are not columns'. A row is read as its frame is, so a row's count too."""
+    import pandas as pd
+
+    return {*dir(pd.DataFrame), *dir(pd.Series)} - {"name"}
+
+
+def size_of(rows: Rows) -> Series:
+    return Series(rows.flow, Rows())
+
+
+def given_to(frame: Frame, value: Value, call: Call) -> Value:
+    """Where pandas takes a function of the frame or `pd.col` in place of a value."""
+    if isinstance(value, Function):
+        return call.reader.apply(value, call.line, frame)
+    return value.on(frame) if isinstance(value, Deferred) else value
 
 
 def item(frame: Frame, key: Value, line: int) -> Value:
@@ -94,24 +111,30 @@ def item(frame: Frame, key: Value, line: int) -> Value:
     if isinstance(key, Series):
         return where(frame, key, line)
     if isinstance(key, slice):
-        return _by_position(frame, [key.start, key.stop, key.step], line)
+        is_counted = all(isinstance(end, int | None) for end in (key.start, key.stop))
+        return by_position(frame, [key, None if is_counted else Labels.of(frame.rows, line)], line)
     if isinstance(key, list):
-        columns = {
-            name.casefold(): used(frame.flow_of(name, line), "select", line_of(name, line))
+        columns = (
+            {name.casefold(): used(frame.flow_of(name, line), "select", line_of(name, line))}
             for name in names_in(key, line)
-        }
-        return Frame(columns, frame.rows, spelt=dict(frame.spelt))
+        )
+        return Frame(by_name(columns), frame.rows, spelt=dict(frame.spelt))
     [name] = names_in(key, line)
     return frame.column(name, line_of(name, line))
 
 
 def located(frame: Frame, rows: Value, columns: Value, line: int) -> Value:
     """`frame.loc[rows, columns]`"""
+    is_label = not isinstance(rows, Series | slice)
+    if is_label and columns != EVERY_ROW and len(frame.rows.index) > 1:
+        raise lost("looks up a label in an index of several levels", line)
     if rows != EVERY_ROW:
-        frame = where(frame, rows, line)
-    if isinstance(columns, Series | slice) and columns != EVERY_ROW:
-        raise lost("a choice of columns", line)
-    return frame.but() if columns == EVERY_ROW else item(frame, columns, line)
+        # A column may hold labels rather than a mask, and those can depend on the order.
+        kept = where(frame, rows, line).rows.changed_by(frame.rows.order)
+        frame = frame.but(rows=kept) if isinstance(rows, Series) else frame.view(kept)
+    if columns == EVERY_ROW:
+        return frame.view() if rows == EVERY_ROW else frame
+    return item(frame, columns if isinstance(columns, list) else names_in(columns, line)[0], line)
 
 
 def where(frame: Frame, mask: Value, line: int) -> Frame:
@@ -120,10 +143,12 @@ def where(frame: Frame, mask: Value, line: int) -> Frame:
 
 
 def _chosen(frame: Frame, mask: Value, line: int) -> Flow:
+    rows = frame.rows
+    if isinstance(mask, Labels):  # if they are its own, it does not matter what they hold
+        mask = mask.places
     if isinstance(mask, Series):
-        return mask.aligned_to(frame.rows) | merged(frame.rows.index.values())
-    bounds = [mask.start, mask.stop] if isinstance(mask, slice) else [mask]
-    return used(digested(bounds, "filter", line).flow | frame.rows.alignment, "filter", line)
+        return mask.aligned_to(rows) | merged(rows.index.values())
+    return used(digested([mask, Labels.of(rows, line)], "filter", line).flow, "filter", line)
 
 
 def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = EVERY_ROW) -> Frame:
@@ -132,183 +157,189 @@ def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = 
         value = as_series(value, line)
     series = value if isinstance(value, Series) else combined([value], line)
     flow = series.aligned_to(frame.rows) if is_data(value) else NOTHING
-    if isinstance(value, list) or value is UNKNOWN:  # it may be lined up by position or label
+    if not isinstance(value, Series | str | int | float | None):  # lined up by position or label
         flow |= frame.rows.alignment - frame.rows.flow
-    if not frame.columns and frame.rest is None:  # an empty frame takes on the rows it is given
-        frame = frame.but(rows=series.rows)
+    if not frame.rows.flow:  # one that may be empty takes on the rows that it is given
+        frame = frame.but(rows=any_rows([frame.rows, series.rows]))
+    chosen = NOTHING if rows == EVERY_ROW else _chosen(frame, rows, line)
     for name in names_in(key, line):
         own = flow
         if rows != EVERY_ROW:
-            before = frame.columns.get(name.casefold(), NOTHING)
-            own = mixed(flow | before | _chosen(frame, rows, line))
+            own = mixed(flow | frame.columns.get(name.casefold(), NOTHING) | chosen)
         frame = frame.with_column(name, used(own, "select", line))
-    return frame
+    # A label that it does not have adds a row.
+    is_mask = any(part.rows is frame.rows for part in series_in([rows], line))
+    return frame if is_mask or not chosen else frame.but(rows=frame.rows.changed_by(chosen))
 
 
 def with_unknown_names(frame: Frame, line: int) -> Frame:
     return Frame({}, frame.rows, rest=as_series(frame, line).flow)
 
 
-def _by_position(frame: Frame, arguments: list[Value], line: int) -> Frame:
+def by_position(frame: Frame, arguments: list[Value], line: int) -> Frame:
     chosen = digested(arguments, "rank", line).flow | frame.rows.order
-    return frame.but(rows=frame.rows.changed_by(chosen))
+    return frame.view(frame.rows.changed_by(chosen))
 
 
 def _assign(frame: Frame, call: Call) -> Frame:
+    frame = frame.but()
     for name, value in call.keywords.items():
-        given = call.apply(value, frame) if isinstance(value, Function) else value
-        frame = with_value(frame, name, given, call.line)
-    return frame.but()
+        frame = with_value(frame, name, given_to(frame, value, call), call.line)
+    return frame
+
+
+def _copy(frame: Frame, call: Call) -> Frame:
+    return frame.but() if call.flag("deep", True) else frame.view()
 
 
 def _rename(frame: Frame, call: Call) -> Frame:
-    call.only("columns", "axis", positions=int(call.is_by_columns))
-    mapping = call.get(0, "columns")
-    if not isinstance(mapping, dict) or not all(isinstance(n, str) for n in mapping.values()):
+    if "mapper" in call.keywords and not call.is_by_columns:
+        raise call.refusal("new labels for its rows")
+    mapping = call.get("mapper", call.get("columns"))
+    if not isinstance(mapping, dict) or not all(map(is_plain_text, [*mapping, *mapping.values()])):
+        call.decide_by(call.results(mapping, Series(NOTHING, Rows())))
         return with_unknown_names(frame, call.line)
-    renamed = {old.casefold(): mapping[old] for old in names_in(list(mapping), call.line)}
-    names_in(list(renamed.values()), call.line)
-    doubtful = {old.casefold() for old in mapping if frame.spelt.get(old.casefold(), old) != old}
-    kept = {
-        name: flow
-        for name, flow in frame.columns.items()
-        if name not in renamed or name in doubtful
-    }
+    gone = {old.casefold() for old in mapping if frame.spells(old)}
+    kept = {name: flow for name, flow in frame.columns.items() if name not in gone}
     made = [
-        {new.casefold(): frame.column(old, line_of(new, call.line)).flow}
-        for old, new in renamed.items()
-        if old in frame.columns
+        {new.casefold(): frame.but().column(old, line_of(new, call.line)).flow}
+        for old, new in mapping.items()
+        if old.casefold() in frame.columns
     ]
     result = frame.but(by_name([kept, *made]))
-    result.spelt |= {new.casefold(): new for new in renamed.values()}
+    for new in mapping.values():
+        if new.casefold() in kept and not frame.spells(new):  # two that we cannot keep apart
+            result.rest = result.columns[new.casefold()] | (result.rest or NOTHING)
+        result.spelt[new.casefold()] = new
     return result
 
 
 def dropped(frame: Frame, call: Call) -> Frame:
-    call.only("columns", "labels", "index", "axis")
-    labels = call.get(0, "labels")
-    columns = labels if call.is_by_columns else call.keywords.get("columns")
-    rows = call.keywords.get("index", None if call.is_by_columns else labels)
+    labels = call.get("labels")
+    columns = call.get("columns", labels if call.is_by_columns else None)
+    rows = call.get("index", None if call.is_by_columns else labels)
     if rows is not None:
         frame = where(frame, rows, call.line)
-    gone = [] if columns is None else names_in(columns, call.line)
-    gone = [name.casefold() for name in gone if frame.spelt.get(name.casefold(), name) == name]
+    names = [] if columns is None else names_in(columns, call.line)
+    must_be_there = call.get("errors", "raise") == "raise"
+    gone = {name.casefold() for name in names if must_be_there or frame.spells(name)}
     return frame.but({name: flow for name, flow in frame.columns.items() if name not in gone})
 
 
-def _subset(call: Call, position: int | None) -> list[str] | None:
-    subset = call.get(position, "subset")
+def _subset(call: Call) -> list[str] | None:
+    subset = call.get("subset")
     return None if subset is None else names_in(subset, call.line)
 
 
 def _dropna(frame: Frame, call: Call) -> Frame:
-    call.only("subset", "how", "thresh", "ignore_index", positions=0)
     # One value that turned into another is no more missing than it was.
     unmoved = {c: frozenset(m for m in flow if not m.move) for c, flow in frame.columns.items()}
-    return _reindexed(
-        frame, frame.but(unmoved).uses(_subset(call, None), "filter", call.line), call
-    )
+    return _kept_by(frame, frame.but(unmoved).uses(_subset(call), "filter", call.line))
 
 
 def _repeats(frame: Frame, call: Call) -> Flow:
-    call.only("subset", "keep", "ignore_index", positions=2)
-    return frame.uses(_subset(call, 0), "deduplicate", call.line) | frame.rows.order
+    return frame.uses(_subset(call), "deduplicate", call.line) | frame.rows.order
 
 
-def _reindexed(frame: Frame, flow: Flow, call: Call) -> Frame:
-    rows = frame.rows.changed_by(flow | digested(call.values, "filter", call.line).flow)
-    return frame.but(rows=rows)
+def _kept_by(frame: Frame, flow: Flow) -> Frame:
+    return frame.but(rows=frame.rows.changed_by(flow))
+
+
+def _ordered_by(frame: Frame, flow: Flow) -> Frame:
+    return frame.but(rows=replace(frame.rows, order=frame.rows.order | mixed(flow)))
 
 
 def _sorted(frame: Frame, call: Call) -> Frame:
-    call.only("by", "ascending", "na_position", "kind", "ignore_index", "key", positions=1)
-    keys = frame.uses(names_in(call.get(0, "by"), call.line), "rank", call.line)
-    keys |= digested(call.values, "rank", call.line).flow
-    return frame.but(rows=replace(frame.rows, order=frame.rows.order | mixed(keys)))
-
-
-def _sorted_by_index(frame: Frame, call: Call) -> Frame:
-    call.only("ascending", "level", positions=0)
-    levels = used(merged(frame.rows.index.values()), "rank", call.line)
-    return frame.but(rows=replace(frame.rows, order=frame.rows.order | levels))
+    keys = frame.uses(names_in(call.get("by"), call.line), "rank", call.line)
+    if "key" in call.keywords:
+        made = call.results(call.get("key"), Series(keys, frame.rows))
+        keys |= digested([made], "rank", call.line).flow - frame.rows.flow
+    return _ordered_by(frame, keys)
 
 
 def _extremes(frame: Frame, call: Call) -> Frame:
-    keys = frame.uses(names_in(call.get(1, "columns"), call.line), "rank", call.line)
-    return _reindexed(frame, keys | frame.rows.order, call)
+    keys = frame.uses(names_in(call.get("columns"), call.line), "rank", call.line)
+    return _kept_by(frame, keys | frame.rows.order)
 
 
 def _first_rows(frame: Frame, call: Call) -> Frame:
-    call.only("n", "frac", "random_state")
-    return _by_position(frame, call.values, call.line)
+    return by_position(frame, [], call.line)
 
 
 def _reset_index(frame: Frame, call: Call) -> Frame:
-    call.only("drop", positions=0)
-    rows = replace(frame.rows, index={})
+    rows = frame.rows.indexed_by({})
     if call.flag("drop", False):
         return frame.but(rows=rows)
-    return frame.but(by_name([frame.rows.index or {"index": rows.order}, frame.columns]), rows)
+    result = frame.but(by_name([frame.rows.index or {"index": rows.order}, frame.columns]), rows)
+    if "" in frame.rows.index:  # a level whose name we do not know
+        result.rest = frame.rows.index[""] | (frame.rest or NOTHING)
+    return result
 
 
 def _set_index(frame: Frame, call: Call) -> Frame:
-    call.only("keys", "drop", "verify_integrity")
-    names = names_in(call.get(0, "keys"), call.line)
-    index = {name.casefold(): frame.column(name, call.line).flow for name in names}
+    names = names_in(call.get("keys"), call.line)
+    index = by_name({name.casefold(): frame.column(name, call.line).flow} for name in names)
     is_moved = call.flag("drop", True)
     columns = {n: flow for n, flow in frame.columns.items() if not (is_moved and n in index)}
-    return frame.but(columns, replace(frame.rows, index=index))
+    return frame.but(columns, frame.rows.indexed_by(index))
 
 
 def _apply(frame: Frame, call: Call) -> Value:
-    call.only("func", "axis")
+    function = call.get("func")
     if not call.is_by_columns:
-        raise lost(".apply() to each column", call.line)
-    result = call.apply(call.get(0, "func"), frame.but())  # a row is read as its frame is
+        raise call.refusal("a function for each column")
+    if not isinstance(function, Function):
+        return combined([as_series(frame, call.line), function], call.line)
+    row = replace(frame.but(), is_row=True)  # it is read as its frame is
+    result = call.reader.repeat(function, call.line, row)
     return combined([Series(NOTHING, frame.rows), result], call.line)
 
 
 def _get(frame: Frame, call: Call) -> Value:
-    [name] = names_in(call.get(0, "key"), call.line)
-    return combined([frame.column(name, call.line), call.get(1, "default")], call.line)
+    [name] = names_in([call.get("key")], call.line)
+    column = frame.but().column(name, call.line)
+    return replace(combined([column, call.get("default")], call.line), base=frame.base or frame)
 
 
-def _rows_from(argument: str, use: Use) -> Callable[[Frame, Call], Frame]:
-    def made(frame: Frame, call: Call) -> Frame:
-        call.only(argument, "ignore_index")
-        names = names_in(call.get(0, argument), call.line)
-        return _reindexed(frame, frame.uses(names, use, call.line), call)
-
-    return made
+def _explode(frame: Frame, call: Call) -> Frame:
+    names = names_in(call.get("column"), call.line)
+    return _kept_by(frame, frame.uses(names, "expand", call.line))
 
 
-_METHODS: dict[str, Callable[[Frame, Call], Value]] = {
-    "apply": _apply,
-    "assign": _assign,
-    "drop": dropped,
-    "drop_duplicates": lambda frame, call: _reindexed(frame, _repeats(frame, call), call),
-    "dropna": _dropna,
-    "duplicated": lambda frame, call: Series(mixed(_repeats(frame, call)), frame.rows),
-    "explode": _rows_from("column", "expand"),
-    "add_prefix": lambda frame, call: with_unknown_names(frame, call.line),
-    "add_suffix": lambda frame, call: with_unknown_names(frame, call.line),
-    "get": _get,
-    "resample": groups.resampled,
-    "groupby": groups.grouped,
-    "head": _first_rows,
-    "join": joins.join,
-    "merge": joins.merge,
-    "nlargest": _extremes,
-    "nsmallest": _extremes,
-    "pipe": lambda frame, call: call.apply(
-        *call.arguments[:1], frame, *call.arguments[1:], **call.keywords
+_METHODS: dict[str, tuple[Callable[[Frame, Call], Value], str]] = {
+    "add_prefix": (lambda frame, call: with_unknown_names(frame, call.line), "prefix"),
+    "add_suffix": (lambda frame, call: with_unknown_names(frame, call.line), "suffix"),
+    "apply": (_apply, "func axis"),
+    "copy": (_copy, "deep"),
+    "drop": (dropped, "labels * columns index axis errors"),
+    "drop_duplicates": (
+        lambda frame, call: _kept_by(frame, _repeats(frame, call)),
+        "subset keep * ignore_index",
     ),
-    "pivot_table": groups.pivot_table,
-    "rename": _rename,
-    "reset_index": _reset_index,
-    "sample": _first_rows,
-    "set_index": _set_index,
-    "sort_index": _sorted_by_index,
-    "sort_values": _sorted,
-    "tail": _first_rows,
+    "dropna": (_dropna, "* subset how thresh ignore_index"),
+    "duplicated": (
+        lambda frame, call: Series(mixed(_repeats(frame, call)), frame.rows),
+        "subset keep",
+    ),
+    "explode": (_explode, "column ignore_index"),
+    "get": (_get, "key default"),
+    "groupby": (groups.grouped, "by * as_index sort dropna observed group_keys"),
+    "head": (_first_rows, "n"),
+    "join": (joins.join, "other * on how lsuffix rsuffix validate sort"),
+    "merge": (joins.merge, joins.MERGE),
+    "nlargest": (_extremes, "n columns keep"),
+    "nsmallest": (_extremes, "n columns keep"),
+    "pivot_table": (groups.pivot_table, "* values index columns aggfunc fill_value observed"),
+    "rename": (_rename, "mapper * columns axis errors"),
+    "resample": (groups.resampled, "rule * on closed label"),
+    "reset_index": (_reset_index, "* drop"),
+    "sample": (_first_rows, "n * frac random_state"),
+    "set_index": (_set_index, "keys * drop verify_integrity"),
+    "sort_index": (
+        lambda frame, call: _ordered_by(frame, used(frame.rows.levels, "rank", call.line)),
+        "* ascending level kind",
+    ),
+    "sort_values": (_sorted, "by * ascending na_position kind ignore_index key"),
+    "tail": (_first_rows, "n"),
 }
+METHODS = frozenset({*_METHODS, *CELL_BY_CELL, *_DIGESTS, *AGGREGATES, "assign"})

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from drift_watch.exposure.logic import Flow
+from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.known import words
 from drift_watch.exposure.python.series import AGGREGATES
 from drift_watch.exposure.python.values import (
-    Call,
     Frame,
     Grouped,
+    Labels,
     Outside,
     Rows,
     Series,
@@ -19,26 +21,16 @@ from drift_watch.exposure.python.values import (
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used
 
-_PICKS = ("first", "last", "idxmax", "idxmin", "unique")  # one value a group, by order or label
-_KEEP_EACH_ROW = (
-    "transform",
-    "shift",
-    "diff",
-    "rank",
-    "cumsum",
-    "cummax",
-    "cummin",
-    "cumcount",
-    "ffill",
-    "bfill",
-    "pct_change",
-    "ngroup",
+_FIND_LABELS = words("idxmax idxmin")
+_PICKS = _FIND_LABELS | words("first last unique")  # one value a group, by order or label
+_KEEP_EACH_ROW = words(
+    "transform shift diff rank cumsum cummax cummin cumcount ffill bfill pct_change ngroup"
 )
+_ATTRIBUTES = words("obj keys groups indices ngroups ndim dtypes plot nth")
 
 
 def grouped(frame: Frame, call: Call) -> Grouped:
-    call.only("by", "as_index", "sort", "dropna", "observed", "group_keys")
-    by = call.get(0, "by")
+    by = call.get("by")
     named = [
         key.casefold() for key in (by if isinstance(by, list) else [by]) if isinstance(key, str)
     ]
@@ -46,11 +38,10 @@ def grouped(frame: Frame, call: Call) -> Grouped:
 
 
 def resampled(frame: Frame, call: Call) -> Grouped:
-    call.only("rule", "on", "closed", "label")
-    if on := call.keywords.get("on"):
-        return grouped(frame, replace(call, arguments=[on], keywords={}))
-    keys = {name: used(flow, "group", call.line) for name, flow in frame.rows.index.items()}
-    return Grouped(frame, keys, True, [])
+    if on := call.get("on"):
+        return grouped(frame, replace(call, keywords={"by": on}))
+    levels = frame.rows.index or {"": frame.rows.levels}
+    return Grouped(frame, {n: used(f, "group", call.line) for n, f in levels.items()}, True, [])
 
 
 def _keys(frame: Frame, by: Value, line: int) -> dict[str, Flow]:
@@ -64,85 +55,132 @@ def _keys(frame: Frame, by: Value, line: int) -> dict[str, Flow]:
     return by_name(keys)
 
 
+def attribute(group: Grouped, name: str, line: int) -> Grouped:
+    if name in _ATTRIBUTES or name.startswith("_") or group.chosen:
+        raise lost(f"uses .{name} of groups, which is not understood", line)
+    return chosen(group, name, line)
+
+
 def chosen(group: Grouped, key: Value, line: int) -> Grouped:
     names = names_in(key, line)
     return replace(group, chosen=names if isinstance(key, list) else names[0])
 
 
 def method(group: Grouped, name: str, call: Call) -> Value:
-    frame, line = group.frame, call.line
-    keys = merged(group.keys.values())
+    frame, keys = group.frame, merged(group.keys.values())
     if name in ("head", "tail", "nth") and group.chosen is None:
-        given = digested(call.values, "rank", line).flow
-        return frame.but(rows=frame.rows.changed_by(keys | frame.rows.order | given))
+        call.named("n")
+        return frame.but(rows=frame.rows.changed_by(keys | frame.rows.order))
+    if name not in ("agg", "aggregate") and call.keywords.keys() & {"axis", "freq"}:
+        raise call.refusal("the argument axis or freq")
     if name in _KEEP_EACH_ROW:
-        counts = name in ("cumcount", "ngroup")
-        values = {"": NOTHING} if counts else _measured(group, call.values, line)
-        flows = {n: f | mixed(keys) | frame.rows.alignment for n, f in values.items()}
-        if counts or isinstance(group.chosen, str):
-            return Series(merged(flows.values()), frame.rows)
-        is_open = frame.rest is not None and not group.chosen
-        shared = mixed(keys) | frame.rows.alignment | (frame.rest or NOTHING)
-        return Frame(flows, frame.rows, shared if is_open else None)
+        return _for_each_row(group, name, call)
     is_series = isinstance(group.chosen, str) or name == "size"
-    rest = None
+    rest: Flow | None = None
     if name == "size":
         values = {"size": NOTHING}
     elif name in AGGREGATES or name in _PICKS:
-        values = _measured(group, [name, *call.values], line)
-        rest = None if group.chosen else frame.rest
+        values, rest = _measured(group, name, call.values, call)
     elif name in ("agg", "aggregate"):
         values, rest = _aggregated(group, call)
-        is_series &= bool(call.arguments) and not isinstance(call.arguments[0], list | dict)
+        how = next(iter(call.arguments), call.get("func"))
+        is_series &= not isinstance(how, list | dict | None)
     else:
-        raise lost(f".{name}() of groups", line)
-    rows = Rows(frame.rows.flow | keys, frame.rows.order, group.keys if group.as_index else {})
+        raise call.refusal()
+    index = group.keys if group.as_index else {}
+    rows = Rows(frame.rows.flow | keys, frame.rows.order).indexed_by(index)
     if is_series and group.as_index:
-        return Series(merged(values.values()), rows, None if name == "size" else next(iter(values)))
+        column = None if name == "size" else next(iter(values))
+        if name in _FIND_LABELS:
+            choice = _measure(frame, names_in(group.chosen, call.line), "first", call.values, call)
+            return Labels.chosen(Series(choice, rows, column), frame.rows, call.line)
+        return Series(merged(values.values()), rows, column)
     return Frame(by_name([{} if group.as_index else group.keys, values]), rows, rest)
 
 
+def _for_each_row(group: Grouped, name: str, call: Call) -> Value:
+    rows = group.frame.rows
+    shared = mixed(merged(group.keys.values())) | rows.alignment
+    if name in ("cumcount", "ngroup"):
+        call.named("ascending")
+        return Series(shared, rows)
+    how, *others = call.values if name == "transform" else [name, *call.values]
+    values, rest = _measured(group, how, others, call)
+    if isinstance(group.chosen, str):
+        return Series(merged(values.values()) | shared, rows)
+    if name == "shift" and any(isinstance(value, list) for value in others):  # names for each
+        return Frame({}, rows, merged([*values.values(), shared, rest or NOTHING]))
+    flows = {column: flow | shared for column, flow in values.items()}
+    return Frame(flows, rows, None if rest is None else rest | shared)
+
+
 def _aggregated(group: Grouped, call: Call) -> tuple[dict[str, Flow], Flow | None]:
-    frame, line, how = group.frame, call.line, call.get(0, "func")
-    if isinstance(how, dict):
-        names = names_in(list(how), line)
-        values = {n.casefold(): _measure(frame, n, [how[n]], line) for n in names}
-        return values, None
-    if how is not None:
-        values = _measured(group, call.values, line)
+    frame, line = group.frame, call.line
+    if call.arguments or "func" in call.keywords:
+        how = call.named("func * numeric_only").get("func")
+        if isinstance(how, dict):
+            names = names_in(list(how), line)
+            flows = ({n.casefold(): _measure(frame, [n], how[n], [], call)} for n in names)
+            return by_name(flows), None
+        values, rest = _measured(group, how, [], call)
         if isinstance(how, list):  # its columns are named for the functions
-            return {}, merged([*values.values(), frame.rest or NOTHING])
-        return values, None if group.chosen else frame.rest
-    values = {}
+            return {}, merged([*values.values(), rest or NOTHING])
+        return values, rest
+    measures = []
     for name, given in call.keywords.items():
         pair = [group.chosen, given] if isinstance(group.chosen, str) else given
         if not isinstance(pair, list) or len(pair) != 2:
-            raise lost(f"the aggregate {name}", line)
-        values[name.casefold()] = _measure(frame, names_in(pair[0], line)[0], pair[1:], line)
-    return values, None
+            raise call.refusal(f"the aggregate {name}")
+        flow = _measure(frame, names_in([pair[0]], line), pair[1], [], call)
+        measures.append({name.casefold(): flow})
+    return by_name(measures), None
 
 
-def _measured(group: Grouped, how: list[Value], line: int) -> dict[str, Flow]:
-    others = [name for name in group.frame.columns if name not in group.named]
+def _measured(
+    group: Grouped, how: Value, arguments: list[Value], call: Call
+) -> tuple[dict[str, Flow], Flow | None]:
+    """The flow of each column, and that of the columns which are not known."""
+    frame, line = group.frame, call.line
+    others = [frame.spelt.get(name, name) for name in frame.columns if name not in group.named]
     names = others if group.chosen is None else names_in(group.chosen, line)
-    return {name.casefold(): _measure(group.frame, name, how, line) for name in names}
+    is_apart = _name_of(how) in (AGGREGATES | _PICKS | _KEEP_EACH_ROW) - {"transform"}
+    flows = (
+        {name.casefold(): _measure(frame, [name] if is_apart else names, how, arguments, call)}
+        for name in names
+    )
+    if group.chosen is not None or frame.rest is None:
+        return by_name(flows), None
+    rest = _measure(frame, [] if is_apart else names, how, arguments, call)
+    return by_name(flows), rest | frame.rest
 
 
-def _measure(frame: Frame, column: str, how: list[Value], line: int) -> Flow:
-    flow = mixed(frame.uses([column], "aggregate", line_of(column, line)))
-    names = [f.name.rpartition(".")[2] if isinstance(f, Outside) else f for f in how]
-    if len(names) == 1 and isinstance(names[0], str) and names[0] in AGGREGATES:
+def _measure(
+    frame: Frame, columns: list[str], how: Value, arguments: list[Value], call: Call
+) -> Flow:
+    line, name = call.line, _name_of(how)
+    flow = mixed(merged(frame.uses([c], "aggregate", line_of(c, line)) for c in columns))
+    if name in AGGREGATES and not arguments:
         return flow
-    return flow | frame.rows.alignment | digested(how, "aggregate", line).flow
+    labels = Labels.of(frame.rows, line) if name in _FIND_LABELS else None
+    given = digested([Series(flow, frame.rows), *arguments], "aggregate", 0)
+    made = digested([call.results([how, *arguments], given), labels], "aggregate", line)
+    return flow | frame.rows.alignment | made.flow
+
+
+def _name_of(function: Value) -> str:
+    if isinstance(function, Outside) and function.is_pure:
+        return function.name.rpartition(".")[2]
+    return function if isinstance(function, str) else ""
 
 
 def pivot_table(frame: Frame, call: Call) -> Frame:
-    call.only("values", "index", "columns", "aggfunc", "fill_value", "observed", positions=0)
-    line, values = call.line, call.keywords.get("values")
-    index = _keys(frame, call.get(None, "index", []), line)
-    spread = merged(_keys(frame, call.get(None, "columns", []), line).values())
+    line, values = call.line, call.get("values")
+    index = _keys(frame, call.get("index", []), line)
+    spread = merged(_keys(frame, call.get("columns", []), line).values())
     cells = frame.uses(None if values is None else names_in(values, line), "aggregate", line)
-    given = digested([call.get(None, "aggfunc"), call.get(None, "fill_value")], "select", line)
-    # A group whose values are all missing gives no row.
+    how = call.results(call.get("aggfunc"), Series(cells, frame.rows))
+    given = digested([how, call.get("fill_value")], "select", line)
+    # A group whose values are all missing gives no row, and no column.
     flow = frame.rows.alignment | merged(index.values()) | spread | cells | given.flow
-    return Frame({}, Rows(flow, index=index), rest=NOTHING)
+    call.reader.decide_by(Series(flow, Rows()), line)  # the names of its columns are data
+    return Frame({}, Rows(flow).indexed_by(index), rest=NOTHING)

@@ -1,101 +1,115 @@
 """Frames that are put together."""
 
+from dataclasses import replace
+
 from drift_watch.exposure.logic import Flow
+from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.values import (
-    Call,
+    GAP,
+    OWN_INDEX,
     Frame,
     Rows,
     Series,
     Value,
     any_rows,
     combined,
+    digested,
     is_data,
-    lost,
+    lined_up,
     names_in,
+    parts_of,
     stacked,
+    unusable,
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, used
 
+MERGE = "right how on * left_on right_on left_index right_index suffixes validate sort indicator"
+
 
 def merge(left: Frame, call: Call) -> Frame:
-    call.only(
-        *("right", "how", "on", "left_on", "right_on", "left_index", "right_index"),
-        *("suffixes", "validate", "sort", "indicator"),
-        positions=3,
-    )
-    right, line, on = _frame(call.get(0, "right"), call.line), call.line, call.get(2, "on")
-    sides = {"left": left, "right": right}
+    right, line, on = frame_of(call.get("right"), call.line), call.line, call.get("on")
+    keys = [call.get("left_on") or on, call.get("right_on") or on]
     matching = NOTHING
-    if on is None and not call.keywords.keys() & {
-        f"{s}_{k}" for s in sides for k in ("on", "index")
-    }:
-        on = [] if call.get(1, "how") == "cross" else _shared(left, right)
-        matching = used((left.rest or NOTHING) | (right.rest or NOTHING), "join", line)
+    by_index = call.flag("left_index", False) or call.flag("right_index", False)
+    if keys == [None, None] and not by_index:
+        is_cross = call.get("how") == "cross"
+        keys = [[] if is_cross else _shared(left, right)] * 2
+        if not is_cross:
+            matching = used((left.rest or NOTHING) | (right.rest or NOTHING), "join", line)
+    matching |= _key_flow(left, keys[0], line) | _key_flow(right, keys[1], line)
     shared = set[str]()
-    for side, frame in sides.items():
-        key = call.get(None, f"{side}_on", on)
-        matching |= _key_flow(frame, key, line)
-    if not is_data(on) and on is not None:
-        shared = {name.casefold() for name in names_in(on, line)}
-    elif not is_data(*call.keywords.values()):
-        pair = [call.keywords.get(f"{side}_on") or [] for side in sides]
-        pairs = zip(*(names_in(names, line) for names in pair), strict=False)
+    if not is_data(keys):
+        pairs = zip(*(names_in(key or [], line) for key in keys), strict=False)
         shared = {a.casefold() for a, b in pairs if a == b}
-    suffixes = call.get(None, "suffixes", ["_x", "_y"])
-    result = _side_by_side(left, right, shared, suffixes, matching, line)
-    if indicator := call.keywords.get("indicator"):
+    result = _side_by_side(left, right, shared, call.get("suffixes", ["_x", "_y"]), matching, call)
+    # A key that is a level of the index, or that is given as values, may become a column.
+    if is_data(keys) or left.rows.index or right.rows.index:
+        result.rest = result.rest or NOTHING
+    if indicator := call.get("indicator"):
         name = "_merge" if indicator is True else names_in(indicator, line)[0]
         result = result.with_column(name, NOTHING)
+    if None not in keys:
+        result.rows = replace(result.rows, given=OWN_INDEX)
     return result
 
 
 def join(left: Frame, call: Call) -> Frame:
-    call.only("other", "on", "how", "lsuffix", "rsuffix", "validate", "sort")
-    right, line = _frame(call.get(0, "other"), call.line), call.line
-    matching = _key_flow(left, call.keywords.get("on"), line) | _key_flow(right, None, line)
-    suffixes = [call.get(None, "lsuffix", ""), call.get(None, "rsuffix", "")]
-    return _side_by_side(left, right, set(), suffixes, matching, line)
+    right, line, on = frame_of(call.get("other"), call.line), call.line, call.get("on")
+    if on is not None and not right.rows.index:  # in Polars and Spark, `on` names columns of both
+        raise call.refusal("a frame whose index it did not set")
+    matching = _key_flow(left, on, line) | _key_flow(right, None, line)
+    suffixes = [call.get("lsuffix", ""), call.get("rsuffix", "")]
+    return _side_by_side(left, right, set(), suffixes, matching, call)
 
 
-def concat(call: Call) -> Frame:
-    call.only("objs", "axis", "ignore_index", "sort", "join")
-    given = call.get(0, "objs")
-    if not isinstance(given, list) or not given:
-        raise lost("what is concatenated", call.line)
-    result = stacked([_frame(part, call.line) for part in given])
+def concat(call: Call) -> Value:
+    given, line = call.get("objs"), call.line
+    if not isinstance(given, list) or not (parts := [part for part in given if part is not GAP]):
+        raise call.refusal("something other than a list of frames")
+    if not call.is_by_columns and all(isinstance(part, Series) for part in parts):
+        return digested(parts, "select", line)
+    frames = [frame_of(part, line) for part in parts]
+    result = stacked(frames)
     rows = result.rows
-    lined_up = used(rows.alignment, "join", call.line) if call.is_by_columns else NOTHING
-    return result.but(rows=rows.changed_by(lined_up))
+    if call.is_by_columns:
+        meeting = rows.alignment | lined_up(frame.rows for frame in frames)
+        result.rows = rows.changed_by(used(meeting, "join", line))
+        if call.flag("ignore_index", False):  # it numbers the columns
+            return Frame({}, result.rows, rest=used(result.every_column, "select", line))
+    return result
 
 
 def constructed(call: Call) -> Frame:
     """`pd.DataFrame(...)`"""
-    data, line = call.get(0, "data"), call.line
-    if isinstance(data, Frame) and len(call.values) == 1:
-        return data.but()
-    if isinstance(data, dict) and len(call.values) == 1:
+    data, line = call.get("data"), call.line
+    if call.keywords.keys() == {"data"} and isinstance(data, Frame):
+        return data.view()
+    if call.keywords.keys() == {"data"} and isinstance(data, dict):
         rows = combined(data.values(), line).rows
         flows = {name: combined([data[name]], line).flow for name in names_in(list(data), line)}
+        if any(isinstance(value, list | dict) and is_data(value) for value in data.values()):
+            rows = digested([Series(NOTHING, rows)], "select", line).rows
         return Frame(by_name({n.casefold(): flow} for n, flow in flows.items()), rows)
     if not call.values:
         return Frame({}, Rows())
-    whole = combined(call.values, line)
-    return Frame({}, whole.rows, rest=whole.flow)
+    whole = digested(call.values, "select", line)
+    bases = (part.base for part in parts_of([data]) if isinstance(part, Series))
+    return Frame({}, whole.rows, rest=whole.flow, base=next(filter(None, bases), None))
 
 
-def _frame(value: Value, line: int) -> Frame:
+def frame_of(value: Value, line: int) -> Frame:
     if isinstance(value, Frame):
         return value
     if isinstance(value, Series):
         columns = {value.name: value.flow} if value.name else {}
         return Frame(columns, value.rows, rest=NOTHING if value.name else value.flow)
-    raise lost(f"what {getattr(value, 'name', '') or 'it is put with'} gives", line)
+    raise unusable(next(parts_of([value]), value), line)
 
 
 def _shared(left: Frame, right: Frame) -> list[str]:
     """Where one side's columns are not all known, it may have any of the other's."""
     return [
-        name
+        one.spelt.get(name, name)
         for one, other in ((left, right), (right, left))
         for name in one.columns
         if name in other.columns or other.rest is not None
@@ -105,7 +119,7 @@ def _shared(left: Frame, right: Frame) -> list[str]:
 def _key_flow(frame: Frame, key: Value, line: int) -> Flow:
     """Without a key it is the index."""
     if key is None:
-        return used(merged(frame.rows.index.values()) | frame.rows.order, "join", line)
+        return used(frame.rows.levels | frame.rows.order, "join", line)
     return merged(
         used(part.aligned_to(frame.rows), "join", 0)
         if isinstance(part, Series)
@@ -115,19 +129,19 @@ def _key_flow(frame: Frame, key: Value, line: int) -> Flow:
 
 
 def _side_by_side(
-    left: Frame, right: Frame, shared: set[str], suffixes: Value, matching: Flow, line: int
+    left: Frame, right: Frame, shared: set[str], suffixes: Value, matching: Flow, call: Call
 ) -> Frame:
     if not isinstance(suffixes, list) or len(suffixes) != 2:
-        raise lost("suffixes", line)
-    parts = []
+        raise call.refusal("a value for suffixes")
+    result, parts = stacked([left, right]), []
     for one, other, suffix in ((left, right, suffixes[0]), (right, left, suffixes[1])):
-        [ending] = names_in(suffix or "", line)
+        [ending] = names_in(suffix or "", call.line)
         for name, flow in one.columns.items():
             clashes = name in other.columns and name not in shared
             may_clash = other.rest is not None and name not in shared
-            # Names that clash here may differ in case, and so not clash for pandas.
+            # Names that clash here may differ in case, and so not clash for pandas. And a frame
+            # whose columns are not all known may lack one that it seems to have.
             is_sure = clashes and one.spelt.get(name, name) == other.spelt.get(name, name)
-            parts += [] if is_sure else [{name: flow}]
+            parts += [] if is_sure and result.rest is None else [{name: flow}]
             parts += [{name + ending.casefold(): flow}] if clashes or may_clash else []
-    result = stacked([left, right])
     return result.but(by_name(parts), any_rows([left.rows, right.rows]).changed_by(matching))

@@ -1,43 +1,79 @@
-"""What pandas does with a column."""
+"""What pandas does with a column. A method that is not here makes the asset assumed."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 from drift_watch.exposure.logic import Move
+from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.known import PLAIN_METHODS, words
 from drift_watch.exposure.python.values import (
-    HOLE,
-    Call,
     Frame,
     Function,
+    Labels,
+    Rows,
     Series,
     Value,
     combined,
     digested,
-    lost,
+    is_plain_text,
+    names_in,
+    parts_of,
 )
-from drift_watch.exposure.sql.relation import NOTHING, mixed, used
+from drift_watch.exposure.sql.relation import NOTHING, merged, mixed, used
 
-_RESPELLINGS = ("upper", "lower", "casefold", "title", "strip", "lstrip", "rstrip")
-# Each row of the result depends on that row alone. Anything not listed may depend on all rows.
-ROW_BY_ROW = {
-    *("add", "sub", "mul", "multiply", "div", "truediv", "floordiv", "mod", "pow", "abs", "sign"),
-    *("ceil", "floor", "round", "clip", "exp", "log", "log1p", "sqrt", "maximum", "minimum"),
-    *("eq", "ne", "ge", "gt", "le", "lt", "between", "isin", "isna", "isnull", "notna", "notnull"),
-    *("fillna", "replace", "where", "mask", "select", "case_when", "map", "apply", "copy"),
-    *("astype", "to_numeric", "to_datetime", "to_timedelta", "to_period", "total_seconds"),
-    *("day_name", "month_name", "normalize", "strftime", "tz_convert", "tz_localize"),
-    *("contains", "startswith", "endswith", "len", "slice", "split", "zfill"),
-    *_RESPELLINGS,
-}
-AGGREGATES = {
-    *("count", "size", "nunique", "sum", "prod", "mean", "median", "quantile", "min", "max"),
-    *("std", "var", "sem", "all", "any"),
-}
-PARTS_OF_TIME = ("year", "quarter", "month", "day", "date", "hour", "dayofweek", "weekday", "days")
+_RESPELLINGS = words("upper lower casefold title strip lstrip rstrip")
+# Each row of the result depends on that row alone.
+_ROW_BY_ROW = _RESPELLINGS | words(
+    """add sub subtract mul multiply div divide truediv floordiv mod pow radd rsub rmul rdiv abs
+    ceil floor round clip eq ne ge gt le lt between isin isna isnull notna notnull fillna replace
+    where mask case_when combine_first map apply copy astype convert_dtypes infer_objects to_period
+    total_seconds day_name month_name normalize strftime tz_convert tz_localize isocalendar contains
+    startswith endswith len slice split zfill extract match fullmatch pad removeprefix removesuffix
+    capitalize"""
+)
+AGGREGATES = words("count size nunique sum prod mean median quantile min max std var sem all any")
+# The result may depend on all rows and their order...
+_KEEP_THE_INDEX = words(
+    """apply transform argsort bfill ffill fillna replace cumsum cumprod cummax cummin diff
+    drop_duplicates dropna duplicated ewm expanding explode head tail nlargest nsmallest pct_change
+    rank repeat sample shift sort_values get_dummies set_categories add_categories rename_categories
+    reorder_categories"""
+)
+_OF_ALL_ROWS = AGGREGATES.union(
+    _KEEP_THE_INDEX,
+    words(
+        """agg aggregate argmax argmin corr cov describe factorize item kurt skew mode squeeze
+        to_list tolist to_numpy to_timestamp unique value_counts cat flatten ravel"""
+    ),
+)
+# ...and that of these on the index too.
+_OF_LABELS = words(
+    """asfreq drop first last get get_level_values groupby idxmax idxmin interpolate items keys
+    reindex rename rename_axis resample rolling sort_index to_dict to_json to_markdown to_series
+    to_string unstack"""
+)
+METHODS = _ROW_BY_ROW | _OF_ALL_ROWS | _OF_LABELS | PLAIN_METHODS  # it may be one value
+_LOOK_UP = words("map isin replace")
+_OF_THE_INDEX = words("level freq")  # keywords
+_ARE_FOR_ALL_ROWS = _OF_THE_INDEX | words("method limit axis")
+_SHARE_CELLS = words("head tail rename squeeze to_numpy ravel reshape astype copy")
+_PARTS_OF_TIME = words("year quarter month day date hour dayofweek weekday days")
+
+
+def attribute(series: Series, name: str, line: int) -> Value:
+    if name in ("str", "loc", "iloc"):
+        return series
+    if name == "dt" or name in _PARTS_OF_TIME:
+        return combined([series], line)
+    if name == "index":
+        return Labels.of(series.rows, line)
+    return replace(digested([series], "select", line), base=series.base)
 
 
 def method(series: Series, name: str, call: Call) -> Value:
-    first = call.get(0, "values")
+    first, line = next(iter(call.arguments), None), call.line
+    if call.keywords.keys() & {"out", "buf", "path_or_buf"}:
+        raise call.refusal("a place to write to")
     if name in _RESPELLINGS and not call.values:
         return through(series, getattr(str, name))
     if name == "isin" and isinstance(first, list) and all(map(is_plain_text, first)):
@@ -46,18 +82,38 @@ def method(series: Series, name: str, call: Call) -> Value:
         return through(series, lambda _: True)
     if name in ("reset_index", "to_frame"):
         return _as_frame(series, name, call)
-    if name == "rename" and isinstance(first, str):
+    if name == "rename" and isinstance(first, str) and is_plain_text(first):
         return replace(series, name=first.casefold())
-    if name == "pipe" or (name in ("map", "apply") and isinstance(first, Function)):
-        result = call.apply(first, series, *call.arguments[1:], **call.keywords)
-        return result if name == "pipe" else combined([series, result], call.line)
-    if name in ROW_BY_ROW and not call.keywords.keys() & {"method", "limit"}:
-        return replace(combined([series, *call.values], call.line), name=series.name)
-    return digested([series, *call.values], "aggregate", call.line)
-
-
-def is_plain_text(value: Value) -> bool:
-    return isinstance(value, str) and HOLE not in value
+    if name == "pipe":
+        return call.reader.apply(first, line, series, *call.arguments[1:], **call.keywords)
+    if name not in METHODS:
+        raise call.refusal()
+    is_by_row = name in _ROW_BY_ROW and not call.keywords.keys() & _ARE_FOR_ALL_ROWS
+    is_by_row &= not (name == "apply" and isinstance(first, str))  # that names any method
+    others = [part for part in parts_of(call.values) if isinstance(part, Series)]
+    given = combined([series, *others], line)
+    given = given if is_by_row else digested([given], "aggregate", line)
+    arguments = call.results(call.values, given)
+    if name in _LOOK_UP and not isinstance(first, Function):  # its argument is not lined up with it
+        labels = [Labels.of(other.rows, line) for other in others if name != "isin"]
+        looked_up = digested([arguments, labels], "join", line).flow
+        arguments = Series(looked_up, series.rows)
+    result, base = (
+        combined([series, arguments], line),
+        series.base if name in _SHARE_CELLS else None,
+    )
+    if is_by_row:
+        return replace(result, name=series.name, base=base)
+    if name in ("idxmax", "idxmin"):
+        return Labels.chosen(digested([result], "aggregate", line), series.rows, line)
+    by = call.get("window", call.get("by", first))
+    is_by_place = name in ("rolling", "groupby") and isinstance(by, int | Series)
+    reads_labels = (name in _OF_LABELS and not is_by_place) or call.keywords.keys() & _OF_THE_INDEX
+    flow = digested(
+        [result, Labels.of(series.rows, line) if reads_labels else None], "aggregate", line
+    ).flow
+    index = series.rows.given if name in _KEEP_THE_INDEX else {}
+    return Series(flow, Rows(flow, given=index), base=base)
 
 
 def through(series: Series, function: Callable[[str], str | bool]) -> Series:
@@ -71,24 +127,40 @@ def through(series: Series, function: Callable[[str], str | bool]) -> Series:
         if old != new:
             move = Move.of(old, new) if isinstance(old, str) and isinstance(new, str) else None
             flow.add(mention._replace(move=move))
-    return replace(series, flow=frozenset(flow))
+    return Series(frozenset(flow), series.rows, series.name)
 
 
 def _as_frame(series: Series, method: str, call: Call) -> Value:
-    if method == "reset_index" and call.flag("drop", False):
-        return digested([series], "select", call.line)
-    call.only("name", "drop", positions=int(method == "to_frame"))
-    name = call.get(0, "name", series.name)
-    if not isinstance(name, str | None):
-        raise lost("the name of a column", call.line)
+    call = call.named("name" if method == "to_frame" else "* name drop")
+    if call.flag("drop", False):
+        flow = digested([series], "select", call.line).flow
+        return Series(flow, Rows(flow), base=series.base)
+    name = call.get("name", series.name)
     # After a step that we do not follow closely, the index may have levels that we do not know.
-    frame = Frame({}, series.rows, rest=NOTHING if name else used(series.flow, "select", call.line))
+    rest = NOTHING if "name" in call.keywords else used(series.flow, "select", call.line)
+    frame = Frame({}, series.rows, rest=NOTHING if series.name else rest)
     if method == "reset_index":
-        frame = frame.but(series.rows.index, replace(series.rows, index={}))
-    return frame.with_column(name, series.flow) if name else frame
+        frame = frame.but(series.rows.index, series.rows.indexed_by({}))
+        frame.rest = merged([frame.rest or NOTHING, *series.rows.given.values()])
+    if name is not None:
+        [name] = names_in(name, call.line)
+        flow = series.flow | frame.columns.get(name.casefold(), NOTHING)
+        frame = frame.with_column(name, flow)
+    return replace(frame, base=series.base)
 
 
-def filtered(series: Series, key: Value, line: int) -> Series:
+def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     """`series[key]`, where the key may be a mask, a label or a position."""
-    chosen = digested([Series(NOTHING, series.rows), key], "filter", line)
-    return replace(series, flow=mixed(series.flow), rows=series.rows.changed_by(chosen.flow))
+    is_counted = isinstance(key, slice) and all(
+        isinstance(n, int | None) for n in (key.start, key.stop)
+    )
+    by_position = indexer in ("iloc", "str") or (is_counted and indexer != "loc")
+    is_label = not (by_position or isinstance(key, Series))
+    is_one = isinstance(key, str | int) and indexer != "str"
+    labels = Labels.of(series.rows, line) if is_label else Series(NOTHING, series.rows)
+    meeting = key.aligned_to(series.rows) if isinstance(key, Series) else NOTHING
+    chosen = digested([labels, key, Series(meeting, Rows())], "filter", line).flow
+    rows = series.rows.changed_by(chosen)
+    if is_one:
+        rows = Rows(rows.flow)
+    return Series(mixed(series.flow), rows, series.name, series.base)

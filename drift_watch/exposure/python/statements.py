@@ -6,69 +6,68 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from drift_watch.exposure.python import frames
-from drift_watch.exposure.python.calls import TRUSTED
-from drift_watch.exposure.python.expressions import Evaluator
+from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.calls import Caller
+from drift_watch.exposure.python.expressions import is_key, operated
+from drift_watch.exposure.python.libraries import SUPPRESSION
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.values import (
+    GAP,
     UNKNOWN,
-    Call,
+    Connection,
     Frame,
     Function,
     Outside,
+    Plain,
     Series,
     Value,
     digested,
     either,
     is_data,
     lost,
+    names_in,
+    unusable,
 )
 
 _DEEPEST_CALL = 8
 
 
-class Interpreter(Evaluator):
-    def __init__(self, database: Database) -> None:
-        super().__init__(database)
-        self._returned: list[list[Value]] = []  # by each call that is under way
+class Interpreter(Caller):
+    def __init__(self, database: Database, known: dict[str, Value]) -> None:
+        super().__init__(database, known)
+        self._returned: list[Value] = []  # by the call at hand
+        self._is_in_try = False
+        self._may_stop = False  # at any statement, by an error that is then caught
 
     def run(self, function: Function, call: Call) -> Value:
-        node = function.node
-        if len(self._returned) > _DEEPEST_CALL or (self._returned and _is_decorated(node)):
-            raise lost(f"the call of {getattr(node, 'name', 'a lambda')}", call.line)
-        outer, was_sure = self.variables, self.is_sure
-        self.variables = ChainMap({}, function.closure)  # type: ignore[arg-type]
-        self._take(node.args, call)
-        self._returned.append([])
+        node, name = function.node, getattr(function.node, "name", "a lambda")
+        if self.depth > _DEEPEST_CALL:
+            raise lost(f"calls {name} within too many other calls", call.line)
+        if self.depth and getattr(node, "decorator_list", None):
+            raise lost(f"calls {name}, whose decorator may change what it does", call.line)
+        outer = self.variables, self.is_sure, self._returned, self._may_stop
+        self.variables = ChainMap(_arguments(function, call), function.closure)  # type: ignore[arg-type]
+        self.hold(self.variables.maps[0])
+        returned = self._returned = []
+        self._may_stop = False
+        self.depth += 1
         if isinstance(node, ast.Lambda):
-            self._returned[-1].append(self.value(node.body))
+            returned.append(self.value(node.body))
         elif self.block(node.body):
-            self._returned[-1].append(None)
-        self.variables, self.is_sure = outer, was_sure
-        returned = self._returned.pop()
-        if not self._returned:  # the asset's own results need not be alike
+            returned.append(None)
+        self.depth -= 1
+        self.variables, self.is_sure, self._returned, self._may_stop = outer
+        if not self.depth:  # the asset's own results need not be alike
             return returned
         return reduce(partial(either, line=call.line), returned or [None])
 
-    def _take(self, parameters: ast.arguments, call: Call) -> None:
-        positional = [*parameters.posonlyargs, *parameters.args]
-        defaults = [
-            *zip(reversed(positional), reversed(parameters.defaults), strict=False),
-            *zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True),
-        ]
-        given = dict(zip((p.arg for p in positional), call.arguments, strict=False)) | call.keywords
-        for parameter, default in defaults:
-            if parameter.arg not in given:
-                given[parameter.arg] = self.value(default)
-        if parameters.vararg:
-            given[parameters.vararg.arg] = call.arguments[len(positional) :]
-        if parameters.kwarg:
-            named = {p.arg for p in (*positional, *parameters.kwonlyargs)}
-            given[parameters.kwarg.arg] = {k: v for k, v in call.keywords.items() if k not in named}
-        self.variables.update(given)
-
     def block(self, statements: Sequence[ast.stmt]) -> bool:
         """Says whether any path gets to its end."""
-        return all(self._statement(statement) for statement in statements)
+        if not self._may_stop:
+            return all(self._statement(statement) for statement in statements)
+        for statement in statements:
+            self._either_of([partial(self._statement, statement), lambda: True], statement.lineno)
+        return True
 
     def _statement(self, node: ast.stmt) -> bool:
         line = node.lineno
@@ -80,23 +79,16 @@ class Interpreter(Evaluator):
             case ast.AnnAssign(target=target, value=given):
                 if given:
                     self.bind(target, self.value(given))
-            case ast.AugAssign(target=target, op=operator, value=given):
-                before = self.value(target)
-                if isinstance(target, ast.Name) and isinstance(before, Series) and before.name:
-                    raise lost("a change in place", line)  # it may be a view of its frame
-                after = self.operated(operator, before, self.value(given), line)
-                if isinstance(before, list) and isinstance(after, list):
-                    before[:] = after if self.is_sure or is_data(after) else [*after, UNKNOWN]
-                    after = before
-                self.bind(target, after)
+            case ast.AugAssign():
+                self._augmented(node)
             case ast.Expr(value=given):
-                value = self.value(given)
-                if isinstance(value, Series) or (isinstance(value, Outside) and value.is_result):
-                    raise lost(f"the effect of `{ast.unparse(given)[:40]}`", line)
+                self.value(given)
             case ast.Return(value=given):
-                self._returned[-1].append(self.value(given))
+                self._returned.append(self.value(given))
                 return False
-            case ast.Raise():
+            case ast.Raise(exc=error):
+                if self._is_in_try and isinstance(error, ast.Call):  # a handler may read these
+                    self.decide_by(self.spread(error.args), line)
                 return False
             case ast.Assert(test=test):
                 self.decide_by(self.value(test), line)
@@ -105,14 +97,8 @@ class Interpreter(Evaluator):
                 return self._either_of(
                     [partial(self.block, body), partial(self.block, orelse)], line
                 )
-            case ast.With(items=items, body=body) | ast.AsyncWith(items=items, body=body):
-                for item in items:
-                    value = self.value(item.context_expr)
-                    if item.optional_vars:
-                        self.bind(item.optional_vars, value)
-                if any("suppress" in ast.unparse(item.context_expr) for item in items):
-                    return self._may_fail(body, line)
-                return self.block(body)
+            case ast.With() | ast.AsyncWith():
+                return self._with(node)
             case ast.Try():
                 return self._try(node)
             case ast.For():
@@ -121,14 +107,34 @@ class Interpreter(Evaluator):
                 for target in targets:
                     self._delete(target)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                self.variables[node.name] = Function(node, self.variables)
+                self.variables[node.name] = self.function(node)
             case ast.Import() | ast.ImportFrom():
                 self.variables.update(imported(node))
             case ast.Pass():
                 pass
             case _:
-                raise lost(f"`{ast.unparse(node).split()[0]}`", line)
+                keyword = ast.unparse(node).split()[0].rstrip(":")
+                raise lost(f"uses `{keyword}`, which is not understood", line)
         return True
+
+    def _augmented(self, node: ast.AugAssign) -> None:
+        target, line = node.target, node.lineno
+        before, given = self.value(target), self.value(node.value)
+        if isinstance(before, list) and isinstance(node.op, ast.Add):
+            self.extend(before, given)
+            return
+        if isinstance(before, list | dict) or (isinstance(before, Plain) and _holds_lists(before)):
+            raise lost("changes a collection in a way that is not understood", line)
+        after = operated(node.op, before, given, line)
+        owner = self._owner(target) if isinstance(target, ast.Subscript | ast.Attribute) else None
+        if isinstance(owner, Frame):
+            is_shared = owner.shares_cells
+        else:  # a column or an array changes in place, and so under any other name that it has
+            is_shared = isinstance(before, Series | Plain)
+        if is_shared:
+            self.note_change()
+            self.decide_by(after, line)
+        self.bind(target, after)
 
     def _either_of(self, paths: Sequence[Callable[[], bool]], line: int) -> bool:
         own, was_sure = self.variables.maps[0], self.is_sure
@@ -145,97 +151,152 @@ class Interpreter(Evaluator):
         self.is_sure = was_sure and len(ends) == len(paths)
         return bool(ends)
 
+    def _with(self, node: ast.With | ast.AsyncWith) -> bool:
+        is_suppressed = False
+        for item in node.items:
+            value = self.value(item.context_expr)
+            is_suppressed |= value is SUPPRESSION
+            if value is not SUPPRESSION and not isinstance(value, Connection):
+                raise unusable(value, node.lineno)
+            if item.optional_vars:
+                self.bind(item.optional_vars, value)
+        return self._may_fail(node.body, node.lineno) if is_suppressed else self.block(node.body)
+
     def _try(self, node: ast.Try) -> bool:
-        line = node.lineno
-        if all(isinstance(handler.body[-1], ast.Raise) for handler in node.handlers):
-            goes_on = self.block([*node.body, *node.orelse])
-        else:
-            self._may_fail([*node.body, *node.orelse], line)
-            handlers = [partial(self.block, handler.body) for handler in node.handlers]
-            goes_on = self._either_of([*handlers, lambda: True], line)
-        return self.block(node.finalbody) and goes_on
+        line, body = node.lineno, [*node.body, *node.orelse]
+        parts = [part for clause in (*node.handlers, *node.finalbody) for part in ast.walk(clause)]
+        goes_on_after_errors = any(
+            isinstance(part, ast.Return | ast.Yield) for part in parts
+        ) or any(not isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
+        if not goes_on_after_errors and not self._may_stop:  # so an error leaves no result
+            goes_on = self.block(body)
+            return self.block(node.finalbody) and goes_on
+        self._may_fail(body, line)
+        self.variables.update({h.name: UNKNOWN for h in node.handlers if h.name})
+        handlers = [partial(self.block, handler.body) for handler in node.handlers]
+        self._either_of([*handlers, lambda: True], line)
+        return self.block(node.finalbody)
 
     def _may_fail(self, statements: Sequence[ast.stmt], line: int) -> bool:
         """Any of them may be the one that fails, and any data that they touch may decide that."""
         outer, self.touched = self.touched, []
-        for statement in statements:
-            self._either_of([partial(self._statement, statement), lambda: True], line)
+        before = self._may_stop, self._is_in_try
+        self._may_stop = self._is_in_try = True
+        self.block(statements)
+        self._may_stop, self._is_in_try = before
         touched, self.touched = self.touched, outer
         self.decide_by(touched, line)
         return True
 
     def _loop(self, node: ast.For) -> bool:
         items = self.value(node.iter)
-        if not isinstance(items, list) or UNKNOWN in items:
-            raise lost("a loop", node.lineno)
-        for item in list(items):
+        items = list(items) if isinstance(items, dict) else items
+        if not isinstance(items, list) or GAP in items:
+            raise lost("loops over something other than a list written in its code", node.lineno)
+        count = len(items)
+        for item in items:
             self.bind(node.target, item)
             if not self.block(node.body):
                 return False
+            if len(items) != count:
+                raise lost("changes the list that it loops over", node.lineno)
         return self.block(node.orelse)
 
     def bind(self, target: ast.expr, value: Value) -> None:
         line = target.lineno
         if isinstance(target, ast.Name):
+            self.hold(value)
             self.variables[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
             is_apart = isinstance(value, list) and len(value) == len(target.elts)
-            if not is_apart and is_data(value):
-                value = digested([value], "select", line)
-            for position, part in enumerate(target.elts):
-                self.bind(part, value[position] if is_apart and isinstance(value, list) else value)
+            if not (isinstance(value, list) and is_apart and GAP not in value):
+                each = digested([value], "select", line) if is_data(value) else Plain((value,))
+                value = [each] * len(target.elts)
+            for part, item in zip(target.elts, list(value), strict=True):
+                self.bind(part, item)
         elif isinstance(target, ast.Subscript):
             self._set_item(target, value)
-        elif isinstance(target, ast.Attribute) and isinstance(
-            frame := self.value(target.value), Frame
-        ):
+        elif isinstance(target, ast.Attribute) and isinstance(frame := self._owner(target), Frame):
             if target.attr == "columns":
-                frame.become(frames.with_unknown_names(frame, line), self.is_sure)
-            elif target.attr == "index":
-                raise lost("a new index", line)
+                self.decide_by(value, line)
+                self.change(frame, frames.with_unknown_names(frame, line))
             else:  # this sets a column only if there is one
-                frame.become(frames.with_value(frame, target.attr, value, line), surely=False)
+                if not isinstance(column := frames.attribute(frame, target.attr, line), Series) or (
+                    not column.name
+                ):
+                    raise lost(f"sets .{target.attr}, which is not understood", line)
+                after = frames.with_value(frame, target.attr, value, line)
+                self.change(frame, after, is_sure=False)
         else:
-            raise lost(f"the assignment to `{ast.unparse(target)[:40]}`", line)
+            raise lost("assigns to something other than a variable or a frame's column", line)
+
+    def _owner(self, target: ast.Subscript | ast.Attribute) -> Value:
+        match target.value:
+            case ast.Attribute(value=holder, attr="loc") | holder:
+                return self.value(holder)
 
     def _set_item(self, target: ast.Subscript, value: Value) -> None:
-        line, holder = target.lineno, target.value
-        is_located = isinstance(holder, ast.Attribute) and holder.attr == "loc"
-        owner = self.value(
-            holder.value if isinstance(holder, ast.Attribute) and is_located else holder
-        )
-        if isinstance(owner, Frame):
-            rows, key = (
-                self.place(owner, target)
-                if is_located
-                else (frames.EVERY_ROW, self.value(target.slice))
-            )
-            owner.become(frames.with_value(owner, key, value, line, rows), self.is_sure)
-        elif isinstance(owner, dict) and isinstance(key := self.value(target.slice), str | int):
-            owner[key] = value if self.is_sure else either(owner.get(key, UNKNOWN), value, line)
+        line, owner = target.lineno, self._owner(target)
+        if isinstance(owner, Frame) and _is_loc(target.value):
+            rows, key = self.place(owner, target)
+            after = frames.with_value(owner, key, value, line, rows)
+            if owner.shares_cells:  # it writes into them, where `frame[key] =` replaces them
+                self.decide_by([after.column(name, line) for name in names_in(key, line)], line)
+            self.change(owner, after)
+        elif isinstance(owner, Frame):
+            self.change(owner, frames.with_value(owner, self.value(target.slice), value, line))
+        elif isinstance(owner, dict) and is_key(key := self.value(target.slice)):
+            self.note_change()
+            self.hold(value)
+            if not self.is_sure and key not in owner:
+                owner[GAP] = None
+            owner[key] = value if self.is_sure else either(owner.get(key, value), value, line)
         else:
-            raise lost(f"the assignment to `{ast.unparse(target)[:40]}`", line)
+            raise lost("assigns to something other than a variable or a frame's column", line)
 
     def _delete(self, target: ast.expr) -> None:
-        if isinstance(target, ast.Subscript):
-            owner, line = self.value(target.value), target.lineno
-            if not isinstance(owner, Frame):
-                raise lost("`del`", line)
-            call = Call([], {"columns": self.value(target.slice)}, line, self.apply)
-            owner.become(frames.dropped(owner, call), self.is_sure)
+        line = target.lineno
+        if isinstance(target, ast.Subscript) and isinstance(
+            owner := self.value(target.value), Frame
+        ):
+            call = Call("del", [], {"columns": self.value(target.slice)}, line, self)
+            self.change(owner, frames.dropped(owner, call))
+        elif not isinstance(target, ast.Name):
+            raise lost("deletes something other than a variable or a frame's column", line)
 
 
-def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Value]:
-    names: dict[str, Value] = {}
+def _arguments(function: Function, call: Call) -> dict[str, Value]:
+    parameters, arguments = function.node.args, [*function.bound, *call.arguments]
+    positional = [p.arg for p in (*parameters.posonlyargs, *parameters.args)]
+    named = {*positional, *(p.arg for p in parameters.kwonlyargs)}
+    given = {**function.defaults, **dict(zip(positional, arguments, strict=False))}
+    given |= {name: value for name, value in call.keywords.items() if name in named}
+    if parameters.vararg:
+        given[parameters.vararg.arg] = arguments[len(positional) :]
+    if parameters.kwarg:
+        given[parameters.kwarg.arg] = {k: v for k, v in call.keywords.items() if k not in named}
+    return given
+
+
+def _is_loc(node: ast.expr) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == "loc"
+
+
+def _holds_lists(value: Plain) -> bool:
+    return any(
+        isinstance(part, list | dict) or (isinstance(part, Plain) and _holds_lists(part))
+        for part in value.parts
+    )
+
+
+def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Outside]:
+    names = {}
     for alias in node.names:
         if isinstance(node, ast.ImportFrom):
-            name, path = alias.asname or alias.name, f"{'.' * node.level}{node.module}.{alias.name}"
+            module = f"{node.module}." if node.module else ""
+            name, path = alias.asname or alias.name, f"{'.' * node.level}{module}{alias.name}"
         else:
             name = alias.asname or alias.name.partition(".")[0]
             path = alias.name if alias.asname else name
-        names[name] = Outside(path, is_trusted=path.partition(".")[0] in TRUSTED)
+        names[name] = Outside(path, is_library=True)
     return names
-
-
-def _is_decorated(node: ast.AST) -> bool:
-    return bool(getattr(node, "decorator_list", None))

@@ -1,0 +1,101 @@
+"""The names from libraries that are known to bring no data in. Any other makes an asset assumed."""
+
+import builtins
+from datetime import datetime, timedelta
+
+
+def words(text: str, prefix: str = "") -> frozenset[str]:
+    return frozenset(prefix + word for word in text.split())
+
+
+def _public(*kinds: type) -> set[str]:
+    return {name for kind in kinds for name in dir(kind) if not name.startswith("_")}
+
+
+# Each row of the result depends on that row alone.
+ROW_BY_ROW_FUNCTIONS = words(
+    """abs absolute sign ceil floor rint round trunc clip exp expm1 log log1p log2 log10 sqrt square
+    power add subtract multiply divide floor_divide mod maximum minimum fmax fmin sin cos tan arcsin
+    arccos arctan arctan2 hypot radians degrees deg2rad rad2deg isnan isinf isfinite isclose
+    logical_and logical_or logical_not logical_xor nan_to_num where select""",
+    "numpy.",
+) | words("isna isnull notna notnull to_numeric to_datetime to_timedelta", "pandas.")
+NUMPY_KEYWORDS = words(
+    """dtype axis decimals default a_min a_max min max nan posinf neginf q bins right ddof weights
+    rtol atol num endpoint step shape fill_value condlist choicelist"""
+)
+# Constants, and functions whose result depends on nothing but their arguments and the environment.
+# A name stands for all that is under it, as `math` does for `math.log`.
+_PURE = frozenset().union(
+    ROW_BY_ROW_FUNCTIONS,
+    words(
+        """base64 calendar datetime dateutil decimal fractions hashlib math pendulum pytz re
+        statistics string textwrap time unicodedata uuid zoneinfo json.dumps json.loads os.environ
+        os.getenv os.makedirs os.sep os.path.abspath os.path.basename os.path.dirname os.path.join
+        os.path.expanduser os.path.splitext random.choice random.randint random.random
+        random.uniform"""
+    ),
+    words(
+        """__file__ __name__ abs all any bool bytes chr dict divmod enumerate float format frozenset
+        hash int isinstance len list max min object ord pow range repr reversed round set slice
+        sorted str sum tuple zip""",
+        "builtins.",
+    ),
+    (f"builtins.{name}" for name in dir(builtins) if name.endswith(("Error", "Exception"))),
+    words(
+        """nan inf pi e bool_ int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64
+        datetime64 timedelta64 number all any arange argmax argmin argsort array asarray average
+        concatenate corrcoef count_nonzero cumprod cumsum diff digitize dot full full_like interp
+        isin linspace max mean median min nanmax nanmean nanmedian nanmin nanstd nansum ones
+        ones_like percentile prod quantile repeat sort std sum tile unique var zeros zeros_like""",
+        "numpy.",
+    ),
+    words(
+        """NA NaT BooleanDtype Categorical CategoricalDtype DateOffset DatetimeIndex Float64Dtype
+        Index Int32Dtype Int64Dtype Period Series StringDtype Timedelta Timestamp bdate_range
+        crosstab cut date_range factorize get_dummies offsets period_range qcut tseries.offsets
+        unique""",
+        "pandas.",
+    ),
+    words(
+        """AssetCheckResult AssetCheckSeverity AssetKey AssetMaterialization AssetObservation
+        DataVersion EnvVar Failure MetadataValue TableColumn TableSchema""",
+        "dagster.",
+    ),
+    words(
+        """asset_key asset_key_for_input asset_key_for_output asset_partition_key_for_input
+        asset_partition_key_for_output asset_partition_key_range asset_partition_key_range_for_input
+        asset_partition_key_range_for_output asset_partition_keys_for_input
+        asset_partition_keys_for_output asset_partitions_time_window_for_input
+        asset_partitions_time_window_for_output get_tag has_partition_key has_partition_key_range
+        has_partitions has_tag job_name multi_partition_key op_config partition_key
+        partition_key_range partition_keys partition_time_window retry_number run.run_config
+        run.run_id run.tags run_config run_id run_tags selected_asset_keys selected_output_names
+        op_execution_context.op_config""",
+        "context.",
+    ),
+    words("dbt.config dbt.is_incremental"),
+)
+# Those of text, numbers, times, paths, patterns and collections that neither read nor change one.
+PLAIN_METHODS = frozenset(_public(str, float, datetime, timedelta)) | words(
+    """get keys values items fromkeys copy decode hexdigest quantize to_user_string add subtract
+    start_of end_of to_date_string in_timezone floor ceil round normalize day_name month_name
+    to_period to_timestamp to_pydatetime tz_convert tz_localize localize astype tolist min max
+    reshape findall fullmatch group groups match search sub absolute as_posix expanduser joinpath
+    mkdir resolve with_name with_suffix"""
+)
+_HAVE_OTHER_METHODS = ("builtins.", "numpy.", "os.", "pandas.Series.")  # such as `list.append`
+# Libraries that reach a table only through functions whose names say so.
+_COMPUTES = words("matplotlib numpy pandas plotly polars scipy seaborn sklearn statsmodels xgboost")
+
+
+def is_pure(name: str) -> bool:
+    parts = name.split(".")
+    if name.startswith(_HAVE_OTHER_METHODS) and parts[-1] not in PLAIN_METHODS:
+        return name in _PURE
+    return any(".".join(parts[:length]) in _PURE for length in range(1, len(parts) + 1))
+
+
+def only_computes(name: str) -> bool:
+    library, function = name.partition(".")[0], name.rpartition(".")[2]
+    return library in _COMPUTES and not function.startswith(("read", "scan", "load", "from"))
