@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -96,7 +96,7 @@ def _has_code(kind: type[BaseModel]) -> bool:
 def _is_simple(value: object) -> bool:
     if isinstance(value, dict):
         value = [*value, *value.values()]
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, Iterable) and type(value) in (list, tuple, set, frozenset):
         return all(map(_is_simple, value))
     return isinstance(value, _SIMPLE)
 

@@ -13,7 +13,7 @@ import duckdb
 CURRENCY = "EUR"
 KEPT = ["id", "n"]
 LEAST = 2 * 3
-LARGEST = duckdb.sql("select 7 as amount").fetchone()[0]
+LARGEST = duckdb.sql("select 7 as amount").fetchall()[0][0]
 CACHE = {}
 """
 PROJECT = """
@@ -68,7 +68,8 @@ def clear_of_settings(orders, config: Limits, warehouse: Warehouse):
 @dg.asset(deps=["orders"])
 def clear_of_its_sql(warehouse: Warehouse):
     with warehouse.connect() as db:
-        db.execute(f"insert into clear_of_its_sql {QUERY} where id not in (from clear_of_its_sql)")
+        new = "id not in (select id from clear_of_its_sql)"
+        db.execute(f"insert into clear_of_its_sql {QUERY} where {new}")
     return warehouse.query(f"select id from {TABLE}")
 
 def above(least):
@@ -148,7 +149,7 @@ def test_only_what_is_seen_to_hold_no_data_leaves_an_asset_clear(models):
         **{f"clear_of_{what}": "clear" for what in clear},
         "exposed_by_its_resource": "exposed",
         **dict.fromkeys(reasons, "assumed"),
-    }, models
+    }, json.dumps(models)
     for name, reason in reasons.items():
         assert reason in models[name]["reason"]
         assert "at shop_doors.py:" in models[name]["reason"]

@@ -22,7 +22,7 @@ GLOBALS = (
     "LIMIT = 2",
     "LIMIT = int(date(2025, 1, 2).day) + LEAST",
 )
-_SECTIONS = (Path(__file__).parent / "cases/pandas_parts.txt").read_text().split("# kind: ")[1:]
+_SECTIONS = (Path(__file__).parent / "pandas_parts.txt").read_text().split("# kind: ")[1:]
 KINDS = {
     kind: [part.replace(" ; ", "\n") for part in parts]
     for kind, *parts in (section.strip().split("\n") for section in _SECTIONS)

@@ -95,9 +95,9 @@ def method(series: Series, name: str, call: Call) -> Value:
     given = given if is_by_row else digested([given], "aggregate", line)
     arguments = call.results(call.values, given)
     if name in _LOOK_UP and not isinstance(first, Function):  # its argument is not lined up with it
-        labels = [Labels.of(other.rows, line) for other in others if name != "isin"]
-        looked_up = digested([arguments, labels], "join", line).flow
-        arguments = Series(looked_up, series.rows)
+        found = digested([arguments], "select", line).flow
+        keys = used(merged(one.rows.levels for one in others if name != "isin"), "join", line)
+        arguments = Series(found | keys, series.rows)
     result, base = (
         combined([series, arguments], line),
         series.base if name in _SHARE_CELLS else None,
