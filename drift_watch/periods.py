@@ -1,5 +1,6 @@
 """Periods: the stretches of time into which a table is cut, partitioned or not."""
 
+from bisect import bisect_left
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone
@@ -57,6 +58,31 @@ class Window(Record):
     def touches(self, other: "Window") -> bool:
         return self.start <= other.end and other.start <= self.end
 
+    def on_the_clock(self, zone: str) -> list["Window"]:
+        """What the zone's clocks show meanwhile, written as if in UTC.
+
+        It comes in two parts if the clocks go back by more than it lasts.
+        """
+
+        def offset(second: int) -> timedelta:
+            return datetime.fromtimestamp(second, ZoneInfo(zone)).utcoffset() or timedelta()
+
+        def shown(second: int, by: timedelta) -> datetime:
+            return datetime.fromtimestamp(second, UTC) + by
+
+        first, last = int(self.start.timestamp()), int(self.end.timestamp())
+        before, after = offset(first), offset(last)
+        start, end = shown(first, before), shown(last, after)
+        if before <= after:
+            return [Window(start=start, end=end)]
+        change = first + bisect_left(range(first, last), True, key=lambda s: offset(s) != before)
+        left, resumed = shown(change, before), shown(change, after)
+        if change == last:
+            return [Window(start=start, end=left)]
+        if start <= end:
+            return [Window(start=min(start, resumed), end=max(left, end))]
+        return [Window(start=start, end=left), Window(start=resumed, end=end)]
+
 
 ALL_TIME = Window(start=_EARLIEST, end=_LATEST)
 
@@ -77,6 +103,11 @@ class Period(Window):
     @property
     def is_daily(self) -> bool:
         return timedelta(hours=22) <= self.end - self.start <= timedelta(hours=26)
+
+    @property
+    def lasts_a_day(self) -> bool:
+        """Or longer."""
+        return self.is_daily or self.end - self.start > timedelta(days=1)
 
     @property
     def rows_window(self) -> Window:

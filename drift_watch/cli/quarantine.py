@@ -82,7 +82,7 @@ def _command(verb: "Verb", text: str) -> None:
         raise typer.Exit(int(batch.state == "held"))
 
 
-_command("retry", "Judge it again, as it now stands, and publish it if it passes.")
+_command("retry", "Audit it again, as it now stands, and publish it if it passes.")
 _command("release", "Publish it, whatever it breaks.")
 _command("discard", "Drop its rows.")
 
@@ -99,11 +99,13 @@ def _act(verb: "Verb", number: int, name: str, reason: str, definitions: str | N
 
     act = Act(verb=verb, name=signed("name", name), reason=signed("reason", reason))
     wrapped = load_project(definitions or target_here())
+    warnings: list[str] = []
     with users_instance() as instance, redirect_stdout(sys.stderr):
-        batch = act_on(wrapped, instance, number, act)
+        batch = act_on(wrapped, instance, number, act, warnings.append)
     if not os.environ.get("DAGSTER_HOME"):
-        warning = "DAGSTER_HOME is not set, so Dagster has not been told."
-        console(stderr=True).print(warning, style="yellow")
+        warnings.append("DAGSTER_HOME is not set, so Dagster has not been told.")
+    for warning in warnings:
+        console(stderr=True).print(warning, style="yellow", markup=False)
     return batch
 
 

@@ -1,23 +1,29 @@
 """Where one asset's batches are staged and published, and which rows are a partition's."""
 
 import time
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import dagster as dg
 import duckdb
 
 from drift_watch.definitions import declared
-from drift_watch.definitions.partitions import window_of
+from drift_watch.definitions.partitions import PartitionCalendar
 from drift_watch.definitions.source import names_of
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.errors import DriftWatchError, describe
+from drift_watch.gate import quarantine
+from drift_watch.gate.claims import Claims
 from drift_watch.gate.publishing import Destination
+from drift_watch.gate.repeated_hour import RepeatedHour
 from drift_watch.periods import Period
+from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Engine, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.grouping import by_period
+from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.grouping import may_be_of
 
 _LOCK_WAIT_SECONDS = 300
 
@@ -28,6 +34,7 @@ class GateSite:
     instance: dg.DagsterInstance
     asset: str
     partition: str | None
+    run_id: str = ""  # that is at work on it, if any
 
     @property
     def folder(self) -> Path:
@@ -36,6 +43,29 @@ class GateSite:
 
     def engine(self) -> AbstractContextManager[Engine]:
         return writing(self.wrapped, self.instance)
+
+    @property
+    def claims(self) -> Claims:
+        def has_ended(run_id: str) -> bool:
+            run = self.instance.get_run_by_id(run_id)
+            return run is not None and run.is_finished
+
+        return Claims(self.wrapped.project.store, self.run_id, has_ended)
+
+    @contextmanager
+    def alone(self, engine: Engine, name: str) -> Iterator[Callable[[], None]]:
+        """So that batches take turns. Yields a function that raises if the turn has been lost."""
+        if isinstance(engine, PostgresEngine):  # whose lock ends with the connection that writes
+            with quarantine.advisory_lock(engine, name):
+                yield lambda: None
+        else:
+            with self.claims.exclusive(name) as confirm:
+                yield confirm
+
+    def prepare(self, engine: Engine) -> None:
+        if not quarantine.is_prepared(engine):
+            with self.alone(engine, quarantine.SCHEMA):
+                quarantine.prepare(engine)
 
     def destination(self, *, appends: bool) -> Destination:
         def replaces(table: Relation) -> str:
@@ -51,13 +81,45 @@ class GateSite:
     def rows_of_partition(self, table: Relation) -> str | None:
         sql, tests = table.engine.dialect, []
         for column, partitions, key in self._columns():
-            if window := window_of(partitions, key):
-                period = Period(key=key, start=window.start, end=window.end)
-                tests.append(by_period(table.time_column(column), [period], sql).where)
+            if period := _period(partitions, key):
+                time, zone = self._time(table, column, partitions)
+                tests.append(may_be_of(time, period, zone, sql))
             else:
                 own = (c.sql for c in table.columns if c.name.casefold() == column.casefold())
                 tests.append(f"{sql.text(next(own, column))} = {sql.literal(key)}")
         return " and ".join(f"({test})" for test in tests) or None
+
+    def repeated_hour(self, rows: Relation) -> RepeatedHour | None:
+        """If some of the partition's times are another's too."""
+        keys, neighbours = [key for *_, key in self._columns()], {}
+        for place, (column, partitions, key) in enumerate(self._columns()):
+            if not (period := _period(partitions, key)):
+                continue
+            assert isinstance(partitions, dg.TimeWindowPartitionsDefinition)
+            try:
+                time, zone = self._time(rows, column, partitions)
+            except DriftWatchError:  # which the audit reports
+                return None
+            if time.has_offset or time.type == "DATE":
+                return None
+            for other in PartitionCalendar(partitions).sharing_clock_times(period, zone):
+                site = replace(self, partition="|".join([*keys[:place], other, *keys[place + 1 :]]))
+                neighbours[str(site.partition)] = site.destination(appends=False).replaces
+        if not (self.partition and neighbours):
+            return None
+        return RepeatedHour(rows.engine, self.asset, self.partition, neighbours)
+
+    def _time(
+        self, table: Relation, name: str, partitions: dg.PartitionsDefinition
+    ) -> tuple[Column, str]:
+        """The time column as the contract means it, and the zone of its times without an offset."""
+        assert isinstance(partitions, dg.TimeWindowPartitionsDefinition)
+        time, terms = table.time_column(name), self.wrapped.terms.get(self.asset)
+        fields = terms.schema.fields if terms else ()
+        field = next((f for f in fields if f.column.casefold() == time.name.casefold()), None)
+        if field and field.type == "date" and time.type != "DATE" and not time.has_offset:
+            time = Column(time.name, "DATE", f"cast({time.sql} as date)")  # pandas has no dates
+        return time, (field and field.timezone) or partitions.timezone
 
     def _columns(self) -> list[tuple[str, dg.PartitionsDefinition, str]]:
         """For each dimension of the partition: its column, its definition and its key."""
@@ -73,6 +135,12 @@ class GateSite:
         is_by_time = isinstance(partitions, dg.TimeWindowPartitionsDefinition)
         column = self.wrapped.project.tables[self.asset].time_column if is_by_time else said
         return [(str(column), partitions, self.partition)] if column else []
+
+
+def _period(partitions: dg.PartitionsDefinition, key: str) -> Period | None:
+    if isinstance(partitions, dg.TimeWindowPartitionsDefinition):
+        return PartitionCalendar(partitions).named(key)
+    return None
 
 
 def writing(wrapped: Wrapped, instance: dg.DagsterInstance) -> AbstractContextManager[Engine]:

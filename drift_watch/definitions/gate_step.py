@@ -8,10 +8,13 @@ from typing import Any
 
 import dagster as dg
 
+from drift_watch.definitions.backfills import fail_in_backfill
 from drift_watch.definitions.contracts import CHECK
 from drift_watch.definitions.declared import name_of
+from drift_watch.definitions.frame_gate import FrameGate
 from drift_watch.definitions.gate_site import GateSite
 from drift_watch.definitions.gatekeeper import Gatekeeper
+from drift_watch.definitions.table_gate import TableGate
 from drift_watch.definitions.wrapped import wrapped_with_contract
 from drift_watch.errors import DriftWatchError
 from drift_watch.gate import batches, quarantine
@@ -49,26 +52,38 @@ def run_gated(
     if (wrapped := wrapped_with_contract(name)) is None:
         raise dg.Failure("A gated asset needs its definitions wrapped by with_drift_watch.")
     partition = context.partition_key if wrapped.nodes[name].is_partitioned else None
-    site, kept = GateSite(wrapped, context.instance, name, partition), TAKEN_UP.get()
-    table = quarantine.new_table_name(name)
-    batch = kept or Batch(asset=name, partition=partition, run_id=context.run.run_id, table=table)
-    keeper = Gatekeeper(site, batch, options.suite)
-    is_released = kept is not None and kept.acts[-1].verb == "release"
+    site = GateSite(wrapped, context.instance, name, partition, context.run.run_id)
+    batch = (kept := TAKEN_UP.get()) or Batch(
+        asset=name,
+        partition=partition,
+        run_id=context.run.run_id,
+        root_run_id=context.run.root_run_id or "",
+        table=quarantine.new_table_name(name),
+    )
+    batch.replaces, batch.root_run_id = not options.appends, batch.root_run_id or batch.run_id
+    keeper = (TableGate if options.is_sql else FrameGate)(site, batch, options.suite)
     try:
-        if options.is_sql:
-            returned = _Returned() if kept else _staged(site, keeper, options, function)
-            if keeper.pass_table(appends=options.appends, is_released=is_released):
-                yield _output(returned, batch)
+        if isinstance(keeper, TableGate):
+            returned = _Returned() if kept else _staged(site, keeper, function)
+            if keeper.admit():
+                yield _output(None, returned, batch)
         else:
             returned = _Returned(keeper.kept_frame()) if kept else _framed(batch, function)
-            with keeper.pass_frame(returned.value, is_released=is_released) as may_go:
-                yield from [_output(returned, batch)] if may_go else []
+            with keeper.admitting(returned.value) as may_go:
+                yield from [_output(returned.value, returned, batch)] if may_go else []
+        if batch.state == "published":
+            keeper.reported()
     except DriftWatchError as error:
         raise dg.Failure(str(error)) from None
+    why = f"The batch is held. See `drift-watch quarantine show {batch.id}`."
     if batch.state == "held":
-        context.log.warning(f"The batch is held. See `drift-watch quarantine show {batch.id}`.")
+        context.log.warning(why)
+    elif batch.published_by:
+        context.log.warning(_nothing_added(batch))
     yield from returned.events
     yield _result(wrapped.project.store, keeper)
+    if batch.state == "held" and not kept:
+        fail_in_backfill(context.instance, context.run, why)
     step = context.get_step_execution_context()
     for output in step.step.step_outputs:  # the user's own checks, if their code did not run
         if not step.has_seen_output(output.name):
@@ -89,12 +104,10 @@ def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
     return f"Held: {names}. Readers keep what was last published.", notes
 
 
-def _staged(
-    site: GateSite, keeper: Gatekeeper, options: GateOptions, function: Callable[..., Any]
-) -> _Returned:
-    site.destination(appends=options.appends)  # so that a mistake shows before any work is done
+def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _Returned:
+    site.destination(appends=keeper.batch.appends)  # so that a mistake shows before any work
     with site.engine() as engine:
-        quarantine.prepare(engine)
+        site.prepare(engine)
     keeper.set_state("writing")
     staging = Staging(quarantine.SCHEMA, keeper.batch.table)
     try:
@@ -136,14 +149,17 @@ def _collected(result: Any) -> _Returned:
     return returned
 
 
-def _output(returned: _Returned, batch: Batch) -> dg.Output[Any]:
+def _output(value: object, returned: _Returned, batch: Batch) -> dg.Output[Any]:
     ours = {
         "dagster/partition_row_count" if batch.partition else "rows": batch.rows,
         "contract": batch.contract,
-    }
+    } | ({"published by run": batch.published_by} if batch.published_by else {})
     metadata = ours | dict(returned.details.get("metadata") or {})
-    value = returned.value if hasattr(returned.value, "columns") else None
     return dg.Output(value, **returned.details | {"metadata": metadata})
+
+
+def _nothing_added(batch: Batch) -> str:
+    return f"Run {str(batch.published_by)[:8]} had published the same rows, so none were added."
 
 
 def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
@@ -154,6 +170,8 @@ def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
     if batch.violations:
         text = f"Batch {batch.id} was published, though it breaks {batch.contract}."
         metadata[f"batch {batch.id}"] = dg.MetadataValue.md(to_markdown(batch_note(batch)))
+    if batch.published_by:
+        text = f"{_nothing_added(batch)} {text}"
     return dg.AssetCheckResult(
         check_name=CHECK,
         passed=not (held or batch.violations or keeper.warning),

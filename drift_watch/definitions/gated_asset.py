@@ -42,10 +42,12 @@ def gated_asset(
         if append and (asset_options.get("partitions_def") or not is_sql):
             raise DriftWatchError("`append` is for a SQL asset without partitions.")
         step = _step(function, GateOptions(is_sql, append, suite))
-        key = dg.asset(**settings)(step).key
+        # Its rows are in the table already, so Dagster must hand the IO manager nothing to write.
+        own = settings | ({"dagster_type": dg.Nothing} if is_sql else {})
+        key = dg.asset(**own)(step).key
         check = dg.AssetCheckSpec(CHECK, asset=key, description="No batch of it is held.")
         checks = [*(settings.get("check_specs") or ()), check]
-        gated: dg.AssetsDefinition = dg.asset(**settings | {"check_specs": checks})(step)
+        gated: dg.AssetsDefinition = dg.asset(**own | {"check_specs": checks})(step)
         return gated
 
     return decorate

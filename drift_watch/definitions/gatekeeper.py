@@ -1,38 +1,34 @@
-"""Take one batch through audit to its table, or leave it in the quarantine.
-
-Each change of state is stored before the step that it announces, so a batch whose run was killed
-can be taken up again.
-"""
+"""What the gates of tables and of frames share: a batch's audit, its verdict and its state."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import dagster as dg
+
 from drift_watch.contracts.violation import Violation
 from drift_watch.definitions.gate_site import GateSite
 from drift_watch.definitions.partitions import window_of
-from drift_watch.errors import DriftWatchError, describe, without_values
-from drift_watch.gate import batches, frames, quarantine
+from drift_watch.errors import DriftWatchError, without_values
+from drift_watch.gate import batches, repeated_hour, repeats
 from drift_watch.gate.audit import Report, Subject
 from drift_watch.gate.batches import Batch, State
 from drift_watch.gate.judging import judge
-from drift_watch.gate.publishing import Destination, misfits, publish
 from drift_watch.gate.standing import Standing, register, standing_of
 from drift_watch.periods import ALL_TIME, now
-from drift_watch.profiles.engine import Engine, Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engine import Relation
 from drift_watch.rollout.enforcing import under_rollout
 from drift_watch.rollout.records import ROLLOUTS
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from drift_watch.definitions.wrapped import Wrapped
 
 # Publishing such a batch would change its values, or the rows of another partition.
 _NEVER_RELEASED = {"partition", "stored_type"}
+# These may double or lose rows, so a release overrules them only after they have been shown.
+_RELEASED_ONCE_KNOWN = {repeats.RULE, repeated_hour.RULE}
 
 
 def standing(wrapped: "Wrapped", asset: str) -> Standing:
@@ -46,19 +42,14 @@ def standing(wrapped: "Wrapped", asset: str) -> Standing:
         return under_rollout(found, ROLLOUTS.get(tx, asset=asset))
 
 
-def _is_done(batch: Batch, rows: Relation | None) -> bool:
-    """Publishing empties a batch's table in the same transaction."""
-    if batch.state != "publishing" or rows is None:
-        return batch.state == "publishing"
-    return bool(batch.rows) and not rows.engine.execute(f"select 1 from {rows.sql} limit 1")
-
-
 class Gatekeeper:
     def __init__(self, site: GateSite, batch: Batch, suite: object = None) -> None:
         self._site = site
         self._store = site.wrapped.project.store
         is_path = isinstance(suite, str | Path)
         self._suite = site.wrapped.config.folder / str(suite) if is_path else suite
+        self._is_taken_up = bool(batch.acts)
+        self._known = batch.violations  # to whoever took it up
         self.batch = batch
         self.report: Report | None = None
         self.warning: str | None = None
@@ -68,104 +59,23 @@ class Gatekeeper:
         with self._store.write() as tx:
             batches.save(tx, self.batch)
 
-    def pass_table(self, *, appends: bool, is_released: bool) -> bool:
-        """Whether it has been published."""
-        batch, destination = self.batch, self._site.destination(appends=appends)
+    def reported(self) -> None:
+        """Dagster has its materialization."""
+        self.batch.is_reported = True
+        self.set_state("published")
 
-        def beside() -> Iterator[tuple[Relation, str]]:
-            if table := destination.find(engine):
-                yield table, f"not coalesce({destination.replaces(table)}, false)"
+    def _may_go(self) -> bool:
+        blocking = [violation for violation in self.batch.violations if violation.blocks]
+        if not (self._is_taken_up and self.batch.acts[-1].verb == "release"):
+            return not blocking
+        return not any(
+            v.rule in _NEVER_RELEASED or (v.rule in _RELEASED_ONCE_KNOWN and v not in self._known)
+            for v in blocking
+        )
 
-        with self._site.engine() as engine, quarantine.alone(engine, batch.asset):
-            self._refuse_if_overtaken()
-            rows = quarantine.find(engine, batch.table)
-            if not _is_done(batch, rows):
-                if rows is None:
-                    raise DriftWatchError(f"There is no {self._place}. Create it, and commit.")
-                self._judged(Subject(rows), beside)
-                batch.violations += (*misfits(rows, destination), *self._repeats(engine, appends))
-                blocking = {v.rule for v in batch.violations if v.blocks}
-                if (blocking & _NEVER_RELEASED if is_released else blocking) or not self._publish(
-                    rows, destination
-                ):
-                    quarantine.keep_violations(engine, batch.table, batch.violations)
-                    self._hold()
-                    return False
-            quarantine.drop(engine, batch.table)
-            self._published(replaces=not appends)
-        return True
-
-    def _publish(self, rows: Relation, destination: Destination) -> bool:
-        self.set_state("publishing")
-        try:
-            publish(rows, destination, self._site.wrapped.terms[self.batch.asset].schema)
-        except Exception as error:  # noqa: BLE001 - each driver has its own
-            if _is_done(self.batch, rows):  # if that cannot be told, this raises too
-                return True
-            why = describe(error) if isinstance(error, DriftWatchError) else without_values(error)
-            failure = Violation(column=None, rule="publishing", rows=0, message=f"it failed. {why}")
-            self.batch.violations += (failure,)
-            return False
-        return True
-
-    def _repeats(self, engine: Engine, appends: bool) -> Iterator[Violation]:
-        """A run that was killed just after it had added its batch would be run again."""
-        with self._store.read() as tx:
-            unfinished = batches.find(tx, "publishing", asset=self.batch.asset) if appends else []
-        for other in (other for other in unfinished if other.id != self.batch.id):
-            if _is_done(other, quarantine.find(engine, other.table)):
-                Gatekeeper(self._site, other).set_state("published")
-                message = f"it may repeat batch {other.id}, whose run ended after publishing it."
-                yield Violation(
-                    column=None, rule="repeat", rows=self.batch.rows or 0, message=message
-                )
-
-    @contextmanager
-    def pass_frame(self, frame: "pd.DataFrame", *, is_released: bool) -> Iterator[bool]:
-        """Yields whether it may be published, which the caller then does."""
-        self._refuse_if_overtaken()
-        if frame.columns.empty:
-            raise DriftWatchError("The frame has no columns.")
-        with DuckDBEngine() as engine:
-            subject = Subject(
-                frames.registered(engine, frame), "frame", not_text=frames.not_text(frame)
-            )
-            report = self._judged(subject, lambda: self._other_partitions(engine))
-        if report.passed or is_released:
-            yield True
-            self.drop_rows()
-            self._published(replaces=True)
-            return
-        self._keep(frame, report)
-        self._hold()
-        yield False
-
-    def kept_frame(self) -> "pd.DataFrame":
-        assert self.batch.shape
-        if self.batch.file:
-            return frames.from_file(Path(self.batch.file), self.batch.shape)
-        with self._site.engine() as engine:
-            return frames.from_database(engine, self.batch.table, self.batch.shape)
-
-    def drop_rows(self) -> None:
-        if self.batch.file:
-            Path(self.batch.file).unlink(missing_ok=True)
-        elif self.batch.id:
-            with self._site.engine() as engine:
-                quarantine.drop(engine, self.batch.table)
-
-    def forget_if_unwritten(self) -> None:
-        with suppress(Exception), self._site.engine() as engine:
-            if not quarantine.find(engine, self.batch.table):
-                self.set_state("discarded")
-
-    @property
-    def _place(self) -> str:
-        return f"{quarantine.SCHEMA}.{self.batch.table}"
-
-    def _judged(
+    def _audit(
         self, subject: Subject, beside: Callable[[], Iterable[tuple[Relation, str]]]
-    ) -> Report:
+    ) -> None:
         site, batch = self._site, self.batch
         table, node = site.wrapped.project.tables[site.asset], site.wrapped.nodes[site.asset]
         try:
@@ -188,61 +98,33 @@ class Gatekeeper:
         except DriftWatchError:
             raise
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
-            message = f"it could not be judged. {without_values(error)}"
+            message = f"it could not be audited. {without_values(error)}"
             report = Report(0, (Violation(column=None, rule="audit", rows=0, message=message),), ())
         if under.only_warns:
             report = report.as_warnings()
-        batch.rows, batch.violations = report.rows, report.violations
+        batch.rows, batch.violations = report.rows or batch.rows or 0, report.violations
         batch.contract = f"{under.contract.id} {under.contract.version}"
         self.report, self.warning = report, under.warning
-        return report
-
-    def _other_partitions(self, engine: DuckDBEngine) -> Iterator[tuple[Relation, str]]:
-        """Through the IO manager, one at a time."""
-        import pandas as pd
-
-        site = self._site
-        key = site.wrapped.key(site.asset)
-        built = site.instance.get_materialized_partitions(key) - {site.partition}
-        if not (site.partition and built):
-            return
-        with site.wrapped.definitions.get_asset_value_loader(site.instance) as loader:
-            for partition in sorted(built):
-                frame = loader.load_asset_value(
-                    key, python_type=pd.DataFrame, partition_key=partition
-                )
-                assert isinstance(frame, pd.DataFrame)
-                yield frames.registered(engine, frame, "earlier"), "true"
-
-    def _keep(self, frame: "pd.DataFrame", report: Report) -> None:
-        batch, is_new = self.batch, not self.batch.id
-        if is_new:
-            batch.shape = frames.Shape.of(frame)
-            if not self._site.wrapped.warehouse.exists:
-                batch.file = str(self._site.folder / f"{batch.table}.parquet")
-            self.set_state("writing")
-        if batch.file and is_new:
-            frames.keep_in_file(Path(batch.file), frame)
-        elif not batch.file:
-            with self._site.engine() as engine:
-                self._keep_in(engine, frame if is_new else None, report)
-
-    def _keep_in(self, engine: Engine, frame: "pd.DataFrame | None", report: Report) -> None:
-        quarantine.prepare(engine)
-        if frame is not None:
-            frames.keep_in_database(engine, self.batch.table, frame)
-        quarantine.keep_violations(engine, self.batch.table, report.violations)
 
     def _hold(self) -> None:
         self.batch.held_at = self.batch.held_at or now()
         self.set_state("held")
 
-    def _published(self, *, replaces: bool) -> None:
+    def _published(self) -> None:
         with self._store.write() as tx:
-            batches.mark_published(tx, self.batch, replaces=replaces)
+            batches.mark_published(tx, self.batch)
 
-    def _refuse_if_overtaken(self) -> None:
+    def _stored(self) -> Batch:
         with self._store.read() as tx:
-            state = batches.load(tx, self.batch.id).state if self.batch.id else None
-        if state in ("replaced", "discarded", "published"):
-            raise DriftWatchError(f"Batch {self.batch.id} has been {state} meanwhile.")
+            return batches.load(tx, self.batch.id)
+
+    @contextmanager
+    def _tidying(self) -> Iterator[None]:
+        """The batch is published, so nothing that fails here may fail its step."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - each driver has its own
+            dg.get_dagster_logger().warning(
+                f"Batch {self.batch.id} was published, but its tables in the quarantine could not"
+                f" be dropped. {without_values(error)}"
+            )

@@ -4,7 +4,7 @@ A blocking check would stop only its own run, and knows no partitions.
 """
 
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from copy import copy
 from functools import wraps
 from typing import Any
@@ -14,6 +14,7 @@ from dagster._core.definitions.decorators.op_decorator import DecoratedOpFunctio
 from dagster._utils.warnings import disable_dagster_warnings
 from dagster_shared.record import replace
 
+from drift_watch.definitions.backfills import backfill_of, fail_in_backfill
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.in_run import judge_now, started_at
 from drift_watch.definitions.partitions import window_of
@@ -104,7 +105,9 @@ def _turns_away(wrapped: Wrapped) -> bool:
     if hold and hold.error:  # no incident tells of this, so it must not pass quietly
         raise dg.Failure(f"Held by {hold.by}: {hold.error}", allow_retries=False)
     if hold:
-        context.log.warning(f"Not built, as it is held by {hold.by}. It will be once that is over.")
+        why = f"Not built, as it is held by {hold.by}. It will be once that is over."
+        context.log.warning(why)
+        fail_in_backfill(context.instance, context.run, why)
         step = context.get_step_execution_context()
         for output in step.step.step_outputs:  # or Dagster would make up outputs, or miss them
             step.observe_output(output.name)
@@ -119,6 +122,7 @@ def _hold(context: dg.OpExecutionContext, wrapped: Wrapped) -> Hold | None:
         return None
     project = judge_now(context, wrapped, holders, also=wrapped.project.graph.ancestors(*names))
     is_partitioned = context.has_partition_key or context.has_partition_key_range
+    backfill = backfill_of(context.instance, context.run)
 
     def builds(name: str) -> list[Task]:
         node = wrapped.nodes[name]
@@ -127,7 +131,7 @@ def _hold(context: dg.OpExecutionContext, wrapped: Wrapped) -> Hold | None:
             if is_partitioned and node.partitions_def
             else [None]
         )
-        return [Task(kind="rebuild", asset=name, partition=key) for key in keys]
+        return [Task(kind="rebuild", asset=name, partition=key, evidence=backfill) for key in keys]
 
     # A restatement's plan has seen to its own incident.
     restating, started = int(context.run.tags.get(INCIDENT_TAG, 0)), started_at(context)
@@ -139,7 +143,8 @@ def _hold(context: dg.OpExecutionContext, wrapped: Wrapped) -> Hold | None:
             for window in [window_of(wrapped.nodes[name].partitions_def, build.partition)]
         )
         if hold := next(filter(None, holds), None):
-            for name in _left_unbuilt(context, wrapped, names):
+            selected = map(name_of, context.job_def.asset_layer.executable_asset_keys)
+            for name in left_unbuilt(wrapped, set(selected), names):
                 for build in builds(name):
                     tasks.enqueue(tx, build)
     return hold
@@ -151,9 +156,8 @@ def _keys(context: dg.OpExecutionContext, partitions: dg.PartitionsDefinition) -
     return list(partitions.get_partition_keys_in_range(context.partition_key_range))
 
 
-def _left_unbuilt(context: dg.OpExecutionContext, wrapped: Wrapped, names: list[str]) -> set[str]:
+def left_unbuilt(wrapped: Wrapped, selected: set[str], names: Collection[str]) -> set[str]:
     """Dagster skips each later step of the run that reads one of these, with all that it builds."""
-    selected = {name_of(key) for key in context.job_def.asset_layer.executable_asset_keys}
     unbuilt, pending = set(names), list(names)
     while pending:
         for reader in selected.intersection(wrapped.project.graph.dependants(pending.pop())):

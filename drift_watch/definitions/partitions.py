@@ -6,10 +6,13 @@ from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
 import dagster as dg
+from dagster._time import dst_safe_strftime
 from dagster._utils.schedules import cron_string_iterator, reverse_cron_string_iterator
 
 from drift_watch.exposure.logic import Span
 from drift_watch.periods import Period, Window
+
+_MOST_SET_BACK = timedelta(hours=2)  # by a change of clocks
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,20 @@ class PartitionCalendar:
         period = self._period(window.start, window.end)
         return period if period.key == key else None
 
+    def sharing_clock_times(self, period: Period, zone: str) -> list[str]:
+        """The other partitions in which the zone's clocks show a time that they show in this."""
+        near = Window(start=period.start - _MOST_SET_BACK, end=period.end + _MOST_SET_BACK)
+        own = period.on_the_clock(zone)
+        return [
+            other.key
+            for other in self.periods(near)
+            if other != period and any(a.overlaps(b) for a in own for b in other.on_the_clock(zone))
+        ]
+
     def _period(self, start: datetime, end: datetime) -> Period:
         local = start.astimezone(ZoneInfo(self.timezone))
-        repeated = f"{local:%z}" if local.fold else ""  # Dagster's key for an hour that comes twice
-        return Period(key=local.strftime(self.partitions.fmt) + repeated, start=start, end=end)
+        fmt, cron = self.partitions.fmt, self.partitions.cron_schedule
+        return Period(key=dst_safe_strftime(local, self.timezone, fmt, cron), start=start, end=end)
 
     def _exists(self, period: Period) -> bool:
         partitions = self.partitions

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from drift_watch.definitions.backfills import BACKFILL_TAG, backfill_of, resume
 from drift_watch.definitions.batches import REBUILD_TAG, request_run, run_of, why_lost
 from drift_watch.definitions.builds import catch_up
 from drift_watch.definitions.partitions import window_of
@@ -82,6 +83,8 @@ def _request(wrapped: Wrapped, batch: Sequence[Task]) -> dg.RunRequest:
     first = batch[0]
     tags = {REBUILD_TAG: "restatement" if first.incident else "held"}
     tags |= {INCIDENT_TAG: str(first.incident)} if first.incident else {}
+    if first.evidence and all(task.evidence == first.evidence for task in batch):
+        tags[BACKFILL_TAG] = first.evidence  # in which they were held
     return request_run(
         wrapped.project,
         batch,
@@ -104,6 +107,8 @@ def _collect(instance: dg.DagsterInstance, wrapped: Wrapped, project: Project) -
         if run is None and problem is None:
             return batch
         _bring_up_to_date(instance, wrapped, project, {task.asset for task in work})
+        if run and run.is_success:
+            resume(instance, backfill_of(instance, run))
         with project.store.write() as tx:
             # Not its error, which may quote a row. Dagster has that.
             failure = f"run {run.run_id[:8]} did not succeed" if run else problem

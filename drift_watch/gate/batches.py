@@ -18,6 +18,7 @@ State = Literal["writing", "written", "publishing", "published", "held", "replac
 Verb = Literal["retry", "release", "discard"]
 UNFINISHED: tuple[State, ...] = ("writing", "written", "publishing")
 KEPT: tuple[State, ...] = (*UNFINISHED, "held", "replaced")
+_INTERNAL = {"shape", "replaces", "root_run_id", "fingerprint", "rows_before"}
 
 
 class Act(Record):
@@ -43,6 +44,16 @@ class Batch(BaseModel):
     rows: int | None = None
     violations: tuple[Violation, ...] = ()
     acts: tuple[Act, ...] = ()
+    replaces: bool = False  # the rows of its partition, or else of its table
+    root_run_id: str = ""  # of which its run is a retry or a re-execution, or else that run's own
+    fingerprint: str = ""  # of its rows, if it is appended
+    rows_before: int | None = None  # of its table, on an engine that has no transactions
+    published_by: str | None = None  # the run that had published the same rows already
+    is_reported: bool = True  # False from its publication until Dagster has the materialization
+
+    @property
+    def appends(self) -> bool:
+        return not self.replaces
 
     @property
     def is_kept(self) -> bool:
@@ -50,7 +61,7 @@ class Batch(BaseModel):
         return self.state in KEPT
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"shape"})
+        return self.model_dump(mode="json", exclude=_INTERNAL)
 
 
 _BATCHES = Shelf(
@@ -65,9 +76,12 @@ def save(tx: Transaction, batch: Batch) -> None:
     _BATCHES.put(tx, batch)
 
 
+def get(tx: Transaction, number: int) -> Batch | None:
+    return _BATCHES.get(tx, id=number) if 0 < number < 2**31 else None
+
+
 def load(tx: Transaction, number: int) -> Batch:
-    batch = _BATCHES.get(tx, id=number) if 0 < number < 2**31 else None
-    if batch is None:
+    if (batch := get(tx, number)) is None:
         raise DriftWatchError(f"There is no batch {number}. `drift-watch quarantine` lists them.")
     return batch
 
@@ -84,11 +98,11 @@ def ever_held(tx: Transaction, asset: str) -> list[Batch]:
     return _BATCHES.find(tx, column.asset == asset, column.was_held.is_(True), order_by=column.id)
 
 
-def mark_published(tx: Transaction, batch: Batch, *, replaces: bool) -> None:
+def mark_published(tx: Transaction, batch: Batch) -> None:
     """Earlier batches of its partition keep their rows, but are no longer waited for."""
-    batch.state = "published"
+    batch.state, batch.is_reported = "published", False
     save(tx, batch)
-    for other in find(tx, "held", *UNFINISHED, asset=batch.asset) if replaces else ():
+    for other in find(tx, "held", *UNFINISHED, asset=batch.asset) if batch.replaces else ():
         if other.partition == batch.partition and other.id < batch.id:
             other.state = "replaced"
             save(tx, other)

@@ -1,6 +1,6 @@
 """Move a batch from the quarantine to its table, so that readers see all of it or none."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from drift_watch.contracts.model import TIMES, Schema
@@ -16,9 +16,14 @@ _NO_TYPE = '"NULL"'  # DuckDB's, for a column of nothing but nulls
 class Destination:
     names: tuple[Name, ...]  # that the table may have. It is created under the last
     replaces: Callable[[Relation], str]  # SQL for the rows that the batch takes the place of
+    restores: tuple[Relation, ...] = ()  # copies of other batches, whose rows among those must stay
 
     def find(self, engine: Engine) -> Relation | None:
         return next(filter(None, map(engine.find, self.names)), None)
+
+
+def count(rows: Relation, where: str = "true") -> int:
+    return int(rows.engine.execute(f"select count(*) as n from {rows.sql} where {where}")[0]["n"])
 
 
 def misfits(batch: Relation, destination: Destination) -> Iterator[Violation]:
@@ -33,18 +38,19 @@ def misfits(batch: Relation, destination: Destination) -> Iterator[Violation]:
             continue
         is_changed = f"cast(cast({column.sql} as {theirs}) as {own}) is distinct from {column.sql}"
         try:
-            rows = engine.execute(f"select count(*) as n from {batch.sql} where {is_changed}")[0][
-                "n"
-            ]
+            rows = count(batch, is_changed)
         except Exception:  # noqa: BLE001 - a value cannot be cast at all, and the error would quote it
-            rows = engine.execute(f"select count({column.sql}) as n from {batch.sql}")[0]["n"]
+            rows = count(batch, f"{column.sql} is not null")
         if rows:
             message = f"its {own} values do not fit the table's {theirs}. Widen that, and retry."
             yield Violation(column=column.name, rule="stored_type", rows=rows, message=message)
 
 
-def publish(batch: Relation, destination: Destination, schema: Schema) -> None:
-    """It empties the batch's table in the same transaction, which shows later that it was done."""
+def publish(batch: Relation, destination: Destination, schema: Schema, also: Sequence[str]) -> None:
+    """It empties the batch's table in the same transaction, which shows later that it was done.
+
+    `also` are further statements for that transaction.
+    """
     engine = batch.engine
     table = destination.find(engine) or _created(batch, destination, schema)
     known = {column.name.casefold() for column in table.columns}
@@ -53,18 +59,24 @@ def publish(batch: Relation, destination: Destination, schema: Schema) -> None:
             column = f"{engine.dialect.identifier(name)} {_roomy_type(batch, name, schema)}"
             engine.write(f"alter table {table.sql} add column {column}")
         table = destination.find(engine) or table
+    sources = [(batch, "true"), *((c, destination.replaces(c)) for c in destination.restores)]
     if isinstance(engine, SparkEngine):
-        engine.write(_overwrite(engine, batch, table, destination.replaces(table)))
-        engine.write(f"truncate table {batch.sql}")
+        statement = _overwrite(engine, sources, table, destination.replaces(table))
+        engine.write(statement, *also, f"truncate table {batch.sql}")
         return
-    sql, by_name = engine.dialect, {column.name.casefold(): column for column in table.columns}
-    columns = ", ".join(sql.identifier(by_name[c.name.casefold()].name) for c in batch.columns)
-    values = ", ".join(sql.identifier(column.name) for column in batch.columns)
     engine.write(
         f"delete from {table.sql} where {destination.replaces(table)}",
-        f"insert into {table.sql} ({columns}) select {values} from {batch.sql}",
+        *(_insert(rows, where, table) for rows, where in sources),
         f"delete from {batch.sql}",
+        *also,
     )
+
+
+def _insert(rows: Relation, where: str, table: Relation) -> str:
+    sql, by_name = rows.engine.dialect, {column.name.casefold(): column for column in table.columns}
+    columns = ", ".join(sql.identifier(by_name[c.name.casefold()].name) for c in rows.columns)
+    values = ", ".join(sql.identifier(column.name) for column in rows.columns)
+    return f"insert into {table.sql} ({columns}) select {values} from {rows.sql} where {where}"
 
 
 def _roomy_type(batch: Relation, name: str, schema: Schema) -> str:
@@ -97,11 +109,17 @@ def _created(batch: Relation, destination: Destination, schema: Schema) -> Relat
     return table
 
 
-def _overwrite(engine: SparkEngine, batch: Relation, table: Relation, where: str) -> str:
+def _overwrite(
+    engine: SparkEngine, sources: Sequence[tuple[Relation, str]], table: Relation, where: str
+) -> str:
     """Spark has no transactions, so it must be one statement."""
-    own = {column.name.casefold(): column.sql for column in batch.columns}
-    values = ", ".join(own.get(column.name.casefold(), "null") for column in table.columns)
-    rows = f"select {values} from {batch.sql}"
+
+    def selected(source: Relation, test: str) -> str:
+        own = {column.name.casefold(): column.sql for column in source.columns}
+        values = ", ".join(own.get(column.name.casefold(), "null") for column in table.columns)
+        return f"select {values} from {source.sql} where {test}"
+
+    rows = " union all ".join(selected(*source) for source in sources)
     if where == "true":
         return f"insert overwrite table {table.sql} {rows}"
     if where == "false" or not engine.execute(f"select 1 from {table.sql} where {where} limit 1"):

@@ -5,15 +5,23 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from uuid import uuid4
 
 from drift_watch.contracts.violation import Violation
+from drift_watch.gate import publications
 from drift_watch.profiles.engine import Engine, Relation
 from drift_watch.profiles.engines.postgres import PostgresEngine
 
 SCHEMA = "drift_watch_quarantine"
 _VIOLATIONS = f"{SCHEMA}.violations"
-_ITS_COLUMNS = ("batch_table", "column_name", "rule_name", "message", "sample_rows")
+_OWN_TABLES: dict[str, dict[str, object]] = {
+    _VIOLATIONS: dict.fromkeys(
+        ("batch_table", "column_name", "rule_name", "message", "sample_rows"), str
+    )
+    | {"row_count": int},
+    publications.TABLE: {field.name: field.type for field in fields(publications.Publication)},
+}
 
 
 def new_table_name(asset: str) -> str:
@@ -22,14 +30,18 @@ def new_table_name(asset: str) -> str:
     return f"batch_{stem}_{uuid4().hex[:10]}"
 
 
+def is_prepared(engine: Engine) -> bool:
+    return all(find(engine, table.rpartition(".")[2]) for table in _OWN_TABLES)
+
+
 def prepare(engine: Engine) -> None:
-    if engine.find((SCHEMA, "violations")):
-        return
-    text = engine.dialect.text_type
-    columns = ", ".join(f"{name} {text}" for name in _ITS_COLUMNS)
-    with alone(engine, SCHEMA):
-        engine.write(f"create schema if not exists {SCHEMA}")
-        engine.write(f"create table if not exists {_VIOLATIONS} ({columns}, row_count bigint)")
+    engine.write(f"create schema if not exists {SCHEMA}")
+    for table, columns in _OWN_TABLES.items():
+        typed = (
+            f"{name} {'bigint' if kind is int else engine.dialect.text_type}"
+            for name, kind in columns.items()
+        )
+        engine.write(f"create table if not exists {table} ({', '.join(typed)})")
 
 
 def find(engine: Engine, table: str) -> Relation | None:
@@ -67,11 +79,7 @@ def scratch_view(engine: Engine, query: str) -> Iterator[str]:
 
 
 @contextmanager
-def alone(engine: Engine, name: str) -> Iterator[None]:
-    """So that two batches cannot both pass with the same key. A DuckDB file has one writer."""
-    if not isinstance(engine, PostgresEngine):
-        yield
-        return
+def advisory_lock(engine: PostgresEngine, name: str) -> Iterator[None]:
     key = f"hashtext({engine.dialect.literal(f'drift_watch/{name}')})"
     engine.write(f"select pg_advisory_lock({key})")
     try:

@@ -33,7 +33,47 @@ def bound(time: Column, edge: datetime, dialect: Dialect) -> str:
 
 
 def by_period(time: Column, periods: Sequence[Period], dialect: Dialect) -> Grouping:
-    """Times without an offset are taken as wall-clock times in the periods' own zone."""
+    """Times without an offset are taken as wall-clock times in the periods' own zone.
+
+    A date belongs to the period that begins on it, at whatever hour that is.
+    """
+    by_time = _between(time, periods, dialect)
+    days = list(map(_in_whole_days, periods))
+    if days == list(periods) or not all(period.lasts_a_day for period in periods):
+        return by_time
+    if time.type == "DATE":
+        return _between(time, days, dialect)
+    if time.kind != "text":
+        return by_time
+    by_date = _between(time, days, dialect)
+    is_date = f"length(trim({dialect.text(time.sql)})) <= {len('2026-03-14')}"
+    return Grouping(
+        f"case when {is_date} then {by_date.number} else {by_time.number} end",
+        f"case when {is_date} then {by_date.where} else {by_time.where} end",
+        len(periods),
+    )
+
+
+def may_be_of(time: Column, period: Period, zone: str, dialect: Dialect) -> str:
+    """SQL for all the rows that can be the period's, with wall-clock times read in `zone`.
+
+    Where `by_period` gives each row to one period, this gives an hour that comes twice to both.
+    """
+    if time.has_offset or time.type == "DATE":
+        return by_period(time, [period], dialect).where
+    parts = [Period(key=period.key, start=w.start, end=w.end) for w in period.on_the_clock(zone)]
+    return " or ".join(by_period(time, [part], dialect).where for part in parts)
+
+
+def _in_whole_days(period: Period) -> Period:
+    start, end = (
+        edge.replace(hour=0, minute=0, second=0, microsecond=0)
+        for edge in (period.start, period.end)
+    )
+    return Period(key=period.key, start=start, end=end)
+
+
+def _between(time: Column, periods: Sequence[Period], dialect: Dialect) -> Grouping:
     moment, at = as_time(time, dialect), partial(bound, time, dialect=dialect)
     spans: list[list[datetime]] = []
     for period in periods:

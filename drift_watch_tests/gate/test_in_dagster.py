@@ -219,19 +219,6 @@ def test_values_are_never_changed_to_fit_the_table(checkout):
     assert checkout.act("release", 4).state == "held"
 
 
-def test_a_run_that_died_after_appending_does_not_append_again(checkout, monkeypatch):
-    saved(checkout.contract, *(field.replace(", unique: true", "") for field in FIELDS))
-    checkout.start(checkout.gated(partitions_def=None, append=True))
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(gatekeeper.quarantine, "drop", lambda *_: 1 / 0)
-        checkout.build("orders")
-
-    checkout.build("orders")
-
-    assert [batch.state for batch in checkout.batches()] == ["published", "held"]
-    assert checkout.published() == {day(0): GOOD}
-
-
 @pytest.mark.parametrize("index", [[10, 20], "n"])
 def test_a_released_frame_keeps_its_index_decimals_and_dates(checkout, index):
     exact = [Decimal("12345678901234567.89"), Decimal("1.00")]

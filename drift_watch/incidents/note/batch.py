@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from drift_watch.contracts.violation import Violation
-from drift_watch.gate.batches import UNFINISHED, Batch
+from drift_watch.gate.batches import UNFINISHED, Act, Batch
 from drift_watch.gate.quarantine import SCHEMA
 from drift_watch.incidents.note.document import Item, Note, Section, Span
 from drift_watch.incidents.note.words import moment, named
 
 _MOST_SAMPLES = 3
 _DONE = {"retry": "retried", "release": "released", "discard": "discarded"}
+_ENDS_IN = {"release": "published", "discard": "discarded"}
 
 
 def batch_note(batch: Batch) -> Note:
@@ -17,7 +18,7 @@ def batch_note(batch: Batch) -> Note:
         Item(
             (
                 Span(act.name, "strong"),
-                Span(f", {moment(act.at)}: {_DONE[act.verb]} it. “{act.reason}”"),
+                Span(f", {moment(act.at)}: {_done(batch, act)} it. “{act.reason}”"),
             )
         )
         for act in batch.acts
@@ -35,11 +36,21 @@ def batch_note(batch: Batch) -> Note:
         Span(batch.file or f"{SCHEMA}.{batch.table}", "code"),
         Span("."),
     )
+    after: tuple[Span, ...] = where if batch.is_kept else ()
+    if batch.state == "publishing":
+        after = (Span(" It is being published, or its run ended meanwhile. A retry finds out."),)
+    elif batch.published_by:
+        after = (Span(f" Run {batch.published_by[:8]} had published the same rows already."),)
     return Note(
         f"Batch {batch.id}: {named(batch.asset, batch.partition)}",
-        (Span(state, "strong"), Span("."), *(where if batch.is_kept else ())),
+        (Span(state, "strong"), Span("."), *after),
         tuple(Section(heading, items) for heading, items in sections.items() if items),
     )
+
+
+def _done(batch: Batch, act: Act) -> str:
+    took_effect = act is batch.acts[-1] and batch.state == _ENDS_IN.get(act.verb)
+    return _DONE[act.verb] if took_effect or act.verb == "retry" else f"asked to {act.verb}"
 
 
 def violation_items(violations: Iterable[Violation]) -> Iterator[Item]:

@@ -1,0 +1,129 @@
+"""Tell whether a batch that is to be appended has been appended before.
+
+Equal rows alone do not show that, as a source may send the same batch twice and mean it. So a
+batch is compared only with publications whose delivery someone had a reason to repeat.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+from drift_watch.contracts.violation import Violation
+from drift_watch.gate import publications
+from drift_watch.gate.batches import Batch
+from drift_watch.gate.publications import Publication
+from drift_watch.profiles.columns import Column
+from drift_watch.profiles.engine import Relation
+
+RULE = "repeat"
+# Of the run that delivered a published batch. `unreported`: it told Dagster of no materialization.
+Outcome = Literal["succeeded", "unreported", "in doubt"]
+
+
+class Suspect(NamedTuple):
+    publication: Publication
+    why: str
+    is_rerun: bool = False  # the same rows would be the same delivery, and not a second one
+
+
+def fingerprint(rows: Relation) -> str:
+    """Of every value, whatever the order of rows and columns."""
+    sql = rows.engine.dialect
+    columns = sorted(rows.columns, key=lambda column: column.name.casefold())
+    hashed = sql.row_hash([sql.text(sql.plain(column)) for column in columns])
+    query = f"select count(*) as n, sum(cast({hashed} as decimal(38, 0))) as total from {rows.sql}"
+    [row] = rows.engine.execute(query)
+    return f"{row['n']}:{int(row['total'] or 0)}"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A batch, beside the table that it is to be added to."""
+
+    batch: Batch
+    rows: Relation
+    table: Relation
+    is_taken_up: bool  # from the quarantine, by a person
+    unstable: Collection[str]  # columns that may differ when the same rows come again
+
+    def earlier(
+        self, outcome_of: Callable[[Publication], Outcome]
+    ) -> Publication | Violation | None:
+        """The publication that it repeats for certain, or why it may repeat one, or neither."""
+        suspects = list(self._suspects(outcome_of)) if self.batch.rows else []
+        if not suspects:
+            return None
+        same = [s for s in suspects if s.publication.fingerprint == self.batch.fingerprint]
+        rerun = next((suspect for suspect in same if suspect.is_rerun), None)
+        if rerun and not self._compared(self.rows.columns)[1]:  # the table may have been emptied
+            return rerun.publication
+        steady = [column for column in self.rows.columns if not self._may_differ(column)]
+        known, new = self._compared(steady)
+        if known:
+            found = f"{'some' if new else 'all'} of its rows are in the table already"
+            return self._violation(known, found, (same or suspects)[0])
+        for suspect in suspects:
+            is_as_long = suspect.publication.fingerprint.startswith(f"{self.batch.rows}:")
+            is_retried = suspect.publication.root_run_id == self.batch.root_run_id
+            if is_as_long and suspect not in same and (is_retried or not new):
+                return self._violation(self.batch.rows or 0, "it has as many rows", suspect)
+        return None
+
+    def _suspects(self, outcome_of: Callable[[Publication], Outcome]) -> Iterator[Suspect]:
+        engine, batch = self.rows.engine, self.batch
+        if own := publications.latest(engine, batch.asset, root_run_id=batch.root_run_id):
+            yield Suspect(own, "is an earlier attempt at the same run", is_rerun=True)
+        for later in publications.since(engine, batch.asset, batch.at) if self.is_taken_up else ():
+            yield Suspect(later, "was published after this one came", batch.held_at is None)
+        last = publications.latest(engine, batch.asset)
+        if last and (outcome := outcome_of(last)) != "succeeded":
+            yield Suspect(last, "is not known to have succeeded", outcome == "unreported")
+        twin = publications.latest(engine, batch.asset, fingerprint=batch.fingerprint)
+        if twin and twin != last and outcome_of(twin) != "succeeded":
+            yield Suspect(twin, "is not known to have succeeded")
+
+    def _compared(self, columns: Sequence[Column]) -> tuple[int, int]:
+        """Of its distinct rows in those columns, how many the table has, and how many it lacks."""
+        engine, stored = self.rows.engine, {c.name.casefold(): c for c in self.table.columns}
+        ours, theirs = [], []
+        for column in columns:
+            if other := stored.get(column.name.casefold()):
+                value = f"cast({column.sql} as {engine.stored_type(self.table, other.name)})"
+                # Some nested types cannot be compared as they are.
+                plain = engine.dialect.text if other.kind == "other" else str
+                ours.append(f"{plain(value)} as c{len(ours)}")
+                theirs.append(plain(other.sql))
+        if not ours:
+            return 0, 0
+        own = f"select distinct {', '.join(ours)} from {self.rows.sql}"
+        lacking = f"{own} except select {', '.join(theirs)} from {self.table.sql}"
+        every, new = (
+            int(engine.execute(f"select count(*) as n from ({query}) as counted")[0]["n"])
+            for query in (own, lacking)
+        )
+        return every - new, new
+
+    def _may_differ(self, column: Column) -> bool:
+        """As a load's own time or id does."""
+        if column.name.casefold() in map(str.casefold, self.unstable) or column.type == "UUID":
+            return True
+        if column.kind not in ("time", "text"):
+            return False
+        engine, began = self.rows.engine, self.batch.at
+        sql = engine.dialect
+        value = sql.epoch_of(column) if column.kind == "time" else sql.text(column.sql)
+        query = f"select min({value}) as low, max({value}) as high from {self.rows.sql}"
+        low, high = engine.execute(query)[0].values()
+        if low is None or column.kind == "text":
+            return low == high and self.batch.run_id in (low or "")
+        # One value may be today's date, or the time in any zone.
+        return bool(low >= (began - timedelta(days=2 if low == high else 0)).timestamp())
+
+    def _violation(self, rows: int, found: str, suspect: Suspect) -> Violation:
+        message = (
+            f"it may repeat the batch of run {suspect.publication.run_id[:8]}, which"
+            f" {suspect.why}: {found}. Discard it if it does, or delete the rows that are repeated"
+            " and retry it. Release it if all its rows are new."
+        )
+        return Violation(column=None, rule=RULE, rows=rows, message=message)
