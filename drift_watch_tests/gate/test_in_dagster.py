@@ -234,3 +234,43 @@ def test_a_released_frame_keeps_its_index_decimals_and_dates(checkout, index):
     assert checkout.broken() == [("n", "unique", 2)]
     checkout.act("release", 1)
     pd.testing.assert_frame_equal(checkout.definitions.load_asset_value("orders"), frame)
+
+
+def test_a_sql_asset_hands_the_io_manager_nothing_and_is_loaded_through_it(checkout):
+    class Tables(dg.IOManager):
+        def handle_output(self, context, obj):
+            raise TypeError("It takes only frames.")
+
+        def load_input(self, context):
+            return checkout.sql(f"select count(*) from {context.asset_key.path[-1]}")
+
+    @dg.asset
+    def reader(orders: list) -> None:
+        checkout.reads += orders
+
+    assets = [checkout.gated(partitions_def=None), reader]
+    checkout.wrap(dg.Definitions(assets, resources={"io_manager": Tables()}), watch="orders")
+    checkout.build("orders", "reader")
+    assert checkout.reads == [(10,)]
+
+
+def test_a_release_says_that_it_published_though_a_check_then_fails_its_run(checkout):
+    @dg.asset_check(asset="orders")
+    def own():
+        raise ValueError("no connection")
+
+    checkout.wrap(dg.Definitions([checkout.gated()], asset_checks=[own]), watch="orders")
+    checkout.feed = {"currency": "eur"}
+    checkout.build("orders", partition=day(0))
+
+    with pytest.warns(UserWarning, match="was published, but its run then failed.*no connection"):
+        assert checkout.act("release", 1).state == "published"
+
+
+def test_a_frame_with_rows_of_another_partition_cannot_be_released(checkout):
+    @gated_asset(checkout.contract, partitions_def=DAILY, metadata={"partition_expr": "day"})
+    def orders():
+        return duckdb.sql(orders_of(day(1))).df()
+
+    checkout.start(orders).load(0)
+    assert (checkout.act("release", 1).state, checkout.built()) == ("held", [])

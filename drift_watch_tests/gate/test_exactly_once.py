@@ -1,0 +1,195 @@
+"""`append=True`, with a contract that has no key by which a repeat would show."""
+
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import dagster as dg
+import pytest
+
+from drift_watch import DriftWatchError, gated_asset
+from drift_watch.definitions.table_gate import TableGate
+from drift_watch.gate import batches
+from drift_watch_tests.contracts.writing import saved
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+TEN = "select i as n, 'EUR' as currency from range(10) r(i)"
+FIELDS = (
+    "{name: n, logicalType: integer}",
+    "{name: currency, logicalType: string, logicalTypeOptions: {pattern: '^[A-Z]+$'}}",
+    "{name: loaded_at}",
+)
+
+
+class Loader:
+    def __init__(self, checkout, **options):
+        self.checkout, self.query, self.reader_fails = checkout, TEN, False
+        saved(checkout.contract, *FIELDS)
+
+        @gated_asset(checkout.contract, append=True, **options)
+        def orders(staging):
+            checkout.create(staging.table, self.query)
+
+        @dg.asset(deps=[orders])
+        def reader() -> None:
+            assert not self.reader_fails
+
+        checkout.start(orders, reader)
+
+    def run(self, query=TEN, again=None):
+        """`again` is the result of a run to re-execute."""
+        self.query, instance = query, self.checkout.instance
+        create = instance.create_run_for_job
+        lineage = dict.fromkeys(("root_run_id", "parent_run_id"), again.run_id) if again else {}
+        with patch.object(instance, "create_run_for_job", lambda **k: create(**k | lineage)):
+            job = self.checkout.definitions.resolve_implicit_global_asset_job_def()
+            return job.execute_in_process(
+                QUIET,
+                instance,
+                asset_selection=[dg.AssetKey("orders"), dg.AssetKey("reader")],
+                raise_on_error=False,
+            )
+
+    def crash(self, at, query=TEN):
+        with crashing(at):
+            assert not (result := self.run(query)).success
+        return result
+
+    def outcome(self):
+        rows = self.checkout.sql("select count(*) from orders")[0][0]
+        return rows, [batch.state for batch in self.checkout.batches()]
+
+
+@contextmanager
+def crashing(at):
+    """Once: before the audit, just after the commit, or just before Dagster hears of it."""
+    owner, name = {
+        "written": (TableGate, "admit"),
+        "committed": (batches, "mark_published"),
+        "published": (TableGate, "_tidying"),
+    }[at]
+    working, calls = getattr(owner, name), []
+
+    def once(*arguments):
+        calls.append(arguments)
+        return working(*arguments) if calls[1:] else 1 / 0
+
+    with patch.object(owner, name, once):
+        yield
+
+
+@pytest.fixture
+def loader(checkout):
+    return Loader(checkout)
+
+
+@pytest.mark.parametrize("at", ["committed", "published"])
+def test_a_rerun_reports_what_dagster_never_heard_of_and_adds_nothing(loader, checkout, at):
+    first = loader.crash(at)
+    loader.run(f"select currency, n from ({TEN}) order by n desc")
+
+    assert loader.outcome() == (10, ["published", "published"])
+    assert checkout.built() == [("orders", None), ("reader", None)]
+    said = checkout.evaluation("orders", "contract").description
+    assert f"Run {first.run_id[:8]} had published the same rows" in said
+
+    loader.run()  # after a run that succeeded, the same rows are a second delivery
+    assert loader.outcome()[0] == 20
+
+
+def test_a_lost_store_does_not_double_a_batch(loader, checkout):
+    loader.crash("committed")
+    checkout.store_url = checkout.store_url.replace("store.db", "new.db")
+    loader = Loader(checkout)
+    loader.run()
+    assert loader.outcome() == (10, ["published"])
+
+
+def test_a_retry_of_the_step_adds_nothing(checkout):
+    loader = Loader(checkout, retry_policy=dg.RetryPolicy(max_retries=1))
+    with crashing("published"):
+        assert loader.run().success
+    assert loader.outcome() == (10, ["published", "published"])
+
+
+def test_after_a_later_step_failed_a_reexecution_adds_nothing_and_a_new_run_asks(loader, checkout):
+    loader.reader_fails = True
+    loader.run(again=loader.run())
+    assert loader.outcome() == (10, ["published", "published"])
+
+    loader.run()
+    assert (loader.outcome()[0], checkout.broken()) == (10, [(None, "repeat", 10)])
+    assert checkout.act("release", 3).state == "published"
+    assert loader.outcome()[0] == 20
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "rows", "state"),
+    [
+        (TEN, TEN.replace("10", "15"), 10, "held"),
+        (TEN, TEN.replace("10", "10, 20"), 20, "published"),
+        (*[f"select *, now() as loaded_at from ({TEN})"] * 2, 10, "held"),
+    ],
+    ids=["overlapping", "new", "stamped anew"],
+)
+def test_other_rows_after_a_crash_are_held_if_they_may_repeat_it(
+    loader, first, second, rows, state
+):
+    loader.crash("published", first)
+    loader.run(second)
+    assert loader.outcome() == (rows, ["published", state])
+
+
+def test_rows_that_have_left_the_table_are_published_again(loader, checkout):
+    loader.crash("published")
+    checkout.sql("delete from orders")
+    loader.run()
+    assert loader.outcome()[0] == 10
+
+
+def test_an_unfinished_batch_that_came_again_cannot_be_retried(loader, checkout):
+    loader.crash("written")
+    loader.run()
+    with pytest.raises(DriftWatchError, match="replaced by a later one"):
+        checkout.act("retry", 1)
+    assert loader.outcome() == (10, ["replaced", "published"])
+
+
+def test_an_unfinished_batch_that_was_retried_is_not_added_by_the_rerun(loader, checkout):
+    loader.crash("written")
+    checkout.act("retry", 1)
+    loader.run()
+    assert loader.outcome() == (10, ["published", "published"])
+
+
+def test_a_release_first_says_that_the_corrected_batch_is_published_already(loader, checkout):
+    loader.run(TEN.replace("EUR", "eur"))
+    loader.run()
+
+    assert checkout.act("release", 1).state == "held"
+    assert loader.outcome()[0] == 10
+    shown = checkout.command("quarantine", "show", 1)
+    assert "all of its rows are in the table already" in shown
+    assert "asked to release it" in shown
+
+
+def test_a_batch_that_went_out_is_not_said_to_be_discarded(loader, checkout):
+    loader.crash("committed")
+    with pytest.raises(DriftWatchError, match="its rows are in the table"):
+        checkout.act("discard", 1)
+
+    checkout.act("retry", 1)
+    assert (loader.outcome(), checkout.built()) == ((10, ["published"]), [("orders", None)])
+
+
+def test_a_release_whose_step_fails_says_where_the_rows_are(loader, checkout):
+    loader.run(TEN.replace("EUR", "eur"))
+    for at, verb, said in (
+        ("written", "release", "is still in the quarantine"),
+        ("committed", "release", "may have been published"),
+        ("published", "retry", "was published, but Dagster may not know"),
+    ):
+        with crashing(at), pytest.raises(DriftWatchError, match=f"Batch 1 {said}"):
+            checkout.act(verb, 1)
+
+    checkout.act("retry", 1)
+    assert (loader.outcome(), checkout.built()) == ((10, ["published"]), [("orders", None)])
