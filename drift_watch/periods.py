@@ -105,6 +105,11 @@ class Period(Window):
         return timedelta(hours=22) <= self.end - self.start <= timedelta(hours=26)
 
     @property
+    def is_repeated(self) -> bool:
+        """The clocks go back by its whole length, so they show its times again in the next."""
+        return self.start < self.end and self.end.replace(tzinfo=self.start.tzinfo) <= self.start
+
+    @property
     def lasts_a_day(self) -> bool:
         """Or longer."""
         return self.is_daily or self.end - self.start > timedelta(days=1)

@@ -19,7 +19,9 @@ _SETTINGS = """
 telemetry: {enabled: false}
 run_retries: {enabled: true, max_retries: 2}
 run_coordinator: {module: dagster._core.run_coordinator, class: DefaultRunCoordinator}
-run_launcher: {module: dagster._core.launcher.sync_in_memory_run_launcher, class: SyncInMemoryRunLauncher}
+run_launcher:
+  module: dagster._core.launcher.sync_in_memory_run_launcher
+  class: SyncInMemoryRunLauncher
 """
 
 

@@ -36,7 +36,7 @@ def resume(instance: dg.DagsterInstance, name: str | None) -> None:
     """
     backfill = instance.get_backfill(name) if name else None
     if backfill and backfill.status == BulkActionStatus.COMPLETED_FAILED:
-        instance.update_backfill(backfill.with_status(BulkActionStatus.REQUESTED))
+        instance.update_backfill(backfill._replace(status=BulkActionStatus.REQUESTED))
 
 
 def _has_status(instance: dg.DagsterInstance, name: str, status: BulkActionStatus) -> bool:

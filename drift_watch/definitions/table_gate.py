@@ -74,19 +74,19 @@ class TableGate(Gatekeeper):
             destination, obstacle = hour.plan(destination)
             found += filter(None, [obstacle])
         earlier = self._earlier(rows, destination) if batch.appends and not found else None
-        if isinstance(earlier, Publication):
-            self._audit(Subject(rows), tuple)
-            batch.published_by = earlier.run_id
-            engine.write(self._recording(engine, batch))
-            self._published()
-            return True
+        batch.published_by = earlier.run_id if isinstance(earlier, Publication) else None
 
         def beside() -> Iterator[tuple[Relation, str]]:
             if table := destination.find(engine):
-                yield table, f"not coalesce({destination.replaces(table)}, false)"
+                stays = f"not coalesce({destination.replaces(table)}, false)"
+                yield table, "false" if batch.published_by else stays  # its own keys are there
             yield from ((copy, destination.replaces(copy)) for copy in destination.restores)
 
         self._audit(Subject(rows), beside)
+        if isinstance(earlier, Publication):
+            engine.write(self._recording(engine, batch))
+            self._published()
+            return True
         batch.violations += (*found, *filter(None, [earlier]))
         if not self._may_go():
             return False

@@ -86,7 +86,7 @@ class Delivery:
     def _compared(self, columns: Sequence[Column]) -> tuple[int, int]:
         """Of its distinct rows in those columns, how many the table has, and how many it lacks."""
         engine, stored = self.rows.engine, {c.name.casefold(): c for c in self.table.columns}
-        ours, theirs = [], []
+        ours, theirs = list[str](), list[str]()
         for column in columns:
             if other := stored.get(column.name.casefold()):
                 value = f"cast({column.sql} as {engine.stored_type(self.table, other.name)})"

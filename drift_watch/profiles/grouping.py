@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
-from drift_watch.periods import Period
+from drift_watch.periods import Calendar, Period, Window
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import Dialect
 
@@ -63,6 +63,15 @@ def may_be_of(time: Column, period: Period, zone: str, dialect: Dialect) -> str:
         return by_period(time, [period], dialect).where
     parts = [Period(key=period.key, start=w.start, end=w.end) for w in period.on_the_clock(zone)]
     return " or ".join(by_period(time, [part], dialect).where for part in parts)
+
+
+def in_its_period(time: Column, value: datetime, calendar: Calendar, until: datetime) -> datetime:
+    """A moment of the period that a value belongs to. A date's may begin after its midnight."""
+    is_date = time.type == "DATE" or (time.kind == "text" and value.time() == datetime.min.time())
+    day = Window(start=value, end=value + timedelta(days=1))
+    periods = calendar.periods(day) if is_date else []
+    starts = (p.start for p in periods if p.lasts_a_day and p.start.date() == value.date())
+    return next((start for start in starts if start <= until), value)
 
 
 def _in_whole_days(period: Period) -> Period:

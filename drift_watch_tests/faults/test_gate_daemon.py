@@ -71,8 +71,7 @@ def test_a_held_day_stays_held_under_automation_and_a_backfill_until_it_is_relea
         run_config=None,
     )
     instance.add_backfill(backfill)
-    under_way = (BulkActionStatus.REQUESTED, BulkActionStatus.FAILING)
-    wait_for(lambda: instance.get_backfill("again").status not in under_way)
+    wait_for(lambda: instance.get_backfill("again").status == BulkActionStatus.COMPLETED_FAILED)
     assert (is_built("2025-01-01"), is_built("2025-01-03")) == (False, True)
 
     signed = ["--name", "on call", "--reason", "harmless", "--definitions", PROJECT]

@@ -20,6 +20,8 @@ from drift_watch.periods import now
 from drift_watch_tests.contracts.writing import saved
 from drift_watch_tests.small_shop import DAILY, day
 
+pytestmark = pytest.mark.stories
+
 
 class Frames(dg.IOManager):
     """A pandas asset that is its own IO manager. `meanwhile` happens in the middle of a write."""

@@ -1,3 +1,4 @@
+import dagster as dg
 import duckdb
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from drift_watch import gated_asset
 from drift_watch_tests.contracts.writing import saved
 from drift_watch_tests.gate.checkout import FIELDS, ROWS, Checkout, orders_of
+from drift_watch_tests.gate.loading import TEN, Loader
 from drift_watch_tests.small_shop import DAILY, day
 
 COUPON = "{name: coupon, logicalType: string, logicalTypeOptions: {pattern: '^[A-Z%:]+$'}}"
@@ -63,3 +65,28 @@ def test_a_held_frame_is_kept_in_the_warehouse(checkout):
     checkout.act("release", held.id)
     released = checkout.definitions.load_asset_value("orders", partition_key=day(0))
     pd.testing.assert_frame_equal(released.sort_values("order_id", ignore_index=True), frame)
+
+
+def test_a_batch_is_appended_once_after_a_crash(checkout):
+    loader = Loader(checkout)
+    loader.crash("committed")
+    loader.run(TEN.replace("10", "15"))
+    loader.run()
+    assert loader.outcome() == (10, ["published", "held", "published"])
+
+
+def test_one_pass_of_a_repeated_hour_leaves_the_other_alone(checkout):
+    saved(checkout.contract, "{name: moment}", "{name: mark}")
+    hours = dg.HourlyPartitionsDefinition("2025-10-26-00:00", timezone="Europe/Berlin")
+
+    @gated_asset(checkout.contract, partitions_def=hours, metadata={"partition_expr": "moment"})
+    def orders(staging):
+        mark = len(checkout.batches())
+        checkout.create(staging.table, f"select timestamp '2025-10-26 02:30' moment, {mark} mark")
+
+    checkout.start(orders)
+    for key in ("02:00", "02:00+0100", "02:00"):
+        checkout.build("orders", partition=f"2025-10-26-{key}")
+    can_replace = checkout.backend.dialect != "spark"
+    marks = {row[0] for row in checkout.sql("select mark from orders")}
+    assert marks == ({2, 3} if can_replace else {1, 2})
