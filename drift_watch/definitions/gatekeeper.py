@@ -90,6 +90,7 @@ class Gatekeeper:
             beside=beside,
             sensitive=table.sensitive,
             suite=self._suite,
+            timeout_seconds=site.wrapped.warehouse.limits.seconds,
         )
         under = standing(site.wrapped, site.asset)
         name = site.wrapped.terms[site.asset].schema.name
