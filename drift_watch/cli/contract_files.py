@@ -8,6 +8,7 @@ from drift_watch.cli.file_session import FileSession
 from drift_watch.cli.output import console
 from drift_watch.contracts.inference import draft
 from drift_watch.contracts.loading import load_schema
+from drift_watch.files.error_cells import error_cells_in
 from drift_watch.files.reader import kind_of
 from drift_watch.gate.audit import Report, Subject, audit
 from drift_watch.gate.typed import Form
@@ -45,7 +46,13 @@ def gate_file(
         session.status(f"Checking {file}")
         form = _FORMS.get(kind_of(file), "table")
         subject = Subject(
-            table, form, moment, sensitive=session.marked, not_text=not_text, suite=suite
+            table,
+            form,
+            moment,
+            sensitive=session.marked,
+            not_text=not_text,
+            error_cells=error_cells_in(table.columns) if form in ("text", "workbook") else {},
+            suite=suite,
         )
         return f"{contract.id} {contract.version}", audit(subject, schema)
 

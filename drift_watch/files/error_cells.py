@@ -1,11 +1,13 @@
-"""Make a workbook's error cells visible: python-calamine reads them as empty cells."""
+"""Find a spreadsheet's error cells, which python-calamine reads as empty cells."""
 
 import io
 import re
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from drift_watch.files.spellings import ERROR_CELL
+from drift_watch.profiles.columns import Column, literal
 
 _EXCEL_CELL = re.compile(
     rb"<(?P<ns>(?:\w+:)?)c(?P<attributes>(?:\s[^<>]*)?)(?<!/)>(?P<body>.*?)</(?P=ns)c>", re.DOTALL
@@ -19,6 +21,15 @@ _OPEN_DOCUMENT_ERROR = re.compile(
     re.DOTALL,
 )
 _REPEATED = re.compile(rb'\stable:number-columns-repeated="\d+"')
+
+
+def error_cells_in(columns: Iterable[Column]) -> dict[str, str]:
+    """For each column that can hold an error cell, SQL for the rows where it does."""
+    return {
+        c.name: f"coalesce(regexp_full_match(trim({c.sql}), {literal(ERROR_CELL)}), false)"
+        for c in columns
+        if c.kind == "text"
+    }
 
 
 def with_errors_as_text(path: Path) -> io.BytesIO | None:

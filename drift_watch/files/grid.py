@@ -2,12 +2,12 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.files.layout import Layout, Line, filled, is_total, kind_of
+from drift_watch.files.layout import Layout, Line, filled, is_total
 from drift_watch.files.options import MAX_COLUMNS, MAX_FIELD_CHARACTERS, TOO_LONG, ReadOptions
 
 _LOOK_AHEAD = 200  # lines at the start of a file that may be titles, and at its end notes
@@ -43,7 +43,7 @@ def table_in(
     is_declared = not {n.casefold() for n in options.declared}.isdisjoint(map(str.casefold, names))
     _check_header(f"{at} {number}", names, not is_declared and layout.header_is_data(position))
     for above, cells in head[:position] if options.is_strict else ():
-        if _may_be_a_row(cells, layout, filled(header)):
+        if layout.may_be_data(cells):
             raise DriftWatchError(
                 f"{at} {above}: this looks like data, but it is above the header on {unit}"
                 f" {number}. Move or remove it."
@@ -63,11 +63,6 @@ def table_in(
         number = units if body.leaves_out(units, "this looks like units") else number
     below = chain((line for line in start if line[0] > number), lines)
     return Grid(names, body.rows(below, may_be_cut))
-
-
-def _may_be_a_row(cells: Sequence[str], layout: Layout, width: int) -> bool:
-    is_errors = all(kind_of(cell) == "blank" for cell in cells)
-    return is_errors or (layout.is_data(cells) and 2 * filled(cells) > width)
 
 
 def _check_header(place: str, names: list[str], is_data: bool) -> None:

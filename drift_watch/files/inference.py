@@ -67,7 +67,7 @@ class TextColumn:
         words = ("", *(() if options.is_strict else s.BLANKS), *map(str.lower, options.nulls))
         has_value = f"lower({_TRIMMED}) not in ({', '.join(map(literal, words))})"
         if not options.is_strict:
-            has_value += f" and not regexp_full_match({_TRIMMED}, {literal(s.ERROR_CELL)})"
+            has_value += f" and not regexp_full_match({{}}, {literal(f' *({s.ERROR_CELL}) *')})"
         self._cleaned = f"(case when {has_value} then {_TRIMMED} end)"
         cleaned = self._cleaned.replace("{}", "raw")
         connection.execute(

@@ -143,7 +143,7 @@ def _unwrapped(path: Path, document: dict[str, Any], options: ReadOptions) -> li
             raise DriftWatchError(f"{path}: {unknown('list', options.table, lists)}")
         names = [options.table]
     else:
-        is_a_row = bool(options.declared) and document.keys() <= options.declared.keys()
+        is_a_row = any(name.partition(".")[0] in options.declared for name in lists)
         names = [] if is_a_row else [name for name, rows in lists.items() if rows]
     if len(names) > 1:
         listed = ", ".join(map(repr, names[:30]))

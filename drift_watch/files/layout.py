@@ -83,6 +83,12 @@ class Layout:
         """Whether it has values of their kind in the typed columns, and nothing else there."""
         return self._fits(cells) > 0 and not self.misfits(cells)
 
+    def may_be_data(self, cells: Sequence[str]) -> bool:
+        """Whether it is not plainly a title."""
+        is_wide = 2 * filled(cells) > self._usual
+        is_errors = any(re.fullmatch(s.ERROR_CELL, cell) for cell in cells)
+        return is_errors or (is_wide and (self._fits(cells) > 0 or not self._typed))
+
     def misfits(self, cells: Sequence[str]) -> int:
         """How many typed columns hold something of another kind in this row."""
         return sum(kind not in (wanted, "blank") for kind, wanted in self._kinds(cells))

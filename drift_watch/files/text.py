@@ -79,7 +79,7 @@ def lines_of(
                     raise DriftWatchError(
                         f"{path}, line {number}: longer than the limit of {longest:,} characters."
                     )
-                if one_byte and _GARBLED.search(line):
+                if one_byte and not line.isascii() and _GARBLED.search(line):
                     raise DriftWatchError(
                         f"{path}, line {number}: it mixes UTF-8 with another encoding."
                         " Save it in one, or give --encoding."

@@ -52,9 +52,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
         names = ", ".join(repr(sheet.name) for sheet in filled)
         raise DriftWatchError(f"{path}: it has the sheets {names}. Name one with --table.")
     rows = filled[0].to_python(skip_empty_area=False) if filled else []
-    if not rewritten and options.is_strict and rows and not any(map(_as_text, rows[-1])):
-        raise DriftWatchError(f"{path}: {_MAY_HIDE_ERRORS}")
-    while rows and not any(map(_as_text, rows[-1])):  # formulas that were filled down, and give ""
+    while rewritten and rows and not any(map(_as_text, rows[-1])):  # formulas that give ""
         rows.pop()
     lines = ((number, [_as_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
     grid = table_in(str(path), lines, options, unit="row")

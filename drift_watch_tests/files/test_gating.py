@@ -65,15 +65,24 @@ def test_titles_are_no_rows_and_a_null_word_can_be_given(gate):
     assert gate(f"Orders;of;March\n{HEADER}{BODY}c;NA;NA\n", "--null", "NA") == (5, {})
 
 
-def test_data_above_the_header_is_refused(gate):
+@pytest.mark.parametrize("above", [BODY, "c;soon;1,5\n", "#REF!;#REF!;#REF!\n"])
+def test_data_above_the_header_is_refused(gate, above):
     with pytest.raises(DriftWatchError, match="line 1: this looks like data, but it is above"):
-        gate(BODY + HEADER + BODY)
+        gate(above + HEADER + BODY)
 
 
 def test_a_file_with_null_words_and_totals_passes_its_own_draft(tmp_path):
     (file := tmp_path / "b.csv").write_text(f"{HEADER}{BODY}c;NA;-\nTotal;;9\n")
     (contract := tmp_path / "c.yaml").write_text(run_command("contract", "infer", file))
     assert outcome_of("contract", "gate", contract, file)[1]["violations"] == []
+
+
+def test_each_error_cell_is_one_violation(gate, workbook):
+    errors = {"customer": 2, "day": 2, "amount": 4}
+    assert gate(None, name="b.xlsx") == (7, {(c, "error_cell"): n for c, n in errors.items()})
+    assert gate(f"{HEADER}{BODY}#N/A;;\n") == (5, {("customer", "error_cell"): 1})
+    assert gate(f"{HEADER}{BODY}c;;#N/A\n", "--null", "#N/A") == (5, {})
+    assert gate(f"{HEADER}{BODY}#N/A;;\n", "--null", "#N/A") == (5, {("customer", "required"): 1})
 
 
 def test_a_scan_keeps_rows_of_errors_and_counts_the_cells_that_it_nulls(read, workbook):
@@ -114,3 +123,9 @@ def test_a_workbooks_numbers_in_a_column_of_text_are_as_they_are_shown(read, tmp
         book.active.append(row)
     book.save(tmp_path / "b.xlsx")
     assert [row["version"] for row in read(None, "b.xlsx", text=("version",))] == ["1.25", "2"]
+
+
+def test_a_binary_workbook_with_an_empty_cell_is_not_trusted(read, workbook, monkeypatch):
+    monkeypatch.setattr("drift_watch.files.workbook.with_errors_as_text", lambda _: None)  # as .xls
+    with pytest.raises(DriftWatchError, match="cannot be told from error cells"):
+        read(None, "b.xlsx", is_strict=True)
