@@ -1,5 +1,6 @@
 """Bring an incident up to date with what has been built and profiled since."""
 
+from drift_watch.exposure.logic import READER_VERSION
 from drift_watch.incidents import records
 from drift_watch.incidents.annotating import annotate_answer
 from drift_watch.incidents.facts import Outcome, Recheck, Sighting
@@ -87,13 +88,14 @@ def publication_task(incident: Incident) -> Task:
 
 
 def _awaits_new_walk(tx: Transaction, project: Project, incident: Incident) -> bool:
-    """A dbt model that the drift reaches has since been built by SQL that was not judged."""
+    """A dbt model that the drift reaches has new SQL, or an earlier release made the walk."""
     is_over = incident.is_source_mended or incident.state in ("settled", "failed")
     if is_over or incident.table not in project.graph:
         return False
     trace, latest = incident.trace, latest_versions(tx)
     reached = project.graph.descendants(incident.table) & trace.verdicts.keys()
     is_new = any(latest.get(m, 0) > trace.sql_versions.get(m, 0) for m in reached)
+    is_new |= trace.reader_version < READER_VERSION
     return is_new and all(task.incident != incident.id for task in tasks.find(tx, "triage"))
 
 
