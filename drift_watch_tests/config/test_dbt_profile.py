@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from drift_watch import DriftWatchError
+from drift_watch.config import dbt_variables
 from drift_watch.config.dbt_profile import DbtLocation, read_target
 from drift_watch.profiles.engine import Limits
 from drift_watch.profiles.engines.connecting import engine_at
@@ -63,3 +66,56 @@ def test_postgres_is_reached_by_the_profile_and_its_password_is_never_shown(
     ):
         pass
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.fixture
+def targets(project, monkeypatch):
+    """Each output's file is named FOLDER-PROFILE-TARGET."""
+    for folder in ("own", "given", "old", "engine"):
+        outputs = {
+            profile: {
+                "target": "dev",
+                "outputs": {
+                    name: {"type": "duckdb", "path": f"{folder}-{profile}-{name}"}
+                    for name in ("dev", "ci", "prod", "given")
+                },
+            }
+            for profile in ("shop", "a", "b")
+        }
+        outputs["a"]["target"] = "{{ env_var('DBT_TARGET', 'dev') }}"
+        home = project if folder == "own" else project / folder
+        home.mkdir(exist_ok=True)
+        (home / "profiles.yml").write_text(json.dumps(outputs))
+    (project / "engine/dbt_project.yml").write_text("profile: b")
+
+    def chosen(dbt, variables, **given):
+        monkeypatch.setattr(dbt_variables, "version", lambda _: dbt)
+        for name, value in variables.items():
+            monkeypatch.setenv(f"DBT_{name}", value)
+        return read_target(DbtLocation(project, **given)).settings["path"].name
+
+    return chosen
+
+
+@pytest.mark.parametrize(
+    ("dbt", "variables", "given", "chosen"),
+    [
+        ("1.11.8", {"ENGINE_TARGET": "prod", "TARGET": "ci"}, {}, "own-shop-prod"),
+        ("1.11.8", {"ENGINE_TARGET": "", "TARGET": "ci"}, {}, "own-shop-ci"),
+        ("1.11.8", {"ENGINE_TARGET": "prod"}, {"target": "given"}, "own-shop-given"),
+        ("1.11.7", {"ENGINE_TARGET": "prod"}, {}, "own-shop-dev"),
+        ("1.11.7", {"ENGINE_TARGET": "prod"}, {"profile": "a"}, "own-a-prod"),
+        ("1.10.23", {"ENGINE_TARGET": "prod"}, {"profile": "a"}, "own-a-dev"),
+        ("1.10.23", {"ENGINE_PROFILE": "b", "PROFILE": "a"}, {}, "own-a-dev"),
+        ("1.12.0b1", {"ENGINE_PROFILE": "b", "PROFILE": "a"}, {}, "own-b-dev"),
+        ("1.11.8", {"PROFILES_DIR": "old"}, {}, "old-shop-dev"),
+        ("1.11.8", {"PROFILES_DIR": "old"}, {"profiles_dir": "given"}, "given-shop-dev"),
+        ("1.11.8", {"ENGINE_PROFILES_DIR": "engine"}, {"profiles_dir": "given"}, "engine-shop-dev"),
+        ("1.11.8", {"PROJECT_DIR": "engine"}, {}, "own-shop-dev"),
+        ("1.11.8", {"ENGINE_PROJECT_DIR": "engine"}, {}, "own-b-dev"),
+    ],
+)
+def test_variables_have_the_precedence_that_the_installed_dbt_gives_them(
+    targets, dbt, variables, given, chosen
+):
+    assert targets(dbt, variables, **given) == chosen

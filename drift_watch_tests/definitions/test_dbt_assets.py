@@ -6,10 +6,13 @@ import dagster as dg
 import duckdb
 import pytest
 
+from drift_watch import with_drift_watch
 from drift_watch.config.loading import load_config
 from drift_watch.definitions.local_daemon import LocalDaemon
+from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.examples.dbt.definitions import EXAMPLE
 from drift_watch.incidents import records
+from drift_watch.store import tasks
 from drift_watch_tests.demos import as_json
 from drift_watch_tests.small_shop import run_command
 
@@ -72,6 +75,39 @@ def test_a_recheck_takes_the_dbt_tests_results_from_the_build(eur, folder):
         "unique_orders_curated_order_id": "passed",
     }
     assert all(outcome["detail"].endswith("not rerun") for outcome in checks.values())
+
+
+def test_on_request_it_reruns_the_dbt_tests_of_an_affected_model_alone(eur, folder):
+    home = folder / "dbt"
+    config, written = home / "drift_watch.yaml", (home / "drift_watch.yaml").read_text()
+    config.write_text(f"{written}\nrerun_checks: true\n")
+    definitions = EXAMPLE.definitions(home)
+    config.write_text(written)
+    with load_config(config).open_store().write() as tx:
+        tasks.enqueue(tx, tasks.Task(kind="rerun_checks", asset="orders_curated", incident=1))
+
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        assert [run.success for run in LocalDaemon(definitions, instance).settle()] == [True]
+
+    assert sorted(min(dbt_runs(folder), key=len)) == [
+        ["test", "not_null_orders_curated_order_id"],
+        ["test", "unique_orders_curated_order_id"],
+    ]
+
+
+def test_a_job_on_a_dbt_selection_and_its_neighbors_selects_what_it_did(eur, folder):
+    from dagster_dbt import build_dbt_asset_selection
+
+    home = folder / "dbt"
+    theirs = wrapped_in(EXAMPLE.definitions(home)).definitions
+    models = build_dbt_asset_selection([theirs.assets[0]], "stg_orders")
+    job = dg.define_asset_job("staging", models.required_multi_asset_neighbors())
+    plain = dg.Definitions.merge(theirs, dg.Definitions(jobs=[job]))
+
+    wrapped = with_drift_watch(plain, home / "drift_watch.yaml")
+
+    keys = wrapped.resolve_job_def("staging").asset_layer.selected_asset_keys
+    assert keys == {dg.AssetKey("stg_orders")}
 
 
 def test_new_sql_is_judged_and_an_incremental_model_needs_a_full_refresh(eur, folder, monkeypatch):
