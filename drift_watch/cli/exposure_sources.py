@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 from drift_watch.cli.options import DEFAULT_CONFIG
 from drift_watch.cli.output import console
+from drift_watch.config.dbt_variables import dbt_option
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.code import DIALECTS
 from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.sql_folder import read_folder
 from drift_watch.incidents.what_if import WhatIf
-
-_DBT_TARGET = Path("target")
 
 
 class Where(NamedTuple):
@@ -59,7 +58,8 @@ def _completed(where: Where) -> Where:
     if given:
         return where
     if Path("dbt_project.yml").is_file() and not DEFAULT_CONFIG.exists():
-        manifest, catalog = _DBT_TARGET / "manifest.json", _DBT_TARGET / "catalog.json"
+        folder = Path(dbt_option("TARGET_PATH") or "target")
+        manifest, catalog = folder / "manifest.json", folder / "catalog.json"
         if not manifest.is_file():
             raise DriftWatchError(f"There is no {manifest}. Run `dbt docs generate` first.")
         return where._replace(manifest=manifest, catalog=catalog if catalog.is_file() else None)

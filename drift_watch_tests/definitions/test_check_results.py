@@ -35,6 +35,7 @@ def test_the_result_of_the_run_that_built_it_is_shown_and_nothing_is_rerun(shop)
 
     assert shop.checks_run == []
     assert outcome(shop) == Outcome(result="passed", detail=f"in run {built.run_id[:8]}, not rerun")
+    assert f"Own checks pass: has_rows (in run {built.run_id[:8]}, not rerun)." in shop.note()
 
 
 @pytest.mark.stories

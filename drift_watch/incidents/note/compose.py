@@ -216,13 +216,16 @@ def _comparison(outcome: Outcome) -> Line:
 
 def _checks(checks: dict[str, Outcome]) -> Iterator[Span]:
     labels = {"failed": "fail", "passed": "pass", "pending": "are still to run"}
-    for result, label in labels.items():
-        if names := listed(name for name, outcome in checks.items() if outcome.result == result):
+    for result in (*labels, "not_checked"):
+        alike = {name: outcome for name, outcome in checks.items() if outcome.result == result}
+        for detail in dict.fromkeys(outcome.detail for outcome in alike.values()):
+            names = listed(name for name, outcome in alike.items() if outcome.detail == detail)
             yield Span(" ")
-            yield Span(f"Own checks {label}: {names}.", "alarm" if result == "failed" else "plain")
-    for name, outcome in checks.items():
-        if outcome.result == "not_checked":
-            yield Span(f" Could not rerun {name}: {(outcome.detail or '').rstrip('.')}.")
+            if result == "not_checked":
+                yield Span(f"Could not rerun {names}: {(detail or '').rstrip('.')}.")
+            else:
+                text = f"Own checks {labels[result]}: {names}{f' ({detail})' if detail else ''}."
+                yield Span(text, "alarm" if result == "failed" else "plain")
 
 
 def _spared(incident: Incident) -> Iterator[Item]:
