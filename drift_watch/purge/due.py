@@ -3,19 +3,21 @@
 import hashlib
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sqlalchemy import select
 
+from drift_watch.exposure.graph import Graph, Node
 from drift_watch.gate import batches
-from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 from drift_watch.purge.stored import purge_table
 from drift_watch.rollout.records import ROLLOUTS
 from drift_watch.store import tables
 from drift_watch.store.store import Transaction
 from drift_watch.watching import records
+from drift_watch.watching.locations import LOCATIONS
 from drift_watch.watching.personal import PersonalColumns
-from drift_watch.watching.project import Project
+from drift_watch.watching.project import Project, Table
 
 _SECONDS_A_TICK = 15  # what is left waits for the next
 
@@ -27,24 +29,26 @@ def purge_what_is_due(project: Project, location: str) -> None:
         basis = _basis(project, states)
         if records.site_of(tx).purged.get(location) == basis:
             return
-        names = _tables_with_records(tx) & project.tables.keys()
-    deadline, personal, is_changed = (
-        time.monotonic() + _SECONDS_A_TICK,
-        PersonalColumns(project),
-        False,
-    )
-    for name in (pending := project.graph.upstream_first(names)):
-        is_changed |= _purge(project, personal, states.get(name) or records.TableState(asset=name))
-        if is_changed and time.monotonic() > deadline and name != pending[-1]:
-            break
-    else:
-        with project.store.write() as tx:
-            site = records.site_of(tx)
-            records.SITES.put(
-                tx, site.model_copy(update={"purged": site.purged | {location: basis}})
-            )
-    if is_changed:
+        names, is_alone = _tables_with_records(tx), len(LOCATIONS.find(tx)) < 2
+    # With other code locations, an unknown table may be theirs, and have markings of its own.
+    project = _with_tables(project, names - project.tables.keys()) if is_alone else project
+    deadline, personal = time.monotonic() + _SECONDS_A_TICK, PersonalColumns(project)
+    for name in project.graph.upstream_first(names & project.tables.keys()):
+        state = states.get(name) or records.TableState(asset=name)
+        if _purge(project, personal, state) and time.monotonic() > deadline:
+            return
+    if names:
         project.store.erase_deleted()
+    with project.store.write() as tx:
+        site = records.site_of(tx)
+        records.SITES.put(tx, site.model_copy(update={"purged": site.purged | {location: basis}}))
+
+
+def _with_tables(project: Project, removed: set[str]) -> Project:
+    graph = Graph([*project.graph, *map(Node, removed)])
+    return replace(
+        project, graph=graph, tables={**project.tables, **{n: Table(n) for n in removed}}
+    )
 
 
 def _basis(project: Project, states: dict[str, records.TableState]) -> str:
@@ -60,7 +64,7 @@ def _tables_with_records(tx: Transaction) -> set[str]:
 
 
 def _purge(project: Project, personal: PersonalColumns, state: records.TableState) -> bool:
-    """Whether any record was changed."""
+    """Whether there was anything to do."""
     name, privacy = state.asset, personal.privacy_of(state.asset)
     is_first = state.purged is None
     with project.store.read() as tx:
@@ -76,11 +80,11 @@ def _purge(project: Project, personal: PersonalColumns, state: records.TableStat
     if not is_first and set(found) == set(state.purged or ()):
         return False
     with project.store.write() as tx:
-        is_due = is_first or not set(found) <= set(state.purged or ())
-        is_changed = is_due and purge_table(tx, name, privacy, found)
-        known: dict[str, Reason] = found | records.state_of(tx, name).personal
+        if is_first or not set(found) <= set(state.purged or ()):
+            purge_table(tx, name, privacy, found)
+        known = found | records.state_of(tx, name).personal
         records.update_state(tx, name, personal=known, purged=tuple(sorted(found)))
-    return is_changed
+    return True
 
 
 def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[TableProfile]:

@@ -23,91 +23,80 @@ _FIGURES = ("min", "max", "median", "mean", "std")
 
 def purge_table(
     tx: Transaction, asset: str, privacy: Privacy, personal: Mapping[str, Reason]
-) -> bool:
-    """In this deployment and its branches, which copy its history. Says if anything changed."""
+) -> None:
+    """In this deployment and its branches, which copy its history."""
     name = tables.deployments.c.deployment
     branches = select(name).where(name.startswith(f"{tx.deployment}/", autoescape=True))
-    is_changed = False
     for deployment in (tx.deployment, *tx.connection.scalars(branches).all()):
         own = replace(tx, deployment=deployment, production=None)
-        is_changed |= _purge(own, Scrubber(asset, privacy, personal))
-    return is_changed
+        _purge(own, Scrubber(asset, privacy, personal))
 
 
-def _purge(tx: Transaction, scrubber: Scrubber) -> bool:
+def _purge(tx: Transaction, scrubber: Scrubber) -> None:
     """Profiles and incidents come first, as they show which values to look for in the rest."""
     asset, profiles = scrubber.asset, tables.profiles
-    changed = _rewrite(tx, profiles, scrubber.scrubbed, profiles.c.asset == asset)
-    changed += _rewrite(tx, tables.tasks, scrubber.scrubbed, tables.tasks.c.kind == "triage")
-    changed += _rewrite(tx, tables.batches, scrubber.scrubbed, tables.batches.c.asset == asset)
-    changed += _rewrite(tx, tables.rollouts, scrubber.scrubbed, tables.rollouts.c.asset == asset)
-    changed += _purge_fingerprints(tx, asset)
+    _rewrite(tx, profiles, scrubber.scrubbed, profiles.c.asset == asset)
+    _rewrite(tx, tables.tasks, scrubber.scrubbed, tables.tasks.c.kind == "triage")
+    _rewrite(tx, tables.batches, scrubber.scrubbed, tables.batches.c.asset == asset)
+    _rewrite(tx, tables.rollouts, scrubber.scrubbed, tables.rollouts.c.asset == asset)
+    _purge_fingerprints(tx, asset)
     if not (scrubber.columns or scrubber.values):
-        return bool(changed)
-    changed += _purge_metrics(tx, scrubber)
+        return
+    _purge_metrics(tx, scrubber)
     named = tables.incidents.c.body.contains(json.dumps(asset, ensure_ascii=False), autoescape=True)
     rows = select(tables.incidents.c.id).where(
         tables.incidents.c.deployment == tx.deployment, named
     )
     incidents = [row.id for row in tx.connection.execute(rows)]
-    changed += _rewrite(tx, tables.incidents, scrubber.incident, named)
+    _rewrite(tx, tables.incidents, scrubber.incident, named)
     for number in (*incidents, None):
-        changed += DECISIONS.rewrite(tx, number, _on_text(scrubber.decision))
-        changed += WALKS.rewrite(tx, number, _on_text(scrubber.walk))
+        DECISIONS.rewrite(tx, number, _on_text(scrubber.decision))
+        WALKS.rewrite(tx, number, _on_text(scrubber.walk))
     messages = tables.messages
-    changed += _rewrite(tx, messages, scrubber.message, messages.c.incident.in_(incidents))
-    return bool(changed)
+    _rewrite(tx, messages, scrubber.message, messages.c.incident.in_(incidents))
 
 
-def _rewrite(tx: Transaction, table: Table, change: Change, where: ColumnElement[bool]) -> int:
-    count, rewritten = 0, _on_text(change)
-    for row in tx.connection.execute(
-        select(table).where(table.c.deployment == tx.deployment, where)
-    ).all():
+def _rewrite(tx: Transaction, table: Table, change: Change, where: ColumnElement[bool]) -> None:
+    rewritten = _on_text(change)
+    query = select(table).where(table.c.deployment == tx.deployment, where)
+    for row in tx.connection.execute(query).all():
         if (body := rewritten(row.body)) != row.body:
             key = (column == row._mapping[column] for column in table.primary_key)
-            count += tx.connection.execute(table.update().where(*key).values(body=body)).rowcount
-    return count
+            tx.connection.execute(table.update().where(*key).values(body=body))
 
 
 def _on_text(change: Change) -> Callable[[str], str]:
     def changed(body: str) -> str:
         before = json.loads(body)
         after = change(before)
-        return (
-            body
-            if after == before
-            else json.dumps(after, ensure_ascii=False, separators=(",", ":"))
-        )
+        if after == before:
+            return body
+        return json.dumps(after, ensure_ascii=False, separators=(",", ":"))
 
     return changed
 
 
-def _purge_fingerprints(tx: Transaction, asset: str) -> int:
-    count = 0
+def _purge_fingerprints(tx: Transaction, asset: str) -> None:
     for known in PUBLISHED.find(tx, tables.fingerprints.c.asset == asset):
         figures = known.fingerprint.figures
         kept = {name: each.without_old_times(known.read_at) for name, each in figures.items()}
         if kept != figures:
             fingerprint = known.fingerprint.model_copy(update={"figures": kept})
             PUBLISHED.put(tx, known.model_copy(update={"fingerprint": fingerprint}))
-            count += 1
-    return count
 
 
-def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> int:
+def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     """Of each column, the metrics that some profile of it no longer has."""
     bodies = select(tables.profiles.c.body).where(
         tables.profiles.c.deployment == tx.deployment, tables.profiles.c.asset == scrubber.asset
     )
     runs = map(Observation.model_validate_json, tx.connection.scalars(bodies))
     each_has = [metrics_of([run.profile]) for run in runs]
-    column, count = tables.metric_history.c, 0
+    column = tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
     for (name,) in tx.connection.execute(select(column.column_name).where(ours).distinct()).all():
         if scrubber.is_personal(name):
             own = [has for has in each_has if has.get(MetricKey(str(name), "distinct"))]
             gone = [m for m in _FIGURES if not (own and all((name, m) in has for has in own))]
             delete = tables.metric_history.delete().where(ours, column.column_name == name)
-            count += tx.connection.execute(delete.where(column.metric.in_(gone))).rowcount
-    return count
+            tx.connection.execute(delete.where(column.metric.in_(gone)))

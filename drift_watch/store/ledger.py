@@ -65,24 +65,23 @@ class Ledger(Generic[R]):
         is_whole = seal == self._latest_seal(tx, incident)
         return None if is_whole else f"The last of the {name} have been removed."
 
-    def rewrite(self, tx: Transaction, incident: int | None, change: Callable[[str], str]) -> int:
-        """Change the JSON of its records, to purge them, and return how many were changed.
+    def rewrite(self, tx: Transaction, incident: int | None, change: Callable[[str], str]) -> None:
+        """Change the JSON of its records, to purge them.
 
         They are sealed again only if the seals were whole, so that tampering still shows.
         """
         column, is_whole = self.table.c, self.damage(tx, incident) is None
-        seal, count = "", 0
+        seal, is_changed = "", False
         for row in tx.connection.execute(self._rows(tx, incident).order_by(column.id)).all():
             body = change(row.body)
-            seal, count = _seal(seal, body), count + (body != row.body)
-            if count:
+            seal, is_changed = _seal(seal, body), is_changed or body != row.body
+            if is_changed:
                 update = self.table.update().values(body=body, seal=seal if is_whole else row.seal)
                 tx.connection.execute(
                     update.where(column.deployment == tx.deployment, column.id == row.id)
                 )
-        if count and is_whole:
+        if is_changed and is_whole:
             _TIPS.put(tx, _Tip(ledger=self.table.name, incident=incident or 0, seal=seal))
-        return count
 
     def incidents(self, tx: Transaction) -> set[int]:
         tips = _TIPS.find(tx, tables.seals.c.ledger == self.table.name)

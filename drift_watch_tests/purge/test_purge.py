@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from drift_watch.audit.replay import first_difference
 from drift_watch.definitions.diagnosis import diagnose
 from drift_watch.definitions.wrapped import wrapped_in
+from drift_watch.store import tables
 from drift_watch.watching.records import OBSERVATIONS
 from drift_watch_tests.gate.checkout import Checkout
 from drift_watch_tests.purge.clinic import PERSONAL, Clinic
@@ -100,7 +102,8 @@ def test_the_upgrade_purges_a_store_of_release_1_and_loses_nothing_else(clinic):
 
     assert not PERSONAL.search(clinic.stored())
     assert replays(clinic)
-    after = bodies(clinic)
+    # An open incident is also walked again, which adds records.
+    after = {name: found[: len(before[name])] for name, found in bodies(clinic).items()}
     changed = {re.sub(r"\[\]", "", path) for path in lost(before, after)}
     assert {path.rpartition(".")[2] for path in changed if ".moves" not in path} <= {
         *("values", "min", "max", "quantiles", "mean", "std", "geometric_mean", "mean_time"),
@@ -140,6 +143,23 @@ def test_marking_a_column_purges_every_kind_of_record(shop):
     assert [found for row in ours if code not in row for found in re.findall(value, row)] == []
     assert replays(shop)
     assert "amount: the mean is 10,950" in shop.note(2)
+
+
+def test_a_table_that_is_no_longer_defined_is_purged_too(shop, store_url):
+    restore(shop, RELEASE_1)
+    old, shop.store_url = shop.store, store_url
+    with old.read() as source, shop.store.write() as target:
+        for table in (t for t in tables.metadata.sorted_tables if t is not tables.deployments):
+            if rows := source.connection.execute(table.select()).mappings().all():
+                target.connection.execute(table.insert(), [*map(dict, rows)])
+
+    shop.start()
+
+    with shop.store.read() as tx:
+        kept = [tx.connection.execute(t.select()).all() for t in tables.metadata.sorted_tables]
+        assert first_difference(tx, 1) is None
+    assert "north" in str(kept)
+    assert not PERSONAL.search("".join(str(tuple(row)) for rows in kept for row in rows))
 
 
 def test_a_purge_does_not_hide_that_the_audit_was_tampered_with(clinic):
