@@ -15,6 +15,7 @@ from drift_watch.files.text import lines_of
 
 DELIMITERS = "\t;|,"  # the first wins a tie, as commas also turn up in numbers and text
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_ONE_NUMBER = re.compile(r"-?([\d. ]*(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)")
 _SNIFFED_LINES = 200
 
 
@@ -115,4 +116,4 @@ def _fit(head: list[str], delimiter: str) -> tuple[float, int]:
 
 
 def _is_all_numbers(lines: list[str]) -> bool:
-    return all(re.fullmatch(r"[-\d.,\s]*", line) for line in lines)
+    return all(_ONE_NUMBER.fullmatch(line.strip()) for line in lines)

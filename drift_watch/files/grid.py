@@ -75,7 +75,8 @@ def _check_header(place: str, names: list[str], is_data: bool) -> None:
         )
     if is_data:
         raise DriftWatchError(
-            f"{place}: this looks like data. Add a header row with the columns' names."
+            f"{place}: this looks like data. Add a header row with the columns' names. If it is"
+            " the header, put a letter in a heading that is a number."
         )
     if repeated := next((name for n, name in enumerate(given) if name in given[:n]), None):
         raise DriftWatchError(f"{place}: two columns are called {repeated!r}. Rename one.")

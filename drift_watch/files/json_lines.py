@@ -150,11 +150,21 @@ def _unwrapped(path: Path, document: dict[str, Any], options: ReadOptions) -> li
         raise DriftWatchError(
             f"{path}: it is one nested object, with the lists {listed}. Name one with --table."
         )
+    if not (names or options.declared) and (key := _key_of_arrays(document)):
+        raise DriftWatchError(
+            f"{path}: it is one nested object, and {key!r} holds arrays. Save it with an object"
+            " for each row."
+        )
     if not names:
         options.notify(f"{path}: it is one object with no list of rows, so it is read as one row.")
         return [document]
     options.notify(f"{path}: the rows are read from {names[0]!r}; what is around it is left out.")
     return lists[names[0]]
+
+
+def _key_of_arrays(document: dict[str, Any]) -> str | None:
+    lists = ((key, value) for key, value in document.items() if isinstance(value, list))
+    return next((key for key, value in lists if value[1:] and isinstance(value[0], list)), None)
 
 
 def _lists_of_objects(

@@ -22,11 +22,13 @@ _VALUE = re.compile(
     r"|\S+@\S+\.\w+|https?://\S+|[0-9a-fA-F]{8}-[-0-9a-fA-F]{27}"
 )
 _YEAR = re.compile(r"(1[89]|2[01])\d\d(\W.*)?")
+_PERCENTAGE = re.compile(r".*%")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 _UNIT = re.compile(
     rf"[(\[%°].*|{s.CURRENCY}|\S+/\S+|[kcm]?[gml]|m?s|[htCFK]|k?Wh?|h?Pa|pcs|units?|count|percent"
     r"|(?i:y{4}.*|in .*|int(eger)?|float|double|string|number)"
 )
+_TITLE = re.compile(r"(title|table|report|data ?set|series|source)\b", re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d]{2}\S* \S|\S [^\W\d]{2}")
 _LABEL = r"(data )?sources?|(foot)?notes?|quelle|fuente|fonte|copyright|(last )?(updated|generated)"
 _NOTE = re.compile(
@@ -140,8 +142,8 @@ class Layout:
         if not _PROSE.search(" ".join(cells)):
             return False
         is_alone = filled(cells) == 1 < self._usual
-        if self.misfits(cells):
-            return is_alone or is_set_apart or filled(cells) != self._usual
+        if misfits := self.misfits(cells):
+            return misfits > 1 or is_alone or is_set_apart or filled(cells) != self._usual
         return is_alone and (is_set_apart or (len(text.split()) > 4 and text.endswith(".")))
 
     def _first_wide_line(self) -> int:
@@ -168,8 +170,11 @@ class Layout:
             or lower == upper
         ):
             return False
+        is_under_a_title = above > 0 and filled(self._head[above - 1][1]) == len(names)
         is_title = (
-            filled(upper) < len(names)
+            (is_under_a_title and len(typed) > 1)
+            or filled(upper) < len(names)
+            or bool(_TITLE.match(upper[0]) and any(cell.split()[2:] for cell in upper))
             or number > self._head[below - 1][0] + 1
             or any(":" in cell or kind_of(cell) in ("time", "value") for cell in upper)
         )
@@ -197,12 +202,18 @@ def is_total(cells: Sequence[str]) -> bool:
 
 
 def _are_headings(numbered: Sequence[tuple[str, Sequence[str]]], header: Sequence[str]) -> bool:
-    """Years above other numbers, or columns that are counted off."""
-    if all(_YEAR.fullmatch(n) and not all(map(_YEAR.fullmatch, c)) for n, c in numbered):
-        return len(numbered) > 1 or len(header) > 1
-    names = [name for name, _ in numbered]
-    counted = [[str(n + first) for n in range(len(names))] for first in (0, 1)]
-    return len(names) > 2 and names in counted[: 1 + (filled(header) > len(names))]
+    """Years or percentages above other numbers, or numbers that rise in even steps."""
+    for pattern in (_YEAR, _PERCENTAGE):
+        if all(pattern.fullmatch(n) and not _mostly(pattern, c) for n, c in numbered):
+            return len(header) > 1
+    numbers = [int(name) if name.isdecimal() else -1 for name, _ in numbered]
+    steps = {b - a for a, b in pairwise(numbers)}
+    is_even = len(numbers) > 2 and len(steps) == 1 and min(steps) > 0
+    return is_even and (numbers[0] == 0 or filled(header) > len(numbers))
+
+
+def _mostly(pattern: re.Pattern[str], column: Sequence[str]) -> bool:
+    return 2 * sum(bool(pattern.fullmatch(cell.strip())) for cell in column) >= filled(column)
 
 
 def _is_one_of(name: str, column: Sequence[str]) -> bool:

@@ -38,7 +38,13 @@ def test_a_header_that_nothing_sets_apart_is_said_to_be_a_guess(read):
 
 
 @pytest.mark.parametrize(
-    "header", ["country,2024,2025,2026", "country,1,2,3", "country,2026-01-01,2026-01-02,x"]
+    "header",
+    [
+        "country,2024,2025,2026",
+        "country,10,20,30",
+        "country,25%,50%,75%",
+        "country,2026-01-01,2026-01-02,x",
+    ],
 )
 def test_years_dates_and_counted_columns_are_headings(read, header):
     assert list(read(f"{header}\nChad,5,17,9\nPeru,6,18,4\n")[0]) == header.split(",")
@@ -49,6 +55,7 @@ def test_years_dates_and_counted_columns_are_headings(read, header):
     [
         "Back to index,Table 1: Spot price\nSeries key,SPOT1\nDate,Price\n",
         "Report,Oil\nDate,Price\n",
+        "Title,Price of oil\nDate,Price\n",
         "Exported,2026-03-08\n\nDate,Price\n",
         "Date,Price\nday,USD\n",
         "Date,Price\nTrading day,Price at close\n",
@@ -59,6 +66,16 @@ def test_the_header_is_found_among_titles_and_units_of_its_width(read, top):
     rows = read(top + PRICES, notices=notices)
     assert (len(rows), rows[0]) == (6, {"Date": date(2026, 3, 1), "Price": 70.25})
     assert "left out" in notices[0]
+
+
+def test_a_long_heading_under_a_series_key_is_the_header(read):
+    rows = read(f"Contents,Table 1: Oil\nKey,SPOT\nDate,Price a barrel\n{PRICES}1,Not yet final\n")
+    assert (len(rows), list(rows[0])) == (6, ["Date", "Price a barrel"])
+
+
+def test_a_title_is_no_header(read):
+    with pytest.raises(DriftWatchError, match="line 3: this looks like data"):
+        read(f"Prices\n\n{PRICES}")
 
 
 def test_odd_first_and_last_rows_are_still_data(read):

@@ -199,6 +199,7 @@ REFUSED = {
     "bad parquet": (b"PAR1 and no more", "cannot be read"),
     "bad json": ('{"a": 1}\n{"a": \n', "line 2: this is not one whole JSON value"),
     "two lists": ('{"a": [{"x": 1}], "b": [{"y": 2}]}', "lists 'a', 'b'. Name one with --table"),
+    "rows as arrays": ('{"n": 1, "columns": ["a"], "data": [[1], [2]]}', "'data' holds arrays"),
     "key twice": ('{"a": 1, "a": 2}\n', "the key 'a' is given twice"),
     "too wide": (",".join(f"c{n}" for n in range(1001)), "limit of 1,000"),
     "huge field": ("a,b\n" + "x" * 1_000_001 + ",1\n", "limit of 1,000,000 characters"),
