@@ -25,6 +25,7 @@ import dagster as dg
 import duckdb
 import pandas as pd
 import pyarrow as pa
+from dagster._utils.backoff import backoff
 
 import shop_settings
 from shop_settings import CACHE, KEPT, LARGEST, LEAST
@@ -71,6 +72,11 @@ def clear_of_its_sql(warehouse: Warehouse):
         new = "id not in (select id from clear_of_its_sql)"
         db.execute(f"insert into clear_of_its_sql {QUERY} where {new}")
     return warehouse.query(f"select id from {TABLE}")
+
+@dg.asset(deps=["orders"])
+def clear_of_its_retries():
+    db = backoff(fn=duckdb.connect, retry_on=(duckdb.IOException,), kwargs={"database": "x"})
+    return db.execute("select id from orders").df()
 
 def above(least):
     @dg.asset
@@ -143,7 +149,7 @@ def test_only_what_is_seen_to_hold_no_data_leaves_an_asset_clear(models):
         "by_an_imported_cache": "uses shop_settings.CACHE",
         "by_another_library": "calls .drop() on an input of type pyarrow.Table",
     }
-    clear = ("constants", "settings", "its_sql", "its_factory")
+    clear = ("constants", "settings", "its_sql", "its_retries", "its_factory")
 
     assert {name: model["verdict"] for name, model in models.items()} == {
         **{f"clear_of_{what}": "clear" for what in clear},

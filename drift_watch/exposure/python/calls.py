@@ -90,7 +90,8 @@ class Caller(Evaluator):
 
     def pass_over(self, logged: list[ast.expr]) -> None:
         for node in logged:
-            for part in logs.to_follow(node, self.variables):
+            # An error in it would decide which code runs.
+            for part in [node] if self.is_in_try else logs.to_follow(node, self.variables):
                 self.value(part)
 
     def _call(self, node: ast.Call, name: str, line: int) -> Call:

@@ -16,6 +16,7 @@ from drift_watch.exposure.python.values import (
     GAP,
     UNKNOWN,
     Connection,
+    Fixed,
     Frame,
     Function,
     Grouped,
@@ -59,6 +60,7 @@ class Evaluator(ABC):
         self.touched: list[Series] = []  # since the `try` at hand began
         self.texts: set[str] = set()  # any of which may name a column
         self.is_sure = True  # whether the code at hand runs on every path
+        self.is_in_try = False  # whose handlers go on after an error
         self.depth = 0  # of calls
         self._changes = 0
         self._steps = 0
@@ -132,8 +134,10 @@ class Evaluator(ABC):
                 return UNKNOWN if constant is ... else constant
             case ast.Name(id=name):
                 return self.variables.get(name, Outside(name))
-            case ast.List(elts=items) | ast.Tuple(elts=items):
+            case ast.List(elts=items):
                 return self.spread(items)
+            case ast.Tuple(elts=items):
+                return Fixed(self.spread(items))
             case ast.Set(elts=items):
                 return _unordered(self.spread(items))
             case ast.Dict():
@@ -320,7 +324,7 @@ def _unordered(values: list[Value]) -> Value:
 
 def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Value:
     if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
-        return [*left, *right]
+        return type(left)([*left, *right])
     is_text = isinstance(left, str) or isinstance(right, str)
     is_column = isinstance(left, Series) or isinstance(right, Series)
     if isinstance(operator, ast.Mod) and isinstance(left, str):

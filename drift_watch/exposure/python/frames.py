@@ -8,7 +8,7 @@ from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python import groups, joins
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.known import words
-from drift_watch.exposure.python.series import AGGREGATES
+from drift_watch.exposure.python.series import AGGREGATES, is_lookup
 from drift_watch.exposure.python.values import (
     UNKNOWN,
     Deferred,
@@ -59,6 +59,8 @@ def method(frame: Frame, name: str, call: Call) -> Value:
     if name in AGGREGATES or name in _DIGESTS:
         call = call.named(_DIGESTS.get(name, "q * axis skipna numeric_only min_count dropna ddof"))
         values = [as_series(frame, line), *call.values]
+        if name.startswith("to_") and name != "to_numpy" and call.get("orient") != "records":
+            values.append(Labels.of(frame.rows, line))
         return combined(values, line) if call.is_by_columns else digested(values, "aggregate", line)
     if name == "pipe":
         function, *others = call.arguments
@@ -130,7 +132,7 @@ def located(frame: Frame, rows: Value, columns: Value, line: int) -> Value:
         raise lost("looks up a label in an index of several levels", line)
     if rows != EVERY_ROW:
         # A column may hold labels rather than a mask, and those can depend on the order.
-        kept = where(frame, rows, line).rows.changed_by(frame.rows.order)
+        kept = _labelled(frame, rows, line).rows.changed_by(frame.rows.order)
         frame = frame.but(rows=kept) if isinstance(rows, Series) else frame.view(kept)
     if columns == EVERY_ROW:
         return frame.view() if rows == EVERY_ROW else frame
@@ -140,6 +142,11 @@ def located(frame: Frame, rows: Value, columns: Value, line: int) -> Value:
 def where(frame: Frame, mask: Value, line: int) -> Frame:
     """A mask, or else labels of the index."""
     return frame.but(rows=frame.rows.changed_by(used(_chosen(frame, mask, line), "filter", 0)))
+
+
+def _labelled(frame: Frame, key: Value, line: int) -> Frame:
+    """As `where`, but data that is no column is taken for labels."""
+    return where(frame, [key] if is_lookup(key) else key, line)
 
 
 def _chosen(frame: Frame, mask: Value, line: int) -> Flow:
@@ -159,8 +166,11 @@ def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = 
     flow = series.aligned_to(frame.rows) if is_data(value) else NOTHING
     if not isinstance(value, Series | str | int | float | None):  # lined up by position or label
         flow |= frame.rows.alignment - frame.rows.flow
-    if not frame.rows.flow:  # one that may be empty takes on the rows that it is given
+    may_be_emptier = series.rows.given and (frame.base or frame.rows.flow - series.rows.flow)
+    if not frame.rows.flow:  # an empty frame takes on the rows that it is given
         frame = frame.but(rows=any_rows([frame.rows, series.rows]))
+    elif may_be_emptier and series.rows is not frame.rows:
+        frame = _kept_by(frame, series.rows.flow)
     chosen = NOTHING if rows == EVERY_ROW else _chosen(frame, rows, line)
     for name in names_in(key, line):
         own = flow
@@ -219,10 +229,11 @@ def dropped(frame: Frame, call: Call) -> Frame:
     columns = call.get("columns", labels if call.is_by_columns else None)
     rows = call.get("index", None if call.is_by_columns else labels)
     if rows is not None:
-        frame = where(frame, rows, call.line)
+        frame = _labelled(frame, rows, call.line)
     names = [] if columns is None else names_in(columns, call.line)
     must_be_there = call.get("errors", "raise") == "raise"
-    gone = {name.casefold() for name in names if must_be_there or frame.spells(name)}
+    unspelt = {name for name in names if must_be_there and name.casefold() not in frame.spelt}
+    gone = {name.casefold() for name in names if name in unspelt or frame.spells(name)}
     return frame.but({name: flow for name, flow in frame.columns.items() if name not in gone})
 
 
@@ -271,8 +282,8 @@ def _reset_index(frame: Frame, call: Call) -> Frame:
     if call.flag("drop", False):
         return frame.but(rows=rows)
     result = frame.but(by_name([frame.rows.index or {"index": rows.order}, frame.columns]), rows)
-    if "" in frame.rows.index:  # a level whose name we do not know
-        result.rest = frame.rows.index[""] | (frame.rest or NOTHING)
+    if frame.rest or "" in frame.rows.index:  # it may have a level whose name we do not know
+        result.rest = frame.rows.levels | (frame.rest or NOTHING)
     return result
 
 

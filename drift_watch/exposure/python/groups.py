@@ -120,8 +120,9 @@ def _aggregated(group: Grouped, call: Call) -> tuple[dict[str, Flow], Flow | Non
         how = call.named("func * numeric_only").get("func")
         if isinstance(how, dict):
             names = names_in(list(how), line)
-            flows = ({n.casefold(): _measure(frame, [n], how[n], [], call)} for n in names)
-            return by_name(flows), None
+            flows = by_name({n.casefold(): _measure(frame, [n], how[n], [], call)} for n in names)
+            has_levels = any(isinstance(one, list) for one in how.values())  # in its columns' names
+            return flows, merged(flows.values()) if has_levels else None
         values, rest = _measured(group, how, [], call)
         if isinstance(how, list):  # its columns are named for the functions
             return {}, merged([*values.values(), rest or NOTHING])

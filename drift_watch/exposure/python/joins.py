@@ -20,6 +20,7 @@ from drift_watch.exposure.python.values import (
     parts_of,
     stacked,
     unusable,
+    with_its_index,
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, used
 
@@ -67,7 +68,7 @@ def concat(call: Call) -> Value:
     if not isinstance(given, list) or not (parts := [part for part in given if part is not GAP]):
         raise call.refusal("something other than a list of frames")
     if not call.is_by_columns and all(isinstance(part, Series) for part in parts):
-        return digested(parts, "select", line)
+        return with_its_index(parts, line)
     frames = [frame_of(part, line) for part in parts]
     result = stacked(frames)
     rows = result.rows
@@ -92,7 +93,7 @@ def constructed(call: Call) -> Frame:
         return Frame(by_name({n.casefold(): flow} for n, flow in flows.items()), rows)
     if not call.values:
         return Frame({}, Rows())
-    whole = digested(call.values, "select", line)
+    whole = with_its_index(call.values, line)
     bases = (part.base for part in parts_of([data]) if isinstance(part, Series))
     return Frame({}, whole.rows, rest=whole.flow, base=next(filter(None, bases), None))
 
@@ -102,7 +103,7 @@ def frame_of(value: Value, line: int) -> Frame:
         return value
     if isinstance(value, Series):
         columns = {value.name: value.flow} if value.name else {}
-        return Frame(columns, value.rows, rest=NOTHING if value.name else value.flow)
+        return Frame(columns, value.rows, rest=None if value.name else value.flow)
     raise unusable(next(parts_of([value]), value), line)
 
 

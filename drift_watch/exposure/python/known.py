@@ -33,7 +33,7 @@ _PURE = frozenset().union(
         statistics string textwrap time unicodedata uuid zoneinfo json.dumps json.loads os.environ
         os.getenv os.makedirs os.sep os.path.abspath os.path.basename os.path.dirname os.path.join
         os.path.expanduser os.path.splitext random.choice random.randint random.random
-        random.uniform"""
+        random.uniform scipy.optimize scipy.special scipy.stats"""
     ),
     words(
         """__file__ __name__ abs all any bool bytes chr dict divmod enumerate float format frozenset
@@ -91,6 +91,8 @@ _COMPUTES = words("matplotlib numpy pandas plotly polars scipy seaborn sklearn s
 
 def is_pure(name: str) -> bool:
     parts = name.split(".")
+    if {"sys", "os"}.intersection(parts[1:]):  # which a module has imported
+        return False
     if name.startswith(_HAVE_OTHER_METHODS) and parts[-1] not in PLAIN_METHODS:
         return name in _PURE
     return any(".".join(parts[:length]) in _PURE for length in range(1, len(parts) + 1))

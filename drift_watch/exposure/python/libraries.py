@@ -13,6 +13,7 @@ from drift_watch.exposure.python.known import (
 from drift_watch.exposure.python.values import (
     Connection,
     Deferred,
+    Fixed,
     Frame,
     Function,
     Labels,
@@ -29,6 +30,7 @@ from drift_watch.exposure.python.values import (
     names_in,
     parts_of,
     series_in,
+    with_its_index,
 )
 from drift_watch.exposure.sql.relation import NOTHING
 
@@ -44,6 +46,7 @@ _WRAPPERS = {
     "inspect.cleandoc": "value",
     "typing.cast": "other value",
 }
+_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.")
 _SHARE_CELLS = words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
 
 
@@ -61,7 +64,7 @@ def call_of(callee: Outside, call: Call) -> Value:
     if name == "builtins.len" and isinstance(first, Frame | Table | Labels):
         return frames.size_of(first.contents.rows if isinstance(first, Table) else first.rows)
     if name in ("builtins.list", "builtins.tuple") and isinstance(first, list):
-        return list(first)
+        return list(first) if name == "builtins.list" else Fixed(first)
     if name == "builtins.dict" and not call.arguments:
         return dict(call.keywords)
     if callee.is_pure or name == "pathlib.Path":
@@ -101,7 +104,9 @@ def _pure(name: str, call: Call) -> Value:
     columns = series_in(values, line)
     labels = [Labels.of(column.rows, line) for column in columns if name == "builtins.dict"]
     bases = (column.base for column in columns if name in _SHARE_CELLS)
-    return replace(digested([values, labels], "select", line), base=next(filter(None, bases), None))
+    result = digested([values, labels], "select", line)
+    result = with_its_index(values, line) if name in _KEEP_THE_INDEX else result
+    return replace(result, base=next(filter(None, bases), None))
 
 
 def _refuse_output(function: str, call: Call) -> None:

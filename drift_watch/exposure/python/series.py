@@ -53,11 +53,16 @@ _OF_LABELS = words(
     to_string unstack"""
 )
 METHODS = _ROW_BY_ROW | _OF_ALL_ROWS | _OF_LABELS | PLAIN_METHODS  # it may be one value
+_WINDOWS = words("rolling expanding ewm groupby")
 _LOOK_UP = words("map isin replace")
 _OF_THE_INDEX = words("level freq")  # keywords
 _ARE_FOR_ALL_ROWS = _OF_THE_INDEX | words("method limit axis")
 _SHARE_CELLS = words("head tail rename squeeze to_numpy ravel reshape astype copy")
 _PARTS_OF_TIME = words("year quarter month day date hour dayofweek weekday days")
+
+
+class _Window(Series):
+    """A column whose aggregates give a value for each row or group."""
 
 
 def attribute(series: Series, name: str, line: int) -> Value:
@@ -112,8 +117,10 @@ def method(series: Series, name: str, call: Call) -> Value:
     flow = digested(
         [result, Labels.of(series.rows, line) if reads_labels else None], "aggregate", line
     ).flow
-    index = series.rows.given if name in _KEEP_THE_INDEX else {}
-    return Series(flow, Rows(flow, given=index), base=base)
+    is_window = name in _WINDOWS
+    keeps_index = is_window or name in _KEEP_THE_INDEX or isinstance(series, _Window)
+    index = series.rows.given if keeps_index else {}
+    return (_Window if is_window else Series)(flow, Rows(flow, given=index), base=base)
 
 
 def through(series: Series, function: Callable[[str], str | bool]) -> Series:
@@ -149,13 +156,19 @@ def _as_frame(series: Series, method: str, call: Call) -> Value:
     return replace(frame, base=series.base)
 
 
+def is_lookup(key: Value) -> bool:
+    """Whether it matters what the labels of an index hold. It does not to a mask."""
+    return not isinstance(key, Labels) and not (isinstance(key, Series) and key.rows.given)
+
+
 def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     """`series[key]`, where the key may be a mask, a label or a position."""
     is_counted = isinstance(key, slice) and all(
         isinstance(n, int | None) for n in (key.start, key.stop)
     )
     by_position = indexer in ("iloc", "str") or (is_counted and indexer != "loc")
-    is_label = not (by_position or isinstance(key, Series))
+    is_label = not by_position and is_lookup(key)
+    key = key.places if isinstance(key, Labels) and not by_position else key
     is_one = isinstance(key, str | int) and indexer != "str"
     labels = Labels.of(series.rows, line) if is_label else Series(NOTHING, series.rows)
     meeting = key.aligned_to(series.rows) if isinstance(key, Series) else NOTHING

@@ -15,6 +15,7 @@ from drift_watch.exposure.python.values import (
     GAP,
     UNKNOWN,
     Connection,
+    Fixed,
     Frame,
     Function,
     Outside,
@@ -36,7 +37,6 @@ class Interpreter(Caller):
     def __init__(self, database: Database, known: dict[str, Value]) -> None:
         super().__init__(database, known)
         self._returned: list[Value] = []  # by the call at hand
-        self._is_in_try = False
         self._may_stop = False  # at any statement, by an error that is then caught
 
     def run(self, function: Function, call: Call) -> Value:
@@ -87,7 +87,7 @@ class Interpreter(Caller):
                 self._returned.append(self.value(given))
                 return False
             case ast.Raise(exc=error):
-                if self._is_in_try and isinstance(error, ast.Call):  # a handler may read these
+                if self.is_in_try and isinstance(error, ast.Call):  # a handler may read these
                     self.decide_by(self.spread(error.args), line)
                 return False
             case ast.Assert(test=test):
@@ -120,6 +120,9 @@ class Interpreter(Caller):
     def _augmented(self, node: ast.AugAssign) -> None:
         target, line = node.target, node.lineno
         before, given = self.value(target), self.value(node.value)
+        if isinstance(before, Fixed):
+            self.bind(target, operated(node.op, before, given, line))
+            return
         if isinstance(before, list) and isinstance(node.op, ast.Add):
             self.extend(before, given)
             return
@@ -180,10 +183,10 @@ class Interpreter(Caller):
     def _may_fail(self, statements: Sequence[ast.stmt], line: int) -> bool:
         """Any of them may be the one that fails, and any data that they touch may decide that."""
         outer, self.touched = self.touched, []
-        before = self._may_stop, self._is_in_try
-        self._may_stop = self._is_in_try = True
+        before = self._may_stop, self.is_in_try
+        self._may_stop = self.is_in_try = True
         self.block(statements)
-        self._may_stop, self._is_in_try = before
+        self._may_stop, self.is_in_try = before
         touched, self.touched = self.touched, outer
         self.decide_by(touched, line)
         return True

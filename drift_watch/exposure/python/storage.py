@@ -11,6 +11,7 @@ from drift_watch.exposure.python.values import (
     UNKNOWN,
     Connection,
     Frame,
+    Labels,
     Outside,
     Series,
     Table,
@@ -42,6 +43,8 @@ _READS_FILE = {
 }
 _READS_SQL = words("pandas.read_sql pandas.read_sql_query pandas.read_gbq pandas.read_sql_table")
 _CONNECTS = words("connect get_connection get_client get_engine create_engine cursor begin")
+# As Dagster's own course opens a DuckDB file.
+_BACKOFF, _DUCKDB_CONNECT = "dagster._utils.backoff.backoff", Outside("duckdb.connect", True)
 _TIDIES = words("commit rollback close dispose unregister")
 _FETCHES_FRAME = words("df fetchdf fetch_df to_df to_pandas to_dataframe fetch_pandas_all toPandas")
 _FETCHES_VALUES = words("fetchall fetchone fetchmany scalar")
@@ -71,7 +74,8 @@ class Storage:
         """None if it is not one of those that read or connect."""
         name, line = callee.name if callee.is_library else "", call.line
         owner, _, last = callee.name.rpartition(".")
-        if last in _CONNECTS and not is_data(call.values):
+        retries_connecting = name == _BACKOFF and _DUCKDB_CONNECT in call.values
+        if (last in _CONNECTS or retries_connecting) and not is_data(call.values):
             return Connection()
         if name and owner == "duckdb":
             return self.method(self._default, last, call, variables, is_sure) or UNKNOWN
@@ -124,7 +128,8 @@ class Storage:
             call = call.named("path data")
             [table], data = names_in([call.get("path")], line), call.get("data")
             frame = data.contents if isinstance(data, Table) else joins.frame_of(data, line)
-            self._database.register(table, frame, line)
+            for seen in (frame, frame.but()):  # a query may or may not see its later changes
+                self._database.register(table, seen, line)
             return None
         if connection.result and name in _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_TABLE:
             return fetched(Table(connection.result, _RESULT), name, call)
@@ -142,7 +147,7 @@ class Storage:
         path, line = call.get("path"), call.line
         frame = joins.frame_of(data, line).but()
         if path is None:  # it gives the text instead
-            return digested([as_series(frame, line)], "select", line)
+            return digested([as_series(frame, line), Labels.of(frame.rows, line)], "select", line)
         if is_data(path):
             call.decide_by(path)
         self._database.written.append(frame)

@@ -361,6 +361,17 @@ def digested(values: Iterable[Value], use: Use, line: int) -> Series:
     return Series(flow, Rows(flow))
 
 
+def with_its_index(values: list[Value], line: int) -> Series:
+    """As `digested`, for a result that has the index of the columns that it was made from."""
+    result = digested(values, "select", line)
+    given = by_name(part.rows.given for part in series_in(values, line))
+    return replace(result, rows=replace(result.rows, given=given))
+
+
+class Fixed(list[Value]):
+    """A tuple."""
+
+
 def made_from(values: list[Value], line: int) -> Value:
     """The result of an operation that depends on nothing but those values."""
     return combined(values, line) if is_data(values) else Plain(tuple(values))
