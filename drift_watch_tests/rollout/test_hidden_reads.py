@@ -104,10 +104,28 @@ def test_whoever_calls_a_routine_that_names_the_table_may_read_it(inventory, tmp
     )
 
 
+def exports_for(dialect):
+    section = re.search(rf"(?is)\n### {dialect}\n.*?\n##", MANUAL.read_text())[0]
+    return re.findall(r"(?s)```sql\n(.*?)```", section)
+
+
+@pytest.mark.postgres
+def test_the_manuals_export_makes_a_publication_a_reader(inventory, new_database, tmp_path):
+    import psycopg
+
+    [export] = exports_for("postgres")
+    with psycopg.connect(new_database()) as db:
+        db.execute("create schema shop; create table shop.orders (id int)")
+        db.execute("create publication to_search for table shop.orders")
+        with db.cursor().copy(f"copy ({export}) to stdout (format csv, header)") as rows:
+            (tmp_path / "export.csv").write_bytes(b"".join(rows))
+
+    assert names(inventory(tmp_path / "export.csv")) == ["publication/to_search"]
+
+
 @pytest.mark.parametrize("dialect", ["postgres", "snowflake", "bigquery", "databricks"])
 def test_the_manuals_exports_parse_and_give_the_columns_of_a_log(dialect):
-    section = re.search(rf"(?is)\n### {dialect}\n.*?\n##", MANUAL.read_text())[0]
-    exports = re.findall(r"(?s)```sql\n(.*?)```", section)
+    exports = exports_for(dialect)
 
     assert {tuple(sorted(sqlglot.parse_one(sql, dialect).named_selects)) for sql in exports} == {
         ("query_tag", "query_text", "start_time", "user_name")
