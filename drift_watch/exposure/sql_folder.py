@@ -6,7 +6,6 @@ from functools import partial
 from graphlib import CycleError
 from pathlib import Path
 
-import sqlglot
 from pydantic import TypeAdapter
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
@@ -16,6 +15,8 @@ from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.code import MAX_CHARACTERS, Sql
 from drift_watch.exposure.graph import Graph, Node, given
+from drift_watch.exposure.sql.parsing import parse_sql
+from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.exposure.sql.tables import may_be_one, tables_named_in
 
 _NAMES = TypeAdapter(list[tuple[str, ...]])
@@ -83,8 +84,8 @@ def _with_parents(node: Node, by_table: Mapping[str, list[Node]], cache: Cache) 
 
 def _sources(schema: Path, dialect: str) -> Iterator[Node]:
     try:
-        statements = sqlglot.parse(read_text(schema, _MAX_SCHEMA_BYTES), read=dialect)
-    except (SqlglotError, RecursionError, LookupError) as error:
+        statements = parse_sql(read_text(schema, _MAX_SCHEMA_BYTES), dialect)
+    except (SqlglotError, NotUnderstoodError, RecursionError, LookupError) as error:
         line = (
             f", line {error.errors[0]['line']}"
             if isinstance(error, ParseError) and error.errors

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from drift_watch.drift.wording import quoted
 from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.exposure.sql.parsing import parse_sql
+from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.impact.chance import why_not_repeatable
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import Dialect
@@ -68,8 +69,8 @@ def checked_expression(text: str, dialect: str) -> str:
         f"The repair is not one {dialect} expression. Write it like: upper(currency)"
     )
     try:
-        bare, wrapped = (sqlglot.parse(f"select {t}", dialect) for t in (text, f"({text}\n)"))
-    except (SqlglotError, RecursionError):
+        bare, wrapped = (parse_sql(f"select {t}", dialect) for t in (text, f"({text}\n)"))
+    except (SqlglotError, NotUnderstoodError, RecursionError):
         raise mistake from None
     for statements in (bare, wrapped):
         select = statements[0]
@@ -91,7 +92,7 @@ def checked_expression(text: str, dialect: str) -> str:
 
 def columns_in(expression: str, dialect: str) -> list[str]:
     """Of the repaired table itself. Where a name may be something else, it is left out."""
-    tree = sqlglot.parse_one(f"select {expression}", dialect)
+    [tree] = filter(None, parse_sql(f"select {expression}", dialect))
     if tree.find(exp.Subquery, exp.Lambda, exp.Comprehension, exp.From):
         return []
     return [column.name for column in tree.find_all(exp.Column) if not column.table]
