@@ -25,7 +25,7 @@ from drift_watch.profiles.engine import Engine, Name, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch.profiles.engines.spark import SparkEngine
 from drift_watch.profiles.fingerprint import Fingerprint, fingerprints
-from drift_watch.profiles.grouping import Grouping, by_period
+from drift_watch.profiles.grouping import Grouping, by_period, in_its_period
 from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.watching.project import BusyError, NotBuiltError, Table
@@ -110,7 +110,8 @@ class AssetSource:
             return max((p.start for p in periods if p and p.start <= until), default=None)
         with self.relation(table) as relation:
             time = relation.time_column(_time_column(table))
-            return relation.latest_time(time, table.calendar.timezone, until)
+            latest = relation.latest_time(time, table.calendar.timezone, until)
+            return latest and in_its_period(time, latest, table.calendar, until)
 
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
         file = self._warehouse.file

@@ -22,6 +22,10 @@ class Timeline:
         self.runs = runs
         self.rows: Floats = np.array([run.profile.rows for run in runs], float)
         self.complete: Flags = np.array([run.complete for run in runs])
+        # Times without an offset put both passes of a repeated hour in the second period, so
+        # neither has a row count of its own.
+        is_merged = np.array([run.period.is_repeated and not run.profile.rows for run in runs])
+        self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
         self.columns = list(dict.fromkeys(name for run in runs for name in run.profile.columns))
         self._starts = [run.period.start for run in runs]
         self._length = runs[-1].period.end - runs[-1].period.start

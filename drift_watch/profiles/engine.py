@@ -75,6 +75,9 @@ class Engine(ABC):
         yield query
 
     def computed(self, relation: "Relation", expression: str) -> Column:
+        [column] = self.describe(f"select {expression} as computed from {relation.sql}")
+        if column.kind == "time":  # a date, or a time with an offset, must stay one
+            return Column(expression, column.type, expression)
         return Column(expression, "TIMESTAMP", self.dialect.timestamp(expression))
 
     @contextmanager
