@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import sqlglot
 from sqlglot import exp
 
+from drift_watch.exposure.sql.parsing import parse_sql
 from drift_watch.profiles.personal.values import personal_part
 
 IsPersonal = Callable[[str], bool]  # of a column's name
@@ -20,9 +21,9 @@ _MATCHING = (exp.Nullif, exp.DecodeCase, exp.ArrayContains)
 def places_in_sql(text: str, dialect: str, is_personal: IsPersonal) -> list[Place]:
     """Those literals and, if there is one, the comments, which may say whose it is.
 
-    Raises SqlglotError if the text cannot be parsed.
+    Raises SqlglotError or NotUnderstoodError if the text cannot be parsed.
     """
-    trees = filter(None, sqlglot.parse(text, dialect))
+    trees = filter(None, parse_sql(text, dialect))
     found = [literal for tree in trees for literal in _compared(tree, is_personal)]
     starts = {literal.meta.get("start") for literal in found}
     unplaced = {literal.name for literal in found if "start" not in literal.meta}

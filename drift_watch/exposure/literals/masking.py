@@ -8,6 +8,7 @@ from sqlglot.errors import SqlglotError
 from drift_watch.exposure.code import Code, Python, Sql
 from drift_watch.exposure.literals.in_python import places_in_python
 from drift_watch.exposure.literals.in_sql import IsPersonal, places_in_sql
+from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.profiles.personal.values import personal_part
 
 _BEFORE_ANY_LITERAL = re.compile(r"(?:[^\W\d]\w*|[ \t.,=<>!()\[\]])*")
@@ -21,7 +22,14 @@ def masked(code: Code, is_personal: IsPersonal) -> str:
     try:
         find = places_in_python if isinstance(code, Python) else places_in_sql
         places = sorted(find(text, code.dialect, is_personal))
-    except (SqlglotError, SyntaxError, ValueError, RecursionError, tokenize.TokenError):
+    except (
+        SqlglotError,
+        NotUnderstoodError,
+        SyntaxError,
+        ValueError,
+        RecursionError,
+        tokenize.TokenError,
+    ):
         is_at_risk = names_any(text, is_personal) or personal_part(text)
         return _blanked(text) if is_at_risk else text
     parts, done = [], 0
