@@ -64,19 +64,23 @@ def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, s
     filled = np.flatnonzero(timeline.rows > 0).tolist()
     for column in timeline.columns:
         kinds: list[str | None] = []
+        was_midnights = False
         for position in filled:
             run = timeline.runs[position]
             profile = run.profile.columns.get(column)
             kind = (profile.type or profile.kind) if profile else None
             if profile and profile.nulls == run.profile.rows:  # a frame gives nulls any type
                 kind = (kinds[-1] if kinds else None) or _UNTYPED
-            if kinds and kinds[-1] == _UNTYPED and kind:
+            # A frame has no dates, but timestamps at midnight. The same table, read by SQL, has.
+            if kinds and kind and (kinds[-1] == _UNTYPED or (was_midnights and kind == "date")):
                 kinds = []
             # Going back to what it was until a moment ago is the mend, not a second change.
             if kinds and kind != kinds[-1] and kinds[-7:].count(kind) < 4:
                 yield position, column, kinds[-1], kind
             if column not in run.set_aside:
                 kinds.append(kind)
+                hours = profile.hours if profile and kind == "timestamp" else None
+                was_midnights = hours is not None and [*map(int, hours)] == [0]
 
 
 def values_lost_with_rows(timeline: Timeline, run: int) -> Iterator[tuple[Measurement, str]]:

@@ -126,6 +126,17 @@ def test_columns_that_come_go_or_change_type_are_reported_once():
     }
 
 
+def test_timestamps_that_become_dates_are_retyped_only_if_they_had_a_time_of_day():
+    def retyped(time):
+        history = (
+            runs(f"timestamp '2025-01-01 {time}' as x")[:20] + runs("date '2025-01-01' as x")[20:]
+        )
+        return [f.sentence for findings in found(history).values() for f in findings]
+
+    assert retyped("00:00:00") == []
+    assert retyped("09:00:00") == ["x: its type changed from timestamp to date."]
+
+
 def test_a_history_with_no_spread_is_quiet():
     assert found(runs("'a' as flag")) == {}
 
