@@ -136,11 +136,12 @@ def _look_of(value: str) -> _Look:
 
 def _surely(value: str) -> Category | None:
     if value.lstrip().startswith(("{", "[")):  # JSON, or a nested value written out
-        named = filter(None, map(category_by_name, _FIELD.findall(value)))
-        if category := next(named, None):
+        for field in _FIELD.findall(value):
+            if named := category_by_name(field):
+                return named
+    for category, pattern in _SURE_PATTERNS.items():
+        if pattern.search(value):
             return category
-    if category := next((c for c, p in _SURE_PATTERNS.items() if p.search(value)), None):
-        return category
     if any(map(_is_a_card_number, _DIGIT_RUN.findall(value))):
         return "card"
     if any(map(_is_an_iban, _IBAN.findall(value))):
