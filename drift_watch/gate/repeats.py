@@ -17,6 +17,7 @@ from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
 
 RULE = "repeat"
+_MODULUS = 2**31 - 1  # so that no engine's sum overflows
 # Of the run that delivered a published batch. `unreported`: it told Dagster of no materialization.
 Outcome = Literal["succeeded", "unreported", "in doubt"]
 
@@ -32,7 +33,7 @@ def fingerprint(rows: Relation) -> str:
     sql = rows.engine.dialect
     columns = sorted(rows.columns, key=lambda column: column.name.casefold())
     hashed = sql.row_hash([sql.text(sql.plain(column)) for column in columns])
-    query = f"select count(*) as n, sum(cast({hashed} as decimal(38, 0))) as total from {rows.sql}"
+    query = f"select count(*) as n, sum({hashed} % {_MODULUS}) as total from {rows.sql}"
     [row] = rows.engine.execute(query)
     return f"{row['n']}:{int(row['total'] or 0)}"
 
