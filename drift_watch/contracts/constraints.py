@@ -97,7 +97,13 @@ def of_quality(rule: Json, field: Field | None, fields: Sequence[Field]) -> Iter
         yield NotEnforced(column, name, _UNENFORCED[kind], words + terms * (words in ("", "null")))
         return
     yield from (unchecked(column, key, rule[key]) for key in rule if key not in _QUALITY_KEYS)
-    unit, limits = rule.get("unit", "rows").lower(), _limits(rule)
+    try:
+        unit, limits = rule.get("unit", "rows").lower(), _limits(rule)
+    except ValueError as error:
+        if kind != "sql":
+            raise
+        yield NotEnforced(column, name, str(error), terms)  # the schema lets mustBe be anything
+        return
     found: list[Found]
     if kind == "sql":
         query, label = str(rule["query"]), str(rule.get("name") or rule.get("id") or "")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from drift_watch.contracts.event_rules import keeps
+from drift_watch.contracts.interval import NONE
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule, Schema
 from drift_watch.contracts.values import seconds
 from drift_watch.contracts.violation import Violation
@@ -192,6 +193,10 @@ class _Audit:
                 {"required": "null", "unique": "repeated"}.get(rule.kind) if rule.column else None
             )
             message = f"{_rows(rows)} {fault if fault and rule.is_absolute else f'not {rule}'}."
+            if 0 not in rule.tolerance:  # as with mustBeBetween: [0, 5], which leaves out 0
+                needed = f"{rule.tolerance}{'% of' if rule.is_in_percent else ''} rows"
+                plain = replace(rule, tolerance=NONE)
+                message = f"{_rows(rows)} not {plain}, and the contract asks for {needed}."
             if rule.kind == "type" and typed and self._subject.form in ("table", "frame"):
                 message += f" The column is {typed.column.type}."
             yield self._violation(rule, rows, message, " or ".join(where))

@@ -66,6 +66,12 @@ def test_a_sql_rule_gives_no_personal_value_and_a_frame_has_no_other_tables():
     assert report.not_enforced[-1].reason == "it reads users, and only the batch is here"
 
 
+def test_a_count_on_the_end_of_between_says_what_was_asked():
+    quality = "quality: [{metric: duplicateValues, mustBeBetween: [0, 5]}]"
+    [violation] = of_frame({"a": [1, 2]}, f"name: a, {quality}").violations
+    assert violation.message.endswith("the contract asks for over 0 and under 5 rows.")
+
+
 def test_freshness_reads_text_in_its_format_and_zone():
     options = "{format: dd.MM.yyyy HH:mm, defaultTimezone: Asia/Tokyo}"
 
