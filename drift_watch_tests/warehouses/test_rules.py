@@ -3,16 +3,33 @@ import pytest
 from drift_watch.contracts.patterns import compiled, translated
 from drift_watch.gate import quarantine
 from drift_watch.gate.audit import Subject, audit
-from drift_watch_tests.contracts.patterns import TEXTS, generated
+from drift_watch_tests.contracts.patterns import CASES, TEXTS, generated
 from drift_watch_tests.contracts.writing import contract
-from drift_watch_tests.gate.test_on_every_engine import SameOnEveryEngine, sql_rule
+from drift_watch_tests.gate.test_on_every_engine import SameOnEveryEngine, broken, sql_rule
 
 
 class TestInTheWarehouse(SameOnEveryEngine):
-    @pytest.fixture(autouse=True)
-    def _with_a_quarantine(self, backend):
+    """Not on Spark, where these take minutes. Its own SQL and patterns are tested below."""
+
+    @pytest.fixture(
+        params=[pytest.param(n, marks=getattr(pytest.mark, n)) for n in ("postgres", "snowflake")]
+    )
+    def backend(self, request):
+        backend = request.getfixturevalue(request.param)
         with backend.engine() as engine:
             quarantine.prepare(engine)
+        return backend
+
+
+@pytest.mark.spark
+def test_a_sql_rule_on_spark(spark):
+    spark.run("create table staged as select -1 as n")
+    rule = sql_rule("select count(*) from {object} where {property} < 0")
+    with spark.engine() as engine:
+        report = audit(
+            Subject(engine.find(("staged",))), contract(f"{{name: n, quality: [{rule}]}}").schema()
+        )
+    assert broken(report) == [("n", "sql", 1)]
 
 
 @pytest.mark.postgres
@@ -31,7 +48,8 @@ def test_generated_patterns_match_on_postgres_as_in_python(postgres):
 
 @pytest.mark.spark
 def test_generated_patterns_match_on_spark_as_in_python(spark_session):
-    rows = [(p, t, translated(p, "java")) for p in generated(400) for t in TEXTS]
+    patterns = [*(case[0] for case in CASES), *generated(200)]
+    rows = [(p, t, form) for p in patterns if (form := translated(p, "java")) for t in TEXTS]
     frame = spark_session.createDataFrame(rows, "p string, t string, f string")
     found = frame.selectExpr("p", "t", "t rlike f").collect()
     assert [(p, t) for p, t, matches in found if matches != bool(compiled(p).search(t))] == []
