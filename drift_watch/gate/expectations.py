@@ -14,13 +14,13 @@ from typing import Any
 
 import great_expectations as gx
 import pandas as pd
-from great_expectations.data_context import EphemeralDataContext, project_manager
+from great_expectations.data_context.data_context.context_factory import project_manager
 from great_expectations.data_context.types.base import (
     DataContextConfig,
     InMemoryStoreBackendDefaults,
     ProgressBarsConfig,
 )
-from great_expectations.exceptions import DataContextRequiredError
+from great_expectations.exceptions.exceptions import DataContextRequiredError
 from sqlalchemy import StaticPool
 
 from drift_watch.decoding import read_text
@@ -81,9 +81,7 @@ class Validator:
                 theirs = project_manager._project
             try:
                 logger.setLevel(logging.CRITICAL)  # it logs values
-                context = EphemeralDataContext(project_config=config)
-                project_manager.set_project(context)
-                yield cls(engine, context)
+                yield cls(engine, gx.get_context(project_config=config, mode="ephemeral"))
             finally:
                 project_manager.set_project(theirs)
                 logger.setLevel(level)

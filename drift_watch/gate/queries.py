@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.scope import traverse_scope
 
 from drift_watch.errors import DriftWatchError, without_values
+from drift_watch.exposure.sql.parsing import parse_sql
+from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Limits, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
@@ -60,7 +61,9 @@ class BatchQueries(ExitStack):
 
     def parse(self, query: str) -> exp.Query:
         try:
-            parsed = sqlglot.parse(query, read=self._dialect)
+            parsed = parse_sql(query, self._dialect)
+        except NotUnderstoodError as error:
+            raise QueryError(f"it is not understood: {str(error).rstrip('.')}") from None
         except (SqlglotError, RecursionError) as error:
             place = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
             near = f" near {place['highlight']!r}" if place.get("highlight") else ""

@@ -141,7 +141,7 @@ class UserSuite:
             values = [column.type]
         elif self._may_show(expectation):
             found = result.get("partial_unexpected_list") or observed
-            values = list(map(_as_text, found if isinstance(found, list) else [found]))
+            values = [_as_text(v) or "" for v in (found if isinstance(found, list) else [found])]
         about = f" “{expectation.description}”" if expectation.description else ""
         count = f" by {rows:,} {'row' if rows == 1 else 'rows'}" if rows else ""
         return Violation(
@@ -180,7 +180,7 @@ class UserSuite:
     def _may_show(self, expectation: Any) -> bool:
         columns = list(map(self._column, _columns_of(expectation)))
         if not columns:  # of the table: its row count or its columns, unless it is a query
-            return expectation.expectation_type.startswith("expect_table_")
+            return str(expectation.expectation_type).startswith("expect_table_")
         return all(column and column.name not in self._sampler.hidden for column in columns)
 
     def _reason(self, expectation: Any, outcome: "Outcome") -> str:

@@ -2,6 +2,7 @@
 
 import json
 
+import duckdb
 import pandas as pd
 import pytest
 
@@ -9,7 +10,6 @@ from drift_watch.gate.audit import Subject, audit
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch_tests.contracts.patterns import CASES
 from drift_watch_tests.contracts.writing import contract
-from drift_watch_tests.warehouses.backends import source_of
 
 
 def sql_rule(query, limit="mustBe: 0"):
@@ -22,16 +22,21 @@ def broken(report):
 
 class SameOnEveryEngine:
     @pytest.fixture
-    def check(self, backend):
-        def run(rows, *fields, table="", frames=None, **subject):
-            backend.load("staged", source_of(rows, **frames or {}))
+    def source(self):
+        with duckdb.connect() as connection:
+            yield connection
+
+    @pytest.fixture
+    def check(self, backend, source):
+        def run(rows, *fields, table="", **subject):
+            backend.load("staged", source.sql(rows))
             schema = contract(*(f"{{{field}}}" for field in fields), table=table).schema()
             with backend.engine() as engine:
                 return audit(Subject(engine.find(("staged",)), **subject), schema)
 
         return run
 
-    def test_patterns(self, check):
+    def test_patterns(self, check, source):
         frame = pd.DataFrame(
             {f"c{n}": [a, a, b, None] for n, (_, a, b) in enumerate(CASES)}, dtype=object
         )
@@ -39,7 +44,8 @@ class SameOnEveryEngine:
             f"name: c{n}, logicalTypeOptions: {{pattern: {json.dumps(case[0])}}}"
             for n, case in enumerate(CASES)
         )
-        report = check("from frame", *fields, frames={"frame": frame})
+        source.register("frame", frame)
+        report = check("from frame", *fields)
         assert broken(report) == [(name, "pattern", 1) for name in frame]
         assert report.not_enforced == ()
 
@@ -77,9 +83,9 @@ class SameOnEveryEngine:
         assert broken(report) == [("due", "format", 1), ("due", "range", 1), ("placed", "range", 1)]
         assert [v.values for v in report.violations[:2]] == [("2026-03-04",), ("03/04/2026",)]
 
-    def test_sql_rules_read_the_batch_and_not_the_published_table(self, check, backend):
-        backend.load("orders", source_of("select 5 as amount"))
-        backend.load("known", source_of("select 1 as amount"))
+    def test_sql_rules_read_the_batch_and_not_the_published_table(self, check, backend, source):
+        backend.load("orders", source.sql("select 5 as amount"))
+        backend.load("known", source.sql("select 1 as amount"))
         own = sql_rule("select count(*) from ${object} where {property} < 0; -- never")
         others = [
             sql_rule("select min(orders.amount) from orders", "mustBeGreaterThan: 0"),
