@@ -39,10 +39,11 @@ _COMPARISONS = {
     "mustBeGreaterOrEqualTo": _BOUNDS["minimum"],
     "mustBeLessThan": _BOUNDS["exclusiveMaximum"],
     "mustBeLessOrEqualTo": _BOUNDS["maximum"],
-    # ODCS 3.0, 3.1 and 3.2 each define it as mustBeGreaterThan together with mustBeLessThan.
-    "mustBeBetween": lambda low, high: Interval(low, high, True, True),
-    "mustNotBeBetween": lambda low, high: Interval(low, high, True, True, is_negated=True),
+    "mustBeBetween": Interval,
+    "mustNotBeBetween": lambda low, high: Interval(low, high, is_negated=True),
 }
+# These define mustBeBetween as mustBeGreaterThan together with mustBeLessThan.
+_WITHOUT_ENDS = ("v3.0.", "v3.1.")
 _NOTES = ("description", "tags", "name")
 _QUALITY_KEYS = {
     *(*_NOTES, *_COMPARISONS, "type", "metric", "rule", "arguments", "query", "unit", "severity"),
@@ -87,7 +88,10 @@ def terms_of(value: object) -> str:
     return json.dumps(normalized(value), sort_keys=True)
 
 
-def of_quality(rule: Json, field: Field | None, fields: Sequence[Field]) -> Iterator[Found]:
+def of_quality(
+    rule: Json, field: Field | None, fields: Sequence[Field], api: str
+) -> Iterator[Found]:
+    """`api` is the version of the standard that the file names."""
     column = field.column if field else None
     kind = rule.get("type", "library" if "metric" in rule else "text")
     terms = terms_of({key: value for key, value in rule.items() if key not in _NOTES})
@@ -98,7 +102,7 @@ def of_quality(rule: Json, field: Field | None, fields: Sequence[Field]) -> Iter
         return
     yield from (unchecked(column, key, rule[key]) for key in rule if key not in _QUALITY_KEYS)
     try:
-        unit, limits = rule.get("unit", "rows").lower(), _limits(rule)
+        unit, limits = rule.get("unit", "rows").lower(), _limits(rule, api)
     except ValueError as error:
         if kind != "sql":
             raise
@@ -157,14 +161,16 @@ def _of_metric(
             yield _pattern(field, str(arguments["pattern"]))
 
 
-def _limits(rule: Json) -> list[Interval]:
+def _limits(rule: Json, api: str) -> list[Interval]:
     limits = []
     for name, given in ((key, value) for key, value in rule.items() if key in _COMPARISONS):
         given = given if name.endswith("Between") else [given]
         ends = [number(int(BOOLEANS[e.lower()]) if _is_boolean(e) else e) for e in _list(given)]
         if name.endswith("Between") and (len(ends) != 2 or ends != sorted(ends)):
             raise ValueError(f"{name}: give two ends, the lower one first")
-        limits.append(_COMPARISONS[name](*ends))  # type: ignore[operator]
+        limit = _COMPARISONS[name](*ends)  # type: ignore[operator]
+        is_open = name.endswith("Between") and api.startswith(_WITHOUT_ENDS)
+        limits.append(replace(limit, is_low_open=True, is_high_open=True) if is_open else limit)
     if len(limits) > 1 and not any(limit.is_negated for limit in limits):
         low, is_low_open = max((limit.low, limit.is_low_open) for limit in limits)
         high, is_high_closed = min((limit.high, not limit.is_high_open) for limit in limits)

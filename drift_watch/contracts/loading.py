@@ -47,7 +47,7 @@ def parse_contract(text: str, file: str) -> Contract:
 
     validate(document, origin)
     servers = frozenset(server["type"] for server in document.get("servers", ()))
-    levels, reader = service_levels(document), SchemaReader(origin, servers)
+    levels, reader = service_levels(document), SchemaReader(origin, servers, document["apiVersion"])
     schemas = [reader.schema(each, ("schema", n)) for n, each in enumerate(objects or ())]
     start, days = _notice(custom_properties(document), origin)
     return Contract(

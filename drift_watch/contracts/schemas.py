@@ -38,9 +38,10 @@ def custom_properties(element: Json) -> Json:
 
 
 class SchemaReader:
-    def __init__(self, origin: Origin, servers: frozenset[str]) -> None:
+    def __init__(self, origin: Origin, servers: frozenset[str], api: str) -> None:
         self._origin = origin
         self._servers = servers
+        self._api = api
 
     def schema(self, element: Json, place: Place) -> Schema:
         properties = [
@@ -142,7 +143,7 @@ class SchemaReader:
     ) -> Iterator[Found]:
         for n, rule in enumerate(element.get("quality", ())):
             with self._at((*place, "quality", n)):
-                yield from of_quality(rule, field, fields)
+                yield from of_quality(rule, field, fields, self._api)
         for relationship in element.get("relationships", ()):
             terms = terms_of(relationship)
             yield NotEnforced(

@@ -91,15 +91,17 @@ def test_a_3_0_file_may_have_what_its_own_schema_allows():
         contract("{name: n, requird: true}", api="v3.0.1")
 
 
-@pytest.mark.parametrize("api", ["v3.0.2", "v3.1.0", "v3.2.0"])
-def test_between_leaves_out_its_ends_as_each_version_of_the_standard_says(api):
+@pytest.mark.parametrize(
+    ("api", "inside"), [("v3.0.2", [2]), ("v3.1.0", [2]), ("v3.2.0", [1, 2, 3])]
+)
+def test_the_ends_of_between_follow_the_version_of_the_standard(api, inside):
     def allowed(comparison):
         table = f"quality: [{{metric: rowCount, {comparison}}}]"
         rule = contract(table=table, api=api).schema().rules[-1]
         return [rows for rows in range(5) if rows in rule.within]
 
-    assert allowed("mustBeBetween: [1, 3]") == [2]
-    assert allowed("mustNotBeBetween: [1, 3]") == [0, 1, 3, 4]
+    assert allowed("mustBeBetween: [1, 3]") == inside
+    assert allowed("mustNotBeBetween: [1, 3]") == [n for n in range(5) if n not in inside]
     assert allowed("mustBeGreaterOrEqualTo: 1, mustBeLessOrEqualTo: 3") == [1, 2, 3]
 
 

@@ -119,7 +119,7 @@ def test_missing_and_undeclared_columns(gate):
 
 def test_row_count_and_that_an_empty_batch_has_no_shares(gate):
     field = [f"name: a, {quality('nullValues', 'mustBeLessThan: 5, unit: percent')}", "name: b"]
-    table = quality("rowCount", "mustBeBetween: [0, 3]")
+    table = quality("rowCount", "mustBeBetween: [1, 2]")
     assert gate(field, "a,b/1,1", table=table) == gate(field, "a,b/1,1/2,2", table=table) == []
     assert gate(field, "a,b", table=table) == [(None, "row_count", 0)]
     assert [each["column"] for each in gate.result["not_enforced"]] == ["a"]

@@ -66,8 +66,8 @@ def test_a_sql_rule_gives_no_personal_value_and_a_frame_has_no_other_tables():
     assert report.not_enforced[-1].reason == "it reads users, and only the batch is here"
 
 
-def test_a_count_on_the_end_of_between_says_what_was_asked():
-    quality = "quality: [{metric: duplicateValues, mustBeBetween: [0, 5]}]"
+def test_a_count_on_an_open_end_says_what_was_asked():
+    quality = "quality: [{metric: duplicateValues, mustBeGreaterThan: 0, mustBeLessThan: 5}]"
     [violation] = of_frame({"a": [1, 2]}, f"name: a, {quality}").violations
     assert violation.message.endswith("the contract asks for over 0 and under 5 rows.")
 
