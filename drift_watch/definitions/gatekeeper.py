@@ -19,8 +19,10 @@ from drift_watch.gate.judging import judge
 from drift_watch.gate.standing import Standing, register, standing_of
 from drift_watch.periods import ALL_TIME, now
 from drift_watch.profiles.engine import Relation
+from drift_watch.profiles.privacy import marking_of
 from drift_watch.rollout.enforcing import under_rollout
 from drift_watch.rollout.records import ROLLOUTS
+from drift_watch.watching.records import state_of
 
 if TYPE_CHECKING:
     from drift_watch.definitions.wrapped import Wrapped
@@ -82,13 +84,16 @@ class Gatekeeper:
             belongs = site.rows_of_partition(subject.rows)
         except DriftWatchError:  # it lacks the column that would tell
             belongs = "false"
+        with self._store.read() as tx:  # a small batch may not show what its table's history has
+            personal = state_of(tx, site.asset).personal
+        hidden = (c for c in personal if marking_of(table.sensitive, c) is not False)
         subject = replace(
             subject,
             as_of=min(now(), (window_of(node.partitions_def, site.partition) or ALL_TIME).end),
             timezone=table.calendar.timezone if table.calendar else "UTC",
             belongs=belongs,
             beside=beside,
-            sensitive=table.sensitive,
+            sensitive={**table.sensitive, **dict.fromkeys(hidden, True)},
             suite=self._suite,
             timeout_seconds=site.wrapped.warehouse.limits.seconds,
         )
