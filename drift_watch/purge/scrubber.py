@@ -21,7 +21,8 @@ from drift_watch.purge.texts import Texts
 
 Json = dict[str, Any]
 _PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
-_BY_COLUMN = ("samples", "measures", "moves", "moved", "shares")  # so their keys mean nothing here
+# These are keyed by the user's columns or values, so their keys mean nothing here.
+_BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares")
 _OF_A_VALUE = ("mean", "typical_size", "upper_range")
 
 
