@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 
-from drift_watch.exposure.literals.masking import names_any
+from drift_watch.exposure.literals.in_sql import names_any
 from drift_watch.profiles.personal.values import personal_part
 from drift_watch.profiles.privacy import MASK
 

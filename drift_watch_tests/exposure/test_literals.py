@@ -43,6 +43,13 @@ def in_both(marked):
         (None, "x = rows.filter(pl.col('salary') > «100»).with_columns(pl.col('n') * 100)"),
         (None, "x = rows.fillna({'email': «'a'», 'status': 'new'}); y = rows.salary.round(2)"),
         (None, """x = rows.query("email == «'a'»")"""),
+        (None, "OUT = [«'a'»]\nx = rows.query('email in @OUT').head(5)"),
+        (None, "db.execute('select n from t where email = ?', [«'a'»]).fetchmany(5)"),
+        (None, "WHO = «'a'»\nq = f'select n from t where email = {WHO!r}'"),
+        (None, "x = rows.filter(email=«'a'», status='paid')"),
+        (None, "rows.loc[rows.n == 3, 'email'] = «'a'»"),
+        (None, "def is_boss(email): return email == «'a'»"),
+        (None, "x = rows.agg({'salary': 'sum'}).rename(columns={'salary': 'pay'})"),
         (None, """db.sql("select round(x / 100, 2) from t where email = «'a'» and s = 'paid'")"""),
     ],
 )

@@ -4,19 +4,21 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot.errors import SqlglotError
 
-from drift_watch.exposure.literals.in_sql import IsPersonal, Place, places_in_sql
+from drift_watch.exposure.literals.in_sql import IsPersonal, Place, names_any, places_in_sql
 from drift_watch.profiles.personal.values import personal_part
 
 _COMPARING = re.compile(
     "eq|ne|[gl][te]|is_?in|(is_)?between|contains|(starts|ends)_?with|(full)?match|search|replace"
     "|map|apply|transform|where|mask|fill_?(na|null)|equals"
 )
+_BY_COLUMN = ("agg", "aggregate", "astype", "rename", "round", "cast")  # they take no values
 _NAMING = ("col", "get")  # calls whose first argument names a column
 _QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
+_TEST = re.compile(r"(?i)[=<>]|\b(in|like|between|isin|contains)\b")
 _TEXT = (ast.Constant, ast.JoinedStr)
 
 
@@ -46,15 +48,13 @@ def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[P
 
 def _in_string(text: str, dialect: str, is_personal: IsPersonal) -> list[Place]:
     """It may be SQL, or the condition of a `query`."""
-    if re.search(r"""['"\d]""", text) and any(
-        map(is_personal, re.findall(r"\w+", text.casefold()))
-    ):
+    if re.search(r"""['"\d]""", text) and names_any(text, is_personal):
         try:
             if "\\" not in text and re.match(r"(?i)\s*(select|with|insert|create|from)\b", text):
                 return places_in_sql(text, dialect, is_personal)
         except SqlglotError:
             pass
-        if re.search(r"(?i)[=<>]|\b(in|like|between|isin|contains)\b", text):
+        if _TEST.search(text):
             return [match.span() for match in _QUOTED_OR_NUMBER.finditer(text)]
     return [(0, len(text))] if personal_part(text) else []
 
@@ -98,22 +98,48 @@ class _Source:
     def compared(self) -> Iterator[ast.expr]:
         pending = [node for node in self._nodes if self._names_a_personal_column(node)]
         followed: set[str] = set()
+        for node in self._nodes:
+            yield from self._values_in(self._parameters_of(node))
         while pending:
             use, tests = self._use_of(pending.pop())
-            for part in tests:
-                named = (n.id for n in ast.walk(part) if isinstance(n, ast.Name))
-                lists = (v for n in named for v in self._assigned.get(n, ()) if _is_written_out(v))
-                found = (each for node in (part, *lists) for each in self.literals(node))
-                yield from (each for each in found if not self._is_a_column_name(each))
+            yield from self._values_in(tests)
             aliases = {name for name, values in self._assigned.items() if name and use in values}
             fresh = set() if tests else aliases - followed
             followed |= fresh
             pending += (n for n in self._nodes if isinstance(n, ast.Name) and n.id in fresh)
 
+    def _values_in(self, parts: list[ast.AST]) -> Iterator[ast.expr]:
+        for part in parts:
+            named = (n.id for n in ast.walk(part) if isinstance(n, ast.Name))
+            found = (each for n in (part, *self._written_out(named)) for each in self.literals(n))
+            yield from (each for each in found if not self._is_a_column_name(each))
+
+    def _written_out(self, names: Iterable[str]) -> list[ast.AST]:
+        return [v for name in names for v in self._assigned.get(name, ()) if _is_written_out(v)]
+
+    def _parameters_of(self, node: ast.AST) -> list[ast.AST]:
+        """If it is a query that tests a personal column, the values that are put into it."""
+        text = node.value if isinstance(node, ast.Constant) else None
+        if not (
+            isinstance(text, str) and _TEST.search(text) and names_any(text, self._is_personal)
+        ):
+            return []
+        parent, names = self._parents[node], re.findall(r"@(\w+)", text)
+        if isinstance(parent, ast.JoinedStr):
+            names += (n.id for n in ast.walk(parent) if isinstance(n, ast.Name))
+        given: list[ast.AST] = []
+        if isinstance(parent, ast.Call) and re.search(r"\?|%s|%\(|[:$]\w", text):
+            given = [each for each in (*parent.args, *parent.keywords) if each is not node]
+        return given + self._written_out(names)
+
     def _use_of(self, node: ast.AST) -> tuple[ast.AST, list[ast.AST]]:
         """The largest expression that has the column's values, and what that is compared with."""
+        if isinstance(node, ast.keyword):
+            return node, [node.value] if _is_written_out(node.value) else []
         while True:
             parent = self._parents[node]
+            if isinstance(parent, ast.Assign) and node in parent.targets:
+                return node, [parent.value] if _is_written_out(parent.value) else []
             if isinstance(parent, ast.Compare):
                 return node, [
                     side for side in (parent.left, *parent.comparators) if side is not node
@@ -146,8 +172,19 @@ class _Source:
             return self._is_personal_text(last)
         if isinstance(node, ast.Call) and getattr(node.func, "attr", "") in _NAMING:
             return any(map(self._is_personal_text, node.args[:1]))
-        is_a_key = isinstance(parent, ast.Dict) and node in parent.keys
-        return is_a_key and self._is_personal_text(node)
+        if isinstance(node, ast.Name):
+            return self._is_personal(node.id.casefold())
+        if isinstance(node, ast.keyword):
+            return not self._is_a_setting(node) and self._is_personal((node.arg or "").casefold())
+        if isinstance(parent, ast.Dict) and node in parent.keys:
+            return not self._is_a_setting(parent) and self._is_personal_text(node)
+        return False
+
+    def _is_a_setting(self, argument: ast.AST) -> bool:
+        """As in `agg({"salary": "sum"})`."""
+        call = self._parents[argument]
+        call = self._parents[call] if isinstance(call, ast.keyword) else call
+        return isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _BY_COLUMN
 
     def _is_personal_text(self, node: ast.AST) -> bool:
         value = node.value if isinstance(node, ast.Constant) else None

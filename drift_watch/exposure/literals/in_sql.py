@@ -18,6 +18,10 @@ _ENDS = (exp.Query, exp.Alias, exp.Connector, exp.Count, exp.Window, exp.Where, 
 _MATCHING = (exp.Nullif, exp.DecodeCase, exp.ArrayContains)
 
 
+def names_any(text: str, is_personal: IsPersonal) -> bool:
+    return any(map(is_personal, set(re.findall(r"\w+", text.casefold()))))
+
+
 def places_in_sql(text: str, dialect: str, is_personal: IsPersonal) -> list[Place]:
     """Those literals and, if there is one, the comments, which may say whose it is.
 

@@ -7,7 +7,7 @@ from sqlglot.errors import SqlglotError
 
 from drift_watch.exposure.code import Code, Python, Sql
 from drift_watch.exposure.literals.in_python import places_in_python
-from drift_watch.exposure.literals.in_sql import IsPersonal, places_in_sql
+from drift_watch.exposure.literals.in_sql import IsPersonal, names_any, places_in_sql
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.profiles.personal.values import personal_part
 
@@ -46,10 +46,6 @@ def masked_line(line: str, is_personal: IsPersonal) -> str:
     match = _BEFORE_ANY_LITERAL.match(line)
     start = match[0] if match else ""
     return line if start == line else f"{start}…"
-
-
-def names_any(text: str, is_personal: IsPersonal) -> bool:
-    return any(map(is_personal, set(re.findall(r"\w+", text.casefold()))))
 
 
 def _blanked(text: str) -> str:
