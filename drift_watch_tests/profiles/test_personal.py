@@ -5,6 +5,7 @@ import pytest
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch.profiles.personal.markings import is_marked
 from drift_watch.profiles.personal.names import category_by_name
+from drift_watch.profiles.personal.values import personal_part
 from drift_watch.profiles.privacy import STRAY, Privacy
 
 
@@ -37,6 +38,8 @@ PERSONAL = {
     "'Tuv' || chr(97 + (i % 26)::int) || ' Oyelaran'": "person_name",
     "(i + 1) || ' Elm Tree Road'": "address",
     "'Hauptstraße ' || i": "address",
+    "'JOHN SMITH'": "person_name",
+    "if(i = 0, 4111111111111111, i)": "card",
     "'the parcel came late and was left with flat ' || i": "free_text",
     """'{"surname": "x' || i || '"}'""": "person_name",
 }
@@ -55,6 +58,11 @@ ORDINARY = [
     "1767225600000000 + i * 86400000000",
     "4006381333931 + i",
     "i * 19.99",
+    "if(i = 0, 447123456789, i * 1000000)",
+    "'Jan'",
+    one_of("hit", "miss"),
+    one_of("paid", "shipped", "returned", "we could not reach the customer"),
+    one_of('{"mobile": true}', '{"notes": null}'),
     "if(i % 2 = 0, date '1900-01-01', current_date + i::int)",
     "if(i % 2 = 0, date '1970-01-01', current_date + i::int)",
 ]
@@ -100,6 +108,11 @@ def test_codes_places_and_measures_are_not_personal(columns, value):
         ("dob date_of_birth birthDate patient_dob", "birth_date"),
         ("full_name FirstName surname customer_name username", "person_name"),
         ("street address_line_1 billing_address postcode zip", "address"),
+        ("useremail customeremail", "email"),
+        ("homephone customer_mobile", "phone"),
+        ("birth_year year_of_birth", "birth_date"),
+        ("first_nm name_last customer_full_name", "person_name"),
+        ("revenue_mobile sales_last_4 product_full_name company_legal_name", None),
         ("password login api_key", "credential"),
         ("comment delivery_notes review_text", "free_text"),
         ("email_domain has_email n_comments phone_type email_sent_at card_type ip_country", None),
@@ -132,6 +145,11 @@ def test_a_stray_personal_value_is_hidden_and_the_others_are_kept():
     assert "bob" not in column.model_dump_json()
 
 
+@pytest.mark.parametrize("start", ["", "{"])
+def test_a_personal_value_is_found_at_the_end_of_a_very_long_text(start):
+    assert personal_part(f"{start}{'a' * 200_000} bob@example.com") == "email"
+
+
 def test_an_id_keeps_no_values_but_is_not_personal():
     column = profile("'order ' || i || '-' || n as order_id").columns["order_id"]
     assert (column.sensitive, column.personal, column.values) == (True, None, None)
@@ -153,6 +171,7 @@ def test_the_config_overrules_recognition_in_any_letter_case():
         ([], {"policy_tags": ["projects/p/taxonomies/1/policyTags/2"]}, True),
         ([], {"masking_policy": "mask_email"}, True),
         (["finance", "non-pii"], {"pii": False, "classification": "public"}, False),
+        (["pii_free"], {"pii_reviewed": True, "masking_policy": "", "pii_type": "non-pii"}, False),
         ([], {"policy_tags": [], "masking_policy": None}, False),
     ],
 )

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 
 _PERSONAL = re.compile(
     r"((is|has|contains)_)?(pii|phi|pci|gdpr|personal|sensitive|confidential|restricted|secret)"
-    r"(_\w+)?"
+    r"(?!_(free|safe|reviewed)$)(_\w+)?"
 )
 _LEVEL = re.compile(r"(data_)?(classification|sensitivity|privacy)(_level)?")
 _POLICY = re.compile(r"(masking_policy|policy_tags|column_mask)")
-_NO = {"false", "no", "none", "0", "[]", "{}"}
+_NO = {"", "false", "n", "no", "none", "non_pii", "public", "0", "[]", "{}"}
 
 
 def is_marked(tags: Iterable[object], properties: Mapping[str, object]) -> bool:
@@ -20,7 +20,8 @@ def is_marked(tags: Iterable[object], properties: Mapping[str, object]) -> bool:
             return bool(_PERSONAL.fullmatch(value)) or value == "high"
         return bool(_PERSONAL.fullmatch(key) or _POLICY.fullmatch(key)) and value not in _NO
 
-    pairs = [*properties.items(), *((str(tag).partition(":")[::2]) for tag in tags)]
+    split = (str(tag).partition(":") for tag in tags)
+    pairs = [*properties.items(), *((k, v or True) for k, _, v in split)]
     return any(says_so(_plain(key), _plain(value)) for key, value in pairs)
 
 

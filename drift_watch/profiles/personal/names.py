@@ -17,17 +17,18 @@ _PEOPLE = (
 _NUMBER = "(number|num|nbr|no|nr)"
 # Each is matched against the last words, run together, so `firstName` is `first_name`.
 _ENDINGS: dict[Category, str] = {
-    "email": "e?mail(address|addr|id)?(es|s)?|courriel|correo",
-    "phone": f"((tele|cell|mobile)?phone|mobile|tel|fax|whatsapp|telefono?){_NUMBER}?s?|msisdn"
-    f"|(contact|cell){_NUMBER}",
+    "email": f"({_PEOPLE})?e?mail(address|addr|id)?(es|s)?|courriel|correo",
+    "phone": f"((tele|cell|mobile|home|work|{_PEOPLE})?phone|mobile|tel|fax|whatsapp|telefono?)"
+    f"{_NUMBER}?s?|msisdn|(contact|cell){_NUMBER}",
     "card": f"(card|cc){_NUMBER}|(credit|debit)card{_NUMBER}?|pan|ccn|cvv|cvc|(card)?last(4|four)",
     "account": f"iban|bban|bankaccount|(account|acct|routing){_NUMBER}|sortcode",
     "national_id": f"(ssn|nino|itin|cpf|aadhaar|bsn|pesel|dni|mrn|passport|socialsecurity)"
     f"({_NUMBER}|id)?|(national|tax|taxpayer|government|citizen)id{_NUMBER}?|sin{_NUMBER}"
     f"|(nhs|ni|insurance|medicalrecord|idcard){_NUMBER}|driv(ers?|ing)licen[cs]e({_NUMBER}|id)?",
     "ip_address": "ip(v[46])?(address|addr)?|remoteaddr|macaddr(ess)?|imei",
-    "birth_date": "dob|birth(date|day|dt)|dateofbirth|born(on|at)?|geburtsdatum",
-    "person_name": "(first|last|full|given|family|middle|maiden|legal|nick|sur|fore|f|l)name"
+    "birth_date": "dob|birth(date|day|dt|ts|year)|(date|year)(of)?birth|born(on|at)?|geburtsdatum",
+    "person_name": "(first|last|full|given|family|middle|maiden|legal|nick|sur|fore|f|l)(name|nm)"
+    "|name(first|last|given|family)"
     f"|({_PEOPLE}|billing|shipping)name|vorname|nachname|prenom|apellidos?",
     "address": "(street|address|addr|adresse)(line|name)?|(post|postal|zip)code|zip"
     f"|house{_NUMBER}|(home|{_PEOPLE})(latitude|longitude|lat|lon|lng)",
@@ -43,6 +44,7 @@ _QUALIFIER = re.compile(
     "|primary|secondary|alt|old|new|home|work|from|to"
 )
 _ABOUT_IT = {"is", "has", "n", "num", "count", "total", "avg", "pct", "share", "valid"}
+_MEASURES = {"clicks", "cost", "orders", "revenue", "sales", "sessions", "spend", "views", "visits"}
 # What these have a name of is no person, however it is spelt.
 _THING = re.compile(
     "(airline|airport|app|album|area|bank|book|borough|branch|brand|business|campaign|carrier"
@@ -64,6 +66,8 @@ def category_by_name(name: str) -> Category | None:
     words = words_of(name)
     if not words or words[0] in _ABOUT_IT:
         return None
+    if _is_of_no_person(words):
+        return None
     while words:
         endings = ["".join(words[-count:]) for count in range(1, _MOST_WORDS + 1)]
         for category, pattern in _PATTERNS.items():
@@ -72,6 +76,15 @@ def category_by_name(name: str) -> Category | None:
         if not _QUALIFIER.fullmatch(words.pop()):
             break
     return None
+
+
+def _is_of_no_person(words: list[str]) -> bool:
+    """Such as `revenue_mobile`, `sales_last_4` or `product_full_name`."""
+    if words[-1] in ("mobile", "4", "four"):
+        return words[0] in _MEASURES
+    return words[-2:] in (["full", "name"], ["legal", "name"]) and names_a_thing(
+        "".join(words[-3:-2])
+    )
 
 
 def words_of(name: str) -> list[str]:

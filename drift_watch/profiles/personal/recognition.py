@@ -1,16 +1,15 @@
 """Whether a column is personal, going by its name and its profile."""
 
-import re
 from collections.abc import Collection
 from datetime import date
 
 from drift_watch.periods import now
 from drift_watch.profiles.personal.names import category_by_name, words_of
 from drift_watch.profiles.personal.reasons import FEWEST_DIGITS, Category, Reason
-from drift_watch.profiles.personal.values import are_birth_dates, category_by_values
+from drift_watch.profiles.personal.values import are_birth_dates, category_by_values, personal_part
 from drift_watch.profiles.profile import ColumnProfile
 
-_FEWEST_DATES = 5
+_FEWEST = 5  # distinct dates or numbers, for their spread or their look to mean something
 _OF_A_PERSON = ("email", "phone", "birth_date", "national_id")
 
 
@@ -46,8 +45,11 @@ def _by_values(name: str, column: ColumnProfile, values: Collection[str]) -> Cat
     if column.kind == "number" and isinstance(column.max, int | float) and column.max >= 1e11:
         figures = (column.min, column.max, *(column.quantiles or ()))
         long = {f"{float(n):.0f}" if isinstance(n, float) else str(n) for n in (*values, *figures)}
-        return category_by_values(name, [n for n in long if re.fullmatch(r"\d{12,}", n)], today)
-    if column.kind == "time" and column.distinct >= _FEWEST_DATES and len(column.hours or ()) <= 2:
+        digits = [n for n in long if n.isdigit() and len(n) >= 12]
+        # A large total may begin as a phone number does, so a few count only by a check digit.
+        telling = digits if len(digits) >= _FEWEST else [*filter(personal_part, digits)]
+        return category_by_values(name, telling, today)
+    if column.kind == "time" and column.distinct >= _FEWEST and len(column.hours or ()) <= 2:
         times = [time for time in (column.min, column.mean_time, column.max) if time]
         days = [date.fromisoformat(str(time)[:10]) for time in times]
         if len(days) == 3 and are_birth_dates(name, days[0], days[1], days[2], today):

@@ -24,7 +24,7 @@ _STREET = (
 )
 # These are personal wherever they stand, even once.
 _SURE: dict[Category, str] = {
-    "email": r"[\w.+'-]@[\w-]+(\.[^\W\d_]{2}|[\w.-]*…)",
+    "email": r"[\w.+'-]@[\w-](?:[\w-]*\.[^\W\d_]{2}|[\w.-]*…)",
     "national_id": r"(?<![\w-])(\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d)(?![\w-])",
     "phone": r"(?<![\w+])\+\d([ .()-]{0,2}\d){8,14}(?![\d:])"
     r"|(?<![\w.-])(1[ .-])?(\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?![\d.-])",
@@ -39,7 +39,7 @@ _LIKELY: dict[Category, str] = {
     "phone": r"(\(0\d{1,4}\) ?|0\d{1,4}[ /-])\d([ -]?\d){6,8}|\d{3} \d{3} \d{4}"
     r"|0\d([ .]\d\d){4}|(07|447)\d{9}",
     "ip_address": r"(?i)([\da-f]{2}[:-]){5}[\da-f]{2}",
-    "address": r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|.*[a-z].*,? [A-Z]{2} \d{5}(-\d{4})?",
+    "address": r"[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}|(?=.*[a-z]).* [A-Z]{2} \d{5}(-\d{4})?",
 }
 _SURE_PATTERNS = {category: re.compile(pattern) for category, pattern in _SURE.items()}
 _LIKELY_PATTERNS = {category: re.compile(pattern) for category, pattern in _LIKELY.items()}
@@ -48,7 +48,7 @@ _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b")
 _IP = re.compile(
     r"(?i)(?<![\w./])(\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}:[\da-f:]{4,}[\da-f])(?![\w.])"
 )
-_FIELD = re.compile(r"""["']?(\w+)["']?\s*[:=]""")
+_FIELD = re.compile(r"""\b(\w{1,64})["']?\s*[:=](?!\s*(?:true|false|null)\b)""")
 _WRITTEN_DATE = re.compile(r"(\d{4})[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-](\d{4})")
 _PART_OF_A_NAME = re.compile(r"[^\W\d_]+(['\u2019-][^\W\d_]+)*[.,]?")
 
@@ -65,11 +65,24 @@ class _Look(NamedTuple):
     likely: Category | None
     is_like_a_name: bool  # two to five words with capitals
     has_a_common_name: bool
+    is_one_word: bool
 
 
+@lru_cache(maxsize=50_000)
 def personal_part(value: str) -> Category | None:
     """What in this one value is personal, whichever column it is from."""
-    return _look_of(value).sure
+    if value.lstrip().startswith(("{", "[")):  # JSON, or a nested value written out
+        for field in _FIELD.findall(value):
+            if named := category_by_name(field):
+                return named
+    for category, pattern in _SURE_PATTERNS.items():
+        if pattern.search(value):
+            return category
+    if any(map(_is_a_card_number, _DIGIT_RUN.findall(value))):
+        return "card"
+    if any(map(_is_an_iban, _IBAN.findall(value))):
+        return "account"
+    return "ip_address" if any(map(_is_an_ip_address, _IP.findall(value))) else None
 
 
 def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
@@ -78,11 +91,12 @@ def category_by_values(name: str, values: Collection[str], today: date) -> Categ
     if not looks:
         return None
     sure: Counter[Category] = Counter(look.sure for look in looks if look.sure)
-    # One stray value is hidden by itself, and does not cost the column its others.
-    if sure.total() >= max(_ONE_IN_FIVE * len(looks), min(len(looks), 2)):
+    # One stray value, or one long label, does not cost the column its others.
+    enough = max(_ONE_IN_FIVE * len(looks), min(len(looks), 2))
+    if sure.total() >= enough:
         return sure.most_common(1)[0][0]
     likely: Counter[Category] = Counter(look.likely for look in looks if look.likely)
-    if likely["free_text"] >= _ONE_IN_FIVE * len(looks):
+    if likely["free_text"] >= enough:
         return "free_text"
     if max(likely.values(), default=0) >= _MOST * len(looks):
         return likely.most_common(1)[0][0]
@@ -112,6 +126,8 @@ def _are_names(name: str, looks: list[_Look]) -> bool:
     is_all_shaped = shaped >= _MOST * len(looks)
     if is_all_shaped and shaped >= _MANY_NAMES:  # no list has the names of every language
         return True
+    if known < 2 and all(look.is_one_word for look in looks):  # such as Jan, or hit and miss
+        return False
     is_no_chance = is_all_shaped or known >= _SEVERAL_NAMES
     return known >= (_ONE_IN_FIVE if is_no_chance else _HALF) * len(looks)
 
@@ -127,26 +143,12 @@ def _look_of(value: str) -> _Look:
     # ALI or LEE alone is more often a code.
     is_a_code = len(value) <= 3 and not value.istitle()
     return _Look(
-        _surely(value),
+        personal_part(value),
         "free_text" if is_prose else likely,
         may_be_a_name and capitalised >= max(2, len(words) - 1),
         may_be_a_name and not is_a_code and not COMMON_NAMES.isdisjoint(re.findall(r"\w+", plain)),
+        len(words) == 1,
     )
-
-
-def _surely(value: str) -> Category | None:
-    if value.lstrip().startswith(("{", "[")):  # JSON, or a nested value written out
-        for field in _FIELD.findall(value):
-            if named := category_by_name(field):
-                return named
-    for category, pattern in _SURE_PATTERNS.items():
-        if pattern.search(value):
-            return category
-    if any(map(_is_a_card_number, _DIGIT_RUN.findall(value))):
-        return "card"
-    if any(map(_is_an_iban, _IBAN.findall(value))):
-        return "account"
-    return "ip_address" if any(map(_is_an_ip_address, _IP.findall(value))) else None
 
 
 def _is_a_card_number(text: str) -> bool:
