@@ -41,7 +41,7 @@ def consumers(
 ) -> None:
     """List a table's readers, with the columns that they touch and the values they filter on."""
     found = survey(query_log, schema, dialect, as_of, days).of({table: None})
-    show_inventory(found[table], as_json=as_json)
+    show_inventory(found[table].without_personal_literals(), as_json=as_json)
 
 
 def survey(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from drift_watch.incidents.note.words import in_prose
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
+from drift_watch.profiles.personal.values import personal_part
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
 _OFTEN = 0.05
@@ -72,7 +73,9 @@ def _of_text(table: Relation, column: Column, found: ColumnProfile, filled: int)
         return
     query = f"select distinct {text} as v from {table.sql} where {text} is not null"
     values = sorted(r["v"] for r in table.engine.execute(f"{query} limit {2 * _MOST_SPELLINGS}"))
-    for group in _spellings(value for value in values if len(value) <= 100):
+    for group in _spellings(
+        value for value in values if len(value) <= 100 and not personal_part(value)
+    ):
         yield f"{column.name} spells one value as {in_prose(map(repr, group))}."
     if blanks := [value for value in values if value.strip().lower() in _FOR_NULL]:
         yield f"{column.name} has {in_prose(map(repr, blanks))}, which may stand for null."

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
+from drift_watch.profiles.personal.names import category_by_name
+from drift_watch.profiles.personal.values import category_by_values, personal_part
 from drift_watch.records import Record
 from drift_watch.rollout.readers.comparisons import Test
 from drift_watch.rollout.readers.identity import Kind
@@ -45,9 +47,11 @@ class Reader(Record):
 
     def with_literals_of(self, columns: Collection[str]) -> "Reader":
         kept = {column.casefold() for column in columns}
-        filters = (
-            f if f.column.casefold() in kept else replace(f, values=()) for f in self.filters
-        )
+
+        def is_kept(test: Filter) -> bool:
+            return test.column.casefold() in kept and not any(map(personal_part, test.values))
+
+        filters = (f if is_kept(f) else replace(f, values=()) for f in self.filters)
         return self.model_copy(update={"filters": tuple(dict.fromkeys(filters))})
 
     def as_json(self) -> dict[str, Any]:
@@ -81,6 +85,19 @@ class Inventory(Record):
         """Those of other columns may be personal, and tell nothing about a clean-up."""
         readers = tuple(reader.with_literals_of(columns) for reader in self.readers)
         return self.model_copy(update={"readers": readers})
+
+    def without_personal_literals(self) -> "Inventory":
+        """Where there is no profile, the names and the literals themselves must tell."""
+        seen: dict[str, set[str]] = {}
+        for test in (each for reader in self.readers for each in reader.filters):
+            seen.setdefault(test.column, set()).update(test.values)
+        return self.with_literals_of(
+            [
+                column
+                for column, values in seen.items()
+                if not (category_by_name(column) or category_by_values(column, values, self.until))
+            ]
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {
