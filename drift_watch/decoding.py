@@ -26,9 +26,9 @@ def decode(raw: bytes) -> str:
 
 def encoding_of(raw: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, whichever the bytes are valid in; or else Latin-1."""
-    # Any bytes may pass for UTF-16, so without a byte order mark it is offered only beside a NUL.
-    nul = raw.find(0, 0, 16)
-    unmarked = "utf_8" if nul < 0 else ("utf_16_be", "utf_16_le")[nul % 2]
+    # Any bytes may pass for UTF-16, so without a byte order mark it is offered only among NULs.
+    nuls = {"utf_16_be": raw[::2].count(0), "utf_16_le": raw[1::2].count(0)}
+    unmarked = max(nuls, key=nuls.__getitem__) if 20 * raw.count(0) > len(raw) else "utf_8"
     # An empty sample turns off the library's scores, which take the UTF-8 of '€5' for Windows-1252.
     return from_bytes(
         raw,

@@ -52,7 +52,7 @@ def table_in(
         options.notify(
             f"{place}: the header is taken to be {unit} {number}; what is above it is left out."
         )
-    elif not (is_declared or layout.misfits(header)) and head[1:]:
+    elif not is_declared and head[1:] and layout.may_be_a_row(header):
         options.notify(
             f"{place}: {unit} {number} is taken to be the header, though it looks like the rows"
             " below it. If it is data, add a header row."

@@ -23,6 +23,7 @@ _VALUE = re.compile(
 )
 _YEAR = re.compile(r"(1[89]|2[01])\d\d(\W.*)?")
 _PERCENTAGE = re.compile(r".*%")
+_BAND = re.compile(r"\d+ ?[-\u2013] ?\d+|\d+\+|[<>]=? ?\d+")
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt", re.IGNORECASE)
 _UNIT = re.compile(
     rf"[(\[%°].*|{s.CURRENCY}|\S+/\S+|[kcm]?[gml]|m?s|[htCFK]|k?Wh?|h?Pa|pcs|units?|count|percent"
@@ -91,6 +92,10 @@ class Layout:
         is_errors = any(re.fullmatch(s.ERROR_CELL, cell) for cell in cells)
         return is_errors or (is_wide and (self._fits(cells) > 0 or not self._typed))
 
+    def may_be_a_row(self, cells: Sequence[str]) -> bool:
+        """Whether it is not plainly a header."""
+        return self._fits(cells) > 0 or not self.misfits(cells)
+
     def misfits(self, cells: Sequence[str]) -> int:
         """How many typed columns hold something of another kind in this row."""
         return sum(kind not in (wanted, "blank") for kind, wanted in self._kinds(cells))
@@ -101,7 +106,7 @@ class Layout:
             return any(kind_of(cell) in ("time", "value") for cell in header)
         if ("time", "time") in self._kinds(header):
             return True
-        if self.misfits(header):
+        if 0 < self.misfits(header) >= self._fits(header):  # and not just one bad value in a row
             return False
         columns = list(zip_longest(*(row for row in below if row != header), fillvalue=""))
         pairs = [(name.strip(), column) for name, column in zip(header, columns, strict=False)]
@@ -143,7 +148,9 @@ class Layout:
             return False
         is_alone = filled(cells) == 1 < self._usual
         if misfits := self.misfits(cells):
-            return misfits > 1 or is_alone or is_set_apart or filled(cells) != self._usual
+            is_cut_at_commas = misfits > 1 and any(cell.startswith(" ") for cell in cells)
+            is_unlike_a_row = misfits == len(cells) > 1 or filled(cells) != self._usual
+            return is_cut_at_commas or is_alone or is_set_apart or is_unlike_a_row
         return is_alone and (is_set_apart or (len(text.split()) > 4 and text.endswith(".")))
 
     def _first_wide_line(self) -> int:
@@ -173,15 +180,17 @@ class Layout:
         is_under_a_title = above > 0 and filled(self._head[above - 1][1]) == len(names)
         is_title = (
             (is_under_a_title and len(typed) > 1)
-            or filled(upper) < len(names)
+            or 1 + filled(upper[1:]) < len(names)  # an index has no heading
             or bool(_TITLE.match(upper[0]) and any(cell.split()[2:] for cell in upper))
             or number > self._head[below - 1][0] + 1
-            or any(":" in cell or kind_of(cell) in ("time", "value") for cell in upper)
+            or any(": " in f"{cell} " or kind_of(cell) in ("time", "value") for cell in upper)
         )
         if is_title:
             return not all(map(_UNIT.fullmatch, typed))
-        describes_names = " " not in "".join(upper) and " " in "".join(names)
-        return len(typed) > 1 and not describes_names and not any(map(_UNIT.fullmatch, typed))
+        is_names = " " not in "".join(map(str.strip, upper)) and (
+            " " in "".join(names) or not _TITLE.match(upper[0])
+        )
+        return len(typed) > 1 and not is_names and not any(map(_UNIT.fullmatch, typed))
 
     def _fits(self, cells: Sequence[str]) -> int:
         return sum(kind == wanted for kind, wanted in self._kinds(cells))
@@ -202,8 +211,8 @@ def is_total(cells: Sequence[str]) -> bool:
 
 
 def _are_headings(numbered: Sequence[tuple[str, Sequence[str]]], header: Sequence[str]) -> bool:
-    """Years or percentages above other numbers, or numbers that rise in even steps."""
-    for pattern in (_YEAR, _PERCENTAGE):
+    """Years, percentages or bands above other numbers, or numbers that rise in even steps."""
+    for pattern in (_YEAR, _PERCENTAGE, _BAND):
         if all(pattern.fullmatch(n) and not _mostly(pattern, c) for n, c in numbered):
             return len(header) > 1
     numbers = [int(name) if name.isdecimal() else -1 for name, _ in numbered]

@@ -19,8 +19,10 @@ from drift_watch.files.options import MAX_LINE_CHARACTERS, ReadOptions
 COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 _CHUNK = 1 << 20
 _ONE_BYTE = {"cp1252": "Windows-1252", "latin_1": "Latin-1"}
-# What those make of UTF-8's accented letters, punctuation, euro sign and byte order mark.
-_GARBLED = re.compile("[ÂÃ][\x80-\x9f¡-¿]|â[€\x80]|â\u201a¬|ï»¿")
+# UTF-8 that text in those is unlikely to hold by chance, as it may hold one letter and a quote.
+_UTF_8 = re.compile(
+    rb"[\xc2-\xc5]C|(?:[\xc2-\xdf]C){2}|[\xe0-\xf4]CC".replace(b"C", rb"[\x80-\x9f\xa1-\xbf]")
+)
 
 
 @contextmanager
@@ -79,7 +81,7 @@ def lines_of(
                     raise DriftWatchError(
                         f"{path}, line {number}: longer than the limit of {longest:,} characters."
                     )
-                if one_byte and not line.isascii() and _GARBLED.search(line):
+                if one_byte and not line.isascii() and _UTF_8.search(line.encode(encoding)):
                     raise DriftWatchError(
                         f"{path}, line {number}: it mixes UTF-8 with another encoding."
                         " Save it in one, or give --encoding."
@@ -104,7 +106,7 @@ def _sample(path: Path) -> bytes:
     """The first part of the file that is not plain ASCII, which reads alike in most encodings."""
     with unpacked(path) as stream:
         chunks = iter(lambda: stream.read(_CHUNK), b"")
-        sample = bytearray(next((c for c in chunks if not c.isascii() or 0 in c[:16]), b""))
+        sample = bytearray(next((c for c in chunks if not c.isascii() or 0 in c[:4096]), b""))
         # It must end between two characters, as it does after four ASCII bytes or a line break.
         while not (sample[-4:].isascii() or sample.endswith(b"\n")) and len(sample) < 2 * _CHUNK:
             if not (more := stream.read(4)):

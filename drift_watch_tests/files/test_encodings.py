@@ -39,3 +39,24 @@ def test_a_second_encoding_late_in_the_file_is_refused(read, monkeypatch):
     for first, second in (("utf-8", "cp1252"), ("cp1252", "utf-8")):
         with pytest.raises(DriftWatchError, match="--encoding"):
             read(f"n,city\n{rows}".encode(first) + rows.encode(second))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("heading", ["Наименование", "一月"])
+def test_unmarked_utf_16_may_start_in_any_script(read, encoding, heading):
+    assert read(f"{heading},n\nabc,1\n".encode(encoding)) == [{heading: "abc", "n": 1}]
+
+
+def test_one_nul_does_not_make_a_file_utf_16(read):
+    assert [row["id"] for row in read(b"id,n\n1,a\0\n2,bb\n3,cc\n4,d\n")] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("city", ["Москва", "Gdańsk", "東京"])
+def test_utf_8_in_any_script_is_not_garbled_for_one_bad_byte(read, city):
+    with pytest.raises(DriftWatchError, match="--encoding"):
+        read(f"n,city\n1,{city}\n".encode() + "2,Zürich\n".encode("cp1252"))
+
+
+def test_letters_beside_quotes_are_not_taken_for_utf_8(read):
+    words = "„groß“ «\xa0café\xa0»"
+    assert read(f"n,words\n1,{words}\n".encode("cp1252")) == [{"n": 1, "words": words}]

@@ -24,6 +24,7 @@ PRICES = "".join(f"2026-03-{day:02},{70 + day / 4}\n" for day in range(1, 7))
         "A001,Ann\nA002,Bob\n",
         "5\n7\n",
         "Ann,5\n",
+        "1,Ann,unknown,2.5\n2,Bob,3,4.5\n3,Cy,4,1.5\n",
     ],
 )
 def test_a_first_row_of_data_is_not_taken_for_a_header(read, content):
@@ -43,6 +44,7 @@ def test_a_header_that_nothing_sets_apart_is_said_to_be_a_guess(read):
         "country,2024,2025,2026",
         "country,10,20,30",
         "country,25%,50%,75%",
+        "country,0-14,15-64,65+",
         "country,2026-01-01,2026-01-02,x",
     ],
 )
@@ -81,6 +83,17 @@ def test_a_title_is_no_header(read):
 def test_odd_first_and_last_rows_are_still_data(read):
     rows = read("name,n\nAnn,pending\n" + "Bob,1\n" * 9 + "Cy,unknown\nDee\n")
     assert (len(rows), rows[0]["name"], rows[-1]) == (12, "Ann", {"name": "Dee", "n": None})
+
+
+@pytest.mark.parametrize("header", [",name,amount", "dc:id,name,amount"])
+def test_a_first_row_with_a_word_for_a_number_does_not_replace_the_header(read, header):
+    rows = read(f"{header}\nx,Ann,pending\n" + "y,Bob,1\n" * 9)
+    assert (len(rows), rows[0]["name"]) == (10, "Ann")
+
+
+def test_words_for_several_numbers_make_neither_a_header_nor_a_footnote(read):
+    rows = read("name,n,m\nAnn,pending,tbd\n" + "Bob,1,2\n" * 20 + "Cy Lee,not known,not known\n")
+    assert (list(rows[0]), rows[-1]["name"]) == (["name", "n", "m"], "Cy Lee")
 
 
 def test_rows_may_leave_off_their_empty_last_fields(read):
