@@ -65,6 +65,7 @@ def test_what_could_bring_data_in_makes_a_model_assumed(dialect, sql, reason):
     [
         ("duckdb", "printf('%s', note.lower()) || main.upper(note) || regexp_matches(note, 'a')"),
         ("postgres", "pg_catalog.upper(note) || jsonb_typeof(note::jsonb) || age(note)"),
+        ("postgres", "text(sind(float8(note)))"),
         ("snowflake", "iff(hash(note) > 0, to_varchar(to_timestamp_ntz(note)), nvl(note, ''))"),
         ("bigquery", "safe.parse_date('%Y', net.host(note))"),
         ("databricks", "pmod(xxhash64(note), 2)"),

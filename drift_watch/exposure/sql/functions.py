@@ -74,6 +74,8 @@ POSTGRES = _names("""
     substr sum tan tanh timezone to_char to_date to_hex to_json to_jsonb to_number to_timestamp
     to_tsquery to_tsvector transaction_timestamp translate trim_scale trunc ts_rank tsrange
     tstzrange upper upper_inc upper_inf var_pop var_samp variance websearch_to_tsquery width_bucket
+    acosd asind atan2d atand bool bpchar cosd cotd float4 float8 int2 int4 int8 pg_column_size
+    sind tand text timeofday timestamptz trim_array
 """)
 # For the other engines, those that sqlglot has no node for.
 _UNTYPED = {
@@ -104,7 +106,7 @@ _UNTYPED = {
     "redshift": POSTGRES
     | _names("""
         charindex checksum crc32 date_cmp date_part_year dexp dlog1 dlog10 fnv_hash func_sha1
-        get_array_length is_valid_json is_valid_json_array json_extract_array_element_text
+        get_array_length isnull is_valid_json is_valid_json_array json_extract_array_element_text
         json_parse json_serialize months_between ratio_to_report replicate strtol
     """),
 }
