@@ -1,6 +1,7 @@
 """The connection that a dbt project already has, from its profiles.yml."""
 
 from base64 import b64decode
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ _POSTGRES = {name: name for name in (*_BOTH, *_TLS, "dbname", "connect_timeout")
 _POSTGRES |= {"pass": "password", "database": "dbname"}
 _SNOWFLAKE = {name: name for name in (*_BOTH, *_SESSION, "protocol")}
 _SNOWFLAKE |= {"private_key_path": "private_key_file"}
+_PLACE = ("type", "path", "host", "port", "account", "dbname", "database", "schema")
 
 
 class DbtLocation(NamedTuple):
@@ -40,18 +42,7 @@ class Target(NamedTuple):
 
 def read_target(where: DbtLocation) -> Target:
     """Chosen as dbt chooses it, when dagster-dbt starts it in the project's folder."""
-    file = _profiles_file(where)
-    project = where.project_dir / (dbt_option("PROJECT_DIR", where.project_dir.resolve()) or "")
-    name = (
-        where.profile
-        or dbt_option("PROFILE")
-        or _rendered(_read(project / "dbt_project.yml").get("profile"), file)
-    )
-    profile = _entry(_read(file), "profile", name, file)
-    target = (
-        where.target or dbt_option("TARGET") or _rendered(profile.get("target", "default"), file)
-    )
-    output = _entry(profile.get("outputs"), "target", target, file)
+    file, target, output = _chosen(where, {})
     kind = _rendered(output.get("type"), file)
 
     def given(names: dict[str, str]) -> dict[str, Any]:
@@ -83,6 +74,38 @@ def read_target(where: DbtLocation) -> Target:
         f"{file}: target {target!r} is {kind}. Profiles run on DuckDB, Postgres and Snowflake"
         " from a dbt profile, and on Spark from a `warehouse.resource`."
     )
+
+
+def builds_elsewhere(where: DbtLocation, options: Mapping[str, str]) -> bool:
+    """Whether these options of dbt's command line choose another database or schema."""
+
+    def place(options: Mapping[str, str]) -> list[object]:
+        file, _, output = _chosen(where, options)
+        return [_rendered(output.get(setting), file) for setting in _PLACE]
+
+    try:
+        return place(options) != place({})
+    except DriftWatchError:  # so nothing shows that it is the same
+        return True
+
+
+def _chosen(where: DbtLocation, options: Mapping[str, str]) -> tuple[Path, str, dict[str, Any]]:
+    """The file of profiles, and the name and settings of the target in it."""
+    folder = options.get("--profiles-dir")
+    file = where.project_dir / folder / "profiles.yml" if folder else _profiles_file(where)
+    project = where.project_dir / (dbt_option("PROJECT_DIR", where.project_dir.resolve()) or "")
+    name = (
+        options.get("--profile", where.profile)
+        or dbt_option("PROFILE")
+        or _rendered(_read(project / "dbt_project.yml").get("profile"), file)
+    )
+    profile = _entry(_read(file), "profile", name, file)
+    target = (
+        options.get("--target", where.target)
+        or dbt_option("TARGET")
+        or _rendered(profile.get("target", "default"), file)
+    )
+    return file, target, _entry(profile.get("outputs"), "target", target, file)
 
 
 def _profiles_file(where: DbtLocation) -> Path:

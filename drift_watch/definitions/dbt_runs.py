@@ -10,6 +10,7 @@ import dagster as dg
 
 from drift_watch.config.dbt_variables import dbt_flag, dbt_option
 from drift_watch.definitions.builds import FULL_REFRESH_KEY
+from drift_watch.definitions.dbt_targets import OTHER_TARGET_KEY, other_target, request_profiles
 from drift_watch.definitions.wrapped import wrapped_around
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.periods import now
@@ -36,18 +37,29 @@ def save_dbt_run(
     began = now()
     is_full_refresh = bool(re.search(r"\s(--full-refresh|-f)(\s|$)", invocation.dbt_command))
     is_full_refresh |= dbt_flag("FULL_REFRESH")
+    elsewhere = None
+    try:
+        if wrapped := wrapped_around(set(invocation.manifest.get("nodes", ()))):
+            elsewhere = other_target(wrapped, invocation.project_dir, invocation.process.args)
+    except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
+        context.log.warning(f"drift-watch could not tell this run's target. {describe(error)}")
     try:
         for event in events:
-            yield _marked(event, invocation.manifest) if is_full_refresh else event
+            yield _marked(event, invocation.manifest, is_full_refresh, elsewhere)
     finally:  # a run that failed has built some models too
         try:
-            in_time(lambda: _save(invocation, began), _SAVING_SECONDS)
+            in_time(lambda: _save(invocation, began, elsewhere), _SAVING_SECONDS)
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
             context.log.warning(f"drift-watch could not save this run's SQL. {describe(error)}")
 
 
-def _marked(event: Any, manifest: Any) -> Any:
+def _marked(event: Any, manifest: Any, is_full_refresh: bool, elsewhere: str | None) -> Any:
     if not isinstance(event, dg.Output | dg.AssetMaterialization):
+        return event
+    if elsewhere:  # and so it is no full refresh of the table that is read
+        mark = dg.MetadataValue.text(elsewhere)
+        return event.with_metadata({**event.metadata, OTHER_TARGET_KEY: mark})
+    if not is_full_refresh:
         return event
     unique_id = event.metadata.get("unique_id")
     config = manifest["nodes"].get(unique_id and unique_id.value, {}).get("config", {})
@@ -56,7 +68,7 @@ def _marked(event: Any, manifest: Any) -> Any:
     return event.with_metadata({**event.metadata, FULL_REFRESH_KEY: dg.MetadataValue.bool(True)})
 
 
-def _save(invocation: Any, began: datetime) -> None:
+def _save(invocation: Any, began: datetime, elsewhere: str | None) -> None:
     folder = invocation.project_dir / dbt_option("TARGET_PATH", invocation.target_path)
     nodes = json.loads((folder / "manifest.json").read_bytes())["nodes"]
     results = json.loads((folder / "run_results.json").read_bytes())["results"]
@@ -66,6 +78,8 @@ def _save(invocation: Any, began: datetime) -> None:
         return
     if (wrapped := wrapped_around(built)) is None:
         raise DriftWatchError("None of its models is an asset that with_drift_watch has wrapped.")
+    if elsewhere:
+        request_profiles(wrapped)
     compiled = [
         CompiledSql(
             asset=wrapped.dbt.names[unique_id],

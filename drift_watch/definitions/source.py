@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 import dagster as dg
 
 from drift_watch.definitions import declared
+from drift_watch.definitions.dbt_targets import refuse_other_target
 from drift_watch.definitions.io_managers import StoredTable
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.definitions.yielding import (
@@ -132,6 +133,7 @@ class AssetSource:
             with DuckDBEngine() as frames, masking_rows():
                 yield frames.register(self._load(table, None))
         else:
+            refuse_other_target(self._wrapped, self._instance, table.name)
             stored = self._stored(table) if self._is_elsewhere(table) else None
             with self._file(stored.file) if stored else self._engine() as engine, masking_rows():
                 yield self._find(engine, table)

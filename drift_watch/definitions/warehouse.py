@@ -108,13 +108,26 @@ class Warehouse:
             if not (url := os.environ.get(variable)):
                 raise DriftWatchError(f"The environment variable {variable} is not set.")
             return Target("postgres", {"url": url, "connect_timeout": 10})
+        if self.dbt_location:
+            return read_target(self.dbt_location)
+        if settings.resource and is_duckdb(resource := self._resources[settings.resource]):
+            return Target("duckdb", {"path": Path(_value(resource.database)).resolve()})
+        return None
+
+    @cached_property
+    def dbt_location(self) -> DbtLocation | None:
+        """If the connection is taken from a dbt profile."""
+        settings = self._settings
+        if self._config.settings.database or settings.url_variable:
+            return None
         if settings.resource:
-            return _of_resource(self._resources[settings.resource])
-        dbts = (r for r in self._resources.values() if is_dbt(r))
+            resource = self._resources[settings.resource]
+            return dbt_location_of(resource) if is_dbt(resource) else None
         if self._dbt is None:
             return None
+        dbts = (r for r in self._resources.values() if is_dbt(r))
         own = (r for r in dbts if Path(_value(r.project_dir)).resolve() == self._dbt.project_dir)
-        return _of_resource(next(own, None)) or read_target(self._dbt)
+        return next(map(dbt_location_of, own), self._dbt)
 
     def _needed_by(self, name: str) -> dict[str, Any]:
         needed = {name: self._resources[name]}
@@ -140,14 +153,6 @@ def dbt_location_of(holder: Any) -> DbtLocation:
         _value(holder.profile),
         _value(holder.target),
     )
-
-
-def _of_resource(resource: Any) -> Target | None:
-    if is_dbt(resource):
-        return read_target(dbt_location_of(resource))
-    if is_duckdb(resource):
-        return Target("duckdb", {"path": Path(_value(resource.database)).resolve()})
-    return None
 
 
 def _value(setting: Any) -> Any:
