@@ -22,6 +22,10 @@ class Publication:
     root_run_id: str  # of which that run is a retry or a re-execution, or else its own
     fingerprint: str
 
+    @property
+    def rows(self) -> int:
+        return int(self.fingerprint.partition(":")[0] or 0)
+
 
 _COLUMNS = ", ".join(field.name for field in fields(Publication))
 
@@ -42,6 +46,14 @@ def recording(engine: Engine, publication: Publication) -> str:
 def latest(engine: Engine, asset: str, **equal: str) -> Publication | None:
     tests = [f"{name} = {engine.dialect.literal(value)}" for name, value in equal.items()]
     return next(iter(_find(engine, asset, tests, " limit 1")), None)
+
+
+def as_long(engine: Engine, asset: str, rows: int) -> list[Publication]:
+    """The last few with that many rows, each unless a later one had the same. The latest first."""
+    latest_of = dict[str, Publication]()
+    for each in _find(engine, asset, [f"fingerprint like '{rows}:%'"], " limit 10"):
+        latest_of.setdefault(each.fingerprint, each)
+    return list(latest_of.values())
 
 
 def since(engine: Engine, asset: str, moment: datetime) -> list[Publication]:

@@ -64,12 +64,40 @@ class Delivery:
         if known:
             found = f"{'some' if new else 'all'} of its rows are in the table already"
             return self._violation(known, found, (same or suspects)[0])
-        for suspect in suspects:
-            is_as_long = suspect.publication.fingerprint.startswith(f"{self.batch.rows}:")
+        others = [suspect for suspect in suspects if suspect not in same]
+        for suspect in others:
             is_retried = suspect.publication.root_run_id == self.batch.root_run_id
-            if is_as_long and suspect not in same and (is_retried or not new):
-                return self._violation(self.batch.rows or 0, "it has as many rows", suspect)
+            if suspect.publication.rows == self.batch.rows and (is_retried or not new):
+                return self._violation(self.batch.rows, "it has as many rows", suspect)
+        return self._but_for_made_up_values(steady, others)
+
+    def _but_for_made_up_values(
+        self, columns: Sequence[Column], suspects: Sequence[Suspect]
+    ) -> Violation | None:
+        """A loader may number its rows or give them random ids, so that all of them look new."""
+        rows = self.batch.rows or 0
+        suspects = [s for s in suspects if s.is_rerun or s.publication.rows == rows]
+        # After a crash, one value for the whole load may be made up too.
+        fewest = 1 if any(suspect.is_rerun for suspect in suspects) else rows / 2
+        made_up = [c for c in columns if suspects and self._looks_made_up(c, fewest)]
+        if not made_up:
+            return None
+        known, new = self._compared([column for column in columns if column not in made_up])
+        for suspect in suspects:
+            is_alike = suspect.publication.rows == rows and not new
+            # Columns with only a few values, such as a currency, match in any two batches.
+            is_telling = known > max(suspect.publication.rows / 2, 1)
+            if (is_alike or is_telling) if suspect.is_rerun else (is_alike and is_telling):
+                names = ", ".join(column.name for column in made_up)
+                found = f"it matches rows of the table but for {names}, which a loader may make up"
+                return self._violation(rows if is_alike else known, found, suspect)
         return None
+
+    def _looks_made_up(self, column: Column, fewest: float) -> bool:
+        if column.kind == "time":  # `_may_differ` has left out the times of loading
+            return False
+        known, new = self._compared([column])
+        return new >= fewest and new > 10 * known  # a few random values may come twice
 
     def _suspects(self, outcome_of: Callable[[Publication], Outcome]) -> Iterator[Suspect]:
         engine, batch = self.rows.engine, self.batch
@@ -83,6 +111,9 @@ class Delivery:
         twin = publications.latest(engine, batch.asset, fingerprint=batch.fingerprint)
         if twin and twin != last and outcome_of(twin) != "succeeded":
             yield Suspect(twin, "is not known to have succeeded")
+        for older in publications.as_long(engine, batch.asset, batch.rows or 0):
+            if older not in (last, twin) and outcome_of(older) == "unreported":
+                yield Suspect(older, "is not known to have succeeded")
 
     def _compared(self, columns: Sequence[Column]) -> tuple[int, int]:
         """Of its distinct rows in those columns, how many the table has, and how many it lacks."""

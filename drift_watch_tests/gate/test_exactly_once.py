@@ -6,6 +6,8 @@ import pytest
 from drift_watch import DriftWatchError
 from drift_watch_tests.gate.loading import TEN, Loader, crashing
 
+TEN_OTHERS = "select i as n, if(i > 10, 'EUR', 'USD') as currency from range(10, 20) r(i)"
+
 
 @pytest.fixture
 def loader(checkout):
@@ -56,10 +58,16 @@ def test_after_a_later_step_failed_a_reexecution_adds_nothing_and_a_new_run_asks
     ("first", "second", "rows", "state"),
     [
         (TEN, TEN.replace("10", "15"), 10, "held"),
-        (TEN, TEN.replace("10", "10, 20"), 20, "published"),
+        (TEN, TEN.replace("10", "10, 21"), 21, "published"),
+        (
+            TEN,
+            TEN_OTHERS,
+            20,
+            "published",
+        ),
         (*[f"select *, now() as loaded_at from ({TEN})"] * 2, 10, "held"),
     ],
-    ids=["overlapping", "new", "stamped anew"],
+    ids=["overlapping", "new", "new and as long", "stamped anew"],
 )
 def test_other_rows_after_a_crash_are_held_if_they_may_repeat_it(
     loader, first, second, rows, state
@@ -67,6 +75,40 @@ def test_other_rows_after_a_crash_are_held_if_they_may_repeat_it(
     loader.crash("published", first)
     loader.run(second)
     assert loader.outcome() == (rows, ["published", state])
+
+
+def with_made_up(value, rows=TEN):
+    return f"select *, {value} as loaded_at from ({rows})"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        [with_made_up("uuid()::text")] * 2,
+        (with_made_up("n"), with_made_up("n + 10", TEN.replace("10", "25"))),
+        (with_made_up(1), with_made_up(2)),
+        (TEN, TEN.replace("10", "10, 20")),
+    ],
+    ids=["random ids", "a sequence, and more rows", "the load's number", "nothing else differs"],
+)
+def test_made_up_values_do_not_hide_a_repeat_after_a_crash(loader, checkout, first, second):
+    loader.crash("published", first)
+    loader.run(second)
+    assert (loader.outcome()[0], checkout.broken()) == (10, [(None, "repeat", 10)])
+
+
+def test_nor_do_they_once_another_batch_has_been_published(loader):
+    loader.crash("published", with_made_up("random()"))
+    loader.run(with_made_up("random()", TEN.replace("10", "10, 13")))
+    loader.run(with_made_up("random()"))
+    assert loader.outcome() == (13, ["published", "published", "held"])
+
+
+def test_a_failure_downstream_does_not_hold_new_rows(loader):
+    loader.reader_fails = True
+    loader.run()
+    loader.run(TEN.replace("10", "10, 20"))
+    assert loader.outcome() == (20, ["published", "published"])
 
 
 def test_rows_that_have_left_the_table_are_published_again(loader, checkout):
