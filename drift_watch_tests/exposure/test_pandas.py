@@ -63,6 +63,16 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
         ("return orders.merge(pd.read_csv('orders_eu.csv'))", "a file that is not named for"),
         ("return orders[['id']].assign(x=np.load('x.npy'))", "calls np.load()"),
         ("return orders[helper.COLUMNS]", "by names that are not written in its code"),
+        ("a, b = {'n', 'm'}\nreturn orders[[a]]", "by names that are not written in its code"),
+        ("return orders[[list({'n', 'm'})[0]]]", "by names that are not written in its code"),
+        ("for c in {'n', 'm'}:\n    pass\nreturn orders[[c]]", "loops over something other"),
+        ("return rates.assign(x=str(orders.n))", "shows its index"),
+        ("return rates.assign(x=f'{orders.n + 1}')", "shows its index"),
+        ("return rates.assign(x='%s' % orders.n)", "shows its index"),
+        ("return rates.assign(x='{}'.format(orders.n))", "shows its index"),
+        ("return rates.assign(x=orders.n.at['EUR'])", "may read its index"),
+        ("return rates.assign(x=orders.n.EUR)", "may read its index"),
+        ("return orders.groupby('k').n.agg(lambda g: str(g))", "shows its index"),
         ("return orders.iloc[:, 2]", ".iloc"),
         ("return orders.melt()", "calls .melt(), which is not understood"),
         ("return orders.sample(3, weights='t')", ".sample() with the argument weights"),
@@ -109,6 +119,14 @@ def test_values_that_it_treats_alike(body, is_alike):
         "asset", Input("orders", "s", (Move.of("EUR", "eur"),))
     )
     assert (reading.alike is not None, bool(reading.reach)) == (is_alike, not is_alike)
+
+
+@pytest.mark.parametrize(
+    "value", ["orders.n.agg('idxmax')", "orders.groupby('k').n.agg(lambda g: g.idxmax()).iloc[0]"]
+)
+def test_an_aggregate_that_gives_a_label_depends_on_what_the_index_may_hold(value):
+    worker = worker_for(module_of(f"return rates.assign(x={value})"))
+    assert worker.read("asset", Input("orders", "s")).quotes
 
 
 SQL_ASSET = '''raise SystemExit("never run")

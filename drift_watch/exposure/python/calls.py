@@ -33,6 +33,7 @@ from drift_watch.exposure.python.values import (
 )
 
 _RESULTS = ("dagster.Output", "dagster.MaterializeResult")
+_AS_TEXT = ("builtins.str", "builtins.repr", "builtins.format")
 _STREAMS = ("sys.stdout", "sys.stderr")
 
 
@@ -110,6 +111,8 @@ class Caller(Evaluator):
             return self.run(function, call)
         if not isinstance(function, Outside):
             raise lost(f"calls {call.name}(), whose code is not read", call.line)
+        if function.name in _AS_TEXT:
+            self.refuse_printed_index(call.values, call.line)
         read = self._storage.function(function, call, self.variables, self.is_sure)
         return self._may_raise(read, call.line) or libraries.call_of(function, call)
 
@@ -144,6 +147,8 @@ class Caller(Evaluator):
             result = self._storage.method(owner, name, call, self.variables, self.is_sure)
             return self._may_raise(result, line)
         if isinstance(owner, str):
+            if name.startswith("format"):
+                self.refuse_printed_index(call.values, line)
             return texts.method(owner, name, call)
         if isinstance(owner, list) and name in ("append", "extend"):
             [given] = call.values

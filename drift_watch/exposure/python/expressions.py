@@ -20,11 +20,13 @@ from drift_watch.exposure.python.values import (
     Frame,
     Function,
     Grouped,
+    ManyValues,
     Outside,
     Plain,
     Series,
     Table,
     Text,
+    TextSet,
     Value,
     combined,
     deferring,
@@ -34,7 +36,9 @@ from drift_watch.exposure.python.values import (
     is_plain_text,
     lost,
     made_from,
+    parts_of,
     series_in,
+    texts_among,
 )
 from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, used
 
@@ -63,6 +67,7 @@ class Evaluator(ABC):
         self.is_in_try = False  # whose handlers go on after an error
         self.depth = 0  # of calls
         self._changes = 0
+        self._repeats = 0  # how many loops over values the code at hand is in
         self._steps = 0
 
     @abstractmethod
@@ -96,9 +101,17 @@ class Evaluator(ABC):
     def repeatedly(self, line: int) -> Iterator[None]:
         """For code that is followed once, but runs any number of times."""
         before = self.effects
+        self._repeats += 1
         yield
+        self._repeats -= 1
         if self.effects != before:
             raise lost("changes something or runs SQL for each of many values", line)
+
+    def refuse_printed_index(self, values: list[Value], line: int) -> None:
+        """As text, a column shows its index. In a loop over its values it stands for one."""
+        kind = ManyValues if self._repeats else Series
+        if any(isinstance(part, kind) and part.rows.levels for part in parts_of(values)):
+            raise lost("turns a whole column into text, which shows its index", line)
 
     def value(self, node: ast.expr | None) -> Value:
         self._steps += 1
@@ -148,6 +161,7 @@ class Evaluator(ABC):
                 return texts.joined([self.value(part) for part in node.values], line)
             case ast.FormattedValue():
                 value, form = self.value(node.value), self.value(node.format_spec)
+                self.refuse_printed_index([value], line)
                 return value if node.conversion == -1 and form is None else [value, form]
             case ast.Lambda():
                 return self.function(node)
@@ -159,8 +173,10 @@ class Evaluator(ABC):
             case ast.Call():
                 return self.called(node)
             case ast.BinOp():
-                work = partial(operated, node.op, line=line)
-                return deferring(work, self.value(node.left), self.value(node.right))
+                left, right = self.value(node.left), self.value(node.right)
+                if isinstance(node.op, ast.Mod) and isinstance(left, str):
+                    self.refuse_printed_index([right], line)
+                return deferring(partial(operated, node.op, line=line), left, right)
             case ast.Compare():
                 sides = self._unsure([node.left, *node.comparators], len(node.ops))
                 return deferring(partial(_compared, node), *sides)
@@ -318,8 +334,7 @@ def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:
 
 
 def _unordered(values: list[Value]) -> Value:
-    """A set of texts is as good as a list of them, as in `isin`."""
-    return sorted(set(values), key=str) if all(map(is_plain_text, values)) else Plain((values,))
+    return TextSet(tuple(values)) if all(map(is_plain_text, values)) else Plain((values,))
 
 
 def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Value:
@@ -337,10 +352,9 @@ def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Va
 def _compared(node: ast.Compare, left: Value, *others: Value) -> Value:
     operator, right = node.ops[0], others[0]
     if isinstance(left, Series) and len(others) == 1:
-        is_choice = isinstance(operator, ast.In | ast.NotIn) and isinstance(right, list)
-        choices = right if is_choice and isinstance(right, list) else [right]
-        is_equality = is_choice or isinstance(operator, ast.Eq | ast.NotEq)
-        if is_equality and all(map(is_plain_text, choices)):
+        is_choice = isinstance(operator, ast.In | ast.NotIn)
+        choices = texts_among(right if is_choice else [right])
+        if choices is not None and (is_choice or isinstance(operator, ast.Eq | ast.NotEq)):
             return series.through(left, lambda value: value in choices)
     is_identity = isinstance(operator, ast.Is | ast.IsNot) and len(others) == 1
     if is_identity and right is None and isinstance(left, Frame | Table | Connection):

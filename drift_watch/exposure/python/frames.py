@@ -28,6 +28,7 @@ from drift_watch.exposure.python.values import (
     lost,
     names_in,
     series_in,
+    texts_among,
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used
 
@@ -230,7 +231,7 @@ def dropped(frame: Frame, call: Call) -> Frame:
     rows = call.get("index", None if call.is_by_columns else labels)
     if rows is not None:
         frame = _labelled(frame, rows, call.line)
-    names = [] if columns is None else names_in(columns, call.line)
+    names = [] if columns is None else names_in(texts_among(columns) or columns, call.line)
     must_be_there = call.get("errors", "raise") == "raise"
     unspelt = {name for name in names if must_be_there and name.casefold() not in frame.spelt}
     gone = {name.casefold() for name in names if name in unspelt or frame.spells(name)}

@@ -10,6 +10,7 @@ from drift_watch.exposure.python.values import (
     Frame,
     Grouped,
     Labels,
+    ManyValues,
     Outside,
     Rows,
     Series,
@@ -163,7 +164,7 @@ def _measure(
     if name in AGGREGATES and not arguments:
         return flow
     labels = Labels.of(frame.rows, line) if name in _FIND_LABELS else None
-    given = digested([Series(flow, frame.rows), *arguments], "aggregate", 0)
+    given = ManyValues.of([Series(flow, frame.rows), *arguments], 0)
     made = digested([call.results([how, *arguments], given), labels], "aggregate", line)
     return flow | frame.rows.alignment | made.flow
 

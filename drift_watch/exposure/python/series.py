@@ -10,14 +10,17 @@ from drift_watch.exposure.python.values import (
     Frame,
     Function,
     Labels,
+    ManyValues,
     Rows,
     Series,
     Value,
     combined,
     digested,
     is_plain_text,
+    lost,
     names_in,
     parts_of,
+    texts_among,
 )
 from drift_watch.exposure.sql.relation import NOTHING, merged, mixed, used
 
@@ -54,11 +57,19 @@ _OF_LABELS = words(
 )
 METHODS = _ROW_BY_ROW | _OF_ALL_ROWS | _OF_LABELS | PLAIN_METHODS  # it may be one value
 _WINDOWS = words("rolling expanding ewm groupby")
+_CALL_BY_NAME = words("agg aggregate apply transform")
 _LOOK_UP = words("map isin replace")
 _OF_THE_INDEX = words("level freq")  # keywords
 _ARE_FOR_ALL_ROWS = _OF_THE_INDEX | words("method limit axis")
 _SHARE_CELLS = words("head tail rename squeeze to_numpy ravel reshape astype copy")
 _PARTS_OF_TIME = words("year quarter month day date hour dayofweek weekday days")
+_OF_VALUES = PLAIN_METHODS | words(  # attributes that do not read the index
+    """array cat categories codes components day_of_week day_of_year dayofyear days_in_month
+    daysinmonth dtype dtypes empty end_time hasnans iat is_leap_year is_month_end is_month_start
+    is_monotonic_decreasing is_monotonic_increasing is_quarter_end is_quarter_start is_unique
+    is_year_end is_year_start left mid name nanosecond ndim right shape size start_time tz value
+    values week weekofyear"""
+)
 
 
 class _Window(Series):
@@ -72,6 +83,8 @@ def attribute(series: Series, name: str, line: int) -> Value:
         return combined([series], line)
     if name == "index":
         return Labels.of(series.rows, line)
+    if series.rows.levels and name not in _OF_VALUES:  # as `.at` and `.axes`, or a label itself
+        raise lost(f"uses .{name} of a column, which may read its index", line)
     return replace(digested([series], "select", line), base=series.base)
 
 
@@ -81,8 +94,8 @@ def method(series: Series, name: str, call: Call) -> Value:
         raise call.refusal("a place to write to")
     if name in _RESPELLINGS and not call.values:
         return through(series, getattr(str, name))
-    if name == "isin" and isinstance(first, list) and all(map(is_plain_text, first)):
-        return through(series, lambda value: value in first)
+    if name == "isin" and (choices := texts_among(first)) is not None:
+        return through(series, lambda value: value in choices)
     if name in ("isna", "isnull", "notna", "notnull"):
         return through(series, lambda _: True)
     if name in ("reset_index", "to_frame"):
@@ -97,7 +110,7 @@ def method(series: Series, name: str, call: Call) -> Value:
     is_by_row &= not (name == "apply" and isinstance(first, str))  # that names any method
     others = [part for part in parts_of(call.values) if isinstance(part, Series)]
     given = combined([series, *others], line)
-    given = given if is_by_row else digested([given], "aggregate", line)
+    given = given if is_by_row else ManyValues.of([given], line)
     arguments = call.results(call.values, given)
     if name in _LOOK_UP and not isinstance(first, Function):  # its argument is not lined up with it
         found = digested([arguments], "select", line).flow
@@ -114,6 +127,9 @@ def method(series: Series, name: str, call: Call) -> Value:
     by = call.get("window", call.get("by", first))
     is_by_place = name in ("rolling", "groupby") and isinstance(by, int | Series)
     reads_labels = (name in _OF_LABELS and not is_by_place) or call.keywords.keys() & _OF_THE_INDEX
+    if name in _CALL_BY_NAME:
+        hows = first if isinstance(first, list) else [call.get("func", first)]
+        reads_labels = reads_labels or any(how in ("idxmax", "idxmin") for how in hows)
     flow = digested(
         [result, Labels.of(series.rows, line) if reads_labels else None], "aggregate", line
     ).flow

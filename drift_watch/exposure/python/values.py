@@ -51,6 +51,10 @@ class Plain:
     parts: tuple[Value, ...] = ()  # that it was made from, and that could yet prove to be data
 
 
+class TextSet(Plain):
+    """A set of the texts that are its parts. Their order is known only when the asset runs."""
+
+
 UNKNOWN = Plain()
 GAP = Plain()  # among the items of a list or the keys of a dict: some of them may not be there
 
@@ -282,6 +286,12 @@ def is_plain_text(value: Value) -> bool:
     return isinstance(value, str) and HOLE not in value
 
 
+def texts_among(value: Value) -> list[Value] | None:
+    """Those of a list or a set that holds nothing else."""
+    items = list(value.parts) if isinstance(value, TextSet) else value
+    return items if isinstance(items, list) and all(map(is_plain_text, items)) else None
+
+
 def names_in(value: Value, line: int) -> list[str]:
     names = list(value) if isinstance(value, list) else [value]
     if not all(map(is_plain_text, names)):
@@ -366,6 +376,15 @@ def with_its_index(values: list[Value], line: int) -> Series:
     result = digested(values, "select", line)
     given = by_name(part.rows.given for part in series_in(values, line))
     return replace(result, rows=replace(result.rows, given=given))
+
+
+class ManyValues(Series):
+    """What an aggregate gives its function: a column or a group of it, and not one value."""
+
+    @classmethod
+    def of(cls, values: list[Value], line: int) -> "ManyValues":
+        flow = digested(values, "aggregate", line).flow
+        return cls(flow, Rows(flow, given=with_its_index(values, line).rows.given))
 
 
 class Fixed(list[Value]):
