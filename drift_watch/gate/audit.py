@@ -186,7 +186,7 @@ class _Audit:
             if rule.kind == "required" or (None in rule.values and self._is_over(rule, self._rows)):
                 yield self._violation(rule, self._rows, "it is required, and is missing.")
             return
-        if rule.kind == "type" and typed and not typed.is_read_in_python:
+        if rule.kind == "type" and typed and not (typed.is_read_in_python and rows):
             rows, where = self._of_another_type(rule.text, typed)
         if where and self._is_over(rule, rows):
             fault = (

@@ -26,6 +26,9 @@ FILES = ("text", "workbook", "json")
 _JSON_TYPES = {"object": "OBJECT", "map": "OBJECT", "array": "ARRAY", "vector": "ARRAY"}
 _STORED_AS = {"OBJECT": ("struct", "map", "hstore"), "ARRAY": ("list", "vector")}
 _OFFSET = r":\d\d(\.\d+)? ?([A-Za-z]|[-+]\d)"
+# No longer than fits, as a warehouse's cast would fail on one that does not.
+_INTEGER = "^[-+]?[0-9]{1,38}([.]0*)?$"
+_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-9]{1,2})?$"
 _EARLIEST = datetime(1, 1, 3, tzinfo=UTC).timestamp()
 _LATEST = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
 
@@ -99,8 +102,11 @@ def typed(field: Field, column: Column, batch: Relation, form: Form) -> Typed:
         else:
             found = _where_read(column, _from_text(f"trim({sql.text(raw)})", field, sql))
         return replace(found, is_wrongly_text=not may_be_text)
-    if is_text and may_be_text:
-        return Typed(column, sql.text(raw), is_read_in_python=True)
+    if is_text and kind in (*NUMBERS, "boolean"):
+        found = _where_read(column, _in_a_warehouse(f"trim({sql.text(raw)})", kind, sql))
+        return replace(found, is_wrongly_text=not may_be_text)
+    if is_text and (may_be_text or kind in (*TIMES, "time")):
+        return Typed(column, sql.text(raw), is_wrongly_text=not may_be_text, is_read_in_python=True)
     nothing = sql.double("null") if kind in (*NUMBERS, *TIMES) else sql.text("null")
     return Typed(column, nothing, f"{raw} is not null")
 
@@ -116,8 +122,12 @@ def as_declared(field: Field, typed: Typed) -> Column:
         return typed.column
     if field.is_text and field.physical_type:
         return typed.column
+    fits = f"{value} between {-(2**63)} and {2**63 - 1}"
     readings = {
-        "integer": ("BIGINT", f"try_cast({value} as bigint)"),
+        "integer": (
+            "BIGINT",
+            f"(case when {fits} then cast({value} as bigint) end)",
+        ),
         "number": ("DOUBLE", value),
         "boolean": ("BOOLEAN", f"cast({value} as boolean)"),
         "date": ("DATE", f"cast(to_timestamp({value}) as date)"),
@@ -166,6 +176,18 @@ def _in_its_format(field: Field, column: Column, batch: Relation, form: Form) ->
 def _number(value: str, kind: str, sql: Dialect) -> str:
     is_whole = f" and {value} = floor({value})" if kind == "integer" else ""
     return f"(case when abs({value}) < {sql.double(repr('inf'))}{is_whole} then {value} end)"
+
+
+def _in_a_warehouse(text: str, kind: str, sql: Dialect) -> str:
+    """As `_from_text`, for engines that may have no `try_cast`."""
+    if kind == "boolean":
+        return (
+            f"(case when lower({text}) in ('true', 't', 'yes', 'y', '1') then 'true'"
+            f" when lower({text}) in ('false', 'f', 'no', 'n', '0') then 'false' end)"
+        )
+    rest = sql.replace_all(text, _INTEGER if kind == "integer" else _NUMBER, "")
+    spelt = f"(case when {text} <> '' and {rest} = '' then {text} end)"
+    return f"cast({spelt} as decimal(38, 0))" if kind == "integer" else sql.double(spelt)
 
 
 def _from_text(text: str, field: Field, sql: Dialect) -> str:

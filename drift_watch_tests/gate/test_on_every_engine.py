@@ -70,6 +70,30 @@ class SameOnEveryEngine:
             "code: 1 row is not at most 3 characters long, to fit varchar(3). Found: 'abcdefgh'."
         )
 
+    def test_one_bad_value_in_a_text_column_is_one_violation(self, check):
+        rule = sql_rule("select count(*) from {object} where n > 5")
+        report = check(
+            "from (values ('1', '1.5e3', 'true', '2026-03-14', '1'),"
+            " ('-2.0', ' .5', 'F', '2026-03-15', '2'), ('n/a', '', 'maybe', 'soon', null),"
+            " (null, '-1', null, null, null)) t(n, price, paid, due, digits)",
+            "name: n, logicalType: integer, unique: true, logicalTypeOptions: {minimum: 0},"
+            f" quality: [{rule}]",
+            "name: price, logicalType: number, logicalTypeOptions: {maximum: 1000}",
+            "name: paid, logicalType: boolean",
+            "name: due, logicalType: date, physicalType: date",
+            "name: digits, logicalType: integer",
+        )
+        assert broken(report) == [
+            ("n", "type", 1),
+            ("n", "range", 1),
+            ("price", "type", 1),
+            ("price", "range", 1),
+            ("paid", "type", 1),
+            ("due", "type", 1),
+            ("digits", "type", 2),  # no bad value explains why the column is text
+        ]
+        assert report.violations[0].values == ("n/a",)
+
     def test_formats_and_time_zones(self, check):
         report = check(
             "from (values ('04/03/2026', timestamp '2026-03-14 09:00:00'),"
