@@ -50,7 +50,7 @@ def _property(table: Relation, column: Column, profile: ColumnProfile, rows: int
     is_key = _KEY.search(column.name) and rows >= _ROWS_A_VALUE and kind in ("string", "integer")
     if is_key and _is_unique(table, column):
         found["unique"] = True
-    if profile.personal:
+    if profile.personal and profile.personal.by != "lineage":  # which may change with the code
         found["classification"] = "confidential"
     if kind in ("integer", "number") and isinstance(profile.min, int | float) and profile.min >= 0:
         found["logicalTypeOptions"] = {"minimum": 0}

@@ -190,14 +190,17 @@ class Resolver:
 
     def _markings(self, name: str, settings: TableSettings) -> dict[str, bool]:
         """Whether each marked column is personal. The config has the last word."""
-        terms, tagged = self._terms.get(name), declared.personal(self.nodes[name])
+        terms = self._terms.get(name)
         in_order = (
             *(terms.sensitive.items() if terms else ()),
             # One that is recognised anyway needs no marking, which would hide more downstream.
-            *((c, True) for c in (*tagged, *self._dbt.personal(name)) if not category_by_name(c)),
+            *((c, True) for c in self._tagged(name) if not category_by_name(c)),
             *((c, s.sensitive) for c, s in settings.columns.items() if s.sensitive is not None),
         )
         return dict({column.casefold(): (column, is_so) for column, is_so in in_order}.values())
+
+    def _tagged(self, name: str) -> list[str]:
+        return [*declared.personal(self.nodes[name]), *self._dbt.personal(name)]
 
     def _is_billed(self, name: str) -> bool:
         settings = self._settings.tables.get(name, TableSettings())
@@ -233,6 +236,7 @@ class Resolver:
             tuning=self._settings.tuning_of(name),
             owner=terms.contract.owners[0] if terms and terms.contract.owners else None,
             sensitive=self._markings(name, settings),
+            tagged=frozenset(c.casefold() for c in self._tagged(name) if category_by_name(c)),
             lateness=timedelta(hours=settings.late_hours if calendar else 0),
             checks=checks,
             inline_checks=tuple(check for check in inline_checks if check != CHECK),

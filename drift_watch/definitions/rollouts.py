@@ -19,11 +19,11 @@ from drift_watch.gate.audit import Subject, audit
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import by_period
-from drift_watch.profiles.privacy import Privacy
 from drift_watch.rollout.records import ROLLOUTS, Move, Replay, Rollout, load
 from drift_watch.rollout.steps import Status
 from drift_watch.rollout.warts import categories, warts
 from drift_watch.watching.annotations import annotations_of, by_day
+from drift_watch.watching.personal import PersonalColumns
 from drift_watch.watching.project import BusyError, Table
 
 
@@ -31,8 +31,8 @@ def describe(
     wrapped: Wrapped, instance: dg.DagsterInstance, name: str, owner: str, file: Path
 ) -> None:
     """A table that has a contract keeps it, and one that is gated goes on blocking."""
-    with _rows_of(wrapped, instance, name) as (table, rows):
-        profile = rows.profile_whole(Privacy(table.sensitive))
+    with _rows_of(wrapped, instance, name) as (_, rows):
+        profile = rows.profile_whole(PersonalColumns(wrapped.project).privacy_of(name))
         if not profile.rows:
             raise DriftWatchError(f"{name} is empty, so there is nothing to describe.")
         found, document = tuple(warts(rows, profile)), draft(name, rows, profile)

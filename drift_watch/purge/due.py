@@ -53,6 +53,9 @@ def _with_tables(project: Project, removed: set[str]) -> Project:
 
 def _basis(project: Project, states: dict[str, records.TableState]) -> str:
     marked = [(n, sorted(t.sensitive.items())) for n, t in project.tables.items() if t.sensitive]
+    marked += [
+        (n, [(c, True) for c in sorted(t.tagged)]) for n, t in project.tables.items() if t.tagged
+    ]
     found = [(n, sorted(state.personal)) for n, state in states.items() if state.personal]
     return hashlib.sha256(repr((sorted(marked), sorted(found))).encode()).hexdigest()[:16]
 

@@ -64,6 +64,8 @@ class PersonalColumns:
     def _own(self, column: Input, name: str) -> Reason | None:
         if self._marking(column):
             return Reason(by="marking")
+        if column.column in self._project.tables[column.table].tagged:
+            return self._recognised.get(column) or Reason(by="marking")
         category = category_by_name(name)
         return self._recognised.get(column) or (category and Reason(by="name", category=category))
 

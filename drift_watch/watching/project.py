@@ -36,6 +36,7 @@ class Table:
     thresholds: tuple[Check, ...] = ()
     tuning: Tuning = field(default_factory=Tuning)
     sensitive: Mapping[str, bool] = field(default_factory=dict)
+    tagged: frozenset[str] = frozenset()  # as personal, though their names say so too; casefolded
     owner: str | None = None  # by its contract, who says whether its drift is a defect
     lateness: timedelta = timedelta()  # after a period ends, more of its rows may come for so long
     checks: tuple[str, ...] = ()  # the user's own, which can be run alone

@@ -92,3 +92,14 @@ models:
         personal = PersonalColumns(wrapped_in(project.definitions).project)
 
         assert [c for c in "abcde" if personal.reason("basket_sizes", c)] == ["a", "b", "c"]
+
+
+def test_a_tag_counts_where_the_name_alone_would_not(tmp_path):
+    columns = [dg.TableColumn(c, tags={"pii": "true"}) for c in ("account_no", "last_login")]
+    raw = dg.AssetSpec("raw", metadata={"dagster/column_schema": dg.TableSchema(columns)})
+    with Deployment(tmp_path) as project:
+        project.sql("create table raw as select 1001 as account_no, now() as last_login")
+        project.wrap(dg.Definitions([raw]), watch="raw")
+
+        marked = "it is marked as personal."
+        assert reasons(project) == {"raw.account_no": marked, "raw.last_login": marked}
