@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.profiles.personal.recognition import can_hold, recognised
-from drift_watch.profiles.personal.values import personal_part
+from drift_watch.profiles.personal.values import may_be_personal, personal_part
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
 KEY_VARIABLE = "DRIFT_WATCH_HASH_KEY"
@@ -116,8 +116,8 @@ def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
 
 
 def shown(value: str) -> str:
-    """The value, or a mask if it is personal in any column, as an email address is."""
-    return MASK if personal_part(value) else value
+    """The value, or a mask if it looks personal in any column, as an email address does."""
+    return MASK if may_be_personal(value) else value
 
 
 def _without_strays(column: ColumnProfile) -> ColumnProfile:

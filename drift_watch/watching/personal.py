@@ -5,9 +5,15 @@ That is their markings, what their profiles showed before, and the lineage.
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property, partial
 
+from sqlglot.errors import SqlglotError
+
+from drift_watch.exposure.code import Sql
+from drift_watch.exposure.literals.in_sql import renamed_in_sql
 from drift_watch.exposure.logic import Input, Unreadable
+from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.exposure.worker import Worker
 from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.profiles.personal.reasons import Reason
@@ -33,6 +39,7 @@ class PersonalColumns:
             }
         self._from_marked: dict[str, _Sources | None] = {}
         self._from_below: dict[str, dict[str | None, Reason]] = {}
+        self._aliases: dict[str, list[tuple[str, str]]] = {}
         self._reasons: dict[Input, Reason | None] = {}
 
     def privacy_of(self, table: str, earlier: Iterable[TableProfile] = ()) -> Privacy:
@@ -80,7 +87,21 @@ class PersonalColumns:
         for source in self._above(column):
             if own := self._own(source, source.column or ""):
                 return Reason(by="lineage", category=own.category, source=str(source))
-        return self._from_below[table].get(column.column)
+        return self._from_below[table].get(column.column) or self._renamed(column)
+
+    def _renamed(self, column: Input) -> Reason | None:
+        """SQL may take it from a table that is no asset, where only the name is known."""
+        code = self._project.graph[column.table].code()
+        if not isinstance(code, Sql) or not self._worker.why_unreadable(column.table):
+            return None
+        if column.table not in self._aliases:
+            self._aliases[column.table] = []
+            with suppress(SqlglotError, NotUnderstoodError, RecursionError):
+                self._aliases[column.table] += renamed_in_sql(code.text, code.dialect)
+        for alias, source in self._aliases[column.table]:
+            if alias == column.column and (category := category_by_name(source)):
+                return Reason(by="lineage", category=category, source=source)
+        return None
 
     def _above(self, column: Input) -> Iterator[Input]:
         """The columns upstream whose values it has, nearest first."""

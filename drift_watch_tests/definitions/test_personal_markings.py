@@ -45,6 +45,16 @@ def test_doctor_lists_personal_columns_before_any_profile(tmp_path):
         }
 
 
+def test_a_personal_column_of_a_table_that_is_no_asset_stays_personal_when_renamed(tmp_path):
+    query = "select upper(s.last_name) as served_by, s.shop as place from staff as s"
+    with Deployment(tmp_path) as project:
+        project.sql("create table sales as select 'X' as served_by, 'Y' as place")
+        sales = dg.AssetSpec("sales", metadata={"drift_watch/sql": query})
+        project.wrap(dg.Definitions([sales]), watch="sales")
+
+        assert reasons(project) == {"sales.served_by": "it shares its values with last_name."}
+
+
 @pytest.mark.stories
 def test_an_error_about_a_row_does_not_quote_it(tmp_path):
     with Deployment(tmp_path) as project:

@@ -6,7 +6,7 @@ from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch.profiles.personal.markings import is_marked
 from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.profiles.personal.values import personal_part
-from drift_watch.profiles.privacy import STRAY, Privacy
+from drift_watch.profiles.privacy import MASK, STRAY, Privacy, shown
 
 
 def one_of(*values):
@@ -148,6 +148,10 @@ def test_a_stray_personal_value_is_hidden_and_the_others_are_kept():
 @pytest.mark.parametrize("start", ["", "{"])
 def test_a_personal_value_is_found_at_the_end_of_a_very_long_text(start):
     assert personal_part(f"{start}{'a' * 200_000} bob@example.com") == "email"
+
+
+def test_a_full_name_is_masked_in_whichever_column_it_lands():
+    assert [*map(shown, ["MARY SMITH", "PG-13", "Credit Card"])] == [MASK, "PG-13", "Credit Card"]
 
 
 def test_an_id_keeps_no_values_but_is_not_personal():

@@ -44,6 +44,15 @@ def places_in_sql(text: str, dialect: str, is_personal: IsPersonal) -> list[Plac
     return places + [gap for gap in comments if places or personal_part(text[slice(*gap)])]
 
 
+def renamed_in_sql(text: str, dialect: str) -> Iterator[tuple[str, str]]:
+    """Each alias, in lower case, with a column that it takes its values from."""
+    for tree in filter(None, parse_sql(text, dialect)):
+        for column in tree.find_all(exp.Column):
+            use = _use_of(column)
+            if isinstance(use.parent, exp.Alias) and not (_tests(use) or use.find(exp.AggFunc)):
+                yield use.parent.alias.casefold(), column.name
+
+
 def _compared(tree: exp.Expr, is_personal: IsPersonal) -> Iterator[exp.Expr]:
     columns, names = list(tree.find_all(exp.Column)), set[str]()
     fresh = {name for c in columns for name in _names_of(c) if is_personal(name)}

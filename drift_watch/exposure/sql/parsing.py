@@ -1,5 +1,7 @@
 """From users' SQL to syntax trees that mean what it means."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -46,7 +48,12 @@ def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
 
 def _with_tokens(sql: str, dialect: str) -> tuple[list[exp.Expr | None], list[Token]]:
     rules = Dialect.get_or_raise(dialect)
-    tokens = without_pipes(rules.tokenize(sql), sql, rules)
+    tokens = rules.tokenize(sql)
+    if "$" in sql:  # sqlglot counts lines twice after it has tried a parameter as a dollar quote
+        breaks = [match.start() for match in re.finditer("\n", sql)]
+        for token in tokens:
+            token.line = bisect_left(breaks, token.end) + 1
+    tokens = without_pipes(tokens, sql, rules)
     return rules.parser().parse(tokens, sql), tokens
 
 

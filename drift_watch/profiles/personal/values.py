@@ -85,6 +85,12 @@ def personal_part(value: str) -> Category | None:
     return "ip_address" if any(map(_is_an_ip_address, _IP.findall(value))) else None
 
 
+def may_be_personal(value: str) -> bool:
+    """Also true of a full name, as a value that breaks a rule may be in the wrong column."""
+    look = _look_of(value)
+    return bool(look.sure) or (look.has_a_common_name and not look.is_one_word)
+
+
 def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
     """What kind of personal value a column holds, going by some of its distinct values."""
     looks = [_look_of(value) for value in values if value.strip()]
