@@ -126,10 +126,11 @@ def method(series: Series, name: str, call: Call) -> Value:
         return Labels.chosen(digested([result], "aggregate", line), series.rows, line)
     by = call.get("window", call.get("by", first))
     is_by_place = name in ("rolling", "groupby") and isinstance(by, int | Series)
-    reads_labels = (name in _OF_LABELS and not is_by_place) or call.keywords.keys() & _OF_THE_INDEX
+    reads_labels = name in _OF_LABELS and not is_by_place
+    reads_labels |= bool(call.keywords.keys() & _OF_THE_INDEX)
     if name in _CALL_BY_NAME:
         hows = first if isinstance(first, list) else [call.get("func", first)]
-        reads_labels = reads_labels or any(how in ("idxmax", "idxmin") for how in hows)
+        reads_labels |= any(how in ("idxmax", "idxmin") for how in hows)
     flow = digested(
         [result, Labels.of(series.rows, line) if reads_labels else None], "aggregate", line
     ).flow
