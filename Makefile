@@ -65,7 +65,8 @@ test-snowflake: install
 
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 LOWEST := $(BIN)/uv pip install --quiet --resolution lowest-direct
-NEED_DBT := $(addprefix drift_watch_tests/,exposure/test_dbt.py definitions/test_dbt_assets.py)
+NEED_DBT := $(addprefix drift_watch_tests/,exposure/test_dbt.py exposure/test_dbt_unseen.py \
+	definitions/test_dbt_assets.py)
 test-lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(LOWEST) --python .venv-lowest --editable '.[models,postgres,flights,dev]'

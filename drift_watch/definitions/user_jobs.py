@@ -46,7 +46,7 @@ class _Narrower:
         checks: Sequence[dg.AssetsDefinition],
     ) -> None:
         self._definitions = definitions
-        self._ours = [dg.AssetsDefinition(specs=specs), *checks]
+        self._ours = [*(dg.AssetsDefinition(specs=[spec]) for spec in specs), *checks]
         self._keys = {spec.key for spec in specs}
         self._check_keys = {key for step in checks for key in step.check_keys}
         self._jobs: dict[int, Any] = {}

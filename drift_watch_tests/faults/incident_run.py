@@ -76,7 +76,10 @@ def outcome(shop):
         "state": (incident.state, incident.owed, len(incident.origin), left),
         "verdicts": {name: model.verdict for name, model in incident.trace.verdicts.items()},
         "decisions": [(decision.subject, decision.action) for decision in shop.decisions()],
-        "rechecks": [(r.asset, r.comparison.result, r.checks) for r in incident.rechecks],
+        "rechecks": [
+            (r.asset, r.comparison.result, {name: c.result for name, c in r.checks.items()})
+            for r in incident.rechecks
+        ],
         "impact": {name: bool(e.changed) for name, e in incident.impact.effects.items()},
         "badges": [shop.badge("orders", "drift"), shop.badge("revenue", "exposure")],
         "replay": shop.command("audit", "replay", "all"),

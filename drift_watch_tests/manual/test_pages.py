@@ -40,7 +40,8 @@ def test_the_reference_has_every_command_and_the_manual_no_option_that_is_gone()
     )
     options = {name for command in COMMANDS.values() for p in command.params for name in p.opts}
     quoted = re.findall(r"`(?:drift-watch [^`]*?)?(--[a-z-]+)", "".join(map(text_of, PAGES)))
-    assert set(quoted) - options <= {"--help", "--full-refresh"}
+    of_dbt = {"--full-refresh", "--target", "--profile", "--profiles-dir"}
+    assert set(quoted) - options <= {"--help", *of_dbt}
 
 
 def test_each_fault_in_the_table_names_a_test_that_exists():
