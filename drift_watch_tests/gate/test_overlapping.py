@@ -54,7 +54,12 @@ class Frames(dg.IOManager):
 
 def persist(checkout):
     """An instance in memory cannot be shared by threads."""
-    (checkout.folder / "dagster.yaml").write_text("telemetry: {enabled: false}")
+    # Capturing a quick step's output starts a `tail` that can miss its signal to end.
+    uncaptured = (
+        "{module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}"
+    )
+    settings = f"telemetry: {{enabled: false}}\ncompute_logs: {uncaptured}"
+    (checkout.folder / "dagster.yaml").write_text(settings)
     checkout.instance = open_instance(str(checkout.folder))
 
 
