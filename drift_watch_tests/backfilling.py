@@ -18,6 +18,7 @@ LOADED = {}
 _SETTINGS = """
 telemetry: {enabled: false}
 run_retries: {enabled: true, max_retries: 2}
+compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
 run_coordinator: {module: dagster._core.run_coordinator, class: DefaultRunCoordinator}
 run_launcher:
   module: dagster._core.launcher.sync_in_memory_run_launcher
