@@ -56,7 +56,7 @@ def write_notices(store: Store, table: str, folder: Path | None, *, as_json: boo
     if (move := rollout.move) is None:
         raise DriftWatchError("No move has been announced. Run `drift-watch rollout announce`.")
     old, new = (
-        parse_contract(text, "the stored contract").schema(name)
+        parse_contract(text, "the stored contract", is_past=True).schema(name)
         for text, name in zip((move.old, move.new), move.objects, strict=True)
     )
     found = breaks(old, new, (each.reader for each in rollout.consumers.values()))

@@ -13,7 +13,7 @@ from drift_watch.yaml_file import MAX_BYTES
 def load_base(base: str, path: Path) -> Contract | None:
     """`base` is FILE, REF or REF:FILE. None if the contract at `path` is new since that ref."""
     if Path(base).is_file():
-        return load_contract(Path(base))
+        return load_contract(Path(base), is_past=True)
     ref, _, file = base.partition(":")
     folder = Path() if file else path.resolve().parent
     if ref.startswith("-") or _git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}") is None:
@@ -28,7 +28,11 @@ def load_base(base: str, path: Path) -> Contract | None:
         return _under_another_name(folder, ref, load_contract(path).id)
     if int(size) > MAX_BYTES:
         raise DriftWatchError(f"{name}: larger than the limit of {MAX_BYTES:,} bytes.")
-    return parse_contract(decode(_git(folder, "cat-file", "blob", name) or b""), name)
+    return _from_git(folder, name)
+
+
+def _from_git(folder: Path, name: str) -> Contract:
+    return parse_contract(decode(_git(folder, "cat-file", "blob", name) or b""), name, is_past=True)
 
 
 def _under_another_name(folder: Path, ref: str, contract_id: str) -> Contract | None:
@@ -38,9 +42,7 @@ def _under_another_name(folder: Path, ref: str, contract_id: str) -> Contract | 
     found = []
     for name in filter(None, (listed or b"").decode(errors="replace").split("\0")):
         try:
-            found.append(
-                parse_contract(decode(_git(folder, "cat-file", "blob", name) or b""), name)
-            )
+            found.append(_from_git(folder, name))
         except DriftWatchError:
             continue  # some other file that mentions it
     return max((c for c in found if c.id == contract_id), key=lambda c: c.version, default=None)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from drift_watch.contracts.model import Contract, Schema
-from drift_watch.contracts.older_form import modernise
+from drift_watch.contracts.older_form import modernised
 from drift_watch.contracts.schemas import SchemaReader, custom_properties
 from drift_watch.contracts.service_levels import service_levels, with_freshness
 from drift_watch.contracts.version import Version
@@ -15,8 +15,8 @@ from drift_watch.yaml_file import MAX_BYTES, Origin, parse_yaml
 MAX_NOTICE_DAYS = 3650
 
 
-def load_contract(path: Path) -> Contract:
-    return parse_contract(read_text(path, MAX_BYTES), str(path))
+def load_contract(path: Path, *, is_past: bool = False) -> Contract:
+    return parse_contract(read_text(path, MAX_BYTES), str(path), is_past=is_past)
 
 
 def split_reference(reference: str, folder: Path = Path()) -> tuple[Path, str | None]:
@@ -33,22 +33,22 @@ def load_schema(reference: str, hint: str = "", folder: Path = Path()) -> tuple[
     return contract, contract.schema(name, hint=hint)
 
 
-def parse_contract(text: str, file: str) -> Contract:
+def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
+    """`is_past` is for a version that is stored or in git's history, and so cannot be corrected."""
     parsed = parse_yaml(text, file, marks_plain=True)
     document, origin = _without_blanks(parsed.data), Origin(file, parsed.lines)
     if not isinstance(document, dict) or "apiVersion" not in document:
         raise origin.error((), "this is not an ODCS contract, as it has no `apiVersion`.")
     if not str(document["apiVersion"]).startswith("v3."):
         raise origin.error(("apiVersion",), "only ODCS 3 is read. Write it like v3.1.0.")
-    objects = document.get("schema")
-    for each in objects if isinstance(objects, list) else ():
-        modernise(each)
     from drift_watch.contracts.validation import validate  # slow to import
 
-    validate(document, origin)
+    validate(document, origin, is_past=is_past)
+    document = modernised(document)
+    objects = document.get("schema", ())
     servers = frozenset(server["type"] for server in document.get("servers", ()))
     levels, reader = service_levels(document), SchemaReader(origin, servers, document["apiVersion"])
-    schemas = [reader.schema(each, ("schema", n)) for n, each in enumerate(objects or ())]
+    schemas = [reader.schema(each, ("schema", n)) for n, each in enumerate(objects)]
     start, days = _notice(custom_properties(document), origin)
     return Contract(
         id=str(document["id"]),

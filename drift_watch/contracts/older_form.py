@@ -1,5 +1,6 @@
-"""ODCS 3.0: how its schema differs from today's, and its rules put in today's form."""
+"""The rules of ODCS 3.0, put in the form that later versions give them."""
 
+from copy import deepcopy
 from typing import Any
 
 from drift_watch.yaml_file import BOOLEANS, Plain
@@ -13,31 +14,16 @@ _METRICS = {
         for m in ("rowCount", "nullValues", "missingValues", "invalidValues", "duplicateValues")
     },
 }
-_OPEN_IN_3_0 = (
-    *("CustomProperty", "DataQuality", "Pricing", "Role", "Server", "SupportItem", "TeamMember"),
-    "ServiceLevelAgreementProperty",
-)
 
 
-def as_of_3_0(schema: dict[str, Any]) -> None:
-    """Undo, in place, what later versions made stricter. Only the latest schema is packaged.
-
-    What they added is kept, as some of the standard's own examples name 3.0 and use it.
-    """
-    definitions = schema["$defs"]
-    links = definitions["AuthoritativeDefinitions"]["items"]
-    for part in (links, *(definitions[name] for name in _OPEN_IN_3_0)):
-        part.pop("additionalProperties", None)
-        part.pop("unevaluatedProperties", None)
-        if "id" in part["properties"]:
-            part["properties"]["id"] = {}
-    for name in ("CustomProperty", "TeamMember"):
-        del definitions[name]["required"]
-    definitions["DataQualityOperators"]["anyOf"].append({})
-    definitions["ServerSource"]["DuckdbServer"]["properties"]["schema"] = {"type": "string"}
+def modernised(document: dict[str, Any]) -> dict[str, Any]:
+    document = deepcopy(document)
+    for each in _listed(document.get("schema")):
+        _modernise(each)
+    return document
 
 
-def modernise(element: Any) -> None:
+def _modernise(element: Any) -> None:
     """In place, for an object or a property and all inside it."""
     if not isinstance(element, dict):
         return
@@ -51,7 +37,7 @@ def modernise(element: Any) -> None:
         if options and is_flag and BOOLEANS[options.pop(flag).lower()] and bound in options:
             options[flag] = options.pop(bound)
     for part in (*_listed(element.get("properties")), element.get("items")):
-        modernise(part)
+        _modernise(part)
 
 
 def _modernise_rule(rule: dict[str, Any]) -> None:

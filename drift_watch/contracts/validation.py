@@ -15,7 +15,8 @@ from typing import Any
 from jsonschema import Draft201909Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 
-from drift_watch.contracts.older_form import as_of_3_0
+from drift_watch.contracts.older_form import modernised
+from drift_watch.contracts.schema_3_0 import as_of_3_0
 from drift_watch.errors import unknown
 from drift_watch.yaml_file import BOOLEANS, NUMBER, Origin, Plain
 
@@ -24,17 +25,22 @@ _WORDS = {"object": "keys with values", "array": "a list", "boolean": "true or f
 Json = dict[str, Any]
 
 
-def validate(document: Json, origin: Origin) -> None:
+def validate(document: Json, origin: Origin, *, is_past: bool) -> None:
+    """3.2 only adds to 3.1, so both go by the latest schema. So may a past version of any file."""
     is_3_0 = str(document["apiVersion"]).startswith("v3.0.")
-    errors = list(_validator(is_3_0).iter_errors(document))
-    if not errors:
+    errors = list(_validator(is_3_0).iter_errors(document if is_3_0 else modernised(document)))
+    is_of_a_later = bool(errors) and is_3_0 and _validator(False).is_valid(modernised(document))
+    if not errors or (is_of_a_later and is_past):
         return
     # A misspelt key also leaves a required one missing, and is the better thing to be told.
     misspelt = [
         e for error in errors for e in _with_causes(error) if e.message.startswith("unknown")
     ]
     error = misspelt[0] if misspelt else best_match(errors)
-    raise origin.error(tuple(error.absolute_path), _explained(error))
+    problem = _explained(error)
+    if is_of_a_later:
+        problem += " The file names ODCS 3.0. With `apiVersion: v3.2.0` it is valid as it is."
+    raise origin.error(tuple(error.absolute_path), problem)
 
 
 def _with_causes(error: ValidationError) -> Iterator[ValidationError]:

@@ -90,4 +90,4 @@ def standing_of(tx: Transaction, asset: str, given: Contract, days: int, today: 
 
 @lru_cache(maxsize=64)
 def _parsed(text: str) -> Contract:
-    return parse_contract(text, "the stored contract")
+    return parse_contract(text, "the stored contract", is_past=True)

@@ -15,7 +15,7 @@ def under_rollout(standing: Standing, rollout: Rollout | None) -> Standing:
     standing = replace(standing, only_warns=rollout.mode == "warn")
     if rollout.move is None:
         return standing
-    frozen = parse_contract(rollout.move.old, "the frozen contract")
+    frozen = parse_contract(rollout.move.old, "the frozen contract", is_past=True)
     change = difference(frozen, standing.contract)
     if change.kind in ("none", "patch"):
         return standing

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from drift_watch import DriftWatchError
+from drift_watch.contracts.base import load_base
 from drift_watch.contracts.loading import load_schema, parse_contract
 from drift_watch_tests.contracts.writing import CHECKOUT, contract, custom, saved, text
 
@@ -66,7 +67,7 @@ def test_the_forms_of_odcs_3_0_are_read():
         " quality: [{rule: validValues, validValues: [1, 2.0]},"
         " {rule: duplicateCount, mustBeLessThan: 1, unit: percent}]}"
     )
-    assert rules(field, api="v3.0.2") == [
+    assert rules(field, api="v3.0.2", top="status: active") == [
         "over 0",
         "one of '1', '2'",
         "unique, but for under 1% of rows",
@@ -78,7 +79,9 @@ def test_a_3_0_file_may_have_what_its_own_schema_allows():
         "[{rule: duplicateCount, mustBeGreaterThan: 1, mustBeLessThan: 9, owner: me},"
         " {type: sql, query: select 1}, {rule: rowCount}]"
     )
-    top = "team: [{name: Ann, phone: 1}]\ncustomProperties: [{property: a, note: b}]"
+    top = (
+        "status: active\nteam: [{name: Ann, phone: 1}]\ncustomProperties: [{property: a, note: b}]"
+    )
     written = f"{{name: n, quality: {quality}}}"
 
     schema = contract(written, top=top, api="v3.0.1").schema()
@@ -92,12 +95,40 @@ def test_a_3_0_file_may_have_what_its_own_schema_allows():
 
 
 @pytest.mark.parametrize(
+    ("field", "top", "problem"),
+    [
+        ("enum: [{value: a}]", "status: a", "line 8.*unknown key 'enum'"),
+        ("id: n", "status: a", "unknown key 'id'"),
+        ("logicalType: timestamp", "status: a", "unknown value 'timestamp'"),
+        ("quality: [{metric: nullValues, mustBe: 0}]", "status: a", "'rule' is a required"),
+        ("logicalType: number, logicalTypeOptions: {exclusiveMinimum: 0}", "status: a", "true or"),
+        ("", "status: a\nteam: {name: checkout}", "expected a list"),
+        ("", "status: a\nservers: [{server: s, type: hive, host: h, database: d}]", "'hive'"),
+        ("", "", "'status' is a required"),
+    ],
+)
+def test_a_3_0_file_may_not_have_what_came_later(field, top, problem):
+    written = text(f"{{name: n, {field}}}", top=top, api="v3.0.2")
+
+    with pytest.raises(DriftWatchError, match=f"{problem}.*With `apiVersion: v3.2.0` it is valid"):
+        parse_contract(written, "c.yaml")
+
+    corrected = parse_contract(written.replace("v3.0.2", "v3.2.0"), "c.yaml")
+    assert parse_contract(written, "c.yaml", is_past=True).schemas == corrected.schemas
+
+
+def test_such_a_file_is_still_the_base_of_its_correction(tmp_path):
+    old, new = saved(tmp_path / "old.yaml", api="v3.0.2"), saved(tmp_path / "new.yaml")
+    assert load_base(str(old), new).schemas == contract().schemas
+
+
+@pytest.mark.parametrize(
     ("api", "inside"), [("v3.0.2", [2]), ("v3.1.0", [2]), ("v3.2.0", [1, 2, 3])]
 )
 def test_the_ends_of_between_follow_the_version_of_the_standard(api, inside):
     def allowed(comparison):
-        table = f"quality: [{{metric: rowCount, {comparison}}}]"
-        rule = contract(table=table, api=api).schema().rules[-1]
+        table = f"quality: [{{rule: rowCount, {comparison}}}]"
+        rule = contract("{name: n}", table=table, top="status: a", api=api).schema().rules[-1]
         return [rows for rows in range(5) if rows in rule.within]
 
     assert allowed("mustBeBetween: [1, 3]") == inside
