@@ -104,10 +104,10 @@ class Period(Window):
     def is_daily(self) -> bool:
         return timedelta(hours=22) <= self.end - self.start <= timedelta(hours=26)
 
-    @property
-    def is_repeated(self) -> bool:
-        """The clocks go back by its whole length, so they show its times again in the next."""
-        return self.start < self.end and self.end.replace(tzinfo=self.start.tzinfo) <= self.start
+    def is_repeated(self, zone: str | None) -> bool:
+        """The zone's clocks, or its own, go back by its whole length, and show its times again."""
+        start, end = (e.astimezone(ZoneInfo(zone)) if zone else e for e in (self.start, self.end))
+        return self.start < self.end and end.replace(tzinfo=None) <= start.replace(tzinfo=None)
 
     @property
     def lasts_a_day(self) -> bool:

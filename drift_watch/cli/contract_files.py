@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from drift_watch.cli.file_session import FileSession
+from drift_watch.cli.options import DEFAULT_CONFIG
 from drift_watch.cli.output import console
 from drift_watch.contracts.inference import draft
 from drift_watch.contracts.loading import load_schema
@@ -16,6 +17,7 @@ from drift_watch.incidents.note.batch import violation_items
 from drift_watch.incidents.note.document import Item, Note, Section, Span
 from drift_watch.incidents.note.terminal import print_note
 from drift_watch.periods import now, parse_time
+from drift_watch.profiles.engine import Limits
 from drift_watch.profiles.privacy import Privacy
 
 _FORMS: dict[str, Form] = {"delimited": "text", "workbook": "workbook", "json": "json"}
@@ -33,6 +35,7 @@ def gate_file(
         if field.type in ("string", None) or field.time_format
     ]
     hidden = [field.column for field in schema.fields if field.is_sensitive]
+    runs_queries = suite is not None or any(rule.kind == "sql" for rule in schema.rules)
     declared, not_text = {field.column: field.type for field in schema.fields}, Counter[str]()
     with session.opened(
         file,
@@ -53,8 +56,18 @@ def gate_file(
             not_text=not_text,
             error_cells=error_cells_in(table.columns) if form in ("text", "workbook") else {},
             suite=suite,
+            timeout_seconds=_time_limit() if runs_queries else Limits.seconds,
         )
         return f"{contract.id} {contract.version}", audit(subject, schema)
+
+
+def _time_limit() -> float:
+    """That of the project in this folder, if there is one."""
+    from drift_watch.config.loading import load_config
+
+    if not DEFAULT_CONFIG.is_file():
+        return Limits.seconds
+    return load_config(DEFAULT_CONFIG).settings.warehouse.timeout_seconds
 
 
 def draft_of_file(session: FileSession, file: str) -> dict[str, Any]:

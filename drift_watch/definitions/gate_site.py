@@ -114,12 +114,8 @@ class GateSite:
     ) -> tuple[Column, str]:
         """The time column as the contract means it, and the zone of its times without an offset."""
         assert isinstance(partitions, dg.TimeWindowPartitionsDefinition)
-        time, terms = table.time_column(name), self.wrapped.terms.get(self.asset)
-        fields = terms.schema.fields if terms else ()
-        field = next((f for f in fields if f.column.casefold() == time.name.casefold()), None)
-        if field and field.type == "date" and time.type != "DATE" and not time.has_offset:
-            time = Column(time.name, "DATE", f"cast({time.sql} as date)")  # pandas has no dates
-        return time, (field and field.timezone) or partitions.timezone
+        time = self.wrapped.time_column(self.asset, table, name)
+        return time, time.zone or partitions.timezone
 
     def _columns(self) -> list[tuple[str, dg.PartitionsDefinition, str]]:
         """For each dimension of the partition: its column, its definition and its key."""

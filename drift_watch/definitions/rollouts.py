@@ -18,7 +18,7 @@ from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.gate.audit import Subject, audit
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.grouping import by_period
+from drift_watch.profiles.grouping import by_period, in_its_period
 from drift_watch.rollout.records import ROLLOUTS, Move, Replay, Rollout, load
 from drift_watch.rollout.steps import Status
 from drift_watch.rollout.warts import categories, warts
@@ -85,7 +85,7 @@ def _replay(
         marked = by_day(annotations_of(tx, name))
     held, known_bad, loads = {}, [], 0
     with _rows_of(wrapped, instance, name) as (table, rows):
-        for period, subject in _past_loads(table, rows, last):
+        for period, subject in _past_loads(wrapped, table, rows, last):
             key, loads = period.key if period else "the table", loads + 1
             if why := next((v for v in audit(subject, schema).violations if v.blocks), None):
                 held[key] = f"{why.column}: {why.message}" if why.column else why.message
@@ -134,14 +134,20 @@ def within(rows: Relation, where: str) -> Relation:
     return Relation(rows.engine, f"(select * from {rows.sql} where {where}) as part", rows.columns)
 
 
-def _past_loads(table: Table, rows: Relation, last: int) -> Iterator[tuple[Period | None, Subject]]:
+def _past_loads(
+    wrapped: Wrapped, table: Table, rows: Relation, last: int
+) -> Iterator[tuple[Period | None, Subject]]:
+    whole = Subject(
+        rows, sensitive=table.sensitive, timeout_seconds=wrapped.warehouse.limits.seconds
+    )
     if not (table.calendar and table.time_column):
-        yield None, Subject(rows, sensitive=table.sensitive)
+        yield None, whole
         return
-    time, zone = rows.time_column(table.time_column), table.calendar.timezone
+    time, zone = wrapped.time_column(table.name, rows, table.time_column), table.calendar.timezone
     until = now()
     for _ in range(last):
-        latest = rows.latest_time(time, zone, until)
+        latest = rows.latest_time(time, time.zone or zone, until)
+        latest = latest and in_its_period(time, latest, table.calendar, until)
         around = Window(start=latest, end=latest + timedelta(seconds=1)) if latest else None
         if not (periods := table.calendar.periods(around) if around else []):
             return
@@ -153,16 +159,8 @@ def _past_loads(table: Table, rows: Relation, last: int) -> Iterator[tuple[Perio
             continue  # it is still loading
         own = by_period(time, [period], rows.engine.dialect).where
         others = [(rows, f"not coalesce({own}, false)")]
-        yield (
-            period,
-            Subject(
-                within(rows, own),
-                as_of=period.end,
-                timezone=zone,
-                beside=others.copy,
-                sensitive=table.sensitive,
-            ),
-        )
+        load = replace(whole, rows=within(rows, own), as_of=period.end)
+        yield period, replace(load, timezone=zone, beside=others.copy)
 
 
 @contextmanager

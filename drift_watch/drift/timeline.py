@@ -16,7 +16,12 @@ MONTH_TURN = -1  # as a season to look back over
 
 class Timeline:
     def __init__(
-        self, runs: Sequence[Run], country: str | None = None, *, is_pair: bool = False
+        self,
+        runs: Sequence[Run],
+        country: str | None = None,
+        clock_zone: str | None = None,
+        *,
+        is_pair: bool = False,
     ) -> None:
         self.is_pair = is_pair  # two runs to compare, not a history
         self.runs = runs
@@ -24,7 +29,9 @@ class Timeline:
         self.complete: Flags = np.array([run.complete for run in runs])
         # Times without an offset put both passes of a repeated hour in the second period, so
         # neither has a row count of its own.
-        is_merged = np.array([run.period.is_repeated and not run.profile.rows for run in runs])
+        is_merged = np.array(
+            [not run.profile.rows and run.period.is_repeated(clock_zone) for run in runs]
+        )
         self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
         self.columns = list(dict.fromkeys(name for run in runs for name in run.profile.columns))
         self._starts = [run.period.start for run in runs]

@@ -20,6 +20,7 @@ class Tuning:
     by_column: Mapping[str, Sensitivity] = field(default_factory=dict)
     muted: frozenset[Kind] = frozenset()
     muted_by_column: Mapping[str, frozenset[Kind]] = field(default_factory=dict)
+    clock_zone: str | None = None  # of the time column, if its contract names one
 
     def width(self, column: str | None) -> float:
         """What the expected range is multiplied by."""

@@ -1,6 +1,7 @@
 """Evaluate an incident's affected models on its periods, with and without its repairs."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.code import Sql
@@ -94,7 +95,7 @@ def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[App
         if own[0].is_snapshot or not origin.time_column:
             yield Applied(repair)
         else:
-            time = table.time_column(origin.time_column)
+            time = replace(table.time_column(origin.time_column), zone=origin.tuning.clock_zone)
             yield Applied(repair, by_period(time, own, table.engine.dialect).where)
 
 

@@ -21,6 +21,9 @@ class Column:
     name: str
     type: str
     expression: str | None = None  # if it is computed rather than stored
+    # What a contract says of a time column with no offset.
+    zone: str | None = None  # of its clock, if that need not be the zone of the periods
+    is_a_date_at_midnight: bool = False  # as pandas has no dates
 
     @property
     def sql(self) -> str:

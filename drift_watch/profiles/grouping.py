@@ -1,9 +1,10 @@
 """SQL for which rows belong to which period."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
+from zoneinfo import ZoneInfo
 
 from drift_watch.periods import Calendar, Period, Window
 from drift_watch.profiles.columns import Column
@@ -27,13 +28,14 @@ def bound(time: Column, edge: datetime, dialect: Dialect) -> str:
     """Of the column's own type where that can be, so that indexes and partitions are used."""
     if time.has_offset:
         return dialect.instant(edge)
+    edge = edge.astimezone(ZoneInfo(time.zone)) if time.zone else edge
     if time.type == "DATE" and edge.time() == datetime.min.time():
         return f"cast('{edge.date()}' as date)"
     return dialect.timestamp(f"'{edge.replace(tzinfo=None).isoformat(' ')}'")
 
 
 def by_period(time: Column, periods: Sequence[Period], dialect: Dialect) -> Grouping:
-    """Times without an offset are taken as wall-clock times in the periods' own zone.
+    """Times without an offset are taken as wall-clock times in the column's zone, or the periods'.
 
     A date belongs to the period that begins on it, at whatever hour that is.
     """
@@ -43,10 +45,14 @@ def by_period(time: Column, periods: Sequence[Period], dialect: Dialect) -> Grou
         return by_time
     if time.type == "DATE":
         return _between(time, days, dialect)
-    if time.kind != "text":
+    if time.is_a_date_at_midnight:
+        moment = as_time(time, dialect)
+        is_date = f"{moment} = {dialect.timestamp(f'cast({moment} as date)')}"
+    elif time.kind == "text":
+        is_date = f"length(trim({dialect.text(time.sql)})) <= {len('2026-03-14')}"
+    else:
         return by_time
-    by_date = _between(time, days, dialect)
-    is_date = f"length(trim({dialect.text(time.sql)})) <= {len('2026-03-14')}"
+    by_date = _between(replace(time, zone=None), days, dialect)
     return Grouping(
         f"case when {is_date} then {by_date.number} else {by_time.number} end",
         f"case when {is_date} then {by_date.where} else {by_time.where} end",
@@ -62,12 +68,13 @@ def may_be_of(time: Column, period: Period, zone: str, dialect: Dialect) -> str:
     if time.has_offset or time.type == "DATE":
         return by_period(time, [period], dialect).where
     parts = [Period(key=period.key, start=w.start, end=w.end) for w in period.on_the_clock(zone)]
-    return " or ".join(by_period(time, [part], dialect).where for part in parts)
+    return " or ".join(by_period(replace(time, zone=None), [part], dialect).where for part in parts)
 
 
 def in_its_period(time: Column, value: datetime, calendar: Calendar, until: datetime) -> datetime:
     """A moment of the period that a value belongs to. A date's may begin after its midnight."""
-    is_date = time.type == "DATE" or (time.kind == "text" and value.time() == datetime.min.time())
+    may_be_a_date = time.kind == "text" or time.is_a_date_at_midnight
+    is_date = time.type == "DATE" or (may_be_a_date and value.time() == datetime.min.time())
     day = Window(start=value, end=value + timedelta(days=1))
     periods = calendar.periods(day) if is_date else []
     starts = (p.start for p in periods if p.lasts_a_day and p.start.date() == value.date())

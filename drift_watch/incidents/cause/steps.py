@@ -1,6 +1,7 @@
 """Hold each model's volume against that of its inputs."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -132,7 +133,9 @@ class Steps:
 
     def _rows(self, table: Relation, join: Join, model: str, period: Period) -> str:
         tables = self._project.tables
-        time = table.time_column(tables[join.driver].time_column or tables[model].time_column or "")
+        driver = tables[join.driver]
+        time = table.time_column(driver.time_column or tables[model].time_column or "")
+        time = replace(time, zone=driver.tuning.clock_zone)
         where = by_period(time, [period], table.engine.dialect).where
         return f"select * from {table.sql} where {where}"
 
