@@ -85,12 +85,12 @@ class FrameGate(Gatekeeper):
         with site.claims.reserving(site.asset, batch.partition, own) as reserved:
             late = {name for name, _ in self._other_partitions().items() - audited.items()}
             others = [(name, hashes_of(name)) for name in sorted(late)]
-            for name, hashes in (each for each in reserved if each[0] not in late):
+            for name, hashes in reserved:
                 with suppress(Exception):  # a write that was cut short may have left nothing
                     others.append((name, hashes or hashes_of(name)))
             batch.violations += tuple(
                 clash.model_copy(update={"blocks": False}) if under.only_warns else clash
-                for clash in keys.clashes(own, others, rules)
+                for clash in dict.fromkeys(keys.clashes(own, others, rules))
             )
             yield
 

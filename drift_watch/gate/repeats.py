@@ -62,40 +62,45 @@ class Delivery:
         steady = [column for column in self.rows.columns if not self._may_differ(column)]
         known, new = self._compared(steady)
         if known:
-            found = f"{'some' if new else 'all'} of its rows are in the table already"
-            return self._violation(known, found, (same or suspects)[0])
+            overlap = f"{'some' if new else 'all'} of its rows are in the table already"
+            return self._violation(known, overlap, (same or suspects)[0])
         others = [suspect for suspect in suspects if suspect not in same]
         for suspect in others:
             is_retried = suspect.publication.root_run_id == self.batch.root_run_id
             if suspect.publication.rows == self.batch.rows and (is_retried or not new):
                 return self._violation(self.batch.rows, "it has as many rows", suspect)
-        return self._but_for_made_up_values(steady, others)
+        found = (self._but_for_made_up_values(steady, suspect) for suspect in others)
+        return next(filter(None, found), None)
 
     def _but_for_made_up_values(
-        self, columns: Sequence[Column], suspects: Sequence[Suspect]
+        self, columns: Sequence[Column], suspect: Suspect
     ) -> Violation | None:
-        """A loader may number its rows or give them random ids, so that all of them look new."""
-        rows = self.batch.rows or 0
-        suspects = [s for s in suspects if s.is_rerun or s.publication.rows == rows]
-        # After a crash, one value for the whole load may be made up too.
-        fewest = 1 if any(suspect.is_rerun for suspect in suspects) else rows / 2
-        made_up = [c for c in columns if suspects and self._looks_made_up(c, fewest)]
+        """A loader may number or stamp its rows, or give them ids, so that all of them look new."""
+        rows, before = self.batch.rows or 0, suspect.publication.rows
+        if suspect.is_rerun:  # anything may be made up, even one value for the whole load
+            made_up = [c for c in columns if self._is_nearly_all_new(c, 1)]
+        elif rows >= before:
+            made_up = [
+                c for c in columns if c.kind != "time" and self._is_nearly_all_new(c, rows / 2)
+            ]
+        else:
+            return None
         if not made_up:
             return None
         known, new = self._compared([column for column in columns if column not in made_up])
-        for suspect in suspects:
-            is_alike = suspect.publication.rows == rows and not new
-            # Columns with only a few values, such as a currency, match in any two batches.
-            is_telling = known > max(suspect.publication.rows / 2, 1)
-            if (is_alike or is_telling) if suspect.is_rerun else (is_alike and is_telling):
-                names = ", ".join(column.name for column in made_up)
-                found = f"it matches rows of the table but for {names}, which a loader may make up"
-                return self._violation(rows if is_alike else known, found, suspect)
-        return None
+        # Columns with only a few values, such as a currency, match in any two batches.
+        is_telling = known > max(before / 2, 1)
+        if suspect.is_rerun:  # it is added only if what is left shows that its rows are new
+            may_repeat = is_telling or known >= max(new, 1) or (rows == before and not new)
+        else:
+            may_repeat = is_telling and (known >= before or (rows == before and not new))
+        if not may_repeat:
+            return None
+        names = ", ".join(column.name for column in made_up)
+        found = f"it matches rows of the table but for {names}, which a loader may make up"
+        return self._violation(min(rows, before), found, suspect)
 
-    def _looks_made_up(self, column: Column, fewest: float) -> bool:
-        if column.kind == "time":  # `_may_differ` has left out the times of loading
-            return False
+    def _is_nearly_all_new(self, column: Column, fewest: float) -> bool:
         known, new = self._compared([column])
         return new >= fewest and new > 10 * known  # a few random values may come twice
 

@@ -6,7 +6,8 @@ import pytest
 from drift_watch import DriftWatchError
 from drift_watch_tests.gate.loading import TEN, Loader, crashing
 
-TEN_OTHERS = "select i as n, if(i > 10, 'EUR', 'USD') as currency from range(10, 20) r(i)"
+TEN_OTHERS = "select i as n, ['EUR', 'USD', 'CHF'][i % 3 + 1] as currency from range(10, 20) r(i)"
+TWELVE = TEN.replace("10", "12")
 
 
 @pytest.fixture
@@ -58,13 +59,8 @@ def test_after_a_later_step_failed_a_reexecution_adds_nothing_and_a_new_run_asks
     ("first", "second", "rows", "state"),
     [
         (TEN, TEN.replace("10", "15"), 10, "held"),
-        (TEN, TEN.replace("10", "10, 21"), 21, "published"),
-        (
-            TEN,
-            TEN_OTHERS,
-            20,
-            "published",
-        ),
+        (TEN, TEN_OTHERS.replace("20", "21"), 21, "published"),
+        (TEN, TEN_OTHERS, 20, "published"),
         (*[f"select *, now() as loaded_at from ({TEN})"] * 2, 10, "held"),
     ],
     ids=["overlapping", "new", "new and as long", "stamped anew"],
@@ -88,8 +84,17 @@ def with_made_up(value, rows=TEN):
         (with_made_up("n"), with_made_up("n + 10", TEN.replace("10", "25"))),
         (with_made_up(1), with_made_up(2)),
         (TEN, TEN.replace("10", "10, 20")),
+        (TEN, TEN.replace("10", "10, 21")),
+        (with_made_up("date '2020-01-01'"), with_made_up("date '2020-01-02'", TWELVE)),
     ],
-    ids=["random ids", "a sequence, and more rows", "the load's number", "nothing else differs"],
+    ids=[
+        "random ids",
+        "a sequence, and more rows",
+        "the load's number",
+        "nothing else differs",
+        "nothing else differs, and more rows",
+        "an old time, and more rows",
+    ],
 )
 def test_made_up_values_do_not_hide_a_repeat_after_a_crash(loader, checkout, first, second):
     loader.crash("published", first)
@@ -99,9 +104,17 @@ def test_made_up_values_do_not_hide_a_repeat_after_a_crash(loader, checkout, fir
 
 def test_nor_do_they_once_another_batch_has_been_published(loader):
     loader.crash("published", with_made_up("random()"))
-    loader.run(with_made_up("random()", TEN.replace("10", "10, 13")))
+    loader.run(with_made_up("random()", TEN_OTHERS.replace("20", "13")))
     loader.run(with_made_up("random()"))
     assert loader.outcome() == (13, ["published", "published", "held"])
+
+
+@pytest.mark.parametrize("second", [TEN, TWELVE], ids=["as many rows", "more rows"])
+def test_nor_do_they_after_a_failure_downstream(loader, checkout, second):
+    loader.reader_fails = True
+    loader.run(with_made_up("random()"))
+    loader.run(with_made_up("random()", second))
+    assert (loader.outcome()[0], checkout.broken()) == (10, [(None, "repeat", 10)])
 
 
 def test_a_failure_downstream_does_not_hold_new_rows(loader):
