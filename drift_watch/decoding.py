@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from drift_watch.errors import DriftWatchError
+
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1")
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -15,25 +17,26 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(raw) > most_bytes:
         raise DriftWatchError(f"{path}: larger than the limit of {most_bytes:,} bytes.")
-    return decode(raw)
+    return decode(raw, str(path))
 
 
-def decode(raw: bytes) -> str:
+def decode(raw: bytes, name: str) -> str:
     """The text, without a byte order mark and with Unix line ends."""
-    text = raw.decode(encoding_of(raw)).removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text = raw.decode(encoding_of(raw))
+    except UnicodeError:
+        raise DriftWatchError(f"{name}: this is not text. Save it as UTF-8.") from None
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def encoding_of(raw: bytes) -> str:
-    """UTF-8, UTF-16 or Windows-1252, whichever the bytes are valid in; or else Latin-1."""
-    # Any bytes may pass for UTF-16, so without a byte order mark it is offered only among NULs.
-    nuls = {"utf_16_be": raw[::2].count(0), "utf_16_le": raw[1::2].count(0)}
-    unmarked = max(nuls, key=nuls.__getitem__) if 20 * raw.count(0) > len(raw) else "utf_8"
-    # An empty sample turns off the library's scores, which take the UTF-8 of '€5' for Windows-1252.
-    return from_bytes(
+    """The name of its codec. Bytes with many control characters can only be UTF-8."""
+    found = chardet.detect(
         raw,
-        cp_isolation=[unmarked, "utf_16", "utf_32", "cp1252", "latin_1"],
-        steps=1,
-        chunk_size=0,
-        preemptive_behaviour=False,
-    )[0].encoding
+        max_bytes=len(raw) + 1,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="latin-1",
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"

@@ -32,7 +32,8 @@ def load_base(base: str, path: Path) -> Contract | None:
 
 
 def _from_git(folder: Path, name: str) -> Contract:
-    return parse_contract(decode(_git(folder, "cat-file", "blob", name) or b""), name, is_past=True)
+    text = decode(_git(folder, "cat-file", "blob", name) or b"", name)
+    return parse_contract(text, name, is_past=True)
 
 
 def _under_another_name(folder: Path, ref: str, contract_id: str) -> Contract | None:

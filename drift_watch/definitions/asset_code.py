@@ -10,6 +10,7 @@ from drift_watch.config.loading import LoadedConfig
 from drift_watch.decoding import decode
 from drift_watch.definitions.asset_constants import constants_of
 from drift_watch.definitions.declared import metadata, name_of
+from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.code import MAX_CHARACTERS, Code, Declared, Python, Sql
 from drift_watch.exposure.graph import NO_SOURCE
 from drift_watch.exposure.logic import Unreadable
@@ -52,9 +53,12 @@ def _sql_file(path: Path, config: LoadedConfig) -> Code | Unreadable:
     shown = _shown(path, config.folder)
     try:
         with path.open("rb") as file:
-            return Sql(decode(file.read(4 * MAX_CHARACTERS + 4)), shown, config.settings.dialect)
+            text = decode(file.read(4 * MAX_CHARACTERS + 4), shown)
     except OSError as error:
         return Unreadable(f"{shown} cannot be read ({error.strerror})", "Check its path.")
+    except DriftWatchError:
+        return Unreadable(f"{shown} is not text", "Save it as UTF-8.")
+    return Sql(text, shown, config.settings.dialect)
 
 
 def _python(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:

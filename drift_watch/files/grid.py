@@ -67,7 +67,10 @@ def table_in(
 
 def _check_header(place: str, names: list[str], is_data: bool) -> None:
     if re.search(r"[\x00-\x08\x0e-\x1a]", "".join(names)):
-        raise DriftWatchError(f"{place}: this is not a kind of file that drift-watch reads.")
+        raise DriftWatchError(
+            f"{place}: this is not a kind of file that drift-watch reads. If it is UTF-16 text,"
+            " give --encoding utf-16-le or utf-16-be."
+        )
     given = [name for name in names if name]
     if len(given) > MAX_COLUMNS:
         raise DriftWatchError(

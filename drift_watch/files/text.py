@@ -18,7 +18,7 @@ from drift_watch.files.options import MAX_LINE_CHARACTERS, ReadOptions
 
 COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 _CHUNK = 1 << 20
-_ONE_BYTE = {"cp1252": "Windows-1252", "latin_1": "Latin-1"}
+_ONE_BYTE = {"cp1252": "Windows-1252", "iso8859-1": "Latin-1"}
 # UTF-8 that text in those is unlikely to hold by chance, as it may hold one letter and a quote.
 _UTF_8 = re.compile(
     rb"[\xc2-\xc5]C|(?:[\xc2-\xdf]C){2}|[\xe0-\xf4]CC".replace(b"C", rb"[\x80-\x9f\xa1-\xbf]")
@@ -89,7 +89,7 @@ def lines_of(
                 yield line.lstrip("\ufeff").rstrip("\x1a")  # left by joining files, and by DOS
         except UnicodeError:
             raise DriftWatchError(
-                f"{path}, after line {number}: this is not {encoding.replace('_', '-')} text."
+                f"{path}, after line {number}: this is not {encoding} text."
                 " Save the file in one encoding, or give --encoding."
             ) from None
 

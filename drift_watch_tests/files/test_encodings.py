@@ -10,8 +10,8 @@ WORDS = ["é", "€5", "ü", "“a”", "ÄÖÜß", "ÉÈ", "°C", "…", "São 
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_short_texts_keep_their_characters(read, encoding):
     for word in WORDS:
-        for text in (f"x: {word}\n", f"select '{word}' as a", f'{{"a":"{word}"}}', f"{word}: 1"):
-            assert decode(text.encode(encoding)) == text
+        for text in (f"x: {word}\n", f"select '{word}' as a", f'{{"a":"{word}"}}', f"{word}: 10"):
+            assert decode(text.encode(encoding), "short") == text
     content = "n,word\n" + "".join(f"1,{word}\n" for word in WORDS)
     assert [row["word"] for row in read(content.encode(encoding))] == WORDS
 
@@ -45,6 +45,24 @@ def test_a_second_encoding_late_in_the_file_is_refused(read, monkeypatch):
 @pytest.mark.parametrize("heading", ["Наименование", "一月"])
 def test_unmarked_utf_16_may_start_in_any_script(read, encoding, heading):
     assert read(f"{heading},n\nabc,1\n".encode(encoding)) == [{heading: "abc", "n": 1}]
+
+
+def test_a_euro_sign_may_come_long_after_the_first_accent(read, monkeypatch):
+    monkeypatch.setattr("drift_watch.files.text._CHUNK", 64)
+    rows = read(("n,word\n1,café\n" + "2,tea\n" * 40 + "3,5 €\n").encode("cp1252"))
+    assert (rows[0]["word"], rows[-1]["word"]) == ("café", "5 €")
+
+
+def test_bytes_that_are_no_text_are_refused_by_name():
+    with pytest.raises(DriftWatchError, match="logo: this is not text"):
+        decode(bytes(range(256)), "logo")
+
+
+def test_unmarked_utf_16_with_hardly_any_ascii_asks_for_its_encoding(read):
+    content = ("n,word\n" + f"1,{'東京' * 400}\n" * 50).encode("utf-16-le")
+    with pytest.raises(DriftWatchError, match="--encoding"):
+        read(content)
+    assert read(content, encoding="utf-16-le")[0] == {"n": 1, "word": "東京" * 400}
 
 
 def test_one_nul_does_not_make_a_file_utf_16(read):
