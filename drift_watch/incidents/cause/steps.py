@@ -1,8 +1,8 @@
 """Hold each model's volume against that of its inputs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from drift_watch.drift.baseline import latest_comparable
