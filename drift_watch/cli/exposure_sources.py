@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from graphlib import CycleError
 from pathlib import Path
@@ -19,6 +19,9 @@ from drift_watch.exposure.code import DIALECTS
 from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.sql_folder import read_folder
 from drift_watch.incidents.what_if import WhatIf
+from drift_watch.profiles.personal.markings import marked_in_dbt
+from drift_watch.profiles.personal.names import category_by_name
+from drift_watch.watching.project import Table
 
 
 class Where(NamedTuple):
@@ -38,7 +41,7 @@ def opened(where: Where) -> Iterator[WhatIf]:
     with _kept_cache(place) as cache:
         if where.sql and where.schema:
             graph = read_folder(where.sql, where.schema, where.dialect or "duckdb", cache)
-            yield WhatIf(graph, cache=cache)
+            yield WhatIf(graph, cache=cache).masking({}, {})
         elif where.manifest:
             yield _of_dbt(where.manifest, where.catalog, where.dialect, cache)
         else:
@@ -95,24 +98,39 @@ def _of_dbt(path: Path, catalog: Path | None, dialect: str | None, cache: Cache)
     variables = project_variables((path if path.is_dir() else path.parent).resolve().parent)
     project = DbtProject(manifest, dialect or dialect_of(manifest), stored, variables=variables)
     try:
-        return WhatIf(Graph(project.nodes()), project.stored_columns, cache)
+        what_if = WhatIf(Graph(project.nodes()), project.stored_columns, cache)
     except CycleError as error:
         cycle = " -> ".join(error.args[1])
         raise DriftWatchError(f"{path}: these models read each other: {cycle}.") from None
+    return what_if.masking({table.name: table for table in _marked(path, project.names)}, {})
+
+
+def _marked(path: Path, names: Mapping[str, str]) -> Iterator[Table]:
+    """A column that is recognised by its name needs no marking, which would hide more."""
+    document = json.loads((path / "manifest.json" if path.is_dir() else path).read_bytes())
+    for unique_id, described in (document["nodes"] | (document.get("sources") or {})).items():
+        marked = {c: True for c in marked_in_dbt(described) if not category_by_name(c)}
+        if marked and unique_id in names:
+            yield Table(names[unique_id], sensitive=marked)
 
 
 def _of_dagster(target: str, cache: Cache) -> WhatIf:
     from drift_watch.definitions.finding import load_project
     from drift_watch.watching.compiled import as_built, latest_versions, with_sql
+    from drift_watch.watching.personal import recognised_columns
     from drift_watch.watching.records import stored_columns
 
     wrapped = load_project(target)
     store = wrapped.project.store
     if store.file and not store.file.exists():
-        return WhatIf(with_sql(wrapped.project.graph, {}, {}), cache=cache)
-    graph = wrapped.whole_project(None).graph
+        what_if = WhatIf(with_sql(wrapped.project.graph, {}, {}), cache=cache)
+        return what_if.masking(wrapped.project.tables, {})
+    project = wrapped.whole_project(None)
     with store.read() as tx:
-        return WhatIf(as_built(tx, graph, latest_versions(tx)), stored_columns(tx), cache)
+        what_if = WhatIf(
+            as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx), cache
+        )
+        return what_if.masking(project.tables, recognised_columns(tx, project))
 
 
 @contextmanager

@@ -17,9 +17,10 @@ from drift_watch.errors import describe
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.meaning.check import BASELINE_RUNS, baseline_of, sound_runs
 from drift_watch.periods import Period, now
+from drift_watch.profiles.personal.reasons import DOUBTS
 from drift_watch.watching.compiled import NOT_SAVED, as_built, latest_versions
 from drift_watch.watching.locations import LOCATIONS
-from drift_watch.watching.personal_survey import personal_columns
+from drift_watch.watching.personal_survey import Hidden, hidden_columns
 from drift_watch.watching.profiling import unreadable
 from drift_watch.watching.project import BusyError, NotBuiltError, Project, Table
 from drift_watch.watching.records import TABLE_STATES, observations_before, stored_columns
@@ -71,8 +72,27 @@ def diagnose(wrapped: Wrapped, instance: dg.DagsterInstance) -> Iterator[Diagnos
         yield from _models(wrapped)
         yield from _documentation(wrapped.project)
         with AssetSource(wrapped, instance, None) as source:
-            for column, reason in personal_columns(wrapped.project, source):
-                yield Diagnosis(column, "ok", f"It is treated as personal, as {reason}.", _OVERRULE)
+            for hidden in hidden_columns(wrapped.project, source):
+                yield from _hidden(hidden)
+
+
+def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
+    for column, reason in hidden.personal.items():
+        text = f"It is treated as personal, as {reason}."
+        yield Diagnosis(f"{hidden.table}.{column}", "ok", text, _OVERRULE)
+    for column, doubt in hidden.doubts.items():
+        text = f"Its values are not kept. They are {DOUBTS[doubt]}."
+        advice = "If they are about no person, give the column `sensitive: false` in the config."
+        yield Diagnosis(f"{hidden.table}.{column}", "ok", text, advice)
+    if hidden.obstacle:
+        model, marked, why = hidden.obstacle
+        text = (
+            f"The values of {_some(hidden.assumed)} are hidden, so less drift is found in them."
+            f" Nothing shows that they are personal, but {marked} is marked as personal, and"
+            f" cannot be followed through {model}, because {why.reason}."
+        )
+        advice = f"{why.mend} Or give each column that is not personal `sensitive: false`."
+        yield Diagnosis(hidden.table, "warning", text, advice)
 
 
 def _tables(wrapped: Wrapped, source: AssetSource) -> Iterator[Diagnosis]:

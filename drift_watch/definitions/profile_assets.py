@@ -14,9 +14,10 @@ import dagster as dg
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.incidents.note.document import sentence
 from drift_watch.incidents.note.markdown import inline
+from drift_watch.periods import ALL_TIME, Period
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.watching.project import Table
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import Observation, observations_before
 
 GROUP = "drift_watch"
 _MOST_HISTORY_EVENTS = 120
@@ -75,6 +76,15 @@ def materializations(
                 yield dg.AssetMaterialization(
                     column_key(key, column), partition=partition, metadata=metadata
                 )
+
+
+def report_again(instance: dg.DagsterInstance, wrapped: Wrapped, purged: Sequence[str]) -> None:
+    """Dagster shows an asset's latest metadata, which may have values that have been purged."""
+    for table in (table for table in wrapped.project.watched if table.name in purged):
+        with wrapped.project.store.read() as tx:
+            latest = observations_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)
+        for event in materializations(wrapped, table, latest):
+            instance.report_runless_asset_event(event)
 
 
 def _table(run: Observation) -> dict[str, Any]:

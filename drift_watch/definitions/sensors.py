@@ -21,6 +21,7 @@ from drift_watch.definitions.batches import (
 )
 from drift_watch.definitions.builds import latest_materializations, record_new_builds
 from drift_watch.definitions.outlining import keep_outline
+from drift_watch.definitions.profile_assets import report_again
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.definitions.yielding import UserRun, user_run_under_way
 from drift_watch.garbage import without_collecting_garbage
@@ -71,7 +72,7 @@ def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefi
                 latest = {**latest, **latest_materializations(instance, wrapped, more)}
             give_up_on_removed_tables(project)
             start_watching(project, location)
-            purge_what_is_due(wrapped.project, known_as)
+            report_again(instance, wrapped, purge_what_is_due(wrapped.project, known_as))
             keep_outline(wrapped, location)
             cursor = _for_this_store(context, project, cursor)
             is_caught_up = record_new_builds(instance, wrapped, latest, cursor["assets"])

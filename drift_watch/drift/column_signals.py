@@ -37,7 +37,7 @@ def column_signals(timeline: Timeline, column: str) -> Iterator[Signal]:
         column, "null_share", null_shares(timeline, column), rows, least_share(_LEAST_SHARE, rows)
     )
     yield _distinctness(timeline, column, present)
-    if any(profile and profile.personal for profile in timeline.profiles(column)):
+    if any(profile and profile.may_be_personal for profile in timeline.profiles(column)):
         yield from _without_values(timeline, column, present)
     if "number" in kinds:
         odd = share(lambda p: p.nans + p.infinities)
@@ -73,11 +73,13 @@ def _distinctness(timeline: Timeline, column: str, present: Floats) -> Signal:
 
 def _without_values(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal]:
     """What shows in a personal column: one value that takes over, or text that is cut or hashed."""
-    commonest = timeline.series(column, lambda p: p.most_frequent if p.personal else None)
+    commonest = timeline.series(column, lambda p: p.most_frequent if p.may_be_personal else None)
     shares = commonest / np.where(present > 0, present, np.nan)
     least = least_share(_LEAST_TAKEOVER, present, 5)
     yield Signal(column, "value_mix", shares, present, least, rises_only=True, needs_whole_run=True)
-    lengths = logarithm(timeline.series(column, lambda p: p.mean_length if p.personal else None))
+    lengths = logarithm(
+        timeline.series(column, lambda p: p.mean_length if p.may_be_personal else None)
+    )
     chance = 1 / np.sqrt(np.fmax(timeline.series(column, lambda p: p.distinct), 1))
     yield Signal(
         column,

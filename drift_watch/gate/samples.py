@@ -74,10 +74,10 @@ class Sampler:
         return {
             name
             for name, column in profile.columns.items()
-            if column.personal or (column.sensitive and not names_a_key(name))
+            if column.may_be_personal or (column.sensitive and not names_a_key(name))
         }
 
     def _cell(self, column: str, value: str | None) -> str | None:
         if value is None or marking_of(self._marked, column) is False:
             return value
-        return MASK if column in self.hidden else shown(value)
+        return MASK if column in self.hidden else shown(value, column)

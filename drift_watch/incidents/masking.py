@@ -1,9 +1,8 @@
-"""Which names stand for personal columns, in an incident and in each model that it reaches."""
+"""Which names stand for personal columns in an incident."""
 
 from collections.abc import Iterable
 
 from drift_watch.incidents.incident import Incident
-from drift_watch.watching.personal import PersonalColumns
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import Observation
 
@@ -18,12 +17,3 @@ def personal_names(project: Project, incident: Incident, runs: Iterable[Observat
     if names.intersection(incident.reach.columns):
         names.update(*(model.reach.columns for model in incident.trace.verdicts.values()))
     return sorted(names)
-
-
-def is_personal_in(project: Project, personal: PersonalColumns, model: str, name: str) -> bool:
-    """Whether the name, in that model's code, can mean a personal column."""
-    tables = project.graph[model].parents
-    is_marked = any(
-        so and c.casefold() == name for c, so in project.tables[model].sensitive.items()
-    )
-    return is_marked or any(personal.reason(table, name) for table in tables)

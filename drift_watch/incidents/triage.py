@@ -5,7 +5,6 @@ Nothing is stored until `commit`, so a triage that dies halfway can simply be ru
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.worker import Worker
@@ -17,7 +16,7 @@ from drift_watch.incidents.facts import Conflict, Sighting, Trace
 from drift_watch.incidents.follow_up import follow_up
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.leads import WorkersLeads
-from drift_watch.incidents.masking import is_personal_in, personal_names
+from drift_watch.incidents.masking import personal_names
 from drift_watch.incidents.nominations import from_upstream, sighting_of
 from drift_watch.incidents.placement import accounts_for, add_sighting, take_in_effects
 from drift_watch.incidents.scope import Nomination, decide_scope
@@ -247,7 +246,7 @@ class Triage:
                 case.sql_versions = versions_to_judge(tx, project.graph, since, judged)
                 graph = as_built(tx, project.graph, case.sql_versions)
             worker, tree = Worker(graph, self._columns, self._cache), self.tree
-            is_personal = partial(is_personal_in, project, PersonalColumns(project, worker))
+            is_personal = PersonalColumns(project, worker).is_personal_in
             leads = WorkersLeads(worker, tree.code_reader, is_personal)
             drift = describe_drift(incident, with_values=tree.sends_values)
             graph = worker.graph_below(incident.table)

@@ -6,15 +6,18 @@ from collections.abc import Mapping
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.graph import Graph, Node
-from drift_watch.exposure.logic import Move, Reach, Unreadable
+from drift_watch.exposure.logic import Input, Move, Reach, Unreadable
 from drift_watch.exposure.sql.moves import type_for
 from drift_watch.exposure.worker import Worker
 from drift_watch.incidents.facts import Trace
 from drift_watch.incidents.leads import WorkersLeads
 from drift_watch.incidents.walk import Walk
+from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.tree.decide import Tree
 from drift_watch.tree.rules.decider import RuleDecider
 from drift_watch.tree.thresholds import Thresholds
+from drift_watch.watching.personal_lineage import PersonalLineage
+from drift_watch.watching.project import Table
 
 
 class WhatIf:
@@ -27,6 +30,14 @@ class WhatIf:
         self.graph = graph
         self._worker = Worker(graph, columns or {}, cache)
         self._tree = Tree(RuleDecider(), RuleDecider(), Thresholds())
+        self._leads = WorkersLeads(self._worker)
+
+    def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
+        """Mask its quotes as an incident's are. `tables` gives the markings."""
+        every = {node.name: tables.get(node.name) or Table(node.name) for node in self.graph}
+        personal = PersonalLineage(self.graph, every, recognised, lambda: self._worker)
+        self._leads = WorkersLeads(self._worker, is_personal=personal.is_personal_in)
+        return self
 
     def source_columns(self) -> list[str]:
         """Of a source whose columns are unknown, those that are documented or seen to be read."""
@@ -55,7 +66,7 @@ class WhatIf:
 
     def walk(self, table: str, reach: Reach) -> Trace:
         graph = self._worker.graph_below(table)
-        walk = Walk(graph, WorkersLeads(self._worker), self._tree, table, reach, table)
+        walk = Walk(graph, self._leads, self._tree, table, reach, table)
         while not walk.is_over:
             walk.gather_evidence()
             walk.decide_another_round()

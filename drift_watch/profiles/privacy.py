@@ -1,17 +1,19 @@
 """Which columns' values may be kept. The others' are kept as keyed hashes, or not at all.
 
 A column is *personal* if its values may be about a person. It is *sensitive* if its values are not
-kept: because it is personal, or because it is text that is mostly distinct, such as an order id.
+kept: because it is personal, because that is in *doubt*, as it is for bare ten-digit numbers, or
+because it is text that is mostly distinct, such as an order id.
 """
 
 import hmac
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from drift_watch.profiles.personal.reasons import Reason
-from drift_watch.profiles.personal.recognition import can_hold, recognised
+from drift_watch.profiles.personal.long_numbers import has_a_long_number
+from drift_watch.profiles.personal.reasons import Doubt, Reason
+from drift_watch.profiles.personal.recognition import can_hold, doubted, recognised
 from drift_watch.profiles.personal.values import may_be_personal, personal_part
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
@@ -34,6 +36,7 @@ class Privacy:
     key: bytes = field(default_factory=_key_from_environment, repr=False)
     known: Callable[[str], Reason | None] = lambda _: None  # from the lineage, or from before
     unkept: Collection[str] = ()  # columns that are usually mostly distinct
+    doubts: Mapping[str, Doubt] = field(default_factory=dict)  # that are usual for a column
 
     def marking(self, name: str) -> bool | None:
         return marking_of(self.marked, name)
@@ -43,11 +46,20 @@ class Privacy:
     ) -> list[TableProfile]:
         """The profiles of one table, fit to store. What is personal in one is hidden in all."""
         reasons = self.personal_in(profiles, seen)
-        return [self.hiding(profile, reasons) for profile in profiles]
+        return [
+            self.hiding(profile, reasons, self.doubts_in([profile], seen[number : number + 1]))
+            for number, profile in enumerate(profiles)
+        ]
 
-    def hiding(self, profile: TableProfile, personal: Mapping[str, Reason]) -> TableProfile:
+    def hiding(
+        self,
+        profile: TableProfile,
+        personal: Mapping[str, Reason],
+        doubts: Mapping[str, Doubt] | None = None,
+    ) -> TableProfile:
         columns = {
-            name: self._column(name, profile, personal.get(name)) for name in profile.columns
+            name: self._column(name, profile, personal.get(name), (doubts or {}).get(name))
+            for name in profile.columns
         }
         return profile.model_copy(update={"columns": columns})
 
@@ -56,15 +68,34 @@ class Privacy:
     ) -> dict[str, Reason]:
         """The personal columns of these profiles, and why each is."""
         found: dict[str, Reason] = {}
+        for name, table, values in self._examined(profiles, seen):
+            if name in found:
+                continue
+            if reason := self._reason(name, table.columns[name], values, table.columns):
+                found[name] = reason
+        return found
+
+    def doubts_in(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
+    ) -> dict[str, Doubt]:
+        """The columns whose values cannot be told from personal ones."""
+        found: dict[str, Doubt] = {}
+        for name, table, values in self._examined(profiles, seen):
+            column = table.columns[name]
+            earlier = found.get(name) or column.doubt or self.doubts.get(name)
+            if doubt := earlier or doubted(name, column, values):
+                found[name] = doubt
+        return found
+
+    def _examined(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen]
+    ) -> Iterator[tuple[str, TableProfile, Collection[str]]]:
+        """Each column that the config does not overrule, with the values that are known of it."""
         for number, profile in enumerate(profiles):
             for name, column in profile.columns.items() if profile.rows else ():
-                if name in found or self.marking(name) is False:
-                    continue
-                kept = () if column.sensitive else column.values or ()
-                values = seen[number].get(name, ()) if seen else kept
-                if reason := self._reason(name, column, values, profile.columns):
-                    found[name] = reason
-        return found
+                if self.marking(name) is not False:
+                    kept = () if column.sensitive else column.values or ()
+                    yield name, profile, seen[number].get(name, ()) if seen else kept
 
     def _reason(
         self, name: str, column: ColumnProfile, values: Collection[str], beside: Collection[str]
@@ -78,14 +109,18 @@ class Privacy:
         # What has held personal values stays hidden, even if its type changes.
         return reason if is_possible or (reason and reason.by == "values") else None
 
-    def _column(self, name: str, table: TableProfile, reason: Reason | None) -> ColumnProfile:
+    def _column(
+        self, name: str, table: TableProfile, reason: Reason | None, doubt: Doubt | None
+    ) -> ColumnProfile:
         column, is_overruled = table.columns[name], self.marking(name) is False
         if is_overruled or not table.rows:
             return column if column.sensitive else column.model_copy(update={"most_frequent": None})
-        if not (reason or column.sensitive or name in self.unkept or _is_key_like(column, table)):
-            return _without_strays(column)
+        is_hidden = reason or doubt or column.sensitive or name in self.unkept
+        if not (is_hidden or _is_key_like(column, table)):
+            return _without_strays(name, column)
         update: dict[str, object] = {"sensitive": True, "values": column.values}
         update["personal"] = reason or column.personal
+        update["doubt"] = None if update["personal"] else doubt or column.doubt
         if column.values and not column.sensitive:
             hashed = {self._hashed(value): count for value, count in column.values.items()}
             update["values"] = hashed if self.key else None
@@ -115,18 +150,24 @@ def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
     return column.model_copy(update=dict.fromkeys(hidden))
 
 
-def shown(value: str) -> str:
-    """The value, or a mask if it looks personal in any column, as an email address does."""
-    return MASK if may_be_personal(value) else value
+def shown(value: str, column: str | None = None) -> str:
+    """The value, or a mask if it looks personal. So may a long number, in some columns."""
+    is_a_stray = column is not None and is_stray(value, column)
+    return MASK if is_a_stray or may_be_personal(value, column or "") else value
 
 
-def _without_strays(column: ColumnProfile) -> ColumnProfile:
+def is_stray(value: str, column: str) -> bool:
+    """Whether this value must be hidden in a column whose other values are kept."""
+    return bool(personal_part(value, column)) or has_a_long_number(value, column)
+
+
+def _without_strays(name: str, column: ColumnProfile) -> ColumnProfile:
     """A column that is not personal may still hold a few values that are."""
     update: dict[str, object] = {"most_frequent": None}  # which its values show
-    if column.kind == "text" and any(map(personal_part, column.values or ())):
+    if column.kind == "text" and any(is_stray(value, name) for value in column.values or ()):
         counts: Counter[str] = Counter()
         for value, count in (column.values or {}).items():
-            counts[STRAY if personal_part(value) else value] += count
+            counts[STRAY if is_stray(value, name) else value] += count
         update["values"] = dict(counts.most_common())
     return column.model_copy(update=update)
 

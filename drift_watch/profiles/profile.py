@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from drift_watch.profiles.personal.reasons import Reason
+from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.records import Record
 
 Kind = Literal["number", "text", "time", "boolean", "other"]
@@ -39,10 +39,15 @@ class ColumnProfile(Record):
     hours: dict[str, int] | None = None
     sensitive: bool = False  # its values are not kept
     personal: Reason | None = None
+    doubt: Doubt | None = None  # why it is sensitive, if it is not known to be personal
     most_frequent: int | None = None  # the rows of its commonest value, if it is sensitive
     # If set, `distinct` is an estimate, and the counts, quantiles, geometric mean and length
     # rest on a sample of this many rows.
     sample: int | None = None
+
+    @property
+    def may_be_personal(self) -> bool:
+        return bool(self.personal or self.doubt)
 
 
 class TableProfile(Record):
@@ -54,5 +59,5 @@ class TableProfile(Record):
 
     def is_of_same_rows(self, other: "TableProfile") -> bool:
         """Whether the two are equal, but for what was learnt about a hidden column in between."""
-        aside = {"columns": {"__all__": {"personal", "most_frequent"}}}
+        aside = {"columns": {"__all__": {"personal", "doubt", "most_frequent"}}}
         return self == other or self.model_dump(exclude=aside) == other.model_dump(exclude=aside)

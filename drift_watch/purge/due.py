@@ -22,26 +22,28 @@ from drift_watch.watching.project import Project, Table
 _SECONDS_A_TICK = 15  # what is left waits for the next
 
 
-def purge_what_is_due(project: Project, location: str) -> None:
-    """Purge each table that has personal columns which it had not at the last call."""
+def purge_what_is_due(project: Project, location: str) -> list[str]:
+    """Purge each table that has new personal columns. Returns those whose profiles changed."""
     with project.store.read() as tx:
         states = {state.asset: state for state in records.TABLE_STATES.find(tx)}
         basis = _basis(project, states)
         if records.site_of(tx).purged.get(location) == basis:
-            return
+            return []
         names, is_alone = _tables_with_records(tx), len(LOCATIONS.find(tx)) < 2
     # With other code locations, an unknown table may be theirs, and have markings of its own.
     project = _with_tables(project, names - project.tables.keys()) if is_alone else project
     deadline, personal = time.monotonic() + _SECONDS_A_TICK, PersonalColumns(project)
+    changed: list[str] = []
     for name in project.graph.upstream_first(names & project.tables.keys()):
         state = states.get(name) or records.TableState(asset=name)
-        if _purge(project, personal, state) and time.monotonic() > deadline:
-            return
+        if _purge(project, personal, state, changed) and time.monotonic() > deadline:
+            return changed
     if names:
         project.store.erase_deleted()
     with project.store.write() as tx:
         site = records.site_of(tx)
         records.SITES.put(tx, site.model_copy(update={"purged": site.purged | {location: basis}}))
+    return changed
 
 
 def _with_tables(project: Project, removed: set[str]) -> Project:
@@ -66,8 +68,10 @@ def _tables_with_records(tx: Transaction) -> set[str]:
     return {row.asset for query in queries for row in tx.connection.execute(query)}
 
 
-def _purge(project: Project, personal: PersonalColumns, state: records.TableState) -> bool:
-    """Whether there was anything to do."""
+def _purge(
+    project: Project, personal: PersonalColumns, state: records.TableState, changed: list[str]
+) -> bool:
+    """Whether there was anything to do. The table joins `changed` if its profiles do."""
     name, privacy = state.asset, personal.privacy_of(state.asset)
     is_first = state.purged is None
     with project.store.read() as tx:
@@ -79,12 +83,13 @@ def _purge(project: Project, personal: PersonalColumns, state: records.TableStat
         ):
             found[column] = why
     # That code on the way cannot be read today is no ground for losing what was learnt.
-    found = {c: why for c, why in found.items() if why.by != "lineage" or why.source}
+    found = {c: why for c, why in found.items() if not why.is_assumed}
     if not is_first and set(found) == set(state.purged or ()):
         return False
     with project.store.write() as tx:
         if is_first or not set(found) <= set(state.purged or ()):
-            purge_table(tx, name, privacy, found)
+            doubts = {c: why for c, why in privacy.doubts_in(profiles).items() if c not in found}
+            changed += [name] if purge_table(tx, name, privacy, found, doubts) else []
         known = found | records.state_of(tx, name).personal
         records.update_state(tx, name, personal=known, purged=tuple(sorted(found)))
     return True

@@ -13,9 +13,9 @@ from typing import Any
 from drift_watch.drift.finding import Measurement
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.measuring import impact_basis
-from drift_watch.profiles.personal.reasons import Reason
+from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.profiles.personal.values import personal_part
-from drift_watch.profiles.privacy import MASK, Privacy, shown
+from drift_watch.profiles.privacy import MASK, Privacy, is_stray, shown
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 from drift_watch.purge.texts import Texts
 
@@ -27,16 +27,26 @@ _OF_A_VALUE = ("mean", "typical_size", "upper_range")
 
 
 class Scrubber:
-    def __init__(self, asset: str, privacy: Privacy, personal: Mapping[str, Reason]) -> None:
+    def __init__(
+        self,
+        asset: str,
+        privacy: Privacy,
+        personal: Mapping[str, Reason],
+        doubts: Mapping[str, Doubt] | None = None,
+    ) -> None:
         self.asset = asset
         self.columns = {name.casefold(): reason for name, reason in personal.items()}
+        self.doubts = {name.casefold(): doubt for name, doubt in (doubts or {}).items()}
+        self.has_changed_a_profile = False
         self.values: set[str] = set()  # that have been taken out so far
         self._privacy = privacy
-        self._texts = Texts(self.is_personal, self.values)
+        self._texts = Texts(self.is_hidden, self.columns.__contains__, self.values)
         self._averaged = {name for name, reason in self.columns.items() if reason.allows_averages}
+        self._averaged |= self.doubts.keys()
 
-    def is_personal(self, column: object) -> bool:
-        return isinstance(column, str) and column.casefold() in self.columns
+    def is_hidden(self, column: object) -> bool:
+        name = column.casefold() if isinstance(column, str) else None
+        return name in self.columns or name in self.doubts
 
     def incident(self, record: Json) -> Json:
         scrubbed: Json = self.scrubbed(record, is_own=record["table"] == self.asset)
@@ -89,7 +99,7 @@ class Scrubber:
         if {"file", "line", "text"} <= part.keys():
             return part | {"text": self._texts.code(part["text"])}
         if {"joined", "keys", "values"} <= part.keys():
-            is_hit = any(map(self.is_personal, part["keys"])) or self.values & set(part["values"])
+            is_hit = any(map(self.is_hidden, part["keys"])) or self.values & set(part["values"])
             return part | {"values": []} if is_hit else part
         if is_own and {"version", "rows", "columns"} <= part.keys():
             return self._profile(part)
@@ -115,10 +125,11 @@ class Scrubber:
         if {"rule", "samples"} <= part.keys():
             part = part | {"samples": [self._row(row) for row in part["samples"]]}
         if {"categories", "consumers"} <= part.keys():
-            return part | {"categories": [c for c in part["categories"] if not self.is_personal(c)]}
-        if not self.is_personal(part.get("column")):
-            is_stray = "observed" in part and personal_part(part.get("value") or "")
-            return part | {"value": None} if is_stray else self._without_strays(part)
+            return part | {"categories": [c for c in part["categories"] if not self.is_hidden(c)]}
+        if not self.is_hidden(part.get("column")):
+            value, column = part.get("value") or "", part.get("column") or ""
+            has_a_stray = "observed" in part and is_stray(value, column)
+            return part | {"value": None} if has_a_stray else self._without_strays(part)
         if "metric" in part and "observed" in part:
             return self._measurement(part)
         if "breaches" in part:
@@ -129,18 +140,24 @@ class Scrubber:
         return part
 
     def _without_strays(self, part: Json) -> Json:
-        values = part.get("values")
-        return part | {"values": [*map(shown, values)]} if isinstance(values, list) else part
+        values, column = part.get("values"), part.get("column")
+        return (
+            part | {"values": [shown(v, column) for v in values]}
+            if isinstance(values, list)
+            else part
+        )
 
     def _profile(self, part: Json) -> Json:
         profile = TableProfile.model_validate(part)
-        personal = {c: self.columns[c.casefold()] for c in profile.columns if self.is_personal(c)}
-        hidden, columns = self._privacy.hiding(profile, personal), dict(part["columns"])
+        personal = {c: why for c in profile.columns if (why := self.columns.get(c.casefold()))}
+        doubts = {c: doubt for c in profile.columns if (doubt := self.doubts.get(c.casefold()))}
+        hidden, columns = self._privacy.hiding(profile, personal, doubts), dict(part["columns"])
         for name, column in hidden.columns.items():
             if column != (before := profile.columns[name]) and _may_change(before, column):
                 columns[name] = column.model_dump(mode="json")
+                self.has_changed_a_profile |= not before.sensitive
                 self.values.update(set(before.values or ()) - set(column.values or ()))
-            if name in personal and column.distinct and column.mean is None:
+            if self.is_hidden(name) and column.distinct and column.mean is None:
                 self._averaged.discard(name.casefold())
         return part | {"columns": columns}
 
@@ -148,14 +165,13 @@ class Scrubber:
         kept: Json = {}
         for key in ("moved", "shares"):
             found = {column: _strings_in(entries) for column, entries in part[key].items()}
-            gone = {c for c in found if self.is_personal(c) or any(map(personal_part, found[c]))}
-            self.values.update(
-                v for c in gone for v in found[c] if self.is_personal(c) or personal_part(v)
-            )
+            lost = {c: [v for v in found[c] if self.is_hidden(c) or is_stray(v, c)] for c in found}
+            gone = {column for column in found if self.is_hidden(column) or lost[column]}
+            self.values.update(*lost.values())
             kept[key] = {column: part[key][column] for column in found if column not in gone}
         for repair in part["repairs"]:
             self.values.update(
-                _strings_in(repair["respelt"]) if self.is_personal(repair["column"]) else ()
+                _strings_in(repair["respelt"]) if self.is_hidden(repair["column"]) else ()
             )
         repairs = [r for r in part["repairs"] if self.values.isdisjoint(_strings_in(r["respelt"]))]
         return part | kept | {"repairs": repairs}
@@ -179,12 +195,12 @@ class Scrubber:
         return part | {"figure": figure}
 
     def _row(self, row: Json) -> Json:
-        return {c: v and (MASK if self.is_personal(c) else shown(v)) for c, v in row.items()}
+        return {c: v and (MASK if self.is_hidden(c) else shown(v, c)) for c, v in row.items()}
 
     def _moved(self, origin: str, reach: Json) -> Callable[[list[list[str]]], bool]:
         """A test of whether some moves, at the origin or below, may be of this table's values."""
-        is_here = origin == self.asset and any(map(self.is_personal, reach["moves"]))
-        others = [m for c, m in reach["moves"].items() if not self.is_personal(c)]
+        is_here = origin == self.asset and any(map(self.is_hidden, reach["moves"]))
+        others = [m for c, m in reach["moves"].items() if not self.is_hidden(c)]
 
         def is_personal(moves: list[list[str]]) -> bool:
             return (is_here and moves not in others) or any(map(personal_part, _strings_in(moves)))
@@ -193,8 +209,8 @@ class Scrubber:
 
 
 def _may_change(before: ColumnProfile, after: ColumnProfile) -> bool:
-    """Only a personal column, or one with personal values among its others."""
-    return after.personal is not None or after.sensitive == before.sensitive
+    """Only a column that may be personal, or one with personal values among its others."""
+    return after.may_be_personal or after.sensitive == before.sensitive
 
 
 def _strings_in(part: Any) -> list[str]:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Table, select
 from drift_watch.commitments.rebuilds import PUBLISHED
 from drift_watch.incidents.records import DECISIONS, WALKS
 from drift_watch.profiles.metrics import MetricKey, metrics_of
-from drift_watch.profiles.personal.reasons import Reason
+from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.profiles.privacy import Privacy
 from drift_watch.purge.scrubber import Scrubber
 from drift_watch.store import tables
@@ -22,14 +22,22 @@ _FIGURES = ("min", "max", "median", "mean", "std")
 
 
 def purge_table(
-    tx: Transaction, asset: str, privacy: Privacy, personal: Mapping[str, Reason]
-) -> None:
-    """In this deployment and its branches, which copy its history."""
+    tx: Transaction,
+    asset: str,
+    privacy: Privacy,
+    personal: Mapping[str, Reason],
+    doubts: Mapping[str, Doubt],
+) -> bool:
+    """In this deployment and its branches, which copy its history. True if a profile changed."""
+    has_changed = False
     name = tables.deployments.c.deployment
     branches = select(name).where(name.startswith(f"{tx.deployment}/", autoescape=True))
     for deployment in (tx.deployment, *tx.connection.scalars(branches).all()):
         own = replace(tx, deployment=deployment, production=None)
-        _purge(own, Scrubber(asset, privacy, personal))
+        scrubber = Scrubber(asset, privacy, personal, doubts)
+        _purge(own, scrubber)
+        has_changed |= scrubber.has_changed_a_profile
+    return has_changed
 
 
 def _purge(tx: Transaction, scrubber: Scrubber) -> None:
@@ -40,7 +48,7 @@ def _purge(tx: Transaction, scrubber: Scrubber) -> None:
     _rewrite(tx, tables.batches, scrubber.scrubbed, tables.batches.c.asset == asset)
     _rewrite(tx, tables.rollouts, scrubber.scrubbed, tables.rollouts.c.asset == asset)
     _purge_fingerprints(tx, asset)
-    if not (scrubber.columns or scrubber.values):
+    if not (scrubber.columns or scrubber.doubts or scrubber.values):
         return
     _purge_metrics(tx, scrubber)
     named = tables.incidents.c.body.contains(json.dumps(asset, ensure_ascii=False), autoescape=True)
@@ -95,7 +103,7 @@ def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     column = tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
     for (name,) in tx.connection.execute(select(column.column_name).where(ours).distinct()).all():
-        if scrubber.is_personal(name):
+        if scrubber.is_hidden(name):
             own = [has for has in each_has if has.get(MetricKey(str(name), "distinct"))]
             gone = [m for m in _FIGURES if not (own and all((name, m) in has for has in own))]
             delete = tables.metric_history.delete().where(ours, column.column_name == name)

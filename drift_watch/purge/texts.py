@@ -1,9 +1,9 @@
 """Take personal values out of stored sentences and quoted code."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
-from drift_watch.exposure.literals.in_sql import names_any
+from drift_watch.exposure.literals.in_sql import IsPersonal, names_any
 from drift_watch.profiles.personal.values import personal_part
 from drift_watch.profiles.privacy import MASK
 
@@ -18,8 +18,11 @@ _CONDITION_END = re.compile(r"(?i)(\bor\b|\band\b(?!\s*['\d])|\bthen\b|\bwhere\b
 
 
 class Texts:
-    def __init__(self, is_personal: Callable[[object], bool], values: Collection[str]) -> None:
-        """`values` are the known values of those columns, and may grow."""
+    def __init__(
+        self, is_hidden: IsPersonal, is_personal: IsPersonal, values: Collection[str]
+    ) -> None:
+        """`values` are the known values of the hidden columns, and may grow."""
+        self._is_hidden = is_hidden
         self._is_personal = is_personal
         self._values = values
         self._reworded: dict[str, str] = {}
@@ -36,7 +39,7 @@ class Texts:
 
     def plain(self, line: str) -> str:
         """Of a message, in which nothing marks where a value begins."""
-        line, is_about_one = self.prose(line), names_any(line, self._is_personal)
+        line, is_about_one = self.prose(line), names_any(line, self._is_hidden)
         known = (v.strip() for v in self._values if is_about_one or personal_part(v))
         for value in sorted((v for v in known if v and v in line), key=len, reverse=True):
             line = re.sub(rf"(?<![\w.,]){re.escape(value)}(?![\w%]|[.,]\d)", MASK, line)
@@ -48,13 +51,13 @@ class Texts:
 
     def _sentence(self, sentence: str) -> str:
         subject, colon, _ = sentence.partition(": ")
-        is_about_one = (
-            self._is_personal(subject) if colon else names_any(sentence, self._is_personal)
-        )
+        is_about_one = self._is_hidden(subject) if colon else names_any(sentence, self._is_hidden)
 
         def masked(match: re.Match[str]) -> str:
             value = match[0][1:-1]
-            is_a_value = not match[1] and (is_about_one or personal_part(value))
+            is_a_value = not match[1] and (
+                is_about_one or personal_part(value, subject if colon else "")
+            )
             return f"{match[0][0]}{MASK}{match[0][0]}" if is_a_value else match[0]
 
         return _QUOTED.sub(masked, sentence)
@@ -65,7 +68,7 @@ class Texts:
         def masked(match: re.Match[str]) -> str:
             value = match[0].strip("'\"")
             is_known = (value != match[0] and value in self._values) or personal_part(value)
-            is_compared = test and match.start() > test.start() and not self._is_personal(value)
+            is_compared = test and match.start() > test.start() and not self._is_hidden(value)
             return "…" if is_known or is_compared else match[0]
 
         return _LITERAL.sub(masked, text)

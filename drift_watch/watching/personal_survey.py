@@ -1,23 +1,33 @@
-"""List the columns that are treated as personal, for `doctor`."""
+"""List the columns whose values are hidden as they may be personal, for `doctor`."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from drift_watch.periods import ALL_TIME, Period
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.personal.reasons import Reason
+from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.watching.personal import PersonalColumns
+from drift_watch.watching.personal_lineage import Obstacle
 from drift_watch.watching.project import Project, Source, Table
 from drift_watch.watching.records import observations_before, state_of
 
 _ROWS_LOOKED_AT = 1000
 
 
-def personal_columns(project: Project, source: Source) -> Iterator[tuple[str, Reason]]:
-    """Each as `table.column`, with its reason. A watched table with no profile yet is sampled."""
+class Hidden(NamedTuple):
+    table: str
+    personal: dict[str, Reason]
+    doubts: dict[str, Doubt]
+    assumed: list[str]  # the columns that are hidden only because of the obstacle
+    obstacle: Obstacle | None
+
+
+def hidden_columns(project: Project, source: Source) -> Iterator[Hidden]:
+    """Table by table. A watched table with no profile yet is sampled."""
     personal = PersonalColumns(project)
     for name in project.graph.upstream_first(project.tables):
         table, privacy = project.tables[name], personal.privacy_of(name)
@@ -33,7 +43,10 @@ def personal_columns(project: Project, source: Source) -> Iterator[tuple[str, Re
             is_listed = column.casefold() in map(str.casefold, found)
             if not is_listed and (reason := personal.reason(name, column)):
                 found[column] = reason
-        yield from ((f"{name}.{column}", reason) for column, reason in found.items())
+        doubts = {c: doubt for c, doubt in privacy.doubts_in(profiles).items() if c not in found}
+        assumed = [column for column, reason in found.items() if reason.is_assumed]
+        known = {column: reason for column, reason in found.items() if not reason.is_assumed}
+        yield Hidden(name, known, doubts, assumed, personal.obstacle(name) if assumed else None)
 
 
 def _sampled(source: Source, table: Table, privacy: Privacy) -> list[TableProfile]:

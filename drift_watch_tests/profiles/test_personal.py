@@ -13,6 +13,18 @@ def one_of(*values):
     return f"{list(values)}[1 + i % {len(values)}]"
 
 
+def cards(prefix, length):
+    """Each with the check digit that Luhn's test asks for."""
+    for n in range(8):
+        body = prefix + f"{n * 7919 + 1234567:07}".rjust(length - len(prefix) - 1, "5")
+        total = sum(sum(divmod(int(d) * (2 - at % 2), 10)) for at, d in enumerate(body[::-1]))
+        yield f"{body}{-total % 10}"
+
+
+def joined(firsts, seconds):
+    return one_of(*(f"{first} {second}" for first in firsts.split() for second in seconds.split()))
+
+
 PERSONAL = {
     "'person' || i || '@clinic.example'": "email",
     "upper('p' || i || '@a-very-long-name-of-a-clinic-that-is-cut-off-here.example')": "email",
@@ -35,7 +47,12 @@ PERSONAL = {
     one_of("Jane Doe", "José García", "Tuva Lindqvist"): "person_name",
     one_of("SMITH, JOHN", "NGUYEN, ANH"): "person_name",
     one_of("Maria", "Ahmed", "Yuki", "Tuva"): "person_name",
-    "'Tuv' || chr(97 + (i % 26)::int) || ' Oyelaran'": "person_name",
+    one_of(*cards("4", 13)): "card",
+    one_of(*cards("36", 14)): "card",
+    one_of(*cards("62", 19)): "card",
+    f"{one_of(*cards('36', 14))}::bigint": "card",
+    f"{one_of(*cards('62', 19))}::bigint": "card",
+    "'81.2.69.' || i": "ip_address",
     "(i + 1) || ' Elm Tree Road'": "address",
     "'Hauptstraße ' || i": "address",
     "'JOHN SMITH'": "person_name",
@@ -43,6 +60,34 @@ PERSONAL = {
     "'the parcel came late and was left with flat ' || i": "free_text",
     """'{"surname": "x' || i || '"}'""": "person_name",
 }
+DOUBTFUL = {
+    "4155550100 + i": "long_numbers",
+    "(2125550100 + i * 123456789)::text": "long_numbers",
+    "(2125550100 + i * 123456789)::double": "long_numbers",
+    "if(i < 30, i % 3, 4155550100 + i)": "long_numbers",
+    "if(i < 30, 'n/a', 'tel:' || (4155550100 + i))": "long_numbers",
+    "if(i % 2 = 0, 14155550100, 4915112345600) + i": "long_numbers",
+    "78051120 + i * 19876543": "long_numbers",
+    "lpad((78051120 + i)::text, 9, '0')": "long_numbers",
+    "4222222222200 + i": "long_numbers",
+    "(6221260000000000100 + i)::text": "long_numbers",
+    "4155550123": "long_numbers",
+    joined("Tuva Oyin Eskil Thandi Ruslan", "Oyelaran Virtanen Dlamini Bekov"): "names",
+}
+KEPT = [
+    "1767225600 + i * 86401",
+    "(1767225600123 + i * 86400007)::text",
+    "20260314100001 + i",
+    "round(exp(13 + i / 4))::bigint",
+    "2345678901.25 + i * 1000",
+    "(21 + i) * 100000000",
+    "if(i < 20, 999999999, i)",
+    "'14.2.' || i % 9 || '.' || i",
+    "'120.0.' || i % 2 || '.0'",
+    one_of("10 GB Hard Drive", "64 GB Flash Drive", "2 Port USB Drive", "1 Year Office Suite"),
+    joined("Fort Lake San North Port", "Charles Antonio Bergen Arthur Wayne"),
+    joined("Wireless Bamboo Compact Vintage Ergonomic", "Mouse Lamp Kettle Tripod Easel"),
+]
 ORDINARY = [
     one_of("EUR", "USD", "ALL", "LEE"),
     one_of("Credit Card", "Bank Transfer", "Gift Card"),
@@ -77,7 +122,7 @@ def profile(select, privacy=None):
 
 @pytest.fixture(scope="module")
 def columns():
-    every = [*PERSONAL, *ORDINARY]
+    every = [*PERSONAL, *DOUBTFUL, *KEPT, *ORDINARY]
     found = profile(", ".join(f"{value} as c{n}" for n, value in enumerate(every))).columns
     return dict(zip(every, found.values(), strict=False))
 
@@ -89,6 +134,53 @@ def test_a_column_is_personal_by_its_values_and_keeps_only_counts_and_shapes(col
     kept = column.model_dump(exclude_none=True).keys()
     assert kept.isdisjoint({"values", "min", "max", "quantiles", "mean", "mean_time", "std"})
     assert column.most_frequent >= 3
+
+
+@pytest.mark.parametrize("value", DOUBTFUL)
+def test_what_cannot_be_told_from_personal_values_is_not_kept_nor_called_personal(columns, value):
+    column = columns[value]
+    assert (column.doubt, column.personal) == (DOUBTFUL[value], None)
+    assert (column.values, column.min, column.max, column.quantiles) == (None,) * 4
+
+
+@pytest.mark.parametrize("value", KEPT)
+def test_times_measures_versions_places_and_products_keep_their_values(columns, value):
+    column = columns[value]
+    assert sum(column.values.values()) == 120
+    assert not column.sensitive
+    assert STRAY not in column.values
+
+
+def test_a_telling_name_settles_the_doubt():
+    told = {
+        "sku": "'123-456-78' || (10 + i)",
+        "product_id": "4155550100 + i",
+        "order_id": "4111111111110000 + i * 7",
+        "size_bytes": "4155550100 + i * 12345",
+        "population": "331449281 + i * 12345",
+        "amount_cents": "447700900100 + i",
+        "app_version": "'10.2.0.' || i",
+        "product": "(i + 1) || ' Elm Tree Road'",
+        "city": joined("Tuva Oyin Eskil Thandi Ruslan", "Oyelaran Virtanen Dlamini Bekov"),
+    }
+    found = profile(", ".join(f"{value} as {name}" for name, value in told.items())).columns
+    assert [n for n, column in found.items() if column.sensitive or STRAY in column.values] == []
+
+
+def test_a_telling_name_does_not_excuse_what_is_plainly_personal():
+    names = joined("Tuva Oyin Eskil", "Oyelaran Virtanen")
+    found = profile(
+        f"{one_of(*cards('4', 16))} as order_id, '+44 7700 9001' || (10 + i) as sku,"
+        f" {names} as driver"
+    ).columns
+    kinds = [column.personal.category for column in found.values() if column.personal]
+    assert kinds == ["card", "phone", "person_name"]
+
+
+def test_a_stray_long_number_is_hidden_unless_the_name_explains_it():
+    column = profile("if(i = 0, '4155550123', 'shop' || i % 8) as source").columns["source"]
+    assert (column.sensitive, column.values[STRAY]) == (False, 3)
+    assert [shown("4155550123", name) for name in ("ref", "order_id")] == [MASK, "4155550123"]
 
 
 @pytest.mark.parametrize("value", ORDINARY)

@@ -57,6 +57,22 @@ _THING = re.compile(
 )
 _CALENDAR = {"date", "day", "week", "month", "quarter", "year", "time", "period", "ds", "dt", "at"}
 _KEYS = {"id", "key", "uuid", "number", "num", "no", "code", "sku", "ref", "reference"}
+_PRODUCT = "article|asset|catalog(ue)?|item|material|model|part|product|variant"
+# Each is matched against the last one or two words. A `reference` may be typed by a person.
+_KEY_OF_A_THING = re.compile(
+    f"({_PRODUCT}|ad|batch|booking|campaign|cart|event|invoice|job|line|listing|lot|message|order"
+    "|parcel|payment|po|post|receipt|request|run|serial|session|shipment|shop|sku|store|ticket"
+    f"|tracking|transaction|trip|tweet|txn)(id|key|code|{_NUMBER})"
+    "|sku|ean|upc|gtin|isbn|asin|mpn|ndc|barcode|serial|fips|geoid"
+)
+_QUANTITY = re.compile(
+    "(amount|amt|area|asset|balance|bit|budget|byte|cap|capacity|cent|click|cost|count|cnt|debt"
+    "|distance|dollar|download|duration|earning|elapsed|epoch|eur|expense|export|fee|follower|gbp"
+    "|gdp|gmv|gross|import|impression|income|latency|length|loss|memory|micro|milli|ms|nano|ns"
+    "|offset|pop|population|price|profit|qty|quantity|revenue|row|sale|second|share|size|spend|sum"
+    "|supply|time|timestamp|total|traffic|ts|turnover|usage|usd|valuation|view|volume|weight|worth)s?"
+)
+_VERSION = re.compile("(version|ver|build|release|revision|firmware|fw|sdk|os|browser)s?")
 _MOST_WORDS = 4
 
 
@@ -95,6 +111,30 @@ def words_of(name: str) -> list[str]:
 def names_a_thing(name: str) -> bool:
     """Such as `city` or `product_name`."""
     return any(map(_THING.fullmatch, words_of(name)))
+
+
+def names_a_product(name: str) -> bool:
+    """Such as `product` or `item_name`."""
+    words = [word for word in words_of(name) if word not in ("name", "title", "description")]
+    return any(re.fullmatch(f"({_PRODUCT}|sku)s?", word) for word in words[-1:])
+
+
+def names_people(name: str) -> bool:
+    """Such as `driver` or `approved_by`."""
+    return any(re.fullmatch(f"({_PEOPLE})s?|by", word) for word in words_of(name)[-1:])
+
+
+def names_a_version(name: str) -> bool:
+    return any(map(_VERSION.fullmatch, words_of(name)))
+
+
+@lru_cache(maxsize=10_000)
+def explains_long_numbers(name: str) -> bool:
+    """Such as `sku`, `order_id` or `size_bytes`, and unlike `ref`, `id` or `customer_no`."""
+    words = [word for word in words_of(name) if not word.isdigit()]
+    if any(_KEY_OF_A_THING.fullmatch("".join(words[-count:])) for count in (1, 2)):
+        return True
+    return _KEYS.isdisjoint(words[-1:]) and any(map(_QUANTITY.fullmatch, words))
 
 
 def names_a_date_of_record(name: str) -> bool:

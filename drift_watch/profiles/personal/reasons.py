@@ -34,6 +34,14 @@ _WORDS: dict[Category, str] = {
     "free_text": "free text",
 }
 
+# What a column holds that may or may not be personal. Its values are not kept.
+Doubt = Literal["long_numbers", "names"]
+
+DOUBTS: dict[Doubt, str] = {
+    "long_numbers": "long numbers, which cannot be told from phone numbers or national ids",
+    "names": "capitalised words, which cannot be told from people's names",
+}
+
 # The fewest digits of such a number. A smaller one is a count, as of visits from a `mobile`.
 FEWEST_DIGITS: dict[Category, int] = {
     "phone": 7,
@@ -56,6 +64,11 @@ class Reason(Record):
     def is_recognised(self) -> bool:
         """It follows from the column itself, and so outlasts any change to the config or code."""
         return self.by in ("name", "values")
+
+    @property
+    def is_assumed(self) -> bool:
+        """Nothing shows that it is personal, but some code on the way to it cannot be read."""
+        return self.by == "lineage" and not self.source
 
     @property
     def allows_averages(self) -> bool:

@@ -4,9 +4,15 @@ from collections.abc import Collection
 from datetime import date
 
 from drift_watch.periods import now
+from drift_watch.profiles.personal.long_numbers import are_long_numbers, whole_numbers
 from drift_watch.profiles.personal.names import category_by_name, words_of
-from drift_watch.profiles.personal.reasons import FEWEST_DIGITS, Category, Reason
-from drift_watch.profiles.personal.values import are_birth_dates, category_by_values, personal_part
+from drift_watch.profiles.personal.reasons import FEWEST_DIGITS, Category, Doubt, Reason
+from drift_watch.profiles.personal.values import (
+    are_birth_dates,
+    category_by_values,
+    may_be_names,
+    personal_part,
+)
 from drift_watch.profiles.profile import ColumnProfile
 
 _FEWEST = 5  # distinct dates or numbers, for their spread or their look to mean something
@@ -26,6 +32,13 @@ def recognised(
     return Reason(by="values", category=category) if category else None
 
 
+def doubted(name: str, column: ColumnProfile, values: Collection[str]) -> Doubt | None:
+    """What in a column that is not recognised cannot be told from personal values."""
+    if are_long_numbers(name, column, values):
+        return "long_numbers"
+    return "names" if column.kind == "text" and may_be_names(name, values) else None
+
+
 def can_hold(column: ColumnProfile, category: Category) -> bool:
     """Whether a column of that type and size can have such values."""
     if column.kind == "number":
@@ -42,10 +55,8 @@ def _by_values(name: str, column: ColumnProfile, values: Collection[str]) -> Cat
     today = now().date()
     if column.kind == "text":
         return category_by_values(name, values, today)
-    if column.kind == "number" and isinstance(column.max, int | float) and column.max >= 1e11:
-        figures = (column.min, column.max, *(column.quantiles or ()))
-        long = {f"{float(n):.0f}" if isinstance(n, float) else str(n) for n in (*values, *figures)}
-        digits = [n for n in long if n.isdigit() and len(n) >= 12]
+    if column.kind == "number":
+        digits = [number for number in whole_numbers(column, values) if len(number) >= 12]
         # A large total may begin as a phone number does, so a few count only by a check digit.
         telling = digits if len(digits) >= _FEWEST else [*filter(personal_part, digits)]
         return category_by_values(name, telling, today)

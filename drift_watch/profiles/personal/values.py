@@ -10,10 +10,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from drift_watch.profiles.personal.common_names import COMMON_NAMES
+from drift_watch.profiles.personal.common_words import COMMON_WORDS
 from drift_watch.profiles.personal.names import (
     category_by_name,
+    explains_long_numbers,
     names_a_date_of_record,
+    names_a_product,
     names_a_thing,
+    names_a_version,
+    names_people,
 )
 from drift_watch.profiles.personal.reasons import Category
 
@@ -22,13 +27,16 @@ _STREET = (
     "street|st|avenue|ave|road|rd|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|pl|terrace"
     "|close|crescent|highway|hwy|parkway|square|suite|apt"
 )
+_UNIT = r"[kmgt]b|[cm]m|in|inch|ft|oz|lbs?|kg|ml|pack|pcs?|piece|port|speed|wheel|year|month|day"
+_NO_STREET = r"(hard|flash|usb|state|disk|thumb|ssd|wheel|test) drive|(office|software) suite"
 # These are personal wherever they stand, even once.
 _SURE: dict[Category, str] = {
     "email": r"[\w.+'-]@[\w-](?:[\w-]*\.[^\W\d_]{2}|[\w.-]*…)",
     "national_id": r"(?<![\w-])(\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d)(?![\w-])",
     "phone": r"(?<![\w+])\+\d([ .()-]{0,2}\d){8,14}(?![\d:])"
     r"|(?<![\w.-])(1[ .-])?(\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?![\d.-])",
-    "address": rf"(?i)(?<![\w.-])\d{{1,5}}[a-z]?,? ([^\W\d_][\w.']* |\d+(st|nd|rd|th) ){{1,4}}"
+    "address": rf"(?i)(?<![\w.-])\d{{1,5}}[a-z]?,? (?!({_UNIT})\b)"
+    rf"((?!{_NO_STREET})[^\W\d_][\w.']* |\d+(st|nd|rd|th) ){{1,4}}"
     rf"({_STREET})\b|\b\d{{1,4}},? (rue|calle|via) \w|\w(stra(ss|ß)e|str\.|straat|weg|gatan) \d",
 }
 # These are so only if most of a column's values are like them, as a code may be by chance.
@@ -50,27 +58,45 @@ _IP = re.compile(
 )
 _FIELD = re.compile(r"""\b(\w{1,64})["']?\s*[:=](?!\s*(?:true|false|null)\b)""")
 _WRITTEN_DATE = re.compile(r"(\d{4})[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-](\d{4})")
+_CARD_OF_ANY_LENGTH = re.compile(r"[2-6](?:[ -]?\d){12,18}")
+_CODE = re.compile(r"[A-Z\d .-]+")
 _PART_OF_A_NAME = re.compile(r"[^\W\d_]+(['\u2019-][^\W\d_]+)*[.,]?")
 
 _ONE_IN_FIVE, _HALF, _MOST = 0.2, 0.5, 0.8
 _WORDS_IN_PROSE = 6
-_SEVERAL_NAMES, _MANY_NAMES = 5, 20
+_SEVERAL, _MANY_NAMES = 5, 20
 _YEAR = timedelta(days=365)
 _GENERATION = 15 * _YEAR
 _DEFAULT_DATES = (date(1900, 1, 1), date(1970, 1, 1))
 
 
 class _Look(NamedTuple):
-    sure: Category | None
     likely: Category | None
     is_like_a_name: bool  # two to five words with capitals
     has_a_common_name: bool
+    has_a_common_word: bool
     is_one_word: bool
 
 
+def personal_part(value: str, column: str = "") -> Category | None:
+    """What in this one value is personal, unless the name of its column gives another reading."""
+    found = _personal_part(value)
+    return found if found == "card" else _unless_explained(found, value, column)
+
+
+def _unless_explained(category: Category | None, value: str, column: str) -> Category | None:
+    match category:
+        case "ip_address" if names_a_version(column):
+            return None
+        case "address" if names_a_product(column):
+            return None
+        case "phone" | "national_id" | "card" if explains_long_numbers(column):
+            return None if _CODE.fullmatch(value) else category
+    return category
+
+
 @lru_cache(maxsize=50_000)
-def personal_part(value: str) -> Category | None:
-    """What in this one value is personal, whichever column it is from."""
+def _personal_part(value: str) -> Category | None:
     if value.lstrip().startswith(("{", "[")):  # JSON, or a nested value written out
         for field in _FIELD.findall(value):
             if named := category_by_name(field):
@@ -85,23 +111,31 @@ def personal_part(value: str) -> Category | None:
     return "ip_address" if any(map(_is_an_ip_address, _IP.findall(value))) else None
 
 
-def may_be_personal(value: str) -> bool:
+def may_be_personal(value: str, column: str = "") -> bool:
     """Also true of a full name, as a value that breaks a rule may be in the wrong column."""
     look = _look_of(value)
-    return bool(look.sure) or (look.has_a_common_name and not look.is_one_word)
+    return bool(personal_part(value, column)) or (look.has_a_common_name and not look.is_one_word)
 
 
 def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
     """What kind of personal value a column holds, going by some of its distinct values."""
-    looks = [_look_of(value) for value in values if value.strip()]
+    values = [value for value in values if value.strip()]
+    looks = [*map(_look_of, values)]
     if not looks:
         return None
-    sure: Counter[Category] = Counter(look.sure for look in looks if look.sure)
+    # One number in ten has the check digit by chance, so only many of them prove anything.
+    if sum(map(_has_a_check_digit, values)) >= max(_MOST * len(values), _SEVERAL):
+        return "card"
+    sure: Counter[Category] = Counter(filter(None, (personal_part(v, name) for v in values)))
+    if explains_long_numbers(name) and sure["card"] < _MOST * len(values):
+        del sure["card"]
     # One stray value, or one long label, does not cost the column its others.
     enough = max(_ONE_IN_FIVE * len(looks), min(len(looks), 2))
     if sure.total() >= enough:
         return sure.most_common(1)[0][0]
-    likely: Counter[Category] = Counter(look.likely for look in looks if look.likely)
+    likely: Counter[Category] = Counter(
+        filter(None, (_unless_explained(_look_of(v).likely, v, name) for v in values))
+    )
     if likely["free_text"] >= enough:
         return "free_text"
     if max(likely.values(), default=0) >= _MOST * len(looks):
@@ -115,6 +149,11 @@ def category_by_values(name: str, values: Collection[str], today: date) -> Categ
     return None
 
 
+def may_be_names(name: str, values: Collection[str]) -> bool:
+    """Many values that are shaped like names and have no known words. No list has all names."""
+    return not names_a_thing(name) and _are_like_names([*map(_look_of, values)], _MANY_NAMES)
+
+
 def are_birth_dates(name: str, first: date, middle: date, last: date, today: date) -> bool:
     """Whether dates are spread over a generation or more, and lie mostly 25 years back."""
     is_spread = last - first >= _GENERATION and today - middle >= 25 * _YEAR
@@ -125,17 +164,21 @@ def are_birth_dates(name: str, first: date, middle: date, last: date, today: dat
 
 
 def _are_names(name: str, looks: list[_Look]) -> bool:
-    known = sum(look.has_a_common_name for look in looks)
+    known = sum(look.has_a_common_name and not look.has_a_common_word for look in looks)
     if names_a_thing(name):
         return known >= max(_MOST * len(looks), _MANY_NAMES)
-    shaped = sum(look.is_like_a_name for look in looks)
-    is_all_shaped = shaped >= _MOST * len(looks)
-    if is_all_shaped and shaped >= _MANY_NAMES:  # no list has the names of every language
+    if names_people(name) and _are_like_names(looks, _SEVERAL):
         return True
     if known < 2 and all(look.is_one_word for look in looks):  # such as Jan, or hit and miss
         return False
-    is_no_chance = is_all_shaped or known >= _SEVERAL_NAMES
+    is_no_chance = _are_like_names(looks, 1) or known >= _SEVERAL
     return known >= (_ONE_IN_FIVE if is_no_chance else _HALF) * len(looks)
+
+
+def _are_like_names(looks: list[_Look], fewest: int) -> bool:
+    shaped = sum(look.is_like_a_name for look in looks)
+    worded = sum(look.has_a_common_word for look in looks)
+    return shaped >= max(_MOST * len(looks), fewest) and worded < _ONE_IN_FIVE * len(looks)
 
 
 @lru_cache(maxsize=50_000)
@@ -146,22 +189,30 @@ def _look_of(value: str) -> _Look:
     may_be_a_name = 0 < len(words) <= 5 and all(map(_PART_OF_A_NAME.fullmatch, words))
     capitalised = sum(word[0].isupper() and not word.isupper() for word in words)
     plain = unicodedata.normalize("NFKD", value).encode("ascii", "ignore").decode().casefold()
+    parts = re.findall(r"\w+", plain)
     # ALI or LEE alone is more often a code.
     is_a_code = len(value) <= 3 and not value.istitle()
     return _Look(
-        personal_part(value),
         "free_text" if is_prose else likely,
         may_be_a_name and capitalised >= max(2, len(words) - 1),
-        may_be_a_name and not is_a_code and not COMMON_NAMES.isdisjoint(re.findall(r"\w+", plain)),
+        may_be_a_name and not is_a_code and not COMMON_NAMES.isdisjoint(parts),
+        not COMMON_WORDS.isdisjoint(parts),
         len(words) == 1,
     )
 
 
 def _is_a_card_number(text: str) -> bool:
-    """By its issuer's prefix and Luhn's check digit."""
+    """Of the commonest lengths, by its issuer's prefix and its check digit."""
+    return bool(re.fullmatch(_CARD, re.sub(r"\D", "", text))) and _has_a_check_digit(text)
+
+
+def _has_a_check_digit(text: str) -> bool:
+    """Whether it is as long as a card number, and passes Luhn's test."""
+    if not _CARD_OF_ANY_LENGTH.fullmatch(text):
+        return False
     digits = re.sub(r"\D", "", text)
     doubled = (int(d) * (1 + place % 2) for place, d in enumerate(reversed(digits)))
-    return bool(re.fullmatch(_CARD, digits)) and sum(n // 10 + n % 10 for n in doubled) % 10 == 0
+    return sum(n // 10 + n % 10 for n in doubled) % 10 == 0
 
 
 def _is_an_iban(text: str) -> bool:
@@ -174,5 +225,9 @@ def _is_an_ip_address(text: str) -> bool:
         address = ipaddress.ip_address(text)
     except ValueError:
         return False
-    # 1.4.2.0 is more often a version.
-    return address.version == 6 or address.packed[0] >= 10
+    if address.version == 6:
+        return True
+    # Versions are made of small numbers, as 14.2.1.3 and 120.0.0.0 are. Few addresses are.
+    first, second, third, last = address.packed
+    is_small = max(second, third) < 20 and (first < 40 or last < 20)
+    return first == 10 or not (first < 10 or (is_small and first < 172))

@@ -6,7 +6,8 @@ from datetime import date
 from typing import Any
 
 from drift_watch.profiles.personal.names import category_by_name
-from drift_watch.profiles.personal.values import category_by_values, personal_part
+from drift_watch.profiles.personal.values import category_by_values
+from drift_watch.profiles.privacy import is_stray
 from drift_watch.records import Record
 from drift_watch.rollout.readers.comparisons import Test
 from drift_watch.rollout.readers.identity import Kind
@@ -49,7 +50,8 @@ class Reader(Record):
         kept = {column.casefold() for column in columns}
 
         def is_kept(test: Filter) -> bool:
-            return test.column.casefold() in kept and not any(map(personal_part, test.values))
+            has_a_stray = any(is_stray(value, test.column) for value in test.values)
+            return test.column.casefold() in kept and not has_a_stray
 
         filters = (f if is_kept(f) else replace(f, values=()) for f in self.filters)
         return self.model_copy(update={"filters": tuple(dict.fromkeys(filters))})
