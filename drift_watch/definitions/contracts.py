@@ -10,7 +10,9 @@ from drift_watch.commitments.terms import Commitment, in_contract
 from drift_watch.config.loading import LoadedConfig, validated
 from drift_watch.contracts.loading import load_schema
 from drift_watch.contracts.model import Contract, Schema
+from drift_watch.contracts.time_column import time_field
 from drift_watch.definitions import declared
+from drift_watch.drift.tuning import Tuning
 from drift_watch.exposure.graph import Node
 from drift_watch.yaml_file import Origin
 
@@ -35,6 +37,14 @@ def terms_of(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> dict[str, 
         if reference := declared.metadata(node, CONTRACT_KEY) or (settings and settings.contract):
             terms[name] = Terms(*load_schema(str(reference), node.key.path[-1], config.folder))
     return terms
+
+
+def with_zones(tuning: Tuning, terms: Terms | None, time_column: str | None) -> Tuning:
+    if terms is None:
+        return tuning
+    zones = {f.column.casefold(): f.timezone for f in terms.schema.fields if f.timezone}
+    time = time_field(time_column, terms.schema)
+    return replace(tuning, zones=zones, clock_zone=time.timezone if time else None)
 
 
 def with_terms(node: Node, terms: Terms | None, config: LoadedConfig) -> Node:

@@ -49,7 +49,7 @@ def measure(
     run: Run, earlier: Sequence[Run], column: str | None, tuning: Tuning
 ) -> list[Measurement]:
     """Each metric of a column that has the history for it, unusual or not."""
-    timeline = Timeline([*earlier, run], tuning.country, tuning.clock_zone)
+    timeline = Timeline([*earlier, run], tuning)
     with np.errstate(all="ignore"):
         return [
             Deviation(signal, expectation, len(earlier), 0, is_as_before=False).measurement()
@@ -72,7 +72,7 @@ def judge_all(
         return []
     with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
         judge = _Judge(
-            Timeline(runs, tuning.country, tuning.clock_zone, is_pair=least_history == 1),
+            Timeline(runs, tuning, is_pair=least_history == 1),
             tuning,
             least_history,
         )

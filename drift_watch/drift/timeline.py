@@ -9,20 +9,15 @@ import numpy as np
 from drift_watch.drift.finding import Run
 from drift_watch.drift.lookback import Flags, Floats, Positions, lookback
 from drift_watch.drift.public_holidays import closed_days, holidays_among, unusual_days
+from drift_watch.drift.tuning import Tuning
 from drift_watch.profiles.profile import ColumnProfile
 
 MONTH_TURN = -1  # as a season to look back over
 
 
 class Timeline:
-    def __init__(
-        self,
-        runs: Sequence[Run],
-        country: str | None = None,
-        clock_zone: str | None = None,
-        *,
-        is_pair: bool = False,
-    ) -> None:
+    def __init__(self, runs: Sequence[Run], tuning: Tuning, *, is_pair: bool = False) -> None:
+        self.zones = tuning.zones
         self.is_pair = is_pair  # two runs to compare, not a history
         self.runs = runs
         self.rows: Floats = np.array([run.profile.rows for run in runs], float)
@@ -30,7 +25,7 @@ class Timeline:
         # Times without an offset put both passes of a repeated hour in the second period, so
         # neither has a row count of its own.
         is_merged = np.array(
-            [not run.profile.rows and run.period.is_repeated(clock_zone) for run in runs]
+            [not run.profile.rows and run.period.is_repeated(tuning.clock_zone) for run in runs]
         )
         self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
         self.columns = list(dict.fromkeys(name for run in runs for name in run.profile.columns))
@@ -46,7 +41,9 @@ class Timeline:
         self.memory = min(56 * self.per_day, 336)  # how many runs a label is remembered for
         days = [start.date() for start in self._starts]
         closed = (
-            closed_days(holidays_among(country, days)) if self.is_daily or self.is_hourly else set()
+            closed_days(holidays_among(tuning.country, days))
+            if self.is_daily or self.is_hourly
+            else set()
         )
         unusual = unusual_days(closed)
         self.is_closed: Flags = np.array([day in closed for day in days])

@@ -20,7 +20,9 @@ class Tuning:
     by_column: Mapping[str, Sensitivity] = field(default_factory=dict)
     muted: frozenset[Kind] = frozenset()
     muted_by_column: Mapping[str, frozenset[Kind]] = field(default_factory=dict)
-    clock_zone: str | None = None  # of the time column, if its contract names one
+    # Of times with no offset, where a contract names one: the time column's, and each by its name.
+    clock_zone: str | None = None
+    zones: Mapping[str, str] = field(default_factory=dict)  # casefolded
 
     def width(self, column: str | None) -> float:
         """What the expected range is multiplied by."""
