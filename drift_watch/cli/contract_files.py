@@ -9,6 +9,7 @@ from drift_watch.cli.options import DEFAULT_CONFIG
 from drift_watch.cli.output import console
 from drift_watch.contracts.inference import draft
 from drift_watch.contracts.loading import load_schema
+from drift_watch.contracts.model import TIMES, Field
 from drift_watch.files.error_cells import error_cells_in
 from drift_watch.files.reader import kind_of
 from drift_watch.gate.audit import Report, Subject, audit
@@ -29,14 +30,11 @@ def gate_file(
     contract, schema = load_schema(reference, session.name_of(file))
     moment = parse_time(as_of) if as_of else now()
     # So that the id 007 is not the number 7.
-    text = [
-        field.column
-        for field in schema.fields
-        if field.type in ("string", None) or field.time_format
-    ]
+    text = [field.column for field in schema.fields if _is_read_as_written(field)]
     hidden = [field.column for field in schema.fields if field.is_sensitive]
     runs_queries = suite is not None or any(rule.kind == "sql" for rule in schema.rules)
-    declared, not_text = {field.column: field.type for field in schema.fields}, Counter[str]()
+    declared = {f.column: None if _has_two_types(f) else f.type for f in schema.fields}
+    not_text = Counter[str]()
     with session.opened(
         file,
         text,
@@ -59,6 +57,20 @@ def gate_file(
             timeout_seconds=_time_limit() if runs_queries else Limits.seconds,
         )
         return f"{contract.id} {contract.version}", audit(subject, schema)
+
+
+def _is_read_as_written(field: Field) -> bool:
+    is_spelt = field.has_unknown_format or (field.is_text and field.type not in TIMES)
+    return field.type in ("string", None) or bool(field.time_format) or is_spelt
+
+
+def _has_two_types(field: Field) -> bool:
+    """So that in JSON, an integer that is stored as text may be 12 or "12"."""
+    return (
+        field.has_unknown_format
+        or bool(field.stored_as)
+        or (field.is_text and field.type not in TIMES)
+    )
 
 
 def _time_limit() -> float:

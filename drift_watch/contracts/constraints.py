@@ -207,7 +207,10 @@ def _time_format(field: Field, time_format: str) -> Found:
     try:
         time_formats.compiled(time_format)
     except ValueError as error:
-        return NotEnforced(field.column, "format", f"it cannot be read: {error}", time_format)
+        reason = (
+            f"it cannot be read: {error}. A value that is not in ISO 8601 is not checked as a time"
+        )
+        return NotEnforced(field.column, "format", reason, time_format)
     return Rule("format", (field.column,), text=str(time_format))
 
 

@@ -1,8 +1,10 @@
 """The rules that one event can break, in plain Python, so that a producer's CI is quick."""
 
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, time
 from decimal import Decimal
@@ -11,12 +13,14 @@ from typing import Any
 from drift_watch.contracts import patterns
 from drift_watch.contracts.model import ITEM, NUMBERS, TIMES, Field, NotEnforced, Rule, Schema
 from drift_watch.contracts.time_formats import parse_time
-from drift_watch.contracts.values import CLOCK, canonical, seconds
+from drift_watch.contracts.values import BOOLEAN_WORDS, CLOCK, canonical, seconds
 from drift_watch.contracts.violation import Violation
 from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.profiles.privacy import shown
+from drift_watch.yaml_file import NUMBER
 
 _OF_A_BATCH = ("unique", "row_count", "freshness", "sql")
+_OF_TEXT = ("length", "pattern")
 _CONTAINERS = {"object": dict, "map": dict, "array": list, "vector": list}
 
 
@@ -38,7 +42,7 @@ def violations_in(
                 kind = f" Its type is {type(value).__name__}." if rule.kind == "type" else ""
                 yield _violation(rule, name, f"it must be {rule}.{kind}", values)
     for field in schema.fields:
-        value, name = event.get(field.column), prefix + field.column
+        value, name = _spelt(event.get(field.column), field), prefix + field.column
         if field.inside and isinstance(value, list if field.inside.field_of(ITEM) else dict):
             parts: list[Any] = (
                 [{ITEM: item} for item in value] if isinstance(value, list) else [value]
@@ -75,13 +79,18 @@ def keeps(rule: Rule, field: Field, value: Any) -> bool:
     """A value of the wrong type, or in the wrong format, breaks that rule and no other."""
     if value is None:
         return None not in rule.values
+    written, value = value, _spelt(value, field)
     if field.time_format and isinstance(value, str):
         if parse_time(value, field.time_format) is None:
             return rule.kind != "format"
+    elif field.has_unknown_format and isinstance(value, str):
+        if rule.kind not in _OF_TEXT and not _is_of_type(value, field):
+            return True
     elif not _is_of_type(value, field):
-        return rule.kind != "type"
+        return rule.kind != "type" or field.is_unreadable_as(_kind_of(value))
     text = str(value).lower() if isinstance(value, bool) else str(value)
     text = str(int(value)) if field.type == "integer" else text
+    text = written if isinstance(written, str) and rule.kind in _OF_TEXT else text
     match rule.kind:
         case "allowed_values" | "missing_values":
             return (canonical(text, field) in rule.values) == (rule.kind == "allowed_values")
@@ -92,13 +101,31 @@ def keeps(rule: Rule, field: Field, value: Any) -> bool:
         case "date_only":
             return seconds(value, replace(field, timezone=None)) % 86400 == 0
         case "length":
-            return isinstance(value, date | time) or len(text) in rule.within
+            return isinstance(written, date | time | dict | list) or len(text) in rule.within
         case "pattern":
             return bool(patterns.compiled(rule.text).search(text))
         case "multiple_of":
             times = Decimal(text) / Decimal(rule.text)
             return abs(times - times.to_integral_value()) < Decimal("1e-6")
     return True
+
+
+def _spelt(value: Any, field: Field) -> Any:
+    """What text stands for, in a field that is stored as text. Times are left as they are."""
+    if not (field.is_text and isinstance(value, str)):
+        return value
+    text = value.strip()
+    if field.type in NUMBERS and NUMBER.fullmatch(text):
+        return Decimal(text)
+    if field.type in _CONTAINERS:
+        with suppress(ValueError, RecursionError):
+            return json.loads(text)
+    return BOOLEAN_WORDS.get(text.lower(), value) if field.type == "boolean" else value
+
+
+def _kind_of(value: object) -> str:
+    kinds = (("boolean", bool), ("number", int | float | Decimal), ("time", date))
+    return next((kind for kind, types in kinds if isinstance(value, types)), "other")
 
 
 def _is_of_type(value: Any, field: Field) -> bool:

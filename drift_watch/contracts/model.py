@@ -127,8 +127,14 @@ class Field:
     is_sensitive: bool | None = None
     timezone: str | None = None  # of its times that have no offset
     time_format: str | None = None
-    is_text: bool = False  # a date or time that may be stored as text
+    has_unknown_format: bool = False  # so its times may be text or numbers that cannot be read
+    is_text: bool = False  # it is no string, but may be stored as text that spells its values
+    stored_as: str | None = None  # a physical type's kind, if nothing says how to read its values
     inside: "Schema | None" = None  # an object's fields, or as ITEM an array's items
+
+    def is_unreadable_as(self, kind: str) -> bool:
+        """Whether a `number`, `time` or `boolean` is allowed here, though it cannot be checked."""
+        return kind == self.stored_as or (kind == "number" and self.has_unknown_format)
 
 
 ITEM = "[]"

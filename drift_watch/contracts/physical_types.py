@@ -33,6 +33,12 @@ _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split("
 _KINDS |= {f"{sign}{name}": "integer" for name in _BITS for sign in ("", "u")}
 _DECIMALS = ("decimal", "dec", "numeric", "number", "bignumeric")
 _ALIKE = (NUMBERS, TIMES, ("object", "map"), ("array", "vector"))
+_COLUMN_KINDS = {
+    **dict.fromkeys(NUMBERS, "number"),
+    **dict.fromkeys(TIMES, "time"),
+    "boolean": "boolean",
+}
+_UNREAD = ", so such values are checked only for nulls and repeats"
 # On these servers, each name of an integer type stands for the same, wide one.
 _WIDE_INTEGERS = {"snowflake": 128, "oracle": 128, "bigquery": 64}
 _SIZES = re.compile(r"\( ?(\d{1,10}|max)(?: ?, ?(\d{1,2}))?(?: char)? ?\)|\[(\d{1,10})\]")
@@ -60,17 +66,26 @@ class PhysicalType(NamedTuple):
         return _KINDS.get(self.name)
 
 
+def stored_as(logical: str | None, physical: str | None) -> str | None:
+    """The kind of column that stores a logical type, if it is neither its own kind nor text."""
+    return None if _is_alike(logical, physical) else _COLUMN_KINDS.get(physical or "")
+
+
+def _is_alike(logical: str | None, physical: str | None) -> bool:
+    return logical == physical or any({logical, physical} <= {*kinds} for kinds in _ALIKE)
+
+
 def of_physical_type(field: Field, servers: frozenset[str]) -> Iterator[Rule | NotEnforced]:
     stored = PhysicalType.parse(field.physical_type)
-    is_alike = stored.kind == field.type or any({stored.kind, field.type} <= {*a} for a in _ALIKE)
     if stored.kind is None:
         reason = f"{field.physical_type} is not a type that is known here"
         yield NotEnforced(field.column, "physicalType", reason)
-    elif is_alike or (stored.kind == "string" and field.type in (None, "time", *TIMES)):
+    elif stored.kind == "string" or _is_alike(field.type, stored.kind):
         for rule in _rules(stored, field, servers):
             yield replace(rule, physical_type=field.physical_type or "")
     else:
         reason = f"the contract does not say how a {field.type} is stored as {field.physical_type}"
+        reason += _UNREAD * bool(field.stored_as)
         yield NotEnforced(field.column, "physicalType", reason)
 
 

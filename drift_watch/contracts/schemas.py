@@ -11,7 +11,7 @@ from drift_watch.contracts import time_formats
 from drift_watch.contracts.constraints import Found, of_options, of_quality, terms_of, unchecked
 from drift_watch.contracts.interval import Interval
 from drift_watch.contracts.model import ITEM, TIMES, Field, NotEnforced, Rule, RuleKind, Schema
-from drift_watch.contracts.physical_types import PhysicalType, of_physical_type
+from drift_watch.contracts.physical_types import PhysicalType, of_physical_type, stored_as
 from drift_watch.contracts.sensitivity import is_sensitive
 from drift_watch.contracts.values import listed_values, normalized
 from drift_watch.errors import unknown
@@ -88,9 +88,9 @@ class SchemaReader:
         stored_kind = PhysicalType.parse(stored).kind
         kind = element.get("logicalType", stored_kind if stored_kind != "string" else None)
         kind = "time" if (kind, stored_kind) == ("date", "time") else kind  # as 3.0 writes a time
-        is_a_time, time_format = kind in (*TIMES, "time"), None
+        has_format, time_format = kind in (*TIMES, "time") and "format" in options, None
         with suppress(ValueError):  # it is then listed as not enforced
-            if is_a_time and time_formats.compiled(options.get("format", "")):
+            if has_format and time_formats.compiled(options["format"]):
                 time_format = str(options["format"])
         return Field(
             name=str(element["name"]),
@@ -110,7 +110,10 @@ class SchemaReader:
             is_sensitive=is_sensitive(element),
             timezone=options.get("defaultTimezone"),
             time_format=time_format,
-            is_text=is_a_time and (stored_kind == "string" if stored_kind else bool(time_format)),
+            has_unknown_format=has_format and not time_format,
+            is_text=kind not in (None, "string")
+            and (stored_kind == "string" if stored_kind else has_format),
+            stored_as=stored_as(kind, stored_kind),
             inside=inside,
         )
 

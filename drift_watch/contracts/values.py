@@ -18,6 +18,10 @@ FORMATS = {
     "ipv4": r"^((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])\.){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])$",
 }
 CLOCK = r"([01]?[0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]+)?)?(Z|[-+][0-9:]{2,5})?"
+BOOLEAN_WORDS = {  # in data
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
+}
 _TRUE_OR_FALSE = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 

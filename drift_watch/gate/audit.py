@@ -151,7 +151,7 @@ class _Audit:
                 suite = UserSuite(validator, rows, queries, self._sampler, has_types=not is_a_file)
                 yield from suite.violations(subject.suite)
 
-    def _of_the_table(self) -> Iterator[Violation]:
+    def _of_the_table(self) -> Iterator[Violation | NotEnforced]:
         for rule in self._schema.rules:
             if rule.kind == "row_count" and self._rows not in rule.within:
                 yield self._violation(
@@ -218,9 +218,13 @@ class _Audit:
     def _is_over(self, rule: Rule, rows: int) -> bool:
         return not (rule.is_in_percent and not self._rows) and not rule.tolerates(rows, self._rows)
 
-    def _staleness(self, rule: Rule) -> Iterator[Violation]:
+    def _staleness(self, rule: Rule) -> Iterator[Violation | NotEnforced]:
         own, declared = self._columns.get(rule.columns[0]), self._schema.field_of(rule.columns[0])
-        latest = self._latest(declared, own) if own and declared else None
+        latest = self._latest(declared, own) if own and declared and not own.is_unreadable else None
+        is_unread = own and declared and (own.is_unreadable or declared.has_unknown_format)
+        if latest is None and own and is_unread and self._count(f"{own.column.sql} is not null"):
+            yield NotEnforced(rule.column, rule.kind, "its times cannot be read")
+            return
         if latest is None or not (own and declared):
             yield self._violation(rule, self._rows, "it has no time to show that it is fresh.")
             return

@@ -17,6 +17,7 @@ from drift_watch.profiles.engines.snowflake import SnowflakeEngine
 from drift_watch.profiles.engines.spark import SparkEngine
 
 _LARGEST_EXACT = 2**53  # as a double
+_SPELT_ALIKE = (None, "string", "boolean", *NUMBERS)  # on every engine
 _FLAVORS: dict[type, Flavor] = {
     PostgresEngine: "postgres",
     SparkEngine: "java",
@@ -80,6 +81,8 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
         yield probe("ValuesToNotBeNull", f"case when {raw} is not null then 1 end")
     if rule.kind == "unique":
         yield probe("ValuesToBeUnique", _as_key(own, sql))
+    elif own.is_unreadable:
+        return
     elif own.is_read_in_python or (rule.kind == "date_only" and own.column.kind == "text"):
         if rule.kind != "required":
             yield InPython(rule, field, sql.text(raw))
@@ -99,7 +102,7 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
         else:
             exact = value if own.column.is_integer else sql.double(value)
             yield probe("ValuesToBeBetween", exact, **_ends(within))
-    elif rule.kind == "length" and (field.type in ("string", None) or own.column.kind == "text"):
+    elif rule.kind == "length" and (field.type in _SPELT_ALIKE or own.column.kind == "text"):
         yield probe("ValuesToBeBetween", f"length({_text(field, own, sql)})", **_ends(rule.within))
     elif rule.kind == "multiple_of":
         times = f"({sql.double(value)} / {rule.text})"
@@ -126,11 +129,13 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
 
 def _text(field: Field, typed: Typed, sql: Dialect) -> str:
     """Null where the value is not of the field's type."""
+    if field.type in TIMES or (field.is_text and typed.column.kind == "text"):
+        return f"(case when {typed.value} is not null then {sql.text(typed.column.sql)} end)"
     if field.type == "integer":
         is_exact = typed.column.is_integer or _is_long(typed)
         return sql.text(typed.value if is_exact else f"cast({typed.value} as decimal(38, 0))")
-    if field.type in TIMES:
-        return f"(case when {typed.value} is not null then {sql.text(typed.column.sql)} end)"
+    if field.type == "number":
+        return sql.replace_all(sql.text(typed.value), "[.]0$", "")
     return typed.value
 
 

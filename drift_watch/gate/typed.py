@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, Schema
 from drift_watch.contracts.time_formats import parse_time
-from drift_watch.contracts.values import CLOCK, seconds
+from drift_watch.contracts.values import BOOLEAN_WORDS, CLOCK, seconds
 from drift_watch.gate.distinct_values import counted_values
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import Dialect
@@ -40,7 +40,8 @@ class Typed:
     is_wrong: str | None = None  # None if no value can be
     is_misformatted: str | None = None
     is_wrongly_text: bool = False  # then `is_wrong` is of the text that spells no such value
-    is_read_in_python: bool = False  # times as text in a warehouse; `value` is that text
+    is_read_in_python: bool = False  # text that the engine cannot read; `value` is that text
+    is_unreadable: bool = False  # it is allowed, but only its nulls and repeats can be told
     zone: str | None = None  # if `value` counts the seconds of that zone's clocks
 
     def on_its_clock(self, instant: float) -> float:
@@ -96,7 +97,7 @@ def typed(field: Field, column: Column, batch: Relation, form: Form) -> Typed:
         return Typed(column, sql.text(raw))
     may_be_text = field.is_text or form in FILES
     is_text = column.kind == "text" or (kind == "boolean" and form in ("text", "workbook"))
-    if is_text and isinstance(batch.engine, DuckDBEngine):
+    if is_text and isinstance(batch.engine, DuckDBEngine) and not field.has_unknown_format:
         if field.time_format:
             found = _in_its_format(field, column, batch, form)
         else:
@@ -107,6 +108,8 @@ def typed(field: Field, column: Column, batch: Relation, form: Form) -> Typed:
         return replace(found, is_wrongly_text=not may_be_text)
     if is_text and (may_be_text or kind in (*TIMES, "time")):
         return Typed(column, sql.text(raw), is_wrongly_text=not may_be_text, is_read_in_python=True)
+    if field.is_unreadable_as(column.kind):
+        return Typed(column, sql.text(raw), is_unreadable=True)
     nothing = sql.double("null") if kind in (*NUMBERS, *TIMES) else sql.text("null")
     return Typed(column, nothing, f"{raw} is not null")
 
@@ -181,10 +184,8 @@ def _number(value: str, kind: str, sql: Dialect) -> str:
 def _in_a_warehouse(text: str, kind: str, sql: Dialect) -> str:
     """As `_from_text`, for engines that may have no `try_cast`."""
     if kind == "boolean":
-        return (
-            f"(case when lower({text}) in ('true', 't', 'yes', 'y', '1') then 'true'"
-            f" when lower({text}) in ('false', 'f', 'no', 'n', '0') then 'false' end)"
-        )
+        words = (f"when '{w}' then '{str(is_so).lower()}'" for w, is_so in BOOLEAN_WORDS.items())
+        return f"(case lower({text}) {' '.join(words)} end)"
     rest = sql.replace_all(text, _INTEGER if kind == "integer" else _NUMBER, "")
     spelt = f"(case when {text} <> '' and {rest} = '' then {text} end)"
     return f"cast({spelt} as decimal(38, 0))" if kind == "integer" else sql.double(spelt)

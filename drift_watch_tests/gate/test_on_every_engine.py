@@ -94,6 +94,39 @@ class SameOnEveryEngine:
         ]
         assert report.violations[0].values == ("n/a",)
 
+    def test_a_format_that_cannot_be_read_is_listed_and_holds_no_good_value(self, check):
+        def field(name, kind, written):
+            options = f"{{format: '{written}', minimum: '2026-01-01'}}"
+            return f"name: {name}, logicalType: {kind}, unique: true, logicalTypeOptions: {options}"
+
+        report = check(
+            "from (values ('2026-03-14', '2026-03-14T10:00:00Z', '14/03/26', 1773446400),"
+            " ('2025-03-14', '2026-03-15T10:00:00Z', '14/03/26', 1773446401)) t(a, b, c, d)",
+            field("a", "date", "%Y-%m-%d"),
+            field("b", "timestamp", "date-time"),
+            field("c", "date", "%d/%m/%y"),
+            field("d", "timestamp", "epoch"),
+        )
+        assert broken(report) == [("a", "range", 1), ("c", "unique", 2)]
+        assert [(e.column, e.rule) for e in report.not_enforced] == [(c, "format") for c in "abcd"]
+
+    def test_a_value_may_be_stored_as_its_physical_type(self, check):
+        report = check(
+            "from (values ('12', 'Y', 100::double, 1, '{}'), ('0012', 'N', 1.25, 0, '[]'),"
+            " ('-1', null, null, null, null), ('x', null, null, null, null)) t(n, b, f, flag, j)",
+            "name: n, logicalType: integer, physicalType: varchar(3),"
+            " logicalTypeOptions: {minimum: 0}",
+            "name: b, logicalType: boolean, physicalType: char(1)",
+            "name: f, logicalType: number, physicalType: varchar(3)",
+            "name: flag, logicalType: boolean, physicalType: tinyint(1)",
+            "name: j, logicalType: object, physicalType: text",
+        )
+        assert broken(report) == [
+            *(("n", "type", 1), ("n", "range", 1), ("n", "length", 1)),
+            *(("f", "length", 1), ("j", "type", 1)),
+        ]
+        assert [(e.column, e.rule) for e in report.not_enforced] == [("flag", "physicalType")]
+
     def test_formats_and_time_zones(self, check):
         report = check(
             "from (values ('04/03/2026', timestamp '2026-03-14 09:00:00'),"

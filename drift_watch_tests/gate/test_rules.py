@@ -86,6 +86,38 @@ def test_freshness_reads_text_in_its_format_and_zone():
     assert (run(2), run(3)) == (True, False)
 
 
+def test_freshness_of_times_that_cannot_be_read_is_not_enforced():
+    report = of_frame(
+        {"at": ["14.03.2026"]},
+        "name: at, logicalType: date, logicalTypeOptions: {format: '%d.%m.%Y'}",
+        top="slaProperties: [{property: latency, value: 2, unit: h}]",
+    )
+    assert report.passed
+    assert [each.rule for each in report.not_enforced] == ["format", "freshness"]
+
+
+@pytest.mark.parametrize(
+    ("field", "values", "rules"),
+    [
+        ("logicalType: integer, physicalType: varchar(3)", ["12", "0012", "x"], ["type", "length"]),
+        ("logicalType: boolean, physicalType: smallint", [0, 1], []),
+        ("logicalType: date, logicalTypeOptions: {format: '%d/%m/%Y'}", ["04/03/2026"], []),
+    ],
+)
+def test_events_and_files_may_have_such_values_too(tmp_path, field, values, rules):
+    path, frame = saved(tmp_path / "c.yaml", f"{{name: a, {field}}}"), pd.DataFrame({"a": values})
+    frame.to_csv(tmp_path / "b.csv", index=False)
+    frame.to_json(tmp_path / "b.jsonl", orient="records", lines=True)
+
+    for command in (
+        ["gate", path, tmp_path / "b.csv"],
+        ["gate", path, tmp_path / "b.jsonl"],
+        ["check", path, "--sample", tmp_path / "b.jsonl"],
+    ):
+        violations = outcome_of("contract", *command)[1]["violations"]
+        assert {each["rule"] for each in violations} == set(rules)
+
+
 @pytest.mark.parametrize(
     ("options", "right", "wrong", "rule"),
     [
