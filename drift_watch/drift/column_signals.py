@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -132,11 +133,12 @@ def _upper_range(profile: ColumnProfile) -> float | None:
 
 def _clocks(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal]:
     """Where in its period the average time lies, and the middle of the earliest and the latest."""
+    zone = timeline.zones.get(column.casefold())
     hours = np.full((3, len(timeline)), np.nan)
     for n, (run, profile) in enumerate(zip(timeline.runs, timeline.profiles(column), strict=True)):
         if profile and profile.mean_time:
             times = (profile.min, profile.mean_time, profile.max)  # a sensitive one has only a mean
-            hours[:, n] = [_hours_into(run.period, str(time)) for time in times]
+            hours[:, n] = [_hours_into(run.period, str(time), zone) for time in times]
     earliest, mean, latest = hours
     span = latest - earliest
     # A column of birthdays, say, is spread too widely for an hour to mean anything.
@@ -163,13 +165,14 @@ def _clocks(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
         )
 
 
-def _hours_into(period: Period, time: str) -> float:
+def _hours_into(period: Period, time: str, zone: str | None) -> float:
     """From the period's middle, as months differ in length."""
     try:
         moment = datetime.fromisoformat(time)
     except ValueError:
         return math.nan
     middle = period.start + (period.end - period.start) / 2
+    middle = middle.astimezone(ZoneInfo(zone)) if zone else middle
     return (moment - (middle if moment.tzinfo else middle.replace(tzinfo=None))) / timedelta(
         hours=1
     )
