@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from drift_watch.exposure.graph import Graph, Node
 from drift_watch.gate import batches
+from drift_watch.profiles.personal.recognition import doubted_in_samples
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 from drift_watch.purge.stored import purge_table
 from drift_watch.rollout.records import ROLLOUTS
@@ -84,11 +85,17 @@ def _purge(
             found[column] = why
     # That code on the way cannot be read today is no ground for losing what was learnt.
     found = {c: why for c, why in found.items() if not why.is_assumed}
-    if not is_first and set(found) == set(state.purged or ()):
+    # A doubt about one period is no ground either, unless that period's values were stored.
+    doubts = {
+        column: doubt
+        for profile in profiles
+        for column, doubt in privacy.doubts_in([profile]).items()
+        if column not in found and not profile.columns[column].sensitive
+    }
+    if not (is_first or doubts) and set(found) == set(state.purged or ()):
         return False
     with project.store.write() as tx:
-        if is_first or not set(found) <= set(state.purged or ()):
-            doubts = {c: why for c, why in privacy.doubts_in(profiles).items() if c not in found}
+        if is_first or doubts or not set(found) <= set(state.purged or ()):
             changed += [name] if purge_table(tx, name, privacy, found, doubts) else []
         known = found | records.state_of(tx, name).personal
         records.update_state(tx, name, personal=known, purged=tuple(sorted(found)))
@@ -114,6 +121,8 @@ def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[
         seen.setdefault(name, {})
     profiled = {name for run in runs for name in run.profile.columns}
     columns = {
-        c: ColumnProfile(kind="text", values=v) for c, v in seen.items() if c not in profiled
+        name: ColumnProfile(kind="text", values=values, doubt=doubted_in_samples(name, values))
+        for name, values in seen.items()
+        if name not in profiled
     }
     yield TableProfile(rows=1, columns=columns)

@@ -113,3 +113,23 @@ def test_a_tag_counts_where_the_name_alone_would_not(tmp_path):
 
         marked = "it is marked as personal."
         assert reasons(project) == {"raw.account_no": marked, "raw.last_login": marked}
+
+
+def test_doctor_says_why_columns_that_are_not_known_to_be_personal_are_hidden(tmp_path):
+    tagged = dg.TableSchema([dg.TableColumn("ward", tags={"pii": "true"}), dg.TableColumn("ref")])
+    raw = dg.AssetSpec("raw", metadata={"dagster/column_schema": tagged})
+    with Deployment(tmp_path) as project:
+        project.sql(
+            "create table raw as select 'w' as ward, 4155550123 as ref;"
+            " create table mart as select 1 as n, 'x' as plan"
+        )
+        assets = [raw, dg.AssetSpec("mart", deps=["raw"])]
+        project.wrap(dg.Definitions(assets), watch=["raw", "mart"])
+        found = list(diagnose(wrapped_in(project.definitions), project.instance))
+
+    [warning] = [d for d in found if d.subject.startswith("mart") and "personal" in d.text]
+    assert warning.result == "warning"
+    assert warning.text.startswith("The values of n, plan are hidden")
+    assert "raw.ward is marked as personal, and cannot be followed through mart" in warning.text
+    [doubt] = [d.text for d in found if d.subject == "raw.ref"]
+    assert doubt.startswith("Its values are not kept. They are long numbers")

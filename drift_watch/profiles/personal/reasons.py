@@ -35,11 +35,12 @@ _WORDS: dict[Category, str] = {
 }
 
 # What a column holds that may or may not be personal. Its values are not kept.
-Doubt = Literal["long_numbers", "names"]
+Doubt = Literal["long_numbers", "names", "old_dates"]
 
 DOUBTS: dict[Doubt, str] = {
     "long_numbers": "long numbers, which cannot be told from phone numbers or national ids",
     "names": "capitalised words, which cannot be told from people's names",
+    "old_dates": "old dates, which cannot be told from dates of birth",
 }
 
 # The fewest digits of such a number. A smaller one is a count, as of visits from a `mobile`.

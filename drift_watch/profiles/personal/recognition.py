@@ -9,6 +9,7 @@ from drift_watch.profiles.personal.names import category_by_name, words_of
 from drift_watch.profiles.personal.reasons import FEWEST_DIGITS, Category, Doubt, Reason
 from drift_watch.profiles.personal.values import (
     are_birth_dates,
+    are_old_dates,
     category_by_values,
     may_be_names,
     personal_part,
@@ -37,6 +38,13 @@ def doubted(name: str, column: ColumnProfile, values: Collection[str]) -> Doubt 
     if are_long_numbers(name, column, values):
         return "long_numbers"
     return "names" if column.kind == "text" and may_be_names(name, values) else None
+
+
+def doubted_in_samples(name: str, values: Collection[str]) -> Doubt | None:
+    """A few sampled rows are too few to show a spread of dates, or many names."""
+    if may_be_names(name, values, fewest=1):
+        return "names"
+    return "old_dates" if are_old_dates(name, values, now().date()) else None
 
 
 def can_hold(column: ColumnProfile, category: Category) -> bool:

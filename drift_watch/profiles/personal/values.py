@@ -57,7 +57,7 @@ _IP = re.compile(
     r"(?i)(?<![\w./])(\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}:[\da-f:]{4,}[\da-f])(?![\w.])"
 )
 _FIELD = re.compile(r"""\b(\w{1,64})["']?\s*[:=](?!\s*(?:true|false|null)\b)""")
-_WRITTEN_DATE = re.compile(r"(\d{4})[-/]\d\d[-/]\d\d|\d\d?[./-]\d\d?[./-](\d{4})")
+_WRITTEN_DATE = re.compile(r"(\d{4})[-/]\d\d[-/]\d\d(?:[ T]00:00:00)?|\d\d?[./-]\d\d?[./-](\d{4})")
 _CARD_OF_ANY_LENGTH = re.compile(r"[2-6](?:[ -]?\d){12,18}")
 _CODE = re.compile(r"[A-Z\d .-]+")
 _PART_OF_A_NAME = re.compile(r"[^\W\d_]+(['\u2019-][^\W\d_]+)*[.,]?")
@@ -149,9 +149,16 @@ def category_by_values(name: str, values: Collection[str], today: date) -> Categ
     return None
 
 
-def may_be_names(name: str, values: Collection[str]) -> bool:
+def may_be_names(name: str, values: Collection[str], fewest: int = _MANY_NAMES) -> bool:
     """Many values that are shaped like names and have no known words. No list has all names."""
-    return not names_a_thing(name) and _are_like_names([*map(_look_of, values)], _MANY_NAMES)
+    return not names_a_thing(name) and _are_like_names([*map(_look_of, values)], fewest)
+
+
+def are_old_dates(name: str, values: Collection[str], today: date) -> bool:
+    """Whether most are dates of a generation ago or more."""
+    years = (int(m[1] or m[2]) for m in map(_WRITTEN_DATE.fullmatch, values) if m)
+    old = sum(_DEFAULT_DATES[0].year < year <= (today - _GENERATION).year for year in years)
+    return old > _HALF * len(values) and not names_a_date_of_record(name)
 
 
 def are_birth_dates(name: str, first: date, middle: date, last: date, today: date) -> bool:
