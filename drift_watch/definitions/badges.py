@@ -32,7 +32,7 @@ from drift_watch.watching.records import site_of
 DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _PAINTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
-_DESCRIPTIONS = {
+DESCRIPTIONS = {
     DRIFT: "No unsettled incident holds drift in this table.",
     MEANING: "The values agree with what the documentation says they hold.",
     EXPOSURE: "No unsettled drift upstream reaches this asset.",
@@ -97,7 +97,7 @@ def badge_step(wrapped: Wrapped, readers: Readers) -> dg.AssetChecksDefinition:
 
     # It waits for no asset: Dagster takes time in the square of a step's inputs to load it.
     return check_step(
-        "drift_watch_badges", {key: _DESCRIPTIONS[key.name] for key in readers}, badges
+        "drift_watch_badges", {key: DESCRIPTIONS[key.name] for key in readers}, badges
     )
 
 

@@ -15,7 +15,14 @@ from drift_watch.store.tasks import Kind, Task
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import SITES
 
-JOB_PREFIX = "drift_watch_"
+OUR_JOBS = frozenset(
+    f"drift_watch_{name}"
+    for names in (
+        ("profile", "triage", "recheck", "publication", "quality"),
+        ("review", "repair", "restate"),  # which a person launches
+    )
+    for name in names
+)
 BATCH_TAG = "drift_watch/batch"
 REBUILD_TAG = "drift_watch/rebuild"  # of a run that we ask for, but that writes as the user's do
 SHARE_THE_STORE = (
@@ -35,6 +42,11 @@ def job_options() -> dict[str, Any]:
         "executor_def": dg.in_process_executor,
         "resource_defs": {"io_manager": in_memory_with_heartbeat},
     }
+
+
+def is_our_run(run: dg.DagsterRun) -> bool:
+    """A rerun of the user's checks is ours too. A rebuild of their assets is theirs."""
+    return (run.job_name in OUR_JOBS or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags
 
 
 def queued(tx: Transaction, project: Project, *kinds: Kind) -> list[Task]:
@@ -92,7 +104,7 @@ def reclaim(instance: dg.DagsterInstance, project: Project, *kinds: Kind) -> Non
 def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timedelta) -> str | None:
     if run is None:
         return "its run was never launched" if age > _LAUNCH_GRACE else None
-    if run.job_name.startswith(JOB_PREFIX) and has_gone_silent(instance, run):
+    if run.job_name in OUR_JOBS and has_gone_silent(instance, run):
         return f"run {run.run_id[:8]} has stopped without ending"
     if not run.is_finished:
         is_stuck = age > _TIME_LIMIT and run.status != dg.DagsterRunStatus.QUEUED

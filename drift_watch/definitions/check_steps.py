@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import dagster as dg
 
+from drift_watch.definitions.liveness import showing_life
+
 _IO_KEY = "drift_watch_io"
 
 
@@ -15,7 +17,11 @@ class _NoStorage(dg.IOManager):
     def load_input(self, context: dg.InputContext) -> None: ...
 
 
-_NO_STORAGE = dg.IOManagerDefinition.hardcoded_io_manager(_NoStorage())
+@dg.io_manager  # type: ignore[arg-type]
+def _no_storage(context: dg.InitResourceContext) -> Iterator[dg.IOManager]:
+    """In a run in one process, it lives from before the first step until after the last."""
+    with showing_life(context.instance, context.run):
+        yield _NoStorage()
 
 
 def check_step(
@@ -39,7 +45,7 @@ def check_step(
         node_def=as_op(body),
         keys_by_input_name=inputs,
         check_specs_by_output_name=specs,
-        resource_defs={_IO_KEY: _NO_STORAGE},
+        resource_defs={_IO_KEY: _no_storage},
         can_subset=True,
     )
     return step

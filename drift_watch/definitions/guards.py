@@ -12,13 +12,13 @@ from typing import Any
 import dagster as dg
 from dagster._core.definitions.decorators.op_decorator import DecoratedOpFunction
 from dagster._utils.warnings import disable_dagster_warnings
-from dagster_shared.record import replace
 
 from drift_watch.definitions.backfills import backfill_of, fail_in_backfill
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.in_run import judge_now, started_at
 from drift_watch.definitions.partitions import window_of
 from drift_watch.definitions.rebuilds import INCIDENT_TAG
+from drift_watch.definitions.user_assets import map_assets
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.errors import describe
 from drift_watch.incidents.holding import Hold, holders_of, why_held
@@ -29,35 +29,12 @@ from drift_watch.store.tasks import Task
 def with_guards(definitions: dg.Definitions, wrapped: Wrapped) -> dg.Definitions:
     """Any other asset is the very same object."""
     held = {wrapped.key(name) for table in wrapped.project.watched for name in table.holds}
-    guarded: dict[int, dg.AssetsDefinition] = {}
-    if not held:
-        return definitions
 
     def asset(given: Any) -> Any:
-        if not (isinstance(given, dg.AssetsDefinition) and given.keys & held):
-            return given
-        if id(given) not in guarded:
-            guarded[id(given)] = _guarded(given, wrapped)
-        return guarded[id(given)]
+        is_held = isinstance(given, dg.AssetsDefinition) and given.keys & held
+        return _guarded(given, wrapped) if is_held else given
 
-    def target(given: Any) -> Any:
-        return given._replace(assets_defs=list(map(asset, given.assets_defs)))
-
-    def automation(given: Any) -> Any:
-        """One that was given assets as its target carries their definitions."""
-        changed = copy(given)
-        if isinstance(given, dg.ScheduleDefinition):
-            changed._target = target(given.target)
-        elif isinstance(given, dg.SensorDefinition):
-            changed._targets = list(map(target, given.targets))
-        return changed
-
-    return replace(
-        definitions,
-        assets=list(map(asset, definitions.assets or ())),
-        schedules=list(map(automation, definitions.schedules or ())),
-        sensors=list(map(automation, definitions.sensors or ())),
-    )
+    return map_assets(definitions, asset)
 
 
 def _guarded(asset: dg.AssetsDefinition, wrapped: Wrapped) -> dg.AssetsDefinition:

@@ -4,7 +4,8 @@ import json
 import os
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
@@ -27,10 +28,45 @@ def was_killed(instance: dg.DagsterInstance, run: dg.DagsterRun, location: str |
     is_gone = _launcher_says_gone(instance, run)
     if is_gone is None:
         is_here = _is_on_this_machine(instance, run, location)
-        is_gone = is_here and _processes_are_gone(instance, run)
+        is_gone = is_here and _processes_are_gone(instance, run) and not _shows_life(instance, run)
     if is_gone:
         _killed_until[run.run_id] = time.monotonic() + _TRUST_SECONDS
     return is_gone
+
+
+@contextmanager
+def showing_life(instance: dg.DagsterInstance | None, run: dg.DagsterRun | None) -> Iterator[None]:
+    """For a script's run. Its process cannot be seen from another container, but its lock can."""
+    with ExitStack() as held:
+        if instance and instance.is_persistent and run and run.remote_job_origin is None:
+            with suppress(Exception):  # no fault of ours may fail the user's run
+                _folder_of(instance, run).mkdir(parents=True, exist_ok=True)
+                held.enter_context(_locking(_folder_of(instance, run), is_shared=True))
+        yield
+
+
+def _shows_life(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    try:
+        with _locking(_folder_of(instance, run), is_shared=False):
+            return False
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+
+
+def _folder_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Path:
+    return Path(instance.storage_directory(), run.run_id)
+
+
+@contextmanager
+def _locking(folder: Path, *, is_shared: bool) -> Iterator[None]:
+    import fcntl  # which Windows lacks
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _launcher_says_gone(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool | None:

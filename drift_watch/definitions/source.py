@@ -192,12 +192,15 @@ class AssetSource:
             raise self._lock
         limits = self._warehouse.limits
         try:
-            with (
-                open_database(file, limits, self._instance, self._location)
-                if self._yields
-                else connect(file, limits)
-            ) as engine:
-                if self._yields and file == self._warehouse.file:
+            if not self._yields:
+                with connect(file, limits) as locking:
+                    yield locking
+                return
+            is_kept = file == self._warehouse.file
+            if is_kept:
+                self._kept_open.release_if_changed(file)
+            with open_database(file, limits, self._instance, self._location) as engine:
+                if is_kept:
                     self._kept_open.beside(engine, file)
                 yield engine
         except LockedError as error:

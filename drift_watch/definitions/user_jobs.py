@@ -18,16 +18,21 @@ from dagster._core.definitions.unresolved_asset_job_definition import Unresolved
 from dagster_shared.check import CheckError
 from dagster_shared.record import replace
 
+from drift_watch.definitions.user_assets import map_assets
+from drift_watch.definitions.user_conditions import ConditionRewriter
+from drift_watch.definitions.wrapped import Wrapped
+
 T = TypeVar("T")
 
 
 def excluding(
-    definitions: dg.Definitions,
+    wrapped: Wrapped,
     specs: Sequence[dg.AssetSpec],
     checks: Sequence[dg.AssetsDefinition],
 ) -> dg.Definitions:
-    """The same definitions. What would select none of ours is the very same object."""
-    narrow = _Narrower(definitions, specs, checks)
+    """The user's definitions. What would see nothing of ours is the very same object."""
+    narrow = _Narrower(wrapped, specs, checks)
+    definitions = map_assets(wrapped.definitions, narrow.conditions.asset)
     return replace(
         definitions,
         jobs=[*map(narrow.job, definitions.jobs or [])],
@@ -41,11 +46,12 @@ class _Narrower:
 
     def __init__(
         self,
-        definitions: dg.Definitions,
+        wrapped: Wrapped,
         specs: Sequence[dg.AssetSpec],
         checks: Sequence[dg.AssetsDefinition],
     ) -> None:
-        self._definitions = definitions
+        self._definitions = wrapped.definitions
+        self.conditions = ConditionRewriter(wrapped, checks)
         self._ours = [*(dg.AssetsDefinition(specs=[spec]) for spec in specs), *checks]
         self._keys = {spec.key for spec in specs}
         self._check_keys = {key for step in checks for key in step.check_keys}
@@ -56,7 +62,8 @@ class _Narrower:
         if isinstance(given, UnresolvedAssetJobDefinition) and id(given) not in self._jobs:
             selection = self._selection(given.selection)
             is_same = selection is given.selection
-            self._jobs[id(given)] = given if is_same else replace(given, selection=selection)
+            narrowed = given if is_same else replace(given, selection=selection)
+            self._jobs[id(given)] = self.conditions.job(narrowed)
         result: T = self._jobs.get(id(given), given)
         return result
 

@@ -21,6 +21,7 @@ from drift_watch.definitions.resolve import Resolver
 from drift_watch.definitions.sensors import Jobs, main_sensor, sweep_schedule
 from drift_watch.definitions.triage_job import publication_job, triage_job
 from drift_watch.definitions.user_jobs import excluding
+from drift_watch.definitions.user_sensors import ignoring_our_runs
 from drift_watch.definitions.wrapped import Wrapped
 from drift_watch.errors import DriftWatchError
 from drift_watch.garbage import without_collecting_garbage
@@ -32,9 +33,9 @@ def with_drift_watch(
     """Return `defs` with profiles, badges, jobs, sensors and a schedule added.
 
     `config` is the path of a YAML file, or the same settings as an object. Your assets are left
-    as they are, but for a guard on those that a table may hold. Neither the database nor the store
-    is opened. Raises `DriftWatchError` if the config names a key, an asset or a column that does
-    not exist.
+    as they are, but for a guard on those that a table may hold, and that their automation
+    conditions ignore the badges. Neither the database nor the store is opened. Raises
+    `DriftWatchError` if the config names a key, an asset or a column that does not exist.
     """
     if not isinstance(defs, dg.Definitions):
         raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
@@ -72,6 +73,5 @@ def _with_ours(wrapped: Wrapped) -> dg.Definitions:
     )
     for warning in wrapped.hold_warnings:
         warnings.warn(f"drift-watch: {warning}", stacklevel=3)
-    return dg.Definitions.merge(
-        with_guards(excluding(wrapped.definitions, profiles, checks), wrapped), ours
-    )
+    theirs = with_guards(excluding(wrapped, profiles, checks), wrapped)
+    return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

@@ -19,7 +19,8 @@ from dagster._core.remote_origin import (
 from dagster._core.storage.runs.schema import RunsTable
 from dagster._core.storage.tags import GRPC_INFO_TAG
 
-from drift_watch.definitions import yielding
+from drift_watch import DriftWatchConfig, with_drift_watch
+from drift_watch.definitions import liveness, yielding
 from drift_watch.definitions.diagnosis import diagnose
 from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.definitions.yielding import open_database, user_run_under_way
@@ -203,3 +204,27 @@ def test_the_file_is_not_taken_between_two_steps_of_a_run_that_began_during_a_wa
         open_database(shop.database, Limits(), shop.instance, None),
     ):
         pass
+
+
+def test_a_script_whose_process_cannot_be_seen_is_waited_for_while_it_lives(tmp_path, monkeypatch):
+    monkeypatch.setattr(liveness, "_exists", lambda _pid: False)  # as from another container
+    seen = []
+
+    @dg.asset
+    def orders(context) -> None:
+        seen.append(user_run_under_way(context.instance, None))
+
+    config = DriftWatchConfig(watch="orders", store=f"sqlite:///{tmp_path}/store.db")
+    job = with_drift_watch(dg.Definitions([orders]), config).resolve_implicit_global_asset_job_def()
+    no_logs = {"module": "dagster._core.storage.noop_compute_log_manager"}
+    settings = {
+        "telemetry": {"enabled": False},
+        "compute_logs": no_logs | {"class": "NoOpComputeLogManager"},
+    }
+    with dg.DagsterInstance.local_temp(str(tmp_path), settings) as instance:
+        result = job.execute_in_process(instance=instance)
+
+        assert [run and run.id for run in seen] == [result.run_id]
+        assert liveness.was_killed(
+            instance, result.dagster_run.with_status(dg.DagsterRunStatus.STARTED), None
+        )
