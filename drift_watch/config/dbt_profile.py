@@ -22,7 +22,8 @@ _POSTGRES = {name: name for name in (*_BOTH, *_TLS, "dbname", "connect_timeout")
 _POSTGRES |= {"pass": "password", "database": "dbname"}
 _SNOWFLAKE = {name: name for name in (*_BOTH, *_SESSION, "protocol")}
 _SNOWFLAKE |= {"private_key_path": "private_key_file"}
-_PLACE = ("type", "path", "host", "port", "account", "dbname", "database", "schema")
+_SERVER = ("type", "host", "port", "account")
+_IN_A_SERVER = ("dbname", "database", "schema")
 
 
 class DbtLocation(NamedTuple):
@@ -76,15 +77,21 @@ def read_target(where: DbtLocation) -> Target:
     )
 
 
-def builds_elsewhere(where: DbtLocation, options: Mapping[str, str]) -> bool:
-    """Whether these options of dbt's command line choose another database or schema."""
+def builds_elsewhere(read: DbtLocation, used: DbtLocation, options: Mapping[str, str]) -> bool:
+    """Whether `used`, with these options on dbt's command line, is another database or schema.
 
-    def place(options: Mapping[str, str]) -> list[object]:
+    Another project need only share the server or the file, as its manifest names its tables.
+    """
+    settings = _SERVER + (_IN_A_SERVER if used.project_dir == read.project_dir else ())
+
+    def place(where: DbtLocation, options: Mapping[str, str]) -> list[object]:
         file, _, output = _chosen(where, options)
-        return [_rendered(output.get(setting), file) for setting in _PLACE]
+        path = _rendered(output.get("path"), file)
+        path = path and (where.project_dir / Path(path).expanduser()).resolve()
+        return [path, *(_rendered(output.get(setting), file) for setting in settings)]
 
     try:
-        return place(options) != place({})
+        return place(used, options) != place(read, {})
     except DriftWatchError:  # so nothing shows that it is the same
         return True
 

@@ -10,7 +10,13 @@ import dagster as dg
 
 from drift_watch.config.dbt_variables import dbt_flag, dbt_option
 from drift_watch.definitions.builds import FULL_REFRESH_KEY
-from drift_watch.definitions.dbt_targets import OTHER_TARGET_KEY, other_target, request_profiles
+from drift_watch.definitions.dbt_targets import (
+    OTHER_TARGET_KEY,
+    RULED_OUT_KEY,
+    other_target,
+    request_profiles,
+    ruled_out_target,
+)
 from drift_watch.definitions.wrapped import wrapped_around
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.periods import now
@@ -37,29 +43,41 @@ def save_dbt_run(
     began = now()
     is_full_refresh = bool(re.search(r"\s(--full-refresh|-f)(\s|$)", invocation.dbt_command))
     is_full_refresh |= dbt_flag("FULL_REFRESH")
-    elsewhere = None
+    marks: dict[str, str] = {}
     try:
-        if wrapped := wrapped_around(set(invocation.manifest.get("nodes", ()))):
-            elsewhere = other_target(wrapped, invocation.project_dir, invocation.process.args)
+        marks = _target_marks(context, invocation)
     except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
         context.log.warning(f"drift-watch could not tell this run's target. {describe(error)}")
     try:
         for event in events:
-            yield _marked(event, invocation.manifest, is_full_refresh, elsewhere)
+            yield _marked(event, invocation.manifest, is_full_refresh, marks)
     finally:  # a run that failed has built some models too
         try:
-            in_time(lambda: _save(invocation, began, elsewhere), _SAVING_SECONDS)
+            in_time(lambda: _save(invocation, began, bool(marks)), _SAVING_SECONDS)
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
             context.log.warning(f"drift-watch could not save this run's SQL. {describe(error)}")
 
 
-def _marked(event: Any, manifest: Any, is_full_refresh: bool, elsewhere: str | None) -> Any:
+def _target_marks(
+    context: dg.AssetExecutionContext | dg.OpExecutionContext, invocation: Any
+) -> dict[str, str]:
+    """Nothing, unless the target is another than the one that is read, or was in doubt."""
+    wrapped = wrapped_around(set(invocation.manifest.get("nodes", ())))
+    if wrapped is None:
+        return {}
+    if elsewhere := other_target(wrapped, invocation.project_dir, invocation.process.args):
+        return {OTHER_TARGET_KEY: elsewhere}
+    doubt = ruled_out_target(wrapped, invocation.project_dir, context.selected_asset_keys)
+    return {RULED_OUT_KEY: doubt} if doubt else {}
+
+
+def _marked(event: Any, manifest: Any, is_full_refresh: bool, marks: dict[str, str]) -> Any:
     if not isinstance(event, dg.Output | dg.AssetMaterialization):
         return event
-    if elsewhere:  # and so it is no full refresh of the table that is read
-        mark = dg.MetadataValue.text(elsewhere)
-        return event.with_metadata({**event.metadata, OTHER_TARGET_KEY: mark})
-    if not is_full_refresh:
+    if marks:
+        texts = {key: dg.MetadataValue.text(mark) for key, mark in marks.items()}
+        event = event.with_metadata({**event.metadata, **texts})
+    if not is_full_refresh or OTHER_TARGET_KEY in marks:  # which refreshed another table
         return event
     unique_id = event.metadata.get("unique_id")
     config = manifest["nodes"].get(unique_id and unique_id.value, {}).get("config", {})
@@ -68,7 +86,7 @@ def _marked(event: Any, manifest: Any, is_full_refresh: bool, elsewhere: str | N
     return event.with_metadata({**event.metadata, FULL_REFRESH_KEY: dg.MetadataValue.bool(True)})
 
 
-def _save(invocation: Any, began: datetime, elsewhere: str | None) -> None:
+def _save(invocation: Any, began: datetime, tells_target: bool) -> None:
     folder = invocation.project_dir / dbt_option("TARGET_PATH", invocation.target_path)
     nodes = json.loads((folder / "manifest.json").read_bytes())["nodes"]
     results = json.loads((folder / "run_results.json").read_bytes())["results"]
@@ -78,7 +96,7 @@ def _save(invocation: Any, began: datetime, elsewhere: str | None) -> None:
         return
     if (wrapped := wrapped_around(built)) is None:
         raise DriftWatchError("None of its models is an asset that with_drift_watch has wrapped.")
-    if elsewhere:
+    if tells_target:
         request_profiles(wrapped)
     compiled = [
         CompiledSql(

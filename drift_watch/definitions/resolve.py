@@ -40,7 +40,12 @@ class Resolver:
         self._assets = definitions.resolve_asset_graph()
         self.nodes = {name_of(node.key): node for node in self._assets.asset_nodes}
         self._dbt = DbtAssets(self.nodes, self._settings.dialect)
-        resources = definitions.resources or {}
+        given = definitions.resources or {}
+        models = (node for name, node in self.nodes.items() if name in self._dbt.nodes)
+        steps = {id(node.assets_def): node.assets_def for node in models if node.is_materializable}
+        used = {key for step in steps.values() for key in step.required_resource_keys}
+        # Of two dbt resources, the one that builds the models comes first, and gives the target.
+        resources = {key: given[key] for key in sorted(given, key=lambda key: key not in used)}
         dbts = (r for r in resources.values() if is_dbt(r) and self._dbt.nodes)
         home = self._dbt.location or next(map(dbt_location_of, dbts), None)
         self._warehouse = Warehouse(config, resources, home)

@@ -7,9 +7,11 @@ from pathlib import Path
 import dagster as dg
 import duckdb
 import pytest
+from dagster.components.core.component_tree import ComponentTree
 
 from drift_watch import save_dbt_run, with_drift_watch
-from drift_watch.definitions.dbt_targets import other_target
+from drift_watch.config.dbt_profile import DbtLocation, builds_elsewhere
+from drift_watch.definitions.dbt_targets import doubted_target, other_target
 from drift_watch.definitions.local_daemon import LocalDaemon
 from drift_watch.definitions.source import AssetSource
 from drift_watch.definitions.wrapped import wrapped_in
@@ -33,52 +35,140 @@ shop:
 }
 
 
-def project_in(folder, target=None):
+NO_LOGS = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
+}
+QUIET = {"telemetry": {"enabled": False}, "compute_logs": NO_LOGS}
+DBT = str(Path(sys.executable).with_name("dbt"))
+
+
+@pytest.fixture(scope="module")
+def parsed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dbt")
+    for name in ("models", "dev", "prod", "dagster"):
+        (folder / name).mkdir()
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    with duckdb.connect(folder / "dev/shop.duckdb") as db:
+        db.execute("create table orders as from range(50); create table totals as from orders")
+    shutil.copy(folder / "dev/shop.duckdb", folder / "prod")
+    resource(folder).cli(["--quiet", "parse"], target_path=folder / "target").wait()
+    return folder
+
+
+@pytest.fixture
+def folder(parsed, tmp_path):
+    return shutil.copytree(parsed, tmp_path / "shop")
+
+
+@pytest.fixture
+def instance(folder):
+    with dg.DagsterInstance.local_temp(str(folder / "dagster"), QUIET) as persistent:
+        yield persistent
+
+
+def resource(folder, **settings):
+    from dagster_dbt import DbtCliResource
+
+    return DbtCliResource(folder, dbt_executable=DBT, **settings)
+
+
+def project_in(folder, arguments=(), dbt=None, **resources):
     from dagster_dbt import DbtCliResource, dbt_assets
 
-    executable = str(Path(sys.executable).with_name("dbt"))
-    dbt = DbtCliResource(folder, target=target, dbt_executable=executable)
-    manifest = folder / "target/manifest.json"
-    if not manifest.exists():
-        dbt.cli(["--quiet", "parse"], target_path=manifest.parent).wait()
+    class Choice(dg.Config):
+        more: list[str] = []  # noqa: RUF012
 
-    @dbt_assets(manifest=manifest)
-    def models(context: dg.AssetExecutionContext, dbt: DbtCliResource):
-        run = dbt.cli(["build", "--target", "prod"], context=context)
-        yield from save_dbt_run(context, run.stream())
+    @dbt_assets(manifest=folder / "target/manifest.json")
+    def models(context: dg.AssetExecutionContext, dbt: DbtCliResource, config: Choice):
+        words = ["build", *arguments, *config.more]
+        yield from save_dbt_run(context, dbt.cli(words, context=context).stream())
 
     job = dg.define_asset_job("nightly", [models])
-    theirs = dg.Definitions([models], jobs=[job], resources={"dbt": dbt})
+    resources["dbt"] = dbt or resource(folder)
+    theirs = dg.Definitions([models], jobs=[job], resources=resources)
     return with_drift_watch(theirs, folder / "drift_watch.yaml")
 
 
-def test_tables_that_dbt_built_on_another_target_are_not_checked(tmp_path):
-    for name in ("models", "dev", "prod", "dagster"):
-        (tmp_path / name).mkdir()
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text)
-    with duckdb.connect(tmp_path / "dev/shop.duckdb") as db:
-        db.execute("create table orders as from range(50); create table totals as from orders")
-    shutil.copy(tmp_path / "dev/shop.duckdb", tmp_path / "prod")
-    definitions = project_in(tmp_path)
+def build(daemon, *more):
+    assert daemon.launch(
+        "nightly", config={"ops": {"models": {"config": {"more": [*more]}}}}
+    ).success
+    daemon.settle()
 
-    quiet = {"telemetry": {"enabled": False}}
-    with dg.DagsterInstance.local_temp(str(tmp_path / "dagster"), quiet) as instance:
-        daemon = LocalDaemon(definitions, instance)
-        daemon.settle()
-        assert daemon.launch("nightly").success
-        daemon.settle()
-        for asset in (["raw", "orders"], ["totals"]):
-            key = dg.AssetCheckKey(dg.AssetKey(asset), "drift_watch_drift")
-            badge = instance.get_latest_asset_check_evaluation_record(key).evaluation
-            assert not badge.passed
-            assert "Not checked: dbt was last run with `--target prod`" in badge.description
 
-        corrected = wrapped_in(project_in(tmp_path, target="prod"))
-        totals = corrected.project.tables["totals"]
-        with AssetSource(corrected, instance, None) as source, source.relation(totals) as relation:
-            assert relation.engine.fetch("select count(*) as n from totals") == [{"n": 50}]
+def badges(instance):
+    """Of the source and of the model."""
+    keys = (dg.AssetKey(["raw", "orders"]), dg.AssetKey("totals"))
+    checks = (dg.AssetCheckKey(key, "drift_watch_drift") for key in keys)
+    shown = (instance.get_latest_asset_check_evaluation_record(key).evaluation for key in checks)
+    return [badge.description for badge in shown]
 
+
+def test_a_target_in_the_code_is_not_checked_until_a_run_shows_that_it_is_ours(folder, instance):
+    daemon = LocalDaemon(project_in(folder, ["--target", "prod"]), instance)
+    daemon.settle()
+    assert all("Not checked: dbt may be run with `--target prod`" in b for b in badges(instance))
+
+    build(daemon, "--target", "dev")
+    assert [text.partition(":")[0] for text in badges(instance)] == ["Learning", "Learning"]
+
+
+def test_tables_that_dbt_built_on_another_target_are_not_checked(folder, instance):
+    daemon = LocalDaemon(project_in(folder), instance)
+    daemon.settle()
+    build(daemon, "--target", "prod")
+    assert all("Not checked: dbt was last run with `--target prod`" in b for b in badges(instance))
+
+    corrected = wrapped_in(project_in(folder, dbt=resource(folder, target="prod")))
+    totals = corrected.project.tables["totals"]
+    with AssetSource(corrected, instance, None) as source, source.relation(totals) as relation:
+        assert relation.engine.fetch("select count(*) as n from totals") == [{"n": 50}]
+    assert other_target(corrected, folder, ["build"]) == "no --target"
+
+
+def test_only_options_that_choose_another_place_are_doubted(folder):
+    def doubt(*arguments, **settings):
+        wrapped = wrapped_in(project_in(folder, arguments, resource(folder, **settings)))
+        return doubted_target(wrapped, "totals")
+
+    assert doubt() == doubt("--target", "fast") == doubt("--profile", "shop") == ""
+    assert doubt("--target", "prod", target="dev") == ""  # the resource's comes last
+    assert doubt("--target") == "--target …"
+    assert doubt("--profiles-dir=other") == "--profiles-dir other"
+    assert doubt(global_config_flags=["-t", "mine"]) == "--target mine"
+
+
+def test_the_target_is_that_of_the_resource_that_builds_the_models(folder):
+    definitions = project_in(folder, dbt=resource(folder, target="prod"), a_dev=resource(folder))
+    assert wrapped_in(definitions).warehouse.file == folder / "prod/shop.duckdb"
+
+
+def test_a_components_arguments_are_read(folder):
+    from dagster_dbt import DbtProject, DbtProjectComponent
+
+    component = DbtProjectComponent(
+        DbtProject(folder), cli_args=["build", {"--target": "prod"}], prepare_if_dev=False
+    )
+    context = ComponentTree.for_test().load_context
+    theirs = component.build_defs_from_state(context, None)
+
+    wrapped = wrapped_in(with_drift_watch(theirs, folder / "drift_watch.yaml"))
+
+    assert doubted_target(wrapped, "totals") == "--target prod"
+
+
+def test_another_project_is_doubted_unless_it_shares_the_file(folder):
+    other = shutil.copytree(folder, folder.with_name("other"))
+    assert builds_elsewhere(DbtLocation(folder), DbtLocation(other), {})
+    profile = FILES["profiles.yml"].replace("path: dev", "path: ../shop/dev")
+    (other / "profiles.yml").write_text(profile)
+    assert not builds_elsewhere(DbtLocation(folder), DbtLocation(other, target="mine"), {})
+
+
+def test_the_arguments_of_a_run_are_read_as_dbt_reads_them(folder):
+    definitions = project_in(folder)
     for arguments, found in {
         "-t prod": "--target prod",
         "--target=mine": "--target mine",
@@ -87,4 +177,4 @@ def test_tables_that_dbt_built_on_another_target_are_not_checked(tmp_path):
         "--target prod --target dev": None,
         "--target-path prod": None,
     }.items():
-        assert other_target(wrapped_in(definitions), tmp_path, arguments.split()) == found
+        assert other_target(wrapped_in(definitions), folder, arguments.split()) == found

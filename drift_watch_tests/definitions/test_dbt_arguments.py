@@ -1,0 +1,80 @@
+"""An option that chooses dbt's target is found before any run, wherever the code keeps it."""
+
+import importlib
+import sys
+
+import pytest
+
+from drift_watch.definitions.dbt_arguments import options_in_code
+
+HELPERS = """
+ARGUMENTS = ["--target", "prod"]
+UNUSED = ["--target", "unused"]
+def arguments(): return ["build", "--profile", "live"]
+"""
+MODULE = """
+import functools, os, shlex, dagster as dg, dbt_helpers
+TARGET = "prod"
+BY_STAGE = {"live": ("-t", "prod"), "test": ()}
+class Choice(dg.Config):
+    more: list[str] = ["--target=prod"]
+class Runner:
+    def __init__(self): self.flags = "--profiles-dir /etc/dbt"
+    def words(self): return self.flags.split()
+RUNNER = Runner()
+def decorated(function):
+    def outer(): return function()
+    return outer
+@decorated
+def hidden(): return ["--target", "prod"]
+PARTIAL = functools.partial(print, ["--target", "prod"])
+def models(dbt, context, stage):
+    "Never pass --target docs."
+    BODY
+"""
+PROD, ANY = {("--target", "prod")}, {("--target", "…")}
+CASES = {
+    'dbt.cli(["build", "--full-refresh", "--target-path", "out"])': set(),
+    'os.system("ls -t x"); dbt.cli(["build", "--vars", f"{stage}-tmp", stage + "-tmp"])': set(),
+    'dbt.cli(["build", "--target", "prod"])': PROD,
+    'dbt.cli(["build", "--target", TARGET])': PROD,
+    'dbt.cli(["build", f"--target={TARGET}"])': PROD,
+    'dbt.cli(f"build -t {TARGET}".split())': PROD,
+    'dbt.cli(["build", *BY_STAGE[stage]])': PROD,
+    'dbt.cli(["build", *dbt_helpers.ARGUMENTS])': PROD,
+    "from dbt_helpers import ARGUMENTS; dbt.cli(ARGUMENTS)": PROD,
+    'dbt.cli(shlex.split(os.environ["OUR_DBT_ARGUMENTS"]))': PROD,
+    "dbt.cli(Choice().more)": PROD,
+    "dbt.cli(hidden())": PROD,
+    "PARTIAL()": PROD,
+    'DbtCliResource(".", target=TARGET).cli(["build"])': PROD,
+    "dbt.cli(dbt_helpers.arguments())": {("--profile", "live")},
+    "dbt.cli(RUNNER.words())": {("--profiles-dir", "/etc/dbt")},
+    'dbt.cli(["build", "--target", os.getenv("STAGE", "dev")])': ANY,
+    'TARGET = stage; dbt.cli(["build", "--target", TARGET])': ANY,
+    'words = ["build"]; words.append("--target"); words.append(stage)': ANY,
+    'dbt.cli(["build", "--target=" + stage])': ANY,
+    'dbt.cli(["build", "--target={}".format(stage)])': ANY,
+}
+
+
+@pytest.fixture(autouse=True)
+def _helpers(tmp_path, monkeypatch):
+    (tmp_path / "dbt_helpers.py").write_text(HELPERS)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("OUR_DBT_ARGUMENTS", "build --target prod")
+    yield
+    for name in ("dbt_helpers", "dbt_models"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize(("body", "options"), CASES.items())
+def test_an_option_is_found(tmp_path, body, options):
+    (tmp_path / "dbt_models.py").write_text(MODULE.replace("BODY", body))
+    importlib.invalidate_caches()
+    assert options_in_code(importlib.import_module("dbt_models").models, []) == options
+
+
+def test_an_option_is_found_in_a_function_with_no_source():
+    models = eval('lambda dbt: dbt.cli(["build", "--target", "prod"])')
+    assert options_in_code(models, []) == PROD
