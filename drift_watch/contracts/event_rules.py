@@ -38,7 +38,7 @@ def violations_in(
                 yield _violation(rule, name, f"it is required, and is {state}.")
             elif not keeps(rule, field, value):
                 is_shown = not (is_hidden or _is_personal(field) or isinstance(value, dict | list))
-                values = (shown(str(value))[:100],) if is_shown else ()
+                values = (shown(str(value), field.column)[:100],) if is_shown else ()
                 kind = f" Its type is {type(value).__name__}." if rule.kind == "type" else ""
                 yield _violation(rule, name, f"it must be {rule}.{kind}", values)
     for field in schema.fields:

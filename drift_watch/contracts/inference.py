@@ -7,7 +7,7 @@ import yaml
 
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.personal.values import personal_part
+from drift_watch.profiles.privacy import is_stray
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
 _MOST_VALUES = 20
@@ -86,7 +86,7 @@ def _values(table: Relation, column: Column) -> list[str]:
     query = f"select distinct {text} as v from {table.sql} where {text} is not null"
     values = sorted(row["v"] for row in table.engine.execute(f"{query} limit {_MOST_VALUES + 1}"))
     is_short = len(values) <= _MOST_VALUES and max(map(len, values)) <= 100
-    return values if is_short and not any(map(personal_part, values)) else []
+    return values if is_short and not any(is_stray(v, column.name) for v in values) else []
 
 
 def as_yaml(document: dict[str, Any]) -> str:
