@@ -1,7 +1,10 @@
 """A pandas frame, into the quarantine and out again."""
 
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import UUID
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _INDEX = "drift_watch_index"
+_EXACT = "drift_watch_python_{}"  # by the number of the column whose objects it describes
 _ROWS_AT_ONCE = 10_000
 _STANDARD_TYPES = {"number": "double precision", "boolean": "boolean", "time": "timestamp"}
 
@@ -26,13 +30,19 @@ class Shape(Record):
     dtypes: Mapping[str, str]
     index: tuple[str, ...] = ()  # the columns that hold it
     is_index_a_column: bool = False
+    objects: tuple[int, ...] = ()  # the columns that no SQL type holds unchanged
 
     @classmethod
     def of(cls, frame: "pd.DataFrame") -> "Shape":
         named = _with_named_index(frame)
         index = tuple(str(name) for name in named.index.names if name is not None)
         dtypes = {str(name): str(kind) for name, kind in _flat(named).dtypes.items()}
-        return cls(dtypes=dtypes, index=index, is_index_a_column=set(index) <= set(frame.columns))
+        return cls(
+            dtypes=dtypes,
+            index=index,
+            is_index_a_column=set(index) <= set(frame.columns),
+            objects=_of_objects(_flat(named)),
+        )
 
 
 def registered(engine: DuckDBEngine, frame: "pd.DataFrame", name: str = "frame") -> DuckDBRelation:
@@ -63,8 +73,36 @@ def _with_named_index(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame if is_plain else frame.rename_axis(_INDEX)
 
 
+def _of_objects(frame: "pd.DataFrame") -> tuple[int, ...]:
+    def fits_a_type(values: "pd.Series") -> bool:
+        kinds = set(map(type, values))
+        if kinds == {int}:
+            return all(abs(value) < 2**63 for value in values)
+        return len(kinds) <= 1 and kinds <= {str, bool, float, date, Decimal}
+
+    columns = enumerate(values for _, values in frame.items())
+    return tuple(
+        n for n, values in columns if values.dtype == object and not fits_a_type(values.dropna())
+    )
+
+
+def _to_keep(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """Such objects become text that people can read and correct, with an exact copy beside it."""
+    from drift_watch.gate.python_values import written
+
+    frame = _flat(_with_named_index(frame))
+    for number in _of_objects(frame):
+        values = frame.iloc[:, number]
+        texts = [
+            None if is_null else str(v) for v, is_null in zip(values, values.isna(), strict=True)
+        ]
+        frame[_EXACT.format(number)] = list(map(written, zip(texts, values, strict=True)))
+        frame.isetitem(number, texts)
+    return frame
+
+
 def keep_in_database(engine: Engine, table: str, frame: "pd.DataFrame") -> None:
-    name, frame = f"{quarantine.SCHEMA}.{table}", _with_named_index(frame)
+    name, frame = f"{quarantine.SCHEMA}.{table}", _to_keep(frame)
     if isinstance(engine, DuckDBEngine):
         engine.write(f"create table {name} as from {registered(engine, frame).sql}")
         return
@@ -95,9 +133,7 @@ def keep_in_database(engine: Engine, table: str, frame: "pd.DataFrame") -> None:
 def keep_in_file(file: Path, frame: "pd.DataFrame") -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     with DuckDBEngine() as engine:
-        engine.connection.table(registered(engine, _with_named_index(frame)).sql).write_parquet(
-            str(file)
-        )
+        engine.connection.table(registered(engine, _to_keep(frame)).sql).write_parquet(str(file))
 
 
 def from_database(engine: Engine, table: str, shape: Shape) -> "pd.DataFrame":
@@ -113,7 +149,7 @@ def from_database(engine: Engine, table: str, shape: Shape) -> "pd.DataFrame":
         with engine.in_utc():
             return _reshaped(engine.connection.sql(query).toPandas(), shape)
     rows = [list(row.values()) for row in engine.fetch(query)]
-    return _reshaped(pd.DataFrame(rows, columns=list(shape.dtypes), dtype=object), shape)
+    return _reshaped(pd.DataFrame(rows, columns=_kept_columns(shape), dtype=object), shape)
 
 
 def from_file(file: Path, shape: Shape) -> "pd.DataFrame":
@@ -126,8 +162,30 @@ def from_file(file: Path, shape: Shape) -> "pd.DataFrame":
         )
 
 
+def _kept_columns(shape: Shape) -> list[str]:
+    return [*shape.dtypes, *map(_EXACT.format, shape.objects)]
+
+
+def _restored(texts: "pd.Series", copies: "pd.Series") -> "pd.Series":
+    """A cell that someone has corrected or added gets the type that most of the others have."""
+    import pandas as pd
+
+    from drift_watch.gate.python_values import as_type, read
+
+    now = [text if isinstance(text, str) else None for text in texts]
+    kept = [read(copy) if isinstance(copy, str) else (None, None) for copy in copies]
+    cells = [(text, *copy) for text, copy in zip(now, kept, strict=True)]
+    kinds = Counter(type(value) for text, was, value in cells if text and text == was)
+    usual = max(kinds, key=kinds.__getitem__, default=str)
+    values = [value if text == was else text and as_type(text, usual) for text, was, value in cells]
+    return pd.Series(values, dtype=object)
+
+
 def _reshaped(frame: "pd.DataFrame", shape: Shape) -> "pd.DataFrame":
-    frame.columns = list(shape.dtypes)
+    frame.columns = _kept_columns(shape)
+    for number in shape.objects:
+        name = frame.columns[number]
+        frame[name] = _restored(frame[name], frame.pop(_EXACT.format(number)))
     for name, kind in shape.dtypes.items():
         if (
             kind.startswith("datetime64")
