@@ -6,11 +6,12 @@ Engines differ on `\\b`, `\\d`, `\\s`, `.`, `$` and more, so those are spelt out
 import re
 import string
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
-Flavor = Literal["python", "postgres", "java", "posix"]
+Flavor = Literal["python", "postgres", "java", "re2", "posix"]
 Ranges = tuple[tuple[int, int], ...]
 
 
@@ -67,7 +68,7 @@ _BOUNDARIES = {
     r"\b": f"(?:(?<={_WORD})(?!{_WORD})|(?<!{_WORD})(?={_WORD}))",
     r"\B": f"(?:(?<={_WORD})(?={_WORD})|(?<!{_WORD})(?!{_WORD}))",
 }
-_ENDS = {"python": r"\Z", "java": r"\z", "postgres": "$", "posix": "$"}
+_ENDS = {"python": r"\Z", "java": r"\z", "re2": r"\z", "postgres": "$", "posix": "$"}
 _MOST_REPEATS = 255  # that POSIX promises, and that Postgres takes
 
 
@@ -87,10 +88,14 @@ def translated(pattern: str, flavor: Flavor) -> str | None:
     tokens = _tokens(pattern)
     if any(t.kind == "backreference" or t.text in ("(?<=", "(?<!") for t in tokens):
         return None
-    if flavor == "java":  # or it might start a match in the middle of a character
-        return rf"\A(?s:.*?)(?:{_written(tokens, flavor)})"
-    if _most_repeats(tokens) > _MOST_REPEATS or (flavor == "posix" and not _is_posix(pattern)):
+    if (
+        (flavor != "java" and _most_repeats(tokens) > _MOST_REPEATS)
+        or (flavor == "re2" and any(token.text in _LOOKAROUNDS for token in tokens))
+        or (flavor == "posix" and not _is_posix(pattern))
+    ):
         return None
+    if flavor in ("java", "re2"):  # or it might start a match in the middle of a character
+        return rf"\A(?s:.*?)(?:{_written(tokens, flavor)})"
     return _written(tokens, flavor)
 
 
@@ -125,9 +130,19 @@ def _set(text: str, ignores_case: bool) -> Ranges:
     is_class, is_negated = text.startswith("["), text.startswith("[^")
     ranges = _merged(_in_class(text[1 + is_negated : -1])) if is_class else _character(text)
     if ignores_case:
-        held = (c for c in string.ascii_letters if any(a <= ord(c) <= b for a, b in ranges))
-        ranges = _merged((*ranges, *_of("".join(held).swapcase())))
+        held = (each for each in _cases() if any(a <= ord(c) <= b for c in each for a, b in ranges))
+        ranges = _merged((*ranges, *_of("".join(held))))
     return _inverse(ranges) if is_negated else ranges
+
+
+@cache
+def _cases() -> list[str]:
+    """The letters that share a capital. ECMA-262 takes none outside ASCII for one inside it."""
+    letters = defaultdict[str, str](str)
+    for letter in map(chr, range(0x10000)):
+        if letter.upper().isascii() == letter.isascii():
+            letters[letter.upper()] += letter
+    return [each for capital, each in letters.items() if each[1:] and not capital[1:]]
 
 
 def _in_class(text: str) -> Iterator[tuple[int, int]]:
@@ -191,6 +206,8 @@ def _written(tokens: list[_Token], flavor: Flavor) -> str:
                 return "(" if captures or flavor == "posix" else "(?:"
             case "repeat" if flavor != "python":  # laziness cannot change whether it matches
                 return token.text[0] + token.text[1:].removesuffix("?")
+            case "anchor" if flavor == "re2" and token.text in _BOUNDARIES:
+                return token.text
             case "anchor":
                 start = "^" if token.text in ("^", r"\A") else None
                 return start or _BOUNDARIES.get(token.text, _ENDS[flavor])
@@ -214,7 +231,7 @@ def _written_set(ranges: Ranges, flavor: Flavor) -> str:
     def written(code: int) -> str:
         if code < 128 and chr(code).isalnum():
             return chr(code)
-        return rf"\x{{{code:x}}}" if flavor == "java" else rf"\U{code:08x}"
+        return rf"\x{{{code:x}}}" if flavor in ("java", "re2") else rf"\U{code:08x}"
 
     parts = (written(a) if a == b else f"{written(a)}-{written(b)}" for a, b in ranges)
     return f"[{negation}{''.join(parts)}]"

@@ -114,6 +114,10 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
     elif rule.kind == "pattern":
         flavor, text = _FLAVORS.get(type(engine), "python"), _text(field, own, sql)
         text = f'({text} collate "C")' if flavor == "postgres" else text
+        # Python can take hours over one value that fails a pattern such as ^(\w+ ?)*$.
+        if flavor == "python" and (linear := translated(rule.text, "re2")):
+            yield Condition(rule, f"not regexp_matches({text}, {sql.literal(linear)})")
+            return
         regex = translated(rule.text, flavor)
         as_text = Field(field.name, field.column)
         yield (

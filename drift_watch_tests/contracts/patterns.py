@@ -23,6 +23,7 @@ CASES = [
     (r"^[a-z]*$", "", "A"),
     (r"^\x41\u00e9\cJ$", "Aé\n", "Ae\n"),
     (r"(?i)^[^a]b$", "xB", "Ab"),
+    (r"(?i)^[à-é]k$", "ÉK", "É\u212a"),
     (r"%s:a'", "%s:a'", "s"),
 ]
 TEXTS = sorted({text for _, *texts in CASES for text in texts} | {"a b", "b a1", "a😀a", "-"})

@@ -18,6 +18,14 @@ def test_what_is_not_ecma_262_is_refused(pattern):
         compiled(pattern)
 
 
+def test_duckdbs_form_gives_the_same_verdicts():
+    with duckdb.connect() as db:
+        for pattern in (each for each in generated(200) if translated(each, "re2")):
+            query = "select list_transform(?, lambda t: regexp_matches(t, ?))"
+            [[found]] = db.execute(query, [TEXTS, translated(pattern, "re2")]).fetchall()
+            assert found == [bool(compiled(pattern).search(text)) for text in TEXTS], pattern
+
+
 def test_the_posix_form_gives_the_same_verdicts():
     """On DuckDB, whose regex engine also reads POSIX."""
     patterns = [*(case[0] for case in CASES), *generated(300)]
