@@ -139,13 +139,15 @@ class _Audit:
         with BatchQueries(
             batch,
             [*columns, *absent],
+            subject.timeout_seconds,
             (schema.name, schema.table),
             lambda: [table.sql for table, _ in subject.beside()],
-            subject.timeout_seconds,
         ) as queries:
             for rule in (rule for rule in schema.rules if rule.kind == "sql"):
                 yield from sql_rules.evaluate(rule, queries, batch, self._rows, self._sampler)
-            if subject.suite is not None:
+        if subject.suite is not None:
+            # In a suite only {batch} is the batch, so a query can compare it with its table.
+            with BatchQueries(batch, [*columns, *absent], subject.timeout_seconds) as queries:
                 rows = Relation(batch.engine, batch.sql, columns)
                 is_a_file = subject.form in FILES
                 suite = UserSuite(validator, rows, queries, self._sampler, has_types=not is_a_file)

@@ -6,8 +6,8 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from drift_watch.gate.quarantine import scratch_view
 from drift_watch.gate.suite import Probe
 from drift_watch.profiles.engine import Engine, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.postgres import PostgresEngine
 from drift_watch.profiles.engines.spark import SparkEngine
 
 FRAME_ROWS = 500_000  # held in pandas at once
@@ -121,6 +122,11 @@ class Validator:
         return getattr(gx.expectations, name)(**arguments)
 
     @staticmethod
+    def is_present(column: str) -> Any:
+        """As a row condition."""
+        return gx.expectations.row_conditions.Column(column).is_not_null()
+
+    @staticmethod
     def expectations_of(suite: Any) -> list[Any]:
         """Copies, with the suite's parameters filled in."""
         if isinstance(suite, str | os.PathLike):
@@ -189,13 +195,40 @@ class Validator:
                     kwargs={"creator": lambda: engine.connection, "poolclass": _Borrowing},
                 )
             # As a query, its % and : would be taken for parameters.
-            with scratch_view(engine, query) as view:
+            with scratch_view(engine, query) as view, _as_our_own_queries(engine):
                 asset = source.add_query_asset("batch", query=f"select * from {view}")
                 yield asset.add_batch_definition_whole_table("whole").get_batch()
 
     def _definition(self, kind: str, **options: object) -> Any:
         source = getattr(self._sources, f"add_or_update_{kind}")(name=kind, **options)
         return source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("whole")
+
+
+@contextmanager
+def _as_our_own_queries(engine: Engine) -> Iterator[None]:
+    """On Postgres: in UTC, read-only and within the time limit, in all its transactions."""
+    if not isinstance(engine, PostgresEngine):
+        yield
+        return
+    ours = {
+        "timezone": "UTC",
+        "statement_timeout": str(max(round(engine.limits.seconds * 1000), 1)),
+        "default_transaction_read_only": "on",
+    }
+
+    def apply(values: Iterable[str]) -> None:
+        engine.connection.rollback()
+        pairs = zip(ours, map(engine.dialect.literal, values), strict=True)
+        engine.write(*(f"set {name} = {value}" for name, value in pairs))
+
+    with closing(engine.connection.cursor()) as cursor:
+        cursor.execute("select " + ", ".join(f"current_setting('{name}')" for name in ours))
+        theirs = cursor.fetchone()
+    apply(ours.values())
+    try:
+        yield
+    finally:
+        apply(theirs.values() if isinstance(theirs, dict) else theirs)
 
 
 def _names(number: int, probe: Probe) -> list[str]:

@@ -46,9 +46,9 @@ class BatchQueries(ExitStack):
         self,
         batch: Relation,
         columns: Sequence[Column],
-        names: Collection[str],
-        published: Callable[[], Collection[str]],
         seconds: float,
+        names: Collection[str] = (),
+        published: Callable[[], Collection[str]] = tuple,
     ) -> None:
         """A table with one of those `names`, or that is the `published` one, means the batch."""
         super().__init__()

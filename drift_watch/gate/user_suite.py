@@ -4,10 +4,11 @@ Great Expectations has no DuckDB engine. There it runs on a pandas frame, and wh
 or does otherwise is made up for here.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +16,13 @@ import duckdb
 from sqlglot import exp
 
 from drift_watch.contracts.violation import Violation
+from drift_watch.gate.publishing import count
 from drift_watch.gate.queries import BATCH, BatchQueries, QueryError
 from drift_watch.gate.samples import Sampler
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.postgres import PostgresEngine
 from drift_watch.profiles.engines.spark import SparkEngine
 from drift_watch.profiles.privacy import MASK, shown
 
@@ -28,6 +31,10 @@ if TYPE_CHECKING:
 
 _UNEXPECTED_ROWS = "unexpected_rows_expectation"
 _OF_TYPES = ("expect_column_values_to_be_of_type", "expect_column_values_to_be_in_type_list")
+_NAMES = ("column", "column_A", "column_B", "column_list", "column_set")
+_VALUES = ("min_value", "max_value", "value_set")
+# SQLAlchemy, whose names a suite has, also calls these so.
+_ALSO_NAMED = {"DOUBLE": "FLOAT", "TIMESTAMP WITH TIME ZONE": "TIMESTAMP"}
 # Errors about the query or the expectation itself, which quote no row.
 _OF_THE_QUERY = (
     *("AnalysisException", "MetricProviderError", "ParseException", "SyntaxError"),
@@ -49,13 +56,14 @@ class UserSuite:
         """A CSV or JSON file has no types of its own, so its integers are of any width."""
         self._validator, self._batch = validator, batch
         self._queries, self._sampler, self._has_types = queries, sampler, has_types
+        self._is_duckdb = isinstance(batch.engine, DuckDBEngine)
         self._columns = {c.name.casefold(): c for c in batch.columns} | {
             c.name: c for c in batch.columns
         }
 
     def violations(self, suite: object) -> Iterator[Violation]:
         expectations = self._validator.expectations_of(suite)
-        is_duckdb, runnable = isinstance(self._batch.engine, DuckDBEngine), []
+        is_duckdb, runnable = self._is_duckdb, []
         is_a_frame = isinstance(self._batch.engine, DuckDBEngine | SparkEngine)
         for each in expectations:
             if is_duckdb and each.expectation_type == _UNEXPECTED_ROWS:
@@ -64,10 +72,15 @@ class UserSuite:
                 continue
             elif each.expectation_type in _OF_TYPES and not is_a_frame:
                 yield self._failure(each, {})  # Great Expectations sees no types in a query
+            elif is_duckdb:
+                runnable.append((each, self._without_like(self._in_the_batchs_terms(each))))
             else:
-                runnable.append((each, self._for_pandas(each) if is_duckdb else each))
+                is_postgres = isinstance(self._batch.engine, PostgresEngine)
+                runnable.append((each, self._in_the_batchs_terms(each) if is_postgres else each))
         outcomes = self._validator.run_users(self._batch, [run for _, run in runnable])
-        for (each, _), outcome in zip(runnable, outcomes, strict=True):
+        for (each, run), outcome in zip(runnable, outcomes, strict=True):
+            if outcome.error and is_duckdb and hasattr(each, "column_A"):
+                [outcome] = self._validator.run_users(self._with_a_comparable_pair(run), [run])
             if outcome.error:
                 yield self._error(each, self._reason(each, outcome))
             elif not outcome.success:
@@ -87,22 +100,72 @@ class UserSuite:
         if not self._has_types and wanted.kind == column.kind == "number":
             return column.is_integer or not wanted.is_integer
         own = (column.type, _sql_type(self._batch.engine.stored_type(self._batch, column.name)))
+        if name.upper() == _ALSO_NAMED.get(column.type):
+            return True
         return wanted.type in own if "(" in name else _family(wanted.type) in map(_family, own)
 
-    def _for_pandas(self, expectation: Any) -> Any:
-        changes: dict[str, Any] = {}
-        if column := self._column(getattr(expectation, "column", None)):
-            changes["column"] = column.name
-        for key in (
-            ("min_value", "max_value", "value_set") if column and column.kind == "time" else ()
-        ):
-            if (given := getattr(expectation, key, None)) is not None:
-                assert column
-                is_a_list = isinstance(given, list | set | tuple)
-                changes[key] = (
-                    [_time(v, column) for v in given] if is_a_list else _time(given, column)
-                )
-        expectation = expectation.copy(update=changes)
+    def _in_the_batchs_terms(self, expectation: Any) -> Any:
+        """With its names in the case that the batch has, and its times as times."""
+        column, changes = self._column(getattr(expectation, "column", None)), dict[str, Any]()
+        for key, given in ((key, given) for key, given in expectation if given is not None):
+            if key in _NAMES:
+                changes[key] = _each(given, lambda n: c.name if (c := self._column(n)) else n)
+            elif key in _VALUES:
+                changes[key] = _each(given, lambda value: self._time(value, column))
+            elif key == "row_condition":
+                changes[key] = self._condition(given)
+        return expectation.copy(update=changes)
+
+    def _condition(self, condition: Any) -> Any:
+        kind = getattr(condition, "type", None)
+        if kind in ("and", "or"):
+            parts = list(map(self._condition, condition.conditions))
+            return condition.copy(update={"conditions": parts})
+        if kind != "comparison" or not (column := self._column(condition.column.name)):
+            return condition
+        changes = {
+            "column": condition.column.copy(update={"name": column.name}),
+            "parameter": _each(condition.parameter, lambda value: self._time(value, column)),
+        }
+        # In pandas, a null differs from every value.
+        is_negative = condition.operator in ("!=", "NOT_IN")
+        condition = condition.copy(update=changes)
+        return condition & self._validator.is_present(column.name) if is_negative else condition
+
+    def _time(self, given: object, column: Column | None) -> object:
+        """pandas has no dates, and compares times only if both or neither have an offset."""
+        if not (column and column.kind == "time" and isinstance(given, str | date)):
+            return given
+        try:
+            moment = datetime.fromisoformat(str(given))
+        except ValueError:
+            return given
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+        if column.type == "DATE" and moment.time() == time() and not self._is_duckdb:
+            return moment.date()
+        return moment.replace(tzinfo=UTC if column.has_offset else None)
+
+    def _with_a_comparable_pair(self, expectation: Any) -> Relation:
+        """pandas cannot compare a null integer, or times of which only one has an offset."""
+        batch = self._batch
+
+        def comparable(column: Column) -> Column:
+            if column.name not in (expectation.column_A, expectation.column_B):
+                return column
+            if column.is_integer and not count(
+                batch, f"{column.sql} not between {-(2**53)} and {2**53}"
+            ):
+                return Column(column.name, "DOUBLE", f"cast({column.sql} as double)")
+            is_a_time = column.kind == "time"
+            return (
+                Column(column.name, "TIMESTAMP", f"cast({column.sql} as timestamp)")
+                if is_a_time
+                else column
+            )
+
+        return Relation(batch.engine, batch.sql, list(map(comparable, batch.columns)))
+
+    def _without_like(self, expectation: Any) -> Any:
         if "like_pattern" not in expectation.expectation_type:
             return expectation
         arguments = dict(expectation.configuration.kwargs)
@@ -140,16 +203,19 @@ class UserSuite:
         elif name in _OF_TYPES and (column := self._column(expectation.column)):
             values = [column.type]
         elif self._may_show(expectation):
+            first = next(iter(_columns_of(expectation)), "")
             found = result.get("partial_unexpected_list") or observed
-            values = [_as_text(v) or "" for v in (found if isinstance(found, list) else [found])]
+            values = [
+                _as_text(v, first) or "" for v in (found if isinstance(found, list) else [found])
+            ]
         about = f" “{expectation.description}”" if expectation.description else ""
-        count = f" by {rows:,} {'row' if rows == 1 else 'rows'}" if rows else ""
+        extent = f" by {rows:,} {'row' if rows == 1 else 'rows'}" if rows else ""
         return Violation(
             column=getattr(expectation, "column", None),
             rule=name,
             rows=rows,
             blocks=expectation.severity.value == "critical",
-            message=f"{name}{about} is not met{count}.",
+            message=f"{name}{about} is not met{extent}.",
             values=tuple(dict.fromkeys(filter(None, values)))[:_MOST_VALUES],
             samples=tuple(samples),
         )
@@ -169,7 +235,7 @@ class UserSuite:
             column = self._column(name)
             is_shown = is_plain and column and name not in renamed
             return (
-                _as_text(value)
+                _as_text(value, name)
                 if value is None
                 or (is_shown and column and column.name not in self._sampler.hidden)
                 else MASK
@@ -223,16 +289,8 @@ def _family(sql_type: str) -> str:
     return re.sub(r"\(.*|_(NS|MS|S)$", "", sql_type)
 
 
-def _time(given: object, column: Column) -> object:
-    """pandas compares its times only with datetimes, and only if both or neither have an offset."""
-    if not isinstance(given, str | date):
-        return given
-    try:
-        moment = datetime.fromisoformat(str(given))
-    except ValueError:
-        return given
-    moment = moment.astimezone(UTC) if moment.tzinfo else moment
-    return moment.replace(tzinfo=UTC if column.has_offset else None)
+def _each(given: Any, convert: Callable[[Any], object]) -> object:
+    return list(map(convert, given)) if isinstance(given, list | set | tuple) else convert(given)
 
 
 def _regex(like: str, escape: str) -> str:
@@ -241,11 +299,13 @@ def _regex(like: str, escape: str) -> str:
     return rf"(?s)\A{''.join(written)}\Z"
 
 
-def _as_text(value: object) -> str | None:
+def _as_text(value: object, column: str) -> str | None:
+    if isinstance(value, float) and math.isnan(value):  # as pandas has a null
+        return None
     if isinstance(value, dict):
         value = tuple(value.values())
     if isinstance(value, list | tuple):
-        return ", ".join(str(_as_text(part)) for part in value)[:_LONGEST]
+        return ", ".join(str(_as_text(part, column)) for part in value)[:_LONGEST]
     if isinstance(value, datetime):
         value = str(value).removesuffix(" 00:00:00")
-    return None if value is None else shown(str(value))[:_LONGEST]
+    return None if value is None else shown(str(value), column)[:_LONGEST]

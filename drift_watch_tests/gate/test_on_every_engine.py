@@ -217,6 +217,47 @@ class SameOnEveryEngine:
         assert found[None].samples == ({"amount": "-2", "due": "2026-03-15", "email": "•••"},)
         assert "has no column 'nowhere'" in found["nowhere"].message
 
+    def test_a_suite_has_the_meaning_that_it_has_in_sql(self, check, backend, source, tmp_path):
+        if getattr(backend, "dialect", "") == "snowflake":
+            pytest.skip("There the suite goes to Great Expectations as it was written.")
+
+        def expecting(kind, **kwargs):
+            return {"type": f"expect_column_{kind}", "kwargs": kwargs}
+
+        def where(column, operator, parameter):
+            terms = {"column": {"name": column}, "operator": operator, "parameter": parameter}
+            return {"type": "comparison", **terms}
+
+        repeats = "select id from {batch} where id in (select id from orders)"
+        backend.load("orders", source.sql("select 1 as id"))
+        expected = [
+            expecting("values_to_be_in_set", column="DUE", value_set=["2026-03-14", "2026-03-15"]),
+            expecting("values_to_be_between", column="paid", max_value="2026-03-14T10:00:00"),
+            expecting("values_to_not_be_null", column="n", row_condition=where("s", "!=", "b")),
+            expecting(
+                "values_to_be_null", column="n", row_condition=where("due", ">", "2026-03-14")
+            ),
+            expecting("values_to_be_of_type", column="paid", type_="TIMESTAMP"),
+            expecting(
+                "pair_values_a_to_be_greater_than_b", column_A="paid", column_B="due", mostly=0.5
+            ),
+            expecting("pair_values_to_be_equal", column_A="ID", column_B="n"),
+            expecting("values_to_be_between", column="paid", min_value="2026-03-14T11:00:00"),
+            {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": repeats}},
+        ]
+        (suite := tmp_path / "s.json").write_text(json.dumps({"expectations": expected}))
+        report = check(
+            "from (values (1, 1, 'a', date '2026-03-14', timestamptz '2026-03-14 10:00:00+00'),"
+            " (2, null, null, date '2026-03-15', null)) t(id, n, s, due, paid)",
+            *(f"name: {name}" for name in ("id", "n", "s", "due", "paid")),
+            suite=suite,
+        )
+        found = {(v.rule, v.rows) for v in report.violations}
+        assert len(report.violations) == len(found)
+        assert found == {(each["type"], 1) for each in expected[-3:]}
+        [early] = (v for v in report.violations if v.column == "paid")
+        assert early.values == ("2026-03-14 10:00:00+00:00",)
+
 
 class DuckDBFile:
     def __init__(self, file):
@@ -252,6 +293,11 @@ class TestOnDuckDB(SameOnEveryEngine):
         assert [r in v.message for r, v in zip(reasons, report.violations, strict=True)] == [
             True
         ] * 3
+
+    def test_a_value_that_nearly_matches_takes_no_backtracking(self, check):
+        pattern = "name: a, logicalTypeOptions: {pattern: '^([a-z]+ ?)*$'}"
+        report = check("select unnest([repeat('a', 60) || '1', 'a b']) as a", pattern)
+        assert broken(report) == [("a", "pattern", 1)]
 
     def test_the_published_table_means_the_batch_under_any_name(self, backend):
         backend.run("create table staged as select -1 as n; create table live as select 1 as n")

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from drift_watch.contracts.patterns import compiled, translated
@@ -67,3 +69,24 @@ def test_a_sql_rule_on_postgres_has_no_side_effects_and_a_time_limit(postgres):
     with postgres.engine(seconds=1) as engine:
         found = audit(Subject(engine.find(("staged",))), schema).violations
     assert [r in v.message for r, v in zip(reasons.values(), found, strict=True)] == [True] * 3
+
+
+@pytest.mark.postgres
+def test_a_suite_on_postgres_only_reads_and_has_a_time_limit(postgres, tmp_path):
+    postgres.run("create table staged as select 1 as n; create sequence numbers")
+    queries = (f"select {call} from {{batch}}" for call in ("pg_sleep(60)", "nextval('numbers')"))
+    expected = [
+        {"type": "unexpected_rows_expectation", "kwargs": {"unexpected_rows_query": query}}
+        for query in queries
+    ]
+    (suite := tmp_path / "s.json").write_text(json.dumps({"expectations": expected}))
+
+    with postgres.engine(seconds=0.5) as engine:
+        quarantine.prepare(engine)
+        subject = Subject(engine.find(("staged",)), suite=suite)
+        slow, writing = audit(subject, contract("{name: n}").schema()).violations
+        settings = "select current_setting('timezone'), current_setting('statement_timeout')"
+        assert engine.connection.execute(settings).fetchone() == ("America/New_York", "0")
+
+    assert "QueryCanceled" in slow.message
+    assert "ReadOnlySqlTransaction" in writing.message
