@@ -4,12 +4,13 @@ In a time column with no offset, nothing in the table says whose a row of that h
 of each such batch is kept, from which its rows are put back when its neighbour is replaced.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from drift_watch.contracts.violation import Violation
 from drift_watch.gate import publications, quarantine
 from drift_watch.gate.publishing import Destination, count
+from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Engine, Relation
 
 RULE = "repeated_hour"
@@ -36,20 +37,25 @@ class RepeatedHour:
 
         if table is None or not (present := count(table, shared(table))):
             return destination, None
-        copies = tuple(filter(None, map(self._copy, self.neighbours)))
-        theirs = sum(count(copy, shared(copy)) for copy in copies)
-        if theirs == present == count(table, destination.replaces(table)):
-            return replace(destination, replaces=lambda _: "false"), None
-        own = self._copy(self.partition)
-        known = theirs + (count(own, shared(own)) if own else 0)
+        theirs = tuple(filter(None, map(self._copy, self.neighbours)))
+        own = tuple(filter(None, [self._copy(self.partition)]))
+        restoring = replace(destination, restores=theirs)
+        if _are_the_rows_of(table, theirs, shared):
+            has_others = present < count(table, destination.replaces(table))
+            return restoring if has_others else replace(
+                destination, replaces=lambda _: "false"
+            ), None
+        if _are_the_rows_of(table, (*theirs, *own), shared):
+            return restoring, None
+        if _are_the_rows_of(table, own, shared):  # someone has deleted the neighbours'
+            return destination, None
         message = (
-            f"it shares an hour that comes twice with {' and '.join(self.neighbours)}. The table"
-            f" has {present:,} rows of that hour, but the gate published {known:,}, so it cannot"
-            " tell whose they are. Release it to replace those that the gate did not publish, and"
-            " then run the other partition too."
+            f"it shares an hour that comes twice with {' and '.join(self.neighbours)}. The table's"
+            f" {present:,} rows of that hour are not those that the gate published, so it cannot"
+            " tell whose they are. Release it to replace them with this batch and what the gate"
+            " last published for the other partition, and then run that one too."
         )
-        violation = Violation(column=None, rule=RULE, rows=present, message=message)
-        return replace(destination, restores=copies), None if known == present else violation
+        return restoring, Violation(column=None, rule=RULE, rows=present, message=message)
 
     def keep_copy(self, rows: Relation, batch_table: str) -> str | None:
         """Returns the name of the copy that it makes useless, once it has been published."""
@@ -62,3 +68,30 @@ class RepeatedHour:
     def _copy(self, partition: str) -> Relation | None:
         last = publications.latest(self.engine, self.asset, partition_key=partition)
         return quarantine.find(self.engine, copy_name(last.batch_table)) if last else None
+
+
+def _are_the_rows_of(
+    table: Relation, copies: Sequence[Relation], where: Callable[[Relation], str]
+) -> bool:
+    """By their values, so that putting a copy back undoes nobody's update."""
+    if not copies:
+        return False
+    engine, sql = table.engine, table.engine.dialect
+    named = [
+        {column.name.casefold(): column for column in rows.columns} for rows in (table, *copies)
+    ]
+    common = [name for name in named[0] if all(name in each for each in named)]
+    types = [engine.stored_type(table, named[0][name].name) for name in common]
+
+    def listed(rows: Relation, columns: Mapping[str, Column], sign: int) -> str:
+        casts = (
+            f"cast({columns[name].sql} as {kind})" for name, kind in zip(common, types, strict=True)
+        )
+        values = ", ".join(f"{sql.text(cast)} as v{n}" for n, cast in enumerate(casts))
+        return f"select {values}, {sign} as n from {rows.sql} where {where(rows)}"
+
+    parts = " union all ".join(map(listed, (table, *copies), named, [-1, *[1] * len(copies)]))
+    values = ", ".join(f"v{n}" for n in range(len(common)))
+    return not engine.execute(
+        f"select 1 from ({parts}) as each_row group by {values} having sum(n) <> 0 limit 1"
+    )
