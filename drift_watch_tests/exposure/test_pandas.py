@@ -73,6 +73,10 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
         ("return rates.assign(x=orders.n.at['EUR'])", "may read its index"),
         ("return rates.assign(x=orders.n.EUR)", "may read its index"),
         ("return orders.groupby('k').n.agg(lambda g: str(g))", "shows its index"),
+        ("return orders.groupby('k').n.agg(lambda g: str(g + 1))", "shows its index"),
+        ("return rates.apply(lambda row: str(orders.n), axis=1)", "shows its index"),
+        ("return rates.k.map(lambda k: f'{orders.n * k}')", "shows its index"),
+        ("return [str(orders.n) for _ in rates.k]", "shows its index"),
         ("return orders.iloc[:, 2]", ".iloc"),
         ("return orders.melt()", "calls .melt(), which is not understood"),
         ("return orders.sample(3, weights='t')", ".sample() with the argument weights"),
@@ -122,7 +126,33 @@ def test_values_that_it_treats_alike(body, is_alike):
 
 
 @pytest.mark.parametrize(
-    "value", ["orders.n.agg('idxmax')", "orders.groupby('k').n.agg(lambda g: g.idxmax()).iloc[0]"]
+    "value",
+    [
+        "orders.apply(lambda row: f'{row.n}' + str(row.get('m')), axis=1)",
+        "orders.t.map(lambda v: str(v.upper()[:2]))",
+        "[str(v + 1) for v in orders.n]",
+        "orders.n.map(str)",
+        "orders.groupby('k').t.agg(', '.join)",
+        "orders.groupby('k').n.agg(list)",
+    ],
+)
+def test_single_values_show_no_index_as_text(value):
+    worker = worker_for(module_of(f"return list({value})"))
+    assert not worker.read("asset", Input("orders", "s")).reach
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "orders.n.agg('idxmax')",
+        "orders.groupby('k').n.agg(lambda g: g.idxmax()).iloc[0]",
+        "orders.n.agg(str)",
+        "orders.n.agg('to_string')",
+        "orders.groupby('k').n.agg(str).iloc[0]",
+        "orders.groupby('k').agg(x=('n', '{}'.format)).x.iloc[0]",
+        "orders.groupby('k').n.transform(repr).iloc[0]",
+        "orders[['n']].apply(str, axis=1).iloc[0]",
+    ],
 )
 def test_an_aggregate_that_gives_a_label_depends_on_what_the_index_may_hold(value):
     worker = worker_for(module_of(f"return rates.assign(x={value})"))

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from drift_watch.exposure.logic import Flow
@@ -20,7 +21,7 @@ from drift_watch.exposure.python.values import (
     Frame,
     Function,
     Grouped,
-    ManyValues,
+    Labels,
     Outside,
     Plain,
     Series,
@@ -67,7 +68,6 @@ class Evaluator(ABC):
         self.is_in_try = False  # whose handlers go on after an error
         self.depth = 0  # of calls
         self._changes = 0
-        self._repeats = 0  # how many loops over values the code at hand is in
         self._steps = 0
 
     @abstractmethod
@@ -101,16 +101,13 @@ class Evaluator(ABC):
     def repeatedly(self, line: int) -> Iterator[None]:
         """For code that is followed once, but runs any number of times."""
         before = self.effects
-        self._repeats += 1
         yield
-        self._repeats -= 1
         if self.effects != before:
             raise lost("changes something or runs SQL for each of many values", line)
 
     def refuse_printed_index(self, values: list[Value], line: int) -> None:
-        """As text, a column shows its index. In a loop over its values it stands for one."""
-        kind = ManyValues if self._repeats else Series
-        if any(isinstance(part, kind) and part.rows.levels for part in parts_of(values)):
+        columns = (part for part in parts_of(values) if isinstance(part, Series))
+        if any(c.rows.levels and not (c.is_one or isinstance(c, Labels)) for c in columns):
             raise lost("turns a whole column into text, which shows its index", line)
 
     def value(self, node: ast.expr | None) -> Value:
@@ -253,9 +250,7 @@ class Evaluator(ABC):
             found = [turn(item) for item in list(items)]
         else:
             with self.repeatedly(line):
-                each = (
-                    items if isinstance(items, list) and is_listed else [made_from([items], line)]
-                )
+                each = items if isinstance(items, list) and is_listed else [_any_item(items, line)]
                 found = [turn(item) for item in each]
         self.variables = outer
         if not is_listed or first.ifs:
@@ -279,6 +274,8 @@ class Evaluator(ABC):
         if isinstance(owner, Outside):
             dotted = f"{owner.name}.{name}"
             return self.known.get(dotted, Outside(dotted, owner.is_library))
+        if name in ("format", "format_map"):  # as a function that is passed on
+            return Plain((owner, Outside("builtins.format", is_library=True)))
         if name.startswith("_") or (isinstance(owner, list | dict) and name not in PLAIN_METHODS):
             raise lost(f"uses .{name}, which is not understood", line)
         return made_from([owner], line)
@@ -325,6 +322,12 @@ class Evaluator(ABC):
 
 def is_key(value: Value) -> bool:
     return is_plain_text(value) or isinstance(value, int | float | None)
+
+
+def _any_item(items: Value, line: int) -> Value:
+    if isinstance(items, Series):
+        return replace(combined([items], line), is_one=True)
+    return made_from([items], line)
 
 
 def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:

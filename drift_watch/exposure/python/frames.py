@@ -8,7 +8,7 @@ from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python import groups, joins
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.known import words
-from drift_watch.exposure.python.series import AGGREGATES, is_lookup
+from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels, is_lookup
 from drift_watch.exposure.python.values import (
     UNKNOWN,
     Deferred,
@@ -301,7 +301,8 @@ def _apply(frame: Frame, call: Call) -> Value:
     if not call.is_by_columns:
         raise call.refusal("a function for each column")
     if not isinstance(function, Function):
-        return combined([as_series(frame, call.line), function], call.line)
+        labels = Labels.of(frame.rows, call.line) if aggregates_labels(function) else None
+        return combined([as_series(frame, call.line), function, labels], call.line)
     row = replace(frame.but(), is_row=True)  # it is read as its frame is
     result = call.reader.repeat(function, call.line, row)
     return combined([Series(NOTHING, frame.rows), result], call.line)
@@ -309,7 +310,7 @@ def _apply(frame: Frame, call: Call) -> Value:
 
 def _get(frame: Frame, call: Call) -> Value:
     [name] = names_in([call.get("key")], call.line)
-    column = frame.but().column(name, call.line)
+    column = replace(frame.but().column(name, call.line), is_one=frame.is_row)
     return replace(combined([column, call.get("default")], call.line), base=frame.base or frame)
 
 

@@ -5,12 +5,11 @@ from dataclasses import replace
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.known import words
-from drift_watch.exposure.python.series import AGGREGATES
+from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels
 from drift_watch.exposure.python.values import (
     Frame,
     Grouped,
     Labels,
-    ManyValues,
     Outside,
     Rows,
     Series,
@@ -18,6 +17,7 @@ from drift_watch.exposure.python.values import (
     digested,
     line_of,
     lost,
+    many_values,
     names_in,
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used
@@ -163,8 +163,8 @@ def _measure(
     flow = mixed(merged(frame.uses([c], "aggregate", line_of(c, line)) for c in columns))
     if name in AGGREGATES and not arguments:
         return flow
-    labels = Labels.of(frame.rows, line) if name in _FIND_LABELS else None
-    given = ManyValues.of([Series(flow, frame.rows), *arguments], 0)
+    labels = Labels.of(frame.rows, line) if aggregates_labels(how) else None
+    given = many_values([Series(flow, frame.rows), *arguments], 0)
     made = digested([call.results([how, *arguments], given), labels], "aggregate", line)
     return flow | frame.rows.alignment | made.flow
 
@@ -181,7 +181,8 @@ def pivot_table(frame: Frame, call: Call) -> Frame:
     spread = merged(_keys(frame, call.get("columns", []), line).values())
     cells = frame.uses(None if values is None else names_in(values, line), "aggregate", line)
     how = call.results(call.get("aggfunc"), Series(cells, frame.rows))
-    given = digested([how, call.get("fill_value")], "select", line)
+    labels = Labels.of(frame.rows, line) if aggregates_labels(call.get("aggfunc")) else None
+    given = digested([how, call.get("fill_value"), labels], "select", line)
     # A group whose values are all missing gives no row, and no column.
     flow = frame.rows.alignment | merged(index.values()) | spread | cells | given.flow
     call.reader.decide_by(Series(flow, Rows()), line)  # the names of its columns are data

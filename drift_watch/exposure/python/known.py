@@ -87,6 +87,10 @@ PLAIN_METHODS = frozenset(_public(str, float, datetime, timedelta)) | words(
 _HAVE_OTHER_METHODS = ("builtins.", "numpy.", "os.", "pandas.Series.")  # such as `list.append`
 # Libraries that reach a table only through functions whose names say so.
 _COMPUTES = words("matplotlib numpy pandas plotly polars scipy seaborn sklearn statsmodels xgboost")
+_OF_VALUES = words("context dagster datetime decimal math numpy os scipy statistics")
+_BUILTINS_OF_VALUES = words(
+    "abs all any bool float frozenset int len list max min object round set sorted sum tuple"
+)
 
 
 def is_pure(name: str) -> bool:
@@ -96,6 +100,12 @@ def is_pure(name: str) -> bool:
     if name.startswith(_HAVE_OTHER_METHODS) and parts[-1] not in PLAIN_METHODS:
         return name in _PURE
     return any(".".join(parts[:length]) in _PURE for length in range(1, len(parts) + 1))
+
+
+def ignores_index(name: str) -> bool:
+    """Given a column, `str` shows its index and `dict` has it as keys. These do not."""
+    library, _, function = name.partition(".")
+    return library in _OF_VALUES or (library == "builtins" and function in _BUILTINS_OF_VALUES)
 
 
 def only_computes(name: str) -> bool:

@@ -27,6 +27,7 @@ from drift_watch.exposure.python.values import (
     digested,
     is_data,
     lost,
+    may_read_index,
     names_in,
     parts_of,
     series_in,
@@ -102,7 +103,8 @@ def _pure(name: str, call: Call) -> Value:
     if name in ROW_BY_ROW_FUNCTIONS and (name, len(values)) != ("numpy.where", 1):
         return combined(values, line)
     columns = series_in(values, line)
-    labels = [Labels.of(column.rows, line) for column in columns if name == "builtins.dict"]
+    reads_index = name == "builtins.dict" or may_read_index(values)
+    labels = [Labels.of(column.rows, line) for column in columns if reads_index]
     bases = (column.base for column in columns if name in _SHARE_CELLS)
     result = digested([values, labels], "select", line)
     result = with_its_index(values, line) if name in _KEEP_THE_INDEX else result

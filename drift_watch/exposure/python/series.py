@@ -10,7 +10,6 @@ from drift_watch.exposure.python.values import (
     Frame,
     Function,
     Labels,
-    ManyValues,
     Rows,
     Series,
     Value,
@@ -18,6 +17,8 @@ from drift_watch.exposure.python.values import (
     digested,
     is_plain_text,
     lost,
+    many_values,
+    may_read_index,
     names_in,
     parts_of,
     texts_among,
@@ -58,9 +59,10 @@ _OF_LABELS = words(
 METHODS = _ROW_BY_ROW | _OF_ALL_ROWS | _OF_LABELS | PLAIN_METHODS  # it may be one value
 _WINDOWS = words("rolling expanding ewm groupby")
 _CALL_BY_NAME = words("agg aggregate apply transform")
+_NAMES_OF_VALUES = (_ROW_BY_ROW | _OF_ALL_ROWS | words("first last cumcount")) - _CALL_BY_NAME
 _LOOK_UP = words("map isin replace")
 _OF_THE_INDEX = words("level freq")  # keywords
-_ARE_FOR_ALL_ROWS = _OF_THE_INDEX | words("method limit axis")
+_ARE_FOR_ALL_ROWS = _OF_THE_INDEX | words("method limit axis by_row")
 _SHARE_CELLS = words("head tail rename squeeze to_numpy ravel reshape astype copy")
 _PARTS_OF_TIME = words("year quarter month day date hour dayofweek weekday days")
 _OF_VALUES = PLAIN_METHODS | words(  # attributes that do not read the index
@@ -110,12 +112,15 @@ def method(series: Series, name: str, call: Call) -> Value:
     is_by_row &= not (name == "apply" and isinstance(first, str))  # that names any method
     others = [part for part in parts_of(call.values) if isinstance(part, Series)]
     given = combined([series, *others], line)
-    given = given if is_by_row else ManyValues.of([given], line)
+    if not is_by_row:
+        given = many_values([given], line)
+    elif name in ("map", "apply"):
+        given = replace(given, is_one=not others)
     arguments = call.results(call.values, given)
     if name in _LOOK_UP and not isinstance(first, Function):  # its argument is not lined up with it
         found = digested([arguments], "select", line).flow
         keys = used(merged(one.rows.levels for one in others if name != "isin"), "join", line)
-        arguments = Series(found | keys, series.rows)
+        arguments = Series(found | keys, series.rows, is_one=series.is_one)
     result, base = (
         combined([series, arguments], line),
         series.base if name in _SHARE_CELLS else None,
@@ -129,8 +134,7 @@ def method(series: Series, name: str, call: Call) -> Value:
     reads_labels = name in _OF_LABELS and not is_by_place
     reads_labels |= bool(call.keywords.keys() & _OF_THE_INDEX)
     if name in _CALL_BY_NAME:
-        hows = first if isinstance(first, list) else [call.get("func", first)]
-        reads_labels |= any(how in ("idxmax", "idxmin") for how in hows)
+        reads_labels |= aggregates_labels(call.values)
     flow = digested(
         [result, Labels.of(series.rows, line) if reads_labels else None], "aggregate", line
     ).flow
@@ -138,6 +142,15 @@ def method(series: Series, name: str, call: Call) -> Value:
     keeps_index = is_window or name in _KEEP_THE_INDEX or isinstance(series, _Window)
     index = series.rows.given if keeps_index else {}
     return (_Window if is_window else Series)(flow, Rows(flow, given=index), base=base)
+
+
+def aggregates_labels(how: Value) -> bool:
+    """Whether the functions that an aggregate is given, or their names, may read the index."""
+    if isinstance(how, list | dict):
+        return any(map(aggregates_labels, how.values() if isinstance(how, dict) else how))
+    if isinstance(how, str):
+        return how not in _NAMES_OF_VALUES
+    return may_read_index(how)
 
 
 def through(series: Series, function: Callable[[str], str | bool]) -> Series:
@@ -151,7 +164,7 @@ def through(series: Series, function: Callable[[str], str | bool]) -> Series:
         if old != new:
             move = Move.of(old, new) if isinstance(old, str) and isinstance(new, str) else None
             flow.add(mention._replace(move=move))
-    return Series(frozenset(flow), series.rows, series.name)
+    return Series(frozenset(flow), series.rows, series.name, is_one=series.is_one)
 
 
 def _as_frame(series: Series, method: str, call: Call) -> Value:
@@ -193,4 +206,4 @@ def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     rows = series.rows.changed_by(chosen)
     if is_one:
         rows = Rows(rows.flow)
-    return Series(mixed(series.flow), rows, series.name, series.base)
+    return Series(mixed(series.flow), rows, series.name, series.base, series.is_one)

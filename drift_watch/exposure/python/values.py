@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from drift_watch.exposure.logic import Flow, Use
-from drift_watch.exposure.python.known import is_pure
+from drift_watch.exposure.python.known import ignores_index, is_pure
 from drift_watch.exposure.sql.relation import (
     NOTHING,
     NotUnderstoodError,
@@ -123,6 +123,7 @@ class Series:
     rows: Rows
     name: str | None = None
     base: "Frame | None" = None  # with which it may share its cells
+    is_one: bool = False  # it stands for each of its values in turn, which have no index
 
     def aligned_to(self, rows: Rows) -> Flow:
         if rows is self.rows:
@@ -170,7 +171,7 @@ class Frame:
 
     def column(self, name: str, line: int) -> Series:
         here = (m._replace(line=line) if m.use == "select" else m for m in self.flow_of(name, line))
-        return Series(frozenset(here), self.rows, name.casefold(), self.base or self)
+        return Series(frozenset(here), self.rows, name.casefold(), self.base or self, self.is_row)
 
     def uses(self, names: Iterable[str] | None, use: Use, line: int) -> Flow:
         """Of those columns, or of all of them."""
@@ -360,7 +361,8 @@ def combined(values: Iterable[Value], line: int) -> Series:
     if any(part.rows is not rows for part in parts):  # they are lined up by their index
         meeting = (rows.alignment - rows.flow) | lined_up(part.rows for part in parts)
         rows = rows.changed_by(used(meeting, "join", line))
-    return Series(mixed(merged(part.flow for part in parts)), rows)
+    is_one = all(part.is_one or not part.rows.levels for part in parts)
+    return Series(mixed(merged(part.flow for part in parts)), rows, is_one=is_one)
 
 
 def digested(values: Iterable[Value], use: Use, line: int) -> Series:
@@ -378,13 +380,16 @@ def with_its_index(values: list[Value], line: int) -> Series:
     return replace(result, rows=replace(result.rows, given=given))
 
 
-class ManyValues(Series):
+def many_values(values: list[Value], line: int) -> Series:
     """What an aggregate gives its function: a column or a group of it, and not one value."""
+    flow = digested(values, "aggregate", line).flow
+    return Series(flow, Rows(flow, given=with_its_index(values, line).rows.given))
 
-    @classmethod
-    def of(cls, values: list[Value], line: int) -> "ManyValues":
-        flow = digested(values, "aggregate", line).flow
-        return cls(flow, Rows(flow, given=with_its_index(values, line).rows.given))
+
+def may_read_index(functions: Value) -> bool:
+    """Whether a library's function among them, given a column, may use more than its values."""
+    names = (part.name for part in parts_of([functions]) if isinstance(part, Outside))
+    return not all(map(ignores_index, names))
 
 
 class Fixed(list[Value]):
