@@ -10,8 +10,9 @@ import duckdb
 from drift_watch.cli.output import console
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.exposure.cache import Cache
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import NO_SOURCE, Node, given
+from drift_watch.exposure.graph import NO_SOURCE, Graph, Node, given
 from drift_watch.exposure.sql_folder import over_tables
 from drift_watch.impact.budget import Budget
 from drift_watch.impact.chain import Chain
@@ -34,7 +35,8 @@ def measure_folder(
     expression = checked_expression(expression, "duckdb")
     with _opened(database, seconds) as engine:
         stored = list(_tables_in(engine))
-        what_if = WhatIf(over_tables(folder, stored, "duckdb", Cache({})))
+        catalog = Catalog.of({}, engine.functions(), (), "duckdb")
+        what_if = WhatIf(Graph(over_tables(folder, stored, "duckdb", Cache({})), catalog))
         graph, (origin, column) = what_if.graph, what_if.split(subject)
         affected = graph.upstream_first(what_if.trace(subject).affected)
         built = {node.name.casefold() for node in stored if len(node.table) == 1}

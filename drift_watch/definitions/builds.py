@@ -8,6 +8,7 @@ import dagster as dg
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.partitions import window_of
 from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.incidents.records import unsettled
 from drift_watch.watching.profiling import record_builds
 from drift_watch.watching.records import Build, latest_build, site_of
 
@@ -41,7 +42,10 @@ def record_new_builds(
 ) -> bool:
     """Advance `cursor`, a storage id for each asset. Says whether it has caught up."""
     project, builds, is_caught_up = wrapped.project, list[Build](), True
-    for name, newest in latest.items():
+    with project.store.read() as tx:  # a model may read the origin without depending on it
+        affected = {name for incident in unsettled(tx) for name in incident.trace.affected}
+    apart = (affected & wrapped.nodes.keys()).difference(wrapped.related)
+    for name, newest in {**latest, **_latest(instance, map(wrapped.key, apart))}.items():
         if name not in wrapped.nodes or cursor.get(name) == newest.storage_id:
             continue
         if len(builds) >= _MOST_PER_TICK:

@@ -1,6 +1,6 @@
 """The nodes of the lineage: the assets, and what dbt and the config know of beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,15 +10,23 @@ from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import TableSettings
 from drift_watch.definitions import declared
 from drift_watch.definitions.asset_code import code_of, declared_uses
+from drift_watch.definitions.asset_resources import with_resources
 from drift_watch.definitions.dbt_assets import DbtAssets
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.partitions import span_of
 from drift_watch.errors import unknown
-from drift_watch.exposure.code import Declared
+from drift_watch.exposure.code import Code, Declared, Python
 from drift_watch.exposure.graph import NO_SOURCE, Node, given
+from drift_watch.exposure.logic import Unreadable
 
 
-def of_asset(config: LoadedConfig, dbt: DbtAssets, assets: AssetGraph, asset: AssetNode) -> Node:
+def of_asset(
+    config: LoadedConfig,
+    dbt: DbtAssets,
+    assets: AssetGraph,
+    asset: AssetNode,
+    sensors: Sequence[object] = (),
+) -> Node:
     name = name_of(asset.key)
     table = config.settings.tables.get(name, TableSettings())
     documented = declared.columns(asset)
@@ -27,7 +35,7 @@ def of_asset(config: LoadedConfig, dbt: DbtAssets, assets: AssetGraph, asset: As
         name=name,
         parents=tuple(map(name_of, parents)),
         table=declared.table_name(asset, table.table) or tuple(asset.key.path[-2:]),
-        code=partial(code_of, asset, config),
+        code=partial(_code, asset, assets, config, sensors),
         columns=tuple(documented) if documented else None,
         meanings={column: text for column, text in (documented or {}).items() if text},
         owners=tuple(asset.owners),
@@ -43,6 +51,13 @@ def of_asset(config: LoadedConfig, dbt: DbtAssets, assets: AssetGraph, asset: As
         node = _with_dbt(node, dbt, has_declared_uses=declared_uses(asset, config) is not None)
     meanings = {column: s.meaning for column, s in table.columns.items() if s.meaning}
     return _as_report(replace(node, meanings={**node.meanings, **meanings}), config)
+
+
+def _code(
+    asset: AssetNode, assets: AssetGraph, config: LoadedConfig, sensors: Sequence[object]
+) -> Code | Unreadable:
+    code = code_of(asset, config)
+    return with_resources(code, asset, assets, sensors) if isinstance(code, Python) else code
 
 
 def _with_dbt(node: Node, dbt: DbtAssets, *, has_declared_uses: bool) -> Node:

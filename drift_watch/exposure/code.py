@@ -48,6 +48,7 @@ class Sql(Code):
     filtered_on: tuple[tuple[str, str], ...] = ()  # ...parents' columns that do...
     added: tuple[str, ...] = ()  # ...and columns that the loading adds.
     functions: tuple[str, ...] = ()  # users' own that read no table, each as schema.name
+    project_functions: tuple[str, ...] = ()  # all that its dbt project defines, without schemas
 
     @property
     def branches(self) -> list[str]:
@@ -89,6 +90,9 @@ class Python(Code):
     inputs: Mapping[str, str] = field(default_factory=dict)  # the parent that each parameter holds
     constants: Mapping[str, object] = field(default_factory=dict)  # that it takes from outside
     dialect: str = "duckdb"  # of the SQL that it runs
+    unseen_input: Unreadable | None = None  # a way in that is not in its code, as an IO manager
+    connects: tuple[str, ...] = ()  # the user's own functions that only open a connection
+    without_index: tuple[str, ...] = ()  # the inputs that are loaded from a database
 
     def own_lines(self, quoted: Iterable[Quote] = ()) -> dict[int, str]:
         """The asset's function and those that are quoted. The module may hold secrets."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.exposure.code import Code
 from drift_watch.exposure.logic import Span, Unreadable
 
@@ -42,7 +43,8 @@ class Node:
 
 
 class Graph:
-    def __init__(self, nodes: Iterable[Node]) -> None:
+    def __init__(self, nodes: Iterable[Node], catalog: Catalog | None = None) -> None:
+        self.catalog = catalog or Catalog()
         self._nodes = {node.name: node for node in nodes}
         self._dependants: dict[str, list[str]] = {name: [] for name in self._nodes}
         for name in sorted(self._nodes):

@@ -28,7 +28,7 @@ Use = Literal[
 
 
 # Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
-READER_VERSION = 2
+READER_VERSION = 3
 DECLARED = " (declared)"  # ends the name of a file that has no lines to quote
 
 
@@ -125,6 +125,7 @@ class Unreadable:
     reason: str
     mend: str = "Write that part another way, or declare the columns that it uses."
     may_read_any_table: bool = False  # as through a view or a function, and not only its parents
+    tables: tuple[str, ...] = ()  # that it is seen to name, where there is no code to show it
 
 
 class Reach(Record):
@@ -158,6 +159,13 @@ class Reach(Record):
 EVERYTHING = Reach(rows=True)
 
 
+class Index(NamedTuple):
+    """Of the pandas frame that a model gives."""
+
+    levels: tuple[str, ...] | None = ()  # that it sets itself. None if they are unknown
+    passed_on: tuple[str, ...] = ()  # the parents whose own index it keeps
+
+
 @dataclass(frozen=True)
 class Logic:
     outputs: Mapping[str, Flow]
@@ -166,6 +174,8 @@ class Logic:
     columns: tuple[str, ...] | None = None  # of its result, if they are all known
     keys: Keys = frozenset()
     span: Span = Span()
+    calls: frozenset[str] = frozenset()  # the SQL functions that were taken to be built in
+    index: Index = Index()  # noqa: RUF009 - it is a tuple
 
     @property
     def inputs(self) -> Collection[Input]:

@@ -16,6 +16,7 @@ class Packed(NamedTuple):
     columns: tuple[str, ...] | None
     keys: list[list[str]]
     span: tuple[timedelta | None, timedelta | None]
+    calls: list[str]
 
 
 PACKED: TypeAdapter[Packed | Unreadable] = TypeAdapter(Packed | Unreadable)
@@ -39,6 +40,7 @@ def pack(logic: Logic | Unreadable) -> Packed | Unreadable:
         logic.columns,
         list(map(list, logic.keys)),
         (logic.span.back, logic.span.ahead),
+        list(logic.calls),
     )
 
 
@@ -53,4 +55,5 @@ def unpack(packed: Packed | Unreadable) -> Logic | Unreadable:
         packed.columns,
         frozenset(map(frozenset, packed.keys)),
         Span(*packed.span),
+        frozenset(packed.calls),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from drift_watch.exposure.code import Code
-from drift_watch.exposure.logic import READER_VERSION, Input, Quote, Reach, Span, Unreadable
+from drift_watch.exposure.logic import READER_VERSION, Index, Input, Quote, Reach, Span, Unreadable
 
 ANY_OTHER = "drift_watch_any_other"  # stands for each column that the code does not name
 OUTDATED = Unreadable(
@@ -29,6 +29,8 @@ class Recorded(Code):
     uses: dict[str, dict[str, Entry | Unreadable]]
     columns: tuple[str, ...] | None = None
     reader_version: int = 1
+    calls: tuple[str, ...] = ()
+    index: Index = Index()  # noqa: RUF009 - it is a tuple
 
     def entry(self, drifting: Input) -> Entry | Unreadable:
         if self.reader_version < READER_VERSION:

@@ -1,5 +1,6 @@
 """A graph from a folder of one SELECT to a file, and its sources' CREATE TABLE statements."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.cache import Cache
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.exposure.code import MAX_CHARACTERS, Sql
 from drift_watch.exposure.graph import Graph, Node, given
 from drift_watch.exposure.sql.parsing import parse_sql
@@ -21,10 +23,13 @@ from drift_watch.exposure.sql.tables import may_be_one, tables_named_in
 
 _NAMES = TypeAdapter(list[tuple[str, ...]])
 _MAX_SCHEMA_BYTES = 20_000_000
+_FUNCTION = re.compile(r"\bcreate\s[\w\s]*?\b(?:function|macro|aggregate)\s[^(;]*?([\w$]+)\W?\s*\(")
 
 
 def read_folder(folder: Path, schema: Path, dialect: str, cache: Cache) -> Graph:
-    return over_tables(folder, _sources(schema, dialect), dialect, cache, apart_from=schema)
+    graph = over_tables(folder, _sources(schema, dialect), dialect, cache, apart_from=schema)
+    functions = _FUNCTION.findall(read_text(schema, _MAX_SCHEMA_BYTES).casefold())
+    return Graph(graph, Catalog(functions=tuple(functions)))
 
 
 def over_tables(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache as remembered
 from typing import NamedTuple, get_args
 
 from drift_watch.exposure.cache import Cache
@@ -11,6 +12,7 @@ from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.logic import (
     EVERYTHING,
     READER_VERSION,
+    Index,
     Input,
     Logic,
     Quote,
@@ -20,10 +22,13 @@ from drift_watch.exposure.logic import (
     Use,
 )
 from drift_watch.exposure.packed import PACKED, pack, unpack
-from drift_watch.exposure.python.asset import names_within, read_python, reading_line
+from drift_watch.exposure.python.asset import NO_RESULT, names_within, read_python
+from drift_watch.exposure.python.naming import reading_line
 from drift_watch.exposure.recorded import ANY_OTHER, OUTDATED, Entry, Recorded, for_column
+from drift_watch.exposure.sql.known import shadowed_function
 from drift_watch.exposure.sql.model import read_sql
 from drift_watch.exposure.sql.tables import Parent
+from drift_watch.exposure.undeclared import UndeclaredReads
 
 _MOST_TELLING_FIRST = {use: rank for rank, use in enumerate(get_args(Use))}
 
@@ -42,6 +47,7 @@ class Reading:
 class _Summary(NamedTuple):
     code: Code | None
     logic: Logic | Unreadable
+    in_index: frozenset[str] | None  # the columns in its frame's index. None if any may be
 
 
 class Worker:
@@ -53,13 +59,41 @@ class Worker:
         self._columns = columns
         self._cache = cache
         self._summaries: dict[str, _Summary] = {}
+        self._code = remembered(lambda model: graph[model].code())
+        self._undeclared = UndeclaredReads(graph, self._code)
+        self._graphs: dict[str, Graph] = {}
 
     def read(self, model: str, drifting: Input) -> Reading | Unreadable:
-        code, logic = self._summary(model)
+        reading, column = self._read(model, drifting), drifting.column
+        if isinstance(reading, Unreadable) or column is None or reading.reach.includes(column):
+            return reading
+        if not self._may_pass_on_as_index(model, drifting.table, column):
+            return reading
+        if self._summary(drifting.table).in_index is None and not reading.reach:
+            return Unreadable(
+                f"it keeps the index of {drifting.table}, which may hold {column}",
+                f"Watch {drifting.table}, or drop that index with reset_index(drop=True).",
+            )
+        code, table = reading.code, self._graph[drifting.table].table
+        line = reading_line(code, drifting.table, table) if isinstance(code, Python) else None
+        quotes = reading.quotes or ((code.quote(line, "select"),) if line else ())
+        return Reading(code, quotes, reading.reach | Reach(columns=(column,)), reading.span)
+
+    def _may_pass_on_as_index(self, model: str, parent: str, column: str) -> bool:
+        logic, stored = self._summary(model).logic, self._columns.get(model)
+        if not isinstance(logic, Logic) or parent not in logic.index.passed_on:
+            return False
+        index = self._summary(parent).in_index
+        is_stored = stored is None or column in map(str.casefold, stored)
+        return is_stored and (index is None or column in index)
+
+    def _read(self, model: str, drifting: Input) -> Reading | Unreadable:
+        code, logic, _ = self._summary(model)
         if code is None:
             return logic if isinstance(logic, Unreadable) else Unreadable("it has no source")
         if isinstance(code, Recorded):
-            entry = code.entry(drifting)
+            is_unseen = isinstance(logic, Unreadable) and not code.unseen_input
+            entry = logic if isinstance(logic, Unreadable) and is_unseen else code.entry(drifting)
             return entry if isinstance(entry, Unreadable) else Reading(code, *entry)
         plain = drifting._replace(moves=())
         if isinstance(logic, Logic) and self._needs_own_reading(code, plain):
@@ -77,43 +111,58 @@ class Worker:
 
     def recorded(self, model: str) -> Recorded:
         """Of a Python asset: its reading of each column that it names, and of any other."""
-        code, uses = self._summary(model).code, {}
+        (code, logic, _), uses = self._summary(model), {}
         assert isinstance(code, Python)
 
         def entry(parent: str, column: str) -> Entry | Unreadable:
-            reading = self.read(model, Input(parent, column or None))
+            reading = self._read(model, Input(parent, column or None))
             if isinstance(reading, Unreadable):
                 return reading
             return Entry(tuple(filter(code.holds, reading.quotes)), reading.reach, reading.span)
 
-        is_read = isinstance(self._summary(model).logic, Logic)
+        is_read = isinstance(logic, Logic)
         names = names_within(code, self._parents(model), self._itself(model)) if is_read else []
         for parent in self._graph[model].parents:
             other = entry(parent, ANY_OTHER)
             entries = ((name, entry(parent, name)) for name in names)
             special = {name: e for name, e in entries if e != for_column(other, name)}
             uses[parent] = special | {"": entry(parent, ""), ANY_OTHER: other}
-        return Recorded("", code.file, uses, self.columns_of(model), READER_VERSION)
+        recorded = Recorded("", code.file, uses, self.columns_of(model), READER_VERSION)
+        if isinstance(logic, Unreadable):
+            return replace(recorded, index=Index(levels=None))
+        return replace(recorded, calls=tuple(sorted(logic.calls)), index=logic.index)
 
     def graph_below(self, origin: str) -> Graph:
         """The graph, with `origin` as a parent of each model that may read it unseen.
 
-        A model that reads an unknown view is not spared just because its parents are clear.
+        A model that reads an unknown view is not spared just because its parents are clear, and
+        one that names a table is not spared just because it does not depend on it.
         """
-        graph = self._graph
+        if origin not in self._graphs:
+            graph, unseen = self._graph, self._unseen_readers(origin)
+            nodes = (
+                replace(n, parents=(*n.parents, origin)) if n.name in unseen else n for n in graph
+            )
+            self._graphs[origin] = Graph(nodes) if unseen else graph
+        return self._graphs[origin]
+
+    def _unseen_readers(self, origin: str) -> set[str]:
+        graph, unseen = self._graph, set[str]()
         inferred = {node.name for node in graph if node.infers_parents}
-        models = (graph.descendants(origin) | inferred) - graph.ancestors(origin) - {origin}
-        unseen = {
-            model
-            for model in models - set(graph.dependants(origin))
-            if isinstance(logic := self._summary(model).logic, Unreadable)
-            and logic.may_read_any_table
-        }
-        if not unseen:
-            return graph
-        return Graph(
-            replace(n, parents=(*n.parents, origin)) if n.name in unseen else n for n in graph
-        )
+        others = {node.name for node in graph} - graph.ancestors(origin)
+        others -= {origin, *graph.dependants(origin)}
+        while True:
+            below = {origin, *unseen, *graph.descendants(origin, *unseen)}
+            naming = self._undeclared.readers(below, others - unseen)
+            fresh = {
+                model
+                for model in (naming | below | inferred) & (others - unseen)
+                if isinstance(logic := self._summary(model).logic, Unreadable)
+                and (logic.may_read_any_table or model in naming)
+            }
+            if not fresh:
+                return unseen
+            unseen |= fresh
 
     def code_of(self, model: str) -> Code | None:
         return self._summary(model).code
@@ -185,13 +234,29 @@ class Worker:
             # Upstream first and in a loop, so that a long chain cannot exhaust the stack.
             unread = self._graph.ancestors(model, unless=self._summaries) - self._summaries.keys()
             for name in (*self._graph.upstream_first(unread), model):
-                code = self._graph[name].code()
-                self._summaries[name] = (
-                    _Summary(None, code)
-                    if isinstance(code, Unreadable)
-                    else _Summary(code, self._recalled(name, code))
-                )
+                if isinstance(code := self._code(name), Unreadable):
+                    self._summaries[name] = _Summary(None, code, self._index(name, code))
+                else:
+                    logic = self._unless_shadowed(code, self._recalled(name, code))
+                    self._summaries[name] = _Summary(code, logic, self._index(name, logic))
         return self._summaries[model]
+
+    def _unless_shadowed(self, code: Code, logic: Logic | Unreadable) -> Logic | Unreadable:
+        if isinstance(logic, Unreadable):
+            return logic
+        of_project = code.project_functions if isinstance(code, Sql) else ()
+        shadowed = logic.calls.intersection((*self._graph.catalog.functions, *of_project))
+        return shadowed_function(min(shadowed)) if shadowed else logic
+
+    def _index(self, model: str, logic: Logic | Unreadable) -> frozenset[str] | None:
+        if (profiled := self._graph.catalog.indexes.get(model)) is not None:
+            return frozenset(name.casefold() for name in profiled)
+        if isinstance(self._code(model), Sql) or logic == NO_RESULT:
+            return frozenset()
+        if isinstance(logic, Unreadable) or isinstance(self._code(model), Declared):
+            return None
+        parts = [logic.index.levels, *(self._summary(p).in_index for p in logic.index.passed_on)]
+        return None if None in parts else frozenset(n for part in parts for n in part or ())
 
     def _recalled(self, model: str, code: Code) -> Logic | Unreadable:
         if self._cache is None or not isinstance(code, Sql):
@@ -218,7 +283,14 @@ class Worker:
                 return OUTDATED
             if unseen := code.unseen_input:
                 return unseen
-            return Logic({}, frozenset(), frozenset(code.uses), code.columns)
+            return Logic(
+                {},
+                frozenset(),
+                frozenset(code.uses),
+                code.columns,
+                calls=frozenset(code.calls),
+                index=code.index,
+            )
         assert isinstance(code, Declared)
         return read_declared(code, parents)
 

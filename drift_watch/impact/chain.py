@@ -64,6 +64,10 @@ class Chain:
             functions = code.functions if isinstance(code, Sql) else ()
             if found := self.statement(name).unseen_input(self.parents(name), functions):
                 return found
+            calls = self.statement(name).tree.root().meta.get("calls", ())
+            own = {function.rpartition(".")[2] for function in functions}
+            if shadowed := set(self._graph.catalog.functions).intersection(calls) - own:
+                return f"{min(shadowed)}()"
         return None
 
     def _needed_by(self, model: str) -> set[str]:

@@ -90,7 +90,7 @@ class Badges:
             return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
         if asset not in self._below["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
-        return Badge("passed", "No unsettled drift reaches this asset.")
+        return Badge("passed", "No unsettled drift reaches it through the inputs that are known.")
 
     @cached_property
     def _health(self) -> dict[str, Badge]:

@@ -9,6 +9,7 @@ UNICODE_CLASSES = (r"\p{Lu}", r"[\p{Ll}\p{Lo}\p{Lm}\p{Lt}\p{M}]", r"\p{N}")
 
 
 class Dialect:
+    name = "duckdb"  # by which its SQL is parsed
     double_type = "double precision"
     text_type = "varchar"
     # Capitals, other letters and digits. Here all that is not ASCII counts as a letter.

@@ -55,6 +55,14 @@ class Engine(ABC):
     def write(self, *statements: str) -> None:
         """All or none, where the engine has transactions. Profiling never writes."""
 
+    def views(self, beside: "Relation") -> dict[Name, str]:
+        """The SQL of users' views, at least in that table's database. Names are in lower case."""
+        return {}
+
+    def functions(self) -> list[tuple[str, str]]:
+        """The name of each of users' own, in lower case, and its definition if that is known."""
+        return []
+
     def stored_type(self, table: "Relation", column: str) -> str:
         """As a CREATE TABLE would have it."""
         return next(each.type for each in table.columns if each.name == column)
@@ -150,6 +158,8 @@ def _matching(name: Name, tables: dict[Name, list[Column]]) -> dict[Name, list[C
 class Relation:
     """A table, a view, a file or a frame."""
 
+    index: tuple[str, ...] | None = None  # the columns that pandas has, or would have, as its index
+
     def __init__(self, engine: Engine, sql: str, columns: Sequence[Column]) -> None:
         self.engine = engine
         self.sql = sql
@@ -157,7 +167,8 @@ class Relation:
 
     def profile(self, grouping: Grouping, privacy: Privacy) -> list[TableProfile]:
         queries = ProfileQueries(self.engine.dialect, self.sql, self.columns, grouping)
-        return profiles_from(self.engine.measure(queries), self.columns, grouping.groups, privacy)
+        found = profiles_from(self.engine.measure(queries), self.columns, grouping.groups, privacy)
+        return [profile.model_copy(update={"index": self.index}) for profile in found]
 
     def profile_whole(self, privacy: Privacy) -> TableProfile:
         return self.profile(Grouping(), privacy)[0]

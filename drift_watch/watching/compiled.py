@@ -16,7 +16,7 @@ from drift_watch.records import Record
 from drift_watch.store import tables
 from drift_watch.store.shelf import Shelf
 from drift_watch.store.store import Transaction
-from drift_watch.watching.records import builds_since
+from drift_watch.watching.records import builds_since, stored_catalog
 
 NOT_SAVED = Unreadable(
     "no dbt run has saved its present SQL",
@@ -89,12 +89,12 @@ def versions_to_judge(tx: Transaction, graph: Graph, since: datetime, judged: Ve
 
 
 def as_built(tx: Transaction, graph: Graph, versions: Versions) -> Graph:
-    """The graph in which each dbt model has that version of its SQL."""
+    """The graph in which each dbt model has that version of its SQL, with the stored catalog."""
     in_use = tables.compiled.c.at.in_(set(versions.values()))
     saved = {
         c.asset: c for c in COMPILED.find(tx, in_use) if c.at.timestamp() == versions.get(c.asset)
     }
-    return with_sql(graph, saved, latest_versions(tx))
+    return Graph(with_sql(graph, saved, latest_versions(tx)), stored_catalog(tx))
 
 
 def with_sql(graph: Graph, saved: Mapping[str, CompiledSql], latest: Versions) -> Graph:

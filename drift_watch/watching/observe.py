@@ -103,6 +103,8 @@ def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> 
             request_triage(tx, observation)
         kept.append(observation)
     record_metrics(tx, table.name, kept)
+    if indexes := [o.profile.index for o in kept if o.profile.index is not None]:
+        records.update_state(tx, table.name, index=indexes[-1])
     before, personal = (
         records.state_of(tx, table.name).personal,
         _personal_in(o.profile for o in kept),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from drift_watch.errors import DriftWatchError
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.periods import now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
@@ -37,6 +38,8 @@ def profile_table(
         for run in drifted:
             read_upstream(project, source, run)
         note_columns(project, source, table)
+    elif fresh and _lacks_catalog(project) and source.is_in_warehouse(table):
+        note_catalog(project, source, table)  # so that `drift-watch exposure` has it before a drift
     with project.store.write() as tx:
         keep(tx, table, fresh)
         records.update_state(tx, table.name, read_at=started, problem=None)
@@ -56,6 +59,23 @@ def note_columns(project: Project, source: Source, table: Table) -> None:
     with project.store.write() as tx:
         for name, columns in found.items():
             records.update_state(tx, name, columns=columns)
+    for name in sorted(found, key=lambda name: name != table.name)[:1]:
+        note_catalog(project, source, project.tables[name])
+
+
+def note_catalog(project: Project, source: Source, table: Table) -> None:
+    """Record the names of the views and functions in the warehouse that has `table`."""
+    with source.relation(table) as relation:
+        views, functions = relation.engine.views(relation), relation.engine.functions()
+    tables = (node.table for node in project.graph)
+    catalog = Catalog.of(views, functions, tables, relation.engine.dialect.name)
+    with project.store.write() as tx:
+        records.SITES.put(tx, records.site_of(tx).model_copy(update={"catalog": catalog}))
+
+
+def _lacks_catalog(project: Project) -> bool:
+    with project.store.read() as tx:
+        return records.site_of(tx).catalog is None
 
 
 def record_builds(tx: Transaction, project: Project, builds: Sequence[Build]) -> None:

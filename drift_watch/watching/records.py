@@ -8,6 +8,7 @@ from pydantic import Field
 
 from drift_watch.drift.finding import Judgement, Run
 from drift_watch.exposure.cache import Cache
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.records import Record
@@ -45,6 +46,7 @@ class TableState(Record):
     asset: str
     columns: tuple[str, ...] | None = None
     read_at: datetime | None = None
+    index: tuple[str, ...] | None = None  # of its pandas frame, when that was last profiled
     is_requested: bool = False  # its history has been asked for
     is_origin: bool = False  # of an incident, so it is read as if it were watched
     problem: str | None = None  # why the last attempt to profile it failed
@@ -65,6 +67,7 @@ class Site(Record):
     digests: dict[str, datetime] = Field(default_factory=dict)  # the latest, by code location
     # By code location: a digest of the personal columns for which the store has been purged.
     purged: dict[str, str] = Field(default_factory=dict)
+    catalog: Catalog | None = None  # as the warehouse last had it
     id: str = Field(default_factory=lambda: uuid4().hex)  # tells this store from any other
 
 
@@ -151,6 +154,11 @@ def state_of(tx: Transaction, asset: str) -> TableState:
 
 def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
     return {state.asset: state.columns for state in TABLE_STATES.find(tx) if state.columns}
+
+
+def stored_catalog(tx: Transaction) -> Catalog:
+    indexes = {s.asset: s.index for s in TABLE_STATES.find(tx) if s.index is not None}
+    return (site_of(tx).catalog or Catalog()).model_copy(update={"indexes": indexes})
 
 
 def update_state(tx: Transaction, asset: str, **changes: object) -> None:

@@ -54,7 +54,9 @@ class Warehouse(dg.ConfigurableResource):
     def miles(self): ...
 
 @dg.asset
-def orders():
+def orders(): ...
+
+def refresh():
     LATEST["amount"] = 1
 
 @dg.asset

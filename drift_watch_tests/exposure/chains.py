@@ -2,20 +2,23 @@
 
 import random
 from collections import Counter
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import duckdb
 
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.exposure.code import Sql
 from drift_watch.exposure.graph import Graph, Node, given
 from drift_watch.incidents.what_if import WhatIf
+from drift_watch.profiles.engines.duckdb import DuckDBEngine
 
 COLUMNS = ("k", "n", "m", "s", "t")  # every model has these: three numbers, then two texts
 SOURCES = ("a", "b")
 VALUES = ("EUR", "eur", "USD", "GBP")
 SCHEMA = "(k int, n int, m int, s varchar, t varchar)"
-# What the database has beside the models, and the reader is not told of. Each is over one source.
+# What the database has beside the models, known only by its catalog. Each is over one source.
 UNSEEN = """
 create view {0}_view as select * from {0} where n > 1 and t <> 'GBP';
 create view other.{0} as select k, m as n, n as m, t as s, s as t from main.{0};
@@ -23,10 +26,11 @@ create macro {0}_most(key) as (select max(m) from {0} where k = key);
 create macro other.{0}_rate() as (select sum(n) from main.{0} where s = 'USD');
 create macro {0}_rows() as table select * from {0} where m < 3;
 """
-# Macros under names that sqlglot knows from other engines, or that DuckDB has in its own schema.
+# Macros under names that sqlglot knows from other engines, or that DuckDB has itself.
 NAMESAKES = """
 create macro nvl(x, y) as coalesce(x, (select max(m) from a), y) + (select sum(n) from a);
-create macro other.abs(x) as x + (select sum(m) from main.a);
+create macro other.ceil(x) as x + (select sum(m) from main.a);
+create macro sign(x) as x + (select sum(n) from main.a);
 """
 
 
@@ -168,12 +172,15 @@ def through_the_unseen(pick, tables):
             own.format(f"{source}_most(x.k)"),
             own.format(f"x.k.{source}_most()"),
             own.format(f"other.{source}_rate()::int"),
-            own.format(pick(["nvl(x.k, 0)::int", "other.abs(x.k)::int"])),
+            own.format(pick(["nvl(x.k, 0)::int", "other.ceil(x.k)::int", "sign(x.k)::int"])),
         ]
     )
+    if pick([True, False, False]):  # by its own name, which does not make it a parent here
+        sql = f"{own.format('y.n')} join main.{source} y using (k)"
     if f"other.{source} " in sql or f"other.{source})" in sql:  # beside the table of that name
         sql += f" union all select k, 1, 1, 'EUR', 'EUR' from {source} z"
-    return Model(sql, sql, unseen="a" if "nvl" in sql or "abs" in sql else source)
+    is_namesake = any(name in sql for name in ("nvl", "ceil", "sign"))
+    return Model(sql, sql, unseen="a" if is_namesake else source)
 
 
 def pipe_step(pick, tables):
@@ -247,7 +254,7 @@ def chain(pick, length):
     return models
 
 
-def graph_of(models):
+def graph_of(models, catalog):
     types = dict(zip(COLUMNS, ("int", "int", "int", "text", "text"), strict=True))
     nodes = [
         Node(name, table=(name,), columns=COLUMNS, types=types, is_external=True)
@@ -255,11 +262,20 @@ def graph_of(models):
     ]
     for name, (sql, _, dialect, unseen) in models.items():
         parents = [node.name for node in nodes if f" {node.name} " in f"{sql} "]
-        if unseen and unseen not in {*parents, *Graph(nodes).ancestors(*parents)}:
-            parents.append(unseen)  # or nothing would tie the model to it
+        if "query('" in sql and unseen not in {*parents, *Graph(nodes).ancestors(*parents)}:
+            parents.append(unseen)  # its name is put together, so nothing else ties the model to it
         code = given(Sql(sql, "model.sql", dialect))
         nodes.append(Node(name, tuple(parents), (name,), code, is_whole=True))
-    return Graph(nodes)
+    return Graph(nodes, catalog)
+
+
+@cache
+def catalog_of(db):
+    with DuckDBEngine() as engine:
+        own, engine.connection = engine.connection, db
+        views, functions = engine.views(None), engine.functions()
+        engine.connection = own
+    return Catalog.of(views, functions, [(name,) for name in SOURCES], "duckdb")
 
 
 def results(db: duckdb.DuckDBPyConnection, models, change="select 1"):
@@ -305,12 +321,13 @@ def trial(db, seed):
     """
     pick = random.Random(seed).choice
     models = chain(pick, 3)
-    graph, before = graph_of(models), results(db, models)
+    graph, before = graph_of(models, catalog_of(db)), results(db, models)
     what_if, counts, wrong = WhatIf(graph), Counter(queries=len(before)), []
     for table, column, moved, change in changes(pick):
-        below = before.keys() & graph.descendants(table)
-        clear = below - set(what_if.trace(f"{table}.{column}", moved).affected)
-        counts.update(verdicts=len(below), clear=len(clear))
+        trace = what_if.trace(f"{table}.{column}", moved)
+        judged = before.keys() & {*trace.verdicts, *trace.spared_behind}
+        clear = before.keys() - set(trace.affected)  # with those that the walk did not reach
+        counts.update(verdicts=len(judged), clear=len(clear & judged), apart=len(clear - judged))
         if clear:
             after = results(db, models, change)
             altered = (

@@ -8,6 +8,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
+from drift_watch.exposure.catalog import Catalog
 from drift_watch.exposure.code import Python
 from drift_watch.exposure.graph import Graph, Node
 from drift_watch.exposure.worker import Worker
@@ -37,7 +38,8 @@ def worker_of(code, columns_are_known):
         Node(name, table=(name,), columns=columns if columns_are_known else None)
         for name, columns in SCHEMA.items()
     ]
-    return Worker(Graph([*parents, Node("asset", tuple(SCHEMA), code=lambda: code)]), {})
+    catalog = Catalog(indexes={"orders": (), "rates": (), "tiers": ("tier",)})
+    return Worker(Graph([*parents, Node("asset", tuple(SCHEMA), code=lambda: code)], catalog), {})
 
 
 def tables():

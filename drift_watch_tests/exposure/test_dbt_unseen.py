@@ -28,13 +28,18 @@ FILES = {
                     "arguments": [{"name": "x", "data_type": "int"}],
                     "returns": {"data_type": "int"},
                 }
-                for name in ("top_fee", "share", "twice")
+                for name in ("top_fee", "share", "twice", "sign")
             ]
         }
     ),
     "functions/top_fee.sql": "select max(fee) from {{ ref('fees') }}",
     "functions/share.sql": "x / {{ function('top_fee') }}(x)",
     "functions/twice.sql": "abs(x) * 2",
+    "functions/sign.sql": "select max(fee) from {{ ref('fees') }}",
+    "models/shadowed.sql": f"select sign(id) as id from {ORDERS}",
+    "models/apart.sql": '{{ config(post_hook="delete from {{ this }} using orders") }}select 1 id',
+    "models/unqualified.sql": "select fee from orders",
+    "models/constant.sql": "select 1 as orders",
     "macros/top.sql": "{% macro top(t) %}{{ run_query('select fee from ' ~ t) }}{% endmacro %}",
     "models/fees.sql": f"select fee from {ORDERS}",
     "models/calling.sql": "select {{ function('top_fee') }}(1) as top",
@@ -65,6 +70,7 @@ def test_functions_views_hooks_and_queries_bring_data_in(tmp_path):
         "doubled": "clear",
         "asking_by_macro": "exposed",
         **dict.fromkeys(["calling", "calling_in_turn", "viewing", "hooked", "asking"], "assumed"),
+        **dict.fromkeys(["shadowed", "apart", "unqualified"], "assumed"),
     }
     assert (
         models["calling"]["reason"] == "it calls the dbt function top_fee, which may read a table"

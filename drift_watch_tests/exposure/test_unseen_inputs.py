@@ -187,7 +187,8 @@ def test_sql_in_python_that_reads_a_view_is_assumed():
 
 
 def test_what_an_earlier_release_recorded_of_an_asset_is_not_trusted():
-    code = Python("def asset(orders):\n    return orders[['id']]", "a.py", 1, {"orders": "orders"})
+    source = "def asset(orders):\n    return orders[['id']].reset_index(drop=True)"
+    code = Python(source, "a.py", 1, {"orders": "orders"})
     recorded, fee = worker_of(code).recorded("asset"), Input("orders", "fee")
     earlier = {key: value for key, value in asdict(recorded).items() if key != "reader_version"}
 

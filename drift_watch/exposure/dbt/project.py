@@ -137,6 +137,10 @@ class DbtProject:
             filtered_on=self._filtered_on(unique_id, runs_queries),
             added=added_columns(resource),
             functions=tuple(map(name_in_sql, self._functions(resource))),
+            project_functions=tuple(
+                name_in_sql(function).rpartition(".")[2]
+                for function in self._manifest.functions.values()
+            ),
         )
 
     def _functions(self, resource: Resource) -> list[Resource]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from drift_watch.exposure.code import MAX_CHARACTERS, Python
-from drift_watch.exposure.logic import Flow, Input, Logic, Unreadable
+from drift_watch.exposure.logic import Flow, Index, Input, Logic, Unreadable
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.scopes import (
@@ -37,6 +37,7 @@ from drift_watch.exposure.python.values import (
 from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.exposure.sql.tables import Parent
 
+NO_RESULT = Unreadable("it is not seen to return or to write any data", MEND)
 _NO_INPUT = Input("", None)
 _FRAME_TYPE = re.compile(r"(pandas|pandera)(\.\w+)*\.DataFrame|typing\.Any")
 _CONNECTION_TYPE = re.compile(r"(duckdb|psycopg2?|pyspark|snowflake|sqlalchemy|sqlite3)\..+")
@@ -46,6 +47,8 @@ def read_python(
     code: Python, parents: Sequence[Parent], itself: Parent, only: Input | None
 ) -> Logic | Unreadable:
     """A frame's columns are often unknown, so one input is followed at a time: that of `only`."""
+    if code.unseen_input:
+        return code.unseen_input
     if len(code.text) > MAX_CHARACTERS:
         return Unreadable(f"its module is longer than {MAX_CHARACTERS:,} characters", MEND)
     try:
@@ -59,14 +62,14 @@ def read_python(
 
 
 def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) -> Logic:
-    database, line = interpreter.database, _last_line(_entry(code))
+    database, line = interpreter.database, _last_line(entry_of(code))
     given = [*_run(code, interpreter), *interpreter.results, *database.written]
     parts = [part.contents if isinstance(part, Table) else part for part in parts_of(given)]
     others = series_in([part for part in parts if not isinstance(part, Frame)], line)
     results = [part for part in parts if isinstance(part, Frame)]
     results += [Frame({}, other.rows, rest=other.flow) for other in others]
     if not results:
-        raise NotUnderstoodError("it is not seen to return or to write any data", MEND)
+        raise NotUnderstoodError(NO_RESULT.reason, MEND)
     result = stacked(results)
     outputs = by_name([result.rows.index, result.columns])
     if only.column and only.column in {name.casefold() for name in itself.columns or ()}:
@@ -85,17 +88,23 @@ def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) 
         )
 
     is_listed = result.rest is None and len(results) == 1 and not is_within
+    has_known_levels = "" not in result.rows.index and all(r.rows.given for r in results)
     return Logic(
         {name: placed(flow) for name, flow in outputs.items()},
         placed(rows),
         frozenset(database.tables.named - {itself.name}),
         tuple(outputs) if is_listed else None,
         span=database.span,
+        calls=frozenset(database.tables.calls),
+        index=Index(
+            tuple(result.rows.index) if has_known_levels else None,
+            tuple(sorted(result.rows.given.keys() - {"", *code.without_index})),
+        ),
     )
 
 
 def _interpreter(code: Python, database: Database) -> Interpreter:
-    changed = changed_in_functions(_parsed(code.text)).in_place
+    changed = changed_in_functions(parsed_module(code.text)).in_place
     known = {
         name: UNKNOWN if value is ... else list(value) if isinstance(value, list) else value
         for name, value in code.constants.items()
@@ -109,7 +118,7 @@ def _scope(code: Python, known: dict[str, Value], around: Sequence[Definition] =
         """It has no parents, so that reading any table fails."""
         return Interpreter(Database(code, [], Parent("", (), None), _NO_INPUT), known)
 
-    module = _parsed(code.text)
+    module = parsed_module(code.text)
     scope = Scope(module, module, BUILTINS, known, apart)
     for factory in around:
         scope = Scope(factory, module, scope, known, apart)
@@ -118,7 +127,7 @@ def _scope(code: Python, known: dict[str, Value], around: Sequence[Definition] =
 
 def _run(code: Python, interpreter: Interpreter) -> list[Value]:
     """What it returns, on each path."""
-    module, function = _parsed(code.text), _entry(code)
+    module, function = parsed_module(code.text), entry_of(code)
     around = [outer for outer in _functions_in(module) if _contains(outer, function)]
     scope = _scope(code, interpreter.known, around)
     parameters = function.args
@@ -194,7 +203,7 @@ def is_constant(module: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _parsed(text: str) -> ast.Module:
+def parsed_module(text: str) -> ast.Module:
     return ast.parse(text)
 
 
@@ -204,8 +213,8 @@ def _functions_in(module: ast.Module) -> list[Definition]:
     return [node for node in ast.walk(module) if isinstance(node, Definition)]
 
 
-def _entry(code: Python) -> Definition:
-    for node in _functions_in(_parsed(code.text)):
+def entry_of(code: Python) -> Definition:
+    for node in _functions_in(parsed_module(code.text)):
         if min(part.lineno for part in (node, *node.decorator_list)) <= code.entry <= node.lineno:
             return node
     raise NotUnderstoodError("its function is not in its module's source", MEND)
@@ -240,24 +249,3 @@ def names_within(code: Python, parents: Sequence[Parent], itself: Parent) -> lis
         names |= pending
     listed = (name.casefold() for parent in parents for name in parent.columns or ())
     return sorted(filter(None, {*names, *listed, *map(str.casefold, itself.columns or ())}))
-
-
-def reading_line(code: Python, parent: str, table: Sequence[str]) -> int | None:
-    """Where code that cannot be followed first names a parent, in a string or as a variable."""
-    try:
-        function = _entry(code)
-    except (SyntaxError, ValueError, RecursionError, NotUnderstoodError):
-        return None
-    names = [*table[-1:], *(name for name, held in code.inputs.items() if held == parent)]
-    word = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE)
-    body = function.body[1:] if ast.get_docstring(function) else function.body
-    naming = [
-        number
-        for statement in body
-        for node in ast.walk(statement)
-        if isinstance(node, ast.Name | ast.Constant)
-        and word.search(node.id if isinstance(node, ast.Name) else str(node.value))
-        for number in range(node.lineno, (node.end_lineno or node.lineno) + 1)
-        if word.search(code.line(number))
-    ]
-    return min(naming, default=None)

@@ -12,6 +12,8 @@ def _public(*kinds: type) -> set[str]:
     return {name for kind in kinds for name in dir(kind) if not name.startswith("_")}
 
 
+CONNECTS = words("connect get_connection get_client get_engine create_engine cursor begin")
+DRIVERS = words("duckdb psycopg psycopg2 snowflake sqlalchemy sqlite3")
 # Each row of the result depends on that row alone.
 ROW_BY_ROW_FUNCTIONS = words(
     """abs absolute sign ceil floor rint round trunc clip exp expm1 log log1p log2 log10 sqrt square

@@ -44,7 +44,7 @@ class Database:
     def __init__(
         self, code: Python, parents: Sequence[Parent], itself: Parent, only: Input
     ) -> None:
-        self._code = code
+        self.code = code
         self._parents = parents
         self._itself = itself
         self._only = only
@@ -132,7 +132,7 @@ class Database:
         result = Frame({}, Rows())
         self.statements += 1
         with failures_explained():
-            for shared in filter(None, parsed(text, self._code.dialect)):
+            for shared in filter(None, parsed(text, self.code.dialect)):
                 _refuse_holes(shared, sql, line)
                 if isinstance(shared, exp.Delete):
                     self._refuse_delete(shared.this.name, line)
@@ -156,7 +156,7 @@ class Database:
     def _run(
         self, statement: exp.Expr, variables: Mapping[str, Value], given: Flow, line: int
     ) -> Frame:
-        dialect, named = self._code.dialect, _tables_in(statement)
+        dialect, named = self.code.dialect, _tables_in(statement)
         found: dict[str, list[Frame]] = defaultdict(list)
         for name in (name for name in variables if name.casefold() in named):
             if isinstance(held := variables[name], Frame | Table):
@@ -207,7 +207,7 @@ class Database:
         written = defaultdict(list)
         for first, last in sql.spans if isinstance(sql, Text) else ():
             for number in range(first, last + 1):
-                text = re.sub(r"\\[nt]", " ", self._code.line(number))
+                text = re.sub(r"\\[nt]", " ", self.code.line(number))
                 if number == first:  # what stands before the string is not part of it
                     text = re.sub(r"""^[^"']*""", "", text)
                 for word in _WORD.findall(text):

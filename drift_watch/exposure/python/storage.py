@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from drift_watch.exposure.python import frames, joins
 from drift_watch.exposure.python.arguments import Call
-from drift_watch.exposure.python.known import words
+from drift_watch.exposure.python.known import CONNECTS, DRIVERS, words
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.values import (
     UNKNOWN,
@@ -42,7 +42,6 @@ _READS_FILE = {
     "pandas.read_pickle": "path",
 }
 _READS_SQL = words("pandas.read_sql pandas.read_sql_query pandas.read_gbq pandas.read_sql_table")
-_CONNECTS = words("connect get_connection get_client get_engine create_engine cursor begin")
 # As Dagster's own course opens a DuckDB file.
 _BACKOFF, _DUCKDB_CONNECT = "dagster._utils.backoff.backoff", Outside("duckdb.connect", True)
 _TIDIES = words("commit rollback close dispose unregister")
@@ -75,7 +74,8 @@ class Storage:
         name, line = callee.name if callee.is_library else "", call.line
         owner, _, last = callee.name.rpartition(".")
         retries_connecting = name == _BACKOFF and _DUCKDB_CONNECT in call.values
-        if (last in _CONNECTS or retries_connecting) and not is_data(call.values):
+        is_plain = name.partition(".")[0] in DRIVERS or callee.name in self._database.code.connects
+        if ((last in CONNECTS and is_plain) or retries_connecting) and not is_data(call.values):
             return Connection()
         if name and owner == "duckdb":
             return self.method(self._default, last, call, variables, is_sure) or UNKNOWN
@@ -88,6 +88,8 @@ class Storage:
             frame = self._database.file(path, line)
             if call.keywords.keys() & {"columns", "usecols"}:  # it may lack any of them
                 frame.rest = frame.rest or frozenset()
+            if last in ("read_csv", "read_feather"):  # these keep no index
+                frame.rows = frame.rows.indexed_by({})
             return frame
         if name in _READS_SQL:
             call = _named(call, "sql con * params parse_dates dtype coerce_float schema project_id")
@@ -107,7 +109,7 @@ class Storage:
         is_sure: bool,
     ) -> Value:
         line = call.line
-        if name in _CONNECTS:
+        if name in CONNECTS:
             return Connection()
         if name in _TIDIES:
             return None

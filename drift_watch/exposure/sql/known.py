@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlglot import exp
 
+from drift_watch.exposure.logic import Unreadable
 from drift_watch.exposure.sql.functions import NAMESPACES, TABLE_FUNCTIONS, is_built_in, name_of
 from drift_watch.exposure.sql.relation import NotUnderstoodError, UnseenInputError
 from drift_watch.exposure.sql.scope import is_keyword
@@ -89,6 +90,14 @@ def unknown_function(name: str) -> UnseenInputError:
     return UnseenInputError(
         f"it calls {name}(), which is not known to be built in and may read any table",
         "Write that part with built-in functions, or declare the columns that it uses.",
+    )
+
+
+def shadowed_function(name: str) -> Unreadable:
+    return Unreadable(
+        f"it calls {name}(), and a user's function of that name may read any table",
+        "Rename that function, or declare the columns that it uses.",
+        may_read_any_table=True,
     )
 
 

@@ -64,6 +64,7 @@ def _read_branch(
         None if result.unlisted else tuple(name for name, _ in fields),
         result.keys,
         span_of(statement),
+        frozenset(tables.calls - {name.rpartition(".")[2] for name in code.functions}),
     )
 
 
@@ -75,6 +76,7 @@ def _either(one: Logic, other: Logic) -> Logic:
         tables=one.tables | other.tables,
         keys=frozenset(),
         span=one.span | other.span,
+        calls=one.calls | other.calls,
     )
 
 
@@ -95,7 +97,9 @@ def is_housekeeping(statement: exp.Expr) -> bool:
     """What an idempotent load needs beside its query."""
     kinds = (exp.Delete, exp.Drop, exp.Create, exp.Transaction, exp.Commit, exp.Semicolon)
     reads = statement.find(exp.Query) or any(map(statement.args.get, ("using", "clone")))
-    return isinstance(statement, (*kinds, exp.TruncateTable, exp.Set, exp.Use)) and not reads
+    defines_function = statement.find(exp.UserDefinedFunction)  # which may shadow a built-in one
+    is_of_a_kind = isinstance(statement, (*kinds, exp.TruncateTable, exp.Set, exp.Use))
+    return is_of_a_kind and not (reads or defines_function)
 
 
 def only_query(statements: Sequence[exp.Expr | None]) -> exp.Expr:

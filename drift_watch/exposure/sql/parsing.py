@@ -24,7 +24,8 @@ def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
     """Shared between callers: copy a statement before changing it.
 
     A call's meta has the name that it was `written` with, as sqlglot has one node for many
-    names. A statement's has its `dialect`, and the arguments that sqlglot `dropped`.
+    names. A statement's has its `dialect`, the names of its `calls`, and the arguments that
+    sqlglot `dropped`.
     """
     statements, tokens = _with_tokens(sql, dialect)
     calls = {
@@ -42,7 +43,7 @@ def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
             node.meta["written"] = calls[start]
     dropped = {t.text.casefold() for t in _arguments(tokens) if t.start not in places} - words
     for statement in filter(None, statements):
-        statement.meta.update(dialect=dialect, dropped=dropped)
+        statement.meta.update(dialect=dialect, dropped=dropped, calls=frozenset(calls.values()))
     return statements
 
 

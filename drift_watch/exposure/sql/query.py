@@ -36,6 +36,7 @@ class QueryReader:
     def check(self, query: exp.Expr) -> None:
         """Call it on a whole query before reading that, as `read` passes over what is unknown."""
         refuse_the_unknown(query, self._dialect, self._tables.columns, self._functions)
+        self._tables.calls.update(query.root().meta.get("calls", ()))
 
     def read(self, query: exp.Expr, outer: Scope) -> Relation:
         scope = self.with_ctes(query, outer)

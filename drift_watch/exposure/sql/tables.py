@@ -42,6 +42,7 @@ class Tables:
         self._parents = [*parents, itself] if itself else parents
         self._only = only
         self.named: set[str] = set()
+        self.calls: set[str] = set()  # by the queries that read them
         self.lacks_columns = False  # of some table that it names
 
     @property

@@ -1,6 +1,7 @@
 """DuckDB: its tables, Parquet folders, and pandas frames that are handed to it."""
 
 import glob
+import json
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -100,6 +101,19 @@ class DuckDBEngine(Engine):
     def tables(self, names: Sequence[Name]) -> dict[Name, list[Column]]:
         return self.catalog
 
+    def views(self, beside: Relation) -> dict[Name, str]:
+        listed = self.connection.execute(
+            "select database_name, schema_name, view_name, sql"
+            " from duckdb_views() where not internal"
+        )
+        return {tuple(map(str.lower, name)): sql for *name, sql in listed.fetchall()}
+
+    def functions(self) -> list[tuple[str, str]]:
+        listed = self.connection.execute(
+            "select function_name, macro_definition from duckdb_functions() where not internal"
+        )
+        return [(name.lower(), definition or "") for name, definition in listed.fetchall()]
+
     def describe(self, query: str) -> list[Column]:
         with self.stopping(self.interrupt):  # to learn its columns, a PIVOT reads the data
             return _described(self.connection, query)
@@ -109,16 +123,29 @@ class DuckDBEngine(Engine):
         return Column(expression, column.type, expression)
 
     def register(self, frame: "pd.DataFrame", name: str = "frame") -> "DuckDBRelation":
-        if any(level is not None for level in frame.index.names):
+        index = tuple(str(level) for level in frame.index.names if level is not None)
+        if index:
             frame = frame.reset_index(allow_duplicates=True)
         self.connection.register(name, frame)
-        return DuckDBRelation(self, name)
+        relation = DuckDBRelation(self, name)
+        relation.index = index
+        return relation
 
     def parquet_folder(self, folder: Path) -> "DuckDBRelation":
         """Folders such as `day=2026-03-14` are columns, and those of other periods are skipped."""
         files = literal(f"{glob.escape(str(folder.resolve()))}/**/*.parquet")
         options = "hive_partitioning = true, union_by_name = true"
-        return DuckDBRelation(self, f"read_parquet({files}, {options})")
+        relation = DuckDBRelation(self, f"read_parquet({files}, {options})")
+        if first := next(folder.rglob("*.parquet"), None):
+            relation.index = self._index_of(first)
+        return relation
+
+    def _index_of(self, file: Path) -> tuple[str, ...]:
+        """pandas notes it in the file. One that only numbers the rows is no column there."""
+        query = "select value from parquet_kv_metadata(?) where key = 'pandas'"
+        notes = self.connection.execute(query, [glob.escape(str(file))]).fetchall()
+        levels = (level for (note,) in notes for level in json.loads(note).get("index_columns", ()))
+        return tuple(level for level in levels if isinstance(level, str))
 
     def table_names(self) -> list[str]:
         return list(dict.fromkeys(table[-1].casefold() for table in self.catalog))

@@ -26,9 +26,16 @@ _TYPES = {
     "jsonb": "JSON",
 }
 _CATEGORIES = {"S": "VARCHAR", "E": "ENUM", "A": "ANY[]", "C": "STRUCT"}
+# An extension's objects are left out: citext has a `max` and a `replace` of its own.
+_IS_USERS = (
+    "nspname not in ('pg_catalog', 'information_schema') and not exists (select from pg_depend"
+    " where classid = '{0}'::regclass and objid = {0}.oid and deptype = 'e')"
+)
 
 
 class PostgresDialect(Dialect):
+    name = "postgres"
+
     def plain(self, column: Column) -> str:
         if column.kind in ("text", "other"):  # whatever its collation, compare it exactly
             return f'{self.text(column.sql)} collate "C"'
@@ -160,6 +167,24 @@ class PostgresEngine(Engine):
             column = Column(row["attname"], _type_of(row))
             found.setdefault((row["db"], row["nspname"], row["relname"]), []).append(column)
         return found
+
+    def views(self, beside: Relation) -> dict[Name, str]:
+        rows = self.fetch(
+            "select nspname, relname, pg_get_viewdef(pg_class.oid) as definition from pg_class"
+            " join pg_namespace on pg_namespace.oid = relnamespace"
+            f" where relkind in ('v', 'm') and {_IS_USERS.format('pg_class')}"
+        )
+        return {(r["nspname"].lower(), r["relname"].lower()): r["definition"] or "" for r in rows}
+
+    def functions(self) -> list[tuple[str, str]]:
+        rows = self.fetch(
+            "select proname, case when prosrc = '' then pg_get_functiondef(pg_proc.oid)"
+            " when lanname not in ('c', 'internal') then prosrc end as definition from pg_proc"
+            " join pg_language on pg_language.oid = prolang"
+            " join pg_namespace on pg_namespace.oid = pronamespace"
+            f" where {_IS_USERS.format('pg_proc')}"
+        )
+        return [(row["proname"].lower(), row["definition"] or "") for row in rows]
 
 
 def _type_of(row: Row) -> str:

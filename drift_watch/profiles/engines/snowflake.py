@@ -27,6 +27,8 @@ _TYPES = {
 
 
 class SnowflakeDialect(Dialect):
+    name = "snowflake"
+
     def identifier(self, name: str) -> str:
         return self.quote(name.upper() if name.islower() else name)
 
@@ -105,6 +107,18 @@ class SnowflakeEngine(Engine):
                 table = (row["table_catalog"], row["table_schema"], row["table_name"])
                 found.setdefault(table, []).append(column)
         return found
+
+    def views(self, beside: Relation) -> dict[Name, str]:
+        database = beside.sql.partition('"."')[0] + '"'
+        rows = self.fetch(
+            "select table_catalog, table_schema, table_name, view_definition"
+            f" from {database}.information_schema.views where table_schema <> 'INFORMATION_SCHEMA'"
+        )
+        named = (row.values() for row in rows)
+        return {tuple(map(str.lower, name)): sql or "" for *name, sql in named}
+
+    def functions(self) -> list[tuple[str, str]]:
+        return [(row["name"].lower(), "") for row in self.fetch("show user functions in account")]
 
     def describe(self, query: str) -> list[Column]:
         from snowflake.connector.constants import FIELD_ID_TO_NAME

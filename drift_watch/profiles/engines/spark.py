@@ -26,6 +26,7 @@ _TYPES = {
 
 
 class SparkDialect(Dialect):
+    name = "databricks"
     double_type = "double"
     text_type = "string"
     letter_classes = UNICODE_CLASSES
@@ -85,6 +86,10 @@ class SparkEngine(Engine):
         quoted = {name: ".".join(map(self.dialect.quote, name)) for name in names}
         exists = self.connection.catalog.tableExists
         return {name: self._columns(sql) for name, sql in quoted.items() if exists(sql)}
+
+    def functions(self) -> list[tuple[str, str]]:
+        listed = self.fetch("show user functions")
+        return [(row["function"].rpartition(".")[2].lower(), "") for row in listed]
 
     def parquet_folder(self, folder: str) -> Relation:
         sql = f"parquet.{self.dialect.quote(folder)}"
