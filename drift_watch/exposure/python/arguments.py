@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from drift_watch.exposure.python.data import Frame, Series
 from drift_watch.exposure.python.known import words
-from drift_watch.exposure.python.values import Frame, Function, Series, Value, lost
+from drift_watch.exposure.python.values import Function, Value, lost
 
 # What a call does with these is followed. Any other is a setting: data in it decides the rows.
 _OPERANDS = words(

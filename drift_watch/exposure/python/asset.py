@@ -10,6 +10,8 @@ from functools import lru_cache
 from drift_watch.exposure.code import MAX_CHARACTERS, Python
 from drift_watch.exposure.logic import Flow, Index, Input, Logic, Unreadable
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import Connection, Frame, Table, stacked
+from drift_watch.exposure.python.operations import series_in
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.scopes import (
     BUILTINS,
@@ -24,15 +26,10 @@ from drift_watch.exposure.python.values import (
     MEND,
     PLACE,
     UNKNOWN,
-    Connection,
-    Frame,
     Function,
     Outside,
-    Table,
     Value,
     parts_of,
-    series_in,
-    stacked,
 )
 from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.exposure.sql.tables import Parent

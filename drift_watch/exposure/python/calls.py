@@ -7,28 +7,28 @@ from functools import partial
 
 from drift_watch.exposure.python import frames, groups, libraries, logs, series, storage, texts
 from drift_watch.exposure.python.arguments import Call
-from drift_watch.exposure.python.expressions import Evaluator, is_key
-from drift_watch.exposure.python.known import PLAIN_METHODS
-from drift_watch.exposure.python.queries import Database
-from drift_watch.exposure.python.values import (
-    GAP,
+from drift_watch.exposure.python.data import (
     Connection,
     Deferred,
     Frame,
-    Function,
     Grouped,
     Labels,
-    Outside,
     Rows,
     Series,
     Table,
-    Value,
-    as_series,
-    combined,
     deferring,
+)
+from drift_watch.exposure.python.expressions import Evaluator, is_key
+from drift_watch.exposure.python.known import PLAIN_METHODS
+from drift_watch.exposure.python.operations import as_series, combined, made_from
+from drift_watch.exposure.python.queries import Database
+from drift_watch.exposure.python.values import (
+    GAP,
+    Function,
+    Outside,
+    Value,
     is_plain_text,
     lost,
-    made_from,
     parts_of,
 )
 

@@ -11,34 +11,38 @@ from functools import partial
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python import frames, groups, series, storage, texts
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import (
+    Connection,
+    Frame,
+    Grouped,
+    Labels,
+    Series,
+    Table,
+    deferring,
+)
 from drift_watch.exposure.python.known import PLAIN_METHODS
+from drift_watch.exposure.python.operations import (
+    combined,
+    digested,
+    either,
+    is_data,
+    made_from,
+    series_in,
+)
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.values import (
     GAP,
     UNKNOWN,
-    Connection,
     Fixed,
-    Frame,
     Function,
-    Grouped,
-    Labels,
     Outside,
     Plain,
-    Series,
-    Table,
     Text,
     TextSet,
     Value,
-    combined,
-    deferring,
-    digested,
-    either,
-    is_data,
     is_plain_text,
     lost,
-    made_from,
     parts_of,
-    series_in,
     texts_among,
 )
 from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, used

@@ -7,27 +7,18 @@ from functools import cache
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python import groups, joins
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import Deferred, Frame, Labels, Rows, Series, any_rows
 from drift_watch.exposure.python.known import words
+from drift_watch.exposure.python.operations import as_series, combined, digested, is_data, series_in
 from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels, is_lookup
 from drift_watch.exposure.python.values import (
     UNKNOWN,
-    Deferred,
-    Frame,
     Function,
-    Labels,
-    Rows,
-    Series,
     Value,
-    any_rows,
-    as_series,
-    combined,
-    digested,
-    is_data,
     is_plain_text,
     line_of,
     lost,
     names_in,
-    series_in,
     texts_among,
 )
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used

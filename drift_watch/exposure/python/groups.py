@@ -4,22 +4,11 @@ from dataclasses import replace
 
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import Frame, Grouped, Labels, Rows, Series
 from drift_watch.exposure.python.known import words
+from drift_watch.exposure.python.operations import digested, many_values
 from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels
-from drift_watch.exposure.python.values import (
-    Frame,
-    Grouped,
-    Labels,
-    Outside,
-    Rows,
-    Series,
-    Value,
-    digested,
-    line_of,
-    lost,
-    many_values,
-    names_in,
-)
+from drift_watch.exposure.python.values import Outside, Value, line_of, lost, names_in
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used
 
 _FIND_LABELS = words("idxmax idxmin")

@@ -4,24 +4,23 @@ from dataclasses import replace
 
 from drift_watch.exposure.logic import Flow
 from drift_watch.exposure.python.arguments import Call
-from drift_watch.exposure.python.values import (
-    GAP,
+from drift_watch.exposure.python.data import (
     OWN_INDEX,
     Frame,
     Rows,
     Series,
-    Value,
     any_rows,
+    lined_up,
+    stacked,
+)
+from drift_watch.exposure.python.operations import (
     combined,
     digested,
     is_data,
-    lined_up,
-    names_in,
-    parts_of,
-    stacked,
     unusable,
     with_its_index,
 )
+from drift_watch.exposure.python.values import GAP, Value, names_in, parts_of
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, used
 
 MERGE = "right how on * left_on right_on left_index right_index suffixes validate sort indicator"

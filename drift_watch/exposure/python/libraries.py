@@ -4,34 +4,38 @@ from dataclasses import replace
 
 from drift_watch.exposure.python import frames, joins, logs
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import (
+    Connection,
+    Deferred,
+    Frame,
+    Labels,
+    Rows,
+    Series,
+    Table,
+)
 from drift_watch.exposure.python.known import (
     NUMPY_KEYWORDS,
     ROW_BY_ROW_FUNCTIONS,
     only_computes,
     words,
 )
-from drift_watch.exposure.python.values import (
-    Connection,
-    Deferred,
-    Fixed,
-    Frame,
-    Function,
-    Labels,
-    Outside,
-    Plain,
-    Rows,
-    Series,
-    Table,
-    Value,
+from drift_watch.exposure.python.operations import (
     combined,
     digested,
     is_data,
-    lost,
     may_read_index,
-    names_in,
-    parts_of,
     series_in,
     with_its_index,
+)
+from drift_watch.exposure.python.values import (
+    Fixed,
+    Function,
+    Outside,
+    Plain,
+    Value,
+    lost,
+    names_in,
+    parts_of,
 )
 from drift_watch.exposure.sql.relation import NOTHING
 

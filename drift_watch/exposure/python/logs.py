@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from drift_watch.exposure.python import frames, series
+from drift_watch.exposure.python.data import Connection
 from drift_watch.exposure.python.known import PLAIN_METHODS, words
-from drift_watch.exposure.python.values import Connection, Function, Outside, Value, parts_of
+from drift_watch.exposure.python.values import Function, Outside, Value, parts_of
 
 LOGGER = Outside("logger")
 MAKE_LOGGERS = words("logging.getLogger dagster.get_dagster_logger")

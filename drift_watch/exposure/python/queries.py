@@ -9,20 +9,9 @@ from sqlglot import exp
 
 from drift_watch.exposure.code import Python
 from drift_watch.exposure.logic import Flow, Input, Span
-from drift_watch.exposure.python.values import (
-    OUTSIDE_HOLE,
-    Frame,
-    Rows,
-    Series,
-    Table,
-    Text,
-    Value,
-    digested,
-    lost,
-    parts_of,
-    series_in,
-    stacked,
-)
+from drift_watch.exposure.python.data import Frame, Rows, Series, Table, stacked
+from drift_watch.exposure.python.operations import digested, series_in
+from drift_watch.exposure.python.values import OUTSIDE_HOLE, Text, Value, lost, parts_of
 from drift_watch.exposure.sql.model import failures_explained, is_housekeeping, result_of
 from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.query import QueryReader

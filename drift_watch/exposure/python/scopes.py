@@ -13,8 +13,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from drift_watch.exposure.python.known import PLAIN_METHODS
+from drift_watch.exposure.python.operations import is_data
 from drift_watch.exposure.python.statements import Interpreter, imported
-from drift_watch.exposure.python.values import UNKNOWN, Outside, Value, is_data, parts_of
+from drift_watch.exposure.python.values import UNKNOWN, Outside, Value, parts_of
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef

@@ -5,20 +5,14 @@ from dataclasses import replace
 
 from drift_watch.exposure.logic import Move
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import Frame, Labels, Rows, Series
 from drift_watch.exposure.python.known import PLAIN_METHODS, words
+from drift_watch.exposure.python.operations import combined, digested, many_values, may_read_index
 from drift_watch.exposure.python.values import (
-    Frame,
     Function,
-    Labels,
-    Rows,
-    Series,
     Value,
-    combined,
-    digested,
     is_plain_text,
     lost,
-    many_values,
-    may_read_index,
     names_in,
     parts_of,
     texts_among,

@@ -8,26 +8,21 @@ from functools import partial, reduce
 from drift_watch.exposure.python import frames
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.calls import Caller
+from drift_watch.exposure.python.data import Connection, Frame, Series
 from drift_watch.exposure.python.expressions import is_key, operated
 from drift_watch.exposure.python.libraries import SUPPRESSION
+from drift_watch.exposure.python.operations import digested, either, is_data, unusable
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.values import (
     GAP,
     UNKNOWN,
-    Connection,
     Fixed,
-    Frame,
     Function,
     Outside,
     Plain,
-    Series,
     Value,
-    digested,
-    either,
-    is_data,
     lost,
     names_in,
-    unusable,
 )
 
 _DEEPEST_CALL = 8

@@ -5,24 +5,11 @@ from dataclasses import replace
 
 from drift_watch.exposure.python import frames, joins
 from drift_watch.exposure.python.arguments import Call
+from drift_watch.exposure.python.data import Connection, Frame, Labels, Series, Table, stacked
 from drift_watch.exposure.python.known import CONNECTS, DRIVERS, words
+from drift_watch.exposure.python.operations import as_series, digested, is_data
 from drift_watch.exposure.python.queries import Database
-from drift_watch.exposure.python.values import (
-    UNKNOWN,
-    Connection,
-    Frame,
-    Labels,
-    Outside,
-    Series,
-    Table,
-    Value,
-    as_series,
-    digested,
-    is_data,
-    lost,
-    names_in,
-    stacked,
-)
+from drift_watch.exposure.python.values import UNKNOWN, Outside, Value, lost, names_in
 
 RUNS_SQL = words("execute executemany exec_driver_sql sql query")
 WRITES = {

@@ -7,17 +7,15 @@ from string import Formatter
 from drift_watch.exposure.code import MAX_CHARACTERS
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.known import PLAIN_METHODS
+from drift_watch.exposure.python.operations import digested, is_data, made_from
 from drift_watch.exposure.python.values import (
     OUTSIDE_HOLE,
     Outside,
     Text,
     Value,
-    digested,
-    is_data,
     is_plain_text,
     line_of,
     lost,
-    made_from,
     parts_of,
 )
 from drift_watch.exposure.sql.tables import HOLE
