@@ -1,4 +1,4 @@
-"""Models that name a table on which they are not declared to depend."""
+"""Models that may read a table on which they are not declared to depend."""
 
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
@@ -6,20 +6,45 @@ from functools import cache
 from drift_watch.exposure.catalog import Name, names_in_sql
 from drift_watch.exposure.code import Code, Python, Sql
 from drift_watch.exposure.graph import Graph
-from drift_watch.exposure.logic import Unreadable
+from drift_watch.exposure.logic import Logic, Unreadable
 from drift_watch.exposure.python.naming import texts_within
 from drift_watch.exposure.sql.tables import may_be_one, words_of
 
 
-class UndeclaredReads:
-    def __init__(self, graph: Graph, code_of: Callable[[str], Code | Unreadable]) -> None:
+class UndeclaredReaders:
+    def __init__(
+        self,
+        graph: Graph,
+        code_of: Callable[[str], Code | Unreadable],
+        logic_of: Callable[[str], Logic | Unreadable],
+    ) -> None:
         self._graph = graph
         self._code_of = code_of
+        self._logic_of = logic_of
         self._words = cache(lambda model: words_of(" ".join(self._queries(model))))
         self._queries = cache(self._queries_of)
         self._names = cache(self._names_in)
 
-    def readers(self, tables: Collection[str], among: Iterable[str]) -> set[str]:
+    def of(self, origin: str) -> set[str]:
+        """Those that may read it, or a table below it, other than as a parent."""
+        graph, unseen = self._graph, set[str]()
+        inferred = {node.name for node in graph if node.infers_parents}
+        others = {node.name for node in graph} - graph.ancestors(origin)
+        others -= {origin, *graph.dependants(origin)}
+        while True:
+            below = {origin, *unseen, *graph.descendants(origin, *unseen)}
+            naming = self._naming(below, others - unseen)
+            fresh = {
+                model
+                for model in (naming | below | inferred) & (others - unseen)
+                if isinstance(logic := self._logic_of(model), Unreadable)
+                and (logic.may_read_any_table or model in naming)
+            }
+            if not fresh:
+                return unseen
+            unseen |= fresh
+
+    def _naming(self, tables: Collection[str], among: Iterable[str]) -> set[str]:
         """Those that name one of the tables, or a view or a function that leads to one."""
         own = {_folded(self._graph[table].table) for table in tables} - {()}
         views = self._leading_to(own)

@@ -28,7 +28,7 @@ from drift_watch.exposure.recorded import ANY_OTHER, OUTDATED, Entry, Recorded, 
 from drift_watch.exposure.sql.known import shadowed_function
 from drift_watch.exposure.sql.model import read_sql
 from drift_watch.exposure.sql.tables import Parent
-from drift_watch.exposure.undeclared import UndeclaredReads
+from drift_watch.exposure.undeclared import UndeclaredReaders
 
 _MOST_TELLING_FIRST = {use: rank for rank, use in enumerate(get_args(Use))}
 
@@ -60,7 +60,7 @@ class Worker:
         self._cache = cache
         self._summaries: dict[str, _Summary] = {}
         self._code = remembered(lambda model: graph[model].code())
-        self._undeclared = UndeclaredReads(graph, self._code)
+        self._undeclared = UndeclaredReaders(graph, self._code, lambda m: self._summary(m).logic)
         self._graphs: dict[str, Graph] = {}
 
     def read(self, model: str, drifting: Input) -> Reading | Unreadable:
@@ -139,30 +139,12 @@ class Worker:
         one that names a table is not spared just because it does not depend on it.
         """
         if origin not in self._graphs:
-            graph, unseen = self._graph, self._unseen_readers(origin)
+            graph, unseen = self._graph, self._undeclared.of(origin)
             nodes = (
                 replace(n, parents=(*n.parents, origin)) if n.name in unseen else n for n in graph
             )
             self._graphs[origin] = Graph(nodes) if unseen else graph
         return self._graphs[origin]
-
-    def _unseen_readers(self, origin: str) -> set[str]:
-        graph, unseen = self._graph, set[str]()
-        inferred = {node.name for node in graph if node.infers_parents}
-        others = {node.name for node in graph} - graph.ancestors(origin)
-        others -= {origin, *graph.dependants(origin)}
-        while True:
-            below = {origin, *unseen, *graph.descendants(origin, *unseen)}
-            naming = self._undeclared.readers(below, others - unseen)
-            fresh = {
-                model
-                for model in (naming | below | inferred) & (others - unseen)
-                if isinstance(logic := self._summary(model).logic, Unreadable)
-                and (logic.may_read_any_table or model in naming)
-            }
-            if not fresh:
-                return unseen
-            unseen |= fresh
 
     def code_of(self, model: str) -> Code | None:
         return self._summary(model).code

@@ -11,7 +11,7 @@ from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch.watching.compiled import as_built
-from drift_watch_tests.small_shop import DAILY, Deployment, run_command
+from drift_watch_tests.small_shop import DAILY, Deployment, day, run_command
 
 PROJECT = """
 import pickle
