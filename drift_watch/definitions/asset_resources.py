@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
@@ -96,10 +97,11 @@ def _plain_connects(
     function: FunctionType, module: str, resources: dict[str, object]
 ) -> Iterator[str]:
     """The dotted names, as the reader has them, of what opens a connection and does no more."""
-    holders = dict(function.__globals__)
-    for statement in parsed_module(module).body:
+    used = _connecting_names(module)
+    holders = {name: function.__globals__.get(name) for name in used}
+    for statement in _statements_of(module):
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            holders |= {o.name: function.__globals__.get(n) for n, o in imported(statement).items()}
+            holders |= {o.name: holders[n] for n, o in imported(statement).items() if n in used}
     holders |= resources | {f"context.resources.{n}": maker for n, maker in resources.items()}
     for name, holder in holders.items():
         if name.rpartition(".")[2] in CONNECTS and callable(holder) and adds_no_data(holder):
@@ -110,6 +112,18 @@ def _plain_connects(
             is_librarys = isinstance(holder, FunctionType) and is_of_a_library(holder)
             if is_librarys or (found is not None and adds_no_data(found, owner)):
                 yield f"{name}.{method}"
+
+
+def _statements_of(module: str) -> list[ast.stmt]:
+    try:
+        return parsed_module(module).body
+    except (SyntaxError, ValueError, RecursionError):  # the reader will say so
+        return []
+
+
+@lru_cache(maxsize=64)
+def _connecting_names(module: str) -> frozenset[str]:
+    return CONNECTS.union(re.findall(rf"\b(\w+)\.(?:{'|'.join(CONNECTS)})\(", module))
 
 
 def _giving_config(node: AssetNode, sensors: Sequence[Any]) -> Iterator[str]:

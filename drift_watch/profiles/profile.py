@@ -1,6 +1,6 @@
 """A profile holds enough to judge a partition without its rows, in a few kilobytes a column."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.records import Record
@@ -56,8 +56,12 @@ class TableProfile(Record):
     duplicates: int = 0  # rows that repeat another in every column
     sample: int | None = None  # if set, `duplicates` is an estimate from this many rows
     columns: dict[str, ColumnProfile]
+    index: tuple[str, ...] | None = None  # of a pandas frame: the columns that are its index
 
     def is_of_same_rows(self, other: "TableProfile") -> bool:
         """Whether the two are equal, but for what was learnt about a hidden column in between."""
-        aside = {"columns": {"__all__": {"personal", "doubt", "most_frequent"}}}
+        aside: dict[str, Any] = {
+            "index": True,
+            "columns": {"__all__": {"personal", "doubt", "most_frequent"}},
+        }
         return self == other or self.model_dump(exclude=aside) == other.model_dump(exclude=aside)
