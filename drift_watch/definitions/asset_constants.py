@@ -16,7 +16,7 @@ from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from drift_watch.exposure.python.asset import is_constant
+from drift_watch.exposure.python.asset import is_constant, parsed_module
 from drift_watch.exposure.python.scopes import FACTORY, PARAMETER
 from drift_watch.exposure.python.statements import imported
 
@@ -35,7 +35,7 @@ def constants_of(function: FunctionType, module: str) -> dict[str, object]:
         nonlocals = inspect.getclosurevars(function).nonlocals
         found |= {FACTORY + name: value for name, value in nonlocals.items()}
     with suppress(SyntaxError, ValueError, RecursionError):  # the reader will say so
-        found |= _imported(function, ast.parse(module), words)
+        found |= _imported(function, parsed_module(module), words)
     constants = {name: _as_constant(value) for name, value in found.items() if _is_simple(value)}
     return constants | dict.fromkeys(_settings(function), ...)
 
