@@ -97,6 +97,8 @@ def test_only_literals_that_are_compared_with_a_personal_column_are_masked(diale
         "x = 'select n from t where email = %r' % «'a'»",
         "x = 'select n from t where email = {!r}'.format(«'a'»)",
         "Q = 'select n from t where email = ?'\ndb.execute(Q, [«'a'»])",
+        "r = post(URL, email); x = r.json().get('n', 0) > 7",
+        "key = tidy(rows.email); x = key == «'a'»",
         "x = rows[['email', 'n']].sort_values('n').head(5).to_csv('out.csv')",
     ],
 )

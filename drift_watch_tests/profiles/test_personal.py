@@ -177,6 +177,12 @@ def test_a_telling_name_does_not_excuse_what_is_plainly_personal():
     assert kinds == ["card", "phone", "person_name"]
 
 
+def test_bare_surnames_are_not_kept_under_a_name_that_can_only_mean_people():
+    surnames = one_of("Oyelaran", "Virtanen", "Dlamini", "Bekov", "Haugen")
+    found = profile(f"{surnames} as patient, {surnames} as client").columns
+    assert (found["patient"].doubt, found["client"].doubt) == ("names", None)
+
+
 def test_a_stray_long_number_is_hidden_unless_the_name_explains_it():
     column = profile("if(i = 0, '4155550123', 'shop' || i % 8) as source").columns["source"]
     assert (column.sensitive, column.values[STRAY]) == (False, 3)

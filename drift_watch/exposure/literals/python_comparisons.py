@@ -23,6 +23,10 @@ _CHANGING = re.compile(
     r"|intersection|(setdiff|intersect)1d|(set|remove|rename)_categories|Categorical"
 )
 _COUNTING = re.compile(r"n_?unique|size|len|shape|(is|not|is_not)_?(na|null)|duplicated|count")
+_COMBINING = re.compile(
+    r"zip|sorted|enumerate|min|max|round|Series|array|concat(_str|_ws)?|to_(datetime|date|numeric)"
+    r"|normalize|substring|split|[lr]?trim|regexp_extract|strptime"
+)
 _INDEXING = ("set_index", "groupby", "group_by", "partition_by", "pivot", "pivot_table")
 _LOOKING_UP = ("xs", "get_group", "drop", "reindex")
 _TO_SERIES = ("size", "unstack", "transpose", "to_dict", "squeeze")
@@ -57,6 +61,12 @@ class Comparisons:
     def _mask(self, parts: Iterable[ast.AST]) -> None:
         found = (each for part in self._origins.behind(parts) for each in literals(part))
         self.compared.update(each for each in found if not self._is_a_column_name(each))
+
+    def _mask_labels(self, labels: Iterable[ast.AST | None]) -> None:
+        """Also those that stand where a column's name may."""
+        written = [label for label in labels if label and is_written_out(label)]
+        self._mask(written)
+        self.compared.update(each for label in written for each in literals(label))
 
     def _starts(self, node: ast.AST) -> Iterator[tuple[ast.AST, _Holds]]:
         parent, name = self._parents.get(node), name_of(node)
@@ -187,6 +197,10 @@ class Comparisons:
             self._variables.update((names[0], "values") for names in functions if names)
         if name in _LABELLING:
             return "series"
+        # An unknown function of several things, such as a request, gives back something else.
+        is_known = _COMBINING.fullmatch(name) or _CHANGING.fullmatch(name) or name in _INDEXING
+        if given and call.func is not node and not is_known:
+            return None
         return "frame" if name in _INDEXING else None if _TESTING.fullmatch(name) else "values"
 
     def _after_labelled(self, node: ast.AST, parent: ast.AST, holds: _Holds) -> _Holds | None:
@@ -204,9 +218,7 @@ class Comparisons:
                 is_by_label = name_of(node) in ("loc", "at") or holds == "series"
                 if is_by_label and name_of(node) != "iloc":
                     labels = [label.lower, label.upper] if isinstance(label, ast.Slice) else [label]
-                    written = [each for each in labels if each and is_written_out(each)]
-                    self._mask(written)
-                    self.compared.update(each for part in written for each in literals(part))
+                    self._mask_labels(labels)
                 return "series" if not is_by_label and isinstance(key, ast.Constant) else holds
             case ast.Call(method, given, keywords) if method is node:
                 name = name_of(method)
@@ -217,7 +229,7 @@ class Comparisons:
                     "series",
                     "get",
                 ):
-                    self._mask(given[:1])
+                    self._mask_labels(given[:1])
                 self._mask(each.value for each in keywords if each.arg in ("index", "key"))
                 return holds
             case ast.Compare(left, [ast.In() | ast.NotIn()]) if holds == "series":
@@ -246,7 +258,8 @@ class Comparisons:
 
     def _is_a_column_name(self, literal: ast.expr) -> bool:
         parent = self._parents[literal]
-        is_named = isinstance(parent, ast.Call) and name_of(parent) == "col"
+        is_first = isinstance(parent, ast.Call) and literal in parent.args[:1]
+        is_named = is_first and name_of(parent) in ("col", "get", "getenv")
         return is_named or (isinstance(parent, ast.Subscript) and parent.slice is literal)
 
 

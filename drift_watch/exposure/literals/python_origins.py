@@ -50,7 +50,7 @@ class Origins:
         """Those parts, and the values that are written out for the names in them."""
         found, seen = list(parts), set[str]()
         for part in found:
-            names = {name_of(node) for node in ast.walk(part)} - seen
+            names = set(_names_in(part)) - seen
             seen |= names
             values = (value for name in names for value in self._values.get(name, ()))
             found += filter(is_written_out, values)
@@ -77,6 +77,14 @@ class Origins:
             case ast.FunctionDef():
                 returns = (each for each in ast.walk(node) if isinstance(each, ast.Return))
                 yield from ((node.name, each.value) for each in returns if each.value)
+
+
+def _names_in(node: ast.AST) -> Iterator[str]:
+    """Not the `row` of `row.get("a")`, of which only one field is meant."""
+    yield name_of(node)
+    is_a_field = isinstance(node, ast.Call) and name_of(node) == "get"
+    for child in () if is_a_field else ast.iter_child_nodes(node):
+        yield from _names_in(child)
 
 
 def _bound(target: ast.AST, value: ast.AST) -> Iterator[tuple[str, ast.AST]]:

@@ -72,6 +72,10 @@ _QUANTITY = re.compile(
     "|offset|pop|population|price|profit|qty|quantity|revenue|row|sale|second|share|size|spend|sum"
     "|supply|time|timestamp|total|traffic|ts|turnover|usage|usd|valuation|view|volume|weight|worth)s?"
 )
+_ONLY_PEOPLE = re.compile(
+    "(applicant|attendee|author|borrower|cardholder|doctor|employee|guest|judge|nurse|passenger"
+    "|patient|person|physician|rider|spouse|student|teacher)s?"
+)
 _VERSION = re.compile("(version|ver|build|release|revision|firmware|fw|sdk|os|browser)s?")
 _MOST_WORDS = 4
 
@@ -122,6 +126,12 @@ def names_a_product(name: str) -> bool:
 def names_people(name: str) -> bool:
     """Such as `driver` or `approved_by`."""
     return any(re.fullmatch(f"({_PEOPLE})s?|by", word) for word in words_of(name)[-1:])
+
+
+def names_only_people(name: str) -> bool:
+    """Such as `patient` or `judge_2`. A `client` or a `driver` may be software."""
+    words = [word for word in words_of(name) if not word.isdigit()]
+    return any(map(_ONLY_PEOPLE.fullmatch, words[-1:]))
 
 
 def names_a_version(name: str) -> bool:

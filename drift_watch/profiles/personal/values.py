@@ -18,6 +18,7 @@ from drift_watch.profiles.personal.names import (
     names_a_product,
     names_a_thing,
     names_a_version,
+    names_only_people,
     names_people,
 )
 from drift_watch.profiles.personal.reasons import Category
@@ -151,7 +152,15 @@ def category_by_values(name: str, values: Collection[str], today: date) -> Categ
 
 def may_be_names(name: str, values: Collection[str], fewest: int = _MANY_NAMES) -> bool:
     """Many values that are shaped like names and have no known words. No list has all names."""
-    return not names_a_thing(name) and _are_like_names([*map(_look_of, values)], fewest)
+    looks = [*map(_look_of, values)]
+    if names_only_people(name):  # so a surname alone will do
+        alone = (value.isalpha() and value.istitle() for value in values)
+        looks = [
+            look._replace(is_like_a_name=look.is_like_a_name or so)
+            for look, so in zip(looks, alone, strict=True)
+        ]
+        fewest = min(fewest, _SEVERAL)
+    return not names_a_thing(name) and _are_like_names(looks, fewest)
 
 
 def are_old_dates(name: str, values: Collection[str], today: date) -> bool:
