@@ -94,13 +94,11 @@ class PersonalLineage:
 
     def _renamed(self, column: Input) -> Reason | None:
         """SQL may take it from a table that is no asset, where only the name is known."""
-        code = self._graph[column.table].code()
-        if not isinstance(code, Sql) or not self._worker.why_unreadable(column.table):
-            return None
         if column.table not in self._aliases:
-            self._aliases[column.table] = []
-            with suppress(SqlglotError, NotUnderstoodError, RecursionError):
-                self._aliases[column.table] += renamed_in_sql(code.text, code.dialect)
+            self._aliases[column.table], code = [], self._graph[column.table].code()
+            if isinstance(code, Sql) and self._worker.why_unreadable(column.table):
+                with suppress(SqlglotError, NotUnderstoodError, RecursionError):
+                    self._aliases[column.table] += renamed_in_sql(code.text, code.dialect)
         for alias, source in self._aliases[column.table]:
             if alias == column.column and (category := category_by_name(source)):
                 return Reason(by="lineage", category=category, source=source)

@@ -269,6 +269,7 @@ def _arguments(call: ast.Call) -> list[ast.AST]:
 
 def _texts(node: ast.AST) -> list[str]:
     """A string, or those of a list, in lower case."""
-    parts: Iterable[ast.AST] = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
-    values = (part.value for part in parts if isinstance(part, ast.Constant))
-    return [value.casefold() for value in values if isinstance(value, str)]
+    if isinstance(node, ast.List | ast.Tuple):
+        return [text for part in node.elts for text in _texts(part)]
+    value = node.value if isinstance(node, ast.Constant) else None
+    return [value.casefold()] if isinstance(value, str) else []
