@@ -12,7 +12,13 @@ from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import TableSettings
 from drift_watch.deciders.routing import tree_maker
 from drift_watch.definitions import declared, lineage
-from drift_watch.definitions.contracts import CHECK, commitments_of, terms_of, with_terms
+from drift_watch.definitions.contracts import (
+    CHECK,
+    commitments_of,
+    terms_of,
+    with_terms,
+    with_zones,
+)
 from drift_watch.definitions.dbt_assets import DbtAssets
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.holdable import holdable
@@ -238,7 +244,7 @@ class Resolver:
                 if name in tables
             ),
             thresholds=settings.checks,
-            tuning=self._settings.tuning_of(name),
+            tuning=with_zones(self._settings.tuning_of(name), terms, time_column),
             owner=terms.contract.owners[0] if terms and terms.contract.owners else None,
             sensitive=self._markings(name, settings),
             tagged=frozenset(c.casefold() for c in self._tagged(name) if category_by_name(c)),

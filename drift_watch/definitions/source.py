@@ -22,6 +22,7 @@ from drift_watch.definitions.yielding import (
 )
 from drift_watch.errors import DriftWatchError, masking_rows, unknown
 from drift_watch.periods import Period
+from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Engine, Name, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch.profiles.engines.spark import SparkEngine
@@ -78,9 +79,7 @@ class AssetSource:
         with self.relation(table) as relation:
             if table.calendar is None:
                 return [relation.profile_whole(privacy)]
-            return relation.profile_periods(
-                relation.time_column(_time_column(table)), periods, privacy
-            )
+            return relation.profile_periods(self.time_column(table, relation), periods, privacy)
 
     def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
         if table.is_partitioned and self.is_frame(table):
@@ -99,7 +98,7 @@ class AssetSource:
                     )
             return found
         with self.relation(table) as relation:
-            time = relation.time_column(_time_column(table))
+            time = self.time_column(table, relation)
             grouping = by_period(time, periods, relation.engine.dialect)
             return fingerprints(relation, grouping, table.unstable_columns)
 
@@ -110,9 +109,12 @@ class AssetSource:
             periods = map(table.calendar.named, self._built_partitions(table))
             return max((p.start for p in periods if p and p.start <= until), default=None)
         with self.relation(table) as relation:
-            time = relation.time_column(_time_column(table))
-            latest = relation.latest_time(time, table.calendar.timezone, until)
+            time = self.time_column(table, relation)
+            latest = relation.latest_time(time, time.zone or table.calendar.timezone, until)
             return latest and in_its_period(time, latest, table.calendar, until)
+
+    def time_column(self, table: Table, relation: Relation) -> Column:
+        return self._wrapped.time_column(table.name, relation, _time_column(table))
 
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
         file = self._warehouse.file
