@@ -25,7 +25,7 @@ def of_asset(
     dbt: DbtAssets,
     assets: AssetGraph,
     asset: AssetNode,
-    sensors: Sequence[object] = (),
+    sensors: Sequence[object],
 ) -> Node:
     name = name_of(asset.key)
     table = config.settings.tables.get(name, TableSettings())

@@ -86,8 +86,10 @@ class Resolver:
         self._check_names()
         store = self._config.open_store()
         others = lineage.beside_the_assets(self._config, self._dbt, self.nodes)
+        sensors = [*(self._definitions.sensors or ()), *(self._definitions.schedules or ())]
         assets = (
-            lineage.of_asset(self._config, self._dbt, self._assets, a) for a in self.nodes.values()
+            lineage.of_asset(self._config, self._dbt, self._assets, asset, sensors)
+            for asset in self.nodes.values()
         )
         graph = Graph(
             [*(with_terms(a, self._terms.get(a.name), self._config) for a in assets), *others]
