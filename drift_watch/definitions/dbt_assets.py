@@ -1,6 +1,6 @@
 """What the manifests behind dagster-dbt's assets add to the asset graph."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -17,7 +17,7 @@ from drift_watch.exposure.dbt.artifacts import Manifest, Resource, parse_artifac
 from drift_watch.exposure.dbt.names import BUILT
 from drift_watch.exposure.dbt.project import DbtProject, dialect_of
 from drift_watch.exposure.graph import Node
-from drift_watch.profiles.personal.markings import is_marked
+from drift_watch.profiles.personal.markings import marked_in_dbt
 
 
 class DbtAssets:
@@ -68,7 +68,7 @@ class DbtAssets:
             node = project.node(unique_id)
             self.names[unique_id] = node.name
             described = built.get(unique_id) or document.get("sources", {}).get(unique_id) or {}
-            self._personal.setdefault(node.name, []).extend(_marked_columns(described))
+            self._personal.setdefault(node.name, []).extend(marked_in_dbt(described))
             # Another project, or a second source, may name the same asset.
             if resource.is_built_by_code or node.name not in self.nodes:
                 parents = tuple(parent for parent in node.parents if parent != node.name)
@@ -95,10 +95,3 @@ class DbtAssets:
             found |= fresh
             pending += (p for p in fresh if self.resources[p].config.materialized == "ephemeral")
         return found
-
-
-def _marked_columns(described: Mapping[str, Any]) -> Iterator[str]:
-    for name, column in (described.get("columns") or {}).items():
-        for part in (column, column.get("config") or {}):  # from dbt 1.10, they are under config
-            if is_marked(part.get("tags") or (), {**part, **(part.get("meta") or {})}):
-                yield name.strip('"`')
