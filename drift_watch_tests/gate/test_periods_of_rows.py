@@ -9,7 +9,12 @@ import pytest
 
 from drift_watch import gated_asset
 from drift_watch.definitions.partitions import PartitionCalendar
-from drift_watch.periods import Window
+from drift_watch.definitions.source import AssetSource
+from drift_watch.definitions.wrapped import wrapped_in
+from drift_watch.drift.detect import judge_all
+from drift_watch.drift.finding import Run
+from drift_watch.drift.tuning import Tuning
+from drift_watch.periods import Window, now
 from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
 from drift_watch.profiles.grouping import may_be_of
 from drift_watch.profiles.privacy import Privacy
@@ -64,6 +69,19 @@ def test_rows_of_a_repeated_hour_that_the_gate_did_not_publish_are_not_guessed_a
     assert checkout.sql("select mark from orders") == [("new",)]
 
 
+def test_a_copy_of_a_repeated_hour_undoes_no_change_to_the_table(checkout):
+    load, moment = start(checkout, HOURS), "timestamp '2025-10-26 02:30'"
+    load(FIRST, moment, "a")
+    load(SECOND, moment, "b")
+
+    checkout.sql("update orders set mark = 'erased' where mark = 'b'")
+    assert load(FIRST, moment, "c") == ["a", "erased"]
+    assert checkout.broken() == [(None, "repeated_hour", 2)]
+
+    checkout.sql("delete from orders where mark = 'erased'")
+    assert load(FIRST, moment, "d") == ["d"]
+
+
 def test_a_date_is_of_the_partition_that_begins_on_it(checkout):
     load = start(checkout, AT_SIX)
     assert load("2025-10-26", "date '2025-10-26'", "a") == ["a"]
@@ -80,6 +98,11 @@ def test_so_is_a_frames_midnight_that_the_contract_calls_a_date(checkout):
 
     checkout.wrap(dg.Definitions([orders]), watch="orders").build("orders", partition="2025-10-26")
     assert checkout.built() == [("orders", "2025-10-26")]
+
+
+def test_a_timestamp_that_the_contract_calls_a_date_keeps_its_hour(checkout):
+    load = start(checkout, HOURS, "{name: moment, logicalType: date}")
+    assert load("2025-10-26-10:00", "timestamp '2025-10-26 10:30'", "a") == ["a"]
 
 
 def test_times_without_an_offset_are_in_the_zone_that_the_contract_names(checkout):
@@ -142,3 +165,60 @@ def test_a_partition_may_have_just_the_times_that_the_clock_showed_in_it(cron, z
             sharing = [key for key in own if key != period.key and own[key] & own[period.key]]
             assert calendar.sharing_clock_times(period, zone) == sharing
             assert calendar.named(period.key) == period
+
+
+def in_zone(zone):
+    options = f"{{defaultTimezone: {zone}}}"
+    return f"{{name: moment, logicalType: timestamp, logicalTypeOptions: {options}}}"
+
+
+def profiled(checkout, keys):
+    wrapped = wrapped_in(checkout.definitions)
+    table = wrapped.project.tables["orders"]
+    periods = list(map(table.calendar.named, keys))
+    with AssetSource(wrapped, checkout.instance, None) as source:
+        profiles, latest = (
+            source.profile(table, periods, Privacy()),
+            source.latest_time(table, now()),
+        )
+    return table, [Run(period=a, profile=b) for a, b in zip(periods, profiles, strict=True)], latest
+
+
+@pytest.mark.parametrize(
+    ("field", "moment"),
+    [
+        (in_zone("Asia/Tokyo"), "2025-10-28 13:30"),
+        (in_zone("America/Los_Angeles"), "2025-10-26 23:00"),
+        ("{name: moment, logicalType: date}", "2025-10-27 00:00"),
+        ("{name: moment, logicalType: date}", "2025-10-28 05:00"),
+        ("{name: moment, logicalType: date, physicalType: timestamp}", "2025-10-28 00:00"),
+    ],
+)
+def test_a_profile_finds_a_row_in_the_partition_that_the_gate_did(checkout, field, moment):
+    assert start(checkout, AT_SIX, field)("2025-10-27", f"timestamp '{moment}'", "a") == ["a"]
+
+    _, runs, latest = profiled(checkout, ["2025-10-26", "2025-10-27", "2025-10-28"])
+
+    assert [run.profile.rows for run in runs] == [0, 1, 0]
+    assert runs[1].period.start <= latest < runs[1].period.end
+
+
+def test_an_hour_that_repeats_on_the_columns_own_clock_is_no_change_in_volume(checkout):
+    hours = dg.HourlyPartitionsDefinition("2025-10-15-00:00", "2025-10-27-00:00")
+    start(checkout, hours, in_zone(BERLIN))
+    minutes = (
+        "range(timestamptz '2025-10-15 00:00:00Z', timestamptz '2025-10-27 00:00:00Z', '1 min')"
+    )
+    checkout.create(
+        "orders",
+        f"select timezone('{BERLIN}', range) as moment, range::text as mark from {minutes}",
+    )
+
+    table, runs, _ = profiled(checkout, hours.get_partition_keys())
+
+    def findings(tuning):
+        return {f.metric for each in judge_all(runs, tuning, first=260) for f in each.findings}
+
+    assert sorted(run.profile.rows for run in runs) == [0, *[60] * (len(runs) - 2), 120]
+    assert findings(table.tuning) == set()
+    assert findings(Tuning()) == {"rows", "clock"}
