@@ -12,7 +12,7 @@ import dagster as dg
 from drift_watch.contracts.violation import Violation
 from drift_watch.definitions.gatekeeper import Gatekeeper
 from drift_watch.errors import DriftWatchError, describe, without_values
-from drift_watch.gate import batches, publications, quarantine, repeats
+from drift_watch.gate import batches, publications, quarantine, repeated_hour, repeats
 from drift_watch.gate.audit import Subject
 from drift_watch.gate.batches import Batch
 from drift_watch.gate.publications import Publication
@@ -49,6 +49,7 @@ class TableGate(Gatekeeper):
                         f"Batch {self.batch.id} cannot be discarded: its rows are in the table."
                     )
                 quarantine.drop(engine, self.batch.table)
+                quarantine.drop(engine, repeated_hour.copy_name(self.batch.table))
                 self.set_state("discarded")
 
     def forget_if_unwritten(self) -> None:
