@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -56,9 +57,12 @@ def _tagged(value: Any) -> list[Any]:
         return [kind.__name__, str(value)]
     if kind in _COLLECTIONS:
         return [kind.__name__, *map(_tagged, value)]
-    if kind is dict:
+    # These come back as the plain value that they equal.
+    if isinstance(value, Enum) and isinstance(value, str | int):
+        return _tagged(value.value)
+    if isinstance(value, dict):
         return ["dict", *map(_tagged, value.items())]
-    if kind is bytes:
+    if isinstance(value, bytes | bytearray | memoryview):
         return ["bytes", value.hex()]
     if kind is timedelta:
         return ["timedelta", value.days, value.seconds, value.microseconds]

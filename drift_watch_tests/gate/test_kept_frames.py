@@ -1,7 +1,9 @@
 """A frame comes out of the quarantine as it went in."""
 
+from collections import OrderedDict
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import StrEnum
 from fractions import Fraction
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -56,6 +58,16 @@ def test_each_object_keeps_its_type(engine, tmp_path):
 
     assert spelt(frames.from_database(engine, "batch", shape)) == before == spelt(frame)
     assert spelt(frames.from_file(tmp_path / "batch.parquet", shape)) == before
+
+
+def test_a_kind_of_dict_bytes_or_text_is_released_as_the_plain_value_that_it_equals(tmp_path):
+    status = StrEnum("Status", {"PAID": "paid"})
+    frame = pd.DataFrame({"a": [status.PAID, OrderedDict(n=1), bytearray(b"x"), memoryview(b"y")]})
+    frames.keep_in_file(tmp_path / "batch.parquet", frame)
+
+    released = frames.from_file(tmp_path / "batch.parquet", frames.Shape.of(frame))
+
+    assert list(released["a"]) == ["paid", {"n": 1}, b"x", b"y"]
 
 
 def test_an_object_that_was_not_kept_is_not_released_as_text(tmp_path):
