@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any
 
 import dagster as dg
+from dagster._core.decorator_utils import get_type_hints
 from dagster._core.definitions.resource_annotation import get_resource_args
 from dagster._core.definitions.run_request import DagsterRunReaction
 from dagster._core.definitions.sensor_definition import get_context_param_name
@@ -75,7 +76,11 @@ def _unless(
         return function(**({name: drift_watch_context} if name else {}), **resources)
 
     first, _ = inspect.signature(guarded).parameters.values()
-    resources = [each.replace(kind=each.KEYWORD_ONLY) for each in get_resource_args(function)]
+    types = get_type_hints(function)  # as an annotation that is a string means nothing here
+    resources = [
+        each.replace(kind=each.KEYWORD_ONLY, annotation=types[each.name])
+        for each in get_resource_args(function)
+    ]
     guarded.__signature__ = inspect.Signature([first, *resources])  # type: ignore[attr-defined]
     guarded.__annotations__ = {each.name: each.annotation for each in resources}
     return guarded
