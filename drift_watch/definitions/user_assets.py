@@ -5,6 +5,7 @@ from copy import copy
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.utils import dedupe_object_refs
 from dagster_shared.record import replace
 
 
@@ -37,6 +38,7 @@ def map_assets(definitions: dg.Definitions, change: Callable[[Any], Any]) -> dg.
         definitions,
         assets=list(map(asset, definitions.assets or ())),
         asset_checks=list(map(asset, definitions.asset_checks or ())),
-        schedules=list(map(automation, definitions.schedules or ())),
-        sensors=list(map(automation, definitions.sensors or ())),
+        # Dagster allows one to be listed twice, but would refuse two copies of it.
+        schedules=list(map(automation, dedupe_object_refs(definitions.schedules))),
+        sensors=list(map(automation, dedupe_object_refs(definitions.sensors))),
     )
