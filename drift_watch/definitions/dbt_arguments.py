@@ -15,6 +15,8 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
+from drift_watch.definitions.own_code import closure_of
+
 UNKNOWN = "…"  # a value that is worked out in the run
 PROFILES_DIR = "profiles_dir"  # of a resource, which passes it in the environment
 Option = tuple[str, str]
@@ -104,12 +106,7 @@ class _Search:
                     self.value(getattr(value, name))
 
     def _function(self, function: FunctionType) -> None:
-        names = {}
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            with suppress(ValueError):  # a variable that was never set
-                names[name] = cell.cell_contents
+        names = closure_of(function)
         for value in names.values():  # as in a decorator, or in dagster-dbt's component
             self.value(value)
         if not self._is_users(function):

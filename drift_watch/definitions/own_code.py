@@ -7,6 +7,7 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from types import FunctionType
 
@@ -74,6 +75,15 @@ def source_of(function: FunctionType) -> ast.FunctionDef | None:
     return node if isinstance(node, ast.FunctionDef) else None
 
 
+def closure_of(function: FunctionType) -> dict[str, object]:
+    """The variables that it takes from the functions around it."""
+    names = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # one that was never set
+            names[name] = cell.cell_contents
+    return names
+
+
 def _own_methods(kind: type) -> Iterator[object]:
     for base in (base for base in kind.__mro__ if not is_of_a_library(base)):
         for name, member in vars(base).items():
@@ -109,9 +119,7 @@ def _resolved(node: ast.expr, function: FunctionType, owner: type | None) -> obj
         return None
     if node.id in ("self", "cls"):
         return owner
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    around = {name: cell.cell_contents for name, cell in cells if name == node.id}
-    return {**vars(builtins), **function.__globals__, **around}.get(node.id)
+    return {**vars(builtins), **function.__globals__, **closure_of(function)}.get(node.id)
 
 
 def _is_users(callee: object, caller: FunctionType) -> bool:
