@@ -136,7 +136,7 @@ class DuckDBEngine(Engine):
         files = literal(f"{glob.escape(str(folder.resolve()))}/**/*.parquet")
         options = "hive_partitioning = true, union_by_name = true"
         relation = DuckDBRelation(self, f"read_parquet({files}, {options})")
-        if first := next(folder.rglob("*.parquet"), None):
+        if first := next(filter(Path.is_file, folder.rglob("*.parquet")), None):
             relation.index = self._index_of(first)
         return relation
 
