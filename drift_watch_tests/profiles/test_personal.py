@@ -158,6 +158,7 @@ def test_a_telling_name_settles_the_doubt():
         "order_id": "4111111111110000 + i * 7",
         "size_bytes": "4155550100 + i * 12345",
         "population": "331449281 + i * 12345",
+        **dict.fromkeys(("mrr", "n_events", "avg_deposits"), "331449281 + i * 12345"),
         "amount_cents": "447700900100 + i",
         "app_version": "'10.2.0.' || i",
         "product": "(i + 1) || ' Elm Tree Road'",

@@ -71,6 +71,8 @@ _QUANTITY = re.compile(
     "|gdp|gmv|gross|import|impression|income|latency|length|loss|memory|micro|milli|ms|nano|ns"
     "|offset|pop|population|price|profit|qty|quantity|revenue|row|sale|second|share|size|spend|sum"
     "|supply|time|timestamp|total|traffic|ts|turnover|usage|usd|valuation|view|volume|weight|worth)s?"
+    "|aum|average|avg|dau|deposits|ebitda|events|mau|mean|median|mrr|nav|notional|requests"
+    "|sessions|visits|wau"
 )
 _ONLY_PEOPLE = re.compile(
     "(applicant|attendee|author|borrower|cardholder|doctor|employee|guest|judge|nurse|passenger"
