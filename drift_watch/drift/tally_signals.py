@@ -19,6 +19,7 @@ from drift_watch.drift.timeline import Timeline
 from drift_watch.profiles.profile import ColumnProfile, Kind
 
 _ENOUGH_ROWS = 200  # with fewer, which numbers or hours occur is down to chance
+_RUNS_TO_LEARN = 7
 _MOST_CODES = 12  # so few different numbers are codes, not measures
 
 Lagged = Iterator[tuple[Signal, int]]
@@ -57,9 +58,15 @@ class TallySignals:
         classes = [character_classes(p.shapes) if p and p.shapes else None for p in texts]
         for moved, lag in self._movements(classes):
             yield self._at_once("format", "shapes", np.minimum(moved.new, 1), 0.02), lag
-        # Where every value is listed, its shape has nothing to add.
+        # Where every value is listed, its shape has nothing to add, unless the values' history is
+        # short because the runs before kept only hashes.
+        is_hashed = [bool(p and p.sensitive) for p in texts]
         listed = _off(
-            [bool(p and len(p.values or ()) == p.distinct and not p.sensitive) for p in texts]
+            [
+                bool(p and len(p.values or ()) == p.distinct)
+                and not any(is_hashed[max(run - _RUNS_TO_LEARN, 0) : run + 1])
+                for run, p in enumerate(texts)
+            ]
         )
         for moved, lag in self._movements([p.shapes if p else None for p in texts]):
             yield self._at_once("format", "shapes", moved.new, 0.03, moved.unseen + listed), lag

@@ -326,3 +326,11 @@ def test_a_third_of_a_flat_volume_is_found_however_the_weekdays_fall(seed):
     assert {n: [f.metric for f in fs] for n, fs in found(runs(periods=41, rows=rows)).items()} == {
         40: ["rows"]
     }
+
+
+def test_a_column_whose_values_have_only_just_begun_to_be_kept_is_still_examined():
+    """A growing table's text is mostly distinct at first, and so is kept as hashes."""
+    country = "['France', 'Spain', 'Italy', 'Peru', 'Chile', 'Kenya'][i % 6 + 1]"
+    history = runs(on_last_day(country, f"lower({country})"), rows="if(d < 25, 11, 60)")
+    assert [run.profile.columns["x"].sensitive for run in history[24:26]] == [True, False]
+    assert [(f.column, f.metric) for f in found(history)[28] if f.column] == [("x", "format")]
