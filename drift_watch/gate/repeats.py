@@ -5,7 +5,7 @@ batch is compared only with publications whose delivery someone had a reason to 
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
@@ -47,6 +47,7 @@ class Delivery:
     table: Relation
     is_taken_up: bool  # from the quarantine, by a person
     unstable: Collection[str]  # columns that may differ when the same rows come again
+    _counts: dict[tuple[Column, ...], tuple[int, int]] = field(default_factory=dict, init=False)
 
     def earlier(
         self, outcome_of: Callable[[Publication], Outcome]
@@ -63,7 +64,8 @@ class Delivery:
         known, new = self._compared(steady)
         if known:
             overlap = f"{'some' if new else 'all'} of its rows are in the table already"
-            return self._violation(known, overlap, (same or suspects)[0])
+            as_long = [s for s in suspects if s.publication.rows == self.batch.rows]
+            return self._violation(known, overlap, (same or as_long or suspects)[0])
         others = [suspect for suspect in suspects if suspect not in same]
         for suspect in others:
             is_retried = suspect.publication.root_run_id == self.batch.root_run_id
@@ -122,6 +124,11 @@ class Delivery:
 
     def _compared(self, columns: Sequence[Column]) -> tuple[int, int]:
         """Of its distinct rows in those columns, how many the table has, and how many it lacks."""
+        if (key := tuple(columns)) not in self._counts:  # each suspect asks the same
+            self._counts[key] = self._counted(columns)
+        return self._counts[key]
+
+    def _counted(self, columns: Sequence[Column]) -> tuple[int, int]:
         engine, stored = self.rows.engine, {c.name.casefold(): c for c in self.table.columns}
         ours, theirs = list[str](), list[str]()
         for column in columns:
