@@ -14,7 +14,11 @@ from drift_watch.files.spellings import Spelling
 from drift_watch.periods import now
 from drift_watch.profiles.columns import literal
 from drift_watch.profiles.personal.names import category_by_name
-from drift_watch.profiles.personal.values import category_by_values, personal_part
+from drift_watch.profiles.personal.values import (
+    category_by_values,
+    may_be_from_a_person,
+    personal_part,
+)
 
 _PLAIN = (s.BOOLEAN, s.INTEGER, s.LONG_INTEGER)
 _TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
@@ -179,8 +183,9 @@ class TextColumn:
     def _explain_text(self) -> None:
         said = f"{self.place}: it is read as text, so its level is not judged, because of"
         if odd := self.odd_one_out():
+            shown = "a value" if may_be_from_a_person(odd) else self.shown(odd)
             self._options.notify(
-                f"{said} {self.shown(odd)}. If that stands for no value, give it with --null."
+                f"{said} {shown}. If that stands for no value, give it with --null."
             )
         elif self._glance and all(map(_WITH_UNIT.fullmatch, self._glance)):
             self._options.notify(f"{said} the unit or currency that is written with each number.")

@@ -132,6 +132,14 @@ def test_months_cut_a_table_and_the_last_is_complete(tmp_path):
     assert [(each["rows"], each["complete"]) for each in found["partitions"]] == [(1, True)] * 12
 
 
+@pytest.mark.parametrize("stray", ["Zsofia Okonkwo", "maria", "030-0074321"])
+def test_no_notice_quotes_a_name_or_a_phone_that_has_strayed_among_numbers(read, stray):
+    notices = []
+    read("id,freight\n" + "1,2.5\n" * 20 + f"2,{stray}\n" + "3,4.5\n" * 20, notices=notices)
+    [notice] = notices
+    assert "because of a value" in notice
+
+
 def test_no_notice_or_question_quotes_a_personal_value(read):
     notices = []
     read("phone,n\n5550100,1\n5550101,2\n555 0102 ext. 7,ann@example.org\n", notices=notices)

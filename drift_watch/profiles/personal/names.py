@@ -73,6 +73,7 @@ _QUANTITY = re.compile(
     "|supply|time|timestamp|total|traffic|ts|turnover|usage|usd|valuation|view|volume|weight|worth)s?"
     "|aum|average|avg|dau|deposits|ebitda|events|mau|mean|median|mrr|nav|notional|requests"
     "|sessions|visits|wau"
+    "|arr|cash|equity|liabilities|liquidity|ltv|margin|premium|tax|tokens|tvl|used"
 )
 _ONLY_PEOPLE = re.compile(
     "(applicant|attendee|author|borrower|cardholder|doctor|employee|guest|judge|nurse|passenger"

@@ -64,6 +64,7 @@ _CODE = re.compile(r"[A-Z\d .-]+")
 _PART_OF_A_NAME = re.compile(r"[^\W\d_]+(['\u2019-][^\W\d_]+)*[.,]?")
 
 _ONE_IN_FIVE, _HALF, _MOST = 0.2, 0.5, 0.8
+_FEWEST_DIGITS_OF_A_PHONE = 7
 _WORDS_IN_PROSE = 6
 _SEVERAL, _MANY_NAMES = 5, 20
 _YEAR = timedelta(days=365)
@@ -116,6 +117,16 @@ def may_be_personal(value: str, column: str = "") -> bool:
     """Also true of a full name, as a value that breaks a rule may be in the wrong column."""
     look = _look_of(value)
     return bool(personal_part(value, column)) or (look.has_a_common_name and not look.is_one_word)
+
+
+def may_be_from_a_person(value: str) -> bool:
+    """Of one value that has strayed from another column, so that no others can show what it is."""
+    words = re.findall(r"[^\W\d_]{2,}", value)
+    return (
+        sum(map(str.isdigit, value)) >= _FEWEST_DIGITS_OF_A_PHONE
+        or sum(map(str.istitle, words)) > 1
+        or not COMMON_NAMES.isdisjoint(map(str.casefold, words))
+    )
 
 
 def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
