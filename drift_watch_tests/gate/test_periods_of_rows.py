@@ -206,9 +206,8 @@ def test_a_profile_finds_a_row_in_the_partition_that_the_gate_did(checkout, fiel
 def test_an_hour_that_repeats_on_the_columns_own_clock_is_no_change_in_volume(checkout):
     hours = dg.HourlyPartitionsDefinition("2025-10-15-00:00", "2025-10-27-00:00")
     start(checkout, hours, in_zone(BERLIN))
-    minutes = (
-        "range(timestamptz '2025-10-15 00:00:00Z', timestamptz '2025-10-27 00:00:00Z', '1 min')"
-    )
+    ends = "timestamptz '2025-10-15 00:00:00Z', timestamptz '2025-10-27 00:00:00Z'"
+    minutes = f"range({ends}, interval 1 minute)"
     checkout.create(
         "orders",
         f"select timezone('{BERLIN}', range) as moment, range::text as mark from {minutes}",
