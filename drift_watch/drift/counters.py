@@ -14,9 +14,6 @@ def is_counter(timeline: Timeline, column: str) -> Flags:
     mean, rows = timeline.series(column, lambda p: p.mean), timeline.rows
     low = timeline.series(column, lambda p: p.min if isinstance(p.min, int | float) else None)
     high = timeline.series(column, lambda p: p.max if isinstance(p.max, int | float) else None)
-    # Long numbers keep no extremes. Those that count up lie evenly, within this of their mean.
-    reach = timeline.series(column, lambda p: 1.5 * p.std if p.doubt and p.std else None)
-    low, high = np.fmin(low, mean - reach), np.fmax(high, mean + reach)
     distinct = timeline.series(column, lambda p: p.distinct if isinstance(p.min, int) else 0)
     previous = timeline.lookback(~np.isnan(mean), 1)
     last_mean, last_high = Window(mean, previous).median(), Window(high, previous).median()

@@ -101,10 +101,10 @@ def _bound(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     def is_outside(value: float) -> bool:
         return sign * value < sign * claim.bound or (is_strict and value == claim.bound)
 
-    if isinstance(extreme, int | float):
+    if isinstance(extreme, int | float) and not column.sensitive:
         end = "least" if sign > 0 else "greatest"
         return f"its {end} value is {extreme:,.12g}" if is_outside(extreme) else Unbroken.KEPT
-    # A sensitive column keeps no extremes, but a band may lie wholly outside.
+    # A sensitive column keeps no exact extremes, but a band may lie wholly outside.
     bands = (column.magnitudes or {}).items()
     outside = sum(
         n for band, n in bands if is_outside(float(band)) and is_outside(float(band) * 2.5)

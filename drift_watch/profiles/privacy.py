@@ -10,6 +10,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from drift_watch.profiles.personal.long_numbers import has_a_long_number
 from drift_watch.profiles.personal.reasons import Doubt, Reason
@@ -22,6 +23,7 @@ MASK = "•••"
 STRAY = "(a personal value)…"  # it ends as a cut value does, so nothing takes it for a real one
 _FEWEST_TO_AVERAGE = 10  # the mean of fewer values gives too much of them away
 _AVERAGES = ("mean", "std", "geometric_mean")
+_LEADING_DIGITS = 4  # enough to follow a measure's level, and too few to tell who has a number
 
 Seen = Mapping[str, Collection[str]]  # by column: distinct values, which may be more than are kept
 
@@ -127,7 +129,10 @@ class Privacy:
             update["most_frequent"] = column.most_frequent or max(hashed.values())
         if reason and not reason.allows_averages:
             update |= dict.fromkeys((*_AVERAGES, "mean_time"))
-        return without_values(column, table.rows).model_copy(update=update)
+        hidden = without_values(column, table.rows)
+        if update["doubt"] and column.kind == "number":
+            update |= _rounded_figures(column, hidden)
+        return hidden.model_copy(update=update)
 
     def _hashed(self, value: str) -> str:
         return hmac.new(self.key, value.encode(), "sha256").hexdigest()[:12]
@@ -148,6 +153,18 @@ def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
     if column.distinct < 3 or rows - column.nulls < _FEWEST_TO_AVERAGE:
         hidden += ["mean_time"]
     return column.model_copy(update=dict.fromkeys(hidden))
+
+
+def rounded(figure: float) -> float:
+    """To its first few digits. It stays an int if it is one."""
+    return type(figure)(Decimal(f"{figure:.{_LEADING_DIGITS}g}"))
+
+
+def _rounded_figures(column: ColumnProfile, hidden: ColumnProfile) -> dict[str, object]:
+    """Long numbers may be a measure, so the figures that cannot be kept exactly are rounded."""
+    lost = [name for name in ("min", "max", *_AVERAGES) if getattr(hidden, name) is None]
+    figures = {name: (figure := getattr(column, name)) and rounded(figure) for name in lost}
+    return figures | {"quantiles": column.quantiles and tuple(map(rounded, column.quantiles))}
 
 
 def shown(value: str, column: str | None = None) -> str:

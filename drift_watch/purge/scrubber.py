@@ -15,7 +15,7 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.measuring import impact_basis
 from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.profiles.personal.values import personal_part
-from drift_watch.profiles.privacy import MASK, Privacy, is_stray, shown
+from drift_watch.profiles.privacy import MASK, Privacy, is_stray, rounded, shown
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
 from drift_watch.purge.texts import Texts
 
@@ -47,6 +47,10 @@ class Scrubber:
     def is_hidden(self, column: object) -> bool:
         name = column.casefold() if isinstance(column, str) else None
         return name in self.columns or name in self.doubts
+
+    def keeps_averages(self, column: str) -> bool:
+        """Whether every profile that has been scrubbed so far has kept the column's exact mean."""
+        return column.casefold() in self._averaged
 
     def incident(self, record: Json) -> Json:
         scrubbed: Json = self.scrubbed(record, is_own=record["table"] == self.asset)
@@ -157,7 +161,7 @@ class Scrubber:
                 columns[name] = column.model_dump(mode="json")
                 self.has_changed_a_profile |= not before.sensitive
                 self.values.update(set(before.values or ()) - set(column.values or ()))
-            if self.is_hidden(name) and column.distinct and column.mean is None:
+            if self.is_hidden(name) and column.distinct and not _has_exact_mean(column):
                 self._averaged.discard(name.casefold())
         return part | {"columns": columns}
 
@@ -182,7 +186,7 @@ class Scrubber:
             part = part | {"value": None}
         is_an_average = part["metric"] != "upper_range" and not part.get("check")
         if part["metric"] not in _OF_A_VALUE or (
-            is_an_average and part["column"].casefold() in self._averaged
+            is_an_average and self.keeps_averages(part["column"])
         ):
             return part
         relative = Measurement.model_validate(part).relative().model_dump(mode="json")
@@ -211,6 +215,10 @@ class Scrubber:
 def _may_change(before: ColumnProfile, after: ColumnProfile) -> bool:
     """Only a column that may be personal, or one with personal values among its others."""
     return after.may_be_personal or after.sensitive == before.sensitive
+
+
+def _has_exact_mean(column: ColumnProfile) -> bool:
+    return column.mean is not None and column.mean != rounded(column.mean)
 
 
 def _strings_in(part: Any) -> list[str]:

@@ -11,7 +11,7 @@ from drift_watch.commitments.rebuilds import PUBLISHED
 from drift_watch.incidents.records import DECISIONS, WALKS
 from drift_watch.profiles.metrics import MetricKey, metrics_of
 from drift_watch.profiles.personal.reasons import Doubt, Reason
-from drift_watch.profiles.privacy import Privacy
+from drift_watch.profiles.privacy import Privacy, rounded
 from drift_watch.purge.scrubber import Scrubber
 from drift_watch.store import tables
 from drift_watch.store.store import Transaction
@@ -94,7 +94,7 @@ def _purge_fingerprints(tx: Transaction, asset: str) -> None:
 
 
 def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
-    """Of each column, the metrics that some profile of it no longer has."""
+    """Of each column, delete the metrics that some profile of it lacks, or round them alike."""
     bodies = select(tables.profiles.c.body).where(
         tables.profiles.c.deployment == tx.deployment, tables.profiles.c.asset == scrubber.asset
     )
@@ -102,9 +102,21 @@ def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     each_has = [metrics_of([run.profile]) for run in runs]
     column = tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
-    for (name,) in tx.connection.execute(select(column.column_name).where(ours).distinct()).all():
+    rows = tx.connection.execute(select(column.column_name).where(ours).distinct()).all()
+    for name in (row.column_name for row in rows):
         if scrubber.is_hidden(name):
-            own = [has for has in each_has if has.get(MetricKey(str(name), "distinct"))]
+            own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
             gone = [m for m in _FIGURES if not (own and all((name, m) in has for has in own))]
-            delete = tables.metric_history.delete().where(ours, column.column_name == name)
-            tx.connection.execute(delete.where(column.metric.in_(gone)))
+            of_column = ours & (column.column_name == name)
+            delete = tables.metric_history.delete().where(of_column, column.metric.in_(gone))
+            tx.connection.execute(delete)
+            if name.casefold() in scrubber.doubts:
+                exact = ("mean", "std") if scrubber.keeps_averages(name) else ()
+                _round_metrics(tx, of_column & column.metric.in_({*_FIGURES} - {*exact}))
+
+
+def _round_metrics(tx: Transaction, where: ColumnElement[bool]) -> None:
+    history = tables.metric_history
+    for row in tx.connection.execute(select(history).where(where)).all():
+        same = (history.c.metric == row.metric, history.c.day == row.day)
+        tx.connection.execute(history.update().where(where, *same).values(value=rounded(row.value)))

@@ -140,7 +140,16 @@ def test_a_column_is_personal_by_its_values_and_keeps_only_counts_and_shapes(col
 def test_what_cannot_be_told_from_personal_values_is_not_kept_nor_called_personal(columns, value):
     column = columns[value]
     assert (column.doubt, column.personal) == (DOUBTFUL[value], None)
-    assert (column.values, column.min, column.max, column.quantiles) == (None,) * 4
+    figures = filter(None, (column.min, column.max, *(column.quantiles or ())))
+    assert column.values is None
+    assert all(len(str(int(figure)).rstrip("0")) <= 4 for figure in figures)
+
+
+def test_a_measure_of_long_numbers_keeps_its_figures_to_four_digits():
+    found = profile("4123456789 + i * 10000003 as value, 4155550123 as ref").columns
+    many, one = found["value"], found["ref"]
+    assert (many.min, many.max, many.mean) == (4_123_000_000, 4_513_000_000, 4_318_456_847.5)
+    assert (one.min, one.quantiles[3], one.mean, one.std) == (4_156_000_000,) * 3 + (0,)
 
 
 @pytest.mark.parametrize("value", KEPT)

@@ -26,14 +26,18 @@ def clinic(tmp_path):
 
 
 @pytest.mark.stories
-def test_long_numbers_are_purged_and_their_drift_is_still_found(clinic):
+def test_long_numbers_are_purged_or_rounded_and_their_drift_is_still_found(clinic):
     clinic.sql("update visits set source = 4155550100 + rowid % 11")
-    clinic.start(tables=overruled("source"))
+    clinic.sql("alter table visits add ref bigint; update visits set ref = source::bigint")
+    clinic.start(tables=overruled("source", "ref"))
     assert PHONE.search(clinic.stored())
 
-    clinic.start().load(0, source="'4155550199'")
+    clinic.start().load(0, source="'4155550199'", ref="4155550100 + i")
 
     assert not PHONE.search(clinic.stored())
+    with closing(sqlite3.connect(clinic.folder / "store.db")) as store:
+        query = "select value from metric_history where (column_name, metric) = ('ref', 'max')"
+        assert store.execute(query).fetchall() == [(4_156_000_000,)] * 13
     assert "source: 100% of values are one and the same, against the usual 9.1%." in clinic.note()
     assert "source" not in clinic.incident().sensitive
     assert replays(clinic)

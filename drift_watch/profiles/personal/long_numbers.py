@@ -46,7 +46,8 @@ def are_long_numbers(name: str, column: ColumnProfile, values: Collection[str]) 
 
 def whole_numbers(column: ColumnProfile, values: Collection[str]) -> set[str]:
     """The digits of the values that are known exactly, unless some are fractions."""
-    if not isinstance(column.max, int | float) or column.max < 10 ** (_FEWEST_DIGITS - 1):
+    largest = None if column.sensitive else column.max  # which would be rounded
+    if not isinstance(largest, int | float) or largest < 10 ** (_FEWEST_DIGITS - 1):
         return set()
     quantiles = (q for q in column.quantiles or () if abs(q) < _EXACT_FLOATS)
     known = (Decimal(str(n)) for n in (*values, column.min, column.max, *quantiles))
