@@ -15,6 +15,7 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
+from drift_watch.definitions.dbt_command import has_unseen_options
 from drift_watch.definitions.own_code import closure_of
 
 UNKNOWN = "…"  # a value that is worked out in the run
@@ -117,6 +118,8 @@ class _Search:
         own = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
         names = {n: v for n, v in function.__globals__.items() if n not in own} | names
         self._code(_tree_of(function), names)
+        if has_unseen_options(function):
+            self.options.add(("--target", UNKNOWN))
 
     def _code(self, node: ast.AST, names: Mapping[str, object]) -> None:
         parts: Iterable[ast.AST] = ast.iter_child_nodes(node)

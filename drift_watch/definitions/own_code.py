@@ -54,8 +54,8 @@ def adds_no_data(thing: object, owner: type | None = None, seen: tuple[object, .
         return False
     allowed = {*_HARMLESS, *(_READS if thing.__name__ in _LOADERS else _WRITES)}
     for call in (n for part in source.body for n in ast.walk(part) if isinstance(n, ast.Call)):
-        callee, name = _resolved(call.func, thing, owner), _last_name(call.func)
-        if _is_users(callee, thing):
+        callee, name = resolved(call.func, thing, owner), last_name(call.func)
+        if is_users(callee, thing):
             is_harmless = adds_no_data(callee, owner, (*seen, thing))
         elif name == "execute":
             is_harmless = bool(call.args and _SETTING.fullmatch(_text_of(call.args[0])))
@@ -73,6 +73,18 @@ def source_of(function: FunctionType) -> ast.FunctionDef | None:
     except (OSError, SyntaxError, TypeError):
         return None
     return node if isinstance(node, ast.FunctionDef) else None
+
+
+def sources_reached_by(function: FunctionType) -> Iterator[ast.FunctionDef]:
+    """Its own, and those of the user's functions that it calls, at any depth."""
+    pending = [function]
+    for each in pending:
+        if source := source_of(each):
+            yield source
+            for call in (node for node in ast.walk(source) if isinstance(node, ast.Call)):
+                callee = resolved(call.func, each, None)
+                if isinstance(callee, FunctionType) and is_users(callee, each):
+                    pending += [callee] if callee not in pending else []
 
 
 def closure_of(function: FunctionType) -> dict[str, object]:
@@ -96,7 +108,7 @@ def _own_methods(kind: type) -> Iterator[object]:
 def _only_reads_its_file(method: ast.FunctionDef) -> bool:
     """It returns what one call reads, as it is, from a path that it has worked out."""
     nodes = list(ast.walk(method))
-    reads = [n for n in nodes if isinstance(n, ast.Call) and _last_name(n.func) in _READS]
+    reads = [n for n in nodes if isinstance(n, ast.Call) and last_name(n.func) in _READS]
     if [node.value for node in nodes if isinstance(node, ast.Return)] != reads or len(reads) > 1:
         return False
     local = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
@@ -107,13 +119,13 @@ def _only_reads_its_file(method: ast.FunctionDef) -> bool:
     )
 
 
-def _resolved(node: ast.expr, function: FunctionType, owner: type | None) -> object:
+def resolved(node: ast.expr, function: FunctionType, owner: type | None) -> object:
     """What a dotted name stands for, or None if only running the code would tell."""
     if isinstance(node, ast.Attribute):
         if ast.unparse(node.value) == "super()" and owner:
             methods = (vars(base).get(node.attr) for base in owner.__mro__)
             return next((m for m in methods if m and inspect.unwrap(m) is not function), None)
-        holder = _resolved(node.value, function, owner)
+        holder = resolved(node.value, function, owner)
         return None if holder is None else inspect.getattr_static(holder, node.attr, None)
     if not isinstance(node, ast.Name):
         return None
@@ -122,7 +134,7 @@ def _resolved(node: ast.expr, function: FunctionType, owner: type | None) -> obj
     return {**vars(builtins), **function.__globals__, **closure_of(function)}.get(node.id)
 
 
-def _is_users(callee: object, caller: FunctionType) -> bool:
+def is_users(callee: object, caller: FunctionType) -> bool:
     """Whether it is written in the caller's package, or anywhere but among the libraries."""
     callee = getattr(callee, "__func__", callee)
     if not isinstance(callee, FunctionType | type):
@@ -137,7 +149,7 @@ def _is_plain(callee: object, written: str) -> bool:
     return is_dagsters_class or is_pure(written) or is_pure(f"builtins.{written}")
 
 
-def _last_name(node: ast.expr) -> str:
+def last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 

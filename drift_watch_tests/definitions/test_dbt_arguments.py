@@ -11,6 +11,8 @@ HELPERS = """
 ARGUMENTS = ["--target", "prod"]
 UNUSED = ["--target", "unused"]
 def arguments(): return ["build", "--profile", "live"]
+def with_more(more): return ["build", *more]
+def with_vars(day): return ["build", "--vars", str(day)]
 """
 MODULE = """
 import functools, os, shlex, dagster as dg, dbt_helpers
@@ -35,26 +37,36 @@ def models(dbt, context, stage):
 PROD, ANY = {("--target", "prod")}, {("--target", "…")}
 CASES = {
     'dbt.cli(["build", "--full-refresh", "--target-path", "out"])': set(),
-    'os.system("ls -t x"); dbt.cli(["build", "--vars", f"{stage}-tmp", stage + "-tmp"])': set(),
+    'os.system("ls -t x"); dbt.cli(["build", "--vars", f"{stage}-tmp", "-s", stage + "-tm"])': set(),
     'dbt.cli(["build", "--target", "prod"])': PROD,
     'dbt.cli(["build", "--target", TARGET])': PROD,
     'dbt.cli(["build", f"--target={TARGET}"])': PROD,
     'dbt.cli(f"build -t {TARGET}".split())': PROD,
     'dbt.cli(["build", *BY_STAGE[stage]])': PROD,
     'dbt.cli(["build", *dbt_helpers.ARGUMENTS])': PROD,
-    "from dbt_helpers import ARGUMENTS; dbt.cli(ARGUMENTS)": PROD,
+    "from dbt_helpers import ARGUMENTS; dbt.cli(ARGUMENTS)": PROD | ANY,
     'dbt.cli(shlex.split(os.environ["OUR_DBT_ARGUMENTS"]))': PROD,
-    "dbt.cli(Choice().more)": PROD,
+    "dbt.cli(Choice().more)": PROD | ANY,
     "dbt.cli(hidden())": PROD,
     "PARTIAL()": PROD,
     'DbtCliResource(".", target=TARGET).cli(["build"])': PROD,
     "dbt.cli(dbt_helpers.arguments())": {("--profile", "live")},
-    "dbt.cli(RUNNER.words())": {("--profiles-dir", "/etc/dbt")},
+    "dbt.cli(RUNNER.words())": {("--profiles-dir", "/etc/dbt")} | ANY,
     'dbt.cli(["build", "--target", os.getenv("STAGE", "dev")])': ANY,
     'TARGET = stage; dbt.cli(["build", "--target", TARGET])': ANY,
     'words = ["build"]; words.append("--target"); words.append(stage)': ANY,
     'dbt.cli(["build", "--target=" + stage])': ANY,
     'dbt.cli(["build", "--target={}".format(stage)])': ANY,
+    # Run config, a file or a caller may bring any option.
+    'dbt.cli(["build", "--full-refresh", *context.op_config["more"]])': ANY,
+    "dbt.cli(args=shlex.split(stage.command))": ANY,
+    'words = ["build"]; words += open("more.txt").read().split(); dbt.cli(words)': ANY,
+    'words = ["build"]; words.extend(context.run.tags["more"].split()); dbt.cli(words)': ANY,
+    "dbt.cli(dbt_helpers.with_more(stage))": ANY,
+    'dbt.cli(["build", "-s", *stage.models, f"--vars={stage}", *dbt.get_defer_args()])': set(),
+    'words = ["build"] if stage else ["run", "-s"] + stage; dbt.cli(words)': set(),
+    'words = ["build"]; words.append("--vars"); words.append(str(stage)); dbt.cli(words)': set(),
+    "dbt.cli(dbt_helpers.with_vars(stage))": set(),
 }
 
 

@@ -40,6 +40,7 @@ NO_LOGS = {
     "class": "NoOpComputeLogManager",
 }
 QUIET = {"telemetry": {"enabled": False}, "compute_logs": NO_LOGS}
+FROM_CONFIG = None
 DBT = str(Path(sys.executable).with_name("dbt"))
 
 
@@ -80,11 +81,14 @@ def project_in(folder, arguments=(), dbt=None, **resources):
     class Choice(dg.Config):
         more: list[str] = []  # noqa: RUF012
 
-    @dbt_assets(manifest=folder / "target/manifest.json")
-    def models(context: dg.AssetExecutionContext, dbt: DbtCliResource, config: Choice):
-        words = ["build", *arguments, *config.more]
-        yield from save_dbt_run(context, dbt.cli(words, context=context).stream())
+    def configured(context: dg.AssetExecutionContext, dbt: DbtCliResource, config: Choice):
+        yield from save_dbt_run(context, dbt.cli(["build", *config.more], context=context).stream())
 
+    def written(context: dg.AssetExecutionContext, dbt: DbtCliResource):
+        yield from save_dbt_run(context, dbt.cli(["build", *arguments], context=context).stream())
+
+    define = dbt_assets(manifest=folder / "target/manifest.json", name="models")
+    models = define(configured if arguments is FROM_CONFIG else written)
     job = dg.define_asset_job("nightly", [models])
     resources["dbt"] = dbt or resource(folder)
     theirs = dg.Definitions([models], jobs=[job], resources=resources)
@@ -106,17 +110,17 @@ def badges(instance):
     return [badge.description for badge in shown]
 
 
-def test_a_target_in_the_code_is_not_checked_until_a_run_shows_that_it_is_ours(folder, instance):
-    daemon = LocalDaemon(project_in(folder, ["--target", "prod"]), instance)
+def test_a_doubtful_target_is_not_checked_until_a_run_shows_that_it_is_ours(folder, instance):
+    daemon = LocalDaemon(project_in(folder, FROM_CONFIG), instance)
     daemon.settle()
-    assert all("Not checked: dbt may be run with `--target prod`" in b for b in badges(instance))
+    assert all("Not checked: dbt may be run with `--target …`" in b for b in badges(instance))
 
     build(daemon, "--target", "dev")
     assert [text.partition(":")[0] for text in badges(instance)] == ["Learning", "Learning"]
 
 
 def test_tables_that_dbt_built_on_another_target_are_not_checked(folder, instance):
-    daemon = LocalDaemon(project_in(folder), instance)
+    daemon = LocalDaemon(project_in(folder, FROM_CONFIG), instance)
     daemon.settle()
     build(daemon, "--target", "prod")
     assert all("Not checked: dbt was last run with `--target prod`" in b for b in badges(instance))
@@ -135,6 +139,7 @@ def test_only_options_that_choose_another_place_are_doubted(folder):
 
     assert doubt() == doubt("--target", "fast") == doubt("--profile", "shop") == ""
     assert doubt("--target", "prod", target="dev") == ""  # the resource's comes last
+    assert doubt("--target", "prod") == "--target prod"
     assert doubt("--target") == "--target …"
     assert doubt("--profiles-dir=other") == "--profiles-dir other"
     assert doubt(global_config_flags=["-t", "mine"]) == "--target mine"
