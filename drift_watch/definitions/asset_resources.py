@@ -14,6 +14,7 @@ from dagster._core.definitions.assets.graph.asset_graph import AssetGraph, Asset
 
 from drift_watch.definitions.declared import returned_type
 from drift_watch.definitions.own_code import adds_no_data, is_of_a_library, source_of
+from drift_watch.definitions.run_config import giving_config
 from drift_watch.exposure.code import Python
 from drift_watch.exposure.logic import Unreadable
 from drift_watch.exposure.python.asset import parsed_module
@@ -23,7 +24,6 @@ from drift_watch.exposure.python.values import MEND
 
 _SETS_UP = ("create_resource", "setup_for_execution", "yield_for_execution")
 _KEEPS_TABLES = re.compile(r"dagster_(clickhouse|duckdb|snowflake)|dagster_gcp\w*\.bigquery")
-_GIVES_CONFIG = re.compile(r"run_config|RunConfig")
 _TAKES_CONFIG = re.compile(r"\b(config|op_config|run_config)\b")
 
 
@@ -43,7 +43,7 @@ def with_resources(
     if _TAKES_CONFIG.search(ast.unparse(source_of(function) or ast.Pass())):
         reasons += [
             f"{name} works out its run config, which may come from a table"
-            for name in _giving_config(node, sensors)
+            for name in giving_config(node.assets_def.node_def.name, sensors)
         ]
     parameters = inspect.signature(function).parameters
     reasons += [
@@ -124,15 +124,3 @@ def _statements_of(module: str) -> list[ast.stmt]:
 @lru_cache(maxsize=64)
 def _connecting_names(module: str) -> frozenset[str]:
     return CONNECTS.union(re.findall(rf"\b(\w+)\.(?:{'|'.join(CONNECTS)})\(", module))
-
-
-def _giving_config(node: AssetNode, sensors: Sequence[Any]) -> Iterator[str]:
-    """The sensors and schedules that give it config, and make calls that could fetch data."""
-    op = re.compile(rf"\b{re.escape(node.assets_def.node_def.name)}\b")
-    for sensor in sensors:
-        given = getattr(sensor, "_raw_fn", None) or getattr(sensor, "_execution_fn", None)
-        function = getattr(given, "decorated_fn", given)
-        source = source_of(function) if isinstance(function, FunctionType) else None
-        text = ast.unparse(source) if source else ""
-        if _GIVES_CONFIG.search(text) and op.search(text) and not adds_no_data(function):
-            yield sensor.name
