@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pydantic import Field
 
+from drift_watch.exposure.sql.parsing import operators_in
 from drift_watch.exposure.sql.reading import only_computes
 from drift_watch.exposure.sql.tables import tables_named_in, words_of
 from drift_watch.records import Record
@@ -28,9 +29,9 @@ class Catalog(Record):
         dialect: str,
     ) -> "Catalog":
         """From their definitions. A function's may be in any language, so each word counts."""
-        words = {name: words_of(text) for name, text in views.items()}
+        words = {name: words_and_operators(text) for name, text in views.items()}
         for function, text in functions:  # which may be overloaded
-            words.setdefault((function,), set()).update(words_of(text))
+            words.setdefault((function,), set()).update(words_and_operators(text))
         own = {name for name, body in functions if not _is_formula(body, dialect)}
         while calling := {name for name, _ in functions if words[name,] & own} - own:
             own |= calling
@@ -59,7 +60,12 @@ def _is_formula(body: str, dialect: str) -> bool:
         return False
 
 
+def words_and_operators(text: str) -> set[str]:
+    """All that may be the name of a table, a view or a function."""
+    return words_of(text) | operators_in(text)
+
+
 def names_in_sql(sql: str, dialect: str, functions: Collection[str]) -> list[Name]:
     """Of the tables that it names, and of those of `functions` that it calls."""
-    calls = re.findall(r'([\w$]+)["`]?\s*\(', sql.casefold())
+    calls = [*re.findall(r'([\w$]+)["`]?\s*\(', sql.casefold()), *operators_in(sql)]
     return [*tables_named_in(sql, dialect), *((name,) for name in calls if name in functions)]

@@ -17,13 +17,16 @@ from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.catalog import Catalog
 from drift_watch.exposure.code import MAX_CHARACTERS, Sql
 from drift_watch.exposure.graph import Graph, Node, given
-from drift_watch.exposure.sql.parsing import parse_sql
+from drift_watch.exposure.sql.parsing import OPERATOR, parse_sql
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.exposure.sql.tables import may_be_one, tables_named_in
 
 _NAMES = TypeAdapter(list[tuple[str, ...]])
 _MAX_SCHEMA_BYTES = 20_000_000
-_FUNCTION = re.compile(r"\bcreate\s[\w\s]*?\b(?:function|macro|aggregate)\s[^(;]*?([\w$]+)\W?\s*\(")
+_FUNCTION = re.compile(
+    rf"\bcreate\s[\w\s]*?\b(?:function|macro|aggregate|operator)\s"
+    rf"[^(;]*?([\w$]+|{OPERATOR})\W?\s*\("
+)
 
 
 def read_folder(folder: Path, schema: Path, dialect: str, cache: Cache) -> Graph:

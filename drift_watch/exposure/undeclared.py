@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
-from drift_watch.exposure.catalog import Name, names_in_sql
+from drift_watch.exposure.catalog import Name, names_in_sql, words_and_operators
 from drift_watch.exposure.code import Code, Python, Sql
 from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.logic import Logic, Unreadable
 from drift_watch.exposure.python.naming import texts_within
-from drift_watch.exposure.sql.tables import may_be_one, words_of
+from drift_watch.exposure.sql.tables import may_be_one
 
 
 class UndeclaredReaders:
@@ -21,7 +21,7 @@ class UndeclaredReaders:
         self._graph = graph
         self._code_of = code_of
         self._logic_of = logic_of
-        self._words = cache(lambda model: words_of(" ".join(self._queries(model))))
+        self._words = cache(lambda model: words_and_operators(" ".join(self._queries(model))))
         self._queries = cache(self._queries_of)
         self._names = cache(self._names_in)
 

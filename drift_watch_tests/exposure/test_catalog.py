@@ -21,7 +21,11 @@ CATALOG = Catalog.of(
         ("main", "bigger"): "select id from big",
         ("main", "totals"): "select count(*) as orders from other",
     },
-    [("sign", "(select max(fee) from raw.orders)"), ("ceil", "sign(x)"), ("abs", "x * x")],
+    [
+        *((name, "(select max(fee) from raw.orders)") for name in ("sign", "%", "~~")),
+        ("ceil", "sign(x)"),
+        ("abs", "x * x"),
+    ],
     [ORDERS.table, OTHER.table],
     "duckdb",
 )
@@ -52,7 +56,9 @@ def test_the_catalog_keeps_names_alone():
             "assumed",
         ),
         (running("return db.sql('select sign(id) from orders').df()"), "assumed"),
-        (Sql("select abs(id) as sign from orders", "m.sql"), "clear"),
+        (Sql("select id%-2 as s from orders", "m.sql"), "assumed"),
+        (Sql("select id from orders where id::text like '1'", "m.sql"), "assumed"),
+        (Sql("select abs(id) + 2 as sign from orders", "m.sql"), "clear"),
     ],
 )
 def test_a_users_function_is_not_taken_for_the_built_in_one(code, verdict):
@@ -70,12 +76,17 @@ def test_a_schema_file_tells_of_its_functions(tmp_path, monkeypatch):
     schema = tmp_path / "schema.sql"
     schema.write_text(
         "create table orders (id int, fee int);"
-        "CREATE OR REPLACE MACRO main.sign(x) as (select max(fee) from orders)"
+        "CREATE OR REPLACE MACRO main.sign(x) as (select max(fee) from orders);"
+        'create macro "||"(x, y) as (select max(fee) from orders)'
     )
+    (tmp_path / "texts.sql").write_text("select id || 'x' as s from orders")
     (tmp_path / "signs.sql").write_text("select sign(id) as s from orders")
     shown = run_command("exposure", "orders.fee", "--sql", tmp_path, "--schema", schema, "--json")
-    reason = json.loads(shown)["columns"]["orders.fee"]["models"]["signs"]["reason"]
-    assert reason == "it calls sign(), and a user's function of that name may read any table"
+    models = json.loads(shown)["columns"]["orders.fee"]["models"]
+    assert {name: model["reason"] for name, model in models.items()} == {
+        model: f"it calls {name}(), and a user's function of that name may read any table"
+        for model, name in (("signs", "sign"), ("texts", "||"))
+    }
 
 
 @pytest.mark.parametrize(
@@ -84,6 +95,7 @@ def test_a_schema_file_tells_of_its_functions(tmp_path, monkeypatch):
         Sql("select id from other join orders using (id)", "m.sql"),
         Sql("select id from other join bigger using (id)", "m.sql"),
         Sql("select sign(id) as s from other", "m.sql"),
+        Sql("select id % 2 as s from other", "m.sql"),
         running("return db.sql('select fee from raw.orders').df()"),
         running("return db.table('big').df()"),
         running("while True: return db.sql(f'select fee from {db.schema}.orders').df()"),
@@ -127,14 +139,17 @@ def test_postgres_lists_users_own_views_and_functions(new_database):
             "create function round(float8, int) returns numeric language sql"
             " as 'select round($1::numeric, $2)'",
             "create function abs(text) returns int language sql as 'select length($1)'",
+            "create operator - (function = sign, rightarg = int)",
             "create extension citext",
         )
         views, functions = engine.views(engine.find(("orders",))), engine.functions()
 
     catalog = Catalog.of(views, functions, [("orders",)], "postgres")
-    assert catalog.functions == ("round", "sign")
+    assert catalog.functions == ("-", "round", "sign")
     assert {(name[-1], read[-1]) for name, read in catalog.reads} == {
         ("big", "orders"),
         ("round", "big"),
         ("sign", "orders"),
+        ("-", "orders"),
+        ("-", "sign"),
     }

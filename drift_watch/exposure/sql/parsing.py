@@ -12,6 +12,8 @@ from sqlglot.tokenizer_core import Token, TokenType
 from drift_watch.exposure.sql.pipes import without_pipes
 
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+OPERATOR = r"[-+*/<>=~!@#%^&|?]+"
+_LONGEST_OPERATOR = 4
 
 
 def parse_sql(sql: str, dialect: str) -> list[exp.Expr | None]:
@@ -42,9 +44,17 @@ def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
         elif start in calls and not isinstance(node, exp.Identifier | exp.Star):
             node.meta["written"] = calls[start]
     dropped = {t.text.casefold() for t in _arguments(tokens) if t.start not in places} - words
+    called = frozenset({*calls.values(), *operators_in(sql)})
     for statement in filter(None, statements):
-        statement.meta.update(dialect=dialect, dropped=dropped, calls=frozenset(calls.values()))
+        statement.meta.update(dialect=dialect, dropped=dropped, calls=called)
     return statements
+
+
+def operators_in(sql: str) -> set[str]:
+    """Each that it may use. An operator is a call of the function that has its name."""
+    runs = set(re.findall(OPERATOR, re.sub(r"(?i)\bi?like\b", " !~~* ", sql)))
+    lengths = range(1, _LONGEST_OPERATOR + 1)
+    return {run[start : start + n] for run in runs for start in range(len(run)) for n in lengths}
 
 
 def _with_tokens(sql: str, dialect: str) -> tuple[list[exp.Expr | None], list[Token]]:

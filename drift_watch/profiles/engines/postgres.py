@@ -178,13 +178,14 @@ class PostgresEngine(Engine):
 
     def functions(self) -> list[tuple[str, str]]:
         rows = self.fetch(
-            "select proname, case when prosrc = '' then pg_get_functiondef(pg_proc.oid)"
+            "select name, case when prosrc = '' then pg_get_functiondef(pg_proc.oid)"
             " when lanname not in ('c', 'internal') then prosrc end as definition from pg_proc"
             " join pg_language on pg_language.oid = prolang"
-            " join pg_namespace on pg_namespace.oid = pronamespace"
+            " join pg_namespace on pg_namespace.oid = pronamespace, lateral (select proname"
+            " union select oprname from pg_operator where oprcode = pg_proc.oid) as names (name)"
             f" where {_IS_USERS.format('pg_proc')}"
         )
-        return [(row["proname"].lower(), row["definition"] or "") for row in rows]
+        return [(row["name"].lower(), row["definition"] or "") for row in rows]
 
 
 def _type_of(row: Row) -> str:
