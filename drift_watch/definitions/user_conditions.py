@@ -10,6 +10,10 @@ from functools import cached_property
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.assets.definition.cacheable_assets_definition import (
+    CacheableAssetsDefinition,
+    WrappedCacheableAssetsDefinition,
+)
 from dagster._core.definitions.declarative_automation.operators import (
     AnyDownstreamConditionsCondition,
 )
@@ -50,6 +54,8 @@ class ConditionRewriter:
             self._badges.setdefault(key.asset_key, set()).add(key)
 
     def asset(self, given: Any) -> Any:
+        if isinstance(given, CacheableAssetsDefinition):
+            return _Rewritten(given, self)
         if isinstance(given, dg.SourceAsset):
             condition = self._condition(given.automation_condition, self._start(given.key))
             if condition is not given.automation_condition:
@@ -115,6 +121,17 @@ class ConditionRewriter:
     def _are_conditions_borrowed(self) -> bool:
         """`any_downstream_conditions` evaluates one asset's condition for another."""
         return any(_borrows(node.automation_condition) for node in self._graph.asset_nodes)
+
+
+class _Rewritten(WrappedCacheableAssetsDefinition):
+    """Assets that Dagster builds only as it loads the definitions. Their cache keeps its id."""
+
+    def __init__(self, given: CacheableAssetsDefinition, rewriter: ConditionRewriter) -> None:
+        super().__init__(given.unique_id, given)
+        self._rewriter = rewriter
+
+    def transformed_assets_def(self, assets_def: dg.AssetsDefinition) -> Any:
+        return self._rewriter.asset(assets_def)
 
 
 def _borrows(condition: Any) -> bool:

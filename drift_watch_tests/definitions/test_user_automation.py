@@ -5,6 +5,9 @@ import inspect
 import dagster as dg
 import pytest
 from dagster import AutomationCondition as C
+from dagster._core.definitions.assets.definition.cacheable_assets_definition import (
+    CacheableAssetsDefinition,
+)
 from dagster_shared.serdes import deserialize_value, serialize_value
 
 from drift_watch import DriftWatchConfig, with_drift_watch
@@ -100,6 +103,22 @@ def test_a_condition_ignores_the_badges_that_another_code_location_adds(instance
 
     for each, requested in ((reader, {"reader"}), (wrapped, set())):
         assert decide(dg.Definitions.merge(other, dg.Definitions([each])), instance)[0] == requested
+
+
+def test_a_condition_of_a_cacheable_asset_ignores_the_badges(instance):
+    class Cacheable(CacheableAssetsDefinition):
+        def compute_cacheable_data(self):
+            return []
+
+        def build_definitions(self, data):
+            return [asset("alarm", C.any_deps_match(ANY_FAILED))]
+
+    wrapped = wrap(project(Cacheable("theirs")))
+    report(instance, DRIFT, passed=False)
+    assert decide(wrapped, instance)[0] == set()
+
+    report(instance, dg.AssetCheckKey(RAW, "theirs"), passed=False)
+    assert decide(wrapped, instance)[0] == {"alarm"}
 
 
 def test_a_cursor_from_before_wrapping_goes_on(instance):
