@@ -24,7 +24,7 @@ def planned_queries(source: AssetSource, table: Table, period: str | None) -> li
             raise DriftWatchError(
                 f"{table.name} has no period {period!r}. One is {recent[-1].key}."
             )
-        time = source.time_column(table, relation)
+        time = table.time_in(relation)
         relation.latest_time(time, time.zone or table.calendar.timezone, now())
         relation.profile_periods(time, [chosen], Privacy())
         return planned

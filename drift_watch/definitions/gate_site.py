@@ -114,7 +114,7 @@ class GateSite:
     ) -> tuple[Column, str]:
         """The time column as the contract means it, and the zone of its times without an offset."""
         assert isinstance(partitions, dg.TimeWindowPartitionsDefinition)
-        time = self.wrapped.time_column(self.asset, table, name)
+        time = self.wrapped.project.tables[self.asset].time_in(table, name)
         return time, time.zone or partitions.timezone
 
     def _columns(self) -> list[tuple[str, dg.PartitionsDefinition, str]]:

@@ -109,6 +109,7 @@ class Resolver:
             history=timedelta(days=self._settings.history_days),
             looks_upstream=self._settings.look_upstream,
             impact_seconds=self._settings.impact_seconds,
+            location=self._settings.location or "",
         )
 
     def _select(self, place: Place, selections: Iterable[str]) -> set[str]:
@@ -237,6 +238,7 @@ class Resolver:
             name=name,
             calendar=calendar,
             time_column=time_column,
+            schema=terms.schema if terms else None,
             is_partitioned=isinstance(calendar, PartitionCalendar),
             is_watched=name in self._watched,
             columns=tuple(settings.columns) if name in self._watched else (),

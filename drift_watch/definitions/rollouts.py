@@ -143,7 +143,7 @@ def _past_loads(
     if not (table.calendar and table.time_column):
         yield None, whole
         return
-    time, zone = wrapped.time_column(table.name, rows, table.time_column), table.calendar.timezone
+    time, zone = table.time_in(rows), table.calendar.timezone
     until = now()
     for _ in range(last):
         latest = rows.latest_time(time, time.zone or zone, until)

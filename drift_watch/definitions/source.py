@@ -22,7 +22,6 @@ from drift_watch.definitions.yielding import (
 )
 from drift_watch.errors import DriftWatchError, masking_rows, unknown
 from drift_watch.periods import Period
-from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Engine, Name, Relation
 from drift_watch.profiles.engines.duckdb import DuckDBEngine
 from drift_watch.profiles.engines.spark import SparkEngine
@@ -79,7 +78,7 @@ class AssetSource:
         with self.relation(table) as relation:
             if table.calendar is None:
                 return [relation.profile_whole(privacy)]
-            return relation.profile_periods(self.time_column(table, relation), periods, privacy)
+            return relation.profile_periods(table.time_in(relation), periods, privacy)
 
     def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
         if table.is_partitioned and self.is_frame(table):
@@ -98,8 +97,7 @@ class AssetSource:
                     )
             return found
         with self.relation(table) as relation:
-            time = self.time_column(table, relation)
-            grouping = by_period(time, periods, relation.engine.dialect)
+            grouping = by_period(table.time_in(relation), periods, relation.engine.dialect)
             return fingerprints(relation, grouping, table.unstable_columns)
 
     def latest_time(self, table: Table, until: datetime) -> datetime | None:
@@ -109,12 +107,9 @@ class AssetSource:
             periods = map(table.calendar.named, self._built_partitions(table))
             return max((p.start for p in periods if p and p.start <= until), default=None)
         with self.relation(table) as relation:
-            time = self.time_column(table, relation)
+            time = table.time_in(relation)
             latest = relation.latest_time(time, time.zone or table.calendar.timezone, until)
             return latest and in_its_period(time, latest, table.calendar, until)
-
-    def time_column(self, table: Table, relation: Relation) -> Column:
-        return self._wrapped.time_column(table.name, relation, _time_column(table))
 
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
         file = self._warehouse.file
@@ -305,12 +300,3 @@ def _declared_name(wrapped: Wrapped, asset: str) -> Name | None:
     if not configured and (of_dbt := wrapped.dbt.nodes.get(asset)):
         return of_dbt.table
     return declared.table_name(wrapped.nodes[asset], configured)
-
-
-def _time_column(table: Table) -> str:
-    if table.time_column is None:
-        raise DriftWatchError(
-            "nothing says which column it is partitioned by. Give the asset `partition_expr`"
-            " metadata, or set its `time_column`"
-        )
-    return table.time_column

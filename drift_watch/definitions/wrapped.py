@@ -11,12 +11,9 @@ from dagster._core.definitions.assets.graph.asset_graph import AssetNode
 
 from drift_watch.commitments.terms import Commitment
 from drift_watch.config.loading import LoadedConfig
-from drift_watch.contracts.time_column import as_meant, time_field
 from drift_watch.definitions.contracts import Terms
 from drift_watch.definitions.dbt_assets import DbtAssets
 from drift_watch.definitions.warehouse import Warehouse
-from drift_watch.profiles.columns import Column
-from drift_watch.profiles.engine import Relation
 from drift_watch.rollout.lineage import with_consumers
 from drift_watch.watching.locations import (
     LOCATIONS,
@@ -51,11 +48,6 @@ class Wrapped:
 
     def key(self, name: str) -> dg.AssetKey:
         return self.nodes[name].key
-
-    def time_column(self, asset: str, rows: Relation, name: str) -> Column:
-        """As the asset's contract means it, if it has one."""
-        terms = self.terms.get(asset)
-        return as_meant(rows.time_column(name), time_field(name, terms.schema if terms else None))
 
     @cached_property
     def downstream(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Hold two results against each other in the engine. Only totals come back."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from drift_watch.impact.result import Difference, Figures
 from drift_watch.periods import Period
@@ -10,24 +10,26 @@ from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import Grouping, by_period
 from drift_watch.profiles.passes import Row
 
+TimeIn = Callable[[Relation], Column]  # finds the time column of a result
+
 _PRIME = 1_000_000_007  # so that a sum of hashes fits any engine's integers
 _FLOAT_NOISE = 1e-11  # sums of floats depend on the order in which they are added
 
 
 def compare(
-    now: Relation, repaired: Relation, time_column: str | None, periods: Sequence[Period]
+    now: Relation, repaired: Relation, time_in: TimeIn | None, periods: Sequence[Period]
 ) -> list[Difference]:
     """One for each period or, with none, one for the whole."""
     numbers = {c.name: c for side in (now, repaired) for c in side.columns if c.kind == "number"}
     sides = []
     for number, side in enumerate((now, repaired)):
         grouping = Grouping()
-        if time_column and periods:
-            grouping = by_period(side.time_column(time_column), periods, side.engine.dialect)
+        if time_in and periods:
+            grouping = by_period(time_in(side), periods, side.engine.dialect)
         sides.append(_totals(number, side, list(numbers), grouping))
     rows = {(row["side"], row["g"]): row for row in now.engine.execute(" union all ".join(sides))}
     is_reshaped = [c.name for c in now.columns] != [c.name for c in repaired.columns]
-    groups: list[Period | None] = [*periods] if time_column and periods else [None]
+    groups: list[Period | None] = [*periods] if time_in and periods else [None]
     return [
         _difference(period, rows.get((0, g), {}), rows.get((1, g), {}), numbers, is_reshaped)
         for g, period in enumerate(groups)

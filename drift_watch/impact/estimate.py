@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from drift_watch.impact.budget import Budget
 from drift_watch.impact.chain import Chain
-from drift_watch.impact.comparison import compare
+from drift_watch.impact.comparison import TimeIn, compare
 from drift_watch.impact.result import Effect, NotMeasuredError
 from drift_watch.periods import Period
 from drift_watch.profiles.engine import Engine, Relation
@@ -18,13 +18,13 @@ class Estimator:
         self._budget = budget
 
     def effect_on(
-        self, model: str, time_column: str | None = None, periods: Sequence[Period] = ()
+        self, model: str, time_in: TimeIn | None = None, periods: Sequence[Period] = ()
     ) -> Effect:
         try:
             queries = (self._chain.query(model), self._chain.query(model, self._repaired_origin))
             with self._budget.spent_on(self._engine):
                 now, repaired = map(self._result, queries)
-                differences = compare(now, repaired, time_column, periods)
+                differences = compare(now, repaired, time_in, periods)
         except NotMeasuredError as error:
             return Effect(not_measured=str(error))
         counts = self._chain.statement(model).counts

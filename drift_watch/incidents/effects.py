@@ -1,7 +1,6 @@
 """Evaluate an incident's affected models on its periods, with and without its repairs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.code import Sql
@@ -95,8 +94,7 @@ def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[App
         if own[0].is_snapshot or not origin.time_column:
             yield Applied(repair)
         else:
-            time = replace(table.time_column(origin.time_column), zone=origin.tuning.clock_zone)
-            yield Applied(repair, by_period(time, own, table.engine.dialect).where)
+            yield Applied(repair, by_period(origin.time_in(table), own, table.engine.dialect).where)
 
 
 def _windows(graph: Graph, incident: Incident, models: Sequence[str]) -> dict[str, set[Window]]:
@@ -126,7 +124,8 @@ def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[W
     table = project.tables[name]
     if table.built_in:
         return Effect(not_measured=f"it is built in the code location {table.built_in}")
-    effect = estimator.effect_on(name, table.time_column, _periods(table, windows))
+    time_in = table.time_in if table.time_column else None
+    effect = estimator.effect_on(name, time_in, _periods(table, windows))
     filled = tuple(d for d in effect.differences if d.rows.now or d.rows.repaired)
     if effect.not_measured or (filled and (effect.changed or not project.graph[name].is_report)):
         return effect.model_copy(update={"differences": filled})

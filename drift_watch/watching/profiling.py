@@ -70,12 +70,14 @@ def note_catalog(project: Project, source: Source, table: Table) -> None:
     tables = (node.table for node in project.graph)
     catalog = Catalog.of(views, functions, tables, relation.engine.dialect.name)
     with project.store.write() as tx:
-        records.SITES.put(tx, records.site_of(tx).model_copy(update={"catalog": catalog}))
+        site = records.site_of(tx)
+        catalogs = site.catalogs | {project.location: catalog}
+        records.SITES.put(tx, site.model_copy(update={"catalogs": catalogs}))
 
 
 def _lacks_catalog(project: Project) -> bool:
     with project.store.read() as tx:
-        return records.site_of(tx).catalog is None
+        return project.location not in records.site_of(tx).catalogs
 
 
 def record_builds(tx: Transaction, project: Project, builds: Sequence[Build]) -> None:

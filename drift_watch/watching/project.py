@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Protocol
 
+from drift_watch.contracts.model import Schema
+from drift_watch.contracts.time_column import as_meant, time_field
 from drift_watch.drift.checks import Check
 from drift_watch.drift.patterns import Pattern
 from drift_watch.drift.tuning import Tuning
+from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.graph import Graph
 from drift_watch.periods import Calendar, Period, Window
+from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.fingerprint import Fingerprint
 from drift_watch.profiles.privacy import Privacy
@@ -29,6 +33,7 @@ class Table:
     name: str
     calendar: Calendar | None = None
     time_column: str | None = None
+    schema: Schema | None = None  # of its contract
     is_partitioned: bool = False  # its periods are its partitions
     is_watched: bool = False
     columns: tuple[str, ...] = ()  # the ones that the config names
@@ -55,6 +60,15 @@ class Table:
     built_in: str | None = None
     watched_in: str | None = None
 
+    def time_in(self, rows: Relation, name: str | None = None) -> Column:
+        """Its time column among those rows, or the one that is named, as its contract means it."""
+        if (name := name or self.time_column) is None:
+            raise DriftWatchError(
+                "nothing says which column it is partitioned by. Give the asset `partition_expr`"
+                " metadata, or set its `time_column`"
+            )
+        return as_meant(rows.time_column(name), time_field(name, self.schema))
+
 
 @dataclass(frozen=True)
 class Project:
@@ -66,6 +80,7 @@ class Project:
     history: timedelta = timedelta(days=120)
     looks_upstream: bool = True
     impact_seconds: float = 120
+    location: str = ""  # the name that this code location has in its config
     locations: tuple[str, ...] = ()  # the code locations that share the store
     silent_locations: tuple[str, ...] = ()  # of those, the ones whose sensor has stopped
 

@@ -67,7 +67,7 @@ class Site(Record):
     digests: dict[str, datetime] = Field(default_factory=dict)  # the latest, by code location
     # By code location: a digest of the personal columns for which the store has been purged.
     purged: dict[str, str] = Field(default_factory=dict)
-    catalog: Catalog | None = None  # as the warehouse last had it
+    catalogs: dict[str, Catalog] = Field(default_factory=dict)  # by code location
     id: str = Field(default_factory=lambda: uuid4().hex)  # tells this store from any other
 
 
@@ -158,7 +158,12 @@ def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
 
 def stored_catalog(tx: Transaction) -> Catalog:
     indexes = {s.asset: s.index for s in TABLE_STATES.find(tx) if s.index is not None}
-    return (site_of(tx).catalog or Catalog()).model_copy(update={"indexes": indexes})
+    catalogs = site_of(tx).catalogs.values()  # as a walk may cross into another code location
+    return Catalog(
+        functions=tuple(sorted({name for each in catalogs for name in each.functions})),
+        reads=tuple(sorted({read for each in catalogs for read in each.reads})),
+        indexes=indexes,
+    )
 
 
 def update_state(tx: Transaction, asset: str, **changes: object) -> None:

@@ -14,6 +14,7 @@ from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.drift.detect import judge_all
 from drift_watch.drift.finding import Run
 from drift_watch.drift.tuning import Tuning
+from drift_watch.impact.comparison import compare
 from drift_watch.periods import Window, now
 from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
 from drift_watch.profiles.grouping import may_be_of
@@ -194,12 +195,15 @@ def profiled(checkout, keys):
         ("{name: moment, logicalType: date, physicalType: timestamp}", "2025-10-28 00:00"),
     ],
 )
-def test_a_profile_finds_a_row_in_the_partition_that_the_gate_did(checkout, field, moment):
+def test_profiles_and_impact_find_a_row_in_the_partition_that_the_gate_did(checkout, field, moment):
     assert start(checkout, AT_SIX, field)("2025-10-27", f"timestamp '{moment}'", "a") == ["a"]
 
-    _, runs, latest = profiled(checkout, ["2025-10-26", "2025-10-27", "2025-10-28"])
+    table, runs, latest = profiled(checkout, ["2025-10-26", "2025-10-27", "2025-10-28"])
+    with DuckDBEngine() as engine:
+        rows = DuckDBRelation(engine, f"(select timestamp '{moment}' as moment) as t")
+        totals = compare(rows, rows, table.time_in, [run.period for run in runs])
 
-    assert [run.profile.rows for run in runs] == [0, 1, 0]
+    assert [run.profile.rows for run in runs] == [each.rows.now for each in totals] == [0, 1, 0]
     assert runs[1].period.start <= latest < runs[1].period.end
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from drift_watch.drift.baseline import latest_comparable
@@ -134,8 +133,7 @@ class Steps:
     def _rows(self, table: Relation, join: Join, model: str, period: Period) -> str:
         tables = self._project.tables
         driver = tables[join.driver]
-        time = table.time_column(driver.time_column or tables[model].time_column or "")
-        time = replace(time, zone=driver.tuning.clock_zone)
+        time = driver.time_in(table, driver.time_column or tables[model].time_column)
         where = by_period(time, [period], table.engine.dialect).where
         return f"select * from {table.sql} where {where}"
 
