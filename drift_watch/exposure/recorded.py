@@ -40,6 +40,16 @@ class Recorded(Code):
             return self.unseen_input or Unreadable(f"its use of {drifting.table} was not recorded")
         return known[column] if column in known else for_column(known[ANY_OTHER], column)
 
+    def inputs_of(self, column: str) -> set[Input]:
+        """The parents' columns that it names, and that change this column but not its rows."""
+        return {
+            Input(parent, name)
+            for parent, known in self.uses.items()
+            for name, entry in known.items()
+            if name not in ("", ANY_OTHER) and isinstance(entry, Entry)
+            if column in entry.reach.columns and not entry.reach.rows
+        }
+
     @property
     def unseen_input(self) -> Unreadable | None:
         entries = (known[ANY_OTHER] for known in self.uses.values())

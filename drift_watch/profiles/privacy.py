@@ -107,6 +107,8 @@ class Privacy:
         if self.marking(name):
             return Reason(by="marking", category=reason and reason.category)
         reason = reason or self.known(name)
+        if reason and reason.is_aggregated and column.kind == "number":
+            return None
         is_possible = reason and (reason.category is None or can_hold(column, reason.category))
         # What has held personal values stays hidden, even if its type changes.
         return reason if is_possible or (reason and reason.by == "values") else None

@@ -10,7 +10,7 @@ from sqlglot.errors import SqlglotError
 from drift_watch.exposure.code import Sql
 from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.literals.in_sql import renamed_in_sql
-from drift_watch.exposure.logic import Input, Unreadable
+from drift_watch.exposure.logic import Input, Unreadable, Use
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.exposure.worker import Worker
 from drift_watch.profiles.personal.names import category_by_name
@@ -19,6 +19,11 @@ from drift_watch.profiles.privacy import marking_of
 from drift_watch.watching.project import Table
 
 _Sources = dict[str, str]  # by column: the marked column that it has values of
+_COPIES: tuple[Use, ...] = ("select",)
+_PICKS: tuple[Use, ...] = (
+    "select",
+    "aggregate",
+)  # as `max`, `lag` and `string_agg` give values too
 
 
 class Obstacle(NamedTuple):
@@ -87,10 +92,15 @@ class PersonalLineage:
         marked = self._from_marked[table]
         if marked is None or column.column in marked:
             return Reason(by="lineage", source=marked[column.column or ""] if marked else None)
-        for source in self._above(column):
+        copied = self._from_above(column, _COPIES) or self._from_below[table].get(column.column)
+        return copied or self._renamed(column) or self._from_above(column, _PICKS)
+
+    def _from_above(self, column: Input, uses: tuple[Use, ...]) -> Reason | None:
+        for source in self._above(column, uses):
             if own := self._own(source, source.column or ""):
-                return Reason(by="lineage", category=own.category, source=str(source))
-        return self._from_below[table].get(column.column) or self._renamed(column)
+                reason = Reason(by="lineage", category=own.category, source=str(source))
+                return reason.model_copy(update={"is_aggregated": uses != _COPIES})
+        return None
 
     def _renamed(self, column: Input) -> Reason | None:
         """SQL may take it from a table that is no asset, where only the name is known."""
@@ -104,20 +114,20 @@ class PersonalLineage:
                 return Reason(by="lineage", category=category, source=source)
         return None
 
-    def _above(self, column: Input) -> Iterator[Input]:
+    def _above(self, column: Input, uses: tuple[Use, ...]) -> Iterator[Input]:
         """The columns upstream whose values it has, nearest first."""
         pending, seen = [column], {column}
         for each in pending:
-            fresh = sorted(self._sources(each) - seen)
+            fresh = sorted(self._sources(each, uses) - seen)
             seen.update(fresh)
             wanted = [source for source in fresh if self._marking(source) is not False]
             pending += wanted
             yield from wanted
 
-    def _sources(self, column: Input) -> set[Input]:
+    def _sources(self, column: Input, uses: tuple[Use, ...] = _COPIES) -> set[Input]:
         if not self._graph[column.table].parents:
             return set()
-        return self._worker.sources_of(column.table, column.column or "", uses=("select",))
+        return self._worker.sources_of(column.table, column.column or "", uses)
 
     def _copied_to_personal(self, table: str) -> Iterator[tuple[str | None, Reason]]:
         """Its columns of which a personal column downstream is made, and of nothing else."""

@@ -37,7 +37,7 @@ def models(dbt, context, stage):
 PROD, ANY = {("--target", "prod")}, {("--target", "…")}
 CASES = {
     'dbt.cli(["build", "--full-refresh", "--target-path", "out"])': set(),
-    'os.system("ls -t x"); dbt.cli(["build", "--vars", f"{stage}-tmp", "-s", stage + "-tm"])': set(),
+    'os.system("ls -t x"); dbt.cli(["run", "--vars", f"{stage}-tmp", "-s", stage + "-tmp"])': set(),
     'dbt.cli(["build", "--target", "prod"])': PROD,
     'dbt.cli(["build", "--target", TARGET])': PROD,
     'dbt.cli(["build", f"--target={TARGET}"])': PROD,

@@ -24,12 +24,14 @@ def model(name, parent, query):
 
 
 def test_doctor_lists_personal_columns_before_any_profile(tmp_path):
-    tagged = dg.TableSchema([dg.TableColumn("ward", tags={"pii": "true"}), dg.TableColumn("email")])
-    copied = "select lower(email) as handle, ward as place, count(email) as n from raw group by all"
+    ward = dg.TableColumn("ward", tags={"pii": "true"})
+    tagged = dg.TableSchema([ward, *map(dg.TableColumn, ("email", "phone", "zip"))])
+    copied = """select lower(email) as handle, ward as place, max(phone) as reach, count(zip) as n
+        from raw group by all"""
     with Deployment(tmp_path) as project:
         project.sql(
             "create table raw as select 'u' || i % 3 as email, 'w' as ward, '10.0.0.' || i as peer,"
-            " 'x' as phone, 'A-' || i as order_id from range(30) t(i);"
+            " 'x' as phone, 'z' as zip, 'A-' || i as order_id from range(30) t(i);"
             f" create table copy as {copied}"
         )
         raw = dg.AssetSpec("raw", metadata={"dagster/column_schema": tagged})
@@ -40,7 +42,9 @@ def test_doctor_lists_personal_columns_before_any_profile(tmp_path):
             "raw.ward": "it is marked as personal.",
             "raw.peer": "its values look like IP or device addresses.",
             "raw.phone": "its name suggests phone numbers.",
+            "raw.zip": "its name suggests postal addresses.",
             "copy.handle": "it shares its values with raw.email.",
+            "copy.reach": "it shares its values with raw.phone.",
             "copy.place": "it shares its values with raw.ward.",
         }
 

@@ -60,6 +60,7 @@ class Reason(Record):
     by: Literal["marking", "name", "values", "lineage"]
     category: Category | None = None
     source: str | None = None  # by lineage: the column that has the same values, if one is known
+    is_aggregated: bool = False  # on the way from there, so a number is a count or a total
 
     @property
     def is_recognised(self) -> bool:
@@ -78,7 +79,7 @@ class Reason(Record):
 
     @property
     def may_be_a_number(self) -> bool:
-        return self.category is None or self.category in FEWEST_DIGITS
+        return not self.is_aggregated and (self.category is None or self.category in FEWEST_DIGITS)
 
     def __str__(self) -> str:
         if self.category and self.is_recognised:
