@@ -95,6 +95,20 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
         ("return eval('orders')", "calls eval()"),
         ("orders['n'].fillna(orders['m'], inplace=True)\nreturn orders", "a column in place"),
         ("return asset(orders, rates)", "calls asset within too many other calls"),
+        ("keep = set()\nkeep.add(orders.t[0])\nreturn rates[rates.s.isin(keep)]", "change a set"),
+        ("keep = set(rates.s)\nkeep.add(orders.t[0])\nreturn sorted(keep)", "change a set"),
+        ("return orders.groupby('t' if len(rates) else 's').size()", "by names that are not"),
+        ("return len(orders.merge(rates, on=rates.s.iloc[0]))", "by names that are not"),
+        ("return orders.groupby('k').t.agg('describe').reset_index()", "aggregates groups in"),
+        (
+            "orders = pd.crosstab(orders.t, orders.s)\nreturn duckdb.sql('select 1 from orders')",
+            "may read its variable orders",
+        ),
+        pytest.param(
+            f"return pd.read_parquet('orders{'/day=2024-01-01-00' * 12}/data.parquet')",
+            "a file that is not named for",
+            id="a long path is matched promptly",
+        ),
         ("orders.head()", "not seen to return or to write"),
     ],
 )
@@ -111,6 +125,7 @@ def test_once_the_data_goes_out_of_sight_the_asset_is_assumed(body, reason):
         ("return orders.query(\"s in ['USD', 'GBP']\")[['id']]", True),
         ("return orders.assign(s=orders.s.str.upper()).merge(rates, on='s')", True),
         ("return orders.dropna(subset=['s'])[['id']]", True),
+        ("return db.sql(\"select nullif(s, 'EUR') s from orders\").df().dropna().size", False),
         ("return orders[orders['s'] == 'EUR'][['id']]", False),
         ("return orders[orders['s'].str.strip() != 'eur'][['id']]", False),
         ("return orders[orders['s'].replace('EUR', 'USD') == 'USD'][['id']]", False),
@@ -131,6 +146,7 @@ def test_values_that_it_treats_alike(body, is_alike):
         "orders.apply(lambda row: f'{row.n}' + str(row.get('m')), axis=1)",
         "orders.t.map(lambda v: str(v.upper()[:2]))",
         "[str(v + 1) for v in orders.n]",
+        "orders.apply(lambda row: str(row.t.rjust(5)), axis=1)",
         "orders.n.map(str)",
         "orders.groupby('k').t.agg(', '.join)",
         "orders.groupby('k').n.agg(list)",
@@ -157,6 +173,39 @@ def test_single_values_show_no_index_as_text(value):
 def test_an_aggregate_that_gives_a_label_depends_on_what_the_index_may_hold(value):
     worker = worker_for(module_of(f"return rates.assign(x={value})"))
     assert worker.read("asset", Input("orders", "s")).quotes
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "tiers[['bonus']].reset_index()",
+        "tiers.bonus.to_frame().query('tier > 1').reset_index(drop=True)",
+        "tiers[['bonus']].rename(columns=str.upper).groupby('tier').size()",
+        "pd.DataFrame({'a': tiers.bonus}).reset_index()",
+        "round(tiers.bonus, 2).reset_index()",
+        "tiers.bonus.astype(str).str.isdigit().reset_index()",
+        "tiers.apply(lambda row: tiers.loc[row.bonus % 5, 'bonus'], axis=1).tolist()",
+        "tiers.bonus.map(lambda label: tiers.bonus[label % 5]).tolist()",
+        "np.cumsum(tiers.bonus).reset_index()",
+        "tiers.bonus.astype('category').cat.codes.reset_index()",
+        "tiers.bonus.astype(str).str.cat(tiers.bonus.astype(str)).reset_index()",
+    ],
+)
+@pytest.mark.parametrize("columns_are_known", [True, False])
+def test_an_inputs_index_outlasts_the_choice_of_other_columns(value, columns_are_known):
+    worker = worker_for(module_of(f"return {value}"), columns_are_known=columns_are_known)
+    assert worker.read("asset", Input("tiers", "tier")).reach.includes("tier")
+
+
+def test_an_input_from_a_database_has_no_column_in_its_index():
+    source = "def asset(orders):\n    return orders[['id']].reset_index()"
+    code = Python(source, "assets.py", 1, {"orders": "orders"}, without_index=("orders",))
+    assert not worker_of(code, columns_are_known=True).read("asset", Input("orders", "n")).reach
+
+
+def test_a_frame_is_stored_as_it_was_when_it_was_yielded():
+    body = "yield orders\norders.drop(columns='n', inplace=True)\nyield orders"
+    assert worker_for(module_of(body)).read("asset", Input("orders", "n")).reach.includes("n")
 
 
 SQL_ASSET = '''raise SystemExit("never run")

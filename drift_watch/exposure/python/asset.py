@@ -95,7 +95,7 @@ def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) 
         calls=frozenset(database.tables.calls),
         index=Index(
             tuple(result.rows.index) if has_known_levels else None,
-            tuple(sorted(result.rows.given.keys() - {"", *code.without_index})),
+            tuple(sorted(result.rows.given.keys() - {""})),
         ),
     )
 

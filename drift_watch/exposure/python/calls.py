@@ -137,6 +137,8 @@ class Caller(Evaluator):
             return self._frame_method(owner, name, call)
         if "inplace" in call.keywords:
             raise lost(f"changes a column in place with {call.name}()", line)
+        if name == "add" and len(call.values) == len(call.arguments) and series.is_lookup(owner):
+            raise lost("may change a set with .add(), which is not understood", line)
         if isinstance(owner, Grouped):
             return groups.method(owner, name, call)
         if isinstance(owner, Series):

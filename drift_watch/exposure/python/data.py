@@ -35,6 +35,12 @@ class Rows:
         """What can change the labels in its index."""
         return mixed(merged([*self.index.values(), *self.given.values()]))
 
+    @property
+    def possible_levels(self) -> dict[str, Flow]:
+        """The columns of inputs that may be in its index, by name."""
+        mentions = mixed(merged(self.given.values()))
+        return by_name({m.input.column: frozenset([m])} for m in mentions if m.input.column)
+
     def changed_by(self, flow: Flow) -> "Rows":
         return replace(self, flow=self.flow | flow)
 
@@ -100,7 +106,8 @@ class Frame:
         if key not in self.columns and key not in self.rows.index and self.rest is None:
             raise lost(f"uses a column, {name}, that its frame is not seen to have", line)
         self.spelt.setdefault(key, name)
-        flows = (self.columns.get(key), self.rows.index.get(key), self.rest)
+        own = self.columns[key] if key in self.columns else self.rows.possible_levels.get(key)
+        flows = (own, self.rows.index.get(key), self.rest)
         return merged(filter(None, flows))
 
     def column(self, name: str, line: int) -> Series:

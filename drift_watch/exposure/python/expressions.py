@@ -193,6 +193,7 @@ class Evaluator(ABC):
                 return self._comprehension(node)
             case ast.Yield(value=given) if self.depth == 1:
                 self.results.append(self.value(given))
+                self.is_sure = False  # it may be stored before any later change to it
                 return None
             case ast.Await(value=given):
                 return self.value(given)

@@ -10,7 +10,13 @@ from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.data import Deferred, Frame, Labels, Rows, Series, any_rows
 from drift_watch.exposure.python.known import words
 from drift_watch.exposure.python.operations import as_series, combined, digested, is_data, series_in
-from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels, is_lookup
+from drift_watch.exposure.python.series import (
+    AGGREGATES,
+    aggregates_labels,
+    is_counted,
+    is_lookup,
+    is_missing,
+)
 from drift_watch.exposure.python.values import (
     UNKNOWN,
     Function,
@@ -66,8 +72,8 @@ def method(frame: Frame, name: str, call: Call) -> Value:
 
 
 def attribute(frame: Frame, name: str, line: int) -> Value:
-    if name in ("columns", "ndim"):
-        return UNKNOWN
+    if name in ("columns", "ndim"):  # names that are not known may have been made from data
+        return digested([Series(frame.rest, Rows())], "select", line) if frame.rest else UNKNOWN
     if name in ("shape", "empty", "size"):
         return size_of(frame.rows)
     if name == "index":
@@ -105,8 +111,8 @@ def item(frame: Frame, key: Value, line: int) -> Value:
     if isinstance(key, Series):
         return where(frame, key, line)
     if isinstance(key, slice):
-        is_counted = all(isinstance(end, int | None) for end in (key.start, key.stop))
-        return by_position(frame, [key, None if is_counted else Labels.of(frame.rows, line)], line)
+        labels = None if is_counted(key) else Labels.of(frame.rows, line)
+        return by_position(frame, [key, labels], line)
     if isinstance(key, list):
         columns = (
             {name.casefold(): used(frame.flow_of(name, line), "select", line_of(name, line))}
@@ -235,9 +241,8 @@ def _subset(call: Call) -> list[str] | None:
 
 
 def _dropna(frame: Frame, call: Call) -> Frame:
-    # One value that turned into another is no more missing than it was.
-    unmoved = {c: frozenset(m for m in flow if not m.move) for c, flow in frame.columns.items()}
-    return _kept_by(frame, frame.but(unmoved).uses(_subset(call), "filter", call.line))
+    gaps = {c: is_missing(Series(flow, frame.rows)).flow for c, flow in frame.columns.items()}
+    return _kept_by(frame, frame.but(gaps).uses(_subset(call), "filter", call.line))
 
 
 def _repeats(frame: Frame, call: Call) -> Flow:
@@ -273,9 +278,12 @@ def _reset_index(frame: Frame, call: Call) -> Frame:
     rows = frame.rows.indexed_by({})
     if call.flag("drop", False):
         return frame.but(rows=rows)
-    result = frame.but(by_name([frame.rows.index or {"index": rows.order}, frame.columns]), rows)
+    levels, possible = frame.rows.index or {"index": rows.order}, frame.rows.possible_levels
+    result = frame.but(by_name([levels, possible | frame.columns]), rows)
     if frame.rest or "" in frame.rows.index:  # it may have a level whose name we do not know
         result.rest = frame.rows.levels | (frame.rest or NOTHING)
+    elif frame.rows.given.keys() - {""}:  # it may lack any of those, or have others
+        result.rest = NOTHING
     return result
 
 

@@ -7,7 +7,7 @@ from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.data import Frame, Grouped, Labels, Rows, Series
 from drift_watch.exposure.python.known import words
 from drift_watch.exposure.python.operations import digested, many_values
-from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels
+from drift_watch.exposure.python.series import AGGREGATES, aggregates_labels, is_column_for
 from drift_watch.exposure.python.values import Outside, Value, line_of, lost, names_in
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, mixed, used
 
@@ -16,6 +16,7 @@ _PICKS = _FIND_LABELS | words("first last unique")  # one value a group, by orde
 _KEEP_EACH_ROW = words(
     "transform shift diff rank cumsum cummax cummin cumcount ffill bfill pct_change ngroup"
 )
+_KEEP_THE_COLUMNS = AGGREGATES | _PICKS | _KEEP_EACH_ROW | words("skew kurt cumprod")
 _ATTRIBUTES = words("obj keys groups indices ngroups ndim dtypes plot nth")
 
 
@@ -37,7 +38,7 @@ def resampled(frame: Frame, call: Call) -> Grouped:
 def _keys(frame: Frame, by: Value, line: int) -> dict[str, Flow]:
     keys = []
     for key in by if isinstance(by, list) else [by]:
-        if isinstance(key, Series):
+        if isinstance(key, Series) and is_column_for(frame, key):
             keys.append({key.name or "": used(key.aligned_to(frame.rows), "group", line)})
         else:
             [name] = names_in(key, line)
@@ -91,6 +92,8 @@ def method(group: Grouped, name: str, call: Call) -> Value:
 def _for_each_row(group: Grouped, name: str, call: Call) -> Value:
     rows = group.frame.rows
     shared = mixed(merged(group.keys.values())) | rows.alignment
+    if name in ("ffill", "bfill") and not group.named:  # after `resample`, a row for each period
+        rows = rows.changed_by(shared)
     if name in ("cumcount", "ngroup"):
         call.named("ascending")
         return Series(shared, rows)
@@ -149,6 +152,8 @@ def _measure(
     frame: Frame, columns: list[str], how: Value, arguments: list[Value], call: Call
 ) -> Flow:
     line, name = call.line, _name_of(how)
+    if isinstance(how, str) and how not in _KEEP_THE_COLUMNS:
+        raise lost("aggregates groups in a way that is not understood", line)
     flow = mixed(merged(frame.uses([c], "aggregate", line_of(c, line)) for c in columns))
     if name in AGGREGATES and not arguments:
         return flow

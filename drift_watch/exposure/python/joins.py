@@ -20,6 +20,7 @@ from drift_watch.exposure.python.operations import (
     unusable,
     with_its_index,
 )
+from drift_watch.exposure.python.series import is_column_for
 from drift_watch.exposure.python.values import GAP, Value, names_in, parts_of
 from drift_watch.exposure.sql.relation import NOTHING, by_name, merged, used
 
@@ -122,7 +123,7 @@ def _key_flow(frame: Frame, key: Value, line: int) -> Flow:
         return used(frame.rows.levels | frame.rows.order, "join", line)
     return merged(
         used(part.aligned_to(frame.rows), "join", 0)
-        if isinstance(part, Series)
+        if isinstance(part, Series) and is_column_for(frame, part)
         else frame.uses(names_in(part, line), "join", line)
         for part in (key if isinstance(key, list) else [key])
     )

@@ -22,6 +22,7 @@ ROW_BY_ROW_FUNCTIONS = words(
     logical_and logical_or logical_not logical_xor nan_to_num where select""",
     "numpy.",
 ) | words("isna isnull notna notnull to_numeric to_datetime to_timedelta", "pandas.")
+ROW_BY_ROW_FUNCTIONS |= words("abs round", "builtins.")
 NUMPY_KEYWORDS = words(
     """dtype axis decimals default a_min a_max min max nan posinf neginf q bins right ddof weights
     rtol atol num endpoint step shape fill_value condlist choicelist"""
@@ -38,8 +39,8 @@ _PURE = frozenset().union(
         random.uniform scipy.optimize scipy.special scipy.stats"""
     ),
     words(
-        """__file__ __name__ abs all any bool bytes chr dict divmod enumerate float format frozenset
-        hash int isinstance len list max min object ord pow range repr reversed round set slice
+        """__file__ __name__ all any bool bytes chr dict divmod enumerate float format frozenset
+        hash int isinstance len list max min object ord pow range repr reversed set slice
         sorted str sum tuple zip""",
         "builtins.",
     ),

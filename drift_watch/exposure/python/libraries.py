@@ -51,7 +51,9 @@ _WRAPPERS = {
     "inspect.cleandoc": "value",
     "typing.cast": "other value",
 }
-_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.")
+_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.") | words(
+    "cumsum cumprod", "numpy."
+)
 _SHARE_CELLS = words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
 
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 from drift_watch.exposure.code import Python
 from drift_watch.exposure.logic import Flow, Input, Span
 from drift_watch.exposure.python.data import Frame, Rows, Series, Table, stacked
-from drift_watch.exposure.python.operations import digested, series_in
+from drift_watch.exposure.python.operations import digested, is_data, series_in
 from drift_watch.exposure.python.values import OUTSIDE_HOLE, Text, Value, lost, parts_of
 from drift_watch.exposure.sql.model import failures_explained, is_housekeeping, result_of
 from drift_watch.exposure.sql.parsing import parsed
@@ -24,7 +24,7 @@ from drift_watch.exposure.sql.trailing import span_of
 _WORD = re.compile(r"\w+")
 _PARAMETER = re.compile(r"%\(\w+\)s|%s\b")
 # In the path of a table's file, what may follow its name: a partition, a pattern or a suffix.
-_AFTER_A_NAME = rf"([/_=*-]|\d|{OUTSIDE_HOLE}|{HOLE}|/\w+=[^/]*|/part)*(\.\w+){{0,2}}"
+_AFTER_A_NAME = rf"([/_=*-]|\d|{OUTSIDE_HOLE}|{HOLE}|/\w+=[^/]*(?![^/])|/part)*(\.\w+){{0,2}}"
 
 
 class Database:
@@ -48,6 +48,8 @@ class Database:
         """A parent as its IO manager gives it. None if it is no parent."""
         if not (parents := [parent for parent in self._parents if parent.name == name]):
             return None
+        if name in self.code.without_index:
+            return self._whole(parents, line)
         return self._with_any_index(parents, line)
 
     def table(self, name: str, line: int) -> Frame:
@@ -150,6 +152,8 @@ class Database:
         for name in (name for name in variables if name.casefold() in named):
             if isinstance(held := variables[name], Frame | Table):
                 found[name.casefold()].append(held if isinstance(held, Frame) else held.contents)
+            elif is_data(held):  # it may be a frame, as after `unstack`
+                raise lost(f"runs SQL that may read its variable {name}", line)
         for name in named:
             if made := self._made_as(name, line):
                 found[name].append(made)

@@ -7,7 +7,13 @@ from drift_watch.exposure.logic import Move
 from drift_watch.exposure.python.arguments import Call
 from drift_watch.exposure.python.data import Frame, Labels, Rows, Series
 from drift_watch.exposure.python.known import PLAIN_METHODS, words
-from drift_watch.exposure.python.operations import combined, digested, many_values, may_read_index
+from drift_watch.exposure.python.operations import (
+    combined,
+    digested,
+    many_values,
+    may_read_index,
+    with_its_index,
+)
 from drift_watch.exposure.python.values import (
     Function,
     Value,
@@ -35,13 +41,13 @@ _KEEP_THE_INDEX = words(
     """apply transform argsort bfill ffill fillna replace cumsum cumprod cummax cummin diff
     drop_duplicates dropna duplicated ewm expanding explode head tail nlargest nsmallest pct_change
     rank repeat sample shift sort_values get_dummies set_categories add_categories rename_categories
-    reorder_categories"""
+    reorder_categories cat to_timestamp"""
 )
 _OF_ALL_ROWS = AGGREGATES.union(
     _KEEP_THE_INDEX,
     words(
         """agg aggregate argmax argmin corr cov describe factorize item kurt skew mode squeeze
-        to_list tolist to_numpy to_timestamp unique value_counts cat flatten ravel"""
+        to_list tolist to_numpy unique value_counts flatten ravel"""
     ),
 )
 # ...and that of these on the index too.
@@ -54,17 +60,20 @@ METHODS = _ROW_BY_ROW | _OF_ALL_ROWS | _OF_LABELS | PLAIN_METHODS  # it may be o
 _WINDOWS = words("rolling expanding ewm groupby")
 _CALL_BY_NAME = words("agg aggregate apply transform")
 _NAMES_OF_VALUES = (_ROW_BY_ROW | _OF_ALL_ROWS | words("first last cumcount")) - _CALL_BY_NAME
+_MAY_GIVE_A_FRAME = words("apply extract split isocalendar")
 _LOOK_UP = words("map isin replace")
 _OF_THE_INDEX = words("level freq")  # keywords
 _ARE_FOR_ALL_ROWS = _OF_THE_INDEX | words("method limit axis by_row")
 _SHARE_CELLS = words("head tail rename squeeze to_numpy ravel reshape astype copy")
-_PARTS_OF_TIME = words("year quarter month day date hour dayofweek weekday days")
+_PARTS_OF_TIME = words(
+    """year quarter month week weekofyear day date time hour minute second nanosecond days dayofweek
+    weekday day_of_week dayofyear day_of_year days_in_month daysinmonth start_time end_time
+    is_leap_year is_month_end is_month_start is_quarter_end is_quarter_start is_year_end
+    is_year_start"""
+)
 _OF_VALUES = PLAIN_METHODS | words(  # attributes that do not read the index
-    """array cat categories codes components day_of_week day_of_year dayofyear days_in_month
-    daysinmonth dtype dtypes empty end_time hasnans iat is_leap_year is_month_end is_month_start
-    is_monotonic_decreasing is_monotonic_increasing is_quarter_end is_quarter_start is_unique
-    is_year_end is_year_start left mid name nanosecond ndim right shape size start_time tz value
-    values week weekofyear"""
+    """array categories dtype dtypes empty hasnans iat is_monotonic_decreasing
+    is_monotonic_increasing is_unique left mid name ndim right shape size tz value values"""
 )
 
 
@@ -77,6 +86,8 @@ def attribute(series: Series, name: str, line: int) -> Value:
         return series
     if name == "dt" or name in _PARTS_OF_TIME:
         return combined([series], line)
+    if name in ("cat", "codes", "components"):
+        return with_its_index([series], line)
     if name == "index":
         return Labels.of(series.rows, line)
     if series.rows.levels and name not in _OF_VALUES:  # as `.at` and `.axes`, or a label itself
@@ -93,7 +104,7 @@ def method(series: Series, name: str, call: Call) -> Value:
     if name == "isin" and (choices := texts_among(first)) is not None:
         return through(series, lambda value: value in choices)
     if name in ("isna", "isnull", "notna", "notnull"):
-        return through(series, lambda _: True)
+        return is_missing(series)
     if name in ("reset_index", "to_frame"):
         return _as_frame(series, name, call)
     if name == "rename" and isinstance(first, str) and is_plain_text(first):
@@ -120,7 +131,8 @@ def method(series: Series, name: str, call: Call) -> Value:
         series.base if name in _SHARE_CELLS else None,
     )
     if is_by_row:
-        return replace(result, name=series.name, base=base)
+        keeps_name = not others and name not in _MAY_GIVE_A_FRAME
+        return replace(result, name=series.name if keeps_name else None, base=base)
     if name in ("idxmax", "idxmin"):
         return Labels.chosen(digested([result], "aggregate", line), series.rows, line)
     by = call.get("window", call.get("by", first))
@@ -134,8 +146,9 @@ def method(series: Series, name: str, call: Call) -> Value:
     ).flow
     is_window = name in _WINDOWS
     keeps_index = is_window or name in _KEEP_THE_INDEX or isinstance(series, _Window)
-    index = series.rows.given if keeps_index else {}
-    return (_Window if is_window else Series)(flow, Rows(flow, given=index), base=base)
+    keeps_index |= hasattr(str, name) and name not in AGGREGATES  # those of `.str`
+    rows = Rows(flow, given=series.rows.given if keeps_index else {})
+    return (_Window if is_window else Series)(flow, rows, base=base, is_one=series.is_one)
 
 
 def aggregates_labels(how: Value) -> bool:
@@ -161,6 +174,11 @@ def through(series: Series, function: Callable[[str], str | bool]) -> Series:
     return Series(frozenset(flow), series.rows, series.name, is_one=series.is_one)
 
 
+def is_missing(series: Series) -> Series:
+    """One text that turned into another is no more missing than it was."""
+    return through(series, lambda _: True)
+
+
 def _as_frame(series: Series, method: str, call: Call) -> Value:
     call = call.named("name" if method == "to_frame" else "* name drop")
     if call.flag("drop", False):
@@ -182,15 +200,23 @@ def _as_frame(series: Series, method: str, call: Call) -> Value:
 
 def is_lookup(key: Value) -> bool:
     """Whether it matters what the labels of an index hold. It does not to a mask."""
-    return not isinstance(key, Labels) and not (isinstance(key, Series) and key.rows.given)
+    if not isinstance(key, Series) or isinstance(key, Labels):
+        return not isinstance(key, Labels)
+    return not key.rows.given or bool(key.is_one and key.rows.levels)
+
+
+def is_column_for(frame: Frame, key: Series) -> bool:
+    """Whether it has a value for each row. Other data could be the name of a column."""
+    return key.rows is frame.rows or not is_lookup(key)
+
+
+def is_counted(key: Value) -> bool:
+    return isinstance(key, slice) and all(isinstance(n, int | None) for n in (key.start, key.stop))
 
 
 def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     """`series[key]`, where the key may be a mask, a label or a position."""
-    is_counted = isinstance(key, slice) and all(
-        isinstance(n, int | None) for n in (key.start, key.stop)
-    )
-    by_position = indexer in ("iloc", "str") or (is_counted and indexer != "loc")
+    by_position = indexer in ("iloc", "str") or (is_counted(key) and indexer != "loc")
     is_label = not by_position and is_lookup(key)
     key = key.places if isinstance(key, Labels) and not by_position else key
     is_one = isinstance(key, str | int) and indexer != "str"

@@ -85,8 +85,8 @@ class Interpreter(Caller):
                 if self.is_in_try and isinstance(error, ast.Call):  # a handler may read these
                     self.decide_by(self.spread(error.args), line)
                 return False
-            case ast.Assert(test=test):
-                self.decide_by(self.value(test), line)
+            case ast.Assert(test=test, msg=message):  # a handler may read its message
+                self.decide_by([self.value(test), self.is_in_try and self.value(message)], line)
             case ast.If(test=test, body=body, orelse=orelse):
                 self.decide_by(self.value(test), line)
                 return self._either_of(
@@ -121,7 +121,7 @@ class Interpreter(Caller):
         if isinstance(before, list) and isinstance(node.op, ast.Add):
             self.extend(before, given)
             return
-        if isinstance(before, list | dict) or (isinstance(before, Plain) and _holds_lists(before)):
+        if isinstance(before, list | dict) or (isinstance(before, Plain) and before.holds_lists):
             raise lost("changes a collection in a way that is not understood", line)
         after = operated(node.op, before, given, line)
         owner = self._owner(target) if isinstance(target, ast.Subscript | ast.Attribute) else None
@@ -136,7 +136,7 @@ class Interpreter(Caller):
 
     def _either_of(self, paths: Sequence[Callable[[], bool]], line: int) -> bool:
         own, was_sure = self.variables.maps[0], self.is_sure
-        before, ends = dict(own), []
+        before, ends, given = dict(own), [], len(self._returned) + len(self.results)
         for path in paths:
             self.is_sure = False
             if path():
@@ -146,7 +146,7 @@ class Interpreter(Caller):
         for name in {name for end in ends for name in end}:
             own[name] = reduce(partial(either, line=line), (e[name] for e in ends if name in e))
         # After a return on one path, what follows is not sure to happen to what that returned.
-        self.is_sure = was_sure and len(ends) == len(paths)
+        self.is_sure = was_sure and given == len(self._returned) + len(self.results)
         return bool(ends)
 
     def _with(self, node: ast.With | ast.AsyncWith) -> bool:
@@ -278,13 +278,6 @@ def _arguments(function: Function, call: Call) -> dict[str, Value]:
 
 def _is_loc(node: ast.expr) -> bool:
     return isinstance(node, ast.Attribute) and node.attr == "loc"
-
-
-def _holds_lists(value: Plain) -> bool:
-    return any(
-        isinstance(part, list | dict) or (isinstance(part, Plain) and _holds_lists(part))
-        for part in value.parts
-    )
 
 
 def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Outside]:

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from drift_watch.exposure.python.known import is_pure
 from drift_watch.exposure.sql.relation import (
@@ -43,6 +44,13 @@ class Plain:
     """A value that is known only when the asset runs, such as a setting or a partition's key."""
 
     parts: tuple[Value, ...] = ()  # that it was made from, and that could yet prove to be data
+
+    @cached_property  # each branch in the code doubles the paths to the same parts
+    def holds_lists(self) -> bool:
+        return any(
+            isinstance(part, list | dict) or (isinstance(part, Plain) and part.holds_lists)
+            for part in self.parts
+        )
 
 
 class TextSet(Plain):
