@@ -12,6 +12,7 @@ from drift_watch.exposure.graph import Graph
 from drift_watch.exposure.logic import (
     EVERYTHING,
     READER_VERSION,
+    Flow,
     Index,
     Input,
     Logic,
@@ -61,8 +62,7 @@ class Worker:
         self._summaries: dict[str, _Summary] = {}
         self._code = remembered(lambda model: graph[model].code())
         self._undeclared = UndeclaredReaders(graph, self._code, lambda m: self._summary(m).logic)
-        self._named = remembered(self._inputs_named_by)
-        self._following = remembered(self._logic_for)
+        self._python_outputs = remembered(self._outputs_of_python)
         self._graphs: dict[str, Graph] = {}
 
     def read(self, model: str, drifting: Input) -> Reading | Unreadable:
@@ -176,31 +176,29 @@ class Worker:
         """The parents' columns that its values come from. Where that is unknown, its namesakes."""
         code, logic, _ = self._summary(model)
         namesakes = {Input(parent, column) for parent in self._graph[model].parents}
-        logics = [logic]
-        if isinstance(code, Python) and isinstance(logic, Logic):  # which follows one at a time
-            logics = [self._following(model, only) for only in namesakes | self._named(model)]
+        flow = logic.outputs.get(column) if isinstance(logic, Logic) else None
+        if isinstance(code, Python) and isinstance(logic, Logic):
+            is_named = column in code.text.casefold()  # any other column keeps its name
+            flow = self._python_outputs(model).get(column) if is_named else None
             uses += ("group",)  # pandas selects the keys by grouping on them
-        flows = [f.outputs[column] for f in logics if isinstance(f, Logic) and column in f.outputs]
-        if flows:
-            return {m.input for flow in flows for m in flow if m.input.column and m.use in uses}
-        return namesakes | (code.inputs_of(column) if isinstance(code, Recorded) else set())
+        if flow is None:
+            return namesakes | (code.inputs_of(column) if isinstance(code, Recorded) else set())
+        return {m.input for m in flow if m.input.column and m.use in uses}
 
-    def _logic_for(self, model: str, only: Input) -> Logic | Unreadable:
-        code = self._code(model)
-        return code if isinstance(code, Unreadable) else self._understand(model, code, only)
-
-    def _inputs_named_by(self, model: str) -> set[Input]:
-        """The columns that a Python asset's code may name. Any other can only keep its name."""
+    def _outputs_of_python(self, model: str) -> dict[str, Flow]:
+        """Python is read for one input at a time, so this reads it for each that it may name."""
         code, parents = self._summary(model).code, self._parents(model)
         assert isinstance(code, Python)
         text = code.text.casefold()
-        names = [n for n in names_within(code, parents, self._itself(model)) if n in text]
-        return {
-            Input(parent.name, name)
-            for parent in parents
-            for name in names
-            if parent.columns is None or name in map(str.casefold, parent.columns)
-        }
+        names = {name for name in names_within(code, parents, self._itself(model)) if name in text}
+        outputs: dict[str, Flow] = {}
+        for parent in self._graph[model].parents:
+            stored = {column.casefold() for column in self._columns.get(parent, names)}
+            for name in names & stored:
+                logic = self._understand(model, code, Input(parent, name))
+                for column, flow in logic.outputs.items() if isinstance(logic, Logic) else ():
+                    outputs[column] = outputs.get(column, flow) | flow
+        return outputs
 
     def _needs_own_reading(self, code: Code, drifting: Input) -> bool:
         """A summary speaks only of the columns that a parent was known to have."""
