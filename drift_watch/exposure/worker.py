@@ -279,6 +279,8 @@ class Worker:
             if isinstance(code, Sql):
                 return read_sql(code, parents, self._itself(model), only)
             if isinstance(code, Python):
+                plain = (p.name for p in parents if self._summary(p.name).in_index == frozenset())
+                code = replace(code, without_index=(*code.without_index, *plain))
                 return read_python(code, parents, self._itself(model), only)
         except Exception as error:  # noqa: BLE001 - code that would not run can trip any parser
             return Unreadable(f"its code cannot be read ({type(error).__name__})")

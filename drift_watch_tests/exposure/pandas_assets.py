@@ -18,6 +18,7 @@ SCHEMA = {
     "rates": ("s", "rate", "k"),
     "tiers": ("tier", "bonus"),  # it comes with `tier` as its index
 }
+INDEXES = {"orders": (), "rates": (), "tiers": ("tier",)}
 HEADER = "import duckdb\nimport numpy as np\nimport pandas as pd\nfrom helpers import helper\n"
 TEXTS = ("EUR", "eur", "USD", "GBP", None)
 
@@ -28,17 +29,18 @@ def module_of(body, before=""):
     return f"{HEADER}{before}def asset({signature}):\n{indented}\n"
 
 
-def worker_for(module, *, columns_are_known=True):
+def worker_for(module, *, columns_are_known=True, indexes=INDEXES):
     entry = next(n for n, line in enumerate(module.split("\n"), 1) if line.startswith("def asset"))
-    return worker_of(Python(module, "assets.py", entry, {n: n for n in SCHEMA}), columns_are_known)
+    code = Python(module, "assets.py", entry, {n: n for n in SCHEMA})
+    return worker_of(code, columns_are_known, indexes)
 
 
-def worker_of(code, columns_are_known):
+def worker_of(code, columns_are_known, indexes=INDEXES):
     parents = [
         Node(name, table=(name,), columns=columns if columns_are_known else None)
         for name, columns in SCHEMA.items()
     ]
-    catalog = Catalog(indexes={"orders": (), "rates": (), "tiers": ("tier",)})
+    catalog = Catalog(indexes=indexes)
     return Worker(Graph([*parents, Node("asset", tuple(SCHEMA), code=lambda: code)], catalog), {})
 
 

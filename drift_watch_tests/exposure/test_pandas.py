@@ -113,7 +113,7 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
     ],
 )
 def test_once_the_data_goes_out_of_sight_the_asset_is_assumed(body, reason):
-    reading = worker_for(module_of(body)).read("asset", Input("orders", "t"))
+    reading = worker_for(module_of(body), indexes={}).read("asset", Input("orders", "t"))
     assert isinstance(reading, Unreadable)
     assert reason in reading.reason
 
@@ -171,7 +171,7 @@ def test_single_values_show_no_index_as_text(value):
     ],
 )
 def test_an_aggregate_that_gives_a_label_depends_on_what_the_index_may_hold(value):
-    worker = worker_for(module_of(f"return rates.assign(x={value})"))
+    worker = worker_for(module_of(f"return rates.assign(x={value})"), indexes={})
     assert worker.read("asset", Input("orders", "s")).quotes
 
 
@@ -187,6 +187,10 @@ def test_an_aggregate_that_gives_a_label_depends_on_what_the_index_may_hold(valu
         "tiers.apply(lambda row: tiers.loc[row.bonus % 5, 'bonus'], axis=1).tolist()",
         "tiers.bonus.map(lambda label: tiers.bonus[label % 5]).tolist()",
         "np.cumsum(tiers.bonus).reset_index()",
+        "sum([tiers.bonus, tiers.bonus]).reset_index()",
+        "tiers.bonus.squeeze().reset_index()",
+        "tiers.loc[tiers.bonus % 5, 'bonus'].tolist()",
+        "tiers.bonus[tiers.bonus.mod(5)].tolist()",
         "tiers.bonus.astype('category').cat.codes.reset_index()",
         "tiers.bonus.astype(str).str.cat(tiers.bonus.astype(str)).reset_index()",
     ],
@@ -197,10 +201,25 @@ def test_an_inputs_index_outlasts_the_choice_of_other_columns(value, columns_are
     assert worker.read("asset", Input("tiers", "tier")).reach.includes("tier")
 
 
+@pytest.mark.parametrize("value", ["orders[['id']].reset_index()", "orders.loc[orders.k, ['id']]"])
+def test_an_input_that_is_known_to_have_no_index_brings_no_other_column(value):
+    assert not worker_for(module_of(f"return {value}")).read("asset", Input("orders", "n")).reach
+
+
 def test_an_input_from_a_database_has_no_column_in_its_index():
     source = "def asset(orders):\n    return orders[['id']].reset_index()"
     code = Python(source, "assets.py", 1, {"orders": "orders"}, without_index=("orders",))
-    assert not worker_of(code, columns_are_known=True).read("asset", Input("orders", "n")).reach
+    worker = worker_of(code, columns_are_known=True, indexes={})
+    assert not worker.read("asset", Input("orders", "n")).reach
+
+
+def test_a_column_that_clashes_on_only_one_path_may_keep_its_name():
+    body = """
+right = rates[['s', 'k']]
+if context.partition_key == '1':
+    right = right.drop(columns='k')
+return orders[['s', 'k']].merge(right, on='s')"""
+    assert worker_for(module_of(body)).read("asset", Input("orders", "k")).reach.includes("k")
 
 
 def test_a_frame_is_stored_as_it_was_when_it_was_yielded():

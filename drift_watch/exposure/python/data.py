@@ -64,6 +64,7 @@ class Series:
     name: str | None = None
     base: "Frame | None" = None  # with which it may share its cells
     is_one: bool = False  # it stands for each of its values in turn, which have no index
+    is_mask: bool = False  # it is seen to be of true and false, so it holds no labels
 
     def aligned_to(self, rows: Rows) -> Flow:
         if rows is self.rows:
@@ -150,7 +151,7 @@ class Frame:
     def become(self, other: "Frame", surely: bool) -> None:
         """A change in place, which on some paths may not happen."""
         for frame in dict.fromkeys([self, *self.aliases]):
-            after = other if surely and frame is self else stacked([frame, other])
+            after = other if surely and frame is self else one_of([frame, other])
             frame.columns, frame.rows = after.columns, after.rows
             frame.rest, frame.spelt = after.rest, after.spelt
 
@@ -167,6 +168,14 @@ def stacked(frames: list[Frame]) -> Frame:
         if frame.spelt[key] != spelt[key]
     )
     return Frame(columns, any_rows(f.rows for f in frames), merged(rests) if rests else None, spelt)
+
+
+def one_of(frames: list[Frame]) -> Frame:
+    """As `stacked`, where two paths meet. A column of only one of them may not be there."""
+    result = stacked(frames)
+    if any(frame.columns.keys() != result.columns.keys() for frame in frames):
+        result.rest = result.rest or NOTHING
+    return result
 
 
 def any_rows(candidates: Iterable[Rows]) -> Rows:

@@ -123,6 +123,8 @@ class Evaluator(ABC):
         value = self._value(node, node.lineno)
         if isinstance(value, Plain) and is_data(value):
             value = digested([value], "select", node.lineno)
+        if _gives_a_mask(node):
+            value = deferring(series.as_mask, value)
         if isinstance(value, Series):
             self.touched.append(value)
         held = [*value, *value.values()] if isinstance(value, dict) else value
@@ -355,6 +357,22 @@ def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Va
     if isinstance(operator, ast.Add) and is_text and not is_column:
         return texts.joined([left, right], line)
     return made_from([left, right], line)
+
+
+def _gives_a_mask(node: ast.expr) -> bool:
+    match node:
+        case (
+            ast.Compare() | ast.UnaryOp(op=ast.Invert()) | ast.BinOp(op=ast.BitAnd() | ast.BitOr())
+        ):
+            return True
+        case ast.Call(
+            args=[ast.Name(id="bool") | ast.Constant(value=bool())],
+            func=ast.Attribute(attr="astype" | "fillna"),
+        ):
+            return True
+        case ast.Call(func=ast.Attribute(attr=name)):
+            return name in series.TESTS or (name.startswith("is") and not name.startswith("iso"))
+    return False
 
 
 def _compared(node: ast.Compare, left: Value, *others: Value) -> Value:

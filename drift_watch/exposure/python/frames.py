@@ -14,8 +14,8 @@ from drift_watch.exposure.python.series import (
     AGGREGATES,
     aggregates_labels,
     is_counted,
-    is_lookup,
     is_missing,
+    may_be_labels,
 )
 from drift_watch.exposure.python.values import (
     UNKNOWN,
@@ -130,7 +130,7 @@ def located(frame: Frame, rows: Value, columns: Value, line: int) -> Value:
         raise lost("looks up a label in an index of several levels", line)
     if rows != EVERY_ROW:
         # A column may hold labels rather than a mask, and those can depend on the order.
-        kept = _labelled(frame, rows, line).rows.changed_by(frame.rows.order)
+        kept = where(frame, _as_key(rows), line).rows.changed_by(frame.rows.order)
         frame = frame.but(rows=kept) if isinstance(rows, Series) else frame.view(kept)
     if columns == EVERY_ROW:
         return frame.view() if rows == EVERY_ROW else frame
@@ -142,9 +142,9 @@ def where(frame: Frame, mask: Value, line: int) -> Frame:
     return frame.but(rows=frame.rows.changed_by(used(_chosen(frame, mask, line), "filter", 0)))
 
 
-def _labelled(frame: Frame, key: Value, line: int) -> Frame:
-    """As `where`, but data that is no column is taken for labels."""
-    return where(frame, [key] if is_lookup(key) else key, line)
+def _as_key(key: Value) -> Value:
+    """For `where`: what is not seen to be a mask is taken for labels."""
+    return [key] if may_be_labels(key) else key
 
 
 def _chosen(frame: Frame, mask: Value, line: int) -> Flow:
@@ -169,14 +169,14 @@ def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = 
         frame = frame.but(rows=any_rows([frame.rows, series.rows]))
     elif may_be_emptier and series.rows is not frame.rows:
         frame = _kept_by(frame, series.rows.flow)
-    chosen = NOTHING if rows == EVERY_ROW else _chosen(frame, rows, line)
+    chosen = NOTHING if rows == EVERY_ROW else _chosen(frame, _as_key(rows), line)
     for name in names_in(key, line):
         own = flow
         if rows != EVERY_ROW:
             own = mixed(flow | frame.columns.get(name.casefold(), NOTHING) | chosen)
         frame = frame.with_column(name, used(own, "select", line))
     # A label that it does not have adds a row.
-    is_mask = any(part.rows is frame.rows for part in series_in([rows], line))
+    is_mask = not may_be_labels(rows) and all(p.rows is frame.rows for p in series_in([rows], line))
     return frame if is_mask or not chosen else frame.but(rows=frame.rows.changed_by(chosen))
 
 
@@ -227,7 +227,7 @@ def dropped(frame: Frame, call: Call) -> Frame:
     columns = call.get("columns", labels if call.is_by_columns else None)
     rows = call.get("index", None if call.is_by_columns else labels)
     if rows is not None:
-        frame = _labelled(frame, rows, call.line)
+        frame = where(frame, _as_key(rows), call.line)
     names = [] if columns is None else names_in(texts_among(columns) or columns, call.line)
     must_be_there = call.get("errors", "raise") == "raise"
     unspelt = {name for name in names if must_be_there and name.casefold() not in frame.spelt}

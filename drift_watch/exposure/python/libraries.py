@@ -113,7 +113,8 @@ def _pure(name: str, call: Call) -> Value:
     labels = [Labels.of(column.rows, line) for column in columns if reads_index]
     bases = (column.base for column in columns if name in _SHARE_CELLS)
     result = digested([values, labels], "select", line)
-    result = with_its_index(values, line) if name in _KEEP_THE_INDEX else result
+    adds_columns = name == "builtins.sum" and not isinstance(values[0], Series)
+    result = with_its_index(values, line) if name in _KEEP_THE_INDEX or adds_columns else result
     return replace(result, base=next(filter(None, bases), None))
 
 

@@ -14,6 +14,7 @@ from drift_watch.exposure.python.data import (
     Table,
     any_rows,
     lined_up,
+    one_of,
     stacked,
 )
 from drift_watch.exposure.python.known import ignores_index
@@ -105,7 +106,12 @@ def may_read_index(functions: Value) -> bool:
 
 def made_from(values: list[Value], line: int) -> Value:
     """The result of an operation that depends on nothing but those values."""
-    return combined(values, line) if is_data(values) else Plain(tuple(values))
+    if not is_data(values):
+        return Plain(tuple(values))
+    result = combined(values, line)
+    if any(isinstance(value, list | Plain) for value in values):  # it may be lined up by position
+        return replace(result, flow=result.flow | result.rows.order)
+    return result
 
 
 def as_series(frame: Frame, line: int) -> Series:
@@ -119,7 +125,7 @@ def either(one: Value, other: Value, line: int) -> Value:
         return one
     frames = [value for value in (one, other) if isinstance(value, Frame)]
     if len(frames) == 2:
-        result = stacked(frames)
+        result = one_of(frames)
         result.aliases = list(dict.fromkeys(a for f in frames for a in (f, *f.aliases)))
         for frame in result.aliases:
             frame.aliases.append(result)

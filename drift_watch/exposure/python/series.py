@@ -35,18 +35,22 @@ _ROW_BY_ROW = _RESPELLINGS | words(
     startswith endswith len slice split zfill extract match fullmatch pad removeprefix removesuffix
     capitalize"""
 )
+TESTS = words(
+    """all any between contains duplicated endswith eq fullmatch ge gt le lt match ne notna notnull
+    startswith"""
+)
 AGGREGATES = words("count size nunique sum prod mean median quantile min max std var sem all any")
 # The result may depend on all rows and their order...
 _KEEP_THE_INDEX = words(
     """apply transform argsort bfill ffill fillna replace cumsum cumprod cummax cummin diff
     drop_duplicates dropna duplicated ewm expanding explode head tail nlargest nsmallest pct_change
     rank repeat sample shift sort_values get_dummies set_categories add_categories rename_categories
-    reorder_categories cat to_timestamp"""
+    reorder_categories cat squeeze to_timestamp"""
 )
 _OF_ALL_ROWS = AGGREGATES.union(
     _KEEP_THE_INDEX,
     words(
-        """agg aggregate argmax argmin corr cov describe factorize item kurt skew mode squeeze
+        """agg aggregate argmax argmin corr cov describe factorize item kurt skew mode
         to_list tolist to_numpy unique value_counts flatten ravel"""
     ),
 )
@@ -205,6 +209,16 @@ def is_lookup(key: Value) -> bool:
     return not key.rows.given or bool(key.is_one and key.rows.levels)
 
 
+def as_mask(value: Value) -> Value:
+    return replace(value, is_mask=True) if isinstance(value, Series) else value
+
+
+def may_be_labels(key: Value) -> bool:
+    """In `.loc`, a column that is not seen to be a mask may be looked up in the index."""
+    is_mask = isinstance(key, Series) and key.is_mask and not key.is_one
+    return not (is_mask or isinstance(key, Labels))
+
+
 def is_column_for(frame: Frame, key: Series) -> bool:
     """Whether it has a value for each row. Other data could be the name of a column."""
     return key.rows is frame.rows or not is_lookup(key)
@@ -217,7 +231,7 @@ def is_counted(key: Value) -> bool:
 def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     """`series[key]`, where the key may be a mask, a label or a position."""
     by_position = indexer in ("iloc", "str") or (is_counted(key) and indexer != "loc")
-    is_label = not by_position and is_lookup(key)
+    is_label = not by_position and may_be_labels(key)
     key = key.places if isinstance(key, Labels) and not by_position else key
     is_one = isinstance(key, str | int) and indexer != "str"
     labels = Labels.of(series.rows, line) if is_label else Series(NOTHING, series.rows)
