@@ -50,12 +50,15 @@ def options_in_code(function: object, resources: Iterable[object]) -> set[Option
         search.value(value)
     while search.follow_attributes():
         pass
+    if has_unseen_options(search.functions):
+        search.options.add(("--target", UNKNOWN))
     return {(name, value if _is_complete(value) else UNKNOWN) for name, value in search.options}
 
 
 class _Search:
     def __init__(self, package: str) -> None:
         self.options: set[Option] = set()
+        self.functions: list[FunctionType] = []  # the user's
         self._package = package
         self._seen: dict[int, object] = {}
         self._objects: list[object] = []
@@ -118,8 +121,7 @@ class _Search:
         own = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
         names = {n: v for n, v in function.__globals__.items() if n not in own} | names
         self._code(_tree_of(function), names)
-        if has_unseen_options(function):
-            self.options.add(("--target", UNKNOWN))
+        self.functions.append(function)
 
     def _code(self, node: ast.AST, names: Mapping[str, object]) -> None:
         parts: Iterable[ast.AST] = ast.iter_child_nodes(node)

@@ -12,6 +12,7 @@ ARGUMENTS = ["--target", "prod"]
 UNUSED = ["--target", "unused"]
 def arguments(): return ["build", "--profile", "live"]
 def with_more(more): return ["build", *more]
+def run(dbt, arguments): return dbt.cli(arguments)
 def with_vars(day): return ["build", "--vars", str(day)]
 """
 MODULE = """
@@ -67,6 +68,17 @@ CASES = {
     'words = ["build"] if stage else ["run", "-s"] + stage; dbt.cli(words)': set(),
     'words = ["build"]; words.append("--vars"); words.append(str(stage)); dbt.cli(words)': set(),
     "dbt.cli(dbt_helpers.with_vars(stage))": set(),
+    'dbt_helpers.run(dbt, ["seed"]); dbt_helpers.run(dbt, arguments=stage.more)': ANY,
+    "def run(words): dbt.cli(words)\n    run(stage.more)": ANY,
+    'words = ["build"]; words, _ = stage.pair; dbt.cli(words)': ANY,
+    'dbt.cli(["build"] + ["--vars"] + [stage.vars, *stage.more])': ANY,
+    'DbtCliResource(".", global_config_flags=stage.flags).cli(["build"])': ANY,
+    'dbt_helpers.run(dbt, dbt_helpers.with_more(["--full-refresh"] * stage.is_full))': set(),
+    'def run(command): dbt.cli([command])\n    run("build")': set(),
+    'for command in ("seed", "run"): dbt.cli([command])': set(),
+    'words = ["build", "--select"]; words += stage.models; dbt.cli(words)': set(),
+    'dbt.cli(["build", f"--vars={{day: {stage}}}", "-s", f"tag:{stage}", f"x_{stage}"])': set(),
+    'dbt.cli(["run-operation", stage.macro])': set(),
 }
 
 
