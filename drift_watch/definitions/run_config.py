@@ -15,6 +15,7 @@ from drift_watch.definitions.own_code import (
 )
 
 _WHAT_IT_RUNS = ("target", "targets", "asset_selection")
+_GIVE_NO_CONFIG = ("_should_execute", "_tags_fn")
 _GIVES_CONFIG = re.compile(r"run_config|RunConfig|'ops'")
 _REQUESTS_A_RUN = re.compile(r"RunRequest|run_request_for_partition")
 
@@ -23,7 +24,8 @@ def giving_config(op: str, sensors: Sequence[Any]) -> Iterator[str]:
     """The names of those that may give the op its config, and make calls that could fetch data."""
     for sensor in sensors:
         starts_runs = any(getattr(sensor, name, None) for name in _WHAT_IT_RUNS)
-        functions = [*_users_functions(vars(sensor).values())] if starts_runs else []
+        held = _users_functions(vars(sensor).values()) if starts_runs else ()
+        functions = [f for f in held if f not in (vars(sensor).get(n) for n in _GIVE_NO_CONFIG)]
         if not all(map(adds_no_data, functions)):
             sources = [source for each in functions for source in sources_reached_by(each)]
             if _may_configure(ast.Module([*sources], []), op):
@@ -49,7 +51,7 @@ def _may_configure(code: ast.Module, op: str) -> bool:
     if not _GIVES_CONFIG.search(text):
         return not _REQUESTS_A_RUN.search(text)  # so code that is not seen makes the request
     keys = [key for ops in _configs_by_op(code) for key in getattr(ops, "keys", [None])]
-    return not keys or any(not isinstance(key, ast.Constant) or key.value == op for key in keys)
+    return not keys or repr(op) in text or not all(isinstance(key, ast.Constant) for key in keys)
 
 
 def _configs_by_op(code: ast.Module) -> Iterator[ast.expr]:

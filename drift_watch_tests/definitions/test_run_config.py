@@ -30,6 +30,7 @@ def function_that_returns(body, folder):
         ("dg.RunRequest(run_config=settings('model'))", True),
         ("dg.RunRequest(run_config=context.resources.planner.config())", True),
         ("context.resources.planner.requests()", True),
+        ("dg.RunRequest(run_config={'ops': {'other': {}}} | context.plan('model'))", True),
         ("dg.RunRequest(run_config=dg.RunConfig(ops={'other': {'least': most()}}))", False),
         ("dg.RunRequest(run_config=dg.RunConfig({'model': {'least': 1}}))", False),
         ("dg.RunRequest(run_key=str(most()))", False),
@@ -48,6 +49,8 @@ def test_so_is_that_of_each_kind_of_sensor_and_schedule(tmp_path):
         dg.asset_sensor(dg.AssetKey("orders"), name="c", job=job)(function),
         dg.multi_asset_sensor([dg.AssetKey("orders")], name="d", job=job)(function),
         dg.run_status_sensor(dg.DagsterRunStatus.SUCCESS, name="e", request_job=job)(function),
+        dg.ScheduleDefinition("skips", cron_schedule="@daily", job=job, should_execute=function),
+        dg.ScheduleDefinition("tags", cron_schedule="@daily", job=job, tags_fn=function),
         dg.run_failure_sensor(name="only_alerts")(function),
     ]
     assert [*giving_config("model", kinds)] == [*"abcde"]
