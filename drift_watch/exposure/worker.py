@@ -180,7 +180,8 @@ class Worker:
         if isinstance(code, Python) and isinstance(logic, Logic):
             is_named = column in code.text.casefold()  # any other column keeps its name
             flow = self._python_outputs(model).get(column) if is_named else None
-            uses += ("group",)  # pandas selects the keys by grouping on them
+            if not any(m.use in ("select", "aggregate") for m in flow or ()):
+                uses += ("group",)  # pandas selects the keys by grouping on them
         if flow is None:
             return namesakes | (code.inputs_of(column) if isinstance(code, Recorded) else set())
         return {m.input for m in flow if m.input.column and m.use in uses}

@@ -1,5 +1,6 @@
 """Which columns are personal by their markings, their names and the lineage."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -20,10 +21,8 @@ from drift_watch.watching.project import Table
 
 _Sources = dict[str, str]  # by column: the marked column that it has values of
 _COPIES: tuple[Use, ...] = ("select",)
-_PICKS: tuple[Use, ...] = (
-    "select",
-    "aggregate",
-)  # as `max`, `lag` and `string_agg` give values too
+_AGGREGATES: tuple[Use, ...] = ("select", "aggregate", "group")  # `string_agg` gives values too
+_PICKS = "((arg_?|cum)?(max|min)(_by)?|(first|last|nth|any)(_value)?|lag|lead|shift|[bf]fill)"
 
 
 class Obstacle(NamedTuple):
@@ -93,7 +92,7 @@ class PersonalLineage:
         if marked is None or column.column in marked:
             return Reason(by="lineage", source=marked[column.column or ""] if marked else None)
         copied = self._from_above(column, _COPIES) or self._from_below[table].get(column.column)
-        return copied or self._renamed(column) or self._from_above(column, _PICKS)
+        return copied or self._renamed(column) or self._from_above(column, _AGGREGATES)
 
     def _from_above(self, column: Input, uses: tuple[Use, ...]) -> Reason | None:
         for source in self._above(column, uses):
@@ -118,11 +117,21 @@ class PersonalLineage:
         """The columns upstream whose values it has, nearest first."""
         pending, seen = [column], {column}
         for each in pending:
-            fresh = sorted(self._sources(each, uses) - seen)
+            fresh = sorted({*self._sources(each, uses), *self._picked_for(each)} - seen)
             seen.update(fresh)
             wanted = [source for source in fresh if self._marking(source) is not False]
             pending += wanted
             yield from wanted
+
+    def _picked_for(self, column: Input) -> Iterator[Input]:
+        """The sources that its code gives to such as `max` or `lag`, which keep even a number."""
+        for source in self._sources(column, ("aggregate",)):
+            code, name = self._worker.code_of(column.table), re.escape(source.column or "")
+            in_sql = rf'\b{_PICKS}\s*\(\s*[\w."`]*\b{name}\b'
+            in_pandas = rf"\b{name}\b\W+((agg|transform)\W+)?{_PICKS}\b"
+            pattern = in_sql if isinstance(code, Sql) else in_pandas
+            if code and re.search(pattern, code.text, re.IGNORECASE):
+                yield source
 
     def _sources(self, column: Input, uses: tuple[Use, ...] = _COPIES) -> set[Input]:
         if not self._graph[column.table].parents:

@@ -2,10 +2,12 @@
 
 import pytest
 
-from drift_watch.exposure.code import Python
+from drift_watch.exposure.code import Python, Sql
 from drift_watch.exposure.graph import Graph, Node, given
 from drift_watch.exposure.logic import Input
 from drift_watch.exposure.worker import Worker
+from drift_watch.watching.personal_lineage import PersonalLineage
+from drift_watch.watching.project import Table
 
 
 def worker_for(code, columns):
@@ -30,3 +32,25 @@ def test_a_renamed_column_is_followed_here_and_from_another_code_location(result
     for worker in (here, there):
         assert worker.sources_of("model", "who") - {namesake} == {Input("people", "last_name")}
     assert here.sources_of("model", "id") == {Input("people", "id")}
+
+
+@pytest.mark.parametrize(
+    ("made", "is_personal"),
+    [
+        ("select lag(p.salary) over (order by id) as x from people p", True),
+        ("select max(salary) as x from people group by id", True),
+        ("select count(salary) as x, max(id) as y from people", False),
+        ("people.groupby('id').agg(x=('salary', 'max'))", True),
+        ("people.assign(x=people.groupby('id')['salary'].shift())", True),
+        ("people.assign(x=people.groupby('zip')['id'].transform('max'))", False),
+    ],
+)
+def test_a_number_is_personal_only_if_it_is_picked_from_personal_ones(made, is_personal):
+    text = f"def model(people):\n    return {made}"
+    code = Python(text, "assets.py", 1, inputs={"people": "people"})
+    code = Sql(made, "model.sql", dialect="duckdb") if made.startswith("select") else code
+    worker = worker_for(code, ("id", "zip", "salary"))
+    tables = {name: Table(name) for name in ("people", "model")}
+    lineage = PersonalLineage(worker.graph_below("people"), tables, {}, lambda: worker)
+
+    assert lineage.reason("model", "x").may_be_a_number == is_personal
