@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import Catalog, names_in_sql
 from drift_watch.exposure.code import Python, Sql
 from drift_watch.exposure.graph import Graph, Node, given
 from drift_watch.exposure.worker import Worker
@@ -153,3 +153,10 @@ def test_postgres_lists_users_own_views_and_functions(new_database):
         ("-", "orders"),
         ("-", "sign"),
     }
+
+
+@pytest.mark.parametrize(
+    ("test", "operator"), [("a != b", "<>"), ("a in (1, 2)", "="), ("a between 1 and 2", ">=")]
+)
+def test_an_operator_is_used_also_where_it_is_written_another_way(test, operator):
+    assert names_in_sql(f"select {test}", "postgres", [operator]) == [(operator,)]

@@ -14,6 +14,12 @@ from drift_watch.exposure.sql.pipes import without_pipes
 _NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
 OPERATOR = r"[-+*/<>=~!@#%^&|?]+"
 _LONGEST_OPERATOR = 4
+_STANDS_FOR = {
+    r"\bi?like\b": "!~~*",
+    r"\bbetween\b": "<= >=",
+    r"\b(in|is\s+(not\s+)?distinct|natural|nullif|using|case(?!\s+when))\b": "=",
+    r"!=|\bnot\s+in\b": "<>",
+}
 
 
 def parse_sql(sql: str, dialect: str) -> list[exp.Expr | None]:
@@ -52,7 +58,8 @@ def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
 
 def operators_in(sql: str) -> set[str]:
     """Each that it may use. An operator is a call of the function that has its name."""
-    runs = set(re.findall(OPERATOR, re.sub(r"(?i)\bi?like\b", " !~~* ", sql)))
+    runs = set(re.findall(OPERATOR, sql))
+    runs |= {run for words, run in _STANDS_FOR.items() if re.search(words, sql, re.IGNORECASE)}
     lengths = range(1, _LONGEST_OPERATOR + 1)
     return {run[start : start + n] for run in runs for start in range(len(run)) for n in lengths}
 
