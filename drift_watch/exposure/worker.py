@@ -180,6 +180,8 @@ class Worker:
         if isinstance(code, Python) and isinstance(logic, Logic):
             is_named = column in code.text.casefold()  # any other column keeps its name
             flow = self._python_outputs(model).get(column) if is_named else None
+            if not flow and column.endswith(("_x", "_y")):  # as a merge names one that clashes
+                return namesakes | {each._replace(column=column[:-2]) for each in namesakes}
             if not any(m.use in ("select", "aggregate") for m in flow or ()):
                 uses += ("group",)  # pandas selects the keys by grouping on them
         if flow is None:

@@ -54,3 +54,9 @@ def test_a_number_is_personal_only_if_it_is_picked_from_personal_ones(made, is_p
     lineage = PersonalLineage(worker.graph_below("people"), tables, {}, lambda: worker)
 
     assert lineage.reason("model", "x").may_be_a_number == is_personal
+
+
+def test_a_column_is_followed_past_the_suffix_of_a_merge():
+    text = "def model(people):\n    return people.merge(people, on='id')"
+    worker = worker_for(Python(text, "assets.py", 1, inputs={"people": "people"}), None)
+    assert Input("people", "last_name") in worker.sources_of("model", "last_name_x")
