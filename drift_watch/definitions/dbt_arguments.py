@@ -19,6 +19,7 @@ from drift_watch.definitions.dbt_command import has_unseen_options
 from drift_watch.definitions.own_code import closure_of
 
 UNKNOWN = "…"  # a value that is worked out in the run
+UNSEEN = "unseen"  # stands for options that the code does not show
 PROFILES_DIR = "profiles_dir"  # of a resource, which passes it in the environment
 Option = tuple[str, str]
 
@@ -51,7 +52,7 @@ def options_in_code(function: object, resources: Iterable[object]) -> set[Option
     while search.follow_attributes():
         pass
     if has_unseen_options(search.functions):
-        search.options.add(("--target", UNKNOWN))
+        search.options.add((UNSEEN, UNKNOWN))
     return {(name, value if _is_complete(value) else UNKNOWN) for name, value in search.options}
 
 

@@ -12,6 +12,7 @@ from drift_watch.config.dbt_profile import DbtLocation, builds_elsewhere
 from drift_watch.definitions.dbt_arguments import (
     PROFILES_DIR,
     UNKNOWN,
+    UNSEEN,
     Option,
     options_in,
     options_in_code,
@@ -104,14 +105,16 @@ def refuse_other_target(wrapped: Wrapped, instance: dg.DagsterInstance, asset: s
         if mark and other_target(wrapped, where.project_dir, _arguments(mark)):
             raise DriftWatchError(
                 f"dbt was last run with `{mark}`, which is not the target that drift-watch"
-                " reads. Set the target on your DbtCliResource instead"
+                " reads. Set that on your DbtCliResource instead"
             )
         doubts.discard(marks.get(RULED_OUT_KEY, ""))
     if doubts:
+        is_unseen = UNSEEN in min(doubts).split()
+        what = "arguments that its code does not show" if is_unseen else f"`{min(doubts)}`"
+        other_way = "write them in the code" if is_unseen else "set that on your DbtCliResource"
         raise DriftWatchError(
-            f"dbt may be run with `{min(doubts)}`, and no run has shown that it builds the target"
-            " that drift-watch reads. Set the target on your DbtCliResource instead, or run dbt"
-            " through save_dbt_run"
+            f"dbt may be run with {what}, and no run has shown that it builds the target that"
+            f" drift-watch reads. Run dbt through save_dbt_run, or {other_way}"
         )
 
 

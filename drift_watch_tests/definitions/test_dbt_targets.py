@@ -113,7 +113,7 @@ def badges(instance):
 def test_a_doubtful_target_is_not_checked_until_a_run_shows_that_it_is_ours(folder, instance):
     daemon = LocalDaemon(project_in(folder, FROM_CONFIG), instance)
     daemon.settle()
-    assert all("Not checked: dbt may be run with `--target …`" in b for b in badges(instance))
+    assert all("Not checked: dbt may be run with arguments that" in b for b in badges(instance))
 
     build(daemon, "--target", "dev")
     assert [text.partition(":")[0] for text in badges(instance)] == ["Learning", "Learning"]
@@ -141,6 +141,8 @@ def test_only_options_that_choose_another_place_are_doubted(folder):
     assert doubt("--target", "prod", target="dev") == ""  # the resource's comes last
     assert doubt("--target", "prod") == "--target prod"
     assert doubt("--target") == "--target …"
+    configured = project_in(folder, FROM_CONFIG, resource(folder, target="dev"))
+    assert doubted_target(wrapped_in(configured), "totals")  # as by a `--profiles-dir`
     assert doubt("--profiles-dir=other") == "--profiles-dir other"
     assert doubt(global_config_flags=["-t", "mine"]) == "--target mine"
 
