@@ -29,6 +29,7 @@ def estimate_impact(project: Project, graph: Graph, source: Source, incident: In
     origin, drifted = project.tables[incident.table], _drifted(incident)
     if not any(_repairs_of(incident, sighting) for sighting in drifted):
         return _impact(incident, {})
+    is_partial = any(set(s.columns) - {r.column for r in _repairs_of(incident, s)} for s in drifted)
     budget, personal = Budget(project.impact_seconds), PersonalColumns(project)
     models = graph.upstream_first(name for name in incident.trace.affected if name in graph)
     windows, effects = _windows(graph, incident, models), {}
@@ -43,6 +44,8 @@ def estimate_impact(project: Project, graph: Graph, source: Source, incident: In
             # Reports first, should time run out.
             for name in sorted(models, key=lambda name: name not in incident.reports):
                 effect = _effect_on(project, estimator, name, windows[name])
+                if is_partial and not (effect.changed or effect.not_measured):
+                    effect = Effect(not_measured="the drift that has no repair may change it")
                 effect = _private(personal, graph, incident, name, effect)
                 effects[name] = _with_earlier(effect, incident, name)
     except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:

@@ -61,6 +61,17 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     assert "Not measured: scores, as it is Python." in note
 
 
+def test_a_model_is_not_called_unchanged_while_some_drift_has_no_repair(shop):
+    query = "select day, sum(amount) as total from orders group by 1"
+    shop.sql(f"create table takings as {query}")
+    shop.start(dg.Definitions([shop._model("takings", "orders", DAILY, query)]))
+    shop.load(0, euro="eur", factor=1.25)
+    shop.settle()
+
+    effect = shop.incident().impact.effects["takings"]
+    assert effect.not_measured == "the drift that has no repair may change it"
+
+
 def test_a_person_can_give_the_repair(shop):
     shop.start().load(0, factor=1.25)
     shop.settle()
