@@ -13,7 +13,10 @@ _QUOTED = re.compile(r"(shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
 _NUMBER = r"-?\d(?:[\d,.e+-]*\d)?"
 _FIGURE = re.compile(rf"(?<=\bis ){_NUMBER}(?=, )|(?<=usual ){_NUMBER}|{_NUMBER}(?= of the last)")
 _LITERAL = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(?<![\w.])\d[\d.]*""")
-_COMPARISON = re.compile(r"""(?i)(?:[=<>]+|\bin\b|\bi?like\b|\bbetween\b|\bisin\b|\bwhen\b)""")
+# Not a keyword argument such as `columns={...}`.
+_COMPARISON = re.compile(
+    r"""(?i)(?:(?!\b=[({])[=<>]+|\bin\b|\bi?like\b|\bbetween\b|\bisin\b|\bwhen\b)"""
+)
 _CONDITION_END = re.compile(r"(?i)(\bor\b|\band\b(?!\s*['\d])|\bthen\b|\bwhere\b|&|\|(?!\|))")
 
 

@@ -56,6 +56,13 @@ def test_a_number_is_personal_only_if_it_is_picked_from_personal_ones(made, is_p
     assert lineage.reason("model", "x").may_be_a_number == is_personal
 
 
+def test_columns_that_are_given_new_names_are_followed_by_their_places():
+    text = "def model(people):\n    d = people[['id', 'last_name']]\n    d.columns = ['k', 'who']"
+    worker = worker_for(Python(f"{text}\n    return d", "a.py", 1, {"people": "people"}), None)
+    assert worker.sources_of("model", "who") == {Input("people", "last_name")}
+    assert worker.read("model", Input("people", "last_name")).reach.includes("k")
+
+
 def test_a_column_is_followed_past_the_suffix_of_a_merge():
     text = "def model(people):\n    return people.merge(people, on='id')"
     worker = worker_for(Python(text, "assets.py", 1, inputs={"people": "people"}), None)

@@ -238,9 +238,12 @@ def test_a_name_counts_only_where_the_column_can_hold_such_values():
     assert [name for name, column in found.columns.items() if column.personal] == ["phone"]
 
 
-def test_a_bare_name_is_personal_beside_other_personal_columns():
-    assert profile("'x' || i % 2 as name, 'y' as email").columns["name"].personal
-    assert not profile("'x' || i % 2 as name, 'y' as sku").columns["name"].personal
+@pytest.mark.parametrize(
+    ("name", "value"), [("name", "'x' || i % 2"), ("last", "'x' || i % 2"), ("lat", "42.1 + i")]
+)
+def test_a_bare_name_is_personal_beside_other_personal_columns(name, value):
+    assert profile(f"{value} as {name}, 'y' as email").columns[name].personal
+    assert not profile(f"{value} as {name}, 'y' as sku").columns[name].personal
 
 
 def test_a_long_series_of_days_is_not_taken_for_birthdays():

@@ -14,3 +14,10 @@ def test_another_tables_columns_and_values_are_not_taken_for_a_quote():
     scrubber = Scrubber("visits", Privacy(), {"email": Reason(by="marking")})
 
     assert scrubber.scrubbed([record, summary]) == [record, summary]
+
+
+def test_only_compared_literals_are_masked_in_stored_code():
+    scrubber = Scrubber("visits", Privacy(), {"a": Reason(by="marking")})
+    lines = ['df.rename(columns={"last": "a"})', 'df.agg(a=("last", "max"))', "df[df.a == 'Tuva']"]
+
+    assert scrubber.scrubbed(lines, key="source") == [*lines[:2], "df[df.a == …]"]

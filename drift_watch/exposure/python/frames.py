@@ -180,6 +180,17 @@ def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = 
     return frame if is_mask or not chosen else frame.but(rows=frame.rows.changed_by(chosen))
 
 
+def relabelled(frame: Frame, names: Value, line: int) -> Frame:
+    """`frame.columns = names`. Each may be any old column, and is most likely that of its place."""
+    result, texts = with_unknown_names(frame, line), texts_among(names)
+    if isinstance(names, list) and texts and frame.rest is None:
+        result.columns = by_name(
+            {name.casefold(): flow}
+            for name, flow in zip(names_in(names, line), frame.columns.values(), strict=False)
+        )
+    return result
+
+
 def with_unknown_names(frame: Frame, line: int) -> Frame:
     return Frame({}, frame.rows, rest=as_series(frame, line).flow)
 

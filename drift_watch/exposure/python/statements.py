@@ -217,7 +217,7 @@ class Interpreter(Caller):
         elif isinstance(target, ast.Attribute) and isinstance(frame := self._owner(target), Frame):
             if target.attr == "columns":
                 self.decide_by(value, line)
-                self.change(frame, frames.with_unknown_names(frame, line))
+                self.change(frame, frames.relabelled(frame, value, line))
             else:  # this sets a column only if there is one
                 if not isinstance(column := frames.attribute(frame, target.attr, line), Series) or (
                     not column.name

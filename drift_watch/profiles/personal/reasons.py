@@ -26,7 +26,7 @@ _WORDS: dict[Category, str] = {
     "account": "bank account numbers",
     "national_id": "national ids",
     "ip_address": "IP or device addresses",
-    "birth_date": "dates of birth",
+    "birth_date": "dates of birth or death",
     "person_name": "people's names",
     "address": "postal addresses",
     "credential": "logins or secrets",

@@ -18,6 +18,13 @@ from drift_watch.profiles.profile import ColumnProfile
 
 _FEWEST = 5  # distinct dates or numbers, for their spread or their look to mean something
 _OF_A_PERSON = ("email", "phone", "birth_date", "national_id")
+# Names that are personal only in a table that has one of those.
+_BESIDE_A_PERSON: dict[str, Category] = {
+    **dict.fromkeys(("name", "first", "middle", "last", "maiden", "given"), "person_name"),
+    **dict.fromkeys(("drivers", "licence", "license"), "national_id"),
+    **dict.fromkeys(("lat", "latitude", "lon", "lng", "longitude"), "address"),
+    **dict.fromkeys(("deathdate", "death date", "date of death"), "birth_date"),
+}
 
 
 def recognised(
@@ -26,9 +33,10 @@ def recognised(
     """`values` are some of its distinct values, and `beside` the table's other columns."""
     if (category := category_by_name(name)) and can_hold(column, category):
         return Reason(by="name", category=category)
-    is_just_name = column.kind == "text" and words_of(name) == ["name"]
-    if is_just_name and any(category_by_name(other) in _OF_A_PERSON for other in beside):
-        return Reason(by="name", category="person_name")
+    category = _BESIDE_A_PERSON.get(" ".join(words_of(name)))
+    is_possible = category and can_hold(column, category)
+    if is_possible and any(category_by_name(other) in _OF_A_PERSON for other in beside):
+        return Reason(by="name", category=category)
     category = _by_values(name, column, values)
     return Reason(by="values", category=category) if category else None
 
