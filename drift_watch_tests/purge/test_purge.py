@@ -67,7 +67,7 @@ def test_drift_is_found_and_no_personal_value_is_kept_or_shown(clinic):
         "visits.full_name": "its name suggests people's names.",
         "visits.phone": "its name suggests phone numbers.",
         "visits.card_number": "its name suggests card numbers.",
-        "visits.date_of_birth": "its name suggests dates of birth.",
+        "visits.date_of_birth": "its name suggests dates of birth or death.",
         "report.contact": "its values look like email addresses.",
     }
 
