@@ -126,11 +126,13 @@ class PersonalLineage:
     def _picked_for(self, column: Input) -> Iterator[Input]:
         """The sources that its code gives to such as `max` or `lag`, which keep even a number."""
         for source in self._sources(column, ("aggregate",)):
-            code, name = self._worker.code_of(column.table), re.escape(source.column or "")
+            if (code := self._worker.code_of(column.table)) is None:
+                continue
+            name = _any_name_of(source.column or "", code.text)
             in_sql = rf'\b{_PICKS}\s*\(\s*[\w."`]*\b{name}\b'
             in_pandas = rf"\b{name}\b\W+((agg|transform)\W+)?{_PICKS}\b"
             pattern = in_sql if isinstance(code, Sql) else in_pandas
-            if code and re.search(pattern, code.text, re.IGNORECASE):
+            if re.search(pattern, code.text, re.IGNORECASE):
                 yield source
 
     def _sources(self, column: Input, uses: tuple[Use, ...] = _COPIES) -> set[Input]:
@@ -193,3 +195,12 @@ class PersonalLineage:
     @cached_property
     def _worker(self) -> Worker:
         return self._make_worker()
+
+
+def _any_name_of(column: str, code: str) -> str:
+    """A pattern for its name, and for each that `as` or a `rename` in the code gives it."""
+    names = [re.escape(column)]
+    for name in names:
+        aliases = re.findall(rf"""\b{name}["'`]?(?:\s+as\s|:)\s*["'`]?(\w+)""", code, re.IGNORECASE)
+        names += sorted(set(aliases) - set(names))
+    return f"(?:{'|'.join(names)})"

@@ -39,6 +39,8 @@ def test_a_renamed_column_is_followed_here_and_from_another_code_location(result
     [
         ("select lag(p.salary) over (order by id) as x from people p", True),
         ("select max(salary) as x from people group by id", True),
+        ("select max(s) as x from (select salary as s from people)", True),
+        ("people.rename(columns={'salary': 's'}).groupby('id').agg(x=('s', 'max'))", True),
         ("select count(salary) as x, max(id) as y from people", False),
         ("people.groupby('id').agg(x=('salary', 'max'))", True),
         ("people.assign(x=people.groupby('id')['salary'].shift())", True),
