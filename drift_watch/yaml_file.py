@@ -19,36 +19,36 @@ MAX_VALUES = 500_000  # once aliases are expanded
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
-class Document:
+class YamlDocument:
     data: object
-    lines: dict[Place, int]
+    lines: dict[KeyPath, int]
 
 
 @dataclass(frozen=True)
-class Origin:
+class YamlOrigin:
     name: str = "drift-watch config"
-    lines: Mapping[Place, int] = field(default_factory=dict)
+    lines: Mapping[KeyPath, int] = field(default_factory=dict)
 
-    def error(self, place: Place, problem: str) -> DriftWatchError:
+    def error(self, place: KeyPath, problem: str) -> DriftWatchError:
         prefixes = (place[:length] for length in range(len(place), 0, -1))
         line = next((f", line {self.lines[p]}" for p in prefixes if p in self.lines), "")
         key = ".".join(map(str, place))
         return DriftWatchError(f"{self.name}{line}: {f'{key}: ' if key else ''}{problem}")
 
 
-class Plain(str):
+class PlainScalar(str):
     """A scalar without quotes, which may stand for a number or a boolean."""
 
 
-def read_yaml(path: Path) -> Document:
+def read_yaml(path: Path) -> YamlDocument:
     return parse_yaml(read_text(path, MAX_BYTES), str(path))
 
 
-def parse_yaml(text: str, path: str, *, marks_plain: bool = False) -> Document:
+def parse_yaml(text: str, path: str, *, marks_plain: bool = False) -> YamlDocument:
     try:
         _refuse_deep_nesting(path, text)
         root = yaml.compose(text, Loader=yaml.SafeLoader)
@@ -62,8 +62,8 @@ def parse_yaml(text: str, path: str, *, marks_plain: bool = False) -> Document:
         raise DriftWatchError(f"{path}, line {line}: this is not valid YAML: {problem}.") from None
     except yaml.YAMLError:
         raise DriftWatchError(f"{path}: this is not a text file. Save it as UTF-8.") from None
-    builder = _Builder(path, Plain if marks_plain else str)
-    return Document(builder.build(root, ()) if root else {}, builder.lines)
+    builder = _Builder(path, PlainScalar if marks_plain else str)
+    return YamlDocument(builder.build(root, ()) if root else {}, builder.lines)
 
 
 def _refuse_deep_nesting(path: str, text: str) -> None:
@@ -80,9 +80,9 @@ class _Builder:
         self._unquoted = unquoted
         self._path = path
         self._values = 0
-        self.lines: dict[Place, int] = {}
+        self.lines: dict[KeyPath, int] = {}
 
-    def build(self, node: yaml.Node, place: Place) -> object:
+    def build(self, node: yaml.Node, place: KeyPath) -> object:
         self._values += 1
         if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
             raise self._error(node, "its aliases expand too far")
@@ -95,7 +95,7 @@ class _Builder:
             return None
         return node.value if getattr(node, "style", None) else self._unquoted(node.value)
 
-    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, object]:
+    def _mapping(self, node: yaml.MappingNode, place: KeyPath) -> dict[str, object]:
         inherited: dict[str, object] = {}
         own: dict[str, object] = {}
         for key, value in node.value:

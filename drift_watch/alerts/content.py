@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from drift_watch.incidents.facts import Owed
+from drift_watch.incidents.facts import PendingReview
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.note.cause import join_line, step_line
 from drift_watch.incidents.note.document import Link, plain, sentence
@@ -14,7 +14,7 @@ _MOST_FINDINGS = 3
 _MOST_MODELS = 3
 
 
-def owed_by(incident: Incident, owner: str) -> list[Owed]:
+def owed_by(incident: Incident, owner: str) -> list[PendingReview]:
     return [owed for owed in incident.owed if owner in incident.owners_of(owed.report)]
 
 

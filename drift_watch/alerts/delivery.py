@@ -7,7 +7,7 @@ from functools import partial
 
 from drift_watch.alerts.due import Alerter
 from drift_watch.alerts.outbox import MESSAGES, Message, open_messages
-from drift_watch.alerts.payloads import Letter, for_email, for_slack, for_webhook, in_parts
+from drift_watch.alerts.payloads import Notification, for_email, for_slack, for_webhook, in_parts
 from drift_watch.alerts.routes import AlertSettings, Destination, is_pager
 from drift_watch.alerts.transport import UndeliveredError, mail, post, secret
 from drift_watch.incidents import records
@@ -34,7 +34,7 @@ def deliver(alerter: Alerter, moment: datetime) -> list[Message]:
             continue
         try:
             page, progress = _page(alerter, taken[0], to), partial(_record_posts, alerter, taken)
-            send(Letter(taken), to, alerter.settings, page, progress)
+            send(Notification(taken), to, alerter.settings, page, progress)
             tried += _record(alerter, taken, moment, None)
         except Exception as error:  # noqa: BLE001 - one message must not keep back the rest
             down.add(to)
@@ -45,7 +45,7 @@ def deliver(alerter: Alerter, moment: datetime) -> list[Message]:
 
 
 def send(
-    letter: Letter,
+    letter: Notification,
     to: Destination,
     settings: AlertSettings,
     page: str | None = None,
@@ -77,15 +77,15 @@ def send_test(to: Destination, settings: AlertSettings) -> str | None:
         dedup_key="drift-watch/test",
     )
     try:
-        send(Letter([test]), to, settings)
+        send(Notification([test]), to, settings)
         if to.channel == "webhook":
-            send(Letter([test.model_copy(update={"kind": "resolve"})]), to, settings)
+            send(Notification([test.model_copy(update={"kind": "resolve"})]), to, settings)
     except UndeliveredError as error:
         return str(error)
     return None
 
 
-def _letters(alerter: Alerter, moment: datetime) -> Iterator[Letter]:
+def _letters(alerter: Alerter, moment: datetime) -> Iterator[Notification]:
     """Oldest first. Of one alarm, a later event waits for the earlier."""
     with alerter.project.store.read() as tx:
         pending = [message for message in open_messages(tx) if message.state == "pending"]
@@ -104,7 +104,7 @@ def _letters(alerter: Alerter, moment: datetime) -> Iterator[Letter]:
         alarms.add(alarm)
     for messages in groups.values():
         if to := messages[0].destination:
-            yield from in_parts(Letter(messages), to.channel)
+            yield from in_parts(Notification(messages), to.channel)
 
 
 def _take(alerter: Alerter, wanted: Sequence[Message], moment: datetime) -> list[Message]:

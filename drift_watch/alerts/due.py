@@ -8,7 +8,7 @@ from hashlib import sha256
 from uuid import uuid4
 
 from drift_watch.alerts.content import lines_for, link_for, owed_by
-from drift_watch.alerts.outbox import MESSAGES, Kind, Message, messages, open_messages
+from drift_watch.alerts.outbox import MESSAGES, Message, MessageKind, messages, open_messages
 from drift_watch.alerts.routes import AlertSettings, Destination, is_pager
 from drift_watch.errors import printable
 from drift_watch.incidents import records
@@ -79,7 +79,7 @@ class Alerter:
         told: Sequence[Message],
         moment: datetime,
         digest: datetime | None,
-    ) -> Iterator[tuple[Kind, Destination | None, str | None]]:
+    ) -> Iterator[tuple[MessageKind, Destination | None, str | None]]:
         """Each kind of message, where it goes, and for an acknowledgement the key of its alert."""
         level = severity_of(incident).level
         is_digest = digest is not None and incident.opened_at < digest
@@ -120,7 +120,7 @@ class Alerter:
     def _composed(
         self,
         tx: Transaction,
-        kind: Kind,
+        kind: MessageKind,
         incident: Incident,
         owner: str,
         to: Destination | None,

@@ -10,15 +10,15 @@ from drift_watch.alerts.routes import Destination
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
-Kind = Literal["alert", "digest", "reminder", "acknowledge", "resolve", "test"]
-State = Literal["pending", "sent", "failed", "dropped", "shadow", "unrouted", "noted"]
+MessageKind = Literal["alert", "digest", "reminder", "acknowledge", "resolve", "test"]
+MessageState = Literal["pending", "sent", "failed", "dropped", "shadow", "unrouted", "noted"]
 
 
 class Message(Record):
-    kind: Kind
+    kind: MessageKind
     incident: int
     table: str
     owner: str
@@ -30,7 +30,7 @@ class Message(Record):
     digest: str | None = None  # shared by those that go out as one
     key: str = Field(default_factory=lambda: uuid4().hex)
     at: datetime = Field(default_factory=now)
-    state: State = "pending"
+    state: MessageState = "pending"
     is_unresolved: bool = False  # it raised an alarm, whose end is to be sent or noted
     attempts: int = 0
     posts_sent: int = 0  # of one that Slack takes only in several
@@ -39,7 +39,7 @@ class Message(Record):
     error: str | None = None
 
 
-MESSAGES = Shelf(
+MESSAGES = Repository(
     tables.messages,
     Message,
     lambda m: {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from drift_watch.alerts.outbox import Message
 
 T = TypeVar("T")
-Document = dict[str, Any]
+Payload = dict[str, Any]
 
 # Slack takes 50 blocks, with 3,000 characters in a text or a URL. It also refuses blocks of
 # about 13,000 characters in all, a limit that it does not document.
@@ -20,7 +20,7 @@ _EMAIL_BYTES = 3_000_000  # which encoding can triple; mail servers commonly tak
 _SUBJECT = 250  # characters, which fit PagerDuty's 1,024 even as bytes
 
 
-class Letter(NamedTuple):
+class Notification(NamedTuple):
     """One message, or several that go out as a digest."""
 
     messages: Sequence[Message]
@@ -33,27 +33,27 @@ class Letter(NamedTuple):
         return _cut(first.subject, _SUBJECT) if first.digest is None else digest
 
 
-def in_parts(letter: Letter, channel: str) -> list[Letter]:
+def in_parts(letter: Notification, channel: str) -> list[Notification]:
     """A digest that is too large for its channel, as several that are not."""
 
     def fits(messages: Sequence[Message]) -> bool:
         if channel == "slack":
-            return len(for_slack(Letter(messages))) == 1
+            return len(for_slack(Notification(messages))) == 1
         most = _WEBHOOK_BYTES if channel == "webhook" else _EMAIL_BYTES
         return _size([(m.subject, m.lines, m.link, " " * 50) for m in messages]) <= most
 
     if fits(letter.messages):
         return [letter]
-    return [*map(Letter, _packed(letter.messages, fits))]
+    return [*map(Notification, _packed(letter.messages, fits))]
 
 
-def for_slack(letter: Letter) -> list[Document]:
+def for_slack(letter: Notification) -> list[Payload]:
     """One post, or several if what is said of one incident is too much for one."""
     head = _section(_escaped(letter.subject))
     # This text is for notifications, where Slack might take @channel for a mention.
     notice = _escaped(letter.subject).replace("@", "@\u200b")
 
-    def fits(blocks: Sequence[Document]) -> bool:
+    def fits(blocks: Sequence[Payload]) -> bool:
         return len(blocks) < _SLACK_BLOCKS and _size([head, *blocks]) <= _SLACK_BYTES
 
     blocks = (block for message in letter.messages for block in _blocks(message))
@@ -63,7 +63,7 @@ def for_slack(letter: Letter) -> list[Document]:
     ]
 
 
-def _blocks(message: Message) -> list[Document]:
+def _blocks(message: Message) -> list[Payload]:
     def fits(lines: Sequence[str]) -> bool:
         return _size("\n".join(lines)) <= _SLACK_TEXT
 
@@ -82,7 +82,7 @@ def _blocks(message: Message) -> list[Document]:
     return blocks
 
 
-def _section(text: str) -> Document:
+def _section(text: str) -> Payload:
     return {"type": "section", "text": {"type": "plain_text", "text": text, "emoji": False}}
 
 
@@ -116,7 +116,7 @@ def _escaped(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def for_webhook(letter: Letter, routing_key: str | None) -> Document:
+def for_webhook(letter: Notification, routing_key: str | None) -> Payload:
     """In the shape of PagerDuty's Events API v2."""
     first = letter.messages[0]
     action = first.kind if first.kind in ("acknowledge", "resolve") else "trigger"
@@ -141,7 +141,7 @@ def for_webhook(letter: Letter, routing_key: str | None) -> Document:
     }
 
 
-def for_email(letter: Letter, sender: str, to: str, page: str | None) -> EmailMessage:
+def for_email(letter: Notification, sender: str, to: str, page: str | None) -> EmailMessage:
     first, email = letter.messages[0], EmailMessage()
     email["From"], email["To"] = sender, to
     email["Subject"] = letter.subject.replace("=?", "= ?")  # or it would be decoded as MIME

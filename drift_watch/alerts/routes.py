@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from drift_watch.incidents.severity import Level
+from drift_watch.incidents.severity import SeverityLevel
 from drift_watch.periods import known_zone
 from drift_watch.records import ONE_OR_MORE, Record, Setting, Variable, as_list
 
@@ -21,7 +21,8 @@ def _address(text: str) -> str:
 
 Address = Annotated[str, AfterValidator(_address)]
 Levels = Annotated[
-    tuple[Level, ...], BeforeValidator(as_list, json_schema_input_type=Level | list[Level])
+    tuple[SeverityLevel, ...],
+    BeforeValidator(as_list, json_schema_input_type=SeverityLevel | list[SeverityLevel]),
 ]
 
 
@@ -63,7 +64,7 @@ class Route(Setting):
             key = self.routing_key_variable
             yield Destination(channel="webhook", target=self.webhook_variable, key_variable=key)
 
-    def takes(self, destination: Destination, level: Level) -> bool:
+    def takes(self, destination: Destination, level: SeverityLevel) -> bool:
         """A webhook may be a pager, so it gets no digest unless that is asked for."""
         default = ("high",) if destination.channel == "webhook" else ("high", "low")
         return level in (self.severity or default)
@@ -77,7 +78,7 @@ class AlertSettings(Setting):
     remind_hours: float = Field(default=24, gt=0, le=24 * 366)
     sender: Address = "drift-watch@localhost"
 
-    def destinations(self, owner: str, level: Level) -> list[Destination]:
+    def destinations(self, owner: str, level: SeverityLevel) -> list[Destination]:
         routes = (route for route in self.routes if not route.owners or owner in route.owners)
         return list(dict.fromkeys(d for r in routes for d in r.destinations if r.takes(d, level)))
 

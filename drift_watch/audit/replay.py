@@ -9,8 +9,8 @@ from drift_watch.errors import DriftWatchError
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.records import StoredDecision
 from drift_watch.store.store import Transaction
-from drift_watch.tree.actions import Step, action_for
-from drift_watch.tree.slices import PersonSlice
+from drift_watch.tree.actions import ActionStep, action_for
+from drift_watch.tree.slices import PersonInput
 
 
 def first_difference(tx: Transaction, number: int | None) -> str | None:
@@ -21,7 +21,7 @@ def first_difference(tx: Transaction, number: int | None) -> str | None:
     return next(_differences(trail), None)
 
 
-def step_in_words(step: Step) -> str:
+def step_in_words(step: ActionStep) -> str:
     return f"{step.action} (assumed)" if step.assumed else step.action
 
 
@@ -42,7 +42,7 @@ def _of_actions(decisions: Sequence[StoredDecision]) -> Iterator[str]:
         d = stored.record
         due, taken = (
             action_for(d.decision, d.tier, d.answer, d.thresholds),
-            Step(d.action, d.assumed),
+            ActionStep(d.action, d.assumed),
         )
         if due != taken:
             yield (
@@ -80,7 +80,7 @@ def _of_outcome(trail: Trail, incident: Incident) -> Iterator[str]:
         if result != given:
             yield f"The decisions leave {column} {result}, but it is {given}."
     person = [d for d in made if d.decision == "person"]
-    asking = [PersonSlice.model_validate(d.slice) for d in person if d.action == "ask"]
+    asking = [PersonInput.model_validate(d.slice) for d in person if d.action == "ask"]
     asked = [p for question in asking for p in question.reports if p.published != "not yet"]
     is_considered = incident.considered is not None
     if (bool(person), asked if asking else None) != (is_considered, incident.asked):

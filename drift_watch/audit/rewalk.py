@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.exposure.logic import Input, Quote
-from drift_watch.incidents.leads import Lead
+from drift_watch.incidents.leads import UsageEvidence
 from drift_watch.incidents.walk import Walk, WalkRecord
 from drift_watch.tree.decide import DecisionRecord
-from drift_watch.tree.slices import Slice
+from drift_watch.tree.slices import DecisionInput
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,11 +20,14 @@ class _DivergedError(Exception):
 
 
 def differences_in(record: WalkRecord, decisions: Sequence[DecisionRecord]) -> Iterator[str]:
-    graph = Graph(
-        [Node(record.origin), *(Node(n, parents) for n, parents in record.parents.items())]
+    graph = LineageGraph(
+        [
+            LineageNode(record.origin),
+            *(LineageNode(n, parents) for n, parents in record.parents.items()),
+        ]
     )
     answers = _RecordedAnswers(decisions)
-    walk = Walk(graph, _RecordedLeads(record), answers, record.origin, record.reach, "")
+    walk = Walk(graph, _RecordedEvidence(record), answers, record.origin, record.reach, "")
     try:
         while not walk.is_over:
             walk.gather_evidence()
@@ -52,7 +55,11 @@ class _RecordedAnswers:
         return list(map(work, items))
 
     def decide(
-        self, subject: str, question: Slice, widen: object = None, round_number: int | None = None
+        self,
+        subject: str,
+        question: DecisionInput,
+        widen: object = None,
+        round_number: int | None = None,
     ) -> list[DecisionRecord]:
         asked, records = question.model_dump(mode="json", exclude={"drift"}), list[DecisionRecord]()
         while not records or records[-1].action == "escalate":
@@ -64,11 +71,11 @@ class _RecordedAnswers:
         return records
 
 
-class _RecordedLeads:
+class _RecordedEvidence:
     def __init__(self, record: WalkRecord) -> None:
         self._leads = {(lead.model, lead.drifting): lead for lead in record.leads}
 
-    def find(self, model: str, drifting: Input) -> Lead:
+    def find(self, model: str, drifting: Input) -> UsageEvidence:
         if (model, drifting) not in self._leads:
             raise _DivergedError(
                 f"The walk reaches {model} by {drifting}, and the record does not."

@@ -6,18 +6,22 @@ from typing import get_args
 
 from drift_watch.backtest.scoring import Backtest, Score, Scorer
 from drift_watch.drift.detect import judge_all
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.tuning import Sensitivity, Tuning
 from drift_watch.watching.annotations import Annotation
 
 
 def backtest_detector(
-    runs: Sequence[Run], tuning: Tuning, annotations: Sequence[Annotation], days: int, budget: int
+    runs: Sequence[PeriodProfile],
+    tuning: Tuning,
+    annotations: Sequence[Annotation],
+    days: int,
+    budget: int,
 ) -> Backtest[str]:
     scorer = Scorer(runs[-1].period.start.date(), days, annotations)
     first = next(n for n, run in enumerate(runs) if run.period.start.date() >= scorer.first)
 
-    def set_aside(run: Run) -> tuple[str | None, ...]:
+    def set_aside(run: PeriodProfile) -> tuple[str | None, ...]:
         annotation = scorer.marked.get(run.period.start.date())
         return (annotation.columns or (None, *run.profile.columns)) if annotation else ()
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from drift_watch.drift.bands import Band, bands
 from drift_watch.watching.annotations import Annotation, by_day
 
-Setting = TypeVar("Setting", float, str)
+CandidateValue = TypeVar("CandidateValue", float, str)
 
 KS = (2.0, 2.5, 3.0, 4.0)
 DAYS = 90
@@ -16,8 +16,8 @@ BUDGET = 6  # alerts in the window: two a month
 
 
 @dataclass(frozen=True)
-class Score(Generic[Setting]):
-    setting: Setting
+class Score(Generic[CandidateValue]):
+    setting: CandidateValue
     days: tuple[date, ...]  # on which it alerts
     false_days: tuple[date, ...]
     caught: int
@@ -45,8 +45,8 @@ class Scorer:
         }
 
     def score(
-        self, setting: Setting, days: Iterable[date], *, is_annotated: bool
-    ) -> Score[Setting]:
+        self, setting: CandidateValue, days: Iterable[date], *, is_annotated: bool
+    ) -> Score[CandidateValue]:
         """An incident of several days is one, and is caught on any of them."""
         silenced = self.marked.keys() - self._incidents.keys() if is_annotated else ()
         alerts = sorted(d for d in set(days) if self.first <= d <= self.last and d not in silenced)
@@ -60,29 +60,29 @@ class Scorer:
 
 
 @dataclass(frozen=True)
-class Backtest(Generic[Setting]):
+class Backtest(Generic[CandidateValue]):
     scorer: Scorer
     budget: int
-    plain: Sequence[Score[Setting]]
-    annotated: Sequence[Score[Setting]]
-    loosest_first: Sequence[Setting]
+    plain: Sequence[Score[CandidateValue]]
+    annotated: Sequence[Score[CandidateValue]]
+    loosest_first: Sequence[CandidateValue]
     scored: Sequence[Band] = ()  # with annotations
 
     @property
-    def for_warnings(self) -> Score[Setting] | None:
+    def for_warnings(self) -> Score[CandidateValue] | None:
         """It catches the most within the budget. A tie goes to the looser."""
         fitting = (score for score in self._in_order if len(score.days) <= self.budget)
         return max(fitting, key=lambda score: score.caught, default=None)
 
     @property
-    def for_blocking(self) -> Score[Setting] | None:
+    def for_blocking(self) -> Score[CandidateValue] | None:
         """Of the looser ones, the tightest with the fewest false alerts."""
         warning = self.for_warnings
         looser = self._in_order[: self._in_order.index(warning)] if warning else []
         return min(reversed(looser), key=lambda score: len(score.false_days), default=None)
 
     @property
-    def _in_order(self) -> list[Score[Setting]]:
+    def _in_order(self) -> list[Score[CandidateValue]]:
         return sorted(self.annotated, key=lambda score: self.loosest_first.index(score.setting))
 
     def as_json(self, name: str) -> dict[str, Any]:

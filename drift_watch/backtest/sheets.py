@@ -10,13 +10,13 @@ from drift_watch.backtest.chart import band_chart
 from drift_watch.backtest.scoring import Backtest, Score
 from drift_watch.commitments.terms import Commitment
 from drift_watch.drift.bands import BASELINE_DAYS
-from drift_watch.incidents.note.document import Grid, Item, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Grid, Item, Section, Span
 from drift_watch.profiles.metrics import MetricKey
 
 
 def backtest_sheet(
     result: Backtest[float], table: str, key: MetricKey, commitment: Commitment | None
-) -> Note:
+) -> Document:
     """`commitment` is the tightest on time that a false block would cost."""
     warning, window = result.for_warnings, (result.scorer.last - result.scorer.first).days + 1
     sections = [
@@ -24,7 +24,7 @@ def backtest_sheet(
     ]
     if not result.scored:
         lead = f"No day has {BASELINE_DAYS} earlier same weekdays yet, so none could be scored."
-        return Note(f"Backtest of {table}, {key}", (Span(lead),), ())
+        return Document(f"Backtest of {table}, {key}", (Span(lead),), ())
     shown = warning or max(result.annotated, key=lambda score: score.setting)
     sections.append(
         Section(f"With the annotations, k = {shown.setting:g}", picture=band_chart(result, shown))
@@ -33,10 +33,10 @@ def backtest_sheet(
     if warning:
         sections.append(Section("To adopt it", code=config_for(table, {key: result})))
     lead = f"{_window(result)} Days scored: {len(result.scored)} of {window}. {_advice(result)}"
-    return Note(f"Backtest of {table}, {key}", (Span(lead),), tuple(sections))
+    return Document(f"Backtest of {table}, {key}", (Span(lead),), tuple(sections))
 
 
-def overview_sheet(table: str, results: Mapping[MetricKey, Backtest[float]]) -> Note:
+def overview_sheet(table: str, results: Mapping[MetricKey, Backtest[float]]) -> Document:
     rows = []
     for key, result in results.items():
         warning, blocking = result.for_warnings, result.for_blocking
@@ -53,12 +53,12 @@ def overview_sheet(table: str, results: Mapping[MetricKey, Backtest[float]]) -> 
     useful = {key: r for key, r in results.items() if r.for_warnings and r.for_warnings.caught}
     adopting = [Section("To adopt those that catch an incident", code=config_for(table, useful))]
     lead = (Span(_window(next(iter(results.values())))),)
-    return Note(
+    return Document(
         f"Backtest of {table}", lead, (Section("Each metric", grid=grid), *adopting[: len(useful)])
     )
 
 
-def detector_sheet(result: Backtest[str], table: str) -> Note:
+def detector_sheet(result: Backtest[str], table: str) -> Document:
     sections = [Section("Each sensitivity", grid=_side_by_side(result, "sensitivity"))]
     advice = "None fits the budget."
     if best := result.for_warnings:
@@ -66,7 +66,7 @@ def detector_sheet(result: Backtest[str], table: str) -> Note:
         sections.append(
             Section("To adopt it", code=_as_config(table, {"sensitivity": best.setting}))
         )
-    return Note(
+    return Document(
         f"Backtest of the detector on {table}",
         (Span(f"{_window(result)} {advice}"),),
         tuple(sections),

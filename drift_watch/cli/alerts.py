@@ -16,8 +16,8 @@ def alerts(
         int | None, typer.Option(metavar="ID", help="Its messages, in full.")
     ] = None,
     test: Annotated[bool, typer.Option("--test", help="Send a test along each route.")] = False,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """List the latest messages, and whether each was delivered."""
     from drift_watch.alerts.outbox import messages

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _LONGEST_DAYS = 366
 
 
-class Kind(StrEnum):
+class AnnotationChoice(StrEnum):
     expected = "expected"
     incident = "incident"
 
@@ -25,15 +25,17 @@ def annotate(
     days: Annotated[
         str | None, typer.Argument(help="Such as 2026-01-13, or 2026-01-13..2026-01-15.")
     ] = None,
-    kind: Annotated[Kind | None, typer.Argument(help="An understood event, or a fault.")] = None,
+    kind: Annotated[
+        AnnotationChoice | None, typer.Argument(help="An understood event, or a fault.")
+    ] = None,
     note: Annotated[str, typer.Option(help="What happened.")] = "",
     column: Annotated[list[str] | None, typer.Option(help="If it is about these alone.")] = None,
     file: Annotated[
         str | None, typer.Option(help="Add each row of a file of day,kind,note.")
     ] = None,
     remove: Annotated[int | None, typer.Option(metavar="ID", help="Take one back.")] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Mark days as expected events or incidents. With no days, list those that are marked."""
     from drift_watch.cli.output import print_json, print_table
@@ -72,7 +74,9 @@ def annotate(
     print_table(("id", "table", "days", "kind", "about", "note"), rows, "No annotations.")
 
 
-def _given(days: str | None, kind: Kind | None, note: str, file: str | None) -> "list[Annotation]":
+def _given(
+    days: str | None, kind: AnnotationChoice | None, note: str, file: str | None
+) -> "list[Annotation]":
     from drift_watch.periods import parse_time
     from drift_watch.watching.annotations import Annotation
 

@@ -24,8 +24,8 @@ def show(
     ids: _Ids,
     sent: Annotated[bool, typer.Option("--sent", help="With all that went to a model.")] = False,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Whole records, one to a line.")] = False,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Print every decision, in order."""
     import json
@@ -59,21 +59,21 @@ def replay(
         Path | None,
         typer.Option(metavar="FILE", help="Show the actions that these would have changed."),
     ] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Recompute every action and the walk from the recorded answers. Exits 1 if one differs."""
     from drift_watch.audit.other_thresholds import changes_under
     from drift_watch.audit.replay import first_difference
     from drift_watch.audit.trail import named
-    from drift_watch.cli.audit_reports import Replay
+    from drift_watch.cli.audit_reports import ReplayResult
     from drift_watch.cli.output import print_json
     from drift_watch.cli.site import open_site
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
 
     others = load_thresholds(thresholds) if thresholds else None
-    store, result = open_site(config).store, Replay(changes=[] if others else None)
+    store, result = open_site(config).store, ReplayResult(changes=[] if others else None)
     numbers = named(store, ids)
     with store.read() as tx:
         for number in numbers:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from drift_watch.audit.other_thresholds import Change
+from drift_watch.audit.other_thresholds import ChangedAction
 from drift_watch.audit.replay import step_in_words
 from drift_watch.audit.trail import Trail
 from drift_watch.cli.output import console, print_table
@@ -11,8 +11,8 @@ from drift_watch.errors import printable
 from drift_watch.incidents.note.compose import title_of
 from drift_watch.incidents.note.document import Span
 from drift_watch.incidents.note.terminal import print_line
-from drift_watch.tree.actions import Step
-from drift_watch.tree.calls import Call
+from drift_watch.tree.actions import ActionStep
+from drift_watch.tree.calls import ModelCall
 
 
 def print_trail(trail: Trail, *, with_messages: bool) -> None:
@@ -26,7 +26,7 @@ def print_trail(trail: Trail, *, with_messages: bool) -> None:
         print_line(out, heading, indent=2)
         print_line(out, outcome, indent=6)
         if entry["call"]:
-            calls.append(call := Call.model_validate(entry["call"]))
+            calls.append(call := ModelCall.model_validate(entry["call"]))
             print_line(out, (Span(_cost(call), "faint"),), indent=6)
             for part, text in (
                 call.message if with_messages and (call.requests or call.cached) else ()
@@ -43,7 +43,7 @@ def _decision(entry: dict[str, Any]) -> tuple[tuple[Span, ...], tuple[Span, ...]
     said = "gives no answer" if answer is None else f"answers {answer}"
     said += f" ({entry['reason']})" if entry["reason"] else ""
     said += f"; unsure is {bands['low']:g} to {bands['high']:g}" if bands else ""
-    action = step_in_words(Step(entry["action"], entry["assumed"]))
+    action = step_in_words(ActionStep(entry["action"], entry["assumed"]))
     tier = ", strong tier" if entry["tier"] == "strong" else ""
     return (
         (
@@ -65,7 +65,7 @@ def _reading(entry: dict[str, Any]) -> tuple[tuple[Span, ...], tuple[Span, ...]]
     return heading, (Span(f"model:{entry['reader']} {outcome}"),)
 
 
-def _cost(call: Call) -> str:
+def _cost(call: ModelCall) -> str:
     if not call.requests:
         return (
             "Sent earlier, and now answered from the cache." if call.cached else "Nothing was sent."
@@ -77,11 +77,11 @@ def _cost(call: Call) -> str:
 
 
 @dataclass
-class Replay:
+class ReplayResult:
     incidents: int = 0
     decisions: int = 0
     difference: tuple[int | None, str] | None = None
-    changes: list[Change] | None = None  # if other thresholds were given
+    changes: list[ChangedAction] | None = None  # if other thresholds were given
 
     def as_json(self) -> dict[str, Any]:
         incident, text = self.difference or (None, None)
@@ -118,7 +118,7 @@ class Replay:
             print_table(headings, list(map(_row, self.changes)), "Those thresholds change none.")
 
 
-def _row(change: Change) -> tuple[str, ...]:
+def _row(change: ChangedAction) -> tuple[str, ...]:
     stored, record = change.stored, change.stored.record
     return (
         str(stored.incident or "skipped"),
@@ -126,6 +126,6 @@ def _row(change: Change) -> tuple[str, ...]:
         record.decision,
         record.subject,
         str(record.answer),
-        step_in_words(Step(record.action, record.assumed)),
+        step_in_words(ActionStep(record.action, record.assumed)),
         step_in_words(change.step) if change.step else "not asked",
     )

@@ -11,16 +11,16 @@ from drift_watch.errors import DriftWatchError, unknown
 
 if TYPE_CHECKING:
     from drift_watch.backtest.scoring import Backtest
-    from drift_watch.cli.site import Site
+    from drift_watch.cli.site import Deployment
     from drift_watch.commitments.terms import Commitment
-    from drift_watch.incidents.note.document import Note
+    from drift_watch.incidents.note.document import Document
     from drift_watch.profiles.metrics import MetricKey
     from drift_watch.watching.annotations import Annotation
 
 _MOST_KS = 50
 _LARGEST_VALUE = 1e150  # whose square is still a number
 _LARGEST_K = 1000  # that a check takes
-Result = tuple[dict[str, Any], "Note"]
+BacktestOutput = tuple[dict[str, Any], "Document"]
 
 
 def backtest(
@@ -49,8 +49,8 @@ def backtest(
     ] = None,
     dates: option.Dates = None,
     decimal: option.Decimal = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Replay thresholds over past days, and count their alerts and the incidents they catch."""
     from drift_watch.backtest import scoring
@@ -88,7 +88,12 @@ def backtest(
 
 class _Stored:
     def __init__(
-        self, site: "Site", table: str | None, given: "list[Annotation]", days: int, budget: int
+        self,
+        site: "Deployment",
+        table: str | None,
+        given: "list[Annotation]",
+        days: int,
+        budget: int,
     ) -> None:
         from drift_watch.watching.annotations import annotations_of
         from drift_watch.watching.metric_history import tables_with_history
@@ -102,7 +107,7 @@ class _Stored:
                 raise DriftWatchError(unknown("profiled table", self._table, known))
             self._annotations = [*annotations_of(tx, self._table), *given]
 
-    def of_metrics(self, key: "MetricKey", ks: list[float]) -> Result:
+    def of_metrics(self, key: "MetricKey", ks: list[float]) -> BacktestOutput:
         from drift_watch.backtest.sheets import overview_sheet
         from drift_watch.backtest.stored import backtest_each, tightest_deadline
         from drift_watch.coverage.outline import stored_outline
@@ -128,7 +133,7 @@ class _Stored:
         each = [k._asdict() | result.as_json("k") for k, result in results.items()]
         return {"table": self._table, "metrics": each}, overview_sheet(self._table, results)
 
-    def of_detector(self) -> Result:
+    def of_detector(self) -> BacktestOutput:
         from drift_watch.backtest.detector import backtest_detector
         from drift_watch.backtest.sheets import detector_sheet
         from drift_watch.periods import ALL_TIME
@@ -147,7 +152,7 @@ class _Stored:
 
 def _of_one(
     result: "Backtest[float]", table: str, key: "MetricKey", commitment: "Commitment | None"
-) -> Result:
+) -> BacktestOutput:
     from drift_watch.backtest.sheets import backtest_sheet, config_for
 
     more = {
@@ -172,7 +177,7 @@ def _ks(text: str) -> list[float]:
     return ks
 
 
-def _write_chart(file: Path, note: "Note") -> None:
+def _write_chart(file: Path, note: "Document") -> None:
     picture = next((section.picture for section in note.sections if section.picture), None)
     if picture is None:
         raise DriftWatchError("--chart is for one metric, with days that could be scored.")

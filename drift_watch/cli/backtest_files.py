@@ -8,7 +8,7 @@ from drift_watch.cli.file_session import FileSession
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engines.duckdb import DuckDBRelation
-from drift_watch.watching.annotations import Annotation, Kind
+from drift_watch.watching.annotations import Annotation, AnnotationKind
 
 MAX_ROWS = 100_000
 
@@ -40,8 +40,10 @@ def read_annotations(session: FileSession, file: str) -> list[Annotation]:
     annotations: dict[date, Annotation] = {}
     for day, given, note in rows:
         kind = str(given or "").strip().lower()
-        if kind not in get_args(Kind):
-            raise DriftWatchError(f"{file}, {day}: {unknown('kind', kind, get_args(Kind))}")
+        if kind not in get_args(AnnotationKind):
+            raise DriftWatchError(
+                f"{file}, {day}: {unknown('kind', kind, get_args(AnnotationKind))}"
+            )
         if day in annotations and annotations[day].kind != kind:
             raise DriftWatchError(f"{file}: {day} is both expected and an incident. Keep one.")
         fields = {"first": day, "last": day, "kind": kind, "note": str(note or "")}

@@ -15,8 +15,8 @@ def commitments(
         bool, typer.Option("--fail-on-miss", help="Exit with 1 if one is missed.")
     ] = False,
     definitions: options.Definitions = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Show each commitment's attainment, the days that missed, and the spare days left."""
     from drift_watch.cli.outlines import find_outline

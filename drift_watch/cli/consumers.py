@@ -37,7 +37,7 @@ def consumers(
     dialect: Annotated[str, typer.Option(help="Of the log's SQL.")] = "duckdb",
     as_of: AsOf = None,
     days: Days = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """List a table's readers, with the columns that they touch and the values they filter on."""
     found = survey(query_log, schema, dialect, as_of, days).of({table: None})

@@ -12,7 +12,7 @@ from drift_watch.errors import printable
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from drift_watch.incidents.consumers import Consumer
+    from drift_watch.incidents.consumers import AffectedConsumer
 
 app = typer.Typer(
     name="contract",
@@ -35,7 +35,7 @@ def diff(
     definitions: Annotated[
         str | None, typer.Option(metavar="MODULE|FILE", help="List the consumers it concerns.")
     ] = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Class a change, and exit 1 if the new version is too low for it."""
     from datetime import UTC, datetime
@@ -74,7 +74,7 @@ def check(
         str | None, typer.Option(metavar="OLD", help="The contract before: a file, or a git ref.")
     ] = None,
     notice_days: _NoticeDays = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """For the producer's CI: exit 1 if the event breaks the contract, or its version is too low."""
     from drift_watch.contracts.producer import check_sample
@@ -85,7 +85,7 @@ def check(
 
 
 @app.command()
-def notices(definitions: options.Definitions = None, as_json: options.Json = False) -> None:
+def notices(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
     """List the project's breaking changes, with their dates and the consumers they concern."""
     from drift_watch.definitions import notices as of_project
     from drift_watch.definitions.finding import load_project, target_here
@@ -112,12 +112,12 @@ def gate(
         typer.Option(metavar="TIME", help="When it had to be fresh.", show_default="now"),
     ] = None,
     sensitive: option.Sensitive = None,
-    table: option.Table = None,
+    table: option.TableOption = None,
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
     null: option.Null = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Judge a file as the gate would a batch, and exit 1 if it fails. Nothing is stored."""
     from drift_watch.cli.contract_files import gate_file, print_report, report_json
@@ -136,13 +136,13 @@ def gate(
 def infer(
     file: option.File,
     sensitive: option.Sensitive = None,
-    table: option.Table = None,
+    table: option.TableOption = None,
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
-    text: option.Text = None,
+    text: option.TextOption = None,
     null: option.Null = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Print a draft of a contract that the file passes."""
     from drift_watch.cli.contract_files import draft_of_file
@@ -157,7 +157,7 @@ def infer(
         print(as_yaml(document), end="")
 
 
-def _consumer_lines(consumers: "list[Consumer]") -> list[str]:
+def _consumer_lines(consumers: "list[AffectedConsumer]") -> list[str]:
     listed = [f"  {each.name} ({each.owner}): {each.verdict}" for each in consumers]
     return ["It concerns:", *listed] if listed else ["It concerns no consumer in the lineage."]
 

@@ -12,21 +12,21 @@ from drift_watch.contracts.loading import load_schema
 from drift_watch.contracts.model import TIMES, Field
 from drift_watch.files.error_cells import error_cells_in
 from drift_watch.files.reader import kind_of
-from drift_watch.gate.audit import Report, Subject, audit
-from drift_watch.gate.typed import Form
+from drift_watch.gate.audit import AuditReport, AuditSubject, audit
+from drift_watch.gate.typed import BatchForm
 from drift_watch.incidents.note.batch import violation_items
-from drift_watch.incidents.note.document import Item, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Item, Section, Span
 from drift_watch.incidents.note.terminal import print_note
 from drift_watch.periods import now, parse_time
 from drift_watch.profiles.engine import Limits
 from drift_watch.profiles.privacy import Privacy
 
-_FORMS: dict[str, Form] = {"delimited": "text", "workbook": "workbook", "json": "json"}
+_FORMS: dict[str, BatchForm] = {"delimited": "text", "workbook": "workbook", "json": "json"}
 
 
 def gate_file(
     session: FileSession, reference: str, file: str, suite: Path | None, as_of: str | None
-) -> tuple[str, Report]:
+) -> tuple[str, AuditReport]:
     contract, schema = load_schema(reference, session.name_of(file))
     moment = parse_time(as_of) if as_of else now()
     # So that the id 007 is not the number 7.
@@ -46,7 +46,7 @@ def gate_file(
         session.require_columns([column.name for column in table.columns])
         session.status(f"Checking {file}")
         form = _FORMS.get(kind_of(file), "table")
-        subject = Subject(
+        subject = AuditSubject(
             table,
             form,
             moment,
@@ -88,7 +88,7 @@ def draft_of_file(session: FileSession, file: str) -> dict[str, Any]:
         return draft(session.name_of(file), table, table.profile_whole(Privacy(session.marked)))
 
 
-def report_json(report: Report) -> dict[str, Any]:
+def report_json(report: AuditReport) -> dict[str, Any]:
     return {
         "passed": report.passed,
         "rows": report.rows,
@@ -97,7 +97,7 @@ def report_json(report: Report) -> dict[str, Any]:
     }
 
 
-def print_report(file: str, contract: str, report: Report) -> None:
+def print_report(file: str, contract: str, report: AuditReport) -> None:
     sections = {
         "Violations": tuple(violation_items(report.violations)),
         "Not enforced": tuple(Item((Span(f"{each}."),)) for each in report.not_enforced),
@@ -105,4 +105,4 @@ def print_report(file: str, contract: str, report: Report) -> None:
     verdict = Span("Passed", "good") if report.passed else Span("Failed", "alarm")
     lead = (verdict, Span(f": {report.rows:,} rows against {contract}."))
     parts = tuple(Section(heading, items) for heading, items in sections.items() if items)
-    print_note(console(), Note(file, lead, parts), "")
+    print_note(console(), Document(file, lead, parts), "")

@@ -17,8 +17,8 @@ app = typer.Typer(
 def corrections(
     context: typer.Context,
     table: Annotated[str | None, typer.Option(help="Only those of this table.")] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """List the published partitions that have been restated, or `add` one."""
     context.obj = (config, as_json)
@@ -43,13 +43,13 @@ def corrections(
 @app.command()
 def add(
     context: typer.Context,
-    asset: options.Asset,
+    asset: options.AssetArgument,
     partition: options.Partition,
-    name: options.Name,
-    reason: options.Reason,
+    name: options.NameOption,
+    reason: options.ReasonOption,
     definitions: options.Definitions = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Record a restatement that Dagster did not make. It cannot be taken back."""
     from drift_watch.cli.outlines import find_outline

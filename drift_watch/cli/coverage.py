@@ -8,7 +8,7 @@ import typer
 from drift_watch.cli import options
 
 
-class Source(StrEnum):
+class SourceChoice(StrEnum):
     drift_watch = "drift-watch"
     dagster = "dagster"
     dbt = "dbt"
@@ -20,12 +20,12 @@ def coverage(
         int | None, typer.Option(metavar="ID", help="The gaps that it passed through.")
     ] = None,
     ignore: Annotated[
-        list[Source] | None, typer.Option(help="Leave out these checks. Repeatable.")
+        list[SourceChoice] | None, typer.Option(help="Leave out these checks. Repeatable.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every asset.")] = False,
     definitions: options.Definitions = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Show which assets have freshness, volume, schema and distribution checks."""
     from drift_watch.cli.outlines import find_outline

@@ -24,7 +24,7 @@ def demo(
     folder: Annotated[
         Path, typer.Option("--dir", help="The example gets a folder of its own in here.")
     ] = _FOLDER,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Run an example on a persistent Dagster instance, and print its incidents."""
     from drift_watch.cli.demo_run import module_of, run_demo

@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 
 
 def explain(
-    asset: options.Asset,
+    asset: options.AssetArgument,
     partition: options.Partition,
     definitions: options.Definitions = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Walk upstream from a partition that looks wrong, to where that began."""
     from drift_watch.cli.output import console, print_json

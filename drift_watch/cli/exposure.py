@@ -35,7 +35,7 @@ def exposure(
         tuple[str, str] | None,
         typer.Option(metavar="FROM TO", help="The drift only turned some rows' FROM into TO."),
     ] = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Show the models that a column reaches. With no column, those that cannot be read."""
     from drift_watch.cli import exposure_reports as reports

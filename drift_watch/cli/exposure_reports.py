@@ -8,7 +8,7 @@ from rich.tree import Tree
 
 from drift_watch.cli.output import console
 from drift_watch.errors import printable
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.exposure.logic import Unreadable
 from drift_watch.incidents.facts import ModelVerdict, Trace
 
@@ -17,7 +17,7 @@ _MOST_INDENTS = 12
 
 
 def as_json(
-    graph: Graph, traces: Mapping[str, Trace], unreadable: Mapping[str, Unreadable]
+    graph: LineageGraph, traces: Mapping[str, Trace], unreadable: Mapping[str, Unreadable]
 ) -> dict[str, Any]:
     def model(found: ModelVerdict) -> dict[str, Any]:
         evidence = [quote.as_json() for quote in found.quotes]
@@ -44,7 +44,7 @@ def as_json(
     }
 
 
-def print_traces(graph: Graph, traces: Mapping[str, Trace]) -> None:
+def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
     for name, trace in traces.items():
         spared = len(trace.verdicts) - len(trace.affected) + len(trace.spared_behind)
         root = Tree(
@@ -59,7 +59,7 @@ def print_traces(graph: Graph, traces: Mapping[str, Trace]) -> None:
         console().print(root)
 
 
-def _label(model: Node, verdict: ModelVerdict) -> Text:
+def _label(model: LineageNode, verdict: ModelVerdict) -> Text:
     label = Text.assemble(
         (printable(model.name), "bold"), " ", (verdict.verdict, _STYLES[verdict.verdict])
     )
@@ -79,7 +79,7 @@ def _label(model: Node, verdict: ModelVerdict) -> Text:
 
 
 def print_unreadable(
-    graph: Graph, models: Sequence[str], unreadable: Mapping[str, Unreadable]
+    graph: LineageGraph, models: Sequence[str], unreadable: Mapping[str, Unreadable]
 ) -> None:
     out = console()
     for model, why in unreadable.items():

@@ -16,7 +16,7 @@ from drift_watch.config.dbt_variables import dbt_option
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.code import DIALECTS
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.exposure.sql_folder import read_folder
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.profiles.personal.markings import marked_in_dbt
@@ -98,7 +98,7 @@ def _of_dbt(path: Path, catalog: Path | None, dialect: str | None, cache: Cache)
     variables = project_variables((path if path.is_dir() else path.parent).resolve().parent)
     project = DbtProject(manifest, dialect or dialect_of(manifest), stored, variables=variables)
     try:
-        what_if = WhatIf(Graph(project.nodes()), project.stored_columns, cache)
+        what_if = WhatIf(LineageGraph(project.nodes()), project.stored_columns, cache)
     except CycleError as error:
         cycle = " -> ".join(error.args[1])
         raise DriftWatchError(f"{path}: these models read each other: {cycle}.") from None

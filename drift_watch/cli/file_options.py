@@ -19,13 +19,13 @@ class DecimalMark(StrEnum):
     comma = "comma"
 
 
-class Level(StrEnum):
+class SensitivityChoice(StrEnum):
     low = "low"
     normal = "normal"
     high = "high"
 
 
-class Grain(StrEnum):
+class GrainChoice(StrEnum):
     hour = "hour"
     day = "day"
     week = "week"
@@ -35,7 +35,7 @@ class Grain(StrEnum):
 File = Annotated[
     str, typer.Argument(help="CSV, TSV, Parquet, JSON Lines, Excel or DuckDB; or a glob.")
 ]
-Table = Annotated[
+TableOption = Annotated[
     str | None,
     typer.Option(
         help="A DuckDB table, a workbook's sheet, or a list in a JSON object.",
@@ -51,7 +51,7 @@ Decimal = Annotated[
 Encoding = Annotated[
     str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_PANEL)
 ]
-Text = Annotated[
+TextOption = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Leave it as text. Repeatable.", rich_help_panel=_PANEL),
 ]
@@ -62,7 +62,9 @@ Null = Annotated[
 Sensitive = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Never show its values. Repeatable.")
 ]
-Sensitivity = Annotated[Level, typer.Option(help="Higher finds more, and alerts more.")]
+SensitivityOption = Annotated[
+    SensitivityChoice, typer.Option(help="Higher finds more, and alerts more.")
+]
 Mute = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Report nothing about it. Repeatable.")
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rich.table import Table
 
 from drift_watch.cli.output import console
-from drift_watch.drift.finding import Finding, Judgement, Run
+from drift_watch.drift.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.drift.gravity import gravity_of
 from drift_watch.drift.wording import figure, share
 from drift_watch.errors import printable
@@ -17,7 +17,7 @@ from drift_watch.profiles.profile import ColumnProfile, TableProfile
 
 if TYPE_CHECKING:
     from drift_watch.drift.patterns import Pattern
-    from drift_watch.meaning.history import ColumnBreach, Review
+    from drift_watch.meaning.history import ColumnBreach, MeaningReview
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
@@ -25,11 +25,11 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def scan_json(
-    runs: Sequence[Run],
-    judgements: Sequence[Judgement],
+    runs: Sequence[PeriodProfile],
+    judgements: Sequence[Evaluation],
     untimed: int,
     patterns: "Sequence[Pattern] | None",
-    review: "Review | None",
+    review: "MeaningReview | None",
 ) -> dict[str, Any]:
     partitions = [
         {
@@ -50,12 +50,12 @@ def scan_json(
     return {"partitions": partitions, "rows_without_time": untimed, **suggested, **_docs(review)}
 
 
-def comparison_json(findings: Sequence[Finding], review: "Review | None") -> dict[str, Any]:
+def comparison_json(findings: Sequence[Finding], review: "MeaningReview | None") -> dict[str, Any]:
     conflicts = {"conflicts": [c.model_dump() for c in review.conflicts[-1]]} if review else {}
     return {"findings": list(map(finding_json, findings)), **conflicts, **_docs(review)}
 
 
-def _docs(review: "Review | None") -> dict[str, Any]:
+def _docs(review: "MeaningReview | None") -> dict[str, Any]:
     if review is None:
         return {}
     stale = [breach.model_dump(exclude={"proved"}) for breach in review.stale]
@@ -65,9 +65,9 @@ def _docs(review: "Review | None") -> dict[str, Any]:
 def print_scan(
     file: str,
     grain: str,
-    runs: Sequence[Run],
-    judgements: Sequence[Judgement],
-    review: "Review | None",
+    runs: Sequence[PeriodProfile],
+    judgements: Sequence[Evaluation],
+    review: "MeaningReview | None",
     *,
     has_country: bool,
 ) -> None:
@@ -107,14 +107,14 @@ def print_scan(
         print_line(out, (Span("With --country CODE, public holidays are expected.", "faint"),))
 
 
-def print_comparison(findings: Sequence[Finding], review: "Review | None") -> None:
+def print_comparison(findings: Sequence[Finding], review: "MeaningReview | None") -> None:
     if not findings:
         console().print("Nothing differs by more than chance.")
     _print_findings(findings, review.conflicts[-1] if review else [])
     _print_state_of_docs(review)
 
 
-def _print_state_of_docs(review: "Review | None") -> None:
+def _print_state_of_docs(review: "MeaningReview | None") -> None:
     for breach in review.stale if review else ():
         lead = Span(f"The documentation of {breach.column} is stale", "strong")
         print_line(console(), (lead, *sentence(f": {breach.told}")))

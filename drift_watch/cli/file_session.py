@@ -20,9 +20,9 @@ from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 
 if TYPE_CHECKING:
-    from drift_watch.drift.finding import Run
+    from drift_watch.drift.finding import PeriodProfile
     from drift_watch.drift.tuning import Tuning
-    from drift_watch.files.history import Cut
+    from drift_watch.files.history import PeriodCut
 
 _MOST_NOTICES = 20
 
@@ -87,7 +87,7 @@ class FileSession:
             self.status(f"Profiling {file}")
             return table.profile_whole(self._privacy if comparable else Privacy(self.marked))
 
-    def history(self, file: str, cut: "Cut") -> tuple[list["Run"], int]:
+    def history(self, file: str, cut: "PeriodCut") -> tuple[list["PeriodProfile"], int]:
         from drift_watch.files.history import history_of
 
         try:
@@ -106,7 +106,7 @@ class FileSession:
 
 
 def tuning_from(
-    sensitivity: option.Level, muted: Sequence[str] | None, country: str | None
+    sensitivity: option.SensitivityChoice, muted: Sequence[str] | None, country: str | None
 ) -> "Tuning":
     from drift_watch.drift.public_holidays import check_country
     from drift_watch.drift.tuning import EVERY_KIND, Tuning

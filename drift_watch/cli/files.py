@@ -11,8 +11,8 @@ from drift_watch.cli import file_options as option
 from drift_watch.cli import options
 
 if TYPE_CHECKING:
-    from drift_watch.drift.finding import Judgement, Run
-    from drift_watch.meaning.history import Review
+    from drift_watch.drift.finding import Evaluation, PeriodProfile
+    from drift_watch.meaning.history import MeaningReview
 
 _DAY = ["%Y-%m-%d"]
 
@@ -20,13 +20,13 @@ _DAY = ["%Y-%m-%d"]
 def profile(
     file: option.File,
     sensitive: option.Sensitive = None,
-    table: option.Table = None,
+    table: option.TableOption = None,
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
-    text: option.Text = None,
+    text: option.TextOption = None,
     null: option.Null = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Describe each column of a file."""
     from drift_watch.cli import file_reports
@@ -48,8 +48,8 @@ def scan(
         str, typer.Option(metavar="COLUMN", help="The date or time to cut it by.")
     ],
     period: Annotated[
-        option.Grain, typer.Option(help="The length of a partition.")
-    ] = option.Grain.day,
+        option.GrainChoice, typer.Option(help="The length of a partition.")
+    ] = option.GrainChoice.day,
     timezone: Annotated[
         str, typer.Option(help="Where partitions begin, for times with an offset.")
     ] = "UTC",
@@ -65,7 +65,7 @@ def scan(
     late_hours: Annotated[
         float, typer.Option(min=0, max=100_000, help="How late rows may still arrive.")
     ] = 0,
-    sensitivity: option.Sensitivity = option.Level.normal,
+    sensitivity: option.SensitivityOption = option.SensitivityChoice.normal,
     mute: option.Mute = None,
     sensitive: option.Sensitive = None,
     suggest_patterns: Annotated[
@@ -74,13 +74,13 @@ def scan(
     ] = False,
     meanings: option.Meanings = None,
     fail_on_drift: option.FailOnDrift = False,
-    table: option.Table = None,
+    table: option.TableOption = None,
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
-    text: option.Text = None,
+    text: option.TextOption = None,
     null: option.Null = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Judge each day of a file against the days before it."""
     from drift_watch.cli import file_reports
@@ -88,12 +88,12 @@ def scan(
     from drift_watch.cli.output import print_json
     from drift_watch.drift.detect import judge_all
     from drift_watch.drift.suggest import suggested_patterns
-    from drift_watch.files.history import Cut
+    from drift_watch.files.history import PeriodCut
     from drift_watch.periods import GrainCalendar
 
     tuning = tuning_from(sensitivity, mute, country)
     calendar = GrainCalendar(period.value, timezone)
-    cut = Cut(
+    cut = PeriodCut(
         partition_by,
         calendar,
         since and since.date(),
@@ -122,33 +122,35 @@ def scan(
 def compare(
     before: option.File,
     after: option.File,
-    sensitivity: option.Sensitivity = option.Level.normal,
+    sensitivity: option.SensitivityOption = option.SensitivityChoice.normal,
     mute: option.Mute = None,
     sensitive: option.Sensitive = None,
     meanings: option.Meanings = None,
     fail_on_drift: option.FailOnDrift = False,
-    table: option.Table = None,
+    table: option.TableOption = None,
     dates: option.Dates = None,
     decimal: option.Decimal = None,
     encoding: option.Encoding = None,
-    text: option.Text = None,
+    text: option.TextOption = None,
     null: option.Null = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Say what differs between two files by more than chance."""
     from drift_watch.cli import file_reports
     from drift_watch.cli.file_session import FileSession, tuning_from
     from drift_watch.cli.output import print_json
     from drift_watch.drift.detect import compare_tables
-    from drift_watch.drift.finding import Judgement, Run
+    from drift_watch.drift.finding import Evaluation, PeriodProfile
     from drift_watch.periods import Period, now
 
     with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
         first, second = (session.profile(file, comparable=True) for file in (before, after))
         session.require_columns([*first.columns, *second.columns], mute)
     findings = compare_tables(first, second, tuning_from(sensitivity, mute, None))
-    runs = [Run(period=Period.snapshot(now()), profile=profile) for profile in (first, second)]
-    judgements = [Judgement(), Judgement(findings=findings)]
+    runs = [
+        PeriodProfile(period=Period.snapshot(now()), profile=profile) for profile in (first, second)
+    ]
+    judgements = [Evaluation(), Evaluation(findings=findings)]
     review = _review(meanings, session.name_of(before), runs, judgements) if meanings else None
     if as_json:
         print_json(file_reports.comparison_json(findings, review))
@@ -158,8 +160,8 @@ def compare(
 
 
 def _review(
-    meanings: Path, table: str, runs: "Sequence[Run]", judgements: "Sequence[Judgement]"
-) -> "Review":
+    meanings: Path, table: str, runs: "Sequence[PeriodProfile]", judgements: "Sequence[Evaluation]"
+) -> "MeaningReview":
     from drift_watch.cli.meanings_file import read_meanings
     from drift_watch.meaning.history import review
 

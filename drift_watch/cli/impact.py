@@ -24,8 +24,8 @@ def impact(
         int | None, typer.Option(metavar="ID", help="Have Dagster measure it, for this note.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.001, help="The time limit, with --sql.")] = 120,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Estimate how wrong each model is, by evaluating it with and without a repair."""
     from drift_watch.cli.output import print_json

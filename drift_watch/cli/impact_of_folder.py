@@ -10,9 +10,9 @@ import duckdb
 from drift_watch.cli.output import console
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.exposure.cache import Cache
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import WarehouseCatalog
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import NO_SOURCE, Graph, Node, given
+from drift_watch.exposure.graph import NO_SOURCE, LineageGraph, LineageNode, given
 from drift_watch.exposure.sql_folder import over_tables
 from drift_watch.impact.budget import Budget
 from drift_watch.impact.chain import Chain
@@ -24,7 +24,7 @@ from drift_watch.incidents.note.document import Span
 from drift_watch.incidents.note.terminal import print_line
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.profiles.engine import Limits, Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 
 
 def measure_folder(
@@ -35,8 +35,8 @@ def measure_folder(
     expression = checked_expression(expression, "duckdb")
     with _opened(database, seconds) as engine:
         stored = list(_tables_in(engine))
-        catalog = Catalog.of({}, engine.functions(), (), "duckdb")
-        what_if = WhatIf(Graph(over_tables(folder, stored, "duckdb", Cache({})), catalog))
+        catalog = WarehouseCatalog.of({}, engine.functions(), (), "duckdb")
+        what_if = WhatIf(LineageGraph(over_tables(folder, stored, "duckdb", Cache({})), catalog))
         graph, (origin, column) = what_if.graph, what_if.split(subject)
         affected = graph.upstream_first(what_if.trace(subject).affected)
         built = {node.name.casefold() for node in stored if len(node.table) == 1}
@@ -81,16 +81,16 @@ def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
         print_line(out, (Span("No model uses that column."),))
 
 
-def _opened(database: Path, seconds: float) -> DuckDBEngine:
+def _opened(database: Path, seconds: float) -> DuckDBAdapter:
     if not database.is_file():
         raise DriftWatchError(f"{database}: there is no such file.")
     try:
-        return DuckDBEngine(database, Limits(seconds=seconds))
+        return DuckDBAdapter(database, Limits(seconds=seconds))
     except duckdb.Error as error:
         raise DriftWatchError(f"{database} cannot be opened. {describe(error)}") from None
 
 
-def _tables_in(engine: DuckDBEngine) -> Iterator[Node]:
+def _tables_in(engine: DuckDBAdapter) -> Iterator[LineageNode]:
     """A view may stand between a source and a model, so its SQL is followed too."""
     listed = engine.connection.execute(
         "select schema_name, view_name, sql from duckdb_views() where not internal"
@@ -101,7 +101,7 @@ def _tables_in(engine: DuckDBEngine) -> Iterator[Node]:
     for (schema, name), columns in tables.items():
         table = (name,) if schema == "main" else (schema, name)
         view = views.get((schema, name))
-        yield Node(
+        yield LineageNode(
             name=name if uses[name.casefold()] == 1 else ".".join(table),
             table=table,
             code=given(Sql(view, f"the view {name}") if view else NO_SOURCE),

@@ -10,7 +10,7 @@ from drift_watch.cli import options
 from drift_watch.errors import DriftWatchError, printable
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.facts import Action
+    from drift_watch.incidents.facts import OperatorActionKind
 
 app = typer.Typer(
     name="incidents",
@@ -21,8 +21,8 @@ app = typer.Typer(
 def list_incidents(
     context: typer.Context,
     settled_too: Annotated[bool, typer.Option("--all", help="Include settled ones.")] = False,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """List the incidents that are not settled, or `show` one."""
     context.obj = (config, as_json)
@@ -94,11 +94,11 @@ def list_incidents(
 @app.command()
 def show(
     context: typer.Context,
-    incident_id: options.Incident,
+    incident_id: options.IncidentArgument,
     file: Annotated[Path | None, typer.Argument(help="Where --html writes.")] = None,
     html: Annotated[bool, typer.Option("--html", help="One page, to pass on.")] = False,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Print an incident's note, or write it as a page."""
     from drift_watch.cli.output import print_json
@@ -137,12 +137,12 @@ def _write(page: str, file: Path | None, incident_id: int) -> None:
 def acknowledge(
     context: typer.Context,
     ids: options.Incidents,
-    name: options.Name,
+    name: options.NameOption,
     owner: Annotated[
         str | None, typer.Option(help="For whom. By default, the platform owner.")
     ] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Say that it is in hand. That owner gets no reminder, and their pager is told."""
     _handle(context, "acknowledge", ids, name, config, as_json, owner=owner)
@@ -152,10 +152,10 @@ def acknowledge(
 def snooze(
     context: typer.Context,
     ids: options.Incidents,
-    name: options.Name,
+    name: options.NameOption,
     until: Annotated[str, typer.Option(metavar="DATE", help="Such as 2026-03-20, in UTC.")],
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Send nothing about it until then. Badges and holds stay."""
     _handle(context, "snooze", ids, name, config, as_json, until=until)
@@ -165,9 +165,9 @@ def snooze(
 def release(
     context: typer.Context,
     ids: options.Incidents,
-    name: options.Name,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    name: options.NameOption,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Let the builds that it holds go ahead, from the data as it is."""
     _handle(context, "release", ids, name, config, as_json)
@@ -175,7 +175,7 @@ def release(
 
 def _handle(
     context: typer.Context,
-    action: "Action",
+    action: "OperatorActionKind",
     ids: str,
     name: str,
     config: Path | None,

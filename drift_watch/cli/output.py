@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.note.document import Note
+    from drift_watch.incidents.note.document import Document
 
 
 def print_json(document: object) -> None:
@@ -29,7 +29,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty
         print(if_empty)
 
 
-def show(note: "Note") -> None:
+def show(note: "Document") -> None:
     from drift_watch.incidents.note.terminal import print_note
 
     print_note(console(), note, "")

@@ -21,8 +21,8 @@ _Id = Annotated[int, typer.Argument(metavar="ID", help="The batch's number.")]
 def main(
     context: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Include those that are over.")] = False,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """List the batches that a gate has held, or show, retry, release or discard one."""
     context.obj = (config, as_json)
@@ -56,8 +56,8 @@ def main(
 def show(
     context: typer.Context,
     number: _Id,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Print its violations, with sample rows."""
     from drift_watch.cli.site import open_site
@@ -72,10 +72,10 @@ def _command(verb: "Verb", text: str) -> None:
     def act(
         context: typer.Context,
         number: _Id,
-        name: options.Name,
-        reason: options.Reason,
+        name: options.NameOption,
+        reason: options.ReasonOption,
         definitions: options.Definitions = None,
-        as_json: options.Json = False,
+        as_json: options.JsonFlag = False,
     ) -> None:
         batch = _act(verb, number, name, reason, definitions)
         _print(batch, as_json=as_json or context.obj[1])

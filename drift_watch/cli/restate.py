@@ -9,14 +9,14 @@ from drift_watch.errors import printable
 
 
 def restate(
-    incident_id: options.Incident,
+    incident_id: options.IncidentArgument,
     name: Annotated[str, typer.Option(help="Who you are. A dry run needs none.")] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
     accept: Annotated[
         bool, typer.Option("--accept", help="Let what was rebuilt stand, though it is unusual.")
     ] = False,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Have Dagster rebuild the affected partitions, in lineage order. Run it again to resume."""
     from drift_watch.cli.output import console, print_json

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from drift_watch.incidents.facts import Reply
 
 
-class Answer(StrEnum):
+class AnswerChoice(StrEnum):
     defect = "defect"
     not_defect = "not-defect"
     one_off = "one-off"
@@ -22,21 +22,21 @@ class Answer(StrEnum):
 def review(
     ids: options.Incidents,
     answer: Annotated[
-        Answer,
+        AnswerChoice,
         typer.Argument(
             metavar="ANSWER",
             help="defect, not-defect or one-off; of a report, restate or no-restate.",
         ),
     ],
-    name: options.Name,
-    reason: options.Reason,
+    name: options.NameOption,
+    reason: options.ReasonOption,
     report: Annotated[
         list[str] | None, typer.Option(help="A report to restate, or not. Repeat it for more.")
     ] = None,
-    table: options.OfTable = None,
+    table: options.TableFilter = None,
     severity: options.OfSeverity = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Say whether incidents are defects, or whether a report is to be restated."""
     from drift_watch.cli.output import console
@@ -50,7 +50,7 @@ def review(
     chosen = select(site.store, ids, table, severity)
     answered = reviews.review(site.store, chosen, cast("Reply", answer.name), reports, name, reason)
     site.show_recorded(answered, is_one=ids.strip().isdecimal(), as_json=as_json)
-    if answer is Answer.no_restate:
+    if answer is AnswerChoice.no_restate:
         warnings = (restates_anyway(incident, each) for incident in answered for each in reports)
         for warning in dict.fromkeys(filter(None, warnings)):
             console(stderr=as_json).print(printable(f"Warning: {warning}"), style="yellow")

@@ -11,7 +11,7 @@ from drift_watch.cli import options
 from drift_watch.errors import DriftWatchError, printable, unknown
 
 if TYPE_CHECKING:
-    from drift_watch.definitions.wrapped import Wrapped
+    from drift_watch.definitions.wrapped import ProjectContext
     from drift_watch.store.store import Store
 
 app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
@@ -22,8 +22,8 @@ _Table = Annotated[str, typer.Argument(help="The legacy table's asset.")]
 @app.command()
 def status(
     table: Annotated[str | None, typer.Argument(help="By default, every rollout.")] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Say where it stands, and what blocks the next step."""
     from drift_watch.cli.rollout_reports import show_status
@@ -43,7 +43,7 @@ def describe(
         ),
     ] = None,
     definitions: options.Definitions = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Step 1: name an owner, write contract 1.0.0 from its history, and list the warts."""
     from drift_watch.cli.output import console
@@ -69,14 +69,14 @@ def inventory(
         str | None, typer.Option(help="Of the log's SQL.", show_default="the config's")
     ] = None,
     days: log.Days = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Step 2: record its consumers from a query log. Run it again to see who has moved."""
     from drift_watch.cli.site import open_site
     from drift_watch.periods import now
     from drift_watch.rollout.consumers import refresh
-    from drift_watch.rollout.readers.catalog import Entry
+    from drift_watch.rollout.readers.catalog import LogCatalogEntry
     from drift_watch.rollout.records import changing, load
 
     site = open_site(config)
@@ -85,7 +85,10 @@ def inventory(
     names = {table: known.sql_name} | (
         {known.move.table: known.move.sql_name} if known.move else {}
     )
-    entries = {t: Entry(tuple(map(str.casefold, name)), known.columns) for t, name in names.items()}
+    entries = {
+        t: LogCatalogEntry(tuple(map(str.casefold, name)), known.columns)
+        for t, name in names.items()
+    }
     survey = log.survey(query_log, schema, dialect or site.settings.dialect, None, days)
     own = site.settings.warehouse.tag
     database = log.database_in(site.settings.warehouse.url_variable)
@@ -112,8 +115,8 @@ def consumer(
     gone: Annotated[
         str | None, typer.Option(metavar="REASON", help="It will read neither table again.")
     ] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Record a consumer's owner, contact or moving date."""
     from fnmatch import fnmatchcase
@@ -158,7 +161,7 @@ def enforce(
     ] = None,
     warn: Annotated[bool, typer.Option("--warn", help="Go back to warning.")] = False,
     definitions: options.Definitions = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Step 3: replay the contract over past loads, and block if it would hold no good one."""
     from drift_watch.definitions import rollouts
@@ -179,7 +182,7 @@ def plan(
     table: _Table,
     contract: Annotated[str, typer.Argument(help="The file of version 2.")],
     definitions: options.Definitions = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Show whom each clean-up would break, those who would get no error first."""
     from drift_watch.cli.rollout_reports import show_plan
@@ -194,7 +197,7 @@ def announce(
     table: _Table,
     to: Annotated[str, typer.Option(metavar="ASSET", help="The gated table of version 2.")],
     definitions: options.Definitions = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Step 4: freeze version 1, start the notice, and give each consumer a date."""
     from drift_watch.definitions import rollouts
@@ -210,8 +213,8 @@ def notices(
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Write them here, as Markdown.")
     ] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Write the notice for each owner whose consumers have yet to move. None is sent."""
     from drift_watch.cli.rollout_reports import write_notices
@@ -222,7 +225,10 @@ def notices(
 
 @app.command()
 def retire(
-    table: _Table, name: options.Name, config: options.Config = None, as_json: options.Json = False
+    table: _Table,
+    name: options.NameOption,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Record the retirement and print the DROP statement, or refuse with the reasons."""
     from drift_watch.cli.rollout_reports import show_retirement
@@ -237,7 +243,7 @@ def retire(
     raise typer.Exit(int(bool(reasons)))
 
 
-def _project(definitions: str | None) -> "Wrapped":
+def _project(definitions: str | None) -> "ProjectContext":
     from drift_watch.definitions.finding import load_project, target_here
 
     return load_project(definitions or target_here())

@@ -13,7 +13,7 @@ from drift_watch.periods import now
 from drift_watch.rollout import sheets
 from drift_watch.rollout.breaks import breaks
 from drift_watch.rollout.records import ROLLOUTS, Rollout, load
-from drift_watch.rollout.steps import Status
+from drift_watch.rollout.steps import RolloutStatus
 from drift_watch.store.store import Store
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def show_status(store: Store, table: str | None, *, as_json: bool) -> None:
     with store.read() as tx:
         rollouts = [load(tx, table)] if table else ROLLOUTS.find(tx)
-        found = [Status.of(tx, rollout, now().date()) for rollout in rollouts]
+        found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in rollouts]
     if as_json:
         print_json(found[0].as_json() if table else {"rollouts": [s.as_json() for s in found]})
         return

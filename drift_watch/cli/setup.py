@@ -13,7 +13,7 @@ _MARKS = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 def init(
     definitions: options.Definitions = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Look at the Dagster or dbt project in this folder, and write a config for it."""
     from drift_watch.cli.first_config import write_first_config
@@ -30,7 +30,7 @@ def init(
     print("\nNext:", *(f"{n}. {step}" for n, step in enumerate(done.steps, start=1)), sep="\n")
 
 
-def doctor(definitions: options.Definitions = None, as_json: options.Json = False) -> None:
+def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
     """Check the config, the warehouse, the store and the sensors. Exits 1 if any has failed."""
     from rich.text import Text
 

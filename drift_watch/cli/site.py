@@ -23,7 +23,7 @@ from drift_watch.watching.records import site_of
 
 
 @dataclass(frozen=True)
-class Site:
+class Deployment:
     store: Store
     settings: DriftWatchConfig
     options: tuple[str, ...]  # that bring another command to the same store
@@ -54,7 +54,7 @@ def program() -> str:
     return sys.argv[0] if is_script and not shutil.which("drift-watch") else "drift-watch"
 
 
-def open_site(path: Path | None) -> Site:
+def open_site(path: Path | None) -> Deployment:
     if path or DEFAULT_CONFIG.exists():
         config = load_config(path or DEFAULT_CONFIG)
     elif os.environ.get(STORE_VARIABLE):
@@ -69,4 +69,4 @@ def open_site(path: Path | None) -> Site:
             f"There is no store at {store.file}. The sensor's first tick creates it, and so does"
             " `drift-watch rollout describe`."
         )
-    return Site(store, config.settings, ("--config", str(path)) if path else ())
+    return Deployment(store, config.settings, ("--config", str(path)) if path else ())

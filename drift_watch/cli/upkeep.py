@@ -17,7 +17,7 @@ def dry_run(
         str | None, typer.Option(metavar="KEY", help="Such as 2026-03-14. By default the latest.")
     ] = None,
     definitions: options.Definitions = None,
-    as_json: options.Json = False,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """List the queries that profiling the watched tables would run, without running them."""
     from drift_watch.cli.output import print_json
@@ -49,8 +49,8 @@ def prune(
     location: Annotated[
         str | None, typer.Option(metavar="NAME", help="Forget a code location that is gone.")
     ] = None,
-    config: options.Config = None,
-    as_json: options.Json = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Remove old profiles from the store. Incidents and decisions are kept."""
     from datetime import timedelta
@@ -84,7 +84,7 @@ def prune(
         print("What a baseline or an unsettled incident rests on is kept, however old.")
 
 
-def schema(_as_json: options.Json = False) -> None:
+def schema(_as_json: options.JsonFlag = False) -> None:
     """Print the JSON Schema of the config."""
     from drift_watch.config.json_schema import SCHEMA_FILE
 

@@ -12,16 +12,16 @@ from drift_watch.incidents.note.words import moment
 from drift_watch.incidents.restating.corrections import corrections
 from drift_watch.periods import Calendar, Period, Window
 from drift_watch.store.store import Transaction
-from drift_watch.watching.records import Build, builds_since, site_of, state_of
+from drift_watch.watching.records import Materialization, builds_since, site_of, state_of
 
-Result = Literal["kept", "missed", "not_counted", "not_checked"]
-State = Literal["met", "no_spare", "missed", "not_checked"]
+DayResult = Literal["kept", "missed", "not_counted", "not_checked"]
+CommitmentState = Literal["met", "no_spare", "missed", "not_checked"]
 _LOOKBACKS = (2, 40, 400, 4000, 40000)  # in days, for partitions of any length
 
 
 class Day(NamedTuple):
     partition: str
-    result: Result
+    result: DayResult
     reason: str = ""
 
 
@@ -30,7 +30,7 @@ class Attainment:
     commitment: Commitment
     days: tuple[Day, ...]
 
-    def those(self, result: Result) -> list[Day]:
+    def those(self, result: DayResult) -> list[Day]:
         return [day for day in self.days if day.result == result]
 
     @property
@@ -42,7 +42,7 @@ class Attainment:
         return self.commitment.spare - len(self.those("missed"))
 
     @property
-    def state(self) -> State:
+    def state(self) -> CommitmentState:
         if self.spare_left < 0:
             return "missed"
         if not self.counted or len(self.those("not_checked")) > self.spare_left:
@@ -88,7 +88,9 @@ def _due_periods(commitment: Commitment, calendar: Calendar, at: datetime) -> li
     return due[-commitment.window :]
 
 
-def _publications(builds: Sequence[Build], period: Period, due: datetime) -> list[datetime]:
+def _publications(
+    builds: Sequence[Materialization], period: Period, due: datetime
+) -> list[datetime]:
     """With no partitions by time, that takes a build after the period, unless it is due sooner."""
     earliest = period.end if due >= period.end else period.start
     return [b.at for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest)]

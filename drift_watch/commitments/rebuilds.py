@@ -9,11 +9,11 @@ from drift_watch.periods import Period, Window, now
 from drift_watch.profiles.fingerprint import Fingerprint
 from drift_watch.records import Record
 from drift_watch.store import tables, tasks
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 from drift_watch.store.tasks import Task
-from drift_watch.watching.project import NotBuiltError, Project, Source, Table
-from drift_watch.watching.records import Observation, builds_over, update_state
+from drift_watch.watching.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.watching.records import ProfileResult, builds_over, update_state
 
 RECENT_PERIODS = 45  # that are read after a build that may have changed any
 
@@ -28,12 +28,14 @@ class Published(Record):
     is_in_doubt: bool = False  # it was rebuilt, and there was nothing to compare that with
 
 
-PUBLISHED = Shelf(tables.fingerprints, Published, lambda p: {"asset": p.asset, "period": p.period})
+PUBLISHED = Repository(
+    tables.fingerprints, Published, lambda p: {"asset": p.asset, "period": p.period}
+)
 
 
 def compare_with_published(
-    project: Project, source: Source, table: Table, requests: Sequence[Task]
-) -> list[Observation]:
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
     read_at = now()
     try:
         periods = _periods(source, table, requests, read_at)
@@ -53,7 +55,9 @@ def compare_with_published(
     return []
 
 
-def _periods(source: Source, table: Table, requests: Sequence[Task], at: datetime) -> list[Period]:
+def _periods(
+    source: ProfileSource, table: Table, requests: Sequence[Task], at: datetime
+) -> list[Period]:
     if (calendar := table.calendar) is None:
         return []
     periods = {calendar.named(request.partition) for request in requests if request.partition}

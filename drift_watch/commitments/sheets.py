@@ -7,7 +7,7 @@ from drift_watch.commitments.attainment import Attainment
 from drift_watch.impact.wording import in_words
 from drift_watch.incidents.badges import Badge
 from drift_watch.incidents.note import pictures
-from drift_watch.incidents.note.document import Grid, Item, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Grid, Item, Section, Span
 from drift_watch.incidents.note.words import MOST_LISTED, listed, moment
 from drift_watch.incidents.restating.corrections import Correction
 
@@ -25,9 +25,11 @@ _MARKS = {
 }
 
 
-def commitments_sheet(results: Sequence[Attainment]) -> Note:
+def commitments_sheet(results: Sequence[Attainment]) -> Document:
     if not results:
-        return Note("Commitments", (Span("There are none in the config or in a contract."),), ())
+        return Document(
+            "Commitments", (Span("There are none in the config or in a contract."),), ()
+        )
     rows = [
         (
             r.commitment.table,
@@ -51,7 +53,9 @@ def commitments_sheet(results: Sequence[Attainment]) -> Note:
         if r.days
     )
     met = sum(result.state in ("met", "no_spare") for result in results)
-    return Note("Commitments", (Span(f"{met} of {len(results)} are met."),), (overview, *details))
+    return Document(
+        "Commitments", (Span(f"{met} of {len(results)} are met."),), (overview, *details)
+    )
 
 
 def badge_of(results: Sequence[Attainment]) -> Badge:
@@ -66,7 +70,7 @@ def badge_of(results: Sequence[Attainment]) -> Badge:
     return Badge("warning", text)
 
 
-def corrections_sheet(corrections: Sequence[Correction]) -> Note:
+def corrections_sheet(corrections: Sequence[Correction]) -> Document:
     rows = [
         (
             moment(c.at),
@@ -82,7 +86,7 @@ def corrections_sheet(corrections: Sequence[Correction]) -> Note:
     grid = Grid(("restated", "table", "partition", "how", "it was", "why"), rows)
     section = Section("The log", grid=grid, picture=pictures.bars(dict(list(months.items())[-12:])))
     lead = f"Published partitions restated: {len(rows):,}." if rows else "No corrections."
-    return Note("Corrections", (Span(lead),), (section,) if rows else ())
+    return Document("Corrections", (Span(lead),), (section,) if rows else ())
 
 
 def _attained(result: Attainment) -> str:

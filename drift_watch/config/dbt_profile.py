@@ -33,7 +33,7 @@ class DbtLocation(NamedTuple):
     target: str | None = None
 
 
-class Target(NamedTuple):
+class DbtTarget(NamedTuple):
     kind: str
     settings: dict[str, Any]  # for its driver; for DuckDB, the `path`
 
@@ -41,7 +41,7 @@ class Target(NamedTuple):
         return f"Target({self.kind})"  # the settings hold secrets
 
 
-def read_target(where: DbtLocation) -> Target:
+def read_target(where: DbtLocation) -> DbtTarget:
     """Chosen as dbt chooses it, when dagster-dbt starts it in the project's folder."""
     file, target, output = _chosen(where, {})
     kind = _rendered(output.get("type"), file)
@@ -58,15 +58,17 @@ def read_target(where: DbtLocation) -> Target:
         path = str(given({"path": "path"}).get("path", ":memory:"))
         if path.startswith((":memory:", "md:")):
             raise DriftWatchError(f"{file}: the DuckDB of target {target!r} is not a local file.")
-        return Target(kind, {"path": where.project_dir / Path(path).expanduser()})
+        return DbtTarget(kind, {"path": where.project_dir / Path(path).expanduser()})
     if kind == "postgres":
         role = given({"role": "role"}).get("role")
         options = {"options": f"-c role={role}"} if role else {}
-        return Target(kind, {"connect_timeout": 10} | given(_POSTGRES) | options)
+        return DbtTarget(kind, {"connect_timeout": 10} | given(_POSTGRES) | options)
     if kind == "snowflake":
         key = given({"private_key": "key", "private_key_passphrase": "phrase"})
         try:
-            return Target(kind, given(_SNOWFLAKE) | _private_key(key.get("key"), key.get("phrase")))
+            return DbtTarget(
+                kind, given(_SNOWFLAKE) | _private_key(key.get("key"), key.get("phrase"))
+            )
         except ImportError:
             raise missing_extra("snowflake") from None
         except (ValueError, TypeError):

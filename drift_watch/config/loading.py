@@ -12,7 +12,7 @@ from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.records import UnknownKeyError
 from drift_watch.store.store import Store
 from drift_watch.tree.thresholds import Thresholds
-from drift_watch.yaml_file import Origin, Place, read_yaml
+from drift_watch.yaml_file import KeyPath, YamlOrigin, read_yaml
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -25,7 +25,7 @@ _SQLITE = "sqlite:///"
 class LoadedConfig:
     settings: DriftWatchConfig
     folder: Path  # relative paths start here
-    origin: Origin = field(default_factory=Origin)
+    origin: YamlOrigin = field(default_factory=YamlOrigin)
 
     def path(self, given: Path) -> Path:
         return self.folder / given.expanduser()
@@ -54,7 +54,7 @@ def load_config(config: "str | os.PathLike[str] | DriftWatchConfig") -> LoadedCo
         return LoadedConfig(config, Path.cwd())
     path = Path(config)
     document = read_yaml(path)
-    origin = Origin(str(path), document.lines)
+    origin = YamlOrigin(str(path), document.lines)
     settings = validated(DriftWatchConfig, _without_blanks(document.data), origin)
     return LoadedConfig(settings, path.resolve().parent, origin)
 
@@ -62,13 +62,13 @@ def load_config(config: "str | os.PathLike[str] | DriftWatchConfig") -> LoadedCo
 def load_thresholds(path: Path) -> Thresholds:
     """From a whole config, or from a file of only what goes under its `thresholds`."""
     document = read_yaml(path)
-    data, origin = document.data, Origin(str(path), document.lines)
+    data, origin = document.data, YamlOrigin(str(path), document.lines)
     if isinstance(data, dict) and data.keys() & DriftWatchConfig.model_fields.keys():
         return validated(Thresholds, data.get("thresholds") or {}, origin, ("thresholds",))
     return validated(Thresholds, data, origin)
 
 
-def validated(form: type[M], data: object, origin: Origin, within: Place = ()) -> M:
+def validated(form: type[M], data: object, origin: YamlOrigin, within: KeyPath = ()) -> M:
     try:
         return form.model_validate(data)
     except ValidationError as error:

@@ -10,8 +10,8 @@ from drift_watch.alerts.routes import AlertSettings
 from drift_watch.commitments.terms import Commitment
 from drift_watch.contracts.notice import NOTICE_DAYS
 from drift_watch.deciders.settings import DeciderSettings
-from drift_watch.drift.checks import Check
-from drift_watch.drift.finding import Kind
+from drift_watch.drift.checks import ThresholdCheck
+from drift_watch.drift.finding import DriftKind
 from drift_watch.drift.patterns import Pattern
 from drift_watch.drift.public_holidays import check_country
 from drift_watch.drift.tuning import EVERY_KIND, Sensitivity, Tuning
@@ -79,7 +79,8 @@ def _known_dialect(name: str) -> str:
 
 
 Muted = Annotated[
-    frozenset[Kind], BeforeValidator(_as_kinds, json_schema_input_type=bool | Kind | list[Kind])
+    frozenset[DriftKind],
+    BeforeValidator(_as_kinds, json_schema_input_type=bool | DriftKind | list[DriftKind]),
 ]
 Country = Annotated[str, AfterValidator(_known_country)]
 
@@ -114,7 +115,7 @@ class TableSettings(Setting):
     due_hours: float = Field(default=24, ge=0, le=24 * 366)
     hold: bool = False
     contract: str | None = None
-    checks: tuple[Check, ...] = ()
+    checks: tuple[ThresholdCheck, ...] = ()
     unstable_columns: Columns = ()
     uses: dict[str, Columns] | None = None
     columns: Annotated[dict[str, ColumnSettings], _by_name(ColumnSettings)] = Field(

@@ -10,7 +10,7 @@ from drift_watch.contracts.schemas import SchemaReader, custom_properties
 from drift_watch.contracts.service_levels import service_levels, with_freshness
 from drift_watch.contracts.version import Version
 from drift_watch.decoding import read_text
-from drift_watch.yaml_file import MAX_BYTES, Origin, parse_yaml
+from drift_watch.yaml_file import MAX_BYTES, YamlOrigin, parse_yaml
 
 MAX_NOTICE_DAYS = 3650
 
@@ -36,7 +36,7 @@ def load_schema(reference: str, hint: str = "", folder: Path = Path()) -> tuple[
 def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
     """`is_past` is for a version that is stored or in git's history, and so cannot be corrected."""
     parsed = parse_yaml(text, file, marks_plain=True)
-    document, origin = _without_blanks(parsed.data), Origin(file, parsed.lines)
+    document, origin = _without_blanks(parsed.data), YamlOrigin(file, parsed.lines)
     if not isinstance(document, dict) or "apiVersion" not in document:
         raise origin.error((), "this is not an ODCS contract, as it has no `apiVersion`.")
     if not str(document["apiVersion"]).startswith("v3."):
@@ -85,7 +85,7 @@ def _owners(team: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(member["username"]) for member in owners or present))
 
 
-def _notice(custom: dict[str, Any], origin: Origin) -> tuple[date | None, int | None]:
+def _notice(custom: dict[str, Any], origin: YamlOrigin) -> tuple[date | None, int | None]:
     start, days = custom.get("noticeStart"), custom.get("noticeDays")
     if days is not None and not (str(days).isdecimal() and int(str(days)[:9]) <= MAX_NOTICE_DAYS):
         raise origin.error(("customProperties",), f"noticeDays is 0 to {MAX_NOTICE_DAYS}.")

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
 
-from drift_watch.contracts.versions import Difference
+from drift_watch.contracts.versions import ContractDiff
 
 NOTICE_DAYS = 30
 
 
 @dataclass(frozen=True)
 class Notice:
-    change: Difference
+    change: ContractDiff
     starts: date
     days: int
 
     @classmethod
-    def of(cls, change: Difference, first_seen: date, days: int | None = None) -> "Notice":
+    def of(cls, change: ContractDiff, first_seen: date, days: int | None = None) -> "Notice":
         """Its length is the old contract's, so that a change cannot shorten its own notice."""
         length = next(n for n in (change.old.notice_days, days, NOTICE_DAYS) if n is not None)
         written = change.new.notice_start

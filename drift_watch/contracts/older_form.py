@@ -3,7 +3,7 @@
 from copy import deepcopy
 from typing import Any
 
-from drift_watch.yaml_file import BOOLEANS, Plain
+from drift_watch.yaml_file import BOOLEANS, PlainScalar
 
 _METRICS = {
     "duplicateCount": "duplicateValues",
@@ -46,7 +46,7 @@ def _modernise_rule(rule: dict[str, Any]) -> None:
         if "validValues" in rule:
             rule["arguments"] = {"validValues": rule.pop("validValues")}
         if metric != "rowCount" and not any(key.startswith("must") for key in rule):
-            rule["mustBe"] = Plain("0")
+            rule["mustBe"] = PlainScalar("0")
     else:  # the name of a rule in some other tool's library
         rule |= {"type": "text", "name": rule.get("name", rule["rule"])}
 

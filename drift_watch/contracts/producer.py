@@ -12,7 +12,7 @@ from drift_watch.contracts.events import events_of
 from drift_watch.contracts.loading import load_schema, split_reference
 from drift_watch.contracts.model import Contract, NotEnforced, Schema
 from drift_watch.contracts.verdict import VersionVerdict
-from drift_watch.contracts.versions import Kind, difference, next_version
+from drift_watch.contracts.versions import ChangeKind, difference, next_version
 from drift_watch.contracts.violation import Violation
 
 
@@ -29,7 +29,7 @@ class ProducersCheck:
         return is_kept and (self.versions is None or self.versions.passed)
 
     @property
-    def change_in_event(self) -> Kind:
+    def change_in_event(self) -> ChangeKind:
         """What it would be to make the contract fit the event."""
         broken = {violation.rule for violation in self.violations if violation.blocks}
         return "breaking" if broken - {"undeclared"} else "additive" if broken else "none"

@@ -16,7 +16,7 @@ from drift_watch.contracts.sensitivity import is_sensitive
 from drift_watch.contracts.values import listed_values, normalized
 from drift_watch.errors import unknown
 from drift_watch.periods import known_zone
-from drift_watch.yaml_file import BOOLEANS, Origin, Place
+from drift_watch.yaml_file import BOOLEANS, KeyPath, YamlOrigin
 
 Json = dict[str, Any]
 
@@ -38,12 +38,12 @@ def custom_properties(element: Json) -> Json:
 
 
 class SchemaReader:
-    def __init__(self, origin: Origin, servers: frozenset[str], api: str) -> None:
+    def __init__(self, origin: YamlOrigin, servers: frozenset[str], api: str) -> None:
         self._origin = origin
         self._servers = servers
         self._api = api
 
-    def schema(self, element: Json, place: Place) -> Schema:
+    def schema(self, element: Json, place: KeyPath) -> Schema:
         properties = [
             (each, (*place, "properties", n))
             for n, each in enumerate(element.get("properties", ()))
@@ -80,7 +80,7 @@ class SchemaReader:
             reworded_from=tuple(map(_words, _listed(element, "rewordedFrom"))),
         )
 
-    def _field(self, element: Json, place: Place, *, is_needed: bool) -> Field:
+    def _field(self, element: Json, place: KeyPath, *, is_needed: bool) -> Field:
         is_nested = "properties" in element or "items" in element
         inside = self.schema(element, place) if is_nested else None
         described = (each for each in element.get("enum", ()) if "description" in each)
@@ -117,7 +117,7 @@ class SchemaReader:
             inside=inside,
         )
 
-    def _of_field(self, field: Field, element: Json, place: Place) -> Iterator[Found]:
+    def _of_field(self, field: Field, element: Json, place: KeyPath) -> Iterator[Found]:
         own = (field.column,)
         if field.is_required:
             yield Rule("required", own)
@@ -142,7 +142,7 @@ class SchemaReader:
             yield unchecked(field.column, "properties", element["properties"])
 
     def _quality(
-        self, element: Json, place: Place, field: Field | None, fields: list[Field]
+        self, element: Json, place: KeyPath, field: Field | None, fields: list[Field]
     ) -> Iterator[Found]:
         for n, rule in enumerate(element.get("quality", ())):
             with self._at((*place, "quality", n)):
@@ -153,7 +153,7 @@ class SchemaReader:
                 field.column if field else None, "relationship", "it is of another table", terms
             )
 
-    def _marked(self, element: Json, place: Place, found: list[Found]) -> list[Found]:
+    def _marked(self, element: Json, place: KeyPath, found: list[Found]) -> list[Found]:
         """The custom property `warn` lists the kinds of rule that do not block, or is true."""
         kinds, known = _listed(element, "warn"), get_args(RuleKind)
         if len(kinds) == 1 and kinds[0].lower() in BOOLEANS:
@@ -166,7 +166,7 @@ class SchemaReader:
         ]
 
     @contextmanager
-    def _at(self, place: Place) -> Iterator[None]:
+    def _at(self, place: KeyPath) -> Iterator[None]:
         try:
             yield
         except (ValueError, TypeError, OverflowError) as error:

@@ -18,14 +18,14 @@ from jsonschema.exceptions import best_match
 from drift_watch.contracts.older_form import modernised
 from drift_watch.contracts.schema_3_0 import as_of_3_0
 from drift_watch.errors import unknown
-from drift_watch.yaml_file import BOOLEANS, NUMBER, Origin, Plain
+from drift_watch.yaml_file import BOOLEANS, NUMBER, PlainScalar, YamlOrigin
 
 _WORDS = {"object": "keys with values", "array": "a list", "boolean": "true or false"}
 
 Json = dict[str, Any]
 
 
-def validate(document: Json, origin: Origin, *, is_past: bool) -> None:
+def validate(document: Json, origin: YamlOrigin, *, is_past: bool) -> None:
     """3.2 only adds to 3.1, so both go by the latest schema. So may a past version of any file."""
     is_3_0 = str(document["apiVersion"]).startswith("v3.0.")
     errors = list(_validator(is_3_0).iter_errors(document if is_3_0 else modernised(document)))
@@ -72,7 +72,7 @@ def _validator(is_3_0: bool) -> Any:
         as_of_3_0(schema)
 
     def is_plain(matches: Callable[[str], object], _checker: object, value: object) -> bool:
-        return isinstance(value, Plain) and bool(matches(value))
+        return isinstance(value, PlainScalar) and bool(matches(value))
 
     types = Draft201909Validator.TYPE_CHECKER.redefine_many(
         {
@@ -118,7 +118,11 @@ def _bound(
     value: object,
     __: Json,
 ) -> Iterator[ValidationError]:
-    if isinstance(value, Plain) and NUMBER.fullmatch(value) and not holds(float(value), limit):
+    if (
+        isinstance(value, PlainScalar)
+        and NUMBER.fullmatch(value)
+        and not holds(float(value), limit)
+    ):
         yield ValidationError(f"it must be {words} {limit}")
 
 

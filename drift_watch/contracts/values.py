@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from drift_watch.contracts.model import NUMBERS, TIMES, Field
 from drift_watch.contracts.time_formats import parse_time
-from drift_watch.yaml_file import BOOLEANS, NUMBER, Plain
+from drift_watch.yaml_file import BOOLEANS, NUMBER, PlainScalar
 
 FORMATS = {
     "email": r"^[^@\s]+@[^@\s]+\.[^@\s]+$",
@@ -59,7 +59,9 @@ def listed_values(values: Iterable[object], field: Field) -> frozenset[str]:
     found = set[str]()
     for value in (value for value in values if value is not None):
         text = canonical(value, field)
-        is_boolean = field.type is None and isinstance(value, Plain) and text in _TRUE_OR_FALSE
+        is_boolean = (
+            field.type is None and isinstance(value, PlainScalar) and text in _TRUE_OR_FALSE
+        )
         found |= {text.lower(), text.title(), text.upper()} if is_boolean else {text}
     return frozenset(found)
 
@@ -70,7 +72,7 @@ def normalized(node: Any) -> Any:
         return {key: normalized(value) for key, value in node.items()}
     if isinstance(node, list):
         return list(map(normalized, node))
-    if not isinstance(node, Plain):
+    if not isinstance(node, PlainScalar):
         return node
     if NUMBER.fullmatch(node) and not re.match(r"0\d", node):
         return str(number(node))

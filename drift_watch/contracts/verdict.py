@@ -5,16 +5,16 @@ from datetime import date
 from typing import Any
 
 from drift_watch.contracts.notice import Notice
-from drift_watch.contracts.versions import Difference
+from drift_watch.contracts.versions import ContractDiff
 
 
 @dataclass(frozen=True)
 class VersionVerdict:
-    change: Difference
+    change: ContractDiff
     notice: Notice | None
 
     @classmethod
-    def of(cls, change: Difference, today: date, notice_days: int | None) -> "VersionVerdict":
+    def of(cls, change: ContractDiff, today: date, notice_days: int | None) -> "VersionVerdict":
         return cls(change, Notice.of(change, today, notice_days) if change.breaking else None)
 
     @property

@@ -10,14 +10,14 @@ from drift_watch.contracts.service_levels import duration
 from drift_watch.contracts.values import normalized
 from drift_watch.contracts.version import Version
 
-Kind = Literal["none", "patch", "additive", "breaking"]
+ChangeKind = Literal["none", "patch", "additive", "breaking"]
 
 _SOONER_IS_BETTER = ("latency", "frequency", "timetodetect", "timetonotify", "timetorepair")
 _OF_THE_FIELD = ("required", "type", "allowed_values")  # which any change breaks
 
 
 class Change(NamedTuple):
-    kind: Kind
+    kind: ChangeKind
     reason: str
     table: str | None = None
     column: str | None = None
@@ -25,13 +25,13 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Difference:
+class ContractDiff:
     old: Contract
     new: Contract
     changes: tuple[Change, ...]  # the gravest first
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ChangeKind:
         return self.changes[0].kind if self.changes else "none"
 
     @property
@@ -54,7 +54,7 @@ class Difference:
         return [change for change in self.changes if change.kind == "breaking"]
 
 
-def next_version(version: Version, kind: Kind) -> Version:
+def next_version(version: Version, kind: ChangeKind) -> Version:
     if version.is_label and kind != "none":
         return replace(version, text=f"other than {version}")
     major, minor, patch = version.major, version.minor, version.patch
@@ -66,15 +66,15 @@ def next_version(version: Version, kind: Kind) -> Version:
     }[kind]
 
 
-def difference(old: Contract, new: Contract) -> Difference:
+def difference(old: Contract, new: Contract) -> ContractDiff:
     changes = [*_of_schemas(old, new), *_of_service_levels(old, new)]
     if old.id != new.id:
         changes.append(Change("breaking", f"The contract's id changed from {old.id} to {new.id}."))
     before, after = (_unordered(normalized({**c.document, "version": ""})) for c in (old, new))
     if not changes and before != after:
         changes.append(Change("patch", "Only its notes or its form changed."))
-    changes.sort(key=lambda change: -get_args(Kind).index(change.kind))
-    return Difference(old, new, tuple(dict.fromkeys(changes)))
+    changes.sort(key=lambda change: -get_args(ChangeKind).index(change.kind))
+    return ContractDiff(old, new, tuple(dict.fromkeys(changes)))
 
 
 def _of_schemas(old: Contract, new: Contract) -> Iterator[Change]:
@@ -108,7 +108,7 @@ def _of_schema(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     ):
         own = (rule for rule in new.rules if rule.column == field.column and rule.blocks)
         is_needed = field.is_required or any(None in r.values for r in own)
-        kind: Kind = "breaking" if is_needed else "additive"
+        kind: ChangeKind = "breaking" if is_needed else "additive"
         which = "required" if is_needed else "optional"
         yield Change(
             kind, f"The {which} field {prefix}{field.column} was added.", column=field.column
@@ -130,7 +130,7 @@ def is_same_field(one: Field, other: Field) -> bool:
 def _of_field(old: Field, new: Field, prefix: str) -> Iterator[Change]:
     name = prefix + old.column
     if old.type != new.type:
-        kind: Kind = "breaking" if old.type else "additive"
+        kind: ChangeKind = "breaking" if old.type else "additive"
         yield Change(kind, f"{name} was retyped from {old.type or 'any'} to {new.type or 'any'}.")
     stored = ["".join((field.physical_type or "").lower().split()) for field in (old, new)]
     if stored[0] and stored[0] != stored[1]:
@@ -182,7 +182,7 @@ def allowed_values(schema: Schema, column: str) -> frozenset[str | None] | None:
 
 def _of_guarantees(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     both = {f.column for f in old.fields} & {f.column for f in new.fields}
-    sides: list[tuple[Kind, Schema, Schema, str]] = [
+    sides: list[tuple[ChangeKind, Schema, Schema, str]] = [
         ("breaking", old, new, "is no longer sure to be"),
         ("additive", new, old, "is now sure to be"),
     ]

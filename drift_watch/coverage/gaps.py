@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from drift_watch.coverage.kinds import DIMENSIONS, Cover, Dimension, Source, dimension_of
+from drift_watch.coverage.kinds import DIMENSIONS, CheckSource, Cover, Dimension, dimension_of
 from drift_watch.coverage.outline import Outline
 from drift_watch.incidents.incident import Incident
 
@@ -15,7 +15,7 @@ class Gap(NamedTuple):
 
 
 class Coverage:
-    def __init__(self, outline: Outline, ignored: Collection[Source] = ()) -> None:
+    def __init__(self, outline: Outline, ignored: Collection[CheckSource] = ()) -> None:
         self.outline = outline
         graph = outline.graph()
         self._reports: dict[str, frozenset[str]] = {}

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, get_args
 
 from drift_watch.contracts.model import RuleKind, Schema
-from drift_watch.drift.finding import Finding, Kind
+from drift_watch.drift.finding import DriftKind, Finding
 from drift_watch.records import Record
 from drift_watch.watching.project import Table
 
 Dimension = Literal["freshness", "volume", "schema", "distribution"]
-Source = Literal["drift-watch", "dagster", "dbt", "contract"]
+CheckSource = Literal["drift-watch", "dagster", "dbt", "contract"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 
 _WORDS: dict[Dimension, str] = {  # the first that matches
@@ -29,12 +29,12 @@ _OF_RULE: dict[RuleKind, Dimension] = {
     "undeclared": "schema",
     "required": "schema",
 }
-_OF_VALUES: tuple[Kind, ...] = ("nulls", "values", "format", "level", "time")
+_OF_VALUES: tuple[DriftKind, ...] = ("nulls", "values", "format", "level", "time")
 
 
 class Cover(Record):
     dimension: Dimension | None  # None if its name does not say
-    source: Source
+    source: CheckSource
     name: str
     column: str | None = None  # if it is known to be of that alone
 

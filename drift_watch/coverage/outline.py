@@ -4,15 +4,15 @@ from datetime import datetime
 
 from drift_watch.commitments.terms import Commitment
 from drift_watch.coverage.kinds import Cover
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.periods import Grain
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
 
-class Partitions(Record):
+class PartitionsOutline(Record):
     cron: str
     format: str
     start: datetime
@@ -24,7 +24,7 @@ class Partitions(Record):
 class Periods(Record):
     timezone: str
     grain: Grain = "day"
-    partitions: Partitions | None = None
+    partitions: PartitionsOutline | None = None
 
 
 class AssetOutline(Record):
@@ -41,11 +41,13 @@ class Outline(Record):
     assets: dict[str, AssetOutline]
     commitments: tuple[Commitment, ...] = ()
 
-    def graph(self) -> Graph:
-        return Graph(Node(n, a.parents, is_report=a.is_report) for n, a in self.assets.items())
+    def graph(self) -> LineageGraph:
+        return LineageGraph(
+            LineageNode(n, a.parents, is_report=a.is_report) for n, a in self.assets.items()
+        )
 
 
-OUTLINES = Shelf(tables.outlines, Outline, lambda outline: {"location": outline.location})
+OUTLINES = Repository(tables.outlines, Outline, lambda outline: {"location": outline.location})
 
 
 def stored_outline(tx: Transaction) -> Outline | None:

@@ -7,7 +7,7 @@ from drift_watch.coverage.gaps import Coverage, Gap
 from drift_watch.coverage.kinds import DIMENSIONS
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.note import pictures
-from drift_watch.incidents.note.document import Grid, Item, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Grid, Item, Section, Span
 from drift_watch.incidents.note.words import in_prose, listed
 
 MOST_ROWS = 100
@@ -16,7 +16,7 @@ _MOST_RANKED = 10
 
 def coverage_sheet(
     coverage: Coverage, incident: Incident | None = None, most: int | None = MOST_ROWS
-) -> Note:
+) -> Document:
     gaps, tables = coverage.gaps, list(coverage.covers)
     rows = [
         (
@@ -54,7 +54,7 @@ def coverage_sheet(
         sections.append(Section("To close them", code=config))
     lead = f"Assets: {len(tables):,}. Gaps: {len(gaps):,}."
     lead += f" With a report behind them: {sum(bool(gap.reports) for gap in gaps):,}."
-    return Note("Coverage", (Span(lead),), tuple(sections))
+    return Document("Coverage", (Span(lead),), tuple(sections))
 
 
 def to_close(coverage: Coverage, incident: Incident | None) -> list[Gap]:

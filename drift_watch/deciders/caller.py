@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from drift_watch.deciders.memory import Memory
 from drift_watch.deciders.settings import DeciderSettings
 from drift_watch.store.store import Store
-from drift_watch.tree.calls import Call, CallError, Message
+from drift_watch.tree.calls import CallError, ModelCall, Prompt
 
 if TYPE_CHECKING:
     from drift_watch.deciders.request import Failure
@@ -25,36 +25,36 @@ _LONGEST_PAUSE = 3600
 _FIRST_WAIT = 0.25
 
 
-class Caller:
+class ModelCaller:
     def __init__(self, settings: DeciderSettings, store: Store) -> None:
         self._settings = settings
         self._memory = Memory(store)
         self._lock = threading.Lock()
-        self._turns: dict[tuple[str, Message], threading.Lock] = defaultdict(threading.Lock)
+        self._turns: dict[tuple[str, Prompt], threading.Lock] = defaultdict(threading.Lock)
         self._calls_left = settings.max_calls
         self._outages: Counter[str] = Counter()
         self._cut_off: set[str] = set()
         self._not_before: dict[str, float] = {}  # a rate limit holds for every question
 
-    def ask(self, model: str, message: Message, form: type[Form]) -> tuple[Form, Call]:
+    def ask(self, model: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
         """Raises CallError."""
         if len(message.data) > MAX_CHARACTERS:
-            raise CallError("too_large", Call(message=message.model_copy(update={"data": ""})))
+            raise CallError("too_large", ModelCall(message=message.model_copy(update={"data": ""})))
         with self._lock:
             turn = self._turns[model, message]
         with turn:  # so that the same question, asked twice at once, is sent once
             if known := self._memory.answer(model, message, form):
-                return known, Call(message=message, cached=True)
+                return known, ModelCall(message=message, cached=True)
             if self._memory.is_paused(model):
-                raise CallError("breaker_open", Call(message=message))
+                raise CallError("breaker_open", ModelCall(message=message))
             reply, call = self._send(model, message, form)
             self._memory.keep(model, message, reply)
             return reply, call
 
-    def _send(self, name: str, message: Message, form: type[Form]) -> tuple[Form, Call]:
+    def _send(self, name: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
         from drift_watch.deciders.request import Failure, model_named, request
 
-        call, began, failure = Call(message=message), None, None
+        call, began, failure = ModelCall(message=message), None, None
         for attempt in range(self._settings.retries + 1):
             try:
                 model = model_named(name)
@@ -66,7 +66,7 @@ class Caller:
                 failure = failure or Failure(refusal)
                 break
             response = request(model, message, form, deadline - time.monotonic())
-            call = Call(
+            call = ModelCall(
                 message=message,
                 requests=attempt + 1,
                 seconds=round(time.monotonic() - began, 3),

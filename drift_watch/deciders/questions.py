@@ -5,17 +5,17 @@ from functools import cache
 from pydantic import BaseModel, Field, create_model
 
 from drift_watch.tree.actions import Choice, Decision
-from drift_watch.tree.decide import Line
+from drift_watch.tree.decide import CodeLine
 from drift_watch.tree.slices import (
-    ConflictSlice,
-    EvidenceSlice,
-    PersonSlice,
-    RoundSlice,
-    ScopeSlice,
-    Slice,
-    WideConflictSlice,
-    WideEvidenceSlice,
-    WideScopeSlice,
+    ConflictInput,
+    DecisionInput,
+    EvidenceInput,
+    PersonInput,
+    RoundInput,
+    ScopeInput,
+    WideConflictInput,
+    WideEvidenceInput,
+    WideScopeInput,
 )
 
 INSTRUCTIONS = (
@@ -37,20 +37,20 @@ _CONFLICT = (
     " Claims of the kinds in `not_kept` were untrue before, and do not count. `step` is how far"
     " its numbers or its times of day are from the usual." + _SHAPES
 )
-QUESTIONS: dict[type[Slice], str] = {
-    ScopeSlice: "Is the change from `before` to `after` larger than the documented patterns account"
+QUESTIONS: dict[type[DecisionInput], str] = {
+    ScopeInput: "Is the change from `before` to `after` larger than the documented patterns account"
     " for? Choose unexplained if it is, explained if it is not, and no_pattern if no pattern"
     " speaks of this change." + _SHAPES,
-    WideScopeSlice: "Is the change from `before` to `after` larger than the documented patterns or"
+    WideScopeInput: "Is the change from `before` to `after` larger than the documented patterns or"
     " the history account for? `history` gives each metric that moved, with its usual range from"
     " `low` to `high`. Choose unexplained if it is, explained if it is not, and no_pattern if you"
     " cannot tell." + _SHAPES,
-    EvidenceSlice: _EVIDENCE,
-    WideEvidenceSlice: f"{_EVIDENCE} `source` is the code around the line.",
-    ConflictSlice: _CONFLICT,
-    WideConflictSlice: f"{_CONFLICT} `baseline` is a run in good order.",
-    RoundSlice: "Does any of the affected models feed a dependant that is not yet checked?",
-    PersonSlice: "Has any of the affected reports already gone to its readers?",
+    EvidenceInput: _EVIDENCE,
+    WideEvidenceInput: f"{_EVIDENCE} `source` is the code around the line.",
+    ConflictInput: _CONFLICT,
+    WideConflictInput: f"{_CONFLICT} `baseline` is a run in good order.",
+    RoundInput: "Does any of the affected models feed a dependant that is not yet checked?",
+    PersonInput: "Has any of the affected reports already gone to its readers?",
 }
 WHICH_LINES = (
     "Which of these lines filter, join, group, aggregate, rank or de-duplicate on the drifting"
@@ -59,7 +59,7 @@ WHICH_LINES = (
 
 
 class Lines(BaseModel):
-    lines: list[Line] = Field(max_length=20, description=WHICH_LINES)
+    lines: list[CodeLine] = Field(max_length=20, description=WHICH_LINES)
 
 
 @cache

@@ -12,7 +12,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 
-from drift_watch.tree.calls import Message
+from drift_watch.tree.calls import Prompt
 
 Form = TypeVar("Form", bound=BaseModel)
 
@@ -39,7 +39,7 @@ def model_named(name: str) -> Model:
     return infer_model(name)
 
 
-def request(model: Model, message: Message, form: type[Form], seconds: float) -> Response[Form]:
+def request(model: Model, message: Prompt, form: type[Form], seconds: float) -> Response[Form]:
     usage = RunUsage()
 
     async def run() -> Form:

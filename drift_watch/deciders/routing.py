@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 
-from drift_watch.deciders.caller import Caller
+from drift_watch.deciders.caller import ModelCaller
 from drift_watch.deciders.model import ModelCodeReader, ModelDecider
 from drift_watch.deciders.settings import DeciderSettings
 from drift_watch.errors import missing_extra
@@ -12,7 +12,7 @@ from drift_watch.store.store import Store
 from drift_watch.tree.actions import Tier
 from drift_watch.tree.decide import Answer, Decider, Tree
 from drift_watch.tree.rules.decider import RuleDecider
-from drift_watch.tree.slices import Slice
+from drift_watch.tree.slices import DecisionInput
 from drift_watch.tree.thresholds import Bands, Thresholds
 
 _RULES = RuleDecider()
@@ -27,7 +27,7 @@ def tree_maker(
         raise missing_extra("models")
 
     def new_tree() -> Tree:
-        caller = Caller(settings, store)
+        caller = ModelCaller(settings, store)
         reader = settings.model_for("evidence", "strong") if settings.read_code else None
         return Tree(
             ordinary=_Routed(settings, "ordinary", caller),
@@ -45,15 +45,15 @@ def tree_maker(
 class _Routed:
     settings: DeciderSettings
     tier: Tier
-    caller: Caller
+    caller: ModelCaller
 
-    def name(self, question: Slice) -> str:
+    def name(self, question: DecisionInput) -> str:
         return self._decider(question).name(question)
 
-    def answer(self, question: Slice, bands: Bands | None) -> Answer:
+    def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
         return self._decider(question).answer(question, bands)
 
-    def _decider(self, question: Slice) -> Decider:
+    def _decider(self, question: DecisionInput) -> Decider:
         model = self.settings.model_for(question.decision, self.tier)
         rules_first = self.tier == "ordinary" and self.settings.puts_rules_first(question.decision)
         if model is None or (rules_first and _RULES.has_proof(question)):

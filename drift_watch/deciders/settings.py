@@ -27,7 +27,7 @@ def _model_name(name: str) -> str:
 ModelName = Annotated[str, AfterValidator(_model_name)]
 
 
-class Route(Setting):
+class DeciderRoute(Setting):
     ordinary: ModelName | None = None
     strong: ModelName | None = None
     rules_first: bool | None = None
@@ -37,11 +37,11 @@ class DeciderSettings(Setting):
     ordinary: ModelName = RULES
     strong: ModelName = RULES
     rules_first: bool = True
-    scope: Route = Field(default_factory=Route)
-    evidence: Route = Field(default_factory=Route)
-    conflict: Route = Field(default_factory=Route)
-    another_round: Route = Field(default_factory=Route)
-    person: Route = Field(default_factory=Route)
+    scope: DeciderRoute = Field(default_factory=DeciderRoute)
+    evidence: DeciderRoute = Field(default_factory=DeciderRoute)
+    conflict: DeciderRoute = Field(default_factory=DeciderRoute)
+    another_round: DeciderRoute = Field(default_factory=DeciderRoute)
+    person: DeciderRoute = Field(default_factory=DeciderRoute)
     read_code: bool = False
     send_values: bool = False
     timeout_seconds: float = Field(default=15, gt=0, le=600)

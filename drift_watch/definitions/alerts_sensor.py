@@ -5,12 +5,12 @@ import dagster as dg
 from drift_watch.alerts.delivery import deliver
 from drift_watch.alerts.due import Alerter
 from drift_watch.definitions.sensors import TICK_SECONDS, first_status, location_of_sensor
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.periods import now
 from drift_watch.watching.locations import UNNAMED
 
 
-def alerts_sensor(wrapped: Wrapped) -> dg.SensorDefinition:
+def alerts_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     settings = wrapped.config.settings
 
     @dg.sensor(

@@ -17,7 +17,7 @@ from drift_watch.definitions.builds import Latest
 from drift_watch.definitions.check_steps import check_step
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.profile_assets import column_key, profile_key
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import UserRun, location_of
 from drift_watch.errors import describe
 from drift_watch.incidents.badges import PATIENCE, Badge, Badges
@@ -50,7 +50,7 @@ class Shown(NamedTuple):
     metadata: Mapping[str, dg.MarkdownMetadataValue]
 
 
-def badge_readers(wrapped: Wrapped) -> Readers:
+def badge_readers(wrapped: ProjectContext) -> Readers:
     readers: dict[dg.AssetCheckKey, Callable[[Badges], Badge]] = {}
     for table in wrapped.project.watched:
         key = wrapped.key(table.name)
@@ -71,14 +71,14 @@ def badge_readers(wrapped: Wrapped) -> Readers:
     return readers
 
 
-def _of_commitments(wrapped: Wrapped, one: Commitment, badges: Badges) -> Badge:
+def _of_commitments(wrapped: ProjectContext, one: Commitment, badges: Badges) -> Badge:
     """The worst of a table's commitments on one indicator."""
     alike = [c for c in wrapped.commitments if (c.table, c.indicator) == (one.table, one.indicator)]
     calendar = wrapped.project.tables[one.table].calendar or GrainCalendar(timezone=one.timezone)
     return badge_of([attainment(badges.tx, each, calendar, now()) for each in alike])
 
 
-def badge_step(wrapped: Wrapped, readers: Readers) -> dg.AssetChecksDefinition:
+def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefinition:
     def badges(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
         """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
         selected = {key: readers[key] for key in context.selected_asset_check_keys}

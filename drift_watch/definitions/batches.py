@@ -11,7 +11,7 @@ from drift_watch.incidents.failures import record_failures
 from drift_watch.periods import now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
-from drift_watch.store.tasks import Kind, Task
+from drift_watch.store.tasks import Task, TaskKind
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import SITES
 
@@ -30,7 +30,7 @@ SHARE_THE_STORE = (
     " that the code location and every run can reach."
 )
 
-RECHECKING: tuple[Kind, ...] = ("compare", "verify", "measure")  # the work of one job
+RECHECKING: tuple[TaskKind, ...] = ("compare", "verify", "measure")  # the work of one job
 _STORE_TAG = "drift_watch/store"
 _LAUNCH_GRACE = timedelta(minutes=2)  # between a sensor's tick and the run that it asked for
 _TIME_LIMIT = timedelta(hours=2)
@@ -49,7 +49,7 @@ def is_our_run(run: dg.DagsterRun) -> bool:
     return (run.job_name in OUR_JOBS or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags
 
 
-def queued(tx: Transaction, project: Project, *kinds: Kind) -> list[Task]:
+def queued(tx: Transaction, project: Project, *kinds: TaskKind) -> list[Task]:
     """For this code location."""
     return list(filter(project.is_mine, tasks.find(tx, *kinds, state="queued")))
 
@@ -76,7 +76,7 @@ def refuse_another_store(context: dg.OpExecutionContext, project: Project) -> No
         raise dg.Failure(f"This run does not see the sensor's store. {SHARE_THE_STORE}")
 
 
-def tasks_of(context: dg.OpExecutionContext, project: Project, *kinds: Kind) -> list[Task]:
+def tasks_of(context: dg.OpExecutionContext, project: Project, *kinds: TaskKind) -> list[Task]:
     refuse_another_store(context, project)
     with project.store.read() as tx:
         return [task for task in tasks.in_batch(tx, batch_of(context)) if task.kind in kinds]
@@ -87,7 +87,7 @@ def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
     return runs[0] if runs else instance.get_run_by_id(batch)
 
 
-def reclaim(instance: dg.DagsterInstance, project: Project, *kinds: Kind) -> None:
+def reclaim(instance: dg.DagsterInstance, project: Project, *kinds: TaskKind) -> None:
     """Count a failed attempt for each task whose run has ended, or vanished, without doing it."""
     with project.store.read() as tx:
         launched = {t.batch: t for t in tasks.find(tx, *kinds, state="launched") if t.batch}

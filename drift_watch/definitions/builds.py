@@ -7,10 +7,10 @@ import dagster as dg
 
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.partitions import window_of
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.incidents.records import unsettled
 from drift_watch.watching.profiling import record_builds
-from drift_watch.watching.records import Build, latest_build, site_of
+from drift_watch.watching.records import Materialization, latest_build, site_of
 
 FULL_REFRESH_KEY = "drift_watch/full_refresh"
 _CODE_VERSION_TAG = "dagster/code_version"
@@ -21,7 +21,7 @@ Latest = Mapping[str, dg.EventLogRecord]
 
 
 def latest_materializations(
-    instance: dg.DagsterInstance, wrapped: Wrapped, more: Iterable[dg.AssetKey] = ()
+    instance: dg.DagsterInstance, wrapped: ProjectContext, more: Iterable[dg.AssetKey] = ()
 ) -> Latest:
     return _latest(instance, [*map(wrapped.key, wrapped.related), *more])
 
@@ -38,10 +38,10 @@ def _latest(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> Latest
 
 
 def record_new_builds(
-    instance: dg.DagsterInstance, wrapped: Wrapped, latest: Latest, cursor: dict[str, int]
+    instance: dg.DagsterInstance, wrapped: ProjectContext, latest: Latest, cursor: dict[str, int]
 ) -> bool:
     """Advance `cursor`, a storage id for each asset. Says whether it has caught up."""
-    project, builds, is_caught_up = wrapped.project, list[Build](), True
+    project, builds, is_caught_up = wrapped.project, list[Materialization](), True
     with project.store.read() as tx:  # a model may read the origin without depending on it
         affected = {name for incident in unsettled(tx) for name in incident.trace.affected}
     apart = (affected & wrapped.nodes.keys()).difference(wrapped.related)
@@ -67,7 +67,7 @@ def record_new_builds(
 
 
 def record_builds_since(
-    instance: dg.DagsterInstance, wrapped: Wrapped, names: Iterable[str], since: datetime
+    instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str], since: datetime
 ) -> None:
     """Catch up on some assets at once, ahead of the sensor or from before it started."""
     filters = (
@@ -78,7 +78,7 @@ def record_builds_since(
         record_builds(tx, wrapped.project, builds)
 
 
-def catch_up(instance: dg.DagsterInstance, wrapped: Wrapped, names: Iterable[str]) -> None:
+def catch_up(instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str]) -> None:
     """Record what has been built since the store last heard of these assets."""
     keys = {wrapped.key(name) for name in names if name in wrapped.nodes}
     with wrapped.project.store.read() as tx:
@@ -95,8 +95,8 @@ def catch_up(instance: dg.DagsterInstance, wrapped: Wrapped, names: Iterable[str
 
 
 def _builds(
-    instance: dg.DagsterInstance, wrapped: Wrapped, wanted: dg.AssetRecordsFilter
-) -> Iterator[Build]:
+    instance: dg.DagsterInstance, wrapped: ProjectContext, wanted: dg.AssetRecordsFilter
+) -> Iterator[Materialization]:
     name, page = name_of(wanted.asset_key), None
     while page is None or page.has_more:
         page = instance.fetch_materializations(
@@ -105,7 +105,7 @@ def _builds(
         for record in page.records:
             event = record.asset_materialization
             version = (event.tags or {}).get(_CODE_VERSION_TAG) if event else None
-            yield Build(
+            yield Materialization(
                 asset=name,
                 at=datetime.fromtimestamp(record.timestamp, UTC),
                 partition=record.partition_key,

@@ -9,7 +9,7 @@ import dagster as dg
 from dagster._core.storage.tags import PARTITION_NAME_TAG
 
 from drift_watch.definitions.liveness import was_killed
-from drift_watch.incidents.facts import Outcome, Recheck
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
 
 _Event = dg.DagsterEventType
 _MOST_RESULTS = 100  # of one check, the latest, among which one from a later run is looked for
@@ -49,7 +49,7 @@ class CheckResults:
 
     def of(
         self, build: dg.EventLogRecord, recheck: Recheck, *, is_view: bool = False
-    ) -> dict[str, Outcome]:
+    ) -> dict[str, RecheckOutcome]:
         """By check, the latest result for this build. A view's rows change with no build of it."""
         entries = [*self._events(build.run_id, _Event.ASSET_CHECK_EVALUATION)]
         entries += () if is_view else self._from_later_runs(build, recheck)
@@ -58,7 +58,7 @@ class CheckResults:
             result = entry.get_dagster_event().asset_check_evaluation_data
             is_wanted = result.asset_key == build.asset_key and result.check_name in recheck.checks
             if is_wanted and entry.timestamp < until and self._checked(entry, build):
-                found[result.check_name] = Outcome(
+                found[result.check_name] = RecheckOutcome(
                     result="passed" if result.passed else "failed",
                     detail=f"in run {entry.run_id[:8]}, not rerun",
                 )

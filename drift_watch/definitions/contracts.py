@@ -13,8 +13,8 @@ from drift_watch.contracts.model import Contract, Schema
 from drift_watch.contracts.time_column import time_field
 from drift_watch.definitions import declared
 from drift_watch.drift.tuning import Tuning
-from drift_watch.exposure.graph import Node
-from drift_watch.yaml_file import Origin
+from drift_watch.exposure.graph import LineageNode
+from drift_watch.yaml_file import YamlOrigin
 
 CONTRACT_KEY = "drift_watch/contract"
 CHECK = "drift_watch_contract"
@@ -47,7 +47,7 @@ def with_zones(tuning: Tuning, terms: Terms | None, time_column: str | None) -> 
     return replace(tuning, zones=zones, clock_zone=time.timezone if time else None)
 
 
-def with_terms(node: Node, terms: Terms | None, config: LoadedConfig) -> Node:
+def with_terms(node: LineageNode, terms: Terms | None, config: LoadedConfig) -> LineageNode:
     """The config outranks the contract, and the contract outranks other documentation."""
     if terms is None:
         return node
@@ -62,7 +62,7 @@ def with_terms(node: Node, terms: Terms | None, config: LoadedConfig) -> Node:
 
 def commitments_of(config: LoadedConfig, terms: Mapping[str, Terms]) -> tuple[Commitment, ...]:
     promised = (
-        validated(Commitment, settings, Origin(contract.file), ("slaProperties",))
+        validated(Commitment, settings, YamlOrigin(contract.file), ("slaProperties",))
         for name, (contract, schema) in terms.items()
         for settings in in_contract(contract, schema, name)
     )

@@ -16,7 +16,7 @@ from drift_watch.exposure.code import DIALECTS
 from drift_watch.exposure.dbt.artifacts import Manifest, Resource, parse_artifact
 from drift_watch.exposure.dbt.names import BUILT
 from drift_watch.exposure.dbt.project import DbtProject, dialect_of
-from drift_watch.exposure.graph import Node
+from drift_watch.exposure.graph import LineageNode
 from drift_watch.profiles.personal.markings import marked_in_dbt
 
 
@@ -24,7 +24,7 @@ class DbtAssets:
     """By name. Ephemeral models, exposures and metrics are here too, though they are no assets."""
 
     def __init__(self, assets: Mapping[str, AssetNode], dialect: str) -> None:
-        self.nodes: dict[str, Node] = {}
+        self.nodes: dict[str, LineageNode] = {}
         self.resources: dict[str, Resource] = {}
         self.names: dict[str, str] = {}  # by unique id
         self.location: DbtLocation | None = None

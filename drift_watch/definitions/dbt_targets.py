@@ -19,7 +19,7 @@ from drift_watch.definitions.dbt_arguments import (
 )
 from drift_watch.definitions.declared import metadata, name_of
 from drift_watch.definitions.warehouse import dbt_location_of, is_dbt
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import DriftWatchError
 from drift_watch.store import tasks
 
@@ -27,10 +27,12 @@ OTHER_TARGET_KEY = "drift_watch/other_dbt_target"
 RULED_OUT_KEY = "drift_watch/ruled_out_dbt_target"  # by a run that built the target that is read
 _PROJECT_DIR = "project_dir"
 _DEFAULT = "no --target"
-_DOUBTS: "WeakKeyDictionary[Wrapped, dict[int, str]]" = WeakKeyDictionary()  # by step
+_DOUBTS: "WeakKeyDictionary[ProjectContext, dict[int, str]]" = WeakKeyDictionary()  # by step
 
 
-def other_target(wrapped: Wrapped, project_dir: Path, arguments: Sequence[str]) -> str | None:
+def other_target(
+    wrapped: ProjectContext, project_dir: Path, arguments: Sequence[str]
+) -> str | None:
     """Those of dbt's arguments that choose its target, if that is not the one that is read."""
     where, options = wrapped.warehouse.dbt_location, dict(options_in(arguments))  # the last counts
     if where is None or where.project_dir != project_dir.resolve():
@@ -40,7 +42,7 @@ def other_target(wrapped: Wrapped, project_dir: Path, arguments: Sequence[str]) 
     return (_written(options.items()) or _DEFAULT) if is_elsewhere else None
 
 
-def doubted_target(wrapped: Wrapped, asset: str) -> str:
+def doubted_target(wrapped: ProjectContext, asset: str) -> str:
     """The options by which the asset's code may choose another target than the one that is read."""
     where, node = wrapped.warehouse.dbt_location, wrapped.nodes.get(asset)
     if not (where and node and node.is_materializable and asset in wrapped.dbt.nodes):
@@ -51,7 +53,7 @@ def doubted_target(wrapped: Wrapped, asset: str) -> str:
     return known[id(step)]
 
 
-def _doubts(wrapped: Wrapped, where: DbtLocation, node: AssetNode) -> Iterator[Option]:
+def _doubts(wrapped: ProjectContext, where: DbtLocation, node: AssetNode) -> Iterator[Option]:
     home = metadata(node, "dagster_dbt/project")
     step = node.assets_def
     available = wrapped.definitions.resources or {}
@@ -79,7 +81,9 @@ def _difference(read: DbtLocation, used: DbtLocation) -> Iterator[Option]:
             yield name, str(theirs or UNKNOWN)
 
 
-def ruled_out_target(wrapped: Wrapped, project_dir: Path, assets: Iterable[dg.AssetKey]) -> str:
+def ruled_out_target(
+    wrapped: ProjectContext, project_dir: Path, assets: Iterable[dg.AssetKey]
+) -> str:
     """The doubt that a run removes, if `other_target` finds nothing among its arguments."""
     where = wrapped.warehouse.dbt_location
     doubt = max((doubted_target(wrapped, name_of(key)) for key in assets), default="")
@@ -87,7 +91,7 @@ def ruled_out_target(wrapped: Wrapped, project_dir: Path, assets: Iterable[dg.As
     return doubt if is_shown and PROFILES_DIR not in doubt.split() else ""
 
 
-def refuse_other_target(wrapped: Wrapped, instance: dg.DagsterInstance, asset: str) -> None:
+def refuse_other_target(wrapped: ProjectContext, instance: dg.DagsterInstance, asset: str) -> None:
     """Raises if dbt builds the asset elsewhere, or may; or, for a source, a model that reads it."""
     where, dbt = wrapped.warehouse.dbt_location, wrapped.dbt
     if where is None or asset not in dbt.nodes:
@@ -118,7 +122,7 @@ def refuse_other_target(wrapped: Wrapped, instance: dg.DagsterInstance, asset: s
         )
 
 
-def request_profiles(wrapped: Wrapped) -> None:
+def request_profiles(wrapped: ProjectContext) -> None:
     """Of dbt's sources, or their badges would show their last result until the next sweep."""
     with wrapped.project.store.write() as tx:
         for table in wrapped.project.watched:

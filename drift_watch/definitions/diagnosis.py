@@ -12,7 +12,7 @@ from drift_watch.definitions.batches import SHARE_THE_STORE
 from drift_watch.definitions.declared import returned_type
 from drift_watch.definitions.sensors import IF_IT_IS_DEAD, awaited_run
 from drift_watch.definitions.source import AssetSource
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import describe
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.meaning.check import BASELINE_RUNS, baseline_of, sound_runs
@@ -45,7 +45,7 @@ class Diagnosis(NamedTuple):
     mend: str | None = None
 
 
-def diagnose(wrapped: Wrapped, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
+def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
     if wrapped.sensor is None:
         mend = f"Wrap them, last: {WRAP}"
         yield Diagnosis("definitions", "failed", "They are not wrapped.", mend)
@@ -95,7 +95,7 @@ def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
         yield Diagnosis(hidden.table, "warning", text, advice)
 
 
-def _tables(wrapped: Wrapped, source: AssetSource) -> Iterator[Diagnosis]:
+def _tables(wrapped: ProjectContext, source: AssetSource) -> Iterator[Diagnosis]:
     watched, file = wrapped.project.watched, wrapped.warehouse.file
     if file and not file.exists():
         mend = "Check `database`, or dbt's profile; or run what creates it."
@@ -114,7 +114,7 @@ def _tables(wrapped: Wrapped, source: AssetSource) -> Iterator[Diagnosis]:
     yield from (_table(wrapped, source, table) for table in watched)
 
 
-def _table(wrapped: Wrapped, source: AssetSource, table: Table) -> Diagnosis:
+def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagnosis:
     try:
         if source.is_frame(table) and wrapped.warehouse.may_load(wrapped.nodes[table.name]):
             if returned_type(wrapped.nodes[table.name]) is not object:
@@ -143,7 +143,7 @@ def _table(wrapped: Wrapped, source: AssetSource, table: Table) -> Diagnosis:
     return Diagnosis(table.name, "ok", f"Its latest rows are of {latest:%Y-%m-%d}.")
 
 
-def _store(wrapped: Wrapped, instance: dg.DagsterInstance) -> Diagnosis:
+def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
     store = wrapped.project.store
     try:
         with store.write():
@@ -162,7 +162,7 @@ def _store(wrapped: Wrapped, instance: dg.DagsterInstance) -> Diagnosis:
     return Diagnosis("store", "ok", f"{store.file or 'Postgres'} can be written.{branch}")
 
 
-def _alerts(wrapped: Wrapped) -> Iterator[Diagnosis]:
+def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     alerts, project = wrapped.config.settings.alerts, wrapped.project
     places = [destination for route in alerts.routes for destination in route.destinations]
     needed = {SMTP_VARIABLE if to.channel == "email" else to.target for to in places}
@@ -200,7 +200,7 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
                 yield Diagnosis(f"{node.name}.{column}", "warning", text, "Mend one or the other.")
 
 
-def _sensors(wrapped: Wrapped, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
+def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
     states = (
         [state for state in instance.all_instigator_state() if state.name in _OURS]
         if instance.is_persistent
@@ -235,7 +235,7 @@ def _sensors(wrapped: Wrapped, instance: dg.DagsterInstance) -> Iterator[Diagnos
         yield Diagnosis(table, "warning", f"Its last profile failed: {problem}", mend)
 
 
-def _models(wrapped: Wrapped) -> Iterator[Diagnosis]:
+def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     project = wrapped.project
     with project.store.read() as tx:
         what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))

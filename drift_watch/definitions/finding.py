@@ -18,12 +18,12 @@ from dagster.components.definitions import LazyDefinitions
 from drift_watch.config.loading import load_config
 from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.definitions.resolve import Resolver
-from drift_watch.definitions.wrapped import Wrapped, wrapped_in
+from drift_watch.definitions.wrapped import ProjectContext, wrapped_in
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.yaml_file import read_yaml
 
 
-def load_project(target: str) -> Wrapped:
+def load_project(target: str) -> ProjectContext:
     """`target` is a module or a file, with `:attribute` if it has several definitions."""
     # dagster-dbt looks for dbt on the PATH, and this environment may not be activated.
     os.environ["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{Path(sys.executable).parent}"

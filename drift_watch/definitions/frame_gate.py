@@ -10,9 +10,9 @@ import dagster as dg
 from drift_watch.definitions.gatekeeper import Gatekeeper, standing
 from drift_watch.errors import DriftWatchError
 from drift_watch.gate import frames, keys, quarantine
-from drift_watch.gate.audit import Subject
+from drift_watch.gate.audit import AuditSubject
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +28,8 @@ class FrameGate(Gatekeeper):
         if frame.columns.empty:
             raise DriftWatchError("The frame has no columns.")
         built = self._other_partitions()
-        with DuckDBEngine() as engine:
-            subject = Subject(
+        with DuckDBAdapter() as engine:
+            subject = AuditSubject(
                 frames.registered(engine, frame), "frame", not_text=frames.not_text(frame)
             )
             self._audit(subject, lambda: ((rows, "true") for rows in self._loaded(engine, built)))
@@ -76,11 +76,11 @@ class FrameGate(Gatekeeper):
             return
 
         def hashes_of(partition: str) -> Mapping[str, str]:
-            with DuckDBEngine() as engine:
+            with DuckDBAdapter() as engine:
                 [hashes] = [keys.key_hashes(r, rules) for r in self._loaded(engine, [partition])]
             return hashes
 
-        with DuckDBEngine() as engine:
+        with DuckDBAdapter() as engine:
             own = keys.key_hashes(frames.registered(engine, frame), rules)
         with site.claims.reserving(site.asset, batch.partition, own) as reserved:
             late = {name for name, _ in self._other_partitions().items() - audited.items()}
@@ -102,7 +102,7 @@ class FrameGate(Gatekeeper):
         built = site.instance.get_latest_storage_id_by_partition(site.wrapped.key(site.asset), kind)
         return {name: number for name, number in built.items() if name != site.partition}
 
-    def _loaded(self, engine: DuckDBEngine, partitions: Collection[str]) -> Iterator[Relation]:
+    def _loaded(self, engine: DuckDBAdapter, partitions: Collection[str]) -> Iterator[Relation]:
         """Through the IO manager, one at a time."""
         import pandas as pd
 

@@ -12,17 +12,17 @@ import duckdb
 from drift_watch.definitions import declared
 from drift_watch.definitions.partitions import PartitionCalendar
 from drift_watch.definitions.source import names_of
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.gate import quarantine
 from drift_watch.gate.claims import Claims
-from drift_watch.gate.publishing import Destination
+from drift_watch.gate.publishing import PublishTarget
 from drift_watch.gate.repeated_hour import RepeatedHour
 from drift_watch.periods import Period
 from drift_watch.profiles.columns import Column
-from drift_watch.profiles.engine import Engine, Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.engine import Relation, WarehouseAdapter
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
 from drift_watch.profiles.grouping import may_be_of
 
 _LOCK_WAIT_SECONDS = 300
@@ -30,7 +30,7 @@ _LOCK_WAIT_SECONDS = 300
 
 @dataclass(frozen=True)
 class GateSite:
-    wrapped: Wrapped
+    wrapped: ProjectContext
     instance: dg.DagsterInstance
     asset: str
     partition: str | None
@@ -41,7 +41,7 @@ class GateSite:
         """For frames, in a project with no database."""
         return self.wrapped.config.folder / ".drift-watch" / "quarantine"
 
-    def engine(self) -> AbstractContextManager[Engine]:
+    def engine(self) -> AbstractContextManager[WarehouseAdapter]:
         return writing(self.wrapped, self.instance)
 
     @property
@@ -53,21 +53,21 @@ class GateSite:
         return Claims(self.wrapped.project.store, self.run_id, has_ended)
 
     @contextmanager
-    def alone(self, engine: Engine, name: str) -> Iterator[Callable[[], None]]:
+    def alone(self, engine: WarehouseAdapter, name: str) -> Iterator[Callable[[], None]]:
         """So that batches take turns. Yields a function that raises if the turn has been lost."""
-        if isinstance(engine, PostgresEngine):  # whose lock ends with the connection that writes
+        if isinstance(engine, PostgresAdapter):  # whose lock ends with the connection that writes
             with quarantine.advisory_lock(engine, name):
                 yield lambda: None
         else:
             with self.claims.exclusive(name) as confirm:
                 yield confirm
 
-    def prepare(self, engine: Engine) -> None:
+    def prepare(self, engine: WarehouseAdapter) -> None:
         if not quarantine.is_prepared(engine):
             with self.alone(engine, quarantine.SCHEMA):
                 quarantine.prepare(engine)
 
-    def destination(self, *, appends: bool) -> Destination:
+    def destination(self, *, appends: bool) -> PublishTarget:
         def replaces(table: Relation) -> str:
             return self.rows_of_partition(table) or ("false" if appends else "true")
 
@@ -76,7 +76,7 @@ class GateSite:
                 f"Nothing says which rows of {self.asset} are a partition's. Give it"
                 " `partition_expr` metadata."
             )
-        return Destination(tuple(names_of(self.wrapped, self.asset)), replaces)
+        return PublishTarget(tuple(names_of(self.wrapped, self.asset)), replaces)
 
     def rows_of_partition(self, table: Relation) -> str | None:
         sql, tests = table.engine.dialect, []
@@ -139,7 +139,9 @@ def _period(partitions: dg.PartitionsDefinition, key: str) -> Period | None:
     return None
 
 
-def writing(wrapped: Wrapped, instance: dg.DagsterInstance) -> AbstractContextManager[Engine]:
+def writing(
+    wrapped: ProjectContext, instance: dg.DagsterInstance
+) -> AbstractContextManager[WarehouseAdapter]:
     warehouse = wrapped.warehouse
     if not warehouse.exists:
         raise DriftWatchError(
@@ -148,11 +150,11 @@ def writing(wrapped: Wrapped, instance: dg.DagsterInstance) -> AbstractContextMa
     return _opened(warehouse.file) if warehouse.file else warehouse.connected(instance)
 
 
-def _opened(file: Path) -> DuckDBEngine:
+def _opened(file: Path) -> DuckDBAdapter:
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:
-            return DuckDBEngine(file, writes=True)
+            return DuckDBAdapter(file, writes=True)
         except (duckdb.IOException, duckdb.ConnectionException) as error:
             if "lock" not in str(error).lower() or time.monotonic() > deadline:
                 raise DriftWatchError(f"{file.name} cannot be opened. {describe(error)}") from None

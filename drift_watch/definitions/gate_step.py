@@ -37,7 +37,7 @@ class GateOptions:
 
 
 @dataclass
-class _Returned:
+class _FunctionOutput:
     """By the user's function. It is kept back until the gate has decided."""
 
     value: Any = None
@@ -64,11 +64,11 @@ def run_gated(
     keeper = (TableGate if options.is_sql else FrameGate)(site, batch, options.suite)
     try:
         if isinstance(keeper, TableGate):
-            returned = _Returned() if kept else _staged(site, keeper, function)
+            returned = _FunctionOutput() if kept else _staged(site, keeper, function)
             if keeper.admit():
                 yield _output(None, returned, batch)
         else:
-            returned = _Returned(keeper.kept_frame()) if kept else _framed(batch, function)
+            returned = _FunctionOutput(keeper.kept_frame()) if kept else _framed(batch, function)
             with keeper.admitting(returned.value) as may_go:
                 yield from [_output(returned.value, returned, batch)] if may_go else []
         if batch.state == "published":
@@ -104,7 +104,7 @@ def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
     return f"Held: {names}. Readers keep what was last published.", notes
 
 
-def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _Returned:
+def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _FunctionOutput:
     site.destination(appends=keeper.batch.appends)  # so that a mistake shows before any work
     with site.engine() as engine:
         site.prepare(engine)
@@ -121,7 +121,7 @@ def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> 
     return returned
 
 
-def _framed(batch: Batch, function: Callable[..., Any]) -> _Returned:
+def _framed(batch: Batch, function: Callable[..., Any]) -> _FunctionOutput:
     import pandas as pd
 
     returned = _collected(function())
@@ -133,8 +133,8 @@ def _framed(batch: Batch, function: Callable[..., Any]) -> _Returned:
     return returned
 
 
-def _collected(result: Any) -> _Returned:
-    returned = _Returned()
+def _collected(result: Any) -> _FunctionOutput:
+    returned = _FunctionOutput()
     for event in result if inspect.isgenerator(result) else [result]:
         if isinstance(event, dg.Output | dg.MaterializeResult):
             returned.value = event.value
@@ -149,7 +149,7 @@ def _collected(result: Any) -> _Returned:
     return returned
 
 
-def _output(value: object, returned: _Returned, batch: Batch) -> dg.Output[Any]:
+def _output(value: object, returned: _FunctionOutput, batch: Batch) -> dg.Output[Any]:
     ours = {
         "dagster/partition_row_count" if batch.partition else "rows": batch.rows,
         "contract": batch.contract,

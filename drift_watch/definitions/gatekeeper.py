@@ -13,10 +13,10 @@ from drift_watch.definitions.gate_site import GateSite
 from drift_watch.definitions.partitions import window_of
 from drift_watch.errors import DriftWatchError, without_values
 from drift_watch.gate import batches, repeated_hour, repeats
-from drift_watch.gate.audit import Report, Subject
-from drift_watch.gate.batches import Batch, State
+from drift_watch.gate.audit import AuditReport, AuditSubject
+from drift_watch.gate.batches import Batch, BatchState
 from drift_watch.gate.judging import judge
-from drift_watch.gate.standing import Standing, register, standing_of
+from drift_watch.gate.standing import ContractInForce, register, standing_of
 from drift_watch.periods import ALL_TIME, now
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.privacy import marking_of
@@ -25,7 +25,7 @@ from drift_watch.rollout.records import ROLLOUTS
 from drift_watch.watching.records import state_of
 
 if TYPE_CHECKING:
-    from drift_watch.definitions.wrapped import Wrapped
+    from drift_watch.definitions.wrapped import ProjectContext
 
 # Publishing such a batch would change its values, or the rows of another partition.
 _NEVER_RELEASED = {"partition", "stored_type"}
@@ -33,7 +33,7 @@ _NEVER_RELEASED = {"partition", "stored_type"}
 _RELEASED_ONCE_KNOWN = {repeats.RULE, repeated_hour.RULE}
 
 
-def standing(wrapped: "Wrapped", asset: str) -> Standing:
+def standing(wrapped: "ProjectContext", asset: str) -> ContractInForce:
     contract = wrapped.terms[asset].contract
     with wrapped.project.store.write() as tx:
         for name, terms in wrapped.terms.items():
@@ -53,10 +53,10 @@ class Gatekeeper:
         self._is_taken_up = bool(batch.acts)
         self._known = batch.violations  # to whoever took it up
         self.batch = batch
-        self.report: Report | None = None
+        self.report: AuditReport | None = None
         self.warning: str | None = None
 
-    def set_state(self, state: State) -> None:
+    def set_state(self, state: BatchState) -> None:
         self.batch.state = state
         with self._store.write() as tx:
             batches.save(tx, self.batch)
@@ -76,7 +76,7 @@ class Gatekeeper:
         )
 
     def _audit(
-        self, subject: Subject, beside: Callable[[], Iterable[tuple[Relation, str]]]
+        self, subject: AuditSubject, beside: Callable[[], Iterable[tuple[Relation, str]]]
     ) -> None:
         site, batch = self._site, self.batch
         table, node = site.wrapped.project.tables[site.asset], site.wrapped.nodes[site.asset]
@@ -105,7 +105,9 @@ class Gatekeeper:
             raise
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
             message = f"it could not be audited. {without_values(error)}"
-            report = Report(0, (Violation(column=None, rule="audit", rows=0, message=message),), ())
+            report = AuditReport(
+                0, (Violation(column=None, rule="audit", rows=0, message=message),), ()
+            )
         if under.only_warns:
             report = report.as_warnings()
         batch.rows, batch.violations = report.rows or batch.rows or 0, report.violations

@@ -19,14 +19,14 @@ from drift_watch.definitions.in_run import judge_now, started_at
 from drift_watch.definitions.partitions import window_of
 from drift_watch.definitions.rebuilds import INCIDENT_TAG
 from drift_watch.definitions.user_assets import map_assets
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import describe
 from drift_watch.incidents.holding import Hold, holders_of, why_held
 from drift_watch.store import tasks
 from drift_watch.store.tasks import Task
 
 
-def with_guards(definitions: dg.Definitions, wrapped: Wrapped) -> dg.Definitions:
+def with_guards(definitions: dg.Definitions, wrapped: ProjectContext) -> dg.Definitions:
     """Any other asset is the very same object."""
     held = {wrapped.key(name) for table in wrapped.project.watched for name in table.holds}
 
@@ -37,7 +37,7 @@ def with_guards(definitions: dg.Definitions, wrapped: Wrapped) -> dg.Definitions
     return map_assets(definitions, asset)
 
 
-def _guarded(asset: dg.AssetsDefinition, wrapped: Wrapped) -> dg.AssetsDefinition:
+def _guarded(asset: dg.AssetsDefinition, wrapped: ProjectContext) -> dg.AssetsDefinition:
     op: Any = copy(asset.op)
     is_decorated = isinstance(op.compute_fn, DecoratedOpFunction)
     function = _behind(
@@ -71,7 +71,7 @@ def _nothing() -> Iterator[Any]:
     yield from ()
 
 
-def _turns_away(wrapped: Wrapped) -> bool:
+def _turns_away(wrapped: ProjectContext) -> bool:
     context = dg.OpExecutionContext.get()
     try:
         hold = _hold(context, wrapped)
@@ -91,7 +91,7 @@ def _turns_away(wrapped: Wrapped) -> bool:
     return hold is not None
 
 
-def _hold(context: dg.OpExecutionContext, wrapped: Wrapped) -> Hold | None:
+def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | None:
     """If the step is held, note all that the run will leave unbuilt, and say why."""
     names = [name for key in context.selected_asset_keys if (name := name_of(key)) in wrapped.nodes]
     holders = {table.name for name in names for table in holders_of(wrapped.project, name)}
@@ -133,7 +133,7 @@ def _keys(context: dg.OpExecutionContext, partitions: dg.PartitionsDefinition) -
     return list(partitions.get_partition_keys_in_range(context.partition_key_range))
 
 
-def left_unbuilt(wrapped: Wrapped, selected: set[str], names: Collection[str]) -> set[str]:
+def left_unbuilt(wrapped: ProjectContext, selected: set[str], names: Collection[str]) -> set[str]:
     """Dagster skips each later step of the run that reads one of these, with all that it builds."""
     unbuilt, pending = set(names), list(names)
     while pending:

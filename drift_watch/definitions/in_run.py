@@ -11,7 +11,7 @@ from drift_watch.definitions.check_steps import check_step
 from drift_watch.definitions.profile_assets import materializations
 from drift_watch.definitions.source import AssetSource
 from drift_watch.definitions.triage_job import commit, logged
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import location_of
 from drift_watch.errors import describe
 from drift_watch.incidents.failures import record_failures
@@ -19,16 +19,16 @@ from drift_watch.incidents.follow_up import follow_up_all
 from drift_watch.incidents.nominations import from_requests
 from drift_watch.incidents.triage import Triage
 from drift_watch.store import tasks
-from drift_watch.store.tasks import Kind, Task
+from drift_watch.store.tasks import Task, TaskKind
 from drift_watch.watching.profiling import profile_table
 from drift_watch.watching.project import Project
-from drift_watch.watching.records import SITES, Site, state_of
+from drift_watch.watching.records import SITES, DeploymentState, state_of
 
 JUDGED = "drift_watch_judged"
 WAIT_SECONDS = 60.0  # for another run that is judging the same table
 
 
-def judging_step(wrapped: Wrapped, name: str) -> dg.AssetChecksDefinition:
+def judging_step(wrapped: ProjectContext, name: str) -> dg.AssetChecksDefinition:
     key = dg.AssetCheckKey(wrapped.key(name), JUDGED)
 
     def judge(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
@@ -59,7 +59,7 @@ def started_at(context: dg.OpExecutionContext) -> datetime:
 
 def judge_now(
     context: dg.OpExecutionContext,
-    wrapped: Wrapped,
+    wrapped: ProjectContext,
     names: Collection[str],
     also: Collection[str] = (),
 ) -> Project:
@@ -68,7 +68,7 @@ def judge_now(
     lineage = {*names, *project.graph.ancestors(*names)}
     with project.store.write() as tx:
         if SITES.get(tx) is None:
-            SITES.put(tx, Site(since=started))
+            SITES.put(tx, DeploymentState(since=started))
     catch_up(context.instance, wrapped, {*lineage, *also})
     tables = []
     with project.store.write() as tx:
@@ -81,7 +81,7 @@ def judge_now(
                 tables.append(table.name)
     deadline = time.monotonic() + WAIT_SECONDS
     watched = [table.name for table in project.watched if table.name in lineage]
-    steps: list[tuple[Kind, str]] = [("profile", name) for name in tables]
+    steps: list[tuple[TaskKind, str]] = [("profile", name) for name in tables]
     steps += [("triage", name) for name in watched]
     for kind, name in steps:
         while _is_taken(project, kind, name) and time.monotonic() < deadline:
@@ -100,13 +100,13 @@ def judge_now(
     return project
 
 
-def _is_taken(project: Project, kind: Kind, name: str) -> bool:
+def _is_taken(project: Project, kind: TaskKind, name: str) -> bool:
     with project.store.read() as tx:
         return any(task.asset == name for task in tasks.find(tx, kind, state="launched"))
 
 
 def _profile(
-    context: dg.OpExecutionContext, wrapped: Wrapped, project: Project, work: Sequence[Task]
+    context: dg.OpExecutionContext, wrapped: ProjectContext, project: Project, work: Sequence[Task]
 ) -> None:
     table = project.tables[work[0].asset]
     with AssetSource(wrapped, context.instance, None, yields=False) as source:
@@ -116,7 +116,7 @@ def _profile(
 
 
 def _triage(
-    context: dg.OpExecutionContext, wrapped: Wrapped, project: Project, work: Sequence[Task]
+    context: dg.OpExecutionContext, wrapped: ProjectContext, project: Project, work: Sequence[Task]
 ) -> None:
     with project.store.read() as tx:
         nominations = from_requests(tx, project, work)

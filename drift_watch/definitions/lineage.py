@@ -16,7 +16,7 @@ from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.partitions import span_of
 from drift_watch.errors import unknown
 from drift_watch.exposure.code import Code, Declared, Python
-from drift_watch.exposure.graph import NO_SOURCE, Node, given
+from drift_watch.exposure.graph import NO_SOURCE, LineageNode, given
 from drift_watch.exposure.logic import Unreadable
 
 
@@ -26,12 +26,12 @@ def of_asset(
     assets: AssetGraph,
     asset: AssetNode,
     sensors: Sequence[object],
-) -> Node:
+) -> LineageNode:
     name = name_of(asset.key)
     table = config.settings.tables.get(name, TableSettings())
     documented = declared.columns(asset)
     parents = sorted(asset.parent_keys - {asset.key})
-    node = Node(
+    node = LineageNode(
         name=name,
         parents=tuple(map(name_of, parents)),
         table=declared.table_name(asset, table.table) or tuple(asset.key.path[-2:]),
@@ -60,7 +60,7 @@ def _code(
     return with_resources(code, asset, assets, sensors) if isinstance(code, Python) else code
 
 
-def _with_dbt(node: Node, dbt: DbtAssets, *, has_declared_uses: bool) -> Node:
+def _with_dbt(node: LineageNode, dbt: DbtAssets, *, has_declared_uses: bool) -> LineageNode:
     of_dbt = dbt.nodes[node.name]
     node = replace(
         node,
@@ -89,7 +89,7 @@ def _with_dbt(node: Node, dbt: DbtAssets, *, has_declared_uses: bool) -> Node:
 
 def beside_the_assets(
     config: LoadedConfig, dbt: DbtAssets, assets: Mapping[str, AssetNode]
-) -> list[Node]:
+) -> list[LineageNode]:
     nodes = [
         _as_report(replace(node, is_external=node.is_external or not node.is_live), config)
         for node in dbt.nodes.values()
@@ -105,7 +105,7 @@ def beside_the_assets(
         known.add(name)
         uses = {parent: columns for parent, columns in dependant.reads.items() if columns}
         nodes.append(
-            Node(
+            LineageNode(
                 name,
                 tuple(dependant.reads),
                 code=given(Declared.of(uses, name) if uses else NO_SOURCE),
@@ -117,7 +117,7 @@ def beside_the_assets(
     return nodes
 
 
-def _as_report(node: Node, config: LoadedConfig) -> Node:
+def _as_report(node: LineageNode, config: LoadedConfig) -> LineageNode:
     if (report := config.settings.reports.get(node.name)) is None:
         return node
     return replace(

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from drift_watch.contracts.notice import Notice
-from drift_watch.contracts.versions import Difference
+from drift_watch.contracts.versions import ContractDiff
 from drift_watch.definitions.gatekeeper import standing
-from drift_watch.definitions.wrapped import Wrapped
-from drift_watch.incidents.consumers import Consumer, concerned_by
+from drift_watch.definitions.wrapped import ProjectContext
+from drift_watch.incidents.consumers import AffectedConsumer, concerned_by
 
 
-def notices(wrapped: Wrapped) -> Iterator[tuple[Notice, list[Consumer]]]:
+def notices(wrapped: ProjectContext) -> Iterator[tuple[Notice, list[AffectedConsumer]]]:
     found = (standing(wrapped, asset).notice for asset in wrapped.terms)
     for notice in {notice.name: notice for notice in found if notice}.values():
         yield notice, consumers_of(wrapped, notice.change)
 
 
-def consumers_of(wrapped: Wrapped, change: Difference) -> list[Consumer]:
+def consumers_of(wrapped: ProjectContext, change: ContractDiff) -> list[AffectedConsumer]:
     """Of the tables that are, or until lately were, under the old version."""
     ours = (name for name, terms in wrapped.terms.items() if terms.contract.id == change.old.id)
     old = [

@@ -11,16 +11,16 @@ from drift_watch.commitments.attainment import Attainment, attainment
 from drift_watch.commitments.terms import Commitment
 from drift_watch.coverage import kinds
 from drift_watch.coverage.kinds import Cover, dimension_named
-from drift_watch.coverage.outline import OUTLINES, AssetOutline, Outline, Partitions, Periods
+from drift_watch.coverage.outline import OUTLINES, AssetOutline, Outline, PartitionsOutline, Periods
 from drift_watch.definitions import declared
 from drift_watch.definitions.contracts import CHECK, CONTRACT_KEY
 from drift_watch.definitions.partitions import PartitionCalendar
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.periods import Calendar, GrainCalendar
 from drift_watch.store.store import Transaction
 
 
-def outline_of(wrapped: Wrapped, location: str | None = None) -> Outline:
+def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
     project, assets = wrapped.project, {}
     own = _own_checks(wrapped)
     for node in project.graph:
@@ -44,7 +44,7 @@ def outline_of(wrapped: Wrapped, location: str | None = None) -> Outline:
     return Outline(location=name, assets=assets, commitments=wrapped.commitments)
 
 
-def keep_outline(wrapped: Wrapped, location: str | None) -> None:
+def keep_outline(wrapped: ProjectContext, location: str | None) -> None:
     """Once for each load."""
     if not wrapped.is_outlined:
         outline = outline_of(wrapped, location)
@@ -86,7 +86,7 @@ def _periods(calendar: Calendar | None) -> Periods | None:
         return None
     given, zone = calendar.partitions, ZoneInfo(calendar.timezone)
     left_out = given.exclusions or ()
-    partitions = Partitions(
+    partitions = PartitionsOutline(
         cron=given.cron_schedule,
         format=given.fmt,
         start=given.start,
@@ -99,7 +99,7 @@ def _periods(calendar: Calendar | None) -> Periods | None:
     return Periods(timezone=calendar.timezone, partitions=partitions)
 
 
-def _own_checks(wrapped: Wrapped) -> dict[str, list[Cover]]:
+def _own_checks(wrapped: ProjectContext) -> dict[str, list[Cover]]:
     found: dict[str, list[Cover]] = {}
     graph = wrapped.definitions.resolve_asset_graph()
     for name, node in wrapped.nodes.items():

@@ -14,9 +14,9 @@ from drift_watch.definitions.sensors import (
     location_of_sensor,
     why_reading_waits,
 )
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.incidents import records
-from drift_watch.incidents.facts import Outcome, Recheck
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.recheck import recheck_for, record_outcomes
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
@@ -26,7 +26,7 @@ from drift_watch.watching.project import Project
 _MOST_PER_TICK = 200  # partitions whose results are looked up
 
 
-def own_checks_sensor(wrapped: Wrapped) -> dg.SensorDefinition:
+def own_checks_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     @dg.sensor(
         name="drift_watch_own_checks",
         asset_selection=dg.AssetSelection.checks(*_check_keys(wrapped, wrapped.within_reach)),
@@ -59,11 +59,11 @@ def own_checks_sensor(wrapped: Wrapped) -> dg.SensorDefinition:
     return sensor
 
 
-def _can_rerun(wrapped: Wrapped, task: Task) -> bool:
+def _can_rerun(wrapped: ProjectContext, task: Task) -> bool:
     return bool(_check_keys(wrapped, [task.asset]))
 
 
-def _check_keys(wrapped: Wrapped, names: Sequence[str]) -> list[dg.AssetCheckKey]:
+def _check_keys(wrapped: ProjectContext, names: Sequence[str]) -> list[dg.AssetCheckKey]:
     tables = wrapped.project.tables
     return [
         dg.AssetCheckKey(wrapped.key(name), check)
@@ -73,7 +73,7 @@ def _check_keys(wrapped: Wrapped, names: Sequence[str]) -> list[dg.AssetCheckKey
     ]
 
 
-def _request(wrapped: Wrapped, waiting: Sequence[Task]) -> dg.RunRequest:
+def _request(wrapped: ProjectContext, waiting: Sequence[Task]) -> dg.RunRequest:
     """A run covers one partition of one partitions definition."""
 
     def partition(task: Task) -> tuple[object, str | None]:
@@ -91,7 +91,7 @@ def _request(wrapped: Wrapped, waiting: Sequence[Task]) -> dg.RunRequest:
 
 
 def _collect_reruns(
-    instance: dg.DagsterInstance, wrapped: Wrapped, project: Project, results: CheckResults
+    instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, results: CheckResults
 ) -> None:
     """Tasks with a result missing are left to be tried again."""
     with project.store.read() as tx:
@@ -104,7 +104,7 @@ def _collect_reruns(
         given = [entry.get_dagster_event().asset_check_evaluation_data for entry in events]
         for task in (task for task in launched if task.batch == batch):
             outcomes = {
-                result.check_name: Outcome(result="passed" if result.passed else "failed")
+                result.check_name: RecheckOutcome(result="passed" if result.passed else "failed")
                 for result in given
                 if name_of(result.asset_key) == task.asset
             }
@@ -113,7 +113,9 @@ def _collect_reruns(
                 _finish(wrapped, results, task, outcomes)
 
 
-def _finish(wrapped: Wrapped, results: CheckResults, task: Task, rerun: dict[str, Outcome]) -> None:
+def _finish(
+    wrapped: ProjectContext, results: CheckResults, task: Task, rerun: dict[str, RecheckOutcome]
+) -> None:
     with wrapped.project.store.read() as tx:
         recheck = _recheck(tx, task)
     outcomes = _not_rerun(wrapped, task.asset)
@@ -124,7 +126,7 @@ def _finish(wrapped: Wrapped, results: CheckResults, task: Task, rerun: dict[str
             record_outcomes(tx, task, checks=outcomes | rerun)
 
 
-def _not_rerun(wrapped: Wrapped, asset: str) -> dict[str, Outcome]:
+def _not_rerun(wrapped: ProjectContext, asset: str) -> dict[str, RecheckOutcome]:
     """What is said of each check that is not rerun, should no run have checked the build."""
     if (table := wrapped.project.tables.get(asset)) is None:
         return {}
@@ -134,13 +136,18 @@ def _not_rerun(wrapped: Wrapped, asset: str) -> dict[str, Outcome]:
     elif not wrapped.warehouse.reruns_checks:
         reasons |= dict.fromkeys(table.checks, "it could lock your runs out of the DuckDB file")
     return {
-        name: Outcome(result="not_checked", detail=f"{why}, and no run has checked this build")
+        name: RecheckOutcome(
+            result="not_checked", detail=f"{why}, and no run has checked this build"
+        )
         for name, why in reasons.items()
     }
 
 
 def _collect_late_results(
-    context: dg.SensorEvaluationContext, wrapped: Wrapped, project: Project, results: CheckResults
+    context: dg.SensorEvaluationContext,
+    wrapped: ProjectContext,
+    project: Project,
+    results: CheckResults,
 ) -> None:
     """A job of checks may run long after the build. The cursor tells whether any has."""
     with project.store.read() as tx:
@@ -180,7 +187,7 @@ def _recheck(tx: Transaction, task: Task) -> Recheck:
 
 
 def _build(
-    wrapped: Wrapped, results: CheckResults, task: Task, recheck: Recheck
+    wrapped: ProjectContext, results: CheckResults, task: Task, recheck: Recheck
 ) -> dg.EventLogRecord | None:
     if task.asset not in wrapped.nodes:
         return None
@@ -188,5 +195,5 @@ def _build(
     return results.build_of(wrapped.key(task.asset), recheck, view_until)
 
 
-def _is_view(wrapped: Wrapped, asset: str) -> bool:
+def _is_view(wrapped: ProjectContext, asset: str) -> bool:
     return wrapped.project.graph[asset].is_live

@@ -9,7 +9,7 @@ import dagster as dg
 from dagster._time import dst_safe_strftime
 from dagster._utils.schedules import cron_string_iterator, reverse_cron_string_iterator
 
-from drift_watch.exposure.logic import Span
+from drift_watch.exposure.logic import TimeReach
 from drift_watch.periods import Period, Window
 
 _MOST_SET_BACK = timedelta(hours=2)  # by a change of clocks
@@ -85,15 +85,21 @@ def window_of(partitions: dg.PartitionsDefinition | None, key: str | None) -> Wi
     return None
 
 
-def span_of(mapping: dg.PartitionMapping | None, parent: dg.PartitionsDefinition | None) -> Span:
+def span_of(
+    mapping: dg.PartitionMapping | None, parent: dg.PartitionsDefinition | None
+) -> TimeReach:
     if mapping is None or isinstance(mapping, dg.IdentityPartitionMapping):
-        return Span()
+        return TimeReach()
     if isinstance(mapping, dg.TimeWindowPartitionMapping):
         if not isinstance(parent, dg.TimeWindowPartitionsDefinition):
-            return Span()
+            return TimeReach()
         first = parent.start.timestamp()
         edges = cron_string_iterator(first, parent.cron_schedule, parent.timezone)
         lengths = [(b - a) for a, b in pairwise(islice(edges, 8))]
         length = max(lengths, default=timedelta())
-        return Span(length * max(-mapping.start_offset, 0), length * max(mapping.end_offset, 0))
-    return Span(back=None, ahead=None)  # all partitions, the latest, or something of the user's own
+        return TimeReach(
+            length * max(-mapping.start_offset, 0), length * max(mapping.end_offset, 0)
+        )
+    return TimeReach(
+        back=None, ahead=None
+    )  # all partitions, the latest, or something of the user's own

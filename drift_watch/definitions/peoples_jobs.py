@@ -8,10 +8,10 @@ import dagster as dg
 from pydantic import Field
 
 from drift_watch.definitions.batches import job_options
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import DriftWatchError
 from drift_watch.incidents import records
-from drift_watch.incidents.facts import Action, Reply
+from drift_watch.incidents.facts import OperatorActionKind, Reply
 from drift_watch.incidents.note import links
 from drift_watch.incidents.note.document import plain
 from drift_watch.incidents.note.restatement import plan_lines
@@ -21,7 +21,7 @@ from drift_watch.incidents.restating.progress import start
 from drift_watch.incidents.review import handle, review
 from drift_watch.periods import parse_time
 
-_ANSWERS = (*get_args(Reply), *get_args(Action))
+_ANSWERS = (*get_args(Reply), *get_args(OperatorActionKind))
 
 
 class AnswerConfig(dg.Config):
@@ -48,7 +48,7 @@ class RestateConfig(dg.Config):
     accept: bool = Field(default=False, description="Let what was rebuilt stand, though unusual.")
 
 
-def peoples_jobs(wrapped: Wrapped) -> list[dg.JobDefinition]:
+def peoples_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
     store, settings = wrapped.project.store, wrapped.config.settings
 
     @dg.op(name="drift_watch_answer")
@@ -66,7 +66,9 @@ def peoples_jobs(wrapped: Wrapped) -> list[dg.JobDefinition]:
                 )
             else:
                 until = parse_time(config.until) if config.until else None
-                answered = handle(store, ids, cast(Action, reply), config.name, config.owner, until)
+                answered = handle(
+                    store, ids, cast(OperatorActionKind, reply), config.name, config.owner, until
+                )
         for incident in answered:
             context.log.info(f"Recorded. Incident {incident.id} is now {incident.state}.")
             if reply == "no_restate" and (warning := restates_anyway(incident, config.report)):

@@ -11,13 +11,13 @@ from typing import Any
 
 import dagster as dg
 
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.incidents.note.document import sentence
 from drift_watch.incidents.note.markdown import inline
 from drift_watch.periods import ALL_TIME, Period
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.watching.project import Table
-from drift_watch.watching.records import Observation, observations_before
+from drift_watch.watching.records import ProfileResult, observations_before
 
 GROUP = "drift_watch"
 _MOST_HISTORY_EVENTS = 120
@@ -36,7 +36,7 @@ def column_key(table: dg.AssetKey, column: str) -> dg.AssetKey:
     return dg.AssetKey([GROUP, *table.path, safe])
 
 
-def profile_specs(wrapped: Wrapped) -> Iterator[dg.AssetSpec]:
+def profile_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
     for table in wrapped.project.watched:
         key = wrapped.key(table.name)
         profile = dg.AssetSpec(
@@ -59,7 +59,7 @@ def profile_specs(wrapped: Wrapped) -> Iterator[dg.AssetSpec]:
 
 
 def materializations(
-    wrapped: Wrapped, table: Table, observations: Sequence[Observation]
+    wrapped: ProjectContext, table: Table, observations: Sequence[ProfileResult]
 ) -> Iterator[dg.AssetMaterialization]:
     key = wrapped.key(table.name)
     for number, run in enumerate(observations, start=-len(observations)):
@@ -78,7 +78,9 @@ def materializations(
                 )
 
 
-def report_again(instance: dg.DagsterInstance, wrapped: Wrapped, purged: Sequence[str]) -> None:
+def report_again(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, purged: Sequence[str]
+) -> None:
     """Dagster shows an asset's latest metadata, which may have values that have been purged."""
     for table in (table for table in wrapped.project.watched if table.name in purged):
         with wrapped.project.store.read() as tx:
@@ -87,7 +89,7 @@ def report_again(instance: dg.DagsterInstance, wrapped: Wrapped, purged: Sequenc
             instance.report_runless_asset_event(event)
 
 
-def _table(run: Observation) -> dict[str, Any]:
+def _table(run: ProfileResult) -> dict[str, Any]:
     metadata: dict[str, Any] = {
         "period": run.period.key,
         "rows": run.profile.rows,

@@ -17,7 +17,7 @@ from drift_watch.definitions import declared
 from drift_watch.definitions.resolve import Resolver
 from drift_watch.definitions.source import AssetSource
 from drift_watch.definitions.warehouse import is_dbt, is_duckdb
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import describe
 from drift_watch.periods import now
 
@@ -28,7 +28,7 @@ _MOST_EXAMINED = 200  # of the models; each is a query of the catalog
 
 
 @dataclass
-class Candidate:
+class ProposedTable:
     name: str
     time_column: str | None = None  # if it is ours to propose
     others: list[str] = field(default_factory=list)
@@ -42,15 +42,15 @@ class Proposal:
     connection: dict[str, Any]
     has_warehouse: bool
     sql_folder: str | None
-    tables: list[Candidate]
-    timed: list[Candidate]  # the models downstream, for their time columns
+    tables: list[ProposedTable]
+    timed: list[ProposedTable]  # the models downstream, for their time columns
     reports: list[str]
 
     @property
-    def watched(self) -> list[Candidate]:
+    def watched(self) -> list[ProposedTable]:
         return [table for table in self.tables if not self.why_left_out(table)] or self.tables
 
-    def why_left_out(self, table: Candidate) -> str | None:
+    def why_left_out(self, table: ProposedTable) -> str | None:
         newest = max((each.latest for each in self.tables if each.latest), default=None)
         if table.latest and newest and newest - table.latest > _STATIC:
             return f"it has had no rows since {table.latest:%Y-%m-%d}"
@@ -85,7 +85,7 @@ def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
     )
 
 
-def _feeds_anything(wrapped: Wrapped, name: str) -> bool:
+def _feeds_anything(wrapped: ProjectContext, name: str) -> bool:
     """A metric does not count: the model behind it is read in its own right."""
     dependants = wrapped.project.graph.dependants(name)
     kinds = (wrapped.dbt.resources.get(dependant) for dependant in dependants)
@@ -111,9 +111,9 @@ def _connection_in(definitions: dg.Definitions, folder: Path) -> dict[str, Any]:
 
 
 def _examined(
-    wrapped: Wrapped, source: AssetSource, name: str, *, is_watched: bool = True
-) -> Candidate:
-    table, found = wrapped.project.tables[name], Candidate(name)
+    wrapped: ProjectContext, source: AssetSource, name: str, *, is_watched: bool = True
+) -> ProposedTable:
+    table, found = wrapped.project.tables[name], ProposedTable(name)
     schema = declared.metadata(wrapped.nodes[name], "dagster/column_schema")
     columns = schema.columns if isinstance(schema, dg.TableSchema) else []
     times = [column.name for column in columns if re.search("date|time", column.type.lower())]
@@ -141,7 +141,7 @@ def _ranked(columns: list[str]) -> list[str]:
     return sorted(columns, key=rank)
 
 
-def _sql_folder(wrapped: Wrapped, folder: Path) -> str | None:
+def _sql_folder(wrapped: ProjectContext, folder: Path) -> str | None:
     names = {node.key.path[-1] for n, node in wrapped.nodes.items() if n not in wrapped.dbt.nodes}
     folders = []
     for here, inner, files in os.walk(folder):

@@ -19,37 +19,37 @@ from drift_watch.definitions.gate_site import writing
 from drift_watch.definitions.outlining import attainment_of, outline_of
 from drift_watch.definitions.profile_assets import GROUP
 from drift_watch.definitions.sensors import first_status
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import location_of, user_run_under_way
 from drift_watch.incidents.note import pictures
-from drift_watch.incidents.note.document import Grid, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Grid, Section, Span
 from drift_watch.incidents.note.markdown import to_markdown
 from drift_watch.incidents.restating.corrections import corrections
 from drift_watch.periods import now
 from drift_watch.rollout.records import ROLLOUTS
 from drift_watch.rollout.sheets import status_sheet
-from drift_watch.rollout.steps import Status
+from drift_watch.rollout.steps import RolloutStatus
 from drift_watch.watching.annotations import annotations_of
 from drift_watch.watching.metric_copy import copy_metrics
 from drift_watch.watching.metric_history import forget_metrics, history_of
 
-Entries = dict[str, Note | int]
+Entries = dict[str, Document | int]
 _MOST_CHARTS = 20
 
 
-def quality_specs(wrapped: Wrapped) -> Iterator[dg.AssetSpec]:
+def quality_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
     for name, sheet in _SHEETS.items():
         yield dg.AssetSpec(_key(wrapped, name), description=sheet.__doc__, group_name=GROUP)
 
 
-def quality_job(wrapped: Wrapped) -> dg.JobDefinition:
+def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
     def step(name: str) -> dg.OpDefinition:
         @dg.op(name=f"drift_watch_{name}", description=_SHEETS[name].__doc__)
         def report(context: dg.OpExecutionContext) -> None:
             entries = _SHEETS[name](context, wrapped, outline_of(wrapped))
             metadata = {
                 label: dg.MetadataValue.md(to_markdown(entry))
-                if isinstance(entry, Note)
+                if isinstance(entry, Document)
                 else dg.MetadataValue.int(entry)
                 for label, entry in entries.items()
             }
@@ -66,7 +66,7 @@ def quality_job(wrapped: Wrapped) -> dg.JobDefinition:
     return job
 
 
-def quality_schedule(wrapped: Wrapped, job: dg.JobDefinition) -> dg.ScheduleDefinition:
+def quality_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.ScheduleDefinition:
     return dg.ScheduleDefinition(
         name="drift_watch_daily_quality",
         job=job,
@@ -75,13 +75,13 @@ def quality_schedule(wrapped: Wrapped, job: dg.JobDefinition) -> dg.ScheduleDefi
     )
 
 
-def _key(wrapped: Wrapped, name: str) -> dg.AssetKey:
+def _key(wrapped: ProjectContext, name: str) -> dg.AssetKey:
     """Each code location has its own."""
     location = re.sub(r"\W", "_", wrapped.config.settings.location or "", flags=re.ASCII)
     return dg.AssetKey([GROUP, *filter(None, [location]), name])
 
 
-def _commitments(_: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -> Entries:
+def _commitments(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """Each commitment's attainment, the days that missed, and the spare days left."""
     with wrapped.project.store.read() as tx:
         results = [attainment_of(tx, outline, each, now()) for each in outline.commitments]
@@ -89,14 +89,16 @@ def _commitments(_: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -
     return {"commitments": commitments_sheet(results), "missed": missed}
 
 
-def _corrections(_: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -> Entries:
+def _corrections(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """The latest restatements of published partitions."""
     with wrapped.project.store.read() as tx:
         logged = corrections(tx)
     return {"corrections": corrections_sheet(logged[-MOST_ROWS:]), "in all": len(logged)}
 
 
-def _metric_history(context: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -> Entries:
+def _metric_history(
+    context: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline
+) -> Entries:
     """Every profile's metrics, by day."""
     settings, store = wrapped.config.settings.metric_history, wrapped.project.store
     kept_from, entries = now().date() - timedelta(settings.keep_days), Entries()
@@ -128,10 +130,10 @@ def _metric_history(context: dg.OpExecutionContext, wrapped: Wrapped, outline: O
             f"It is in the store's table metric_history, and is kept for {settings.keep_days} days."
         ),
     )
-    return {"history": Note("Metric history", lead, (section,)), **entries}
+    return {"history": Document("Metric history", lead, (section,)), **entries}
 
 
-def _backtest(_: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -> Entries:
+def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """Thresholds on each watched table's row count, replayed over its history."""
     entries, budget = Entries(), wrapped.config.settings.alert_budget
     for table in sorted(wrapped.project.watched, key=lambda t: not t.thresholds)[:_MOST_CHARTS]:
@@ -145,21 +147,21 @@ def _backtest(_: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -> E
     return entries
 
 
-def _coverage(_: dg.OpExecutionContext, wrapped: Wrapped, outline: Outline) -> Entries:
+def _coverage(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """Which assets have freshness, volume, schema and distribution checks."""
     coverage = Coverage(outline)
     return {"coverage": coverage_sheet(coverage), "gaps": len(coverage.gaps)}
 
 
-def _rollouts(_: dg.OpExecutionContext, wrapped: Wrapped, _outline: Outline) -> Entries:
+def _rollouts(_: dg.OpExecutionContext, wrapped: ProjectContext, _outline: Outline) -> Entries:
     """Where each legacy table's rollout stands, and what blocks its next step."""
     with wrapped.project.store.read() as tx:
-        found = [Status.of(tx, rollout, now().date()) for rollout in ROLLOUTS.find(tx)]
+        found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in ROLLOUTS.find(tx)]
     sheets: Entries = {status.rollout.table: status_sheet(status) for status in found}
     return sheets | {"under way": sum(status.step != "retired" for status in found)}
 
 
-_SHEETS: dict[str, Callable[[dg.OpExecutionContext, Wrapped, Outline], Entries]] = {
+_SHEETS: dict[str, Callable[[dg.OpExecutionContext, ProjectContext, Outline], Entries]] = {
     "commitments": _commitments,
     "corrections": _corrections,
     "metric_history": _metric_history,

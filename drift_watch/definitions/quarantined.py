@@ -13,7 +13,7 @@ from drift_watch.definitions.gate_site import GateSite
 from drift_watch.definitions.gate_step import TAKEN_UP, held_badge
 from drift_watch.definitions.guards import left_unbuilt
 from drift_watch.definitions.table_gate import TableGate
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import DriftWatchError
 from drift_watch.gate import batches
 from drift_watch.gate.batches import Act, Batch
@@ -30,7 +30,7 @@ _WHY_NOT = {
 
 
 def act_on(
-    wrapped: Wrapped,
+    wrapped: ProjectContext,
     instance: dg.DagsterInstance,
     number: int,
     act: Act,
@@ -82,7 +82,7 @@ def _where_it_stands(batch: Batch) -> str:
     return f"Batch {batch.id} is still in the quarantine."
 
 
-def _discard(wrapped: Wrapped, instance: dg.DagsterInstance, batch: Batch) -> None:
+def _discard(wrapped: ProjectContext, instance: dg.DagsterInstance, batch: Batch) -> None:
     site = GateSite(wrapped, instance, batch.asset, batch.partition)
     (FrameGate if batch.shape else TableGate)(site, batch).discard()
     held = held_badge(wrapped.project.store, batch.asset)
@@ -94,7 +94,7 @@ def _discard(wrapped: Wrapped, instance: dg.DagsterInstance, batch: Batch) -> No
 
 
 def _take_up(
-    wrapped: Wrapped, instance: dg.DagsterInstance, batch: Batch, first: dg.DagsterRun | None
+    wrapped: ProjectContext, instance: dg.DagsterInstance, batch: Batch, first: dg.DagsterRun | None
 ) -> str:
     """In the asset's own step, so that Dagster hears of it and the IO manager does its part.
 
@@ -127,7 +127,7 @@ def _take_up(
 
 
 def _continue_backfill(
-    wrapped: Wrapped, instance: dg.DagsterInstance, batch: Batch, first: dg.DagsterRun
+    wrapped: ProjectContext, instance: dg.DagsterInstance, batch: Batch, first: dg.DagsterRun
 ) -> None:
     """A backfill asks for no partition twice, so the steps that its run skipped are for us."""
     backfill, record = backfill_of(instance, first), instance.get_run_record_by_id(first.run_id)

@@ -11,7 +11,7 @@ from drift_watch.commitments.rebuilds import compare_with_published
 from drift_watch.definitions.batches import batch_of, job_options, queued, tasks_of
 from drift_watch.definitions.profile_assets import materializations
 from drift_watch.definitions.source import AssetSource
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import location_of
 from drift_watch.errors import describe, unknown
 from drift_watch.incidents.failures import record_failures
@@ -21,17 +21,17 @@ from drift_watch.incidents.recheck import compare_with_history
 from drift_watch.store import tasks
 from drift_watch.store.tasks import Task
 from drift_watch.watching.profiling import profile_table
-from drift_watch.watching.project import BusyError, Project, Source, Table
-from drift_watch.watching.records import Observation
+from drift_watch.watching.project import BusyError, ProfileSource, Project, Table
+from drift_watch.watching.records import ProfileResult
 
-Work = Callable[[Project, Source, Table, Sequence[Task]], list[Observation]]
+Work = Callable[[Project, ProfileSource, Table, Sequence[Task]], list[ProfileResult]]
 
 
 class ProfileConfig(dg.Config):
     tables: list[str] = Field(default=[], description="Watched tables to read; all if empty.")
 
 
-def profile_job(wrapped: Wrapped) -> dg.JobDefinition:
+def profile_job(wrapped: ProjectContext) -> dg.JobDefinition:
     @dg.op(name="drift_watch_profile_tables")
     def profile(context: dg.OpExecutionContext, config: ProfileConfig) -> None:
         if batch_of(context) == context.run.run_id:
@@ -53,7 +53,7 @@ def profile_job(wrapped: Wrapped) -> dg.JobDefinition:
     return job
 
 
-def recheck_job(wrapped: Wrapped) -> dg.JobDefinition:
+def recheck_job(wrapped: ProjectContext) -> dg.JobDefinition:
     @dg.op(name="drift_watch_compare")
     def compare(context: dg.OpExecutionContext) -> None:
         requests = tasks_of(context, wrapped.project, "compare", "verify")
@@ -73,8 +73,8 @@ def recheck_job(wrapped: Wrapped) -> dg.JobDefinition:
 
 
 def _measure(
-    whole: Project, _own: Project, source: Source, _origin: Table, requests: Sequence[Task]
-) -> list[Observation]:
+    whole: Project, _own: Project, source: ProfileSource, _origin: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
     for request in requests:
         measure(whole, source, request)
     return []
@@ -99,14 +99,14 @@ def _request_by_hand(project: Project, names: Sequence[str], batch: str) -> None
 
 
 def _each_table(
-    context: dg.OpExecutionContext, wrapped: Wrapped, requests: Sequence[Task], work: Work
+    context: dg.OpExecutionContext, wrapped: ProjectContext, requests: Sequence[Task], work: Work
 ) -> list[str]:
     """Upstream first. One table that cannot be read does not stop the others, but is returned."""
     project, problems = wrapped.project, []
     names = project.graph.upstream_first(request.asset for request in requests)
     by_table = {name: [request for request in requests if request.asset == name] for name in names}
 
-    def read(name: str) -> list[Observation] | Exception:
+    def read(name: str) -> list[ProfileResult] | Exception:
         try:
             if name not in wrapped.nodes:
                 raise LookupError("the asset is no longer defined")
@@ -136,7 +136,10 @@ def _each_table(
 
 
 def _report(
-    context: dg.OpExecutionContext, wrapped: Wrapped, table: Table, fresh: Sequence[Observation]
+    context: dg.OpExecutionContext,
+    wrapped: ProjectContext,
+    table: Table,
+    fresh: Sequence[ProfileResult],
 ) -> None:
     judged = [f"{run.period.key} {run.judgement.status}" for run in fresh if run.judgement]
     if fresh:

@@ -14,10 +14,10 @@ from drift_watch.definitions.sensors import (
     location_of_sensor,
     why_reading_waits,
 )
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.incidents.follow_up import follow_up_all
 from drift_watch.incidents.restating.progress import (
-    Partitions,
+    PartitionStatus,
     conclude,
     needless,
     next_run,
@@ -31,7 +31,7 @@ from drift_watch.watching.project import Project
 INCIDENT_TAG = "drift_watch/incident"
 
 
-def rebuilds_sensor(wrapped: Wrapped) -> dg.SensorDefinition:
+def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     keys = [node.key for node in wrapped.nodes.values() if node.is_materializable]
 
     @dg.sensor(
@@ -69,17 +69,17 @@ def rebuilds_sensor(wrapped: Wrapped) -> dg.SensorDefinition:
     return sensor
 
 
-def _partitions(wrapped: Wrapped) -> Partitions:
+def _partitions(wrapped: ProjectContext) -> PartitionStatus:
     def kind_of(name: str) -> dg.PartitionsDefinition | None:
         return wrapped.nodes[name].partitions_def if name in wrapped.nodes else None
 
     def window(name: str, partition: str | None) -> Window | None:
         return window_of(kind_of(name), partition)
 
-    return Partitions(kind_of, window)
+    return PartitionStatus(kind_of, window)
 
 
-def _request(wrapped: Wrapped, batch: Sequence[Task]) -> dg.RunRequest:
+def _request(wrapped: ProjectContext, batch: Sequence[Task]) -> dg.RunRequest:
     first = batch[0]
     tags = {REBUILD_TAG: "restatement" if first.incident else "held"}
     tags |= {INCIDENT_TAG: str(first.incident)} if first.incident else {}
@@ -94,7 +94,7 @@ def _request(wrapped: Wrapped, batch: Sequence[Task]) -> dg.RunRequest:
     )
 
 
-def _collect(instance: dg.DagsterInstance, wrapped: Wrapped, project: Project) -> str | None:
+def _collect(instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project) -> str | None:
     """Take in the runs that have ended. Returns one that has not."""
     with project.store.read() as tx:
         launched = [t for t in tasks.find(tx, "rebuild", state="launched") if project.is_mine(t)]
@@ -117,7 +117,7 @@ def _collect(instance: dg.DagsterInstance, wrapped: Wrapped, project: Project) -
 
 
 def _bring_up_to_date(
-    instance: dg.DagsterInstance, wrapped: Wrapped, project: Project, names: set[str]
+    instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, names: set[str]
 ) -> None:
     catch_up(instance, wrapped, names)
     follow_up_all(project, of_any_location=True)

@@ -7,9 +7,9 @@ import dagster as dg
 from drift_watch.definitions.declared import name_of
 from drift_watch.definitions.gate_site import GateSite
 from drift_watch.definitions.rollouts import contract_of, within
-from drift_watch.definitions.wrapped import Wrapped, wrapped_with_contract
+from drift_watch.definitions.wrapped import ProjectContext, wrapped_with_contract
 from drift_watch.errors import DriftWatchError, without_values
-from drift_watch.profiles.engine import Engine
+from drift_watch.profiles.engine import WarehouseAdapter
 from drift_watch.rollout.reconciling import Reconciliation, Side, reconcile
 from drift_watch.rollout.records import ROLLOUTS
 
@@ -48,7 +48,7 @@ def reconciliation_check(
     return check
 
 
-def _side(engine: Engine, site: GateSite) -> Side:
+def _side(engine: WarehouseAdapter, site: GateSite) -> Side:
     if (table := site.destination(appends=False).find(engine)) is None:
         raise DriftWatchError(f"{site.asset} is not in the warehouse.")
     rows = within(table, site.rows_of_partition(table) or "true")
@@ -56,7 +56,7 @@ def _side(engine: Engine, site: GateSite) -> Side:
 
 
 def _record(
-    wrapped: Wrapped, old: str, new: str, partition: str | None, result: Reconciliation
+    wrapped: ProjectContext, old: str, new: str, partition: str | None, result: Reconciliation
 ) -> None:
     with wrapped.project.store.write() as tx:
         rollout = ROLLOUTS.get(tx, asset=old)

@@ -25,15 +25,15 @@ from drift_watch.definitions.holdable import holdable
 from drift_watch.definitions.partitions import PartitionCalendar
 from drift_watch.definitions.scheduled import rebuilt_by
 from drift_watch.definitions.warehouse import Warehouse, dbt_location_of, is_dbt
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.drift.patterns import Pattern
 from drift_watch.drift.public_holidays import holidays_among
 from drift_watch.errors import unknown
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.periods import Calendar, GrainCalendar, now
 from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.watching.project import Project, Table
-from drift_watch.yaml_file import Place
+from drift_watch.yaml_file import KeyPath
 
 _BILLED_REREAD = 3  # periods, after each build of a table in a warehouse
 
@@ -67,7 +67,7 @@ class Resolver:
             for n, pattern in enumerate(self._settings.patterns)
         ]
 
-    def wrapped(self) -> Wrapped:
+    def wrapped(self) -> ProjectContext:
         parts = (
             self._project(),
             self.nodes,
@@ -80,7 +80,7 @@ class Resolver:
             self.nodes[name] for name, table in self._settings.tables.items() if table.may_hold
         )
         notes = tuple(w for node in holding for w in holdable(self._assets, node).warnings())
-        return Wrapped(self._definitions, self._config, *parts, notes)
+        return ProjectContext(self._definitions, self._config, *parts, notes)
 
     def _project(self) -> Project:
         self._check_names()
@@ -91,7 +91,7 @@ class Resolver:
             lineage.of_asset(self._config, self._dbt, self._assets, asset, sensors)
             for asset in self.nodes.values()
         )
-        graph = Graph(
+        graph = LineageGraph(
             [*(with_terms(a, self._terms.get(a.name), self._config) for a in assets), *others]
         )
         published = {node.name for node in graph if node.is_report and not node.is_live}
@@ -112,7 +112,7 @@ class Resolver:
             location=self._settings.location or "",
         )
 
-    def _select(self, place: Place, selections: Iterable[str]) -> set[str]:
+    def _select(self, place: KeyPath, selections: Iterable[str]) -> set[str]:
         names = set()
         for text in selections:
             try:
@@ -181,7 +181,7 @@ class Resolver:
                 problem = unknown("asset", commitment.table, self.nodes)
                 raise error(("commitments", number, "table"), problem)
 
-    def _check_holidays(self, place: Place, pattern: Pattern, tables: set[str]) -> None:
+    def _check_holidays(self, place: KeyPath, pattern: Pattern, tables: set[str]) -> None:
         for name in tables & self._watched:
             country = (
                 self._settings.tables.get(name, TableSettings()).country or self._settings.country
@@ -193,7 +193,7 @@ class Resolver:
                 if not any(wanted.casefold() in holiday.casefold() for holiday in known):
                     raise self._config.origin.error(place, unknown("holiday", wanted, known))
 
-    def _check_column(self, place: Place, column: str, tables: Iterable[str]) -> None:
+    def _check_column(self, place: KeyPath, column: str, tables: Iterable[str]) -> None:
         """Only against declared schemas. The rest are checked when the table is first read."""
         if any(name in self._dbt.nodes for name in tables):
             return  # dbt documents only some columns

@@ -13,14 +13,14 @@ from drift_watch.contracts.notice import Notice
 from drift_watch.contracts.versions import difference
 from drift_watch.definitions.contracts import CHECK, Terms
 from drift_watch.definitions.source import AssetSource, names_of
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import DriftWatchError, unknown
-from drift_watch.gate.audit import Subject, audit
+from drift_watch.gate.audit import AuditSubject, audit
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import by_period, in_its_period
-from drift_watch.rollout.records import ROLLOUTS, Move, Replay, Rollout, load
-from drift_watch.rollout.steps import Status
+from drift_watch.rollout.records import ROLLOUTS, LoadReplay, Rollout, TableMove, load
+from drift_watch.rollout.steps import RolloutStatus
 from drift_watch.rollout.warts import categories, warts
 from drift_watch.watching.annotations import annotations_of, by_day
 from drift_watch.watching.personal import PersonalColumns
@@ -28,7 +28,7 @@ from drift_watch.watching.project import BusyError, Table
 
 
 def describe(
-    wrapped: Wrapped, instance: dg.DagsterInstance, name: str, owner: str, file: Path
+    wrapped: ProjectContext, instance: dg.DagsterInstance, name: str, owner: str, file: Path
 ) -> None:
     """A table that has a contract keeps it, and one that is gated goes on blocking."""
     with _rows_of(wrapped, instance, name) as (_, rows):
@@ -58,7 +58,11 @@ def describe(
 
 
 def enforce(
-    wrapped: Wrapped, instance: dg.DagsterInstance, name: str, last: int, bad: Collection[str]
+    wrapped: ProjectContext,
+    instance: dg.DagsterInstance,
+    name: str,
+    last: int,
+    bad: Collection[str],
 ) -> list[str]:
     """Block, if a replay of the `last` loads allows it; with none, warn. Returns why it did not."""
     with wrapped.project.store.read() as tx:
@@ -67,7 +71,7 @@ def enforce(
     with wrapped.project.store.write() as tx:
         rollout = load(tx, name)
         rollout.replay = found
-        reasons = Status.of(tx, rollout, now().date()).blockers("enforce") if found else []
+        reasons = RolloutStatus.of(tx, rollout, now().date()).blockers("enforce") if found else []
         if not reasons:
             rollout.mode = "block" if found else "warn"
             proof = f" Loads replayed: {found.loads}, and no good one held." if found else ""
@@ -77,8 +81,12 @@ def enforce(
 
 
 def _replay(
-    wrapped: Wrapped, instance: dg.DagsterInstance, name: str, last: int, bad: Collection[str]
-) -> Replay:
+    wrapped: ProjectContext,
+    instance: dg.DagsterInstance,
+    name: str,
+    last: int,
+    bad: Collection[str],
+) -> LoadReplay:
     """Of the latest periods that have rows. A day annotated as an incident counts as bad."""
     schema = _gated_terms(wrapped, name).schema
     with wrapped.project.store.read() as tx:
@@ -91,10 +99,10 @@ def _replay(
                 held[key] = f"{why.column}: {why.message}" if why.column else why.message
                 mark = marked.get(period.start.date()) if period else None
                 known_bad += [key] if key in bad or (mark and mark.kind == "incident") else []
-    return Replay(loads=loads, held=held, bad=tuple(known_bad))
+    return LoadReplay(loads=loads, held=held, bad=tuple(known_bad))
 
 
-def announce(wrapped: Wrapped, name: str, successor: str) -> None:
+def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
     (old, was), (new, becomes) = _gated_terms(wrapped, name), _gated_terms(wrapped, successor)
     change, today = difference(old, new), now().date()
     if name == successor or old.id != new.id or new.version.major <= old.version.major:
@@ -108,8 +116,8 @@ def announce(wrapped: Wrapped, name: str, successor: str) -> None:
         rollout = load(tx, name)
         if rollout.move:
             raise DriftWatchError(f"Its move was announced on {rollout.move.starts}.")
-        Status.of(tx, rollout, today).require("move", "The move cannot be announced yet.")
-        rollout.move = Move(
+        RolloutStatus.of(tx, rollout, today).require("move", "The move cannot be announced yet.")
+        rollout.move = TableMove(
             table=successor,
             sql_name=names_of(wrapped, successor)[-1],
             old=old.text,
@@ -124,7 +132,7 @@ def announce(wrapped: Wrapped, name: str, successor: str) -> None:
         ROLLOUTS.put(tx, rollout)
 
 
-def contract_of(wrapped: Wrapped, name: str) -> Terms:
+def contract_of(wrapped: ProjectContext, name: str) -> Terms:
     if _known(wrapped, name) not in wrapped.terms:
         raise DriftWatchError(f"{name} has no contract. Make it a @gated_asset.")
     return wrapped.terms[name]
@@ -135,9 +143,9 @@ def within(rows: Relation, where: str) -> Relation:
 
 
 def _past_loads(
-    wrapped: Wrapped, table: Table, rows: Relation, last: int
-) -> Iterator[tuple[Period | None, Subject]]:
-    whole = Subject(
+    wrapped: ProjectContext, table: Table, rows: Relation, last: int
+) -> Iterator[tuple[Period | None, AuditSubject]]:
+    whole = AuditSubject(
         rows, sensitive=table.sensitive, timeout_seconds=wrapped.warehouse.limits.seconds
     )
     if not (table.calendar and table.time_column):
@@ -165,7 +173,7 @@ def _past_loads(
 
 @contextmanager
 def _rows_of(
-    wrapped: Wrapped, instance: dg.DagsterInstance, name: str
+    wrapped: ProjectContext, instance: dg.DagsterInstance, name: str
 ) -> Iterator[tuple[Table, Relation]]:
     table = wrapped.project.tables[_known(wrapped, name)]
     try:
@@ -175,17 +183,17 @@ def _rows_of(
         raise DriftWatchError("One of your runs is using the database. Try after it.") from None
 
 
-def _known(wrapped: Wrapped, name: str) -> str:
+def _known(wrapped: ProjectContext, name: str) -> str:
     if name not in wrapped.nodes:
         raise DriftWatchError(unknown("asset", name, wrapped.nodes))
     return name
 
 
-def _is_gated(wrapped: Wrapped, name: str) -> bool:
+def _is_gated(wrapped: ProjectContext, name: str) -> bool:
     return any(key.name == CHECK for key in wrapped.nodes[name].check_keys)
 
 
-def _gated_terms(wrapped: Wrapped, name: str) -> Terms:
+def _gated_terms(wrapped: ProjectContext, name: str) -> Terms:
     if not _is_gated(wrapped, _known(wrapped, name)):
         raise DriftWatchError(f"{name} has no gate. Make it a @gated_asset.")
     return wrapped.terms[name]

@@ -22,7 +22,7 @@ from drift_watch.definitions.batches import (
 from drift_watch.definitions.builds import latest_materializations, record_new_builds
 from drift_watch.definitions.outlining import keep_outline
 from drift_watch.definitions.profile_assets import report_again
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import UserRun, user_run_under_way
 from drift_watch.garbage import without_collecting_garbage
 from drift_watch.incidents.failures import (
@@ -34,14 +34,14 @@ from drift_watch.incidents.follow_up import follow_up_all
 from drift_watch.incidents.pruning import prune
 from drift_watch.purge.due import purge_what_is_due
 from drift_watch.store import tasks
-from drift_watch.store.tasks import Kind, Task
+from drift_watch.store.tasks import Task, TaskKind
 from drift_watch.watching.profiling import request_sweep, start_watching
 from drift_watch.watching.project import Project
 from drift_watch.watching.records import site_of
 
 TICK_SECONDS = 10
 IF_IT_IS_DEAD = "If its process is gone, terminate the run in Dagster."
-_READING: tuple[Kind, ...] = ("profile", "fingerprint", "rerun_checks", *RECHECKING)
+_READING: tuple[TaskKind, ...] = ("profile", "fingerprint", "rerun_checks", *RECHECKING)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Jobs:
     publication: dg.JobDefinition
 
 
-def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefinition:
+def main_sensor(wrapped: ProjectContext, jobs: Jobs, readers: Readers) -> dg.SensorDefinition:
     @dg.sensor(
         name="drift_watch",
         jobs=list(vars(jobs).values()),
@@ -99,7 +99,7 @@ def main_sensor(wrapped: Wrapped, jobs: Jobs, readers: Readers) -> dg.SensorDefi
     return sensor
 
 
-def sweep_schedule(wrapped: Wrapped, jobs: Jobs) -> dg.ScheduleDefinition:
+def sweep_schedule(wrapped: ProjectContext, jobs: Jobs) -> dg.ScheduleDefinition:
     keep_days = wrapped.config.settings.keep_days
 
     @dg.schedule(
@@ -127,7 +127,7 @@ def sweep_schedule(wrapped: Wrapped, jobs: Jobs) -> dg.ScheduleDefinition:
     return schedule
 
 
-def first_status(wrapped: Wrapped) -> str:
+def first_status(wrapped: ProjectContext) -> str:
     """A branch deployment does nothing until it is asked to."""
     return "STOPPED" if wrapped.project.store.production else "RUNNING"
 
@@ -153,7 +153,11 @@ def location_of_sensor(context: dg.SensorEvaluationContext) -> str | None:
 
 
 def why_reading_waits(
-    instance: dg.DagsterInstance, wrapped: Wrapped, location: str | None, *, or_queued: bool = False
+    instance: dg.DagsterInstance,
+    wrapped: ProjectContext,
+    location: str | None,
+    *,
+    or_queued: bool = False,
 ) -> str | None:
     """One run of ours reads at a time, and none while the user may be writing."""
     with wrapped.project.store.read() as tx:
@@ -164,7 +168,11 @@ def why_reading_waits(
 
 
 def awaited_run(
-    instance: dg.DagsterInstance, wrapped: Wrapped, location: str | None, *, or_queued: bool = False
+    instance: dg.DagsterInstance,
+    wrapped: ProjectContext,
+    location: str | None,
+    *,
+    or_queued: bool = False,
 ) -> UserRun | None:
     if not wrapped.warehouse.shares_a_file:
         return None

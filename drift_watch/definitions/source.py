@@ -12,7 +12,7 @@ import dagster as dg
 from drift_watch.definitions import declared
 from drift_watch.definitions.dbt_targets import refuse_other_target
 from drift_watch.definitions.io_managers import StoredTable
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import (
     KeptOpen,
     LockedError,
@@ -22,9 +22,9 @@ from drift_watch.definitions.yielding import (
 )
 from drift_watch.errors import DriftWatchError, masking_rows, unknown
 from drift_watch.periods import Period
-from drift_watch.profiles.engine import Engine, Name, Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import Relation, TableName, WarehouseAdapter
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 from drift_watch.profiles.fingerprint import Fingerprint, fingerprints
 from drift_watch.profiles.grouping import Grouping, by_period, in_its_period
 from drift_watch.profiles.privacy import Privacy
@@ -40,7 +40,7 @@ class AssetSource:
 
     def __init__(
         self,
-        wrapped: Wrapped,
+        wrapped: ProjectContext,
         instance: dg.DagsterInstance,
         location: str | None,
         *,
@@ -55,7 +55,7 @@ class AssetSource:
         self._connections = ExitStack()
         self._kept_open = KeptOpen(instance, location)
         self._connections.callback(self._kept_open.release)
-        self._engines: dict[int, Engine] = {}
+        self._engines: dict[int, WarehouseAdapter] = {}
         self._lock: LockedError | None = None
         self._connecting = threading.Lock()
 
@@ -84,7 +84,7 @@ class AssetSource:
         if table.is_partitioned and self.is_frame(table):
             built, found = self._built_partitions(table), []
             for period in periods:
-                with DuckDBEngine() as engine:
+                with DuckDBAdapter() as engine:
                     frame = (
                         engine.register(self._load(table, period.key))
                         if period.key in built
@@ -127,7 +127,7 @@ class AssetSource:
             with self._folder(path) as relation, masking_rows():
                 yield relation
         elif self.is_frame(table):
-            with DuckDBEngine() as frames, masking_rows():
+            with DuckDBAdapter() as frames, masking_rows():
                 yield frames.register(self._load(table, None))
         else:
             refuse_other_target(self._wrapped, self._instance, table.name)
@@ -160,7 +160,7 @@ class AssetSource:
         return table.name not in self.columns([table]) and (is_pandas or self._is_built(table))
 
     @contextmanager
-    def _engine(self) -> Iterator[Engine]:
+    def _engine(self) -> Iterator[WarehouseAdapter]:
         warehouse = self._warehouse
         if not warehouse.exists:
             raise DriftWatchError(
@@ -183,7 +183,7 @@ class AssetSource:
             raise
 
     @contextmanager
-    def _file(self, file: Path) -> Iterator[Engine]:
+    def _file(self, file: Path) -> Iterator[WarehouseAdapter]:
         """A lock is waited for once, and not again for each table."""
         if self._lock:
             raise self._lock
@@ -210,26 +210,26 @@ class AssetSource:
         folder = self._wrapped.config.folder / path
         if self._wrapped.config.settings.warehouse.resource and not self._warehouse.file:
             with self._engine() as engine:
-                if isinstance(engine, SparkEngine):
+                if isinstance(engine, SparkAdapter):
                     yield engine.parquet_folder(path if ":/" in path else str(folder))
                     return
         if next(folder.rglob("*.parquet"), None) is None:
             raise NotBuiltError(f"there is no .parquet file under {folder}")
-        with DuckDBEngine(limits=self._warehouse.limits) as files:
+        with DuckDBAdapter(limits=self._warehouse.limits) as files:
             yield files.parquet_folder(folder)
 
-    def _find(self, engine: Engine, table: Table) -> Relation:
+    def _find(self, engine: WarehouseAdapter, table: Table) -> Relation:
         names = self._names(table)
         if relation := next(filter(None, map(engine.find, names)), None):
             return relation
-        known = engine.table_names() if isinstance(engine, DuckDBEngine) else ()
+        known = engine.table_names() if isinstance(engine, DuckDBAdapter) else ()
         raise NotBuiltError(unknown("table", ".".join(names[-1]), known))
 
     def _path(self, table: Table) -> str | None:
         settings = self._wrapped.config.settings.tables.get(table.name)
         return settings.path if settings else None
 
-    def _names(self, table: Table) -> list[Name]:
+    def _names(self, table: Table) -> list[TableName]:
         stored = self._stored(table)
         return [*([stored.name] if stored else []), *names_of(self._wrapped, table.name)]
 
@@ -245,7 +245,7 @@ class AssetSource:
         return bool(self._path(table) or (stored and stored.file != (own and own.resolve())))
 
     def _of_frame(self, table: Table, partition: str, privacy: Privacy) -> TableProfile:
-        with DuckDBEngine() as engine, masking_rows():
+        with DuckDBAdapter() as engine, masking_rows():
             return engine.register(self._load(table, partition)).profile_whole(privacy)
 
     def _load(self, table: Table, partition: str | None) -> "pd.DataFrame":
@@ -288,13 +288,13 @@ class AssetSource:
         return self._instance.get_materialized_partitions(self._wrapped.key(table.name))
 
 
-def names_of(wrapped: Wrapped, asset: str) -> list[Name]:
+def names_of(wrapped: ProjectContext, asset: str) -> list[TableName]:
     """As declared, or else from the asset's key, whose prefix may or may not be a schema."""
     from_key, name = wrapped.project.graph[asset].table, _declared_name(wrapped, asset)
     return [name] if name else list(dict.fromkeys([from_key, from_key[-1:]]))
 
 
-def _declared_name(wrapped: Wrapped, asset: str) -> Name | None:
+def _declared_name(wrapped: ProjectContext, asset: str) -> TableName | None:
     settings = wrapped.config.settings.tables.get(asset)
     configured = settings.table if settings else None
     if not configured and (of_dbt := wrapped.dbt.nodes.get(asset)):

@@ -13,13 +13,13 @@ from drift_watch.contracts.violation import Violation
 from drift_watch.definitions.gatekeeper import Gatekeeper
 from drift_watch.errors import DriftWatchError, describe, without_values
 from drift_watch.gate import batches, publications, quarantine, repeated_hour, repeats
-from drift_watch.gate.audit import Subject
+from drift_watch.gate.audit import AuditSubject
 from drift_watch.gate.batches import Batch
 from drift_watch.gate.publications import Publication
-from drift_watch.gate.publishing import Destination, count, misfits, publish
+from drift_watch.gate.publishing import PublishTarget, count, misfits, publish
 from drift_watch.periods import now
-from drift_watch.profiles.engine import Engine, Relation
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import Relation, WarehouseAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 
 
 class TableGate(Gatekeeper):
@@ -65,7 +65,7 @@ class TableGate(Gatekeeper):
             raise DriftWatchError(f"Batch {self.batch.id} has been {state} meanwhile.")
         self.batch.state = state
 
-    def _pass(self, engine: Engine, confirm_turn: Callable[[], None]) -> bool:
+    def _pass(self, engine: WarehouseAdapter, confirm_turn: Callable[[], None]) -> bool:
         batch, destination = self.batch, self._site.destination(appends=self.batch.appends)
         if (rows := quarantine.find(engine, batch.table)) is None:
             raise DriftWatchError(f"There is no table {quarantine.SCHEMA}.{batch.table}.")
@@ -83,7 +83,7 @@ class TableGate(Gatekeeper):
                 yield table, "false" if batch.published_by else stays  # its own keys are there
             yield from ((copy, destination.replaces(copy)) for copy in destination.restores)
 
-        self._audit(Subject(rows), beside)
+        self._audit(AuditSubject(rows), beside)
         if isinstance(earlier, Publication):
             engine.write(self._recording(engine, batch))
             self._published()
@@ -102,7 +102,9 @@ class TableGate(Gatekeeper):
                 quarantine.drop(engine, old_copy)
         return True
 
-    def _earlier(self, rows: Relation, destination: Destination) -> Publication | Violation | None:
+    def _earlier(
+        self, rows: Relation, destination: PublishTarget
+    ) -> Publication | Violation | None:
         self.batch.fingerprint = repeats.fingerprint(rows)
         if (table := destination.find(rows.engine)) is None:
             return None
@@ -114,7 +116,7 @@ class TableGate(Gatekeeper):
         delivery = repeats.Delivery(self.batch, rows, table, self._is_taken_up, unstable)
         return delivery.earlier(self._outcome_of)
 
-    def _outcome_of(self, publication: Publication) -> repeats.Outcome:
+    def _outcome_of(self, publication: Publication) -> repeats.DeliveryOutcome:
         instance, key = self._site.instance, self._site.wrapped.key(publication.asset)
         if run := instance.get_run_by_id(publication.run_id):
             if run.is_success:
@@ -129,8 +131,8 @@ class TableGate(Gatekeeper):
         was_left_unfinished = batch.acts and not batch.held_at
         return "succeeded" if batch.is_reported and not was_left_unfinished else "unreported"
 
-    def _publish(self, rows: Relation, destination: Destination, records: list[str]) -> bool:
-        if self.batch.appends and isinstance(rows.engine, SparkEngine):
+    def _publish(self, rows: Relation, destination: PublishTarget, records: list[str]) -> bool:
+        if self.batch.appends and isinstance(rows.engine, SparkAdapter):
             table = destination.find(rows.engine)
             self.batch.rows_before = count(table) if table else 0
         self.set_state("publishing")
@@ -146,7 +148,7 @@ class TableGate(Gatekeeper):
             return False
         return True
 
-    def _recover(self, engine: Engine) -> None:
+    def _recover(self, engine: WarehouseAdapter) -> None:
         """Find out what became of the batches whose runs died while publishing them."""
         with self._store.read() as tx:
             interrupted = batches.find(tx, "publishing", asset=self.batch.asset)
@@ -162,7 +164,7 @@ class TableGate(Gatekeeper):
             if went_out:
                 quarantine.drop(engine, batch.table)
 
-    def _went_out(self, engine: Engine, batch: Batch) -> bool:
+    def _went_out(self, engine: WarehouseAdapter, batch: Batch) -> bool:
         """Publishing empties a batch's table in the same transaction. Spark has none."""
         rows = quarantine.find(engine, batch.table)
         if rows is None or (batch.rows and not count(rows)):
@@ -172,11 +174,11 @@ class TableGate(Gatekeeper):
         table = self._site.destination(appends=True).find(engine)
         return table is not None and count(table) != batch.rows_before
 
-    def _record_if_missing(self, engine: Engine, batch: Batch) -> None:
+    def _record_if_missing(self, engine: WarehouseAdapter, batch: Batch) -> None:
         if batch.appends and not publications.latest(engine, batch.asset, batch_table=batch.table):
             engine.write(self._recording(engine, batch))
 
-    def _recording(self, engine: Engine, batch: Batch) -> str:
+    def _recording(self, engine: WarehouseAdapter, batch: Batch) -> str:
         last = publications.latest(engine, batch.asset)
         publication = Publication(
             batch_order=last.batch_order + 1 if last else 1,
@@ -191,7 +193,7 @@ class TableGate(Gatekeeper):
         )
         return publications.recording(engine, publication)
 
-    def _supersede(self, engine: Engine) -> None:
+    def _supersede(self, engine: WarehouseAdapter) -> None:
         """An earlier batch that has been delivered again is no longer waited for."""
         if not self.batch.appends or self._is_taken_up:
             return

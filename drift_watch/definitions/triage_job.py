@@ -10,7 +10,7 @@ from pydantic import Field
 from drift_watch.definitions.batches import job_options, tasks_of
 from drift_watch.definitions.builds import record_builds_since
 from drift_watch.definitions.source import AssetSource
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.definitions.yielding import location_of
 from drift_watch.errors import DriftWatchError
 from drift_watch.incidents import records
@@ -35,12 +35,12 @@ class NamedRuns(dg.Config):
 
 
 @dataclass(frozen=True)
-class Recorded:
+class TriageResult:
     incidents: list[int]
     tree: Tree
 
 
-def triage_job(wrapped: Wrapped) -> dg.JobDefinition:
+def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
     project = wrapped.project
 
     @dg.op(name="drift_watch_scope", out=_BRANCHES)
@@ -72,12 +72,12 @@ def triage_job(wrapped: Wrapped) -> dg.JobDefinition:
         return dg.Output(walked[0], metadata=logged(context, walked[0].conflict()))
 
     @dg.op(name="drift_watch_record_incidents")
-    def record_incidents(context: dg.OpExecutionContext, triage: Triage) -> Recorded:
+    def record_incidents(context: dg.OpExecutionContext, triage: Triage) -> TriageResult:
         """Stores the decisions, and calls for rechecks of what was built from the drifted data."""
-        return Recorded(commit(context.instance, wrapped, triage), triage.tree)
+        return TriageResult(commit(context.instance, wrapped, triage), triage.tree)
 
     @dg.op(name="drift_watch_person_decides")
-    def person_decides(context: dg.OpExecutionContext, recorded: Recorded) -> dg.Output[None]:
+    def person_decides(context: dg.OpExecutionContext, recorded: TriageResult) -> dg.Output[None]:
         """Has an affected report already gone to its readers for the affected period?"""
         return _decide_person(context, wrapped, recorded.tree, recorded.incidents)
 
@@ -100,7 +100,7 @@ def triage_job(wrapped: Wrapped) -> dg.JobDefinition:
     return job
 
 
-def publication_job(wrapped: Wrapped) -> dg.JobDefinition:
+def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
     @dg.op(name="drift_watch_person_decides_again")
     def person_decides(context: dg.OpExecutionContext) -> dg.Output[None]:
         requests = tasks_of(context, wrapped.project, "publication")
@@ -115,7 +115,7 @@ def publication_job(wrapped: Wrapped) -> dg.JobDefinition:
     return job
 
 
-def commit(instance: dg.DagsterInstance, wrapped: Wrapped, triage: Triage) -> list[int]:
+def commit(instance: dg.DagsterInstance, wrapped: ProjectContext, triage: Triage) -> list[int]:
     for case in triage.cases:
         incident = case.incident
         affected = (case.walk.trace() if case.walk else incident.trace).affected
@@ -124,7 +124,7 @@ def commit(instance: dg.DagsterInstance, wrapped: Wrapped, triage: Triage) -> li
     return triage.commit()
 
 
-def _begin(context: dg.OpExecutionContext, wrapped: Wrapped, named: NamedRuns) -> Triage:
+def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
     location = location_of(context.run)
     project = wrapped.whole_project(location)
     if requests := tasks_of(context, project, "triage"):
@@ -152,7 +152,7 @@ def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
 
 
 def _decide_person(
-    context: dg.OpExecutionContext, wrapped: Wrapped, tree: Tree, incidents: Sequence[int]
+    context: dg.OpExecutionContext, wrapped: ProjectContext, tree: Tree, incidents: Sequence[int]
 ) -> dg.Output[None]:
     project = wrapped.whole_project(location_of(context.run))  # a report may be outside this one
     metadata = logged(context, [d for n in incidents for d in decide_person(project, tree, n)])

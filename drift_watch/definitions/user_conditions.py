@@ -29,10 +29,10 @@ from dagster_shared.record import as_dict, replace
 
 from drift_watch.definitions.badges import DESCRIPTIONS, MEANING
 from drift_watch.definitions.in_run import JUDGED
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 
 _ON_USERS_ASSETS = {*DESCRIPTIONS, JUDGED} - {MEANING}
-Keys = AbstractSet[dg.AssetKey | dg.AssetCheckKey]
+EntityKeys = AbstractSet[dg.AssetKey | dg.AssetCheckKey]
 
 
 class ConditionRewriter:
@@ -41,7 +41,7 @@ class ConditionRewriter:
     Each condition names only the badges within its reach, as Dagster stores it on every tick.
     """
 
-    def __init__(self, wrapped: Wrapped, checks: Iterable[dg.AssetsDefinition]) -> None:
+    def __init__(self, wrapped: ProjectContext, checks: Iterable[dg.AssetsDefinition]) -> None:
         self._graph = wrapped.definitions.resolve_asset_graph()
         self._everything = {node.key for node in wrapped.nodes.values()}
         self._badges: dict[object, set[dg.AssetCheckKey]] = {
@@ -85,7 +85,7 @@ class ConditionRewriter:
         condition = own and self._condition(own, self._start(given.key))
         return given if condition is own else replace(given, automation_condition=condition)
 
-    def _condition(self, given: Any, keys: Keys) -> Any:
+    def _condition(self, given: Any, keys: EntityKeys) -> Any:
         """`keys` are the assets or checks that it is evaluated for."""
         if isinstance(given, ChecksAutomationCondition):
             badges = {badge for key in keys for badge in self._badges.get(key, ())}
@@ -107,14 +107,14 @@ class ConditionRewriter:
                 changes |= {} if _are_same(operands, value) else {name: operands}
         return replace(given, **changes) if changes else given
 
-    def _parents(self, condition: Any, key: Any) -> Keys:
+    def _parents(self, condition: Any, key: Any) -> EntityKeys:
         if not self._graph.has(key):
             return set()
         if getattr(condition, "resolves_virtual_deps", False):
             return self._graph.get_non_virtual_ancestor_keys(key)
         return set(self._graph.get(key).parent_entity_keys)
 
-    def _start(self, key: dg.AssetKey | dg.AssetCheckKey) -> Keys:
+    def _start(self, key: dg.AssetKey | dg.AssetCheckKey) -> EntityKeys:
         return self._everything | {key} if self._are_conditions_borrowed else {key}
 
     @cached_property

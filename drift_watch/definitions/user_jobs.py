@@ -20,13 +20,13 @@ from dagster_shared.record import replace
 
 from drift_watch.definitions.user_assets import map_assets
 from drift_watch.definitions.user_conditions import ConditionRewriter
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 
 T = TypeVar("T")
 
 
 def excluding(
-    wrapped: Wrapped,
+    wrapped: ProjectContext,
     specs: Sequence[dg.AssetSpec],
     checks: Sequence[dg.AssetsDefinition],
 ) -> dg.Definitions:
@@ -46,7 +46,7 @@ class _Narrower:
 
     def __init__(
         self,
-        wrapped: Wrapped,
+        wrapped: ProjectContext,
         specs: Sequence[dg.AssetSpec],
         checks: Sequence[dg.AssetsDefinition],
     ) -> None:

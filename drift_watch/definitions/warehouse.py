@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 from dagster._core.definitions.assets.graph.asset_graph import AssetNode
 
-from drift_watch.config.dbt_profile import DbtLocation, Target, read_target
+from drift_watch.config.dbt_profile import DbtLocation, DbtTarget, read_target
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.definitions.io_managers import (
     StoredTable,
@@ -20,7 +20,7 @@ from drift_watch.definitions.io_managers import (
     leaves_duckdb_alone,
 )
 from drift_watch.errors import DriftWatchError, unknown
-from drift_watch.profiles.engine import Engine, Limits
+from drift_watch.profiles.engine import Limits, WarehouseAdapter
 from drift_watch.profiles.engines.connecting import engine_at, engine_from
 
 
@@ -84,7 +84,7 @@ class Warehouse:
         return self._settings.concurrency if self.exists and not self.shares_a_file else 1
 
     @contextmanager
-    def connected(self, instance: dg.DagsterInstance | None) -> Iterator[Engine]:
+    def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
         """To anything but a DuckDB file."""
         if self._target:
             with engine_at(*self._target, self.limits) as engine:
@@ -99,19 +99,19 @@ class Warehouse:
             yield engine
 
     @cached_property
-    def _target(self) -> Target | None:
+    def _target(self) -> DbtTarget | None:
         """None if the connection is a resource's to make."""
         settings, database = self._settings, self._config.settings.database
         if database:
-            return Target("duckdb", {"path": self._config.path(database)})
+            return DbtTarget("duckdb", {"path": self._config.path(database)})
         if variable := settings.url_variable:
             if not (url := os.environ.get(variable)):
                 raise DriftWatchError(f"The environment variable {variable} is not set.")
-            return Target("postgres", {"url": url, "connect_timeout": 10})
+            return DbtTarget("postgres", {"url": url, "connect_timeout": 10})
         if self.dbt_location:
             return read_target(self.dbt_location)
         if settings.resource and is_duckdb(resource := self._resources[settings.resource]):
-            return Target("duckdb", {"path": Path(_value(resource.database)).resolve()})
+            return DbtTarget("duckdb", {"path": Path(_value(resource.database)).resolve()})
         return None
 
     @cached_property

@@ -22,7 +22,7 @@ from drift_watch.definitions.sensors import Jobs, main_sensor, sweep_schedule
 from drift_watch.definitions.triage_job import publication_job, triage_job
 from drift_watch.definitions.user_jobs import excluding
 from drift_watch.definitions.user_sensors import ignoring_our_runs
-from drift_watch.definitions.wrapped import Wrapped
+from drift_watch.definitions.wrapped import ProjectContext
 from drift_watch.errors import DriftWatchError
 from drift_watch.garbage import without_collecting_garbage
 
@@ -45,7 +45,7 @@ def with_drift_watch(
         return _with_ours(Resolver(load_config(config), defs).wrapped())
 
 
-def _with_ours(wrapped: Wrapped) -> dg.Definitions:
+def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
     profiles, readers = [*profile_specs(wrapped), *quality_specs(wrapped)], badge_readers(wrapped)
     jobs = Jobs(
         profile=profile_job(wrapped),

@@ -24,12 +24,12 @@ from drift_watch.watching.locations import (
 )
 from drift_watch.watching.project import Project
 
-_EVERY: "WeakValueDictionary[int, Wrapped]" = WeakValueDictionary()  # in this process
+_EVERY: "WeakValueDictionary[int, ProjectContext]" = WeakValueDictionary()  # in this process
 _NUMBERS = count()
 
 
 @dataclass(eq=False)
-class Wrapped:
+class ProjectContext:
     definitions: dg.Definitions  # the user's, without ours
     config: LoadedConfig
     project: Project  # of this code location alone
@@ -95,16 +95,16 @@ class Wrapped:
         return graph.upstream_first(graph.descendants(*names) & self.nodes.keys())
 
 
-def wrapped_around(unique_ids: set[str]) -> Wrapped | None:
+def wrapped_around(unique_ids: set[str]) -> ProjectContext | None:
     """The latest definitions to have been wrapped with any of these dbt models in them."""
     newest_first = reversed(list(_EVERY.values()))
     return next((w for w in newest_first if w.sensor and unique_ids & w.dbt.names.keys()), None)
 
 
-def wrapped_with_contract(asset: str) -> Wrapped | None:
+def wrapped_with_contract(asset: str) -> ProjectContext | None:
     return next((w for w in reversed(list(_EVERY.values())) if w.sensor and asset in w.terms), None)
 
 
-def wrapped_in(definitions: dg.Definitions) -> Wrapped | None:
+def wrapped_in(definitions: dg.Definitions) -> ProjectContext | None:
     sensors = {id(sensor) for sensor in definitions.sensors or ()}
     return next((wrapped for wrapped in _EVERY.values() if id(wrapped.sensor) in sensors), None)

@@ -20,11 +20,11 @@ from drift_watch.errors import describe
 from drift_watch.periods import now
 from drift_watch.profiles.columns import literal
 from drift_watch.profiles.engine import Limits
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch.profiles.passes import Row
 from drift_watch.watching.project import BusyError, NotBuiltError
 
-E = TypeVar("E", bound=DuckDBEngine)
+E = TypeVar("E", bound=DuckDBAdapter)
 _UNDER_WAY = [
     dg.DagsterRunStatus.NOT_STARTED,
     dg.DagsterRunStatus.STARTING,
@@ -69,7 +69,7 @@ def location_of(run: dg.DagsterRun) -> str | None:
     return origin.repository_origin.code_location_origin.location_name if origin else None
 
 
-class _YieldingEngine(DuckDBEngine):
+class _YieldingAdapter(DuckDBAdapter):
     """Keeps no lock, and stops once the file has been written to or is wanted."""
 
     is_displaced = False
@@ -106,18 +106,18 @@ class _YieldingEngine(DuckDBEngine):
 @contextmanager
 def open_database(
     file: Path, limits: Limits, instance: dg.DagsterInstance, location: str | None
-) -> Iterator[_YieldingEngine]:
+) -> Iterator[_YieldingAdapter]:
     """Open the file read-only. Raises `BusyError` if a user's run starts, or anything writes."""
     is_wanted, finished = partial(user_run_under_way, instance, location), threading.Event()
 
-    def watch(engine: _YieldingEngine) -> None:
+    def watch(engine: _YieldingAdapter) -> None:
         while not finished.wait(_POLL_SECONDS):
             with suppress(Exception):  # a failed poll must not end the watch
                 if engine.is_displaced or engine.has_changed or is_wanted():
                     engine.is_displaced = True
                     engine.interrupt()
 
-    with _when_free(_YieldingEngine, file, limits, is_wanted) as engine:
+    with _when_free(_YieldingAdapter, file, limits, is_wanted) as engine:
         watcher = threading.Thread(target=watch, args=[engine], daemon=True)
         watcher.start()
         try:
@@ -141,15 +141,15 @@ class KeptOpen:
 
     def __init__(self, instance: dg.DagsterInstance, location: str | None) -> None:
         self._is_wanted = partial(user_run_under_way, instance, location)
-        self._engine: DuckDBEngine | None = None
+        self._engine: DuckDBAdapter | None = None
         self._version: object = None
         self._changing = threading.Lock()
         self._released = threading.Event()
 
-    def beside(self, engine: _YieldingEngine, file: Path) -> None:
+    def beside(self, engine: _YieldingAdapter, file: Path) -> None:
         with self._changing:
             if self._engine is None:
-                self._engine, self._released = DuckDBEngine(file), threading.Event()
+                self._engine, self._released = DuckDBAdapter(file), threading.Event()
                 self._version = engine.version
                 threading.Thread(target=self._watch, args=[self._released], daemon=True).start()
             engine.version = self._version  # it reads what was loaded then
@@ -176,9 +176,9 @@ class KeptOpen:
             self.release()
 
 
-def connect(file: Path, limits: Limits) -> DuckDBEngine:
+def connect(file: Path, limits: Limits) -> DuckDBAdapter:
     """For a step of the user's own run, which cannot read later and so keeps its lock."""
-    return _when_free(DuckDBEngine, file, limits, bool)
+    return _when_free(DuckDBAdapter, file, limits, bool)
 
 
 def _when_free(

@@ -7,7 +7,7 @@ import numpy as np
 
 from drift_watch.drift.finding import Measurement
 from drift_watch.drift.lateness import share_arrived
-from drift_watch.drift.lookback import Window
+from drift_watch.drift.lookback import LookbackValues
 from drift_watch.drift.timeline import Timeline
 
 _FEWEST_TO_MISS = 5  # with fewer rows to a run, having none is down to chance
@@ -31,10 +31,10 @@ def empty_runs(timeline: Timeline, least_history: int) -> dict[int, Measurement]
     for season in range(len(timeline.seasons)):
         same = timeline.lookback(usable, 8, 0, season)
         alike = np.where((same >= 0).any(axis=1, keepdims=True), same, alike)
-    usual = Window(rows, alike)
+    usual = LookbackValues(rows, alike)
     empty_share = np.append(is_empty, False)[alike].sum(axis=1) / np.maximum(usual.count, 1)
-    level = Window(rows, recent).median()
-    is_constant = Window(np.abs(rows - level), recent).median() == 0
+    level = LookbackValues(rows, recent).median()
+    is_constant = LookbackValues(np.abs(rows - level), recent).median() == 0
     is_missing = (
         is_empty
         & (share_arrived(timeline) >= 0.3)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 
 
-def latest_comparable(run: Run, earlier: Sequence[Run], column: str | None) -> Run:
+def latest_comparable(
+    run: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None
+) -> PeriodProfile:
     """The latest in good order, of the same weekday and hour if there is one."""
     sound = [
         other

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from statistics import median
 
 from drift_watch.drift.contrast import Contrast
-from drift_watch.drift.finding import Measurement, Run
+from drift_watch.drift.finding import Measurement, PeriodProfile
 from drift_watch.drift.tallies import spelling_of
 from drift_watch.drift.wording import quoted
 from drift_watch.profiles.profile import ColumnProfile
 
-Baseline = Sequence[tuple[Run, ColumnProfile]]
+BaselineProfiles = Sequence[tuple[PeriodProfile, ColumnProfile]]
 
 _UNIT_FACTORS = (60, 100, 1000, 3600, 10**6, 10**9)
 
@@ -27,7 +27,7 @@ def respelling(values: Contrast) -> str | None:
     return None
 
 
-def default_for_null(run: Run, column: str, baseline: Baseline) -> str | None:
+def default_for_null(run: PeriodProfile, column: str, baseline: BaselineProfiles) -> str | None:
     """The nulls have gone, and one value has gained as many rows."""
     profile = run.profile.columns[column]
     usual = median(p.nulls / r.profile.rows for r, p in baseline)
@@ -41,14 +41,14 @@ def default_for_null(run: Run, column: str, baseline: Baseline) -> str | None:
     return None
 
 
-def unit_change(profile: ColumnProfile, baseline: Baseline) -> str | None:
+def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> str | None:
     if (factor := unit_factor(profile, baseline)) is None:
         return None
     way = f"times {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
     return f"a change of unit, {way}"
 
 
-def unit_factor(profile: ColumnProfile, baseline: Baseline) -> float | None:
+def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | None:
     sizes = [p.geometric_mean for _, p in baseline[-14:] if p.geometric_mean]
     if not (sizes and profile.geometric_mean):
         return None
@@ -70,7 +70,9 @@ def clock_shift(measurement: Measurement) -> str | None:
     return f"a clock or time zone that is {abs(hours):.0f} h {'ahead' if hours > 0 else 'behind'}"
 
 
-def is_swap(run: Run, one: str, other: str, baselines: dict[str, Baseline]) -> bool:
+def is_swap(
+    run: PeriodProfile, one: str, other: str, baselines: dict[str, BaselineProfiles]
+) -> bool:
     """Each column now looks far more like the other did than like itself."""
 
     def distance(column: str, like: str) -> float:

@@ -6,7 +6,7 @@ from typing import Self, get_args
 from pydantic import Field, model_validator
 
 from drift_watch.drift.bands import BASELINE_DAYS, Band
-from drift_watch.drift.finding import KINDS, Finding, Judgement, Metric, Unit
+from drift_watch.drift.finding import KINDS, Evaluation, Finding, Metric, Unit
 from drift_watch.drift.wording import figure
 from drift_watch.profiles.metrics import MetricKey, OfColumn, OfTable
 from drift_watch.records import Setting
@@ -24,7 +24,7 @@ _OTHERS: tuple[Metric, Unit] = ("upper_range", "number")
 _REPLACING = ("rows", "duplicate_share", "null_share", "mean")  # the detector has these as they are
 
 
-class Check(Setting):
+class ThresholdCheck(Setting):
     metric: OfTable | OfColumn
     column: str | None = None
     warn: float = Field(gt=0, le=1000)
@@ -43,8 +43,8 @@ class Check(Setting):
         return MetricKey(self.column, self.metric)
 
     def applied(
-        self, judgement: Judgement, band: Band, recent: Sequence[float], *, is_expected: bool
-    ) -> Judgement:
+        self, judgement: Evaluation, band: Band, recent: Sequence[float], *, is_expected: bool
+    ) -> Evaluation:
         def is_replaced(finding: Finding) -> bool:
             return self.metric in _REPLACING and (finding.column, finding.metric) == self.key
 

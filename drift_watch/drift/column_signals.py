@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from drift_watch.drift.counters import is_counter
-from drift_watch.drift.lookback import Floats, Window
+from drift_watch.drift.lookback import Floats, LookbackValues
 from drift_watch.drift.signal import Signal, from_logarithm, least_share, logarithm
 from drift_watch.drift.timeline import Timeline
 from drift_watch.periods import Period
@@ -67,7 +67,7 @@ def _distinctness(timeline: Timeline, column: str, present: Floats) -> Signal:
     rows = np.where(present * unrepeated >= 20, present * unrepeated, np.nan)
     repeats = np.maximum(1 - timeline.series(column, lambda p: p.distinct) / rows, 0)
     usable = timeline.in_good_order(column) & ~np.isnan(repeats)
-    is_key = Window(repeats, timeline.lookback(usable, _LATEST)).largest() < 0.2
+    is_key = LookbackValues(repeats, timeline.lookback(usable, _LATEST)).largest() < 0.2
     least = np.where(is_key, 0.5, np.inf)
     return Signal(column, "distinct_share", repeats, present, least, rises_only=True)
 
@@ -102,7 +102,10 @@ def _levels(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
     root = np.sqrt(np.maximum(present, 1))
     mean, std = timeline.series(column, lambda p: p.mean), timeline.series(column, lambda p: p.std)
     before = timeline.lookback(timeline.in_good_order(column) & ~np.isnan(mean), _LATEST)
-    usual_mean, usual_std = np.abs(Window(mean, before).median()), Window(std, before).median()
+    usual_mean, usual_std = (
+        np.abs(LookbackValues(mean, before).median()),
+        LookbackValues(std, before).median(),
+    )
     # A few huge values move the mean and the spread together, and say nothing of the level.
     outliers = 3 * std / root * (std > 2 * usual_std)
     least = np.fmax(_LEAST_LEVEL * np.fmax(usual_mean, usual_std), np.fmax(outliers, 1e-9))
@@ -142,7 +145,7 @@ def _clocks(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
     earliest, mean, latest = hours
     span = latest - earliest
     # A column of birthdays, say, is spread too widely for an hour to mean anything.
-    vague = 0.03 * Window(span, timeline.lookback(~np.isnan(span), _LATEST)).median()
+    vague = 0.03 * LookbackValues(span, timeline.lookback(~np.isnan(span), _LATEST)).median()
     # Times that do not move on with the periods, such as those birthdays, have no clock to shift.
     since_start = np.array([run.period.start.timestamp() / 3600 for run in timeline.runs])
     steps = timeline.lookback(~np.isnan(mean), _LATEST)
@@ -150,7 +153,11 @@ def _clocks(timeline: Timeline, column: str, present: Floats) -> Iterator[Signal
         np.abs(np.diff(mean, prepend=np.nan)),
         np.abs(np.diff(mean + since_start, prepend=np.nan)),
     )
-    off = np.where(Window(drift[0], steps).median() > Window(drift[1], steps).median(), np.inf, 0)
+    off = np.where(
+        LookbackValues(drift[0], steps).median() > LookbackValues(drift[1], steps).median(),
+        np.inf,
+        0,
+    )
     for values, least in ((mean, _LEAST_HOURS), ((earliest + latest) / 2, _LEAST_EDGE_HOURS)):
         yield Signal(
             column,

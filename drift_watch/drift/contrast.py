@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.movement import RARE
-from drift_watch.drift.signal import Tally
+from drift_watch.drift.signal import TallyKind
 from drift_watch.profiles.profile import ColumnProfile
 
 
@@ -13,7 +13,11 @@ class Contrast:
     """Shares are of all the run's rows."""
 
     def __init__(
-        self, run: Run, column: str, baseline: Sequence[tuple[Run, ColumnProfile]], tally: Tally
+        self,
+        run: PeriodProfile,
+        column: str,
+        baseline: Sequence[tuple[PeriodProfile, ColumnProfile]],
+        tally: TallyKind,
     ) -> None:
         profile = run.profile.columns[column]
         self.now = _shares(run, profile, tally)
@@ -46,6 +50,6 @@ class Contrast:
         return sorted(sorted({*self.now, *self.usual}), key=self.change)
 
 
-def _shares(run: Run, profile: ColumnProfile, tally: Tally) -> dict[str, float]:
+def _shares(run: PeriodProfile, profile: ColumnProfile, tally: TallyKind) -> dict[str, float]:
     counts: dict[str, int] = getattr(profile, tally) or {}
     return {label: count / run.profile.rows for label, count in counts.items()}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_watch.drift.lookback import Flags, Floats, Window
+from drift_watch.drift.lookback import Flags, Floats, LookbackValues
 from drift_watch.drift.timeline import Timeline
 
 _LATEST = 14
@@ -16,7 +16,10 @@ def is_counter(timeline: Timeline, column: str) -> Flags:
     high = timeline.series(column, lambda p: p.max if isinstance(p.max, int | float) else None)
     distinct = timeline.series(column, lambda p: p.distinct if isinstance(p.min, int) else 0)
     previous = timeline.lookback(~np.isnan(mean), 1)
-    last_mean, last_high = Window(mean, previous).median(), Window(high, previous).median()
+    last_mean, last_high = (
+        LookbackValues(mean, previous).median(),
+        LookbackValues(high, previous).median(),
+    )
     # Snapshots hold the old rows too, so there only the top moves on.
     has_moved_on = (high > last_high if timeline.is_snapshots else low >= last_high) & (
         mean > last_mean

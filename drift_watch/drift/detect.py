@@ -10,7 +10,7 @@ import numpy as np
 from drift_watch.drift import absences
 from drift_watch.drift.deviations import CREEP_DAYS, Deviation, deviations, expectations
 from drift_watch.drift.explain import Explainer
-from drift_watch.drift.finding import KINDS, Finding, Judgement, Measurement, Metric, Run
+from drift_watch.drift.finding import KINDS, Evaluation, Finding, Measurement, Metric, PeriodProfile
 from drift_watch.drift.lateness import share_arrived
 from drift_watch.drift.timeline import Timeline
 from drift_watch.drift.tuning import Tuning
@@ -23,12 +23,16 @@ _MOST_TELLING_FIRST = get_args(Metric)
 _DEFAULTS = Tuning()
 
 
-def judge(run: Run, earlier: Sequence[Run], tuning: Tuning = _DEFAULTS) -> Judgement:
+def judge(
+    run: PeriodProfile, earlier: Sequence[PeriodProfile], tuning: Tuning = _DEFAULTS
+) -> Evaluation:
     """`earlier` is in order."""
     return judge_all([*earlier, run], tuning, first=len(earlier))[0]
 
 
-def compare(before: Run, after: Run, tuning: Tuning = _DEFAULTS) -> tuple[Finding, ...]:
+def compare(
+    before: PeriodProfile, after: PeriodProfile, tuning: Tuning = _DEFAULTS
+) -> tuple[Finding, ...]:
     """What differs between two runs by more than chance."""
     sound = before.model_copy(update={"set_aside": (), "complete": True})
     tuning = replace(tuning, country=None)
@@ -40,13 +44,13 @@ def compare_tables(
 ) -> tuple[Finding, ...]:
     """The same, for two tables that belong to no period. Times are expected to have moved on."""
     first, second = (
-        Run(period=Period.snapshot(now()), profile=profile) for profile in (before, after)
+        PeriodProfile(period=Period.snapshot(now()), profile=profile) for profile in (before, after)
     )
     return compare(first, second, tuning)
 
 
 def measure(
-    run: Run, earlier: Sequence[Run], column: str | None, tuning: Tuning
+    run: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None, tuning: Tuning
 ) -> list[Measurement]:
     """Each metric of a column that has the history for it, unusual or not."""
     timeline = Timeline([*earlier, run], tuning)
@@ -62,16 +66,16 @@ def measure(
 
 
 def judge_all(
-    runs: Sequence[Run],
+    runs: Sequence[PeriodProfile],
     tuning: Tuning = _DEFAULTS,
     first: int = 0,
     least_history: int = MIN_HISTORY,
-) -> list[Judgement]:
+) -> list[Evaluation]:
     """A judgement for each run from `first` on. None of them depends on a later run."""
     if not runs:
         return []
     with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
-        judge = _Judge(
+        judge = _Evaluator(
             Timeline(runs, tuning, is_pair=least_history == 1),
             tuning,
             least_history,
@@ -79,7 +83,7 @@ def judge_all(
         return [judge.judge(run, explained=run >= first) for run in range(len(runs))][first:]
 
 
-class _Judge:
+class _Evaluator:
     """Takes the runs in order, as whether a deviation is news depends on what was reported."""
 
     def __init__(self, timeline: Timeline, tuning: Tuning, least_history: int) -> None:
@@ -100,7 +104,7 @@ class _Judge:
         self._is_outage_reported = False
         self._reported: dict[str | None, int] = {}
 
-    def judge(self, run: int, *, explained: bool) -> Judgement:
+    def judge(self, run: int, *, explained: bool) -> Evaluation:
         current, findings = self._timeline.runs[run], self._absences(run)
         standing = self._standing(run, {finding.column for finding in findings})
         news = [deviation for deviation in standing if not self._is_repeat(deviation)]
@@ -111,7 +115,7 @@ class _Judge:
         self._reported |= {column: run for column in reported if column not in current.set_aside}
         if explained:
             findings += self._explained(run, news)
-        return Judgement(
+        return Evaluation(
             findings=tuple(f for f in findings if not self._tuning.is_muted(f.column, f.metric)),
             learning=tuple(
                 c for c in (None, *current.profile.columns) if self._is_learning[c][run]

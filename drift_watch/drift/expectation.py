@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_watch.drift.lookback import Flags, Floats, Positions, Window
+from drift_watch.drift.lookback import Flags, Floats, LookbackValues, Positions
 from drift_watch.drift.signal import Signal
 from drift_watch.drift.timeline import MONTH_TURN, Timeline
 
@@ -37,8 +37,8 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
     if signal.follows_calendar:
         usable = usable & ~timeline.is_near_holiday
 
-    def window(of: Floats, runs: int, season: int | None = None) -> Window:
-        return Window(of, timeline.lookback(usable, runs, lag, season))
+    def window(of: Floats, runs: int, season: int | None = None) -> LookbackValues:
+        return LookbackValues(of, timeline.lookback(usable, runs, lag, season))
 
     expected = window(values, timeline.level_runs).median()
     seasons: list[int | None] = [*range(len(timeline.seasons))] or [None]
@@ -112,6 +112,8 @@ def _month_turn_margin(timeline: Timeline, error: Floats, usable: Flags, lag: in
     turn = timeline.month_turn
     positions = timeline.lookback(usable, 4 * timeline.per_day, lag, MONTH_TURN)
     same_way = np.where(
-        error > 0, Window(error, positions).largest(), Window(-error, positions).largest()
+        error > 0,
+        LookbackValues(error, positions).largest(),
+        LookbackValues(-error, positions).largest(),
     )
     return np.where(turn > 0, 1.5 * same_way, 0)

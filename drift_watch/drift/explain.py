@@ -7,7 +7,7 @@ from typing import NamedTuple
 from drift_watch.drift import causes
 from drift_watch.drift.contrast import Contrast
 from drift_watch.drift.deviations import Deviation
-from drift_watch.drift.finding import KINDS, Finding, Measurement, Run
+from drift_watch.drift.finding import KINDS, Finding, Measurement, PeriodProfile
 from drift_watch.drift.tallies import spelling_of
 from drift_watch.drift.timeline import Timeline
 from drift_watch.drift.wording import figure, quoted, relative, shaped, share
@@ -80,7 +80,7 @@ class Explainer:
         if not 2 <= len(columns) <= _MOST_FOR_SWAPS:
             return {}
         position = deviations[0].run
-        baselines: dict[str, causes.Baseline] = {
+        baselines: dict[str, causes.BaselineProfiles] = {
             c: self._timeline.baseline(position, c) for c in columns
         }
         swaps: dict[str | None, str] = {}
@@ -158,7 +158,7 @@ def _of_relation(m: Measurement, others: Sequence[str]) -> Account:
     return Account(f"with {' and '.join(others)} it usually makes a sum, which is now {gap} out")
 
 
-def _of_tally(m: Measurement, deviation: Deviation, tally: Contrast, run: Run) -> Account:
+def _of_tally(m: Measurement, deviation: Deviation, tally: Contrast, run: PeriodProfile) -> Account:
     observed, usually = share(m.observed), f"against the usual {share(m.expected)}"
     ranked, new = tally.by_change(), tally.new()
     match deviation.signal.tally:

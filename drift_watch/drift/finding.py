@@ -27,11 +27,11 @@ Metric = Literal[
     "value_mix",
     "relation",
 ]
-Kind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
-Status = Literal["learning", "steady", "drift"]
+DriftKind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
+DetectionStatus = Literal["learning", "steady", "drift"]
 Unit = Literal["count", "share", "number", "hours"]
 
-KINDS: dict[Metric, Kind] = {
+KINDS: dict[Metric, DriftKind] = {
     "rows": "volume",
     "duplicate_share": "volume",
     "schema": "schema",
@@ -60,7 +60,7 @@ class Arrival(Record):
     rows: int
 
 
-class Run(Record):
+class PeriodProfile(Record):
     """One period of a table, as profiled."""
 
     period: Period
@@ -99,7 +99,7 @@ class Measurement(Record):
 
 
 class Finding(Measurement):
-    kind: Kind
+    kind: DriftKind
     size: float  # how far out it is: 1 is the edge of the expected range
     sentence: str
     cause: str | None = None
@@ -118,7 +118,7 @@ class Finding(Measurement):
         return (self.observed > self.expected) == (other.observed > other.expected)
 
 
-class Judgement(Record):
+class Evaluation(Record):
     findings: tuple[Finding, ...] = ()
     learning: tuple[str | None, ...] = ()  # columns with too little history to judge
     # Columns that are still off as they were in the runs just before, and so not reported again.
@@ -126,7 +126,7 @@ class Judgement(Record):
     has_volume: bool = True  # false if rows are still coming, and there is no telling how many
 
     @property
-    def status(self) -> Status:
+    def status(self) -> DetectionStatus:
         if self.findings:
             return "drift"
         return "learning" if None in self.learning else "steady"

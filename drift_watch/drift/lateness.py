@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.lookback import Floats
 from drift_watch.drift.timeline import Timeline
 
@@ -24,7 +24,7 @@ def share_arrived(timeline: Timeline) -> Floats:
     return shares
 
 
-def _share_at(run: Run, hours: float) -> float | None:
+def _share_at(run: PeriodProfile, hours: float) -> float | None:
     """By the reading nearest that age, if there was one near enough."""
     if not (run.complete and run.arrivals and run.profile.rows) or None in run.set_aside:
         return None

@@ -28,7 +28,7 @@ def lookback(usable: Flags, width: int, lag: int = 0, groups: Positions | None =
     return np.where(slots >= first[:, None], np.append(members, NONE)[np.maximum(slots, 0)], NONE)
 
 
-class Window:
+class LookbackValues:
     """The values that a lookback picks out, sorted for each run."""
 
     def __init__(self, values: Floats, positions: Positions) -> None:

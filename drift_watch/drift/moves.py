@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean, pstdev
 
-from drift_watch.drift.finding import Finding, Run
+from drift_watch.drift.finding import Finding, PeriodProfile
 from drift_watch.drift.tallies import spelling_of
 
 _OF_VALUES = {"new_values", "gone_values", "value_mix", "format", "distinct_share"}
@@ -15,7 +15,7 @@ Shares = Mapping[str | None, float]  # None is the share of nulls
 
 
 def established_moves(
-    run: Run, earlier: Sequence[Run], findings: Sequence[Finding]
+    run: PeriodProfile, earlier: Sequence[PeriodProfile], findings: Sequence[Finding]
 ) -> tuple[tuple[str, str], ...]:
     """Each old value with its new one, if undoing those moves leaves every share as usual."""
     column = findings[0].column if findings else None
@@ -55,7 +55,7 @@ class _Usual:
         return (share - mean) / (_DEVIATIONS * spread)
 
 
-def _shares(run: Run, column: str) -> Shares | None:
+def _shares(run: PeriodProfile, column: str) -> Shares | None:
     """Only if every row was counted under its whole value."""
     profile, rows = run.profile.columns.get(column), run.profile.rows
     if not profile or profile.kind != "text" or profile.sensitive or profile.sample or not rows:

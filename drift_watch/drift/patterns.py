@@ -41,7 +41,7 @@ def _as_list(given: object) -> object:
     return given if isinstance(given, list | tuple) else [given]
 
 
-Day = Annotated[str, BeforeValidator(_day)]
+DayRule = Annotated[str, BeforeValidator(_day)]
 MonthDay = Annotated[int, Field(ge=-31, le=31)]  # -1 is the last
 
 
@@ -49,8 +49,8 @@ class Pattern(Setting):
     """It covers the days that meet all of the conditions that it gives."""
 
     name: str
-    first: Day | None = Field(default=None, alias="from")
-    last: Day | None = Field(default=None, alias="to")
+    first: DayRule | None = Field(default=None, alias="from")
+    last: DayRule | None = Field(default=None, alias="to")
     weekdays: Annotated[
         tuple[Annotated[Weekday, BeforeValidator(_weekday)], ...],
         BeforeValidator(_as_list, json_schema_input_type=str | list[str]),

@@ -10,7 +10,7 @@ import numpy as np
 from drift_watch.drift.finding import Metric, Unit
 from drift_watch.drift.lookback import Floats
 
-Tally = Literal["values", "shapes", "magnitudes", "hours"]
+TallyKind = Literal["values", "shapes", "magnitudes", "hours"]
 
 
 def _as_it_is(value: float, _run: int) -> float:
@@ -30,7 +30,7 @@ class Signal:
     needs_whole_run: bool = False  # rows still to come could move it
     chance: Floats | float = 0  # its standard error, where that is not a share's
     shown: Callable[[float, int], float] = _as_it_is  # from this scale to the metric's own
-    tally: Tally | None = None
+    tally: TallyKind | None = None
     others: tuple[str, ...] = ()  # the columns that it relates this one to
 
 

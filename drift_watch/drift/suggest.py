@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from statistics import median
 from typing import Any
 
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.patterns import WEEKDAYS, Pattern
 from drift_watch.drift.public_holidays import holidays_among
 
@@ -16,7 +16,7 @@ _ROOM = 0.1  # on either side of what was seen
 _SPREADS = 5
 
 
-def suggested_patterns(runs: Sequence[Run], country: str | None) -> list[Pattern]:
+def suggested_patterns(runs: Sequence[PeriodProfile], country: str | None) -> list[Pattern]:
     rows = {
         run.period.start.date(): run.profile.rows
         for run in runs

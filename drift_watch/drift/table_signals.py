@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from drift_watch.drift.lateness import share_arrived
-from drift_watch.drift.lookback import Window
+from drift_watch.drift.lookback import LookbackValues
 from drift_watch.drift.signal import Signal, least_share, logarithm
 from drift_watch.drift.timeline import Timeline
 
@@ -19,7 +19,7 @@ def table_signals(timeline: Timeline) -> Iterator[Signal]:
     duplicates = np.array([run.profile.duplicates for run in timeline.runs], float)
     shares = np.where(rows > 0, duplicates / np.maximum(rows, 1), np.nan)
     # Where rows are alike by nature, more rows alone make for a larger share of duplicates.
-    usual = Window(shares, timeline.lookback(timeline.in_good_order(None), 14)).median()
+    usual = LookbackValues(shares, timeline.lookback(timeline.in_good_order(None), 14)).median()
     least = least_share(_LEAST_DUPLICATES, rows) + np.nan_to_num(usual)
     yield _snapshot_volume(timeline) if timeline.is_snapshots else _volume(timeline)
     yield Signal(None, "duplicate_share", shares, rows, least, rises_only=True)
@@ -44,7 +44,7 @@ def _volume(timeline: Timeline) -> Signal:
 def _snapshot_volume(timeline: Timeline) -> Signal:
     """A table that is read whole grows, so what counts is the step from the last sound one."""
     rows = timeline.rows
-    before = Window(rows, timeline.lookback(timeline.in_good_order(None), 1)).median()
+    before = LookbackValues(rows, timeline.lookback(timeline.in_good_order(None), 1)).median()
     steps = rows - before
     steps[0], before[0] = 0, rows[0]
     return Signal(

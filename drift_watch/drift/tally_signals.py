@@ -13,10 +13,10 @@ from drift_watch.drift.counters import is_counter
 from drift_watch.drift.finding import Metric
 from drift_watch.drift.lookback import Flags, Floats
 from drift_watch.drift.movement import Counts, Movement, movement
-from drift_watch.drift.signal import Signal, Tally, least_share
+from drift_watch.drift.signal import Signal, TallyKind, least_share
 from drift_watch.drift.tallies import character_classes, hour_steps, magnitude_steps, spelling_of
 from drift_watch.drift.timeline import Timeline
-from drift_watch.profiles.profile import ColumnProfile, Kind
+from drift_watch.profiles.profile import ColumnKind, ColumnProfile
 
 _ENOUGH_ROWS = 200  # with fewer, which numbers or hours occur is down to chance
 _RUNS_TO_LEARN = 7
@@ -109,7 +109,7 @@ class TallySignals:
                 lag,
             )
 
-    def _profiles(self, *kinds: Kind) -> list[ColumnProfile | None]:
+    def _profiles(self, *kinds: ColumnKind) -> list[ColumnProfile | None]:
         return [p if p and p.kind in kinds else None for p in self._timeline.profiles(self._column)]
 
     def _movements(
@@ -125,14 +125,19 @@ class TallySignals:
             yield from zip(found, self._lags, strict=True)
 
     def _at_once(
-        self, metric: Metric, tally: Tally, shares: Floats, least: float, more: Floats | float = 0
+        self,
+        metric: Metric,
+        tally: TallyKind,
+        shares: Floats,
+        least: float,
+        more: Floats | float = 0,
     ) -> Signal:
         """Something that should not be there, which no late row or holiday would excuse."""
         floor = least_share(least, self._rows) + more
         return Signal(self._column, metric, shares, self._rows, floor, rises_only=True, tally=tally)
 
     def _when_whole(
-        self, metric: Metric, tally: Tally, shares: Floats, least: Floats | float
+        self, metric: Metric, tally: TallyKind, shares: Floats, least: Floats | float
     ) -> Signal:
         return Signal(
             self._column,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.lookback import Flags, Floats, Positions, lookback
 from drift_watch.drift.public_holidays import closed_days, holidays_among, unusual_days
 from drift_watch.drift.tuning import Tuning
@@ -16,7 +16,9 @@ MONTH_TURN = -1  # as a season to look back over
 
 
 class Timeline:
-    def __init__(self, runs: Sequence[Run], tuning: Tuning, *, is_pair: bool = False) -> None:
+    def __init__(
+        self, runs: Sequence[PeriodProfile], tuning: Tuning, *, is_pair: bool = False
+    ) -> None:
         self.zones = tuning.zones
         self.is_pair = is_pair  # two runs to compare, not a history
         self.runs = runs
@@ -78,7 +80,7 @@ class Timeline:
 
     def baseline(
         self, run: int, column: str | None, lag: int = 0
-    ) -> list[tuple[Run, ColumnProfile]]:
+    ) -> list[tuple[PeriodProfile, ColumnProfile]]:
         """The latest runs before `run` that can serve, each with the column's profile."""
         earlier = np.flatnonzero(self._serves(column)[: max(run - lag, 0)])[-self.memory :]
         absent = ColumnProfile(kind="other")

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from drift_watch.drift.finding import KINDS, Kind, Metric
+from drift_watch.drift.finding import KINDS, DriftKind, Metric
 
 Sensitivity = Literal["low", "normal", "high"]
 
-EVERY_KIND: frozenset[Kind] = frozenset(get_args(Kind))
+EVERY_KIND: frozenset[DriftKind] = frozenset(get_args(DriftKind))
 
 _WIDTHS: dict[Sensitivity, float] = {"low": 1.5, "normal": 1.0, "high": 0.7}
 
@@ -18,8 +18,8 @@ class Tuning:
     sensitivity: Sensitivity = "normal"
     country: str | None = None
     by_column: Mapping[str, Sensitivity] = field(default_factory=dict)
-    muted: frozenset[Kind] = frozenset()
-    muted_by_column: Mapping[str, frozenset[Kind]] = field(default_factory=dict)
+    muted: frozenset[DriftKind] = frozenset()
+    muted_by_column: Mapping[str, frozenset[DriftKind]] = field(default_factory=dict)
     # Of times with no offset, where a contract names one: the time column's, and each by its name.
     clock_zone: str | None = None
     zones: Mapping[str, str] = field(default_factory=dict)  # casefolded

@@ -10,24 +10,24 @@ from drift_watch.exposure.sql.reading import only_computes
 from drift_watch.exposure.sql.tables import tables_named_in, words_of
 from drift_watch.records import Record
 
-Name = tuple[str, ...]  # in lower case, with any schema and database
+CatalogName = tuple[str, ...]  # in lower case, with any schema and database
 
 
-class Catalog(Record):
+class WarehouseCatalog(Record):
     functions: tuple[str, ...] = ()  # users' own that may read a table, without their schemas
     # Each view or function that leads to a table of the lineage, with a name that it has in it.
-    reads: tuple[tuple[Name, Name], ...] = ()
+    reads: tuple[tuple[CatalogName, CatalogName], ...] = ()
     # By asset that was profiled as a pandas frame: the columns that are its index.
     indexes: dict[str, tuple[str, ...]] = Field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
-        views: Mapping[Name, str],
+        views: Mapping[CatalogName, str],
         functions: Sequence[tuple[str, str]],
-        tables: Iterable[Name],
+        tables: Iterable[CatalogName],
         dialect: str,
-    ) -> "Catalog":
+    ) -> "WarehouseCatalog":
         """From their definitions. A function's may be in any language, so each word counts."""
         words = {name: words_and_operators(text) for name, text in views.items()}
         for function, text in functions:  # which may be overloaded
@@ -65,7 +65,7 @@ def words_and_operators(text: str) -> set[str]:
     return words_of(text) | operators_in(text)
 
 
-def names_in_sql(sql: str, dialect: str, functions: Collection[str]) -> list[Name]:
+def names_in_sql(sql: str, dialect: str, functions: Collection[str]) -> list[CatalogName]:
     """Of the tables that it names, and of those of `functions` that it calls."""
     calls = [*re.findall(r'([\w$]+)["`]?\s*\(', sql.casefold()), *operators_in(sql)]
     return [*tables_named_in(sql, dialect), *((name,) for name in calls if name in functions)]

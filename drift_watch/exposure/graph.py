@@ -4,9 +4,9 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import WarehouseCatalog
 from drift_watch.exposure.code import Code
-from drift_watch.exposure.logic import Span, Unreadable
+from drift_watch.exposure.logic import TimeReach, Unreadable
 
 NO_SOURCE = Unreadable("it has no source", "Declare the columns that it uses.")
 
@@ -16,7 +16,7 @@ def given(code: Code | Unreadable) -> Callable[[], Code | Unreadable]:
 
 
 @dataclass(frozen=True)
-class Node:
+class LineageNode:
     name: str
     parents: tuple[str, ...] = ()
     table: tuple[str, ...] = ()  # its qualified name in SQL
@@ -26,7 +26,7 @@ class Node:
     types: Mapping[str, str] = field(default_factory=dict)  # by column, in lower case
     meanings: Mapping[str, str] = field(default_factory=dict)
     owners: tuple[str, ...] = ()
-    spans: Mapping[str, Span] = field(default_factory=dict)
+    spans: Mapping[str, TimeReach] = field(default_factory=dict)
     is_whole: bool = False  # it holds just what its query gives, as a view or a full refresh does
     keeps_history: bool = False  # a build leaves earlier rows as they are, drifted or not
     is_snapshot: bool = False  # and those rows cannot be made again
@@ -42,9 +42,11 @@ class Node:
         return next((text for c, text in self.meanings.items() if c.casefold() == wanted), None)
 
 
-class Graph:
-    def __init__(self, nodes: Iterable[Node], catalog: Catalog | None = None) -> None:
-        self.catalog = catalog or Catalog()
+class LineageGraph:
+    def __init__(
+        self, nodes: Iterable[LineageNode], catalog: WarehouseCatalog | None = None
+    ) -> None:
+        self.catalog = catalog or WarehouseCatalog()
         self._nodes = {node.name: node for node in nodes}
         self._dependants: dict[str, list[str]] = {name: [] for name in self._nodes}
         for name in sorted(self._nodes):
@@ -53,10 +55,10 @@ class Graph:
         sorter = TopologicalSorter({name: self[name].parents for name in sorted(self._nodes)})
         self._rank = {name: rank for rank, name in enumerate(sorter.static_order())}
 
-    def __getitem__(self, name: str) -> Node:
+    def __getitem__(self, name: str) -> LineageNode:
         return self._nodes[name]
 
-    def __iter__(self) -> Iterator[Node]:
+    def __iter__(self) -> Iterator[LineageNode]:
         return iter(self._nodes.values())
 
     def __contains__(self, name: object) -> bool:

@@ -52,17 +52,17 @@ class Quote(Record):
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeReach:
     """How far outside its own partition a model reads a parent. None is without limit."""
 
     back: timedelta | None = timedelta()
     ahead: timedelta | None = timedelta()
 
-    def __or__(self, other: "Span") -> "Span":
-        return Span(_longer(self.back, other.back), _longer(self.ahead, other.ahead))
+    def __or__(self, other: "TimeReach") -> "TimeReach":
+        return TimeReach(_longer(self.back, other.back), _longer(self.ahead, other.ahead))
 
-    def __add__(self, other: "Span") -> "Span":
-        return Span(_added(self.back, other.back), _added(self.ahead, other.ahead))
+    def __add__(self, other: "TimeReach") -> "TimeReach":
+        return TimeReach(_added(self.back, other.back), _added(self.ahead, other.ahead))
 
 
 def _added(one: timedelta | None, other: timedelta | None) -> timedelta | None:
@@ -173,7 +173,7 @@ class Logic:
     tables: frozenset[str]  # the parents of which this tells the whole use
     columns: tuple[str, ...] | None = None  # of its result, if they are all known
     keys: Keys = frozenset()
-    span: Span = Span()
+    span: TimeReach = TimeReach()
     calls: frozenset[str] = frozenset()  # the SQL functions that were taken to be built in
     index: Index = Index()  # noqa: RUF009 - it is a tuple
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from drift_watch.exposure.logic import Flow, Input, Logic, Mention, Span, Unreadable, Use
+from drift_watch.exposure.logic import Flow, Input, Logic, Mention, TimeReach, Unreadable, Use
 
 
 class Packed(NamedTuple):
@@ -54,6 +54,6 @@ def unpack(packed: Packed | Unreadable) -> Logic | Unreadable:
         frozenset(packed.tables),
         packed.columns,
         frozenset(map(frozenset, packed.keys)),
-        Span(*packed.span),
+        TimeReach(*packed.span),
         frozenset(packed.calls),
     )

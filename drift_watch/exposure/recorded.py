@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from drift_watch.exposure.code import Code
-from drift_watch.exposure.logic import READER_VERSION, Index, Input, Quote, Reach, Span, Unreadable
+from drift_watch.exposure.logic import (
+    READER_VERSION,
+    Index,
+    Input,
+    Quote,
+    Reach,
+    TimeReach,
+    Unreadable,
+)
 
 ANY_OTHER = "drift_watch_any_other"  # stands for each column that the code does not name
 OUTDATED = Unreadable(
@@ -16,23 +24,23 @@ OUTDATED = Unreadable(
 )
 
 
-class Entry(NamedTuple):
+class RecordedColumn(NamedTuple):
     quotes: tuple[Quote, ...]
     reach: Reach
-    span: Span
+    span: TimeReach
 
 
 @dataclass(frozen=True)
-class Recorded(Code):
+class RecordedUsage(Code):
     """By parent, and then by column; "" is the parent's rows."""
 
-    uses: dict[str, dict[str, Entry | Unreadable]]
+    uses: dict[str, dict[str, RecordedColumn | Unreadable]]
     columns: tuple[str, ...] | None = None
     reader_version: int = 1
     calls: tuple[str, ...] = ()
     index: Index = Index()  # noqa: RUF009 - it is a tuple
 
-    def entry(self, drifting: Input) -> Entry | Unreadable:
+    def entry(self, drifting: Input) -> RecordedColumn | Unreadable:
         if self.reader_version < READER_VERSION:
             return OUTDATED
         known, column = self.uses.get(drifting.table), drifting.column or ""
@@ -46,7 +54,7 @@ class Recorded(Code):
             Input(parent, name)
             for parent, known in self.uses.items()
             for name, entry in known.items()
-            if name not in ("", ANY_OTHER) and isinstance(entry, Entry)
+            if name not in ("", ANY_OTHER) and isinstance(entry, RecordedColumn)
             if column in entry.reach.columns and not entry.reach.rows
         }
 
@@ -61,7 +69,7 @@ class Recorded(Code):
         return True  # it was checked against the source when it was recorded
 
 
-def for_column(entry: Entry | Unreadable, column: str) -> Entry | Unreadable:
+def for_column(entry: RecordedColumn | Unreadable, column: str) -> RecordedColumn | Unreadable:
     if isinstance(entry, Unreadable):
         return entry
     columns = sorted({name.replace(ANY_OTHER, column) for name in entry.reach.columns})

@@ -14,9 +14,9 @@ from sqlglot.errors import ParseError, SqlglotError
 from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.cache import Cache
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import WarehouseCatalog
 from drift_watch.exposure.code import MAX_CHARACTERS, Sql
-from drift_watch.exposure.graph import Graph, Node, given
+from drift_watch.exposure.graph import LineageGraph, LineageNode, given
 from drift_watch.exposure.sql.parsing import OPERATOR, parse_sql
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.exposure.sql.tables import may_be_one, tables_named_in
@@ -29,15 +29,19 @@ _FUNCTION = re.compile(
 )
 
 
-def read_folder(folder: Path, schema: Path, dialect: str, cache: Cache) -> Graph:
+def read_folder(folder: Path, schema: Path, dialect: str, cache: Cache) -> LineageGraph:
     graph = over_tables(folder, _sources(schema, dialect), dialect, cache, apart_from=schema)
     functions = _FUNCTION.findall(read_text(schema, _MAX_SCHEMA_BYTES).casefold())
-    return Graph(graph, Catalog(functions=tuple(functions)))
+    return LineageGraph(graph, WarehouseCatalog(functions=tuple(functions)))
 
 
 def over_tables(
-    folder: Path, tables: Iterable[Node], dialect: str, cache: Cache, apart_from: Path | None = None
-) -> Graph:
+    folder: Path,
+    tables: Iterable[LineageNode],
+    dialect: str,
+    cache: Cache,
+    apart_from: Path | None = None,
+) -> LineageGraph:
     """Of `tables`, those with SQL are views, and are read like the folder's models."""
     files = sorted(
         path for path in folder.rglob("*") if path.suffix.lower() == ".sql" and path.is_file()
@@ -60,20 +64,22 @@ def over_tables(
         code = Sql(
             read_text(path, 4 * MAX_CHARACTERS), path.relative_to(folder).as_posix(), dialect
         )
-        nodes.append(Node(path.stem, (), (path.stem,), given(code), is_whole=True))
-    by_table: dict[str, list[Node]] = {}
+        nodes.append(LineageNode(path.stem, (), (path.stem,), given(code), is_whole=True))
+    by_table: dict[str, list[LineageNode]] = {}
     for node in nodes:
         by_table.setdefault(node.table[-1].casefold(), []).append(node)
     nodes = [_with_parents(node, by_table, cache) for node in nodes]
     try:
-        return Graph(nodes)
+        return LineageGraph(nodes)
     except CycleError as error:
         raise DriftWatchError(
             f"{folder}: these models read each other: {' -> '.join(error.args[1])}."
         ) from None
 
 
-def _with_parents(node: Node, by_table: Mapping[str, list[Node]], cache: Cache) -> Node:
+def _with_parents(
+    node: LineageNode, by_table: Mapping[str, list[LineageNode]], cache: Cache
+) -> LineageNode:
     code = node.code()
     if not isinstance(code, Sql):
         return node
@@ -90,7 +96,7 @@ def _with_parents(node: Node, by_table: Mapping[str, list[Node]], cache: Cache) 
     return replace(node, parents=tuple(sorted(parents - {node.name})), infers_parents=True)
 
 
-def _sources(schema: Path, dialect: str) -> Iterator[Node]:
+def _sources(schema: Path, dialect: str) -> Iterator[LineageNode]:
     try:
         statements = parse_sql(read_text(schema, _MAX_SCHEMA_BYTES), dialect)
     except (SqlglotError, NotUnderstoodError, RecursionError, LookupError) as error:
@@ -111,7 +117,7 @@ def _sources(schema: Path, dialect: str) -> Iterator[Node]:
     for table in tables:
         parts = tuple(part.name for part in table.this.parts)
         columns = [column for column in table.expressions if isinstance(column, exp.ColumnDef)]
-        yield Node(
+        yield LineageNode(
             name=parts[-1] if bare.count(parts[-1].casefold()) == 1 else ".".join(parts),
             table=parts,
             columns=tuple(column.name for column in columns),

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
 
-from drift_watch.exposure.catalog import Name, names_in_sql, words_and_operators
+from drift_watch.exposure.catalog import CatalogName, names_in_sql, words_and_operators
 from drift_watch.exposure.code import Code, Python, Sql
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.exposure.logic import Logic, Unreadable
 from drift_watch.exposure.python.naming import texts_within
 from drift_watch.exposure.sql.tables import may_be_one
@@ -14,7 +14,7 @@ from drift_watch.exposure.sql.tables import may_be_one
 class UndeclaredReaders:
     def __init__(
         self,
-        graph: Graph,
+        graph: LineageGraph,
         code_of: Callable[[str], Code | Unreadable],
         logic_of: Callable[[str], Logic | Unreadable],
     ) -> None:
@@ -60,8 +60,8 @@ class UndeclaredReaders:
             )
         }
 
-    def _leading_to(self, tables: set[Name]) -> set[Name]:
-        found, fresh, reads = set[Name](), tables, self._graph.catalog.reads
+    def _leading_to(self, tables: set[CatalogName]) -> set[CatalogName]:
+        found, fresh, reads = set[CatalogName](), tables, self._graph.catalog.reads
         while fresh:
             wanted = _by_last_part(fresh)
             fresh = {view for view, read in reads if _is_among(read, wanted)} - found
@@ -76,7 +76,7 @@ class UndeclaredReaders:
             return [f"select * from {name}" for name in code.tables]
         return code.branches if isinstance(code, Sql) else []
 
-    def _names_in(self, model: str) -> list[Name]:
+    def _names_in(self, model: str) -> list[CatalogName]:
         """Other than its own and its parents'."""
         graph, dialect = self._graph, getattr(self._code_of(model), "dialect", "duckdb")
         declared = _by_last_part(_folded(graph[n].table) for n in (model, *graph[model].parents))
@@ -85,16 +85,16 @@ class UndeclaredReaders:
         return [name for name in names if not _is_among(name, declared)]
 
 
-def _folded(table: Iterable[str]) -> Name:
+def _folded(table: Iterable[str]) -> CatalogName:
     return tuple(part.casefold() for part in table)
 
 
-def _by_last_part(names: Iterable[Name]) -> dict[str, list[Name]]:
-    found: dict[str, list[Name]] = {}
+def _by_last_part(names: Iterable[CatalogName]) -> dict[str, list[CatalogName]]:
+    found: dict[str, list[CatalogName]] = {}
     for name in filter(None, names):
         found.setdefault(name[-1], []).append(name)
     return found
 
 
-def _is_among(name: Name, names: dict[str, list[Name]]) -> bool:
+def _is_among(name: CatalogName, names: dict[str, list[CatalogName]]) -> bool:
     return bool(name) and any(may_be_one(name, other) for other in names.get(name[-1], ()))

@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args
 from drift_watch.exposure.cache import Cache
 from drift_watch.exposure.code import Code, Declared, Python, Sql
 from drift_watch.exposure.declared import read_declared
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.exposure.logic import (
     EVERYTHING,
     READER_VERSION,
@@ -18,14 +18,20 @@ from drift_watch.exposure.logic import (
     Logic,
     Quote,
     Reach,
-    Span,
+    TimeReach,
     Unreadable,
     Use,
 )
 from drift_watch.exposure.packed import PACKED, pack, unpack
 from drift_watch.exposure.python.asset import NO_RESULT, names_within, read_python
 from drift_watch.exposure.python.naming import reading_line
-from drift_watch.exposure.recorded import ANY_OTHER, OUTDATED, Entry, Recorded, for_column
+from drift_watch.exposure.recorded import (
+    ANY_OTHER,
+    OUTDATED,
+    RecordedColumn,
+    RecordedUsage,
+    for_column,
+)
 from drift_watch.exposure.sql.known import shadowed_function
 from drift_watch.exposure.sql.model import read_sql
 from drift_watch.exposure.sql.tables import Parent
@@ -35,13 +41,13 @@ _MOST_TELLING_FIRST = {use: rank for rank, use in enumerate(get_args(Use))}
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnUsage:
     """What one model does with one drifting input."""
 
     code: Code
     quotes: tuple[Quote, ...]  # the candidates, best first; none if the input is not used
     reach: Reach
-    span: Span = Span()  # noqa: RUF009 - it is frozen
+    span: TimeReach = TimeReach()  # noqa: RUF009 - it is frozen
     alike: Quote | None = None  # where it uses the column, if it cannot tell the moved values apart
 
 
@@ -51,9 +57,12 @@ class _Summary(NamedTuple):
     in_index: frozenset[str] | None  # the columns in its frame's index. None if any may be
 
 
-class Worker:
+class ColumnAnalyzer:
     def __init__(
-        self, graph: Graph, columns: Mapping[str, tuple[str, ...]], cache: Cache | None = None
+        self,
+        graph: LineageGraph,
+        columns: Mapping[str, tuple[str, ...]],
+        cache: Cache | None = None,
     ) -> None:
         """`columns` has the columns found in the database, which outrank the declared ones."""
         self._graph = graph
@@ -63,9 +72,9 @@ class Worker:
         self._code = remembered(lambda model: graph[model].code())
         self._undeclared = UndeclaredReaders(graph, self._code, lambda m: self._summary(m).logic)
         self._python_outputs = remembered(self._outputs_of_python)
-        self._graphs: dict[str, Graph] = {}
+        self._graphs: dict[str, LineageGraph] = {}
 
-    def read(self, model: str, drifting: Input) -> Reading | Unreadable:
+    def read(self, model: str, drifting: Input) -> ColumnUsage | Unreadable:
         reading, column = self._read(model, drifting), drifting.column
         if isinstance(reading, Unreadable) or column is None or reading.reach.includes(column):
             return reading
@@ -79,7 +88,7 @@ class Worker:
         code, table = reading.code, self._graph[drifting.table].table
         line = reading_line(code, drifting.table, table) if isinstance(code, Python) else None
         quotes = reading.quotes or ((code.quote(line, "select"),) if line else ())
-        return Reading(code, quotes, reading.reach | Reach(columns=(column,)), reading.span)
+        return ColumnUsage(code, quotes, reading.reach | Reach(columns=(column,)), reading.span)
 
     def _may_pass_on_as_index(self, model: str, parent: str, column: str) -> bool:
         logic, stored = self._summary(model).logic, self._columns.get(model)
@@ -89,14 +98,14 @@ class Worker:
         is_stored = stored is None or column in map(str.casefold, stored)
         return is_stored and (index is None or column in index)
 
-    def _read(self, model: str, drifting: Input) -> Reading | Unreadable:
+    def _read(self, model: str, drifting: Input) -> ColumnUsage | Unreadable:
         code, logic, _ = self._summary(model)
         if code is None:
             return logic if isinstance(logic, Unreadable) else Unreadable("it has no source")
-        if isinstance(code, Recorded):
+        if isinstance(code, RecordedUsage):
             is_unseen = isinstance(logic, Unreadable) and not code.unseen_input
             entry = logic if isinstance(logic, Unreadable) and is_unseen else code.entry(drifting)
-            return entry if isinstance(entry, Unreadable) else Reading(code, *entry)
+            return entry if isinstance(entry, Unreadable) else ColumnUsage(code, *entry)
         plain = drifting._replace(moves=())
         if isinstance(logic, Logic) and self._needs_own_reading(code, plain):
             logic = self._understand(model, code, plain)
@@ -109,18 +118,20 @@ class Worker:
         if isinstance(logic, Unreadable):
             return logic
         moved = self._reading(model, code, logic, drifting)
-        return moved if moved.quotes else Reading(code, (), Reach(), alike=reading.quotes[0])
+        return moved if moved.quotes else ColumnUsage(code, (), Reach(), alike=reading.quotes[0])
 
-    def recorded(self, model: str) -> Recorded:
+    def recorded(self, model: str) -> RecordedUsage:
         """Of a Python asset: its reading of each column that it names, and of any other."""
         (code, logic, _), uses = self._summary(model), {}
         assert isinstance(code, Python)
 
-        def entry(parent: str, column: str) -> Entry | Unreadable:
+        def entry(parent: str, column: str) -> RecordedColumn | Unreadable:
             reading = self._read(model, Input(parent, column or None))
             if isinstance(reading, Unreadable):
                 return reading
-            return Entry(tuple(filter(code.holds, reading.quotes)), reading.reach, reading.span)
+            return RecordedColumn(
+                tuple(filter(code.holds, reading.quotes)), reading.reach, reading.span
+            )
 
         is_read = isinstance(logic, Logic)
         names = names_within(code, self._parents(model), self._itself(model)) if is_read else []
@@ -129,12 +140,12 @@ class Worker:
             entries = ((name, entry(parent, name)) for name in names)
             special = {name: e for name, e in entries if e != for_column(other, name)}
             uses[parent] = special | {"": entry(parent, ""), ANY_OTHER: other}
-        recorded = Recorded("", code.file, uses, self.columns_of(model), READER_VERSION)
+        recorded = RecordedUsage("", code.file, uses, self.columns_of(model), READER_VERSION)
         if isinstance(logic, Unreadable):
             return replace(recorded, index=Index(levels=None))
         return replace(recorded, calls=tuple(sorted(logic.calls)), index=logic.index)
 
-    def graph_below(self, origin: str) -> Graph:
+    def graph_below(self, origin: str) -> LineageGraph:
         """The graph, with `origin` as a parent of each model that may read it unseen.
 
         A model that reads an unknown view is not spared just because its parents are clear, and
@@ -145,7 +156,7 @@ class Worker:
             nodes = (
                 replace(n, parents=(*n.parents, origin)) if n.name in unseen else n for n in graph
             )
-            self._graphs[origin] = Graph(nodes) if unseen else graph
+            self._graphs[origin] = LineageGraph(nodes) if unseen else graph
         return self._graphs[origin]
 
     def code_of(self, model: str) -> Code | None:
@@ -185,7 +196,9 @@ class Worker:
             if not any(m.use in ("select", "aggregate") for m in flow or ()):
                 uses += ("group",)  # pandas selects the keys by grouping on them
         if flow is None:
-            return namesakes | (code.inputs_of(column) if isinstance(code, Recorded) else set())
+            return namesakes | (
+                code.inputs_of(column) if isinstance(code, RecordedUsage) else set()
+            )
         return {m.input for m in flow if m.input.column and m.use in uses}
 
     def _outputs_of_python(self, model: str) -> dict[str, Flow]:
@@ -216,14 +229,14 @@ class Worker:
 
     def _without_logic(
         self, code: Code, logic: Logic | Unreadable, drifting: Input
-    ) -> Reading | Unreadable:
+    ) -> ColumnUsage | Unreadable:
         if isinstance(code, Python) and drifting.column is None:
             line = reading_line(code, drifting.table, self._graph[drifting.table].table)
             if line is not None:
-                return Reading(code, (code.quote(line, "read"),), EVERYTHING)
+                return ColumnUsage(code, (code.quote(line, "read"),), EVERYTHING)
         return logic if isinstance(logic, Unreadable) else _not_named(drifting.table)
 
-    def _reading(self, model: str, code: Code, logic: Logic, drifting: Input) -> Reading:
+    def _reading(self, model: str, code: Code, logic: Logic, drifting: Input) -> ColumnUsage:
         found = sorted(
             {(_MOST_TELLING_FIRST[m.use], abs(m.line), m.use) for m in logic.mentions(drifting)}
         )
@@ -234,7 +247,7 @@ class Worker:
         if stored and not stored.issuperset(reach.columns):
             # Something after the code renames its columns, so any of them may be the one.
             reach |= Reach(columns=tuple(stored))
-        return Reading(code, quotes, reach, logic.span)
+        return ColumnUsage(code, quotes, reach, logic.span)
 
     def _summary(self, model: str) -> _Summary:
         if model not in self._summaries:
@@ -287,7 +300,7 @@ class Worker:
                 return read_python(code, parents, self._itself(model), only)
         except Exception as error:  # noqa: BLE001 - code that would not run can trip any parser
             return Unreadable(f"its code cannot be read ({type(error).__name__})")
-        if isinstance(code, Recorded):
+        if isinstance(code, RecordedUsage):
             if code.reader_version < READER_VERSION:
                 return OUTDATED
             if unseen := code.unseen_input:

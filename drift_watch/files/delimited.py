@@ -8,8 +8,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.files.grid import Grid, table_in
-from drift_watch.files.layout import Line
+from drift_watch.files.grid import CellGrid, table_in
+from drift_watch.files.layout import NumberedRow
 from drift_watch.files.options import MAX_FIELD_CHARACTERS, ReadOptions
 from drift_watch.files.text import lines_of
 
@@ -45,7 +45,7 @@ class DelimitedFile:
     def ends_in_mid_line(self) -> bool:
         return not self._last.endswith(("\n", "\r"))
 
-    def __iter__(self) -> Iterator[Line]:
+    def __iter__(self) -> Iterator[NumberedRow]:
         csv.field_size_limit(self._longest_field)
         reader = csv.reader(
             self._lines(),
@@ -86,7 +86,7 @@ class DelimitedFile:
         )
 
 
-def read_delimited(path: Path, options: ReadOptions) -> tuple[Grid, str]:
+def read_delimited(path: Path, options: ReadOptions) -> tuple[CellGrid, str]:
     """The table, and its delimiter."""
     file = DelimitedFile(path, options, _best_delimiter, MAX_FIELD_CHARACTERS)
     return table_in(str(path), file, options, may_be_cut=file.ends_in_mid_line), file.delimiter

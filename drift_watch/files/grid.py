@@ -7,26 +7,26 @@ from itertools import chain
 from typing import NamedTuple
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.files.layout import Layout, Line, filled, is_total
+from drift_watch.files.layout import Layout, NumberedRow, filled, is_total
 from drift_watch.files.options import MAX_COLUMNS, MAX_FIELD_CHARACTERS, TOO_LONG, ReadOptions
 
 _LOOK_AHEAD = 200  # lines at the start of a file that may be titles, and at its end notes
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     names: list[str]  # "" for a column without a heading
     rows: Iterator[list[str]]
 
 
 def table_in(
     place: str,
-    lines: Iterable[Line],
+    lines: Iterable[NumberedRow],
     options: ReadOptions,
     unit: str = "line",
     may_be_cut: Callable[[], bool] = bool,
-) -> Grid:
+) -> CellGrid:
     """`may_be_cut` tells, once the lines are read, whether the last one has no line break."""
-    lines, start, head = iter(lines), list[Line](), list[Line]()
+    lines, start, head = iter(lines), list[NumberedRow](), list[NumberedRow]()
     for line in lines:
         if head or filled(line[1]):
             start.append(line)
@@ -62,7 +62,7 @@ def table_in(
         units = head[position + 1][0]
         number = units if body.leaves_out(units, "this looks like units") else number
     below = chain((line for line in start if line[0] > number), lines)
-    return Grid(names, body.rows(below, may_be_cut))
+    return CellGrid(names, body.rows(below, may_be_cut))
 
 
 def _check_header(place: str, names: list[str], is_data: bool) -> None:
@@ -100,8 +100,10 @@ class _Body:
         self._options.notify(f"{self._place} {number}: {reason}, {fate}.")
         return not is_kept
 
-    def rows(self, lines: Iterable[Line], may_be_cut: Callable[[], bool]) -> Iterator[list[str]]:
-        tail: deque[Line] = deque()
+    def rows(
+        self, lines: Iterable[NumberedRow], may_be_cut: Callable[[], bool]
+    ) -> Iterator[list[str]]:
+        tail: deque[NumberedRow] = deque()
         for line in lines:
             if self._is_row(*line):
                 tail.append(line)
@@ -134,7 +136,9 @@ class _Body:
             self._empty, self._first_empty = self._empty + 1, self._first_empty or number
         return self._options.is_strict
 
-    def _split_off_notes(self, tail: list[Line]) -> tuple[list[Line], list[Line]]:
+    def _split_off_notes(
+        self, tail: list[NumberedRow]
+    ) -> tuple[list[NumberedRow], list[NumberedRow]]:
         """The last rows of data, and the footnotes that must be kept as rows too."""
         start = self._layout.footnotes_start(tail)
         data, notes = tail[:start], tail[start:]

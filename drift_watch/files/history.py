@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.files.inference import TextColumn
 from drift_watch.files.options import ReadOptions
@@ -25,7 +25,7 @@ _SHORTEST = {
 
 
 @dataclass(frozen=True)
-class Cut:
+class PeriodCut:
     column: str
     calendar: GrainCalendar
     since: date | None = None
@@ -36,11 +36,11 @@ class Cut:
 def history_of(
     name: str,
     table: DuckDBRelation,
-    cut: Cut,
+    cut: PeriodCut,
     privacy: Privacy,
     options: ReadOptions,
     now: datetime,
-) -> tuple[list[Run], int]:
+) -> tuple[list[PeriodProfile], int]:
     """A run for each period from the first row's to the last's, and the rows that have no time."""
     time = _time_column(name, table, cut.column, options)
     first, last, untimed = table.time_range(time, cut.calendar.timezone)
@@ -76,7 +76,7 @@ def history_of(
     if periods[-1].end - end > timedelta(3) and not is_monthly:  # it stops in mid-week or mid-month
         made = min(made, end)
     runs = [
-        Run(period=period, profile=profile, complete=period.end + cut.lateness <= made)
+        PeriodProfile(period=period, profile=profile, complete=period.end + cut.lateness <= made)
         for period, profile in zip(periods, profiles, strict=True)
     ]
     if not is_monthly or cut.calendar.grain == "month":
@@ -112,7 +112,7 @@ def _is_months(table: DuckDBRelation, time: Column) -> bool:
     return not table.connection.execute(other).fetchall()
 
 
-def _note_stray_dates(name: str, runs: list[Run], options: ReadOptions) -> None:
+def _note_stray_dates(name: str, runs: list[PeriodProfile], options: ReadOptions) -> None:
     filled = [position for position, run in enumerate(runs) if run.profile.rows]
     for before, after in pairwise(filled):
         if after - before > _LONG_GAP:

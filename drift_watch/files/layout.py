@@ -8,8 +8,8 @@ from typing import Literal
 
 from drift_watch.files import spellings as s
 
-Line = tuple[int, list[str]]  # its number in the file, and its cells
-Kind = Literal["blank", "time", "value", "word"]
+NumberedRow = tuple[int, list[str]]  # its number in the file, and its cells
+CellKind = Literal["blank", "time", "value", "word"]
 
 _MOSTLY = 0.8
 _BLANK = re.compile(rf"{s.ERROR_CELL}|\.+|:|")
@@ -37,7 +37,7 @@ _NOTE = re.compile(
 )
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     """A value is what nobody would call a column: a number, a boolean, an address or a UUID."""
     cell = cell.strip()[:200]
     if cell.lower() in s.BLANKS or _BLANK.fullmatch(cell):
@@ -52,13 +52,13 @@ def filled(cells: Sequence[str]) -> int:
 class Layout:
     """What the first lines of a file show about its columns."""
 
-    def __init__(self, head: Sequence[Line]) -> None:
+    def __init__(self, head: Sequence[NumberedRow]) -> None:
         """`head` has no empty lines."""
         self._head = head
         body = [cells for _, cells in head[max(len(head) // 4, 1) :]]
         widths = sorted(map(filled, body or [head[0][1]]))
         self._usual = widths[len(widths) * 3 // 4]
-        self._typed: dict[int, Kind] = {}  # the columns that hold no words
+        self._typed: dict[int, CellKind] = {}  # the columns that hold no words
         rows = self._without_ends([cells for cells in body if 2 * filled(cells) > self._usual])
         for n, column in enumerate(zip_longest(*rows, fillvalue="")):
             kinds = Counter(kind for kind in map(kind_of, column) if kind != "blank")
@@ -124,7 +124,7 @@ class Layout:
         ]
         return len(words) >= 2 or any(word[0] in "([$€£%" for word in words)
 
-    def footnotes_start(self, tail: Sequence[Line]) -> int:
+    def footnotes_start(self, tail: Sequence[NumberedRow]) -> int:
         """The position among a file's last lines where notes begin, or their number."""
         start = len(tail)
         for position in range(len(tail) - 1, 0, -1):
@@ -195,7 +195,7 @@ class Layout:
     def _fits(self, cells: Sequence[str]) -> int:
         return sum(kind == wanted for kind, wanted in self._kinds(cells))
 
-    def _kinds(self, cells: Sequence[str]) -> list[tuple[Kind, Kind]]:
+    def _kinds(self, cells: Sequence[str]) -> list[tuple[CellKind, CellKind]]:
         return [(kind_of(cells[n]), kind) for n, kind in self._typed.items() if n < len(cells)]
 
     @staticmethod

@@ -18,7 +18,7 @@ from drift_watch.files.inference import TextColumn, typed
 from drift_watch.files.options import MAX_COLUMNS, MAX_LINE_CHARACTERS, MAX_NESTING, ReadOptions
 from drift_watch.files.text import COMPRESSED_SUFFIXES, unpacked
 from drift_watch.profiles.columns import Column, literal
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
 
 _JSON_START = re.compile(rb'\{\s*"|\[\s*\{')
 _LINE_BYTES = 4 * MAX_LINE_CHARACTERS
@@ -49,7 +49,7 @@ def open_table(name: str, options: ReadOptions) -> Iterator[DuckDBRelation]:
     try:
         with (
             tempfile.TemporaryDirectory() as scratch,
-            DuckDBEngine(paths[0] if kind == "duckdb" else None) as engine,
+            DuckDBAdapter(paths[0] if kind == "duckdb" else None) as engine,
         ):
             clean = Path(scratch, "clean")
             match kind:
@@ -114,7 +114,7 @@ def _kind(path: Path) -> str:
     return "json" if suffix in json_lines.SUFFIXES or _JSON_START.match(text) else "delimited"
 
 
-def _database_table(engine: DuckDBEngine, name: str, options: ReadOptions) -> DuckDBRelation:
+def _database_table(engine: DuckDBAdapter, name: str, options: ReadOptions) -> DuckDBRelation:
     tables = engine.table_names()
     if options.table is None and len(tables) != 1:
         raise DriftWatchError(
@@ -127,7 +127,7 @@ def _database_table(engine: DuckDBEngine, name: str, options: ReadOptions) -> Du
 
 
 def _text_table(
-    engine: DuckDBEngine,
+    engine: DuckDBAdapter,
     name: str,
     paths: Sequence[Path],
     clean: Path,
@@ -167,7 +167,7 @@ def _text_table(
 
 
 def _json_table(
-    engine: DuckDBEngine,
+    engine: DuckDBAdapter,
     name: str,
     paths: Sequence[Path],
     clean: Path,
@@ -203,7 +203,7 @@ def _json_table(
     return _typed_table(engine, readings)
 
 
-def _typed_table(engine: DuckDBEngine, readings: dict[str, str]) -> DuckDBRelation:
+def _typed_table(engine: DuckDBAdapter, readings: dict[str, str]) -> DuckDBRelation:
     """Under names of our own, as DuckDB cannot tell `Name` from `name`."""
     selected = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(readings.values()))
     engine.connection.execute(

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from drift_watch.errors import DriftWatchError, describe, unknown
 from drift_watch.files.error_cells import with_errors_as_text
-from drift_watch.files.grid import Grid, table_in
+from drift_watch.files.grid import CellGrid, table_in
 from drift_watch.files.options import MAX_WHOLE_FILE_BYTES, TOO_LARGE, ReadOptions
 from drift_watch.files.spellings import ERROR_CELL
 
@@ -21,7 +21,7 @@ _MAY_HIDE_ERRORS = (
 )
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Grid:
+def read_workbook(path: Path, options: ReadOptions) -> CellGrid:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -61,7 +61,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
     return grid if options.is_strict else grid._replace(rows=_errors_as_nulls(path, grid, options))
 
 
-def _errors_as_nulls(path: Path, grid: Grid, options: ReadOptions) -> Iterator[list[str]]:
+def _errors_as_nulls(path: Path, grid: CellGrid, options: ReadOptions) -> Iterator[list[str]]:
     error, counts = re.compile(ERROR_CELL), Counter[int]()
     for row in grid.rows:
         found = [n for n, cell in enumerate(row) if error.fullmatch(cell)]
@@ -74,7 +74,9 @@ def _errors_as_nulls(path: Path, grid: Grid, options: ReadOptions) -> Iterator[l
         )
 
 
-def _warning_of_empty_cells(path: Path, grid: Grid, options: ReadOptions) -> Iterator[list[str]]:
+def _warning_of_empty_cells(
+    path: Path, grid: CellGrid, options: ReadOptions
+) -> Iterator[list[str]]:
     has_empty = False
     for row in grid.rows:
         has_empty |= any(name and not cell for name, cell in zip(grid.names, row, strict=True))

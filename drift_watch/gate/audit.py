@@ -17,10 +17,10 @@ from drift_watch.gate.distinct_values import counted_values
 from drift_watch.gate.importing import validator_type
 from drift_watch.gate.queries import BatchQueries
 from drift_watch.gate.samples import Sampler
-from drift_watch.gate.suite import Condition, InPython, Probe, checks
+from drift_watch.gate.suite import ExpectationCheck, PythonCheck, SqlCheck, checks
 from drift_watch.gate.typed import (
     FILES,
-    Form,
+    BatchForm,
     Typed,
     as_declared,
     declared_columns,
@@ -39,11 +39,11 @@ _MOST_SAMPLED = 20
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditSubject:
     """A batch, and what is known of where it goes."""
 
     rows: Relation
-    form: Form = "table"
+    form: BatchForm = "table"
     as_of: datetime = field(default_factory=now)  # when it should have been fresh
     timezone: str = "UTC"  # of its times that have no offset
     belongs: str | None = None  # SQL for the rows that are of its partition
@@ -57,7 +57,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Report:
+class AuditReport:
     rows: int
     violations: tuple[Violation, ...]
     not_enforced: tuple[NotEnforced, ...]
@@ -66,19 +66,19 @@ class Report:
     def passed(self) -> bool:
         return not any(violation.blocks for violation in self.violations)
 
-    def as_warnings(self) -> "Report":
+    def as_warnings(self) -> "AuditReport":
         """But for rows of another partition, which publishing would double."""
         warnings = (v.model_copy(update={"blocks": v.rule == "partition"}) for v in self.violations)
         return replace(self, violations=tuple(warnings))
 
 
-def audit(subject: Subject, schema: Schema) -> Report:
+def audit(subject: AuditSubject, schema: Schema) -> AuditReport:
     with validator_type().on(subject.rows.engine) as validator:
         return _Audit(subject, schema).report(validator)
 
 
 class _Audit:
-    def __init__(self, subject: Subject, schema: Schema) -> None:
+    def __init__(self, subject: AuditSubject, schema: Schema) -> None:
         self._subject = subject
         self._schema = schema
         self._batch = subject.rows
@@ -89,7 +89,7 @@ class _Audit:
         self._sampler = Sampler(subject.rows, schema, subject.sensitive)
         self._rows = self._count("true")
 
-    def report(self, validator: "Validator") -> Report:
+    def report(self, validator: "Validator") -> AuditReport:
         found: list[Violation | NotEnforced] = list(self._of_the_table())
         broken: dict[Rule, tuple[int, list[str]]] = {}
         for rule, count, having in self._run_checks(validator, found):
@@ -99,7 +99,7 @@ class _Audit:
             found += self._of_rows(rule, *broken.get(rule, (0, [])))
         found += self._repeats_of_published_rows()
         found += self._of_the_users_queries(validator)
-        return Report(
+        return AuditReport(
             self._rows,
             tuple(each for each in found if isinstance(each, Violation)),
             (*self._not_enforced(), *(each for each in found if isinstance(each, NotEnforced))),
@@ -110,7 +110,7 @@ class _Audit:
     ) -> Iterator[tuple[Rule, int, str]]:
         """For each: its rule, how many rows break it, and SQL for some of those."""
         compiled = list(checks(self._schema, self._columns, self._batch.engine))
-        probes = [check for check in compiled if isinstance(check, Probe)]
+        probes = [check for check in compiled if isinstance(check, ExpectationCheck)]
         for probe, found in zip(
             probes, validator.run(self._batch, self._rows, probes), strict=True
         ):
@@ -119,9 +119,9 @@ class _Audit:
                 message = f"the rule could not be evaluated: {found.error}."
                 errors.append(self._violation(probe.rule, 0, message))
         for check in compiled:
-            if isinstance(check, Condition):
+            if isinstance(check, SqlCheck):
                 yield check.rule, self._count(check.is_broken), f"({check.is_broken})"
-            elif isinstance(check, InPython):
+            elif isinstance(check, PythonCheck):
                 rows, values = 0, list[tuple[str]]()
                 for value, count in counted_values(self._batch, check.text):
                     if not keeps(check.rule, check.field, value):

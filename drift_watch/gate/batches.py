@@ -11,13 +11,15 @@ from drift_watch.gate.frames import Shape
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Condition, Shelf
+from drift_watch.store.shelf import Repository, Where
 from drift_watch.store.store import Transaction
 
-State = Literal["writing", "written", "publishing", "published", "held", "replaced", "discarded"]
+BatchState = Literal[
+    "writing", "written", "publishing", "published", "held", "replaced", "discarded"
+]
 Verb = Literal["retry", "release", "discard"]
-UNFINISHED: tuple[State, ...] = ("writing", "written", "publishing")
-KEPT: tuple[State, ...] = (*UNFINISHED, "held", "replaced")
+UNFINISHED: tuple[BatchState, ...] = ("writing", "written", "publishing")
+KEPT: tuple[BatchState, ...] = (*UNFINISHED, "held", "replaced")
 _INTERNAL = {"shape", "replaces", "root_run_id", "fingerprint", "rows_before"}
 
 
@@ -36,7 +38,7 @@ class Batch(BaseModel):
     table: str  # in the quarantine
     file: str | None = None  # in its place, for a frame in a project with no database
     shape: Shape | None = None  # of a frame
-    state: State = "writing"
+    state: BatchState = "writing"
     at: datetime = Field(default_factory=now)
     held_at: datetime | None = None
     version: str | None = None  # that its producer says it is of
@@ -64,7 +66,7 @@ class Batch(BaseModel):
         return self.model_dump(mode="json", exclude=_INTERNAL)
 
 
-_BATCHES = Shelf(
+_BATCHES = Repository(
     tables.batches,
     Batch,
     lambda b: {"id": b.id, "asset": b.asset, "state": b.state, "was_held": b.held_at is not None},
@@ -86,9 +88,9 @@ def load(tx: Transaction, number: int) -> Batch:
     return batch
 
 
-def find(tx: Transaction, *states: State, asset: str | None = None) -> list[Batch]:
+def find(tx: Transaction, *states: BatchState, asset: str | None = None) -> list[Batch]:
     column = tables.batches.c
-    where: list[Condition] = [column.state.in_(states)] if states else []
+    where: list[Where] = [column.state.in_(states)] if states else []
     where += [column.asset == asset] if asset else []
     return _BATCHES.find(tx, *where, order_by=column.id)
 

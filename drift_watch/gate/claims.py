@@ -22,7 +22,7 @@ from drift_watch.errors import DriftWatchError
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Store, Transaction
 
 _RENEWAL = timedelta(seconds=15)
@@ -30,7 +30,7 @@ SILENCE = 8 * _RENEWAL
 _POLL_SECONDS = 0.25
 
 
-class Claim(Record):
+class BatchClaim(Record):
     subject: str
     run_id: str
     partition: str | None = None
@@ -52,12 +52,12 @@ class Claim(Record):
         return Path(tempfile.gettempdir()) / f"drift-watch-{self.id}.lock"
 
 
-class _Entry(Record):
+class _StoredClaim(Record):
     slot: str
     text: str
 
 
-_ENTRIES = Shelf(tables.cache, _Entry, lambda entry: {"slot": entry.slot})
+_ENTRIES = Repository(tables.cache, _StoredClaim, lambda entry: {"slot": entry.slot})
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Claims:
     @contextmanager
     def exclusive(self, name: str) -> Iterator[Callable[[], None]]:
         """Waits its turn. Yields a function that raises if the turn has been lost since."""
-        claim = Claim(subject=f"turn/{name}", run_id=self.run_id)
+        claim = BatchClaim(subject=f"turn/{name}", run_id=self.run_id)
         with self._kept_alive(claim):
             while not self._take(claim):
                 time.sleep(_POLL_SECONDS)
@@ -88,7 +88,7 @@ class Claims:
         One whose write was cut short has none, and may or may not have been stored. After an
         error this partition is left as such a one.
         """
-        claim = Claim(subject=f"partition/{asset}", run_id=self.run_id, partition=partition)
+        claim = BatchClaim(subject=f"partition/{asset}", run_id=self.run_id, partition=partition)
         with self._kept_alive(claim):
             with self.store.write() as tx:
                 others = [
@@ -98,7 +98,7 @@ class Claims:
                     for keys in [_ENTRIES.get(tx, slot=other.keys_slot)]
                 ]
                 _save(tx, claim)
-                _ENTRIES.add(tx, _Entry(slot=claim.keys_slot, text=json.dumps(hashes)))
+                _ENTRIES.add(tx, _StoredClaim(slot=claim.keys_slot, text=json.dumps(hashes)))
             yield others
             with self.store.write() as tx:
                 _remove(tx, claim)
@@ -110,7 +110,7 @@ class Claims:
                 if claim.is_abandoned and claim.partition == partition:
                     _remove(tx, claim)
 
-    def _take(self, claim: Claim) -> bool:
+    def _take(self, claim: BatchClaim) -> bool:
         with self.store.write() as tx:
             others = self._standing(tx, claim.subject)
             if not all(other.is_abandoned for other in others):
@@ -120,10 +120,10 @@ class Claims:
             _save(tx, claim)
         return True
 
-    def _standing(self, tx: Transaction, subject: str) -> list[Claim]:
+    def _standing(self, tx: Transaction, subject: str) -> list[BatchClaim]:
         """Those whose holder has gone are marked, and lose their keys."""
         prefix, found = tables.cache.c.slot.startswith(f"gate/{subject} ", autoescape=True), []
-        stored = (Claim.model_validate_json(entry.text) for entry in _ENTRIES.find(tx, prefix))
+        stored = (BatchClaim.model_validate_json(entry.text) for entry in _ENTRIES.find(tx, prefix))
         for claim in (each for each in stored if each.subject == subject):
             if not claim.is_abandoned and self._is_gone(claim):
                 _remove(tx, claim)
@@ -132,7 +132,7 @@ class Claims:
             found.append(claim)
         return found
 
-    def _is_gone(self, claim: Claim) -> bool:
+    def _is_gone(self, claim: BatchClaim) -> bool:
         if self.has_ended(claim.run_id):
             return True
         try:
@@ -145,15 +145,15 @@ class Claims:
             pass
         return now() - claim.renewed_at > SILENCE
 
-    def _renew(self, claim: Claim) -> None:
+    def _renew(self, claim: BatchClaim) -> None:
         with self.store.write() as tx:
             stored = _ENTRIES.get(tx, slot=claim.slot)
-            if stored is None or Claim.model_validate_json(stored.text).is_abandoned:
+            if stored is None or BatchClaim.model_validate_json(stored.text).is_abandoned:
                 raise DriftWatchError("This run was taken for dead, and another has its turn.")
             _save(tx, claim)
 
     @contextmanager
-    def _kept_alive(self, claim: Claim) -> Iterator[None]:
+    def _kept_alive(self, claim: BatchClaim) -> Iterator[None]:
         is_over = threading.Event()
 
         def renew() -> None:
@@ -171,13 +171,13 @@ class Claims:
                 is_over.set()
 
 
-def _save(tx: Transaction, claim: Claim) -> None:
+def _save(tx: Transaction, claim: BatchClaim) -> None:
     renewed = claim.model_copy(update={"renewed_at": now()})
-    _ENTRIES.put(tx, _Entry(slot=claim.slot, text=renewed.model_dump_json()))
+    _ENTRIES.put(tx, _StoredClaim(slot=claim.slot, text=renewed.model_dump_json()))
 
 
-def _remove(tx: Transaction, claim: Claim) -> None:
+def _remove(tx: Transaction, claim: BatchClaim) -> None:
     for slot in (claim.slot, claim.keys_slot):
-        _ENTRIES.remove(tx, _Entry(slot=slot, text=""))
+        _ENTRIES.remove(tx, _StoredClaim(slot=slot, text=""))
     with suppress(PermissionError):
         claim.file.unlink(missing_ok=True)

@@ -26,11 +26,11 @@ from sqlalchemy import StaticPool
 from drift_watch.decoding import read_text
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.gate.quarantine import scratch_view
-from drift_watch.gate.suite import Probe
-from drift_watch.profiles.engine import Engine, Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.postgres import PostgresEngine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.gate.suite import ExpectationCheck
+from drift_watch.profiles.engine import Relation, WarehouseAdapter
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 
 FRAME_ROWS = 500_000  # held in pandas at once
 _MAX_SUITE_BYTES = 10_000_000
@@ -46,7 +46,7 @@ class Unexpected:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExpectationResult:
     success: bool
     result: dict[str, Any]
     error: str | None = None  # its class
@@ -62,13 +62,13 @@ class _Borrowing(StaticPool):
 
 
 class Validator:
-    def __init__(self, engine: Engine, context: Any) -> None:
+    def __init__(self, engine: WarehouseAdapter, context: Any) -> None:
         self._engine = engine
         self._sources = context.data_sources
 
     @classmethod
     @contextmanager
-    def on(cls, engine: Engine) -> Iterator["Validator"]:
+    def on(cls, engine: WarehouseAdapter) -> Iterator["Validator"]:
         """Great Expectations needs its global context, so the user's is put back afterwards."""
         config = DataContextConfig(
             store_backend_defaults=InMemoryStoreBackendDefaults(),
@@ -87,9 +87,11 @@ class Validator:
                 project_manager.set_project(theirs)
                 logger.setLevel(level)
 
-    def run(self, batch: Relation, rows: int, probes: Sequence[Probe]) -> list[Unexpected]:
+    def run(
+        self, batch: Relation, rows: int, probes: Sequence[ExpectationCheck]
+    ) -> list[Unexpected]:
         results = [Unexpected() for _ in probes]
-        if isinstance(self._engine, DuckDBEngine):
+        if isinstance(self._engine, DuckDBAdapter):
             frames = self._definition("pandas")
             for number, probe in enumerate(probes):
                 for frame in self._frames(batch, rows, number, probe):
@@ -103,11 +105,11 @@ class Validator:
                     _add(result, outcome)
         return results
 
-    def run_users(self, batch: Relation, expectations: Sequence[Any]) -> list[Outcome]:
+    def run_users(self, batch: Relation, expectations: Sequence[Any]) -> list[ExpectationResult]:
         """They may speak of the whole batch, so in pandas that is one frame."""
         if not expectations:
             return []
-        sql, is_duckdb = self._engine.dialect, isinstance(self._engine, DuckDBEngine)
+        sql, is_duckdb = self._engine.dialect, isinstance(self._engine, DuckDBAdapter)
         # In a frame, a UUID or an enum would not compare with text.
         values = (
             sql.text(c.sql) if is_duckdb and c.kind == "text" else c.sql for c in batch.columns
@@ -149,16 +151,18 @@ class Validator:
 
         return [each.copy(update={"id": None, **filled(each)}) for each in suite.expectations]
 
-    def _outcomes(self, batch: Any, expectations: Sequence[Any]) -> list[Outcome]:
+    def _outcomes(self, batch: Any, expectations: Sequence[Any]) -> list[ExpectationResult]:
         """A warehouse gets one query for many, so an error is put down to each by itself."""
         outcomes = _validated(batch, expectations)
         for number in (n for n, each in enumerate(outcomes) if each.error and outcomes[1:]):
-            if not isinstance(self._engine, DuckDBEngine | SparkEngine):
+            if not isinstance(self._engine, DuckDBAdapter | SparkAdapter):
                 self._engine.connection.rollback()
             [outcomes[number]] = _validated(batch, [expectations[number]])
         return outcomes
 
-    def _frames(self, batch: Relation, rows: int, number: int, probe: Probe) -> Iterator[Any]:
+    def _frames(
+        self, batch: Relation, rows: int, number: int, probe: ExpectationCheck
+    ) -> Iterator[Any]:
         """Rows with the same key share a frame, so that a repeat is seen."""
         query, connection = (
             f"select {_columns(number, probe)} from {batch.sql}",
@@ -179,10 +183,10 @@ class Validator:
     @contextmanager
     def _in_place(self, query: str) -> Iterator[Any]:
         engine = self._engine
-        if isinstance(engine, DuckDBEngine):
+        if isinstance(engine, DuckDBAdapter):
             frame = engine.connection.execute(query).df()
             yield self._definition("pandas").get_batch({"dataframe": frame})
-        elif isinstance(engine, SparkEngine):
+        elif isinstance(engine, SparkAdapter):
             with engine.in_utc():
                 frame = engine.connection.sql(query)
                 yield self._definition("spark", persist=False).get_batch({"dataframe": frame})
@@ -205,9 +209,9 @@ class Validator:
 
 
 @contextmanager
-def _as_our_own_queries(engine: Engine) -> Iterator[None]:
+def _as_our_own_queries(engine: WarehouseAdapter) -> Iterator[None]:
     """On Postgres: in UTC, read-only and within the time limit, in all its transactions."""
-    if not isinstance(engine, PostgresEngine):
+    if not isinstance(engine, PostgresAdapter):
         yield
         return
     ours = {
@@ -231,23 +235,23 @@ def _as_our_own_queries(engine: Engine) -> Iterator[None]:
         apply(theirs.values() if isinstance(theirs, dict) else theirs)
 
 
-def _names(number: int, probe: Probe) -> list[str]:
+def _names(number: int, probe: ExpectationCheck) -> list[str]:
     return [f"p{number}_{n}" for n in range(len(probe.values))]
 
 
-def _columns(number: int, probe: Probe) -> str:
+def _columns(number: int, probe: ExpectationCheck) -> str:
     return ", ".join(
         f"{v} as {n}" for v, n in zip(probe.values, _names(number, probe), strict=True)
     )
 
 
-def _expectation(number: int, probe: Probe) -> Any:
+def _expectation(number: int, probe: ExpectationCheck) -> Any:
     names, arguments = _names(number, probe), dict(probe.arguments)
     arguments["column_list" if names[1:] else "column"] = names if names[1:] else names[0]
     return Validator.expectation(probe.expectation, **arguments)
 
 
-def _validated(batch: Any, expectations: Sequence[Any]) -> list[Outcome]:
+def _validated(batch: Any, expectations: Sequence[Any]) -> list[ExpectationResult]:
     """In their order."""
     numbered = [e.copy(update={"meta": {"n": n}}) for n, e in enumerate(expectations)]
     # Python's patterns, as in the producer's check, and not Arrow's.
@@ -259,11 +263,14 @@ def _validated(batch: Any, expectations: Sequence[Any]) -> list[Outcome]:
             suite = gx.ExpectationSuite("drift_watch", expectations=numbered)
             results = batch.validate(suite, result_format="BASIC").results
         except Exception as error:  # noqa: BLE001 - it has many errors of its own
-            return [Outcome(False, {}, type(error).__name__, describe(error)) for _ in numbered]
+            return [
+                ExpectationResult(False, {}, type(error).__name__, describe(error))
+                for _ in numbered
+            ]
     return list(map(_outcome, sorted(results, key=lambda r: r.expectation_config.meta["n"])))
 
 
-def _outcome(result: Any) -> Outcome:
+def _outcome(result: Any) -> ExpectationResult:
     info = result.exception_info or {}
     for each in [info] if "raised_exception" in info else info.values():
         if each["raised_exception"]:
@@ -271,11 +278,11 @@ def _outcome(result: Any) -> Outcome:
                 r"^(?:\w+\.)*([A-Z]\w+): ", each["exception_traceback"] or "", re.MULTILINE
             )
             detail = str(each["exception_message"]).strip().partition("\n")[0][:400]
-            return Outcome(False, {}, next(iter(classes), "an error"), detail)
-    return Outcome(bool(result.success), result.result)
+            return ExpectationResult(False, {}, next(iter(classes), "an error"), detail)
+    return ExpectationResult(bool(result.success), result.result)
 
 
-def _add(result: Unexpected, outcome: Outcome) -> None:
+def _add(result: Unexpected, outcome: ExpectationResult) -> None:
     result.error = result.error or outcome.error
     result.rows += int(outcome.result.get("unexpected_count") or 0)
     for value in outcome.result.get("partial_unexpected_list", ()) if not result.values else ():

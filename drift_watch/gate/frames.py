@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from drift_watch.gate import quarantine
-from drift_watch.profiles.engine import Engine
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import WarehouseAdapter
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
+from drift_watch.profiles.engines.spark import SparkAdapter
 from drift_watch.records import Record
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Shape(Record):
         )
 
 
-def registered(engine: DuckDBEngine, frame: "pd.DataFrame", name: str = "frame") -> DuckDBRelation:
+def registered(engine: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame") -> DuckDBRelation:
     """By every value: by default, DuckDB guesses the type of objects from a thousand."""
     engine.connection.execute(f"set pandas_analyze_sample = {max(len(frame), 1)}")
     return engine.register(_flat(frame), name)
@@ -101,12 +101,12 @@ def _to_keep(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame
 
 
-def keep_in_database(engine: Engine, table: str, frame: "pd.DataFrame") -> None:
+def keep_in_database(engine: WarehouseAdapter, table: str, frame: "pd.DataFrame") -> None:
     name, frame = f"{quarantine.SCHEMA}.{table}", _to_keep(frame)
-    if isinstance(engine, DuckDBEngine):
+    if isinstance(engine, DuckDBAdapter):
         engine.write(f"create table {name} as from {registered(engine, frame).sql}")
         return
-    with DuckDBEngine() as local:
+    with DuckDBAdapter() as local:
         rows = registered(local, frame)
         types = {
             column: "bigint" if column.is_integer
@@ -117,7 +117,7 @@ def keep_in_database(engine: Engine, table: str, frame: "pd.DataFrame") -> None:
         }  # fmt: skip
         casts = ", ".join(f"cast({c.sql} as {kind}) as {c.sql}" for c, kind in types.items())
         arrow = local.connection.sql(f"select {casts} from {rows.sql}").to_arrow_table()
-    if isinstance(engine, SparkEngine):
+    if isinstance(engine, SparkAdapter):
         with engine.in_utc():
             engine.connection.createDataFrame(arrow).write.saveAsTable(name)
         return
@@ -132,20 +132,20 @@ def keep_in_database(engine: Engine, table: str, frame: "pd.DataFrame") -> None:
 
 def keep_in_file(file: Path, frame: "pd.DataFrame") -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         engine.connection.table(registered(engine, _to_keep(frame)).sql).write_parquet(str(file))
 
 
-def from_database(engine: Engine, table: str, shape: Shape) -> "pd.DataFrame":
+def from_database(engine: WarehouseAdapter, table: str, shape: Shape) -> "pd.DataFrame":
     import pandas as pd
 
     query = f"select * from {quarantine.SCHEMA}.{table}"
-    if isinstance(engine, DuckDBEngine):
+    if isinstance(engine, DuckDBAdapter):
         return _reshaped(
             engine.connection.sql(query).to_arrow_table().to_pandas(integer_object_nulls=True),
             shape,
         )
-    if isinstance(engine, SparkEngine):
+    if isinstance(engine, SparkAdapter):
         with engine.in_utc():
             return _reshaped(engine.connection.sql(query).toPandas(), shape)
     rows = [list(row.values()) for row in engine.fetch(query)]
@@ -153,7 +153,7 @@ def from_database(engine: Engine, table: str, shape: Shape) -> "pd.DataFrame":
 
 
 def from_file(file: Path, shape: Shape) -> "pd.DataFrame":
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         return _reshaped(
             engine.connection.read_parquet(str(file))
             .to_arrow_table()

@@ -5,13 +5,13 @@ from datetime import date
 
 from drift_watch.contracts.version import Version
 from drift_watch.contracts.violation import Violation
-from drift_watch.gate.audit import Report, Subject, audit
-from drift_watch.gate.standing import Standing
+from drift_watch.gate.audit import AuditReport, AuditSubject, audit
+from drift_watch.gate.standing import ContractInForce
 
 
 def judge(
-    subject: Subject, standing: Standing, name: str, version: str | None, today: date
-) -> Report:
+    subject: AuditSubject, standing: ContractInForce, name: str, version: str | None, today: date
+) -> AuditReport:
     """`name` is that of the contract's object, and `version` the producer's word for the batch."""
     report = audit(subject, standing.contract.schema(hint=name))
     if problem := _of_another_version(subject, standing, name, version, report, today):
@@ -21,11 +21,11 @@ def judge(
 
 
 def _of_another_version(
-    subject: Subject,
-    standing: Standing,
+    subject: AuditSubject,
+    standing: ContractInForce,
     name: str,
     version: str | None,
-    report: Report,
+    report: AuditReport,
     today: date,
 ) -> str | None:
     notice, own = standing.notice, standing.contract.version

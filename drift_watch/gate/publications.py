@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from datetime import datetime
 
-from drift_watch.profiles.engine import Engine
+from drift_watch.profiles.engine import WarehouseAdapter
 
 TABLE = "drift_watch_quarantine.publications"
 
@@ -34,7 +34,7 @@ def milliseconds(moment: datetime) -> int:
     return int(moment.timestamp() * 1000)
 
 
-def recording(engine: Engine, publication: Publication) -> str:
+def recording(engine: WarehouseAdapter, publication: Publication) -> str:
     """The statement that records it."""
     values = (
         engine.dialect.literal(value) if isinstance(value, str) else str(value)
@@ -43,12 +43,12 @@ def recording(engine: Engine, publication: Publication) -> str:
     return f"insert into {TABLE} ({_COLUMNS}) values ({', '.join(values)})"
 
 
-def latest(engine: Engine, asset: str, **equal: str) -> Publication | None:
+def latest(engine: WarehouseAdapter, asset: str, **equal: str) -> Publication | None:
     tests = [f"{name} = {engine.dialect.literal(value)}" for name, value in equal.items()]
     return next(iter(_find(engine, asset, tests, " limit 1")), None)
 
 
-def as_long(engine: Engine, asset: str, rows: int) -> list[Publication]:
+def as_long(engine: WarehouseAdapter, asset: str, rows: int) -> list[Publication]:
     """The last few with that many rows, each unless a later one had the same. The latest first."""
     latest_of = dict[str, Publication]()
     for each in _find(engine, asset, [f"fingerprint like '{rows}:%'"], " limit 10"):
@@ -56,12 +56,14 @@ def as_long(engine: Engine, asset: str, rows: int) -> list[Publication]:
     return list(latest_of.values())
 
 
-def since(engine: Engine, asset: str, moment: datetime) -> list[Publication]:
+def since(engine: WarehouseAdapter, asset: str, moment: datetime) -> list[Publication]:
     """The latest first."""
     return _find(engine, asset, [f"published_at >= {milliseconds(moment)}"])
 
 
-def _find(engine: Engine, asset: str, tests: Sequence[str], limit: str = "") -> list[Publication]:
+def _find(
+    engine: WarehouseAdapter, asset: str, tests: Sequence[str], limit: str = ""
+) -> list[Publication]:
     where = " and ".join([f"asset = {engine.dialect.literal(asset)}", *tests])
     query = f"select {_COLUMNS} from {TABLE} where {where} order by batch_order desc{limit}"
     return [Publication(*row.values()) for row in engine.execute(query)]

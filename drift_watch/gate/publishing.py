@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from drift_watch.contracts.model import TIMES, Schema
 from drift_watch.contracts.violation import Violation
 from drift_watch.errors import DriftWatchError
-from drift_watch.profiles.engine import Engine, Name, Relation
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import Relation, TableName, WarehouseAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 
 _NO_TYPE = '"NULL"'  # DuckDB's, for a column of nothing but nulls
 
 
 @dataclass(frozen=True)
-class Destination:
-    names: tuple[Name, ...]  # that the table may have. It is created under the last
+class PublishTarget:
+    names: tuple[TableName, ...]  # that the table may have. It is created under the last
     replaces: Callable[[Relation], str]  # SQL for the rows that the batch takes the place of
     restores: tuple[Relation, ...] = ()  # copies of other batches, whose rows among those must stay
 
-    def find(self, engine: Engine) -> Relation | None:
+    def find(self, engine: WarehouseAdapter) -> Relation | None:
         return next(filter(None, map(engine.find, self.names)), None)
 
 
@@ -26,7 +26,7 @@ def count(rows: Relation, where: str = "true") -> int:
     return int(rows.engine.execute(f"select count(*) as n from {rows.sql} where {where}")[0]["n"])
 
 
-def misfits(batch: Relation, destination: Destination) -> Iterator[Violation]:
+def misfits(batch: Relation, destination: PublishTarget) -> Iterator[Violation]:
     """An INSERT would round or cut such values without a word."""
     engine, table = batch.engine, destination.find(batch.engine)
     stored = {column.name.casefold(): column.name for column in table.columns} if table else {}
@@ -46,7 +46,9 @@ def misfits(batch: Relation, destination: Destination) -> Iterator[Violation]:
             yield Violation(column=column.name, rule="stored_type", rows=rows, message=message)
 
 
-def publish(batch: Relation, destination: Destination, schema: Schema, also: Sequence[str]) -> None:
+def publish(
+    batch: Relation, destination: PublishTarget, schema: Schema, also: Sequence[str]
+) -> None:
     """It empties the batch's table in the same transaction, which shows later that it was done.
 
     `also` are further statements for that transaction.
@@ -60,7 +62,7 @@ def publish(batch: Relation, destination: Destination, schema: Schema, also: Seq
             engine.write(f"alter table {table.sql} add column {column}")
         table = destination.find(engine) or table
     sources = [(batch, "true"), *((c, destination.replaces(c)) for c in destination.restores)]
-    if isinstance(engine, SparkEngine):
+    if isinstance(engine, SparkAdapter):
         statement = _overwrite(engine, sources, table, destination.replaces(table))
         engine.write(statement, *also, f"truncate table {batch.sql}")
         return
@@ -94,7 +96,7 @@ def _roomy_type(batch: Relation, name: str, schema: Schema) -> str:
     return batch.engine.stored_type(batch, name)
 
 
-def _created(batch: Relation, destination: Destination, schema: Schema) -> Relation:
+def _created(batch: Relation, destination: PublishTarget, schema: Schema) -> Relation:
     engine, name = batch.engine, destination.names[-1]
     parts = list(map(engine.dialect.identifier, name))
     if len(parts) > 1:
@@ -110,7 +112,7 @@ def _created(batch: Relation, destination: Destination, schema: Schema) -> Relat
 
 
 def _overwrite(
-    engine: SparkEngine, sources: Sequence[tuple[Relation, str]], table: Relation, where: str
+    engine: SparkAdapter, sources: Sequence[tuple[Relation, str]], table: Relation, where: str
 ) -> str:
     """Spark has no transactions, so it must be one statement."""
 

@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from drift_watch.contracts.violation import Violation
 from drift_watch.gate import publications
-from drift_watch.profiles.engine import Engine, Relation
-from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.engine import Relation, WarehouseAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
 
 SCHEMA = "drift_watch_quarantine"
 _VIOLATIONS = f"{SCHEMA}.violations"
@@ -30,11 +30,11 @@ def new_table_name(asset: str) -> str:
     return f"batch_{stem}_{uuid4().hex[:10]}"
 
 
-def is_prepared(engine: Engine) -> bool:
+def is_prepared(engine: WarehouseAdapter) -> bool:
     return all(find(engine, table.rpartition(".")[2]) for table in _OWN_TABLES)
 
 
-def prepare(engine: Engine) -> None:
+def prepare(engine: WarehouseAdapter) -> None:
     engine.write(f"create schema if not exists {SCHEMA}")
     for table, columns in _OWN_TABLES.items():
         typed = (
@@ -44,11 +44,11 @@ def prepare(engine: Engine) -> None:
         engine.write(f"create table if not exists {table} ({', '.join(typed)})")
 
 
-def find(engine: Engine, table: str) -> Relation | None:
+def find(engine: WarehouseAdapter, table: str) -> Relation | None:
     return engine.find((SCHEMA, table))
 
 
-def keep_violations(engine: Engine, table: str, violations: Sequence[Violation]) -> None:
+def keep_violations(engine: WarehouseAdapter, table: str, violations: Sequence[Violation]) -> None:
     def row(v: Violation) -> str:
         samples = json.dumps(v.samples, ensure_ascii=False)
         texts = (table, v.column, v.rule, str(v), samples)
@@ -61,14 +61,14 @@ def keep_violations(engine: Engine, table: str, violations: Sequence[Violation])
     engine.write(f"insert into {_VIOLATIONS} values {rows}")
 
 
-def drop(engine: Engine, table: str) -> None:
+def drop(engine: WarehouseAdapter, table: str) -> None:
     # A killed audit may have left its view behind.
-    behind = " cascade" if isinstance(engine, PostgresEngine) else ""
+    behind = " cascade" if isinstance(engine, PostgresAdapter) else ""
     engine.write(f"drop table if exists {SCHEMA}.{table}{behind}")
 
 
 @contextmanager
-def scratch_view(engine: Engine, query: str) -> Iterator[str]:
+def scratch_view(engine: WarehouseAdapter, query: str) -> Iterator[str]:
     view = f"{SCHEMA}.audit_{uuid4().hex[:12]}"
     engine.write(f"create view {view} as {query}")
     try:
@@ -79,7 +79,7 @@ def scratch_view(engine: Engine, query: str) -> Iterator[str]:
 
 
 @contextmanager
-def advisory_lock(engine: PostgresEngine, name: str) -> Iterator[None]:
+def advisory_lock(engine: PostgresAdapter, name: str) -> Iterator[None]:
     key = f"hashtext({engine.dialect.literal(f'drift_watch/{name}')})"
     engine.write(f"select pg_advisory_lock({key})")
     try:

@@ -14,18 +14,18 @@ from drift_watch.exposure.sql.parsing import parse_sql
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Limits, Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.postgres import PostgresEngine
-from drift_watch.profiles.engines.snowflake import SnowflakeEngine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
+from drift_watch.profiles.engines.snowflake import SnowflakeAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 from drift_watch.profiles.passes import Row
 
 BATCH = "drift_watch_batch"  # its name in a query
 _DIALECTS = {
-    DuckDBEngine: "duckdb",
-    PostgresEngine: "postgres",
-    SnowflakeEngine: "snowflake",
-    SparkEngine: "spark",
+    DuckDBAdapter: "duckdb",
+    PostgresAdapter: "postgres",
+    SnowflakeAdapter: "snowflake",
+    SparkAdapter: "spark",
 }
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 _CALL = re.compile(r"([\w$]+)[\"`]?\s*\(")
@@ -79,7 +79,7 @@ class BatchQueries(ExitStack):
         try:
             query = self._on_the_batch(tree.copy()).sql(self._dialect, comments=False)
             query = f"select {select} from ({query}) as drift_watch_result limit {limit}"
-            if isinstance(self._engine, DuckDBEngine):
+            if isinstance(self._engine, DuckDBAdapter):
                 return self._sandbox.fetch(query)
             self._refuse_side_effects(query)
             return self._engine.execute(f"with {BATCH} as ({self._rows}) {query}")
@@ -103,7 +103,7 @@ class BatchQueries(ExitStack):
             if id(table) in of_ctes or not isinstance(table.this, exp.Identifier):
                 continue
             other = self._other_table(table)
-            if isinstance(self._engine, DuckDBEngine):
+            if isinstance(self._engine, DuckDBAdapter):
                 _rename(table, self._copy(f"select * from {other.sql}" if other else self._rows))
             elif other is None:
                 _rename(table, BATCH)
@@ -118,7 +118,7 @@ class BatchQueries(ExitStack):
         if table.name == BATCH or (is_named_so and not table.db):
             return None
         name = tuple(part.name for part in table.parts)
-        is_alone = isinstance(self._engine, DuckDBEngine) and not self._has_a_database
+        is_alone = isinstance(self._engine, DuckDBAdapter) and not self._has_a_database
         found = None if is_alone else self._engine.find(name)
         if found is None and not is_named_so:
             if is_alone:
@@ -131,9 +131,9 @@ class BatchQueries(ExitStack):
         return bool(self._engine.fetch("select 1 from duckdb_databases() where path is not null"))
 
     @cached_property
-    def _sandbox(self) -> DuckDBEngine:
+    def _sandbox(self) -> DuckDBAdapter:
         """DuckDB can shut out files only for a whole database, so this is one with copies."""
-        sandbox = self.enter_context(DuckDBEngine(limits=Limits(seconds=self._seconds)))
+        sandbox = self.enter_context(DuckDBAdapter(limits=Limits(seconds=self._seconds)))
         sandbox.connection.execute(
             "set enable_external_access = false; set lock_configuration = true"
         )
@@ -154,7 +154,7 @@ class BatchQueries(ExitStack):
         """A read-only transaction would still let a function read files or end other sessions."""
         called = {name.lower() for name in _CALL.findall(query)} - _HARMLESS
         refused = [name for name in called if _HAS_EFFECTS.fullmatch(name)]
-        if called and isinstance(self._engine, PostgresEngine):
+        if called and isinstance(self._engine, PostgresAdapter):
             names = ", ".join(map(self._engine.dialect.literal, called))
             where = f"provolatile = 'v' and lower(proname) in ({names})"
             volatile = f"select proname from pg_proc where {where}"

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 from drift_watch.contracts.violation import Violation
 from drift_watch.gate import publications, quarantine
-from drift_watch.gate.publishing import Destination, count
+from drift_watch.gate.publishing import PublishTarget, count
 from drift_watch.profiles.columns import Column
-from drift_watch.profiles.engine import Engine, Relation
+from drift_watch.profiles.engine import Relation, WarehouseAdapter
 
 RULE = "repeated_hour"
 
@@ -22,12 +22,12 @@ def copy_name(batch_table: str) -> str:
 
 @dataclass(frozen=True)
 class RepeatedHour:
-    engine: Engine
+    engine: WarehouseAdapter
     asset: str
     partition: str
     neighbours: Mapping[str, Callable[[Relation], str]]  # SQL for the rows that may be each one's
 
-    def plan(self, destination: Destination) -> tuple[Destination, Violation | None]:
+    def plan(self, destination: PublishTarget) -> tuple[PublishTarget, Violation | None]:
         """How to publish without touching the neighbours' rows, and what stands in the way."""
         table = destination.find(self.engine)
 

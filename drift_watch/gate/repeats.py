@@ -19,10 +19,10 @@ from drift_watch.profiles.engine import Relation
 RULE = "repeat"
 _MODULUS = 2**31 - 1  # so that no engine's sum overflows
 # Of the run that delivered a published batch. `unreported`: it told Dagster of no materialization.
-Outcome = Literal["succeeded", "unreported", "in doubt"]
+DeliveryOutcome = Literal["succeeded", "unreported", "in doubt"]
 
 
-class Suspect(NamedTuple):
+class SuspectedRepeat(NamedTuple):
     publication: Publication
     why: str
     is_rerun: bool = False  # the same rows would be the same delivery, and not a second one
@@ -50,7 +50,7 @@ class Delivery:
     _counts: dict[tuple[Column, ...], tuple[int, int]] = field(default_factory=dict, init=False)
 
     def earlier(
-        self, outcome_of: Callable[[Publication], Outcome]
+        self, outcome_of: Callable[[Publication], DeliveryOutcome]
     ) -> Publication | Violation | None:
         """The publication that it repeats for certain, or why it may repeat one, or neither."""
         suspects = list(self._suspects(outcome_of)) if self.batch.rows else []
@@ -75,7 +75,7 @@ class Delivery:
         return next(filter(None, found), None)
 
     def _but_for_made_up_values(
-        self, columns: Sequence[Column], suspect: Suspect
+        self, columns: Sequence[Column], suspect: SuspectedRepeat
     ) -> Violation | None:
         """A loader may number or stamp its rows, or give them ids, so that all of them look new."""
         rows, before = self.batch.rows or 0, suspect.publication.rows
@@ -106,21 +106,23 @@ class Delivery:
         known, new = self._compared([column])
         return new >= fewest and new > 10 * known  # a few random values may come twice
 
-    def _suspects(self, outcome_of: Callable[[Publication], Outcome]) -> Iterator[Suspect]:
+    def _suspects(
+        self, outcome_of: Callable[[Publication], DeliveryOutcome]
+    ) -> Iterator[SuspectedRepeat]:
         engine, batch = self.rows.engine, self.batch
         if own := publications.latest(engine, batch.asset, root_run_id=batch.root_run_id):
-            yield Suspect(own, "is an earlier attempt at the same run", is_rerun=True)
+            yield SuspectedRepeat(own, "is an earlier attempt at the same run", is_rerun=True)
         for later in publications.since(engine, batch.asset, batch.at) if self.is_taken_up else ():
-            yield Suspect(later, "was published after this one came", batch.held_at is None)
+            yield SuspectedRepeat(later, "was published after this one came", batch.held_at is None)
         last = publications.latest(engine, batch.asset)
         if last and (outcome := outcome_of(last)) != "succeeded":
-            yield Suspect(last, "is not known to have succeeded", outcome == "unreported")
+            yield SuspectedRepeat(last, "is not known to have succeeded", outcome == "unreported")
         twin = publications.latest(engine, batch.asset, fingerprint=batch.fingerprint)
         if twin and twin != last and outcome_of(twin) != "succeeded":
-            yield Suspect(twin, "is not known to have succeeded")
+            yield SuspectedRepeat(twin, "is not known to have succeeded")
         for older in publications.as_long(engine, batch.asset, batch.rows or 0):
             if older not in (last, twin) and outcome_of(older) == "unreported":
-                yield Suspect(older, "is not known to have succeeded")
+                yield SuspectedRepeat(older, "is not known to have succeeded")
 
     def _compared(self, columns: Sequence[Column]) -> tuple[int, int]:
         """Of its distinct rows in those columns, how many the table has, and how many it lacks."""
@@ -164,7 +166,7 @@ class Delivery:
         # One value may be today's date, or the time in any zone.
         return bool(low >= (began - timedelta(days=2 if low == high else 0)).timestamp())
 
-    def _violation(self, rows: int, found: str, suspect: Suspect) -> Violation:
+    def _violation(self, rows: int, found: str, suspect: SuspectedRepeat) -> Violation:
         message = (
             f"it may repeat the batch of run {suspect.publication.run_id[:8]}, which"
             f" {suspect.why}: {found}. Discard it if it does, or delete the rows that are repeated"

@@ -11,7 +11,7 @@ from drift_watch.contracts.versions import difference
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
 
@@ -26,13 +26,13 @@ class _Seen(Record):
     warning: str | None = None
 
 
-_SEEN = Shelf(
+_SEEN = Repository(
     tables.contracts, _Seen, lambda s: {"asset": s.asset, "contract": s.contract, "major": s.major}
 )
 
 
 @dataclass(frozen=True)
-class Standing:
+class ContractInForce:
     contract: Contract  # in force
     notice: Notice | None = None  # of its successor, on this table or another
     is_replaced_here: bool = False  # that successor has been given to this very table
@@ -67,7 +67,9 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     _SEEN.put(tx, seen)
 
 
-def standing_of(tx: Transaction, asset: str, given: Contract, days: int, today: date) -> Standing:
+def standing_of(
+    tx: Transaction, asset: str, given: Contract, days: int, today: date
+) -> ContractInForce:
     """`given` is what the definitions give the table now, and has been registered."""
     seen = _SEEN.find(
         tx, tables.contracts.c.contract == given.id, order_by=tables.contracts.c.major
@@ -82,10 +84,10 @@ def standing_of(tx: Transaction, asset: str, given: Contract, days: int, today: 
     for earlier in (each for major, each in own.items() if major < given.version.major):
         old = _parsed(earlier.text)
         if (running := notice(old, given)) and today < running.ends:
-            return Standing(old, running, is_replaced_here=True)
+            return ContractInForce(old, running, is_replaced_here=True)
     later = [each for each in seen if each.major > given.version.major and each.asset != asset]
     successor = notice(given, _parsed(later[0].text)) if later else None
-    return Standing(given, successor, warning=own[given.version.major].warning)
+    return ContractInForce(given, successor, warning=own[given.version.major].warning)
 
 
 @lru_cache(maxsize=64)

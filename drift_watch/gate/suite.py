@@ -11,22 +11,22 @@ from drift_watch.contracts.patterns import Flavor, translated
 from drift_watch.contracts.values import number, seconds
 from drift_watch.gate.typed import Typed
 from drift_watch.profiles.dialect import Dialect
-from drift_watch.profiles.engine import Engine
-from drift_watch.profiles.engines.postgres import PostgresEngine
-from drift_watch.profiles.engines.snowflake import SnowflakeEngine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import WarehouseAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
+from drift_watch.profiles.engines.snowflake import SnowflakeAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 
 _LARGEST_EXACT = 2**53  # as a double
 _SPELT_ALIKE = (None, "string", "boolean", *NUMBERS)  # on every engine
 _FLAVORS: dict[type, Flavor] = {
-    PostgresEngine: "postgres",
-    SparkEngine: "java",
-    SnowflakeEngine: "posix",
+    PostgresAdapter: "postgres",
+    SparkAdapter: "java",
+    SnowflakeAdapter: "posix",
 }
 
 
 @dataclass(frozen=True)
-class Probe:
+class ExpectationCheck:
     """An expectation, on columns that are worked out for it. No name of the user's reaches it."""
 
     rule: Rule
@@ -36,13 +36,13 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Condition:
+class SqlCheck:
     rule: Rule
     is_broken: str  # SQL
 
 
 @dataclass(frozen=True)
-class InPython:
+class PythonCheck:
     """A rule that each distinct value is checked against, as in the producer's check."""
 
     rule: Rule
@@ -50,10 +50,12 @@ class InPython:
     text: str  # SQL
 
 
-Check = Probe | Condition | InPython
+RowCheck = ExpectationCheck | SqlCheck | PythonCheck
 
 
-def checks(schema: Schema, columns: Mapping[str, Typed], engine: Engine) -> Iterator[Check]:
+def checks(
+    schema: Schema, columns: Mapping[str, Typed], engine: WarehouseAdapter
+) -> Iterator[RowCheck]:
     sql = engine.dialect
     for rule in (rule for rule in schema.rules if rule.kind not in ("sql", "freshness")):
         fields = [field for name in rule.columns if (field := schema.field_of(name))]
@@ -63,19 +65,19 @@ def checks(schema: Schema, columns: Mapping[str, Typed], engine: Engine) -> Iter
             is_whole = all(field.is_required for field in fields)
             keys = tuple(_as_part_of_a_key(each, sql) for each in own)
             ignoring = {"ignore_row_if": "any_value_is_missing" if is_whole else "never"}
-            yield Probe(
+            yield ExpectationCheck(
                 rule, "ExpectCompoundColumnsToBeUnique", keys if own[1:] else keys * 2, ignoring
             )
         elif own:
             yield from _compiled(rule, fields[0], own[0], engine)
 
 
-def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[Check]:
+def _compiled(rule: Rule, field: Field, own: Typed, engine: WarehouseAdapter) -> Iterator[RowCheck]:
     value, raw, sql = own.value, own.column.sql, engine.dialect
     is_long = _is_long(own)
 
-    def probe(expectation: str, value: str, **arguments: Any) -> Probe:
-        return Probe(rule, f"ExpectColumn{expectation}", (value,), arguments)
+    def probe(expectation: str, value: str, **arguments: Any) -> ExpectationCheck:
+        return ExpectationCheck(rule, f"ExpectColumn{expectation}", (value,), arguments)
 
     if rule.kind == "required" or (rule.kind == "missing_values" and None in rule.values):
         yield probe("ValuesToNotBeNull", f"case when {raw} is not null then 1 end")
@@ -85,7 +87,7 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
         return
     elif own.is_read_in_python or (rule.kind == "date_only" and own.column.kind == "text"):
         if rule.kind != "required":
-            yield InPython(rule, field, sql.text(raw))
+            yield PythonCheck(rule, field, sql.text(raw))
     elif rule.kind in ("allowed_values", "missing_values"):
         listed = sorted(_as_stored(text, field, own) for text in rule.values if text is not None)
         negated = "Not" if rule.kind == "missing_values" else ""
@@ -98,7 +100,7 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
         low, high = (own.on_its_clock(end) for end in (rule.within.low, rule.within.high))
         within = replace(rule.within, low=low, high=high)
         if is_long or any(_LARGEST_EXACT < abs(end) < math.inf for end in (low, high)):
-            yield Condition(rule, _is_outside(value, within))
+            yield SqlCheck(rule, _is_outside(value, within))
         else:
             exact = value if own.column.is_integer else sql.double(value)
             yield probe("ValuesToBeBetween", exact, **_ends(within))
@@ -116,19 +118,19 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: Engine) -> Iterator[
         text = f'({text} collate "C")' if flavor == "postgres" else text
         # Python can take hours over one value that fails a pattern such as ^(\w+ ?)*$.
         if flavor == "python" and (linear := translated(rule.text, "re2")):
-            yield Condition(rule, f"not regexp_matches({text}, {sql.literal(linear)})")
+            yield SqlCheck(rule, f"not regexp_matches({text}, {sql.literal(linear)})")
             return
         regex = translated(rule.text, flavor)
         as_text = Field(field.name, field.column)
         yield (
             probe("ValuesToMatchRegex", text, regex=regex)
             if regex
-            else InPython(rule, as_text, text)
+            else PythonCheck(rule, as_text, text)
         )
     elif rule.kind == "format" and own.is_misformatted:
-        yield Condition(rule, own.is_misformatted)
+        yield SqlCheck(rule, own.is_misformatted)
     elif rule.kind == "date_only" and own.column.type != "DATE":
-        yield Condition(rule, f"{value} <> 86400 * floor({value} / 86400)")
+        yield SqlCheck(rule, f"{value} <> 86400 * floor({value} / 86400)")
 
 
 def _text(field: Field, typed: Typed, sql: Dialect) -> str:

@@ -15,10 +15,10 @@ from drift_watch.gate.distinct_values import counted_values
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import Dialect
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
 
-Form = Literal["table", "frame", "text", "workbook", "json"]
+BatchForm = Literal["table", "frame", "text", "workbook", "json"]
 
 # Only a file can spell other types as text. In JSON, the reader keeps the quotes around a string
 # where another type is declared.
@@ -60,7 +60,7 @@ class Typed:
         )
 
 
-def declared_columns(batch: Relation, schema: Schema, form: Form) -> dict[str, Column]:
+def declared_columns(batch: Relation, schema: Schema, form: BatchForm) -> dict[str, Column]:
     """By the contract's names, of those that the batch has."""
     exact = {column.name: column for column in batch.columns}
     # To SQL and to people, a name is the same in any case. To pandas and in JSON it is not.
@@ -71,13 +71,13 @@ def declared_columns(batch: Relation, schema: Schema, form: Form) -> dict[str, C
     return {field.column: column for field, column in found if column}
 
 
-def typed_columns(batch: Relation, schema: Schema, form: Form) -> dict[str, Typed]:
+def typed_columns(batch: Relation, schema: Schema, form: BatchForm) -> dict[str, Typed]:
     columns = declared_columns(batch, schema, form)
     fields = (field for field in schema.fields if field.column in columns)
     return {field.column: typed(field, columns[field.column], batch, form) for field in fields}
 
 
-def typed(field: Field, column: Column, batch: Relation, form: Form) -> Typed:
+def typed(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
     kind, raw, sql = field.type, column.sql, batch.engine.dialect
     if kind is None or (kind == "string" and column.kind == "text"):
         return Typed(column, sql.text(raw))
@@ -97,7 +97,7 @@ def typed(field: Field, column: Column, batch: Relation, form: Form) -> Typed:
         return Typed(column, sql.text(raw))
     may_be_text = field.is_text or form in FILES
     is_text = column.kind == "text" or (kind == "boolean" and form in ("text", "workbook"))
-    if is_text and isinstance(batch.engine, DuckDBEngine) and not field.has_unknown_format:
+    if is_text and isinstance(batch.engine, DuckDBAdapter) and not field.has_unknown_format:
         if field.time_format:
             found = _in_its_format(field, column, batch, form)
         else:
@@ -144,12 +144,12 @@ def _where_read(column: Column, value: str) -> Typed:
 
 
 def _json_type(raw: str, batch: Relation) -> str:
-    if isinstance(batch.engine, PostgresEngine):
+    if isinstance(batch.engine, PostgresAdapter):
         return f"upper(json_typeof(cast({raw} as json)))"
-    return f"json_type({raw})" if isinstance(batch.engine, DuckDBEngine) else f"typeof({raw})"
+    return f"json_type({raw})" if isinstance(batch.engine, DuckDBAdapter) else f"typeof({raw})"
 
 
-def _in_its_format(field: Field, column: Column, batch: Relation, form: Form) -> Typed:
+def _in_its_format(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
     """Python reads each distinct value, as in the producer's check, and DuckDB looks it up."""
     import pyarrow as pa
 

@@ -21,13 +21,13 @@ from drift_watch.gate.queries import BATCH, BatchQueries, QueryError
 from drift_watch.gate.samples import Sampler
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.postgres import PostgresEngine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 from drift_watch.profiles.privacy import MASK, shown
 
 if TYPE_CHECKING:
-    from drift_watch.gate.expectations import Outcome, Validator
+    from drift_watch.gate.expectations import ExpectationResult, Validator
 
 _UNEXPECTED_ROWS = "unexpected_rows_expectation"
 _OF_TYPES = ("expect_column_values_to_be_of_type", "expect_column_values_to_be_in_type_list")
@@ -56,7 +56,7 @@ class UserSuite:
         """A CSV or JSON file has no types of its own, so its integers are of any width."""
         self._validator, self._batch = validator, batch
         self._queries, self._sampler, self._has_types = queries, sampler, has_types
-        self._is_duckdb = isinstance(batch.engine, DuckDBEngine)
+        self._is_duckdb = isinstance(batch.engine, DuckDBAdapter)
         self._columns = {c.name.casefold(): c for c in batch.columns} | {
             c.name: c for c in batch.columns
         }
@@ -64,7 +64,7 @@ class UserSuite:
     def violations(self, suite: object) -> Iterator[Violation]:
         expectations = self._validator.expectations_of(suite)
         is_duckdb, runnable = self._is_duckdb, []
-        is_a_frame = isinstance(self._batch.engine, DuckDBEngine | SparkEngine)
+        is_a_frame = isinstance(self._batch.engine, DuckDBAdapter | SparkAdapter)
         for each in expectations:
             if is_duckdb and each.expectation_type == _UNEXPECTED_ROWS:
                 yield from self._run_query(each)
@@ -75,7 +75,7 @@ class UserSuite:
             elif is_duckdb:
                 runnable.append((each, self._without_like(self._in_the_batchs_terms(each))))
             else:
-                is_postgres = isinstance(self._batch.engine, PostgresEngine)
+                is_postgres = isinstance(self._batch.engine, PostgresAdapter)
                 runnable.append((each, self._in_the_batchs_terms(each) if is_postgres else each))
         outcomes = self._validator.run_users(self._batch, [run for _, run in runnable])
         for (each, run), outcome in zip(runnable, outcomes, strict=True):
@@ -249,7 +249,7 @@ class UserSuite:
             return str(expectation.expectation_type).startswith("expect_table_")
         return all(column and column.name not in self._sampler.hidden for column in columns)
 
-    def _reason(self, expectation: Any, outcome: "Outcome") -> str:
+    def _reason(self, expectation: Any, outcome: "ExpectationResult") -> str:
         for name in (name for name in _columns_of(expectation) if not self._column(name)):
             return f"the batch has no column {name!r}"
         may_show = self._may_show(expectation) and not getattr(expectation, "row_condition", None)
@@ -277,7 +277,7 @@ def _columns_of(expectation: Any) -> Sequence[str]:
 @cache
 def _sql_type(name: str) -> str:
     """One name for each type, so that INT8 is BIGINT and TEXT is VARCHAR."""
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         for spelling in (name, name.replace("_", " ")):
             with suppress(duckdb.Error):
                 return str(engine.connection.sqltype(spelling))

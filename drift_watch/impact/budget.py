@@ -9,7 +9,7 @@ import duckdb
 
 from drift_watch.errors import DriftWatchError, describe, without_values
 from drift_watch.impact.result import NotMeasuredError
-from drift_watch.profiles.engine import Engine
+from drift_watch.profiles.engine import WarehouseAdapter
 
 
 class Budget:
@@ -18,7 +18,7 @@ class Budget:
         self._deadline = time.monotonic() + seconds
 
     @contextmanager
-    def spent_on(self, engine: Engine) -> Iterator[None]:
+    def spent_on(self, engine: WarehouseAdapter) -> Iterator[None]:
         """Whatever goes wrong inside is raised as NotMeasuredError."""
         limits, left = engine.limits, self._deadline - time.monotonic()
         too_late = NotMeasuredError(f"the time limit of {self._seconds:g} s was reached")

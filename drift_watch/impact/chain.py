@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 from functools import cache
 
 from drift_watch.exposure.code import Python, Sql
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.exposure.logic import Unreadable
 from drift_watch.exposure.sql.known import EPHEMERAL
 from drift_watch.exposure.sql.tables import Parent
-from drift_watch.impact.parameters import Partitions
+from drift_watch.impact.parameters import PartitionParameters
 from drift_watch.impact.result import NotMeasuredError
 from drift_watch.impact.statement import Statement
 
@@ -18,10 +18,10 @@ _MOST_MODELS = 200  # in one query
 class Chain:
     def __init__(
         self,
-        graph: Graph,
+        graph: LineageGraph,
         origin: str,
         evaluated: Collection[str],
-        partitions: Mapping[str, Partitions] | None = None,
+        partitions: Mapping[str, PartitionParameters] | None = None,
     ) -> None:
         """`evaluated` are worked out from their SQL. Any other table is read as it is stored."""
         self._graph = graph

@@ -7,11 +7,13 @@ from drift_watch.impact.chain import Chain
 from drift_watch.impact.comparison import TimeIn, compare
 from drift_watch.impact.result import Effect, NotMeasuredError
 from drift_watch.periods import Period
-from drift_watch.profiles.engine import Engine, Relation
+from drift_watch.profiles.engine import Relation, WarehouseAdapter
 
 
 class Estimator:
-    def __init__(self, engine: Engine, chain: Chain, repaired_origin: str, budget: Budget) -> None:
+    def __init__(
+        self, engine: WarehouseAdapter, chain: Chain, repaired_origin: str, budget: Budget
+    ) -> None:
         self._engine = engine
         self._chain = chain
         self._repaired_origin = repaired_origin

@@ -10,7 +10,7 @@ from drift_watch.exposure.sql.tables import Parent
 from drift_watch.impact.budget import Budget
 from drift_watch.impact.result import NotMeasuredError
 from drift_watch.impact.statement import Statement
-from drift_watch.profiles.engine import Engine
+from drift_watch.profiles.engine import WarehouseAdapter
 from drift_watch.records import Record
 
 _MOST_JOINS = 8
@@ -53,9 +53,9 @@ def joins_in(statement: Statement, parents: Sequence[Parent]) -> list[Join]:
     return list(found)[:_MOST_JOINS]
 
 
-class Probe:
+class JoinProbe:
     def __init__(
-        self, engine: Engine, dialect: str, parents: Sequence[Parent], budget: Budget
+        self, engine: WarehouseAdapter, dialect: str, parents: Sequence[Parent], budget: Budget
     ) -> None:
         self._engine = engine
         self._dialect = dialect

@@ -22,12 +22,12 @@ _EDGE_NAME = re.compile(
 )
 
 
-class Partitions(NamedTuple):
+class PartitionParameters(NamedTuple):
     periods: tuple[Period, ...]
     time_columns: Collection[str]  # of the model and its parents, in lower case
 
 
-def for_each(query: exp.Expr, partitions: Partitions | None, dialect: str) -> str:
+def for_each(query: exp.Expr, partitions: PartitionParameters | None, dialect: str) -> str:
     """The rows of all those partitions. Raises unless it is plain what each parameter is."""
     query = query.copy()
     for number, mark in enumerate(query.find_all(exp.Placeholder)):

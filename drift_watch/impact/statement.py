@@ -16,7 +16,7 @@ from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.relation import NotUnderstoodError
 from drift_watch.exposure.sql.tables import Parent, Tables, is_cte
 from drift_watch.impact.chance import why_not_repeatable
-from drift_watch.impact.parameters import Partitions, for_each, read_unbounded
+from drift_watch.impact.parameters import PartitionParameters, for_each, read_unbounded
 from drift_watch.impact.result import NotMeasuredError
 from drift_watch.periods import Period
 
@@ -30,7 +30,9 @@ class _Edit(NamedTuple):
 
 
 class Statement:
-    def __init__(self, sql: str, dialect: str, partitions: Partitions | None = None) -> None:
+    def __init__(
+        self, sql: str, dialect: str, partitions: PartitionParameters | None = None
+    ) -> None:
         if len(sql) > MAX_CHARACTERS:
             raise NotMeasuredError(f"its SQL is longer than {MAX_CHARACTERS:,} characters")
         try:

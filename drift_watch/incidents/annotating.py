@@ -5,7 +5,7 @@ from datetime import timedelta
 from drift_watch.incidents.incident import Incident
 from drift_watch.store.store import Transaction
 from drift_watch.watching.annotations import Annotation, annotate, annotations_of, replace_those_of
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -33,7 +33,7 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
     replace_those_of(tx, incident.id, [each for own in wanted.values() for each in own])
 
 
-def annotate_explained(tx: Transaction, run: Observation, column: str | None) -> None:
+def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) -> None:
     day = run.period.start.date()
     if any(a.is_about(column) and day in a.days for a in annotations_of(tx, run.asset)):
         return  # a person's word stands

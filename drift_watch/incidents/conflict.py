@@ -1,22 +1,22 @@
 """Decision 3. Has the column's meaning changed under an unchanged schema?"""
 
 from drift_watch.incidents.facts import Conflict
-from drift_watch.incidents.scope import Nomination, summary
+from drift_watch.incidents.scope import DriftCandidate, summary
 from drift_watch.meaning.check import baseline_of, sound_runs, step_from
 from drift_watch.tree.decide import DecisionRecord, Tree
 from drift_watch.tree.rules.conflict import outcome_of
-from drift_watch.tree.slices import ConflictSlice, WideConflictSlice
+from drift_watch.tree.slices import ConflictInput, WideConflictInput
 
 
 def decide_conflict(
-    tree: Tree, nomination: Nomination, column: str, meaning: str | None
+    tree: Tree, nomination: DriftCandidate, column: str, meaning: str | None
 ) -> tuple[Conflict, list[DecisionRecord]]:
     run = nomination.run
     earlier = sound_runs([nomination.before] if nomination.before else nomination.earlier, column)
     if not (meaning and earlier and column in run.profile.columns):
         return Conflict(column=column, result="not_checked", meaning=meaning), []
     baseline = baseline_of(meaning, column, earlier)
-    question = ConflictSlice(
+    question = ConflictInput(
         meaning=meaning,
         not_kept=baseline.not_kept,
         current=summary(run, column),
@@ -26,7 +26,7 @@ def decide_conflict(
     records = tree.decide(
         f"{run.asset}.{column}",
         question,
-        lambda: WideConflictSlice(**dict(question), baseline=usual),
+        lambda: WideConflictInput(**dict(question), baseline=usual),
     )
     outcome, last = outcome_of(question), records[-1]
     conflict = Conflict(

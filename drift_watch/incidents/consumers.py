@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from drift_watch.contracts.versions import Difference
+from drift_watch.contracts.versions import ContractDiff
 from drift_watch.exposure.logic import Reach
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.watching.compiled import as_built, latest_versions
@@ -11,13 +11,15 @@ from drift_watch.watching.project import Project
 from drift_watch.watching.records import stored_columns
 
 
-class Consumer(NamedTuple):
+class AffectedConsumer(NamedTuple):
     name: str
     owner: str
     verdict: str
 
 
-def concerned_by(project: Project, tables: Mapping[str, str], change: Difference) -> list[Consumer]:
+def concerned_by(
+    project: Project, tables: Mapping[str, str], change: ContractDiff
+) -> list[AffectedConsumer]:
     """`tables` gives the contract's object for each asset."""
     with project.store.read() as tx:
         what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
@@ -28,4 +30,7 @@ def concerned_by(project: Project, tables: Mapping[str, str], change: Difference
         named = tuple(sorted(column.casefold() for column in columns if column))
         trace = what_if.walk(asset, Reach(rows=None in columns, columns=named))
         verdicts |= {model: trace.verdicts[model].verdict for model in trace.affected}
-    return [Consumer(name, project.owner_of(name), verdict) for name, verdict in verdicts.items()]
+    return [
+        AffectedConsumer(name, project.owner_of(name), verdict)
+        for name, verdict in verdicts.items()
+    ]

@@ -4,28 +4,30 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import Graph
-from drift_watch.exposure.logic import Span
+from drift_watch.exposure.graph import LineageGraph
+from drift_watch.exposure.logic import TimeReach
 from drift_watch.impact.budget import Budget
 from drift_watch.impact.chain import Chain
 from drift_watch.impact.estimate import Estimator
-from drift_watch.impact.parameters import Partitions
+from drift_watch.impact.parameters import PartitionParameters
 from drift_watch.impact.repair import Applied, Repair, repaired
 from drift_watch.impact.result import Effect, NotMeasuredError
-from drift_watch.incidents.facts import Impact, Sighting
+from drift_watch.incidents.facts import DriftOccurrence, Impact
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.spread import widened
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import by_period
 from drift_watch.watching.personal import PersonalColumns
-from drift_watch.watching.project import NotBuiltError, Project, Source, Table
+from drift_watch.watching.project import NotBuiltError, ProfileSource, Project, Table
 
 _MOST_PERIODS = 400  # of one model; with more it is measured as a whole
 _MOST_REPEATS = 62  # of SQL that builds one partition
 
 
-def estimate_impact(project: Project, graph: Graph, source: Source, incident: Incident) -> Impact:
+def estimate_impact(
+    project: Project, graph: LineageGraph, source: ProfileSource, incident: Incident
+) -> Impact:
     origin, drifted = project.tables[incident.table], _drifted(incident)
     if not any(_repairs_of(incident, sighting) for sighting in drifted):
         return _impact(incident, {})
@@ -58,11 +60,11 @@ def not_measured(incident: Incident, reason: str) -> Impact:
     return _impact(incident, dict.fromkeys(incident.trace.affected, Effect(not_measured=reason)))
 
 
-def _drifted(incident: Incident) -> list[Sighting]:
+def _drifted(incident: Incident) -> list[DriftOccurrence]:
     return [sighting for sighting in incident.origin if not sighting.mended_at]
 
 
-def _repairs_of(incident: Incident, sighting: Sighting) -> list[Repair]:
+def _repairs_of(incident: Incident, sighting: DriftOccurrence) -> list[Repair]:
     given = [r for r in incident.repairs if sighting.reach.includes(r.column)]
     columns = {repair.column for repair in given}
     return [*given, *(repair for repair in sighting.repairs if repair.column not in columns)]
@@ -100,13 +102,15 @@ def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[App
             yield Applied(repair, by_period(origin.time_in(table), own, table.engine.dialect).where)
 
 
-def _windows(graph: Graph, incident: Incident, models: Sequence[str]) -> dict[str, set[Window]]:
+def _windows(
+    graph: LineageGraph, incident: Incident, models: Sequence[str]
+) -> dict[str, set[Window]]:
     """The times of each model's rows that the drift can reach, built yet or not."""
     windows = {incident.table: {sighting.period.rows_window for sighting in _drifted(incident)}}
     for name in models:
         node, span = graph[name], incident.trace.verdicts[name].span
         windows[name] = {
-            widened(window, node.spans.get(parent, Span()) | span)
+            widened(window, node.spans.get(parent, TimeReach()) | span)
             for parent in node.parents
             for window in windows.get(parent, ())
         }
@@ -115,12 +119,12 @@ def _windows(graph: Graph, incident: Incident, models: Sequence[str]) -> dict[st
 
 def _partitions(
     project: Project, incident: Incident, windows: Mapping[str, set[Window]]
-) -> Iterator[tuple[str, Partitions]]:
+) -> Iterator[tuple[str, PartitionParameters]]:
     for name in windows.keys() - {incident.table}:
         table = project.tables[name]
         periods = tuple(_periods(table, windows[name]))
         if table.is_partitioned and 0 < len(periods) <= _MOST_REPEATS:
-            yield name, Partitions(periods, project.time_columns_near(name))
+            yield name, PartitionParameters(periods, project.time_columns_near(name))
 
 
 def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[Window]) -> Effect:
@@ -143,7 +147,7 @@ def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[W
 
 
 def _private(
-    personal: PersonalColumns, graph: Graph, incident: Incident, name: str, effect: Effect
+    personal: PersonalColumns, graph: LineageGraph, incident: Incident, name: str, effect: Effect
 ) -> Effect:
     """Without what could give a sensitive value away. A PIVOT names its columns by values."""
     code = graph[name].code()

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from drift_watch.drift.finding import Finding
-from drift_watch.exposure.logic import Move, Quote, Reach, Span
+from drift_watch.exposure.logic import Move, Quote, Reach, TimeReach
 from drift_watch.impact.repair import Repair
 from drift_watch.impact.result import Effect
 from drift_watch.meaning.claim import Breach
@@ -17,7 +17,7 @@ _DAY = timedelta(days=1)
 
 Verdict = Literal["exposed", "assumed", "carries", "clear"]
 Reply = Literal["defect", "not_defect", "one_off", "restate", "no_restate"]
-Action = Literal["acknowledge", "snooze", "release"]
+OperatorActionKind = Literal["acknowledge", "snooze", "release"]
 
 
 class Share(Record):
@@ -26,7 +26,7 @@ class Share(Record):
     now: float
 
 
-class Sighting(Record):
+class DriftOccurrence(Record):
     """Drift in one period of one table."""
 
     asset: str
@@ -65,7 +65,7 @@ class ModelVerdict(Record):
     quotes: tuple[Quote, ...] = ()
     through: str | None = None  # the parent by which the drift came
     reason: str | None = None  # why it is assumed, or clear though it uses the column
-    span: Span = Span()  # how far a drifted row reaches into its other periods
+    span: TimeReach = TimeReach()  # how far a drifted row reaches into its other periods
     persists: bool = False  # it keeps drifted rows when it is built again
     rests_on: str | None = None  # the assumed model above it, but for which it might be clear
 
@@ -118,7 +118,7 @@ class Conflict(Record):
     is_read: bool = False  # the decider could check something that the documentation says
 
 
-class Copy(Record):
+class AffectedPartition(Record):
     """A partition of an affected asset that was built from the drifted data."""
 
     asset: str
@@ -134,7 +134,7 @@ class Copy(Record):
     is_refreshed: bool = False  # in full, since then
 
 
-class Outcome(Record):
+class RecheckOutcome(Record):
     result: Literal["pending", "passed", "failed", "not_checked"] = "pending"
     detail: str | None = None
     may_be_retried: bool = False  # its runs failed
@@ -145,8 +145,8 @@ class Recheck(BaseModel):
     partition: str | None
     built_at: datetime | None
     windows: tuple[Window, ...]
-    comparison: Outcome = Outcome()
-    checks: dict[str, Outcome] = Field(default_factory=dict)
+    comparison: RecheckOutcome = RecheckOutcome()
+    checks: dict[str, RecheckOutcome] = Field(default_factory=dict)
 
     @property
     def is_done(self) -> bool:
@@ -161,12 +161,12 @@ class Review(Record):
     at: datetime = Field(default_factory=now)
 
 
-class Owed(Record):
+class PendingReview(Record):
     owner: str
     report: str | None = None  # None for the platform owner's question: is it a defect?
 
 
-class Asset(Record):
+class AssetFacts(Record):
     """What the lineage says of one, so that an incident can be read without the definitions."""
 
     parents: tuple[str, ...] = ()
@@ -187,10 +187,10 @@ class Impact(Record):
     basis: str = ""  # a digest of what this was worked out from
 
 
-class Handling(Record):
+class OperatorAction(Record):
     """What a person did about an incident, short of answering it."""
 
-    action: Action
+    action: OperatorActionKind
     name: str
     owner: str | None = None  # for whom it is acknowledged
     until: datetime | None = None  # the end of a snooze

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.incidents import records
-from drift_watch.incidents.facts import Outcome, Recheck
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.measuring import give_up_measuring
 from drift_watch.incidents.nominations import from_requests
 from drift_watch.incidents.person import ask_about, record_person_decision
@@ -15,9 +15,9 @@ from drift_watch.incidents.recheck import record_outcomes
 from drift_watch.incidents.triage import Triage
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
-from drift_watch.store.tasks import Kind, Task
+from drift_watch.store.tasks import Task, TaskKind
 from drift_watch.tree.decide import Answer
-from drift_watch.tree.slices import Slice
+from drift_watch.tree.slices import DecisionInput
 from drift_watch.tree.thresholds import Bands
 from drift_watch.watching.project import Project, Table
 from drift_watch.watching.records import update_state
@@ -59,7 +59,7 @@ def give_up_on_removed_tables(project: Project) -> None:
     for name in {task.asset for task in waiting} - project.tables.keys():
         as_it_was = replace(
             project,
-            graph=Graph([*project.graph, Node(name)]),
+            graph=LineageGraph([*project.graph, LineageNode(name)]),
             tables={**project.tables, name: Table(name)},
         )
         with project.store.write() as tx:
@@ -71,7 +71,7 @@ def give_up_on_removed_tables(project: Project) -> None:
 def retry_comparisons(tx: Transaction, project: Project) -> None:
     """Those that were given up, and the impact with them, as the obstacle may have gone."""
     for incident in records.unsettled(tx):
-        kinds: dict[Kind, list[Recheck]] = {
+        kinds: dict[TaskKind, list[Recheck]] = {
             "compare": incident.rechecks,
             "verify": incident.latest_verifications,
         }
@@ -93,7 +93,9 @@ def _give_up(tx: Transaction, project: Project, task: Task, error: str) -> None:
         give_up_measuring(tx, task, error)
     elif task.kind in ("compare", "verify"):
         record_outcomes(
-            tx, task, comparison=Outcome(result="not_checked", detail=error, may_be_retried=True)
+            tx,
+            task,
+            comparison=RecheckOutcome(result="not_checked", detail=error, may_be_retried=True),
         )
     elif task.kind == "rerun_checks":
         record_outcomes(tx, task, checks={})
@@ -109,8 +111,8 @@ class _Unreachable:
 
     error: str
 
-    def name(self, question: Slice) -> str:
+    def name(self, question: DecisionInput) -> str:
         return "none"
 
-    def answer(self, question: Slice, bands: Bands | None) -> Answer:
+    def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
         raise DriftWatchError(self.error)

@@ -3,7 +3,7 @@
 from drift_watch.exposure.logic import READER_VERSION
 from drift_watch.incidents import records
 from drift_watch.incidents.annotating import annotate_answer
-from drift_watch.incidents.facts import Outcome, Recheck, Sighting
+from drift_watch.incidents.facts import DriftOccurrence, Recheck, RecheckOutcome
 from drift_watch.incidents.holding import held_by
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lineage import follow_the_graph, perhaps_renamed
@@ -17,7 +17,7 @@ from drift_watch.store.tasks import Task
 from drift_watch.watching.compiled import latest_versions
 from drift_watch.watching.observe import request_triage
 from drift_watch.watching.project import Project, Table
-from drift_watch.watching.records import Build, builds_since, origins, update_state
+from drift_watch.watching.records import Materialization, builds_since, origins, update_state
 
 
 def follow_up_all(project: Project, *, of_any_location: bool = False) -> None:
@@ -156,12 +156,12 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
     return checks
 
 
-def _mended(tx: Transaction, project: Project, sighting: Sighting) -> Sighting:
+def _mended(tx: Transaction, project: Project, sighting: DriftOccurrence) -> DriftOccurrence:
     table = project.tables.get(sighting.asset, Table(sighting.asset))
     return with_mend(tx, sighting, table.tuning)
 
 
-def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Build]:
+def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Materialization]:
     """Those that follow a rebuild of the source wait until its profile says what it holds."""
     periods = {None, *(sighting.period.key for sighting in incident.origin)}
     rebuilt = [
@@ -174,7 +174,7 @@ def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Bui
 
 
 def _still_belongs(
-    project: Project, incident: Incident, sighting: Sighting, unread: list[Task]
+    project: Project, incident: Incident, sighting: DriftOccurrence, unread: list[Task]
 ) -> bool:
     """Drift that outlasts a rebuild from sound data has a cause of its own."""
     if not project.is_watched(sighting.asset):
@@ -195,5 +195,5 @@ def _still_belongs(
     )
 
 
-def _pending_checks(table: Table) -> dict[str, Outcome]:
-    return dict.fromkeys((*table.checks, *table.inline_checks), Outcome())
+def _pending_checks(table: Table) -> dict[str, RecheckOutcome]:
+    return dict.fromkeys((*table.checks, *table.inline_checks), RecheckOutcome())

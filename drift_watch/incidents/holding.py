@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from drift_watch.exposure.graph import Graph
-from drift_watch.exposure.logic import Span
+from drift_watch.exposure.graph import LineageGraph
+from drift_watch.exposure.logic import TimeReach
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.spread import widened
@@ -98,13 +98,13 @@ def _drift_for(project: Project, incident: Incident, asset: str) -> Iterator[Win
                 yield from (widened(window, span) for window in copy.windows)
 
 
-def _span(graph: Graph, table: str, asset: str, incident: Incident | None) -> Span:
+def _span(graph: LineageGraph, table: str, asset: str, incident: Incident | None) -> TimeReach:
     """The longest that any path between them reaches into other periods."""
-    spans = {table: Span()}
+    spans = {table: TimeReach()}
     verdicts = incident.trace.verdicts if incident else {}
     for name in graph.upstream_first(graph.descendants(table) & {asset, *graph.ancestors(asset)}):
-        node, own = graph[name], verdicts[name].span if name in verdicts else Span()
-        spans[name] = Span()
+        node, own = graph[name], verdicts[name].span if name in verdicts else TimeReach()
+        spans[name] = TimeReach()
         for parent in filter(spans.__contains__, node.parents):
             spans[name] |= spans[parent] + node.spans.get(parent, own)
-    return spans.get(asset, Span())
+    return spans.get(asset, TimeReach())

@@ -13,24 +13,24 @@ from drift_watch.exposure.logic import Reach
 from drift_watch.impact.repair import Repair
 from drift_watch.incidents.cause.record import Cause
 from drift_watch.incidents.facts import (
-    Action,
-    Asset,
+    AffectedPartition,
+    AssetFacts,
     Conflict,
-    Copy,
-    Handling,
+    DriftOccurrence,
     Impact,
-    Owed,
+    OperatorAction,
+    OperatorActionKind,
+    PendingReview,
     Recheck,
     Reply,
     Restatement,
     Review,
-    Sighting,
     Trace,
 )
 from drift_watch.periods import now
-from drift_watch.tree.slices import Publication
+from drift_watch.tree.slices import ReportPublication
 
-State = Literal["open", "waiting", "confirmed", "settled", "failed"]
+IncidentState = Literal["open", "waiting", "confirmed", "settled", "failed"]
 
 
 class Incident(BaseModel):
@@ -42,20 +42,22 @@ class Incident(BaseModel):
     platform_owner: str
     reports: dict[str, str] = Field(default_factory=dict)  # affected reports, and their owners
     report_owners: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # the same, one by one
-    origin: list[Sighting] = Field(default_factory=list)
-    downstream: list[Sighting] = Field(default_factory=list)
+    origin: list[DriftOccurrence] = Field(default_factory=list)
+    downstream: list[DriftOccurrence] = Field(default_factory=list)
     trace: Trace = Trace()
     conflicts: list[Conflict] = Field(default_factory=list)
-    copies: list[Copy] = Field(default_factory=list)
+    copies: list[AffectedPartition] = Field(default_factory=list)
     rechecks: list[Recheck] = Field(default_factory=list)
     # Publications put to Person decides; None until that has been asked once.
-    considered: list[Publication] | None = None
-    asked: list[Publication] | None = None  # and those on which it said to ask
+    considered: list[ReportPublication] | None = None
+    asked: list[ReportPublication] | None = None  # and those on which it said to ask
     reviews: list[Review] = Field(default_factory=list)
-    handlings: list[Handling] = Field(default_factory=list)
+    handlings: list[OperatorAction] = Field(default_factory=list)
     failure: str | None = None
     merged_into: int | None = None  # an incident upstream that turned out to be its cause
-    lineage: dict[str, Asset] = Field(default_factory=dict)  # of the origin and all that was judged
+    lineage: dict[str, AssetFacts] = Field(
+        default_factory=dict
+    )  # of the origin and all that was judged
     sensitive: list[str] = Field(default_factory=list)  # names of columns, in lower case
     cause: Cause | None = None
     repairs: list[Repair] = Field(default_factory=list)  # that a person gave
@@ -94,15 +96,17 @@ class Incident(BaseModel):
         return self.report_owners.get(report) or tuple(self.reports[report].split(", "))
 
     @property
-    def publications(self) -> list[Publication]:
+    def publications(self) -> list[ReportPublication]:
         return [
-            Publication(report=c.asset, partition=c.partition, published=c.built_at or "unknown")
+            ReportPublication(
+                report=c.asset, partition=c.partition, published=c.built_at or "unknown"
+            )
             for c in self.copies
             if c.asset in self.reports
         ]
 
     @property
-    def unconsidered(self) -> list[Publication]:
+    def unconsidered(self) -> list[ReportPublication]:
         return [p for p in self.publications if p not in (self.considered or [])]
 
     @property
@@ -127,7 +131,9 @@ class Incident(BaseModel):
         is_no_defect = self.is_answered("not_defect") or self.is_answered("one_off")
         return self.is_withdrawn or is_no_defect or self.merged_into is not None
 
-    def handled(self, action: Action, owner: str | None = None) -> Handling | None:
+    def handled(
+        self, action: OperatorActionKind, owner: str | None = None
+    ) -> OperatorAction | None:
         latest_first = reversed(self.handlings)
         return next((h for h in latest_first if (h.action, h.owner) == (action, owner)), None)
 
@@ -145,15 +151,17 @@ class Incident(BaseModel):
         return self.restatement is not None and self.restatement.state == "running"
 
     @property
-    def owed(self) -> list[Owed]:
+    def owed(self) -> list[PendingReview]:
         if self.is_harmless:
             return []  # nothing is wrong, so there is nothing to restate
         has_conflict = any(conflict.result == "unresolved" for conflict in self.conflicts)
         owed = []
         if (self.asked is not None or has_conflict or self.holding) and not self.review_of(None):
-            owed.append(Owed(owner=self.platform_owner))
+            owed.append(PendingReview(owner=self.platform_owner))
         for report in dict.fromkeys(p.report for p in self.asked or [] if not self._is_covered(p)):
-            owed.append(Owed(owner=self.reports.get(report, self.platform_owner), report=report))
+            owed.append(
+                PendingReview(owner=self.reports.get(report, self.platform_owner), report=report)
+            )
         return owed
 
     @property
@@ -166,12 +174,12 @@ class Incident(BaseModel):
         return asset.gone_at if asset and name != self.table else None
 
     @property
-    def to_rebuild(self) -> list[Copy]:
+    def to_rebuild(self) -> list[AffectedPartition]:
         there = (copy for copy in self.copies if not self.gone_at(copy.asset))
         return [c for c in there if c.holds_drift and not self.is_answered("no_restate", c.asset)]
 
     @property
-    def state(self) -> State:
+    def state(self) -> IncidentState:
         is_mended = (
             self.is_source_mended
             and not self.to_rebuild
@@ -196,7 +204,7 @@ class Incident(BaseModel):
         words = text.casefold()
         return any(re.search(rf"(?<!\w){re.escape(c)}(?!\w)", words) for c in self.sensitive)
 
-    def _is_covered(self, publication: Publication) -> bool:
+    def _is_covered(self, publication: ReportPublication) -> bool:
         """An answer does not speak for what was published after it."""
         review, date = self.review_of(publication.report), publication.published
         return review is not None and (not isinstance(date, datetime) or date <= review.at)

@@ -8,45 +8,45 @@ from typing import Protocol
 
 from drift_watch.exposure.code import Code, Python, Sql
 from drift_watch.exposure.literals.masking import masked, masked_line
-from drift_watch.exposure.logic import EVERYTHING, Input, Quote, Reach, Span, Unreadable
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.logic import EVERYTHING, Input, Quote, Reach, TimeReach, Unreadable
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.records import Record
-from drift_watch.tree.calls import Call, CallError
+from drift_watch.tree.calls import CallError, ModelCall
 from drift_watch.tree.decide import CodeReader
 
 MAX_QUOTES = 4  # the first candidate, and three retries
 _MOST_QUOTED = 300
 
 
-class Candidate(Record):
+class CandidateQuote(Record):
     quote: Quote
     is_in_source: bool
 
 
-class Lead(Record):
+class UsageEvidence(Record):
     model: str
     drifting: Input
-    candidates: tuple[Candidate, ...] = ()  # best first; none if the input is not used
+    candidates: tuple[CandidateQuote, ...] = ()  # best first; none if the input is not used
     has_more: bool = False
     reach: Reach = Reach()
-    span: Span = Span()
+    span: TimeReach = TimeReach()
     alike: Quote | None = None
     unreadable: str | None = None  # why the parsers could not read it
     reader: str | None = None  # the language model that was asked instead
-    call: Call | None = None
+    call: ModelCall | None = None
     failure: str | None = None  # of that call
 
 
-class Leads(Protocol):
-    def find(self, model: str, drifting: Input) -> Lead: ...
+class EvidenceSource(Protocol):
+    def find(self, model: str, drifting: Input) -> UsageEvidence: ...
 
     def source(self, model: str, quote: Quote) -> str: ...
 
 
-class WorkersLeads:
+class AnalyzerEvidence:
     def __init__(
         self,
-        worker: Worker,
+        worker: ColumnAnalyzer,
         reader: CodeReader | None = None,
         is_personal: Callable[[str, str], bool] = lambda _model, _name: False,
     ) -> None:
@@ -57,18 +57,20 @@ class WorkersLeads:
         self._masked: dict[str, Code] = {}
         self._parsing = threading.Lock()
 
-    def find(self, model: str, drifting: Input) -> Lead:
+    def find(self, model: str, drifting: Input) -> UsageEvidence:
         with self._parsing:
             reading = self._worker.read(model, drifting)
         if isinstance(reading, Unreadable):
-            lead = Lead(model=model, drifting=drifting, reach=EVERYTHING, unreadable=reading.reason)
+            lead = UsageEvidence(
+                model=model, drifting=drifting, reach=EVERYTHING, unreadable=reading.reason
+            )
             return lead.model_copy(update=self._read_by_model(model, drifting))
         code, shown = reading.code, partial(self._shown, model, reading.code)
-        return Lead(
+        return UsageEvidence(
             model=model,
             drifting=drifting,
             candidates=tuple(
-                Candidate(quote=shown(quote), is_in_source=code.holds(quote))
+                CandidateQuote(quote=shown(quote), is_in_source=code.holds(quote))
                 for quote in reading.quotes[:MAX_QUOTES]
             ),
             has_more=len(reading.quotes) > MAX_QUOTES,
@@ -118,5 +120,5 @@ class WorkersLeads:
             # What goes on is the source's own line, never the model's words.
             quote = code.quote(line.number, line.use) if is_true else quote
             quote = quote.model_copy(update={"by_model": True})
-            candidates.append(Candidate(quote=quote, is_in_source=is_true))
+            candidates.append(CandidateQuote(quote=quote, is_in_source=is_true))
         return {"reader": reader.model, "call": call, "candidates": tuple(candidates)}

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError
 
-from drift_watch.exposure.graph import Graph, Node
-from drift_watch.exposure.logic import Span
-from drift_watch.incidents.facts import Asset, Copy
+from drift_watch.exposure.graph import LineageGraph, LineageNode
+from drift_watch.exposure.logic import TimeReach
+from drift_watch.incidents.facts import AffectedPartition, AssetFacts
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.walk import assumed
 from drift_watch.periods import Window, now
 from drift_watch.watching.project import Project, Table
-from drift_watch.watching.records import Build
+from drift_watch.watching.records import Materialization
 from drift_watch.watching.upstream import periods_in
 
 _CAME_LATER = "the lineage changed after the triage"
 
 
-def follow_the_graph(project: Project, incident: Incident) -> Graph:
+def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
     """Dependants that were added after the walk are assumed, and reports may have changed hands.
 
     Returns the graph, with those of the incident's assets that have since been removed.
@@ -51,8 +51,8 @@ def follow_the_graph(project: Project, incident: Incident) -> Graph:
 
 
 def perhaps_renamed(
-    project: Project, incident: Incident, builds: Sequence[Build]
-) -> Iterator[Copy]:
+    project: Project, incident: Incident, builds: Sequence[Materialization]
+) -> Iterator[AffectedPartition]:
     """An asset that came when another went may be that one, with its rows but not its builds."""
     if not any(copy.holds_drift and incident.gone_at(copy.asset) for copy in incident.copies):
         return
@@ -66,28 +66,30 @@ def perhaps_renamed(
         if table.is_partitioned:
             parts = {p.key: (p.rows_window,) for w in windows for p in periods_in(table, w)}
         for partition, held in parts.items():
-            yield Copy(
+            yield AffectedPartition(
                 asset=name, partition=partition, built_at=None, windows=held, holds_drift=True
             )
 
 
-def _with_gone(graph: Graph, incident: Incident, gone: Mapping[str, Asset]) -> Graph:
+def _with_gone(
+    graph: LineageGraph, incident: Incident, gone: Mapping[str, AssetFacts]
+) -> LineageGraph:
     """What was built from an asset, or published by it, does not go away with its definition."""
     nodes = {node.name: node for node in graph}
     for name, asset in gone.items():
         parents = tuple(p for p in asset.parents if p in nodes or p in gone)
         is_live, is_external = asset.kind == "live", asset.kind == "external"
-        nodes[name] = Node(name, parents, is_live=is_live, is_external=is_external)
+        nodes[name] = LineageNode(name, parents, is_live=is_live, is_external=is_external)
     for name in incident.lineage.keys() - gone.keys():
         former = (parent for parent in incident.lineage[name].parents if parent in gone)
         nodes[name] = replace(nodes[name], parents=(*nodes[name].parents, *former))
     try:
-        return Graph(nodes.values())
+        return LineageGraph(nodes.values())
     except CycleError:  # the lineage has been turned round as well
-        return Graph([*graph, *(nodes[name] for name in gone)])
+        return LineageGraph([*graph, *(nodes[name] for name in gone)])
 
 
-def _asset(node: Node, table: Table, incident: Incident) -> Asset:
+def _asset(node: LineageNode, table: Table, incident: Incident) -> AssetFacts:
     model = incident.trace.verdicts.get(node.name)
     spans = [*node.spans.values(), *([model.span] if model else [])]
     kinds = {
@@ -96,13 +98,13 @@ def _asset(node: Node, table: Table, incident: Incident) -> Asset:
         "snapshot": node.is_snapshot,
         "incremental": node.keeps_history,
     }
-    return Asset.model_validate(
+    return AssetFacts.model_validate(
         {
             "parents": node.parents,
             "kind": next((kind for kind, is_so in kinds.items() if is_so), "table"),
             "built_with": table.built_with,
             "rebuilt_by": table.rebuilt_by,
             "follows_parents": table.follows_parents,
-            "reads_other_periods": any(span != Span() for span in spans),
+            "reads_other_periods": any(span != TimeReach() for span in spans),
         }
     )

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from drift_watch.incidents.incident import Incident
 from drift_watch.watching.project import Project
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 
 
-def personal_names(project: Project, incident: Incident, runs: Iterable[Observation]) -> list[str]:
+def personal_names(
+    project: Project, incident: Incident, runs: Iterable[ProfileResult]
+) -> list[str]:
     """Those of the tables concerned, and the outputs that carry one that has drifted."""
     columns = (item for run in runs for item in run.profile.columns.items())
     names = {*incident.sensitive, *(name.casefold() for name, c in columns if c.personal)}

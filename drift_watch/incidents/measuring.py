@@ -3,7 +3,7 @@
 from hashlib import sha256
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.incidents import records
 from drift_watch.incidents.cause.finding import find_cause
 from drift_watch.incidents.cause.record import Cause
@@ -13,7 +13,7 @@ from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.store.tasks import Task
 from drift_watch.watching.compiled import as_built, latest_versions
-from drift_watch.watching.project import Project, Source
+from drift_watch.watching.project import ProfileSource, Project
 from drift_watch.watching.upstream import Readings
 
 
@@ -23,7 +23,7 @@ def awaits_measuring(tx: Transaction, project: Project, incident: Incident) -> b
     return all(task.incident != incident.id for task in tasks.find(tx, "measure"))
 
 
-def measure(project: Project, source: Source, request: Task) -> None:
+def measure(project: Project, source: ProfileSource, request: Task) -> None:
     with project.store.read() as tx:
         incident = records.load(tx, request.incident or 0)
         affected = set(incident.trace.affected)
@@ -63,7 +63,9 @@ def give_up_measuring(tx: Transaction, request: Task, error: str) -> None:
     tasks.finish(tx, [request])
 
 
-def _cause(project: Project, graph: Graph, source: Source, incident: Incident) -> Cause:
+def _cause(
+    project: Project, graph: LineageGraph, source: ProfileSource, incident: Incident
+) -> Cause:
     first = incident.origin[0]
     rechecks = [recheck for recheck in incident.rechecks if recheck.asset in graph]
     until = max([first.read_at, *(recheck.built_at for recheck in rechecks if recheck.built_at)])

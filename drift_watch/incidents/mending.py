@@ -3,13 +3,13 @@
 from drift_watch.drift.detect import compare
 from drift_watch.drift.finding import Finding
 from drift_watch.drift.tuning import Tuning
-from drift_watch.incidents.facts import Sighting
+from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.periods import ALL_TIME
 from drift_watch.store.store import Transaction
-from drift_watch.watching.records import OBSERVATIONS, Observation, observations_between
+from drift_watch.watching.records import OBSERVATIONS, ProfileResult, observations_between
 
 
-def with_mend(tx: Transaction, sighting: Sighting, tuning: Tuning) -> Sighting:
+def with_mend(tx: Transaction, sighting: DriftOccurrence, tuning: Tuning) -> DriftOccurrence:
     """It is mended once a later profile of the same rows was judged, and found in good order."""
     before = None
     if sighting.compared_with:
@@ -20,7 +20,7 @@ def with_mend(tx: Transaction, sighting: Sighting, tuning: Tuning) -> Sighting:
     return sighting.model_copy(update={"mended_at": mended_at, "is_withdrawn": is_withdrawn})
 
 
-def readings_of(tx: Transaction, sighting: Sighting) -> list[Observation]:
+def readings_of(tx: Transaction, sighting: DriftOccurrence) -> list[ProfileResult]:
     """The period's current profile or, for a snapshot, that one and all since."""
     period = sighting.period
     if period.is_snapshot:
@@ -30,7 +30,7 @@ def readings_of(tx: Transaction, sighting: Sighting) -> list[Observation]:
 
 
 def _is_sound(
-    run: Observation, sighting: Sighting, before: Observation | None, tuning: Tuning
+    run: ProfileResult, sighting: DriftOccurrence, before: ProfileResult | None, tuning: Tuning
 ) -> bool:
     judgement, columns = run.judgement, sighting.columns
     if run.read_at <= sighting.read_at or judgement is None:
@@ -42,7 +42,7 @@ def _is_sound(
     return all(column in run.explained or judgement.vouches_for(column) for column in columns)
 
 
-def _was_only_late(sighting: Sighting, run: Observation) -> bool:
+def _was_only_late(sighting: DriftOccurrence, run: ProfileResult) -> bool:
     """More rows came, and nothing that was there had to be changed."""
     so_far = sighting.rows_so_far
     if so_far is None or run.profile.rows <= so_far:

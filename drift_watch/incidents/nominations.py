@@ -6,40 +6,42 @@ from drift_watch.drift.detect import compare, judge
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.cache import Cache
 from drift_watch.incidents.cause.origin import suspects
-from drift_watch.incidents.facts import Sighting
+from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.placement import is_of_its_own
 from drift_watch.incidents.repairs import proposed
-from drift_watch.incidents.scope import Nomination
+from drift_watch.incidents.scope import DriftCandidate
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.periods import ALL_TIME, now
 from drift_watch.store.store import Transaction
 from drift_watch.store.tasks import Task
 from drift_watch.watching.compiled import as_built, latest_versions
-from drift_watch.watching.observe import Target, earlier_runs, keep, observe
+from drift_watch.watching.observe import ProfileTarget, earlier_runs, keep, observe
 from drift_watch.watching.profiling import note_columns
-from drift_watch.watching.project import Project, Source, Table
+from drift_watch.watching.project import ProfileSource, Project, Table
 from drift_watch.watching.records import (
     OBSERVATIONS,
-    Observation,
+    ProfileResult,
     observations_between,
     stored_columns,
 )
 from drift_watch.watching.upstream import Readings
 
 
-def from_requests(tx: Transaction, project: Project, requests: Sequence[Task]) -> list[Nomination]:
+def from_requests(
+    tx: Transaction, project: Project, requests: Sequence[Task]
+) -> list[DriftCandidate]:
     """Drift that was mended while its request waited is still traced, as it may have spread."""
-    runs = [Observation.model_validate_json(r.evidence) for r in requests if r.evidence]
+    runs = [ProfileResult.model_validate_json(r.evidence) for r in requests if r.evidence]
     return [
-        Nomination(run, run.judgement.findings, earlier_runs(tx, project, run))
+        DriftCandidate(run, run.judgement.findings, earlier_runs(tx, project, run))
         for run in runs
         if run.judgement and run.judgement.findings
     ]
 
 
 def from_upstream(
-    project: Project, seen: Nomination, columns: Sequence[str | None], cache: Cache
-) -> Iterator[tuple[Nomination, list[str | None]]]:
+    project: Project, seen: DriftCandidate, columns: Sequence[str | None], cache: Cache
+) -> Iterator[tuple[DriftCandidate, list[str | None]]]:
     """Drift upstream that no triage has had, each with the columns of `seen` that it explains."""
     run = seen.run
     if not columns or run.period.is_snapshot or not project.graph[run.asset].parents:
@@ -57,13 +59,13 @@ def from_upstream(
             findings = [finding for finding in found.judgement.findings if finding.column in own]
             with project.store.read() as tx:
                 earlier = earlier_runs(tx, project, found)
-            yield Nomination(found, findings, earlier), accounted
+            yield DriftCandidate(found, findings, earlier), accounted
 
 
-def sighting_of(nomination: Nomination, column: str | None) -> Sighting:
+def sighting_of(nomination: DriftCandidate, column: str | None) -> DriftOccurrence:
     run, fixed = nomination.run, nomination.fixed_run(column)
     repair = proposed(nomination, column)
-    return Sighting(
+    return DriftOccurrence(
         asset=run.asset,
         period=run.period,
         findings=tuple(nomination.findings_on(column)),
@@ -78,8 +80,8 @@ def sighting_of(nomination: Nomination, column: str | None) -> Sighting:
 
 
 def from_named_runs(
-    project: Project, source: Source, name: str, before: str | None, after: str
-) -> list[Nomination]:
+    project: Project, source: ProfileSource, name: str, before: str | None, after: str
+) -> list[DriftCandidate]:
     """Without `before`, the run is held against its history, as the sensor would."""
     watched = {table.name: table for table in project.watched}
     if name not in watched:
@@ -94,16 +96,18 @@ def from_named_runs(
         earlier = earlier_runs(tx, project, first or later)
     if first:
         return [
-            Nomination(later, compare(first, later, table.tuning), [*earlier, first], before=first)
+            DriftCandidate(
+                later, compare(first, later, table.tuning), [*earlier, first], before=first
+            )
         ]
     return [
-        Nomination(
+        DriftCandidate(
             later, (later.judgement or judge(later, earlier, table.tuning)).findings, earlier
         )
     ]
 
 
-def _named_run(project: Project, source: Source, table: Table, key: str) -> Observation:
+def _named_run(project: Project, source: ProfileSource, table: Table, key: str) -> ProfileResult:
     with project.store.read() as tx:
         if stored := OBSERVATIONS.get(tx, asset=table.name, period=key):
             return stored
@@ -113,7 +117,7 @@ def _named_run(project: Project, source: Source, table: Table, key: str) -> Obse
             raise DriftWatchError(
                 f"{table.name}: {unknown('run', key, (o.period.key for o in known))}"
             )
-    target = Target(period, period.start, complete=period.end <= now(), is_history=True)
+    target = ProfileTarget(period, period.start, complete=period.end <= now(), is_history=True)
     fresh = observe(project, source, table, [target])
     if not fresh or fresh[-1].period.key != key:
         raise DriftWatchError(f"{table.name} has no rows in or before {key}.")

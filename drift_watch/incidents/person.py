@@ -7,7 +7,7 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.tree.decide import DecisionRecord, Tree
-from drift_watch.tree.slices import PersonSlice, Publication
+from drift_watch.tree.slices import PersonInput, ReportPublication
 from drift_watch.watching.project import Project
 
 
@@ -25,13 +25,13 @@ def decide_person(project: Project, tree: Tree, incident_id: int) -> list[Decisi
 def ask_about(tree: Tree, incident: Incident) -> list[DecisionRecord]:
     published = {publication.report for publication in incident.publications}
     unpublished = [
-        Publication(report=report, published="not yet")
+        ReportPublication(report=report, published="not yet")
         for report in incident.reports
         if report not in published
     ]
     reports = (*incident.unconsidered, *unpublished)
     note = describe_drift(incident, with_values=tree.sends_values)
-    question = PersonSlice(note=note, reports=reports)
+    question = PersonInput(note=note, reports=reports)
     return tree.decide(f"incident {incident.id}", question)
 
 

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from drift_watch.drift.finding import Finding
 from drift_watch.incidents import records
-from drift_watch.incidents.facts import Sighting
+from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import Period
 from drift_watch.store.store import Store, Transaction
-from drift_watch.watching.records import Observation, observations_between
+from drift_watch.watching.records import ProfileResult, observations_between
 
 
 def accounts_for(
-    store: Store, incident: Incident, run: Observation, findings: Sequence[Finding]
+    store: Store, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
 ) -> bool:
     """`findings` are those of one column, or of the table as a whole."""
     asset, period, column = run.asset, run.period, findings[0].column
@@ -62,7 +62,7 @@ def _follows_from(incident: Incident, other: Incident) -> bool:
     )
 
 
-def add_sighting(incident: Incident, sighting: Sighting) -> None:
+def add_sighting(incident: Incident, sighting: DriftOccurrence) -> None:
     """Add to the incident, as one with any earlier sighting of the same period."""
     sightings = incident.origin if sighting.asset == incident.table else incident.downstream
     for earlier in list(sightings):
@@ -84,7 +84,7 @@ def add_sighting(incident: Incident, sighting: Sighting) -> None:
 
 
 def _continues(
-    store: Store, sighting: Sighting, period: Period, findings: Sequence[Finding]
+    store: Store, sighting: DriftOccurrence, period: Period, findings: Sequence[Finding]
 ) -> bool:
     if sighting.period.key == period.key:
         return findings[0].column in sighting.columns
@@ -96,7 +96,7 @@ def _continues(
 
 
 def _was_sound_between(
-    store: Store, sighting: Sighting, period: Period, column: str | None
+    store: Store, sighting: DriftOccurrence, period: Period, column: str | None
 ) -> bool:
     """A backfill comes in any order, so periods that it has not reached do not end a drift."""
     first, last = sorted((sighting.period.start, period.start))

@@ -4,21 +4,21 @@ from collections.abc import Mapping, Sequence
 
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.incidents import records
-from drift_watch.incidents.facts import Outcome, Recheck
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import Period, now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.store.tasks import Task
-from drift_watch.watching.observe import Target, keep, observe
-from drift_watch.watching.project import NotBuiltError, Project, Source, Table
-from drift_watch.watching.records import OBSERVATIONS, Observation, observations_before
+from drift_watch.watching.observe import ProfileTarget, keep, observe
+from drift_watch.watching.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.watching.records import OBSERVATIONS, ProfileResult, observations_before
 from drift_watch.watching.upstream import NO_PERIODS, periods_in
 
 
 def compare_with_history(
-    project: Project, source: Source, table: Table, requests: Sequence[Task]
-) -> list[Observation]:
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
     """Serve the requests for one table with one scan, and return the new observations."""
     with project.store.read() as tx:
         rechecks = [recheck_for(records.load(tx, r.incident or 0), r) for r in requests]
@@ -26,7 +26,7 @@ def compare_with_history(
     periods = [_periods_of(table, recheck) for recheck in rechecks]
     since = min(request.cause_at for request in requests)
     targets = [
-        Target(period, since, complete=period.end <= started, is_news=True)
+        ProfileTarget(period, since, complete=period.end <= started, is_news=True)
         for period in dict.fromkeys(period for covering in periods for period in covering)
     ]
     try:
@@ -36,7 +36,7 @@ def compare_with_history(
     with project.store.write() as tx:
         keep(tx, table, fresh)
         for request, covering in zip(requests, periods, strict=True):
-            outcome = Outcome(result="not_checked", detail=obstacle)
+            outcome = RecheckOutcome(result="not_checked", detail=obstacle)
             record_outcomes(tx, request, outcome if obstacle else _outcome(tx, table, covering))
     return fresh
 
@@ -44,14 +44,14 @@ def compare_with_history(
 def record_outcomes(
     tx: Transaction,
     request: Task,
-    comparison: Outcome | None = None,
-    checks: Mapping[str, Outcome] | None = None,
+    comparison: RecheckOutcome | None = None,
+    checks: Mapping[str, RecheckOutcome] | None = None,
 ) -> None:
     incident = records.load(tx, request.incident or 0)
     recheck = recheck_for(incident, request)
     recheck.comparison = comparison or recheck.comparison
     if checks is not None:
-        missing = Outcome(result="not_checked", detail=request.error or "it gave no result")
+        missing = RecheckOutcome(result="not_checked", detail=request.error or "it gave no result")
         for name, outcome in recheck.checks.items():
             recheck.checks[name] = checks.get(
                 name, missing if outcome.result == "pending" else outcome
@@ -75,19 +75,21 @@ def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
     return [period for window in recheck.windows for period in periods_in(table, window)]
 
 
-def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> Outcome:
+def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> RecheckOutcome:
     if table.calendar:
         runs = [OBSERVATIONS.get(tx, asset=table.name, period=period.key) for period in periods]
     elif table.is_watched:
         runs = [*observations_before(tx, table.name, Period.snapshot(now()), 1)]
     else:
-        return Outcome(result="not_checked", detail=NO_PERIODS)
+        return RecheckOutcome(result="not_checked", detail=NO_PERIODS)
     judgements = [run.judgement for run in runs if run and run.judgement]
     if findings := [finding for judgement in judgements for finding in judgement.findings]:
         more = f" And {len(findings) - 2} more." if len(findings) > 2 else ""
-        return Outcome(result="failed", detail=" ".join(f.sentence for f in findings[:2]) + more)
+        return RecheckOutcome(
+            result="failed", detail=" ".join(f.sentence for f in findings[:2]) + more
+        )
     if not judgements or any(judgement.status == "learning" for judgement in judgements):
-        return Outcome(result="not_checked", detail="it has too little history")
+        return RecheckOutcome(result="not_checked", detail="it has too little history")
     if not all(run and run.complete for run in runs):
-        return Outcome(result="not_checked", detail="its period is not over yet")
-    return Outcome(result="passed")
+        return RecheckOutcome(result="not_checked", detail="its period is not over yet")
+    return RecheckOutcome(result="passed")

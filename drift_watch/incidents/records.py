@@ -8,8 +8,8 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.walk import WalkRecord
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.ledger import Ledger
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.ledger import AuditLog
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 from drift_watch.tree.decide import DecisionRecord
 
@@ -23,11 +23,11 @@ class StoredDecision(Record):
     record: DecisionRecord
 
 
-_INCIDENTS = Shelf(
+_INCIDENTS = Repository(
     tables.incidents, Incident, lambda i: {"id": i.id, "state": i.state, "followed": i.is_followed}
 )
-DECISIONS = Ledger(tables.decisions, StoredDecision)
-WALKS = Ledger(tables.walks, WalkRecord)
+DECISIONS = AuditLog(tables.decisions, StoredDecision)
+WALKS = AuditLog(tables.walks, WalkRecord)
 
 
 def load(tx: Transaction, incident_id: int) -> Incident:

@@ -8,14 +8,14 @@ from drift_watch.drift.tallies import spelling_of
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.impact.repair import Repair, checked_expression, columns_in
 from drift_watch.incidents import records
-from drift_watch.incidents.scope import Nomination
+from drift_watch.incidents.scope import DriftCandidate
 from drift_watch.store.store import Store
 from drift_watch.watching.records import state_of
 
 _NATURAL_REPEATS = 0.005  # above this, removing repeats would remove true rows as well
 
 
-def proposed(nomination: Nomination, column: str | None) -> Repair | None:
+def proposed(nomination: DriftCandidate, column: str | None) -> Repair | None:
     findings = nomination.findings_on(column)
     if column is None:
         is_replay = any(
@@ -34,7 +34,7 @@ def proposed(nomination: Nomination, column: str | None) -> Repair | None:
     return Repair(column=column, factor=factor) if factor else None
 
 
-def _respellings(nomination: Nomination, column: str) -> Iterator[tuple[str, str]]:
+def _respellings(nomination: DriftCandidate, column: str) -> Iterator[tuple[str, str]]:
     """Only if the profile has every value, so that none is left as it was."""
     run, profile = nomination.run, nomination.run.profile.columns[column]
     listed = sum((profile.values or {}).values()) + profile.nulls

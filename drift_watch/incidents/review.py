@@ -6,7 +6,7 @@ from datetime import datetime
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.incidents import records
 from drift_watch.incidents.annotating import annotate_answer
-from drift_watch.incidents.facts import Action, Handling, Reply, Review
+from drift_watch.incidents.facts import OperatorAction, OperatorActionKind, Reply, Review
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import now
 from drift_watch.store.store import Store, Transaction
@@ -47,7 +47,7 @@ def review(
 def handle(
     store: Store,
     ids: Sequence[int],
-    action: Action,
+    action: OperatorActionKind,
     name: str,
     owner: str | None = None,
     until: datetime | None = None,
@@ -62,7 +62,9 @@ def handle(
             if whose and whose not in incident.owners:
                 problem = unknown("owner", whose, incident.owners)
                 raise DriftWatchError(f"Incident {incident.id}: {problem}")
-            incident.handlings.append(Handling(action=action, name=name, owner=whose, until=until))
+            incident.handlings.append(
+                OperatorAction(action=action, name=name, owner=whose, until=until)
+            )
             if action == "release":
                 incident.holding = []
             records.save(tx, incident)

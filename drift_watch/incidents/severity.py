@@ -6,13 +6,13 @@ from drift_watch.drift.gravity import gravity_of
 from drift_watch.impact.wording import largest_error
 from drift_watch.incidents.incident import Incident
 
-Level = Literal["high", "low"]
+SeverityLevel = Literal["high", "low"]
 
 _MATERIAL = 0.05  # an error in a report's total
 
 
 class Severity(NamedTuple):
-    level: Level
+    level: SeverityLevel
     reason: str
 
 

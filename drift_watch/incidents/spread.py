@@ -7,17 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from drift_watch.exposure.graph import Graph
-from drift_watch.exposure.logic import Span
-from drift_watch.incidents.facts import Copy
+from drift_watch.exposure.graph import LineageGraph
+from drift_watch.exposure.logic import TimeReach
+from drift_watch.incidents.facts import AffectedPartition
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import ALL_TIME, Window
-from drift_watch.watching.records import Build
+from drift_watch.watching.records import Materialization
 
 
 def spread(
-    graph: Graph, incident: Incident, builds: Sequence[Build], presumed: Iterable[Copy] = ()
-) -> list[Copy]:
+    graph: LineageGraph,
+    incident: Incident,
+    builds: Sequence[Materialization],
+    presumed: Iterable[AffectedPartition] = (),
+) -> list[AffectedPartition]:
     """`builds` are those of the affected assets since the drift began, oldest first.
 
     `presumed` hold the drift from the start, though no build shows it.
@@ -31,7 +34,7 @@ def spread(
 
 
 class _Replay:
-    def __init__(self, graph: Graph, incident: Incident, built: set[str]) -> None:
+    def __init__(self, graph: LineageGraph, incident: Incident, built: set[str]) -> None:
         self._graph = graph
         self._incident = incident
         self._affected = graph.upstream_first(n for n in incident.trace.affected if n in graph)
@@ -41,13 +44,13 @@ class _Replay:
             for name in self._affected
             if graph[name].is_live or (graph[name].is_external and name not in built)
         }
-        self._copies: dict[str, dict[str | None, Copy]] = defaultdict(dict)
+        self._copies: dict[str, dict[str | None, AffectedPartition]] = defaultdict(dict)
         self._taken: dict[tuple[str, str | None], set[Window]] = defaultdict(set)
 
-    def presume(self, copy: Copy) -> None:
+    def presume(self, copy: AffectedPartition) -> None:
         self._copies[copy.asset][copy.partition] = copy
 
-    def apply(self, build: Build) -> None:
+    def apply(self, build: Materialization) -> None:
         if build.asset in self._followers or build.asset not in self._graph:
             return
         held = self._inherited(build.asset, build.at)
@@ -60,7 +63,7 @@ class _Replay:
             taken = self._taken[build.asset, build.partition]
             is_more = not taken.issuperset(windows)
             taken.update(windows)
-            self._copies[build.asset][build.partition] = Copy(
+            self._copies[build.asset][build.partition] = AffectedPartition(
                 asset=build.asset,
                 partition=build.partition,
                 built_at=earlier.built_at if earlier and not is_more else build.at,
@@ -80,7 +83,7 @@ class _Replay:
                 }
             )
 
-    def _is_rejected(self, build: Build) -> bool:
+    def _is_rejected(self, build: Materialization) -> bool:
         """Its profile was still unusual after a restatement, and nobody has accepted that."""
         restatement = self._incident.restatement
         if restatement is None or (restatement.accepted_at and build.at <= restatement.accepted_at):
@@ -91,7 +94,7 @@ class _Replay:
             if v.comparison.result == "failed"
         )
 
-    def _is_shown_mended(self, build: Build, is_refreshed: bool) -> bool:
+    def _is_shown_mended(self, build: Materialization, is_refreshed: bool) -> bool:
         """A load may leave earlier rows as they were. A profile that never saw the drift in them
         cannot show that it has gone, so then it takes a full refresh as well."""
         incident = self._incident
@@ -104,11 +107,11 @@ class _Replay:
         )
         return passes and (is_refreshed or had_failed)
 
-    def copies(self) -> list[Copy]:
+    def copies(self) -> list[AffectedPartition]:
         incident = self._incident
         found = {
             incident.table: [
-                Copy(
+                AffectedPartition(
                     asset=incident.table,
                     partition=s.period.key,
                     built_at=s.since,
@@ -127,13 +130,13 @@ class _Replay:
                 found[name] = [self._following(name, upstream)]
         return [copy for copies in found.values() for copy in copies]
 
-    def _following(self, name: str, upstream: Sequence[Copy]) -> Copy:
+    def _following(self, name: str, upstream: Sequence[AffectedPartition]) -> AffectedPartition:
         span = self._incident.trace.verdicts[name].span
         dates = [copy.built_at for copy in upstream if copy.built_at]
         mends = [copy.rebuilt_at for copy in upstream if copy.rebuilt_at]
         holds_drift = any(copy.holds_drift for copy in upstream)
         is_mended = self._graph[name].is_live and not holds_drift
-        return Copy(
+        return AffectedPartition(
             asset=name,
             partition=None,
             rebuilt_at=max(mends, default=None) if is_mended else None,
@@ -179,9 +182,9 @@ class _Replay:
         return [w for copy in self._copies[name].values() if copy.holds_drift for w in copy.windows]
 
 
-def widened(window: Window, span: Span) -> Window:
+def widened(window: Window, span: TimeReach) -> Window:
     """A model that looks back a week shows a drifted day in the seven days after it."""
-    if span == Span():
+    if span == TimeReach():
         return window
     return Window(
         start=ALL_TIME.start

@@ -7,19 +7,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.incidents import records
 from drift_watch.incidents.annotating import annotate_explained
 from drift_watch.incidents.conflict import decide_conflict
 from drift_watch.incidents.description import describe_drift
-from drift_watch.incidents.facts import Conflict, Sighting, Trace
+from drift_watch.incidents.facts import Conflict, DriftOccurrence, Trace
 from drift_watch.incidents.follow_up import follow_up
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.leads import WorkersLeads
+from drift_watch.incidents.leads import AnalyzerEvidence
 from drift_watch.incidents.masking import personal_names
 from drift_watch.incidents.nominations import from_upstream, sighting_of
 from drift_watch.incidents.placement import accounts_for, add_sighting, take_in_effects
-from drift_watch.incidents.scope import Nomination, decide_scope
+from drift_watch.incidents.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.walk import Walk, assumed
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
@@ -40,8 +40,8 @@ class Case:
     """What this triage has for one incident, which may be new."""
 
     incident: Incident
-    sightings: list[Sighting] = field(default_factory=list)
-    nominations: dict[str | None, Nomination] = field(default_factory=dict)  # first, by column
+    sightings: list[DriftOccurrence] = field(default_factory=list)
+    nominations: dict[str | None, DriftCandidate] = field(default_factory=dict)  # first, by column
     decisions: list[DecisionRecord] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     walk: Walk | None = None
@@ -52,7 +52,7 @@ class Triage:
     def __init__(
         self,
         project: Project,
-        nominations: Sequence[Nomination],
+        nominations: Sequence[DriftCandidate],
         requests: Sequence[tasks.Task] = (),
     ) -> None:
         self._project = project
@@ -60,7 +60,7 @@ class Triage:
         self._nominations = sorted(nominations, key=lambda n: n.run.period.start)
         self._requests = requests
         self._scoped: list[DecisionRecord] = []
-        self._skipped: list[tuple[Nomination, str | None, list[DecisionRecord]]] = []
+        self._skipped: list[tuple[DriftCandidate, str | None, list[DecisionRecord]]] = []
         with project.store.read() as tx:
             self._cases = [Case(incident) for incident in records.unsettled(tx)]
             self._columns = stored_columns(tx)
@@ -170,7 +170,7 @@ class Triage:
             self._store(tx, case)
         tasks.finish(tx, self._requests)
 
-    def _decide_scope(self, nomination: Nomination) -> dict[str | None, list[DecisionRecord]]:
+    def _decide_scope(self, nomination: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
         """The columns that it accepts."""
         table, accepted = self._project.tables[nomination.run.asset], {}
         columns = nomination.columns
@@ -184,7 +184,7 @@ class Triage:
         return accepted
 
     def _causes_upstream(
-        self, nomination: Nomination, columns: Sequence[str | None]
+        self, nomination: DriftCandidate, columns: Sequence[str | None]
     ) -> dict[str | None, Case]:
         """The cases of tables upstream, unwatched, whose drift accounts for some of the columns."""
         unplaced = [column for column in columns if not self._case_for(nomination, column)]
@@ -197,14 +197,14 @@ class Triage:
                 causes = dict.fromkeys(accounted, case) | causes
         return causes
 
-    def _case_for(self, nomination: Nomination, column: str | None) -> Case | None:
+    def _case_for(self, nomination: DriftCandidate, column: str | None) -> Case | None:
         store, findings = self._project.store, nomination.findings_on(column)
         able = (c for c in self._cases if accounts_for(store, c.incident, nomination.run, findings))
         return next(able, None)
 
     def _place(
         self,
-        nomination: Nomination,
+        nomination: DriftCandidate,
         columns: Sequence[str | None],
         causes: Mapping[str | None, Case] | None = None,
     ) -> dict[str | None, Case]:
@@ -245,9 +245,9 @@ class Triage:
             with project.store.read() as tx:
                 case.sql_versions = versions_to_judge(tx, project.graph, since, judged)
                 graph = as_built(tx, project.graph, case.sql_versions)
-            worker, tree = Worker(graph, self._columns, self._cache), self.tree
+            worker, tree = ColumnAnalyzer(graph, self._columns, self._cache), self.tree
             is_personal = PersonalColumns(project, worker).is_personal_in
-            leads = WorkersLeads(worker, tree.code_reader, is_personal)
+            leads = AnalyzerEvidence(worker, tree.code_reader, is_personal)
             drift = describe_drift(incident, with_values=tree.sends_values)
             graph = worker.graph_below(incident.table)
             case.walk = Walk(graph, leads, tree, incident.table, incident.reach, drift)

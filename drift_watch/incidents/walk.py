@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.exposure.logic import EVERYTHING, READER_VERSION, Input, Quote, Reach
 from drift_watch.incidents.facts import ModelVerdict, Trace, Verdict
-from drift_watch.incidents.leads import Lead, Leads
+from drift_watch.incidents.leads import EvidenceSource, UsageEvidence
 from drift_watch.records import Record
 from drift_watch.tree.decide import Decides, DecisionRecord
-from drift_watch.tree.slices import Dependant, EvidenceSlice, RoundSlice, WideEvidenceSlice
+from drift_watch.tree.slices import Dependant, EvidenceInput, RoundInput, WideEvidenceInput
 
 TREATS_ALIKE = "it treats the old and the new value alike"
 
@@ -24,20 +24,20 @@ class WalkRecord(Record):
     origin: str
     reach: Reach
     parents: dict[str, tuple[str, ...]]  # of all that lies below the origin
-    leads: tuple[Lead, ...]
+    leads: tuple[UsageEvidence, ...]
     decisions: tuple[int, ...]  # their ids
     verdicts: dict[str, Verdict]
     unchecked: tuple[str, ...]
 
 
 @dataclass
-class _Hearing:
+class _ModelEvaluation:
     """Of one model, in one round."""
 
     model: str
     inputs: list[Input]
     verdict: ModelVerdict | None
-    leads: list[Lead] = field(default_factory=list)
+    leads: list[UsageEvidence] = field(default_factory=list)
     decisions: list[DecisionRecord] = field(default_factory=list)
     false_quotes: list[Quote] = field(default_factory=list)
     found: list[ModelVerdict] = field(default_factory=list)  # for each input
@@ -45,7 +45,13 @@ class _Hearing:
 
 class Walk:
     def __init__(
-        self, graph: Graph, leads: Leads, tree: Decides, origin: str, reach: Reach, drift: str
+        self,
+        graph: LineageGraph,
+        leads: EvidenceSource,
+        tree: Decides,
+        origin: str,
+        reach: Reach,
+        drift: str,
     ) -> None:
         self._graph = graph
         self._leads = leads
@@ -58,7 +64,7 @@ class Walk:
         self._assumptions: dict[str, str] = {}
         self._judged: set[tuple[str, Input]] = set()
         self._verdicts: dict[str, ModelVerdict] = {}
-        self._hearings: list[_Hearing] = []
+        self._hearings: list[_ModelEvaluation] = []
         self._frontier = [origin]  # affected in the last round, or more widely than before
         self._rounds = 0
         self.decisions: list[DecisionRecord] = []
@@ -68,7 +74,9 @@ class Walk:
         """One round: judge each dependant of the frontier on the inputs that are new to it."""
         self._rounds += 1
         models = {model for name in self._frontier for model in self._graph.dependants(name)}
-        hearings = [_Hearing(m, self._new_inputs(m), self._verdicts.get(m)) for m in sorted(models)]
+        hearings = [
+            _ModelEvaluation(m, self._new_inputs(m), self._verdicts.get(m)) for m in sorted(models)
+        ]
         self._tree.each(self._hear, hearings)
         self._hearings += hearings
         self._frontier = []
@@ -95,7 +103,7 @@ class Walk:
             )
             for model in self._frontier
         }
-        question = RoundSlice(affected=affected)
+        question = RoundInput(affected=affected)
         records = self._tree.decide(f"round {self._rounds}", question, None, self._rounds)
         self.decisions += records
         # A cautious "continue" cannot go on when there is nowhere to go.
@@ -149,7 +157,7 @@ class Walk:
         )
         return [drifting for drifting in inputs if (model, drifting) not in self._judged]
 
-    def _hear(self, hearing: _Hearing) -> None:
+    def _hear(self, hearing: _ModelEvaluation) -> None:
         """It changes nothing but `hearing`, so that models can be heard side by side."""
         for drifting in hearing.inputs:
             known = hearing.verdict
@@ -168,7 +176,7 @@ class Walk:
         is_proved = self._proved.get(drifting.table, Reach()).includes(drifting.column)
         return None if is_proved else self._assumptions.get(drifting.table)
 
-    def _judge(self, hearing: _Hearing, lead: Lead) -> ModelVerdict:
+    def _judge(self, hearing: _ModelEvaluation, lead: UsageEvidence) -> ModelVerdict:
         for candidate in lead.candidates:
             quote = candidate.quote
             if not candidate.is_in_source:
@@ -195,14 +203,14 @@ class Walk:
             return ModelVerdict(verdict="clear", quotes=(lead.alike,), reason=TREATS_ALIKE)
         return _CLEAR
 
-    def _ask(self, lead: Lead, quote: Quote) -> list[DecisionRecord]:
+    def _ask(self, lead: UsageEvidence, quote: Quote) -> list[DecisionRecord]:
         drift = self._drift
         if lead.drifting.table != self._origin:
             drift += f" It reaches this model through {lead.drifting}."
-        question = EvidenceSlice(drift=drift, quote=quote)
+        question = EvidenceInput(drift=drift, quote=quote)
 
-        def widen() -> WideEvidenceSlice:
-            return WideEvidenceSlice(**dict(question), source=self._leads.source(lead.model, quote))
+        def widen() -> WideEvidenceInput:
+            return WideEvidenceInput(**dict(question), source=self._leads.source(lead.model, quote))
 
         return self._tree.decide(f"{lead.model}, on {lead.drifting}", question, widen, self._rounds)
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.cache import Cache
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.exposure.logic import Input, Move, Reach, Unreadable
 from drift_watch.exposure.sql.moves import type_for
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.incidents.facts import Trace
-from drift_watch.incidents.leads import WorkersLeads
+from drift_watch.incidents.leads import AnalyzerEvidence
 from drift_watch.incidents.walk import Walk
 from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.tree.decide import Tree
@@ -23,20 +23,20 @@ from drift_watch.watching.project import Table
 class WhatIf:
     def __init__(
         self,
-        graph: Graph,
+        graph: LineageGraph,
         columns: Mapping[str, tuple[str, ...]] | None = None,
         cache: Cache | None = None,
     ) -> None:
         self.graph = graph
-        self._worker = Worker(graph, columns or {}, cache)
+        self._worker = ColumnAnalyzer(graph, columns or {}, cache)
         self._tree = Tree(RuleDecider(), RuleDecider(), Thresholds())
-        self._leads = WorkersLeads(self._worker)
+        self._leads = AnalyzerEvidence(self._worker)
 
     def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
         """Mask its quotes as an incident's are. `tables` gives the markings."""
         every = {node.name: tables.get(node.name) or Table(node.name) for node in self.graph}
         personal = PersonalLineage(self.graph, every, recognised, lambda: self._worker)
-        self._leads = WorkersLeads(self._worker, is_personal=personal.is_personal_in)
+        self._leads = AnalyzerEvidence(self._worker, is_personal=personal.is_personal_in)
         return self
 
     def source_columns(self) -> list[str]:
@@ -102,9 +102,9 @@ class WhatIf:
         return None
 
 
-def _own_names(node: Node) -> tuple[str, ...]:
+def _own_names(node: LineageNode) -> tuple[str, ...]:
     return (node.name, *node.aliases)
 
 
-def _names_in_the_database(node: Node) -> tuple[str, ...]:
+def _names_in_the_database(node: LineageNode) -> tuple[str, ...]:
     return tuple(".".join(node.table[start:]) for start in range(len(node.table)))

@@ -3,39 +3,39 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from drift_watch.drift.finding import Run
-from drift_watch.meaning.claim import Breach, Claim, Kind
+from drift_watch.drift.finding import PeriodProfile
+from drift_watch.meaning.claim import Breach, Claim, ClaimKind
 from drift_watch.meaning.proof import Unbroken, hold
 from drift_watch.meaning.reading import claims_in
-from drift_watch.meaning.steps import Step, fit, step_of
+from drift_watch.meaning.steps import LevelStep, fit, step_of
 from drift_watch.profiles.profile import ColumnProfile
 
 BASELINE_RUNS = 56
 
 
 @dataclass(frozen=True)
-class Baseline:
+class ClaimBaseline:
     """What the runs in good order made of the documentation."""
 
     stale: tuple[Breach, ...]
-    not_kept: tuple[Kind, ...]  # the stale claims, and the wordings that meant something else
+    not_kept: tuple[ClaimKind, ...]  # the stale claims, and the wordings that meant something else
 
 
 @dataclass(frozen=True)
-class Outcome:
+class MeaningResult:
     broken: tuple[Breach, ...]
     fitting: tuple[Breach, ...]
     unchecked: tuple[str, ...]  # claims of which the profile cannot tell
     checked: int
 
 
-def sound_runs(earlier: Sequence[Run], column: str) -> list[Run]:
+def sound_runs(earlier: Sequence[PeriodProfile], column: str) -> list[PeriodProfile]:
     with_it = (run for run in earlier if run.profile.rows and column in run.profile.columns)
     return [run for run in with_it if column not in run.set_aside][-BASELINE_RUNS:]
 
 
-def baseline_of(meaning: str, column: str, runs: Sequence[Run]) -> Baseline:
-    stale, not_kept = list[Breach](), list[Kind]()
+def baseline_of(meaning: str, column: str, runs: Sequence[PeriodProfile]) -> ClaimBaseline:
+    stale, not_kept = list[Breach](), list[ClaimKind]()
     for claim in claims_in(meaning):
         if all(run.profile.columns[column].nulls == run.profile.rows for run in runs):
             not_kept += [claim.kind] if claim.kind != "never_null" else []
@@ -46,23 +46,23 @@ def baseline_of(meaning: str, column: str, runs: Sequence[Run]) -> Baseline:
                 if not _may_be_misread(claim, profile):
                     stale.append(_breach(claim, f"in {run.period.key}, {figure}"))
                 break
-    return Baseline(_one_a_sentence(stale), tuple(not_kept))
+    return ClaimBaseline(_one_a_sentence(stale), tuple(not_kept))
 
 
-def step_from(runs: Sequence[Run], run: Run, column: str) -> Step:
+def step_from(runs: Sequence[PeriodProfile], run: PeriodProfile, column: str) -> LevelStep:
     earlier = [other.profile.columns[column] for other in runs]
     return step_of(run.profile.columns[column], run.profile.rows, earlier, run.period.start.date())
 
 
 def check(
-    meaning: str, column: ColumnProfile, rows: int, not_kept: Collection[Kind], step: Step
-) -> Outcome:
+    meaning: str, column: ColumnProfile, rows: int, not_kept: Collection[ClaimKind], step: LevelStep
+) -> MeaningResult:
     claims = [claim for claim in claims_in(meaning) if claim.kind not in not_kept]
     results = {claim: hold(claim, column, rows) for claim in claims}
     # That cents were once fractions does not excuse a step of a hundredfold.
     steps = {claim: fit(claim, step) for claim in claims_in(meaning)}
     unknown = [claim for claim, result in results.items() if result is Unbroken.UNKNOWN]
-    return Outcome(
+    return MeaningResult(
         broken=_one_a_sentence(
             _breach(c, found) for c, found in results.items() if isinstance(found, str)
         ),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from drift_watch.records import Record
 
-Kind = Literal[
+ClaimKind = Literal[
     "allowed_values",
     "upper_case",
     "lower_case",
@@ -29,7 +29,7 @@ Kind = Literal[
 
 @dataclass(frozen=True)
 class Claim:
-    kind: Kind
+    kind: ClaimKind
     text: str  # the sentence that makes it
     words: tuple[str, ...] = ()  # the allowed values, the unit, or the form of a code
     bound: float = 0
@@ -40,7 +40,7 @@ class Claim:
 
 
 class Breach(Record):
-    kind: Kind
+    kind: ClaimKind
     claim: str
     figure: str  # that breaks it, or that fits a change of meaning
 

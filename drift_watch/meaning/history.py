@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from drift_watch.drift.finding import Judgement, Run
+from drift_watch.drift.finding import Evaluation, PeriodProfile
 from drift_watch.meaning.check import BASELINE_RUNS, baseline_of, check, sound_runs, step_from
 from drift_watch.meaning.claim import Breach
-from drift_watch.meaning.steps import Step
+from drift_watch.meaning.steps import LevelStep
 
 
 class ColumnBreach(Breach):
@@ -15,16 +15,16 @@ class ColumnBreach(Breach):
 
 
 @dataclass
-class Review:
+class MeaningReview:
     conflicts: list[list[ColumnBreach]] = field(default_factory=list)  # of each run
     stale: list[ColumnBreach] = field(default_factory=list)  # as of the last run
     unread: list[str] = field(default_factory=list)  # columns with no claim that could be checked
 
 
 def review(
-    meanings: Mapping[str, str], runs: Sequence[Run], judgements: Sequence[Judgement]
-) -> Review:
-    result, earlier, read = Review(), list[Run](), set[str]()
+    meanings: Mapping[str, str], runs: Sequence[PeriodProfile], judgements: Sequence[Evaluation]
+) -> MeaningReview:
+    result, earlier, read = MeaningReview(), list[PeriodProfile](), set[str]()
     for run, judgement in zip(runs, judgements, strict=True):
         drifted = {finding.column for finding in judgement.findings}
         found, stale = list[ColumnBreach](), list[ColumnBreach]()
@@ -34,7 +34,7 @@ def review(
                 continue
             meaning, profile = meanings[column], run.profile.columns[column]
             baseline = baseline_of(meaning, column, sound)
-            step = step_from(sound, run, column) if column in drifted else Step()
+            step = step_from(sound, run, column) if column in drifted else LevelStep()
             outcome = check(meaning, profile, run.profile.rows, baseline.not_kept, step)
             if column not in judgement.continuing:
                 found += _of(column, outcome.broken or outcome.fitting, proved=bool(outcome.broken))

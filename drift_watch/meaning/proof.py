@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cache
 
 from drift_watch.drift.wording import quoted
-from drift_watch.meaning.claim import Claim, Kind
+from drift_watch.meaning.claim import Claim, ClaimKind
 from drift_watch.profiles.profile import ColumnProfile
 
 _UUID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
@@ -19,10 +19,10 @@ class Unbroken(Enum):
     UNKNOWN = "unknown"  # the profile does not hold what it would take to tell
 
 
-Result = str | Unbroken  # text is the figure that breaks the claim
+ClaimResult = str | Unbroken  # text is the figure that breaks the claim
 
 
-def hold(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def hold(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if claim.kind == "never_null":
         return f"{_rows(column.nulls, rows)} null" if column.nulls else Unbroken.KEPT
     if column.nulls == rows:
@@ -30,7 +30,7 @@ def hold(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return _PROOFS[claim.kind](claim, column, rows) if claim.kind in _PROOFS else Unbroken.KEPT
 
 
-def _allowed_values(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _allowed_values(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     allowed = {*claim.words}
     if column.kind != "text":
         allowed |= {re.sub(r"\.0+$", "", word).lower() for word in claim.words}
@@ -42,7 +42,7 @@ def _allowed_values(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return result
 
 
-def _case(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _case(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     is_upper = claim.kind == "upper_case"
     if column.kind != "text":
         return Unbroken.UNKNOWN
@@ -53,7 +53,7 @@ def _case(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return _by_shape(column, rows, lambda shape: symbol not in shape, f"written with {letters}")
 
 
-def _iso_code(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _iso_code(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     codes, any_case = _codes(claim.kind, claim.words), claim.any_case
     result = _by_value(column, rows, lambda v: (v.upper() if any_case else v) in codes)
     if result is not Unbroken.UNKNOWN or column.kind != "text":
@@ -64,7 +64,7 @@ def _iso_code(claim: Claim, column: ColumnProfile, rows: int) -> Result:
 
 
 @cache
-def _codes(kind: Kind, forms: tuple[str, ...]) -> frozenset[str]:
+def _codes(kind: ClaimKind, forms: tuple[str, ...]) -> frozenset[str]:
     import pycountry
 
     register = pycountry.currencies if kind == "currency_code" else pycountry.countries
@@ -72,7 +72,7 @@ def _codes(kind: Kind, forms: tuple[str, ...]) -> frozenset[str]:
     return frozenset(codes | {code.lstrip("0") for code in codes}) - {""}
 
 
-def _uuid(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _uuid(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if column.kind == "number":
         return "it holds numbers"
     result = _by_value(column, rows, lambda value: bool(_UUID.fullmatch(value)))
@@ -83,7 +83,7 @@ def _uuid(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return _by_shape(column, rows, set("Aa9-…{}").issuperset, "not shaped like a UUID")
 
 
-def _email(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _email(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     def may_be_one(shape: str) -> bool:  # the middle of a long shape is cut out
         return bool(re.fullmatch(r"[^@ ]+@[^@ ]+\.[Aa]+|[^ @][^ ]*…[Aa]", shape))
 
@@ -92,7 +92,7 @@ def _email(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return _by_shape(column, rows, may_be_one, "not shaped like an address")
 
 
-def _bound(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _bound(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if column.kind != "number":
         return Unbroken.UNKNOWN
     sign = 1 if claim.kind in ("at_least", "above") else -1
@@ -114,7 +114,7 @@ def _bound(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return Unbroken.KEPT if claim.bound == 0 else Unbroken.UNKNOWN
 
 
-def _share(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _share(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if column.magnitudes is None:
         return Unbroken.UNKNOWN
     # A share may stray a little over 1 and still be a share.
@@ -122,7 +122,7 @@ def _share(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return f"{_rows(over, rows)} 2 or more" if over >= rows / 20 else Unbroken.KEPT
 
 
-def _unit(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _unit(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if column.kind != "number":
         return Unbroken.UNKNOWN
     seen = () if column.sensitive else (*(column.values or ()), *(column.quantiles or ()))
@@ -132,11 +132,11 @@ def _unit(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return Unbroken.KEPT
 
 
-def _utc(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _utc(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     return Unbroken.KEPT if column.hours else Unbroken.UNKNOWN
 
 
-def _unique(claim: Claim, column: ColumnProfile, rows: int) -> Result:
+def _unique(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     present = rows - column.nulls
     leeway = _ESTIMATE_ERROR if column.sample else 0.1 if claim.is_implied else 0
     if column.distinct < present * (1 - leeway):
@@ -147,7 +147,7 @@ def _unique(claim: Claim, column: ColumnProfile, rows: int) -> Result:
     return Unbroken.UNKNOWN if column.sample else Unbroken.KEPT
 
 
-def _by_value(column: ColumnProfile, rows: int, is_right: Callable[[str], bool]) -> Result:
+def _by_value(column: ColumnProfile, rows: int, is_right: Callable[[str], bool]) -> ClaimResult:
     if column.sensitive or not column.values:
         return Unbroken.UNKNOWN
     if wrong := _failing(column.values, is_right):
@@ -158,7 +158,7 @@ def _by_value(column: ColumnProfile, rows: int, is_right: Callable[[str], bool])
 
 def _by_shape(
     column: ColumnProfile, rows: int, is_right: Callable[[str], bool], fault: str
-) -> Result:
+) -> ClaimResult:
     wrong = sum(_failing(column.shapes or {}, is_right).values())
     return f"{_rows(wrong, rows)} {fault}" if wrong else Unbroken.KEPT
 
@@ -171,7 +171,7 @@ def _rows(count: int, rows: int) -> str:
     return f"{count:,} of {rows:,} rows {'is' if count == 1 else 'are'}"
 
 
-_PROOFS: dict[Kind, Callable[[Claim, ColumnProfile, int], Result]] = {
+_PROOFS: dict[ClaimKind, Callable[[Claim, ColumnProfile, int], ClaimResult]] = {
     "allowed_values": _allowed_values,
     "upper_case": _case,
     "lower_case": _case,

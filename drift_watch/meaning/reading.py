@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from drift_watch.meaning.claim import Claim, Kind
+from drift_watch.meaning.claim import Claim, ClaimKind
 from drift_watch.meaning.exceptions import qualified
 from drift_watch.meaning.listed_values import listed_values
 from drift_watch.meaning.units import SPELLINGS
@@ -32,7 +32,7 @@ _FOR_SOME = re.compile(r" (?:for|on|in)\b(?! (?:every|each|all|any)\b)", re.IGNO
 _TAX = r"(?:(?:any|all|sales|applicable|\w+ (?:and|or)|\w+,) ){0,4}(?:tax(?:es)?|VAT|GST)\b"
 _NULL = r"(?:null|nullable|missing|empty|blank)\b"
 _NEVER = r"(?:never|not|non|cannot|can't)[ -](?:be )?"
-_PHRASES: list[tuple[Kind, str, bool]] = [  # with its wording, and if that only implies it
+_PHRASES: list[tuple[ClaimKind, str, bool]] = [  # with its wording, and if that only implies it
     ("upper_case", r"upper[- ]?cased?\b|capital letters|all[- ]caps\b|in capitals", False),
     ("lower_case", r"lower[- ]?cased?\b|small letters", False),
     ("currency_code", r"ISO[- ]?4217|ISO (?:\S+ )?currency", False),
@@ -79,7 +79,7 @@ _RANGES = (
     ),
     rf"\[{_NUMBER}, ?{_NUMBER}\]",
 )
-_BOUNDS: dict[Kind, str] = {
+_BOUNDS: dict[ClaimKind, str] = {
     "at_least": r"at least|>=|≥|(?:never|no|not) (?:less than|below)"
     r"|greater than or equal to|minimum(?: of)?",
     "above": r">|greater than|more than|above",
@@ -87,7 +87,7 @@ _BOUNDS: dict[Kind, str] = {
     r"|less than or equal to|up to|maximum(?: of)?",
     "below": r"<|less than|below",
 }
-_SIGNS: dict[Kind, str] = {
+_SIGNS: dict[ClaimKind, str] = {
     "at_least": rf"{_NEVER}negative|(?:zero|0) or (?:more|greater|positive)|positive or zero",
     "above": r"(?:always |strictly |must be |^|(?<=, ))positive(?! or)(?=$|[,)]| and\b| \w+$)"
     r"|an? positive (?:integer|number|amount|value)(?! (?:means|indicates|is|shows|represents))",
@@ -113,7 +113,7 @@ def claims_in(meaning: str) -> tuple[Claim, ...]:
     kinds = {claim.kind for claim in found}
     opposed = [{"upper_case", "lower_case"}, {"with_tax", "without_tax"}]
     unclear = {kind for pair in opposed if pair <= kinds for kind in pair}
-    first_of_each: dict[Kind, Claim] = {}
+    first_of_each: dict[ClaimKind, Claim] = {}
     for claim in sorted(found, key=lambda claim: claim.is_implied):
         first_of_each.setdefault(claim.kind, claim)
     return tuple(claim for kind, claim in first_of_each.items() if kind not in unclear)

@@ -17,7 +17,7 @@ _CLOCK_CHANGES = (("03-08", "04-14"), ("09-24", "11-14"))
 _LOW, _MIDDLE, _HIGH = map(QUANTILES.index, (0.05, 0.5, 0.95))
 
 
-class Step(Record):
+class LevelStep(Record):
     """How far a column is from its usual self. What is within the usual swing is absent."""
 
     factor: float | None = None  # of its typical size
@@ -25,16 +25,18 @@ class Step(Record):
     hours: int | None = None  # of its times of day
 
 
-def step_of(now: ColumnProfile, rows: int, earlier: Sequence[ColumnProfile], day: date) -> Step:
+def step_of(
+    now: ColumnProfile, rows: int, earlier: Sequence[ColumnProfile], day: date
+) -> LevelStep:
     hours = _hours_moved(now, earlier[-7:])
     if hours in (-1, 1) and any(a <= f"{day:%m-%d}" <= b for a, b in _CLOCK_CHANGES):
         hours = None  # people keep local time, so in UTC they move when the clocks do
-    return Step(
+    return LevelStep(
         factor=_factor(now, rows, earlier), edge_factor=_edge_factor(now, earlier), hours=hours
     )
 
 
-def fit(claim: Claim, step: Step) -> str | None:
+def fit(claim: Claim, step: LevelStep) -> str | None:
     """The figure, if the step is what a change of this claim would bring."""
     if claim.kind == "utc" and step.hours:
         side = "later" if step.hours > 0 else "earlier"

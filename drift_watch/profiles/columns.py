@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from drift_watch.profiles.profile import Kind
+from drift_watch.profiles.profile import ColumnKind
 
 _INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 _FLOATS = ("FLOAT", "DOUBLE")
@@ -30,7 +30,7 @@ class Column:
         return f"({self.expression})" if self.expression else quote(self.name)
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ColumnKind:
         if self.type.endswith("]"):
             return "other"
         if self.is_integer or self.is_float or self.type.startswith("DECIMAL"):

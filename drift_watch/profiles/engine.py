@@ -20,7 +20,7 @@ from drift_watch.profiles.profile import TableProfile
 from drift_watch.profiles.profiler import profiles_from
 from drift_watch.profiles.query import ProfileQueries
 
-Name = tuple[str, ...]  # of a table: its last part, and any of its schema and database
+TableName = tuple[str, ...]  # of a table: its last part, and any of its schema and database
 _EARLIEST = datetime(1700, 1, 1, tzinfo=UTC)  # that a time in nanoseconds can be compared with
 _LOOKBACKS = (timedelta(days=3), timedelta(days=45), None)
 
@@ -31,7 +31,7 @@ class Limits:
     seconds: float = 600  # for each query
 
 
-class Engine(ABC):
+class WarehouseAdapter(ABC):
     dialect = Dialect()
     connection: Any  # the driver's own, or a Spark session
 
@@ -44,7 +44,7 @@ class Engine(ABC):
         """Run it within the limits. Keys are in lower case, and arrays are lists."""
 
     @abstractmethod
-    def tables(self, names: Sequence[Name]) -> dict[Name, list[Column]]:
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
         """By full name, at least the tables and views that `names` may mean, in any case."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class Engine(ABC):
     def write(self, *statements: str) -> None:
         """All or none, where the engine has transactions. Profiling never writes."""
 
-    def views(self, beside: "Relation") -> dict[Name, str]:
+    def views(self, beside: "Relation") -> dict[TableName, str]:
         """The SQL of users' views, at least in that table's database. Names are in lower case."""
         return {}
 
@@ -116,7 +116,7 @@ class Engine(ABC):
             " Raise `timeout_seconds`, or index or cluster the table by its time column."
         )
 
-    def find(self, name: Name) -> "Relation | None":
+    def find(self, name: TableName) -> "Relation | None":
         found = _matching(name, self.tables([name]))
         if len(found) > 1:
             choices = " or ".join(".".join(table[-2:]) for table in found)
@@ -125,9 +125,9 @@ class Engine(ABC):
             return Relation(self, ".".join(map(self.dialect.quote, table)), columns)
         return None
 
-    def column_names(self, names: Sequence[Name]) -> dict[Name, tuple[str, ...]]:
+    def column_names(self, names: Sequence[TableName]) -> dict[TableName, tuple[str, ...]]:
         """Of those that mean exactly one table."""
-        by_last_part: dict[str, dict[Name, list[Column]]] = {}
+        by_last_part: dict[str, dict[TableName, list[Column]]] = {}
         for table, columns in self.tables(names).items():
             by_last_part.setdefault(table[-1].casefold(), {})[table] = columns
         found = {n: _matching(n, by_last_part.get(n[-1].casefold(), {})) for n in names}
@@ -145,10 +145,12 @@ def rows_of(cursor: Any) -> list[Row]:
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
-def _matching(name: Name, tables: dict[Name, list[Column]]) -> dict[Name, list[Column]]:
+def _matching(
+    name: TableName, tables: dict[TableName, list[Column]]
+) -> dict[TableName, list[Column]]:
     """Those whose full name ends with `name`: as it is spelt, or else in any case."""
 
-    def is_meant(table: Name, spell: Callable[[str], str]) -> bool:
+    def is_meant(table: TableName, spell: Callable[[str], str]) -> bool:
         return all(spell(a) == spell(b) for a, b in zip(table[::-1], name[::-1], strict=False))
 
     exact = {table: columns for table, columns in tables.items() if is_meant(table, str)}
@@ -160,7 +162,7 @@ class Relation:
 
     index: tuple[str, ...] | None = None  # the columns that pandas has, or would have, as its index
 
-    def __init__(self, engine: Engine, sql: str, columns: Sequence[Column]) -> None:
+    def __init__(self, engine: WarehouseAdapter, sql: str, columns: Sequence[Column]) -> None:
         self.engine = engine
         self.sql = sql
         self.columns = columns

@@ -16,7 +16,7 @@ _ROUNDING = 1e-12  # sums of fractions differ by this much with the order of add
 _STAMP_SECONDS = 2 * 86400  # a build's own date, in any zone, is at most this old
 
 
-class Figures(Record):
+class WeightedFigures(Record):
     """Of fractions or times. Each row has a weight, so values that change places show."""
 
     count: int = 0
@@ -25,7 +25,7 @@ class Figures(Record):
     least: float | None = None  # of times
     most: float | None = None
 
-    def without_old_times(self, read_at: datetime) -> "Figures":
+    def without_old_times(self, read_at: datetime) -> "WeightedFigures":
         """Only recent times can be a build's stamp, and an old one may be someone's birthday."""
         floor = read_at.timestamp() - 2 * _STAMP_SECONDS
         times = {"least": self.least, "most": self.most}
@@ -37,7 +37,7 @@ class Figures(Record):
 class Fingerprint(Record):
     rows: int = 0
     digest: int = 0  # of all other columns
-    figures: dict[str, Figures] = Field(default_factory=dict)
+    figures: dict[str, WeightedFigures] = Field(default_factory=dict)
     form: str = ""  # the columns hashed, and a sample of the hash, which an upgrade may change
 
     def differs_from(self, old: "Fingerprint", read_at: datetime) -> bool | None:
@@ -90,14 +90,14 @@ def fingerprints(
     return [found.get(group, Fingerprint()) for group in range(grouping.groups)]
 
 
-def _figures(row: dict[str, object], alias: str) -> Figures:
-    given = {name: row.get(f"{alias}_{name}") for name in Figures.model_fields}
-    return Figures.model_validate(
+def _figures(row: dict[str, object], alias: str) -> WeightedFigures:
+    given = {name: row.get(f"{alias}_{name}") for name in WeightedFigures.model_fields}
+    return WeightedFigures.model_validate(
         {name: v for name, v in given.items() if v is not None and math.isfinite(float(str(v)))}
     ).without_old_times(now())
 
 
-def _has_changed(new: Figures, old: Figures, read_at: datetime) -> bool:
+def _has_changed(new: WeightedFigures, old: WeightedFigures, read_at: datetime) -> bool:
     if new.least is not None and old.most is not None:
         is_stamped_by_the_build = new.least > max(old.most, read_at.timestamp() - _STAMP_SECONDS)
         if is_stamped_by_the_build:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.records import Record
 
-Kind = Literal["number", "text", "time", "boolean", "other"]
+ColumnKind = Literal["number", "text", "time", "boolean", "other"]
 
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 MAX_VALUES = 200
@@ -17,7 +17,7 @@ MAX_SHAPES = 24
 class ColumnProfile(Record):
     """A figure that does not apply, or that has no rows to rest on, is absent rather than 0."""
 
-    kind: Kind
+    kind: ColumnKind
     type: str | None = None  # more exactly, for times and others: "date", "struct" and so on
     nulls: int = 0
     distinct: int = 0

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sqlalchemy import select
 
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.gate import batches
 from drift_watch.profiles.personal.recognition import doubted_in_samples
 from drift_watch.profiles.profile import ColumnProfile, TableProfile
@@ -48,7 +48,7 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
 
 
 def _with_tables(project: Project, removed: set[str]) -> Project:
-    graph = Graph([*project.graph, *map(Node, removed)])
+    graph = LineageGraph([*project.graph, *map(LineageNode, removed)])
     return replace(
         project, graph=graph, tables={**project.tables, **{n: Table(n) for n in removed}}
     )

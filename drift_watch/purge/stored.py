@@ -15,9 +15,9 @@ from drift_watch.profiles.privacy import Privacy, rounded
 from drift_watch.purge.scrubber import Scrubber
 from drift_watch.store import tables
 from drift_watch.store.store import Transaction
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 
-Change = Callable[[Any], Any]  # of a record's JSON
+Rewrite = Callable[[Any], Any]  # of a record's JSON
 _FIGURES = ("min", "max", "median", "mean", "std")
 
 
@@ -64,7 +64,7 @@ def _purge(tx: Transaction, scrubber: Scrubber) -> None:
     _rewrite(tx, messages, scrubber.message, messages.c.incident.in_(incidents))
 
 
-def _rewrite(tx: Transaction, table: Table, change: Change, where: ColumnElement[bool]) -> None:
+def _rewrite(tx: Transaction, table: Table, change: Rewrite, where: ColumnElement[bool]) -> None:
     rewritten = _on_text(change)
     query = select(table).where(table.c.deployment == tx.deployment, where)
     for row in tx.connection.execute(query).all():
@@ -73,7 +73,7 @@ def _rewrite(tx: Transaction, table: Table, change: Change, where: ColumnElement
             tx.connection.execute(table.update().where(*key).values(body=body))
 
 
-def _on_text(change: Change) -> Callable[[str], str]:
+def _on_text(change: Rewrite) -> Callable[[str], str]:
     def changed(body: str) -> str:
         before = json.loads(body)
         after = change(before)
@@ -98,7 +98,7 @@ def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     bodies = select(tables.profiles.c.body).where(
         tables.profiles.c.deployment == tx.deployment, tables.profiles.c.asset == scrubber.asset
     )
-    runs = map(Observation.model_validate_json, tx.connection.scalars(bodies))
+    runs = map(ProfileResult.model_validate_json, tx.connection.scalars(bodies))
     each_has = [metrics_of([run.profile]) for run in runs]
     column = tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)

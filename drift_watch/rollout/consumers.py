@@ -5,9 +5,9 @@ from typing import Literal
 
 from drift_watch.rollout.readers.reader import Inventory, Reader
 from drift_watch.rollout.readers.stretches import joined, shortfalls
-from drift_watch.rollout.records import Consumer, Coverage, Rollout
+from drift_watch.rollout.records import Consumer, LogCoverage, Rollout
 
-State = Literal["reading", "moved", "gone"]
+ConsumerState = Literal["reading", "moved", "gone"]
 _MONTH, _YEAR = 30, 366  # days
 
 
@@ -37,7 +37,7 @@ def refresh(rollout: Rollout, old: Inventory, new: Inventory | None) -> None:
         rollout.note(f"Reopened, as it is read by {', '.join(back)}.")
 
 
-def state_of(consumer: Consumer, rollout: Rollout) -> State:
+def state_of(consumer: Consumer, rollout: Rollout) -> ConsumerState:
     """By the log. The word that a reader is gone counts only once its silence bears it out."""
     reader, seen = consumer.reader, rollout.coverage
     last = reader.last_read
@@ -74,7 +74,7 @@ def _merged(known: Reader, found: Reader) -> Reader:
     return found if is_whole else fuller.model_copy(update=both | span | rest)
 
 
-def _covered(known: Coverage | None, found: Inventory) -> Coverage:
+def _covered(known: LogCoverage | None, found: Inventory) -> LogCoverage:
     stretches = joined((*found.stretches, *(known.stretches if known else ())))
     warnings = [*shortfalls(stretches, stretches[-1][1]), *found.notes]
     if found.unparsed:
@@ -83,4 +83,4 @@ def _covered(known: Coverage | None, found: Inventory) -> Coverage:
             f"Queries of the last log that could not be parsed: {found.unparsed:,}, of which"
             f" {naming:,} name the table. `drift-watch consumers` shows them."
         )
-    return Coverage(stretches=stretches, warnings=tuple(warnings))
+    return LogCoverage(stretches=stretches, warnings=tuple(warnings))

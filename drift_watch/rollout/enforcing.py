@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from drift_watch.contracts.loading import parse_contract
 from drift_watch.contracts.versions import difference
-from drift_watch.gate.standing import Standing
+from drift_watch.gate.standing import ContractInForce
 from drift_watch.rollout.records import Rollout
 
 
-def under_rollout(standing: Standing, rollout: Rollout | None) -> Standing:
+def under_rollout(standing: ContractInForce, rollout: Rollout | None) -> ContractInForce:
     """It warns until a replay lets it block. Once frozen, its contract takes only patches."""
     if rollout is None:
         return standing

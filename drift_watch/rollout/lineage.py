@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from drift_watch.exposure.code import Declared
-from drift_watch.exposure.graph import NO_SOURCE, Graph, Node, given
+from drift_watch.exposure.graph import NO_SOURCE, LineageGraph, LineageNode, given
 from drift_watch.rollout.consumers import state_of
 from drift_watch.rollout.records import ROLLOUTS, Consumer
 from drift_watch.watching.project import Project, Table
@@ -24,16 +24,16 @@ def with_consumers(project: Project) -> Project:
     nodes = [_node(name, tables) for name, tables in reading.items()]
     tables = {node.name: Table(node.name, is_asset=False) for node in nodes}
     return replace(
-        project, graph=Graph([*project.graph, *nodes]), tables={**project.tables, **tables}
+        project, graph=LineageGraph([*project.graph, *nodes]), tables={**project.tables, **tables}
     )
 
 
-def _node(name: str, tables: dict[str, Consumer]) -> Node:
+def _node(name: str, tables: dict[str, Consumer]) -> LineageNode:
     consumers = tables.values()
     uses = {table: consumer.reader.columns for table, consumer in tables.items()}
     is_unsure = any(consumer.reader.is_unsure for consumer in consumers)
     is_dashboard = any(consumer.reader.kind == "dashboard" for consumer in consumers)
-    return Node(
+    return LineageNode(
         name,
         tuple(tables),
         code=given(NO_SOURCE if is_unsure else Declared.of(uses, "the query log")),

@@ -13,7 +13,7 @@ from drift_watch.records import Record
 from drift_watch.rollout.readers.reader import Reader
 from drift_watch.rollout.readers.stretches import Stretch
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Store, Transaction
 
 
@@ -27,7 +27,7 @@ class Consumer(BaseModel):
     gone_on: date | None = None
 
 
-class Coverage(Record):
+class LogCoverage(Record):
     """What the query logs have shown."""
 
     stretches: tuple[Stretch, ...]
@@ -43,7 +43,7 @@ class Coverage(Record):
         return self.stretches[-1][1]
 
 
-class Replay(Record):
+class LoadReplay(Record):
     loads: int
     held: dict[str, str]  # why, by partition
     bad: tuple[str, ...] = ()  # those of them that ought to be
@@ -53,7 +53,7 @@ class Replay(Record):
         return {partition: why for partition, why in self.held.items() if partition not in self.bad}
 
 
-class Move(BaseModel):
+class TableMove(BaseModel):
     table: str
     sql_name: tuple[str, ...]
     old: str  # the text of each contract. The old one is frozen at this
@@ -64,7 +64,7 @@ class Move(BaseModel):
     reconciled: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # problems, by partition
 
 
-class Event(Record):
+class RolloutEvent(Record):
     at: datetime
     text: str
 
@@ -79,18 +79,18 @@ class Rollout(BaseModel):
     owner: str
     warts: tuple[str, ...] = ()
     consumers: dict[str, Consumer] = Field(default_factory=dict)
-    coverage: Coverage | None = None
+    coverage: LogCoverage | None = None
     mode: Literal["warn", "block"] = "warn"
-    replay: Replay | None = None
-    move: Move | None = None
+    replay: LoadReplay | None = None
+    move: TableMove | None = None
     retired_on: date | None = None
-    events: list[Event] = Field(default_factory=list)
+    events: list[RolloutEvent] = Field(default_factory=list)
 
     def note(self, text: str) -> None:
-        self.events.append(Event(at=now(), text=text))
+        self.events.append(RolloutEvent(at=now(), text=text))
 
 
-ROLLOUTS = Shelf(tables.rollouts, Rollout, lambda r: {"asset": r.table}, inherited=lambda r: r)
+ROLLOUTS = Repository(tables.rollouts, Rollout, lambda r: {"asset": r.table}, inherited=lambda r: r)
 
 
 def load(tx: Transaction, table: str) -> Rollout:

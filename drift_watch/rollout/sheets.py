@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from shlex import quote
 
 from drift_watch.incidents.note import pictures
-from drift_watch.incidents.note.document import Grid, Item, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Grid, Item, Section, Span
 from drift_watch.incidents.note.words import in_prose
 from drift_watch.rollout.breaks import Break
 from drift_watch.rollout.consumers import state_of, still_reading
 from drift_watch.rollout.readers.reader import Inventory, Reader
-from drift_watch.rollout.records import Move, Rollout
-from drift_watch.rollout.steps import Status, Step
+from drift_watch.rollout.records import Rollout, TableMove
+from drift_watch.rollout.steps import RolloutStatus, RolloutStep
 
 _MOST_UNPARSED = 10
 _MOST_VALUES = 6
 _LOG = "--query-log FILE --schema FILE"
-_NEXT: dict[Step, tuple[str, tuple[str, ...]]] = {
+_NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
     "inventory": ("Step 1 of 4 is done: it is described.", (f"inventory {{}} {_LOG}",)),
     "enforce": ("Step 3 of 4: version 1 warns, and holds nothing.", ("enforce {}",)),
     "move": ("Step 3 of 4 is done: version 1 blocks.", ("plan {} FILE", "announce {} --to ASSET")),
@@ -28,7 +28,7 @@ _NEXT: dict[Step, tuple[str, tuple[str, ...]]] = {
 }
 
 
-def inventory_sheet(inventory: Inventory) -> Note:
+def inventory_sheet(inventory: Inventory) -> Document:
     kinds = Counter(reader.kind for reader in inventory.readers)
     lead = f"Readers from {inventory.since} to {inventory.until}: {len(inventory.readers)}"
     lead += (
@@ -59,10 +59,10 @@ def inventory_sheet(inventory: Inventory) -> Note:
         Section("Writers", _items(inventory.writers)),
         Section(f"Could not be parsed: {inventory.unparsed:,}", tuple(unparsed)),
     ]
-    return Note(f"Consumers of {inventory.table}", (Span(f"{lead}."),), _filled(sections))
+    return Document(f"Consumers of {inventory.table}", (Span(f"{lead}."),), _filled(sections))
 
 
-def status_sheet(status: Status) -> Note:
+def status_sheet(status: RolloutStatus) -> Document:
     rollout, (standing, commands) = status.rollout, _NEXT[status.step]
     rows = [
         (name, c.reader.kind, c.owner or "", str(c.move_by or ""), state_of(c, rollout))
@@ -84,10 +84,10 @@ def status_sheet(status: Status) -> Note:
     lines = (f"drift-watch rollout {each.format(quote(rollout.table))}" for each in commands)
     sections.append(Section("Next", tuple(Item((Span(line, "code"),)) for line in lines)))
     lead = (Span(f"{standing} Its owner is {rollout.owner}."),)
-    return Note(f"Rollout of {rollout.table}", lead, _filled(sections))
+    return Document(f"Rollout of {rollout.table}", lead, _filled(sections))
 
 
-def breaks_sheet(table: str, found: Sequence[Break], consumers: int) -> Note:
+def breaks_sheet(table: str, found: Sequence[Break], consumers: int) -> Document:
     groups: dict[str, list[Item]] = {}
     for each in found:
         heading = f"{'Silent' if each.is_silent else 'With an error'}: {each.clean_up}"
@@ -98,10 +98,10 @@ def breaks_sheet(table: str, found: Sequence[Break], consumers: int) -> Note:
     )
     lead = f"Of {consumers} consumers, {len(broken)} may break, {len(silent)} with no error."
     sections = tuple(Section(heading, tuple(items)) for heading, items in groups.items())
-    return Note(f"Whom the clean-up of {table} would break", (Span(lead),), sections)
+    return Document(f"Whom the clean-up of {table} would break", (Span(lead),), sections)
 
 
-def notices(rollout: Rollout, move: Move, found: Sequence[Break]) -> dict[str, Note]:
+def notices(rollout: Rollout, move: TableMove, found: Sequence[Break]) -> dict[str, Document]:
     """By owner, for the consumers that have yet to move."""
     sections: dict[str, list[Section]] = {}
     contacts: dict[str, dict[str, None]] = {}
@@ -126,7 +126,7 @@ def notices(rollout: Rollout, move: Move, found: Sequence[Break]) -> dict[str, N
         f" A move counts once the query log shows it. Questions go to {rollout.owner}."
     )
     return {
-        owner: Note(f"To {owner} ({', '.join(contacts[owner])})", (Span(lead),), tuple(own))
+        owner: Document(f"To {owner} ({', '.join(contacts[owner])})", (Span(lead),), tuple(own))
         for owner, own in sorted(sections.items())
     }
 

@@ -12,25 +12,25 @@ from drift_watch.rollout.consumers import silence_that_shows_gone, state_of, sti
 from drift_watch.rollout.records import ROLLOUTS, Rollout, load
 from drift_watch.store.store import Transaction
 
-Step = Literal["inventory", "enforce", "move", "retire", "retired"]
+RolloutStep = Literal["inventory", "enforce", "move", "retire", "retired"]
 _STALE = timedelta(7)  # for a query log
 
 
 @dataclass(frozen=True)
-class Status:
+class RolloutStatus:
     rollout: Rollout
     today: date
     has_warned: bool  # a load has been through its gate
     held_of_new: int  # batches
 
     @classmethod
-    def of(cls, tx: Transaction, rollout: Rollout, today: date) -> "Status":
+    def of(cls, tx: Transaction, rollout: Rollout, today: date) -> "RolloutStatus":
         loads = batches.find(tx, "published", asset=rollout.table)
         held = batches.find(tx, "held", asset=rollout.move.table) if rollout.move else []
         return cls(rollout, today, bool(loads), len(held))
 
     @property
-    def step(self) -> Step:
+    def step(self) -> RolloutStep:
         """The next one."""
         rollout = self.rollout
         if rollout.move:
@@ -39,11 +39,11 @@ class Status:
             return "inventory"
         return "move" if rollout.mode == "block" else "enforce"
 
-    def blockers(self, step: Step) -> list[str]:
+    def blockers(self, step: RolloutStep) -> list[str]:
         of = {"enforce": self._of_enforcing, "move": self._of_moving, "retire": self._of_retiring}
         return list(of[step]()) if step in of else []
 
-    def require(self, step: Step, refusal: str) -> None:
+    def require(self, step: RolloutStep, refusal: str) -> None:
         if reasons := self.blockers(step):
             raise DriftWatchError(" ".join([refusal, *reasons]))
 
@@ -120,7 +120,7 @@ class Status:
 def retire(tx: Transaction, table: str, name: str, today: date) -> tuple[Rollout, list[str]]:
     """With the reasons for a refusal."""
     rollout = load(tx, table)
-    reasons = [] if rollout.retired_on else Status.of(tx, rollout, today).blockers("retire")
+    reasons = [] if rollout.retired_on else RolloutStatus.of(tx, rollout, today).blockers("retire")
     if not (reasons or rollout.retired_on):
         rollout.retired_on = today
         rollout.note(f"Retired by {name}.")

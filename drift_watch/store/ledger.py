@@ -14,7 +14,7 @@ from sqlalchemy import Select, Table, func, select
 from drift_watch.errors import DriftWatchError
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
 R = TypeVar("R", bound=BaseModel)
@@ -26,11 +26,11 @@ class _Tip(Record):
     seal: str
 
 
-_TIPS = Shelf(tables.seals, _Tip, lambda tip: {"ledger": tip.ledger, "incident": tip.incident})
+_TIPS = Repository(tables.seals, _Tip, lambda tip: {"ledger": tip.ledger, "incident": tip.incident})
 
 
 @dataclass(frozen=True)
-class Ledger(Generic[R]):
+class AuditLog(Generic[R]):
     table: Table
     record_type: type[R]
 

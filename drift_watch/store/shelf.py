@@ -10,11 +10,11 @@ from sqlalchemy import ColumnElement, Table, func, select
 from drift_watch.store.store import Transaction
 
 R = TypeVar("R", bound=BaseModel)
-Condition = ColumnElement[bool]
+Where = ColumnElement[bool]
 
 
 @dataclass(frozen=True)
-class Shelf(Generic[R]):
+class Repository(Generic[R]):
     """Every write made here is confined to the transaction's deployment."""
 
     table: Table
@@ -29,7 +29,7 @@ class Shelf(Generic[R]):
     def find(
         self,
         tx: Transaction,
-        *where: Condition,
+        *where: Where,
         order_by: ColumnElement[Any] | None = None,
         limit: int | None = None,
     ) -> list[R]:
@@ -60,7 +60,7 @@ class Shelf(Generic[R]):
         highest = tx.connection.scalar(select(func.max(self.table.c.id)).where(self._ours(tx)))
         return int(highest or 0) + 1
 
-    def _visible(self, tx: Transaction) -> Condition:
+    def _visible(self, tx: Transaction) -> Where:
         if not (self.inherited and tx.production):
             return self._ours(tx)
         own = self.table.alias()
@@ -68,8 +68,8 @@ class Shelf(Generic[R]):
         is_replaced = select(own.c.deployment).where(own.c.deployment == tx.deployment, *same)
         return self._ours(tx) | ((self.table.c.deployment == tx.production) & ~is_replaced.exists())
 
-    def _ours(self, tx: Transaction) -> Condition:
+    def _ours(self, tx: Transaction) -> Where:
         return self.table.c.deployment == tx.deployment
 
-    def _matching(self, columns: Mapping[str, object]) -> list[Condition]:
+    def _matching(self, columns: Mapping[str, object]) -> list[Where]:
         return [self.table.c[name] == value for name, value in columns.items()]

@@ -15,10 +15,10 @@ from drift_watch.errors import DriftWatchError
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
-Kind = Literal[
+TaskKind = Literal[
     "profile",
     "triage",
     "compare",
@@ -29,20 +29,20 @@ Kind = Literal[
     "fingerprint",  # a published partition, to tell whether a rebuild changed it
     "rebuild",  # for a restatement or, with no incident, a build that was held
 ]
-State = Literal["queued", "launched", "failed"]
+TaskState = Literal["queued", "launched", "failed"]
 
 MAX_ATTEMPTS = 3
 
 
 class Task(Record):
-    kind: Kind
+    kind: TaskKind
     asset: str
     partition: str | None = None
     incident: int | None = None
     evidence: str | None = None  # what called for it, if that may be gone when its turn comes
     id: str = Field(default_factory=lambda: uuid4().hex)
     cause_at: datetime = Field(default_factory=now)  # of the earliest event that called for it
-    state: State = "queued"
+    state: TaskState = "queued"
     batch: str | None = None  # shared by the tasks of one run
     launched_at: datetime | None = None
     attempts: int = 0
@@ -53,7 +53,7 @@ class Task(Record):
         return repr((self.kind, self.asset, self.partition, self.incident))
 
 
-_TASKS = Shelf(
+_TASKS = Repository(
     tables.tasks,
     Task,
     lambda t: {
@@ -75,7 +75,7 @@ def enqueue(tx: Transaction, task: Task) -> None:
     _TASKS.add(tx, task)
 
 
-def find(tx: Transaction, *kinds: Kind, state: State | None = None) -> list[Task]:
+def find(tx: Transaction, *kinds: TaskKind, state: TaskState | None = None) -> list[Task]:
     in_state = [_COLUMN.state == state] if state else []
     return _in_order(_TASKS.find(tx, _COLUMN.kind.in_(kinds), *in_state))
 
@@ -113,7 +113,7 @@ def cancel(tx: Transaction, like: Task) -> None:
         _TASKS.remove(tx, task)
 
 
-def revive(tx: Transaction, kind: Kind) -> None:
+def revive(tx: Transaction, kind: TaskKind) -> None:
     """Give the tasks that failed for good a fresh start."""
     postpone(
         tx, (task.model_copy(update={"attempts": 0}) for task in find(tx, kind, state="failed"))

@@ -25,14 +25,14 @@ _TREE: dict[Decision, _Branches] = {
 }
 
 
-class Step(NamedTuple):
+class ActionStep(NamedTuple):
     action: Action
     assumed: bool = False
 
 
 def action_for(
     decision: Decision, tier: Tier, answer: float | Choice | None, bands: Bands | None
-) -> Step:
+) -> ActionStep:
     """`answer` is None if the decider failed."""
     branches = _TREE[decision]
     if bands and isinstance(answer, float | int):
@@ -40,7 +40,7 @@ def action_for(
     else:
         is_yes, is_no = answer == "unexplained", answer == "explained"
     if is_yes or is_no:
-        return Step(branches.yes if is_yes else branches.no)
+        return ActionStep(branches.yes if is_yes else branches.no)
     if answer is not None and branches.escalates and tier == "ordinary":
-        return Step("escalate")
-    return Step(branches.yes, assumed=True)
+        return ActionStep("escalate")
+    return ActionStep(branches.yes, assumed=True)

@@ -3,7 +3,7 @@
 from drift_watch.records import Record
 
 
-class Message(Record):
+class Prompt(Record):
     """All that a model is sent."""
 
     instructions: str
@@ -11,8 +11,8 @@ class Message(Record):
     data: str  # JSON
 
 
-class Call(Record):
-    message: Message
+class ModelCall(Record):
+    message: Prompt
     requests: int = 0
     cached: bool = False  # the same message was sent earlier
     seconds: float = 0
@@ -23,7 +23,7 @@ class Call(Record):
 class CallError(Exception):
     """It carries a code and no text, as a service's error may repeat a key."""
 
-    def __init__(self, code: str, call: Call) -> None:
+    def __init__(self, code: str, call: ModelCall) -> None:
         super().__init__(code)
         self.code = code
         self.call = call

@@ -13,8 +13,8 @@ from drift_watch.exposure.logic import Use
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.tree.actions import Action, Choice, Decision, Tier, action_for
-from drift_watch.tree.calls import Call, CallError
-from drift_watch.tree.slices import Slice
+from drift_watch.tree.calls import CallError, ModelCall
+from drift_watch.tree.slices import DecisionInput
 from drift_watch.tree.thresholds import Bands, Thresholds
 
 T = TypeVar("T")
@@ -26,18 +26,18 @@ _CHOICES = ("unexplained", "explained", "no_pattern")
 class Answer(NamedTuple):
     value: float | Choice
     reason: str | None = None  # a code, never prose
-    call: Call | None = None
+    call: ModelCall | None = None
 
 
 class Decider(Protocol):
-    def name(self, question: Slice) -> str:
+    def name(self, question: DecisionInput) -> str:
         """Who answers such a question, as the record should say it."""
 
-    def answer(self, question: Slice, bands: Bands | None) -> Answer:
+    def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
         """`bands` lets a rule that cannot tell answer inside the unsure band."""
 
 
-class Line(Record):
+class CodeLine(Record):
     number: int
     text: str
     use: Use
@@ -49,7 +49,7 @@ class CodeReader(Protocol):
     @property
     def model(self) -> str: ...
 
-    def lines_using(self, what: str, lines: dict[int, str]) -> tuple[list[Line], Call]:
+    def lines_using(self, what: str, lines: dict[int, str]) -> tuple[list[CodeLine], ModelCall]:
         """Raises CallError. What it returns is yet to be checked against the source."""
 
 
@@ -65,7 +65,7 @@ class DecisionRecord(Record):
     thresholds: Bands | None
     action: Action
     assumed: bool
-    call: Call | None = None
+    call: ModelCall | None = None
     at: datetime = Field(default_factory=now)
 
 
@@ -77,8 +77,8 @@ class Decides(Protocol):
     def decide(
         self,
         subject: str,
-        question: Slice,
-        widen: Callable[[], Slice] | None = None,
+        question: DecisionInput,
+        widen: Callable[[], DecisionInput] | None = None,
         round_number: int | None = None,
     ) -> list[DecisionRecord]: ...
 
@@ -104,8 +104,8 @@ class Tree:
     def decide(
         self,
         subject: str,
-        question: Slice,
-        widen: Callable[[], Slice] | None = None,
+        question: DecisionInput,
+        widen: Callable[[], DecisionInput] | None = None,
         round_number: int | None = None,
     ) -> list[DecisionRecord]:
         """One record, or two after an escalation. The last one holds the action to take."""
@@ -117,7 +117,7 @@ class Tree:
         return records
 
     def _ask(
-        self, tier: Tier, subject: str, question: Slice, round_number: int | None
+        self, tier: Tier, subject: str, question: DecisionInput, round_number: int | None
     ) -> DecisionRecord:
         decider = self.ordinary if tier == "ordinary" else self.strong
         bands = self.thresholds.bands_of(question.decision)

@@ -6,18 +6,18 @@ from typing import ClassVar, Literal
 from drift_watch.drift.finding import Measurement
 from drift_watch.drift.patterns import Pattern
 from drift_watch.exposure.logic import Quote
-from drift_watch.meaning.claim import Kind as ClaimKind
-from drift_watch.meaning.steps import Step
+from drift_watch.meaning.claim import ClaimKind
+from drift_watch.meaning.steps import LevelStep
 from drift_watch.profiles.profile import ColumnProfile
 from drift_watch.records import Record
 from drift_watch.tree.actions import Decision
 
 
-class Slice(Record):
+class DecisionInput(Record):
     decision: ClassVar[Decision]
 
 
-class RunSummary(Record):
+class PeriodSummary(Record):
     """One column's profile from a named run. For table-level drift, only the table's."""
 
     run: str
@@ -26,20 +26,20 @@ class RunSummary(Record):
     column: ColumnProfile | None = None
 
 
-class ScopeSlice(Slice):
+class ScopeInput(DecisionInput):
     """Is the change between two runs larger than the documented pattern accounts for?"""
 
     decision = "scope"
-    before: RunSummary
-    after: RunSummary
+    before: PeriodSummary
+    after: PeriodSummary
     patterns: tuple[Pattern, ...]
 
 
-class WideScopeSlice(ScopeSlice):
+class WideScopeInput(ScopeInput):
     history: tuple[Measurement, ...]  # of the metrics that moved; empty if there is too little
 
 
-class EvidenceSlice(Slice):
+class EvidenceInput(DecisionInput):
     """Do these lines use the column such that the shift can change the model's output?"""
 
     decision = "evidence"
@@ -47,22 +47,22 @@ class EvidenceSlice(Slice):
     quote: Quote
 
 
-class WideEvidenceSlice(EvidenceSlice):
+class WideEvidenceInput(EvidenceInput):
     source: str
 
 
-class ConflictSlice(Slice):
+class ConflictInput(DecisionInput):
     """Are the column's values now at odds with what its documentation says it holds?"""
 
     decision = "conflict"
     meaning: str
     not_kept: tuple[ClaimKind, ...] = ()  # its claims that were untrue before, and do not count
-    current: RunSummary
-    step: Step = Step()  # of the current profile from the usual
+    current: PeriodSummary
+    step: LevelStep = LevelStep()  # of the current profile from the usual
 
 
-class WideConflictSlice(ConflictSlice):
-    baseline: RunSummary
+class WideConflictInput(ConflictInput):
+    baseline: PeriodSummary
 
 
 class Dependant(Record):
@@ -70,22 +70,22 @@ class Dependant(Record):
     checked: bool  # against all the drift now known to flow into it
 
 
-class RoundSlice(Slice):
+class RoundInput(DecisionInput):
     """Do the models affected in this round feed anything not yet checked?"""
 
     decision = "another_round"
     affected: dict[str, tuple[Dependant, ...]]
 
 
-class Publication(Record):
+class ReportPublication(Record):
     report: str
     partition: str | None = None
     published: datetime | Literal["not yet", "unknown"]
 
 
-class PersonSlice(Slice):
+class PersonInput(DecisionInput):
     """Has an affected report already gone to its readers for the affected period?"""
 
     decision = "person"
     note: str
-    reports: tuple[Publication, ...]
+    reports: tuple[ReportPublication, ...]

@@ -6,10 +6,10 @@ from typing import Literal
 
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
-Kind = Literal["expected", "incident"]
+AnnotationKind = Literal["expected", "incident"]
 
 
 class Annotation(Record):
@@ -17,7 +17,7 @@ class Annotation(Record):
     table: str = ""
     first: date
     last: date
-    kind: Kind
+    kind: AnnotationKind
     note: str = ""
     columns: tuple[str | None, ...] = ()  # that it is about, None being the rows; all if empty
     incident: int | None = None  # whose answer made it
@@ -34,7 +34,7 @@ class Annotation(Record):
         return not self.columns or column in self.columns
 
 
-_ANNOTATIONS = Shelf(
+_ANNOTATIONS = Repository(
     tables.annotations, Annotation, lambda a: {"id": a.id, "asset": a.table, "incident": a.incident}
 )
 _COLUMN = tables.annotations.c

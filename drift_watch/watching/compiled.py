@@ -10,11 +10,11 @@ from functools import partial
 from sqlalchemy import select
 
 from drift_watch.exposure.code import Code, Sql
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.exposure.logic import Unreadable
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 from drift_watch.watching.records import builds_since, stored_catalog
 
@@ -34,7 +34,9 @@ class CompiledSql(Record):
     deployed: str  # a digest of the template in the manifest that Dagster had loaded
 
 
-COMPILED = Shelf(tables.compiled, CompiledSql, lambda c: {"asset": c.asset, "at": c.at.timestamp()})
+COMPILED = Repository(
+    tables.compiled, CompiledSql, lambda c: {"asset": c.asset, "at": c.at.timestamp()}
+)
 Versions = dict[str, float]  # by model: the `at` of one of them
 
 
@@ -69,7 +71,9 @@ def _versions(tx: Transaction) -> dict[str, list[float]]:
     return times
 
 
-def versions_to_judge(tx: Transaction, graph: Graph, since: datetime, judged: Versions) -> Versions:
+def versions_to_judge(
+    tx: Transaction, graph: LineageGraph, since: datetime, judged: Versions
+) -> Versions:
     """For each model, the first SQL to read what drifted `since`, or the next after that judged."""
     times = _versions(tx)
     chosen = {}
@@ -88,20 +92,24 @@ def versions_to_judge(tx: Transaction, graph: Graph, since: datetime, judged: Ve
     return chosen
 
 
-def as_built(tx: Transaction, graph: Graph, versions: Versions) -> Graph:
+def as_built(tx: Transaction, graph: LineageGraph, versions: Versions) -> LineageGraph:
     """The graph in which each dbt model has that version of its SQL, with the stored catalog."""
     in_use = tables.compiled.c.at.in_(set(versions.values()))
     saved = {
         c.asset: c for c in COMPILED.find(tx, in_use) if c.at.timestamp() == versions.get(c.asset)
     }
-    return Graph(with_sql(graph, saved, latest_versions(tx)), stored_catalog(tx))
+    return LineageGraph(with_sql(graph, saved, latest_versions(tx)), stored_catalog(tx))
 
 
-def with_sql(graph: Graph, saved: Mapping[str, CompiledSql], latest: Versions) -> Graph:
-    return Graph(replace(node, code=partial(_code, node, saved, latest)) for node in graph)
+def with_sql(
+    graph: LineageGraph, saved: Mapping[str, CompiledSql], latest: Versions
+) -> LineageGraph:
+    return LineageGraph(replace(node, code=partial(_code, node, saved, latest)) for node in graph)
 
 
-def _code(node: Node, saved: Mapping[str, CompiledSql], latest: Versions) -> Code | Unreadable:
+def _code(
+    node: LineageNode, saved: Mapping[str, CompiledSql], latest: Versions
+) -> Code | Unreadable:
     code = node.code()
     if not (isinstance(code, Sql) and code.template):
         return code

@@ -8,8 +8,8 @@ from drift_watch.periods import Calendar, Period, Window
 from drift_watch.store.store import Transaction
 from drift_watch.store.tasks import Task
 from drift_watch.watching import records
-from drift_watch.watching.observe import Target
-from drift_watch.watching.project import Project, Source, Table
+from drift_watch.watching.observe import ProfileTarget
+from drift_watch.watching.project import ProfileSource, Project, Table
 
 _REREAD = 3  # with no build to suggest more, a load may still have added to the latest periods
 _JUST_AFTER = timedelta(minutes=30)
@@ -17,20 +17,22 @@ _INSTANT = timedelta(microseconds=1)
 
 
 def targets_for(
-    project: Project, source: Source, table: Table, requests: Sequence[Task], now: datetime
-) -> list[Target]:
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task], now: datetime
+) -> list[ProfileTarget]:
     """A request names a partition that was built, or none to have the whole table looked at."""
     calendar = table.calendar
     if calendar is None:
         return [_snapshot(project, table, requests, now)]
-    targets: dict[str, Target] = {}
+    targets: dict[str, ProfileTarget] = {}
     if any(request.partition is None for request in requests):
         targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
     if table.lateness:
         targets = {t.period.key: t for t in _settling(project, table, requests, now)} | targets
     for request in requests:
         if request.partition and (period := calendar.named(request.partition)):
-            targets[period.key] = Target(period, request.cause_at, period.end <= now, is_news=True)
+            targets[period.key] = ProfileTarget(
+                period, request.cause_at, period.end <= now, is_news=True
+            )
     # A source that is read just after a dependant's build is taken to have been so at that build.
     cause = min(request.cause_at for request in requests)
     if project.is_silent(table.name) and now - cause < _JUST_AFTER:
@@ -58,28 +60,34 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
 
 def _settling(
     project: Project, table: Table, requests: Sequence[Task], now: datetime
-) -> list[Target]:
+) -> list[ProfileTarget]:
     """Any load may bring late rows to the periods that were not whole when last read."""
     with project.store.read() as tx:
         stored = records.observations_between(
             tx, table.name, now - table.lateness - project.history, now
         )
     since = min(request.cause_at for request in requests)
-    return [Target(run.period, since, run.period.end <= now) for run in stored if not run.complete]
+    return [
+        ProfileTarget(run.period, since, run.period.end <= now)
+        for run in stored
+        if not run.complete
+    ]
 
 
-def _snapshot(project: Project, table: Table, requests: Sequence[Task], now: datetime) -> Target:
+def _snapshot(
+    project: Project, table: Table, requests: Sequence[Task], now: datetime
+) -> ProfileTarget:
     with project.store.read() as tx:
         last_read = records.state_of(tx, table.name).read_at
     since = min(request.cause_at for request in requests)
     if project.graph[table.name].is_external:
         since = last_read or since
-    return Target(Period.snapshot(now), since)
+    return ProfileTarget(Period.snapshot(now), since)
 
 
 def _sweep(
-    project: Project, source: Source, table: Table, calendar: Calendar, now: datetime
-) -> list[Target]:
+    project: Project, source: ProfileSource, table: Table, calendar: Calendar, now: datetime
+) -> list[ProfileTarget]:
     latest = source.latest_time(table, now)
     newest = calendar.periods(Window(start=latest, end=latest + _INSTANT)) if latest else []
     with project.store.read() as tx:
@@ -91,7 +99,7 @@ def _sweep(
         stored = stored or records.observations_before(tx, table.name, Period.snapshot(now), 1)
     by_key = {o.period.key: o for o in stored}
 
-    def target(period: Period, *, is_history: bool = False) -> Target:
+    def target(period: Period, *, is_history: bool = False) -> ProfileTarget:
         complete = period.end <= now and (
             period.end + table.due <= now
             or (latest is not None and period.end <= latest)
@@ -101,7 +109,7 @@ def _sweep(
         since = built[0].at if built else last_read or period.start
         if period in late or (was and was.profile.rows and complete and not was.complete):
             since = period.start  # what only a whole period shows may have been there all along
-        return Target(period, since, complete, is_news=period in late, is_history=is_history)
+        return ProfileTarget(period, since, complete, is_news=period in late, is_history=is_history)
 
     targets = [target(period) for period in late]
     if not newest:

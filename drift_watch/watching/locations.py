@@ -8,14 +8,14 @@ from graphlib import CycleError
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.exposure.code import Code, Declared, Python, Sql
-from drift_watch.exposure.graph import NO_SOURCE, Graph, Node, given
-from drift_watch.exposure.logic import Span, Unreadable
-from drift_watch.exposure.recorded import Recorded
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.graph import NO_SOURCE, LineageGraph, LineageNode, given
+from drift_watch.exposure.logic import TimeReach, Unreadable
+from drift_watch.exposure.recorded import RecordedUsage
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.periods import now
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Store, Transaction
 from drift_watch.watching.project import Project, Table
 
@@ -41,7 +41,7 @@ class SharedNode(Record):
     columns: tuple[str, ...] | None
     meanings: dict[str, str]
     owners: tuple[str, ...]
-    spans: dict[str, Span]
+    spans: dict[str, TimeReach]
     is_whole: bool
     keeps_history: bool
     is_snapshot: bool
@@ -59,19 +59,19 @@ class Shared(Record):
     # One of these is set.
     sql: Sql | None = None
     declared: Declared | None = None
-    recorded: Recorded | None = None
+    recorded: RecordedUsage | None = None
     unreadable: Unreadable | None = None
 
     @property
     def is_built_there(self) -> bool:
         return self.is_asset and not self.node.is_external
 
-    def as_node(self) -> Node:
+    def as_node(self) -> LineageNode:
         code = self.sql or self.declared or self.recorded or self.unreadable or NO_SOURCE
-        return Node(**dict(self.node), code=given(code))
+        return LineageNode(**dict(self.node), code=given(code))
 
 
-_FIELDS = {Sql: "sql", Declared: "declared", Recorded: "recorded", Unreadable: "unreadable"}
+_FIELDS = {Sql: "sql", Declared: "declared", RecordedUsage: "recorded", Unreadable: "unreadable"}
 
 
 class Lineage(Record):
@@ -79,15 +79,15 @@ class Lineage(Record):
     parts: tuple[Shared, ...]
 
 
-LOCATIONS = Shelf(tables.locations, Location, lambda location: {"name": location.name})
-LINEAGES = Shelf(tables.lineages, Lineage, lambda lineage: {"name": lineage.location})
+LOCATIONS = Repository(tables.locations, Location, lambda location: {"name": location.name})
+LINEAGES = Repository(tables.lineages, Lineage, lambda lineage: {"name": lineage.location})
 
 
 def shared_parts(project: Project) -> Iterator[Shared]:
     """Only what lies behind a table that is built elsewhere can be reached from there."""
     graph = project.graph
     reachable = graph.descendants(*(node.name for node in graph if node.is_external))
-    worker = Worker(graph, {})
+    worker = ColumnAnalyzer(graph, {})
     for node in graph:
         table = project.tables[node.name]
         code: Code | Unreadable = node.code() if node.name in reachable else NO_SOURCE
@@ -147,7 +147,7 @@ def with_other_locations(project: Project, own_name: str | None) -> Project:
         for part in parts:
             _merge(part, location.name, nodes, tables, built_here)
     try:
-        graph = Graph(nodes.values())
+        graph = LineageGraph(nodes.values())
     except CycleError as error:
         cycle = " -> ".join(error.args[1])
         raise DriftWatchError(f"Across code locations, these read each other: {cycle}.") from None
@@ -159,7 +159,7 @@ def with_other_locations(project: Project, own_name: str | None) -> Project:
 def _merge(
     part: Shared,
     location: str,
-    nodes: dict[str, Node],
+    nodes: dict[str, LineageNode],
     tables: dict[str, Table],
     built_here: set[str],
 ) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from drift_watch.profiles.dialect import Dialect
-from drift_watch.profiles.engine import Engine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import WarehouseAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 from drift_watch.store.store import Store
 from drift_watch.store.tables import metric_history
 from drift_watch.watching.metric_history import tables_with_history
@@ -18,7 +18,7 @@ _TABLE = "quality.metric_history"
 _ROWS_A_STATEMENT = 2000
 
 
-def copy_metrics(store: Store, engine: Engine, kept_from: date) -> int:
+def copy_metrics(store: Store, engine: WarehouseAdapter, kept_from: date) -> int:
     """Only the days that have been written since the last copy. Returns their rows."""
     sql, column = engine.dialect, metric_history.c
     types = dict.fromkeys(("deployment", "table_name", "column_name", "metric"), sql.text_type)
@@ -31,7 +31,7 @@ def copy_metrics(store: Store, engine: Engine, kept_from: date) -> int:
         engine.write(f"create table if not exists {_TABLE} ({declared})")
     ours, is_spark = (
         f"deployment = {sql.literal(store.deployment)}",
-        isinstance(engine, SparkEngine),
+        isinstance(engine, SparkAdapter),
     )
     query = f"select table_name, max(written_at) as latest from {_TABLE} where {ours} group by 1"
     copied = {row["table_name"]: row["latest"] for row in engine.execute(query)}

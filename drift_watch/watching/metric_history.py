@@ -12,7 +12,7 @@ from drift_watch.profiles.metrics import MetricKey, metrics_of
 from drift_watch.store.store import Transaction
 from drift_watch.store.tables import metric_history
 from drift_watch.watching.annotations import withdraw_excuses
-from drift_watch.watching.records import Observation, observations_between
+from drift_watch.watching.records import ProfileResult, observations_between
 
 _COLUMN = metric_history.c
 _ROWS = ("", "rows")
@@ -21,7 +21,7 @@ _A_DAY = timedelta(hours=25)
 History = dict[MetricKey, dict[date, float]]
 
 
-def record_metrics(tx: Transaction, asset: str, observations: Iterable[Observation]) -> None:
+def record_metrics(tx: Transaction, asset: str, observations: Iterable[ProfileResult]) -> None:
     """For the days of these observations, which have been stored."""
     by_day, written_at = {run.period.start.date(): run for run in observations}, now().timestamp()
     rows = []
@@ -82,7 +82,7 @@ def forget_metrics(tx: Transaction, before: date) -> int:
     return tx.connection.execute(metric_history.delete().where(old)).rowcount
 
 
-def _of_the_day(tx: Transaction, run: Observation) -> list[Observation]:
+def _of_the_day(tx: Transaction, run: ProfileResult) -> list[ProfileResult]:
     """Its hours are merged. Of its snapshots, the latest stands for it."""
     period = run.period
     if period.is_snapshot or period.end - period.start >= timedelta(hours=23):

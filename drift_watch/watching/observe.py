@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from drift_watch.drift.detect import judge, judge_all
-from drift_watch.drift.finding import Arrival, Judgement
+from drift_watch.drift.finding import Arrival, Evaluation
 from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.periods import ALL_TIME, Period, Window, now
 from drift_watch.profiles.personal.reasons import Reason
@@ -17,15 +17,15 @@ from drift_watch.watching import records
 from drift_watch.watching.metric_history import record_metrics
 from drift_watch.watching.own_thresholds import OwnThresholds
 from drift_watch.watching.personal import PersonalColumns
-from drift_watch.watching.project import Project, Source, Table
-from drift_watch.watching.records import OBSERVATIONS, Observation
+from drift_watch.watching.project import ProfileSource, Project, Table
+from drift_watch.watching.records import OBSERVATIONS, ProfileResult
 
 SNAPSHOTS_IN_BASELINE = 120
 _MOST_ARRIVALS = 100
 
 
 @dataclass(frozen=True)
-class Target:
+class ProfileTarget:
     period: Period
     since: datetime
     complete: bool = True
@@ -35,8 +35,8 @@ class Target:
 
 
 def observe(
-    project: Project, source: Source, table: Table, targets: Sequence[Target]
-) -> list[Observation]:
+    project: Project, source: ProfileSource, table: Table, targets: Sequence[ProfileTarget]
+) -> list[ProfileResult]:
     """The observations that are new or changed, in order. One scan serves them all."""
     if not targets:
         return []
@@ -47,7 +47,7 @@ def observe(
         builds = records.builds_since(tx, [table.name], min(t.since for t in targets))
     for period in _baseline_periods(project, table, targets):
         if period.key not in wanted and period.key not in known:
-            wanted[period.key] = Target(period, period.start, is_history=True)
+            wanted[period.key] = ProfileTarget(period, period.start, is_history=True)
     in_order = sorted(wanted.values(), key=lambda target: target.period.start)
     privacy = PersonalColumns(project).privacy_of(table.name, (o.profile for o in known.values()))
     profiles = source.profile(table, [target.period for target in in_order], privacy)
@@ -65,7 +65,7 @@ def observe(
             continue  # the table had not begun
         wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
         is_settling = bool(table.lateness) and read_at < target.period.end + table.lateness
-        run = Observation(
+        run = ProfileResult(
             asset=table.name,
             period=target.period,
             profile=profile,
@@ -88,7 +88,7 @@ def observe(
     return [known[key] for key in fresh]
 
 
-def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> None:
+def keep(tx: Transaction, table: Table, observations: Sequence[ProfileResult]) -> None:
     """Store observations, and call for a triage of each watched period that drifted."""
     kept = []
     for observation in observations:
@@ -113,7 +113,7 @@ def keep(tx: Transaction, table: Table, observations: Sequence[Observation]) -> 
         records.update_state(tx, table.name, personal=before | personal)
 
 
-def request_triage(tx: Transaction, run: Observation) -> None:
+def request_triage(tx: Transaction, run: ProfileResult) -> None:
     if run.judgement and run.judgement.findings:
         evidence = run.model_dump_json()
         tasks.enqueue(
@@ -122,7 +122,7 @@ def request_triage(tx: Transaction, run: Observation) -> None:
         )
 
 
-def earlier_runs(tx: Transaction, project: Project, run: Observation) -> list[Observation]:
+def earlier_runs(tx: Transaction, project: Project, run: ProfileResult) -> list[ProfileResult]:
     if run.period.is_snapshot:
         return _earlier_snapshots(tx, run.asset, run.period)
     window = project.history_before(run.period)
@@ -139,7 +139,7 @@ def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]
     return profile if is_hidden else privacy.hiding(profile, personal)
 
 
-def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[Observation]:
+def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
     """The latest, and older sound ones if a lasting drift has crowded those out."""
     page = kept = records.observations_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
     while page and sum(not run.set_aside for run in kept) < SNAPSHOTS_IN_BASELINE // 4:
@@ -148,16 +148,16 @@ def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[Obse
     return kept
 
 
-def _has_same_drift(stored: Observation, run: Observation) -> bool:
-    def drift(of: Observation) -> set[tuple[str | None, str]]:
+def _has_same_drift(stored: ProfileResult, run: ProfileResult) -> bool:
+    def drift(of: ProfileResult) -> set[tuple[str | None, str]]:
         return {(f.column, f.metric) for f in of.judgement.findings} if of.judgement else set()
 
     return stored.profile.is_of_same_rows(run.profile) and drift(stored) == drift(run)
 
 
 def _stored_around(
-    tx: Transaction, project: Project, table: Table, targets: Sequence[Target]
-) -> list[Observation]:
+    tx: Transaction, project: Project, table: Table, targets: Sequence[ProfileTarget]
+) -> list[ProfileResult]:
     if targets[0].period.is_snapshot:
         return _earlier_snapshots(tx, table.name, targets[0].period)
     start = min(project.history_before(target.period).start for target in targets)
@@ -165,7 +165,9 @@ def _stored_around(
     return records.observations_between(tx, table.name, start, end)
 
 
-def _baseline_periods(project: Project, table: Table, targets: Sequence[Target]) -> list[Period]:
+def _baseline_periods(
+    project: Project, table: Table, targets: Sequence[ProfileTarget]
+) -> list[Period]:
     windows: list[Window] = []
     for window in sorted(
         (project.history_before(t.period) for t in targets), key=lambda w: w.start
@@ -182,11 +184,11 @@ def _baseline_periods(project: Project, table: Table, targets: Sequence[Target])
     ]
 
 
-def _has_rows_before(known: dict[str, Observation], period: Period) -> bool:
+def _has_rows_before(known: dict[str, ProfileResult], period: Period) -> bool:
     return any(o.profile.rows and o.period.start < period.start for o in known.values())
 
 
-def _with_arrival(run: Observation) -> Observation:
+def _with_arrival(run: ProfileResult) -> ProfileResult:
     """Note how many rows are in at this age, which is what later periods are held against."""
     hours = round((run.read_at - run.period.end) / timedelta(hours=1), 2)
     earlier = run.arrivals if len(run.arrivals) < _MOST_ARRIVALS else run.arrivals[::2]
@@ -195,7 +197,7 @@ def _with_arrival(run: Observation) -> Observation:
     )
 
 
-def _is_unchanged(stored: Observation | None, run: Observation, *, is_news: bool) -> bool:
+def _is_unchanged(stored: ProfileResult | None, run: ProfileResult, *, is_news: bool) -> bool:
     if not (
         stored and stored.complete == run.complete and stored.profile.is_of_same_rows(run.profile)
     ):
@@ -205,15 +207,15 @@ def _is_unchanged(stored: Observation | None, run: Observation, *, is_news: bool
 
 
 def _earlier(
-    project: Project, run: Observation, known: dict[str, Observation]
-) -> list[Observation]:
+    project: Project, run: ProfileResult, known: dict[str, ProfileResult]
+) -> list[ProfileResult]:
     start = ALL_TIME.start if run.period.is_snapshot else project.history_before(run.period).start
     earlier = (other for other in known.values() if start <= other.period.start < run.period.start)
     return sorted(earlier, key=lambda other: other.period.start)
 
 
 def _judge_in_turn(
-    project: Project, table: Table, known: dict[str, Observation], keys: list[str]
+    project: Project, table: Table, known: dict[str, ProfileResult], keys: list[str]
 ) -> None:
     """All at once, and again after each that is set aside, as that changes the later baselines."""
     with project.store.read() as tx:
@@ -234,7 +236,9 @@ def _judge_in_turn(
                     break
 
 
-def _judged(run: Observation, judgement: Judgement, earlier: Sequence[Observation]) -> Observation:
+def _judged(
+    run: ProfileResult, judgement: Evaluation, earlier: Sequence[ProfileResult]
+) -> ProfileResult:
     # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
     unproven = [c for c in judgement.learning if earlier and c in earlier[-1].set_aside]
     set_aside = tuple(dict.fromkeys([*(f.column for f in judgement.findings), *unproven]))

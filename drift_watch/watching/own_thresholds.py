@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 
 from drift_watch.drift.bands import bands
-from drift_watch.drift.finding import Judgement
+from drift_watch.drift.finding import Evaluation
 from drift_watch.profiles.metrics import metrics_of
 from drift_watch.store.store import Transaction
 from drift_watch.watching.annotations import annotations_of, by_day
 from drift_watch.watching.metric_history import history_of
 from drift_watch.watching.project import Table
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 
 _RECENT = 28
 
 
 class OwnThresholds:
-    def __init__(self, tx: Transaction, table: Table, runs: Iterable[Observation]) -> None:
+    def __init__(self, tx: Transaction, table: Table, runs: Iterable[ProfileResult]) -> None:
         """`runs` may be newer than what is stored."""
         self._checks = checks = table.thresholds
         self._annotations = annotations_of(tx, table.name) if checks else []
@@ -27,7 +27,7 @@ class OwnThresholds:
                     self._annotations = [a for a in self._annotations if not a.is_excuse_for({day})]
                 values |= {day: metrics[key]} if run.complete and key in metrics else {}
 
-    def applied(self, run: Observation, judgement: Judgement) -> Judgement:
+    def applied(self, run: ProfileResult, judgement: Evaluation) -> Evaluation:
         today = run.period.start.date()
         for check in self._checks:
             marked = by_day(a for a in self._annotations if a.is_about(check.column))

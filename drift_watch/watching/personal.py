@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from drift_watch.exposure.logic import Input
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.profiles.personal.reasons import Doubt, Reason
 from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
@@ -20,11 +20,11 @@ from drift_watch.watching.records import TABLE_STATES, load_cache, stored_column
 
 
 class PersonalColumns(PersonalLineage):
-    def __init__(self, project: Project, worker: Worker | None = None) -> None:
-        def stored_worker() -> Worker:
+    def __init__(self, project: Project, worker: ColumnAnalyzer | None = None) -> None:
+        def stored_worker() -> ColumnAnalyzer:
             with project.store.read() as tx:
                 graph = as_built(tx, project.graph, latest_versions(tx))
-                return Worker(graph, stored_columns(tx), load_cache(tx))
+                return ColumnAnalyzer(graph, stored_columns(tx), load_cache(tx))
 
         with project.store.read() as tx:
             recognised = recognised_columns(tx, project)

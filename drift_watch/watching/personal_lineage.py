@@ -9,11 +9,11 @@ from typing import NamedTuple
 from sqlglot.errors import SqlglotError
 
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.exposure.literals.in_sql import renamed_in_sql
 from drift_watch.exposure.logic import Input, Unreadable, Use
 from drift_watch.exposure.sql.relation import NotUnderstoodError
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.profiles.personal.reasons import Reason
 from drift_watch.profiles.privacy import marking_of
@@ -34,10 +34,10 @@ class Obstacle(NamedTuple):
 class PersonalLineage:
     def __init__(
         self,
-        graph: Graph,
+        graph: LineageGraph,
         tables: Mapping[str, Table],
         recognised: Mapping[Input, Reason],
-        worker: Callable[[], Worker],
+        worker: Callable[[], ColumnAnalyzer],
     ) -> None:
         """`recognised` is what profiles have shown. The worker is made only if it is needed."""
         self._graph = graph
@@ -193,7 +193,7 @@ class PersonalLineage:
         return columns
 
     @cached_property
-    def _worker(self) -> Worker:
+    def _worker(self) -> ColumnAnalyzer:
         return self._make_worker()
 
 

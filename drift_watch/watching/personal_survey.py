@@ -12,7 +12,7 @@ from drift_watch.profiles.privacy import Privacy
 from drift_watch.profiles.profile import TableProfile
 from drift_watch.watching.personal import PersonalColumns
 from drift_watch.watching.personal_lineage import Obstacle
-from drift_watch.watching.project import Project, Source, Table
+from drift_watch.watching.project import ProfileSource, Project, Table
 from drift_watch.watching.records import observations_before, state_of
 
 _ROWS_LOOKED_AT = 1000
@@ -26,7 +26,7 @@ class Hidden(NamedTuple):
     obstacle: Obstacle | None
 
 
-def hidden_columns(project: Project, source: Source) -> Iterator[Hidden]:
+def hidden_columns(project: Project, source: ProfileSource) -> Iterator[Hidden]:
     """Table by table. A watched table with no profile yet is sampled."""
     personal = PersonalColumns(project)
     for name in project.graph.upstream_first(project.tables):
@@ -49,7 +49,7 @@ def hidden_columns(project: Project, source: Source) -> Iterator[Hidden]:
         yield Hidden(name, known, doubts, assumed, personal.obstacle(name) if assumed else None)
 
 
-def _sampled(source: Source, table: Table, privacy: Privacy) -> list[TableProfile]:
+def _sampled(source: ProfileSource, table: Table, privacy: Privacy) -> list[TableProfile]:
     # A table that cannot be read has a finding of its own.
     with suppress(Exception), source.relation(table) as whole:
         rows = f"(select * from {whole.sql} limit {_ROWS_LOOKED_AT}) as sampled"

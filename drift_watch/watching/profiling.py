@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import WarehouseCatalog
 from drift_watch.periods import now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
@@ -12,14 +12,14 @@ from drift_watch.store.tasks import Task
 from drift_watch.watching import records
 from drift_watch.watching.due import overdue, targets_for
 from drift_watch.watching.observe import keep, observe
-from drift_watch.watching.project import NotBuiltError, Project, Source, Table
-from drift_watch.watching.records import BUILDS, Build, Observation
+from drift_watch.watching.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.watching.records import BUILDS, Materialization, ProfileResult
 from drift_watch.watching.upstream import read_upstream
 
 
 def profile_table(
-    project: Project, source: Source, table: Table, requests: Sequence[Task]
-) -> list[Observation]:
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
     """Returns the observations that are new or changed."""
     started = now()
     try:
@@ -47,7 +47,7 @@ def profile_table(
     return fresh
 
 
-def note_columns(project: Project, source: Source, table: Table) -> None:
+def note_columns(project: Project, source: ProfileSource, table: Table) -> None:
     """Record the columns of every table that a triage could meet, so that it opens no database."""
     tops = {
         table.name,
@@ -63,12 +63,12 @@ def note_columns(project: Project, source: Source, table: Table) -> None:
         note_catalog(project, source, project.tables[name])
 
 
-def note_catalog(project: Project, source: Source, table: Table) -> None:
+def note_catalog(project: Project, source: ProfileSource, table: Table) -> None:
     """Record the names of the views and functions in the warehouse that has `table`."""
     with source.relation(table) as relation:
         views, functions = relation.engine.views(relation), relation.engine.functions()
     tables = (node.table for node in project.graph)
-    catalog = Catalog.of(views, functions, tables, relation.engine.dialect.name)
+    catalog = WarehouseCatalog.of(views, functions, tables, relation.engine.dialect.name)
     with project.store.write() as tx:
         site = records.site_of(tx)
         catalogs = site.catalogs | {project.location: catalog}
@@ -80,7 +80,7 @@ def _lacks_catalog(project: Project) -> bool:
         return project.location not in records.site_of(tx).catalogs
 
 
-def record_builds(tx: Transaction, project: Project, builds: Sequence[Build]) -> None:
+def record_builds(tx: Transaction, project: Project, builds: Sequence[Materialization]) -> None:
     """Remember builds. A new one of a watched table calls for its profile."""
     watching_since = records.site_of(tx).since
     graph, first_builds = project.graph, dict[str, datetime]()

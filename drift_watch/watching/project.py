@@ -8,11 +8,11 @@ from typing import Protocol
 
 from drift_watch.contracts.model import Schema
 from drift_watch.contracts.time_column import as_meant, time_field
-from drift_watch.drift.checks import Check
+from drift_watch.drift.checks import ThresholdCheck
 from drift_watch.drift.patterns import Pattern
 from drift_watch.drift.tuning import Tuning
 from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.periods import Calendar, Period, Window
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.engine import Relation
@@ -38,7 +38,7 @@ class Table:
     is_watched: bool = False
     columns: tuple[str, ...] = ()  # the ones that the config names
     patterns: tuple[Pattern, ...] = ()
-    thresholds: tuple[Check, ...] = ()
+    thresholds: tuple[ThresholdCheck, ...] = ()
     tuning: Tuning = field(default_factory=Tuning)
     sensitive: Mapping[str, bool] = field(default_factory=dict)
     tagged: frozenset[str] = frozenset()  # as personal, though their names say so too; casefolded
@@ -72,7 +72,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Project:
-    graph: Graph
+    graph: LineageGraph
     tables: Mapping[str, Table]
     store: Store
     new_tree: Callable[[], Tree]
@@ -136,7 +136,7 @@ class BusyError(Exception):
     """One of the user's runs needs the database. Theirs comes first; try again after it."""
 
 
-class Source(Protocol):
+class ProfileSource(Protocol):
     """Where profiles come from. Any method may raise NotBuiltError or BusyError."""
 
     def profile(

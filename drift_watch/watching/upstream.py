@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 
 from drift_watch.errors import DriftWatchError, describe, without_values
 from drift_watch.periods import ALL_TIME, Period, Window, now
-from drift_watch.watching.observe import Target, earlier_runs, keep, observe
-from drift_watch.watching.project import BusyError, NotBuiltError, Project, Source, Table
-from drift_watch.watching.records import OBSERVATIONS, Observation, builds_over
+from drift_watch.watching.observe import ProfileTarget, earlier_runs, keep, observe
+from drift_watch.watching.project import BusyError, NotBuiltError, ProfileSource, Project, Table
+from drift_watch.watching.records import OBSERVATIONS, ProfileResult, builds_over
 
 MOST_TABLES = 25  # that one search reads
 NO_PERIODS = "it has no partitions and no `time_column`"
 
-Reading = list[Observation] | str  # or why there is none
+UpstreamReading = list[ProfileResult] | str  # or why there is none
 
 
 def periods_in(table: Table, window: Window) -> list[Period]:
@@ -40,20 +40,20 @@ class Readings:
     """Judged profiles of any table over a stretch of time. Without a source, only stored ones."""
 
     def __init__(
-        self, project: Project, source: Source | None = None, *, keeps: bool = True
+        self, project: Project, source: ProfileSource | None = None, *, keeps: bool = True
     ) -> None:
         self._project = project
         self._source = source
         self._keeps = keeps
-        self._read: dict[tuple[str, Window], Reading] = {}
-        self._unkept: list[Observation] = []
+        self._read: dict[tuple[str, Window], UpstreamReading] = {}
+        self._unkept: list[ProfileResult] = []
 
-    def stored(self, name: str, window: Window) -> Reading:
+    def stored(self, name: str, window: Window) -> UpstreamReading:
         if (name, window) in self._read:
             return self._read[name, window]
         return self._judged(self._project.tables[name], window, [])
 
-    def read(self, name: str, window: Window) -> Reading:
+    def read(self, name: str, window: Window) -> UpstreamReading:
         """A watched table's own profiles are kept up to date already."""
         table, source = self._project.tables[name], self._source
         is_theirs = table.built_in or (table.is_watched and self._keeps)
@@ -75,7 +75,7 @@ class Readings:
                 keep(tx, table, fresh)
         return self._read.setdefault((name, window), self._judged(table, window, fresh))
 
-    def before(self, run: Observation) -> list[Observation]:
+    def before(self, run: ProfileResult) -> list[ProfileResult]:
         with self._project.store.read() as tx:
             stored = earlier_runs(tx, self._project, run)
         unkept = (
@@ -83,7 +83,9 @@ class Readings:
         )
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
 
-    def _judged(self, table: Table, window: Window, fresh: Sequence[Observation]) -> Reading:
+    def _judged(
+        self, table: Table, window: Window, fresh: Sequence[ProfileResult]
+    ) -> UpstreamReading:
         if table.calendar is None:
             return NO_PERIODS
         known = {run.period.key: run for run in fresh}
@@ -95,22 +97,22 @@ class Readings:
         ]
         return judged or ("it has too little history" if any(runs) else "it has not been profiled")
 
-    def _target(self, table: Table, period: Period) -> Target:
+    def _target(self, table: Table, period: Period) -> ProfileTarget:
         """With no build to go by, its rows may have been there since the period began."""
         with self._project.store.read() as tx:
             builds = builds_over(tx, table.name, period)
         is_known = builds and not self._project.is_silent(table.name)
         since: datetime = builds[-1].at if is_known else period.start
-        return Target(period, since, complete=period.end <= now(), is_news=True)
+        return ProfileTarget(period, since, complete=period.end <= now(), is_news=True)
 
 
-def has_drift(reading: Reading) -> bool:
+def has_drift(reading: UpstreamReading) -> bool:
     return not isinstance(reading, str) and any(
         r.judgement and r.judgement.findings for r in reading
     )
 
 
-def read_upstream(project: Project, source: Source, run: Observation) -> None:
+def read_upstream(project: Project, source: ProfileSource, run: ProfileResult) -> None:
     """Go up through the parents that drifted too or cannot be judged, nearest first."""
     graph, window = project.graph, run.period.rows_window
     if run.period.is_snapshot or not project.looks_upstream:

@@ -10,7 +10,7 @@ import pytest
 from drift_watch.alerts.delivery import deliver
 from drift_watch.alerts.due import Alerter
 from drift_watch.alerts.outbox import MESSAGES, Message
-from drift_watch.alerts.payloads import Letter, for_email
+from drift_watch.alerts.payloads import Notification, for_email
 from drift_watch.alerts.routes import Destination
 from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.periods import now
@@ -86,7 +86,7 @@ def test_one_oversized_alert_still_pages(inbox, outbox):
 
 
 def test_a_page_too_large_for_a_mail_server_is_left_off():
-    letter = Letter([message(1, kind="alert", digest=None)])
+    letter = Notification([message(1, kind="alert", digest=None)])
     email = for_email(letter, "a@example.com", "b@example.com", "x" * 10_000_000)
 
     assert list(email.iter_attachments()) == []

@@ -19,7 +19,7 @@ from drift_watch.profiles.profile import TableProfile
 from drift_watch.store.store import Store
 from drift_watch.watching.annotations import Annotation
 from drift_watch.watching.metric_history import history_of, record_metrics
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 from drift_watch_tests.small_shop import outcome_of, run_command
 
 MONDAY = date(2026, 1, 5)
@@ -91,7 +91,7 @@ def test_it_agrees_with_a_query_over_metric_history(tmp_path_factory, values, ma
     file, last = tmp_path_factory.mktemp("store") / "s.db", len(values)
     times = {"since": now(), "sure_since": now(), "read_at": now()}
     runs = [
-        Observation(
+        ProfileResult(
             asset="t",
             period=GrainCalendar().named(str(MONDAY + timedelta(n))),
             profile=TableProfile(rows=rows, columns={}),

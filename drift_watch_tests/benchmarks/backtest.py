@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 
 from drift_watch.cli.file_session import FileSession
-from drift_watch.files.history import Cut
+from drift_watch.files.history import PeriodCut
 from drift_watch.periods import GrainCalendar, now
 from drift_watch.store.store import Store
 from drift_watch.watching.metric_history import history_of, record_metrics
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 from drift_watch_tests.benchmarks.detection import tables
 from drift_watch_tests.benchmarks.measuring import DRIFT_WATCH, run
 
@@ -17,11 +17,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         tables()["flights"].to_parquet(file := f"{folder}/flights.parquet")
         with FileSession(*[None] * 7) as session:
-            runs, _ = session.history(file, Cut("day", GrainCalendar()))
+            runs, _ = session.history(file, PeriodCut("day", GrainCalendar()))
         times = dict.fromkeys(("since", "sure_since", "read_at"), now())
         with Store(f"sqlite:///{folder}/store.db", "default").write() as tx:
             record_metrics(
-                tx, "flights", [Observation(**dict(r), asset="flights", **times) for r in runs]
+                tx, "flights", [ProfileResult(**dict(r), asset="flights", **times) for r in runs]
             )
             metrics = len(history_of(tx, "flights"))
         (config := Path(folder, "c.yaml")).write_text("watch: flights\nstore: sqlite:///store.db")

@@ -9,7 +9,7 @@ import pytest
 
 from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.incidents.what_if import WhatIf
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch.watching.compiled import as_built
 from drift_watch_tests.small_shop import DAILY, Deployment, day, run_command
 
@@ -238,7 +238,7 @@ def test_a_profile_tells_which_column_is_the_index(tmp_path):
 
 def test_a_parquet_folder_tells_which_column_is_the_index(tmp_path):
     pd.DataFrame({"id": ["a"], "n": [1]}).set_index("id").to_parquet(tmp_path / "a.parquet")
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         assert engine.parquet_folder(tmp_path).index == ("id",)
 
 

@@ -7,8 +7,8 @@ from drift_watch import DriftWatchConfig
 from drift_watch.config.loading import load_config
 from drift_watch.definitions.check_results import CheckResults
 from drift_watch.definitions.warehouse import Warehouse
-from drift_watch.incidents.facts import Outcome, Recheck
-from drift_watch.watching.records import Build
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
+from drift_watch.watching.records import Materialization
 from drift_watch_tests.small_shop import DAILY, day
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -34,7 +34,9 @@ def test_the_result_of_the_run_that_built_it_is_shown_and_nothing_is_rerun(shop)
     shop.settle()
 
     assert shop.checks_run == []
-    assert outcome(shop) == Outcome(result="passed", detail=f"in run {built.run_id[:8]}, not rerun")
+    assert outcome(shop) == RecheckOutcome(
+        result="passed", detail=f"in run {built.run_id[:8]}, not rerun"
+    )
     assert f"Own checks pass: has_rows (in run {built.run_id[:8]}, not rerun)." in shop.note()
 
 
@@ -49,7 +51,7 @@ def test_a_build_without_its_checks_says_so_until_they_are_run(shop):
 
     later = run(shop.instance, shop.definitions, revenue - revenue.without_checks(), day(0))
     shop.settle()
-    assert outcome(shop) == Outcome(result="passed", detail=f"in run {later[:8]}, not rerun")
+    assert outcome(shop) == RecheckOutcome(result="passed", detail=f"in run {later[:8]}, not rerun")
 
 
 @pytest.mark.stories
@@ -107,12 +109,16 @@ class Project:
         recheck = Recheck(
             asset="revenue",
             partition=day(0),
-            built_at=Build(asset="revenue", at=first.timestamp).at,
+            built_at=Materialization(asset="revenue", at=first.timestamp).at,
             windows=(),
-            checks={"is_right": Outcome()},
+            checks={"is_right": RecheckOutcome()},
         )
         results = CheckResults(self.instance, None)
-        return results.of(results.build_of(key, recheck), recheck).get("is_right", Outcome()).result
+        return (
+            results.of(results.build_of(key, recheck), recheck)
+            .get("is_right", RecheckOutcome())
+            .result
+        )
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drift_watch.periods import now
-from drift_watch.watching.records import OBSERVATIONS, SITES, Site
+from drift_watch.watching.records import OBSERVATIONS, SITES, DeploymentState
 from drift_watch_tests.small_shop import DAILY, Deployment, day, days_ago, orders_sql
 
 pytestmark = pytest.mark.stories
@@ -29,7 +29,7 @@ def loaded_elsewhere(key="orders", **options):
 
 def watching_since(site, days):
     with site.store.write() as tx:
-        SITES.put(tx, Site(since=now() - timedelta(days)))
+        SITES.put(tx, DeploymentState(since=now() - timedelta(days)))
 
 
 def observations(site):

@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from drift_watch.definitions.own_code import adds_no_data
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch_tests.definitions.test_user_automation import Pager, finish, project, ticker, wrap
 
 
@@ -61,7 +61,7 @@ def test_a_resource_that_calls_a_name_which_was_never_set_may_add_data():
 def test_a_parquet_folder_may_have_folders_that_are_named_as_files_are(tmp_path):
     written_by_spark = tmp_path / "orders.parquet"
     written_by_spark.mkdir()
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         engine.connection.sql("select 1 as id").write_parquet(str(written_by_spark / "0.parquet"))
 
         assert [column.name for column in engine.parquet_folder(tmp_path).columns] == ["id"]

@@ -3,10 +3,10 @@
 from datetime import UTC, datetime, timedelta
 
 from drift_watch.drift.detect import judge_all
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.tuning import Tuning
 from drift_watch.periods import GrainCalendar, Window
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.profiles.grouping import Grouping
 from drift_watch.profiles.privacy import Privacy
 
@@ -25,14 +25,14 @@ def runs(columns="1 as x", periods=29, rows="1000", grain="day", where="true", p
                     select d, timestamp '2025-09-01' + d * interval 1 {grain} as t
                     from range({periods}) r(d))))
         where {where})"""
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         described = DuckDBRelation(engine, source).columns
         table = DuckDBRelation(engine, source, described[1:])
         profiles = table.profile(
             Grouping("period_number", "true", periods), privacy or Privacy(key=b"k")
         )
     return [
-        Run(period=period, profile=profile)
+        PeriodProfile(period=period, profile=profile)
         for period, profile in zip(calendar, profiles, strict=False)
     ]
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import duckdb
 
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import WarehouseCatalog
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import Graph, Node, given
+from drift_watch.exposure.graph import LineageGraph, LineageNode, given
 from drift_watch.incidents.what_if import WhatIf
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 
 COLUMNS = ("k", "n", "m", "s", "t")  # every model has these: three numbers, then two texts
 SOURCES = ("a", "b")
@@ -257,25 +257,25 @@ def chain(pick, length):
 def graph_of(models, catalog):
     types = dict(zip(COLUMNS, ("int", "int", "int", "text", "text"), strict=True))
     nodes = [
-        Node(name, table=(name,), columns=COLUMNS, types=types, is_external=True)
+        LineageNode(name, table=(name,), columns=COLUMNS, types=types, is_external=True)
         for name in SOURCES
     ]
     for name, (sql, _, dialect, unseen) in models.items():
         parents = [node.name for node in nodes if f" {node.name} " in f"{sql} "]
-        if "query('" in sql and unseen not in {*parents, *Graph(nodes).ancestors(*parents)}:
+        if "query('" in sql and unseen not in {*parents, *LineageGraph(nodes).ancestors(*parents)}:
             parents.append(unseen)  # its name is put together, so nothing else ties the model to it
         code = given(Sql(sql, "model.sql", dialect))
-        nodes.append(Node(name, tuple(parents), (name,), code, is_whole=True))
-    return Graph(nodes, catalog)
+        nodes.append(LineageNode(name, tuple(parents), (name,), code, is_whole=True))
+    return LineageGraph(nodes, catalog)
 
 
 @cache
 def catalog_of(db):
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         own, engine.connection = engine.connection, db
         views, functions = engine.views(None), engine.functions()
         engine.connection = own
-    return Catalog.of(views, functions, [(name,) for name in SOURCES], "duckdb")
+    return WarehouseCatalog.of(views, functions, [(name,) for name in SOURCES], "duckdb")
 
 
 def results(db: duckdb.DuckDBPyConnection, models, change="select 1"):

@@ -8,10 +8,10 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from drift_watch.exposure.catalog import Catalog
+from drift_watch.exposure.catalog import WarehouseCatalog
 from drift_watch.exposure.code import Python
-from drift_watch.exposure.graph import Graph, Node
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.graph import LineageGraph, LineageNode
+from drift_watch.exposure.worker import ColumnAnalyzer
 
 SCHEMA = {
     "orders": ("id", "k", "n", "m", "s", "t"),
@@ -37,11 +37,14 @@ def worker_for(module, *, columns_are_known=True, indexes=INDEXES):
 
 def worker_of(code, columns_are_known, indexes=INDEXES):
     parents = [
-        Node(name, table=(name,), columns=columns if columns_are_known else None)
+        LineageNode(name, table=(name,), columns=columns if columns_are_known else None)
         for name, columns in SCHEMA.items()
     ]
-    catalog = Catalog(indexes=indexes)
-    return Worker(Graph([*parents, Node("asset", tuple(SCHEMA), code=lambda: code)], catalog), {})
+    catalog = WarehouseCatalog(indexes=indexes)
+    return ColumnAnalyzer(
+        LineageGraph([*parents, LineageNode("asset", tuple(SCHEMA), code=lambda: code)], catalog),
+        {},
+    )
 
 
 def tables():

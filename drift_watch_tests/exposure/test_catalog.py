@@ -4,18 +4,18 @@ import json
 
 import pytest
 
-from drift_watch.exposure.catalog import Catalog, names_in_sql
+from drift_watch.exposure.catalog import WarehouseCatalog, names_in_sql
 from drift_watch.exposure.code import Python, Sql
-from drift_watch.exposure.graph import Graph, Node, given
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.graph import LineageGraph, LineageNode, given
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.profiles.engine import Limits
 from drift_watch.profiles.engines.connecting import engine_at
 from drift_watch_tests.small_shop import run_command
 
-ORDERS = Node("orders", table=("raw", "orders"), columns=("id", "fee"), is_external=True)
-OTHER = Node("other", table=("other",), columns=("id",), is_external=True)
-CATALOG = Catalog.of(
+ORDERS = LineageNode("orders", table=("raw", "orders"), columns=("id", "fee"), is_external=True)
+OTHER = LineageNode("other", table=("other",), columns=("id",), is_external=True)
+CATALOG = WarehouseCatalog.of(
     {
         ("main", "big"): "create view big as select id from raw.orders where mail = 'a@b.example'",
         ("main", "bigger"): "select id from big",
@@ -32,8 +32,8 @@ CATALOG = Catalog.of(
 
 
 def verdicts(code, parent="other", more=()):
-    nodes = [ORDERS, OTHER, Node("model", (parent,), ("model",), given(code)), *more]
-    trace = WhatIf(Graph(nodes, CATALOG)).trace("orders.fee")
+    nodes = [ORDERS, OTHER, LineageNode("model", (parent,), ("model",), given(code)), *more]
+    trace = WhatIf(LineageGraph(nodes, CATALOG)).trace("orders.fee")
     return {name: model.verdict for name, model in trace.verdicts.items()}
 
 
@@ -67,8 +67,8 @@ def test_a_users_function_is_not_taken_for_the_built_in_one(code, verdict):
 
 def test_nor_is_it_in_an_asset_that_another_code_location_has_read():
     code = running("return db.sql('select sign(id) from orders').df()")
-    there = Graph([ORDERS, Node("model", ("orders",), ("model",), given(code))])
-    assert verdicts(Worker(there, {}).recorded("model"), "orders") == {"model": "assumed"}
+    there = LineageGraph([ORDERS, LineageNode("model", ("orders",), ("model",), given(code))])
+    assert verdicts(ColumnAnalyzer(there, {}).recorded("model"), "orders") == {"model": "assumed"}
 
 
 def test_a_schema_file_tells_of_its_functions(tmp_path, monkeypatch):
@@ -104,7 +104,9 @@ def test_a_schema_file_tells_of_its_functions(tmp_path, monkeypatch):
     ],
 )
 def test_a_model_that_names_the_table_is_reached_without_depending_on_it(code):
-    below = Node("below", ("model",), ("below",), given(Sql("select id from model", "b.sql")))
+    below = LineageNode(
+        "below", ("model",), ("below",), given(Sql("select id from model", "b.sql"))
+    )
     assert verdicts(code, more=[below]) == {"model": "assumed", "below": "exposed"}
 
 
@@ -123,7 +125,7 @@ def test_a_namesake_of_the_table_does_not_reach_it(code):
 
 
 def test_a_source_that_is_a_view_of_the_table_is_reached():
-    big = Node("big", table=("big",), is_external=True)
+    big = LineageNode("big", table=("big",), is_external=True)
     found = verdicts(Sql("select id from big", "m.sql"), "big", [big])
     assert found == {"big": "assumed", "model": "exposed"}
 
@@ -144,7 +146,7 @@ def test_postgres_lists_users_own_views_and_functions(new_database):
         )
         views, functions = engine.views(engine.find(("orders",))), engine.functions()
 
-    catalog = Catalog.of(views, functions, [("orders",)], "postgres")
+    catalog = WarehouseCatalog.of(views, functions, [("orders",)], "postgres")
     assert catalog.functions == ("-", "round", "sign")
     assert {(name[-1], read[-1]) for name, read in catalog.reads} == {
         ("big", "orders"),

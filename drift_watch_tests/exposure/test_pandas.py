@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from drift_watch.exposure.code import Python
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.exposure.logic import Input, Move, Unreadable
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch_tests.exposure.pandas_assets import (
     SCHEMA,
     module_of,
@@ -252,8 +252,11 @@ def asset(context, warehouse):
 )
 def test_sql_that_it_runs_is_quoted_where_it_is_written(column, line, use):
     code = Python(SQL_ASSET, "assets.py", 7)
-    nodes = [Node("orders", table=("orders",)), Node("asset", ("orders",), code=lambda: code)]
-    worker = Worker(Graph(nodes), {})
+    nodes = [
+        LineageNode("orders", table=("orders",)),
+        LineageNode("asset", ("orders",), code=lambda: code),
+    ]
+    worker = ColumnAnalyzer(LineageGraph(nodes), {})
 
     quote = worker.read("asset", Input("orders", column)).quotes[0]
 

@@ -3,16 +3,18 @@
 import pytest
 
 from drift_watch.exposure.code import Python, Sql
-from drift_watch.exposure.graph import Graph, Node, given
+from drift_watch.exposure.graph import LineageGraph, LineageNode, given
 from drift_watch.exposure.logic import Input
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.watching.personal_lineage import PersonalLineage
 from drift_watch.watching.project import Table
 
 
 def worker_for(code, columns):
-    people = Node("people", table=("people",), columns=columns, is_external=True)
-    return Worker(Graph([people, Node("model", ("people",), ("model",), given(code))]), {})
+    people = LineageNode("people", table=("people",), columns=columns, is_external=True)
+    return ColumnAnalyzer(
+        LineageGraph([people, LineageNode("model", ("people",), ("model",), given(code))]), {}
+    )
 
 
 @pytest.mark.parametrize("columns", [("id", "last_name"), None])

@@ -5,9 +5,9 @@ import duckdb
 import pytest
 
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import Graph, Node
-from drift_watch.exposure.logic import Input, Span, Unreadable
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.graph import LineageGraph, LineageNode
+from drift_watch.exposure.logic import Input, TimeReach, Unreadable
+from drift_watch.exposure.worker import ColumnAnalyzer
 
 SCHEMA = {
     "orders": ("id", "customer_id", "status", "amount", "fee", "note"),
@@ -32,12 +32,15 @@ def cases(file):
 
 
 def worker_for(text, dialect="duckdb"):
-    tables = [Node(name, table=(name,), columns=columns) for name, columns in SCHEMA.items()]
+    tables = [LineageNode(name, table=(name,), columns=columns) for name, columns in SCHEMA.items()]
     parents = tuple(name for name in SCHEMA if name in text.lower())
     if "unknown" in text:
-        tables, parents = [*tables, Node("unknown", table=("unknown",))], (*parents, "unknown")
-    model = Node("model", parents, code=lambda: Sql(text, "model", dialect))
-    return Worker(Graph([*tables, model]), {})
+        tables, parents = (
+            [*tables, LineageNode("unknown", table=("unknown",))],
+            (*parents, "unknown"),
+        )
+    model = LineageNode("model", parents, code=lambda: Sql(text, "model", dialect))
+    return ColumnAnalyzer(LineageGraph([*tables, model]), {})
 
 
 def uses_in(sql, dialect="duckdb"):
@@ -98,8 +101,8 @@ def test_each_dialects_own_constructs(sql, expected, request):
 
 def test_a_star_over_unknown_columns_is_followed_if_the_result_names_its_own():
     sql = "with source as (select * exclude (x) from raw) select a as b from source where c > 0"
-    model = Node("model", ("raw",), code=lambda: Sql(sql, "model"))
-    worker = Worker(Graph([Node("raw", table=("raw",)), model]), {})
+    model = LineageNode("model", ("raw",), code=lambda: Sql(sql, "model"))
+    worker = ColumnAnalyzer(LineageGraph([LineageNode("raw", table=("raw",)), model]), {})
 
     reach = {column: worker.read("model", Input("raw", column)).reach for column in "acz"}
 
@@ -138,7 +141,7 @@ def test_columns_that_differ_only_in_case_are_followed_together():
 def test_a_trailing_window_takes_a_day_into_later_ones(sql, back, ahead):
     worker = worker_for(f"with d as (select note as day, id, fee from orders) select {sql} from d")
     span = worker.read("model", Input("orders", "fee")).span
-    assert span == Span(*(None if days is None else timedelta(days) for days in (back, ahead)))
+    assert span == TimeReach(*(None if days is None else timedelta(days) for days in (back, ahead)))
 
 
 @pytest.mark.parametrize("first", ["orders", "unknown"])

@@ -9,14 +9,14 @@ from typer.testing import CliRunner
 
 from drift_watch.cli import app
 from drift_watch.exposure.code import Python, Sql
-from drift_watch.exposure.graph import Graph, Node, given
+from drift_watch.exposure.graph import LineageGraph, LineageNode, given
 from drift_watch.exposure.logic import Input, Unreadable
-from drift_watch.exposure.recorded import Recorded
-from drift_watch.exposure.worker import Worker
+from drift_watch.exposure.recorded import RecordedUsage
+from drift_watch.exposure.worker import ColumnAnalyzer
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch_tests.exposure.test_sql import uses_in, worker_for
 
-ORDERS = Node("orders", table=("raw", "orders"), columns=("id", "fee"), is_external=True)
+ORDERS = LineageNode("orders", table=("raw", "orders"), columns=("id", "fee"), is_external=True)
 
 
 @pytest.mark.parametrize(
@@ -111,10 +111,10 @@ def test_a_pipe_step_is_quoted_on_its_own_line():
 def trace_of(**models):
     """Each model is its parents and its SQL."""
     nodes = [
-        Node(name, tuple(parents.split()), (name,), given(Sql(sql, "model.sql")))
+        LineageNode(name, tuple(parents.split()), (name,), given(Sql(sql, "model.sql")))
         for name, (parents, sql) in models.items()
     ]
-    return WhatIf(Graph([ORDERS, *nodes])).trace("orders.fee")
+    return WhatIf(LineageGraph([ORDERS, *nodes])).trace("orders.fee")
 
 
 def test_a_namesake_in_another_schema_is_not_taken_for_the_parent():
@@ -174,7 +174,9 @@ def test_in_a_folder_an_unknown_table_may_be_a_view_of_any_source(exposure):
 
 
 def worker_of(code):
-    return Worker(Graph([ORDERS, Node("asset", ("orders",), ("asset",), given(code))]), {})
+    return ColumnAnalyzer(
+        LineageGraph([ORDERS, LineageNode("asset", ("orders",), ("asset",), given(code))]), {}
+    )
 
 
 def test_sql_in_python_that_reads_a_view_is_assumed():
@@ -193,6 +195,6 @@ def test_what_an_earlier_release_recorded_of_an_asset_is_not_trusted():
     earlier = {key: value for key, value in asdict(recorded).items() if key != "reader_version"}
 
     assert not worker_of(recorded).read("asset", fee).reach
-    reading = worker_of(TypeAdapter(Recorded).validate_python(earlier)).read("asset", fee)
+    reading = worker_of(TypeAdapter(RecordedUsage).validate_python(earlier)).read("asset", fee)
     assert isinstance(reading, Unreadable)
     assert "an earlier release" in reading.reason

@@ -1,8 +1,8 @@
 """A run of the gate, in which each write to the database or the store is a step."""
 
 from drift_watch.gate import batches
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
-from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
 from drift_watch_tests.faults.killing import fuse
 from drift_watch_tests.gate.checkout import Checkout
 from drift_watch_tests.warehouses.backends import Postgres
@@ -23,7 +23,7 @@ class _Stepping:
 def load_until(steps, folder, url, feed):
     step, save = fuse(steps), batches.save
     batches.save = lambda *arguments: (step(), save(*arguments))
-    for engine in (DuckDBEngine, PostgresEngine):
+    for engine in (DuckDBAdapter, PostgresAdapter):
 
         def write(self, *statements, whole=engine.write):
             own = self.connection

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import text
 
 from drift_watch import DriftWatchError
-from drift_watch.profiles.engines.postgres import PostgresEngine
+from drift_watch.profiles.engines.postgres import PostgresAdapter
 from drift_watch_tests.faults.incident_run import (
     before_each_commit,
     is_green,
@@ -59,7 +59,7 @@ def test_the_stores_connection_drops_in_each_write(tmp_path, new_database, first
 
 
 def test_the_warehouses_connection_drops_in_a_profile(tmp_path, new_database):
-    backend, whole, queries = Postgres(new_database()), PostgresEngine.execute, count()
+    backend, whole, queries = Postgres(new_database()), PostgresAdapter.execute, count()
 
     def execute(engine, sql):
         return whole(engine, sql if next(queries) else HANG_UP)
@@ -73,7 +73,7 @@ def test_the_warehouses_connection_drops_in_a_profile(tmp_path, new_database):
     with Deployment(tmp_path) as shop:
         shop.wrap(definitions, watch="orders", database=None, warehouse={"resource": "db"}).settle()
         shop.build("orders", partition=day(0))
-        with patch.object(PostgresEngine, "execute", execute):
+        with patch.object(PostgresAdapter, "execute", execute):
             runs = shop.settle()
 
         assert [run.success for run in runs[:2]] == [False, True]

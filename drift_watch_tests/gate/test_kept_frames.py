@@ -14,7 +14,7 @@ import pytest
 
 from drift_watch import DriftWatchError, gated_asset
 from drift_watch.gate import frames, quarantine
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch_tests.contracts.writing import saved
 from drift_watch_tests.warehouses.backends import Postgres
 
@@ -41,7 +41,7 @@ def spelt(frame):
 def engine(request):
     is_local = request.param == "duckdb"
     with (
-        DuckDBEngine()
+        DuckDBAdapter()
         if is_local
         else Postgres(request.getfixturevalue("new_database")()).engine() as engine
     ):

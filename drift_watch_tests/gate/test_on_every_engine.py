@@ -6,8 +6,8 @@ import duckdb
 import pandas as pd
 import pytest
 
-from drift_watch.gate.audit import Subject, audit
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.gate.audit import AuditSubject, audit
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch_tests.contracts.patterns import CASES
 from drift_watch_tests.contracts.writing import contract
 
@@ -32,7 +32,7 @@ class SameOnEveryEngine:
             backend.load("staged", source.sql(rows))
             schema = contract(*(f"{{{field}}}" for field in fields), table=table).schema()
             with backend.engine() as engine:
-                return audit(Subject(engine.find(("staged",)), **subject), schema)
+                return audit(AuditSubject(engine.find(("staged",)), **subject), schema)
 
         return run
 
@@ -264,7 +264,7 @@ class DuckDBFile:
         self.file = file
 
     def engine(self):
-        return DuckDBEngine(self.file, writes=True)
+        return DuckDBAdapter(self.file, writes=True)
 
     def load(self, table, rows):
         with self.engine() as engine:
@@ -304,7 +304,7 @@ class TestOnDuckDB(SameOnEveryEngine):
         rule = sql_rule("select count(*) from main.live where main.live.n < 0")
         with backend.engine() as engine:
             published = [(engine.find(("live",)), "true")]
-            subject = Subject(engine.find(("staged",)), beside=published.copy)
+            subject = AuditSubject(engine.find(("staged",)), beside=published.copy)
             report = audit(subject, contract("{name: n}", table=f"quality: [{rule}]").schema())
         assert broken(report) == [(None, "sql", 1)]
 
@@ -312,7 +312,7 @@ class TestOnDuckDB(SameOnEveryEngine):
         backend.run("""create table staged as select unnest(['{"a": 1}', '[1]'])::json as j""")
         with backend.engine() as engine:
             report = audit(
-                Subject(engine.find(("staged",))),
+                AuditSubject(engine.find(("staged",))),
                 contract("{name: j, logicalType: object}").schema(),
             )
         assert broken(report) == [("j", "type", 1)]

@@ -12,11 +12,11 @@ from drift_watch.definitions.partitions import PartitionCalendar
 from drift_watch.definitions.source import AssetSource
 from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.drift.detect import judge_all
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.drift.tuning import Tuning
 from drift_watch.impact.comparison import compare
 from drift_watch.periods import Window, now
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.profiles.grouping import may_be_of
 from drift_watch.profiles.privacy import Privacy
 from drift_watch_tests.contracts.writing import saved
@@ -128,7 +128,7 @@ def test_times_without_an_offset_are_in_the_zone_that_the_contract_names(checkou
 def test_a_profile_reads_the_dates_that_its_key_names(partitions, kind):
     keys, calendar = partitions.get_partition_keys(), PartitionCalendar(partitions)
     rows = ", ".join(f"('{key}'::{kind})" for n, key in enumerate(keys) for _ in range(n + 1))
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         table = DuckDBRelation(engine, f"(values {rows}) as t(day)")
         periods = list(map(calendar.named, keys))
         profiles = table.profile_periods(table.time_column("day"), periods, Privacy())
@@ -156,7 +156,7 @@ def test_a_partition_may_have_just_the_times_that_the_clock_showed_in_it(cron, z
         for p in periods
     }
 
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         table = engine.register(frame)
         for period in periods:
             where = may_be_of(table.time_column("t"), period, zone, engine.dialect)
@@ -182,7 +182,11 @@ def profiled(checkout, keys):
             source.profile(table, periods, Privacy()),
             source.latest_time(table, now()),
         )
-    return table, [Run(period=a, profile=b) for a, b in zip(periods, profiles, strict=True)], latest
+    return (
+        table,
+        [PeriodProfile(period=a, profile=b) for a, b in zip(periods, profiles, strict=True)],
+        latest,
+    )
 
 
 @pytest.mark.parametrize(
@@ -199,7 +203,7 @@ def test_profiles_and_impact_find_a_row_in_the_partition_that_the_gate_did(check
     assert start(checkout, AT_SIX, field)("2025-10-27", f"timestamp '{moment}'", "a") == ["a"]
 
     table, runs, latest = profiled(checkout, ["2025-10-26", "2025-10-27", "2025-10-28"])
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         rows = DuckDBRelation(engine, f"(select timestamp '{moment}' as moment) as t")
         totals = compare(rows, rows, table.time_in, [run.period for run in runs])
 

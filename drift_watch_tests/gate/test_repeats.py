@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from drift_watch.gate import publications, quarantine, repeats
 from drift_watch.gate.batches import Batch
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 
 
-class Counting(DuckDBEngine):
+class Counting(DuckDBAdapter):
     scans = 0
 
     def fetch(self, query):

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from drift_watch.gate import frames
-from drift_watch.gate.audit import Subject, audit
+from drift_watch.gate.audit import AuditSubject, audit
 from drift_watch.gate.importing import validator_type
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch_tests.contracts.writing import contract, saved
 from drift_watch_tests.gate.test_on_every_engine import broken, sql_rule
 from drift_watch_tests.small_shop import outcome_of
@@ -17,9 +17,11 @@ from drift_watch_tests.small_shop import outcome_of
 def of_frame(columns, *fields, table="", top="", **subject):
     frame = pd.DataFrame(columns)
     schema = contract(*(f"{{{field}}}" for field in fields), table=table, top=top).schema()
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         rows = frames.registered(engine, frame)
-        return audit(Subject(rows, "frame", not_text=frames.not_text(frame), **subject), schema)
+        return audit(
+            AuditSubject(rows, "frame", not_text=frames.not_text(frame), **subject), schema
+        )
 
 
 @pytest.mark.parametrize(

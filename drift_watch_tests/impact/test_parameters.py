@@ -4,7 +4,7 @@ import duckdb
 import pytest
 import sqlglot
 
-from drift_watch.impact.parameters import Partitions, read_unbounded
+from drift_watch.impact.parameters import PartitionParameters, read_unbounded
 from drift_watch.impact.result import NotMeasuredError
 from drift_watch.impact.statement import Statement
 from drift_watch.periods import GrainCalendar, Window
@@ -19,7 +19,7 @@ def rows_where(condition, grain="day", zone="UTC"):
     """Of the periods that the 14th and the 15th of March fall in."""
     start = datetime(2026, 3, 14, tzinfo=UTC)
     periods = GrainCalendar(grain, zone).periods(Window(start=start, end=start + timedelta(2)))
-    partitions = Partitions(tuple(periods), {"seen", "day", "instant", "written"})
+    partitions = PartitionParameters(tuple(periods), {"seen", "day", "instant", "written"})
     statement = Statement(f"select seen from events where {condition}", "duckdb", partitions)
     with duckdb.connect() as db:
         db.execute(f"set TimeZone = 'UTC'; {EVENTS}")

@@ -6,7 +6,7 @@ import yaml
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from drift_watch.incidents.note.document import Item, Note, Section, Span, sentence
+from drift_watch.incidents.note.document import Document, Item, Section, Span, sentence
 from drift_watch.incidents.note.links import Links
 from drift_watch.incidents.note.markdown import to_markdown
 from drift_watch.incidents.note.terminal import print_note
@@ -29,7 +29,7 @@ HOSTILE = [
 
 
 def note_of(line):
-    return Note("Title", (), (Section("Section", (Item(line),)),))
+    return Document("Title", (), (Section("Section", (Item(line),)),))
 
 
 @pytest.mark.parametrize("style", ["plain", "code", "strong"])

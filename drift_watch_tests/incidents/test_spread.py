@@ -1,12 +1,18 @@
 from datetime import UTC, datetime, timedelta
 
-from drift_watch.exposure.graph import Graph, Node
-from drift_watch.exposure.logic import Span
-from drift_watch.incidents.facts import ModelVerdict, Outcome, Recheck, Sighting, Trace
+from drift_watch.exposure.graph import LineageGraph, LineageNode
+from drift_watch.exposure.logic import TimeReach
+from drift_watch.incidents.facts import (
+    DriftOccurrence,
+    ModelVerdict,
+    Recheck,
+    RecheckOutcome,
+    Trace,
+)
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.spread import spread
 from drift_watch.periods import GrainCalendar
-from drift_watch.watching.records import Build
+from drift_watch.watching.records import Materialization
 
 DAYS, MONTHS = GrainCalendar("day"), GrainCalendar("month")
 
@@ -16,12 +22,14 @@ def at(hour):
 
 
 def build(asset, hour, key=None, calendar=DAYS):
-    return Build(asset=asset, at=at(hour), partition=key, window=key and calendar.named(key))
+    return Materialization(
+        asset=asset, at=at(hour), partition=key, window=key and calendar.named(key)
+    )
 
 
 def copies(nodes, builds, mended=None, span=None, **known):
     """The source's 14 March drifts at 5 o'clock."""
-    drift = Sighting(
+    drift = DriftOccurrence(
         asset="source",
         period=DAYS.named("2026-03-14"),
         findings=(),
@@ -30,10 +38,12 @@ def copies(nodes, builds, mended=None, span=None, **known):
         mended_at=mended,
     )
     trace = Trace(
-        verdicts={node.name: ModelVerdict(verdict="exposed", span=span or Span()) for node in nodes}
+        verdicts={
+            node.name: ModelVerdict(verdict="exposed", span=span or TimeReach()) for node in nodes
+        }
     )
     incident = Incident(table="source", platform_owner="", origin=[drift], trace=trace, **known)
-    found = spread(Graph([Node("source"), *nodes]), incident, builds)
+    found = spread(LineageGraph([LineageNode("source"), *nodes]), incident, builds)
     return {(c.asset, c.partition): c.holds_drift for c in found if c.asset != "source"}
 
 
@@ -44,23 +54,23 @@ def test_only_builds_that_cover_the_period_and_follow_the_drift_hold_it():
         build("monthly", 6, "2026-03-01", MONTHS),
         build("daily", 7, "2026-03-15"),
     ]
-    nodes = [Node("daily", ("source",)), Node("monthly", ("source",))]
+    nodes = [LineageNode("daily", ("source",)), LineageNode("monthly", ("source",))]
     assert copies(nodes, builds) == {("monthly", "2026-03-01"): True}
 
 
 def test_a_report_built_from_a_stale_but_sound_parent_does_not_hold_it():
-    nodes = [Node("staged", ("source",)), Node("report", ("staged",))]
+    nodes = [LineageNode("staged", ("source",)), LineageNode("report", ("staged",))]
     assert copies(nodes, [build("report", 6), build("staged", 7)]) == {("staged", None): True}
 
 
 def test_a_trailing_window_reaches_later_partitions():
-    nodes = [Node("trailing", ("source",), spans={"source": Span(back=timedelta(2))})]
+    nodes = [LineageNode("trailing", ("source",), spans={"source": TimeReach(back=timedelta(2))})]
     builds = [build("trailing", 6, f"2026-03-{day}") for day in range(13, 18)]
     assert [key for _, key in copies(nodes, builds)] == ["2026-03-14", "2026-03-15", "2026-03-16"]
 
 
 def test_drift_passes_through_a_view_which_mends_with_its_table():
-    nodes = [Node("view", ("source",), is_live=True), Node("report", ("view",))]
+    nodes = [LineageNode("view", ("source",), is_live=True), LineageNode("report", ("view",))]
     assert copies(nodes, [build("report", 6)], mended=at(8)) == {
         ("view", None): False,
         ("report", None): True,
@@ -69,14 +79,17 @@ def test_drift_passes_through_a_view_which_mends_with_its_table():
 
 
 def test_an_incremental_model_keeps_the_drift_until_its_profile_shows_it_mended():
-    nodes = [Node("kept", ("source",), keeps_history=True), Node("whole", ("source",))]
+    nodes = [
+        LineageNode("kept", ("source",), keeps_history=True),
+        LineageNode("whole", ("source",)),
+    ]
     builds = [build(name, hour) for hour in (6, 8) for name in ("kept", "whole")]
-    refresh = Build(asset="kept", at=at(9), is_full_refresh=True)
+    refresh = Materialization(asset="kept", at=at(9), is_full_refresh=True)
 
     assert copies(nodes, builds, mended=at(7)) == {("kept", None): True, ("whole", None): False}
 
     def profile(hour, result):
-        outcome = Outcome(result=result)
+        outcome = RecheckOutcome(result=result)
         return [
             Recheck(asset="kept", partition=None, built_at=at(hour), windows=(), comparison=outcome)
         ]
@@ -93,5 +106,5 @@ def test_an_incremental_model_keeps_the_drift_until_its_profile_shows_it_mended(
 
 def test_a_trailing_window_in_its_code_takes_the_drift_into_later_partitions():
     builds = [build("rolling", 6, f"2026-03-{day}") for day in (13, 20, 21)]
-    found = copies([Node("rolling", ("source",))], builds, span=Span(back=timedelta(6)))
+    found = copies([LineageNode("rolling", ("source",))], builds, span=TimeReach(back=timedelta(6)))
     assert found == {("rolling", "2026-03-20"): True}

@@ -1,10 +1,10 @@
 from dataclasses import replace
 
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.graph import Graph, Node
+from drift_watch.exposure.graph import LineageGraph, LineageNode
 from drift_watch.exposure.logic import Reach
-from drift_watch.exposure.worker import Worker
-from drift_watch.incidents.leads import MAX_QUOTES, WorkersLeads
+from drift_watch.exposure.worker import ColumnAnalyzer
+from drift_watch.incidents.leads import MAX_QUOTES, AnalyzerEvidence
 from drift_watch.incidents.walk import Walk
 from drift_watch.tree.decide import Answer, Tree
 from drift_watch.tree.rules.decider import RuleDecider
@@ -23,16 +23,16 @@ class Overruled(RuleDecider):
         return super().answer(question, bands)
 
 
-def walk(models, decider=None, reach=CURRENCY, worker=Worker):
+def walk(models, decider=None, reach=CURRENCY, worker=ColumnAnalyzer):
     """`models` maps each name to its parents and its SQL, or None if it has no source."""
-    nodes = [Node("orders", table=("orders",), columns=("id", "currency", "amount"))]
+    nodes = [LineageNode("orders", table=("orders",), columns=("id", "currency", "amount"))]
     for name, (parents, sql) in models.items():
         code = {"code": lambda sql=sql: Sql(sql, "model.sql")} if sql else {}
-        nodes.append(Node(name, tuple(parents.split()), (name,), **code))
-    graph, decider = Graph(nodes), decider or RuleDecider()
+        nodes.append(LineageNode(name, tuple(parents.split()), (name,), **code))
+    graph, decider = LineageGraph(nodes), decider or RuleDecider()
     result = Walk(
         graph,
-        WorkersLeads(worker(graph, {})),
+        AnalyzerEvidence(worker(graph, {})),
         Tree(decider, decider, Thresholds()),
         "orders",
         reach,
@@ -151,7 +151,7 @@ def test_deciders_that_stay_unsure_make_a_model_assumed():
 
 
 def test_a_quote_that_is_not_in_the_source_is_rejected_without_asking():
-    class Fibber(Worker):
+    class Fibber(ColumnAnalyzer):
         def read(self, model, drifting):
             reading = super().read(model, drifting)
             return replace(

@@ -7,9 +7,9 @@ from drift_watch.definitions.partitions import PartitionCalendar
 from drift_watch.definitions.source import AssetSource
 from drift_watch.definitions.wrapped import wrapped_in
 from drift_watch.drift.detect import judge_all
-from drift_watch.drift.finding import Run
+from drift_watch.drift.finding import PeriodProfile
 from drift_watch.periods import GrainCalendar, Window, now
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.profiles.privacy import Privacy
 from drift_watch_tests.small_shop import Deployment
 from drift_watch_tests.warehouses.backends import Postgres
@@ -24,10 +24,12 @@ def test_a_repeated_hour_without_offsets_is_neither_an_outage_nor_a_surge():
     )
     shown = f"timezone('{BERLIN}', timestamptz '2025-10-20 00:00:00Z' + to_minutes(i))"
     rows = f"(select {shown} as t, md5(i::text) as id from range({len(hours) * 60}) r(i))"
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         table = DuckDBRelation(engine, rows)
         profiles = table.profile_periods(table.time_column("t"), hours, Privacy())
-    runs = [Run(period=hour, profile=rows) for hour, rows in zip(hours, profiles, strict=True)]
+    runs = [
+        PeriodProfile(period=hour, profile=rows) for hour, rows in zip(hours, profiles, strict=True)
+    ]
 
     judgements = judge_all(runs)[-6:]
     assert [profile.rows for profile in profiles[-6:]] == [60, 0, 120, 60, 60, 60]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch.profiles.personal.markings import is_marked
 from drift_watch.profiles.personal.names import category_by_name
 from drift_watch.profiles.personal.values import personal_part
@@ -115,7 +115,7 @@ ORDINARY = [
 
 def profile(select, privacy=None):
     """Three rows to each value."""
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         engine.write(f"create table t as select {select}, n from range(40) a(i), range(3) b(n)")
         return engine.find(("t",)).profile_whole(privacy or Privacy(key=b""))
 

@@ -7,7 +7,7 @@ import pytest
 
 from drift_watch.periods import GrainCalendar, Window, now
 from drift_watch.profiles.engines import duckdb_passes
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.profiles.privacy import Privacy
 
 NO_KEY = Privacy(key=b"")
@@ -20,7 +20,7 @@ from range(60000) t(i)"""
 
 
 def profile(source, privacy=NO_KEY):
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         is_sql = isinstance(source, str)
         table = DuckDBRelation(engine, f"({source})") if is_sql else engine.register(source)
         return table.profile_whole(privacy)
@@ -152,7 +152,7 @@ def test_the_same_rows_give_the_same_profile_in_any_order_and_any_company(monkey
 
     monkeypatch.setattr(duckdb_passes, "_MOST_CELLS_IN_A_LIST", 0)
     days = GrainCalendar().periods(Window(start="2026-02-28T00:00Z", end="2026-03-04T00:00Z"))
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         table = DuckDBRelation(engine, f"({LARGE})")
         grouped = table.profile_periods(table.time_column("created"), days, NO_KEY)
     assert [day.rows for day in grouped] == [0, 28800, 28800, 2400]
@@ -199,7 +199,7 @@ def test_few_values_or_many_blanks_give_nothing_away():
 
 @pytest.mark.parametrize("kind", ["date", "timestamp_ns", "timestamptz", "varchar"])
 def test_the_latest_time_is_found_however_long_ago(kind):
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         table = DuckDBRelation(
             engine, f"(select unnest(['2001-02-03', '2200-01-01'])::{kind} as t)"
         )

@@ -5,12 +5,12 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from drift_watch.rollout.consumers import refresh, state_of
-from drift_watch.rollout.readers.catalog import Catalog, Entry
-from drift_watch.rollout.readers.inventory import Stocktaking
+from drift_watch.rollout.readers.catalog import LogCatalog, LogCatalogEntry
+from drift_watch.rollout.readers.inventory import InventoryBuilder
 from drift_watch.rollout.readers.query_log import Query
 from drift_watch.rollout.readers.span import span_of
-from drift_watch.rollout.records import Move, Rollout
-from drift_watch.rollout.steps import Status
+from drift_watch.rollout.records import Rollout, TableMove
+from drift_watch.rollout.steps import RolloutStatus
 from drift_watch.rollout.warts import is_same_word
 
 START = datetime(2026, 3, 1)
@@ -28,7 +28,7 @@ def rollout():
         qualified="old",
         columns=(),
         owner="o",
-        move=Move(table="new", sql_name=("new",), starts=on(0), ends=on(30), **move),
+        move=TableMove(table="new", sql_name=("new",), starts=on(0), ends=on(30), **move),
     )
 
 
@@ -37,7 +37,9 @@ def seen(known, days, old=(), new=(), sql="select 1 from new"):
     log = [Query(START + timedelta(n), "job", text, "") for each, text in texts for n in each]
     span, found = span_of(log, (), "duckdb"), []
     for name in ("old", "new"):
-        taking = Stocktaking(Catalog(Entry((name,)), ()), span, "duckdb", None, None)
+        taking = InventoryBuilder(
+            LogCatalog(LogCatalogEntry((name,)), ()), span, "duckdb", None, None
+        )
         for query in log:
             taking.add(query)
         found.append(taking.inventory(name))
@@ -76,7 +78,7 @@ def test_a_job_that_ran_once_may_be_yearly_whatever_is_said(old, expected):
 
 def test_a_hole_in_the_log_blocks_retirement_until_it_is_filled():
     def blockers():
-        return Status(known, on(30), has_warned=True, held_of_new=0).blockers("retire")
+        return RolloutStatus(known, on(30), has_warned=True, held_of_new=0).blockers("retire")
 
     known = seen(rollout(), [*range(-400, 1), *range(20, 31)])
     assert blockers() == ["The query log has a hole in the notice, up to 2026-03-21."]

@@ -3,7 +3,7 @@
 import csv
 import json
 
-from drift_watch.profiles.engines.duckdb import DuckDBEngine
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter
 from drift_watch.profiles.privacy import Privacy
 from drift_watch.rollout.warts import warts
 from drift_watch_tests.small_shop import outcome_of
@@ -31,7 +31,7 @@ def test_consumers_shows_no_literal_of_a_personal_column(tmp_path):
 
 def test_a_stray_personal_value_is_not_listed_among_spellings():
     values = ["bob@example.com", "Bob@example.com", "web", "Web", *(f"shop{n}" for n in range(9))]
-    with DuckDBEngine() as engine:
+    with DuckDBAdapter() as engine:
         engine.write(f"create table t as select unnest({values}) as source, i from range(9) r(i)")
         table = engine.find(("t",))
         found = list(warts(table, table.profile_whole(Privacy())))

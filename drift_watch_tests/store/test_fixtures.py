@@ -11,8 +11,8 @@ from sqlalchemy import select
 
 import drift_watch
 from drift_watch.store import tables
-from drift_watch.store.ledger import Ledger
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.ledger import AuditLog
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Store
 from drift_watch_tests.small_shop import outcome_of
 
@@ -32,7 +32,7 @@ def record_types():
     names = (".".join(f.relative_to(package.parent).with_suffix("").parts) for f in files)
     modules = (importlib.import_module(name) for name in names if "migrations" not in name)
     values = (value for module in modules for value in vars(module).values())
-    return {v.table.name: v.record_type for v in values if isinstance(v, Shelf | Ledger)}
+    return {v.table.name: v.record_type for v in values if isinstance(v, Repository | AuditLog)}
 
 
 def lost(stored, read, path=""):

@@ -1,7 +1,7 @@
 import pytest
 
 from drift_watch.drift.patterns import Pattern
-from drift_watch.meaning.steps import Step
+from drift_watch.meaning.steps import LevelStep
 from drift_watch.periods import now
 from drift_watch.profiles.profile import ColumnProfile
 from drift_watch.tree import slices
@@ -13,7 +13,9 @@ TREE = Tree(RuleDecider(), RuleDecider(), Thresholds())
 
 
 def run(rows=1000, **column):
-    return slices.RunSummary(run="a", rows=rows, column=ColumnProfile(**column) if column else None)
+    return slices.PeriodSummary(
+        run="a", rows=rows, column=ColumnProfile(**column) if column else None
+    )
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,7 @@ def test_a_pattern_explains_only_its_own_direction_and_size(rows, action):
         "direction": "up",
         "percent": [100, 300],
     }
-    question = slices.ScopeSlice(before=run(), after=run(rows), patterns=(Pattern(**black_friday),))
+    question = slices.ScopeInput(before=run(), after=run(rows), patterns=(Pattern(**black_friday),))
     assert [record.action for record in TREE.decide("rows", question)] == [action]
 
 
@@ -49,7 +51,7 @@ def test_a_pattern_explains_only_its_own_direction_and_size(rows, action):
 )
 def test_conflict_is_sure_only_of_what_it_can_prove(meaning, step, actions, assumed):
     current = run(kind="number", min=-1, mean=119)
-    question = slices.ConflictSlice(meaning=meaning, current=current, step=Step(factor=step))
+    question = slices.ConflictInput(meaning=meaning, current=current, step=LevelStep(factor=step))
 
     records = TREE.decide("column", question)
 
@@ -61,6 +63,6 @@ def test_conflict_is_sure_only_of_what_it_can_prove(meaning, step, actions, assu
     [(now(), 1, "ask"), ("unknown", 0.275, "ask"), ("not yet", 0, "accept")],
 )
 def test_an_unknown_publication_date_is_unsure(published, answer, action):
-    reports = (slices.Publication(report="revenue", published=published),)
-    [record] = TREE.decide("incident", slices.PersonSlice(note="", reports=reports))
+    reports = (slices.ReportPublication(report="revenue", published=published),)
+    [record] = TREE.decide("incident", slices.PersonInput(note="", reports=reports))
     assert (record.answer, record.action) == (answer, action)

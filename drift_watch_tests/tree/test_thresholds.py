@@ -7,13 +7,13 @@ from drift_watch.tree import slices
 from drift_watch.tree.decide import Answer, Tree
 from drift_watch.tree.thresholds import Thresholds
 
-RUN = slices.RunSummary(run="2026-03-14", rows=10)
+RUN = slices.PeriodSummary(run="2026-03-14", rows=10)
 QUESTIONS = {
-    "scope": slices.ScopeSlice(before=RUN, after=RUN, patterns=()),
-    "evidence": slices.EvidenceSlice(drift="", quote=Quote(file="a", line=1, text="a", use="join")),
-    "conflict": slices.ConflictSlice(meaning="", current=RUN),
-    "another_round": slices.RoundSlice(affected={}),
-    "person": slices.PersonSlice(note="", reports=()),
+    "scope": slices.ScopeInput(before=RUN, after=RUN, patterns=()),
+    "evidence": slices.EvidenceInput(drift="", quote=Quote(file="a", line=1, text="a", use="join")),
+    "conflict": slices.ConflictInput(meaning="", current=RUN),
+    "another_round": slices.RoundInput(affected={}),
+    "person": slices.PersonInput(note="", reports=()),
 }
 CAUTIOUS = {
     "scope": "accept",

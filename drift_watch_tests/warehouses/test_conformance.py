@@ -12,7 +12,7 @@ from drift_watch.definitions.warehouse import Warehouse
 from drift_watch.periods import GrainCalendar, Window
 from drift_watch.profiles.engine import Limits
 from drift_watch.profiles.engines.connecting import engine_from
-from drift_watch.profiles.engines.duckdb import DuckDBEngine, DuckDBRelation
+from drift_watch.profiles.engines.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.profiles.privacy import Privacy
 from drift_watch_tests.warehouses.backends import source_of
 
@@ -50,7 +50,7 @@ def roughly(profile):
 
 def both(backend, query, profile):
     backend.load("readings", source_of(query))
-    with DuckDBEngine() as duck, backend.engine() as engine:
+    with DuckDBAdapter() as duck, backend.engine() as engine:
         return profile(engine.find(("readings",))), profile(DuckDBRelation(duck, f"({query})"))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from drift_watch.contracts.patterns import compiled, translated
 from drift_watch.gate import quarantine
-from drift_watch.gate.audit import Subject, audit
+from drift_watch.gate.audit import AuditSubject, audit
 from drift_watch_tests.contracts.patterns import CASES, TEXTS, generated
 from drift_watch_tests.contracts.writing import contract
 from drift_watch_tests.gate.test_on_every_engine import SameOnEveryEngine, broken, sql_rule
@@ -29,7 +29,8 @@ def test_a_sql_rule_on_spark(spark):
     rule = sql_rule("select count(*) from {object} where {property} < 0")
     with spark.engine() as engine:
         report = audit(
-            Subject(engine.find(("staged",))), contract(f"{{name: n, quality: [{rule}]}}").schema()
+            AuditSubject(engine.find(("staged",))),
+            contract(f"{{name: n, quality: [{rule}]}}").schema(),
         )
     assert broken(report) == [("n", "sql", 1)]
 
@@ -67,7 +68,7 @@ def test_a_sql_rule_on_postgres_has_no_side_effects_and_a_time_limit(postgres):
     }
     schema = contract("{name: n}", table=f"quality: [{', '.join(map(sql_rule, reasons))}]").schema()
     with postgres.engine(seconds=1) as engine:
-        found = audit(Subject(engine.find(("staged",))), schema).violations
+        found = audit(AuditSubject(engine.find(("staged",))), schema).violations
     assert [r in v.message for r, v in zip(reasons.values(), found, strict=True)] == [True] * 3
 
 
@@ -83,7 +84,7 @@ def test_a_suite_on_postgres_only_reads_and_has_a_time_limit(postgres, tmp_path)
 
     with postgres.engine(seconds=0.5) as engine:
         quarantine.prepare(engine)
-        subject = Subject(engine.find(("staged",)), suite=suite)
+        subject = AuditSubject(engine.find(("staged",)), suite=suite)
         slow, writing = audit(subject, contract("{name: n}").schema()).violations
         settings = "select current_setting('timezone'), current_setting('statement_timeout')"
         assert engine.connection.execute(settings).fetchone() == ("America/New_York", "0")

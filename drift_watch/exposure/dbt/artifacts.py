@@ -35,7 +35,7 @@ class Owner(Part):
         return self.email or ((self.name,) if self.name else ())
 
 
-class Column(Part):
+class DocumentedColumn(Part):
     name: str
     description: str = ""
 
@@ -45,7 +45,7 @@ class Dependencies(Part):
     macros: tuple[str, ...] = ()
 
 
-class Config(Part):
+class NodeConfig(Part):
     materialized: str = ""
     meta: Settings
     group: str | None = None
@@ -82,11 +82,11 @@ class Resource(Part):
     package_name: str = ""
     original_file_path: str = ""
     depends_on: Dependencies = Dependencies()
-    config: Config = Field(default_factory=lambda: Config.model_validate({}))
+    config: NodeConfig = Field(default_factory=lambda: NodeConfig.model_validate({}))
     meta: Settings
     group: str | None = None
     owner: Owner = Owner()
-    columns: dict[str, Column] = Field(default_factory=dict)
+    columns: dict[str, DocumentedColumn] = Field(default_factory=dict)
     # Of what is in the database.
     database: str = ""
     schema_name: str = Field(default="", alias="schema")
@@ -149,25 +149,25 @@ class Manifest(Part):
     macros: dict[str, Macro]
 
 
-class StoredColumn(Part):
+class CatalogColumn(Part):
     name: str
     type: str = ""
     index: int = 0
 
 
-class StoredTable(Part):
-    columns: dict[str, StoredColumn]
+class CatalogTable(Part):
+    columns: dict[str, CatalogColumn]
 
     @property
-    def in_order(self) -> list[StoredColumn]:
+    def in_order(self) -> list[CatalogColumn]:
         return sorted(self.columns.values(), key=lambda column: column.index)
 
 
 class Catalog(Part):
-    nodes: dict[str, StoredTable]
-    sources: dict[str, StoredTable] = Field(default_factory=dict)
+    nodes: dict[str, CatalogTable]
+    sources: dict[str, CatalogTable] = Field(default_factory=dict)
 
-    def table(self, unique_id: str) -> StoredTable | None:
+    def table(self, unique_id: str) -> CatalogTable | None:
         return self.nodes.get(unique_id) or self.sources.get(unique_id)
 
 

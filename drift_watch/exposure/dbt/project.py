@@ -19,7 +19,7 @@ from drift_watch.exposure.dbt.unseen import (
     reads_no_table,
     unseen_in_templates,
 )
-from drift_watch.exposure.graph import Node
+from drift_watch.exposure.graph import LineageNode
 from drift_watch.exposure.logic import Unreadable
 from drift_watch.exposure.sql.tables import words_of
 
@@ -58,7 +58,7 @@ class DbtProject:
         self._hard_coded = hard_coded_parents(self.resources | manifest.functions, dialect)
         self._templates = Templates(manifest, self._catalog, variables)
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[LineageNode]:
         return [self.node(unique_id) for unique_id in self.resources]
 
     @property
@@ -70,13 +70,13 @@ class DbtProject:
             if resource.config.materialized not in _WHOLE and (columns := self._columns(unique_id))
         }
 
-    def node(self, unique_id: str) -> Node:
+    def node(self, unique_id: str) -> LineageNode:
         resource, stored = self.resources[unique_id], self._catalog.table(unique_id)
         kind, is_report = (
             resource.config.materialized,
             resource.resource_type in ("exposure", "metric"),
         )
-        return Node(
+        return LineageNode(
             name=self.names[unique_id],
             parents=tuple(sorted({self.names[parent] for parent in self._parents(unique_id)})),
             table=table_of(resource),

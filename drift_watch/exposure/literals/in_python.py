@@ -7,7 +7,7 @@ import tokenize
 
 from sqlglot.errors import SqlglotError
 
-from drift_watch.exposure.literals.in_sql import IsPersonal, Place, names_any, places_in_sql
+from drift_watch.exposure.literals.in_sql import IsPersonal, TextRange, names_any, places_in_sql
 from drift_watch.exposure.literals.python_comparisons import TEST, Comparisons
 from drift_watch.exposure.literals.python_origins import literals
 from drift_watch.profiles.personal.values import personal_part
@@ -15,12 +15,12 @@ from drift_watch.profiles.personal.values import personal_part
 _QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
 
 
-def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[Place]:
+def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
     """Those literals, the ones in its queries too, and if there is one, the comments.
 
     Raises SyntaxError if the text cannot be parsed.
     """
-    source, places = _Source(text), list[Place]()
+    source, places = _Source(text), list[TextRange]()
     comparisons = Comparisons(source.tree, is_personal)
     for node in literals(source.tree):
         start, end = source.place(node)
@@ -39,7 +39,7 @@ def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[P
     return places + [(source.offset(*t.start), source.offset(*t.end)) for t in shown]
 
 
-def _in_string(text: str, dialect: str, is_personal: IsPersonal) -> list[Place]:
+def _in_string(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
     """It may be SQL, or the condition of a `query`."""
     if re.search(r"""['"\d]""", text) and names_any(text, is_personal):
         try:
@@ -61,7 +61,7 @@ class _Source:
     def offset(self, line: int, column: int) -> int:
         return self._starts[line] + column
 
-    def place(self, node: ast.expr) -> Place:
+    def place(self, node: ast.expr) -> TextRange:
         """The parser counts bytes, and we count characters."""
         ends = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
         start, end = (

@@ -10,7 +10,7 @@ from drift_watch.exposure.sql.parsing import parse_sql
 from drift_watch.profiles.personal.values import personal_part
 
 IsPersonal = Callable[[str], bool]  # of a column's name
-Place = tuple[int, int]  # where a piece of text starts and ends
+TextRange = tuple[int, int]  # where a piece of text starts and ends
 
 _LITERALS = (exp.Literal, exp.ByteString, exp.RawString, exp.National, exp.HexString, exp.Heredoc)
 # Past these, an expression no longer has the column's values.
@@ -25,7 +25,7 @@ def names_any(text: str, is_personal: IsPersonal) -> bool:
     return any(map(is_personal, {*re.findall(r"\w+", text), *quoted}))
 
 
-def places_in_sql(text: str, dialect: str, is_personal: IsPersonal) -> list[Place]:
+def places_in_sql(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
     """Those literals and, if there is one, the comments, which may say whose it is.
 
     Raises SqlglotError or NotUnderstoodError if the text cannot be parsed.

@@ -15,7 +15,7 @@ _OPERANDS = words(
 )
 
 
-class Reader(Protocol):
+class AssetReader(Protocol):
     def apply(self, function: Value, line: int, /, *arguments: Value, **keywords: Value) -> Value:
         """Call a function once."""
 
@@ -32,7 +32,7 @@ class Call:
     arguments: list[Value]
     keywords: dict[str, Value]
     line: int
-    reader: Reader
+    reader: AssetReader
 
     @property
     def values(self) -> list[Value]:

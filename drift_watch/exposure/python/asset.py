@@ -10,14 +10,14 @@ from functools import lru_cache
 from drift_watch.exposure.code import MAX_CHARACTERS, Python
 from drift_watch.exposure.logic import Flow, Index, Input, Logic, Unreadable
 from drift_watch.exposure.python.arguments import Call
-from drift_watch.exposure.python.data import Connection, Frame, Table, stacked
+from drift_watch.exposure.python.data import Connection, Frame, OpaqueTable, stacked
 from drift_watch.exposure.python.operations import series_in
 from drift_watch.exposure.python.queries import Database
 from drift_watch.exposure.python.scopes import (
     BUILTINS,
     PARAMETER,
     Definition,
-    Scope,
+    VariableScope,
     changed_in_functions,
 )
 from drift_watch.exposure.python.statements import Interpreter
@@ -61,7 +61,7 @@ def read_python(
 def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) -> Logic:
     database, line = interpreter.database, _last_line(entry_of(code))
     given = [*_run(code, interpreter), *interpreter.results, *database.written]
-    parts = [part.contents if isinstance(part, Table) else part for part in parts_of(given)]
+    parts = [part.contents if isinstance(part, OpaqueTable) else part for part in parts_of(given)]
     others = series_in([part for part in parts if not isinstance(part, Frame)], line)
     results = [part for part in parts if isinstance(part, Frame)]
     results += [Frame({}, other.rows, rest=other.flow) for other in others]
@@ -110,15 +110,17 @@ def _interpreter(code: Python, database: Database) -> Interpreter:
     return Interpreter(database, known)
 
 
-def _scope(code: Python, known: dict[str, Value], around: Sequence[Definition] = ()) -> Scope:
+def _scope(
+    code: Python, known: dict[str, Value], around: Sequence[Definition] = ()
+) -> VariableScope:
     def apart() -> Interpreter:
         """It has no parents, so that reading any table fails."""
         return Interpreter(Database(code, [], Parent("", (), None), _NO_INPUT), known)
 
     module = parsed_module(code.text)
-    scope = Scope(module, module, BUILTINS, known, apart)
+    scope = VariableScope(module, module, BUILTINS, known, apart)
     for factory in around:
-        scope = Scope(factory, module, scope, known, apart)
+        scope = VariableScope(factory, module, scope, known, apart)
     return scope
 
 
@@ -136,7 +138,7 @@ def _run(code: Python, interpreter: Interpreter) -> list[Value]:
         if name in code.inputs:
             frame = interpreter.database.input(code.inputs[name], _first_use(function, name))
             is_frame = kind is None or _FRAME_TYPE.fullmatch(kind)
-            other = Table(frame, f"an input of type {kind}") if frame else Outside(name)
+            other = OpaqueTable(frame, f"an input of type {kind}") if frame else Outside(name)
             arguments[name] = frame if frame and is_frame else other
         else:
             arguments[name] = interpreter.known.get(PARAMETER + name) or _resource(name, kind)
@@ -156,7 +158,7 @@ def _resource(name: str, kind: str | None) -> Value:
 
 
 def _ways_to_run_sql(
-    resource: str, kind: str | None, module: ast.Module, scope: Scope
+    resource: str, kind: str | None, module: ast.Module, scope: VariableScope
 ) -> dict[str, Value]:
     """A resource's `query` and the like, if its class is in the module and has no subclass."""
     classes = [node for node in module.body if isinstance(node, ast.ClassDef)]

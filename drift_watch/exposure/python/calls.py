@@ -13,9 +13,9 @@ from drift_watch.exposure.python.data import (
     Frame,
     Grouped,
     Labels,
+    OpaqueTable,
     Rows,
     Series,
-    Table,
     deferring,
 )
 from drift_watch.exposure.python.expressions import Evaluator, is_key
@@ -37,7 +37,7 @@ _AS_TEXT = ("builtins.str", "builtins.repr", "builtins.format")
 _STREAMS = ("sys.stdout", "sys.stderr")
 
 
-class Caller(Evaluator):
+class CallEvaluator(Evaluator):
     def __init__(self, database: Database, known: dict[str, Value]) -> None:
         super().__init__(database, known)
         self._storage = storage.Storage(database)
@@ -118,7 +118,7 @@ class Caller(Evaluator):
 
     def _may_raise(self, value: Value, line: int) -> Value:
         """A query or a conversion can fail on any of its values."""
-        if isinstance(value, Frame | Table):
+        if isinstance(value, Frame | OpaqueTable):
             frame = value if isinstance(value, Frame) else value.frame
             self.touched.append(as_series(frame, line))
         return value
@@ -143,7 +143,7 @@ class Caller(Evaluator):
             return groups.method(owner, name, call)
         if isinstance(owner, Series):
             return series.method(owner, name, call)
-        if isinstance(owner, Table):
+        if isinstance(owner, OpaqueTable):
             return storage.fetched(owner, name, call)
         if isinstance(owner, Connection):
             result = self._storage.method(owner, name, call, self.variables, self.is_sure)

@@ -218,7 +218,7 @@ class Connection:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class OpaqueTable:
     """Data that is not a pandas frame: the result of a query, or an input of another type."""
 
     frame: Frame

@@ -16,8 +16,8 @@ from drift_watch.exposure.python.data import (
     Frame,
     Grouped,
     Labels,
+    OpaqueTable,
     Series,
-    Table,
     deferring,
 )
 from drift_watch.exposure.python.known import PLAIN_METHODS
@@ -235,7 +235,7 @@ class Evaluator(ABC):
     def _either(self, node: ast.IfExp) -> Value:
         test, one, other = self._unsure([node.test, node.body, node.orelse], 1)
         result = either(one, other, node.lineno)
-        if is_data(test) and not isinstance(result, Frame | Table):
+        if is_data(test) and not isinstance(result, Frame | OpaqueTable):
             return combined([test, result], node.lineno)
         self.decide_by(test, node.lineno)
         return result
@@ -276,7 +276,7 @@ class Evaluator(ABC):
             return groups.attribute(owner, name, line)
         if isinstance(owner, Series):
             return series.attribute(owner, name, line)
-        if isinstance(owner, Table | Connection):
+        if isinstance(owner, OpaqueTable | Connection):
             return storage.attribute(owner, name, line)
         if isinstance(owner, Outside):
             dotted = f"{owner.name}.{name}"
@@ -383,7 +383,7 @@ def _compared(node: ast.Compare, left: Value, *others: Value) -> Value:
         if choices is not None and (is_choice or isinstance(operator, ast.Eq | ast.NotEq)):
             return series.through(left, lambda value: value in choices)
     is_identity = isinstance(operator, ast.Is | ast.IsNot) and len(others) == 1
-    if is_identity and right is None and isinstance(left, Frame | Table | Connection):
+    if is_identity and right is None and isinstance(left, Frame | OpaqueTable | Connection):
         return UNKNOWN
     if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, Series):
         others = (*others, series.attribute(right, "index", node.lineno))  # which `in` looks at

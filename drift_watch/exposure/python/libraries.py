@@ -9,9 +9,9 @@ from drift_watch.exposure.python.data import (
     Deferred,
     Frame,
     Labels,
+    OpaqueTable,
     Rows,
     Series,
-    Table,
 )
 from drift_watch.exposure.python.known import (
     NUMPY_KEYWORDS,
@@ -68,8 +68,8 @@ def call_of(callee: Outside, call: Call) -> Value:
         return logs.LOGGER
     if name == "contextlib.suppress":
         return SUPPRESSION
-    if name == "builtins.len" and isinstance(first, Frame | Table | Labels):
-        return frames.size_of(first.contents.rows if isinstance(first, Table) else first.rows)
+    if name == "builtins.len" and isinstance(first, Frame | OpaqueTable | Labels):
+        return frames.size_of(first.contents.rows if isinstance(first, OpaqueTable) else first.rows)
     if name in ("builtins.list", "builtins.tuple") and isinstance(first, list):
         return list(first) if name == "builtins.list" else Fixed(first)
     if name == "builtins.dict" and not call.arguments:
@@ -95,7 +95,7 @@ def unknown_call(callee: Outside, call: Call) -> Exception:
 
 def _pure(name: str, call: Call) -> Value:
     line, parts = call.line, list(parts_of(call.values))
-    if any(isinstance(part, Frame | Table) for part in parts):
+    if any(isinstance(part, Frame | OpaqueTable) for part in parts):
         raise call.refusal("a whole frame")
     if name.startswith("numpy."):
         _refuse_output(name.removeprefix("numpy."), call)

@@ -9,9 +9,9 @@ from drift_watch.exposure.python.data import (
     Deferred,
     Frame,
     Grouped,
+    OpaqueTable,
     Rows,
     Series,
-    Table,
     any_rows,
     lined_up,
     one_of,
@@ -37,7 +37,7 @@ from drift_watch.exposure.sql.relation import (
 
 
 def is_data(*values: Value) -> bool:
-    return any(isinstance(p, Frame | Series | Grouped | Table) for p in parts_of(values))
+    return any(isinstance(p, Frame | Series | Grouped | OpaqueTable) for p in parts_of(values))
 
 
 def series_in(values: Iterable[Value], line: int) -> list[Series]:
@@ -62,7 +62,7 @@ def unusable(value: Value, line: int) -> NotUnderstoodError:
         Deferred: "pd.col()",
         Connection: "a connection",
     }
-    kind = value.kind if isinstance(value, Table) else kinds.get(type(value), "a value")
+    kind = value.kind if isinstance(value, OpaqueTable) else kinds.get(type(value), "a value")
     return lost(f"uses {kind} in a way that is not understood", line)
 
 
@@ -131,9 +131,13 @@ def either(one: Value, other: Value, line: int) -> Value:
             frame.aliases.append(result)
         return result
     given = other if one is None else one if other is None else None
-    if isinstance(given, Frame | Series | Table | Connection):
+    if isinstance(given, Frame | Series | OpaqueTable | Connection):
         return given
-    if isinstance(one, Table) and isinstance(other, Table) and one.connection is other.connection:
+    if (
+        isinstance(one, OpaqueTable)
+        and isinstance(other, OpaqueTable)
+        and one.connection is other.connection
+    ):
         frame = stacked([one.contents, other.contents])
         return replace(one, frame=frame, queries=max(one.queries, other.queries))
     if isinstance(one, Series) and isinstance(other, Series):

@@ -8,15 +8,22 @@ from dataclasses import replace
 from sqlglot import exp
 
 from drift_watch.exposure.code import Python
-from drift_watch.exposure.logic import Flow, Input, Span
-from drift_watch.exposure.python.data import Frame, Rows, Series, Table, stacked
+from drift_watch.exposure.logic import Flow, Input, TimeReach
+from drift_watch.exposure.python.data import Frame, OpaqueTable, Rows, Series, stacked
 from drift_watch.exposure.python.operations import digested, is_data, series_in
 from drift_watch.exposure.python.values import OUTSIDE_HOLE, Text, Value, lost, parts_of
 from drift_watch.exposure.sql.model import failures_explained, is_housekeeping, result_of
 from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.query import QueryReader
-from drift_watch.exposure.sql.relation import NOTHING, Field, Relation, by_name, merged, used
-from drift_watch.exposure.sql.scope import Scope
+from drift_watch.exposure.sql.relation import (
+    NOTHING,
+    OutputColumn,
+    QueryResult,
+    by_name,
+    merged,
+    used,
+)
+from drift_watch.exposure.sql.scope import SelectScope
 from drift_watch.exposure.sql.spelling import spelling
 from drift_watch.exposure.sql.tables import HOLE, Parent, Tables
 from drift_watch.exposure.sql.trailing import span_of
@@ -42,7 +49,7 @@ class Database:
         self.written: list[Frame] = []
         self.read_later: set[str] = set()  # by a view, or by a query that waits to be fetched
         self.statements = 0  # that it has run
-        self.span = Span()
+        self.span = TimeReach()
 
     def input(self, name: str, line: int) -> Frame | None:
         """A parent as its IO manager gives it. None if it is no parent."""
@@ -150,7 +157,7 @@ class Database:
         dialect, named = self.code.dialect, _tables_in(statement)
         found: dict[str, list[Frame]] = defaultdict(list)
         for name in (name for name in variables if name.casefold() in named):
-            if isinstance(held := variables[name], Frame | Table):
+            if isinstance(held := variables[name], Frame | OpaqueTable):
                 found[name.casefold()].append(held if isinstance(held, Frame) else held.contents)
             elif is_data(held):  # it may be a frame, as after `unstack`
                 raise lost(f"runs SQL that may read its variable {name}", line)
@@ -172,7 +179,7 @@ class Database:
         relation = result_of(
             statement,
             QueryReader(self.tables, dialect),
-            Scope(ctes=ctes, follows_moves=bool(self._only.moves)),
+            SelectScope(ctes=ctes, follows_moves=bool(self._only.moves)),
             self._itself.columns if is_own else None,
         )
         frame = self._frame(replace(relation, rows=relation.rows | given), line)
@@ -182,7 +189,7 @@ class Database:
             self.written += [] if statement.find(exp.TemporaryProperty) else [frame]
         return frame
 
-    def _frame(self, relation: Relation, line: int) -> Frame:
+    def _frame(self, relation: QueryResult, line: int) -> Frame:
         columns = by_name({name: flow} for name, flow in relation.fields)
         rows = Rows(relation.rows, relation.order).indexed_by({})
         # A column that repeats a name is given another, which we do not know.
@@ -242,8 +249,10 @@ def _refuse_holes(statement: exp.Expr, sql: str, line: int) -> None:
             series_in([sql], line)  # refuses it by name
 
 
-def _relation(frame: Frame) -> Relation:
+def _relation(frame: Frame) -> QueryResult:
     rest = frame.rest
-    fields = tuple(Field(name, flow | (rest or NOTHING)) for name, flow in frame.columns.items())
+    fields = tuple(
+        OutputColumn(name, flow | (rest or NOTHING)) for name, flow in frame.columns.items()
+    )
     unlisted = None if rest is None else lambda _: rest
-    return Relation(fields, frame.rows.flow, frame.rows.order, unlisted)
+    return QueryResult(fields, frame.rows.flow, frame.rows.order, unlisted)

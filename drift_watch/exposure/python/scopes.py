@@ -31,7 +31,7 @@ class _Write(NamedTuple):
     tests: tuple[ast.expr, ...]  # of the branches that it is in
 
 
-class Scope(Mapping[str, Value]):
+class VariableScope(Mapping[str, Value]):
     """Each variable is worked out when it is first asked for."""
 
     def __init__(

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 from drift_watch.exposure.python import frames
 from drift_watch.exposure.python.arguments import Call
-from drift_watch.exposure.python.calls import Caller
+from drift_watch.exposure.python.calls import CallEvaluator
 from drift_watch.exposure.python.data import Connection, Frame, Series
 from drift_watch.exposure.python.expressions import is_key, operated
 from drift_watch.exposure.python.libraries import SUPPRESSION
@@ -28,7 +28,7 @@ from drift_watch.exposure.python.values import (
 _DEEPEST_CALL = 8
 
 
-class Interpreter(Caller):
+class Interpreter(CallEvaluator):
     def __init__(self, database: Database, known: dict[str, Value]) -> None:
         super().__init__(database, known)
         self._returned: list[Value] = []  # by the call at hand

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from drift_watch.exposure.python import frames, joins
 from drift_watch.exposure.python.arguments import Call
-from drift_watch.exposure.python.data import Connection, Frame, Labels, Series, Table, stacked
+from drift_watch.exposure.python.data import Connection, Frame, Labels, OpaqueTable, Series, stacked
 from drift_watch.exposure.python.known import CONNECTS, DRIVERS, words
 from drift_watch.exposure.python.operations import as_series, digested, is_data
 from drift_watch.exposure.python.queries import Database
@@ -69,7 +69,7 @@ class Storage:
         if name in ("dbt.ref", "dbt.source"):
             parts = names_in(call.arguments, line)
             table = ".".join(parts) if last == "source" else parts[-1]
-            return Table(self._database.table(table, line), _RESULT)
+            return OpaqueTable(self._database.table(table, line), _RESULT)
         if name in _READS_FILE:
             path = _named(call, _READS_FILE[name]).get("path")
             frame = self._database.file(path, line)
@@ -104,24 +104,24 @@ class Storage:
             is_lazy = name in ("sql", "query")
             frame = self._run(_named(call, "sql params"), variables, is_lazy=is_lazy)
             if is_lazy:
-                return Table(frame, _RESULT)
+                return OpaqueTable(frame, _RESULT)
             earlier = None if is_sure else connection.result
             connection.result = stacked([earlier, frame]) if earlier else frame
             connection.queries += 1
-            return Table(frame, _RESULT, connection, connection.queries)
+            return OpaqueTable(frame, _RESULT, connection, connection.queries)
         if name == "table":
             [table] = names_in([call.named("path").get("path")], line)
             self._database.read_later.add(table.casefold())
-            return Table(self._database.table(table, line), _RESULT)
+            return OpaqueTable(self._database.table(table, line), _RESULT)
         if name == "register":
             call = call.named("path data")
             [table], data = names_in([call.get("path")], line), call.get("data")
-            frame = data.contents if isinstance(data, Table) else joins.frame_of(data, line)
+            frame = data.contents if isinstance(data, OpaqueTable) else joins.frame_of(data, line)
             for seen in (frame, frame.but()):  # a query may or may not see its later changes
                 self._database.register(table, seen, line)
             return None
         if connection.result and name in _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_TABLE:
-            return fetched(Table(connection.result, _RESULT), name, call)
+            return fetched(OpaqueTable(connection.result, _RESULT), name, call)
         raise lost(f"calls {call.name}(), whose code is not read", line, may_read_any_table=True)
 
     def _run(self, call: Call, variables: Mapping[str, Value], *, is_lazy: bool) -> Frame:
@@ -145,24 +145,24 @@ class Storage:
         return None
 
 
-def fetched(table: Table, name: str, call: Call) -> Value:
+def fetched(table: OpaqueTable, name: str, call: Call) -> Value:
     if name in _FETCHES_FRAME:
         call.named("")
         return table.contents
     if name in _FETCHES_TABLE:
         call.named("")
-        return Table(table.contents, table.kind)
+        return OpaqueTable(table.contents, table.kind)
     if name in _FETCHES_VALUES:
         call.named("size")
         return digested([as_series(table.contents, call.line)], "aggregate", call.line)
     raise lost(f"calls .{name}() on {table.kind}, which is not understood", call.line)
 
 
-def attribute(owner: Table | Connection, name: str, line: int) -> Value:
-    frame = owner.contents if isinstance(owner, Table) else owner.result
+def attribute(owner: OpaqueTable | Connection, name: str, line: int) -> Value:
+    frame = owner.contents if isinstance(owner, OpaqueTable) else owner.result
     if frame and name in ("description", "columns"):
         return UNKNOWN
     if frame and name == "rowcount":
         return frames.size_of(frame.rows)
-    kind = owner.kind if isinstance(owner, Table) else "a connection"
+    kind = owner.kind if isinstance(owner, OpaqueTable) else "a connection"
     raise lost(f"uses .{name} of {kind}, which is not understood", line)

@@ -11,17 +11,17 @@ from drift_watch.exposure.sql.functions import TABLE_FUNCTIONS, name_of
 from drift_watch.exposure.sql.known import unknown_function
 from drift_watch.exposure.sql.moves import moved_by, sole_column
 from drift_watch.exposure.sql.relation import (
-    Field,
     NotUnderstoodError,
-    Relation,
+    OutputColumn,
+    QueryResult,
     line_of,
     merged,
     mixed,
     used,
 )
-from drift_watch.exposure.sql.scope import Scope, is_keyword
+from drift_watch.exposure.sql.scope import SelectScope, is_keyword
 
-ReadQuery = Callable[[exp.Expr, Scope], Relation]
+ReadQuery = Callable[[exp.Expr, SelectScope], QueryResult]
 
 _ORDER_BLIND = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.CountIf)
 _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
@@ -29,7 +29,7 @@ _SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeri
 _SET_RETURNING_NAMES = {"unlist"}.union(*TABLE_FUNCTIONS.values()) - {"range"}
 
 
-def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Flow:
+def flow_of(root: exp.Expr, scope: SelectScope, use: Use, read_query: ReadQuery) -> Flow:
     """The flow of `root` where it is put to `use`. A loop, as conditions can nest deeply."""
     root = root.unalias()
     if isinstance(root, exp.Column) and not root.is_star:  # as most are
@@ -80,7 +80,7 @@ def flow_of(root: exp.Expr, scope: Scope, use: Use, read_query: ReadQuery) -> Fl
     return mixed(merged(flows))
 
 
-def chosen_by(columns: exp.Columns, scope: Scope) -> list[Field]:
+def chosen_by(columns: exp.Columns, scope: SelectScope) -> list[OutputColumn]:
     """DuckDB's COLUMNS(...), of a star, a pattern or a list of names."""
     choice, fields = columns.this, scope.star().all_fields()
     if isinstance(choice, exp.Star) and not _changes(choice) and not choice.args.get("rename"):
@@ -96,7 +96,7 @@ def chosen_by(columns: exp.Columns, scope: Scope) -> list[Field]:
     raise NotUnderstoodError(f"{columns.sql()} is not understood")
 
 
-def _receiver_of(dot: exp.Dot, scope: Scope) -> Flow | None:
+def _receiver_of(dot: exp.Dot, scope: SelectScope) -> Flow | None:
     """In DuckDB's `note.upper()` the first part is a column, and in `finance.round()` a schema."""
     parts = list(dot.this.flatten()) if isinstance(dot.this, exp.Dot) else [dot.this]
     parts = [part.unnest() for part in parts]
@@ -122,7 +122,7 @@ def _changes(star: exp.Star) -> list[exp.Expr]:
     return star.args.get("replace") or []
 
 
-def _resolved(column: exp.Column, scope: Scope) -> Flow:
+def _resolved(column: exp.Column, scope: SelectScope) -> Flow:
     names = [part.name for part in column.parts]
     comprehension = column.find_ancestor(exp.Comprehension)
     if comprehension and names[0].casefold() == comprehension.expression.name.casefold():
@@ -150,7 +150,7 @@ def _operands(node: exp.Expr) -> list[exp.Expr]:
     return list(node.iter_expressions())
 
 
-def _window_parts(window: exp.Window, scope: Scope, use: Use) -> list[tuple[exp.Expr, Use]]:
+def _window_parts(window: exp.Window, scope: SelectScope, use: Use) -> list[tuple[exp.Expr, Use]]:
     parts: list[tuple[exp.Expr, Use]] = [
         (child, "rank" if use == "select" and child.arg_key != "this" else use)
         for child in window.iter_expressions()

@@ -5,15 +5,17 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from drift_watch.exposure.logic import Keys
-from drift_watch.exposure.sql.relation import Field, Relation
-from drift_watch.exposure.sql.scope import Scope
+from drift_watch.exposure.sql.relation import OutputColumn, QueryResult
+from drift_watch.exposure.sql.scope import SelectScope
 
-Outputs = Sequence[tuple[Field, exp.Expr]]  # each with the projection that it came from
+Outputs = Sequence[tuple[OutputColumn, exp.Expr]]  # each with the projection that it came from
 
 ONE_ROW: Keys = frozenset({frozenset()})
 
 
-def keys_of(select: exp.Expr, scope: Scope, outputs: Outputs, group: Sequence[str] | None) -> Keys:
+def keys_of(
+    select: exp.Expr, scope: SelectScope, outputs: Outputs, group: Sequence[str] | None
+) -> Keys:
     """`group` names the outputs that it groups by; None if it has a key that is not an output."""
     names = [field.name for field, _ in outputs]
     if len(set(names)) < len(names):
@@ -31,7 +33,7 @@ def keys_of(select: exp.Expr, scope: Scope, outputs: Outputs, group: Sequence[st
     return frozenset(keys)
 
 
-def output_named_by(term: exp.Expr, scope: Scope, outputs: Outputs) -> str | None:
+def output_named_by(term: exp.Expr, scope: SelectScope, outputs: Outputs) -> str | None:
     """The output that a term of GROUP BY stands for, if it surely is one."""
     if isinstance(term, exp.Literal) and term.is_int:
         return outputs[int(term.name) - 1][0].name
@@ -43,7 +45,7 @@ def output_named_by(term: exp.Expr, scope: Scope, outputs: Outputs) -> str | Non
     return name if is_only_an_alias and not any(r.unlisted for _, r in scope.sources) else None
 
 
-def matches_one_row(join: exp.Join, alias: str, right: Relation, using: set[str]) -> bool:
+def matches_one_row(join: exp.Join, alias: str, right: QueryResult, using: set[str]) -> bool:
     if join.method == "ASOF":
         return True
 
@@ -75,7 +77,7 @@ def _conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
             yield node
 
 
-def _own_name(column: exp.Expr, scope: Scope) -> str | None:
+def _own_name(column: exp.Expr, scope: SelectScope) -> str | None:
     """The name of a column of the first table in FROM, if that is what `column` is."""
     if not (isinstance(column, exp.Column) and scope.sources) or len(column.parts) > 2:
         return None
@@ -88,7 +90,7 @@ def _own_name(column: exp.Expr, scope: Scope) -> str | None:
     return name if is_own and any(field.name == name for field in first.fields) else None
 
 
-def _passed_through(scope: Scope, outputs: Outputs) -> Iterator[tuple[str, str]]:
+def _passed_through(scope: SelectScope, outputs: Outputs) -> Iterator[tuple[str, str]]:
     for field, projection in outputs:
         if projection.is_star:
             star = projection.this if isinstance(projection, exp.Column) else projection
@@ -101,7 +103,7 @@ def _passed_through(scope: Scope, outputs: Outputs) -> Iterator[tuple[str, str]]
             yield name, field.name
 
 
-def _first_of_each(select: exp.Expr, scope: Scope) -> Iterator[frozenset[str]]:
+def _first_of_each(select: exp.Expr, scope: SelectScope) -> Iterator[frozenset[str]]:
     """`qualify row_number() over (partition by k ...) = 1`, and `distinct on (k)`."""
     qualify, distinct = select.args.get("qualify"), select.args.get("distinct")
     partitions = [

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from drift_watch.exposure.code import Sql
-from drift_watch.exposure.logic import Flow, Input, Logic, Mention, Span
+from drift_watch.exposure.logic import Flow, Input, Logic, Mention, TimeReach
 from drift_watch.exposure.sql.relation import NOTHING, merged, mixed, used
 
 
@@ -19,7 +19,7 @@ def as_loaded(logic: Logic, code: Sql, itself: str, only: Input | None) -> Logic
     span = logic.span
     if itself in logic.tables:
         if any(_reads(itself, flow) for flow in outputs.values()):
-            span |= Span(back=None)  # each load builds on the last
+            span |= TimeReach(back=None)  # each load builds on the last
         outputs, rows = _fed_back(outputs, rows, itself)
     added = tuple(name for name in code.added if name not in outputs)
     return replace(

@@ -13,8 +13,14 @@ from drift_watch.exposure.logic import Input, Logic, Unreadable
 from drift_watch.exposure.sql.loading import as_loaded
 from drift_watch.exposure.sql.parsing import parsed
 from drift_watch.exposure.sql.query import QueryReader
-from drift_watch.exposure.sql.relation import NOTHING, NotUnderstoodError, Relation, by_name, merged
-from drift_watch.exposure.sql.scope import Scope
+from drift_watch.exposure.sql.relation import (
+    NOTHING,
+    NotUnderstoodError,
+    QueryResult,
+    by_name,
+    merged,
+)
+from drift_watch.exposure.sql.scope import SelectScope
 from drift_watch.exposure.sql.tables import Parent, Tables
 from drift_watch.exposure.sql.trailing import span_of
 
@@ -52,7 +58,7 @@ def _read_branch(
         result = result_of(
             statement,
             QueryReader(tables, code.dialect, code.functions),
-            Scope(follows_moves=bool(only and only.moves)),
+            SelectScope(follows_moves=bool(only and only.moves)),
             itself.columns,
         )
     # Columns that a function or a pivot makes are unknown too, but they hold nothing unseen.
@@ -113,8 +119,8 @@ def only_query(statements: Sequence[exp.Expr | None]) -> exp.Expr:
 
 
 def result_of(
-    statement: exp.Expr, reader: QueryReader, scope: Scope, own_columns: Sequence[str] | None
-) -> Relation:
+    statement: exp.Expr, reader: QueryReader, scope: SelectScope, own_columns: Sequence[str] | None
+) -> QueryResult:
     """What a query gives, or what CREATE or INSERT stores."""
     if not isinstance(statement, exp.Create | exp.Insert):
         reader.check(statement)
@@ -130,6 +136,6 @@ def result_of(
     if isinstance(statement, exp.Insert) and not statement.args.get("by_name"):
         if own_columns is None:  # so any of its columns may be the one
             rows = result.rows | merged(field.flow for field in result.all_fields())
-            return Relation(rows=rows, unlisted=lambda _: NOTHING)
+            return QueryResult(rows=rows, unlisted=lambda _: NOTHING)
         return result.renamed(own_columns)
     return result

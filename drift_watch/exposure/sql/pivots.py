@@ -5,19 +5,19 @@ from sqlglot import exp
 from drift_watch.exposure.logic import Flow, Use
 from drift_watch.exposure.sql.expressions import ReadQuery, flow_of
 from drift_watch.exposure.sql.relation import (
-    Field,
     NotUnderstoodError,
-    Relation,
+    OutputColumn,
+    QueryResult,
     line_of,
     merged,
     mixed,
     used,
 )
-from drift_watch.exposure.sql.scope import Scope
+from drift_watch.exposure.sql.scope import SelectScope
 
 
-def pivoted(pivot: exp.Pivot, source: Relation, read_query: ReadQuery) -> Relation:
-    scope = Scope()
+def pivoted(pivot: exp.Pivot, source: QueryResult, read_query: ReadQuery) -> QueryResult:
+    scope = SelectScope()
     scope.add("", source)
     parts = [
         *pivot.expressions,
@@ -46,19 +46,19 @@ def pivoted(pivot: exp.Pivot, source: Relation, read_query: ReadQuery) -> Relati
     rows |= flow(spread, "group")  # some dialects drop the rows of values that are not listed
     values = spread[0].expressions if len(spread) == 1 and isinstance(spread[0], exp.In) else []
     if not values or not all(isinstance(value.unalias(), exp.Literal) for value in values):
-        return Relation(tuple(kept), rows | cells, unlisted=lambda _: cells)
+        return QueryResult(tuple(kept), rows | cells, unlisted=lambda _: cells)
     suffixes = [f"_{measure.alias}" if measure.alias else "" for measure in measures] or [""]
     made = (
-        Field(f"{value.alias_or_name}{suffix}".casefold(), cells)
+        OutputColumn(f"{value.alias_or_name}{suffix}".casefold(), cells)
         for value in values
         for suffix in suffixes
     )
-    return Relation((*kept, *made), rows)
+    return QueryResult((*kept, *made), rows)
 
 
 def _unpivoted(
-    pivot: exp.Pivot, source: Relation, kept: list[Field], folded: list[Field]
-) -> Relation:
+    pivot: exp.Pivot, source: QueryResult, kept: list[OutputColumn], folded: list[OutputColumn]
+) -> QueryResult:
     if pivot.find(exp.Columns) or any(part.is_star for part in pivot.expressions) or not folded:
         raise NotUnderstoodError("UNPIVOT of columns that are not named is not understood")
     values = mixed(merged(field.flow for field in folded))
@@ -69,11 +69,11 @@ def _unpivoted(
     else:
         labels = [field.this for field in pivot.args["fields"]]
         holders = [part for holder in pivot.expressions for part in holder.expressions or [holder]]
-    made = [Field(label.name.casefold(), frozenset()) for label in labels]
-    made += [Field(holder.name.casefold(), values) for holder in holders]
+    made = [OutputColumn(label.name.casefold(), frozenset()) for label in labels]
+    made += [OutputColumn(holder.name.casefold(), values) for holder in holders]
     # A null gives no row, unless they are asked for.
     dropped = frozenset() if pivot.args.get("include_nulls") else used(values, "expand", 0)
     line = line_of(pivot.expressions[0])
-    return Relation(
+    return QueryResult(
         (*kept, *made), source.rows | frozenset(m._replace(line=m.line or line) for m in dropped)
     )

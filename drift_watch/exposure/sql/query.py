@@ -11,16 +11,16 @@ from drift_watch.exposure.sql.keys import matches_one_row
 from drift_watch.exposure.sql.known import EPHEMERAL, refuse_the_unknown
 from drift_watch.exposure.sql.pivots import pivoted
 from drift_watch.exposure.sql.relation import (
-    Field,
     NotUnderstoodError,
-    Relation,
+    OutputColumn,
+    QueryResult,
     by_name,
     line_of,
     merged,
     mixed,
     used,
 )
-from drift_watch.exposure.sql.scope import Scope
+from drift_watch.exposure.sql.scope import SelectScope
 from drift_watch.exposure.sql.select import SelectReader
 from drift_watch.exposure.sql.spelling import spelling
 from drift_watch.exposure.sql.tables import Tables
@@ -38,7 +38,7 @@ class QueryReader:
         refuse_the_unknown(query, self._dialect, self._tables.columns, self._functions)
         self._tables.calls.update(query.root().meta.get("calls", ()))
 
-    def read(self, query: exp.Expr, outer: Scope) -> Relation:
+    def read(self, query: exp.Expr, outer: SelectScope) -> QueryResult:
         scope = self.with_ctes(query, outer)
         if isinstance(query, exp.Select):
             if first := query.args.get("from_"):
@@ -59,12 +59,12 @@ class QueryReader:
                 exp.Tuple(expressions=query.copy().expressions), scope, "select", self.read
             )
             width = len(query.expressions[0].expressions) or 1
-            result = Relation(tuple(Field(f"col{n}", flow) for n in range(width)))
+            result = QueryResult(tuple(OutputColumn(f"col{n}", flow) for n in range(width)))
         else:
             raise NotUnderstoodError(f"{query.key.upper()} is not understood")
         return SelectReader(query, scope, self.read).read_modifiers(result)
 
-    def with_ctes(self, query: exp.Expr, outer: Scope) -> Scope:
+    def with_ctes(self, query: exp.Expr, outer: SelectScope) -> SelectScope:
         ctes = dict(outer.ctes)
         clause = query.args.get("with_")
         for cte in clause.expressions if clause else []:
@@ -74,10 +74,10 @@ class QueryReader:
                 recursive = bool(clause and clause.args.get("recursive")) or (
                     self._dialect == "snowflake" and _reads_itself(cte)
                 )
-                ctes[name] = self._cte(cte, name, Scope(outer, dict(ctes)), recursive)
-        return Scope(outer, ctes)
+                ctes[name] = self._cte(cte, name, SelectScope(outer, dict(ctes)), recursive)
+        return SelectScope(outer, ctes)
 
-    def _cte(self, cte: exp.CTE, name: str, scope: Scope, recursive: bool) -> Relation:
+    def _cte(self, cte: exp.CTE, name: str, scope: SelectScope, recursive: bool) -> QueryResult:
         names, body = cte.alias_column_names, cte.this.unnest()
         if not (recursive and _reads_itself(cte)):
             return self.read(cte.this, scope).renamed(names)
@@ -87,19 +87,21 @@ class QueryReader:
         result, earlier = self.read(anchor, scope).renamed(names), None
         while result != earlier:  # flows only grow, so this ends
             # Each step could move a value on again, so moves are not followed.
-            fields = tuple(Field(column, mixed(flow)) for column, flow in result.all_fields())
+            fields = tuple(
+                OutputColumn(column, mixed(flow)) for column, flow in result.all_fields()
+            )
             step = replace(result, fields=fields, keys=frozenset())
-            inner = Scope(scope.outer, {**scope.ctes, name: step})
+            inner = SelectScope(scope.outer, {**scope.ctes, name: step})
             result, earlier = self.read(body, inner).renamed(names), result
         return result
 
-    def _source(self, node: exp.Expr, scope: Scope) -> Relation:
+    def _source(self, node: exp.Expr, scope: SelectScope) -> QueryResult:
         relation = self._plain_source(node, scope)
         for pivot in node.args.get("pivots") or []:
             relation = pivoted(pivot, relation, self.read).renamed(pivot.alias_column_names)
         return relation
 
-    def _plain_source(self, node: exp.Expr, scope: Scope) -> Relation:
+    def _plain_source(self, node: exp.Expr, scope: SelectScope) -> QueryResult:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             first = node.parts[0].name.casefold()
             is_of_row = node.db and any(first == alias for alias, _ in scope.sources)
@@ -107,7 +109,9 @@ class QueryReader:
                 flow = used(
                     scope.resolve([part.name for part in node.parts]), "expand", line_of(node)
                 )
-                return Relation((Field(_alias_of(node), flow),), flow, unlisted=lambda _: flow)
+                return QueryResult(
+                    (OutputColumn(_alias_of(node), flow),), flow, unlisted=lambda _: flow
+                )
             cte = None if node.db else scope.ctes.get(spelling(node.this, self._dialect))
             relation = (cte or self._tables.read(node)).renamed(node.alias_column_names)
             return self._sampled(node, relation, scope)
@@ -119,29 +123,33 @@ class QueryReader:
         # A table function: its arguments decide both its rows and its values.
         arguments = (p for p in node.iter_expressions() if p.arg_key not in ("pivots", "joins"))
         flow = merged(flow_of(argument, scope, "expand", self.read) for argument in arguments)
-        fields = tuple(Field(name.casefold(), flow) for name in node.alias_column_names)
-        own = (Field(node.alias.casefold(), flow),) if node.alias and not fields else fields
-        return Relation(own, rows=flow, unlisted=None if fields and node.alias else lambda _: flow)
+        fields = tuple(OutputColumn(name.casefold(), flow) for name in node.alias_column_names)
+        own = (OutputColumn(node.alias.casefold(), flow),) if node.alias and not fields else fields
+        return QueryResult(
+            own, rows=flow, unlisted=None if fields and node.alias else lambda _: flow
+        )
 
-    def _sampled(self, table: exp.Table, relation: Relation, outer: Scope) -> Relation:
+    def _sampled(self, table: exp.Table, relation: QueryResult, outer: SelectScope) -> QueryResult:
         if not (sample := table.args.get("sample")):
             return relation
-        scope = Scope(outer, outer.ctes)
+        scope = SelectScope(outer, outer.ctes)
         scope.add(table.alias_or_name, relation)
         return replace(relation, rows=relation.rows | flow_of(sample, scope, "filter", self.read))
 
-    def _bracketed(self, node: exp.Expr, outer: Scope) -> Scope:
+    def _bracketed(self, node: exp.Expr, outer: SelectScope) -> SelectScope:
         """The tables of `(a join b on ...)`."""
-        scope = Scope(outer, outer.ctes)
+        scope = SelectScope(outer, outer.ctes)
         self._join(exp.Join(), node, scope, alone=True)
         for join in node.args.get("joins") or []:
             self._join(join, join.this, scope)
         return scope
 
-    def _join(self, join: exp.Join, node: exp.Expr, scope: Scope, alone: bool = False) -> None:
+    def _join(
+        self, join: exp.Join, node: exp.Expr, scope: SelectScope, alone: bool = False
+    ) -> None:
         alias = _alias_of(node)
         inner = node if node.args.get("joins") and not alone else _tables_in_brackets(node)
-        named: list[tuple[str, Relation]] = []
+        named: list[tuple[str, QueryResult]] = []
         if inner is None:
             right = self._source(node, scope)
         else:
@@ -199,30 +207,30 @@ def _reads_itself(cte: exp.CTE) -> bool:
     return any(table.name.casefold() == name and not table.db for table in tables)
 
 
-def _column_of(relation: Relation, name: str) -> Flow:
-    scope = Scope()
+def _column_of(relation: QueryResult, name: str) -> Flow:
+    scope = SelectScope()
     scope.add("", relation)
     return scope.resolve([name])
 
 
-def _with_flow(relation: Relation, flow: Flow) -> Relation:
+def _with_flow(relation: QueryResult, flow: Flow) -> QueryResult:
     unlisted = relation.unlisted
-    return Relation(
-        tuple(Field(name, own | flow) for name, own in relation.fields),
+    return QueryResult(
+        tuple(OutputColumn(name, own | flow) for name, own in relation.fields),
         unlisted=(lambda name: unlisted(name) | flow) if unlisted else None,
     )
 
 
-def _combine(operation: exp.SetOperation, left: Relation, right: Relation) -> Relation:
+def _combine(operation: exp.SetOperation, left: QueryResult, right: QueryResult) -> QueryResult:
     if operation.args.get("by_name"):
         flows = by_name({n: flow} for n, flow in (*left.all_fields(), *right.all_fields()))
-        fields = tuple(Field(name, flow) for name, flow in flows.items())
+        fields = tuple(OutputColumn(name, flow) for name, flow in flows.items())
     elif len(left.all_fields()) == len(right.all_fields()):
         pairs = zip(left.fields, right.fields, strict=True)
-        fields = tuple(Field(a.name, a.flow | b.flow) for a, b in pairs)
+        fields = tuple(OutputColumn(a.name, a.flow | b.flow) for a, b in pairs)
     else:
         raise NotUnderstoodError("the two sides of a set operation differ in width")
-    result = Relation(fields, left.rows | right.rows, left.order | right.order)
+    result = QueryResult(fields, left.rows | right.rows, left.order | right.order)
     if isinstance(operation, exp.Union) and not operation.args.get("distinct"):
         return result
     compared = used(merged(field.flow for field in fields), "deduplicate", 0)

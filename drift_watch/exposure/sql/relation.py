@@ -29,32 +29,32 @@ class UnseenInputError(NotUnderstoodError):
         return replace(super().unreadable, may_read_any_table=True)
 
 
-class Field(NamedTuple):
+class OutputColumn(NamedTuple):
     name: str  # in lower case
     flow: Flow
 
 
 @dataclass(frozen=True)
-class Relation:
-    fields: tuple[Field, ...] = ()
+class QueryResult:
+    fields: tuple[OutputColumn, ...] = ()
     rows: Flow = NOTHING
     order: Flow = NOTHING  # matters only to what takes the first rows, or keeps their order
     # Set if it may have more columns than `fields`: gives the flow of one by its name.
     unlisted: Callable[[str], Flow] | None = None
     keys: Keys = frozenset()
 
-    def all_fields(self) -> tuple[Field, ...]:
+    def all_fields(self) -> tuple[OutputColumn, ...]:
         if self.unlisted:
             raise NotUnderstoodError(*UNKNOWN_COLUMNS)
         return self.fields
 
-    def renamed(self, names: Sequence[str]) -> "Relation":
+    def renamed(self, names: Sequence[str]) -> "QueryResult":
         if not names:
             return self
         fields = self.all_fields()
         if len(names) > len(fields):
             raise NotUnderstoodError("it names more columns than its query has")
-        head = (Field(n.casefold(), f.flow) for n, f in zip(names, fields, strict=False))
+        head = (OutputColumn(n.casefold(), f.flow) for n, f in zip(names, fields, strict=False))
         return replace(self, fields=(*head, *fields[len(names) :]), keys=frozenset())
 
 

@@ -9,9 +9,9 @@ from drift_watch.exposure.logic import Flow, Keys
 from drift_watch.exposure.sql.relation import (
     LIST_THE_COLUMNS,
     NOTHING,
-    Field,
     NotUnderstoodError,
-    Relation,
+    OutputColumn,
+    QueryResult,
     merged,
 )
 
@@ -27,11 +27,11 @@ def is_keyword(word: str) -> bool:
 
 
 @dataclass
-class Scope:
-    outer: "Scope | None" = None
-    ctes: Mapping[str, Relation] = field(default_factory=dict)
-    sources: list[tuple[str, Relation]] = field(default_factory=list)
-    fields: list[Field] = field(default_factory=list)  # as `*` gives them
+class SelectScope:
+    outer: "SelectScope | None" = None
+    ctes: Mapping[str, QueryResult] = field(default_factory=dict)
+    sources: list[tuple[str, QueryResult]] = field(default_factory=list)
+    fields: list[OutputColumn] = field(default_factory=list)  # as `*` gives them
     aliases: dict[str, Flow] = field(default_factory=dict)
     windows: dict[str, exp.Window] = field(default_factory=dict)
     # After WHERE, dialects disagree on whether an alias or a column wins, so both count.
@@ -45,12 +45,12 @@ class Scope:
     def has_moves(self) -> bool:
         return self.follows_moves or bool(self.outer and self.outer.has_moves)
 
-    def add(self, alias: str, relation: Relation, hidden: Collection[str] = ()) -> None:
+    def add(self, alias: str, relation: QueryResult, hidden: Collection[str] = ()) -> None:
         """`hidden` names the columns of USING, which a star gives only once."""
         self.sources.append((alias.casefold(), relation))
         self.fields += [f for f in relation.fields if f.name not in hidden]
 
-    def star(self, table: str = "") -> Relation:
+    def star(self, table: str = "") -> QueryResult:
         if table:
             if found := self._source(table.casefold()):
                 return found
@@ -60,7 +60,7 @@ class Scope:
         def unlisted(name: str) -> Flow:
             return merged(flow(name) for flow in rest)
 
-        return Relation(tuple(self.fields), unlisted=unlisted if rest else None)
+        return QueryResult(tuple(self.fields), unlisted=unlisted if rest else None)
 
     def resolve(self, parts: Sequence[str]) -> Flow:
         """A dotted name is `[schema.]table.column[.field]`, or `column.field`."""
@@ -93,7 +93,7 @@ class Scope:
             self.outer and self.outer._lists(name)
         )
 
-    def _source(self, alias: str) -> Relation | None:
+    def _source(self, alias: str) -> QueryResult | None:
         found = [relation for name, relation in self.sources if name == alias]
         if len(found) > 1:
             raise NotUnderstoodError(f"two of its inputs are called {alias}")
@@ -102,6 +102,6 @@ class Scope:
         return self.outer._source(alias) if self.outer else None
 
 
-def _lookup(relation: Relation, name: str) -> list[Flow]:
+def _lookup(relation: QueryResult, name: str) -> list[Flow]:
     flows = [f.flow for f in relation.fields if f.name == name]
     return flows or ([relation.unlisted(name)] if relation.unlisted else [])

@@ -18,27 +18,27 @@ from drift_watch.exposure.sql.keys import ONE_ROW, keys_of, output_named_by
 from drift_watch.exposure.sql.relation import (
     NOTHING,
     UNKNOWN_COLUMNS,
-    Field,
     NotUnderstoodError,
-    Relation,
+    OutputColumn,
+    QueryResult,
     line_of,
     merged,
     used,
 )
-from drift_watch.exposure.sql.scope import Scope
+from drift_watch.exposure.sql.scope import SelectScope
 
 _ORDERINGS = ("order", "sort", "cluster", "distribute")
 
 
 class SelectReader:
-    def __init__(self, select: exp.Expr, scope: Scope, read_query: ReadQuery) -> None:
+    def __init__(self, select: exp.Expr, scope: SelectScope, read_query: ReadQuery) -> None:
         self._select = select
         self._scope = scope
         self._read_query = read_query
-        self._outputs: list[tuple[Field, exp.Expr]] = []
+        self._outputs: list[tuple[OutputColumn, exp.Expr]] = []
         self._unlisted: list[Callable[[str], Flow]] = []  # of stars over unknown columns
 
-    def read(self) -> Relation:
+    def read(self) -> QueryResult:
         select, scope = self._select, self._scope
         scope.windows = {w.name.casefold(): w for w in select.args.get("windows") or []}
         for projection in select.expressions:
@@ -51,7 +51,7 @@ class SelectReader:
         if grouped is not None:
             rows |= grouped
         elif self._gives_one_row():  # what changed the rows now changes the values
-            fields, rows = tuple(Field(name, flow | rows) for name, flow in fields), NOTHING
+            fields, rows = tuple(OutputColumn(name, flow | rows) for name, flow in fields), NOTHING
             keys = ONE_ROW
         rows |= self._clause("having", "filter") | self._clause("qualify", "filter")
         for projection in select.expressions:
@@ -63,17 +63,17 @@ class SelectReader:
                 )
                 rows |= scope.rows | used(merged(made), "expand", line_of(call))
                 keys = frozenset()
-        result = Relation(fields, rows | self._distinct(), scope.order, keys=keys)
+        result = QueryResult(fields, rows | self._distinct(), scope.order, keys=keys)
         return self._finish(self._with_unlisted(result))
 
-    def read_modifiers(self, result: Relation) -> Relation:
+    def read_modifiers(self, result: QueryResult) -> QueryResult:
         """ORDER BY and LIMIT on a query in brackets, or on a set operation."""
         self._scope.add("", result)
         self._outputs = [(field, self._select) for field in result.fields]
         self._unlisted = [result.unlisted] if result.unlisted else []
         return self._finish(result)
 
-    def _with_unlisted(self, result: Relation) -> Relation:
+    def _with_unlisted(self, result: QueryResult) -> QueryResult:
         if not self._unlisted:
             return result
 
@@ -82,10 +82,10 @@ class SelectReader:
             return merged(flow(name) for flow in self._unlisted)
 
         # A star may bring a namesake of any column that is listed.
-        fields = tuple(Field(name, flow | unlisted(name)) for name, flow in result.fields)
+        fields = tuple(OutputColumn(name, flow | unlisted(name)) for name, flow in result.fields)
         return replace(result, fields=fields, unlisted=unlisted)
 
-    def _finish(self, result: Relation) -> Relation:
+    def _finish(self, result: QueryResult) -> QueryResult:
         arguments = self._select.args
         order = result.order
         for ordering in filter(None, map(arguments.get, _ORDERINGS)):
@@ -105,16 +105,18 @@ class SelectReader:
         if not isinstance(projection, exp.Column) and (choice := _own_columns_call(projection)):
             self._outputs += self._for_each(choice, projection)
             return
-        field = Field(projection.alias_or_name.casefold(), self._flow(projection, "select"))
+        field = OutputColumn(projection.alias_or_name.casefold(), self._flow(projection, "select"))
         if isinstance(projection, exp.Alias):
             self._scope.aliases[field.name] = field.flow
         elif not isinstance(projection, exp.Column):
-            field = Field(_implied_name(projection), field.flow)
+            field = OutputColumn(_implied_name(projection), field.flow)
         names = projection.aliases if isinstance(projection, exp.Aliases) else []
-        fields = [Field(name.name.casefold(), field.flow) for name in names] or [field]
+        fields = [OutputColumn(name.name.casefold(), field.flow) for name in names] or [field]
         self._outputs += [(field, projection) for field in fields]
 
-    def _for_each(self, choice: exp.Columns, projection: exp.Expr) -> list[tuple[Field, exp.Expr]]:
+    def _for_each(
+        self, choice: exp.Columns, projection: exp.Expr
+    ) -> list[tuple[OutputColumn, exp.Expr]]:
         """An expression of COLUMNS(...) is repeated for each column, under that column's name."""
         if projection.alias or choice.args.get("unpack"):
             raise NotUnderstoodError("COLUMNS(...) that is renamed or unpacked is not understood")
@@ -123,10 +125,10 @@ class SelectReader:
             column = exp.column(name, quoted=True)
             column.this.meta["line"] = line_of(projection)
             each = projection.transform(lambda n, c=column: c.copy() if n == choice else n)
-            outputs.append((Field(name, self._flow(each, "select")), each))
+            outputs.append((OutputColumn(name, self._flow(each, "select")), each))
         return outputs
 
-    def _expand(self, projection: exp.Expr) -> list[Field]:
+    def _expand(self, projection: exp.Expr) -> list[OutputColumn]:
         star = projection.this if isinstance(projection, exp.Column) else projection
         table = projection.table if isinstance(projection, exp.Column) else ""
         source, line = self._scope.star(table), -line_of(projection)
@@ -143,7 +145,9 @@ class SelectReader:
                 *(c.name.casefold() for c in left_out if not c.text("table")),
             }
             listed = {field.name for field in fields}
-            fields += [Field(name, rest(name)) for name in sorted({*replaced, *renamed} - listed)]
+            fields += [
+                OutputColumn(name, rest(name)) for name in sorted({*replaced, *renamed} - listed)
+            ]
             self._unlisted.append(
                 lambda name: NOTHING if name in gone else used(rest(name), "select", line)
             )
@@ -156,12 +160,12 @@ class SelectReader:
                 kept = self._flow(replaced[name], "select") | (
                     kept if sum(field.name == name for field in fields) > 1 else NOTHING
                 )
-            expanded.append(Field(renamed.get(name, name), kept))
+            expanded.append(OutputColumn(renamed.get(name, name), kept))
             if name in renamed and sum(field.name == name for field in fields) > 1:
                 raise NotUnderstoodError(f"RENAME of one of several {name} is not understood")
         return expanded
 
-    def _without(self, column: exp.Expr, fields: list[Field]) -> list[Field]:
+    def _without(self, column: exp.Expr, fields: list[OutputColumn]) -> list[OutputColumn]:
         name, table = column.name.casefold(), column.text("table").casefold()
         if table and all(table != alias for alias, _ in self._scope.sources):
             return fields  # a field of a struct, which stays
@@ -170,7 +174,7 @@ class SelectReader:
         if any(len(twins) > 1 for twins in meant):
             # They may differ in case, and only one be meant. What stays may be any of them.
             twins = [field for field in fields if field.name == name]
-            either = Field(name, merged(field.flow for field in twins))
+            either = OutputColumn(name, merged(field.flow for field in twins))
             return [either if f.name == name else f for f in fields if f is not twins[0]]
         return [f for f in fields if not any(f is gone for found in meant for gone in found)]
 
@@ -223,7 +227,7 @@ class SelectReader:
             return self._of_outputs(use, self._outputs)
         return self._flow(term, use)
 
-    def _of_outputs(self, use: Use, outputs: list[tuple[Field, exp.Expr]]) -> Flow:
+    def _of_outputs(self, use: Use, outputs: list[tuple[OutputColumn, exp.Expr]]) -> Flow:
         self._refuse_unlisted()
         return merged(used(field.flow, use, line_of(node)) for field, node in outputs)
 

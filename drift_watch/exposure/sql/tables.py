@@ -9,7 +9,7 @@ from sqlglot import exp
 from drift_watch.exposure.code import MAX_CHARACTERS
 from drift_watch.exposure.logic import Flow, Input, Keys, Mention
 from drift_watch.exposure.sql.parsing import parsed
-from drift_watch.exposure.sql.relation import Field, Relation, UnseenInputError, line_of
+from drift_watch.exposure.sql.relation import OutputColumn, QueryResult, UnseenInputError, line_of
 from drift_watch.exposure.sql.spelling import spelling
 
 HOLE = "drift_watch_unknown"  # in SQL that Python puts together, a part known only when it runs
@@ -49,7 +49,7 @@ class Tables:
     def columns(self) -> set[str]:
         return {column.casefold() for parent in self._parents for column in parent.columns or ()}
 
-    def read(self, table: exp.Table) -> Relation:
+    def read(self, table: exp.Table) -> QueryResult:
         name = [part.name for part in table.parts]
         name = name[-1:] if any(HOLE in part for part in name[:-1]) else name
         if not (parents := [p for p in self.matching(name) if self._is_meant(p, name)]):
@@ -72,7 +72,7 @@ class Tables:
             return longer[-2].casefold() in _DEFAULT_SCHEMAS
         return may_be_one(shorter, longer)
 
-    def relation(self, parents: Sequence[Parent], line: int) -> Relation:
+    def relation(self, parents: Sequence[Parent], line: int) -> QueryResult:
         self.named.update(parent.name for parent in parents)
         rows = frozenset(Mention(Input(parent.name, None), "read", line) for parent in parents)
 
@@ -88,10 +88,10 @@ class Tables:
         shapes = {parent.columns for parent in parents}
         if len(shapes) != 1 or parents[0].columns is None:
             self.lacks_columns = True
-            return Relation(rows=rows, unlisted=flow)
+            return QueryResult(rows=rows, unlisted=flow)
         names = (column.casefold() for column in parents[0].columns)
-        fields = tuple(Field(name, flow(name)) for name in names)
-        return Relation(fields, rows, keys=parents[0].keys if len(parents) == 1 else frozenset())
+        fields = tuple(OutputColumn(name, flow(name)) for name in names)
+        return QueryResult(fields, rows, keys=parents[0].keys if len(parents) == 1 else frozenset())
 
     def matching(self, name: Sequence[str]) -> list[Parent]:
         """Parents of that name; of several, those whose schema and database agree too."""

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from sqlglot import exp
 
-from drift_watch.exposure.logic import Span
+from drift_watch.exposure.logic import TimeReach
 
 _TIME = re.compile(
     r"date|time|day|week|month|year|hour|period|(^|_)(at|on|ts|dt|ds)$", re.IGNORECASE
@@ -19,11 +19,11 @@ _DIFFERENCES = (exp.DateDiff, exp.TimestampDiff)
 _NO_TIME = timedelta()
 
 
-def span_of(statement: exp.Expr) -> Span:
-    span = Span()
+def span_of(statement: exp.Expr) -> TimeReach:
+    span = TimeReach()
     for node in statement.find_all(exp.Window, exp.Placeholder, *_RANGES):
         if isinstance(node, exp.Placeholder):
-            return Span()  # it is given the period to read
+            return TimeReach()  # it is given the period to read
         if not isinstance(node, exp.Window):
             span |= _of_range(node)
         elif node.arg_key != "windows":
@@ -40,12 +40,12 @@ def _clause_of(window: exp.Window, name: str) -> exp.Expr | None:
     return window.args.get(name)
 
 
-def _of_window(window: exp.Window) -> Span:
+def _of_window(window: exp.Window) -> TimeReach:
     """A count of rows says nothing of time, since days may be missing, so it has no limit."""
     order, frame = _clause_of(window, "order"), _clause_of(window, "spec")
     function = window.this
     if not order or not _times_in(order) or function.find(exp.RowNumber, exp.Rank, exp.DenseRank):
-        return Span()
+        return TimeReach()
     back: timedelta | None = None
     ahead: timedelta | None = _NO_TIME
     if function.find(exp.Lead):
@@ -59,19 +59,19 @@ def _of_window(window: exp.Window) -> Span:
             for end, side in (("start", "PRECEDING"), ("end", "FOLLOWING"))
         )
     is_reversed = order.expressions[0].args.get("desc")
-    return Span(ahead, back) if is_reversed else Span(back, ahead)
+    return TimeReach(ahead, back) if is_reversed else TimeReach(back, ahead)
 
 
-def _of_range(test: exp.Expr) -> Span:
+def _of_range(test: exp.Expr) -> TimeReach:
     times, join = _times_in(test), test.find_ancestor(exp.Join, exp.Select)
     tables, names = {c.table for c in times}, {c.name.casefold() for c in times}
     if len(tables) < 2 and not (isinstance(join, exp.Join) and tables == {""} and len(names) > 1):
-        return Span()
-    span = Span()
+        return TimeReach()
+    span = TimeReach()
     for length in _offsets(test):
-        span |= Span(length, _NO_TIME if _is_trailing(test) else length)
+        span |= TimeReach(length, _NO_TIME if _is_trailing(test) else length)
     is_as_of = isinstance(join, exp.Join) and join.method == "ASOF"
-    return Span(back=None) if span == Span() and (len(names) == 1 or is_as_of) else span
+    return TimeReach(back=None) if span == TimeReach() and (len(names) == 1 or is_as_of) else span
 
 
 def _is_trailing(test: exp.Expr) -> bool:

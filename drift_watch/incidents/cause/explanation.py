@@ -19,7 +19,7 @@ from drift_watch.periods import ALL_TIME, GrainCalendar, Period, Window, now
 from drift_watch.store import tasks
 from drift_watch.store.store import Transaction
 from drift_watch.watching.compiled import as_built, latest_versions
-from drift_watch.watching.project import Project, Source
+from drift_watch.watching.project import ProfileSource, Project
 from drift_watch.watching.records import stored_columns
 from drift_watch.watching.upstream import MOST_TABLES, NO_PERIODS, Readings, has_drift
 
@@ -110,7 +110,9 @@ def _of_incident(incident: Incident, asset: str) -> Origin:
     )
 
 
-def from_the_data(project: Project, source: Source, asset: str, partition: str) -> Explanation:
+def from_the_data(
+    project: Project, source: ProfileSource, asset: str, partition: str
+) -> Explanation:
     """Profile it and all that it is built from, for that period. Nothing is stored."""
     window, graph = _period_of(project, asset, partition).rows_window, project.graph
     nearest_first = graph.upstream_first({asset, *graph.ancestors(asset)})[::-1]
@@ -130,7 +132,7 @@ def from_the_data(project: Project, source: Source, asset: str, partition: str) 
 
 
 def _origins(
-    project: Project, source: Source, readings: Readings, asset: str, window: Window
+    project: Project, source: ProfileSource, readings: Readings, asset: str, window: Window
 ) -> Iterator[Origin]:
     with project.store.read() as tx:
         graph = as_built(tx, project.graph, latest_versions(tx))

@@ -3,20 +3,20 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.impact.budget import Budget
 from drift_watch.incidents.cause.code_changes import code_changes
 from drift_watch.incidents.cause.record import Cause
 from drift_watch.incidents.cause.steps import Steps
 from drift_watch.periods import Window
-from drift_watch.watching.project import Project, Source
+from drift_watch.watching.project import ProfileSource, Project
 from drift_watch.watching.upstream import Readings, has_drift
 
 
 def find_cause(
     project: Project,
-    graph: Graph,
-    source: Source,
+    graph: LineageGraph,
+    source: ProfileSource,
     readings: Readings,
     origin: str,
     below: Collection[str],

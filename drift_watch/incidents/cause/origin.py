@@ -7,12 +7,12 @@ from drift_watch.exposure.logic import Reach
 from drift_watch.incidents.what_if import WhatIf
 from drift_watch.periods import Window
 from drift_watch.watching.project import Project
-from drift_watch.watching.records import Observation
+from drift_watch.watching.records import ProfileResult
 from drift_watch.watching.upstream import Readings
 
 
-class Suspect(NamedTuple):
-    run: Observation
+class SuspectedOrigin(NamedTuple):
+    run: ProfileResult
     columns: list[str | None]  # of its own, that reach the drift
     accounts_for: list[str | None]  # of the table where that was seen
 
@@ -24,7 +24,7 @@ def suspects(
     asset: str,
     window: Window,
     columns: Sequence[str | None] | None,
-) -> Iterator[Suspect]:
+) -> Iterator[SuspectedOrigin]:
     """Upstream first, until `columns` are accounted for. With None, any reach counts."""
     graph, left = project.graph, list(columns or ())
     for name in graph.upstream_first(graph.ancestors(asset)):
@@ -41,7 +41,7 @@ def suspects(
             if reaching:
                 accounted = [c for c in left if any(reaches[own].includes(c) for own in reaching)]
                 taken += accounted
-                yield Suspect(run, reaching, accounted)
+                yield SuspectedOrigin(run, reaching, accounted)
         left = [column for column in left if column not in taken]
 
 

@@ -9,7 +9,7 @@ from drift_watch.impact.joins import JoinFault
 from drift_watch.records import Record
 
 
-class Step(Record):
+class VolumeStep(Record):
     """A model whose volume is off, though that of its inputs is not."""
 
     asset: str
@@ -30,7 +30,7 @@ class CodeChange(Record):
 
 
 class Cause(Record):
-    steps: tuple[Step, ...] = ()
+    steps: tuple[VolumeStep, ...] = ()
     code_changes: tuple[CodeChange, ...] = ()
     steady_inputs: tuple[str, ...] = ()  # of the origin
     not_checked: dict[str, str] = Field(default_factory=dict)  # its other inputs, and why

@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from drift_watch.drift.baseline import latest_comparable
 from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.graph import Graph
+from drift_watch.exposure.graph import LineageGraph
 from drift_watch.impact.budget import Budget
 from drift_watch.impact.chain import Chain
-from drift_watch.impact.joins import Join, JoinFault, Passage, Probe, joins_in
-from drift_watch.impact.parameters import Partitions
+from drift_watch.impact.joins import Join, JoinFault, JoinProbe, Passage, joins_in
+from drift_watch.impact.parameters import PartitionParameters
 from drift_watch.impact.result import NotMeasuredError
 from drift_watch.impact.statement import Statement
-from drift_watch.incidents.cause.record import Step
+from drift_watch.incidents.cause.record import VolumeStep
 from drift_watch.periods import Period, Window
 from drift_watch.profiles.engine import Relation
 from drift_watch.profiles.grouping import by_period
-from drift_watch.watching.project import NotBuiltError, Project, Source
-from drift_watch.watching.records import Observation, builds_over
-from drift_watch.watching.upstream import Reading, Readings
+from drift_watch.watching.project import NotBuiltError, ProfileSource, Project
+from drift_watch.watching.records import ProfileResult, builds_over
+from drift_watch.watching.upstream import Readings, UpstreamReading
 
 
 class _Inputs(NamedTuple):
@@ -30,7 +30,12 @@ class _Inputs(NamedTuple):
 
 class Steps:
     def __init__(
-        self, project: Project, graph: Graph, source: Source, readings: Readings, budget: Budget
+        self,
+        project: Project,
+        graph: LineageGraph,
+        source: ProfileSource,
+        readings: Readings,
+        budget: Budget,
     ) -> None:
         """`graph` has the SQL that built each model."""
         self._project = project
@@ -39,7 +44,9 @@ class Steps:
         self._readings = readings
         self._budget = budget
 
-    def among(self, names: Iterable[str], window: Window, origin: str | None) -> Iterator[Step]:
+    def among(
+        self, names: Iterable[str], window: Window, origin: str | None
+    ) -> Iterator[VolumeStep]:
         for name in self._graph.upstream_first(names):
             off = _off_volume(self._readings.stored(name, window))
             if off is None or not self._shows_in_the_count(*off):
@@ -52,7 +59,7 @@ class Steps:
             if origin and is_before and _is_usual(self._readings.stored(origin, window)):
                 inputs.usual.insert(0, origin)
             late, untimed = self._arrivals(run)
-            yield Step(
+            yield VolumeStep(
                 asset=name,
                 partition=run.period.key,
                 change=change,
@@ -63,7 +70,7 @@ class Steps:
                 joins=tuple(self._faulty_joins(run, change, inputs.usual)),
             )
 
-    def _shows_in_the_count(self, run: Observation, change: float) -> bool:
+    def _shows_in_the_count(self, run: ProfileResult, change: float) -> bool:
         """Rows also come to look alike when their columns turn null, and then none was added."""
         findings = run.judgement.findings if run.judgement else ()
         if any(f.metric == "rows" for f in findings) or not (earlier := self._readings.before(run)):
@@ -84,11 +91,11 @@ class Steps:
                 (inputs.usual if _is_usual(reading) else inputs.unknown).append(parent)
         return inputs
 
-    def _reading(self, name: str, window: Window) -> Reading:
+    def _reading(self, name: str, window: Window) -> UpstreamReading:
         stored = self._readings.stored(name, window)
         return self._readings.read(name, window) if isinstance(stored, str) else stored
 
-    def _arrivals(self, run: Observation) -> tuple[list[str], list[str]]:
+    def _arrivals(self, run: ProfileResult) -> tuple[list[str], list[str]]:
         """The inputs that were first built after it, and those of which that is not known."""
         window, late, untimed = run.period.rows_window, [], []
         with self._project.store.read() as tx:
@@ -101,7 +108,9 @@ class Steps:
                     late.append(parent)
         return late, untimed
 
-    def _faulty_joins(self, run: Observation, change: float, inputs: list[str]) -> list[JoinFault]:
+    def _faulty_joins(
+        self, run: ProfileResult, change: float, inputs: list[str]
+    ) -> list[JoinFault]:
         if not (earlier := self._readings.before(run)):
             return []
         name, faults = run.asset, list[JoinFault]()
@@ -117,7 +126,9 @@ class Steps:
                             Passage(join, self._rows(table, join, name, period))
                             for join, period in zip(joins, periods, strict=True)
                         )
-                        probe = Probe(table.engine, statements[0].dialect, parents, self._budget)
+                        probe = JoinProbe(
+                            table.engine, statements[0].dialect, parents, self._budget
+                        )
                         faults += filter(None, [probe.fault_in(now, then, change)])
         shown = self._values_that_may_be_shown(inputs, run.period.rows_window)
         return [
@@ -126,7 +137,7 @@ class Steps:
         ]
 
     def _statement(self, model: str, period: Period) -> Statement:
-        own = Partitions((period,), self._project.time_columns_near(model))
+        own = PartitionParameters((period,), self._project.time_columns_near(model))
         partitions = {model: own} if self._project.tables[model].is_partitioned else {}
         return Chain(self._graph, model, (), partitions).statement(model)
 
@@ -147,7 +158,7 @@ class Steps:
         }
 
 
-def _off_volume(reading: Reading) -> tuple[Observation, float] | None:
+def _off_volume(reading: UpstreamReading) -> tuple[ProfileResult, float] | None:
     for run in () if isinstance(reading, str) else reading:
         for finding in run.judgement.findings if run.judgement else ():
             if finding.metric == "rows" and finding.expected:
@@ -157,7 +168,7 @@ def _off_volume(reading: Reading) -> tuple[Observation, float] | None:
     return None
 
 
-def _is_usual(reading: Reading) -> bool:
+def _is_usual(reading: UpstreamReading) -> bool:
     if isinstance(reading, str):
         return False
     return all(run.judgement and run.judgement.vouches_for(None) for run in reading)

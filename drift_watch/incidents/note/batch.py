@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from drift_watch.contracts.violation import Violation
 from drift_watch.gate.batches import UNFINISHED, Act, Batch
 from drift_watch.gate.quarantine import SCHEMA
-from drift_watch.incidents.note.document import Item, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Item, Section, Span
 from drift_watch.incidents.note.words import moment, named
 
 _MOST_SAMPLES = 3
@@ -13,7 +13,7 @@ _DONE = {"retry": "retried", "release": "released", "discard": "discarded"}
 _ENDS_IN = {"release": "published", "discard": "discarded"}
 
 
-def batch_note(batch: Batch) -> Note:
+def batch_note(batch: Batch) -> Document:
     acts = (
         Item(
             (
@@ -41,7 +41,7 @@ def batch_note(batch: Batch) -> Note:
         after = (Span(" It is being published, or its run ended meanwhile. A retry finds out."),)
     elif batch.published_by:
         after = (Span(f" Run {batch.published_by[:8]} had published the same rows already."),)
-    return Note(
+    return Document(
         f"Batch {batch.id}: {named(batch.asset, batch.partition)}",
         (Span(state, "strong"), Span("."), *after),
         tuple(Section(heading, items) for heading, items in sections.items() if items),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from drift_watch.drift.wording import quoted, share
 from drift_watch.impact.joins import JoinFault
-from drift_watch.incidents.cause.record import Cause, CodeChange, Step
+from drift_watch.incidents.cause.record import Cause, CodeChange, VolumeStep
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.note.document import Item, Line, Span, sentence
 from drift_watch.incidents.note.words import MOST_LISTED, in_prose, listed, moment
@@ -47,7 +47,7 @@ def code_change_items(changes: Sequence[CodeChange]) -> Iterator[Item]:
         yield Item((Span(change.asset, "strong"), *sentence(text)))
 
 
-def step_line(step: Step) -> Line:
+def step_line(step: VolumeStep) -> Line:
     have = "has its" if len(step.usual) == 1 else "have their"
     size = share(abs(step.change))
     state = (
@@ -71,7 +71,7 @@ def join_line(fault: JoinFault) -> Line:
     return sentence(f"Its inner {join} finds no row in {fault.joined}{values}, and drops {size}.")
 
 
-def _details(step: Step) -> Iterator[Line]:
+def _details(step: VolumeStep) -> Iterator[Line]:
     yield from map(join_line, step.joins)
     if step.arrival == "on_time":
         yield (Span("Everything arrived on time: each input was there when it was built."),)

@@ -3,10 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from drift_watch.drift.wording import quoted
-from drift_watch.incidents.facts import Handling, ModelVerdict, Outcome, Recheck, Review
+from drift_watch.incidents.facts import (
+    ModelVerdict,
+    OperatorAction,
+    Recheck,
+    RecheckOutcome,
+    Review,
+)
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.note.cause import of_incident
-from drift_watch.incidents.note.document import Item, Line, Note, Section, Span, sentence
+from drift_watch.incidents.note.document import Document, Item, Line, Section, Span, sentence
 from drift_watch.incidents.note.impact import impact_items
 from drift_watch.incidents.note.links import Links
 from drift_watch.incidents.note.meaning import meaning_items
@@ -27,7 +33,7 @@ _REPLIES = {
 }
 
 
-def compose(incident: Incident, links: Links) -> Note:
+def compose(incident: Incident, links: Links) -> Document:
     sections = {
         "What changed": _changes(incident),
         "How wrong the numbers are": impact_items(incident, links),
@@ -39,7 +45,7 @@ def compose(incident: Incident, links: Links) -> Note:
         "What was spared": _spared(incident),
         "Answers": _answers(incident),
     }
-    return Note(
+    return Document(
         title=title_of(incident),
         lead=standing(incident),
         sections=tuple(
@@ -202,7 +208,7 @@ def _rechecks(rechecks: Sequence[Recheck]) -> Iterator[Line]:
         yield (Span(f"{len(rechecks) - 3} earlier rechecks are in the JSON.", "faint"),)
 
 
-def _comparison(outcome: Outcome) -> Line:
+def _comparison(outcome: RecheckOutcome) -> Line:
     match outcome.result:
         case "failed":
             return (Span("drifted", "alarm"), Span(". "), *sentence(outcome.detail or ""))
@@ -214,7 +220,7 @@ def _comparison(outcome: Outcome) -> Line:
             return (Span(f"not compared, as {(outcome.detail or '').rstrip('.')}."),)
 
 
-def _checks(checks: dict[str, Outcome]) -> Iterator[Span]:
+def _checks(checks: dict[str, RecheckOutcome]) -> Iterator[Span]:
     labels = {"failed": "fail", "passed": "pass", "pending": "are still to run"}
     for result in (*labels, "not_checked"):
         alike = {name: outcome for name, outcome in checks.items() if outcome.result == result}
@@ -243,7 +249,7 @@ def _spared(incident: Incident) -> Iterator[Item]:
 
 
 def _answers(incident: Incident) -> Iterator[Item]:
-    acts: list[Review | Handling] = [*incident.reviews, *incident.handlings]
+    acts: list[Review | OperatorAction] = [*incident.reviews, *incident.handlings]
     for act in sorted(acts, key=lambda act: act.at):
         yield _review(incident, act) if isinstance(act, Review) else _handling(act)
 
@@ -257,7 +263,7 @@ def _review(incident: Incident, review: Review) -> Item:
     return Item((Span(review.name, "strong"), Span(text)), details)
 
 
-def _handling(handling: Handling) -> Item:
+def _handling(handling: OperatorAction) -> Item:
     done = {
         "acknowledge": f"acknowledged it for {handling.owner}",
         "snooze": f"snoozed it until {moment(handling.until or handling.at)}",

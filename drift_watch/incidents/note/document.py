@@ -60,7 +60,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Note:
+class Document:
     title: str
     lead: Line
     sections: tuple[Section, ...]

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from drift_watch.incidents.cause.explanation import Explanation, Origin
 from drift_watch.incidents.cause.record import Cause
 from drift_watch.incidents.note.cause import cause_items, code_change_items, of_incident
-from drift_watch.incidents.note.document import Item, Note, Section, Span, sentence
+from drift_watch.incidents.note.document import Document, Item, Section, Span, sentence
 from drift_watch.incidents.note.impact import caveat, effect_lines
 from drift_watch.incidents.note.words import in_prose, listed
 
 
-def explanation_note(asset: str, partition: str, found: Explanation) -> Note:
+def explanation_note(asset: str, partition: str, found: Explanation) -> Document:
     sections = [Section(_heading(o), tuple(_of_origin(asset, o))) for o in found.origins]
     if rest := tuple(_the_rest(found)):
         sections.append(Section("What else was looked at", rest))
@@ -21,7 +21,7 @@ def explanation_note(asset: str, partition: str, found: Explanation) -> Note:
             lead = f"Its build is held, for drift in {in_prose(o.table for o in found.origins)}."
     elif not found.steady:
         lead = "Nothing could be checked."
-    return Note(f"{asset}, {partition}", (Span(lead),), tuple(sections))
+    return Document(f"{asset}, {partition}", (Span(lead),), tuple(sections))
 
 
 def _heading(origin: Origin) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from drift_watch.incidents.note.chart import data_uri, svg_uri
-from drift_watch.incidents.note.document import Item, Line, Note, Section, Span
+from drift_watch.incidents.note.document import Document, Item, Line, Section, Span
 
 # An underscore inside a word is not markup, and asset names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
@@ -12,7 +12,7 @@ _LIST_NUMBER = re.compile(r"^(\s*\d+)([.)])(?= |$)")
 _WOULD_LINK = re.compile(r"(\S*(?:://|www\.|\w@\w)\S*)")
 
 
-def to_markdown(note: Note) -> str:
+def to_markdown(note: Document) -> str:
     blocks = [f"### {inline((Span(note.title),))}", inline(note.lead)]
     for section in note.sections:
         blocks += filter(None, _section(section))

@@ -8,12 +8,12 @@ from drift_watch.drift.finding import Finding
 from drift_watch.drift.wording import figure
 from drift_watch.errors import printable
 from drift_watch.incidents.note.chart import blocks
-from drift_watch.incidents.note.document import Grid, Line, Note, Span
+from drift_watch.incidents.note.document import Document, Grid, Line, Span
 
 _STYLES = {"strong": "bold", "code": "cyan", "faint": "dim", "alarm": "bold red", "good": "green"}
 
 
-def print_note(console: Console, note: Note, dagster_url: str) -> None:
+def print_note(console: Console, note: Document, dagster_url: str) -> None:
     print_line(console, (Span(note.title, "strong"),))
     print_line(console, note.lead)
     for section in note.sections:

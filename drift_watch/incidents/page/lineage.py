@@ -28,7 +28,7 @@ class Box:
 
 
 @dataclass(frozen=True)
-class Picture:
+class LineageDiagram:
     boxes: list[Box]
     edges: list[tuple[str, bool]]  # a path, and whether the drift goes along it
     width: int
@@ -36,7 +36,7 @@ class Picture:
     left_out: int
 
 
-def picture_of(incident: Incident) -> Picture:
+def picture_of(incident: Incident) -> LineageDiagram:
     verdicts: dict[str, str] = {name: m.verdict for name, m in incident.trace.verdicts.items()}
     verdicts[incident.table] = "origin"
     names = [name for name in incident.lineage if name in verdicts]
@@ -62,7 +62,7 @@ def picture_of(incident: Incident) -> Picture:
         for name in names
         for parent in parents[name]
     ]
-    return Picture(
+    return LineageDiagram(
         boxes=list(boxes.values()),
         edges=sorted(edges, key=lambda edge: edge[1]),
         width=max((box.x for box in boxes.values()), default=0) + WIDTH,

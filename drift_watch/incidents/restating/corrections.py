@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Literal
 
 from drift_watch.impact.result import Difference, summed
-from drift_watch.incidents.facts import Copy
+from drift_watch.incidents.facts import AffectedPartition
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import ALL_TIME, Period, Window
 from drift_watch.records import Record
 from drift_watch.store import tables
-from drift_watch.store.shelf import Shelf
+from drift_watch.store.shelf import Repository
 from drift_watch.store.store import Transaction
 
 
@@ -35,7 +35,7 @@ class Correction(Record):
         return any(window.overlaps(period) and window != ALL_TIME for window in self.windows)
 
 
-_LOG = Shelf(tables.corrections, Correction, lambda c: {"id": c.id, "asset": c.asset})
+_LOG = Repository(tables.corrections, Correction, lambda c: {"id": c.id, "asset": c.asset})
 
 
 def corrections(tx: Transaction, asset: str | None = None) -> list[Correction]:
@@ -80,7 +80,7 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
         log(tx, correction)
 
 
-def _estimate(incident: Incident, copy: Copy) -> Difference | None:
+def _estimate(incident: Incident, copy: AffectedPartition) -> Difference | None:
     effect = incident.impact.effects.get(copy.asset) if incident.impact else None
     own = [
         difference

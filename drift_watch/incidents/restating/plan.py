@@ -5,18 +5,18 @@ The plan is worked out afresh from what still holds the drift, so it resumes by 
 
 from typing import Literal, NamedTuple
 
-from drift_watch.incidents.facts import Asset, Copy
+from drift_watch.incidents.facts import AffectedPartition, AssetFacts
 from drift_watch.incidents.incident import Incident
 from drift_watch.periods import ALL_TIME, now
 
-Action = Literal[
+PlanAction = Literal[
     "rebuild", "declined", "unanswered", "full_refresh", "snapshot", "elsewhere", "blocked"
 ]
 
 
-class Item(NamedTuple):
-    copy: Copy
-    action: Action
+class PlanItem(NamedTuple):
+    copy: AffectedPartition
+    action: PlanAction
     reason: str = ""
     warning: str | None = None
 
@@ -25,7 +25,7 @@ class Item(NamedTuple):
         return {"asset": self.copy.asset, "partition": self.copy.partition, **told}
 
 
-def plan(incident: Incident) -> list[Item]:
+def plan(incident: Incident) -> list[PlanItem]:
     """In lineage order, and each asset's partitions in order of time."""
     there = (name for name in incident.lineage if not incident.gone_at(name))
     rank = {name: number for number, name in enumerate(there)}
@@ -37,9 +37,9 @@ def plan(incident: Incident) -> list[Item]:
     copies.sort(key=lambda c: (rank[c.asset], min(w.start for w in c.windows), c.partition or ""))
     if incident.is_harmless:
         return []
-    stuck: dict[tuple[str, str | None], Item] = {}
+    stuck: dict[tuple[str, str | None], PlanItem] = {}
     while True:  # a step that builds several assets can make an earlier one wait
-        items: list[Item] = []
+        items: list[PlanItem] = []
         for copy in copies:
             item = stuck.get((copy.asset, copy.partition)) or _by_itself(incident, copy)
             items.append(_behind(incident, item, items) if item.action == "rebuild" else item)
@@ -63,7 +63,7 @@ def obstacles(incident: Incident) -> list[str]:
 
 def restates_anyway(incident: Incident, name: str) -> str | None:
     """For an owner who declines: what will change the published figures all the same."""
-    asset = incident.lineage.get(name, Asset())
+    asset = incident.lineage.get(name, AssetFacts())
     copies = [copy for copy in incident.copies if copy.asset == name and copy.holds_drift]
     if not copies or asset.kind in ("snapshot", "external"):
         return None
@@ -84,28 +84,30 @@ def restates_anyway(incident: Incident, name: str) -> str | None:
     return None
 
 
-def _by_itself(incident: Incident, copy: Copy) -> Item:
+def _by_itself(incident: Incident, copy: AffectedPartition) -> PlanItem:
     name, kind = copy.asset, incident.lineage[copy.asset].kind
     if copy.is_live:
-        return Item(copy, "rebuild")  # in effect, with its parents
+        return PlanItem(copy, "rebuild")  # in effect, with its parents
     if incident.is_answered("no_restate", name):
-        return Item(copy, "declined", "its owner declined", restates_anyway(incident, name))
+        return PlanItem(copy, "declined", "its owner declined", restates_anyway(incident, name))
     if kind == "external":
-        return Item(copy, "elsewhere", "Dagster does not build it")
+        return PlanItem(copy, "elsewhere", "Dagster does not build it")
     if kind == "snapshot":
-        return Item(copy, "snapshot", "a snapshot cannot be rebuilt; mend its rows by hand")
+        return PlanItem(copy, "snapshot", "a snapshot cannot be rebuilt; mend its rows by hand")
     if kind == "incremental" and copy.partition is None:
         if copy.is_refreshed:
             reason = "it has had a full refresh, but its profile has not shown it mended"
-            return Item(copy, "full_refresh", reason)
-        return Item(copy, "full_refresh", "it is incremental, and needs a full refresh")
+            return PlanItem(copy, "full_refresh", reason)
+        return PlanItem(copy, "full_refresh", "it is incremental, and needs a full refresh")
     is_owed = any(owed.report == name for owed in incident.owed)
     if name in incident.reports and (is_owed or not incident.is_answered("restate", name)):
-        return Item(copy, "unanswered", f"{incident.reports[name]} has not chosen to restate it")
-    return Item(copy, "rebuild")
+        return PlanItem(
+            copy, "unanswered", f"{incident.reports[name]} has not chosen to restate it"
+        )
+    return PlanItem(copy, "rebuild")
 
 
-def _behind(incident: Incident, item: Item, earlier: list[Item]) -> Item:
+def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> PlanItem:
     """Rebuilding it from a parent that still holds the drift would mend nothing."""
     copy, asset = item.copy, incident.lineage[item.copy.asset]
     for other in earlier:
@@ -115,18 +117,20 @@ def _behind(incident: Incident, item: Item, earlier: list[Item]) -> Item:
             or any(a.overlaps(b) for a in copy.windows for b in other.copy.windows)
         )
         if is_read and other.action != "rebuild":
-            return Item(
+            return PlanItem(
                 copy, "blocked", f"it reads {other.copy.asset}, which still holds the drift"
             )
     return item
 
 
-def _built_with_others(incident: Incident, items: list[Item]) -> dict[tuple[str, str | None], Item]:
+def _built_with_others(
+    incident: Incident, items: list[PlanItem]
+) -> dict[tuple[str, str | None], PlanItem]:
     due = {(i.copy.asset, i.copy.partition): i.copy for i in items if i.action == "rebuild"}
     stuck = {}
     for (name, partition), copy in due.items():
         others = [o for o in incident.lineage[name].built_with if (o, partition) not in due]
         if others and not copy.is_live:
             reason = f"its step would also rebuild {', '.join(others[:3])}; rebuild it by hand"
-            stuck[name, partition] = Item(copy, "blocked", reason)
+            stuck[name, partition] = PlanItem(copy, "blocked", reason)
     return stuck

@@ -19,7 +19,7 @@ from drift_watch.watching.project import Project
 from drift_watch.watching.records import builds_since
 
 
-class Partitions(NamedTuple):
+class PartitionStatus(NamedTuple):
     """What only Dagster knows."""
 
     kind_of: Callable[[str], Hashable]  # assets of one kind can share a run
@@ -55,7 +55,7 @@ def conclude(project: Project) -> None:
                 records.save(tx, incident)
 
 
-def next_run(tx: Transaction, project: Project, partitions: Partitions) -> list[Task]:
+def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
     for incident in records.followed(tx):
         if incident.is_restating and not _is_busy(tx, incident) and not _ending(tx, incident):
             due = _due(incident)
@@ -108,7 +108,7 @@ def needless(tx: Transaction, project: Project) -> list[Task]:
     ]
 
 
-def _released(tx: Transaction, project: Project, partitions: Partitions) -> list[Task]:
+def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
     """Builds that were turned away, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
     turned_away = [t for t in waiting if t.asset in graph and not t.incident and project.is_mine(t)]
@@ -160,7 +160,7 @@ def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
 
 def _one_run(
     project: Project,
-    partitions: Partitions,
+    partitions: PartitionStatus,
     candidates: Sequence[Task],
     due: Sequence[Task],
     incident: Incident | None,

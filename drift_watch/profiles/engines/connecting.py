@@ -7,18 +7,18 @@ from types import ModuleType
 from typing import Any
 
 from drift_watch.errors import DriftWatchError, describe, missing_extra, refuse_stray_at_sign
-from drift_watch.profiles.engine import Engine, Limits
-from drift_watch.profiles.engines.postgres import PostgresEngine
-from drift_watch.profiles.engines.snowflake import SnowflakeEngine
-from drift_watch.profiles.engines.spark import SparkEngine
+from drift_watch.profiles.engine import Limits, WarehouseAdapter
+from drift_watch.profiles.engines.postgres import PostgresAdapter
+from drift_watch.profiles.engines.snowflake import SnowflakeAdapter
+from drift_watch.profiles.engines.spark import SparkAdapter
 
 # By the package that the connection's class comes from.
-ENGINES: dict[str, Callable[[Any, Limits], Engine]] = {
-    "psycopg": PostgresEngine,
-    "psycopg2": PostgresEngine,
-    "snowflake": SnowflakeEngine,
-    "fakesnow": SnowflakeEngine,
-    "pyspark": SparkEngine,
+ENGINES: dict[str, Callable[[Any, Limits], WarehouseAdapter]] = {
+    "psycopg": PostgresAdapter,
+    "psycopg2": PostgresAdapter,
+    "snowflake": SnowflakeAdapter,
+    "fakesnow": SnowflakeAdapter,
+    "pyspark": SparkAdapter,
 }
 _OPENERS = ("get_connection", "raw_connection", "connect", "get_client")
 _HOLDERS = ("spark_session", "driver_connection", "connection")
@@ -26,7 +26,7 @@ _SECRETS = ("password", "token", "private_key", "secret")
 
 
 @contextmanager
-def engine_from(holder: Any, limits: Limits) -> Iterator[Engine]:
+def engine_from(holder: Any, limits: Limits) -> Iterator[WarehouseAdapter]:
     """`holder` is a connection, or opens or holds one. Only what is opened here is closed."""
     with ExitStack() as opened:
         for _ in range(4):
@@ -55,7 +55,7 @@ def engine_from(holder: Any, limits: Limits) -> Iterator[Engine]:
 
 
 @contextmanager
-def engine_at(kind: str, settings: Mapping[str, Any], limits: Limits) -> Iterator[Engine]:
+def engine_at(kind: str, settings: Mapping[str, Any], limits: Limits) -> Iterator[WarehouseAdapter]:
     """`settings` are the driver's own, and may hold secrets."""
     driver = (
         postgres_driver() if kind == "postgres" else _driver("snowflake", "snowflake.connector")

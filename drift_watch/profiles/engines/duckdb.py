@@ -15,7 +15,7 @@ import duckdb
 
 from drift_watch.profiles.columns import Column, literal
 from drift_watch.profiles.dialect import UNICODE_CLASSES, Dialect
-from drift_watch.profiles.engine import Engine, Limits, Name, Relation, rows_of
+from drift_watch.profiles.engine import Limits, Relation, TableName, WarehouseAdapter, rows_of
 from drift_watch.profiles.engines.duckdb_passes import with_kept_sample
 from drift_watch.profiles.grouping import as_time
 from drift_watch.profiles.passes import Measured, Row
@@ -51,7 +51,7 @@ class DuckDBDialect(Dialect):
         return f"select g, k, {entries} as tally from {tops}"
 
 
-class DuckDBEngine(Engine):
+class DuckDBAdapter(WarehouseAdapter):
     """A read-only connection to a file or, without one, an empty database for frames and files."""
 
     dialect = DuckDBDialect()
@@ -98,10 +98,10 @@ class DuckDBEngine(Engine):
     def measure(self, queries: ProfileQueries) -> Measured:
         return with_kept_sample(self.execute, queries)
 
-    def tables(self, names: Sequence[Name]) -> dict[Name, list[Column]]:
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
         return self.catalog
 
-    def views(self, beside: Relation) -> dict[Name, str]:
+    def views(self, beside: Relation) -> dict[TableName, str]:
         listed = self.connection.execute(
             "select database_name, schema_name, view_name, sql"
             " from duckdb_views() where not internal"
@@ -151,8 +151,8 @@ class DuckDBEngine(Engine):
         return list(dict.fromkeys(table[-1].casefold() for table in self.catalog))
 
     @cached_property
-    def catalog(self) -> dict[Name, list[Column]]:
-        catalog: dict[Name, list[Column]] = {}
+    def catalog(self) -> dict[TableName, list[Column]]:
+        catalog: dict[TableName, list[Column]] = {}
         for *table, name, kind in self.connection.execute(
             "select table_catalog, table_schema, table_name, column_name, data_type"
             " from information_schema.columns order by 1, 2, 3, ordinal_position"
@@ -165,7 +165,7 @@ class DuckDBRelation(Relation):
     """Anything that DuckDB can select from."""
 
     def __init__(
-        self, engine: DuckDBEngine, sql: str, columns: Sequence[Column] | None = None
+        self, engine: DuckDBAdapter, sql: str, columns: Sequence[Column] | None = None
     ) -> None:
         self.connection = engine.connection
         super().__init__(engine, sql, columns or _described(self.connection, f"from {sql}"))

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import Dialect
-from drift_watch.profiles.engine import Engine, Limits, Name, Relation, rows_of
+from drift_watch.profiles.engine import Limits, Relation, TableName, WarehouseAdapter, rows_of
 from drift_watch.profiles.passes import Row
 
 T = TypeVar("T")
@@ -71,7 +71,7 @@ class PostgresDialect(Dialect):
         return f"hashtextextended(row({', '.join(names)})::text, 0)"
 
 
-class PostgresEngine(Engine):
+class PostgresAdapter(WarehouseAdapter):
     dialect = PostgresDialect()
 
     def __init__(self, connection: Any, limits: Limits) -> None:
@@ -150,10 +150,10 @@ class PostgresEngine(Engine):
                 cursor.execute("rollback to drift_watch; release drift_watch")
             cursor.close()
 
-    def tables(self, names: Sequence[Name]) -> dict[Name, list[Column]]:
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
         """information_schema would leave out materialized views."""
         wanted = ", ".join(self.dialect.literal(name[-1].lower()) for name in names)
-        found: dict[Name, list[Column]] = {}
+        found: dict[TableName, list[Column]] = {}
         for row in self.fetch(
             "select current_database() as db, nspname, relname, attname, base.typname,"
             " base.typcategory::text from pg_attribute"
@@ -168,7 +168,7 @@ class PostgresEngine(Engine):
             found.setdefault((row["db"], row["nspname"], row["relname"]), []).append(column)
         return found
 
-    def views(self, beside: Relation) -> dict[Name, str]:
+    def views(self, beside: Relation) -> dict[TableName, str]:
         rows = self.fetch(
             "select nspname, relname, pg_get_viewdef(pg_class.oid) as definition from pg_class"
             " join pg_namespace on pg_namespace.oid = relnamespace"

@@ -7,7 +7,7 @@ from typing import Any
 
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import Dialect
-from drift_watch.profiles.engine import Engine, Limits, Name, Relation, rows_of
+from drift_watch.profiles.engine import Limits, Relation, TableName, WarehouseAdapter, rows_of
 from drift_watch.profiles.passes import Row
 
 _CANCELED, _NO_SUCH_DATABASE = 604, 2003
@@ -60,7 +60,7 @@ class SnowflakeDialect(Dialect):
         return f"log(10, {value})"
 
 
-class SnowflakeEngine(Engine):
+class SnowflakeAdapter(WarehouseAdapter):
     dialect = SnowflakeDialect()
 
     def __init__(self, connection: Any, limits: Limits) -> None:
@@ -98,8 +98,8 @@ class SnowflakeEngine(Engine):
         described = self.fetch(f"describe table {table.sql}")
         return str(next(row["type"] for row in described if row["name"].lower() == column.lower()))
 
-    def tables(self, names: Sequence[Name]) -> dict[Name, list[Column]]:
-        found: dict[Name, list[Column]] = {}
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+        found: dict[TableName, list[Column]] = {}
         for database in {name[-3] if len(name) > 2 else "" for name in names}:
             for row in self._columns_in(database, [name[-1] for name in names]):
                 kind, scale = str(row["data_type"]), row["numeric_scale"]
@@ -108,7 +108,7 @@ class SnowflakeEngine(Engine):
                 found.setdefault(table, []).append(column)
         return found
 
-    def views(self, beside: Relation) -> dict[Name, str]:
+    def views(self, beside: Relation) -> dict[TableName, str]:
         database = beside.sql.partition('"."')[0] + '"'
         rows = self.fetch(
             "select table_catalog, table_schema, table_name, view_definition"

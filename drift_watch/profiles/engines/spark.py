@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from drift_watch.profiles.columns import Column
 from drift_watch.profiles.dialect import UNICODE_CLASSES, Dialect
-from drift_watch.profiles.engine import Engine, Limits, Name, Relation
+from drift_watch.profiles.engine import Limits, Relation, TableName, WarehouseAdapter
 from drift_watch.profiles.passes import Row
 
 _ZONE = "spark.sql.session.timeZone"
@@ -51,7 +51,7 @@ class SparkDialect(Dialect):
         return f"xxhash64({', '.join(f'{name}, {name} is null' for name in names)})"
 
 
-class SparkEngine(Engine):
+class SparkAdapter(WarehouseAdapter):
     dialect = SparkDialect()
 
     def __init__(self, session: Any, limits: Limits) -> None:
@@ -82,7 +82,7 @@ class SparkEngine(Engine):
         finally:
             self.connection.catalog.dropTempView(view)
 
-    def tables(self, names: Sequence[Name]) -> dict[Name, list[Column]]:
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
         quoted = {name: ".".join(map(self.dialect.quote, name)) for name in names}
         exists = self.connection.catalog.tableExists
         return {name: self._columns(sql) for name, sql in quoted.items() if exists(sql)}

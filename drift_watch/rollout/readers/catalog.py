@@ -15,9 +15,9 @@ from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.code import MAX_CHARACTERS
 from drift_watch.exposure.sql.parsing import parse_sql
 from drift_watch.exposure.sql.tables import words_of
-from drift_watch.rollout.readers.shapes import Cutter
+from drift_watch.rollout.readers.shapes import QuerySplitter
 
-Name = tuple[str, ...]  # in lower case
+NameParts = tuple[str, ...]  # in lower case
 _MAX_SCHEMA_BYTES = 50_000_000
 _CREATION = re.compile(r"create\s(?:\s*\w+){0,5}?\s*\b(table|view|stream)\s", re.IGNORECASE)
 _ADDITION = re.compile(r"alter\s+table\s[^(]*\sadd\s+(?!constraint|primary|foreign)", re.IGNORECASE)
@@ -51,8 +51,8 @@ _DEFAULT_SCHEMAS = ("public", "main", "dbo")
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
-    name: Name
+class LogCatalogEntry:
+    name: NameParts
     columns: tuple[str, ...] = ()  # of a view, only if it renames them
     query: exp.Expr | None = None  # of a view
     body: frozenset[str] = frozenset()  # the words of a function or a procedure
@@ -77,16 +77,16 @@ class Entry:
         return f"create view {'.'.join(name)}{listed} as {self.query.sql(dialect, comments=False)}"
 
 
-class Catalog:
-    def __init__(self, target: Entry, others: Iterable[Entry]) -> None:
+class LogCatalog:
+    def __init__(self, target: LogCatalogEntry, others: Iterable[LogCatalogEntry]) -> None:
         """Of two entries with one name, the later stands."""
         self.target = target
         self.entries = [*{e.name: e for e in others if e.name != target.name}.values()]
-        self._by_last: dict[str, list[Entry]] = {}
+        self._by_last: dict[str, list[LogCatalogEntry]] = {}
         for entry in (target, *self.entries):
             self._by_last.setdefault(entry.name[-1], []).append(entry)
 
-    def find(self, name: Name) -> Entry | None:
+    def find(self, name: NameParts) -> LogCatalogEntry | None:
         """A name that could mean the target, or a view of it, does: a missed reader costs more."""
         if name[-1].endswith("*") and self.target.name[-1].startswith(name[-1][:-1]):
             name = (*name[:-1], self.target.name[-1])  # BigQuery's wildcard
@@ -101,17 +101,17 @@ class Catalog:
         )
 
     @cached_property
-    def _leading(self) -> set[Entry]:
+    def _leading(self) -> set[LogCatalogEntry]:
         return resting_on({self.target.name[-1]}, self.entries)
 
 
-def resting_on(names: Iterable[str], entries: Iterable[Entry]) -> set[Entry]:
+def resting_on(names: Iterable[str], entries: Iterable[LogCatalogEntry]) -> set[LogCatalogEntry]:
     """The views and routines that may rest on these tables, going by the last part of each name."""
-    readers: dict[str, list[Entry]] = {}
+    readers: dict[str, list[LogCatalogEntry]] = {}
     for entry in entries:
         for name in entry.draws_on:
             readers.setdefault(name, []).append(entry)
-    found, frontier = set[Entry](), list(names)
+    found, frontier = set[LogCatalogEntry](), list(names)
     while frontier:
         fresh = readers.pop(frontier.pop(), [])
         found.update(fresh)
@@ -119,21 +119,21 @@ def resting_on(names: Iterable[str], entries: Iterable[Entry]) -> set[Entry]:
     return found
 
 
-def agree(one: Name, other: Name) -> bool:
+def agree(one: NameParts, other: NameParts) -> bool:
     """A part that is left empty, as in Snowflake's `db..orders`, may be any."""
     return all(a == b or not (a and b) for a, b in zip(one[::-1], other[::-1], strict=False))
 
 
-def name_of(table: exp.Table) -> Name:
+def name_of(table: exp.Table) -> NameParts:
     name = tuple(part for each in table.parts for part in each.name.casefold().split("."))
     return (name[0], "", *name[1:]) if table.catalog and not table.db else name
 
 
-def name_given(text: str) -> Name:
+def name_given(text: str) -> NameParts:
     return tuple(part.strip('"`[] ').casefold() for part in text.split("."))
 
 
-def target_among(entries: Sequence[Entry], table: str, schema: Path) -> Entry:
+def target_among(entries: Sequence[LogCatalogEntry], table: str, schema: Path) -> LogCatalogEntry:
     """A bare name means the table in the default schema, if there are several."""
     name = name_given(table)
     found = [e for e in entries if e.name == name] or [e for e in entries if agree(e.name, name)]
@@ -147,13 +147,15 @@ def target_among(entries: Sequence[Entry], table: str, schema: Path) -> Entry:
     entry = found[-1]
     listed = entry.query.named_selects if isinstance(entry.query, exp.Query) else ()
     columns = entry.columns or tuple(name for name in listed if name != "*")
-    return Entry(max(name, entry.name, key=len), columns)
+    return LogCatalogEntry(max(name, entry.name, key=len), columns)
 
 
-def read_schema(path: Path, dialect: str) -> tuple[list[Entry], list[Entry], list[str]]:
+def read_schema(
+    path: Path, dialect: str
+) -> tuple[list[LogCatalogEntry], list[LogCatalogEntry], list[str]]:
     """Its tables and views; its routines; and the start of each CREATE that does not parse."""
-    entries, routines, unread = list[Entry](), list[Entry](), []
-    for statement in Cutter(dialect).statements(read_text(path, _MAX_SCHEMA_BYTES)):
+    entries, routines, unread = list[LogCatalogEntry](), list[LogCatalogEntry](), []
+    for statement in QuerySplitter(dialect).statements(read_text(path, _MAX_SCHEMA_BYTES)):
         if routine := routine_made_by(statement):
             routines.append(routine)
             continue
@@ -172,14 +174,16 @@ def read_schema(path: Path, dialect: str) -> tuple[list[Entry], list[Entry], lis
     return entries, routines, unread
 
 
-def routine_made_by(statement: str) -> Entry | None:
+def routine_made_by(statement: str) -> LogCatalogEntry | None:
     """Its body may be in any language, so only its words are taken."""
     if not (head := _ROUTINE.match(statement)):
         return None
-    return Entry(name_given(head[1]), body=frozenset(re.findall(r"\w+", statement.casefold())))
+    return LogCatalogEntry(
+        name_given(head[1]), body=frozenset(re.findall(r"\w+", statement.casefold()))
+    )
 
 
-def _add_columns(entries: list[Entry], statements: Iterable[exp.Expr]) -> None:
+def _add_columns(entries: list[LogCatalogEntry], statements: Iterable[exp.Expr]) -> None:
     for statement in (each for each in statements if isinstance(each, exp.Alter)):
         name, added = name_of(statement.this), statement.find_all(exp.ColumnDef)
         for number in [n for n, entry in enumerate(entries) if agree(entry.name, name)][-1:]:
@@ -187,7 +191,7 @@ def _add_columns(entries: list[Entry], statements: Iterable[exp.Expr]) -> None:
             entries[number] = replace(entries[number], columns=columns)
 
 
-def created_by(statements: Iterable[exp.Expr]) -> Iterator[Entry]:
+def created_by(statements: Iterable[exp.Expr]) -> Iterator[LogCatalogEntry]:
     for statement in statements:
         if not (isinstance(statement, exp.Create) and statement.kind in ("TABLE", "VIEW")):
             continue
@@ -196,7 +200,7 @@ def created_by(statements: Iterable[exp.Expr]) -> Iterator[Entry]:
         columns = tuple(c.name for c in listed if isinstance(c, exp.ColumnDef | exp.Identifier))
         query = statement.expression if statement.kind == "VIEW" else None
         if table := head.find(exp.Table):
-            yield Entry(name_of(table), columns, query)
+            yield LogCatalogEntry(name_of(table), columns, query)
 
 
 def parse(sql: str, dialect: str) -> list[exp.Expr] | None:

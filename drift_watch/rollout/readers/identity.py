@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Literal
 from urllib.parse import unquote
 
-Kind = Literal["job", "dashboard", "notebook"]
+ReaderKind = Literal["job", "dashboard", "notebook"]
 
 # Of a tag with keys, only these name a reader. Others, such as a run's id, change with every query.
 _NAMING_KEY = re.compile(
@@ -24,7 +24,7 @@ _OF_ONE_RUN = re.compile(
     re.IGNORECASE,
 )
 _DRIVER = re.compile(r"psql|psycopg\d?|.*jdbc driver|\[unknown\]|null|none", re.IGNORECASE)
-_TOOLS: dict[Kind, re.Pattern[str]] = {
+_TOOLS: dict[ReaderKind, re.Pattern[str]] = {
     "notebook": re.compile(r"notebook|jupyter|ipykernel|ipynb|colab|\bhex\b|deepnote|rstudio"),
     "dashboard": re.compile(r"dashboard|looker|tableau|metabase|superset|power ?bi|grafana|redash"),
     "job": re.compile(r"\b(airflow|dbt|dagster|prefect|cron|dag|job|etl|nightly|hourly)\b"),
@@ -41,7 +41,7 @@ def reader_name(user: str, tag: str, comments: Iterable[str]) -> str:
     return f"{user}/{label}"[:_LONGEST_NAME] if label else user
 
 
-def tool_named_in(text: str) -> Kind | None:
+def tool_named_in(text: str) -> ReaderKind | None:
     words = re.sub(r"[_/.-]", " ", text.lower())
     return next((kind for kind, tools in _TOOLS.items() if tools.search(words)), None)
 

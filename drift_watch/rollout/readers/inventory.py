@@ -7,38 +7,38 @@ from datetime import date, timedelta
 from functools import lru_cache
 
 from drift_watch.errors import DriftWatchError
-from drift_watch.rollout.readers.catalog import Catalog, Entry, parse, resting_on
+from drift_watch.rollout.readers.catalog import LogCatalog, LogCatalogEntry, parse, resting_on
 from drift_watch.rollout.readers.identity import reader_name
 from drift_watch.rollout.readers.query_log import Query
 from drift_watch.rollout.readers.reader import Inventory, Unparsed
-from drift_watch.rollout.readers.shapes import Cutter, blanked, with_marks
-from drift_watch.rollout.readers.span import Span
+from drift_watch.rollout.readers.shapes import QuerySplitter, blanked, with_marks
+from drift_watch.rollout.readers.span import LogSpan
 from drift_watch.rollout.readers.statements import (
     NotReadError,
-    Reading,
+    StatementAccess,
     is_name_lost,
     reading_of,
     reads_no_rows,
 )
 from drift_watch.rollout.readers.stretches import SLACK, shortfalls, thirteen_months_before
-from drift_watch.rollout.readers.tally import Tally
+from drift_watch.rollout.readers.tally import ReaderTally
 
 MAX_READERS = 10_000
 _MOST_SHAPES = 20_000  # that are remembered. Any other is parsed again
 _MOST_UNPARSED = 500
 
 
-class Stocktaking:
+class InventoryBuilder:
     """Give it each query with `add`, and then ask for the `inventory`."""
 
     def __init__(
         self,
-        catalog: Catalog,
-        span: Span,
+        catalog: LogCatalog,
+        span: LogSpan,
         dialect: str,
         until: date | None,
         days: int | None,
-        routines: Sequence[Entry] = (),
+        routines: Sequence[LogCatalogEntry] = (),
     ) -> None:
         self._catalog, self._span, self._dialect = catalog, span, dialect
         self._until = until or span.last
@@ -57,11 +57,11 @@ class Stocktaking:
         self._depends_on_time = lru_cache(_MOST_SHAPES)(
             lambda shape: bool(naming_a_change.search("".join(shape)))
         )
-        self.cutter = Cutter(dialect)
-        self._read: Callable[[tuple[str, ...], int], Reading | None]
+        self.cutter = QuerySplitter(dialect)
+        self._read: Callable[[tuple[str, ...], int], StatementAccess | None]
         self._read = lru_cache(_MOST_SHAPES)(self._reading)
         self._catalog_after = lru_cache(16)(self._with_views)
-        self._tallies: dict[str, Tally] = {}
+        self._tallies: dict[str, ReaderTally] = {}
         self._writers: set[str] = set()
         self._unparsed = 0
         self._examples: dict[bool, dict[tuple[str, str], Unparsed]] = {True: {}, False: {}}
@@ -115,13 +115,13 @@ class Stocktaking:
             ),
         )
 
-    def _with_views(self, changes: int) -> Catalog:
+    def _with_views(self, changes: int) -> LogCatalog:
         """Before the log first defines a view, the schema's definition stands; or else that one."""
         views = [entry for _, entry in self._views]
         entries = [*reversed(views), *self._catalog.entries, *views[:changes]]
-        return Catalog(self._catalog.target, entries)
+        return LogCatalog(self._catalog.target, entries)
 
-    def _reading(self, shape: tuple[str, ...], changes: int) -> Reading | None:
+    def _reading(self, shape: tuple[str, ...], changes: int) -> StatementAccess | None:
         sql = with_marks(shape)
         trees = []
         for statement in self.cutter.statements(sql):
@@ -136,14 +136,14 @@ class Stocktaking:
         except (NotReadError, RecursionError):
             return None
 
-    def _tally(self, name: str) -> Tally:
+    def _tally(self, name: str) -> ReaderTally:
         if name not in self._tallies:
             if len(self._tallies) >= MAX_READERS:
                 raise DriftWatchError(
                     f"There are more readers than the limit of {MAX_READERS:,}, such as {name!r}."
                     " If the tags change with every run, take that part out of query_tag."
                 )
-            self._tallies[name] = Tally(name, self.cutter)
+            self._tallies[name] = ReaderTally(name, self.cutter)
         return self._tallies[name]
 
     def _note_unparsed(self, reader: str, text: str, day: date, names_table: bool) -> None:

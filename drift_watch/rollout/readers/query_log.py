@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from drift_watch.errors import DriftWatchError, describe
 from drift_watch.files.delimited import DELIMITERS, DelimitedFile
-from drift_watch.files.layout import Line
+from drift_watch.files.layout import NumberedRow
 from drift_watch.files.options import MAX_LINE_CHARACTERS, ReadOptions
 
 _NEEDED = ("start_time", "user_name", "query_text")
@@ -127,7 +127,7 @@ def _delimiter(head: list[str]) -> str:
     return max(DELIMITERS, key=header.count)
 
 
-def _of_generic(path: Path, header: list[str], records: Iterable[Line]) -> Iterator[Query]:
+def _of_generic(path: Path, header: list[str], records: Iterable[NumberedRow]) -> Iterator[Query]:
     at, user, text, *tag = _positions(path, header)
     width = max(n for n, name in enumerate(header, start=1) if name.strip())
     needed = max(at, user, text) + 1
@@ -142,7 +142,7 @@ def _of_generic(path: Path, header: list[str], records: Iterable[Line]) -> Itera
         yield Query(_time(cells[at], path, f"line {line}"), cells[user].strip(), cells[text], label)
 
 
-def _of_postgres(path: Path, records: Iterable[Line]) -> Iterator[tuple[Query, str]]:
+def _of_postgres(path: Path, records: Iterable[NumberedRow]) -> Iterator[tuple[Query, str]]:
     for line, cells in records:
         if len(cells) < _POSTGRES_WIDTH:
             raise DriftWatchError(f"{path}, line {line}: this row of a Postgres log is cut short.")

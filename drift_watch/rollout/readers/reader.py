@@ -10,7 +10,7 @@ from drift_watch.profiles.personal.values import category_by_values
 from drift_watch.profiles.privacy import is_stray
 from drift_watch.records import Record
 from drift_watch.rollout.readers.comparisons import Test
-from drift_watch.rollout.readers.identity import Kind
+from drift_watch.rollout.readers.identity import ReaderKind
 from drift_watch.rollout.readers.stretches import Stretch
 
 
@@ -27,7 +27,7 @@ class Filter:
 
 class Reader(Record):
     name: str
-    kind: Kind
+    kind: ReaderKind
     columns: tuple[str, ...]
     filters: tuple[Filter, ...] = ()
     beyond_filters: tuple[str, ...] = ()  # the columns that it uses in other ways too

@@ -16,13 +16,13 @@ _CHANGES_OF = re.compile(r"\btable_changes\s*\(\Z", re.IGNORECASE)
 _ARRAY = re.compile(r"\{[^{}:\n\r]+\}")  # as Postgres logs a parameter
 
 
-class Cut(NamedTuple):
+class SplitQuery(NamedTuple):
     shape: tuple[str, ...]  # the text between the literals, and each one's kind
     literals: list[str]  # as written. A whole list after IN is one
     comments: list[str]
 
 
-class Cutter:
+class QuerySplitter:
     def __init__(self, dialect: str) -> None:
         rules = Dialect.get_or_raise(dialect).tokenizer_class
         self._has_backslash = "\\" in rules.STRING_ESCAPES
@@ -49,7 +49,7 @@ class Cutter:
         self._pieces = re.compile(f"({'|'.join(pieces)})", re.DOTALL)
         self._listed = re.compile(literal, re.DOTALL)
 
-    def cut(self, query: str) -> Cut:
+    def cut(self, query: str) -> SplitQuery:
         parts, literals, comments = self._pieces.split(query), [], []
         for n in range(1, len(parts), 2):
             piece = parts[n]
@@ -71,7 +71,7 @@ class Cutter:
                     parts[n] = " "
                 continue
             literals.append(piece)
-        return Cut(tuple(parts), literals, comments)
+        return SplitQuery(tuple(parts), literals, comments)
 
     def statements(self, script: str) -> Iterator[str]:
         """Without comments, and without psql's own commands, which a dump may have."""

@@ -9,8 +9,8 @@ from itertools import chain
 
 from drift_watch.errors import DriftWatchError
 from drift_watch.rollout.readers.catalog import (
-    Entry,
-    Name,
+    LogCatalogEntry,
+    NameParts,
     agree,
     created_by,
     name_given,
@@ -18,7 +18,7 @@ from drift_watch.rollout.readers.catalog import (
     routine_made_by,
 )
 from drift_watch.rollout.readers.query_log import Query
-from drift_watch.rollout.readers.shapes import Cutter
+from drift_watch.rollout.readers.shapes import QuerySplitter
 from drift_watch.rollout.readers.stretches import Stretch, joined
 
 _KINDS = ("view", "dynamic", "stream", "function", "procedure", "macro")
@@ -31,18 +31,18 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T][\d:.]+)?")
 
 
 @dataclass(frozen=True)
-class Span:
+class LogSpan:
     stretches: tuple[Stretch, ...]
     queries: int
-    views: Sequence[tuple[datetime, Entry]]  # each new definition, in order
-    routines: Sequence[Entry]
+    views: Sequence[tuple[datetime, LogCatalogEntry]]  # each new definition, in order
+    routines: Sequence[LogCatalogEntry]
 
     @property
     def last(self) -> date:
         return self.stretches[-1][1]
 
 
-def span_of(queries: Iterable[Query], known: Iterable[Entry], dialect: str) -> Span:
+def span_of(queries: Iterable[Query], known: Iterable[LogCatalogEntry], dialect: str) -> LogSpan:
     days, count, changes, texts = set[date](), 0, [], dict[str, str]()
     for at, _, text, _ in queries:
         days.add(at.date())
@@ -52,8 +52,8 @@ def span_of(queries: Iterable[Query], known: Iterable[Entry], dialect: str) -> S
     if not count:
         raise DriftWatchError("The query log has no queries, so it shows no reader.")
     changes.sort(key=lambda change: change[0])
-    statements = chain.from_iterable(map(Cutter(dialect).statements, texts))
-    return Span(
+    statements = chain.from_iterable(map(QuerySplitter(dialect).statements, texts))
+    return LogSpan(
         joined((d, d) for d in days),
         count,
         list(_definitions(changes, known, dialect)),
@@ -62,20 +62,20 @@ def span_of(queries: Iterable[Query], known: Iterable[Entry], dialect: str) -> S
 
 
 def _definitions(
-    changes: Iterable[tuple[datetime, str]], known: Iterable[Entry], dialect: str
-) -> Iterator[tuple[datetime, Entry]]:
+    changes: Iterable[tuple[datetime, str]], known: Iterable[LogCatalogEntry], dialect: str
+) -> Iterator[tuple[datetime, LogCatalogEntry]]:
     """One that only repeats the last, or moves a date in it, is left out."""
-    cutter, gists = Cutter(dialect), dict[Name, str]()
-    latest: dict[str, list[Entry]] = {}
+    cutter, gists = QuerySplitter(dialect), dict[NameParts, str]()
+    latest: dict[str, list[LogCatalogEntry]] = {}
     for entry in (each for each in known if each.query):
         latest.setdefault(entry.name[-1], []).insert(0, entry)
 
     @cache
-    def created(statement: str) -> list[Entry]:
+    def created(statement: str) -> list[LogCatalogEntry]:
         parsed = parse(_ALTER_VIEW.sub("create", statement), dialect) or ()
         return [entry for entry in created_by(parsed) if entry.query]
 
-    def renamed(old: Name, new: Name) -> list[Entry]:
+    def renamed(old: NameParts, new: NameParts) -> list[LogCatalogEntry]:
         """dbt builds a view under another name first."""
         views = [each for each in latest.get(old[-1], ()) if agree(each.name, old)][:1]
         return [replace(v, name=(*v.name[: -len(new)], *new)) for v in views]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from drift_watch.exposure.sql.functions import TABLE_FUNCTIONS, is_built_in
-from drift_watch.rollout.readers.catalog import Catalog, name_of
+from drift_watch.rollout.readers.catalog import LogCatalog, name_of
 from drift_watch.rollout.readers.comparisons import Touch
 from drift_watch.rollout.readers.shapes import slot_of
 from drift_watch.rollout.readers.tracing import Tracer
@@ -37,7 +37,7 @@ class NotReadError(Exception):
 
 
 @dataclass(frozen=True)
-class Reading:
+class StatementAccess:
     touches: frozenset[Touch] = frozenset()
     views: frozenset[str] = frozenset()
     reads: bool = False
@@ -52,8 +52,8 @@ def reads_no_rows(statement: str) -> bool:
 
 
 def reading_of(
-    statements: Sequence[exp.Expr], catalog: Catalog, dialect: str, naming: re.Pattern[str]
-) -> Reading:
+    statements: Sequence[exp.Expr], catalog: LogCatalog, dialect: str, naming: re.Pattern[str]
+) -> StatementAccess:
     """`naming` finds the names of the target, and of the views and routines that rest on it."""
     touches, views, reads, writes, has_output = set[Touch](), set[str](), False, False, False
     indirect = set[int]()
@@ -72,7 +72,7 @@ def reading_of(
                 indirect.update(_indirect_literals(tree, dialect, naming))
             views, reads = views | tracer.views, reads or tracer.has_read
             has_output |= isinstance(statement, _WRITES) or bool(statement.args.get("into"))
-    return Reading(
+    return StatementAccess(
         frozenset(touches), frozenset(views), reads, writes, has_output, frozenset(indirect)
     )
 
@@ -150,7 +150,7 @@ def _written_by(statement: exp.Expr) -> exp.Table | None:
     return statement.this.find(exp.Table) if isinstance(statement.this, exp.Expr) else None
 
 
-def _writes_to_target(statement: exp.Expr, catalog: Catalog) -> bool:
+def _writes_to_target(statement: exp.Expr, catalog: LogCatalog) -> bool:
     table = _written_by(statement)
     return (
         table is not None and bool(table.parts) and catalog.find(name_of(table)) is catalog.target

@@ -10,15 +10,15 @@ from drift_watch.errors import DriftWatchError, unknown
 from drift_watch.exposure.code import DIALECTS
 from drift_watch.files.options import ReadOptions
 from drift_watch.rollout.readers.catalog import (
-    Catalog,
-    Entry,
+    LogCatalog,
+    LogCatalogEntry,
     agree,
     created_by,
     parse,
     read_schema,
     target_among,
 )
-from drift_watch.rollout.readers.inventory import Stocktaking
+from drift_watch.rollout.readers.inventory import InventoryBuilder
 from drift_watch.rollout.readers.query_log import Query, queries_in
 from drift_watch.rollout.readers.reader import Inventory
 from drift_watch.rollout.readers.span import span_of
@@ -41,7 +41,7 @@ class Survey:
     options: ReadOptions = field(default_factory=ReadOptions)
     progress: Progress = lambda queries, _total: queries
 
-    def of(self, tables: Mapping[str, Entry | None]) -> dict[str, Inventory]:
+    def of(self, tables: Mapping[str, LogCatalogEntry | None]) -> dict[str, Inventory]:
         """A table with no entry is looked up in the schema."""
         if self.dialect not in DIALECTS:
             raise DriftWatchError(unknown("dialect", self.dialect, DIALECTS))
@@ -63,8 +63,8 @@ class Survey:
         if self.latest and span.last > self.latest + timedelta(1):
             raise DriftWatchError(f"The log has a query of {span.last}, which is in the future.")
         takings = {
-            name: Stocktaking(
-                Catalog(target, entries), span, self.dialect, self.until, self.days, routines
+            name: InventoryBuilder(
+                LogCatalog(target, entries), span, self.dialect, self.until, self.days, routines
             )
             for name, target in targets.items()
         }
@@ -77,15 +77,19 @@ class Survey:
             for name, taking in takings.items()
         }
 
-    def _target(self, name: str, given: Entry | None, entries: Sequence[Entry]) -> Entry:
+    def _target(
+        self, name: str, given: LogCatalogEntry | None, entries: Sequence[LogCatalogEntry]
+    ) -> LogCatalogEntry:
         if given and not any(agree(entry.name, given.name) for entry in entries):
             return given
         assert self.schema
         found = target_among(entries, ".".join(given.name) if given else name, self.schema)
         if not (columns := found.columns or (given.columns if given else ())):
             raise DriftWatchError(f"{self.schema}: it does not list the columns of {name}.")
-        return Entry(found.name, columns)
+        return LogCatalogEntry(found.name, columns)
 
 
-def _unless_in(schema: Sequence[Entry], views: Iterable[Entry]) -> list[Entry]:
+def _unless_in(
+    schema: Sequence[LogCatalogEntry], views: Iterable[LogCatalogEntry]
+) -> list[LogCatalogEntry]:
     return [view for view in views if not any(agree(view.name, e.name) for e in schema)]

@@ -6,10 +6,10 @@ from datetime import date, datetime
 from itertools import pairwise
 
 from drift_watch.rollout.readers.comparisons import Touch
-from drift_watch.rollout.readers.identity import Kind, tool_named_in
+from drift_watch.rollout.readers.identity import ReaderKind, tool_named_in
 from drift_watch.rollout.readers.reader import Filter, Reader
-from drift_watch.rollout.readers.shapes import Cut, Cutter, slot_of
-from drift_watch.rollout.readers.statements import Reading
+from drift_watch.rollout.readers.shapes import QuerySplitter, SplitQuery, slot_of
+from drift_watch.rollout.readers.statements import StatementAccess
 
 MOST_FILTERS = 100  # for each reader, column and test: a list of ids or dates never ends
 _MOST_VALUES = 1000  # of one filter
@@ -21,11 +21,11 @@ _REPEATS = 3  # of each query, for a dashboard
 _Test = tuple[Sequence[str], Sequence[int | None], set[tuple[str, ...]]]
 
 
-class Tally:
-    def __init__(self, name: str, cutter: Cutter) -> None:
+class ReaderTally:
+    def __init__(self, name: str, cutter: QuerySplitter) -> None:
         self._name = name
         self._cutter = cutter
-        self._readings: dict[Reading, list[_Test]] = {}
+        self._readings: dict[StatementAccess, list[_Test]] = {}
         self._filters: dict[Touch, set[tuple[str, ...]]] = {}
         self._days: set[date] = set()
         self._minutes: Counter[int] = Counter()
@@ -34,7 +34,7 @@ class Tally:
         self.reads = 0
         self.is_unsure = False
 
-    def add(self, at: datetime, cut: Cut, reading: Reading | None) -> None:
+    def add(self, at: datetime, cut: SplitQuery, reading: StatementAccess | None) -> None:
         self._days.add(at.date())
         self._minutes[at.minute] += 1
         self._hours.add(at.hour)
@@ -53,7 +53,9 @@ class Tally:
         slots = [slot_of(literal.removeprefix("-")) for literal in touch.literals]
         return touch.literals, slots, self._filters.setdefault(touch._replace(literals=()), set())
 
-    def _values(self, given: Sequence[str], slots: Sequence[int | None], cut: Cut) -> Iterator[str]:
+    def _values(
+        self, given: Sequence[str], slots: Sequence[int | None], cut: SplitQuery
+    ) -> Iterator[str]:
         for literal, slot in zip(given, slots, strict=True):
             if slot is None or slot >= len(cut.literals):  # it is a view's own
                 yield literal
@@ -85,7 +87,7 @@ class Tally:
             is_unsure=self.is_unsure,
         )
 
-    def _kind_by_rhythm(self, readings: Sequence[Reading]) -> Kind:
+    def _kind_by_rhythm(self, readings: Sequence[StatementAccess]) -> ReaderKind:
         """A job keeps the clock or writes something. People repeat a dashboard's queries."""
         total, minutes = self._minutes.total(), self._minutes
         most = max(sum(minutes[(m + n) % 60] for n in range(_ON_TIME_MINUTES)) for m in range(60))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from drift_watch.rollout.readers.catalog import Catalog, Entry, name_of
+from drift_watch.rollout.readers.catalog import LogCatalog, LogCatalogEntry, name_of
 from drift_watch.rollout.readers.comparisons import (
     Copies,
     Touch,
@@ -56,12 +56,12 @@ class _Scope:
 
 
 class Tracer:
-    def __init__(self, catalog: Catalog, dialect: str) -> None:
+    def __init__(self, catalog: LogCatalog, dialect: str) -> None:
         self._catalog = catalog
         self._dialect = dialect
         self._touches: set[Touch] = set()
-        self._inside: list[Entry] = []  # views
-        self._expanded: dict[Entry, _Fields] = {}
+        self._inside: list[LogCatalogEntry] = []  # views
+        self._expanded: dict[LogCatalogEntry, _Fields] = {}
         self._reads = 0
         self.views: set[str] = set()
         self.followed: set[int] = set()  # the id of each table's node that was looked up
@@ -205,7 +205,7 @@ class Tracer:
             self._expanded[entry] = self._view(entry, entry.query)
         return self._expanded[entry]
 
-    def _view(self, entry: Entry, query: exp.Expr) -> _Fields:
+    def _view(self, entry: LogCatalogEntry, query: exp.Expr) -> _Fields:
         reads = self._reads
         self._inside.append(entry)
         self.view_queries.append(query)

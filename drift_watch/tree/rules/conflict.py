@@ -1,12 +1,12 @@
 """The rule for Conflict: hold the column against the claims that its documentation makes."""
 
-from drift_watch.meaning.check import Outcome, check
+from drift_watch.meaning.check import MeaningResult, check
 from drift_watch.tree.decide import Answer
 from drift_watch.tree.rules.proof import CannotTell, NothingFound, yes
-from drift_watch.tree.slices import ConflictSlice
+from drift_watch.tree.slices import ConflictInput
 
 
-def documented_claims(question: ConflictSlice) -> Answer | CannotTell | NothingFound:
+def documented_claims(question: ConflictInput) -> Answer | CannotTell | NothingFound:
     outcome = outcome_of(question)
     if outcome.broken:
         return yes(f"breaks_{outcome.broken[0].kind}")
@@ -15,7 +15,7 @@ def documented_claims(question: ConflictSlice) -> Answer | CannotTell | NothingF
     return NothingFound("no_claim_broken" if outcome.checked else "no_claim_checked")
 
 
-def outcome_of(question: ConflictSlice) -> Outcome:
+def outcome_of(question: ConflictInput) -> MeaningResult:
     current = question.current
     assert current.column, "Conflict is asked only of columns"
     return check(question.meaning, current.column, current.rows, question.not_kept, question.step)

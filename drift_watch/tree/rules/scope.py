@@ -3,10 +3,10 @@
 from drift_watch.drift.patterns import Pattern
 from drift_watch.tree.decide import Answer
 from drift_watch.tree.rules.proof import CannotTell
-from drift_watch.tree.slices import RunSummary, ScopeSlice, WideScopeSlice
+from drift_watch.tree.slices import PeriodSummary, ScopeInput, WideScopeInput
 
 
-def documented_pattern(question: ScopeSlice) -> Answer:
+def documented_pattern(question: ScopeInput) -> Answer:
     """Explained if, for each metric that moved, some pattern allows a change of that size."""
     if not question.patterns:
         return Answer("no_pattern", "none_documented")
@@ -21,7 +21,7 @@ def documented_pattern(question: ScopeSlice) -> Answer:
     return Answer("unexplained", "outside_pattern")
 
 
-def historical_range(question: WideScopeSlice) -> Answer | CannotTell:
+def historical_range(question: WideScopeInput) -> Answer | CannotTell:
     if not question.history:
         return CannotTell("too_little_history")
     if any(measurement.is_unusual for measurement in question.history):
@@ -29,7 +29,7 @@ def historical_range(question: WideScopeSlice) -> Answer | CannotTell:
     return Answer("explained", "within_history")
 
 
-def _read(summary: RunSummary, pattern: Pattern) -> float | None:
+def _read(summary: PeriodSummary, pattern: Pattern) -> float | None:
     if pattern.metric == "rows":
         return summary.rows
     if summary.column is None or not summary.rows:
