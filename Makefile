@@ -27,8 +27,10 @@ ui: install
 	mkdir -p "$(SHOP)" && touch "$(SHOP)/.drift-watch-example" && cp dagster.yaml "$(SHOP)"
 	DAGSTER_HOME="$(SHOP)" $(BIN)/dagster dev --host 127.0.0.1 --workspace workspace.yaml
 
+# Plain `pytest` runs every suite. This leaves out those that are slow or need a server.
+QUICK := -m 'not (stories or examples or faults or browser or postgres or spark or snowflake)'
 test: install
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(QUICK)
 
 test-stories: install
 	$(BIN)/pytest -n $(WORKERS) -m 'stories and not postgres'
@@ -61,22 +63,21 @@ test-snowflake: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-snowflake
 	$(BIN)/uv pip install --quiet --python .venv-snowflake --editable '.[snowflake]' \
 		'fakesnow==0.12.1' 'snowflake-connector-python<5' 'sqlalchemy<2.1' pytest
-	.venv-snowflake/bin/pytest -m snowflake drift_watch_tests/warehouses
+	.venv-snowflake/bin/pytest -m snowflake drift_watch_tests/warehouse/adapters
 
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 LOWEST := $(BIN)/uv pip install --quiet --resolution lowest-direct
-NEED_DBT := $(addprefix drift_watch_tests/,exposure/test_dbt.py exposure/test_dbt_unseen.py \
-	definitions/test_dbt_assets.py)
+NEED_DBT := $(addprefix drift_watch_tests/,lineage/dbt orchestration/loading/dbt/test_assets.py)
 test-lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(LOWEST) --python .venv-lowest --editable '.[models,postgres,flights,dev]'
-	.venv-lowest/bin/pytest -n $(WORKERS) --dist loadgroup $(addprefix --ignore ,$(NEED_DBT))
+	.venv-lowest/bin/pytest -n $(WORKERS) --dist loadgroup $(QUICK) $(addprefix --ignore ,$(NEED_DBT))
 
 # Apart, as the dbt extra needs a later Dagster.
 test-lowest-dbt: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest-dbt
 	$(LOWEST) --python .venv-lowest-dbt --editable '.[dbt,flights,dev]'
-	.venv-lowest-dbt/bin/pytest -m '' -k 'not new_sql_is_judged' $(NEED_DBT) \
+	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_judged' $(NEED_DBT) \
 		drift_watch_tests/cli/test_setup.py::test_init_gives_a_bare_dbt_project_its_definitions
 
 # Each figure in docs/benchmarks.md. About half an hour on two cores.

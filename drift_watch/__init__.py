@@ -3,17 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from drift_watch.garbage import without_collecting_garbage
+from drift_watch.core.garbage import without_collecting_garbage
 
 if TYPE_CHECKING:
     from drift_watch.config.schema import DriftWatchConfig
-    from drift_watch.contracts.producer import assert_keeps_contract
-    from drift_watch.definitions.dbt_runs import save_dbt_run
-    from drift_watch.definitions.gated_asset import gated_asset
-    from drift_watch.definitions.reconciliation import reconciliation_check
-    from drift_watch.definitions.wrap import with_drift_watch
-    from drift_watch.errors import DriftWatchError
-    from drift_watch.gate.staging import Staging
+    from drift_watch.contracts.gate.staging import Staging
+    from drift_watch.contracts.producer.check import assert_keeps_contract
+    from drift_watch.core.errors import DriftWatchError
+    from drift_watch.orchestration.builder import with_drift_watch
+    from drift_watch.orchestration.checks.reconciliation import reconciliation_check
+    from drift_watch.orchestration.gate.gated_asset import gated_asset
+    from drift_watch.orchestration.loading.dbt.runs import save_dbt_run
 
 __all__ = [
     "DriftWatchConfig",
@@ -28,13 +28,13 @@ __all__ = [
 
 _HOMES = {
     "DriftWatchConfig": "drift_watch.config.schema",
-    "DriftWatchError": "drift_watch.errors",
-    "Staging": "drift_watch.gate.staging",
-    "assert_keeps_contract": "drift_watch.contracts.producer",
-    "gated_asset": "drift_watch.definitions.gated_asset",
-    "reconciliation_check": "drift_watch.definitions.reconciliation",
-    "save_dbt_run": "drift_watch.definitions.dbt_runs",
-    "with_drift_watch": "drift_watch.definitions.wrap",
+    "DriftWatchError": "drift_watch.core.errors",
+    "Staging": "drift_watch.contracts.gate.staging",
+    "assert_keeps_contract": "drift_watch.contracts.producer.check",
+    "gated_asset": "drift_watch.orchestration.gate.gated_asset",
+    "reconciliation_check": "drift_watch.orchestration.checks.reconciliation",
+    "save_dbt_run": "drift_watch.orchestration.loading.dbt.runs",
+    "with_drift_watch": "drift_watch.orchestration.builder",
 }
 
 

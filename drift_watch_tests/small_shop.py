@@ -10,13 +10,13 @@ from typer.testing import CliRunner
 
 from drift_watch import DriftWatchConfig, with_drift_watch
 from drift_watch.cli import app
-from drift_watch.definitions.local_daemon import LocalDaemon
+from drift_watch.core.documents.blocks import plain
+from drift_watch.core.state.store import Store
 from drift_watch.incidents import records
-from drift_watch.incidents.note.compose import compose
-from drift_watch.incidents.note.document import plain
-from drift_watch.incidents.note.links import Links
+from drift_watch.incidents.rendering.note.compose import compose
+from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.review import review
-from drift_watch.store.store import Store
+from drift_watch.orchestration.local_daemon import LocalDaemon
 
 FIRST = date(2025, 1, 1)
 HISTORY = 35

@@ -7,30 +7,13 @@ from typing import Annotated
 
 import typer
 
-from drift_watch.cli import (
-    alerts,
-    annotate,
-    audit,
-    backtest,
-    commitments,
-    consumers,
-    contract,
-    corrections,
-    coverage,
-    demo,
-    explain,
-    exposure,
-    files,
-    impact,
-    incidents,
-    quarantine,
-    restate,
-    review,
-    rollout,
-    setup,
-    upkeep,
-)
-from drift_watch.errors import DriftWatchError, printable
+from drift_watch.cli.contracts import consumers, contract, quarantine, rollout
+from drift_watch.cli.files import files
+from drift_watch.cli.incidents import alerts, annotate, audit, explain, incidents, restate, review
+from drift_watch.cli.lineage import exposure, impact
+from drift_watch.cli.project import demo, setup, upkeep
+from drift_watch.cli.reports import backtest, commitments, corrections, coverage
+from drift_watch.core.errors import DriftWatchError, printable
 
 app = typer.Typer(
     help="Find column drift in Dagster, and recheck only the models it can reach.",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.note.document import Document
+    from drift_watch.core.documents.blocks import Document
 
 
 def print_json(document: object) -> None:
@@ -20,8 +20,8 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
-    from drift_watch.incidents.note.document import Grid
-    from drift_watch.incidents.note.terminal import print_grid
+    from drift_watch.core.documents.blocks import Grid
+    from drift_watch.core.documents.terminal import print_grid
 
     if rows:
         print_grid(console(), Grid(headings, rows))
@@ -30,6 +30,6 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty
 
 
 def show(note: "Document") -> None:
-    from drift_watch.incidents.note.terminal import print_note
+    from drift_watch.core.documents.terminal import print_note
 
     print_note(console(), note, "")

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from drift_watch.config.schema import DriftWatchConfig
-from drift_watch.records import UnknownKeyError
-from drift_watch.store.store import Store
-from drift_watch.tree.thresholds import Thresholds
-from drift_watch.yaml_file import KeyPath, YamlOrigin, read_yaml
+from drift_watch.core.records import UnknownKeyError
+from drift_watch.core.state.store import Store
+from drift_watch.core.yaml_file import KeyPath, YamlOrigin, read_yaml
+from drift_watch.incidents.decisions.thresholds import Thresholds
 
 M = TypeVar("M", bound=BaseModel)
 

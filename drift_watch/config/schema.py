@@ -6,20 +6,20 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from drift_watch.alerts.routes import AlertSettings
-from drift_watch.commitments.terms import Commitment
-from drift_watch.contracts.notice import NOTICE_DAYS
-from drift_watch.deciders.settings import DeciderSettings
-from drift_watch.drift.checks import ThresholdCheck
-from drift_watch.drift.finding import DriftKind
-from drift_watch.drift.patterns import Pattern
-from drift_watch.drift.public_holidays import check_country
-from drift_watch.drift.tuning import EVERY_KIND, Sensitivity, Tuning
-from drift_watch.errors import DriftWatchError, unknown
-from drift_watch.exposure.code import DIALECTS
-from drift_watch.periods import Grain, known_zone
-from drift_watch.records import ONE_OR_MORE, Setting, Variable, as_list
-from drift_watch.tree.thresholds import Thresholds
+from drift_watch.contracts.versioning.notice import NOTICE_DAYS
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import Grain, known_zone
+from drift_watch.core.records import ONE_OR_MORE, Setting, Variable, as_list
+from drift_watch.incidents.alerts.routes import AlertSettings
+from drift_watch.incidents.decisions.models.settings import DeciderSettings
+from drift_watch.incidents.decisions.thresholds import Thresholds
+from drift_watch.lineage.code import DIALECTS
+from drift_watch.monitoring.detection.calendar.patterns import Pattern
+from drift_watch.monitoring.detection.calendar.public_holidays import check_country
+from drift_watch.monitoring.detection.checks import ThresholdCheck
+from drift_watch.monitoring.detection.finding import DriftKind
+from drift_watch.monitoring.detection.tuning import EVERY_KIND, Sensitivity, Tuning
+from drift_watch.reports.commitments.terms import Commitment
 
 
 def _names_as_keys(given: object) -> object:

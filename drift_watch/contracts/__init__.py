@@ -1,1 +1,1 @@
-"""Data contracts in the Open Data Contract Standard, and their versions."""
+"""Data contracts in the Open Data Contract Standard, and the ways to enforce them."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import yaml
 
-from drift_watch.profiles.columns import Column
-from drift_watch.profiles.engine import Relation
-from drift_watch.profiles.privacy import is_stray
-from drift_watch.profiles.profile import ColumnProfile, TableProfile
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.privacy.policy import is_stray
+from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
 _MOST_VALUES = 20
 _ROWS_A_VALUE = 10  # with fewer, the list is unlikely to be whole

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from drift_watch.contracts.interval import NONE, Interval
-from drift_watch.contracts.version import Version
-from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.contracts.versioning.version import Version
+from drift_watch.core.errors import DriftWatchError, unknown
 
 RuleKind = Literal[
     "required",

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from drift_watch.contracts.model import Field, Schema
-from drift_watch.contracts.physical_types import PhysicalType
-from drift_watch.profiles.columns import Column
+from drift_watch.contracts.odcs.physical_types import PhysicalType
+from drift_watch.warehouse.columns import Column
 
 
 def time_field(name: str | None, schema: Schema | None) -> Field | None:

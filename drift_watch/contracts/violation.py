@@ -1,6 +1,6 @@
 """A rule that data breaks."""
 
-from drift_watch.records import Record
+from drift_watch.core.records import Record
 
 
 class Violation(Record):

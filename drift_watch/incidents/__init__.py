@@ -1,1 +1,1 @@
-"""The triage, and the life of the incident that it opens."""
+"""An incident, from the triage that opens it until it is settled."""

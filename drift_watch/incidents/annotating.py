@@ -2,10 +2,15 @@
 
 from datetime import timedelta
 
+from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.incident import Incident
-from drift_watch.store.store import Transaction
-from drift_watch.watching.annotations import Annotation, annotate, annotations_of, replace_those_of
-from drift_watch.watching.records import ProfileResult
+from drift_watch.monitoring.annotations import (
+    Annotation,
+    annotate,
+    annotations_of,
+    replace_those_of,
+)
+from drift_watch.monitoring.records import ProfileResult
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:

@@ -5,13 +5,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from drift_watch.drift.finding import Finding
-from drift_watch.exposure.logic import Move, Quote, Reach, TimeReach
-from drift_watch.impact.repair import Repair
-from drift_watch.impact.result import Effect
-from drift_watch.meaning.claim import Breach
-from drift_watch.periods import Period, Window, now
-from drift_watch.records import Record
+from drift_watch.core.periods import Period, Window, now
+from drift_watch.core.records import Record
+from drift_watch.lineage.impact.repair import Repair
+from drift_watch.lineage.impact.result import Effect
+from drift_watch.lineage.logic import Move, Quote, Reach, TimeReach
+from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.meaning.claim import Breach
 
 _DAY = timedelta(days=1)
 

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from drift_watch.errors import DriftWatchError
-from drift_watch.exposure.graph import LineageGraph, LineageNode
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents import records
+from drift_watch.incidents.analysis.measuring import give_up_measuring
+from drift_watch.incidents.analysis.recheck import record_outcomes
+from drift_watch.incidents.decisions.inputs import DecisionInput
+from drift_watch.incidents.decisions.thresholds import Bands
+from drift_watch.incidents.decisions.tree import Answer
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
-from drift_watch.incidents.measuring import give_up_measuring
-from drift_watch.incidents.nominations import from_requests
-from drift_watch.incidents.person import ask_about, record_person_decision
-from drift_watch.incidents.recheck import record_outcomes
-from drift_watch.incidents.triage import Triage
-from drift_watch.store import tasks
-from drift_watch.store.store import Transaction
-from drift_watch.store.tasks import Task, TaskKind
-from drift_watch.tree.decide import Answer
-from drift_watch.tree.slices import DecisionInput
-from drift_watch.tree.thresholds import Bands
-from drift_watch.watching.project import Project, Table
-from drift_watch.watching.records import update_state
+from drift_watch.incidents.triage.candidates import from_requests
+from drift_watch.incidents.triage.person import ask_about, record_person_decision
+from drift_watch.incidents.triage.triage import Triage
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import update_state
 
 
 def record_failures(tx: Transaction, project: Project, failed: Sequence[Task], error: str) -> None:

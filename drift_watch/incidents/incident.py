@@ -8,10 +8,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from drift_watch.drift.finding import Finding
-from drift_watch.exposure.logic import Reach
-from drift_watch.impact.repair import Repair
-from drift_watch.incidents.cause.record import Cause
+from drift_watch.core.periods import now
+from drift_watch.incidents.analysis.cause.record import Cause
+from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.facts import (
     AffectedPartition,
     AssetFacts,
@@ -27,8 +26,9 @@ from drift_watch.incidents.facts import (
     Review,
     Trace,
 )
-from drift_watch.periods import now
-from drift_watch.tree.slices import ReportPublication
+from drift_watch.lineage.impact.repair import Repair
+from drift_watch.lineage.logic import Reach
+from drift_watch.monitoring.detection.finding import Finding
 
 IncidentState = Literal["open", "waiting", "confirmed", "settled", "failed"]
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError
 
-from drift_watch.exposure.graph import LineageGraph, LineageNode
-from drift_watch.exposure.logic import TimeReach
+from drift_watch.core.periods import Window, now
 from drift_watch.incidents.facts import AffectedPartition, AssetFacts
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.walk import assumed
-from drift_watch.periods import Window, now
-from drift_watch.watching.project import Project, Table
-from drift_watch.watching.records import Materialization
-from drift_watch.watching.upstream import periods_in
+from drift_watch.incidents.triage.walk import assumed
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.lineage.logic import TimeReach
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import Materialization
+from drift_watch.monitoring.upstream import periods_in
 
 _CAME_LATER = "the lineage changed after the triage"
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from drift_watch.incidents.incident import Incident
-from drift_watch.watching.project import Project
-from drift_watch.watching.records import ProfileResult
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import ProfileResult
 
 
 def personal_names(

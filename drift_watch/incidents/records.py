@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from functools import partial
 
-from drift_watch.errors import DriftWatchError
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.audit_log import AuditLog
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.decisions.tree import DecisionRecord
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.walk import WalkRecord
-from drift_watch.records import Record
-from drift_watch.store import tables
-from drift_watch.store.ledger import AuditLog
-from drift_watch.store.shelf import Repository
-from drift_watch.store.store import Transaction
-from drift_watch.tree.decide import DecisionRecord
+from drift_watch.incidents.triage.walk import WalkRecord
 
 
 class StoredDecision(Record):

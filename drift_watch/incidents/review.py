@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import now
+from drift_watch.core.state.store import Store, Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.annotating import annotate_answer
 from drift_watch.incidents.facts import OperatorAction, OperatorActionKind, Reply, Review
 from drift_watch.incidents.incident import Incident
-from drift_watch.periods import now
-from drift_watch.store.store import Store, Transaction
-from drift_watch.watching.records import OBSERVATIONS
+from drift_watch.monitoring.records import OBSERVATIONS
 
 MAX_TEXT = 2000
 

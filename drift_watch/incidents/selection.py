@@ -2,10 +2,10 @@
 
 import re
 
-from drift_watch.errors import DriftWatchError, unknown
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.state.store import Store
 from drift_watch.incidents import records
 from drift_watch.incidents.severity import severity_of
-from drift_watch.store.store import Store
 
 _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 

@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from drift_watch.drift.gravity import gravity_of
-from drift_watch.impact.wording import largest_error
 from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.impact.wording import largest_error
+from drift_watch.monitoring.detection.explaining.gravity import gravity_of
 
 SeverityLevel = Literal["high", "low"]
 

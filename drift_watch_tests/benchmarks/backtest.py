@@ -3,12 +3,12 @@
 import tempfile
 from pathlib import Path
 
-from drift_watch.cli.file_session import FileSession
-from drift_watch.files.history import PeriodCut
-from drift_watch.periods import GrainCalendar, now
-from drift_watch.store.store import Store
-from drift_watch.watching.metric_history import history_of, record_metrics
-from drift_watch.watching.records import ProfileResult
+from drift_watch.cli.files.file_session import FileSession
+from drift_watch.core.periods import GrainCalendar, now
+from drift_watch.core.state.store import Store
+from drift_watch.monitoring.file_history import PeriodCut
+from drift_watch.monitoring.metrics.history import history_of, record_metrics
+from drift_watch.monitoring.records import ProfileResult
 from drift_watch_tests.benchmarks.detection import tables
 from drift_watch_tests.benchmarks.measuring import DRIFT_WATCH, run
 

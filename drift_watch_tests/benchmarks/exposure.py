@@ -10,10 +10,10 @@ import sqlglot
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
 
-from drift_watch.exposure.cache import Cache
-from drift_watch.exposure.sql import tables
-from drift_watch.exposure.sql_folder import read_folder
-from drift_watch.incidents.what_if import WhatIf
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.lineage.cache import Cache
+from drift_watch.lineage.sql import tables
+from drift_watch.lineage.sql_folder import read_folder
 
 COLUMNS = ["id", "day", *(f"c{n}" for n in range(14))]
 SOURCES = [f"source_{n}" for n in range(100)]

@@ -16,10 +16,10 @@ from generate_series(0::bigint, {rows} - 1) as i"""
 PROFILE = """
 import sys
 from datetime import UTC, datetime, timedelta
-from drift_watch.periods import GrainCalendar
-from drift_watch.profiles.engine import Limits
-from drift_watch.profiles.engines.connecting import engine_at
-from drift_watch.profiles.privacy import Privacy
+from drift_watch.core.periods import GrainCalendar
+from drift_watch.warehouse.adapters.base import Limits
+from drift_watch.warehouse.adapters.registry import engine_at
+from drift_watch.warehouse.privacy.policy import Privacy
 day = GrainCalendar().named(sys.argv[2])
 with engine_at("postgres", {"url": sys.argv[1]}, Limits()) as engine:
     table = engine.find(("orders",))

@@ -12,9 +12,9 @@ import duckdb
 
 import drift_watch
 from drift_watch import DriftWatchConfig, with_drift_watch
-from drift_watch.definitions.local_daemon import LocalDaemon, open_instance
+from drift_watch.core.state.store import Store
 from drift_watch.incidents import records
-from drift_watch.store.store import Store
+from drift_watch.orchestration.local_daemon import LocalDaemon, open_instance
 from drift_watch_tests.benchmarks import large_project as project
 from drift_watch_tests.benchmarks.measuring import python
 

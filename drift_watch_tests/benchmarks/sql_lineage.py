@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 
-from drift_watch_tests.exposure.chains import database, trial
+from drift_watch_tests.lineage.sql.chains import database, trial
 
 
 def main(chains: int) -> bool:

@@ -107,7 +107,7 @@ from datetime import timedelta
 from pathlib import Path
 import dagster as dg
 from drift_watch import with_drift_watch
-from drift_watch.definitions.wrapped import wrapped_in
+from drift_watch.orchestration.context import wrapped_in
 from drift_watch.examples.shop.definitions import shop_definitions
 
 folder = Path({str(folder / "shop")!r})

@@ -104,7 +104,7 @@ def test_init_finds_a_lone_database_and_keeps_the_config_that_it_replaces(tmp_pa
 @pytest.mark.stories
 def test_init_gives_a_bare_dbt_project_its_definitions(tmp_path):
     folder = tmp_path / "shop"
-    shutil.copytree(ROOT / "drift_watch_tests/exposure/dbt_project", folder)
+    shutil.copytree(ROOT / "drift_watch_tests/lineage/dbt/dbt_project", folder)
     with duckdb.connect(folder / "shop.duckdb") as db:
         db.execute("create schema raw; create table raw.orders as select current_date as day")
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from drift_watch import DriftWatchError
-from drift_watch.config import dbt_variables
-from drift_watch.config.dbt_profile import DbtLocation, read_target
-from drift_watch.profiles.engine import Limits
-from drift_watch.profiles.engines.connecting import engine_at
+from drift_watch.warehouse.adapters import dbt_variables
+from drift_watch.warehouse.adapters.base import Limits
+from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
+from drift_watch.warehouse.adapters.registry import engine_at
 
 PROFILES = """
 shop:

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from drift_watch import DriftWatchError
-from drift_watch.contracts.base import load_base
-from drift_watch.contracts.loading import load_schema, parse_contract
+from drift_watch.contracts.odcs.loading import load_schema, parse_contract
+from drift_watch.contracts.versioning.previous import load_base
 from drift_watch_tests.contracts.writing import CHECKOUT, contract, custom, saved, text
 
 

@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from drift_watch.contracts.patterns import compiled, translated
+from drift_watch.contracts.odcs.patterns import compiled, translated
 from drift_watch_tests.contracts.patterns import CASES, TEXTS, generated
 
 

@@ -10,7 +10,7 @@ import pydantic
 import pytest
 
 from drift_watch import DriftWatchError, assert_keeps_contract
-from drift_watch.contracts.producer import check_sample
+from drift_watch.contracts.producer.check import check_sample
 from drift_watch_tests.contracts.writing import AMOUNT, CURRENCY, ORDER_ID, saved
 from drift_watch_tests.small_shop import outcome_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from drift_watch.contracts.time_formats import parse_time
+from drift_watch.contracts.odcs.time_formats import parse_time
 
 
 @pytest.mark.parametrize(

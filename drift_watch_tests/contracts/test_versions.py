@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from drift_watch.contracts.loading import parse_contract
-from drift_watch.contracts.versions import difference
+from drift_watch.contracts.odcs.loading import parse_contract
+from drift_watch.contracts.versioning.changes import difference
 from drift_watch_tests.contracts.writing import CHECKOUT, CURRENCY, custom, saved, text
 from drift_watch_tests.small_shop import outcome_of
 

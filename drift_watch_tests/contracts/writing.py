@@ -1,6 +1,6 @@
 """Small contracts, from the lines that differ."""
 
-from drift_watch.contracts.loading import parse_contract
+from drift_watch.contracts.odcs.loading import parse_contract
 
 ORDER_ID = "{name: order_id, logicalType: string, required: true, unique: true}"
 AMOUNT = (

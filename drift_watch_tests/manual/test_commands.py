@@ -26,7 +26,7 @@ SIGNED = "--name me --reason test"
 MEND = f"""python -c "
 import duckdb
 from drift_watch.examples.shop import feeds
-from drift_watch.definitions.local_daemon import LocalDaemon, open_instance
+from drift_watch.orchestration.local_daemon import LocalDaemon, open_instance
 from definitions import defs
 sent = feeds.orders
 feeds.orders = lambda day, **_: sent(day, mended=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from drift_watch_tests.alerts.servers import serving
+from drift_watch_tests.incidents.alerts.servers import serving
 from drift_watch_tests.released.pins import assert_none
 from drift_watch_tests.released.terminal import run
 

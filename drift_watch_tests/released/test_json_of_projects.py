@@ -10,7 +10,7 @@ import dagster as dg
 import duckdb
 import pytest
 
-from drift_watch_tests.alerts.servers import serving
+from drift_watch_tests.incidents.alerts.servers import serving
 from drift_watch_tests.released.pins import assert_kept, pinned
 from drift_watch_tests.small_shop import day
 

@@ -1,1 +1,0 @@
-"""Who is told of an incident, when, and by which channel."""

@@ -1,1 +1,0 @@
-"""Show, and prove afterwards, why each action was taken."""

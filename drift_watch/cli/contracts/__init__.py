@@ -1,0 +1,1 @@
+"""The commands for contracts, the quarantine and rollouts."""

@@ -1,0 +1,108 @@
+"""A file, held to a contract or made into one."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from drift_watch.cli.files.file_session import FileSession
+from drift_watch.cli.options import DEFAULT_CONFIG
+from drift_watch.cli.output import console
+from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject, audit
+from drift_watch.contracts.gate.validation.typed import BatchForm
+from drift_watch.contracts.inference import draft
+from drift_watch.contracts.model import TIMES, Field
+from drift_watch.contracts.odcs.loading import load_schema
+from drift_watch.core.documents.blocks import Document, Item, Section, Span
+from drift_watch.core.documents.terminal import print_note
+from drift_watch.core.periods import now, parse_time
+from drift_watch.incidents.rendering.note.batch import violation_items
+from drift_watch.warehouse.adapters.base import Limits
+from drift_watch.warehouse.files.error_cells import error_cells_in
+from drift_watch.warehouse.files.reader import kind_of
+from drift_watch.warehouse.privacy.policy import Privacy
+
+_FORMS: dict[str, BatchForm] = {"delimited": "text", "workbook": "workbook", "json": "json"}
+
+
+def gate_file(
+    session: FileSession, reference: str, file: str, suite: Path | None, as_of: str | None
+) -> tuple[str, AuditReport]:
+    contract, schema = load_schema(reference, session.name_of(file))
+    moment = parse_time(as_of) if as_of else now()
+    # So that the id 007 is not the number 7.
+    text = [field.column for field in schema.fields if _is_read_as_written(field)]
+    hidden = [field.column for field in schema.fields if field.is_sensitive]
+    runs_queries = suite is not None or any(rule.kind == "sql" for rule in schema.rules)
+    declared = {f.column: None if _has_two_types(f) else f.type for f in schema.fields}
+    not_text = Counter[str]()
+    with session.opened(
+        file,
+        text,
+        hidden,
+        is_strict=True,
+        declared=declared,
+        count_not_text=lambda column: not_text.update([column]),
+    ) as table:
+        session.require_columns([column.name for column in table.columns])
+        session.status(f"Checking {file}")
+        form = _FORMS.get(kind_of(file), "table")
+        subject = AuditSubject(
+            table,
+            form,
+            moment,
+            sensitive=session.marked,
+            not_text=not_text,
+            error_cells=error_cells_in(table.columns) if form in ("text", "workbook") else {},
+            suite=suite,
+            timeout_seconds=_time_limit() if runs_queries else Limits.seconds,
+        )
+        return f"{contract.id} {contract.version}", audit(subject, schema)
+
+
+def _is_read_as_written(field: Field) -> bool:
+    is_spelt = field.has_unknown_format or (field.is_text and field.type not in TIMES)
+    return field.type in ("string", None) or bool(field.time_format) or is_spelt
+
+
+def _has_two_types(field: Field) -> bool:
+    """So that in JSON, an integer that is stored as text may be 12 or "12"."""
+    return (
+        field.has_unknown_format
+        or bool(field.stored_as)
+        or (field.is_text and field.type not in TIMES)
+    )
+
+
+def _time_limit() -> float:
+    """That of the project in this folder, if there is one."""
+    from drift_watch.config.loading import load_config
+
+    if not DEFAULT_CONFIG.is_file():
+        return Limits.seconds
+    return load_config(DEFAULT_CONFIG).settings.warehouse.timeout_seconds
+
+
+def draft_of_file(session: FileSession, file: str) -> dict[str, Any]:
+    with session.opened(file, is_strict=True) as table:  # as the gate will read it
+        session.require_columns([column.name for column in table.columns])
+        return draft(session.name_of(file), table, table.profile_whole(Privacy(session.marked)))
+
+
+def report_json(report: AuditReport) -> dict[str, Any]:
+    return {
+        "passed": report.passed,
+        "rows": report.rows,
+        "violations": [violation.model_dump(mode="json") for violation in report.violations],
+        "not_enforced": [each.as_json() for each in report.not_enforced],
+    }
+
+
+def print_report(file: str, contract: str, report: AuditReport) -> None:
+    sections = {
+        "Violations": tuple(violation_items(report.violations)),
+        "Not enforced": tuple(Item((Span(f"{each}."),)) for each in report.not_enforced),
+    }
+    verdict = Span("Passed", "good") if report.passed else Span("Failed", "alarm")
+    lead = (verdict, Span(f": {report.rows:,} rows against {contract}."))
+    parts = tuple(Section(heading, items) for heading, items in sections.items() if items)
+    print_note(console(), Document(file, lead, parts), "")

@@ -1,0 +1,255 @@
+"""`drift-watch rollout`: bring a legacy table under contract, in four steps."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drift_watch.cli import options
+from drift_watch.cli.contracts import consumers as log
+from drift_watch.core.errors import DriftWatchError, printable, unknown
+
+if TYPE_CHECKING:
+    from drift_watch.core.state.store import Store
+    from drift_watch.orchestration.context import ProjectContext
+
+app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
+
+_Table = Annotated[str, typer.Argument(help="The legacy table's asset.")]
+
+
+@app.command()
+def status(
+    table: Annotated[str | None, typer.Argument(help="By default, every rollout.")] = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Say where it stands, and what blocks the next step."""
+    from drift_watch.cli.contracts.rollout_reports import show_status
+    from drift_watch.cli.deployment import open_site
+
+    show_status(open_site(config).store, table, as_json=as_json)
+
+
+@app.command()
+def describe(
+    table: _Table,
+    owner: Annotated[str, typer.Option(help="Who answers for the table.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Where to write it.", show_default="contracts/TABLE.odcs.yaml"
+        ),
+    ] = None,
+    definitions: options.Definitions = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Step 1: name an owner, write contract 1.0.0 from its history, and list the warts."""
+    from drift_watch.cli.output import console
+    from drift_watch.incidents.review import signed
+    from drift_watch.orchestration.gate import rollouts
+    from drift_watch.orchestration.inspection.project_loader import users_instance
+
+    wrapped = _project(definitions)
+    file = out or wrapped.config.folder / "contracts" / f"{table.replace('/', '_')}.odcs.yaml"
+    with users_instance() as instance:
+        rollouts.describe(wrapped, instance, table, signed("owner", owner), file)
+    said = "It keeps the contract that it has." if table in wrapped.terms else f"Wrote {file}."
+    console(stderr=True).print(said, soft_wrap=True)
+    _show(wrapped.project.store, table, as_json)
+
+
+@app.command()
+def inventory(
+    table: _Table,
+    query_log: log.QueryLog,
+    schema: Annotated[Path | None, typer.Option(metavar="FILE", help=log.SCHEMA_HELP)] = None,
+    dialect: Annotated[
+        str | None, typer.Option(help="Of the log's SQL.", show_default="the config's")
+    ] = None,
+    days: log.Days = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Step 2: record its consumers from a query log. Run it again to see who has moved."""
+    from drift_watch.cli.deployment import open_site
+    from drift_watch.contracts.rollouts.consumers import refresh
+    from drift_watch.contracts.rollouts.records import changing, load
+    from drift_watch.core.periods import now
+    from drift_watch.lineage.query_logs.catalog import LogCatalogEntry
+
+    site = open_site(config)
+    with site.store.read() as tx:
+        known = load(tx, table)
+    names = {table: known.sql_name} | (
+        {known.move.table: known.move.sql_name} if known.move else {}
+    )
+    entries = {
+        t: LogCatalogEntry(tuple(map(str.casefold, name)), known.columns)
+        for t, name in names.items()
+    }
+    survey = log.survey(query_log, schema, dialect or site.settings.dialect, None, days)
+    own = site.settings.warehouse.tag
+    database = log.database_in(site.settings.warehouse.url_variable)
+    survey = replace(survey, own_tag=own, latest=now().date(), views=known.views, database=database)
+    found = survey.of(entries)
+    found[table] = found[table].with_literals_of(known.categories)
+    with changing(site.store, table) as rollout:
+        refresh(rollout, found[table], found[known.move.table] if known.move else None)
+    if known.coverage:  # this log may only be the latest part
+        _show(site.store, table, as_json)
+    else:
+        log.show_inventory(found[table], as_json=as_json)
+
+
+@app.command()
+def consumer(
+    table: _Table,
+    patterns: Annotated[list[str], typer.Argument(metavar="NAME...", help="Or like 'bi/*'.")],
+    owner: Annotated[str | None, typer.Option(help="Who answers for it.")] = None,
+    contact: Annotated[str | None, typer.Option(help="An address or a channel.")] = None,
+    move_by: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Its last day on the old table.")
+    ] = None,
+    gone: Annotated[
+        str | None, typer.Option(metavar="REASON", help="It will read neither table again.")
+    ] = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Record a consumer's owner, contact or moving date."""
+    from fnmatch import fnmatchcase
+
+    from drift_watch.cli.deployment import open_site
+    from drift_watch.cli.output import print_json
+    from drift_watch.contracts.rollouts.records import changing
+    from drift_watch.core.periods import now, parse_time
+    from drift_watch.incidents.review import signed
+
+    texts = {"owner": owner, "contact": contact, "gone": gone}
+    given: dict[str, object] = {k: signed(k, text) for k, text in texts.items() if text is not None}
+    given |= {"move_by": parse_time(move_by).date()} if move_by else {}
+    given |= {"gone_on": now().date()} if gone else {}
+    if move_by and parse_time(move_by).date() < now().date():
+        raise DriftWatchError(f"--move-by: {move_by} is past.")
+    if not given:
+        raise DriftWatchError("Give --owner, --contact, --move-by or --gone.")
+    with changing(open_site(config).store, table) as rollout:
+        names, known = set(), rollout.consumers
+        if not known:
+            raise DriftWatchError("No consumer is known. Run `drift-watch rollout inventory`.")
+        for pattern in patterns:
+            found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
+            if not found:
+                raise DriftWatchError(unknown("consumer", pattern, known))
+            names.update(found)
+        known.update({name: known[name].model_copy(update=given) for name in names})
+    if as_json:
+        print_json({"recorded": sorted(names)})
+    else:
+        print(f"Recorded for {len(names)} of {len(known)} consumers.")
+
+
+@app.command()
+def enforce(
+    table: _Table,
+    last: Annotated[int, typer.Option(min=1, help="How many past loads to replay.")] = 30,
+    bad: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PARTITION", help="A load that ought to be held. Repeatable."),
+    ] = None,
+    warn: Annotated[bool, typer.Option("--warn", help="Go back to warning.")] = False,
+    definitions: options.Definitions = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Step 3: replay the contract over past loads, and block if it would hold no good one."""
+    from drift_watch.orchestration.gate import rollouts
+    from drift_watch.orchestration.inspection.project_loader import users_instance
+
+    wrapped = _project(definitions)
+    with users_instance() as instance:
+        reasons = rollouts.enforce(wrapped, instance, table, 0 if warn else last, bad or ())
+    if reasons and not as_json:
+        print(f"The gate of {table} is left as it was.", *map(printable, reasons), sep="\n- ")
+    else:
+        _show(wrapped.project.store, table, as_json)
+    raise typer.Exit(int(bool(reasons)))
+
+
+@app.command()
+def plan(
+    table: _Table,
+    contract: Annotated[str, typer.Argument(help="The file of version 2.")],
+    definitions: options.Definitions = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Show whom each clean-up would break, those who would get no error first."""
+    from drift_watch.cli.contracts.rollout_reports import show_plan
+    from drift_watch.orchestration.gate.rollouts import contract_of
+
+    wrapped = _project(definitions)
+    show_plan(wrapped.project.store, table, contract_of(wrapped, table), contract, as_json=as_json)
+
+
+@app.command()
+def announce(
+    table: _Table,
+    to: Annotated[str, typer.Option(metavar="ASSET", help="The gated table of version 2.")],
+    definitions: options.Definitions = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Step 4: freeze version 1, start the notice, and give each consumer a date."""
+    from drift_watch.orchestration.gate import rollouts
+
+    wrapped = _project(definitions)
+    rollouts.announce(wrapped, table, to)
+    _show(wrapped.project.store, table, as_json)
+
+
+@app.command()
+def notices(
+    table: _Table,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write them here, as Markdown.")
+    ] = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Write the notice for each owner whose consumers have yet to move. None is sent."""
+    from drift_watch.cli.contracts.rollout_reports import write_notices
+    from drift_watch.cli.deployment import open_site
+
+    write_notices(open_site(config).store, table, out, as_json=as_json)
+
+
+@app.command()
+def retire(
+    table: _Table,
+    name: options.NameOption,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Record the retirement and print the DROP statement, or refuse with the reasons."""
+    from drift_watch.cli.contracts.rollout_reports import show_retirement
+    from drift_watch.cli.deployment import open_site
+    from drift_watch.contracts.rollouts import steps
+    from drift_watch.core.periods import now
+    from drift_watch.incidents.review import signed
+
+    with open_site(config).store.write() as tx:
+        rollout, reasons = steps.retire(tx, table, signed("name", name), now().date())
+    show_retirement(rollout, reasons, as_json=as_json)
+    raise typer.Exit(int(bool(reasons)))
+
+
+def _project(definitions: str | None) -> "ProjectContext":
+    from drift_watch.orchestration.inspection.project_loader import load_project, target_here
+
+    return load_project(definitions or target_here())
+
+
+def _show(store: "Store", table: str, as_json: bool) -> None:
+    from drift_watch.cli.contracts.rollout_reports import show_status
+
+    show_status(store, table, as_json=as_json)

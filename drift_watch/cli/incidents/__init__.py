@@ -1,0 +1,1 @@
+"""The commands that show, answer, audit and restate incidents."""

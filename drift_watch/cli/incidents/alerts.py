@@ -1,0 +1,84 @@
+"""`drift-watch alerts`: what was sent, or in shadow mode would have been."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drift_watch.cli import options
+from drift_watch.core.errors import DriftWatchError
+
+_LATEST = 50
+
+
+def alerts(
+    incident: Annotated[
+        int | None, typer.Option(metavar="ID", help="Its messages, in full.")
+    ] = None,
+    test: Annotated[bool, typer.Option("--test", help="Send a test along each route.")] = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """List the latest messages, and whether each was delivered."""
+    from drift_watch.cli.deployment import open_site
+    from drift_watch.cli.output import print_json, print_table
+    from drift_watch.core.wording import moment
+    from drift_watch.incidents import records
+    from drift_watch.incidents.alerts.outbox import messages
+
+    if test:
+        _test(config, as_json)
+        return
+    with open_site(config).store.read() as tx:
+        found = messages(tx, None if incident is None else records.load(tx, incident).id)
+    found = [message for message in found if message.state != "noted"]
+    if as_json:
+        shown = {
+            "kind",
+            "incident",
+            "owner",
+            "subject",
+            "lines",
+            "at",
+            "state",
+            "attempts",
+            "error",
+        }
+        documents = [
+            m.model_dump(mode="json", include=shown) | {"to": m.destination and str(m.destination)}
+            for m in found
+        ]
+        print_json({"messages": documents})
+        return
+    rows = [
+        (
+            moment(m.at),
+            str(m.incident),
+            m.kind,
+            m.owner,
+            str(m.destination or ""),
+            f"{m.state}: {m.error}" if m.error else m.state,
+        )
+        for m in found[-_LATEST:]
+    ]
+    print_table(("when", "incident", "kind", "owner", "to", "state"), rows, "No messages.")
+    for text in dict.fromkeys("\n".join((m.subject, *m.lines)) for m in found if incident):
+        print(f"\n{text}")
+
+
+def _test(path: Path | None, as_json: bool) -> None:
+    from drift_watch.cli.output import print_json, print_table
+    from drift_watch.config.loading import load_config
+    from drift_watch.incidents.alerts.delivery import send_test
+
+    settings = load_config(path or options.DEFAULT_CONFIG).settings.alerts
+    places = dict.fromkeys(to for route in settings.routes for to in route.destinations)
+    if not places:
+        raise DriftWatchError("The config has no `alerts.routes`.")
+    results = {str(to): send_test(to, settings) for to in places}
+    if as_json:
+        print_json({"routes": [{"to": to, "error": error} for to, error in results.items()]})
+    else:
+        print_table(("to", "result"), [(to, error or "sent") for to, error in results.items()], "")
+    if any(results.values()):
+        raise typer.Exit(1)

@@ -1,0 +1,107 @@
+"""`drift-watch annotate`: mark days as expected events or incidents."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from drift_watch.cli import options
+from drift_watch.core.errors import DriftWatchError, unknown
+
+if TYPE_CHECKING:
+    from drift_watch.core.state.store import Transaction
+    from drift_watch.monitoring.annotations import Annotation
+
+_LONGEST_DAYS = 366
+
+
+class AnnotationChoice(StrEnum):
+    expected = "expected"
+    incident = "incident"
+
+
+def annotate(
+    table: Annotated[str | None, typer.Argument(help="A watched table.")] = None,
+    days: Annotated[
+        str | None, typer.Argument(help="Such as 2026-01-13, or 2026-01-13..2026-01-15.")
+    ] = None,
+    kind: Annotated[
+        AnnotationChoice | None, typer.Argument(help="An understood event, or a fault.")
+    ] = None,
+    note: Annotated[str, typer.Option(help="What happened.")] = "",
+    column: Annotated[list[str] | None, typer.Option(help="If it is about these alone.")] = None,
+    file: Annotated[
+        str | None, typer.Option(help="Add each row of a file of day,kind,note.")
+    ] = None,
+    remove: Annotated[int | None, typer.Option(metavar="ID", help="Take one back.")] = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Mark days as expected events or incidents. With no days, list those that are marked."""
+    from drift_watch.cli.deployment import open_site
+    from drift_watch.cli.output import print_json, print_table
+    from drift_watch.monitoring import annotations
+
+    new = _given(days, kind, note, file)
+    with open_site(config).store.write() as tx:
+        if table or new:
+            _require_known(tx, table or "", column or [])
+        for each in new:
+            annotations.annotate(
+                tx, each.model_copy(update={"table": table, "columns": tuple(column or ())})
+            )
+        if remove is not None:
+            known = {each.id: each for each in annotations.annotations_of(tx, table)}
+            if remove not in known or known[remove].incident:
+                why = "comes from an incident's answer" if remove in known else "does not exist"
+                raise DriftWatchError(f"Annotation {remove} {why}.")
+            annotations.remove_annotation(tx, known[remove])
+        found = sorted(annotations.annotations_of(tx, table), key=lambda a: (a.table, a.first))
+    if as_json:
+        print_json({"annotations": [each.model_dump(mode="json") for each in found]})
+        return
+    rows = [
+        (
+            str(a.id),
+            a.table,
+            str(a.first) if a.first == a.last else f"{a.first}..{a.last}",
+            a.kind,
+            ", ".join(name or "rows" for name in a.columns),
+            f"Incident {a.incident}: {a.note}" if a.incident else a.note,
+        )
+        for a in found
+    ]
+    print_table(("id", "table", "days", "kind", "about", "note"), rows, "No annotations.")
+
+
+def _given(
+    days: str | None, kind: AnnotationChoice | None, note: str, file: str | None
+) -> "list[Annotation]":
+    from drift_watch.core.periods import parse_time
+    from drift_watch.monitoring.annotations import Annotation
+
+    if bool(days) != bool(kind) or (days and file):
+        raise DriftWatchError("Give TABLE DAYS and expected or incident; or TABLE --file FILE.")
+    if file:
+        from drift_watch.cli.files.file_session import FileSession
+        from drift_watch.cli.reports.backtest_files import read_annotations
+
+        with FileSession(None, None, None, None, None, None, None) as session:
+            return read_annotations(session, file)
+    if not (days and kind):
+        return []
+    start, _, end = days.partition("..")
+    first, last = parse_time(start).date(), parse_time(end or start).date()
+    if not 0 <= (last - first).days < _LONGEST_DAYS:
+        raise DriftWatchError("Write a range with its first day first, and of a year at most.")
+    return [Annotation(first=first, last=last, kind=kind.value, note=note)]
+
+
+def _require_known(tx: "Transaction", table: str, columns: list[str]) -> None:
+    from drift_watch.monitoring.metrics.history import history_of, tables_with_history
+
+    if table not in (tables := tables_with_history(tx)):
+        raise DriftWatchError(unknown("profiled table", table, tables))
+    known = {key.column for key in history_of(tx, table) if key.column} if columns else set()
+    for name in (name for name in columns if name not in known):
+        raise DriftWatchError(f"{table}: {unknown('column', name, known)}")

@@ -1,0 +1,86 @@
+"""`drift-watch explain`: why does this partition look wrong?"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drift_watch.cli import options
+from drift_watch.core.errors import DriftWatchError
+
+if TYPE_CHECKING:
+    from drift_watch.incidents.analysis.cause.explanation import Explanation
+
+
+def explain(
+    asset: options.AssetArgument,
+    partition: options.Partition,
+    definitions: options.Definitions = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Walk upstream from a partition that looks wrong, to where that began."""
+    from drift_watch.cli.output import console, print_json
+    from drift_watch.core.documents.terminal import print_note
+    from drift_watch.incidents.rendering.note.explanation import explanation_note
+
+    found = _known(config, asset, partition) or _looked_for(definitions, asset, partition)
+    if as_json:
+        print_json(
+            {
+                "origins": [origin.as_json(asset) for origin in found.origins],
+                "steady": found.steady,
+                "not_checked": found.not_checked,
+                "code_changes": [change.model_dump(mode="json") for change in found.code_changes],
+            }
+        )
+    else:
+        print_note(console(), explanation_note(asset, partition, found), "")
+
+
+def _known(config: Path | None, asset: str, partition: str) -> "Explanation | None":
+    from drift_watch.cli.deployment import open_site
+    from drift_watch.incidents.analysis.cause.explanation import Explanation, from_incidents
+
+    try:
+        store = open_site(config).store
+    except DriftWatchError:
+        if config and not config.is_file():
+            raise
+        return None  # the definitions will say what is wrong, if anything is
+    with store.read() as tx:
+        origins = from_incidents(tx, asset, partition)
+    return Explanation(origins) if origins else None
+
+
+def _looked_for(definitions: str | None, asset: str, partition: str) -> "Explanation":
+    from drift_watch.cli.output import console
+    from drift_watch.incidents.analysis.cause.explanation import (
+        Explanation,
+        from_incidents,
+        from_the_data,
+    )
+    from drift_watch.monitoring.project import BusyError
+    from drift_watch.orchestration.inspection.project_loader import (
+        load_project,
+        target_in,
+        users_instance,
+    )
+    from drift_watch.orchestration.reading.source import AssetSource
+
+    if not (target := definitions or target_in(Path.cwd())):
+        raise DriftWatchError(
+            f"No incident is known to reach {asset}, {partition}. To look at the data, run this"
+            " in the Dagster project or give --definitions."
+        )
+    wrapped = load_project(target)
+    with wrapped.project.store.read() as tx:
+        if origins := from_incidents(tx, asset, partition):
+            return Explanation(origins)
+    with (
+        console(stderr=True).status("Profiling upstream"),
+        users_instance() as instance,
+        AssetSource(wrapped, instance, None) as source,
+    ):
+        try:
+            return from_the_data(wrapped.whole_project(None), source, asset, partition)
+        except BusyError:
+            raise DriftWatchError("One of your runs is using the database. Try after it.") from None

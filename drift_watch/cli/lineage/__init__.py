@@ -1,0 +1,1 @@
+"""The commands that follow a column through the lineage."""

@@ -1,0 +1,60 @@
+"""`drift-watch exposure`: what breaks if this column changes?"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drift_watch.cli import options
+from drift_watch.core.errors import DriftWatchError
+
+
+def exposure(
+    columns: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TABLE.COLUMN...", help="The columns that would change."),
+    ] = None,
+    definitions: options.Definitions = None,
+    manifest: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="dbt's manifest.json, once compiled.")
+    ] = None,
+    catalog: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="dbt's catalog.json, for its columns.")
+    ] = None,
+    sql: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="One SELECT to a file, named for its model.")
+    ] = None,
+    schema: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The sources' CREATE TABLE statements.")
+    ] = None,
+    dialect: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of the SQL. By default duckdb, or dbt's.")
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every column of every source.")] = False,
+    moved: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="FROM TO", help="The drift only turned some rows' FROM into TO."),
+    ] = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Show the models that a column reaches. With no column, those that cannot be read."""
+    from drift_watch.cli.lineage import exposure_reports as reports
+    from drift_watch.cli.lineage.exposure_sources import Where, opened
+    from drift_watch.cli.output import print_json
+
+    if every and columns:
+        raise DriftWatchError("Give either columns or --all.")
+    if moved and not (every or columns):
+        raise DriftWatchError("--moved needs a TABLE.COLUMN.")
+    if moved and moved[0] == moved[1]:
+        raise DriftWatchError("--moved needs two different values.")
+    with opened(Where(definitions, manifest, catalog, sql, schema, dialect)) as what_if:
+        names = what_if.source_columns() if every else columns or []
+        traces = {name: what_if.trace(name, moved) for name in names}
+        unreadable = what_if.unreadable() if as_json or not traces else {}
+    if as_json:
+        print_json(reports.as_json(what_if.graph, traces, unreadable))
+    elif traces:
+        reports.print_traces(what_if.graph, traces)
+    else:
+        reports.print_unreadable(what_if.graph, what_if.models, unreadable)

@@ -1,0 +1,95 @@
+"""What `drift-watch exposure` prints."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+from rich.tree import Tree
+
+from drift_watch.cli.output import console
+from drift_watch.core.errors import printable
+from drift_watch.incidents.facts import ModelVerdict, Trace
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.lineage.logic import Unreadable
+
+_STYLES = {"exposed": "bold red", "assumed": "yellow", "carries": "cyan", "clear": "green"}
+_MOST_INDENTS = 12
+
+
+def as_json(
+    graph: LineageGraph, traces: Mapping[str, Trace], unreadable: Mapping[str, Unreadable]
+) -> dict[str, Any]:
+    def model(found: ModelVerdict) -> dict[str, Any]:
+        evidence = [quote.as_json() for quote in found.quotes]
+        return {
+            "verdict": found.verdict,
+            "evidence": evidence,
+            "through": found.through,
+            "reason": found.reason,
+            "rests_on": found.rests_on,
+            "after_effects": found.after_effects,
+        }
+
+    columns = {
+        name: {
+            "affected": trace.affected,
+            "reports": {n: list(graph[n].owners) for n in trace.affected if graph[n].is_report},
+            "models": {n: model(v) for n, v in trace.verdicts.items()},
+        }
+        for name, trace in traces.items()
+    }
+    return {
+        "columns": columns,
+        "unreadable": {name: why.reason for name, why in unreadable.items()},
+    }
+
+
+def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
+    for name, trace in traces.items():
+        spared = len(trace.verdicts) - len(trace.affected) + len(trace.spared_behind)
+        root = Tree(
+            Text(printable(f"{name}: {len(trace.affected)} affected, {spared} spared"), "bold")
+        )
+        branches: dict[str | None, tuple[Tree, int]] = {}
+        for model in graph.upstream_first(trace.verdicts):  # each under what it came through
+            verdict = trace.verdicts[model]
+            parent, depth = branches.get(verdict.through, (root, 0))
+            branch = parent.add(_label(graph[model], verdict))
+            branches[model] = (branch, depth + 1) if depth < _MOST_INDENTS else (parent, depth)
+        console().print(root)
+
+
+def _label(model: LineageNode, verdict: ModelVerdict) -> Text:
+    label = Text.assemble(
+        (printable(model.name), "bold"), " ", (verdict.verdict, _STYLES[verdict.verdict])
+    )
+    if verdict.reason:
+        label.append(printable(f": {verdict.reason}"))
+    if model.is_report and verdict.verdict != "clear":
+        owners = f" of {', '.join(model.owners)}" if model.owners else ""
+        label.append(printable(f" (a report{owners})"), "magenta")
+    if verdict.caveat:
+        label.append(printable(f"\n{verdict.caveat}"), "yellow")
+    for quote in verdict.quotes[:3]:
+        label.append("\n" + printable(f"{quote.use}, {quote.place}: "), "dim")
+        label.append(printable(quote.text))
+    for effect in verdict.after_effects:
+        label.append(f"\n{effect}", "dim")
+    return label
+
+
+def print_unreadable(
+    graph: LineageGraph, models: Sequence[str], unreadable: Mapping[str, Unreadable]
+) -> None:
+    out = console()
+    for model, why in unreadable.items():
+        because = printable(f" is assumed exposed, because {why.reason}.")
+        out.print(Text.assemble((printable(model), "bold"), because))
+        out.print(printable(f"  {why.mend}"), style="dim")
+    if apart := [name for name in models if not graph[name].parents and name not in unreadable]:
+        out.print(printable(f"These read no table that is known here: {', '.join(apart)}."))
+    total = len(models)
+    out.print(
+        f"{total - len(unreadable)} of {total} models can be read."
+        " Name a TABLE.COLUMN to see what it reaches."
+    )

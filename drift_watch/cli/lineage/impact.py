@@ -1,0 +1,56 @@
+"""`drift-watch impact`: how would each model differ after a repair?"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drift_watch.cli import options
+from drift_watch.core.errors import DriftWatchError
+
+
+def impact(
+    column: Annotated[str, typer.Argument(metavar="TABLE.COLUMN", help="The column to repair.")],
+    repair: Annotated[
+        str, typer.Option(metavar="EXPRESSION", help="SQL for what the column should have been.")
+    ],
+    sql: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="One SELECT to a file, named for its model.")
+    ] = None,
+    database: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A DuckDB file. It is only read.")
+    ] = None,
+    incident: Annotated[
+        int | None, typer.Option(metavar="ID", help="Have Dagster measure it, for this note.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.001, help="The time limit, with --sql.")] = 120,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Estimate how wrong each model is, by evaluating it with and without a repair."""
+    from drift_watch.cli.output import print_json
+
+    if incident is not None and not (sql or database):
+        from drift_watch.cli.deployment import open_site
+        from drift_watch.incidents.analysis.repairs import give_repair
+
+        site = open_site(config)
+        give_repair(site.store, incident, column, repair, site.settings.dialect)
+        if as_json:
+            print_json({"incident": incident, "requested": True})
+        else:
+            print(
+                f"Recorded. Dagster will measure it and add it to the note of incident {incident}."
+            )
+        return
+    if not (sql and database) or incident is not None:
+        raise DriftWatchError("Give either --sql DIR with --database FILE, or --incident ID.")
+    from drift_watch.cli.lineage.impact_of_folder import measure_folder, print_effects
+
+    effects, spared = measure_folder(sql, database, column, repair, seconds)
+    if as_json:
+        print_json(
+            {"models": {n: effect.as_json() for n, effect in effects.items()}, "clear": spared}
+        )
+    else:
+        print_effects(effects, spared)

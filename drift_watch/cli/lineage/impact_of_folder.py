@@ -1,0 +1,121 @@
+"""The impact of a repair on a folder of SQL over a DuckDB file."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import duckdb
+
+from drift_watch.cli.output import console
+from drift_watch.core.documents.blocks import Span
+from drift_watch.core.documents.terminal import print_line
+from drift_watch.core.errors import DriftWatchError, describe
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.lineage.cache import Cache
+from drift_watch.lineage.catalog import WarehouseCatalog
+from drift_watch.lineage.code import Sql
+from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, given
+from drift_watch.lineage.impact.budget import Budget
+from drift_watch.lineage.impact.chain import Chain
+from drift_watch.lineage.impact.estimate import Estimator
+from drift_watch.lineage.impact.repair import Applied, Repair, checked_expression, repaired
+from drift_watch.lineage.impact.result import Effect
+from drift_watch.lineage.impact.wording import amount, in_words, telling
+from drift_watch.lineage.sql_folder import over_tables
+from drift_watch.warehouse.adapters.base import Limits, Relation
+from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
+
+
+def measure_folder(
+    folder: Path, database: Path, subject: str, expression: str, seconds: float
+) -> tuple[dict[str, Effect], list[str]]:
+    """The effect on each affected model, and the dependants that are clear."""
+    logging.getLogger("sqlglot").setLevel(logging.ERROR)
+    expression = checked_expression(expression, "duckdb")
+    with _opened(database, seconds) as engine:
+        stored = list(_tables_in(engine))
+        catalog = WarehouseCatalog.of({}, engine.functions(), (), "duckdb")
+        what_if = WhatIf(LineageGraph(over_tables(folder, stored, "duckdb", Cache({})), catalog))
+        graph, (origin, column) = what_if.graph, what_if.split(subject)
+        affected = graph.upstream_first(what_if.trace(subject).affected)
+        built = {node.name.casefold() for node in stored if len(node.table) == 1}
+        unbuilt = {n.name for n in graph if n.is_whole and n.name.casefold() not in built}
+        table = engine.find(("main", *graph[origin].table)[-2:])
+        if table is None:
+            raise DriftWatchError(
+                f"{database} has no table {origin}. Repair a column of a table that it has."
+            )
+        mended = _tried(table, Repair(column=column, expression=expression), subject)
+        chain = Chain(graph, origin, {*affected, *unbuilt})
+        estimator = Estimator(engine, chain, mended, Budget(seconds))
+        with console(stderr=True).status("Evaluating") as status:
+            effects = {}
+            for number, model in enumerate(affected, start=1):
+                status.update(f"Evaluating model {number} of {len(affected)}")
+                effects[model] = estimator.effect_on(model)
+    return effects, graph.upstream_first(graph.descendants(origin) - set(affected))
+
+
+def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
+    out = console()
+    print_line(out, (Span("An estimate, under that repair.", "faint"),))
+    for name, effect in effects.items():
+        for difference in effect.changed:
+            print_line(
+                out, (Span(name, "strong"), Span(f": {in_words(difference, effect.counts)}"))
+            )
+            for measure, both in {"rows": difference.rows, **telling(difference)}.items():
+                figures = f"{measure}: {amount(both.now)} now, {amount(both.repaired)} repaired"
+                print_line(out, (Span(figures, "faint"),), indent=2)
+    if same := [n for n, effect in effects.items() if effect.differences and not effect.changed]:
+        print_line(out, (Span("Checked and unchanged", "good"), Span(f": {', '.join(same)}.")))
+    for name, effect in effects.items():
+        if effect.not_measured:
+            print_line(
+                out, (Span("Not measured", "alarm"), Span(f": {name}, as {effect.not_measured}."))
+            )
+    if clear:
+        print_line(out, (Span(f"Clear, and not evaluated: {', '.join(clear)}.", "faint"),))
+    if not effects:
+        print_line(out, (Span("No model uses that column."),))
+
+
+def _opened(database: Path, seconds: float) -> DuckDBAdapter:
+    if not database.is_file():
+        raise DriftWatchError(f"{database}: there is no such file.")
+    try:
+        return DuckDBAdapter(database, Limits(seconds=seconds))
+    except duckdb.Error as error:
+        raise DriftWatchError(f"{database} cannot be opened. {describe(error)}") from None
+
+
+def _tables_in(engine: DuckDBAdapter) -> Iterator[LineageNode]:
+    """A view may stand between a source and a model, so its SQL is followed too."""
+    listed = engine.connection.execute(
+        "select schema_name, view_name, sql from duckdb_views() where not internal"
+    )
+    views = {(schema, name): sql for schema, name, sql in listed.fetchall()}
+    tables = {name[-2:]: columns for name, columns in engine.tables([]).items()}
+    uses = Counter(name.casefold() for _, name in tables)
+    for (schema, name), columns in tables.items():
+        table = (name,) if schema == "main" else (schema, name)
+        view = views.get((schema, name))
+        yield LineageNode(
+            name=name if uses[name.casefold()] == 1 else ".".join(table),
+            table=table,
+            code=given(Sql(view, f"the view {name}") if view else NO_SOURCE),
+            columns=tuple(column.name for column in columns),
+            is_external=not view,
+        )
+
+
+def _tried(table: Relation, repair: Repair, subject: str) -> str:
+    """A repair that fails on the table itself is a mistake in the command."""
+    try:
+        query = repaired(table, [Applied(repair)])
+        column = table.engine.dialect.quote(repair.column or "")
+        table.engine.execute(f"select count({column}) from ({query})")
+    except duckdb.Error as error:
+        raise DriftWatchError(f"The repair of {subject} fails. {describe(error)}") from None
+    return query

@@ -1,0 +1,128 @@
+"""The files that `drift-watch init` writes."""
+
+import os
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from drift_watch.cli.options import DEFAULT_CONFIG
+from drift_watch.cli.output import console
+from drift_watch.config.json_schema import SCHEMA_FILE
+from drift_watch.core.errors import DriftWatchError, missing_extra
+from drift_watch.orchestration.inspection.diagnosis import WRAP
+from drift_watch.orchestration.inspection.project_loader import load_project, target_in
+from drift_watch.orchestration.inspection.proposal import as_yaml, propose
+from drift_watch.warehouse.adapters.dbt_variables import dbt_option
+
+_SCHEMA = Path(".drift-watch/config.schema.json")
+_FORMER = Path(f"{DEFAULT_CONFIG}.bak")
+_DEFINITIONS = Path("definitions.py")
+_FOR_DBT = '''"""This dbt project in Dagster, watched by drift-watch."""
+
+from pathlib import Path
+
+import dagster as dg
+from dagster_dbt import DbtCliResource, DbtProject, dbt_assets
+
+from drift_watch import save_dbt_run, with_drift_watch
+
+HERE = Path(__file__).parent
+project = DbtProject(HERE{profiles})
+project.prepare_if_dev()
+if not project.manifest_path.exists():
+    project.preparer.prepare(project)
+
+
+@dbt_assets(manifest=project.manifest_path, project=project)
+def models(context: dg.AssetExecutionContext, dbt: DbtCliResource):
+    yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())
+
+
+defs = with_drift_watch(
+    dg.Definitions(
+        assets=[models],
+        jobs=[dg.define_asset_job("dbt_build", [models])],
+        resources={{"dbt": DbtCliResource(project)}},
+    ),
+    HERE / "drift_watch.yaml",
+)
+'''
+
+
+class Done(NamedTuple):
+    written: list[str]
+    watched: list[str]
+    reports: list[str]
+    steps: list[str]
+
+
+def write_first_config(target: str | None, *, force: bool) -> Done:
+    """If it cannot finish, the folder is left as it was."""
+    if DEFAULT_CONFIG.exists() and not force:
+        raise DriftWatchError(f"There is a {DEFAULT_CONFIG} already. Give --force to replace it.")
+    target = target or target_in(Path.cwd())
+    drafts = {DEFAULT_CONFIG: 'watch: "*"\n'}  # definitions that are wrapped need one to load
+    if target is None:
+        drafts[_DEFINITIONS] = _definitions_for_dbt()
+    before = {path: path.read_bytes() if path.exists() else None for path in drafts}
+    try:
+        for path, text in drafts.items():
+            path.write_text(text, encoding="utf-8")
+        with console(stderr=True).status("Looking at the project and its tables"):
+            wrapped = load_project(target or str(_DEFINITIONS))
+            proposal = propose(wrapped.definitions, Path.cwd())
+        _SCHEMA.parent.mkdir(exist_ok=True)
+        shutil.copy(SCHEMA_FILE, _SCHEMA)
+        (_SCHEMA.parent / ".gitignore").write_text("*\n")
+        if former := before[DEFAULT_CONFIG]:
+            _FORMER.write_bytes(former)
+        DEFAULT_CONFIG.write_text(as_yaml(proposal, _SCHEMA.as_posix()), encoding="utf-8")
+    except BaseException as error:
+        for path, content in before.items():
+            path.unlink(missing_ok=True) if content is None else path.write_bytes(content)
+        if isinstance(error, OSError):
+            raise DriftWatchError(
+                f"{error.filename}: cannot be written: {error.strerror}."
+            ) from None
+        raise
+    steps = [f"Read {DEFAULT_CONFIG}. Its time columns and reports are guesses."]
+    steps += [f"The config that it replaces is in {_FORMER}."] if former else []
+    if unread := [table for table in proposal.tables if table.problem]:
+        problem = f"{unread[0].name}: {(unread[0].problem or '').rstrip('.')}."
+        mend = (
+            "Once they are built, `drift-watch init --force` will find their time columns."
+            if proposal.has_warehouse
+            else f"Set `database` or `warehouse` in {DEFAULT_CONFIG}."
+        )
+        steps.append(f"Not every table could be read. {problem} {mend}")
+    if wrapped.sensor is None:
+        steps.append(f"Wrap your definitions, last:\n   {WRAP}")
+    if wrapped.dbt.nodes and target:
+        line = 'yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())'
+        steps.append(
+            f"In each of your @dbt_assets:\n   from drift_watch import save_dbt_run\n   {line}"
+        )
+    start = (
+        "dagster dev"
+        if target and target != str(_DEFINITIONS)
+        else f"dagster dev -f {_DEFINITIONS}"
+    )
+    home = "" if os.environ.get("DAGSTER_HOME") else 'DAGSTER_HOME="$PWD/.drift-watch" '
+    steps += ["Check it all: drift-watch doctor", f"Start Dagster: {home}{start}"]
+    steps.append("Its sensor first learns each table's history; `drift-watch doctor` shows when.")
+    watched = [table.name for table in proposal.watched]
+    return Done(list(map(str, drafts)), watched, proposal.reports, steps)
+
+
+def _definitions_for_dbt() -> str:
+    if not Path("dbt_project.yml").is_file():
+        raise DriftWatchError(
+            "There is no Dagster or dbt project in this folder. Go to one, or give --definitions."
+        )
+    if find_spec("dagster_dbt") is None:
+        raise missing_extra("dbt")
+    if folder := dbt_option("PROFILES_DIR"):
+        return _FOR_DBT.format(profiles=f", profiles_dir={folder!r}")
+    is_here = Path("profiles.yml").is_file()
+    return _FOR_DBT.format(profiles="" if is_here else ', profiles_dir=Path.home() / ".dbt"')

@@ -1,0 +1,1 @@
+"""The commands for commitments, corrections, coverage and backtests."""

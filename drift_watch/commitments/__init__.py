@@ -1,1 +1,0 @@
-"""Were the promises kept? Partitions published on time, and never corrected."""

@@ -1,0 +1,1 @@
+"""Write, audit, publish. A batch that breaks its contract stays in quarantine."""

@@ -1,0 +1,200 @@
+"""A pandas frame, into the quarantine and out again."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from drift_watch.contracts.gate import quarantine
+from drift_watch.core.records import Record
+from drift_watch.warehouse.adapters.base import WarehouseAdapter
+from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
+from drift_watch.warehouse.adapters.spark import SparkAdapter
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_INDEX = "drift_watch_index"
+_EXACT = "drift_watch_python_{}"  # by the number of the column whose objects it describes
+_ROWS_AT_ONCE = 10_000
+_STANDARD_TYPES = {"number": "double precision", "boolean": "boolean", "time": "timestamp"}
+
+
+class Shape(Record):
+    """What a table forgets of a frame."""
+
+    dtypes: Mapping[str, str]
+    index: tuple[str, ...] = ()  # the columns that hold it
+    is_index_a_column: bool = False
+    objects: tuple[int, ...] = ()  # the columns that no SQL type holds unchanged
+
+    @classmethod
+    def of(cls, frame: "pd.DataFrame") -> "Shape":
+        named = _with_named_index(frame)
+        index = tuple(str(name) for name in named.index.names if name is not None)
+        dtypes = {str(name): str(kind) for name, kind in _flat(named).dtypes.items()}
+        return cls(
+            dtypes=dtypes,
+            index=index,
+            is_index_a_column=set(index) <= set(frame.columns),
+            objects=_of_objects(_flat(named)),
+        )
+
+
+def registered(engine: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame") -> DuckDBRelation:
+    """By every value: by default, DuckDB guesses the type of objects from a thousand."""
+    engine.connection.execute(f"set pandas_analyze_sample = {max(len(frame), 1)}")
+    return engine.register(_flat(frame), name)
+
+
+def not_text(frame: "pd.DataFrame") -> dict[str, int]:
+    """DuckDB makes text of a column that mixes strings with other things."""
+    objects = (
+        (str(name), values) for name, values in _flat(frame).items() if values.dtype == object
+    )
+    return {
+        name: sum(not isinstance(v, str | UUID) for v in values.dropna())
+        for name, values in objects
+    }
+
+
+def _flat(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """A named index is data, unless it only repeats a column."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return (frame.reset_index(levels) if levels else frame).reset_index(drop=True)
+
+
+def _with_named_index(frame: "pd.DataFrame") -> "pd.DataFrame":
+    is_plain = list(frame.index.names) != [None] or list(frame.index) == list(range(len(frame)))
+    return frame if is_plain else frame.rename_axis(_INDEX)
+
+
+def _of_objects(frame: "pd.DataFrame") -> tuple[int, ...]:
+    def fits_a_type(values: "pd.Series") -> bool:
+        kinds = set(map(type, values))
+        if kinds == {int}:
+            return all(abs(value) < 2**63 for value in values)
+        return len(kinds) <= 1 and kinds <= {str, bool, float, date, Decimal}
+
+    columns = enumerate(values for _, values in frame.items())
+    return tuple(
+        n for n, values in columns if values.dtype == object and not fits_a_type(values.dropna())
+    )
+
+
+def _to_keep(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """Such objects become text that people can read and correct, with an exact copy beside it."""
+    from drift_watch.contracts.gate.python_values import written
+
+    frame = _flat(_with_named_index(frame))
+    for number in _of_objects(frame):
+        values = frame.iloc[:, number]
+        texts = [
+            None if is_null else str(v) for v, is_null in zip(values, values.isna(), strict=True)
+        ]
+        frame[_EXACT.format(number)] = list(map(written, zip(texts, values, strict=True)))
+        frame.isetitem(number, texts)
+    return frame
+
+
+def keep_in_database(engine: WarehouseAdapter, table: str, frame: "pd.DataFrame") -> None:
+    name, frame = f"{quarantine.SCHEMA}.{table}", _to_keep(frame)
+    if isinstance(engine, DuckDBAdapter):
+        engine.write(f"create table {name} as from {registered(engine, frame).sql}")
+        return
+    with DuckDBAdapter() as local:
+        rows = registered(local, frame)
+        types = {
+            column: "bigint" if column.is_integer
+            else column.type if column.has_offset or column.type == "DATE"
+            else column.type if column.type.startswith("DECIMAL")
+            else _STANDARD_TYPES.get(column.kind, "varchar")
+            for column in rows.columns
+        }  # fmt: skip
+        casts = ", ".join(f"cast({c.sql} as {kind}) as {c.sql}" for c, kind in types.items())
+        arrow = local.connection.sql(f"select {casts} from {rows.sql}").to_arrow_table()
+    if isinstance(engine, SparkAdapter):
+        with engine.in_utc():
+            engine.connection.createDataFrame(arrow).write.saveAsTable(name)
+        return
+    columns = ", ".join(f"{engine.dialect.identifier(c.name)} {kind}" for c, kind in types.items())
+    engine.write(f"create table {name} ({columns})")
+    insert = f"insert into {name} values ({', '.join(['%s'] * len(types))})"
+    with closing(engine.connection.cursor()) as cursor:
+        for part in arrow.to_batches(_ROWS_AT_ONCE):
+            cursor.executemany(insert, [tuple(row.values()) for row in part.to_pylist()])
+    engine.connection.commit()
+
+
+def keep_in_file(file: Path, frame: "pd.DataFrame") -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with DuckDBAdapter() as engine:
+        engine.connection.table(registered(engine, _to_keep(frame)).sql).write_parquet(str(file))
+
+
+def from_database(engine: WarehouseAdapter, table: str, shape: Shape) -> "pd.DataFrame":
+    import pandas as pd
+
+    query = f"select * from {quarantine.SCHEMA}.{table}"
+    if isinstance(engine, DuckDBAdapter):
+        return _reshaped(
+            engine.connection.sql(query).to_arrow_table().to_pandas(integer_object_nulls=True),
+            shape,
+        )
+    if isinstance(engine, SparkAdapter):
+        with engine.in_utc():
+            return _reshaped(engine.connection.sql(query).toPandas(), shape)
+    rows = [list(row.values()) for row in engine.fetch(query)]
+    return _reshaped(pd.DataFrame(rows, columns=_kept_columns(shape), dtype=object), shape)
+
+
+def from_file(file: Path, shape: Shape) -> "pd.DataFrame":
+    with DuckDBAdapter() as engine:
+        return _reshaped(
+            engine.connection.read_parquet(str(file))
+            .to_arrow_table()
+            .to_pandas(integer_object_nulls=True),
+            shape,
+        )
+
+
+def _kept_columns(shape: Shape) -> list[str]:
+    return [*shape.dtypes, *map(_EXACT.format, shape.objects)]
+
+
+def _restored(texts: "pd.Series", copies: "pd.Series") -> "pd.Series":
+    """A cell that someone has corrected or added gets the type that most of the others have."""
+    import pandas as pd
+
+    from drift_watch.contracts.gate.python_values import as_type, read
+
+    now = [text if isinstance(text, str) else None for text in texts]
+    kept = [read(copy) if isinstance(copy, str) else (None, None) for copy in copies]
+    cells = [(text, *copy) for text, copy in zip(now, kept, strict=True)]
+    kinds = Counter(type(value) for text, was, value in cells if text and text == was)
+    usual = max(kinds, key=kinds.__getitem__, default=str)
+    values = [value if text == was else text and as_type(text, usual) for text, was, value in cells]
+    return pd.Series(values, dtype=object)
+
+
+def _reshaped(frame: "pd.DataFrame", shape: Shape) -> "pd.DataFrame":
+    frame.columns = _kept_columns(shape)
+    for number in shape.objects:
+        name = frame.columns[number]
+        frame[name] = _restored(frame[name], frame.pop(_EXACT.format(number)))
+    for name, kind in shape.dtypes.items():
+        if (
+            kind.startswith("datetime64")
+            and "," not in kind
+            and getattr(frame[name].dtype, "tz", None)
+        ):
+            frame[name] = frame[name].dt.tz_convert(None)
+        with suppress(TypeError, ValueError):  # it then keeps the type that the database gave it
+            frame[name] = frame[name].astype(kind)  # type: ignore[call-overload]
+    if shape.index:
+        frame = frame.set_index(list(shape.index), drop=not shape.is_index_a_column)
+    return frame.rename_axis(None) if shape.index == (_INDEX,) else frame

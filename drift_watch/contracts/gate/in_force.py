@@ -1,0 +1,95 @@
+"""Which version of a contract a table is under. A breaking one waits for its notice to end."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
+
+from drift_watch.contracts.model import Contract
+from drift_watch.contracts.odcs.loading import parse_contract
+from drift_watch.contracts.versioning.changes import difference
+from drift_watch.contracts.versioning.notice import Notice
+from drift_watch.core.periods import now
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+
+
+class _Seen(Record):
+    """The latest text of one major version that a table has been given."""
+
+    asset: str
+    contract: str
+    major: int
+    text: str
+    since: datetime
+    warning: str | None = None
+
+
+_SEEN = Repository(
+    tables.contracts, _Seen, lambda s: {"asset": s.asset, "contract": s.contract, "major": s.major}
+)
+
+
+@dataclass(frozen=True)
+class ContractInForce:
+    contract: Contract  # in force
+    notice: Notice | None = None  # of its successor, on this table or another
+    is_replaced_here: bool = False  # that successor has been given to this very table
+    warning: str | None = None
+    only_warns: bool = False  # as a rollout does at first
+
+
+def register(tx: Transaction, asset: str, contract: Contract) -> None:
+    major = contract.version.major
+    known = _SEEN.get(tx, asset=asset, contract=contract.id, major=major)
+    if known and known.text == contract.text:
+        return
+    change = known and difference(_parsed(known.text), contract)
+    warning = None
+    is_announced = change and change.has_labels and change.is_version_enough
+    if (
+        change
+        and change.breaking
+        and not is_announced
+        and contract.document.get("status") != "draft"
+    ):
+        warning = f"Its contract was changed with no new major version. {change.breaking[0].reason}"
+    since = known.since if known else now()
+    seen = _Seen(
+        asset=asset,
+        contract=contract.id,
+        major=major,
+        text=contract.text,
+        since=since,
+        warning=warning,
+    )
+    _SEEN.put(tx, seen)
+
+
+def standing_of(
+    tx: Transaction, asset: str, given: Contract, days: int, today: date
+) -> ContractInForce:
+    """`given` is what the definitions give the table now, and has been registered."""
+    seen = _SEEN.find(
+        tx, tables.contracts.c.contract == given.id, order_by=tables.contracts.c.major
+    )
+    own = {each.major: each for each in seen if each.asset == asset}
+
+    def notice(old: Contract, new: Contract) -> Notice | None:
+        change = difference(old, new)
+        first_seen = min(each.since for each in seen if each.major == new.version.major)
+        return Notice.of(change, first_seen.date(), days) if change.breaking else None
+
+    for earlier in (each for major, each in own.items() if major < given.version.major):
+        old = _parsed(earlier.text)
+        if (running := notice(old, given)) and today < running.ends:
+            return ContractInForce(old, running, is_replaced_here=True)
+    later = [each for each in seen if each.major > given.version.major and each.asset != asset]
+    successor = notice(given, _parsed(later[0].text)) if later else None
+    return ContractInForce(given, successor, warning=own[given.version.major].warning)
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Contract:
+    return parse_contract(text, "the stored contract", is_past=True)

@@ -1,0 +1,69 @@
+"""The warehouse's own record of what was published. It is written in the transaction that
+publishes the rows, so it is right after any crash, and outlasts the store."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields
+from datetime import datetime
+
+from drift_watch.warehouse.adapters.base import WarehouseAdapter
+
+TABLE = "drift_watch_quarantine.publications"
+
+
+@dataclass(frozen=True)
+class Publication:
+    batch_order: int  # among those of its asset
+    batch_id: int
+    published_at: int  # in milliseconds since 1970
+    asset: str
+    partition_key: str
+    batch_table: str
+    run_id: str  # that delivered the batch
+    root_run_id: str  # of which that run is a retry or a re-execution, or else its own
+    fingerprint: str
+
+    @property
+    def rows(self) -> int:
+        return int(self.fingerprint.partition(":")[0] or 0)
+
+
+_COLUMNS = ", ".join(field.name for field in fields(Publication))
+
+
+def milliseconds(moment: datetime) -> int:
+    return int(moment.timestamp() * 1000)
+
+
+def recording(engine: WarehouseAdapter, publication: Publication) -> str:
+    """The statement that records it."""
+    values = (
+        engine.dialect.literal(value) if isinstance(value, str) else str(value)
+        for value in astuple(publication)
+    )
+    return f"insert into {TABLE} ({_COLUMNS}) values ({', '.join(values)})"
+
+
+def latest(engine: WarehouseAdapter, asset: str, **equal: str) -> Publication | None:
+    tests = [f"{name} = {engine.dialect.literal(value)}" for name, value in equal.items()]
+    return next(iter(_find(engine, asset, tests, " limit 1")), None)
+
+
+def as_long(engine: WarehouseAdapter, asset: str, rows: int) -> list[Publication]:
+    """The last few with that many rows, each unless a later one had the same. The latest first."""
+    latest_of = dict[str, Publication]()
+    for each in _find(engine, asset, [f"fingerprint like '{rows}:%'"], " limit 10"):
+        latest_of.setdefault(each.fingerprint, each)
+    return list(latest_of.values())
+
+
+def since(engine: WarehouseAdapter, asset: str, moment: datetime) -> list[Publication]:
+    """The latest first."""
+    return _find(engine, asset, [f"published_at >= {milliseconds(moment)}"])
+
+
+def _find(
+    engine: WarehouseAdapter, asset: str, tests: Sequence[str], limit: str = ""
+) -> list[Publication]:
+    where = " and ".join([f"asset = {engine.dialect.literal(asset)}", *tests])
+    query = f"select {_COLUMNS} from {TABLE} where {where} order by batch_order desc{limit}"
+    return [Publication(*row.values()) for row in engine.execute(query)]

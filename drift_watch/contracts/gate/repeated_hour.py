@@ -1,0 +1,97 @@
+"""Partitions that share the hour that comes twice when the clocks go back.
+
+In a time column with no offset, nothing in the table says whose a row of that hour is. So a copy
+of each such batch is kept, from which its rows are put back when its neighbour is replaced.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from drift_watch.contracts.gate import publications, quarantine
+from drift_watch.contracts.gate.publishing import PublishTarget, count
+from drift_watch.contracts.violation import Violation
+from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
+from drift_watch.warehouse.columns import Column
+
+RULE = "repeated_hour"
+
+
+def copy_name(batch_table: str) -> str:
+    return f"{batch_table}_kept"
+
+
+@dataclass(frozen=True)
+class RepeatedHour:
+    engine: WarehouseAdapter
+    asset: str
+    partition: str
+    neighbours: Mapping[str, Callable[[Relation], str]]  # SQL for the rows that may be each one's
+
+    def plan(self, destination: PublishTarget) -> tuple[PublishTarget, Violation | None]:
+        """How to publish without touching the neighbours' rows, and what stands in the way."""
+        table = destination.find(self.engine)
+
+        def shared(rows: Relation) -> str:
+            theirs = " or ".join(f"({test(rows)})" for test in self.neighbours.values())
+            return f"({destination.replaces(rows)}) and ({theirs})"
+
+        if table is None or not (present := count(table, shared(table))):
+            return destination, None
+        theirs = tuple(filter(None, map(self._copy, self.neighbours)))
+        own = tuple(filter(None, [self._copy(self.partition)]))
+        restoring = replace(destination, restores=theirs)
+        if _are_the_rows_of(table, theirs, shared):
+            has_others = present < count(table, destination.replaces(table))
+            return restoring if has_others else replace(
+                destination, replaces=lambda _: "false"
+            ), None
+        if _are_the_rows_of(table, (*theirs, *own), shared):
+            return restoring, None
+        if _are_the_rows_of(table, own, shared):  # someone has deleted the neighbours'
+            return destination, None
+        message = (
+            f"it shares an hour that comes twice with {' and '.join(self.neighbours)}. The table's"
+            f" {present:,} rows of that hour are not those that the gate published, so it cannot"
+            " tell whose they are. Release it to replace them with this batch and what the gate"
+            " last published for the other partition, and then run that one too."
+        )
+        return restoring, Violation(column=None, rule=RULE, rows=present, message=message)
+
+    def keep_copy(self, rows: Relation, batch_table: str) -> str | None:
+        """Returns the name of the copy that it makes useless, once it has been published."""
+        name = copy_name(batch_table)
+        quarantine.drop(self.engine, name)
+        self.engine.write(f"create table {quarantine.SCHEMA}.{name} as select * from {rows.sql}")
+        last = publications.latest(self.engine, self.asset, partition_key=self.partition)
+        return copy_name(last.batch_table) if last and last.batch_table != batch_table else None
+
+    def _copy(self, partition: str) -> Relation | None:
+        last = publications.latest(self.engine, self.asset, partition_key=partition)
+        return quarantine.find(self.engine, copy_name(last.batch_table)) if last else None
+
+
+def _are_the_rows_of(
+    table: Relation, copies: Sequence[Relation], where: Callable[[Relation], str]
+) -> bool:
+    """By their values, so that putting a copy back undoes nobody's update."""
+    if not copies:
+        return False
+    engine, sql = table.engine, table.engine.dialect
+    named = [
+        {column.name.casefold(): column for column in rows.columns} for rows in (table, *copies)
+    ]
+    common = [name for name in named[0] if all(name in each for each in named)]
+    types = [engine.stored_type(table, named[0][name].name) for name in common]
+
+    def listed(rows: Relation, columns: Mapping[str, Column], sign: int) -> str:
+        casts = (
+            f"cast({columns[name].sql} as {kind})" for name, kind in zip(common, types, strict=True)
+        )
+        values = ", ".join(f"{sql.text(cast)} as v{n}" for n, cast in enumerate(casts))
+        return f"select {values}, {sign} as n from {rows.sql} where {where(rows)}"
+
+    parts = " union all ".join(map(listed, (table, *copies), named, [-1, *[1] * len(copies)]))
+    values = ", ".join(f"v{n}" for n in range(len(common)))
+    return not engine.execute(
+        f"select 1 from ({parts}) as each_row group by {values} having sum(n) <> 0 limit 1"
+    )

@@ -1,0 +1,1 @@
+"""Check one batch against the rules of its contract."""

@@ -1,0 +1,67 @@
+"""A frame's unique keys as hashes, to compare with those of a frame in another process."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+
+from drift_watch.contracts.model import Rule, Schema
+from drift_watch.contracts.violation import Violation
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.columns import Column
+
+_HASH = np.dtype("<u8")
+
+
+def unique_rules(schema: Schema) -> dict[str, Rule]:
+    rules = (rule for rule in schema.rules if rule.kind == "unique" and rule.is_absolute)
+    return {repr(rule.columns): rule for rule in rules}
+
+
+def key_hashes(frame: Relation, rules: Mapping[str, Rule]) -> dict[str, str]:
+    """For each rule whose columns it has, a hash for each row whose key has no null."""
+    by_name, found = {column.name.casefold(): column for column in frame.columns}, {}
+    for name, rule in rules.items():
+        columns = [by_name[c.casefold()] for c in rule.columns if c.casefold() in by_name]
+        if len(columns) == len(rule.columns):
+            key = " || chr(31) || ".join(map(_as_text, columns))
+            hashed = f"select md5_number_lower({key}) as h from {frame.sql}"
+            hashes = frame.engine.connection.sql(f"from ({hashed}) where h is not null")
+            found[name] = b64encode(hashes.fetchnumpy()["h"].astype(_HASH).tobytes()).decode()
+    return found
+
+
+def clashes(
+    own: Mapping[str, str],
+    others: Iterable[tuple[str, Mapping[str, str]]],
+    rules: Mapping[str, Rule],
+) -> Iterator[Violation]:
+    """`others` are the partitions that it is compared with, each with its hashes."""
+    for partition, theirs in others:
+        for name in sorted(own.keys() & theirs.keys()):
+            ours, taken = (np.frombuffer(b64decode(side[name]), _HASH) for side in (own, theirs))
+            if rows := int(np.isin(ours, taken).sum()):
+                message = (
+                    f"{rows:,} of its keys came with partition {partition} too, whose batch"
+                    " reached the gate first."
+                )
+                rule = rules[name]
+                yield Violation(
+                    column=rule.column,
+                    rule=rule.kind,
+                    rows=rows,
+                    blocks=rule.blocks,
+                    message=message,
+                )
+
+
+def _as_text(column: Column) -> str:
+    """The same for equal values, though one frame has them as 1 and another as 1.0."""
+    if column.kind == "time":
+        return f"cast(cast({column.sql} as timestamp) as varchar)"
+    text = f"cast({column.sql} as varchar)"
+    if column.kind != "number" or column.is_integer:
+        return text
+    integer = f"try_cast({column.sql} as hugeint)"
+    fraction = f"cast(cast({column.sql} as double) as varchar)"
+    return f"case when {integer} = {column.sql} then cast({integer} as varchar) else {fraction} end"

@@ -1,0 +1,171 @@
+"""Run SQL that someone else wrote on a batch: one SELECT, read-only, within the time limit."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.scope import traverse_scope
+
+from drift_watch.core.errors import DriftWatchError, without_values
+from drift_watch.lineage.sql.relation import NotUnderstoodError
+from drift_watch.lineage.sql.syntax.parsing import parse_sql
+from drift_watch.warehouse.adapters.base import Limits, Relation
+from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
+from drift_watch.warehouse.adapters.postgres import PostgresAdapter
+from drift_watch.warehouse.adapters.snowflake import SnowflakeAdapter
+from drift_watch.warehouse.adapters.spark import SparkAdapter
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling.passes import Row
+
+BATCH = "drift_watch_batch"  # its name in a query
+_DIALECTS = {
+    DuckDBAdapter: "duckdb",
+    PostgresAdapter: "postgres",
+    SnowflakeAdapter: "snowflake",
+    SparkAdapter: "spark",
+}
+_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
+_CALL = re.compile(r"([\w$]+)[\"`]?\s*\(")
+_HAS_EFFECTS = re.compile(r"system\$.*|(try_)?reflect|java_method")  # on Snowflake and Spark
+_HARMLESS = {"random", "clock_timestamp", "gen_random_uuid", "system", "bernoulli"}
+
+
+class QueryError(Exception):
+    """Says why the query could not be run, and quotes no value."""
+
+
+class NoOtherTablesError(QueryError):
+    """It reads another table, and the batch is a file or a frame."""
+
+
+class BatchQueries(ExitStack):
+    def __init__(
+        self,
+        batch: Relation,
+        columns: Sequence[Column],
+        seconds: float,
+        names: Collection[str] = (),
+        published: Callable[[], Collection[str]] = tuple,
+    ) -> None:
+        """A table with one of those `names`, or that is the `published` one, means the batch."""
+        super().__init__()
+        self._engine, self._batch, self._seconds = batch.engine, batch, seconds
+        self._names, self._published = {name.casefold() for name in names}, published
+        self._dialect = next(d for kind, d in _DIALECTS.items() if isinstance(batch.engine, kind))
+        listed = (f"{c.sql} as {batch.engine.dialect.identifier(c.name)}" for c in columns)
+        self._rows = f"select {', '.join(listed)} from {batch.sql}"
+        self._copies: dict[str, str] = {}
+
+    def parse(self, query: str) -> exp.Query:
+        try:
+            parsed = parse_sql(query, self._dialect)
+        except NotUnderstoodError as error:
+            raise QueryError(f"it is not understood: {str(error).rstrip('.')}") from None
+        except (SqlglotError, RecursionError) as error:
+            place = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
+            near = f" near {place['highlight']!r}" if place.get("highlight") else ""
+            raise QueryError(f"it is not valid {self._dialect} SQL{near}") from None
+        statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
+        tree = statements[0] if len(statements) == 1 else None
+        if not isinstance(tree, exp.Query) or any(isinstance(n, _WRITES) for n in tree.walk()):
+            raise QueryError("it must be one SELECT that only reads")
+        return tree
+
+    def fetch(self, tree: exp.Query, select: str = "*", limit: int = 2) -> list[Row]:
+        """Of the query's result. What is run is written from the tree that was checked."""
+        try:
+            query = self._on_the_batch(tree.copy()).sql(self._dialect, comments=False)
+            query = f"select {select} from ({query}) as drift_watch_result limit {limit}"
+            if isinstance(self._engine, DuckDBAdapter):
+                return self._sandbox.fetch(query)
+            self._refuse_side_effects(query)
+            return self._engine.execute(f"with {BATCH} as ({self._rows}) {query}")
+        except QueryError:
+            raise
+        except DriftWatchError as error:
+            raise QueryError(str(error).rstrip(".")) from None
+        except Exception as error:  # noqa: BLE001 - each driver has its own
+            if type(error).__name__ == "PermissionException":
+                raise QueryError("it may not read files or the network") from None
+            raise QueryError(f"it failed with {without_values(error).rstrip('.')}") from None
+
+    def _on_the_batch(self, tree: exp.Query) -> exp.Query:
+        of_ctes = {
+            id(table)
+            for scope in traverse_scope(tree)
+            for table in scope.tables
+            if not table.db and table.name.casefold() in map(str.casefold, scope.cte_sources)
+        }
+        for table in list(tree.find_all(exp.Table)):
+            if id(table) in of_ctes or not isinstance(table.this, exp.Identifier):
+                continue
+            other = self._other_table(table)
+            if isinstance(self._engine, DuckDBAdapter):
+                _rename(table, self._copy(f"select * from {other.sql}" if other else self._rows))
+            elif other is None:
+                _rename(table, BATCH)
+        for column in tree.find_all(exp.Column):  # as in raw.orders.amount
+            column.set("db", None)
+            column.set("catalog", None)
+        return tree
+
+    def _other_table(self, table: exp.Table) -> Relation | None:
+        """None if it means the batch."""
+        is_named_so = table.name.casefold() in self._names
+        if table.name == BATCH or (is_named_so and not table.db):
+            return None
+        name = tuple(part.name for part in table.parts)
+        is_alone = isinstance(self._engine, DuckDBAdapter) and not self._has_a_database
+        found = None if is_alone else self._engine.find(name)
+        if found is None and not is_named_so:
+            if is_alone:
+                raise NoOtherTablesError(f"it reads {'.'.join(name)}, and only the batch is here")
+            raise QueryError(f"there is no table {'.'.join(name)}")
+        return None if not found or found.sql in (self._batch.sql, *self._published()) else found
+
+    @cached_property
+    def _has_a_database(self) -> bool:
+        return bool(self._engine.fetch("select 1 from duckdb_databases() where path is not null"))
+
+    @cached_property
+    def _sandbox(self) -> DuckDBAdapter:
+        """DuckDB can shut out files only for a whole database, so this is one with copies."""
+        sandbox = self.enter_context(DuckDBAdapter(limits=Limits(seconds=self._seconds)))
+        sandbox.connection.execute(
+            "set enable_external_access = false; set lock_configuration = true"
+        )
+        return sandbox
+
+    def _copy(self, rows: str) -> str:
+        import pyarrow as pa
+
+        if rows not in self._copies:
+            sandbox, name = self._sandbox, f"drift_watch_copy_{len(self._copies)}"
+            with sandbox.stopping(sandbox.interrupt):
+                stream = pa.RecordBatchReader.from_stream(self._engine.connection.sql(rows))
+                sandbox.connection.from_arrow(stream).create(name)
+            self._copies[rows] = name
+        return self._copies[rows]
+
+    def _refuse_side_effects(self, query: str) -> None:
+        """A read-only transaction would still let a function read files or end other sessions."""
+        called = {name.lower() for name in _CALL.findall(query)} - _HARMLESS
+        refused = [name for name in called if _HAS_EFFECTS.fullmatch(name)]
+        if called and isinstance(self._engine, PostgresAdapter):
+            names = ", ".join(map(self._engine.dialect.literal, called))
+            where = f"provolatile = 'v' and lower(proname) in ({names})"
+            volatile = f"select proname from pg_proc where {where}"
+            refused = [row["proname"] for row in self._engine.fetch(volatile)]
+        if refused:
+            raise QueryError(f"it calls {min(refused)}, which may have side effects")
+
+
+def _rename(table: exp.Table, name: str) -> None:
+    if not table.alias:
+        table.set("alias", exp.TableAlias(this=table.this.copy()))
+    table.set("this", exp.to_identifier(name))
+    table.set("db", None)
+    table.set("catalog", None)

@@ -1,0 +1,187 @@
+"""A contract's rules of rows, compiled: for Great Expectations where it can evaluate them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from drift_watch.contracts.gate.validation.typed import Typed
+from drift_watch.contracts.interval import Interval
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, Rule, Schema
+from drift_watch.contracts.odcs.patterns import Flavor, translated
+from drift_watch.contracts.odcs.values import number, seconds
+from drift_watch.warehouse.adapters.base import WarehouseAdapter
+from drift_watch.warehouse.adapters.dialect import Dialect
+from drift_watch.warehouse.adapters.postgres import PostgresAdapter
+from drift_watch.warehouse.adapters.snowflake import SnowflakeAdapter
+from drift_watch.warehouse.adapters.spark import SparkAdapter
+
+_LARGEST_EXACT = 2**53  # as a double
+_SPELT_ALIKE = (None, "string", "boolean", *NUMBERS)  # on every engine
+_FLAVORS: dict[type, Flavor] = {
+    PostgresAdapter: "postgres",
+    SparkAdapter: "java",
+    SnowflakeAdapter: "posix",
+}
+
+
+@dataclass(frozen=True)
+class ExpectationCheck:
+    """An expectation, on columns that are worked out for it. No name of the user's reaches it."""
+
+    rule: Rule
+    expectation: str
+    values: tuple[str, ...]  # SQL
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class SqlCheck:
+    rule: Rule
+    is_broken: str  # SQL
+
+
+@dataclass(frozen=True)
+class PythonCheck:
+    """A rule that each distinct value is checked against, as in the producer's check."""
+
+    rule: Rule
+    field: Field
+    text: str  # SQL
+
+
+RowCheck = ExpectationCheck | SqlCheck | PythonCheck
+
+
+def checks(
+    schema: Schema, columns: Mapping[str, Typed], engine: WarehouseAdapter
+) -> Iterator[RowCheck]:
+    sql = engine.dialect
+    for rule in (rule for rule in schema.rules if rule.kind not in ("sql", "freshness")):
+        fields = [field for name in rule.columns if (field := schema.field_of(name))]
+        own = [columns[name] for name in rule.columns if name in columns]
+        if own and rule.columns[1:]:
+            # In a key that may be null, nulls are alike, or whole rows that repeat would pass.
+            is_whole = all(field.is_required for field in fields)
+            keys = tuple(_as_part_of_a_key(each, sql) for each in own)
+            ignoring = {"ignore_row_if": "any_value_is_missing" if is_whole else "never"}
+            yield ExpectationCheck(
+                rule, "ExpectCompoundColumnsToBeUnique", keys if own[1:] else keys * 2, ignoring
+            )
+        elif own:
+            yield from _compiled(rule, fields[0], own[0], engine)
+
+
+def _compiled(rule: Rule, field: Field, own: Typed, engine: WarehouseAdapter) -> Iterator[RowCheck]:
+    value, raw, sql = own.value, own.column.sql, engine.dialect
+    is_long = _is_long(own)
+
+    def probe(expectation: str, value: str, **arguments: Any) -> ExpectationCheck:
+        return ExpectationCheck(rule, f"ExpectColumn{expectation}", (value,), arguments)
+
+    if rule.kind == "required" or (rule.kind == "missing_values" and None in rule.values):
+        yield probe("ValuesToNotBeNull", f"case when {raw} is not null then 1 end")
+    if rule.kind == "unique":
+        yield probe("ValuesToBeUnique", _as_key(own, sql))
+    elif own.is_unreadable:
+        return
+    elif own.is_read_in_python or (rule.kind == "date_only" and own.column.kind == "text"):
+        if rule.kind != "required":
+            yield PythonCheck(rule, field, sql.text(raw))
+    elif rule.kind in ("allowed_values", "missing_values"):
+        listed = sorted(_as_stored(text, field, own) for text in rule.values if text is not None)
+        negated = "Not" if rule.kind == "missing_values" else ""
+        if listed or not negated:
+            values = list(map(str, listed)) if is_long else listed
+            yield probe(
+                f"ValuesTo{negated}BeInSet", sql.text(value) if is_long else value, value_set=values
+            )
+    elif rule.kind == "range":
+        low, high = (own.on_its_clock(end) for end in (rule.within.low, rule.within.high))
+        within = replace(rule.within, low=low, high=high)
+        if is_long or any(_LARGEST_EXACT < abs(end) < math.inf for end in (low, high)):
+            yield SqlCheck(rule, _is_outside(value, within))
+        else:
+            exact = value if own.column.is_integer else sql.double(value)
+            yield probe("ValuesToBeBetween", exact, **_ends(within))
+    elif rule.kind == "length" and (field.type in _SPELT_ALIKE or own.column.kind == "text"):
+        yield probe("ValuesToBeBetween", f"length({_text(field, own, sql)})", **_ends(rule.within))
+    elif rule.kind == "multiple_of":
+        times = f"({sql.double(value)} / {rule.text})"
+        yield probe(
+            "ValuesToBeBetween",
+            f"abs({times} - round({times})) - 1e-15 * abs({times})",
+            max_value=1e-6,
+        )
+    elif rule.kind == "pattern":
+        flavor, text = _FLAVORS.get(type(engine), "python"), _text(field, own, sql)
+        text = f'({text} collate "C")' if flavor == "postgres" else text
+        # Python can take hours over one value that fails a pattern such as ^(\w+ ?)*$.
+        if flavor == "python" and (linear := translated(rule.text, "re2")):
+            yield SqlCheck(rule, f"not regexp_matches({text}, {sql.literal(linear)})")
+            return
+        regex = translated(rule.text, flavor)
+        as_text = Field(field.name, field.column)
+        yield (
+            probe("ValuesToMatchRegex", text, regex=regex)
+            if regex
+            else PythonCheck(rule, as_text, text)
+        )
+    elif rule.kind == "format" and own.is_misformatted:
+        yield SqlCheck(rule, own.is_misformatted)
+    elif rule.kind == "date_only" and own.column.type != "DATE":
+        yield SqlCheck(rule, f"{value} <> 86400 * floor({value} / 86400)")
+
+
+def _text(field: Field, typed: Typed, sql: Dialect) -> str:
+    """Null where the value is not of the field's type."""
+    if field.type in TIMES or (field.is_text and typed.column.kind == "text"):
+        return f"(case when {typed.value} is not null then {sql.text(typed.column.sql)} end)"
+    if field.type == "integer":
+        is_exact = typed.column.is_integer or _is_long(typed)
+        return sql.text(typed.value if is_exact else f"cast({typed.value} as decimal(38, 0))")
+    if field.type == "number":
+        return sql.replace_all(sql.text(typed.value), "[.]0$", "")
+    return typed.value
+
+
+def _is_long(typed: Typed) -> bool:
+    """An integer that may be too long for a frame."""
+    return "HUGEINT" in typed.column.type or " as hugeint)" in typed.value
+
+
+def _is_outside(value: str, within: Interval) -> str:
+    ends = (
+        ("<=" if within.is_low_open else "<", within.low),
+        (">=" if within.is_high_open else ">", within.high),
+    )
+    literals = ((sign, end if abs(end) < 10**38 else float(end)) for sign, end in ends)
+    return " or ".join(f"{value} {sign} {end!r}" for sign, end in literals if math.isfinite(end))
+
+
+def _as_part_of_a_key(typed: Typed, sql: Dialect) -> str:
+    """Two different bad values are not a repeat."""
+    key, is_bad = _as_key(typed, sql), typed.is_wrong or typed.is_misformatted
+    return f"coalesce({sql.text(key)}, {sql.text(typed.column.sql)})" if is_bad else key
+
+
+def _as_key(typed: Typed, sql: Dialect) -> str:
+    """In a form that loses no digit."""
+    if typed.column.type.startswith(("DECIMAL", "TIMESTAMP_NS")):
+        return sql.text(typed.column.sql)
+    return sql.text(typed.value) if _is_long(typed) else typed.value
+
+
+def _as_stored(text: str, field: Field, typed: Typed) -> Any:
+    if field.type in TIMES:
+        return typed.on_its_clock(seconds(text, field))
+    return number(text) if field.type in NUMBERS else text
+
+
+def _ends(within: Interval) -> dict[str, Any]:
+    return {
+        "min_value": within.low if math.isfinite(within.low) else None,
+        "max_value": within.high if math.isfinite(within.high) else None,
+        "strict_min": within.is_low_open,
+        "strict_max": within.is_high_open,
+    }

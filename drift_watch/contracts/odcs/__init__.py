@@ -1,0 +1,1 @@
+"""Read an ODCS document into a contract's rules."""

@@ -1,0 +1,98 @@
+"""From a file to a contract."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from drift_watch.contracts.model import Contract, Schema
+from drift_watch.contracts.odcs.older_form import modernised
+from drift_watch.contracts.odcs.schemas import SchemaReader, custom_properties
+from drift_watch.contracts.odcs.service_levels import service_levels, with_freshness
+from drift_watch.contracts.versioning.version import Version
+from drift_watch.core.decoding import read_text
+from drift_watch.core.yaml_file import MAX_BYTES, YamlOrigin, parse_yaml
+
+MAX_NOTICE_DAYS = 3650
+
+
+def load_contract(path: Path, *, is_past: bool = False) -> Contract:
+    return parse_contract(read_text(path, MAX_BYTES), str(path), is_past=is_past)
+
+
+def split_reference(reference: str, folder: Path = Path()) -> tuple[Path, str | None]:
+    """FILE, or FILE#OBJECT."""
+    file, _, name = reference.rpartition("#")
+    if file and not (folder / reference).exists():
+        return folder / file, name
+    return folder / reference, None
+
+
+def load_schema(reference: str, hint: str = "", folder: Path = Path()) -> tuple[Contract, Schema]:
+    path, name = split_reference(reference, folder)
+    contract = load_contract(path)
+    return contract, contract.schema(name, hint=hint)
+
+
+def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
+    """`is_past` is for a version that is stored or in git's history, and so cannot be corrected."""
+    parsed = parse_yaml(text, file, marks_plain=True)
+    document, origin = _without_blanks(parsed.data), YamlOrigin(file, parsed.lines)
+    if not isinstance(document, dict) or "apiVersion" not in document:
+        raise origin.error((), "this is not an ODCS contract, as it has no `apiVersion`.")
+    if not str(document["apiVersion"]).startswith("v3."):
+        raise origin.error(("apiVersion",), "only ODCS 3 is read. Write it like v3.1.0.")
+    from drift_watch.contracts.odcs.validation import validate  # slow to import
+
+    validate(document, origin, is_past=is_past)
+    document = modernised(document)
+    objects = document.get("schema", ())
+    servers = frozenset(server["type"] for server in document.get("servers", ()))
+    levels, reader = service_levels(document), SchemaReader(origin, servers, document["apiVersion"])
+    schemas = [reader.schema(each, ("schema", n)) for n, each in enumerate(objects)]
+    start, days = _notice(custom_properties(document), origin)
+    return Contract(
+        id=str(document["id"]),
+        version=Version.parse(str(document["version"])),
+        schemas=tuple(with_freshness(schema, levels, schemas) for schema in schemas),
+        owners=_owners(document.get("team")),
+        service_levels=levels,
+        notice_start=start,
+        notice_days=days,
+        document=document,
+        text=text,
+        file=file,
+    )
+
+
+def _without_blanks(data: object) -> Any:
+    """A key with nothing after it is as good as absent. But null can be a `value`."""
+    if isinstance(data, dict):
+        return {k: _without_blanks(v) for k, v in data.items() if v is not None or k == "value"}
+    return list(map(_without_blanks, data)) if isinstance(data, list) else data
+
+
+def _owners(team: Any) -> tuple[str, ...]:
+    """Its present members whose role says so, or else the team, or else all of them."""
+    name, members = (
+        (team.get("name"), team.get("members")) if isinstance(team, dict) else (None, team)
+    )
+    today = date.today().isoformat()
+    present = [member for member in members or () if member.get("dateOut", "9") > today]
+    present = [member for member in present if "username" in member]
+    owners = [member for member in present if "owner" in member.get("role", "").lower()]
+    if name and not owners:
+        return (str(name),)
+    return tuple(dict.fromkeys(str(member["username"]) for member in owners or present))
+
+
+def _notice(custom: dict[str, Any], origin: YamlOrigin) -> tuple[date | None, int | None]:
+    start, days = custom.get("noticeStart"), custom.get("noticeDays")
+    if days is not None and not (str(days).isdecimal() and int(str(days)[:9]) <= MAX_NOTICE_DAYS):
+        raise origin.error(("customProperties",), f"noticeDays is 0 to {MAX_NOTICE_DAYS}.")
+    try:
+        begins = date.fromisoformat(str(start)) if start else None
+    except ValueError:
+        begins = date.max
+    if begins and begins.year > 9000:
+        raise origin.error(("customProperties",), "write noticeStart like 2026-03-14.")
+    return begins, None if days is None else int(days)

@@ -1,0 +1,78 @@
+"""A contract's service levels. That of latency is the gate's rule of freshness."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from drift_watch.contracts.interval import Interval
+from drift_watch.contracts.model import TIMES, NotEnforced, Rule, Schema, ServiceLevel
+from drift_watch.contracts.odcs.schemas import custom_properties
+from drift_watch.contracts.odcs.values import normalized
+from drift_watch.core.yaml_file import NUMBER
+
+_NAMES = {"ly": "latency", "freshness": "latency", "re": "retention", "fy": "frequency"}
+_DAY = 86400
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("m", "min", "minute"), 60),
+    **dict.fromkeys(("h", "hr", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), _DAY),
+    **dict.fromkeys(("w", "week"), 7 * _DAY),
+    **dict.fromkeys(("mo", "month"), 31 * _DAY),
+    **dict.fromkeys(("y", "yr", "year"), 366 * _DAY),
+}
+_LONGEST = 1000 * 366 * _DAY
+
+
+def service_levels(document: dict[str, Any]) -> tuple[ServiceLevel, ...]:
+    return tuple(
+        ServiceLevel(
+            property=_NAMES.get(name := each["property"].lower(), name),
+            value=str(normalized(each["value"])),
+            unit=each.get("unit", ""),
+            element=each.get("element", document.get("slaDefaultElement", "")),
+            custom=normalized(custom_properties(each)),
+        )
+        for each in document.get("slaProperties", ())
+    )
+
+
+def duration(level: ServiceLevel) -> float | None:
+    """In seconds."""
+    unit = level.unit.lower()
+    size = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s") if unit != "ms" else "")
+    length = float(level.value) * size if size and NUMBER.fullmatch(level.value) else -1
+    return length if 0 <= length <= _LONGEST else None
+
+
+def elements_in(level: ServiceLevel, schema: Schema, every: Sequence[Schema]) -> list[str] | None:
+    """Its columns in that object; None if it is about other objects alone."""
+    found, is_ours = list[str](), not level.element
+    for element in filter(None, map(str.strip, level.element.split(","))):
+        table, _, name = element.rpartition(".")
+        owner = next((s for s in every if (table or name) in (s.name, s.table)), schema)
+        is_ours |= owner is schema
+        found += (f.column for f in owner.fields if owner is schema and name in (f.name, f.column))
+    return found if is_ours else None
+
+
+def with_freshness(
+    schema: Schema, levels: Sequence[ServiceLevel], every: Sequence[Schema]
+) -> Schema:
+    rules, left = list(schema.rules), list(schema.not_enforced)
+    times = [field.column for field in schema.fields if field.type in TIMES]
+    for level in levels:
+        if (columns := elements_in(level, schema, every)) is None:
+            continue
+        columns = [c for c in (columns if level.element or times[1:] else times) if c in times]
+        if level.property != "latency":
+            left.append(NotEnforced(None, level.property, "no one batch shows that service level"))
+        elif (age := duration(level)) is None or not columns:
+            why = "its `element` names no time field" if age else "its value or unit cannot be read"
+            left.append(NotEnforced(None, "freshness", why))
+        else:
+            blocks = str(level.custom.get("warn")).lower() != "true"
+            rules += (
+                Rule("freshness", (c,), within=Interval(high=age), blocks=blocks) for c in columns
+            )
+    return replace(schema, rules=tuple(rules), not_enforced=tuple(left))

@@ -1,0 +1,1 @@
+"""The check that a producer runs in its CI."""

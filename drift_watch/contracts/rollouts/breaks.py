@@ -1,0 +1,127 @@
+"""Whom each clean-up of a new version would break, and whether they would get an error."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import reduce
+from typing import NamedTuple
+
+from drift_watch.contracts.model import Field, Schema
+from drift_watch.contracts.rollouts.data_quirks import is_same_word
+from drift_watch.contracts.versioning.changes import allowed_values, is_same_field
+from drift_watch.core.wording import in_prose
+from drift_watch.lineage.query_logs.reader import Filter, Reader
+
+_THROUGH: dict[str, Callable[[str], str]] = {
+    "lower": str.lower,
+    "upper": str.upper,
+    "trim": str.strip,
+}
+_AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+Values = Collection[str | None] | None  # that a contract allows, if it lists them
+
+
+class Break(NamedTuple):
+    consumer: str
+    column: str
+    clean_up: str
+    is_silent: bool
+    effect: str
+
+
+def breaks(old: Schema, new: Schema, readers: Iterable[Reader]) -> list[Break]:
+    """The silent ones first."""
+    found = [
+        Break(reader.name, field.column, *each)
+        for reader in readers
+        for field in old.fields
+        if reader.is_unsure or field.column.casefold() in map(str.casefold, reader.columns)
+        for each in _of_field(old, new, field, reader)
+    ]
+    return sorted(found, key=lambda b: (not b.is_silent, b.column, b.clean_up, b.consumer))
+
+
+def successor_of(field: Field, new: Schema) -> Field | None:
+    renamed = (each for each in new.fields if is_same_field(each, field))
+    return new.field_of(field.column) or next(renamed, None)
+
+
+def changes_meaning(field: Field, later: Field) -> bool:
+    return field.meaning not in (None, "", later.meaning, *later.reworded_from)
+
+
+def respellings(before: Values, after: Values) -> dict[str, str | None]:
+    """What each old value becomes, where both versions list theirs. None if that cannot be told."""
+    if before is None or after is None:
+        return {}
+
+    def successor(value: str) -> str | None:
+        alike = [each for each in after if each is not None and is_same_word(value, each)]
+        return value if value in after else alike[0] if len(alike) == 1 else None
+
+    return {value: successor(value) for value in sorted(v for v in before if v is not None)}
+
+
+def _of_field(
+    old: Schema, new: Schema, field: Field, reader: Reader
+) -> Iterator[tuple[str, bool, str]]:
+    name, later = field.column, successor_of(field, new)
+    filters = [each for each in reader.filters if each.column.casefold() == name.casefold()]
+    if later is None or later.column.casefold() != name.casefold():
+        fate = f"renamed to {later.column}" if later else "removed"
+        yield f"{name} is {fate}", False, "fails, as the column is not there"
+    if later is None:
+        return
+    if field.type and field.type != later.type:
+        clean_up = f"{name} becomes {later.physical_type or later.type or 'untyped'}"
+        if any(each.test == "range" for each in filters) and "string" in (field.type, later.type):
+            yield clean_up, True, "gets other rows, as text and values are ordered differently"
+        else:
+            yield clean_up, False, f"may fail, if it relies on the type {field.type}"
+    if later.is_required and not field.is_required:
+        yield (
+            f"{name} becomes required",
+            True,
+            "gets values where it had nulls, so its figures may shift",
+        )
+    if field.is_required and not later.is_required:
+        yield f"{name} becomes optional", True, "may meet nulls"
+    if changes_meaning(field, later):
+        yield f"{name} changes its meaning", True, f"now reads “{later.meaning}”"
+    before, after = allowed_values(old, name), allowed_values(new, later.column)
+    if before != after and field.type == later.type:
+        effects = [effect for each in filters for effect in _of_filter(each, before, after)]
+        if reader.is_unsure:
+            effects.append("cannot be told, as one of its queries does not parse")
+        elif name.casefold() in map(str.casefold, reader.beyond_filters):
+            effects.append("gets other values, which matters if it groups by them or looks them up")
+        yield from ((f"the values of {name} change", True, e) for e in dict.fromkeys(effects))
+
+
+def _of_filter(test: Filter, before: Values, after: Values) -> Iterator[str]:
+    if not test.values:
+        yield "filters on values that were not kept, which may no longer match"
+        return
+    becomes = respellings(before, after)
+    matched = {value for value in becomes if _matches(test, value)}
+    matching = {value for value, later in becomes.items() if later and _matches(test, later)}
+    if not becomes and after and not any(_matches(test, v) for v in after if v is not None):
+        matched = set(test.values)
+    way, verbs = (
+        ("against", ("lets in", "shuts out")) if test.is_negated else ("on", ("loses", "gains"))
+    )
+    for verb, values in zip(verbs, (matched - matching, matching - matched), strict=True):
+        if values:
+            literals, rows = (in_prose(map(repr, sorted(each))) for each in (test.values, values))
+            later = sorted({repr(becomes[v]) for v in values if becomes.get(v) not in (None, v)})
+            now = f" (now {in_prose(later)})" if later else ""
+            yield f"its filter {way} {literals} {verb} the rows that were {rows}{now}"
+
+
+def _matches(test: Filter, value: str) -> bool:
+    value = reduce(lambda text, step: _THROUGH[step](text), test.through, value)
+    if test.test == "is":
+        return value in test.values
+    if test.test == "range":  # its direction is not known, so any change of side counts
+        return sum(value >= bound for bound in test.values) % 2 == 1
+    fold = str.casefold if test.test == "ilike" else str
+    return any(fnmatchcase(fold(value), fold(p).translate(_AS_GLOB)) for p in test.values)

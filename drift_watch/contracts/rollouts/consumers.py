@@ -1,0 +1,86 @@
+"""Keep a rollout's consumers up to date with the query log, and tell who has moved."""
+
+from datetime import timedelta
+from typing import Literal
+
+from drift_watch.contracts.rollouts.records import Consumer, LogCoverage, Rollout
+from drift_watch.lineage.query_logs.reader import Inventory, Reader
+from drift_watch.lineage.query_logs.stretches import joined, shortfalls
+
+ConsumerState = Literal["reading", "moved", "gone"]
+_MONTH, _YEAR = 30, 366  # days
+
+
+def refresh(rollout: Rollout, old: Inventory, new: Inventory | None) -> None:
+    """A reader that this log does not show stays, as it may only be a rare one."""
+    for reader in (*old.readers, *old.doubtful):
+        if known := rollout.consumers.get(reader.name):
+            known.reader = _merged(known.reader, reader)
+        else:
+            due = rollout.move.ends if rollout.move else None
+            rollout.consumers[reader.name] = Consumer(reader=reader, move_by=due)
+    for reader in new.readers if new else ():
+        if known := rollout.consumers.get(reader.name):
+            days = (reader.first_read, reader.last_read, *(known.read_new or ()))
+            known.read_new = min(days), max(days)
+    if not (rollout.coverage and rollout.coverage.last > old.until):
+        rollout.views = tuple(dict.fromkeys((*old.views, *(new.views if new else ()))))
+    rollout.coverage = _covered(rollout.coverage, old)
+    if (retired := rollout.retired_on) is None:
+        return
+    if back := [
+        name
+        for name, consumer in sorted(rollout.consumers.items())
+        if consumer.reader.last_read > retired or state_of(consumer, rollout) == "reading"
+    ]:
+        rollout.retired_on = None
+        rollout.note(f"Reopened, as it is read by {', '.join(back)}.")
+
+
+def state_of(consumer: Consumer, rollout: Rollout) -> ConsumerState:
+    """By the log. The word that a reader is gone counts only once its silence bears it out."""
+    reader, seen = consumer.reader, rollout.coverage
+    last = reader.last_read
+    silent = (seen.last - max(last, seen.first)).days if seen else 0
+    if consumer.read_new and consumer.read_new[1] > last:
+        has_used_both = consumer.read_new[0] < last
+        if not has_used_both or silent > min(max(reader.longest_gap, 1), _MONTH + 1):
+            return "moved"
+    is_said_gone = consumer.gone_on and last <= consumer.gone_on
+    return "gone" if is_said_gone and silent >= silence_that_shows_gone(reader).days else "reading"
+
+
+def silence_that_shows_gone(reader: Reader) -> timedelta:
+    may_be_yearly = reader.kind == "job" and reader.days == 1
+    return timedelta(_YEAR if may_be_yearly else max(_MONTH, reader.longest_gap + 1))
+
+
+def still_reading(rollout: Rollout) -> list[Consumer]:
+    return [c for _, c in sorted(rollout.consumers.items()) if state_of(c, rollout) == "reading"]
+
+
+def _merged(known: Reader, found: Reader) -> Reader:
+    """A shorter log knows less of a reader, so what the earlier one showed is kept."""
+    earlier, later = sorted((known, found), key=lambda reader: reader.last_read)
+    gap = max(known.longest_gap, found.longest_gap, (later.first_read - earlier.last_read).days)
+    is_whole = found.first_read <= known.first_read and later is found
+    both = {
+        name: tuple(dict.fromkeys((*getattr(found, name), *getattr(known, name))))
+        for name in ("columns", "filters", "beyond_filters", "views")
+    }
+    fuller = max(found, known, key=lambda reader: reader.days)
+    span = {"first_read": min(known.first_read, found.first_read), "last_read": later.last_read}
+    rest = {"longest_gap": gap, "is_unsure": known.is_unsure or found.is_unsure}
+    return found if is_whole else fuller.model_copy(update=both | span | rest)
+
+
+def _covered(known: LogCoverage | None, found: Inventory) -> LogCoverage:
+    stretches = joined((*found.stretches, *(known.stretches if known else ())))
+    warnings = [*shortfalls(stretches, stretches[-1][1]), *found.notes]
+    if found.unparsed:
+        naming = sum(each.times for each in found.examples if each.names_table)
+        warnings.append(
+            f"Queries of the last log that could not be parsed: {found.unparsed:,}, of which"
+            f" {naming:,} name the table. `drift-watch consumers` shows them."
+        )
+    return LogCoverage(stretches=stretches, warnings=tuple(warnings))

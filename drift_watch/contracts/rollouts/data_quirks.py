@@ -1,0 +1,91 @@
+"""What is odd about a table as it stands."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from drift_watch.core.wording import in_prose
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.privacy.values import personal_part
+from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
+
+_OFTEN = 0.05
+_NEARLY_ALL = 0.95
+_SPELT_EITHER_WAY = (
+    (r"(?<=\w{4})ll", "l"),
+    (r"(?<=\w{3})is(?=e|at)", "iz"),
+    (r"(?<=\w{3})our", "or"),
+)
+_MOST_SPELLINGS = 200
+_STORED_AS_TEXT = {
+    "numbers": r"^ *-?(0|[1-9][0-9]*)([.][0-9]+)? *$",  # 007 is a code
+    "dates": r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T].*)?$",
+}
+_FOR_NULL = {"", "null", "none", "n/a", "-"}
+
+
+def warts(table: Relation, profile: TableProfile) -> Iterator[str]:
+    if profile.duplicates:
+        yield f"{profile.duplicates:,} rows repeat another in every column."
+    for column in table.columns:
+        found = profile.columns[column.name]
+        if found.nulls == profile.rows:
+            yield f"{column.name} is always null."
+            continue
+        if found.nulls >= _OFTEN * profile.rows:
+            yield f"{column.name} is null in {found.nulls / profile.rows:.0%} of rows."
+        if column.kind == "text":
+            yield from _of_text(table, column, found, profile.rows - found.nulls)
+
+
+def categories(profile: TableProfile) -> list[str]:
+    return [name for name, column in profile.columns.items() if _is_category(column)]
+
+
+def is_same_word(one: str, other: str) -> bool:
+    """In any case or spacing, and in British or American spelling."""
+    return _gist(one) == _gist(other)
+
+
+def _gist(text: str) -> str:
+    word = re.sub(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])", "", text.strip().casefold())
+    for british, american in _SPELT_EITHER_WAY:
+        word = re.sub(british, american, word)
+    return word
+
+
+def _is_category(column: ColumnProfile) -> bool:
+    return not column.sensitive and column.distinct <= _MOST_SPELLINGS
+
+
+def _of_text(table: Relation, column: Column, found: ColumnProfile, filled: int) -> Iterator[str]:
+    sql = table.engine.dialect
+    text = sql.text(column.sql)
+    counts = ", ".join(
+        f"count(case when {text} <> '' and {sql.replace_all(text, pattern, '')} = '' then 1 end)"
+        f" as {name}"
+        for name, pattern in _STORED_AS_TEXT.items()
+    )
+    [row] = table.engine.execute(f"select {counts} from {table.sql}")
+    for name in (name for name in _STORED_AS_TEXT if row[name] >= _NEARLY_ALL * filled):
+        yield f"{column.name} holds {name} as text."
+    if not _is_category(found):
+        return
+    query = f"select distinct {text} as v from {table.sql} where {text} is not null"
+    values = sorted(r["v"] for r in table.engine.execute(f"{query} limit {2 * _MOST_SPELLINGS}"))
+    for group in _spellings(
+        value for value in values if len(value) <= 100 and not personal_part(value)
+    ):
+        yield f"{column.name} spells one value as {in_prose(map(repr, group))}."
+    if blanks := [value for value in values if value.strip().lower() in _FOR_NULL]:
+        yield f"{column.name} has {in_prose(map(repr, blanks))}, which may stand for null."
+
+
+def _spellings(values: Iterable[str]) -> list[list[str]]:
+    groups: list[list[str]] = []
+    for value in values:
+        if group := next((g for g in groups if is_same_word(g[0], value)), None):
+            group.append(value)
+        else:
+            groups.append([value])
+    return [group for group in groups if group[1:]]

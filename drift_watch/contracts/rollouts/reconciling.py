@@ -1,0 +1,95 @@
+"""Whether two versions of a table hold the same facts, clean-ups aside."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from drift_watch.contracts.model import NUMBERS, Field, Schema
+from drift_watch.contracts.rollouts.breaks import changes_meaning, respellings, successor_of
+from drift_watch.contracts.versioning.changes import allowed_values
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.columns import Column
+
+_A_NUMBER = r"^ *-?[0-9]+([.][0-9]+)? *$"
+
+
+class Side(NamedTuple):
+    rows: Relation
+    schema: Schema
+
+    def column(self, name: str) -> Column | None:
+        return next((c for c in self.rows.columns if c.name.casefold() == name.casefold()), None)
+
+
+class Reconciliation(NamedTuple):
+    rows: int
+    problems: tuple[str, ...]
+    not_compared: tuple[str, ...]  # columns
+
+
+def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
+    engine, sql = old.rows.engine, old.rows.engine.dialect
+    pairs = {field.column: pair for field in old.schema.fields if (pair := _pair(old, new, field))}
+    for name in (name for name in key if name not in pairs):
+        raise DriftWatchError(f"The key must be in both tables: {unknown('column', name, pairs)}")
+    tests = {name: _is_different(old, new, name, *pair) for name, pair in pairs.items()}
+    compared = {name: test for name, test in tests.items() if test and name not in key}
+    same = " and ".join(
+        f"{sql.text('a.' + sql.quote(a.name))} = {sql.text('b.' + sql.quote(b.name))}"
+        for a, b, _ in (pairs[name] for name in key)
+    )
+    a, b = (f"(select * from {side.rows.sql})" for side in (old, new))
+    counts = "".join(
+        f", count(case when {t} then 1 end) as c{n}" for n, t in enumerate(compared.values())
+    )
+    [found] = engine.execute(f"select count(*) as n{counts} from {a} as a join {b} as b on {same}")
+    [sizes] = engine.execute(
+        f"select (select count(*) from {a} as a) as was, (select count(*) from {b} as b) as now,"
+        f" (select count(*) from {a} as a where not exists (select 1 from {b} as b where {same}))"
+        " as lost"
+    )
+
+    def problems() -> Iterator[str]:
+        if sizes["was"] != sizes["now"]:
+            yield f"The old table has {sizes['was']:,} rows, and the new one {sizes['now']:,}."
+        if sizes["lost"]:
+            yield f"{sizes['lost']:,} keys of the old table are not in the new one."
+        elif found["n"] != sizes["was"]:
+            yield f"{', '.join(key)} is not unique."
+        for n, name in enumerate(compared):
+            if found[f"c{n}"]:
+                yield f"{name} differs in {found[f'c{n}']:,} rows."
+
+    left = (f.column for f in old.schema.fields if f.column not in (*compared, *key))
+    return Reconciliation(sizes["was"], tuple(problems()), tuple(left))
+
+
+def _pair(old: Side, new: Side, field: Field) -> tuple[Column, Column, Field] | None:
+    later = successor_of(field, new.schema)
+    a, b = old.column(field.column), new.column(later.column) if later else None
+    return (a, b, later) if a and b and later else None
+
+
+def _is_different(old: Side, new: Side, name: str, one: Column, other: Column, later: Field) -> str:
+    """SQL, or nothing where the contracts do not say what the new value should be."""
+    sql, field = old.rows.engine.dialect, old.schema.field_of(name)
+    a, b = f"a.{sql.quote(one.name)}", f"b.{sql.quote(other.name)}"
+    assert field
+    before, after = allowed_values(old.schema, name), allowed_values(new.schema, later.column)
+    if changes_meaning(field, later):
+        return ""
+    if one.kind == "text" and later.type in NUMBERS:
+        is_number = f"{a} <> '' and {sql.replace_all(a, _A_NUMBER, '')} = ''"
+        a, b = f"case when {is_number} then {sql.double(a)} end", sql.double(b)
+    elif one.kind != other.kind or one.kind == "other":
+        return ""
+    elif one.kind == "text" and before != after:
+        if not (becomes := respellings(before, after)):
+            return ""
+        cases = (
+            f"when {sql.literal(v)} then {sql.literal(to) if to else b}"
+            for v, to in becomes.items()
+        )
+        a = f"case {a} {' '.join(cases)} else {a} end"
+    filled = f"({a}) is not null and " if later.is_required and not field.is_required else ""
+    return f"{filled}({a}) is distinct from ({b})"

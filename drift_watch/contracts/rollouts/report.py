@@ -1,0 +1,152 @@
+"""A rollout, for a terminal, for Dagster and for its consumers' owners."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from shlex import quote
+
+from drift_watch.contracts.rollouts.breaks import Break
+from drift_watch.contracts.rollouts.consumers import state_of, still_reading
+from drift_watch.contracts.rollouts.records import Rollout, TableMove
+from drift_watch.contracts.rollouts.steps import RolloutStatus, RolloutStep
+from drift_watch.core.documents import pictures
+from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
+from drift_watch.core.wording import in_prose
+from drift_watch.lineage.query_logs.reader import Inventory, Reader
+
+_MOST_UNPARSED = 10
+_MOST_VALUES = 6
+_LOG = "--query-log FILE --schema FILE"
+_NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
+    "inventory": ("Step 1 of 4 is done: it is described.", (f"inventory {{}} {_LOG}",)),
+    "enforce": ("Step 3 of 4: version 1 warns, and holds nothing.", ("enforce {}",)),
+    "move": ("Step 3 of 4 is done: version 1 blocks.", ("plan {} FILE", "announce {} --to ASSET")),
+    "retire": (
+        "Step 4 of 4: version 1 is frozen, and its consumers are moving.",
+        (f"inventory {{}} {_LOG}", "retire {} --name NAME"),
+    ),
+    "retired": ("It is retired, but may still be reopened.", (f"inventory {{}} {_LOG}",)),
+}
+
+
+def inventory_sheet(inventory: Inventory) -> Document:
+    kinds = Counter(reader.kind for reader in inventory.readers)
+    lead = f"Readers from {inventory.since} to {inventory.until}: {len(inventory.readers)}"
+    lead += (
+        f" ({', '.join(f'{n} {kind}' + 's' * (n > 1) for kind, n in kinds.most_common())})"
+        * bool(kinds)
+    )
+    rows = [
+        (r.name, r.kind, f"{r.reads:,}", str(r.days), str(r.last_read)) for r in inventory.readers
+    ]
+    uses = (Item((Span(r.name, "strong"),), _uses(r)) for r in inventory.readers)
+    unparsed = (
+        Item(
+            (
+                Span(f"{each.reader}, {each.times:,} times, last on {each.last}"),
+                Span(", names the table" * each.names_table, "alarm"),
+            ),
+            ((Span(each.text, "code"),),),
+        )
+        for each in inventory.examples[:_MOST_UNPARSED]
+    )
+    sections = [
+        Section("Warnings", _items((*inventory.warnings, *inventory.notes))),
+        Section(
+            "Readers",
+            grid=Grid(("reader", "looks like", "reads", "days", "last"), rows) if rows else None,
+        ),
+        Section("What each touches", tuple(uses)),
+        Section("Writers", _items(inventory.writers)),
+        Section(f"Could not be parsed: {inventory.unparsed:,}", tuple(unparsed)),
+    ]
+    return Document(f"Consumers of {inventory.table}", (Span(f"{lead}."),), _filled(sections))
+
+
+def status_sheet(status: RolloutStatus) -> Document:
+    rollout, (standing, commands) = status.rollout, _NEXT[status.step]
+    rows = [
+        (name, c.reader.kind, c.owner or "", str(c.move_by or ""), state_of(c, rollout))
+        for name, c in sorted(rollout.consumers.items())
+    ]
+    grid = Grid(("consumer", "kind", "owner", "move by", "state"), rows) if rows else None
+    chart = (
+        pictures.bars(Counter(row[-1] for row in rows), len(rows))
+        if rows and rollout.move
+        else None
+    )
+    sections = [
+        Section("What blocks the next step", _items(status.blockers(status.step))),
+        Section("Warnings", _items(rollout.coverage.warnings if rollout.coverage else ())),
+        Section("Warts", _items(() if rollout.move else rollout.warts)),
+        Section("Consumers", grid=grid, picture=chart),
+        Section("So far", _items(f"{e.at:%Y-%m-%d}: {e.text}" for e in rollout.events[-8:])),
+    ]
+    lines = (f"drift-watch rollout {each.format(quote(rollout.table))}" for each in commands)
+    sections.append(Section("Next", tuple(Item((Span(line, "code"),)) for line in lines)))
+    lead = (Span(f"{standing} Its owner is {rollout.owner}."),)
+    return Document(f"Rollout of {rollout.table}", lead, _filled(sections))
+
+
+def breaks_sheet(table: str, found: Sequence[Break], consumers: int) -> Document:
+    groups: dict[str, list[Item]] = {}
+    for each in found:
+        heading = f"{'Silent' if each.is_silent else 'With an error'}: {each.clean_up}"
+        line = (Span(each.consumer, "strong"), Span(f": {each.effect}."))
+        groups.setdefault(heading, []).append(Item(line))
+    broken, silent = (
+        {b.consumer for b in found if b.is_silent or not only} for only in (False, True)
+    )
+    lead = f"Of {consumers} consumers, {len(broken)} may break, {len(silent)} with no error."
+    sections = tuple(Section(heading, tuple(items)) for heading, items in groups.items())
+    return Document(f"Whom the clean-up of {table} would break", (Span(lead),), sections)
+
+
+def notices(rollout: Rollout, move: TableMove, found: Sequence[Break]) -> dict[str, Document]:
+    """By owner, for the consumers that have yet to move."""
+    sections: dict[str, list[Section]] = {}
+    contacts: dict[str, dict[str, None]] = {}
+    for consumer in (each for each in still_reading(rollout) if not each.gone):
+        name, owner = consumer.reader.name, consumer.owner or "no owner"
+        own = [
+            f"{b.clean_up}: {b.effect}{', with no error' * b.is_silent}."
+            for b in found
+            if b.consumer == name
+        ]
+        views = [f"It reads through {in_prose(consumer.reader.views)}."] * bool(
+            consumer.reader.views
+        )
+        lines = [*(own or ["No change touches it. Only the table's name differs."]), *views]
+        sections.setdefault(owner, []).append(
+            Section(f"{name}: move by {consumer.move_by}", _items(lines))
+        )
+        contacts.setdefault(owner, {})[consumer.contact or "no contact"] = None
+    lead = (
+        f"{move.table} replaces {rollout.table}, which is frozen since {move.starts} and may be"
+        f" retired from {move.ends}. Please point what is listed here at {move.table}."
+        f" A move counts once the query log shows it. Questions go to {rollout.owner}."
+    )
+    return {
+        owner: Document(f"To {owner} ({', '.join(contacts[owner])})", (Span(lead),), tuple(own))
+        for owner, own in sorted(sections.items())
+    }
+
+
+def _uses(reader: Reader) -> tuple[tuple[Span, ...], ...]:
+    lines = [f"columns: {', '.join(reader.columns) or 'none; it counts rows'}"]
+    lines += [f"filters {column} on {_some(values)}" for column, values in reader.literals.items()]
+    lines += [f"through {', '.join(reader.views)}"] * bool(reader.views)
+    return tuple((Span(line),) for line in lines)
+
+
+def _some(values: Sequence[str]) -> str:
+    if len(values) > _MOST_VALUES:
+        return f"{len(values)} values, such as {values[0]!r} and {values[-1]!r}"
+    return in_prose(map(repr, values)) if values else "values that are not kept"
+
+
+def _items(lines: Iterable[str]) -> tuple[Item, ...]:
+    return tuple(Item((Span(line),)) for line in lines)
+
+
+def _filled(sections: Iterable[Section]) -> tuple[Section, ...]:
+    return tuple(section for section in sections if section.items or section.grid)

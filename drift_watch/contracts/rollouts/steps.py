@@ -1,0 +1,132 @@
+"""Where a rollout stands, and what blocks each step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, Literal
+
+from drift_watch.contracts.gate import batches
+from drift_watch.contracts.rollouts.consumers import (
+    silence_that_shows_gone,
+    state_of,
+    still_reading,
+)
+from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import listed
+
+RolloutStep = Literal["inventory", "enforce", "move", "retire", "retired"]
+_STALE = timedelta(7)  # for a query log
+
+
+@dataclass(frozen=True)
+class RolloutStatus:
+    rollout: Rollout
+    today: date
+    has_warned: bool  # a load has been through its gate
+    held_of_new: int  # batches
+
+    @classmethod
+    def of(cls, tx: Transaction, rollout: Rollout, today: date) -> "RolloutStatus":
+        loads = batches.find(tx, "published", asset=rollout.table)
+        held = batches.find(tx, "held", asset=rollout.move.table) if rollout.move else []
+        return cls(rollout, today, bool(loads), len(held))
+
+    @property
+    def step(self) -> RolloutStep:
+        """The next one."""
+        rollout = self.rollout
+        if rollout.move:
+            return "retired" if rollout.retired_on else "retire"
+        if rollout.coverage is None:
+            return "inventory"
+        return "move" if rollout.mode == "block" else "enforce"
+
+    def blockers(self, step: RolloutStep) -> list[str]:
+        of = {"enforce": self._of_enforcing, "move": self._of_moving, "retire": self._of_retiring}
+        return list(of[step]()) if step in of else []
+
+    def require(self, step: RolloutStep, refusal: str) -> None:
+        if reasons := self.blockers(step):
+            raise DriftWatchError(" ".join([refusal, *reasons]))
+
+    def as_json(self) -> dict[str, Any]:
+        rollout, move = self.rollout, self.rollout.move
+        consumers = [
+            consumer.reader.as_json()
+            | consumer.model_dump(mode="json", include={"owner", "contact", "move_by"})
+            | {"state": state_of(consumer, rollout)}
+            for _, consumer in sorted(rollout.consumers.items())
+        ]
+        kept = {"table", "owner", "warts", "mode", "retired_on", "events"}
+        return rollout.model_dump(mode="json", include=kept) | {
+            "next": self.step,
+            "blockers": self.blockers(self.step),
+            "warnings": list(rollout.coverage.warnings) if rollout.coverage else [],
+            "move": move and move.model_dump(mode="json", include={"table", "starts", "ends"}),
+            "consumers": consumers,
+        }
+
+    def _of_enforcing(self) -> Iterator[str]:
+        replay = self.rollout.replay
+        if self.rollout.coverage is None:
+            yield "Its consumers have not been inventoried."
+        if not self.has_warned:
+            yield "No load has been through its gate yet. Make it a @gated_asset, which will warn."
+        if replay and not replay.loads:
+            yield "There is no past load to replay."
+        for partition, why in list(replay.good_held.items())[:5] if replay else ():
+            yield f"The contract would have held {partition}: {why}"
+        if replay and len(replay.good_held) > 5:
+            yield f"It would have held {len(replay.good_held) - 5} more."
+
+    def _of_moving(self) -> Iterator[str]:
+        if self.rollout.coverage is None:
+            yield "Its consumers have not been inventoried."
+        if self.rollout.mode != "block":
+            yield "Version 1 only warns so far."
+        nobodys = (
+            c for c in still_reading(self.rollout) if not (c.gone or (c.owner and c.contact))
+        )
+        if names := listed(consumer.reader.name for consumer in nobodys):
+            yield f"These consumers need an owner and a contact: {names}."
+
+    def _of_retiring(self) -> Iterator[str]:
+        rollout, move, seen = self.rollout, self.rollout.move, self.rollout.coverage
+        if move is None or seen is None:
+            yield "No move has been announced."
+            return
+        if self.today < move.ends:
+            day, days = (self.today - move.starts).days, (move.ends - move.starts).days
+            yield f"It is day {day} of a notice of {days}, which ends on {move.ends}."
+        if seen.last < max(self.today - _STALE, min(self.today, move.ends) - timedelta(1)):
+            yield f"The query log is known only up to {seen.last}. Refresh the inventory."
+        if seen.first > move.starts + timedelta(1):
+            yield f"The query log has a hole in the notice, up to {seen.first}."
+        for consumer in still_reading(rollout):
+            reader, due = consumer.reader, consumer.move_by
+            if consumer.gone:
+                until = max(reader.last_read, seen.first) + silence_that_shows_gone(reader)
+                fate = f"is said to be gone, which an unbroken log can show by {until}"
+            else:
+                is_late = due and due < self.today
+                fate = f"has not moved, and {'was' if is_late else 'is'} due on {due}"
+            yield f"{reader.name} {fate}. Last read: {reader.last_read}."
+        if not move.reconciled:
+            yield f"No run has reconciled {move.table} with {rollout.table} since {move.starts}."
+        if apart := listed(key or "the tables" for key, found in move.reconciled.items() if found):
+            yield f"These do not reconcile: {apart}."
+        if self.held_of_new:
+            yield f"The gate of {move.table} holds batches: {self.held_of_new}."
+
+
+def retire(tx: Transaction, table: str, name: str, today: date) -> tuple[Rollout, list[str]]:
+    """With the reasons for a refusal."""
+    rollout = load(tx, table)
+    reasons = [] if rollout.retired_on else RolloutStatus.of(tx, rollout, today).blockers("retire")
+    if not (reasons or rollout.retired_on):
+        rollout.retired_on = today
+        rollout.note(f"Retired by {name}.")
+        ROLLOUTS.put(tx, rollout)
+    return rollout, reasons

@@ -1,0 +1,1 @@
+"""Compare two versions of a contract, and tell when a change may ship."""

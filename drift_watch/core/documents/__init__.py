@@ -1,0 +1,1 @@
+"""Documents as blocks of text, and their Markdown and terminal renderers."""

@@ -1,0 +1,90 @@
+"""A note before it is rendered. Text is kept apart from markup, so it stays text everywhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from drift_watch.core.errors import printable
+from drift_watch.core.wording import Unit
+
+Style = Literal["plain", "strong", "code", "faint", "alarm", "good"]
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    style: Style = "plain"
+
+    @property
+    def printable(self) -> str:
+        return printable(self.text)
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    path: str  # within the Dagster UI
+    command: str  # the same, in a terminal
+
+
+Line = tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A value beside its recent history and its expected range."""
+
+    unit: Unit
+    recent: tuple[float, ...]
+    observed: float
+    expected: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Item:
+    line: Line
+    details: tuple[Line, ...] = ()
+    chart: Chart | None = None
+    link: Link | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: str  # it holds figures only, never a user's text
+    text: str = ""  # the same, for a terminal
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    items: tuple[Item, ...] = ()
+    grid: Grid | None = None
+    picture: Picture | None = None
+    code: str | None = None  # lines to be copied
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    lead: Line
+    sections: tuple[Section, ...]
+
+
+def plain(line: Line) -> str:
+    return "".join(f"`{s.printable}`" if s.style == "code" else s.printable for s in line)
+
+
+def sentence(text: str) -> Line:
+    """Findings put values between backticks; show those as code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return (Span(text),)
+    return tuple(Span(part, "code" if n % 2 else "plain") for n, part in enumerate(parts) if part)

@@ -1,0 +1,1 @@
+"""The store: its tables, migrations, transactions, task queue and audit log."""

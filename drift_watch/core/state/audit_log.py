@@ -1,0 +1,102 @@
+"""A table of an incident's records that can only be added to.
+
+Each is sealed with a digest of itself and the seal before it, so an edit or a gap shows.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from sqlalchemy import Select, Table, func, select
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+
+R = TypeVar("R", bound=BaseModel)
+
+
+class _Tip(Record):
+    ledger: str
+    incident: int
+    seal: str
+
+
+_TIPS = Repository(tables.seals, _Tip, lambda tip: {"ledger": tip.ledger, "incident": tip.incident})
+
+
+@dataclass(frozen=True)
+class AuditLog(Generic[R]):
+    table: Table
+    record_type: type[R]
+
+    def append(self, tx: Transaction, incident: int | None, numbered: Callable[[int], R]) -> int:
+        """`numbered` makes the record, given its id."""
+        column = self.table.c
+        highest = select(func.max(column.id)).where(column.deployment == tx.deployment)
+        number = int(tx.connection.scalar(highest) or 0) + 1
+        body = numbered(number).model_dump_json()
+        seal = _seal(self._latest_seal(tx, incident), body)
+        row = {"deployment": tx.deployment, "id": number, "incident": incident, "body": body}
+        tx.connection.execute(self.table.insert(), row | {"seal": seal})
+        _TIPS.put(tx, _Tip(ledger=self.table.name, incident=incident or 0, seal=seal))
+        return number
+
+    def of(self, tx: Transaction, incident: int | None) -> list[R]:
+        records = []
+        for row in tx.connection.execute(self._rows(tx, incident).order_by(self.table.c.id)):
+            try:
+                records.append(self.record_type.model_validate_json(row.body))
+            except ValidationError:
+                problem = f"Record {row.id} in the store's table {self.table.name} is damaged."
+                raise DriftWatchError(problem) from None
+        return records
+
+    def damage(self, tx: Transaction, incident: int | None) -> str | None:
+        seal, name = "", self.table.name
+        for row in tx.connection.execute(self._rows(tx, incident).order_by(self.table.c.id)):
+            seal = _seal(seal, row.body)
+            if seal != row.seal:
+                return f"Record {row.id} of the {name} has been edited, or one before it removed."
+        is_whole = seal == self._latest_seal(tx, incident)
+        return None if is_whole else f"The last of the {name} have been removed."
+
+    def rewrite(self, tx: Transaction, incident: int | None, change: Callable[[str], str]) -> None:
+        """Change the JSON of its records, to purge them.
+
+        They are sealed again only if the seals were whole, so that tampering still shows.
+        """
+        column, is_whole = self.table.c, self.damage(tx, incident) is None
+        seal, is_changed = "", False
+        for row in tx.connection.execute(self._rows(tx, incident).order_by(column.id)).all():
+            body = change(row.body)
+            seal, is_changed = _seal(seal, body), is_changed or body != row.body
+            if is_changed:
+                update = self.table.update().values(body=body, seal=seal if is_whole else row.seal)
+                tx.connection.execute(
+                    update.where(column.deployment == tx.deployment, column.id == row.id)
+                )
+        if is_changed and is_whole:
+            _TIPS.put(tx, _Tip(ledger=self.table.name, incident=incident or 0, seal=seal))
+
+    def incidents(self, tx: Transaction) -> set[int]:
+        tips = _TIPS.find(tx, tables.seals.c.ledger == self.table.name)
+        return {tip.incident for tip in tips if tip.incident}
+
+    def _latest_seal(self, tx: Transaction, incident: int | None) -> str:
+        tip = _TIPS.get(tx, ledger=self.table.name, incident=incident or 0)
+        return tip.seal if tip else ""
+
+    def _rows(self, tx: Transaction, incident: int | None) -> Select[Any]:
+        column = self.table.c
+        return select(self.table).where(
+            column.deployment == tx.deployment, column.incident == incident
+        )
+
+
+def _seal(before: str, body: str) -> str:
+    return hashlib.sha256((before + body).encode()).hexdigest()

@@ -1,0 +1,175 @@
+"""Transactions on the store, each within one deployment."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    NullPool,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from drift_watch.core.errors import DriftWatchError, describe, missing_extra, refuse_stray_at_sign
+from drift_watch.core.state import tables
+from drift_watch.core.state.upgrade import refuse_if_upgraded, stored_format, upgrade
+
+_LOCK_WAIT_SECONDS = 60
+_SCHEMA = "drift_watch"
+
+
+@dataclass(frozen=True)
+class Transaction:
+    connection: Connection
+    deployment: str
+    production: str | None = None  # of a branch deployment: the one whose history it may read
+
+
+class Store:
+    """Nothing is opened until the first transaction, so a broken store cannot fail a load."""
+
+    def __init__(self, url: str, deployment: str, production: str | None = None) -> None:
+        self.production = production
+        self._url_text = url
+        self.deployment = deployment
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(writing=False)
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        """Writers of one deployment take turns, so what one reads stays true until it commits."""
+        with self._transaction(writing=True) as tx:
+            _take_turns(tx.connection, self.deployment)
+            refuse_if_upgraded(tx.connection)
+            counter = tables.deployments
+            bump = counter.update().values(revision=counter.c.revision + 1)
+            bump = bump.where(counter.c.deployment == self.deployment)
+            if not tx.connection.execute(bump).rowcount:
+                tx.connection.execute(
+                    counter.insert().values(deployment=self.deployment, revision=1)
+                )
+            yield tx
+
+    def erase_deleted(self) -> None:
+        """Rewrite a SQLite store's files, which keep deleted text. Postgres has autovacuum."""
+        if self.file:
+            with closing(self._engine.raw_connection()) as connection:
+                connection.cursor().executescript("vacuum; pragma wal_checkpoint(truncate)")
+
+    @property
+    def file(self) -> Path | None:
+        """Where the store is, if it is a SQLite file."""
+        is_file = self._url.get_backend_name() == "sqlite" and self._url.database
+        return Path(self._url.database or "") if is_file else None
+
+    @contextmanager
+    def _transaction(self, *, writing: bool) -> Iterator[Transaction]:
+        try:
+            with self._engine.execution_options(writing=writing).begin() as connection:
+                yield Transaction(connection, self.deployment, self.production)
+        except DBAPIError as error:
+            raise self._unusable(error.orig or error) from None
+
+    @cached_property
+    def _url(self) -> URL:
+        refuse_stray_at_sign(self._url_text, "the store")
+        try:
+            url = make_url(self._url_text)
+        except (ArgumentError, ValueError):  # their messages can repeat a password
+            raise DriftWatchError(
+                "The store is not a SQLAlchemy URL. Write it like sqlite:///drift_watch.db."
+            ) from None
+        if url.drivername not in ("postgres", "postgresql"):
+            return url
+        driver = next(filter(find_spec, ("psycopg", "psycopg2")), None)
+        if driver is None:
+            raise missing_extra("postgres")
+        patience = {"connect_timeout": "10", **url.query}
+        return url.set(drivername=f"postgresql+{driver}", query=patience)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        try:
+            engine = create_engine(self._url, poolclass=NullPool, hide_parameters=True)
+            if self.file:
+                self.file.parent.mkdir(parents=True, exist_ok=True)
+        except (ArgumentError, ImportError, OSError) as error:
+            raise self._unusable(error) from None
+        if engine.dialect.name == "sqlite":
+            event.listen(engine, "connect", _prepare_sqlite)
+            event.listen(engine, "begin", _begin_sqlite)
+        elif engine.dialect.name == "postgresql":
+            event.listen(engine, "begin", _begin_postgres)
+        else:
+            raise DriftWatchError(
+                f"The store must be SQLite or Postgres, not {engine.dialect.name}."
+            )
+        with engine.begin() as connection:
+            found = stored_format(connection)
+        if found not in (None, tables.FORMAT) and self.production:
+            raise DriftWatchError(
+                f"The store has format {found!r}, and this branch needs {tables.FORMAT!r}. A branch"
+                " does not change production's store. Upgrade that first, or use another."
+            )
+        if found != tables.FORMAT:
+            with engine.execution_options(writing=True).begin() as connection:
+                _take_turns(connection, "")
+                if engine.dialect.name == "postgresql" and not inspect(connection).has_schema(
+                    _SCHEMA
+                ):
+                    connection.exec_driver_sql(f"create schema {_SCHEMA}")
+                upgrade(connection)
+        return engine
+
+    def _unusable(self, error: BaseException) -> DriftWatchError:
+        where = self._url.set(query={}).render_as_string(hide_password=True)
+        return DriftWatchError(f"The store at {where} cannot be used. {describe(error)}")
+
+
+def _take_turns(connection: Connection, deployment: str) -> None:
+    """Until the transaction ends. In SQLite, beginning it has done that already."""
+    if connection.dialect.name == "postgresql":
+        lock = func.pg_advisory_xact_lock(func.hashtext(f"{_SCHEMA}/{deployment}"))
+        connection.execute(select(lock))
+
+
+def _begin_postgres(connection: Connection) -> None:
+    """A schema of our own lets the store share a database with Dagster, or with the data."""
+    if not connection.get_execution_options().get("writing"):
+        connection.exec_driver_sql("set transaction isolation level repeatable read")
+    connection.exec_driver_sql(f"set local search_path = {_SCHEMA}")
+    connection.exec_driver_sql(f"set local lock_timeout = '{_LOCK_WAIT_SECONDS}s'")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # transactions are begun in _begin_sqlite
+    connection.execute(f"pragma busy_timeout = {_LOCK_WAIT_SECONDS * 1000}")
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("pragma journal_mode = wal")
+            return
+        except sqlite3.OperationalError as error:  # the switch to WAL ignores busy_timeout
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def _begin_sqlite(connection: Connection) -> None:
+    # A plain BEGIN that later writes fails at once if another writer got there first.
+    writing = connection.get_execution_options().get("writing")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")

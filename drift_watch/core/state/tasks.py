@@ -1,0 +1,142 @@
+"""The queue of work to do.
+
+A task is removed in the transaction that stores its result. So a run that dies loses nothing,
+and work that was finished is never done again.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+from uuid import uuid4
+
+from pydantic import Field
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import now
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+
+TaskKind = Literal[
+    "profile",
+    "triage",
+    "compare",
+    "rerun_checks",
+    "publication",
+    "measure",  # an incident's cause and impact
+    "verify",  # a partition that was rebuilt
+    "fingerprint",  # a published partition, to tell whether a rebuild changed it
+    "rebuild",  # for a restatement or, with no incident, a build that was held
+]
+TaskState = Literal["queued", "launched", "failed"]
+
+MAX_ATTEMPTS = 3
+
+
+class Task(Record):
+    kind: TaskKind
+    asset: str
+    partition: str | None = None
+    incident: int | None = None
+    evidence: str | None = None  # what called for it, if that may be gone when its turn comes
+    id: str = Field(default_factory=lambda: uuid4().hex)
+    cause_at: datetime = Field(default_factory=now)  # of the earliest event that called for it
+    state: TaskState = "queued"
+    batch: str | None = None  # shared by the tasks of one run
+    launched_at: datetime | None = None
+    attempts: int = 0
+    error: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return repr((self.kind, self.asset, self.partition, self.incident))
+
+
+_TASKS = Repository(
+    tables.tasks,
+    Task,
+    lambda t: {
+        "id": t.id,
+        "kind": t.kind,
+        "subject": t.subject,
+        "state": t.state,
+        "batch": t.batch,
+    },
+)
+_COLUMN = tables.tasks.c
+
+
+def enqueue(tx: Transaction, task: Task) -> None:
+    """Queue a task, as one with any of the same subject that no run has taken."""
+    for twin in _TASKS.find(tx, _COLUMN.subject == task.subject, _COLUMN.state != "launched"):
+        task = task.model_copy(update={"cause_at": min(task.cause_at, twin.cause_at)})
+        _TASKS.remove(tx, twin)
+    _TASKS.add(tx, task)
+
+
+def find(tx: Transaction, *kinds: TaskKind, state: TaskState | None = None) -> list[Task]:
+    in_state = [_COLUMN.state == state] if state else []
+    return _in_order(_TASKS.find(tx, _COLUMN.kind.in_(kinds), *in_state))
+
+
+def in_batch(tx: Transaction, batch: str) -> list[Task]:
+    return _in_order(_TASKS.find(tx, _COLUMN.batch == batch))
+
+
+def launch(tx: Transaction, tasks: Iterable[Task], batch: str | None = None) -> str:
+    """Hand tasks to one run, and return the name of their batch."""
+    batch = batch or uuid4().hex
+    launched = {"state": "launched", "batch": batch, "launched_at": now()}
+    for task in tasks:
+        if current := _TASKS.get(tx, id=task.id, state="queued"):
+            _TASKS.put(tx, current.model_copy(update=launched))
+    return batch
+
+
+def is_as_given(tx: Transaction, task: Task) -> bool:
+    """No run has done it, and none but its own has taken it."""
+    return _TASKS.get(tx, id=task.id, batch=task.batch) is not None
+
+
+def finish(tx: Transaction, tasks: Iterable[Task]) -> None:
+    """Raises for a run that was taken for dead, which undoes what it was about to store."""
+    for task in tasks:
+        if task.batch and not is_as_given(tx, task):
+            raise DriftWatchError("This work has been handed to another run.")
+        _TASKS.remove(tx, task)
+
+
+def cancel(tx: Transaction, like: Task) -> None:
+    """Remove every task with the same subject, as it needs no doing any more."""
+    for task in _TASKS.find(tx, _COLUMN.subject == like.subject):
+        _TASKS.remove(tx, task)
+
+
+def revive(tx: Transaction, kind: TaskKind) -> None:
+    """Give the tasks that failed for good a fresh start."""
+    postpone(
+        tx, (task.model_copy(update={"attempts": 0}) for task in find(tx, kind, state="failed"))
+    )
+
+
+def postpone(tx: Transaction, tasks: Iterable[Task]) -> None:
+    """Put tasks back, without counting an attempt."""
+    for task in tasks:
+        if _TASKS.remove(tx, task):
+            enqueue(tx, task.model_copy(update={"state": "queued", "batch": None}))
+
+
+def record_failure(tx: Transaction, task: Task, error: str) -> Task:
+    """Count a failed attempt. The task is queued again, or has failed for good."""
+    attempts = task.attempts + 1
+    state = "failed" if attempts >= MAX_ATTEMPTS else "queued"
+    task = task.model_copy(
+        update={"state": state, "batch": None, "attempts": attempts, "error": error}
+    )
+    _TASKS.put(tx, task)
+    return task
+
+
+def _in_order(tasks: list[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: (task.cause_at, task.subject))

@@ -1,0 +1,66 @@
+"""Figures, lists and times, as a person would write them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Literal
+
+Unit = Literal["count", "share", "number", "hours"]
+
+MOST_LISTED = 12
+_SHAPE_WORDS = {"9.9999": "with three or four decimals", "9.9999…": "with five or more decimals"}
+
+
+def figure(unit: Unit, value: float) -> str:
+    if unit == "share":
+        return f"{value:.1%}" if 0.0005 <= abs(value) < 0.095 else f"{abs(value):.0%}"
+    if unit == "hours":
+        return f"{value:.1f} h" if abs(value) < 72 else f"{value / 24:,.0f} days"
+    is_whole = (unit == "count" and not 0 < value < 0.95) or 1000 <= abs(value) < 1e15
+    return f"{value:,.0f}" if is_whole else f"{value:.4g}"
+
+
+def share(value: float) -> str:
+    return figure("share", value)
+
+
+def relative(observed: float, expected: float) -> str:
+    """Such as "31% below" or "100 times"."""
+    side = "above" if observed > expected else "below"
+    if observed * expected <= 0 or not 1e-9 < observed / expected < 1e9:
+        return side
+    ratio = observed / expected
+    if ratio >= 3:
+        return f"{ratio:,.0f} times" if ratio >= 10 else f"{ratio:.1f} times"
+    return f"1/{1 / ratio:,.0f} of" if ratio <= 0.1 else f"{abs(ratio - 1):.0%} {side}"
+
+
+def quoted(value: str) -> str:
+    """Between backticks, with spaces at either end made visible."""
+    if not value:
+        return "empty"
+    start, end = len(value) - len(value.lstrip(" ")), len(value) - len(value.rstrip(" "))
+    return f"`{'␣' * start}{value.strip(' ')}{'␣' * (end if value.strip(' ') else 0)}`"
+
+
+def shaped(shape: str) -> str:
+    return _SHAPE_WORDS.get(shape) or (f"shaped like {quoted(shape)}" if shape else "empty")
+
+
+def listed(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    rest = f" and {len(distinct) - MOST_LISTED} more" if len(distinct) > MOST_LISTED else ""
+    return ", ".join(distinct[:MOST_LISTED]) + rest
+
+
+def in_prose(names: Iterable[str]) -> str:
+    """With "and" before the last."""
+    *most, last = list(dict.fromkeys(names)) or [""]
+    return f"{', '.join(most)} and {last}" if 0 < len(most) < MOST_LISTED else listed([*most, last])
+
+
+def moment(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def named(asset: str, partition: str | None) -> str:
+    return f"{asset} {partition}" if partition else asset

@@ -1,1 +1,0 @@
-"""Everything that is Dagster: assets, badges, jobs, sensors and the schedule."""

@@ -1,1 +1,0 @@
-"""Is it unusual? Pure functions of profiles."""

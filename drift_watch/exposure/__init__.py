@@ -1,1 +1,0 @@
-"""What logic does with a column, and the graph along which drift travels."""

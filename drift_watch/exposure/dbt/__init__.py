@@ -1,1 +1,0 @@
-"""A dbt project, from its manifest and catalog."""

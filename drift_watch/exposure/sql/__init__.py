@@ -1,1 +1,0 @@
-"""Read a SQL model into what each of its inputs does."""

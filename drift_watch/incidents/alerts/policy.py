@@ -1,0 +1,202 @@
+"""Which messages are due, given the incidents and what has been sent of them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from hashlib import sha256
+from uuid import uuid4
+
+from drift_watch.core.errors import printable
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.alerts.content import lines_for, link_for, owed_by
+from drift_watch.incidents.alerts.outbox import (
+    MESSAGES,
+    Message,
+    MessageKind,
+    messages,
+    open_messages,
+)
+from drift_watch.incidents.alerts.routes import AlertSettings, Destination, is_pager
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.reconcile import publication_task
+from drift_watch.incidents.rendering.note.compose import title_of
+from drift_watch.incidents.rendering.note.links import Links
+from drift_watch.incidents.severity import severity_of
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import SITES, site_of
+
+# For its rechecks and its impact, so that the one message says all that there is to say.
+PATIENCE = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Alerter:
+    project: Project
+    settings: AlertSettings
+    dagster_url: str
+    location: str
+
+    @property
+    def is_shadow(self) -> bool:
+        """A branch deployment never sends."""
+        return self.settings.shadow or self.project.store.production is not None
+
+    def record_due(self, moment: datetime) -> None:
+        store, digest_time = self.project.store, self.settings.last_digest_time(moment)
+        with store.read() as tx:  # most ticks have nothing to write
+            if not self._is_digest_due(tx, digest_time) and not any(self._due(tx, moment, None)):
+                return
+        with store.write() as tx:
+            is_digest_due = self._is_digest_due(tx, digest_time)
+            for message in list(self._due(tx, moment, digest_time if is_digest_due else None)):
+                MESSAGES.put(tx, message)
+            if is_digest_due:
+                site = site_of(tx)
+                digests = site.digests | {self.location: digest_time}
+                SITES.put(tx, site.model_copy(update={"digests": digests}))
+
+    def _is_digest_due(self, tx: Transaction, digest_time: datetime) -> bool:
+        last = site_of(tx).digests.get(self.location)
+        return last is None or last < digest_time
+
+    def _due(self, tx: Transaction, moment: datetime, digest: datetime | None) -> Iterator[Message]:
+        unsettled = {incident.id: incident for incident in records.unsettled(tx)}
+        yield from _endings(open_messages(tx), unsettled, moment)
+        unfinished = {t.incident for t in tasks.find(tx, "compare", "measure", "publication")}
+        for incident in unsettled.values():
+            is_early = incident.id in unfinished and moment < incident.opened_at + PATIENCE
+            snooze = incident.handled("snooze")
+            is_snoozed = snooze and snooze.until and moment < snooze.until
+            if self.project.is_mine(publication_task(incident)) and not (is_early or is_snoozed):
+                told = messages(tx, incident.id)
+                for owner in incident.owners:
+                    own = [message for message in told if message.owner == owner]
+                    for kind, to, key in self._news_for(incident, owner, own, moment, digest):
+                        message = self._composed(tx, kind, incident, owner, to, moment, digest)
+                        yield message.model_copy(update={"dedup_key": key or message.dedup_key})
+
+    def _news_for(
+        self,
+        incident: Incident,
+        owner: str,
+        told: Sequence[Message],
+        moment: datetime,
+        digest: datetime | None,
+    ) -> Iterator[tuple[MessageKind, Destination | None, str | None]]:
+        """Each kind of message, where it goes, and for an acknowledgement the key of its alert."""
+        level = severity_of(incident).level
+        is_digest = digest is not None and incident.opened_at < digest
+        acknowledged = incident.handled("acknowledge", owner)
+        routed: list[Destination | None] = [*self.settings.destinations(owner, level)]
+        for to in dict.fromkeys([*(routed or [None]), *(m.destination for m in told)]):
+            sent = _since_resolved(
+                [m for m in told if m.destination == to and m.state != "dropped"]
+            )
+            kinds, is_wanted = {message.kind for message in sent}, to in (routed or [None])
+            if is_wanted and level == "high" and "alert" not in kinds:
+                yield "alert", to, None
+            elif is_wanted and is_digest and not sent:
+                yield "digest", to, None
+            elif acknowledged:
+                keys = _unacknowledged(sent) if is_pager(to) else ()
+                yield from (("acknowledge", to, key) for key in keys)
+            elif (
+                is_wanted
+                and (level == "high" or is_digest)
+                and self._is_overdue(incident, owner, sent, moment)
+            ):
+                yield "reminder", to, None
+
+    def _is_overdue(
+        self, incident: Incident, owner: str, sent: Sequence[Message], moment: datetime
+    ) -> bool:
+        """There is one reminder, and one more after each snooze."""
+        if not sent or sent[-1].state == "pending" or not owed_by(incident, owner):
+            return False
+        snooze = incident.handled("snooze")
+        if snooze and snooze.until and sent[-1].at < snooze.until:
+            return True
+        last = sent[-1]
+        waited = moment - (last.sent_at or last.at)
+        return last.kind != "reminder" and waited >= timedelta(hours=self.settings.remind_hours)
+
+    def _composed(
+        self,
+        tx: Transaction,
+        kind: MessageKind,
+        incident: Incident,
+        owner: str,
+        to: Destination | None,
+        moment: datetime,
+        digest: datetime | None,
+    ) -> Message:
+        site = site_of(tx)
+        in_digest = kind in ("digest", "reminder") and severity_of(incident).level == "low"
+        link = link_for(incident, owner, Links(site.location))
+        lead = "An answer is overdue. " if kind == "reminder" else ""
+        whose = sha256(owner.encode()).hexdigest()[:8]
+        # A pager only logs a trigger for an alert that is open, so a reminder opens another.
+        again = f"/reminder-{uuid4().hex[:8]}" if kind == "reminder" and is_pager(to) else ""
+        return Message(
+            kind=kind,
+            incident=incident.id,
+            table=incident.table,
+            owner=owner,
+            destination=to,
+            subject=printable(lead + title_of(incident)),
+            lines=tuple(map(printable, lines_for(incident, owner, is_brief=in_digest))),
+            link=self.dagster_url.rstrip("/") + link.path,
+            dedup_key=f"drift-watch/{site.id[:8]}/{incident.id}/{whose}{again}",
+            digest=f"{digest:%Y-%m-%d}" if in_digest and digest else None,
+            at=moment,
+            state="shadow" if self.is_shadow else "pending" if to else "unrouted",
+            is_unresolved=kind in ("alert", "reminder") and not in_digest,
+        )
+
+
+def _unacknowledged(sent: Sequence[Message]) -> list[str]:
+    opened = (m.dedup_key for m in sent if m.kind in ("alert", "reminder") and not m.digest)
+    acknowledged = {message.dedup_key for message in sent if message.kind == "acknowledge"}
+    return [key for key in dict.fromkeys(opened) if key not in acknowledged]
+
+
+def _since_resolved(sent: list[Message]) -> list[Message]:
+    """An incident that is reopened is announced again."""
+    ends = [number for number, message in enumerate(sent) if message.kind == "resolve"]
+    return sent[ends[-1] + 1 :] if ends else sent
+
+
+def _endings(
+    still_open: Sequence[Message], unsettled: dict[int, Incident], moment: datetime
+) -> Iterator[Message]:
+    """Of a settled incident, nothing more is sent but the resolving of its alarms."""
+    resolves: dict[object, Message] = {}
+    # A digest's alert is shared by its incidents, and is resolved with the last of them.
+    shared = Counter(
+        (m.destination, m.dedup_key) for m in still_open if m.digest and m.is_unresolved
+    )
+    for message in still_open:
+        if message.incident in unsettled or message.kind == "resolve":
+            continue
+        state = "dropped" if message.state == "pending" else message.state
+        yield message.model_copy(update={"state": state, "is_unresolved": False})
+        alarm = (message.destination, message.dedup_key)
+        # An attempt that seemed to fail may have arrived.
+        is_owed = is_pager(message.destination) and message.attempts > 0
+        if message.digest and message.is_unresolved:
+            shared[alarm] -= 1
+            is_owed &= not shared[alarm]
+        if message.is_unresolved and (is_owed or (alarm, message.incident) not in resolves):
+            resolves[alarm, message.incident] = Message(
+                **message.model_dump(
+                    include={"incident", "table", "owner", "destination", "dedup_key"}
+                ),
+                kind="resolve",
+                subject=f"Settled. {message.subject}",
+                at=moment,
+                state="pending" if is_owed else "noted",
+            )
+    yield from resolves.values()

@@ -1,0 +1,1 @@
+"""Work out which partitions an incident affects, and how wrong they are."""

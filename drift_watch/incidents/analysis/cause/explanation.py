@@ -1,0 +1,173 @@
+"""From a partition that looks wrong, back to where that began."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import ALL_TIME, GrainCalendar, Period, Window, now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.analysis.cause.code_changes import code_changes
+from drift_watch.incidents.analysis.cause.finding import find_cause
+from drift_watch.incidents.analysis.cause.origin import suspects
+from drift_watch.incidents.analysis.cause.record import Cause, CodeChange
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.rendering.summary import cause_json
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.monitoring.compiled_sql import as_built, latest_versions
+from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.project import ProfileSource, Project
+from drift_watch.monitoring.records import stored_columns
+from drift_watch.monitoring.upstream import MOST_TABLES, NO_PERIODS, Readings, has_drift
+
+
+@dataclass(frozen=True)
+class Origin:
+    table: str
+    partition: str
+    findings: tuple[Finding, ...]
+    path: tuple[str, ...]  # from it to the asset that was asked about
+    has_inputs: bool
+    cause: Cause | None
+    incident: Incident | None = None
+    is_held: bool = False  # the asset has not been built from it
+
+    def as_json(self, asset: str) -> dict[str, Any]:
+        impact = self.incident.impact if self.incident else None
+        effect = impact.effects.get(asset) if impact else None
+        return {
+            "table": self.table,
+            "partition": self.partition,
+            "incident": self.incident.id if self.incident else None,
+            "findings": [finding.model_dump(exclude={"recent"}) for finding in self.findings],
+            "held": self.is_held,
+            "path": self.path,
+            "cause": cause_json(self.cause),
+            "impact": effect.as_json() if effect else None,
+        }
+
+
+@dataclass
+class Explanation:
+    origins: list[Origin] = field(default_factory=list)
+    steady: list[str] = field(default_factory=list)
+    not_checked: dict[str, str] = field(default_factory=dict)
+    code_changes: list[CodeChange] = field(default_factory=list)  # if no drift was found
+
+
+def from_incidents(tx: Transaction, asset: str, partition: str) -> list[Origin]:
+    """Those from which that partition was built, or that hold it. It takes only the store."""
+    day = GrainCalendar().named(partition)
+
+    def reaches(incident: Incident) -> bool:
+        return any(
+            copy.asset == asset
+            and (
+                copy.partition == partition
+                or (copy.partition is None and day and any(map(day.overlaps, copy.windows)))
+            )
+            and (copy.holds_drift or incident.state != "settled")
+            for copy in incident.copies
+        )
+
+    waiting = {(t.asset, t.partition) for t in tasks.find(tx, "rebuild") if not t.incident}
+    is_waiting = (asset, partition) in waiting or (asset, None) in waiting
+
+    def holds(incident: Incident) -> bool:
+        """Itself, or a parent that it waits for."""
+        trace = incident.trace
+        is_below = asset in trace.verdicts or asset in trace.spared_behind
+        periods = (sighting.period for sighting in incident.origin)
+        is_then = any(p.key == partition or (day and day.overlaps(p.rows_window)) for p in periods)
+        return is_then and (asset in incident.holding or (is_waiting and is_below))
+
+    standing = (i for i in records.every(tx) if not (i.merged_into or i.is_withdrawn))
+    return [
+        replace(_of_incident(incident, asset), is_held=not reaches(incident))
+        for incident in standing
+        if reaches(incident) or (incident.holding and holds(incident))
+    ]
+
+
+def _of_incident(incident: Incident, asset: str) -> Origin:
+    path, verdicts = [asset], incident.trace.verdicts
+    while path[0] != incident.table:
+        through = verdicts[path[0]].through if path[0] in verdicts else None
+        path.insert(0, through or incident.table)
+    origin, first = incident.lineage.get(incident.table), incident.origin[0]
+    has_inputs = bool(origin and origin.parents)
+    return Origin(
+        incident.table,
+        first.period.key,
+        first.findings,
+        tuple(path),
+        has_inputs,
+        incident.cause,
+        incident,
+    )
+
+
+def from_the_data(
+    project: Project, source: ProfileSource, asset: str, partition: str
+) -> Explanation:
+    """Profile it and all that it is built from, for that period. Nothing is stored."""
+    window, graph = _period_of(project, asset, partition).rows_window, project.graph
+    nearest_first = graph.upstream_first({asset, *graph.ancestors(asset)})[::-1]
+    readings, found, left = Readings(project, source, keeps=False), Explanation(), 2 * MOST_TABLES
+    for name in nearest_first:
+        reading = readings.read(name, window) if left else "it is too far upstream"
+        left -= left > 0 and reading != NO_PERIODS
+        if isinstance(reading, str):
+            found.not_checked[name] = reading
+        elif not has_drift(reading):
+            found.steady.append(name)
+    found.origins = list(_origins(project, source, readings, asset, window))
+    if not found.origins:
+        with project.store.read() as tx:
+            found.code_changes = list(code_changes(tx, nearest_first, window, ALL_TIME.end))
+    return found
+
+
+def _origins(
+    project: Project, source: ProfileSource, readings: Readings, asset: str, window: Window
+) -> Iterator[Origin]:
+    with project.store.read() as tx:
+        graph = as_built(tx, project.graph, latest_versions(tx))
+        what_if = WhatIf(graph, stored_columns(tx))
+    runs = [(s.run, s.columns) for s in suspects(project, readings, what_if, asset, window, None)]
+    own = readings.stored(asset, window)
+    if not runs and not isinstance(own, str):
+        runs = [
+            (r, [f.column for f in r.judgement.findings])
+            for r in own
+            if r.judgement and r.judgement.findings
+        ]
+    told: set[str] = set()
+    for run, columns in runs:
+        name, period = run.asset, run.period.rows_window
+        if name in told or any(suspects(project, readings, what_if, name, period, columns)):
+            continue  # it only passes a drift on
+        told.add(name)
+        below = graph.descendants(name) & {asset, *graph.ancestors(asset)}
+        findings = (
+            tuple(f for f in run.judgement.findings if f.column in columns) if run.judgement else ()
+        )
+        cause = find_cause(project, graph, source, readings, name, below, window, now())
+        path = tuple(graph.upstream_first({name, *below}))
+        yield Origin(name, run.period.key, findings, path, bool(graph[name].parents), cause)
+
+
+def _period_of(project: Project, asset: str, partition: str) -> Period:
+    if asset not in project.graph:
+        raise DriftWatchError(unknown("asset", asset, project.tables))
+    calendar = project.tables[asset].calendar or GrainCalendar()
+    period = calendar.named(partition)
+    is_long = period is not None and period.end - period.start > timedelta(hours=25)
+    if period is None or (period.end > now() and (period.start > now() or not is_long)):
+        year = Window(start=now().replace(year=now().year - 3, day=1), end=now())
+        example = "".join(f", such as {p.key}" for p in calendar.periods(year)[-2:-1])
+        raise DriftWatchError(f"{asset} has no finished period {partition!r}. Give one{example}.")
+    return period

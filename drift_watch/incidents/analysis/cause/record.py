@@ -1,0 +1,37 @@
+"""What is known of a drift's cause."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from drift_watch.core.records import Record
+from drift_watch.lineage.impact.joins import JoinFault
+
+
+class VolumeStep(Record):
+    """A model whose volume is off, though that of its inputs is not."""
+
+    asset: str
+    partition: str
+    change: float  # as a share of its usual rows: negative if they were lost
+    usual: tuple[str, ...]  # the inputs that have their usual volume
+    unknown: tuple[str, ...] = ()  # and those that could not be judged
+    arrival: Literal["on_time", "late", "unknown"] = "unknown"
+    late: tuple[str, ...] = ()  # inputs that came only after it was built
+    joins: tuple[JoinFault, ...] = ()
+
+
+class CodeChange(Record):
+    asset: str
+    at: datetime
+    before: str
+    after: str
+
+
+class Cause(Record):
+    steps: tuple[VolumeStep, ...] = ()
+    code_changes: tuple[CodeChange, ...] = ()
+    steady_inputs: tuple[str, ...] = ()  # of the origin
+    not_checked: dict[str, str] = Field(default_factory=dict)  # its other inputs, and why
+    basis: str = ""  # a digest of what this was worked out from

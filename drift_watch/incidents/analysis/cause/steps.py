@@ -1,0 +1,174 @@
+"""Hold each model's volume against that of its inputs."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import Period, Window
+from drift_watch.incidents.analysis.cause.record import VolumeStep
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.impact.budget import Budget
+from drift_watch.lineage.impact.chain import Chain
+from drift_watch.lineage.impact.joins import Join, JoinFault, JoinProbe, Passage, joins_in
+from drift_watch.lineage.impact.parameters import PartitionParameters
+from drift_watch.lineage.impact.result import NotMeasuredError
+from drift_watch.lineage.impact.statement import Statement
+from drift_watch.monitoring.detection.baseline import latest_comparable
+from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project
+from drift_watch.monitoring.records import ProfileResult, builds_over
+from drift_watch.monitoring.upstream import Readings, UpstreamReading
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.profiling.grouping import by_period
+
+
+class _Inputs(NamedTuple):
+    usual: list[str]
+    unknown: list[str]
+    off: list[str]
+
+
+class Steps:
+    def __init__(
+        self,
+        project: Project,
+        graph: LineageGraph,
+        source: ProfileSource,
+        readings: Readings,
+        budget: Budget,
+    ) -> None:
+        """`graph` has the SQL that built each model."""
+        self._project = project
+        self._graph = graph
+        self._source = source
+        self._readings = readings
+        self._budget = budget
+
+    def among(
+        self, names: Iterable[str], window: Window, origin: str | None
+    ) -> Iterator[VolumeStep]:
+        for name in self._graph.upstream_first(names):
+            off = _off_volume(self._readings.stored(name, window))
+            if off is None or not self._shows_in_the_count(*off):
+                continue
+            run, change = off
+            inputs = self._inputs(name, run.period.rows_window)
+            if inputs.off or not inputs.usual:
+                continue
+            is_before = origin in self._graph.ancestors(name) and origin not in inputs.usual
+            if origin and is_before and _is_usual(self._readings.stored(origin, window)):
+                inputs.usual.insert(0, origin)
+            late, untimed = self._arrivals(run)
+            yield VolumeStep(
+                asset=name,
+                partition=run.period.key,
+                change=change,
+                usual=tuple(inputs.usual),
+                unknown=tuple(inputs.unknown),
+                arrival="late" if late else "unknown" if untimed else "on_time",
+                late=tuple(late),
+                joins=tuple(self._faulty_joins(run, change, inputs.usual)),
+            )
+
+    def _shows_in_the_count(self, run: ProfileResult, change: float) -> bool:
+        """Rows also come to look alike when their columns turn null, and then none was added."""
+        findings = run.judgement.findings if run.judgement else ()
+        if any(f.metric == "rows" for f in findings) or not (earlier := self._readings.before(run)):
+            return True
+        usual = latest_comparable(run, earlier, None).profile.rows
+        return run.profile.rows >= usual * (1 + change / 2)
+
+    def _inputs(self, name: str, window: Window) -> _Inputs:
+        """A view that cannot be judged is looked through."""
+        inputs, pending = _Inputs([], [], []), list(self._graph[name].parents)
+        for parent in pending:
+            reading, node = self._reading(parent, window), self._graph[parent]
+            if isinstance(reading, str) and node.is_live and node.parents:
+                pending += (above for above in node.parents if above not in pending)
+            elif _off_volume(reading):
+                inputs.off.append(parent)
+            else:
+                (inputs.usual if _is_usual(reading) else inputs.unknown).append(parent)
+        return inputs
+
+    def _reading(self, name: str, window: Window) -> UpstreamReading:
+        stored = self._readings.stored(name, window)
+        return self._readings.read(name, window) if isinstance(stored, str) else stored
+
+    def _arrivals(self, run: ProfileResult) -> tuple[list[str], list[str]]:
+        """The inputs that were first built after it, and those of which that is not known."""
+        window, late, untimed = run.period.rows_window, [], []
+        with self._project.store.read() as tx:
+            own = builds_over(tx, run.asset, window)
+            for parent in self._graph[run.asset].parents:
+                builds = builds_over(tx, parent, window)
+                if not (own and builds) or self._project.is_silent(parent):
+                    untimed.append(parent)
+                elif builds[0].at > own[-1].at:
+                    late.append(parent)
+        return late, untimed
+
+    def _faulty_joins(
+        self, run: ProfileResult, change: float, inputs: list[str]
+    ) -> list[JoinFault]:
+        if not (earlier := self._readings.before(run)):
+            return []
+        name, faults = run.asset, list[JoinFault]()
+        with suppress(NotMeasuredError, NotBuiltError, DriftWatchError):
+            periods = (run.period, latest_comparable(run, earlier, None).period)
+            statements = [self._statement(name, period) for period in periods]
+            parents = Chain(self._graph, name, ()).parents(name)
+            for joins in zip(*(joins_in(each, parents) for each in statements), strict=True):
+                driver = self._project.tables[joins[0].driver]
+                if driver.is_asset and self._source.is_in_warehouse(driver):
+                    with self._source.relation(driver) as table:
+                        now, then = (
+                            Passage(join, self._rows(table, join, name, period))
+                            for join, period in zip(joins, periods, strict=True)
+                        )
+                        probe = JoinProbe(
+                            table.engine, statements[0].dialect, parents, self._budget
+                        )
+                        faults += filter(None, [probe.fault_in(now, then, change)])
+        shown = self._values_that_may_be_shown(inputs, run.period.rows_window)
+        return [
+            fault.model_copy(update={"values": ()}) if not shown >= set(fault.values) else fault
+            for fault in faults
+        ]
+
+    def _statement(self, model: str, period: Period) -> Statement:
+        own = PartitionParameters((period,), self._project.time_columns_near(model))
+        partitions = {model: own} if self._project.tables[model].is_partitioned else {}
+        return Chain(self._graph, model, (), partitions).statement(model)
+
+    def _rows(self, table: Relation, join: Join, model: str, period: Period) -> str:
+        tables = self._project.tables
+        driver = tables[join.driver]
+        time = driver.time_in(table, driver.time_column or tables[model].time_column)
+        where = by_period(time, [period], table.engine.dialect).where
+        return f"select * from {table.sql} where {where}"
+
+    def _values_that_may_be_shown(self, inputs: list[str], window: Window) -> set[str]:
+        """Those that a profile holds in the clear, which no sensitive column's are."""
+        readings = (self._readings.stored(name, window) for name in inputs)
+        runs = (run for reading in readings if not isinstance(reading, str) for run in reading)
+        columns = (column for run in runs for column in run.profile.columns.values())
+        return {
+            value for column in columns if not column.sensitive for value in column.values or ()
+        }
+
+
+def _off_volume(reading: UpstreamReading) -> tuple[ProfileResult, float] | None:
+    for run in () if isinstance(reading, str) else reading:
+        for finding in run.judgement.findings if run.judgement else ():
+            if finding.metric == "rows" and finding.expected:
+                return run, finding.observed / finding.expected - 1
+            if finding.metric == "duplicate_share":
+                return run, (1 - finding.expected) / max(1 - finding.observed, 1e-9) - 1
+    return None
+
+
+def _is_usual(reading: UpstreamReading) -> bool:
+    if isinstance(reading, str):
+        return False
+    return all(run.judgement and run.judgement.vouches_for(None) for run in reading)

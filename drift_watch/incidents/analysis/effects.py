@@ -1,0 +1,192 @@
+"""Evaluate an incident's affected models on its periods, with and without its repairs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.incidents.analysis.propagation import widened
+from drift_watch.incidents.facts import DriftOccurrence, Impact
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.code import Sql
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.impact.budget import Budget
+from drift_watch.lineage.impact.chain import Chain
+from drift_watch.lineage.impact.estimate import Estimator
+from drift_watch.lineage.impact.parameters import PartitionParameters
+from drift_watch.lineage.impact.repair import Applied, Repair, repaired
+from drift_watch.lineage.impact.result import Effect, NotMeasuredError
+from drift_watch.lineage.logic import TimeReach
+from drift_watch.monitoring.privacy.columns import PersonalColumns
+from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.profiling.grouping import by_period
+
+_MOST_PERIODS = 400  # of one model; with more it is measured as a whole
+_MOST_REPEATS = 62  # of SQL that builds one partition
+
+
+def estimate_impact(
+    project: Project, graph: LineageGraph, source: ProfileSource, incident: Incident
+) -> Impact:
+    origin, drifted = project.tables[incident.table], _drifted(incident)
+    if not any(_repairs_of(incident, sighting) for sighting in drifted):
+        return _impact(incident, {})
+    is_partial = any(set(s.columns) - {r.column for r in _repairs_of(incident, s)} for s in drifted)
+    budget, personal = Budget(project.impact_seconds), PersonalColumns(project)
+    models = graph.upstream_first(name for name in incident.trace.affected if name in graph)
+    windows, effects = _windows(graph, incident, models), {}
+    chain = Chain(graph, incident.table, models, dict(_partitions(project, incident, windows)))
+    try:
+        if not source.is_in_warehouse(origin):
+            raise NotMeasuredError(f"{incident.table} is not a table that SQL can read")
+        with source.relation(origin) as table:
+            with budget.spent_on(table.engine):
+                mended = repaired(table, list(_applied(incident, origin, table)))
+            estimator = Estimator(table.engine, chain, mended, budget)
+            # Reports first, should time run out.
+            for name in sorted(models, key=lambda name: name not in incident.reports):
+                effect = _effect_on(project, estimator, name, windows[name])
+                if is_partial and not (effect.changed or effect.not_measured):
+                    effect = Effect(not_measured="the drift that has no repair may change it")
+                effect = _private(personal, graph, incident, name, effect)
+                effects[name] = _with_earlier(effect, incident, name)
+    except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:
+        is_private = any(_is_private(incident, repair) for repair in incident.repairs)
+        return not_measured(incident, "the repair fails" if is_private else str(error).rstrip("."))
+    return _impact(incident, effects)
+
+
+def not_measured(incident: Incident, reason: str) -> Impact:
+    return _impact(incident, dict.fromkeys(incident.trace.affected, Effect(not_measured=reason)))
+
+
+def _drifted(incident: Incident) -> list[DriftOccurrence]:
+    return [sighting for sighting in incident.origin if not sighting.mended_at]
+
+
+def _repairs_of(incident: Incident, sighting: DriftOccurrence) -> list[Repair]:
+    given = [r for r in incident.repairs if sighting.reach.includes(r.column)]
+    columns = {repair.column for repair in given}
+    return [*given, *(repair for repair in sighting.repairs if repair.column not in columns)]
+
+
+def _is_private(incident: Incident, repair: Repair) -> bool:
+    text = f"{repair.column} {repair.expression}"
+    return repair.expression is not None and incident.names_sensitive(text)
+
+
+def _impact(incident: Incident, effects: dict[str, Effect]) -> Impact:
+    words, unrepaired = list[str](), list[str | None]()
+    for sighting in incident.origin:
+        repairs = _repairs_of(incident, sighting)
+        for repair in repairs:
+            is_private = _is_private(incident, repair)
+            words.append(f"a repair given for {repair.column}" if is_private else repair.words)
+        unrepaired += (c for c in sighting.columns if c not in {r.column for r in repairs})
+    return Impact(
+        effects=effects,
+        repairs=tuple(dict.fromkeys(words)),
+        unrepaired=tuple(dict.fromkeys("rows" if c is None else c for c in unrepaired)),
+    )
+
+
+def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[Applied]:
+    periods: dict[Repair, list[Period]] = {}
+    for sighting in _drifted(incident):
+        for repair in _repairs_of(incident, sighting):
+            periods.setdefault(repair, []).append(sighting.period)
+    for repair, own in periods.items():
+        if own[0].is_snapshot or not origin.time_column:
+            yield Applied(repair)
+        else:
+            yield Applied(repair, by_period(origin.time_in(table), own, table.engine.dialect).where)
+
+
+def _windows(
+    graph: LineageGraph, incident: Incident, models: Sequence[str]
+) -> dict[str, set[Window]]:
+    """The times of each model's rows that the drift can reach, built yet or not."""
+    windows = {incident.table: {sighting.period.rows_window for sighting in _drifted(incident)}}
+    for name in models:
+        node, span = graph[name], incident.trace.verdicts[name].span
+        windows[name] = {
+            widened(window, node.spans.get(parent, TimeReach()) | span)
+            for parent in node.parents
+            for window in windows.get(parent, ())
+        }
+    return windows
+
+
+def _partitions(
+    project: Project, incident: Incident, windows: Mapping[str, set[Window]]
+) -> Iterator[tuple[str, PartitionParameters]]:
+    for name in windows.keys() - {incident.table}:
+        table = project.tables[name]
+        periods = tuple(_periods(table, windows[name]))
+        if table.is_partitioned and 0 < len(periods) <= _MOST_REPEATS:
+            yield name, PartitionParameters(periods, project.time_columns_near(name))
+
+
+def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[Window]) -> Effect:
+    table = project.tables[name]
+    if table.built_in:
+        return Effect(not_measured=f"it is built in the code location {table.built_in}")
+    time_in = table.time_in if table.time_column else None
+    effect = estimator.effect_on(name, time_in, _periods(table, windows))
+    filled = tuple(d for d in effect.differences if d.rows.now or d.rows.repaired)
+    if effect.not_measured or (filled and (effect.changed or not project.graph[name].is_report)):
+        return effect.model_copy(update={"differences": filled})
+    # Its rows may be dated otherwise than the drift is, as by their month or their due date.
+    is_by_period = any(difference.period for difference in effect.differences)
+    whole = estimator.effect_on(name) if is_by_period else effect
+    if not (whole.changed or whole.not_measured) and estimator.takes_parameters(name):
+        return Effect(not_measured="its SQL takes parameters, and other partitions may differ")
+    if filled or whole.changed or whole.not_measured:
+        return whole
+    return Effect(not_measured="its SQL gives no rows for those periods")  # it may be another run's
+
+
+def _private(
+    personal: PersonalColumns, graph: LineageGraph, incident: Incident, name: str, effect: Effect
+) -> Effect:
+    """Without what could give a sensitive value away. A PIVOT names its columns by values."""
+    code = graph[name].code()
+
+    def is_sensitive(column: str) -> bool:
+        reason = personal.reason(name, column)
+        return reason is not None and reason.may_be_a_number
+
+    is_pivot = (
+        isinstance(code, Sql) and "pivot" in code.text.casefold() and bool(incident.sensitive)
+    )
+    differences = (
+        d.model_copy(
+            update={
+                "measures": {
+                    c: f for c, f in d.measures.items() if not (is_pivot or is_sensitive(c))
+                }
+            }
+        )
+        for d in effect.differences
+    )
+    counts = () if is_pivot else effect.counts
+    return effect.model_copy(update={"differences": tuple(differences), "counts": counts})
+
+
+def _periods(table: Table, windows: set[Window]) -> list[Period]:
+    if table.calendar is None or any(window.start <= ALL_TIME.start for window in windows):
+        return []
+    so_far = (Window(start=w.start, end=w.end if w.end < ALL_TIME.end else now()) for w in windows)
+    periods = {period for window in so_far for period in table.calendar.periods(window)}
+    return sorted(periods, key=lambda p: p.start) if len(periods) <= _MOST_PERIODS else []
+
+
+def _with_earlier(effect: Effect, incident: Incident, name: str) -> Effect:
+    """What was measured of a period that has since been mended still stands."""
+    earlier = incident.impact.effects.get(name) if incident.impact else None
+    periods = {difference.period for difference in effect.differences}
+    if earlier is None or effect.not_measured or None in periods:
+        return effect
+    kept = (d for d in earlier.differences if d.period and d.period not in periods)
+    both = sorted([*kept, *effect.differences], key=lambda d: (d.period or ALL_TIME).start)
+    return effect.model_copy(update={"differences": tuple(both)})

@@ -1,0 +1,108 @@
+"""Work out an incident's cause and impact, and again whenever what they rest on has changed."""
+
+from hashlib import sha256
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task
+from drift_watch.incidents import records
+from drift_watch.incidents.analysis.cause.finding import find_cause
+from drift_watch.incidents.analysis.cause.record import Cause
+from drift_watch.incidents.analysis.effects import estimate_impact, not_measured
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.monitoring.compiled_sql import as_built, latest_versions
+from drift_watch.monitoring.project import ProfileSource, Project
+from drift_watch.monitoring.upstream import Readings
+
+
+def awaits_measuring(tx: Transaction, project: Project, incident: Incident) -> bool:
+    if incident.table not in project.graph or not any(_outdated(incident)):
+        return False
+    return all(task.incident != incident.id for task in tasks.find(tx, "measure"))
+
+
+def measure(project: Project, source: ProfileSource, request: Task) -> None:
+    with project.store.read() as tx:
+        incident = records.load(tx, request.incident or 0)
+        affected = set(incident.trace.affected)
+        versions = {
+            name: at for name, at in incident.trace.sql_versions.items() if name in affected
+        }
+        versions |= incident.impact.sql_versions if incident.impact else {}
+        graph = as_built(tx, project.graph, latest_versions(tx) | versions)
+    if incident.table not in graph:
+        raise DriftWatchError(f"{incident.table} is no longer defined")
+    cause, impact = incident.cause, incident.impact
+    needs_cause, needs_impact = _outdated(incident)
+    if needs_cause:
+        cause = _cause(project, graph, source, incident)
+        cause = cause.model_copy(update={"basis": _cause_basis(incident)})
+    if needs_impact:
+        impact = estimate_impact(project, graph, source, incident)
+        impact = impact.model_copy(
+            update={"basis": impact_basis(incident), "sql_versions": versions}
+        )
+    with project.store.write() as tx:
+        current = records.load(tx, incident.id)
+        current.cause, current.impact = cause, impact
+        records.save(tx, current)
+        tasks.finish(tx, [request])
+
+
+def give_up_measuring(tx: Transaction, request: Task, error: str) -> None:
+    incident = records.load(tx, request.incident or 0)
+    incident.cause = (incident.cause or Cause()).model_copy(
+        update={"basis": _cause_basis(incident)}
+    )
+    if _outdated(incident)[1]:
+        impact = not_measured(incident, error)
+        incident.impact = impact.model_copy(update={"basis": impact_basis(incident)})
+    records.save(tx, incident)
+    tasks.finish(tx, [request])
+
+
+def _cause(
+    project: Project, graph: LineageGraph, source: ProfileSource, incident: Incident
+) -> Cause:
+    first = incident.origin[0]
+    rechecks = [recheck for recheck in incident.rechecks if recheck.asset in graph]
+    until = max([first.read_at, *(recheck.built_at for recheck in rechecks if recheck.built_at)])
+    below = {recheck.asset for recheck in rechecks}
+    window = first.period.rows_window
+    readings = Readings(project, source)
+    return find_cause(project, graph, source, readings, incident.table, below, window, until)
+
+
+def _outdated(incident: Incident) -> tuple[bool, bool]:
+    """The cause, and the impact. A period that has been mended no longer shows either."""
+    if incident.is_harmless or incident.failure or incident.is_source_mended:
+        return False, False
+    cause, impact = incident.cause, incident.impact
+    needs_cause = cause is None or cause.basis != _cause_basis(incident)
+    return (
+        needs_cause and not incident.origin[0].mended_at,
+        impact is None or impact.basis != impact_basis(incident),
+    )
+
+
+def _cause_basis(incident: Incident) -> str:
+    first = incident.origin[0].period
+    results = [
+        (recheck.asset, recheck.partition, recheck.comparison.result)
+        for recheck in incident.rechecks
+        if any(window.overlaps(first.rows_window) for window in recheck.windows)
+    ]
+    return _digest(first.key, results)
+
+
+def impact_basis(incident: Incident) -> str:
+    """A digest of all that the impact rests on."""
+    drift = [(s.period.key, s.read_at.timestamp(), s.repairs) for s in incident.origin]
+    trace = incident.trace
+    return _digest(drift, incident.repairs, trace.affected, sorted(trace.sql_versions))
+
+
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,0 +1,194 @@
+"""Which partitions were built from the drifted data, and which of them still hold it.
+
+Found by replaying builds in order: a build takes on whatever drift its parents hold just then.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from drift_watch.core.periods import ALL_TIME, Window
+from drift_watch.incidents.facts import AffectedPartition
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.logic import TimeReach
+from drift_watch.monitoring.records import Materialization
+
+
+def spread(
+    graph: LineageGraph,
+    incident: Incident,
+    builds: Sequence[Materialization],
+    presumed: Iterable[AffectedPartition] = (),
+) -> list[AffectedPartition]:
+    """`builds` are those of the affected assets since the drift began, oldest first.
+
+    `presumed` hold the drift from the start, though no build shows it.
+    """
+    replay = _Replay(graph, incident, {build.asset for build in builds})
+    for copy in presumed:
+        replay.presume(copy)
+    for build in builds:
+        replay.apply(build)
+    return replay.copies()
+
+
+class _Replay:
+    def __init__(self, graph: LineageGraph, incident: Incident, built: set[str]) -> None:
+        self._graph = graph
+        self._incident = incident
+        self._affected = graph.upstream_first(n for n in incident.trace.affected if n in graph)
+        # With no builds to go by, an external asset is taken to follow its parents, as a view does.
+        self._followers = {
+            name
+            for name in self._affected
+            if graph[name].is_live or (graph[name].is_external and name not in built)
+        }
+        self._copies: dict[str, dict[str | None, AffectedPartition]] = defaultdict(dict)
+        self._taken: dict[tuple[str, str | None], set[Window]] = defaultdict(set)
+
+    def presume(self, copy: AffectedPartition) -> None:
+        self._copies[copy.asset][copy.partition] = copy
+
+    def apply(self, build: Materialization) -> None:
+        if build.asset in self._followers or build.asset not in self._graph:
+            return
+        held = self._inherited(build.asset, build.at)
+        windows = [window for window in held if window.overlaps(build.window or ALL_TIME)]
+        earlier = self._copies[build.asset].get(build.partition)
+        keeps_rows = self._graph[build.asset].keeps_history and build.partition is None
+        if windows:
+            if earlier and earlier.holds_drift and keeps_rows and not build.is_full_refresh:
+                windows = list(dict.fromkeys((*earlier.windows, *windows)))
+            taken = self._taken[build.asset, build.partition]
+            is_more = not taken.issuperset(windows)
+            taken.update(windows)
+            self._copies[build.asset][build.partition] = AffectedPartition(
+                asset=build.asset,
+                partition=build.partition,
+                built_at=earlier.built_at if earlier and not is_more else build.at,
+                windows=(build.window,) if build.window else tuple(windows),
+                holds_drift=True,
+            )
+        elif earlier and earlier.holds_drift:
+            is_refreshed = earlier.is_refreshed or build.is_full_refresh
+            holds_drift = self._is_rejected(build)
+            if keeps_rows:
+                holds_drift = not self._is_shown_mended(build, is_refreshed)
+            self._copies[build.asset][build.partition] = earlier.model_copy(
+                update={
+                    "holds_drift": holds_drift,
+                    "rebuilt_at": build.at,
+                    "is_refreshed": is_refreshed,
+                }
+            )
+
+    def _is_rejected(self, build: Materialization) -> bool:
+        """Its profile was still unusual after a restatement, and nobody has accepted that."""
+        restatement = self._incident.restatement
+        if restatement is None or (restatement.accepted_at and build.at <= restatement.accepted_at):
+            return False
+        return any(
+            (v.asset, v.partition, v.built_at) == (build.asset, build.partition, build.at)
+            for v in self._incident.verifications
+            if v.comparison.result == "failed"
+        )
+
+    def _is_shown_mended(self, build: Materialization, is_refreshed: bool) -> bool:
+        """A load may leave earlier rows as they were. A profile that never saw the drift in them
+        cannot show that it has gone, so then it takes a full refresh as well."""
+        incident = self._incident
+        passes = any(
+            (v.asset, v.built_at, v.comparison.result) == (build.asset, build.at, "passed")
+            for v in incident.verifications
+        )
+        had_failed = any(
+            (r.asset, r.comparison.result) == (build.asset, "failed") for r in incident.rechecks
+        )
+        return passes and (is_refreshed or had_failed)
+
+    def copies(self) -> list[AffectedPartition]:
+        incident = self._incident
+        found = {
+            incident.table: [
+                AffectedPartition(
+                    asset=incident.table,
+                    partition=s.period.key,
+                    built_at=s.since,
+                    windows=(s.period.rows_window,),
+                    holds_drift=s.mended_at is None,
+                    rebuilt_at=s.mended_at,
+                )
+                for s in incident.origin
+                if not s.is_withdrawn
+            ]
+        }
+        for name in self._affected:
+            found[name] = list(self._copies[name].values())
+            upstream = [c for parent in self._parents(name) for c in found.get(parent, [])]
+            if name in self._followers and upstream:
+                found[name] = [self._following(name, upstream)]
+        return [copy for copies in found.values() for copy in copies]
+
+    def _following(self, name: str, upstream: Sequence[AffectedPartition]) -> AffectedPartition:
+        span = self._incident.trace.verdicts[name].span
+        dates = [copy.built_at for copy in upstream if copy.built_at]
+        mends = [copy.rebuilt_at for copy in upstream if copy.rebuilt_at]
+        holds_drift = any(copy.holds_drift for copy in upstream)
+        is_mended = self._graph[name].is_live and not holds_drift
+        return AffectedPartition(
+            asset=name,
+            partition=None,
+            rebuilt_at=max(mends, default=None) if is_mended else None,
+            built_at=max(dates, default=None) if self._graph[name].is_live else None,
+            windows=tuple(dict.fromkeys(widened(w, span) for c in upstream for w in c.windows)),
+            is_live=self._graph[name].is_live,
+            holds_drift=holds_drift,
+        )
+
+    def _parents(self, name: str) -> tuple[str, ...]:
+        """It may read the origin through a view or a function, without depending on it."""
+        parents, origin = self._graph[name].parents, self._incident.table
+        is_unseen = self._incident.trace.verdicts[name].through == origin and origin not in parents
+        return (*parents, origin) if is_unseen else parents
+
+    def _inherited(
+        self, name: str, at: datetime, seen: dict[str, list[Window]] | None = None
+    ) -> list[Window]:
+        """The drifted stretches of time that a build of `name` would read."""
+        seen = {} if seen is None else seen
+        node, windows = self._graph[name], []
+        for parent in self._parents(name):
+            if parent not in seen:
+                seen[parent] = self._held(parent, at, seen)
+            # A partition mapping is the user's word for it, and outranks what the code suggests.
+            span = node.spans.get(parent, self._incident.trace.verdicts[name].span)
+            windows += [widened(window, span) for window in seen[parent]]
+        return list(dict.fromkeys(windows))
+
+    def _held(self, name: str, at: datetime, seen: dict[str, list[Window]]) -> list[Window]:
+        if name == self._incident.table:
+            return [
+                s.period.rows_window
+                for s in self._incident.origin
+                if not s.is_withdrawn
+                and s.since <= at
+                and (s.mended_at is None or at < s.mended_at)
+            ]
+        if (gone_at := self._incident.gone_at(name)) and gone_at < at:
+            return []
+        if name in self._followers:
+            return self._inherited(name, at, seen)
+        return [w for copy in self._copies[name].values() if copy.holds_drift for w in copy.windows]
+
+
+def widened(window: Window, span: TimeReach) -> Window:
+    """A model that looks back a week shows a drifted day in the seven days after it."""
+    if span == TimeReach():
+        return window
+    return Window(
+        start=ALL_TIME.start
+        if span.ahead is None
+        else max(window.start - span.ahead, ALL_TIME.start),
+        end=ALL_TIME.end if span.back is None else min(window.end + span.back, ALL_TIME.end),
+    )

@@ -1,0 +1,95 @@
+"""Compare an affected partition with its own history. A recheck changes no verdict."""
+
+from collections.abc import Mapping, Sequence
+
+from drift_watch.core.errors import DriftWatchError, describe
+from drift_watch.core.periods import Period, now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task
+from drift_watch.incidents import records
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
+from drift_watch.incidents.incident import Incident
+from drift_watch.monitoring.observe import ProfileTarget, keep, observe
+from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observations_before
+from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
+
+
+def compare_with_history(
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
+    """Serve the requests for one table with one scan, and return the new observations."""
+    with project.store.read() as tx:
+        rechecks = [recheck_for(records.load(tx, r.incident or 0), r) for r in requests]
+    started = now()
+    periods = [_periods_of(table, recheck) for recheck in rechecks]
+    since = min(request.cause_at for request in requests)
+    targets = [
+        ProfileTarget(period, since, complete=period.end <= started, is_news=True)
+        for period in dict.fromkeys(period for covering in periods for period in covering)
+    ]
+    try:
+        fresh, obstacle = observe(project, source, table, targets), None
+    except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
+        fresh, obstacle = [], str(error) if isinstance(error, NotBuiltError) else describe(error)
+    with project.store.write() as tx:
+        keep(tx, table, fresh)
+        for request, covering in zip(requests, periods, strict=True):
+            outcome = RecheckOutcome(result="not_checked", detail=obstacle)
+            record_outcomes(tx, request, outcome if obstacle else _outcome(tx, table, covering))
+    return fresh
+
+
+def record_outcomes(
+    tx: Transaction,
+    request: Task,
+    comparison: RecheckOutcome | None = None,
+    checks: Mapping[str, RecheckOutcome] | None = None,
+) -> None:
+    incident = records.load(tx, request.incident or 0)
+    recheck = recheck_for(incident, request)
+    recheck.comparison = comparison or recheck.comparison
+    if checks is not None:
+        missing = RecheckOutcome(result="not_checked", detail=request.error or "it gave no result")
+        for name, outcome in recheck.checks.items():
+            recheck.checks[name] = checks.get(
+                name, missing if outcome.result == "pending" else outcome
+            )
+    records.save(tx, incident)
+    tasks.finish(tx, [request])
+
+
+def recheck_for(incident: Incident, request: Task) -> Recheck:
+    wanted = (request.asset, request.partition)
+    listed = incident.verifications if request.kind == "verify" else incident.rechecks
+    return next(r for r in reversed(listed) if (r.asset, r.partition) == wanted)
+
+
+def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
+    calendar = table.calendar
+    if calendar is None:
+        return []
+    if table.is_partitioned and recheck.partition:
+        return [period for period in [calendar.named(recheck.partition)] if period]
+    return [period for window in recheck.windows for period in periods_in(table, window)]
+
+
+def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> RecheckOutcome:
+    if table.calendar:
+        runs = [OBSERVATIONS.get(tx, asset=table.name, period=period.key) for period in periods]
+    elif table.is_watched:
+        runs = [*observations_before(tx, table.name, Period.snapshot(now()), 1)]
+    else:
+        return RecheckOutcome(result="not_checked", detail=NO_PERIODS)
+    judgements = [run.judgement for run in runs if run and run.judgement]
+    if findings := [finding for judgement in judgements for finding in judgement.findings]:
+        more = f" And {len(findings) - 2} more." if len(findings) > 2 else ""
+        return RecheckOutcome(
+            result="failed", detail=" ".join(f.sentence for f in findings[:2]) + more
+        )
+    if not judgements or any(judgement.status == "learning" for judgement in judgements):
+        return RecheckOutcome(result="not_checked", detail="it has too little history")
+    if not all(run and run.complete for run in runs):
+        return RecheckOutcome(result="not_checked", detail="its period is not over yet")
+    return RecheckOutcome(result="passed")

@@ -1,0 +1,1 @@
+"""Show the recorded decisions, and replay them to prove that each action followed."""

@@ -1,0 +1,29 @@
+"""What is recorded of a question that was put to a model."""
+
+from drift_watch.core.records import Record
+
+
+class Prompt(Record):
+    """All that a model is sent."""
+
+    instructions: str
+    question: str
+    data: str  # JSON
+
+
+class ModelCall(Record):
+    message: Prompt
+    requests: int = 0
+    cached: bool = False  # the same message was sent earlier
+    seconds: float = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class CallError(Exception):
+    """It carries a code and no text, as a service's error may repeat a key."""
+
+    def __init__(self, code: str, call: ModelCall) -> None:
+        super().__init__(code)
+        self.code = code
+        self.call = call

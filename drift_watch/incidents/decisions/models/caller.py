@@ -1,0 +1,119 @@
+"""Calls to models for one triage: cached, capped, retried, and cut off from a dead service."""
+
+import random
+import threading
+import time
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING, TypeVar
+
+from pydantic import BaseModel
+
+from drift_watch.core.state.store import Store
+from drift_watch.incidents.decisions.calls import CallError, ModelCall, Prompt
+from drift_watch.incidents.decisions.models.memory import Memory
+from drift_watch.incidents.decisions.models.settings import DeciderSettings
+
+if TYPE_CHECKING:
+    from drift_watch.incidents.decisions.models.request import Failure
+
+Form = TypeVar("Form", bound=BaseModel)
+
+MAX_CHARACTERS = 100_000  # of the data in one message
+_OUTAGES_TO_OPEN = 2  # in a row
+_PAUSE_SECONDS = 60  # for which an open breaker also holds for other triages
+_LONGEST_PAUSE = 3600
+_FIRST_WAIT = 0.25
+
+
+class ModelCaller:
+    def __init__(self, settings: DeciderSettings, store: Store) -> None:
+        self._settings = settings
+        self._memory = Memory(store)
+        self._lock = threading.Lock()
+        self._turns: dict[tuple[str, Prompt], threading.Lock] = defaultdict(threading.Lock)
+        self._calls_left = settings.max_calls
+        self._outages: Counter[str] = Counter()
+        self._cut_off: set[str] = set()
+        self._not_before: dict[str, float] = {}  # a rate limit holds for every question
+
+    def ask(self, model: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
+        """Raises CallError."""
+        if len(message.data) > MAX_CHARACTERS:
+            raise CallError("too_large", ModelCall(message=message.model_copy(update={"data": ""})))
+        with self._lock:
+            turn = self._turns[model, message]
+        with turn:  # so that the same question, asked twice at once, is sent once
+            if known := self._memory.answer(model, message, form):
+                return known, ModelCall(message=message, cached=True)
+            if self._memory.is_paused(model):
+                raise CallError("breaker_open", ModelCall(message=message))
+            reply, call = self._send(model, message, form)
+            self._memory.keep(model, message, reply)
+            return reply, call
+
+    def _send(self, name: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
+        from drift_watch.incidents.decisions.models.request import Failure, model_named, request
+
+        call, began, failure = ModelCall(message=message), None, None
+        for attempt in range(self._settings.retries + 1):
+            try:
+                model = model_named(name)
+            except Exception:  # noqa: BLE001 - `doctor` says which
+                raise CallError("not_set_up", call) from None
+            began = began or time.monotonic()
+            deadline = began + self._settings.timeout_seconds
+            if refusal := self._take_turn(name, deadline):
+                failure = failure or Failure(refusal)
+                break
+            response = request(model, message, form, deadline - time.monotonic())
+            call = ModelCall(
+                message=message,
+                requests=attempt + 1,
+                seconds=round(time.monotonic() - began, 3),
+                input_tokens=call.input_tokens + response.input_tokens,
+                output_tokens=call.output_tokens + response.output_tokens,
+            )
+            if not isinstance(response.result, Failure):
+                self._outages[name] = 0
+                return response.result, call
+            failure = response.result
+            if not failure.may_pass:
+                break
+            self._back_off(name, failure, attempt)
+        assert failure
+        self._count(name, failure)
+        raise CallError(failure.code, call)
+
+    def _take_turn(self, model: str, deadline: float) -> str | None:
+        """Wait until a request may go, or say why none may."""
+        while True:
+            with self._lock:
+                start, moment = self._not_before.get(model, 0), time.monotonic()
+                if model in self._cut_off:
+                    return "breaker_open"
+                if not self._calls_left:
+                    return "over_max_calls"
+                if max(start, moment) >= deadline:
+                    return "rate_limited"
+                if start <= moment:
+                    self._calls_left -= 1
+                    return None
+            time.sleep(start - moment)
+
+    def _back_off(self, model: str, failure: "Failure", attempt: int) -> None:
+        wait = max(failure.retry_after or 0, _FIRST_WAIT * 2**attempt * random.uniform(1, 1.5))
+        with self._lock:
+            self._not_before[model] = max(self._not_before.get(model, 0), time.monotonic() + wait)
+
+    def _count(self, model: str, failure: "Failure") -> None:
+        asked = failure.retry_after or 0
+        with self._lock:
+            self._outages[model] += failure.is_outage
+            is_dead = self._outages[model] >= _OUTAGES_TO_OPEN
+            opens = model not in self._cut_off and (
+                is_dead or asked > self._settings.timeout_seconds
+            )
+            if opens:
+                self._cut_off.add(model)
+        if opens:
+            self._memory.pause(model, min(max(asked, _PAUSE_SECONDS), _LONGEST_PAUSE))

@@ -1,0 +1,74 @@
+"""One request to a model. Only this module uses pydantic-ai."""
+
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+from pydantic_ai import Agent, exceptions
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.usage import RunUsage
+
+from drift_watch.incidents.decisions.calls import Prompt
+
+Form = TypeVar("Form", bound=BaseModel)
+
+os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    is_outage: bool = False  # other questions would fare no better
+    may_pass: bool = False
+    retry_after: float | None = None
+
+
+@dataclass(frozen=True)
+class Response(Generic[Form]):
+    result: Form | Failure
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+def model_named(name: str) -> Model:
+    """Sends nothing. It fails for want of a key, an address or the provider's package."""
+    return infer_model(name)
+
+
+def request(model: Model, message: Prompt, form: type[Form], seconds: float) -> Response[Form]:
+    usage = RunUsage()
+
+    async def run() -> Form:
+        agent = Agent(model, output_type=form, instructions=message.instructions, retries=0)
+        settings = ModelSettings(timeout=seconds)
+        if "max_retries" not in model.unsupported_settings:
+            settings["max_retries"] = 0  # the caller retries, and counts it
+        async with asyncio.timeout(seconds), agent:
+            return (await agent.run(message.data, model_settings=settings, usage=usage)).output
+
+    result: Form | Failure
+    try:
+        with ThreadPoolExecutor(1) as thread:  # this one may have an event loop of its own
+            result = thread.submit(asyncio.run, run()).result()
+    except Exception as error:  # noqa: BLE001 - each provider's client has errors of its own
+        result = _failure(error)
+    return Response(result, usage.input_tokens, usage.output_tokens)
+
+
+def _failure(error: Exception) -> Failure:
+    if isinstance(error, exceptions.ModelHTTPError):
+        status = error.status_code
+        may_pass = status in (408, 429) or status >= 500
+        is_outage = may_pass or status in (401, 402, 403, 404)
+        return Failure(f"http_{status}", is_outage, may_pass, error.retry_after)
+    if isinstance(error, TimeoutError | exceptions.ModelTimeoutError):
+        return Failure("timed_out", is_outage=True)
+    if isinstance(error, exceptions.ModelConnectionError):
+        return Failure("unreachable", is_outage=True, may_pass=True)
+    if isinstance(error, exceptions.ContentFilterError):
+        return Failure("refused")
+    return Failure("unsupported" if isinstance(error, exceptions.UserError) else "malformed")

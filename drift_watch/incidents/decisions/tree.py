@@ -1,0 +1,153 @@
+"""Put a question to the deciders, escalate at most once, and record each step."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from pydantic import Field
+
+from drift_watch.core.errors import describe
+from drift_watch.core.periods import now
+from drift_watch.core.records import Record
+from drift_watch.incidents.decisions.actions import Action, Choice, Decision, Tier, action_for
+from drift_watch.incidents.decisions.calls import CallError, ModelCall
+from drift_watch.incidents.decisions.inputs import DecisionInput
+from drift_watch.incidents.decisions.thresholds import Bands, Thresholds
+from drift_watch.lineage.logic import Use
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CHOICES = ("unexplained", "explained", "no_pattern")
+
+
+class Answer(NamedTuple):
+    value: float | Choice
+    reason: str | None = None  # a code, never prose
+    call: ModelCall | None = None
+
+
+class Decider(Protocol):
+    def name(self, question: DecisionInput) -> str:
+        """Who answers such a question, as the record should say it."""
+
+    def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
+        """`bands` lets a rule that cannot tell answer inside the unsure band."""
+
+
+class CodeLine(Record):
+    number: int
+    text: str
+    use: Use
+
+
+class CodeReader(Protocol):
+    """The worker for logic that the parsers cannot read."""
+
+    @property
+    def model(self) -> str: ...
+
+    def lines_using(self, what: str, lines: dict[int, str]) -> tuple[list[CodeLine], ModelCall]:
+        """Raises CallError. What it returns is yet to be checked against the source."""
+
+
+class DecisionRecord(Record):
+    decision: Decision
+    subject: str
+    round: int | None = None
+    tier: Tier
+    decider: str
+    slice: dict[str, Any]
+    answer: float | Choice | None
+    reason: str | None
+    thresholds: Bands | None
+    action: Action
+    assumed: bool
+    call: ModelCall | None = None
+    at: datetime = Field(default_factory=now)
+
+
+class Decides(Protocol):
+    """A tree or, in a replay, the record of one."""
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]: ...
+
+    def decide(
+        self,
+        subject: str,
+        question: DecisionInput,
+        widen: Callable[[], DecisionInput] | None = None,
+        round_number: int | None = None,
+    ) -> list[DecisionRecord]: ...
+
+
+@dataclass(frozen=True)
+class Tree:
+    """For one triage, as its deciders may count their calls."""
+
+    ordinary: Decider
+    strong: Decider
+    thresholds: Thresholds
+    code_reader: CodeReader | None = None
+    concurrency: int = 1
+    sends_values: bool = False
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """For questions that do not depend on one another. The results are in order."""
+        if self.concurrency == 1:
+            return list(map(work, items))
+        with ThreadPoolExecutor(self.concurrency) as pool:
+            return list(pool.map(work, items))
+
+    def decide(
+        self,
+        subject: str,
+        question: DecisionInput,
+        widen: Callable[[], DecisionInput] | None = None,
+        round_number: int | None = None,
+    ) -> list[DecisionRecord]:
+        """One record, or two after an escalation. The last one holds the action to take."""
+        records = [self._ask("ordinary", subject, question, round_number)]
+        if records[0].action == "escalate":
+            records.append(
+                self._ask("strong", subject, widen() if widen else question, round_number)
+            )
+        return records
+
+    def _ask(
+        self, tier: Tier, subject: str, question: DecisionInput, round_number: int | None
+    ) -> DecisionRecord:
+        decider = self.ordinary if tier == "ordinary" else self.strong
+        bands = self.thresholds.bands_of(question.decision)
+        answer: float | Choice | None
+        try:
+            answer, reason, call = _validated(decider.answer(question, bands), bands)
+        except CallError as error:
+            answer, reason, call = None, f"failed: {error.code}", error.call
+        except Exception as error:  # noqa: BLE001 - any failure leads to the cautious action
+            answer, reason, call = None, f"failed: {describe(error)}", None
+        action, assumed = action_for(question.decision, tier, answer, bands)
+        return DecisionRecord(
+            decision=question.decision,
+            subject=subject,
+            round=round_number,
+            tier=tier,
+            decider=decider.name(question),
+            slice=question.model_dump(mode="json", by_alias=True),
+            answer=answer,
+            reason=reason,
+            thresholds=bands,
+            action=action,
+            assumed=assumed,
+            call=call,
+        )
+
+
+def _validated(answer: Answer, bands: Bands | None) -> Answer:
+    value = answer.value
+    is_probability = isinstance(value, float | int) and 0 <= value <= 1
+    if not (is_probability if bands else value in _CHOICES):
+        raise ValueError(f"{value!r} is not a {'probability' if bands else 'choice'}")
+    return answer

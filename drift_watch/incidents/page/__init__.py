@@ -1,1 +1,0 @@
-"""One page about an incident, that needs nothing else to be read."""

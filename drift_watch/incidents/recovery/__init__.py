@@ -1,0 +1,1 @@
+"""Hold builds, restate affected partitions, and log the corrections."""

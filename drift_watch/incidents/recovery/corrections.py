@@ -1,0 +1,90 @@
+"""The corrections log: each time that a published partition was restated. It is only added to."""
+
+from datetime import datetime
+from typing import Literal
+
+from drift_watch.core.periods import ALL_TIME, Period, Window
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.facts import AffectedPartition
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.impact.result import Difference, summed
+
+
+class Correction(Record):
+    id: int = 0
+    asset: str
+    partition: str | None
+    windows: tuple[Window, ...] = ()  # the times of the rows concerned
+    how: Literal["incident", "rebuild", "by_hand"] = "incident"
+    published_at: datetime | None = None
+    at: datetime
+    incident: int | None = None
+    name: str | None = None  # of who chose to restate it
+    reason: str = ""
+    estimate: Difference | None = None  # of how wrong it was
+
+    def as_json(self) -> dict[str, object]:
+        return self.model_dump(mode="json", exclude={"estimate": {"period"}, "windows": True})
+
+    def is_of(self, period: Period) -> bool:
+        if self.partition is not None:
+            return self.partition == period.key
+        return any(window.overlaps(period) and window != ALL_TIME for window in self.windows)
+
+
+_LOG = Repository(tables.corrections, Correction, lambda c: {"id": c.id, "asset": c.asset})
+
+
+def corrections(tx: Transaction, asset: str | None = None) -> list[Correction]:
+    column = tables.corrections.c
+    return _LOG.find(tx, *([column.asset == asset] if asset else []), order_by=column.id)
+
+
+def log(tx: Transaction, correction: Correction) -> Correction:
+    numbered = correction.model_copy(update={"id": _LOG.next_id(tx)})
+    _LOG.add(tx, numbered)
+    return numbered
+
+
+def log_restatements(tx: Transaction, incident: Incident) -> None:
+    """However they were rebuilt, and once each."""
+    for copy in () if incident.is_harmless else incident.copies:
+        if copy.asset not in incident.reports or copy.holds_drift or not copy.rebuilt_at:
+            continue
+        estimate = _estimate(incident, copy)
+        is_logged = any(
+            c.at == copy.rebuilt_at
+            and c.incident in (None, incident.id)
+            and copy.partition in (None, c.partition)
+            for c in corrections(tx, copy.asset)
+        )
+        if is_logged or (estimate and not estimate.changed):
+            continue
+        review = (
+            incident.review_of(copy.asset) if incident.is_answered("restate", copy.asset) else None
+        )
+        correction = Correction(
+            asset=copy.asset,
+            partition=copy.partition,
+            windows=copy.windows,
+            published_at=copy.built_at,
+            at=copy.rebuilt_at,
+            incident=incident.id,
+            name=review.name if review else None,
+            reason=review.reason if review else "It was rebuilt from mended data.",
+            estimate=estimate,
+        )
+        log(tx, correction)
+
+
+def _estimate(incident: Incident, copy: AffectedPartition) -> Difference | None:
+    effect = incident.impact.effects.get(copy.asset) if incident.impact else None
+    own = [
+        difference
+        for difference in (effect.differences if effect else ())
+        if copy.partition is None or (difference.period and difference.period.key == copy.partition)
+    ]
+    return summed(own) if own else None

@@ -1,0 +1,110 @@
+"""Which builds are held. It follows from the store, partition by partition."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from drift_watch.core.periods import ALL_TIME, Window
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.analysis.propagation import widened
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.logic import TimeReach
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import state_of
+
+
+class Hold(NamedTuple):
+    by: str
+    error: str | None = None  # that keeps a table from being judged
+
+
+def holders_of(project: Project, asset: str) -> list[Table]:
+    tables = map(
+        project.tables.__getitem__, project.graph.upstream_first(project.graph.ancestors(asset))
+    )
+    return [table for table in tables if asset in table.holds]
+
+
+def held_by(project: Project, incident: Incident) -> list[str]:
+    """The assets of which it holds any partition."""
+    if not any(table.holds for table in project.watched):
+        return []
+    reached = (*incident.trace.affected, *incident.trace.unchecked)
+    return [
+        name
+        for name in reached
+        if name in project.graph and any(_drift_for(project, incident, name))
+    ]
+
+
+def why_held(
+    tx: Transaction,
+    project: Project,
+    asset: str,
+    window: Window | None,
+    read_since: datetime | None = None,
+    apart_from: int | None = None,
+) -> Hold | None:
+    """`window` is that of the partition to be built. What is still unjudged holds it too.
+
+    A source is always due another reading, so one made since `read_since` will do.
+    """
+    window = window or ALL_TIME
+    for incident in records.unsettled(tx):
+        drift = () if incident.id == apart_from else _drift_for(project, incident, asset)
+        if any(map(window.overlaps, drift)):
+            return Hold(f"incident {incident.id}, drift in {incident.table}, {incident.partition}")
+    holders = {table.name: table for table in holders_of(project, asset)}
+    for task in tasks.find(tx, "profile", "triage"):
+        if table := holders.get(task.asset):
+            read_at = state_of(tx, table.name).read_at
+            is_fresh = read_since and read_at and read_since <= read_at
+            if is_fresh and task.kind == "profile" and project.is_silent(table.name):
+                continue
+            period = (
+                table.calendar.named(task.partition) if table.calendar and task.partition else None
+            )
+            span = _span(project.graph, table.name, asset, None)
+            if window.overlaps(widened(period.rows_window, span) if period else ALL_TIME):
+                return Hold(f"{table.name}, which has not been judged yet", task.error)
+    return None
+
+
+def _drift_for(project: Project, incident: Incident, asset: str) -> Iterator[Window]:
+    """The times of the drifted rows that a build of it would read from a table that holds it."""
+    trace, graph = incident.trace, project.graph
+    is_reached = asset in trace.affected or asset in trace.unchecked
+    if not is_reached or incident.is_harmless or incident.handled("release"):
+        return
+    for table in holders_of(project, asset):
+        holding = [
+            sighting
+            for sighting in (*incident.origin, *incident.downstream)
+            if sighting.asset == table.name
+            and (table.holds_any_drift or any(finding.blocks for finding in sighting.findings))
+        ]
+        if not holding:
+            continue
+        between = {table.name, *graph.descendants(table.name)} & graph.ancestors(asset)
+        span = _span(graph, table.name, asset, incident)
+        for sighting in holding:
+            if not sighting.mended_at:
+                yield widened(sighting.period.rows_window, span)
+        for copy in incident.to_rebuild:
+            if copy.asset in between - {table.name} and not copy.is_live:
+                yield from (widened(window, span) for window in copy.windows)
+
+
+def _span(graph: LineageGraph, table: str, asset: str, incident: Incident | None) -> TimeReach:
+    """The longest that any path between them reaches into other periods."""
+    spans = {table: TimeReach()}
+    verdicts = incident.trace.verdicts if incident else {}
+    for name in graph.upstream_first(graph.descendants(table) & {asset, *graph.ancestors(asset)}):
+        node, own = graph[name], verdicts[name].span if name in verdicts else TimeReach()
+        spans[name] = TimeReach()
+        for parent in filter(spans.__contains__, node.parents):
+            spans[name] |= spans[parent] + node.spans.get(parent, own)
+    return spans.get(asset, TimeReach())

@@ -1,0 +1,136 @@
+"""What a restatement would rebuild, and what it would leave.
+
+The plan is worked out afresh from what still holds the drift, so it resumes by itself.
+"""
+
+from typing import Literal, NamedTuple
+
+from drift_watch.core.periods import ALL_TIME, now
+from drift_watch.incidents.facts import AffectedPartition, AssetFacts
+from drift_watch.incidents.incident import Incident
+
+PlanAction = Literal[
+    "rebuild", "declined", "unanswered", "full_refresh", "snapshot", "elsewhere", "blocked"
+]
+
+
+class PlanItem(NamedTuple):
+    copy: AffectedPartition
+    action: PlanAction
+    reason: str = ""
+    warning: str | None = None
+
+    def as_json(self) -> dict[str, object]:
+        told = {"action": self.action, "reason": self.reason or None, "warning": self.warning}
+        return {"asset": self.copy.asset, "partition": self.copy.partition, **told}
+
+
+def plan(incident: Incident) -> list[PlanItem]:
+    """In lineage order, and each asset's partitions in order of time."""
+    there = (name for name in incident.lineage if not incident.gone_at(name))
+    rank = {name: number for number, name in enumerate(there)}
+    copies = [
+        copy
+        for copy in incident.copies
+        if copy.holds_drift and copy.asset in rank and copy.asset != incident.table
+    ]
+    copies.sort(key=lambda c: (rank[c.asset], min(w.start for w in c.windows), c.partition or ""))
+    if incident.is_harmless:
+        return []
+    stuck: dict[tuple[str, str | None], PlanItem] = {}
+    while True:  # a step that builds several assets can make an earlier one wait
+        items: list[PlanItem] = []
+        for copy in copies:
+            item = stuck.get((copy.asset, copy.partition)) or _by_itself(incident, copy)
+            items.append(_behind(incident, item, items) if item.action == "rebuild" else item)
+        if not (alone := _built_with_others(incident, items)):
+            return [item for item in items if not item.copy.is_live]
+        stuck |= alone
+
+
+def obstacles(incident: Incident) -> list[str]:
+    """To starting it."""
+    found = []
+    if incident.is_harmless:
+        return ["It is settled as harmless, so there is nothing to restate."]
+    if not incident.is_answered("defect"):
+        found.append(f"{incident.platform_owner} has not answered that it is a defect.")
+    if unmended := [s.period.key for s in incident.origin if not s.mended_at]:
+        listed = ", ".join(unmended[:5]) + (" and more" if len(unmended) > 5 else "")
+        found.append(f"{incident.table} has not been seen to be mended: {listed}.")
+    return found
+
+
+def restates_anyway(incident: Incident, name: str) -> str | None:
+    """For an owner who declines: what will change the published figures all the same."""
+    asset = incident.lineage.get(name, AssetFacts())
+    copies = [copy for copy in incident.copies if copy.asset == name and copy.holds_drift]
+    if not copies or asset.kind in ("snapshot", "external"):
+        return None
+    if asset.kind == "live":
+        return f"{name} shows what its parents hold, so it changes as soon as they are mended."
+    by = f", by {asset.rebuilt_by}," if asset.rebuilt_by else ""
+    if any(copy.partition is None for copy in copies):
+        if asset.kind == "incremental":
+            return (
+                f"The next build of {name}{by} will restate any of those rows that it loads again."
+            )
+        return f"{name} is rebuilt whole, so its next build{by} will restate it anyway."
+    if asset.follows_parents:
+        return f"{name} may be restated anyway{by} when its parents are rebuilt."
+    is_open = any(now() < window.end < ALL_TIME.end for c in copies for window in c.windows)
+    if is_open and asset.rebuilt_by:
+        return f"The period of {name} is not over, so its next build{by} will restate it anyway."
+    return None
+
+
+def _by_itself(incident: Incident, copy: AffectedPartition) -> PlanItem:
+    name, kind = copy.asset, incident.lineage[copy.asset].kind
+    if copy.is_live:
+        return PlanItem(copy, "rebuild")  # in effect, with its parents
+    if incident.is_answered("no_restate", name):
+        return PlanItem(copy, "declined", "its owner declined", restates_anyway(incident, name))
+    if kind == "external":
+        return PlanItem(copy, "elsewhere", "Dagster does not build it")
+    if kind == "snapshot":
+        return PlanItem(copy, "snapshot", "a snapshot cannot be rebuilt; mend its rows by hand")
+    if kind == "incremental" and copy.partition is None:
+        if copy.is_refreshed:
+            reason = "it has had a full refresh, but its profile has not shown it mended"
+            return PlanItem(copy, "full_refresh", reason)
+        return PlanItem(copy, "full_refresh", "it is incremental, and needs a full refresh")
+    is_owed = any(owed.report == name for owed in incident.owed)
+    if name in incident.reports and (is_owed or not incident.is_answered("restate", name)):
+        return PlanItem(
+            copy, "unanswered", f"{incident.reports[name]} has not chosen to restate it"
+        )
+    return PlanItem(copy, "rebuild")
+
+
+def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> PlanItem:
+    """Rebuilding it from a parent that still holds the drift would mend nothing."""
+    copy, asset = item.copy, incident.lineage[item.copy.asset]
+    for other in earlier:
+        is_read = other.copy.asset in asset.parents and (
+            copy.partition is None
+            or asset.reads_other_periods
+            or any(a.overlaps(b) for a in copy.windows for b in other.copy.windows)
+        )
+        if is_read and other.action != "rebuild":
+            return PlanItem(
+                copy, "blocked", f"it reads {other.copy.asset}, which still holds the drift"
+            )
+    return item
+
+
+def _built_with_others(
+    incident: Incident, items: list[PlanItem]
+) -> dict[tuple[str, str | None], PlanItem]:
+    due = {(i.copy.asset, i.copy.partition): i.copy for i in items if i.action == "rebuild"}
+    stuck = {}
+    for (name, partition), copy in due.items():
+        others = [o for o in incident.lineage[name].built_with if (o, partition) not in due]
+        if others and not copy.is_live:
+            reason = f"its step would also rebuild {', '.join(others[:3])}; rebuild it by hand"
+            stuck[name, partition] = PlanItem(copy, "blocked", reason)
+    return stuck

@@ -1,0 +1,198 @@
+"""Carry a restatement forward, and make up for builds that were held, one run at a time."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import ALL_TIME, Window, now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Store, Transaction
+from drift_watch.core.state.tasks import Task
+from drift_watch.incidents import records
+from drift_watch.incidents.facts import Recheck, Restatement
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.recovery.holds import why_held
+from drift_watch.incidents.recovery.plan import obstacles, plan
+from drift_watch.incidents.review import signed
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import builds_since
+
+
+class PartitionStatus(NamedTuple):
+    """What only Dagster knows."""
+
+    kind_of: Callable[[str], Hashable]  # assets of one kind can share a run
+    window_of: Callable[[str, str | None], Window | None]
+
+
+def start(store: Store, incident_id: int, name: str, *, accepts: bool = False) -> Incident:
+    """Or resume. With `accepts`, what was rebuilt but is still unusual counts as mended."""
+    name = signed("name", name)
+    with store.write() as tx:
+        incident = records.load(tx, incident_id)
+        if found := obstacles(incident):
+            raise DriftWatchError(f"Incident {incident.id} cannot be restated. {' '.join(found)}")
+        if not incident.is_restating:
+            earlier = incident.restatement or Restatement(name=name)
+            accepted = now() if accepts else earlier.accepted_at
+            incident.restatement = Restatement(
+                name=name, began_at=earlier.began_at, accepted_at=accepted
+            )
+            records.save(tx, incident)
+    return incident
+
+
+def conclude(project: Project) -> None:
+    """End the restatements that have nothing left to do, or that must not go on."""
+    with project.store.read() as tx:
+        ending = [i.id for i in records.followed(tx) if i.is_restating and _ending(tx, i)]
+    for number in ending:
+        with project.store.write() as tx:
+            incident = records.load(tx, number)
+            if incident.restatement and (update := _ending(tx, incident)):
+                incident.restatement = incident.restatement.model_copy(update=update)
+                records.save(tx, incident)
+
+
+def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
+    for incident in records.followed(tx):
+        if incident.is_restating and not _is_busy(tx, incident) and not _ending(tx, incident):
+            due = _due(incident)
+            is_verifying = any(not check.is_done for check in incident.verifications)
+            # Nothing goes to readers until all that it is built from has been verified.
+            ready = [task for task in due if task.asset not in incident.reports]
+            reports = [] if is_verifying else [t for t in due if t.asset in incident.reports]
+            for candidates in (ready, reports):
+                if batch := _one_run(project, partitions, candidates, due, incident):
+                    return batch
+    free = _released(tx, project, partitions)
+    return _one_run(project, partitions, free, free, None)
+
+
+def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> None:
+    """Of a run whose builds have been recorded. Whatever it left undone stops its restatement."""
+    tasks.finish(tx, batch)
+    for task in batch if problem and not batch[0].incident else ():
+        tasks.record_failure(tx, task, problem or "")  # a held build is tried again
+    held = {(t.asset, t.partition) for t in tasks.find(tx, "rebuild", state="queued")}
+    if not problem and any((task.asset, task.partition) in held for task in batch):
+        problem = "it is held for other drift, and will be built once that is over"
+    for number in {task.incident for task in batch if task.incident}:
+        incident, asked = records.load(tx, number), {task.subject for task in batch}
+        # What it did rebuild is for the verification to judge.
+        rebuilt = {(check.asset, check.partition) for check in _since_resuming(incident)}
+        left = [
+            task
+            for task in _due(incident)
+            if task.subject in asked and (task.asset, task.partition) not in rebuilt
+        ]
+        if left and incident.restatement and incident.is_restating:
+            which = f"{left[0].asset} {left[0].partition or ''}".strip()
+            why = (
+                f"{which} was not mended: {problem or 'its run did not rebuild it from sound data'}"
+            )
+            update = {"state": "stopped", "problem": why}
+            incident.restatement = incident.restatement.model_copy(update=update)
+            records.save(tx, incident)
+
+
+def needless(tx: Transaction, project: Project) -> list[Task]:
+    """Held builds that have since been made, or whose asset has gone."""
+    held = [t for t in tasks.find(tx, "rebuild") if not t.incident and t.state != "launched"]
+    return [
+        task
+        for task in held
+        if (task.asset not in project.graph and len(project.locations) < 2)
+        or any(b.partition == task.partition for b in builds_since(tx, [task.asset], task.cause_at))
+    ]
+
+
+def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
+    """Builds that were turned away, and that neither are held now nor need one that is."""
+    graph, waiting = project.graph, tasks.find(tx, "rebuild")
+    turned_away = [t for t in waiting if t.asset in graph and not t.incident and project.is_mine(t)]
+    windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in turned_away}
+    held = [
+        t for t in turned_away if t.state != "queued" or why_held(tx, project, t.asset, windows[t])
+    ]
+    for task in list(held):
+        step = project.tables[task.asset].built_with
+        behind = {*step, *graph.descendants(task.asset, *step)}
+        held += (t for t in turned_away if t.asset in behind and windows[t].overlaps(windows[task]))
+    free = set(turned_away) - set(held)
+    rank = {name: n for n, name in enumerate(graph.upstream_first(task.asset for task in free))}
+    return sorted(free, key=lambda t: (rank[t.asset], windows[t].start, t.partition or ""))
+
+
+def _due(incident: Incident) -> list[Task]:
+    return [
+        Task(kind="rebuild", asset=copy.asset, partition=copy.partition, incident=incident.id)
+        for copy, action, *_ in plan(incident)
+        if action == "rebuild"
+    ]
+
+
+def _since_resuming(incident: Incident) -> list[Recheck]:
+    since = incident.restatement.resumed_at if incident.restatement else ALL_TIME.end
+    return [check for check in incident.verifications if check.built_at and check.built_at >= since]
+
+
+def _is_busy(tx: Transaction, incident: Incident) -> bool:
+    """A run of it is under way, or what its origin now holds is not known yet."""
+    is_running = any(t.incident == incident.id for t in tasks.find(tx, "rebuild", state="launched"))
+    unread = (task for task in tasks.find(tx, "profile", "triage") if task.state != "failed")
+    return is_running or any(task.asset == incident.table for task in unread)
+
+
+def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
+    if incident.restatement is None or _is_busy(tx, incident):
+        return None
+    if found := obstacles(incident):
+        return {"state": "stopped", "problem": " ".join(found).rstrip(".")}
+    for check in _since_resuming(incident):
+        if check.comparison.result == "failed":
+            which = f"{check.asset} {check.partition or ''}".strip()
+            return {"state": "stopped", "problem": f"{which} was rebuilt, but is still unusual"}
+    is_over = not _due(incident) and all(check.is_done for check in incident.verifications)
+    return {"state": "done"} if is_over else None
+
+
+def _one_run(
+    project: Project,
+    partitions: PartitionStatus,
+    candidates: Sequence[Task],
+    due: Sequence[Task],
+    incident: Incident | None,
+) -> list[Task]:
+    """Those of one partition that Dagster will put in order, and that wait for nothing else."""
+    graph, batch, before = project.graph, dict[str, Task](), dict[str, set[str]]()
+    lineage = incident.lineage.values() if incident else ()
+    is_plain = incident is not None and not any(asset.reads_other_periods for asset in lineage)
+
+    ancestors = cache(graph.ancestors)
+
+    def place(task: Task) -> tuple[Hashable, str | None]:
+        return partitions.kind_of(task.asset), task.partition
+
+    def is_read_by(task: Task, other: Task) -> bool:
+        if other.asset not in ancestors(task.asset):
+            return False
+        between = ancestors(task.asset) & {other.asset, *graph.descendants(other.asset)}
+        is_apart = is_plain and task.partition != other.partition
+        return not (is_apart and {*map(partitions.kind_of, between)} == {place(task)[0]})
+
+    earliest = {task.asset: task for task in reversed(due)}
+    for task in candidates:
+        is_next = earliest[task.asset] is task and task.asset in graph and project.is_mine(task)
+        if not is_next or (batch and place(task) != place(next(iter(batch.values())))):
+            continue
+        parents = [parent for parent in graph[task.asset].parents if parent in batch]
+        ordered = {name for parent in parents for name in (parent, *before[parent])}
+        together = [other for other in due if other.asset in project.tables[task.asset].built_with]
+        unit = [task, *(other for other in together if other.partition == task.partition)]
+        awaited = (o for o in due if o not in unit and any(is_read_by(own, o) for own in unit))
+        if all(other.asset in ordered and batch[other.asset] is other for other in awaited):
+            for own in unit:
+                batch[own.asset], before[own.asset] = own, ordered
+    return list(batch.values())

@@ -1,0 +1,123 @@
+"""Notice that a plain rematerialization has changed a published partition."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import Period, Window, now
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables, tasks
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task
+from drift_watch.incidents.recovery.corrections import Correction, corrections, log
+from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.monitoring.records import ProfileResult, builds_over, update_state
+from drift_watch.warehouse.profiling.fingerprint import Fingerprint
+
+RECENT_PERIODS = 45  # that are read after a build that may have changed any
+
+
+class Published(Record):
+    """One period, as its readers last got it."""
+
+    asset: str
+    period: str
+    fingerprint: Fingerprint
+    read_at: datetime
+    is_in_doubt: bool = False  # it was rebuilt, and there was nothing to compare that with
+
+
+PUBLISHED = Repository(
+    tables.fingerprints, Published, lambda p: {"asset": p.asset, "period": p.period}
+)
+
+
+def compare_with_published(
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
+    read_at = now()
+    try:
+        periods = _periods(source, table, requests, read_at)
+        found, problem = source.fingerprints(table, periods) if periods else [], None
+    except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
+        periods, found, problem = [], [], str(error)
+    upstream = (project.tables[name] for name in project.graph.ancestors(table.name))
+    lateness = max(each.lateness for each in (table, *upstream))
+    with project.store.write() as tx:
+        for period, fingerprint in zip(periods, found, strict=True):
+            latest = Published(
+                asset=table.name, period=period.key, fingerprint=fingerprint, read_at=read_at
+            )
+            _compare(tx, latest, period, period.end + lateness)
+        update_state(tx, table.name, fingerprint_problem=problem)
+        tasks.finish(tx, requests)
+    return []
+
+
+def _periods(
+    source: ProfileSource, table: Table, requests: Sequence[Task], at: datetime
+) -> list[Period]:
+    if (calendar := table.calendar) is None:
+        return []
+    periods = {calendar.named(request.partition) for request in requests if request.partition}
+    if any(r.partition is None for r in requests) and (latest := source.latest_time(table, at)):
+        for newest in calendar.periods(Window(start=latest, end=latest + timedelta(seconds=1))):
+            start = newest.end - RECENT_PERIODS * (newest.end - newest.start)
+            periods.update(calendar.periods(Window(start=start, end=newest.end)))
+    return sorted(filter(None, periods), key=lambda period: period.start)
+
+
+def _compare(tx: Transaction, latest: Published, period: Period, settled_at: datetime) -> None:
+    """Until `settled_at` its rows are still coming, so a build that changes it corrects nothing."""
+    known = PUBLISHED.get(tx, asset=latest.asset, period=period.key)
+    if known and known.read_at > latest.read_at:
+        return
+    builds = [b for b in builds_over(tx, latest.asset, period) if b.at <= latest.read_at]
+    fresh = [build for build in builds if not known or build.at > known.read_at]
+    earlier = builds[: len(builds) - len(fresh)]
+    # The first build after its period ends completes it, whenever that runs.
+    was_whole = bool(known and known.fingerprint.rows) and (
+        earlier[-1].at >= period.end if earlier else bool(known and known.read_at >= period.end)
+    )
+    is_in_doubt = bool(known and known.is_in_doubt)
+    if known and was_whole and fresh and fresh[-1].at >= settled_at:
+        # What came inside the lateness window may have had to wait for the next period's build.
+        is_catching_up = (
+            bool(earlier)
+            and earlier[-1].at < settled_at
+            and fresh[-1].at < settled_at + (period.end - period.start)
+            and latest.fingerprint.rows > known.fingerprint.rows
+        )
+        has_changed = latest.fingerprint.differs_from(known.fingerprint, latest.read_at)
+        is_logged = has_changed and any(
+            c.is_of(period) and c.at >= (known.read_at if c.how == "by_hand" else fresh[0].at)
+            for c in corrections(tx, latest.asset)
+        )
+        if has_changed and not (is_logged or is_catching_up):
+            log(
+                tx,
+                _correction(
+                    latest, known, period, earlier[0].at if earlier else None, fresh[-1].at
+                ),
+            )
+        is_in_doubt |= has_changed is None
+    elif not was_whole and (again := [b for b in fresh if b.at >= period.end][1:]):
+        is_in_doubt |= again[-1].at >= settled_at
+    PUBLISHED.put(tx, latest.model_copy(update={"is_in_doubt": is_in_doubt}))
+
+
+def _correction(
+    latest: Published, known: Published, period: Period, first: datetime | None, at: datetime
+) -> Correction:
+    was, rows = known.fingerprint.rows, latest.fingerprint.rows
+    change = "its values" if was == rows else f"its rows from {was:,} to {rows:,}"
+    return Correction(
+        asset=latest.asset,
+        partition=period.key,
+        windows=(period.rows_window,),
+        how="rebuild",
+        published_at=first,
+        at=at,
+        reason=f"A rematerialization changed {change}.",
+    )

@@ -1,0 +1,1 @@
+"""Show an incident as a note, a page, JSON and badges."""

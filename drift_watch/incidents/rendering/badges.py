@@ -1,0 +1,144 @@
+"""What each badge should say, given the store. Unknown is never a pass."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal
+
+from drift_watch.core.periods import Period, now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.incident import Incident
+from drift_watch.monitoring.profiling import unreadable
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import TABLE_STATES, observations_before
+
+
+@dataclass(frozen=True)
+class Badge:
+    result: Literal["pending", "passed", "failed", "warning", "not_checked"]
+    text: str = ""
+    incidents: tuple[Incident, ...] = ()
+
+
+PATIENCE = timedelta(hours=1)  # for a profile or a triage, before its badge says so
+_PENDING = Badge("pending")
+
+
+class Badges:
+    def __init__(self, tx: Transaction, project: Project) -> None:
+        self.tx = tx
+        self._project = project
+        self._incidents = records.unsettled(tx)
+        self._known = {state.asset for state in TABLE_STATES.find(tx)}
+        self._unreadable = unreadable(tx)
+        waiting = reversed(tasks.find(tx, "profile", "triage"))
+        self._unjudged_since = {task.asset: task.cause_at for task in waiting}
+
+    def drift(self, table: str) -> Badge:
+        """Drift in the table itself. An incident outlasts any later healthy partition."""
+        seen = [
+            (incident, sighting)
+            for incident in self._incidents
+            for sighting in (*incident.origin, *incident.downstream)
+            if sighting.asset == table
+        ]
+        if not seen:
+            return self._health[table]
+        incident, first = seen[0]
+        text = f"{_title(incident)} {first.period.key}, {first.findings[0].sentence}"
+        return _failed(text, [incident for incident, _ in seen])
+
+    def meaning(self, table: str, column: str | None) -> Badge:
+        """With None, the badge speaks for the columns that have no asset of their own."""
+        named = self._project.tables[table].columns
+        conflicts = [
+            (incident, conflict)
+            for incident in self._incidents
+            for conflict in incident.conflicts
+            if incident.table == table
+            and (conflict.column == column if column else conflict.column not in named)
+        ]
+        if unresolved := [(i, c) for i, c in conflicts if c.result == "unresolved"]:
+            incident, conflict = unresolved[0]
+            verb = "may be" if conflict.assumed else "is"
+            text = f"{_title(incident)} {conflict.column} {verb} at odds with its documentation."
+            return _failed(text, [incident for incident, _ in unresolved])
+        is_undocumented = column and not self._project.graph[table].meaning_of(column)
+        if is_undocumented or any(not c.meaning for _, c in conflicts):
+            return Badge("not_checked", "Not checked: the column has no documentation.")
+        if any(c.unchecked or not c.is_read for _, c in conflicts):
+            return Badge("not_checked", "Not checked: no rule can hold it to its documentation.")
+        if self._health[table].result != "passed":
+            return self._health[table]
+        return Badge("passed", "No drift is at odds with the documentation.")
+
+    def exposure(self, asset: str) -> Badge:
+        if reaching := [i for i in self._incidents if asset in i.trace.affected]:
+            first = reaching[0]
+            verdict = first.trace.verdicts[asset].verdict
+            text = f"{_title(first)} Drift in {first.table}, {first.partition}. Verdict: {verdict}."
+            text += " Its builds are held." if any(asset in i.holding for i in reaching) else ""
+            return _failed(text, reaching)
+        if stopped := [i for i in self._incidents if asset in i.trace.unchecked]:
+            text = f"Not checked: the walk of incident {stopped[0].id} stopped before it."
+            return Badge("not_checked", text, tuple(stopped))
+        if asset in self._below["pending"]:
+            return _PENDING
+        if asset in self._below["not_checked"]:
+            return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
+        if asset not in self._below["passed"]:
+            return Badge("not_checked", "Not checked: no table upstream is watched.")
+        return Badge("passed", "No unsettled drift reaches it through the inputs that are known.")
+
+    @cached_property
+    def _health(self) -> dict[str, Badge]:
+        watched = filter(self._project.is_watched, self._project.tables)
+        return {table: self._health_of(table) for table in watched}
+
+    @cached_property
+    def _below(self) -> dict[str, set[str]]:
+        return {
+            result: self._project.graph.descendants(
+                *(name for name, badge in self._health.items() if badge.result == result)
+            )
+            for result in ("pending", "not_checked", "passed")
+        }
+
+    def _health_of(self, table: str) -> Badge:
+        """How far the table has been checked, incidents aside."""
+        if (watcher := self._project.tables[table].watched_in) in self._project.silent_locations:
+            return Badge("not_checked", f"Not checked: the sensor of {watcher} has stopped.")
+        if problem := self._unreadable.get(table):
+            retry = "Once that is mended, launch drift_watch_profile or wait for the schedule."
+            return Badge("not_checked", f"Not checked: {problem}\n{retry}")
+        since = self._unjudged_since.get(table)
+        if since and now() - since > PATIENCE:
+            text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. The sensor's ticks say why."
+            return Badge("not_checked", text)
+        if since or table not in self._known:
+            return _PENDING
+        latest = observations_before(self.tx, table, Period.snapshot(now()), 1)
+        if not latest:
+            return Badge("not_checked", "Not checked: it has no rows yet.")
+        run = latest[0]
+        judgement = run.judgement or run.glance
+        if judgement is None or judgement.status == "learning":
+            return Badge("not_checked", "Learning: too little history to judge by yet.")
+        if judgement.findings and run.judgement is None:
+            text = f"Not checked: {run.period.key} is unusual, but history opens no incident."
+            return Badge("not_checked", text)
+        if judgement.findings:
+            return Badge("passed", f"{run.period.key} moved, but no incident is unsettled.")
+        return Badge("passed", f"{run.period.key} is steady{'' if run.complete else ' so far'}.")
+
+
+def _title(incident: Incident) -> str:
+    return f"Incident {incident.id} ({incident.state})."
+
+
+def _failed(text: str, incidents: list[Incident]) -> Badge:
+    distinct = tuple({incident.id: incident for incident in incidents}.values())
+    others = ", ".join(str(incident.id) for incident in distinct[1:])
+    return Badge("failed", f"{text} Also incident {others}." if others else text, distinct)

@@ -1,0 +1,272 @@
+"""What the note says."""
+
+from collections.abc import Iterator, Sequence
+
+from drift_watch.core.documents.blocks import Document, Item, Line, Section, Span, sentence
+from drift_watch.core.wording import MOST_LISTED, listed, moment, quoted
+from drift_watch.incidents.facts import (
+    ModelVerdict,
+    OperatorAction,
+    Recheck,
+    RecheckOutcome,
+    Review,
+)
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.recovery.plan import restates_anyway
+from drift_watch.incidents.rendering.note.cause import of_incident
+from drift_watch.incidents.rendering.note.impact import impact_items
+from drift_watch.incidents.rendering.note.links import Links
+from drift_watch.incidents.rendering.note.meaning import meaning_items
+from drift_watch.incidents.rendering.note.restatement import restatement_items
+from drift_watch.incidents.severity import severity_of
+from drift_watch.monitoring.locations import UNNAMED
+
+_MOST_CHARTS = 2
+_MOST_QUESTIONS = 3  # to one owner; more are put as one
+_REPLIES = {
+    "defect": "it is a defect",
+    "not_defect": "it is not a defect",
+    "one_off": "it is a one-off event",
+    "restate": "restate",
+    "no_restate": "do not restate",
+}
+
+
+def compose(incident: Incident, links: Links) -> Document:
+    sections = {
+        "What changed": _changes(incident),
+        "How wrong the numbers are": impact_items(incident, links),
+        "Who must answer": _questions(incident, links),
+        "Restatement": restatement_items(incident, links),
+        "Where it started": of_incident(incident),
+        "Already published": _publications(incident),
+        "What is affected": _affected(incident),
+        "What was spared": _spared(incident),
+        "Answers": _answers(incident),
+    }
+    return Document(
+        title=title_of(incident),
+        lead=standing(incident),
+        sections=tuple(
+            Section(heading, found)
+            for heading, items in sections.items()
+            if (found := tuple(items))
+        ),
+    )
+
+
+def title_of(incident: Incident) -> str:
+    subject = ", ".join([*(["rows"] if incident.reach.rows else []), *incident.columns])
+    return f"Incident {incident.id}: {subject} drifted in {incident.table}, {incident.partition}"
+
+
+def standing(incident: Incident) -> Line:
+    """The state, and what moves it on."""
+    line = (Span(incident.state.capitalize(), "strong"), Span(f". {_next_step(incident)}"))
+    if incident.state == "settled":
+        return line
+    level, reason = severity_of(incident)
+    snooze = f" Snoozed until {moment(until)}." if (until := incident.snoozed_until) else ""
+    return (*line, Span(f" Severity is {level}, as {reason}.{snooze}", "faint"))
+
+
+def _next_step(incident: Incident) -> str:
+    if incident.is_withdrawn:
+        return "Withdrawn: the rows were only late."
+    if incident.merged_into:
+        return f"It is an effect of incident {incident.merged_into}, and is followed there."
+    if incident.is_answered("one_off"):
+        return "It was answered as a one-off event."
+    if incident.is_answered("not_defect"):
+        return "It was answered as not a defect, and is the new baseline."
+    if incident.state == "settled":
+        return "The data has been mended."
+    steps = []
+    if incident.failure:
+        steps.append(f"The triage could not finish, so nothing is spared ({incident.failure}).")
+    if owners := listed(owed.owner for owed in incident.owed):
+        steps.append(f"An answer is owed by {owners}.")
+    elif incident.state == "open":
+        steps.append("Nobody has had to be asked yet.")
+    if incident.holding:
+        steps.append(f"Builds are held for {listed(incident.holding)}.")
+    origin = incident.lineage.get(incident.table)
+    if origin and origin.gone_at and not incident.is_source_mended:
+        steps.append(
+            f"{incident.table} is no longer defined, so it cannot be seen to be mended."
+            " Once you have mended it and what it reached, answer one-off."
+        )
+    elif incident.is_answered("defect") or incident.is_source_mended:
+        rebuild = listed(
+            c.asset for c in incident.to_rebuild if c.asset != incident.table and not c.is_live
+        )
+        steps.append(
+            "The source is mended." if incident.is_source_mended else f"Mend {incident.table}."
+        )
+        steps += [f"Rebuild {rebuild}."] if rebuild else []
+    return " ".join(steps)
+
+
+def _changes(incident: Incident) -> Iterator[Item]:
+    first, *later = incident.origin
+    for number, finding in enumerate(first.findings):
+        has_chart = number < _MOST_CHARTS and finding.recent
+        yield Item(sentence(finding.sentence), chart=finding.chart if has_chart else None)
+    if later:
+        yield Item((Span(f"The same in {listed(s.period.key for s in later)}."),))
+    if first.period.is_snapshot:
+        text = (
+            "With no time column the whole table is compared with its snapshots, which sees less."
+        )
+        yield Item((Span(text, "faint"),))
+    yield from meaning_items(incident.conflicts)
+
+
+def _questions(incident: Incident, links: Links) -> Iterator[Item]:
+    reports: dict[str, list[str]] = {}
+    for owed in incident.owed:
+        if owed.report:
+            reports.setdefault(owed.owner, []).append(owed.report)
+        else:
+            line = (Span(owed.owner, "strong"), Span(": is this a defect?"))
+            yield Item(line, link=links.answer(incident.id))
+    for owner, names in reports.items():
+        for group in [names] if len(names) > _MOST_QUESTIONS else [[name] for name in names]:
+            question = f": {'is' if len(group) == 1 else 'are'} {listed(group)} to be restated?"
+            yield Item(
+                (Span(owner, "strong"), Span(question)), link=links.answer(incident.id, *group)
+            )
+    if not incident.owed and incident.state != "settled" and not incident.review_of(None):
+        text = f"Nobody yet, but {incident.platform_owner} may say whether it is a defect."
+        yield Item((Span(text),), link=links.answer(incident.id))
+
+
+def _publications(incident: Incident) -> Iterator[Item]:
+    for report in incident.reports:
+        copies = [copy for copy in incident.copies if copy.asset == report]
+        if not copies:
+            yield Item((Span(f"{report} has not been published from this data.", "faint"),))
+            continue
+        partitions = listed(copy.partition for copy in copies if copy.partition)
+        dates = [copy.built_at for copy in copies if copy.built_at]
+        when = f"published {moment(min(dates))}" if dates else "may be published; no date is known"
+        since = "" if any(copy.holds_drift for copy in copies) else ", and rebuilt since"
+        which = f", {partitions}" if partitions else ""
+        yield Item((Span(report, "strong"), Span(f"{which}: {when}{since}.")))
+
+
+def _affected(incident: Incident) -> Iterator[Item]:
+    for name in incident.trace.affected:
+        model = incident.trace.verdicts[name]
+        rechecks = [recheck for recheck in incident.rechecks if recheck.asset == name]
+        lasting = [(Span(text, "faint"),) for text in model.after_effects]
+        caveat = [(Span(model.caveat),)] if model.caveat else []
+        details = [*caveat, *_evidence(model), *lasting, *_rechecks(rechecks)]
+        copies = [copy for copy in incident.copies if copy.asset == name]
+        if not copies:
+            details.append((Span("Not built from this data yet; rechecked when it is.", "faint"),))
+        elif incident.gone_at(name):
+            details.append((Span("It is no longer defined.", "faint"),))
+        elif not any(copy.holds_drift for copy in copies):
+            details.append((Span("Rebuilt from mended data.", "good"),))
+        yield Item((Span(name, "strong"), Span(f": {_verdict(model)}")), tuple(details))
+    quotes = (quote for model in incident.trace.verdicts.values() for quote in model.quotes)
+    if incident.sensitive and any("…" in quote.text for quote in quotes):
+        text = f"… stands for a value of a personal column: {listed(incident.sensitive)}."
+        yield Item((Span(text, "faint"),))
+    locations = incident.trace.locations
+    if seen := listed(sorted(name for name in locations if name != UNNAMED)):
+        yield Item((Span(f"Code locations seen: {seen}.", "faint"),))
+    if silent := listed(incident.trace.silent_locations):
+        text = f": {silent}, whose sensor had stopped. It may have more dependants than are shown."
+        yield Item((Span("Out of date", "alarm"), Span(text)))
+    if unchecked := listed(incident.trace.unchecked):
+        yield Item((Span("Not checked", "alarm"), Span(f", as the walk was stopped: {unchecked}.")))
+
+
+def _verdict(model: ModelVerdict) -> str:
+    if model.verdict == "assumed":
+        return f"assumed exposed, because {model.reason}"
+    if model.verdict == "carries":
+        return f"carries it in {listed(model.reach.columns) or 'columns of unknown names'}"
+    uses = listed("reads the affected rows" if q.use == "read" else q.use for q in model.quotes)
+    by = ", in a line that a language model found" if any(q.by_model for q in model.quotes) else ""
+    return f"exposed ({uses}{by})"
+
+
+def _evidence(model: ModelVerdict) -> Iterator[Line]:
+    for quote in model.quotes[:2]:
+        yield (Span(f"{quote.place}: ", "faint"), Span(quote.text, "code"))
+
+
+def _rechecks(rechecks: Sequence[Recheck]) -> Iterator[Line]:
+    for recheck in rechecks[-3:]:
+        label = f"Recheck of {recheck.partition}: " if len(rechecks) > 1 else "Recheck: "
+        yield (Span(label), *_comparison(recheck.comparison), *_checks(recheck.checks))
+    if len(rechecks) > 3:
+        yield (Span(f"{len(rechecks) - 3} earlier rechecks are in the JSON.", "faint"),)
+
+
+def _comparison(outcome: RecheckOutcome) -> Line:
+    match outcome.result:
+        case "failed":
+            return (Span("drifted", "alarm"), Span(". "), *sentence(outcome.detail or ""))
+        case "passed":
+            return (Span("its profile is as usual."),)
+        case "pending":
+            return (Span("under way."),)
+        case "not_checked":
+            return (Span(f"not compared, as {(outcome.detail or '').rstrip('.')}."),)
+
+
+def _checks(checks: dict[str, RecheckOutcome]) -> Iterator[Span]:
+    labels = {"failed": "fail", "passed": "pass", "pending": "are still to run"}
+    for result in (*labels, "not_checked"):
+        alike = {name: outcome for name, outcome in checks.items() if outcome.result == result}
+        for detail in dict.fromkeys(outcome.detail for outcome in alike.values()):
+            names = listed(name for name, outcome in alike.items() if outcome.detail == detail)
+            yield Span(" ")
+            if result == "not_checked":
+                yield Span(f"Could not rerun {names}: {(detail or '').rstrip('.')}.")
+            else:
+                text = f"Own checks {labels[result]}: {names}{f' ({detail})' if detail else ''}."
+                yield Span(text, "alarm" if result == "failed" else "plain")
+
+
+def _spared(incident: Incident) -> Iterator[Item]:
+    trace = incident.trace
+    clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
+    if clear:
+        behind = f" Behind them: {listed(trace.spared_behind)}." if trace.spared_behind else ""
+        yield Item((Span("Clear, and not rechecked", "good"), Span(f": {listed(clear)}.{behind}")))
+    pairs = (pair for s in incident.origin for pairs in s.moved.values() for pair in pairs)
+    moves = listed(f"from {quoted(old)} to {quoted(new)}" for old, new in pairs)
+    for name in [name for name in clear if trace.verdicts[name].reason][:MOST_LISTED]:
+        model = trace.verdicts[name]
+        why = f": the profiles show that rows only moved {moves}, and {model.reason}."
+        yield Item((Span(name, "strong"), *sentence(why)), tuple(_evidence(model)))
+
+
+def _answers(incident: Incident) -> Iterator[Item]:
+    acts: list[Review | OperatorAction] = [*incident.reviews, *incident.handlings]
+    for act in sorted(acts, key=lambda act: act.at):
+        yield _review(incident, act) if isinstance(act, Review) else _handling(act)
+
+
+def _review(incident: Incident, review: Review) -> Item:
+    reply = f"{_REPLIES[review.reply]} {review.asset or ''}".strip()
+    text = f", {moment(review.at)}: {reply}. \u201c{review.reason}\u201d"
+    is_declining = review.reply == "no_restate" and review is incident.review_of(review.asset)
+    warning = restates_anyway(incident, review.asset or "") if is_declining else None
+    details = ((Span("Warning", "alarm"), Span(f": {warning}")),) if warning else ()
+    return Item((Span(review.name, "strong"), Span(text)), details)
+
+
+def _handling(handling: OperatorAction) -> Item:
+    done = {
+        "acknowledge": f"acknowledged it for {handling.owner}",
+        "snooze": f"snoozed it until {moment(handling.until or handling.at)}",
+        "release": "released the builds that it held",
+    }
+    text = f", {moment(handling.at)}: {done[handling.action]}."
+    return Item((Span(handling.name, "strong"), Span(text)))

@@ -1,0 +1,70 @@
+"""How wrong the numbers are, in words."""
+
+from collections.abc import Iterator
+
+from drift_watch.core.documents.blocks import Item, Line, Span, sentence
+from drift_watch.core.wording import MOST_LISTED, in_prose, listed
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.rendering.note.links import Links
+from drift_watch.lineage.impact.result import Difference, Effect, summed
+from drift_watch.lineage.impact.wording import in_words, when
+
+_MOST_PERIODS = 2  # of one model, that get a line each
+
+
+def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
+    impact = incident.impact
+    if impact is None or incident.is_harmless or not incident.trace.affected:
+        return
+    changed = changed_models(incident)
+    for name in changed[:MOST_LISTED]:
+        yield from map(Item, effect_lines(incident, name, impact.effects[name]))
+    if rest := changed[MOST_LISTED:]:
+        yield Item((Span(f"Also changed: {listed(rest)}."),))
+    if same := [n for n, e in impact.effects.items() if e.differences and not e.changed]:
+        yield Item((Span("Checked and unchanged", "good"), Span(f": {listed(same)}.")))
+    reasons: dict[str, list[str]] = {}
+    for name, effect in impact.effects.items():
+        if effect.not_measured:
+            reasons.setdefault(effect.not_measured, []).append(name)
+    for reason, names in list(reasons.items())[:MOST_LISTED]:
+        yield Item((Span("Not measured", "strong"), *sentence(f": {listed(names)}, as {reason}.")))
+    if any(not effect.not_measured for effect in impact.effects.values()):
+        yield Item(caveat(incident))
+    if impact.unrepaired:
+        effect_of = "Not measured" if not impact.effects else "Left out"
+        text = f"{effect_of}: the drift in {in_prose(impact.unrepaired)} has no evident repair."
+        column = next((c for c in impact.unrepaired if c in incident.columns), None)
+        can_give = column is not None and not incident.is_source_mended
+        yield Item(
+            (Span(text),), link=links.repair(incident.id, column) if column and can_give else None
+        )
+
+
+def changed_models(incident: Incident) -> list[str]:
+    """Published reports first."""
+    effects = incident.impact.effects if incident.impact else {}
+    published = {publication.report for publication in incident.publications}
+    changed = (name for name, effect in effects.items() if effect.changed)
+    return sorted(changed, key=lambda name: (name not in published, name not in incident.reports))
+
+
+def by_period(effect: Effect) -> Iterator[tuple[str, Difference]]:
+    """Each changed period by its name or, if there are many, all of them as one."""
+    changed = effect.changed
+    for group in [changed] if len(changed) > _MOST_PERIODS else [[d] for d in changed]:
+        periods = [difference.period for difference in group if difference.period]
+        yield when(periods) if periods else "", summed(group)
+
+
+def effect_lines(incident: Incident, name: str, effect: Effect) -> Iterator[Line]:
+    is_built = any(copy.asset == name for copy in incident.copies)
+    once = "" if is_built else ", if it is built from this data"
+    for period, difference in by_period(effect):
+        words = in_words(difference, effect.counts)
+        yield (Span(name, "strong"), Span(f"{f', {period}' if period else ''}: {words}{once}."))
+
+
+def caveat(incident: Incident) -> Line:
+    repairs = "; ".join(incident.impact.repairs) if incident.impact else ""
+    return sentence(f"This is an estimate, under a repair: {repairs}.")

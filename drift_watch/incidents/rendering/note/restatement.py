@@ -1,0 +1,81 @@
+"""What is to be rebuilt, and how far that has got, in words."""
+
+from collections.abc import Iterator
+
+from drift_watch.core.documents.blocks import Item, Line, Span, sentence
+from drift_watch.core.wording import listed, named
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.recovery.plan import obstacles, plan
+from drift_watch.incidents.rendering.note.links import Links
+
+
+def restatement_items(incident: Incident, links: Links) -> Iterator[Item]:
+    if incident.restatement or (incident.is_answered("defect") and incident.state != "settled"):
+        can_start = not obstacles(incident) and not incident.is_restating
+        link = links.restate(incident.id) if can_start and _is_any_due(incident) else None
+        first, *rest = list(restatement_lines(incident)) or [()]
+        if first:
+            yield Item(first, link=link)
+        yield from map(Item, rest)
+
+
+def restatement_lines(incident: Incident) -> Iterator[Line]:
+    if restatement := incident.restatement:
+        states = {"running": "Under way", "stopped": "Stopped", "done": "Done"}
+        why = f": {restatement.problem}. Run it again to go on." if restatement.problem else "."
+        yield (
+            Span(states[restatement.state], "alarm" if restatement.problem else "strong"),
+            Span(why),
+        )
+    groups: dict[str, list[str]] = {}
+    for item in plan(incident):
+        groups.setdefault(item.reason, []).append(named(item.copy.asset, item.copy.partition))
+    if due := groups.pop("", None):
+        yield (Span("To rebuild, in this order", "strong"), Span(f": {listed(due)}."))
+    for reason, names in groups.items():
+        yield (Span("Not rebuilt", "strong"), Span(f": {listed(names)}, as {reason}."))
+    yield from verification_lines(incident)
+
+
+def plan_lines(incident: Incident) -> Iterator[Line]:
+    """Every partition, for a dry run."""
+    items = plan(incident)
+    for item in items:
+        name = named(item.copy.asset, item.copy.partition)
+        if item.action == "rebuild":
+            yield (Span("Rebuild ", "good"), Span(name))
+    for item in items:
+        if item.action != "rebuild":
+            name = named(item.copy.asset, item.copy.partition)
+            yield (Span("Leave ", "strong"), Span(f"{name}: {item.reason}."))
+    for warning in dict.fromkeys(item.warning for item in items if item.warning):
+        yield (Span("Warning", "alarm"), Span(f": {warning}"))
+    if not items:
+        held = " Held builds go ahead by themselves when the hold ends." if incident.holding else ""
+        yield (Span(f"Nothing that has been built holds the drift.{held}"),)
+    elif found := obstacles(incident):
+        yield (Span("It cannot start", "alarm"), Span(f": {' '.join(found)}"))
+
+
+def verification_lines(incident: Incident) -> Iterator[Line]:
+    checks = incident.latest_verifications
+    if passed := [named(c.asset, c.partition) for c in checks if c.comparison.result == "passed"]:
+        yield (Span("Rebuilt, with a profile as usual", "good"), Span(f": {listed(passed)}."))
+    for check in [c for c in checks if c.comparison.result in ("failed", "not_checked")][:6]:
+        name, detail = (
+            named(check.asset, check.partition),
+            (check.comparison.detail or "").rstrip("."),
+        )
+        if check.comparison.result == "failed":
+            if incident.restatement and incident.state != "settled":
+                detail += ". If that is expected, restate with --accept"
+            yield (Span("Rebuilt, but still unusual", "alarm"), *sentence(f": {name}. {detail}."))
+        else:
+            yield (
+                Span("Rebuilt, but not verified", "strong"),
+                *sentence(f": {name}, as {detail}."),
+            )
+
+
+def _is_any_due(incident: Incident) -> bool:
+    return any(item.action == "rebuild" for item in plan(incident))

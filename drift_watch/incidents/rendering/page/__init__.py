@@ -1,0 +1,1 @@
+"""An incident as one self-contained HTML page."""

@@ -1,0 +1,1 @@
+"""Remove old records, and the values of columns that have become personal."""

@@ -1,0 +1,64 @@
+"""Remove old profiles, builds and compiled SQL. Incidents and decisions are never removed."""
+
+from collections.abc import Container
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement, Table, select
+
+from drift_watch.core.periods import ALL_TIME, Period, now
+from drift_watch.core.state import tables
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.monitoring.observe import SNAPSHOTS_IN_BASELINE
+from drift_watch.monitoring.project import baseline_of
+from drift_watch.monitoring.records import SITES, observations_before
+
+
+def prune(
+    tx: Transaction, older_than: timedelta, history: timedelta, apart_from: Container[str] = ()
+) -> dict[str, int]:
+    """How many of each went. What a baseline or an unsettled incident rests on stays."""
+    incidents = records.followed(tx)
+    sightings = [s for incident in incidents for s in (*incident.origin, *incident.downstream)]
+    cutoff = min([now() - older_than, *(sighting.since for sighting in sightings)])
+    profiles, compiled = tables.profiles.c, tables.compiled.c
+    removed = {"profiles": 0}
+    assets = select(profiles.asset).where(profiles.deployment == tx.deployment).distinct()
+    for asset in [
+        row.asset for row in tx.connection.execute(assets) if row.asset not in apart_from
+    ]:
+        periods = [s.period for s in sightings if s.asset == asset]
+        needed = min(cutoff, _baseline_start(tx, asset, periods, history))
+        old = (profiles.asset == asset) & (profiles.start < needed.timestamp())
+        removed["profiles"] += _remove(tx, tables.profiles, old)
+    if removed["profiles"] and (site := SITES.get(tx)):  # so that they are not taken for overdue
+        SITES.put(
+            tx, site.model_copy(update={"pruned_before": max(cutoff, site.pruned_before or cutoff)})
+        )
+    removed["builds"] = _remove(tx, tables.builds, tables.builds.c.at < cutoff.timestamp())
+    if removed["builds"] and (site := SITES.get(tx)):  # so that they are not taken for late
+        before = max(cutoff, site.builds_pruned_before or cutoff)
+        SITES.put(tx, site.model_copy(update={"builds_pruned_before": before}))
+    newer = tables.compiled.alias()
+    is_replaced = select(newer.c.at).where(
+        (newer.c.deployment == compiled.deployment) & (newer.c.asset == compiled.asset),
+        (newer.c.at > compiled.at) & (newer.c.at < cutoff.timestamp()),
+    )
+    removed["compiled_sql"] = _remove(tx, tables.compiled, is_replaced.exists())
+    return removed
+
+
+def _baseline_start(
+    tx: Transaction, asset: str, periods: list[Period], history: timedelta
+) -> datetime:
+    [latest] = observations_before(tx, asset, Period.snapshot(ALL_TIME.end), 1)
+    first = min([latest.period, *periods], key=lambda period: period.start)
+    if first.is_snapshot:
+        earlier = observations_before(tx, asset, first, SNAPSHOTS_IN_BASELINE)
+        return earlier[0].period.start if earlier else first.start
+    return baseline_of(first, history).start
+
+
+def _remove(tx: Transaction, table: Table, condition: ColumnElement[bool]) -> int:
+    ours = table.c.deployment == tx.deployment
+    return tx.connection.execute(table.delete().where(ours, condition)).rowcount

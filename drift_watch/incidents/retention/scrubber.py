@@ -1,0 +1,228 @@
+"""Take the values of one table's personal columns out of stored JSON, and leave all else.
+
+The same parts, such as profiles, findings and quotes, recur in many kinds of record. Each is known
+by its keys and changed alike wherever it stands, which is why the audit still replays.
+"""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from typing import Any
+
+from drift_watch.incidents.analysis.measuring import impact_basis
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.retention.texts import Texts
+from drift_watch.monitoring.detection.finding import Measurement
+from drift_watch.warehouse.privacy.policy import MASK, Privacy, is_stray, rounded, shown
+from drift_watch.warehouse.privacy.reasons import Doubt, Reason
+from drift_watch.warehouse.privacy.values import personal_part
+from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
+
+Json = dict[str, Any]
+_PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
+# These are keyed by the user's columns or values, so their keys mean nothing here.
+_BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares")
+_OF_A_VALUE = ("mean", "typical_size", "upper_range")
+
+
+class Scrubber:
+    def __init__(
+        self,
+        asset: str,
+        privacy: Privacy,
+        personal: Mapping[str, Reason],
+        doubts: Mapping[str, Doubt] | None = None,
+    ) -> None:
+        self.asset = asset
+        self.columns = {name.casefold(): reason for name, reason in personal.items()}
+        self.doubts = {name.casefold(): doubt for name, doubt in (doubts or {}).items()}
+        self.has_changed_a_profile = False
+        self.values: set[str] = set()  # that have been taken out so far
+        self._privacy = privacy
+        self._texts = Texts(self.is_hidden, self.columns.__contains__, self.values)
+        self._averaged = {name for name, reason in self.columns.items() if reason.allows_averages}
+        self._averaged |= self.doubts.keys()
+
+    def is_hidden(self, column: object) -> bool:
+        name = column.casefold() if isinstance(column, str) else None
+        return name in self.columns or name in self.doubts
+
+    def keeps_averages(self, column: str) -> bool:
+        """Whether every profile that has been scrubbed so far has kept the column's exact mean."""
+        return column.casefold() in self._averaged
+
+    def incident(self, record: Json) -> Json:
+        scrubbed: Json = self.scrubbed(record, is_own=record["table"] == self.asset)
+        if scrubbed == record:
+            return record
+        # With no values to follow, any later walk takes the column to have changed in any way.
+        trace, moved = scrubbed["trace"], self._moved(record["table"], record["trace"]["reach"])
+        for reach in (trace["reach"], *(model["reach"] for model in trace["verdicts"].values())):
+            reach["moves"] = {c: m for c, m in reach["moves"].items() if not moved(m)}
+        before, after = (impact_basis(Incident.model_validate(r)) for r in (record, scrubbed))
+        if record["impact"] and record["impact"]["basis"] == before:
+            scrubbed["impact"]["basis"] = after  # it could not be measured again without its repair
+        return scrubbed | {"sensitive": sorted({*record["sensitive"], *self.columns})}
+
+    def decision(self, record: Json) -> Json:
+        is_own = record["record"]["subject"].startswith(f"{self.asset}.")
+        is_of_the_drift = record["record"]["decision"] in ("evidence", "person")
+        scrubbed: Json = self.scrubbed(
+            record, is_own or (is_of_the_drift and record["table"] == self.asset)
+        )
+        return scrubbed
+
+    def walk(self, record: Json) -> Json:
+        """Moved values get numbers in the same order, so that the walk takes the same steps."""
+        scrubbed: Json = self.scrubbed(record, is_own=False)
+        moved = self._moved(record["origin"], record["reach"])
+        reaches = [scrubbed["reach"], *(lead["reach"] for lead in scrubbed["leads"])]
+        lists = [moves for reach in reaches for moves in reach["moves"].values()]
+        lists += [lead["drifting"][2] for lead in scrubbed["leads"]]
+        lists = [moves for moves in lists if moved(moves)]
+        literals = sorted({literal for moves in lists for move in moves for literal in move})
+        numbered = {literal: f"'{MASK}{n:06}'::varchar" for n, literal in enumerate(literals)}
+        for moves in lists:
+            moves[:] = [[numbered[old], numbered[new]] for old, new in moves]
+        return scrubbed
+
+    def message(self, record: Json) -> Json:
+        lines = [self._texts.plain(line) for line in record["lines"]]
+        return record | {"subject": self._texts.plain(record["subject"]), "lines": lines}
+
+    def scrubbed(self, part: Any, is_own: bool = True, key: str = "") -> Any:
+        """`is_own` says that a column named here is one of this table's."""
+        if isinstance(part, list):
+            return [self.scrubbed(each, is_own, key) for each in part]
+        if isinstance(part, str):
+            return self._text(part, is_own, key)
+        if not isinstance(part, dict) or key in _BY_COLUMN:
+            return deepcopy(part)
+        is_own = part["asset"] == self.asset if isinstance(part.get("asset"), str) else is_own
+        if {"file", "line", "text"} <= part.keys():
+            return part | {"text": self._texts.code(part["text"])}
+        if {"joined", "keys", "values"} <= part.keys():
+            is_hit = any(map(self.is_hidden, part["keys"])) or self.values & set(part["values"])
+            return part | {"values": []} if is_hit else part
+        if is_own and {"version", "rows", "columns"} <= part.keys():
+            return self._profile(part)
+        part = self._of_this_table(part) if is_own else part
+        inner = key if key == "held" else None
+        return {k: self.scrubbed(value, is_own, inner or k) for k, value in part.items()}
+
+    def _text(self, text: str, is_own: bool, key: str) -> str:
+        if key in ("evidence", "data") and text.startswith("{"):  # JSON inside JSON
+            before = json.loads(text)
+            after = self.scrubbed(before, is_own)
+            return text if after == before else json.dumps(after, ensure_ascii=False)
+        if key == "source" or key.isdigit():  # a model's code, whole or by line
+            return self._texts.code(text)
+        return self._texts.prose(text) if is_own and key in _PROSE else text
+
+    def _of_this_table(self, part: Json) -> Json:
+        if isinstance(part.get("column"), dict) and {"run", "rows", "name"} <= part.keys():
+            table = {"version": 1, "rows": part["rows"], "columns": {part["name"]: part["column"]}}
+            return part | {"column": self._profile(table)["columns"][part["name"]]}
+        if {"findings", "moved", "shares"} <= part.keys():
+            return self._sighting(part)
+        if {"rule", "samples"} <= part.keys():
+            part = part | {"samples": [self._row(row) for row in part["samples"]]}
+        if {"categories", "consumers"} <= part.keys():
+            return part | {"categories": [c for c in part["categories"] if not self.is_hidden(c)]}
+        if not self.is_hidden(part.get("column")):
+            value, column = part.get("value") or "", part.get("column") or ""
+            has_a_stray = "observed" in part and is_stray(value, column)
+            return part | {"value": None} if has_a_stray else self._without_strays(part)
+        if "metric" in part and "observed" in part:
+            return self._measurement(part)
+        if "breaches" in part:
+            return part | {k: [*map(self._breach, part[k])] for k in ("breaches", "stale")}
+        if isinstance(part.get("values"), list):  # of a violation, or of a reader's filter
+            self.values.update(part["values"])
+            return part | {"values": []}
+        return part
+
+    def _without_strays(self, part: Json) -> Json:
+        values, column = part.get("values"), part.get("column")
+        return (
+            part | {"values": [shown(v, column) for v in values]}
+            if isinstance(values, list)
+            else part
+        )
+
+    def _profile(self, part: Json) -> Json:
+        profile = TableProfile.model_validate(part)
+        personal = {c: why for c in profile.columns if (why := self.columns.get(c.casefold()))}
+        doubts = {c: doubt for c in profile.columns if (doubt := self.doubts.get(c.casefold()))}
+        hidden, columns = self._privacy.hiding(profile, personal, doubts), dict(part["columns"])
+        for name, column in hidden.columns.items():
+            if column != (before := profile.columns[name]) and _may_change(before, column):
+                columns[name] = column.model_dump(mode="json")
+                self.has_changed_a_profile |= not before.sensitive
+                self.values.update(set(before.values or ()) - set(column.values or ()))
+            if self.is_hidden(name) and column.distinct and not _has_exact_mean(column):
+                self._averaged.discard(name.casefold())
+        return part | {"columns": columns}
+
+    def _sighting(self, part: Json) -> Json:
+        kept: Json = {}
+        for key in ("moved", "shares"):
+            found = {column: _strings_in(entries) for column, entries in part[key].items()}
+            lost = {c: [v for v in found[c] if self.is_hidden(c) or is_stray(v, c)] for c in found}
+            gone = {column for column in found if self.is_hidden(column) or lost[column]}
+            self.values.update(*lost.values())
+            kept[key] = {column: part[key][column] for column in found if column not in gone}
+        for repair in part["repairs"]:
+            self.values.update(
+                _strings_in(repair["respelt"]) if self.is_hidden(repair["column"]) else ()
+            )
+        repairs = [r for r in part["repairs"] if self.values.isdisjoint(_strings_in(r["respelt"]))]
+        return part | kept | {"repairs": repairs}
+
+    def _measurement(self, part: Json) -> Json:
+        if part["metric"] != "format" and part.get("value"):
+            self.values.add(part["value"])
+            part = part | {"value": None}
+        is_an_average = part["metric"] != "upper_range" and not part.get("check")
+        if part["metric"] not in _OF_A_VALUE or (
+            is_an_average and self.keeps_averages(part["column"])
+        ):
+            return part
+        relative = Measurement.model_validate(part).relative().model_dump(mode="json")
+        if "sentence" in part:
+            relative["sentence"] = self._texts.without_figures(part["sentence"])
+        return part | relative
+
+    def _breach(self, part: Json) -> Json:
+        figure = re.sub(r"(?<=value is )\S+|(?<=such as )\S+|`.*`", MASK, part["figure"])
+        return part | {"figure": figure}
+
+    def _row(self, row: Json) -> Json:
+        return {c: v and (MASK if self.is_hidden(c) else shown(v, c)) for c, v in row.items()}
+
+    def _moved(self, origin: str, reach: Json) -> Callable[[list[list[str]]], bool]:
+        """A test of whether some moves, at the origin or below, may be of this table's values."""
+        is_here = origin == self.asset and any(map(self.is_hidden, reach["moves"]))
+        others = [m for c, m in reach["moves"].items() if not self.is_hidden(c)]
+
+        def is_personal(moves: list[list[str]]) -> bool:
+            return (is_here and moves not in others) or any(map(personal_part, _strings_in(moves)))
+
+        return is_personal
+
+
+def _may_change(before: ColumnProfile, after: ColumnProfile) -> bool:
+    """Only a column that may be personal, or one with personal values among its others."""
+    return after.may_be_personal or after.sensitive == before.sensitive
+
+
+def _has_exact_mean(column: ColumnProfile) -> bool:
+    return column.mean is not None and column.mean != rounded(column.mean)
+
+
+def _strings_in(part: Any) -> list[str]:
+    if isinstance(part, list | dict):
+        inside = part.values() if isinstance(part, dict) else part
+        return [text for each in inside for text in _strings_in(each)]
+    return [part] if isinstance(part, str) else []

@@ -1,0 +1,122 @@
+"""Rewrite each kind of record that can hold a table's values."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, select
+
+from drift_watch.core.state import tables
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.records import DECISIONS, WALKS
+from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
+from drift_watch.incidents.retention.scrubber import Scrubber
+from drift_watch.monitoring.records import ProfileResult
+from drift_watch.warehouse.privacy.policy import Privacy, rounded
+from drift_watch.warehouse.privacy.reasons import Doubt, Reason
+from drift_watch.warehouse.profiling.metrics import MetricKey, metrics_of
+
+Rewrite = Callable[[Any], Any]  # of a record's JSON
+_FIGURES = ("min", "max", "median", "mean", "std")
+
+
+def purge_table(
+    tx: Transaction,
+    asset: str,
+    privacy: Privacy,
+    personal: Mapping[str, Reason],
+    doubts: Mapping[str, Doubt],
+) -> bool:
+    """In this deployment and its branches, which copy its history. True if a profile changed."""
+    has_changed = False
+    name = tables.deployments.c.deployment
+    branches = select(name).where(name.startswith(f"{tx.deployment}/", autoescape=True))
+    for deployment in (tx.deployment, *tx.connection.scalars(branches).all()):
+        own = replace(tx, deployment=deployment, production=None)
+        scrubber = Scrubber(asset, privacy, personal, doubts)
+        _purge(own, scrubber)
+        has_changed |= scrubber.has_changed_a_profile
+    return has_changed
+
+
+def _purge(tx: Transaction, scrubber: Scrubber) -> None:
+    """Profiles and incidents come first, as they show which values to look for in the rest."""
+    asset, profiles = scrubber.asset, tables.profiles
+    _rewrite(tx, profiles, scrubber.scrubbed, profiles.c.asset == asset)
+    _rewrite(tx, tables.tasks, scrubber.scrubbed, tables.tasks.c.kind == "triage")
+    _rewrite(tx, tables.batches, scrubber.scrubbed, tables.batches.c.asset == asset)
+    _rewrite(tx, tables.rollouts, scrubber.scrubbed, tables.rollouts.c.asset == asset)
+    _purge_fingerprints(tx, asset)
+    if not (scrubber.columns or scrubber.doubts or scrubber.values):
+        return
+    _purge_metrics(tx, scrubber)
+    named = tables.incidents.c.body.contains(json.dumps(asset, ensure_ascii=False), autoescape=True)
+    rows = select(tables.incidents.c.id).where(
+        tables.incidents.c.deployment == tx.deployment, named
+    )
+    incidents = [row.id for row in tx.connection.execute(rows)]
+    _rewrite(tx, tables.incidents, scrubber.incident, named)
+    for number in (*incidents, None):
+        DECISIONS.rewrite(tx, number, _on_text(scrubber.decision))
+        WALKS.rewrite(tx, number, _on_text(scrubber.walk))
+    messages = tables.messages
+    _rewrite(tx, messages, scrubber.message, messages.c.incident.in_(incidents))
+
+
+def _rewrite(tx: Transaction, table: Table, change: Rewrite, where: ColumnElement[bool]) -> None:
+    rewritten = _on_text(change)
+    query = select(table).where(table.c.deployment == tx.deployment, where)
+    for row in tx.connection.execute(query).all():
+        if (body := rewritten(row.body)) != row.body:
+            key = (column == row._mapping[column] for column in table.primary_key)
+            tx.connection.execute(table.update().where(*key).values(body=body))
+
+
+def _on_text(change: Rewrite) -> Callable[[str], str]:
+    def changed(body: str) -> str:
+        before = json.loads(body)
+        after = change(before)
+        if after == before:
+            return body
+        return json.dumps(after, ensure_ascii=False, separators=(",", ":"))
+
+    return changed
+
+
+def _purge_fingerprints(tx: Transaction, asset: str) -> None:
+    for known in PUBLISHED.find(tx, tables.fingerprints.c.asset == asset):
+        figures = known.fingerprint.figures
+        kept = {name: each.without_old_times(known.read_at) for name, each in figures.items()}
+        if kept != figures:
+            fingerprint = known.fingerprint.model_copy(update={"figures": kept})
+            PUBLISHED.put(tx, known.model_copy(update={"fingerprint": fingerprint}))
+
+
+def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
+    """Of each column, delete the metrics that some profile of it lacks, or round them alike."""
+    bodies = select(tables.profiles.c.body).where(
+        tables.profiles.c.deployment == tx.deployment, tables.profiles.c.asset == scrubber.asset
+    )
+    runs = map(ProfileResult.model_validate_json, tx.connection.scalars(bodies))
+    each_has = [metrics_of([run.profile]) for run in runs]
+    column = tables.metric_history.c
+    ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
+    rows = tx.connection.execute(select(column.column_name).where(ours).distinct()).all()
+    for name in (row.column_name for row in rows):
+        if scrubber.is_hidden(name):
+            own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
+            gone = [m for m in _FIGURES if not (own and all((name, m) in has for has in own))]
+            of_column = ours & (column.column_name == name)
+            delete = tables.metric_history.delete().where(of_column, column.metric.in_(gone))
+            tx.connection.execute(delete)
+            if name.casefold() in scrubber.doubts:
+                exact = ("mean", "std") if scrubber.keeps_averages(name) else ()
+                _round_metrics(tx, of_column & column.metric.in_({*_FIGURES} - {*exact}))
+
+
+def _round_metrics(tx: Transaction, where: ColumnElement[bool]) -> None:
+    history = tables.metric_history
+    for row in tx.connection.execute(select(history).where(where)).all():
+        same = (history.c.metric == row.metric, history.c.day == row.day)
+        tx.connection.execute(history.update().where(where, *same).values(value=rounded(row.value)))

@@ -1,0 +1,1 @@
+"""Take a drift through the five decisions, and down the lineage."""

@@ -1,0 +1,126 @@
+"""What a triage starts from: the detector's findings, or two runs that a person names."""
+
+from collections.abc import Iterator, Sequence
+
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import ALL_TIME, now
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task
+from drift_watch.incidents.analysis.cause.origin import suspects
+from drift_watch.incidents.analysis.repairs import proposed
+from drift_watch.incidents.facts import DriftOccurrence
+from drift_watch.incidents.triage.placement import is_of_its_own
+from drift_watch.incidents.triage.scope import DriftCandidate
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.lineage.cache import Cache
+from drift_watch.monitoring.compiled_sql import as_built, latest_versions
+from drift_watch.monitoring.detection.detect import compare, judge
+from drift_watch.monitoring.observe import ProfileTarget, earlier_runs, keep, observe
+from drift_watch.monitoring.profiling import note_columns
+from drift_watch.monitoring.project import ProfileSource, Project, Table
+from drift_watch.monitoring.records import (
+    OBSERVATIONS,
+    ProfileResult,
+    observations_between,
+    stored_columns,
+)
+from drift_watch.monitoring.upstream import Readings
+
+
+def from_requests(
+    tx: Transaction, project: Project, requests: Sequence[Task]
+) -> list[DriftCandidate]:
+    """Drift that was mended while its request waited is still traced, as it may have spread."""
+    runs = [ProfileResult.model_validate_json(r.evidence) for r in requests if r.evidence]
+    return [
+        DriftCandidate(run, run.judgement.findings, earlier_runs(tx, project, run))
+        for run in runs
+        if run.judgement and run.judgement.findings
+    ]
+
+
+def from_upstream(
+    project: Project, seen: DriftCandidate, columns: Sequence[str | None], cache: Cache
+) -> Iterator[tuple[DriftCandidate, list[str | None]]]:
+    """Drift upstream that no triage has had, each with the columns of `seen` that it explains."""
+    run = seen.run
+    if not columns or run.period.is_snapshot or not project.graph[run.asset].parents:
+        return
+    with project.store.read() as tx:
+        graph = as_built(tx, project.graph, latest_versions(tx))
+        what_if = WhatIf(graph, stored_columns(tx), cache)
+    window = run.period.rows_window
+    for found, own, accounted in suspects(
+        project, Readings(project), what_if, run.asset, window, columns
+    ):
+        if own == [None]:  # more or fewer rows do not change a unit, a spelling or a type
+            accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
+        if accounted and found.judgement and not project.is_watched(found.asset):
+            findings = [finding for finding in found.judgement.findings if finding.column in own]
+            with project.store.read() as tx:
+                earlier = earlier_runs(tx, project, found)
+            yield DriftCandidate(found, findings, earlier), accounted
+
+
+def sighting_of(nomination: DriftCandidate, column: str | None) -> DriftOccurrence:
+    run, fixed = nomination.run, nomination.fixed_run(column)
+    repair = proposed(nomination, column)
+    return DriftOccurrence(
+        asset=run.asset,
+        period=run.period,
+        findings=tuple(nomination.findings_on(column)),
+        since=run.since,
+        read_at=run.read_at,
+        compared_with=fixed.period.key if fixed else None,
+        moved=nomination.moves_in(column),
+        shares=nomination.shares_in(column),
+        repairs=(repair,) if repair else (),
+        rows_so_far=None if run.complete else run.profile.rows,
+    )
+
+
+def from_named_runs(
+    project: Project, source: ProfileSource, name: str, before: str | None, after: str
+) -> list[DriftCandidate]:
+    """Without `before`, the run is held against its history, as the sensor would."""
+    watched = {table.name: table for table in project.watched}
+    if name not in watched:
+        raise DriftWatchError(unknown("watched table", name, watched))
+    table = watched[name]
+    if before == after:
+        raise DriftWatchError(f"`before` and `after` are both {after!r}. Name two runs.")
+    later = _named_run(project, source, table, after)
+    first = _named_run(project, source, table, before) if before else None
+    note_columns(project, source, table)
+    with project.store.read() as tx:
+        earlier = earlier_runs(tx, project, first or later)
+    if first:
+        return [
+            DriftCandidate(
+                later, compare(first, later, table.tuning), [*earlier, first], before=first
+            )
+        ]
+    return [
+        DriftCandidate(
+            later, (later.judgement or judge(later, earlier, table.tuning)).findings, earlier
+        )
+    ]
+
+
+def _named_run(project: Project, source: ProfileSource, table: Table, key: str) -> ProfileResult:
+    with project.store.read() as tx:
+        if stored := OBSERVATIONS.get(tx, asset=table.name, period=key):
+            return stored
+        period = table.calendar.named(key) if table.calendar else None
+        if period is None or period.start > now():
+            known = observations_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
+            raise DriftWatchError(
+                f"{table.name}: {unknown('run', key, (o.period.key for o in known))}"
+            )
+    target = ProfileTarget(period, period.start, complete=period.end <= now(), is_history=True)
+    fresh = observe(project, source, table, [target])
+    if not fresh or fresh[-1].period.key != key:
+        raise DriftWatchError(f"{table.name} has no rows in or before {key}.")
+    with project.store.write() as tx:
+        keep(tx, table, fresh)
+    return fresh[-1]

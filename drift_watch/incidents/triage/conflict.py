@@ -1,0 +1,45 @@
+"""Decision 3. Has the column's meaning changed under an unchanged schema?"""
+
+from drift_watch.incidents.decisions.inputs import ConflictInput, WideConflictInput
+from drift_watch.incidents.decisions.rules.conflict import outcome_of
+from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
+from drift_watch.incidents.facts import Conflict
+from drift_watch.incidents.triage.scope import DriftCandidate, summary
+from drift_watch.monitoring.meaning.check import baseline_of, sound_runs, step_from
+
+
+def decide_conflict(
+    tree: Tree, nomination: DriftCandidate, column: str, meaning: str | None
+) -> tuple[Conflict, list[DecisionRecord]]:
+    run = nomination.run
+    earlier = sound_runs([nomination.before] if nomination.before else nomination.earlier, column)
+    if not (meaning and earlier and column in run.profile.columns):
+        return Conflict(column=column, result="not_checked", meaning=meaning), []
+    baseline = baseline_of(meaning, column, earlier)
+    question = ConflictInput(
+        meaning=meaning,
+        not_kept=baseline.not_kept,
+        current=summary(run, column),
+        step=step_from(earlier, run, column),
+    )
+    usual = summary(nomination.compared_with(column), column)
+    records = tree.decide(
+        f"{run.asset}.{column}",
+        question,
+        lambda: WideConflictInput(**dict(question), baseline=usual),
+    )
+    outcome, last = outcome_of(question), records[-1]
+    conflict = Conflict(
+        column=column,
+        result="unresolved" if last.action == "unresolved" else "accepted",
+        meaning=meaning,
+        assumed=last.assumed,
+        breaches=outcome.broken or outcome.fitting,
+        stale=baseline.stale,
+        by=last.decider.removeprefix("model:") if last.call else None,
+        failure=last.reason if last.answer is None else None,
+        # A model has read all of it, where a rule reads only the claims that it knows.
+        unchecked=() if last.call else outcome.unchecked,
+        is_read=bool(last.call or outcome.checked or baseline.stale),
+    )
+    return conflict, records

@@ -1,0 +1,124 @@
+"""What the worker brings back from one model, with each quote checked against the source."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+from drift_watch.core.records import Record
+from drift_watch.incidents.decisions.calls import CallError, ModelCall
+from drift_watch.incidents.decisions.tree import CodeReader
+from drift_watch.lineage.analyzer import ColumnAnalyzer
+from drift_watch.lineage.code import Code, Python, Sql
+from drift_watch.lineage.literals.masking import masked, masked_line
+from drift_watch.lineage.logic import EVERYTHING, Input, Quote, Reach, TimeReach, Unreadable
+
+MAX_QUOTES = 4  # the first candidate, and three retries
+_MOST_QUOTED = 300
+
+
+class CandidateQuote(Record):
+    quote: Quote
+    is_in_source: bool
+
+
+class UsageEvidence(Record):
+    model: str
+    drifting: Input
+    candidates: tuple[CandidateQuote, ...] = ()  # best first; none if the input is not used
+    has_more: bool = False
+    reach: Reach = Reach()
+    span: TimeReach = TimeReach()
+    alike: Quote | None = None
+    unreadable: str | None = None  # why the parsers could not read it
+    reader: str | None = None  # the language model that was asked instead
+    call: ModelCall | None = None
+    failure: str | None = None  # of that call
+
+
+class EvidenceSource(Protocol):
+    def find(self, model: str, drifting: Input) -> UsageEvidence: ...
+
+    def source(self, model: str, quote: Quote) -> str: ...
+
+
+class AnalyzerEvidence:
+    def __init__(
+        self,
+        worker: ColumnAnalyzer,
+        reader: CodeReader | None = None,
+        is_personal: Callable[[str, str], bool] = lambda _model, _name: False,
+    ) -> None:
+        """No literal that a model compares with a personal column gets past this."""
+        self._worker = worker
+        self._reader = reader
+        self._is_personal = is_personal
+        self._masked: dict[str, Code] = {}
+        self._parsing = threading.Lock()
+
+    def find(self, model: str, drifting: Input) -> UsageEvidence:
+        with self._parsing:
+            reading = self._worker.read(model, drifting)
+        if isinstance(reading, Unreadable):
+            lead = UsageEvidence(
+                model=model, drifting=drifting, reach=EVERYTHING, unreadable=reading.reason
+            )
+            return lead.model_copy(update=self._read_by_model(model, drifting))
+        code, shown = reading.code, partial(self._shown, model, reading.code)
+        return UsageEvidence(
+            model=model,
+            drifting=drifting,
+            candidates=tuple(
+                CandidateQuote(quote=shown(quote), is_in_source=code.holds(quote))
+                for quote in reading.quotes[:MAX_QUOTES]
+            ),
+            has_more=len(reading.quotes) > MAX_QUOTES,
+            reach=reading.reach,
+            span=reading.span,
+            alike=reading.alike and shown(reading.alike),
+        )
+
+    def source(self, model: str, quote: Quote) -> str:
+        code = self._worker.code_of(model)
+        assert code, "it has been quoted"
+        lines = self._masked_code(model, code).text.split("\n")
+        return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
+
+    def _masked_code(self, model: str, code: Code) -> Code:
+        with self._parsing:
+            if model not in self._masked:
+                text = masked(code, partial(self._is_personal, model))
+                self._masked[model] = replace(code, text=text)
+            return self._masked[model]
+
+    def _shown(self, model: str, code: Code, quote: Quote) -> Quote:
+        """From the whole source, as the line may begin inside a string or a list."""
+        is_of_template = isinstance(code, Sql) and code.template and not quote.compiled
+        if isinstance(code, Sql | Python) and Code.holds(code, quote) and not is_of_template:
+            text = self._masked_code(model, code).line(quote.line)[:_MOST_QUOTED]
+        else:
+            with self._parsing:
+                text = masked_line(quote.text, partial(self._is_personal, model))
+        return quote.model_copy(update={"text": text})
+
+    def _read_by_model(self, model: str, drifting: Input) -> dict[str, object]:
+        code, reader = self._worker.code_of(model), self._reader
+        if not (reader and isinstance(code, Sql | Python)):
+            return {}
+        numbers, code = code.own_lines(), self._masked_code(model, code)
+        shown = {n: line for n, line in Code.own_lines(code).items() if n in numbers}
+        try:
+            lines, call = reader.lines_using(str(drifting), shown)
+        except CallError as error:
+            return {"reader": reader.model, "call": error.call, "failure": error.code}
+        candidates = []
+        for line in lines[:MAX_QUOTES]:
+            text = line.text.strip()[:_MOST_QUOTED]
+            quote = Quote(file=code.file, line=line.number, text=text, use=line.use)
+            is_true = line.number in shown and Code.holds(code, quote)
+            # What goes on is the source's own line, never the model's words.
+            quote = code.quote(line.number, line.use) if is_true else quote
+            quote = quote.model_copy(update={"by_model": True})
+            candidates.append(CandidateQuote(quote=quote, is_in_source=is_true))
+        return {"reader": reader.model, "call": call, "candidates": tuple(candidates)}

@@ -1,0 +1,52 @@
+"""Decision 5. Has anything gone to its readers, so that a person must decide?"""
+
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.decisions.inputs import PersonInput, ReportPublication
+from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.reconcile import follow_up, publication_task
+from drift_watch.incidents.triage.description import describe_drift
+from drift_watch.monitoring.project import Project
+
+
+def decide_person(project: Project, tree: Tree, incident_id: int) -> list[DecisionRecord]:
+    """Asked once when an incident opens, and again for each later publication."""
+    with project.store.write() as tx:
+        follow_up(tx, project, records.load(tx, incident_id))
+        incident = records.load(tx, incident_id)
+    decisions = ask_about(tree, incident) if incident.awaits_person_decision else []
+    with project.store.write() as tx:
+        record_person_decision(tx, incident, decisions)
+    return decisions
+
+
+def ask_about(tree: Tree, incident: Incident) -> list[DecisionRecord]:
+    published = {publication.report for publication in incident.publications}
+    unpublished = [
+        ReportPublication(report=report, published="not yet")
+        for report in incident.reports
+        if report not in published
+    ]
+    reports = (*incident.unconsidered, *unpublished)
+    note = describe_drift(incident, with_values=tree.sends_values)
+    question = PersonInput(note=note, reports=reports)
+    return tree.decide(f"incident {incident.id}", question)
+
+
+def record_person_decision(
+    tx: Transaction, as_asked: Incident, decisions: list[DecisionRecord]
+) -> None:
+    incident = records.load(tx, as_asked.id)
+    if decisions and incident.considered == as_asked.considered:
+        incident.considered = [*(incident.considered or []), *as_asked.unconsidered]
+        if decisions[-1].action == "ask":
+            incident.asked = [*(incident.asked or []), *as_asked.unconsidered]
+        records.save(tx, incident)
+        records.add_decisions(
+            tx, decisions, incident=incident.id, table=incident.table, partition=incident.partition
+        )
+    tasks.cancel(tx, publication_task(incident))
+    if incident.awaits_person_decision:
+        tasks.enqueue(tx, publication_task(incident))

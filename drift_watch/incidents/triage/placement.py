@@ -1,0 +1,111 @@
+"""One cause is one incident: find the incident, if any, that accounts for a drift."""
+
+from collections.abc import Sequence
+
+from drift_watch.core.periods import Period
+from drift_watch.core.state.store import Store, Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.facts import DriftOccurrence
+from drift_watch.incidents.incident import Incident
+from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.records import ProfileResult, observations_between
+
+
+def accounts_for(
+    store: Store, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
+) -> bool:
+    """`findings` are those of one column, or of the table as a whole."""
+    asset, period, column = run.asset, run.period, findings[0].column
+    if asset == incident.table:
+        nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
+        return any(_continues(store, sighting, period, findings) for sighting in nearest_first[:3])
+    model = incident.trace.verdicts.get(asset)
+    if model is None or not model.reach.includes(column):
+        return False
+    drifted = [s.period.rows_window for s in incident.origin if not s.mended_at]
+    drifted += [w for c in incident.copies if c.asset == asset and c.holds_drift for w in c.windows]
+    return any(window.overlaps(period.rows_window) for window in drifted)
+
+
+def is_of_its_own(finding: Finding) -> bool:
+    """Whether a column's finding is one that no change in the number of rows could cause."""
+    is_by_a_fault = finding.cause is not None and finding.metric != "gone_values"
+    return finding.column is not None and (is_by_a_fault or finding.metric == "schema")
+
+
+def take_in_effects(tx: Transaction, incident: Incident) -> None:
+    """Drift that was seen downstream first has an incident already. That one joins this."""
+    for other in records.unsettled(tx):
+        if _follows_from(incident, other):
+            for sighting in (*other.origin, *other.downstream):
+                add_sighting(incident, sighting)
+            other.merged_into = incident.id
+            records.save(tx, other)
+            records.save(tx, incident)
+
+
+def _follows_from(incident: Incident, other: Incident) -> bool:
+    """Whether all the drift of another, that nobody has acted on, is an effect of this one's."""
+    model = incident.trace.verdicts.get(other.table)
+    if model is None or other.reviews or other.repairs:
+        return False
+    if not incident.columns and any(map(is_of_its_own, other.findings)):
+        return False
+    return all(
+        all(map(model.reach.includes, seen.columns))
+        and any(
+            cause.period.rows_window.overlaps(seen.period.rows_window)
+            and cause.since <= seen.read_at
+            for cause in incident.origin
+        )
+        for seen in other.origin
+    )
+
+
+def add_sighting(incident: Incident, sighting: DriftOccurrence) -> None:
+    """Add to the incident, as one with any earlier sighting of the same period."""
+    sightings = incident.origin if sighting.asset == incident.table else incident.downstream
+    for earlier in list(sightings):
+        if (earlier.asset, earlier.period.key) == (sighting.asset, sighting.period.key):
+            kept = [f for f in earlier.findings if f.column not in sighting.columns]
+            since = min(earlier.since, sighting.since)
+            moved = {c: m for c, m in earlier.moved.items() if c not in sighting.columns}
+            repairs = [r for r in earlier.repairs if r.column not in sighting.columns]
+            update = {
+                "findings": (*kept, *sighting.findings),
+                "moved": moved | sighting.moved,
+                "shares": earlier.shares | sighting.shares,
+                "repairs": (*repairs, *sighting.repairs),
+            }
+            sighting = sighting.model_copy(update=update | {"since": since})
+            sightings.remove(earlier)
+    sightings.append(sighting)
+    sightings.sort(key=lambda s: s.period.start)
+
+
+def _continues(
+    store: Store, sighting: DriftOccurrence, period: Period, findings: Sequence[Finding]
+) -> bool:
+    if sighting.period.key == period.key:
+        return findings[0].column in sighting.columns
+    alike = [new for new in findings if any(map(new.is_same_drift, sighting.findings))]
+    values = {old.value for old in sighting.findings if old.metric == "new_values" and old.value}
+    if any(finding.metric == "schema" or finding.value in values for finding in alike):
+        return True  # too particular to be a coincidence, however far apart
+    return bool(alike) and not _was_sound_between(store, sighting, period, findings[0].column)
+
+
+def _was_sound_between(
+    store: Store, sighting: DriftOccurrence, period: Period, column: str | None
+) -> bool:
+    """A backfill comes in any order, so periods that it has not reached do not end a drift."""
+    first, last = sorted((sighting.period.start, period.start))
+    with store.read() as tx:
+        between = observations_between(tx, sighting.asset, first, last)
+    return any(
+        run.period.start > first
+        and run.profile.rows
+        and run.read_at >= sighting.read_at
+        and column not in run.set_aside
+        for run in between
+    )

@@ -1,0 +1,115 @@
+"""Decision 1. The detector nominates the columns that moved; Scope decides about each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from drift_watch.incidents.decisions.inputs import PeriodSummary, ScopeInput, WideScopeInput
+from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
+from drift_watch.incidents.facts import Share
+from drift_watch.monitoring.detection.baseline import latest_comparable
+from drift_watch.monitoring.detection.detect import measure
+from drift_watch.monitoring.detection.explaining.causes import BaselineProfiles
+from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.explaining.moves import established_moves
+from drift_watch.monitoring.detection.finding import Finding, PeriodProfile
+from drift_watch.monitoring.project import Table
+from drift_watch.monitoring.records import ProfileResult
+
+_BASELINE_RUNS = 56
+_MOST_SHARES = 6
+
+
+@dataclass(frozen=True)
+class DriftCandidate:
+    """What moved in one run."""
+
+    run: ProfileResult
+    findings: Sequence[Finding]
+    earlier: Sequence[ProfileResult]
+    before: ProfileResult | None = None  # if a person named the run to compare with
+
+    @property
+    def columns(self) -> list[str | None]:
+        return list(dict.fromkeys(finding.column for finding in self.findings))
+
+    def findings_on(self, column: str | None) -> list[Finding]:
+        return [finding for finding in self.findings if finding.column == column]
+
+    def moves_in(self, column: str | None) -> dict[str, tuple[tuple[str, str], ...]]:
+        """Empty unless the profiles establish that these are all that happened to it."""
+        if column is None:
+            return {}
+        moves = established_moves(self.run, self.earlier, self.findings_on(column))
+        return {column: moves} if moves else {}
+
+    def baseline(self, column: str) -> BaselineProfiles:
+        sound = (run for run in self.earlier if column not in run.set_aside and run.profile.rows)
+        found = ((run, run.profile.columns.get(column)) for run in sound)
+        return [(run, profile) for run, profile in found if profile][-_BASELINE_RUNS:]
+
+    def shares_in(self, column: str | None) -> dict[str, tuple[Share, ...]]:
+        """Of a column with few values that may be shown: those whose share is largest."""
+        profile = self.run.profile.columns.get(column) if column else None
+        if (
+            not (column and profile and profile.values)
+            or profile.sensitive
+            or profile.kind == "number"
+        ):
+            return {}
+        values = Contrast(self.run, column, self.baseline(column), "values")
+        shares = (
+            Share(value=value, usual=values.usual.get(value, 0), now=values.now.get(value, 0))
+            for value in values.by_change()
+        )
+        ranked = sorted(shares, key=lambda s: -abs(s.now - s.usual) - s.usual / 100)
+        return {column: tuple(ranked[:_MOST_SHARES])}
+
+    def fixed_run(self, column: str | None) -> ProfileResult | None:
+        """The run that a person named or, for slow creep, one from before it began."""
+        keys = {finding.creep_from for finding in self.findings_on(column)}
+        return self.before or next((run for run in self.earlier if run.period.key in keys), None)
+
+    def compared_with(
+        self, column: str | None, apart_from: Callable[[PeriodProfile], bool] | None = None
+    ) -> PeriodProfile:
+        ordinary = [run for run in self.earlier if not (apart_from and apart_from(run))]
+        return self.fixed_run(column) or latest_comparable(
+            self.run, ordinary or self.earlier, column
+        )
+
+
+def summary(run: PeriodProfile, column: str | None) -> PeriodSummary:
+    profile = None if column is None else run.profile.columns.get(column)
+    return PeriodSummary(run=run.period.key, rows=run.profile.rows, name=column, column=profile)
+
+
+def decide_scope(
+    tree: Tree, nomination: DriftCandidate, column: str | None, table: Table
+) -> list[DecisionRecord]:
+    run, findings, country = nomination.run, nomination.findings_on(column), table.tuning.country
+    covering = [pattern for pattern in table.patterns if pattern.covers(run.period, country)]
+    by_finding = [[p for p in covering if p.speaks_of(column, f.metric)] for f in findings]
+    # A pattern for the mean must not excuse new values in the same column.
+    documented = [p for found in by_finding for p in found] if all(by_finding) else []
+
+    def is_under_them(other: PeriodProfile) -> bool:
+        return bool(documented) and all(p.covers(other.period, country) for p in documented)
+
+    question = ScopeInput(
+        before=summary(nomination.compared_with(column, apart_from=is_under_them), column),
+        after=summary(run, column),
+        patterns=tuple(documented),
+    )
+
+    def widen() -> WideScopeInput:
+        if nomination.before is None:
+            return WideScopeInput(**dict(question), history=tuple(findings))
+        moved = {finding.metric for finding in findings}
+        history = [
+            m for m in measure(run, nomination.earlier, column, table.tuning) if m.metric in moved
+        ]
+        is_whole = {m.metric for m in history} == moved or any(m.is_unusual for m in history)
+        return WideScopeInput(**dict(question), history=tuple(history) if is_whole else ())
+
+    subject = f"{run.asset}.{column}" if column is not None else run.asset
+    return tree.decide(f"{subject} in {run.period.key}", question, widen)

@@ -1,0 +1,305 @@
+"""A triage takes the drifting periods of one table through the decision tree.
+
+Nothing is stored until `commit`, so a triage that dies halfway can simply be run again.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
+from drift_watch.incidents.annotating import annotate_explained
+from drift_watch.incidents.decisions.tree import DecisionRecord
+from drift_watch.incidents.facts import Conflict, DriftOccurrence, Trace
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.masking import personal_names
+from drift_watch.incidents.reconcile import follow_up
+from drift_watch.incidents.triage.candidates import from_upstream, sighting_of
+from drift_watch.incidents.triage.conflict import decide_conflict
+from drift_watch.incidents.triage.description import describe_drift
+from drift_watch.incidents.triage.evidence import AnalyzerEvidence
+from drift_watch.incidents.triage.placement import accounts_for, add_sighting, take_in_effects
+from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
+from drift_watch.incidents.triage.walk import Walk, assumed
+from drift_watch.lineage.analyzer import ColumnAnalyzer
+from drift_watch.monitoring.compiled_sql import NOT_SAVED, Versions, as_built, versions_to_judge
+from drift_watch.monitoring.privacy.columns import PersonalColumns
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import keep_cache, load_cache, mark_explained, stored_columns
+
+
+@dataclass
+class Case:
+    """What this triage has for one incident, which may be new."""
+
+    incident: Incident
+    sightings: list[DriftOccurrence] = field(default_factory=list)
+    nominations: dict[str | None, DriftCandidate] = field(default_factory=dict)  # first, by column
+    decisions: list[DecisionRecord] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    walk: Walk | None = None
+    sql_versions: Versions = field(default_factory=dict)
+
+
+class Triage:
+    def __init__(
+        self,
+        project: Project,
+        nominations: Sequence[DriftCandidate],
+        requests: Sequence[tasks.Task] = (),
+    ) -> None:
+        self._project = project
+        self.tree = project.new_tree()
+        self._nominations = sorted(nominations, key=lambda n: n.run.period.start)
+        self._requests = requests
+        self._scoped: list[DecisionRecord] = []
+        self._skipped: list[tuple[DriftCandidate, str | None, list[DecisionRecord]]] = []
+        with project.store.read() as tx:
+            self._cases = [Case(incident) for incident in records.unsettled(tx)]
+            self._columns = stored_columns(tx)
+            self._cache = load_cache(tx)
+        self._known_ids = {case.incident.id for case in self._cases}
+
+    @property
+    def cases(self) -> list[Case]:
+        return [case for case in self._cases if case.sightings or case.walk]
+
+    @property
+    def has_next_round(self) -> bool:
+        return bool(self._open_walks())
+
+    def scope(self) -> list[DecisionRecord]:
+        for nomination in list(self._nominations):
+            accepted = self._decide_scope(nomination)
+            causes = self._causes_upstream(nomination, list(accepted))
+            for column, case in self._place(nomination, list(accepted), causes).items():
+                case.decisions += accepted[column]
+        self._start_walks()
+        return self._scoped
+
+    def evidence(self) -> list[DecisionRecord]:
+        made = []
+        for walk in self._open_walks():
+            before = len(walk.decisions)
+            walk.gather_evidence()
+            made += walk.decisions[before:]
+        return made
+
+    def another_round(self) -> list[DecisionRecord]:
+        walks = self._open_walks()
+        for walk in walks:
+            walk.decide_another_round()
+        return [walk.decisions[-1] for walk in walks]
+
+    def remaining_rounds(self) -> list[DecisionRecord]:
+        made = []
+        while self.has_next_round:
+            made += [*self.evidence(), *self.another_round()]
+        return made
+
+    def conflict(self) -> list[DecisionRecord]:
+        made = []
+        for case in self.cases:
+            case.decisions += case.walk.decisions if case.walk else []
+            origin = self._project.graph[case.incident.table]
+            decided = {conflict.column for conflict in case.incident.conflicts}
+            due = [
+                (nomination, column, origin.meaning_of(column))
+                for column, nomination in case.nominations.items()
+                if column is not None and column not in decided
+                if nomination.run.asset == origin.name
+            ]
+            for conflict, decisions in self.tree.each(
+                lambda q: decide_conflict(self.tree, *q), due
+            ):
+                case.conflicts.append(conflict)
+                case.decisions += decisions
+                made += decisions
+        return made
+
+    def commit(self) -> list[int]:
+        """Store everything at once, and return the incidents concerned."""
+        with self._project.store.write() as tx:
+            tasks.finish(tx, self._requests)
+            if any(i.id not in self._known_ids for i in records.unsettled(tx)):
+                raise DriftWatchError(
+                    "Another triage opened an incident meanwhile. Run this again."
+                )
+            for nomination, column, decisions in self._skipped:
+                run = nomination.run
+                mark_explained(tx, run, column)
+                annotate_explained(tx, run, column)
+                records.add_decisions(
+                    tx,
+                    decisions,
+                    incident=None,
+                    table=run.asset,
+                    partition=run.period.key,
+                    column=column,
+                )
+            keep_cache(tx, self._cache)
+            return [self._store(tx, case) for case in self.cases]
+
+    def give_up(self, tx: Transaction, error: str) -> None:
+        """Store a failed incident. As nothing is known to be clear, all below it is assumed."""
+        for nomination in self._nominations:
+            self._place(nomination, nomination.columns)
+        graph = self._project.graph
+        asked_again = {request.incident for request in self._requests}
+        for case in self._cases:
+            if case.incident.id in asked_again:
+                incident = records.load(tx, case.incident.id)
+                incident.failure = error
+                spared = graph.descendants(incident.table) - set(incident.trace.affected)
+                doubtful = dict.fromkeys(spared, assumed("the triage could not finish"))
+                update = {"verdicts": incident.trace.verdicts | doubtful, "spared_behind": ()}
+                incident.trace = incident.trace.model_copy(update=update)
+                follow_up(tx, self._project, incident)
+        for case in self.cases:
+            if not case.incident.id:
+                below = graph.upstream_first(graph.descendants(case.incident.table))
+                verdicts = dict.fromkeys(below, assumed("the triage could not finish"))
+                case.incident.trace, case.incident.failure = Trace(verdicts=verdicts), error
+            self._store(tx, case)
+        tasks.finish(tx, self._requests)
+
+    def _decide_scope(self, nomination: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
+        """The columns that it accepts."""
+        table, accepted = self._project.tables[nomination.run.asset], {}
+        columns = nomination.columns
+        answers = self.tree.each(lambda c: decide_scope(self.tree, nomination, c, table), columns)
+        for column, decisions in zip(columns, answers, strict=True):
+            self._scoped += decisions
+            if decisions[-1].action == "skip":
+                self._skipped.append((nomination, column, decisions))
+            else:
+                accepted[column] = decisions
+        return accepted
+
+    def _causes_upstream(
+        self, nomination: DriftCandidate, columns: Sequence[str | None]
+    ) -> dict[str | None, Case]:
+        """The cases of tables upstream, unwatched, whose drift accounts for some of the columns."""
+        unplaced = [column for column in columns if not self._case_for(nomination, column)]
+        causes: dict[str | None, Case] = {}
+        for upstream, accounted in from_upstream(self._project, nomination, unplaced, self._cache):
+            self._nominations.append(upstream)
+            accepted = self._decide_scope(upstream)
+            for column, case in self._place(upstream, list(accepted)).items():
+                case.decisions += accepted[column]
+                causes = dict.fromkeys(accounted, case) | causes
+        return causes
+
+    def _case_for(self, nomination: DriftCandidate, column: str | None) -> Case | None:
+        store, findings = self._project.store, nomination.findings_on(column)
+        able = (c for c in self._cases if accounts_for(store, c.incident, nomination.run, findings))
+        return next(able, None)
+
+    def _place(
+        self,
+        nomination: DriftCandidate,
+        columns: Sequence[str | None],
+        causes: Mapping[str | None, Case] | None = None,
+    ) -> dict[str | None, Case]:
+        """Give each column to an incident that accounts for it; the rest open one together."""
+        run = nomination.run
+        owner = self._project.tables[run.asset].owner or self._project.platform_owner
+        own = Case(Incident(table=run.asset, platform_owner=owner))
+        placed = {}
+        for column in columns:
+            case = (causes or {}).get(column) or self._case_for(nomination, column) or own
+            placed[column], sighting = case, sighting_of(nomination, column)
+            add_sighting(case.incident, sighting)
+            case.sightings.append(sighting)
+            case.nominations.setdefault(column, nomination)
+        if own.sightings:
+            self._cases.append(own)
+        return placed
+
+    def _start_walks(self) -> None:
+        for nomination in self._nominations:
+            # A column that has just been dropped is still named by the models that read it.
+            runs = (*nomination.earlier[-1:], nomination.run)
+            names = [name for run in runs for name in run.profile.columns]
+            names += [column for column in nomination.columns if column is not None]
+            known = self._columns.get(nomination.run.asset, ())
+            self._columns[nomination.run.asset] = tuple(dict.fromkeys((*known, *names)))
+        project = self._project
+        asked_again = {request.incident for request in self._requests}
+        for case in self._cases:
+            incident = case.incident
+            # A later period may have drifted in more ways than the walk allowed for.
+            is_wider = incident.reach | incident.trace.reach != incident.trace.reach
+            is_new = bool(case.sightings) and (not incident.id or incident.failure or is_wider)
+            if not (is_new or incident.id in asked_again):
+                continue
+            since = min(sighting.since for sighting in incident.origin)
+            judged = {} if is_new else incident.trace.sql_versions
+            with project.store.read() as tx:
+                case.sql_versions = versions_to_judge(tx, project.graph, since, judged)
+                graph = as_built(tx, project.graph, case.sql_versions)
+            worker, tree = ColumnAnalyzer(graph, self._columns, self._cache), self.tree
+            is_personal = PersonalColumns(project, worker).is_personal_in
+            leads = AnalyzerEvidence(worker, tree.code_reader, is_personal)
+            drift = describe_drift(incident, with_values=tree.sends_values)
+            graph = worker.graph_below(incident.table)
+            case.walk = Walk(graph, leads, tree, incident.table, incident.reach, drift)
+
+    def _open_walks(self) -> list[Walk]:
+        return [case.walk for case in self._cases if case.walk and not case.walk.is_over]
+
+    def _trace(self, case: Case, trace: Trace, before: Incident) -> Trace:
+        """New SQL does not undo what the old had already built, nor what lies behind that."""
+        graph, earlier = self._project.graph, before.trace.verdicts
+        built = {copy.asset for copy in before.copies} & set(before.trace.affected)
+        held = {
+            model
+            for model in built - set(trace.affected)
+            if earlier[model].verdict != "assumed"
+            or (earlier[model].persists and earlier[model].reason != NOT_SAVED.reason)
+        }
+        behind = graph.descendants(*held) - set(trace.affected)
+        kept = {name: model for name, model in earlier.items() if name in held | behind}
+        below = graph.descendants(before.table)
+        return trace.model_copy(
+            update={
+                "verdicts": trace.verdicts | kept,
+                "spared_behind": tuple(name for name in trace.spared_behind if name not in kept),
+                "sql_versions": {n: at for n, at in case.sql_versions.items() if n in below},
+                "locations": self._project.locations,
+                "silent_locations": self._project.silent_locations,
+            }
+        )
+
+    def _store(self, tx: Transaction, case: Case) -> int:
+        incident = case.incident
+        if incident.id:  # it may have been answered or rechecked since we read it
+            incident = records.load(tx, incident.id)
+            if incident.state == "settled":
+                raise DriftWatchError(
+                    f"Incident {incident.id} was settled meanwhile. Run this again."
+                )
+            for sighting in case.sightings:
+                add_sighting(incident, sighting)
+        if case.walk:
+            incident.trace, incident.failure = self._trace(case, case.walk.trace(), incident), None
+        runs = (nomination.run for nomination in case.nominations.values())
+        incident.sensitive = personal_names(self._project, incident, runs)
+        incident.conflicts += case.conflicts
+        records.save(tx, incident)
+        if not incident.failure:
+            take_in_effects(tx, incident)
+        follow_up(tx, self._project, incident)
+        ids = records.add_decisions(
+            tx,
+            case.decisions,
+            incident=incident.id,
+            table=incident.table,
+            partition=incident.partition,
+        )
+        if case.walk:
+            in_rounds = [n for n, d in zip(ids, case.decisions, strict=True) if d.round]
+            records.add_walk(tx, incident.id, case.walk.record(in_rounds))
+        return incident.id

@@ -1,0 +1,237 @@
+"""Decisions 2 and 4. Follow the drift down the lineage, a round at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import get_args
+
+from drift_watch.core.records import Record
+from drift_watch.incidents.decisions.inputs import (
+    Dependant,
+    EvidenceInput,
+    RoundInput,
+    WideEvidenceInput,
+)
+from drift_watch.incidents.decisions.tree import Decides, DecisionRecord
+from drift_watch.incidents.facts import ModelVerdict, Trace, Verdict
+from drift_watch.incidents.triage.evidence import EvidenceSource, UsageEvidence
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.logic import EVERYTHING, READER_VERSION, Input, Quote, Reach
+
+TREATS_ALIKE = "it treats the old and the new value alike"
+
+_CLEAR = ModelVerdict(verdict="clear")
+_GRAVEST_FIRST = get_args(Verdict)
+
+
+class WalkRecord(Record):
+    """All that it takes to walk again, without the code or the deciders."""
+
+    origin: str
+    reach: Reach
+    parents: dict[str, tuple[str, ...]]  # of all that lies below the origin
+    leads: tuple[UsageEvidence, ...]
+    decisions: tuple[int, ...]  # their ids
+    verdicts: dict[str, Verdict]
+    unchecked: tuple[str, ...]
+
+
+@dataclass
+class _ModelEvaluation:
+    """Of one model, in one round."""
+
+    model: str
+    inputs: list[Input]
+    verdict: ModelVerdict | None
+    leads: list[UsageEvidence] = field(default_factory=list)
+    decisions: list[DecisionRecord] = field(default_factory=list)
+    false_quotes: list[Quote] = field(default_factory=list)
+    found: list[ModelVerdict] = field(default_factory=list)  # for each input
+
+
+class Walk:
+    def __init__(
+        self,
+        graph: LineageGraph,
+        leads: EvidenceSource,
+        tree: Decides,
+        origin: str,
+        reach: Reach,
+        drift: str,
+    ) -> None:
+        self._graph = graph
+        self._leads = leads
+        self._tree = tree
+        self._origin = origin
+        self._drift = drift
+        self._reach = {origin: reach}
+        # By model: the part of its reach that rests on no assumption, and what the rest rests on.
+        self._proved = {origin: reach}
+        self._assumptions: dict[str, str] = {}
+        self._judged: set[tuple[str, Input]] = set()
+        self._verdicts: dict[str, ModelVerdict] = {}
+        self._hearings: list[_ModelEvaluation] = []
+        self._frontier = [origin]  # affected in the last round, or more widely than before
+        self._rounds = 0
+        self.decisions: list[DecisionRecord] = []
+        self.is_over = not graph.dependants(origin)
+
+    def gather_evidence(self) -> None:
+        """One round: judge each dependant of the frontier on the inputs that are new to it."""
+        self._rounds += 1
+        models = {model for name in self._frontier for model in self._graph.dependants(name)}
+        hearings = [
+            _ModelEvaluation(m, self._new_inputs(m), self._verdicts.get(m)) for m in sorted(models)
+        ]
+        self._tree.each(self._hear, hearings)
+        self._hearings += hearings
+        self._frontier = []
+        for hearing in hearings:
+            model, verdict = hearing.model, hearing.verdict
+            self._judged.update((model, drifting) for drifting in hearing.inputs)
+            self.decisions += hearing.decisions
+            for found in hearing.found:
+                if assumption := model if found.verdict == "assumed" else found.rests_on:
+                    self._assumptions.setdefault(model, assumption)
+                else:
+                    self._proved[model] = self._proved.get(model, Reach()) | found.reach
+            if verdict and hearing.inputs:
+                self._verdicts[model] = verdict
+                if verdict.reach != self._reach.get(model, Reach()):
+                    self._reach[model] = verdict.reach
+                    self._frontier.append(model)
+
+    def decide_another_round(self) -> None:
+        affected = {
+            model: tuple(
+                Dependant(name=name, checked=not self._new_inputs(name))
+                for name in self._graph.dependants(model)
+            )
+            for model in self._frontier
+        }
+        question = RoundInput(affected=affected)
+        records = self._tree.decide(f"round {self._rounds}", question, None, self._rounds)
+        self.decisions += records
+        # A cautious "continue" cannot go on when there is nowhere to go.
+        self.is_over = records[-1].action == "stop" or not self._waiting()
+
+    def trace(self) -> Trace:
+        waiting = self._waiting()
+        unchecked = waiting | self._graph.descendants(*waiting)
+        verdicts = {
+            name: verdict
+            for name, verdict in self._verdicts.items()
+            if verdict.verdict != "clear" or name not in unchecked
+        }
+        return Trace(
+            reach=self._reach[self._origin],
+            rounds=self._rounds,
+            verdicts=verdicts,
+            unchecked=tuple(self._graph.upstream_first(unchecked - verdicts.keys())),
+            spared_behind=tuple(
+                sorted(self._graph.descendants(self._origin) - unchecked - verdicts.keys())
+            ),
+            false_quotes=tuple(quote for h in self._hearings for quote in h.false_quotes),
+            reader_version=READER_VERSION,
+        )
+
+    def record(self, decisions: Sequence[int]) -> WalkRecord:
+        trace, below = self.trace(), self._graph.descendants(self._origin)
+        known = {self._origin, *below}
+        return WalkRecord(
+            origin=self._origin,
+            reach=trace.reach,
+            parents={
+                name: tuple(parent for parent in self._graph[name].parents if parent in known)
+                for name in sorted(below)
+            },
+            leads=tuple(lead for h in self._hearings for lead in h.leads),
+            decisions=tuple(decisions),
+            verdicts={name: model.verdict for name, model in trace.verdicts.items()},
+            unchecked=trace.unchecked,
+        )
+
+    def _waiting(self) -> set[str]:
+        fed = (model for name in self._frontier for model in self._graph.dependants(name))
+        return {model for model in fed if self._new_inputs(model)}
+
+    def _new_inputs(self, model: str) -> list[Input]:
+        inputs = (
+            drifting
+            for parent in self._graph[model].parents
+            for drifting in self._reach.get(parent, Reach()).inputs(parent)
+        )
+        return [drifting for drifting in inputs if (model, drifting) not in self._judged]
+
+    def _hear(self, hearing: _ModelEvaluation) -> None:
+        """It changes nothing but `hearing`, so that models can be heard side by side."""
+        for drifting in hearing.inputs:
+            known = hearing.verdict
+            if known and known.verdict == "exposed" and known.reach.rows:
+                return
+            hearing.leads.append(lead := self._leads.find(hearing.model, drifting))
+            found = self._judge(hearing, lead)
+            persists = found.verdict != "clear" and self._graph[hearing.model].keeps_history
+            is_seen = found.verdict in ("exposed", "carries")
+            rests_on = self._assumption_behind(drifting) if is_seen else None
+            update = {"through": drifting.table, "persists": persists, "rests_on": rests_on}
+            hearing.found.append(found.model_copy(update=update))
+            hearing.verdict = _graver(known, hearing.found[-1])
+
+    def _assumption_behind(self, drifting: Input) -> str | None:
+        is_proved = self._proved.get(drifting.table, Reach()).includes(drifting.column)
+        return None if is_proved else self._assumptions.get(drifting.table)
+
+    def _judge(self, hearing: _ModelEvaluation, lead: UsageEvidence) -> ModelVerdict:
+        for candidate in lead.candidates:
+            quote = candidate.quote
+            if not candidate.is_in_source:
+                hearing.false_quotes.append(quote)
+                continue
+            hearing.decisions += self._ask(lead, quote)
+            if hearing.decisions[-1].assumed:
+                return assumed("the deciders could not tell", quote)
+            if hearing.decisions[-1].action == "accept":
+                return ModelVerdict(
+                    verdict="exposed", reach=lead.reach, quotes=(quote,), span=lead.span
+                )
+        if lead.unreadable:  # a language model can show a use, but not that there is none
+            return assumed(lead.unreadable)
+        if lead.has_more:
+            return assumed("retries ran out with lines still to look at")
+        only_selects = all(candidate.quote.use == "select" for candidate in lead.candidates)
+        if lead.reach.columns or (lead.reach and only_selects):
+            quotes = tuple(c.quote for c in lead.candidates[:1] if c.is_in_source)
+            return ModelVerdict(verdict="carries", reach=lead.reach, quotes=quotes)
+        if lead.candidates or lead.reach:
+            return assumed("the parser finds a use that the deciders rejected")
+        if lead.alike:
+            return ModelVerdict(verdict="clear", quotes=(lead.alike,), reason=TREATS_ALIKE)
+        return _CLEAR
+
+    def _ask(self, lead: UsageEvidence, quote: Quote) -> list[DecisionRecord]:
+        drift = self._drift
+        if lead.drifting.table != self._origin:
+            drift += f" It reaches this model through {lead.drifting}."
+        question = EvidenceInput(drift=drift, quote=quote)
+
+        def widen() -> WideEvidenceInput:
+            return WideEvidenceInput(**dict(question), source=self._leads.source(lead.model, quote))
+
+        return self._tree.decide(f"{lead.model}, on {lead.drifting}", question, widen, self._rounds)
+
+
+def assumed(reason: str, *quotes: Quote) -> ModelVerdict:
+    return ModelVerdict(verdict="assumed", reach=EVERYTHING, quotes=quotes, reason=reason)
+
+
+def _graver(known: ModelVerdict | None, new: ModelVerdict) -> ModelVerdict:
+    """Over several inputs a model takes the gravest verdict, and passes on what any reaches."""
+    if known is None:
+        return new
+    first, second = sorted(
+        (known, new), key=lambda model: (_GRAVEST_FIRST.index(model.verdict), bool(model.rests_on))
+    )
+    quotes = first.quotes + second.quotes if first.verdict == second.verdict else first.quotes
+    update = {"reach": known.reach | new.reach, "quotes": tuple(dict.fromkeys(quotes))}
+    reason = first.reason or (second.reason if first.verdict == second.verdict else None)
+    return first.model_copy(update=update | {"span": known.span | new.span, "reason": reason})

@@ -1,0 +1,110 @@
+"""The walk of a triage, for a drift that has not happened."""
+
+import re
+from collections.abc import Mapping
+
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.incidents.decisions.rules.decider import RuleDecider
+from drift_watch.incidents.decisions.thresholds import Thresholds
+from drift_watch.incidents.decisions.tree import Tree
+from drift_watch.incidents.facts import Trace
+from drift_watch.incidents.triage.evidence import AnalyzerEvidence
+from drift_watch.incidents.triage.walk import Walk
+from drift_watch.lineage.analyzer import ColumnAnalyzer
+from drift_watch.lineage.cache import Cache
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.lineage.logic import Input, Move, Reach, Unreadable
+from drift_watch.lineage.sql.moves import type_for
+from drift_watch.monitoring.privacy.lineage import PersonalLineage
+from drift_watch.monitoring.project import Table
+from drift_watch.warehouse.privacy.reasons import Reason
+
+
+class WhatIf:
+    def __init__(
+        self,
+        graph: LineageGraph,
+        columns: Mapping[str, tuple[str, ...]] | None = None,
+        cache: Cache | None = None,
+    ) -> None:
+        self.graph = graph
+        self._worker = ColumnAnalyzer(graph, columns or {}, cache)
+        self._tree = Tree(RuleDecider(), RuleDecider(), Thresholds())
+        self._leads = AnalyzerEvidence(self._worker)
+
+    def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
+        """Mask its quotes as an incident's are. `tables` gives the markings."""
+        every = {node.name: tables.get(node.name) or Table(node.name) for node in self.graph}
+        personal = PersonalLineage(self.graph, every, recognised, lambda: self._worker)
+        self._leads = AnalyzerEvidence(self._worker, is_personal=personal.is_personal_in)
+        return self
+
+    def source_columns(self) -> list[str]:
+        """Of a source whose columns are unknown, those that are documented or seen to be read."""
+        return [
+            f"{node.name}.{column}"
+            for node in self.graph
+            if not node.parents and not node.is_whole
+            for column in self._worker.columns_of(node.name)
+            or sorted({*map(str.casefold, node.meanings), *self._worker.columns_read_of(node.name)})
+        ]
+
+    @property
+    def models(self) -> list[str]:
+        return [node.name for node in self.graph if node.parents or node.is_whole]
+
+    def unreadable(self) -> dict[str, Unreadable]:
+        models = self.graph.upstream_first(self.models)
+        return {model: why for model in models if (why := self._worker.why_unreadable(model))}
+
+    def trace(self, name: str, moved: tuple[str, str] | None = None) -> Trace:
+        table, column = self.split(name)
+        moves = {}
+        if moved and (kind := type_for(self.graph[table].types.get(column), *moved)):
+            moves = {column: (Move.of(*moved, kind),)}
+        return self.walk(table, Reach(columns=(column,), moves=moves))
+
+    def walk(self, table: str, reach: Reach) -> Trace:
+        graph = self._worker.graph_below(table)
+        walk = Walk(graph, self._leads, self._tree, table, reach, table)
+        while not walk.is_over:
+            walk.gather_evidence()
+            walk.decide_another_round()
+        return walk.trace()
+
+    def split(self, name: str) -> tuple[str, str]:
+        """From TABLE.COLUMN, as a person may write it."""
+        unquoted = re.sub(r'(?:^|(?<=\.))["`]([^"`]+)["`](?=\.|$)', r"\1", name)
+        cuts = [position for position, letter in enumerate(unquoted) if letter == "."]
+        for cut in reversed(cuts):
+            if table := self._table(unquoted[:cut]):
+                column, known = unquoted[cut + 1 :], self._worker.columns_of(table)
+                if not column or (known and column.casefold() not in map(str.casefold, known)):
+                    raise DriftWatchError(f"{table}: {unknown('column', column, known or ())}")
+                return table, column.casefold()
+        if not cuts and self._table(name):
+            raise DriftWatchError(f"Name one of the columns of {name}: write {name}.COLUMN.")
+        table = unquoted.rpartition(".")[0] or name
+        raise DriftWatchError(unknown("table", table, (node.name for node in self.graph)))
+
+    def _table(self, name: str) -> str | None:
+        if name in self.graph:
+            return name
+        wanted = name.casefold()
+        for names_of in (_own_names, _names_in_the_database):
+            found = [n.name for n in self.graph if wanted in map(str.casefold, names_of(n))]
+            if len(found) > 1:
+                raise DriftWatchError(
+                    f"{name!r} could be {' or '.join(found)}. Write one of those."
+                )
+            if found:
+                return found[0]
+        return None
+
+
+def _own_names(node: LineageNode) -> tuple[str, ...]:
+    return (node.name, *node.aliases)
+
+
+def _names_in_the_database(node: LineageNode) -> tuple[str, ...]:
+    return tuple(".".join(node.table[start:]) for start in range(len(node.table)))

@@ -1,0 +1,1 @@
+"""The lineage of a dbt project, from its manifest and catalog."""

@@ -1,0 +1,211 @@
+"""The parts of dbt's manifest.json and catalog.json that we read."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, model_validator
+
+from drift_watch.core.decoding import read_text
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.records import Record
+
+_MAX_BYTES = 1_000_000_000
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Settings = Annotated[dict[str, Any], Field(default_factory=dict)]
+
+
+class Part(Record):
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: object) -> object:
+        return (
+            {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
+        )
+
+
+class Owner(Part):
+    name: str = ""
+    email: Names = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.email or ((self.name,) if self.name else ())
+
+
+class DocumentedColumn(Part):
+    name: str
+    description: str = ""
+
+
+class Dependencies(Part):
+    nodes: tuple[str, ...] = ()
+    macros: tuple[str, ...] = ()
+
+
+class NodeConfig(Part):
+    materialized: str = ""
+    meta: Settings
+    group: str | None = None
+    event_time: str | None = None
+    loaded_at_field: str | None = None
+    incremental_strategy: str | None = None
+    unique_key: Names = ()
+    incremental_predicates: Names = ()
+    partition_by: Any = None
+    updated_at: str = ""
+    check_cols: Names = ()
+    snapshot_meta_column_names: Settings
+    pre_hook: list[Any] = Field(default_factory=list, alias="pre-hook")
+    post_hook: list[Any] = Field(default_factory=list, alias="post-hook")
+
+
+class Element(Part):
+    """A measure, a dimension or an entity."""
+
+    name: str
+    expr: Annotated[str, BeforeValidator(str)] = ""
+
+    @property
+    def sql(self) -> str:
+        return self.expr or self.name
+
+
+class Resource(Part):
+    """A model, seed, snapshot, source, function, exposure, metric or semantic model."""
+
+    name: str
+    resource_type: str = ""
+    fqn: tuple[str, ...] = ()
+    package_name: str = ""
+    original_file_path: str = ""
+    depends_on: Dependencies = Dependencies()
+    config: NodeConfig = Field(default_factory=lambda: NodeConfig.model_validate({}))
+    meta: Settings
+    group: str | None = None
+    owner: Owner = Owner()
+    columns: dict[str, DocumentedColumn] = Field(default_factory=dict)
+    # Of what is in the database.
+    database: str = ""
+    schema_name: str = Field(default="", alias="schema")
+    identifier: str = Field(default="", validation_alias=AliasChoices("identifier", "alias"))
+    relation_name: str = ""
+    source_name: str = ""
+    source_meta: Settings
+    loaded_at_field: str | None = None
+    # Of models.
+    version: Annotated[str | None, BeforeValidator(str)] = None
+    latest_version: Annotated[str | None, BeforeValidator(str)] = None
+    language: str = "sql"
+    raw_code: str = Field(default="", validation_alias=AliasChoices("raw_code", "raw_sql"))
+    compiled_code: str = Field(
+        default="", validation_alias=AliasChoices("compiled_code", "compiled_sql")
+    )
+    compiled_path: str = ""
+    # Of the semantic layer.
+    measures: tuple[Element, ...] = ()
+    dimensions: Any = ()
+    entities: tuple[Element, ...] = ()
+    type_params: Settings
+    filter: Any = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.source_meta | self.meta | self.config.meta
+
+    @property
+    def is_built_by_code(self) -> bool:
+        return self.resource_type in ("model", "snapshot")
+
+
+class Macro(Part):
+    name: str
+    package_name: str = ""
+    macro_sql: str = ""
+    depends_on: Dependencies = Dependencies()
+
+
+class Group(Part):
+    name: str
+    owner: Owner = Owner()
+
+
+class Metadata(Part):
+    adapter_type: str = ""
+    project_name: str = ""
+
+
+class Manifest(Part):
+    metadata: Metadata
+    nodes: dict[str, Resource]
+    sources: dict[str, Resource] = Field(default_factory=dict)
+    exposures: dict[str, Resource] = Field(default_factory=dict)
+    metrics: dict[str, Resource] = Field(default_factory=dict)
+    semantic_models: dict[str, Resource] = Field(default_factory=dict)
+    functions: dict[str, Resource] = Field(default_factory=dict)
+    groups: dict[str, Group] = Field(default_factory=dict)
+    macros: dict[str, Macro]
+
+
+class CatalogColumn(Part):
+    name: str
+    type: str = ""
+    index: int = 0
+
+
+class CatalogTable(Part):
+    columns: dict[str, CatalogColumn]
+
+    @property
+    def in_order(self) -> list[CatalogColumn]:
+        return sorted(self.columns.values(), key=lambda column: column.index)
+
+
+class Catalog(Part):
+    nodes: dict[str, CatalogTable]
+    sources: dict[str, CatalogTable] = Field(default_factory=dict)
+
+    def table(self, unique_id: str) -> CatalogTable | None:
+        return self.nodes.get(unique_id) or self.sources.get(unique_id)
+
+
+A = TypeVar("A", Manifest, Catalog)
+
+
+def read_artifact(path: Path, kind: type[A]) -> A:
+    name = kind.__name__.lower()
+    path = path / f"{name}.json" if path.is_dir() else path
+    try:
+        document = json.loads(read_text(path, _MAX_BYTES))
+    except json.JSONDecodeError as error:
+        problem = f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg})"
+        raise DriftWatchError(f"{path}, {problem}. Have dbt write it again.") from None
+    except (RecursionError, ValueError):
+        raise DriftWatchError(f"{path}: this is not a dbt {name}.") from None
+    return parse_artifact(document, kind, str(path))
+
+
+def parse_artifact(document: object, kind: type[A], origin: str) -> A:
+    name = kind.__name__.lower()
+    try:
+        if kind is Catalog and isinstance(document, dict) and "macros" in document:
+            raise DriftWatchError(f"{origin}: this is a dbt manifest, not a catalog.")
+        return kind.model_validate(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the document"
+        raise DriftWatchError(
+            f"{origin}: this is not a dbt {name} ({place}: {first['msg'].lower()})."
+            f" Give the {name}.json in dbt's target folder."
+        ) from None
+
+
+def project_variables(folder: Path) -> dict[str, object] | None:
+    """The `vars` of the dbt project there, which its manifest does not have."""
+    try:
+        project = yaml.safe_load(read_text(folder / "dbt_project.yml", _MAX_BYTES))
+        return dict(project.get("vars") or {})
+    except (DriftWatchError, yaml.YAMLError, AttributeError, TypeError, ValueError):
+        return None

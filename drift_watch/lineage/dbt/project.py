@@ -1,0 +1,235 @@
+"""The graph of a dbt project."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.lineage.code import DIALECTS, Code, Declared, Python, Sql
+from drift_watch.lineage.dbt.artifacts import Catalog, Manifest, Resource
+from drift_watch.lineage.dbt.branches import in_full, other_branch
+from drift_watch.lineage.dbt.hard_coded import hard_coded_parents
+from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
+from drift_watch.lineage.dbt.metrics import uses_of_metric
+from drift_watch.lineage.dbt.names import BUILT, aliases_of, names_of, table_of
+from drift_watch.lineage.dbt.templates import Templates
+from drift_watch.lineage.dbt.unseen import (
+    functions_behind,
+    name_in_sql,
+    reads_no_table,
+    unseen_in_templates,
+)
+from drift_watch.lineage.graph import LineageNode
+from drift_watch.lineage.logic import Unreadable
+from drift_watch.lineage.sql.tables import words_of
+
+COMPILE = "Run `dbt compile`, or `dbt docs generate` for a catalog too."
+_WHOLE = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external")
+_LIVE = ("view", "ephemeral", "materialized_view", "dynamic_table")
+
+
+def dialect_of(manifest: Manifest) -> str:
+    adapter = manifest.metadata.adapter_type
+    dialect = {"spark": "databricks"}.get(adapter, adapter)
+    if dialect not in DIALECTS:
+        raise DriftWatchError(
+            f"The manifest is for {adapter or 'an unknown adapter'}, whose SQL is not supported."
+            f" Name the nearest dialect of these: {', '.join(DIALECTS)}."
+        )
+    return dialect
+
+
+class DbtProject:
+    def __init__(
+        self,
+        manifest: Manifest,
+        dialect: str,
+        catalog: Catalog | None = None,
+        names: Mapping[str, str] | None = None,
+        variables: Mapping[str, object] | None = None,
+    ) -> None:
+        """`names` has, by unique id, those that go by a name other than dbt's."""
+        self._manifest = manifest
+        self._dialect = dialect
+        self._catalog = catalog or Catalog(nodes={})
+        built = {i: r for i, r in manifest.nodes.items() if r.resource_type in BUILT}
+        self.resources = built | manifest.sources | manifest.exposures | manifest.metrics
+        self.names = names_of(self.resources) | dict(names or {})
+        self._hard_coded = hard_coded_parents(self.resources | manifest.functions, dialect)
+        self._templates = Templates(manifest, self._catalog, variables)
+
+    def nodes(self) -> list[LineageNode]:
+        return [self.node(unique_id) for unique_id in self.resources]
+
+    @property
+    def stored_columns(self) -> dict[str, tuple[str, ...]]:
+        """Of the tables whose columns are not just those of their SQL, which may be newer."""
+        return {
+            self.names[unique_id]: columns
+            for unique_id, resource in self.resources.items()
+            if resource.config.materialized not in _WHOLE and (columns := self._columns(unique_id))
+        }
+
+    def node(self, unique_id: str) -> LineageNode:
+        resource, stored = self.resources[unique_id], self._catalog.table(unique_id)
+        kind, is_report = (
+            resource.config.materialized,
+            resource.resource_type in ("exposure", "metric"),
+        )
+        return LineageNode(
+            name=self.names[unique_id],
+            parents=tuple(sorted({self.names[parent] for parent in self._parents(unique_id)})),
+            table=table_of(resource),
+            code=partial(self.code, unique_id),
+            aliases=aliases_of(resource),
+            columns=self._columns(unique_id),
+            types={c.name.casefold(): c.type for c in (stored.in_order if stored else ())},
+            meanings={c.name: c.description for c in resource.columns.values() if c.description},
+            owners=self._owners(resource),
+            is_whole=kind in _WHOLE and not hooks_of(resource, self._templates),
+            keeps_history=kind in ("incremental", "snapshot"),
+            is_snapshot=kind == "snapshot",
+            in_full=partial(in_full, resource, self._templates),
+            is_report=is_report,
+            is_live=is_report or kind in _LIVE,
+            is_external=not resource.is_built_by_code and not is_report,
+        )
+
+    def code(self, unique_id: str) -> Code | Unreadable:
+        code = self.code_to_run(unique_id)
+        if not isinstance(code, Sql):
+            return code
+        if not code.text:
+            return Unreadable("dbt has not compiled it", COMPILE)
+        other = other_branch(self.resources[unique_id], code.text, self._templates)
+        if other is None or isinstance(other, Unreadable):
+            return other or code
+        return replace(code, other_branch=other.sql, branching_lines=other.lines)
+
+    def code_to_run(self, unique_id: str) -> Code | Unreadable:
+        """Its SQL is left empty if it has not been compiled, for that of a run to be put in."""
+        resource = self.resources[unique_id]
+        path = resource.original_file_path
+        if (uses := self._uses(unique_id)) is not None:
+            if isinstance(uses, Unreadable):
+                return uses
+            return Declared.of(uses, path, self._notes(resource))
+        if not resource.is_built_by_code:
+            mend = "List them in its meta, under drift_watch: uses."
+            return Unreadable("the columns that it shows are not known", mend)
+        if unseen := self._unseen_input(unique_id):
+            return unseen
+        written = Code(_plain(resource.raw_code), path)
+        if resource.language == "python":
+            entry = next((n for n, s in enumerate(written.lines, 1) if "def model(" in s), 1)
+            if resource.config.materialized not in _WHOLE:
+                return Unreadable("it is a Python model that is loaded a part at a time")
+            return Python(written.text, path, entry, dialect=self._dialect)
+        runs_queries = self._templates.runs_queries(resource)
+        has_hooks = bool(resource.config.post_hook or resource.config.pre_hook)
+        return Sql(
+            _plain(resource.compiled_code),
+            resource.compiled_path or path,
+            self._dialect,
+            template=written,
+            merged_on=merged_on(resource, hooks_of(resource, self._templates)),
+            is_all_it_runs=not (runs_queries or has_hooks),
+            filtered_on=self._filtered_on(unique_id, runs_queries),
+            added=added_columns(resource),
+            functions=tuple(map(name_in_sql, self._functions(resource))),
+            project_functions=tuple(
+                name_in_sql(function).rpartition(".")[2]
+                for function in self._manifest.functions.values()
+            ),
+        )
+
+    def _functions(self, resource: Resource) -> list[Resource]:
+        functions = self._manifest.functions
+        return [functions[unique_id] for unique_id in functions_behind(resource, functions)]
+
+    def _unseen_input(self, unique_id: str) -> Unreadable | None:
+        resource = self.resources[unique_id]
+        functions = self._functions(resource)
+        for function in functions:
+            if not reads_no_table(function, self._dialect, list(map(name_in_sql, functions))):
+                reason = f"it calls the dbt function {function.name}, which may read a table"
+                return Unreadable(reason, may_read_any_table=True)
+        tables = [table_of(self.resources[i]) for i in (unique_id, *self._parents(unique_id))]
+        return unseen_in_templates(resource, self._templates, self._dialect, tables)
+
+    def _filtered_on(self, unique_id: str, runs_queries: bool) -> tuple[tuple[str, str], ...]:
+        """Columns that are not in its SQL, but in a microbatch's filter or a template's query."""
+        resource, pairs = self.resources[unique_id], []
+        queries = self._templates.queries(resource) if runs_queries else []
+        queried = words_of(" ".join([*queries, *hooks_of(resource, self._templates)]))
+        for parent in self._parents(unique_id):
+            time = self.resources[parent].config.event_time
+            is_by_batch = resource.config.incremental_strategy == "microbatch"
+            columns = queried | ({time.casefold()} if time and is_by_batch else set())
+            pairs += [(self.names[parent], column) for column in sorted(columns)]
+        return tuple(pairs)
+
+    def _columns(self, unique_id: str) -> tuple[str, ...] | None:
+        """Documented columns may be only some of them, so only the catalog counts."""
+        stored = self._catalog.table(unique_id)
+        names = (column.name for column in (stored.in_order if stored else ()))
+        # BigQuery lists a struct's fields as columns too.
+        is_nested = self._dialect == "bigquery"
+        return tuple(name for name in names if not (is_nested and "." in name)) or None
+
+    def _parents(self, unique_id: str) -> list[str]:
+        resource = self.resources[unique_id]
+        declared = list(resource.depends_on.nodes)
+        for function in functions_behind(resource, self._manifest.functions):
+            declared += self._manifest.functions[function].depends_on.nodes
+            declared += self._hard_coded.get(function, ())
+        if resource.resource_type == "metric":
+            declared += uses_of_metric(self._manifest, resource) or {}
+        declared += self._hard_coded.get(unique_id, ())
+        return [parent for parent in declared if parent in self.resources and parent != unique_id]
+
+    def _uses(self, unique_id: str) -> dict[str, tuple[str, ...]] | Unreadable | None:
+        resource = self.resources[unique_id]
+        ours = resource.settings.get("drift_watch")
+        declared = ours.get("uses") if isinstance(ours, dict) else None
+        if declared is not None:
+            by_alias = {
+                alias: self.names[parent]
+                for parent in self._parents(unique_id)
+                for alias in (self.resources[parent].name, *aliases_of(self.resources[parent]))
+            }
+            uses = Declared.checked(declared)
+            if isinstance(uses, Unreadable):
+                return uses
+            return {by_alias.get(name, name): columns for name, columns in uses.items()}
+        if resource.resource_type != "metric":
+            return None
+        through = uses_of_metric(self._manifest, resource)
+        return through and {self.names[i]: c for i, c in through.items() if i in self.names}
+
+    def _notes(self, resource: Resource) -> dict[tuple[str, str], str]:
+        if resource.resource_type != "metric":
+            return {}
+        always = uses_of_metric(self._manifest, resource, sliced=False) or {}
+        return {
+            (self.names.get(unique_id, ""), column): ", where the metric is sliced by it"
+            for unique_id, columns in (uses_of_metric(self._manifest, resource) or {}).items()
+            for column in set(columns) - set(always.get(unique_id, ()))
+        }
+
+    def _owners(self, resource: Resource) -> tuple[str, ...]:
+        settings = resource.settings
+        dagsters = settings.get("dagster")
+        named = dagsters.get("owners") if isinstance(dagsters, dict) else None
+        named = named or settings.get("owners") or settings.get("owner")
+        if isinstance(named, dict):
+            named = named.get("email") or named.get("name")
+        if named:
+            return tuple(map(str, named)) if isinstance(named, list) else (str(named),)
+        group = resource.group or resource.config.group
+        owners = (g.owner.names for g in self._manifest.groups.values() if g.name == group)
+        return resource.owner.names or next(owners, ())
+
+
+def _plain(text: str) -> str:
+    return text.replace("\r\n", "\n")

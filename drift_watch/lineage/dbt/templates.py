@@ -1,0 +1,216 @@
+"""Render a part of a model's template, in a sandbox and without a database.
+
+Whatever only dbt could know is an error here, so that what does come out can be relied on.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from jinja2 import StrictUndefined, TemplateError, nodes
+from jinja2.sandbox import SandboxedEnvironment
+
+from drift_watch.lineage.dbt.artifacts import Catalog, Macro, Manifest, Resource
+from drift_watch.lineage.sql.syntax.known import EPHEMERAL
+
+_ASK_IF_INCREMENTAL = ("is_incremental", "load_relation", "should_full_refresh", "FULL_REFRESH")
+UNKNOWN_VARIABLE = "drift_watch_variable"
+
+
+class _Returned(Exception):
+    pass
+
+
+class _Relation(str):
+    unique_id: str
+
+
+class Templates:
+    def __init__(
+        self, manifest: Manifest, catalog: Catalog, variables: Mapping[str, Any] | None
+    ) -> None:
+        """`variables` are those of dbt_project.yml, if that is at hand."""
+        self.knows_variables = variables is not None
+        self._variables = variables or {}
+        self._manifest = manifest
+        self._catalog = catalog
+        self._jinja = SandboxedEnvironment(
+            undefined=StrictUndefined, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]
+        )
+
+    def parse(self, text: str) -> list[nodes.Node]:
+        """Each tag, block and stretch of text."""
+        parts: list[nodes.Node] = []
+        for node in self._jinja.parse(text).body:
+            is_text = isinstance(node, nodes.Output)
+            parts += (
+                [nodes.Output([n], lineno=n.lineno) for n in node.iter_child_nodes()]
+                if is_text
+                else [node]
+            )
+        return parts
+
+    def render(
+        self, parts: Sequence[nodes.Node], model: Resource, is_incremental: bool
+    ) -> str | None:
+        try:
+            template = nodes.Template(list(parts)).set_lineno(1).set_environment(self._jinja)
+            context = self._context(model, is_incremental)
+            return self._jinja.from_string(template).render(context)  # type: ignore[arg-type]
+        except Exception:  # noqa: BLE001 - a template can raise anything
+            return None
+
+    @cached_property
+    def branching_macros(self) -> set[str]:
+        """The names of the macros that ask is_incremental(), themselves or through others."""
+        callers = self._callers_of("is_incremental")
+        return {*_ASK_IF_INCREMENTAL, *(self._manifest.macros[i].name for i in callers)}
+
+    def runs_queries(self, model: Resource) -> bool:
+        """Whether compiling it asks the database something, so that data can change its SQL."""
+        return not self._querying_macros.isdisjoint(model.depends_on.macros)
+
+    def with_macros(self, text: str) -> str:
+        macros, called = self._manifest.macros, set(re.findall(r"(\w+)\s*\(", text))
+        found = {unique_id for unique_id, macro in macros.items() if macro.name in called}
+        while (
+            fresh := {m for i in found for m in macros[i].depends_on.macros if m in macros} - found
+        ):
+            found |= fresh
+        return " ".join([text, *(macros[unique_id].macro_sql for unique_id in sorted(found))])
+
+    def queries(self, model: Resource) -> list[str]:
+        """The strings that it, or a macro of its project, gives to such macros or keeps."""
+        macros, own = (
+            self._manifest.macros,
+            (model.package_name, self._manifest.metadata.project_name),
+        )
+        called, pending = set[str](), list(model.depends_on.macros)
+        while pending:
+            unique_id = pending.pop()
+            if (
+                unique_id in macros
+                and unique_id not in called
+                and macros[unique_id].package_name in own
+            ):
+                called.add(unique_id)
+                pending += macros[unique_id].depends_on.macros
+        texts = (model.raw_code, *(macros[unique_id].macro_sql for unique_id in sorted(called)))
+        return [string for text in texts for string in self._strings_for_queries(text)]
+
+    def _strings_for_queries(self, text: str) -> list[str]:
+        querying = {"run_query", *(self._manifest.macros[i].name for i in self._querying_macros)}
+        try:
+            template = self._jinja.parse(text)
+        except (TemplateError, RecursionError):
+            return [text]
+        holders: list[nodes.Node] = list(
+            template.find_all((nodes.AssignBlock, nodes.CallBlock, nodes.Assign))
+        )
+        holders += (
+            call
+            for call in template.find_all(nodes.Call)
+            if getattr(call.node, "attr", getattr(call.node, "name", "")) in querying
+        )
+        parts = (
+            part for node in holders for part in node.find_all((nodes.Const, nodes.TemplateData))
+        )
+        return [str(getattr(part, "value", getattr(part, "data", ""))) for part in parts]
+
+    @cached_property
+    def _querying_macros(self) -> set[str]:
+        return self._callers_of("run_query", "statement")
+
+    def _callers_of(self, *names: str) -> set[str]:
+        macros = self._manifest.macros
+        found = {unique_id for unique_id, macro in macros.items() if macro.name in names}
+        while fresh := {i for i, m in macros.items() if found & set(m.depends_on.macros)} - found:
+            found |= fresh
+        return found
+
+    def _context(self, model: Resource, is_incremental: bool) -> dict[str, Any]:
+        context: dict[str, Any] = {}
+        packages: dict[str, dict[str, Any]] = {}
+        for macro in self._manifest.macros.values():
+            packages.setdefault(macro.package_name, {})[macro.name] = partial(
+                self._call, macro, context
+            )
+        adapter = self._manifest.metadata.adapter_type
+        for package in (
+            "dbt",
+            f"dbt_{adapter}",
+            model.package_name,
+            self._manifest.metadata.project_name,
+        ):
+            context |= packages.get(package, {})
+
+        def dispatch(name: str, macro_namespace: str = "", **_: object) -> object:
+            known = packages.get(macro_namespace, {}) | context
+            return known.get(f"{adapter}__{name}") or known[f"default__{name}"]
+
+        def stop(value: object) -> NoReturn:
+            raise _Returned(value)
+
+        own = self._variables.get(model.package_name)
+        variables = {**self._variables, **(own if isinstance(own, dict) else {})}
+        [this] = (
+            i
+            for i, node in self._manifest.nodes.items()
+            if node.fqn == model.fqn and node.name == model.name
+        )
+        context |= {name: SimpleNamespace(**macros) for name, macros in packages.items()}
+        context |= {
+            "is_incremental": lambda: is_incremental,
+            "this": self._relation(this),
+            "ref": partial(self._find, model, None),
+            "source": lambda source, name: self._find(model, source, name),
+            "var": lambda name, default=UNKNOWN_VARIABLE: variables.get(name, default),
+            "load_relation": lambda relation: relation if is_incremental else None,
+            "should_full_refresh": lambda: not is_incremental,
+            "config": lambda *_, **__: "",
+            "return": stop,
+            "execute": True,
+            "log": lambda *_, **__: "",
+            "api": SimpleNamespace(Column=SimpleNamespace(translate_type=str)),
+            "target": SimpleNamespace(type=adapter),
+            "adapter": SimpleNamespace(dispatch=dispatch, get_columns_in_relation=self._columns),
+        }
+        return context
+
+    def _call(
+        self, macro: Macro, context: dict[str, Any], /, *args: object, **kwargs: object
+    ) -> Any:
+        module = self._jinja.from_string(macro.macro_sql).make_module(context)
+        try:
+            return getattr(module, macro.name)(*args, **kwargs)
+        except _Returned as returned:
+            return returned.args[0]
+
+    def _find(self, model: Resource, source: str | None, *names: str, **version: object) -> str:
+        wanted = {str(number) for number in version.values()}
+        resources = self._manifest.sources if source else self._manifest.nodes
+        [unique_id] = (
+            unique_id
+            for unique_id in set(model.depends_on.nodes)
+            if (found := resources.get(unique_id))
+            and (found.name, found.source_name) == (names[-1], source or "")
+            and found.version in (wanted or [found.latest_version])
+        )
+        return self._relation(unique_id)
+
+    def _relation(self, unique_id: str) -> _Relation:
+        resource = self._manifest.nodes.get(unique_id) or self._manifest.sources[unique_id]
+        name = resource.identifier or resource.name
+        if resource.config.materialized == "ephemeral":
+            relation = _Relation(EPHEMERAL + name)
+        else:
+            relation = _Relation(resource.relation_name or f"{resource.schema_name}.{name}")
+        relation.unique_id = unique_id
+        return relation
+
+    def _columns(self, relation: _Relation) -> list[SimpleNamespace]:
+        if (stored := self._catalog.table(relation.unique_id)) is None:
+            raise LookupError("the columns of a table")
+        return [SimpleNamespace(name=c.name, column=c.name) for c in stored.in_order]

@@ -1,0 +1,70 @@
+"""Data that enters a model outside its SQL: through dbt functions, hooks and templates' queries."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from jinja2 import TemplateError
+
+from drift_watch.lineage.dbt.artifacts import Resource
+from drift_watch.lineage.dbt.loading import changes_rows
+from drift_watch.lineage.dbt.templates import Templates
+from drift_watch.lineage.logic import Unreadable
+from drift_watch.lineage.sql.reading import only_computes, reads_only
+
+# A table that is written out, and so comes from no `ref`; or all the columns of any table.
+_NOT_BY_NAME = re.compile(
+    r"""\bselect\b[^;]*?\b(?:from|join)[ \t\n]+[a-z_"`]|(?:\bselect|\bdistinct|[,.])\s*\*""",
+    re.IGNORECASE,
+)
+_AFTER_FROM = re.compile(r"\b(?:from|join|using)\s+([\w.]+)", re.IGNORECASE)
+
+
+def functions_behind(resource: Resource, functions: Mapping[str, Resource]) -> list[str]:
+    """The unique ids of those that it calls, itself or through other functions."""
+    found, pending = set[str](), [resource]
+    while pending:
+        fresh = (functions.keys() & set(pending.pop().depends_on.nodes)) - found
+        found |= fresh
+        pending += (functions[unique_id] for unique_id in fresh)
+    return sorted(found)
+
+
+def name_in_sql(function: Resource) -> str:
+    return f"{function.schema_name}.{function.identifier or function.name}".casefold()
+
+
+def reads_no_table(function: Resource, dialect: str, others: Sequence[str]) -> bool:
+    """`others` are the functions that it may call, each of which is checked in turn."""
+    body = function.compiled_code or function.raw_code
+    if function.language != "sql" or re.search(r"\{[{%]", body):
+        return False
+    return only_computes(body, dialect, others)
+
+
+def unseen_in_templates(
+    model: Resource, templates: Templates, dialect: str, tables: Sequence[Sequence[str]]
+) -> Unreadable | None:
+    """`tables` are its own and its parents', whose columns are followed by the words used."""
+    for hook in _hooks(model):
+        if changes_rows(templates.with_macros(hook)):
+            try:
+                sql = templates.render(templates.parse(hook), model, is_incremental=True)
+            except TemplateError:
+                sql = None
+            if sql is None or not reads_only(sql, dialect, tables):
+                reason = "a hook changes its rows, and what that reads is not understood"
+                return _reading(reason, sql or hook)
+    if templates.runs_queries(model) and any(map(_NOT_BY_NAME.search, templates.queries(model))):
+        reason = "its template runs a query with a star, or on a table that is no ref or source"
+        return _reading(reason, " ".join(templates.queries(model)))
+    return None
+
+
+def _reading(reason: str, sql: str) -> Unreadable:
+    names = _AFTER_FROM.findall(re.sub('["`]', "", sql))
+    return Unreadable(reason, may_read_any_table=True, tables=tuple(names))
+
+
+def _hooks(model: Resource) -> Iterator[str]:
+    for hook in (*model.config.pre_hook, *model.config.post_hook):
+        yield str(hook.get("sql", "") if isinstance(hook, dict) else hook)

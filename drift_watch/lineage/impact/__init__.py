@@ -1,0 +1,1 @@
+"""Estimate how wrong a number is, by evaluating SQL with and without a repair."""

@@ -1,0 +1,119 @@
+"""One query that gives a model's result from the origin on, without building anything between."""
+
+from collections.abc import Collection, Mapping
+from functools import cache
+
+from drift_watch.lineage.code import Python, Sql
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.impact.parameters import PartitionParameters
+from drift_watch.lineage.impact.result import NotMeasuredError
+from drift_watch.lineage.impact.statement import Statement
+from drift_watch.lineage.logic import Unreadable
+from drift_watch.lineage.sql.syntax.known import EPHEMERAL
+from drift_watch.lineage.sql.tables import Parent
+
+_MOST_MODELS = 200  # in one query
+
+
+class Chain:
+    def __init__(
+        self,
+        graph: LineageGraph,
+        origin: str,
+        evaluated: Collection[str],
+        partitions: Mapping[str, PartitionParameters] | None = None,
+    ) -> None:
+        """`evaluated` are worked out from their SQL. Any other table is read as it is stored."""
+        self._graph = graph
+        self._origin = origin
+        self._partitions = partitions or {}
+        self._evaluated = set(evaluated) - {origin}
+        self.statement = cache(self._statement)
+
+    def query(self, model: str, origin_as: str | None = None) -> str:
+        """`origin_as` is a query to read in place of the origin."""
+        steps = self._graph.upstream_first(self._needed_by(model))
+        names = {name: f"drift_watch_{number}" for number, name in enumerate(steps, start=1)}
+        ctes = []
+        if origin_as:
+            names[self._origin] = "drift_watch_0"
+            ctes.append(f"drift_watch_0 as (\n{origin_as}\n)")
+        for name in steps:
+            ctes.append(
+                f"{names[name]} as (\n{self.statement(name).reading(self.parents(name), names)}\n)"
+            )
+        return f"with {', '.join(ctes)} select * from {names[model]}"
+
+    def parents(self, model: str) -> list[Parent]:
+        """dbt pastes an ephemeral model into its readers, which so read its parents."""
+        code, found = self._graph[model].code(), dict[str, Parent]()
+        text = code.text.casefold() if isinstance(code, Sql) else ""
+        pending = list(self._graph[model].parents)
+        while pending:
+            node = self._graph[pending.pop()]
+            if node.is_live and node.table and f"{EPHEMERAL}{node.table[-1]}".casefold() in text:
+                pending += node.parents
+            else:
+                found[node.name] = Parent(node.name, node.table, None)
+        return list(found.values())
+
+    def unseen_input(self, model: str) -> str | None:
+        """A view or a function on the way to it, which would read the origin without its repair."""
+        for name in sorted(self._needed_by(model)):
+            code = self._graph[name].code()
+            functions = code.functions if isinstance(code, Sql) else ()
+            if found := self.statement(name).unseen_input(self.parents(name), functions):
+                return found
+            calls = self.statement(name).tree.root().meta.get("calls", ())
+            own = {function.rpartition(".")[2] for function in functions}
+            if shadowed := set(self._graph.catalog.functions).intersection(calls) - own:
+                return f"{min(shadowed)}()"
+        return None
+
+    def _needed_by(self, model: str) -> set[str]:
+        needed, pending = {model}, [model]
+        while pending:
+            name = pending.pop()
+            try:
+                self.statement(name)
+            except NotMeasuredError:
+                if name == model:
+                    raise
+                raise NotMeasuredError(f"it reads {name}, which cannot be evaluated") from None
+            fresh = {parent.name for parent in self.parents(name)} & self._evaluated - needed
+            needed |= fresh
+            pending += sorted(fresh)
+        for name in sorted(needed):
+            for parent in sorted(needed.intersection(each.name for each in self.parents(name))):
+                if not self._has_all_it_reads(name, parent):
+                    raise NotMeasuredError(f"{name} reads {parent}, which is built in other parts")
+        if len(needed) > _MOST_MODELS:
+            raise NotMeasuredError(f"it takes more than {_MOST_MODELS} models to evaluate it")
+        return needed
+
+    def _has_all_it_reads(self, model: str, parent: str) -> bool:
+        own, periods = self.statement(model), self.statement(parent).periods
+        names = {part.casefold() for part in (parent, *self._graph[parent].table[-1:])}
+        return not periods or (periods == own.periods and not names & own.unbounded)
+
+    def _statement(self, model: str) -> Statement:
+        node = self._graph[model]
+        code = node.code()
+        if node.is_snapshot:
+            raise NotMeasuredError("it is a snapshot")
+        if isinstance(code, Python):
+            raise NotMeasuredError("it is Python")
+        if not isinstance(code, Sql):
+            raise NotMeasuredError(code.reason if isinstance(code, Unreadable) else "it has no SQL")
+        whole = node.in_full(code.text) if node.in_full else code.text
+        if isinstance(whole, Unreadable):
+            raise NotMeasuredError(whole.reason)
+        statement = Statement(whole, code.dialect, self._partitions.get(model))
+        parents = self.parents(model)
+        named = {name for _, name in statement.tables([*parents, Parent(model, node.table, None)])}
+        if model in named and all(p.table[-1:] != node.table[-1:] for p in parents):
+            raise NotMeasuredError("it reads its own earlier rows")
+        drifted = {self._origin, *self._evaluated} & {parent.name for parent in parents}
+        if (unnamed := sorted(drifted - named)) and not code.is_all_it_runs:
+            raise NotMeasuredError(f"its SQL is not seen to read {unnamed[0]}")
+        return statement

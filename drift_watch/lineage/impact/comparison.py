@@ -1,0 +1,93 @@
+"""Hold two results against each other in the engine. Only totals come back."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from drift_watch.core.periods import Period
+from drift_watch.lineage.impact.result import Difference, Figures
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling.grouping import Grouping, by_period
+from drift_watch.warehouse.profiling.passes import Row
+
+TimeIn = Callable[[Relation], Column]  # finds the time column of a result
+
+_PRIME = 1_000_000_007  # so that a sum of hashes fits any engine's integers
+_FLOAT_NOISE = 1e-11  # sums of floats depend on the order in which they are added
+
+
+def compare(
+    now: Relation, repaired: Relation, time_in: TimeIn | None, periods: Sequence[Period]
+) -> list[Difference]:
+    """One for each period or, with none, one for the whole."""
+    numbers = {c.name: c for side in (now, repaired) for c in side.columns if c.kind == "number"}
+    sides = []
+    for number, side in enumerate((now, repaired)):
+        grouping = Grouping()
+        if time_in and periods:
+            grouping = by_period(time_in(side), periods, side.engine.dialect)
+        sides.append(_totals(number, side, list(numbers), grouping))
+    rows = {(row["side"], row["g"]): row for row in now.engine.execute(" union all ".join(sides))}
+    is_reshaped = [c.name for c in now.columns] != [c.name for c in repaired.columns]
+    groups: list[Period | None] = [*periods] if time_in and periods else [None]
+    return [
+        _difference(period, rows.get((0, g), {}), rows.get((1, g), {}), numbers, is_reshaped)
+        for g, period in enumerate(groups)
+    ]
+
+
+def _is_inexact(column: Column) -> bool:
+    return column.is_float or column.type == "DECIMAL"  # of no fixed scale
+
+
+def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Grouping) -> str:
+    """Exact values are hashed. Floats are summed, with weights that tie each to its row."""
+    sql = result.engine.dialect
+    exact = [
+        f"case when {sql.finite(c, c.sql)} is null then {sql.text(c.sql)} end"
+        if _is_inexact(c)
+        else sql.plain(c)
+        for c in result.columns
+    ]
+    own = {column.name: column for column in result.columns if column.kind == "number"}
+    values, totals = list[str](), list[str]()
+    weight = f"(1 + {sql.double('abs(h) % 997')} / 997)"
+    for n, name in enumerate(numbers):
+        column = own.get(name)
+        values.append(
+            f", {sql.finite(column, column.sql) if column else sql.double('null')} as v{n}"
+        )
+        value = sql.double(f"v{n}")
+        parts = {
+            "total": sql.total(value) if column and column.is_float else f"sum(v{n})",
+            "size": sql.total(f"abs({value})"),
+            "weighted": sql.total(f"{value} * {weight}"),
+            "roots": sql.total(f"sqrt(abs({value})) * {weight}"),
+        }
+        totals += (f", {sql.double(part)} as {kind}{n}" for kind, part in parts.items())
+    return (
+        f"select {side} as side, g, count(*) as n, sum(h) as digest{''.join(totals)} from"
+        f" (select {grouping.number} as g, {sql.row_hash(exact)} % {_PRIME} as h{''.join(values)}"
+        f" from {result.sql} where {grouping.where}) as hashed group by g"
+    )
+
+
+def _difference(
+    period: Period | None, now: Row, repaired: Row, numbers: Mapping[str, Column], is_reshaped: bool
+) -> Difference:
+    def both(key: str) -> tuple[float, float]:
+        return float(now.get(key) or 0), float(repaired.get(key) or 0)
+
+    changed = is_reshaped or any(now.get(key) != repaired.get(key) for key in ("n", "digest"))
+    measures = {}
+    for n, (name, column) in enumerate(numbers.items()):
+        for kind, scale in (("weighted", "size"), ("roots", "roots")):
+            one, other = both(f"{kind}{n}")
+            changed |= abs(one - other) > _FLOAT_NOISE * max(both(f"{scale}{n}"))
+        totals = both(f"total{n}")
+        if all(map(math.isfinite, totals)):
+            is_whole = column.is_integer and all(total.is_integer() for total in totals)
+            one, other = map(int, totals) if is_whole else totals
+            measures[name] = Figures(now=one, repaired=other)
+    rows = Figures(now=now.get("n", 0), repaired=repaired.get("n", 0))
+    return Difference(period=period, changed=changed, rows=rows, measures=measures)

@@ -1,0 +1,127 @@
+"""A model's SQL as one query that only reads, in which tables can be put in place of others.
+
+The text is edited where it names a table, and is otherwise run as it was written.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+
+from drift_watch.core.periods import Period
+from drift_watch.lineage.code import MAX_CHARACTERS
+from drift_watch.lineage.impact.chance import why_not_repeatable
+from drift_watch.lineage.impact.parameters import PartitionParameters, for_each, read_unbounded
+from drift_watch.lineage.impact.result import NotMeasuredError
+from drift_watch.lineage.sql.model import failures_explained, only_query
+from drift_watch.lineage.sql.relation import NotUnderstoodError
+from drift_watch.lineage.sql.syntax.functions import is_built_in, name_of
+from drift_watch.lineage.sql.syntax.parsing import parsed
+from drift_watch.lineage.sql.tables import Parent, Tables, is_cte
+
+_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Lock, exp.Command)
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Statement:
+    def __init__(
+        self, sql: str, dialect: str, partitions: PartitionParameters | None = None
+    ) -> None:
+        if len(sql) > MAX_CHARACTERS:
+            raise NotMeasuredError(f"its SQL is longer than {MAX_CHARACTERS:,} characters")
+        try:
+            with failures_explained():
+                self.text = _query_in(sql, dialect)
+                self.tree = only_query(parsed(self.text, dialect))
+        except NotUnderstoodError as error:
+            raise NotMeasuredError(error.unreadable.reason) from None
+        self.dialect = dialect
+        if not isinstance(self.tree, exp.Query | exp.Pivot | exp.Values) or self.tree.find(
+            *_WRITES
+        ):
+            raise NotMeasuredError("its SQL does more than read")
+        self.periods: tuple[Period, ...] = ()  # if it gives only the rows of these partitions
+        self.unbounded = read_unbounded(self.tree)
+        if self.tree.find(exp.Placeholder):
+            self.text = for_each(self.tree, partitions, dialect)
+            self.periods = partitions.periods if partitions else ()
+            self.tree = only_query(parsed(self.text, dialect))
+        if reason := why_not_repeatable(self.tree):
+            raise NotMeasuredError(f"it is not deterministic: {reason}")
+
+    @property
+    def counts(self) -> set[str]:
+        """The outputs that are plain counts, in lower case."""
+        outputs = self.tree.selects if isinstance(self.tree, exp.Query) else []
+        return {o.alias.casefold() for o in outputs if isinstance(o.unalias(), exp.Count)}
+
+    def tables(self, parents: Sequence[Parent]) -> Iterator[tuple[exp.Table, str]]:
+        """Each mention of a parent, with that parent's name."""
+        for table in self.tree.find_all(exp.Table):
+            if not isinstance(table.this, exp.Identifier) or is_cte(table, self.dialect):
+                continue
+            written = [part.name for part in table.parts]
+            found = Tables(parents).matching(written)
+            # Of a model and a source in another schema, a bare name means the model.
+            found = [parent for parent in found if len(parent.table) == len(written)] or found
+            yield from ((table, parent.name) for parent in found)
+
+    def unseen_input(self, parents: Sequence[Parent], functions: Collection[str]) -> str | None:
+        """A relation or a function inside which no table can be replaced."""
+        seen = {id(table) for table, _ in self.tables(parents)}
+        for table in self.tree.find_all(exp.Table):
+            is_named = isinstance(table.this, exp.Identifier)
+            if is_named and id(table) not in seen and not is_cte(table, self.dialect):
+                return table.name
+        calls = self.tree.find_all(exp.Anonymous)
+        known = {name.rpartition(".")[2] for name in functions}
+        unknown = (c for c in calls if name_of(c) not in known and not is_built_in(c, self.dialect))
+        return next((f"{call.name}()" for call in unknown), None)
+
+    def reading(self, parents: Sequence[Parent], instead: Mapping[str, str]) -> str:
+        """`instead` has, by parent, the CTE or the subquery to read in its place."""
+        edits, replaced = {}, set()
+        for table, parent in self.tables(parents):
+            if parent in instead:
+                first, last = table.parts[0].meta, table.parts[-1].meta
+                alias = "" if table.alias else f" as {self.text[last['start'] : last['end'] + 1]}"
+                start = first["start"]
+                edits[start] = _Edit(start, last["end"] + 1, instead[parent] + alias)
+                replaced.add(table.name.casefold())
+        for column in self.tree.find_all(exp.Column):
+            if column.db and column.table.casefold() in replaced:  # as in main.orders.id
+                start = column.parts[0].meta["start"]
+                edits[start] = _Edit(start, column.args["table"].meta["start"], "")
+        text = self.text
+        for edit in sorted(edits.values(), reverse=True):
+            text = text[: edit.start] + edit.text + text[edit.end :]
+        return text
+
+
+def _query_in(sql: str, dialect: str) -> str:
+    """Without a final semicolon, and without the CREATE or INSERT around it."""
+    statements = [s for s in parsed(sql, dialect) if s and not isinstance(s, exp.Semicolon)]
+    statement = only_query(statements)
+    if isinstance(statement, exp.Create | exp.Insert):
+        return _stored_by(statement).sql(dialect)
+    if len(statements) > 1:
+        return statement.sql(dialect)
+    tokens = [t for t in sqlglot.tokenize(sql, dialect) if t.token_type.name != "SEMICOLON"]
+    return sql[tokens[0].start : tokens[-1].end + 1]
+
+
+def _stored_by(statement: exp.Expr) -> exp.Expr:
+    query = statement.expression
+    if not isinstance(query, exp.Query) or statement.args.get("with_"):
+        raise NotUnderstoodError(f"this form of {statement.key.upper()} is not understood")
+    if not isinstance(statement.this, exp.Schema):
+        return query
+    names = [(c.this if isinstance(c, exp.ColumnDef) else c) for c in statement.this.expressions]
+    alias = exp.TableAlias(this=exp.to_identifier("stored"), columns=[n.copy() for n in names])
+    return exp.select("*").from_(exp.Subquery(this=query.copy(), alias=alias))

@@ -1,0 +1,70 @@
+"""Where Python has a value of a personal column."""
+
+import ast
+import io
+import re
+import tokenize
+
+from sqlglot.errors import SqlglotError
+
+from drift_watch.lineage.literals.in_sql import IsPersonal, TextRange, names_any, places_in_sql
+from drift_watch.lineage.literals.python_comparisons import TEST, Comparisons
+from drift_watch.lineage.literals.python_origins import literals
+from drift_watch.warehouse.privacy.values import personal_part
+
+_QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
+
+
+def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
+    """Those literals, the ones in its queries too, and if there is one, the comments.
+
+    Raises SyntaxError if the text cannot be parsed.
+    """
+    source, places = _Source(text), list[TextRange]()
+    comparisons = Comparisons(source.tree, is_personal)
+    for node in literals(source.tree):
+        start, end = source.place(node)
+        if node in comparisons.compared:
+            places.append((start, end))
+        elif string := re.fullmatch(r"""(?s)\w*('{3}|"{3}|'|")(.*)\1""", text[start:end]):
+            inside = _in_string(string[2], dialect, comparisons.is_personal)
+            places += [
+                (start + string.start(2) + a, start + string.start(2) + b) for a, b in inside
+            ]
+        elif personal_part(text[start:end]):
+            places.append((start, end))
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    comments = [t for t in tokens if t.type == tokenize.COMMENT]
+    shown = [t for t in comments if places or personal_part(t.string)]
+    return places + [(source.offset(*t.start), source.offset(*t.end)) for t in shown]
+
+
+def _in_string(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
+    """It may be SQL, or the condition of a `query`."""
+    if re.search(r"""['"\d]""", text) and names_any(text, is_personal):
+        try:
+            if "\\" not in text and re.match(r"(?i)\s*(select|with|insert|create|from)\b", text):
+                return places_in_sql(text, dialect, is_personal)
+        except SqlglotError:
+            pass
+        if TEST.search(text):
+            return [match.span() for match in _QUOTED_OR_NUMBER.finditer(text)]
+    return [(0, len(text))] if personal_part(text) else []
+
+
+class _Source:
+    def __init__(self, text: str) -> None:
+        self.tree = ast.parse(text)
+        self._lines = text.split("\n")
+        self._starts = [0, 0, *(match.end() for match in re.finditer("\n", text))]
+
+    def offset(self, line: int, column: int) -> int:
+        return self._starts[line] + column
+
+    def place(self, node: ast.expr) -> TextRange:
+        """The parser counts bytes, and we count characters."""
+        ends = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+        start, end = (
+            self.offset(n, len(self._lines[n - 1].encode()[:c].decode())) for n, c in ends
+        )
+        return start, end

@@ -1,0 +1,218 @@
+"""What a model's logic does with its inputs, whatever language it is written in."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from drift_watch.core.records import Record
+
+Use = Literal[
+    "join",
+    "filter",
+    "group",
+    "deduplicate",
+    "rank",
+    "aggregate",
+    "expand",
+    "load",
+    "declared",
+    "read",
+    "select",
+]
+
+
+# Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
+READER_VERSION = 3
+DECLARED = " (declared)"  # ends the name of a file that has no lines to quote
+
+
+class Quote(Record):
+    file: str
+    line: int
+    text: str
+    use: Use
+    compiled: bool = False  # the line is one of compiled SQL
+    source: str | None = None  # and stands at this file and line of the template
+    by_model: bool = False  # a language model chose the line and named its use, not a parser
+
+    @property
+    def place(self) -> str:
+        if self.file.endswith(DECLARED):
+            return self.file
+        return self.source or f"{self.file}:{self.line}{' (compiled SQL)' if self.compiled else ''}"
+
+    def as_json(self) -> dict[str, object]:
+        return self.model_dump(exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class TimeReach:
+    """How far outside its own partition a model reads a parent. None is without limit."""
+
+    back: timedelta | None = timedelta()
+    ahead: timedelta | None = timedelta()
+
+    def __or__(self, other: "TimeReach") -> "TimeReach":
+        return TimeReach(_longer(self.back, other.back), _longer(self.ahead, other.ahead))
+
+    def __add__(self, other: "TimeReach") -> "TimeReach":
+        return TimeReach(_added(self.back, other.back), _added(self.ahead, other.ahead))
+
+
+def _added(one: timedelta | None, other: timedelta | None) -> timedelta | None:
+    return None if one is None or other is None else one + other
+
+
+def _longer(one: timedelta | None, other: timedelta | None) -> timedelta | None:
+    return None if one is None or other is None else max(one, other)
+
+
+class Move(NamedTuple):
+    """Some rows' value turned from one into the other. Both are typed SQL literals."""
+
+    old: str
+    new: str
+
+    @classmethod
+    def of(cls, old: str, new: str, kind: str = "varchar") -> "Move":
+        return cls(typed_value(old, kind), typed_value(new, kind))
+
+    @property
+    def texts(self) -> tuple[str, str] | None:
+        old, new = (
+            re.fullmatch(r"'(.*)'::(?:varchar|text)\b.*", v, re.IGNORECASE | re.DOTALL)
+            for v in self
+        )
+        return (old[1].replace("''", "'"), new[1].replace("''", "'")) if old and new else None
+
+
+def typed_value(text: str | None, kind: str) -> str:
+    return f"null::{kind}" if text is None else "'" + text.replace("'", "''") + f"'::{kind}"
+
+
+class Input(NamedTuple):
+    """A column of a parent, in lower case, or with None the parent's set of rows."""
+
+    table: str
+    column: str | None
+    moves: tuple[Move, ...] = ()  # if these are all that happened to it
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.column}" if self.column else f"the rows of {self.table}"
+
+
+class Mention(NamedTuple):
+    input: Input
+    use: Use
+    line: int  # negative for a star's, which gives way to any line that names the column
+    move: Move | None = None  # if this is all that the input does to the value
+
+
+Keys = frozenset[frozenset[str]]  # sets of columns that are unique by construction
+Flow = frozenset[Mention]  # everything that can change one output, or the set of rows
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Cannot tell what the logic does. This is never taken to mean that it does nothing."""
+
+    reason: str
+    mend: str = "Write that part another way, or declare the columns that it uses."
+    may_read_any_table: bool = False  # as through a view or a function, and not only its parents
+    tables: tuple[str, ...] = ()  # that it is seen to name, where there is no code to show it
+
+
+class Reach(Record):
+    """The part of a table that drift can change. If its rows can change, any column can."""
+
+    rows: bool = False
+    columns: tuple[str, ...] = ()
+    moves: dict[str, tuple[Move, ...]] = Field(default_factory=dict)  # of those that only moved
+
+    def __bool__(self) -> bool:
+        return self.rows or bool(self.columns)
+
+    def __or__(self, other: "Reach") -> "Reach":
+        columns = tuple(sorted({*self.columns, *other.columns}))
+        moves = {
+            column: tuple(sorted({*self.moves.get(column, ()), *other.moves.get(column, ())}))
+            for column in {*self.moves, *other.moves}
+            if all(column in side.moves or column not in side.columns for side in (self, other))
+        }
+        return Reach(rows=self.rows or other.rows, columns=columns, moves=moves)
+
+    def includes(self, column: str | None) -> bool:
+        return self.rows or (column is not None and column.casefold() in self.columns)
+
+    def inputs(self, table: str) -> list[Input]:
+        if self.rows:
+            return [Input(table, None)]
+        return [Input(table, column, self.moves.get(column, ())) for column in self.columns]
+
+
+EVERYTHING = Reach(rows=True)
+
+
+class Index(NamedTuple):
+    """Of the pandas frame that a model gives."""
+
+    levels: tuple[str, ...] | None = ()  # that it sets itself. None if they are unknown
+    passed_on: tuple[str, ...] = ()  # the parents whose own index it keeps
+
+
+@dataclass(frozen=True)
+class Logic:
+    outputs: Mapping[str, Flow]
+    rows: Flow
+    tables: frozenset[str]  # the parents of which this tells the whole use
+    columns: tuple[str, ...] | None = None  # of its result, if they are all known
+    keys: Keys = frozenset()
+    span: TimeReach = TimeReach()
+    calls: frozenset[str] = frozenset()  # the SQL functions that were taken to be built in
+    index: Index = Index()  # noqa: RUF009 - it is a tuple
+
+    @property
+    def inputs(self) -> Collection[Input]:
+        return self._places.keys()
+
+    def reach(self, drifting: Input) -> Reach:
+        if drifting.column is None:
+            touched = [
+                place
+                for found, places in self._places.items()
+                if found.table == drifting.table
+                for place in places
+            ]
+        else:
+            touched = self._places.get(drifting, [])
+        moves: dict[str, set[Move | None]] = defaultdict(set)
+        for output, mention in touched:
+            if output is not None:
+                moves[output].add(mention.move)
+        return Reach(
+            rows=any(output is None for output, _ in touched),
+            columns=tuple(sorted(moves)),
+            moves={
+                c: tuple(sorted(filter(None, found)))
+                for c, found in moves.items()
+                if None not in found
+            },
+        )
+
+    def mentions(self, drifting: Input) -> set[Mention]:
+        return {mention for _, mention in self._places.get(drifting, ())}
+
+    @cached_property
+    def _places(self) -> dict[Input, list[tuple[str | None, Mention]]]:
+        """For each input, the outputs that it can change. None is the set of rows."""
+        places: dict[Input, list[tuple[str | None, Mention]]] = {}
+        for output, flow in ((None, self.rows), *self.outputs.items()):
+            for mention in flow:
+                places.setdefault(mention.input, []).append((output, mention))
+        return places

@@ -1,0 +1,391 @@
+"""The value of an expression. Syntax that is not here makes the asset assumed."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from drift_watch.lineage.logic import Flow
+from drift_watch.lineage.python import storage, texts
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.known import PLAIN_METHODS
+from drift_watch.lineage.python.pandas import frames, groups, series
+from drift_watch.lineage.python.pandas.data import (
+    Connection,
+    Frame,
+    Grouped,
+    Labels,
+    OpaqueTable,
+    Series,
+    deferring,
+)
+from drift_watch.lineage.python.pandas.operations import (
+    combined,
+    digested,
+    either,
+    is_data,
+    made_from,
+    series_in,
+)
+from drift_watch.lineage.python.queries import Database
+from drift_watch.lineage.python.values import (
+    GAP,
+    UNKNOWN,
+    Fixed,
+    Function,
+    Outside,
+    Plain,
+    Text,
+    TextSet,
+    Value,
+    is_plain_text,
+    lost,
+    parts_of,
+    texts_among,
+)
+from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, used
+
+_MOST_STEPS = 50_000
+_Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
+_SYNTAX = {
+    ast.NamedExpr: "`:=`",
+    ast.YieldFrom: "`yield from`",
+    ast.Yield: "`yield` in a helper",
+    ast.GeneratorExp: "a generator that it keeps for later",
+    ast.Starred: "`*`",
+}
+
+
+class Evaluator(ABC):
+    def __init__(self, database: Database, known: dict[str, Value]) -> None:
+        """`known` has the values of some things outside the asset, by their dotted names."""
+        self.database = database
+        self.known = known
+        self.variables: ChainMap[str, Value] = ChainMap()
+        self.conditions: Flow = NOTHING  # data that decides which code runs
+        self.results: list[Value] = []
+        self.touched: list[Series] = []  # since the `try` at hand began
+        self.texts: set[str] = set()  # any of which may name a column
+        self.is_sure = True  # whether the code at hand runs on every path
+        self.is_in_try = False  # whose handlers go on after an error
+        self.depth = 0  # of calls
+        self._changes = 0
+        self._steps = 0
+
+    @abstractmethod
+    def called(self, node: ast.Call) -> Value: ...
+
+    @abstractmethod
+    def apply(
+        self, function: Value, line: int, /, *arguments: Value, **keywords: Value
+    ) -> Value: ...
+
+    @abstractmethod
+    def repeat(self, function: Function, line: int, given: Frame | Series) -> Value: ...
+
+    @abstractmethod
+    def bind(self, target: ast.expr, value: Value) -> None: ...
+
+    @property
+    def effects(self) -> int:
+        """How many times it has changed something in place, run SQL or given a result."""
+        given = len(self.results) + len(self.database.written)
+        return self._changes + self.database.statements + given
+
+    def note_change(self) -> None:
+        self._changes += 1
+
+    def decide_by(self, test: Value, line: int) -> None:
+        if series_in([test], line):
+            self.conditions |= used(digested([test], "filter", 0).flow, "filter", 0)
+
+    @contextmanager
+    def repeatedly(self, line: int) -> Iterator[None]:
+        """For code that is followed once, but runs any number of times."""
+        before = self.effects
+        yield
+        if self.effects != before:
+            raise lost("changes something or runs SQL for each of many values", line)
+
+    def refuse_printed_index(self, values: list[Value], line: int) -> None:
+        columns = (part for part in parts_of(values) if isinstance(part, Series))
+        if any(c.rows.levels and not (c.is_one or isinstance(c, Labels)) for c in columns):
+            raise lost("turns a whole column into text, which shows its index", line)
+
+    def value(self, node: ast.expr | None) -> Value:
+        self._steps += 1
+        if self._steps > _MOST_STEPS:
+            raise NotUnderstoodError("its Python takes too many steps to follow")
+        if node is None:
+            return None
+        value = self._value(node, node.lineno)
+        if isinstance(value, Plain) and is_data(value):
+            value = digested([value], "select", node.lineno)
+        if _gives_a_mask(node):
+            value = deferring(series.as_mask, value)
+        if isinstance(value, Series):
+            self.touched.append(value)
+        held = [*value, *value.values()] if isinstance(value, dict) else value
+        self.texts.update(
+            v for v in (held if isinstance(held, list) else [held]) if isinstance(v, str)
+        )
+        return value
+
+    def _unsure(self, nodes: Sequence[ast.expr], tests: int) -> list[Value]:
+        """The values of expressions that may not be worked out, as the first few decide."""
+        was_sure, self.is_sure, before = self.is_sure, False, self.effects
+        values = [self.value(node) for node in nodes]
+        self.is_sure = was_sure
+        if self.effects != before:
+            self.decide_by(values[:tests], nodes[0].lineno)
+        return values
+
+    def _value(self, node: ast.expr, line: int) -> Value:
+        match node:
+            case ast.Constant(value=str(text)):
+                return Text.of(text, [(line, node.end_lineno or line)])
+            case ast.Constant(value=constant):
+                return UNKNOWN if constant is ... else constant
+            case ast.Name(id=name):
+                return self.variables.get(name, Outside(name))
+            case ast.List(elts=items):
+                return self.spread(items)
+            case ast.Tuple(elts=items):
+                return Fixed(self.spread(items))
+            case ast.Set(elts=items):
+                return _unordered(self.spread(items))
+            case ast.Dict():
+                return self._dict(node)
+            case ast.Slice():
+                return slice(*map(self.value, (node.lower, node.upper, node.step)))
+            case ast.JoinedStr():
+                return texts.joined([self.value(part) for part in node.values], line)
+            case ast.FormattedValue():
+                value, form = self.value(node.value), self.value(node.format_spec)
+                self.refuse_printed_index([value], line)
+                return value if node.conversion == -1 and form is None else [value, form]
+            case ast.Lambda():
+                return self.function(node)
+            case ast.Attribute():
+                work = partial(self.attribute, name=node.attr, line=node.end_lineno or line)
+                return deferring(work, self.value(node.value))
+            case ast.Subscript():
+                return self._item(node)
+            case ast.Call():
+                return self.called(node)
+            case ast.BinOp():
+                left, right = self.value(node.left), self.value(node.right)
+                if isinstance(node.op, ast.Mod) and isinstance(left, str):
+                    self.refuse_printed_index([right], line)
+                return deferring(partial(operated, node.op, line=line), left, right)
+            case ast.Compare():
+                sides = self._unsure([node.left, *node.comparators], len(node.ops))
+                return deferring(partial(_compared, node), *sides)
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
+                return -number
+            case ast.UnaryOp(operand=operand):
+                return deferring(lambda value: made_from([value], line), self.value(operand))
+            case ast.BoolOp(values=operands):
+                return made_from(self._unsure(operands, -1), line)
+            case ast.IfExp():
+                return self._either(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
+                return self._comprehension(node)
+            case ast.Yield(value=given) if self.depth == 1:
+                self.results.append(self.value(given))
+                self.is_sure = False  # it may be stored before any later change to it
+                return None
+            case ast.Await(value=given):
+                return self.value(given)
+        raise lost(f"uses {_SYNTAX.get(type(node), 'syntax')}, which is not understood", line)
+
+    def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Function:
+        positional = [*node.args.posonlyargs, *node.args.args]
+        defaults = [
+            *zip(reversed(positional), reversed(node.args.defaults), strict=False),
+            *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True),
+        ]
+        values = {parameter.arg: self.value(given) for parameter, given in defaults if given}
+        return Function(node, self.variables, values)
+
+    def spread(self, nodes: list[ast.expr], *, is_of_call: bool = False) -> list[Value]:
+        values: list[Value] = []
+        for node in nodes:
+            if isinstance(node, ast.GeneratorExp) and is_of_call:
+                values.append(self._comprehension(node))
+            elif not isinstance(node, ast.Starred):
+                values.append(self.value(node))
+            elif isinstance(items := self.value(node.value), list) and not (
+                is_of_call and GAP in items
+            ):
+                values += items
+            else:
+                raise lost("unpacks values that are not written in its code", node.lineno)
+        return values
+
+    def _dict(self, node: ast.Dict) -> Value:
+        pairs: list[tuple[Value, Value]] = []
+        for key, given in zip(node.keys, node.values, strict=True):
+            name, value = self.value(key) if key else UNKNOWN, self.value(given)
+            pairs += value.items() if key is None and isinstance(value, dict) else [(name, value)]
+        return _mapping(pairs, node.lineno)
+
+    def _either(self, node: ast.IfExp) -> Value:
+        test, one, other = self._unsure([node.test, node.body, node.orelse], 1)
+        result = either(one, other, node.lineno)
+        if is_data(test) and not isinstance(result, Frame | OpaqueTable):
+            return combined([test, result], node.lineno)
+        self.decide_by(test, node.lineno)
+        return result
+
+    def _comprehension(self, node: _Comprehension) -> Value:
+        (first, *nested), line = node.generators, node.lineno
+        if nested:
+            raise lost("has a comprehension with several loops", line)
+        parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+        items, outer = self.value(first.iter), self.variables
+        self.variables = outer.new_child()  # one scope for all its turns, as a lambda in it shows
+
+        def turn(item: Value) -> list[Value]:
+            self.bind(first.target, item)
+            return self._unsure([*first.ifs, *parts], len(first.ifs))
+
+        is_listed = isinstance(items, list) and GAP not in items
+        if isinstance(items, list) and is_listed and not isinstance(node, ast.GeneratorExp):
+            found = [turn(item) for item in list(items)]
+        else:
+            with self.repeatedly(line):
+                each = items if isinstance(items, list) and is_listed else [_any_item(items, line)]
+                found = [turn(item) for item in each]
+        self.variables = outer
+        if not is_listed or first.ifs:
+            return Plain((items, found))
+        if isinstance(node, ast.DictComp):
+            return _mapping([(key, value) for key, value in found], line)
+        values = [value for [value] in found]
+        return _unordered(values) if isinstance(node, ast.SetComp) else values
+
+    def attribute(self, owner: Value, name: str, line: int) -> Value:
+        if isinstance(owner, Frame):
+            self.texts.add(name)
+            return frames.attribute(owner, name, line)
+        if isinstance(owner, Grouped):
+            self.texts.add(name)
+            return groups.attribute(owner, name, line)
+        if isinstance(owner, Series):
+            return series.attribute(owner, name, line)
+        if isinstance(owner, OpaqueTable | Connection):
+            return storage.attribute(owner, name, line)
+        if isinstance(owner, Outside):
+            dotted = f"{owner.name}.{name}"
+            return self.known.get(dotted, Outside(dotted, owner.is_library))
+        if name in ("format", "format_map"):  # as a function that is passed on
+            return Plain((owner, Outside("builtins.format", is_library=True)))
+        if name.startswith("_") or (isinstance(owner, list | dict) and name not in PLAIN_METHODS):
+            raise lost(f"uses .{name}, which is not understood", line)
+        return made_from([owner], line)
+
+    def _item(self, node: ast.Subscript) -> Value:
+        line, holder = node.slice.lineno, node.value
+        indexer = holder.attr if isinstance(holder, ast.Attribute) else ""
+        if isinstance(holder, ast.Attribute) and indexer in ("loc", "iloc"):
+            owner = self.value(holder.value)
+            if isinstance(owner, Frame):
+                rows, columns = self.place(owner, node)
+                if indexer == "loc":
+                    return frames.located(owner, rows, columns, line)
+                if columns != frames.EVERY_ROW or not isinstance(rows, slice):
+                    raise lost("uses .iloc for more than a range of rows", line)
+                return frames.by_position(owner, [rows], line)
+            owner = self.attribute(owner, indexer, line)
+        else:
+            owner = self.value(holder)
+        key = self.value(node.slice)
+        if isinstance(owner, Frame):
+            return frames.item(owner, frames.given_to(owner, key, self._at(line)), line)
+        if isinstance(owner, Grouped):
+            return groups.chosen(owner, key, line)
+        if isinstance(owner, Series):
+            key = self.apply(key, line, owner) if isinstance(key, Function) else key
+            return series.filtered(owner, key, line, indexer=indexer)
+        if isinstance(owner, dict) and is_key(key) and key in owner:
+            return owner[key]
+        is_listed = isinstance(owner, list) and GAP not in owner
+        if isinstance(owner, list) and is_listed and isinstance(key, int):
+            return owner[key] if -len(owner) <= key < len(owner) else UNKNOWN
+        return made_from([owner, key], line)
+
+    def place(self, frame: Frame, node: ast.Subscript) -> tuple[Value, Value]:
+        """The rows and columns of `frame.loc[...]`."""
+        keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        rows, columns, *_ = [*map(self.value, keys), frames.EVERY_ROW, frames.EVERY_ROW]
+        return frames.given_to(frame, rows, self._at(node.lineno)), columns
+
+    def _at(self, line: int) -> Call:
+        return Call("", [], {}, line, self)
+
+
+def is_key(value: Value) -> bool:
+    return is_plain_text(value) or isinstance(value, int | float | None)
+
+
+def _any_item(items: Value, line: int) -> Value:
+    if isinstance(items, Series):
+        return replace(combined([items], line), is_one=True)
+    return made_from([items], line)
+
+
+def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:
+    if all(is_key(key) or key is GAP for key, _ in pairs):
+        return dict(pairs)
+    return made_from([list(pair) for pair in pairs], line)
+
+
+def _unordered(values: list[Value]) -> Value:
+    return TextSet(tuple(values)) if all(map(is_plain_text, values)) else Plain((values,))
+
+
+def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Value:
+    if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
+        return type(left)([*left, *right])
+    is_text = isinstance(left, str) or isinstance(right, str)
+    is_column = isinstance(left, Series) or isinstance(right, Series)
+    if isinstance(operator, ast.Mod) and isinstance(left, str):
+        return texts.interpolated(left, right, line)
+    if isinstance(operator, ast.Add) and is_text and not is_column:
+        return texts.joined([left, right], line)
+    return made_from([left, right], line)
+
+
+def _gives_a_mask(node: ast.expr) -> bool:
+    match node:
+        case (
+            ast.Compare() | ast.UnaryOp(op=ast.Invert()) | ast.BinOp(op=ast.BitAnd() | ast.BitOr())
+        ):
+            return True
+        case ast.Call(
+            args=[ast.Name(id="bool") | ast.Constant(value=bool())],
+            func=ast.Attribute(attr="astype" | "fillna"),
+        ):
+            return True
+        case ast.Call(func=ast.Attribute(attr=name)):
+            return name in series.TESTS or (name.startswith("is") and not name.startswith("iso"))
+    return False
+
+
+def _compared(node: ast.Compare, left: Value, *others: Value) -> Value:
+    operator, right = node.ops[0], others[0]
+    if isinstance(left, Series) and len(others) == 1:
+        is_choice = isinstance(operator, ast.In | ast.NotIn)
+        choices = texts_among(right if is_choice else [right])
+        if choices is not None and (is_choice or isinstance(operator, ast.Eq | ast.NotEq)):
+            return series.through(left, lambda value: value in choices)
+    is_identity = isinstance(operator, ast.Is | ast.IsNot) and len(others) == 1
+    if is_identity and right is None and isinstance(left, Frame | OpaqueTable | Connection):
+        return UNKNOWN
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, Series):
+        others = (*others, series.attribute(right, "index", node.lineno))  # which `in` looks at
+    return made_from([left, *others], node.lineno)

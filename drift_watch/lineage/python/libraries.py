@@ -1,0 +1,151 @@
+"""Calls to what is not the asset's own. One that is not known here makes the asset assumed."""
+
+from dataclasses import replace
+
+from drift_watch.lineage.python import logs
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.known import (
+    NUMPY_KEYWORDS,
+    ROW_BY_ROW_FUNCTIONS,
+    only_computes,
+    words,
+)
+from drift_watch.lineage.python.pandas import frames, joins
+from drift_watch.lineage.python.pandas.data import (
+    Connection,
+    Deferred,
+    Frame,
+    Labels,
+    OpaqueTable,
+    Rows,
+    Series,
+)
+from drift_watch.lineage.python.pandas.operations import (
+    combined,
+    digested,
+    is_data,
+    may_read_index,
+    series_in,
+    with_its_index,
+)
+from drift_watch.lineage.python.values import (
+    Fixed,
+    Function,
+    Outside,
+    Plain,
+    Value,
+    lost,
+    names_in,
+    parts_of,
+)
+from drift_watch.lineage.sql.relation import NOTHING
+
+SUPPRESSION = Outside("contextlib.suppress()")
+# Each gives back its `value`, or as good as.
+_WRAPPERS = {
+    "dagster.Output": "value output_name",
+    "dagster.MaterializeResult": "* value asset_key",
+    "sqlalchemy.text": "value",
+    "sqlalchemy.sql.text": "value",
+    "contextlib.closing": "value",
+    "textwrap.dedent": "value",
+    "inspect.cleandoc": "value",
+    "typing.cast": "other value",
+}
+_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.") | words(
+    "cumsum cumprod", "numpy."
+)
+_SHARE_CELLS = words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
+
+
+def call_of(callee: Outside, call: Call) -> Value:
+    name = callee.name if callee.is_library else ""
+    first = next(iter(call.arguments), None)
+    if name in _WRAPPERS:
+        return call.named(_WRAPPERS[name]).get("value")
+    if name.startswith("pandas.") and (made := _pandas(name.removeprefix("pandas."), call)):
+        return made
+    if name in logs.MAKE_LOGGERS:
+        return logs.LOGGER
+    if name == "contextlib.suppress":
+        return SUPPRESSION
+    if name == "builtins.len" and isinstance(first, Frame | OpaqueTable | Labels):
+        return frames.size_of(first.contents.rows if isinstance(first, OpaqueTable) else first.rows)
+    if name in ("builtins.list", "builtins.tuple") and isinstance(first, list):
+        return list(first) if name == "builtins.list" else Fixed(first)
+    if name == "builtins.dict" and not call.arguments:
+        return dict(call.keywords)
+    if callee.is_pure or name == "pathlib.Path":
+        return _pure(name, call)
+    raise unknown_call(callee, call)
+
+
+def unknown_call(callee: Outside, call: Call) -> Exception:
+    if callee.is_library and only_computes(callee.name):
+        return call.refusal()
+    has_access = not callee.is_library or any(
+        isinstance(part, Connection) or (isinstance(part, Outside) and not part.is_pure)
+        for part in parts_of(call.values)
+    )
+    return lost(
+        f"calls {call.name}(), whose code is not read",
+        call.line,
+        may_read_any_table=has_access or not is_data(call.values),
+    )
+
+
+def _pure(name: str, call: Call) -> Value:
+    line, parts = call.line, list(parts_of(call.values))
+    if any(isinstance(part, Frame | OpaqueTable) for part in parts):
+        raise call.refusal("a whole frame")
+    if name.startswith("numpy."):
+        _refuse_output(name.removeprefix("numpy."), call)
+    values = call.values
+    if any(isinstance(part, Function) for part in parts):
+        given = [part for part in parts if not isinstance(part, Function)]
+        each = digested(given, "select", line) if is_data(given) else Series(NOTHING, Rows())
+        values = [call.results(values, each)]
+    if not is_data(values):
+        return Plain(tuple(values))
+    if name in ROW_BY_ROW_FUNCTIONS and (name, len(values)) != ("numpy.where", 1):
+        return combined(values, line)
+    columns = series_in(values, line)
+    reads_index = name == "builtins.dict" or may_read_index(values)
+    labels = [Labels.of(column.rows, line) for column in columns if reads_index]
+    bases = (column.base for column in columns if name in _SHARE_CELLS)
+    result = digested([values, labels], "select", line)
+    adds_columns = name == "builtins.sum" and not isinstance(values[0], Series)
+    result = with_its_index(values, line) if name in _KEEP_THE_INDEX or adds_columns else result
+    return replace(result, base=next(filter(None, bases), None))
+
+
+def _refuse_output(function: str, call: Call) -> None:
+    """NumPy writes into an array that is given after the operands, or as `out`."""
+    import numpy as np
+
+    most = {"round": 2, "nan_to_num": 1, "dot": 2}.get(function, 3)
+    if len(call.arguments) > getattr(getattr(np, function, None), "nin", most):
+        raise call.refusal("a place to write to")
+    if others := call.keywords.keys() - NUMPY_KEYWORDS:
+        raise call.refusal(f"the argument {min(others)}")
+
+
+def _pandas(name: str, call: Call) -> Value:
+    line = call.line
+    if name == "merge":
+        call = call.named(f"left {joins.MERGE}")
+        return joins.merge(joins.frame_of(call.get("left"), line), call)
+    if name == "concat":
+        return joins.concat(call.named("objs * axis ignore_index sort join"))
+    if name == "DataFrame":
+        return joins.constructed(call.named("data index columns dtype"))
+    if name == "col":
+        [column] = names_in([call.named("name").get("name")], line)
+        return Deferred(lambda frame: frame.column(column, line))
+    if name == "Grouper":
+        [column] = names_in([call.named("key * freq sort closed label").get("key")], line)
+        return column
+    if name == "NamedAgg":
+        call = call.named("column aggfunc")
+        return [call.get("column"), call.get("aggfunc")]
+    return None

@@ -1,0 +1,1 @@
+"""What each pandas operation does with the columns of its inputs."""

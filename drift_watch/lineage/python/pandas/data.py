@@ -1,0 +1,227 @@
+"""The data that a variable may hold, described by what can change it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from drift_watch.lineage.logic import Flow, Use
+from drift_watch.lineage.python.values import Value, line_of, lost
+from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
+
+OWN_INDEX: Mapping[str, Flow] = {"": NOTHING}  # for `given`: one that the asset made itself
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Values with the same Rows line up row for row."""
+
+    flow: Flow = NOTHING
+    order: Flow = NOTHING  # and with it the labels of an index that only numbers the rows
+    index: Mapping[str, Flow] = field(default_factory=dict)  # its named levels
+    # By parent, while it has the index that an input came with: any column may be in that.
+    given: Mapping[str, Flow] = field(default_factory=dict)
+
+    @property
+    def alignment(self) -> Flow:
+        return self.flow | self.order | mixed(merged(self.index.values()))
+
+    @property
+    def levels(self) -> Flow:
+        """What can change the labels in its index."""
+        return mixed(merged([*self.index.values(), *self.given.values()]))
+
+    @property
+    def possible_levels(self) -> dict[str, Flow]:
+        """The columns of inputs that may be in its index, by name."""
+        mentions = mixed(merged(self.given.values()))
+        return by_name({m.input.column: frozenset([m])} for m in mentions if m.input.column)
+
+    def changed_by(self, flow: Flow) -> "Rows":
+        return replace(self, flow=self.flow | flow)
+
+    def indexed_by(self, index: Mapping[str, Flow]) -> "Rows":
+        return replace(self, index=index, given=OWN_INDEX)
+
+
+def lined_up(rows: Iterable[Rows]) -> Flow:
+    """What decides which of their rows meet, beyond their alignment."""
+    labelled = [one for one in rows if one.given]
+    is_alike = len({tuple(one.given) for one in labelled}) < 2
+    return NOTHING if is_alike else merged(one.levels for one in labelled)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A column, or anything smaller that was worked out from columns."""
+
+    flow: Flow
+    rows: Rows
+    name: str | None = None
+    base: "Frame | None" = None  # with which it may share its cells
+    is_one: bool = False  # it stands for each of its values in turn, which have no index
+    is_mask: bool = False  # it is seen to be of true and false, so it holds no labels
+
+    def aligned_to(self, rows: Rows) -> Flow:
+        if rows is self.rows:
+            return self.flow
+        meeting = self.rows.alignment | (rows.alignment - rows.flow) | lined_up([rows, self.rows])
+        return mixed(self.flow) | meeting
+
+
+@dataclass(frozen=True, eq=False)
+class Labels(Series):
+    """The index of a frame or a column, or some labels from it."""
+
+    places: Series | None = None  # which rows they stand for, whatever they hold
+
+    @classmethod
+    def of(cls, rows: Rows, line: int) -> "Labels":
+        flow = used(rows.alignment | rows.levels, "select", line)
+        return cls(flow, rows, places=Series(rows.alignment, rows))
+
+    @classmethod
+    def chosen(cls, choice: Series, among: Rows, line: int) -> "Labels":
+        flow = choice.flow | cls.of(among, line).flow
+        places = Series(choice.flow | choice.rows.alignment, among)
+        return cls(flow, choice.rows, choice.name, places=places)
+
+
+@dataclass(eq=False)
+class Frame:
+    columns: dict[str, Flow]  # in lower case
+    rows: Rows
+    rest: Flow | None = None  # set if it may have more columns: what can change those
+    spelt: dict[str, str] = field(default_factory=dict)
+    aliases: list["Frame"] = field(default_factory=list)  # that may be the very same object
+    base: "Frame | None" = None  # with which it may share its cells
+    is_viewed: bool = False  # a variable holds something of which it is the base
+    is_row: bool = False  # as `apply` gives it to a function
+
+    def flow_of(self, name: str, line: int) -> Flow:
+        key = name.casefold()
+        if key not in self.columns and key not in self.rows.index and self.rest is None:
+            raise lost(f"uses a column, {name}, that its frame is not seen to have", line)
+        self.spelt.setdefault(key, name)
+        own = self.columns[key] if key in self.columns else self.rows.possible_levels.get(key)
+        flows = (own, self.rows.index.get(key), self.rest)
+        return merged(filter(None, flows))
+
+    def column(self, name: str, line: int) -> Series:
+        here = (m._replace(line=line) if m.use == "select" else m for m in self.flow_of(name, line))
+        return Series(frozenset(here), self.rows, name.casefold(), self.base or self, self.is_row)
+
+    def uses(self, names: Iterable[str] | None, use: Use, line: int) -> Flow:
+        """Of those columns, or of all of them."""
+        if names is None:
+            return used(self.every_column, use, line)
+        flows = ((self.column(name, line).flow, line_of(name, line)) for name in names)
+        return merged(used(flow, use, place) for flow, place in flows)
+
+    @property
+    def every_column(self) -> Flow:
+        return merged([*self.columns.values(), self.rest or NOTHING])
+
+    @property
+    def shares_cells(self) -> bool:
+        return any(frame.base or frame.is_viewed for frame in (self, *self.aliases))
+
+    def spells(self, name: str) -> bool:
+        """Whether a column of that name in any case has it in this one. To pandas that matters."""
+        return self.spelt.get(name.casefold(), name.casefold()) == name
+
+    def but(self, columns: Mapping[str, Flow] | None = None, rows: Rows | None = None) -> "Frame":
+        kept = self.columns if columns is None else columns
+        return Frame(dict(kept), rows or self.rows, self.rest, dict(self.spelt))
+
+    def view(self, rows: Rows | None = None) -> "Frame":
+        return replace(self.but(rows=rows), base=self.base or self)
+
+    def with_column(self, name: str, flow: Flow) -> "Frame":
+        key, result = name.casefold(), self.but()
+        if key in self.columns and not self.spells(name):  # two columns that we cannot keep apart
+            result.rest = self.columns[key] | flow | (self.rest or NOTHING)
+        result.columns[key], result.spelt[key] = flow, name
+        return result
+
+    def become(self, other: "Frame", surely: bool) -> None:
+        """A change in place, which on some paths may not happen."""
+        for frame in dict.fromkeys([self, *self.aliases]):
+            after = other if surely and frame is self else one_of([frame, other])
+            frame.columns, frame.rows = after.columns, after.rows
+            frame.rest, frame.spelt = after.rest, after.spelt
+
+
+def stacked(frames: list[Frame]) -> Frame:
+    """A frame that stands for any of them, or for all their rows together."""
+    rests = [frame.rest for frame in frames if frame.rest is not None]
+    columns = by_name(frame.columns for frame in frames)
+    spelt = {key: name for frame in frames for key, name in frame.spelt.items()}
+    rests += (
+        columns[key]
+        for frame in frames
+        for key in frame.columns.keys() & frame.spelt.keys()
+        if frame.spelt[key] != spelt[key]
+    )
+    return Frame(columns, any_rows(f.rows for f in frames), merged(rests) if rests else None, spelt)
+
+
+def one_of(frames: list[Frame]) -> Frame:
+    """As `stacked`, where two paths meet. A column of only one of them may not be there."""
+    result = stacked(frames)
+    if any(frame.columns.keys() != result.columns.keys() for frame in frames):
+        result.rest = result.rest or NOTHING
+    return result
+
+
+def any_rows(candidates: Iterable[Rows]) -> Rows:
+    first, *others = rows = list(dict.fromkeys(candidates))
+    if not others:
+        return first
+    flow, order = merged(r.flow for r in rows), merged(r.order for r in rows)
+    return Rows(flow, order, by_name(r.index for r in rows), by_name(r.given for r in rows))
+
+
+@dataclass(frozen=True)
+class Grouped:
+    frame: Frame
+    keys: Mapping[str, Flow]
+    as_index: bool
+    named: list[str]  # the keys that are its own columns
+    chosen: str | list[str] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred:
+    """An expression with `pd.col` in it, which has a value once it is given a frame."""
+
+    on: Callable[[Frame], Value]
+
+
+def deferring(work: Callable[..., Value], *values: Value) -> Value:
+    """The result of `work` on those values, put off for as long as any of them is."""
+    if not any(isinstance(value, Deferred) for value in values):
+        return work(*values)
+    return Deferred(lambda f: work(*(v.on(f) if isinstance(v, Deferred) else v for v in values)))
+
+
+@dataclass(eq=False)
+class Connection:
+    """To a database. It is also its own cursor."""
+
+    result: Frame | None = None  # of its latest query
+    queries: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class OpaqueTable:
+    """Data that is not a pandas frame: the result of a query, or an input of another type."""
+
+    frame: Frame
+    kind: str  # in words
+    connection: Connection | None = None  # whose later queries may take its place
+    queries: int = 0  # that the connection had run
+
+    @property
+    def contents(self) -> Frame:
+        if self.connection and self.connection.result and self.connection.queries > self.queries:
+            return stacked([self.frame, self.connection.result])
+        return self.frame.but()

@@ -1,0 +1,218 @@
+"""The variables around an asset: its module's, and those of a factory that makes it.
+
+One is a constant only if all that is put into it is seen to bring no data in. Any other may hold
+what a query gave when the module was loaded, or what another asset has left there.
+"""
+
+import ast
+import builtins
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from drift_watch.lineage.python.known import PLAIN_METHODS
+from drift_watch.lineage.python.pandas.operations import is_data
+from drift_watch.lineage.python.statements import Interpreter, imported
+from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, parts_of
+from drift_watch.lineage.sql.relation import NotUnderstoodError
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+FACTORY, PARAMETER = "factory ", "parameter "  # before the name of such a variable, among constants
+_CHANGE_IN_PLACE = {*dir(list), *dir(dict), *dir(set)} - PLAIN_METHODS
+BUILTINS: Mapping[str, Value] = {
+    name: Outside(f"builtins.{name}", is_library=True) for name in (*dir(builtins), "__file__")
+}
+
+
+class _Write(NamedTuple):
+    statement: ast.stmt
+    tests: tuple[ast.expr, ...]  # of the branches that it is in
+
+
+class VariableScope(Mapping[str, Value]):
+    """Each variable is worked out when it is first asked for."""
+
+    def __init__(
+        self,
+        node: ast.Module | Definition,
+        module: ast.Module,
+        outer: Mapping[str, Value],
+        known: Mapping[str, Value],
+        interpreter: Callable[[], Interpreter],
+    ) -> None:
+        self._writes = _writes_in(node)
+        self._changed = changed_in_functions(module)
+        self._prefix = "" if node is module else FACTORY
+        self._outer = outer
+        self._known = known
+        self._interpreter = interpreter
+        self._values: dict[str, Value] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter({*self._writes, *self._outer})
+
+    def __len__(self) -> int:
+        return len({*self._writes, *self._outer})
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._writes or name in self._outer or name in self._changed.rebound
+
+    def __getitem__(self, name: str) -> Value:
+        if name in self._changed.rebound:
+            return Outside(name)
+        if name not in self._writes:
+            return self._outer[name]
+        if name not in self._values:
+            self._values[name] = Outside(name)  # while it is worked out, and if that fails
+            try:
+                value = self._value(name)
+            except NotUnderstoodError:
+                value = self._sql_from_file(name)
+            is_state = isinstance(value, list | dict) and name in self._changed.in_place
+            if not (is_state or is_data(value) or value in (None, [], {})):
+                self._values[name] = value
+        return self._values[name]
+
+    def _value(self, name: str) -> Value:
+        writes, loaded = self._writes[name], self._known.get(self._prefix + name)
+        if not writes:  # a factory's parameter
+            return loaded
+        values = [value for write in writes for value in self._put_in(name, write)]
+        is_plain = all(isinstance(part, Outside) and part.is_pure for part in parts_of(values))
+        if is_plain and loaded is not None and loaded is not UNKNOWN and values != [loaded]:
+            return loaded  # as it is written it knows its lines, but it may have holes
+        if len(values) == 1 and _only_sets(writes[0].statement):
+            return values[0]
+        if all(isinstance(write.statement, ast.Import | ast.ImportFrom) for write in writes):
+            return values[0] if values.count(values[0]) == len(values) else None
+        return UNKNOWN if is_plain else None
+
+    def _put_in(self, name: str, write: _Write) -> list[Value]:
+        statement, interpreter = write.statement, self._interpreter()
+        interpreter.variables.maps.append(self)  # type: ignore[arg-type]
+        interpreter.depth = 2  # as within a helper
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            outside = imported(statement)[name]
+            return [self._known.get(outside.name, outside)]
+        if isinstance(statement, Definition):
+            return [interpreter.function(statement)] * (1 + len(write.tests))
+        match statement:
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign() if statement.value:
+                targets = getattr(statement, "targets", None) or [statement.target]  # type: ignore[union-attr]
+                nodes = [
+                    statement.value,
+                    *(t.slice for t in targets if isinstance(t, ast.Subscript)),
+                ]
+            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=owner))) as call) if (
+                owner == name
+            ):
+                nodes = [*call.args, *(keyword.value for keyword in call.keywords)]
+            case _:
+                return [Outside(name)]
+        values = [interpreter.value(node) for node in (*nodes, *write.tests)]
+        return [Outside(name)] if interpreter.database.statements else values
+
+    def _sql_from_file(self, name: str) -> Value:
+        """A query that was read from a file is code, and we have it as it was loaded."""
+        loaded = self._known.get(self._prefix + name)
+        source = " ".join(ast.unparse(write.statement) for write in self._writes[name])
+        is_read = re.search(r"""\.sql['"]|\.read(_text)?\([^()]*\)$""", source)
+        is_sql = isinstance(loaded, str) and re.search(r"\b(select|from)\s", loaded, re.IGNORECASE)
+        return loaded if is_read and is_sql else None
+
+
+def _only_sets(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Assign):
+        return len(statement.targets) == 1 and isinstance(statement.targets[0], ast.Name)
+    return isinstance(statement, ast.AnnAssign | ast.Import | ast.ImportFrom | Definition)
+
+
+@lru_cache(maxsize=256)
+def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
+    """For each of its variables, the statements of its own that set or change it."""
+    writes: dict[str, list[_Write]] = defaultdict(list)
+    changes: list[tuple[str, _Write]] = []
+
+    def visit(statements: Sequence[ast.stmt], tests: tuple[ast.expr, ...]) -> None:
+        for statement in statements:
+            write = _Write(statement, tests)
+            if isinstance(statement, ast.If):
+                visit([*statement.body, *statement.orelse], (*tests, statement.test))
+            elif isinstance(statement, Definition | ast.ClassDef):
+                writes[statement.name].append(write)
+            else:
+                for node in ast.walk(statement):
+                    if isinstance(node, ast.Import | ast.ImportFrom):
+                        for name in imported(node):
+                            writes[name].append(_Write(node, ()))
+                    elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+                        is_local = any(node in ast.walk(c.target) for c in _loops_in(statement))
+                        writes[node.id] += [] if is_local else [write]
+                    elif isinstance(node, Definition | ast.ClassDef):
+                        writes[node.name].append(write)
+                    changes.extend((name, write) for name in _changed_by(node))
+
+    visit(scope.body, ())
+    found = {name: own for name, own in writes.items() if own}
+    for name, write in changes:
+        statements = (own.statement for own in found.get(name, ()))
+        if any(isinstance(s, ast.Assign | ast.AnnAssign) and _is_collection(s) for s in statements):
+            found[name].append(write)
+    if not isinstance(scope, ast.Module):
+        for parameter in (n.arg for n in ast.walk(scope.args) if isinstance(n, ast.arg)):
+            found[parameter] = [_Write(ast.Pass(), ())] if parameter in found else []
+    return found
+
+
+def _loops_in(statement: ast.stmt) -> list[ast.comprehension]:
+    return [node for node in ast.walk(statement) if isinstance(node, ast.comprehension)]
+
+
+def _is_collection(statement: ast.Assign | ast.AnnAssign) -> bool:
+    """Whether what it sets could be one."""
+    return not isinstance(statement.value, ast.Constant | ast.JoinedStr | ast.Tuple)
+
+
+def _changed_by(node: ast.AST) -> list[str]:
+    """The last part of the name of each collection that it may change."""
+    holders: list[ast.expr] = []
+    if isinstance(node, ast.Subscript | ast.Attribute) and not isinstance(node.ctx, ast.Load):
+        holders = [node]
+    elif isinstance(node, ast.AugAssign):
+        holders = [node.target]
+    elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+        is_shown = re.search(r"log|print", ast.unparse(node.value.func), re.IGNORECASE)
+        holders = [] if is_shown else [*node.value.args, *(k.value for k in node.value.keywords)]
+    elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        holders = [node.func.value] if node.func.attr in _CHANGE_IN_PLACE else []
+    return list(filter(None, map(_last_name, holders)))
+
+
+def _last_name(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", None)
+
+
+class Changed(NamedTuple):
+    rebound: frozenset[str]  # by `global` or `nonlocal`
+    in_place: frozenset[str]
+
+
+@lru_cache(maxsize=64)
+def changed_in_functions(module: ast.Module) -> Changed:
+    """The names whose values may change after the module is loaded."""
+    functions = (node for node in ast.walk(module) if isinstance(node, Definition | ast.Lambda))
+    nodes = {node for function in functions for node in ast.walk(function)}
+    rebound = {
+        name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names
+    }
+    in_place = {name for node in nodes for name in _changed_by(node)}
+    aliased = {
+        _last_name(node.value) or ""
+        for node in ast.walk(module)
+        if isinstance(node, ast.Assign) and any(_last_name(t) in in_place for t in node.targets)
+    }
+    return Changed(frozenset(rebound), frozenset(in_place | aliased))

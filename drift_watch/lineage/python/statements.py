@@ -1,0 +1,293 @@
+"""Follow a function's statements, along every path at once."""
+
+import ast
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.calls import CallEvaluator
+from drift_watch.lineage.python.expressions import is_key, operated
+from drift_watch.lineage.python.libraries import SUPPRESSION
+from drift_watch.lineage.python.pandas import frames
+from drift_watch.lineage.python.pandas.data import Connection, Frame, Series
+from drift_watch.lineage.python.pandas.operations import digested, either, is_data, unusable
+from drift_watch.lineage.python.queries import Database
+from drift_watch.lineage.python.values import (
+    GAP,
+    UNKNOWN,
+    Fixed,
+    Function,
+    Outside,
+    Plain,
+    Value,
+    lost,
+    names_in,
+)
+
+_DEEPEST_CALL = 8
+
+
+class Interpreter(CallEvaluator):
+    def __init__(self, database: Database, known: dict[str, Value]) -> None:
+        super().__init__(database, known)
+        self._returned: list[Value] = []  # by the call at hand
+        self._may_stop = False  # at any statement, by an error that is then caught
+
+    def run(self, function: Function, call: Call) -> Value:
+        node, name = function.node, getattr(function.node, "name", "a lambda")
+        if self.depth > _DEEPEST_CALL:
+            raise lost(f"calls {name} within too many other calls", call.line)
+        if self.depth and getattr(node, "decorator_list", None):
+            raise lost(f"calls {name}, whose decorator may change what it does", call.line)
+        outer = self.variables, self.is_sure, self._returned, self._may_stop
+        self.variables = ChainMap(_arguments(function, call), function.closure)  # type: ignore[arg-type]
+        self.hold(self.variables.maps[0])
+        returned = self._returned = []
+        self._may_stop = False
+        self.depth += 1
+        if isinstance(node, ast.Lambda):
+            returned.append(self.value(node.body))
+        elif self.block(node.body):
+            returned.append(None)
+        self.depth -= 1
+        self.variables, self.is_sure, self._returned, self._may_stop = outer
+        if not self.depth:  # the asset's own results need not be alike
+            return returned
+        return reduce(partial(either, line=call.line), returned or [None])
+
+    def block(self, statements: Sequence[ast.stmt]) -> bool:
+        """Says whether any path gets to its end."""
+        if not self._may_stop:
+            return all(self._statement(statement) for statement in statements)
+        for statement in statements:
+            self._either_of([partial(self._statement, statement), lambda: True], statement.lineno)
+        return True
+
+    def _statement(self, node: ast.stmt) -> bool:
+        line = node.lineno
+        match node:
+            case ast.Assign(targets=targets, value=given):
+                value = self.value(given)
+                for target in targets:
+                    self.bind(target, value)
+            case ast.AnnAssign(target=target, value=given):
+                if given:
+                    self.bind(target, self.value(given))
+            case ast.AugAssign():
+                self._augmented(node)
+            case ast.Expr(value=given):
+                self.value(given)
+            case ast.Return(value=given):
+                self._returned.append(self.value(given))
+                return False
+            case ast.Raise(exc=error):
+                if self.is_in_try and isinstance(error, ast.Call):  # a handler may read these
+                    self.decide_by(self.spread(error.args), line)
+                return False
+            case ast.Assert(test=test, msg=message):  # a handler may read its message
+                self.decide_by([self.value(test), self.is_in_try and self.value(message)], line)
+            case ast.If(test=test, body=body, orelse=orelse):
+                self.decide_by(self.value(test), line)
+                return self._either_of(
+                    [partial(self.block, body), partial(self.block, orelse)], line
+                )
+            case ast.With() | ast.AsyncWith():
+                return self._with(node)
+            case ast.Try():
+                return self._try(node)
+            case ast.For():
+                return self._loop(node)
+            case ast.Delete(targets=targets):
+                for target in targets:
+                    self._delete(target)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.variables[node.name] = self.function(node)
+            case ast.Import() | ast.ImportFrom():
+                self.variables.update(imported(node))
+            case ast.Pass():
+                pass
+            case _:
+                keyword = ast.unparse(node).split()[0].rstrip(":")
+                raise lost(f"uses `{keyword}`, which is not understood", line)
+        return True
+
+    def _augmented(self, node: ast.AugAssign) -> None:
+        target, line = node.target, node.lineno
+        before, given = self.value(target), self.value(node.value)
+        if isinstance(before, Fixed):
+            self.bind(target, operated(node.op, before, given, line))
+            return
+        if isinstance(before, list) and isinstance(node.op, ast.Add):
+            self.extend(before, given)
+            return
+        if isinstance(before, list | dict) or (isinstance(before, Plain) and before.holds_lists):
+            raise lost("changes a collection in a way that is not understood", line)
+        after = operated(node.op, before, given, line)
+        owner = self._owner(target) if isinstance(target, ast.Subscript | ast.Attribute) else None
+        if isinstance(owner, Frame):
+            is_shared = owner.shares_cells
+        else:  # a column or an array changes in place, and so under any other name that it has
+            is_shared = isinstance(before, Series | Plain)
+        if is_shared:
+            self.note_change()
+            self.decide_by(after, line)
+        self.bind(target, after)
+
+    def _either_of(self, paths: Sequence[Callable[[], bool]], line: int) -> bool:
+        own, was_sure = self.variables.maps[0], self.is_sure
+        before, ends, given = dict(own), [], len(self._returned) + len(self.results)
+        for path in paths:
+            self.is_sure = False
+            if path():
+                ends.append(dict(own))
+            own.clear()
+            own.update(before)
+        for name in {name for end in ends for name in end}:
+            own[name] = reduce(partial(either, line=line), (e[name] for e in ends if name in e))
+        # After a return on one path, what follows is not sure to happen to what that returned.
+        self.is_sure = was_sure and given == len(self._returned) + len(self.results)
+        return bool(ends)
+
+    def _with(self, node: ast.With | ast.AsyncWith) -> bool:
+        is_suppressed = False
+        for item in node.items:
+            value = self.value(item.context_expr)
+            is_suppressed |= value is SUPPRESSION
+            if value is not SUPPRESSION and not isinstance(value, Connection):
+                raise unusable(value, node.lineno)
+            if item.optional_vars:
+                self.bind(item.optional_vars, value)
+        return self._may_fail(node.body, node.lineno) if is_suppressed else self.block(node.body)
+
+    def _try(self, node: ast.Try) -> bool:
+        line, body = node.lineno, [*node.body, *node.orelse]
+        parts = [part for clause in (*node.handlers, *node.finalbody) for part in ast.walk(clause)]
+        goes_on_after_errors = any(
+            isinstance(part, ast.Return | ast.Yield) for part in parts
+        ) or any(not isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
+        if not goes_on_after_errors and not self._may_stop:  # so an error leaves no result
+            goes_on = self.block(body)
+            return self.block(node.finalbody) and goes_on
+        self._may_fail(body, line)
+        self.variables.update({h.name: UNKNOWN for h in node.handlers if h.name})
+        handlers = [partial(self.block, handler.body) for handler in node.handlers]
+        self._either_of([*handlers, lambda: True], line)
+        return self.block(node.finalbody)
+
+    def _may_fail(self, statements: Sequence[ast.stmt], line: int) -> bool:
+        """Any of them may be the one that fails, and any data that they touch may decide that."""
+        outer, self.touched = self.touched, []
+        before = self._may_stop, self.is_in_try
+        self._may_stop = self.is_in_try = True
+        self.block(statements)
+        self._may_stop, self.is_in_try = before
+        touched, self.touched = self.touched, outer
+        self.decide_by(touched, line)
+        return True
+
+    def _loop(self, node: ast.For) -> bool:
+        items = self.value(node.iter)
+        items = list(items) if isinstance(items, dict) else items
+        if not isinstance(items, list) or GAP in items:
+            raise lost("loops over something other than a list written in its code", node.lineno)
+        count = len(items)
+        for item in items:
+            self.bind(node.target, item)
+            if not self.block(node.body):
+                return False
+            if len(items) != count:
+                raise lost("changes the list that it loops over", node.lineno)
+        return self.block(node.orelse)
+
+    def bind(self, target: ast.expr, value: Value) -> None:
+        line = target.lineno
+        if isinstance(target, ast.Name):
+            self.hold(value)
+            self.variables[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            is_apart = isinstance(value, list) and len(value) == len(target.elts)
+            if not (isinstance(value, list) and is_apart and GAP not in value):
+                each = digested([value], "select", line) if is_data(value) else Plain((value,))
+                value = [each] * len(target.elts)
+            for part, item in zip(target.elts, list(value), strict=True):
+                self.bind(part, item)
+        elif isinstance(target, ast.Subscript):
+            self._set_item(target, value)
+        elif isinstance(target, ast.Attribute) and isinstance(frame := self._owner(target), Frame):
+            if target.attr == "columns":
+                self.decide_by(value, line)
+                self.change(frame, frames.relabelled(frame, value, line))
+            else:  # this sets a column only if there is one
+                if not isinstance(column := frames.attribute(frame, target.attr, line), Series) or (
+                    not column.name
+                ):
+                    raise lost(f"sets .{target.attr}, which is not understood", line)
+                after = frames.with_value(frame, target.attr, value, line)
+                self.change(frame, after, is_sure=False)
+        else:
+            raise lost("assigns to something other than a variable or a frame's column", line)
+
+    def _owner(self, target: ast.Subscript | ast.Attribute) -> Value:
+        match target.value:
+            case ast.Attribute(value=holder, attr="loc") | holder:
+                return self.value(holder)
+
+    def _set_item(self, target: ast.Subscript, value: Value) -> None:
+        line, owner = target.lineno, self._owner(target)
+        if isinstance(owner, Frame) and _is_loc(target.value):
+            rows, key = self.place(owner, target)
+            after = frames.with_value(owner, key, value, line, rows)
+            if owner.shares_cells:  # it writes into them, where `frame[key] =` replaces them
+                self.decide_by([after.column(name, line) for name in names_in(key, line)], line)
+            self.change(owner, after)
+        elif isinstance(owner, Frame):
+            self.change(owner, frames.with_value(owner, self.value(target.slice), value, line))
+        elif isinstance(owner, dict) and is_key(key := self.value(target.slice)):
+            self.note_change()
+            self.hold(value)
+            if not self.is_sure and key not in owner:
+                owner[GAP] = None
+            owner[key] = value if self.is_sure else either(owner.get(key, value), value, line)
+        else:
+            raise lost("assigns to something other than a variable or a frame's column", line)
+
+    def _delete(self, target: ast.expr) -> None:
+        line = target.lineno
+        if isinstance(target, ast.Subscript) and isinstance(
+            owner := self.value(target.value), Frame
+        ):
+            call = Call("del", [], {"columns": self.value(target.slice)}, line, self)
+            self.change(owner, frames.dropped(owner, call))
+        elif not isinstance(target, ast.Name):
+            raise lost("deletes something other than a variable or a frame's column", line)
+
+
+def _arguments(function: Function, call: Call) -> dict[str, Value]:
+    parameters, arguments = function.node.args, [*function.bound, *call.arguments]
+    positional = [p.arg for p in (*parameters.posonlyargs, *parameters.args)]
+    named = {*positional, *(p.arg for p in parameters.kwonlyargs)}
+    given = {**function.defaults, **dict(zip(positional, arguments, strict=False))}
+    given |= {name: value for name, value in call.keywords.items() if name in named}
+    if parameters.vararg:
+        given[parameters.vararg.arg] = arguments[len(positional) :]
+    if parameters.kwarg:
+        given[parameters.kwarg.arg] = {k: v for k, v in call.keywords.items() if k not in named}
+    return given
+
+
+def _is_loc(node: ast.expr) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == "loc"
+
+
+def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Outside]:
+    names = {}
+    for alias in node.names:
+        if isinstance(node, ast.ImportFrom):
+            module = f"{node.module}." if node.module else ""
+            name, path = alias.asname or alias.name, f"{'.' * node.level}{module}{alias.name}"
+        else:
+            name = alias.asname or alias.name.partition(".")[0]
+            path = alias.name if alias.asname else name
+        names[name] = Outside(path, is_library=True)
+    return names

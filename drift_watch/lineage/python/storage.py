@@ -1,0 +1,175 @@
+"""Calls that read or write tables and files: connections, their results, and pandas' own."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.known import CONNECTS, DRIVERS, words
+from drift_watch.lineage.python.pandas import frames, joins
+from drift_watch.lineage.python.pandas.data import (
+    Connection,
+    Frame,
+    Labels,
+    OpaqueTable,
+    Series,
+    stacked,
+)
+from drift_watch.lineage.python.pandas.operations import as_series, digested, is_data
+from drift_watch.lineage.python.queries import Database
+from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, lost, names_in
+
+RUNS_SQL = words("execute executemany exec_driver_sql sql query")
+WRITES = {
+    "to_sql": "path con * schema if_exists index chunksize dtype method",
+    "to_csv": "path * index sep encoding mode compression float_format date_format",
+    "to_parquet": "path * index engine compression partition_cols storage_options",
+    "to_json": "path * orient lines indent date_format",
+    "to_excel": "path * index sheet_name",
+    "to_pickle": "path",
+    "to_feather": "path",
+}
+_READS_FILE = {
+    "pandas.read_csv": "path * usecols dtype sep encoding parse_dates storage_options",
+    "pandas.read_parquet": "path * columns engine storage_options",
+    "pandas.read_feather": "path * columns",
+    "pandas.read_json": "path * orient lines",
+    "pandas.read_pickle": "path",
+}
+_READS_SQL = words("pandas.read_sql pandas.read_sql_query pandas.read_gbq pandas.read_sql_table")
+# As Dagster's own course opens a DuckDB file.
+_BACKOFF, _DUCKDB_CONNECT = "dagster._utils.backoff.backoff", Outside("duckdb.connect", True)
+_TIDIES = words("commit rollback close dispose unregister")
+_FETCHES_FRAME = words("df fetchdf fetch_df to_df to_pandas to_dataframe fetch_pandas_all toPandas")
+_FETCHES_VALUES = words("fetchall fetchone fetchmany scalar")
+_FETCHES_TABLE = words("result pl arrow fetch_arrow_table")
+# What other libraries call the arguments of `execute` and of pandas' writers.
+_SYNONYMS = {
+    **dict.fromkeys(words("query statement operation"), "sql"),
+    **dict.fromkeys(words("name path_or_buf filepath_or_buffer"), "path"),
+    "parameters": "params",
+}
+_RESULT = "the result of a query"
+
+
+def _named(call: Call, signature: str) -> Call:
+    keywords = {_SYNONYMS.get(name, name): value for name, value in call.keywords.items()}
+    return replace(call, keywords=keywords).named(signature)
+
+
+class Storage:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._default = Connection()  # of the duckdb module
+
+    def function(
+        self, callee: Outside, call: Call, variables: Mapping[str, Value], is_sure: bool
+    ) -> Value:
+        """None if it is not one of those that read or connect."""
+        name, line = callee.name if callee.is_library else "", call.line
+        owner, _, last = callee.name.rpartition(".")
+        retries_connecting = name == _BACKOFF and _DUCKDB_CONNECT in call.values
+        is_plain = name.partition(".")[0] in DRIVERS or callee.name in self._database.code.connects
+        if ((last in CONNECTS and is_plain) or retries_connecting) and not is_data(call.values):
+            return Connection()
+        if name and owner == "duckdb":
+            return self.method(self._default, last, call, variables, is_sure) or UNKNOWN
+        if name in ("dbt.ref", "dbt.source"):
+            parts = names_in(call.arguments, line)
+            table = ".".join(parts) if last == "source" else parts[-1]
+            return OpaqueTable(self._database.table(table, line), _RESULT)
+        if name in _READS_FILE:
+            path = _named(call, _READS_FILE[name]).get("path")
+            frame = self._database.file(path, line)
+            if call.keywords.keys() & {"columns", "usecols"}:  # it may lack any of them
+                frame.rest = frame.rest or frozenset()
+            if last in ("read_csv", "read_feather"):  # these keep no index
+                frame.rows = frame.rows.indexed_by({})
+            return frame
+        if name in _READS_SQL:
+            call = _named(call, "sql con * params parse_dates dtype coerce_float schema project_id")
+            sql = call.get("sql")
+            if last == "read_sql_table" or (isinstance(sql, str) and len(sql.split()) == 1):
+                schema = [call.get("schema")] if isinstance(call.get("schema"), str) else []
+                return self._database.table(".".join(names_in([*schema, sql], line)), line)
+            return self._run(call, variables, is_lazy=False)
+        return None
+
+    def method(
+        self,
+        connection: Connection,
+        name: str,
+        call: Call,
+        variables: Mapping[str, Value],
+        is_sure: bool,
+    ) -> Value:
+        line = call.line
+        if name in CONNECTS:
+            return Connection()
+        if name in _TIDIES:
+            return None
+        if name in RUNS_SQL:
+            is_lazy = name in ("sql", "query")
+            frame = self._run(_named(call, "sql params"), variables, is_lazy=is_lazy)
+            if is_lazy:
+                return OpaqueTable(frame, _RESULT)
+            earlier = None if is_sure else connection.result
+            connection.result = stacked([earlier, frame]) if earlier else frame
+            connection.queries += 1
+            return OpaqueTable(frame, _RESULT, connection, connection.queries)
+        if name == "table":
+            [table] = names_in([call.named("path").get("path")], line)
+            self._database.read_later.add(table.casefold())
+            return OpaqueTable(self._database.table(table, line), _RESULT)
+        if name == "register":
+            call = call.named("path data")
+            [table], data = names_in([call.get("path")], line), call.get("data")
+            frame = data.contents if isinstance(data, OpaqueTable) else joins.frame_of(data, line)
+            for seen in (frame, frame.but()):  # a query may or may not see its later changes
+                self._database.register(table, seen, line)
+            return None
+        if connection.result and name in _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_TABLE:
+            return fetched(OpaqueTable(connection.result, _RESULT), name, call)
+        raise lost(f"calls {call.name}(), whose code is not read", line, may_read_any_table=True)
+
+    def _run(self, call: Call, variables: Mapping[str, Value], *, is_lazy: bool) -> Frame:
+        sql = call.get("sql")
+        if not isinstance(sql, str):
+            what = f"gives {call.name}() SQL that is not written in its code"
+            raise lost(what, call.line, may_read_any_table=True)
+        return self._database.run(sql, call.get("params"), call.line, variables, is_lazy=is_lazy)
+
+    def write(self, data: Frame | Series, name: str, call: Call) -> Value:
+        call = _named(call, WRITES[name])
+        path, line = call.get("path"), call.line
+        frame = joins.frame_of(data, line).but()
+        if path is None:  # it gives the text instead
+            return digested([as_series(frame, line), Labels.of(frame.rows, line)], "select", line)
+        if is_data(path):
+            call.decide_by(path)
+        self._database.written.append(frame)
+        if isinstance(path, str):
+            self._database.write(path, frame, line)
+        return None
+
+
+def fetched(table: OpaqueTable, name: str, call: Call) -> Value:
+    if name in _FETCHES_FRAME:
+        call.named("")
+        return table.contents
+    if name in _FETCHES_TABLE:
+        call.named("")
+        return OpaqueTable(table.contents, table.kind)
+    if name in _FETCHES_VALUES:
+        call.named("size")
+        return digested([as_series(table.contents, call.line)], "aggregate", call.line)
+    raise lost(f"calls .{name}() on {table.kind}, which is not understood", call.line)
+
+
+def attribute(owner: OpaqueTable | Connection, name: str, line: int) -> Value:
+    frame = owner.contents if isinstance(owner, OpaqueTable) else owner.result
+    if frame and name in ("description", "columns"):
+        return UNKNOWN
+    if frame and name == "rowcount":
+        return frames.size_of(frame.rows)
+    kind = owner.kind if isinstance(owner, OpaqueTable) else "a connection"
+    raise lost(f"uses .{name} of {kind}, which is not understood", line)

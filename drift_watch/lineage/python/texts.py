@@ -1,0 +1,129 @@
+"""Strings that an asset puts together."""
+
+import ast
+import re
+from string import Formatter
+
+from drift_watch.lineage.code import MAX_CHARACTERS
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.known import PLAIN_METHODS
+from drift_watch.lineage.python.pandas.operations import digested, is_data, made_from
+from drift_watch.lineage.python.values import (
+    OUTSIDE_HOLE,
+    Outside,
+    Text,
+    Value,
+    is_plain_text,
+    line_of,
+    lost,
+    parts_of,
+)
+from drift_watch.lineage.sql.tables import HOLE
+
+_QUERY_PART = re.compile(
+    r"""(?P<text>'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|`(?P<quoted>[^`]+)`|@(?P<variable>\w+)"""
+    r"|(?<![\w.])(?P<name>[^\W\d]\w*)(?![\w(]|=[^=])|(?P<logic>[&|])"
+)
+_QUERY_WORDS = ("and", "or", "not", "in", "True", "False", "None")
+_ASSIGNMENT = re.compile(r"\s*(?:(\w+)|`([^`]+)`)\s*=(?!=)(.*)")
+
+
+def joined(parts: list[Value], line: int) -> Text:
+    pieces, inserted = [], list[Value]()
+    for part in parts:
+        if type(part) in (str, Text, int):
+            pieces.append(str(part))
+            inserted += part.inserted if isinstance(part, Text) else ()
+        else:
+            is_outside = any(isinstance(p, Outside) and not p.is_pure for p in parts_of([part]))
+            pieces.append(OUTSIDE_HOLE if is_outside else HOLE)
+            inserted.append(digested([part], "select", line) if is_data(part) else part)
+    if sum(map(len, pieces)) > MAX_CHARACTERS:
+        raise lost("makes a very long string", line)
+    spans = (span for part in parts if isinstance(part, Text) for span in part.spans)
+    return Text.of("".join(pieces), spans, inserted)
+
+
+def interpolated(text: str, given: Value, line: int) -> Text:
+    """`text % given`"""
+    first, *others = re.split(r"(%(?:\(\w+\))?[-+ #\d.]*[a-zA-Z%])", text)
+    values = given if isinstance(given, list) else [given]
+    is_in_order = len(values) == len(others) // 2 and not isinstance(given, dict)
+    pieces: list[Value] = [_like(text, first)]
+    for number, (form, after) in enumerate(zip(others[::2], others[1::2], strict=True)):
+        value = values[number] if is_in_order and form in ("%s", "%d") else [given]
+        pieces += ["%" if form == "%%" else value, after]
+    result = joined(pieces, line)
+    return Text.of(result, result.spans, [*result.inserted, *joined([[given]], line).inserted])
+
+
+def _like(text: str, part: str) -> Text:
+    return Text.of(part, text.spans, text.inserted) if isinstance(text, Text) else Text(part)
+
+
+def method(text: str, name: str, call: Call) -> Value:
+    first, *others = call.arguments or [None]
+    if name == "strip" and not call.values:
+        return _like(text, text.strip())
+    if name in ("lower", "upper") and is_plain_text(text):
+        return _like(text, getattr(str, name)(text))
+    if name == "replace" and len(call.values) == 2 and isinstance(first, str) and others:
+        spares_holes = HOLE not in text or (HOLE not in first and first not in OUTSIDE_HOLE)
+        if is_plain_text(first) and first and spares_holes:
+            start, *parts = text.split(first)
+            pieces = [piece for part in parts for piece in (others[0], part)]
+            return joined([_like(text, start), *pieces], call.line)
+    if name == "format":
+        return _formatted(text, call)
+    if name == "join" and isinstance(first, list):
+        return joined([part for item in first for part in (text, item)][1:], call.line)
+    if name not in PLAIN_METHODS:
+        raise call.refusal()
+    values = [text, *call.values]
+    return digested(values, "select", call.line) if is_data(values) else made_from(values, 0)
+
+
+def _formatted(text: str, call: Call) -> Text:
+    parts: list[Value] = [_like(text, "")]
+    automatic = iter(call.arguments)
+    for literal, field, spec, conversion in Formatter().parse(text):
+        parts.append(literal)
+        if field is not None:
+            value = call.get(field, call.values) if field else next(automatic, call.values)
+            parts.append(call.values if spec or conversion else value)
+    return joined(parts, call.line)
+
+
+def assignments(text: Value, line: int) -> list[tuple[str | None, Text]]:
+    """The lines of the string of `frame.eval`, each with the column that it sets."""
+    if not isinstance(text, str):
+        raise lost("puts a query together as it runs", line)
+    found = ((_ASSIGNMENT.fullmatch(part), part) for part in text.splitlines() if part.strip())
+    return [(m and (m[1] or m[2]), _like(text, m[3] if m else part)) for m, part in found]
+
+
+def parsed_query(text: Value, line: int) -> tuple[ast.expr, dict[str, str]]:
+    """The string of `frame.query` as Python, and the column that each of its variables holds."""
+    columns: dict[str, str] = {}
+
+    def as_python(found: re.Match[str]) -> str:
+        name = found["quoted"] or found["name"]
+        if not found["text"] and HOLE in found[0]:
+            raise lost("puts a query together as it runs", line)
+        if not name or found["name"] in _QUERY_WORDS:
+            logic = {"&": " and ", "|": " or "}.get(found[0])  # there they bind as these do
+            return logic or found["variable"] or found[0]
+        variable = f"drift_watch_column_{len(columns)}"
+        columns[variable] = name
+        return variable
+
+    if not isinstance(text, str):
+        raise lost("puts a query together as it runs", line)
+    try:
+        condition = ast.parse(f"({_QUERY_PART.sub(as_python, text)}\n)", mode="eval").body
+    except SyntaxError:
+        raise lost("has a query that does not parse", line) from None
+    for node in ast.walk(condition):
+        if isinstance(node, ast.expr):
+            node.lineno = node.end_lineno = line_of(text, line)
+    return condition, columns

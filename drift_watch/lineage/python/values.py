@@ -1,0 +1,123 @@
+"""What a variable may hold, other than data: constants, functions, and what is outside."""
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from drift_watch.lineage.python.known import is_pure
+from drift_watch.lineage.sql.relation import NotUnderstoodError, UnseenInputError
+from drift_watch.lineage.sql.tables import HOLE
+
+Value = object
+PLACE = "{file}:"  # in a reason, until its file is known
+MEND = "Declare the columns that it uses."
+OUTSIDE_HOLE = f"{HOLE}_outside"  # in a Text, a part that comes from code that is not read
+
+
+def lost(what: str, line: int, *, may_read_any_table: bool = False) -> NotUnderstoodError:
+    """`what` ends the sentence "it cannot be followed at this line, where it ..."."""
+    error = UnseenInputError if may_read_any_table else NotUnderstoodError
+    return error(f"it cannot be followed at {PLACE}{line}, where it {what}", MEND)
+
+
+class Text(str):
+    """A string, with the stretches of source lines that it was put together from."""
+
+    spans: tuple[tuple[int, int], ...] = ()
+    inserted: tuple[Value, ...] = ()  # what stands in its holes
+
+    @classmethod
+    def of(
+        cls, text: str, spans: Iterable[tuple[int, int]], inserted: Iterable[Value] = ()
+    ) -> "Text":
+        made = cls(text)
+        made.spans, made.inserted = tuple(dict.fromkeys(spans)), tuple(inserted)
+        return made
+
+
+@dataclass(frozen=True, eq=False)
+class Plain:
+    """A value that is known only when the asset runs, such as a setting or a partition's key."""
+
+    parts: tuple[Value, ...] = ()  # that it was made from, and that could yet prove to be data
+
+    @cached_property  # each branch in the code doubles the paths to the same parts
+    def holds_lists(self) -> bool:
+        return any(
+            isinstance(part, list | dict) or (isinstance(part, Plain) and part.holds_lists)
+            for part in self.parts
+        )
+
+
+class TextSet(Plain):
+    """A set of the texts that are its parts. Their order is known only when the asset runs."""
+
+
+UNKNOWN = Plain()
+GAP = Plain()  # among the items of a list or the keys of a dict: some of them may not be there
+
+
+@dataclass(frozen=True)
+class Outside:
+    """Something whose code is not read: a module, a resource, a global. It may hold any data."""
+
+    name: str  # dotted, from its import or its parameter
+    is_library: bool = False  # so that its name says what it is
+
+    @property
+    def is_pure(self) -> bool:
+        return self.is_library and is_pure(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    closure: Mapping[str, Value]
+    defaults: Mapping[str, Value]
+    bound: tuple[Value, ...] = ()  # `self`, if it is a method
+
+
+def is_plain_text(value: Value) -> bool:
+    return isinstance(value, str) and HOLE not in value
+
+
+def texts_among(value: Value) -> list[Value] | None:
+    """Those of a list or a set that holds nothing else."""
+    items = list(value.parts) if isinstance(value, TextSet) else value
+    return items if isinstance(items, list) and all(map(is_plain_text, items)) else None
+
+
+def names_in(value: Value, line: int) -> list[str]:
+    names = list(value) if isinstance(value, list) else [value]
+    if not all(map(is_plain_text, names)):
+        raise lost("chooses columns by names that are not written in its code", line)
+    return names
+
+
+def line_of(name: str, fallback: int) -> int:
+    """Where the name was written, if that is in the statement that uses it."""
+    spans = name.spans if isinstance(name, Text) else ()
+    return spans[0][0] if spans and spans[0][0] > fallback else fallback
+
+
+def parts_of(values: Iterable[Value]) -> Iterator[Value]:
+    """All that they hold or were made from, other than constants."""
+    pending, seen = list(values), set()
+    while pending:
+        value = pending.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        if isinstance(value, list | dict):
+            pending += [*value, *value.values()] if isinstance(value, dict) else value
+        elif isinstance(value, slice):
+            pending += [value.start, value.stop, value.step]
+        elif isinstance(value, Text | Plain):
+            pending += value.inserted if isinstance(value, Text) else value.parts
+        elif not isinstance(value, str | bytes | int | float | complex | None):
+            yield value
+
+
+class Fixed(list[Value]):
+    """A tuple."""

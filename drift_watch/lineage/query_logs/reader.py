@@ -1,0 +1,114 @@
+"""What a log says about the readers of one table."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any
+
+from drift_watch.core.records import Record
+from drift_watch.lineage.query_logs.comparisons import Test
+from drift_watch.lineage.query_logs.identity import ReaderKind
+from drift_watch.lineage.query_logs.stretches import Stretch
+from drift_watch.warehouse.privacy.names import category_by_name
+from drift_watch.warehouse.privacy.policy import is_stray
+from drift_watch.warehouse.privacy.values import category_by_values
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """One comparison of a column with literals. It is light, as a log may show a million."""
+
+    column: str
+    test: Test
+    values: tuple[str, ...]
+    through: tuple[str, ...] = ()
+    is_negated: bool = False
+
+
+class Reader(Record):
+    name: str
+    kind: ReaderKind
+    columns: tuple[str, ...]
+    filters: tuple[Filter, ...] = ()
+    beyond_filters: tuple[str, ...] = ()  # the columns that it uses in other ways too
+    views: tuple[str, ...] = ()
+    reads: int
+    days: int  # on which it read
+    longest_gap: int = 0  # in days, between two reads
+    first_read: date
+    last_read: date
+    is_unsure: bool = False  # one of its queries names the table, and could not be parsed
+
+    @property
+    def literals(self) -> dict[str, list[str]]:
+        found: dict[str, set[str]] = {}
+        for each in self.filters:
+            found.setdefault(each.column, set()).update(each.values)
+        return {column: sorted(values) for column, values in sorted(found.items())}
+
+    def with_literals_of(self, columns: Collection[str]) -> "Reader":
+        kept = {column.casefold() for column in columns}
+
+        def is_kept(test: Filter) -> bool:
+            has_a_stray = any(is_stray(value, test.column) for value in test.values)
+            return test.column.casefold() in kept and not has_a_stray
+
+        filters = (f if is_kept(f) else replace(f, values=()) for f in self.filters)
+        return self.model_copy(update={"filters": tuple(dict.fromkeys(filters))})
+
+    def as_json(self) -> dict[str, Any]:
+        plain = self.model_dump(mode="json", exclude={"is_unsure", "filters", "beyond_filters"})
+        return plain | {"filters": self.literals}
+
+
+class Unparsed(Record):
+    reader: str
+    text: str  # its start, with the literals blanked
+    times: int
+    last: date
+    names_table: bool
+
+
+class Inventory(Record):
+    table: str
+    since: date  # the window
+    until: date
+    stretches: tuple[Stretch, ...]  # of the window, that the log covers
+    readers: tuple[Reader, ...]
+    doubtful: tuple[Reader, ...] = ()  # known only by queries that could not be parsed
+    writers: tuple[str, ...] = ()
+    unparsed: int = 0
+    examples: tuple[Unparsed, ...] = ()  # those that name the table come first
+    warnings: tuple[str, ...] = ()  # about the window
+    notes: tuple[str, ...] = ()  # about the files
+    views: tuple[str, ...] = ()  # the latest definition of each that ever rested on the table
+
+    def with_literals_of(self, columns: Collection[str]) -> "Inventory":
+        """Those of other columns may be personal, and tell nothing about a clean-up."""
+        readers = tuple(reader.with_literals_of(columns) for reader in self.readers)
+        return self.model_copy(update={"readers": readers})
+
+    def without_personal_literals(self) -> "Inventory":
+        """Where there is no profile, the names and the literals themselves must tell."""
+        seen: dict[str, set[str]] = {}
+        for test in (each for reader in self.readers for each in reader.filters):
+            seen.setdefault(test.column, set()).update(test.values)
+        return self.with_literals_of(
+            [
+                column
+                for column, values in seen.items()
+                if not (category_by_name(column) or category_by_values(column, values, self.until))
+            ]
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "table": self.table,
+            "from": self.since.isoformat(),
+            "to": self.until.isoformat(),
+            "consumers": [reader.as_json() for reader in self.readers],
+            "writers": list(self.writers),
+            "unparsed": self.unparsed,
+            "unparsed_queries": [each.model_dump(mode="json") for each in self.examples],
+            "warnings": [*self.warnings, *self.notes],
+        }

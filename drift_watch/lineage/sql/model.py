@@ -1,0 +1,141 @@
+"""From a model's SQL text to its logic."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial, reduce
+
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from drift_watch.lineage.code import MAX_CHARACTERS, Sql
+from drift_watch.lineage.logic import Input, Logic, Unreadable
+from drift_watch.lineage.sql.loading import as_loaded
+from drift_watch.lineage.sql.query import QueryReader
+from drift_watch.lineage.sql.relation import (
+    NOTHING,
+    NotUnderstoodError,
+    QueryResult,
+    by_name,
+    merged,
+)
+from drift_watch.lineage.sql.scope import SelectScope
+from drift_watch.lineage.sql.syntax.parsing import parsed
+from drift_watch.lineage.sql.tables import Parent, Tables
+from drift_watch.lineage.sql.trailing import span_of
+
+_OF_STORING = {
+    *("this", "expression", "with_", "kind", "replace", "exists", "properties", "hint"),
+    *("by_name", "overwrite", "partition", "no_schema_binding"),
+}
+
+
+def read_sql(
+    code: Sql, parents: Sequence[Parent], itself: Parent, only: Input | None = None
+) -> Logic | Unreadable:
+    """With `only`, the logic is that of one input, which counts only where its moves do."""
+    if len(code.text) > MAX_CHARACTERS:
+        return Unreadable(f"its SQL is longer than {MAX_CHARACTERS:,} characters")
+    read = partial(_read_branch, code=code, parents=parents, only=only)
+    try:
+        for text in code.branches if code.other_branch and not itself.columns else ():
+            # The branch that does not read its own table tells the other which columns that has.
+            with suppress(NotUnderstoodError):
+                itself = itself._replace(columns=read(text, itself).columns)
+                break
+        logic = reduce(_either, (read(text, itself) for text in code.branches))
+    except NotUnderstoodError as error:
+        return error.unreadable
+    return as_loaded(logic, code, itself.name, only)
+
+
+def _read_branch(
+    text: str, itself: Parent, code: Sql, parents: Sequence[Parent], only: Input | None
+) -> Logic:
+    tables = Tables(parents, only, itself, schemas_may_differ=code.template is not None)
+    with failures_explained():
+        statement = only_query(parsed(text, code.dialect))
+        result = result_of(
+            statement,
+            QueryReader(tables, code.dialect, code.functions),
+            SelectScope(follows_moves=bool(only and only.moves)),
+            itself.columns,
+        )
+    # Columns that a function or a pivot makes are unknown too, but they hold nothing unseen.
+    fields = result.all_fields() if tables.lacks_columns else result.fields
+    return Logic(
+        by_name({name: flow} for name, flow in fields),
+        result.rows | (result.unlisted("") if result.unlisted else NOTHING),
+        frozenset(tables.named | {parent.name for parent in parents if code.is_all_it_runs}),
+        None if result.unlisted else tuple(name for name, _ in fields),
+        result.keys,
+        span_of(statement),
+        frozenset(tables.calls - {name.rpartition(".")[2] for name in code.functions}),
+    )
+
+
+def _either(one: Logic, other: Logic) -> Logic:
+    return replace(
+        one,
+        outputs=by_name([one.outputs, other.outputs]),
+        rows=one.rows | other.rows,
+        tables=one.tables | other.tables,
+        keys=frozenset(),
+        span=one.span | other.span,
+        calls=one.calls | other.calls,
+    )
+
+
+@contextmanager
+def failures_explained() -> Iterator[None]:
+    mend = "Check the dialect, and give SQL whose templates have been filled in."
+    try:
+        yield
+    except SqlglotError as error:
+        errors = error.errors if isinstance(error, ParseError) else []
+        place = f" near line {errors[0]['line']}" if errors else ""
+        raise NotUnderstoodError(f"its SQL does not parse{place}", mend) from None
+    except RecursionError:
+        raise NotUnderstoodError("its SQL is nested too deeply") from None
+
+
+def is_housekeeping(statement: exp.Expr) -> bool:
+    """What an idempotent load needs beside its query."""
+    kinds = (exp.Delete, exp.Drop, exp.Create, exp.Transaction, exp.Commit, exp.Semicolon)
+    reads = statement.find(exp.Query) or any(map(statement.args.get, ("using", "clone")))
+    defines_function = statement.find(exp.UserDefinedFunction)  # which may shadow a built-in one
+    is_of_a_kind = isinstance(statement, (*kinds, exp.TruncateTable, exp.Set, exp.Use))
+    return is_of_a_kind and not (reads or defines_function)
+
+
+def only_query(statements: Sequence[exp.Expr | None]) -> exp.Expr:
+    reading = [s for s in statements if s is not None and not is_housekeeping(s)]
+    if len(reading) != 1:
+        raise NotUnderstoodError(f"its SQL has {len(reading)} statements that read, not one")
+    after = statements[statements.index(reading[0]) :]
+    if any(isinstance(statement, exp.Delete) for statement in after):
+        raise NotUnderstoodError("it deletes from what it has just written")
+    return reading[0]
+
+
+def result_of(
+    statement: exp.Expr, reader: QueryReader, scope: SelectScope, own_columns: Sequence[str] | None
+) -> QueryResult:
+    """What a query gives, or what CREATE or INSERT stores."""
+    if not isinstance(statement, exp.Create | exp.Insert):
+        reader.check(statement)
+        return reader.read(statement, scope)
+    clauses = {clause for clause, value in statement.args.items() if value}
+    if statement.expression is None or not clauses <= _OF_STORING:
+        raise NotUnderstoodError(f"this form of {statement.key.upper()} is not understood")
+    for part in filter(None, (statement.args.get("with_"), statement.expression)):
+        reader.check(part)
+    result = reader.read(statement.expression, reader.with_ctes(statement, scope))
+    if isinstance(statement.this, exp.Schema):
+        return result.renamed([column.name for column in statement.this.expressions])
+    if isinstance(statement, exp.Insert) and not statement.args.get("by_name"):
+        if own_columns is None:  # so any of its columns may be the one
+            rows = result.rows | merged(field.flow for field in result.all_fields())
+            return QueryResult(rows=rows, unlisted=lambda _: NOTHING)
+        return result.renamed(own_columns)
+    return result

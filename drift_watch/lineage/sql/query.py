@@ -1,0 +1,237 @@
+"""Whole queries: CTEs, set operations, and the tables and joins of a FROM clause."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from sqlglot import exp
+
+from drift_watch.lineage.logic import Flow
+from drift_watch.lineage.sql.expressions import flow_of
+from drift_watch.lineage.sql.keys import matches_one_row
+from drift_watch.lineage.sql.pivots import pivoted
+from drift_watch.lineage.sql.relation import (
+    NotUnderstoodError,
+    OutputColumn,
+    QueryResult,
+    by_name,
+    line_of,
+    merged,
+    mixed,
+    used,
+)
+from drift_watch.lineage.sql.scope import SelectScope
+from drift_watch.lineage.sql.select import SelectReader
+from drift_watch.lineage.sql.syntax.known import EPHEMERAL, refuse_the_unknown
+from drift_watch.lineage.sql.syntax.spelling import spelling
+from drift_watch.lineage.sql.tables import Tables
+
+
+class QueryReader:
+    def __init__(self, tables: Tables, dialect: str, functions: Collection[str] = ()) -> None:
+        """`functions` are users' own that are known to read no table."""
+        self._tables = tables
+        self._dialect = dialect
+        self._functions = functions
+
+    def check(self, query: exp.Expr) -> None:
+        """Call it on a whole query before reading that, as `read` passes over what is unknown."""
+        refuse_the_unknown(query, self._dialect, self._tables.columns, self._functions)
+        self._tables.calls.update(query.root().meta.get("calls", ()))
+
+    def read(self, query: exp.Expr, outer: SelectScope) -> QueryResult:
+        scope = self.with_ctes(query, outer)
+        if isinstance(query, exp.Select):
+            if first := query.args.get("from_"):
+                self._join(exp.Join(), first.this, scope)
+            for join in query.args.get("joins") or []:
+                self._join(join, join.this, scope)
+            for lateral in query.args.get("laterals") or []:
+                self._join(exp.Join(), lateral, scope)
+            return SelectReader(query, scope, self.read).read()
+        if isinstance(query, exp.SetOperation):
+            result = _combine(query, self.read(query.left, scope), self.read(query.right, scope))
+        elif isinstance(query, exp.Subquery):
+            result = self.read(query.this, scope)
+        elif isinstance(query, exp.Pivot):
+            result = pivoted(query, self._source(query.this, scope), self.read)
+        elif isinstance(query, exp.Values):
+            flow = flow_of(
+                exp.Tuple(expressions=query.copy().expressions), scope, "select", self.read
+            )
+            width = len(query.expressions[0].expressions) or 1
+            result = QueryResult(tuple(OutputColumn(f"col{n}", flow) for n in range(width)))
+        else:
+            raise NotUnderstoodError(f"{query.key.upper()} is not understood")
+        return SelectReader(query, scope, self.read).read_modifiers(result)
+
+    def with_ctes(self, query: exp.Expr, outer: SelectScope) -> SelectScope:
+        ctes = dict(outer.ctes)
+        clause = query.args.get("with_")
+        for cte in clause.expressions if clause else []:
+            name = spelling(cte.args["alias"].this, self._dialect)
+            if not name.lower().startswith(EPHEMERAL):
+                # Snowflake needs no RECURSIVE.
+                recursive = bool(clause and clause.args.get("recursive")) or (
+                    self._dialect == "snowflake" and _reads_itself(cte)
+                )
+                ctes[name] = self._cte(cte, name, SelectScope(outer, dict(ctes)), recursive)
+        return SelectScope(outer, ctes)
+
+    def _cte(self, cte: exp.CTE, name: str, scope: SelectScope, recursive: bool) -> QueryResult:
+        names, body = cte.alias_column_names, cte.this.unnest()
+        if not (recursive and _reads_itself(cte)):
+            return self.read(cte.this, scope).renamed(names)
+        anchor: exp.Expr = body
+        while isinstance(anchor, exp.Union):
+            anchor = anchor.left
+        result, earlier = self.read(anchor, scope).renamed(names), None
+        while result != earlier:  # flows only grow, so this ends
+            # Each step could move a value on again, so moves are not followed.
+            fields = tuple(
+                OutputColumn(column, mixed(flow)) for column, flow in result.all_fields()
+            )
+            step = replace(result, fields=fields, keys=frozenset())
+            inner = SelectScope(scope.outer, {**scope.ctes, name: step})
+            result, earlier = self.read(body, inner).renamed(names), result
+        return result
+
+    def _source(self, node: exp.Expr, scope: SelectScope) -> QueryResult:
+        relation = self._plain_source(node, scope)
+        for pivot in node.args.get("pivots") or []:
+            relation = pivoted(pivot, relation, self.read).renamed(pivot.alias_column_names)
+        return relation
+
+    def _plain_source(self, node: exp.Expr, scope: SelectScope) -> QueryResult:
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            first = node.parts[0].name.casefold()
+            is_of_row = node.db and any(first == alias for alias, _ in scope.sources)
+            if is_of_row and not self._tables.matching([node.name]):  # an array, to be unnested
+                flow = used(
+                    scope.resolve([part.name for part in node.parts]), "expand", line_of(node)
+                )
+                return QueryResult(
+                    (OutputColumn(_alias_of(node), flow),), flow, unlisted=lambda _: flow
+                )
+            cte = None if node.db else scope.ctes.get(spelling(node.this, self._dialect))
+            relation = (cte or self._tables.read(node)).renamed(node.alias_column_names)
+            return self._sampled(node, relation, scope)
+        inner = node.this if isinstance(node, exp.Lateral) else node
+        if isinstance(inner, exp.Subquery | exp.Values):
+            return self.read(inner, scope).renamed(node.alias_column_names)
+        if not isinstance(node, exp.Table | exp.Unnest | exp.Lateral | exp.TableFromRows):
+            raise NotUnderstoodError(f"{node.key.upper()} in FROM is not understood")
+        # A table function: its arguments decide both its rows and its values.
+        arguments = (p for p in node.iter_expressions() if p.arg_key not in ("pivots", "joins"))
+        flow = merged(flow_of(argument, scope, "expand", self.read) for argument in arguments)
+        fields = tuple(OutputColumn(name.casefold(), flow) for name in node.alias_column_names)
+        own = (OutputColumn(node.alias.casefold(), flow),) if node.alias and not fields else fields
+        return QueryResult(
+            own, rows=flow, unlisted=None if fields and node.alias else lambda _: flow
+        )
+
+    def _sampled(self, table: exp.Table, relation: QueryResult, outer: SelectScope) -> QueryResult:
+        if not (sample := table.args.get("sample")):
+            return relation
+        scope = SelectScope(outer, outer.ctes)
+        scope.add(table.alias_or_name, relation)
+        return replace(relation, rows=relation.rows | flow_of(sample, scope, "filter", self.read))
+
+    def _bracketed(self, node: exp.Expr, outer: SelectScope) -> SelectScope:
+        """The tables of `(a join b on ...)`."""
+        scope = SelectScope(outer, outer.ctes)
+        self._join(exp.Join(), node, scope, alone=True)
+        for join in node.args.get("joins") or []:
+            self._join(join, join.this, scope)
+        return scope
+
+    def _join(
+        self, join: exp.Join, node: exp.Expr, scope: SelectScope, alone: bool = False
+    ) -> None:
+        alias = _alias_of(node)
+        inner = node if node.args.get("joins") and not alone else _tables_in_brackets(node)
+        named: list[tuple[str, QueryResult]] = []
+        if inner is None:
+            right = self._source(node, scope)
+        else:
+            joined = self._bracketed(inner, scope)
+            right = replace(joined.star(), rows=joined.rows, order=joined.order)
+            alias, named = (alias, []) if alias and inner is not node else ("", joined.sources)
+        scope.sources += named
+        shared = {key.name.casefold(): line_of(key) for key in join.args.get("using") or []}
+        if join.method == "NATURAL":
+            names = {f.name for f in scope.star().all_fields()} & {
+                f.name for f in right.all_fields()
+            }
+            shared = dict.fromkeys(names, line_of(node))
+        both = replace(scope, sources=list(scope.sources), fields=list(scope.fields))
+        both.add(alias, right)
+        matching = right.rows | merged(
+            used(both.resolve([name]) | _column_of(right, name), "join", line)
+            for name, line in shared.items()
+        )
+        for clause in ("on", "match_condition"):
+            if condition := join.args.get(clause):
+                matching |= flow_of(condition, both, "join", self.read)
+        scope.order |= right.order
+        if join.kind in ("SEMI", "ANTI"):
+            scope.rows |= matching
+            return
+        if join.side == "LEFT" and not named and matches_one_row(join, alias, right, set(shared)):
+            # Each row stays as it is. All that decides its match goes to the columns brought in.
+            right = _with_flow(right, matching)
+        else:
+            scope.rows |= matching
+            scope.keys = frozenset() if scope.sources else right.keys
+        scope.add(alias, right, hidden=shared)
+
+
+def _alias_of(node: exp.Expr) -> str:
+    pivots = node.args.get("pivots")
+    return ((pivots[-1].alias if pivots else "") or node.alias_or_name).casefold()
+
+
+def _tables_in_brackets(node: exp.Expr) -> exp.Expr | None:
+    inner = node.this if isinstance(node, exp.Subquery) else None
+    if (
+        inner is None
+        or isinstance(inner, exp.Table)
+        or (inner.args.get("joins") and not isinstance(inner, exp.Select))
+    ):
+        return inner
+    return inner if _tables_in_brackets(inner) else None
+
+
+def _reads_itself(cte: exp.CTE) -> bool:
+    body, name = cte.this.unnest(), cte.alias.casefold()
+    tables = body.right.find_all(exp.Table) if isinstance(body, exp.Union) else ()
+    return any(table.name.casefold() == name and not table.db for table in tables)
+
+
+def _column_of(relation: QueryResult, name: str) -> Flow:
+    scope = SelectScope()
+    scope.add("", relation)
+    return scope.resolve([name])
+
+
+def _with_flow(relation: QueryResult, flow: Flow) -> QueryResult:
+    unlisted = relation.unlisted
+    return QueryResult(
+        tuple(OutputColumn(name, own | flow) for name, own in relation.fields),
+        unlisted=(lambda name: unlisted(name) | flow) if unlisted else None,
+    )
+
+
+def _combine(operation: exp.SetOperation, left: QueryResult, right: QueryResult) -> QueryResult:
+    if operation.args.get("by_name"):
+        flows = by_name({n: flow} for n, flow in (*left.all_fields(), *right.all_fields()))
+        fields = tuple(OutputColumn(name, flow) for name, flow in flows.items())
+    elif len(left.all_fields()) == len(right.all_fields()):
+        pairs = zip(left.fields, right.fields, strict=True)
+        fields = tuple(OutputColumn(a.name, a.flow | b.flow) for a, b in pairs)
+    else:
+        raise NotUnderstoodError("the two sides of a set operation differ in width")
+    result = QueryResult(fields, left.rows | right.rows, left.order | right.order)
+    if isinstance(operation, exp.Union) and not operation.args.get("distinct"):
+        return result
+    compared = used(merged(field.flow for field in fields), "deduplicate", 0)
+    return replace(result, rows=result.rows | compared)

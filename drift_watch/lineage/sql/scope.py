@@ -1,0 +1,107 @@
+"""Name resolution: which column a name in a SELECT stands for."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from drift_watch.lineage.logic import Flow, Keys
+from drift_watch.lineage.sql.relation import (
+    LIST_THE_COLUMNS,
+    NOTHING,
+    NotUnderstoodError,
+    OutputColumn,
+    QueryResult,
+    merged,
+)
+
+# Words that parse as columns where sqlglot does not know the function that takes them.
+_KEYWORDS = {
+    *("year", "quarter", "month", "week", "isoweek", "day", "dayofweek", "hour", "minute"),
+    *("second", "millisecond", "microsecond", "epoch", "sysdate", "current_user", "current_role"),
+}
+
+
+def is_keyword(word: str) -> bool:
+    return word.casefold().removesuffix("s") in _KEYWORDS
+
+
+@dataclass
+class SelectScope:
+    outer: "SelectScope | None" = None
+    ctes: Mapping[str, QueryResult] = field(default_factory=dict)
+    sources: list[tuple[str, QueryResult]] = field(default_factory=list)
+    fields: list[OutputColumn] = field(default_factory=list)  # as `*` gives them
+    aliases: dict[str, Flow] = field(default_factory=dict)
+    windows: dict[str, exp.Window] = field(default_factory=dict)
+    # After WHERE, dialects disagree on whether an alias or a column wins, so both count.
+    aliases_compete: bool = False
+    follows_moves: bool = False
+    rows: Flow = NOTHING
+    order: Flow = NOTHING
+    keys: Keys = frozenset()  # of the first table, while no join has repeated its rows
+
+    @property
+    def has_moves(self) -> bool:
+        return self.follows_moves or bool(self.outer and self.outer.has_moves)
+
+    def add(self, alias: str, relation: QueryResult, hidden: Collection[str] = ()) -> None:
+        """`hidden` names the columns of USING, which a star gives only once."""
+        self.sources.append((alias.casefold(), relation))
+        self.fields += [f for f in relation.fields if f.name not in hidden]
+
+    def star(self, table: str = "") -> QueryResult:
+        if table:
+            if found := self._source(table.casefold()):
+                return found
+            raise NotUnderstoodError(f"the columns of {table}.* are unknown", LIST_THE_COLUMNS)
+        rest = [relation.unlisted for _, relation in self.sources if relation.unlisted]
+
+        def unlisted(name: str) -> Flow:
+            return merged(flow(name) for flow in rest)
+
+        return QueryResult(tuple(self.fields), unlisted=unlisted if rest else None)
+
+    def resolve(self, parts: Sequence[str]) -> Flow:
+        """A dotted name is `[schema.]table.column[.field]`, or `column.field`."""
+        names = [part.casefold() for part in parts]
+        for position, table in enumerate(names[:-1]):
+            relation = self._source(table)
+            if relation and (flows := _lookup(relation, names[position + 1])):
+                return merged(flows)
+        flows = self.lookup(names[0])
+        row = None if self._lists(names[0]) else self._source(names[0])
+        if row and len(names) == 1:  # a whole row, as one value
+            return merged([*flows, *(f.flow for f in row.all_fields())])
+        if flows or is_keyword(".".join(names)):
+            return merged(flows)
+        raise NotUnderstoodError(f"no input has a column {'.'.join(parts)}", LIST_THE_COLUMNS)
+
+    def lookup(self, name: str) -> list[Flow]:
+        """The flows of all that an unqualified name may mean."""
+        flows = [f.flow for f in self.fields if f.name == name]
+        if name in self.aliases and (self.aliases_compete or not flows):
+            flows.append(self.aliases[name])
+        if not flows and self.outer:
+            flows = self.outer.lookup(name)
+        if not any(f.name == name for f in self.fields):
+            flows += [r.unlisted(name) for _, r in self.sources if r.unlisted]
+        return flows
+
+    def _lists(self, name: str) -> bool:
+        return any(f.name == name for f in self.fields) or bool(
+            self.outer and self.outer._lists(name)
+        )
+
+    def _source(self, alias: str) -> QueryResult | None:
+        found = [relation for name, relation in self.sources if name == alias]
+        if len(found) > 1:
+            raise NotUnderstoodError(f"two of its inputs are called {alias}")
+        if found:
+            return found[0]
+        return self.outer._source(alias) if self.outer else None
+
+
+def _lookup(relation: QueryResult, name: str) -> list[Flow]:
+    flows = [f.flow for f in relation.fields if f.name == name]
+    return flows or ([relation.unlisted(name)] if relation.unlisted else [])

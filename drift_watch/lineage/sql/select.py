@@ -1,0 +1,262 @@
+"""The clauses of one SELECT, once its FROM has been read into a scope."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+
+from sqlglot import exp
+
+from drift_watch.lineage.logic import Flow, Use
+from drift_watch.lineage.sql.expressions import (
+    ReadQuery,
+    aggregates,
+    chosen_by,
+    flow_of,
+    row_multipliers,
+)
+from drift_watch.lineage.sql.keys import ONE_ROW, keys_of, output_named_by
+from drift_watch.lineage.sql.relation import (
+    NOTHING,
+    UNKNOWN_COLUMNS,
+    NotUnderstoodError,
+    OutputColumn,
+    QueryResult,
+    line_of,
+    merged,
+    used,
+)
+from drift_watch.lineage.sql.scope import SelectScope
+
+_ORDERINGS = ("order", "sort", "cluster", "distribute")
+
+
+class SelectReader:
+    def __init__(self, select: exp.Expr, scope: SelectScope, read_query: ReadQuery) -> None:
+        self._select = select
+        self._scope = scope
+        self._read_query = read_query
+        self._outputs: list[tuple[OutputColumn, exp.Expr]] = []
+        self._unlisted: list[Callable[[str], Flow]] = []  # of stars over unknown columns
+
+    def read(self) -> QueryResult:
+        select, scope = self._select, self._scope
+        scope.windows = {w.name.casefold(): w for w in select.args.get("windows") or []}
+        for projection in select.expressions:
+            self._project(projection)
+        rows = scope.rows | self._clause("where", "filter")
+        scope.aliases_compete = True
+        fields = tuple(field for field, _ in self._outputs)
+        grouped = self._group_keys()
+        keys = keys_of(select, scope, self._outputs, self._grouped_outputs())
+        if grouped is not None:
+            rows |= grouped
+        elif self._gives_one_row():  # what changed the rows now changes the values
+            fields, rows = tuple(OutputColumn(name, flow | rows) for name, flow in fields), NOTHING
+            keys = ONE_ROW
+        rows |= self._clause("having", "filter") | self._clause("qualify", "filter")
+        for projection in select.expressions:
+            for call in () if isinstance(projection, exp.Column) else row_multipliers(projection):
+                made = (
+                    field.flow
+                    for field, node in self._outputs
+                    if node is projection or node.is_star or projection.find(exp.Columns)
+                )
+                rows |= scope.rows | used(merged(made), "expand", line_of(call))
+                keys = frozenset()
+        result = QueryResult(fields, rows | self._distinct(), scope.order, keys=keys)
+        return self._finish(self._with_unlisted(result))
+
+    def read_modifiers(self, result: QueryResult) -> QueryResult:
+        """ORDER BY and LIMIT on a query in brackets, or on a set operation."""
+        self._scope.add("", result)
+        self._outputs = [(field, self._select) for field in result.fields]
+        self._unlisted = [result.unlisted] if result.unlisted else []
+        return self._finish(result)
+
+    def _with_unlisted(self, result: QueryResult) -> QueryResult:
+        if not self._unlisted:
+            return result
+
+        @cache  # or CTEs that each read the last twice would take exponential time
+        def unlisted(name: str) -> Flow:
+            return merged(flow(name) for flow in self._unlisted)
+
+        # A star may bring a namesake of any column that is listed.
+        fields = tuple(OutputColumn(name, flow | unlisted(name)) for name, flow in result.fields)
+        return replace(result, fields=fields, unlisted=unlisted)
+
+    def _finish(self, result: QueryResult) -> QueryResult:
+        arguments = self._select.args
+        order = result.order
+        for ordering in filter(None, map(arguments.get, _ORDERINGS)):
+            terms = (t.this if isinstance(t, exp.Ordered) else t for t in ordering.expressions)
+            order |= merged(self._key(term, "rank") for term in terms)
+        distinct = arguments.get("distinct")
+        picks_first = isinstance(distinct, exp.Distinct) and distinct.args.get("on")
+        if picks_first or arguments.get("limit") or arguments.get("offset"):
+            limits = self._clause("limit", "rank") | self._clause("offset", "rank")
+            return replace(result, rows=result.rows | order | limits, order=order)
+        return replace(result, order=order)
+
+    def _project(self, projection: exp.Expr) -> None:
+        if isinstance(projection, exp.Star | exp.Column) and projection.is_star:
+            self._outputs += [(field, projection) for field in self._expand(projection)]
+            return
+        if not isinstance(projection, exp.Column) and (choice := _own_columns_call(projection)):
+            self._outputs += self._for_each(choice, projection)
+            return
+        field = OutputColumn(projection.alias_or_name.casefold(), self._flow(projection, "select"))
+        if isinstance(projection, exp.Alias):
+            self._scope.aliases[field.name] = field.flow
+        elif not isinstance(projection, exp.Column):
+            field = OutputColumn(_implied_name(projection), field.flow)
+        names = projection.aliases if isinstance(projection, exp.Aliases) else []
+        fields = [OutputColumn(name.name.casefold(), field.flow) for name in names] or [field]
+        self._outputs += [(field, projection) for field in fields]
+
+    def _for_each(
+        self, choice: exp.Columns, projection: exp.Expr
+    ) -> list[tuple[OutputColumn, exp.Expr]]:
+        """An expression of COLUMNS(...) is repeated for each column, under that column's name."""
+        if projection.alias or choice.args.get("unpack"):
+            raise NotUnderstoodError("COLUMNS(...) that is renamed or unpacked is not understood")
+        outputs = []
+        for name, _ in chosen_by(choice, self._scope):
+            column = exp.column(name, quoted=True)
+            column.this.meta["line"] = line_of(projection)
+            each = projection.transform(lambda n, c=column: c.copy() if n == choice else n)
+            outputs.append((OutputColumn(name, self._flow(each, "select")), each))
+        return outputs
+
+    def _expand(self, projection: exp.Expr) -> list[OutputColumn]:
+        star = projection.this if isinstance(projection, exp.Column) else projection
+        table = projection.table if isinstance(projection, exp.Column) else ""
+        source, line = self._scope.star(table), -line_of(projection)
+        fields = list(source.fields)
+        replaced = {a.alias.casefold(): a for a in star.args.get("replace") or []}
+        renamed = {
+            a.this.name.casefold(): a.alias.casefold() for a in star.args.get("rename") or []
+        }
+        left_out = star.args.get("except_") or []
+        if rest := source.unlisted:
+            gone = {
+                *replaced,
+                *renamed,
+                *(c.name.casefold() for c in left_out if not c.text("table")),
+            }
+            listed = {field.name for field in fields}
+            fields += [
+                OutputColumn(name, rest(name)) for name in sorted({*replaced, *renamed} - listed)
+            ]
+            self._unlisted.append(
+                lambda name: NOTHING if name in gone else used(rest(name), "select", line)
+            )
+        for column in left_out:
+            fields = self._without(column, fields)
+        expanded = []
+        for name, flow in fields:
+            kept = used(flow, "select", line)
+            if name in replaced:
+                kept = self._flow(replaced[name], "select") | (
+                    kept if sum(field.name == name for field in fields) > 1 else NOTHING
+                )
+            expanded.append(OutputColumn(renamed.get(name, name), kept))
+            if name in renamed and sum(field.name == name for field in fields) > 1:
+                raise NotUnderstoodError(f"RENAME of one of several {name} is not understood")
+        return expanded
+
+    def _without(self, column: exp.Expr, fields: list[OutputColumn]) -> list[OutputColumn]:
+        name, table = column.name.casefold(), column.text("table").casefold()
+        if table and all(table != alias for alias, _ in self._scope.sources):
+            return fields  # a field of a struct, which stays
+        sources = [r for alias, r in self._scope.sources if table in ("", alias)]
+        meant = [[f for f in relation.fields if f.name == name] for relation in sources]
+        if any(len(twins) > 1 for twins in meant):
+            # They may differ in case, and only one be meant. What stays may be any of them.
+            twins = [field for field in fields if field.name == name]
+            either = OutputColumn(name, merged(field.flow for field in twins))
+            return [either if f.name == name else f for f in fields if f is not twins[0]]
+        return [f for f in fields if not any(f is gone for found in meant for gone in found)]
+
+    def _gives_one_row(self) -> bool:
+        is_filtered = any(self._select.args.get(c) for c in ("having", "qualify", "distinct"))
+        return not is_filtered and any(map(aggregates, self._select.expressions))
+
+    def _group_keys(self) -> Flow | None:
+        group = self._select.args.get("group")
+        if not group:
+            return None
+        if group.args.get("all"):
+            return self._of_outputs("group", [o for o in self._outputs if not _is_measure(o[1])])
+        terms, flows = list(group.iter_expressions()), []
+        while terms:
+            term = terms.pop()
+            if isinstance(term, exp.Rollup | exp.Cube | exp.GroupingSets | exp.Tuple | exp.Paren):
+                terms += term.iter_expressions()
+            else:
+                flows.append(self._key(term, "group"))
+        return merged(flows)
+
+    def _grouped_outputs(self) -> list[str] | None:
+        group = self._select.args.get("group")
+        if not group or group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
+            return None
+        if group.args.get("all"):
+            mixes = [o for _, o in self._outputs if aggregates(o) and not _is_measure(o)]
+            return None if mixes else [f.name for f, o in self._outputs if not _is_measure(o)]
+        names = [output_named_by(term, self._scope, self._outputs) for term in group.expressions]
+        return list(filter(None, names)) if names and all(names) else None
+
+    def _distinct(self) -> Flow:
+        distinct = self._select.args.get("distinct")
+        if not distinct:
+            return NOTHING
+        if on := distinct.args.get("on"):
+            return merged(self._key(term, "deduplicate") for term in on.expressions or [on])
+        return self._of_outputs("deduplicate", self._outputs)
+
+    def _key(self, term: exp.Expr, use: Use) -> Flow:
+        """A term of GROUP BY or ORDER BY, which may be a position or ALL."""
+        if isinstance(term, exp.Literal) and term.is_int:
+            position = int(term.name)
+            self._refuse_unlisted()
+            if not 1 <= position <= len(self._outputs):
+                raise NotUnderstoodError(f"there is no column number {position}")
+            return self._of_outputs(use, [self._outputs[position - 1]])
+        if isinstance(term, exp.Var | exp.Column) and term.sql().lower() == "all":
+            return self._of_outputs(use, self._outputs)
+        return self._flow(term, use)
+
+    def _of_outputs(self, use: Use, outputs: list[tuple[OutputColumn, exp.Expr]]) -> Flow:
+        self._refuse_unlisted()
+        return merged(used(field.flow, use, line_of(node)) for field, node in outputs)
+
+    def _refuse_unlisted(self) -> None:
+        if self._unlisted:
+            raise NotUnderstoodError(*UNKNOWN_COLUMNS)
+
+    def _clause(self, name: str, use: Use) -> Flow:
+        clause = self._select.args.get(name)
+        return self._flow(clause, use) if clause else NOTHING
+
+    def _flow(self, node: exp.Expr, use: Use) -> Flow:
+        return flow_of(node, self._scope, use, self._read_query)
+
+
+def _own_columns_call(projection: exp.Expr) -> exp.Columns | None:
+    nodes = projection.dfs(prune=lambda node: isinstance(node, exp.Query))
+    return next((node for node in nodes if isinstance(node, exp.Columns)), None)
+
+
+def _implied_name(projection: exp.Expr) -> str:
+    """Most dialects name a cast for its column, and a struct's field for that field."""
+    inner = projection
+    while isinstance(inner, exp.Cast | exp.Paren):
+        inner = inner.this
+    return (inner.name if isinstance(inner, exp.Column | exp.Dot) else projection.sql()).casefold()
+
+
+def _is_measure(projection: exp.Expr) -> bool:
+    """Whether GROUP BY ALL surely takes no key from it: each column is inside an aggregate."""
+    outside = projection.dfs(prune=lambda node: isinstance(node, exp.AggFunc | exp.Filter))
+    return aggregates(projection) and not any(isinstance(node, exp.Column) for node in outside)

@@ -1,0 +1,1 @@
+"""Parse SQL, and list the syntax and functions that are understood."""

@@ -1,0 +1,85 @@
+"""From users' SQL to syntax trees that mean what it means."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
+
+from sqlglot import Dialect, exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from drift_watch.lineage.sql.syntax.pipes import without_pipes
+
+_NAMES = (TokenType.VAR, TokenType.IDENTIFIER)
+OPERATOR = r"[-+*/<>=~!@#%^&|?]+"
+_LONGEST_OPERATOR = 4
+_STANDS_FOR = {
+    r"\bi?like\b": "!~~*",
+    r"\bbetween\b": "<= >=",
+    r"\b(in|is\s+(not\s+)?distinct|natural|nullif|using|case(?!\s+when))\b": "=",
+    r"!=|\bnot\s+in\b": "<>",
+}
+
+
+def parse_sql(sql: str, dialect: str) -> list[exp.Expr | None]:
+    """Use this rather than sqlglot's own `parse`, which misreads pipe syntax."""
+    return _with_tokens(sql, dialect)[0]
+
+
+@lru_cache(maxsize=4096)
+def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
+    """Shared between callers: copy a statement before changing it.
+
+    A call's meta has the name that it was `written` with, as sqlglot has one node for many
+    names. A statement's has its `dialect`, the names of its `calls`, and the arguments that
+    sqlglot `dropped`.
+    """
+    statements, tokens = _with_tokens(sql, dialect)
+    calls = {
+        token.start: token.text.casefold()
+        for token, following in pairwise(tokens)
+        if following.token_type == TokenType.L_PAREN
+    }
+    places, words = set[int](), set[str]()
+    for node in (node for statement in filter(None, statements) for node in statement.dfs()):
+        start = node.meta.get("start", -1)
+        places.add(start)
+        if isinstance(node, exp.Var | exp.Literal):
+            words.add(node.name.casefold())
+        elif start in calls and not isinstance(node, exp.Identifier | exp.Star):
+            node.meta["written"] = calls[start]
+    dropped = {t.text.casefold() for t in _arguments(tokens) if t.start not in places} - words
+    called = frozenset({*calls.values(), *operators_in(sql)})
+    for statement in filter(None, statements):
+        statement.meta.update(dialect=dialect, dropped=dropped, calls=called)
+    return statements
+
+
+def operators_in(sql: str) -> set[str]:
+    """Each that it may use. An operator is a call of the function that has its name."""
+    runs = set(re.findall(OPERATOR, sql))
+    runs |= {run for words, run in _STANDS_FOR.items() if re.search(words, sql, re.IGNORECASE)}
+    lengths = range(1, _LONGEST_OPERATOR + 1)
+    return {run[start : start + n] for run in runs for start in range(len(run)) for n in lengths}
+
+
+def _with_tokens(sql: str, dialect: str) -> tuple[list[exp.Expr | None], list[Token]]:
+    rules = Dialect.get_or_raise(dialect)
+    tokens = rules.tokenize(sql)
+    if "$" in sql:  # sqlglot counts lines twice after it has tried a parameter as a dollar quote
+        breaks = [match.start() for match in re.finditer("\n", sql)]
+        for token in tokens:
+            token.line = bisect_left(breaks, token.end) + 1
+    tokens = without_pipes(tokens, sql, rules)
+    return rules.parser().parse(tokens, sql), tokens
+
+
+def _arguments(tokens: Sequence[Token]) -> list[Token]:
+    """The names that begin an item of a list, other than its first."""
+    return [
+        token
+        for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if before.token_type == TokenType.COMMA and token.token_type in _NAMES
+        if after.token_type != TokenType.L_PAREN
+    ]

@@ -1,0 +1,160 @@
+"""The tables that SQL names, and the parents that they stand for."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from drift_watch.lineage.code import MAX_CHARACTERS
+from drift_watch.lineage.logic import Flow, Input, Keys, Mention
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, UnseenInputError, line_of
+from drift_watch.lineage.sql.syntax.parsing import parsed
+from drift_watch.lineage.sql.syntax.spelling import spelling
+
+HOLE = "drift_watch_unknown"  # in SQL that Python puts together, a part known only when it runs
+_DEFAULT_SCHEMAS = ("main", "public")
+
+
+class Parent(NamedTuple):
+    name: str
+    table: tuple[str, ...]
+    columns: tuple[str, ...] | None
+    keys: Keys = frozenset()
+
+
+class Tables:
+    def __init__(
+        self,
+        parents: Sequence[Parent],
+        only: Input | None = None,
+        itself: Parent | None = None,
+        *,
+        schemas_may_differ: bool = False,
+    ) -> None:
+        """With `only`, no other column is followed, and that one only as far as its moves count.
+
+        Schemas may differ from the parents' in SQL that dbt compiled for another target.
+        """
+        self._schemas_may_differ = schemas_may_differ
+        self._written_as: dict[str, Sequence[str]] = {}  # by parent
+        self._itself = itself
+        self._parents = [*parents, itself] if itself else parents
+        self._only = only
+        self.named: set[str] = set()
+        self.calls: set[str] = set()  # by the queries that read them
+        self.lacks_columns = False  # of some table that it names
+
+    @property
+    def columns(self) -> set[str]:
+        return {column.casefold() for parent in self._parents for column in parent.columns or ()}
+
+    def read(self, table: exp.Table) -> QueryResult:
+        name = [part.name for part in table.parts]
+        name = name[-1:] if any(HOLE in part for part in name[:-1]) else name
+        if not (parents := [p for p in self.matching(name) if self._is_meant(p, name)]):
+            raise UnseenInputError(
+                f"it reads {'.'.join(name)}, which is not one of its parents and may be a view"
+                " of any table",
+                "Make that a source, model or asset that it depends on, or declare the columns"
+                " that it uses.",
+            )
+        return self.relation(parents, line_of(table))
+
+    def _is_meant(self, parent: Parent, name: Sequence[str]) -> bool:
+        """A namesake in another schema is another relation, and so is one of two namesakes."""
+        if not (self._schemas_may_differ or may_be_one(name, parent.table)):
+            return False
+        full = name if len(name) > 1 else parent.table
+        first = self._written_as.setdefault(parent.name, full)
+        shorter, longer = sorted((first, full), key=len)
+        if len(shorter) == 1 < len(longer):
+            return longer[-2].casefold() in _DEFAULT_SCHEMAS
+        return may_be_one(shorter, longer)
+
+    def relation(self, parents: Sequence[Parent], line: int) -> QueryResult:
+        self.named.update(parent.name for parent in parents)
+        rows = frozenset(Mention(Input(parent.name, None), "read", line) for parent in parents)
+
+        def flow(column: str) -> Flow:
+            only = self._only
+            if only is None or parents == [self._itself]:
+                return frozenset(Mention(Input(p.name, column), "select", 0) for p in parents)
+            if only.column != column or all(parent.name != only.table for parent in parents):
+                return frozenset()
+            return frozenset(Mention(only, "select", 0, move) for move in only.moves or [None])
+
+        # Two sources may be declared on one table.
+        shapes = {parent.columns for parent in parents}
+        if len(shapes) != 1 or parents[0].columns is None:
+            self.lacks_columns = True
+            return QueryResult(rows=rows, unlisted=flow)
+        names = (column.casefold() for column in parents[0].columns)
+        fields = tuple(OutputColumn(name, flow(name)) for name in names)
+        return QueryResult(fields, rows, keys=parents[0].keys if len(parents) == 1 else frozenset())
+
+    def matching(self, name: Sequence[str]) -> list[Parent]:
+        """Parents of that name; of several, those whose schema and database agree too."""
+        wanted, found = [part.casefold() for part in name], list(self._parents)
+        if wanted[-1].endswith("*"):  # in BigQuery
+            return [
+                p for p in found if p.table and p.table[-1].casefold().startswith(wanted[-1][:-1])
+            ]
+        for parts in range(1, len(wanted) + 1):
+            agreeing = [
+                parent
+                for parent in found
+                if [part.casefold() for part in parent.table[-parts:]] == wanted[-parts:]
+            ]
+            if parts > 1 and not agreeing:
+                break
+            found = agreeing
+        return [parent for parent in found if parent is not self._itself] or found
+
+
+def may_be_one(name: Sequence[str], table: Sequence[str]) -> bool:
+    """Whether two names of a table agree in the schema and the database, where both have them."""
+    ours, theirs = ([part.casefold() for part in parts[:-1]] for parts in (name, table))
+    if len(ours) == 1 and theirs == [*ours, "main"]:  # DuckDB's database.table
+        return True
+    return all(a == b for a, b in zip(ours[::-1], theirs[::-1], strict=False))
+
+
+def tables_named_in(sql: str, dialect: str) -> list[tuple[str, ...]]:
+    """The parts of each name, in lower case. Where the SQL is not plain, every word may be one."""
+    try:
+        statements = parsed(sql, dialect) if len(sql) <= MAX_CHARACTERS else []
+    except Exception:  # noqa: BLE001 - sqlglot raises more than its own errors
+        statements = []
+    if not statements or any(isinstance(s, exp.Command) for s in statements) or "{" * 2 in sql:
+        return [(word,) for word in sorted(words_of(sql))]
+    names: set[tuple[str, ...]] = set()
+    for statement in filter(None, statements):
+        for table in statement.find_all(exp.Table, exp.TableFromRows):
+            if not (isinstance(table, exp.Table) and isinstance(table.this, exp.Identifier)):
+                texts = " ".join(part.name for part in table.find_all(exp.Literal))
+                names.update((word,) for word in words_of(texts))  # as in identifier('orders')
+            elif not is_cte(table, dialect):
+                names.add(tuple(part.name.casefold() for part in table.parts))
+    return sorted(names)
+
+
+def words_of(text: str) -> set[str]:
+    return set(re.findall(r"[\w$]+", text.casefold()))
+
+
+def is_cte(table: exp.Table, dialect: str) -> bool:
+    """A CTE is seen by its query and by the CTEs after it; by itself only if it is recursive."""
+    name, node = spelling(table.this, dialect), table.parent
+    inside: exp.Expr | None = None
+    while node and not table.db:
+        if isinstance(node, exp.CTE):
+            inside = node
+        elif clause := node.args.get("with_"):
+            for cte in clause.expressions:
+                if cte is inside and not clause.args.get("recursive"):
+                    break
+                if spelling(cte.args["alias"].this, dialect) == name:
+                    return True
+        node = node.parent
+    return False

@@ -1,0 +1,100 @@
+"""Models that may read a table on which they are not declared to depend."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
+
+from drift_watch.lineage.catalog import CatalogName, names_in_sql, words_and_operators
+from drift_watch.lineage.code import Code, Python, Sql
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.logic import Logic, Unreadable
+from drift_watch.lineage.python.naming import texts_within
+from drift_watch.lineage.sql.tables import may_be_one
+
+
+class UndeclaredReaders:
+    def __init__(
+        self,
+        graph: LineageGraph,
+        code_of: Callable[[str], Code | Unreadable],
+        logic_of: Callable[[str], Logic | Unreadable],
+    ) -> None:
+        self._graph = graph
+        self._code_of = code_of
+        self._logic_of = logic_of
+        self._words = cache(lambda model: words_and_operators(" ".join(self._queries(model))))
+        self._queries = cache(self._queries_of)
+        self._names = cache(self._names_in)
+
+    def of(self, origin: str) -> set[str]:
+        """Those that may read it, or a table below it, other than as a parent."""
+        graph, unseen = self._graph, set[str]()
+        inferred = {node.name for node in graph if node.infers_parents}
+        others = {node.name for node in graph} - graph.ancestors(origin)
+        others -= {origin, *graph.dependants(origin)}
+        while True:
+            below = {origin, *unseen, *graph.descendants(origin, *unseen)}
+            naming = self._naming(below, others - unseen)
+            fresh = {
+                model
+                for model in (naming | below | inferred) & (others - unseen)
+                if isinstance(logic := self._logic_of(model), Unreadable)
+                and (logic.may_read_any_table or model in naming)
+            }
+            if not fresh:
+                return unseen
+            unseen |= fresh
+
+    def _naming(self, tables: Collection[str], among: Iterable[str]) -> set[str]:
+        """Those that name one of the tables, or a view or a function that leads to one."""
+        own = {_folded(self._graph[table].table) for table in tables} - {()}
+        views = self._leading_to(own)
+        wanted, of_views = _by_last_part(own | views), _by_last_part(views)
+        return {
+            model
+            for model in among
+            # A source may be a view itself. Words are compared first, as parsing is slow.
+            if (model not in tables and _is_among(_folded(self._graph[model].table), of_views))
+            or (
+                not self._words(model).isdisjoint(wanted)
+                and any(_is_among(name, wanted) for name in self._names(model))
+            )
+        }
+
+    def _leading_to(self, tables: set[CatalogName]) -> set[CatalogName]:
+        found, fresh, reads = set[CatalogName](), tables, self._graph.catalog.reads
+        while fresh:
+            wanted = _by_last_part(fresh)
+            fresh = {view for view, read in reads if _is_among(read, wanted)} - found
+            found |= fresh
+        return found
+
+    def _queries_of(self, model: str) -> list[str]:
+        code = self._code_of(model)
+        if isinstance(code, Python):
+            return texts_within(code)
+        if isinstance(code, Unreadable):
+            return [f"select * from {name}" for name in code.tables]
+        return code.branches if isinstance(code, Sql) else []
+
+    def _names_in(self, model: str) -> list[CatalogName]:
+        """Other than its own and its parents'."""
+        graph, dialect = self._graph, getattr(self._code_of(model), "dialect", "duckdb")
+        declared = _by_last_part(_folded(graph[n].table) for n in (model, *graph[model].parents))
+        queries, functions = self._queries(model), graph.catalog.functions
+        names = (name for sql in queries for name in names_in_sql(sql, dialect, functions))
+        return [name for name in names if not _is_among(name, declared)]
+
+
+def _folded(table: Iterable[str]) -> CatalogName:
+    return tuple(part.casefold() for part in table)
+
+
+def _by_last_part(names: Iterable[CatalogName]) -> dict[str, list[CatalogName]]:
+    found: dict[str, list[CatalogName]] = {}
+    for name in filter(None, names):
+        found.setdefault(name[-1], []).append(name)
+    return found
+
+
+def _is_among(name: CatalogName, names: dict[str, list[CatalogName]]) -> bool:
+    return bool(name) and any(may_be_one(name, other) for other in names.get(name[-1], ()))

@@ -1,0 +1,79 @@
+"""Days that the team understands: expected events, and incidents."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+from typing import Literal
+
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+
+AnnotationKind = Literal["expected", "incident"]
+
+
+class Annotation(Record):
+    id: int = 0
+    table: str = ""
+    first: date
+    last: date
+    kind: AnnotationKind
+    note: str = ""
+    columns: tuple[str | None, ...] = ()  # that it is about, None being the rows; all if empty
+    incident: int | None = None  # whose answer made it
+    is_automatic: bool = False  # so it is about the rows that were there at the time
+
+    @property
+    def days(self) -> list[date]:
+        return [self.first + timedelta(n) for n in range((self.last - self.first).days + 1)]
+
+    def is_excuse_for(self, days: set[date]) -> bool:
+        return self.is_automatic and self.kind == "expected" and not days.isdisjoint(self.days)
+
+    def is_about(self, column: str | None) -> bool:
+        return not self.columns or column in self.columns
+
+
+_ANNOTATIONS = Repository(
+    tables.annotations, Annotation, lambda a: {"id": a.id, "asset": a.table, "incident": a.incident}
+)
+_COLUMN = tables.annotations.c
+
+
+def annotations_of(tx: Transaction, table: str | None = None) -> list[Annotation]:
+    return _ANNOTATIONS.find(tx, *([_COLUMN.asset == table] if table else []), order_by=_COLUMN.id)
+
+
+def annotate(tx: Transaction, annotation: Annotation) -> Annotation:
+    for known in annotations_of(tx, annotation.table):
+        if known == annotation.model_copy(update={"id": known.id}):
+            _ANNOTATIONS.remove(tx, known)  # said again, it is the latest word
+    stored = annotation.model_copy(update={"id": _ANNOTATIONS.next_id(tx)})
+    _ANNOTATIONS.add(tx, stored)
+    return stored
+
+
+def remove_annotation(tx: Transaction, annotation: Annotation) -> None:
+    _ANNOTATIONS.remove(tx, annotation)
+
+
+def withdraw_excuses(tx: Transaction, table: str, days: Iterable[date]) -> None:
+    """These days have other rows now, which nobody has explained."""
+    changed = set(days)
+    for each in annotations_of(tx, table) if changed else ():
+        if each.is_excuse_for(changed):
+            _ANNOTATIONS.remove(tx, each)
+
+
+def replace_those_of(tx: Transaction, incident: int, wanted: Sequence[Annotation]) -> None:
+    known = _ANNOTATIONS.find(tx, _COLUMN.incident == incident, order_by=_COLUMN.id)
+    if [each.model_copy(update={"id": 0}) for each in known] != list(wanted):
+        for each in known:
+            _ANNOTATIONS.remove(tx, each)
+        for each in wanted:
+            annotate(tx, each)
+
+
+def by_day(annotations: Iterable[Annotation]) -> dict[date, Annotation]:
+    """A later one outranks an earlier one."""
+    return {day: annotation for annotation in annotations for day in annotation.days}

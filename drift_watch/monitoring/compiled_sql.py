@@ -1,0 +1,124 @@
+"""The SQL that built each dbt model, as it has changed over time."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from sqlalchemy import select
+
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+from drift_watch.lineage.code import Code, Sql
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.lineage.logic import Unreadable
+from drift_watch.monitoring.records import builds_since, stored_catalog
+
+NOT_SAVED = Unreadable(
+    "no dbt run has saved its present SQL",
+    "Build it, from dbt assets that yield from save_dbt_run(context, dbt.cli(...).stream()).",
+)
+_OF_ONE_RUN = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d[\d :.T+]*")
+
+
+class CompiledSql(Record):
+    asset: str
+    at: datetime  # when the first run with it began
+    sql: str
+    file: str
+    template: str
+    deployed: str  # a digest of the template in the manifest that Dagster had loaded
+
+
+COMPILED = Repository(
+    tables.compiled, CompiledSql, lambda c: {"asset": c.asset, "at": c.at.timestamp()}
+)
+Versions = dict[str, float]  # by model: the `at` of one of them
+
+
+def digest_of(template: str) -> str:
+    return hashlib.sha256(template.replace("\r\n", "\n").encode()).hexdigest()[:16]
+
+
+def keep_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
+    """Only what has changed, in more than the dates and ids of its run."""
+    latest = latest_versions(tx)
+    for new in compiled:
+        old = (
+            COMPILED.get(tx, asset=new.asset, at=latest[new.asset]) if new.asset in latest else None
+        )
+        if old is None or _essence(old) != _essence(new):
+            COMPILED.put(tx, new)
+
+
+def _essence(compiled: CompiledSql) -> tuple[str, str]:
+    return compiled.deployed, _OF_ONE_RUN.sub("", compiled.sql)
+
+
+def latest_versions(tx: Transaction) -> Versions:
+    return {asset: times[-1] for asset, times in _versions(tx).items()}
+
+
+def _versions(tx: Transaction) -> dict[str, list[float]]:
+    column, times = tables.compiled.c, dict[str, list[float]]()
+    query = select(column.asset, column.at).where(column.deployment == tx.deployment)
+    for row in tx.connection.execute(query.order_by(column.at)):
+        times.setdefault(row.asset, []).append(row.at)
+    return times
+
+
+def versions_to_judge(
+    tx: Transaction, graph: LineageGraph, since: datetime, judged: Versions
+) -> Versions:
+    """For each model, the first SQL to read what drifted `since`, or the next after that judged."""
+    times = _versions(tx)
+    chosen = {}
+    for asset in filter(graph.__contains__, times):
+        if asset in judged:
+            chosen[asset] = next((at for at in times[asset] if at > judged[asset]), judged[asset])
+            continue
+        before = [at for at in times[asset] if at < since.timestamp()]
+        after = times[asset][len(before) :]
+        is_used = before and (
+            not after
+            or graph[asset].is_live
+            or any(b.at.timestamp() < after[0] for b in builds_since(tx, [asset], since))
+        )
+        chosen[asset] = before[-1] if is_used else after[0]
+    return chosen
+
+
+def as_built(tx: Transaction, graph: LineageGraph, versions: Versions) -> LineageGraph:
+    """The graph in which each dbt model has that version of its SQL, with the stored catalog."""
+    in_use = tables.compiled.c.at.in_(set(versions.values()))
+    saved = {
+        c.asset: c for c in COMPILED.find(tx, in_use) if c.at.timestamp() == versions.get(c.asset)
+    }
+    return LineageGraph(with_sql(graph, saved, latest_versions(tx)), stored_catalog(tx))
+
+
+def with_sql(
+    graph: LineageGraph, saved: Mapping[str, CompiledSql], latest: Versions
+) -> LineageGraph:
+    return LineageGraph(replace(node, code=partial(_code, node, saved, latest)) for node in graph)
+
+
+def _code(
+    node: LineageNode, saved: Mapping[str, CompiledSql], latest: Versions
+) -> Code | Unreadable:
+    code = node.code()
+    if not (isinstance(code, Sql) and code.template):
+        return code
+    if ran := saved.get(node.name):
+        if ran.at.timestamp() == latest[node.name] and ran.deployed != digest_of(
+            code.template.text
+        ):
+            return NOT_SAVED  # it has changed since, and a run of that may have gone unsaved
+        template = Code(ran.template.replace("\r\n", "\n"), code.template.file)
+        file = re.sub(r"^.*?[\\/](?=compiled[\\/])", "target/", ran.file)
+        return replace(code, text=ran.sql.replace("\r\n", "\n"), file=file, template=template)
+    return code if code.text else NOT_SAVED

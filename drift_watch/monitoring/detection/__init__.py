@@ -1,0 +1,1 @@
+"""Tell whether a period is unusual. These are pure functions of profiles."""

@@ -1,0 +1,1 @@
+"""What the calendar explains: weekdays, holidays, documented patterns and late rows."""

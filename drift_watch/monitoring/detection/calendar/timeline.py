@@ -1,0 +1,139 @@
+"""A table's runs as arrays, with what the calendar says about each."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from functools import cached_property
+
+import numpy as np
+
+from drift_watch.monitoring.detection.calendar.public_holidays import (
+    closed_days,
+    holidays_among,
+    unusual_days,
+)
+from drift_watch.monitoring.detection.finding import PeriodProfile
+from drift_watch.monitoring.detection.lookback import Flags, Floats, Positions, lookback
+from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.warehouse.profiling.profile import ColumnProfile
+
+MONTH_TURN = -1  # as a season to look back over
+
+
+class Timeline:
+    def __init__(
+        self, runs: Sequence[PeriodProfile], tuning: Tuning, *, is_pair: bool = False
+    ) -> None:
+        self.zones = tuning.zones
+        self.is_pair = is_pair  # two runs to compare, not a history
+        self.runs = runs
+        self.rows: Floats = np.array([run.profile.rows for run in runs], float)
+        self.complete: Flags = np.array([run.complete for run in runs])
+        # Times without an offset put both passes of a repeated hour in the second period, so
+        # neither has a row count of its own.
+        is_merged = np.array(
+            [not run.profile.rows and run.period.is_repeated(tuning.clock_zone) for run in runs]
+        )
+        self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
+        self.columns = list(dict.fromkeys(name for run in runs for name in run.profile.columns))
+        self._starts = [run.period.start for run in runs]
+        self._length = runs[-1].period.end - runs[-1].period.start
+        self.is_snapshots = runs[-1].period.is_snapshot
+        self.is_hourly = not self.is_snapshots and self._length < timedelta(hours=20)
+        self.is_daily = runs[-1].period.is_daily
+        # Windows are given in days, or in runs if the runs are longer than that.
+        self.per_day = min(round(timedelta(1) / self._length), 24) if self.is_hourly else 1
+        # The level is the median of two weeks, or of a few runs if each is a week or more.
+        self.level_runs = min(14 * self.per_day, 168) if self._length < timedelta(6) else 3
+        self.memory = min(56 * self.per_day, 336)  # how many runs a label is remembered for
+        days = [start.date() for start in self._starts]
+        closed = (
+            closed_days(holidays_among(tuning.country, days))
+            if self.is_daily or self.is_hourly
+            else set()
+        )
+        unusual = unusual_days(closed)
+        self.is_closed: Flags = np.array([day in closed for day in days])
+        self.is_near_holiday: Flags = np.array([day in unusual for day in days])
+        self._profiles: dict[str, list[ColumnProfile | None]] = {}
+        self._in_good_order: dict[str | None, Flags] = {}
+        self._lookbacks: dict[tuple[bytes, int, int, int | None], Positions] = {}
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def profiles(self, column: str) -> list[ColumnProfile | None]:
+        if column not in self._profiles:
+            tables = (run.profile for run in self.runs)
+            self._profiles[column] = [t.columns.get(column) if t.rows else None for t in tables]
+        return self._profiles[column]
+
+    def series(self, column: str, read: Callable[[ColumnProfile], float | None]) -> Floats:
+        """NaN where the run has no such figure."""
+        return np.array([read(p) if p else None for p in self.profiles(column)], float)
+
+    def in_good_order(self, column: str | None) -> Flags:
+        if column not in self._in_good_order:
+            is_kept = np.array([column not in run.set_aside for run in self.runs])
+            self._in_good_order[column] = self.complete & is_kept
+        return self._in_good_order[column]
+
+    def history_of(self, column: str | None) -> Positions:
+        """For each run, how many before it can serve as the column's baseline."""
+        usable = self._serves(column)
+        return np.cumsum(usable) - usable
+
+    def baseline(
+        self, run: int, column: str | None, lag: int = 0
+    ) -> list[tuple[PeriodProfile, ColumnProfile]]:
+        """The latest runs before `run` that can serve, each with the column's profile."""
+        earlier = np.flatnonzero(self._serves(column)[: max(run - lag, 0)])[-self.memory :]
+        absent = ColumnProfile(kind="other")
+        return [
+            (self.runs[n], self.runs[n].profile.columns.get(column or "", absent)) for n in earlier
+        ]
+
+    def _serves(self, column: str | None) -> Flags:
+        if column is None:
+            return self.in_good_order(None)
+        has_it: Flags = np.array([profile is not None for profile in self.profiles(column)])
+        return self.in_good_order(column) & has_it
+
+    def lookback(
+        self, usable: Flags, width: int, lag: int = 0, season: int | None = None
+    ) -> Positions:
+        key = (usable.tobytes(), width, lag, season)
+        if key not in self._lookbacks:
+            if len(self._lookbacks) > 32:  # columns are judged in turn, so old ones are done with
+                self._lookbacks.clear()
+            groups = None if season is None else [*self.seasons, self.month_turn][season]
+            self._lookbacks[key] = lookback(usable, width, lag, groups)
+        return self._lookbacks[key]
+
+    @cached_property
+    def seasons(self) -> list[Positions]:
+        """Ways in which runs are alike: by hour of the day, and by weekday."""
+        weekday = np.array([start.weekday() for start in self._starts])
+        if self.is_hourly:
+            hour = np.array([start.hour for start in self._starts])
+            return [hour, 24 * weekday + hour]
+        return [weekday] if self.is_daily else []
+
+    @cached_property
+    def month_turn(self) -> Positions:
+        """1 on the last day or last weekday of a month, 2 on its first day, else 0."""
+        codes = []
+        for start in self._starts:
+            to_next_weekday = {4: 3, 5: 2}.get(start.weekday(), 1)
+            is_last = (start + timedelta(1)).month != start.month
+            is_last_weekday = (
+                start.weekday() < 5 and (start + timedelta(to_next_weekday)).month != start.month
+            )
+            codes.append(1 if is_last or is_last_weekday else 2 if start.day == 1 else 0)
+        return np.array(codes if self.is_daily or self.is_hourly else [0] * len(self))
+
+    @cached_property
+    def days(self) -> Floats:
+        """The length of each run in days, to tell February from a loss of rows."""
+        if self.is_snapshots or self._length < timedelta(8):
+            return np.ones(len(self))
+        return np.array([(run.period.end - run.period.start) / timedelta(1) for run in self.runs])

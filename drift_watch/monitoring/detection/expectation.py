@@ -1,0 +1,119 @@
+"""What a signal's earlier values lead us to expect of each run, and how far off it may be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drift_watch.monitoring.detection.calendar.timeline import MONTH_TURN, Timeline
+from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackValues, Positions
+from drift_watch.monitoring.detection.signals.signal import Signal
+
+_LEVEL_DAYS = 14
+_SEASONS = 8  # like runs, such as Mondays, that say how they differ from the level
+_ERROR_RUNS = 84
+_SPREADS = 6.0  # robust standard deviations of past errors
+_TAIL = 2.0  # times the largest past errors, but for one in _TAIL_SKIP
+_TAIL_SKIP = 25
+_SHORT_HISTORY = 16
+_BREADTHS = 2.0  # times the gap between the highest and the lowest of past values
+_GROSS = 3.0  # margins: an error this large was a fault, and must not widen later margins
+_CHANCE = 4.0  # standard errors
+_HOLIDAY = 2.0  # times the margin beside a holiday, and three times that on the day
+
+
+@dataclass(frozen=True)
+class Expectation:
+    expected: Floats
+    margin: Floats
+    size: Floats  # the error in margins, with its sign; 0 where it cannot be judged
+    history: Positions  # how many runs it rests on
+
+
+def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expectation:
+    """With a lag, the latest runs are passed over, so that slow creep cannot become the norm."""
+    values = signal.values
+    usable = timeline.in_good_order(signal.column) & ~np.isnan(values)
+    history = (timeline.lookback(usable, _LEVEL_DAYS, lag) >= 0).sum(axis=1)
+    if signal.follows_calendar:
+        usable = usable & ~timeline.is_near_holiday
+
+    def window(of: Floats, runs: int, season: int | None = None) -> LookbackValues:
+        return LookbackValues(of, timeline.lookback(usable, runs, lag, season))
+
+    expected = window(values, timeline.level_runs).median()
+    seasons: list[int | None] = [*range(len(timeline.seasons))] or [None]
+    # How like runs have differed from the level takes in any trend too.
+    for step, season in enumerate(seasons):
+        alike = window(values - expected, _SEASONS, season)
+        enough = _SEASONS // 2 if season is None else 2 + step
+        expected = expected + np.where(alike.count >= enough, alike.median(), 0)
+    if signal.unit == "share" and not signal.others:
+        expected = np.clip(np.nan_to_num(expected) if signal.tally else expected, 0, 1)
+    error = values - expected
+    floor = np.fmax(signal.least, _CHANCE * _chance(signal, expected, history))
+    # A run with fewer rows than usual is noisier.
+    smallness = np.sqrt(
+        np.fmax(1, window(signal.rows, _LEVEL_DAYS).median() / np.maximum(signal.rows, 1))
+    )
+
+    # Weekday offsets that rest on a few runs add errors of their own to a flat row count.
+    ceiling = np.full(len(values), np.inf)
+    if signal.metric == "rows" and signal.follows_calendar:
+        highest, lowest = window(values, _ERROR_RUNS), window(-values, _ERROR_RUNS)
+        breadth = highest.largest() + lowest.largest()
+        ceiling = np.where(highest.count >= _SHORT_HISTORY, _BREADTHS * breadth, np.inf)
+
+    def margin_from(errors: Floats) -> Floats:
+        past = window(np.abs(errors), _ERROR_RUNS)
+        typical = past.median()
+        tail = _TAIL * past.largest(past.count // _TAIL_SKIP)
+        # In a total, such as a row count, one sale or outage must not hide the next.
+        tail = tail * ((signal.rows > 1) | (past.count < _SHORT_HISTORY))
+        usual = np.minimum(np.fmax(_SPREADS * 1.4826 * typical, tail), ceiling)
+        margin = np.fmax(usual * smallness * (1 + 2 / np.maximum(past.count, 1)), floor)
+        # A count that never varies is a machine's, and a machine takes no holidays.
+        is_eased = signal.follows_calendar & ((typical > 0) | (signal.unit != "count"))
+        ease = np.where(
+            timeline.is_closed, 3 * _HOLIDAY, np.where(timeline.is_near_holiday, _HOLIDAY, 1)
+        )
+        eased: Floats = np.where(is_eased, ease * margin, margin)
+        return eased
+
+    margin = margin_from(error)
+    if (is_gross := np.abs(error) > _GROSS * margin).any():
+        margin = margin_from(np.where(is_gross & (history >= _LEVEL_DAYS), np.nan, error))
+    if signal.follows_calendar:
+        margin = np.fmax(margin, _month_turn_margin(timeline, error, usable, lag))
+    margin = np.maximum(width * margin, 1e-12)
+    size = np.nan_to_num(error / margin, posinf=0, neginf=0)
+    if signal.rises_only:
+        size = np.maximum(size, 0)
+    if lag:  # until it is known how far the signal moves in so long, a trend would pass for creep
+        size = size * (window(error, _LEVEL_DAYS).count >= _LEVEL_DAYS // 2)
+    if signal.follows_calendar and timeline.is_hourly and not timeline.is_pair:
+        size = size * (timeline.history_of(signal.column) >= 3 * timeline.per_day)  # to know a day
+    if signal.needs_whole_run:
+        size = size * timeline.complete
+    return Expectation(expected, margin, size, history)
+
+
+def _chance(signal: Signal, expected: Floats, history: Positions) -> Floats:
+    """The standard error of the run's value, with that of the baseline's."""
+    if signal.unit == "share" and not signal.others:
+        error = np.sqrt(expected * (1 - expected) / np.maximum(signal.rows, 1))
+    else:  # rows are seldom independent, so once there is a history it knows better
+        error = signal.chance * (history < _LEVEL_DAYS // 2)
+    both: Floats = error * np.sqrt(1 + 1 / np.maximum(history, 1))
+    return both
+
+
+def _month_turn_margin(timeline: Timeline, error: Floats, usable: Flags, lag: int) -> Floats:
+    """At a month's turn, allow for what the last few turns did in the same direction."""
+    turn = timeline.month_turn
+    positions = timeline.lookback(usable, 4 * timeline.per_day, lag, MONTH_TURN)
+    same_way = np.where(
+        error > 0,
+        LookbackValues(error, positions).largest(),
+        LookbackValues(-error, positions).largest(),
+    )
+    return np.where(turn > 0, 1.5 * same_way, 0)

@@ -1,0 +1,1 @@
+"""Describe a finding: what changed, its likely cause, and how grave it is."""

@@ -1,0 +1,97 @@
+"""A likely cause, where the profiles show one."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+from drift_watch.core.wording import quoted
+from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.finding import Measurement, PeriodProfile
+from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
+from drift_watch.warehouse.profiling.profile import ColumnProfile
+
+BaselineProfiles = Sequence[tuple[PeriodProfile, ColumnProfile]]
+
+_UNIT_FACTORS = (60, 100, 1000, 3600, 10**6, 10**9)
+
+
+def respelling(values: Contrast) -> str | None:
+    known = [label for label, seen in values.seen_in.items() if seen > 0.1]
+    for new in values.new()[:1]:
+        if any(new.casefold() == old.casefold() for old in known):
+            return "a change of letter case"
+        if any(new.strip() == old.strip() for old in known):
+            return "padding with spaces"
+        if any(spelling_of(new) == spelling_of(old) for old in known):
+            return "a change of punctuation"
+    return None
+
+
+def default_for_null(run: PeriodProfile, column: str, baseline: BaselineProfiles) -> str | None:
+    """The nulls have gone, and one value has gained as many rows."""
+    profile = run.profile.columns[column]
+    usual = median(p.nulls / r.profile.rows for r, p in baseline)
+    lost = usual - profile.nulls / run.profile.rows
+    if lost < 0.5 * usual or lost <= 0:
+        return None
+    values = Contrast(run, column, baseline, "shapes" if profile.values is None else "values")
+    for label in values.by_change()[-1:]:
+        if values.change(label) >= 0.5 * lost:
+            return f"{'a default' if profile.sensitive else quoted(label)} in place of nulls"
+    return None
+
+
+def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> str | None:
+    if (factor := unit_factor(profile, baseline)) is None:
+        return None
+    way = f"times {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
+    return f"a change of unit, {way}"
+
+
+def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | None:
+    sizes = [p.geometric_mean for _, p in baseline[-14:] if p.geometric_mean]
+    if not (sizes and profile.geometric_mean):
+        return None
+    step = math.log(profile.geometric_mean / median(sizes))
+    factor = min(_UNIT_FACTORS, key=lambda factor: abs(abs(step) - math.log(factor)))
+    if abs(abs(step) - math.log(factor)) > 0.25:
+        return None
+    return factor if step > 0 else 1 / factor
+
+
+def clock_shift(measurement: Measurement) -> str | None:
+    hours = measurement.observed - measurement.expected
+    if (
+        measurement.unit != "hours"
+        or not 0.9 <= abs(hours) <= 14.5
+        or abs(hours - round(hours)) > 0.35
+    ):
+        return None
+    return f"a clock or time zone that is {abs(hours):.0f} h {'ahead' if hours > 0 else 'behind'}"
+
+
+def is_swap(
+    run: PeriodProfile, one: str, other: str, baselines: dict[str, BaselineProfiles]
+) -> bool:
+    """Each column now looks far more like the other did than like itself."""
+
+    def distance(column: str, like: str) -> float:
+        now, (then_run, then) = run.profile.columns[column], baselines[like][-1]
+        if now.kind != then.kind:
+            return math.inf
+        tally = (
+            "magnitudes"
+            if now.kind == "number"
+            else "values"
+            if now.values and then.values
+            else "shapes"
+        )
+        ours, theirs = getattr(now, tally) or {}, getattr(then, tally) or {}
+        rows, then_rows = run.profile.rows, then_run.profile.rows
+        apart: float = sum(
+            abs(ours.get(k, 0) / rows - theirs.get(k, 0) / then_rows) for k in {*ours, *theirs}
+        )
+        return apart + 10 * abs(now.nulls / rows - then.nulls / then_rows)
+
+    crossed = distance(one, other) + distance(other, one)
+    return 3 * crossed < distance(one, one) + distance(other, other)

@@ -1,0 +1,55 @@
+"""One tally of a run beside its usual state, to name what came, went or moved."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from drift_watch.monitoring.detection.finding import PeriodProfile
+from drift_watch.monitoring.detection.signals.movement import RARE
+from drift_watch.monitoring.detection.signals.signal import TallyKind
+from drift_watch.warehouse.profiling.profile import ColumnProfile
+
+
+class Contrast:
+    """Shares are of all the run's rows."""
+
+    def __init__(
+        self,
+        run: PeriodProfile,
+        column: str,
+        baseline: Sequence[tuple[PeriodProfile, ColumnProfile]],
+        tally: TallyKind,
+    ) -> None:
+        profile = run.profile.columns[column]
+        self.now = _shares(run, profile, tally)
+        earlier = [
+            _shares(r, p, tally)
+            for r, p in baseline
+            if p.sensitive == profile.sensitive or tally != "values"
+        ]
+        self.usual: dict[str, float] = defaultdict(float)
+        self.seen_in: dict[str, float] = defaultdict(float)
+        for shares in earlier:
+            for label, share in shares.items():
+                self.usual[label] += share / len(earlier)
+                self.seen_in[label] += 1 / len(earlier)
+
+    def new(self) -> list[str]:
+        """Labels that are unknown or rare, the most frequent first."""
+        rare = (label for label in self.now if self.seen_in.get(label, 0) <= RARE)
+        return sorted(rare, key=lambda label: -self.now[label])
+
+    def gone(self) -> list[str]:
+        regular = (label for label, seen in self.seen_in.items() if seen > 0.9)
+        return sorted((label for label in regular if label not in self.now), key=self.change)
+
+    def change(self, label: str) -> float:
+        return self.now.get(label, 0) - self.usual.get(label, 0)
+
+    def by_change(self) -> list[str]:
+        """From the label that lost most to the one that gained most."""
+        return sorted(sorted({*self.now, *self.usual}), key=self.change)
+
+
+def _shares(run: PeriodProfile, profile: ColumnProfile, tally: TallyKind) -> dict[str, float]:
+    counts: dict[str, int] = getattr(profile, tally) or {}
+    return {label: count / run.profile.rows for label, count in counts.items()}

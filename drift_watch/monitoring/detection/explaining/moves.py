@@ -1,0 +1,66 @@
+"""Did rows only move from known values to new ones? A shift in shares alone never shows that."""
+
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean, pstdev
+
+from drift_watch.monitoring.detection.finding import Finding, PeriodProfile
+from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
+
+_OF_VALUES = {"new_values", "gone_values", "value_mix", "format", "distinct_share"}
+_LEAST_RUNS, _MOST_RUNS = 7, 28
+_DEVIATIONS = 4
+
+Shares = Mapping[str | None, float]  # None is the share of nulls
+
+
+def established_moves(
+    run: PeriodProfile, earlier: Sequence[PeriodProfile], findings: Sequence[Finding]
+) -> tuple[tuple[str, str], ...]:
+    """Each old value with its new one, if undoing those moves leaves every share as usual."""
+    column = findings[0].column if findings else None
+    if column is None or not {finding.metric for finding in findings} <= _OF_VALUES:
+        return ()
+    now = _shares(run, column)
+    past = [_shares(r, column) for r in earlier if column not in r.set_aside and r.profile.rows]
+    history = [shares for shares in past[-_MOST_RUNS:] if shares]
+    if not now or not run.complete or len(history) < max(_LEAST_RUNS, len(past[-_MOST_RUNS:])):
+        return ()
+    usual = _Usual(history, run.profile.rows)
+    moves = []
+    undone = dict(now)
+    for new in sorted(value for value in now if value is not None and value not in usual.values):
+        known = [value for value in usual.values if value is not None]
+        sources = [old for old in known if spelling_of(old) == spelling_of(new)]
+        sources = sources or [old for old in known if usual.distance(old, now.get(old, 0)) < -1]
+        if len(sources) != 1:
+            return ()
+        moves.append((sources[0], new))
+        undone[sources[0]] = undone.get(sources[0], 0) + undone.pop(new)
+    distances = (usual.distance(value, undone.get(value, 0)) for value in usual.values)
+    return tuple(moves) if all(abs(distance) <= 1 for distance in distances) else ()
+
+
+class _Usual:
+    def __init__(self, history: Sequence[Shares], rows: int) -> None:
+        self._history = history
+        self._rows = rows
+        self.values = {value for shares in history for value in shares}
+
+    def distance(self, value: str | None, share: float) -> float:
+        """From its usual share, where 1 is as far as chance takes it."""
+        shares = [run.get(value, 0) for run in self._history]
+        mean = fmean(shares)
+        spread = max(pstdev(shares), math.sqrt(mean * (1 - mean) / self._rows), 1e-12)
+        return (share - mean) / (_DEVIATIONS * spread)
+
+
+def _shares(run: PeriodProfile, column: str) -> Shares | None:
+    """Only if every row was counted under its whole value."""
+    profile, rows = run.profile.columns.get(column), run.profile.rows
+    if not profile or profile.kind != "text" or profile.sensitive or profile.sample or not rows:
+        return None
+    values = profile.values or {}
+    if sum(values.values()) + profile.nulls != rows or any(v.endswith("…") for v in values):
+        return None
+    return {None: profile.nulls / rows} | {value: count / rows for value, count in values.items()}

@@ -1,0 +1,143 @@
+"""What the detector takes, and what it gives."""
+
+from typing import Literal
+
+from drift_watch.core.documents.blocks import Chart
+from drift_watch.core.periods import Period
+from drift_watch.core.records import Record
+from drift_watch.core.wording import Unit
+from drift_watch.warehouse.profiling.profile import TableProfile
+
+# In the order in which they best tell what is wrong with a column.
+Metric = Literal[
+    "rows",
+    "duplicate_share",
+    "schema",
+    "null_share",
+    "not_finite_share",
+    "negative_share",
+    "mean",
+    "new_values",
+    "format",
+    "typical_size",
+    "zero_share",
+    "magnitude",
+    "upper_range",
+    "clock",
+    "distinct_share",
+    "gone_values",
+    "value_mix",
+    "relation",
+]
+DriftKind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
+DetectionStatus = Literal["learning", "steady", "drift"]
+
+KINDS: dict[Metric, DriftKind] = {
+    "rows": "volume",
+    "duplicate_share": "volume",
+    "schema": "schema",
+    "null_share": "nulls",
+    "not_finite_share": "nulls",
+    "new_values": "values",
+    "distinct_share": "values",
+    "gone_values": "values",
+    "value_mix": "values",
+    "format": "format",
+    "magnitude": "level",
+    "negative_share": "level",
+    "zero_share": "level",
+    "mean": "level",
+    "typical_size": "level",
+    "upper_range": "level",
+    "relation": "level",
+    "clock": "time",
+}
+
+
+class Arrival(Record):
+    """How many of a period's rows were in, so many hours after it ended."""
+
+    hours: float
+    rows: int
+
+
+class PeriodProfile(Record):
+    """One period of a table, as profiled."""
+
+    period: Period
+    profile: TableProfile
+    complete: bool = True  # false while rows are still to come
+    arrivals: tuple[Arrival, ...] = ()  # at each reading, for a table whose rows come late
+    # Columns that were not in good order, and so stay out of baselines. None is the table itself.
+    set_aside: tuple[str | None, ...] = ()
+
+
+class Measurement(Record):
+    """One metric of a run, beside what earlier runs lead us to expect."""
+
+    column: str | None  # None for the table as a whole
+    metric: Metric
+    unit: Unit = "number"
+    observed: float
+    expected: float
+    low: float
+    high: float
+    recent: tuple[float, ...] = ()  # the same metric in the latest runs, oldest first
+
+    @property
+    def is_unusual(self) -> bool:
+        return not self.low <= self.observed <= self.high
+
+    @property
+    def chart(self) -> Chart:
+        return Chart(self.unit, self.recent, self.observed, self.expected, self.low, self.high)
+
+    def relative(self) -> "Measurement":
+        """With each level as a multiple of the usual, as a level may be one of the values."""
+        if self.unit != "number":
+            return self
+        scale = abs(self.expected) or abs(self.observed) or 1
+        levels = ("observed", "expected", "low", "high")
+        update: dict[str, object] = {n: round(getattr(self, n) / scale, 4) for n in levels}
+        update["recent"] = tuple(round(level / scale, 4) for level in self.recent)
+        return self.model_copy(update=update)
+
+
+class Finding(Measurement):
+    kind: DriftKind
+    size: float  # how far out it is: 1 is the edge of the expected range
+    sentence: str
+    cause: str | None = None
+    value: str | None = None  # the value or shape that it is mostly about, if it may be shown
+    creep_from: str | None = None  # for slow creep, a run from before it began
+    check: str | None = None  # the metric of the user's own check that found it
+    blocks: bool = False  # and it is past that check's `block`
+
+    def is_same_drift(self, other: "Finding") -> bool:
+        if (self.column, self.kind) != (other.column, other.kind):
+            return False
+        if self.metric != other.metric:
+            return self.kind != "volume"  # one fault can show in several metrics
+        if self.metric == "new_values":
+            return self.value == other.value or self.cause == other.cause is not None
+        return (self.observed > self.expected) == (other.observed > other.expected)
+
+
+class Evaluation(Record):
+    findings: tuple[Finding, ...] = ()
+    learning: tuple[str | None, ...] = ()  # columns with too little history to judge
+    # Columns that are still off as they were in the runs just before, and so not reported again.
+    continuing: tuple[str | None, ...] = ()
+    has_volume: bool = True  # false if rows are still coming, and there is no telling how many
+
+    @property
+    def status(self) -> DetectionStatus:
+        if self.findings:
+            return "drift"
+        return "learning" if None in self.learning else "steady"
+
+    def vouches_for(self, column: str | None) -> bool:
+        if column is None and not self.has_volume:
+            return False
+        is_found = any(finding.column == column for finding in self.findings)
+        return not (is_found or column in self.learning or column in self.continuing)

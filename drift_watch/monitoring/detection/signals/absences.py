@@ -1,0 +1,106 @@
+"""What is not there at all: a run with no rows, a column, or the rows of one value."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from drift_watch.monitoring.detection.calendar.lateness import share_arrived
+from drift_watch.monitoring.detection.calendar.timeline import Timeline
+from drift_watch.monitoring.detection.finding import Measurement
+from drift_watch.monitoring.detection.lookback import LookbackValues
+
+_FEWEST_TO_MISS = 5  # with fewer rows to a run, having none is down to chance
+_OFTEN_EMPTY = 0.25
+_LONGEST_HABIT_DAYS = 6
+_UNTYPED = "untyped"
+_RECENT = 28
+
+
+def empty_runs(timeline: Timeline, least_history: int) -> dict[int, Measurement]:
+    """Runs with no rows, where like runs have some. A shop may well shut on Saturdays."""
+    rows, is_empty = timeline.rows, timeline.rows == 0
+    if not is_empty.any() or timeline.is_snapshots:
+        return {}
+    # A long outage is no weekly habit, and must not make the next one look usual.
+    runs = np.arange(len(rows))
+    empty_for = runs - np.maximum.accumulate(np.where(is_empty, -1, runs))
+    usable = timeline.in_good_order(None) & ~timeline.is_near_holiday
+    usable &= empty_for <= _LONGEST_HABIT_DAYS * timeline.per_day
+    alike = recent = timeline.lookback(usable, 8)
+    for season in range(len(timeline.seasons)):
+        same = timeline.lookback(usable, 8, 0, season)
+        alike = np.where((same >= 0).any(axis=1, keepdims=True), same, alike)
+    usual = LookbackValues(rows, alike)
+    empty_share = np.append(is_empty, False)[alike].sum(axis=1) / np.maximum(usual.count, 1)
+    level = LookbackValues(rows, recent).median()
+    is_constant = LookbackValues(np.abs(rows - level), recent).median() == 0
+    is_missing = (
+        is_empty
+        & (share_arrived(timeline) >= 0.3)
+        & (timeline.history_of(None) >= least_history)
+        & (empty_share <= _OFTEN_EMPTY)
+        & ((usual.median() >= _FEWEST_TO_MISS) | (is_constant & (level > 0)))
+        & (is_constant | ~timeline.is_near_holiday)
+    )
+    expected, most = usual.median(), usual.largest()
+    return {
+        int(run): Measurement(
+            column=None,
+            metric="rows",
+            unit="count",
+            observed=0,
+            expected=expected[run],
+            low=1,
+            high=most[run],
+            recent=tuple(rows[max(int(run) - _RECENT, 0) : run]),
+        )
+        for run in np.flatnonzero(is_missing)
+    }
+
+
+def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, str | None]]:
+    """The run, the column, and its kind before and after; None where it is not there."""
+    filled = np.flatnonzero(timeline.rows > 0).tolist()
+    for column in timeline.columns:
+        kinds: list[str | None] = []
+        was_midnights = False
+        for position in filled:
+            run = timeline.runs[position]
+            profile = run.profile.columns.get(column)
+            kind = (profile.type or profile.kind) if profile else None
+            if profile and profile.nulls == run.profile.rows:  # a frame gives nulls any type
+                kind = (kinds[-1] if kinds else None) or _UNTYPED
+            # A frame has no dates, but timestamps at midnight. The same table, read by SQL, has.
+            if kinds and kind and (kinds[-1] == _UNTYPED or (was_midnights and kind == "date")):
+                kinds = []
+            # Going back to what it was until a moment ago is the mend, not a second change.
+            if kinds and kind != kinds[-1] and kinds[-7:].count(kind) < 4:
+                yield position, column, kinds[-1], kind
+            if column not in run.set_aside:
+                kinds.append(kind)
+                hours = profile.hours if profile and kind == "timestamp" else None
+                was_midnights = hours is not None and [*map(int, hours)] == [0]
+
+
+def values_lost_with_rows(timeline: Timeline, run: int) -> Iterator[tuple[Measurement, str]]:
+    """When rows are lost and a regular value is gone with them, its column is where to look."""
+    for column, profile in timeline.runs[run].profile.columns.items():
+        values = profile.values or {}
+        if profile.kind != "text" or profile.sensitive or len(values) < max(profile.distinct, 1):
+            continue
+        earlier = [(p.values or {}, r.profile.rows) for r, p in timeline.baseline(run, column)]
+        seen = Counter(value for tally, _ in earlier for value in tally)
+        gone = [v for v, runs in seen.items() if runs >= 0.8 * len(earlier) and v not in values]
+        shares = {v: sum(t.get(v, 0) / rows for t, rows in earlier) / len(earlier) for v in gone}
+        if (lost := sum(shares.values())) > 0.1:
+            gone_share = Measurement(
+                column=column,
+                metric="gone_values",
+                unit="share",
+                observed=lost,
+                expected=0,
+                low=0,
+                high=0.1,
+            )
+            yield gone_share, max(shares, key=shares.__getitem__)

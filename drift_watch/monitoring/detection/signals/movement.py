@@ -1,0 +1,145 @@
+"""How each run's tally differs from those of the runs before it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from drift_watch.monitoring.detection.lookback import Flags, Floats, Positions
+
+RARE = 0.04  # of the remembered runs: a label seen in no more is as good as new
+_ALWAYS = 0.96
+_STEADY = 3.0  # a label is missed only if its usual share is this many deviations above nothing
+_SURGE = 8
+_GONE_ROWS = 6
+_SHORT_HISTORY = 7
+_BLOCK = 256  # runs at a time, to bound the memory that many labels take
+
+
+class Counts(NamedTuple):
+    tallies: Sequence[dict[str, int] | None]
+    present: Floats  # the rows that each tally speaks for
+    counted: Floats  # and those that it was counted from
+
+
+class Movement(NamedTuple):
+    """Each is a share of a run's rows."""
+
+    new: Floats  # whose label is unknown or rare
+    respelt: Floats  # of those, whose label is kin to a known one
+    surge: Floats  # whose label is many times as frequent as usual
+    gone: Floats  # usually had by the labels that are always there, and now are not
+    mix: Floats  # that would have to change label to give the usual mix
+    # While the history is too short to show it, what chance alone does to `mix` and to `new`.
+    chance: Floats
+    unseen: Floats
+
+
+def movement(
+    counts: Counts,
+    usable: Flags,
+    memory: int,
+    lags: Sequence[int],
+    neighbours: Callable[[str], Sequence[str]] | None = None,
+    kin: Callable[[str], str] | None = None,
+) -> list[Movement]:
+    """One for each lag. A label beside a known one is not new, as ranges wander."""
+    has_tally = np.array([tally is not None for tally in counts.tallies]) & (counts.present > 0)
+    result = np.full((len(lags), len(Movement._fields), len(has_tally)), np.nan)
+    remembered, judged = np.flatnonzero(usable & has_tally), np.flatnonzero(has_tally)
+    for first in range(0, len(judged), _BLOCK):
+        block = judged[first : first + _BLOCK]
+        ends = [np.searchsorted(remembered, block - lag) for lag in lags]
+        offset = max(min(end[0] for end in ends) - memory, 0)
+        past = remembered[offset : max(end[-1] for end in ends)]
+        runs = np.union1d(past, block)
+        labels, shares = _shares([counts.tallies[run] or {} for run in runs], counts.present[runs])
+        history = _History(shares[np.searchsorted(runs, past)], labels, neighbours, kin)
+        now = shares[np.searchsorted(runs, block)]
+        for n, end in enumerate(ends):
+            start = np.maximum(end - memory, 0)
+            result[n][:, block] = history.compared(
+                now, start - offset, end - offset, counts.counted[block]
+            )
+    return [Movement(*fields) for fields in result]
+
+
+def _shares(tallies: Sequence[dict[str, int]], present: Floats) -> tuple[dict[str, int], Floats]:
+    labels: dict[str, int] = {}
+    columns = [labels.setdefault(label, len(labels)) for tally in tallies for label in tally]
+    rows = np.repeat(np.arange(len(tallies)), [len(tally) for tally in tallies])
+    matrix = np.zeros((len(tallies), len(labels)))
+    matrix[rows, columns] = [count for tally in tallies for count in tally.values()]
+    return labels, matrix / present[:, None]
+
+
+class _History:
+    def __init__(
+        self,
+        shares: Floats,
+        labels: dict[str, int],
+        neighbours: Callable[[str], Sequence[str]] | None,
+        kin: Callable[[str], str] | None,
+    ) -> None:
+        self._sums, self._squares = _running(shares), _running(shares**2)
+        self._seen = _running(shares > 0)
+        self._near = _pairs(labels, neighbours) if neighbours else None
+        self._kin = None
+        if kin:
+            families: dict[str, list[str]] = {}
+            for label in labels:
+                families.setdefault(kin(label), []).append(label)
+            self._kin = _pairs(labels, lambda label: families[kin(label)][:8])
+
+    def compared(self, now: Floats, start: Positions, end: Positions, rows: Floats) -> Floats:
+        runs, size = np.maximum(end - start, 1)[:, None], rows[:, None]
+        usual, squares, seen = (
+            (t[end] - t[start]) / runs for t in (self._sums, self._squares, self._seen)
+        )
+        is_new = _best_among(seen, self._near) <= RARE
+        # Where earlier runs listed only their frequent labels, a rare one may have been there too.
+        is_new &= (usual.sum(axis=1, keepdims=True) > 0.9) | (now * size > 2.5)
+        is_gone = (now == 0) & (seen >= _ALWAYS) & (usual * size >= _GONE_ROWS)
+        is_gone &= usual**2 > _STEADY**2 * (squares - usual**2)
+        # A run with many values lists only the frequent ones, so one that is missing may be rare.
+        is_gone &= (now.sum(axis=1, keepdims=True) > 0.999) | (usual > 0.02)
+        is_surge = (now > _SURGE * _best_among(usual, self._near)) & (now * size > 2.5)
+        is_short = runs[:, 0] < _SHORT_HISTORY
+        is_covered = np.minimum(now.sum(axis=1), usual.sum(axis=1)) > 0.9
+        sparse = 1 - (usual * (usual * size > 1.5)).sum(axis=1)
+        found = np.array(
+            [
+                (now * is_new).sum(axis=1),
+                (now * (is_new & (_best_among(seen, self._kin) > RARE))).sum(axis=1),
+                (now * is_surge).sum(axis=1),
+                (usual * is_gone).sum(axis=1),
+                np.where(is_covered, np.abs(now - usual).sum(axis=1) / 2, np.nan),
+                is_short * np.sqrt(np.maximum(usual, 0) / size).sum(axis=1),
+                is_short * (2 * np.maximum(sparse, 0) + 3 / (rows * runs[:, 0])),
+            ]
+        )
+        found[:, end == start] = np.nan
+        return found
+
+
+def _running(matrix: Floats | Flags) -> Floats:
+    return np.vstack([np.zeros((1, matrix.shape[1])), np.cumsum(matrix, axis=0)])
+
+
+def _pairs(
+    labels: dict[str, int], related: Callable[[str], Sequence[str]]
+) -> list[tuple[int, int]]:
+    return [
+        (position, labels[other])
+        for label, position in labels.items()
+        for other in related(label)
+        if other in labels and other != label
+    ]
+
+
+def _best_among(matrix: Floats, pairs: list[tuple[int, int]] | None) -> Floats:
+    """For each label, the largest of its own value and those of the labels related to it."""
+    best = matrix.copy() if pairs else matrix
+    for position, other in pairs or ():
+        best[:, position] = np.maximum(best[:, position], matrix[:, other])
+    return best

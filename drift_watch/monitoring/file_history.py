@@ -1,0 +1,122 @@
+"""Cut a file's table into periods by one of its columns, and profile them all."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import GrainCalendar, Window
+from drift_watch.monitoring.detection.finding import PeriodProfile
+from drift_watch.warehouse.adapters.duckdb import DuckDBRelation
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.files.inference import TextColumn
+from drift_watch.warehouse.files.options import ReadOptions
+from drift_watch.warehouse.privacy.policy import Privacy
+
+MAX_PERIODS = 20_000
+_LONG_GAP = 30
+_SHORTEST = {
+    "hour": timedelta(hours=1),
+    "day": timedelta(1),
+    "week": timedelta(7),
+    "month": timedelta(28),
+}
+
+
+@dataclass(frozen=True)
+class PeriodCut:
+    column: str
+    calendar: GrainCalendar
+    since: date | None = None
+    until: date | None = None
+    lateness: timedelta = timedelta()
+
+
+def history_of(
+    name: str,
+    table: DuckDBRelation,
+    cut: PeriodCut,
+    privacy: Privacy,
+    options: ReadOptions,
+    now: datetime,
+) -> tuple[list[PeriodProfile], int]:
+    """A run for each period from the first row's to the last's, and the rows that have no time."""
+    time = _time_column(name, table, cut.column, options)
+    first, last, untimed = table.time_range(time, cut.calendar.timezone)
+    if untimed:
+        options.notify(f"{name}: {untimed:,} rows have no {cut.column}, and so are in no period.")
+    if first is None or last is None:
+        return [], untimed
+    zone = ZoneInfo(cut.calendar.timezone)
+    start = (
+        max(first, datetime.combine(cut.since, datetime.min.time(), zone)) if cut.since else first
+    )
+    end = min(last, datetime.combine(cut.until, datetime.max.time(), zone)) if cut.until else last
+    if start > end:
+        raise DriftWatchError(
+            f"{name}: it has no rows in that range. They run from {first.date()} to {last.date()}."
+        )
+    if (end - start) / _SHORTEST[
+        cut.calendar.grain
+    ] > MAX_PERIODS or not 1000 < start.year <= end.year < 9000:
+        raise DriftWatchError(
+            f"{name}: {cut.column} runs from {start.date()} to {end.date()}, past the limit of"
+            f" {MAX_PERIODS:,} periods. Give --since and --until, or a longer --period."
+        )
+    periods = cut.calendar.periods(
+        Window(start=start, end=end.astimezone(UTC) + timedelta(microseconds=1))
+    )
+    profiles = table.profile_periods(time, periods, privacy)
+    # The file knows only what had come when it was made, which is no earlier than its last row.
+    made = min(now, periods[-1].end) if cut.until is None else now
+    is_monthly = first != last and _is_months(table, time)
+    if is_monthly and cut.calendar.grain != "month":
+        options.notify(f"{name}: {cut.column} holds only months. Give --period month.")
+    if periods[-1].end - end > timedelta(3) and not is_monthly:  # it stops in mid-week or mid-month
+        made = min(made, end)
+    runs = [
+        PeriodProfile(period=period, profile=profile, complete=period.end + cut.lateness <= made)
+        for period, profile in zip(periods, profiles, strict=True)
+    ]
+    if not is_monthly or cut.calendar.grain == "month":
+        _note_stray_dates(name, runs, options)
+    return runs, untimed
+
+
+def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOptions) -> Column:
+    exact = [column for column in table.columns if column.name == wanted]
+    alike = [column for column in table.columns if column.name.casefold() == wanted.casefold()]
+    if not alike:
+        raise DriftWatchError(
+            f"{name}: {unknown('column', wanted, (c.name for c in table.columns))}"
+        )
+    column = (exact or alike)[0]
+    if column.kind == "time":
+        return column
+    text = TextColumn(
+        table.connection, table.sql, f"{column.sql}::text", column.name, name, options
+    )
+    if text.is_empty:
+        return Column(column.name, "DATE", expression="null::date")
+    if spelling := text.time(or_numbers=True):
+        return replace(table.engine.computed(table, text.read_as(spelling)), name=column.name)
+    odd = text.shown(text.odd_one_out() or text.first)
+    raise DriftWatchError(
+        f"{text.place}: {odd} is not a date or a time, so it cannot cut the table."
+    )
+
+
+def _is_months(table: DuckDBRelation, time: Column) -> bool:
+    other = f"select 1 from {table.sql} where {time.sql} <> date_trunc('month', {time.sql}) limit 1"
+    return not table.connection.execute(other).fetchall()
+
+
+def _note_stray_dates(name: str, runs: list[PeriodProfile], options: ReadOptions) -> None:
+    filled = [position for position, run in enumerate(runs) if run.profile.rows]
+    for before, after in pairwise(filled):
+        if after - before > _LONG_GAP:
+            options.notify(
+                f"{name}: it has no rows between {runs[before].period.key} and"
+                f" {runs[after].period.key}. If one is a mistyped date, give --since or --until."
+            )

@@ -1,0 +1,187 @@
+"""Code locations that share a store. Each records its part of the lineage, and walks the whole."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from graphlib import CycleError
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import now
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Store, Transaction
+from drift_watch.lineage.analyzer import ColumnAnalyzer
+from drift_watch.lineage.code import Code, Declared, Python, Sql
+from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, given
+from drift_watch.lineage.logic import TimeReach, Unreadable
+from drift_watch.lineage.recorded import RecordedUsage
+from drift_watch.monitoring.project import Project, Table
+
+UNNAMED = "default"
+SILENT_AFTER = timedelta(hours=1)
+_HEARTBEAT = timedelta(minutes=5)
+
+
+class Location(Record):
+    name: str
+    seen_at: datetime
+    recorded_at: datetime | None = None  # when its lineage last changed
+
+    @property
+    def is_silent(self) -> bool:
+        return now() - self.seen_at > SILENT_AFTER
+
+
+class SharedNode(Record):
+    name: str
+    parents: tuple[str, ...]
+    table: tuple[str, ...]
+    columns: tuple[str, ...] | None
+    meanings: dict[str, str]
+    owners: tuple[str, ...]
+    spans: dict[str, TimeReach]
+    is_whole: bool
+    keeps_history: bool
+    is_snapshot: bool
+    is_report: bool
+    is_live: bool
+    is_external: bool
+
+
+class Shared(Record):
+    node: SharedNode
+    is_asset: bool
+    is_watched: bool
+    checks: tuple[str, ...]
+    inline_checks: tuple[str, ...]
+    # One of these is set.
+    sql: Sql | None = None
+    declared: Declared | None = None
+    recorded: RecordedUsage | None = None
+    unreadable: Unreadable | None = None
+
+    @property
+    def is_built_there(self) -> bool:
+        return self.is_asset and not self.node.is_external
+
+    def as_node(self) -> LineageNode:
+        code = self.sql or self.declared or self.recorded or self.unreadable or NO_SOURCE
+        return LineageNode(**dict(self.node), code=given(code))
+
+
+_FIELDS = {Sql: "sql", Declared: "declared", RecordedUsage: "recorded", Unreadable: "unreadable"}
+
+
+class Lineage(Record):
+    location: str
+    parts: tuple[Shared, ...]
+
+
+LOCATIONS = Repository(tables.locations, Location, lambda location: {"name": location.name})
+LINEAGES = Repository(tables.lineages, Lineage, lambda lineage: {"name": lineage.location})
+
+
+def shared_parts(project: Project) -> Iterator[Shared]:
+    """Only what lies behind a table that is built elsewhere can be reached from there."""
+    graph = project.graph
+    reachable = graph.descendants(*(node.name for node in graph if node.is_external))
+    worker = ColumnAnalyzer(graph, {})
+    for node in graph:
+        table = project.tables[node.name]
+        code: Code | Unreadable = node.code() if node.name in reachable else NO_SOURCE
+        code = worker.recorded(node.name) if isinstance(code, Python) else code
+        yield Shared.model_validate(
+            {
+                "node": {name: getattr(node, name) for name in SharedNode.model_fields},
+                "is_asset": table.is_asset,
+                "is_watched": table.is_watched,
+                "checks": table.checks,
+                "inline_checks": table.inline_checks,
+                _FIELDS[type(code)]: code,
+            }
+        )
+
+
+def announce(project: Project, name: str, parts: tuple[Shared, ...] | None) -> None:
+    """Say that this location is alive and, with `parts`, what it has."""
+    lineage = None if parts is None else Lineage(location=name, parts=parts)
+    with project.store.read() as tx:
+        known = LOCATIONS.get(tx, name=name)
+        is_changed = lineage is not None and lineage != LINEAGES.get(tx, name=name)
+    if known and not is_changed and now() - known.seen_at < _HEARTBEAT:
+        return
+    with project.store.write() as tx:
+        recorded_at = now() if is_changed else known and known.recorded_at
+        LOCATIONS.put(tx, Location(name=name, seen_at=now(), recorded_at=recorded_at))
+        if lineage and is_changed:
+            LINEAGES.put(tx, lineage)
+
+
+def forget(tx: Transaction, location: Location) -> None:
+    LOCATIONS.remove(tx, location)
+    LINEAGES.remove(tx, Lineage(location=location.name, parts=()))
+
+
+def with_other_locations(project: Project, own_name: str | None) -> Project:
+    """Of two that tell of one asset, the one that builds it knows best, and then the later."""
+    with project.store.read() as tx:
+        locations = sorted(LOCATIONS.find(tx), key=lambda location: location.seen_at)
+    if len(locations) < 2 and all(own_name in (None, known.name) for known in locations):
+        return replace(project, locations=tuple(known.name for known in locations))
+    nodes, tables = {node.name: node for node in project.graph}, dict(project.tables)
+    built_here = {name for name in nodes if tables[name].is_asset and not nodes[name].is_external}
+    seen, silent = [], []
+    for location in locations:
+        parts = _parts(project.store, location.name, location.recorded_at)
+        builds = {part.node.name for part in parts if part.is_built_there}
+        is_ours = location.name == own_name or bool(builds and builds <= built_here)
+        if is_ours and own_name not in (None, location.name):
+            continue  # its former name
+        seen.append(location.name)
+        if is_ours:
+            continue
+        if location.is_silent or location.recorded_at is None:
+            silent.append(location.name)
+        for part in parts:
+            _merge(part, location.name, nodes, tables, built_here)
+    try:
+        graph = LineageGraph(nodes.values())
+    except CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise DriftWatchError(f"Across code locations, these read each other: {cycle}.") from None
+    return replace(
+        project, graph=graph, tables=tables, locations=tuple(seen), silent_locations=tuple(silent)
+    )
+
+
+def _merge(
+    part: Shared,
+    location: str,
+    nodes: dict[str, LineageNode],
+    tables: dict[str, Table],
+    built_here: set[str],
+) -> None:
+    name = part.node.name
+    known, table = nodes.get(name), tables.get(name, Table(name, is_asset=part.is_asset))
+    is_theirs = name not in built_here and (
+        known is None or part.is_built_there or (bool(part.node.parents) and not known.parents)
+    )
+    if is_theirs:
+        nodes[name] = part.as_node()
+        checks = {"checks": part.checks, "inline_checks": part.inline_checks}
+        table = replace(table, built_in=location, is_asset=part.is_asset, **checks)  # type: ignore[arg-type]
+    if known and (known.is_report or part.node.is_report):  # either may say so
+        owners = (known if known.is_report else part.node).owners or nodes[name].owners
+        nodes[name] = replace(nodes[name], is_report=True, owners=owners)
+    if part.is_watched and not (table.is_watched and table.watched_in is None):
+        table = replace(table, is_watched=True, watched_in=location)
+    tables[name] = table
+
+
+@lru_cache(maxsize=64)
+def _parts(store: Store, name: str, _recorded_at: datetime | None) -> tuple[Shared, ...]:
+    with store.read() as tx:
+        lineage = LINEAGES.get(tx, name=name)
+    return lineage.parts if lineage else ()

@@ -1,0 +1,1 @@
+"""Check what a column's documentation claims against its profiles."""

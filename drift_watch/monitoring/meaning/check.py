@@ -1,0 +1,92 @@
+"""A claim counts against the data only if the baseline kept it and this profile breaks it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from drift_watch.monitoring.detection.finding import PeriodProfile
+from drift_watch.monitoring.meaning.claim import Breach, Claim, ClaimKind
+from drift_watch.monitoring.meaning.proof import Unbroken, hold
+from drift_watch.monitoring.meaning.reading import claims_in
+from drift_watch.monitoring.meaning.steps import LevelStep, fit, step_of
+from drift_watch.warehouse.profiling.profile import ColumnProfile
+
+BASELINE_RUNS = 56
+
+
+@dataclass(frozen=True)
+class ClaimBaseline:
+    """What the runs in good order made of the documentation."""
+
+    stale: tuple[Breach, ...]
+    not_kept: tuple[ClaimKind, ...]  # the stale claims, and the wordings that meant something else
+
+
+@dataclass(frozen=True)
+class MeaningResult:
+    broken: tuple[Breach, ...]
+    fitting: tuple[Breach, ...]
+    unchecked: tuple[str, ...]  # claims of which the profile cannot tell
+    checked: int
+
+
+def sound_runs(earlier: Sequence[PeriodProfile], column: str) -> list[PeriodProfile]:
+    with_it = (run for run in earlier if run.profile.rows and column in run.profile.columns)
+    return [run for run in with_it if column not in run.set_aside][-BASELINE_RUNS:]
+
+
+def baseline_of(meaning: str, column: str, runs: Sequence[PeriodProfile]) -> ClaimBaseline:
+    stale, not_kept = list[Breach](), list[ClaimKind]()
+    for claim in claims_in(meaning):
+        if all(run.profile.columns[column].nulls == run.profile.rows for run in runs):
+            not_kept += [claim.kind] if claim.kind != "never_null" else []
+        for run in reversed(runs):
+            profile = run.profile.columns[column]
+            if isinstance(figure := hold(claim, profile, run.profile.rows), str):
+                not_kept.append(claim.kind)
+                if not _may_be_misread(claim, profile):
+                    stale.append(_breach(claim, f"in {run.period.key}, {figure}"))
+                break
+    return ClaimBaseline(_one_a_sentence(stale), tuple(not_kept))
+
+
+def step_from(runs: Sequence[PeriodProfile], run: PeriodProfile, column: str) -> LevelStep:
+    earlier = [other.profile.columns[column] for other in runs]
+    return step_of(run.profile.columns[column], run.profile.rows, earlier, run.period.start.date())
+
+
+def check(
+    meaning: str, column: ColumnProfile, rows: int, not_kept: Collection[ClaimKind], step: LevelStep
+) -> MeaningResult:
+    claims = [claim for claim in claims_in(meaning) if claim.kind not in not_kept]
+    results = {claim: hold(claim, column, rows) for claim in claims}
+    # That cents were once fractions does not excuse a step of a hundredfold.
+    steps = {claim: fit(claim, step) for claim in claims_in(meaning)}
+    unknown = [claim for claim, result in results.items() if result is Unbroken.UNKNOWN]
+    return MeaningResult(
+        broken=_one_a_sentence(
+            _breach(c, found) for c, found in results.items() if isinstance(found, str)
+        ),
+        fitting=_one_a_sentence(
+            _breach(claim, figure) for claim, figure in steps.items() if figure
+        ),
+        unchecked=tuple(dict.fromkeys(claim.text for claim in unknown if not claim.is_implied)),
+        checked=len(claims) - len(unknown),
+    )
+
+
+def _may_be_misread(claim: Claim, column: ColumnProfile) -> bool:
+    """A list that has none of the column's values is probably a list of something else."""
+    if claim.kind != "allowed_values" or column.sensitive:
+        return claim.is_implied
+    return not {w.casefold() for w in claim.words} & {v.casefold() for v in column.values or ()}
+
+
+def _breach(claim: Claim, figure: str) -> Breach:
+    return Breach(kind=claim.kind, claim=claim.text, figure=figure)
+
+
+def _one_a_sentence(breaches: Iterable[Breach]) -> tuple[Breach, ...]:
+    first: dict[str, Breach] = {}
+    for breach in breaches:
+        first.setdefault(breach.claim, breach)
+    return tuple(first.values())

@@ -1,0 +1,57 @@
+"""The meaning check over the runs of a file, with no triage to put the question."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
+from drift_watch.monitoring.meaning.check import (
+    BASELINE_RUNS,
+    baseline_of,
+    check,
+    sound_runs,
+    step_from,
+)
+from drift_watch.monitoring.meaning.claim import Breach
+from drift_watch.monitoring.meaning.steps import LevelStep
+
+
+class ColumnBreach(Breach):
+    column: str
+    proved: bool = True  # and not just a step that fits
+
+
+@dataclass
+class MeaningReview:
+    conflicts: list[list[ColumnBreach]] = field(default_factory=list)  # of each run
+    stale: list[ColumnBreach] = field(default_factory=list)  # as of the last run
+    unread: list[str] = field(default_factory=list)  # columns with no claim that could be checked
+
+
+def review(
+    meanings: Mapping[str, str], runs: Sequence[PeriodProfile], judgements: Sequence[Evaluation]
+) -> MeaningReview:
+    result, earlier, read = MeaningReview(), list[PeriodProfile](), set[str]()
+    for run, judgement in zip(runs, judgements, strict=True):
+        drifted = {finding.column for finding in judgement.findings}
+        found, stale = list[ColumnBreach](), list[ColumnBreach]()
+        for column in (name for name in run.profile.columns if name in meanings):
+            sound = sound_runs(earlier[-2 * BASELINE_RUNS :], column)
+            if not (sound and run.profile.rows) or column in judgement.learning:
+                continue
+            meaning, profile = meanings[column], run.profile.columns[column]
+            baseline = baseline_of(meaning, column, sound)
+            step = step_from(sound, run, column) if column in drifted else LevelStep()
+            outcome = check(meaning, profile, run.profile.rows, baseline.not_kept, step)
+            if column not in judgement.continuing:
+                found += _of(column, outcome.broken or outcome.fitting, proved=bool(outcome.broken))
+            stale += _of(column, baseline.stale)
+            read.update([column] if outcome.checked or baseline.stale else [])
+        result.conflicts.append(found)
+        result.stale = stale if run.profile.rows else result.stale
+        earlier.append(run.model_copy(update={"set_aside": (*drifted, *judgement.continuing)}))
+    result.unread = [column for column in meanings if column not in read]
+    return result
+
+
+def _of(column: str, breaches: Sequence[Breach], *, proved: bool = True) -> list[ColumnBreach]:
+    return [ColumnBreach(column=column, proved=proved, **dict(breach)) for breach in breaches]

@@ -1,0 +1,1 @@
+"""The daily history of each metric, and the user's own thresholds on it."""

@@ -1,0 +1,95 @@
+"""One value for each table, column, metric and day."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+
+from sqlalchemy import ColumnElement, select
+
+from drift_watch.core.periods import Period, now
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tables import metric_history
+from drift_watch.monitoring.annotations import withdraw_excuses
+from drift_watch.monitoring.records import ProfileResult, observations_between
+from drift_watch.warehouse.profiling.metrics import MetricKey, metrics_of
+
+_COLUMN = metric_history.c
+_ROWS = ("", "rows")
+_A_DAY = timedelta(hours=25)
+
+History = dict[MetricKey, dict[date, float]]
+
+
+def record_metrics(tx: Transaction, asset: str, observations: Iterable[ProfileResult]) -> None:
+    """For the days of these observations, which have been stored."""
+    by_day, written_at = {run.period.start.date(): run for run in observations}, now().timestamp()
+    rows = []
+    for day, run in by_day.items():
+        runs = _of_the_day(tx, run)
+        is_whole = run.period.is_snapshot or _fill_a_day([each.period for each in runs])
+        shared = {
+            "deployment": tx.deployment,
+            "table_name": asset,
+            "day": day,
+            "complete": is_whole and all(each.complete for each in runs),
+            "written_at": written_at,
+        }
+        for key, value in metrics_of([each.profile for each in runs]).items():
+            rows.append(
+                shared | {"column_name": key.column or "", "metric": key.metric, "value": value}
+            )
+    if rows:
+        counts = {r["day"]: r["value"] for r in rows if (r["column_name"], r["metric"]) == _ROWS}
+        before = history_of(tx, asset, MetricKey(None, "rows")).get(MetricKey(None, "rows"), {})
+        withdraw_excuses(tx, asset, (d for d, n in before.items() if counts.get(d, n) != n))
+        tx.connection.execute(
+            metric_history.delete().where(_of(tx, asset), _COLUMN.day.in_(by_day))
+        )
+        tx.connection.execute(metric_history.insert(), rows)
+
+
+def _fill_a_day(periods: Sequence[Period]) -> bool:
+    """From midnight to midnight, which is 23 hours on one day of the year."""
+    periods = sorted(periods, key=lambda period: period.start)
+    if not periods or any(a.end != b.start for a, b in pairwise(periods)):
+        return False
+    start, end = periods[0].start, periods[-1].end
+    return end.replace(tzinfo=None) - start.replace(tzinfo=None) >= timedelta(hours=24)
+
+
+def history_of(tx: Transaction, asset: str, only: MetricKey | None = None) -> History:
+    """Of complete days."""
+    query = select(_COLUMN.column_name, _COLUMN.metric, _COLUMN.day, _COLUMN.value)
+    query = query.where(_of(tx, asset), _COLUMN.complete)
+    if only:
+        query = query.where(
+            _COLUMN.column_name == (only.column or ""), _COLUMN.metric == only.metric
+        )
+    found: History = defaultdict(dict)
+    for row in tx.connection.execute(query):
+        found[MetricKey(row.column_name or None, row.metric)][row.day] = row.value
+    return dict(found)
+
+
+def tables_with_history(tx: Transaction) -> list[str]:
+    query = select(_COLUMN.table_name).where(_COLUMN.deployment == tx.deployment).distinct()
+    return sorted(tx.connection.scalars(query))
+
+
+def forget_metrics(tx: Transaction, before: date) -> int:
+    old = (_COLUMN.deployment == tx.deployment) & (_COLUMN.day < before)
+    return tx.connection.execute(metric_history.delete().where(old)).rowcount
+
+
+def _of_the_day(tx: Transaction, run: ProfileResult) -> list[ProfileResult]:
+    """Its hours are merged. Of its snapshots, the latest stands for it."""
+    period = run.period
+    if period.is_snapshot or period.end - period.start >= timedelta(hours=23):
+        return [run]
+    around = observations_between(tx, run.asset, period.start - _A_DAY, period.start + _A_DAY)
+    return [each for each in around if each.period.start.date() == period.start.date()]
+
+
+def _of(tx: Transaction, asset: str) -> ColumnElement[bool]:
+    return (_COLUMN.deployment == tx.deployment) & (_COLUMN.table_name == asset)

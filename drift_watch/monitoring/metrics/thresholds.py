@@ -1,0 +1,42 @@
+"""Apply a table's own checks to what the detector has judged."""
+
+from collections.abc import Iterable
+
+from drift_watch.core.state.store import Transaction
+from drift_watch.monitoring.annotations import annotations_of, by_day
+from drift_watch.monitoring.detection.bands import bands
+from drift_watch.monitoring.detection.finding import Evaluation
+from drift_watch.monitoring.metrics.history import history_of
+from drift_watch.monitoring.project import Table
+from drift_watch.monitoring.records import ProfileResult
+from drift_watch.warehouse.profiling.metrics import metrics_of
+
+_RECENT = 28
+
+
+class OwnThresholds:
+    def __init__(self, tx: Transaction, table: Table, runs: Iterable[ProfileResult]) -> None:
+        """`runs` may be newer than what is stored."""
+        self._checks = checks = table.thresholds
+        self._annotations = annotations_of(tx, table.name) if checks else []
+        self._history = {c.key: history_of(tx, table.name, c.key).get(c.key, {}) for c in checks}
+        for run in runs if checks else ():
+            day, metrics = run.period.start.date(), metrics_of([run.profile])
+            for key, values in self._history.items():
+                if values.pop(day, None) not in (None, metrics.get(key)):
+                    self._annotations = [a for a in self._annotations if not a.is_excuse_for({day})]
+                values |= {day: metrics[key]} if run.complete and key in metrics else {}
+
+    def applied(self, run: ProfileResult, judgement: Evaluation) -> Evaluation:
+        today = run.period.start.date()
+        for check in self._checks:
+            marked = by_day(a for a in self._annotations if a.is_about(check.column))
+            history = {
+                day: v for day, v in sorted(self._history[check.key].items()) if day <= today
+            }
+            alike = {day: v for day, v in history.items() if day.weekday() == today.weekday()}
+            for band in (band for band in bands(alike, marked) if band.day == today):
+                is_expected = today in marked and marked[today].kind == "expected"
+                recent = list(history.values())[-_RECENT - 1 : -1]
+                judgement = check.applied(judgement, band, recent, is_expected=is_expected)
+        return judgement

@@ -1,0 +1,253 @@
+"""Profile some periods of a table with the history they need, judge them, and keep the result."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.monitoring import records
+from drift_watch.monitoring.detection.detect import judge, judge_all
+from drift_watch.monitoring.detection.finding import Arrival, Evaluation
+from drift_watch.monitoring.metrics.history import record_metrics
+from drift_watch.monitoring.metrics.thresholds import OwnThresholds
+from drift_watch.monitoring.privacy.columns import PersonalColumns
+from drift_watch.monitoring.project import ProfileSource, Project, Table
+from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult
+from drift_watch.warehouse.privacy.policy import Privacy
+from drift_watch.warehouse.privacy.reasons import Reason
+from drift_watch.warehouse.profiling.profile import TableProfile
+
+SNAPSHOTS_IN_BASELINE = 120
+_MOST_ARRIVALS = 100
+
+
+@dataclass(frozen=True)
+class ProfileTarget:
+    period: Period
+    since: datetime
+    complete: bool = True
+    is_news: bool = False  # judge it even if it was learnt as history and has not changed
+    is_history: bool = False  # only learn from it
+    sure_since: datetime | None = None  # if that is known without a build of its own
+
+
+def observe(
+    project: Project, source: ProfileSource, table: Table, targets: Sequence[ProfileTarget]
+) -> list[ProfileResult]:
+    """The observations that are new or changed, in order. One scan serves them all."""
+    if not targets:
+        return []
+    read_at = now()
+    wanted = {target.period.key: target for target in targets}
+    with project.store.read() as tx:
+        known = {o.period.key: o for o in _stored_around(tx, project, table, targets)}
+        builds = records.builds_since(tx, [table.name], min(t.since for t in targets))
+    for period in _baseline_periods(project, table, targets):
+        if period.key not in wanted and period.key not in known:
+            wanted[period.key] = ProfileTarget(period, period.start, is_history=True)
+    in_order = sorted(wanted.values(), key=lambda target: target.period.start)
+    privacy = PersonalColumns(project).privacy_of(table.name, (o.profile for o in known.values()))
+    profiles = source.profile(table, [target.period for target in in_order], privacy)
+    # The store is purged later, and until then no finding may name a value from the history.
+    if personal := _personal_in(profiles):
+        profiles = [_hiding(privacy, profile, personal) for profile in profiles]
+        for key, old in known.items():
+            known[key] = old.model_copy(update={"profile": _hiding(privacy, old.profile, personal)})
+    _require_named_columns(table, [*profiles, *(o.profile for o in known.values())])
+
+    fresh = []
+    for target, profile in zip(in_order, profiles, strict=True):
+        key, stored = target.period.key, known.get(target.period.key)
+        if target.is_history and not profile.rows and not _has_rows_before(known, target.period):
+            continue  # the table had not begun
+        wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
+        is_settling = bool(table.lateness) and read_at < target.period.end + table.lateness
+        run = ProfileResult(
+            asset=table.name,
+            period=target.period,
+            profile=profile,
+            complete=target.complete and not is_settling,
+            arrivals=stored.arrivals if stored else (),
+            since=target.since,
+            sure_since=max(wrote_it, default=target.sure_since or read_at),
+            read_at=read_at,
+        )
+        if is_settling:
+            run = _with_arrival(run)
+        elif _is_unchanged(stored, run, is_news=target.is_news):
+            continue
+        if target.is_history and target is in_order[-1]:
+            glance = judge(run, _earlier(project, run, known), table.tuning)
+            run = run.model_copy(update={"glance": glance})
+        known[key] = run
+        fresh.append(key)
+    _judge_in_turn(project, table, known, [key for key in fresh if not wanted[key].is_history])
+    return [known[key] for key in fresh]
+
+
+def keep(tx: Transaction, table: Table, observations: Sequence[ProfileResult]) -> None:
+    """Store observations, and call for a triage of each watched period that drifted."""
+    kept = []
+    for observation in observations:
+        key = observation.period.key
+        stored = OBSERVATIONS.get(tx, asset=table.name, period=key)
+        if stored and stored.read_at > observation.read_at:
+            continue  # from another run, at work beside this one
+        is_triaged = stored is not None and _has_same_drift(stored, observation)
+        explained = stored.explained if stored and is_triaged else ()
+        OBSERVATIONS.put(tx, observation.model_copy(update={"explained": explained}))
+        if table.is_watched and not is_triaged:
+            request_triage(tx, observation)
+        kept.append(observation)
+    record_metrics(tx, table.name, kept)
+    if indexes := [o.profile.index for o in kept if o.profile.index is not None]:
+        records.update_state(tx, table.name, index=indexes[-1])
+    before, personal = (
+        records.state_of(tx, table.name).personal,
+        _personal_in(o.profile for o in kept),
+    )
+    if before | personal != before:
+        records.update_state(tx, table.name, personal=before | personal)
+
+
+def request_triage(tx: Transaction, run: ProfileResult) -> None:
+    if run.judgement and run.judgement.findings:
+        evidence = run.model_dump_json()
+        tasks.enqueue(
+            tx,
+            tasks.Task(kind="triage", asset=run.asset, partition=run.period.key, evidence=evidence),
+        )
+
+
+def earlier_runs(tx: Transaction, project: Project, run: ProfileResult) -> list[ProfileResult]:
+    if run.period.is_snapshot:
+        return _earlier_snapshots(tx, run.asset, run.period)
+    window = project.history_before(run.period)
+    return records.observations_between(tx, run.asset, window.start, window.end)
+
+
+def _personal_in(profiles: Iterable[TableProfile]) -> dict[str, Reason]:
+    return {name: c.personal for p in profiles for name, c in p.columns.items() if c.personal}
+
+
+def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]) -> TableProfile:
+    shown = (name for name in personal if name in profile.columns)
+    is_hidden = all(profile.columns[name].personal for name in shown)
+    return profile if is_hidden else privacy.hiding(profile, personal)
+
+
+def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
+    """The latest, and older sound ones if a lasting drift has crowded those out."""
+    page = kept = records.observations_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
+    while page and sum(not run.set_aside for run in kept) < SNAPSHOTS_IN_BASELINE // 4:
+        page = records.observations_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
+        kept = [run for run in page if not run.set_aside] + kept
+    return kept
+
+
+def _has_same_drift(stored: ProfileResult, run: ProfileResult) -> bool:
+    def drift(of: ProfileResult) -> set[tuple[str | None, str]]:
+        return {(f.column, f.metric) for f in of.judgement.findings} if of.judgement else set()
+
+    return stored.profile.is_of_same_rows(run.profile) and drift(stored) == drift(run)
+
+
+def _stored_around(
+    tx: Transaction, project: Project, table: Table, targets: Sequence[ProfileTarget]
+) -> list[ProfileResult]:
+    if targets[0].period.is_snapshot:
+        return _earlier_snapshots(tx, table.name, targets[0].period)
+    start = min(project.history_before(target.period).start for target in targets)
+    end = max(target.period.end for target in targets)
+    return records.observations_between(tx, table.name, start, end)
+
+
+def _baseline_periods(
+    project: Project, table: Table, targets: Sequence[ProfileTarget]
+) -> list[Period]:
+    windows: list[Window] = []
+    for window in sorted(
+        (project.history_before(t.period) for t in targets), key=lambda w: w.start
+    ):
+        if windows and windows[-1].touches(window):
+            window = Window(start=windows.pop().start, end=window.end)
+        windows.append(window)
+    calendar = table.calendar
+    return [
+        period
+        for window in windows
+        for period in (calendar.periods(window) if calendar else [])
+        if period.start >= window.start - timedelta(hours=1)  # clocks may have changed
+    ]
+
+
+def _has_rows_before(known: dict[str, ProfileResult], period: Period) -> bool:
+    return any(o.profile.rows and o.period.start < period.start for o in known.values())
+
+
+def _with_arrival(run: ProfileResult) -> ProfileResult:
+    """Note how many rows are in at this age, which is what later periods are held against."""
+    hours = round((run.read_at - run.period.end) / timedelta(hours=1), 2)
+    earlier = run.arrivals if len(run.arrivals) < _MOST_ARRIVALS else run.arrivals[::2]
+    return run.model_copy(
+        update={"arrivals": (*earlier, Arrival(hours=hours, rows=run.profile.rows))}
+    )
+
+
+def _is_unchanged(stored: ProfileResult | None, run: ProfileResult, *, is_news: bool) -> bool:
+    if not (
+        stored and stored.complete == run.complete and stored.profile.is_of_same_rows(run.profile)
+    ):
+        return False
+    is_judged = stored.judgement is not None and stored.judgement.status != "learning"
+    return is_judged or not is_news
+
+
+def _earlier(
+    project: Project, run: ProfileResult, known: dict[str, ProfileResult]
+) -> list[ProfileResult]:
+    start = ALL_TIME.start if run.period.is_snapshot else project.history_before(run.period).start
+    earlier = (other for other in known.values() if start <= other.period.start < run.period.start)
+    return sorted(earlier, key=lambda other: other.period.start)
+
+
+def _judge_in_turn(
+    project: Project, table: Table, known: dict[str, ProfileResult], keys: list[str]
+) -> None:
+    """All at once, and again after each that is set aside, as that changes the later baselines."""
+    with project.store.read() as tx:
+        own = OwnThresholds(tx, table, known.values())
+    while keys:
+        first, last = known[keys[0]].period.start, known[keys[-1]].period.start
+        earlier = _earlier(project, known[keys[0]], known)
+        rest = (run for run in known.values() if first <= run.period.start <= last)
+        runs = [*earlier, *sorted(rest, key=lambda run: run.period.start)]
+        judgements = judge_all(runs, table.tuning, first=len(earlier))
+        for position, judgement in enumerate(judgements, start=len(earlier)):
+            if runs[position].period.key == keys[0]:
+                key = keys.pop(0)
+                known[key] = _judged(
+                    runs[position], own.applied(runs[position], judgement), runs[:position]
+                )
+                if known[key].set_aside:
+                    break
+
+
+def _judged(
+    run: ProfileResult, judgement: Evaluation, earlier: Sequence[ProfileResult]
+) -> ProfileResult:
+    # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
+    unproven = [c for c in judgement.learning if earlier and c in earlier[-1].set_aside]
+    set_aside = tuple(dict.fromkeys([*(f.column for f in judgement.findings), *unproven]))
+    return run.model_copy(update={"judgement": judgement, "set_aside": set_aside})
+
+
+def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:
+    """A column that the table once had and has lost is drift. One it never had is a typo."""
+    seen = {column for profile in profiles for column in profile.columns}
+    for column in filter(None, (*table.columns, *(check.column for check in table.thresholds))):
+        if seen and column not in seen:
+            raise DriftWatchError(f"{table.name}: {unknown('column', column, seen)}")

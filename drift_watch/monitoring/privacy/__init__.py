@@ -1,0 +1,1 @@
+"""Work out which columns of a project are personal."""

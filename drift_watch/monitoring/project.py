@@ -1,0 +1,162 @@
+"""Everything that the engine knows about the user's project."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Protocol
+
+from drift_watch.contracts.model import Schema
+from drift_watch.contracts.time_column import as_meant, time_field
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import Calendar, Period, Window
+from drift_watch.core.state.store import Store
+from drift_watch.core.state.tasks import Task
+from drift_watch.lineage.graph import LineageGraph
+from drift_watch.monitoring.detection.calendar.patterns import Pattern
+from drift_watch.monitoring.detection.checks import ThresholdCheck
+from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.privacy.policy import Privacy
+from drift_watch.warehouse.profiling.fingerprint import Fingerprint
+from drift_watch.warehouse.profiling.profile import TableProfile
+
+if TYPE_CHECKING:
+    from drift_watch.incidents.decisions.tree import Tree
+
+_LEAST_PERIODS = 12
+
+
+@dataclass(frozen=True)
+class Table:
+    """How one asset is profiled. Without a calendar it is compared with its snapshots."""
+
+    name: str
+    calendar: Calendar | None = None
+    time_column: str | None = None
+    schema: Schema | None = None  # of its contract
+    is_partitioned: bool = False  # its periods are its partitions
+    is_watched: bool = False
+    columns: tuple[str, ...] = ()  # the ones that the config names
+    patterns: tuple[Pattern, ...] = ()
+    thresholds: tuple[ThresholdCheck, ...] = ()
+    tuning: Tuning = field(default_factory=Tuning)
+    sensitive: Mapping[str, bool] = field(default_factory=dict)
+    tagged: frozenset[str] = frozenset()  # as personal, though their names say so too; casefolded
+    owner: str | None = None  # by its contract, who says whether its drift is a defect
+    lateness: timedelta = timedelta()  # after a period ends, more of its rows may come for so long
+    checks: tuple[str, ...] = ()  # the user's own, which can be run alone
+    inline_checks: tuple[str, ...] = ()  # and those that run only when the asset is rebuilt
+    reread: int | None = None  # how many periods a build may have rewritten; None for any
+    due: timedelta = timedelta(hours=24)  # after a period ends, its rows must be in by then
+    is_asset: bool = True  # and not just a node of the lineage, such as a dbt exposure
+    holds: frozenset[str] = frozenset()  # the dependants that are not built from its drift
+    holds_any_drift: bool = True  # and not just what is past a check's `block`
+    is_published: bool = False  # a report, or under a commitment, so that its corrections count
+    unstable_columns: tuple[str, ...] = ()  # that each build changes
+    built_with: tuple[str, ...] = ()  # assets that its step cannot leave out
+    rebuilt_by: str | None = None  # a schedule or a condition of the user's, in words
+    follows_parents: bool = False  # that rebuilds a partition whenever its parents change
+    # The code locations that see to it, if they are not this one.
+    built_in: str | None = None
+    watched_in: str | None = None
+
+    def time_in(self, rows: Relation, name: str | None = None) -> Column:
+        """Its time column among those rows, or the one that is named, as its contract means it."""
+        if (name := name or self.time_column) is None:
+            raise DriftWatchError(
+                "nothing says which column it is partitioned by. Give the asset `partition_expr`"
+                " metadata, or set its `time_column`"
+            )
+        return as_meant(rows.time_column(name), time_field(name, self.schema))
+
+
+@dataclass(frozen=True)
+class Project:
+    graph: LineageGraph
+    tables: Mapping[str, Table]
+    store: Store
+    new_tree: "Callable[[], Tree]"
+    platform_owner: str
+    history: timedelta = timedelta(days=120)
+    looks_upstream: bool = True
+    impact_seconds: float = 120
+    location: str = ""  # the name that this code location has in its config
+    locations: tuple[str, ...] = ()  # the code locations that share the store
+    silent_locations: tuple[str, ...] = ()  # of those, the ones whose sensor has stopped
+
+    @property
+    def watched(self) -> list[Table]:
+        """By this code location."""
+        names = (n for n, table in self.tables.items() if table.is_watched and not table.watched_in)
+        return [self.tables[name] for name in self.graph.upstream_first(names)]
+
+    def time_columns_near(self, name: str) -> set[str]:
+        """Its own and its parents', in lower case."""
+        tables = (self.tables[each] for each in (name, *self.graph[name].parents))
+        return {table.time_column.casefold() for table in tables if table.time_column}
+
+    def is_mine(self, task: Task) -> bool:
+        """Whether this code location is to do it. What is nobody's is anybody's."""
+        table = self.tables.get(task.asset, Table(task.asset))
+        if task.kind in ("compare", "rerun_checks", "verify", "rebuild", "fingerprint"):
+            return not table.built_in
+        return not table.watched_in
+
+    def is_silent(self, asset: str) -> bool:
+        """Its rows can change without a build that we hear of."""
+        node = self.graph[asset]
+        return node.is_external or node.is_live or bool(self.tables[asset].built_in)
+
+    def is_watched(self, asset: str) -> bool:
+        return asset in self.tables and self.tables[asset].is_watched
+
+    def history_before(self, period: Period) -> Window:
+        return baseline_of(period, self.history)
+
+    def owners_of(self, asset: str) -> tuple[str, ...]:
+        return (self.graph[asset].owners if asset in self.graph else ()) or (self.platform_owner,)
+
+    def owner_of(self, asset: str) -> str:
+        """All of them, as text to show. A name may have a comma in it."""
+        owners = self.owners_of(asset)
+        return ("; " if any("," in owner for owner in owners) else ", ").join(owners)
+
+
+def baseline_of(period: Period, history: timedelta) -> Window:
+    """Its stretch of time, which for long periods is more than `history`."""
+    length = max(history, _LEAST_PERIODS * (period.end - period.start))
+    return Window(start=period.start - length, end=period.start)
+
+
+class NotBuiltError(Exception):
+    """There is nothing to read yet."""
+
+
+class BusyError(Exception):
+    """One of the user's runs needs the database. Theirs comes first; try again after it."""
+
+
+class ProfileSource(Protocol):
+    """Where profiles come from. Any method may raise NotBuiltError or BusyError."""
+
+    def profile(
+        self, table: Table, periods: Sequence[Period], privacy: Privacy
+    ) -> list[TableProfile]:
+        """A profile for each of `periods`, which are in order."""
+
+    def latest_time(self, table: Table, until: datetime) -> datetime | None:
+        """The time of the table's newest rows, passing over any after `until`."""
+
+    def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
+        """The names of the columns of those tables that the database has."""
+
+    def relation(self, table: Table) -> AbstractContextManager[Relation]:
+        """The table, on the engine that holds it."""
+
+    def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
+        """One for each of `periods`, which are in order."""
+
+    def is_in_warehouse(self, table: Table) -> bool:
+        """Where SQL can read it, and not a frame or a folder of files."""

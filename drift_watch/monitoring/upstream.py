@@ -1,0 +1,129 @@
+"""Read the tables that a drifted one is built from, whether or not they are watched."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from drift_watch.core.errors import DriftWatchError, describe, without_values
+from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.monitoring.observe import ProfileTarget, earlier_runs, keep, observe
+from drift_watch.monitoring.project import BusyError, NotBuiltError, ProfileSource, Project, Table
+from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, builds_over
+
+MOST_TABLES = 25  # that one search reads
+NO_PERIODS = "it has no partitions and no `time_column`"
+
+UpstreamReading = list[ProfileResult] | str  # or why there is none
+
+
+def periods_in(table: Table, window: Window) -> list[Period]:
+    calendar = table.calendar
+    if calendar is None:
+        return []
+    has_start, has_end = window.start > ALL_TIME.start, window.end < ALL_TIME.end
+    if not (has_start or has_end):
+        # The drift has no dates of its own, so the latest periods stand for it.
+        return calendar.periods(Window(start=now() - timedelta(days=62), end=now()))[-2:]
+    if not has_end:  # it may reach any later period, but surely reaches its own
+        window = Window(start=window.start, end=window.start + timedelta(days=1))
+    if not has_start:
+        window = Window(start=window.end - timedelta(days=1), end=window.end)
+    return [period for period in calendar.periods(window) if _mostly_overlap(period, window)]
+
+
+def _mostly_overlap(a: Window, b: Window) -> bool:
+    """Days in different time zones share a few hours with their neighbours; those do not count."""
+    shared = min(a.end, b.end) - max(a.start, b.start)
+    return 2 * shared >= min(a.end - a.start, b.end - b.start)
+
+
+class Readings:
+    """Judged profiles of any table over a stretch of time. Without a source, only stored ones."""
+
+    def __init__(
+        self, project: Project, source: ProfileSource | None = None, *, keeps: bool = True
+    ) -> None:
+        self._project = project
+        self._source = source
+        self._keeps = keeps
+        self._read: dict[tuple[str, Window], UpstreamReading] = {}
+        self._unkept: list[ProfileResult] = []
+
+    def stored(self, name: str, window: Window) -> UpstreamReading:
+        if (name, window) in self._read:
+            return self._read[name, window]
+        return self._judged(self._project.tables[name], window, [])
+
+    def read(self, name: str, window: Window) -> UpstreamReading:
+        """A watched table's own profiles are kept up to date already."""
+        table, source = self._project.tables[name], self._source
+        is_theirs = table.built_in or (table.is_watched and self._keeps)
+        if source is None or is_theirs or not table.is_asset or (name, window) in self._read:
+            return self.stored(name, window)
+        targets = [self._target(table, p) for p in periods_in(table, window) if p.start < now()]
+        try:
+            fresh = observe(self._project, source, table, targets)
+        except BusyError:
+            raise
+        except Exception as error:  # noqa: BLE001 - the table is then shown as not checked
+            is_ours = isinstance(error, NotBuiltError | DriftWatchError)
+            why = describe(DriftWatchError(error)) if is_ours else without_values(error)
+            return self._read.setdefault((name, window), why.rstrip("."))
+        if not self._keeps:
+            self._unkept += fresh
+        elif fresh:
+            with self._project.store.write() as tx:
+                keep(tx, table, fresh)
+        return self._read.setdefault((name, window), self._judged(table, window, fresh))
+
+    def before(self, run: ProfileResult) -> list[ProfileResult]:
+        with self._project.store.read() as tx:
+            stored = earlier_runs(tx, self._project, run)
+        unkept = (
+            o for o in self._unkept if o.asset == run.asset and o.period.start < run.period.start
+        )
+        return sorted([*stored, *unkept], key=lambda other: other.period.start)
+
+    def _judged(
+        self, table: Table, window: Window, fresh: Sequence[ProfileResult]
+    ) -> UpstreamReading:
+        if table.calendar is None:
+            return NO_PERIODS
+        known = {run.period.key: run for run in fresh}
+        with self._project.store.read() as tx:
+            keys = (period.key for period in periods_in(table, window))
+            runs = [known.get(k) or OBSERVATIONS.get(tx, asset=table.name, period=k) for k in keys]
+        judged = [
+            run for run in runs if run and run.judgement and run.judgement.status != "learning"
+        ]
+        return judged or ("it has too little history" if any(runs) else "it has not been profiled")
+
+    def _target(self, table: Table, period: Period) -> ProfileTarget:
+        """With no build to go by, its rows may have been there since the period began."""
+        with self._project.store.read() as tx:
+            builds = builds_over(tx, table.name, period)
+        is_known = builds and not self._project.is_silent(table.name)
+        since: datetime = builds[-1].at if is_known else period.start
+        return ProfileTarget(period, since, complete=period.end <= now(), is_news=True)
+
+
+def has_drift(reading: UpstreamReading) -> bool:
+    return not isinstance(reading, str) and any(
+        r.judgement and r.judgement.findings for r in reading
+    )
+
+
+def read_upstream(project: Project, source: ProfileSource, run: ProfileResult) -> None:
+    """Go up through the parents that drifted too or cannot be judged, nearest first."""
+    graph, window = project.graph, run.period.rows_window
+    if run.period.is_snapshot or not project.looks_upstream:
+        return
+    readings = Readings(project, source)
+    pending, seen, left = list(graph[run.asset].parents), set[str](), MOST_TABLES
+    while pending and left:
+        if (name := pending.pop(0)) in seen or project.is_watched(name):
+            continue
+        seen.add(name)
+        reading = readings.read(name, window)
+        left -= reading != NO_PERIODS
+        if isinstance(reading, str) or has_drift(reading):
+            pending += graph[name].parents

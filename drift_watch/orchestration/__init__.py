@@ -1,0 +1,1 @@
+"""The Dagster side: assets, checks, jobs and sensors. No other package imports Dagster."""

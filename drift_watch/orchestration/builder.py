@@ -1,0 +1,77 @@
+"""The one call that adds drift-watch to a project."""
+
+import os
+import warnings
+
+import dagster as dg
+
+from drift_watch.config.loading import load_config
+from drift_watch.config.schema import DriftWatchConfig
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.garbage import without_collecting_garbage
+from drift_watch.orchestration.checks.badges import badge_readers, badge_step
+from drift_watch.orchestration.checks.user_checks import own_checks_sensor
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.jobs.manual import peoples_jobs
+from drift_watch.orchestration.jobs.profile_assets import profile_specs
+from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, quality_specs
+from drift_watch.orchestration.jobs.reading import profile_job, recheck_job
+from drift_watch.orchestration.jobs.triage import publication_job, triage_job
+from drift_watch.orchestration.loading.resolve import Resolver
+from drift_watch.orchestration.sensors.alerts import alerts_sensor
+from drift_watch.orchestration.sensors.in_run import judging_step
+from drift_watch.orchestration.sensors.main import Jobs, main_sensor, sweep_schedule
+from drift_watch.orchestration.sensors.rebuilds import rebuilds_sensor
+from drift_watch.orchestration.user_definitions.guards import with_guards
+from drift_watch.orchestration.user_definitions.jobs import excluding
+from drift_watch.orchestration.user_definitions.sensors import ignoring_our_runs
+
+
+def with_drift_watch(
+    defs: dg.Definitions, config: str | os.PathLike[str] | DriftWatchConfig
+) -> dg.Definitions:
+    """Return `defs` with profiles, badges, jobs, sensors and a schedule added.
+
+    `config` is the path of a YAML file, or the same settings as an object. Your assets are left
+    as they are, but for a guard on those that a table may hold, and that their automation
+    conditions ignore the badges. Neither the database nor the store is opened. Raises
+    `DriftWatchError` if the config names a key, an asset or a column that does not exist.
+    """
+    if not isinstance(defs, dg.Definitions):
+        raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
+    if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
+        raise DriftWatchError("These definitions are wrapped already. Wrap them once, last.")
+    with without_collecting_garbage():
+        return _with_ours(Resolver(load_config(config), defs).wrapped())
+
+
+def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
+    profiles, readers = [*profile_specs(wrapped), *quality_specs(wrapped)], badge_readers(wrapped)
+    jobs = Jobs(
+        profile=profile_job(wrapped),
+        triage=triage_job(wrapped),
+        recheck=recheck_job(wrapped),
+        publication=publication_job(wrapped),
+    )
+    wrapped.sensor = main_sensor(wrapped, jobs, readers)
+    holding = [name for name, table in wrapped.config.settings.tables.items() if table.may_hold]
+    checks = [badge_step(wrapped, readers)] if readers else []
+    checks += (judging_step(wrapped, n) for n in holding if wrapped.nodes[n].is_materializable)
+    alerts = wrapped.config.settings.alerts
+    quality = quality_job(wrapped)
+    ours = dg.Definitions(
+        assets=profiles,
+        asset_checks=checks,
+        jobs=[*vars(jobs).values(), *peoples_jobs(wrapped), quality],
+        sensors=[
+            wrapped.sensor,
+            own_checks_sensor(wrapped),
+            rebuilds_sensor(wrapped),
+            *([alerts_sensor(wrapped)] if alerts.routes or alerts.shadow else []),
+        ],
+        schedules=[sweep_schedule(wrapped, jobs), quality_schedule(wrapped, quality)],
+    )
+    for warning in wrapped.hold_warnings:
+        warnings.warn(f"drift-watch: {warning}", stacklevel=3)
+    theirs = with_guards(excluding(wrapped, profiles, checks), wrapped)
+    return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

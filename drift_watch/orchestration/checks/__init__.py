@@ -1,0 +1,1 @@
+"""Asset checks: our badges, and the user's own checks."""

@@ -1,0 +1,180 @@
+"""Badges are asset checks. One step shows them in the user's runs; the sensor keeps them true."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+import dagster as dg
+
+from drift_watch.core.documents.markdown import to_markdown
+from drift_watch.core.errors import describe
+from drift_watch.core.periods import GrainCalendar, now
+from drift_watch.core.state.timeout import in_time
+from drift_watch.incidents.rendering.badges import PATIENCE, Badge, Badges
+from drift_watch.incidents.rendering.note.compose import compose
+from drift_watch.incidents.rendering.note.links import Links
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import site_of
+from drift_watch.orchestration.checks.steps import check_step
+from drift_watch.orchestration.compat import AssetCheckEvaluationTargetMaterializationData
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.jobs.profile_assets import column_key, profile_key
+from drift_watch.orchestration.loading.declared import name_of
+from drift_watch.orchestration.reading.duckdb_locking import UserRun, location_of
+from drift_watch.orchestration.sensors.materializations import Latest
+from drift_watch.reports.commitments.attainment import attainment
+from drift_watch.reports.commitments.report import badge_of
+from drift_watch.reports.commitments.terms import Commitment
+
+DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
+STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
+_PAINTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
+DESCRIPTIONS = {
+    DRIFT: "No unsettled incident holds drift in this table.",
+    MEANING: "The values agree with what the documentation says they hold.",
+    EXPOSURE: "No unsettled drift upstream reaches this asset.",
+    "drift_watch_operational": "Enough of its partitions were published by their deadline.",
+    "drift_watch_quality": "Enough of its published partitions were never corrected.",
+}
+
+Readers = Mapping[dg.AssetCheckKey, Callable[[Badges], Badge]]
+
+
+class Shown(NamedTuple):
+    passed: bool
+    severity: dg.AssetCheckSeverity
+    description: str
+    metadata: Mapping[str, dg.MarkdownMetadataValue]
+
+
+def badge_readers(wrapped: ProjectContext) -> Readers:
+    readers: dict[dg.AssetCheckKey, Callable[[Badges], Badge]] = {}
+    for table in wrapped.project.watched:
+        key = wrapped.key(table.name)
+        readers[dg.AssetCheckKey(key, DRIFT)] = partial(Badges.drift, table=table.name)
+        for column in (None, *table.columns):
+            asset = profile_key(key) if column is None else column_key(key, column)
+            reader = partial(Badges.meaning, table=table.name, column=column)
+            readers[dg.AssetCheckKey(asset, MEANING)] = reader
+    for name in wrapped.downstream:
+        readers[dg.AssetCheckKey(wrapped.key(name), EXPOSURE)] = partial(
+            Badges.exposure, asset=name
+        )
+    for commitment in wrapped.commitments:
+        check = dg.AssetCheckKey(
+            wrapped.key(commitment.table), f"drift_watch_{commitment.indicator}"
+        )
+        readers[check] = partial(_of_commitments, wrapped, commitment)
+    return readers
+
+
+def _of_commitments(wrapped: ProjectContext, one: Commitment, badges: Badges) -> Badge:
+    """The worst of a table's commitments on one indicator."""
+    alike = [c for c in wrapped.commitments if (c.table, c.indicator) == (one.table, one.indicator)]
+    calendar = wrapped.project.tables[one.table].calendar or GrainCalendar(timezone=one.timezone)
+    return badge_of([attainment(badges.tx, each, calendar, now()) for each in alike])
+
+
+def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefinition:
+    def badges(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
+        selected = {key: readers[key] for key in context.selected_asset_check_keys}
+        location = location_of(context.run)
+        try:
+            shown = in_time(
+                lambda: _read(wrapped.whole_project(location), selected), STORE_WAIT_SECONDS
+            )
+        except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
+            shown = dict.fromkeys(selected, _unknown(error))
+        for key, badge in shown.items():
+            if not badge.passed:
+                yield dg.AssetCheckResult(
+                    asset_key=key.asset_key, check_name=key.name, **badge._asdict()
+                )
+
+    # It waits for no asset: Dagster takes time in the square of a step's inputs to load it.
+    return check_step(
+        "drift_watch_badges", {key: DESCRIPTIONS[key.name] for key in readers}, badges
+    )
+
+
+def repaint(
+    instance: dg.DagsterInstance,
+    project: Project,
+    readers: Readers,
+    latest: Latest,
+    awaited: UserRun | None,
+) -> None:
+    """Behind a run that may never end, a table that is due to be read loses its pass at once."""
+    shown = _read(project, readers)
+    if awaited and now() - awaited.since > PATIENCE:
+        text = f"Not checked: waiting for {awaited}, which may need the DuckDB file."
+        shown = dict.fromkeys(readers, _show(Badge("not_checked", text), {})) | shown
+    _paint(instance, shown, latest)
+
+
+def withdraw_passes(
+    instance: dg.DagsterInstance, readers: Readers, latest: Latest, error: Exception
+) -> None:
+    """The sensor is failing, so nothing is being checked. Alarms stay as they are."""
+    painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(readers))
+    alarms = {key for key, record in painted.items() if record.status.value == "FAILED"}
+    _paint(instance, dict.fromkeys(readers.keys() - alarms, _unknown(error)), latest)
+
+
+def _unknown(error: Exception) -> Shown:
+    return _show(Badge("not_checked", f"Not checked: {describe(error)}"), {})
+
+
+def _paint(
+    instance: dg.DagsterInstance, wanted: Mapping[dg.AssetCheckKey, Shown], latest: Latest
+) -> None:
+    """Report each badge that differs from what Dagster shows, failures first."""
+    deadline = time.monotonic() + _PAINTING_SECONDS
+    painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(wanted))
+    for key, badge in sorted(wanted.items(), key=lambda item: item[1].passed):
+        build = latest.get(name_of(key.asset_key))
+        evaluation = dg.AssetCheckEvaluation(
+            asset_key=key.asset_key,
+            check_name=key.name,
+            target_materialization_data=_target(build) if build else None,
+            blocking=False,
+            **badge._asdict(),
+        )
+        current = painted.get(key)
+        is_shown = (
+            current and current.status.value != "PLANNED" and current.evaluation == evaluation
+        )
+        if not is_shown and time.monotonic() < deadline:
+            instance.report_runless_asset_event(evaluation)
+
+
+def _target(build: dg.EventLogRecord) -> AssetCheckEvaluationTargetMaterializationData:
+    return AssetCheckEvaluationTargetMaterializationData(
+        storage_id=build.storage_id, run_id=build.run_id, timestamp=build.timestamp
+    )
+
+
+def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, Shown]:
+    """A badge whose asset is still to be judged is left out."""
+    with project.store.read() as tx:
+        badges, links = Badges(tx, project), Links(site_of(tx).location)
+        read = {key: reader(badges) for key, reader in readers.items()}
+    incidents = {incident.id: incident for badge in read.values() for incident in badge.incidents}
+    notes = {
+        number: to_markdown(compose(incident, links)) for number, incident in incidents.items()
+    }
+    return {key: _show(badge, notes) for key, badge in read.items() if badge.result != "pending"}
+
+
+def _show(badge: Badge, notes: Mapping[int, str]) -> Shown:
+    is_alarm = badge.result == "failed"
+    return Shown(
+        passed=badge.result == "passed",
+        severity=dg.AssetCheckSeverity.ERROR if is_alarm else dg.AssetCheckSeverity.WARN,
+        description=badge.text,
+        metadata={
+            f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]
+        },
+    )

@@ -1,0 +1,51 @@
+"""A step of checks that leaves the user's IO managers alone."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import dagster as dg
+
+from drift_watch.orchestration.reading.liveness import showing_life
+
+_IO_KEY = "drift_watch_io"
+
+
+class _NoStorage(dg.IOManager):
+    """Checks have no values. Dagster refuses its in-memory IO manager in a multiprocess run."""
+
+    def handle_output(self, context: dg.OutputContext, obj: object) -> None: ...
+
+    def load_input(self, context: dg.InputContext) -> None: ...
+
+
+@dg.io_manager  # type: ignore[arg-type]
+def _no_storage(context: dg.InitResourceContext) -> Iterator[dg.IOManager]:
+    """In a run in one process, it lives from before the first step until after the last."""
+    with showing_life(context.instance, context.run):
+        yield _NoStorage()
+
+
+def check_step(
+    name: str,
+    descriptions: Mapping[dg.AssetCheckKey, str],
+    body: Callable[[dg.OpExecutionContext], Iterator[dg.AssetCheckResult]],
+    after: Iterable[dg.AssetKey] = (),
+) -> dg.AssetChecksDefinition:
+    """Built from an op, as `multi_asset_check` would start the user's default IO manager."""
+    specs = {
+        f"badge_{n}": dg.AssetCheckSpec(key.name, asset=key.asset_key, description=description)
+        for n, (key, description) in enumerate(descriptions.items())
+    }
+    inputs = {f"asset_{n}": key for n, key in enumerate(after)}
+    as_op = dg.op(
+        name=name,
+        ins=dict.fromkeys(inputs, dg.In(dg.Nothing, input_manager_key=_IO_KEY)),
+        out=dict.fromkeys(specs, dg.Out(dg.Nothing, is_required=False, io_manager_key=_IO_KEY)),
+    )
+    step: dg.AssetChecksDefinition = dg.AssetChecksDefinition.create(
+        node_def=as_op(body),
+        keys_by_input_name=inputs,
+        check_specs_by_output_name=specs,
+        resource_defs={_IO_KEY: _no_storage},
+        can_subset=True,
+    )
+    return step

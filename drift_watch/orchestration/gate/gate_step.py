@@ -1,0 +1,181 @@
+"""A gated asset's step: the user's function, the gate, and what Dagster is told."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from drift_watch.contracts.gate import batches, quarantine
+from drift_watch.contracts.gate.batches import Batch
+from drift_watch.contracts.gate.staging import Staging
+from drift_watch.core.documents.markdown import to_markdown
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.state.store import Store
+from drift_watch.core.wording import listed
+from drift_watch.incidents.rendering.note.batch import batch_note
+from drift_watch.orchestration.context import wrapped_with_contract
+from drift_watch.orchestration.gate.frame_gate import FrameGate
+from drift_watch.orchestration.gate.gate_site import GateSite
+from drift_watch.orchestration.gate.gatekeeper import Gatekeeper
+from drift_watch.orchestration.gate.table_gate import TableGate
+from drift_watch.orchestration.loading.contracts import CHECK
+from drift_watch.orchestration.loading.declared import name_of
+from drift_watch.orchestration.sensors.backfills import fail_in_backfill
+
+# A batch from the quarantine, to be taken up in place of running the user's function.
+TAKEN_UP: ContextVar[Batch | None] = ContextVar("taken_up", default=None)
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    is_sql: bool
+    appends: bool
+    suite: object
+
+
+@dataclass
+class _FunctionOutput:
+    """By the user's function. It is kept back until the gate has decided."""
+
+    value: Any = None
+    details: dict[str, Any] = field(default_factory=dict)  # of its materialization
+    events: list[Any] = field(default_factory=list)
+
+
+def run_gated(
+    context: dg.AssetExecutionContext, options: GateOptions, function: Callable[..., Any]
+) -> Iterator[Any]:
+    name = name_of(context.asset_key)
+    if (wrapped := wrapped_with_contract(name)) is None:
+        raise dg.Failure("A gated asset needs its definitions wrapped by with_drift_watch.")
+    partition = context.partition_key if wrapped.nodes[name].is_partitioned else None
+    site = GateSite(wrapped, context.instance, name, partition, context.run.run_id)
+    batch = (kept := TAKEN_UP.get()) or Batch(
+        asset=name,
+        partition=partition,
+        run_id=context.run.run_id,
+        root_run_id=context.run.root_run_id or "",
+        table=quarantine.new_table_name(name),
+    )
+    batch.replaces, batch.root_run_id = not options.appends, batch.root_run_id or batch.run_id
+    keeper = (TableGate if options.is_sql else FrameGate)(site, batch, options.suite)
+    try:
+        if isinstance(keeper, TableGate):
+            returned = _FunctionOutput() if kept else _staged(site, keeper, function)
+            if keeper.admit():
+                yield _output(None, returned, batch)
+        else:
+            returned = _FunctionOutput(keeper.kept_frame()) if kept else _framed(batch, function)
+            with keeper.admitting(returned.value) as may_go:
+                yield from [_output(returned.value, returned, batch)] if may_go else []
+        if batch.state == "published":
+            keeper.reported()
+    except DriftWatchError as error:
+        raise dg.Failure(str(error)) from None
+    why = f"The batch is held. See `drift-watch quarantine show {batch.id}`."
+    if batch.state == "held":
+        context.log.warning(why)
+    elif batch.published_by:
+        context.log.warning(_nothing_added(batch))
+    yield from returned.events
+    yield _result(wrapped.project.store, keeper)
+    if batch.state == "held" and not kept:
+        fail_in_backfill(context.instance, context.run, why)
+    step = context.get_step_execution_context()
+    for output in step.step.step_outputs:  # the user's own checks, if their code did not run
+        if not step.has_seen_output(output.name):
+            step.observe_output(output.name)
+
+
+def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
+    """A held batch outlasts any later one that passes."""
+    with store.read() as tx:
+        held = batches.find(tx, "held", asset=asset)
+    if not held:
+        return None
+    names = listed(
+        f"batch {b.id} ({', '.join([*filter(None, [b.partition]), b.violations[0].rule])})"
+        for b in held
+    )
+    notes = {f"batch {b.id}": dg.MetadataValue.md(to_markdown(batch_note(b))) for b in held[-5:]}
+    return f"Held: {names}. Readers keep what was last published.", notes
+
+
+def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _FunctionOutput:
+    site.destination(appends=keeper.batch.appends)  # so that a mistake shows before any work
+    with site.engine() as engine:
+        site.prepare(engine)
+    keeper.set_state("writing")
+    staging = Staging(quarantine.SCHEMA, keeper.batch.table)
+    try:
+        returned = _collected(function(staging=staging))
+    finally:
+        keeper.forget_if_unwritten()
+    if keeper.batch.state == "discarded":
+        raise DriftWatchError(f"It did not create {staging.table}, or did not commit.")
+    keeper.batch.version = staging.contract_version
+    keeper.set_state("written")
+    return returned
+
+
+def _framed(batch: Batch, function: Callable[..., Any]) -> _FunctionOutput:
+    import pandas as pd
+
+    returned = _collected(function())
+    if not isinstance(returned.value, pd.DataFrame):
+        raise DriftWatchError(
+            "A gated asset returns a pandas frame, or takes `staging` and writes that table."
+        )
+    batch.version = returned.value.attrs.get("contract_version")
+    return returned
+
+
+def _collected(result: Any) -> _FunctionOutput:
+    returned = _FunctionOutput()
+    for event in result if inspect.isgenerator(result) else [result]:
+        if isinstance(event, dg.Output | dg.MaterializeResult):
+            returned.value = event.value
+            returned.details = {
+                key: getattr(event, key) for key in ("metadata", "data_version", "tags")
+            }
+            returned.events += getattr(event, "check_results", ())
+        elif isinstance(event, dg.AssetCheckResult | dg.AssetObservation):
+            returned.events.append(event)
+        else:
+            returned.value = event
+    return returned
+
+
+def _output(value: object, returned: _FunctionOutput, batch: Batch) -> dg.Output[Any]:
+    ours = {
+        "dagster/partition_row_count" if batch.partition else "rows": batch.rows,
+        "contract": batch.contract,
+    } | ({"published by run": batch.published_by} if batch.published_by else {})
+    metadata = ours | dict(returned.details.get("metadata") or {})
+    return dg.Output(value, **returned.details | {"metadata": metadata})
+
+
+def _nothing_added(batch: Batch) -> str:
+    return f"Run {str(batch.published_by)[:8]} had published the same rows, so none were added."
+
+
+def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
+    batch, held = keeper.batch, held_badge(store, keeper.batch.asset)
+    left = [str(each) for each in keeper.report.not_enforced] if keeper.report else []
+    metadata: dict[str, Any] = {"not enforced": dg.MetadataValue.json(left)} if left else {}
+    text = keeper.warning or f"The batch keeps {batch.contract}."
+    if batch.violations:
+        text = f"Batch {batch.id} was published, though it breaks {batch.contract}."
+        metadata[f"batch {batch.id}"] = dg.MetadataValue.md(to_markdown(batch_note(batch)))
+    if batch.published_by:
+        text = f"{_nothing_added(batch)} {text}"
+    return dg.AssetCheckResult(
+        check_name=CHECK,
+        passed=not (held or batch.violations or keeper.warning),
+        severity=dg.AssetCheckSeverity.ERROR if held else dg.AssetCheckSeverity.WARN,
+        description=held[0] if held else text,
+        metadata=metadata | (held[1] if held else {}),
+    )

@@ -1,0 +1,138 @@
+"""What the gates of tables and of frames share: a batch's audit, its verdict and its state."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from drift_watch.contracts.gate import batches, repeated_hour, repeats
+from drift_watch.contracts.gate.batches import Batch, BatchState
+from drift_watch.contracts.gate.evaluation import judge
+from drift_watch.contracts.gate.in_force import ContractInForce, register, standing_of
+from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject
+from drift_watch.contracts.rollouts.enforcing import under_rollout
+from drift_watch.contracts.rollouts.records import ROLLOUTS
+from drift_watch.contracts.violation import Violation
+from drift_watch.core.errors import DriftWatchError, without_values
+from drift_watch.core.periods import ALL_TIME, now
+from drift_watch.monitoring.records import state_of
+from drift_watch.orchestration.gate.gate_site import GateSite
+from drift_watch.orchestration.partitions import window_of
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.privacy.policy import marking_of
+
+if TYPE_CHECKING:
+    from drift_watch.orchestration.context import ProjectContext
+
+# Publishing such a batch would change its values, or the rows of another partition.
+_NEVER_RELEASED = {"partition", "stored_type"}
+# These may double or lose rows, so a release overrules them only after they have been shown.
+_RELEASED_ONCE_KNOWN = {repeats.RULE, repeated_hour.RULE}
+
+
+def standing(wrapped: "ProjectContext", asset: str) -> ContractInForce:
+    contract = wrapped.terms[asset].contract
+    with wrapped.project.store.write() as tx:
+        for name, terms in wrapped.terms.items():
+            if terms.contract.id == contract.id:
+                register(tx, name, terms.contract)
+        days = wrapped.config.settings.notice_days
+        found = standing_of(tx, asset, contract, days, now().date())
+        return under_rollout(found, ROLLOUTS.get(tx, asset=asset))
+
+
+class Gatekeeper:
+    def __init__(self, site: GateSite, batch: Batch, suite: object = None) -> None:
+        self._site = site
+        self._store = site.wrapped.project.store
+        is_path = isinstance(suite, str | Path)
+        self._suite = site.wrapped.config.folder / str(suite) if is_path else suite
+        self._is_taken_up = bool(batch.acts)
+        self._known = batch.violations  # to whoever took it up
+        self.batch = batch
+        self.report: AuditReport | None = None
+        self.warning: str | None = None
+
+    def set_state(self, state: BatchState) -> None:
+        self.batch.state = state
+        with self._store.write() as tx:
+            batches.save(tx, self.batch)
+
+    def reported(self) -> None:
+        """Dagster has its materialization."""
+        self.batch.is_reported = True
+        self.set_state("published")
+
+    def _may_go(self) -> bool:
+        blocking = [violation for violation in self.batch.violations if violation.blocks]
+        if not (self._is_taken_up and self.batch.acts[-1].verb == "release"):
+            return not blocking
+        return not any(
+            v.rule in _NEVER_RELEASED or (v.rule in _RELEASED_ONCE_KNOWN and v not in self._known)
+            for v in blocking
+        )
+
+    def _audit(
+        self, subject: AuditSubject, beside: Callable[[], Iterable[tuple[Relation, str]]]
+    ) -> None:
+        site, batch = self._site, self.batch
+        table, node = site.wrapped.project.tables[site.asset], site.wrapped.nodes[site.asset]
+        try:
+            belongs = site.rows_of_partition(subject.rows)
+        except DriftWatchError:  # it lacks the column that would tell
+            belongs = "false"
+        with self._store.read() as tx:  # a small batch may not show what its table's history has
+            personal = state_of(tx, site.asset).personal
+        hidden = (c for c in personal if marking_of(table.sensitive, c) is not False)
+        subject = replace(
+            subject,
+            as_of=min(now(), (window_of(node.partitions_def, site.partition) or ALL_TIME).end),
+            timezone=table.calendar.timezone if table.calendar else "UTC",
+            belongs=belongs,
+            beside=beside,
+            sensitive={**table.sensitive, **dict.fromkeys(hidden, True)},
+            suite=self._suite,
+            timeout_seconds=site.wrapped.warehouse.limits.seconds,
+        )
+        under = standing(site.wrapped, site.asset)
+        name = site.wrapped.terms[site.asset].schema.name
+        try:
+            report = judge(subject, under, name, batch.version, now().date())
+        except DriftWatchError:
+            raise
+        except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
+            message = f"it could not be audited. {without_values(error)}"
+            report = AuditReport(
+                0, (Violation(column=None, rule="audit", rows=0, message=message),), ()
+            )
+        if under.only_warns:
+            report = report.as_warnings()
+        batch.rows, batch.violations = report.rows or batch.rows or 0, report.violations
+        batch.contract = f"{under.contract.id} {under.contract.version}"
+        self.report, self.warning = report, under.warning
+
+    def _hold(self) -> None:
+        self.batch.held_at = self.batch.held_at or now()
+        self.set_state("held")
+
+    def _published(self) -> None:
+        with self._store.write() as tx:
+            batches.mark_published(tx, self.batch)
+
+    def _stored(self) -> Batch:
+        with self._store.read() as tx:
+            return batches.load(tx, self.batch.id)
+
+    @contextmanager
+    def _tidying(self) -> Iterator[None]:
+        """The batch is published, so nothing that fails here may fail its step."""
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - each driver has its own
+            dg.get_dagster_logger().warning(
+                f"Batch {self.batch.id} was published, but its tables in the quarantine could not"
+                f" be dropped. {without_values(error)}"
+            )

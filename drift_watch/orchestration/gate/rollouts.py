@@ -1,0 +1,208 @@
+"""The steps of a rollout that need the project's definitions or its warehouse."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from drift_watch.contracts.gate.validation.audit import AuditSubject, audit
+from drift_watch.contracts.inference import as_yaml, draft
+from drift_watch.contracts.rollouts.data_quirks import categories, warts
+from drift_watch.contracts.rollouts.records import ROLLOUTS, LoadReplay, Rollout, TableMove, load
+from drift_watch.contracts.rollouts.steps import RolloutStatus
+from drift_watch.contracts.versioning.changes import difference
+from drift_watch.contracts.versioning.notice import Notice
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.monitoring.annotations import annotations_of, by_day
+from drift_watch.monitoring.privacy.columns import PersonalColumns
+from drift_watch.monitoring.project import BusyError, Table
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.loading.contracts import CHECK, Terms
+from drift_watch.orchestration.reading.source import AssetSource, names_of
+from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.profiling.grouping import by_period, in_its_period
+
+
+def describe(
+    wrapped: ProjectContext, instance: dg.DagsterInstance, name: str, owner: str, file: Path
+) -> None:
+    """A table that has a contract keeps it, and one that is gated goes on blocking."""
+    with _rows_of(wrapped, instance, name) as (_, rows):
+        profile = rows.profile_whole(PersonalColumns(wrapped.project).privacy_of(name))
+        if not profile.rows:
+            raise DriftWatchError(f"{name} is empty, so there is nothing to describe.")
+        found, document = tuple(warts(rows, profile)), draft(name, rows, profile)
+    if name not in wrapped.terms:
+        document["schema"][0]["name"] = wrapped.key(name).path[-1]
+        team = {"members": [{"username": owner, "role": "owner"}]}
+        limits = {"description": {"limitations": " ".join(found)}} if found else {}
+        _write_new(file, as_yaml(document | {"status": "active", "team": team} | limits))
+    columns, sql_name = tuple(c.name for c in rows.columns), names_of(wrapped, name)[-1]
+    with wrapped.project.store.write() as tx:
+        rollout = ROLLOUTS.get(tx, asset=name) or Rollout(
+            table=name,
+            sql_name=sql_name,
+            qualified=rows.sql,
+            columns=columns,
+            owner=owner,
+            mode="block" if _is_gated(wrapped, name) else "warn",
+        )
+        rollout.owner, rollout.warts, rollout.columns = owner, found, columns
+        rollout.categories = tuple(categories(profile))
+        rollout.note(f"Described from {profile.rows:,} rows, with {owner} as its owner.")
+        ROLLOUTS.put(tx, rollout)
+
+
+def enforce(
+    wrapped: ProjectContext,
+    instance: dg.DagsterInstance,
+    name: str,
+    last: int,
+    bad: Collection[str],
+) -> list[str]:
+    """Block, if a replay of the `last` loads allows it; with none, warn. Returns why it did not."""
+    with wrapped.project.store.read() as tx:
+        load(tx, name)
+    found = _replay(wrapped, instance, name, last, bad) if last else None
+    with wrapped.project.store.write() as tx:
+        rollout = load(tx, name)
+        rollout.replay = found
+        reasons = RolloutStatus.of(tx, rollout, now().date()).blockers("enforce") if found else []
+        if not reasons:
+            rollout.mode = "block" if found else "warn"
+            proof = f" Loads replayed: {found.loads}, and no good one held." if found else ""
+            rollout.note(f"Its gate {rollout.mode}s.{proof}")
+        ROLLOUTS.put(tx, rollout)
+    return reasons
+
+
+def _replay(
+    wrapped: ProjectContext,
+    instance: dg.DagsterInstance,
+    name: str,
+    last: int,
+    bad: Collection[str],
+) -> LoadReplay:
+    """Of the latest periods that have rows. A day annotated as an incident counts as bad."""
+    schema = _gated_terms(wrapped, name).schema
+    with wrapped.project.store.read() as tx:
+        marked = by_day(annotations_of(tx, name))
+    held, known_bad, loads = {}, [], 0
+    with _rows_of(wrapped, instance, name) as (table, rows):
+        for period, subject in _past_loads(wrapped, table, rows, last):
+            key, loads = period.key if period else "the table", loads + 1
+            if why := next((v for v in audit(subject, schema).violations if v.blocks), None):
+                held[key] = f"{why.column}: {why.message}" if why.column else why.message
+                mark = marked.get(period.start.date()) if period else None
+                known_bad += [key] if key in bad or (mark and mark.kind == "incident") else []
+    return LoadReplay(loads=loads, held=held, bad=tuple(known_bad))
+
+
+def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
+    (old, was), (new, becomes) = _gated_terms(wrapped, name), _gated_terms(wrapped, successor)
+    change, today = difference(old, new), now().date()
+    if name == successor or old.id != new.id or new.version.major <= old.version.major:
+        raise DriftWatchError(
+            f"{successor} must be another table, under the contract id {old.id} at version"
+            f" {old.version.major + 1}.0.0. It is under {new.id} {new.version}."
+        )
+    # It runs from the day on which the owners are told, whatever date the contract gives.
+    notice = replace(Notice.of(change, today, wrapped.config.settings.notice_days), starts=today)
+    with wrapped.project.store.write() as tx:
+        rollout = load(tx, name)
+        if rollout.move:
+            raise DriftWatchError(f"Its move was announced on {rollout.move.starts}.")
+        RolloutStatus.of(tx, rollout, today).require("move", "The move cannot be announced yet.")
+        rollout.move = TableMove(
+            table=successor,
+            sql_name=names_of(wrapped, successor)[-1],
+            old=old.text,
+            new=new.text,
+            objects=(was.name, becomes.name),
+            starts=today,
+            ends=notice.ends,
+        )
+        for consumer in rollout.consumers.values():
+            consumer.move_by = consumer.move_by or notice.ends
+        rollout.note(f"The move to {successor} was announced, and version {old.version} frozen.")
+        ROLLOUTS.put(tx, rollout)
+
+
+def contract_of(wrapped: ProjectContext, name: str) -> Terms:
+    if _known(wrapped, name) not in wrapped.terms:
+        raise DriftWatchError(f"{name} has no contract. Make it a @gated_asset.")
+    return wrapped.terms[name]
+
+
+def within(rows: Relation, where: str) -> Relation:
+    return Relation(rows.engine, f"(select * from {rows.sql} where {where}) as part", rows.columns)
+
+
+def _past_loads(
+    wrapped: ProjectContext, table: Table, rows: Relation, last: int
+) -> Iterator[tuple[Period | None, AuditSubject]]:
+    whole = AuditSubject(
+        rows, sensitive=table.sensitive, timeout_seconds=wrapped.warehouse.limits.seconds
+    )
+    if not (table.calendar and table.time_column):
+        yield None, whole
+        return
+    time, zone = table.time_in(rows), table.calendar.timezone
+    until = now()
+    for _ in range(last):
+        latest = rows.latest_time(time, time.zone or zone, until)
+        latest = latest and in_its_period(time, latest, table.calendar, until)
+        around = Window(start=latest, end=latest + timedelta(seconds=1)) if latest else None
+        if not (periods := table.calendar.periods(around) if around else []):
+            return
+        period, until = (
+            periods[0],
+            max(periods[0].start - timedelta(microseconds=1), ALL_TIME.start),
+        )
+        if period.end > now():
+            continue  # it is still loading
+        own = by_period(time, [period], rows.engine.dialect).where
+        others = [(rows, f"not coalesce({own}, false)")]
+        load = replace(whole, rows=within(rows, own), as_of=period.end)
+        yield period, replace(load, timezone=zone, beside=others.copy)
+
+
+@contextmanager
+def _rows_of(
+    wrapped: ProjectContext, instance: dg.DagsterInstance, name: str
+) -> Iterator[tuple[Table, Relation]]:
+    table = wrapped.project.tables[_known(wrapped, name)]
+    try:
+        with AssetSource(wrapped, instance, None) as source, source.relation(table) as rows:
+            yield table, rows
+    except BusyError:
+        raise DriftWatchError("One of your runs is using the database. Try after it.") from None
+
+
+def _known(wrapped: ProjectContext, name: str) -> str:
+    if name not in wrapped.nodes:
+        raise DriftWatchError(unknown("asset", name, wrapped.nodes))
+    return name
+
+
+def _is_gated(wrapped: ProjectContext, name: str) -> bool:
+    return any(key.name == CHECK for key in wrapped.nodes[name].check_keys)
+
+
+def _gated_terms(wrapped: ProjectContext, name: str) -> Terms:
+    if not _is_gated(wrapped, _known(wrapped, name)):
+        raise DriftWatchError(f"{name} has no gate. Make it a @gated_asset.")
+    return wrapped.terms[name]
+
+
+def _write_new(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.open("x", encoding="utf-8") as out:
+            out.write(text)
+    except OSError as error:
+        raise DriftWatchError(f"{file} cannot be written: {error.strerror}. Give --out.") from None

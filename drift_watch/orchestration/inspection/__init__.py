@@ -1,0 +1,1 @@
+"""Load and inspect a project for `init`, `doctor` and `dry-run`."""

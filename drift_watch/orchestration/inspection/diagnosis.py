@@ -1,0 +1,255 @@
+"""What `drift-watch doctor` checks. Each finding that is not fine says how to mend it."""
+
+import os
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Literal, NamedTuple
+
+import dagster as dg
+
+from drift_watch.core.errors import describe
+from drift_watch.core.periods import Period, now
+from drift_watch.incidents.alerts.transport import SMTP_VARIABLE
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
+from drift_watch.monitoring.locations import LOCATIONS
+from drift_watch.monitoring.meaning.check import BASELINE_RUNS, baseline_of, sound_runs
+from drift_watch.monitoring.privacy.survey import Hidden, hidden_columns
+from drift_watch.monitoring.profiling import unreadable
+from drift_watch.monitoring.project import BusyError, NotBuiltError, Project, Table
+from drift_watch.monitoring.records import TABLE_STATES, observations_before, stored_columns
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.loading.declared import returned_type
+from drift_watch.orchestration.reading.source import AssetSource
+from drift_watch.orchestration.sensors.batches import SHARE_THE_STORE
+from drift_watch.orchestration.sensors.main import IF_IT_IS_DEAD, awaited_run
+from drift_watch.warehouse.privacy.reasons import DOUBTS
+
+WRAP = 'from drift_watch import with_drift_watch; defs = with_drift_watch(defs, "drift_watch.yaml")'
+_LOCAL_LAUNCHERS = ("DefaultRunLauncher", "SyncInMemoryRunLauncher")
+_OURS = (
+    "drift_watch",
+    "drift_watch_own_checks",
+    "drift_watch_rebuilds",
+    "drift_watch_alerts",
+    "drift_watch_sources",
+)
+_OVERRULE = "If it is not, give the column `sensitive: false` in the config."
+_RECENTLY = timedelta(minutes=10)
+
+
+class Diagnosis(NamedTuple):
+    subject: str
+    result: Literal["ok", "warning", "failed"]
+    text: str
+    mend: str | None = None
+
+
+def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
+    if wrapped.sensor is None:
+        mend = f"Wrap them, last: {WRAP}"
+        yield Diagnosis("definitions", "failed", "They are not wrapped.", mend)
+        return
+    watched = wrapped.project.watched
+    text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
+    yield Diagnosis("config", "ok", text)
+    if run := awaited_run(instance, wrapped, None):
+        text = f"Nothing is read until {run} ends, as it may need the DuckDB file."
+        yield Diagnosis("runs", "warning", text, IF_IT_IS_DEAD)
+    with AssetSource(wrapped, instance, None) as source:
+        yield from _tables(wrapped, source)
+    untimed = [name for name in wrapped.downstream if not wrapped.project.tables[name].calendar]
+    if untimed:
+        text = f"With no time column, these cannot be compared in a recheck: {_some(untimed)}."
+        yield Diagnosis("rechecks", "warning", text, "Set `time_column`, or dbt's `event_time`.")
+    yield from (Diagnosis("holding", "warning", text) for text in wrapped.hold_warnings)
+    yield from _alerts(wrapped)
+    yield from map(_decider, wrapped.config.settings.deciders.models)
+    store = _store(wrapped, instance)
+    yield store
+    if store.result != "failed":
+        yield from _sensors(wrapped, instance)
+        yield from _models(wrapped)
+        yield from _documentation(wrapped.project)
+        with AssetSource(wrapped, instance, None) as source:
+            for hidden in hidden_columns(wrapped.project, source):
+                yield from _hidden(hidden)
+
+
+def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
+    for column, reason in hidden.personal.items():
+        text = f"It is treated as personal, as {reason}."
+        yield Diagnosis(f"{hidden.table}.{column}", "ok", text, _OVERRULE)
+    for column, doubt in hidden.doubts.items():
+        text = f"Its values are not kept. They are {DOUBTS[doubt]}."
+        advice = "If they are about no person, give the column `sensitive: false` in the config."
+        yield Diagnosis(f"{hidden.table}.{column}", "ok", text, advice)
+    if hidden.obstacle:
+        model, marked, why = hidden.obstacle
+        text = (
+            f"The values of {_some(hidden.assumed)} are hidden, so less drift is found in them."
+            f" Nothing shows that they are personal, but {marked} is marked as personal, and"
+            f" cannot be followed through {model}, because {why.reason}."
+        )
+        advice = f"{why.mend} Or give each column that is not personal `sensitive: false`."
+        yield Diagnosis(hidden.table, "warning", text, advice)
+
+
+def _tables(wrapped: ProjectContext, source: AssetSource) -> Iterator[Diagnosis]:
+    watched, file = wrapped.project.watched, wrapped.warehouse.file
+    if file and not file.exists():
+        mend = "Check `database`, or dbt's profile; or run what creates it."
+        yield Diagnosis("warehouse", "failed", f"There is no {file}.", mend)
+        return
+    try:
+        source.columns(watched)
+    except BusyError:
+        text = "Not checked, as one of your runs is using it."
+        yield Diagnosis("warehouse", "warning", text, "Run this again afterwards.")
+        return
+    except Exception as error:  # noqa: BLE001 - each driver has its own
+        mend = "Check `database` or `warehouse` in the config, or dbt's profile."
+        yield Diagnosis("warehouse", "failed", describe(error), mend)
+        return
+    yield from (_table(wrapped, source, table) for table in watched)
+
+
+def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagnosis:
+    try:
+        if source.is_frame(table) and wrapped.warehouse.may_load(wrapped.nodes[table.name]):
+            if returned_type(wrapped.nodes[table.name]) is not object:
+                return Diagnosis(table.name, "ok", "It is read through its IO manager.")
+            mend = "If it writes a table instead, set `database` or `warehouse`."
+            return Diagnosis(table.name, "warning", "It is taken to return a pandas frame.", mend)
+        if table.calendar is None:
+            with source.relation(table):
+                mend = "Set its `time_column`, if it has one."
+                return Diagnosis(table.name, "warning", "It is read whole, which sees less.", mend)
+        latest = source.latest_time(table, now())
+    except BusyError:
+        text = "Not checked, as one of your runs may be using its file."
+        return Diagnosis(table.name, "warning", text, "Run this again afterwards.")
+    except NotBuiltError as error:
+        mend = "Build it or, if it has another name in the warehouse, set its `table`."
+        settings = wrapped.config.settings.tables.get(table.name)
+        is_misnamed = settings is not None and settings.table is not None
+        text = f"It is not there: {error}"
+        return Diagnosis(table.name, "failed" if is_misnamed else "warning", text, mend)
+    except Exception as error:  # noqa: BLE001 - each driver has its own
+        mend = "Check the connection, its `table` and `time_column`, and the right to read it."
+        return Diagnosis(table.name, "failed", describe(error), mend)
+    if latest is None:
+        return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load it.")
+    return Diagnosis(table.name, "ok", f"Its latest rows are of {latest:%Y-%m-%d}.")
+
+
+def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
+    store = wrapped.project.store
+    try:
+        with store.write():
+            pass
+    except Exception as error:  # noqa: BLE001 - whatever it is, it is the finding
+        return Diagnosis("store", "failed", describe(error), "Check DRIFT_WATCH_STORE and `store`.")
+    launcher = instance.get_ref().run_launcher_data if instance.is_persistent else None
+    name = launcher.class_name if launcher else _LOCAL_LAUNCHERS[0]
+    remote = "Dagster+" if "DAGSTER_CLOUD_DEPLOYMENT_NAME" in os.environ else name
+    if store.file and remote not in _LOCAL_LAUNCHERS:
+        text = f"It is a SQLite file, but runs are launched by {remote}, and would not see it."
+        return Diagnosis("store", "failed", text, SHARE_THE_STORE)
+    branch = (
+        f" This branch only reads the history of {store.production}." if store.production else ""
+    )
+    return Diagnosis("store", "ok", f"{store.file or 'Postgres'} can be written.{branch}")
+
+
+def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
+    alerts, project = wrapped.config.settings.alerts, wrapped.project
+    places = [destination for route in alerts.routes for destination in route.destinations]
+    needed = {SMTP_VARIABLE if to.channel == "email" else to.target for to in places}
+    needed |= {to.key_variable for to in places if to.key_variable}
+    if unset := sorted(name for name in needed if not os.environ.get(name)):
+        mend = "Set them for the code location, and run `drift-watch alerts --test`."
+        yield Diagnosis("alerts", "warning", f"Not set here: {', '.join(unset)}.", mend)
+    reports = (project.owners_of(node.name) for node in project.graph if node.is_report)
+    owners = {project.platform_owner}.union(*reports)
+    if places and (untold := sorted(o for o in owners if not alerts.destinations(o, "high"))):
+        mend = "Add a route with those `owners`, or one without `owners`."
+        yield Diagnosis("alerts", "warning", f"No route alerts {_some(untold)}.", mend)
+
+
+def _decider(name: str) -> Diagnosis:
+    from drift_watch.incidents.decisions.models.request import model_named
+
+    try:
+        model_named(name)
+    except Exception as error:  # noqa: BLE001 - each provider has its own
+        mend = "Until that is mended, each question for it leads to the cautious action."
+        return Diagnosis(name, "failed", describe(error), mend)
+    return Diagnosis(name, "ok", "It is set up. Nothing was sent to it.")
+
+
+def _documentation(project: Project) -> Iterator[Diagnosis]:
+    for node in (project.graph[table.name] for table in project.watched):
+        with project.store.read() as tx:
+            most = BASELINE_RUNS if node.meanings else 0
+            runs = observations_before(tx, node.name, Period.snapshot(now()), most)
+        for column in runs[-1].profile.columns if runs else ():
+            meaning = node.meaning_of(column) or ""
+            for breach in baseline_of(meaning, column, sound_runs(runs, column)).stale:
+                text = f"Its documentation is stale: {breach.told}"
+                yield Diagnosis(f"{node.name}.{column}", "warning", text, "Mend one or the other.")
+
+
+def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
+    states = (
+        [state for state in instance.all_instigator_state() if state.name in _OURS]
+        if instance.is_persistent
+        else []
+    )
+    if stopped := sorted({state.name for state in states if not state.is_running}):
+        mend = "Start them under Automation in Dagster."
+        yield Diagnosis("sensors", "failed", f"Stopped: {', '.join(stopped)}.", mend)
+    with wrapped.project.store.read() as tx:
+        locations, problems = LOCATIONS.find(tx), unreadable(tx)
+        read = {state.asset for state in TABLE_STATES.find(tx) if state.read_at}
+    if not locations:
+        mend = "Start Dagster with its daemon, as `dagster dev` does. Set DAGSTER_HOME first."
+        yield Diagnosis("sensors", "warning", "The sensor has never used this store.", mend)
+    for location in locations:
+        text = f"The sensor of {location.name} was last seen at {location.seen_at:%F %R} UTC."
+        if now() - location.seen_at < _RECENTLY:
+            yield Diagnosis("sensors", "ok", text)
+        else:
+            mend = (
+                "Start the daemon, and see the sensor's ticks. If that code location is gone, run"
+                f" `drift-watch prune --location {location.name}`."
+            )
+            yield Diagnosis("sensors", "failed", text, mend)
+    if locations and (unread := [t.name for t in wrapped.project.watched if t.name not in read]):
+        text = f"Not profiled yet: {_some(unread)}."
+        yield Diagnosis("history", "warning", text, "Wait for the run of drift_watch_profile.")
+    elif locations:
+        yield Diagnosis("history", "ok", "Every watched table has been profiled.")
+    for table, problem in problems.items():
+        mend = "Once that is mended, launch drift_watch_profile."
+        yield Diagnosis(table, "warning", f"Its last profile failed: {problem}", mend)
+
+
+def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
+    project = wrapped.project
+    with project.store.read() as tx:
+        what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
+    reachable = set(wrapped.downstream)
+    reasons = {model: why for model, why in what_if.unreadable().items() if model in reachable}
+    if unsaved := [model for model, why in reasons.items() if why == NOT_SAVED]:
+        text = f"No run has saved the present SQL of {_some(unsaved)}."
+        yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
+    if assumed := [model for model in reasons if model not in unsaved]:
+        text = f"These cannot be read, and would be assumed exposed: {_some(assumed)}."
+        yield Diagnosis("models", "warning", text, "`drift-watch exposure` says why.")
+    elif not unsaved:
+        yield Diagnosis("models", "ok", "Every asset downstream can be read.")
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")

@@ -1,0 +1,1 @@
+"""The jobs and assets that drift-watch adds to a project."""

@@ -1,0 +1,114 @@
+"""The jobs behind a note's links: to answer, to give a repair, and to restate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast, get_args
+
+import dagster as dg
+from pydantic import Field
+
+from drift_watch.core.documents.blocks import plain
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import parse_time
+from drift_watch.incidents import records
+from drift_watch.incidents.analysis.repairs import give_repair
+from drift_watch.incidents.facts import OperatorActionKind, Reply
+from drift_watch.incidents.recovery.plan import restates_anyway
+from drift_watch.incidents.recovery.progress import start
+from drift_watch.incidents.rendering.note import links
+from drift_watch.incidents.rendering.note.restatement import plan_lines
+from drift_watch.incidents.review import handle, review
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.sensors.batches import job_options
+
+_ANSWERS = (*get_args(Reply), *get_args(OperatorActionKind))
+
+
+class AnswerConfig(dg.Config):
+    incident: int
+    answer: str = Field(description=f"One of {', '.join(_ANSWERS)}.")
+    report: str = Field(default="", description="The report that a restatement is about.")
+    name: str = Field(description="Who is answering.")
+    reason: str = ""
+    more_incidents: list[int] = Field(default=[], description="Others that get the same answer.")
+    until: str = Field(default="", description="The day on which a snooze ends.")
+    owner: str = Field(default="", description="For whom to acknowledge; the platform's if empty.")
+
+
+class RepairConfig(dg.Config):
+    incident: int
+    column: str
+    expression: str = Field(description="SQL for what the column should have been.")
+
+
+class RestateConfig(dg.Config):
+    incident: int
+    name: str = Field(default="", description="Who is asking.")
+    dry_run: bool = Field(default=False, description="Only log what would be rebuilt.")
+    accept: bool = Field(default=False, description="Let what was rebuilt stand, though unusual.")
+
+
+def peoples_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
+    store, settings = wrapped.project.store, wrapped.config.settings
+
+    @dg.op(name="drift_watch_answer")
+    def answer(context: dg.OpExecutionContext, config: AnswerConfig) -> None:
+        """Records an owner's answer to an incident."""
+        reply = config.answer.strip().lower().replace("-", "_").replace(" ", "_")
+        ids = list(dict.fromkeys([config.incident, *config.more_incidents]))
+        if reply not in _ANSWERS:
+            raise dg.Failure(f"`answer` must be one of {', '.join(_ANSWERS)}.")
+        with _as_failures():
+            if reply in get_args(Reply):
+                reports = [config.report] if config.report else []
+                answered = review(
+                    store, ids, cast(Reply, reply), reports, config.name, config.reason
+                )
+            else:
+                until = parse_time(config.until) if config.until else None
+                answered = handle(
+                    store, ids, cast(OperatorActionKind, reply), config.name, config.owner, until
+                )
+        for incident in answered:
+            context.log.info(f"Recorded. Incident {incident.id} is now {incident.state}.")
+            if reply == "no_restate" and (warning := restates_anyway(incident, config.report)):
+                context.log.warning(warning)
+
+    @dg.op(name="drift_watch_give_repair")
+    def repair(context: dg.OpExecutionContext, config: RepairConfig) -> None:
+        """Has an incident's impact measured under a repair of your own."""
+        with _as_failures():
+            give_repair(store, config.incident, config.column, config.expression, settings.dialect)
+        context.log.info("Recorded. The sensor will have it measured, and add it to the note.")
+
+    @dg.op(name="drift_watch_start_restatement")
+    def restate(context: dg.OpExecutionContext, config: RestateConfig) -> None:
+        """Starts or resumes the rebuilding of an incident's affected partitions."""
+        with _as_failures():
+            if not config.dry_run:
+                start(store, config.incident, config.name, accepts=config.accept)
+            with store.read() as tx:
+                incident = records.load(tx, config.incident)
+        context.log.info("\n".join(map(plain, plan_lines(incident))))
+
+    return [
+        _job(links.REVIEW_JOB, links.REVIEW_OP, answer),
+        _job(links.REPAIR_JOB, links.REPAIR_OP, repair),
+        _job(links.RESTATE_JOB, links.RESTATE_OP, restate),
+    ]
+
+
+def _job(name: str, alias: str, op: dg.OpDefinition) -> dg.JobDefinition:
+    @dg.job(name=name, description=op.description, **job_options())
+    def job() -> None:
+        op.alias(alias)()
+
+    return job
+
+
+@contextmanager
+def _as_failures() -> Iterator[None]:
+    try:
+        yield
+    except DriftWatchError as error:
+        raise dg.Failure(str(error)) from None

@@ -1,0 +1,171 @@
+"""Commitments, corrections, metric history, backtests, coverage and rollouts, as assets."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+import dagster as dg
+
+from drift_watch.contracts.rollouts.records import ROLLOUTS
+from drift_watch.contracts.rollouts.report import status_sheet
+from drift_watch.contracts.rollouts.steps import RolloutStatus
+from drift_watch.core.documents import pictures
+from drift_watch.core.documents.blocks import Document, Grid, Section, Span
+from drift_watch.core.documents.markdown import to_markdown
+from drift_watch.core.periods import now
+from drift_watch.incidents.recovery.corrections import corrections
+from drift_watch.monitoring.annotations import annotations_of
+from drift_watch.monitoring.metrics.history import forget_metrics, history_of
+from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.gate.gate_site import writing
+from drift_watch.orchestration.jobs.profile_assets import GROUP
+from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
+from drift_watch.orchestration.reading.duckdb_locking import location_of, user_run_under_way
+from drift_watch.orchestration.sensors.batches import job_options
+from drift_watch.orchestration.sensors.main import first_status
+from drift_watch.reports.backtests.report import backtest_sheet
+from drift_watch.reports.backtests.scoring import DAYS, KS
+from drift_watch.reports.backtests.stored import ROWS, backtest_each, tightest_deadline
+from drift_watch.reports.commitments.report import commitments_sheet, corrections_sheet
+from drift_watch.reports.coverage.gaps import Coverage
+from drift_watch.reports.coverage.outline import Outline
+from drift_watch.reports.coverage.report import MOST_ROWS, coverage_sheet
+
+Entries = dict[str, Document | int]
+_MOST_CHARTS = 20
+
+
+def quality_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
+    for name, sheet in _SHEETS.items():
+        yield dg.AssetSpec(_key(wrapped, name), description=sheet.__doc__, group_name=GROUP)
+
+
+def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
+    def step(name: str) -> dg.OpDefinition:
+        @dg.op(name=f"drift_watch_{name}", description=_SHEETS[name].__doc__)
+        def report(context: dg.OpExecutionContext) -> None:
+            entries = _SHEETS[name](context, wrapped, outline_of(wrapped))
+            metadata = {
+                label: dg.MetadataValue.md(to_markdown(entry))
+                if isinstance(entry, Document)
+                else dg.MetadataValue.int(entry)
+                for label, entry in entries.items()
+            }
+            context.log_event(dg.AssetMaterialization(_key(wrapped, name), metadata=metadata))
+
+        return report
+
+    @dg.job(name="drift_watch_quality", **job_options())
+    def job() -> None:
+        """Were the promises kept, are the alerts set right, and where are we blind?"""
+        for name in _SHEETS:
+            step(name).alias(name)()
+
+    return job
+
+
+def quality_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.ScheduleDefinition:
+    return dg.ScheduleDefinition(
+        name="drift_watch_daily_quality",
+        job=job,
+        cron_schedule=wrapped.config.settings.quality_schedule,
+        default_status=dg.DefaultScheduleStatus[first_status(wrapped)],
+    )
+
+
+def _key(wrapped: ProjectContext, name: str) -> dg.AssetKey:
+    """Each code location has its own."""
+    location = re.sub(r"\W", "_", wrapped.config.settings.location or "", flags=re.ASCII)
+    return dg.AssetKey([GROUP, *filter(None, [location]), name])
+
+
+def _commitments(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
+    """Each commitment's attainment, the days that missed, and the spare days left."""
+    with wrapped.project.store.read() as tx:
+        results = [attainment_of(tx, outline, each, now()) for each in outline.commitments]
+    missed = sum(result.state == "missed" for result in results)
+    return {"commitments": commitments_sheet(results), "missed": missed}
+
+
+def _corrections(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
+    """The latest restatements of published partitions."""
+    with wrapped.project.store.read() as tx:
+        logged = corrections(tx)
+    return {"corrections": corrections_sheet(logged[-MOST_ROWS:]), "in all": len(logged)}
+
+
+def _metric_history(
+    context: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline
+) -> Entries:
+    """Every profile's metrics, by day."""
+    settings, store = wrapped.config.settings.metric_history, wrapped.project.store
+    kept_from, entries = now().date() - timedelta(settings.keep_days), Entries()
+    with store.write() as tx:
+        entries["rows expired"] = forget_metrics(tx, kept_from)
+    with store.read() as tx:
+        days = {
+            t.name: sorted(history_of(tx, t.name, ROWS).get(ROWS, ()))
+            for t in wrapped.project.watched
+        }
+    is_in_use = wrapped.warehouse.file and user_run_under_way(
+        context.instance, location_of(context.run)
+    )
+    if settings.copy_to_warehouse and is_in_use:
+        context.log.warning(
+            "Not copied, as one of your runs may need the database. The next run will."
+        )
+    elif settings.copy_to_warehouse:
+        with writing(wrapped, context.instance) as engine:
+            entries["rows copied"] = copy_metrics(store, engine, kept_from)
+    rows = [(name, f"{len(d):,}", str(d[0]), str(d[-1])) for name, d in days.items() if d]
+    months = Counter(sorted(f"{day:%Y-%m}" for each in days.values() for day in each))
+    chart = pictures.bars(dict(list(months.items())[-12:]))
+    section = Section(
+        "Days of history", grid=Grid(("table", "days", "from", "to"), rows), picture=chart
+    )
+    lead = (
+        Span(
+            f"It is in the store's table metric_history, and is kept for {settings.keep_days} days."
+        ),
+    )
+    return {"history": Document("Metric history", lead, (section,)), **entries}
+
+
+def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
+    """Thresholds on each watched table's row count, replayed over its history."""
+    entries, budget = Entries(), wrapped.config.settings.alert_budget
+    for table in sorted(wrapped.project.watched, key=lambda t: not t.thresholds)[:_MOST_CHARTS]:
+        with wrapped.project.store.read() as tx:
+            keys = dict.fromkeys([ROWS, *(check.key for check in table.thresholds)])
+            history = {k: v for key in keys for k, v in history_of(tx, table.name, key).items()}
+            results = backtest_each(history, annotations_of(tx, table.name), KS, DAYS, budget)
+        for key, result in results.items():
+            sheet = backtest_sheet(result, table.name, key, tightest_deadline(outline, table.name))
+            entries[f"{table.name}, {key}"] = sheet
+    return entries
+
+
+def _coverage(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
+    """Which assets have freshness, volume, schema and distribution checks."""
+    coverage = Coverage(outline)
+    return {"coverage": coverage_sheet(coverage), "gaps": len(coverage.gaps)}
+
+
+def _rollouts(_: dg.OpExecutionContext, wrapped: ProjectContext, _outline: Outline) -> Entries:
+    """Where each legacy table's rollout stands, and what blocks its next step."""
+    with wrapped.project.store.read() as tx:
+        found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in ROLLOUTS.find(tx)]
+    sheets: Entries = {status.rollout.table: status_sheet(status) for status in found}
+    return sheets | {"under way": sum(status.step != "retired" for status in found)}
+
+
+_SHEETS: dict[str, Callable[[dg.OpExecutionContext, ProjectContext, Outline], Entries]] = {
+    "commitments": _commitments,
+    "corrections": _corrections,
+    "metric_history": _metric_history,
+    "backtest": _backtest,
+    "coverage": _coverage,
+    "rollouts": _rollouts,
+}

@@ -1,0 +1,173 @@
+"""The decision tree as ops, unrolled to the depth of the lineage. Unused rounds are skipped."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from drift_watch.core.documents.markdown import to_markdown
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.incidents import records
+from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
+from drift_watch.incidents.rendering.note.compose import compose
+from drift_watch.incidents.rendering.note.links import Links
+from drift_watch.incidents.rendering.summary import decision_json
+from drift_watch.incidents.triage.candidates import from_named_runs, from_requests
+from drift_watch.incidents.triage.person import decide_person
+from drift_watch.incidents.triage.triage import Triage
+from drift_watch.monitoring.project import BusyError, NotBuiltError
+from drift_watch.monitoring.records import site_of
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.reading.duckdb_locking import location_of
+from drift_watch.orchestration.reading.source import AssetSource
+from drift_watch.orchestration.sensors.batches import job_options, tasks_of
+from drift_watch.orchestration.sensors.materializations import record_builds_since
+
+_BRANCHES = {"go_on": dg.Out(is_required=False), "done": dg.Out(is_required=False)}
+
+
+class NamedRuns(dg.Config):
+    table: str = Field(default="", description="A watched table.")
+    before: str = Field(default="", description="A period to compare with; its history if empty.")
+    after: str = Field(default="", description="The period to judge, such as 2026-03-14.")
+
+
+@dataclass(frozen=True)
+class TriageResult:
+    incidents: list[int]
+    tree: Tree
+
+
+def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
+    project = wrapped.project
+
+    @dg.op(name="drift_watch_scope", out=_BRANCHES)
+    def scope(context: dg.OpExecutionContext, config: NamedRuns) -> Iterator[dg.Output[Triage]]:
+        """Is the change larger than the documented pattern accounts for?"""
+        triage = _begin(context, wrapped, config)
+        yield _branch(triage, logged(context, triage.scope()))
+
+    @dg.op(name="drift_watch_evidence")
+    def evidence(context: dg.OpExecutionContext, triage: Triage) -> dg.Output[Triage]:
+        """Do these lines use the column, such that the shift can change the model's output?"""
+        return dg.Output(triage, metadata=logged(context, triage.evidence()))
+
+    @dg.op(name="drift_watch_another_round", out=_BRANCHES)
+    def another_round(
+        context: dg.OpExecutionContext, triage: Triage
+    ) -> Iterator[dg.Output[Triage]]:
+        """Do the models affected in this round feed anything not yet checked?"""
+        yield _branch(triage, logged(context, triage.another_round()))
+
+    @dg.op(name="drift_watch_further_rounds")
+    def further_rounds(context: dg.OpExecutionContext, triage: Triage) -> dg.Output[Triage]:
+        """The rounds that lead on through other code locations."""
+        return dg.Output(triage, metadata=logged(context, triage.remaining_rounds()))
+
+    @dg.op(name="drift_watch_conflict")
+    def conflict(context: dg.OpExecutionContext, walked: list[Triage]) -> dg.Output[Triage]:
+        """Are the column's values now at odds with what its documentation says it holds?"""
+        return dg.Output(walked[0], metadata=logged(context, walked[0].conflict()))
+
+    @dg.op(name="drift_watch_record_incidents")
+    def record_incidents(context: dg.OpExecutionContext, triage: Triage) -> TriageResult:
+        """Stores the decisions, and calls for rechecks of what was built from the drifted data."""
+        return TriageResult(commit(context.instance, wrapped, triage), triage.tree)
+
+    @dg.op(name="drift_watch_person_decides")
+    def person_decides(context: dg.OpExecutionContext, recorded: TriageResult) -> dg.Output[None]:
+        """Has an affected report already gone to its readers for the affected period?"""
+        return _decide_person(context, wrapped, recorded.tree, recorded.incidents)
+
+    @dg.job(name="drift_watch_triage", **job_options())
+    def job() -> None:
+        """Walks drift down the lineage. To triage two runs of your choice, name them in `scope`."""
+        go_on, done = scope.alias("scope")()
+        endings = [done]
+        depth = project.graph.depth_below(table.name for table in project.watched)
+        for number in range(1, depth + 1):
+            judged = evidence.alias(f"round_{number}_evidence")(go_on)
+            go_on, done = another_round.alias(f"round_{number}_another_round")(judged)
+            endings.append(done)
+        endings.append(further_rounds.alias("further_rounds")(go_on))
+        reconciled = conflict.alias("conflict")(endings)
+        person_decides.alias("person_decides")(
+            record_incidents.alias("record_incidents")(reconciled)
+        )
+
+    return job
+
+
+def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
+    @dg.op(name="drift_watch_person_decides_again")
+    def person_decides(context: dg.OpExecutionContext) -> dg.Output[None]:
+        requests = tasks_of(context, wrapped.project, "publication")
+        incidents = [request.incident for request in requests if request.incident]
+        return _decide_person(context, wrapped, wrapped.project.new_tree(), incidents)
+
+    @dg.job(name="drift_watch_publication", **job_options())
+    def job() -> None:
+        """Asks Person decides again, as a report has since been published from drifted data."""
+        person_decides.alias("person_decides")()
+
+    return job
+
+
+def commit(instance: dg.DagsterInstance, wrapped: ProjectContext, triage: Triage) -> list[int]:
+    for case in triage.cases:
+        incident = case.incident
+        affected = (case.walk.trace() if case.walk else incident.trace).affected
+        since = min(sighting.since for sighting in case.sightings or incident.origin)
+        record_builds_since(instance, wrapped, (n for n in affected if n in wrapped.nodes), since)
+    return triage.commit()
+
+
+def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
+    location = location_of(context.run)
+    project = wrapped.whole_project(location)
+    if requests := tasks_of(context, project, "triage"):
+        with project.store.read() as tx:
+            nominations = from_requests(tx, project, requests)
+        return Triage(project, nominations, requests)
+    if not (named.table and named.after):
+        raise dg.Failure(
+            "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."
+        )
+    try:
+        with AssetSource(wrapped, context.instance, location) as source:
+            nominations = from_named_runs(
+                project, source, named.table, named.before or None, named.after
+            )
+    except BusyError:
+        raise dg.Failure("One of your runs is using the database. Launch this after it.") from None
+    except (DriftWatchError, NotBuiltError) as error:
+        raise dg.Failure(str(error)) from None
+    return Triage(project, nominations)
+
+
+def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
+    return dg.Output(triage, "go_on" if triage.has_next_round else "done", metadata=metadata)
+
+
+def _decide_person(
+    context: dg.OpExecutionContext, wrapped: ProjectContext, tree: Tree, incidents: Sequence[int]
+) -> dg.Output[None]:
+    project = wrapped.whole_project(location_of(context.run))  # a report may be outside this one
+    metadata = logged(context, [d for n in incidents for d in decide_person(project, tree, n)])
+    with project.store.read() as tx:
+        links = Links(site_of(tx).location)
+        for number in incidents:
+            note = to_markdown(compose(records.load(tx, number), links))
+            metadata[f"incident {number}"] = dg.MetadataValue.md(note)
+    return dg.Output(None, metadata=metadata)
+
+
+def logged(context: dg.OpExecutionContext, decisions: Sequence[DecisionRecord]) -> dict[str, Any]:
+    """Log each decision, and return them all as metadata."""
+    for d in decisions:
+        caution = " (assumed)" if d.assumed else ""
+        said = d.reason if d.answer is None else f"answers {d.answer}"
+        context.log.info(f"{d.subject}: {d.decider} {said}, so {d.action}{caution}.")
+    return {"decisions": dg.MetadataValue.json(list(map(decision_json, decisions)))}

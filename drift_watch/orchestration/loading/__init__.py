@@ -1,0 +1,1 @@
+"""Read the user's definitions and config into a project."""

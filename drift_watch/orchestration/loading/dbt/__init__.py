@@ -1,0 +1,1 @@
+"""What dagster-dbt's assets and runs tell us."""

@@ -1,0 +1,217 @@
+"""The options that choose dbt's target: on its command line, and in the code that will write it."""
+
+import ast
+import inspect
+import linecache
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from enum import Enum
+from functools import lru_cache
+from pathlib import PurePath
+from types import FunctionType
+from typing import Any
+
+from drift_watch.orchestration.loading.dbt.command import has_unseen_options
+from drift_watch.orchestration.loading.python.own_code import closure_of
+
+UNKNOWN = "…"  # a value that is worked out in the run
+UNSEEN = "unseen"  # stands for options that the code does not show
+PROFILES_DIR = "profiles_dir"  # of a resource, which passes it in the environment
+Option = tuple[str, str]
+
+_OPTION = re.compile(r"(--target|--profile|--profiles-dir)(?:=(.*))?|-t(.+)?")
+_OF_A_RESOURCE = {"target": "--target", "profile": "--profile", "profiles_dir": PROFILES_DIR}
+_STARTS_OF_A_COMMAND = ("dbt", "build", "run", "seed", "snapshot", "-t")
+_HELD_IN = {"cli_args", "global_config_flags"}  # by dagster-dbt's component, and its resource
+_FRAMEWORK = re.compile(r"dagster(_dbt|_shared)?|dbt|drift_watch|pydantic")
+_LIBRARIES = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
+_parsed = lru_cache(maxsize=8)(ast.parse)
+
+
+def options_in(arguments: Sequence[str], last: str = "") -> list[Option]:
+    """`last` is the value of an option that ends the arguments."""
+    return [
+        (found[1] or "--target", found[2] or found[3] or following)
+        for argument, following in zip(arguments, [*arguments[1:], last], strict=False)
+        if (found := _OPTION.fullmatch(argument))
+    ]
+
+
+def options_in_code(function: object, resources: Iterable[object]) -> set[Option]:
+    """Each that the function may pass: written in it, or in the user's code and data that it names.
+
+    Nothing is run, so an option is found also where it is passed only on some condition.
+    """
+    search = _Search(_package_of(function))
+    for value in (function, *resources):
+        search.value(value)
+    while search.follow_attributes():
+        pass
+    if has_unseen_options(search.functions):
+        search.options.add((UNSEEN, UNKNOWN))
+    return {(name, value if _is_complete(value) else UNKNOWN) for name, value in search.options}
+
+
+class _Search:
+    def __init__(self, package: str) -> None:
+        self.options: set[Option] = set()
+        self.functions: list[FunctionType] = []  # the user's
+        self._package = package
+        self._seen: dict[int, object] = {}
+        self._objects: list[object] = []
+        self._attributes = set(_HELD_IN)  # that any of the code reads
+
+    def value(self, value: Any) -> None:
+        if id(value) in self._seen:
+            return
+        self._seen[id(value)] = value
+        if isinstance(value, str):
+            self._text(value)
+        elif type(value) in (list, tuple):  # Dagster's records are tuples that refuse to be read
+            self._words([item if isinstance(item, str) else UNKNOWN for item in value])
+            for item in value:
+                if not isinstance(item, str):
+                    self.value(item)
+        elif isinstance(value, dict):
+            for pair in () if "nodes" in value else value.items():  # a manifest holds none
+                self.value(pair if str(pair[0]).startswith("-") else pair[1])
+        elif isinstance(value, FunctionType):
+            self._function(value)
+        else:
+            self._object(value)
+
+    def follow_attributes(self) -> bool:
+        """Says whether that led to anything new."""
+        before = len(self._seen)
+        for owner in [*self._objects]:
+            for name in self._attributes & getattr(owner, "__dict__", {}).keys():
+                self.value(vars(owner)[name])
+        return len(self._seen) > before
+
+    def _object(self, value: Any) -> None:
+        if inspect.ismodule(value) and not self._is_users(value):
+            return
+        self._objects.append(value)
+        if inspect.isclass(value):
+            for kind in filter(self._is_users, value.__mro__):
+                fields = getattr(kind, "model_fields", {}).values()
+                members = [m for m in vars(kind).values() if isinstance(m, FunctionType)]
+                for member in (kind, *members, *(field.default for field in fields)):
+                    self.value(member)
+            return
+        self.value(type(value))
+        # What a method, a property or a partial function stands for.
+        for name in ("__func__", "__self__", "fget", "func", "args", "keywords"):
+            if inspect.getattr_static(value, name, None) is not None:
+                with suppress(AttributeError):
+                    self.value(getattr(value, name))
+
+    def _function(self, function: FunctionType) -> None:
+        names = closure_of(function)
+        for value in names.values():  # as in a decorator, or in dagster-dbt's component
+            self.value(value)
+        if not self._is_users(function):
+            return
+        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        for value in (*defaults, *function.__annotations__.values()):
+            self.value(value)
+        own = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
+        names = {n: v for n, v in function.__globals__.items() if n not in own} | names
+        self._code(_tree_of(function), names)
+        self.functions.append(function)
+
+    def _code(self, node: ast.AST, names: Mapping[str, object]) -> None:
+        parts: Iterable[ast.AST] = ast.iter_child_nodes(node)
+        match node:
+            case ast.Expr(value=ast.Constant()):  # a docstring
+                return
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                words = [_text_of(item, names) for item in items]
+                self._words(words)
+                parts = (item for item, word in zip(items, words, strict=True) if UNKNOWN in word)
+            case ast.Constant(value=str()) | ast.JoinedStr():
+                self._text(_text_of(node, names))
+                parts = (part for part in parts if isinstance(part, ast.FormattedValue))
+            case ast.Name(id=name) if name in names:
+                self.value(names[name])
+            case ast.Attribute(attr=name):
+                self._attributes.add(name)
+            case ast.ImportFrom(module=str(module), names=imported):
+                for alias in imported:
+                    self.value(getattr(sys.modules.get(module), alias.name, None))
+            case ast.Call(func=callee, keywords=given) if ast.unparse(callee).endswith(
+                "DbtCliResource"
+            ):
+                self.options |= {
+                    (_OF_A_RESOURCE[each.arg], _text_of(each.value, names))
+                    for each in given
+                    if each.arg in _OF_A_RESOURCE
+                }
+        for part in parts:
+            self._code(part, names)
+
+    def _words(self, words: Sequence[str]) -> None:
+        self.options.update(options_in(words, UNKNOWN))
+
+    def _text(self, text: str) -> None:
+        """A command line, a part of one, or the name of an environment variable that holds one."""
+        words = (os.environ.get(text, text) if text.isidentifier() else text).split()
+        if words and words[0] in _STARTS_OF_A_COMMAND:
+            self._words(words)
+        else:  # where `-t` is another program's, or ends a name
+            self._words([word for word in words if not word.startswith("-t")])
+
+    def _is_users(self, thing: object) -> bool:
+        package = _package_of(thing)
+        if package in sys.stdlib_module_names or _FRAMEWORK.fullmatch(package):
+            return False
+        file = getattr(sys.modules.get(package), "__file__", None) or ""
+        return package == self._package or not file.startswith(_LIBRARIES)
+
+
+def _is_complete(value: str) -> bool:
+    return not re.search(f"[{UNKNOWN}{{%]", value)  # a template's is not
+
+
+def _package_of(thing: object) -> str:
+    module = thing.__name__ if inspect.ismodule(thing) else getattr(thing, "__module__", None)
+    return str(module).partition(".")[0]
+
+
+def _tree_of(function: FunctionType) -> ast.AST:
+    """Its body. With no source, its constants stand in for that."""
+    code = function.__code__
+    with suppress(SyntaxError):
+        module = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)))
+        for node in ast.walk(module):
+            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+                first = min(each.lineno for each in (node, *node.decorator_list))
+                if (node.name, first) == (code.co_name, code.co_firstlineno):
+                    return ast.Module(node.body, [])
+    return ast.Module([*_stand_ins(code.co_consts, code.co_names)], [])
+
+
+def _stand_ins(constants: Iterable[Any], names: Iterable[str]) -> Iterator[Any]:
+    yield from (ast.Attribute(ast.Name(name), name) for name in names)
+    for constant in constants:
+        if isinstance(constant, tuple):
+            yield ast.List([*map(ast.Constant, constant)])
+        else:
+            yield ast.Constant(constant)
+
+
+def _text_of(node: ast.AST, names: Mapping[str, object]) -> str:
+    match node:
+        case ast.Constant(value=str(text)):
+            return text
+        case ast.Name(id=name) if isinstance(value := names.get(name), str | PurePath):
+            return str(value) if not isinstance(value, Enum) else UNKNOWN
+        case ast.JoinedStr(values=parts):
+            return "".join(_text_of(part, names) for part in parts)
+        case ast.FormattedValue(value=inner, conversion=-1, format_spec=None):
+            return _text_of(inner, names)
+    return UNKNOWN

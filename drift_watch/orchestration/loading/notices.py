@@ -1,0 +1,25 @@
+"""The notices of a project's contracts, with the consumers that each concerns."""
+
+from collections.abc import Iterator
+
+from drift_watch.contracts.versioning.changes import ContractDiff
+from drift_watch.contracts.versioning.notice import Notice
+from drift_watch.incidents.analysis.consumers import AffectedConsumer, concerned_by
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.gate.gatekeeper import standing
+
+
+def notices(wrapped: ProjectContext) -> Iterator[tuple[Notice, list[AffectedConsumer]]]:
+    found = (standing(wrapped, asset).notice for asset in wrapped.terms)
+    for notice in {notice.name: notice for notice in found if notice}.values():
+        yield notice, consumers_of(wrapped, notice.change)
+
+
+def consumers_of(wrapped: ProjectContext, change: ContractDiff) -> list[AffectedConsumer]:
+    """Of the tables that are, or until lately were, under the old version."""
+    ours = (name for name, terms in wrapped.terms.items() if terms.contract.id == change.old.id)
+    old = [
+        a for a in ours if standing(wrapped, a).contract.version.major == change.old.version.major
+    ]
+    tables = {asset: wrapped.terms[asset].schema.name for asset in old}
+    return concerned_by(wrapped.whole_project(None), tables, change)

@@ -1,0 +1,1 @@
+"""Find a Python asset's code, and what its resources and config add to it."""

@@ -1,0 +1,87 @@
+"""Where an asset's logic is written."""
+
+import inspect
+import linecache
+from pathlib import Path
+
+from drift_watch.config.loading import LoadedConfig
+from drift_watch.core.decoding import decode
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.lineage.code import MAX_CHARACTERS, Code, Declared, Python, Sql
+from drift_watch.lineage.graph import NO_SOURCE
+from drift_watch.lineage.logic import Unreadable
+from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.loading.declared import metadata, name_of
+from drift_watch.orchestration.loading.python.asset_constants import constants_of
+
+SQL_KEY = "drift_watch/sql"
+USES_KEY = "drift_watch/uses"
+
+
+def declared_uses(node: AssetNode, config: LoadedConfig) -> object:
+    table = config.settings.tables.get(name_of(node.key))
+    return metadata(node, USES_KEY) if table is None or table.uses is None else table.uses
+
+
+def code_of(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
+    """Its declared uses; or its SQL, from its metadata or the folder; or else its Python."""
+    name, settings = name_of(node.key), config.settings
+    if (given := declared_uses(node, config)) is not None:
+        checked = Declared.checked(given)
+        if isinstance(checked, Unreadable):
+            return checked
+        return Declared.of(checked, name)
+    sql = metadata(node, SQL_KEY)
+    if isinstance(sql, Path) or (isinstance(sql, str) and sql.endswith(".sql")):
+        return _sql_file(config.folder / sql, config)
+    if isinstance(sql, str):
+        return Sql(sql.replace("\r\n", "\n"), f"{name} (SQL)", settings.dialect)
+    if settings.sql_folder:
+        folder = config.path(settings.sql_folder)
+        exact = folder / f"{name}.sql"
+        found = [exact] if exact.is_file() else sorted(folder.rglob(f"{node.key.path[-1]}.sql"))
+        if len(found) > 1:
+            reason = f"{len(found)} files in the SQL folder are called {found[0].name}"
+            return Unreadable(reason, f"Name the right one in its {SQL_KEY} metadata.")
+        if found:
+            return _sql_file(found[0], config)
+    return _python(node, config)
+
+
+def _sql_file(path: Path, config: LoadedConfig) -> Code | Unreadable:
+    shown = _shown(path, config.folder)
+    try:
+        with path.open("rb") as file:
+            text = decode(file.read(4 * MAX_CHARACTERS + 4), shown)
+    except OSError as error:
+        return Unreadable(f"{shown} cannot be read ({error.strerror})", "Check its path.")
+    except DriftWatchError:
+        return Unreadable(f"{shown} is not text", "Save it as UTF-8.")
+    return Sql(text, shown, config.settings.dialect)
+
+
+def _python(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
+    op = node.assets_def.node_def if node.is_materializable else None
+    function = getattr(getattr(op, "compute_fn", None), "decorated_fn", None)
+    if not inspect.isfunction(function):
+        return NO_SOURCE
+    if hasattr(function, "__wrapped__"):
+        reason = "it has a decorator, which may change what it does"
+        return Unreadable(reason, NO_SOURCE.mend)
+    file = function.__code__.co_filename
+    if not (text := "".join(linecache.getlines(file, function.__globals__))):
+        return NO_SOURCE
+    inputs = node.assets_def.keys_by_input_name.items()
+    parameters = inspect.signature(function).parameters
+    return Python(
+        text,
+        _shown(Path(file), config.folder),
+        function.__code__.co_firstlineno,
+        {name: name_of(key) for name, key in inputs if name in parameters},
+        constants_of(function, text),
+        config.settings.dialect,
+    )
+
+
+def _shown(path: Path, home: Path) -> str:
+    return path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name

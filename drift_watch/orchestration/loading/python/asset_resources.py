@@ -1,0 +1,130 @@
+"""What a Python asset's IO managers, resources and run config may add to its data."""
+
+import ast
+import inspect
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+
+import dagster as dg
+
+from drift_watch.lineage.code import Python
+from drift_watch.lineage.logic import Unreadable
+from drift_watch.lineage.python.asset import parsed_module
+from drift_watch.lineage.python.known import CONNECTS
+from drift_watch.lineage.python.statements import imported
+from drift_watch.lineage.python.values import MEND
+from drift_watch.orchestration.compat import AssetGraph, AssetNode
+from drift_watch.orchestration.loading.declared import returned_type
+from drift_watch.orchestration.loading.python.own_code import (
+    adds_no_data,
+    is_of_a_library,
+    source_of,
+)
+from drift_watch.orchestration.loading.python.run_config import giving_config
+
+_SETS_UP = ("create_resource", "setup_for_execution", "yield_for_execution")
+_KEEPS_TABLES = re.compile(r"dagster_(clickhouse|duckdb|snowflake)|dagster_gcp\w*\.bigquery")
+_TAKES_CONFIG = re.compile(r"\b(config|op_config|run_config)\b")
+
+
+def with_resources(
+    code: Python, node: AssetNode, assets: AssetGraph, sensors: Sequence[Any]
+) -> Python:
+    function = node.assets_def.node_def.compute_fn.decorated_fn  # type: ignore[attr-defined]
+    resources = {name: _maker(each) for name, each in node.assets_def.resource_defs.items()}
+    loaders = {parent: _loader(node, name, assets) for name, parent in code.inputs.items()}
+    reasons = [
+        f"it gets {parent} from the IO manager {key}, whose code may add or change data"
+        for parent, (key, manager) in loaders.items()
+        if not _only_stores(manager)
+    ]
+    if returned_type(node) and not _only_stores(resources.get(node.io_manager_key)):
+        reasons.append(f"its IO manager, {node.io_manager_key}, may add or change data")
+    if _TAKES_CONFIG.search(ast.unparse(source_of(function) or ast.Pass())):
+        reasons += [
+            f"{name} works out its run config, which may come from a table"
+            for name in giving_config(node.assets_def.node_def.name, sensors)
+        ]
+    parameters = inspect.signature(function).parameters
+    reasons += [
+        f"its resource {name} is set up by code that may add data"
+        for name, maker in resources.items()
+        if name in parameters and not _is_set_up_plainly(maker)
+    ]
+    return replace(
+        code,
+        unseen_input=Unreadable(reasons[0], MEND, may_read_any_table=True) if reasons else None,
+        connects=tuple(sorted(_plain_connects(function, code.text, resources))),
+        without_index=tuple(p for p, (_, manager) in loaders.items() if _keeps_tables(manager)),
+    )
+
+
+def _maker(definition: dg.ResourceDefinition | None) -> object:
+    """The class or the function whose code gives the resource."""
+    if kind := getattr(definition, "configurable_resource_cls", None):
+        return kind
+    function = definition and definition.resource_fn
+    is_given = function and ".hardcoded_" in getattr(function, "__qualname__", "")
+    return type(function(None)) if is_given else function  # type: ignore[arg-type,call-arg,misc]
+
+
+def _loader(node: AssetNode, parameter: str, assets: AssetGraph) -> tuple[str, object]:
+    definition = node.assets_def
+    if key := definition.node_def.input_def_named(parameter).input_manager_key:
+        return key, _maker(definition.resource_defs.get(key))
+    parent = assets.get(definition.keys_by_input_name[parameter])
+    key = parent.io_manager_key
+    return key, _maker({**definition.resource_defs, **parent.assets_def.resource_defs}.get(key))
+
+
+def _only_stores(manager: object) -> bool:
+    """None is Dagster's default."""
+    return manager is None or adds_no_data(manager)
+
+
+def _keeps_tables(manager: object) -> bool:
+    makers = getattr(manager, "__mro__", [manager])
+    return any(_KEEPS_TABLES.match(getattr(maker, "__module__", "")) for maker in makers)
+
+
+def _is_set_up_plainly(maker: object) -> bool:
+    if not isinstance(maker, type):
+        return adds_no_data(maker)
+    return all(adds_no_data(getattr(maker, n), maker) for n in _SETS_UP if hasattr(maker, n))
+
+
+def _plain_connects(
+    function: FunctionType, module: str, resources: dict[str, object]
+) -> Iterator[str]:
+    """The dotted names, as the reader has them, of what opens a connection and does no more."""
+    used = _connecting_names(module)
+    holders = {name: function.__globals__.get(name) for name in used}
+    for statement in _statements_of(module):
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            holders |= {o.name: holders[n] for n, o in imported(statement).items() if n in used}
+    holders |= resources | {f"context.resources.{n}": maker for n, maker in resources.items()}
+    for name, holder in holders.items():
+        if name.rpartition(".")[2] in CONNECTS and callable(holder) and adds_no_data(holder):
+            yield name
+        owner = holder if isinstance(holder, type) else type(holder)
+        for method in CONNECTS:
+            found = inspect.getattr_static(holder, method, None)
+            is_librarys = isinstance(holder, FunctionType) and is_of_a_library(holder)
+            if is_librarys or (found is not None and adds_no_data(found, owner)):
+                yield f"{name}.{method}"
+
+
+def _statements_of(module: str) -> list[ast.stmt]:
+    try:
+        return parsed_module(module).body
+    except (SyntaxError, ValueError, RecursionError):  # the reader will say so
+        return []
+
+
+@lru_cache(maxsize=64)
+def _connecting_names(module: str) -> frozenset[str]:
+    return CONNECTS.union(re.findall(rf"\b(\w+)\.(?:{'|'.join(CONNECTS)})\(", module))

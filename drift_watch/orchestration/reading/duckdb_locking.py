@@ -1,0 +1,199 @@
+"""Keep out of the way of the user's runs. Even a reader of a DuckDB file takes a lock."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import dagster as dg
+import duckdb
+
+from drift_watch.core.errors import describe
+from drift_watch.core.periods import now
+from drift_watch.monitoring.project import BusyError, NotBuiltError
+from drift_watch.orchestration.reading.liveness import was_killed
+from drift_watch.orchestration.reading.unlocked_reading import is_open_here, unlocking, version_of
+from drift_watch.orchestration.sensors.batches import is_our_run
+from drift_watch.warehouse.adapters.base import Limits
+from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
+from drift_watch.warehouse.columns import literal
+from drift_watch.warehouse.profiling.passes import Row
+
+E = TypeVar("E", bound=DuckDBAdapter)
+_UNDER_WAY = [
+    dg.DagsterRunStatus.NOT_STARTED,
+    dg.DagsterRunStatus.STARTING,
+    dg.DagsterRunStatus.STARTED,
+    dg.DagsterRunStatus.CANCELING,
+]
+_ABOUT_TO_START = timedelta(minutes=1)  # a run in a script goes straight from created to its steps
+_POLL_SECONDS, _KEEP_SECONDS = 0.1, 5
+LOCK_WAITS = (0.2, 0.5, 1, 2, 4)
+
+
+class LockedError(OSError):
+    """The file cannot be opened, though no run of the user's is under way."""
+
+
+class UserRun(NamedTuple):
+    id: str
+    job: str
+    since: datetime
+
+    def __str__(self) -> str:
+        return f"run {self.id[:8]} ({self.job}, under way since {self.since:%F %R} UTC)"
+
+
+def user_run_under_way(
+    instance: dg.DagsterInstance, location: str | None, *, or_queued: bool = False
+) -> UserRun | None:
+    """The oldest run that may open the file. Any may, in any code location."""
+    statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED] if or_queued else _UNDER_WAY
+    for record in instance.get_run_records(dg.RunsFilter(statuses=statuses), ascending=True):
+        run, created = record.dagster_run, record.create_timestamp
+        is_idle = (
+            run.status == dg.DagsterRunStatus.NOT_STARTED and now() - created > _ABOUT_TO_START
+        )
+        if not (is_our_run(run) or is_idle or was_killed(instance, run, location)):
+            return UserRun(run.run_id, run.job_name, created)
+    return None
+
+
+def location_of(run: dg.DagsterRun) -> str | None:
+    origin = run.remote_job_origin
+    return origin.repository_origin.code_location_origin.location_name if origin else None
+
+
+class _YieldingAdapter(DuckDBAdapter):
+    """Keeps no lock, and stops once the file has been written to or is wanted."""
+
+    is_displaced = False
+
+    def __init__(self, file: Path, limits: Limits) -> None:
+        self._file = file
+        if is_open_here(file):  # DuckDB shares what is loaded, or refuses if it is for writing
+            super().__init__(file, limits)
+            self.version = version_of(file)
+        else:
+            self.version = version_of(file)
+            with unlocking(file):
+                super().__init__(file, limits)
+        self.is_displaced = self.has_changed
+        spill = f"{file}.{os.getpid()}.tmp"  # the default is the writer's too
+        [(current,)] = self.connection.sql("select current_setting('temp_directory')").fetchall()
+        if not current.endswith(f".{os.getpid()}.tmp"):  # it cannot be set once it is in use
+            self.connection.execute(f"set temp_directory = {literal(spill)}")
+
+    @property
+    def has_changed(self) -> bool:
+        return version_of(self._file) != self.version
+
+    def fetch(self, query: str) -> list[Row]:
+        """An interrupt stops only the query that is running, and would miss a series of them."""
+        if self.is_displaced:
+            raise duckdb.InterruptException
+        rows = super().fetch(query)
+        if self.has_changed:
+            raise BusyError
+        return rows
+
+
+@contextmanager
+def open_database(
+    file: Path, limits: Limits, instance: dg.DagsterInstance, location: str | None
+) -> Iterator[_YieldingAdapter]:
+    """Open the file read-only. Raises `BusyError` if a user's run starts, or anything writes."""
+    is_wanted, finished = partial(user_run_under_way, instance, location), threading.Event()
+
+    def watch(engine: _YieldingAdapter) -> None:
+        while not finished.wait(_POLL_SECONDS):
+            with suppress(Exception):  # a failed poll must not end the watch
+                if engine.is_displaced or engine.has_changed or is_wanted():
+                    engine.is_displaced = True
+                    engine.interrupt()
+
+    with _when_free(_YieldingAdapter, file, limits, is_wanted) as engine:
+        watcher = threading.Thread(target=watch, args=[engine], daemon=True)
+        watcher.start()
+        try:
+            yield engine
+        except Exception as error:
+            if engine.has_changed or (engine.is_displaced and isinstance(error, duckdb.Error)):
+                raise BusyError from None
+            raise
+        finally:
+            finished.set()
+            watcher.join()
+        if engine.has_changed:
+            raise BusyError
+
+
+class KeptOpen:
+    """Keeps a file loaded from one table to the next, as loading it can outlast many profiles.
+
+    It lets go when one of the user's runs starts, and now and then, as Windows keeps its lock.
+    """
+
+    def __init__(self, instance: dg.DagsterInstance, location: str | None) -> None:
+        self._is_wanted = partial(user_run_under_way, instance, location)
+        self._engine: DuckDBAdapter | None = None
+        self._version: object = None
+        self._changing = threading.Lock()
+        self._released = threading.Event()
+
+    def beside(self, engine: _YieldingAdapter, file: Path) -> None:
+        with self._changing:
+            if self._engine is None:
+                self._engine, self._released = DuckDBAdapter(file), threading.Event()
+                self._version = engine.version
+                threading.Thread(target=self._watch, args=[self._released], daemon=True).start()
+            engine.version = self._version  # it reads what was loaded then
+            engine.catalog = self._engine.catalog
+
+    def release_if_changed(self, file: Path) -> None:
+        if self._engine and version_of(file) != self._version:
+            self.release()
+
+    def release(self) -> None:
+        with self._changing:
+            if self._engine:
+                self._engine.__exit__()
+            self._engine = None
+            self._released.set()
+
+    def _watch(self, released: threading.Event) -> None:
+        deadline = time.monotonic() + _KEEP_SECONDS
+        with suppress(Exception):  # if Dagster cannot say, let go
+            while not released.wait(_POLL_SECONDS):
+                if time.monotonic() > deadline or self._is_wanted():
+                    break
+        if not released.is_set():
+            self.release()
+
+
+def connect(file: Path, limits: Limits) -> DuckDBAdapter:
+    """For a step of the user's own run, which cannot read later and so keeps its lock."""
+    return _when_free(DuckDBAdapter, file, limits, bool)
+
+
+def _when_free(
+    engine: Callable[[Path, Limits], E], file: Path, limits: Limits, is_wanted: Callable[[], object]
+) -> E:
+    """`is_wanted` is asked before each attempt, so that none slips between a run's steps."""
+    if not file.exists():
+        raise NotBuiltError(f"the database {file} does not exist")
+    waits = iter(LOCK_WAITS)
+    while not is_wanted():
+        try:
+            return engine(file, limits)
+        except duckdb.Error as error:
+            is_lock = isinstance(error, duckdb.IOException | duckdb.ConnectionException)
+            if not is_lock or (wait := next(waits, None)) is None:
+                raise LockedError(f"{file.name} cannot be opened. {describe(error)}") from None
+        time.sleep(wait)
+    raise BusyError

@@ -1,0 +1,159 @@
+"""Where the project's tables are, reached by a connection that it already has."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from drift_watch.config.loading import LoadedConfig
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.loading.python.io_managers import (
+    StoredTable,
+    duckdb_file,
+    duckdb_table,
+    io_manager_of,
+    leaves_duckdb_alone,
+)
+from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
+from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, DbtTarget, read_target
+from drift_watch.warehouse.adapters.registry import engine_at, engine_from
+
+
+class Warehouse:
+    """Nothing is read or opened until it is needed."""
+
+    def __init__(
+        self, config: LoadedConfig, resources: Mapping[str, Any], dbt: DbtLocation | None
+    ) -> None:
+        self._config = config
+        self._settings = settings = config.settings.warehouse
+        self._resources = resources
+        self._dbt = dbt
+        self.limits = Limits(settings.tag, settings.timeout_seconds)
+        if settings.resource and settings.resource not in resources:
+            problem = unknown("resource", settings.resource, resources)
+            raise config.origin.error(("warehouse", "resource"), problem)
+
+    @property
+    def exists(self) -> bool:
+        settings = self._settings
+        return bool(
+            self._config.settings.database
+            or settings.resource
+            or settings.url_variable
+            or self._dbt
+        )
+
+    @property
+    def file(self) -> Path | None:
+        """If it is a DuckDB file, which has to be shared with the user's runs."""
+        try:
+            target = self._target
+        except DriftWatchError:  # which the run that needs it will report
+            return None
+        return Path(target.settings["path"]) if target and target.kind == "duckdb" else None
+
+    @property
+    def shares_a_file(self) -> bool:
+        """Whether the user's runs open a DuckDB file, as the warehouse or through a resource."""
+        return bool(self.file or any(map(duckdb_file, self._resources.values())))
+
+    @property
+    def reruns_checks(self) -> bool:
+        """By default not beside a DuckDB file, as the user's code cannot be interrupted."""
+        chosen = self._config.settings.rerun_checks
+        return not self.shares_a_file if chosen is None else chosen
+
+    def stored_table(self, node: AssetNode) -> StoredTable | None:
+        """If a DuckDB IO manager keeps the asset. SQL on it can be interrupted; a load cannot."""
+        return duckdb_table(node, self._resources)
+
+    def may_load(self, node: AssetNode) -> bool:
+        """Whether the asset's IO manager may be run, at no risk of locking the user's runs out."""
+        if self._config.settings.load_frames or not self.shares_a_file:
+            return True
+        return leaves_duckdb_alone(io_manager_of(node, self._resources))
+
+    @property
+    def concurrency(self) -> int:
+        return self._settings.concurrency if self.exists and not self.shares_a_file else 1
+
+    @contextmanager
+    def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
+        """To anything but a DuckDB file."""
+        if self._target:
+            with engine_at(*self._target, self.limits) as engine:
+                yield engine
+            return
+        name = str(self._settings.resource)
+        quiet = dg.DagsterLogManager.create(loggers=[])
+        with (
+            dg.build_resources(self._needed_by(name), instance, log_manager=quiet) as built,
+            engine_from(getattr(built, name), self.limits) as engine,
+        ):
+            yield engine
+
+    @cached_property
+    def _target(self) -> DbtTarget | None:
+        """None if the connection is a resource's to make."""
+        settings, database = self._settings, self._config.settings.database
+        if database:
+            return DbtTarget("duckdb", {"path": self._config.path(database)})
+        if variable := settings.url_variable:
+            if not (url := os.environ.get(variable)):
+                raise DriftWatchError(f"The environment variable {variable} is not set.")
+            return DbtTarget("postgres", {"url": url, "connect_timeout": 10})
+        if self.dbt_location:
+            return read_target(self.dbt_location)
+        if settings.resource and is_duckdb(resource := self._resources[settings.resource]):
+            return DbtTarget("duckdb", {"path": Path(_value(resource.database)).resolve()})
+        return None
+
+    @cached_property
+    def dbt_location(self) -> DbtLocation | None:
+        """If the connection is taken from a dbt profile."""
+        settings = self._settings
+        if self._config.settings.database or settings.url_variable:
+            return None
+        if settings.resource:
+            resource = self._resources[settings.resource]
+            return dbt_location_of(resource) if is_dbt(resource) else None
+        if self._dbt is None:
+            return None
+        dbts = (r for r in self._resources.values() if is_dbt(r))
+        own = (r for r in dbts if Path(_value(r.project_dir)).resolve() == self._dbt.project_dir)
+        return next(map(dbt_location_of, own), self._dbt)
+
+    def _needed_by(self, name: str) -> dict[str, Any]:
+        needed = {name: self._resources[name]}
+        for key in getattr(needed[name], "required_resource_keys", ()):
+            needed |= self._needed_by(key)
+        return needed
+
+
+def is_dbt(resource: object) -> bool:
+    return hasattr(resource, "profiles_dir")
+
+
+def is_duckdb(resource: object) -> bool:
+    return "duckdb" in type(resource).__name__.lower() and hasattr(resource, "database")
+
+
+def dbt_location_of(holder: Any) -> DbtLocation:
+    """Of a DbtCliResource or a DbtProject."""
+    profiles = _value(holder.profiles_dir)
+    return DbtLocation(
+        Path(_value(holder.project_dir)).resolve(),
+        Path(profiles).resolve() if profiles else None,
+        _value(holder.profile),
+        _value(holder.target),
+    )
+
+
+def _value(setting: Any) -> Any:
+    return setting.get_value() if isinstance(setting, dg.EnvVar) else setting

@@ -1,0 +1,1 @@
+"""The sensors and the schedule that start our runs."""

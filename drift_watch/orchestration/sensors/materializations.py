@@ -1,0 +1,116 @@
+"""Read materializations from Dagster's event log, as builds."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from drift_watch.incidents.records import unsettled
+from drift_watch.monitoring.profiling import record_builds
+from drift_watch.monitoring.records import Materialization, latest_build, site_of
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.loading.declared import name_of
+from drift_watch.orchestration.partitions import window_of
+
+FULL_REFRESH_KEY = "drift_watch/full_refresh"
+_CODE_VERSION_TAG = "dagster/code_version"
+_PAGE = 1000
+_MOST_PER_TICK = 5000
+
+Latest = Mapping[str, dg.EventLogRecord]
+
+
+def latest_materializations(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, more: Iterable[dg.AssetKey] = ()
+) -> Latest:
+    return _latest(instance, [*map(wrapped.key, wrapped.related), *more])
+
+
+def _latest(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> Latest:
+    wanted = list(keys)
+    found = instance.get_asset_records(wanted) if wanted else []
+    entries = (record.asset_entry for record in found)
+    return {
+        name_of(entry.asset_key): entry.last_materialization_record
+        for entry in entries
+        if entry.last_materialization_record
+    }
+
+
+def record_new_builds(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, latest: Latest, cursor: dict[str, int]
+) -> bool:
+    """Advance `cursor`, a storage id for each asset. Says whether it has caught up."""
+    project, builds, is_caught_up = wrapped.project, list[Materialization](), True
+    with project.store.read() as tx:  # a model may read the origin without depending on it
+        affected = {name for incident in unsettled(tx) for name in incident.trace.affected}
+    apart = (affected & wrapped.nodes.keys()).difference(wrapped.related)
+    for name, newest in {**latest, **_latest(instance, map(wrapped.key, apart))}.items():
+        if name not in wrapped.nodes or cursor.get(name) == newest.storage_id:
+            continue
+        if len(builds) >= _MOST_PER_TICK:
+            is_caught_up = False
+            break
+        if name in cursor and cursor[name] < newest.storage_id:
+            after = dg.AssetRecordsFilter(wrapped.key(name), after_storage_id=cursor[name])
+        else:  # a first tick or a cursor that was reset: go on from what the store has
+            with project.store.read() as tx:
+                known, since = latest_build(tx, name), site_of(tx).since
+            since = max(known.at, since) if known else since
+            after = dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=since.timestamp())
+        builds += _builds(instance, wrapped, after)
+        cursor[name] = newest.storage_id
+    if builds:
+        with project.store.write() as tx:
+            record_builds(tx, project, builds)
+    return is_caught_up
+
+
+def record_builds_since(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str], since: datetime
+) -> None:
+    """Catch up on some assets at once, ahead of the sensor or from before it started."""
+    filters = (
+        dg.AssetRecordsFilter(wrapped.key(n), after_timestamp=since.timestamp()) for n in names
+    )
+    builds = [build for after in filters for build in _builds(instance, wrapped, after)]
+    with wrapped.project.store.write() as tx:
+        record_builds(tx, wrapped.project, builds)
+
+
+def catch_up(instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str]) -> None:
+    """Record what has been built since the store last heard of these assets."""
+    keys = {wrapped.key(name) for name in names if name in wrapped.nodes}
+    with wrapped.project.store.read() as tx:
+        known = {key: latest_build(tx, name_of(key)) for key in keys}
+    latest = {
+        name: record
+        for name, record in _latest(instance, keys).items()
+        if not (build := known[wrapped.key(name)])
+        or build.at < datetime.fromtimestamp(record.timestamp, UTC)
+    }
+    cursor: dict[str, int] = {}
+    while not record_new_builds(instance, wrapped, latest, cursor):
+        pass
+
+
+def _builds(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, wanted: dg.AssetRecordsFilter
+) -> Iterator[Materialization]:
+    name, page = name_of(wanted.asset_key), None
+    while page is None or page.has_more:
+        page = instance.fetch_materializations(
+            wanted, limit=_PAGE, cursor=page.cursor if page else None, ascending=True
+        )
+        for record in page.records:
+            event = record.asset_materialization
+            version = (event.tags or {}).get(_CODE_VERSION_TAG) if event else None
+            yield Materialization(
+                asset=name,
+                at=datetime.fromtimestamp(record.timestamp, UTC),
+                partition=record.partition_key,
+                window=window_of(wrapped.nodes[name].partitions_def, record.partition_key),
+                is_full_refresh=event is not None and FULL_REFRESH_KEY in event.metadata,
+                # Dagster gives an asset that declares none the id of its run.
+                code_version=None if version == record.run_id else version,
+            )

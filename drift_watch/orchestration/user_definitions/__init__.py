@@ -1,0 +1,1 @@
+"""Adjust the user's definitions, so that they behave as they did without ours."""

@@ -1,1 +1,0 @@
-"""What a partition looks like, measured where the data is."""

@@ -1,1 +1,0 @@
-"""One thin module for each place where data can live. Each imports its driver only in use."""

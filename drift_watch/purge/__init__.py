@@ -1,1 +1,0 @@
-"""Remove a column's values from the store once it has become personal."""

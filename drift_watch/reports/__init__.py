@@ -1,0 +1,1 @@
+"""Reports on a project as a whole: commitments, coverage and backtests."""

@@ -1,0 +1,127 @@
+"""Count a candidate's alerts against a budget, and the incidents that it catches."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any, Generic, TypeVar
+
+from drift_watch.monitoring.annotations import Annotation, by_day
+from drift_watch.monitoring.detection.bands import Band, bands
+
+CandidateValue = TypeVar("CandidateValue", float, str)
+
+KS = (2.0, 2.5, 3.0, 4.0)
+DAYS = 90
+BUDGET = 6  # alerts in the window: two a month
+
+
+@dataclass(frozen=True)
+class Score(Generic[CandidateValue]):
+    setting: CandidateValue
+    days: tuple[date, ...]  # on which it alerts
+    false_days: tuple[date, ...]
+    caught: int
+    incidents: int
+
+    def as_json(self, name: str) -> dict[str, Any]:
+        return {
+            name: self.setting,
+            "alerts": len(self.days),
+            "caught": self.caught,
+            "incidents": self.incidents,
+            "false": len(self.false_days),
+            "days": [day.isoformat() for day in self.days],
+        }
+
+
+class Scorer:
+    def __init__(self, last: date, days: int, annotations: Iterable[Annotation]) -> None:
+        self.first, self.last = last - timedelta(min(days, last.toordinal()) - 1), last
+        self.marked = by_day(annotations)
+        self._incidents = {
+            day: annotation
+            for day, annotation in self.marked.items()
+            if annotation.kind == "incident" and self.first <= day <= last
+        }
+
+    def score(
+        self, setting: CandidateValue, days: Iterable[date], *, is_annotated: bool
+    ) -> Score[CandidateValue]:
+        """An incident of several days is one, and is caught on any of them."""
+        silenced = self.marked.keys() - self._incidents.keys() if is_annotated else ()
+        alerts = sorted(d for d in set(days) if self.first <= d <= self.last and d not in silenced)
+        return Score(
+            setting,
+            tuple(alerts),
+            tuple(day for day in alerts if day not in self._incidents),
+            len({self._incidents[day] for day in alerts if day in self._incidents}),
+            len(set(self._incidents.values())),
+        )
+
+
+@dataclass(frozen=True)
+class Backtest(Generic[CandidateValue]):
+    scorer: Scorer
+    budget: int
+    plain: Sequence[Score[CandidateValue]]
+    annotated: Sequence[Score[CandidateValue]]
+    loosest_first: Sequence[CandidateValue]
+    scored: Sequence[Band] = ()  # with annotations
+
+    @property
+    def for_warnings(self) -> Score[CandidateValue] | None:
+        """It catches the most within the budget. A tie goes to the looser."""
+        fitting = (score for score in self._in_order if len(score.days) <= self.budget)
+        return max(fitting, key=lambda score: score.caught, default=None)
+
+    @property
+    def for_blocking(self) -> Score[CandidateValue] | None:
+        """Of the looser ones, the tightest with the fewest false alerts."""
+        warning = self.for_warnings
+        looser = self._in_order[: self._in_order.index(warning)] if warning else []
+        return min(reversed(looser), key=lambda score: len(score.false_days), default=None)
+
+    @property
+    def _in_order(self) -> list[Score[CandidateValue]]:
+        return sorted(self.annotated, key=lambda score: self.loosest_first.index(score.setting))
+
+    def as_json(self, name: str) -> dict[str, Any]:
+        warning, blocking = self.for_warnings, self.for_blocking
+        return {
+            "plain": [score.as_json(name) for score in self.plain],
+            "annotated": [score.as_json(name) for score in self.annotated],
+            f"recommended_{name}": warning and warning.setting,
+            f"blocking_{name}": blocking and blocking.setting,
+            "from": self.scorer.first.isoformat(),
+            "to": self.scorer.last.isoformat(),
+            "budget": self.budget,
+        }
+
+
+def backtest(
+    history: Mapping[date, float],
+    annotations: Iterable[Annotation],
+    ks: Sequence[float] = KS,
+    days: int = DAYS,
+    budget: int = BUDGET,
+) -> Backtest[float]:
+    scorer = Scorer(max(history), days, annotations)
+    plain, annotated = (
+        [band for band in bands(history, left_out) if band.day >= scorer.first]
+        for left_out in ((), scorer.marked)
+    )
+
+    def scores(scored: Sequence[Band], *, is_annotated: bool) -> list[Score[float]]:
+        return [
+            scorer.score(k, (b.day for b in scored if b.is_outside(k)), is_annotated=is_annotated)
+            for k in ks
+        ]
+
+    return Backtest(
+        scorer,
+        budget,
+        scores(plain, is_annotated=False),
+        scores(annotated, is_annotated=True),
+        sorted(ks, reverse=True),
+        annotated,
+    )

@@ -1,0 +1,33 @@
+"""Backtests of the stored metric history."""
+
+from collections.abc import Sequence
+
+from drift_watch.monitoring.annotations import Annotation
+from drift_watch.monitoring.metrics.history import History
+from drift_watch.reports.backtests.scoring import Backtest, backtest
+from drift_watch.reports.commitments.terms import Commitment
+from drift_watch.reports.coverage.outline import Outline
+from drift_watch.warehouse.profiling.metrics import MetricKey
+
+ROWS = MetricKey(None, "rows")
+
+
+def backtest_each(
+    history: History, annotations: Sequence[Annotation], ks: Sequence[float], days: int, budget: int
+) -> dict[MetricKey, Backtest[float]]:
+    in_order = sorted(history, key=lambda key: (key.column or "", key != ROWS, key.metric))
+    return {
+        key: backtest(
+            history[key], [a for a in annotations if a.is_about(key.column)], ks, days, budget
+        )
+        for key in in_order
+    }
+
+
+def tightest_deadline(outline: Outline | None, table: str) -> Commitment | None:
+    """Of those that a block on the table would put at risk."""
+    if outline is None or table not in outline.assets:
+        return None
+    reached = {table, *outline.graph().descendants(table)}
+    at_risk = (c for c in outline.commitments if c.deadline and c.table in reached)
+    return min(at_risk, key=lambda commitment: commitment.spare / commitment.window, default=None)

@@ -1,0 +1,1 @@
+"""Whether partitions were published on time, and never corrected."""

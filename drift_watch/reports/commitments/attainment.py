@@ -1,0 +1,146 @@
+"""How a commitment stands, partition by partition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+from drift_watch.contracts.gate import batches
+from drift_watch.core.periods import Calendar, Period, Window
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import moment
+from drift_watch.incidents.recovery.corrections import corrections
+from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
+from drift_watch.monitoring.records import Materialization, builds_since, site_of, state_of
+from drift_watch.reports.commitments.terms import Commitment
+
+DayResult = Literal["kept", "missed", "not_counted", "not_checked"]
+CommitmentState = Literal["met", "no_spare", "missed", "not_checked"]
+_LOOKBACKS = (2, 40, 400, 4000, 40000)  # in days, for partitions of any length
+
+
+class Day(NamedTuple):
+    partition: str
+    result: DayResult
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Attainment:
+    commitment: Commitment
+    days: tuple[Day, ...]
+
+    def those(self, result: DayResult) -> list[Day]:
+        return [day for day in self.days if day.result == result]
+
+    @property
+    def counted(self) -> int:
+        return len(self.those("kept")) + len(self.those("missed"))
+
+    @property
+    def spare_left(self) -> int:
+        return self.commitment.spare - len(self.those("missed"))
+
+    @property
+    def state(self) -> CommitmentState:
+        if self.spare_left < 0:
+            return "missed"
+        if not self.counted or len(self.those("not_checked")) > self.spare_left:
+            return "not_checked"
+        return "met" if self.spare_left else "no_spare"
+
+    def as_json(self) -> dict[str, Any]:
+        kept = len(self.those("kept"))
+        return {
+            **self.commitment.model_dump(include={"table", "indicator", "target", "window"}),
+            "state": self.state,
+            "kept": kept,
+            "counted": self.counted,
+            "attainment": kept / self.counted if self.counted else None,
+            "spare_days": max(self.spare_left, 0),
+            "days": [day._asdict() for day in self.days],
+        }
+
+
+def attainment(
+    tx: Transaction, commitment: Commitment, calendar: Calendar, at: datetime
+) -> Attainment:
+    periods = _due_periods(commitment, calendar, at)
+    builds = builds_since(tx, [commitment.table], periods[0].start) if periods else []
+    of = _Operational(tx, commitment) if commitment.deadline else _Quality(tx, commitment, at)
+    builds, pruned = [b for b in builds if b.at <= at], site_of(tx).builds_pruned_before
+    days = (
+        Day(period.key, "not_counted", "its builds have been pruned")
+        if pruned and period.start < pruned and commitment.deadline
+        else of.day(period, _publications(builds, period, commitment.due(period)))
+        for period in periods
+    )
+    return Attainment(commitment, tuple(days))
+
+
+def _due_periods(commitment: Commitment, calendar: Calendar, at: datetime) -> list[Period]:
+    due: list[Period] = []
+    for days in _LOOKBACKS:
+        periods = calendar.periods(Window(start=at - timedelta(days), end=at))
+        due = [period for period in periods if commitment.due(period) <= at]
+        if len(due) >= commitment.window:
+            break
+    return due[-commitment.window :]
+
+
+def _publications(
+    builds: Sequence[Materialization], period: Period, due: datetime
+) -> list[datetime]:
+    """With no partitions by time, that takes a build after the period, unless it is due sooner."""
+    earliest = period.end if due >= period.end else period.start
+    return [b.at for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest)]
+
+
+class _Operational:
+    def __init__(self, tx: Transaction, commitment: Commitment) -> None:
+        self._commitment = commitment
+        self._since = site_of(tx).since
+        self._held = batches.ever_held(tx, commitment.table)
+
+    def day(self, period: Period, builds: Sequence[datetime]) -> Day:
+        due, published = self._commitment.due(period), next(iter(builds), None)
+        if published and published <= due:
+            return Day(period.key, "kept")
+        if due < self._since:
+            return Day(period.key, "not_counted", "it was due before watching began")
+        late = (
+            f"published {(published - due) / timedelta(hours=1):,.1f} h late" if published else None
+        )
+        reason = f"{late or 'not published'}; it was due {moment(due)}"
+        for batch in self._held:
+            is_its = batch.partition == period.key or (
+                batch.partition is None and batch.at >= period.end
+            )
+            if is_its and batch.at <= (published or batch.at):
+                return Day(
+                    period.key, "missed", f"the gate held batch {batch.id}, and it was {reason}"
+                )
+        return Day(period.key, "missed", reason)
+
+
+class _Quality:
+    def __init__(self, tx: Transaction, commitment: Commitment, at: datetime) -> None:
+        self._tx = tx
+        self._table = commitment.table
+        self._corrections = [c for c in corrections(tx, commitment.table) if c.at <= at]
+        self._problem = state_of(tx, commitment.table).fingerprint_problem
+
+    def day(self, period: Period, builds: Sequence[datetime]) -> Day:
+        known = PUBLISHED.get(self._tx, asset=self._table, period=period.key)
+        if not (builds or (known and known.fingerprint.rows)):
+            return Day(period.key, "not_counted", "it has not been published")
+        for correction in (c for c in self._corrections if c.is_of(period)):
+            reason = f"corrected {moment(correction.at)}: {correction.reason.rstrip('.')}"
+            return Day(period.key, "missed", reason)
+        if known is None or (builds and builds[-1] > known.read_at):
+            why = "it has not been read since it was last built"
+        elif known.is_in_doubt:
+            why = "it was rebuilt with nothing to compare"
+        else:
+            return Day(period.key, "kept")
+        return Day(period.key, "not_checked", self._problem or why)

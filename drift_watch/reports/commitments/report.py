@@ -1,0 +1,110 @@
+"""Commitments and corrections, for a terminal and for Dagster."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from drift_watch.core.documents import pictures
+from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
+from drift_watch.core.wording import MOST_LISTED, listed, moment
+from drift_watch.incidents.recovery.corrections import Correction
+from drift_watch.incidents.rendering.badges import Badge
+from drift_watch.lineage.impact.wording import in_words
+from drift_watch.reports.commitments.attainment import Attainment
+
+_STATES = {
+    "met": "met",
+    "no_spare": "met, with none to spare",
+    "missed": "missed",
+    "not_checked": "not checked",
+}
+_MARKS = {
+    "kept": (pictures.GREEN, "■"),
+    "missed": (pictures.RED, "x"),
+    "not checked": (pictures.AMBER, "?"),
+    "not counted": (pictures.GREY, "·"),
+}
+
+
+def commitments_sheet(results: Sequence[Attainment]) -> Document:
+    if not results:
+        return Document(
+            "Commitments", (Span("There are none in the config or in a contract."),), ()
+        )
+    rows = [
+        (
+            r.commitment.table,
+            r.commitment.promise,
+            _attained(r),
+            str(max(r.spare_left, 0)),
+            _STATES[r.state],
+        )
+        for r in results
+    ]
+    overview = Section(
+        "Attainment", grid=Grid(("table", "promise", "kept", "spare days", "state"), rows)
+    )
+    details = (
+        Section(
+            f"{r.commitment.table}, {r.commitment.indicator}, from {r.days[0].partition}",
+            tuple(_days(r)),
+            picture=pictures.strip([day.result.replace("_", " ") for day in r.days], _MARKS),
+        )
+        for r in results
+        if r.days
+    )
+    met = sum(result.state in ("met", "no_spare") for result in results)
+    return Document(
+        "Commitments", (Span(f"{met} of {len(results)} are met."),), (overview, *details)
+    )
+
+
+def badge_of(results: Sequence[Attainment]) -> Badge:
+    worst = min(results, key=lambda r: ["missed", "no_spare", "not_checked", "met"].index(r.state))
+    misses = listed(day.partition for day in worst.those("missed"))
+    text = (
+        f"{_STATES[worst.state].capitalize()}: {worst.commitment.promise}."
+        f" Kept: {_attained(worst)}. Spare days: {max(worst.spare_left, 0)}."
+    ) + (f" Missed: {misses}." if misses else "")
+    if worst.state in ("met", "missed"):
+        return Badge("passed" if worst.state == "met" else "failed", text)
+    return Badge("warning", text)
+
+
+def corrections_sheet(corrections: Sequence[Correction]) -> Document:
+    rows = [
+        (
+            moment(c.at),
+            c.asset,
+            c.partition or "",
+            f"incident {c.incident}" if c.incident else c.how.replace("_", " "),
+            in_words(c.estimate, ()) if c.estimate else "",
+            f"{c.name}: {c.reason}" if c.name else c.reason,
+        )
+        for c in corrections
+    ]
+    months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))
+    grid = Grid(("restated", "table", "partition", "how", "it was", "why"), rows)
+    section = Section("The log", grid=grid, picture=pictures.bars(dict(list(months.items())[-12:])))
+    lead = f"Published partitions restated: {len(rows):,}." if rows else "No corrections."
+    return Document("Corrections", (Span(lead),), (section,) if rows else ())
+
+
+def _attained(result: Attainment) -> str:
+    kept = len(result.those("kept"))
+    return (
+        f"{kept} of {result.counted} ({kept / result.counted:.1%})"
+        if result.counted
+        else "none counted"
+    )
+
+
+def _days(result: Attainment) -> Iterator[Item]:
+    missed = result.those("missed")
+    for day in missed[-3 * MOST_LISTED :]:
+        yield Item((Span(day.partition, "alarm"), Span(f": {day.reason}.")))
+    others: dict[tuple[str, str], list[str]] = {}
+    for day in (day for day in result.days if day.result in ("not_counted", "not_checked")):
+        others.setdefault((day.result.replace("_", " "), day.reason), []).append(day.partition)
+    for (word, reason), keys in others.items():
+        which = listed(keys) if len(keys) < 4 else f"{len(keys)} from {keys[0]} to {keys[-1]}"
+        yield Item((Span(f"{word.capitalize()}, as {reason.rstrip('.')}: {which}.", "faint"),))

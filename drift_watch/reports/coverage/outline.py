@@ -1,0 +1,67 @@
+"""What the definitions say of each asset. It is stored, so that commands need not load them."""
+
+from datetime import datetime
+
+from drift_watch.core.periods import Grain
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.reports.commitments.terms import Commitment
+from drift_watch.reports.coverage.kinds import Cover
+
+
+class PartitionsOutline(Record):
+    cron: str
+    format: str
+    start: datetime
+    end: datetime | None = None
+    exclusions: tuple[str, ...] = ()  # cron expressions
+    excluded: tuple[datetime, ...] = ()
+
+
+class Periods(Record):
+    timezone: str
+    grain: Grain = "day"
+    partitions: PartitionsOutline | None = None
+
+
+class AssetOutline(Record):
+    parents: tuple[str, ...] = ()
+    is_report: bool = False
+    is_table: bool = True  # and not a dashboard, or a model that is only part of another
+    is_watched: bool = False
+    periods: Periods | None = None
+    covers: tuple[Cover, ...] = ()
+
+
+class Outline(Record):
+    location: str = ""
+    assets: dict[str, AssetOutline]
+    commitments: tuple[Commitment, ...] = ()
+
+    def graph(self) -> LineageGraph:
+        return LineageGraph(
+            LineageNode(n, a.parents, is_report=a.is_report) for n, a in self.assets.items()
+        )
+
+
+OUTLINES = Repository(tables.outlines, Outline, lambda outline: {"location": outline.location})
+
+
+def stored_outline(tx: Transaction) -> Outline | None:
+    """Of all code locations together."""
+    outlines, assets = OUTLINES.find(tx), dict[str, AssetOutline]()
+    for name, asset in (item for outline in outlines for item in outline.assets.items()):
+        known = assets.get(name, asset)
+        fuller = max(known, asset, key=lambda each: (len(each.parents), each.periods is not None))
+        assets[name] = fuller.model_copy(
+            update={
+                "covers": tuple(dict.fromkeys((*known.covers, *asset.covers))),
+                "is_watched": known.is_watched or asset.is_watched,
+                "is_report": known.is_report or asset.is_report,
+            }
+        )
+    commitments = tuple(each for outline in outlines for each in outline.commitments)
+    return Outline(assets=assets, commitments=commitments) if outlines else None

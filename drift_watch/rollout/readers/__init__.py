@@ -1,1 +1,0 @@
-"""Who reads a table, and how, as a query log tells it."""

@@ -1,1 +1,0 @@
-"""Tables, migrations and transactions. What the records mean is decided elsewhere."""

@@ -1,0 +1,1 @@
+"""One adapter for each kind of warehouse. Each imports its driver only when it is used."""

@@ -1,0 +1,199 @@
+"""Postgres, through a connection of psycopg 2 or 3. Each query is a read-only transaction."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
+
+from drift_watch.warehouse.adapters.base import (
+    Limits,
+    Relation,
+    TableName,
+    WarehouseAdapter,
+    rows_of,
+)
+from drift_watch.warehouse.adapters.dialect import Dialect
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling.passes import Row
+
+T = TypeVar("T")
+_QUERY_CANCELED, _IDLE = "57014", 0
+_TYPES = {
+    "int2": "SMALLINT",
+    "int4": "INTEGER",
+    "int8": "BIGINT",
+    "numeric": "DECIMAL",
+    "float4": "FLOAT",
+    "float8": "DOUBLE",
+    "bool": "BOOLEAN",
+    "date": "DATE",
+    "uuid": "UUID",
+    "timestamp": "TIMESTAMP",
+    "timestamptz": "TIMESTAMP WITH TIME ZONE",
+    "jsonb": "JSON",
+}
+_CATEGORIES = {"S": "VARCHAR", "E": "ENUM", "A": "ANY[]", "C": "STRUCT"}
+# An extension's objects are left out: citext has a `max` and a `replace` of its own.
+_IS_USERS = (
+    "nspname not in ('pg_catalog', 'information_schema') and not exists (select from pg_depend"
+    " where classid = '{0}'::regclass and objid = {0}.oid and deptype = 'e')"
+)
+
+
+class PostgresDialect(Dialect):
+    name = "postgres"
+
+    def plain(self, column: Column) -> str:
+        if column.kind in ("text", "other"):  # whatever its collation, compare it exactly
+            return f'{self.text(column.sql)} collate "C"'
+        return super().plain(column)
+
+    def finite(self, column: Column, value: str) -> str:
+        if column.kind == "time":
+            return f"case when isfinite({value}) then {value} end"
+        if column.kind == "number" and not column.is_integer:
+            return f"case when abs({value}) < {self.double(repr('inf'))} then {value} end"
+        return value
+
+    def epoch_of(self, column: Column) -> str:
+        return self.epoch_seconds(column.sql)  # whatever the session's zone
+
+    def mean(self, value: str, *, is_exact: bool = False) -> str:
+        return f"sum({self.double(value)}) / count({value})"  # avg() overflows on its squares
+
+    def square(self, value: str) -> str:
+        """Postgres raises an error where others give 0 or infinity."""
+        return (
+            f"case when abs({value}) < 1e-145 then 0 when abs({value}) > 1e145 then 'inf'"
+            f" else {value} * {value} end"
+        )
+
+    def distinct(self, value: str) -> str:
+        return f"count(distinct {value})"
+
+    def replace_all(self, value: str, pattern: str, by: str) -> str:
+        return f"regexp_replace({value}, {self.literal(pattern)}, '{by}', 'g')"
+
+    def row_hash(self, names: Sequence[str]) -> str:
+        return f"hashtextextended(row({', '.join(names)})::text, 0)"
+
+
+class PostgresAdapter(WarehouseAdapter):
+    dialect = PostgresDialect()
+
+    def __init__(self, connection: Any, limits: Limits) -> None:
+        super().__init__(limits)
+        self.connection = connection
+
+    def fetch(self, query: str) -> list[Row]:
+        return self._read(query, rows_of)
+
+    def describe(self, query: str) -> list[Column]:
+        listed = self._read(
+            f"select * from ({query}) as described limit 0", lambda c: list(c.description)
+        )
+        ids = ", ".join(str(column.type_code) for column in listed)
+        types = self.fetch(
+            f"select oid, typname, typcategory::text from pg_type where oid in ({ids})"
+        )
+        names = {row["oid"]: _type_of(row) for row in types}
+        return [Column(column.name, names[column.type_code]) for column in listed]
+
+    def write(self, *statements: str) -> None:
+        with closing(self.connection.cursor()) as cursor:
+            if self.connection.autocommit:
+                cursor.execute("begin")
+            try:
+                for statement in ("set local standard_conforming_strings = on", *statements):
+                    cursor.execute(statement)
+            except Exception:
+                self._end(cursor, "rollback")
+                raise
+            self._end(cursor, "commit")
+
+    def stored_type(self, table: Relation, column: str) -> str:
+        owner, name = map(self.dialect.literal, (table.sql.partition(".")[2], column))
+        where = f"attrelid = {owner}::regclass and attname = {name}"
+        [row] = self.fetch(
+            f"select format_type(atttypid, atttypmod) from pg_attribute where {where}"
+        )
+        return str(row["format_type"])
+
+    def _end(self, cursor: Any, how: str) -> None:
+        if self.connection.autocommit and not self.connection.closed:
+            cursor.execute(how)
+        elif not self.connection.closed:
+            getattr(self.connection, how)()
+
+    def _read(self, query: str, result_of: Callable[[Any], T]) -> T:
+        settings = {
+            "transaction_read_only": "on",
+            "statement_timeout": str(max(round(self.limits.seconds * 1000), 1)),
+            "application_name": self.limits.tag,
+            "timezone": "UTC",
+            "datestyle": "ISO",
+            "extra_float_digits": "1",
+            "standard_conforming_strings": "on",
+            "jit": "off",  # compiling queries this long takes longer than running them
+        }
+        calls = (f"set_config('{k}', {self.dialect.literal(v)}, true)" for k, v in settings.items())
+        # A resource may have begun a transaction, and set its role or search path in it.
+        is_begun = self.connection.info.transaction_status != _IDLE
+        cursor = self.connection.cursor()
+        try:
+            if is_begun or self.connection.autocommit:
+                cursor.execute("savepoint drift_watch" if is_begun else "begin")
+            cursor.execute(f"select {', '.join(calls)}")
+            cursor.execute(query)
+            return result_of(cursor)
+        except Exception as error:
+            if _QUERY_CANCELED in (getattr(error, code, "") for code in ("sqlstate", "pgcode")):
+                raise self.timed_out() from None
+            raise
+        finally:
+            if not is_begun:
+                self._end(cursor, "rollback")
+            elif not self.connection.closed:
+                cursor.execute("rollback to drift_watch; release drift_watch")
+            cursor.close()
+
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+        """information_schema would leave out materialized views."""
+        wanted = ", ".join(self.dialect.literal(name[-1].lower()) for name in names)
+        found: dict[TableName, list[Column]] = {}
+        for row in self.fetch(
+            "select current_database() as db, nspname, relname, attname, base.typname,"
+            " base.typcategory::text from pg_attribute"
+            " join pg_class on pg_class.oid = attrelid"
+            " join pg_namespace on pg_namespace.oid = relnamespace"
+            " join pg_type as own on own.oid = atttypid"
+            " join pg_type as base on base.oid = coalesce(nullif(own.typbasetype, 0), own.oid)"
+            f" where lower(relname) in ({wanted}) and relkind in ('r', 'p', 'v', 'm', 'f')"
+            " and attnum > 0 and not attisdropped order by nspname, relname, attnum"
+        ):
+            column = Column(row["attname"], _type_of(row))
+            found.setdefault((row["db"], row["nspname"], row["relname"]), []).append(column)
+        return found
+
+    def views(self, beside: Relation) -> dict[TableName, str]:
+        rows = self.fetch(
+            "select nspname, relname, pg_get_viewdef(pg_class.oid) as definition from pg_class"
+            " join pg_namespace on pg_namespace.oid = relnamespace"
+            f" where relkind in ('v', 'm') and {_IS_USERS.format('pg_class')}"
+        )
+        return {(r["nspname"].lower(), r["relname"].lower()): r["definition"] or "" for r in rows}
+
+    def functions(self) -> list[tuple[str, str]]:
+        rows = self.fetch(
+            "select name, case when prosrc = '' then pg_get_functiondef(pg_proc.oid)"
+            " when lanname not in ('c', 'internal') then prosrc end as definition from pg_proc"
+            " join pg_language on pg_language.oid = prolang"
+            " join pg_namespace on pg_namespace.oid = pronamespace, lateral (select proname"
+            " union select oprname from pg_operator where oprcode = pg_proc.oid) as names (name)"
+            f" where {_IS_USERS.format('pg_proc')}"
+        )
+        return [(row["name"].lower(), row["definition"] or "") for row in rows]
+
+
+def _type_of(row: Row) -> str:
+    name = str(row["typname"])
+    return _TYPES.get(name) or _CATEGORIES.get(row["typcategory"]) or name.upper()

@@ -1,0 +1,159 @@
+"""Snowflake, through a connection of its Python connector."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from drift_watch.warehouse.adapters.base import (
+    Limits,
+    Relation,
+    TableName,
+    WarehouseAdapter,
+    rows_of,
+)
+from drift_watch.warehouse.adapters.dialect import Dialect
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling.passes import Row
+
+_CANCELED, _NO_SUCH_DATABASE = 604, 2003
+_INSTANT = "TIMESTAMP WITH TIME ZONE"
+_TYPES = {
+    "TEXT": "VARCHAR",
+    "FLOAT": "DOUBLE",
+    "REAL": "DOUBLE",
+    "TIMESTAMP_NTZ": "TIMESTAMP",
+    "BINARY": "BLOB",
+    "TIMESTAMP_TZ": _INSTANT,
+    "TIMESTAMP_LTZ": _INSTANT,
+    "ARRAY": "ANY[]",
+    "OBJECT": "STRUCT",
+    "VARIANT": "JSON",
+}
+
+
+class SnowflakeDialect(Dialect):
+    name = "snowflake"
+
+    def identifier(self, name: str) -> str:
+        return self.quote(name.upper() if name.islower() else name)
+
+    def literal(self, text: str) -> str:
+        return super().literal(text.replace("\\", "\\\\"))
+
+    def timestamp(self, value: str) -> str:
+        return f"cast({value} as timestamp_ntz)"
+
+    def instant(self, moment: datetime) -> str:
+        return f"cast('{moment.astimezone(UTC).isoformat(' ')}' as timestamp_tz)"
+
+    def in_utc(self, column: Column, value: str) -> str:
+        """A TIMESTAMP_TZ keeps each row's own offset, whatever the session's zone."""
+        return self.timestamp(f"convert_timezone('UTC', {value})" if column.has_offset else value)
+
+    def plain(self, column: Column) -> str:
+        if column.type in ("GEOGRAPHY", "GEOMETRY"):
+            return f"st_aswkt({column.sql})"
+        return super().plain(column)
+
+    def time_text(self, value: str) -> str:
+        return f"to_char({self.timestamp(value)}, 'YYYY-MM-DD HH24:MI:SS.FF6')"
+
+    def epoch_seconds(self, value: str) -> str:
+        return f"date_part(epoch_millisecond, {self.timestamp(value)}) / 1000"
+
+    def log10(self, value: str) -> str:
+        return f"log(10, {value})"
+
+
+class SnowflakeAdapter(WarehouseAdapter):
+    dialect = SnowflakeDialect()
+
+    def __init__(self, connection: Any, limits: Limits) -> None:
+        super().__init__(limits)
+        self.connection = connection
+
+    def fetch(self, query: str) -> list[Row]:
+        # For this statement alone, as the session may be the user's.
+        settings = {"QUERY_TAG": self.limits.tag, "TIMEZONE": "UTC"}
+        seconds = max(round(self.limits.seconds), 1)
+        with self.connection.cursor() as cursor:
+            try:
+                cursor.execute(query, timeout=seconds, _statement_params=settings)
+            except Exception as error:
+                if getattr(error, "errno", None) == _CANCELED:
+                    raise self.timed_out() from None
+                raise
+            rows = rows_of(cursor)
+        return [
+            {k: json.loads(v) if k.endswith("_tally") and v else v for k, v in row.items()}
+            for row in rows
+        ]
+
+    def write(self, *statements: str) -> None:
+        """Here a statement that creates, alters or drops commits by itself."""
+        with self.connection.cursor() as cursor:
+            try:
+                for statement in ("begin", *statements, "commit") if statements[1:] else statements:
+                    cursor.execute(statement, _statement_params={"QUERY_TAG": self.limits.tag})
+            except Exception:
+                self.connection.rollback()
+                raise
+
+    def stored_type(self, table: Relation, column: str) -> str:
+        described = self.fetch(f"describe table {table.sql}")
+        return str(next(row["type"] for row in described if row["name"].lower() == column.lower()))
+
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+        found: dict[TableName, list[Column]] = {}
+        for database in {name[-3] if len(name) > 2 else "" for name in names}:
+            for row in self._columns_in(database, [name[-1] for name in names]):
+                kind, scale = str(row["data_type"]), row["numeric_scale"]
+                column = self._column(row["column_name"], kind, scale, bool(row["collation_name"]))
+                table = (row["table_catalog"], row["table_schema"], row["table_name"])
+                found.setdefault(table, []).append(column)
+        return found
+
+    def views(self, beside: Relation) -> dict[TableName, str]:
+        database = beside.sql.partition('"."')[0] + '"'
+        rows = self.fetch(
+            "select table_catalog, table_schema, table_name, view_definition"
+            f" from {database}.information_schema.views where table_schema <> 'INFORMATION_SCHEMA'"
+        )
+        named = (row.values() for row in rows)
+        return {tuple(map(str.lower, name)): sql or "" for *name, sql in named}
+
+    def functions(self) -> list[tuple[str, str]]:
+        return [(row["name"].lower(), "") for row in self.fetch("show user functions in account")]
+
+    def describe(self, query: str) -> list[Column]:
+        from snowflake.connector.constants import FIELD_ID_TO_NAME
+
+        with self.connection.cursor() as cursor:
+            listed = cursor.describe(query)
+        return [self._column(c.name, FIELD_ID_TO_NAME[c.type_code], c.scale) for c in listed]
+
+    def _column(self, name: str, kind: str, scale: int | None, is_collated: bool = False) -> Column:
+        if kind in ("NUMBER", "FIXED"):
+            kind = "DECIMAL" if scale else "BIGINT"
+        sql = self.dialect.quote(name)
+        if is_collated:  # it would hide a change of case, and bars regexp_replace
+            sql = f"collate({sql}, '')"
+        # A name that was written without quotes is shown as people write it.
+        return Column(name.lower() if name.isupper() else name, _TYPES.get(kind, kind), sql)
+
+    def _columns_in(self, database: str, tables: Sequence[str]) -> list[Row]:
+        sql = self.dialect
+        is_plain = database.replace("$", "_").isidentifier() and database.isascii()
+        prefix = f"{sql.quote(database.upper() if is_plain else database)}." if database else ""
+        wanted = ", ".join(dict.fromkeys(sql.literal(table.upper()) for table in tables))
+        try:
+            return self.fetch(
+                "select table_catalog, table_schema, table_name, column_name, data_type,"
+                f" numeric_scale, collation_name from {prefix}information_schema.columns"
+                f" where upper(table_name) in ({wanted}) order by 1, 2, 3, ordinal_position"
+            )
+        except Exception as error:
+            if getattr(error, "errno", None) != _NO_SUCH_DATABASE:
+                raise
+            return []

@@ -1,0 +1,131 @@
+"""Spark, through a session: its catalog's tables, and Parquet folders."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+from uuid import uuid4
+
+from drift_watch.warehouse.adapters.base import Limits, Relation, TableName, WarehouseAdapter
+from drift_watch.warehouse.adapters.dialect import UNICODE_CLASSES, Dialect
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling.passes import Row
+
+_ZONE = "spark.sql.session.timeZone"
+_ONE_AT_A_TIME = threading.Lock()  # the session's time zone is shared
+_TYPES = {
+    "STRING": "VARCHAR",
+    "CHAR": "VARCHAR",
+    "INT": "INTEGER",
+    "ARRAY": "ANY[]",
+    "TIMESTAMP": "TIMESTAMP WITH TIME ZONE",
+    "TIMESTAMP_NTZ": "TIMESTAMP",
+    "BINARY": "BLOB",
+}
+
+
+class SparkDialect(Dialect):
+    name = "databricks"
+    double_type = "double"
+    text_type = "string"
+    letter_classes = UNICODE_CLASSES
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, text: str) -> str:
+        return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+    def timestamp(self, value: str) -> str:
+        return f"cast({value} as timestamp_ntz)"
+
+    def instant(self, moment: datetime) -> str:
+        return f"timestamp '{moment.astimezone(UTC).isoformat(' ')}'"
+
+    def epoch_seconds(self, value: str) -> str:
+        return self.double(f"cast({value} as timestamp)")
+
+    def row_hash(self, names: Sequence[str]) -> str:
+        """It skips nulls, and so could not tell in which column one is."""
+        return f"xxhash64({', '.join(f'{name}, {name} is null' for name in names)})"
+
+
+class SparkAdapter(WarehouseAdapter):
+    dialect = SparkDialect()
+
+    def __init__(self, session: Any, limits: Limits) -> None:
+        super().__init__(limits)
+        self.connection = session
+
+    def fetch(self, query: str) -> list[Row]:
+        with _ONE_AT_A_TIME, self.in_utc(), self._tagged():
+            return [row.asDict() for row in self.connection.sql(query).collect()]
+
+    def write(self, *statements: str) -> None:
+        for statement in statements:
+            self.fetch(statement)
+
+    def stored_type(self, table: Relation, column: str) -> str:
+        return str(dict(self.connection.table(table.sql).dtypes)[column])
+
+    @contextmanager
+    def reusable(self, query: str) -> Iterator[str]:
+        """Spark pastes a CTE in wherever it is read, and would scan the table for each."""
+        if self.planned is not None:
+            yield query
+            return
+        view = f"drift_watch_{uuid4().hex}"
+        self.execute(f"cache table {view} as {query}")
+        try:
+            yield f"select * from {view}"
+        finally:
+            self.connection.catalog.dropTempView(view)
+
+    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+        quoted = {name: ".".join(map(self.dialect.quote, name)) for name in names}
+        exists = self.connection.catalog.tableExists
+        return {name: self._columns(sql) for name, sql in quoted.items() if exists(sql)}
+
+    def functions(self) -> list[tuple[str, str]]:
+        listed = self.fetch("show user functions")
+        return [(row["function"].rpartition(".")[2].lower(), "") for row in listed]
+
+    def parquet_folder(self, folder: str) -> Relation:
+        sql = f"parquet.{self.dialect.quote(folder)}"
+        return Relation(self, sql, self._columns(sql))
+
+    def _columns(self, sql: str) -> list[Column]:
+        return self.describe(f"select * from {sql}")
+
+    def describe(self, query: str) -> list[Column]:
+        columns = []
+        for name, kind in self.connection.sql(query).dtypes:
+            base = kind.upper().replace("<", "(").partition("(")[0]
+            columns.append(Column(name, _TYPES.get(base, base), self.dialect.quote(name)))
+        return columns
+
+    @contextmanager
+    def in_utc(self) -> Iterator[None]:
+        before = self.connection.conf.get(_ZONE)
+        self.connection.conf.set(_ZONE, "UTC")
+        try:
+            yield
+        finally:
+            self.connection.conf.set(_ZONE, before)
+
+    @contextmanager
+    def _tagged(self) -> Iterator[None]:
+        """Jobs carry the tag, and are cancelled by it. Spark Connect has no context for that."""
+        tag, session = f"{self.limits.tag} {uuid4().hex[:8]}", self.connection
+        if ".connect." in type(session).__module__:
+            add, cancel, remove = session.addTag, session.interruptTag, session.removeTag
+        else:
+            context = session.sparkContext
+            add, cancel, remove = context.addJobTag, context.cancelJobsWithTag, context.removeJobTag
+        add(tag)
+        try:
+            with self.stopping(lambda: cancel(tag)):
+                yield
+        finally:
+            remove(tag)

@@ -1,0 +1,274 @@
+"""Give a column of text its type, by every one of its values. What is ambiguous is asked."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import duckdb
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import now
+from drift_watch.warehouse.columns import literal
+from drift_watch.warehouse.files import spellings as s
+from drift_watch.warehouse.files.options import ReadOptions
+from drift_watch.warehouse.files.spellings import Spelling
+from drift_watch.warehouse.privacy.names import category_by_name
+from drift_watch.warehouse.privacy.values import (
+    category_by_values,
+    may_be_from_a_person,
+    personal_part,
+)
+
+_PLAIN = (s.BOOLEAN, s.INTEGER, s.LONG_INTEGER)
+_TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
+_NUMBERS_AS_TIMES = (s.COMPACT_DATE, s.EPOCH_SECONDS, s.EPOCH_MILLISECONDS, s.SPREADSHEET_DAYS)
+_MARKED_NUMBERS = (s.POINT_NUMBER, s.COMMA_NUMBER)
+_ALL_TIMES = (*_TIMES, s.DAY_FIRST, s.MONTH_FIRST)
+_SPELLINGS_OF = {
+    "integer": _MARKED_NUMBERS,
+    "number": _MARKED_NUMBERS,
+    "date": _ALL_TIMES,
+    "timestamp": _ALL_TIMES,
+    "boolean": (s.BOOLEAN,),
+}
+_WITH_UNIT = re.compile(r"[^\d]{1,5}\d[\d.,]*[.,]\d\d|-?\d[\d.,]* [^\d]{1,4}")
+_WRITTEN_DATES = (s.DAY_FIRST, s.MONTH_FIRST, s.NAMED_MONTH)
+_TRIMMED = f"nullif(trim(translate({{}}, '{s.WIDE}', '{s.NARROW}'), ' \t\u00a0'), '')"
+# A workbook's fractions come with an exponent, which a column of text must not keep.
+_AS_SHOWN = r"if(regexp_full_match({}, '-?\d\.\d{14}e[-+]\d+'), {}::double::varchar, {})"
+_NUMBERS = count()
+_GLANCE = 200  # values to try a spelling on before it is tried on all
+_MOSTLY = 0.5  # of the distinct values
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """Every value can be read with either decimal mark, as 1.234 can."""
+
+    example: str
+
+
+class TextColumn:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        table: str,
+        column: str,
+        heading: str,
+        file: str,
+        options: ReadOptions,
+    ) -> None:
+        self._connection = connection
+        self.place = f"{file}, column {heading!r}"
+        self.is_text = heading.casefold() in map(str.casefold, options.text)
+        self._is_hidden = heading in options.hidden or category_by_name(heading) is not None
+        self._heading, self._options = heading, options
+        self.raw = column
+        # All is decided from the distinct values, which are often few.
+        self._values = f"values_{next(_NUMBERS)}"
+        distinct = f"(select distinct {column} as raw from {table} where {column} is not null)"
+        words = ("", *(() if options.is_strict else s.BLANKS), *map(str.lower, options.nulls))
+        has_value = f"lower({_TRIMMED}) not in ({', '.join(map(literal, words))})"
+        if not options.is_strict:
+            has_value += f" and not regexp_full_match({{}}, {literal(f' *({s.ERROR_CELL}) *')})"
+        self._cleaned = f"(case when {has_value} then {_TRIMMED} end)"
+        cleaned = self._cleaned.replace("{}", "raw")
+        connection.execute(
+            f"create temp table {self._values} as select raw, {cleaned} as v from {distinct}"
+        )
+        self._glance = self._some_values()
+        self._type = options.type_of(heading)
+        self._declared = _SPELLINGS_OF.get(self._type or "", ())
+        self._has_bad_values = False
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._glance
+
+    @property
+    def first(self) -> str:
+        return str(self._glance[0])
+
+    def shown(self, value: str) -> str:
+        """For a message, unless it may be personal."""
+        is_personal = personal_part(value) or category_by_values(
+            self._heading, self._glance, now().date()
+        )
+        return "a value" if self._is_hidden or is_personal else repr(value[:80])
+
+    @property
+    def has_cells(self) -> bool:
+        return self._example("true", among="nullif(trim(raw), '')") is not None
+
+    def set_bad_values_aside(self) -> None:
+        """Infer a contract's column from the values that fit its type. The rest stay as written."""
+        if self.is_text or not self._declared or any(map(self._reads_all, self._declared)):
+            return
+        fits = (f"count(*) filter ({spelling.reads('v')})" for spelling in self._declared)
+        [counts] = self._connection.execute(
+            f"select {', '.join(fits)} from {self._values}"
+        ).fetchall()
+        usual = self._declared[counts.index(max(counts))]
+        self._connection.execute(
+            f"delete from {self._values} where v is not null and not {usual.reads('v')}"
+        )
+        self._glance, self._has_bad_values = self._some_values(), True
+
+    def plain(self) -> Spelling | None:
+        return next(filter(self._reads_all, _PLAIN), None)
+
+    def number(self) -> Spelling | Undecided | None:
+        if not self._may_be(s.POINT_NUMBER, s.COMMA_NUMBER) or self._example(
+            f"regexp_full_match(v, {literal(s.CODE)})"
+        ):
+            return None
+        currency = f"nullif(regexp_extract(v, {literal(s.CURRENCY)}), '')"
+        first = self._example("true", among=currency)
+        if first and self._example(f"{currency} <> {literal(first)}"):
+            self._options.notify(f"{self.place}: it mixes currencies, so it is read as text.")
+            return None
+        point = next(filter(self._reads_all, (s.PLAIN_NUMBER, s.POINT_NUMBER)), None)
+        if not self._reads_all(s.COMMA_NUMBER):
+            return point
+        if point is None:
+            return s.COMMA_NUMBER
+        example = self._example(f"{point.sql('v')} is distinct from {s.COMMA_NUMBER.sql('v')}")
+        return Undecided(example) if example else point
+
+    def has_mark(self) -> bool:
+        """Whether its spelling says anything about the file's decimal mark."""
+        return (
+            self._example("regexp_matches(v, '[.,]') and not regexp_matches(v, 'e[-+]')")
+            is not None
+        )
+
+    def time(self, *, or_numbers: bool = False) -> Spelling | None:
+        if found := next(filter(self._reads_all, _TIMES + _NUMBERS_AS_TIMES * or_numbers), None):
+            return found
+        if self._is_months():
+            return s.MONTH
+        day_first, month_first = self._reads_all(s.DAY_FIRST), self._reads_all(s.MONTH_FIRST)
+        if wanted := self._options.dates:
+            spelling = s.DAY_FIRST if wanted == "day-first" else s.MONTH_FIRST
+            if (day_first or month_first) and (odd := self._example(f"not {spelling.reads('v')}")):
+                raise DriftWatchError(f"{self.place}: {self.shown(odd)} cannot be read {wanted}.")
+            return spelling if day_first or month_first else None
+        if (
+            day_first
+            and month_first
+            and (odd := self._example(f"{s.DAY_FIRST.sql('v')} <> {s.MONTH_FIRST.sql('v')}"))
+        ):
+            raise DriftWatchError(
+                f"{self.place}: is {self.shown(odd)} day first or month first?"
+                " Give --dates day-first or --dates month-first; or --text if it is no date."
+            )
+        return s.DAY_FIRST if day_first else s.MONTH_FIRST if month_first else None
+
+    def read_as(self, spelling: Spelling | None) -> str:
+        """SQL for the typed column."""
+        if self._has_bad_values:
+            value = self._reading(spelling) if spelling else self._cleaned.replace("{}", self.raw)
+            is_good = f"{self.raw} in (select raw from {self._values})"
+            return f"(case when {is_good} then ({value})::varchar else {self.raw} end)"
+        if spelling is None and self._type not in ("string", None):  # the gate parses it
+            return self._cleaned.replace("{}", self.raw)
+        if spelling is None and not self.is_text:
+            self._explain_text()
+        if spelling is None and self._options.is_strict and self._options.nulls:
+            is_error = f"regexp_full_match(trim({self.raw}), {literal(s.ERROR_CELL)})"
+            return f"if({is_error}, {self._cleaned.replace('{}', self.raw)}, {self.raw})"
+        return self._reading(spelling) if spelling else self.raw
+
+    def _explain_text(self) -> None:
+        said = f"{self.place}: it is read as text, so its level is not judged, because of"
+        if odd := self.odd_one_out():
+            shown = "a value" if may_be_from_a_person(odd) else self.shown(odd)
+            self._options.notify(
+                f"{said} {shown}. If that stands for no value, give it with --null."
+            )
+        elif self._glance and all(map(_WITH_UNIT.fullmatch, self._glance)):
+            self._options.notify(f"{said} the unit or currency that is written with each number.")
+
+    def _reading(self, spelling: Spelling) -> str:
+        if spelling in _WRITTEN_DATES and self._example(r"not regexp_matches(v, '\d{4}')"):
+            self._options.notify(f"{self.place}: years of two digits are taken as 1969 to 2068.")
+        if spelling is s.SPREADSHEET_DAYS:
+            self._options.notify(f"{self.place}: its numbers are read as a spreadsheet's dates.")
+        changed = f"select trim(raw), v from {self._values} where v is distinct from raw"
+        blanks = f"select distinct blank from ({changed}) t(blank) where v is null order by 1"
+        if found := [repr(b) for (b,) in self._connection.execute(blanks).fetchall() if b.strip()]:
+            self._options.notify(f"{self.place}: {' and '.join(found)} is read as null.")
+        is_date = spelling in _WRITTEN_DATES and not self._example("contains(v, ':')")
+        is_clean = not self._connection.execute(f"{changed} limit 1").fetchall()
+        value = self.raw if is_clean else self._cleaned.replace("{}", self.raw)
+        return spelling.sql(value) + "::date" * is_date
+
+    def odd_one_out(self) -> str | None:
+        """A value that keeps a column of numbers or times from being read as such."""
+        for spelling in (*_MARKED_NUMBERS, *_ALL_TIMES, s.MONTH):
+            if self._share_read(spelling) >= _MOSTLY:
+                return self._example(f"not {spelling.reads('v')}")
+        return None
+
+    def _is_months(self) -> bool:
+        """To a contract a month is no date. 2010-11 and 2011-12 together are financial years."""
+        if self._options.is_strict or not self._reads_all(s.MONTH):
+            return False
+        follows = "(try_cast(v[:4] as int) + 1) % 100 = try_cast(v[6:] as int)"
+        return len(self._glance) == 1 or bool(self._example(f"not coalesce({follows}, false)"))
+
+    def _some_values(self) -> list[str]:
+        some = f"select v from {self._values} where v is not null order by hash(v) limit {_GLANCE}"
+        return [value for (value,) in self._connection.execute(some).fetchall()]
+
+    def _may_be(self, *spellings: Spelling) -> bool:
+        return any(self._share_read(spelling) == 1 for spelling in spellings)
+
+    def _reads_all(self, spelling: Spelling) -> bool:
+        return self._may_be(spelling) and self._example(f"not {spelling.reads('v')}") is None
+
+    def _share_read(self, spelling: Spelling) -> float:
+        pattern = re.compile(spelling.pattern, re.ASCII)
+        return sum(bool(pattern.fullmatch(value)) for value in self._glance) / max(
+            len(self._glance), 1
+        )
+
+    def _example(self, condition: str, among: str = "v") -> str | None:
+        [(found,)] = self._connection.execute(
+            f"select min({among}) from {self._values} where {among} is not null and ({condition})"
+        ).fetchall()
+        return None if found is None else str(found)
+
+
+def typed(columns: Sequence[TextColumn], delimiter: str | None, options: ReadOptions) -> list[str]:
+    """SQL for each column. One whose decimal mark is in doubt follows the rest of the file."""
+    for column in columns:
+        column.set_bad_values_aside()
+    found = [None if c.is_text else c.plain() or c.time() or c.number() for c in columns]
+    marks = {
+        "comma" if spelling is s.COMMA_NUMBER else "point"
+        for column, spelling in zip(columns, found, strict=True)
+        if spelling in (s.PLAIN_NUMBER, s.POINT_NUMBER, s.COMMA_NUMBER) and column.has_mark()
+    }
+    readings = []
+    for column, spelling in zip(columns, found, strict=True):
+        if isinstance(spelling, Undecided):
+            mark: str | None = options.decimal or (next(iter(marks)) if len(marks) == 1 else None)
+            if mark is None and "," not in spelling.example and delimiter != ";":
+                mark = "point"  # where commas are decimal marks, semicolons part the fields
+            if mark is None:
+                raise DriftWatchError(
+                    f"{column.place}: does {column.shown(spelling.example)} have decimals or"
+                    " thousands? Give --decimal point or --decimal comma."
+                )
+            if not options.decimal and ("," in spelling.example) == (mark == "point"):
+                options.notify(
+                    f"{column.place}: {column.shown(spelling.example)} is read as thousands, going"
+                    " by the other columns. Give --decimal if it has decimals."
+                )
+            spelling = s.COMMA_NUMBER if mark == "comma" else s.POINT_NUMBER
+        reading = column.read_as(spelling)
+        is_workbook_text = spelling is None and delimiter is None
+        readings.append(_AS_SHOWN.replace("{}", reading) if is_workbook_text else reading)
+    return readings

@@ -1,0 +1,115 @@
+"""Open a file as text, whatever its compression and encoding."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, cast
+
+from drift_watch.core.decoding import encoding_of
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.warehouse.files.options import MAX_LINE_CHARACTERS, ReadOptions
+
+COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+_CHUNK = 1 << 20
+_ONE_BYTE = {"cp1252": "Windows-1252", "iso8859-1": "Latin-1"}
+# UTF-8 that text in those is unlikely to hold by chance, as it may hold one letter and a quote.
+_UTF_8 = re.compile(
+    rb"[\xc2-\xc5]C|(?:[\xc2-\xdf]C){2}|[\xe0-\xf4]CC".replace(b"C", rb"[\x80-\x9f\xa1-\xbf]")
+)
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with ExitStack() as stack:
+            raw = stack.enter_context(path.open("rb"))
+            start = raw.read(6)
+            raw.seek(0)
+            yield stack.enter_context(_unpacker(path, raw, start))
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise DriftWatchError(f"{path}: cannot be read: {reason}.") from None
+
+
+def _unpacker(path: Path, raw: IO[bytes], start: bytes) -> IO[bytes]:
+    if start.startswith(b"\x1f\x8b"):
+        return cast(IO[bytes], gzip.open(raw))
+    if start.startswith(b"BZh") and start[4:6] == b"1A":
+        return bz2.open(raw)
+    if start.startswith(b"\xfd7zXZ"):
+        return lzma.open(raw)
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        import pyarrow
+
+        return io.BufferedReader(pyarrow.CompressedInputStream(raw, "zstd"))
+    if start.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(raw)
+        members = [
+            m for m in archive.infolist() if not (m.is_dir() or m.filename.startswith("__MACOSX"))
+        ]
+        if len(members) != 1 or members[0].flag_bits & 1:
+            raise DriftWatchError(
+                f"{path}: a zip file must hold one file, with no password. Unpack it first."
+            )
+        return archive.open(members[0])
+    return raw
+
+
+def lines_of(
+    path: Path, options: ReadOptions, longest: int = MAX_LINE_CHARACTERS
+) -> Generator[str, None, None]:
+    """With their ends as they are, for the CSV reader."""
+    encoding = _named(options.encoding) if options.encoding else encoding_of(_sample(path))
+    one_byte = None if options.encoding else _ONE_BYTE.get(encoding)
+    if one_byte:
+        options.notify(
+            f"{path} is not UTF-8, so it is read as {one_byte}. Give --encoding if it is not."
+        )
+    with unpacked(path) as stream:
+        text, number = io.TextIOWrapper(stream, encoding, newline=""), 0
+        try:
+            while line := text.readline(longest + 1):
+                number += 1
+                if len(line) > longest:
+                    raise DriftWatchError(
+                        f"{path}, line {number}: longer than the limit of {longest:,} characters."
+                    )
+                if one_byte and not line.isascii() and _UTF_8.search(line.encode(encoding)):
+                    raise DriftWatchError(
+                        f"{path}, line {number}: it mixes UTF-8 with another encoding."
+                        " Save it in one, or give --encoding."
+                    )
+                yield line.lstrip("\ufeff").rstrip("\x1a")  # left by joining files, and by DOS
+        except UnicodeError:
+            raise DriftWatchError(
+                f"{path}, after line {number}: this is not {encoding} text."
+                " Save the file in one encoding, or give --encoding."
+            ) from None
+
+
+def _named(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise DriftWatchError(f"--encoding: there is no encoding {encoding!r}.") from None
+    return encoding
+
+
+def _sample(path: Path) -> bytes:
+    """The first part of the file that is not plain ASCII, which reads alike in most encodings."""
+    with unpacked(path) as stream:
+        chunks = iter(lambda: stream.read(_CHUNK), b"")
+        sample = bytearray(next((c for c in chunks if not c.isascii() or 0 in c[:4096]), b""))
+        # It must end between two characters, as it does after four ASCII bytes or a line break.
+        while not (sample[-4:].isascii() or sample.endswith(b"\n")) and len(sample) < 2 * _CHUNK:
+            if not (more := stream.read(4)):
+                break
+            sample += more
+    return bytes(sample)

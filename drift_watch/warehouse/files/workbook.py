@@ -1,0 +1,106 @@
+"""A sheet of an Excel or OpenDocument workbook."""
+
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from pathlib import Path
+
+from drift_watch.core.errors import DriftWatchError, describe, unknown
+from drift_watch.warehouse.files.error_cells import with_errors_as_text
+from drift_watch.warehouse.files.grid import CellGrid, table_in
+from drift_watch.warehouse.files.options import MAX_WHOLE_FILE_BYTES, TOO_LARGE, ReadOptions
+from drift_watch.warehouse.files.spellings import ERROR_CELL
+
+SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_MAY_HIDE_ERRORS = (
+    "it has empty cells, which in an .xls or .xlsb file cannot be told from error cells such as"
+    " #REF!. Save it as .xlsx or CSV."
+)
+
+
+def read_workbook(path: Path, options: ReadOptions) -> CellGrid:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    try:
+        _refuse_if_too_large(path)
+        rewritten = with_errors_as_text(path)
+        with rewritten or path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            visible = [
+                s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
+            ]
+            if options.table and options.table not in workbook.sheet_names:
+                raise DriftWatchError(
+                    f"{path}: {unknown('sheet', options.table, workbook.sheet_names)}"
+                )
+            if not options.table and len(visible) < len(workbook.sheet_names):
+                options.notify(f"{path}: its hidden sheets are left out. Name one with --table.")
+            sheets = [
+                workbook.get_sheet_by_name(n)
+                for n in ([options.table] if options.table else visible)
+            ]
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, OSError) as error:
+        raise DriftWatchError(f"{path}: this workbook cannot be read. {describe(error)}") from None
+    filled = [sheet for sheet in sheets if sheet.height]
+    tables = [sheet for sheet in filled if sheet.height > 1 and sheet.width > 1]
+    if len(filled) > 1 and len(tables) == 1:
+        options.notify(f"{path}: only the sheet {tables[0].name!r} holds a table, so that is read.")
+        filled = tables
+    if len(filled) > 1:
+        names = ", ".join(repr(sheet.name) for sheet in filled)
+        raise DriftWatchError(f"{path}: it has the sheets {names}. Name one with --table.")
+    rows = filled[0].to_python(skip_empty_area=False) if filled else []
+    while rewritten and rows and not any(map(_as_text, rows[-1])):  # formulas that give ""
+        rows.pop()
+    lines = ((number, [_as_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
+    grid = table_in(str(path), lines, options, unit="row")
+    if not rewritten:
+        return grid._replace(rows=_warning_of_empty_cells(path, grid, options))
+    return grid if options.is_strict else grid._replace(rows=_errors_as_nulls(path, grid, options))
+
+
+def _errors_as_nulls(path: Path, grid: CellGrid, options: ReadOptions) -> Iterator[list[str]]:
+    error, counts = re.compile(ERROR_CELL), Counter[int]()
+    for row in grid.rows:
+        found = [n for n, cell in enumerate(row) if error.fullmatch(cell)]
+        counts.update(found)
+        yield ["" if n in found else cell for n, cell in enumerate(row)] if found else row
+    for n, count in sorted(counts.items()):
+        options.notify(
+            f"{path}, column {grid.names[n] or f'column {n + 1}'!r}: error cells, such as #REF!,"
+            f" are read as null. It has {count:,}."
+        )
+
+
+def _warning_of_empty_cells(
+    path: Path, grid: CellGrid, options: ReadOptions
+) -> Iterator[list[str]]:
+    has_empty = False
+    for row in grid.rows:
+        has_empty |= any(name and not cell for name, cell in zip(grid.names, row, strict=True))
+        yield row
+    if has_empty and options.is_strict:
+        raise DriftWatchError(f"{path}: {_MAY_HIDE_ERRORS}")
+    if has_empty:
+        options.notify(f"{path}: {_MAY_HIDE_ERRORS}")
+
+
+def _refuse_if_too_large(path: Path) -> None:
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_WHOLE_FILE_BYTES:
+        raise DriftWatchError(f"{path}: unpacked, it is {TOO_LARGE}. Save it as CSV.")
+
+
+def _as_text(cell: object) -> str:
+    """In spellings that cannot be taken for anything else."""
+    if isinstance(cell, float):
+        # Excel keeps 15 digits. With an exponent, 1.234 cannot be read as a thousand and more.
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else f"{cell:.14e}"
+    if isinstance(cell, date | datetime | time):
+        return cell.isoformat()
+    return str(cell)

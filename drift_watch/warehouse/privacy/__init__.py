@@ -1,0 +1,1 @@
+"""Recognise personal columns, and keep their values out of profiles."""

@@ -1,0 +1,201 @@
+"""Which columns' values may be kept. The others' are kept as keyed hashes, or not at all.
+
+A column is *personal* if its values may be about a person. It is *sensitive* if its values are not
+kept: because it is personal, because that is in *doubt*, as it is for bare ten-digit numbers, or
+because it is text that is mostly distinct, such as an order id.
+"""
+
+import hmac
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from drift_watch.warehouse.privacy.long_numbers import has_a_long_number
+from drift_watch.warehouse.privacy.reasons import Doubt, Reason
+from drift_watch.warehouse.privacy.recognition import can_hold, doubted, recognised
+from drift_watch.warehouse.privacy.values import may_be_personal, personal_part
+from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
+
+KEY_VARIABLE = "DRIFT_WATCH_HASH_KEY"
+MASK = "•••"
+STRAY = "(a personal value)…"  # it ends as a cut value does, so nothing takes it for a real one
+_FEWEST_TO_AVERAGE = 10  # the mean of fewer values gives too much of them away
+_AVERAGES = ("mean", "std", "geometric_mean")
+_LEADING_DIGITS = 4  # enough to follow a measure's level, and too few to tell who has a number
+
+Seen = Mapping[str, Collection[str]]  # by column: distinct values, which may be more than are kept
+
+
+def _key_from_environment() -> bytes:
+    return os.environ.get(KEY_VARIABLE, "").encode()
+
+
+@dataclass(frozen=True)
+class Privacy:
+    marked: Mapping[str, bool] = field(default_factory=dict)  # personal or not, by column
+    key: bytes = field(default_factory=_key_from_environment, repr=False)
+    known: Callable[[str], Reason | None] = lambda _: None  # from the lineage, or from before
+    unkept: Collection[str] = ()  # columns that are usually mostly distinct
+    doubts: Mapping[str, Doubt] = field(default_factory=dict)  # that are usual for a column
+
+    def marking(self, name: str) -> bool | None:
+        return marking_of(self.marked, name)
+
+    def protected(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
+    ) -> list[TableProfile]:
+        """The profiles of one table, fit to store. What is personal in one is hidden in all."""
+        reasons = self.personal_in(profiles, seen)
+        return [
+            self.hiding(profile, reasons, self.doubts_in([profile], seen[number : number + 1]))
+            for number, profile in enumerate(profiles)
+        ]
+
+    def hiding(
+        self,
+        profile: TableProfile,
+        personal: Mapping[str, Reason],
+        doubts: Mapping[str, Doubt] | None = None,
+    ) -> TableProfile:
+        columns = {
+            name: self._column(name, profile, personal.get(name), (doubts or {}).get(name))
+            for name in profile.columns
+        }
+        return profile.model_copy(update={"columns": columns})
+
+    def personal_in(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
+    ) -> dict[str, Reason]:
+        """The personal columns of these profiles, and why each is."""
+        found: dict[str, Reason] = {}
+        for name, table, values in self._examined(profiles, seen):
+            if name in found:
+                continue
+            if reason := self._reason(name, table.columns[name], values, table.columns):
+                found[name] = reason
+        return found
+
+    def doubts_in(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
+    ) -> dict[str, Doubt]:
+        """The columns whose values cannot be told from personal ones."""
+        found: dict[str, Doubt] = {}
+        for name, table, values in self._examined(profiles, seen):
+            column = table.columns[name]
+            earlier = found.get(name) or column.doubt or self.doubts.get(name)
+            if doubt := earlier or doubted(name, column, values):
+                found[name] = doubt
+        return found
+
+    def _examined(
+        self, profiles: Sequence[TableProfile], seen: Sequence[Seen]
+    ) -> Iterator[tuple[str, TableProfile, Collection[str]]]:
+        """Each column that the config does not overrule, with the values that are known of it."""
+        for number, profile in enumerate(profiles):
+            for name, column in profile.columns.items() if profile.rows else ():
+                if self.marking(name) is not False:
+                    kept = () if column.sensitive else column.values or ()
+                    yield name, profile, seen[number].get(name, ()) if seen else kept
+
+    def _reason(
+        self, name: str, column: ColumnProfile, values: Collection[str], beside: Collection[str]
+    ) -> Reason | None:
+        earlier = column.personal if column.personal and column.personal.is_recognised else None
+        reason = earlier or recognised(name, column, values, beside)
+        if self.marking(name):
+            return Reason(by="marking", category=reason and reason.category)
+        reason = reason or self.known(name)
+        if reason and reason.is_aggregated and column.kind == "number":
+            return None
+        is_possible = reason and (reason.category is None or can_hold(column, reason.category))
+        # What has held personal values stays hidden, even if its type changes.
+        return reason if is_possible or (reason and reason.by == "values") else None
+
+    def _column(
+        self, name: str, table: TableProfile, reason: Reason | None, doubt: Doubt | None
+    ) -> ColumnProfile:
+        column, is_overruled = table.columns[name], self.marking(name) is False
+        if is_overruled or not table.rows:
+            return column if column.sensitive else column.model_copy(update={"most_frequent": None})
+        is_hidden = reason or doubt or column.sensitive or name in self.unkept
+        if not (is_hidden or _is_key_like(column, table)):
+            return _without_strays(name, column)
+        update: dict[str, object] = {"sensitive": True, "values": column.values}
+        update["personal"] = reason or column.personal
+        update["doubt"] = None if update["personal"] else doubt or column.doubt
+        if column.values and not column.sensitive:
+            hashed = {self._hashed(value): count for value, count in column.values.items()}
+            update["values"] = hashed if self.key else None
+            update["most_frequent"] = column.most_frequent or max(hashed.values())
+        if reason and not reason.allows_averages:
+            update |= dict.fromkeys((*_AVERAGES, "mean_time"))
+        hidden = without_values(column, table.rows)
+        if update["doubt"] and column.kind == "number":
+            update |= _rounded_figures(column, hidden)
+        return hidden.model_copy(update=update)
+
+    def _hashed(self, value: str) -> str:
+        return hmac.new(self.key, value.encode(), "sha256").hexdigest()[:12]
+
+
+def marking_of(marked: Mapping[str, bool], name: str) -> bool | None:
+    """Whether the column is marked as personal or as not, under its name in any case."""
+    alike = (is_so for column, is_so in marked.items() if column.casefold() == name.casefold())
+    return marked.get(name, next(alike, None))
+
+
+def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
+    """What is left is counts, shapes, and averages over enough values to give none away."""
+    hidden = ["values", "min", "max", "quantiles"]
+    are_alike = (column.std or 0) < 1e-4 * abs(column.mean or 0)  # so the mean has their digits
+    if column.distinct < _FEWEST_TO_AVERAGE or are_alike:
+        hidden += _AVERAGES
+    if column.distinct < 3 or rows - column.nulls < _FEWEST_TO_AVERAGE:
+        hidden += ["mean_time"]
+    return column.model_copy(update=dict.fromkeys(hidden))
+
+
+def rounded(figure: float) -> float:
+    """To its first few digits. It stays an int if it is one."""
+    return type(figure)(Decimal(f"{figure:.{_LEADING_DIGITS}g}"))
+
+
+def _rounded_figures(column: ColumnProfile, hidden: ColumnProfile) -> dict[str, object]:
+    """Long numbers may be a measure, so the figures that cannot be kept exactly are rounded."""
+    lost = [name for name in ("min", "max", *_AVERAGES) if getattr(hidden, name) is None]
+    figures = {name: (figure := getattr(column, name)) and rounded(figure) for name in lost}
+    return figures | {"quantiles": column.quantiles and tuple(map(rounded, column.quantiles))}
+
+
+def shown(value: str, column: str | None = None) -> str:
+    """The value, or a mask if it looks personal. So may a long number, in some columns."""
+    is_a_stray = column is not None and is_stray(value, column)
+    return MASK if is_a_stray or may_be_personal(value, column or "") else value
+
+
+def is_stray(value: str, column: str) -> bool:
+    """Whether this value must be hidden in a column whose other values are kept."""
+    return bool(personal_part(value, column)) or has_a_long_number(value, column)
+
+
+def _without_strays(name: str, column: ColumnProfile) -> ColumnProfile:
+    """A column that is not personal may still hold a few values that are."""
+    update: dict[str, object] = {"most_frequent": None}  # which its values show
+    if column.kind == "text" and any(is_stray(value, name) for value in column.values or ()):
+        counts: Counter[str] = Counter()
+        for value, count in (column.values or {}).items():
+            counts[STRAY if is_stray(value, name) else value] += count
+        update["values"] = dict(counts.most_common())
+    return column.model_copy(update=update)
+
+
+def _is_key_like(column: ColumnProfile, table: TableProfile) -> bool:
+    """Whether it is text in which most values are distinct."""
+    if column.kind != "text" or ((column.mean_length or 0) <= 3 and column.distinct < 50):
+        return False  # a few short codes, however few the rows
+    # One blank or default may fill most rows, and a replay may repeat the rest.
+    filler = max((column.values or {}).values(), default=0) if column.distinct >= 10 else 0
+    rest = table.rows - column.nulls - filler
+    return column.distinct > rest * max((1 - table.duplicates / table.rows) / 2, 1 / 8)

@@ -1,0 +1,92 @@
+"""Why a column counts as personal."""
+
+from typing import Literal
+
+from drift_watch.core.records import Record
+
+Category = Literal[
+    "email",
+    "phone",
+    "card",
+    "account",
+    "national_id",
+    "ip_address",
+    "birth_date",
+    "person_name",
+    "address",
+    "credential",
+    "pay",
+    "free_text",
+]
+
+_WORDS: dict[Category, str] = {
+    "email": "email addresses",
+    "phone": "phone numbers",
+    "card": "card numbers",
+    "account": "bank account numbers",
+    "national_id": "national ids",
+    "ip_address": "IP or device addresses",
+    "birth_date": "dates of birth or death",
+    "person_name": "people's names",
+    "address": "postal addresses",
+    "credential": "logins or secrets",
+    "pay": "people's pay",
+    "free_text": "free text",
+}
+
+# What a column holds that may or may not be personal. Its values are not kept.
+Doubt = Literal["long_numbers", "names", "old_dates"]
+
+DOUBTS: dict[Doubt, str] = {
+    "long_numbers": "long numbers, which cannot be told from phone numbers or national ids",
+    "names": "capitalised words, which cannot be told from people's names",
+    "old_dates": "old dates, which cannot be told from dates of birth",
+}
+
+# The fewest digits of such a number. A smaller one is a count, as of visits from a `mobile`.
+FEWEST_DIGITS: dict[Category, int] = {
+    "phone": 7,
+    "account": 5,
+    "national_id": 6,
+    "ip_address": 8,
+    "card": 3,
+    "birth_date": 4,
+    "address": 1,
+    "pay": 1,
+}
+
+
+class Reason(Record):
+    by: Literal["marking", "name", "values", "lineage"]
+    category: Category | None = None
+    source: str | None = None  # by lineage: the column that has the same values, if one is known
+    is_aggregated: bool = False  # on the way from there, so a number is a count or a total
+
+    @property
+    def is_recognised(self) -> bool:
+        """It follows from the column itself, and so outlasts any change to the config or code."""
+        return self.by in ("name", "values")
+
+    @property
+    def is_assumed(self) -> bool:
+        """Nothing shows that it is personal, but some code on the way to it cannot be read."""
+        return self.by == "lineage" and not self.source
+
+    @property
+    def allows_averages(self) -> bool:
+        """The mean of card numbers or birth dates tells nothing, and may well be one of them."""
+        return self.category in (None, "pay")
+
+    @property
+    def may_be_a_number(self) -> bool:
+        return not self.is_aggregated and (self.category is None or self.category in FEWEST_DIGITS)
+
+    def __str__(self) -> str:
+        if self.category and self.is_recognised:
+            hint = "its name suggests" if self.by == "name" else "its values look like"
+            return f"{hint} {_WORDS[self.category]}"
+        if self.by == "marking":
+            return "it is marked as personal"
+        if self.source:
+            return f"it shares its values with {self.source}"
+        return "a marked column may reach it through code that cannot be read"

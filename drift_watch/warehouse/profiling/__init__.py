@@ -1,0 +1,1 @@
+"""Measure a table's columns, with SQL that runs in the warehouse."""

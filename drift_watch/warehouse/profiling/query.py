@@ -1,0 +1,232 @@
+"""The SQL of a profile, for any engine. However many periods there are, they are read together.
+
+*Totals* are counts, extremes and moments, of all rows. All else is worked out from how often each
+value occurs: in all rows if the period is small or the column has few values, and otherwise in a
+sample. That is chosen by a hash of each row, so it is the same whatever their order.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from drift_watch.warehouse.adapters.dialect import Dialect
+from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling.grouping import Grouping
+from drift_watch.warehouse.profiling.profile import (
+    MAX_SHAPES,
+    MAX_VALUE_LENGTH,
+    MAX_VALUES,
+    QUANTILES,
+)
+
+SAMPLE_ROWS = 10_000  # the most; a sample is at least half of this
+FEW_VALUES = 2_000
+TALLIES = {"values": MAX_VALUES, "shapes": MAX_SHAPES, "magnitudes": 64, "hours": 24}
+_SIZE = "nullif(abs(x), 0)"  # for a logarithm, which an engine may work out before its CASE
+
+
+class ProfileQueries:
+    """A row's group is `g` and its nth column `c{n}`, so no name of the user's can clash."""
+
+    def __init__(
+        self, dialect: Dialect, relation: str, columns: Sequence[Column], grouping: Grouping
+    ) -> None:
+        self.columns = columns
+        self.names = [f"c{n}" for n in range(len(columns))]
+        self._sql = dialect
+        renamed = ", ".join(f"{dialect.plain(column)} as c{n}" for n, column in enumerate(columns))
+        select = f"select {grouping.number} as g, {renamed} from {relation} where {grouping.where}"
+        self.rows = f"({select}) as grouped"
+        self.hashed_rows = (
+            f"(select grouped.*, {dialect.row_hash(self.names)} as h from {self.rows}) as hashed"
+        )
+
+    def totals(self, positions: Sequence[int], *, finite: bool) -> str:
+        """A select list, in which the field `f` of column `n` is `c{n}_{f}`."""
+        return ", ".join(
+            f"{sql} as c{n}_{field}"
+            for n in positions
+            for field, sql in self._totals(self.columns[n], f"c{n}", finite).items()
+        )
+
+    def _totals(self, column: Column, name: str, finite: bool) -> dict[str, str]:
+        sql = self._sql
+        value = sql.finite(column, name) if finite else name
+        fields = {"present": f"count({name})", "distinct": sql.distinct(name)}
+        if column.kind == "time":
+            fields |= {end: sql.time_text(f"{end}({value})") for end in ("min", "max")}
+            fields["mean_epoch"] = sql.mean(sql.epoch_seconds(value))
+        if column.kind == "number":
+            # An engine's own standard deviation can take twice as long as all of these.
+            is_exact = not column.is_float and "HUGEINT" not in column.type
+            fields |= {end: f"{end}({value})" for end in ("min", "max")}
+            fields["mean"] = sql.mean(value, is_exact=is_exact)
+            fields["mean_square"] = sql.mean(sql.square(sql.double(value)))
+            if value != name:
+                infinity = sql.double("'inf'")
+                fields["nans"] = f"count(case when {name} > {infinity} then 1 end)"
+                fields["infinities"] = f"count(case when abs({name}) = {infinity} then 1 end)"
+        return fields
+
+    def is_sampled(self, strides: Mapping[int, int]) -> str:
+        """Of a group in `strides`, one hashed row in so many is. Of any other, all are."""
+        by_stride: dict[int, list[int]] = {}
+        for group, stride in strides.items():
+            by_stride.setdefault(stride, []).append(group)
+        tests = (f"when g in {listed(gs)} then h % {s} = 0" for s, gs in by_stride.items())
+        return f"case {' '.join(tests)} else true end" if strides else "true"
+
+    def counts(self, rows: str, wanted: Mapping[int, str]) -> str:
+        """How often each value occurs, in the rows that meet its column's condition.
+
+        A row of the result has a value in one column at most.
+        """
+        names = ", ".join(f"c{n}" for n in wanted)
+        sets = ", ".join(f"(g, c{n})" for n in wanted)
+        masked = ", ".join(
+            f"c{n}" if test == "true" else f"case when {test} then c{n} end as c{n}"
+            for n, test in wanted.items()
+        )
+        needed = " or ".join(dict.fromkeys(wanted.values()))
+        chosen = f"(select g, {masked} from {rows} where {needed}) as chosen"
+        return f"select g, {names}, count(*) as n from {chosen} group by grouping sets ({sets})"
+
+    def figures(self, counts: str, positions: Sequence[int]) -> str:
+        """A row for each group `g` and column `k`, with all that its values' counts give."""
+        kinds = {self.columns[n].kind for n in positions}
+        parts, selected = {}, ["basics.*"]
+        for field, labels in self._labels(positions).items():
+            parts[f"by_{field}"] = self._tally(field, labels)
+            selected.append(f"by_{field}.tally as {field}_tally")
+        if "number" in kinds:
+            parts["ranks"] = self._quantiles()
+            selected += [f"ranks.q{n}" for n in range(len(QUANTILES))]
+        joined = " ".join(
+            f"left join ({sql}) as {name} on {name}.g = basics.g and {name}.k = basics.k"
+            for name, sql in parts.items()
+        )
+        basics = self._basics(has_numbers="number" in kinds)
+        return (
+            f"with counted as ({self._counted(counts, positions)})"
+            f" select {', '.join(selected)} from ({basics}) as basics {joined}"
+        )
+
+    def _counted(self, counts: str, positions: Sequence[int]) -> str:
+        """Each value as text `t` and as a number `x`, where it has those, and its rows `n`."""
+        sql = self._sql
+        texts, numbers = {}, {}
+        for n in positions:
+            column, name = self.columns[n], f"c{n}"
+            if column.kind == "number":
+                numbers[n] = sql.double(name)
+                texts[n] = sql.text(name if column.is_integer else numbers[n])
+            elif column.kind == "time" and column.type != "DATE":
+                hour = f"extract(hour from {sql.finite(column, name)})"
+                texts[n] = sql.text(f"cast({hour} as int)")
+            elif column.kind in ("text", "boolean"):
+                texts[n] = sql.text(name)
+
+        def whichever(values: Mapping[int, object], nothing: str) -> str:
+            tests = " ".join(f"when c{n} is not null then {value}" for n, value in values.items())
+            return f"case {tests} end" if values else nothing
+
+        return (
+            f"select g, {whichever({n: n for n in positions}, '')} as k, n,"
+            f" {whichever(texts, sql.text('null'))} as t,"
+            f" {whichever(numbers, sql.double('null'))} as x from ({counts}) as counts"
+            f" where {' or '.join(f'c{n} is not null' for n in positions)}"
+        )
+
+    def _basics(self, *, has_numbers: bool) -> str:
+        sql = self._sql
+
+        def weighted(value: str) -> str:
+            rows = f"sum(case when {value} is not null then n end)"
+            return f"{sql.total(f'n * {value}')} / {sql.double(rows)}"
+
+        fields = "count(*) as distinct_values, sum(n) as counted, max(n) as most_frequent"
+        fields += f", {weighted(sql.double('length(t)'))} as mean_length"
+        if not has_numbers:
+            return f"select g, k, {fields} from counted group by g, k"
+        fields += f", exp({weighted('logarithm')}) as geometric_mean"
+        fields += f", {weighted('above')} as mean_above"
+        fields += f", {weighted(sql.square('above'))} as mean_square_above"
+        logarithm = f"case when {self._below('inf')} then ln({_SIZE}) end as logarithm"
+        # About each group's own least value, so that large numbers close together lose no digits.
+        tame = f"case when {self._below('1e140')} then x end"  # squares of more would overflow
+        above = f"{tame} - min({tame}) over (partition by g, k) as above"
+        rows = f"(select g, k, n, t, {logarithm}, {above} from counted) as measured"
+        return f"select g, k, {fields} from {rows} group by g, k"
+
+    def _quantiles(self) -> str:
+        so_far = self._sql.double("sum(n) over (partition by g, k order by x)")
+        share = f"{so_far} / sum(n) over (partition by g, k) as part"
+        ranked = f"(select g, k, x, {share} from counted where {self._below('inf')}) as ranked"
+        picks = (f"min(case when part >= {q} then x end) as q{n}" for n, q in enumerate(QUANTILES))
+        return f"select g, k, {', '.join(picks)} from {ranked} group by g, k"
+
+    def _tally(self, field: str, labels: Mapping[str, Sequence[int]]) -> str:
+        tests = " ".join(f"when k in {listed(ks)} then {sql}" for sql, ks in labels.items())
+        rows = f"(select g, k, case {tests} end as label, n from counted) as labelled"
+        if field == "shapes" and (texts := labels.get(self._text_shape())):
+            ends = "left(label, 4) || '…' || right(label, 1)"
+            cut = f"case when k in {listed(texts)} and length(label) > 6 then {ends} else label end"
+            rows = f"(select g, k, {cut} as label, n from {rows}) as shortened"
+        summed = (
+            f"(select g, k, label, cast(sum(n) as bigint) as n from {rows}"
+            " where label is not null group by g, k, label) as summed"
+        )
+        return self._sql.largest_tallies(summed, TALLIES[field])
+
+    def _labels(self, positions: Sequence[int]) -> dict[str, dict[str, list[int]]]:
+        """For each tally: the SQL that labels a value, and the columns that it is for."""
+        labels: dict[str, dict[str, list[int]]] = {}
+        for n in positions:
+            for field, label in self._labels_of(self.columns[n]).items():
+                labels.setdefault(field, {}).setdefault(label, []).append(n)
+        return labels
+
+    def _labels_of(self, column: Column) -> dict[str, str]:
+        if column.kind == "text":
+            cut = f"left(t, {MAX_VALUE_LENGTH - 1}) || '…'"
+            value = f"case when length(t) > {MAX_VALUE_LENGTH} then {cut} else t end"
+            return {"values": value, "shapes": self._text_shape()}
+        if column.kind == "number":
+            shapes = {} if column.is_integer else {"shapes": self._fraction_shape()}
+            return {"values": "t", "magnitudes": self._magnitude(), **shapes}
+        if column.kind == "time" and column.type != "DATE":
+            return {"hours": "t"}
+        return {"values": "t"} if column.kind == "boolean" else {}
+
+    def _text_shape(self) -> str:
+        """A run of capitals is "A", of other letters "a", of digits "9"."""
+        shape = "case when length(t) > 80 then left(t, 70) || right(t, 10) else t end"
+        for letters, symbol in zip(self._sql.letter_classes, "Aa9", strict=True):
+            shape = self._sql.replace_all(shape, f"{letters}+", symbol)
+        return shape
+
+    def _fraction_shape(self) -> str:
+        rounded = " ".join(
+            f"when abs(x - round(x * {scale}) / {scale}) <= 1e-12 * abs(x) then '{shape}'"
+            for scale, shape in ((100, "9.99"), (10000, "9.9999"))
+        )
+        return (
+            f"case when not {self._below('inf')} then null"
+            f" when x = 0 or not {self._below('1e15')} then '9.99'"
+            f" when {self._below('1e-200')} then '9.9999…' {rounded} else '9.9999…' end"
+        )
+
+    def _magnitude(self) -> str:
+        power = f"floor({self._sql.log10(_SIZE)} + 1e-12)"
+        lead = f"abs(x) / power(10, {power}) + 1e-9"
+        return (
+            f"case when {self._below('1e-300')} then '0' when {self._below('inf')} then"
+            " (case when x < 0 then '-' else '' end)"
+            f" || (case when {lead} < 2 then '1e' when {lead} < 5 then '2e' else '5e' end)"
+            f" || {self._sql.text(f'cast({power} as int)')} end"
+        )
+
+    def _below(self, size: str) -> str:
+        return f"abs(x) < {self._sql.double(repr(size))}"
+
+
+def listed(numbers: Sequence[int]) -> str:
+    return f"({', '.join(map(str, numbers))})"

@@ -1,1 +1,0 @@
-"""Keep each table's profiles up to date, and judge each new one."""

@@ -1,9 +1,0 @@
-import pytest
-
-from drift_watch_tests.alerts.servers import serving
-
-
-@pytest.fixture
-def inbox(monkeypatch):
-    with serving(monkeypatch) as inbox:
-        yield inbox

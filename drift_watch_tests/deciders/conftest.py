@@ -1,9 +1,0 @@
-import pytest
-
-from drift_watch_tests.deciders.provider import serving
-
-
-@pytest.fixture
-def provider(monkeypatch):
-    with serving(monkeypatch) as server:
-        yield server

@@ -1,9 +1,0 @@
-import pytest
-
-from drift_watch_tests.gate.checkout import Checkout
-
-
-@pytest.fixture
-def checkout(tmp_path):
-    with Checkout(tmp_path) as project:
-        yield project
