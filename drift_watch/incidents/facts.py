@@ -9,7 +9,7 @@ from drift_watch.core.periods import Period, Window, now
 from drift_watch.core.records import Record
 from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
-from drift_watch.lineage.logic import Move, Quote, Reach, TimeReach
+from drift_watch.lineage.logic import AssumptionCode, Move, Quote, Reach, TimeReach
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.meaning.claim import Breach
 
@@ -65,6 +65,7 @@ class ModelVerdict(Record):
     quotes: tuple[Quote, ...] = ()
     through: str | None = None  # the parent by which the drift came
     reason: str | None = None  # why it is assumed, or clear though it uses the column
+    code: AssumptionCode | None = None
     span: TimeReach = TimeReach()  # how far a drifted row reaches into its other periods
     persists: bool = False  # it keeps drifted rows when it is built again
     rests_on: str | None = None  # the assumed model above it, but for which it might be clear

@@ -14,7 +14,7 @@ from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import Materialization
 from drift_watch.monitoring.upstream import periods_in
 
-_CAME_LATER = "the lineage changed after the triage"
+_CAME_LATER = assumed("lineage_changed", "the lineage changed after the triage")
 
 
 def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
@@ -27,7 +27,7 @@ def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
     new = fed - trace.verdicts.keys() - set(trace.unchecked)
     if new:
         added = graph.upstream_first((new | graph.descendants(*new)) - set(trace.affected))
-        verdicts = trace.verdicts | dict.fromkeys(added, assumed(_CAME_LATER))
+        verdicts = trace.verdicts | dict.fromkeys(added, _CAME_LATER)
         spared = tuple(name for name in trace.spared_behind if name not in verdicts)
         incident.trace = trace.model_copy(update={"verdicts": verdicts, "spared_behind": spared})
     gone = {
@@ -60,7 +60,7 @@ def perhaps_renamed(
     windows = tuple(dict.fromkeys(s.period.rows_window for s in incident.origin))
     for name, model in incident.trace.verdicts.items():
         table = project.tables.get(name)
-        if table is None or model.reason != _CAME_LATER or name in was_there:
+        if table is None or model.code != "lineage_changed" or name in was_there:
             continue
         parts: dict[str | None, tuple[Window, ...]] = {None: windows}
         if table.is_partitioned:

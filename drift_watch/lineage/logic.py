@@ -25,6 +25,10 @@ Use = Literal[
     "read",
     "select",
 ]
+# Why a model is assumed to be exposed. Logic tests this, and never the sentence beside it.
+AssumptionCode = Literal[
+    "unreadable", "sql_not_saved", "undecided", "triage_failed", "lineage_changed"
+]
 
 
 # Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
@@ -126,6 +130,7 @@ class Unreadable:
     mend: str = "Write that part another way, or declare the columns that it uses."
     may_read_any_table: bool = False  # as through a view or a function, and not only its parents
     tables: tuple[str, ...] = ()  # that it is seen to name, where there is no code to show it
+    code: AssumptionCode = "unreadable"
 
 
 class Reach(Record):

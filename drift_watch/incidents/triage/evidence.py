@@ -12,7 +12,15 @@ from drift_watch.incidents.decisions.tree import CodeReader
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Code, Python, Sql
 from drift_watch.lineage.literals.masking import masked, masked_line
-from drift_watch.lineage.logic import EVERYTHING, Input, Quote, Reach, TimeReach, Unreadable
+from drift_watch.lineage.logic import (
+    EVERYTHING,
+    AssumptionCode,
+    Input,
+    Quote,
+    Reach,
+    TimeReach,
+    Unreadable,
+)
 
 MAX_QUOTES = 4  # the first candidate, and three retries
 _MOST_QUOTED = 300
@@ -32,6 +40,7 @@ class UsageEvidence(Record):
     span: TimeReach = TimeReach()
     alike: Quote | None = None
     unreadable: str | None = None  # why the parsers could not read it
+    code: AssumptionCode = "unreadable"
     reader: str | None = None  # the language model that was asked instead
     call: ModelCall | None = None
     failure: str | None = None  # of that call
@@ -62,7 +71,11 @@ class AnalyzerEvidence:
             reading = self._worker.read(model, drifting)
         if isinstance(reading, Unreadable):
             lead = UsageEvidence(
-                model=model, drifting=drifting, reach=EVERYTHING, unreadable=reading.reason
+                model=model,
+                drifting=drifting,
+                reach=EVERYTHING,
+                unreadable=reading.reason,
+                code=reading.code,
             )
             return lead.model_copy(update=self._read_by_model(model, drifting))
         code, shown = reading.code, partial(self._shown, model, reading.code)

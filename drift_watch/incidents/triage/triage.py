@@ -24,10 +24,12 @@ from drift_watch.incidents.triage.placement import accounts_for, add_sighting, t
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk, assumed
 from drift_watch.lineage.analyzer import ColumnAnalyzer
-from drift_watch.monitoring.compiled_sql import NOT_SAVED, Versions, as_built, versions_to_judge
+from drift_watch.monitoring.compiled_sql import Versions, as_built, versions_to_judge
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import keep_cache, load_cache, mark_explained, stored_columns
+
+_UNFINISHED = assumed("triage_failed", "the triage could not finish")
 
 
 @dataclass
@@ -153,14 +155,14 @@ class Triage:
                 incident = records.load(tx, case.incident.id)
                 incident.failure = error
                 spared = graph.descendants(incident.table) - set(incident.trace.affected)
-                doubtful = dict.fromkeys(spared, assumed("the triage could not finish"))
+                doubtful = dict.fromkeys(spared, _UNFINISHED)
                 update = {"verdicts": incident.trace.verdicts | doubtful, "spared_behind": ()}
                 incident.trace = incident.trace.model_copy(update=update)
                 follow_up(tx, self._project, incident)
         for case in self.cases:
             if not case.incident.id:
                 below = graph.upstream_first(graph.descendants(case.incident.table))
-                verdicts = dict.fromkeys(below, assumed("the triage could not finish"))
+                verdicts = dict.fromkeys(below, _UNFINISHED)
                 case.incident.trace, case.incident.failure = Trace(verdicts=verdicts), error
             self._store(tx, case)
         tasks.finish(tx, self._requests)
@@ -258,7 +260,7 @@ class Triage:
             model
             for model in built - set(trace.affected)
             if earlier[model].verdict != "assumed"
-            or (earlier[model].persists and earlier[model].reason != NOT_SAVED.reason)
+            or (earlier[model].persists and earlier[model].code != "sql_not_saved")
         }
         behind = graph.descendants(*held) - set(trace.affected)
         kept = {name: model for name, model in earlier.items() if name in held | behind}

@@ -15,7 +15,14 @@ from drift_watch.incidents.decisions.tree import Decides, DecisionRecord
 from drift_watch.incidents.facts import ModelVerdict, Trace, Verdict
 from drift_watch.incidents.triage.evidence import EvidenceSource, UsageEvidence
 from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.logic import EVERYTHING, READER_VERSION, Input, Quote, Reach
+from drift_watch.lineage.logic import (
+    EVERYTHING,
+    READER_VERSION,
+    AssumptionCode,
+    Input,
+    Quote,
+    Reach,
+)
 
 TREATS_ALIKE = "it treats the old and the new value alike"
 
@@ -189,21 +196,21 @@ class Walk:
                 continue
             hearing.decisions += self._ask(lead, quote)
             if hearing.decisions[-1].assumed:
-                return assumed("the deciders could not tell", quote)
+                return assumed("undecided", "the deciders could not tell", quote)
             if hearing.decisions[-1].action == "accept":
                 return ModelVerdict(
                     verdict="exposed", reach=lead.reach, quotes=(quote,), span=lead.span
                 )
         if lead.unreadable:  # a language model can show a use, but not that there is none
-            return assumed(lead.unreadable)
+            return assumed(lead.code, lead.unreadable)
         if lead.has_more:
-            return assumed("retries ran out with lines still to look at")
+            return assumed("undecided", "retries ran out with lines still to look at")
         only_selects = all(candidate.quote.use == "select" for candidate in lead.candidates)
         if lead.reach.columns or (lead.reach and only_selects):
             quotes = tuple(c.quote for c in lead.candidates[:1] if c.is_in_source)
             return ModelVerdict(verdict="carries", reach=lead.reach, quotes=quotes)
         if lead.candidates or lead.reach:
-            return assumed("the parser finds a use that the deciders rejected")
+            return assumed("undecided", "the parser finds a use that the deciders rejected")
         if lead.alike:
             return ModelVerdict(verdict="clear", quotes=(lead.alike,), reason=TREATS_ALIKE)
         return _CLEAR
@@ -220,8 +227,10 @@ class Walk:
         return self._tree.decide(f"{lead.model}, on {lead.drifting}", question, widen, self._rounds)
 
 
-def assumed(reason: str, *quotes: Quote) -> ModelVerdict:
-    return ModelVerdict(verdict="assumed", reach=EVERYTHING, quotes=quotes, reason=reason)
+def assumed(code: AssumptionCode, reason: str, *quotes: Quote) -> ModelVerdict:
+    return ModelVerdict(
+        verdict="assumed", reach=EVERYTHING, quotes=quotes, reason=reason, code=code
+    )
 
 
 def _graver(known: ModelVerdict | None, new: ModelVerdict) -> ModelVerdict:
@@ -233,5 +242,6 @@ def _graver(known: ModelVerdict | None, new: ModelVerdict) -> ModelVerdict:
     )
     quotes = first.quotes + second.quotes if first.verdict == second.verdict else first.quotes
     update = {"reach": known.reach | new.reach, "quotes": tuple(dict.fromkeys(quotes))}
-    reason = first.reason or (second.reason if first.verdict == second.verdict else None)
-    return first.model_copy(update=update | {"span": known.span | new.span, "reason": reason})
+    if not first.reason and first.verdict == second.verdict:
+        first = first.model_copy(update={"reason": second.reason, "code": second.code})
+    return first.model_copy(update=update | {"span": known.span | new.span})

@@ -241,7 +241,7 @@ def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
         what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
     reachable = set(wrapped.downstream)
     reasons = {model: why for model, why in what_if.unreadable().items() if model in reachable}
-    if unsaved := [model for model, why in reasons.items() if why == NOT_SAVED]:
+    if unsaved := [model for model, why in reasons.items() if why.code == "sql_not_saved"]:
         text = f"No run has saved the present SQL of {_some(unsaved)}."
         yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
     if assumed := [model for model in reasons if model not in unsaved]:
