@@ -97,6 +97,14 @@ class Project:
         tables = (self.tables[each] for each in (name, *self.graph[name].parents))
         return {table.time_column.casefold() for table in tables if table.time_column}
 
+    def is_watched_here(self, asset: str) -> bool:
+        """Whether no other code location watches it. So an unknown asset is every location's."""
+        return asset not in self.tables or not self.tables[asset].watched_in
+
+    def is_built_here(self, asset: str) -> bool:
+        """Whether no other code location builds it."""
+        return asset not in self.tables or not self.tables[asset].built_in
+
     def is_mine(self, task: Task) -> bool:
         """Whether this code location is to do it. What is nobody's is anybody's."""
         table = self.tables.get(task.asset, Table(task.asset))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
 from drift_watch.incidents.alerts.outbox import MESSAGES, Message, open_messages
 from drift_watch.incidents.alerts.payloads import (
@@ -100,7 +99,7 @@ def _letters(alerter: Alerter, moment: datetime) -> Iterator[Notification]:
     alarms = set()
     for message in pending:
         alarm = (message.destination, message.dedup_key)
-        is_mine = alerter.project.is_mine(Task(kind="publication", asset=message.table))
+        is_mine = alerter.project.is_watched_here(message.table)
         is_due = (message.next_at or moment) <= moment and message.incident not in snoozed
         if is_mine and is_due and (message.digest or alarm not in alarms):
             # A part of a digest that has opened an alert is tried again as it was.

@@ -21,7 +21,6 @@ from drift_watch.incidents.alerts.outbox import (
 )
 from drift_watch.incidents.alerts.routes import AlertSettings, Destination, is_pager
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.reconcile import publication_task
 from drift_watch.incidents.rendering.note.compose import title_of
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.severity import severity_of
@@ -70,7 +69,7 @@ class Alerter:
             is_early = incident.id in unfinished and moment < incident.opened_at + PATIENCE
             snooze = incident.handled("snooze")
             is_snoozed = snooze and snooze.until and moment < snooze.until
-            if self.project.is_mine(publication_task(incident)) and not (is_early or is_snoozed):
+            if self.project.is_watched_here(incident.table) and not (is_early or is_snoozed):
                 told = messages(tx, incident.id)
                 for owner in incident.owners:
                     own = [message for message in told if message.owner == owner]
