@@ -14,11 +14,12 @@ _MOST_FINDINGS = 3
 _MOST_MODELS = 3
 
 
-def owed_by(incident: Incident, owner: str) -> list[PendingReview]:
-    return [owed for owed in incident.owed if owner in incident.owners_of(owed.report)]
+def pending_reviews(incident: Incident, owner: str) -> list[PendingReview]:
+    return [review for review in incident.owed if owner in incident.owners_of(review.report)]
 
 
 def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str]:
+    """The body of a message to this owner. A digest takes the brief form."""
     findings = incident.origin[0].findings
     yield from (plain(sentence(f.sentence)) for f in findings[: 1 if is_brief else _MOST_FINDINGS])
     own = [name for name in incident.reports if owner in incident.owners_of(name)]
@@ -34,13 +35,14 @@ def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str
         yield f"Already published: {published}."
     if incident.holding:
         yield f"Builds are held for {listed(incident.holding)}."
-    owed = owed_by(incident, owner)
-    if any(question.report is None for question in owed):
+    pending = pending_reviews(incident, owner)
+    if any(question.report is None for question in pending):
         yield f"{owner}: is this a defect?"
-    if reports := listed(question.report for question in owed if question.report):
+    if reports := listed(question.report for question in pending if question.report):
         yield f"{owner}: restate {reports}?"
 
 
 def link_for(incident: Incident, owner: str, links: Links) -> Link:
-    reports = [question.report for question in owed_by(incident, owner) if question.report]
+    """The link at which this owner answers."""
+    reports = [question.report for question in pending_reviews(incident, owner) if question.report]
     return links.answer(incident.id, *([] if owner == incident.platform_owner else reports))

@@ -11,15 +11,16 @@ from drift_watch.core.errors import printable
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
-from drift_watch.incidents.alerts.content import lines_for, link_for, owed_by
+from drift_watch.incidents.alerts.content import lines_for, link_for, pending_reviews
 from drift_watch.incidents.alerts.outbox import (
     MESSAGES,
+    Destination,
     Message,
     MessageKind,
     messages,
     open_messages,
 )
-from drift_watch.incidents.alerts.routes import AlertSettings, Destination, is_pager
+from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.compose import title_of
 from drift_watch.incidents.rendering.note.links import Links
@@ -27,12 +28,14 @@ from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import SITES, site_of
 
-# For its rechecks and its impact, so that the one message says all that there is to say.
-PATIENCE = timedelta(minutes=10)
+# How long an alert waits for the rechecks and the impact, so that one message can say it all.
+_ANALYSIS_WAIT = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
 class Alerter:
+    """Composes the messages that are due about one code location's incidents."""
+
     project: Project
     settings: AlertSettings
     dagster_url: str
@@ -40,22 +43,28 @@ class Alerter:
 
     @property
     def is_shadow(self) -> bool:
-        """A branch deployment never sends."""
+        """Whether messages are only recorded, never sent, as in every branch deployment."""
         return self.settings.shadow or self.project.store.production is not None
 
+    def has_due(self, moment: datetime) -> bool:
+        """Whether `record_due` has anything to write: a message, or that a digest hour passed."""
+        digest_time = self.settings.last_digest_time(moment)
+        with self.project.store.read() as tx:
+            return self._is_digest_due(tx, digest_time) or any(self._due(tx, moment, None))
+
     def record_due(self, moment: datetime) -> None:
-        store, digest_time = self.project.store, self.settings.last_digest_time(moment)
-        with store.read() as tx:  # most ticks have nothing to write
-            if not self._is_digest_due(tx, digest_time) and not any(self._due(tx, moment, None)):
-                return
-        with store.write() as tx:
+        """Put the messages that are due in the outbox. Writers take turns, so none is put twice."""
+        if not self.has_due(moment):
+            return
+        digest_time = self.settings.last_digest_time(moment)
+        with self.project.store.write() as tx:
             is_digest_due = self._is_digest_due(tx, digest_time)
             for message in list(self._due(tx, moment, digest_time if is_digest_due else None)):
                 MESSAGES.put(tx, message)
             if is_digest_due:
-                site = site_of(tx)
-                digests = site.digests | {self.location: digest_time}
-                SITES.put(tx, site.model_copy(update={"digests": digests}))
+                deployment = site_of(tx)
+                digests = deployment.digests | {self.location: digest_time}
+                SITES.put(tx, deployment.model_copy(update={"digests": digests}))
 
     def _is_digest_due(self, tx: Transaction, digest_time: datetime) -> bool:
         last = site_of(tx).digests.get(self.location)
@@ -63,25 +72,25 @@ class Alerter:
 
     def _due(self, tx: Transaction, moment: datetime, digest: datetime | None) -> Iterator[Message]:
         unsettled = {incident.id: incident for incident in records.unsettled(tx)}
-        yield from _endings(open_messages(tx), unsettled, moment)
+        yield from _resolutions(open_messages(tx), unsettled, moment)
         unfinished = {t.incident for t in tasks.find(tx, "compare", "measure", "publication")}
         for incident in unsettled.values():
-            is_early = incident.id in unfinished and moment < incident.opened_at + PATIENCE
+            is_early = incident.id in unfinished and moment < incident.opened_at + _ANALYSIS_WAIT
             snooze = incident.handled("snooze")
             is_snoozed = snooze and snooze.until and moment < snooze.until
             if self.project.is_watched_here(incident.table) and not (is_early or is_snoozed):
-                told = messages(tx, incident.id)
+                history = messages(tx, incident.id)
                 for owner in incident.owners:
-                    own = [message for message in told if message.owner == owner]
-                    for kind, to, key in self._news_for(incident, owner, own, moment, digest):
+                    own = [message for message in history if message.owner == owner]
+                    for kind, to, key in self._due_to_owner(incident, owner, own, moment, digest):
                         message = self._composed(tx, kind, incident, owner, to, moment, digest)
                         yield message.model_copy(update={"dedup_key": key or message.dedup_key})
 
-    def _news_for(
+    def _due_to_owner(
         self,
         incident: Incident,
         owner: str,
-        told: Sequence[Message],
+        history: Sequence[Message],
         moment: datetime,
         digest: datetime | None,
     ) -> Iterator[tuple[MessageKind, Destination | None, str | None]]:
@@ -90,9 +99,9 @@ class Alerter:
         is_digest = digest is not None and incident.opened_at < digest
         acknowledged = incident.handled("acknowledge", owner)
         routed: list[Destination | None] = [*self.settings.destinations(owner, level)]
-        for to in dict.fromkeys([*(routed or [None]), *(m.destination for m in told)]):
+        for to in dict.fromkeys([*(routed or [None]), *(m.destination for m in history)]):
             sent = _since_resolved(
-                [m for m in told if m.destination == to and m.state != "dropped"]
+                [m for m in history if m.destination == to and m.state != "dropped"]
             )
             kinds, is_wanted = {message.kind for message in sent}, to in (routed or [None])
             if is_wanted and level == "high" and "alert" not in kinds:
@@ -112,8 +121,8 @@ class Alerter:
     def _is_overdue(
         self, incident: Incident, owner: str, sent: Sequence[Message], moment: datetime
     ) -> bool:
-        """There is one reminder, and one more after each snooze."""
-        if not sent or sent[-1].state == "pending" or not owed_by(incident, owner):
+        """Whether a reminder is due. There is one, and one more after each snooze."""
+        if not sent or sent[-1].state == "pending" or not pending_reviews(incident, owner):
             return False
         snooze = incident.handled("snooze")
         if snooze and snooze.until and sent[-1].at < snooze.until:
@@ -132,11 +141,11 @@ class Alerter:
         moment: datetime,
         digest: datetime | None,
     ) -> Message:
-        site = site_of(tx)
+        deployment = site_of(tx)
         in_digest = kind in ("digest", "reminder") and severity_of(incident).level == "low"
-        link = link_for(incident, owner, Links(site.location))
-        lead = "An answer is overdue. " if kind == "reminder" else ""
-        whose = sha256(owner.encode()).hexdigest()[:8]
+        link = link_for(incident, owner, Links(deployment.location))
+        prefix = "An answer is overdue. " if kind == "reminder" else ""
+        owner_hash = sha256(owner.encode()).hexdigest()[:8]
         # A pager only logs a trigger for an alert that is open, so a reminder opens another.
         again = f"/reminder-{uuid4().hex[:8]}" if kind == "reminder" and is_pager(to) else ""
         return Message(
@@ -145,10 +154,10 @@ class Alerter:
             table=incident.table,
             owner=owner,
             destination=to,
-            subject=printable(lead + title_of(incident)),
+            subject=printable(prefix + title_of(incident)),
             lines=tuple(map(printable, lines_for(incident, owner, is_brief=in_digest))),
             link=self.dagster_url.rstrip("/") + link.path,
-            dedup_key=f"drift-watch/{site.id[:8]}/{incident.id}/{whose}{again}",
+            dedup_key=f"drift-watch/{deployment.id[:8]}/{incident.id}/{owner_hash}{again}",
             digest=f"{digest:%Y-%m-%d}" if in_digest and digest else None,
             at=moment,
             state="shadow" if self.is_shadow else "pending" if to else "unrouted",
@@ -163,15 +172,15 @@ def _unacknowledged(sent: Sequence[Message]) -> list[str]:
 
 
 def _since_resolved(sent: list[Message]) -> list[Message]:
-    """An incident that is reopened is announced again."""
+    """The messages after the last resolve, so that a reopened incident is announced again."""
     ends = [number for number, message in enumerate(sent) if message.kind == "resolve"]
     return sent[ends[-1] + 1 :] if ends else sent
 
 
-def _endings(
+def _resolutions(
     still_open: Sequence[Message], unsettled: dict[int, Incident], moment: datetime
 ) -> Iterator[Message]:
-    """Of a settled incident, nothing more is sent but the resolving of its alarms."""
+    """For settled incidents: drop what is still unsent, and resolve the alerts that are open."""
     resolves: dict[object, Message] = {}
     # A digest's alert is shared by its incidents, and is resolved with the last of them.
     shared = Counter(
@@ -180,22 +189,24 @@ def _endings(
     for message in still_open:
         if message.incident in unsettled or message.kind == "resolve":
             continue
+        if message.is_being_sent(moment):  # by another run: its resolve must not overtake it
+            continue
         state = "dropped" if message.state == "pending" else message.state
         yield message.model_copy(update={"state": state, "is_unresolved": False})
-        alarm = (message.destination, message.dedup_key)
+        alert = (message.destination, message.dedup_key)
         # An attempt that seemed to fail may have arrived.
-        is_owed = is_pager(message.destination) and message.attempts > 0
+        must_send = is_pager(message.destination) and message.attempts > 0
         if message.digest and message.is_unresolved:
-            shared[alarm] -= 1
-            is_owed &= not shared[alarm]
-        if message.is_unresolved and (is_owed or (alarm, message.incident) not in resolves):
-            resolves[alarm, message.incident] = Message(
+            shared[alert] -= 1
+            must_send &= not shared[alert]
+        if message.is_unresolved and (must_send or (alert, message.incident) not in resolves):
+            resolves[alert, message.incident] = Message(
                 **message.model_dump(
                     include={"incident", "table", "owner", "destination", "dedup_key"}
                 ),
                 kind="resolve",
                 subject=f"Settled. {message.subject}",
                 at=moment,
-                state="pending" if is_owed else "noted",
+                state="pending" if must_send else "noted",
             )
     yield from resolves.values()

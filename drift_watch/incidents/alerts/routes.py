@@ -1,77 +1,68 @@
-"""Where messages go. An address that is a secret is only ever named by its variable."""
+"""The `alerts` section of the config: which owner is told through which channel."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self, cast
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    create_model,
+    model_validator,
+)
 
 from drift_watch.core.periods import known_zone
-from drift_watch.core.records import ONE_OR_MORE, Record, Setting, Variable, as_list
+from drift_watch.core.records import ONE_OR_MORE, Setting, as_list
+from drift_watch.incidents.alerts.channels.email import Address
+from drift_watch.incidents.alerts.channels.registry import CHANNELS
+from drift_watch.incidents.alerts.outbox import Destination
 from drift_watch.incidents.severity import SeverityLevel
 
-
-def _address(text: str) -> str:
-    if not re.fullmatch(r"[\w.!#$%&'*+/=?^`{|}~-]+@[\w.-]+", text, re.ASCII):
-        raise ValueError("write one address, such as data@example.com")
-    return text
-
-
-Address = Annotated[str, AfterValidator(_address)]
 Levels = Annotated[
     tuple[SeverityLevel, ...],
     BeforeValidator(as_list, json_schema_input_type=SeverityLevel | list[SeverityLevel]),
 ]
 
 
-class Destination(Record):
-    channel: Literal["slack", "email", "webhook"]
-    target: str  # an email address, or the variable that holds a URL
-    key_variable: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.channel} {self.target}{f' {self.key_variable}' if self.key_variable else ''}"
-
-
 def is_pager(to: Destination | None) -> bool:
-    return to is not None and to.channel == "webhook"
+    """Whether alerts sent there stay open until they are resolved."""
+    return to is not None and CHANNELS[to.channel].can_resolve
 
 
 class Route(Setting):
     owners: Annotated[tuple[str, ...], ONE_OR_MORE] = ()  # all of them, if empty
     severity: Levels | None = None
-    slack_variable: Variable | None = None
-    email: Annotated[tuple[Address, ...], ONE_OR_MORE] = ()
-    webhook_variable: Variable | None = None
-    routing_key_variable: Variable | None = None
 
     @model_validator(mode="after")
     def _leads_somewhere(self) -> Self:
-        if not (self.slack_variable or self.email or self.webhook_variable):
-            raise ValueError("give it a slack_variable, an email or a webhook_variable")
-        if self.routing_key_variable and not self.webhook_variable:
-            raise ValueError("routing_key_variable goes with webhook_variable")
+        if not any(self.destinations):
+            keys = (next(iter(channel.RouteKeys.model_fields)) for channel in CHANNELS.values())
+            *others, last = (f"{'an' if key[0] in 'aeiou' else 'a'} {key}" for key in keys)
+            raise ValueError(f"give it {', '.join(others)} or {last}")
         return self
 
     @property
     def destinations(self) -> Iterator[Destination]:
-        if self.slack_variable:
-            yield Destination(channel="slack", target=self.slack_variable)
-        yield from (Destination(channel="email", target=address) for address in self.email)
-        if self.webhook_variable:
-            key = self.routing_key_variable
-            yield Destination(channel="webhook", target=self.webhook_variable, key_variable=key)
+        return (to for channel in CHANNELS.values() for to in channel.destinations(self))
 
-    def takes(self, destination: Destination, level: SeverityLevel) -> bool:
-        """A webhook may be a pager, so it gets no digest unless that is asked for."""
-        default = ("high",) if destination.channel == "webhook" else ("high", "low")
-        return level in (self.severity or default)
+    def takes(self, to: Destination, level: SeverityLevel) -> bool:
+        """Whether this severity goes there. A pager gets no digest unless that is asked for."""
+        return level in (self.severity or (("high",) if is_pager(to) else ("high", "low")))
+
+
+def _route_with_channel_keys() -> type[Route]:
+    keys = (channel.RouteKeys for channel in reversed(CHANNELS.values()))
+    return cast(type[Route], create_model("Route", __base__=(*keys, Route)))
+
+
+_WITH_CHANNEL_KEYS = GetPydanticSchema(lambda _, schema_of: schema_of(_route_with_channel_keys()))
 
 
 class AlertSettings(Setting):
-    routes: tuple[Route, ...] = ()
+    routes: tuple[Annotated[Route, _WITH_CHANNEL_KEYS], ...] = ()
     shadow: bool = False
     digest_hour: int = Field(default=8, ge=0, le=23)
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
@@ -79,10 +70,12 @@ class AlertSettings(Setting):
     sender: Address = "drift-watch@localhost"
 
     def destinations(self, owner: str, level: SeverityLevel) -> list[Destination]:
+        """Where this owner is told of an incident of this severity."""
         routes = (route for route in self.routes if not route.owners or owner in route.owners)
         return list(dict.fromkeys(d for r in routes for d in r.destinations if r.takes(d, level)))
 
     def last_digest_time(self, moment: datetime) -> datetime:
+        """The latest digest hour at or before `moment`."""
         local = moment.astimezone(ZoneInfo(self.timezone))
         day = local.date() - timedelta(days=local.hour < self.digest_hour)
         return datetime.combine(day, time(self.digest_hour), local.tzinfo)

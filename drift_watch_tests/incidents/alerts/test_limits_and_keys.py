@@ -8,11 +8,10 @@ import dagster as dg
 import pytest
 
 from drift_watch.core.periods import now
+from drift_watch.incidents.alerts.channels.email import EmailChannel
 from drift_watch.incidents.alerts.delivery import deliver
-from drift_watch.incidents.alerts.outbox import MESSAGES, Message
-from drift_watch.incidents.alerts.payloads import Notification, for_email
+from drift_watch.incidents.alerts.outbox import MESSAGES, Destination, Message, Notification
 from drift_watch.incidents.alerts.policy import Alerter
-from drift_watch.incidents.alerts.routes import Destination
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch_tests.incidents.alerts.test_alerts import ROUTES, later
 
@@ -86,8 +85,8 @@ def test_one_oversized_alert_still_pages(inbox, outbox):
 
 
 def test_a_page_too_large_for_a_mail_server_is_left_off():
-    letter = Notification([message(1, kind="alert", digest=None)])
-    email = for_email(letter, "a@example.com", "b@example.com", "x" * 10_000_000)
+    alert = message(1, kind="alert", digest=None)
+    [email] = EmailChannel().render(Notification([alert], "a@example.com", "x" * 10_000_000))
 
     assert list(email.iter_attachments()) == []
     assert "incidents show 1 --html" in email.get_content()

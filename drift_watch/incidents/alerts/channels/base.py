@@ -1,0 +1,79 @@
+"""What a channel must provide, and the helpers that channels share."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, Generic, TypeVar
+
+from drift_watch.core.records import Setting
+from drift_watch.incidents.alerts.outbox import Destination, Message, Notification
+
+T = TypeVar("T")
+Payload = TypeVar("Payload")
+
+TIMEOUT_SECONDS = 8.0  # for each step of a delivery
+
+
+class UndeliveredError(Exception):
+    """A send failed. The reason is stored and logged, so it must contain no URL or password."""
+
+    def __init__(self, why: str, retry_after: float = 0) -> None:
+        super().__init__(why)
+        self.retry_after = retry_after
+
+
+class AlertChannel(ABC, Generic[Payload]):
+    """One way to deliver a notification. Storing, ordering and retrying are done for it."""
+
+    name: ClassVar[str]  # stored with each message, so it must never change
+    RouteKeys: ClassVar[type[Setting]]  # the keys that it adds to a route; the first turns it on
+    max_bytes: ClassVar[int]  # a digest with more text than this is split
+    # A pager keeps an alert open under its `dedup_key`, and is told to acknowledge and resolve it.
+    can_resolve: ClassVar[bool] = False
+    attaches_page: ClassVar[bool] = False
+
+    @abstractmethod
+    def destinations(self, route: Any) -> Iterator[Destination]:
+        """Where a route, which has the fields of `RouteKeys`, sends through this channel."""
+
+    @abstractmethod
+    def render(self, notification: Notification) -> Sequence[Payload]:
+        """What to send, in order. No text in it may be readable as markup."""
+
+    @abstractmethod
+    def send(self, payload: Payload, to: Destination) -> None:
+        """Send one payload, or raise `UndeliveredError`."""
+
+    def fits(self, messages: Sequence[Message]) -> bool:
+        """Whether these messages are small enough to go out as one digest."""
+        texts = [(m.subject, m.lines, m.link, " " * 50) for m in messages]
+        return json_size(texts) <= self.max_bytes
+
+    def variables(self, to: Destination) -> list[str]:
+        """The environment variables that must be set to send there."""
+        return [to.target, *filter(None, [to.key_variable])]
+
+
+def secret(variable: str) -> str:
+    """The value of an environment variable that a delivery needs."""
+    if not (value := os.environ.get(variable, "").strip()):
+        raise UndeliveredError(f"the environment variable {variable} is not set")
+    return value
+
+
+def packed(items: Iterable[T], fits: Callable[[Sequence[T]], bool]) -> Iterator[list[T]]:
+    """Group items in order, as many together as fit. One that is too large goes alone."""
+    part: list[T] = []
+    for item in items:
+        if part and not fits([*part, item]):
+            yield part
+            part = []
+        part.append(item)
+    if part:
+        yield part
+
+
+def json_size(document: object) -> int:
+    """Its size in bytes as sent, which is never less than a service's count of characters."""
+    return len(json.dumps(document))
