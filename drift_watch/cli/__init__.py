@@ -9,10 +9,10 @@ import typer
 
 from drift_watch.cli.contracts import consumers, contract, quarantine, rollout
 from drift_watch.cli.files import files
-from drift_watch.cli.incidents import alerts, annotate, audit, explain, incidents, restate, review
+from drift_watch.cli.incidents import alerts, audit, explain, incidents
 from drift_watch.cli.lineage import exposure, impact
-from drift_watch.cli.project import demo, setup, upkeep
-from drift_watch.cli.reports import backtest, commitments, corrections, coverage
+from drift_watch.cli.project import demo, setup
+from drift_watch.cli.reports import annotate, backtest, reports
 from drift_watch.core.errors import DriftWatchError, printable
 
 app = typer.Typer(
@@ -33,20 +33,20 @@ _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Incidents": [
         incidents.app,
         explain.explain,
-        review.review,
-        restate.restate,
+        incidents.review,
+        incidents.restate,
         alerts.alerts,
         audit.app,
     ],
     "Contracts": [contract.app, quarantine.app, consumers.consumers, rollout.app],
     "Quality": [
-        commitments.commitments,
-        corrections.app,
+        reports.commitments,
+        reports.corrections_app,
         backtest.backtest,
         annotate.annotate,
-        coverage.coverage,
+        reports.coverage,
     ],
-    "Upkeep": [upkeep.dry_run, upkeep.prune, upkeep.schema],
+    "Upkeep": [setup.dry_run, setup.prune, setup.schema],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

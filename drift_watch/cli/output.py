@@ -1,35 +1,56 @@
-"""Printing, for a program or for a person."""
+"""How commands print their results, for a program or for a person, and write files."""
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console
 
-if TYPE_CHECKING:
-    from drift_watch.core.documents.blocks import Document
-
-
-def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2, allow_nan=False))
+from drift_watch.core.documents.blocks import Document, Grid, Span
+from drift_watch.core.documents.terminal import print_grid, print_line, print_note
+from drift_watch.core.errors import DriftWatchError, printable
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Users' text is printed as it is: brackets and colons in it are not markup."""
+    """A console that prints users' text as it is: brackets and colons in it are not markup."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
-    from drift_watch.core.documents.blocks import Grid
-    from drift_watch.core.documents.terminal import print_grid
+def print_result(as_json: bool, data: object, text: Document | Iterable[str]) -> None:
+    """Print `data` if --json was given, and otherwise `text`: a document or plain lines."""
+    if as_json:
+        print_json(data)
+    elif isinstance(text, Document):
+        show(text)
+    else:
+        print("\n".join(map(printable, text)))
 
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2, allow_nan=False))
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
     if rows:
         print_grid(console(), Grid(headings, rows))
     else:
         print(if_empty)
 
 
-def show(note: "Document") -> None:
-    from drift_watch.core.documents.terminal import print_note
+def show(document: Document, dagster_url: str = "") -> None:
+    print_note(console(), document, dagster_url)
 
-    print_note(console(), note, "")
+
+def show_line(*spans: Span, indent: int = 0) -> None:
+    print_line(console(), spans, indent)
+
+
+@contextmanager
+def writing(path: Path, advice: str = "") -> Iterator[None]:
+    """Report a failure to write `path` as an error for the user."""
+    try:
+        yield
+    except OSError as error:
+        message = f"{path} cannot be written: {error.strerror}. {advice}"
+        raise DriftWatchError(message.rstrip()) from None

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import typer
 
 from drift_watch.cli import options
+from drift_watch.cli.output import console, print_json, show
 
 if TYPE_CHECKING:
     from drift_watch.lineage.query_logs.query_log import Query
@@ -51,7 +52,7 @@ def survey(
     from drift_watch.lineage.query_logs.survey import Survey
 
     until = parse_time(as_of).date() if as_of else None
-    return Survey(logs, schema, dialect, until, days, progress=_with_bar)
+    return Survey(logs, schema, dialect, until, days, progress=_with_progress_bar)
 
 
 def database_in(url_variable: str | None) -> str | None:
@@ -64,7 +65,6 @@ def database_in(url_variable: str | None) -> str | None:
 
 
 def show_inventory(inventory: "Inventory", *, as_json: bool) -> None:
-    from drift_watch.cli.output import console, print_json, show
     from drift_watch.contracts.rollouts.report import inventory_sheet
 
     if not as_json:
@@ -75,10 +75,8 @@ def show_inventory(inventory: "Inventory", *, as_json: bool) -> None:
     print_json(inventory.as_json())
 
 
-def _with_bar(queries: "Iterable[Query]", total: int | None) -> "Iterable[Query]":
+def _with_progress_bar(queries: "Iterable[Query]", total: int | None) -> "Iterable[Query]":
     from rich.progress import track
-
-    from drift_watch.cli.output import console
 
     terminal = console(stderr=True)
     if not terminal.is_terminal:

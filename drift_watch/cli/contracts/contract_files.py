@@ -1,4 +1,4 @@
-"""A file, held to a contract or made into one."""
+"""Check a file against a contract, or draft a contract from it."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,14 +6,12 @@ from typing import Any
 
 from drift_watch.cli.files.file_session import FileSession
 from drift_watch.cli.options import DEFAULT_CONFIG
-from drift_watch.cli.output import console
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject, audit
 from drift_watch.contracts.gate.validation.typed import BatchForm
 from drift_watch.contracts.inference import draft
 from drift_watch.contracts.model import TIMES, Field
 from drift_watch.contracts.odcs.loading import load_schema
 from drift_watch.core.documents.blocks import Document, Item, Section, Span
-from drift_watch.core.documents.terminal import print_note
 from drift_watch.core.periods import now, parse_time
 from drift_watch.incidents.rendering.note.batch import violation_items
 from drift_watch.warehouse.adapters.base import Limits
@@ -35,14 +33,8 @@ def gate_file(
     runs_queries = suite is not None or any(rule.kind == "sql" for rule in schema.rules)
     declared = {f.column: None if _has_two_types(f) else f.type for f in schema.fields}
     not_text = Counter[str]()
-    with session.opened(
-        file,
-        text,
-        hidden,
-        is_strict=True,
-        declared=declared,
-        count_not_text=lambda column: not_text.update([column]),
-    ) as table:
+    reading = {"declared": declared, "count_not_text": lambda column: not_text.update([column])}
+    with session.opened(file, text, hidden, is_strict=True, **reading) as table:
         session.require_columns([column.name for column in table.columns])
         session.status(f"Checking {file}")
         form = _FORMS.get(kind_of(file), "table")
@@ -60,21 +52,20 @@ def gate_file(
 
 
 def _is_read_as_written(field: Field) -> bool:
-    is_spelt = field.has_unknown_format or (field.is_text and field.type not in TIMES)
-    return field.type in ("string", None) or bool(field.time_format) or is_spelt
+    return field.type in ("string", None) or bool(field.time_format) or _is_spelt_out(field)
 
 
 def _has_two_types(field: Field) -> bool:
-    """So that in JSON, an integer that is stored as text may be 12 or "12"."""
-    return (
-        field.has_unknown_format
-        or bool(field.stored_as)
-        or (field.is_text and field.type not in TIMES)
-    )
+    """Whether JSON may give it in two ways: an integer stored as text may be 12 or "12"."""
+    return _is_spelt_out(field) or bool(field.stored_as)
+
+
+def _is_spelt_out(field: Field) -> bool:
+    return field.has_unknown_format or (field.is_text and field.type not in TIMES)
 
 
 def _time_limit() -> float:
-    """That of the project in this folder, if there is one."""
+    """The query timeout of the project in this folder, or else the default."""
     from drift_watch.config.loading import load_config
 
     if not DEFAULT_CONFIG.is_file():
@@ -97,7 +88,7 @@ def report_json(report: AuditReport) -> dict[str, Any]:
     }
 
 
-def print_report(file: str, contract: str, report: AuditReport) -> None:
+def report_document(file: str, contract: str, report: AuditReport) -> Document:
     sections = {
         "Violations": tuple(violation_items(report.violations)),
         "Not enforced": tuple(Item((Span(f"{each}."),)) for each in report.not_enforced),
@@ -105,4 +96,4 @@ def print_report(file: str, contract: str, report: AuditReport) -> None:
     verdict = Span("Passed", "good") if report.passed else Span("Failed", "alarm")
     lead = (verdict, Span(f": {report.rows:,} rows against {contract}."))
     parts = tuple(Section(heading, items) for heading, items in sections.items() if items)
-    print_note(console(), Document(file, lead, parts), "")
+    return Document(file, lead, parts)

@@ -1,24 +1,26 @@
-"""`drift-watch quarantine`: the batches that a gate has held."""
+"""`drift-watch quarantine`: the batches that a gate has quarantined."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from drift_watch.cli import options
+from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.output import console, print_json, print_result, print_table
 
 if TYPE_CHECKING:
     from drift_watch.contracts.gate.batches import Batch, Verb
 
-app = typer.Typer(
-    name="quarantine",
-)
+app = typer.Typer(name="quarantine")
 
 _Id = Annotated[int, typer.Argument(metavar="ID", help="The batch's number.")]
 
 
 @app.callback(invoke_without_command=True)
-def main(
+def list_batches(
     context: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Include those that are over.")] = False,
     config: options.ConfigOption = None,
@@ -28,8 +30,6 @@ def main(
     context.obj = (config, as_json)
     if context.invoked_subcommand:
         return
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.output import print_json, print_table
     from drift_watch.contracts.gate import batches
 
     with open_site(config).store.read() as tx:
@@ -52,22 +52,21 @@ def main(
     print_table(("id", "state", "table", "partition", "rows", "breaks"), rows, "Nothing is held.")
 
 
-@app.command()
-def show(
+@app.command("show")
+def show_batch(
     context: typer.Context,
     number: _Id,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print its violations, with sample rows."""
-    from drift_watch.cli.deployment import open_site
     from drift_watch.contracts.gate import batches
 
     with open_site(config or context.obj[0]).store.read() as tx:
-        _print(batches.load(tx, number), as_json=as_json or context.obj[1])
+        _print_batch(batches.load(tx, number), as_json=as_json or context.obj[1])
 
 
-def _command(verb: "Verb", text: str) -> None:
+def _add_command(verb: "Verb", text: str) -> None:
     @app.command(verb, help=text)
     def act(
         context: typer.Context,
@@ -78,47 +77,36 @@ def _command(verb: "Verb", text: str) -> None:
         as_json: options.JsonFlag = False,
     ) -> None:
         batch = _act(verb, number, name, reason, definitions)
-        _print(batch, as_json=as_json or context.obj[1])
+        _print_batch(batch, as_json=as_json or context.obj[1])
         raise typer.Exit(int(batch.state == "held"))
 
 
-_command("retry", "Audit it again, as it now stands, and publish it if it passes.")
-_command("release", "Publish it, whatever it breaks.")
-_command("discard", "Drop its rows.")
+_add_command("retry", "Audit it again, as it now stands, and publish it if it passes.")
+_add_command("release", "Publish it, whatever it breaks.")
+_add_command("discard", "Drop its rows.")
 
 
 def _act(verb: "Verb", number: int, name: str, reason: str, definitions: str | None) -> "Batch":
-    import sys
-    from contextlib import redirect_stdout
-
-    from drift_watch.cli.output import console
     from drift_watch.contracts.gate.batches import Act
     from drift_watch.incidents.review import signed
     from drift_watch.orchestration.gate.quarantined import act_on
     from drift_watch.orchestration.inspection.project_loader import (
-        load_project,
-        target_here,
         users_instance,
     )
 
     act = Act(verb=verb, name=signed("name", name), reason=signed("reason", reason))
-    wrapped = load_project(definitions or target_here())
+    wrapped = open_project(definitions)
     warnings: list[str] = []
     with users_instance() as instance, redirect_stdout(sys.stderr):
         batch = act_on(wrapped, instance, number, act, warnings.append)
     if not os.environ.get("DAGSTER_HOME"):
         warnings.append("DAGSTER_HOME is not set, so Dagster has not been told.")
     for warning in warnings:
-        console(stderr=True).print(warning, style="yellow", markup=False)
+        console(stderr=True).print(warning, style="yellow")
     return batch
 
 
-def _print(batch: "Batch", *, as_json: bool) -> None:
-    from drift_watch.cli.output import console, print_json
-    from drift_watch.core.documents.terminal import print_note
+def _print_batch(batch: "Batch", *, as_json: bool) -> None:
     from drift_watch.incidents.rendering.note.batch import batch_note
 
-    if as_json:
-        print_json(batch.as_json())
-    else:
-        print_note(console(), batch_note(batch), "")
+    print_result(as_json, batch.as_json(), batch_note(batch))

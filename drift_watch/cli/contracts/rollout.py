@@ -1,18 +1,17 @@
 """`drift-watch rollout`: bring a legacy table under contract, in four steps."""
 
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from drift_watch.cli import options
 from drift_watch.cli.contracts import consumers as log
+from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.output import console, print_json, print_result
 from drift_watch.core.errors import DriftWatchError, printable, unknown
-
-if TYPE_CHECKING:
-    from drift_watch.core.state.store import Store
-    from drift_watch.orchestration.context import ProjectContext
 
 app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
 
@@ -27,7 +26,6 @@ def status(
 ) -> None:
     """Say where it stands, and what blocks the next step."""
     from drift_watch.cli.contracts.rollout_reports import show_status
-    from drift_watch.cli.deployment import open_site
 
     show_status(open_site(config).store, table, as_json=as_json)
 
@@ -46,18 +44,18 @@ def describe(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 1: name an owner, write contract 1.0.0 from its history, and list the warts."""
-    from drift_watch.cli.output import console
+    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.incidents.review import signed
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
 
-    wrapped = _project(definitions)
+    wrapped = open_project(definitions)
     file = out or wrapped.config.folder / "contracts" / f"{table.replace('/', '_')}.odcs.yaml"
     with users_instance() as instance:
         rollouts.describe(wrapped, instance, table, signed("owner", owner), file)
-    said = "It keeps the contract that it has." if table in wrapped.terms else f"Wrote {file}."
-    console(stderr=True).print(said, soft_wrap=True)
-    _show(wrapped.project.store, table, as_json)
+    message = "It keeps the contract that it has." if table in wrapped.terms else f"Wrote {file}."
+    console(stderr=True).print(message, soft_wrap=True)
+    show_status(wrapped.project.store, table, as_json=as_json)
 
 
 @app.command()
@@ -73,32 +71,32 @@ def inventory(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 2: record its consumers from a query log. Run it again to see who has moved."""
-    from drift_watch.cli.deployment import open_site
+    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.contracts.rollouts.consumers import refresh
     from drift_watch.contracts.rollouts.records import changing, load
     from drift_watch.core.periods import now
     from drift_watch.lineage.query_logs.catalog import LogCatalogEntry
 
-    site = open_site(config)
-    with site.store.read() as tx:
+    deployment = open_site(config)
+    with deployment.store.read() as tx:
         known = load(tx, table)
-    names = {table: known.sql_name} | (
-        {known.move.table: known.move.sql_name} if known.move else {}
-    )
+    names = {table: known.sql_name}
+    if known.move:
+        names[known.move.table] = known.move.sql_name
     entries = {
-        t: LogCatalogEntry(tuple(map(str.casefold, name)), known.columns)
-        for t, name in names.items()
+        asset: LogCatalogEntry(tuple(map(str.casefold, name)), known.columns)
+        for asset, name in names.items()
     }
-    survey = log.survey(query_log, schema, dialect or site.settings.dialect, None, days)
-    own = site.settings.warehouse.tag
-    database = log.database_in(site.settings.warehouse.url_variable)
+    survey = log.survey(query_log, schema, dialect or deployment.settings.dialect, None, days)
+    own = deployment.settings.warehouse.tag
+    database = log.database_in(deployment.settings.warehouse.url_variable)
     survey = replace(survey, own_tag=own, latest=now().date(), views=known.views, database=database)
     found = survey.of(entries)
     found[table] = found[table].with_literals_of(known.categories)
-    with changing(site.store, table) as rollout:
+    with changing(deployment.store, table) as rollout:
         refresh(rollout, found[table], found[known.move.table] if known.move else None)
     if known.coverage:  # this log may only be the latest part
-        _show(site.store, table, as_json)
+        show_status(deployment.store, table, as_json=as_json)
     else:
         log.show_inventory(found[table], as_json=as_json)
 
@@ -119,10 +117,6 @@ def consumer(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Record a consumer's owner, contact or moving date."""
-    from fnmatch import fnmatchcase
-
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.output import print_json
     from drift_watch.contracts.rollouts.records import changing
     from drift_watch.core.periods import now, parse_time
     from drift_watch.incidents.review import signed
@@ -145,10 +139,8 @@ def consumer(
                 raise DriftWatchError(unknown("consumer", pattern, known))
             names.update(found)
         known.update({name: known[name].model_copy(update=given) for name in names})
-    if as_json:
-        print_json({"recorded": sorted(names)})
-    else:
-        print(f"Recorded for {len(names)} of {len(known)} consumers.")
+    summary = f"Recorded for {len(names)} of {len(known)} consumers."
+    print_result(as_json, {"recorded": sorted(names)}, [summary])
 
 
 @app.command()
@@ -164,16 +156,17 @@ def enforce(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 3: replay the contract over past loads, and block if it would hold no good one."""
+    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
 
-    wrapped = _project(definitions)
+    wrapped = open_project(definitions)
     with users_instance() as instance:
         reasons = rollouts.enforce(wrapped, instance, table, 0 if warn else last, bad or ())
     if reasons and not as_json:
         print(f"The gate of {table} is left as it was.", *map(printable, reasons), sep="\n- ")
     else:
-        _show(wrapped.project.store, table, as_json)
+        show_status(wrapped.project.store, table, as_json=as_json)
     raise typer.Exit(int(bool(reasons)))
 
 
@@ -188,7 +181,7 @@ def plan(
     from drift_watch.cli.contracts.rollout_reports import show_plan
     from drift_watch.orchestration.gate.rollouts import contract_of
 
-    wrapped = _project(definitions)
+    wrapped = open_project(definitions)
     show_plan(wrapped.project.store, table, contract_of(wrapped, table), contract, as_json=as_json)
 
 
@@ -200,11 +193,12 @@ def announce(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 4: freeze version 1, start the notice, and give each consumer a date."""
+    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.orchestration.gate import rollouts
 
-    wrapped = _project(definitions)
+    wrapped = open_project(definitions)
     rollouts.announce(wrapped, table, to)
-    _show(wrapped.project.store, table, as_json)
+    show_status(wrapped.project.store, table, as_json=as_json)
 
 
 @app.command()
@@ -218,7 +212,6 @@ def notices(
 ) -> None:
     """Write the notice for each owner whose consumers have yet to move. None is sent."""
     from drift_watch.cli.contracts.rollout_reports import write_notices
-    from drift_watch.cli.deployment import open_site
 
     write_notices(open_site(config).store, table, out, as_json=as_json)
 
@@ -231,25 +224,19 @@ def retire(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Record the retirement and print the DROP statement, or refuse with the reasons."""
-    from drift_watch.cli.contracts.rollout_reports import show_retirement
-    from drift_watch.cli.deployment import open_site
     from drift_watch.contracts.rollouts import steps
     from drift_watch.core.periods import now
     from drift_watch.incidents.review import signed
 
     with open_site(config).store.write() as tx:
         rollout, reasons = steps.retire(tx, table, signed("name", name), now().date())
-    show_retirement(rollout, reasons, as_json=as_json)
+    statement = None if reasons else f"DROP TABLE {rollout.qualified};"
+    if as_json:
+        print_json({"retired": not reasons, "reasons": reasons, "statement": statement})
+    elif reasons:
+        print(f"{rollout.table} cannot be retired yet.", *map(printable, reasons), sep="\n- ")
+    else:
+        print(f"{rollout.table} is retired, and nothing was dropped.")
+        print("Take its asset out of the definitions, drop or repoint its views, and then run:")
+        print(statement)
     raise typer.Exit(int(bool(reasons)))
-
-
-def _project(definitions: str | None) -> "ProjectContext":
-    from drift_watch.orchestration.inspection.project_loader import load_project, target_here
-
-    return load_project(definitions or target_here())
-
-
-def _show(store: "Store", table: str, as_json: bool) -> None:
-    from drift_watch.cli.contracts.rollout_reports import show_status
-
-    show_status(store, table, as_json=as_json)

@@ -4,15 +4,15 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drift_watch.cli.output import print_json, show
+from drift_watch.cli.output import print_json, show, writing
 from drift_watch.contracts.odcs.loading import load_schema, parse_contract
 from drift_watch.contracts.rollouts import report
 from drift_watch.contracts.rollouts.breaks import breaks
-from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
+from drift_watch.contracts.rollouts.records import ROLLOUTS, load
 from drift_watch.contracts.rollouts.steps import RolloutStatus
 from drift_watch.contracts.versioning.changes import difference
 from drift_watch.core.documents.markdown import to_markdown
-from drift_watch.core.errors import DriftWatchError, printable
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import now
 from drift_watch.core.state.store import Store
 
@@ -30,9 +30,8 @@ def show_status(store: Store, table: str | None, *, as_json: bool) -> None:
     for status in found:
         show(report.status_sheet(status))
     if not found:
-        print(
-            "No rollout has begun. Begin one with: drift-watch rollout describe TABLE --owner NAME"
-        )
+        command = "drift-watch rollout describe TABLE --owner NAME"
+        print(f"No rollout has begun. Begin one with: {command}")
 
 
 def show_plan(store: Store, table: str, old: "Terms", reference: str, *, as_json: bool) -> None:
@@ -80,22 +79,8 @@ def _write_each(texts: dict[str, str], folder: Path) -> dict[str, str]:
     files = {}
     for number, (owner, text) in enumerate(texts.items(), start=1):
         file = folder / f"{number:02}-{re.sub(r'[^A-Za-z0-9]+', '-', owner)[:60]}.md"
-        try:
+        with writing(file):
             folder.mkdir(parents=True, exist_ok=True)
             file.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise DriftWatchError(f"{file} cannot be written: {error.strerror}.") from None
         files[owner] = str(file)
     return files
-
-
-def show_retirement(rollout: Rollout, reasons: list[str], *, as_json: bool) -> None:
-    statement = None if reasons else f"DROP TABLE {rollout.qualified};"
-    if as_json:
-        print_json({"retired": not reasons, "reasons": reasons, "statement": statement})
-    elif reasons:
-        print(f"{rollout.table} cannot be retired yet.", *map(printable, reasons), sep="\n- ")
-    else:
-        print(f"{rollout.table} is retired, and nothing was dropped.")
-        print("Take its asset out of the definitions, drop or repoint its views, and then run:")
-        print(statement)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.table import Table
 
-from drift_watch.cli.output import console
+from drift_watch.cli.output import console, show_line
 from drift_watch.core.documents.blocks import Span, sentence
-from drift_watch.core.documents.terminal import print_chart, print_line
+from drift_watch.core.documents.terminal import print_chart
 from drift_watch.core.errors import printable
 from drift_watch.core.wording import figure, share
 from drift_watch.monitoring.detection.explaining.gravity import gravity_of
@@ -25,37 +25,36 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def scan_json(
-    runs: Sequence[PeriodProfile],
-    judgements: Sequence[Evaluation],
+    periods: Sequence[PeriodProfile],
+    evaluations: Sequence[Evaluation],
     untimed: int,
     patterns: "Sequence[Pattern] | None",
     review: "MeaningReview | None",
 ) -> dict[str, Any]:
     partitions = [
         {
-            "partition": run.period.key,
-            "status": judgement.status,
-            "rows": run.profile.rows,
-            "complete": run.complete,
-            "findings": [finding_json(finding) for finding in judgement.findings],
-            "continuing": list(judgement.continuing),
+            "partition": each.period.key,
+            "status": evaluation.status,
+            "rows": each.profile.rows,
+            "complete": each.complete,
+            "findings": [finding_json(finding) for finding in evaluation.findings],
+            "continuing": list(evaluation.continuing),
         }
-        for run, judgement in zip(runs, judgements, strict=True)
+        for each, evaluation in zip(periods, evaluations, strict=True)
     ]
-    suggested = (
-        {} if patterns is None else {"patterns": [pattern.as_config() for pattern in patterns]}
-    )
+    suggested = {} if patterns is None else {"patterns": [p.as_config() for p in patterns]}
     for partition, conflicts in zip(partitions, review.conflicts if review else (), strict=False):
         partition["conflicts"] = [conflict.model_dump() for conflict in conflicts]
-    return {"partitions": partitions, "rows_without_time": untimed, **suggested, **_docs(review)}
+    result = {"partitions": partitions, "rows_without_time": untimed}
+    return result | suggested | _docs_json(review)
 
 
 def comparison_json(findings: Sequence[Finding], review: "MeaningReview | None") -> dict[str, Any]:
     conflicts = {"conflicts": [c.model_dump() for c in review.conflicts[-1]]} if review else {}
-    return {"findings": list(map(finding_json, findings)), **conflicts, **_docs(review)}
+    return {"findings": list(map(finding_json, findings)), **conflicts, **_docs_json(review)}
 
 
-def _docs(review: "MeaningReview | None") -> dict[str, Any]:
+def _docs_json(review: "MeaningReview | None") -> dict[str, Any]:
     if review is None:
         return {}
     stale = [breach.model_dump(exclude={"proved"}) for breach in review.stale]
@@ -65,74 +64,64 @@ def _docs(review: "MeaningReview | None") -> dict[str, Any]:
 def print_scan(
     file: str,
     grain: str,
-    runs: Sequence[PeriodProfile],
-    judgements: Sequence[Evaluation],
+    periods: Sequence[PeriodProfile],
+    evaluations: Sequence[Evaluation],
     review: "MeaningReview | None",
-    *,
-    has_country: bool,
+    country: str | None,
 ) -> None:
-    out = console()
-    if not runs:
-        out.print(printable(f"{file} has no rows to judge."))
+    if not periods:
+        console().print(printable(f"{file} has no rows to judge."))
         return
-    for number, (run, judgement) in enumerate(zip(runs, judgements, strict=True)):
+    for number, (each, evaluation) in enumerate(zip(periods, evaluations, strict=True)):
         conflicts = review.conflicts[number] if review else []
-        if judgement.findings or conflicts:
-            weekday = f" {run.period.start:%a}" if grain in ("day", "hour") else ""
-            print_line(out, (Span(f"{run.period.key}{weekday}", "strong"),))
-            _print_findings(judgement.findings, conflicts)
-            out.print()
-    _print_state_of_docs(review)
-    statuses = Counter(judgement.status for judgement in judgements)
-    rows = sum(run.profile.rows for run in runs)
-    span = f"{len(runs):,} {grain}{'s' * (len(runs) > 1)}"
-    span += f", {runs[0].period.key} to {runs[-1].period.key}"
-    print_line(out, (Span(f"{file}: {rows:,} rows in {span}."),))
+        if evaluation.findings or conflicts:
+            weekday = f" {each.period.start:%a}" if grain in ("day", "hour") else ""
+            show_line(Span(f"{each.period.key}{weekday}", "strong"))
+            _print_findings(evaluation.findings, conflicts)
+            print()
+    _print_stale_docs(review)
+    statuses = Counter(evaluation.status for evaluation in evaluations)
+    rows = sum(each.profile.rows for each in periods)
+    span = f"{len(periods):,} {grain}{'s' * (len(periods) > 1)}"
+    span += f", {periods[0].period.key} to {periods[-1].period.key}"
+    show_line(Span(f"{file}: {rows:,} rows in {span}."))
     drifted = Span(f"{statuses['drift']:,} drifted", "alarm" if statuses["drift"] else "good")
     learning = f"{statuses['learning']:,} had too little history to be judged"
-    print_line(out, (drifted, Span(f", {statuses['steady']:,} were steady, and {learning}.")))
-    if unfinished := sum(not run.complete for run in runs):
-        print_line(
-            out,
-            (
-                Span(
-                    f"The last {unfinished} may get more rows, so are not judged in full.",
-                    "faint",
-                ),
-            ),
-        )
-    if nested := [name for name, c in runs[-1].profile.columns.items() if c.kind == "other"]:
-        print_line(out, (Span(f"What is inside {', '.join(nested)} was not judged.", "faint"),))
-    if statuses["drift"] and not has_country and grain in ("day", "hour"):
-        print_line(out, (Span("With --country CODE, public holidays are expected.", "faint"),))
+    show_line(drifted, Span(f", {statuses['steady']:,} were steady, and {learning}."))
+    if unfinished := sum(not each.complete for each in periods):
+        text = f"The last {unfinished} may get more rows, so are not judged in full."
+        show_line(Span(text, "faint"))
+    if nested := [name for name, c in periods[-1].profile.columns.items() if c.kind == "other"]:
+        show_line(Span(f"What is inside {', '.join(nested)} was not judged.", "faint"))
+    if statuses["drift"] and not country and grain in ("day", "hour"):
+        show_line(Span("With --country CODE, public holidays are expected.", "faint"))
 
 
 def print_comparison(findings: Sequence[Finding], review: "MeaningReview | None") -> None:
     if not findings:
         console().print("Nothing differs by more than chance.")
     _print_findings(findings, review.conflicts[-1] if review else [])
-    _print_state_of_docs(review)
+    _print_stale_docs(review)
 
 
-def _print_state_of_docs(review: "MeaningReview | None") -> None:
+def _print_stale_docs(review: "MeaningReview | None") -> None:
     for breach in review.stale if review else ():
         lead = Span(f"The documentation of {breach.column} is stale", "strong")
-        print_line(console(), (lead, *sentence(f": {breach.told}")))
+        show_line(lead, *sentence(f": {breach.told}"))
     if review and review.unread:
         text = f"Meaning not checked, for want of a claim to check: {', '.join(review.unread)}."
-        print_line(console(), (Span(text, "faint"),))
+        show_line(Span(text, "faint"))
 
 
 def _print_findings(findings: Sequence[Finding], conflicts: "Sequence[ColumnBreach]") -> None:
-    out = console()
     for finding in findings:
-        print_line(out, sentence(finding.sentence), indent=2)
+        show_line(*sentence(finding.sentence), indent=2)
         if finding.recent:
-            print_chart(out, finding.chart)
+            print_chart(console(), finding.chart)
     for breach in conflicts:
         verb = "is" if breach.proved else "may be"
         lead = Span(f"{breach.column} {verb} at odds with its documentation", "alarm")
-        print_line(out, (lead, *sentence(f": {breach.told}")), indent=2)
+        show_line(lead, *sentence(f": {breach.told}"), indent=2)
 
 
 def print_patterns(patterns: "Sequence[Pattern]", country: str | None) -> None:
@@ -141,14 +130,11 @@ def print_patterns(patterns: "Sequence[Pattern]", country: str | None) -> None:
     if not patterns:
         print("# The history shows no pattern in its row counts.")
         return
-    config = {
-        **({"country": country} if country else {}),
-        "patterns": [p.as_config() for p in patterns],
-    }
+    config: dict[str, object] = {"country": country} if country else {}
+    config["patterns"] = [pattern.as_config() for pattern in patterns]
+    text = yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True)
     print("# For drift_watch.yaml. Add `tables` to each if you watch more than this table.")
-    print(
-        yaml.safe_dump(config, sort_keys=False, default_flow_style=None, allow_unicode=True), end=""
-    )
+    print(text, end="")
 
 
 def print_profile(file: str, profile: TableProfile) -> None:
@@ -158,30 +144,24 @@ def print_profile(file: str, profile: TableProfile) -> None:
     for name, column in profile.columns.items():
         nulls = share(column.nulls / profile.rows) if profile.rows else ""
         distinct = f"{'~' * (column.sample is not None)}{column.distinct:,}"
-        cells = (name, column.kind, nulls, distinct, _gist(column, profile.rows))
+        cells = (name, column.kind, nulls, distinct, _value_summary(column, profile.rows))
         table.add_row(*map(printable, cells))
     about = "about " * (profile.sample is not None)
-    out = console()
-    out.print(
-        printable(
-            f"{file}: {profile.rows:,} rows, {about}{profile.duplicates:,} of them duplicates"
-        )
-    )
-    out.print(table)
+    title = f"{file}: {profile.rows:,} rows, {about}{profile.duplicates:,} of them duplicates"
+    console().print(printable(title))
+    console().print(table)
 
 
-def _gist(column: ColumnProfile, rows: int) -> str:
+def _value_summary(column: ColumnProfile, rows: int) -> str:
     if column.sensitive:
         shapes = ", ".join(list(column.shapes or ())[:3])
         return f"not shown{'; shaped like ' if shapes else ''}{shapes}"
     if column.kind == "time" and column.min:
         return f"{column.min} to {column.max}"
     if column.mean is not None:
-        low, high, mean = (
-            figure("number", float(v or 0)) for v in (column.min, column.max, column.mean)
-        )
+        numbers = (column.min, column.max, column.mean)
+        low, high, mean = (figure("number", float(number or 0)) for number in numbers)
         odd = column.nans + column.infinities
         return f"{low} to {high}, mean {mean}" + (f"; {odd:,} NaN or infinite" if odd else "")
-    return ", ".join(
-        f"{value} {share(n / rows)}" for value, n in list((column.values or {}).items())[:4]
-    )
+    commonest = list((column.values or {}).items())[:4]
+    return ", ".join(f"{value} {share(count / rows)}" for value, count in commonest)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from rich.text import Text
 
-from drift_watch.cli.files import file_options as option
+from drift_watch.cli.options import DateOrder, DecimalMark
 from drift_watch.cli.output import console
 from drift_watch.core.errors import DriftWatchError, printable, unknown
 from drift_watch.core.periods import known_zone, now
@@ -21,35 +21,30 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 
 if TYPE_CHECKING:
     from drift_watch.monitoring.detection.finding import PeriodProfile
-    from drift_watch.monitoring.detection.tuning import Tuning
     from drift_watch.monitoring.file_history import PeriodCut
 
 _MOST_NOTICES = 20
 
 
 class FileSession:
+    """Opens files with a command's reading options, and prints the notices when it ends."""
+
     def __init__(
         self,
-        table: str | None,
-        dates: option.DateOrder | None,
-        decimal: option.DecimalMark | None,
-        encoding: str | None,
-        text: Sequence[str] | None,
-        nulls: Sequence[str] | None,
-        sensitive: Sequence[str] | None,
+        table: str | None = None,
+        dates: DateOrder | None = None,
+        decimal: DecimalMark | None = None,
+        encoding: str | None = None,
+        text: Sequence[str] | None = None,
+        nulls: Sequence[str] | None = None,
+        sensitive: Sequence[str] | None = None,
     ) -> None:
         self._notices: list[str] = []
+        text, nulls, hidden = tuple(text or ()), tuple(nulls or ()), tuple(sensitive or ())
         self._options = ReadOptions(
-            table,
-            dates.value if dates else None,
-            decimal.value if decimal else None,
-            encoding,
-            tuple(text or ()),
-            tuple(nulls or ()),
-            tuple(sensitive or ()),
-            self._notices.append,
+            table, dates, decimal, encoding, text, nulls, hidden, self._notices.append
         )
-        self.marked = dict.fromkeys(sensitive or (), True)
+        self.marked = dict.fromkeys(hidden, True)
         # Nothing is stored, so a key that lasts as long as the command will do for comparing.
         self._privacy = Privacy(self.marked, secrets.token_bytes(32))
         self._console = console(stderr=True)
@@ -76,7 +71,7 @@ class FileSession:
     def opened(
         self, file: str, text: Sequence[str] = (), hidden: Sequence[str] = (), **more: Any
     ) -> AbstractContextManager[DuckDBRelation]:
-        """`more` are further `ReadOptions`."""
+        """Open the file as a table. `more` are further `ReadOptions`."""
         self.status(f"Reading {file}")
         options = self._options
         text, hidden = (*options.text, *text), (*options.hidden, *hidden)
@@ -99,20 +94,7 @@ class FileSession:
             return history_of(file, table, cut, self._privacy, self._options, now())
 
     def require_columns(self, columns: Collection[str], muted: Sequence[str] | None = None) -> None:
-        """Before anything is printed: a misspelt --sensitive must not show the column."""
+        """Refuse a column that the file lacks, or a misspelt --sensitive would show its values."""
         for name in (*self.marked, *self._options.text, *(muted or ())):
             if columns and name not in columns:
                 raise DriftWatchError(unknown("column", name, columns))
-
-
-def tuning_from(
-    sensitivity: option.SensitivityChoice, muted: Sequence[str] | None, country: str | None
-) -> "Tuning":
-    from drift_watch.monitoring.detection.calendar.public_holidays import check_country
-    from drift_watch.monitoring.detection.tuning import EVERY_KIND, Tuning
-
-    if country:
-        check_country(country)
-    return Tuning(
-        sensitivity.value, country, muted_by_column=dict.fromkeys(muted or (), EVERY_KIND)
-    )

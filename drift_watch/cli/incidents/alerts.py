@@ -6,9 +6,13 @@ from typing import Annotated
 import typer
 
 from drift_watch.cli import options
+from drift_watch.cli.deployment import open_site
+from drift_watch.cli.output import print_json, print_table
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.wording import moment
 
 _LATEST = 50
+_IN_JSON = {"kind", "incident", "owner", "subject", "lines", "at", "state", "attempts", "error"}
 
 
 def alerts(
@@ -20,32 +24,19 @@ def alerts(
     as_json: options.JsonFlag = False,
 ) -> None:
     """List the latest messages, and whether each was delivered."""
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.output import print_json, print_table
-    from drift_watch.core.wording import moment
     from drift_watch.incidents import records
     from drift_watch.incidents.alerts.outbox import messages
 
     if test:
-        _test(config, as_json)
+        _test_routes(config, as_json)
         return
     with open_site(config).store.read() as tx:
         found = messages(tx, None if incident is None else records.load(tx, incident).id)
     found = [message for message in found if message.state != "noted"]
     if as_json:
-        shown = {
-            "kind",
-            "incident",
-            "owner",
-            "subject",
-            "lines",
-            "at",
-            "state",
-            "attempts",
-            "error",
-        }
         documents = [
-            m.model_dump(mode="json", include=shown) | {"to": m.destination and str(m.destination)}
+            m.model_dump(mode="json", include=_IN_JSON)
+            | {"to": m.destination and str(m.destination)}
             for m in found
         ]
         print_json({"messages": documents})
@@ -66,19 +57,17 @@ def alerts(
         print(f"\n{text}")
 
 
-def _test(path: Path | None, as_json: bool) -> None:
-    from drift_watch.cli.output import print_json, print_table
+def _test_routes(path: Path | None, as_json: bool) -> None:
     from drift_watch.config.loading import load_config
     from drift_watch.incidents.alerts.delivery import send_test
 
     settings = load_config(path or options.DEFAULT_CONFIG).settings.alerts
-    places = dict.fromkeys(to for route in settings.routes for to in route.destinations)
-    if not places:
+    destinations = dict.fromkeys(to for route in settings.routes for to in route.destinations)
+    if not destinations:
         raise DriftWatchError("The config has no `alerts.routes`.")
-    results = {str(to): send_test(to, settings) for to in places}
+    results = {str(to): send_test(to, settings) for to in destinations}
     if as_json:
         print_json({"routes": [{"to": to, "error": error} for to, error in results.items()]})
     else:
         print_table(("to", "result"), [(to, error or "sent") for to, error in results.items()], "")
-    if any(results.values()):
-        raise typer.Exit(1)
+    raise typer.Exit(int(any(results.values())))

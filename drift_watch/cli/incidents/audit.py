@@ -1,12 +1,22 @@
 """`drift-watch audit`: show the decisions behind an incident, or replay them."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from drift_watch.cli import options
-from drift_watch.core.errors import DriftWatchError
+from drift_watch.cli.deployment import open_site
+from drift_watch.cli.output import console, print_json, print_table, show_line
+from drift_watch.core.documents.blocks import Span
+from drift_watch.core.errors import DriftWatchError, printable
+
+if TYPE_CHECKING:
+    from drift_watch.incidents.audit.other_thresholds import ChangedAction
+    from drift_watch.incidents.audit.trail import Trail
+    from drift_watch.incidents.decisions.actions import Action
+    from drift_watch.incidents.decisions.calls import ModelCall
 
 app = typer.Typer(
     name="audit",
@@ -19,8 +29,8 @@ _Ids = Annotated[
 ]
 
 
-@app.command()
-def show(
+@app.command("show")
+def show_trails(
     ids: _Ids,
     sent: Annotated[bool, typer.Option("--sent", help="With all that went to a model.")] = False,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Whole records, one to a line.")] = False,
@@ -28,11 +38,6 @@ def show(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print every decision, in order."""
-    import json
-
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.incidents.audit_reports import print_trail
-    from drift_watch.cli.output import print_json
     from drift_watch.incidents.audit.trail import Trail, named
 
     if jsonl and as_json:
@@ -49,7 +54,7 @@ def show(
             print(json.dumps(entry, allow_nan=False))
     else:
         for trail in trails:
-            print_trail(trail, with_messages=sent)
+            _print_trail(trail, with_messages=sent)
 
 
 @app.command()
@@ -63,9 +68,6 @@ def replay(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Recompute every action and the walk from the recorded answers. Exits 1 if one differs."""
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.incidents.audit_reports import ReplayResult
-    from drift_watch.cli.output import print_json
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
     from drift_watch.incidents.audit.other_thresholds import changes_under
@@ -73,20 +75,112 @@ def replay(
     from drift_watch.incidents.audit.trail import named
 
     others = load_thresholds(thresholds) if thresholds else None
-    store, result = open_site(config).store, ReplayResult(changes=[] if others else None)
+    store = open_site(config).store
     numbers = named(store, ids)
+    incidents, decisions, difference, changes = 0, 0, None, list["ChangedAction"]()
     with store.read() as tx:
         for number in numbers:
-            if difference := first_difference(tx, number):
-                result.difference = (number, difference)
+            if text := first_difference(tx, number):
+                difference = {"incident": number, "text": text}
                 break
-            decisions = records.decisions_of(tx, number)
-            result.decisions += len(decisions)
-            result.incidents += number is not None
-            if others and result.changes is not None:
-                result.changes += changes_under(others, decisions)
+            recorded = records.decisions_of(tx, number)
+            decisions += len(recorded)
+            incidents += number is not None
+            if others:
+                changes += changes_under(others, recorded)
     if as_json:
-        print_json(result.as_json())
+        result = {"passed": not difference, "incidents": incidents, "decisions": decisions}
+        changed = {"changes": list(map(_change_json, changes))} if others else {}
+        print_json({**result, "difference": difference, **changed})
+    elif difference:
+        whose = "What Scope skipped" if number is None else f"Incident {number}"
+        show_line(Span(f"{whose} does not replay.", "alarm"), Span(f" {text}"))
     else:
-        result.print()
-    raise typer.Exit(int(result.difference is not None))
+        counts = f" Incidents: {incidents:,}. Decisions: {decisions:,}."
+        show_line(Span("Every action follows from its answer.", "good"), Span(counts))
+        if others:
+            headings = ("incident", "id", "decision", "about", "answer", "was", "would be")
+            print_table(headings, list(map(_change_row, changes)), "Those thresholds change none.")
+    raise typer.Exit(int(difference is not None))
+
+
+def _print_trail(trail: "Trail", *, with_messages: bool) -> None:
+    from drift_watch.incidents.decisions.calls import ModelCall
+    from drift_watch.incidents.rendering.note.compose import title_of
+
+    calls = []
+    title = title_of(trail.incident) if trail.incident else "Skipped by Scope"
+    show_line(Span(title, "strong"), Span("" if trail.decisions else ": no decisions"))
+    if trail.damage:
+        show_line(Span(trail.damage, "alarm"), indent=2)
+    for entry in trail.entries():
+        if entry["kind"] == "reading":
+            _print_reading(entry)
+        else:
+            _print_decision(entry)
+        if entry["call"]:
+            calls.append(call := ModelCall.model_validate(entry["call"]))
+            show_line(Span(_cost(call), "faint"), indent=6)
+            if with_messages and (call.requests or call.cached):
+                for part, text in call.message:
+                    console().print(printable(f"      {part}: {text}"), soft_wrap=True)
+    if calls or with_messages:
+        requests = sum(call.requests for call in calls)
+        tokens = sum(call.input_tokens + call.output_tokens for call in calls)
+        show_line(Span(f"Requests to models: {requests:,}. Tokens: {tokens:,}."), indent=2)
+
+
+def _print_decision(entry: dict[str, Any]) -> None:
+    bands, answer = entry["thresholds"], entry["answer"]
+    said = "gives no answer" if answer is None else f"answers {answer}"
+    said += f" ({entry['reason']})" if entry["reason"] else ""
+    said += f"; unsure is {bands['low']:g} to {bands['high']:g}" if bands else ""
+    action = _in_words(entry["action"], entry["assumed"])
+    tier = ", strong tier" if entry["tier"] == "strong" else ""
+    heading = Span(f"{entry['id']}. {entry['decision']}{tier}", "strong")
+    show_line(heading, Span(f": {entry['subject']}"), indent=2)
+    outcome = Span(action, "alarm" if entry["assumed"] else "strong")
+    show_line(Span(f"{entry['decider']} {said}: "), outcome, indent=6)
+
+
+def _print_reading(entry: dict[str, Any]) -> None:
+    in_source = sum(candidate["is_in_source"] for candidate in entry["candidates"])
+    found = f"quoted {len(entry['candidates'])}, of which {in_source} in the source"
+    outcome = f"failed: {entry['failure']}" if entry["failure"] else found
+    show_line(Span("reading", "strong"), Span(f": {entry['model']}"), indent=2)
+    show_line(Span(f"model:{entry['reader']} {outcome}"), indent=6)
+
+
+def _cost(call: "ModelCall") -> str:
+    if call.requests:
+        tries = f", in {call.requests} requests" if call.requests > 1 else ""
+        tokens = f"{call.input_tokens:,} tokens in, {call.output_tokens:,} out"
+        return f"{call.seconds:.2f} s{tries}; {tokens}."
+    return "Sent earlier, and now answered from the cache." if call.cached else "Nothing was sent."
+
+
+def _change_json(change: "ChangedAction") -> dict[str, Any]:
+    stored, step = change
+    was = stored.record.model_dump(include={"decision", "subject", "answer", "action"})
+    would_be = step and step._asdict()
+    return {"id": stored.id, "incident": stored.incident, **was, "would_be": would_be}
+
+
+def _change_row(change: "ChangedAction") -> tuple[str, ...]:
+    stored, record = change.stored, change.stored.record
+    return (
+        str(stored.incident or "skipped"),
+        str(stored.id),
+        record.decision,
+        record.subject,
+        str(record.answer),
+        _in_words(record.action, record.assumed),
+        _in_words(*change.step) if change.step else "not asked",
+    )
+
+
+def _in_words(action: "Action", assumed: bool) -> str:
+    from drift_watch.incidents.audit.replay import step_in_words
+    from drift_watch.incidents.decisions.actions import ActionStep
+
+    return step_in_words(ActionStep(action, assumed))

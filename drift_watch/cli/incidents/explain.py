@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_watch.cli import options
+from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.output import console, print_result
 from drift_watch.core.errors import DriftWatchError
 
 if TYPE_CHECKING:
+    from drift_watch.core.state.store import Store
     from drift_watch.incidents.analysis.cause.explanation import Explanation
 
 
@@ -18,49 +21,40 @@ def explain(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Walk upstream from a partition that looks wrong, to where that began."""
-    from drift_watch.cli.output import console, print_json
-    from drift_watch.core.documents.terminal import print_note
     from drift_watch.incidents.rendering.note.explanation import explanation_note
 
-    found = _known(config, asset, partition) or _looked_for(definitions, asset, partition)
-    if as_json:
-        print_json(
-            {
-                "origins": [origin.as_json(asset) for origin in found.origins],
-                "steady": found.steady,
-                "not_checked": found.not_checked,
-                "code_changes": [change.model_dump(mode="json") for change in found.code_changes],
-            }
-        )
-    else:
-        print_note(console(), explanation_note(asset, partition, found), "")
+    found = _from_config(config, asset, partition) or _from_project(definitions, asset, partition)
+    data = {
+        "origins": [origin.as_json(asset) for origin in found.origins],
+        "steady": found.steady,
+        "not_checked": found.not_checked,
+        "code_changes": [change.model_dump(mode="json") for change in found.code_changes],
+    }
+    print_result(as_json, data, explanation_note(asset, partition, found))
 
 
-def _known(config: Path | None, asset: str, partition: str) -> "Explanation | None":
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.incidents.analysis.cause.explanation import Explanation, from_incidents
-
+def _from_config(config: Path | None, asset: str, partition: str) -> "Explanation | None":
     try:
         store = open_site(config).store
     except DriftWatchError:
         if config and not config.is_file():
             raise
         return None  # the definitions will say what is wrong, if anything is
+    return _from_store(store, asset, partition)
+
+
+def _from_store(store: "Store", asset: str, partition: str) -> "Explanation | None":
+    from drift_watch.incidents.analysis.cause.explanation import Explanation, from_incidents
+
     with store.read() as tx:
         origins = from_incidents(tx, asset, partition)
     return Explanation(origins) if origins else None
 
 
-def _looked_for(definitions: str | None, asset: str, partition: str) -> "Explanation":
-    from drift_watch.cli.output import console
-    from drift_watch.incidents.analysis.cause.explanation import (
-        Explanation,
-        from_incidents,
-        from_the_data,
-    )
+def _from_project(definitions: str | None, asset: str, partition: str) -> "Explanation":
+    from drift_watch.incidents.analysis.cause.explanation import from_the_data
     from drift_watch.monitoring.project import BusyError
     from drift_watch.orchestration.inspection.project_loader import (
-        load_project,
         target_in,
         users_instance,
     )
@@ -71,10 +65,9 @@ def _looked_for(definitions: str | None, asset: str, partition: str) -> "Explana
             f"No incident is known to reach {asset}, {partition}. To look at the data, run this"
             " in the Dagster project or give --definitions."
         )
-    wrapped = load_project(target)
-    with wrapped.project.store.read() as tx:
-        if origins := from_incidents(tx, asset, partition):
-            return Explanation(origins)
+    wrapped = open_project(target)
+    if known := _from_store(wrapped.project.store, asset, partition):
+        return known
     with (
         console(stderr=True).status("Profiling upstream"),
         users_instance() as instance,

@@ -1,20 +1,26 @@
-"""`drift-watch incidents`: list them, show one, or say how they are being handled."""
+"""`drift-watch incidents`, `review` and `restate`: look at incidents, and act on them."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
 from drift_watch.cli import options
+from drift_watch.cli.deployment import Deployment, open_site, program
+from drift_watch.cli.output import console, print_json, print_table, show, show_line, writing
 from drift_watch.core.errors import DriftWatchError, printable
+from drift_watch.core.wording import listed, named
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.facts import OperatorActionKind
+    from drift_watch.incidents.facts import OperatorActionKind, Reply
+    from drift_watch.incidents.incident import Incident
 
-app = typer.Typer(
-    name="incidents",
-)
+app = typer.Typer(name="incidents")
+
+_HEADINGS = ("id", "state", "severity", "table", "partition", "drift in", "affected", "waits for")
+_HELD_BUILDS = {"queued": "Waiting for a hold to end", "failed": "Failed after a hold"}
 
 
 @app.callback(invoke_without_command=True)
@@ -28,10 +34,7 @@ def list_incidents(
     context.obj = (config, as_json)
     if context.invoked_subcommand:
         return
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.output import console, print_json, print_table
     from drift_watch.core.state import tasks
-    from drift_watch.core.wording import listed, named
     from drift_watch.incidents import records
     from drift_watch.incidents.rendering.summary import incident_json
     from drift_watch.incidents.severity import severity_of
@@ -45,14 +48,8 @@ def list_incidents(
         if as_json:
             builds = [task.model_dump(include={"asset", "partition", "error"}) for task in held]
             documents = [incident_json(tx, incident) for incident in incidents]
-            print_json(
-                {
-                    "incidents": documents,
-                    "not_checked": problems,
-                    "untraced": untraced,
-                    "held": builds,
-                }
-            )
+            others = {"not_checked": problems, "untraced": untraced, "held": builds}
+            print_json({"incidents": documents, **others})
             return
     rows = [
         (
@@ -63,36 +60,23 @@ def list_incidents(
             incident.partition,
             ", ".join(incident.columns) or "rows",
             str(len(incident.trace.affected)),
-            ", ".join(dict.fromkeys(owed.owner for owed in incident.owed)),
+            ", ".join(dict.fromkeys(pending.owner for pending in incident.owed)),
         )
         for incident in incidents
     ]
-    headings = (
-        "id",
-        "state",
-        "severity",
-        "table",
-        "partition",
-        "drift in",
-        "affected",
-        "waits for",
-    )
-    print_table(headings, rows, "No incidents." if settled_too else "No unsettled incidents.")
+    print_table(_HEADINGS, rows, "No incidents." if settled_too else "No unsettled incidents.")
     if untraced:
         console().print(printable(f"Drift is still being traced in: {', '.join(untraced)}."))
         console().print("If its run was lost, another takes over after five minutes.", style="dim")
-    for state, words in (
-        ("queued", "Waiting for a hold to end"),
-        ("failed", "Failed after a hold"),
-    ):
+    for state, words in _HELD_BUILDS.items():
         if names := listed(named(t.asset, t.partition) for t in held if t.state == state):
             console().print(printable(f"{words}: {names}."), style="yellow")
     for name, problem in problems.items():
         console().print(printable(f"Not checked: {name}: {problem}"), style="yellow")
 
 
-@app.command()
-def show(
+@app.command("show")
+def show_incident(
     context: typer.Context,
     incident_id: options.IncidentArgument,
     file: Annotated[Path | None, typer.Argument(help="Where --html writes.")] = None,
@@ -101,35 +85,44 @@ def show(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print an incident's note, or write it as a page."""
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.output import print_json
     from drift_watch.incidents import records
+    from drift_watch.incidents.rendering.page.render import page_of
     from drift_watch.incidents.rendering.summary import incident_json
 
     group_config, group_json = context.obj
     if (file and not html) or (html and (as_json or group_json)):
         raise DriftWatchError("Give --html with or without a FILE, or else --json.")
-    site = open_site(config or group_config)
-    with site.store.read() as tx:
+    deployment = open_site(config or group_config)
+    with deployment.store.read() as tx:
         incident = records.load(tx, incident_id)
         document = incident_json(tx, incident)
+        page = page_of(tx, incident, deployment.settings.dagster_url) if html else None
     if as_json or group_json:
         print_json(document)
-    elif html:
-        _write(site.page(incident), file, incident_id)
+    elif page:
+        _write_page(page, file, incident_id)
     else:
-        site.show_note(incident)
+        show_note(deployment, incident)
 
 
-def _write(page: str, file: Path | None, incident_id: int) -> None:
+def show_note(deployment: Deployment, incident: "Incident") -> None:
+    """Print an incident's note, with commands and links that lead to this deployment."""
+    from drift_watch.incidents.rendering.note.compose import compose
+    from drift_watch.incidents.rendering.note.links import Links
+    from drift_watch.monitoring.records import site_of
+
+    with deployment.store.read() as tx:
+        links = Links(site_of(tx).location, program(), deployment.options)
+    show(compose(incident, links), deployment.settings.dagster_url)
+
+
+def _write_page(page: str, file: Path | None, incident_id: int) -> None:
     if file is None and not sys.stdout.isatty():
         sys.stdout.buffer.write(page.encode())
         return
     file = file or Path(f"incident-{incident_id}.html")
-    try:
+    with writing(file):
         file.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise DriftWatchError(f"{file} cannot be written: {error.strerror}.") from None
     print(f"Wrote {file}.")
 
 
@@ -183,12 +176,94 @@ def _handle(
     owner: str | None = None,
     until: str | None = None,
 ) -> None:
-    from drift_watch.cli.deployment import open_site
     from drift_watch.core.periods import parse_time
     from drift_watch.incidents.review import handle
     from drift_watch.incidents.selection import select
 
     group_config, group_json = context.obj
-    site, end = open_site(config or group_config), parse_time(until) if until else None
-    handled = handle(site.store, select(site.store, ids), action, name, owner, end)
-    site.show_recorded(handled, is_one=ids.strip().isdecimal(), as_json=as_json or group_json)
+    deployment, end = open_site(config or group_config), parse_time(until) if until else None
+    handled = handle(deployment.store, select(deployment.store, ids), action, name, owner, end)
+    _show_recorded(deployment, handled, ids, as_json or group_json)
+
+
+def review(
+    ids: options.Incidents,
+    answer: Annotated[
+        Literal["defect", "not-defect", "one-off", "restate", "no-restate"],
+        typer.Argument(
+            metavar="ANSWER",
+            help="defect, not-defect or one-off; of a report, restate or no-restate.",
+        ),
+    ],
+    name: options.NameOption,
+    reason: options.ReasonOption,
+    report: Annotated[
+        list[str] | None, typer.Option(help="A report to restate, or not. Repeat it for more.")
+    ] = None,
+    table: options.TableFilter = None,
+    severity: options.OfSeverity = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Say whether incidents are defects, or whether a report is to be restated."""
+    from drift_watch.incidents import review as reviews
+    from drift_watch.incidents.recovery.plan import restates_anyway
+    from drift_watch.incidents.selection import select
+
+    deployment, reports = open_site(config), report or []
+    chosen = select(deployment.store, ids, table, severity)
+    reply = cast("Reply", answer.replace("-", "_"))
+    answered = reviews.review(deployment.store, chosen, reply, reports, name, reason)
+    _show_recorded(deployment, answered, ids, as_json)
+    if answer == "no-restate":
+        warnings = (restates_anyway(incident, each) for incident in answered for each in reports)
+        for warning in dict.fromkeys(filter(None, warnings)):
+            console(stderr=as_json).print(printable(f"Warning: {warning}"), style="yellow")
+
+
+def restate(
+    incident_id: options.IncidentArgument,
+    name: Annotated[str, typer.Option(help="Who you are. A dry run needs none.")] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Let what was rebuilt stand, though it is unusual.")
+    ] = False,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Have Dagster rebuild the affected partitions, in lineage order. Run it again to resume."""
+    from drift_watch.incidents import records
+    from drift_watch.incidents.recovery.progress import start
+    from drift_watch.incidents.rendering.note.restatement import plan_lines, verification_lines
+    from drift_watch.incidents.rendering.summary import restatement_json
+
+    store = open_site(config).store
+    if not dry_run:
+        start(store, incident_id, name, accepts=accept)
+    with store.read() as tx:
+        incident = records.load(tx, incident_id)
+    if as_json:
+        print_json(restatement_json(incident))
+        return
+    for line in (*verification_lines(incident), *plan_lines(incident)):
+        show_line(*line)
+    if incident.is_restating:
+        print("It is under way: the sensor drift_watch_rebuilds launches the runs.")
+    elif incident.restatement and incident.restatement.problem:
+        print(printable(f"It has stopped: {incident.restatement.problem}."))
+
+
+def _show_recorded(
+    deployment: Deployment, incidents: "Sequence[Incident]", ids: str, as_json: bool
+) -> None:
+    from drift_watch.incidents.rendering.note.compose import standing
+    from drift_watch.incidents.rendering.summary import incident_json
+
+    if as_json:
+        with deployment.store.read() as tx:
+            documents = [incident_json(tx, incident) for incident in incidents]
+        print_json(documents[0] if ids.strip().isdecimal() else {"incidents": documents})
+        return
+    for incident in incidents:
+        print(f"Recorded for incident {incident.id}.")
+        show_line(*standing(incident))

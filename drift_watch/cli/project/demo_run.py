@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from uuid import uuid4
 
-from drift_watch.cli import output
+from drift_watch.cli.output import console, writing
 from drift_watch.config.loading import STORE_VARIABLE, load_config
 from drift_watch.core.errors import DriftWatchError, missing_extra
 from drift_watch.examples.story import DATABASE, MARKER, Example
@@ -32,13 +32,13 @@ def module_of(name: str) -> str:
 
 
 def run_demo(name: str, folder: Path) -> Path:
-    """Returns the path of the example's config."""
+    """Install the example in `folder`, run its chapters, and return the path of its config."""
     if name == "dbt" and not all(map(find_spec, ("dagster_dbt", "dbt", "dbt.adapters.duckdb"))):
         raise missing_extra(name)
     example: Example = import_module(module_of(name)).EXAMPLE
-    console = output.console(stderr=True)
+    progress = console(stderr=True)
     logging.disable(logging.DEBUG)  # IO managers would chatter over the progress, and dbt too
-    with redirect_stdout(io.StringIO()), console.status("Loading the example's history") as status:
+    with redirect_stdout(io.StringIO()), progress.status("Loading the example's history") as status:
         config = _install(example, folder)
         with load_config(config).open_store().write() as tx:
             SITES.put(tx, site_of(tx).model_copy(update={"location": name}))
@@ -49,28 +49,25 @@ def run_demo(name: str, folder: Path) -> Path:
             daemon = LocalDaemon(
                 definitions, instance, name, lambda job: status.update(f"Running {job}")
             )
-            console.print("Profiling existing history", style="dim")
+            progress.print("Profiling existing history", style="dim")
             results = daemon.settle()
             for chapter in example.chapters:
-                console.print(chapter.title, style="dim")
+                progress.print(chapter.title, style="dim")
                 if chapter.deliver:
                     chapter.deliver(folder / DATABASE)
-                results += [
-                    daemon.launch(chapter.job, chapter.partition, chapter.config),
-                    *daemon.settle(),
-                ]
+                results.append(daemon.launch(chapter.job, chapter.partition, chapter.config))
+                results += daemon.settle()
     for result in results:
         if not result.success:
-            console.print(
-                f"Run {result.run_id[:8]} of {result.dagster_run.job_name} failed.", style="red"
-            )
-    console.print()
+            job = result.dagster_run.job_name
+            progress.print(f"Run {result.run_id[:8]} of {job} failed.", style="red")
+    progress.print()
     return config
 
 
 def _install(example: Example, folder: Path) -> Path:
     config = folder / "drift_watch.yaml"
-    try:
+    with writing(folder, "Give another --dir."):
         if (folder / MARKER).exists():
             shutil.rmtree(folder)
         elif folder.exists() and any(folder.iterdir()):
@@ -83,8 +80,4 @@ def _install(example: Example, folder: Path) -> Path:
         if os.environ.get(STORE_VARIABLE):  # a shared store: keep apart from all else in it
             with config.open("a") as file:
                 file.write(f"\ndeployment: demo-{uuid4().hex[:8]}\n")
-    except OSError as error:
-        raise DriftWatchError(
-            f"{folder} cannot be written: {error.strerror}. Give another --dir."
-        ) from None
     return config

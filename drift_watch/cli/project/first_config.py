@@ -16,7 +16,7 @@ from drift_watch.orchestration.inspection.proposal import as_yaml, propose
 from drift_watch.warehouse.adapters.dbt_variables import dbt_option
 
 _SCHEMA = Path(".drift-watch/config.schema.json")
-_FORMER = Path(f"{DEFAULT_CONFIG}.bak")
+_BACKUP = Path(f"{DEFAULT_CONFIG}.bak")
 _DEFINITIONS = Path("definitions.py")
 _FOR_DBT = '''"""This dbt project in Dagster, watched by drift-watch."""
 
@@ -50,19 +50,19 @@ defs = with_drift_watch(
 '''
 
 
-class Done(NamedTuple):
+class InitResult(NamedTuple):
     written: list[str]
     watched: list[str]
     reports: list[str]
     steps: list[str]
 
 
-def write_first_config(target: str | None, *, force: bool) -> Done:
-    """If it cannot finish, the folder is left as it was."""
+def write_first_config(target: str | None, *, force: bool) -> InitResult:
+    """Write a config for the project here. If that fails, the folder is left as it was."""
     if DEFAULT_CONFIG.exists() and not force:
         raise DriftWatchError(f"There is a {DEFAULT_CONFIG} already. Give --force to replace it.")
     target = target or target_in(Path.cwd())
-    drafts = {DEFAULT_CONFIG: 'watch: "*"\n'}  # definitions that are wrapped need one to load
+    drafts = {DEFAULT_CONFIG: 'watch: "*"\n'}  # with_drift_watch needs a config to load
     if target is None:
         drafts[_DEFINITIONS] = _definitions_for_dbt()
     before = {path: path.read_bytes() if path.exists() else None for path in drafts}
@@ -75,27 +75,26 @@ def write_first_config(target: str | None, *, force: bool) -> Done:
         _SCHEMA.parent.mkdir(exist_ok=True)
         shutil.copy(SCHEMA_FILE, _SCHEMA)
         (_SCHEMA.parent / ".gitignore").write_text("*\n")
-        if former := before[DEFAULT_CONFIG]:
-            _FORMER.write_bytes(former)
+        if previous := before[DEFAULT_CONFIG]:
+            _BACKUP.write_bytes(previous)
         DEFAULT_CONFIG.write_text(as_yaml(proposal, _SCHEMA.as_posix()), encoding="utf-8")
     except BaseException as error:
         for path, content in before.items():
             path.unlink(missing_ok=True) if content is None else path.write_bytes(content)
         if isinstance(error, OSError):
-            raise DriftWatchError(
-                f"{error.filename}: cannot be written: {error.strerror}."
-            ) from None
+            problem = f"{error.filename}: cannot be written: {error.strerror}."
+            raise DriftWatchError(problem) from None
         raise
     steps = [f"Read {DEFAULT_CONFIG}. Its time columns and reports are guesses."]
-    steps += [f"The config that it replaces is in {_FORMER}."] if former else []
+    steps += [f"The config that it replaces is in {_BACKUP}."] if previous else []
     if unread := [table for table in proposal.tables if table.problem]:
         problem = f"{unread[0].name}: {(unread[0].problem or '').rstrip('.')}."
-        mend = (
+        advice = (
             "Once they are built, `drift-watch init --force` will find their time columns."
             if proposal.has_warehouse
             else f"Set `database` or `warehouse` in {DEFAULT_CONFIG}."
         )
-        steps.append(f"Not every table could be read. {problem} {mend}")
+        steps.append(f"Not every table could be read. {problem} {advice}")
     if wrapped.sensor is None:
         steps.append(f"Wrap your definitions, last:\n   {WRAP}")
     if wrapped.dbt.nodes and target:
@@ -103,16 +102,12 @@ def write_first_config(target: str | None, *, force: bool) -> Done:
         steps.append(
             f"In each of your @dbt_assets:\n   from drift_watch import save_dbt_run\n   {line}"
         )
-    start = (
-        "dagster dev"
-        if target and target != str(_DEFINITIONS)
-        else f"dagster dev -f {_DEFINITIONS}"
-    )
+    flag = "" if target and target != str(_DEFINITIONS) else f" -f {_DEFINITIONS}"
     home = "" if os.environ.get("DAGSTER_HOME") else 'DAGSTER_HOME="$PWD/.drift-watch" '
-    steps += ["Check it all: drift-watch doctor", f"Start Dagster: {home}{start}"]
+    steps += ["Check it all: drift-watch doctor", f"Start Dagster: {home}dagster dev{flag}"]
     steps.append("Its sensor first learns each table's history; `drift-watch doctor` shows when.")
     watched = [table.name for table in proposal.watched]
-    return Done(list(map(str, drafts)), watched, proposal.reports, steps)
+    return InitResult(list(map(str, drafts)), watched, proposal.reports, steps)
 
 
 def _definitions_for_dbt() -> str:

@@ -1,13 +1,17 @@
-"""The commands for setting drift-watch up."""
+"""`drift-watch init`, `doctor`, `dry-run`, `prune` and `schema`: set-up and upkeep."""
 
+from datetime import timedelta
 from typing import Annotated
 
 import typer
+from rich.text import Text
 
 from drift_watch.cli import options
-from drift_watch.core.errors import DriftWatchError, printable
+from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.output import console, print_json
+from drift_watch.core.errors import DriftWatchError, printable, unknown
 
-_MARKS = {"ok": "green", "warning": "yellow", "failed": "bold red"}
+_STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
 def init(
@@ -16,7 +20,6 @@ def init(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Look at the Dagster or dbt project in this folder, and write a config for it."""
-    from drift_watch.cli.output import print_json
     from drift_watch.cli.project.first_config import write_first_config
 
     done = write_first_config(definitions, force=force)
@@ -24,27 +27,22 @@ def init(
         print_json(done._asdict())
         return
     print(f"Wrote {', '.join(done.written)}.")
-    print(
-        printable(f"It watches {', '.join(done.watched[:8])}{', ...' if done.watched[8:] else '.'}")
-    )
+    watched = ", ".join(done.watched[:8]) + (", ..." if done.watched[8:] else ".")
+    print(printable(f"It watches {watched}"))
     print("\nNext:", *(f"{n}. {step}" for n, step in enumerate(done.steps, start=1)), sep="\n")
 
 
 def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
     """Check the config, the warehouse, the store and the sensors. Exits 1 if any has failed."""
-    from rich.text import Text
-
-    from drift_watch.cli.output import console, print_json
     from drift_watch.orchestration.inspection.diagnosis import Diagnosis, diagnose
     from drift_watch.orchestration.inspection.project_loader import (
-        load_project,
         target_here,
         users_instance,
     )
 
     target = definitions or target_here()
     try:
-        wrapped = load_project(target)
+        wrapped = open_project(target)
         with users_instance() as instance:
             found = list(diagnose(wrapped, instance))
     except DriftWatchError as error:
@@ -55,8 +53,87 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
         found = [Diagnosis("config", "failed", str(error), advice)]
     if as_json:
         print_json({"checks": [diagnosis._asdict() for diagnosis in found]})
-    for subject, result, text, mend in () if as_json else found:
-        line = Text.assemble((f"{result:8}", _MARKS[result]), printable(f"{subject}: {text}"))
-        console().print(line, *([Text(f"\n{'':8}{mend}", "dim")] if mend else []), soft_wrap=True)
-    if any(diagnosis.result == "failed" for diagnosis in found):
-        raise typer.Exit(1)
+    for subject, result, text, fix in () if as_json else found:
+        line = Text.assemble((f"{result:8}", _STYLES[result]), printable(f"{subject}: {text}"))
+        console().print(line, *([Text(f"\n{'':8}{fix}", "dim")] if fix else []), soft_wrap=True)
+    raise typer.Exit(int(any(diagnosis.result == "failed" for diagnosis in found)))
+
+
+def dry_run(
+    tables: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="TABLE...", help="By default, all that are watched."),
+    ] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Such as 2026-03-14. By default the latest.")
+    ] = None,
+    definitions: options.Definitions = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """List the queries that profiling the watched tables would run, without running them."""
+    from drift_watch.monitoring.project import BusyError, NotBuiltError
+    from drift_watch.orchestration.inspection.dry_run import planned_queries
+    from drift_watch.orchestration.inspection.project_loader import (
+        users_instance,
+    )
+    from drift_watch.orchestration.reading.source import AssetSource
+
+    wrapped = open_project(definitions)
+    known = {name: wrapped.project.tables[name] for name in wrapped.nodes}
+    for name in set(tables or ()) - known.keys():
+        raise DriftWatchError(unknown("asset", name, known))
+    chosen = [known[name] for name in tables or ()] or wrapped.project.watched
+    try:
+        with users_instance() as instance, AssetSource(wrapped, instance, None) as source:
+            queries = {table.name: planned_queries(source, table, period) for table in chosen}
+    except (NotBuiltError, BusyError, OSError) as error:
+        raise DriftWatchError(str(error) or "One of your runs is using the database.") from None
+    if as_json:
+        print_json({"queries": queries})
+    for name, statements in () if as_json else queries.items():
+        print(f"-- {printable(name)}", *(f"{sql};" for sql in statements), sep="\n", end="\n\n")
+
+
+def prune(
+    older_than: Annotated[
+        int | None, typer.Option(metavar="DAYS", min=1, max=36600, help="By default, `keep_days`.")
+    ] = None,
+    location: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Forget a code location that is gone.")
+    ] = None,
+    config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Remove old profiles from the store. Incidents and decisions are kept."""
+    from drift_watch.incidents.retention import pruning
+    from drift_watch.monitoring.locations import LOCATIONS, forget
+    from drift_watch.reports.coverage.outline import OUTLINES, Outline
+
+    deployment, removed = open_site(config), {}
+    days = older_than or (None if location else deployment.settings.keep_days)
+    if not (days or location):
+        raise DriftWatchError("Give --older-than DAYS, or set `keep_days` in the config.")
+    with deployment.store.write() as tx:
+        if location:
+            known = {each.name: each for each in LOCATIONS.find(tx)}
+            if location not in known:
+                raise DriftWatchError(unknown("code location", location, known))
+            forget(tx, known[location])
+            OUTLINES.remove(tx, Outline(location=location, assets={}))
+            removed["locations"] = 1
+        if days:
+            history = timedelta(deployment.settings.history_days)
+            removed |= pruning.prune(tx, timedelta(days), history)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        counts = (f"{what.replace('_', ' ')} {count:,}" for what, count in removed.items())
+        print("Removed:", ", ".join(counts))
+        print("What a baseline or an unsettled incident rests on is kept, however old.")
+
+
+def schema(_as_json: options.JsonFlag = False) -> None:
+    """Print the JSON Schema of the config."""
+    from drift_watch.config.json_schema import SCHEMA_FILE
+
+    print(SCHEMA_FILE.read_text(encoding="utf-8"), end="")

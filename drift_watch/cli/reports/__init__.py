@@ -1,1 +1,1 @@
-"""The commands for commitments, corrections, coverage and backtests."""
+"""The commands for commitments, corrections, coverage, backtests and annotations."""

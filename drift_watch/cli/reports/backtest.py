@@ -1,26 +1,19 @@
 """`drift-watch backtest`: replay candidate thresholds."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.files import file_options as option
-from drift_watch.core.errors import DriftWatchError, unknown
-
-if TYPE_CHECKING:
-    from drift_watch.cli.deployment import Deployment
-    from drift_watch.core.documents.blocks import Document
-    from drift_watch.monitoring.annotations import Annotation
-    from drift_watch.reports.backtests.scoring import Backtest
-    from drift_watch.reports.commitments.terms import Commitment
-    from drift_watch.warehouse.profiling.metrics import MetricKey
+from drift_watch.cli.deployment import open_site
+from drift_watch.cli.output import print_result, writing
+from drift_watch.core.documents.blocks import Document
+from drift_watch.core.errors import DriftWatchError
 
 _MOST_KS = 50
 _LARGEST_VALUE = 1e150  # whose square is still a number
 _LARGEST_K = 1000  # that a check takes
-BacktestOutput = tuple[dict[str, Any], "Document"]
 
 
 def backtest(
@@ -47,125 +40,41 @@ def backtest(
     chart: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write it, as SVG.")
     ] = None,
-    dates: option.Dates = None,
-    decimal: option.Decimal = None,
+    dates: options.Dates = None,
+    decimal: options.Decimal = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
     """Replay thresholds over past days, and count their alerts and the incidents they catch."""
-    from drift_watch.cli.deployment import open_site
     from drift_watch.cli.files.file_session import FileSession
-    from drift_watch.cli.output import print_json, show
     from drift_watch.cli.reports.backtest_files import read_annotations, read_history
+    from drift_watch.cli.reports.backtest_run import StoredBacktest, output_of
     from drift_watch.reports.backtests import scoring
     from drift_watch.warehouse.profiling.metrics import MetricKey
 
-    ks, key = _ks(k), MetricKey(column, metric)
+    ks, key = _parse_ks(k), MetricKey(column, metric)
     if history and (detector or metric == "all"):
         raise DriftWatchError("--detector and --metric all read the store, so take no --history.")
-    with FileSession(None, dates, decimal, None, None, None, None) as session:
+    with FileSession(dates=dates, decimal=decimal) as session:
         given = read_annotations(session, annotations) if annotations else []
         values = read_history(session, history) if history else None
     if values and max(map(abs, values.values())) > _LARGEST_VALUE:
         raise DriftWatchError(f"{history}: a value is beyond the limit of {_LARGEST_VALUE:g}.")
     if values:
-        result = scoring.backtest(
-            values, given, ks, days, scoring.BUDGET if budget is None else budget
-        )
-        document, note = _of_one(result, table or "TABLE", key, None)
+        budget = scoring.BUDGET if budget is None else budget
+        result = scoring.backtest(values, given, ks, days, budget)
+        document, note = output_of(result, table or "TABLE", key, None)
     else:
-        site = open_site(config)
-        budget = site.settings.alert_budget if budget is None else budget
-        stored = _Stored(site, table, given, days, budget)
+        deployment = open_site(config)
+        budget = deployment.settings.alert_budget if budget is None else budget
+        stored = StoredBacktest(deployment, table, given, days, budget)
         document, note = stored.of_detector() if detector else stored.of_metrics(key, ks)
     if chart:
         _write_chart(chart, note)
-    if as_json:
-        print_json(document)
-    else:
-        show(note)
+    print_result(as_json, document, note)
 
 
-class _Stored:
-    def __init__(
-        self,
-        site: "Deployment",
-        table: str | None,
-        given: "list[Annotation]",
-        days: int,
-        budget: int,
-    ) -> None:
-        from drift_watch.monitoring.annotations import annotations_of
-        from drift_watch.monitoring.metrics.history import tables_with_history
-
-        self._site, self._days, self._budget = site, days, budget
-        with site.store.read() as tx:
-            if not (known := tables_with_history(tx)):
-                raise DriftWatchError("No table has been profiled yet. Give --history FILE.")
-            self._table = table or next((n for n in site.settings.watch if n in known), known[0])
-            if self._table not in known:
-                raise DriftWatchError(unknown("profiled table", self._table, known))
-            self._annotations = [*annotations_of(tx, self._table), *given]
-
-    def of_metrics(self, key: "MetricKey", ks: list[float]) -> BacktestOutput:
-        from drift_watch.monitoring.metrics.history import history_of
-        from drift_watch.reports.backtests.report import overview_sheet
-        from drift_watch.reports.backtests.stored import backtest_each, tightest_deadline
-        from drift_watch.reports.coverage.outline import stored_outline
-
-        with self._site.store.read() as tx:
-            history, outline = history_of(tx, self._table), stored_outline(tx)
-        is_all = key.metric == "all"
-        chosen = {
-            k: v
-            for k, v in history.items()
-            if k == key or (is_all and key.column in (None, k.column))
-        }
-        if not chosen and not key.column and any(k.metric == key.metric for k in history):
-            raise DriftWatchError(f"{key.metric} is a metric of a column. Give --column.")
-        if not chosen:
-            raise DriftWatchError(
-                f"{self._table}: {unknown('metric', str(key), map(str, history))}"
-            )
-        results = backtest_each(chosen, self._annotations, ks, self._days, self._budget)
-        if not is_all:
-            return _of_one(results[key], self._table, key, tightest_deadline(outline, self._table))
-        each = [k._asdict() | result.as_json("k") for k, result in results.items()]
-        return {"table": self._table, "metrics": each}, overview_sheet(self._table, results)
-
-    def of_detector(self) -> BacktestOutput:
-        from drift_watch.core.periods import ALL_TIME
-        from drift_watch.monitoring.records import observations_between
-        from drift_watch.reports.backtests.detector import backtest_detector
-        from drift_watch.reports.backtests.report import detector_sheet
-
-        with self._site.store.read() as tx:
-            runs = observations_between(tx, self._table, ALL_TIME.start, ALL_TIME.end)
-        if not runs:
-            raise DriftWatchError(f"The profiles of {self._table} have been pruned.")
-        tuning = self._site.settings.tuning_of(self._table)
-        result = backtest_detector(runs, tuning, self._annotations, self._days, self._budget)
-        return {"table": self._table} | result.as_json("sensitivity"), detector_sheet(
-            result, self._table
-        )
-
-
-def _of_one(
-    result: "Backtest[float]", table: str, key: "MetricKey", commitment: "Commitment | None"
-) -> BacktestOutput:
-    from drift_watch.reports.backtests.report import backtest_sheet, config_for
-
-    more = {
-        "scored": len(result.scored),
-        "spare_days": commitment.spare if commitment else None,
-        "config": config_for(table, {key: result})
-        if result.for_warnings and result.scored
-        else None,
-    }
-    return result.as_json("k") | more, backtest_sheet(result, table, key, commitment)
-
-
-def _ks(text: str) -> list[float]:
+def _parse_ks(text: str) -> list[float]:
     try:
         ks = list(dict.fromkeys(float(part) for part in text.split(",") if part.strip()))
     except ValueError:
@@ -177,11 +86,9 @@ def _ks(text: str) -> list[float]:
     return ks
 
 
-def _write_chart(file: Path, note: "Document") -> None:
+def _write_chart(file: Path, note: Document) -> None:
     picture = next((section.picture for section in note.sections if section.picture), None)
     if picture is None:
         raise DriftWatchError("--chart is for one metric, with days that could be scored.")
-    try:
+    with writing(file):
         file.write_text(picture.svg, encoding="utf-8")
-    except OSError as error:
-        raise DriftWatchError(f"{file} cannot be written: {error.strerror}.") from None

@@ -1,4 +1,4 @@
-"""A history and its annotations, from files."""
+"""Read a metric's history, or annotations, from a file with one row for each day."""
 
 import math
 from datetime import date
@@ -40,10 +40,8 @@ def read_annotations(session: FileSession, file: str) -> list[Annotation]:
     annotations: dict[date, Annotation] = {}
     for day, given, note in rows:
         kind = str(given or "").strip().lower()
-        if kind not in get_args(AnnotationKind):
-            raise DriftWatchError(
-                f"{file}, {day}: {unknown('kind', kind, get_args(AnnotationKind))}"
-            )
+        if kind not in (kinds := get_args(AnnotationKind)):
+            raise DriftWatchError(f"{file}, {day}: {unknown('kind', kind, kinds)}")
         if day in annotations and annotations[day].kind != kind:
             raise DriftWatchError(f"{file}: {day} is both expected and an incident. Keep one.")
         fields = {"first": day, "last": day, "kind": kind, "note": str(note or "")}

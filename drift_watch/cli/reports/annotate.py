@@ -1,11 +1,12 @@
 """`drift-watch annotate`: mark days as expected events or incidents."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from drift_watch.cli import options
+from drift_watch.cli.deployment import open_site
+from drift_watch.cli.output import print_json, print_table
 from drift_watch.core.errors import DriftWatchError, unknown
 
 if TYPE_CHECKING:
@@ -13,11 +14,7 @@ if TYPE_CHECKING:
     from drift_watch.monitoring.annotations import Annotation
 
 _LONGEST_DAYS = 366
-
-
-class AnnotationChoice(StrEnum):
-    expected = "expected"
-    incident = "incident"
+_Kind = Literal["expected", "incident"]
 
 
 def annotate(
@@ -25,9 +22,7 @@ def annotate(
     days: Annotated[
         str | None, typer.Argument(help="Such as 2026-01-13, or 2026-01-13..2026-01-15.")
     ] = None,
-    kind: Annotated[
-        AnnotationChoice | None, typer.Argument(help="An understood event, or a fault.")
-    ] = None,
+    kind: Annotated[_Kind | None, typer.Argument(help="An understood event, or a fault.")] = None,
     note: Annotated[str, typer.Option(help="What happened.")] = "",
     column: Annotated[list[str] | None, typer.Option(help="If it is about these alone.")] = None,
     file: Annotated[
@@ -38,18 +33,15 @@ def annotate(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Mark days as expected events or incidents. With no days, list those that are marked."""
-    from drift_watch.cli.deployment import open_site
-    from drift_watch.cli.output import print_json, print_table
     from drift_watch.monitoring import annotations
 
     new = _given(days, kind, note, file)
     with open_site(config).store.write() as tx:
         if table or new:
             _require_known(tx, table or "", column or [])
+        subject = {"table": table, "columns": tuple(column or ())}
         for each in new:
-            annotations.annotate(
-                tx, each.model_copy(update={"table": table, "columns": tuple(column or ())})
-            )
+            annotations.annotate(tx, each.model_copy(update=subject))
         if remove is not None:
             known = {each.id: each for each in annotations.annotations_of(tx, table)}
             if remove not in known or known[remove].incident:
@@ -74,9 +66,7 @@ def annotate(
     print_table(("id", "table", "days", "kind", "about", "note"), rows, "No annotations.")
 
 
-def _given(
-    days: str | None, kind: AnnotationChoice | None, note: str, file: str | None
-) -> "list[Annotation]":
+def _given(days: str | None, kind: _Kind | None, note: str, file: str | None) -> "list[Annotation]":
     from drift_watch.core.periods import parse_time
     from drift_watch.monitoring.annotations import Annotation
 
@@ -86,7 +76,7 @@ def _given(
         from drift_watch.cli.files.file_session import FileSession
         from drift_watch.cli.reports.backtest_files import read_annotations
 
-        with FileSession(None, None, None, None, None, None, None) as session:
+        with FileSession() as session:
             return read_annotations(session, file)
     if not (days and kind):
         return []
@@ -94,7 +84,7 @@ def _given(
     first, last = parse_time(start).date(), parse_time(end or start).date()
     if not 0 <= (last - first).days < _LONGEST_DAYS:
         raise DriftWatchError("Write a range with its first day first, and of a year at most.")
-    return [Annotation(first=first, last=last, kind=kind.value, note=note)]
+    return [Annotation(first=first, last=last, kind=kind, note=note)]
 
 
 def _require_known(tx: "Transaction", table: str, columns: list[str]) -> None:
