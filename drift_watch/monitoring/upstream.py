@@ -124,6 +124,6 @@ def read_upstream(project: Project, source: ProfileSource, run: ProfileResult) -
             continue
         seen.add(name)
         reading = readings.read(name, window)
-        left -= reading != NO_PERIODS
+        left -= project.tables[name].calendar is not None
         if isinstance(reading, str) or has_drift(reading):
             pending += graph[name].parents

@@ -1,6 +1,7 @@
 """The store's tables. A record is JSON in `body`; the other columns are there to find it by.
 
-A change here needs a migration under `migrations/versions`, and `FORMAT` must name it.
+A change to a table, or to what a stored record means, needs a migration under
+`migrations/versions`, and `FORMAT` must name it.
 """
 
 from sqlalchemy import (
@@ -18,7 +19,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.sql.schema import SchemaItem
 
-FORMAT = "0001"
+FORMAT = "0002"
 
 metadata = MetaData()
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
+from drift_watch.core.wording import quoted
 from drift_watch.incidents.analysis.measuring import impact_basis
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.retention.texts import Texts
@@ -130,6 +131,8 @@ class Scrubber:
             part = part | {"samples": [self._row(row) for row in part["samples"]]}
         if {"categories", "consumers"} <= part.keys():
             return part | {"categories": [c for c in part["categories"] if not self.is_hidden(c)]}
+        if part.get("cause_code") == "default_for_null":
+            part = self._without_default(part)
         if not self.is_hidden(part.get("column")):
             value, column = part.get("value") or "", part.get("column") or ""
             has_a_stray = "observed" in part and is_stray(value, column)
@@ -142,6 +145,14 @@ class Scrubber:
             self.values.update(part["values"])
             return part | {"values": []}
         return part
+
+    def _without_default(self, finding: Json) -> Json:
+        """The default that took the place of nulls is one of the column's values."""
+        default, column = finding["cause_parameter"], finding["column"]
+        if not default or not (self.is_hidden(column) or is_stray(default, column)):
+            return finding
+        cause = finding["cause"].replace(quoted(default), quoted(MASK))
+        return finding | {"cause": cause, "cause_parameter": None}
 
     def _without_strays(self, part: Json) -> Json:
         values, column = part.get("values"), part.get("column")
@@ -190,8 +201,10 @@ class Scrubber:
         ):
             return part
         relative = Measurement.model_validate(part).relative().model_dump(mode="json")
-        if "sentence" in part:
-            relative["sentence"] = self._texts.without_figures(part["sentence"])
+        is_done = MASK in part.get("sentence", "") and part | relative == part
+        if "sentence" in part and not is_done:
+            figures = part["observed"], part["expected"]
+            relative["sentence"] = self._texts.without_figures(part["sentence"], *figures)
         return part | relative
 
     def _breach(self, part: Json) -> Json:

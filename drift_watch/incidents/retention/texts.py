@@ -1,5 +1,6 @@
 """Take personal values out of stored sentences and quoted code."""
 
+import math
 import re
 from collections.abc import Collection
 
@@ -10,8 +11,7 @@ from drift_watch.warehouse.privacy.values import personal_part
 # A finding's sentence begins with its column, and quotes values between backticks.
 _SENTENCE_START = re.compile(r"(?<=[.;] )(?=[^.;:`]{1,80}: )")
 _QUOTED = re.compile(r"(shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
-_NUMBER = r"-?\d(?:[\d,.e+-]*\d)?"
-_FIGURE = re.compile(rf"(?<=\bis ){_NUMBER}(?=, )|(?<=usual ){_NUMBER}|{_NUMBER}(?= of the last)")
+_NUMBER = re.compile(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?(?![\w%/-]|[.,]\d)(?<!,)")
 _LITERAL = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(?<![\w.])\d[\d.]*""")
 # Not a keyword argument such as `columns={...}`.
 _COMPARISON = re.compile(
@@ -36,9 +36,15 @@ class Texts:
             text = text.replace(before, after)
         return "".join(map(self._sentence, _SENTENCE_START.split(text)))
 
-    def without_figures(self, sentence: str) -> str:
-        """A finding about a level. It is remembered, as other records repeat it."""
-        return self._reworded.setdefault(sentence, _FIGURE.sub(MASK, sentence))
+    def without_figures(self, sentence: str, *figures: float) -> str:
+        """Mask these figures in a finding's sentence, and later wherever a record repeats it."""
+
+        def masked(match: re.Match[str]) -> str:
+            number = float(match[0].replace(",", ""))  # it was rounded to four digits
+            return MASK if any(math.isclose(number, f, rel_tol=1e-3) for f in figures) else match[0]
+
+        subject, colon, rest = sentence.partition(": ")
+        return self._reworded.setdefault(sentence, subject + colon + _NUMBER.sub(masked, rest))
 
     def plain(self, line: str) -> str:
         """Of a message, in which nothing marks where a value begins."""

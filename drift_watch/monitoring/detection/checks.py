@@ -9,7 +9,7 @@ from drift_watch.core.records import Setting
 from drift_watch.core.wording import Unit, figure
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
 from drift_watch.monitoring.detection.finding import KINDS, Evaluation, Finding, Metric
-from drift_watch.warehouse.profiling.metrics import MetricKey, OfColumn, OfTable
+from drift_watch.monitoring.metrics.daily import MetricKey, OfColumn, OfTable
 
 _AS_FINDING: dict[str, tuple[Metric, Unit]] = {
     "rows": ("rows", "count"),

@@ -1,6 +1,6 @@
 """What the detector takes, and what it gives."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from drift_watch.core.documents.blocks import Chart
 from drift_watch.core.periods import Period
@@ -30,6 +30,21 @@ Metric = Literal[
     "relation",
 ]
 DriftKind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
+SchemaChange = Literal["added", "removed", "retyped"]
+CauseCode = Literal[
+    "letter_case",
+    "padding",
+    "punctuation",
+    "format",
+    "default_for_null",  # its parameter is the default, if that may be shown
+    "unit",  # the factor
+    "unit_of_some_rows",
+    "flipped_sign",
+    "clock",  # the hours
+    "swap",  # the other column
+    "replay",
+    "lost_rows",
+]
 DetectionStatus = Literal["learning", "steady", "drift"]
 
 KINDS: dict[Metric, DriftKind] = {
@@ -104,22 +119,34 @@ class Measurement(Record):
 
 
 class Finding(Measurement):
+    """A measurement that is drift. `sentence` and `cause` are for people; logic reads the codes."""
+
     kind: DriftKind
     size: float  # how far out it is: 1 is the edge of the expected range
     sentence: str
     cause: str | None = None
+    cause_code: CauseCode | None = None
+    cause_parameter: str | None = None  # tells two causes with one code apart
+    schema_change: SchemaChange | None = None
     value: str | None = None  # the value or shape that it is mostly about, if it may be shown
     creep_from: str | None = None  # for slow creep, a run from before it began
     check: str | None = None  # the metric of the user's own check that found it
     blocks: bool = False  # and it is past that check's `block`
 
+    def as_json(self) -> dict[str, Any]:
+        """The finding as `--json` prints it."""
+        internal = {"recent", "cause_code", "cause_parameter", "schema_change"}
+        return self.model_dump(mode="json", exclude=internal)
+
     def is_same_drift(self, other: "Finding") -> bool:
+        """Whether two findings, of different periods, look like one fault going on."""
         if (self.column, self.kind) != (other.column, other.kind):
             return False
         if self.metric != other.metric:
             return self.kind != "volume"  # one fault can show in several metrics
         if self.metric == "new_values":
-            return self.value == other.value or self.cause == other.cause is not None
+            ours, theirs = ((f.cause_code, f.cause_parameter) for f in (self, other))
+            return self.value == other.value or (self.cause_code is not None and ours == theirs)
         return (self.observed > self.expected) == (other.observed > other.expected)
 
 

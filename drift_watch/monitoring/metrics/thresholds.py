@@ -6,10 +6,10 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring.annotations import annotations_of, by_day
 from drift_watch.monitoring.detection.bands import bands
 from drift_watch.monitoring.detection.finding import Evaluation
+from drift_watch.monitoring.metrics.daily import metrics_of
 from drift_watch.monitoring.metrics.history import history_of
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult
-from drift_watch.warehouse.profiling.metrics import metrics_of
 
 _RECENT = 28
 

@@ -1,5 +1,6 @@
 from drift_watch.incidents.retention.scrubber import Scrubber
-from drift_watch.warehouse.privacy.policy import Privacy
+from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.warehouse.privacy.policy import MASK, Privacy
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
@@ -21,3 +22,29 @@ def test_only_compared_literals_are_masked_in_stored_code():
     lines = ['df.rename(columns={"last": "a"})', 'df.agg(a=("last", "max"))', "df[df.a == 'Tuva']"]
 
     assert scrubber.scrubbed(lines, key="source") == [*lines[:2], "df[df.a == …]"]
+
+
+def test_a_findings_values_are_masked_however_it_is_worded():
+    finding = Finding(
+        column="pay 2",
+        metric="mean",
+        kind="level",
+        size=3,
+        observed=4210.4,
+        expected=2.00012,
+        low=1,
+        high=3,
+        sentence="pay 2: usually 2, but 4,210 today (2,105 times). Perhaps `9999` for nulls.",
+        cause="`9999` for nulls",
+        cause_code="default_for_null",
+        cause_parameter="9999",
+    )
+    personal = {"pay 2": Reason(by="values", category="phone")}
+
+    once = Scrubber("staff", Privacy(), personal).scrubbed(finding.model_dump(mode="json"))
+
+    assert once["sentence"] == (
+        f"pay 2: usually {MASK}, but {MASK} today (2,105 times). Perhaps `{MASK}` for nulls."
+    )
+    assert "9999" not in str(once)
+    assert Scrubber("staff", Privacy(), personal).scrubbed(once) == once

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
 from drift_watch.core.wording import quoted
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
-from drift_watch.monitoring.detection.finding import Measurement, PeriodProfile
+from drift_watch.monitoring.detection.finding import CauseCode, Measurement, PeriodProfile
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
@@ -15,19 +16,27 @@ BaselineProfiles = Sequence[tuple[PeriodProfile, ColumnProfile]]
 _UNIT_FACTORS = (60, 100, 1000, 3600, 10**6, 10**9)
 
 
-def respelling(values: Contrast) -> str | None:
+class LikelyCause(NamedTuple):
+    code: CauseCode
+    words: str
+    parameter: str | None = None
+
+
+def respelling(values: Contrast) -> LikelyCause | None:
     known = [label for label, seen in values.seen_in.items() if seen > 0.1]
     for new in values.new()[:1]:
         if any(new.casefold() == old.casefold() for old in known):
-            return "a change of letter case"
+            return LikelyCause("letter_case", "a change of letter case")
         if any(new.strip() == old.strip() for old in known):
-            return "padding with spaces"
+            return LikelyCause("padding", "padding with spaces")
         if any(spelling_of(new) == spelling_of(old) for old in known):
-            return "a change of punctuation"
+            return LikelyCause("punctuation", "a change of punctuation")
     return None
 
 
-def default_for_null(run: PeriodProfile, column: str, baseline: BaselineProfiles) -> str | None:
+def default_for_null(
+    run: PeriodProfile, column: str, baseline: BaselineProfiles
+) -> LikelyCause | None:
     """The nulls have gone, and one value has gained as many rows."""
     profile = run.profile.columns[column]
     usual = median(p.nulls / r.profile.rows for r, p in baseline)
@@ -37,15 +46,16 @@ def default_for_null(run: PeriodProfile, column: str, baseline: BaselineProfiles
     values = Contrast(run, column, baseline, "shapes" if profile.values is None else "values")
     for label in values.by_change()[-1:]:
         if values.change(label) >= 0.5 * lost:
-            return f"{'a default' if profile.sensitive else quoted(label)} in place of nulls"
+            name, default = ("a default", None) if profile.sensitive else (quoted(label), label)
+            return LikelyCause("default_for_null", f"{name} in place of nulls", default)
     return None
 
 
-def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> str | None:
+def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> LikelyCause | None:
     if (factor := unit_factor(profile, baseline)) is None:
         return None
     way = f"times {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
-    return f"a change of unit, {way}"
+    return LikelyCause("unit", f"a change of unit, {way}", f"{factor:g}")
 
 
 def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | None:
@@ -59,7 +69,7 @@ def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | N
     return factor if step > 0 else 1 / factor
 
 
-def clock_shift(measurement: Measurement) -> str | None:
+def clock_shift(measurement: Measurement) -> LikelyCause | None:
     hours = measurement.observed - measurement.expected
     if (
         measurement.unit != "hours"
@@ -67,7 +77,8 @@ def clock_shift(measurement: Measurement) -> str | None:
         or abs(hours - round(hours)) > 0.35
     ):
         return None
-    return f"a clock or time zone that is {abs(hours):.0f} h {'ahead' if hours > 0 else 'behind'}"
+    shift = f"{abs(hours):.0f} h {'ahead' if hours > 0 else 'behind'}"
+    return LikelyCause("clock", f"a clock or time zone that is {shift}", f"{hours:.0f}")
 
 
 def is_swap(

@@ -8,6 +8,7 @@ from drift_watch.core.wording import figure, quoted, relative, shaped, share
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.deviations import Deviation
 from drift_watch.monitoring.detection.explaining import causes
+from drift_watch.monitoring.detection.explaining.causes import LikelyCause
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
 from drift_watch.monitoring.detection.finding import KINDS, Finding, Measurement, PeriodProfile
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
@@ -32,7 +33,7 @@ _LEVELS = {
 
 class Account(NamedTuple):
     text: str
-    cause: str | None = None
+    cause: LikelyCause | None = None
     value: str | None = None
 
 
@@ -47,7 +48,9 @@ class Explainer:
             measurement, column = deviation.measurement(), deviation.signal.column
             account = self._account(deviation, measurement)
             if column in swaps:
-                account = account._replace(cause=f"a swap with {swaps[column]}")
+                account = account._replace(
+                    cause=LikelyCause("swap", f"a swap with {swaps[column]}", swaps[column])
+                )
             since = None
             if deviation.lag:
                 since = self._timeline.baseline(deviation.run, column, deviation.lag)[-1][
@@ -60,8 +63,13 @@ class Explainer:
     def schema_change(self, column: str, before: str | None, after: str | None) -> Finding:
         changed = Measurement(column=column, metric="schema", observed=1, expected=0, low=0, high=0)
         if before and after:
-            return _finding(changed, Account(f"its type changed from {before} to {after}"))
-        return _finding(changed, Account(f"the column is {'new' if after else 'gone'}"))
+            change, text = "retyped", f"its type changed from {before} to {after}"
+        else:
+            change, text = (
+                "added" if after else "removed",
+                f"the column is {'new' if after else 'gone'}",
+            )
+        return _finding(changed, Account(text)).model_copy(update={"schema_change": change})
 
     def empty_run(self, rows: Measurement) -> Finding:
         text = f"none arrived, where about {figure('count', rows.expected)} were expected"
@@ -71,7 +79,7 @@ class Explainer:
         text = f"{quoted(value)} is gone; such values usually have {share(gone.observed)} of rows"
         return _finding(
             gone,
-            Account(text, "the lost rows are those that had it", value),
+            Account(text, LikelyCause("lost_rows", "the lost rows are those that had it"), value),
             gone.observed / gone.high,
         )
 
@@ -98,7 +106,8 @@ class Explainer:
             return Account(f"{observed}{so_far}, which is {ratio} the expected {expected}")
         if column is None:
             return Account(
-                f"{observed} {_WHAT[m.metric]}, against the usual {expected}", "a replay"
+                f"{observed} {_WHAT[m.metric]}, against the usual {expected}",
+                LikelyCause("replay", "a replay"),
             )
         baseline = self._timeline.baseline(deviation.run, column, deviation.lag)
         if deviation.signal.tally:
@@ -114,7 +123,7 @@ class Explainer:
             )
         elif m.metric == "format" and m.unit == "number":
             text = f"values are {observed} characters long on average, against the usual {expected}"
-            account = Account(text, "a change of format")
+            account = Account(text, LikelyCause("format", "a change of format"))
         elif m.metric == "clock":
             shift = m.observed - m.expected
             way = "later" if shift > 0 else "earlier"
@@ -123,7 +132,9 @@ class Explainer:
         else:
             is_flip = m.metric == "negative_share" and m.expected < 0.05 < m.observed
             text = f"{observed} {_WHAT[m.metric]}, against the usual {expected}"
-            account = Account(text, "a flipped sign" if is_flip else None)
+            account = Account(
+                text, LikelyCause("flipped_sign", "a flipped sign") if is_flip else None
+            )
         profile = run.profile.columns[column]
         cause = causes.default_for_null(run, column, baseline) or causes.unit_change(
             profile, baseline
@@ -134,13 +145,16 @@ class Explainer:
 def _finding(
     m: Measurement, account: Account, size: float = 1, creep_from: str | None = None
 ) -> Finding:
-    cause = f" Looks like {account.cause}." if account.cause else ""
+    code, cause, parameter = account.cause or (None, None, None)
+    guess = f" Looks like {cause}." if cause else ""
     return Finding(
         **dict(m),
         kind=KINDS[m.metric],
         size=round(size, 2),
-        sentence=f"{'rows' if m.column is None else m.column}: {account.text}.{cause}",
-        cause=account.cause,
+        sentence=f"{'rows' if m.column is None else m.column}: {account.text}.{guess}",
+        cause=cause,
+        cause_code=code,
+        cause_parameter=parameter,
         value=account.value,
         creep_from=creep_from,
     )
@@ -180,12 +194,17 @@ def _of_tally(m: Measurement, deviation: Deviation, tally: Contrast, run: Period
             usual = share(tally.usual.get(shape, 0))
             now = share(tally.now.get(shape, 0))
             text = f"{now} of rows are {shaped(shape)}, against the usual {usual}"
-            return Account(text, "a change of format", shape)
+            return Account(text, LikelyCause("format", "a change of format"), shape)
         case "magnitudes":
             band = (new or ranked[::-1])[0]
             near = figure("number", float(band))
             text = f"{observed} of values are of an unusual size, most near {near}, {usually}"
-            return Account(text, "some rows in another unit" if _is_far_out(band, tally) else None)
+            return Account(
+                text,
+                LikelyCause("unit_of_some_rows", "some rows in another unit")
+                if _is_far_out(band, tally)
+                else None,
+            )
         case _:
             gained, lost = int(ranked[-1]), int(ranked[0])
             return Account(

@@ -21,7 +21,7 @@ def gravity_of(finding: Finding) -> Gravity:
     if finding.blocks:
         return "severe"
     if finding.metric == "schema":
-        return "minor" if finding.sentence.endswith("is new.") else "severe"
+        return "minor" if finding.schema_change == "added" else "severe"
     if finding.metric == "rows":
         if not observed:
             return "severe"
@@ -29,10 +29,13 @@ def gravity_of(finding: Finding) -> Gravity:
     elif finding.creep_from:
         is_major = False  # what took weeks can wait for the morning
     elif finding.unit == "share":
-        least = _SHARE_WITH_A_CAUSE if finding.cause else _SHARE_WITHOUT
-        is_sign_of_a_fault = bool(finding.cause) or finding.metric not in ("value_mix", "magnitude")
+        least = _SHARE_WITH_A_CAUSE if finding.cause_code else _SHARE_WITHOUT
+        is_sign_of_a_fault = bool(finding.cause_code) or finding.metric not in (
+            "value_mix",
+            "magnitude",
+        )
         is_major = is_sign_of_a_fault and abs(observed - expected) >= least
-        is_major &= bool(finding.cause) or finding.size >= _FAR_OUT
+        is_major &= bool(finding.cause_code) or finding.size >= _FAR_OUT
     else:
-        is_major = finding.cause is not None
+        is_major = finding.cause_code is not None
     return "major" if is_major else "minor"
