@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from drift_watch.core.garbage import without_collecting_garbage
-
 if TYPE_CHECKING:
     from drift_watch.config.schema import DriftWatchConfig
     from drift_watch.contracts.gate.staging import Staging
@@ -42,5 +40,4 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the command line does not wait for Dagster.
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with without_collecting_garbage():
-        return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,4 +1,4 @@
-"""Badges are asset checks. One step shows them in the user's runs; the sensor keeps them true."""
+"""Our asset checks, or badges. A step reports them in the user's runs; the sensor updates them."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -17,11 +17,11 @@ from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import site_of
 from drift_watch.orchestration.checks.steps import check_step
-from drift_watch.orchestration.compat import AssetCheckEvaluationTargetMaterializationData
+from drift_watch.orchestration.compat.instance import check_target, latest_checks, location_of
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import column_key, profile_key
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.reading.duckdb_locking import UserRun, location_of
+from drift_watch.orchestration.reading.duckdb_locking import UserRun
 from drift_watch.orchestration.sensors.materializations import Latest
 from drift_watch.reports.commitments.attainment import attainment
 from drift_watch.reports.commitments.report import badge_of
@@ -29,7 +29,7 @@ from drift_watch.reports.commitments.terms import Commitment
 
 DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
-_PAINTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
+_REPORTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
 DESCRIPTIONS = {
     DRIFT: "No unsettled incident holds drift in this table.",
     MEANING: "The values agree with what the documentation says they hold.",
@@ -41,7 +41,7 @@ DESCRIPTIONS = {
 Readers = Mapping[dg.AssetCheckKey, Callable[[Badges], Badge]]
 
 
-class Shown(NamedTuple):
+class _Status(NamedTuple):
     passed: bool
     severity: dg.AssetCheckSeverity
     description: str
@@ -49,6 +49,7 @@ class Shown(NamedTuple):
 
 
 def badge_readers(wrapped: ProjectContext) -> Readers:
+    """For each of our checks, the function that reads its badge from the store."""
     readers: dict[dg.AssetCheckKey, Callable[[Badges], Badge]] = {}
     for table in wrapped.project.watched:
         key = wrapped.key(table.name)
@@ -77,6 +78,8 @@ def _of_commitments(wrapped: ProjectContext, one: Commitment, badges: Badges) ->
 
 
 def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefinition:
+    """The step that reports failing badges again in each of the user's runs."""
+
     def badges(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
         """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
         selected = {key: readers[key] for key in context.selected_asset_check_keys}
@@ -106,58 +109,51 @@ def repaint(
     latest: Latest,
     awaited: UserRun | None,
 ) -> None:
-    """Behind a run that may never end, a table that is due to be read loses its pass at once."""
+    """Report each badge that has changed.
+
+    If a user's run has kept us waiting too long, badges still to be evaluated become not checked.
+    """
     shown = _read(project, readers)
     if awaited and now() - awaited.since > PATIENCE:
         text = f"Not checked: waiting for {awaited}, which may need the DuckDB file."
         shown = dict.fromkeys(readers, _show(Badge("not_checked", text), {})) | shown
-    _paint(instance, shown, latest)
+    _report(instance, shown, latest)
 
 
 def withdraw_passes(
     instance: dg.DagsterInstance, readers: Readers, latest: Latest, error: Exception
 ) -> None:
-    """The sensor is failing, so nothing is being checked. Alarms stay as they are."""
-    painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(readers))
-    alarms = {key for key, record in painted.items() if record.status.value == "FAILED"}
-    _paint(instance, dict.fromkeys(readers.keys() - alarms, _unknown(error)), latest)
+    """Report each badge as not checked, as the sensor is failing. Failed ones stay as they are."""
+    latest_results = latest_checks(instance, readers).items()
+    alarms = {key for key, (_, result) in latest_results if result and not result.passed}
+    _report(instance, dict.fromkeys(readers.keys() - alarms, _unknown(error)), latest)
 
 
-def _unknown(error: Exception) -> Shown:
+def _unknown(error: Exception) -> _Status:
     return _show(Badge("not_checked", f"Not checked: {describe(error)}"), {})
 
 
-def _paint(
-    instance: dg.DagsterInstance, wanted: Mapping[dg.AssetCheckKey, Shown], latest: Latest
+def _report(
+    instance: dg.DagsterInstance, wanted: Mapping[dg.AssetCheckKey, _Status], latest: Latest
 ) -> None:
     """Report each badge that differs from what Dagster shows, failures first."""
-    deadline = time.monotonic() + _PAINTING_SECONDS
-    painted = instance.event_log_storage.get_latest_asset_check_execution_by_key(list(wanted))
+    deadline = time.monotonic() + _REPORTING_SECONDS
+    shown = {key: result for key, (_, result) in latest_checks(instance, wanted).items()}
     for key, badge in sorted(wanted.items(), key=lambda item: item[1].passed):
         build = latest.get(name_of(key.asset_key))
         evaluation = dg.AssetCheckEvaluation(
             asset_key=key.asset_key,
             check_name=key.name,
-            target_materialization_data=_target(build) if build else None,
+            target_materialization_data=check_target(build) if build else None,
             blocking=False,
             **badge._asdict(),
         )
-        current = painted.get(key)
-        is_shown = (
-            current and current.status.value != "PLANNED" and current.evaluation == evaluation
-        )
-        if not is_shown and time.monotonic() < deadline:
+        if shown.get(key) != evaluation and time.monotonic() < deadline:
             instance.report_runless_asset_event(evaluation)
 
 
-def _target(build: dg.EventLogRecord) -> AssetCheckEvaluationTargetMaterializationData:
-    return AssetCheckEvaluationTargetMaterializationData(
-        storage_id=build.storage_id, run_id=build.run_id, timestamp=build.timestamp
-    )
-
-
-def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, Shown]:
-    """A badge whose asset is still to be judged is left out."""
+def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, _Status]:
+    """The status of each badge, but for those whose asset is still to be evaluated."""
     with project.store.read() as tx:
         badges, links = Badges(tx, project), Links(site_of(tx).location)
         read = {key: reader(badges) for key, reader in readers.items()}
@@ -168,9 +164,9 @@ def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, Shown]:
     return {key: _show(badge, notes) for key, badge in read.items() if badge.result != "pending"}
 
 
-def _show(badge: Badge, notes: Mapping[int, str]) -> Shown:
+def _show(badge: Badge, notes: Mapping[int, str]) -> _Status:
     is_alarm = badge.result == "failed"
-    return Shown(
+    return _Status(
         passed=badge.result == "passed",
         severity=dg.AssetCheckSeverity.ERROR if is_alarm else dg.AssetCheckSeverity.WARN,
         description=badge.text,

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from math import inf
 
 import dagster as dg
 
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
-from drift_watch.orchestration.compat import PARTITION_NAME_TAG
+from drift_watch.orchestration.compat.instance import (
+    check_history,
+    check_result,
+    events_of,
+    last_planned_run,
+)
 from drift_watch.orchestration.reading.liveness import was_killed
 
 _Event = dg.DagsterEventType
@@ -17,14 +22,14 @@ _ROUNDING = 1e-3  # seconds, of a stored time
 
 
 class CheckResults:
-    """For one tick of a sensor, as it keeps what it has read of Dagster's log."""
+    """Finds the results of the user's checks in Dagster's log. It caches: use it for one tick."""
 
     def __init__(self, instance: dg.DagsterInstance, location: str | None) -> None:
         self._instance = instance
         self._location = location
         self._run = cache(instance.get_run_record_by_id)
-        self._events = cache(instance.all_logs)
-        self._history = cache(instance.event_log_storage.get_asset_check_execution_history)
+        self._events = cache(partial(events_of, instance))
+        self._history = cache(partial(check_history, instance))
 
     def build_of(
         self, asset: dg.AssetKey, recheck: Recheck, view_until: datetime | None = None
@@ -42,6 +47,7 @@ class CheckResults:
         return None
 
     def may_still_come(self, build: dg.EventLogRecord) -> bool:
+        """Whether the run that made this build is still alive, and so may yet check it."""
         record = self._run(build.run_id) if build.run_id else None
         if record is None or record.dagster_run.is_finished:
             return False
@@ -55,7 +61,7 @@ class CheckResults:
         entries += () if is_view else self._from_later_runs(build, recheck)
         until, found = self._overwritten_at(build), {}
         for entry in sorted(entries, key=lambda entry: entry.timestamp):
-            result = entry.get_dagster_event().asset_check_evaluation_data
+            result = check_result(entry)
             is_wanted = result.asset_key == build.asset_key and result.check_name in recheck.checks
             if is_wanted and entry.timestamp < until and self._checked(entry, build):
                 found[result.check_name] = RecheckOutcome(
@@ -77,8 +83,8 @@ class CheckResults:
         later = self._builds_after(asset, partition, build.timestamp)
         if rebuild := next((each for each in later if each.run_id != build.run_id), None):
             return self._step_start(rebuild.event_log_entry)
-        planned = self._instance.get_latest_planned_materialization_info(asset, partition)
-        run = self._run(planned.run_id) if planned and planned.run_id != build.run_id else None
+        planned = last_planned_run(self._instance, asset, partition)
+        run = self._run(planned) if planned and planned != build.run_id else None
         is_later = run and (run.end_time or inf) > build.timestamp
         return (run.start_time or inf) if run and is_later else inf
 
@@ -86,14 +92,13 @@ class CheckResults:
         self, build: dg.EventLogRecord, recheck: Recheck
     ) -> Iterator[dg.EventLogEntry]:
         for name in recheck.checks:
-            for record in self._history(dg.AssetCheckKey(_asset_of(build), name), _MOST_RESULTS):
-                entry = record.event if record.status.value != "PLANNED" else None
-                if entry and entry.run_id != build.run_id and entry.timestamp > build.timestamp:
+            for entry in self._history(dg.AssetCheckKey(_asset_of(build), name), _MOST_RESULTS):
+                if entry.run_id != build.run_id and entry.timestamp > build.timestamp:
                     yield entry
 
     def _checked(self, entry: dg.EventLogEntry, build: dg.EventLogRecord) -> bool:
-        """Dagster's own link, to the asset's latest build, takes no account of partitions."""
-        result, built = entry.get_dagster_event().asset_check_evaluation_data, build.event_log_entry
+        """Whether this result is of this build. Dagster's own link ignores partitions."""
+        result, built = check_result(entry), build.event_log_entry
         if entry.run_id and entry.run_id == built.run_id:
             is_in_step = entry.step_key == built.step_key
             is_after = is_in_step or self._step_start(entry) > built.timestamp
@@ -104,7 +109,7 @@ class CheckResults:
         planned = self._events(entry.run_id, _Event.ASSET_MATERIALIZATION_PLANNED)
         if any(each.get_dagster_event().asset_key == result.asset_key for each in planned):
             return False  # it checked what that run wrote
-        partition = result.partition or record.dagster_run.tags.get(PARTITION_NAME_TAG)
+        partition = result.partition or record.dagster_run.tags.get("dagster/partition")
         is_same_partition = build.partition_key in (None, partition)
         return is_same_partition and self._step_start(entry) > built.timestamp
 

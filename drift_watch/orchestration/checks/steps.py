@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import dagster as dg
 
+from drift_watch.orchestration.compat.definitions import checks_from_op
 from drift_watch.orchestration.reading.liveness import showing_life
 
 _IO_KEY = "drift_watch_io"
@@ -30,7 +31,10 @@ def check_step(
     body: Callable[[dg.OpExecutionContext], Iterator[dg.AssetCheckResult]],
     after: Iterable[dg.AssetKey] = (),
 ) -> dg.AssetChecksDefinition:
-    """Built from an op, as `multi_asset_check` would start the user's default IO manager."""
+    """Return a step that runs `body` for these checks, once the assets in `after` are built.
+
+    It is built from an op, as `multi_asset_check` would start the user's default IO manager.
+    """
     specs = {
         f"badge_{n}": dg.AssetCheckSpec(key.name, asset=key.asset_key, description=description)
         for n, (key, description) in enumerate(descriptions.items())
@@ -41,11 +45,10 @@ def check_step(
         ins=dict.fromkeys(inputs, dg.In(dg.Nothing, input_manager_key=_IO_KEY)),
         out=dict.fromkeys(specs, dg.Out(dg.Nothing, is_required=False, io_manager_key=_IO_KEY)),
     )
-    step: dg.AssetChecksDefinition = dg.AssetChecksDefinition.create(
-        node_def=as_op(body),
+    return checks_from_op(
+        as_op(body),
         keys_by_input_name=inputs,
         check_specs_by_output_name=specs,
         resource_defs={_IO_KEY: _no_storage},
         can_subset=True,
     )
-    return step

@@ -9,7 +9,7 @@ import dagster as dg
 
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import Period, now
-from drift_watch.incidents.alerts.transport import SMTP_VARIABLE
+from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
 from drift_watch.monitoring.locations import LOCATIONS
@@ -18,6 +18,7 @@ from drift_watch.monitoring.privacy.survey import Hidden, hidden_columns
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import BusyError, NotBuiltError, Project, Table
 from drift_watch.monitoring.records import TABLE_STATES, observations_before, stored_columns
+from drift_watch.orchestration.compat.instance import launcher_name, stopped_automations
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import returned_type
 from drift_watch.orchestration.reading.source import AssetSource
@@ -27,7 +28,7 @@ from drift_watch.warehouse.privacy.reasons import DOUBTS
 
 WRAP = 'from drift_watch import with_drift_watch; defs = with_drift_watch(defs, "drift_watch.yaml")'
 _LOCAL_LAUNCHERS = ("DefaultRunLauncher", "SyncInMemoryRunLauncher")
-_OURS = (
+_OUR_SENSORS = (
     "drift_watch",
     "drift_watch_own_checks",
     "drift_watch_rebuilds",
@@ -150,9 +151,8 @@ def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
             pass
     except Exception as error:  # noqa: BLE001 - whatever it is, it is the finding
         return Diagnosis("store", "failed", describe(error), "Check DRIFT_WATCH_STORE and `store`.")
-    launcher = instance.get_ref().run_launcher_data if instance.is_persistent else None
-    name = launcher.class_name if launcher else _LOCAL_LAUNCHERS[0]
-    remote = "Dagster+" if "DAGSTER_CLOUD_DEPLOYMENT_NAME" in os.environ else name
+    is_cloud = "DAGSTER_CLOUD_DEPLOYMENT_NAME" in os.environ
+    remote = "Dagster+" if is_cloud else launcher_name(instance)
     if store.file and remote not in _LOCAL_LAUNCHERS:
         text = f"It is a SQLite file, but runs are launched by {remote}, and would not see it."
         return Diagnosis("store", "failed", text, SHARE_THE_STORE)
@@ -165,8 +165,7 @@ def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
 def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     alerts, project = wrapped.config.settings.alerts, wrapped.project
     places = [destination for route in alerts.routes for destination in route.destinations]
-    needed = {SMTP_VARIABLE if to.channel == "email" else to.target for to in places}
-    needed |= {to.key_variable for to in places if to.key_variable}
+    needed = {name for to in places for name in CHANNELS[to.channel].variables(to)}
     if unset := sorted(name for name in needed if not os.environ.get(name)):
         mend = "Set them for the code location, and run `drift-watch alerts --test`."
         yield Diagnosis("alerts", "warning", f"Not set here: {', '.join(unset)}.", mend)
@@ -201,12 +200,7 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
 
 
 def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
-    states = (
-        [state for state in instance.all_instigator_state() if state.name in _OURS]
-        if instance.is_persistent
-        else []
-    )
-    if stopped := sorted({state.name for state in states if not state.is_running}):
+    if stopped := sorted(stopped_automations(instance).intersection(_OUR_SENSORS)):
         mend = "Start them under Automation in Dagster."
         yield Diagnosis("sensors", "failed", f"Stopped: {', '.join(stopped)}.", mend)
     with wrapped.project.store.read() as tx:

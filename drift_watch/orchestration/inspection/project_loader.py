@@ -8,29 +8,23 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from dagster.components.definitions import LazyDefinitions
 
 from drift_watch.config.loading import load_config
 from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.yaml_file import read_yaml
-from drift_watch.orchestration.compat import (
-    DefinitionsLoadContext,
-    DefinitionsLoadType,
-    load_python_file,
-    load_python_module,
-)
+from drift_watch.orchestration.compat.definitions import definitions_in
 from drift_watch.orchestration.context import ProjectContext, wrapped_in
 from drift_watch.orchestration.loading.resolve import Resolver
 
 
 def load_project(target: str) -> ProjectContext:
-    """`target` is a module or a file, with `:attribute` if it has several definitions."""
+    """Import the user's project: a module or a file, with `:attribute` if it has several."""
     # dagster-dbt looks for dbt on the PATH, and this environment may not be activated.
     os.environ["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{Path(sys.executable).parent}"
     try:
         with redirect_stdout(sys.stderr):
-            definitions = _definitions_in(target)
+            definitions = _chosen_definitions(target)
     except DriftWatchError:
         raise
     except Exception as error:  # noqa: BLE001 - it is the user's code
@@ -41,14 +35,11 @@ def load_project(target: str) -> ProjectContext:
     return wrapped_in(definitions) or Resolver(everything, definitions).wrapped()
 
 
-def _definitions_in(target: str) -> dg.Definitions:
+def _chosen_definitions(target: str) -> dg.Definitions:
     place, _, attribute = target.rpartition(":")
     if not (place and attribute.isidentifier()):
         place, attribute = target, ""
-    DefinitionsLoadContext.set(DefinitionsLoadContext(DefinitionsLoadType.INITIALIZATION))
-    load = load_python_file if place.endswith(".py") else load_python_module
-    members = vars(load(place, str(Path.cwd())))
-    found = {n: v for n, v in members.items() if isinstance(v, dg.Definitions | LazyDefinitions)}
+    found = definitions_in(place)
     name = attribute or ("defs" if "defs" in found or len(found) != 1 else next(iter(found)))
     if name not in found:
         others = f" It has {', '.join(found)}: write {place}:NAME." if found else ""
@@ -58,7 +49,7 @@ def _definitions_in(target: str) -> dg.Definitions:
 
 
 def users_instance() -> dg.DagsterInstance:
-    """The user's, if DAGSTER_HOME names one."""
+    """Open the instance that DAGSTER_HOME names, or else an empty one."""
     try:
         has_home = os.environ.get("DAGSTER_HOME")
         return dg.DagsterInstance.get() if has_home else dg.DagsterInstance.ephemeral()
@@ -67,6 +58,7 @@ def users_instance() -> dg.DagsterInstance:
 
 
 def target_here() -> str:
+    """The definitions of the project in the working directory. Raises if there is none."""
     if target := target_in(Path.cwd()):
         return target
     raise DriftWatchError(
@@ -91,14 +83,11 @@ def target_in(folder: Path) -> str | None:
         except ValueError as error:
             raise DriftWatchError(f"{pyproject}: {error}") from None
         project = tools.get("dg", {}).get("project", {})
-        root = project.get("root_module")
         module = tools.get("dagster", {}).get("module_name")
-        if (
-            module := module
-            or project.get("code_location_target_module")
-            or (root and f"{root}.definitions")
-        ):
+        if module := module or project.get("code_location_target_module"):
             return str(module)
+        if root := project.get("root_module"):
+            return f"{root}.definitions"
     return "definitions.py" if (folder / "definitions.py").is_file() else None
 
 

@@ -114,8 +114,7 @@ def _examined(
     wrapped: ProjectContext, source: AssetSource, name: str, *, is_watched: bool = True
 ) -> ProposedTable:
     table, found = wrapped.project.tables[name], ProposedTable(name)
-    schema = declared.metadata(wrapped.nodes[name], "dagster/column_schema")
-    columns = schema.columns if isinstance(schema, dg.TableSchema) else []
+    columns = declared.schema(wrapped.nodes[name])
     times = [column.name for column in columns if re.search("date|time", column.type.lower())]
     try:
         if source.is_frame(table):

@@ -7,15 +7,13 @@ from functools import partial
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import TableSettings
 from drift_watch.core.errors import unknown
-from drift_watch.lineage.code import Code, Declared, Python
+from drift_watch.lineage.code import Declared
 from drift_watch.lineage.graph import NO_SOURCE, LineageNode, given
-from drift_watch.lineage.logic import Unreadable
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.loading.python.asset_code import code_of, declared_uses
-from drift_watch.orchestration.loading.python.asset_resources import with_resources
 from drift_watch.orchestration.partitions import span_of
 
 
@@ -26,17 +24,18 @@ def of_asset(
     asset: AssetNode,
     sensors: Sequence[object],
 ) -> LineageNode:
+    """The lineage node of an asset. Its code is read only when it is needed."""
     name = name_of(asset.key)
     table = config.settings.tables.get(name, TableSettings())
-    documented = declared.columns(asset)
+    documented = {column.name: column.description for column in declared.schema(asset)}
     parents = sorted(asset.parent_keys - {asset.key})
     node = LineageNode(
         name=name,
         parents=tuple(map(name_of, parents)),
         table=declared.table_name(asset, table.table) or tuple(asset.key.path[-2:]),
-        code=partial(_code, asset, assets, config, sensors),
-        columns=tuple(documented) if documented else None,
-        meanings={column: text for column, text in (documented or {}).items() if text},
+        code=partial(code_of, asset, config, assets, sensors),
+        columns=tuple(documented) or None,
+        meanings={column: text for column, text in documented.items() if text},
         owners=tuple(asset.owners),
         spans={
             name_of(key): span_of(mapping, assets.get(key).partitions_def)
@@ -50,13 +49,6 @@ def of_asset(
         node = _with_dbt(node, dbt, has_declared_uses=declared_uses(asset, config) is not None)
     meanings = {column: s.meaning for column, s in table.columns.items() if s.meaning}
     return _as_report(replace(node, meanings={**node.meanings, **meanings}), config)
-
-
-def _code(
-    asset: AssetNode, assets: AssetGraph, config: LoadedConfig, sensors: Sequence[object]
-) -> Code | Unreadable:
-    code = code_of(asset, config)
-    return with_resources(code, asset, assets, sensors) if isinstance(code, Python) else code
 
 
 def _with_dbt(node: LineageNode, dbt: DbtAssets, *, has_declared_uses: bool) -> LineageNode:
@@ -89,6 +81,7 @@ def _with_dbt(node: LineageNode, dbt: DbtAssets, *, has_declared_uses: bool) -> 
 def beside_the_assets(
     config: LoadedConfig, dbt: DbtAssets, assets: Mapping[str, AssetNode]
 ) -> list[LineageNode]:
+    """The nodes that are not assets: dbt's, and the config's `dependants`."""
     nodes = [
         _as_report(replace(node, is_external=node.is_external or not node.is_live), config)
         for node in dbt.nodes.values()

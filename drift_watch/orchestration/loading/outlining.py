@@ -9,6 +9,7 @@ import dagster as dg
 
 from drift_watch.core.periods import Calendar, GrainCalendar
 from drift_watch.core.state.store import Transaction
+from drift_watch.orchestration.compat.definitions import asset_graph
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.contracts import CHECK, CONTRACT_KEY
@@ -107,7 +108,7 @@ def _periods(calendar: Calendar | None) -> Periods | None:
 
 def _own_checks(wrapped: ProjectContext) -> dict[str, list[Cover]]:
     found: dict[str, list[Cover]] = {}
-    graph = wrapped.definitions.resolve_asset_graph()
+    graph = asset_graph(wrapped.definitions)
     for name, node in wrapped.nodes.items():
         covers = found[name] = [
             c for key in sorted(node.check_keys) for c in _of_check(graph.get_check_spec(key))

@@ -1,22 +1,18 @@
-"""Join the config with the asset graph, refusing any name that neither knows."""
+"""Join the config with the user's definitions, into a project."""
 
-import warnings
-from collections.abc import Iterable
 from datetime import timedelta
 
 import dagster as dg
 
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import TableSettings
-from drift_watch.core.errors import unknown
-from drift_watch.core.periods import Calendar, GrainCalendar, now
-from drift_watch.core.yaml_file import KeyPath
+from drift_watch.core.periods import Calendar, GrainCalendar
 from drift_watch.incidents.decisions.models.routing import tree_maker
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
-from drift_watch.monitoring.detection.calendar.public_holidays import holidays_among
 from drift_watch.monitoring.project import Project, Table
-from drift_watch.orchestration.compat import AssetNode, is_valid_cron_schedule
+from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.compat.definitions import asset_graph
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared, lineage
 from drift_watch.orchestration.loading.contracts import (
@@ -29,20 +25,23 @@ from drift_watch.orchestration.loading.contracts import (
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.loading.holdable import holdable
-from drift_watch.orchestration.loading.scheduled import rebuilt_by
+from drift_watch.orchestration.loading.validation import ConfigValidator
 from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.orchestration.reading.warehouse import Warehouse, dbt_location_of, is_dbt
+from drift_watch.warehouse.privacy.markings import is_marked
 from drift_watch.warehouse.privacy.names import category_by_name
 
 _BILLED_REREAD = 3  # periods, after each build of a table in a warehouse
 
 
 class Resolver:
+    """Reads the definitions and validates the config. It opens no database."""
+
     def __init__(self, config: LoadedConfig, definitions: dg.Definitions) -> None:
         self._config = config
         self._settings = config.settings
         self._definitions = definitions
-        self._assets = definitions.resolve_asset_graph()
+        self._assets = asset_graph(definitions)
         self.nodes = {name_of(node.key): node for node in self._assets.asset_nodes}
         self._dbt = DbtAssets(self.nodes, self._settings.dialect)
         given = definitions.resources or {}
@@ -56,33 +55,36 @@ class Resolver:
         self._warehouse = Warehouse(config, resources, home)
         self._terms = terms_of(config, self.nodes)
         self._commitments = commitments_of(config, self._terms)
-        self._watched = self._select(("watch",), self._settings.watch)
-        self._rebuilt_by = rebuilt_by(definitions, self._assets)
+        validator = ConfigValidator(config, self._assets, self.nodes, self._dbt)
+        watch = self._settings.watch
+        self._watched = validator.select(("watch",), watch)
         self._patterns = [
-            (
-                pattern,
-                self._select(("patterns", n, "tables"), pattern.tables or self._settings.watch),
-            )
-            for n, pattern in enumerate(self._settings.patterns)
+            (pattern, validator.select(("patterns", number, "tables"), pattern.tables or watch))
+            for number, pattern in enumerate(self._settings.patterns)
         ]
+        validator.check(self._watched, self._patterns)
+        self._rebuilt_by = declared.rebuilt_by(definitions, self._assets)
+        self._holdable = {
+            name: holdable(self._assets, self.nodes[name])
+            for name, table in self._settings.tables.items()
+            if table.may_hold
+        }
 
     def wrapped(self) -> ProjectContext:
-        parts = (
-            self._project(),
-            self.nodes,
-            self._dbt,
-            self._warehouse,
-            self._terms,
-            self._commitments,
+        """Build the project, and the context that our jobs and sensors share."""
+        return ProjectContext(
+            definitions=self._definitions,
+            config=self._config,
+            project=self._project(),
+            nodes=self.nodes,
+            dbt=self._dbt,
+            warehouse=self._warehouse,
+            terms=self._terms,
+            commitments=self._commitments,
+            hold_warnings=tuple(w for each in self._holdable.values() for w in each.warnings),
         )
-        holding = (
-            self.nodes[name] for name, table in self._settings.tables.items() if table.may_hold
-        )
-        notes = tuple(w for node in holding for w in holdable(self._assets, node).warnings())
-        return ProjectContext(self._definitions, self._config, *parts, notes)
 
     def _project(self) -> Project:
-        self._check_names()
         store = self._config.open_store()
         others = lineage.beside_the_assets(self._config, self._dbt, self.nodes)
         sensors = [*(self._definitions.sensors or ()), *(self._definitions.schedules or ())]
@@ -95,13 +97,10 @@ class Resolver:
         )
         published = {node.name for node in graph if node.is_report and not node.is_live}
         published |= {commitment.table for commitment in self._commitments}
+        tables = {n: self._table(n, a, is_published=n in published) for n, a in self.nodes.items()}
         return Project(
             graph=graph,
-            tables={
-                n: self._table(n, node, is_published=n in published)
-                for n, node in self.nodes.items()
-            }
-            | {node.name: Table(node.name, is_asset=False) for node in others},
+            tables=tables | {node.name: Table(node.name, is_asset=False) for node in others},
             store=store,
             new_tree=tree_maker(self._settings.deciders, self._settings.thresholds, store),
             platform_owner=self._settings.platform_owner,
@@ -111,113 +110,16 @@ class Resolver:
             location=self._settings.location or "",
         )
 
-    def _select(self, place: KeyPath, selections: Iterable[str]) -> set[str]:
-        names = set()
-        for text in selections:
-            try:
-                with warnings.catch_warnings(action="ignore"):  # include_sources is in beta
-                    selection = dg.AssetSelection.from_string(text, include_sources=True)
-                    found = {name_of(key) for key in selection.resolve(self._assets)}
-            except (dg.DagsterError, NotImplementedError):
-                found = set()
-            if text in self.nodes:
-                found = {text}
-            if not found:
-                raise self._config.origin.error(place, self._no_match(text))
-            names |= found
-        return names
-
-    def _no_match(self, selection: str) -> str:
-        attribute, _, value = selection.strip("+* ").rpartition(":")
-        value = value.strip('"')
-        if attribute == "group":
-            return unknown("group", value, {node.group_name for node in self.nodes.values()})
-        if attribute in ("", "key") and " " not in value:
-            return unknown("asset", value, self.nodes)
-        return f"{selection!r} is not a Dagster selection that matches any asset."
-
-    def _check_names(self) -> None:
-        settings, error = self._settings, self._config.origin.error
-        for section, names in (("tables", settings.tables), ("reports", settings.reports)):
-            for name in names:
-                known = {*self.nodes, *(self._dbt.nodes if section == "reports" else ())}
-                if name not in known:
-                    raise error((section, name), unknown("asset", name, known))
-        for name, table in settings.tables.items():
-            is_partitioned = isinstance(
-                self.nodes[name].partitions_def, dg.TimeWindowPartitionsDefinition
-            )
-            for key in table.model_fields_set & {"period", "timezone"} if is_partitioned else ():
-                raise error(("tables", name, key), "its partitions decide this. Leave it out.")
-            if table.hold and name not in self._watched:
-                raise error(("tables", name, "hold"), "only a watched table can hold builds.")
-            for column in table.columns:
-                self._check_column(("tables", name, "columns", column), column, [name])
-            for column in filter(None, (check.column for check in table.checks)):
-                self._check_column(("tables", name, "checks"), column, [name])
-            parents = [name_of(key) for key in self.nodes[name].parent_keys]
-            parents += self._dbt.nodes[name].parents if name in self._dbt.nodes else ()
-            for parent in set(table.uses or ()) - set(parents):
-                raise error(("tables", name, "uses", parent), unknown("parent", parent, parents))
-            if table.time_column and table.time_column.isidentifier():
-                self._check_column(("tables", name, "time_column"), table.time_column, [name])
-        for number, (pattern, tables) in enumerate(self._patterns):
-            if not tables & self._watched:
-                raise error(("patterns", number, "tables"), "none of these tables is watched.")
-            if pattern.holidays:
-                self._check_holidays(("patterns", number, "holidays"), pattern, tables)
-            if pattern.column:
-                self._check_column(("patterns", number, "column"), pattern.column, tables)
-        if settings.sql_folder and not self._config.path(settings.sql_folder).is_dir():
-            raise error(
-                ("sql_folder",), f"{self._config.path(settings.sql_folder)} is not a folder."
-            )
-        for key in ("schedule", "quality_schedule"):
-            if not is_valid_cron_schedule(cron := getattr(settings, key)):
-                raise error((key,), f"{cron!r} is not a cron expression.")
-        for number, commitment in enumerate(settings.commitments):
-            if commitment.table not in self.nodes:
-                problem = unknown("asset", commitment.table, self.nodes)
-                raise error(("commitments", number, "table"), problem)
-
-    def _check_holidays(self, place: KeyPath, pattern: Pattern, tables: set[str]) -> None:
-        for name in tables & self._watched:
-            country = (
-                self._settings.tables.get(name, TableSettings()).country or self._settings.country
-            )
-            if not country:
-                raise self._config.origin.error(place, "holidays need a `country`.")
-            known = set(holidays_among(country, [now().date()]).values())
-            for wanted in () if isinstance(pattern.holidays, bool) else pattern.holidays:
-                if not any(wanted.casefold() in holiday.casefold() for holiday in known):
-                    raise self._config.origin.error(place, unknown("holiday", wanted, known))
-
-    def _check_column(self, place: KeyPath, column: str, tables: Iterable[str]) -> None:
-        """Only against declared schemas. The rest are checked when the table is first read."""
-        if any(name in self._dbt.nodes for name in tables):
-            return  # dbt documents only some columns
-        schemas = [declared.columns(self.nodes[name]) for name in tables]
-        known = {name for schema in schemas for name in schema or ()}
-        if all(schemas) and column not in known:
-            raise self._config.origin.error(place, unknown("column", column, known))
-
-    def _markings(self, name: str, settings: TableSettings) -> dict[str, bool]:
+    def _markings(self, name: str, settings: TableSettings, tagged: list[str]) -> dict[str, bool]:
         """Whether each marked column is personal. The config has the last word."""
         terms = self._terms.get(name)
         in_order = (
             *(terms.sensitive.items() if terms else ()),
             # One that is recognised anyway needs no marking, which would hide more downstream.
-            *((c, True) for c in self._tagged(name) if not category_by_name(c)),
+            *((c, True) for c in tagged if not category_by_name(c)),
             *((c, s.sensitive) for c, s in settings.columns.items() if s.sensitive is not None),
         )
         return dict({column.casefold(): (column, is_so) for column, is_so in in_order}.values())
-
-    def _tagged(self, name: str) -> list[str]:
-        return [*declared.personal(self.nodes[name]), *self._dbt.personal(name)]
-
-    def _is_billed(self, name: str) -> bool:
-        settings = self._settings.tables.get(name, TableSettings())
-        return self._warehouse.exists and not self._warehouse.file and not settings.path
 
     def _table(self, name: str, node: AssetNode, *, is_published: bool) -> Table:
         settings = self._settings.tables.get(name, TableSettings())
@@ -232,6 +134,9 @@ class Resolver:
             problem = "a check is for a watched table that is cut into days."
             raise self._config.origin.error(("tables", name, "checks"), problem)
         terms = self._terms.get(name)
+        tagged = [c.name for c in declared.schema(node) if is_marked((), c.tags or {})]
+        tagged += self._dbt.personal(name)
+        is_billed = self._warehouse.exists and not self._warehouse.file and not settings.path
         checks, inline_checks = declared.own_checks(self._assets, node)
         return Table(
             name=name,
@@ -249,14 +154,14 @@ class Resolver:
             thresholds=settings.checks,
             tuning=with_zones(self._settings.tuning_of(name), terms, time_column),
             owner=terms.contract.owners[0] if terms and terms.contract.owners else None,
-            sensitive=self._markings(name, settings),
-            tagged=frozenset(c.casefold() for c in self._tagged(name) if category_by_name(c)),
+            sensitive=self._markings(name, settings, tagged),
+            tagged=frozenset(c.casefold() for c in tagged if category_by_name(c)),
             lateness=timedelta(hours=settings.late_hours if calendar else 0),
             checks=checks,
             inline_checks=tuple(check for check in inline_checks if check != CHECK),
-            reread=settings.reread_periods or (_BILLED_REREAD if self._is_billed(name) else None),
+            reread=settings.reread_periods or (_BILLED_REREAD if is_billed else None),
             due=timedelta(hours=settings.due_hours),
-            holds=holdable(self._assets, node).held if settings.may_hold else frozenset(),
+            holds=self._holdable[name].held if settings.may_hold else frozenset(),
             holds_any_drift=settings.hold,
             is_published=is_published,
             unstable_columns=settings.unstable_columns,

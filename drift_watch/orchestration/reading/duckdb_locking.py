@@ -12,12 +12,25 @@ from typing import NamedTuple, TypeVar
 
 import dagster as dg
 import duckdb
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_chain,
+    wait_fixed,
+    wait_none,
+)
 
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.monitoring.project import BusyError, NotBuiltError
 from drift_watch.orchestration.reading.liveness import was_killed
-from drift_watch.orchestration.reading.unlocked_reading import is_open_here, unlocking, version_of
+from drift_watch.orchestration.reading.unlocked_reading import (
+    is_open_here,
+    repeating,
+    unlocking,
+    version_of,
+)
 from drift_watch.orchestration.sensors.batches import is_our_run
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
@@ -33,7 +46,7 @@ _UNDER_WAY = [
 ]
 _ABOUT_TO_START = timedelta(minutes=1)  # a run in a script goes straight from created to its steps
 _POLL_SECONDS, _KEEP_SECONDS = 0.1, 5
-LOCK_WAITS = (0.2, 0.5, 1, 2, 4)
+LOCK_WAITS = (0.2, 0.5, 1, 2, 4)  # seconds, before each new attempt to open a locked file
 
 
 class LockedError(OSError):
@@ -52,7 +65,7 @@ class UserRun(NamedTuple):
 def user_run_under_way(
     instance: dg.DagsterInstance, location: str | None, *, or_queued: bool = False
 ) -> UserRun | None:
-    """The oldest run that may open the file. Any may, in any code location."""
+    """The user's oldest live run, in any code location, as any of them may open the file."""
     statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED] if or_queued else _UNDER_WAY
     for record in instance.get_run_records(dg.RunsFilter(statuses=statuses), ascending=True):
         run, created = record.dagster_run, record.create_timestamp
@@ -94,7 +107,7 @@ class _YieldingAdapter(DuckDBAdapter):
         return version_of(self._file) != self.version
 
     def fetch(self, query: str) -> list[Row]:
-        """An interrupt stops only the query that is running, and would miss a series of them."""
+        """Refuse once displaced, as an interrupt stops only the query that is running."""
         if self.is_displaced:
             raise duckdb.InterruptException
         rows = super().fetch(query)
@@ -108,28 +121,22 @@ def open_database(
     file: Path, limits: Limits, instance: dg.DagsterInstance, location: str | None
 ) -> Iterator[_YieldingAdapter]:
     """Open the file read-only. Raises `BusyError` if a user's run starts, or anything writes."""
-    is_wanted, finished = partial(user_run_under_way, instance, location), threading.Event()
+    is_wanted = partial(user_run_under_way, instance, location)
 
-    def watch(engine: _YieldingAdapter) -> None:
-        while not finished.wait(_POLL_SECONDS):
-            with suppress(Exception):  # a failed poll must not end the watch
-                if engine.is_displaced or engine.has_changed or is_wanted():
-                    engine.is_displaced = True
-                    engine.interrupt()
+    def give_way() -> None:
+        if adapter.is_displaced or adapter.has_changed or is_wanted():
+            adapter.is_displaced = True
+            adapter.interrupt()
 
-    with _when_free(_YieldingAdapter, file, limits, is_wanted) as engine:
-        watcher = threading.Thread(target=watch, args=[engine], daemon=True)
-        watcher.start()
+    with _when_free(_YieldingAdapter, file, limits, is_wanted) as adapter:
         try:
-            yield engine
+            with repeating(give_way, _POLL_SECONDS):
+                yield adapter
         except Exception as error:
-            if engine.has_changed or (engine.is_displaced and isinstance(error, duckdb.Error)):
+            if adapter.has_changed or (adapter.is_displaced and isinstance(error, duckdb.Error)):
                 raise BusyError from None
             raise
-        finally:
-            finished.set()
-            watcher.join()
-        if engine.has_changed:
+        if adapter.has_changed:
             raise BusyError
 
 
@@ -141,29 +148,30 @@ class KeptOpen:
 
     def __init__(self, instance: dg.DagsterInstance, location: str | None) -> None:
         self._is_wanted = partial(user_run_under_way, instance, location)
-        self._engine: DuckDBAdapter | None = None
+        self._adapter: DuckDBAdapter | None = None
         self._version: object = None
         self._changing = threading.Lock()
         self._released = threading.Event()
 
-    def beside(self, engine: _YieldingAdapter, file: Path) -> None:
+    def beside(self, adapter: _YieldingAdapter, file: Path) -> None:
+        """Keep the file open beside this adapter, and share the catalog already read."""
         with self._changing:
-            if self._engine is None:
-                self._engine, self._released = DuckDBAdapter(file), threading.Event()
-                self._version = engine.version
+            if self._adapter is None:
+                self._adapter, self._released = DuckDBAdapter(file), threading.Event()
+                self._version = adapter.version
                 threading.Thread(target=self._watch, args=[self._released], daemon=True).start()
-            engine.version = self._version  # it reads what was loaded then
-            engine.catalog = self._engine.catalog
+            adapter.version = self._version  # it reads what was loaded then
+            adapter.catalog = self._adapter.catalog
 
     def release_if_changed(self, file: Path) -> None:
-        if self._engine and version_of(file) != self._version:
+        if self._adapter and version_of(file) != self._version:
             self.release()
 
     def release(self) -> None:
         with self._changing:
-            if self._engine:
-                self._engine.__exit__()
-            self._engine = None
+            if self._adapter:
+                self._adapter.__exit__()
+            self._adapter = None
             self._released.set()
 
     def _watch(self, released: threading.Event) -> None:
@@ -177,23 +185,32 @@ class KeptOpen:
 
 
 def connect(file: Path, limits: Limits) -> DuckDBAdapter:
-    """For a step of the user's own run, which cannot read later and so keeps its lock."""
+    """Open the file and keep its lock, for a step of the user's run, which cannot read later."""
     return _when_free(DuckDBAdapter, file, limits, bool)
 
 
 def _when_free(
-    engine: Callable[[Path, Limits], E], file: Path, limits: Limits, is_wanted: Callable[[], object]
+    adapter: Callable[[Path, Limits], E],
+    file: Path,
+    limits: Limits,
+    is_wanted: Callable[[], object],
 ) -> E:
-    """`is_wanted` is asked before each attempt, so that none slips between a run's steps."""
+    """Open the file, retrying while it is locked. Raises `BusyError` once a run wants it."""
     if not file.exists():
         raise NotBuiltError(f"the database {file} does not exist")
-    waits = iter(LOCK_WAITS)
-    while not is_wanted():
-        try:
-            return engine(file, limits)
-        except duckdb.Error as error:
-            is_lock = isinstance(error, duckdb.IOException | duckdb.ConnectionException)
-            if not is_lock or (wait := next(waits, None)) is None:
-                raise LockedError(f"{file.name} cannot be opened. {describe(error)}") from None
-        time.sleep(wait)
-    raise BusyError
+
+    def attempt() -> E:
+        if is_wanted():
+            raise BusyError
+        return adapter(file, limits)
+
+    retrying = Retrying(
+        retry=retry_if_exception_type((duckdb.IOException, duckdb.ConnectionException)),
+        wait=wait_chain(*map(wait_fixed, LOCK_WAITS), wait_none()),
+        stop=stop_after_attempt(len(LOCK_WAITS) + 1),
+        reraise=True,
+    )
+    try:
+        return retrying(attempt)
+    except duckdb.Error as error:
+        raise LockedError(f"{file.name} cannot be opened. {describe(error)}") from None

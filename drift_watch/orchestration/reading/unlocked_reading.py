@@ -8,8 +8,8 @@ checkpoint until it has written the header of the next.
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 _HEADERS = 3 * 4096  # bytes: the file's, and those of its last two checkpoints
@@ -17,7 +17,7 @@ _UNLOCK_SECONDS = 0.0005
 
 
 def version_of(file: Path) -> object:
-    """Changes with each commit. Reading it also gives up this process's lock on the file."""
+    """A value that changes with each commit. Reading it drops this process's lock on the file."""
     headers = log = None
     with suppress(FileNotFoundError), file.open("rb") as opened:
         headers = opened.read(_HEADERS)
@@ -27,26 +27,31 @@ def version_of(file: Path) -> object:
 
 
 @contextmanager
-def unlocking(file: Path) -> Iterator[None]:
-    """DuckDB takes the lock as it starts to load a file, and a large one loads for a second."""
-    loaded = threading.Event()
+def repeating(action: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Call `action` at this interval in another thread while the block runs, even if it fails."""
+    finished = threading.Event()
 
-    def unlock() -> None:
-        while not loaded.wait(_UNLOCK_SECONDS):
-            with suppress(OSError):
-                file.open("rb").close()
+    def repeat() -> None:
+        while not finished.wait(seconds):
+            with suppress(Exception):
+                action()
 
-    thread = threading.Thread(target=unlock, daemon=True)
+    thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        loaded.set()
+        finished.set()
         thread.join()
 
 
+def unlocking(file: Path) -> AbstractContextManager[None]:
+    """Keep dropping the lock while DuckDB loads the file, which takes a second for a large one."""
+    return repeating(lambda: file.open("rb").close(), _UNLOCK_SECONDS)
+
+
 def is_open_here(file: Path) -> bool:
-    """Then the lock may be a writer's, which must keep it. Windows cannot say, and keeps any."""
+    """Whether this process has the file open, perhaps to write. Always true on Windows."""
     if os.name != "posix":
         return True
     wanted = file.stat()

@@ -5,8 +5,7 @@ A blocking check would stop only its own run, and knows no partitions.
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
-from copy import copy
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import dagster as dg
@@ -15,40 +14,31 @@ from drift_watch.core.errors import describe
 from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.recovery.holds import Hold, holders_of, why_held
-from drift_watch.orchestration.compat import DecoratedOpFunction, disable_dagster_warnings
+from drift_watch.orchestration.compat.definitions import assets_of_job
+from drift_watch.orchestration.compat.instance import skip_outputs
+from drift_watch.orchestration.compat.rewriting import rewritten, with_function
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.partitions import window_of
 from drift_watch.orchestration.sensors.backfills import backfill_of, fail_in_backfill
 from drift_watch.orchestration.sensors.in_run import judge_now, started_at
 from drift_watch.orchestration.sensors.rebuilds import INCIDENT_TAG
-from drift_watch.orchestration.user_definitions.assets import map_assets
 
 
 def with_guards(definitions: dg.Definitions, wrapped: ProjectContext) -> dg.Definitions:
-    """Any other asset is the very same object."""
+    """Return the definitions with a guard in front of each step that a table may hold."""
     held = {wrapped.key(name) for table in wrapped.project.watched for name in table.holds}
+    guard = partial(_behind, partial(_is_held, wrapped))
 
     def asset(given: Any) -> Any:
-        is_held = isinstance(given, dg.AssetsDefinition) and given.keys & held
-        return _guarded(given, wrapped) if is_held else given
+        is_guarded = isinstance(given, dg.AssetsDefinition) and given.keys & held
+        return with_function(given, guard) if is_guarded else given
 
-    return map_assets(definitions, asset)
-
-
-def _guarded(asset: dg.AssetsDefinition, wrapped: ProjectContext) -> dg.AssetsDefinition:
-    op: Any = copy(asset.op)
-    is_decorated = isinstance(op.compute_fn, DecoratedOpFunction)
-    function = _behind(
-        lambda: _turns_away(wrapped), op.compute_fn.decorated_fn if is_decorated else op.compute_fn
-    )
-    op._compute_fn = DecoratedOpFunction(function) if is_decorated else function
-    with disable_dagster_warnings():
-        return type(asset).dagster_internal_init(**asset.get_attributes_dict() | {"node_def": op})
+    return rewritten(definitions, asset=asset)
 
 
 def _behind(is_held: Callable[[], bool], function: Callable[..., Any]) -> Callable[..., Any]:
-    """Dagster takes an empty generator for no result, and tells the kinds of function apart."""
+    """Wrap the function so that it is skipped when held. It stays a function of the same kind."""
 
     def plain(*arguments: Any, **named: Any) -> Any:
         return _nothing() if is_held() else function(*arguments, **named)
@@ -67,10 +57,12 @@ def _behind(is_held: Callable[[], bool], function: Callable[..., Any]) -> Callab
 
 
 def _nothing() -> Iterator[Any]:
+    """Dagster takes an empty generator for no result."""
     yield from ()
 
 
-def _turns_away(wrapped: ProjectContext) -> bool:
+def _is_held(wrapped: ProjectContext) -> bool:
+    """Whether the current step is held. Raises `Failure` if it must fail rather than skip."""
     context = dg.OpExecutionContext.get()
     try:
         hold = _hold(context, wrapped)
@@ -78,20 +70,18 @@ def _turns_away(wrapped: ProjectContext) -> bool:
         raise dg.Failure(
             f"drift-watch cannot tell whether this is held. {describe(error)}"
         ) from None
-    if hold and hold.error:  # no incident tells of this, so it must not pass quietly
+    if hold and hold.error:  # no incident reports this, so it must not pass quietly
         raise dg.Failure(f"Held by {hold.by}: {hold.error}", allow_retries=False)
     if hold:
         why = f"Not built, as it is held by {hold.by}. It will be once that is over."
         context.log.warning(why)
         fail_in_backfill(context.instance, context.run, why)
-        step = context.get_step_execution_context()
-        for output in step.step.step_outputs:  # or Dagster would make up outputs, or miss them
-            step.observe_output(output.name)
+        skip_outputs(context)
     return hold is not None
 
 
 def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | None:
-    """If the step is held, note all that the run will leave unbuilt, and say why."""
+    """The hold on this step, if any. All that the run leaves unbuilt is queued to be rebuilt."""
     names = [name for key in context.selected_asset_keys if (name := name_of(key)) in wrapped.nodes]
     holders = {table.name for name in names for table in holders_of(wrapped.project, name)}
     if not holders:
@@ -109,7 +99,7 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
         )
         return [Task(kind="rebuild", asset=name, partition=key, evidence=backfill) for key in keys]
 
-    # A restatement's plan has seen to its own incident.
+    # A restatement is not held by the incident that it fixes.
     restating, started = int(context.run.tags.get(INCIDENT_TAG, 0)), started_at(context)
     with project.store.write() as tx:
         holds = (
@@ -119,7 +109,7 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
             for window in [window_of(wrapped.nodes[name].partitions_def, build.partition)]
         )
         if hold := next(filter(None, holds), None):
-            selected = map(name_of, context.job_def.asset_layer.executable_asset_keys)
+            selected = map(name_of, assets_of_job(context.job_def))
             for name in left_unbuilt(wrapped, set(selected), names):
                 for build in builds(name):
                     tasks.enqueue(tx, build)
@@ -133,7 +123,7 @@ def _keys(context: dg.OpExecutionContext, partitions: dg.PartitionsDefinition) -
 
 
 def left_unbuilt(wrapped: ProjectContext, selected: set[str], names: Collection[str]) -> set[str]:
-    """Dagster skips each later step of the run that reads one of these, with all that it builds."""
+    """These assets, and the selected ones that Dagster skips because their step reads one."""
     unbuilt, pending = set(names), list(names)
     while pending:
         for reader in selected.intersection(wrapped.project.graph.dependants(pending.pop())):

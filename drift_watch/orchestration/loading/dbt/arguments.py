@@ -2,23 +2,24 @@
 
 import ast
 import inspect
-import linecache
 import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from enum import Enum
-from functools import lru_cache
-from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
 from drift_watch.orchestration.loading.dbt.command import has_unseen_options
-from drift_watch.orchestration.loading.python.own_code import closure_of
+from drift_watch.orchestration.loading.python.functions import (
+    UNKNOWN,
+    body_of,
+    closure_of,
+    package_of,
+    text_of,
+)
 
-UNKNOWN = "…"  # a value that is worked out in the run
 UNSEEN = "unseen"  # stands for options that the code does not show
 PROFILES_DIR = "profiles_dir"  # of a resource, which passes it in the environment
 Option = tuple[str, str]
@@ -29,11 +30,10 @@ _STARTS_OF_A_COMMAND = ("dbt", "build", "run", "seed", "snapshot", "-t")
 _HELD_IN = {"cli_args", "global_config_flags"}  # by dagster-dbt's component, and its resource
 _FRAMEWORK = re.compile(r"dagster(_dbt|_shared)?|dbt|drift_watch|pydantic")
 _LIBRARIES = (sysconfig.get_path("purelib"), sysconfig.get_path("platlib"))
-_parsed = lru_cache(maxsize=8)(ast.parse)
 
 
 def options_in(arguments: Sequence[str], last: str = "") -> list[Option]:
-    """`last` is the value of an option that ends the arguments."""
+    """The target options in a command line. `last` is the value of one that ends it."""
     return [
         (found[1] or "--target", found[2] or found[3] or following)
         for argument, following in zip(arguments, [*arguments[1:], last], strict=False)
@@ -42,11 +42,11 @@ def options_in(arguments: Sequence[str], last: str = "") -> list[Option]:
 
 
 def options_in_code(function: object, resources: Iterable[object]) -> set[Option]:
-    """Each that the function may pass: written in it, or in the user's code and data that it names.
+    """The target options that the function may pass, from the user's code and data that it names.
 
     Nothing is run, so an option is found also where it is passed only on some condition.
     """
-    search = _Search(_package_of(function))
+    search = _Search(package_of(function))
     for value in (function, *resources):
         search.value(value)
     while search.follow_attributes():
@@ -57,6 +57,8 @@ def options_in_code(function: object, resources: Iterable[object]) -> set[Option
 
 
 class _Search:
+    """Collects the options in every value and function that can be reached from a value."""
+
     def __init__(self, package: str) -> None:
         self.options: set[Option] = set()
         self.functions: list[FunctionType] = []  # the user's
@@ -85,7 +87,7 @@ class _Search:
             self._object(value)
 
     def follow_attributes(self) -> bool:
-        """Says whether that led to anything new."""
+        """Search the attributes that the code reads, and return whether that found anything new."""
         before = len(self._seen)
         for owner in [*self._objects]:
             for name in self._attributes & getattr(owner, "__dict__", {}).keys():
@@ -121,7 +123,7 @@ class _Search:
             self.value(value)
         own = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
         names = {n: v for n, v in function.__globals__.items() if n not in own} | names
-        self._code(_tree_of(function), names)
+        self._code(body_of(function), names)
         self.functions.append(function)
 
     def _code(self, node: ast.AST, names: Mapping[str, object]) -> None:
@@ -130,11 +132,11 @@ class _Search:
             case ast.Expr(value=ast.Constant()):  # a docstring
                 return
             case ast.List(elts=items) | ast.Tuple(elts=items):
-                words = [_text_of(item, names) for item in items]
+                words = [text_of(item, names) for item in items]
                 self._words(words)
                 parts = (item for item, word in zip(items, words, strict=True) if UNKNOWN in word)
             case ast.Constant(value=str()) | ast.JoinedStr():
-                self._text(_text_of(node, names))
+                self._text(text_of(node, names))
                 parts = (part for part in parts if isinstance(part, ast.FormattedValue))
             case ast.Name(id=name) if name in names:
                 self.value(names[name])
@@ -147,7 +149,7 @@ class _Search:
                 "DbtCliResource"
             ):
                 self.options |= {
-                    (_OF_A_RESOURCE[each.arg], _text_of(each.value, names))
+                    (_OF_A_RESOURCE[each.arg], text_of(each.value, names))
                     for each in given
                     if each.arg in _OF_A_RESOURCE
                 }
@@ -158,7 +160,7 @@ class _Search:
         self.options.update(options_in(words, UNKNOWN))
 
     def _text(self, text: str) -> None:
-        """A command line, a part of one, or the name of an environment variable that holds one."""
+        """Search a command line, a part of one, or the environment variable that it names."""
         words = (os.environ.get(text, text) if text.isidentifier() else text).split()
         if words and words[0] in _STARTS_OF_A_COMMAND:
             self._words(words)
@@ -166,7 +168,7 @@ class _Search:
             self._words([word for word in words if not word.startswith("-t")])
 
     def _is_users(self, thing: object) -> bool:
-        package = _package_of(thing)
+        package = package_of(thing)
         if package in sys.stdlib_module_names or _FRAMEWORK.fullmatch(package):
             return False
         file = getattr(sys.modules.get(package), "__file__", None) or ""
@@ -175,43 +177,3 @@ class _Search:
 
 def _is_complete(value: str) -> bool:
     return not re.search(f"[{UNKNOWN}{{%]", value)  # a template's is not
-
-
-def _package_of(thing: object) -> str:
-    module = thing.__name__ if inspect.ismodule(thing) else getattr(thing, "__module__", None)
-    return str(module).partition(".")[0]
-
-
-def _tree_of(function: FunctionType) -> ast.AST:
-    """Its body. With no source, its constants stand in for that."""
-    code = function.__code__
-    with suppress(SyntaxError):
-        module = _parsed("".join(linecache.getlines(code.co_filename, function.__globals__)))
-        for node in ast.walk(module):
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                first = min(each.lineno for each in (node, *node.decorator_list))
-                if (node.name, first) == (code.co_name, code.co_firstlineno):
-                    return ast.Module(node.body, [])
-    return ast.Module([*_stand_ins(code.co_consts, code.co_names)], [])
-
-
-def _stand_ins(constants: Iterable[Any], names: Iterable[str]) -> Iterator[Any]:
-    yield from (ast.Attribute(ast.Name(name), name) for name in names)
-    for constant in constants:
-        if isinstance(constant, tuple):
-            yield ast.List([*map(ast.Constant, constant)])
-        else:
-            yield ast.Constant(constant)
-
-
-def _text_of(node: ast.AST, names: Mapping[str, object]) -> str:
-    match node:
-        case ast.Constant(value=str(text)):
-            return text
-        case ast.Name(id=name) if isinstance(value := names.get(name), str | PurePath):
-            return str(value) if not isinstance(value, Enum) else UNKNOWN
-        case ast.JoinedStr(values=parts):
-            return "".join(_text_of(part, names) for part in parts)
-        case ast.FormattedValue(value=inner, conversion=-1, format_spec=None):
-            return _text_of(inner, names)
-    return UNKNOWN

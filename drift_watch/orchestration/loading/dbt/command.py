@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from types import FunctionType
 
 from drift_watch.lineage.python.known import words
-from drift_watch.orchestration.loading.python.own_code import (
+from drift_watch.orchestration.loading.python.functions import (
     is_users,
     last_name,
     resolved,
@@ -28,7 +28,7 @@ _STARTS_AS_WRITTEN = re.compile(r"""f?['"](\w|--[\w-]+=)""")  # as f"tag:{name}"
 
 
 def has_unseen_options(functions: Sequence[FunctionType]) -> bool:
-    """`functions` are all of the user's that an asset may call."""
+    """Whether any of these functions gives dbt arguments that none of them shows."""
     for code in (_Code(function, functions, followed=set()) for function in functions):
         for call in code.calls:
             flags = [k.value for k in call.keywords if k.arg == "global_config_flags"]
@@ -49,6 +49,7 @@ class _Code:
         self._followed = followed  # variables and helpers, so that each is read once
 
     def is_seen(self, node: ast.AST) -> bool:
+        """Whether the code shows every option that this expression may hold."""
         match node:
             case ast.List() | ast.Tuple() | ast.BinOp():
                 return self._are_seen([node])

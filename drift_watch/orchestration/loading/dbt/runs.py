@@ -12,6 +12,7 @@ from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import now
 from drift_watch.core.state.timeout import in_time
 from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, keep_compiled
+from drift_watch.orchestration.compat.definitions import dbt_invocation
 from drift_watch.orchestration.context import wrapped_around
 from drift_watch.orchestration.loading.dbt.targets import (
     OTHER_TARGET_KEY,
@@ -35,7 +36,7 @@ def save_dbt_run(
     `events` is `dbt.cli(..., context=context).stream()`, with anything chained to it. If the SQL
     cannot be saved, that is logged and the run goes on.
     """
-    invocation = getattr(events, "_dbt_cli_invocation", None)
+    invocation = dbt_invocation(events)
     if invocation is None:
         context.log.warning("save_dbt_run saves nothing unless it is given dbt's own .stream().")
         yield from events
@@ -61,7 +62,7 @@ def save_dbt_run(
 def _target_marks(
     context: dg.AssetExecutionContext | dg.OpExecutionContext, invocation: Any
 ) -> dict[str, str]:
-    """Nothing, unless the target is another than the one that is read, or was in doubt."""
+    """Metadata for the run's events, if its target is not the one that is read, or was in doubt."""
     wrapped = wrapped_around(set(invocation.manifest.get("nodes", ())))
     if wrapped is None:
         return {}

@@ -10,16 +10,17 @@ import dagster as dg
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state import tasks
 from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.compat.definitions import functions_of
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.dbt.arguments import (
     PROFILES_DIR,
-    UNKNOWN,
     UNSEEN,
     Option,
     options_in,
     options_in_code,
 )
 from drift_watch.orchestration.loading.declared import metadata, name_of
+from drift_watch.orchestration.loading.python.functions import UNKNOWN
 from drift_watch.orchestration.reading.warehouse import dbt_location_of, is_dbt
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, builds_elsewhere
 
@@ -59,10 +60,7 @@ def _doubts(wrapped: ProjectContext, where: DbtLocation, node: AssetNode) -> Ite
     available = wrapped.definitions.resources or {}
     resources = [available[key] for key in step.required_resource_keys if key in available]
     own = [dbt_location_of(resource) for resource in resources if is_dbt(resource)]
-    functions = [
-        getattr(op.compute_fn, "decorated_fn", None) for op in step.node_def.iterate_op_defs()
-    ]
-    options = {option for f in functions for option in options_in_code(f, resources)}
+    options = {option for f in functions_of(step) for option in options_in_code(f, resources)}
     for used in own or [dbt_location_of(home) if home else where]:
         # A resource passes these last, so they count.
         fixed = {"--target": used.target, "--profile": used.profile} if own else {}

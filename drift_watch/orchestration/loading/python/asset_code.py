@@ -1,7 +1,7 @@
 """Where an asset's logic is written."""
 
 import inspect
-import linecache
+from collections.abc import Sequence
 from pathlib import Path
 
 from drift_watch.config.loading import LoadedConfig
@@ -10,27 +10,31 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.code import MAX_CHARACTERS, Code, Declared, Python, Sql
 from drift_watch.lineage.graph import NO_SOURCE
 from drift_watch.lineage.logic import Unreadable
-from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.compat import AssetGraph, AssetNode
+from drift_watch.orchestration.compat.definitions import function_of, inputs_of
 from drift_watch.orchestration.loading.declared import metadata, name_of
 from drift_watch.orchestration.loading.python.asset_constants import constants_of
+from drift_watch.orchestration.loading.python.asset_resources import with_resources
+from drift_watch.orchestration.loading.python.functions import module_text
 
 SQL_KEY = "drift_watch/sql"
 USES_KEY = "drift_watch/uses"
 
 
 def declared_uses(node: AssetNode, config: LoadedConfig) -> object:
+    """The columns that the config, or else the asset's metadata, says it reads. Not validated."""
     table = config.settings.tables.get(name_of(node.key))
     return metadata(node, USES_KEY) if table is None or table.uses is None else table.uses
 
 
-def code_of(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
-    """Its declared uses; or its SQL, from its metadata or the folder; or else its Python."""
+def code_of(
+    node: AssetNode, config: LoadedConfig, assets: AssetGraph, sensors: Sequence[object]
+) -> Code | Unreadable:
+    """An asset's declared uses; or else its SQL, from metadata or the folder; or its Python."""
     name, settings = name_of(node.key), config.settings
     if (given := declared_uses(node, config)) is not None:
         checked = Declared.checked(given)
-        if isinstance(checked, Unreadable):
-            return checked
-        return Declared.of(checked, name)
+        return checked if isinstance(checked, Unreadable) else Declared.of(checked, name)
     sql = metadata(node, SQL_KEY)
     if isinstance(sql, Path) or (isinstance(sql, str) and sql.endswith(".sql")):
         return _sql_file(config.folder / sql, config)
@@ -45,7 +49,8 @@ def code_of(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
             return Unreadable(reason, f"Name the right one in its {SQL_KEY} metadata.")
         if found:
             return _sql_file(found[0], config)
-    return _python(node, config)
+    code = _python(node, config)
+    return with_resources(code, node, assets, sensors) if isinstance(code, Python) else code
 
 
 def _sql_file(path: Path, config: LoadedConfig) -> Code | Unreadable:
@@ -61,23 +66,24 @@ def _sql_file(path: Path, config: LoadedConfig) -> Code | Unreadable:
 
 
 def _python(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
-    op = node.assets_def.node_def if node.is_materializable else None
-    function = getattr(getattr(op, "compute_fn", None), "decorated_fn", None)
+    function = function_of(node.assets_def.node_def) if node.is_materializable else None
     if not inspect.isfunction(function):
         return NO_SOURCE
     if hasattr(function, "__wrapped__"):
         reason = "it has a decorator, which may change what it does"
         return Unreadable(reason, NO_SOURCE.mend)
-    file = function.__code__.co_filename
-    if not (text := "".join(linecache.getlines(file, function.__globals__))):
+    if not (text := module_text(function)):
         return NO_SOURCE
-    inputs = node.assets_def.keys_by_input_name.items()
     parameters = inspect.signature(function).parameters
     return Python(
         text,
-        _shown(Path(file), config.folder),
+        _shown(Path(function.__code__.co_filename), config.folder),
         function.__code__.co_firstlineno,
-        {name: name_of(key) for name, key in inputs if name in parameters},
+        {
+            name: name_of(key)
+            for name, key in inputs_of(node.assets_def).items()
+            if name in parameters
+        },
         constants_of(function, text),
         config.settings.dialect,
     )

@@ -1,6 +1,5 @@
 """The values that an asset's function takes from around it, as they are once it is loaded."""
 
-import ast
 import inspect
 import re
 import sys
@@ -16,36 +15,35 @@ from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from drift_watch.lineage.python.asset import is_constant, parsed_module
+from drift_watch.lineage.python.asset import is_constant
 from drift_watch.lineage.python.scopes import FACTORY, PARAMETER
-from drift_watch.lineage.python.statements import imported
+from drift_watch.orchestration.loading.python.functions import imports_in
 
 _SIMPLE = (str, bytes, int, float, Decimal, date, time, timedelta, PurePath, Enum, type(None))
 _FRAMEWORKS = ("dagster.", "pydantic.", "builtins", "typing")
 
 
 def constants_of(function: FunctionType, module: str) -> dict[str, object]:
-    """By name: text, a list of text, or `...` for a setting or a constant of any other kind.
+    """The function's constants by name: text, a list of text, or `...` for any other value.
 
-    Its module's own are given as they are, since the reader sees how they were made.
+    Those of its own module are all included, since the lineage analyzer sees how they were made.
     """
     words = set(re.findall(r"\w+", module))
     found = {name: value for name, value in function.__globals__.items() if name in words}
     with suppress(ValueError):  # a variable that was never set
         nonlocals = inspect.getclosurevars(function).nonlocals
         found |= {FACTORY + name: value for name, value in nonlocals.items()}
-    with suppress(SyntaxError, ValueError, RecursionError):  # the reader will say so
-        found |= _imported(function, parsed_module(module), words)
+    with suppress(SyntaxError, ValueError, RecursionError):  # the lineage analyzer reports these
+        found |= _imported(function, module, words)
     constants = {name: _as_constant(value) for name, value in found.items() if _is_simple(value)}
     return constants | dict.fromkeys(_settings(function), ...)
 
 
-def _imported(function: FunctionType, module: ast.Module, words: set[str]) -> dict[str, object]:
-    """By the paths of their imports: other modules' variables that are seen to be constants."""
+def _imported(function: FunctionType, module: str, words: set[str]) -> dict[str, object]:
+    """The constants that the module imports, by dotted path."""
     found: dict[str, object] = {}
-    imports = (node for node in module.body if isinstance(node, ast.Import | ast.ImportFrom))
-    for name, outside in (pair for node in imports for pair in imported(node).items()):
-        value, path = function.__globals__.get(name), outside.name
+    for name, path in imports_in(module):
+        value = function.__globals__.get(name)
         if isinstance(value, type) and issubclass(value, Enum):
             found |= {f"{path}.{member.name}": member for member in value}
         elif inspect.ismodule(value):

@@ -9,21 +9,19 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
-import dagster as dg
-
 from drift_watch.lineage.code import Python
 from drift_watch.lineage.logic import Unreadable
-from drift_watch.lineage.python.asset import parsed_module
 from drift_watch.lineage.python.known import CONNECTS
-from drift_watch.lineage.python.statements import imported
 from drift_watch.lineage.python.values import MEND
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
+from drift_watch.orchestration.compat.definitions import function_of, inputs_of, maker_of
 from drift_watch.orchestration.loading.declared import returned_type
-from drift_watch.orchestration.loading.python.own_code import (
-    adds_no_data,
+from drift_watch.orchestration.loading.python.functions import (
+    imports_in,
     is_of_a_library,
     source_of,
 )
+from drift_watch.orchestration.loading.python.own_code import adds_no_data
 from drift_watch.orchestration.loading.python.run_config import giving_config
 
 _SETS_UP = ("create_resource", "setup_for_execution", "yield_for_execution")
@@ -34,8 +32,9 @@ _TAKES_CONFIG = re.compile(r"\b(config|op_config|run_config)\b")
 def with_resources(
     code: Python, node: AssetNode, assets: AssetGraph, sensors: Sequence[Any]
 ) -> Python:
-    function = node.assets_def.node_def.compute_fn.decorated_fn  # type: ignore[attr-defined]
-    resources = {name: _maker(each) for name, each in node.assets_def.resource_defs.items()}
+    """Return the code with what its resources do, and a reason if any of them may add data."""
+    function = function_of(node.assets_def.op)
+    resources = {name: maker_of(each) for name, each in node.assets_def.resource_defs.items()}
     loaders = {parent: _loader(node, name, assets) for name, parent in code.inputs.items()}
     reasons = [
         f"it gets {parent} from the IO manager {key}, whose code may add or change data"
@@ -47,7 +46,7 @@ def with_resources(
     if _TAKES_CONFIG.search(ast.unparse(source_of(function) or ast.Pass())):
         reasons += [
             f"{name} works out its run config, which may come from a table"
-            for name in giving_config(node.assets_def.node_def.name, sensors)
+            for name in giving_config(node.assets_def.op.name, sensors)
         ]
     parameters = inspect.signature(function).parameters
     reasons += [
@@ -63,26 +62,18 @@ def with_resources(
     )
 
 
-def _maker(definition: dg.ResourceDefinition | None) -> object:
-    """The class or the function whose code gives the resource."""
-    if kind := getattr(definition, "configurable_resource_cls", None):
-        return kind
-    function = definition and definition.resource_fn
-    is_given = function and ".hardcoded_" in getattr(function, "__qualname__", "")
-    return type(function(None)) if is_given else function  # type: ignore[arg-type,call-arg,misc]
-
-
 def _loader(node: AssetNode, parameter: str, assets: AssetGraph) -> tuple[str, object]:
+    """The key and the code of the IO manager that loads this parameter."""
     definition = node.assets_def
-    if key := definition.node_def.input_def_named(parameter).input_manager_key:
-        return key, _maker(definition.resource_defs.get(key))
-    parent = assets.get(definition.keys_by_input_name[parameter])
+    if key := definition.op.ins[parameter].input_manager_key:
+        return key, maker_of(definition.resource_defs.get(key))
+    parent = assets.get(inputs_of(definition)[parameter])
     key = parent.io_manager_key
-    return key, _maker({**definition.resource_defs, **parent.assets_def.resource_defs}.get(key))
+    return key, maker_of({**definition.resource_defs, **parent.assets_def.resource_defs}.get(key))
 
 
 def _only_stores(manager: object) -> bool:
-    """None is Dagster's default."""
+    """Whether an IO manager is seen to add no data. None is Dagster's default."""
     return manager is None or adds_no_data(manager)
 
 
@@ -100,12 +91,10 @@ def _is_set_up_plainly(maker: object) -> bool:
 def _plain_connects(
     function: FunctionType, module: str, resources: dict[str, object]
 ) -> Iterator[str]:
-    """The dotted names, as the reader has them, of what opens a connection and does no more."""
+    """The dotted names, in the asset's code, of what opens a connection and does no more."""
     used = _connecting_names(module)
     holders = {name: function.__globals__.get(name) for name in used}
-    for statement in _statements_of(module):
-        if isinstance(statement, ast.Import | ast.ImportFrom):
-            holders |= {o.name: holders[n] for n, o in imported(statement).items() if n in used}
+    holders |= {path: holders[name] for name, path in imports_in(module) if name in used}
     holders |= resources | {f"context.resources.{n}": maker for n, maker in resources.items()}
     for name, holder in holders.items():
         if name.rpartition(".")[2] in CONNECTS and callable(holder) and adds_no_data(holder):
@@ -116,13 +105,6 @@ def _plain_connects(
             is_librarys = isinstance(holder, FunctionType) and is_of_a_library(holder)
             if is_librarys or (found is not None and adds_no_data(found, owner)):
                 yield f"{name}.{method}"
-
-
-def _statements_of(module: str) -> list[ast.stmt]:
-    try:
-        return parsed_module(module).body
-    except (SyntaxError, ValueError, RecursionError):  # the reader will say so
-        return []
 
 
 @lru_cache(maxsize=64)

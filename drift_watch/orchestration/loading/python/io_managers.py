@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import dagster as dg
 
 from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.compat.definitions import configured_values, is_dagster_maintained
 from drift_watch.orchestration.loading import declared
 
 
@@ -45,8 +46,7 @@ def leaves_duckdb_alone(manager: Any) -> bool:
     """It is known to keep its values elsewhere: in files, or as a Dagster library does."""
     if manager is None or isinstance(manager, dg.UPathIOManager):
         return True
-    is_of_a_library = getattr(manager, "_is_dagster_maintained", bool)()
-    return is_of_a_library and not _is_of_dagster_duckdb(manager)
+    return is_dagster_maintained(manager) and not _is_of_dagster_duckdb(manager)
 
 
 def _is_of_dagster_duckdb(resource: Any) -> bool:
@@ -55,9 +55,7 @@ def _is_of_dagster_duckdb(resource: Any) -> bool:
 
 
 def _setting(resource: Any, name: str) -> object:
-    if isinstance(resource, dg.ResourceDefinition):  # made with `.configured(...)`
-        schema = resource.config_schema
-        resolved = schema.resolve_config({}).value if hasattr(schema, "resolve_config") else None
-        return (resolved or {}).get("config", {}).get(name)
+    if isinstance(resource, dg.ResourceDefinition):
+        return configured_values(resource).get(name)
     value = getattr(resource, "schema_" if name == "schema" else name, None)
     return value.get_value() if isinstance(value, dg.EnvVar) else value

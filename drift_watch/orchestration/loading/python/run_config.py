@@ -7,43 +7,51 @@ from collections.abc import Iterable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
-from drift_watch.orchestration.loading.python.own_code import (
-    adds_no_data,
+from drift_watch.orchestration.compat.definitions import request_makers
+from drift_watch.orchestration.loading.python.functions import (
+    calls_in,
     closure_of,
     is_of_a_library,
-    sources_reached_by,
+    is_users,
+    resolved,
+    source_of,
 )
+from drift_watch.orchestration.loading.python.own_code import adds_no_data
 
-_WHAT_IT_RUNS = ("target", "targets", "asset_selection")
-_GIVE_NO_CONFIG = ("_should_execute", "_tags_fn")
 _GIVES_CONFIG = re.compile(r"run_config|RunConfig|'ops'")
 _REQUESTS_A_RUN = re.compile(r"RunRequest|run_request_for_partition")
 
 
 def giving_config(op: str, sensors: Sequence[Any]) -> Iterator[str]:
-    """The names of those that may give the op its config, and make calls that could fetch data."""
+    """The names of the sensors and schedules that may give the op config that they fetched."""
     for sensor in sensors:
-        starts_runs = any(getattr(sensor, name, None) for name in _WHAT_IT_RUNS)
-        held = _users_functions(vars(sensor).values()) if starts_runs else ()
-        functions = [f for f in held if f not in (vars(sensor).get(n) for n in _GIVE_NO_CONFIG)]
-        if not all(map(adds_no_data, functions)):
-            sources = [source for each in functions for source in sources_reached_by(each)]
-            if _may_configure(ast.Module([*sources], []), op):
-                yield sensor.name
+        makers, without_config = request_makers(sensor)
+        functions = [f for f in _users_functions(makers) if f not in without_config]
+        if not all(map(adds_no_data, functions)) and _may_configure(_code_run_by(functions), op):
+            yield sensor.name
 
 
-def _users_functions(held: Iterable[object]) -> Iterator[FunctionType]:
-    """Each kind of sensor keeps the user's function in its own way, or inside Dagster's."""
-    pending = [*held]
-    for given in pending:
-        function = getattr(given, "decorated_fn", given)
-        if not isinstance(function, FunctionType):
-            continue
-        if is_of_a_library(function := inspect.unwrap(function)):
+def _users_functions(values: Iterable[object]) -> Iterator[FunctionType]:
+    """The user's functions among these values, or in the closures of Dagster's."""
+    pending = [value for value in values if isinstance(value, FunctionType)]
+    for function in map(inspect.unwrap, pending):
+        if is_of_a_library(function):
             inner = closure_of(function).values()
             pending += [f for f in inner if isinstance(f, FunctionType) and f not in pending]
         else:
             yield function
+
+
+def _code_run_by(functions: Iterable[FunctionType]) -> ast.Module:
+    """Their source, and that of the user's functions that they call, at any depth."""
+    pending, code = [*functions], ast.Module([], [])
+    for function in pending:
+        if source := source_of(function):
+            code.body.append(source)
+            for callee in (resolved(call.func, function, None) for call in calls_in(source)):
+                if isinstance(callee, FunctionType) and is_users(callee, function):
+                    pending += [callee] if callee not in pending else []
+    return code
 
 
 def _may_configure(code: ast.Module, op: str) -> bool:

@@ -1,0 +1,111 @@
+"""Load, read and build Dagster's definitions where it has no public way to."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from dagster._core.code_pointer import load_python_file, load_python_module
+from dagster._core.definitions.definitions_load_context import (
+    DefinitionsLoadContext,
+    DefinitionsLoadType,
+)
+from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
+from dagster.components.definitions import LazyDefinitions
+from dagster_shared.check import CheckError
+
+from drift_watch.orchestration.compat import AssetGraph, AssetNode
+
+SELECTION_ERRORS = (dg.DagsterError, CheckError, NotImplementedError)  # from resolving one
+
+
+def definitions_in(place: str) -> dict[str, dg.Definitions | Callable[[], dg.Definitions]]:
+    """Import a file or a module as Dagster does, and return its definitions by name."""
+    DefinitionsLoadContext.set(DefinitionsLoadContext(DefinitionsLoadType.INITIALIZATION))
+    load = load_python_file if place.endswith(".py") else load_python_module
+    members = vars(load(place, str(Path.cwd())))
+    return {n: v for n, v in members.items() if isinstance(v, dg.Definitions | LazyDefinitions)}
+
+
+def asset_graph(definitions: dg.Definitions) -> AssetGraph:
+    """The resolved graph of assets and checks, which Dagster caches."""
+    return definitions.resolve_asset_graph()
+
+
+def function_of(op: object) -> Any:
+    """The user's function behind an op. None for a graph, or an op made without a decorator."""
+    return getattr(getattr(op, "compute_fn", None), "decorated_fn", None)
+
+
+def functions_of(step: dg.AssetsDefinition) -> list[Any]:
+    """The function of each op in a step, which may be a graph."""
+    return [function_of(op) for op in step.node_def.iterate_op_defs()]
+
+
+def inputs_of(step: dg.AssetsDefinition) -> Mapping[str, dg.AssetKey]:
+    """The assets that a step reads, by input name."""
+    return step.keys_by_input_name
+
+
+def output_type(node: AssetNode) -> dg.DagsterType:
+    """The type of the output that gives a materializable asset."""
+    step = node.assets_def
+    return step.node_def.output_def_named(step.get_output_name_for_asset_key(node.key)).dagster_type
+
+
+def maker_of(resource: Any) -> object:
+    """The class or the function whose code gives a resource definition its value."""
+    if kind := getattr(resource, "configurable_resource_cls", None):
+        return kind
+    function = resource and resource.resource_fn
+    is_hardcoded = ".hardcoded_" in getattr(function, "__qualname__", "")
+    return type(function(None)) if is_hardcoded else function
+
+
+def configured_values(resource: dg.ResourceDefinition) -> Mapping[str, object]:
+    """The config that `.configured(...)` gave a resource."""
+    schema = resource.config_schema
+    resolved = schema.resolve_config({}).value if hasattr(schema, "resolve_config") else None
+    return dict((resolved or {}).get("config", {}))
+
+
+def is_dagster_maintained(resource: object) -> bool:
+    """Whether a resource says that it comes from one of Dagster's own libraries."""
+    return getattr(resource, "_is_dagster_maintained", bool)()
+
+
+def scheduled_assets(schedule: Any, graph: AssetGraph) -> Iterable[dg.AssetKey]:
+    """The assets that a schedule's job builds."""
+    is_resolved = isinstance(schedule, dg.ScheduleDefinition)
+    job = schedule.target.resolvable_to_job if is_resolved else schedule.job
+    if isinstance(job, UnresolvedAssetJobDefinition):
+        return job.selection.resolve(graph, allow_missing=True)
+    return assets_of_job(job) if isinstance(job, dg.JobDefinition) else ()
+
+
+def assets_of_job(job: dg.JobDefinition) -> Iterable[dg.AssetKey]:
+    """The assets that a job builds. In a run, only those that the run selected."""
+    return job.asset_layer.executable_asset_keys
+
+
+def request_makers(sensor: object) -> tuple[list[object], list[object]]:
+    """The attributes that hold a sensor's or a schedule's code, and those that give no run config.
+
+    Each kind keeps the user's function in its own way. One that starts no runs gives nothing.
+    """
+    if not any(getattr(sensor, name, None) for name in ("target", "targets", "asset_selection")):
+        return [], []
+    held = vars(sensor)
+    makers = [getattr(value, "decorated_fn", value) for value in held.values()]
+    return makers, [held.get("_should_execute"), held.get("_tags_fn")]
+
+
+def checks_from_op(op: dg.OpDefinition, **arguments: Any) -> dg.AssetChecksDefinition:
+    """A step of checks that runs this op. The arguments are those of `AssetsDefinition`."""
+    step: dg.AssetChecksDefinition = dg.AssetChecksDefinition.create(node_def=op, **arguments)
+    return step
+
+
+def dbt_invocation(events: object) -> Any:
+    """The invocation behind dagster-dbt's stream of events. None for any other iterable."""
+    return getattr(events, "_dbt_cli_invocation", None)

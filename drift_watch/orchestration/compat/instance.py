@@ -1,0 +1,122 @@
+"""Read what a Dagster instance and its runs do not show publicly."""
+
+import json
+import socket
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluationTargetMaterializationData as CheckTarget,
+)
+from dagster._core.launcher import WorkerStatus
+from dagster._core.storage.runs import InMemoryRunStorage, SqliteRunStorage
+from dagster._core.storage.tags import GRPC_INFO_TAG
+
+
+class CheckExecution(NamedTuple):
+    id: int
+    result: dg.AssetCheckEvaluation | None  # None while it is only planned
+
+
+def events_of(
+    instance: dg.DagsterInstance, run_id: str, *kinds: dg.DagsterEventType
+) -> Sequence[dg.EventLogEntry]:
+    """A run's events of these kinds, oldest first."""
+    return instance.all_logs(run_id, of_type=set(kinds))
+
+
+def check_result(entry: dg.EventLogEntry) -> dg.AssetCheckEvaluation:
+    """The result in an ASSET_CHECK_EVALUATION event."""
+    return entry.get_dagster_event().asset_check_evaluation_data
+
+
+def latest_checks(
+    instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey]
+) -> dict[dg.AssetCheckKey, CheckExecution]:
+    """The latest execution of each check that has one, in one query."""
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key([*keys])
+    return {
+        key: CheckExecution(
+            record.id, record.evaluation if record.status.value != "PLANNED" else None
+        )
+        for key, record in records.items()
+    }
+
+
+def check_history(
+    instance: dg.DagsterInstance, key: dg.AssetCheckKey, limit: int
+) -> list[dg.EventLogEntry]:
+    """The events of those among a check's latest executions that have a result."""
+    records = instance.event_log_storage.get_asset_check_execution_history(key, limit)
+    return [record.event for record in records if record.event and record.status.value != "PLANNED"]
+
+
+def check_target(build: dg.EventLogRecord) -> CheckTarget:
+    """What ties a check's result to a materialization."""
+    return CheckTarget(storage_id=build.storage_id, run_id=build.run_id, timestamp=build.timestamp)
+
+
+def last_planned_run(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str | None
+) -> str | None:
+    """The id of the latest run that set out to build the partition."""
+    planned = instance.get_latest_planned_materialization_info(asset, partition)
+    return planned.run_id if planned else None
+
+
+def location_of(run: dg.DagsterRun) -> str | None:
+    """The code location that a run came from. None for a run in a script."""
+    origin = run.remote_job_origin
+    return origin.repository_origin.code_location_origin.location_name if origin else None
+
+
+def folder_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Path:
+    """The run's folder in the instance's local storage."""
+    return Path(instance.storage_directory(), run.run_id)
+
+
+def is_on_this_machine(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, location: str | None
+) -> bool:
+    """Whether a run's process ids are this machine's. `location` is the one that is asking."""
+    if location_of(run) is None:
+        return isinstance(instance.run_storage, SqliteRunStorage | InMemoryRunStorage)
+    if not (server := run.tags.get(GRPC_INFO_TAG)):  # the code server whose child the run is
+        return False
+    is_local = json.loads(server).get("host") in ("localhost", socket.gethostname())
+    return is_local or location_of(run) == location
+
+
+def launcher_says_gone(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool | None:
+    """Whether the run launcher says that the run's worker is gone. None if it cannot tell."""
+    try:
+        if not instance.run_launcher.supports_check_run_worker_health:
+            return None
+        health = instance.run_launcher.check_run_worker_health(run)
+    except Exception:  # noqa: BLE001 - its package or its credentials may be the daemon's alone
+        return None
+    if health.status == WorkerStatus.NOT_FOUND and location_of(run) is None:
+        return None  # it did not launch this run
+    may_be_alive = health.status in (WorkerStatus.RUNNING, WorkerStatus.UNKNOWN)
+    return not (health.transient or may_be_alive)
+
+
+def launcher_name(instance: dg.DagsterInstance) -> str:
+    """The class name of the run launcher, which is not imported."""
+    launcher = instance.get_ref().run_launcher_data if instance.is_persistent else None
+    return launcher.class_name if launcher else "DefaultRunLauncher"
+
+
+def stopped_automations(instance: dg.DagsterInstance) -> set[str]:
+    """The names of the sensors and schedules that the instance knows to be stopped."""
+    states = instance.all_instigator_state() if instance.is_persistent else ()
+    return {state.name for state in states if not state.is_running}
+
+
+def skip_outputs(context: dg.OpExecutionContext) -> None:
+    """Let the step end with no output. Dagster would otherwise make them up, or miss them."""
+    step = context.get_step_execution_context()
+    for output in step.step.step_outputs:
+        step.observe_output(output.name)
