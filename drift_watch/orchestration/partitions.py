@@ -20,7 +20,7 @@ _MOST_SET_BACK = timedelta(hours=2)  # by a change of clocks
 
 @dataclass(frozen=True)
 class PartitionCalendar:
-    """Unlike Dagster's own mapping, this knows a week or a month before it is over."""
+    """The calendar of time partitions. Unlike Dagster, it knows a period before it is over."""
 
     partitions: dg.TimeWindowPartitionsDefinition
 
@@ -29,6 +29,7 @@ class PartitionCalendar:
         return self.partitions.timezone
 
     def periods(self, window: Window) -> list[Period]:
+        """The partitions that overlap the window, in order."""
         cron, last = self.partitions.cron_schedule, self.partitions.end
         start = max(window.start.timestamp(), self.partitions.start.timestamp())
         end = min(window.end.timestamp(), last.timestamp()) if last else window.end.timestamp()
@@ -44,6 +45,7 @@ class PartitionCalendar:
         return periods
 
     def named(self, key: str) -> Period | None:
+        """The partition with this key, or None if the key is not one."""
         try:
             window = self.partitions.time_window_for_partition_key(key)
         except (ValueError, StopIteration):
@@ -91,6 +93,7 @@ def window_of(partitions: dg.PartitionsDefinition | None, key: str | None) -> Wi
 def span_of(
     mapping: dg.PartitionMapping | None, parent: dg.PartitionsDefinition | None
 ) -> TimeReach:
+    """How far back and ahead in its parent's partitions an asset reads."""
     if mapping is None or isinstance(mapping, dg.IdentityPartitionMapping):
         return TimeReach()
     if isinstance(mapping, dg.TimeWindowPartitionMapping):
@@ -103,6 +106,4 @@ def span_of(
         return TimeReach(
             length * max(-mapping.start_offset, 0), length * max(mapping.end_offset, 0)
         )
-    return TimeReach(
-        back=None, ahead=None
-    )  # all partitions, the latest, or something of the user's own
+    return TimeReach(back=None, ahead=None)  # all partitions, the latest, or the user's own mapping

@@ -33,8 +33,8 @@ def reconciliation_check(
         partition = context.run.tags.get("dagster/partition") if new.partitions_def else None
         sites = [GateSite(wrapped, context.instance, name, partition) for name in names]
         try:
-            with sites[0].engine() as engine:
-                result = reconcile(_side(engine, sites[0]), _side(engine, sites[1]), keys)
+            with sites[0].engine() as adapter:
+                result = reconcile(_side(adapter, sites[0]), _side(adapter, sites[1]), keys)
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
             why = str(error) if isinstance(error, DriftWatchError) else without_values(error)
             result = Reconciliation(0, (f"They could not be compared. {why}",), ())
@@ -48,8 +48,8 @@ def reconciliation_check(
     return check
 
 
-def _side(engine: WarehouseAdapter, site: GateSite) -> Side:
-    if (table := site.destination(appends=False).find(engine)) is None:
+def _side(adapter: WarehouseAdapter, site: GateSite) -> Side:
+    if (table := site.destination(appends=False).find(adapter)) is None:
         raise DriftWatchError(f"{site.asset} is not in the warehouse.")
     rows = within(table, site.rows_of_partition(table) or "true")
     return Side(rows, contract_of(site.wrapped, site.asset).schema)

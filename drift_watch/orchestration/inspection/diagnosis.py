@@ -1,4 +1,4 @@
-"""What `drift-watch doctor` checks. Each finding that is not fine says how to mend it."""
+"""What `drift-watch doctor` checks. Each problem comes with what to do about it."""
 
 import os
 from collections.abc import Iterator
@@ -43,13 +43,14 @@ class Diagnosis(NamedTuple):
     subject: str
     result: Literal["ok", "warning", "failed"]
     text: str
-    mend: str | None = None
+    mend: str | None = None  # what to do about it; `doctor --json` prints this name
 
 
 def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
+    """Check the config, the warehouse, the store, the sensors and the lineage, in that order."""
     if wrapped.sensor is None:
-        mend = f"Wrap them, last: {WRAP}"
-        yield Diagnosis("definitions", "failed", "They are not wrapped.", mend)
+        advice = f"Wrap them, last: {WRAP}"
+        yield Diagnosis("definitions", "failed", "They are not wrapped.", advice)
         return
     watched = wrapped.project.watched
     text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
@@ -61,7 +62,7 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
         yield from _tables(wrapped, source)
     untimed = [name for name in wrapped.downstream if not wrapped.project.tables[name].calendar]
     if untimed:
-        text = f"With no time column, these cannot be compared in a recheck: {_some(untimed)}."
+        text = f"With no time column, these cannot be compared in a recheck: {_first_few(untimed)}."
         yield Diagnosis("rechecks", "warning", text, "Set `time_column`, or dbt's `event_time`.")
     yield from (Diagnosis("holding", "warning", text) for text in wrapped.hold_warnings)
     yield from _alerts(wrapped)
@@ -88,7 +89,7 @@ def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
     if hidden.obstacle:
         model, marked, why = hidden.obstacle
         text = (
-            f"The values of {_some(hidden.assumed)} are hidden, so less drift is found in them."
+            f"The values of {_first_few(hidden.assumed)} are hidden, so less drift is found in them."
             f" Nothing shows that they are personal, but {marked} is marked as personal, and"
             f" cannot be followed through {model}, because {why.reason}."
         )
@@ -99,8 +100,8 @@ def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
 def _tables(wrapped: ProjectContext, source: AssetSource) -> Iterator[Diagnosis]:
     watched, file = wrapped.project.watched, wrapped.warehouse.file
     if file and not file.exists():
-        mend = "Check `database`, or dbt's profile; or run what creates it."
-        yield Diagnosis("warehouse", "failed", f"There is no {file}.", mend)
+        advice = "Check `database`, or dbt's profile; or run what creates it."
+        yield Diagnosis("warehouse", "failed", f"There is no {file}.", advice)
         return
     try:
         source.columns(watched)
@@ -109,8 +110,8 @@ def _tables(wrapped: ProjectContext, source: AssetSource) -> Iterator[Diagnosis]
         yield Diagnosis("warehouse", "warning", text, "Run this again afterwards.")
         return
     except Exception as error:  # noqa: BLE001 - each driver has its own
-        mend = "Check `database` or `warehouse` in the config, or dbt's profile."
-        yield Diagnosis("warehouse", "failed", describe(error), mend)
+        advice = "Check `database` or `warehouse` in the config, or dbt's profile."
+        yield Diagnosis("warehouse", "failed", describe(error), advice)
         return
     yield from (_table(wrapped, source, table) for table in watched)
 
@@ -120,25 +121,27 @@ def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagno
         if source.is_frame(table) and wrapped.warehouse.may_load(wrapped.nodes[table.name]):
             if returned_type(wrapped.nodes[table.name]) is not object:
                 return Diagnosis(table.name, "ok", "It is read through its IO manager.")
-            mend = "If it writes a table instead, set `database` or `warehouse`."
-            return Diagnosis(table.name, "warning", "It is taken to return a pandas frame.", mend)
+            advice = "If it writes a table instead, set `database` or `warehouse`."
+            return Diagnosis(table.name, "warning", "It is taken to return a pandas frame.", advice)
         if table.calendar is None:
             with source.relation(table):
-                mend = "Set its `time_column`, if it has one."
-                return Diagnosis(table.name, "warning", "It is read whole, which sees less.", mend)
+                advice = "Set its `time_column`, if it has one."
+                return Diagnosis(
+                    table.name, "warning", "It is read whole, which sees less.", advice
+                )
         latest = source.latest_time(table, now())
     except BusyError:
         text = "Not checked, as one of your runs may be using its file."
         return Diagnosis(table.name, "warning", text, "Run this again afterwards.")
     except NotBuiltError as error:
-        mend = "Build it or, if it has another name in the warehouse, set its `table`."
+        advice = "Build it or, if it has another name in the warehouse, set its `table`."
         settings = wrapped.config.settings.tables.get(table.name)
         is_misnamed = settings is not None and settings.table is not None
         text = f"It is not there: {error}"
-        return Diagnosis(table.name, "failed" if is_misnamed else "warning", text, mend)
+        return Diagnosis(table.name, "failed" if is_misnamed else "warning", text, advice)
     except Exception as error:  # noqa: BLE001 - each driver has its own
-        mend = "Check the connection, its `table` and `time_column`, and the right to read it."
-        return Diagnosis(table.name, "failed", describe(error), mend)
+        advice = "Check the connection, its `table` and `time_column`, and the right to read it."
+        return Diagnosis(table.name, "failed", describe(error), advice)
     if latest is None:
         return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load it.")
     return Diagnosis(table.name, "ok", f"Its latest rows are of {latest:%Y-%m-%d}.")
@@ -149,7 +152,7 @@ def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
     try:
         with store.write():
             pass
-    except Exception as error:  # noqa: BLE001 - whatever it is, it is the finding
+    except Exception as error:  # noqa: BLE001 - whatever it is, it is the result
         return Diagnosis("store", "failed", describe(error), "Check DRIFT_WATCH_STORE and `store`.")
     is_cloud = "DAGSTER_CLOUD_DEPLOYMENT_NAME" in os.environ
     remote = "Dagster+" if is_cloud else launcher_name(instance)
@@ -167,13 +170,13 @@ def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     places = [destination for route in alerts.routes for destination in route.destinations]
     needed = {name for to in places for name in CHANNELS[to.channel].variables(to)}
     if unset := sorted(name for name in needed if not os.environ.get(name)):
-        mend = "Set them for the code location, and run `drift-watch alerts --test`."
-        yield Diagnosis("alerts", "warning", f"Not set here: {', '.join(unset)}.", mend)
+        advice = "Set them for the code location, and run `drift-watch alerts --test`."
+        yield Diagnosis("alerts", "warning", f"Not set here: {', '.join(unset)}.", advice)
     reports = (project.owners_of(node.name) for node in project.graph if node.is_report)
     owners = {project.platform_owner}.union(*reports)
-    if places and (untold := sorted(o for o in owners if not alerts.destinations(o, "high"))):
-        mend = "Add a route with those `owners`, or one without `owners`."
-        yield Diagnosis("alerts", "warning", f"No route alerts {_some(untold)}.", mend)
+    if places and (unrouted := sorted(o for o in owners if not alerts.destinations(o, "high"))):
+        advice = "Add a route with those `owners`, or one without `owners`."
+        yield Diagnosis("alerts", "warning", f"No route alerts {_first_few(unrouted)}.", advice)
 
 
 def _decider(name: str) -> Diagnosis:
@@ -182,8 +185,8 @@ def _decider(name: str) -> Diagnosis:
     try:
         model_named(name)
     except Exception as error:  # noqa: BLE001 - each provider has its own
-        mend = "Until that is mended, each question for it leads to the cautious action."
-        return Diagnosis(name, "failed", describe(error), mend)
+        advice = "Until that is mended, each question for it leads to the cautious action."
+        return Diagnosis(name, "failed", describe(error), advice)
     return Diagnosis(name, "ok", "It is set up. Nothing was sent to it.")
 
 
@@ -191,42 +194,42 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
     for node in (project.graph[table.name] for table in project.watched):
         with project.store.read() as tx:
             most = BASELINE_RUNS if node.meanings else 0
-            runs = observations_before(tx, node.name, Period.snapshot(now()), most)
-        for column in runs[-1].profile.columns if runs else ():
+            profiles = observations_before(tx, node.name, Period.snapshot(now()), most)
+        for column in profiles[-1].profile.columns if profiles else ():
             meaning = node.meaning_of(column) or ""
-            for breach in baseline_of(meaning, column, sound_runs(runs, column)).stale:
+            for breach in baseline_of(meaning, column, sound_runs(profiles, column)).stale:
                 text = f"Its documentation is stale: {breach.told}"
                 yield Diagnosis(f"{node.name}.{column}", "warning", text, "Mend one or the other.")
 
 
 def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
     if stopped := sorted(stopped_automations(instance).intersection(_OUR_SENSORS)):
-        mend = "Start them under Automation in Dagster."
-        yield Diagnosis("sensors", "failed", f"Stopped: {', '.join(stopped)}.", mend)
+        advice = "Start them under Automation in Dagster."
+        yield Diagnosis("sensors", "failed", f"Stopped: {', '.join(stopped)}.", advice)
     with wrapped.project.store.read() as tx:
         locations, problems = LOCATIONS.find(tx), unreadable(tx)
         read = {state.asset for state in TABLE_STATES.find(tx) if state.read_at}
     if not locations:
-        mend = "Start Dagster with its daemon, as `dagster dev` does. Set DAGSTER_HOME first."
-        yield Diagnosis("sensors", "warning", "The sensor has never used this store.", mend)
+        advice = "Start Dagster with its daemon, as `dagster dev` does. Set DAGSTER_HOME first."
+        yield Diagnosis("sensors", "warning", "The sensor has never used this store.", advice)
     for location in locations:
         text = f"The sensor of {location.name} was last seen at {location.seen_at:%F %R} UTC."
         if now() - location.seen_at < _RECENTLY:
             yield Diagnosis("sensors", "ok", text)
         else:
-            mend = (
+            advice = (
                 "Start the daemon, and see the sensor's ticks. If that code location is gone, run"
                 f" `drift-watch prune --location {location.name}`."
             )
-            yield Diagnosis("sensors", "failed", text, mend)
+            yield Diagnosis("sensors", "failed", text, advice)
     if locations and (unread := [t.name for t in wrapped.project.watched if t.name not in read]):
-        text = f"Not profiled yet: {_some(unread)}."
+        text = f"Not profiled yet: {_first_few(unread)}."
         yield Diagnosis("history", "warning", text, "Wait for the run of drift_watch_profile.")
     elif locations:
         yield Diagnosis("history", "ok", "Every watched table has been profiled.")
     for table, problem in problems.items():
-        mend = "Once that is mended, launch drift_watch_profile."
-        yield Diagnosis(table, "warning", f"Its last profile failed: {problem}", mend)
+        advice = "Once that is mended, launch drift_watch_profile."
+        yield Diagnosis(table, "warning", f"Its last profile failed: {problem}", advice)
 
 
 def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
@@ -236,14 +239,14 @@ def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     reachable = set(wrapped.downstream)
     reasons = {model: why for model, why in what_if.unreadable().items() if model in reachable}
     if unsaved := [model for model, why in reasons.items() if why.code == "sql_not_saved"]:
-        text = f"No run has saved the present SQL of {_some(unsaved)}."
+        text = f"No run has saved the present SQL of {_first_few(unsaved)}."
         yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
     if assumed := [model for model in reasons if model not in unsaved]:
-        text = f"These cannot be read, and would be assumed exposed: {_some(assumed)}."
+        text = f"These cannot be read, and would be assumed exposed: {_first_few(assumed)}."
         yield Diagnosis("models", "warning", text, "`drift-watch exposure` says why.")
     elif not unsaved:
         yield Diagnosis("models", "ok", "Every asset downstream can be read.")
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")

@@ -10,7 +10,7 @@ from drift_watch.warehouse.privacy.policy import Privacy
 
 
 def planned_queries(source: AssetSource, table: Table, period: str | None) -> list[str]:
-    """For one period, by default the one under way. Only the catalog is read."""
+    """The SQL that would profile one period, by default the current one. It reads no rows."""
     if source.is_frame(table):
         return []
     with source.relation(table) as relation:

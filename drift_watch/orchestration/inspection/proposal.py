@@ -30,8 +30,8 @@ _MOST_EXAMINED = 200  # of the models; each is a query of the catalog
 @dataclass
 class ProposedTable:
     name: str
-    time_column: str | None = None  # if it is ours to propose
-    others: list[str] = field(default_factory=list)
+    time_column: str | None = None  # unless the asset declares one
+    others: list[str] = field(default_factory=list)  # time columns that are less likely
     has_periods: bool = False
     latest: datetime | None = None
     problem: str | None = None
@@ -51,6 +51,7 @@ class Proposal:
         return [table for table in self.tables if not self.why_left_out(table)] or self.tables
 
     def why_left_out(self, table: ProposedTable) -> str | None:
+        """Why the table should not be watched, or None if it should."""
         newest = max((each.latest for each in self.tables if each.latest), default=None)
         if table.latest and newest and newest - table.latest > _STATIC:
             return f"it has had no rows since {table.latest:%Y-%m-%d}"
@@ -62,6 +63,7 @@ class Proposal:
 
 
 def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
+    """Look at a project's assets and tables, and propose what to watch and how to connect."""
     connection = _connection_in(definitions, folder)
     config = LoadedConfig(DriftWatchConfig.model_validate({"watch": "*", **connection}), folder)
     wrapped = Resolver(config, definitions).wrapped()
@@ -86,14 +88,14 @@ def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
 
 
 def _feeds_anything(wrapped: ProjectContext, name: str) -> bool:
-    """A metric does not count: the model behind it is read in its own right."""
+    """Whether it has a dependant that is not a dbt metric."""
     dependants = wrapped.project.graph.dependants(name)
     kinds = (wrapped.dbt.resources.get(dependant) for dependant in dependants)
     return any(kind is None or kind.resource_type != "metric" for kind in kinds)
 
 
 def _connection_in(definitions: dg.Definitions, folder: Path) -> dict[str, Any]:
-    """Nothing if dbt's profile will do."""
+    """The config keys that reach the warehouse. Empty if dbt's profile will do."""
     resources = dict(definitions.resources or {})
     if any(is_dbt(resource) for resource in resources.values()):
         return {}
@@ -152,6 +154,7 @@ def _sql_folder(wrapped: ProjectContext, folder: Path) -> str | None:
 
 
 def as_yaml(proposal: Proposal, schema_file: str) -> str:
+    """The proposal as the text of a config file, with comments."""
     sections = (_connection, _watch, _tables, _reports)
     lines = [f"# yaml-language-server: $schema={schema_file}"]
     lines += ["# `drift-watch doctor` checks this file, and what it names."]

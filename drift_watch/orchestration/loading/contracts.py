@@ -20,6 +20,8 @@ CHECK = "drift_watch_contract"
 
 
 class Terms(NamedTuple):
+    """An asset's contract, and the schema in it that describes the asset."""
+
     contract: Contract
     schema: Schema
 
@@ -30,6 +32,7 @@ class Terms(NamedTuple):
 
 
 def terms_of(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> dict[str, Terms]:
+    """Load the contract of each asset that has one, by the asset's name."""
     terms = {}
     for name, node in nodes.items():
         settings = config.settings.tables.get(name)
@@ -39,6 +42,7 @@ def terms_of(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> dict[str, 
 
 
 def with_zones(tuning: Tuning, terms: Terms | None, time_column: str | None) -> Tuning:
+    """Return the tuning with the time zones that the contract gives its columns."""
     if terms is None:
         return tuning
     zones = {f.column.casefold(): f.timezone for f in terms.schema.fields if f.timezone}
@@ -47,7 +51,7 @@ def with_zones(tuning: Tuning, terms: Terms | None, time_column: str | None) -> 
 
 
 def with_terms(node: LineageNode, terms: Terms | None, config: LoadedConfig) -> LineageNode:
-    """The config outranks the contract, and the contract outranks other documentation."""
+    """Add a contract's meanings and owners to a node. Only the config's meanings outrank them."""
     if terms is None:
         return node
     settings = config.settings.tables.get(node.name)
@@ -60,6 +64,7 @@ def with_terms(node: LineageNode, terms: Terms | None, config: LoadedConfig) -> 
 
 
 def commitments_of(config: LoadedConfig, terms: Mapping[str, Terms]) -> tuple[Commitment, ...]:
+    """The commitments in the config and in the contracts, without duplicates."""
     promised = (
         validated(Commitment, settings, YamlOrigin(contract.file), ("slaProperties",))
         for name, (contract, schema) in terms.items()

@@ -10,13 +10,14 @@ from drift_watch.orchestration.gate.gatekeeper import standing
 
 
 def notices(wrapped: ProjectContext) -> Iterator[tuple[Notice, list[AffectedConsumer]]]:
+    """Each notice of a breaking change that is in force, with the consumers that it concerns."""
     found = (standing(wrapped, asset).notice for asset in wrapped.terms)
     for notice in {notice.name: notice for notice in found if notice}.values():
         yield notice, consumers_of(wrapped, notice.change)
 
 
 def consumers_of(wrapped: ProjectContext, change: ContractDiff) -> list[AffectedConsumer]:
-    """Of the tables that are, or until lately were, under the old version."""
+    """The consumers that a change affects, among those of tables on the old major version."""
     ours = (name for name, terms in wrapped.terms.items() if terms.contract.id == change.old.id)
     old = [
         a for a in ours if standing(wrapped, a).contract.version.major == change.old.version.major

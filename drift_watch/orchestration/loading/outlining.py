@@ -1,4 +1,4 @@
-"""From the definitions to their outline, and from that back to a calendar."""
+"""Summarize the definitions as an outline, which commands read without loading the project."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -28,6 +28,7 @@ from drift_watch.reports.coverage.outline import (
 
 
 def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
+    """The outline of this code location: each asset's parents, periods and checks."""
     project, assets = wrapped.project, {}
     own = _own_checks(wrapped)
     for node in project.graph:
@@ -52,7 +53,7 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
 
 
 def keep_outline(wrapped: ProjectContext, location: str | None) -> None:
-    """Once for each load."""
+    """Store the outline, once for each load of the definitions."""
     if not wrapped.is_outlined:
         outline = outline_of(wrapped, location)
         with wrapped.project.store.write() as tx:
@@ -65,12 +66,14 @@ def keep_outline(wrapped: ProjectContext, location: str | None) -> None:
 def attainment_of(
     tx: Transaction, outline: Outline, commitment: Commitment, at: datetime
 ) -> Attainment:
+    """How well a commitment has been met up to a time, on its table's calendar."""
     periods = outline.assets[commitment.table].periods or Periods(timezone=commitment.timezone)
     return attainment(tx, commitment, calendar_of(periods), at)
 
 
 @cache
 def calendar_of(periods: Periods) -> Calendar:
+    """The calendar that an outline describes."""
     if (given := periods.partitions) is None:
         return GrainCalendar(periods.grain, periods.timezone)
     zone = ZoneInfo(periods.timezone)

@@ -115,7 +115,7 @@ class Resolver:
         terms = self._terms.get(name)
         in_order = (
             *(terms.sensitive.items() if terms else ()),
-            # One that is recognised anyway needs no marking, which would hide more downstream.
+            # A column that its name gives away is not marked, as that would hide more downstream.
             *((c, True) for c in tagged if not category_by_name(c)),
             *((c, s.sensitive) for c, s in settings.columns.items() if s.sensitive is not None),
         )

@@ -20,7 +20,7 @@ from drift_watch.warehouse.privacy.markings import marked_in_dbt
 
 
 class DbtAssets:
-    """By name. Ephemeral models, exposures and metrics are here too, though they are no assets."""
+    """dbt's nodes by name, with ephemeral models, exposures and metrics, which are no assets."""
 
     def __init__(self, assets: Mapping[str, AssetNode], dialect: str) -> None:
         self.nodes: dict[str, LineageNode] = {}
@@ -39,6 +39,7 @@ class DbtAssets:
 
     @cached_property
     def covers(self) -> dict[str, list[Cover]]:
+        """What dbt's tests and freshness rules cover, by asset."""
         found: dict[str, list[Cover]] = {}
         for unique_id, cover in (
             pair for manifest in self._manifests for pair in covers_in(manifest)
@@ -80,6 +81,7 @@ class DbtAssets:
         return self._personal.get(name, [])
 
     def time_column(self, name: str) -> str | None:
+        """dbt's `event_time` or `loaded_at_field` for the asset."""
         resource = self.resources.get(name)
         if resource is None:
             return None
@@ -87,7 +89,7 @@ class DbtAssets:
         return config.event_time or resource.loaded_at_field or config.loaded_at_field
 
     def through_ephemerals(self, name: str) -> set[str]:
-        """The assets that Dagster shows as its parents, as it has no ephemeral models."""
+        """A model's parents, and those behind its ephemeral ones, which Dagster shows instead."""
         found, pending = set[str](), [name]
         while pending:
             fresh = set(self.nodes[pending.pop()].parents) - found

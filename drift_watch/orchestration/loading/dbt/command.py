@@ -66,7 +66,7 @@ class _Code:
         return all(map(self.is_seen, ast.iter_child_nodes(node)))
 
     def _are_seen(self, parts: Sequence[ast.expr]) -> bool:
-        """What follows an option such as `--vars` is its value, and may be anything."""
+        """Whether each part is seen. What follows `--vars` or the like is a value, and may be any."""
         is_a_value = False
         for part in _flattened(parts):
             if not (is_a_value or self.is_seen(part)):
@@ -140,7 +140,7 @@ class _Code:
 
 
 def _flattened(parts: Sequence[ast.expr]) -> Iterator[ast.expr]:
-    """In the order of the command line. A word that starts as written adds no option."""
+    """The parts in the command line's order. A word whose start is written out adds no option."""
     for part in parts:
         match part:
             case ast.List(elts=items) | ast.Tuple(elts=items):

@@ -82,7 +82,7 @@ def _difference(read: DbtLocation, used: DbtLocation) -> Iterator[Option]:
 def ruled_out_target(
     wrapped: ProjectContext, project_dir: Path, assets: Iterable[dg.AssetKey]
 ) -> str:
-    """The doubt that a run removes, if `other_target` finds nothing among its arguments."""
+    """The doubted options that a run clears, given that `other_target` found none in it."""
     where = wrapped.warehouse.dbt_location
     doubt = max((doubted_target(wrapped, name_of(key)) for key in assets), default="")
     is_shown = where and where.project_dir == project_dir.resolve()
@@ -90,7 +90,7 @@ def ruled_out_target(
 
 
 def refuse_other_target(wrapped: ProjectContext, instance: dg.DagsterInstance, asset: str) -> None:
-    """Raises if dbt builds the asset elsewhere, or may; or, for a source, a model that reads it."""
+    """Raise if dbt may build the asset, or a model that reads this source, on another target."""
     where, dbt = wrapped.warehouse.dbt_location, wrapped.dbt
     if where is None or asset not in dbt.nodes:
         return
@@ -121,7 +121,7 @@ def refuse_other_target(wrapped: ProjectContext, instance: dg.DagsterInstance, a
 
 
 def request_profiles(wrapped: ProjectContext) -> None:
-    """Of dbt's sources, or their badges would show their last result until the next sweep."""
+    """Queue profiles of dbt's watched sources, or their badges would wait for the next sweep."""
     with wrapped.project.store.write() as tx:
         for table in wrapped.project.watched:
             if table.name in wrapped.dbt.nodes and wrapped.project.graph[table.name].is_external:

@@ -17,7 +17,7 @@ class StoredTable(NamedTuple):
 
 
 def io_manager_of(node: AssetNode, resources: Mapping[str, Any]) -> Any:
-    """None for Dagster's default, which writes files."""
+    """The asset's IO manager. None for Dagster's default, which writes files."""
     key = node.io_manager_key
     return resources.get(key) or node.assets_def.resource_defs.get(key)
 
@@ -35,7 +35,7 @@ def duckdb_table(node: AssetNode, resources: Mapping[str, Any]) -> StoredTable |
 
 
 def duckdb_file(resource: Any) -> Path | None:
-    """Of a DuckDB resource or IO manager, unless its database is in memory or on MotherDuck."""
+    """The file of a DuckDB resource or IO manager. None if it is in memory or on MotherDuck."""
     is_duckdb = "duckdb" in type(resource).__name__.lower() or _is_of_dagster_duckdb(resource)
     database = str(_setting(resource, "database") or "") if is_duckdb else ""
     is_file = database and not database.startswith((":memory:", "md:"))
@@ -43,7 +43,7 @@ def duckdb_file(resource: Any) -> Path | None:
 
 
 def leaves_duckdb_alone(manager: Any) -> bool:
-    """It is known to keep its values elsewhere: in files, or as a Dagster library does."""
+    """Whether an IO manager is known never to open a DuckDB file."""
     if manager is None or isinstance(manager, dg.UPathIOManager):
         return True
     return is_dagster_maintained(manager) and not _is_of_dagster_duckdb(manager)

@@ -69,7 +69,7 @@ def _own_methods(kind: type) -> Iterator[object]:
 
 
 def _only_reads_its_file(method: ast.FunctionDef) -> bool:
-    """It returns what one call reads, as it is, from a path that it has worked out."""
+    """Whether it returns, unchanged, what one call reads from a path that it has worked out."""
     nodes = list(ast.walk(method))
     reads = [call for call in calls_in(method) if last_name(call.func) in _READS]
     if [node.value for node in nodes if isinstance(node, ast.Return)] != reads or len(reads) > 1:
