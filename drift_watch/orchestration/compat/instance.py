@@ -2,7 +2,7 @@
 
 import json
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +66,12 @@ def last_planned_run(
     return planned.run_id if planned else None
 
 
+def built_partitions(instance: dg.DagsterInstance, asset: dg.AssetKey) -> Mapping[str, int]:
+    """Each partition that has been built, with the storage id of its latest materialization."""
+    kind = dg.DagsterEventType.ASSET_MATERIALIZATION
+    return instance.get_latest_storage_id_by_partition(asset, kind)
+
+
 def location_of(run: dg.DagsterRun) -> str | None:
     """The code location that a run came from. None for a run in a script."""
     origin = run.remote_job_origin
@@ -116,7 +122,8 @@ def stopped_automations(instance: dg.DagsterInstance) -> set[str]:
 
 
 def skip_outputs(context: dg.OpExecutionContext) -> None:
-    """Let the step end with no output. Dagster would otherwise make them up, or miss them."""
+    """Let the step end without its other outputs, which Dagster would make up or else miss."""
     step = context.get_step_execution_context()
     for output in step.step.step_outputs:
-        step.observe_output(output.name)
+        if not step.has_seen_output(output.name):
+            step.observe_output(output.name)

@@ -89,8 +89,8 @@ def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
     if hidden.obstacle:
         model, marked, why = hidden.obstacle
         text = (
-            f"The values of {_first_few(hidden.assumed)} are hidden, so less drift is found in them."
-            f" Nothing shows that they are personal, but {marked} is marked as personal, and"
+            f"The values of {_first_few(hidden.assumed)} are hidden, so less drift is found in"
+            f" them. Nothing shows that they are personal, but {marked} is marked as personal, and"
             f" cannot be followed through {model}, because {why.reason}."
         )
         advice = f"{why.mend} Or give each column that is not personal `sensitive: false`."

@@ -66,7 +66,7 @@ class _Code:
         return all(map(self.is_seen, ast.iter_child_nodes(node)))
 
     def _are_seen(self, parts: Sequence[ast.expr]) -> bool:
-        """Whether each part is seen. What follows `--vars` or the like is a value, and may be any."""
+        """Whether each part is seen. The value of an option such as `--vars` may be anything."""
         is_a_value = False
         for part in _flattened(parts):
             if not (is_a_value or self.is_seen(part)):
