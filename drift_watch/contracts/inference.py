@@ -1,46 +1,40 @@
 """Draft a contract that a table passes."""
 
 import re
-from typing import Any
 
 import yaml
 
+from drift_watch.contracts.model import Json
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import is_stray
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
 _MOST_VALUES = 20
-_ROWS_A_VALUE = 10  # with fewer, the list is unlikely to be whole
+_ROWS_A_VALUE = 10  # with fewer, the list is unlikely to be complete
 _KEY = re.compile(r"(?i)(^|_)(id|key|uuid|number|no)$|(?-i:[a-z]Id$)")
 _OTHERS = {"list": "array", "struct": "object", "map": "map", "time": "time"}
 
 
-def draft(name: str, table: Relation, profile: TableProfile) -> dict[str, Any]:
+def draft(name: str, table: Relation, profile: TableProfile) -> Json:
+    """Return an ODCS document whose rules the table passes as it is."""
     properties = [
         _property(table, column, profile.columns[column.name], profile.rows)
         for column in table.columns
     ]
-    at_least_a_row = {"quality": [{"metric": "rowCount", "mustBeGreaterThan": 0}]}
+    quality = {"quality": [{"metric": "rowCount", "mustBeGreaterThan": 0}]} if profile.rows else {}
     return {
         "apiVersion": "v3.1.0",
         "kind": "DataContract",
         "id": name,
         "version": "1.0.0",
         "status": "draft",
-        "schema": [
-            {
-                "name": name,
-                "logicalType": "object",
-                **(at_least_a_row if profile.rows else {}),
-                "properties": properties,
-            }
-        ],
+        "schema": [{"name": name, "logicalType": "object", **quality, "properties": properties}],
     }
 
 
-def _property(table: Relation, column: Column, profile: ColumnProfile, rows: int) -> dict[str, Any]:
-    found: dict[str, Any] = {"name": column.name}
+def _property(table: Relation, column: Column, profile: ColumnProfile, rows: int) -> Json:
+    found: Json = {"name": column.name}
     if profile.nulls == rows:
         return found
     if kind := _type(column, profile):
@@ -81,14 +75,19 @@ def _is_unique(table: Relation, column: Column) -> bool:
 
 
 def _values(table: Relation, column: Column) -> list[str]:
-    """From the table, as a profile may have them cut short."""
-    text = table.engine.dialect.text(column.sql)
-    query = f"select distinct {text} as v from {table.sql} where {text} is not null"
-    values = sorted(row["v"] for row in table.engine.execute(f"{query} limit {_MOST_VALUES + 1}"))
+    """The values to allow, if they are few and none is personal. A profile may cut them short."""
+    values = distinct_texts(table, column, _MOST_VALUES + 1)
     is_short = len(values) <= _MOST_VALUES and max(map(len, values)) <= 100
     return values if is_short and not any(is_stray(v, column.name) for v in values) else []
 
 
-def as_yaml(document: dict[str, Any]) -> str:
-    """With escapes for all but ASCII, so that no terminal or redirection can change a value."""
+def distinct_texts(table: Relation, column: Column, limit: int) -> list[str]:
+    """Return up to `limit` of the column's distinct values, as text and in order."""
+    text = table.engine.dialect.text(column.sql)
+    query = f"select distinct {text} as v from {table.sql} where {text} is not null"
+    return sorted(row["v"] for row in table.engine.execute(f"{query} limit {limit}"))
+
+
+def as_yaml(document: Json) -> str:
+    """Write the document as YAML, in ASCII so that no terminal or pipe can change a value."""
     return yaml.safe_dump(document, sort_keys=False, width=100)

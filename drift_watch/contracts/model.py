@@ -1,4 +1,4 @@
-"""A contract, as the rules that it comes to."""
+"""A parsed contract: its objects, their fields, and the rules that data must keep."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from drift_watch.contracts.interval import NONE, Interval
 from drift_watch.contracts.versioning.version import Version
 from drift_watch.core.errors import DriftWatchError, unknown
 
+Json = dict[str, Any]
 RuleKind = Literal[
     "required",
     "type",
@@ -34,17 +35,19 @@ _MOST_LISTED = 8
 
 @dataclass(frozen=True)
 class Rule:
+    """One thing that the contract requires of a column, or of the table."""
+
     kind: RuleKind
     columns: tuple[str, ...] = ()  # none for the table; several for a compound key
     values: frozenset[str | None] = frozenset()
     text: str = ""  # the type, pattern, format or query
     # Of values, lengths or the row count. Times, and the age for freshness, are in seconds.
     within: Interval = field(default_factory=Interval)
-    tolerance: Interval = NONE  # of rows that break it
+    tolerance: Interval = NONE  # how many rows may break it
     is_in_percent: bool = False
     blocks: bool = True
     zone: str | None = None  # in which the contract wrote its times
-    physical_type: str = field(default="", compare=False)  # if that is what it follows from
+    physical_type: str = field(default="", compare=False)  # if the rule comes from that type
     query: str = field(default="", compare=False)  # with its line breaks
     name: str = field(default="", compare=False)
 
@@ -57,10 +60,11 @@ class Rule:
         return self.tolerance == NONE
 
     def tolerates(self, broken: int, rows: int) -> bool:
+        """Whether the rule still passes if `broken` of so many rows break it."""
         return (100 * broken / rows if self.is_in_percent else broken) in self.tolerance
 
     def __str__(self) -> str:
-        """What must be so."""
+        """The requirement in words, to follow "it must be"."""
         values = sorted("null" if value is None else repr(value) for value in self.values)
         listed = ", ".join(values[:_MOST_LISTED]) + (" and more" if values[_MOST_LISTED:] else "")
         match self.kind:
@@ -101,6 +105,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class NotEnforced:
+    """A term of the contract that is not checked, and why."""
+
     column: str | None
     rule: str
     reason: str
@@ -128,7 +134,7 @@ class Field:
     timezone: str | None = None  # of its times that have no offset
     time_format: str | None = None
     has_unknown_format: bool = False  # so its times may be text or numbers that cannot be read
-    is_text: bool = False  # it is no string, but may be stored as text that spells its values
+    is_text: bool = False  # its type is not string, but it may be stored as text, like '12'
     stored_as: str | None = None  # a physical type's kind, if nothing says how to read its values
     inside: "Schema | None" = None  # an object's fields, or as ITEM an array's items
 
@@ -142,6 +148,8 @@ ITEM = "[]"
 
 @dataclass(frozen=True)
 class Schema:
+    """One object of a contract: a table, or what is nested inside a field."""
+
     name: str
     table: str  # its physical name
     fields: tuple[Field, ...] = ()
@@ -180,7 +188,7 @@ class Contract:
     file: str
 
     def schema(self, wanted: str | None = None, *, hint: str = "") -> Schema:
-        """The one that is named; or the only one; or the one that `hint` names."""
+        """Return the object named `wanted`; or else the only one, or the one named `hint`."""
         names = {name.casefold(): s for s in self.schemas for name in (s.name, s.table)}
         if not self.schemas:
             raise DriftWatchError(f"{self.file} has no `schema`, so there is nothing to check.")

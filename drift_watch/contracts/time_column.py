@@ -1,4 +1,4 @@
-"""A table's time column as its contract means it, for the gate and for profiles alike."""
+"""How a contract says a table's time column is to be read, by the gate and by profiles."""
 
 from dataclasses import replace
 
@@ -8,13 +8,14 @@ from drift_watch.warehouse.columns import Column
 
 
 def time_field(name: str | None, schema: Schema | None) -> Field | None:
+    """Return the schema's field for the time column `name`, ignoring quotes and case."""
     wanted = (name or "").strip('"`').casefold()
-    return (
-        next((f for f in schema.fields if f.column.casefold() == wanted), None) if schema else None
-    )
+    fields = schema.fields if schema else ()
+    return next((field for field in fields if field.column.casefold() == wanted), None)
 
 
 def as_meant(time: Column, field: Field | None) -> Column:
+    """Return the column with the contract's time zone, and marked if it only holds dates."""
     if field is None or time.has_offset or time.type == "DATE":
         return time
     # ODCS 3.0 has no other logical type for a timestamp.

@@ -33,7 +33,7 @@ class Example:
     builds_on: str | None = None  # an example whose files it has too
 
     def install(self, folder: Path) -> None:
-        """Make `folder` a project: a config, its SQL, and a database with a past."""
+        """Make `folder` a project: a config, its SQL, and a database with history."""
         folder.mkdir(parents=True, exist_ok=True)
         (folder / MARKER).touch()
         code = shutil.ignore_patterns("*.py", "__pycache__")
@@ -45,7 +45,7 @@ class Example:
         draft.replace(folder / DATABASE)
 
     def for_dagster(self) -> dg.Definitions:
-        """The definitions that the UI serves: where the demo left off, or at the story's start."""
+        """Return the definitions for the UI: where the demo left off, or at the story's start."""
         folder = Path(os.environ.get(FOLDER_VARIABLE, DEFAULT_FOLDER)).resolve() / self.name
         if not (folder / DATABASE).exists():
             self.install(folder)

@@ -13,7 +13,7 @@ class Warehouse(dg.ConfigurableResource[None]):
 
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """The file has one writer, so runs that overlap wait their turn."""
+        """Connect, waiting up to a minute if another run has the file: it takes one writer."""
         deadline = time.monotonic() + 60
         while True:
             try:

@@ -65,10 +65,10 @@ def database_in(url_variable: str | None) -> str | None:
 
 
 def show_inventory(inventory: "Inventory", *, as_json: bool) -> None:
-    from drift_watch.contracts.rollouts.report import inventory_sheet
+    from drift_watch.contracts.rollouts.report import inventory_report
 
     if not as_json:
-        show(inventory_sheet(inventory))
+        show(inventory_report(inventory))
         return
     for warning in (*inventory.warnings, *inventory.notes):
         console(stderr=True).print(f"Warning: {warning}", soft_wrap=True)

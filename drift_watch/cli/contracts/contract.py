@@ -39,8 +39,8 @@ def diff(
     """Class a change, and exit 1 if the new version is too low for it."""
     from drift_watch.contracts.odcs.loading import load_contract
     from drift_watch.contracts.versioning.changes import difference
+    from drift_watch.contracts.versioning.notice import VersionVerdict
     from drift_watch.contracts.versioning.previous import load_base
-    from drift_watch.contracts.versioning.verdict import VersionVerdict
 
     contract = load_contract(new)
     base = load_base(old, new)

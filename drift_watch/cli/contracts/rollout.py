@@ -1,7 +1,6 @@
 """`drift-watch rollout`: bring a legacy table under contract, in four steps."""
 
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,7 @@ from drift_watch.cli import options
 from drift_watch.cli.contracts import consumers as log
 from drift_watch.cli.deployment import open_project, open_site
 from drift_watch.cli.output import console, print_json, print_result
-from drift_watch.core.errors import DriftWatchError, printable, unknown
+from drift_watch.core.errors import DriftWatchError, printable
 
 app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
 
@@ -117,6 +116,7 @@ def consumer(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Record a consumer's owner, contact or moving date."""
+    from drift_watch.contracts.rollouts.consumers import update_consumers
     from drift_watch.contracts.rollouts.records import changing
     from drift_watch.core.periods import now, parse_time
     from drift_watch.incidents.review import signed
@@ -130,16 +130,8 @@ def consumer(
     if not given:
         raise DriftWatchError("Give --owner, --contact, --move-by or --gone.")
     with changing(open_site(config).store, table) as rollout:
-        names, known = set(), rollout.consumers
-        if not known:
-            raise DriftWatchError("No consumer is known. Run `drift-watch rollout inventory`.")
-        for pattern in patterns:
-            found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
-            if not found:
-                raise DriftWatchError(unknown("consumer", pattern, known))
-            names.update(found)
-        known.update({name: known[name].model_copy(update=given) for name in names})
-    summary = f"Recorded for {len(names)} of {len(known)} consumers."
+        names = update_consumers(rollout, patterns, given)
+    summary = f"Recorded for {len(names)} of {len(rollout.consumers)} consumers."
     print_result(as_json, {"recorded": sorted(names)}, [summary])
 
 

@@ -40,12 +40,12 @@ def show_plan(store: Store, table: str, old: "Terms", reference: str, *, as_json
     if rollout.coverage is None:
         raise DriftWatchError("Its consumers are not known. Run `drift-watch rollout inventory`.")
     contract, schema = load_schema(reference, old.schema.name)
-    found = breaks(old.schema, schema, (each.reader for each in rollout.consumers.values()))
+    found = breaks(old.schema, schema, rollout)
     needed = difference(old.contract, contract).required_version
     if as_json:
         print_json({"required_version": str(needed), "breaks": [b._asdict() for b in found]})
         return
-    show(report.breaks_sheet(table, found, len(rollout.consumers)))
+    show(report.breaks_report(table, found, len(rollout.consumers)))
     print(f"\nIt needs version {needed}, and has {contract.version}.")
 
 
@@ -58,7 +58,7 @@ def write_notices(store: Store, table: str, folder: Path | None, *, as_json: boo
         parse_contract(text, "the stored contract", is_past=True).schema(name)
         for text, name in zip((move.old, move.new), move.objects, strict=True)
     )
-    found = breaks(old, new, (each.reader for each in rollout.consumers.values()))
+    found = breaks(old, new, rollout)
     notes = report.notices(rollout, move, found)
     texts = {owner: to_markdown(note) for owner, note in notes.items()}
     files = _write_each(texts, folder) if folder else {}

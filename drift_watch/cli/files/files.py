@@ -1,7 +1,6 @@
 """`drift-watch profile`, `scan` and `compare`: try it on a file, with no config and no Dagster."""
 
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -10,9 +9,7 @@ from drift_watch.cli import options
 from drift_watch.cli.output import print_json
 
 if TYPE_CHECKING:
-    from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
     from drift_watch.monitoring.detection.tuning import Sensitivity, Tuning
-    from drift_watch.monitoring.meaning.history import MeaningReview
 
 _DAY = ["%Y-%m-%d"]
 
@@ -84,6 +81,7 @@ def scan(
     """Judge each day of a file against the days before it."""
     from drift_watch.cli.files import file_reports
     from drift_watch.cli.files.file_session import FileSession
+    from drift_watch.cli.files.meanings_file import review_meanings
     from drift_watch.core.periods import GrainCalendar
     from drift_watch.monitoring.detection.calendar.suggest import suggested_patterns
     from drift_watch.monitoring.detection.detect import judge_all
@@ -98,7 +96,7 @@ def scan(
         session.require_columns(periods[0].profile.columns if periods else (), mute)
         session.status(f"Judging {len(periods):,} partitions")
         evaluations = judge_all(periods, tuning)
-    review = _review(meanings, session.name_of(file), periods, evaluations) if meanings else None
+    review = review_meanings(meanings, session.name_of(file), periods, evaluations)
     patterns = suggested_patterns(periods, country) if suggest_patterns else None
     if as_json:
         print_json(file_reports.scan_json(periods, evaluations, untimed, patterns, review))
@@ -129,6 +127,7 @@ def compare(
     """Say what differs between two files by more than chance."""
     from drift_watch.cli.files import file_reports
     from drift_watch.cli.files.file_session import FileSession
+    from drift_watch.cli.files.meanings_file import review_meanings
     from drift_watch.core.periods import Period, now
     from drift_watch.monitoring.detection.detect import compare_tables
     from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
@@ -139,7 +138,7 @@ def compare(
     findings = compare_tables(first, second, _tuning(sensitivity, mute, None))
     periods = [PeriodProfile(period=Period.snapshot(now()), profile=p) for p in (first, second)]
     evaluations = [Evaluation(), Evaluation(findings=findings)]
-    review = _review(meanings, session.name_of(before), periods, evaluations) if meanings else None
+    review = review_meanings(meanings, session.name_of(before), periods, evaluations)
     if as_json:
         print_json(file_reports.comparison_json(findings, review))
     else:
@@ -154,13 +153,3 @@ def _tuning(sensitivity: "Sensitivity", muted: list[str] | None, country: str | 
     if country:
         check_country(country)
     return Tuning(sensitivity, country, muted_by_column=dict.fromkeys(muted or (), EVERY_KIND))
-
-
-def _review(
-    meanings: Path, table: str, periods: "list[PeriodProfile]", evaluations: "list[Evaluation]"
-) -> "MeaningReview":
-    from drift_watch.cli.files.meanings_file import read_meanings
-    from drift_watch.monitoring.meaning.history import review
-
-    columns = {name for period in periods for name in period.profile.columns}
-    return review(read_meanings(meanings, table, columns), periods, evaluations)

@@ -5,10 +5,20 @@ from pathlib import Path
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.yaml_file import read_yaml
+from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
+from drift_watch.monitoring.meaning.history import MeaningReview, review
 
 
-def read_meanings(path: Path, table: str, columns: Collection[str]) -> dict[str, str]:
-    """By the names that the data has. Of several tables in the file, `table` is taken."""
+def review_meanings(
+    path: Path | None, table: str, periods: list[PeriodProfile], evaluations: list[Evaluation]
+) -> MeaningReview | None:
+    """Compare the data with the descriptions in the file, if one was given."""
+    columns = {name for period in periods for name in period.profile.columns}
+    return review(_read_meanings(path, table, columns), periods, evaluations) if path else None
+
+
+def _read_meanings(path: Path, table: str, columns: Collection[str]) -> dict[str, str]:
+    """Descriptions by the data's column names. If the file has several tables, of `table`."""
     data = read_yaml(path).data
     tables = dict(_dbt_tables(data))
     if len(tables) > 1 and table not in tables:

@@ -1,7 +1,6 @@
 """A field's options and the standard's quality metrics, as rules. Bad terms raise ValueError."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,14 +8,13 @@ from dataclasses import replace
 from typing import Any
 
 from drift_watch.contracts.interval import NONE, Interval
-from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, Json, NotEnforced, Rule
 from drift_watch.contracts.odcs import patterns, time_formats
 from drift_watch.contracts.odcs.values import FORMATS, listed_values, normalized, number, seconds
 from drift_watch.core.errors import unknown
 from drift_watch.core.yaml_file import BOOLEANS
 
-Json = dict[str, Any]
-Found = Rule | NotEnforced
+Term = Rule | NotEnforced
 
 _WARNING = ("warn", "warning", "info", "low", "minor")
 _ARGUMENTS = {
@@ -52,7 +50,7 @@ _QUALITY_KEYS = {
 }
 
 
-def of_options(field: Field, options: Json) -> Iterator[Found]:
+def option_terms(field: Field, options: Json) -> Iterator[Term]:
     own, kind = (field.column,), field.type
     for name, value in options.items():
         width = re.fullmatch(r"([iu])(\d{1,3})", str(value)) if name == "format" else None
@@ -81,23 +79,23 @@ def of_options(field: Field, options: Json) -> Iterator[Found]:
 
 
 def unchecked(column: str | None, key: str, value: object) -> NotEnforced:
-    return NotEnforced(column, key, "it has no check here", terms_of({key: value}))
+    return NotEnforced(column, key, "it has no check here", as_text({key: value}))
 
 
-def terms_of(value: object) -> str:
+def as_text(value: object) -> str:
     return json.dumps(normalized(value), sort_keys=True)
 
 
-def of_quality(
+def quality_terms(
     rule: Json, field: Field | None, fields: Sequence[Field], api: str
-) -> Iterator[Found]:
-    """`api` is the version of the standard that the file names."""
+) -> Iterator[Term]:
+    """Yield what one `quality` entry comes to. `api` is the ODCS version that the file names."""
     column = field.column if field else None
     kind = rule.get("type", "library" if "metric" in rule else "text")
-    terms = terms_of({key: value for key, value in rule.items() if key not in _NOTES})
+    terms = as_text({key: value for key, value in rule.items() if key not in _NOTES})
     name = str(rule.get("name") or rule.get("id") or rule.get("metric") or f"a {kind} rule")
     if kind in _UNENFORCED:
-        words = terms_of(rule.get("description")) if kind == "text" else ""
+        words = as_text(rule.get("description")) if kind == "text" else ""
         yield NotEnforced(column, name, _UNENFORCED[kind], words + terms * (words in ("", "null")))
         return
     yield from (unchecked(column, key, rule[key]) for key in rule if key not in _QUALITY_KEYS)
@@ -108,13 +106,13 @@ def of_quality(
             raise
         yield NotEnforced(column, name, str(error), terms)  # the schema lets mustBe be anything
         return
-    found: list[Found]
+    found: list[Term]
     if kind == "sql":
         query, label = str(rule["query"]), str(rule.get("name") or rule.get("id") or "")
         own = (field.column,) if field else ()
         found = [Rule("sql", own, text=" ".join(query.split()), query=query, name=label)]
     else:
-        found = list(_of_metric(rule["metric"], rule.get("arguments", {}), field, fields))
+        found = list(_metric_terms(rule["metric"], rule.get("arguments", {}), field, fields))
     if not (found and limits):
         reason = "it has no comparison" if found else "its metric does not apply there"
         yield NotEnforced(column, name, reason, terms)
@@ -129,9 +127,9 @@ def of_quality(
             yield from (_limited(each, limit, is_in_percent=unit != "rows") for limit in limits)
 
 
-def _of_metric(
+def _metric_terms(
     metric: str, arguments: Json, field: Field | None, fields: Sequence[Field]
-) -> Iterator[Found]:
+) -> Iterator[Term]:
     own = (field.column,) if field else ()
     for key, value in arguments.items():
         if key not in _ARGUMENTS:
@@ -186,13 +184,13 @@ def _limited(rule: Rule, limit: Interval, *, is_in_percent: bool) -> Rule:
     if rule.kind in ("row_count", "sql"):
         return replace(rule, within=limit)
     if 0 in limit and not limit.is_negated:
-        limit = replace(limit, low=-math.inf, is_low_open=False)
+        limit = limit.without_low()
         if limit.high == 0 or (not is_in_percent and 1 not in limit):
             return replace(rule, tolerance=NONE)
     return replace(rule, tolerance=limit, is_in_percent=is_in_percent)
 
 
-def _pattern(field: Field, pattern: str) -> Found:
+def _pattern(field: Field, pattern: str) -> Term:
     if field.type not in (None, "string", "integer", "boolean", "date") and not field.is_text:
         reason = f"each engine writes a {field.type} in its own way"
         return NotEnforced(field.column, "pattern", reason, pattern)
@@ -203,13 +201,12 @@ def _pattern(field: Field, pattern: str) -> Found:
     return Rule("pattern", (field.column,), text=str(pattern))
 
 
-def _time_format(field: Field, time_format: str) -> Found:
+def _time_format(field: Field, time_format: str) -> Term:
     try:
         time_formats.compiled(time_format)
     except ValueError as error:
-        reason = (
-            f"it cannot be read: {error}. A value that is not in ISO 8601 is not checked as a time"
-        )
+        effect = "A value that is not in ISO 8601 is not checked as a time"
+        reason = f"it cannot be read: {error}. {effect}"
         return NotEnforced(field.column, "format", reason, time_format)
     return Rule("format", (field.column,), text=str(time_format))
 

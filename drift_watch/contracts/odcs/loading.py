@@ -1,13 +1,13 @@
-"""From a file to a contract."""
+"""Read a contract from a file or from text."""
 
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from drift_watch.contracts.model import Contract, Schema
-from drift_watch.contracts.odcs.older_form import modernised
+from drift_watch.contracts.model import Contract, Json, Schema
 from drift_watch.contracts.odcs.schemas import SchemaReader, custom_properties
 from drift_watch.contracts.odcs.service_levels import service_levels, with_freshness
+from drift_watch.contracts.odcs.version_3_0 import modernised
 from drift_watch.contracts.versioning.version import Version
 from drift_watch.core.decoding import read_text
 from drift_watch.core.yaml_file import MAX_BYTES, YamlOrigin, parse_yaml
@@ -20,7 +20,7 @@ def load_contract(path: Path, *, is_past: bool = False) -> Contract:
 
 
 def split_reference(reference: str, folder: Path = Path()) -> tuple[Path, str | None]:
-    """FILE, or FILE#OBJECT."""
+    """Split FILE or FILE#OBJECT into a path and, if there is one, the object's name."""
     file, _, name = reference.rpartition("#")
     if file and not (folder / reference).exists():
         return folder / file, name
@@ -28,13 +28,17 @@ def split_reference(reference: str, folder: Path = Path()) -> tuple[Path, str | 
 
 
 def load_schema(reference: str, hint: str = "", folder: Path = Path()) -> tuple[Contract, Schema]:
+    """Load the contract at FILE or FILE#OBJECT, and return it with the object that is meant."""
     path, name = split_reference(reference, folder)
     contract = load_contract(path)
     return contract, contract.schema(name, hint=hint)
 
 
 def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
-    """`is_past` is for a version that is stored or in git's history, and so cannot be corrected."""
+    """Validate an ODCS document and return its contract.
+
+    `is_past` is for a version in the store or in git's history, which cannot be corrected.
+    """
     parsed = parse_yaml(text, file, marks_plain=True)
     document, origin = _without_blanks(parsed.data), YamlOrigin(file, parsed.lines)
     if not isinstance(document, dict) or "apiVersion" not in document:
@@ -65,17 +69,16 @@ def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
 
 
 def _without_blanks(data: object) -> Any:
-    """A key with nothing after it is as good as absent. But null can be a `value`."""
+    """Drop the keys that have nothing after them, except `value`, which may be null."""
     if isinstance(data, dict):
         return {k: _without_blanks(v) for k, v in data.items() if v is not None or k == "value"}
     return list(map(_without_blanks, data)) if isinstance(data, list) else data
 
 
 def _owners(team: Any) -> tuple[str, ...]:
-    """Its present members whose role says so, or else the team, or else all of them."""
-    name, members = (
-        (team.get("name"), team.get("members")) if isinstance(team, dict) else (None, team)
-    )
+    """The current members whose role says owner; or else the team's name; or else all members."""
+    team = team if isinstance(team, dict) else {"members": team}  # 3.0 has only the list
+    name, members = team.get("name"), team.get("members")
     today = date.today().isoformat()
     present = [member for member in members or () if member.get("dateOut", "9") > today]
     present = [member for member in present if "username" in member]
@@ -85,7 +88,7 @@ def _owners(team: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(member["username"]) for member in owners or present))
 
 
-def _notice(custom: dict[str, Any], origin: YamlOrigin) -> tuple[date | None, int | None]:
+def _notice(custom: Json, origin: YamlOrigin) -> tuple[date | None, int | None]:
     start, days = custom.get("noticeStart"), custom.get("noticeDays")
     if days is not None and not (str(days).isdecimal() and int(str(days)[:9]) <= MAX_NOTICE_DAYS):
         raise origin.error(("customProperties",), f"noticeDays is 0 to {MAX_NOTICE_DAYS}.")

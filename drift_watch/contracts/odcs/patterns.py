@@ -74,7 +74,7 @@ _MOST_REPEATS = 255  # that POSIX promises, and that Postgres takes
 
 @lru_cache(maxsize=256)
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Raises ValueError, which says what cannot be read."""
+    """Compile an ECMA-262 pattern for Python. Raises ValueError, which says what is wrong."""
     try:
         return re.compile(_written(_tokens(pattern), "python"))
     except (re.error, RecursionError, OverflowError) as error:
@@ -82,7 +82,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
 
 
 def translated(pattern: str, flavor: Flavor) -> str | None:
-    """None if that engine has no way to say the same."""
+    """Return the pattern in a regex engine's own syntax, or None if it cannot express it."""
     if flavor == "python":
         return compiled(pattern).pattern
     tokens = _tokens(pattern)
@@ -100,7 +100,7 @@ def translated(pattern: str, flavor: Flavor) -> str | None:
 
 
 def _tokens(pattern: str) -> list[_Token]:
-    """A leading `(?i)`, `\\A` and `\\z` are not ECMA-262, but are common and have one meaning."""
+    """Split the pattern. A leading `(?i)`, `\\A` and `\\z` are not ECMA-262, but are accepted."""
     ignores_case = pattern.startswith("(?i)")
     tokens, groups, may_repeat = list[_Token](), list[str](), False
     for match in _TOKEN.finditer(pattern.removeprefix("(?i)")):
@@ -172,7 +172,7 @@ def _character(text: str) -> Ranges:
 
 
 def _most_repeats(tokens: list[_Token]) -> int:
-    """Counts multiply where they are nested."""
+    """The largest repeat count in the pattern. Nested counts multiply."""
     most, last = [1], 1
     for token in tokens:
         if token.kind == "open":
@@ -186,7 +186,7 @@ def _most_repeats(tokens: list[_Token]) -> int:
 
 
 def _is_posix(pattern: str) -> bool:
-    """Snowflake counts matches, and does not document whether it counts an empty one."""
+    """Whether Snowflake can run it. It counts matches, and an empty one may not count."""
     tokens = _tokens(pattern)
     listed = (_shorter(token.ranges)[1] for token in tokens if token.kind == "set")
     return (

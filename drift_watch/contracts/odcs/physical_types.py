@@ -75,7 +75,7 @@ def _is_alike(logical: str | None, physical: str | None) -> bool:
     return logical == physical or any({logical, physical} <= {*kinds} for kinds in _ALIKE)
 
 
-def of_physical_type(field: Field, servers: frozenset[str]) -> Iterator[Rule | NotEnforced]:
+def physical_terms(field: Field, servers: frozenset[str]) -> Iterator[Rule | NotEnforced]:
     stored = PhysicalType.parse(field.physical_type)
     if stored.kind is None:
         reason = f"{field.physical_type} is not a type that is known here"

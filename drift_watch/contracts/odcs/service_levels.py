@@ -1,11 +1,10 @@
-"""A contract's service levels. That of latency is the gate's rule of freshness."""
+"""A contract's service levels. A latency becomes a freshness rule for the gate."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import TIMES, NotEnforced, Rule, Schema, ServiceLevel
+from drift_watch.contracts.model import TIMES, Json, NotEnforced, Rule, Schema, ServiceLevel
 from drift_watch.contracts.odcs.schemas import custom_properties
 from drift_watch.contracts.odcs.values import normalized
 from drift_watch.core.yaml_file import NUMBER
@@ -24,7 +23,7 @@ _SECONDS = {
 _LONGEST = 1000 * 366 * _DAY
 
 
-def service_levels(document: dict[str, Any]) -> tuple[ServiceLevel, ...]:
+def service_levels(document: Json) -> tuple[ServiceLevel, ...]:
     return tuple(
         ServiceLevel(
             property=_NAMES.get(name := each["property"].lower(), name),
@@ -38,7 +37,7 @@ def service_levels(document: dict[str, Any]) -> tuple[ServiceLevel, ...]:
 
 
 def duration(level: ServiceLevel) -> float | None:
-    """In seconds."""
+    """Return the level's length in seconds, or None if it is not a length of time."""
     unit = level.unit.lower()
     size = _SECONDS.get(unit) or _SECONDS.get(unit.removesuffix("s") if unit != "ms" else "")
     length = float(level.value) * size if size and NUMBER.fullmatch(level.value) else -1
@@ -46,7 +45,7 @@ def duration(level: ServiceLevel) -> float | None:
 
 
 def elements_in(level: ServiceLevel, schema: Schema, every: Sequence[Schema]) -> list[str] | None:
-    """Its columns in that object; None if it is about other objects alone."""
+    """Return the columns of `schema` that the level names; None if it is about other objects."""
     found, is_ours = list[str](), not level.element
     for element in filter(None, map(str.strip, level.element.split(","))):
         table, _, name = element.rpartition(".")

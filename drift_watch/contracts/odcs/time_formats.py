@@ -19,7 +19,7 @@ _NEEDS = {"day": "month", "minute": "hour", "second": "minute", "fraction": "sec
 
 
 def parse_time(text: str, time_format: str) -> datetime | None:
-    """None if it is not in that format, or is no real date or time."""
+    """Parse `text` in that format. None if it does not fit, or is no real date or time."""
     match = compiled(time_format).fullmatch(text)
     if match is None:
         return None
@@ -32,7 +32,7 @@ def parse_time(text: str, time_format: str) -> datetime | None:
 
 @lru_cache(maxsize=256)
 def compiled(time_format: str) -> re.Pattern[str]:
-    """Raises ValueError, which says what cannot be read."""
+    """Return a regex for the format. Raises ValueError, which says what is not supported."""
     try:
         pattern = re.compile("".join(_parts(time_format)), re.ASCII)
     except re.error:

@@ -1,4 +1,4 @@
-"""Hold a document to the standard's own JSON Schema.
+"""Validate a document against the standard's own JSON Schema.
 
 Scalars stay the text that was written, so `NO` and `010` are never false and 8. One without quotes
 also passes for a number or a boolean, where the standard wants one.
@@ -15,30 +15,35 @@ from typing import Any
 from jsonschema import Draft201909Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 
-from drift_watch.contracts.odcs.older_form import modernised
-from drift_watch.contracts.odcs.schema_3_0 import as_of_3_0
+from drift_watch.contracts.model import Json
+from drift_watch.contracts.odcs.version_3_0 import as_of_3_0, modernised
 from drift_watch.core.errors import unknown
 from drift_watch.core.yaml_file import BOOLEANS, NUMBER, PlainScalar, YamlOrigin
 
-_WORDS = {"object": "keys with values", "array": "a list", "boolean": "true or false"}
-
-Json = dict[str, Any]
+_WORDS = {
+    "object": "keys with values",
+    "array": "a list",
+    "boolean": "true or false",
+    "string": "text",
+}
 
 
 def validate(document: Json, origin: YamlOrigin, *, is_past: bool) -> None:
-    """3.2 only adds to 3.1, so both go by the latest schema. So may a past version of any file."""
+    """Raise an error that names the line, if the document is not valid.
+
+    3.2 only adds to 3.1, so both use the latest schema. A past version of a 3.0 file may too.
+    """
     is_3_0 = str(document["apiVersion"]).startswith("v3.0.")
     errors = list(_validator(is_3_0).iter_errors(document if is_3_0 else modernised(document)))
-    is_of_a_later = bool(errors) and is_3_0 and _validator(False).is_valid(modernised(document))
-    if not errors or (is_of_a_later and is_past):
+    fits_latest = bool(errors) and is_3_0 and _validator(False).is_valid(modernised(document))
+    if not errors or (fits_latest and is_past):
         return
     # A misspelt key also leaves a required one missing, and is the better thing to be told.
-    misspelt = [
-        e for error in errors for e in _with_causes(error) if e.message.startswith("unknown")
-    ]
-    error = misspelt[0] if misspelt else best_match(errors)
+    causes = (cause for error in errors for cause in _with_causes(error))
+    misspelt = next((cause for cause in causes if cause.message.startswith("unknown")), None)
+    error = misspelt or best_match(errors)
     problem = _explained(error)
-    if is_of_a_later:
+    if fits_latest:
         problem += " The file names ODCS 3.0. With `apiVersion: v3.2.0` it is valid as it is."
     raise origin.error(tuple(error.absolute_path), problem)
 
@@ -56,9 +61,7 @@ def _explained(error: ValidationError) -> str:
     if error.validator == "type" and list(error.absolute_path)[-2:-1] == ["enum"]:
         return "write each like {value: USD}."
     if error.validator == "type" and isinstance(wanted, str):
-        return (
-            f"expected {_WORDS.get(wanted, 'text' if wanted == 'string' else f'a plain {wanted}')}."
-        )
+        return f"expected {_WORDS.get(wanted, f'a plain {wanted}')}."
     if error.validator in ("anyOf", "required") and "must" in str(wanted):
         return "give a comparison, such as mustBe, mustBeLessThan or mustBeBetween."
     return error.message[-300:].rstrip(".") + ("" if error.message.endswith("?") else ".")
@@ -93,7 +96,7 @@ def _validator(is_3_0: bool) -> Any:
 
 
 def _corrected(schema: Json) -> Json:
-    """Where the schema is at odds with the standard's text, which outranks it.
+    """Correct the schema where it contradicts the standard's text, which outranks it.
 
     As published, a rule cannot have two comparisons, and a property with no logicalType must meet
     the terms of every type at once.
@@ -111,25 +114,22 @@ def _corrected(schema: Json) -> Json:
 
 
 def _bound(
-    holds: Callable[[float, float], bool],
+    compare: Callable[[float, float], bool],
     words: str,
     _: object,
     limit: float,
     value: object,
     __: Json,
 ) -> Iterator[ValidationError]:
-    if (
-        isinstance(value, PlainScalar)
-        and NUMBER.fullmatch(value)
-        and not holds(float(value), limit)
-    ):
+    is_number = isinstance(value, PlainScalar) and NUMBER.fullmatch(value)
+    if is_number and not compare(float(str(value)), limit):
         yield ValidationError(f"it must be {words} {limit}")
 
 
 def _known_keys(
     root: Json, _: object, allows_others: object, value: object, schema: Json
 ) -> Iterator[ValidationError]:
-    """jsonschema's own check takes exponential time, and blames every key when one is wrong."""
+    """Report unknown keys. jsonschema's own check is exponential, and blames every key for one."""
     if allows_others is False and isinstance(value, dict):
         known = set(_keys_of(root, schema))
         for key in (key for key in value if key not in known):

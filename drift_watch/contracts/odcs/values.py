@@ -1,4 +1,4 @@
-"""A contract's text, as a value of a field's type."""
+"""Read the text in a contract as a value of a field's type."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -26,7 +26,7 @@ _TRUE_OR_FALSE = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 
 def number(text: object) -> float:
-    """Whole numbers stay exact. Raises ValueError."""
+    """Parse a number, keeping integers exact. Raises ValueError."""
     if not NUMBER.fullmatch(str(text)):
         raise ValueError(f"{text!r} is not a number")
     exact = Decimal(str(text))
@@ -34,7 +34,7 @@ def number(text: object) -> float:
 
 
 def seconds(value: str | date, field: Field) -> float:
-    """Since 1970, from the field's format or ISO 8601. Raises ValueError."""
+    """Return a time in the field's format or ISO 8601 as Unix seconds. Raises ValueError."""
     moment = parse_time(str(value), field.time_format) if field.time_format else None
     try:
         moment = moment or datetime.fromisoformat(str(value))
@@ -44,7 +44,7 @@ def seconds(value: str | date, field: Field) -> float:
 
 
 def canonical(text: object, field: Field) -> str:
-    """So that 1 and 1.0 are one number, while as text they are two. Raises ValueError."""
+    """Return one spelling for each value, so that 1 and 1.0 are one number. Raises ValueError."""
     if not isinstance(text, str):
         raise TypeError("each value must be a single one")
     if field.type in NUMBERS:
@@ -55,19 +55,18 @@ def canonical(text: object, field: Field) -> str:
 
 
 def listed_values(values: Iterable[object], field: Field) -> frozenset[str]:
-    """With no type to go by, YAML's `True` may be a boolean, or any of its spellings as text."""
+    """Return the canonical values. In an untyped field, YAML's `True` stands for each spelling."""
     found = set[str]()
     for value in (value for value in values if value is not None):
         text = canonical(value, field)
-        is_boolean = (
-            field.type is None and isinstance(value, PlainScalar) and text in _TRUE_OR_FALSE
-        )
+        is_bare = field.type is None and isinstance(value, PlainScalar)
+        is_boolean = is_bare and text in _TRUE_OR_FALSE
         found |= {text.lower(), text.title(), text.upper()} if is_boolean else {text}
     return frozenset(found)
 
 
 def normalized(node: Any) -> Any:
-    """With one spelling for each YAML boolean and number."""
+    """Return the YAML data with one spelling for each boolean and number."""
     if isinstance(node, Mapping):
         return {key: normalized(value) for key, value in node.items()}
     if isinstance(node, list):

@@ -4,20 +4,19 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
-from drift_watch.contracts.model import Contract, NotEnforced, Schema
+from drift_watch.contracts.model import Contract, Json, NotEnforced, Schema
 from drift_watch.contracts.odcs.loading import load_schema, split_reference
 from drift_watch.contracts.producer.event_rules import not_checked, violations_in
 from drift_watch.contracts.producer.events import events_of
 from drift_watch.contracts.versioning.changes import ChangeKind, difference, next_version
+from drift_watch.contracts.versioning.notice import VersionVerdict
 from drift_watch.contracts.versioning.previous import load_base
-from drift_watch.contracts.versioning.verdict import VersionVerdict
 from drift_watch.contracts.violation import Violation
 
 
 @dataclass(frozen=True)
-class ProducersCheck:
+class ProducerCheck:
     contract: Contract
     violations: tuple[Violation, ...]
     not_enforced: tuple[NotEnforced, ...]
@@ -30,17 +29,17 @@ class ProducersCheck:
 
     @property
     def change_in_event(self) -> ChangeKind:
-        """What it would be to make the contract fit the event."""
+        """The kind of change that the contract would need, to fit the event."""
         broken = {violation.rule for violation in self.violations if violation.blocks}
         return "breaking" if broken - {"undeclared"} else "additive" if broken else "none"
 
-    def as_json(self) -> dict[str, Any]:
-        told = self.versions.as_json() if self.versions else {"change": "none", "reasons": []}
-        if self.change_in_event != "none" and told["change"] != "breaking":
-            told |= {"change": self.change_in_event, "required_version": self._version_to_fit}
+    def as_json(self) -> Json:
+        details = self.versions.as_json() if self.versions else {"change": "none", "reasons": []}
+        if self.change_in_event != "none" and details["change"] != "breaking":
+            details |= {"change": self.change_in_event, "required_version": self._version_to_fit}
         return {
             "required_version": str(self.contract.version),
-            **told,
+            **details,
             "passed": self.passed,
             "violations": [v.model_dump(mode="json", exclude={"samples"}) for v in self.violations],
             "not_enforced": [each.as_json() for each in self.not_enforced],
@@ -66,11 +65,12 @@ class ProducersCheck:
 
 def check_sample(
     reference: str, sample: object, base: str | None = None, notice_days: int | None = None
-) -> ProducersCheck:
+) -> ProducerCheck:
+    """Check sample events against a contract and, given a `base`, the contract's version."""
     contract, schema = load_schema(reference)
     old = load_base(base, split_reference(reference)[0]) if base else None
     today = datetime.now(UTC).date()
-    return ProducersCheck(
+    return ProducerCheck(
         contract,
         _violations(sample, schema),
         tuple(not_checked(schema)),

@@ -19,9 +19,10 @@ from drift_watch.core.yaml_file import NUMBER
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.policy import shown
 
-_OF_A_BATCH = ("unique", "row_count", "freshness", "sql")
-_OF_TEXT = ("length", "pattern")
+_BATCH_RULES = ("unique", "row_count", "freshness", "sql")
+_TEXT_RULES = ("length", "pattern")
 _CONTAINERS = {"object": dict, "map": dict, "array": list, "vector": list}
+_PYTHON_TYPES = {"string": str, "boolean": bool, "time": time, **_CONTAINERS}
 
 
 def violations_in(
@@ -42,19 +43,18 @@ def violations_in(
                 kind = f" Its type is {type(value).__name__}." if rule.kind == "type" else ""
                 yield _violation(rule, name, f"it must be {rule}.{kind}", values)
     for field in schema.fields:
-        value, name = _spelt(event.get(field.column), field), prefix + field.column
+        value, name = _parsed(event.get(field.column), field), prefix + field.column
         if field.inside and isinstance(value, list if field.inside.field_of(ITEM) else dict):
-            parts: list[Any] = (
-                [{ITEM: item} for item in value] if isinstance(value, list) else [value]
-            )
-            inner = name if isinstance(value, list) else f"{name}."
-            for part in parts:
-                hides = is_hidden or _is_personal(field)
-                yield from violations_in(part, field.inside, inner, is_hidden=hides)
+            hides = is_hidden or _is_personal(field)
+            if isinstance(value, dict):
+                yield from violations_in(value, field.inside, f"{name}.", is_hidden=hides)
+            else:
+                for item in value:
+                    yield from violations_in({ITEM: item}, field.inside, name, is_hidden=hides)
 
 
 def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
-    """At every depth. The gate checks the rules of a batch, but only on the table's own columns."""
+    """Yield the terms, at every depth, that cannot be checked on a single event."""
     left = [r for r in schema.rules if not _is_per_row(r)]
     found = (NotEnforced(r.column, r.name or r.kind, "it takes a whole batch") for r in left)
     for each in (*found, *schema.not_enforced):
@@ -66,31 +66,30 @@ def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
 
 
 def _is_personal(field: Field) -> bool:
-    return bool(
-        category_by_name(field.column) if field.is_sensitive is None else field.is_sensitive
-    )
+    marked = field.is_sensitive
+    return bool(category_by_name(field.column)) if marked is None else marked
 
 
 def _is_per_row(rule: Rule) -> bool:
-    return rule.is_absolute and rule.kind not in _OF_A_BATCH
+    return rule.is_absolute and rule.kind not in _BATCH_RULES
 
 
 def keeps(rule: Rule, field: Field, value: Any) -> bool:
-    """A value of the wrong type, or in the wrong format, breaks that rule and no other."""
+    """Whether a value passes a rule. One of the wrong type or format breaks only that rule."""
     if value is None:
         return None not in rule.values
-    written, value = value, _spelt(value, field)
+    written, value = value, _parsed(value, field)
     if field.time_format and isinstance(value, str):
         if parse_time(value, field.time_format) is None:
             return rule.kind != "format"
     elif field.has_unknown_format and isinstance(value, str):
-        if rule.kind not in _OF_TEXT and not _is_of_type(value, field):
+        if rule.kind not in _TEXT_RULES and not _is_of_type(value, field):
             return True
     elif not _is_of_type(value, field):
         return rule.kind != "type" or field.is_unreadable_as(_kind_of(value))
     text = str(value).lower() if isinstance(value, bool) else str(value)
     text = str(int(value)) if field.type == "integer" else text
-    text = written if isinstance(written, str) and rule.kind in _OF_TEXT else text
+    text = written if isinstance(written, str) and rule.kind in _TEXT_RULES else text
     match rule.kind:
         case "allowed_values" | "missing_values":
             return (canonical(text, field) in rule.values) == (rule.kind == "allowed_values")
@@ -110,8 +109,8 @@ def keeps(rule: Rule, field: Field, value: Any) -> bool:
     return True
 
 
-def _spelt(value: Any, field: Field) -> Any:
-    """What text stands for, in a field that is stored as text. Times are left as they are."""
+def _parsed(value: Any, field: Field) -> Any:
+    """The value that text stands for, in a field stored as text. Times are left as they are."""
     if not (field.is_text and isinstance(value, str)):
         return value
     text = value.strip()
@@ -139,13 +138,9 @@ def _is_of_type(value: Any, field: Field) -> bool:
             return isinstance(value, str | date) and math.isfinite(seconds(value, field))
         except (ValueError, OverflowError):
             return False
-    if kind == "time":
-        return isinstance(value, time) or (
-            isinstance(value, str) and bool(re.fullmatch(CLOCK, value))
-        )
-    return isinstance(
-        value, {"string": str, "boolean": bool, **_CONTAINERS}.get(kind or "", object)
-    )
+    if kind == "time" and isinstance(value, str):
+        return bool(re.fullmatch(CLOCK, value))
+    return isinstance(value, _PYTHON_TYPES.get(kind or "", object))
 
 
 def _violation(rule: Rule, column: str, message: str, values: tuple[str, ...] = ()) -> Violation:

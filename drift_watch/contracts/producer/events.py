@@ -9,17 +9,16 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from drift_watch.contracts.model import Json
 from drift_watch.core.decoding import read_text
 from drift_watch.core.errors import DriftWatchError
 
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 32
 
-Event = dict[str, Any]
 
-
-def events_of(sample: object) -> list[Event]:
-    """Of a dict, a pydantic model, a dataclass, a list of those, or the path of a JSON file."""
+def events_of(sample: object) -> list[Json]:
+    """Return the events in a dict, pydantic model, dataclass, list of those, or JSON file."""
     is_file = isinstance(sample, str | os.PathLike)
     data = _from_file(Path(sample)) if isinstance(sample, str | os.PathLike) else sample
     events = _plain(data if isinstance(data, list | tuple) else [data], 0)
@@ -49,9 +48,8 @@ def _from_file(path: Path) -> list[Any]:
     try:
         documents = list(_documents(read_text(path, MAX_BYTES)))
     except json.JSONDecodeError as error:
-        raise DriftWatchError(
-            f"{path}, line {error.lineno}: not valid JSON: {error.msg}."
-        ) from None
+        place = f"{path}, line {error.lineno}"
+        raise DriftWatchError(f"{place}: not valid JSON: {error.msg}.") from None
     except RecursionError:
         raise DriftWatchError(f"{path}: nested more than {MAX_DEPTH} levels deep.") from None
     except ValueError as error:
@@ -60,7 +58,7 @@ def _from_file(path: Path) -> list[Any]:
 
 
 def _documents(text: str) -> Iterator[Any]:
-    """One, or one to a line."""
+    """Yield each JSON document in the text, which may be JSON Lines."""
     decoder, position = json.JSONDecoder(object_pairs_hook=_without_repeats), 0
     while position < len(text):
         if text[position].isspace():
@@ -70,8 +68,8 @@ def _documents(text: str) -> Iterator[Any]:
             yield document
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Event:
-    event: Event = {}
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    event: Json = {}
     for key, value in pairs:
         if key in event:
             raise ValueError(f"the key {key!r} is given twice")

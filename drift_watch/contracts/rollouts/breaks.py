@@ -1,13 +1,14 @@
-"""Whom each clean-up of a new version would break, and whether they would get an error."""
+"""Which consumers each change in a new version would break, and whether they get an error."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import reduce
 from typing import NamedTuple
 
 from drift_watch.contracts.model import Field, Schema
 from drift_watch.contracts.rollouts.data_quirks import is_same_word
-from drift_watch.contracts.versioning.changes import allowed_values, is_same_field
+from drift_watch.contracts.rollouts.records import Rollout
+from drift_watch.contracts.versioning.changes import allowed_values, successor_of
 from drift_watch.core.wording import in_prose
 from drift_watch.lineage.query_logs.reader import Filter, Reader
 
@@ -28,21 +29,16 @@ class Break(NamedTuple):
     effect: str
 
 
-def breaks(old: Schema, new: Schema, readers: Iterable[Reader]) -> list[Break]:
-    """The silent ones first."""
+def breaks(old: Schema, new: Schema, rollout: Rollout) -> list[Break]:
+    """List how the new schema would break the rollout's consumers, the silent breaks first."""
     found = [
         Break(reader.name, field.column, *each)
-        for reader in readers
+        for reader in (consumer.reader for consumer in rollout.consumers.values())
         for field in old.fields
         if reader.is_unsure or field.column.casefold() in map(str.casefold, reader.columns)
-        for each in _of_field(old, new, field, reader)
+        for each in _field_breaks(old, new, field, reader)
     ]
     return sorted(found, key=lambda b: (not b.is_silent, b.column, b.clean_up, b.consumer))
-
-
-def successor_of(field: Field, new: Schema) -> Field | None:
-    renamed = (each for each in new.fields if is_same_field(each, field))
-    return new.field_of(field.column) or next(renamed, None)
 
 
 def changes_meaning(field: Field, later: Field) -> bool:
@@ -50,7 +46,7 @@ def changes_meaning(field: Field, later: Field) -> bool:
 
 
 def respellings(before: Values, after: Values) -> dict[str, str | None]:
-    """What each old value becomes, where both versions list theirs. None if that cannot be told."""
+    """Map each old allowed value to its new spelling, or to None if that cannot be told."""
     if before is None or after is None:
         return {}
 
@@ -61,7 +57,7 @@ def respellings(before: Values, after: Values) -> dict[str, str | None]:
     return {value: successor(value) for value in sorted(v for v in before if v is not None)}
 
 
-def _of_field(
+def _field_breaks(
     old: Schema, new: Schema, field: Field, reader: Reader
 ) -> Iterator[tuple[str, bool, str]]:
     name, later = field.column, successor_of(field, new)
@@ -78,18 +74,15 @@ def _of_field(
         else:
             yield clean_up, False, f"may fail, if it relies on the type {field.type}"
     if later.is_required and not field.is_required:
-        yield (
-            f"{name} becomes required",
-            True,
-            "gets values where it had nulls, so its figures may shift",
-        )
+        effect = "gets values where it had nulls, so its figures may shift"
+        yield f"{name} becomes required", True, effect
     if field.is_required and not later.is_required:
         yield f"{name} becomes optional", True, "may meet nulls"
     if changes_meaning(field, later):
         yield f"{name} changes its meaning", True, f"now reads “{later.meaning}”"
     before, after = allowed_values(old, name), allowed_values(new, later.column)
     if before != after and field.type == later.type:
-        effects = [effect for each in filters for effect in _of_filter(each, before, after)]
+        effects = [effect for each in filters for effect in _filter_effects(each, before, after)]
         if reader.is_unsure:
             effects.append("cannot be told, as one of its queries does not parse")
         elif name.casefold() in map(str.casefold, reader.beyond_filters):
@@ -97,7 +90,7 @@ def _of_field(
         yield from ((f"the values of {name} change", True, e) for e in dict.fromkeys(effects))
 
 
-def _of_filter(test: Filter, before: Values, after: Values) -> Iterator[str]:
+def _filter_effects(test: Filter, before: Values, after: Values) -> Iterator[str]:
     if not test.values:
         yield "filters on values that were not kept, which may no longer match"
         return
@@ -106,9 +99,8 @@ def _of_filter(test: Filter, before: Values, after: Values) -> Iterator[str]:
     matching = {value for value, later in becomes.items() if later and _matches(test, later)}
     if not becomes and after and not any(_matches(test, v) for v in after if v is not None):
         matched = set(test.values)
-    way, verbs = (
-        ("against", ("lets in", "shuts out")) if test.is_negated else ("on", ("loses", "gains"))
-    )
+    way = "against" if test.is_negated else "on"
+    verbs = ("lets in", "shuts out") if test.is_negated else ("loses", "gains")
     for verb, values in zip(verbs, (matched - matching, matching - matched), strict=True):
         if values:
             literals, rows = (in_prose(map(repr, sorted(each))) for each in (test.values, values))

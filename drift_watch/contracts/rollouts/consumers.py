@@ -1,9 +1,11 @@
 """Keep a rollout's consumers up to date with the query log, and tell who has moved."""
 
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from typing import Literal
 
 from drift_watch.contracts.rollouts.records import Consumer, LogCoverage, Rollout
+from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.lineage.query_logs.reader import Inventory, Reader
 from drift_watch.lineage.query_logs.stretches import joined, shortfalls
 
@@ -12,7 +14,7 @@ _MONTH, _YEAR = 30, 366  # days
 
 
 def refresh(rollout: Rollout, old: Inventory, new: Inventory | None) -> None:
-    """A reader that this log does not show stays, as it may only be a rare one."""
+    """Update the consumers from a log. One that it does not show stays, as it may read rarely."""
     for reader in (*old.readers, *old.doubtful):
         if known := rollout.consumers.get(reader.name):
             known.reader = _merged(known.reader, reader)
@@ -37,8 +39,25 @@ def refresh(rollout: Rollout, old: Inventory, new: Inventory | None) -> None:
         rollout.note(f"Reopened, as it is read by {', '.join(back)}.")
 
 
+def update_consumers(rollout: Rollout, patterns: list[str], changes: dict[str, object]) -> set[str]:
+    """Change the consumers that match any name or glob, and return their names."""
+    names, known = set(), rollout.consumers
+    if not known:
+        raise DriftWatchError("No consumer is known. Run `drift-watch rollout inventory`.")
+    for pattern in patterns:
+        found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
+        if not found:
+            raise DriftWatchError(unknown("consumer", pattern, known))
+        names.update(found)
+    known.update({name: known[name].model_copy(update=changes) for name in names})
+    return names
+
+
 def state_of(consumer: Consumer, rollout: Rollout) -> ConsumerState:
-    """By the log. The word that a reader is gone counts only once its silence bears it out."""
+    """Tell from the log whether a consumer still reads the old table, has moved, or is gone.
+
+    One that is said to be gone only counts as gone once it has been silent for long enough.
+    """
     reader, seen = consumer.reader, rollout.coverage
     last = reader.last_read
     silent = (seen.last - max(last, seen.first)).days if seen else 0
@@ -60,10 +79,10 @@ def still_reading(rollout: Rollout) -> list[Consumer]:
 
 
 def _merged(known: Reader, found: Reader) -> Reader:
-    """A shorter log knows less of a reader, so what the earlier one showed is kept."""
+    """Combine what two logs show of a reader, as the later log may be the shorter."""
     earlier, later = sorted((known, found), key=lambda reader: reader.last_read)
     gap = max(known.longest_gap, found.longest_gap, (later.first_read - earlier.last_read).days)
-    is_whole = found.first_read <= known.first_read and later is found
+    is_complete = found.first_read <= known.first_read and later is found
     both = {
         name: tuple(dict.fromkeys((*getattr(found, name), *getattr(known, name))))
         for name in ("columns", "filters", "beyond_filters", "views")
@@ -71,7 +90,7 @@ def _merged(known: Reader, found: Reader) -> Reader:
     fuller = max(found, known, key=lambda reader: reader.days)
     span = {"first_read": min(known.first_read, found.first_read), "last_read": later.last_read}
     rest = {"longest_gap": gap, "is_unsure": known.is_unsure or found.is_unsure}
-    return found if is_whole else fuller.model_copy(update=both | span | rest)
+    return found if is_complete else fuller.model_copy(update=both | span | rest)
 
 
 def _covered(known: LogCoverage | None, found: Inventory) -> LogCoverage:

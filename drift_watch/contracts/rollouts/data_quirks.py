@@ -1,8 +1,9 @@
-"""What is odd about a table as it stands."""
+"""What is odd about a table's data: duplicates, nulls, numbers as text, mixed spellings."""
 
 import re
 from collections.abc import Iterable, Iterator
 
+from drift_watch.contracts.inference import distinct_texts
 from drift_watch.core.wording import in_prose
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
@@ -25,6 +26,7 @@ _FOR_NULL = {"", "null", "none", "n/a", "-"}
 
 
 def warts(table: Relation, profile: TableProfile) -> Iterator[str]:
+    """Yield a sentence for each quirk in the table's data."""
     if profile.duplicates:
         yield f"{profile.duplicates:,} rows repeat another in every column."
     for column in table.columns:
@@ -35,19 +37,20 @@ def warts(table: Relation, profile: TableProfile) -> Iterator[str]:
         if found.nulls >= _OFTEN * profile.rows:
             yield f"{column.name} is null in {found.nulls / profile.rows:.0%} of rows."
         if column.kind == "text":
-            yield from _of_text(table, column, found, profile.rows - found.nulls)
+            yield from _text_quirks(table, column, found, profile.rows - found.nulls)
 
 
 def categories(profile: TableProfile) -> list[str]:
+    """Return the columns that have few values and are not sensitive."""
     return [name for name, column in profile.columns.items() if _is_category(column)]
 
 
 def is_same_word(one: str, other: str) -> bool:
-    """In any case or spacing, and in British or American spelling."""
-    return _gist(one) == _gist(other)
+    """Whether two values differ only in case, spacing, or British or American spelling."""
+    return _normal_spelling(one) == _normal_spelling(other)
 
 
-def _gist(text: str) -> str:
+def _normal_spelling(text: str) -> str:
     word = re.sub(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])", "", text.strip().casefold())
     for british, american in _SPELT_EITHER_WAY:
         word = re.sub(british, american, word)
@@ -58,7 +61,9 @@ def _is_category(column: ColumnProfile) -> bool:
     return not column.sensitive and column.distinct <= _MOST_SPELLINGS
 
 
-def _of_text(table: Relation, column: Column, found: ColumnProfile, filled: int) -> Iterator[str]:
+def _text_quirks(
+    table: Relation, column: Column, found: ColumnProfile, filled: int
+) -> Iterator[str]:
     sql = table.engine.dialect
     text = sql.text(column.sql)
     counts = ", ".join(
@@ -71,21 +76,15 @@ def _of_text(table: Relation, column: Column, found: ColumnProfile, filled: int)
         yield f"{column.name} holds {name} as text."
     if not _is_category(found):
         return
-    query = f"select distinct {text} as v from {table.sql} where {text} is not null"
-    values = sorted(r["v"] for r in table.engine.execute(f"{query} limit {2 * _MOST_SPELLINGS}"))
-    for group in _spellings(
-        value for value in values if len(value) <= 100 and not personal_part(value)
-    ):
+    values = distinct_texts(table, column, 2 * _MOST_SPELLINGS)
+    for group in _spellings(v for v in values if len(v) <= 100 and not personal_part(v)):
         yield f"{column.name} spells one value as {in_prose(map(repr, group))}."
     if blanks := [value for value in values if value.strip().lower() in _FOR_NULL]:
         yield f"{column.name} has {in_prose(map(repr, blanks))}, which may stand for null."
 
 
 def _spellings(values: Iterable[str]) -> list[list[str]]:
-    groups: list[list[str]] = []
+    groups: dict[str, list[str]] = {}
     for value in values:
-        if group := next((g for g in groups if is_same_word(g[0], value)), None):
-            group.append(value)
-        else:
-            groups.append([value])
-    return [group for group in groups if group[1:]]
+        groups.setdefault(_normal_spelling(value), []).append(value)
+    return [group for group in groups.values() if group[1:]]

@@ -8,19 +8,19 @@ from drift_watch.contracts.rollouts.records import Rollout
 from drift_watch.contracts.versioning.changes import difference
 
 
-def under_rollout(standing: ContractInForce, rollout: Rollout | None) -> ContractInForce:
-    """It warns until a replay lets it block. Once frozen, its contract takes only patches."""
+def under_rollout(in_force: ContractInForce, rollout: Rollout | None) -> ContractInForce:
+    """Apply a rollout to a gate: it warns until enforced, and once frozen takes only patches."""
     if rollout is None:
-        return standing
-    standing = replace(standing, only_warns=rollout.mode == "warn")
+        return in_force
+    in_force = replace(in_force, only_warns=rollout.mode == "warn")
     if rollout.move is None:
-        return standing
+        return in_force
     frozen = parse_contract(rollout.move.old, "the frozen contract", is_past=True)
-    change = difference(frozen, standing.contract)
+    change = difference(frozen, in_force.contract)
     if change.kind in ("none", "patch"):
-        return standing
+        return in_force
     warning = (
         f"Version {frozen.version} is frozen and takes fixes only, so this change belongs in"
         f" {rollout.move.table}: {change.changes[0].reason}"
     )
-    return replace(standing, contract=frozen, warning=warning)
+    return replace(in_force, contract=frozen, warning=warning)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from drift_watch.contracts.model import NUMBERS, Field, Schema
-from drift_watch.contracts.rollouts.breaks import changes_meaning, respellings, successor_of
-from drift_watch.contracts.versioning.changes import allowed_values
+from drift_watch.contracts.rollouts.breaks import changes_meaning, respellings
+from drift_watch.contracts.versioning.changes import allowed_values, successor_of
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
@@ -28,6 +28,7 @@ class Reconciliation(NamedTuple):
 
 
 def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
+    """Join the two tables on `key`, and report lost rows and values that differ."""
     engine, sql = old.rows.engine, old.rows.engine.dialect
     pairs = {field.column: pair for field in old.schema.fields if (pair := _pair(old, new, field))}
     for name in (name for name in key if name not in pairs):
@@ -71,7 +72,7 @@ def _pair(old: Side, new: Side, field: Field) -> tuple[Column, Column, Field] | 
 
 
 def _is_different(old: Side, new: Side, name: str, one: Column, other: Column, later: Field) -> str:
-    """SQL, or nothing where the contracts do not say what the new value should be."""
+    """SQL that is true where a value differs; empty if the contracts do not say what it becomes."""
     sql, field = old.rows.engine.dialect, old.schema.field_of(name)
     a, b = f"a.{sql.quote(one.name)}", f"b.{sql.quote(other.name)}"
     assert field

@@ -28,14 +28,14 @@ class Consumer(BaseModel):
 
 
 class LogCoverage(Record):
-    """What the query logs have shown."""
+    """The days that the query logs have covered."""
 
     stretches: tuple[Stretch, ...]
     warnings: tuple[str, ...] = ()
 
     @property
     def first(self) -> date:
-        """Of the days since the last hole."""
+        """The first day after the last gap."""
         return self.stretches[-1][0]
 
     @property
@@ -94,6 +94,7 @@ ROLLOUTS = Repository(tables.rollouts, Rollout, lambda r: {"asset": r.table}, in
 
 
 def load(tx: Transaction, table: str) -> Rollout:
+    """Return the table's rollout. Raises DriftWatchError if it has none."""
     if rollout := ROLLOUTS.get(tx, asset=table):
         return rollout
     problem = unknown("rollout", table, (each.table for each in ROLLOUTS.find(tx)))
@@ -102,6 +103,7 @@ def load(tx: Transaction, table: str) -> Rollout:
 
 @contextmanager
 def changing(store: Store, table: str) -> Iterator[Rollout]:
+    """Load the table's rollout for changing, and save it at the end."""
     with store.write() as tx:
         rollout = load(tx, table)
         yield rollout

@@ -28,33 +28,25 @@ _NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
 }
 
 
-def inventory_sheet(inventory: Inventory) -> Document:
+def inventory_report(inventory: Inventory) -> Document:
     kinds = Counter(reader.kind for reader in inventory.readers)
     lead = f"Readers from {inventory.since} to {inventory.until}: {len(inventory.readers)}"
-    lead += (
-        f" ({', '.join(f'{n} {kind}' + 's' * (n > 1) for kind, n in kinds.most_common())})"
-        * bool(kinds)
-    )
+    if kinds:
+        counts = (f"{n} {kind}{'s' * (n > 1)}" for kind, n in kinds.most_common())
+        lead += f" ({', '.join(counts)})"
     rows = [
         (r.name, r.kind, f"{r.reads:,}", str(r.days), str(r.last_read)) for r in inventory.readers
     ]
     uses = (Item((Span(r.name, "strong"),), _uses(r)) for r in inventory.readers)
-    unparsed = (
-        Item(
-            (
-                Span(f"{each.reader}, {each.times:,} times, last on {each.last}"),
-                Span(", names the table" * each.names_table, "alarm"),
-            ),
-            ((Span(each.text, "code"),),),
-        )
-        for each in inventory.examples[:_MOST_UNPARSED]
-    )
+    unparsed = []
+    for each in inventory.examples[:_MOST_UNPARSED]:
+        who = Span(f"{each.reader}, {each.times:,} times, last on {each.last}")
+        warning = Span(", names the table" * each.names_table, "alarm")
+        unparsed.append(Item((who, warning), ((Span(each.text, "code"),),)))
+    grid = Grid(("reader", "looks like", "reads", "days", "last"), rows) if rows else None
     sections = [
         Section("Warnings", _items((*inventory.warnings, *inventory.notes))),
-        Section(
-            "Readers",
-            grid=Grid(("reader", "looks like", "reads", "days", "last"), rows) if rows else None,
-        ),
+        Section("Readers", grid=grid),
         Section("What each touches", tuple(uses)),
         Section("Writers", _items(inventory.writers)),
         Section(f"Could not be parsed: {inventory.unparsed:,}", tuple(unparsed)),
@@ -63,17 +55,15 @@ def inventory_sheet(inventory: Inventory) -> Document:
 
 
 def status_sheet(status: RolloutStatus) -> Document:
-    rollout, (standing, commands) = status.rollout, _NEXT[status.step]
+    """Return a report of where a rollout stands, what blocks it, and what to run next."""
+    rollout, (progress, commands) = status.rollout, _NEXT[status.step]
     rows = [
         (name, c.reader.kind, c.owner or "", str(c.move_by or ""), state_of(c, rollout))
         for name, c in sorted(rollout.consumers.items())
     ]
     grid = Grid(("consumer", "kind", "owner", "move by", "state"), rows) if rows else None
-    chart = (
-        pictures.bars(Counter(row[-1] for row in rows), len(rows))
-        if rows and rollout.move
-        else None
-    )
+    states = Counter(row[-1] for row in rows)
+    chart = pictures.bars(states, len(rows)) if rows and rollout.move else None
     sections = [
         Section("What blocks the next step", _items(status.blockers(status.step))),
         Section("Warnings", _items(rollout.coverage.warnings if rollout.coverage else ())),
@@ -83,26 +73,24 @@ def status_sheet(status: RolloutStatus) -> Document:
     ]
     lines = (f"drift-watch rollout {each.format(quote(rollout.table))}" for each in commands)
     sections.append(Section("Next", tuple(Item((Span(line, "code"),)) for line in lines)))
-    lead = (Span(f"{standing} Its owner is {rollout.owner}."),)
+    lead = (Span(f"{progress} Its owner is {rollout.owner}."),)
     return Document(f"Rollout of {rollout.table}", lead, _filled(sections))
 
 
-def breaks_sheet(table: str, found: Sequence[Break], consumers: int) -> Document:
+def breaks_report(table: str, found: Sequence[Break], consumers: int) -> Document:
     groups: dict[str, list[Item]] = {}
     for each in found:
         heading = f"{'Silent' if each.is_silent else 'With an error'}: {each.clean_up}"
         line = (Span(each.consumer, "strong"), Span(f": {each.effect}."))
         groups.setdefault(heading, []).append(Item(line))
-    broken, silent = (
-        {b.consumer for b in found if b.is_silent or not only} for only in (False, True)
-    )
+    broken, silent = {b.consumer for b in found}, {b.consumer for b in found if b.is_silent}
     lead = f"Of {consumers} consumers, {len(broken)} may break, {len(silent)} with no error."
     sections = tuple(Section(heading, tuple(items)) for heading, items in groups.items())
     return Document(f"Whom the clean-up of {table} would break", (Span(lead),), sections)
 
 
 def notices(rollout: Rollout, move: TableMove, found: Sequence[Break]) -> dict[str, Document]:
-    """By owner, for the consumers that have yet to move."""
+    """Return a notice for each owner whose consumers have yet to move."""
     sections: dict[str, list[Section]] = {}
     contacts: dict[str, dict[str, None]] = {}
     for consumer in (each for each in still_reading(rollout) if not each.gone):
@@ -112,13 +100,11 @@ def notices(rollout: Rollout, move: TableMove, found: Sequence[Break]) -> dict[s
             for b in found
             if b.consumer == name
         ]
-        views = [f"It reads through {in_prose(consumer.reader.views)}."] * bool(
-            consumer.reader.views
-        )
-        lines = [*(own or ["No change touches it. Only the table's name differs."]), *views]
-        sections.setdefault(owner, []).append(
-            Section(f"{name}: move by {consumer.move_by}", _items(lines))
-        )
+        lines = own or ["No change touches it. Only the table's name differs."]
+        if consumer.reader.views:
+            lines.append(f"It reads through {in_prose(consumer.reader.views)}.")
+        section = Section(f"{name}: move by {consumer.move_by}", _items(lines))
+        sections.setdefault(owner, []).append(section)
         contacts.setdefault(owner, {})[consumer.contact or "no contact"] = None
     lead = (
         f"{move.table} replaces {rollout.table}, which is frozen since {move.starts} and may be"

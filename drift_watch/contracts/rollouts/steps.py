@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from drift_watch.contracts.gate import batches
+from drift_watch.contracts.model import Json
 from drift_watch.contracts.rollouts.consumers import (
     silence_that_shows_gone,
     state_of,
@@ -25,7 +26,7 @@ class RolloutStatus:
     rollout: Rollout
     today: date
     has_warned: bool  # a load has been through its gate
-    held_of_new: int  # batches
+    quarantined: int  # batches of the new table
 
     @classmethod
     def of(cls, tx: Transaction, rollout: Rollout, today: date) -> "RolloutStatus":
@@ -35,7 +36,7 @@ class RolloutStatus:
 
     @property
     def step(self) -> RolloutStep:
-        """The next one."""
+        """The step to take next."""
         rollout = self.rollout
         if rollout.move:
             return "retired" if rollout.retired_on else "retire"
@@ -44,14 +45,15 @@ class RolloutStatus:
         return "move" if rollout.mode == "block" else "enforce"
 
     def blockers(self, step: RolloutStep) -> list[str]:
-        of = {"enforce": self._of_enforcing, "move": self._of_moving, "retire": self._of_retiring}
+        of = {"enforce": self._for_enforce, "move": self._for_move, "retire": self._for_retire}
         return list(of[step]()) if step in of else []
 
     def require(self, step: RolloutStep, refusal: str) -> None:
+        """Raise `refusal`, with the reasons, if anything blocks the step."""
         if reasons := self.blockers(step):
             raise DriftWatchError(" ".join([refusal, *reasons]))
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         rollout, move = self.rollout, self.rollout.move
         consumers = [
             consumer.reader.as_json()
@@ -68,7 +70,7 @@ class RolloutStatus:
             "consumers": consumers,
         }
 
-    def _of_enforcing(self) -> Iterator[str]:
+    def _for_enforce(self) -> Iterator[str]:
         replay = self.rollout.replay
         if self.rollout.coverage is None:
             yield "Its consumers have not been inventoried."
@@ -81,18 +83,17 @@ class RolloutStatus:
         if replay and len(replay.good_held) > 5:
             yield f"It would have held {len(replay.good_held) - 5} more."
 
-    def _of_moving(self) -> Iterator[str]:
+    def _for_move(self) -> Iterator[str]:
         if self.rollout.coverage is None:
             yield "Its consumers have not been inventoried."
         if self.rollout.mode != "block":
             yield "Version 1 only warns so far."
-        nobodys = (
-            c for c in still_reading(self.rollout) if not (c.gone or (c.owner and c.contact))
-        )
-        if names := listed(consumer.reader.name for consumer in nobodys):
+        reading = still_reading(self.rollout)
+        unowned = (c for c in reading if not (c.gone or (c.owner and c.contact)))
+        if names := listed(consumer.reader.name for consumer in unowned):
             yield f"These consumers need an owner and a contact: {names}."
 
-    def _of_retiring(self) -> Iterator[str]:
+    def _for_retire(self) -> Iterator[str]:
         rollout, move, seen = self.rollout, self.rollout.move, self.rollout.coverage
         if move is None or seen is None:
             yield "No move has been announced."
@@ -117,12 +118,12 @@ class RolloutStatus:
             yield f"No run has reconciled {move.table} with {rollout.table} since {move.starts}."
         if apart := listed(key or "the tables" for key, found in move.reconciled.items() if found):
             yield f"These do not reconcile: {apart}."
-        if self.held_of_new:
-            yield f"The gate of {move.table} holds batches: {self.held_of_new}."
+        if self.quarantined:
+            yield f"The gate of {move.table} holds batches: {self.quarantined}."
 
 
 def retire(tx: Transaction, table: str, name: str, today: date) -> tuple[Rollout, list[str]]:
-    """With the reasons for a refusal."""
+    """Retire the table if nothing blocks it. Return the rollout, and the reasons if not."""
     rollout = load(tx, table)
     reasons = [] if rollout.retired_on else RolloutStatus.of(tx, rollout, today).blockers("retire")
     if not (reasons or rollout.retired_on):

@@ -1,6 +1,5 @@
 """What kind of change one contract is from another, and the version that it needs."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
@@ -13,7 +12,7 @@ from drift_watch.contracts.versioning.version import Version
 ChangeKind = Literal["none", "patch", "additive", "breaking"]
 
 _SOONER_IS_BETTER = ("latency", "frequency", "timetodetect", "timetonotify", "timetorepair")
-_OF_THE_FIELD = ("required", "type", "allowed_values")  # which any change breaks
+_FIELD_RULES = ("required", "type", "allowed_values")  # any change to these is breaking
 
 
 class Change(NamedTuple):
@@ -28,7 +27,7 @@ class Change(NamedTuple):
 class ContractDiff:
     old: Contract
     new: Contract
-    changes: tuple[Change, ...]  # the gravest first
+    changes: tuple[Change, ...]  # the most serious first
 
     @property
     def kind(self) -> ChangeKind:
@@ -40,7 +39,7 @@ class ContractDiff:
 
     @property
     def has_labels(self) -> bool:
-        """A version that is no number cannot tell the kind of change. It can only differ."""
+        """Whether a version is a name or a date, which cannot show the kind of change."""
         return self.old.version.is_label or self.new.version.is_label
 
     @property
@@ -67,7 +66,8 @@ def next_version(version: Version, kind: ChangeKind) -> Version:
 
 
 def difference(old: Contract, new: Contract) -> ContractDiff:
-    changes = [*_of_schemas(old, new), *_of_service_levels(old, new)]
+    """Compare two versions of a contract, and return every change with its kind."""
+    changes = [*_object_changes(old, new), *_service_level_changes(old, new)]
     if old.id != new.id:
         changes.append(Change("breaking", f"The contract's id changed from {old.id} to {new.id}."))
     before, after = (_unordered(normalized({**c.document, "version": ""})) for c in (old, new))
@@ -77,7 +77,7 @@ def difference(old: Contract, new: Contract) -> ContractDiff:
     return ContractDiff(old, new, tuple(dict.fromkeys(changes)))
 
 
-def _of_schemas(old: Contract, new: Contract) -> Iterator[Change]:
+def _object_changes(old: Contract, new: Contract) -> Iterator[Change]:
     before, after = ({schema.name: schema for schema in c.schemas} for c in (old, new))
     if len(before) == len(after) == 1:  # the one table, whatever it is called
         after = dict(zip(before, after.values(), strict=True))
@@ -90,44 +90,43 @@ def _of_schemas(old: Contract, new: Contract) -> Iterator[Change]:
         if before[name].table != schema.table:
             yield Change("breaking", f"The table {before[name].table} became {schema.table}.", name)
         prefix = f"{name}." if len(before) > 1 else ""
-        yield from (c._replace(table=name) for c in _of_schema(before[name], schema, prefix))
+        yield from (c._replace(table=name) for c in _schema_changes(before[name], schema, prefix))
 
 
-def _of_schema(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
-    yield from _of_meaning(f"{prefix or 'a '}row", old.grain, new.grain, new.reworded_from)
+def _schema_changes(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
+    yield from _meaning_changes(f"{prefix or 'a '}row", old.grain, new.grain, new.reworded_from)
     for field in old.fields:
         if later := new.field_of(field.column):
-            changes = [*_of_field(field, later, prefix), *_of_values(old, new, field, prefix)]
+            changes = [
+                *_field_changes(field, later, prefix),
+                *_value_changes(old, new, field, prefix),
+            ]
             yield from (change._replace(column=field.column) for change in changes)
             continue
-        same = (f for f in new.fields if is_same_field(f, field))
-        fate = next((f"renamed to {f.column}" for f in same), "removed")
+        renamed = successor_of(field, new)
+        fate = f"renamed to {renamed.column}" if renamed else "removed"
         yield Change("breaking", f"{prefix}{field.column} was {fate}.", column=field.column)
-    for field in (
-        field for field in new.fields if not any(is_same_field(field, was) for was in old.fields)
-    ):
+    for field in (f for f in new.fields if not successor_of(f, old)):
         own = (rule for rule in new.rules if rule.column == field.column and rule.blocks)
         is_needed = field.is_required or any(None in r.values for r in own)
         kind: ChangeKind = "breaking" if is_needed else "additive"
         which = "required" if is_needed else "optional"
-        yield Change(
-            kind, f"The {which} field {prefix}{field.column} was added.", column=field.column
-        )
-    yield from _of_guarantees(old, new, prefix)
+        reason = f"The {which} field {prefix}{field.column} was added."
+        yield Change(kind, reason, column=field.column)
+    yield from _rule_changes(old, new, prefix)
     was_fresh, is_fresh = (any(r.kind == "freshness" for r in side.rules) for side in (old, new))
     if was_fresh and not is_fresh:
-        yield Change(
-            "breaking", "Freshness is no longer enforced. It needs a latency with an `element`."
-        )
+        reason = "Freshness is no longer enforced. It needs a latency with an `element`."
+        yield Change("breaking", reason)
 
 
-def is_same_field(one: Field, other: Field) -> bool:
-    return (
-        one.column == other.column or one.name == other.name or bool(one.id and one.id == other.id)
-    )
+def successor_of(field: Field, new: Schema) -> Field | None:
+    """Return the same field in another version: by its column, or else by its name or id."""
+    renamed = (f for f in new.fields if f.name == field.name or (field.id and f.id == field.id))
+    return new.field_of(field.column) or next(renamed, None)
 
 
-def _of_field(old: Field, new: Field, prefix: str) -> Iterator[Change]:
+def _field_changes(old: Field, new: Field, prefix: str) -> Iterator[Change]:
     name = prefix + old.column
     if old.type != new.type:
         kind: ChangeKind = "breaking" if old.type else "additive"
@@ -141,38 +140,39 @@ def _of_field(old: Field, new: Field, prefix: str) -> Iterator[Change]:
     if (old.timezone or "UTC").removeprefix("Etc/") != (new.timezone or "UTC").removeprefix("Etc/"):
         yield Change("breaking", f"The time zone of {name} changed.", is_of_meaning=True)
     if old.is_sensitive != new.is_sensitive:
-        yield Change(
-            "patch", f"{name} is {'now' if new.is_sensitive else 'not'} classified as sensitive."
-        )
-    yield from _of_meaning(name, old.meaning, new.meaning, new.reworded_from)
+        state = "now" if new.is_sensitive else "not"
+        yield Change("patch", f"{name} is {state} classified as sensitive.")
+    yield from _meaning_changes(name, old.meaning, new.meaning, new.reworded_from)
     for value, meaning in old.value_meanings.items():
         later = new.value_meanings.get(value, "")
-        yield from _of_meaning(f"{value!r} in {name}", meaning, later, new.reworded_from)
+        yield from _meaning_changes(f"{value!r} in {name}", meaning, later, new.reworded_from)
     if old.inside or new.inside:
         empty = Schema("", "")
-        yield from _of_schema(old.inside or empty, new.inside or empty, f"{name}.")
+        yield from _schema_changes(old.inside or empty, new.inside or empty, f"{name}.")
 
 
-def _of_meaning(name: str, old: str, new: str, reworded_from: tuple[str, ...]) -> Iterator[Change]:
+def _meaning_changes(
+    name: str, old: str, new: str, reworded_from: tuple[str, ...]
+) -> Iterator[Change]:
     if not old and new:
         yield Change("patch", f"The meaning of {name} was written down.")
     elif old != new and new and old in reworded_from:
         yield Change("patch", f"The meaning of {name} was reworded, and is marked as the same.")
     elif old != new:
-        mend = "If that is only a rewording, give the old text as its custom property rewordedFrom."
-        reason = f"The meaning of {name} changed from “{old}” to “{new}”. {mend}"
+        fix = "If that is only a rewording, give the old text as its custom property rewordedFrom."
+        reason = f"The meaning of {name} changed from “{old}” to “{new}”. {fix}"
         yield Change("breaking", reason, is_of_meaning=True)
 
 
-def _of_values(old: Schema, new: Schema, field: Field, prefix: str) -> Iterator[Change]:
+def _value_changes(old: Schema, new: Schema, field: Field, prefix: str) -> Iterator[Change]:
     before, after = (allowed_values(schema, field.column) for schema in (old, new))
     if before == after:
         return
-    told = "are now limited" if before is None else "are no longer limited"
+    what = "are now limited" if before is None else "are no longer limited"
     if before is not None and after is not None:
         parts = {"gained": after - before, "lost": before - after}
-        told = " and ".join(f"{w} {', '.join(sorted(map(repr, v)))}" for w, v in parts.items() if v)
-    yield Change("breaking", f"The allowed values of {prefix}{field.column} {told}.")
+        what = " and ".join(f"{w} {', '.join(sorted(map(repr, v)))}" for w, v in parts.items() if v)
+    yield Change("breaking", f"The allowed values of {prefix}{field.column} {what}.")
 
 
 def allowed_values(schema: Schema, column: str) -> frozenset[str | None] | None:
@@ -180,7 +180,7 @@ def allowed_values(schema: Schema, column: str) -> frozenset[str | None] | None:
     return frozenset.intersection(*sets) if sets else None
 
 
-def _of_guarantees(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
+def _rule_changes(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     both = {f.column for f in old.fields} & {f.column for f in new.fields}
     sides: list[tuple[ChangeKind, Schema, Schema, str]] = [
         ("breaking", old, new, "is no longer sure to be"),
@@ -190,7 +190,7 @@ def _of_guarantees(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     for kind, own, other, words in sides:
         for rule in (r for r in own.rules if both.issuperset(r.columns) and r.kind != "freshness"):
             alike = [r for r in other.rules if (r.kind, r.columns) == (rule.kind, rule.columns)]
-            if rule.kind in _OF_THE_FIELD:  # only how firmly it is held is left to compare
+            if rule.kind in _FIELD_RULES:  # only its strictness is left to compare
                 alike = [replace(r, values=rule.values, text=rule.text) for r in alike] or [rule]
             others = [*alike, *(r for r in other.rules if r.kind == rule.kind == "unique")]
             subject = (rule.kind, rule.columns, rule.text if rule.kind == "sql" else "")
@@ -199,27 +199,18 @@ def _of_guarantees(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
                 name = prefix + rule.column if rule.column else prefix.rstrip(".") or "The table"
                 yield Change(kind, f"{name} {words} {rule}.", column=rule.column)
         kept = {(each.column, each.terms) for each in other.not_enforced}
-        for each in own.not_enforced:
-            if (
-                each.terms
-                and each.column in (None, *both)
-                and (each.column, each.terms) not in kept
-            ):
+        for each in (each for each in own.not_enforced if each.column in (None, *both)):
+            if each.terms and (each.column, each.terms) not in kept:
                 fate = "changed or removed" if kind == "breaking" else "added"
                 of = f" of {prefix}{each.column}" if each.column else ""
-                yield Change(
-                    kind, f"The guarantee “{each.rule}”{of} was {fate}.", column=each.column
-                )
+                reason = f"The guarantee “{each.rule}”{of} was {fate}."
+                yield Change(kind, reason, column=each.column)
 
 
 def _is_implied(rule: Rule, others: list[Rule]) -> bool:
-    """Each end of its interval may be kept by a different rule."""
-    within = rule.within
-    ends = [
-        replace(within, low=-math.inf, is_low_open=False),
-        replace(within, high=math.inf, is_high_open=False),
-    ]
-    parts = [rule] if within.is_negated else [replace(rule, within=end) for end in ends]
+    """Whether the other rules guarantee this one. Each end may be kept by a different rule."""
+    ends = (rule.within.without_low(), rule.within.without_high())
+    parts = [rule] if rule.within.is_negated else [replace(rule, within=end) for end in ends]
     return all(any(_implies(other, part) for other in others) for part in parts)
 
 
@@ -233,21 +224,16 @@ def _implies(rule: Rule, other: Rule) -> bool:
     return is_as_firm and is_as_narrow and is_alike and set(rule.columns) <= set(other.columns)
 
 
-def _of_service_levels(old: Contract, new: Contract) -> Iterator[Change]:
+def _service_level_changes(old: Contract, new: Contract) -> Iterator[Change]:
     for level in (level for level in old.service_levels if level not in new.service_levels):
-        rivals = [
-            n
-            for n in new.service_levels
-            if (n.property, n.element) == (level.property, level.element)
-        ]
-        if not any(_is_as_good(rival, level) for rival in rivals):
-            fate = f"went from {level} to {rivals[0]}" if rivals else "was removed"
+        subject = (level.property, level.element)
+        later = [each for each in new.service_levels if (each.property, each.element) == subject]
+        if not any(_is_as_good(each, level) for each in later):
+            fate = f"went from {level} to {later[0]}" if later else "was removed"
             yield Change("breaking", f"The service level {level.property} {fate}.")
     for level in new.service_levels:
-        is_kept = any(
-            o.property == level.property and _is_as_good(o, level) for o in old.service_levels
-        )
-        if not is_kept:
+        earlier = (each for each in old.service_levels if each.property == level.property)
+        if not any(_is_as_good(each, level) for each in earlier):
             yield Change("additive", f"The service level {level.property} is now {level}.")
 
 
@@ -263,6 +249,6 @@ def _is_as_good(level: ServiceLevel, other: ServiceLevel) -> bool:
 def _unordered(node: Any) -> Any:
     if isinstance(node, Mapping):
         return frozenset((key, _unordered(value)) for key, value in node.items())
-    return (
-        frozenset(map(_unordered, node)) if isinstance(node, list) else " ".join(str(node).split())
-    )
+    if isinstance(node, list):
+        return frozenset(map(_unordered, node))
+    return " ".join(str(node).split())

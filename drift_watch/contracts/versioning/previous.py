@@ -1,6 +1,7 @@
 """The contract as it was before a change: in a file, or at a git ref."""
 
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from drift_watch.contracts.model import Contract
@@ -11,7 +12,7 @@ from drift_watch.core.yaml_file import MAX_BYTES
 
 
 def load_base(base: str, path: Path) -> Contract | None:
-    """`base` is FILE, REF or REF:FILE. None if the contract at `path` is new since that ref."""
+    """Load the old contract from FILE, REF or REF:FILE. None if it is new since that ref."""
     if Path(base).is_file():
         return load_contract(Path(base), is_past=True)
     ref, _, file = base.partition(":")
@@ -37,15 +38,13 @@ def _from_git(folder: Path, name: str) -> Contract:
 
 
 def _under_another_name(folder: Path, ref: str, contract_id: str) -> Contract | None:
-    """Moving the file, or giving a new version one of its own, does not make a new contract."""
+    """Find the contract by its id at that ref, as its file may have been moved since."""
     patterns = (":/*.yaml", ":/*.yml", ":/*.json")
     listed = _git(folder, "grep", "-lzF", "--full-name", "-e", contract_id, ref, "--", *patterns)
     found = []
     for name in filter(None, (listed or b"").decode(errors="replace").split("\0")):
-        try:
+        with suppress(DriftWatchError):  # some other file that mentions it
             found.append(_from_git(folder, name))
-        except DriftWatchError:
-            continue  # some other file that mentions it
     return max((c for c in found if c.id == contract_id), key=lambda c: c.version, default=None)
 
 

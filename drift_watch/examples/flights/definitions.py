@@ -1,4 +1,4 @@
-"""The flights as a Dagster project: no partitions, one time column, and models rebuilt whole."""
+"""The flights as a Dagster project: no partitions, one time column, and models rebuilt in full."""
 
 from importlib.util import find_spec
 from pathlib import Path

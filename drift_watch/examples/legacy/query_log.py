@@ -8,31 +8,26 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-Rhythm = Callable[[date, Random], list[time]]
+Timetable = Callable[[date, Random], list[time]]
 _DAYS = 400
 
 
 class Client(NamedTuple):
-    user: str
-    task: str  # in its tag, if it shares the account
-    rhythm: Rhythm
+    name: str  # the account, or ACCOUNT/TASK if it shares one
+    timetable: Timetable
     queries: tuple[str, ...]
 
-    @property
-    def name(self) -> str:
-        return f"{self.user}/{self.task}" if self.task else self.user
+
+def _at(hour: int, on: Callable[[date], bool] = lambda _day: True) -> Timetable:
+    return lambda day, random: [time(hour, 0, random.randrange(60))] * on(day)
 
 
-def _at(hour: int, on: Callable[[date], bool] = lambda _day: True) -> Rhythm:
-    return lambda day, dice: [time(hour, 0, dice.randrange(60))] * on(day)
-
-
-def _in_office_hours(share_of_days: float, most: int) -> Rhythm:
-    def times(day: date, dice: Random) -> list[time]:
-        is_in = day.weekday() < 5 and dice.random() < share_of_days
+def _in_office_hours(share_of_days: float, most: int) -> Timetable:
+    def times(day: date, random: Random) -> list[time]:
+        is_in = day.weekday() < 5 and random.random() < share_of_days
         return [
-            time(dice.randrange(8, 18), dice.randrange(60))
-            for _ in range(dice.randint(1, most) * is_in)
+            time(random.randrange(8, 18), random.randrange(60))
+            for _ in range(random.randint(1, most) * is_in)
         ]
 
     return times
@@ -41,12 +36,11 @@ def _in_office_hours(share_of_days: float, most: int) -> Rhythm:
 def _clients(audit: date, study: date) -> list[Client]:
     often, table = _in_office_hours(1, 6), "orders_legacy"
 
-    def client(name: str, rhythm: Rhythm, *queries: str) -> Client:
-        user, _, task = name.partition("/")
-        return Client(user, task, rhythm, queries)
+    def client(name: str, timetable: Timetable, *queries: str) -> Client:
+        return Client(name, timetable, queries)
 
-    def in_one_week(day: date, dice: Random) -> list[time]:
-        return _in_office_hours(1, 1)(day, dice) if 0 <= (day - study).days < 7 else []
+    def in_one_week(day: date, random: Random) -> list[time]:
+        return _in_office_hours(1, 1)(day, random) if 0 <= (day - study).days < 7 else []
 
     return [
         client(
@@ -120,7 +114,7 @@ def _clients(audit: date, study: date) -> list[Client]:
 
 
 def write_log(file: Path, began: date, until: date, moves: Mapping[str, date]) -> None:
-    """The rollout `began` on that day, and `moves` says when a reader takes up version 2."""
+    """Write the log as CSV. The rollout `began` on that day; `moves` says who moves when."""
     with file.open("w", newline="", encoding="utf-8") as out:
         writer = csv.writer(out)
         writer.writerow(("start_time", "user_name", "query_tag", "query_text"))
@@ -132,12 +126,13 @@ def _queries(
 ) -> Iterator[tuple[datetime, str, str, str]]:
     first = began - timedelta(_DAYS)
     for client in _clients(audit=began - timedelta(340), study=began - timedelta(20)):
-        dice, move, asked = Random(client.name), moves.get(client.name, date.max), 0
+        user, _, task = client.name.partition("/")
+        random, move, asked = Random(client.name), moves.get(client.name, date.max), 0
         for day in (first + timedelta(n) for n in range((until - first).days + 1)):
             tried_out = [time(0)] * (day == move)
-            for at in client.rhythm(day, dice) or tried_out:
+            for at in client.timetable(day, random) or tried_out:
                 text = client.queries[(asked := asked + 1) % len(client.queries)].format(day=day)
                 for old in ("orders_legacy", "net_orders", "open_orders") * (day >= move):
                     text = text.replace(old, "orders_v2")
-                tag = json.dumps({"task": client.task, "run": dice.getrandbits(32)})
-                yield datetime.combine(day, at), client.user, tag if client.task else "", text
+                tag = json.dumps({"task": task, "run": random.getrandbits(32)})
+                yield datetime.combine(day, at), user, tag if task else "", text

@@ -26,10 +26,10 @@ def shop_definitions(
         assets.staffing_plan,
         *(assets.sql_asset(name, model) for name, model in assets.MODELS.items()),
     ]
-    rhythms = {"daily": assets.DAILY, "weekly": assets.WEEKLY, "monthly": assets.MONTHLY}
+    cadences = {"daily": assets.DAILY, "weekly": assets.WEEKLY, "monthly": assets.MONTHLY}
     jobs = [
         dg.define_asset_job(name, [asset for asset in built if asset.partitions_def == partitions])
-        for name, partitions in rhythms.items()
+        for name, partitions in cadences.items()
     ]
     shop = dg.Definitions(
         assets=[*built, *assets.EXTERNAL],
@@ -51,12 +51,11 @@ def shop_definitions(
 def load_history(database: Path) -> None:
     """The warehouse as it stands on the eve of the sale."""
     past = feeds.days(until=feeds.SALE_DAY)
+    ticket_days = feeds.days(until=feeds.TAX_DAY + timedelta(2))
     tables = {
         "orders_raw": pd.concat(map(feeds.orders, past)),
         "exchange_rates": pd.concat(map(feeds.exchange_rates, past)),
-        "support_tickets": pd.concat(
-            map(feeds.support_tickets, feeds.days(feeds.TAX_DAY + timedelta(2)))
-        ),
+        "support_tickets": pd.concat(map(feeds.support_tickets, ticket_days)),
         "customers": feeds.customers(),
     }
     with duckdb.connect(database) as db:

@@ -49,7 +49,7 @@ def _times(random: np.random.RandomState, day: date, rows: int) -> pd.DatetimeIn
 
 
 def orders(day: date, *, mended: bool = False) -> pd.DataFrame:
-    """With `mended`, the checkout service sends the day again without its faults."""
+    """Return one day's orders. With `mended`, they come without that day's fault."""
     random = _random(day, 1)
     usual = _ORDERS_BY_WEEKDAY[day.weekday()] * (1 if day == EUR_DAY else random.normal(1, 0.015))
     rows = round(usual * (_UNDERSTOOD_EVENTS | _PAST_INCIDENTS).get(day, 1))

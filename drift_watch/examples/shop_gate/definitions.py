@@ -1,4 +1,4 @@
-"""The same three days. The `eur` batch is held, and the tax, which breaks no rule, is not."""
+"""The same three days. The `eur` batch is quarantined; the tax breaks no rule, and passes."""
 
 from dataclasses import replace
 from datetime import date

@@ -78,7 +78,7 @@ def test_a_job_that_ran_once_may_be_yearly_whatever_is_said(old, expected):
 
 def test_a_hole_in_the_log_blocks_retirement_until_it_is_filled():
     def blockers():
-        return RolloutStatus(known, on(30), has_warned=True, held_of_new=0).blockers("retire")
+        return RolloutStatus(known, on(30), has_warned=True, quarantined=0).blockers("retire")
 
     known = seen(rollout(), [*range(-400, 1), *range(20, 31)])
     assert blockers() == ["The query log has a hole in the notice, up to 2026-03-21."]
