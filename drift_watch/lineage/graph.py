@@ -1,29 +1,41 @@
-"""The lineage that a triage walks. A node need not be a Dagster asset."""
+"""The lineage graph: tables, models and reports, and what each reads. Not all are assets."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, TypeVar
 
+from pydantic import Field
+
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.lineage.code import Code
 from drift_watch.lineage.logic import TimeReach, Unreadable
 
+T = TypeVar("T")
+# A field that only the process which loaded the node has. It is left out of the stored JSON.
+Local = Annotated[T, Field(exclude=True)]
 NO_SOURCE = Unreadable("it has no source", "Declare the columns that it uses.")
 
 
 def given(code: Code | Unreadable) -> Callable[[], Code | Unreadable]:
+    """Wrap code that is already at hand, for `LineageNode.code`."""
     return lambda: code
 
 
 @dataclass(frozen=True)
 class LineageNode:
+    """One table, model or report. A `Record` can hold it, and stores all but its `Local` fields."""
+
     name: str
     parents: tuple[str, ...] = ()
     table: tuple[str, ...] = ()  # its qualified name in SQL
-    code: Callable[[], Code | Unreadable] = lambda: NO_SOURCE  # read only if a walk gets here
-    aliases: tuple[str, ...] = ()  # other names that a person may call it by
+    # Loaded only when a walk gets here.
+    code: Local[Callable[[], Code | Unreadable]] = field(default=given(NO_SOURCE), compare=False)
+    aliases: Local[tuple[str, ...]] = field(default=(), compare=False)  # what else people call it
     columns: tuple[str, ...] | None = None
-    types: Mapping[str, str] = field(default_factory=dict)  # by column, in lower case
+    types: Local[Mapping[str, str]] = field(default_factory=dict, compare=False)  # lower-case keys
     meanings: Mapping[str, str] = field(default_factory=dict)
     owners: tuple[str, ...] = ()
     spans: Mapping[str, TimeReach] = field(default_factory=dict)
@@ -31,18 +43,21 @@ class LineageNode:
     keeps_history: bool = False  # a build leaves earlier rows as they are, drifted or not
     is_snapshot: bool = False  # and those rows cannot be made again
     # For an incremental model: from the SQL of one of its runs, that of a full refresh.
-    in_full: Callable[[str], str | Unreadable] | None = None
+    in_full: Local[Callable[[str], str | Unreadable] | None] = field(default=None, compare=False)
     is_report: bool = False
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
     is_external: bool = False  # built by something that may not tell us
-    infers_parents: bool = False  # from the names in its SQL, as nobody has declared them
+    infers_parents: Local[bool] = field(default=False, compare=False)  # from the names in its SQL
 
     def meaning_of(self, column: str) -> str | None:
+        """The column's documented description, if it has one."""
         wanted = column.casefold()
         return next((text for c, text in self.meanings.items() if c.casefold() == wanted), None)
 
 
 class LineageGraph:
+    """Nodes by name. Raises `CycleError` if they read each other."""
+
     def __init__(
         self, nodes: Iterable[LineageNode], catalog: WarehouseCatalog | None = None
     ) -> None:
@@ -65,17 +80,20 @@ class LineageGraph:
         return name in self._nodes
 
     def dependants(self, name: str) -> list[str]:
+        """The nodes that read this one directly."""
         return self._dependants.get(name, [])
 
     def upstream_first(self, names: Iterable[str]) -> list[str]:
+        """The names, sorted so that each comes after all that it reads."""
         return sorted(set(names), key=lambda name: (self._rank.get(name, -1), name))
 
     def descendants(self, *names: str) -> set[str]:
-        return _closure(names, self.dependants)
+        """Every node downstream of these."""
+        return reachable(names, self.dependants)
 
     def ancestors(self, *names: str, unless: Container[str] = ()) -> set[str]:
-        """What lies behind a node in `unless` is left out."""
-        return _closure(names, lambda name: () if name in unless else self[name].parents)
+        """Every node upstream of these, not looking past those in `unless`."""
+        return reachable(names, lambda name: () if name in unless else self[name].parents)
 
     def depth_below(self, names: Iterable[str]) -> int:
         """The most steps on any path down from one of `names`."""
@@ -85,11 +103,21 @@ class LineageGraph:
         return max((depth[name] for name in names), default=0)
 
 
-def _closure(names: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    found: set[str] = set()
-    frontier = list(names)
+def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> set[T]:
+    """Everything that is one or more steps from any of `starts`."""
+    found: set[T] = set()
+    frontier = list(starts)
     while frontier:
         fresh = set(neighbours(frontier.pop())) - found
         found |= fresh
         frontier += fresh
     return found
+
+
+@contextmanager
+def cycles_explained(subject: str) -> Iterator[None]:
+    """Turn a cycle in a graph built inside into an error for the user that begins so."""
+    try:
+        yield
+    except CycleError as error:
+        raise DriftWatchError(f"{subject} read each other: {' -> '.join(error.args[1])}.") from None

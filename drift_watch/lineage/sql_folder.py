@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from graphlib import CycleError
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -16,7 +15,7 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.lineage.code import MAX_CHARACTERS, Sql
-from drift_watch.lineage.graph import LineageGraph, LineageNode, given
+from drift_watch.lineage.graph import LineageGraph, LineageNode, cycles_explained, given
 from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.parsing import OPERATOR, parse_sql
 from drift_watch.lineage.sql.tables import may_be_one, tables_named_in
@@ -69,12 +68,8 @@ def over_tables(
     for node in nodes:
         by_table.setdefault(node.table[-1].casefold(), []).append(node)
     nodes = [_with_parents(node, by_table, cache) for node in nodes]
-    try:
+    with cycles_explained(f"{folder}: these models"):
         return LineageGraph(nodes)
-    except CycleError as error:
-        raise DriftWatchError(
-            f"{folder}: these models read each other: {' -> '.join(error.args[1])}."
-        ) from None
 
 
 def _with_parents(

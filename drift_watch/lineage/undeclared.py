@@ -1,13 +1,14 @@
 """Models that may read a table on which they are not declared to depend."""
 
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from functools import cache
 
 from drift_watch.lineage.catalog import CatalogName, names_in_sql, words_and_operators
-from drift_watch.lineage.code import Code, Python, Sql
+from drift_watch.lineage.code import Code
 from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.languages.base import LanguageAnalyzer
 from drift_watch.lineage.logic import Logic, Unreadable
-from drift_watch.lineage.python.naming import texts_within
 from drift_watch.lineage.sql.tables import may_be_one
 
 
@@ -15,18 +16,28 @@ class UndeclaredReaders:
     def __init__(
         self,
         graph: LineageGraph,
-        code_of: Callable[[str], Code | Unreadable],
+        analyzer_of: Callable[[str], LanguageAnalyzer[Code] | Unreadable],
         logic_of: Callable[[str], Logic | Unreadable],
     ) -> None:
         self._graph = graph
-        self._code_of = code_of
+        self._analyzer_of = analyzer_of
         self._logic_of = logic_of
         self._words = cache(lambda model: words_and_operators(" ".join(self._queries(model))))
         self._queries = cache(self._queries_of)
         self._names = cache(self._names_in)
 
-    def of(self, origin: str) -> set[str]:
-        """Those that may read it, or a table below it, other than as a parent."""
+    def graph_below(self, origin: str) -> LineageGraph:
+        """The graph, with `origin` as a parent of each model that may read it undeclared.
+
+        Such a model reads an unknown view, or names a table that it does not depend on. Its
+        declared parents being clear does not make it clear.
+        """
+        graph, unseen = self._graph, self._of(origin)
+        nodes = (replace(n, parents=(*n.parents, origin)) if n.name in unseen else n for n in graph)
+        return LineageGraph(nodes) if unseen else graph
+
+    def _of(self, origin: str) -> set[str]:
+        """The models that may read it, or a table below it, other than as a parent."""
         graph, unseen = self._graph, set[str]()
         inferred = {node.name for node in graph if node.infers_parents}
         others = {node.name for node in graph} - graph.ancestors(origin)
@@ -69,16 +80,15 @@ class UndeclaredReaders:
         return found
 
     def _queries_of(self, model: str) -> list[str]:
-        code = self._code_of(model)
-        if isinstance(code, Python):
-            return texts_within(code)
-        if isinstance(code, Unreadable):
-            return [f"select * from {name}" for name in code.tables]
-        return code.branches if isinstance(code, Sql) else []
+        if isinstance(analyzer := self._analyzer_of(model), Unreadable):
+            return [f"select * from {name}" for name in analyzer.tables]
+        return analyzer.queries()
 
     def _names_in(self, model: str) -> list[CatalogName]:
-        """Other than its own and its parents'."""
-        graph, dialect = self._graph, getattr(self._code_of(model), "dialect", "duckdb")
+        """The tables and functions that its SQL names, other than itself and its parents."""
+        graph, analyzer = self._graph, self._analyzer_of(model)
+        code = None if isinstance(analyzer, Unreadable) else analyzer.code
+        dialect = getattr(code, "dialect", "duckdb")
         declared = _by_last_part(_folded(graph[n].table) for n in (model, *graph[model].parents))
         queries, functions = self._queries(model), graph.catalog.functions
         names = (name for sql in queries for name in names_in_sql(sql, dialect, functions))

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
-from graphlib import CycleError
 
-from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
@@ -14,9 +12,9 @@ from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Store, Transaction
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Code, Declared, Python, Sql
-from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, given
-from drift_watch.lineage.logic import TimeReach, Unreadable
-from drift_watch.lineage.recorded import RecordedUsage
+from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, cycles_explained, given
+from drift_watch.lineage.languages.recorded import RecordedUsage
+from drift_watch.lineage.logic import Unreadable
 from drift_watch.monitoring.project import Project, Table
 
 UNNAMED = "default"
@@ -34,24 +32,10 @@ class Location(Record):
         return now() - self.seen_at > SILENT_AFTER
 
 
-class SharedNode(Record):
-    name: str
-    parents: tuple[str, ...]
-    table: tuple[str, ...]
-    columns: tuple[str, ...] | None
-    meanings: dict[str, str]
-    owners: tuple[str, ...]
-    spans: dict[str, TimeReach]
-    is_whole: bool
-    keeps_history: bool
-    is_snapshot: bool
-    is_report: bool
-    is_live: bool
-    is_external: bool
+class SharedTable(Record):
+    """A node as other code locations see it: with its checks, and its code in a storable form."""
 
-
-class Shared(Record):
-    node: SharedNode
+    node: LineageNode
     is_asset: bool
     is_watched: bool
     checks: tuple[str, ...]
@@ -68,33 +52,33 @@ class Shared(Record):
 
     def as_node(self) -> LineageNode:
         code = self.sql or self.declared or self.recorded or self.unreadable or NO_SOURCE
-        return LineageNode(**dict(self.node), code=given(code))
+        return replace(self.node, code=given(code))
 
 
 _FIELDS = {Sql: "sql", Declared: "declared", RecordedUsage: "recorded", Unreadable: "unreadable"}
 
 
-class Lineage(Record):
+class SharedLineage(Record):
     location: str
-    parts: tuple[Shared, ...]
+    parts: tuple[SharedTable, ...]
 
 
 LOCATIONS = Repository(tables.locations, Location, lambda location: {"name": location.name})
-LINEAGES = Repository(tables.lineages, Lineage, lambda lineage: {"name": lineage.location})
+LINEAGES = Repository(tables.lineages, SharedLineage, lambda lineage: {"name": lineage.location})
 
 
-def shared_parts(project: Project) -> Iterator[Shared]:
-    """Only what lies behind a table that is built elsewhere can be reached from there."""
+def shared_parts(project: Project) -> Iterator[SharedTable]:
+    """This location's nodes, to store. Only those downstream of an external table carry code."""
     graph = project.graph
-    reachable = graph.descendants(*(node.name for node in graph if node.is_external))
-    worker = ColumnAnalyzer(graph, {})
+    downstream = graph.descendants(*(node.name for node in graph if node.is_external))
+    analyzer = ColumnAnalyzer(graph, {})
     for node in graph:
         table = project.tables[node.name]
-        code: Code | Unreadable = node.code() if node.name in reachable else NO_SOURCE
-        code = worker.recorded(node.name) if isinstance(code, Python) else code
-        yield Shared.model_validate(
+        code: Code | Unreadable = node.code() if node.name in downstream else NO_SOURCE
+        code = analyzer.recorded(node.name) if isinstance(code, Python) else code
+        yield SharedTable.model_validate(
             {
-                "node": {name: getattr(node, name) for name in SharedNode.model_fields},
+                "node": node,
                 "is_asset": table.is_asset,
                 "is_watched": table.is_watched,
                 "checks": table.checks,
@@ -104,9 +88,9 @@ def shared_parts(project: Project) -> Iterator[Shared]:
         )
 
 
-def announce(project: Project, name: str, parts: tuple[Shared, ...] | None) -> None:
-    """Say that this location is alive and, with `parts`, what it has."""
-    lineage = None if parts is None else Lineage(location=name, parts=parts)
+def announce(project: Project, name: str, parts: tuple[SharedTable, ...] | None) -> None:
+    """Record that this location is alive and, if `parts` is given, its lineage."""
+    lineage = None if parts is None else SharedLineage(location=name, parts=parts)
     with project.store.read() as tx:
         known = LOCATIONS.get(tx, name=name)
         is_changed = lineage is not None and lineage != LINEAGES.get(tx, name=name)
@@ -120,12 +104,16 @@ def announce(project: Project, name: str, parts: tuple[Shared, ...] | None) -> N
 
 
 def forget(tx: Transaction, location: Location) -> None:
+    """Remove a location and its lineage from the store."""
     LOCATIONS.remove(tx, location)
-    LINEAGES.remove(tx, Lineage(location=location.name, parts=()))
+    LINEAGES.remove(tx, SharedLineage(location=location.name, parts=()))
 
 
 def with_other_locations(project: Project, own_name: str | None) -> Project:
-    """Of two that tell of one asset, the one that builds it knows best, and then the later."""
+    """The project with the other locations' stored lineage merged into its graph.
+
+    Where two describe one asset, the one that builds it wins, and then the one seen last.
+    """
     with project.store.read() as tx:
         locations = sorted(LOCATIONS.find(tx), key=lambda location: location.seen_at)
     if len(locations) < 2 and all(own_name in (None, known.name) for known in locations):
@@ -146,18 +134,15 @@ def with_other_locations(project: Project, own_name: str | None) -> Project:
             silent.append(location.name)
         for part in parts:
             _merge(part, location.name, nodes, tables, built_here)
-    try:
+    with cycles_explained("Across code locations, these"):
         graph = LineageGraph(nodes.values())
-    except CycleError as error:
-        cycle = " -> ".join(error.args[1])
-        raise DriftWatchError(f"Across code locations, these read each other: {cycle}.") from None
     return replace(
         project, graph=graph, tables=tables, locations=tuple(seen), silent_locations=tuple(silent)
     )
 
 
 def _merge(
-    part: Shared,
+    part: SharedTable,
     location: str,
     nodes: dict[str, LineageNode],
     tables: dict[str, Table],
@@ -170,8 +155,8 @@ def _merge(
     )
     if is_theirs:
         nodes[name] = part.as_node()
-        checks = {"checks": part.checks, "inline_checks": part.inline_checks}
-        table = replace(table, built_in=location, is_asset=part.is_asset, **checks)  # type: ignore[arg-type]
+        table = replace(table, built_in=location, is_asset=part.is_asset)
+        table = replace(table, checks=part.checks, inline_checks=part.inline_checks)
     if known and (known.is_report or part.node.is_report):  # either may say so
         owners = (known if known.is_report else part.node).owners or nodes[name].owners
         nodes[name] = replace(nodes[name], is_report=True, owners=owners)
@@ -181,7 +166,7 @@ def _merge(
 
 
 @lru_cache(maxsize=64)
-def _parts(store: Store, name: str, _recorded_at: datetime | None) -> tuple[Shared, ...]:
+def _parts(store: Store, name: str, _recorded_at: datetime | None) -> tuple[SharedTable, ...]:
     with store.read() as tx:
         lineage = LINEAGES.get(tx, name=name)
     return lineage.parts if lineage else ()

@@ -6,7 +6,6 @@ import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from graphlib import CycleError
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.code import DIALECTS
-from drift_watch.lineage.graph import LineageGraph
+from drift_watch.lineage.graph import LineageGraph, cycles_explained
 from drift_watch.lineage.sql_folder import read_folder
 from drift_watch.monitoring.project import Table
 from drift_watch.warehouse.adapters.dbt_variables import dbt_option
@@ -97,11 +96,8 @@ def _of_dbt(path: Path, catalog: Path | None, dialect: str | None, cache: Cache)
     stored = read_artifact(catalog, Catalog) if catalog else None
     variables = project_variables((path if path.is_dir() else path.parent).resolve().parent)
     project = DbtProject(manifest, dialect or dialect_of(manifest), stored, variables=variables)
-    try:
+    with cycles_explained(f"{path}: these models"):
         what_if = WhatIf(LineageGraph(project.nodes()), project.stored_columns, cache)
-    except CycleError as error:
-        cycle = " -> ".join(error.args[1])
-        raise DriftWatchError(f"{path}: these models read each other: {cycle}.") from None
     return what_if.masking({table.name: table for table in _marked(path, project.names)}, {})
 
 

@@ -13,6 +13,7 @@ from jinja2 import StrictUndefined, TemplateError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from drift_watch.lineage.dbt.artifacts import Catalog, Macro, Manifest, Resource
+from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.sql.syntax.known import EPHEMERAL
 
 _ASK_IF_INCREMENTAL = ("is_incremental", "load_relation", "should_full_refresh", "FULL_REFRESH")
@@ -75,28 +76,19 @@ class Templates:
     def with_macros(self, text: str) -> str:
         macros, called = self._manifest.macros, set(re.findall(r"(\w+)\s*\(", text))
         found = {unique_id for unique_id, macro in macros.items() if macro.name in called}
-        while (
-            fresh := {m for i in found for m in macros[i].depends_on.macros if m in macros} - found
-        ):
-            found |= fresh
+        found |= reachable(found, lambda i: macros.keys() & macros[i].depends_on.macros)
         return " ".join([text, *(macros[unique_id].macro_sql for unique_id in sorted(found))])
 
     def queries(self, model: Resource) -> list[str]:
         """The strings that it, or a macro of its project, gives to such macros or keeps."""
-        macros, own = (
-            self._manifest.macros,
-            (model.package_name, self._manifest.metadata.project_name),
-        )
-        called, pending = set[str](), list(model.depends_on.macros)
-        while pending:
-            unique_id = pending.pop()
-            if (
-                unique_id in macros
-                and unique_id not in called
-                and macros[unique_id].package_name in own
-            ):
-                called.add(unique_id)
-                pending += macros[unique_id].depends_on.macros
+        macros = self._manifest.macros
+        packages = (model.package_name, self._manifest.metadata.project_name)
+
+        def own_macros(caller: Resource | Macro) -> set[str]:
+            known = macros.keys() & caller.depends_on.macros
+            return {i for i in known if macros[i].package_name in packages}
+
+        called = own_macros(model) | reachable(own_macros(model), lambda i: own_macros(macros[i]))
         texts = (model.raw_code, *(macros[unique_id].macro_sql for unique_id in sorted(called)))
         return [string for text in texts for string in self._strings_for_queries(text)]
 

@@ -8,6 +8,7 @@ from jinja2 import TemplateError
 from drift_watch.lineage.dbt.artifacts import Resource
 from drift_watch.lineage.dbt.loading import changes_rows
 from drift_watch.lineage.dbt.templates import Templates
+from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.sql.reading import only_computes, reads_only
 
@@ -21,12 +22,9 @@ _AFTER_FROM = re.compile(r"\b(?:from|join|using)\s+([\w.]+)", re.IGNORECASE)
 
 def functions_behind(resource: Resource, functions: Mapping[str, Resource]) -> list[str]:
     """The unique ids of those that it calls, itself or through other functions."""
-    found, pending = set[str](), [resource]
-    while pending:
-        fresh = (functions.keys() & set(pending.pop().depends_on.nodes)) - found
-        found |= fresh
-        pending += (functions[unique_id] for unique_id in fresh)
-    return sorted(found)
+    direct = functions.keys() & resource.depends_on.nodes
+    others = reachable(direct, lambda i: functions.keys() & functions[i].depends_on.nodes)
+    return sorted(direct | others)
 
 
 def name_in_sql(function: Resource) -> str:

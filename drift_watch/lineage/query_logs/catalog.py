@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +13,7 @@ from sqlglot import exp
 from drift_watch.core.decoding import read_text
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.lineage.code import MAX_CHARACTERS
+from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.query_logs.shapes import QuerySplitter
 from drift_watch.lineage.sql.syntax.parsing import parse_sql
 from drift_watch.lineage.sql.tables import words_of
@@ -105,18 +106,14 @@ class LogCatalog:
         return resting_on({self.target.name[-1]}, self.entries)
 
 
-def resting_on(names: Iterable[str], entries: Iterable[LogCatalogEntry]) -> set[LogCatalogEntry]:
+def resting_on(names: Collection[str], entries: Iterable[LogCatalogEntry]) -> set[LogCatalogEntry]:
     """The views and routines that may rest on these tables, going by the last part of each name."""
     readers: dict[str, list[LogCatalogEntry]] = {}
     for entry in entries:
         for name in entry.draws_on:
             readers.setdefault(name, []).append(entry)
-    found, frontier = set[LogCatalogEntry](), list(names)
-    while frontier:
-        fresh = readers.pop(frontier.pop(), [])
-        found.update(fresh)
-        frontier += (entry.name[-1] for entry in fresh)
-    return found
+    leading = reachable(names, lambda name: (entry.name[-1] for entry in readers.get(name, ())))
+    return {entry for name in (*names, *leading) for entry in readers.get(name, ())}
 
 
 def agree(one: NameParts, other: NameParts) -> bool:

@@ -12,8 +12,8 @@ from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Python, Sql
 from drift_watch.lineage.graph import LineageGraph, LineageNode, given
+from drift_watch.lineage.languages.recorded import RecordedUsage
 from drift_watch.lineage.logic import Input, Unreadable
-from drift_watch.lineage.recorded import RecordedUsage
 from drift_watch_tests.lineage.sql.test_sql import uses_in, worker_for
 
 ORDERS = LineageNode("orders", table=("raw", "orders"), columns=("id", "fee"), is_external=True)

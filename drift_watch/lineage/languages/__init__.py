@@ -1,0 +1,1 @@
+"""One analyzer for each language that a model can be written in."""
