@@ -37,8 +37,10 @@ def hard_coded_parents(resources: Mapping[str, Resource], dialect: str) -> dict[
         for name in _QUALIFIED_TABLE.findall(sql):
             table = _folded(re.sub('["`]', "", name).split("."))
             named = by_table.get(table, set()) - {unique_id, *declared(unique_id)}
-            if named:
-                named -= reachable(declared(unique_id), pasted_in)
+            if not named:
+                continue
+            through_ephemerals = reachable(declared(unique_id), pasted_in)
+            named -= through_ephemerals
             # It may have been in a comment.
             if named and any(table[-1] == each[-1] for each in tables_named_in(sql, dialect)):
                 upstream = [p for p in sorted(named) if unique_id not in reachable([p], parents)]

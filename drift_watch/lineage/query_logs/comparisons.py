@@ -1,11 +1,10 @@
 """How a query compares a column with literals."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-Copies = frozenset[tuple[str, tuple[str, ...]]]  # the columns that a value is, with their `through`
 Test = Literal["is", "like", "ilike", "range"]
 _TESTS: dict[type[exp.Expr], Test] = {
     **dict.fromkeys((exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.In), "is"),
@@ -34,8 +33,15 @@ class Touch(NamedTuple):
     is_negated: bool = False
 
 
-def comparisons(node: exp.Expr, copies: Mapping[int, Copies]) -> Iterator[Touch]:
-    """`copies` are those in each child of the node, by its id."""
+class SameValue(NamedTuple):
+    """A value is this column's own, so that a comparison with it is one with the column."""
+
+    column: str
+    through: tuple[str, ...] = ()
+
+
+def comparisons(node: exp.Expr, copies: Mapping[int, Iterable[SameValue]]) -> Iterator[Touch]:
+    """The node's tests of a column against literals. `copies` has each child's, by its id."""
     sides: list[tuple[exp.Expr, list[exp.Expr]]] = []
     test = _TESTS.get(type(node), "is")
     if isinstance(node, exp.Case) and node.this:

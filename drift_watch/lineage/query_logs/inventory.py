@@ -14,7 +14,6 @@ from drift_watch.lineage.query_logs.reader import Inventory, Unparsed
 from drift_watch.lineage.query_logs.shapes import QuerySplitter, blanked, with_marks
 from drift_watch.lineage.query_logs.span import LogSpan
 from drift_watch.lineage.query_logs.statements import (
-    NotReadError,
     StatementAccess,
     is_name_lost,
     reading_of,
@@ -22,6 +21,7 @@ from drift_watch.lineage.query_logs.statements import (
 )
 from drift_watch.lineage.query_logs.stretches import SLACK, shortfalls, thirteen_months_before
 from drift_watch.lineage.query_logs.tally import ReaderTally
+from drift_watch.lineage.sql.relation import NotUnderstoodError
 
 MAX_READERS = 10_000
 _MOST_SHAPES = 20_000  # that are remembered. Any other is parsed again
@@ -133,7 +133,7 @@ class InventoryBuilder:
                 trees += parsed
         try:
             return reading_of(trees, self._catalog_after(changes), self._dialect, self._naming)
-        except (NotReadError, RecursionError):
+        except (NotUnderstoodError, RecursionError):
             return None
 
     def _tally(self, name: str) -> ReaderTally:

@@ -10,6 +10,7 @@ from drift_watch.lineage.query_logs.catalog import LogCatalog, name_of
 from drift_watch.lineage.query_logs.comparisons import Touch
 from drift_watch.lineage.query_logs.shapes import slot_of
 from drift_watch.lineage.query_logs.tracing import Tracer
+from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.functions import TABLE_FUNCTIONS, is_built_in
 
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Copy)
@@ -30,10 +31,6 @@ _AS_A_TABLE = re.compile(r"\b(?:from|join|table|using)\s+([^\s(),]+)", re.IGNORE
 _NAMED_AS_IT_RUNS = (exp.Parameter, exp.Placeholder, exp.DynamicIdentifier)
 # These functions take a table's name, and tell only of its definition or its size.
 _OF_METADATA = re.compile(r"pg_\w+|has_\w+_privilege|to_regclass|(obj|col)_description|get_ddl")
-
-
-class NotReadError(Exception):
-    """It cannot be told what the statement reads."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ def reading_of(
     indirect = set[int]()
     for statement in statements:
         if not isinstance(statement, (exp.Query, exp.Values, *_WRITES)):
-            raise NotReadError
+            raise NotUnderstoodError
         written = [w for w in statement.find_all(*_WRITES) if not _is_export(w)]
         if any(_writes_to_target(each, catalog) for each in written):
             writes = True  # and a load that looks at its own table is no consumer of it
@@ -70,7 +67,7 @@ def reading_of(
             for tree in (statement, *tracer.view_queries):
                 _refuse_tables_not_followed(tree, followed, naming)
                 indirect.update(_indirect_literals(tree, dialect, naming))
-            views, reads = views | tracer.views, reads or tracer.has_read
+            views, reads = views | tracer.views, reads or tracer.reads > 0
             has_output |= isinstance(statement, _WRITES) or bool(statement.args.get("into"))
     return StatementAccess(
         frozenset(touches), frozenset(views), reads, writes, has_output, frozenset(indirect)
@@ -97,9 +94,9 @@ def _refuse_tables_not_followed(
         if table.find_ancestor(*_ONLY_NAME):
             continue
         if table.name.casefold() == "table" or isinstance(table.this, _NAMED_AS_IT_RUNS):
-            raise NotReadError
+            raise NotUnderstoodError
         if id(table) not in followed and naming.search(table.name):
-            raise NotReadError
+            raise NotUnderstoodError
 
 
 def _indirect_literals(tree: exp.Expr, dialect: str, naming: re.Pattern[str]) -> Iterator[int]:
@@ -112,10 +109,10 @@ def _indirect_literals(tree: exp.Expr, dialect: str, naming: re.Pattern[str]) ->
             continue
         is_by_name = is_table and call.name.casefold() == "identifier"
         if isinstance(call, exp.Anonymous) and (is_by_name or naming.search(call.name)):
-            raise NotReadError
+            raise NotUnderstoodError
         is_wrapper = isinstance(call, exp.TableFromRows)  # TABLE(...), of a call or of a name
         if is_wrapper and not isinstance(call.this, exp.Func | exp.Dot):
-            raise NotReadError
+            raise NotUnderstoodError
         if is_wrapper or _is_harmless(call, dialect):
             continue
         is_table = is_table or isinstance(call.parent, exp.TableFromRows | exp.Lateral)
@@ -126,7 +123,7 @@ def _indirect_literals(tree: exp.Expr, dialect: str, naming: re.Pattern[str]) ->
                 isinstance(part, exp.Literal | exp.RawString | exp.Heredoc)
                 or (is_table and isinstance(part, exp.Column))
             ) and naming.search(part.name):
-                raise NotReadError
+                raise NotUnderstoodError
 
 
 def _is_harmless(call: exp.Expr, dialect: str) -> bool:

@@ -2,21 +2,25 @@
 
 Whatever a statement names itself counts, used or not, as removing that would break it. A star, and
 a view's list of columns, count only as far as something takes their columns up.
+
+Names are resolved as in a model, by `SelectScope`. The statement is not walked by `QueryReader`,
+which refuses what a log is full of: tables with no schema, unknown functions, UPDATE and MERGE.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
 from drift_watch.lineage.query_logs.catalog import LogCatalog, LogCatalogEntry, name_of
 from drift_watch.lineage.query_logs.comparisons import (
-    Copies,
+    SameValue,
     Touch,
     alternatives,
     comparisons,
     is_any_of,
 )
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, merged
+from drift_watch.lineage.sql.scope import SelectScope
 
 _SPELLINGS: dict[type[exp.Expr], str] = {exp.Lower: "lower", exp.Upper: "upper", exp.Trim: "trim"}
 _TRANSPARENT = (
@@ -30,73 +34,54 @@ _TRANSPARENT = (
 )
 _OWN_CLAUSES = ("with_", "from_", "joins", "laterals", "expressions", "into", "locks", "hint")
 
-
-@dataclass(frozen=True)
-class _Value:
-    touches: frozenset[Touch] = frozenset()
-    copies: Copies = frozenset()
-
-    def __or__(self, other: "_Value") -> "_Value":
-        return _Value(self.touches | other.touches, self.copies | other.copies)
-
-
-_Fields = list[tuple[str, _Value]]
-
-
-@dataclass
-class _Scope:
-    outer: "_Scope | None" = None
-    ctes: dict[str, _Fields] = field(default_factory=dict)
-    sources: list[tuple[str, _Fields]] = field(default_factory=list)
-    aliases: dict[str, _Value] = field(default_factory=dict)
-
-    def outwards(self) -> Iterator["_Scope"]:
-        yield self
-        yield from self.outer.outwards() if self.outer else ()
+_Fact = Touch | SameValue
+_Value = frozenset[_Fact]
+_Fields = Sequence[OutputColumn[_Fact]]
+_Scope = SelectScope[_Fact]
 
 
 class Tracer:
     def __init__(self, catalog: LogCatalog, dialect: str) -> None:
         self._catalog = catalog
         self._dialect = dialect
-        self._touches: set[Touch] = set()
+        self._used: set[_Fact] = set()
         self._inside: list[LogCatalogEntry] = []  # views
         self._expanded: dict[LogCatalogEntry, _Fields] = {}
-        self._reads = 0
+        self.reads = 0  # how many times the target was named
         self.views: set[str] = set()
         self.followed: set[int] = set()  # the id of each table's node that was looked up
         self.view_queries: list[exp.Expr] = []
 
-    @property
-    def has_read(self) -> bool:
-        return bool(self._reads)
-
-    def statement(self, node: exp.Expr) -> set[Touch]:
-        self._take(self._query(node, _Scope()))
-        return self._touches
+    def statement(self, node: exp.Expr) -> frozenset[Touch]:
+        self._take(self._query(node, SelectScope()))
+        return _touches(self._used)
 
     def _take(self, fields: _Fields) -> None:
-        self._touches.update(touch for _, value in fields for touch in value.touches)
+        self._used |= _all_of(fields)
 
     def _query(self, node: exp.Expr, outer: _Scope) -> _Fields:
-        scope = _Scope(outer)
+        ctes = dict(outer.ctes)
+        scope = SelectScope(outer, ctes)
         for cte in clause.expressions if (clause := node.args.get("with_")) else ():
             if clause and clause.args.get("recursive"):
-                scope.ctes[cte.alias.casefold()] = []
-            scope.ctes[cte.alias.casefold()] = _renamed(self._query(cte.this, scope), cte)
+                ctes[cte.alias.casefold()] = QueryResult()
+            ctes[cte.alias.casefold()] = _named(
+                self._query(cte.this, scope), cte.alias_column_names
+            )
         if isinstance(node, exp.Select):
             return self._select(node, scope)
         if isinstance(node, exp.SetOperation):
             left, right = self._query(node.this, scope), self._query(node.expression, scope)
             if node.args.get("distinct") or len(left) != len(right):
                 self._take([*left, *right])
-            merged = [(n, a | b) for (n, a), (_, b) in zip(left, right, strict=False)]
-            return merged if len(left) == len(right) else [*left, *right]
+            if len(left) != len(right):
+                return [*left, *right]
+            return [OutputColumn(a.name, a.flow | b.flow) for a, b in zip(left, right, strict=True)]
         if isinstance(node, exp.Subquery | exp.Paren):
             return self._query(node.this, scope)
         if isinstance(node, exp.Table):
             self._add_source(node, scope)
-            return [each for _, fields in scope.sources for each in fields]
+            return scope.fields
         return self._write(node, scope)
 
     def _write(self, node: exp.Expr, scope: _Scope) -> _Fields:
@@ -105,7 +90,7 @@ class Tracer:
             return [each for table in tables for each in self._copied(table, scope)]
         if isinstance(node, exp.Insert | exp.Create):
             if conflict := node.args.get("conflict"):
-                self._touches |= self._value(conflict, scope).touches
+                self._used |= self._value(conflict, scope)
             source = node.expression or (node.args.get("clone") and node.args["clone"].this)
             return self._query(source, scope) if isinstance(source, exp.Expr) else []
         using, start = node.args.get("using") or [], node.args.get("from_")
@@ -121,13 +106,13 @@ class Tracer:
             for each in node.find_all(exp.Insert, exp.Update)
             if each is not node
         ):
-            return [each for _, fields in scope.sources for each in fields]  # MERGE's INSERT *
+            return scope.fields  # MERGE's INSERT *
         return []
 
     def _copied(self, node: exp.Expr, scope: _Scope) -> _Fields:
         if isinstance(node, exp.Schema):
             wanted = {each.name.casefold() for each in node.expressions}
-            return [each for each in self._copied(node.this, scope) if each[0] in wanted]
+            return [each for each in self._copied(node.this, scope) if each.name in wanted]
         if isinstance(node, exp.Column | exp.Identifier | exp.Dot):
             node = exp.to_table(node.sql(self._dialect), dialect=self._dialect)
         return self._query(node, scope) if isinstance(node, exp.Table | exp.Query) else []
@@ -138,15 +123,17 @@ class Tracer:
         self._add_joins(node, scope)
         for lateral in node.args.get("laterals") or ():
             self._add_source(lateral, scope)
-        fields: _Fields = []
+        fields: list[OutputColumn[_Fact]] = []
         for each in node.expressions:
             if each.is_star and isinstance(each, exp.Star | exp.Column):
                 fields += self._star(each, scope)
                 continue
-            fields.append((each.alias_or_name.casefold(), value := self._value(each, scope)))
-            scope.aliases[fields[-1][0]] = value
+            name, value = each.alias_or_name.casefold(), self._value(each, scope)
+            fields.append(OutputColumn(name, value))
+            if name:
+                scope.aliases[name] = value
             if not self._inside:
-                self._touches |= value.touches
+                self._used |= value
         if node.args.get("distinct") or node.args.get("group"):
             self._take(fields)
         self._use_clauses(node, scope, _OWN_CLAUSES)
@@ -155,17 +142,17 @@ class Tracer:
     def _use_clauses(self, node: exp.Expr, scope: _Scope, apart_from: tuple[str, ...]) -> None:
         for clause in node.iter_expressions():
             if clause.arg_key not in apart_from:
-                self._touches |= self._value(clause, scope).touches
+                self._used |= self._value(clause, scope)
 
     def _add_joins(self, node: exp.Expr, scope: _Scope) -> None:
         for join in node.args.get("joins") or ():
-            before = {name for _, fields in scope.sources for name, _ in fields}
+            before = {field.name for field in scope.fields}
             self._add_source(join.this, scope)
             shared = {each.name.casefold() for each in join.args.get("using") or ()}
             if join.method == "NATURAL":
-                added = {name for name, _ in scope.sources[-1][1]}
+                added = {field.name for field in scope.sources[-1][1].fields}
                 shared = before & added if before and added else before | added
-            self._take([f for _, fields in scope.sources for f in fields if f[0] in shared])
+            self._take([field for field in scope.fields if field.name in shared])
             self._use_clauses(join, scope, ("this", "using"))
 
     def _add_source(self, node: exp.Expr, scope: _Scope) -> None:
@@ -181,99 +168,95 @@ class Tracer:
             self._use_clauses(node, scope, ("joins",))
         if node.args.get("pivots"):
             self._take(fields)
-        scope.sources.append((node.alias_or_name.casefold(), _renamed(fields, node)))
+        scope.add(alias := node.alias_or_name.casefold(), _named(fields, node.alias_column_names))
+        # Namesakes from two schemas count as one table, where a model would be refused.
+        both = tuple(f for name, source in scope.sources if name == alias for f in source.fields)
+        scope.sources = [*(s for s in scope.sources if s[0] != alias), (alias, QueryResult(both))]
         self._add_joins(node, scope)
 
     def _table(self, node: exp.Table, scope: _Scope) -> _Fields:
         name = name_of(node)
         self.followed.add(id(node))
-        for each in scope.outwards() if len(name) == 1 else ():
-            if name[0] in each.ctes:
-                return each.ctes[name[0]]
+        if len(name) == 1 and name[0] in scope.ctes:
+            return scope.ctes[name[0]].fields
         entry = self._catalog.find(name)
         if entry is None:
             return []
         if entry is self._catalog.target:
-            self._reads += 1
+            self.reads += 1
             return [
-                (c.casefold(), _Value(frozenset([Touch(c)]), frozenset([(c, ())])))
-                for c in entry.columns
+                OutputColumn(c.casefold(), _Value([Touch(c), SameValue(c)])) for c in entry.columns
             ]
         if entry.query is None or entry in self._inside:
-            return [(column.casefold(), _Value()) for column in entry.columns]
+            return [OutputColumn(column.casefold(), _Value()) for column in entry.columns]
         if entry not in self._expanded:
             self._expanded[entry] = self._view(entry, entry.query)
         return self._expanded[entry]
 
     def _view(self, entry: LogCatalogEntry, query: exp.Expr) -> _Fields:
-        reads = self._reads
+        reads = self.reads
         self._inside.append(entry)
         self.view_queries.append(query)
-        fields = self._query(query, _Scope())
+        fields = self._query(query, SelectScope())
         self._inside.pop()
-        if self._reads > reads:
+        if self.reads > reads:
             self.views.add(".".join(entry.name))
-        return _with_names(fields, entry.columns)
+        return _named(fields, entry.columns).fields
 
     def _star(self, node: exp.Expr, scope: _Scope) -> _Fields:
         star, table = node.find(exp.Star) or node, node.text("table").casefold()
         left_out = {each.name.casefold() for each in star.args.get("except_") or ()}
         self._use_clauses(star, scope, ("except_",))
-        sources = (fields for alias, fields in scope.sources if table in ("", alias))
-        return [each for fields in sources for each in fields if each[0] not in left_out]
+        is_of_a_table = any(table in ("", alias) for alias, _ in scope.sources)  # not of a struct
+        return (
+            [f for f in scope.star(table).fields if f.name not in left_out] if is_of_a_table else []
+        )
 
     def _value(self, node: exp.Expr, scope: _Scope) -> _Value:
         if isinstance(node, exp.Column):
-            return _merged(self._star(node, scope)) if node.is_star else _column(node, scope)
+            return _all_of(self._star(node, scope)) if node.is_star else _column(node, scope)
         if isinstance(node, exp.Query):
             fields = self._query(node, scope)
-            return _Value() if isinstance(node.parent, exp.Exists) else _merged(fields)
+            return _Value() if isinstance(node.parent, exp.Exists) else _all_of(fields)
         if isinstance(node, exp.Star):
             is_counted = isinstance(node.parent, exp.Count)
-            return _Value() if is_counted else _merged(self._star(node, scope))
+            return _Value() if is_counted else _all_of(self._star(node, scope))
         # Flattened, since a long chain of ORs is deeper than Python's stack.
         children = node.flatten() if isinstance(node, exp.Connector) else node.iter_expressions()
-        parts = {id(child): (child, self._value(child, scope)) for child in children}
-        values = {key: value for key, (_, value) in parts.items()}
-        touches = frozenset(touch for value in values.values() for touch in value.touches)
+        values = {id(child): self._value(child, scope) for child in children}
+        touches = _touches(merged(values.values()))
         if isinstance(node, exp.Connector):
-            return _Value(alternatives(touches) if is_any_of(node) else touches)
-        copies = values.get(id(node.this), _Value()).copies
+            return alternatives(touches) if is_any_of(node) else touches
+        copies = {key: [f for f in v if isinstance(f, SameValue)] for key, v in values.items()}
+        own = copies.get(id(node.this), [])
         if spelling := _SPELLINGS.get(type(node)):
-            return _Value(touches, frozenset((c, (*through, spelling)) for c, through in copies))
-        if tests := frozenset(comparisons(node, {key: v.copies for key, v in values.items()})):
+            return touches | {SameValue(column, (*through, spelling)) for column, through in own}
+        if tests := frozenset(comparisons(node, copies)):
             touches = touches - {Touch(test.column) for test in tests} | tests
-        return _Value(touches, copies if isinstance(node, _TRANSPARENT) else frozenset())
+        return touches.union(own) if isinstance(node, _TRANSPARENT) else touches
 
 
 def _column(node: exp.Column, scope: _Scope) -> _Value:
+    """A name that no known table has is of some table with no schema, and so not the target's."""
     name, table = node.name.casefold(), node.table.casefold()
-    for each in scope.outwards():
-        sources = [fields for alias, fields in each.sources if table in ("", alias)]
-        if found := [f for fields in sources for f in fields if f[0] == name]:
-            return _merged(found)
-        if table and sources:
-            return _Value()
-        if not table and name in each.aliases:
-            return each.aliases[name]
-        # A whole row, as in to_json(o); or a field of a struct, as in address.city.
-        whole = [f for alias, fields in each.sources if alias == name and not table for f in fields]
-        if found := whole or [f for _, fields in each.sources for f in fields if f[0] == table]:
-            return replace(_merged(found), copies=frozenset())
-    return _Value()
+    if table and (source := scope.source(table)):
+        return merged(source.lookup(name))
+    if not table and (values := scope.lookup(name)):
+        return merged(values)
+    if not table and (row := scope.source(name)):  # a whole row, as in to_json(o)
+        return _touches(_all_of(row.fields))
+    # A struct's field, as in address.city. With no table: any output that the database names.
+    return _touches(merged(scope.lookup(table)))
 
 
-def _merged(fields: _Fields) -> _Value:
-    return _Value(
-        frozenset(touch for _, value in fields for touch in value.touches),
-        frozenset(copy for _, value in fields for copy in value.copies),
-    )
+def _touches(facts: Iterable[_Fact]) -> frozenset[Touch]:
+    return frozenset(fact for fact in facts if isinstance(fact, Touch))
 
 
-def _renamed(fields: _Fields, node: exp.Expr) -> _Fields:
-    return _with_names(fields, tuple(node.alias_column_names))
+def _all_of(fields: _Fields) -> _Value:
+    return merged(field.flow for field in fields)
 
 
-def _with_names(fields: _Fields, names: tuple[str, ...]) -> _Fields:
-    renamed = [(name.casefold(), value) for name, (_, value) in zip(names, fields, strict=False)]
-    return [*renamed, *fields[len(renamed) :]]
+def _named(fields: _Fields, names: Sequence[str]) -> QueryResult[_Fact]:
+    """With a list of column names applied, which may be longer than the columns that are known."""
+    return QueryResult(tuple(fields)).renamed(names[: len(fields)])

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from sqlglot import exp
+from typing_extensions import TypeVar
 
 from drift_watch.lineage.logic import Flow, Keys, Mention, Unreadable, Use
 
+# What is followed through a query: mentions of inputs for a model, other facts for a query log.
+M = TypeVar("M", default=Mention)
 NOTHING: Flow = frozenset()
 LIST_THE_COLUMNS = "Give that table's columns (in the schema or catalog), or name those it selects."
 UNKNOWN_COLUMNS = ("it takes every column of a table whose columns are unknown", LIST_THE_COLUMNS)
 
 
 class NotUnderstoodError(Exception):
-    """The code uses something whose effect we cannot be sure of. Give a reason, and any mend."""
+    """The code uses something whose effect we cannot be sure of. Give a reason, and any fix."""
 
     @property
     def unreadable(self) -> Unreadable:
@@ -29,26 +32,31 @@ class UnseenInputError(NotUnderstoodError):
         return replace(super().unreadable, may_read_any_table=True)
 
 
-class OutputColumn(NamedTuple):
+class OutputColumn(NamedTuple, Generic[M]):
     name: str  # in lower case
-    flow: Flow
+    flow: frozenset[M]
 
 
 @dataclass(frozen=True)
-class QueryResult:
-    fields: tuple[OutputColumn, ...] = ()
+class QueryResult(Generic[M]):
+    fields: tuple[OutputColumn[M], ...] = ()
     rows: Flow = NOTHING
     order: Flow = NOTHING  # matters only to what takes the first rows, or keeps their order
     # Set if it may have more columns than `fields`: gives the flow of one by its name.
-    unlisted: Callable[[str], Flow] | None = None
+    unlisted: Callable[[str], frozenset[M]] | None = None
     keys: Keys = frozenset()
 
-    def all_fields(self) -> tuple[OutputColumn, ...]:
+    def lookup(self, name: str) -> list[frozenset[M]]:
+        """The flows of its columns of that name."""
+        flows = [f.flow for f in self.fields if f.name == name]
+        return flows or ([self.unlisted(name)] if self.unlisted else [])
+
+    def all_fields(self) -> tuple[OutputColumn[M], ...]:
         if self.unlisted:
             raise NotUnderstoodError(*UNKNOWN_COLUMNS)
         return self.fields
 
-    def renamed(self, names: Sequence[str]) -> "QueryResult":
+    def renamed(self, names: Sequence[str]) -> "QueryResult[M]":
         if not names:
             return self
         fields = self.all_fields()
@@ -58,8 +66,9 @@ class QueryResult:
         return replace(self, fields=(*head, *fields[len(names) :]), keys=frozenset())
 
 
-def merged(flows: Iterable[Flow]) -> Flow:
-    return NOTHING.union(*flows)
+def merged(flows: Iterable[frozenset[M]]) -> frozenset[M]:
+    none: frozenset[M] = frozenset()
+    return none.union(*flows)
 
 
 def by_name(parts: Iterable[Mapping[str, Flow]]) -> dict[str, Flow]:

@@ -1,7 +1,8 @@
-"""Name resolution: which column a name in a SELECT stands for."""
+"""The one SQL name resolver, for models and query logs: which column a name stands for."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Generic
 
 from sqlglot import exp
 
@@ -9,6 +10,7 @@ from drift_watch.lineage.logic import Flow, Keys
 from drift_watch.lineage.sql.relation import (
     LIST_THE_COLUMNS,
     NOTHING,
+    M,
     NotUnderstoodError,
     OutputColumn,
     QueryResult,
@@ -27,12 +29,14 @@ def is_keyword(word: str) -> bool:
 
 
 @dataclass
-class SelectScope:
-    outer: "SelectScope | None" = None
-    ctes: Mapping[str, QueryResult] = field(default_factory=dict)
-    sources: list[tuple[str, QueryResult]] = field(default_factory=list)
-    fields: list[OutputColumn] = field(default_factory=list)  # as `*` gives them
-    aliases: dict[str, Flow] = field(default_factory=dict)
+class SelectScope(Generic[M]):
+    """The tables, CTEs and aliases that one SELECT can see."""
+
+    outer: "SelectScope[M] | None" = None
+    ctes: Mapping[str, QueryResult[M]] = field(default_factory=dict)
+    sources: list[tuple[str, QueryResult[M]]] = field(default_factory=list)
+    fields: list[OutputColumn[M]] = field(default_factory=list)  # as `*` gives them
+    aliases: dict[str, frozenset[M]] = field(default_factory=dict)
     windows: dict[str, exp.Window] = field(default_factory=dict)
     # After WHERE, dialects disagree on whether an alias or a column wins, so both count.
     aliases_compete: bool = False
@@ -45,39 +49,39 @@ class SelectScope:
     def has_moves(self) -> bool:
         return self.follows_moves or bool(self.outer and self.outer.has_moves)
 
-    def add(self, alias: str, relation: QueryResult, hidden: Collection[str] = ()) -> None:
+    def add(self, alias: str, relation: QueryResult[M], hidden: Collection[str] = ()) -> None:
         """`hidden` names the columns of USING, which a star gives only once."""
         self.sources.append((alias.casefold(), relation))
         self.fields += [f for f in relation.fields if f.name not in hidden]
 
-    def star(self, table: str = "") -> QueryResult:
+    def star(self, table: str = "") -> QueryResult[M]:
         if table:
-            if found := self._source(table.casefold()):
+            if found := self.source(table.casefold()):
                 return found
             raise NotUnderstoodError(f"the columns of {table}.* are unknown", LIST_THE_COLUMNS)
         rest = [relation.unlisted for _, relation in self.sources if relation.unlisted]
 
-        def unlisted(name: str) -> Flow:
+        def unlisted(name: str) -> frozenset[M]:
             return merged(flow(name) for flow in rest)
 
         return QueryResult(tuple(self.fields), unlisted=unlisted if rest else None)
 
-    def resolve(self, parts: Sequence[str]) -> Flow:
+    def resolve(self, parts: Sequence[str]) -> frozenset[M]:
         """A dotted name is `[schema.]table.column[.field]`, or `column.field`."""
         names = [part.casefold() for part in parts]
         for position, table in enumerate(names[:-1]):
-            relation = self._source(table)
-            if relation and (flows := _lookup(relation, names[position + 1])):
+            relation = self.source(table)
+            if relation and (flows := relation.lookup(names[position + 1])):
                 return merged(flows)
         flows = self.lookup(names[0])
-        row = None if self._lists(names[0]) else self._source(names[0])
+        row = None if self._lists(names[0]) else self.source(names[0])
         if row and len(names) == 1:  # a whole row, as one value
             return merged([*flows, *(f.flow for f in row.all_fields())])
         if flows or is_keyword(".".join(names)):
             return merged(flows)
         raise NotUnderstoodError(f"no input has a column {'.'.join(parts)}", LIST_THE_COLUMNS)
 
-    def lookup(self, name: str) -> list[Flow]:
+    def lookup(self, name: str) -> list[frozenset[M]]:
         """The flows of all that an unqualified name may mean."""
         flows = [f.flow for f in self.fields if f.name == name]
         if name in self.aliases and (self.aliases_compete or not flows):
@@ -93,15 +97,11 @@ class SelectScope:
             self.outer and self.outer._lists(name)
         )
 
-    def _source(self, alias: str) -> QueryResult | None:
+    def source(self, alias: str) -> QueryResult[M] | None:
+        """The table that has this alias, here or in an enclosing query."""
         found = [relation for name, relation in self.sources if name == alias]
         if len(found) > 1:
             raise NotUnderstoodError(f"two of its inputs are called {alias}")
         if found:
             return found[0]
-        return self.outer._source(alias) if self.outer else None
-
-
-def _lookup(relation: QueryResult, name: str) -> list[Flow]:
-    flows = [f.flow for f in relation.fields if f.name == name]
-    return flows or ([relation.unlisted(name)] if relation.unlisted else [])
+        return self.outer.source(alias) if self.outer else None
