@@ -8,7 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from drift_watch.core.decoding import read_text
 from drift_watch.core.errors import DriftWatchError
@@ -49,10 +52,15 @@ def read_yaml(path: Path) -> YamlDocument:
 
 
 def parse_yaml(text: str, path: str, *, marks_plain: bool = False) -> YamlDocument:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.version = (1, 1)  # the syntax that dbt and Dagster read
+    yaml.max_depth = MAX_DEPTH + 1  # it counts the innermost scalar as a level
+    yaml.composer.warn_double_anchors = False  # the warning would quote the file
     try:
-        _refuse_deep_nesting(path, text)
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
+        root = yaml.compose(text)  # `load` would convert scalars, and put no limit on aliases
+    except MaxDepthExceededError:
+        raise DriftWatchError(f"{path}: nested more than {MAX_DEPTH} levels deep.") from None
+    except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = error.problem or ""
         if "'\\t'" in problem:
@@ -60,19 +68,12 @@ def parse_yaml(text: str, path: str, *, marks_plain: bool = False) -> YamlDocume
         elif "alias" in f"{error.context} {problem}":
             problem = "a value that starts with * needs quotes"
         raise DriftWatchError(f"{path}, line {line}: this is not valid YAML: {problem}.") from None
-    except yaml.YAMLError:
+    except YAMLError:
         raise DriftWatchError(f"{path}: this is not a text file. Save it as UTF-8.") from None
+    except AssertionError:  # how ruamel refuses a directive such as %YAML 1.3
+        raise DriftWatchError(f"{path}: this is not valid YAML: unknown %YAML version.") from None
     builder = _Builder(path, PlainScalar if marks_plain else str)
     return YamlDocument(builder.build(root, ()) if root else {}, builder.lines)
-
-
-def _refuse_deep_nesting(path: str, text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, Loader=yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise DriftWatchError(f"{path}: nested more than {MAX_DEPTH} levels deep.")
 
 
 class _Builder:
@@ -82,37 +83,39 @@ class _Builder:
         self._values = 0
         self.lines: dict[KeyPath, int] = {}
 
-    def build(self, node: yaml.Node, place: KeyPath) -> object:
+    def build(self, node: Node, place: KeyPath) -> object:
         self._values += 1
         if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
             raise self._error(node, "its aliases expand too far")
         self.lines.setdefault(place, node.start_mark.line + 1)
-        if isinstance(node, yaml.SequenceNode):
+        if isinstance(node, SequenceNode):
             return [self.build(item, (*place, n)) for n, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
+        if isinstance(node, MappingNode):
             return self._mapping(node, place)
         if node.tag.endswith(":null"):
             return None
         return node.value if getattr(node, "style", None) else self._unquoted(node.value)
 
-    def _mapping(self, node: yaml.MappingNode, place: KeyPath) -> dict[str, object]:
+    def _mapping(self, node: MappingNode, place: KeyPath) -> dict[str, object]:
         inherited: dict[str, object] = {}
         own: dict[str, object] = {}
         for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode):
+            if not isinstance(key, ScalarNode):
                 raise self._error(key, "a key must be plain text")
+            is_bare = node.flow_style and not key.style and not value.value
+            name = key.value.removesuffix(":") if is_bare else key.value  # ruamel keeps it in {a:}
             if key.tag.endswith(":merge"):
-                for base in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                for base in value.value if isinstance(value, SequenceNode) else [value]:
                     merged = self.build(base, (*place, "<<"))
                     if not isinstance(merged, dict):
                         raise self._error(key, "`<<` takes a mapping")
                     inherited = merged | inherited
-            elif key.value in own:
-                raise self._error(key, f"the key {key.value!r} is given twice")
+            elif name in own:
+                raise self._error(key, f"the key {name!r} is given twice")
             else:
-                self.lines[*place, key.value] = key.start_mark.line + 1
-                own[key.value] = self.build(value, (*place, key.value))
+                self.lines[*place, name] = key.start_mark.line + 1
+                own[name] = self.build(value, (*place, name))
         return inherited | own
 
-    def _error(self, node: yaml.Node, problem: str) -> DriftWatchError:
+    def _error(self, node: Node, problem: str) -> DriftWatchError:
         return DriftWatchError(f"{self._path}, line {node.start_mark.line + 1}: {problem}.")

@@ -38,6 +38,7 @@ def write(folder, text, encoding="utf-8"):
         (WATCH + "sql_folder: nowhere", "is not a folder"),
         (WATCH + "store: postgresql://me:hunter2@db/x", "set DRIFT_WATCH_STORE"),
         (WATCH + "watch: other", "line 2: the key 'watch' is given twice"),
+        ("%YAML 1.3\n---\n" + WATCH, "unknown %YAML version"),
         ("watch: *", "needs quotes"),
         (WATCH + "tables:\n\torders_raw: {}", "line 3.*not tabs"),
         ("", "`watch` is required"),
@@ -68,6 +69,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
 
     assert settings.platform_owner == "Équipe données"
     assert list(settings.tables["x"].columns) == ["no", "007"]
+
+
+def test_a_key_in_braces_needs_no_value(tmp_path):
+    settings = load_config(write(tmp_path, WATCH + "tables: {a:, 'b:':, c:}")).settings
+    assert list(settings.tables) == ["a", "b:", "c"]
 
 
 def test_one_bound_can_be_set_alone(tmp_path):

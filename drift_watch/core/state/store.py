@@ -1,7 +1,6 @@
 """Transactions on the store, each within one deployment."""
 
 import sqlite3
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from drift_watch.core.errors import DriftWatchError, describe, missing_extra, refuse_stray_at_sign
 from drift_watch.core.state import tables
@@ -98,8 +98,8 @@ class Store:
         driver = next(filter(find_spec, ("psycopg", "psycopg2")), None)
         if driver is None:
             raise missing_extra("postgres")
-        patience = {"connect_timeout": "10", **url.query}
-        return url.set(drivername=f"postgresql+{driver}", query=patience)
+        query = {"connect_timeout": "10", **url.query}
+        return url.set(drivername=f"postgresql+{driver}", query=query)
 
     @cached_property
     def _engine(self) -> Engine:
@@ -155,18 +155,16 @@ def _begin_postgres(connection: Connection) -> None:
     connection.exec_driver_sql(f"set local lock_timeout = '{_LOCK_WAIT_SECONDS}s'")
 
 
+@retry(  # the switch to WAL ignores busy_timeout
+    retry=retry_if_exception(lambda e: getattr(e, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY),
+    stop=stop_after_delay(_LOCK_WAIT_SECONDS),
+    wait=wait_fixed(0.05),
+    reraise=True,
+)
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # transactions are begun in _begin_sqlite
     connection.execute(f"pragma busy_timeout = {_LOCK_WAIT_SECONDS * 1000}")
-    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-    while True:
-        try:
-            connection.execute("pragma journal_mode = wal")
-            return
-        except sqlite3.OperationalError as error:  # the switch to WAL ignores busy_timeout
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)
+    connection.execute("pragma journal_mode = wal")
 
 
 def _begin_sqlite(connection: Connection) -> None:

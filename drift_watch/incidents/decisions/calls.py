@@ -1,5 +1,7 @@
 """What is recorded of a question that was put to a model."""
 
+from typing import NamedTuple
+
 from drift_watch.core.records import Record
 
 
@@ -18,6 +20,15 @@ class ModelCall(Record):
     seconds: float = 0
     input_tokens: int = 0
     output_tokens: int = 0
+
+
+class Failure(NamedTuple):
+    """Why one request to a model gave no answer."""
+
+    code: str
+    is_outage: bool = False  # other questions would fare no better
+    is_transient: bool = False  # so it is worth a retry
+    retry_after: float | None = None
 
 
 class CallError(Exception):

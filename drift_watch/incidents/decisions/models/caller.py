@@ -1,28 +1,25 @@
 """Calls to models for one triage: cached, capped, retried, and cut off from a dead service."""
 
-import random
 import threading
 import time
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
+from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt, wait
 
 from drift_watch.core.state.store import Store
-from drift_watch.incidents.decisions.calls import CallError, ModelCall, Prompt
+from drift_watch.incidents.decisions.calls import CallError, Failure, ModelCall, Prompt
 from drift_watch.incidents.decisions.models.memory import Memory
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
-
-if TYPE_CHECKING:
-    from drift_watch.incidents.decisions.models.request import Failure
 
 Form = TypeVar("Form", bound=BaseModel)
 
 MAX_CHARACTERS = 100_000  # of the data in one message
 _OUTAGES_TO_OPEN = 2  # in a row
-_PAUSE_SECONDS = 60  # for which an open breaker also holds for other triages
+_PAUSE_SECONDS = 60  # for which an open breaker also applies to other triages
 _LONGEST_PAUSE = 3600
-_FIRST_WAIT = 0.25
+_BACKOFF = wait.wait_exponential(0.25) + wait.wait_random_exponential(0.125)
 
 
 class ModelCaller:
@@ -34,7 +31,7 @@ class ModelCaller:
         self._calls_left = settings.max_calls
         self._outages: Counter[str] = Counter()
         self._cut_off: set[str] = set()
-        self._not_before: dict[str, float] = {}  # a rate limit holds for every question
+        self._not_before: dict[str, float] = {}  # a rate limit applies to every question
 
     def ask(self, model: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
         """Raises CallError."""
@@ -52,10 +49,15 @@ class ModelCaller:
             return reply, call
 
     def _send(self, name: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
-        from drift_watch.incidents.decisions.models.request import Failure, model_named, request
+        from drift_watch.incidents.decisions.models.request import model_named, request
 
         call, began, failure = ModelCall(message=message), None, None
-        for attempt in range(self._settings.retries + 1):
+        for attempt in Retrying(
+            retry=retry_if_result(lambda failed: failed.is_transient),
+            stop=stop_after_attempt(self._settings.retries + 1),
+            after=lambda state: self._back_off(name, state),
+            retry_error_callback=lambda _: None,  # the last failure is raised below
+        ):
             try:
                 model = model_named(name)
             except Exception:  # noqa: BLE001 - `doctor` says which
@@ -65,23 +67,21 @@ class ModelCaller:
             if refusal := self._take_turn(name, deadline):
                 failure = failure or Failure(refusal)
                 break
-            response = request(model, message, form, deadline - time.monotonic())
+            reply, usage = request(model, message, form, deadline - time.monotonic())
             call = ModelCall(
                 message=message,
-                requests=attempt + 1,
+                requests=call.requests + 1,
                 seconds=round(time.monotonic() - began, 3),
-                input_tokens=call.input_tokens + response.input_tokens,
-                output_tokens=call.output_tokens + response.output_tokens,
+                input_tokens=call.input_tokens + usage.input_tokens,
+                output_tokens=call.output_tokens + usage.output_tokens,
             )
-            if not isinstance(response.result, Failure):
+            if not isinstance(reply, Failure):
                 self._outages[name] = 0
-                return response.result, call
-            failure = response.result
-            if not failure.may_pass:
-                break
-            self._back_off(name, failure, attempt)
+                return reply, call
+            failure = reply
+            attempt.retry_state.set_result(failure)
         assert failure
-        self._count(name, failure)
+        self._count_failure(name, failure)
         raise CallError(failure.code, call)
 
     def _take_turn(self, model: str, deadline: float) -> str | None:
@@ -100,12 +100,14 @@ class ModelCaller:
                     return None
             time.sleep(start - moment)
 
-    def _back_off(self, model: str, failure: "Failure", attempt: int) -> None:
-        wait = max(failure.retry_after or 0, _FIRST_WAIT * 2**attempt * random.uniform(1, 1.5))
+    def _back_off(self, model: str, state: RetryCallState) -> None:
+        """Make every question to this model wait, not only the one that failed."""
+        assert state.outcome
+        until = time.monotonic() + max(state.outcome.result().retry_after or 0, _BACKOFF(state))
         with self._lock:
-            self._not_before[model] = max(self._not_before.get(model, 0), time.monotonic() + wait)
+            self._not_before[model] = max(self._not_before.get(model, 0), until)
 
-    def _count(self, model: str, failure: "Failure") -> None:
+    def _count_failure(self, model: str, failure: Failure) -> None:
         asked = failure.retry_after or 0
         with self._lock:
             self._outages[model] += failure.is_outage

@@ -3,8 +3,7 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel
 from pydantic_ai import Agent, exceptions
@@ -12,26 +11,11 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 
-from drift_watch.incidents.decisions.calls import Prompt
+from drift_watch.incidents.decisions.calls import Failure, Prompt
 
 Form = TypeVar("Form", bound=BaseModel)
 
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
-
-
-@dataclass(frozen=True)
-class Failure:
-    code: str
-    is_outage: bool = False  # other questions would fare no better
-    may_pass: bool = False
-    retry_after: float | None = None
-
-
-@dataclass(frozen=True)
-class Response(Generic[Form]):
-    result: Form | Failure
-    input_tokens: int = 0
-    output_tokens: int = 0
 
 
 def model_named(name: str) -> Model:
@@ -39,7 +23,10 @@ def model_named(name: str) -> Model:
     return infer_model(name)
 
 
-def request(model: Model, message: Prompt, form: type[Form], seconds: float) -> Response[Form]:
+def request(
+    model: Model, message: Prompt, form: type[Form], seconds: float
+) -> tuple[Form | Failure, RunUsage]:
+    """Send one request. Returns the reply or why there is none, and the tokens used."""
     usage = RunUsage()
 
     async def run() -> Form:
@@ -50,25 +37,23 @@ def request(model: Model, message: Prompt, form: type[Form], seconds: float) -> 
         async with asyncio.timeout(seconds), agent:
             return (await agent.run(message.data, model_settings=settings, usage=usage)).output
 
-    result: Form | Failure
     try:
         with ThreadPoolExecutor(1) as thread:  # this one may have an event loop of its own
-            result = thread.submit(asyncio.run, run()).result()
+            return thread.submit(asyncio.run, run()).result(), usage
     except Exception as error:  # noqa: BLE001 - each provider's client has errors of its own
-        result = _failure(error)
-    return Response(result, usage.input_tokens, usage.output_tokens)
+        return _failure(error), usage
 
 
 def _failure(error: Exception) -> Failure:
     if isinstance(error, exceptions.ModelHTTPError):
         status = error.status_code
-        may_pass = status in (408, 429) or status >= 500
-        is_outage = may_pass or status in (401, 402, 403, 404)
-        return Failure(f"http_{status}", is_outage, may_pass, error.retry_after)
+        is_transient = status in (408, 429) or status >= 500
+        is_outage = is_transient or status in (401, 402, 403, 404)
+        return Failure(f"http_{status}", is_outage, is_transient, error.retry_after)
     if isinstance(error, TimeoutError | exceptions.ModelTimeoutError):
         return Failure("timed_out", is_outage=True)
     if isinstance(error, exceptions.ModelConnectionError):
-        return Failure("unreachable", is_outage=True, may_pass=True)
+        return Failure("unreachable", is_outage=True, is_transient=True)
     if isinstance(error, exceptions.ContentFilterError):
         return Failure("refused")
     return Failure("unsupported" if isinstance(error, exceptions.UserError) else "malformed")
