@@ -23,6 +23,8 @@ _SQLITE = "sqlite:///"
 
 @dataclass(frozen=True)
 class LoadedConfig:
+    """The validated settings, and where they were read from."""
+
     settings: DriftWatchConfig
     folder: Path  # relative paths start here
     origin: YamlOrigin = field(default_factory=YamlOrigin)
@@ -31,6 +33,7 @@ class LoadedConfig:
         return self.folder / given.expanduser()
 
     def open_store(self) -> Store:
+        """The store of this deployment or branch. The environment overrides the config's URL."""
         url = self.settings.store
         if url.startswith(_SQLITE):
             url = f"{_SQLITE}{self.path(Path(url.removeprefix(_SQLITE)))}"
@@ -41,7 +44,7 @@ class LoadedConfig:
 
 
 def branch_name() -> str | None:
-    """If this is a branch deployment, on Dagster+ or by the user's word."""
+    """The name of this branch deployment, from DRIFT_WATCH_BRANCH or Dagster+, if it is one."""
     is_cloud_branch = os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "") in ("1", "true")
     in_cloud = (
         os.environ.get("DAGSTER_CLOUD_DEPLOYMENT_NAME", "branch") if is_cloud_branch else None
@@ -50,6 +53,7 @@ def branch_name() -> str | None:
 
 
 def load_config(config: "str | os.PathLike[str] | DriftWatchConfig") -> LoadedConfig:
+    """Read and validate a config file, or wrap a config object."""
     if isinstance(config, DriftWatchConfig):
         return LoadedConfig(config, Path.cwd())
     path = Path(config)
@@ -60,7 +64,7 @@ def load_config(config: "str | os.PathLike[str] | DriftWatchConfig") -> LoadedCo
 
 
 def load_thresholds(path: Path) -> Thresholds:
-    """From a whole config, or from a file of only what goes under its `thresholds`."""
+    """Read thresholds from a config, or from a file of only what goes under `thresholds`."""
     document = read_yaml(path)
     data, origin = document.data, YamlOrigin(str(path), document.lines)
     if isinstance(data, dict) and data.keys() & DriftWatchConfig.model_fields.keys():
@@ -69,6 +73,7 @@ def load_thresholds(path: Path) -> Thresholds:
 
 
 def validated(form: type[M], data: object, origin: YamlOrigin, within: KeyPath = ()) -> M:
+    """Validate data as a model. The first mistake is raised with its file, line and key."""
     try:
         return form.model_validate(data)
     except ValidationError as error:

@@ -203,6 +203,7 @@ class DriftWatchConfig(Setting):
     dagster_url: Annotated[str, AfterValidator(_web_address)] = "http://localhost:3000"
 
     def tuning_of(self, table: str) -> Tuning:
+        """A table's detection settings, with the project's defaults filled in."""
         own = self.tables.get(table, TableSettings())
         return Tuning(
             sensitivity=own.sensitivity or self.sensitivity,

@@ -10,6 +10,7 @@ _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "
 
 
 def read_text(path: Path, most_bytes: int) -> str:
+    """Read a text file in any common encoding. Refuses one larger than `most_bytes`."""
     try:
         with path.open("rb") as file:
             raw = file.read(most_bytes + 1)
@@ -30,7 +31,7 @@ def decode(raw: bytes, name: str) -> str:
 
 
 def encoding_of(raw: bytes) -> str:
-    """The name of its codec. Bytes with many control characters can only be UTF-8."""
+    """The name of the codec for these bytes; UTF-8 if they do not look like text."""
     found = chardet.detect(
         raw,
         max_bytes=len(raw) + 1,

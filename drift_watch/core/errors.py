@@ -1,4 +1,4 @@
-"""Errors meant for a person: each names its cause and, where it can, the mend."""
+"""Errors meant for a person: each names its cause and, where it can, the fix."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -36,7 +36,7 @@ def describe(error: BaseException) -> str:
 
 
 def without_values(error: BaseException) -> str:
-    """A database's error about a row may quote it. One about the query itself does not."""
+    """Describe a database's error. If it may quote a row, give only its type."""
     state = str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
     is_about_the_query = state.startswith("42") or type(error).__name__ in _OF_THE_QUERY
     return describe(error) if is_about_the_query else type(error).__name__
@@ -44,7 +44,7 @@ def without_values(error: BaseException) -> str:
 
 @contextmanager
 def masking_rows() -> Iterator[None]:
-    """Raise a database's error about a row again without the value, and with no traceback to it."""
+    """Re-raise a database's error about a row with the value masked, and no traceback to it."""
     try:
         yield
     except Exception as error:
@@ -52,23 +52,24 @@ def masking_rows() -> Iterator[None]:
         kinds = {kind.__name__ for kind in type(error).__mro__}
         if not (str(state).startswith("22") or kinds & _OF_A_ROW):
             raise
-        told = re.sub(r"""(?s)['"].*|\d[\d.-]{4,}""", "•••", describe(error))
-        raise DriftWatchError(f"one of its values cannot be read. {told}") from None
+        masked = re.sub(r"""(?s)['"].*|\d[\d.-]{4,}""", "•••", describe(error))
+        raise DriftWatchError(f"one of its values cannot be read. {masked}") from None
 
 
 def printable(text: str) -> str:
-    """On one line, and with nothing that a terminal would obey."""
+    """The text on one line, with control characters replaced."""
     return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
 
 
 def missing_extra(extra: str) -> DriftWatchError:
+    """The error that says which optional extra to install."""
     return DriftWatchError(
         f"This needs the `{extra}` extra. In drift-watch's folder, run: pip install '.[{extra}]'"
     )
 
 
 def refuse_stray_at_sign(url: str, what: str) -> None:
-    """A driver would take the rest of the password for a host, and name it in its errors."""
+    """Refuse a URL with an unescaped password, part of which a driver would quote as the host."""
     authority, _, path = url.partition("://")[2].partition("?")[0].partition("/")
     if not url.startswith("sqlite") and (authority.count("@") > 1 or "@" in path):
         raise DriftWatchError(f"In the password in {what}'s URL, write @ as %40 and / as %2F.")

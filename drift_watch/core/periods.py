@@ -23,7 +23,7 @@ def now() -> datetime:
 
 
 def parse_time(text: str) -> datetime:
-    """A date, or a time; in UTC unless it has an offset."""
+    """Parse an ISO date or time into UTC. Without an offset, it is taken to be UTC."""
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text.strip())
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -33,6 +33,7 @@ def parse_time(text: str) -> datetime:
 
 
 def known_zone(name: str) -> str:
+    """Return the name if it is a time zone, or raise ValueError with the nearest that is."""
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -59,7 +60,7 @@ class Window(Record):
         return self.start <= other.end and other.start <= self.end
 
     def on_the_clock(self, zone: str) -> list["Window"]:
-        """What the zone's clocks show meanwhile, written as if in UTC.
+        """The window in the zone's wall-clock times, written as if they were UTC.
 
         It comes in two parts if the clocks go back by more than it lasts.
         """
@@ -88,7 +89,7 @@ ALL_TIME = Window(start=_EARLIEST, end=_LATEST)
 
 
 class Period(Window):
-    """A partition, a slice by time column, or a snapshot of a table that has neither."""
+    """A partition, a range of a time column, or a snapshot of a table that has neither."""
 
     key: str
 
@@ -105,22 +106,24 @@ class Period(Window):
         return timedelta(hours=22) <= self.end - self.start <= timedelta(hours=26)
 
     def is_repeated(self, zone: str | None) -> bool:
-        """The zone's clocks, or its own, go back by its whole length, and show its times again."""
+        """Whether the clocks go back by its full length, as in the repeated hour in autumn."""
         start, end = (e.astimezone(ZoneInfo(zone)) if zone else e for e in (self.start, self.end))
         return self.start < self.end and end.replace(tzinfo=None) <= start.replace(tzinfo=None)
 
     @property
     def lasts_a_day(self) -> bool:
-        """Or longer."""
+        """Whether it lasts a day or longer."""
         return self.is_daily or self.end - self.start > timedelta(days=1)
 
     @property
     def rows_window(self) -> Window:
-        """The times that its rows can belong to. A snapshot holds rows of any time."""
+        """The times that its rows can have: for a snapshot, any time."""
         return ALL_TIME if self.is_snapshot else Window(start=self.start, end=self.end)
 
 
 class Calendar(Protocol):
+    """How a table's time is cut into periods."""
+
     @property
     def timezone(self) -> str: ...
 

@@ -37,6 +37,7 @@ class Setting(BaseModel):
 
 
 def as_list(given: object) -> object:
+    """Wrap a lone string in a list, so that a setting takes one value or several."""
     return [given] if isinstance(given, str) else given
 
 

@@ -11,6 +11,7 @@ _SHAPE_WORDS = {"9.9999": "with three or four decimals", "9.9999…": "with five
 
 
 def figure(unit: Unit, value: float) -> str:
+    """Format a number for its unit, such as 1,200, 31% or 2.5 h."""
     if unit == "share":
         return f"{value:.1%}" if 0.0005 <= abs(value) < 0.095 else f"{abs(value):.0%}"
     if unit == "hours":
@@ -24,7 +25,7 @@ def share(value: float) -> str:
 
 
 def relative(observed: float, expected: float) -> str:
-    """Such as "31% below" or "100 times"."""
+    """How a value compares with the expected one, such as "31% below" or "100 times"."""
     side = "above" if observed > expected else "below"
     if observed * expected <= 0 or not 1e-9 < observed / expected < 1e9:
         return side
@@ -35,7 +36,7 @@ def relative(observed: float, expected: float) -> str:
 
 
 def quoted(value: str) -> str:
-    """Between backticks, with spaces at either end made visible."""
+    """The value between backticks, with spaces at either end made visible."""
     if not value:
         return "empty"
     start, end = len(value) - len(value.lstrip(" ")), len(value) - len(value.rstrip(" "))
@@ -43,17 +44,19 @@ def quoted(value: str) -> str:
 
 
 def shaped(shape: str) -> str:
+    """A value's shape in words, such as "shaped like `A9`"."""
     return _SHAPE_WORDS.get(shape) or (f"shaped like {quoted(shape)}" if shape else "empty")
 
 
 def listed(names: Iterable[str]) -> str:
+    """The distinct names with commas between them. A long list ends in "and 3 more"."""
     distinct = list(dict.fromkeys(names))
     rest = f" and {len(distinct) - MOST_LISTED} more" if len(distinct) > MOST_LISTED else ""
     return ", ".join(distinct[:MOST_LISTED]) + rest
 
 
 def in_prose(names: Iterable[str]) -> str:
-    """With "and" before the last."""
+    """Like `listed`, with "and" before the last name."""
     *most, last = list(dict.fromkeys(names)) or [""]
     return f"{', '.join(most)} and {last}" if 0 < len(most) < MOST_LISTED else listed([*most, last])
 

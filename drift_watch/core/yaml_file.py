@@ -33,10 +33,13 @@ class YamlDocument:
 
 @dataclass(frozen=True)
 class YamlOrigin:
+    """A file's name and the line of each key, for errors that point at a setting."""
+
     name: str = "drift-watch config"
     lines: Mapping[KeyPath, int] = field(default_factory=dict)
 
     def error(self, place: KeyPath, problem: str) -> DriftWatchError:
+        """An error that names the file, the nearest known line and the key."""
         prefixes = (place[:length] for length in range(len(place), 0, -1))
         line = next((f", line {self.lines[p]}" for p in prefixes if p in self.lines), "")
         key = ".".join(map(str, place))
@@ -52,6 +55,7 @@ def read_yaml(path: Path) -> YamlDocument:
 
 
 def parse_yaml(text: str, path: str, *, marks_plain: bool = False) -> YamlDocument:
+    """Parse YAML within the limits. With `marks_plain`, unquoted values are `PlainScalar`."""
     yaml = YAML(typ="safe", pure=True)
     yaml.version = (1, 1)  # the syntax that dbt and Dagster read
     yaml.max_depth = MAX_DEPTH + 1  # it counts the innermost scalar as a level
@@ -92,7 +96,7 @@ class _Builder:
             return [self.build(item, (*place, n)) for n, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return self._mapping(node, place)
-        if node.tag.endswith(":null"):
+        if node.tag == "tag:yaml.org,2002:null":
             return None
         return node.value if getattr(node, "style", None) else self._unquoted(node.value)
 
@@ -104,7 +108,7 @@ class _Builder:
                 raise self._error(key, "a key must be plain text")
             is_bare = node.flow_style and not key.style and not value.value
             name = key.value.removesuffix(":") if is_bare else key.value  # ruamel keeps it in {a:}
-            if key.tag.endswith(":merge"):
+            if key.tag == "tag:yaml.org,2002:merge":
                 for base in value.value if isinstance(value, SequenceNode) else [value]:
                     merged = self.build(base, (*place, "<<"))
                     if not isinstance(merged, dict):

@@ -1,6 +1,6 @@
-"""A note before it is rendered. Text is kept apart from markup, so it stays text everywhere."""
+"""A document before it is rendered. Text is kept apart from markup, so it stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -58,7 +58,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Picture:
-    svg: str  # it holds figures only, never a user's text
+    svg: str  # it contains figures only, never a user's text
     text: str = ""  # the same, for a terminal
 
 
@@ -78,12 +78,19 @@ class Document:
     sections: tuple[Section, ...]
 
 
+def sections_of(items_by_heading: Mapping[str, Iterable[Item]]) -> tuple[Section, ...]:
+    """A section for each heading that has any items."""
+    sections = (Section(heading, tuple(items)) for heading, items in items_by_heading.items())
+    return tuple(section for section in sections if section.items)
+
+
 def plain(line: Line) -> str:
+    """The line as plain text, with code between backticks."""
     return "".join(f"`{s.printable}`" if s.style == "code" else s.printable for s in line)
 
 
 def sentence(text: str) -> Line:
-    """Findings put values between backticks; show those as code."""
+    """Turn text into a line in which what is between backticks is styled as code."""
     parts = text.split("`")
     if len(parts) % 2 == 0:
         return (Span(text),)

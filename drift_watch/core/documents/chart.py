@@ -3,11 +3,11 @@
 from base64 import b64encode
 
 from drift_watch.core.documents.blocks import Chart
+from drift_watch.core.documents.pictures import GREEN, GREY, RED
 from drift_watch.core.wording import figure
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _WIDTH, _HEIGHT, _LABELS, _TOP, _BOTTOM = 460, 84, 120, 8, 66
-_GREY, _RED, _GREEN = "#8c92a8", "#e5484d", "#30a46c"  # legible on light and dark
 
 
 def _heights(chart: Chart, *extra: float) -> list[float]:
@@ -18,13 +18,13 @@ def _heights(chart: Chart, *extra: float) -> list[float]:
 
 
 def blocks(chart: Chart) -> tuple[str, str]:
-    """The history, and the odd value."""
+    """The chart as block characters: those of the history, and that of the unusual value."""
     line = "".join(_BLOCKS[round(height * (len(_BLOCKS) - 1))] for height in _heights(chart))
     return line[:-1], line[-1]
 
 
 def svg_uri(chart: Chart) -> str:
-    """Holds figures only, never a user's text."""
+    """The chart as an SVG data URI. It contains figures only, never a user's text."""
     *ys, low, high, zero = (
         _BOTTOM - height * (_BOTTOM - _TOP) for height in _heights(chart, chart.low, chart.high, 0)
     )
@@ -32,16 +32,16 @@ def svg_uri(chart: Chart) -> str:
     step = span / len(ys)
     bars = "".join(
         f'<rect x="{n * step:.1f}" y="{min(y, zero - 1.5):.1f}" width="{step * 0.75:.1f}"'
-        f' height="{max(abs(zero - y), 1.5):.1f}" fill="{_RED if n == len(ys) - 1 else _GREY}"/>'
-        for n, y in enumerate(ys, start=0)
+        f' height="{max(abs(zero - y), 1.5):.1f}" fill="{RED if n == len(ys) - 1 else GREY}"/>'
+        for n, y in enumerate(ys)
     )
     observed, expected = (figure(chart.unit, v) for v in (chart.observed, chart.expected))
     svg = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}"'
-        f' font-family="sans-serif" font-size="11" fill="{_GREY}">'
+        f' font-family="sans-serif" font-size="11" fill="{GREY}">'
         f'<rect y="{high:.1f}" width="{span}" height="{max(low - high, 1):.1f}"'
-        f' fill="{_GREEN}" opacity="0.2"/>{bars}'
-        f'<text x="{span + 6}" y="24" font-size="16" font-weight="bold" fill="{_RED}">'
+        f' fill="{GREEN}" opacity="0.2"/>{bars}'
+        f'<text x="{span + 6}" y="24" font-size="16" font-weight="bold" fill="{RED}">'
         f"{observed}</text>"
         f'<text x="{span + 6}" y="42">expected {expected}</text>'
         f'<text y="{_HEIGHT - 3}">{len(chart.recent)} earlier periods, then this one</text></svg>'

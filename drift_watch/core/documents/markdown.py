@@ -1,4 +1,4 @@
-"""The note as Markdown, for the Dagster UI."""
+"""Render a document as Markdown, for the Dagster UI."""
 
 import re
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ def to_markdown(note: Document) -> str:
 
 
 def inline(line: Line) -> str:
+    """One line as Markdown, with its text escaped."""
     return "".join(map(_span, line))
 
 

@@ -1,9 +1,10 @@
-"""Small charts for the sheets. Their labels are ours, so no user's text needs escaping."""
+"""Small SVG charts for reports. Their labels are ours, so no user's text needs escaping."""
 
 from collections.abc import Mapping, Sequence
 
 from drift_watch.core.documents.blocks import Picture
 
+# Legible on light and dark backgrounds.
 GREY, RED, GREEN, AMBER, BLUE = "#8c92a8", "#e5484d", "#30a46c", "#f0a020", "#4f7ce8"
 WIDTH = 720
 
@@ -45,6 +46,7 @@ def strip(marks: Sequence[str], styles: Mapping[str, tuple[str, str]]) -> Pictur
 
 
 def bars(counts: Mapping[str, int], of: int | None = None) -> Picture:
+    """A bar for each count, drawn as a part of the total `of` if that is given."""
     scale = (WIDTH - 200) / max(of or 0, *counts.values(), 1)
     shapes = []
     for row, (name, count) in enumerate(counts.items()):

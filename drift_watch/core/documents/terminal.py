@@ -1,4 +1,4 @@
-"""The note for a terminal."""
+"""Print a document in a terminal."""
 
 from rich.console import Console
 from rich.table import Table
@@ -13,6 +13,7 @@ _STYLES = {"strong": "bold", "code": "cyan", "faint": "dim", "alarm": "bold red"
 
 
 def print_note(console: Console, note: Document, dagster_url: str) -> None:
+    """Print a document. Each link is shown as a command, and as a URL under `dagster_url`."""
     print_line(console, (Span(note.title, "strong"),))
     print_line(console, note.lead)
     for section in note.sections:
@@ -36,7 +37,7 @@ def print_note(console: Console, note: Document, dagster_url: str) -> None:
 
 
 def print_grid(console: Console, grid: Grid) -> None:
-    """Where the terminal is too narrow for its words, each row is printed as a list."""
+    """Print a table or, if the terminal is too narrow for its words, each row as a list."""
     headings, *rows = (list(map(printable, row)) for row in (grid.headings, *grid.rows))
     columns = zip(headings, *rows, strict=True)
     least = [
@@ -44,8 +45,8 @@ def print_grid(console: Console, grid: Grid) -> None:
     ]
     if sum(least) + 2 * len(least) > console.width:
         for row in rows:
-            told = (f"{name}: {cell}" for name, cell in zip(headings, row, strict=True) if cell)
-            console.print(Text("\n  ".join(told)))
+            cells = (f"{name}: {cell}" for name, cell in zip(headings, row, strict=True) if cell)
+            console.print(Text("\n  ".join(cells)))
         return
     table = Table(box=None)
     for heading, width in zip(headings, least, strict=True):
@@ -56,6 +57,7 @@ def print_grid(console: Console, grid: Grid) -> None:
 
 
 def print_line(console: Console, line: Line, indent: int = 0) -> None:
+    """Print a styled line, wrapped to the terminal's width."""
     for part in _text(line).wrap(console, max(console.width - indent, 20)):
         part.rstrip()
         console.print(Text(" " * indent) + part, soft_wrap=True)

@@ -20,13 +20,15 @@ from drift_watch.core.state.store import Transaction
 R = TypeVar("R", bound=BaseModel)
 
 
-class _Tip(Record):
+class _LatestSeal(Record):
     ledger: str
     incident: int
     seal: str
 
 
-_TIPS = Repository(tables.seals, _Tip, lambda tip: {"ledger": tip.ledger, "incident": tip.incident})
+_LATEST = Repository(
+    tables.seals, _LatestSeal, lambda last: {"ledger": last.ledger, "incident": last.incident}
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class AuditLog(Generic[R]):
     record_type: type[R]
 
     def append(self, tx: Transaction, incident: int | None, numbered: Callable[[int], R]) -> int:
-        """`numbered` makes the record, given its id."""
+        """Add the record that `numbered` makes from the next id, and return that id."""
         column = self.table.c
         highest = select(func.max(column.id)).where(column.deployment == tx.deployment)
         number = int(tx.connection.scalar(highest) or 0) + 1
@@ -43,10 +45,11 @@ class AuditLog(Generic[R]):
         seal = _seal(self._latest_seal(tx, incident), body)
         row = {"deployment": tx.deployment, "id": number, "incident": incident, "body": body}
         tx.connection.execute(self.table.insert(), row | {"seal": seal})
-        _TIPS.put(tx, _Tip(ledger=self.table.name, incident=incident or 0, seal=seal))
+        _LATEST.put(tx, _LatestSeal(ledger=self.table.name, incident=incident or 0, seal=seal))
         return number
 
     def of(self, tx: Transaction, incident: int | None) -> list[R]:
+        """An incident's records, in order."""
         records = []
         for row in tx.connection.execute(self._rows(tx, incident).order_by(self.table.c.id)):
             try:
@@ -57,39 +60,41 @@ class AuditLog(Generic[R]):
         return records
 
     def damage(self, tx: Transaction, incident: int | None) -> str | None:
+        """Describe the first sign that an incident's records were edited or removed, if any."""
         seal, name = "", self.table.name
         for row in tx.connection.execute(self._rows(tx, incident).order_by(self.table.c.id)):
             seal = _seal(seal, row.body)
             if seal != row.seal:
                 return f"Record {row.id} of the {name} has been edited, or one before it removed."
-        is_whole = seal == self._latest_seal(tx, incident)
-        return None if is_whole else f"The last of the {name} have been removed."
+        is_intact = seal == self._latest_seal(tx, incident)
+        return None if is_intact else f"The last of the {name} have been removed."
 
     def rewrite(self, tx: Transaction, incident: int | None, change: Callable[[str], str]) -> None:
         """Change the JSON of its records, to purge them.
 
-        They are sealed again only if the seals were whole, so that tampering still shows.
+        They are sealed again only if the seals were intact, so that tampering still shows.
         """
-        column, is_whole = self.table.c, self.damage(tx, incident) is None
+        column, is_intact = self.table.c, self.damage(tx, incident) is None
         seal, is_changed = "", False
         for row in tx.connection.execute(self._rows(tx, incident).order_by(column.id)).all():
             body = change(row.body)
             seal, is_changed = _seal(seal, body), is_changed or body != row.body
             if is_changed:
-                update = self.table.update().values(body=body, seal=seal if is_whole else row.seal)
+                update = self.table.update().values(body=body, seal=seal if is_intact else row.seal)
                 tx.connection.execute(
                     update.where(column.deployment == tx.deployment, column.id == row.id)
                 )
-        if is_changed and is_whole:
-            _TIPS.put(tx, _Tip(ledger=self.table.name, incident=incident or 0, seal=seal))
+        if is_changed and is_intact:
+            _LATEST.put(tx, _LatestSeal(ledger=self.table.name, incident=incident or 0, seal=seal))
 
     def incidents(self, tx: Transaction) -> set[int]:
-        tips = _TIPS.find(tx, tables.seals.c.ledger == self.table.name)
-        return {tip.incident for tip in tips if tip.incident}
+        """The ids of the incidents that have records here."""
+        latest = _LATEST.find(tx, tables.seals.c.ledger == self.table.name)
+        return {last.incident for last in latest if last.incident}
 
     def _latest_seal(self, tx: Transaction, incident: int | None) -> str:
-        tip = _TIPS.get(tx, ledger=self.table.name, incident=incident or 0)
-        return tip.seal if tip else ""
+        last = _LATEST.get(tx, ledger=self.table.name, incident=incident or 0)
+        return last.seal if last else ""
 
     def _rows(self, tx: Transaction, incident: int | None) -> Select[Any]:
         column = self.table.c

@@ -15,7 +15,7 @@ Where = ColumnElement[bool]
 
 @dataclass(frozen=True)
 class Repository(Generic[R]):
-    """Every write made here is confined to the transaction's deployment."""
+    """Reads and writes one table's records. A write touches only the transaction's deployment."""
 
     table: Table
     record_type: type[R]
@@ -24,6 +24,7 @@ class Repository(Generic[R]):
     inherited: Callable[[R], R] | None = None
 
     def get(self, tx: Transaction, **columns: object) -> R | None:
+        """The record whose index columns have these values, or None."""
         return next(iter(self.find(tx, *self._matching(columns), limit=1)), None)
 
     def find(
@@ -52,6 +53,7 @@ class Repository(Generic[R]):
         return not replaced
 
     def remove(self, tx: Transaction, record: R) -> bool:
+        """Delete the record with this one's key. Returns whether there was one."""
         key = {k: v for k, v in self.index(record).items() if self.table.c[k].primary_key}
         delete = self.table.delete().where(self._ours(tx), *self._matching(key))
         return bool(tx.connection.execute(delete).rowcount)

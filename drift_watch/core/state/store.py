@@ -39,7 +39,7 @@ class Transaction:
 
 
 class Store:
-    """Nothing is opened until the first transaction, so a broken store cannot fail a load."""
+    """The state database. It opens at the first transaction, so it cannot fail a code load."""
 
     def __init__(self, url: str, deployment: str, production: str | None = None) -> None:
         self.production = production
@@ -51,7 +51,7 @@ class Store:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        """Writers of one deployment take turns, so what one reads stays true until it commits."""
+        """Begin a write. A deployment's writers take turns, so what one reads stays true."""
         with self._transaction(writing=True) as tx:
             _take_turns(tx.connection, self.deployment)
             refuse_if_upgraded(tx.connection)
@@ -141,7 +141,7 @@ class Store:
 
 
 def _take_turns(connection: Connection, deployment: str) -> None:
-    """Until the transaction ends. In SQLite, beginning it has done that already."""
+    """Lock out other writers until the transaction ends. SQLite's BEGIN IMMEDIATE has already."""
     if connection.dialect.name == "postgresql":
         lock = func.pg_advisory_xact_lock(func.hashtext(f"{_SCHEMA}/{deployment}"))
         connection.execute(select(lock))

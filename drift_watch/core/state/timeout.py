@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def in_time(use_the_store: Callable[[], T], seconds: float) -> T:
-    """So that a store that hangs cannot hold up a run of the user's."""
+    """Return the call's result or raise TimeoutError, so a hung store cannot block a user's run."""
     result: Future[T] = Future()
 
     def work() -> None:

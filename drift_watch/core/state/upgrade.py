@@ -34,7 +34,7 @@ def upgrade(connection: Connection) -> None:
 
 
 def refuse_if_upgraded(connection: Connection) -> None:
-    """In a rolling deployment, a newer version may migrate the store that this one has open."""
+    """Raise if a newer version has migrated the open store, as in a rolling deployment."""
     if (found := connection.scalar(_VERSION)) != FORMAT:
         raise _too_new(found)
 

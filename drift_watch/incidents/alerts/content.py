@@ -6,7 +6,7 @@ from drift_watch.core.documents.blocks import Link, plain, sentence
 from drift_watch.core.wording import listed
 from drift_watch.incidents.facts import PendingReview
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.rendering.note.cause import join_line, step_line
+from drift_watch.incidents.rendering.note.explanation import join_line, step_line
 from drift_watch.incidents.rendering.note.impact import caveat, changed_models, effect_lines
 from drift_watch.incidents.rendering.note.links import Links
 

@@ -16,6 +16,7 @@ class ChangedAction(NamedTuple):
 def changes_under(
     thresholds: Thresholds, decisions: Sequence[StoredDecision]
 ) -> Iterator[ChangedAction]:
+    """The recorded decisions whose action would have differed under these thresholds."""
     step = None
     for stored in decisions:
         record = stored.record

@@ -1,19 +1,26 @@
 """Recompute every action, and each walk, from the recorded answers. No decider is asked."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Transaction
-from drift_watch.incidents.audit.rewalk import differences_in
 from drift_watch.incidents.audit.trail import Trail
 from drift_watch.incidents.decisions.actions import ActionStep, action_for
-from drift_watch.incidents.decisions.inputs import PersonInput
+from drift_watch.incidents.decisions.inputs import DecisionInput, PersonInput
+from drift_watch.incidents.decisions.tree import DecisionRecord
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.records import StoredDecision
+from drift_watch.incidents.triage.evidence import UsageEvidence
+from drift_watch.incidents.triage.walk import Walk, WalkRecord
+from drift_watch.lineage.graph import LineageGraph, LineageNode
+from drift_watch.lineage.logic import Input, Quote
 
 
 def first_difference(tx: Transaction, number: int | None) -> str | None:
+    """Replay an incident (None: the skipped drift), and describe the first mismatch, if any."""
     try:
         trail = Trail.of(tx, number)
     except DriftWatchError as error:  # a record is damaged, or its incident is gone
@@ -30,7 +37,7 @@ def _differences(trail: Trail) -> Iterator[str]:
     yield from _of_escalations(trail.decisions)
     by_id = {stored.id: stored.record for stored in trail.decisions}
     for walk in trail.walks:
-        yield from differences_in(walk, [by_id[n] for n in walk.decisions if n in by_id])
+        yield from _of_walk(walk, [by_id[n] for n in walk.decisions if n in by_id])
     if trail.incident:
         yield from _of_outcome(trail, trail.incident)
     if trail.damage:
@@ -61,22 +68,22 @@ def _of_escalations(decisions: Sequence[StoredDecision]) -> Iterator[str]:
 
 
 def _of_outcome(trail: Trail, incident: Incident) -> Iterator[str]:
-    """What the incident says must be what its decisions came to."""
+    """Where the incident differs from what its decisions imply."""
     made = [stored.record for stored in trail.decisions]
     if trail.walks:
         for model, verdict in trail.walks[-1].verdicts.items():
-            held = incident.trace.verdicts.get(model)
+            current = incident.trace.verdicts.get(model)
             # What earlier SQL built stays affected, and what was added to the lineage is assumed.
             others = {"assumed", *(w.verdicts.get(model) for w in trail.walks)}
-            if not held or held.verdict not in (others if verdict == "clear" else {verdict}):
+            if not current or current.verdict not in (others if verdict == "clear" else {verdict}):
                 yield f"The walk makes {model} {verdict}, but the incident does not."
     elif not incident.failure:
         yield "The incident has no record of a walk."
     results = {"unresolved": "unresolved", "accept": "accepted"}
     due = {d.subject: results.get(d.action) for d in made if d.decision == "conflict"}
-    held_as = {f"{incident.table}.{c.column}": c.result for c in incident.conflicts}
-    for column in sorted({*due, *held_as}):
-        result, given = (found.get(column, "not_checked") for found in (due, held_as))
+    reported = {f"{incident.table}.{c.column}": c.result for c in incident.conflicts}
+    for column in sorted({*due, *reported}):
+        result, given = (found.get(column, "not_checked") for found in (due, reported))
         if result != given:
             yield f"The decisions leave {column} {result}, but it is {given}."
     person = [d for d in made if d.decision == "person"]
@@ -85,3 +92,79 @@ def _of_outcome(trail: Trail, incident: Incident) -> Iterator[str]:
     is_considered = incident.considered is not None
     if (bool(person), asked if asking else None) != (is_considered, incident.asked):
         yield "Whether a person was asked is not what Person decides came to."
+
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class _DivergedError(Exception):
+    pass
+
+
+def _of_walk(record: WalkRecord, decisions: Sequence[DecisionRecord]) -> Iterator[str]:
+    """Run the real walk again, over the recorded lineage, evidence and answers."""
+    graph = LineageGraph(
+        [
+            LineageNode(record.origin),
+            *(LineageNode(n, parents) for n, parents in record.parents.items()),
+        ]
+    )
+    answers = _RecordedAnswers(decisions)
+    walk = Walk(graph, _RecordedEvidence(record), answers, record.origin, record.reach, "")
+    try:
+        while not walk.is_over:
+            walk.gather_evidence()
+            walk.decide_another_round()
+    except _DivergedError as error:
+        yield str(error)
+        return
+    if answers.left:
+        yield f"The walk ends before the decision about {answers.left[0].subject}."
+    trace = walk.trace()
+    verdicts = {name: model.verdict for name, model in trace.verdicts.items()}
+    for model in sorted({*verdicts, *record.verdicts}):
+        now, then = (found.get(model, "not reached") for found in (verdicts, record.verdicts))
+        if now != then:
+            yield f"The answers make {model} {now}, but the record says {then}."
+    if set(trace.unchecked) != set(record.unchecked):
+        yield "The answers leave other models unchecked than the record says."
+
+
+class _RecordedAnswers:
+    def __init__(self, decisions: Sequence[DecisionRecord]) -> None:
+        self.left = deque(decisions)
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        return list(map(work, items))
+
+    def decide(
+        self,
+        subject: str,
+        question: DecisionInput,
+        widen: object = None,
+        round_number: int | None = None,
+    ) -> list[DecisionRecord]:
+        asked, records = question.model_dump(mode="json", exclude={"drift"}), list[DecisionRecord]()
+        while not records or records[-1].action == "escalate":
+            record = self.left.popleft() if self.left else None
+            is_it = record and (record.subject, record.round) == (subject, round_number)
+            if not (record and is_it and all(record.slice.get(k) == v for k, v in asked.items())):
+                raise _DivergedError(f"The walk asks about {subject}, and the record does not.")
+            records.append(record)
+        return records
+
+
+class _RecordedEvidence:
+    def __init__(self, record: WalkRecord) -> None:
+        self._evidence = {(found.model, found.drifting): found for found in record.leads}
+
+    def find(self, model: str, drifting: Input) -> UsageEvidence:
+        if (model, drifting) not in self._evidence:
+            raise _DivergedError(
+                f"The walk reaches {model} by {drifting}, and the record does not."
+            )
+        return self._evidence[model, drifting]
+
+    def source(self, model: str, quote: Quote) -> str:
+        return ""

@@ -19,10 +19,11 @@ class Trail:
     incident: Incident | None
     decisions: list[StoredDecision]
     walks: list[WalkRecord]
-    damage: str | None  # that the seals show
+    damage: str | None  # how the records were tampered with, if they were
 
     @classmethod
     def of(cls, tx: Transaction, number: int | None) -> "Trail":
+        """Load the records of an incident or, for None, of the skipped drift."""
         incident = None if number is None else records.load(tx, number)
         damage = records.DECISIONS.damage(tx, number) or records.WALKS.damage(tx, number)
         return cls(incident, records.decisions_of(tx, number), records.WALKS.of(tx, number), damage)
@@ -32,16 +33,16 @@ class Trail:
         first_of = {walk.decisions[0]: walk for walk in self.walks if walk.decisions}
         for stored in self.decisions:
             place = stored.model_dump(mode="json", exclude={"record"})
-            for lead in first_of[stored.id].leads if stored.id in first_of else ():
-                if lead.call:
-                    told = {"model", "reader", "call", "failure", "candidates"}
-                    reading = lead.model_dump(mode="json", include=told)
+            for found in first_of[stored.id].leads if stored.id in first_of else ():
+                if found.call:
+                    fields = {"model", "reader", "call", "failure", "candidates"}
+                    reading = found.model_dump(mode="json", include=fields)
                     yield {"kind": "reading", "incident": stored.incident, **reading}
             yield {"kind": "decision", **place, **stored.record.model_dump(mode="json")}
 
 
 def named(store: Store, text: str) -> list[int | None]:
-    """Incidents' ids, with None for what was skipped. Here `all` takes the settled ones too."""
+    """The incident ids that a command's argument selects, with None for the skipped drift."""
     if text.strip() == SKIPPED:
         return [None]
     if text.strip() != "all":

@@ -33,7 +33,7 @@ class ActionStep(NamedTuple):
 def action_for(
     decision: Decision, tier: Tier, answer: float | Choice | None, bands: Bands | None
 ) -> ActionStep:
-    """`answer` is None if the decider failed."""
+    """The action that follows from an answer. None, a failed decider, gives the cautious one."""
     branches = _TREE[decision]
     if bands and isinstance(answer, float | int):
         is_yes, is_no = answer >= bands.high, answer < bands.low

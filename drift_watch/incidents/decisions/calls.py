@@ -32,7 +32,7 @@ class Failure(NamedTuple):
 
 
 class CallError(Exception):
-    """It carries a code and no text, as a service's error may repeat a key."""
+    """A model gave no answer. It has only a code, as a service's error text may repeat a key."""
 
     def __init__(self, code: str, call: ModelCall) -> None:
         super().__init__(code)

@@ -1,4 +1,4 @@
-"""What a decider is shown. Each type holds the whole of its slice, and nothing more."""
+"""The input of each decision: all that its decider is shown. `Wide` ones are for escalations."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -18,7 +18,7 @@ class DecisionInput(Record):
 
 
 class PeriodSummary(Record):
-    """One column's profile from a named run. For table-level drift, only the table's."""
+    """One column's profile in one period. For table-level drift, only the row count."""
 
     run: str
     rows: int
@@ -27,7 +27,7 @@ class PeriodSummary(Record):
 
 
 class ScopeInput(DecisionInput):
-    """Is the change between two runs larger than the documented pattern accounts for?"""
+    """Is the change between two periods larger than the documented pattern accounts for?"""
 
     decision = "scope"
     before: PeriodSummary

@@ -44,5 +44,5 @@ class Thresholds(Setting):
         }
 
     def bands_of(self, decision: str) -> Bands | None:
-        """None for Scope, whose answer is a choice."""
+        """A decision's bands; None for Scope, whose answer is a choice."""
         return getattr(self, decision, None)

@@ -31,10 +31,10 @@ class Answer(NamedTuple):
 
 class Decider(Protocol):
     def name(self, question: DecisionInput) -> str:
-        """Who answers such a question, as the record should say it."""
+        """The name of the rule or model that answers this question, for the record."""
 
     def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
-        """`bands` lets a rule that cannot tell answer inside the unsure band."""
+        """Answer the question. A rule that cannot tell answers in the middle of `bands`."""
 
 
 class CodeLine(Record):
@@ -44,13 +44,13 @@ class CodeLine(Record):
 
 
 class CodeReader(Protocol):
-    """The worker for logic that the parsers cannot read."""
+    """Finds where a column is used in code that the parsers cannot read."""
 
     @property
     def model(self) -> str: ...
 
     def lines_using(self, what: str, lines: dict[int, str]) -> tuple[list[CodeLine], ModelCall]:
-        """Raises CallError. What it returns is yet to be checked against the source."""
+        """The lines that use `what`, not yet checked against the source. Raises CallError."""
 
 
 class DecisionRecord(Record):
@@ -70,7 +70,7 @@ class DecisionRecord(Record):
 
 
 class Decides(Protocol):
-    """A tree or, in a replay, the record of one."""
+    """What the walk needs of a `Tree`. A replay supplies the recorded answers in its place."""
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]: ...
 
@@ -85,7 +85,7 @@ class Decides(Protocol):
 
 @dataclass(frozen=True)
 class Tree:
-    """For one triage, as its deciders may count their calls."""
+    """The deciders and thresholds of one triage. It is not reused, as deciders count calls."""
 
     ordinary: Decider
     strong: Decider
@@ -95,7 +95,7 @@ class Tree:
     sends_values: bool = False
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """For questions that do not depend on one another. The results are in order."""
+        """Do independent pieces of work, concurrently if allowed. Returns the results in order."""
         if self.concurrency == 1:
             return list(map(work, items))
         with ThreadPoolExecutor(self.concurrency) as pool:
@@ -108,7 +108,7 @@ class Tree:
         widen: Callable[[], DecisionInput] | None = None,
         round_number: int | None = None,
     ) -> list[DecisionRecord]:
-        """One record, or two after an escalation. The last one holds the action to take."""
+        """Ask a question. Returns one record, or two after an escalation; the last one counts."""
         records = [self._ask("ordinary", subject, question, round_number)]
         if records[0].action == "escalate":
             records.append(

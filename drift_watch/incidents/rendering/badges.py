@@ -1,4 +1,4 @@
-"""What each badge should say, given the store. Unknown is never a pass."""
+"""What each asset check should report, given the store. "Cannot tell" is never a pass."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -22,11 +22,13 @@ class Badge:
     incidents: tuple[Incident, ...] = ()
 
 
-PATIENCE = timedelta(hours=1)  # for a profile or a triage, before its badge says so
+PATIENCE = timedelta(hours=1)  # a profile or triage that waits longer is reported as not checked
 _PENDING = Badge("pending")
 
 
 class Badges:
+    """Computes the results of the drift, meaning and exposure checks from one read of the store."""
+
     def __init__(self, tx: Transaction, project: Project) -> None:
         self.tx = tx
         self._project = project
@@ -34,15 +36,15 @@ class Badges:
         self._known = {state.asset for state in TABLE_STATES.find(tx)}
         self._unreadable = unreadable(tx)
         waiting = reversed(tasks.find(tx, "profile", "triage"))
-        self._unjudged_since = {task.asset: task.cause_at for task in waiting}
+        self._waiting_since = {task.asset: task.cause_at for task in waiting}
 
     def drift(self, table: str) -> Badge:
-        """Drift in the table itself. An incident outlasts any later healthy partition."""
+        """Fails while the table has an unsettled incident, even if later partitions are healthy."""
         seen = [
-            (incident, sighting)
+            (incident, occurrence)
             for incident in self._incidents
-            for sighting in (*incident.origin, *incident.downstream)
-            if sighting.asset == table
+            for occurrence in (*incident.origin, *incident.downstream)
+            if occurrence.asset == table
         ]
         if not seen:
             return self._health[table]
@@ -51,7 +53,7 @@ class Badges:
         return _failed(text, [incident for incident, _ in seen])
 
     def meaning(self, table: str, column: str | None) -> Badge:
-        """With None, the badge speaks for the columns that have no asset of their own."""
+        """Fails if the column contradicts its documentation. None means all without an asset."""
         named = self._project.tables[table].columns
         conflicts = [
             (incident, conflict)
@@ -75,6 +77,7 @@ class Badges:
         return Badge("passed", "No drift is at odds with the documentation.")
 
     def exposure(self, asset: str) -> Badge:
+        """Fails while drift from an unsettled incident upstream reaches the asset."""
         if reaching := [i for i in self._incidents if asset in i.trace.affected]:
             first = reaching[0]
             verdict = first.trace.verdicts[asset].verdict
@@ -84,11 +87,11 @@ class Badges:
         if stopped := [i for i in self._incidents if asset in i.trace.unchecked]:
             text = f"Not checked: the walk of incident {stopped[0].id} stopped before it."
             return Badge("not_checked", text, tuple(stopped))
-        if asset in self._below["pending"]:
+        if asset in self._downstream_of["pending"]:
             return _PENDING
-        if asset in self._below["not_checked"]:
+        if asset in self._downstream_of["not_checked"]:
             return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
-        if asset not in self._below["passed"]:
+        if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         return Badge("passed", "No unsettled drift reaches it through the inputs that are known.")
 
@@ -98,7 +101,7 @@ class Badges:
         return {table: self._health_of(table) for table in watched}
 
     @cached_property
-    def _below(self) -> dict[str, set[str]]:
+    def _downstream_of(self) -> dict[str, set[str]]:
         return {
             result: self._project.graph.descendants(
                 *(name for name, badge in self._health.items() if badge.result == result)
@@ -113,7 +116,7 @@ class Badges:
         if problem := self._unreadable.get(table):
             retry = "Once that is mended, launch drift_watch_profile or wait for the schedule."
             return Badge("not_checked", f"Not checked: {problem}\n{retry}")
-        since = self._unjudged_since.get(table)
+        since = self._waiting_since.get(table)
         if since and now() - since > PATIENCE:
             text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. The sensor's ticks say why."
             return Badge("not_checked", text)
@@ -122,16 +125,18 @@ class Badges:
         latest = observations_before(self.tx, table, Period.snapshot(now()), 1)
         if not latest:
             return Badge("not_checked", "Not checked: it has no rows yet.")
-        run = latest[0]
-        judgement = run.judgement or run.glance
-        if judgement is None or judgement.status == "learning":
+        profile = latest[0]
+        evaluation = profile.judgement or profile.glance
+        if evaluation is None or evaluation.status == "learning":
             return Badge("not_checked", "Learning: too little history to judge by yet.")
-        if judgement.findings and run.judgement is None:
-            text = f"Not checked: {run.period.key} is unusual, but history opens no incident."
+        if evaluation.findings and profile.judgement is None:
+            text = f"Not checked: {profile.period.key} is unusual, but history opens no incident."
             return Badge("not_checked", text)
-        if judgement.findings:
-            return Badge("passed", f"{run.period.key} moved, but no incident is unsettled.")
-        return Badge("passed", f"{run.period.key} is steady{'' if run.complete else ' so far'}.")
+        if evaluation.findings:
+            return Badge("passed", f"{profile.period.key} moved, but no incident is unsettled.")
+        return Badge(
+            "passed", f"{profile.period.key} is steady{'' if profile.complete else ' so far'}."
+        )
 
 
 def _title(incident: Incident) -> str:

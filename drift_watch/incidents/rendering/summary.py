@@ -14,12 +14,13 @@ from drift_watch.incidents.severity import severity_of
 
 
 def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
+    """The incident as `incidents show --json` prints it."""
     trace, published = incident.trace, incident.publications
     return {
         "id": incident.id,
         "table": incident.table,
         "partition": incident.partition,
-        "partitions": [sighting.period.key for sighting in incident.origin],
+        "partitions": [occurrence.period.key for occurrence in incident.origin],
         "columns": incident.columns,
         "state": incident.state,
         "severity": severity_of(incident).level,
@@ -27,12 +28,12 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "merged_into": incident.merged_into,
         "findings": [
             {
-                "table": sighting.asset,
-                "partition": sighting.period.key,
+                "table": occurrence.asset,
+                "partition": occurrence.period.key,
                 **finding.model_dump(exclude={"recent"}),
             }
-            for sighting in (*incident.origin, *incident.downstream)
-            for finding in sighting.findings
+            for occurrence in (*incident.origin, *incident.downstream)
+            for finding in occurrence.findings
         ],
         "rounds": trace.rounds,
         "verdicts": {name: model.verdict for name, model in trace.verdicts.items()},
@@ -55,9 +56,9 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
             r.model_dump(mode="json", exclude={"windows", "built_at"}) for r in incident.rechecks
         ],
         "published": list(dict.fromkeys(p.report for p in published if p.published != "unknown")),
-        "owed": [owed.model_dump() for owed in incident.owed],
+        "owed": [pending.model_dump() for pending in incident.owed],
         "reviews": [review.model_dump(mode="json") for review in incident.reviews],
-        "handlings": [handling.model_dump(mode="json") for handling in incident.handlings],
+        "handlings": [action.model_dump(mode="json") for action in incident.handlings],
         "holding": incident.holding,
         "cause": cause_json(incident.cause),
         "impact": _impact(incident.impact),
@@ -80,6 +81,7 @@ def _impact(impact: Impact | None) -> dict[str, Any] | None:
 
 
 def restatement_json(incident: Incident) -> dict[str, Any]:
+    """The restatement's state, plan, obstacles and verified partitions."""
     restatement = incident.restatement
     return {
         "state": restatement and restatement.state,
@@ -108,5 +110,5 @@ def skipped_json(tx: Transaction) -> list[dict[str, Any]]:
 
 
 def decision_json(record: DecisionRecord) -> dict[str, Any]:
-    """Without what it was shown, which `audit show` has."""
+    """A decision without its input or prompt, which only `audit show` prints."""
     return record.model_dump(mode="json", exclude={"slice": True, "call": {"message"}})

@@ -1,7 +1,7 @@
 """Decision 3. Has the column's meaning changed under an unchanged schema?"""
 
 from drift_watch.incidents.decisions.inputs import ConflictInput, WideConflictInput
-from drift_watch.incidents.decisions.rules.conflict import outcome_of
+from drift_watch.incidents.decisions.rules import outcome_of
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Conflict
 from drift_watch.incidents.triage.scope import DriftCandidate, summary

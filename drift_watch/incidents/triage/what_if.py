@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.incidents.decisions.rules.decider import RuleDecider
+from drift_watch.incidents.decisions.rules import RuleDecider
 from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.incidents.facts import Trace

@@ -10,7 +10,7 @@ from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attem
 
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.decisions.calls import CallError, Failure, ModelCall, Prompt
-from drift_watch.incidents.decisions.models.memory import Memory
+from drift_watch.incidents.decisions.models.cache import ModelCache
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -25,7 +25,7 @@ _BACKOFF = wait.wait_exponential(0.25) + wait.wait_random_exponential(0.125)
 class ModelCaller:
     def __init__(self, settings: DeciderSettings, store: Store) -> None:
         self._settings = settings
-        self._memory = Memory(store)
+        self._cache = ModelCache(store)
         self._lock = threading.Lock()
         self._turns: dict[tuple[str, Prompt], threading.Lock] = defaultdict(threading.Lock)
         self._calls_left = settings.max_calls
@@ -34,18 +34,18 @@ class ModelCaller:
         self._not_before: dict[str, float] = {}  # a rate limit applies to every question
 
     def ask(self, model: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
-        """Raises CallError."""
+        """The model's reply, from the cache if it is there, and the call. Raises CallError."""
         if len(message.data) > MAX_CHARACTERS:
             raise CallError("too_large", ModelCall(message=message.model_copy(update={"data": ""})))
         with self._lock:
             turn = self._turns[model, message]
         with turn:  # so that the same question, asked twice at once, is sent once
-            if known := self._memory.answer(model, message, form):
+            if known := self._cache.answer(model, message, form):
                 return known, ModelCall(message=message, cached=True)
-            if self._memory.is_paused(model):
+            if self._cache.is_paused(model):
                 raise CallError("breaker_open", ModelCall(message=message))
             reply, call = self._send(model, message, form)
-            self._memory.keep(model, message, reply)
+            self._cache.keep(model, message, reply)
             return reply, call
 
     def _send(self, name: str, message: Prompt, form: type[Form]) -> tuple[Form, ModelCall]:
@@ -118,4 +118,4 @@ class ModelCaller:
             if opens:
                 self._cut_off.add(model)
         if opens:
-            self._memory.pause(model, min(max(asked, _PAUSE_SECONDS), _LONGEST_PAUSE))
+            self._cache.pause(model, min(max(asked, _PAUSE_SECONDS), _LONGEST_PAUSE))

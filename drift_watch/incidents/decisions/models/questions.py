@@ -64,7 +64,7 @@ class Lines(BaseModel):
 
 @cache
 def form_of_answer(decision: Decision, question: str) -> type[BaseModel]:
-    """A decision model takes its question from the description of the field."""
+    """The type of the reply. A decision model reads the question from its field's description."""
     if decision == "scope":
         return create_model("Answer", choice=(Choice, Field(description=question)))
     probability = Field(ge=0, le=1, strict=True, description=question)

@@ -19,7 +19,7 @@ os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 
 
 def model_named(name: str) -> Model:
-    """Sends nothing. It fails for want of a key, an address or the provider's package."""
+    """Set up a model, sending nothing. Raises if its key, address or package is missing."""
     return infer_model(name)
 
 

@@ -50,7 +50,7 @@ class DeciderSettings(Setting):
     concurrency: int = Field(default=4, ge=1, le=32)
 
     def model_for(self, decision: Decision, tier: Tier) -> str | None:
-        """None for the rules. A variable does not send out a decision that is kept to them."""
+        """The model to ask, or None for the rules. No variable overrides a decision's `rules`."""
         own: str | None = getattr(getattr(self, decision), tier)
         name = own if own == RULES else _from_environment(tier) or own or getattr(self, tier)
         return None if name == RULES else name

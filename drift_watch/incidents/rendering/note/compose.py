@@ -1,10 +1,11 @@
-"""What the note says."""
+"""Compose the note on an incident, one function for each of its sections."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from drift_watch.core.documents.blocks import Document, Item, Line, Section, Span, sentence
+from drift_watch.core.documents.blocks import Document, Item, Line, Span, sections_of, sentence
 from drift_watch.core.wording import MOST_LISTED, listed, moment, quoted
 from drift_watch.incidents.facts import (
+    Conflict,
     ModelVerdict,
     OperatorAction,
     Recheck,
@@ -13,13 +14,13 @@ from drift_watch.incidents.facts import (
 )
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.recovery.plan import restates_anyway
-from drift_watch.incidents.rendering.note.cause import of_incident
+from drift_watch.incidents.rendering.note.explanation import cause_items
 from drift_watch.incidents.rendering.note.impact import impact_items
 from drift_watch.incidents.rendering.note.links import Links
-from drift_watch.incidents.rendering.note.meaning import meaning_items
 from drift_watch.incidents.rendering.note.restatement import restatement_items
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.locations import UNNAMED
+from drift_watch.monitoring.meaning.claim import Breach
 
 _MOST_CHARTS = 2
 _MOST_QUESTIONS = 3  # to one owner; more are put as one
@@ -33,35 +34,29 @@ _REPLIES = {
 
 
 def compose(incident: Incident, links: Links) -> Document:
+    """The note on an incident, without the sections that have nothing to say."""
     sections = {
         "What changed": _changes(incident),
         "How wrong the numbers are": impact_items(incident, links),
         "Who must answer": _questions(incident, links),
         "Restatement": restatement_items(incident, links),
-        "Where it started": of_incident(incident),
+        "Where it started": cause_items(incident),
         "Already published": _publications(incident),
         "What is affected": _affected(incident),
-        "What was spared": _spared(incident),
+        "What was spared": _unaffected(incident),
         "Answers": _answers(incident),
     }
-    return Document(
-        title=title_of(incident),
-        lead=standing(incident),
-        sections=tuple(
-            Section(heading, found)
-            for heading, items in sections.items()
-            if (found := tuple(items))
-        ),
-    )
+    return Document(title_of(incident), standing(incident), sections_of(sections))
 
 
 def title_of(incident: Incident) -> str:
+    """One line that says what drifted, and where."""
     subject = ", ".join([*(["rows"] if incident.reach.rows else []), *incident.columns])
     return f"Incident {incident.id}: {subject} drifted in {incident.table}, {incident.partition}"
 
 
 def standing(incident: Incident) -> Line:
-    """The state, and what moves it on."""
+    """A line with the incident's state, the next step and the severity."""
     line = (Span(incident.state.capitalize(), "strong"), Span(f". {_next_step(incident)}"))
     if incident.state == "settled":
         return line
@@ -84,7 +79,7 @@ def _next_step(incident: Incident) -> str:
     steps = []
     if incident.failure:
         steps.append(f"The triage could not finish, so nothing is spared ({incident.failure}).")
-    if owners := listed(owed.owner for owed in incident.owed):
+    if owners := listed(pending.owner for pending in incident.owed):
         steps.append(f"An answer is owed by {owners}.")
     elif incident.state == "open":
         steps.append("Nobody has had to be asked yet.")
@@ -119,16 +114,16 @@ def _changes(incident: Incident) -> Iterator[Item]:
             "With no time column the whole table is compared with its snapshots, which sees less."
         )
         yield Item((Span(text, "faint"),))
-    yield from meaning_items(incident.conflicts)
+    yield from _conflicts(incident.conflicts)
 
 
 def _questions(incident: Incident, links: Links) -> Iterator[Item]:
     reports: dict[str, list[str]] = {}
-    for owed in incident.owed:
-        if owed.report:
-            reports.setdefault(owed.owner, []).append(owed.report)
+    for pending in incident.owed:
+        if pending.report:
+            reports.setdefault(pending.owner, []).append(pending.report)
         else:
-            line = (Span(owed.owner, "strong"), Span(": is this a defect?"))
+            line = (Span(pending.owner, "strong"), Span(": is this a defect?"))
             yield Item(line, link=links.answer(incident.id))
     for owner, names in reports.items():
         for group in [names] if len(names) > _MOST_QUESTIONS else [[name] for name in names]:
@@ -143,14 +138,14 @@ def _questions(incident: Incident, links: Links) -> Iterator[Item]:
 
 def _publications(incident: Incident) -> Iterator[Item]:
     for report in incident.reports:
-        copies = [copy for copy in incident.copies if copy.asset == report]
-        if not copies:
+        built = [each for each in incident.copies if each.asset == report]
+        if not built:
             yield Item((Span(f"{report} has not been published from this data.", "faint"),))
             continue
-        partitions = listed(copy.partition for copy in copies if copy.partition)
-        dates = [copy.built_at for copy in copies if copy.built_at]
+        partitions = listed(each.partition for each in built if each.partition)
+        dates = [each.built_at for each in built if each.built_at]
         when = f"published {moment(min(dates))}" if dates else "may be published; no date is known"
-        since = "" if any(copy.holds_drift for copy in copies) else ", and rebuilt since"
+        since = "" if any(each.holds_drift for each in built) else ", and rebuilt since"
         which = f", {partitions}" if partitions else ""
         yield Item((Span(report, "strong"), Span(f"{which}: {when}{since}.")))
 
@@ -162,12 +157,12 @@ def _affected(incident: Incident) -> Iterator[Item]:
         lasting = [(Span(text, "faint"),) for text in model.after_effects]
         caveat = [(Span(model.caveat),)] if model.caveat else []
         details = [*caveat, *_evidence(model), *lasting, *_rechecks(rechecks)]
-        copies = [copy for copy in incident.copies if copy.asset == name]
-        if not copies:
+        built = [each for each in incident.copies if each.asset == name]
+        if not built:
             details.append((Span("Not built from this data yet; rechecked when it is.", "faint"),))
         elif incident.gone_at(name):
             details.append((Span("It is no longer defined.", "faint"),))
-        elif not any(copy.holds_drift for copy in copies):
+        elif not any(each.holds_drift for each in built):
             details.append((Span("Rebuilt from mended data.", "good"),))
         yield Item((Span(name, "strong"), Span(f": {_verdict(model)}")), tuple(details))
     quotes = (quote for model in incident.trace.verdicts.values() for quote in model.quotes)
@@ -233,7 +228,7 @@ def _checks(checks: dict[str, RecheckOutcome]) -> Iterator[Span]:
                 yield Span(text, "alarm" if result == "failed" else "plain")
 
 
-def _spared(incident: Incident) -> Iterator[Item]:
+def _unaffected(incident: Incident) -> Iterator[Item]:
     trace = incident.trace
     clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
     if clear:
@@ -250,7 +245,7 @@ def _spared(incident: Incident) -> Iterator[Item]:
 def _answers(incident: Incident) -> Iterator[Item]:
     acts: list[Review | OperatorAction] = [*incident.reviews, *incident.handlings]
     for act in sorted(acts, key=lambda act: act.at):
-        yield _review(incident, act) if isinstance(act, Review) else _handling(act)
+        yield _review(incident, act) if isinstance(act, Review) else _operator_action(act)
 
 
 def _review(incident: Incident, review: Review) -> Item:
@@ -262,11 +257,46 @@ def _review(incident: Incident, review: Review) -> Item:
     return Item((Span(review.name, "strong"), Span(text)), details)
 
 
-def _handling(handling: OperatorAction) -> Item:
+def _operator_action(action: OperatorAction) -> Item:
     done = {
-        "acknowledge": f"acknowledged it for {handling.owner}",
-        "snooze": f"snoozed it until {moment(handling.until or handling.at)}",
+        "acknowledge": f"acknowledged it for {action.owner}",
+        "snooze": f"snoozed it until {moment(action.until or action.at)}",
         "release": "released the builds that it held",
     }
-    text = f", {moment(handling.at)}: {done[handling.action]}."
-    return Item((Span(handling.name, "strong"), Span(text)))
+    text = f", {moment(action.at)}: {done[action.action]}."
+    return Item((Span(action.name, "strong"), Span(text)))
+
+
+def _conflicts(conflicts: Sequence[Conflict]) -> Iterator[Item]:
+    """Each documented claim that no longer holds, with the figure that breaks it."""
+    for conflict in conflicts:
+        if conflict.result == "unresolved":
+            verb = "may be" if conflict.assumed else "is"
+            label = Span(f"{conflict.column} {verb} at odds with its documentation", "alarm")
+            claims_broken = _breaches(conflict.breaches) or f"“{conflict.meaning}”"
+            outcome = conflict.failure or ("was unsure" if conflict.assumed else "judged so")
+            by = [Span(f" The model {conflict.by} {outcome}.", "faint")] if conflict.by else []
+            yield Item((label, *sentence(f": {claims_broken}"), *by))
+        if conflict.stale:
+            label = Span(f"The documentation of {conflict.column} is stale", "strong")
+            yield Item((label, *sentence(f": {_breaches(conflict.stale)}")))
+        if claims := " ".join(f"“{claim}”" for claim in conflict.unchecked):
+            text = f"Not checked, as the profile of {conflict.column} cannot tell: {claims}"
+            yield Item((Span(text, "faint"),))
+    unread = [
+        c for c in conflicts if c.result != "unresolved" and not c.is_read and not c.unchecked
+    ]
+    for why, columns in (
+        ("for want of documentation", [c for c in unread if not c.meaning]),
+        (
+            "as the column is new or gone",
+            [c for c in unread if c.meaning and c.result != "accepted"],
+        ),
+        ("as no rule can read the documentation", [c for c in unread if c.result == "accepted"]),
+    ):
+        if names := listed(conflict.column for conflict in columns):
+            yield Item((Span(f"Meaning not checked, {why}: {names}.", "faint"),))
+
+
+def _breaches(breaches: Iterable[Breach]) -> str:
+    return " ".join(breach.told for breach in breaches)

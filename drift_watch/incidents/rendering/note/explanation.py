@@ -1,16 +1,18 @@
-"""Why a partition looks wrong, in words."""
+"""Where drift started, and why a partition looks wrong, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from drift_watch.core.documents.blocks import Document, Item, Section, Span, sentence
-from drift_watch.core.wording import in_prose, listed
+from drift_watch.core.documents.blocks import Document, Item, Line, Section, Span, sentence
+from drift_watch.core.wording import MOST_LISTED, in_prose, listed, moment, quoted, share
 from drift_watch.incidents.analysis.cause.explanation import Explanation, Origin
-from drift_watch.incidents.analysis.cause.record import Cause
-from drift_watch.incidents.rendering.note.cause import cause_items, code_change_items, of_incident
+from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, VolumeStep
+from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.impact import caveat, effect_lines
+from drift_watch.lineage.impact.joins import JoinFault
 
 
 def explanation_note(asset: str, partition: str, found: Explanation) -> Document:
+    """The note that `explain` prints: each drift that reaches a partition, and its cause."""
     sections = [Section(_heading(o), tuple(_of_origin(asset, o))) for o in found.origins]
     if rest := tuple(_the_rest(found)):
         sections.append(Section("What else was looked at", rest))
@@ -36,9 +38,9 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
         yield Item((Span(f"By way of {' → '.join(origin.path)}."),))
     incident = origin.incident
     if incident is None:
-        yield from cause_items(origin.table, origin.has_inputs, origin.cause or Cause(), ())
+        yield from _origin_items(origin.table, origin.has_inputs, origin.cause or Cause(), ())
         return
-    yield from of_incident(incident)
+    yield from cause_items(incident)
     if effect := incident.impact.effects.get(asset) if incident.impact else None:
         yield from map(Item, effect_lines(incident, asset, effect))
         if effect.not_measured:
@@ -56,4 +58,86 @@ def _the_rest(found: Explanation) -> Iterator[Item]:
         reasons.setdefault(reason, []).append(name)
     for reason, names in reasons.items():
         yield Item((Span("Not checked", "strong"), *sentence(f": {listed(names)}, as {reason}.")))
-    yield from code_change_items(found.code_changes)
+    yield from _code_changes(found.code_changes)
+
+
+def cause_items(incident: Incident) -> Iterator[Item]:
+    """The items of an incident's "Where it started"."""
+    cause, origin = incident.cause, incident.lineage.get(incident.table)
+    if cause is None:
+        return
+    drifted = (r.asset for r in incident.rechecks if r.comparison.result == "failed")
+    first_hit = {step.asset for step in cause.steps}
+    downstream = _downstream(incident, first_hit)
+    victims = [name for name in drifted if name in downstream]
+    yield from _origin_items(incident.table, bool(origin and origin.parents), cause, victims)
+
+
+def _origin_items(
+    origin: str, has_inputs: bool, cause: Cause, victims: Sequence[str]
+) -> Iterator[Item]:
+    text = ", which is a source, so it came from outside."
+    if has_inputs:
+        steady = f": nothing unusual was found in {in_prose(cause.steady_inputs)}"
+        text = f"{steady if cause.steady_inputs else ''}."
+    unknown = tuple(
+        (Span(f"Its input {name} was not checked, as {why}.", "faint"),)
+        for name, why in cause.not_checked.items()
+    )
+    yield Item((Span("The drift begins in "), Span(origin, "strong"), Span(text)), unknown[:3])
+    for step in cause.steps:
+        yield Item(step_line(step), tuple(_step_details(step)))
+    if victims:
+        yield Item((Span("Further victims", "strong"), Span(f": {listed(victims)}.")))
+    yield from _code_changes(cause.code_changes)
+
+
+def _code_changes(changes: Sequence[CodeChange]) -> Iterator[Item]:
+    for change in changes[:MOST_LISTED]:
+        versions = f"from {quoted(change.before[:16])} to {quoted(change.after[:16])}"
+        text = f" changed its code version at the same time, {versions}, on {moment(change.at)}."
+        yield Item((Span(change.asset, "strong"), *sentence(text)))
+
+
+def step_line(step: VolumeStep) -> Line:
+    """A line that names the step in which rows were lost or gained."""
+    have = "has its" if len(step.usual) == 1 else "have their"
+    size = share(abs(step.change))
+    state = (
+        f"is {size} short, so the loss"
+        if step.change < 0
+        else f"has {size} too many rows, so the fault"
+    )
+    is_in = "may be in" if step.unknown or step.late else "is in"
+    return (
+        Span(f"{in_prose(step.usual)} {have} usual volume and "),
+        Span(step.asset, "strong"),
+        Span(f" {state} {is_in} that step."),
+    )
+
+
+def join_line(fault: JoinFault) -> Line:
+    """A line that says how a join drops or multiplies rows."""
+    join, size = f"join on {in_prose(map(quoted, fault.keys))}", share(abs(fault.change))
+    if fault.change > 0:
+        return sentence(f"Its {join} finds several rows in {fault.joined}, and adds {size}.")
+    values = f" for {in_prose(map(quoted, fault.values))}" if fault.values else ""
+    return sentence(f"Its inner {join} finds no row in {fault.joined}{values}, and drops {size}.")
+
+
+def _step_details(step: VolumeStep) -> Iterator[Line]:
+    yield from map(join_line, step.joins)
+    if step.arrival == "on_time":
+        yield (Span("Everything arrived on time: each input was there when it was built."),)
+    if step.late:
+        yield (Span(f"{in_prose(step.late)} arrived only after it was built."),)
+    if step.unknown:
+        yield (Span(f"The volume of {in_prose(step.unknown)} could not be judged.", "faint"),)
+
+
+def _downstream(incident: Incident, names: set[str]) -> set[str]:
+    downstream: set[str] = set()
+    for name, asset in incident.lineage.items():  # parents come first
+        if any(parent in names or parent in downstream for parent in asset.parents):
+            downstream.add(name)
+    return downstream

@@ -13,6 +13,7 @@ _MOST_PERIODS = 2  # of one model, that get a line each
 
 
 def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
+    """The items of "How wrong the numbers are"."""
     impact = incident.impact
     if impact is None or incident.is_harmless or not incident.trace.affected:
         return
@@ -42,7 +43,7 @@ def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
 
 
 def changed_models(incident: Incident) -> list[str]:
-    """Published reports first."""
+    """The models whose numbers the drift changed, published reports first."""
     effects = incident.impact.effects if incident.impact else {}
     published = {publication.report for publication in incident.publications}
     changed = (name for name, effect in effects.items() if effect.changed)
@@ -58,6 +59,7 @@ def by_period(effect: Effect) -> Iterator[tuple[str, Difference]]:
 
 
 def effect_lines(incident: Incident, name: str, effect: Effect) -> Iterator[Line]:
+    """Lines that say how far off a model's numbers are, by period."""
     is_built = any(copy.asset == name for copy in incident.copies)
     once = "" if is_built else ", if it is built from this data"
     for period, difference in by_period(effect):
@@ -66,5 +68,6 @@ def effect_lines(incident: Incident, name: str, effect: Effect) -> Iterator[Line
 
 
 def caveat(incident: Incident) -> Line:
+    """A line that names the repair on which the estimate rests."""
     repairs = "; ".join(incident.impact.repairs) if incident.impact else ""
     return sentence(f"This is an estimate, under a repair: {repairs}.")

@@ -15,12 +15,14 @@ REPAIR_JOB, REPAIR_OP = "drift_watch_repair", "repair"
 
 @dataclass(frozen=True)
 class Links:
+    """Makes the links and commands with which an owner acts on an incident."""
+
     location: str | None = None  # without it, Dagster looks for the job in every location
     program: str = "drift-watch"
     options: tuple[str, ...] = ()  # that the command needs to find the same store
 
     def answer(self, incident: int, *reports: str) -> Link:
-        """The launchpad takes one report at a time, and is filled in for the first."""
+        """A link to answer. The launchpad takes one report at a time, so it gets the first."""
         report = reports[0] if reports else None
         replies = ("restate", "no_restate") if report else ("defect", "not_defect", "one_off")
         fields = [f"incident: {incident}", f'answer: ""  # {" or ".join(replies)}']

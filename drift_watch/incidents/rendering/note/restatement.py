@@ -10,16 +10,18 @@ from drift_watch.incidents.rendering.note.links import Links
 
 
 def restatement_items(incident: Incident, links: Links) -> Iterator[Item]:
+    """The items of "Restatement", with a link to start it if it can start."""
     if incident.restatement or (incident.is_answered("defect") and incident.state != "settled"):
         can_start = not obstacles(incident) and not incident.is_restating
-        link = links.restate(incident.id) if can_start and _is_any_due(incident) else None
-        first, *rest = list(restatement_lines(incident)) or [()]
+        is_due = can_start and any(item.action == "rebuild" for item in plan(incident))
+        link = links.restate(incident.id) if is_due else None
+        first, *rest = list(_progress_lines(incident)) or [()]
         if first:
             yield Item(first, link=link)
         yield from map(Item, rest)
 
 
-def restatement_lines(incident: Incident) -> Iterator[Line]:
+def _progress_lines(incident: Incident) -> Iterator[Line]:
     if restatement := incident.restatement:
         states = {"running": "Under way", "stopped": "Stopped", "done": "Done"}
         why = f": {restatement.problem}. Run it again to go on." if restatement.problem else "."
@@ -38,7 +40,7 @@ def restatement_lines(incident: Incident) -> Iterator[Line]:
 
 
 def plan_lines(incident: Incident) -> Iterator[Line]:
-    """Every partition, for a dry run."""
+    """For a dry run: each partition that would be rebuilt or left, and any obstacle."""
     items = plan(incident)
     for item in items:
         name = named(item.copy.asset, item.copy.partition)
@@ -58,14 +60,13 @@ def plan_lines(incident: Incident) -> Iterator[Line]:
 
 
 def verification_lines(incident: Incident) -> Iterator[Line]:
+    """Lines that say whether the rebuilt partitions look healthy."""
     checks = incident.latest_verifications
     if passed := [named(c.asset, c.partition) for c in checks if c.comparison.result == "passed"]:
         yield (Span("Rebuilt, with a profile as usual", "good"), Span(f": {listed(passed)}."))
     for check in [c for c in checks if c.comparison.result in ("failed", "not_checked")][:6]:
-        name, detail = (
-            named(check.asset, check.partition),
-            (check.comparison.detail or "").rstrip("."),
-        )
+        name = named(check.asset, check.partition)
+        detail = (check.comparison.detail or "").rstrip(".")
         if check.comparison.result == "failed":
             if incident.restatement and incident.state != "settled":
                 detail += ". If that is expected, restate with --accept"
@@ -75,7 +76,3 @@ def verification_lines(incident: Incident) -> Iterator[Line]:
                 Span("Rebuilt, but not verified", "strong"),
                 *sentence(f": {name}, as {detail}."),
             )
-
-
-def _is_any_due(incident: Incident) -> bool:
-    return any(item.action == "rebuild" for item in plan(incident))

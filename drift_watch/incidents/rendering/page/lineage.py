@@ -37,6 +37,7 @@ class LineageDiagram:
 
 
 def picture_of(incident: Incident) -> LineageDiagram:
+    """Lay out the models that the walk reached, in columns by distance from the origin."""
     verdicts: dict[str, str] = {name: m.verdict for name, m in incident.trace.verdicts.items()}
     verdicts[incident.table] = "origin"
     names = [name for name in incident.lineage if name in verdicts]

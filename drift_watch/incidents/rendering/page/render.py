@@ -53,6 +53,7 @@ class Card:
 
 
 def page_of(tx: Transaction, incident: Incident, dagster_url: str) -> str:
+    """The incident as one HTML page that needs no other file."""
     decisions = [stored.record for stored in records.decisions_of(tx, incident.id)]
     templates = Environment(
         loader=PackageLoader(__package__, "."),

@@ -1,4 +1,4 @@
-"""What outlasts a triage: models' answers, and that a service is down."""
+"""What is stored between triages: models' answers, and which services are down."""
 
 import hashlib
 from contextlib import suppress
@@ -31,7 +31,7 @@ _ENTRIES = Repository(
 )
 
 
-class Memory:
+class ModelCache:
     def __init__(self, store: Store) -> None:
         self._store = store
 

@@ -1,1 +1,0 @@
-"""The default deciders: deterministic code that needs no key, network or download."""
