@@ -13,7 +13,7 @@ from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, printable
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.audit.other_thresholds import ChangedAction
+    from drift_watch.incidents.audit.replay import ChangedAction
     from drift_watch.incidents.audit.trail import Trail
     from drift_watch.incidents.decisions.actions import Action
     from drift_watch.incidents.decisions.calls import ModelCall
@@ -70,8 +70,7 @@ def replay(
     """Recompute every action and the walk from the recorded answers. Exits 1 if one differs."""
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
-    from drift_watch.incidents.audit.other_thresholds import changes_under
-    from drift_watch.incidents.audit.replay import first_difference
+    from drift_watch.incidents.audit.replay import changes_under, first_difference
     from drift_watch.incidents.audit.trail import named
 
     others = load_thresholds(thresholds) if thresholds else None

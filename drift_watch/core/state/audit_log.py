@@ -4,12 +4,12 @@ Each is sealed with a digest of itself and the seal before it, so an edit or a g
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import Select, Table, func, select
+from sqlalchemy import Row, Table, func, select
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Record
@@ -51,7 +51,7 @@ class AuditLog(Generic[R]):
     def of(self, tx: Transaction, incident: int | None) -> list[R]:
         """An incident's records, in order."""
         records = []
-        for row in tx.connection.execute(self._rows(tx, incident).order_by(self.table.c.id)):
+        for row in self._rows(tx, incident):
             try:
                 records.append(self.record_type.model_validate_json(row.body))
             except ValidationError:
@@ -62,7 +62,7 @@ class AuditLog(Generic[R]):
     def damage(self, tx: Transaction, incident: int | None) -> str | None:
         """Describe the first sign that an incident's records were edited or removed, if any."""
         seal, name = "", self.table.name
-        for row in tx.connection.execute(self._rows(tx, incident).order_by(self.table.c.id)):
+        for row in self._rows(tx, incident):
             seal = _seal(seal, row.body)
             if seal != row.seal:
                 return f"Record {row.id} of the {name} has been edited, or one before it removed."
@@ -76,7 +76,7 @@ class AuditLog(Generic[R]):
         """
         column, is_intact = self.table.c, self.damage(tx, incident) is None
         seal, is_changed = "", False
-        for row in tx.connection.execute(self._rows(tx, incident).order_by(column.id)).all():
+        for row in self._rows(tx, incident):
             body = change(row.body)
             seal, is_changed = _seal(seal, body), is_changed or body != row.body
             if is_changed:
@@ -96,11 +96,10 @@ class AuditLog(Generic[R]):
         last = _LATEST.get(tx, ledger=self.table.name, incident=incident or 0)
         return last.seal if last else ""
 
-    def _rows(self, tx: Transaction, incident: int | None) -> Select[Any]:
+    def _rows(self, tx: Transaction, incident: int | None) -> Sequence[Row[Any]]:
         column = self.table.c
-        return select(self.table).where(
-            column.deployment == tx.deployment, column.incident == incident
-        )
+        where = column.deployment == tx.deployment, column.incident == incident
+        return tx.connection.execute(select(self.table).where(*where).order_by(column.id)).all()
 
 
 def _seal(before: str, body: str) -> str:

@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.audit.trail import Trail
 from drift_watch.incidents.decisions.actions import ActionStep, action_for
 from drift_watch.incidents.decisions.inputs import DecisionInput, PersonInput
+from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.incidents.decisions.tree import DecisionRecord
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.records import StoredDecision
@@ -17,6 +18,9 @@ from drift_watch.incidents.triage.evidence import UsageEvidence
 from drift_watch.incidents.triage.walk import Walk, WalkRecord
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Input, Quote
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def first_difference(tx: Transaction, number: int | None) -> str | None:
@@ -47,10 +51,8 @@ def _differences(trail: Trail) -> Iterator[str]:
 def _of_actions(decisions: Sequence[StoredDecision]) -> Iterator[str]:
     for stored in decisions:
         d = stored.record
-        due, taken = (
-            action_for(d.decision, d.tier, d.answer, d.thresholds),
-            ActionStep(d.action, d.assumed),
-        )
+        due = action_for(d.decision, d.tier, d.answer, d.thresholds)
+        taken = ActionStep(d.action, d.assumed)
         if due != taken:
             yield (
                 f"Decision {stored.id} ({d.decision}, {d.subject}): the answer {d.answer} leads to"
@@ -92,10 +94,6 @@ def _of_outcome(trail: Trail, incident: Incident) -> Iterator[str]:
     is_considered = incident.considered is not None
     if (bool(person), asked if asking else None) != (is_considered, incident.asked):
         yield "Whether a person was asked is not what Person decides came to."
-
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class _DivergedError(Exception):
@@ -168,3 +166,24 @@ class _RecordedEvidence:
 
     def source(self, model: str, quote: Quote) -> str:
         return ""
+
+
+class ChangedAction(NamedTuple):
+    stored: StoredDecision
+    step: ActionStep | None  # None if the question would not have reached the strong tier
+
+
+def changes_under(
+    thresholds: Thresholds, decisions: Sequence[StoredDecision]
+) -> Iterator[ChangedAction]:
+    """The recorded decisions whose action would have differed under these thresholds."""
+    step = None
+    for stored in decisions:
+        record = stored.record
+        bands, answer = thresholds.bands_of(record.decision), record.answer
+        if bands and record.decider.startswith("rule:") and answer not in (0, 1, None):
+            answer = bands.middle  # a rule that cannot tell is unsure under any thresholds
+        is_asked = record.tier == "ordinary" or step == ActionStep("escalate")
+        step = action_for(record.decision, record.tier, answer, bands) if is_asked else None
+        if step != ActionStep(record.action, record.assumed):
+            yield ChangedAction(stored, step)

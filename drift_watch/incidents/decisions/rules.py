@@ -35,10 +35,7 @@ def documented_pattern(question: inputs.ScopeInput) -> Answer:
         return Answer("no_pattern", "none_documented")
 
     def accounts_for_change(pattern: Pattern) -> bool:
-        before, after = (
-            _metric_value(question.before, pattern),
-            _metric_value(question.after, pattern),
-        )
+        before, after = _value_in(question.before, pattern), _value_in(question.after, pattern)
         return before is not None and after is not None and pattern.accounts_for(before, after)
 
     explained = {p.metric for p in question.patterns if accounts_for_change(p)}
@@ -55,7 +52,7 @@ def historical_range(question: inputs.WideScopeInput) -> Answer | CannotTell:
     return Answer("explained", "within_history")
 
 
-def _metric_value(summary: inputs.PeriodSummary, pattern: Pattern) -> float | None:
+def _value_in(summary: inputs.PeriodSummary, pattern: Pattern) -> float | None:
     if pattern.metric == "rows":
         return summary.rows
     if summary.column is None or not summary.rows:
