@@ -1,10 +1,12 @@
 """The two kinds of typed value: what we store, and what a user writes."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from drift_watch.core.errors import unknown
+
+Json = dict[str, Any]  # a JSON object
 
 
 class Record(BaseModel):

@@ -30,7 +30,7 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
             {
                 "table": occurrence.asset,
                 "partition": occurrence.period.key,
-                **finding.model_dump(exclude={"recent"}),
+                **finding.as_json(),
             }
             for occurrence in (*incident.origin, *incident.downstream)
             for finding in occurrence.findings

@@ -13,7 +13,7 @@ from drift_watch.core.state.upgrade import stored_format
 
 WRITER = """
 import sys
-from drift_watch.store import tasks
+from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store
 for _ in range(25):
     with Store(sys.argv[1], "default").write() as tx:

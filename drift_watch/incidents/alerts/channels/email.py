@@ -19,8 +19,8 @@ from drift_watch.incidents.alerts.channels.base import (
     secret,
 )
 from drift_watch.incidents.alerts.outbox import Destination, Notification
-from drift_watch.incidents.alerts.transport import SMTP_VARIABLE
 
+SMTP_VARIABLE = "DRIFT_WATCH_SMTP_URL"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 

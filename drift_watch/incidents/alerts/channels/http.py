@@ -3,11 +3,9 @@
 import logging
 import ssl
 from contextvars import ContextVar
-from typing import Any
 
+from drift_watch.core.records import Json
 from drift_watch.incidents.alerts.channels.base import TIMEOUT_SECONDS, UndeliveredError, secret
-
-Json = dict[str, Any]
 
 # urllib3 logs the path of each request, and a webhook's path is its password.
 _is_posting = ContextVar("is_posting", default=False)
