@@ -11,7 +11,7 @@ from drift_watch.cli.contracts import consumers, contract, quarantine, rollout
 from drift_watch.cli.files import files
 from drift_watch.cli.incidents import alerts, audit, explain, incidents
 from drift_watch.cli.lineage import exposure, impact
-from drift_watch.cli.project import demo, setup
+from drift_watch.cli.project import demo, init, upkeep
 from drift_watch.cli.reports import annotate, backtest, reports
 from drift_watch.core.errors import DriftWatchError, printable
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
-    "Begin": [demo.demo, setup.init, setup.doctor],
+    "Begin": [demo.demo, init.init, upkeep.doctor],
     "Files and SQL, with no project": [
         files.scan,
         files.profile,
@@ -46,7 +46,7 @@ _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         annotate.annotate,
         reports.coverage,
     ],
-    "Upkeep": [setup.dry_run, setup.prune, setup.schema],
+    "Upkeep": [upkeep.dry_run, upkeep.prune, upkeep.schema],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

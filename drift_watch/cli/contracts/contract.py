@@ -115,12 +115,12 @@ def gate(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Judge a file as the gate would a batch, and exit 1 if it fails. Nothing is stored."""
-    from drift_watch.cli.contracts.contract_files import gate_file, report_document, report_json
+    from drift_watch.cli.contracts.gate_file import gate_file, print_report
     from drift_watch.cli.files.file_session import FileSession
 
     with FileSession(table, dates, decimal, encoding, None, null, sensitive) as session:
         name, report = gate_file(session, contract, file, suite, as_of)
-    print_result(as_json, report_json(report), report_document(file, name, report))
+    print_report(file, name, report, as_json)
     raise typer.Exit(int(not report.passed))
 
 
@@ -137,12 +137,14 @@ def infer(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print a draft of a contract that the file passes."""
-    from drift_watch.cli.contracts.contract_files import draft_of_file
     from drift_watch.cli.files.file_session import FileSession
-    from drift_watch.contracts.inference import as_yaml
+    from drift_watch.contracts.inference import as_yaml, draft
+    from drift_watch.warehouse.privacy.policy import Privacy
 
-    with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
-        document = draft_of_file(session, file)
+    session = FileSession(table, dates, decimal, encoding, text, null, sensitive)
+    with session, session.opened(file, is_strict=True) as rows:  # as the gate will read it
+        session.require_columns([column.name for column in rows.columns])
+        document = draft(session.name_of(file), rows, rows.profile_whole(Privacy(session.marked)))
     if as_json:
         print_json(document)
     else:

@@ -1,16 +1,21 @@
 """`drift-watch rollout`: bring a legacy table under contract, in four steps."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from drift_watch.cli import options
 from drift_watch.cli.contracts import consumers as log
 from drift_watch.cli.deployment import open_project, open_site
-from drift_watch.cli.output import console, print_json, print_result
+from drift_watch.cli.output import console, print_json, print_result, show, writing
 from drift_watch.core.errors import DriftWatchError, printable
+
+if TYPE_CHECKING:
+    from drift_watch.contracts.rollouts.records import Rollout
+    from drift_watch.core.state.store import Store
 
 app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
 
@@ -24,9 +29,7 @@ def status(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Say where it stands, and what blocks the next step."""
-    from drift_watch.cli.contracts.rollout_reports import show_status
-
-    show_status(open_site(config).store, table, as_json=as_json)
+    _show_status(open_site(config).store, table, as_json)
 
 
 @app.command()
@@ -43,7 +46,6 @@ def describe(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 1: name an owner, write contract 1.0.0 from its history, and list the warts."""
-    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.incidents.review import signed
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
@@ -54,7 +56,7 @@ def describe(
         rollouts.describe(wrapped, instance, table, signed("owner", owner), file)
     message = "It keeps the contract that it has." if table in wrapped.terms else f"Wrote {file}."
     console(stderr=True).print(message, soft_wrap=True)
-    show_status(wrapped.project.store, table, as_json=as_json)
+    _show_status(wrapped.project.store, table, as_json)
 
 
 @app.command()
@@ -70,15 +72,13 @@ def inventory(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 2: record its consumers from a query log. Run it again to see who has moved."""
-    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.contracts.rollouts.consumers import refresh
-    from drift_watch.contracts.rollouts.records import changing, load
+    from drift_watch.contracts.rollouts.records import changing
     from drift_watch.core.periods import now
     from drift_watch.lineage.query_logs.catalog import LogCatalogEntry
 
     deployment = open_site(config)
-    with deployment.store.read() as tx:
-        known = load(tx, table)
+    known = _load(deployment.store, table)
     names = {table: known.sql_name}
     if known.move:
         names[known.move.table] = known.move.sql_name
@@ -95,7 +95,7 @@ def inventory(
     with changing(deployment.store, table) as rollout:
         refresh(rollout, found[table], found[known.move.table] if known.move else None)
     if known.coverage:  # this log may only be the latest part
-        show_status(deployment.store, table, as_json=as_json)
+        _show_status(deployment.store, table, as_json)
     else:
         log.show_inventory(found[table], as_json=as_json)
 
@@ -148,7 +148,6 @@ def enforce(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 3: replay the contract over past loads, and block if it would hold no good one."""
-    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
 
@@ -158,7 +157,7 @@ def enforce(
     if reasons and not as_json:
         print(f"The gate of {table} is left as it was.", *map(printable, reasons), sep="\n- ")
     else:
-        show_status(wrapped.project.store, table, as_json=as_json)
+        _show_status(wrapped.project.store, table, as_json)
     raise typer.Exit(int(bool(reasons)))
 
 
@@ -170,11 +169,23 @@ def plan(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Show whom each clean-up would break, those who would get no error first."""
-    from drift_watch.cli.contracts.rollout_reports import show_plan
+    from drift_watch.contracts.odcs.loading import load_schema
+    from drift_watch.contracts.rollouts.breaks import breaks
+    from drift_watch.contracts.rollouts.report import breaks_report
+    from drift_watch.contracts.versioning.changes import difference
     from drift_watch.orchestration.gate.rollouts import contract_of
 
     wrapped = open_project(definitions)
-    show_plan(wrapped.project.store, table, contract_of(wrapped, table), contract, as_json=as_json)
+    old, rollout = contract_of(wrapped, table), _load(wrapped.project.store, table)
+    if rollout.coverage is None:
+        raise DriftWatchError("Its consumers are not known. Run `drift-watch rollout inventory`.")
+    new, schema = load_schema(contract, old.schema.name)
+    found = breaks(old.schema, schema, rollout)
+    needed = difference(old.contract, new).required_version
+    data = {"required_version": str(needed), "breaks": [each._asdict() for each in found]}
+    print_result(as_json, data, breaks_report(table, found, len(rollout.consumers)))
+    if not as_json:
+        print(f"\nIt needs version {needed}, and has {new.version}.")
 
 
 @app.command()
@@ -185,12 +196,11 @@ def announce(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 4: freeze version 1, start the notice, and give each consumer a date."""
-    from drift_watch.cli.contracts.rollout_reports import show_status
     from drift_watch.orchestration.gate import rollouts
 
     wrapped = open_project(definitions)
     rollouts.announce(wrapped, table, to)
-    show_status(wrapped.project.store, table, as_json=as_json)
+    _show_status(wrapped.project.store, table, as_json)
 
 
 @app.command()
@@ -203,9 +213,23 @@ def notices(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Write the notice for each owner whose consumers have yet to move. None is sent."""
-    from drift_watch.cli.contracts.rollout_reports import write_notices
+    from drift_watch.contracts.rollouts import report
+    from drift_watch.core.documents.markdown import to_markdown
 
-    write_notices(open_site(config).store, table, out, as_json=as_json)
+    notes = report.notices(_load(open_site(config).store, table))
+    texts = {owner: to_markdown(note) for owner, note in notes.items()}
+    files = _write_each(texts, out) if out else {}
+    if as_json:
+        each = ({"owner": o, "markdown": text, "file": files.get(o)} for o, text in texts.items())
+        print_json({"notices": list(each)})
+    elif not notes:
+        print("No consumer is left to tell.")
+    elif files:
+        print(*files.values(), sep="\n")
+    else:
+        for note in notes.values():
+            show(note)
+            print()
 
 
 @app.command()
@@ -232,3 +256,40 @@ def retire(
         print("Take its asset out of the definitions, drop or repoint its views, and then run:")
         print(statement)
     raise typer.Exit(int(bool(reasons)))
+
+
+def _load(store: "Store", table: str) -> "Rollout":
+    from drift_watch.contracts.rollouts.records import load
+
+    with store.read() as tx:
+        return load(tx, table)
+
+
+def _show_status(store: "Store", table: str | None, as_json: bool) -> None:
+    from drift_watch.contracts.rollouts.records import ROLLOUTS, load
+    from drift_watch.contracts.rollouts.report import status_sheet
+    from drift_watch.contracts.rollouts.steps import RolloutStatus
+    from drift_watch.core.periods import now
+
+    with store.read() as tx:
+        rollouts = [load(tx, table)] if table else ROLLOUTS.find(tx)
+        found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in rollouts]
+    if as_json:
+        print_json(found[0].as_json() if table else {"rollouts": [s.as_json() for s in found]})
+        return
+    for status in found:
+        show(status_sheet(status))
+    if not found:
+        command = "drift-watch rollout describe TABLE --owner NAME"
+        print(f"No rollout has begun. Begin one with: {command}")
+
+
+def _write_each(texts: dict[str, str], folder: Path) -> dict[str, str]:
+    files = {}
+    for number, (owner, text) in enumerate(texts.items(), start=1):
+        file = folder / f"{number:02}-{re.sub(r'[^A-Za-z0-9]+', '-', owner)[:60]}.md"
+        with writing(file):
+            folder.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, encoding="utf-8")
+        files[owner] = str(file)
+    return files

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:
-    return finding.model_dump(mode="json", exclude={"recent"}) | {"gravity": gravity_of(finding)}
+    return finding.as_json() | {"gravity": gravity_of(finding)}
 
 
 def scan_json(

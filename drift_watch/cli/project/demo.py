@@ -1,18 +1,38 @@
 """`drift-watch demo`: run an example through the real sensors and jobs."""
 
+import io
+import logging
+import os
 import shlex
+import shutil
+from contextlib import redirect_stdout
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+from uuid import uuid4
 
 import typer
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_site, program
 from drift_watch.cli.incidents.incidents import show_note
-from drift_watch.cli.output import print_json, show
+from drift_watch.cli.output import console, print_json, show, writing
+from drift_watch.core.errors import DriftWatchError, missing_extra
+
+if TYPE_CHECKING:
+    from drift_watch.examples.story import Example
 
 _FOLDER = Path(".drift-watch")
 _Example = Literal["shop", "shop-gate", "flights", "dbt"]
+_DAGSTER_YAML = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
+_DEFINITIONS = """\
+from pathlib import Path
+
+from {module} import EXAMPLE
+
+defs = EXAMPLE.definitions(Path(__file__).parent)
+"""
 
 
 def demo(
@@ -23,13 +43,12 @@ def demo(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Run an example on a persistent Dagster instance, and print its incidents."""
-    from drift_watch.cli.project.demo_run import module_of, run_demo
     from drift_watch.contracts.gate import batches
     from drift_watch.incidents import records
     from drift_watch.incidents.rendering.note.batch import batch_note
     from drift_watch.incidents.rendering.summary import incident_json, skipped_json
 
-    config = run_demo(example, folder / example)
+    config = _run(example, folder / example)
     deployment = open_site(config)
     with deployment.store.read() as tx:
         incidents, skipped = records.every(tx), skipped_json(tx)
@@ -53,9 +72,71 @@ def demo(
         why = "a documented pattern" if decider == "rule:documented_pattern" else decider
         print(f"Skipped, as {why} explains it: {subject}")
     print(f"\nList them with: {shlex.join([program(), 'incidents', *deployment.options])}")
-    module = module_of(example)
+    module = _module_of(example)
     home = shlex.quote(str(config.parent.resolve()))
     variables = f"DAGSTER_HOME={home} DRIFT_WATCH_DEMO_DIR={shlex.quote(str(folder))}"
     is_default = example == "shop" and folder == _FOLDER and Path("workspace.yaml").exists()
     serve = "make ui" if is_default else f"{variables} dagster dev -m {module}"
     print(f"See them in Dagster with: {serve}")
+
+
+def _module_of(name: str) -> str:
+    return f"drift_watch.examples.{name.replace('-', '_')}.definitions"
+
+
+def _run(name: str, folder: Path) -> Path:
+    """Install the example in `folder`, run its chapters, and return the path of its config."""
+    from drift_watch.config.loading import load_config
+    from drift_watch.examples.story import DATABASE
+    from drift_watch.monitoring.records import SITES, site_of
+    from drift_watch.orchestration.local_daemon import LocalDaemon, open_instance
+
+    if name == "dbt" and not all(map(find_spec, ("dagster_dbt", "dbt", "dbt.adapters.duckdb"))):
+        raise missing_extra(name)
+    example: Example = import_module(_module_of(name)).EXAMPLE
+    progress = console(stderr=True)
+    logging.disable(logging.DEBUG)  # IO managers would chatter over the progress, and dbt too
+    with redirect_stdout(io.StringIO()), progress.status("Loading the example's history") as status:
+        config = _install(example, folder)
+        with load_config(config).open_store().write() as tx:
+            SITES.put(tx, site_of(tx).model_copy(update={"location": name}))
+        with open_instance(str(folder.resolve())) as instance:
+            if example.load_frames:
+                example.load_frames(folder.resolve(), instance)
+            definitions = example.definitions(folder.resolve())
+            daemon = LocalDaemon(
+                definitions, instance, name, lambda job: status.update(f"Running {job}")
+            )
+            progress.print("Profiling existing history", style="dim")
+            results = daemon.settle()
+            for chapter in example.chapters:
+                progress.print(chapter.title, style="dim")
+                if chapter.deliver:
+                    chapter.deliver(folder / DATABASE)
+                results.append(daemon.launch(chapter.job, chapter.partition, chapter.config))
+                results += daemon.settle()
+    for result in results:
+        if not result.success:
+            job = result.dagster_run.job_name
+            progress.print(f"Run {result.run_id[:8]} of {job} failed.", style="red")
+    progress.print()
+    return config
+
+
+def _install(example: "Example", folder: Path) -> Path:
+    from drift_watch.config.loading import STORE_VARIABLE
+    from drift_watch.examples.story import MARKER
+
+    config, advice = folder / options.DEFAULT_CONFIG, "Give another --dir."
+    with writing(folder, advice):
+        if (folder / MARKER).exists():
+            shutil.rmtree(folder)
+        elif folder.exists() and any(folder.iterdir()):
+            raise DriftWatchError(f"{folder} holds files that are not the demo's. {advice}")
+        example.install(folder)
+        (folder / "dagster.yaml").write_text(_DAGSTER_YAML)
+        (folder / "definitions.py").write_text(_DEFINITIONS.format(module=_module_of(example.name)))
+        if os.environ.get(STORE_VARIABLE):  # a shared store: keep apart from all else in it
+            with config.open("a") as file:
+                file.write(f"\ndeployment: demo-{uuid4().hex[:8]}\n")
+    return config

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from shlex import quote
 
-from drift_watch.contracts.rollouts.breaks import Break
+from drift_watch.contracts.odcs.loading import parse_contract
+from drift_watch.contracts.rollouts.breaks import Break, breaks
 from drift_watch.contracts.rollouts.consumers import state_of, still_reading
-from drift_watch.contracts.rollouts.records import Rollout, TableMove
+from drift_watch.contracts.rollouts.records import Rollout
 from drift_watch.contracts.rollouts.steps import RolloutStatus, RolloutStep
 from drift_watch.core.documents import pictures
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.wording import in_prose
 from drift_watch.lineage.query_logs.reader import Inventory, Reader
 
@@ -89,8 +91,15 @@ def breaks_report(table: str, found: Sequence[Break], consumers: int) -> Documen
     return Document(f"Whom the clean-up of {table} would break", (Span(lead),), sections)
 
 
-def notices(rollout: Rollout, move: TableMove, found: Sequence[Break]) -> dict[str, Document]:
+def notices(rollout: Rollout) -> dict[str, Document]:
     """Return a notice for each owner whose consumers have yet to move."""
+    if (move := rollout.move) is None:
+        raise DriftWatchError("No move has been announced. Run `drift-watch rollout announce`.")
+    old, new = (
+        parse_contract(text, "the stored contract", is_past=True).schema(name)
+        for text, name in zip((move.old, move.new), move.objects, strict=True)
+    )
+    found = breaks(old, new, rollout)
     sections: dict[str, list[Section]] = {}
     contacts: dict[str, dict[str, None]] = {}
     for consumer in (each for each in still_reading(rollout) if not each.gone):

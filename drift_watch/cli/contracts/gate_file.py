@@ -1,14 +1,13 @@
-"""Check a file against a contract, or draft a contract from it."""
+"""Check a file as the gate would check a batch."""
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from drift_watch.cli.files.file_session import FileSession
 from drift_watch.cli.options import DEFAULT_CONFIG
+from drift_watch.cli.output import print_result
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject, audit
 from drift_watch.contracts.gate.validation.typed import BatchForm
-from drift_watch.contracts.inference import draft
 from drift_watch.contracts.model import TIMES, Field
 from drift_watch.contracts.odcs.loading import load_schema
 from drift_watch.core.documents.blocks import Document, Item, Section, Span
@@ -17,7 +16,6 @@ from drift_watch.incidents.rendering.note.batch import violation_items
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.files.error_cells import error_cells_in
 from drift_watch.warehouse.files.reader import kind_of
-from drift_watch.warehouse.privacy.policy import Privacy
 
 _FORMS: dict[str, BatchForm] = {"delimited": "text", "workbook": "workbook", "json": "json"}
 
@@ -25,6 +23,7 @@ _FORMS: dict[str, BatchForm] = {"delimited": "text", "workbook": "workbook", "js
 def gate_file(
     session: FileSession, reference: str, file: str, suite: Path | None, as_of: str | None
 ) -> tuple[str, AuditReport]:
+    """Read the file as the contract says, and return the contract's name and the audit."""
     contract, schema = load_schema(reference, session.name_of(file))
     moment = parse_time(as_of) if as_of else now()
     # So that the id 007 is not the number 7.
@@ -73,22 +72,13 @@ def _time_limit() -> float:
     return load_config(DEFAULT_CONFIG).settings.warehouse.timeout_seconds
 
 
-def draft_of_file(session: FileSession, file: str) -> dict[str, Any]:
-    with session.opened(file, is_strict=True) as table:  # as the gate will read it
-        session.require_columns([column.name for column in table.columns])
-        return draft(session.name_of(file), table, table.profile_whole(Privacy(session.marked)))
-
-
-def report_json(report: AuditReport) -> dict[str, Any]:
-    return {
+def print_report(file: str, contract: str, report: AuditReport, as_json: bool) -> None:
+    data = {
         "passed": report.passed,
         "rows": report.rows,
         "violations": [violation.model_dump(mode="json") for violation in report.violations],
         "not_enforced": [each.as_json() for each in report.not_enforced],
     }
-
-
-def report_document(file: str, contract: str, report: AuditReport) -> Document:
     sections = {
         "Violations": tuple(violation_items(report.violations)),
         "Not enforced": tuple(Item((Span(f"{each}."),)) for each in report.not_enforced),
@@ -96,4 +86,4 @@ def report_document(file: str, contract: str, report: AuditReport) -> Document:
     verdict = Span("Passed", "good") if report.passed else Span("Failed", "alarm")
     lead = (verdict, Span(f": {report.rows:,} rows against {contract}."))
     parts = tuple(Section(heading, items) for heading, items in sections.items() if items)
-    return Document(file, lead, parts)
+    print_result(as_json, data, Document(file, lead, parts))

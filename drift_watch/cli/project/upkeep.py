@@ -1,4 +1,4 @@
-"""`drift-watch init`, `doctor`, `dry-run`, `prune` and `schema`: set-up and upkeep."""
+"""`drift-watch doctor`, `dry-run`, `prune` and `schema`: keep a deployment healthy."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -12,24 +12,6 @@ from drift_watch.cli.output import console, print_json
 from drift_watch.core.errors import DriftWatchError, printable, unknown
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
-
-
-def init(
-    definitions: options.Definitions = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
-    as_json: options.JsonFlag = False,
-) -> None:
-    """Look at the Dagster or dbt project in this folder, and write a config for it."""
-    from drift_watch.cli.project.first_config import write_first_config
-
-    done = write_first_config(definitions, force=force)
-    if as_json:
-        print_json(done._asdict())
-        return
-    print(f"Wrote {', '.join(done.written)}.")
-    watched = ", ".join(done.watched[:8]) + (", ..." if done.watched[8:] else ".")
-    print(printable(f"It watches {watched}"))
-    print("\nNext:", *(f"{n}. {step}" for n, step in enumerate(done.steps, start=1)), sep="\n")
 
 
 def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:

@@ -1,19 +1,18 @@
-"""The files that `drift-watch init` writes."""
+"""`drift-watch init`: write a first config for the project in this folder."""
 
 import os
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated
 
+import typer
+
+from drift_watch.cli import options
+from drift_watch.cli.deployment import open_project
 from drift_watch.cli.options import DEFAULT_CONFIG
-from drift_watch.cli.output import console
-from drift_watch.config.json_schema import SCHEMA_FILE
-from drift_watch.core.errors import DriftWatchError, missing_extra
-from drift_watch.orchestration.inspection.diagnosis import WRAP
-from drift_watch.orchestration.inspection.project_loader import load_project, target_in
-from drift_watch.orchestration.inspection.proposal import as_yaml, propose
-from drift_watch.warehouse.adapters.dbt_variables import dbt_option
+from drift_watch.cli.output import console, print_json
+from drift_watch.core.errors import DriftWatchError, missing_extra, printable
 
 _SCHEMA = Path(".drift-watch/config.schema.json")
 _BACKUP = Path(f"{DEFAULT_CONFIG}.bak")
@@ -50,18 +49,20 @@ defs = with_drift_watch(
 '''
 
 
-class InitResult(NamedTuple):
-    written: list[str]
-    watched: list[str]
-    reports: list[str]
-    steps: list[str]
+def init(
+    definitions: options.Definitions = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
+    as_json: options.JsonFlag = False,
+) -> None:
+    """Look at the Dagster or dbt project in this folder, and write a config for it."""
+    from drift_watch.config.json_schema import SCHEMA_FILE
+    from drift_watch.orchestration.inspection.diagnosis import WRAP
+    from drift_watch.orchestration.inspection.project_loader import target_in
+    from drift_watch.orchestration.inspection.proposal import as_yaml, propose
 
-
-def write_first_config(target: str | None, *, force: bool) -> InitResult:
-    """Write a config for the project here. If that fails, the folder is left as it was."""
     if DEFAULT_CONFIG.exists() and not force:
         raise DriftWatchError(f"There is a {DEFAULT_CONFIG} already. Give --force to replace it.")
-    target = target or target_in(Path.cwd())
+    target = definitions or target_in(Path.cwd())
     drafts = {DEFAULT_CONFIG: 'watch: "*"\n'}  # with_drift_watch needs a config to load
     if target is None:
         drafts[_DEFINITIONS] = _definitions_for_dbt()
@@ -70,7 +71,7 @@ def write_first_config(target: str | None, *, force: bool) -> InitResult:
         for path, text in drafts.items():
             path.write_text(text, encoding="utf-8")
         with console(stderr=True).status("Looking at the project and its tables"):
-            wrapped = load_project(target or str(_DEFINITIONS))
+            wrapped = open_project(target or str(_DEFINITIONS))
             proposal = propose(wrapped.definitions, Path.cwd())
         _SCHEMA.parent.mkdir(exist_ok=True)
         shutil.copy(SCHEMA_FILE, _SCHEMA)
@@ -78,7 +79,7 @@ def write_first_config(target: str | None, *, force: bool) -> InitResult:
         if previous := before[DEFAULT_CONFIG]:
             _BACKUP.write_bytes(previous)
         DEFAULT_CONFIG.write_text(as_yaml(proposal, _SCHEMA.as_posix()), encoding="utf-8")
-    except BaseException as error:
+    except BaseException as error:  # leave the folder as it was
         for path, content in before.items():
             path.unlink(missing_ok=True) if content is None else path.write_bytes(content)
         if isinstance(error, OSError):
@@ -106,11 +107,19 @@ def write_first_config(target: str | None, *, force: bool) -> InitResult:
     home = "" if os.environ.get("DAGSTER_HOME") else 'DAGSTER_HOME="$PWD/.drift-watch" '
     steps += ["Check it all: drift-watch doctor", f"Start Dagster: {home}dagster dev{flag}"]
     steps.append("Its sensor first learns each table's history; `drift-watch doctor` shows when.")
-    watched = [table.name for table in proposal.watched]
-    return InitResult(list(map(str, drafts)), watched, proposal.reports, steps)
+    written, watched = list(map(str, drafts)), [table.name for table in proposal.watched]
+    if as_json:
+        reports = proposal.reports
+        print_json({"written": written, "watched": watched, "reports": reports, "steps": steps})
+        return
+    print(f"Wrote {', '.join(written)}.")
+    print(printable(f"It watches {', '.join(watched[:8])}{', ...' if watched[8:] else '.'}"))
+    print("\nNext:", *(f"{n}. {step}" for n, step in enumerate(steps, start=1)), sep="\n")
 
 
 def _definitions_for_dbt() -> str:
+    from drift_watch.warehouse.adapters.dbt_variables import dbt_option
+
     if not Path("dbt_project.yml").is_file():
         raise DriftWatchError(
             "There is no Dagster or dbt project in this folder. Go to one, or give --definitions."
