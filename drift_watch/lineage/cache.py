@@ -1,4 +1,4 @@
-"""What has been worked out before, so that only what changed is read again."""
+"""A cache of analysis results, so that only the models that changed are parsed again."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -13,14 +13,14 @@ T = TypeVar("T")
 
 
 class Cache:
-    """Each slot has one entry, so it does not grow as a model is edited."""
+    """Results as JSON, by slot. A slot has one entry, so editing a model does not grow it."""
 
     def __init__(self, entries: Mapping[str, str] | None = None) -> None:
         self._entries = entries or {}
         self.fresh: dict[str, str] = {}  # for whoever keeps the entries
 
     def recall(self, slot: str, given: object, work: Callable[[], T], form: TypeAdapter[T]) -> T:
-        """The result of `work`, which depends on nothing but what the repr of `given` shows."""
+        """The cached result of `work`, or a fresh one if the repr of `given` has changed."""
         key = hashlib.sha256(f"{_version()}{given!r}".encode()).hexdigest()[:24]
         entry = self.fresh.get(slot) or self._entries.get(slot, "")
         if entry.startswith(key):

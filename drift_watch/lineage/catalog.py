@@ -1,4 +1,4 @@
-"""What the warehouse has beside the lineage, by name alone: SQL may hold personal values."""
+"""The warehouse's views and functions, by name alone: their SQL may hold personal values."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -14,6 +14,8 @@ CatalogName = tuple[str, ...]  # in lower case, with any schema and database
 
 
 class WarehouseCatalog(Record):
+    """The views and functions through which a model can read a table undeclared."""
+
     functions: tuple[str, ...] = ()  # users' own that may read a table, without their schemas
     # Each view or function that leads to a table of the lineage, with a name that it has in it.
     reads: tuple[tuple[CatalogName, CatalogName], ...] = ()
@@ -28,7 +30,7 @@ class WarehouseCatalog(Record):
         tables: Iterable[CatalogName],
         dialect: str,
     ) -> "WarehouseCatalog":
-        """From their definitions. A function's may be in any language, so each word counts."""
+        """Build it from definitions. A function may be in any language, so each word counts."""
         words = {name: words_and_operators(text) for name, text in views.items()}
         for function, text in functions:  # which may be overloaded
             words.setdefault((function,), set()).update(words_and_operators(text))
@@ -66,6 +68,6 @@ def words_and_operators(text: str) -> set[str]:
 
 
 def names_in_sql(sql: str, dialect: str, functions: Collection[str]) -> list[CatalogName]:
-    """Of the tables that it names, and of those of `functions` that it calls."""
+    """The names of the tables that the SQL reads, and of those `functions` that it calls."""
     calls = [*re.findall(r'([\w$]+)["`]?\s*\(', sql.casefold()), *operators_in(sql)]
     return [*tables_named_in(sql, dialect), *((name,) for name in calls if name in functions)]

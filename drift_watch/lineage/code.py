@@ -15,6 +15,8 @@ _MOST_QUOTED = 300
 
 @dataclass(frozen=True)
 class Code:
+    """A model's source text, and the file that it is in."""
+
     text: str
     file: str
 
@@ -29,6 +31,7 @@ class Code:
         return Quote(file=self.file, line=line, text=self.line(line)[:_MOST_QUOTED], use=use)
 
     def holds(self, quote: Quote) -> bool:
+        """Whether the quoted text really is on that line."""
         return bool(quote.text) and quote.text in self.line(quote.line)
 
     def own_lines(self, quoted: Iterable[Quote] = ()) -> dict[int, str]:
@@ -38,6 +41,8 @@ class Code:
 
 @dataclass(frozen=True)
 class Sql(Code):
+    """A model's SQL and, for dbt, its template and how its result is loaded."""
+
     dialect: str = "duckdb"
     template: Code | None = None  # what it was compiled from
     other_branch: str | None = None  # the same template, if is_incremental() had gone the other way
@@ -95,7 +100,7 @@ class Python(Code):
     without_index: tuple[str, ...] = ()  # the inputs that are loaded from a database
 
     def own_lines(self, quoted: Iterable[Quote] = ()) -> dict[int, str]:
-        """The asset's function and those that are quoted. The module may hold secrets."""
+        """Only the asset's function and those quoted, as the module may hold secrets."""
         wanted, lines = {self.entry, *(quote.line for quote in quoted)}, super().own_lines()
         try:
             nodes = list(ast.walk(ast.parse(self.text)))
@@ -112,7 +117,7 @@ class Python(Code):
 
 @dataclass(frozen=True)
 class Declared(Code):
-    """Someone's word for the columns that a model reads. Any of them may change any output."""
+    """The columns that a person says a model reads. Any of them may change any output."""
 
     uses: tuple[tuple[str, str | None], ...] = ()  # one to a line: a parent, and a column or None
 
@@ -123,6 +128,7 @@ class Declared(Code):
         file: str,
         notes: Mapping[tuple[str, str], str] | None = None,
     ) -> "Declared":
+        """From the columns used of each parent, written out as lines that can be quoted."""
         pairs = tuple((table, c) for table, columns in uses.items() for c in (None, *columns))
         notes = notes or {}
         text = "\n".join(f"{t}.{c}{notes.get((t, c), '')}" if c else t for t, c in pairs)
@@ -130,11 +136,12 @@ class Declared(Code):
 
     @staticmethod
     def checked(given: object) -> dict[str, tuple[str, ...]] | Unreadable:
+        """A user's declaration as columns by parent, or why it is malformed."""
         if isinstance(given, Mapping):
             uses = {t: [c] if isinstance(c, str) else c or [] for t, c in given.items()}
             lists = [names for names in uses.values() if isinstance(names, list | tuple)]
             names = [*uses, *(name for names in lists for name in names)]
             if len(lists) == len(uses) and all(isinstance(name, str) for name in names):
                 return {table: tuple(columns) for table, columns in uses.items()}
-        mend = "Give each parent's name with a list of its columns."
-        return Unreadable("its declared uses are not in the right form", mend)
+        fix = "Give each parent's name with a list of its columns."
+        return Unreadable("its declared uses are not in the right form", fix)

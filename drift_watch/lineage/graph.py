@@ -116,7 +116,7 @@ def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> se
 
 @contextmanager
 def cycles_explained(subject: str) -> Iterator[None]:
-    """Turn a cycle in a graph built inside into an error for the user that begins so."""
+    """Report a cycle in a graph that is built inside as "`subject` read each other: a -> b"."""
     try:
         yield
     except CycleError as error:

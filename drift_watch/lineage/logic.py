@@ -37,6 +37,8 @@ DECLARED = " (declared)"  # ends the name of a file that has no lines to quote
 
 
 class Quote(Record):
+    """A line of code, given as evidence of how a model uses a column."""
+
     file: str
     line: int
     text: str
@@ -124,7 +126,7 @@ Flow = frozenset[Mention]  # everything that can change one output, or the set o
 
 @dataclass(frozen=True)
 class Unreadable:
-    """Cannot tell what the logic does. This is never taken to mean that it does nothing."""
+    """Why a model cannot be analyzed, and the fix. It never means that nothing is used."""
 
     reason: str
     mend: str = "Write that part another way, or declare the columns that it uses."
@@ -153,9 +155,11 @@ class Reach(Record):
         return Reach(rows=self.rows or other.rows, columns=columns, moves=moves)
 
     def includes(self, column: str | None) -> bool:
+        """Whether drift can change this column."""
         return self.rows or (column is not None and column.casefold() in self.columns)
 
     def inputs(self, table: str) -> list[Input]:
+        """This reach in `table`, as the drifting inputs of the table's dependants."""
         if self.rows:
             return [Input(table, None)]
         return [Input(table, column, self.moves.get(column, ())) for column in self.columns]
@@ -165,7 +169,7 @@ EVERYTHING = Reach(rows=True)
 
 
 class Index(NamedTuple):
-    """Of the pandas frame that a model gives."""
+    """The index of the pandas frame that a model returns."""
 
     levels: tuple[str, ...] | None = ()  # that it sets itself. None if they are unknown
     passed_on: tuple[str, ...] = ()  # the parents whose own index it keeps
@@ -173,6 +177,8 @@ class Index(NamedTuple):
 
 @dataclass(frozen=True)
 class Logic:
+    """Which inputs can change each of a model's outputs, and which its set of rows."""
+
     outputs: Mapping[str, Flow]
     rows: Flow
     tables: frozenset[str]  # the parents of which this tells the whole use

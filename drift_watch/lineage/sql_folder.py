@@ -29,6 +29,7 @@ _FUNCTION = re.compile(
 
 
 def read_folder(folder: Path, schema: Path, dialect: str, cache: Cache) -> LineageGraph:
+    """The graph of a folder's models, over the tables that the schema file creates."""
     graph = over_tables(folder, _sources(schema, dialect), dialect, cache, apart_from=schema)
     functions = _FUNCTION.findall(read_text(schema, _MAX_SCHEMA_BYTES).casefold())
     return LineageGraph(graph, WarehouseCatalog(functions=tuple(functions)))
@@ -41,7 +42,7 @@ def over_tables(
     cache: Cache,
     apart_from: Path | None = None,
 ) -> LineageGraph:
-    """Of `tables`, those with SQL are views, and are read like the folder's models."""
+    """The graph of a folder's models over `tables`, of which those with SQL are views."""
     files = sorted(
         path for path in folder.rglob("*") if path.suffix.lower() == ".sql" and path.is_file()
     )

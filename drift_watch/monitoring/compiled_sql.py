@@ -46,7 +46,7 @@ def digest_of(template: str) -> str:
 
 
 def keep_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
-    """Only what has changed, in more than the dates and ids of its run."""
+    """Store each model's SQL, unless only the dates and ids of its run have changed."""
     latest = latest_versions(tx)
     for new in compiled:
         old = (
@@ -61,6 +61,7 @@ def _essence(compiled: CompiledSql) -> tuple[str, str]:
 
 
 def latest_versions(tx: Transaction) -> Versions:
+    """The newest stored version of each model's SQL."""
     return {asset: times[-1] for asset, times in _versions(tx).items()}
 
 
@@ -73,14 +74,16 @@ def _versions(tx: Transaction) -> dict[str, list[float]]:
 
 
 def versions_to_judge(
-    tx: Transaction, graph: LineageGraph, since: datetime, judged: Versions
+    tx: Transaction, graph: LineageGraph, since: datetime, evaluated: Versions
 ) -> Versions:
-    """For each model, the first SQL to read what drifted `since`, or the next after that judged."""
+    """Each model's first SQL to read the data drifting `since`, or its next after `evaluated`."""
     times = _versions(tx)
     chosen = {}
     for asset in filter(graph.__contains__, times):
-        if asset in judged:
-            chosen[asset] = next((at for at in times[asset] if at > judged[asset]), judged[asset])
+        if asset in evaluated:
+            chosen[asset] = next(
+                (at for at in times[asset] if at > evaluated[asset]), evaluated[asset]
+            )
             continue
         before = [at for at in times[asset] if at < since.timestamp()]
         after = times[asset][len(before) :]
@@ -105,6 +108,7 @@ def as_built(tx: Transaction, graph: LineageGraph, versions: Versions) -> Lineag
 def with_sql(
     graph: LineageGraph, saved: Mapping[str, CompiledSql], latest: Versions
 ) -> LineageGraph:
+    """The graph with the saved SQL in place of what the manifest has for each dbt model."""
     return LineageGraph(replace(node, code=partial(_code, node, saved, latest)) for node in graph)
 
 

@@ -10,6 +10,7 @@ from drift_watch.monitoring.project import Project, Table
 
 
 def with_consumers(project: Project) -> Project:
+    """The project, with the readers that rollouts found in query logs added to its graph."""
     with project.store.read() as tx:
         rollouts = ROLLOUTS.find(tx)
     reading: dict[str, dict[str, Consumer]] = {}

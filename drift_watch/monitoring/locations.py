@@ -1,4 +1,4 @@
-"""Code locations that share a store. Each records its part of the lineage, and walks the whole."""
+"""Code locations that share a store. Each records its own lineage, and reads the others' too."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -46,9 +46,9 @@ def as_json(
 
 def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
     for name, trace in traces.items():
-        spared = len(trace.verdicts) - len(trace.affected) + len(trace.spared_behind)
+        unaffected = len(trace.verdicts) - len(trace.affected) + len(trace.spared_behind)
         root = Tree(
-            Text(printable(f"{name}: {len(trace.affected)} affected, {spared} spared"), "bold")
+            Text(printable(f"{name}: {len(trace.affected)} affected, {unaffected} spared"), "bold")
         )
         branches: dict[str | None, tuple[Tree, int]] = {}
         for model in graph.upstream_first(trace.verdicts):  # each under what it came through

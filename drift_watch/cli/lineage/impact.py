@@ -34,8 +34,8 @@ def impact(
         from drift_watch.cli.deployment import open_site
         from drift_watch.incidents.analysis.repairs import give_repair
 
-        site = open_site(config)
-        give_repair(site.store, incident, column, repair, site.settings.dialect)
+        deployment = open_site(config)
+        give_repair(deployment.store, incident, column, repair, deployment.settings.dialect)
         if as_json:
             print_json({"incident": incident, "requested": True})
         else:
@@ -47,10 +47,10 @@ def impact(
         raise DriftWatchError("Give either --sql DIR with --database FILE, or --incident ID.")
     from drift_watch.cli.lineage.impact_of_folder import measure_folder, print_effects
 
-    effects, spared = measure_folder(sql, database, column, repair, seconds)
+    effects, clear = measure_folder(sql, database, column, repair, seconds)
     if as_json:
         print_json(
-            {"models": {n: effect.as_json() for n, effect in effects.items()}, "clear": spared}
+            {"models": {n: effect.as_json() for n, effect in effects.items()}, "clear": clear}
         )
     else:
-        print_effects(effects, spared)
+        print_effects(effects, clear)

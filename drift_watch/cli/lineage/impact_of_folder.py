@@ -33,22 +33,22 @@ def measure_folder(
     """The effect on each affected model, and the dependants that are clear."""
     logging.getLogger("sqlglot").setLevel(logging.ERROR)
     expression = checked_expression(expression, "duckdb")
-    with _opened(database, seconds) as engine:
-        stored = list(_tables_in(engine))
-        catalog = WarehouseCatalog.of({}, engine.functions(), (), "duckdb")
+    with _opened(database, seconds) as adapter:
+        stored = list(_tables_in(adapter))
+        catalog = WarehouseCatalog.of({}, adapter.functions(), (), "duckdb")
         what_if = WhatIf(LineageGraph(over_tables(folder, stored, "duckdb", Cache({})), catalog))
         graph, (origin, column) = what_if.graph, what_if.split(subject)
         affected = graph.upstream_first(what_if.trace(subject).affected)
         built = {node.name.casefold() for node in stored if len(node.table) == 1}
         unbuilt = {n.name for n in graph if n.is_whole and n.name.casefold() not in built}
-        table = engine.find(("main", *graph[origin].table)[-2:])
+        table = adapter.find(("main", *graph[origin].table)[-2:])
         if table is None:
             raise DriftWatchError(
                 f"{database} has no table {origin}. Repair a column of a table that it has."
             )
-        mended = _tried(table, Repair(column=column, expression=expression), subject)
+        repaired_origin = _tried(table, Repair(column=column, expression=expression), subject)
         chain = Chain(graph, origin, {*affected, *unbuilt})
-        estimator = Estimator(engine, chain, mended, Budget(seconds))
+        estimator = Estimator(adapter, chain, repaired_origin, Budget(seconds))
         with console(stderr=True).status("Evaluating") as status:
             effects = {}
             for number, model in enumerate(affected, start=1):
@@ -90,13 +90,13 @@ def _opened(database: Path, seconds: float) -> DuckDBAdapter:
         raise DriftWatchError(f"{database} cannot be opened. {describe(error)}") from None
 
 
-def _tables_in(engine: DuckDBAdapter) -> Iterator[LineageNode]:
+def _tables_in(adapter: DuckDBAdapter) -> Iterator[LineageNode]:
     """A view may stand between a source and a model, so its SQL is followed too."""
-    listed = engine.connection.execute(
+    listed = adapter.connection.execute(
         "select schema_name, view_name, sql from duckdb_views() where not internal"
     )
     views = {(schema, name): sql for schema, name, sql in listed.fetchall()}
-    tables = {name[-2:]: columns for name, columns in engine.tables([]).items()}
+    tables = {name[-2:]: columns for name, columns in adapter.tables([]).items()}
     uses = Counter(name.casefold() for _, name in tables)
     for (schema, name), columns in tables.items():
         table = (name,) if schema == "main" else (schema, name)

@@ -175,6 +175,7 @@ A = TypeVar("A", Manifest, Catalog)
 
 
 def read_artifact(path: Path, kind: type[A]) -> A:
+    """Read dbt's manifest or catalog from a file, or from the target folder."""
     name = kind.__name__.lower()
     path = path / f"{name}.json" if path.is_dir() else path
     try:
@@ -188,6 +189,7 @@ def read_artifact(path: Path, kind: type[A]) -> A:
 
 
 def parse_artifact(document: object, kind: type[A], origin: str) -> A:
+    """Validate JSON as a manifest or a catalog. `origin` names it in an error."""
     name = kind.__name__.lower()
     try:
         if kind is Catalog and isinstance(document, dict) and "macros" in document:

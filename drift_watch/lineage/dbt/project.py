@@ -29,6 +29,7 @@ _LIVE = ("view", "ephemeral", "materialized_view", "dynamic_table")
 
 
 def dialect_of(manifest: Manifest) -> str:
+    """The SQL dialect of the manifest's adapter. Raises if that is not supported."""
     adapter = manifest.metadata.adapter_type
     dialect = {"spark": "databricks"}.get(adapter, adapter)
     if dialect not in DIALECTS:
@@ -40,6 +41,8 @@ def dialect_of(manifest: Manifest) -> str:
 
 
 class DbtProject:
+    """Turns a dbt manifest into lineage nodes and their code."""
+
     def __init__(
         self,
         manifest: Manifest,
@@ -63,7 +66,7 @@ class DbtProject:
 
     @property
     def stored_columns(self) -> dict[str, tuple[str, ...]]:
-        """Of the tables whose columns are not just those of their SQL, which may be newer."""
+        """The catalog's columns for tables that are not rebuilt in full from their SQL."""
         return {
             self.names[unique_id]: columns
             for unique_id, resource in self.resources.items()
@@ -107,7 +110,7 @@ class DbtProject:
         return replace(code, other_branch=other.sql, branching_lines=other.lines)
 
     def code_to_run(self, unique_id: str) -> Code | Unreadable:
-        """Its SQL is left empty if it has not been compiled, for that of a run to be put in."""
+        """A resource's code. SQL that is not compiled is left empty, to be filled from a run."""
         resource = self.resources[unique_id]
         path = resource.original_file_path
         if (uses := self._uses(unique_id)) is not None:
@@ -115,8 +118,8 @@ class DbtProject:
                 return uses
             return Declared.of(uses, path, self._notes(resource))
         if not resource.is_built_by_code:
-            mend = "List them in its meta, under drift_watch: uses."
-            return Unreadable("the columns that it shows are not known", mend)
+            fix = "List them in its meta, under drift_watch: uses."
+            return Unreadable("the columns that it shows are not known", fix)
         if unseen := self._unseen_input(unique_id):
             return unseen
         written = Code(_plain(resource.raw_code), path)

@@ -18,13 +18,13 @@ class Budget:
         self._deadline = time.monotonic() + seconds
 
     @contextmanager
-    def spent_on(self, engine: WarehouseAdapter) -> Iterator[None]:
-        """Whatever goes wrong inside is raised as NotMeasuredError."""
-        limits, left = engine.limits, self._deadline - time.monotonic()
+    def spent_on(self, adapter: WarehouseAdapter) -> Iterator[None]:
+        """Limit the queries inside to the time left. Any failure becomes `NotMeasuredError`."""
+        limits, left = adapter.limits, self._deadline - time.monotonic()
         too_late = NotMeasuredError(f"the time limit of {self._seconds:g} s was reached")
         if left <= 0:
             raise too_late
-        engine.limits = replace(limits, seconds=min(limits.seconds, left))
+        adapter.limits = replace(limits, seconds=min(limits.seconds, left))
         try:
             yield
         except (NotMeasuredError, duckdb.InterruptException):  # a user's run wants the file
@@ -36,4 +36,4 @@ class Budget:
                 raise NotMeasuredError(describe(error).rstrip(".")) from None
             raise NotMeasuredError(f"its query failed ({without_values(error)})") from None
         finally:
-            engine.limits = limits
+            adapter.limits = limits

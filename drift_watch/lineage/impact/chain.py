@@ -31,7 +31,7 @@ class Chain:
         self.statement = cache(self._statement)
 
     def query(self, model: str, origin_as: str | None = None) -> str:
-        """`origin_as` is a query to read in place of the origin."""
+        """The query that evaluates the model, reading `origin_as` in place of the origin."""
         steps = self._graph.upstream_first(self._needed_by(model))
         names = {name: f"drift_watch_{number}" for number, name in enumerate(steps, start=1)}
         ctes = []
@@ -45,7 +45,7 @@ class Chain:
         return f"with {', '.join(ctes)} select * from {names[model]}"
 
     def parents(self, model: str) -> list[Parent]:
-        """dbt pastes an ephemeral model into its readers, which so read its parents."""
+        """The tables that the model's SQL reads, looking through dbt's ephemeral models."""
         code, found = self._graph[model].code(), dict[str, Parent]()
         text = code.text.casefold() if isinstance(code, Sql) else ""
         pending = list(self._graph[model].parents)
@@ -105,10 +105,10 @@ class Chain:
             raise NotMeasuredError("it is Python")
         if not isinstance(code, Sql):
             raise NotMeasuredError(code.reason if isinstance(code, Unreadable) else "it has no SQL")
-        whole = node.in_full(code.text) if node.in_full else code.text
-        if isinstance(whole, Unreadable):
-            raise NotMeasuredError(whole.reason)
-        statement = Statement(whole, code.dialect, self._partitions.get(model))
+        sql = node.in_full(code.text) if node.in_full else code.text
+        if isinstance(sql, Unreadable):
+            raise NotMeasuredError(sql.reason)
+        statement = Statement(sql, code.dialect, self._partitions.get(model))
         parents = self.parents(model)
         named = {name for _, name in statement.tables([*parents, Parent(model, node.table, None)])}
         if model in named and all(p.table[-1:] != node.table[-1:] for p in parents):

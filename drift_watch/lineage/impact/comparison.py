@@ -1,4 +1,4 @@
-"""Hold two results against each other in the engine. Only totals come back."""
+"""Compare two query results inside the warehouse. Only totals come back."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +19,7 @@ _FLOAT_NOISE = 1e-11  # sums of floats depend on the order in which they are add
 def compare(
     now: Relation, repaired: Relation, time_in: TimeIn | None, periods: Sequence[Period]
 ) -> list[Difference]:
-    """One for each period or, with none, one for the whole."""
+    """The difference in each period or, with no periods, in the whole result."""
     numbers = {c.name: c for side in (now, repaired) for c in side.columns if c.kind == "number"}
     sides = []
     for number, side in enumerate((now, repaired)):

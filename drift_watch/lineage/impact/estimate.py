@@ -12,9 +12,9 @@ from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
 
 class Estimator:
     def __init__(
-        self, engine: WarehouseAdapter, chain: Chain, repaired_origin: str, budget: Budget
+        self, adapter: WarehouseAdapter, chain: Chain, repaired_origin: str, budget: Budget
     ) -> None:
-        self._engine = engine
+        self._adapter = adapter
         self._chain = chain
         self._repaired_origin = repaired_origin
         self._budget = budget
@@ -22,9 +22,10 @@ class Estimator:
     def effect_on(
         self, model: str, time_in: TimeIn | None = None, periods: Sequence[Period] = ()
     ) -> Effect:
+        """Evaluate the model with and without the repair, and return how it differs."""
         try:
             queries = (self._chain.query(model), self._chain.query(model, self._repaired_origin))
-            with self._budget.spent_on(self._engine):
+            with self._budget.spent_on(self._adapter):
                 now, repaired = map(self._result, queries)
                 differences = compare(now, repaired, time_in, periods)
         except NotMeasuredError as error:
@@ -39,7 +40,8 @@ class Estimator:
         return effect
 
     def takes_parameters(self, model: str) -> bool:
+        """Whether the model's SQL is run one partition at a time."""
         return bool(self._chain.statement(model).periods)
 
     def _result(self, query: str) -> Relation:
-        return Relation(self._engine, f"({query}) as result", self._engine.describe(query))
+        return Relation(self._adapter, f"({query}) as result", self._adapter.describe(query))

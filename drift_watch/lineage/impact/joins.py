@@ -1,4 +1,4 @@
-"""Which join of a model lost or multiplied rows? Each is counted now, and in a sound period."""
+"""Find the join that lost or multiplied rows, by counting now and in a healthy period."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,6 +18,8 @@ _MOST_VALUES = 3
 
 
 class JoinFault(Record):
+    """A join that accounts for a change in volume."""
+
     joined: str  # the table that it looks rows up in
     keys: tuple[str, ...]
     change: float  # as a share of the rows that reach it: negative if they are lost
@@ -43,6 +45,7 @@ class Passage(NamedTuple):
 
 
 def joins_in(statement: Statement, parents: Sequence[Parent]) -> list[Join]:
+    """The statement's inner and left joins on equal keys, which can be probed."""
     named = {id(table): name for table, name in statement.tables(parents)}
     found = (
         join
@@ -55,17 +58,17 @@ def joins_in(statement: Statement, parents: Sequence[Parent]) -> list[Join]:
 
 class JoinProbe:
     def __init__(
-        self, engine: WarehouseAdapter, dialect: str, parents: Sequence[Parent], budget: Budget
+        self, adapter: WarehouseAdapter, dialect: str, parents: Sequence[Parent], budget: Budget
     ) -> None:
-        self._engine = engine
+        self._adapter = adapter
         self._dialect = dialect
         self._parents = parents
         self._budget = budget
 
     def fault_in(self, now: Passage, then: Passage, change: float) -> JoinFault | None:
-        """`change` is that of the model's volume."""
+        """The join's fault, if it explains much of `change` in the model's volume."""
         join = now.join
-        with suppress(NotMeasuredError), self._budget.spent_on(self._engine):
+        with suppress(NotMeasuredError), self._budget.spent_on(self._adapter):
             lost, gained = self._shares(*now)
             usually_lost, usually_gained = self._shares(*then)
             own = usually_lost - lost if change < 0 else gained - usually_gained
@@ -103,7 +106,7 @@ class JoinProbe:
 
     def _run(self, query: exp.Select, join: Join, rows: str) -> list[dict[str, int]]:
         statement = Statement(query.sql(self._dialect), self._dialect)
-        return self._engine.execute(statement.reading(self._parents, {join.driver: f"({rows})"}))
+        return self._adapter.execute(statement.reading(self._parents, {join.driver: f"({rows})"}))
 
 
 def _joins_of(

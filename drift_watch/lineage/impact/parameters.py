@@ -67,7 +67,7 @@ def _roles(query: exp.Expr, time_columns: Collection[str]) -> _Roles | None:
 def _tests_of_time(
     query: exp.Expr, time_columns: Collection[str]
 ) -> Iterator[tuple[_Role, exp.Expr]]:
-    """What a time column is held against, and what that makes it."""
+    """Each expression that a time column is compared with, and its role as a bound."""
     for test in query.find_all(*_ROLES, *_MIRRORED):
         left, right = _uncast(test.this), _uncast(test.expression)
         for time, other, roles in ((left, right, _ROLES), (right, left, _MIRRORED)):

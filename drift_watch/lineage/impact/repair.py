@@ -21,7 +21,7 @@ _MOST_SHOWN = 3
 
 
 class Repair(Record):
-    """One of `respelt`, `factor` and `expression` is set. With no column, repeated rows go."""
+    """How to undo a drift: by `respelt`, `factor` or `expression`; with no column, deduplicate."""
 
     column: str | None = None
     respelt: tuple[tuple[str, str], ...] = ()  # each usual value, with what it became
@@ -62,7 +62,7 @@ class Applied(NamedTuple):
 
 
 def checked_expression(text: str, dialect: str) -> str:
-    """It goes into a query, so it must be one expression and nothing more."""
+    """Return a user's repair if it is one repeatable SQL expression, and raise if not."""
     if len(text) > MAX_EXPRESSION:
         raise DriftWatchError(f"The repair is longer than {MAX_EXPRESSION:,} characters.")
     mistake = DriftWatchError(
@@ -91,7 +91,7 @@ def checked_expression(text: str, dialect: str) -> str:
 
 
 def columns_in(expression: str, dialect: str) -> list[str]:
-    """Of the repaired table itself. Where a name may be something else, it is left out."""
+    """The repaired table's columns that the expression uses. Doubtful names are left out."""
     [tree] = filter(None, parse_sql(f"select {expression}", dialect))
     if tree.find(exp.Subquery, exp.Lambda, exp.Comprehension, exp.From):
         return []

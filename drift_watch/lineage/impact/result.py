@@ -19,7 +19,7 @@ class Figures(Record):
 
 
 class Difference(Record):
-    """In one period of one model, or without a period in all of it."""
+    """How a repair changes one period of a model or, with no period, all of it."""
 
     period: Period | None = None
     changed: bool
@@ -28,7 +28,7 @@ class Difference(Record):
 
 
 class Effect(Record):
-    """Of a repair, on one model."""
+    """What a repair would change in one model, or why that was not measured."""
 
     differences: tuple[Difference, ...] = ()
     counts: tuple[str, ...] = ()  # the measures that count things
@@ -44,11 +44,12 @@ class Effect(Record):
         periods = {
             d.period.key: d.model_dump(exclude={"period"}) for d in self.differences if d.period
         }
-        whole = summed(self.differences).model_dump(exclude={"period"})
-        return whole | ({"partitions": periods} if periods else {})
+        total = summed(self.differences).model_dump(exclude={"period"})
+        return total | ({"partitions": periods} if periods else {})
 
 
 def summed(differences: Sequence[Difference]) -> Difference:
+    """The differences of several periods, added up."""
     names = dict.fromkeys(name for d in differences for name in d.measures)
     return Difference(
         changed=any(d.changed for d in differences),

@@ -85,7 +85,7 @@ class Statement:
         return next((f"{call.name}()" for call in unknown), None)
 
     def reading(self, parents: Sequence[Parent], instead: Mapping[str, str]) -> str:
-        """`instead` has, by parent, the CTE or the subquery to read in its place."""
+        """The SQL with parents replaced. `instead` has each one's CTE or subquery."""
         edits, replaced = {}, set()
         for table, parent in self.tables(parents):
             if parent in instead:

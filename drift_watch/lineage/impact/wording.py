@@ -26,13 +26,13 @@ def telling(difference: Difference) -> dict[str, Figures]:
 
 
 def largest_error(difference: Difference) -> float:
-    """As a share of what it should be."""
+    """The largest error in any total, as a share of its repaired value."""
     figures = (difference.rows, *telling(difference).values())
     return max(abs(f.now - f.repaired) / (abs(f.repaired or f.now) or 1) for f in figures)
 
 
 def in_words(difference: Difference, counts: Collection[str]) -> str:
-    """Such as "revenue 31% low, 1,840 orders missing"."""
+    """The difference in words, such as "revenue 31% low, 1,840 orders missing"."""
     measures = sorted(telling(difference).items(), key=lambda item: item[0] in counts)
     parts = [
         _counted(name, figures) if name in counts else f"{name} {how_far(figures)}"
@@ -57,10 +57,12 @@ def how_far(figures: Figures) -> str:
 
 
 def amount(value: float) -> str:
+    """A number, rounded for reading."""
     return f"{value:,.0f}" if abs(value) >= 1000 or value == round(value) else f"{value:.4g}"
 
 
 def when(periods: Sequence[Period]) -> str:
+    """The periods in words, such as "3 March"."""
     first, last = _named(periods[0]), _named(periods[-1])
     return first if len(periods) == 1 else f"{len(periods)} periods from {first} to {last}"
 

@@ -38,7 +38,7 @@ class RecordedColumn(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordedUsage(Code):
-    """By parent, and then by column; "" is the parent's rows."""
+    """A recording. `uses` is by parent and then by column, where "" is the parent's rows."""
 
     uses: dict[str, dict[str, RecordedColumn | Unreadable]]
     columns: tuple[str, ...] | None = None

@@ -20,6 +20,7 @@ _MATCHING = (exp.Nullif, exp.DecodeCase, exp.ArrayContains)
 
 
 def names_any(text: str, is_personal: IsPersonal) -> bool:
+    """Whether any word of the text is the name of a personal column."""
     text = text.casefold()
     quoted = re.findall(r"""["`\[](\w+(?:[ -]\w+)+)["`\]]""", text)
     return any(map(is_personal, {*re.findall(r"\w+", text), *quoted}))

@@ -1,11 +1,14 @@
 """The arguments of a call. One that we have not thought about could change what it does."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.pandas.data import Frame, Series
 from drift_watch.lineage.python.values import Function, Value, lost
+
+if TYPE_CHECKING:
+    from drift_watch.lineage.python.expressions import Evaluator
 
 # What a call does with these is followed. Any other is a setting: data in it decides the rows.
 _OPERANDS = words(
@@ -15,24 +18,13 @@ _OPERANDS = words(
 )
 
 
-class AssetReader(Protocol):
-    def apply(self, function: Value, line: int, /, *arguments: Value, **keywords: Value) -> Value:
-        """Call a function once."""
-
-    def repeat(self, function: Function, line: int, given: Frame | Series) -> Value:
-        """Call a function any number of times, with each parameter a part of `given`."""
-
-    def decide_by(self, test: Value, line: int) -> None:
-        """Note that any data in it can change all of the asset's result."""
-
-
 @dataclass(frozen=True)
 class Call:
     name: str  # as a reason shows it
     arguments: list[Value]
     keywords: dict[str, Value]
     line: int
-    reader: AssetReader
+    reader: "Evaluator"  # of the code that makes the call
 
     @property
     def values(self) -> list[Value]:

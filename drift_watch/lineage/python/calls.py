@@ -114,7 +114,7 @@ class CallEvaluator(Evaluator):
             raise lost(f"calls {call.name}(), whose code is not read", call.line)
         if function.name in _AS_TEXT:
             self.refuse_printed_index(call.values, call.line)
-        read = self._storage.function(function, call, self.variables, self.is_sure)
+        read = self._storage.function(function, call)
         return self._may_raise(read, call.line) or libraries.call_of(function, call)
 
     def _may_raise(self, value: Value, line: int) -> Value:
@@ -147,8 +147,7 @@ class CallEvaluator(Evaluator):
         if isinstance(owner, OpaqueTable):
             return storage.fetched(owner, name, call)
         if isinstance(owner, Connection):
-            result = self._storage.method(owner, name, call, self.variables, self.is_sure)
-            return self._may_raise(result, line)
+            return self._may_raise(self._storage.method(owner, name, call), line)
         if isinstance(owner, str):
             if name.startswith("format"):
                 self.refuse_printed_index(call.values, line)

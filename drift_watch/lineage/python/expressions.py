@@ -79,12 +79,12 @@ class Evaluator(ABC):
     def called(self, node: ast.Call) -> Value: ...
 
     @abstractmethod
-    def apply(
-        self, function: Value, line: int, /, *arguments: Value, **keywords: Value
-    ) -> Value: ...
+    def apply(self, function: Value, line: int, /, *arguments: Value, **keywords: Value) -> Value:
+        """Call a function once."""
 
     @abstractmethod
-    def repeat(self, function: Function, line: int, given: Frame | Series) -> Value: ...
+    def repeat(self, function: Function, line: int, given: Frame | Series) -> Value:
+        """Call a function any number of times, with each parameter a part of `given`."""
 
     @abstractmethod
     def bind(self, target: ast.expr, value: Value) -> None: ...
@@ -99,6 +99,7 @@ class Evaluator(ABC):
         self._changes += 1
 
     def decide_by(self, test: Value, line: int) -> None:
+        """Note that any data in it can change all of the asset's result."""
         if series_in([test], line):
             self.conditions |= used(digested([test], "filter", 0).flow, "filter", 0)
 

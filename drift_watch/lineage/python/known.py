@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 
 def words(text: str, prefix: str = "") -> frozenset[str]:
+    """The words of the text as a set, each with the prefix."""
     return frozenset(prefix + word for word in text.split())
 
 
@@ -97,6 +98,7 @@ _BUILTINS_OF_VALUES = words(
 
 
 def is_pure(name: str) -> bool:
+    """Whether this dotted name from a library is known to bring no data in."""
     parts = name.split(".")
     if {"sys", "os"}.intersection(parts[1:]):  # which a module has imported
         return False

@@ -22,9 +22,8 @@ from drift_watch.lineage.sql.relation import (
     merged,
     used,
 )
-from drift_watch.lineage.sql.scope import SelectScope
+from drift_watch.lineage.sql.scope import SelectScope, spelling
 from drift_watch.lineage.sql.syntax.parsing import parsed
-from drift_watch.lineage.sql.syntax.spelling import spelling
 from drift_watch.lineage.sql.tables import HOLE, Parent, Tables
 from drift_watch.lineage.sql.trailing import span_of
 

@@ -281,6 +281,7 @@ def _is_loc(node: ast.expr) -> bool:
 
 
 def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Outside]:
+    """The names that an import binds, each with what it stands for."""
     names = {}
     for alias in node.names:
         if isinstance(node, ast.ImportFrom):

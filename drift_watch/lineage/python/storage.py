@@ -1,6 +1,5 @@
 """Calls that read or write tables and files: connections, their results, and pandas' own."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from drift_watch.lineage.python.arguments import Call
@@ -61,10 +60,8 @@ class Storage:
         self._database = database
         self._default = Connection()  # of the duckdb module
 
-    def function(
-        self, callee: Outside, call: Call, variables: Mapping[str, Value], is_sure: bool
-    ) -> Value:
-        """None if it is not one of those that read or connect."""
+    def function(self, callee: Outside, call: Call) -> Value:
+        """The result of a function that reads or connects. None for any other function."""
         name, line = callee.name if callee.is_library else "", call.line
         owner, _, last = callee.name.rpartition(".")
         retries_connecting = name == _BACKOFF and _DUCKDB_CONNECT in call.values
@@ -72,7 +69,7 @@ class Storage:
         if ((last in CONNECTS and is_plain) or retries_connecting) and not is_data(call.values):
             return Connection()
         if name and owner == "duckdb":
-            return self.method(self._default, last, call, variables, is_sure) or UNKNOWN
+            return self.method(self._default, last, call) or UNKNOWN
         if name in ("dbt.ref", "dbt.source"):
             parts = names_in(call.arguments, line)
             table = ".".join(parts) if last == "source" else parts[-1]
@@ -91,17 +88,10 @@ class Storage:
             if last == "read_sql_table" or (isinstance(sql, str) and len(sql.split()) == 1):
                 schema = [call.get("schema")] if isinstance(call.get("schema"), str) else []
                 return self._database.table(".".join(names_in([*schema, sql], line)), line)
-            return self._run(call, variables, is_lazy=False)
+            return self._run(call, is_lazy=False)
         return None
 
-    def method(
-        self,
-        connection: Connection,
-        name: str,
-        call: Call,
-        variables: Mapping[str, Value],
-        is_sure: bool,
-    ) -> Value:
+    def method(self, connection: Connection, name: str, call: Call) -> Value:
         line = call.line
         if name in CONNECTS:
             return Connection()
@@ -109,10 +99,10 @@ class Storage:
             return None
         if name in RUNS_SQL:
             is_lazy = name in ("sql", "query")
-            frame = self._run(_named(call, "sql params"), variables, is_lazy=is_lazy)
+            frame = self._run(_named(call, "sql params"), is_lazy=is_lazy)
             if is_lazy:
                 return OpaqueTable(frame, _RESULT)
-            earlier = None if is_sure else connection.result
+            earlier = None if call.reader.is_sure else connection.result
             connection.result = stacked([earlier, frame]) if earlier else frame
             connection.queries += 1
             return OpaqueTable(frame, _RESULT, connection, connection.queries)
@@ -131,8 +121,8 @@ class Storage:
             return fetched(OpaqueTable(connection.result, _RESULT), name, call)
         raise lost(f"calls {call.name}(), whose code is not read", line, may_read_any_table=True)
 
-    def _run(self, call: Call, variables: Mapping[str, Value], *, is_lazy: bool) -> Frame:
-        sql = call.get("sql")
+    def _run(self, call: Call, *, is_lazy: bool) -> Frame:
+        sql, variables = call.get("sql"), call.reader.variables
         if not isinstance(sql, str):
             what = f"gives {call.name}() SQL that is not written in its code"
             raise lost(what, call.line, may_read_any_table=True)

@@ -53,6 +53,8 @@ _DEFAULT_SCHEMAS = ("public", "main", "dbo")
 
 @dataclass(frozen=True, eq=False)
 class LogCatalogEntry:
+    """A table, view or routine that a logged query can name."""
+
     name: NameParts
     columns: tuple[str, ...] = ()  # of a view, only if it renames them
     query: exp.Expr | None = None  # of a view

@@ -57,7 +57,7 @@ class InventoryBuilder:
         self._depends_on_time = lru_cache(_MOST_SHAPES)(
             lambda shape: bool(naming_a_change.search("".join(shape)))
         )
-        self.cutter = QuerySplitter(dialect)
+        self.splitter = QuerySplitter(dialect)
         self._read: Callable[[tuple[str, ...], int], StatementAccess | None]
         self._read = lru_cache(_MOST_SHAPES)(self._reading)
         self._catalog_after = lru_cache(16)(self._with_views)
@@ -69,7 +69,7 @@ class InventoryBuilder:
     def add(self, query: Query) -> None:
         if not self._since <= query.at.date() <= self._until:
             return
-        cut = self.cutter.cut(query.text)
+        cut = self.splitter.cut(query.text)
         is_timed = self._changes and self._depends_on_time(cut.shape)
         epoch = bisect_right(self._changes, query.at) if is_timed else 0
         reading = self._read(cut.shape, epoch) if query.text else None  # a log may withhold it
@@ -124,7 +124,7 @@ class InventoryBuilder:
     def _reading(self, shape: tuple[str, ...], changes: int) -> StatementAccess | None:
         sql = with_marks(shape)
         trees = []
-        for statement in self.cutter.statements(sql):
+        for statement in self.splitter.statements(sql):
             if not reads_no_rows(statement):
                 if (parsed := parse(statement, self._dialect)) is None:
                     return None
@@ -143,7 +143,7 @@ class InventoryBuilder:
                     f"There are more readers than the limit of {MAX_READERS:,}, such as {name!r}."
                     " If the tags change with every run, take that part out of query_tag."
                 )
-            self._tallies[name] = ReaderTally(name, self.cutter)
+            self._tallies[name] = ReaderTally(name, self.splitter)
         return self._tallies[name]
 
     def _note_unparsed(self, reader: str, text: str, day: date, names_table: bool) -> None:

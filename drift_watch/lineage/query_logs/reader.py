@@ -26,6 +26,8 @@ class Filter:
 
 
 class Reader(Record):
+    """A job, dashboard or notebook that reads the table, and what it uses of it."""
+
     name: str
     kind: ReaderKind
     columns: tuple[str, ...]
@@ -47,6 +49,7 @@ class Reader(Record):
         return {column: sorted(values) for column, values in sorted(found.items())}
 
     def with_literals_of(self, columns: Collection[str]) -> "Reader":
+        """A copy that keeps the filter values of only these columns."""
         kept = {column.casefold() for column in columns}
 
         def is_kept(test: Filter) -> bool:
@@ -70,6 +73,8 @@ class Unparsed(Record):
 
 
 class Inventory(Record):
+    """The readers and writers of one table that a query log shows."""
+
     table: str
     since: date  # the window
     until: date
@@ -84,12 +89,12 @@ class Inventory(Record):
     views: tuple[str, ...] = ()  # the latest definition of each that ever rested on the table
 
     def with_literals_of(self, columns: Collection[str]) -> "Inventory":
-        """Those of other columns may be personal, and tell nothing about a clean-up."""
+        """A copy with the filter values of only these columns, as others may be personal."""
         readers = tuple(reader.with_literals_of(columns) for reader in self.readers)
         return self.model_copy(update={"readers": readers})
 
     def without_personal_literals(self) -> "Inventory":
-        """Where there is no profile, the names and the literals themselves must tell."""
+        """A copy without the filter values of columns whose name or values look personal."""
         seen: dict[str, set[str]] = {}
         for test in (each for reader in self.readers for each in reader.filters):
             seen.setdefault(test.column, set()).update(test.values)

@@ -65,7 +65,7 @@ def _definitions(
     changes: Iterable[tuple[datetime, str]], known: Iterable[LogCatalogEntry], dialect: str
 ) -> Iterator[tuple[datetime, LogCatalogEntry]]:
     """One that only repeats the last, or moves a date in it, is left out."""
-    cutter, gists = QuerySplitter(dialect), dict[NameParts, str]()
+    splitter, gists = QuerySplitter(dialect), dict[NameParts, str]()
     latest: dict[str, list[LogCatalogEntry]] = {}
     for entry in (each for each in known if each.query):
         latest.setdefault(entry.name[-1], []).insert(0, entry)
@@ -81,7 +81,7 @@ def _definitions(
         return [replace(v, name=(*v.name[: -len(new)], *new)) for v in views]
 
     for at, text in changes:
-        for statement in cutter.statements(text):
+        for statement in splitter.statements(text):
             names = _RENAME.fullmatch(statement)
             for entry in renamed(*map(name_given, names.groups())) if names else created(statement):
                 gist = _DATE.sub("", entry.definition(dialect))

@@ -10,13 +10,14 @@ _QUIET = timedelta(5)  # from one query to the next, over a long weekend
 
 
 def joined(stretches: Iterable[Stretch]) -> tuple[Stretch, ...]:
-    whole: list[Stretch] = []
+    """The stretches in order, merged where only a long weekend parts them."""
+    merged: list[Stretch] = []
     for first, last in sorted(stretches):
-        if whole and first <= whole[-1][1] + _QUIET:
-            whole[-1] = whole[-1][0], max(last, whole[-1][1])
+        if merged and first <= merged[-1][1] + _QUIET:
+            merged[-1] = merged[-1][0], max(last, merged[-1][1])
         else:
-            whole.append((first, last))
-    return tuple(whole)
+            merged.append((first, last))
+    return tuple(merged)
 
 
 def thirteen_months_before(day: date) -> date:
@@ -25,6 +26,7 @@ def thirteen_months_before(day: date) -> date:
 
 
 def shortfalls(stretches: Sequence[Stretch], until: date) -> Iterator[str]:
+    """A warning for each way in which the log falls short of the 13 months up to `until`."""
     first, last = stretches[0][0], stretches[-1][1]
     if first > thirteen_months_before(until) + SLACK:
         yield (

@@ -1,4 +1,4 @@
-"""Take stock of one or more tables' readers in the same passes over a log."""
+"""Find the readers of one or more tables, in two passes over a query log."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -42,7 +42,7 @@ class Survey:
     progress: Progress = lambda queries, _total: queries
 
     def of(self, tables: Mapping[str, LogCatalogEntry | None]) -> dict[str, Inventory]:
-        """A table with no entry is looked up in the schema."""
+        """Each table's inventory. A table with no entry is looked up in the schema."""
         if self.dialect not in DIALECTS:
             raise DriftWatchError(unknown("dialect", self.dialect, DIALECTS))
         entries, routines, unread = (
@@ -62,7 +62,7 @@ class Survey:
         span = span_of(self.progress(queries, None), entries, self.dialect)
         if self.latest and span.last > self.latest + timedelta(1):
             raise DriftWatchError(f"The log has a query of {span.last}, which is in the future.")
-        takings = {
+        builders = {
             name: InventoryBuilder(
                 LogCatalog(target, entries), span, self.dialect, self.until, self.days, routines
             )
@@ -70,11 +70,11 @@ class Survey:
         }
         own = f"/* {self.own_tag} */"
         for query in self.progress(queries_in(self.logs, self.options, database), span.queries):
-            for taking in takings.values() if not query.text.startswith(own) else ():
-                taking.add(query)
+            for builder in builders.values() if not query.text.startswith(own) else ():
+                builder.add(query)
         return {
-            name: taking.inventory(name).model_copy(update={"notes": tuple(warnings)})
-            for name, taking in takings.items()
+            name: builder.inventory(name).model_copy(update={"notes": tuple(warnings)})
+            for name, builder in builders.items()
         }
 
     def _target(

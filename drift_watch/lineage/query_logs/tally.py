@@ -22,9 +22,9 @@ _Test = tuple[Sequence[str], Sequence[int | None], set[tuple[str, ...]]]
 
 
 class ReaderTally:
-    def __init__(self, name: str, cutter: QuerySplitter) -> None:
+    def __init__(self, name: str, splitter: QuerySplitter) -> None:
         self._name = name
-        self._cutter = cutter
+        self._splitter = splitter
         self._readings: dict[StatementAccess, list[_Test]] = {}
         self._filters: dict[Touch, set[tuple[str, ...]]] = {}
         self._days: set[date] = set()
@@ -61,7 +61,7 @@ class ReaderTally:
                 yield literal
             else:
                 sign = "-" if literal.startswith("-") else ""
-                yield from (sign + value for value in self._cutter.values(cut.literals[slot]))
+                yield from (sign + value for value in self._splitter.values(cut.literals[slot]))
 
     def reader(self, columns: Sequence[str]) -> Reader:
         """`columns` are the table's. One that cannot be parsed may touch them all."""

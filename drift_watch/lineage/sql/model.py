@@ -88,13 +88,13 @@ def _either(one: Logic, other: Logic) -> Logic:
 
 @contextmanager
 def failures_explained() -> Iterator[None]:
-    mend = "Check the dialect, and give SQL whose templates have been filled in."
+    fix = "Check the dialect, and give SQL whose templates have been filled in."
     try:
         yield
     except SqlglotError as error:
         errors = error.errors if isinstance(error, ParseError) else []
         place = f" near line {errors[0]['line']}" if errors else ""
-        raise NotUnderstoodError(f"its SQL does not parse{place}", mend) from None
+        raise NotUnderstoodError(f"its SQL does not parse{place}", fix) from None
     except RecursionError:
         raise NotUnderstoodError("its SQL is nested too deeply") from None
 

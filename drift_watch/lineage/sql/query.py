@@ -19,10 +19,9 @@ from drift_watch.lineage.sql.relation import (
     mixed,
     used,
 )
-from drift_watch.lineage.sql.scope import SelectScope
+from drift_watch.lineage.sql.scope import SelectScope, spelling
 from drift_watch.lineage.sql.select import SelectReader
 from drift_watch.lineage.sql.syntax.known import EPHEMERAL, refuse_the_unknown
-from drift_watch.lineage.sql.syntax.spelling import spelling
 from drift_watch.lineage.sql.tables import Tables
 
 

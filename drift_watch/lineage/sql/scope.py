@@ -24,6 +24,17 @@ _KEYWORDS = {
 }
 
 
+def spelling(identifier: exp.Expr, dialect: str) -> str:
+    """The name exactly as the database compares it, to decide whether a CTE hides a table.
+
+    Columns are followed in lower case instead, which errs on the safe side. This has no safe side.
+    """
+    name, is_quoted = identifier.name, identifier.args.get("quoted")
+    if dialect == "snowflake":
+        return name if is_quoted else name.upper()
+    return name if is_quoted and dialect == "postgres" else name.casefold()
+
+
 def is_keyword(word: str) -> bool:
     return word.casefold().removesuffix("s") in _KEYWORDS
 

@@ -9,8 +9,8 @@ from sqlglot import exp
 from drift_watch.lineage.code import MAX_CHARACTERS
 from drift_watch.lineage.logic import Flow, Input, Keys, Mention
 from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, UnseenInputError, line_of
+from drift_watch.lineage.sql.scope import spelling
 from drift_watch.lineage.sql.syntax.parsing import parsed
-from drift_watch.lineage.sql.syntax.spelling import spelling
 
 HOLE = "drift_watch_unknown"  # in SQL that Python puts together, a part known only when it runs
 _DEFAULT_SCHEMAS = ("main", "public")

@@ -20,8 +20,10 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 
 
 class PersonalColumns(PersonalLineage):
-    def __init__(self, project: Project, worker: ColumnAnalyzer | None = None) -> None:
-        def stored_worker() -> ColumnAnalyzer:
+    """`PersonalLineage` for a project, with what its store knows."""
+
+    def __init__(self, project: Project, analyzer: ColumnAnalyzer | None = None) -> None:
+        def stored_analyzer() -> ColumnAnalyzer:
             with project.store.read() as tx:
                 graph = as_built(tx, project.graph, latest_versions(tx))
                 return ColumnAnalyzer(graph, stored_columns(tx), load_cache(tx))
@@ -29,7 +31,7 @@ class PersonalColumns(PersonalLineage):
         with project.store.read() as tx:
             recognised = recognised_columns(tx, project)
         super().__init__(
-            project.graph, project.tables, recognised, lambda: worker or stored_worker()
+            project.graph, project.tables, recognised, lambda: analyzer or stored_analyzer()
         )
 
     def privacy_of(self, table: str, earlier: Iterable[TableProfile] = ()) -> Privacy:
@@ -52,7 +54,7 @@ class PersonalColumns(PersonalLineage):
 
 
 def recognised_columns(tx: Transaction, project: Project) -> dict[Input, Reason]:
-    """Those that profiles have shown to be personal."""
+    """The columns that profiles have shown to be personal, each with the reason."""
     return {
         Input(state.asset, column.casefold()): reason
         for state in TABLE_STATES.find(tx)

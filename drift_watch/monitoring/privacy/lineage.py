@@ -37,13 +37,13 @@ class PersonalLineage:
         graph: LineageGraph,
         tables: Mapping[str, Table],
         recognised: Mapping[Input, Reason],
-        worker: Callable[[], ColumnAnalyzer],
+        analyzer: Callable[[], ColumnAnalyzer],
     ) -> None:
-        """`recognised` is what profiles have shown. The worker is made only if it is needed."""
+        """`recognised` is what profiles have shown. The analyzer is made only if it is needed."""
         self._graph = graph
         self._tables = tables
         self._recognised = recognised
-        self._make_worker = worker
+        self._make_analyzer = analyzer
         self._from_marked: dict[str, _Sources | None] = {}
         self._from_below: dict[str, dict[str | None, Reason]] = {}
         self._aliases: dict[str, list[tuple[str, str]]] = {}
@@ -105,7 +105,7 @@ class PersonalLineage:
         """SQL may take it from a table that is no asset, where only the name is known."""
         if column.table not in self._aliases:
             self._aliases[column.table], code = [], self._graph[column.table].code()
-            if isinstance(code, Sql) and self._worker.why_unreadable(column.table):
+            if isinstance(code, Sql) and self._analyzer.why_unreadable(column.table):
                 with suppress(SqlglotError, NotUnderstoodError, RecursionError):
                     self._aliases[column.table] += renamed_in_sql(code.text, code.dialect)
         for alias, source in self._aliases[column.table]:
@@ -126,7 +126,7 @@ class PersonalLineage:
     def _picked_for(self, column: Input) -> Iterator[Input]:
         """The sources that its code gives to such as `max` or `lag`, which keep even a number."""
         for source in self._sources(column, ("aggregate",)):
-            if (code := self._worker.code_of(column.table)) is None:
+            if (code := self._analyzer.code_of(column.table)) is None:
                 continue
             name = _any_name_of(source.column or "", code.text)
             in_sql = rf'\b{_PICKS}\s*\(\s*[\w."`]*\b{name}\b'
@@ -138,7 +138,7 @@ class PersonalLineage:
     def _sources(self, column: Input, uses: tuple[Use, ...] = _COPIES) -> set[Input]:
         if not self._graph[column.table].parents:
             return set()
-        return self._worker.sources_of(column.table, column.column or "", uses)
+        return self._analyzer.sources_of(column.table, column.column or "", uses)
 
     def _copied_to_personal(self, table: str) -> Iterator[tuple[str | None, Reason]]:
         """Its columns of which a personal column downstream is made, and of nothing else."""
@@ -167,8 +167,8 @@ class PersonalLineage:
         guessed: dict[str, _Sources] = {table: {} for table in below}  # by the name alone
         for model in reversed(below):  # what a marked column is made from holds the same values
             for column, origin in (guessed[model] | marked[model]).items():
-                is_sure = column in marked[model] and not self._worker.why_unreadable(model)
-                for source in self._worker.sources_of(model, column):
+                is_sure = column in marked[model] and not self._analyzer.why_unreadable(model)
+                for source in self._analyzer.sources_of(model, column):
                     if source.column and source.table in marked:
                         (marked if is_sure else guessed)[source.table].setdefault(
                             source.column, origin
@@ -185,16 +185,16 @@ class PersonalLineage:
             if (inherited := found[parent]) is None:
                 return None
             for column, origin in inherited.items():
-                reading = self._worker.read(model, Input(parent, column))
-                if isinstance(reading, Unreadable):
-                    self._obstacles[model] = Obstacle(model, origin, reading)
+                usage = self._analyzer.read(model, Input(parent, column))
+                if isinstance(usage, Unreadable):
+                    self._obstacles[model] = Obstacle(model, origin, usage)
                     return None
-                columns = dict.fromkeys(reading.reach.columns, origin) | columns
+                columns = dict.fromkeys(usage.reach.columns, origin) | columns
         return columns
 
     @cached_property
-    def _worker(self) -> ColumnAnalyzer:
-        return self._make_worker()
+    def _analyzer(self) -> ColumnAnalyzer:
+        return self._make_analyzer()
 
 
 def _any_name_of(column: str, code: str) -> str:

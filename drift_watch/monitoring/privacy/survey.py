@@ -27,7 +27,7 @@ class Hidden(NamedTuple):
 
 
 def hidden_columns(project: Project, source: ProfileSource) -> Iterator[Hidden]:
-    """Table by table. A watched table with no profile yet is sampled."""
+    """Each table's hidden columns. A watched table with no profile yet is sampled."""
     personal = PersonalColumns(project)
     for name in project.graph.upstream_first(project.tables):
         table, privacy = project.tables[name], personal.privacy_of(name)
@@ -35,7 +35,7 @@ def hidden_columns(project: Project, source: ProfileSource) -> Iterator[Hidden]:
             state = state_of(tx, name)
             most = sys.maxsize if state.purged is None else 1  # as the first purge reads them all
             latest = observations_before(tx, name, Period.snapshot(ALL_TIME.end), most)
-        profiles = [run.profile for run in latest]
+        profiles = [each.profile for each in latest]
         if table.is_watched and not profiles:
             profiles = _sampled(source, table, privacy)
         found = privacy.personal_in(profiles)
@@ -51,7 +51,7 @@ def hidden_columns(project: Project, source: ProfileSource) -> Iterator[Hidden]:
 
 def _sampled(source: ProfileSource, table: Table, privacy: Privacy) -> list[TableProfile]:
     # A table that cannot be read has a finding of its own.
-    with suppress(Exception), source.relation(table) as whole:
-        rows = f"(select * from {whole.sql} limit {_ROWS_LOOKED_AT}) as sampled"
-        return [Relation(whole.engine, rows, whole.columns).profile_whole(privacy)]
+    with suppress(Exception), source.relation(table) as relation:
+        rows = f"(select * from {relation.sql} limit {_ROWS_LOOKED_AT}) as sampled"
+        return [Relation(relation.engine, rows, relation.columns).profile_whole(privacy)]
     return []

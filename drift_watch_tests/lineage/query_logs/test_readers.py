@@ -103,6 +103,9 @@ def names(found):
         ),
         ("explain (analyze) select id from orders", "id", {}),
         ("select to_json(o) from orders o", EVERY, {}),
+        ("select 1 from shop.orders, old.orders where shop.orders.id > 0", "id", {"id": ["0"]}),
+        ("select region.name from orders, region", "", {}),
+        ("select distinct id, not_in_schema, u.* from orders, unknown u", "id", {}),
     ],
 )
 def test_columns_and_literals(inventory, sql, columns, filters):

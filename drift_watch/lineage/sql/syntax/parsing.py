@@ -23,7 +23,7 @@ _STANDS_FOR = {
 
 
 def parse_sql(sql: str, dialect: str) -> list[exp.Expr | None]:
-    """Use this rather than sqlglot's own `parse`, which misreads pipe syntax."""
+    """Parse SQL into statements. Use it instead of sqlglot's `parse`, which misreads pipes."""
     return _with_tokens(sql, dialect)[0]
 
 
