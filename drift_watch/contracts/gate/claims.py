@@ -7,7 +7,6 @@ shows when Dagster has ended the run, or when the holder has stopped renewing th
 import json
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 from pydantic import Field
+from tenacity import Retrying, retry_if_not_result, wait_fixed
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import now
@@ -71,8 +71,8 @@ class Claims:
         """Waits its turn. Yields a function that raises if the turn has been lost since."""
         claim = BatchClaim(subject=f"turn/{name}", run_id=self.run_id)
         with self._kept_alive(claim):
-            while not self._take(claim):
-                time.sleep(_POLL_SECONDS)
+            until_taken = Retrying(retry=retry_if_not_result(bool), wait=wait_fixed(_POLL_SECONDS))
+            until_taken(self._take, claim)
             try:
                 yield lambda: self._renew(claim)
             finally:
@@ -93,7 +93,7 @@ class Claims:
             with self.store.write() as tx:
                 others = [
                     (other.partition, json.loads(keys.text) if keys else None)
-                    for other in self._standing(tx, claim.subject)
+                    for other in self._claims_on(tx, claim.subject)
                     if other.partition and other.partition != partition
                     for keys in [_ENTRIES.get(tx, slot=other.keys_slot)]
                 ]
@@ -106,13 +106,13 @@ class Claims:
     def forget_abandoned(self, asset: str, partition: str) -> None:
         """Once that partition has been published."""
         with self.store.write() as tx:
-            for claim in self._standing(tx, f"partition/{asset}"):
+            for claim in self._claims_on(tx, f"partition/{asset}"):
                 if claim.is_abandoned and claim.partition == partition:
                     _remove(tx, claim)
 
     def _take(self, claim: BatchClaim) -> bool:
         with self.store.write() as tx:
-            others = self._standing(tx, claim.subject)
+            others = self._claims_on(tx, claim.subject)
             if not all(other.is_abandoned for other in others):
                 return False
             for other in others:
@@ -120,7 +120,7 @@ class Claims:
             _save(tx, claim)
         return True
 
-    def _standing(self, tx: Transaction, subject: str) -> list[BatchClaim]:
+    def _claims_on(self, tx: Transaction, subject: str) -> list[BatchClaim]:
         """Those whose holder has gone are marked, and lose their keys."""
         prefix, found = tables.cache.c.slot.startswith(f"gate/{subject} ", autoescape=True), []
         stored = (BatchClaim.model_validate_json(entry.text) for entry in _ENTRIES.find(tx, prefix))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -13,15 +13,12 @@ from drift_watch.contracts.gate import quarantine
 from drift_watch.core.records import Record
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _INDEX = "drift_watch_index"
 _EXACT = "drift_watch_python_{}"  # by the number of the column whose objects it describes
-_ROWS_AT_ONCE = 10_000
-_STANDARD_TYPES = {"number": "double precision", "boolean": "boolean", "time": "timestamp"}
 
 
 class Shape(Record):
@@ -46,13 +43,12 @@ class Shape(Record):
 
 
 def registered(engine: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame") -> DuckDBRelation:
-    """By every value: by default, DuckDB guesses the type of objects from a thousand."""
-    engine.connection.execute(f"set pandas_analyze_sample = {max(len(frame), 1)}")
-    return engine.register(_flat(frame), name)
+    """The frame as a table of the embedded DuckDB."""
+    return engine.register_exactly(_flat(frame), name)
 
 
 def not_text(frame: "pd.DataFrame") -> dict[str, int]:
-    """DuckDB makes text of a column that mixes strings with other things."""
+    """By column of objects, how many are not strings. DuckDB would make text of them all."""
     objects = (
         (str(name), values) for name, values in _flat(frame).items() if values.dtype == object
     )
@@ -102,32 +98,7 @@ def _to_keep(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def keep_in_database(engine: WarehouseAdapter, table: str, frame: "pd.DataFrame") -> None:
-    name, frame = f"{quarantine.SCHEMA}.{table}", _to_keep(frame)
-    if isinstance(engine, DuckDBAdapter):
-        engine.write(f"create table {name} as from {registered(engine, frame).sql}")
-        return
-    with DuckDBAdapter() as local:
-        rows = registered(local, frame)
-        types = {
-            column: "bigint" if column.is_integer
-            else column.type if column.has_offset or column.type == "DATE"
-            else column.type if column.type.startswith("DECIMAL")
-            else _STANDARD_TYPES.get(column.kind, "varchar")
-            for column in rows.columns
-        }  # fmt: skip
-        casts = ", ".join(f"cast({c.sql} as {kind}) as {c.sql}" for c, kind in types.items())
-        arrow = local.connection.sql(f"select {casts} from {rows.sql}").to_arrow_table()
-    if isinstance(engine, SparkAdapter):
-        with engine.in_utc():
-            engine.connection.createDataFrame(arrow).write.saveAsTable(name)
-        return
-    columns = ", ".join(f"{engine.dialect.identifier(c.name)} {kind}" for c, kind in types.items())
-    engine.write(f"create table {name} ({columns})")
-    insert = f"insert into {name} values ({', '.join(['%s'] * len(types))})"
-    with closing(engine.connection.cursor()) as cursor:
-        for part in arrow.to_batches(_ROWS_AT_ONCE):
-            cursor.executemany(insert, [tuple(row.values()) for row in part.to_pylist()])
-    engine.connection.commit()
+    engine.write_frame(f"{quarantine.SCHEMA}.{table}", _to_keep(frame))
 
 
 def keep_in_file(file: Path, frame: "pd.DataFrame") -> None:
@@ -137,29 +108,14 @@ def keep_in_file(file: Path, frame: "pd.DataFrame") -> None:
 
 
 def from_database(engine: WarehouseAdapter, table: str, shape: Shape) -> "pd.DataFrame":
-    import pandas as pd
-
     query = f"select * from {quarantine.SCHEMA}.{table}"
-    if isinstance(engine, DuckDBAdapter):
-        return _reshaped(
-            engine.connection.sql(query).to_arrow_table().to_pandas(integer_object_nulls=True),
-            shape,
-        )
-    if isinstance(engine, SparkAdapter):
-        with engine.in_utc():
-            return _reshaped(engine.connection.sql(query).toPandas(), shape)
-    rows = [list(row.values()) for row in engine.fetch(query)]
-    return _reshaped(pd.DataFrame(rows, columns=_kept_columns(shape), dtype=object), shape)
+    return _reshaped(engine.read_frame(query, _kept_columns(shape)), shape)
 
 
 def from_file(file: Path, shape: Shape) -> "pd.DataFrame":
     with DuckDBAdapter() as engine:
-        return _reshaped(
-            engine.connection.read_parquet(str(file))
-            .to_arrow_table()
-            .to_pandas(integer_object_nulls=True),
-            shape,
-        )
+        query = f"from read_parquet({engine.dialect.literal(str(file))})"
+        return _reshaped(engine.read_frame(query, _kept_columns(shape)), shape)
 
 
 def _kept_columns(shape: Shape) -> list[str]:
@@ -187,11 +143,8 @@ def _reshaped(frame: "pd.DataFrame", shape: Shape) -> "pd.DataFrame":
         name = frame.columns[number]
         frame[name] = _restored(frame[name], frame.pop(_EXACT.format(number)))
     for name, kind in shape.dtypes.items():
-        if (
-            kind.startswith("datetime64")
-            and "," not in kind
-            and getattr(frame[name].dtype, "tz", None)
-        ):
+        had_no_zone = kind.startswith("datetime64") and "," not in kind
+        if had_no_zone and getattr(frame[name].dtype, "tz", None):
             frame[name] = frame[name].dt.tz_convert(None)
         with suppress(TypeError, ValueError):  # it then keeps the type that the database gave it
             frame[name] = frame[name].astype(kind)  # type: ignore[call-overload]

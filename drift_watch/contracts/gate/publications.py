@@ -36,11 +36,7 @@ def milliseconds(moment: datetime) -> int:
 
 def recording(engine: WarehouseAdapter, publication: Publication) -> str:
     """The statement that records it."""
-    values = (
-        engine.dialect.literal(value) if isinstance(value, str) else str(value)
-        for value in astuple(publication)
-    )
-    return f"insert into {TABLE} ({_COLUMNS}) values ({', '.join(values)})"
+    return engine.insert_statement(f"{TABLE} ({_COLUMNS})", [astuple(publication)])
 
 
 def latest(engine: WarehouseAdapter, asset: str, **equal: str) -> Publication | None:

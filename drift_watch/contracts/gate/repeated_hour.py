@@ -8,10 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from drift_watch.contracts.gate import publications, quarantine
-from drift_watch.contracts.gate.publishing import PublishTarget, count
+from drift_watch.contracts.gate.publishing import PublishTarget
 from drift_watch.contracts.violation import Violation
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
-from drift_watch.warehouse.columns import Column
 
 RULE = "repeated_hour"
 
@@ -35,16 +34,15 @@ class RepeatedHour:
             theirs = " or ".join(f"({test(rows)})" for test in self.neighbours.values())
             return f"({destination.replaces(rows)}) and ({theirs})"
 
-        if table is None or not (present := count(table, shared(table))):
+        if table is None or not (present := table.count(shared(table))):
             return destination, None
         theirs = tuple(filter(None, map(self._copy, self.neighbours)))
         own = tuple(filter(None, [self._copy(self.partition)]))
         restoring = replace(destination, restores=theirs)
         if _are_the_rows_of(table, theirs, shared):
-            has_others = present < count(table, destination.replaces(table))
-            return restoring if has_others else replace(
-                destination, replaces=lambda _: "false"
-            ), None
+            has_others = present < table.count(destination.replaces(table))
+            adding = replace(destination, replaces=lambda _: "false")
+            return restoring if has_others else adding, None
         if _are_the_rows_of(table, (*theirs, *own), shared):
             return restoring, None
         if _are_the_rows_of(table, own, shared):  # someone has deleted the neighbours'
@@ -77,20 +75,18 @@ def _are_the_rows_of(
     if not copies:
         return False
     engine, sql = table.engine, table.engine.dialect
-    named = [
-        {column.name.casefold(): column for column in rows.columns} for rows in (table, *copies)
-    ]
-    common = [name for name in named[0] if all(name in each for each in named)]
-    types = [engine.stored_type(table, named[0][name].name) for name in common]
+    common = {
+        name: engine.stored_type(table, column.name)
+        for name, column in table.by_name.items()
+        if all(name in copy.by_name for copy in copies)
+    }
 
-    def listed(rows: Relation, columns: Mapping[str, Column], sign: int) -> str:
-        casts = (
-            f"cast({columns[name].sql} as {kind})" for name, kind in zip(common, types, strict=True)
-        )
+    def listed(rows: Relation, sign: int) -> str:
+        casts = (f"cast({rows.by_name[name].sql} as {kind})" for name, kind in common.items())
         values = ", ".join(f"{sql.text(cast)} as v{n}" for n, cast in enumerate(casts))
         return f"select {values}, {sign} as n from {rows.sql} where {where(rows)}"
 
-    parts = " union all ".join(map(listed, (table, *copies), named, [-1, *[1] * len(copies)]))
+    parts = " union all ".join([listed(table, -1), *(listed(copy, 1) for copy in copies)])
     values = ", ".join(f"v{n}" for n in range(len(common)))
     return not engine.execute(
         f"select 1 from ({parts}) as each_row group by {values} having sum(n) <> 0 limit 1"

@@ -131,10 +131,9 @@ class Delivery:
         return self._counts[key]
 
     def _counted(self, columns: Sequence[Column]) -> tuple[int, int]:
-        engine, stored = self.rows.engine, {c.name.casefold(): c for c in self.table.columns}
-        ours, theirs = list[str](), list[str]()
+        engine, ours, theirs = self.rows.engine, list[str](), list[str]()
         for column in columns:
-            if other := stored.get(column.name.casefold()):
+            if other := self.table.by_name.get(column.name.casefold()):
                 value = f"cast({column.sql} as {engine.stored_type(self.table, other.name)})"
                 # Some nested types cannot be compared as they are.
                 plain = engine.dialect.text if other.kind == "other" else str
@@ -144,10 +143,7 @@ class Delivery:
             return 0, 0
         own = f"select distinct {', '.join(ours)} from {self.rows.sql}"
         lacking = f"{own} except select {', '.join(theirs)} from {self.table.sql}"
-        every, new = (
-            int(engine.execute(f"select count(*) as n from ({query}) as counted")[0]["n"])
-            for query in (own, lacking)
-        )
+        every, new = (Relation(engine, f"({q}) as counted", ()).count() for q in (own, lacking))
         return every - new, new
 
     def _may_differ(self, column: Column) -> bool:

@@ -1,31 +1,25 @@
 """Where one asset's batches are staged and published, and which rows are a partition's."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import dagster as dg
-import duckdb
 
 from drift_watch.contracts.gate import quarantine
 from drift_watch.contracts.gate.claims import Claims
 from drift_watch.contracts.gate.publishing import PublishTarget
 from drift_watch.contracts.gate.repeated_hour import RepeatedHour
-from drift_watch.core.errors import DriftWatchError, describe
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Period
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.orchestration.reading.source import names_of
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
-from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.adapters.postgres import PostgresAdapter
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.grouping import may_be_of
-
-_LOCK_WAIT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -55,8 +49,8 @@ class GateSite:
     @contextmanager
     def alone(self, engine: WarehouseAdapter, name: str) -> Iterator[Callable[[], None]]:
         """So that batches take turns. Yields a function that raises if the turn has been lost."""
-        if isinstance(engine, PostgresAdapter):  # whose lock ends with the connection that writes
-            with quarantine.advisory_lock(engine, name):
+        if engine.SUPPORTS_LOCKS:
+            with engine.lock(name):
                 yield lambda: None
         else:
             with self.claims.exclusive(name) as confirm:
@@ -142,20 +136,10 @@ def _period(partitions: dg.PartitionsDefinition, key: str) -> Period | None:
 def writing(
     wrapped: ProjectContext, instance: dg.DagsterInstance
 ) -> AbstractContextManager[WarehouseAdapter]:
+    """An adapter that may write to the project's warehouse. Raises if it has none."""
     warehouse = wrapped.warehouse
     if not warehouse.exists:
         raise DriftWatchError(
             "This writes a table, and needs `database` or `warehouse` in the config."
         )
-    return _opened(warehouse.file) if warehouse.file else warehouse.connected(instance)
-
-
-def _opened(file: Path) -> DuckDBAdapter:
-    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-    while True:
-        try:
-            return DuckDBAdapter(file, writes=True)
-        except (duckdb.IOException, duckdb.ConnectionException) as error:
-            if "lock" not in str(error).lower() or time.monotonic() > deadline:
-                raise DriftWatchError(f"{file.name} cannot be opened. {describe(error)}") from None
-            time.sleep(0.1)
+    return warehouse.connected(instance)

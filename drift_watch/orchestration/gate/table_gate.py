@@ -12,14 +12,13 @@ import dagster as dg
 from drift_watch.contracts.gate import batches, publications, quarantine, repeated_hour, repeats
 from drift_watch.contracts.gate.batches import Batch
 from drift_watch.contracts.gate.publications import Publication
-from drift_watch.contracts.gate.publishing import PublishTarget, count, misfits, publish
+from drift_watch.contracts.gate.publishing import PublishTarget, misfits, publish
 from drift_watch.contracts.gate.validation.audit import AuditSubject
 from drift_watch.contracts.violation import Violation
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import now
 from drift_watch.orchestration.gate.gatekeeper import Gatekeeper
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 
 
 class TableGate(Gatekeeper):
@@ -69,7 +68,7 @@ class TableGate(Gatekeeper):
         batch, destination = self.batch, self._site.destination(appends=self.batch.appends)
         if (rows := quarantine.find(engine, batch.table)) is None:
             raise DriftWatchError(f"There is no table {quarantine.SCHEMA}.{batch.table}.")
-        batch.rows, found = count(rows), list(misfits(rows, destination))
+        batch.rows, found = rows.count(), list(misfits(rows, destination))
         hour = self._site.repeated_hour(rows)
         if hour:
             destination, obstacle = hour.plan(destination)
@@ -132,9 +131,9 @@ class TableGate(Gatekeeper):
         return "succeeded" if batch.is_reported and not was_left_unfinished else "unreported"
 
     def _publish(self, rows: Relation, destination: PublishTarget, records: list[str]) -> bool:
-        if self.batch.appends and isinstance(rows.engine, SparkAdapter):
+        if self.batch.appends and not rows.engine.SUPPORTS_TRANSACTIONS:
             table = destination.find(rows.engine)
-            self.batch.rows_before = count(table) if table else 0
+            self.batch.rows_before = table.count() if table else 0
         self.set_state("publishing")
         try:
             publish(rows, destination, self._site.wrapped.terms[self.batch.asset].schema, records)
@@ -165,14 +164,14 @@ class TableGate(Gatekeeper):
                 quarantine.drop(engine, batch.table)
 
     def _went_out(self, engine: WarehouseAdapter, batch: Batch) -> bool:
-        """Publishing empties a batch's table in the same transaction. Spark has none."""
+        """Whether it was published: its table is empty, or without transactions the target grew."""
         rows = quarantine.find(engine, batch.table)
-        if rows is None or (batch.rows and not count(rows)):
+        if rows is None or (batch.rows and not rows.count()):
             return True
         if batch.rows_before is None:
             return False
         table = self._site.destination(appends=True).find(engine)
-        return table is not None and count(table) != batch.rows_before
+        return table is not None and table.count() != batch.rows_before
 
     def _record_if_missing(self, engine: WarehouseAdapter, batch: Batch) -> None:
         if batch.appends and not publications.latest(engine, batch.asset, batch_table=batch.table):

@@ -1,11 +1,11 @@
 """Profiles of the user's assets: tables in their warehouse, Parquet folders, or pandas frames."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import dagster as dg
 
@@ -25,7 +25,6 @@ from drift_watch.orchestration.reading.duckdb_locking import (
 )
 from drift_watch.warehouse.adapters.base import Relation, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint, fingerprints
 from drift_watch.warehouse.profiling.grouping import Grouping, by_period, in_its_period
@@ -33,6 +32,8 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 
 if TYPE_CHECKING:
     import pandas as pd
+
+T = TypeVar("T")
 
 
 class AssetSource:
@@ -69,12 +70,8 @@ class AssetSource:
         self, table: Table, periods: Sequence[Period], privacy: Privacy
     ) -> list[TableProfile]:
         if table.is_partitioned and self.is_frame(table):
-            built = self._built_partitions(table)
-            nothing = TableProfile(rows=0, columns={})
-            return [
-                self._of_frame(table, p.key, privacy) if p.key in built else nothing
-                for p in periods
-            ]
+            found = self._of_frames(table, periods, lambda rows: rows.profile_whole(privacy))
+            return [profile or TableProfile(rows=0, columns={}) for profile in found]
         with self.relation(table) as relation:
             if table.calendar is None:
                 return [relation.profile_whole(privacy)]
@@ -82,20 +79,10 @@ class AssetSource:
 
     def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
         if table.is_partitioned and self.is_frame(table):
-            built, found = self._built_partitions(table), []
-            for period in periods:
-                with DuckDBAdapter() as engine:
-                    frame = (
-                        engine.register(self._load(table, period.key))
-                        if period.key in built
-                        else None
-                    )
-                    found += (
-                        fingerprints(frame, Grouping(), table.unstable_columns)
-                        if frame
-                        else [Fingerprint()]
-                    )
-            return found
+            found = self._of_frames(
+                table, periods, lambda rows: fingerprints(rows, Grouping(), table.unstable_columns)
+            )
+            return [each[0] if each else Fingerprint() for each in found]
         with self.relation(table) as relation:
             grouping = by_period(table.time_in(relation), periods, relation.engine.dialect)
             return fingerprints(relation, grouping, table.unstable_columns)
@@ -127,8 +114,8 @@ class AssetSource:
             with self._folder(path) as relation, masking_rows():
                 yield relation
         elif self.is_frame(table):
-            with DuckDBAdapter() as frames, masking_rows():
-                yield frames.register(self._load(table, None))
+            with self._frame(table, None) as relation:
+                yield relation
         else:
             refuse_other_target(self._wrapped, self._instance, table.name)
             stored = self._stored(table) if self._is_elsewhere(table) else None
@@ -206,11 +193,11 @@ class AssetSource:
 
     @contextmanager
     def _folder(self, path: str) -> Iterator[Relation]:
-        """On Spark if that is the warehouse, where it may be any path that Spark can read."""
+        """Read by the warehouse if it can, as Spark does any path, and else by DuckDB."""
         folder = self._wrapped.config.folder / path
         if self._wrapped.config.settings.warehouse.resource and not self._warehouse.file:
             with self._engine() as engine:
-                if isinstance(engine, SparkAdapter):
+                if engine.SUPPORTS_PARQUET_FOLDERS:
                     yield engine.parquet_folder(path if ":/" in path else str(folder))
                     return
         if next(folder.rglob("*.parquet"), None) is None:
@@ -222,8 +209,7 @@ class AssetSource:
         names = self._names(table)
         if relation := next(filter(None, map(engine.find, names)), None):
             return relation
-        known = engine.table_names() if isinstance(engine, DuckDBAdapter) else ()
-        raise NotBuiltError(unknown("table", ".".join(names[-1]), known))
+        raise NotBuiltError(unknown("table", ".".join(names[-1]), engine.table_names()))
 
     def _path(self, table: Table) -> str | None:
         settings = self._wrapped.config.settings.tables.get(table.name)
@@ -244,9 +230,19 @@ class AssetSource:
         stored, own = self._stored(table), self._warehouse.file
         return bool(self._path(table) or (stored and stored.file != (own and own.resolve())))
 
-    def _of_frame(self, table: Table, partition: str, privacy: Privacy) -> TableProfile:
+    def _of_frames(
+        self, table: Table, periods: Sequence[Period], measure: Callable[[Relation], T]
+    ) -> Iterator[T | None]:
+        """What `measure` gives for each period's frame, or None if that was not built."""
+        built = self._built_partitions(table)
+        for period in periods:
+            with self._frame(table, period.key) if period.key in built else nullcontext() as rows:
+                yield measure(rows) if rows else None
+
+    @contextmanager
+    def _frame(self, table: Table, partition: str | None) -> Iterator[Relation]:
         with DuckDBAdapter() as engine, masking_rows():
-            return engine.register(self._load(table, partition)).profile_whole(privacy)
+            yield engine.register(self._load(table, partition))
 
     def _load(self, table: Table, partition: str | None) -> "pd.DataFrame":
         import pandas as pd

@@ -20,8 +20,14 @@ from drift_watch.orchestration.loading.python.io_managers import (
     leaves_duckdb_alone,
 )
 from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
-from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, DbtTarget, read_target
-from drift_watch.warehouse.adapters.registry import engine_at, engine_from
+from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
+from drift_watch.warehouse.adapters.registry import (
+    ConnectionTarget,
+    engine_at,
+    engine_from,
+    target_of_resource,
+    target_of_url,
+)
 
 
 class Warehouse:
@@ -53,10 +59,9 @@ class Warehouse:
     def file(self) -> Path | None:
         """If it is a DuckDB file, which has to be shared with the user's runs."""
         try:
-            target = self._target
+            return self._target.file if self._target else None
         except DriftWatchError:  # which the run that needs it will report
             return None
-        return Path(target.settings["path"]) if target and target.kind == "duckdb" else None
 
     @property
     def shares_a_file(self) -> bool:
@@ -85,7 +90,7 @@ class Warehouse:
 
     @contextmanager
     def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
-        """To anything but a DuckDB file."""
+        """An adapter that may write. To only read a DuckDB file, see `duckdb_locking`."""
         if self._target:
             with engine_at(*self._target, self.limits) as engine:
                 yield engine
@@ -99,20 +104,18 @@ class Warehouse:
             yield engine
 
     @cached_property
-    def _target(self) -> DbtTarget | None:
+    def _target(self) -> ConnectionTarget | None:
         """None if the connection is a resource's to make."""
         settings, database = self._settings, self._config.settings.database
         if database:
-            return DbtTarget("duckdb", {"path": self._config.path(database)})
+            return ConnectionTarget("duckdb", {"path": self._config.path(database)})
         if variable := settings.url_variable:
             if not (url := os.environ.get(variable)):
                 raise DriftWatchError(f"The environment variable {variable} is not set.")
-            return DbtTarget("postgres", {"url": url, "connect_timeout": 10})
+            return target_of_url(url)
         if self.dbt_location:
             return read_target(self.dbt_location)
-        if settings.resource and is_duckdb(resource := self._resources[settings.resource]):
-            return DbtTarget("duckdb", {"path": Path(_value(resource.database)).resolve()})
-        return None
+        return target_of_resource(self._resources.get(settings.resource or ""), _value)
 
     @cached_property
     def dbt_location(self) -> DbtLocation | None:
@@ -141,7 +144,8 @@ def is_dbt(resource: object) -> bool:
 
 
 def is_duckdb(resource: object) -> bool:
-    return "duckdb" in type(resource).__name__.lower() and hasattr(resource, "database")
+    """Whether the resource's settings alone say which warehouse it is for."""
+    return target_of_resource(resource, str) is not None
 
 
 def dbt_location_of(holder: Any) -> DbtLocation:

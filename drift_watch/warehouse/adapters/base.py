@@ -1,15 +1,29 @@
-"""What is asked of a place where data lives. Only aggregates come back from it."""
+"""`WarehouseAdapter`, which holds all that differs between warehouses, and a table in one.
 
+To add a warehouse, subclass it in a file of its own and list the class in `registry.ADAPTERS`.
+"""
+
+import re
+import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from importlib import import_module
+from pathlib import Path
+from types import MappingProxyType, ModuleType
+from typing import TYPE_CHECKING, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.errors import (
+    DriftWatchError,
+    describe,
+    missing_extra,
+    refuse_stray_at_sign,
+    unknown,
+)
 from drift_watch.core.periods import Period
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
@@ -20,9 +34,20 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 from drift_watch.warehouse.profiling.profiler import profiles_from
 from drift_watch.warehouse.profiling.query import ProfileQueries
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
+
+Rows = tuple["Relation", str]  # a table, and SQL for some of its rows
+Settings = dict[str, Any]  # what a driver needs to connect, which may hold secrets
 TableName = tuple[str, ...]  # of a table: its last part, and any of its schema and database
 _EARLIEST = datetime(1700, 1, 1, tzinfo=UTC)  # that a time in nanoseconds can be compared with
 _LOOKBACKS = (timedelta(days=3), timedelta(days=45), None)
+_SECRETS = ("password", "token", "private_key", "secret")
+_HAS_EFFECTS = re.compile(r"system\$.*|(try_)?reflect|java_method")  # on Snowflake and Spark
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 10_000, 200_000
 
 
 @dataclass(frozen=True)
@@ -32,12 +57,92 @@ class Limits:
 
 
 class WarehouseAdapter(ABC):
-    dialect = Dialect()
-    connection: Any  # the driver's own, or a Spark session
+    """One connection to a warehouse. The defaults suit a DB-API driver and standard SQL."""
 
-    def __init__(self, limits: Limits) -> None:
+    name: str  # as dbt's `type` has it, and of the extra that installs its driver
+    title: str  # in messages
+    dialect = Dialect()
+
+    # The ways to reach it. Leave empty those that do not apply.
+    CONNECTION_TYPES: tuple[str, ...] = ()  # the dotted names of its live connections' classes
+    DRIVERS: tuple[str, ...] = ()  # modules with a `connect`; the first that is installed is used
+    URL_SCHEMES: tuple[str, ...] = ()
+    DBT_SETTINGS: Mapping[str, str] = MappingProxyType({})  # dbt's name for each, and the driver's
+    DBT_SERVER: tuple[str, ...] = ("host", "port", "account")  # dbt's settings that say which it is
+    IS_SESSION_SHARED = False  # with the user's code, so it is never closed
+
+    SUPPORTS_TRANSACTIONS = True
+    SUPPORTS_DELETE = True
+    SUPPORTS_LOCKS = False  # see `lock`
+    SUPPORTS_LOOKUPS = False  # see `lookup`
+    SUPPORTS_PARQUET_FOLDERS = False  # see `parquet_folder`
+    SUPPORTS_UNTRUSTED_SQL = True  # or else it is run in a sandbox, on copies from `arrow_stream`
+    # Great Expectations reads a batch through SQLAlchemy, or else from `native_frame`.
+    GX_ENGINE: Literal["sql", "pandas", "spark"] = "sql"
+    GX_ADAPTS_EXPECTATIONS = False  # there, it finds names in any case and reads times from text
+
+    def __init__(self, connection: Any, limits: Limits) -> None:
+        self.connection = connection  # the driver's own, or a Spark session
         self.limits = limits
         self.planned: list[str] | None = None  # if set, queries of data are listed and not run
+
+    # Connecting
+
+    @classmethod
+    def owns(cls, connection: object) -> bool:
+        """Whether this is a live connection to this kind of warehouse."""
+        return any(is_instance(connection, name) for name in cls.CONNECTION_TYPES)
+
+    @classmethod
+    def settings_from_url(cls, url: str) -> Settings:
+        """The settings for a URL that has one of `URL_SCHEMES`."""
+        return {"url": url}
+
+    @classmethod
+    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+        """The settings for a target of a dbt profile."""
+        return output.given(cls.DBT_SETTINGS)
+
+    @classmethod
+    def settings_from_resource(
+        cls, resource: Any, resolve: Callable[[Any], Any]
+    ) -> Settings | None:
+        """The settings for a Dagster resource that is read rather than asked for a connection."""
+        return None
+
+    @classmethod
+    def local_file(cls, settings: Settings) -> Path | None:
+        """The DuckDB file that the settings name, whose lock is shared with the user's runs."""
+        return None
+
+    @classmethod
+    @contextmanager
+    def connect(cls, settings: Settings, limits: Limits) -> Iterator[Self]:
+        """Open a connection of our own, and close it afterwards. An error shows no secret."""
+        driver, settings = cls._driver(), dict(settings)
+        url = [settings.pop("url")] if "url" in settings else []
+        refuse_stray_at_sign("".join(url), "the warehouse")
+        try:
+            connection = driver.connect(*url, **settings)
+        except Exception as error:  # noqa: BLE001 - each driver has its own
+            if url and "Operational" not in type(error).__name__:  # it may quote the URL
+                raise bad_url([cls]) from None
+            reason = describe(error)
+            for name, value in settings.items():
+                if value and any(word in name for word in _SECRETS):
+                    reason = reason.replace(str(value), "***")
+            raise DriftWatchError(f"The warehouse cannot be reached. {reason}") from None
+        with closing(connection):
+            yield cls(connection, limits)
+
+    @classmethod
+    def _driver(cls) -> ModuleType:
+        for module in cls.DRIVERS:
+            with suppress(ImportError):
+                return import_module(module)
+        raise missing_extra(cls.name)
+
+    # Reading
 
     @abstractmethod
     def fetch(self, query: str) -> list[Row]:
@@ -51,9 +156,9 @@ class WarehouseAdapter(ABC):
     def describe(self, query: str) -> list[Column]:
         """The columns of its result."""
 
-    @abstractmethod
-    def write(self, *statements: str) -> None:
-        """All or none, where the engine has transactions. Profiling never writes."""
+    def table_names(self) -> list[str]:
+        """The names to suggest for a misspelt table, if they are cheap to list."""
+        return []
 
     def views(self, beside: "Relation") -> dict[TableName, str]:
         """The SQL of users' views, at least in that table's database. Names are in lower case."""
@@ -64,10 +169,11 @@ class WarehouseAdapter(ABC):
         return []
 
     def stored_type(self, table: "Relation", column: str) -> str:
-        """As a CREATE TABLE would have it."""
+        """The column's type, as a CREATE TABLE would spell it."""
         return next(each.type for each in table.columns if each.name == column)
 
     def execute(self, query: str) -> list[Row]:
+        """Run a query of the user's data under our tag, or in a dry run only list it."""
         tagged = f"/* {self.limits.tag} */ {query}"
         if self.planned is None:
             return self.fetch(tagged)
@@ -75,6 +181,7 @@ class WarehouseAdapter(ABC):
         return []
 
     def measure(self, queries: ProfileQueries) -> Measured:
+        """Run the queries of a profile."""
         return in_two_scans(self.execute, self.reusable, queries)
 
     @contextmanager
@@ -83,6 +190,7 @@ class WarehouseAdapter(ABC):
         yield query
 
     def computed(self, relation: "Relation", expression: str) -> Column:
+        """The time column that an SQL expression gives."""
         [column] = self.describe(f"select {expression} as computed from {relation.sql}")
         if column.kind == "time":  # a date, or a time with an offset, must stay one
             return Column(expression, column.type, expression)
@@ -90,7 +198,7 @@ class WarehouseAdapter(ABC):
 
     @contextmanager
     def stopping(self, cancel: Callable[[], object]) -> Iterator[None]:
-        """For an engine that has no time limit of its own."""
+        """Call `cancel` at the time limit, for a warehouse that has no limit of its own."""
         is_late, has_ended = threading.Event(), threading.Event()
 
         def watch() -> None:
@@ -117,6 +225,7 @@ class WarehouseAdapter(ABC):
         )
 
     def find(self, name: TableName) -> "Relation | None":
+        """The table or view of that name, if there is one. Raises if there are several."""
         found = _matching(name, self.tables([name]))
         if len(found) > 1:
             choices = " or ".join(".".join(table[-2:]) for table in found)
@@ -126,7 +235,7 @@ class WarehouseAdapter(ABC):
         return None
 
     def column_names(self, names: Sequence[TableName]) -> dict[TableName, tuple[str, ...]]:
-        """Of those that mean exactly one table."""
+        """The names of the columns, for each of `names` that means exactly one table."""
         by_last_part: dict[str, dict[TableName, list[Column]]] = {}
         for table, columns in self.tables(names).items():
             by_last_part.setdefault(table[-1].casefold(), {})[table] = columns
@@ -138,9 +247,119 @@ class WarehouseAdapter(ABC):
             for columns in tables.values()
         }
 
+    def parquet_folder(self, folder: str) -> "Relation":
+        """The Parquet files under a folder, as one table."""
+        raise NotImplementedError
+
+    # Writing, for the gate and the copy of the metric history
+
+    @abstractmethod
+    def write(self, *statements: str) -> None:
+        """All or none, where the engine has transactions. Profiling never writes."""
+
+    def create_table(self, name: str, types: Mapping[str, str]) -> None:
+        """Create it unless it exists. `types` is by column, and all names are SQL."""
+        columns = ", ".join(map(" ".join, types.items()))
+        self.write(f"create table if not exists {name} ({columns})")
+
+    def drop_table(self, name: str) -> None:
+        """Drop it if it exists."""
+        self.write(f"drop table if exists {name}")
+
+    def insert_statement(self, table: str, rows: Iterable[Iterable[object]]) -> str:
+        """The statement that inserts those Python values."""
+        values = (f"({', '.join(map(self.dialect.constant, row))})" for row in rows)
+        return f"insert into {table} values {', '.join(values)}"
+
+    def move_rows(self, sources: Sequence["Rows"], replaced: "Rows", also: Sequence[str]) -> None:
+        """In one transaction: put `sources` in place of `replaced`, empty the first, run `also`."""
+        (table, where), quote = replaced, self.dialect.identifier
+        statements = [f"delete from {table.sql} where {where}"]
+        for rows, test in sources:
+            into = ", ".join(quote(table.by_name[c.name.casefold()].name) for c in rows.columns)
+            values = ", ".join(quote(column.name) for column in rows.columns)
+            statements.append(
+                f"insert into {table.sql} ({into}) select {values} from {rows.sql} where {test}"
+            )
+        self.write(*statements, f"delete from {sources[0][0].sql}", *also)
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """Wait for a lock of that name, which also ends if the connection does."""
+        raise NotImplementedError
+
+    def write_frame(self, name: str, frame: "pd.DataFrame") -> None:
+        """Create a table that holds the frame."""
+        from drift_watch.warehouse.adapters.duckdb import in_standard_types  # it imports this
+
+        self._load(name, *in_standard_types(frame))
+
+    def _load(self, name: str, types: Mapping[str, str], rows: "pa.Table") -> None:
+        self.create_table(name, {self.dialect.identifier(c): kind for c, kind in types.items()})
+        insert = f"insert into {name} values ({', '.join(['%s'] * len(types))})"
+        with closing(self.connection.cursor()) as cursor:
+            for part in rows.to_batches(_ROWS_AT_ONCE):
+                cursor.executemany(insert, [tuple(row.values()) for row in part.to_pylist()])
+        self.connection.commit()
+
+    def read_frame(self, query: str, columns: Sequence[str]) -> "pd.DataFrame":
+        """The result, which has those columns, as a frame that loses no digit."""
+        import pandas as pd
+
+        rows = [list(row.values()) for row in self.fetch(query)]
+        return pd.DataFrame(rows, columns=list(columns), dtype=object)
+
+    # Checking a batch
+
+    @property
+    def sqlalchemy_dialect(self) -> str:
+        """The scheme of SQLAlchemy's URLs for this connection."""
+        return self.name
+
+    def has_database(self) -> bool:
+        """Whether there can be tables beside the files and frames that were handed to it."""
+        return True
+
+    def lent(self) -> AbstractContextManager[None]:
+        """Apply our limits to the queries that a library runs on the connection meanwhile."""
+        return nullcontext()
+
+    def native_frame(self, query: str) -> AbstractContextManager[Any]:
+        """The result as a frame of `GX_ENGINE`."""
+        raise NotImplementedError
+
+    def native_frames(self, query: str, rows: int) -> Iterator[Any]:
+        """As `native_frame`, in parts of about that many rows if the driver can stream them."""
+        with self.native_frame(query) as frame:
+            yield frame
+
+    def arrow_stream(self, query: str) -> "pa.RecordBatchReader":
+        """The result, for a sandbox to copy."""
+        raise NotImplementedError
+
+    def lookup(self, numbers: Mapping[str, float], text: str) -> str:
+        """SQL for the number that the mapping gives to the SQL `text`, or null."""
+        raise NotImplementedError
+
+    def with_side_effects(self, functions: Collection[str]) -> list[str]:
+        """Those of the functions that could do harm even in a query that only reads."""
+        return [name for name in functions if _HAS_EFFECTS.fullmatch(name)]
+
+
+def is_instance(value: object, dotted_name: str) -> bool:
+    """`isinstance` that imports no driver: if one is not loaded, nothing can be of its classes."""
+    module, _, name = dotted_name.rpartition(".")
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def bad_url(kinds: Iterable[type[WarehouseAdapter]]) -> DriftWatchError:
+    """The error for a URL that none of those adapters can read. It does not quote the URL."""
+    forms = (f"{s}://user:password@host/database" for k in kinds for s in k.URL_SCHEMES[:1])
+    advice = f"Write its URL like {' or '.join(forms)}."
+    return DriftWatchError(f"The warehouse cannot be reached. {advice}")
+
 
 def rows_of(cursor: Any) -> list[Row]:
-    """From a cursor of any DB-API driver."""
+    """The rows of any DB-API cursor, with keys in lower case."""
     names = [str(column[0]).lower() for column in cursor.description or ()]
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
@@ -166,8 +385,26 @@ class Relation:
         self.engine = engine
         self.sql = sql
         self.columns = columns
+        self.by_name = {column.name.casefold(): column for column in columns}
+
+    def count(self, where: str = "true") -> int:
+        """How many rows meet the condition."""
+        [row] = self.engine.execute(f"select count(*) as n from {self.sql} where {where}")
+        return int(row["n"])
+
+    def counted_values(self, expression: str) -> Iterator[tuple[str, int]]:
+        """Each value of the expression but null, with its number of rows."""
+        sql, execute = self.engine.dialect, self.engine.execute
+        rows = f"(select {expression} as v from {self.sql}) as listed where v is not null"
+        [size] = execute(f"select {sql.distinct('v')} as n from {rows}")
+        parts = int(size["n"]) // _VALUES_AT_ONCE + 1
+        for part in range(parts):
+            share = f"abs(mod({sql.row_hash(['v'])}, {parts})) = {part}" if parts > 1 else "true"
+            for row in execute(f"select v, count(*) as n from {rows} and {share} group by v"):
+                yield row["v"], int(row["n"])
 
     def profile(self, grouping: Grouping, privacy: Privacy) -> list[TableProfile]:
+        """A profile of each group of rows."""
         queries = ProfileQueries(self.engine.dialect, self.sql, self.columns, grouping)
         found = profiles_from(self.engine.measure(queries), self.columns, grouping.groups, privacy)
         return [profile.model_copy(update={"index": self.index}) for profile in found]
@@ -181,6 +418,7 @@ class Relation:
         return self.profile(by_period(time, periods, self.engine.dialect), privacy)
 
     def time_column(self, name: str) -> Column:
+        """The column of that name, or that SQL expression, checked to hold times."""
         for column in self.columns:
             if column.name.casefold() == name.strip('"`').casefold():
                 if column.kind not in ("time", "text"):
@@ -191,7 +429,7 @@ class Relation:
         return self.engine.computed(self, name)  # a `partition_expr` may be any SQL expression
 
     def latest_time(self, time: Column, timezone: str, until: datetime) -> datetime | None:
-        """Recent rows are tried first, as most tables have some and the rest need not be read."""
+        """The latest time up to `until`. Recent rows are tried first, to save reading the rest."""
         sql, zone = self.engine.dialect, ZoneInfo(timezone)
         moment = as_time(time, sql)
         latest = sql.time_text(sql.in_utc(time, f"max({moment})"))

@@ -1,7 +1,7 @@
 """The connection that a dbt project already has, from its profiles.yml."""
 
-from base64 import b64decode
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,19 +10,13 @@ from jinja2 import StrictUndefined, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
 from drift_watch.core.decoding import read_text
-from drift_watch.core.errors import DriftWatchError, missing_extra, unknown
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.wording import in_prose
+from drift_watch.warehouse.adapters.base import Settings, WarehouseAdapter
 from drift_watch.warehouse.adapters.dbt_variables import dbt_option, template_variable
+from drift_watch.warehouse.adapters.registry import ADAPTERS, ConnectionTarget
 
 _MAX_BYTES = 2_000_000
-_BOTH = ("host", "port", "user", "password")
-_TLS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
-_SESSION = ("account", "role", "warehouse", "database", "schema", "authenticator", "token")
-# dbt's name for each setting, and the driver's.
-_POSTGRES = {name: name for name in (*_BOTH, *_TLS, "dbname", "connect_timeout")}
-_POSTGRES |= {"pass": "password", "database": "dbname"}
-_SNOWFLAKE = {name: name for name in (*_BOTH, *_SESSION, "protocol")}
-_SNOWFLAKE |= {"private_key_path": "private_key_file"}
-_SERVER = ("type", "host", "port", "account")
 _IN_A_SERVER = ("dbname", "database", "schema")
 
 
@@ -33,49 +27,35 @@ class DbtLocation(NamedTuple):
     target: str | None = None
 
 
-class DbtTarget(NamedTuple):
-    kind: str
-    settings: dict[str, Any]  # for its driver; for DuckDB, the `path`
+@dataclass(frozen=True)
+class DbtOutput:
+    """One target of a dbt profile."""
 
-    def __repr__(self) -> str:
-        return f"Target({self.kind})"  # the settings hold secrets
+    project_dir: Path
+    file: Path
+    target: str
+    written: Mapping[str, Any] = field(repr=False)  # its settings, which hold secrets
+
+    def get(self, name: str) -> Any:
+        """A setting with its `env_var()` filled in, or None."""
+        return _rendered(self.written.get(name), self.file)
+
+    def given(self, names: Mapping[str, str]) -> Settings:
+        """Those of the settings that have a value, each under the name that it is mapped to."""
+        found = {ours: self.get(dbts) for dbts, ours in names.items() if dbts in self.written}
+        return {name: value for name, value in found.items() if value not in (None, "")}
 
 
-def read_target(where: DbtLocation) -> DbtTarget:
-    """Chosen as dbt chooses it, when dagster-dbt starts it in the project's folder."""
-    file, target, output = _chosen(where, {})
-    kind = _rendered(output.get("type"), file)
-
-    def given(names: dict[str, str]) -> dict[str, Any]:
-        rendered = {
-            ours: _rendered(output.get(dbts), file)
-            for dbts, ours in names.items()
-            if dbts in output
-        }
-        return {name: value for name, value in rendered.items() if value not in (None, "")}
-
-    if kind == "duckdb":
-        path = str(given({"path": "path"}).get("path", ":memory:"))
-        if path.startswith((":memory:", "md:")):
-            raise DriftWatchError(f"{file}: the DuckDB of target {target!r} is not a local file.")
-        return DbtTarget(kind, {"path": where.project_dir / Path(path).expanduser()})
-    if kind == "postgres":
-        role = given({"role": "role"}).get("role")
-        options = {"options": f"-c role={role}"} if role else {}
-        return DbtTarget(kind, {"connect_timeout": 10} | given(_POSTGRES) | options)
-    if kind == "snowflake":
-        key = given({"private_key": "key", "private_key_passphrase": "phrase"})
-        try:
-            return DbtTarget(
-                kind, given(_SNOWFLAKE) | _private_key(key.get("key"), key.get("phrase"))
-            )
-        except ImportError:
-            raise missing_extra("snowflake") from None
-        except (ValueError, TypeError):
-            raise DriftWatchError(f"{file}: its private key cannot be read.") from None
+def read_target(where: DbtLocation) -> ConnectionTarget:
+    """The warehouse that dbt would use, when dagster-dbt starts it in the project's folder."""
+    output = _chosen(where, {})
+    if (kind := ADAPTERS.get(str(output.get("type")))) and kind.DBT_SETTINGS:
+        return ConnectionTarget(kind.name, kind.settings_from_dbt(output))
+    by_dbt = in_prose(kind.title for kind in ADAPTERS.values() if kind.DBT_SETTINGS)
+    others = in_prose(kind.title for kind in ADAPTERS.values() if not kind.DBT_SETTINGS)
     raise DriftWatchError(
-        f"{file}: target {target!r} is {kind}. Profiles run on DuckDB, Postgres and Snowflake"
-        " from a dbt profile, and on Spark from a `warehouse.resource`."
+        f"{output.file}: target {output.target!r} is {output.get('type')}. Profiles run on {by_dbt}"
+        f" from a dbt profile, and on {others} from a `warehouse.resource`."
     )
 
 
@@ -84,13 +64,14 @@ def builds_elsewhere(read: DbtLocation, used: DbtLocation, options: Mapping[str,
 
     Another project need only share the server or the file, as its manifest names its tables.
     """
-    settings = _SERVER + (_IN_A_SERVER if used.project_dir == read.project_dir else ())
+    inside = _IN_A_SERVER if used.project_dir == read.project_dir else ()
 
     def place(where: DbtLocation, options: Mapping[str, str]) -> list[object]:
-        file, _, output = _chosen(where, options)
-        path = _rendered(output.get("path"), file)
+        output = _chosen(where, options)
+        kind, path = str(output.get("type")), output.get("path")
         path = path and (where.project_dir / Path(path).expanduser()).resolve()
-        return [path, *(_rendered(output.get(setting), file) for setting in settings)]
+        server = ADAPTERS.get(kind, WarehouseAdapter).DBT_SERVER
+        return [path, kind, *map(output.get, (*server, *inside))]
 
     try:
         return place(used, options) != place(read, {})
@@ -98,8 +79,7 @@ def builds_elsewhere(read: DbtLocation, used: DbtLocation, options: Mapping[str,
         return True
 
 
-def _chosen(where: DbtLocation, options: Mapping[str, str]) -> tuple[Path, str, dict[str, Any]]:
-    """The file of profiles, and the name and settings of the target in it."""
+def _chosen(where: DbtLocation, options: Mapping[str, str]) -> DbtOutput:
     folder = options.get("--profiles-dir")
     file = where.project_dir / folder / "profiles.yml" if folder else _profiles_file(where)
     project = where.project_dir / (dbt_option("PROJECT_DIR", where.project_dir.resolve()) or "")
@@ -114,7 +94,8 @@ def _chosen(where: DbtLocation, options: Mapping[str, str]) -> tuple[Path, str, 
         or dbt_option("TARGET")
         or _rendered(profile.get("target", "default"), file)
     )
-    return file, target, _entry(profile.get("outputs"), "target", target, file)
+    written = _entry(profile.get("outputs"), "target", target, file)
+    return DbtOutput(where.project_dir, file, target, written)
 
 
 def _profiles_file(where: DbtLocation) -> Path:
@@ -124,17 +105,6 @@ def _profiles_file(where: DbtLocation) -> Path:
     if folder := dbt_option("PROFILES_DIR", None if is_unset else where.profiles_dir):
         return where.project_dir / folder / "profiles.yml"
     return own if own.is_file() else Path.home() / ".dbt" / "profiles.yml"
-
-
-def _private_key(key: str | None, phrase: str | None) -> dict[str, Any]:
-    if not key:
-        return {"private_key_file_pwd": phrase} if phrase else {}
-    from cryptography.hazmat.primitives import serialization  # the connector depends on it
-
-    password = phrase.encode() if phrase else None
-    if key.startswith("-"):
-        return {"private_key": serialization.load_pem_private_key(key.encode(), password)}
-    return {"private_key": serialization.load_der_private_key(b64decode(key), password)}
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -1,15 +1,23 @@
-"""The few words of a profile's SQL on which engines differ. These are the standard ones."""
+"""The pieces of SQL on which warehouses differ. `Dialect` writes the standard ones."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
+from typing import Literal
 
 from drift_watch.warehouse.columns import Column, literal, quote
 
 UNICODE_CLASSES = (r"\p{Lu}", r"[\p{Ll}\p{Lo}\p{Lm}\p{Lt}\p{M}]", r"\p{N}")
+# No longer than fits, as a cast would fail on one that does not.
+_INTEGER = "^[-+]?[0-9]{1,38}([.]0*)?$"
+_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-9]{1,2})?$"
 
 
 class Dialect:
-    name = "duckdb"  # by which its SQL is parsed
+    """Each method takes pieces of SQL, and returns SQL."""
+
+    name = "duckdb"  # sqlglot's, by which the warehouse's views are parsed
+    rule_dialect: str | None = None  # sqlglot's for a contract's SQL rules, if it is not `name`
+    regex_flavor: Literal["posix", "postgres", "java", "re2"] = "posix"
     double_type = "double precision"
     text_type = "varchar"
     # Capitals, other letters and digits. Here all that is not ASCII counts as a letter.
@@ -25,11 +33,44 @@ class Dialect:
     def literal(self, text: str) -> str:
         return literal(text)
 
+    def constant(self, value: object) -> str:
+        """A Python value as a literal of its type."""
+        if value is None or isinstance(value, int):
+            return "null" if value is None else str(value).lower()
+        if isinstance(value, float):
+            return f"{value:.17e}"
+        return f"date '{value}'" if isinstance(value, date) else self.literal(str(value))
+
+    def column_type(self, kind: str | None) -> str:
+        """The widest type for an integer, number, boolean, date or timestamp; or else text."""
+        if kind in ("boolean", "date", "timestamp"):
+            return kind
+        return {"integer": "bigint", "number": self.double_type}.get(kind or "", self.text_type)
+
     def double(self, value: str) -> str:
         return f"cast({value} as {self.double_type})"
 
     def text(self, value: str) -> str:
         return f"cast({value} as {self.text_type})"
+
+    def uncollated(self, text: str) -> str:
+        """The text, compared exactly whatever its column's collation."""
+        return text
+
+    def parsed(self, text: str, kind: str, zone: str | None) -> str | None:
+        """The value that the text spells, or null. None if SQL cannot safely read that kind here.
+
+        A date or timestamp is given in seconds since 1970, and a boolean, OBJECT or ARRAY as text.
+        """
+        if kind not in ("integer", "number"):
+            return None
+        rest = self.replace_all(text, _INTEGER if kind == "integer" else _NUMBER, "")
+        spelt = f"(case when {text} <> '' and {rest} = '' then {text} end)"
+        return f"cast({spelt} as decimal(38, 0))" if kind == "integer" else self.double(spelt)
+
+    def json_type(self, value: str) -> str:
+        """In capitals, such as OBJECT or ARRAY."""
+        return f"typeof({value})"
 
     def timestamp(self, value: str) -> str:
         """Without an offset."""
@@ -53,9 +94,12 @@ class Dialect:
 
     def finite(self, column: Column, value: str) -> str:
         """The value, or null for NaN and the infinities. Everywhere, NaN is the largest number."""
-        if column.is_float:
-            return f"case when abs({value}) < {self.double(repr('inf'))} then {value} end"
-        return value
+        return self.finite_number(value) if column.is_float else value
+
+    def finite_number(self, value: str, *, is_integer: bool = False) -> str:
+        """The number, or null if it is not finite, or has a fraction where it may not."""
+        exact = f" and {value} = floor({value})" if is_integer else ""
+        return f"(case when abs({value}) < {self.double(repr('inf'))}{exact} then {value} end)"
 
     def time_text(self, value: str) -> str:
         """In ISO 8601."""
@@ -82,6 +126,10 @@ class Dialect:
 
     def distinct(self, value: str) -> str:
         return f"approx_count_distinct({value})"
+
+    def matches(self, value: str, pattern: str) -> str:
+        """Whether the pattern is found anywhere in it. Used only if the flavor is re2."""
+        return f"regexp_like({value}, {self.literal(pattern)})"
 
     def replace_all(self, value: str, pattern: str, by: str) -> str:
         return f"regexp_replace({value}, {self.literal(pattern)}, '{by}')"

@@ -4,18 +4,24 @@ import glob
 import json
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self, cast
+from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 import duckdb
+import tenacity
 
+from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.warehouse.adapters.base import (
     Limits,
     Relation,
+    Settings,
     TableName,
     WarehouseAdapter,
     rows_of,
@@ -29,10 +35,41 @@ from drift_watch.warehouse.profiling.query import ProfileQueries
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
+
+    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
+
+_LOCK_WAIT_SECONDS = 300
+_CANNOT_OPEN = (duckdb.IOException, duckdb.ConnectionException)
+_OFFSET = r":\d\d(\.\d+)? ?([A-Za-z]|[-+]\d)"
+_STANDARD_TYPES = {"number": "double precision", "boolean": "boolean", "time": "timestamp"}
 
 
 class DuckDBDialect(Dialect):
     letter_classes = UNICODE_CLASSES
+    regex_flavor = "re2"
+
+    def parsed(self, text: str, kind: str, zone: str | None) -> str | None:
+        if kind == "integer":  # not through a double, which would take two long ids for one
+            is_integer = rf"regexp_full_match({text}, '[-+]?\d+(\.0*)?')"
+            return f"(case when {is_integer} then try_cast({text} as hugeint) end)"
+        if kind == "number":
+            return self.finite_number(f"try_cast({text} as double)")
+        if kind in ("date", "timestamp"):
+            moment = f"try_cast({text} as timestamptz)"
+            if zone:
+                local = f"timezone({self.literal(zone)}, try_cast({text} as timestamp))"
+                moment = f"(case when {self.matches(text, _OFFSET)} then {moment} else {local} end)"
+            return f"(case when isfinite({moment}) then epoch({moment}) end)"
+        if kind == "boolean":
+            return self.text(f"try_cast({text} as boolean)")
+        return f"(case when json_type(try_cast({text} as json)) = '{kind}' then {text} end)"
+
+    def json_type(self, value: str) -> str:
+        return f"json_type({value})"
+
+    def matches(self, value: str, pattern: str) -> str:
+        return f"regexp_matches({value}, {self.literal(pattern)})"
 
     def finite(self, column: Column, value: str) -> str:
         may_not_be = column.is_float or column.kind == "time"
@@ -60,21 +97,66 @@ class DuckDBDialect(Dialect):
 class DuckDBAdapter(WarehouseAdapter):
     """A read-only connection to a file or, without one, an empty database for frames and files."""
 
+    name, title = "duckdb", "DuckDB"
     dialect = DuckDBDialect()
     connection: duckdb.DuckDBPyConnection
+    DBT_SETTINGS = MappingProxyType({"path": "path"})
+    SUPPORTS_LOOKUPS = True
+    SUPPORTS_PARQUET_FOLDERS = True
+    SUPPORTS_UNTRUSTED_SQL = False  # files can be shut out only for a whole database
+    GX_ENGINE = "pandas"
 
     def __init__(
         self, file: Path | None = None, limits: Limits | None = None, *, writes: bool = False
     ) -> None:
-        super().__init__(limits or Limits(seconds=threading.TIMEOUT_MAX))
         self._scratch = tempfile.TemporaryDirectory()
-        self.connection = duckdb.connect(file or ":memory:", read_only=bool(file) and not writes)
+        connection = duckdb.connect(file or ":memory:", read_only=bool(file) and not writes)
+        super().__init__(connection, limits or Limits(seconds=threading.TIMEOUT_MAX))
         self.connection.execute(
             "set TimeZone = 'UTC'; set enable_progress_bar = false;"
             " set autoinstall_known_extensions = false"  # nothing is downloaded
         )
         if file is None:  # or large work would spill into the working directory
             self.connection.execute(f"set temp_directory = {literal(self._scratch.name)}")
+
+    @classmethod
+    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+        path = str(output.get("path") or ":memory:")
+        if path.startswith((":memory:", "md:")):
+            raise DriftWatchError(
+                f"{output.file}: the DuckDB of target {output.target!r} is not a local file."
+            )
+        return {"path": output.project_dir / Path(path).expanduser()}
+
+    @classmethod
+    def settings_from_resource(
+        cls, resource: Any, resolve: Callable[[Any], Any]
+    ) -> Settings | None:
+        """Its own connection would lock the user's runs out, so only its `database` is taken."""
+        is_ours = "duckdb" in type(resource).__name__.lower() and hasattr(resource, "database")
+        return {"path": Path(resolve(resource.database)).resolve()} if is_ours else None
+
+    @classmethod
+    def local_file(cls, settings: Settings) -> Path:
+        return Path(settings["path"])
+
+    @classmethod
+    @contextmanager
+    def connect(cls, settings: Settings, limits: Limits) -> Iterator[Self]:
+        """For writing, with no time limit. It waits for whoever has the file's lock."""
+        file = cls.local_file(settings)
+        when_free = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_locked),
+            wait=tenacity.wait_fixed(0.1),
+            stop=tenacity.stop_after_delay(_LOCK_WAIT_SECONDS),
+            reraise=True,
+        )
+        try:
+            engine = when_free(cls, file, writes=True)
+        except _CANNOT_OPEN as error:
+            raise DriftWatchError(f"{file.name} cannot be opened. {describe(error)}") from None
+        with engine:
+            yield engine
 
     def __enter__(self) -> Self:
         return self
@@ -129,6 +211,7 @@ class DuckDBAdapter(WarehouseAdapter):
         return Column(expression, column.type, expression)
 
     def register(self, frame: "pd.DataFrame", name: str = "frame") -> "DuckDBRelation":
+        """The frame as a table, with no copy. The named levels of its index are columns."""
         index = tuple(str(level) for level in frame.index.names if level is not None)
         if index:
             frame = frame.reset_index(allow_duplicates=True)
@@ -137,8 +220,45 @@ class DuckDBAdapter(WarehouseAdapter):
         relation.index = index
         return relation
 
-    def parquet_folder(self, folder: Path) -> "DuckDBRelation":
+    def register_exactly(self, frame: "pd.DataFrame", name: str = "frame") -> "DuckDBRelation":
+        """As `register`, but objects are typed by every value, and not by the first thousand."""
+        self.connection.execute(f"set pandas_analyze_sample = {max(len(frame), 1)}")
+        return self.register(frame, name)
+
+    def write_frame(self, name: str, frame: "pd.DataFrame") -> None:
+        self.write(f"create table {name} as from {self.register_exactly(frame).sql}")
+
+    def read_frame(self, query: str, columns: Sequence[str]) -> "pd.DataFrame":
+        rows = self.connection.sql(query).to_arrow_table()
+        return cast("pd.DataFrame", rows.to_pandas(integer_object_nulls=True))
+
+    def native_frame(self, query: str) -> AbstractContextManager["pd.DataFrame"]:
+        return nullcontext(self.connection.execute(query).df())
+
+    def native_frames(self, query: str, rows: int) -> Iterator["pd.DataFrame"]:
+        result = self.connection.execute(query)
+        while len(frame := result.fetch_df_chunk(rows // 2048)):
+            yield frame
+
+    def arrow_stream(self, query: str) -> "pa.RecordBatchReader":
+        import pyarrow as pa
+
+        return pa.RecordBatchReader.from_stream(self.connection.sql(query))
+
+    def lookup(self, numbers: Mapping[str, float], text: str) -> str:
+        import pyarrow as pa
+
+        name = f"drift_watch_lookup_{uuid4().hex}"
+        keys, values = pa.array(numbers, pa.string()), pa.array(numbers.values(), pa.float64())
+        self.connection.register(name, pa.table({"dw_text": keys, "dw_number": values}))
+        return f"(select dw_number from {name} where dw_text = {text})"
+
+    def has_database(self) -> bool:
+        return bool(self.fetch("select 1 from duckdb_databases() where path is not null"))
+
+    def parquet_folder(self, folder: str | Path) -> "DuckDBRelation":
         """Folders such as `day=2026-03-14` are columns, and those of other periods are skipped."""
+        folder = Path(folder)
         files = literal(f"{glob.escape(str(folder.resolve()))}/**/*.parquet")
         options = "hive_partitioning = true, union_by_name = true"
         relation = DuckDBRelation(self, f"read_parquet({files}, {options})")
@@ -188,6 +308,25 @@ class DuckDBRelation(Relation):
         query = f"select min({known}), max({known}), count(*) - count({known}) from {self.sql}"
         [(first, last, untimed)] = self.connection.execute(query).fetchall()
         return first and first.replace(tzinfo=zone), last and last.replace(tzinfo=zone), untimed
+
+
+def in_standard_types(frame: "pd.DataFrame") -> tuple[dict[str, str], "pa.Table"]:
+    """For each of the frame's columns a type that every warehouse has, and its rows in those."""
+
+    def standard(column: Column) -> str:
+        if column.has_offset or column.type.startswith(("DATE", "DECIMAL")):
+            return column.type
+        return "bigint" if column.is_integer else _STANDARD_TYPES.get(column.kind, "varchar")
+
+    with DuckDBAdapter() as engine:
+        rows = engine.register_exactly(frame)
+        casts = ", ".join(f"cast({c.sql} as {standard(c)}) as {c.sql}" for c in rows.columns)
+        table = engine.connection.sql(f"select {casts} from {rows.sql}").to_arrow_table()
+    return {column.name: standard(column) for column in rows.columns}, table
+
+
+def _is_locked(error: BaseException) -> bool:
+    return isinstance(error, _CANNOT_OPEN) and "lock" in str(error).lower()
 
 
 def _described(connection: duckdb.DuckDBPyConnection, query: str) -> list[Column]:

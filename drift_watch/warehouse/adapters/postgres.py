@@ -1,22 +1,30 @@
 """Postgres, through a connection of psycopg 2 or 3. Each query is a read-only transaction."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from drift_watch.warehouse.adapters.base import (
-    Limits,
     Relation,
+    Settings,
     TableName,
     WarehouseAdapter,
+    is_instance,
     rows_of,
 )
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
 
+if TYPE_CHECKING:
+    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
+
 T = TypeVar("T")
 _QUERY_CANCELED, _IDLE = "57014", 0
+_PSYCOPG_2 = "psycopg2.extensions.connection"
+_LOGIN = ("host", "port", "user", "password", "dbname", "connect_timeout")
+_TLS = ("sslmode", "sslcert", "sslkey", "sslrootcert")
+_DBT_SETTINGS = {name: name for name in _LOGIN + _TLS} | {"pass": "password", "database": "dbname"}
 _TYPES = {
     "int2": "SMALLINT",
     "int4": "INTEGER",
@@ -41,18 +49,24 @@ _IS_USERS = (
 
 class PostgresDialect(Dialect):
     name = "postgres"
+    regex_flavor = "postgres"
+
+    def uncollated(self, text: str) -> str:
+        return f'({text} collate "C")'
+
+    def json_type(self, value: str) -> str:
+        return f"upper(json_typeof(cast({value} as json)))"
 
     def plain(self, column: Column) -> str:
-        if column.kind in ("text", "other"):  # whatever its collation, compare it exactly
-            return f'{self.text(column.sql)} collate "C"'
+        if column.kind in ("text", "other"):
+            return self.uncollated(self.text(column.sql))
         return super().plain(column)
 
     def finite(self, column: Column, value: str) -> str:
         if column.kind == "time":
             return f"case when isfinite({value}) then {value} end"
-        if column.kind == "number" and not column.is_integer:
-            return f"case when abs({value}) < {self.double(repr('inf'))} then {value} end"
-        return value
+        is_fraction = column.kind == "number" and not column.is_integer
+        return self.finite_number(value) if is_fraction else value
 
     def epoch_of(self, column: Column) -> str:
         return self.epoch_seconds(column.sql)  # whatever the session's zone
@@ -78,11 +92,26 @@ class PostgresDialect(Dialect):
 
 
 class PostgresAdapter(WarehouseAdapter):
+    name, title = "postgres", "Postgres"
     dialect = PostgresDialect()
+    CONNECTION_TYPES = ("psycopg.Connection", _PSYCOPG_2)
+    DRIVERS = ("psycopg", "psycopg2")
+    URL_SCHEMES = ("postgresql", "postgres", "")  # libpq also takes `host=... dbname=...`
+    DBT_SETTINGS = _DBT_SETTINGS
+    SUPPORTS_LOCKS = True
 
-    def __init__(self, connection: Any, limits: Limits) -> None:
-        super().__init__(limits)
-        self.connection = connection
+    @classmethod
+    def settings_from_url(cls, url: str) -> Settings:
+        return {"url": url, "connect_timeout": 10}
+
+    @classmethod
+    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+        options = {"options": f"-c role={role}"} if (role := output.get("role")) else {}
+        return {"connect_timeout": 10} | super().settings_from_dbt(output) | options
+
+    @property
+    def sqlalchemy_dialect(self) -> str:
+        return f"postgresql+psycopg{'2' if is_instance(self.connection, _PSYCOPG_2) else ''}"
 
     def fetch(self, query: str) -> list[Row]:
         return self._read(query, rows_of)
@@ -110,6 +139,43 @@ class PostgresAdapter(WarehouseAdapter):
                 raise
             self._end(cursor, "commit")
 
+    def drop_table(self, name: str) -> None:
+        super().drop_table(f"{name} cascade")  # a killed audit may have left its view behind
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        key = f"hashtext({self.dialect.literal(f'drift_watch/{name}')})"
+        self.write(f"select pg_advisory_lock({key})")
+        try:
+            yield
+        finally:
+            with suppress(Exception):  # a lost connection has let go of it already
+                self.write(f"select pg_advisory_unlock({key})")
+
+    @contextmanager
+    def lent(self) -> Iterator[None]:
+        """In UTC, read-only and within the time limit, in all of the library's transactions."""
+        ours = self._limited() | {"default_transaction_read_only": "on"}
+
+        def apply(values: Iterable[str]) -> None:
+            self.connection.rollback()
+            pairs = zip(ours, map(self.dialect.literal, values), strict=True)
+            self.write(*(f"set {name} = {value}" for name, value in pairs))
+
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute("select " + ", ".join(f"current_setting('{name}')" for name in ours))
+            theirs = cursor.fetchone()
+        apply(ours.values())
+        try:
+            yield
+        finally:
+            apply(theirs.values() if isinstance(theirs, dict) else theirs)
+
+    def with_side_effects(self, functions: Collection[str]) -> list[str]:
+        names = ", ".join(map(self.dialect.literal, functions))
+        where = f"provolatile = 'v' and lower(proname) in ({names})"
+        return [row["proname"] for row in self.fetch(f"select proname from pg_proc where {where}")]
+
     def stored_type(self, table: Relation, column: str) -> str:
         owner, name = map(self.dialect.literal, (table.sql.partition(".")[2], column))
         where = f"attrelid = {owner}::regclass and attname = {name}"
@@ -124,12 +190,14 @@ class PostgresAdapter(WarehouseAdapter):
         elif not self.connection.closed:
             getattr(self.connection, how)()
 
+    def _limited(self) -> dict[str, str]:
+        milliseconds = max(round(self.limits.seconds * 1000), 1)
+        return {"timezone": "UTC", "statement_timeout": str(milliseconds)}
+
     def _read(self, query: str, result_of: Callable[[Any], T]) -> T:
-        settings = {
+        settings = self._limited() | {
             "transaction_read_only": "on",
-            "statement_timeout": str(max(round(self.limits.seconds * 1000), 1)),
             "application_name": self.limits.tag,
-            "timezone": "UTC",
             "datestyle": "ISO",
             "extra_float_digits": "1",
             "standard_conforming_strings": "on",

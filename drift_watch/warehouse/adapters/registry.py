@@ -1,93 +1,103 @@
-"""From whatever holds a connection to the engine that speaks through it."""
+"""The warehouses that drift-watch knows, and which of them a URL, resource or connection is for."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from importlib import import_module
-from types import ModuleType
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from drift_watch.core.errors import DriftWatchError, describe, missing_extra, refuse_stray_at_sign
-from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
+from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.warehouse.adapters.base import Limits, Settings, WarehouseAdapter, bad_url
+from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.adapters.postgres import PostgresAdapter
 from drift_watch.warehouse.adapters.snowflake import SnowflakeAdapter
 from drift_watch.warehouse.adapters.spark import SparkAdapter
 
-# By the package that the connection's class comes from.
-ENGINES: dict[str, Callable[[Any, Limits], WarehouseAdapter]] = {
-    "psycopg": PostgresAdapter,
-    "psycopg2": PostgresAdapter,
-    "snowflake": SnowflakeAdapter,
-    "fakesnow": SnowflakeAdapter,
-    "pyspark": SparkAdapter,
+ADAPTERS: dict[str, type[WarehouseAdapter]] = {
+    kind.name: kind for kind in (DuckDBAdapter, PostgresAdapter, SnowflakeAdapter, SparkAdapter)
 }
-_OPENERS = ("get_connection", "raw_connection", "connect", "get_client")
+# The attributes and methods by which a resource, a pool or SQLAlchemy hands out a connection.
 _HOLDERS = ("spark_session", "driver_connection", "connection")
-_SECRETS = ("password", "token", "private_key", "secret")
+_OPENERS = ("get_connection", "raw_connection", "connect", "get_client")
+
+
+class ConnectionTarget(NamedTuple):
+    """A warehouse that is not connected to yet."""
+
+    kind: str  # its adapter's name
+    settings: Settings
+
+    def __repr__(self) -> str:
+        return f"Target({self.kind})"  # the settings hold secrets
+
+    @property
+    def file(self) -> Path | None:
+        return ADAPTERS[self.kind].local_file(self.settings)
+
+
+@runtime_checkable
+class _DbApiConnection(Protocol):
+    def cursor(self) -> Any: ...
+
+    def close(self) -> None: ...
+
+
+def target_of_url(url: str) -> ConnectionTarget:
+    """The warehouse that has the URL's scheme. Raises if none has."""
+    scheme = found[1] if (found := re.match(r"([\w+.-]+)://", url)) else ""
+    for kind in ADAPTERS.values():
+        if scheme in kind.URL_SCHEMES:
+            return ConnectionTarget(kind.name, kind.settings_from_url(url))
+    raise bad_url(ADAPTERS.values())
+
+
+def target_of_resource(resource: Any, resolve: Callable[[Any], Any]) -> ConnectionTarget | None:
+    """The warehouse that a Dagster resource names, or None if it must be asked for a connection.
+
+    `resolve` gives the value of one of its settings, which may be an environment variable.
+    """
+    for kind in ADAPTERS.values():
+        if settings := kind.settings_from_resource(resource, resolve):
+            return ConnectionTarget(kind.name, settings)
+    return None
+
+
+def engine_at(
+    kind: str, settings: Settings, limits: Limits
+) -> AbstractContextManager[WarehouseAdapter]:
+    """An adapter on a new connection, which is closed afterwards."""
+    if kind not in ADAPTERS:
+        raise DriftWatchError(unknown("warehouse", kind, ADAPTERS))
+    return ADAPTERS[kind].connect(settings, limits)
 
 
 @contextmanager
 def engine_from(holder: Any, limits: Limits) -> Iterator[WarehouseAdapter]:
-    """`holder` is a connection, or opens or holds one. Only what is opened here is closed."""
+    """An adapter on a connection, or on what opens or holds one. It closes only what it opens."""
     with ExitStack() as opened:
         for _ in range(4):
-            packages = (kind.__module__.partition(".")[0] for kind in type(holder).__mro__)
-            engine = next(filter(None, map(ENGINES.get, packages)), None)
-            if engine and (hasattr(holder, "cursor") or hasattr(holder, "sql")):
-                yield engine(holder, limits)
+            if kind := _owner_of(holder):
+                yield kind(holder, limits)
                 return
-            if name := next((name for name in _HOLDERS if hasattr(holder, name)), None):
-                holder = getattr(holder, name)
-                if not callable(holder):
-                    continue
-                holder = holder()
-            elif name := next((name for name in _OPENERS if hasattr(holder, name)), None):
-                holder = getattr(holder, name)()
-            else:
+            name = next((name for name in (*_HOLDERS, *_OPENERS) if hasattr(holder, name)), None)
+            if name is None:
                 break
-            if isinstance(holder, AbstractContextManager) and not hasattr(holder, "sql"):
+            holder = getattr(holder, name)
+            if not callable(holder):
+                continue
+            holder = holder()
+            if (kind := _owner_of(holder)) and kind.IS_SESSION_SHARED:
+                continue
+            if isinstance(holder, AbstractContextManager):
                 holder = opened.enter_context(holder)
-            elif hasattr(holder, "cursor"):
+            elif isinstance(holder, _DbApiConnection):
                 opened.callback(holder.close)
+    *most, last = (kind.title for kind in ADAPTERS.values() if kind.CONNECTION_TYPES)
     raise DriftWatchError(
-        f"a {type(holder).__name__} is not a connection to Postgres, Snowflake or Spark,"
+        f"a {type(holder).__name__} is not a connection to {', '.join(most)} or {last},"
         " and has no get_connection() that gives one"
     )
 
 
-@contextmanager
-def engine_at(kind: str, settings: Mapping[str, Any], limits: Limits) -> Iterator[WarehouseAdapter]:
-    """`settings` are the driver's own, and may hold secrets."""
-    driver = (
-        postgres_driver() if kind == "postgres" else _driver("snowflake", "snowflake.connector")
-    )
-    settings = dict(settings)
-    url = [settings.pop("url")] if "url" in settings else []
-    refuse_stray_at_sign("".join(url), "the warehouse")
-    try:
-        connection = driver.connect(*url, **settings)
-    except Exception as error:  # noqa: BLE001 - each driver has its own
-        reason = describe(error)
-        for name, value in settings.items():
-            if value and any(word in name for word in _SECRETS):
-                reason = reason.replace(str(value), "***")
-        if url and "Operational" not in type(error).__name__:  # it may quote the URL
-            reason = "Write its URL like postgresql://user:password@host/database."
-        raise DriftWatchError(f"The warehouse cannot be reached. {reason}") from None
-    try:
-        with engine_from(connection, limits) as engine:
-            yield engine
-    finally:
-        connection.close()
-
-
-def postgres_driver() -> ModuleType:
-    return _driver("postgres", "psycopg", "psycopg2")
-
-
-def _driver(extra: str, *modules: str) -> ModuleType:
-    for module in modules:
-        try:
-            return import_module(module)
-        except ImportError:
-            continue
-    raise missing_extra(extra)
+def _owner_of(connection: object) -> type[WarehouseAdapter] | None:
+    return next((kind for kind in ADAPTERS.values() if kind.owns(connection)), None)

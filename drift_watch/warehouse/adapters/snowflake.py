@@ -1,13 +1,15 @@
 """Snowflake, through a connection of its Python connector."""
 
 import json
+from base64 import b64decode
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING
 
+from drift_watch.core.errors import DriftWatchError, missing_extra
 from drift_watch.warehouse.adapters.base import (
-    Limits,
     Relation,
+    Settings,
     TableName,
     WarehouseAdapter,
     rows_of,
@@ -16,8 +18,16 @@ from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
 
+if TYPE_CHECKING:
+    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
+
 _CANCELED, _NO_SUCH_DATABASE = 604, 2003
 _INSTANT = "TIMESTAMP WITH TIME ZONE"
+_LOGIN = ("host", "port", "protocol", "user", "password", "authenticator", "token")
+_SESSION = ("account", "role", "warehouse", "database", "schema")
+_DBT_SETTINGS = {name: name for name in _LOGIN + _SESSION} | {
+    "private_key_path": "private_key_file"
+}
 _TYPES = {
     "TEXT": "VARCHAR",
     "FLOAT": "DOUBLE",
@@ -67,11 +77,25 @@ class SnowflakeDialect(Dialect):
 
 
 class SnowflakeAdapter(WarehouseAdapter):
+    name, title = "snowflake", "Snowflake"
     dialect = SnowflakeDialect()
+    CONNECTION_TYPES = (
+        "snowflake.connector.SnowflakeConnection",
+        "fakesnow.conn.FakeSnowflakeConnection",
+    )
+    DRIVERS = ("snowflake.connector",)
+    DBT_SETTINGS = _DBT_SETTINGS
+    GX_ADAPTS_EXPECTATIONS = True
 
-    def __init__(self, connection: Any, limits: Limits) -> None:
-        super().__init__(limits)
-        self.connection = connection
+    @classmethod
+    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+        key, phrase = output.get("private_key"), output.get("private_key_passphrase")
+        try:
+            return super().settings_from_dbt(output) | _private_key(key, phrase)
+        except ImportError:
+            raise missing_extra(cls.name) from None
+        except (ValueError, TypeError):
+            raise DriftWatchError(f"{output.file}: its private key cannot be read.") from None
 
     def fetch(self, query: str) -> list[Row]:
         # For this statement alone, as the session may be the user's.
@@ -157,3 +181,14 @@ class SnowflakeAdapter(WarehouseAdapter):
             if getattr(error, "errno", None) != _NO_SUCH_DATABASE:
                 raise
             return []
+
+
+def _private_key(key: str | None, phrase: str | None) -> Settings:
+    if not key:
+        return {"private_key_file_pwd": phrase} if phrase else {}
+    from cryptography.hazmat.primitives import serialization  # the connector depends on it
+
+    password = phrase.encode() if phrase else None
+    if key.startswith("-"):
+        return {"private_key": serialization.load_pem_private_key(key.encode(), password)}
+    return {"private_key": serialization.load_der_private_key(b64decode(key), password)}

@@ -1,17 +1,29 @@
 """Spark, through a session: its catalog's tables, and Parquet folders."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
-from drift_watch.warehouse.adapters.base import Limits, Relation, TableName, WarehouseAdapter
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.warehouse.adapters.base import (
+    Relation,
+    Rows,
+    TableName,
+    WarehouseAdapter,
+    is_instance,
+)
 from drift_watch.warehouse.adapters.dialect import UNICODE_CLASSES, Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
 
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_CONNECT_SESSION = "pyspark.sql.connect.session.SparkSession"
 _ZONE = "spark.sql.session.timeZone"
 _ONE_AT_A_TIME = threading.Lock()  # the session's time zone is shared
 _TYPES = {
@@ -26,7 +38,8 @@ _TYPES = {
 
 
 class SparkDialect(Dialect):
-    name = "databricks"
+    name, rule_dialect = "databricks", "spark"
+    regex_flavor = "java"
     double_type = "double"
     text_type = "string"
     letter_classes = UNICODE_CLASSES
@@ -52,19 +65,61 @@ class SparkDialect(Dialect):
 
 
 class SparkAdapter(WarehouseAdapter):
+    name, title = "spark", "Spark"
     dialect = SparkDialect()
-
-    def __init__(self, session: Any, limits: Limits) -> None:
-        super().__init__(limits)
-        self.connection = session
+    CONNECTION_TYPES = ("pyspark.sql.SparkSession", _CONNECT_SESSION)
+    IS_SESSION_SHARED = True
+    SUPPORTS_TRANSACTIONS = False
+    SUPPORTS_DELETE = False  # its plain tables cannot
+    SUPPORTS_PARQUET_FOLDERS = True
+    GX_ENGINE = "spark"
+    GX_ADAPTS_EXPECTATIONS = True
 
     def fetch(self, query: str) -> list[Row]:
-        with _ONE_AT_A_TIME, self.in_utc(), self._tagged():
+        with _ONE_AT_A_TIME, self._in_utc(), self._tagged():
             return [row.asDict() for row in self.connection.sql(query).collect()]
 
     def write(self, *statements: str) -> None:
         for statement in statements:
             self.fetch(statement)
+
+    def move_rows(self, sources: Sequence[Rows], replaced: Rows, also: Sequence[str]) -> None:
+        """With no transactions, the table must change in one statement."""
+        overwrite = self._overwrite(sources, *replaced)
+        self.write(overwrite, *also, f"truncate table {sources[0][0].sql}")
+
+    def _overwrite(self, sources: Sequence[Rows], table: Relation, where: str) -> str:
+        def selected(source: Relation, test: str) -> str:
+            own = (source.by_name.get(column.name.casefold()) for column in table.columns)
+            values = ", ".join(column.sql if column else "null" for column in own)
+            return f"select {values} from {source.sql} where {test}"
+
+        rows = " union all ".join(selected(*source) for source in sources)
+        if where == "true":
+            return f"insert overwrite table {table.sql} {rows}"
+        if where == "false" or not self.execute(f"select 1 from {table.sql} where {where} limit 1"):
+            return f"insert into {table.sql} {rows}"
+        details = self.execute(f"describe table extended {table.sql}")
+        provider = next((row["data_type"] for row in details if row["col_name"] == "Provider"), "")
+        if provider.lower() not in ("delta", "iceberg"):
+            raise DriftWatchError(
+                f"Spark cannot replace a published partition of a {provider} table in one step."
+                " Make it a Delta or Iceberg table."
+            )
+        return f"insert into {table.sql} replace where {where} {rows}"
+
+    def _load(self, name: str, types: Mapping[str, str], rows: "pa.Table") -> None:
+        with self._in_utc():
+            self.connection.createDataFrame(rows).write.saveAsTable(name)
+
+    def read_frame(self, query: str, columns: Sequence[str]) -> "pd.DataFrame":
+        with self.native_frame(query) as rows:
+            return cast("pd.DataFrame", rows.toPandas())
+
+    @contextmanager
+    def native_frame(self, query: str) -> Iterator[Any]:
+        with self._in_utc():
+            yield self.connection.sql(query)
 
     def stored_type(self, table: Relation, column: str) -> str:
         return str(dict(self.connection.table(table.sql).dtypes)[column])
@@ -106,7 +161,7 @@ class SparkAdapter(WarehouseAdapter):
         return columns
 
     @contextmanager
-    def in_utc(self) -> Iterator[None]:
+    def _in_utc(self) -> Iterator[None]:
         before = self.connection.conf.get(_ZONE)
         self.connection.conf.set(_ZONE, "UTC")
         try:
@@ -118,7 +173,7 @@ class SparkAdapter(WarehouseAdapter):
     def _tagged(self) -> Iterator[None]:
         """Jobs carry the tag, and are cancelled by it. Spark Connect has no context for that."""
         tag, session = f"{self.limits.tag} {uuid4().hex[:8]}", self.connection
-        if ".connect." in type(session).__module__:
+        if is_instance(session, _CONNECT_SESSION):
             add, cancel, remove = session.addTag, session.interruptTag, session.removeTag
         else:
             context = session.sparkContext

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from drift_watch.contracts.gate.validation import sql_rules
-from drift_watch.contracts.gate.validation.distinct_values import counted_values
 from drift_watch.contracts.gate.validation.importing import validator_type
 from drift_watch.contracts.gate.validation.queries import BatchQueries
 from drift_watch.contracts.gate.validation.samples import Sampler
@@ -92,7 +91,7 @@ class _Audit:
             if errors := subject.error_cells.get(each.column.name):
                 self._columns[name] = each.without(f"({errors})")
         self._sampler = Sampler(subject.rows, schema, subject.sensitive)
-        self._rows = self._count("true")
+        self._rows = self._batch.count()
 
     def report(self, validator: "Validator") -> AuditReport:
         found: list[Violation | NotEnforced] = list(self._of_the_table())
@@ -125,10 +124,10 @@ class _Audit:
                 errors.append(self._violation(probe.rule, 0, message))
         for check in compiled:
             if isinstance(check, SqlCheck):
-                yield check.rule, self._count(check.is_broken), f"({check.is_broken})"
+                yield check.rule, self._batch.count(check.is_broken), f"({check.is_broken})"
             elif isinstance(check, PythonCheck):
                 rows, values = 0, list[tuple[str]]()
-                for value, count in counted_values(self._batch, check.text):
+                for value, count in self._batch.counted_values(check.text):
                     if not keeps(check.rule, check.field, value):
                         rows += count
                         values += [(value,)] * (len(values) < _MOST_SAMPLED)
@@ -175,14 +174,14 @@ class _Audit:
                     yield violation.model_copy(update={"column": name})
         for column in self._batch.columns:
             errors = self._subject.error_cells.get(column.name)
-            if errors and (rows := self._count(errors)):
+            if errors and (rows := self._batch.count(errors)):
                 message = f"{_rows(rows)} an error cell of a spreadsheet."
                 samples = self._sampler.of(errors, column)
                 yield Violation(
                     column=column.name, rule="error_cell", rows=rows, message=message, **samples
                 )
         strays = f"not coalesce({self._subject.belongs}, false)"
-        if self._subject.belongs and (rows := self._count(strays)):
+        if self._subject.belongs and (rows := self._batch.count(strays)):
             message = f"{_rows(rows)} not of the partition that is being built."
             samples = self._sampler.of(strays, None)
             yield Violation(column=None, rule="partition", rows=rows, message=message, **samples)
@@ -213,10 +212,10 @@ class _Audit:
         not_text = self._subject.not_text.get(typed.column.name, 0)
         if kind == "string" and not typed.is_wrong:
             return not_text, ["false"]
-        rows = self._count(typed.is_wrong) if typed.is_wrong else 0
+        rows = self._batch.count(typed.is_wrong) if typed.is_wrong else 0
         if typed.is_wrongly_text and (not_text or not rows):
             present = f"{typed.column.sql} is not null"
-            texts = self._count(present) - not_text
+            texts = self._batch.count(present) - not_text
             is_spelt_alike = kind in (*NUMBERS, *TIMES, "time", "boolean")
             if texts > rows or (texts and not is_spelt_alike):
                 return texts, ["false" if not_text else present]
@@ -229,7 +228,12 @@ class _Audit:
         own, declared = self._columns.get(rule.columns[0]), self._schema.field_of(rule.columns[0])
         latest = self._latest(declared, own) if own and declared and not own.is_unreadable else None
         is_unread = own and declared and (own.is_unreadable or declared.has_unknown_format)
-        if latest is None and own and is_unread and self._count(f"{own.column.sql} is not null"):
+        if (
+            latest is None
+            and own
+            and is_unread
+            and self._batch.count(f"{own.column.sql} is not null")
+        ):
             yield NotEnforced(rule.column, rule.kind, "its times cannot be read")
             return
         if latest is None or not (own and declared):
@@ -248,7 +252,7 @@ class _Audit:
         own = typed(declared, own.column, self._batch, self._subject.form)
         if own.is_read_in_python:
             times = []
-            for value, _ in counted_values(self._batch, own.value):
+            for value, _ in self._batch.counted_values(own.value):
                 with suppress(ValueError, OverflowError):  # a violation of its own
                     times.append(seconds(value, declared))
             return max(times, default=None)
@@ -271,7 +275,7 @@ class _Audit:
             theirs = declared_columns(published, self._schema, "table")
             for rule in (rule for rule in keys if set(rule.columns) <= theirs.keys()):
                 repeated = self._is_among(rule, published, theirs, where)
-                if rows := self._count(repeated):
+                if rows := self._batch.count(repeated):
                     rows = min(rows + (found[rule].rows if rule in found else 0), self._rows)
                     message = f"{_rows(rows)} already published, with another batch."
                     found[rule] = self._violation(rule, rows, message, repeated)
@@ -316,16 +320,10 @@ class _Audit:
             **samples,
         )
 
-    def _count(self, where: str) -> int:
-        query = f"select count(*) as n from {self._batch.sql} where {where}"
-        return int(self._batch.engine.execute(query)[0]["n"])
-
 
 def _null_column(field: Field, batch: Relation) -> Column:
     """An optional column that the batch leaves out."""
-    sql = batch.engine.dialect
-    types = {"integer": "bigint", "number": sql.double_type, "boolean": "boolean"}
-    kind = types.get(field.type or "", field.type if field.type in TIMES else sql.text_type)
+    kind = batch.engine.dialect.column_type(field.type)
     return Column(field.column, "VARCHAR", f"cast(null as {kind})")
 
 

@@ -6,11 +6,12 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import great_expectations as gx
 import pandas as pd
@@ -23,18 +24,14 @@ from great_expectations.data_context.types.base import (
 from great_expectations.exceptions.exceptions import DataContextRequiredError
 from sqlalchemy import StaticPool
 
-from drift_watch.contracts.gate.quarantine import scratch_view
+from drift_watch.contracts.gate.quarantine import SCHEMA
 from drift_watch.contracts.gate.validation.suite import ExpectationCheck
 from drift_watch.core.decoding import read_text
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
-from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.adapters.postgres import PostgresAdapter
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 
 FRAME_ROWS = 500_000  # held in pandas at once
 _MAX_SUITE_BYTES = 10_000_000
-_DRIVERS = {"psycopg": "postgresql+psycopg", "psycopg2": "postgresql+psycopg2"}
 _GLOBAL_CONTEXT = threading.RLock()
 
 
@@ -91,8 +88,8 @@ class Validator:
         self, batch: Relation, rows: int, probes: Sequence[ExpectationCheck]
     ) -> list[Unexpected]:
         results = [Unexpected() for _ in probes]
-        if isinstance(self._engine, DuckDBAdapter):
-            frames = self._definition("pandas")
+        if self._engine.GX_ENGINE == "pandas":
+            frames = self._definition()
             for number, probe in enumerate(probes):
                 for frame in self._frames(batch, rows, number, probe):
                     part = frames.get_batch({"dataframe": frame})
@@ -109,10 +106,10 @@ class Validator:
         """They may speak of the whole batch, so in pandas that is one frame."""
         if not expectations:
             return []
-        sql, is_duckdb = self._engine.dialect, isinstance(self._engine, DuckDBAdapter)
+        sql, in_pandas = self._engine.dialect, self._engine.GX_ENGINE == "pandas"
         # In a frame, a UUID or an enum would not compare with text.
         values = (
-            sql.text(c.sql) if is_duckdb and c.kind == "text" else c.sql for c in batch.columns
+            sql.text(c.sql) if in_pandas and c.kind == "text" else c.sql for c in batch.columns
         )
         names = (sql.identifier(column.name) for column in batch.columns)
         columns = ", ".join(f"{v} as {name}" for v, name in zip(values, names, strict=True))
@@ -155,7 +152,7 @@ class Validator:
         """A warehouse gets one query for many, so an error is put down to each by itself."""
         outcomes = _validated(batch, expectations)
         for number in (n for n, each in enumerate(outcomes) if each.error and outcomes[1:]):
-            if not isinstance(self._engine, DuckDBAdapter | SparkAdapter):
+            if self._engine.GX_ENGINE == "sql":
                 self._engine.connection.rollback()
             [outcomes[number]] = _validated(batch, [expectations[number]])
         return outcomes
@@ -164,75 +161,48 @@ class Validator:
         self, batch: Relation, rows: int, number: int, probe: ExpectationCheck
     ) -> Iterator[Any]:
         """Rows with the same key share a frame, so that a repeat is seen."""
-        query, connection = (
-            f"select {_columns(number, probe)} from {batch.sql}",
-            self._engine.connection,
-        )
+        engine, query = self._engine, f"select {_columns(number, probe)} from {batch.sql}"
         parts = -(-rows // FRAME_ROWS)
         if probe.rule.kind == "unique":
             needed = () if probe.arguments.get("ignore_row_if") == "never" else probe.values
             present = " and ".join(["true", *(f"{value} is not null" for value in needed)])
             for part in range(parts):
-                share = f"hash({', '.join(probe.values)}) % {parts} = {part}"
-                yield connection.execute(f"{query} where {present} and {share}").df()
+                share = f"abs({engine.dialect.row_hash(probe.values)} % {parts}) = {part}"
+                with engine.native_frame(f"{query} where {present} and {share}") as frame:
+                    yield frame
             return
-        result = connection.execute(query)
-        while len(frame := result.fetch_df_chunk(FRAME_ROWS // 2048)):
+        for frame in engine.native_frames(query, FRAME_ROWS):
             yield frame.astype(object) if "regex" in probe.arguments else frame
 
     @contextmanager
     def _in_place(self, query: str) -> Iterator[Any]:
+        """The query's rows as one batch of Great Expectations."""
         engine = self._engine
-        if isinstance(engine, DuckDBAdapter):
-            frame = engine.connection.execute(query).df()
-            yield self._definition("pandas").get_batch({"dataframe": frame})
-        elif isinstance(engine, SparkAdapter):
-            with engine.in_utc():
-                frame = engine.connection.sql(query)
-                yield self._definition("spark", persist=False).get_batch({"dataframe": frame})
-        else:
-            driver = _DRIVERS.get(type(engine.connection).__module__.partition(".")[0], "snowflake")
-            with warnings.catch_warnings(action="ignore"):  # that other sources take real URLs
-                source = self._sources.add_or_update_sql(
-                    name="warehouse",
-                    connection_string=f"{driver}://drift-watch",  # never used to connect
-                    kwargs={"creator": lambda: engine.connection, "poolclass": _Borrowing},
-                )
-            # As a query, its % and : would be taken for parameters.
-            with scratch_view(engine, query) as view, _as_our_own_queries(engine):
+        if engine.GX_ENGINE != "sql":
+            with engine.native_frame(query) as frame:
+                yield self._definition().get_batch({"dataframe": frame})
+            return
+        with warnings.catch_warnings(action="ignore"):  # that other sources take real URLs
+            source = self._sources.add_or_update_sql(
+                name="warehouse",
+                connection_string=f"{engine.sqlalchemy_dialect}://drift-watch",  # never opened
+                kwargs={"creator": lambda: engine.connection, "poolclass": _Borrowing},
+            )
+        view = f"{SCHEMA}.audit_{uuid4().hex[:12]}"
+        engine.write(f"create view {view} as {query}")  # or its % and : would be parameters
+        try:
+            with engine.lent():
                 asset = source.add_query_asset("batch", query=f"select * from {view}")
                 yield asset.add_batch_definition_whole_table("whole").get_batch()
+        finally:
+            engine.connection.rollback()
+            engine.write(f"drop view if exists {view}")
 
-    def _definition(self, kind: str, **options: object) -> Any:
+    def _definition(self) -> Any:
+        kind = self._engine.GX_ENGINE
+        options = {"persist": False} if kind == "spark" else {}
         source = getattr(self._sources, f"add_or_update_{kind}")(name=kind, **options)
         return source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("whole")
-
-
-@contextmanager
-def _as_our_own_queries(engine: WarehouseAdapter) -> Iterator[None]:
-    """On Postgres: in UTC, read-only and within the time limit, in all its transactions."""
-    if not isinstance(engine, PostgresAdapter):
-        yield
-        return
-    ours = {
-        "timezone": "UTC",
-        "statement_timeout": str(max(round(engine.limits.seconds * 1000), 1)),
-        "default_transaction_read_only": "on",
-    }
-
-    def apply(values: Iterable[str]) -> None:
-        engine.connection.rollback()
-        pairs = zip(ours, map(engine.dialect.literal, values), strict=True)
-        engine.write(*(f"set {name} = {value}" for name, value in pairs))
-
-    with closing(engine.connection.cursor()) as cursor:
-        cursor.execute("select " + ", ".join(f"current_setting('{name}')" for name in ours))
-        theirs = cursor.fetchone()
-    apply(ours.values())
-    try:
-        yield
-    finally:
-        apply(theirs.values() if isinstance(theirs, dict) else theirs)
 
 
 def _names(number: int, probe: ExpectationCheck) -> list[str]:

@@ -20,7 +20,7 @@ def unique_rules(schema: Schema) -> dict[str, Rule]:
 
 def key_hashes(frame: Relation, rules: Mapping[str, Rule]) -> dict[str, str]:
     """For each rule whose columns it has, a hash for each row whose key has no null."""
-    by_name, found = {column.name.casefold(): column for column in frame.columns}, {}
+    by_name, found = frame.by_name, {}
     for name, rule in rules.items():
         columns = [by_name[c.casefold()] for c in rule.columns if c.casefold() in by_name]
         if len(columns) == len(rule.columns):

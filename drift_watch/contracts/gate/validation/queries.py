@@ -14,22 +14,12 @@ from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.parsing import parse_sql
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.adapters.postgres import PostgresAdapter
-from drift_watch.warehouse.adapters.snowflake import SnowflakeAdapter
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
 
 BATCH = "drift_watch_batch"  # its name in a query
-_DIALECTS = {
-    DuckDBAdapter: "duckdb",
-    PostgresAdapter: "postgres",
-    SnowflakeAdapter: "snowflake",
-    SparkAdapter: "spark",
-}
 _WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.NextValueFor)
 _CALL = re.compile(r"([\w$]+)[\"`]?\s*\(")
-_HAS_EFFECTS = re.compile(r"system\$.*|(try_)?reflect|java_method")  # on Snowflake and Spark
 _HARMLESS = {"random", "clock_timestamp", "gen_random_uuid", "system", "bernoulli"}
 
 
@@ -54,7 +44,7 @@ class BatchQueries(ExitStack):
         super().__init__()
         self._engine, self._batch, self._seconds = batch.engine, batch, seconds
         self._names, self._published = {name.casefold() for name in names}, published
-        self._dialect = next(d for kind, d in _DIALECTS.items() if isinstance(batch.engine, kind))
+        self._dialect = batch.engine.dialect.rule_dialect or batch.engine.dialect.name
         listed = (f"{c.sql} as {batch.engine.dialect.identifier(c.name)}" for c in columns)
         self._rows = f"select {', '.join(listed)} from {batch.sql}"
         self._copies: dict[str, str] = {}
@@ -77,9 +67,11 @@ class BatchQueries(ExitStack):
     def fetch(self, tree: exp.Query, select: str = "*", limit: int = 2) -> list[Row]:
         """Of the query's result. What is run is written from the tree that was checked."""
         try:
-            query = self._on_the_batch(tree.copy()).sql(self._dialect, comments=False)
+            is_sandboxed = not self._engine.SUPPORTS_UNTRUSTED_SQL
+            dialect = DuckDBAdapter.dialect.name if is_sandboxed else self._dialect
+            query = self._on_the_batch(tree.copy()).sql(dialect, comments=False)
             query = f"select {select} from ({query}) as drift_watch_result limit {limit}"
-            if isinstance(self._engine, DuckDBAdapter):
+            if is_sandboxed:
                 return self._sandbox.fetch(query)
             self._refuse_side_effects(query)
             return self._engine.execute(f"with {BATCH} as ({self._rows}) {query}")
@@ -103,7 +95,7 @@ class BatchQueries(ExitStack):
             if id(table) in of_ctes or not isinstance(table.this, exp.Identifier):
                 continue
             other = self._other_table(table)
-            if isinstance(self._engine, DuckDBAdapter):
+            if not self._engine.SUPPORTS_UNTRUSTED_SQL:
                 _rename(table, self._copy(f"select * from {other.sql}" if other else self._rows))
             elif other is None:
                 _rename(table, BATCH)
@@ -118,7 +110,7 @@ class BatchQueries(ExitStack):
         if table.name == BATCH or (is_named_so and not table.db):
             return None
         name = tuple(part.name for part in table.parts)
-        is_alone = isinstance(self._engine, DuckDBAdapter) and not self._has_a_database
+        is_alone = not self._engine.has_database()
         found = None if is_alone else self._engine.find(name)
         if found is None and not is_named_so:
             if is_alone:
@@ -127,12 +119,8 @@ class BatchQueries(ExitStack):
         return None if not found or found.sql in (self._batch.sql, *self._published()) else found
 
     @cached_property
-    def _has_a_database(self) -> bool:
-        return bool(self._engine.fetch("select 1 from duckdb_databases() where path is not null"))
-
-    @cached_property
     def _sandbox(self) -> DuckDBAdapter:
-        """DuckDB can shut out files only for a whole database, so this is one with copies."""
+        """An embedded database that can reach no file or host, for copies of the tables read."""
         sandbox = self.enter_context(DuckDBAdapter(limits=Limits(seconds=self._seconds)))
         sandbox.connection.execute(
             "set enable_external_access = false; set lock_configuration = true"
@@ -140,26 +128,17 @@ class BatchQueries(ExitStack):
         return sandbox
 
     def _copy(self, rows: str) -> str:
-        import pyarrow as pa
-
         if rows not in self._copies:
             sandbox, name = self._sandbox, f"drift_watch_copy_{len(self._copies)}"
             with sandbox.stopping(sandbox.interrupt):
-                stream = pa.RecordBatchReader.from_stream(self._engine.connection.sql(rows))
-                sandbox.connection.from_arrow(stream).create(name)
+                sandbox.connection.from_arrow(self._engine.arrow_stream(rows)).create(name)
             self._copies[rows] = name
         return self._copies[rows]
 
     def _refuse_side_effects(self, query: str) -> None:
         """A read-only transaction would still let a function read files or end other sessions."""
         called = {name.lower() for name in _CALL.findall(query)} - _HARMLESS
-        refused = [name for name in called if _HAS_EFFECTS.fullmatch(name)]
-        if called and isinstance(self._engine, PostgresAdapter):
-            names = ", ".join(map(self._engine.dialect.literal, called))
-            where = f"provolatile = 'v' and lower(proname) in ({names})"
-            volatile = f"select proname from pg_proc where {where}"
-            refused = [row["proname"] for row in self._engine.fetch(volatile)]
-        if refused:
+        if called and (refused := self._engine.with_side_effects(called)):
             raise QueryError(f"it calls {min(refused)}, which may have side effects")
 
 

@@ -8,21 +8,13 @@ from typing import Any
 from drift_watch.contracts.gate.validation.typed import Typed
 from drift_watch.contracts.interval import Interval
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, Rule, Schema
-from drift_watch.contracts.odcs.patterns import Flavor, translated
+from drift_watch.contracts.odcs.patterns import translated
 from drift_watch.contracts.odcs.values import number, seconds
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import Dialect
-from drift_watch.warehouse.adapters.postgres import PostgresAdapter
-from drift_watch.warehouse.adapters.snowflake import SnowflakeAdapter
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 
 _LARGEST_EXACT = 2**53  # as a double
 _SPELT_ALIKE = (None, "string", "boolean", *NUMBERS)  # on every engine
-_FLAVORS: dict[type, Flavor] = {
-    PostgresAdapter: "postgres",
-    SparkAdapter: "java",
-    SnowflakeAdapter: "posix",
-}
 
 
 @dataclass(frozen=True)
@@ -108,25 +100,19 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: WarehouseAdapter) ->
         yield probe("ValuesToBeBetween", f"length({_text(field, own, sql)})", **_ends(rule.within))
     elif rule.kind == "multiple_of":
         times = f"({sql.double(value)} / {rule.text})"
-        yield probe(
-            "ValuesToBeBetween",
-            f"abs({times} - round({times})) - 1e-15 * abs({times})",
-            max_value=1e-6,
-        )
+        remainder = f"abs({times} - round({times})) - 1e-15 * abs({times})"
+        yield probe("ValuesToBeBetween", remainder, max_value=1e-6)
     elif rule.kind == "pattern":
-        flavor, text = _FLAVORS.get(type(engine), "python"), _text(field, own, sql)
-        text = f'({text} collate "C")' if flavor == "postgres" else text
+        text = sql.uncollated(_text(field, own, sql))
         # Python can take hours over one value that fails a pattern such as ^(\w+ ?)*$.
-        if flavor == "python" and (linear := translated(rule.text, "re2")):
-            yield SqlCheck(rule, f"not regexp_matches({text}, {sql.literal(linear)})")
-            return
-        regex = translated(rule.text, flavor)
-        as_text = Field(field.name, field.column)
-        yield (
-            probe("ValuesToMatchRegex", text, regex=regex)
-            if regex
-            else PythonCheck(rule, as_text, text)
-        )
+        if sql.regex_flavor == "re2" and (linear := translated(rule.text, "re2")):
+            yield SqlCheck(rule, f"not {sql.matches(text, linear)}")
+        elif regex := translated(
+            rule.text, "python" if engine.GX_ENGINE == "pandas" else sql.regex_flavor
+        ):
+            yield probe("ValuesToMatchRegex", text, regex=regex)
+        else:
+            yield PythonCheck(rule, Field(field.name, field.column), text)
     elif rule.kind == "format" and own.is_misformatted:
         yield SqlCheck(rule, own.is_misformatted)
     elif rule.kind == "date_only" and own.column.type != "DATE":

@@ -5,17 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
-from uuid import uuid4
 from zoneinfo import ZoneInfo
 
-from drift_watch.contracts.gate.validation.distinct_values import counted_values
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, Schema
 from drift_watch.contracts.odcs.time_formats import parse_time
 from drift_watch.contracts.odcs.values import BOOLEAN_WORDS, CLOCK, seconds
 from drift_watch.warehouse.adapters.base import Relation
-from drift_watch.warehouse.adapters.dialect import Dialect
-from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.adapters.postgres import PostgresAdapter
 from drift_watch.warehouse.columns import Column
 
 BatchForm = Literal["table", "frame", "text", "workbook", "json"]
@@ -25,10 +20,6 @@ BatchForm = Literal["table", "frame", "text", "workbook", "json"]
 FILES = ("text", "workbook", "json")
 _JSON_TYPES = {"object": "OBJECT", "map": "OBJECT", "array": "ARRAY", "vector": "ARRAY"}
 _STORED_AS = {"OBJECT": ("struct", "map", "hstore"), "ARRAY": ("list", "vector")}
-_OFFSET = r":\d\d(\.\d+)? ?([A-Za-z]|[-+]\d)"
-# No longer than fits, as a warehouse's cast would fail on one that does not.
-_INTEGER = "^[-+]?[0-9]{1,38}([.]0*)?$"
-_NUMBER = "^[-+]?([0-9]{1,99}([.][0-9]{0,99})?|[.][0-9]{1,99})([eE][-+]?[0-9]{1,2})?$"
 _EARLIEST = datetime(1, 1, 3, tzinfo=UTC).timestamp()
 _LATEST = datetime(9999, 12, 30, tzinfo=UTC).timestamp()
 
@@ -84,27 +75,21 @@ def typed(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typ
     if kind in NUMBERS and column.is_integer:
         return Typed(column, raw)
     if kind in NUMBERS and column.kind == "number":
-        return _where_read(column, _number(sql.double(sql.plain(column)), kind, sql))
+        number = sql.double(sql.plain(column))
+        return _where_read(column, sql.finite_number(number, is_integer=kind == "integer"))
     if kind in TIMES and column.kind == "time":
         zone = None if column.has_offset else field.timezone
         return Typed(column, sql.epoch_of(column), zone=zone)
     if (kind, column.kind) == ("boolean", "boolean") or (kind, column.subtype) == ("time", "time"):
         return Typed(column, sql.text(raw))
     if kind in _JSON_TYPES and column.subtype == "json":
-        is_other = f"{_json_type(raw, batch)} not in ('{_JSON_TYPES[kind]}', 'NULL', 'NULL_VALUE')"
+        is_other = f"{sql.json_type(raw)} not in ('{_JSON_TYPES[kind]}', 'NULL', 'NULL_VALUE')"
         return Typed(column, sql.text(raw), is_other)
     if column.subtype in _STORED_AS.get(_JSON_TYPES.get(kind, ""), ()):
         return Typed(column, sql.text(raw))
     may_be_text = field.is_text or form in FILES
     is_text = column.kind == "text" or (kind == "boolean" and form in ("text", "workbook"))
-    if is_text and isinstance(batch.engine, DuckDBAdapter) and not field.has_unknown_format:
-        if field.time_format:
-            found = _in_its_format(field, column, batch, form)
-        else:
-            found = _where_read(column, _from_text(f"trim({sql.text(raw)})", field, sql))
-        return replace(found, is_wrongly_text=not may_be_text)
-    if is_text and kind in (*NUMBERS, "boolean"):
-        found = _where_read(column, _in_a_warehouse(f"trim({sql.text(raw)})", kind, sql))
+    if is_text and (found := _from_text(field, column, batch, form)):
         return replace(found, is_wrongly_text=not may_be_text)
     if is_text and (may_be_text or kind in (*TIMES, "time")):
         return Typed(column, sql.text(raw), is_wrongly_text=not may_be_text, is_read_in_python=True)
@@ -127,10 +112,7 @@ def as_declared(field: Field, typed: Typed) -> Column:
         return typed.column
     fits = f"{value} between {-(2**63)} and {2**63 - 1}"
     readings = {
-        "integer": (
-            "BIGINT",
-            f"(case when {fits} then cast({value} as bigint) end)",
-        ),
+        "integer": ("BIGINT", f"(case when {fits} then cast({value} as bigint) end)"),
         "number": ("DOUBLE", value),
         "boolean": ("BOOLEAN", f"cast({value} as boolean)"),
         "date": ("DATE", f"cast(to_timestamp({value}) as date)"),
@@ -143,18 +125,28 @@ def _where_read(column: Column, value: str) -> Typed:
     return Typed(column, value, f"({column.sql} is not null and {value} is null)")
 
 
-def _json_type(raw: str, batch: Relation) -> str:
-    if isinstance(batch.engine, PostgresAdapter):
-        return f"upper(json_typeof(cast({raw} as json)))"
-    return f"json_type({raw})" if isinstance(batch.engine, DuckDBAdapter) else f"typeof({raw})"
+def _from_text(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed | None:
+    """A column of text as its field's type, or None if the warehouse cannot read that type."""
+    kind, sql = field.type or "", batch.engine.dialect
+    text = f"trim({sql.text(column.sql)})"
+    if field.has_unknown_format:
+        return None
+    if field.time_format:
+        return _in_its_format(field, column, batch, form) if batch.engine.SUPPORTS_LOOKUPS else None
+    if kind == "time":
+        clock = f"(case when {sql.matches(text, f'^(?:{CLOCK})$')} then {text} end)"
+        return _where_read(column, clock) if sql.regex_flavor == "re2" else None
+    value = sql.parsed(text, _JSON_TYPES.get(kind, kind), field.timezone)
+    if value is None and kind == "boolean":
+        words = (f"when '{w}' then '{str(is_so).lower()}'" for w, is_so in BOOLEAN_WORDS.items())
+        value = f"(case lower({text}) {' '.join(words)} end)"
+    return _where_read(column, value) if value else None
 
 
 def _in_its_format(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
-    """Python reads each distinct value, as in the producer's check, and DuckDB looks it up."""
-    import pyarrow as pa
-
+    """Python reads each distinct value, as in the producer's check, and SQL looks it up."""
     text, read = batch.engine.dialect.text(column.sql), dict[str, float]()
-    for value, _ in counted_values(batch, text):
+    for value, _ in batch.counted_values(text):
         written = value.strip() if form in ("text", "workbook") else value
         # A workbook's date cell has no format of its own, and is handed over in ISO 8601.
         if form == "workbook" or parse_time(written, field.time_format or ""):
@@ -163,51 +155,8 @@ def _in_its_format(field: Field, column: Column, batch: Relation, form: BatchFor
                     form == "workbook" and field.type == "time" and re.fullmatch(CLOCK, written)
                 )
                 read[value] = 0 if is_a_clock else seconds(written, field)
-    name = f"drift_watch_times_{uuid4().hex}"
-    columns = {
-        "dw_text": pa.array(read, pa.string()),
-        "dw_seconds": pa.array(read.values(), pa.float64()),
-    }
-    batch.engine.connection.register(name, pa.table(columns))
-    value = f"(select dw_seconds from {name} where dw_text = {text})"
+    value = batch.engine.lookup(read, text)
     is_misformatted = f"({text} is not null and {value} is null)"
     if field.type == "time":
         value = f"(case when {value} is not null then {text} end)"
     return Typed(column, value, is_misformatted=is_misformatted)
-
-
-def _number(value: str, kind: str, sql: Dialect) -> str:
-    is_whole = f" and {value} = floor({value})" if kind == "integer" else ""
-    return f"(case when abs({value}) < {sql.double(repr('inf'))}{is_whole} then {value} end)"
-
-
-def _in_a_warehouse(text: str, kind: str, sql: Dialect) -> str:
-    """As `_from_text`, for engines that may have no `try_cast`."""
-    if kind == "boolean":
-        words = (f"when '{w}' then '{str(is_so).lower()}'" for w, is_so in BOOLEAN_WORDS.items())
-        return f"(case lower({text}) {' '.join(words)} end)"
-    rest = sql.replace_all(text, _INTEGER if kind == "integer" else _NUMBER, "")
-    spelt = f"(case when {text} <> '' and {rest} = '' then {text} end)"
-    return f"cast({spelt} as decimal(38, 0))" if kind == "integer" else sql.double(spelt)
-
-
-def _from_text(text: str, field: Field, sql: Dialect) -> str:
-    kind = field.type or ""
-    if kind == "integer":  # not through a double, which would take two long ids for one
-        is_whole = rf"regexp_full_match({text}, '[-+]?\d+(\.0*)?')"
-        return f"(case when {is_whole} then try_cast({text} as hugeint) end)"
-    if kind == "number":
-        return _number(f"try_cast({text} as double)", kind, sql)
-    if kind in TIMES:
-        moment = f"try_cast({text} as timestamptz)"
-        if field.timezone:
-            local = f"timezone({sql.literal(field.timezone)}, try_cast({text} as timestamp))"
-            has_offset = f"regexp_matches({text}, {sql.literal(_OFFSET)})"
-            moment = f"(case when {has_offset} then {moment} else {local} end)"
-        return f"(case when isfinite({moment}) then epoch({moment}) end)"
-    if kind == "boolean":
-        return sql.text(f"try_cast({text} as boolean)")
-    if kind == "time":
-        return f"(case when regexp_full_match({text}, {sql.literal(CLOCK)}) then {text} end)"
-    is_so = f"json_type(try_cast({text} as json)) = '{_JSON_TYPES[kind]}'"
-    return f"(case when {is_so} then {text} end)"

@@ -15,14 +15,11 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from sqlglot import exp
 
-from drift_watch.contracts.gate.publishing import count
 from drift_watch.contracts.gate.validation.queries import BATCH, BatchQueries, QueryError
 from drift_watch.contracts.gate.validation.samples import Sampler
 from drift_watch.contracts.violation import Violation
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.adapters.postgres import PostgresAdapter
-from drift_watch.warehouse.adapters.spark import SparkAdapter
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import MASK, shown
 
@@ -56,30 +53,28 @@ class UserSuite:
         """A CSV or JSON file has no types of its own, so its integers are of any width."""
         self._validator, self._batch = validator, batch
         self._queries, self._sampler, self._has_types = queries, sampler, has_types
-        self._is_duckdb = isinstance(batch.engine, DuckDBAdapter)
-        self._columns = {c.name.casefold(): c for c in batch.columns} | {
-            c.name: c for c in batch.columns
-        }
+        self._in_pandas = batch.engine.GX_ENGINE == "pandas"
+        self._columns = batch.by_name | {column.name: column for column in batch.columns}
 
     def violations(self, suite: object) -> Iterator[Violation]:
         expectations = self._validator.expectations_of(suite)
-        is_duckdb, runnable = self._is_duckdb, []
-        is_a_frame = isinstance(self._batch.engine, DuckDBAdapter | SparkAdapter)
+        engine, in_pandas, runnable = self._batch.engine, self._in_pandas, []
         for each in expectations:
-            if is_duckdb and each.expectation_type == _UNEXPECTED_ROWS:
+            if in_pandas and each.expectation_type == _UNEXPECTED_ROWS:
                 yield from self._run_query(each)
             elif each.expectation_type in _OF_TYPES and self._has_its_sql_type(each):
                 continue
-            elif each.expectation_type in _OF_TYPES and not is_a_frame:
+            elif each.expectation_type in _OF_TYPES and engine.GX_ENGINE == "sql":
                 yield self._failure(each, {})  # Great Expectations sees no types in a query
-            elif is_duckdb:
+            elif in_pandas:
                 runnable.append((each, self._without_like(self._in_the_batchs_terms(each))))
+            elif engine.GX_ADAPTS_EXPECTATIONS:
+                runnable.append((each, each))
             else:
-                is_postgres = isinstance(self._batch.engine, PostgresAdapter)
-                runnable.append((each, self._in_the_batchs_terms(each) if is_postgres else each))
+                runnable.append((each, self._in_the_batchs_terms(each)))
         outcomes = self._validator.run_users(self._batch, [run for _, run in runnable])
         for (each, run), outcome in zip(runnable, outcomes, strict=True):
-            if outcome.error and is_duckdb and hasattr(each, "column_A"):
+            if outcome.error and in_pandas and hasattr(each, "column_A"):
                 [outcome] = self._validator.run_users(self._with_a_comparable_pair(run), [run])
             if outcome.error:
                 yield self._error(each, self._reason(each, outcome))
@@ -141,27 +136,23 @@ class UserSuite:
         except ValueError:
             return given
         moment = moment.astimezone(UTC) if moment.tzinfo else moment
-        if column.type == "DATE" and moment.time() == time() and not self._is_duckdb:
+        if column.type == "DATE" and moment.time() == time() and not self._in_pandas:
             return moment.date()
         return moment.replace(tzinfo=UTC if column.has_offset else None)
 
     def _with_a_comparable_pair(self, expectation: Any) -> Relation:
         """pandas cannot compare a null integer, or times of which only one has an offset."""
-        batch = self._batch
+        batch, sql = self._batch, self._batch.engine.dialect
 
         def comparable(column: Column) -> Column:
             if column.name not in (expectation.column_A, expectation.column_B):
                 return column
-            if column.is_integer and not count(
-                batch, f"{column.sql} not between {-(2**53)} and {2**53}"
-            ):
-                return Column(column.name, "DOUBLE", f"cast({column.sql} as double)")
-            is_a_time = column.kind == "time"
-            return (
-                Column(column.name, "TIMESTAMP", f"cast({column.sql} as timestamp)")
-                if is_a_time
-                else column
-            )
+            is_inexact = f"{column.sql} not between {-(2**53)} and {2**53}"
+            if column.is_integer and not batch.count(is_inexact):
+                return Column(column.name, "DOUBLE", sql.double(column.sql))
+            if column.kind == "time":
+                return Column(column.name, "TIMESTAMP", sql.timestamp(column.sql))
+            return column
 
         return Relation(batch.engine, batch.sql, list(map(comparable, batch.columns)))
 
@@ -233,13 +224,9 @@ class UserSuite:
 
         def cell(name: str, value: object) -> str | None:
             column = self._column(name)
-            is_shown = is_plain and column and name not in renamed
-            return (
-                _as_text(value, name)
-                if value is None
-                or (is_shown and column and column.name not in self._sampler.hidden)
-                else MASK
-            )
+            is_own = is_plain and name not in renamed
+            is_shown = is_own and column and column.name not in self._sampler.hidden
+            return _as_text(value, name) if value is None or is_shown else MASK
 
         return [{name: cell(name, value) for name, value in row.items()} for row in rows]
 
