@@ -74,6 +74,7 @@ _BATCHES = Repository(
 
 
 def save(tx: Transaction, batch: Batch) -> None:
+    """Store the batch, and give it a number if it has none."""
     batch.id = batch.id or _BATCHES.next_id(tx)
     _BATCHES.put(tx, batch)
 
@@ -83,12 +84,14 @@ def get(tx: Transaction, number: int) -> Batch | None:
 
 
 def load(tx: Transaction, number: int) -> Batch:
+    """The batch of that number. Raises if there is none."""
     if (batch := get(tx, number)) is None:
         raise DriftWatchError(f"There is no batch {number}. `drift-watch quarantine` lists them.")
     return batch
 
 
 def find(tx: Transaction, *states: BatchState, asset: str | None = None) -> list[Batch]:
+    """The batches in any of those states, or in all, oldest first."""
     column = tables.batches.c
     where: list[Where] = [column.state.in_(states)] if states else []
     where += [column.asset == asset] if asset else []
@@ -96,6 +99,7 @@ def find(tx: Transaction, *states: BatchState, asset: str | None = None) -> list
 
 
 def ever_held(tx: Transaction, asset: str) -> list[Batch]:
+    """The asset's batches that were ever quarantined, oldest first."""
     column = tables.batches.c
     return _BATCHES.find(tx, column.asset == asset, column.was_held.is_(True), order_by=column.id)
 

@@ -1,4 +1,4 @@
-"""Judge a batch by the version that its table is under."""
+"""Audit a batch against the version of the contract that its table is under."""
 
 from dataclasses import replace
 from datetime import date
@@ -9,26 +9,26 @@ from drift_watch.contracts.versioning.version import Version
 from drift_watch.contracts.violation import Violation
 
 
-def judge(
-    subject: AuditSubject, standing: ContractInForce, name: str, version: str | None, today: date
+def evaluate_batch(
+    subject: AuditSubject, in_force: ContractInForce, name: str, version: str | None, today: date
 ) -> AuditReport:
-    """`name` is that of the contract's object, and `version` the producer's word for the batch."""
-    report = audit(subject, standing.contract.schema(hint=name))
-    if problem := _of_another_version(subject, standing, name, version, report, today):
-        held = Violation(column=None, rule="version", rows=report.rows, message=problem)
-        return replace(report, violations=(held, *report.violations))
+    """Audit it against the contract's object `name`. `version` is what its producer declares."""
+    report = audit(subject, in_force.contract.schema(hint=name))
+    if problem := _of_another_version(subject, in_force, name, version, report, today):
+        wrong = Violation(column=None, rule="version", rows=report.rows, message=problem)
+        return replace(report, violations=(wrong, *report.violations))
     return report
 
 
 def _of_another_version(
     subject: AuditSubject,
-    standing: ContractInForce,
+    in_force: ContractInForce,
     name: str,
     version: str | None,
     report: AuditReport,
     today: date,
 ) -> str | None:
-    notice, own = standing.notice, standing.contract.version
+    notice, own = in_force.notice, in_force.contract.version
     said = Version.parse(str(version)) if version else None
     if said and said.has_same_major(own):
         return None
@@ -38,10 +38,10 @@ def _of_another_version(
     where = f"This table is under {own}, and {notice.name} {ending} on {notice.ends}."
     if not said and report.passed:
         # A change of meaning keeps every type valid, so passing shows nothing.
-        if not (standing.is_replaced_here and any(c.is_of_meaning for c in notice.change.changes)):
+        if not (in_force.is_replaced_here and any(c.is_of_meaning for c in notice.change.changes)):
             return None
-        mend = "Give the batch a contract_version, or give the new version a table of its own."
-        return f"it may be of version {new.version}, whose meaning differs. {where} {mend}"
+        advice = "Give the batch a contract_version, or give the new version a table of its own."
+        return f"it may be of version {new.version}, whose meaning differs. {where} {advice}"
     if said or audit(replace(subject, suite=None), new.schema(hint=name)).passed:
         return f"it is of version {new.version}. {where} Send it to that version's own table."
     return None

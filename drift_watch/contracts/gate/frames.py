@@ -42,9 +42,11 @@ class Shape(Record):
         )
 
 
-def registered(engine: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame") -> DuckDBRelation:
+def registered(
+    adapter: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame"
+) -> DuckDBRelation:
     """The frame as a table of the embedded DuckDB."""
-    return engine.register_exactly(_flat(frame), name)
+    return adapter.register_exactly(_flat(frame), name)
 
 
 def not_text(frame: "pd.DataFrame") -> dict[str, int]:
@@ -97,25 +99,27 @@ def _to_keep(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame
 
 
-def keep_in_database(engine: WarehouseAdapter, table: str, frame: "pd.DataFrame") -> None:
-    engine.write_frame(f"{quarantine.SCHEMA}.{table}", _to_keep(frame))
+def keep_in_database(adapter: WarehouseAdapter, table: str, frame: "pd.DataFrame") -> None:
+    """Write the frame to that table of the quarantine."""
+    adapter.write_frame(f"{quarantine.SCHEMA}.{table}", _to_keep(frame))
 
 
 def keep_in_file(file: Path, frame: "pd.DataFrame") -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    with DuckDBAdapter() as engine:
-        engine.connection.table(registered(engine, _to_keep(frame)).sql).write_parquet(str(file))
+    with DuckDBAdapter() as adapter:
+        adapter.connection.table(registered(adapter, _to_keep(frame)).sql).write_parquet(str(file))
 
 
-def from_database(engine: WarehouseAdapter, table: str, shape: Shape) -> "pd.DataFrame":
+def from_database(adapter: WarehouseAdapter, table: str, shape: Shape) -> "pd.DataFrame":
+    """A quarantined frame, with the types and index that it came with."""
     query = f"select * from {quarantine.SCHEMA}.{table}"
-    return _reshaped(engine.read_frame(query, _kept_columns(shape)), shape)
+    return _reshaped(adapter.read_frame(query, _kept_columns(shape)), shape)
 
 
 def from_file(file: Path, shape: Shape) -> "pd.DataFrame":
-    with DuckDBAdapter() as engine:
-        query = f"from read_parquet({engine.dialect.literal(str(file))})"
-        return _reshaped(engine.read_frame(query, _kept_columns(shape)), shape)
+    with DuckDBAdapter() as adapter:
+        query = f"from read_parquet({adapter.dialect.literal(str(file))})"
+        return _reshaped(adapter.read_frame(query, _kept_columns(shape)), shape)
 
 
 def _kept_columns(shape: Shape) -> list[str]:

@@ -41,6 +41,7 @@ class ContractInForce:
 
 
 def register(tx: Transaction, asset: str, contract: Contract) -> None:
+    """Record the text that the asset is given, with a warning if it breaks without saying so."""
     major = contract.version.major
     known = _SEEN.get(tx, asset=asset, contract=contract.id, major=major)
     if known and known.text == contract.text:
@@ -48,12 +49,8 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     change = known and difference(_parsed(known.text), contract)
     warning = None
     is_announced = change and change.has_labels and change.is_version_enough
-    if (
-        change
-        and change.breaking
-        and not is_announced
-        and contract.document.get("status") != "draft"
-    ):
+    is_draft = contract.document.get("status") == "draft"
+    if change and change.breaking and not (is_announced or is_draft):
         warning = f"Its contract was changed with no new major version. {change.breaking[0].reason}"
     since = known.since if known else now()
     seen = _Seen(
@@ -67,10 +64,10 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     _SEEN.put(tx, seen)
 
 
-def standing_of(
+def contract_in_force(
     tx: Transaction, asset: str, given: Contract, days: int, today: date
 ) -> ContractInForce:
-    """`given` is what the definitions give the table now, and has been registered."""
+    """The version that applies today. `given`, which the definitions have now, is registered."""
     seen = _SEEN.find(
         tx, tables.contracts.c.contract == given.id, order_by=tables.contracts.c.major
     )

@@ -34,32 +34,33 @@ def milliseconds(moment: datetime) -> int:
     return int(moment.timestamp() * 1000)
 
 
-def recording(engine: WarehouseAdapter, publication: Publication) -> str:
+def recording(adapter: WarehouseAdapter, publication: Publication) -> str:
     """The statement that records it."""
-    return engine.insert_statement(f"{TABLE} ({_COLUMNS})", [astuple(publication)])
+    return adapter.insert_statement(f"{TABLE} ({_COLUMNS})", [astuple(publication)])
 
 
-def latest(engine: WarehouseAdapter, asset: str, **equal: str) -> Publication | None:
-    tests = [f"{name} = {engine.dialect.literal(value)}" for name, value in equal.items()]
-    return next(iter(_find(engine, asset, tests, " limit 1")), None)
+def latest(adapter: WarehouseAdapter, asset: str, **equal: str) -> Publication | None:
+    """The asset's last publication among those whose fields have these values."""
+    tests = [f"{name} = {adapter.dialect.literal(value)}" for name, value in equal.items()]
+    return next(iter(_find(adapter, asset, tests, " limit 1")), None)
 
 
-def as_long(engine: WarehouseAdapter, asset: str, rows: int) -> list[Publication]:
+def as_long(adapter: WarehouseAdapter, asset: str, rows: int) -> list[Publication]:
     """The last few with that many rows, each unless a later one had the same. The latest first."""
     latest_of = dict[str, Publication]()
-    for each in _find(engine, asset, [f"fingerprint like '{rows}:%'"], " limit 10"):
+    for each in _find(adapter, asset, [f"fingerprint like '{rows}:%'"], " limit 10"):
         latest_of.setdefault(each.fingerprint, each)
     return list(latest_of.values())
 
 
-def since(engine: WarehouseAdapter, asset: str, moment: datetime) -> list[Publication]:
+def since(adapter: WarehouseAdapter, asset: str, moment: datetime) -> list[Publication]:
     """The latest first."""
-    return _find(engine, asset, [f"published_at >= {milliseconds(moment)}"])
+    return _find(adapter, asset, [f"published_at >= {milliseconds(moment)}"])
 
 
 def _find(
-    engine: WarehouseAdapter, asset: str, tests: Sequence[str], limit: str = ""
+    adapter: WarehouseAdapter, asset: str, tests: Sequence[str], limit: str = ""
 ) -> list[Publication]:
-    where = " and ".join([f"asset = {engine.dialect.literal(asset)}", *tests])
+    where = " and ".join([f"asset = {adapter.dialect.literal(asset)}", *tests])
     query = f"select {_COLUMNS} from {TABLE} where {where} order by batch_order desc{limit}"
-    return [Publication(*row.values()) for row in engine.execute(query)]
+    return [Publication(*row.values()) for row in adapter.execute(query)]

@@ -17,19 +17,22 @@ class PublishTarget:
     replaces: Callable[[Relation], str]  # SQL for the rows that the batch takes the place of
     restores: tuple[Relation, ...] = ()  # copies of other batches, whose rows among those must stay
 
-    def find(self, engine: WarehouseAdapter) -> Relation | None:
-        return next(filter(None, map(engine.find, self.names)), None)
+    def find(self, adapter: WarehouseAdapter) -> Relation | None:
+        return next(filter(None, map(adapter.find, self.names)), None)
 
 
 def misfits(batch: Relation, destination: PublishTarget) -> Iterator[Violation]:
     """A violation for each column whose values the table would silently round or cut."""
-    engine = batch.engine
-    if (table := destination.find(engine)) is None:
+    adapter = batch.engine
+    if (table := destination.find(adapter)) is None:
         return
     for column in batch.columns:
         if column.type == _NO_TYPE or not (stored := table.by_name.get(column.name.casefold())):
             continue
-        own, theirs = engine.stored_type(batch, column.name), engine.stored_type(table, stored.name)
+        own, theirs = (
+            adapter.stored_type(batch, column.name),
+            adapter.stored_type(table, stored.name),
+        )
         if own == theirs:
             continue
         is_changed = f"cast(cast({column.sql} as {theirs}) as {own}) is distinct from {column.sql}"
@@ -49,15 +52,15 @@ def publish(
 
     The same transaction runs `also` and empties the batch, which shows later that it was done.
     """
-    engine = batch.engine
-    table = destination.find(engine) or _created(batch, destination, schema)
+    adapter = batch.engine
+    table = destination.find(adapter) or _created(batch, destination, schema)
     if added := [column for column in batch.columns if column.name.casefold() not in table.by_name]:
         for column in added:  # null in every published row, so readers lose nothing
-            name, kind = engine.dialect.identifier(column.name), _roomy_type(batch, column, schema)
-            engine.write(f"alter table {table.sql} add column {name} {kind}")
-        table = destination.find(engine) or table
+            name, kind = adapter.dialect.identifier(column.name), _roomy_type(batch, column, schema)
+            adapter.write(f"alter table {table.sql} add column {name} {kind}")
+        table = destination.find(adapter) or table
     sources = [(batch, "true"), *((c, destination.replaces(c)) for c in destination.restores)]
-    engine.move_rows(sources, (table, destination.replaces(table)), also)
+    adapter.move_rows(sources, (table, destination.replaces(table)), also)
 
 
 def _roomy_type(batch: Relation, column: Column, schema: Schema) -> str:
@@ -74,14 +77,14 @@ def _roomy_type(batch: Relation, column: Column, schema: Schema) -> str:
 
 
 def _created(batch: Relation, destination: PublishTarget, schema: Schema) -> Relation:
-    engine, name = batch.engine, destination.names[-1]
-    parts = list(map(engine.dialect.identifier, name))
+    adapter, name = batch.engine, destination.names[-1]
+    parts = list(map(adapter.dialect.identifier, name))
     if len(parts) > 1:
-        engine.write(f"create schema if not exists {'.'.join(parts[:-1])}")
+        adapter.write(f"create schema if not exists {'.'.join(parts[:-1])}")
     types = {
-        engine.dialect.identifier(c.name): _roomy_type(batch, c, schema) for c in batch.columns
+        adapter.dialect.identifier(c.name): _roomy_type(batch, c, schema) for c in batch.columns
     }
-    engine.create_table(".".join(parts), types)
-    table = engine.find(name)
+    adapter.create_table(".".join(parts), types)
+    table = adapter.find(name)
     assert table, "it has just been created"
     return table

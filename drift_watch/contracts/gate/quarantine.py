@@ -28,28 +28,31 @@ def new_table_name(asset: str) -> str:
     return f"batch_{stem}_{uuid4().hex[:10]}"
 
 
-def is_prepared(engine: WarehouseAdapter) -> bool:
-    return all(find(engine, table.rpartition(".")[2]) for table in _OWN_TABLES)
+def is_prepared(adapter: WarehouseAdapter) -> bool:
+    return all(find(adapter, table.rpartition(".")[2]) for table in _OWN_TABLES)
 
 
-def prepare(engine: WarehouseAdapter) -> None:
-    engine.write(f"create schema if not exists {SCHEMA}")
+def prepare(adapter: WarehouseAdapter) -> None:
+    """Create the quarantine's schema and the gate's own tables."""
+    adapter.write(f"create schema if not exists {SCHEMA}")
     for table, columns in _OWN_TABLES.items():
-        types = {n: "bigint" if t is int else engine.dialect.text_type for n, t in columns.items()}
-        engine.create_table(table, types)
+        types = {n: "bigint" if t is int else adapter.dialect.text_type for n, t in columns.items()}
+        adapter.create_table(table, types)
 
 
-def find(engine: WarehouseAdapter, table: str) -> Relation | None:
-    return engine.find((SCHEMA, table))
+def find(adapter: WarehouseAdapter, table: str) -> Relation | None:
+    return adapter.find((SCHEMA, table))
 
 
-def keep_violations(engine: WarehouseAdapter, table: str, violations: Sequence[Violation]) -> None:
+def keep_violations(adapter: WarehouseAdapter, table: str, violations: Sequence[Violation]) -> None:
+    """Record why a batch was quarantined, where people can query it."""
+
     def row(v: Violation) -> list[object]:
         texts = (table, v.column, v.rule, str(v), json.dumps(v.samples, ensure_ascii=False))
         return [*(text and text.replace("\0", "") for text in texts), v.rows]
 
-    engine.write(engine.insert_statement(_VIOLATIONS, map(row, violations)))
+    adapter.write(adapter.insert_statement(_VIOLATIONS, map(row, violations)))
 
 
-def drop(engine: WarehouseAdapter, table: str) -> None:
-    engine.drop_table(f"{SCHEMA}.{table}")
+def drop(adapter: WarehouseAdapter, table: str) -> None:
+    adapter.drop_table(f"{SCHEMA}.{table}")

@@ -21,14 +21,14 @@ def copy_name(batch_table: str) -> str:
 
 @dataclass(frozen=True)
 class RepeatedHour:
-    engine: WarehouseAdapter
+    adapter: WarehouseAdapter
     asset: str
     partition: str
     neighbours: Mapping[str, Callable[[Relation], str]]  # SQL for the rows that may be each one's
 
     def plan(self, destination: PublishTarget) -> tuple[PublishTarget, Violation | None]:
         """How to publish without touching the neighbours' rows, and what stands in the way."""
-        table = destination.find(self.engine)
+        table = destination.find(self.adapter)
 
         def shared(rows: Relation) -> str:
             theirs = " or ".join(f"({test(rows)})" for test in self.neighbours.values())
@@ -58,14 +58,14 @@ class RepeatedHour:
     def keep_copy(self, rows: Relation, batch_table: str) -> str | None:
         """Returns the name of the copy that it makes useless, once it has been published."""
         name = copy_name(batch_table)
-        quarantine.drop(self.engine, name)
-        self.engine.write(f"create table {quarantine.SCHEMA}.{name} as select * from {rows.sql}")
-        last = publications.latest(self.engine, self.asset, partition_key=self.partition)
+        quarantine.drop(self.adapter, name)
+        self.adapter.write(f"create table {quarantine.SCHEMA}.{name} as select * from {rows.sql}")
+        last = publications.latest(self.adapter, self.asset, partition_key=self.partition)
         return copy_name(last.batch_table) if last and last.batch_table != batch_table else None
 
     def _copy(self, partition: str) -> Relation | None:
-        last = publications.latest(self.engine, self.asset, partition_key=partition)
-        return quarantine.find(self.engine, copy_name(last.batch_table)) if last else None
+        last = publications.latest(self.adapter, self.asset, partition_key=partition)
+        return quarantine.find(self.adapter, copy_name(last.batch_table)) if last else None
 
 
 def _are_the_rows_of(
@@ -74,9 +74,9 @@ def _are_the_rows_of(
     """By their values, so that putting a copy back undoes nobody's update."""
     if not copies:
         return False
-    engine, sql = table.engine, table.engine.dialect
+    adapter, sql = table.engine, table.engine.dialect
     common = {
-        name: engine.stored_type(table, column.name)
+        name: adapter.stored_type(table, column.name)
         for name, column in table.by_name.items()
         if all(name in copy.by_name for copy in copies)
     }
@@ -88,6 +88,6 @@ def _are_the_rows_of(
 
     parts = " union all ".join([listed(table, -1), *(listed(copy, 1) for copy in copies)])
     values = ", ".join(f"v{n}" for n in range(len(common)))
-    return not engine.execute(
+    return not adapter.execute(
         f"select 1 from ({parts}) as each_row group by {values} having sum(n) <> 0 limit 1"
     )

@@ -109,18 +109,18 @@ class Delivery:
     def _suspects(
         self, outcome_of: Callable[[Publication], DeliveryOutcome]
     ) -> Iterator[SuspectedRepeat]:
-        engine, batch = self.rows.engine, self.batch
-        if own := publications.latest(engine, batch.asset, root_run_id=batch.root_run_id):
+        adapter, batch = self.rows.engine, self.batch
+        if own := publications.latest(adapter, batch.asset, root_run_id=batch.root_run_id):
             yield SuspectedRepeat(own, "is an earlier attempt at the same run", is_rerun=True)
-        for later in publications.since(engine, batch.asset, batch.at) if self.is_taken_up else ():
+        for later in publications.since(adapter, batch.asset, batch.at) if self.is_taken_up else ():
             yield SuspectedRepeat(later, "was published after this one came", batch.held_at is None)
-        last = publications.latest(engine, batch.asset)
+        last = publications.latest(adapter, batch.asset)
         if last and (outcome := outcome_of(last)) != "succeeded":
             yield SuspectedRepeat(last, "is not known to have succeeded", outcome == "unreported")
-        twin = publications.latest(engine, batch.asset, fingerprint=batch.fingerprint)
+        twin = publications.latest(adapter, batch.asset, fingerprint=batch.fingerprint)
         if twin and twin != last and outcome_of(twin) != "succeeded":
             yield SuspectedRepeat(twin, "is not known to have succeeded")
-        for older in publications.as_long(engine, batch.asset, batch.rows or 0):
+        for older in publications.as_long(adapter, batch.asset, batch.rows or 0):
             if older not in (last, twin) and outcome_of(older) == "unreported":
                 yield SuspectedRepeat(older, "is not known to have succeeded")
 
@@ -131,19 +131,19 @@ class Delivery:
         return self._counts[key]
 
     def _counted(self, columns: Sequence[Column]) -> tuple[int, int]:
-        engine, ours, theirs = self.rows.engine, list[str](), list[str]()
+        adapter, ours, theirs = self.rows.engine, list[str](), list[str]()
         for column in columns:
             if other := self.table.by_name.get(column.name.casefold()):
-                value = f"cast({column.sql} as {engine.stored_type(self.table, other.name)})"
+                value = f"cast({column.sql} as {adapter.stored_type(self.table, other.name)})"
                 # Some nested types cannot be compared as they are.
-                plain = engine.dialect.text if other.kind == "other" else str
+                plain = adapter.dialect.text if other.kind == "other" else str
                 ours.append(f"{plain(value)} as c{len(ours)}")
                 theirs.append(plain(other.sql))
         if not ours:
             return 0, 0
         own = f"select distinct {', '.join(ours)} from {self.rows.sql}"
         lacking = f"{own} except select {', '.join(theirs)} from {self.table.sql}"
-        every, new = (Relation(engine, f"({q}) as counted", ()).count() for q in (own, lacking))
+        every, new = (Relation(adapter, f"({q}) as counted", ()).count() for q in (own, lacking))
         return every - new, new
 
     def _may_differ(self, column: Column) -> bool:
@@ -152,11 +152,11 @@ class Delivery:
             return True
         if column.kind not in ("time", "text"):
             return False
-        engine, began = self.rows.engine, self.batch.at
-        sql = engine.dialect
+        adapter, began = self.rows.engine, self.batch.at
+        sql = adapter.dialect
         value = sql.epoch_of(column) if column.kind == "time" else sql.text(column.sql)
         query = f"select min({value}) as low, max({value}) as high from {self.rows.sql}"
-        low, high = engine.execute(query)[0].values()
+        low, high = adapter.execute(query)[0].values()
         if low is None or column.kind == "text":
             return low == high and self.batch.run_id in (low or "")
         # One value may be today's date, or the time in any zone.

@@ -13,21 +13,21 @@ _TABLE = "quality.metric_history"
 _ROWS_AT_ONCE = 2000
 
 
-def copy_metrics(store: Store, engine: WarehouseAdapter, kept_from: date) -> int:
+def copy_metrics(store: Store, adapter: WarehouseAdapter, kept_from: date) -> int:
     """Copy the days that have been written since the last copy. Returns how many rows that is."""
-    sql, column = engine.dialect, metric_history.c
+    sql, column = adapter.dialect, metric_history.c
     kinds = {"day": "date", "complete": "boolean", "value": "number", "written_at": "number"}
-    if not engine.find(("quality", "metric_history")):
-        engine.write("create schema if not exists quality")
-        engine.create_table(_TABLE, {c.name: sql.column_type(kinds.get(c.name)) for c in column})
+    if not adapter.find(("quality", "metric_history")):
+        adapter.write("create schema if not exists quality")
+        adapter.create_table(_TABLE, {c.name: sql.column_type(kinds.get(c.name)) for c in column})
     ours = f"deployment = {sql.literal(store.deployment)}"
 
     def deleting(where: str) -> list[str]:
         """Where rows cannot be deleted, the one that was written last stands."""
-        return [f"delete from {_TABLE} where {ours} and {where}"] if engine.SUPPORTS_DELETE else []
+        return [f"delete from {_TABLE} where {ours} and {where}"] if adapter.SUPPORTS_DELETE else []
 
     query = f"select table_name, max(written_at) as latest from {_TABLE} where {ours} group by 1"
-    copied = {row["table_name"]: row["latest"] for row in engine.execute(query)}
+    copied = {row["table_name"]: row["latest"] for row in adapter.execute(query)}
     with store.read() as tx:
         names = tables_with_history(tx)
     count = 0
@@ -39,11 +39,11 @@ def copy_metrics(store: Store, engine: WarehouseAdapter, kept_from: date) -> int
         if rows:
             days = ", ".join(map(sql.constant, dict.fromkeys(row.day for row in rows)))
             parts = (rows[n : n + _ROWS_AT_ONCE] for n in range(0, len(rows), _ROWS_AT_ONCE))
-            engine.write(
+            adapter.write(
                 *deleting(f"table_name = {sql.literal(name)} and day in ({days})"),
-                *(engine.insert_statement(_TABLE, part) for part in parts),
+                *(adapter.insert_statement(_TABLE, part) for part in parts),
             )
         count += len(rows)
     for statement in deleting(f"day < {sql.constant(kept_from)}"):
-        engine.write(statement)
+        adapter.write(statement)
     return count

@@ -5,12 +5,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import dagster as dg
-
 from drift_watch.contracts.gate import frames, quarantine
 from drift_watch.contracts.gate.validation import keys
 from drift_watch.contracts.gate.validation.audit import AuditSubject
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.orchestration.compat.instance import built_partitions
 from drift_watch.orchestration.gate.gatekeeper import Gatekeeper, standing
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
@@ -29,18 +28,18 @@ class FrameGate(Gatekeeper):
         if frame.columns.empty:
             raise DriftWatchError("The frame has no columns.")
         built = self._other_partitions()
-        with DuckDBAdapter() as engine:
+        with DuckDBAdapter() as adapter:
             subject = AuditSubject(
-                frames.registered(engine, frame), "frame", not_text=frames.not_text(frame)
+                frames.registered(adapter, frame), "frame", not_text=frames.not_text(frame)
             )
-            self._audit(subject, lambda: ((rows, "true") for rows in self._loaded(engine, built)))
+            self._audit(subject, lambda: ((rows, "true") for rows in self._loaded(adapter, built)))
         with self._keys_reserved(frame, built):
-            if may_go := self._may_go():
+            if may_go := self._may_publish():
                 yield True
                 self._published()
         if not may_go:
             self._keep(frame)
-            self._hold()
+            self._quarantine()
             yield False
             return
         with self._tidying():
@@ -53,8 +52,8 @@ class FrameGate(Gatekeeper):
         assert self.batch.shape
         if self.batch.file:
             return frames.from_file(Path(self.batch.file), self.batch.shape)
-        with self._site.engine() as engine:
-            return frames.from_database(engine, self.batch.table, self.batch.shape)
+        with self._site.engine() as adapter:
+            return frames.from_database(adapter, self.batch.table, self.batch.shape)
 
     def discard(self) -> None:
         self._drop_rows()
@@ -67,22 +66,22 @@ class FrameGate(Gatekeeper):
         It does not wait for that partition, whose IO manager may take hours.
         """
         site, batch = self._site, self.batch
-        if not (batch.partition and self._may_go()):
+        if not (batch.partition and self._may_publish()):
             yield
             return
-        under = standing(site.wrapped, site.asset)
-        schema = under.contract.schema(hint=site.wrapped.terms[site.asset].schema.name)
+        in_force = standing(site.wrapped, site.asset)
+        schema = in_force.contract.schema(hint=site.wrapped.terms[site.asset].schema.name)
         if not (rules := keys.unique_rules(schema)):
             yield
             return
 
         def hashes_of(partition: str) -> Mapping[str, str]:
-            with DuckDBAdapter() as engine:
-                [hashes] = [keys.key_hashes(r, rules) for r in self._loaded(engine, [partition])]
+            with DuckDBAdapter() as adapter:
+                [hashes] = [keys.key_hashes(r, rules) for r in self._loaded(adapter, [partition])]
             return hashes
 
-        with DuckDBAdapter() as engine:
-            own = keys.key_hashes(frames.registered(engine, frame), rules)
+        with DuckDBAdapter() as adapter:
+            own = keys.key_hashes(frames.registered(adapter, frame), rules)
         with site.claims.reserving(site.asset, batch.partition, own) as reserved:
             late = {name for name, _ in self._other_partitions().items() - audited.items()}
             others = [(name, hashes_of(name)) for name in sorted(late)]
@@ -90,20 +89,20 @@ class FrameGate(Gatekeeper):
                 with suppress(Exception):  # a write that was cut short may have left nothing
                     others.append((name, hashes or hashes_of(name)))
             batch.violations += tuple(
-                clash.model_copy(update={"blocks": False}) if under.only_warns else clash
+                clash.model_copy(update={"blocks": False}) if in_force.only_warns else clash
                 for clash in dict.fromkeys(keys.clashes(own, others, rules))
             )
             yield
 
     def _other_partitions(self) -> dict[str, int]:
         """Each that has been built, with the number of its latest materialization."""
-        site, kind = self._site, dg.DagsterEventType.ASSET_MATERIALIZATION
+        site = self._site
         if not site.partition:
             return {}
-        built = site.instance.get_latest_storage_id_by_partition(site.wrapped.key(site.asset), kind)
+        built = built_partitions(site.instance, site.wrapped.key(site.asset))
         return {name: number for name, number in built.items() if name != site.partition}
 
-    def _loaded(self, engine: DuckDBAdapter, partitions: Collection[str]) -> Iterator[Relation]:
+    def _loaded(self, adapter: DuckDBAdapter, partitions: Collection[str]) -> Iterator[Relation]:
         """Through the IO manager, one at a time."""
         import pandas as pd
 
@@ -116,7 +115,7 @@ class FrameGate(Gatekeeper):
                     site.wrapped.key(site.asset), python_type=pd.DataFrame, partition_key=partition
                 )
                 assert isinstance(frame, pd.DataFrame)
-                yield frames.registered(engine, frame, "earlier")
+                yield frames.registered(adapter, frame, "earlier")
 
     def _keep(self, frame: "pd.DataFrame") -> None:
         batch, is_new = self.batch, not self.batch.id
@@ -129,15 +128,15 @@ class FrameGate(Gatekeeper):
             if is_new:
                 frames.keep_in_file(Path(batch.file), frame)
             return
-        with self._site.engine() as engine:
-            self._site.prepare(engine)
+        with self._site.engine() as adapter:
+            self._site.prepare(adapter)
             if is_new:
-                frames.keep_in_database(engine, batch.table, frame)
-            quarantine.keep_violations(engine, batch.table, batch.violations)
+                frames.keep_in_database(adapter, batch.table, frame)
+            quarantine.keep_violations(adapter, batch.table, batch.violations)
 
     def _drop_rows(self) -> None:
         if self.batch.file:
             Path(self.batch.file).unlink(missing_ok=True)
         else:
-            with self._site.engine() as engine:
-                quarantine.drop(engine, self.batch.table)
+            with self._site.engine() as adapter:
+                quarantine.drop(adapter, self.batch.table)

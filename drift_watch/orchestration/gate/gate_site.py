@@ -47,21 +47,23 @@ class GateSite:
         return Claims(self.wrapped.project.store, self.run_id, has_ended)
 
     @contextmanager
-    def alone(self, engine: WarehouseAdapter, name: str) -> Iterator[Callable[[], None]]:
+    def alone(self, adapter: WarehouseAdapter, name: str) -> Iterator[Callable[[], None]]:
         """So that batches take turns. Yields a function that raises if the turn has been lost."""
-        if engine.SUPPORTS_LOCKS:
-            with engine.lock(name):
+        if adapter.SUPPORTS_LOCKS:
+            with adapter.lock(name):
                 yield lambda: None
         else:
             with self.claims.exclusive(name) as confirm:
                 yield confirm
 
-    def prepare(self, engine: WarehouseAdapter) -> None:
-        if not quarantine.is_prepared(engine):
-            with self.alone(engine, quarantine.SCHEMA):
-                quarantine.prepare(engine)
+    def prepare(self, adapter: WarehouseAdapter) -> None:
+        if not quarantine.is_prepared(adapter):
+            with self.alone(adapter, quarantine.SCHEMA):
+                quarantine.prepare(adapter)
 
     def destination(self, *, appends: bool) -> PublishTarget:
+        """The table to publish to, and which of its rows the batch replaces."""
+
         def replaces(table: Relation) -> str:
             return self.rows_of_partition(table) or ("false" if appends else "true")
 
@@ -73,6 +75,7 @@ class GateSite:
         return PublishTarget(tuple(names_of(self.wrapped, self.asset)), replaces)
 
     def rows_of_partition(self, table: Relation) -> str | None:
+        """SQL for the partition's rows, or None if nothing says which they are."""
         sql, tests = table.engine.dialect, []
         for column, partitions, key in self._columns():
             if period := _period(partitions, key):

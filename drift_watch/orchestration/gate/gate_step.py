@@ -16,6 +16,7 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Store
 from drift_watch.core.wording import listed
 from drift_watch.incidents.rendering.note.batch import batch_note
+from drift_watch.orchestration.compat.instance import skip_outputs
 from drift_watch.orchestration.context import wrapped_with_contract
 from drift_watch.orchestration.gate.frame_gate import FrameGate
 from drift_watch.orchestration.gate.gate_site import GateSite
@@ -38,7 +39,7 @@ class GateOptions:
 
 @dataclass
 class _FunctionOutput:
-    """By the user's function. It is kept back until the gate has decided."""
+    """What the user's function gave, which is kept back until the gate has decided."""
 
     value: Any = None
     details: dict[str, Any] = field(default_factory=dict)  # of its materialization
@@ -84,14 +85,11 @@ def run_gated(
     yield _result(wrapped.project.store, keeper)
     if batch.state == "held" and not kept:
         fail_in_backfill(context.instance, context.run, why)
-    step = context.get_step_execution_context()
-    for output in step.step.step_outputs:  # the user's own checks, if their code did not run
-        if not step.has_seen_output(output.name):
-            step.observe_output(output.name)
+    skip_outputs(context)  # the user's own checks, if their code did not run
 
 
 def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
-    """A held batch outlasts any later one that passes."""
+    """The check's text and notes while any batch is quarantined, even if a later one passed."""
     with store.read() as tx:
         held = batches.find(tx, "held", asset=asset)
     if not held:
@@ -106,8 +104,8 @@ def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
 
 def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _FunctionOutput:
     site.destination(appends=keeper.batch.appends)  # so that a mistake shows before any work
-    with site.engine() as engine:
-        site.prepare(engine)
+    with site.engine() as adapter:
+        site.prepare(adapter)
     keeper.set_state("writing")
     staging = Staging(quarantine.SCHEMA, keeper.batch.table)
     try:

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import dagster as dg
 
 from drift_watch.contracts.gate import batches, repeated_hour, repeats
 from drift_watch.contracts.gate.batches import Batch, BatchState
-from drift_watch.contracts.gate.evaluation import judge
-from drift_watch.contracts.gate.in_force import ContractInForce, register, standing_of
+from drift_watch.contracts.gate.evaluation import evaluate_batch
+from drift_watch.contracts.gate.in_force import ContractInForce, contract_in_force, register
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject
 from drift_watch.contracts.rollouts.enforcing import under_rollout
 from drift_watch.contracts.rollouts.records import ROLLOUTS
@@ -19,13 +18,11 @@ from drift_watch.contracts.violation import Violation
 from drift_watch.core.errors import DriftWatchError, without_values
 from drift_watch.core.periods import ALL_TIME, now
 from drift_watch.monitoring.records import state_of
+from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.gate_site import GateSite
 from drift_watch.orchestration.partitions import window_of
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.privacy.policy import marking_of
-
-if TYPE_CHECKING:
-    from drift_watch.orchestration.context import ProjectContext
 
 # Publishing such a batch would change its values, or the rows of another partition.
 _NEVER_RELEASED = {"partition", "stored_type"}
@@ -33,14 +30,15 @@ _NEVER_RELEASED = {"partition", "stored_type"}
 _RELEASED_ONCE_KNOWN = {repeats.RULE, repeated_hour.RULE}
 
 
-def standing(wrapped: "ProjectContext", asset: str) -> ContractInForce:
+def standing(wrapped: ProjectContext, asset: str) -> ContractInForce:
+    """The contract that the asset is under today. It records the version that it is given."""
     contract = wrapped.terms[asset].contract
     with wrapped.project.store.write() as tx:
         for name, terms in wrapped.terms.items():
             if terms.contract.id == contract.id:
                 register(tx, name, terms.contract)
         days = wrapped.config.settings.notice_days
-        found = standing_of(tx, asset, contract, days, now().date())
+        found = contract_in_force(tx, asset, contract, days, now().date())
         return under_rollout(found, ROLLOUTS.get(tx, asset=asset))
 
 
@@ -66,7 +64,7 @@ class Gatekeeper:
         self.batch.is_reported = True
         self.set_state("published")
 
-    def _may_go(self) -> bool:
+    def _may_publish(self) -> bool:
         blocking = [violation for violation in self.batch.violations if violation.blocks]
         if not (self._is_taken_up and self.batch.acts[-1].verb == "release"):
             return not blocking
@@ -97,10 +95,10 @@ class Gatekeeper:
             suite=self._suite,
             timeout_seconds=site.wrapped.warehouse.limits.seconds,
         )
-        under = standing(site.wrapped, site.asset)
+        in_force = standing(site.wrapped, site.asset)
         name = site.wrapped.terms[site.asset].schema.name
         try:
-            report = judge(subject, under, name, batch.version, now().date())
+            report = evaluate_batch(subject, in_force, name, batch.version, now().date())
         except DriftWatchError:
             raise
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
@@ -108,13 +106,13 @@ class Gatekeeper:
             report = AuditReport(
                 0, (Violation(column=None, rule="audit", rows=0, message=message),), ()
             )
-        if under.only_warns:
+        if in_force.only_warns:
             report = report.as_warnings()
         batch.rows, batch.violations = report.rows or batch.rows or 0, report.violations
-        batch.contract = f"{under.contract.id} {under.contract.version}"
-        self.report, self.warning = report, under.warning
+        batch.contract = f"{in_force.contract.id} {in_force.contract.version}"
+        self.report, self.warning = report, in_force.warning
 
-    def _hold(self) -> None:
+    def _quarantine(self) -> None:
         self.batch.held_at = self.batch.held_at or now()
         self.set_state("held")
 

@@ -36,7 +36,7 @@ def act_on(
     act: Act,
     warn: Callable[[str], object] = warnings.warn,
 ) -> Batch:
-    """`warn` is told of what failed after the batch had been published."""
+    """Retry, release or discard a batch, and return it. `warn` is told of later failures."""
     store = wrapped.project.store
     with store.write() as tx:
         batch = batches.load(tx, number)

@@ -30,7 +30,7 @@ from drift_watch.warehouse.profiling.grouping import by_period, in_its_period
 def describe(
     wrapped: ProjectContext, instance: dg.DagsterInstance, name: str, owner: str, file: Path
 ) -> None:
-    """A table that has a contract keeps it, and one that is gated goes on blocking."""
+    """Start a rollout, and draft a contract if the table has none. A gate goes on blocking."""
     with _rows_of(wrapped, instance, name) as (_, rows):
         profile = rows.profile_whole(PersonalColumns(wrapped.project).privacy_of(name))
         if not profile.rows:
@@ -64,7 +64,7 @@ def enforce(
     last: int,
     bad: Collection[str],
 ) -> list[str]:
-    """Block, if a replay of the `last` loads allows it; with none, warn. Returns why it did not."""
+    """Make the gate block if its `last` loads replay well, or with 0 warn. Returns why not."""
     with wrapped.project.store.read() as tx:
         load(tx, name)
     found = _replay(wrapped, instance, name, last, bad) if last else None
@@ -103,6 +103,7 @@ def _replay(
 
 
 def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
+    """Record that the table's consumers must move to `successor`, and start their notice."""
     (old, was), (new, becomes) = _gated_terms(wrapped, name), _gated_terms(wrapped, successor)
     change, today = difference(old, new), now().date()
     if name == successor or old.id != new.id or new.version.major <= old.version.major:
@@ -133,6 +134,7 @@ def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
 
 
 def contract_of(wrapped: ProjectContext, name: str) -> Terms:
+    """The asset's contract and its object in it. Raises if it has none."""
     if _known(wrapped, name) not in wrapped.terms:
         raise DriftWatchError(f"{name} has no contract. Make it a @gated_asset.")
     return wrapped.terms[name]
@@ -159,10 +161,8 @@ def _past_loads(
         around = Window(start=latest, end=latest + timedelta(seconds=1)) if latest else None
         if not (periods := table.calendar.periods(around) if around else []):
             return
-        period, until = (
-            periods[0],
-            max(periods[0].start - timedelta(microseconds=1), ALL_TIME.start),
-        )
+        period = periods[0]
+        until = max(period.start - timedelta(microseconds=1), ALL_TIME.start)
         if period.end > now():
             continue  # it is still loading
         own = by_period(time, [period], rows.engine.dialect).where

@@ -5,7 +5,7 @@ can be taken up again.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import dagster as dg
 
@@ -17,43 +17,49 @@ from drift_watch.contracts.gate.validation.audit import AuditSubject
 from drift_watch.contracts.violation import Violation
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import now
+from drift_watch.orchestration.compat.instance import events_of
 from drift_watch.orchestration.gate.gatekeeper import Gatekeeper
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
 
 
 class TableGate(Gatekeeper):
     def admit(self) -> bool:
-        """Whether its rows are now published."""
-        with self._site.engine() as engine:
-            self._site.prepare(engine)
-            with self._site.alone(engine, self.batch.asset) as confirm_turn:
-                self._recover(engine)
-                self._reload()
-                if self.batch.state != "published" and not self._pass(engine, confirm_turn):
-                    quarantine.keep_violations(engine, self.batch.table, self.batch.violations)
-                    self._hold()
-                    return False
-                with self._tidying():
-                    quarantine.drop(engine, self.batch.table)
-                    self._supersede(engine)
+        """Audit the batch, and publish or quarantine it. Returns whether it was published."""
+        with self._turn() as (adapter, confirm_turn):
+            self._reload()
+            if self.batch.state != "published" and not self._audit_and_publish(
+                adapter, confirm_turn
+            ):
+                quarantine.keep_violations(adapter, self.batch.table, self.batch.violations)
+                self._quarantine()
+                return False
+            with self._tidying():
+                quarantine.drop(adapter, self.batch.table)
+                self._supersede(adapter)
         return True
 
     def discard(self) -> None:
-        with self._site.engine() as engine:
-            self._site.prepare(engine)
-            with self._site.alone(engine, self.batch.asset):
-                self._recover(engine)
-                if self._stored().state == "published":
-                    raise DriftWatchError(
-                        f"Batch {self.batch.id} cannot be discarded: its rows are in the table."
-                    )
-                quarantine.drop(engine, self.batch.table)
-                quarantine.drop(engine, repeated_hour.copy_name(self.batch.table))
-                self.set_state("discarded")
+        with self._turn() as (adapter, _):
+            if self._stored().state == "published":
+                raise DriftWatchError(
+                    f"Batch {self.batch.id} cannot be discarded: its rows are in the table."
+                )
+            quarantine.drop(adapter, self.batch.table)
+            quarantine.drop(adapter, repeated_hour.copy_name(self.batch.table))
+            self.set_state("discarded")
+
+    @contextmanager
+    def _turn(self) -> Iterator[tuple[WarehouseAdapter, Callable[[], None]]]:
+        """Connect, wait for the asset's other batches, and settle any that a dead run left."""
+        with self._site.engine() as adapter:
+            self._site.prepare(adapter)
+            with self._site.alone(adapter, self.batch.asset) as confirm_turn:
+                self._recover(adapter)
+                yield adapter, confirm_turn
 
     def forget_if_unwritten(self) -> None:
-        with suppress(Exception), self._site.engine() as engine:
-            if not quarantine.find(engine, self.batch.table):
+        with suppress(Exception), self._site.engine() as adapter:
+            if not quarantine.find(adapter, self.batch.table):
                 self.set_state("discarded")
 
     def _reload(self) -> None:
@@ -64,9 +70,11 @@ class TableGate(Gatekeeper):
             raise DriftWatchError(f"Batch {self.batch.id} has been {state} meanwhile.")
         self.batch.state = state
 
-    def _pass(self, engine: WarehouseAdapter, confirm_turn: Callable[[], None]) -> bool:
+    def _audit_and_publish(
+        self, adapter: WarehouseAdapter, confirm_turn: Callable[[], None]
+    ) -> bool:
         batch, destination = self.batch, self._site.destination(appends=self.batch.appends)
-        if (rows := quarantine.find(engine, batch.table)) is None:
+        if (rows := quarantine.find(adapter, batch.table)) is None:
             raise DriftWatchError(f"There is no table {quarantine.SCHEMA}.{batch.table}.")
         batch.rows, found = rows.count(), list(misfits(rows, destination))
         hour = self._site.repeated_hour(rows)
@@ -77,28 +85,28 @@ class TableGate(Gatekeeper):
         batch.published_by = earlier.run_id if isinstance(earlier, Publication) else None
 
         def beside() -> Iterator[tuple[Relation, str]]:
-            if table := destination.find(engine):
+            if table := destination.find(adapter):
                 stays = f"not coalesce({destination.replaces(table)}, false)"
                 yield table, "false" if batch.published_by else stays  # its own keys are there
             yield from ((copy, destination.replaces(copy)) for copy in destination.restores)
 
         self._audit(AuditSubject(rows), beside)
         if isinstance(earlier, Publication):
-            engine.write(self._recording(engine, batch))
+            adapter.write(self._recording(adapter, batch))
             self._published()
             return True
         batch.violations += (*found, *filter(None, [earlier]))
-        if not self._may_go():
+        if not self._may_publish():
             return False
         old_copy = hour.keep_copy(rows, batch.table) if hour else None
-        records = [self._recording(engine, batch)] if batch.appends or hour else []
+        records = [self._recording(adapter, batch)] if batch.appends or hour else []
         confirm_turn()
         if not self._publish(rows, destination, records):
             return False
         self._published()
         with self._tidying():
             if old_copy:
-                quarantine.drop(engine, old_copy)
+                quarantine.drop(adapter, old_copy)
         return True
 
     def _earlier(
@@ -120,7 +128,7 @@ class TableGate(Gatekeeper):
         if run := instance.get_run_by_id(publication.run_id):
             if run.is_success:
                 return "succeeded"
-            events = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
+            events = events_of(instance, run.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
             is_reported = any(event.get_dagster_event().asset_key == key for event in events)
             return "in doubt" if is_reported else "unreported"
         with self._store.read() as tx:  # the run was deleted, or on an instance that kept nothing
@@ -138,7 +146,9 @@ class TableGate(Gatekeeper):
         try:
             publish(rows, destination, self._site.wrapped.terms[self.batch.asset].schema, records)
         except Exception as error:  # noqa: BLE001 - each driver has its own
-            if self._went_out(rows.engine, self.batch):  # if that cannot be told, this raises too
+            if self._was_published(
+                rows.engine, self.batch
+            ):  # if that cannot be told, this raises too
                 self._record_if_missing(rows.engine, self.batch)
                 return True
             why = describe(error) if isinstance(error, DriftWatchError) else without_values(error)
@@ -147,38 +157,38 @@ class TableGate(Gatekeeper):
             return False
         return True
 
-    def _recover(self, engine: WarehouseAdapter) -> None:
+    def _recover(self, adapter: WarehouseAdapter) -> None:
         """Find out what became of the batches whose runs died while publishing them."""
         with self._store.read() as tx:
             interrupted = batches.find(tx, "publishing", asset=self.batch.asset)
         for batch in interrupted:
-            if went_out := self._went_out(engine, batch):
-                self._record_if_missing(engine, batch)
+            if is_published := self._was_published(adapter, batch):
+                self._record_if_missing(adapter, batch)
             with self._store.write() as tx:
-                if went_out:
+                if is_published:
                     batches.mark_published(tx, batch)
                 else:
                     batch.state = "held" if batch.held_at and batch.violations else "written"
                     batches.save(tx, batch)
-            if went_out:
-                quarantine.drop(engine, batch.table)
+            if is_published:
+                quarantine.drop(adapter, batch.table)
 
-    def _went_out(self, engine: WarehouseAdapter, batch: Batch) -> bool:
+    def _was_published(self, adapter: WarehouseAdapter, batch: Batch) -> bool:
         """Whether it was published: its table is empty, or without transactions the target grew."""
-        rows = quarantine.find(engine, batch.table)
+        rows = quarantine.find(adapter, batch.table)
         if rows is None or (batch.rows and not rows.count()):
             return True
         if batch.rows_before is None:
             return False
-        table = self._site.destination(appends=True).find(engine)
+        table = self._site.destination(appends=True).find(adapter)
         return table is not None and table.count() != batch.rows_before
 
-    def _record_if_missing(self, engine: WarehouseAdapter, batch: Batch) -> None:
-        if batch.appends and not publications.latest(engine, batch.asset, batch_table=batch.table):
-            engine.write(self._recording(engine, batch))
+    def _record_if_missing(self, adapter: WarehouseAdapter, batch: Batch) -> None:
+        if batch.appends and not publications.latest(adapter, batch.asset, batch_table=batch.table):
+            adapter.write(self._recording(adapter, batch))
 
-    def _recording(self, engine: WarehouseAdapter, batch: Batch) -> str:
-        last = publications.latest(engine, batch.asset)
+    def _recording(self, adapter: WarehouseAdapter, batch: Batch) -> str:
+        last = publications.latest(adapter, batch.asset)
         publication = Publication(
             batch_order=last.batch_order + 1 if last else 1,
             batch_id=batch.id,
@@ -190,9 +200,9 @@ class TableGate(Gatekeeper):
             root_run_id=batch.root_run_id,
             fingerprint=batch.fingerprint,
         )
-        return publications.recording(engine, publication)
+        return publications.recording(adapter, publication)
 
-    def _supersede(self, engine: WarehouseAdapter) -> None:
+    def _supersede(self, adapter: WarehouseAdapter) -> None:
         """An earlier batch that has been delivered again is no longer waited for."""
         if not self.batch.appends or self._is_taken_up:
             return
@@ -200,7 +210,7 @@ class TableGate(Gatekeeper):
             waiting = batches.find(tx, "writing", "written", "held", asset=self.batch.asset)
         for other in (other for other in waiting if other.id < self.batch.id):
             may_be_meant_twice = any(v.rule == repeats.RULE for v in other.violations)
-            rows = None if may_be_meant_twice else quarantine.find(engine, other.table)
+            rows = None if may_be_meant_twice else quarantine.find(adapter, other.table)
             if rows and repeats.fingerprint(rows) == self.batch.fingerprint:
                 other.state = "replaced"
                 with self._store.write() as tx:

@@ -47,7 +47,7 @@ class AssetSource:
         *,
         yields: bool = True,
     ) -> None:
-        """It yields a DuckDB file to the user's runs, unless it is itself part of one."""
+        """With `yields` it lets go of a DuckDB file when a user's run starts. Not so inside one."""
         self._yields = yields
         self._wrapped = wrapped
         self._warehouse = wrapped.warehouse
@@ -56,7 +56,7 @@ class AssetSource:
         self._connections = ExitStack()
         self._kept_open = KeptOpen(instance, location)
         self._connections.callback(self._kept_open.release)
-        self._engines: dict[int, WarehouseAdapter] = {}
+        self._adapters: dict[int, WarehouseAdapter] = {}
         self._lock: LockedError | None = None
         self._connecting = threading.Lock()
 
@@ -69,6 +69,7 @@ class AssetSource:
     def profile(
         self, table: Table, periods: Sequence[Period], privacy: Privacy
     ) -> list[TableProfile]:
+        """A profile of each period, or one of the table if it has no calendar."""
         if table.is_partitioned and self.is_frame(table):
             found = self._of_frames(table, periods, lambda rows: rows.profile_whole(privacy))
             return [profile or TableProfile(rows=0, columns={}) for profile in found]
@@ -78,6 +79,7 @@ class AssetSource:
             return relation.profile_periods(table.time_in(relation), periods, privacy)
 
     def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
+        """A fingerprint of each period, which shows whether a rebuild changed it."""
         if table.is_partitioned and self.is_frame(table):
             found = self._of_frames(
                 table, periods, lambda rows: fingerprints(rows, Grouping(), table.unstable_columns)
@@ -99,17 +101,19 @@ class AssetSource:
             return latest and in_its_period(time, latest, table.calendar, until)
 
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
+        """The names of the columns, for those of the tables that are in the warehouse."""
         file = self._warehouse.file
         tables = [t for t in tables if t.name in self._wrapped.nodes and not self._is_elsewhere(t)]
         if not tables or not self._warehouse.exists or (file and not file.exists()):
             return {}
-        with self._engine() as engine:
-            found = engine.column_names([name for t in tables for name in self._names(t)])
+        with self._adapter() as adapter:
+            found = adapter.column_names([name for t in tables for name in self._names(t)])
         listed = {t.name: next(filter(None, map(found.get, self._names(t))), None) for t in tables}
         return {name: columns for name, columns in listed.items() if columns}
 
     @contextmanager
     def relation(self, table: Table) -> Iterator[Relation]:
+        """Open the asset's rows for SQL, wherever they are kept."""
         if path := self._path(table):
             with self._folder(path) as relation, masking_rows():
                 yield relation
@@ -119,14 +123,15 @@ class AssetSource:
         else:
             refuse_other_target(self._wrapped, self._instance, table.name)
             stored = self._stored(table) if self._is_elsewhere(table) else None
-            with self._file(stored.file) if stored else self._engine() as engine, masking_rows():
-                yield self._find(engine, table)
+            with self._file(stored.file) if stored else self._adapter() as adapter, masking_rows():
+                yield self._find(adapter, table)
 
     def is_in_warehouse(self, table: Table) -> bool:
         is_here = table.name in self._wrapped.nodes and self._warehouse.exists
         return is_here and not self._is_elsewhere(table) and not self.is_frame(table)
 
     def is_frame(self, table: Table) -> bool:
+        """Whether it must be loaded through its IO manager, as it is in no table or folder."""
         node, warehouse = self._wrapped.nodes[table.name], self._warehouse
         returned = declared.returned_type(node)
         if (
@@ -147,26 +152,26 @@ class AssetSource:
         return table.name not in self.columns([table]) and (is_pandas or self._is_built(table))
 
     @contextmanager
-    def _engine(self) -> Iterator[WarehouseAdapter]:
+    def _adapter(self) -> Iterator[WarehouseAdapter]:
         warehouse = self._warehouse
         if not warehouse.exists:
             raise DriftWatchError(
                 "it is not a pandas frame, and the config names no `database` or `warehouse`"
             )
         if warehouse.file:
-            with self._file(warehouse.file) as engine:
-                yield engine
+            with self._file(warehouse.file) as adapter:
+                yield adapter
             return
         thread = threading.get_ident()
         with self._connecting:
-            if thread not in self._engines:
-                self._engines[thread] = self._connections.enter_context(
+            if thread not in self._adapters:
+                self._adapters[thread] = self._connections.enter_context(
                     warehouse.connected(self._instance)
                 )
         try:
-            yield self._engines[thread]
+            yield self._adapters[thread]
         except Exception:
-            del self._engines[thread]  # it may have been cut off; the next table gets another
+            del self._adapters[thread]  # it may have been cut off; the next table gets another
             raise
 
     @contextmanager
@@ -183,10 +188,10 @@ class AssetSource:
             is_kept = file == self._warehouse.file
             if is_kept:
                 self._kept_open.release_if_changed(file)
-            with open_database(file, limits, self._instance, self._location) as engine:
+            with open_database(file, limits, self._instance, self._location) as adapter:
                 if is_kept:
-                    self._kept_open.beside(engine, file)
-                yield engine
+                    self._kept_open.beside(adapter, file)
+                yield adapter
         except LockedError as error:
             self._lock = error
             raise
@@ -196,20 +201,20 @@ class AssetSource:
         """Read by the warehouse if it can, as Spark does any path, and else by DuckDB."""
         folder = self._wrapped.config.folder / path
         if self._wrapped.config.settings.warehouse.resource and not self._warehouse.file:
-            with self._engine() as engine:
-                if engine.SUPPORTS_PARQUET_FOLDERS:
-                    yield engine.parquet_folder(path if ":/" in path else str(folder))
+            with self._adapter() as adapter:
+                if adapter.SUPPORTS_PARQUET_FOLDERS:
+                    yield adapter.parquet_folder(path if ":/" in path else str(folder))
                     return
         if next(folder.rglob("*.parquet"), None) is None:
             raise NotBuiltError(f"there is no .parquet file under {folder}")
         with DuckDBAdapter(limits=self._warehouse.limits) as files:
             yield files.parquet_folder(folder)
 
-    def _find(self, engine: WarehouseAdapter, table: Table) -> Relation:
+    def _find(self, adapter: WarehouseAdapter, table: Table) -> Relation:
         names = self._names(table)
-        if relation := next(filter(None, map(engine.find, names)), None):
+        if relation := next(filter(None, map(adapter.find, names)), None):
             return relation
-        raise NotBuiltError(unknown("table", ".".join(names[-1]), engine.table_names()))
+        raise NotBuiltError(unknown("table", ".".join(names[-1]), adapter.table_names()))
 
     def _path(self, table: Table) -> str | None:
         settings = self._wrapped.config.settings.tables.get(table.name)
@@ -241,8 +246,8 @@ class AssetSource:
 
     @contextmanager
     def _frame(self, table: Table, partition: str | None) -> Iterator[Relation]:
-        with DuckDBAdapter() as engine, masking_rows():
-            yield engine.register(self._load(table, partition))
+        with DuckDBAdapter() as adapter, masking_rows():
+            yield adapter.register(self._load(table, partition))
 
     def _load(self, table: Table, partition: str | None) -> "pd.DataFrame":
         import pandas as pd

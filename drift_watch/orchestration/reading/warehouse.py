@@ -92,16 +92,16 @@ class Warehouse:
     def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
         """An adapter that may write. To only read a DuckDB file, see `duckdb_locking`."""
         if self._target:
-            with engine_at(*self._target, self.limits) as engine:
-                yield engine
+            with engine_at(*self._target, self.limits) as adapter:
+                yield adapter
             return
         name = str(self._settings.resource)
         quiet = dg.DagsterLogManager.create(loggers=[])
         with (
             dg.build_resources(self._needed_by(name), instance, log_manager=quiet) as built,
-            engine_from(getattr(built, name), self.limits) as engine,
+            engine_from(getattr(built, name), self.limits) as adapter,
         ):
-            yield engine
+            yield adapter
 
     @cached_property
     def _target(self) -> ConnectionTarget | None:

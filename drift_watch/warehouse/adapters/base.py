@@ -381,8 +381,8 @@ class Relation:
 
     index: tuple[str, ...] | None = None  # the columns that pandas has, or would have, as its index
 
-    def __init__(self, engine: WarehouseAdapter, sql: str, columns: Sequence[Column]) -> None:
-        self.engine = engine
+    def __init__(self, adapter: WarehouseAdapter, sql: str, columns: Sequence[Column]) -> None:
+        self.engine = adapter
         self.sql = sql
         self.columns = columns
         self.by_name = {column.name.casefold(): column for column in columns}

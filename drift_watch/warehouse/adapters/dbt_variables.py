@@ -11,7 +11,7 @@ _OF_THE_CONNECTION = re.compile(r"DBT_(?:ENGINE_)?(TARGET|PROFILE|PROFILES_DIR|P
 
 
 def dbt_option(name: str, from_dagster: object = None) -> str | None:
-    """dagster-dbt passes `from_dagster` in the `DBT_` variable, so `DBT_ENGINE_` outranks it."""
+    """The option as dbt sees it. `from_dagster` is passed in `DBT_`, so `DBT_ENGINE_` wins."""
     engines = os.environ.get(f"DBT_ENGINE_{name}")
     if engines and _installed() >= _IN_OPTIONS:
         return engines

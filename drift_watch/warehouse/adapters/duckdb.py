@@ -152,11 +152,11 @@ class DuckDBAdapter(WarehouseAdapter):
             reraise=True,
         )
         try:
-            engine = when_free(cls, file, writes=True)
+            adapter = when_free(cls, file, writes=True)
         except _CANNOT_OPEN as error:
             raise DriftWatchError(f"{file.name} cannot be opened. {describe(error)}") from None
-        with engine:
-            yield engine
+        with adapter:
+            yield adapter
 
     def __enter__(self) -> Self:
         return self
@@ -291,10 +291,10 @@ class DuckDBRelation(Relation):
     """Anything that DuckDB can select from."""
 
     def __init__(
-        self, engine: DuckDBAdapter, sql: str, columns: Sequence[Column] | None = None
+        self, adapter: DuckDBAdapter, sql: str, columns: Sequence[Column] | None = None
     ) -> None:
-        self.connection = engine.connection
-        super().__init__(engine, sql, columns or _described(self.connection, f"from {sql}"))
+        self.connection = adapter.connection
+        super().__init__(adapter, sql, columns or _described(self.connection, f"from {sql}"))
 
     def time_range(
         self, time: Column, timezone: str
@@ -318,10 +318,10 @@ def in_standard_types(frame: "pd.DataFrame") -> tuple[dict[str, str], "pa.Table"
             return column.type
         return "bigint" if column.is_integer else _STANDARD_TYPES.get(column.kind, "varchar")
 
-    with DuckDBAdapter() as engine:
-        rows = engine.register_exactly(frame)
+    with DuckDBAdapter() as adapter:
+        rows = adapter.register_exactly(frame)
         casts = ", ".join(f"cast({c.sql} as {standard(c)}) as {c.sql}" for c in rows.columns)
-        table = engine.connection.sql(f"select {casts} from {rows.sql}").to_arrow_table()
+        table = adapter.connection.sql(f"select {casts} from {rows.sql}").to_arrow_table()
     return {column.name: standard(column) for column in rows.columns}, table
 
 

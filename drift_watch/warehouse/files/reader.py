@@ -34,12 +34,13 @@ _PLAIN_CSV = (
 
 
 def kind_of(name: str) -> str:
-    """delimited, workbook, json, parquet or duckdb."""
+    """What a path or glob holds: delimited, workbook, json, parquet or duckdb."""
     return _kind(_paths(name)[0])
 
 
 @contextmanager
 def open_table(name: str, options: ReadOptions) -> Iterator[DuckDBRelation]:
+    """Read the files that a path or glob names as one typed table."""
     paths = _paths(name)
     kinds = {_kind(path) for path in paths}
     if len(kinds) > 1 or (kinds == {"duckdb"} and len(paths) > 1):
@@ -54,21 +55,21 @@ def open_table(name: str, options: ReadOptions) -> Iterator[DuckDBRelation]:
     try:
         with (
             tempfile.TemporaryDirectory() as scratch,
-            DuckDBAdapter(paths[0] if kind == "duckdb" else None) as engine,
+            DuckDBAdapter(paths[0] if kind == "duckdb" else None) as adapter,
         ):
             clean = Path(scratch, "clean")
             match kind:
                 case "duckdb":
-                    relation = _database_table(engine, name, options)
+                    relation = _database_table(adapter, name, options)
                 case "parquet":
                     files = ", ".join(literal(glob.escape(str(path.resolve()))) for path in paths)
                     relation = DuckDBRelation(
-                        engine, f"read_parquet([{files}], union_by_name = true)"
+                        adapter, f"read_parquet([{files}], union_by_name = true)"
                     )
                 case "json":
-                    relation = _json_table(engine, name, paths, clean, options)
+                    relation = _json_table(adapter, name, paths, clean, options)
                 case _:
-                    relation = _text_table(engine, name, paths, clean, options)
+                    relation = _text_table(adapter, name, paths, clean, options)
             _check_limits(name, relation.columns)
             yield relation
     except duckdb.Error as error:
@@ -119,20 +120,20 @@ def _kind(path: Path) -> str:
     return "json" if suffix in json_lines.SUFFIXES or _JSON_START.match(text) else "delimited"
 
 
-def _database_table(engine: DuckDBAdapter, name: str, options: ReadOptions) -> DuckDBRelation:
-    tables = engine.table_names()
+def _database_table(adapter: DuckDBAdapter, name: str, options: ReadOptions) -> DuckDBRelation:
+    tables = adapter.table_names()
     if options.table is None and len(tables) != 1:
         raise DriftWatchError(
             f"{name}: name a table with --table. It has: {', '.join(tables[:30]) or 'none'}."
         )
     wanted = options.table or tables[0]
-    if relation := engine.find((wanted,)) or engine.find(tuple(wanted.split("."))):
-        return DuckDBRelation(engine, relation.sql)
+    if relation := adapter.find((wanted,)) or adapter.find(tuple(wanted.split("."))):
+        return DuckDBRelation(adapter, relation.sql)
     raise DriftWatchError(f"{name}: {unknown('table', wanted, tables)}")
 
 
 def _text_table(
-    engine: DuckDBAdapter,
+    adapter: DuckDBAdapter,
     name: str,
     paths: Sequence[Path],
     clean: Path,
@@ -158,21 +159,21 @@ def _text_table(
         selects.append(
             f"from read_csv({literal(str(copy))}, {_PLAIN_CSV}, columns = {_as_text(keys)})"
         )
-    engine.connection.execute(f"create temp table cells as {' union all by name '.join(selects)}")
+    adapter.connection.execute(f"create temp table cells as {' union all by name '.join(selects)}")
     columns = {
-        heading: TextColumn(engine.connection, "cells", f"c{n}", heading, name, options)
+        heading: TextColumn(adapter.connection, "cells", f"c{n}", heading, name, options)
         for heading, n in positions.items()
     }
     # Spreadsheets leave empty columns at the edges.
     columns = {h: c for h, c in columns.items() if h in named or c.has_cells}
     return _typed_table(
-        engine,
+        adapter,
         dict(zip(columns, typed(list(columns.values()), delimiter, options), strict=True)),
     )
 
 
 def _json_table(
-    engine: DuckDBAdapter,
+    adapter: DuckDBAdapter,
     name: str,
     paths: Sequence[Path],
     clean: Path,
@@ -191,12 +192,12 @@ def _json_table(
         )
     keys = _as_text(list(found.keys.values()))
     source = f"read_json({literal(str(clean))}, format = 'newline_delimited', columns = {keys})"
-    engine.connection.execute(f"create temp table cells as from {source}")
+    adapter.connection.execute(f"create temp table cells as from {source}")
     readings = {}
     for heading, key in found.keys.items():
         readings[heading] = f"{key}::{found.type_of(heading)}"
         if found.type_of(heading) == "VARCHAR":  # JSON has numbers of its own, but no times
-            column = TextColumn(engine.connection, "cells", key, heading, name, options)
+            column = TextColumn(adapter.connection, "cells", key, heading, name, options)
             if is_time := options.type_of(heading) in ("date", "timestamp"):
                 column.set_bad_values_aside()
             if (spelling := None if column.is_text else column.time()) or is_time:
@@ -205,20 +206,20 @@ def _json_table(
                 options.notify(
                     f"{column.place}: it mixes numbers and strings, so it is read as text."
                 )
-    return _typed_table(engine, readings)
+    return _typed_table(adapter, readings)
 
 
-def _typed_table(engine: DuckDBAdapter, readings: dict[str, str]) -> DuckDBRelation:
+def _typed_table(adapter: DuckDBAdapter, readings: dict[str, str]) -> DuckDBRelation:
     """Under names of our own, as DuckDB cannot tell `Name` from `name`."""
     selected = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(readings.values()))
-    engine.connection.execute(
+    adapter.connection.execute(
         f"create temp table typed as select {selected} from cells; drop table cells"
     )
-    stored = DuckDBRelation(engine, "typed").columns
+    stored = DuckDBRelation(adapter, "typed").columns
     columns = [
         Column(name, c.type, expression=c.name) for name, c in zip(readings, stored, strict=True)
     ]
-    return DuckDBRelation(engine, "typed", columns)
+    return DuckDBRelation(adapter, "typed", columns)
 
 
 def _as_text(keys: Sequence[str]) -> str:

@@ -54,6 +54,7 @@ class Fingerprint(Record):
 def fingerprints(
     table: Relation, grouping: Grouping, ignored: Collection[str]
 ) -> list[Fingerprint]:
+    """A fingerprint of each group of rows, leaving out the `ignored` columns."""
     sql = table.engine.dialect
     kept = (c for c in table.columns if c.name.casefold() not in map(str.casefold, ignored))
     columns = {f"c{n}": c for n, c in enumerate(sorted(kept, key=lambda c: c.name))}

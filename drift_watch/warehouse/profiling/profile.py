@@ -1,4 +1,4 @@
-"""A profile holds enough to judge a partition without its rows, in a few kilobytes a column."""
+"""A profile holds enough to check a partition without its rows, in a few kilobytes a column."""
 
 from typing import Any, Literal
 

@@ -12,10 +12,11 @@ import pytest
 from drift_watch import DriftWatchConfig
 from drift_watch.config.loading import load_config
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.lineage.impact.comparison import compare
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
 from drift_watch.orchestration.reading.warehouse import Warehouse
 from drift_watch.warehouse.adapters import registry
-from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter, rows_of
+from drift_watch.warehouse.adapters.base import Limits, Relation, WarehouseAdapter, rows_of
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation
 from drift_watch.warehouse.adapters.duckdb import DuckDBDialect
 from drift_watch.warehouse.columns import Column
@@ -87,6 +88,16 @@ def test_it_is_gated_profiled_and_given_the_metrics_through_a_resource(pond, tmp
         assert pond.run(rows) == [(10,)]
 
 
+def test_impact_is_measured_in_it(pond):
+    with registry.engine_from(pond.resource, Limits()) as adapter:
+        now, repaired = (
+            Relation(adapter, f"({query}) as result", adapter.describe(query))
+            for query in ("select 500 as cents", "select 5 as cents")
+        )
+        assert [each.changed for each in compare(now, repaired, None, ())] == [True]
+        assert [each.changed for each in compare(now, now, None, ())] == [False]
+
+
 def test_it_is_reached_by_a_url_and_by_a_dbt_profile(pond, tmp_path, monkeypatch):
     monkeypatch.setenv("POND_URL", "pond://localhost")
     (tmp_path / "dbt_project.yml").write_text("profile: shop")
@@ -100,11 +111,12 @@ def test_it_is_reached_by_a_url_and_by_a_dbt_profile(pond, tmp_path, monkeypatch
 
 
 def test_what_no_adapter_owns_is_refused():
-    with closing(sqlite3.connect(":memory:")) as connection:
-        with pytest.raises(
-            DriftWatchError, match="not a connection to Postgres, Snowflake or Spark"
-        ):
-            registry.engine_from(connection, Limits()).__enter__()
+    with (
+        closing(sqlite3.connect(":memory:")) as connection,
+        pytest.raises(DriftWatchError, match="not a connection to Postgres, Snowflake or Spark"),
+        registry.engine_from(connection, Limits()),
+    ):
+        pass
     with pytest.raises(DriftWatchError, match="warehouse 'mysql'"):
         registry.engine_at("mysql", {}, Limits())
     with pytest.raises(DriftWatchError, match=r"like postgresql://user:password@host/database\.$"):

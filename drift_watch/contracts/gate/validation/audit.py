@@ -1,4 +1,4 @@
-"""Hold one batch to one object of a contract."""
+"""Check one batch against one object of a contract."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -77,6 +77,7 @@ class AuditReport:
 
 
 def audit(subject: AuditSubject, schema: Schema) -> AuditReport:
+    """Check a batch against every rule, and return what it breaks and what was not checked."""
     with validator_type().on(subject.rows.engine) as validator:
         return _Audit(subject, schema).report(validator)
 

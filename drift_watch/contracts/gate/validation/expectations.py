@@ -59,13 +59,13 @@ class _Borrowing(StaticPool):
 
 
 class Validator:
-    def __init__(self, engine: WarehouseAdapter, context: Any) -> None:
-        self._engine = engine
+    def __init__(self, adapter: WarehouseAdapter, context: Any) -> None:
+        self._adapter = adapter
         self._sources = context.data_sources
 
     @classmethod
     @contextmanager
-    def on(cls, engine: WarehouseAdapter) -> Iterator["Validator"]:
+    def on(cls, adapter: WarehouseAdapter) -> Iterator["Validator"]:
         """Great Expectations needs its global context, so the user's is put back afterwards."""
         config = DataContextConfig(
             store_backend_defaults=InMemoryStoreBackendDefaults(),
@@ -79,7 +79,7 @@ class Validator:
                 theirs = project_manager._project
             try:
                 logger.setLevel(logging.CRITICAL)  # it logs values
-                yield cls(engine, gx.get_context(project_config=config, mode="ephemeral"))
+                yield cls(adapter, gx.get_context(project_config=config, mode="ephemeral"))
             finally:
                 project_manager.set_project(theirs)
                 logger.setLevel(level)
@@ -88,7 +88,7 @@ class Validator:
         self, batch: Relation, rows: int, probes: Sequence[ExpectationCheck]
     ) -> list[Unexpected]:
         results = [Unexpected() for _ in probes]
-        if self._engine.GX_ENGINE == "pandas":
+        if self._adapter.GX_ENGINE == "pandas":
             frames = self._definition()
             for number, probe in enumerate(probes):
                 for frame in self._frames(batch, rows, number, probe):
@@ -106,7 +106,7 @@ class Validator:
         """They may speak of the whole batch, so in pandas that is one frame."""
         if not expectations:
             return []
-        sql, in_pandas = self._engine.dialect, self._engine.GX_ENGINE == "pandas"
+        sql, in_pandas = self._adapter.dialect, self._adapter.GX_ENGINE == "pandas"
         # In a frame, a UUID or an enum would not compare with text.
         values = (
             sql.text(c.sql) if in_pandas and c.kind == "text" else c.sql for c in batch.columns
@@ -152,8 +152,8 @@ class Validator:
         """A warehouse gets one query for many, so an error is put down to each by itself."""
         outcomes = _validated(batch, expectations)
         for number in (n for n, each in enumerate(outcomes) if each.error and outcomes[1:]):
-            if self._engine.GX_ENGINE == "sql":
-                self._engine.connection.rollback()
+            if self._adapter.GX_ENGINE == "sql":
+                self._adapter.connection.rollback()
             [outcomes[number]] = _validated(batch, [expectations[number]])
         return outcomes
 
@@ -161,45 +161,45 @@ class Validator:
         self, batch: Relation, rows: int, number: int, probe: ExpectationCheck
     ) -> Iterator[Any]:
         """Rows with the same key share a frame, so that a repeat is seen."""
-        engine, query = self._engine, f"select {_columns(number, probe)} from {batch.sql}"
+        adapter, query = self._adapter, f"select {_columns(number, probe)} from {batch.sql}"
         parts = -(-rows // FRAME_ROWS)
         if probe.rule.kind == "unique":
             needed = () if probe.arguments.get("ignore_row_if") == "never" else probe.values
             present = " and ".join(["true", *(f"{value} is not null" for value in needed)])
             for part in range(parts):
-                share = f"abs({engine.dialect.row_hash(probe.values)} % {parts}) = {part}"
-                with engine.native_frame(f"{query} where {present} and {share}") as frame:
+                share = f"abs({adapter.dialect.row_hash(probe.values)} % {parts}) = {part}"
+                with adapter.native_frame(f"{query} where {present} and {share}") as frame:
                     yield frame
             return
-        for frame in engine.native_frames(query, FRAME_ROWS):
+        for frame in adapter.native_frames(query, FRAME_ROWS):
             yield frame.astype(object) if "regex" in probe.arguments else frame
 
     @contextmanager
     def _in_place(self, query: str) -> Iterator[Any]:
         """The query's rows as one batch of Great Expectations."""
-        engine = self._engine
-        if engine.GX_ENGINE != "sql":
-            with engine.native_frame(query) as frame:
+        adapter = self._adapter
+        if adapter.GX_ENGINE != "sql":
+            with adapter.native_frame(query) as frame:
                 yield self._definition().get_batch({"dataframe": frame})
             return
         with warnings.catch_warnings(action="ignore"):  # that other sources take real URLs
             source = self._sources.add_or_update_sql(
                 name="warehouse",
-                connection_string=f"{engine.sqlalchemy_dialect}://drift-watch",  # never opened
-                kwargs={"creator": lambda: engine.connection, "poolclass": _Borrowing},
+                connection_string=f"{adapter.sqlalchemy_dialect}://drift-watch",  # never opened
+                kwargs={"creator": lambda: adapter.connection, "poolclass": _Borrowing},
             )
         view = f"{SCHEMA}.audit_{uuid4().hex[:12]}"
-        engine.write(f"create view {view} as {query}")  # or its % and : would be parameters
+        adapter.write(f"create view {view} as {query}")  # or its % and : would be parameters
         try:
-            with engine.lent():
+            with adapter.lent():
                 asset = source.add_query_asset("batch", query=f"select * from {view}")
                 yield asset.add_batch_definition_whole_table("whole").get_batch()
         finally:
-            engine.connection.rollback()
-            engine.write(f"drop view if exists {view}")
+            adapter.connection.rollback()
+            adapter.write(f"drop view if exists {view}")
 
     def _definition(self) -> Any:
-        kind = self._engine.GX_ENGINE
+        kind = self._adapter.GX_ENGINE
         options = {"persist": False} if kind == "spark" else {}
         source = getattr(self._sources, f"add_or_update_{kind}")(name=kind, **options)
         return source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("whole")

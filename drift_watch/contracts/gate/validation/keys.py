@@ -14,6 +14,7 @@ _HASH = np.dtype("<u8")
 
 
 def unique_rules(schema: Schema) -> dict[str, Rule]:
+    """The rules that allow no repeat, by a name for their columns."""
     rules = (rule for rule in schema.rules if rule.kind == "unique" and rule.is_absolute)
     return {repr(rule.columns): rule for rule in rules}
 

@@ -42,7 +42,7 @@ class BatchQueries(ExitStack):
     ) -> None:
         """A table with one of those `names`, or that is the `published` one, means the batch."""
         super().__init__()
-        self._engine, self._batch, self._seconds = batch.engine, batch, seconds
+        self._adapter, self._batch, self._seconds = batch.engine, batch, seconds
         self._names, self._published = {name.casefold() for name in names}, published
         self._dialect = batch.engine.dialect.rule_dialect or batch.engine.dialect.name
         listed = (f"{c.sql} as {batch.engine.dialect.identifier(c.name)}" for c in columns)
@@ -67,14 +67,14 @@ class BatchQueries(ExitStack):
     def fetch(self, tree: exp.Query, select: str = "*", limit: int = 2) -> list[Row]:
         """Of the query's result. What is run is written from the tree that was checked."""
         try:
-            is_sandboxed = not self._engine.SUPPORTS_UNTRUSTED_SQL
+            is_sandboxed = not self._adapter.SUPPORTS_UNTRUSTED_SQL
             dialect = DuckDBAdapter.dialect.name if is_sandboxed else self._dialect
             query = self._on_the_batch(tree.copy()).sql(dialect, comments=False)
             query = f"select {select} from ({query}) as drift_watch_result limit {limit}"
             if is_sandboxed:
                 return self._sandbox.fetch(query)
             self._refuse_side_effects(query)
-            return self._engine.execute(f"with {BATCH} as ({self._rows}) {query}")
+            return self._adapter.execute(f"with {BATCH} as ({self._rows}) {query}")
         except QueryError:
             raise
         except DriftWatchError as error:
@@ -95,7 +95,7 @@ class BatchQueries(ExitStack):
             if id(table) in of_ctes or not isinstance(table.this, exp.Identifier):
                 continue
             other = self._other_table(table)
-            if not self._engine.SUPPORTS_UNTRUSTED_SQL:
+            if not self._adapter.SUPPORTS_UNTRUSTED_SQL:
                 _rename(table, self._copy(f"select * from {other.sql}" if other else self._rows))
             elif other is None:
                 _rename(table, BATCH)
@@ -110,8 +110,8 @@ class BatchQueries(ExitStack):
         if table.name == BATCH or (is_named_so and not table.db):
             return None
         name = tuple(part.name for part in table.parts)
-        is_alone = not self._engine.has_database()
-        found = None if is_alone else self._engine.find(name)
+        is_alone = not self._adapter.has_database()
+        found = None if is_alone else self._adapter.find(name)
         if found is None and not is_named_so:
             if is_alone:
                 raise NoOtherTablesError(f"it reads {'.'.join(name)}, and only the batch is here")
@@ -131,14 +131,14 @@ class BatchQueries(ExitStack):
         if rows not in self._copies:
             sandbox, name = self._sandbox, f"drift_watch_copy_{len(self._copies)}"
             with sandbox.stopping(sandbox.interrupt):
-                sandbox.connection.from_arrow(self._engine.arrow_stream(rows)).create(name)
+                sandbox.connection.from_arrow(self._adapter.arrow_stream(rows)).create(name)
             self._copies[rows] = name
         return self._copies[rows]
 
     def _refuse_side_effects(self, query: str) -> None:
         """A read-only transaction would still let a function read files or end other sessions."""
         called = {name.lower() for name in _CALL.findall(query)} - _HARMLESS
-        if called and (refused := self._engine.with_side_effects(called)):
+        if called and (refused := self._adapter.with_side_effects(called)):
             raise QueryError(f"it calls {min(refused)}, which may have side effects")
 
 

@@ -46,26 +46,28 @@ RowCheck = ExpectationCheck | SqlCheck | PythonCheck
 
 
 def checks(
-    schema: Schema, columns: Mapping[str, Typed], engine: WarehouseAdapter
+    schema: Schema, columns: Mapping[str, Typed], adapter: WarehouseAdapter
 ) -> Iterator[RowCheck]:
-    sql = engine.dialect
+    sql = adapter.dialect
     for rule in (rule for rule in schema.rules if rule.kind not in ("sql", "freshness")):
         fields = [field for name in rule.columns if (field := schema.field_of(name))]
         own = [columns[name] for name in rule.columns if name in columns]
         if own and rule.columns[1:]:
             # In a key that may be null, nulls are alike, or whole rows that repeat would pass.
-            is_whole = all(field.is_required for field in fields)
+            has_no_nulls = all(field.is_required for field in fields)
             keys = tuple(_as_part_of_a_key(each, sql) for each in own)
-            ignoring = {"ignore_row_if": "any_value_is_missing" if is_whole else "never"}
+            ignoring = {"ignore_row_if": "any_value_is_missing" if has_no_nulls else "never"}
             yield ExpectationCheck(
                 rule, "ExpectCompoundColumnsToBeUnique", keys if own[1:] else keys * 2, ignoring
             )
         elif own:
-            yield from _compiled(rule, fields[0], own[0], engine)
+            yield from _compiled(rule, fields[0], own[0], adapter)
 
 
-def _compiled(rule: Rule, field: Field, own: Typed, engine: WarehouseAdapter) -> Iterator[RowCheck]:
-    value, raw, sql = own.value, own.column.sql, engine.dialect
+def _compiled(
+    rule: Rule, field: Field, own: Typed, adapter: WarehouseAdapter
+) -> Iterator[RowCheck]:
+    value, raw, sql = own.value, own.column.sql, adapter.dialect
     is_long = _is_long(own)
 
     def probe(expectation: str, value: str, **arguments: Any) -> ExpectationCheck:
@@ -108,7 +110,7 @@ def _compiled(rule: Rule, field: Field, own: Typed, engine: WarehouseAdapter) ->
         if sql.regex_flavor == "re2" and (linear := translated(rule.text, "re2")):
             yield SqlCheck(rule, f"not {sql.matches(text, linear)}")
         elif regex := translated(
-            rule.text, "python" if engine.GX_ENGINE == "pandas" else sql.regex_flavor
+            rule.text, "python" if adapter.GX_ENGINE == "pandas" else sql.regex_flavor
         ):
             yield probe("ValuesToMatchRegex", text, regex=regex)
         else:

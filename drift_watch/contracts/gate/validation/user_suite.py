@@ -58,17 +58,17 @@ class UserSuite:
 
     def violations(self, suite: object) -> Iterator[Violation]:
         expectations = self._validator.expectations_of(suite)
-        engine, in_pandas, runnable = self._batch.engine, self._in_pandas, []
+        adapter, in_pandas, runnable = self._batch.engine, self._in_pandas, []
         for each in expectations:
             if in_pandas and each.expectation_type == _UNEXPECTED_ROWS:
                 yield from self._run_query(each)
             elif each.expectation_type in _OF_TYPES and self._has_its_sql_type(each):
                 continue
-            elif each.expectation_type in _OF_TYPES and engine.GX_ENGINE == "sql":
+            elif each.expectation_type in _OF_TYPES and adapter.GX_ENGINE == "sql":
                 yield self._failure(each, {})  # Great Expectations sees no types in a query
             elif in_pandas:
                 runnable.append((each, self._without_like(self._in_the_batchs_terms(each))))
-            elif engine.GX_ADAPTS_EXPECTATIONS:
+            elif adapter.GX_ADAPTS_EXPECTATIONS:
                 runnable.append((each, each))
             else:
                 runnable.append((each, self._in_the_batchs_terms(each)))
@@ -264,10 +264,10 @@ def _columns_of(expectation: Any) -> Sequence[str]:
 @cache
 def _sql_type(name: str) -> str:
     """One name for each type, so that INT8 is BIGINT and TEXT is VARCHAR."""
-    with DuckDBAdapter() as engine:
+    with DuckDBAdapter() as adapter:
         for spelling in (name, name.replace("_", " ")):
             with suppress(duckdb.Error):
-                return str(engine.connection.sqltype(spelling))
+                return str(adapter.connection.sqltype(spelling))
     return name.upper().replace(" ", "")
 
 
