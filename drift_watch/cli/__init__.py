@@ -1,4 +1,8 @@
-"""The command line. Each command imports what it needs when it runs, to keep `--help` quick."""
+"""The command line.
+
+To keep `--help` quick, a command imports what is slow when it runs. `options`, `deployment` and
+`output` are light: with them a command takes its flags, opens the store or project, and prints.
+"""
 
 import io
 import sys

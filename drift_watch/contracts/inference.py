@@ -4,7 +4,7 @@ import re
 
 import yaml
 
-from drift_watch.contracts.model import Json
+from drift_watch.core.records import Json
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import is_stray

@@ -10,7 +10,6 @@ from drift_watch.contracts.interval import NONE, Interval
 from drift_watch.contracts.versioning.version import Version
 from drift_watch.core.errors import DriftWatchError, unknown
 
-Json = dict[str, Any]
 RuleKind = Literal[
     "required",
     "type",
@@ -121,6 +120,8 @@ class NotEnforced:
 
 @dataclass(frozen=True)
 class Field:
+    """A column, or a part of one, as the contract declares it."""
+
     name: str
     column: str  # its physical name
     id: str | None = None
@@ -176,6 +177,8 @@ class ServiceLevel:
 
 @dataclass(frozen=True)
 class Contract:
+    """An ODCS document, read into rules. `text` and `document` are what it was read from."""
+
     id: str
     version: Version
     schemas: tuple[Schema, ...]

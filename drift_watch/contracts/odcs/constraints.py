@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 from drift_watch.contracts.interval import NONE, Interval
-from drift_watch.contracts.model import NUMBERS, TIMES, Field, Json, NotEnforced, Rule
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
 from drift_watch.contracts.odcs import patterns, time_formats
 from drift_watch.contracts.odcs.values import FORMATS, listed_values, normalized, number, seconds
 from drift_watch.core.errors import unknown
+from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import BOOLEANS
 
 Term = Rule | NotEnforced

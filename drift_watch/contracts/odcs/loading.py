@@ -4,18 +4,20 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from drift_watch.contracts.model import Contract, Json, Schema
+from drift_watch.contracts.model import Contract, Schema
 from drift_watch.contracts.odcs.schemas import SchemaReader, custom_properties
 from drift_watch.contracts.odcs.service_levels import service_levels, with_freshness
 from drift_watch.contracts.odcs.version_3_0 import modernised
 from drift_watch.contracts.versioning.version import Version
 from drift_watch.core.decoding import read_text
+from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import MAX_BYTES, YamlOrigin, parse_yaml
 
 MAX_NOTICE_DAYS = 3650
 
 
 def load_contract(path: Path, *, is_past: bool = False) -> Contract:
+    """Read, validate and return the contract in a file."""
     return parse_contract(read_text(path, MAX_BYTES), str(path), is_past=is_past)
 
 

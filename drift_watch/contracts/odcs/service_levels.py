@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import TIMES, Json, NotEnforced, Rule, Schema, ServiceLevel
+from drift_watch.contracts.model import TIMES, NotEnforced, Rule, Schema, ServiceLevel
 from drift_watch.contracts.odcs.schemas import custom_properties
 from drift_watch.contracts.odcs.values import normalized
+from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import NUMBER
 
 _NAMES = {"ly": "latency", "freshness": "latency", "re": "retention", "fy": "frequency"}

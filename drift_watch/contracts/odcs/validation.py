@@ -15,9 +15,9 @@ from typing import Any
 from jsonschema import Draft201909Validator, ValidationError, validators
 from jsonschema.exceptions import best_match
 
-from drift_watch.contracts.model import Json
 from drift_watch.contracts.odcs.version_3_0 import as_of_3_0, modernised
 from drift_watch.core.errors import unknown
+from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import BOOLEANS, NUMBER, PlainScalar, YamlOrigin
 
 _WORDS = {

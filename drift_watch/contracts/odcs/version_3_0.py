@@ -6,7 +6,7 @@ Only the latest schema is packaged, so that of 3.0 is derived from it.
 from copy import deepcopy
 from typing import Any
 
-from drift_watch.contracts.model import Json
+from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import BOOLEANS, PlainScalar
 
 _LATER_METRICS = ("rowCount", "nullValues", "missingValues", "invalidValues", "duplicateValues")

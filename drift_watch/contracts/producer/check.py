@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from drift_watch.contracts.model import Contract, Json, NotEnforced, Schema
+from drift_watch.contracts.model import Contract, NotEnforced, Schema
 from drift_watch.contracts.odcs.loading import load_schema, split_reference
 from drift_watch.contracts.producer.event_rules import not_checked, violations_in
 from drift_watch.contracts.producer.events import events_of
@@ -13,6 +13,7 @@ from drift_watch.contracts.versioning.changes import ChangeKind, difference, nex
 from drift_watch.contracts.versioning.notice import VersionVerdict
 from drift_watch.contracts.versioning.previous import load_base
 from drift_watch.contracts.violation import Violation
+from drift_watch.core.records import Json
 
 
 @dataclass(frozen=True)

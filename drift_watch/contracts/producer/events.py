@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from drift_watch.contracts.model import Json
 from drift_watch.core.decoding import read_text
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.records import Json
 
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 32

@@ -44,9 +44,11 @@ class LogCoverage(Record):
 
 
 class LoadReplay(Record):
+    """What the contract would have quarantined, had it been enforced on past loads."""
+
     loads: int
-    held: dict[str, str]  # why, by partition
-    bad: tuple[str, ...] = ()  # those of them that ought to be
+    held: dict[str, str]  # why each would be quarantined, by partition
+    bad: tuple[str, ...] = ()  # the partitions that deserve it
 
     @property
     def good_held(self) -> dict[str, str]:
@@ -54,11 +56,13 @@ class LoadReplay(Record):
 
 
 class TableMove(BaseModel):
+    """An announced move from the old table to that of version 2."""
+
     table: str
     sql_name: tuple[str, ...]
     old: str  # the text of each contract. The old one is frozen at this
     new: str
-    objects: tuple[str, str]  # in those, that describe the two tables
+    objects: tuple[str, str]  # the object that describes the table, in each contract
     starts: date
     ends: date
     reconciled: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # problems, by partition
@@ -70,6 +74,8 @@ class RolloutEvent(Record):
 
 
 class Rollout(BaseModel):
+    """The stored progress of one legacy table towards a contract."""
+
     table: str
     sql_name: tuple[str, ...]
     qualified: str  # as SQL has it

@@ -64,7 +64,7 @@ def status_sheet(status: RolloutStatus) -> Document:
         for name, c in sorted(rollout.consumers.items())
     ]
     grid = Grid(("consumer", "kind", "owner", "move by", "state"), rows) if rows else None
-    states = Counter(row[-1] for row in rows)
+    states = Counter[str](row[-1] for row in rows)
     chart = pictures.bars(states, len(rows)) if rows and rollout.move else None
     sections = [
         Section("What blocks the next step", _items(status.blockers(status.step))),

@@ -6,7 +6,6 @@ from datetime import date, timedelta
 from typing import Literal
 
 from drift_watch.contracts.gate import batches
-from drift_watch.contracts.model import Json
 from drift_watch.contracts.rollouts.consumers import (
     silence_that_shows_gone,
     state_of,
@@ -14,6 +13,7 @@ from drift_watch.contracts.rollouts.consumers import (
 )
 from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.records import Json
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed
 
@@ -23,6 +23,8 @@ _STALE = timedelta(7)  # for a query log
 
 @dataclass(frozen=True)
 class RolloutStatus:
+    """A rollout as of today: its next step, and what blocks each step."""
+
     rollout: Rollout
     today: date
     has_warned: bool  # a load has been through its gate

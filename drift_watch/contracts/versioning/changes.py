@@ -25,6 +25,8 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class ContractDiff:
+    """The changes from one version of a contract to the next."""
+
     old: Contract
     new: Contract
     changes: tuple[Change, ...]  # the most serious first

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from drift_watch.contracts.model import Json
 from drift_watch.contracts.versioning.changes import ContractDiff
+from drift_watch.core.records import Json
 
 NOTICE_DAYS = 30
 
 
 @dataclass(frozen=True)
 class Notice:
+    """The period that consumers get to prepare for a breaking change."""
+
     change: ContractDiff
     starts: date
     days: int
