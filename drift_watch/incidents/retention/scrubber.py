@@ -15,6 +15,7 @@ from drift_watch.incidents.analysis.measuring import impact_basis
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.retention.texts import Texts
 from drift_watch.monitoring.detection.finding import Measurement
+from drift_watch.monitoring.metrics.registry import METRICS
 from drift_watch.warehouse.privacy.policy import MASK, Privacy, is_stray, rounded, shown
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 from drift_watch.warehouse.privacy.values import personal_part
@@ -24,7 +25,6 @@ Json = dict[str, Any]
 _PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
 # These are keyed by the user's columns or values, so their keys mean nothing here.
 _BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares")
-_OF_A_VALUE = ("mean", "typical_size", "upper_range")
 
 
 class Scrubber:
@@ -195,10 +195,9 @@ class Scrubber:
         if part["metric"] != "format" and part.get("value"):
             self.values.add(part["value"])
             part = part | {"value": None}
-        is_an_average = part["metric"] != "upper_range" and not part.get("check")
-        if part["metric"] not in _OF_A_VALUE or (
-            is_an_average and self.keeps_averages(part["column"])
-        ):
+        reveals = METRICS[part["metric"]].reveals
+        is_an_average = reveals == "average" and not part.get("check")
+        if not reveals or (is_an_average and self.keeps_averages(part["column"])):
             return part
         relative = Measurement.model_validate(part).relative().model_dump(mode="json")
         is_done = MASK in part.get("sentence", "") and part | relative == part

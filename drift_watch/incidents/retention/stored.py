@@ -12,13 +12,13 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.records import DECISIONS, WALKS
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
 from drift_watch.incidents.retention.scrubber import Scrubber
-from drift_watch.monitoring.metrics.daily import MetricKey, metrics_of
+from drift_watch.monitoring.metrics.daily import FIGURES, MetricKey, metrics_of
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.warehouse.privacy.policy import Privacy, rounded
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 
 Rewrite = Callable[[Any], Any]  # of a record's JSON
-_FIGURES = ("min", "max", "median", "mean", "std")
+_REVEALING = [name for name, (metric, _) in FIGURES.items() if metric.reveals]
 
 
 def purge_table(
@@ -106,13 +106,13 @@ def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     for name in (row.column_name for row in rows):
         if scrubber.is_hidden(name):
             own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
-            gone = [m for m in _FIGURES if not (own and all((name, m) in has for has in own))]
+            gone = [m for m in _REVEALING if not (own and all((name, m) in has for has in own))]
             of_column = ours & (column.column_name == name)
             delete = tables.metric_history.delete().where(of_column, column.metric.in_(gone))
             tx.connection.execute(delete)
             if name.casefold() in scrubber.doubts:
                 exact = ("mean", "std") if scrubber.keeps_averages(name) else ()
-                _round_metrics(tx, of_column & column.metric.in_({*_FIGURES} - {*exact}))
+                _round_metrics(tx, of_column & column.metric.in_({*_REVEALING} - {*exact}))
 
 
 def _round_metrics(tx: Transaction, where: ColumnElement[bool]) -> None:

@@ -1,38 +1,27 @@
 """A threshold of the user's own on one metric. It takes the detector's place for that metric."""
 
 from collections.abc import Sequence
-from typing import Self, get_args
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from drift_watch.core.records import Setting
-from drift_watch.core.wording import Unit, figure
+from drift_watch.core.wording import figure
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
-from drift_watch.monitoring.detection.finding import KINDS, Evaluation, Finding, Metric
-from drift_watch.monitoring.metrics.daily import MetricKey, OfColumn, OfTable
-
-_AS_FINDING: dict[str, tuple[Metric, Unit]] = {
-    "rows": ("rows", "count"),
-    "duplicate_share": ("duplicate_share", "share"),
-    "null_share": ("null_share", "share"),
-    "distinct": ("distinct_share", "count"),
-    "mean": ("mean", "number"),
-    "median": ("typical_size", "number"),
-    "mean_length": ("format", "number"),
-}
-_OTHERS: tuple[Metric, Unit] = ("upper_range", "number")
-_REPLACING = ("rows", "duplicate_share", "null_share", "mean")  # the detector has these as they are
+from drift_watch.monitoring.detection.finding import Evaluation, Finding, Measurement
+from drift_watch.monitoring.metrics.daily import COLUMN_FIGURES, FIGURES, TABLE_FIGURES, MetricKey
+from drift_watch.monitoring.metrics.metric import Description
 
 
 class ThresholdCheck(Setting):
-    metric: OfTable | OfColumn
+    metric: Literal[*TABLE_FIGURES, *COLUMN_FIGURES]  # type: ignore[valid-type]
     column: str | None = None
     warn: float = Field(gt=0, le=1000)
     block: float | None = Field(default=None, gt=0, le=1000)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if (self.metric in get_args(OfTable)) != (self.column is None):
+        if (self.metric in TABLE_FIGURES) != (self.column is None):
             raise ValueError(f"{self.metric} takes {'no' if self.column else 'a'} `column`")
         if self.block is not None and self.block < self.warn:
             raise ValueError("`block` is below `warn`")
@@ -45,32 +34,29 @@ class ThresholdCheck(Setting):
     def applied(
         self, judgement: Evaluation, band: Band, recent: Sequence[float], *, is_expected: bool
     ) -> Evaluation:
-        def is_replaced(finding: Finding) -> bool:
-            return self.metric in _REPLACING and (finding.column, finding.metric) == self.key
-
-        findings = [finding for finding in judgement.findings if not is_replaced(finding)]
+        """The evaluation with this check's result, in place of any for a metric of that name."""
+        findings = [f for f in judgement.findings if (f.column, f.metric) != self.key]
         if band.is_outside(self.warn) and not is_expected:
             findings.insert(0, self._finding(band, recent))
         return judgement.model_copy(update={"findings": tuple(findings)})
 
     def _finding(self, band: Band, recent: Sequence[float]) -> Finding:
-        metric, unit = _AS_FINDING.get(self.metric, _OTHERS)
+        metric, unit = FIGURES[self.metric][0], FIGURES[self.metric][1].unit
         distance = min(band.distance / band.deviation, 1e6) if band.deviation else None
         how_far = f"{distance:.1f} standard deviations from" if distance else "unlike"
-        what = "rows:" if self.metric == "rows" else f"{self.column or 'rows'}: {self.metric} is"
-        return Finding(
+        what = "" if self.metric == "rows" else f"{self.metric} is "
+        usual = f"{figure(unit, band.mean)} of the last {BASELINE_DAYS} {band.day:%A}s"
+        measured = Measurement(
             column=self.column,
-            metric=metric,
-            kind=KINDS[metric],
+            metric=metric.name,
             unit=unit,
             observed=band.value,
             expected=band.mean,
             low=band.mean - self.warn * band.deviation,
             high=band.mean + self.warn * band.deviation,
             recent=tuple(recent),
-            size=round((distance or 1e6) / self.warn, 2),
-            sentence=f"{what} {figure(unit, band.value)}, {how_far} the {figure(unit, band.mean)}"
-            f" of the last {BASELINE_DAYS} {band.day:%A}s.",
-            check=self.metric,
-            blocks=self.block is not None and band.is_outside(self.block),
         )
+        description = Description(f"{what}{figure(unit, band.value)}, {how_far} the {usual}")
+        size = (distance or 1e6) / self.warn
+        blocks = self.block is not None and band.is_outside(self.block)
+        return metric.finding(measured, description, size, check=self.metric, blocks=blocks)

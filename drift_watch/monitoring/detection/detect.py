@@ -1,14 +1,12 @@
-"""Judge each run of a table by the runs before it."""
+"""The detector: evaluate each period of a table against the periods before it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 
 from drift_watch.core.periods import Period, now
-from drift_watch.monitoring.detection.calendar.lateness import share_arrived
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.deviations import (
     CREEP_DAYS,
@@ -16,29 +14,24 @@ from drift_watch.monitoring.detection.deviations import (
     deviations,
     expectations,
 )
-from drift_watch.monitoring.detection.explaining.explain import Explainer
-from drift_watch.monitoring.detection.finding import (
-    KINDS,
-    Evaluation,
-    Finding,
-    Measurement,
-    Metric,
-    PeriodProfile,
-)
+from drift_watch.monitoring.detection.explaining.explain import explained
+from drift_watch.monitoring.detection.finding import Evaluation, Finding, Measurement, PeriodProfile
 from drift_watch.monitoring.detection.signals import absences
 from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.metrics.registry import METRICS
+from drift_watch.monitoring.metrics.table import changed_column, no_rows
+from drift_watch.monitoring.metrics.values import lost_with_rows
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 MIN_HISTORY = 7
 _REPEAT_DAYS = 28  # after a finding, the same deviation going on is not news
-_MOST_TELLING_FIRST = get_args(Metric)
 _DEFAULTS = Tuning()
 
 
 def judge(
     run: PeriodProfile, earlier: Sequence[PeriodProfile], tuning: Tuning = _DEFAULTS
 ) -> Evaluation:
-    """`earlier` is in order."""
+    """Evaluate one period against the earlier ones, which are oldest first."""
     return judge_all([*earlier, run], tuning, first=len(earlier))[0]
 
 
@@ -68,8 +61,8 @@ def measure(
     timeline = Timeline([*earlier, run], tuning)
     with np.errstate(all="ignore"):
         return [
-            Deviation(signal, expectation, len(earlier), 0, is_as_before=False).measurement()
-            for signal, expectation, lag in expectations(timeline, tuning)
+            Deviation(metric, signal, expectation, len(earlier), 0, False).measurement()
+            for metric, signal, expectation, lag in expectations(timeline, tuning)
             if signal.column == column
             and not lag
             and expectation.history[-1] >= MIN_HISTORY
@@ -83,16 +76,13 @@ def judge_all(
     first: int = 0,
     least_history: int = MIN_HISTORY,
 ) -> list[Evaluation]:
-    """A judgement for each run from `first` on. None of them depends on a later run."""
+    """An evaluation of each period from `first` on. None of them depends on a later period."""
     if not runs:
         return []
     with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
-        judge = _Evaluator(
-            Timeline(runs, tuning, is_pair=least_history == 1),
-            tuning,
-            least_history,
-        )
-        return [judge.judge(run, explained=run >= first) for run in range(len(runs))][first:]
+        timeline = Timeline(runs, tuning, is_pair=least_history == 1)
+        evaluator = _Evaluator(timeline, tuning, least_history)
+        return [evaluator.evaluate(n, with_words=n >= first) for n in range(len(runs))][first:]
 
 
 class _Evaluator:
@@ -101,34 +91,33 @@ class _Evaluator:
     def __init__(self, timeline: Timeline, tuning: Tuning, least_history: int) -> None:
         self._timeline = timeline
         self._tuning = tuning
-        self._explainer = Explainer(timeline)
         self._deviations: dict[int, list[Deviation]] = defaultdict(list)
         for deviation in deviations(timeline, tuning, least_history):
-            self._deviations[deviation.run].append(deviation)
-        self._empty = absences.empty_runs(timeline, least_history)
+            self._deviations[deviation.position].append(deviation)
+        self._empty = absences.empty_periods(timeline, least_history)
         self._schema: dict[int, list[Finding]] = defaultdict(list)
         for run, column, before, after in absences.schema_changes(timeline):
-            self._schema[run].append(self._explainer.schema_change(column, before, after))
+            self._schema[run].append(changed_column(column, before, after))
         self._is_learning = {
             c: timeline.history_of(c) < least_history for c in (None, *timeline.columns)
         }
-        self._has_volume = ~np.isnan(share_arrived(timeline))
+        self._has_volume = ~np.isnan(timeline.share_arrived)
         self._is_outage_reported = False
         self._reported: dict[str | None, int] = {}
 
-    def judge(self, run: int, *, explained: bool) -> Evaluation:
-        current, findings = self._timeline.runs[run], self._absences(run)
-        standing = self._standing(run, {finding.column for finding in findings})
-        news = [deviation for deviation in standing if not self._is_repeat(deviation)]
+    def evaluate(self, run: int, *, with_words: bool) -> Evaluation:
+        current, findings = self._timeline.periods[run], self._absences(run)
+        deviating = self._attributed(run, {finding.column for finding in findings})
+        news = [deviation for deviation in deviating if not self._is_repeat(deviation)]
         reported = {*(f.column for f in findings), *(d.signal.column for d in news)}
-        continuing = {deviation.signal.column for deviation in standing} - reported
+        continuing = {deviation.signal.column for deviation in deviating} - reported
         if run in self._empty and None not in reported:
             continuing.add(None)
         self._reported |= {column: run for column in reported if column not in current.set_aside}
-        if explained:
+        if with_words:
             findings += self._explained(run, news)
         return Evaluation(
-            findings=tuple(f for f in findings if not self._tuning.is_muted(f.column, f.metric)),
+            findings=tuple(f for f in findings if not self._tuning.is_muted(f.column, f.kind)),
             learning=tuple(
                 c for c in (None, *current.profile.columns) if self._is_learning[c][run]
             ),
@@ -142,11 +131,11 @@ class _Evaluator:
         findings = self._schema[run]
         self._is_outage_reported &= not self._timeline.rows[run]
         if run in self._empty and not self._is_outage_reported:
-            findings.append(self._explainer.empty_run(self._empty[run]))
-            self._is_outage_reported = None not in self._timeline.runs[run].set_aside
+            findings.append(no_rows(self._empty[run]))
+            self._is_outage_reported = None not in self._timeline.periods[run].set_aside
         return findings
 
-    def _standing(self, run: int, retyped: set[str | None]) -> list[Deviation]:
+    def _attributed(self, run: int, retyped: set[str | None]) -> list[Deviation]:
         """A broken relation is put down to a column that is off by itself too, if there is one."""
         found = [
             deviation
@@ -161,47 +150,40 @@ class _Evaluator:
         reported = self._reported.get(deviation.signal.column)
         if reported is None:
             return False
-        days = (deviation.run - reported) / self._timeline.per_day
+        days = (deviation.position - reported) / self._timeline.per_day
         if deviation.lag:
             return days <= 2 * CREEP_DAYS
         return deviation.is_as_before and days <= _REPEAT_DAYS and not self._is_another(deviation)
 
     def _is_another(self, deviation: Deviation) -> bool:
         """A second new value, the day after the first, is news of its own."""
-        if deviation.signal.metric != "new_values":
+        if deviation.metric.name != "new_values":
             return False
-        *before, now = self._timeline.profiles(deviation.signal.column or "")[: deviation.run + 1]
+        *before, now = self._timeline.profiles(deviation.signal.column or "")[
+            : deviation.position + 1
+        ]
         if now is None or now.kind != "text":
             return False
-        least = max(0.05 * self._timeline.rows[deviation.run], 5)
+        least = max(0.05 * self._timeline.rows[deviation.position], 5)
         frequent = {value for value, rows in (now.values or {}).items() if rows >= least}
         return bool(frequent.difference(*(p.values or () for p in before[-7:] if p)))
 
     def _explained(self, run: int, news: Sequence[Deviation]) -> list[Finding]:
         """One fault shows in many signals, so a column keeps its most telling, and its nulls."""
-
-        def telling(d: Deviation) -> tuple[bool, bool, int, float]:
-            return (
-                bool(d.lag),
-                bool(d.signal.others),
-                _MOST_TELLING_FIRST.index(d.signal.metric),
-                -d.size,
-            )
-
-        chosen: dict[tuple[str | None, object], Deviation] = {}
-        for deviation in sorted(news, key=telling):
-            column, metric = deviation.signal.column, deviation.signal.metric
-            chosen.setdefault(
-                (column, metric if column is None else KINDS[metric] == "nulls"), deviation
-            )
-        order = {column: place for place, column in enumerate((None, *self._timeline.columns))}
-        findings = self._explainer.findings(
-            sorted(chosen.values(), key=lambda d: order[d.signal.column])
+        rank = list(METRICS).index
+        most_telling_first = sorted(
+            news, key=lambda d: (bool(d.lag), bool(d.signal.others), rank(d.metric.name), -d.size)
         )
+        chosen: dict[tuple[str | None, object], Deviation] = {}
+        for deviation in most_telling_first:
+            column, metric = deviation.signal.column, deviation.metric
+            group = metric.name if column is None else metric.kind == "nulls"
+            chosen.setdefault((column, group), deviation)
+        place = [None, *self._timeline.columns].index
+        by_column = sorted(chosen.values(), key=lambda d: place(d.signal.column))
+        findings = list(explained(self._timeline, by_column))
         if any(f.metric == "rows" and f.observed < f.expected for f in findings):
             named = {finding.column for finding in findings}
             lost = absences.values_lost_with_rows(self._timeline, run)
-            findings += [
-                self._explainer.lost_value(*pair) for pair in lost if pair[0].column not in named
-            ]
+            findings += [lost_with_rows(m, value) for m, value in lost if m.column not in named]
         return findings

@@ -9,12 +9,11 @@ from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.expectation import Expectation, expect
 from drift_watch.monitoring.detection.finding import Measurement
 from drift_watch.monitoring.detection.lookback import Flags
-from drift_watch.monitoring.detection.signals.columns import column_signals
-from drift_watch.monitoring.detection.signals.relations import relation_signals
+from drift_watch.monitoring.detection.signals.columns import ColumnSeries
 from drift_watch.monitoring.detection.signals.signal import Signal
-from drift_watch.monitoring.detection.signals.tables import table_signals
-from drift_watch.monitoring.detection.signals.tallies import TallySignals
 from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.metrics.metric import Metric
+from drift_watch.monitoring.metrics.registry import METRICS
 
 CREEP_DAYS = 21  # how far back a baseline must lie for slow creep to show against it
 _CREEP_RUNS = 3
@@ -23,18 +22,21 @@ _RECENT = 28
 
 @dataclass(frozen=True)
 class Deviation:
+    """One signal in one period, beside what was expected of it."""
+
+    metric: Metric
     signal: Signal
     expectation: Expectation
-    run: int
+    position: int  # in the timeline
     lag: int  # not 0 for slow creep
     is_as_before: bool  # the runs just before it were off in the same way
 
     @property
     def size(self) -> float:
-        return abs(float(self.expectation.size[self.run]))
+        return abs(float(self.expectation.size[self.position]))
 
     def measurement(self) -> Measurement:
-        signal, run = self.signal, self.run
+        signal, run = self.signal, self.position
         expected, margin = self.expectation.expected[run], self.expectation.margin[run]
         low, high = signal.shown(expected - margin, run), signal.shown(expected + margin, run)
         if signal.unit == "share":
@@ -42,7 +44,7 @@ class Deviation:
         recent = np.flatnonzero(~np.isnan(signal.values[:run]))[-_RECENT:]
         return Measurement(
             column=signal.column,
-            metric=signal.metric,
+            metric=self.metric.name,
             unit=signal.unit,
             observed=_tidy(signal.shown(signal.values[run], run)),
             expected=_tidy(signal.shown(expected, run)),
@@ -52,34 +54,42 @@ class Deviation:
         )
 
 
-def expectations(timeline: Timeline, tuning: Tuning) -> Iterator[tuple[Signal, Expectation, int]]:
+def expectations(
+    timeline: Timeline, tuning: Tuning
+) -> Iterator[tuple[Metric, Signal, Expectation, int]]:
+    """Each signal that is not muted, against the latest periods and, with a lag, older ones."""
     creep = CREEP_DAYS * timeline.per_day
-    for signal, lag in _signals(timeline, (0, creep) if len(timeline) > creep else (0,)):
-        if not tuning.is_muted(signal.column, signal.metric) and np.isfinite(signal.least).any():
-            yield signal, expect(timeline, signal, lag, tuning.width(signal.column)), lag
+    lags = (0, creep) if len(timeline) > creep else (0,)
+    for metric, signal in _signals(timeline, lags):
+        if not tuning.is_muted(signal.column, metric.kind) and np.isfinite(signal.least).any():
+            for lag in lags if signal.lag is None else (signal.lag,):
+                yield (
+                    metric,
+                    signal,
+                    expect(timeline, signal, lag, tuning.width(signal.column)),
+                    lag,
+                )
 
 
 def deviations(timeline: Timeline, tuning: Tuning, least_history: int) -> Iterator[Deviation]:
-    for signal, expectation, lag in expectations(timeline, tuning):
-        # A tally's first run has nothing to be held against, so it has one value fewer.
-        is_out = (np.abs(expectation.size) > 1) & (
-            expectation.history >= least_history - bool(signal.tally)
-        )
+    for metric, signal, expectation, lag in expectations(timeline, tuning):
+        # A tally's first period has nothing to be compared with, so it has one value fewer.
+        has_history = expectation.history >= least_history - bool(signal.tally)
+        is_out = (np.abs(expectation.size) > 1) & has_history
         if not is_out.any():
             continue
         if lag:
             is_out &= _has_lasted(timeline, signal, expectation)
         as_before = _is_as_before(timeline, signal, expectation)
-        for run in np.flatnonzero(is_out):
-            yield Deviation(signal, expectation, int(run), lag, bool(as_before[run]))
+        for position in np.flatnonzero(is_out).tolist():
+            yield Deviation(metric, signal, expectation, position, lag, bool(as_before[position]))
 
 
-def _signals(timeline: Timeline, lags: tuple[int, ...]) -> Iterator[tuple[Signal, int]]:
-    yield from ((signal, lag) for signal in table_signals(timeline) for lag in lags)
-    for column in timeline.columns:
-        yield from ((signal, lag) for signal in column_signals(timeline, column) for lag in lags)
-        yield from TallySignals(timeline, column, lags)
-    yield from ((signal, lag) for signal in relation_signals(timeline) for lag in lags)
+def _signals(timeline: Timeline, lags: tuple[int, ...]) -> Iterator[tuple[Metric, Signal]]:
+    for name in timeline.columns:
+        column = ColumnSeries(timeline, name, lags)
+        yield from ((m, signal) for m in METRICS.values() for signal in m.column_signals(column))
+    yield from ((m, signal) for m in METRICS.values() for signal in m.table_signals(timeline))
 
 
 def _has_lasted(timeline: Timeline, signal: Signal, expectation: Expectation) -> Flags:
@@ -90,12 +100,10 @@ def _has_lasted(timeline: Timeline, signal: Signal, expectation: Expectation) ->
 
 def _is_as_before(timeline: Timeline, signal: Signal, expectation: Expectation) -> Flags:
     """Runs that were set aside do not count: their incident needs to hear of each new one."""
-    usable = timeline.in_good_order(signal.column) & ~np.isnan(signal.values)
+    usable = timeline.is_healthy(signal.column) & ~np.isnan(signal.values)
     before = timeline.lookback(usable, 3)
-    error, way = (
-        np.nan_to_num(signal.values - expectation.expected),
-        np.sign(expectation.size)[:, None],
-    )
+    error = np.nan_to_num(signal.values - expectation.expected)
+    way = np.sign(expectation.size)[:, None]
     was_as_far = np.append(error, 0)[before] * way > 0.45 * np.abs(error)[:, None]
     was_nearly_out = np.append(expectation.size, 0)[before] * way > 0.6
     return np.asarray((was_as_far & was_nearly_out).any(axis=1))

@@ -32,7 +32,7 @@ class Expectation:
 def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expectation:
     """With a lag, the latest runs are passed over, so that slow creep cannot become the norm."""
     values = signal.values
-    usable = timeline.in_good_order(signal.column) & ~np.isnan(values)
+    usable = timeline.is_healthy(signal.column) & ~np.isnan(values)
     history = (timeline.lookback(usable, _LEVEL_DAYS, lag) >= 0).sum(axis=1)
     if signal.follows_calendar:
         usable = usable & ~timeline.is_near_holiday
@@ -52,13 +52,12 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
     error = values - expected
     floor = np.fmax(signal.least, _CHANCE * _chance(signal, expected, history))
     # A run with fewer rows than usual is noisier.
-    smallness = np.sqrt(
-        np.fmax(1, window(signal.rows, _LEVEL_DAYS).median() / np.maximum(signal.rows, 1))
-    )
+    usual_rows = window(signal.rows, _LEVEL_DAYS).median()
+    smallness = np.sqrt(np.fmax(1, usual_rows / np.maximum(signal.rows, 1)))
 
     # Weekday offsets that rest on a few runs add errors of their own to a flat row count.
     ceiling = np.full(len(values), np.inf)
-    if signal.metric == "rows" and signal.follows_calendar:
+    if signal.unit == "count" and signal.follows_calendar:
         highest, lowest = window(values, _ERROR_RUNS), window(-values, _ERROR_RUNS)
         breadth = highest.largest() + lowest.largest()
         ceiling = np.where(highest.count >= _SHORT_HISTORY, _BREADTHS * breadth, np.inf)
@@ -73,8 +72,8 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         margin = np.fmax(usual * smallness * (1 + 2 / np.maximum(past.count, 1)), floor)
         # A count that never varies is a machine's, and a machine takes no holidays.
         is_eased = signal.follows_calendar & ((typical > 0) | (signal.unit != "count"))
-        ease = np.where(
-            timeline.is_closed, 3 * _HOLIDAY, np.where(timeline.is_near_holiday, _HOLIDAY, 1)
+        ease = np.select(
+            [timeline.is_closed, timeline.is_near_holiday], [3 * _HOLIDAY, _HOLIDAY], 1
         )
         eased: Floats = np.where(is_eased, ease * margin, margin)
         return eased
@@ -92,7 +91,7 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         size = size * (window(error, _LEVEL_DAYS).count >= _LEVEL_DAYS // 2)
     if signal.follows_calendar and timeline.is_hourly and not timeline.is_pair:
         size = size * (timeline.history_of(signal.column) >= 3 * timeline.per_day)  # to know a day
-    if signal.needs_whole_run:
+    if signal.needs_complete:
         size = size * timeline.complete
     return Expectation(expected, margin, size, history)
 
@@ -109,11 +108,6 @@ def _chance(signal: Signal, expected: Floats, history: Positions) -> Floats:
 
 def _month_turn_margin(timeline: Timeline, error: Floats, usable: Flags, lag: int) -> Floats:
     """At a month's turn, allow for what the last few turns did in the same direction."""
-    turn = timeline.month_turn
     positions = timeline.lookback(usable, 4 * timeline.per_day, lag, MONTH_TURN)
-    same_way = np.where(
-        error > 0,
-        LookbackValues(error, positions).largest(),
-        LookbackValues(-error, positions).largest(),
-    )
-    return np.where(turn > 0, 1.5 * same_way, 0)
+    up, down = (LookbackValues(way, positions).largest() for way in (error, -error))
+    return np.where(timeline.month_turn > 0, 1.5 * np.where(error > 0, up, down), 0)

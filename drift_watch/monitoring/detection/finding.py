@@ -8,27 +8,6 @@ from drift_watch.core.records import Record
 from drift_watch.core.wording import Unit
 from drift_watch.warehouse.profiling.profile import TableProfile
 
-# In the order in which they best tell what is wrong with a column.
-Metric = Literal[
-    "rows",
-    "duplicate_share",
-    "schema",
-    "null_share",
-    "not_finite_share",
-    "negative_share",
-    "mean",
-    "new_values",
-    "format",
-    "typical_size",
-    "zero_share",
-    "magnitude",
-    "upper_range",
-    "clock",
-    "distinct_share",
-    "gone_values",
-    "value_mix",
-    "relation",
-]
 DriftKind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
 SchemaChange = Literal["added", "removed", "retyped"]
 CauseCode = Literal[
@@ -47,27 +26,6 @@ CauseCode = Literal[
 ]
 DetectionStatus = Literal["learning", "steady", "drift"]
 
-KINDS: dict[Metric, DriftKind] = {
-    "rows": "volume",
-    "duplicate_share": "volume",
-    "schema": "schema",
-    "null_share": "nulls",
-    "not_finite_share": "nulls",
-    "new_values": "values",
-    "distinct_share": "values",
-    "gone_values": "values",
-    "value_mix": "values",
-    "format": "format",
-    "magnitude": "level",
-    "negative_share": "level",
-    "zero_share": "level",
-    "mean": "level",
-    "typical_size": "level",
-    "upper_range": "level",
-    "relation": "level",
-    "clock": "time",
-}
-
 
 class Arrival(Record):
     """How many of a period's rows were in, so many hours after it ended."""
@@ -83,21 +41,21 @@ class PeriodProfile(Record):
     profile: TableProfile
     complete: bool = True  # false while rows are still to come
     arrivals: tuple[Arrival, ...] = ()  # at each reading, for a table whose rows come late
-    # Columns that were not in good order, and so stay out of baselines. None is the table itself.
+    # Columns that had drift, and so stay out of baselines. None is the table itself.
     set_aside: tuple[str | None, ...] = ()
 
 
 class Measurement(Record):
-    """One metric of a run, beside what earlier runs lead us to expect."""
+    """One metric of a period, beside what earlier periods lead us to expect."""
 
     column: str | None  # None for the table as a whole
-    metric: Metric
+    metric: str  # a key of METRICS
     unit: Unit = "number"
     observed: float
     expected: float
     low: float
     high: float
-    recent: tuple[float, ...] = ()  # the same metric in the latest runs, oldest first
+    recent: tuple[float, ...] = ()  # the same metric in the latest periods, oldest first
 
     @property
     def is_unusual(self) -> bool:
@@ -108,7 +66,7 @@ class Measurement(Record):
         return Chart(self.unit, self.recent, self.observed, self.expected, self.low, self.high)
 
     def relative(self) -> "Measurement":
-        """With each level as a multiple of the usual, as a level may be one of the values."""
+        """A copy with each level as a multiple of the usual, so that it reveals no value."""
         if self.unit != "number":
             return self
         scale = abs(self.expected) or abs(self.observed) or 1
@@ -129,7 +87,7 @@ class Finding(Measurement):
     cause_parameter: str | None = None  # tells two causes with one code apart
     schema_change: SchemaChange | None = None
     value: str | None = None  # the value or shape that it is mostly about, if it may be shown
-    creep_from: str | None = None  # for slow creep, a run from before it began
+    creep_from: str | None = None  # for slow creep, a period from before it began
     check: str | None = None  # the metric of the user's own check that found it
     blocks: bool = False  # and it is past that check's `block`
 
@@ -151,9 +109,11 @@ class Finding(Measurement):
 
 
 class Evaluation(Record):
+    """What the detector made of one period."""
+
     findings: tuple[Finding, ...] = ()
-    learning: tuple[str | None, ...] = ()  # columns with too little history to judge
-    # Columns that are still off as they were in the runs just before, and so not reported again.
+    learning: tuple[str | None, ...] = ()  # columns with too little history to evaluate
+    # Columns that are still off as they were in the periods just before, and so not reported again.
     continuing: tuple[str | None, ...] = ()
     has_volume: bool = True  # false if rows are still coming, and there is no telling how many
 
@@ -164,6 +124,7 @@ class Evaluation(Record):
         return "learning" if None in self.learning else "steady"
 
     def vouches_for(self, column: str | None) -> bool:
+        """Whether the column, or with None the row count, was checked and is healthy."""
         if column is None and not self.has_volume:
             return False
         is_found = any(finding.column == column for finding in self.findings)

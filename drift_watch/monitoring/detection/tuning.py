@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from drift_watch.monitoring.detection.finding import KINDS, DriftKind, Metric
+from drift_watch.monitoring.detection.finding import DriftKind
 
 Sensitivity = Literal["low", "normal", "high"]
 
@@ -28,5 +28,5 @@ class Tuning:
         """What the expected range is multiplied by."""
         return _WIDTHS[self.by_column.get(column or "", self.sensitivity)]
 
-    def is_muted(self, column: str | None, metric: Metric) -> bool:
-        return KINDS[metric] in self.muted | self.muted_by_column.get(column or "", frozenset())
+    def is_muted(self, column: str | None, kind: DriftKind) -> bool:
+        return kind in self.muted | self.muted_by_column.get(column or "", frozenset())

@@ -1,1 +1,1 @@
-"""The daily history of each metric, and the user's own thresholds on it."""
+"""What is measured: the metrics, family by family, their daily history and thresholds on it."""

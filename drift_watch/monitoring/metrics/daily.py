@@ -1,45 +1,42 @@
-"""A day's profiles as plain numbers."""
+"""A day's profiles as plain numbers, for the metric history, users' checks and backtests."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Sequence
 
+from drift_watch.monitoring.metrics.metric import ColumnFigure, TableFigure
+from drift_watch.monitoring.metrics.registry import METRICS
 from drift_watch.warehouse.profiling.metrics import MetricKey as MetricKey  # noqa: PLC0414
-from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile, TableProfile
+from drift_watch.warehouse.profiling.profile import TableProfile
 
-OfTable = Literal["rows", "duplicate_share"]
-OfColumn = Literal["null_share", "distinct", "mean", "median", "std", "min", "max", "mean_length"]
+_LISTED_BY_KIND = ("volume", "schema", "nulls", "values", "level", "format", "time")
+# By each figure's name: its metric, and itself.
+FIGURES = {
+    figure.name: (metric, figure)
+    for metric in sorted(METRICS.values(), key=lambda metric: _LISTED_BY_KIND.index(metric.kind))
+    for figure in metric.daily
+}
+TABLE_FIGURES = {name: f for name, (_, f) in FIGURES.items() if isinstance(f, TableFigure)}
+COLUMN_FIGURES = {name: f for name, (_, f) in FIGURES.items() if isinstance(f, ColumnFigure)}
 
 
 def metrics_of(profiles: Sequence[TableProfile]) -> dict[MetricKey, float]:
-    """Of several profiles, such as a day's hours, only what can be merged."""
-    rows = sum(profile.rows for profile in profiles)
-    found = {MetricKey(None, "rows"): float(rows)}
-    if rows:
-        found[MetricKey(None, "duplicate_share")] = sum(p.duplicates for p in profiles) / rows
+    """A day's figures. Of several profiles, such as its hours, only those that can be merged."""
+    of_table = {MetricKey(None, name): f.read(profiles) for name, f in TABLE_FIGURES.items()}
+    found = {key: float(value) for key, value in of_table.items() if value is not None}
     parts: dict[MetricKey, list[tuple[float, int]]] = defaultdict(list)
     for profile in (profile for profile in profiles if profile.rows):
         for name, column in profile.columns.items():
-            for metric, value, weight in _of_column(column, profile.rows):
-                parts[MetricKey(name, metric)].append((value, weight))
+            finite = profile.rows - column.nulls - column.nans - column.infinities
+            for figure in COLUMN_FIGURES.values():
+                if isinstance(value := figure.read(column, profile.rows), int | float):
+                    weight = profile.rows if figure.unit == "share" else finite
+                    parts[MetricKey(name, figure.name)].append((float(value), weight))
     for key, weighted in parts.items():
-        values = [value for value, _ in weighted]
+        values, merge = [value for value, _ in weighted], COLUMN_FIGURES[key.metric].merge
         if len(profiles) == 1:
             found[key] = values[0]
-        elif key.metric in ("min", "max"):
-            found[key] = min(values) if key.metric == "min" else max(values)
-        elif key.metric in ("null_share", "mean", "mean_length"):
+        elif merge == "mean":
             found[key] = sum(v * n for v, n in weighted) / sum(n for _, n in weighted)
+        elif merge:
+            found[key] = min(values) if merge == "min" else max(values)
     return found
-
-
-def _of_column(column: ColumnProfile, rows: int) -> Iterator[tuple[str, float, int]]:
-    yield "null_share", column.nulls / rows, rows
-    figures = {
-        name: getattr(column, name)
-        for name in ("distinct", "mean", "std", "min", "max", "mean_length")
-    }
-    figures["median"] = column.quantiles and column.quantiles[QUANTILES.index(0.5)]
-    for name, value in figures.items():
-        if isinstance(value, int | float):
-            yield name, float(value), rows - column.nulls - column.nans - column.infinities

@@ -11,7 +11,7 @@ from drift_watch.core.errors import unknown
 from drift_watch.core.periods import Period
 from drift_watch.core.records import Setting
 from drift_watch.monitoring.detection.calendar.public_holidays import holidays_in
-from drift_watch.monitoring.detection.finding import KINDS, Metric
+from drift_watch.monitoring.metrics.registry import METRICS
 
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = get_args(Weekday)
@@ -91,9 +91,9 @@ class Pattern(Setting):
         config = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         return config | {"percent": [round(bound) for bound in self.percent]}
 
-    def speaks_of(self, column: str | None, metric: Metric) -> bool:
+    def speaks_of(self, column: str | None, metric: str) -> bool:
         """A change of level shows in several metrics, and `mean` speaks for them all."""
-        is_level = self.metric == "mean" and KINDS[metric] == "level"
+        is_level = self.metric == "mean" and METRICS[metric].kind == "level"
         return self.column == column and (metric == self.metric or is_level)
 
     def covers(self, period: Period, country: str | None) -> bool:

@@ -12,11 +12,18 @@ from drift_watch.monitoring.detection.calendar.public_holidays import (
     unusual_days,
 )
 from drift_watch.monitoring.detection.finding import PeriodProfile
-from drift_watch.monitoring.detection.lookback import Flags, Floats, Positions, lookback
+from drift_watch.monitoring.detection.lookback import (
+    Flags,
+    Floats,
+    LookbackValues,
+    Positions,
+    lookback,
+)
 from drift_watch.monitoring.detection.tuning import Tuning
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
 MONTH_TURN = -1  # as a season to look back over
+_LEAST_CURVES, _LATEST_CURVES = 3, 14  # of arriving rows, to know how many to expect by now
 
 
 class Timeline:
@@ -25,8 +32,10 @@ class Timeline:
     ) -> None:
         self.zones = tuning.zones
         self.is_pair = is_pair  # two runs to compare, not a history
-        self.runs = runs
+        self.periods = runs
         self.rows: Floats = np.array([run.profile.rows for run in runs], float)
+        duplicates = np.array([run.profile.duplicates for run in runs])
+        self.duplicate_shares: Floats = duplicates / np.maximum(self.rows, 1)
         self.complete: Flags = np.array([run.complete for run in runs])
         # Times without an offset put both passes of a repeated hour in the second period, so
         # neither has a row count of its own.
@@ -35,7 +44,7 @@ class Timeline:
         )
         self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
         self.columns = list(dict.fromkeys(name for run in runs for name in run.profile.columns))
-        self._starts = [run.period.start for run in runs]
+        self.starts = [run.period.start for run in runs]
         self._length = runs[-1].period.end - runs[-1].period.start
         self.is_snapshots = runs[-1].period.is_snapshot
         self.is_hourly = not self.is_snapshots and self._length < timedelta(hours=20)
@@ -45,25 +54,22 @@ class Timeline:
         # The level is the median of two weeks, or of a few runs if each is a week or more.
         self.level_runs = min(14 * self.per_day, 168) if self._length < timedelta(6) else 3
         self.memory = min(56 * self.per_day, 336)  # how many runs a label is remembered for
-        days = [start.date() for start in self._starts]
-        closed = (
-            closed_days(holidays_among(tuning.country, days))
-            if self.is_daily or self.is_hourly
-            else set()
-        )
+        days = [start.date() for start in self.starts]
+        country = tuning.country if self.is_daily or self.is_hourly else None
+        closed = closed_days(holidays_among(country, days))
         unusual = unusual_days(closed)
         self.is_closed: Flags = np.array([day in closed for day in days])
         self.is_near_holiday: Flags = np.array([day in unusual for day in days])
         self._profiles: dict[str, list[ColumnProfile | None]] = {}
-        self._in_good_order: dict[str | None, Flags] = {}
+        self._is_healthy: dict[str | None, Flags] = {}
         self._lookbacks: dict[tuple[bytes, int, int, int | None], Positions] = {}
 
     def __len__(self) -> int:
-        return len(self.runs)
+        return len(self.periods)
 
     def profiles(self, column: str) -> list[ColumnProfile | None]:
         if column not in self._profiles:
-            tables = (run.profile for run in self.runs)
+            tables = (run.profile for run in self.periods)
             self._profiles[column] = [t.columns.get(column) if t.rows else None for t in tables]
         return self._profiles[column]
 
@@ -71,11 +77,15 @@ class Timeline:
         """NaN where the run has no such figure."""
         return np.array([read(p) if p else None for p in self.profiles(column)], float)
 
-    def in_good_order(self, column: str | None) -> Flags:
-        if column not in self._in_good_order:
-            is_kept = np.array([column not in run.set_aside for run in self.runs])
-            self._in_good_order[column] = self.complete & is_kept
-        return self._in_good_order[column]
+    def null_shares(self, column: str) -> Floats:
+        return self.series(column, lambda p: p.nulls) / np.maximum(self.rows, 1)
+
+    def is_healthy(self, column: str | None) -> Flags:
+        """Which periods are complete, and had no drift in this column."""
+        if column not in self._is_healthy:
+            is_kept = np.array([column not in run.set_aside for run in self.periods])
+            self._is_healthy[column] = self.complete & is_kept
+        return self._is_healthy[column]
 
     def history_of(self, column: str | None) -> Positions:
         """For each run, how many before it can serve as the column's baseline."""
@@ -88,15 +98,18 @@ class Timeline:
         """The latest runs before `run` that can serve, each with the column's profile."""
         earlier = np.flatnonzero(self._serves(column)[: max(run - lag, 0)])[-self.memory :]
         absent = ColumnProfile(kind="other")
-        return [
-            (self.runs[n], self.runs[n].profile.columns.get(column or "", absent)) for n in earlier
-        ]
+        chosen = (self.periods[n] for n in earlier)
+        return [(run, run.profile.columns.get(column or "", absent)) for run in chosen]
 
     def _serves(self, column: str | None) -> Flags:
         if column is None:
-            return self.in_good_order(None)
+            return self.is_healthy(None)
         has_it: Flags = np.array([profile is not None for profile in self.profiles(column)])
-        return self.in_good_order(column) & has_it
+        return self.is_healthy(column) & has_it
+
+    def latest(self, values: Floats, count: int, usable: Flags) -> LookbackValues:
+        """For each period, the values of the last `count` usable ones before it."""
+        return LookbackValues(values, self.lookback(usable, count))
 
     def lookback(
         self, usable: Flags, width: int, lag: int = 0, season: int | None = None
@@ -112,9 +125,9 @@ class Timeline:
     @cached_property
     def seasons(self) -> list[Positions]:
         """Ways in which runs are alike: by hour of the day, and by weekday."""
-        weekday = np.array([start.weekday() for start in self._starts])
+        weekday = np.array([start.weekday() for start in self.starts])
         if self.is_hourly:
-            hour = np.array([start.hour for start in self._starts])
+            hour = np.array([start.hour for start in self.starts])
             return [hour, 24 * weekday + hour]
         return [weekday] if self.is_daily else []
 
@@ -122,12 +135,11 @@ class Timeline:
     def month_turn(self) -> Positions:
         """1 on the last day or last weekday of a month, 2 on its first day, else 0."""
         codes = []
-        for start in self._starts:
+        for start in self.starts:
             to_next_weekday = {4: 3, 5: 2}.get(start.weekday(), 1)
             is_last = (start + timedelta(1)).month != start.month
-            is_last_weekday = (
-                start.weekday() < 5 and (start + timedelta(to_next_weekday)).month != start.month
-            )
+            next_weekday = start + timedelta(to_next_weekday)
+            is_last_weekday = start.weekday() < 5 and next_weekday.month != start.month
             codes.append(1 if is_last or is_last_weekday else 2 if start.day == 1 else 0)
         return np.array(codes if self.is_daily or self.is_hourly else [0] * len(self))
 
@@ -136,4 +148,29 @@ class Timeline:
         """The length of each run in days, to tell February from a loss of rows."""
         if self.is_snapshots or self._length < timedelta(8):
             return np.ones(len(self))
-        return np.array([(run.period.end - run.period.start) / timedelta(1) for run in self.runs])
+        return np.array(
+            [(run.period.end - run.period.start) / timedelta(1) for run in self.periods]
+        )
+
+    @cached_property
+    def share_arrived(self) -> Floats:
+        """The share of its rows that each period should have by now, going by earlier ones."""
+        shares = np.where(self.complete, 1.0, np.nan)
+        for position in np.flatnonzero(~self.complete).tolist():
+            arrivals = self.periods[position].arrivals
+            if arrivals and arrivals[-1].hours >= 0:
+                known = (_share_at(other, arrivals[-1].hours) for other in self.periods[:position])
+                curves = [share for share in known if share][-_LATEST_CURVES:]
+                if len(curves) >= _LEAST_CURVES:
+                    shares[position] = np.median(curves)
+        return shares
+
+
+def _share_at(run: PeriodProfile, hours: float) -> float | None:
+    """The share of its rows that were in at that age, if it was read at about that age."""
+    if not (run.complete and run.arrivals and run.profile.rows) or None in run.set_aside:
+        return None
+    nearest = min(run.arrivals, key=lambda arrival: abs(arrival.hours - hours))
+    period_hours = (run.period.end - run.period.start).total_seconds() / 3600
+    is_near = abs(nearest.hours - hours) <= max(min(period_hours, 24) / 4, hours / 8)
+    return nearest.rows / run.profile.rows if is_near else None

@@ -1,13 +1,13 @@
 """A likely cause, where the profiles show one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from drift_watch.core.wording import quoted
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
-from drift_watch.monitoring.detection.finding import CauseCode, Measurement, PeriodProfile
+from drift_watch.monitoring.detection.finding import CauseCode, PeriodProfile
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
@@ -59,6 +59,7 @@ def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> LikelyCau
 
 
 def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | None:
+    """The familiar factor, such as 100 or 1/60, by which its numbers have changed, if any."""
     sizes = [p.geometric_mean for _, p in baseline[-14:] if p.geometric_mean]
     if not (sizes and profile.geometric_mean):
         return None
@@ -69,20 +70,8 @@ def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | N
     return factor if step > 0 else 1 / factor
 
 
-def clock_shift(measurement: Measurement) -> LikelyCause | None:
-    hours = measurement.observed - measurement.expected
-    if (
-        measurement.unit != "hours"
-        or not 0.9 <= abs(hours) <= 14.5
-        or abs(hours - round(hours)) > 0.35
-    ):
-        return None
-    shift = f"{abs(hours):.0f} h {'ahead' if hours > 0 else 'behind'}"
-    return LikelyCause("clock", f"a clock or time zone that is {shift}", f"{hours:.0f}")
-
-
 def is_swap(
-    run: PeriodProfile, one: str, other: str, baselines: dict[str, BaselineProfiles]
+    run: PeriodProfile, one: str, other: str, baselines: Mapping[str, BaselineProfiles]
 ) -> bool:
     """Each column now looks far more like the other did than like itself."""
 
@@ -90,13 +79,8 @@ def is_swap(
         now, (then_run, then) = run.profile.columns[column], baselines[like][-1]
         if now.kind != then.kind:
             return math.inf
-        tally = (
-            "magnitudes"
-            if now.kind == "number"
-            else "values"
-            if now.values and then.values
-            else "shapes"
-        )
+        tally = "values" if now.values and then.values else "shapes"
+        tally = "magnitudes" if now.kind == "number" else tally
         ours, theirs = getattr(now, tally) or {}, getattr(then, tally) or {}
         rows, then_rows = run.profile.rows, then_run.profile.rows
         apart: float = sum(

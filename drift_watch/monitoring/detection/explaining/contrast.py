@@ -45,6 +45,10 @@ class Contrast:
     def change(self, label: str) -> float:
         return self.now.get(label, 0) - self.usual.get(label, 0)
 
+    def most_risen(self) -> str:
+        """The most frequent new label or, if none is new, the one that gained most."""
+        return (self.new() or self.by_change()[::-1])[0]
+
     def by_change(self) -> list[str]:
         """From the label that lost most to the one that gained most."""
         return sorted(sorted({*self.now, *self.usual}), key=self.change)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from drift_watch.monitoring.detection.calendar.lateness import share_arrived
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.finding import Measurement
 from drift_watch.monitoring.detection.lookback import LookbackValues
@@ -17,7 +16,7 @@ _UNTYPED = "untyped"
 _RECENT = 28
 
 
-def empty_runs(timeline: Timeline, least_history: int) -> dict[int, Measurement]:
+def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measurement]:
     """Runs with no rows, where like runs have some. A shop may well shut on Saturdays."""
     rows, is_empty = timeline.rows, timeline.rows == 0
     if not is_empty.any() or timeline.is_snapshots:
@@ -25,7 +24,7 @@ def empty_runs(timeline: Timeline, least_history: int) -> dict[int, Measurement]
     # A long outage is no weekly habit, and must not make the next one look usual.
     runs = np.arange(len(rows))
     empty_for = runs - np.maximum.accumulate(np.where(is_empty, -1, runs))
-    usable = timeline.in_good_order(None) & ~timeline.is_near_holiday
+    usable = timeline.is_healthy(None) & ~timeline.is_near_holiday
     usable &= empty_for <= _LONGEST_HABIT_DAYS * timeline.per_day
     alike = recent = timeline.lookback(usable, 8)
     for season in range(len(timeline.seasons)):
@@ -37,7 +36,7 @@ def empty_runs(timeline: Timeline, least_history: int) -> dict[int, Measurement]
     is_constant = LookbackValues(np.abs(rows - level), recent).median() == 0
     is_missing = (
         is_empty
-        & (share_arrived(timeline) >= 0.3)
+        & (timeline.share_arrived >= 0.3)
         & (timeline.history_of(None) >= least_history)
         & (empty_share <= _OFTEN_EMPTY)
         & ((usual.median() >= _FEWEST_TO_MISS) | (is_constant & (level > 0)))
@@ -66,7 +65,7 @@ def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, s
         kinds: list[str | None] = []
         was_midnights = False
         for position in filled:
-            run = timeline.runs[position]
+            run = timeline.periods[position]
             profile = run.profile.columns.get(column)
             kind = (profile.type or profile.kind) if profile else None
             if profile and profile.nulls == run.profile.rows:  # a frame gives nulls any type
@@ -74,7 +73,7 @@ def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, s
             # A frame has no dates, but timestamps at midnight. The same table, read by SQL, has.
             if kinds and kind and (kinds[-1] == _UNTYPED or (was_midnights and kind == "date")):
                 kinds = []
-            # Going back to what it was until a moment ago is the mend, not a second change.
+            # Going back to what it was until a moment ago is the fix, not a second change.
             if kinds and kind != kinds[-1] and kinds[-7:].count(kind) < 4:
                 yield position, column, kinds[-1], kind
             if column not in run.set_aside:
@@ -85,7 +84,7 @@ def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, s
 
 def values_lost_with_rows(timeline: Timeline, run: int) -> Iterator[tuple[Measurement, str]]:
     """When rows are lost and a regular value is gone with them, its column is where to look."""
-    for column, profile in timeline.runs[run].profile.columns.items():
+    for column, profile in timeline.periods[run].profile.columns.items():
         values = profile.values or {}
         if profile.kind != "text" or profile.sensitive or len(values) < max(profile.distinct, 1):
             continue

@@ -1,11 +1,17 @@
-"""How each run's tally differs from those of the runs before it."""
+"""How each period's tally of values, shapes, magnitudes or hours differs from earlier ones.
+
+Each difference is a share of the rows, and has a history of its own. So a column that gets new
+values every day, such as an invoice number, teaches the detector to expect them.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from drift_watch.monitoring.detection.lookback import Flags, Floats, Positions
+from drift_watch.monitoring.detection.signals.signal import Signal, TallyKind, least_share
 
 RARE = 0.04  # of the remembered runs: a label seen in no more is as good as new
 _ALWAYS = 0.96
@@ -17,14 +23,18 @@ _BLOCK = 256  # runs at a time, to bound the memory that many labels take
 
 
 class Counts(NamedTuple):
+    column: str
+    kind: TallyKind
     tallies: Sequence[dict[str, int] | None]
     present: Floats  # the rows that each tally speaks for
     counted: Floats  # and those that it was counted from
 
 
 class Movement(NamedTuple):
-    """Each is a share of a run's rows."""
+    """Each array is a share of a period's rows."""
 
+    counts: Counts
+    lag: int
     new: Floats  # whose label is unknown or rare
     respelt: Floats  # of those, whose label is kin to a known one
     surge: Floats  # whose label is many times as frequent as usual
@@ -33,6 +43,17 @@ class Movement(NamedTuple):
     # While the history is too short to show it, what chance alone does to `mix` and to `new`.
     chance: Floats
     unseen: Floats
+
+    def at_once(self, shares: Floats, least: float, more: Floats | float = 0) -> Signal:
+        """The signal of what should not be there, which no late row or holiday would excuse."""
+        counts, floor = self.counts, least_share(least, self.counts.counted) + more
+        signal = Signal(counts.column, counts.counted, shares, floor, rises_only=True)
+        return replace(signal, tally=counts.kind, lag=self.lag)
+
+    def when_complete(self, shares: Floats, least: Floats | float) -> Signal:
+        """The signal of what counts only once all of a period's rows are in."""
+        signal = self.at_once(shares, 0)
+        return replace(signal, least=least, follows_calendar=True, needs_complete=True)
 
 
 def movement(
@@ -45,7 +66,7 @@ def movement(
 ) -> list[Movement]:
     """One for each lag. A label beside a known one is not new, as ranges wander."""
     has_tally = np.array([tally is not None for tally in counts.tallies]) & (counts.present > 0)
-    result = np.full((len(lags), len(Movement._fields), len(has_tally)), np.nan)
+    result = np.full((len(lags), len(Movement._fields) - 2, len(has_tally)), np.nan)
     remembered, judged = np.flatnonzero(usable & has_tally), np.flatnonzero(has_tally)
     for first in range(0, len(judged), _BLOCK):
         block = judged[first : first + _BLOCK]
@@ -61,7 +82,7 @@ def movement(
             result[n][:, block] = history.compared(
                 now, start - offset, end - offset, counts.counted[block]
             )
-    return [Movement(*fields) for fields in result]
+    return [Movement(counts, lag, *shares) for lag, shares in zip(lags, result, strict=True)]
 
 
 def _shares(tallies: Sequence[dict[str, int]], present: Floats) -> tuple[dict[str, int], Floats]:

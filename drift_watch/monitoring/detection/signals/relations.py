@@ -6,6 +6,7 @@ shows against its own history.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -13,11 +14,10 @@ import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Flags, Floats
-from drift_watch.monitoring.detection.signals.columns import null_shares
 from drift_watch.monitoring.detection.signals.counters import is_counter
 from drift_watch.monitoring.detection.signals.signal import (
     Signal,
-    from_logarithm,
+    exponential,
     least_share,
     logarithm,
 )
@@ -32,69 +32,63 @@ _RELEARN_EVERY = 14
 _MOST_SUMMED_COLUMNS = 24
 
 
-def relation_signals(timeline: Timeline) -> Iterator[Signal]:
-    names, rows = timeline.columns, timeline.rows
+def null_alike(timeline: Timeline) -> Iterator[Signal]:
+    """The gap between the null shares of two columns that are usually null together."""
+    rows, nulls = timeline.rows, [timeline.null_shares(name) for name in timeline.columns]
+    for a, b, is_related in _pairs(np.array(nulls)) if nulls else ():
+        least = least_share(_LEAST_NULLS, rows, 2.5)
+        least = np.fmax(least, _LEAST_OF_NULLS * np.fmax(nulls[a], nulls[b]))
+        signal = _related(timeline, a, [b], nulls[a] - nulls[b], least, is_related)
+        yield replace(signal, unit="share", shown=partial(_plus, nulls[b]))
+
+
+def ratios_and_sums(timeline: Timeline) -> Iterator[Signal]:
+    """The ratio of two means that move together, and of a total to its two parts."""
+    names = timeline.columns
     if len(names) < 2:
         return
-    nulls = np.array([null_shares(timeline, name) for name in names])
-    for a, b, holds in _both_ways(_pairs(nulls)):
-        least = np.fmax(
-            least_share(_LEAST_NULLS, rows, 2.5), _LEAST_OF_NULLS * np.fmax(nulls[a], nulls[b])
-        )
-        yield Signal(
-            names[a],
-            "null_share",
-            nulls[a] - nulls[b],
-            rows,
-            np.where(holds, least, np.inf),
-            shown=partial(_plus, nulls[b]),
-            others=(names[b],),
-        )
     means = np.array([timeline.series(name, lambda profile: profile.mean) for name in names])
     for position in np.flatnonzero(~np.isnan(means).all(axis=1)):
         means[position, is_counter(timeline, names[position])] = np.nan
     levels = logarithm(means)
-    for a, b, holds in _both_ways(_pairs(levels)):
-        yield Signal(
-            names[a],
-            "relation",
-            levels[a] - levels[b],
-            rows,
-            np.where(holds, _LEAST_RATIO, np.inf),
-            unit="number",
-            follows_calendar=True,
-            needs_whole_run=True,
-            shown=from_logarithm,
-            others=(names[b],),
-        )
-    totals = means * rows * (1 - nulls)
-    for (total, a, b), holds in _sums(totals).items():
+    for a, b, is_related in _pairs(levels):
+        signal = _related(timeline, a, [b], levels[a] - levels[b], _LEAST_RATIO, is_related)
+        yield replace(signal, follows_calendar=True, needs_complete=True, shown=exponential)
+    totals = means * timeline.rows * (1 - np.array([timeline.null_shares(name) for name in names]))
+    for (total, a, b), is_related in _sums(totals).items():
         ratio = totals[total] / np.where(totals[a] + totals[b] != 0, totals[a] + totals[b], np.nan)
         for one in (total, a, b):
-            others = tuple(names[other] for other in (total, a, b) if other != one)
-            least = np.where(holds, _LEAST_GAP, np.inf)
-            yield Signal(names[one], "relation", ratio, rows, least, unit="number", others=others)
+            others = [other for other in (total, a, b) if other != one]
+            yield _related(timeline, one, others, ratio, _LEAST_GAP, is_related)
+
+
+def _related(
+    timeline: Timeline,
+    one: int,
+    others: list[int],
+    values: Floats,
+    least: Floats | float,
+    on: Flags,
+) -> Signal:
+    column, *names = (timeline.columns[n] for n in (one, *others))
+    least = np.where(on, least, np.inf)
+    return Signal(column, timeline.rows, values, least, "number", others=tuple(names))
 
 
 def _plus(series: Floats, value: float, run: int) -> float:
     return value + float(series[run])
 
 
-def _both_ways(pairs: dict[tuple[int, int], Flags]) -> Iterator[tuple[int, int, Flags]]:
-    for (a, b), holds in pairs.items():
-        yield from ((a, b, holds), (b, a, holds))
-
-
-def _lessons(runs: int) -> Iterator[tuple[slice, slice]]:
+def _learning_windows(runs: int) -> Iterator[tuple[slice, slice]]:
     """Stretches of runs, each with the stretch before it from which its relations are learnt."""
     for start in range(2 * _RELEARN_EVERY, runs, _RELEARN_EVERY):
         yield slice(max(start - _LEARN_FROM, 0), start), slice(start, start + _RELEARN_EVERY)
 
 
-def _pairs(series: Floats) -> dict[tuple[int, int], Flags]:
+def _pairs(series: Floats) -> Iterator[tuple[int, int, Flags]]:
     """For each column, the other that follows it most closely, and in which runs it does."""
     found: dict[tuple[int, int], Flags] = {}
-    for before, during in _lessons(series.shape[1]):
+    for before, during in _learning_windows(series.shape[1]):
         known = series[:, before][:, ~np.isnan(series[:, before]).all(axis=0)]
         steps = np.diff(known, axis=1)
         enough = np.flatnonzero((~np.isnan(steps)).sum(axis=1) >= _RELEARN_EVERY)
@@ -109,13 +103,14 @@ def _pairs(series: Floats) -> dict[tuple[int, int], Flags]:
             if apart.min() <= _TIGHT * alone[a]:
                 first, second = sorted((int(enough[a]), int(enough[moving[apart.argmin()]])))
                 found.setdefault((first, second), np.zeros(series.shape[1], bool))[during] = True
-    return found
+    for (one, other), periods in found.items():
+        yield from ((one, other, periods), (other, one, periods))
 
 
 def _sums(totals: Floats) -> dict[tuple[int, int, int], Flags]:
     """Columns that are the sum of two others."""
     found: dict[tuple[int, int, int], Flags] = {}
-    for before, during in _lessons(totals.shape[1]):
+    for before, during in _learning_windows(totals.shape[1]):
         past = totals[:, before]
         numeric = np.flatnonzero((np.nan_to_num(past) != 0).sum(axis=1) >= _RELEARN_EVERY)
         numeric = numeric[:_MOST_SUMMED_COLUMNS]

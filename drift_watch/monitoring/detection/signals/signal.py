@@ -1,46 +1,50 @@
-"""A signal is one number for each run, on a scale where equal steps are equally surprising."""
+"""A signal is one number for each period, on a scale where equal steps are equally surprising."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from drift_watch.core.wording import Unit
-from drift_watch.monitoring.detection.finding import Metric
-from drift_watch.monitoring.detection.lookback import Floats
+from drift_watch.monitoring.detection.lookback import Flags, Floats
 
 TallyKind = Literal["values", "shapes", "magnitudes", "hours"]
 
 
-def _as_it_is(value: float, _run: int) -> float:
+def _as_it_is(value: float, _position: int) -> float:
     return value
 
 
 @dataclass(frozen=True)
 class Signal:
     column: str | None
-    metric: Metric
-    values: Floats  # NaN where the run has none
     rows: Floats  # that each value rests on
+    values: Floats  # NaN where the period has none
     least: Floats | float  # a smaller shift does not matter, however steady the history
     unit: Unit = "share"
     rises_only: bool = False
     follows_calendar: bool = False  # holidays move it
-    needs_whole_run: bool = False  # rows still to come could move it
+    needs_complete: bool = False  # rows still to come could move it
     chance: Floats | float = 0  # its standard error, where that is not a share's
     shown: Callable[[float, int], float] = _as_it_is  # from this scale to the metric's own
     tally: TallyKind | None = None
     others: tuple[str, ...] = ()  # the columns that it relates this one to
+    lag: int | None = None  # the lag of the baseline that it was measured against, if any
 
 
 def least_share(share: float, rows: Floats, fewest_rows: float = 1.5) -> Floats:
-    """A share, or in a small run the share of a few rows."""
+    """A share, or in a small period the share of a few rows."""
     return np.maximum(share, fewest_rows / np.maximum(rows, 1))
 
 
-def from_logarithm(value: float, _run: int) -> float:
+def off_if(where: Flags | Sequence[bool]) -> Floats:
+    """Added to a signal's `least`, this switches it off in those periods."""
+    return np.where(where, np.inf, 0)
+
+
+def exponential(value: float, _position: int) -> float:
     return math.exp(min(value, 700))
 
 

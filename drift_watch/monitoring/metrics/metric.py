@@ -1,0 +1,112 @@
+"""What a metric consists of. Each is defined in its family's file, and listed in `registry`."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from drift_watch.core.wording import Unit, figure
+from drift_watch.monitoring.detection.calendar.timeline import Timeline
+from drift_watch.monitoring.detection.explaining.causes import BaselineProfiles, LikelyCause
+from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.finding import DriftKind, Finding, Measurement, PeriodProfile
+from drift_watch.monitoring.detection.signals.columns import ColumnSeries
+from drift_watch.monitoring.detection.signals.signal import Signal
+from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
+
+Gravity = Literal["minor", "major", "severe"]
+
+FAR_OUT = 1.5  # a finding's size, where 1 is the edge of the expected range
+
+
+class MetricChange:
+    """What a metric's `describe` is given: an unusual measurement, and the profiles behind it."""
+
+    def __init__(
+        self, measured: Measurement, signal: Signal, now: PeriodProfile, baseline: BaselineProfiles
+    ) -> None:
+        self.measured = measured
+        self.signal = signal
+        self.now = now
+        self.baseline = baseline
+        self.observed = figure(measured.unit, measured.observed)
+        self.expected = figure(measured.unit, measured.expected)
+
+    def against_usual(self, what: str) -> str:
+        return f"{self.observed} {what}, against the usual {self.expected}"
+
+    def tally(self) -> Contrast:
+        """The tally that the signal follows, beside its usual state."""
+        column, tally = self.signal.column or "", self.signal.tally or "values"
+        return Contrast(self.now, column, self.baseline, tally)
+
+
+class Description(NamedTuple):
+    text: str  # it follows the column's name, and has no full stop
+    cause: LikelyCause | None = None
+    value: str | None = None  # the value or shape that it is mostly about
+
+
+class TableFigure(NamedTuple):
+    """A number kept for each day of a table, under the name that `checks` and backtests use."""
+
+    name: str
+    read: Callable[[Sequence[TableProfile]], float | None]  # from all of the day's profiles
+    unit: Unit
+
+
+class ColumnFigure(NamedTuple):
+    """The same for each column. Without `merge`, a day of several profiles has none."""
+
+    name: str
+    read: Callable[[ColumnProfile, int], object]  # given the rows too; only a number is kept
+    unit: Unit = "number"
+    merge: Literal["mean", "min", "max"] | None = None
+
+
+def gravity_by_size(finding: Finding) -> Gravity:
+    """Levels and mixes move by themselves, so a change with a likely cause counts sooner."""
+    shift = abs(finding.observed - finding.expected)
+    if finding.creep_from:
+        is_major = False  # what took weeks can wait for the morning
+    elif finding.cause_code:
+        is_major = finding.unit != "share" or shift >= 0.05
+    else:
+        is_major = finding.unit == "share" and shift >= 0.25 and finding.size >= FAR_OUT
+    return "major" if is_major else "minor"
+
+
+def minor_without_a_cause(finding: Finding) -> Gravity:
+    return gravity_by_size(finding) if finding.cause_code else "minor"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One thing that the detector measures, with all that is particular to it."""
+
+    name: str  # of its findings
+    kind: DriftKind  # which users mute it by
+    describe: Callable[[MetricChange], Description] | None = None  # needed if it has signals
+    column_signals: Callable[[ColumnSeries], Iterable[Signal]] = lambda _: ()
+    table_signals: Callable[[Timeline], Iterable[Signal]] = lambda _: ()
+    gravity: Callable[[Finding], Gravity] = gravity_by_size
+    daily: Sequence[TableFigure | ColumnFigure] = ()  # a check on one gives a finding of this
+    # What its figures give away of a personal column, so that a purge removes them.
+    reveals: Literal["average", "value"] | None = None
+
+    def finding(
+        self, measured: Measurement, description: Description, size: float = 1, **more: Any
+    ) -> Finding:
+        """The finding for a measurement of this metric. `more` sets its other fields."""
+        code, cause, parameter = description.cause or (None, None, None)
+        subject = "rows" if measured.column is None else measured.column
+        return Finding(
+            **dict(measured),
+            kind=self.kind,
+            size=round(size, 2),
+            sentence=f"{subject}: {description.text}." + (f" Looks like {cause}." if cause else ""),
+            cause=cause,
+            cause_code=code,
+            cause_parameter=parameter,
+            value=description.value,
+            **more,
+        )

@@ -1,0 +1,111 @@
+"""Metrics of the table as a whole: lost or replayed rows, and columns that come, go or change."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from drift_watch.core.wording import figure, relative
+from drift_watch.monitoring.detection.calendar.timeline import Timeline
+from drift_watch.monitoring.detection.explaining.causes import LikelyCause
+from drift_watch.monitoring.detection.finding import Finding, Measurement
+from drift_watch.monitoring.detection.signals.signal import Signal, least_share, logarithm
+from drift_watch.monitoring.metrics.metric import (
+    FAR_OUT,
+    Description,
+    Gravity,
+    Metric,
+    MetricChange,
+    TableFigure,
+)
+from drift_watch.warehouse.profiling.profile import TableProfile
+
+_LEAST_VOLUME = 0.18  # in logarithms: about 16% down, or 20% up
+_LEAST_DUPLICATES = 0.03
+_LOST_ROWS = 0.25
+
+
+def _rows(timeline: Timeline) -> Iterator[Signal]:
+    """Empty periods are left to `absences`. An incomplete one is scaled by its age."""
+    rows, scale = timeline.rows, timeline.days * timeline.share_arrived
+    if timeline.is_snapshots:  # the table grows, so what counts is the step from the last one
+        before = timeline.latest(rows, 1, timeline.is_healthy(None)).median()
+        before[0] = rows[0]
+        values, least = rows - before, np.fmax(0.15 * before, 1.1 * np.sqrt(before))
+    else:
+        values = logarithm(rows / scale)
+        least = np.maximum(_LEAST_VOLUME, 1.1 / np.sqrt(np.maximum(rows, 1)))
+
+    def shown(value: float, position: int) -> float:
+        if timeline.is_snapshots:
+            return max(value + float(before[position]), 0)
+        return math.exp(value) * float(scale[position])
+
+    ones, follows_calendar = np.ones(len(rows)), not timeline.is_snapshots
+    yield Signal(None, ones, values, least, "count", follows_calendar=follows_calendar, shown=shown)
+
+
+def _describe_rows(change: MetricChange) -> Description:
+    so_far = "" if change.now.complete else " so far"
+    ratio = relative(change.measured.observed, change.measured.expected)
+    text = f"{change.observed}{so_far}, which is {ratio} the expected {change.expected}"
+    return Description(text)
+
+
+def _gravity_of_rows(finding: Finding) -> Gravity:
+    if not finding.observed:
+        return "severe"
+    is_loss = finding.observed <= (1 - _LOST_ROWS) * finding.expected
+    return "major" if is_loss and finding.size >= FAR_OUT else "minor"
+
+
+def no_rows(rows: Measurement) -> Finding:
+    """The finding for a period that is empty, and should not be."""
+    text = f"none arrived, where about {figure('count', rows.expected)} were expected"
+    return ROWS.finding(rows, Description(text))
+
+
+def _duplicates(timeline: Timeline) -> Iterator[Signal]:
+    rows = timeline.rows
+    shares = np.where(rows > 0, timeline.duplicate_shares, np.nan)
+    # Where rows are alike by nature, more rows alone make for a larger share of duplicates.
+    usual = timeline.latest(shares, 14, timeline.is_healthy(None)).median()
+    least = least_share(_LEAST_DUPLICATES, rows) + np.nan_to_num(usual)
+    yield Signal(None, rows, shares, least, rises_only=True)
+
+
+def _daily_duplicates(profiles: Sequence[TableProfile]) -> float | None:
+    rows = sum(profile.rows for profile in profiles)
+    return sum(profile.duplicates for profile in profiles) / rows if rows else None
+
+
+def changed_column(column: str, before: str | None, after: str | None) -> Finding:
+    """The finding for a column with these two types. It has none where it is not there."""
+    if before and after:
+        change, text = "retyped", f"its type changed from {before} to {after}"
+    elif after:
+        change, text = "added", "the column is new"
+    else:
+        change, text = "removed", "the column is gone"
+    changed = Measurement(column=column, metric="schema", observed=1, expected=0, low=0, high=0)
+    return SCHEMA.finding(changed, Description(text), schema_change=change)
+
+
+ROWS = Metric(
+    "rows",
+    "volume",
+    _describe_rows,
+    table_signals=_rows,
+    gravity=_gravity_of_rows,
+    daily=[TableFigure("rows", lambda profiles: sum(p.rows for p in profiles), "count")],
+)
+DUPLICATE_SHARE = Metric(
+    "duplicate_share",
+    "volume",
+    lambda c: Description(c.against_usual("repeat another row"), LikelyCause("replay", "a replay")),
+    table_signals=_duplicates,
+    daily=[TableFigure("duplicate_share", _daily_duplicates, "share")],
+)
+SCHEMA = Metric(
+    "schema", "schema", gravity=lambda f: "minor" if f.schema_change == "added" else "severe"
+)
