@@ -41,10 +41,12 @@ _COLUMN = tables.annotations.c
 
 
 def annotations_of(tx: Transaction, table: str | None = None) -> list[Annotation]:
+    """The annotations of one table or of all, oldest first."""
     return _ANNOTATIONS.find(tx, *([_COLUMN.asset == table] if table else []), order_by=_COLUMN.id)
 
 
 def annotate(tx: Transaction, annotation: Annotation) -> Annotation:
+    """Store an annotation in place of any equal one, and return it with its id."""
     for known in annotations_of(tx, annotation.table):
         if known == annotation.model_copy(update={"id": known.id}):
             _ANNOTATIONS.remove(tx, known)  # said again, it is the latest word
@@ -58,7 +60,7 @@ def remove_annotation(tx: Transaction, annotation: Annotation) -> None:
 
 
 def withdraw_excuses(tx: Transaction, table: str, days: Iterable[date]) -> None:
-    """These days have other rows now, which nobody has explained."""
+    """Remove the automatic `expected` annotations of days whose rows have since changed."""
     changed = set(days)
     for each in annotations_of(tx, table) if changed else ():
         if each.is_excuse_for(changed):
@@ -66,6 +68,7 @@ def withdraw_excuses(tx: Transaction, table: str, days: Iterable[date]) -> None:
 
 
 def replace_those_of(tx: Transaction, incident: int, wanted: Sequence[Annotation]) -> None:
+    """Make these the only annotations that come from this incident."""
     known = _ANNOTATIONS.find(tx, _COLUMN.incident == incident, order_by=_COLUMN.id)
     if [each.model_copy(update={"id": 0}) for each in known] != list(wanted):
         for each in known:
@@ -75,5 +78,5 @@ def replace_those_of(tx: Transaction, incident: int, wanted: Sequence[Annotation
 
 
 def by_day(annotations: Iterable[Annotation]) -> dict[date, Annotation]:
-    """A later one outranks an earlier one."""
+    """The annotation of each day. A later one outranks an earlier one."""
     return {day: annotation for annotation in annotations for day in annotation.days}

@@ -16,16 +16,13 @@ from drift_watch.warehouse.privacy.policy import Privacy
 
 MAX_PERIODS = 20_000
 _LONG_GAP = 30
-_SHORTEST = {
-    "hour": timedelta(hours=1),
-    "day": timedelta(1),
-    "week": timedelta(7),
-    "month": timedelta(28),
-}
+_SHORTEST_HOURS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 28 * 24}
 
 
 @dataclass(frozen=True)
 class PeriodCut:
+    """How to cut a table into periods: by which column, and between which days."""
+
     column: str
     calendar: GrainCalendar
     since: date | None = None
@@ -41,7 +38,7 @@ def history_of(
     options: ReadOptions,
     now: datetime,
 ) -> tuple[list[PeriodProfile], int]:
-    """A run for each period from the first row's to the last's, and the rows that have no time."""
+    """A profile of each period from the first row's to the last's, and how many rows have no time."""
     time = _time_column(name, table, cut.column, options)
     first, last, untimed = table.time_range(time, cut.calendar.timezone)
     if untimed:
@@ -49,24 +46,22 @@ def history_of(
     if first is None or last is None:
         return [], untimed
     zone = ZoneInfo(cut.calendar.timezone)
-    start = (
-        max(first, datetime.combine(cut.since, datetime.min.time(), zone)) if cut.since else first
+    start = max(
+        first, datetime.combine(cut.since, datetime.min.time(), zone) if cut.since else first
     )
     end = min(last, datetime.combine(cut.until, datetime.max.time(), zone)) if cut.until else last
     if start > end:
         raise DriftWatchError(
             f"{name}: it has no rows in that range. They run from {first.date()} to {last.date()}."
         )
-    if (end - start) / _SHORTEST[
-        cut.calendar.grain
-    ] > MAX_PERIODS or not 1000 < start.year <= end.year < 9000:
+    count = (end - start) / timedelta(hours=_SHORTEST_HOURS[cut.calendar.grain])
+    if count > MAX_PERIODS or not 1000 < start.year <= end.year < 9000:
         raise DriftWatchError(
             f"{name}: {cut.column} runs from {start.date()} to {end.date()}, past the limit of"
             f" {MAX_PERIODS:,} periods. Give --since and --until, or a longer --period."
         )
-    periods = cut.calendar.periods(
-        Window(start=start, end=end.astimezone(UTC) + timedelta(microseconds=1))
-    )
+    window = Window(start=start, end=end.astimezone(UTC) + timedelta(microseconds=1))
+    periods = cut.calendar.periods(window)
     profiles = table.profile_periods(time, periods, privacy)
     # The file knows only what had come when it was made, which is no earlier than its last row.
     made = min(now, periods[-1].end) if cut.until is None else now

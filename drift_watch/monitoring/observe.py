@@ -1,4 +1,4 @@
-"""Profile some periods of a table with the history they need, judge them, and keep the result."""
+"""Profile some periods of a table with the history they need, evaluate them, and store the result."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -26,10 +26,12 @@ _MOST_ARRIVALS = 100
 
 @dataclass(frozen=True)
 class ProfileTarget:
+    """A period to profile. `since` is the earliest that the table can have held its rows."""
+
     period: Period
     since: datetime
     complete: bool = True
-    is_news: bool = False  # judge it even if it was learnt as history and has not changed
+    is_news: bool = False  # evaluate it even if it was learnt as history and has not changed
     is_history: bool = False  # only learn from it
     sure_since: datetime | None = None  # if that is known without a build of its own
 
@@ -37,7 +39,7 @@ class ProfileTarget:
 def observe(
     project: Project, source: ProfileSource, table: Table, targets: Sequence[ProfileTarget]
 ) -> list[ProfileResult]:
-    """The observations that are new or changed, in order. One scan serves them all."""
+    """Profile and evaluate these periods in one scan. Returns the new or changed results."""
     if not targets:
         return []
     read_at = now()
@@ -84,12 +86,12 @@ def observe(
             run = run.model_copy(update={"glance": glance})
         known[key] = run
         fresh.append(key)
-    _judge_in_turn(project, table, known, [key for key in fresh if not wanted[key].is_history])
+    _evaluate_in_turn(project, table, known, [key for key in fresh if not wanted[key].is_history])
     return [known[key] for key in fresh]
 
 
 def keep(tx: Transaction, table: Table, observations: Sequence[ProfileResult]) -> None:
-    """Store observations, and call for a triage of each watched period that drifted."""
+    """Store these results, and queue a triage of each watched period that drifted."""
     kept = []
     for observation in observations:
         key = observation.period.key
@@ -105,24 +107,23 @@ def keep(tx: Transaction, table: Table, observations: Sequence[ProfileResult]) -
     record_metrics(tx, table.name, kept)
     if indexes := [o.profile.index for o in kept if o.profile.index is not None]:
         records.update_state(tx, table.name, index=indexes[-1])
-    before, personal = (
-        records.state_of(tx, table.name).personal,
-        _personal_in(o.profile for o in kept),
-    )
+    before = records.state_of(tx, table.name).personal
+    personal = _personal_in(result.profile for result in kept)
     if before | personal != before:
         records.update_state(tx, table.name, personal=before | personal)
 
 
 def request_triage(tx: Transaction, run: ProfileResult) -> None:
-    if run.judgement and run.judgement.findings:
-        evidence = run.model_dump_json()
+    """Queue a triage of this period, if it has findings."""
+    if run.findings:
+        key, evidence = run.period.key, run.model_dump_json()
         tasks.enqueue(
-            tx,
-            tasks.Task(kind="triage", asset=run.asset, partition=run.period.key, evidence=evidence),
+            tx, tasks.Task(kind="triage", asset=run.asset, partition=key, evidence=evidence)
         )
 
 
 def earlier_runs(tx: Transaction, project: Project, run: ProfileResult) -> list[ProfileResult]:
+    """The stored periods that make up this one's baseline, oldest first."""
     if run.period.is_snapshot:
         return _earlier_snapshots(tx, run.asset, run.period)
     window = project.history_before(run.period)
@@ -140,7 +141,7 @@ def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]
 
 
 def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
-    """The latest, and older sound ones if a lasting drift has crowded those out."""
+    """The latest, and older healthy ones if a lasting drift has crowded those out."""
     page = kept = records.observations_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
     while page and sum(not run.set_aside for run in kept) < SNAPSHOTS_IN_BASELINE // 4:
         page = records.observations_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
@@ -149,10 +150,8 @@ def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[Prof
 
 
 def _has_same_drift(stored: ProfileResult, run: ProfileResult) -> bool:
-    def drift(of: ProfileResult) -> set[tuple[str | None, str]]:
-        return {(f.column, f.metric) for f in of.judgement.findings} if of.judgement else set()
-
-    return stored.profile.is_of_same_rows(run.profile) and drift(stored) == drift(run)
+    before, after = ({(f.column, f.metric) for f in each.findings} for each in (stored, run))
+    return stored.profile.is_of_same_rows(run.profile) and before == after
 
 
 def _stored_around(
@@ -169,9 +168,8 @@ def _baseline_periods(
     project: Project, table: Table, targets: Sequence[ProfileTarget]
 ) -> list[Period]:
     windows: list[Window] = []
-    for window in sorted(
-        (project.history_before(t.period) for t in targets), key=lambda w: w.start
-    ):
+    histories = (project.history_before(target.period) for target in targets)
+    for window in sorted(histories, key=lambda window: window.start):
         if windows and windows[-1].touches(window):
             window = Window(start=windows.pop().start, end=window.end)
         windows.append(window)
@@ -189,21 +187,17 @@ def _has_rows_before(known: dict[str, ProfileResult], period: Period) -> bool:
 
 
 def _with_arrival(run: ProfileResult) -> ProfileResult:
-    """Note how many rows are in at this age, which is what later periods are held against."""
+    """Note how many rows are in at this age, which is what later periods are compared with."""
     hours = round((run.read_at - run.period.end) / timedelta(hours=1), 2)
     earlier = run.arrivals if len(run.arrivals) < _MOST_ARRIVALS else run.arrivals[::2]
-    return run.model_copy(
-        update={"arrivals": (*earlier, Arrival(hours=hours, rows=run.profile.rows))}
-    )
+    arrival = Arrival(hours=hours, rows=run.profile.rows)
+    return run.model_copy(update={"arrivals": (*earlier, arrival)})
 
 
 def _is_unchanged(stored: ProfileResult | None, run: ProfileResult, *, is_news: bool) -> bool:
-    if not (
-        stored and stored.complete == run.complete and stored.profile.is_of_same_rows(run.profile)
-    ):
+    if not stored or stored.complete != run.complete:
         return False
-    is_judged = stored.judgement is not None and stored.judgement.status != "learning"
-    return is_judged or not is_news
+    return stored.profile.is_of_same_rows(run.profile) and (stored.is_evaluated or not is_news)
 
 
 def _earlier(
@@ -214,7 +208,7 @@ def _earlier(
     return sorted(earlier, key=lambda other: other.period.start)
 
 
-def _judge_in_turn(
+def _evaluate_in_turn(
     project: Project, table: Table, known: dict[str, ProfileResult], keys: list[str]
 ) -> None:
     """All at once, and again after each that is set aside, as that changes the later baselines."""
@@ -225,24 +219,22 @@ def _judge_in_turn(
         earlier = _earlier(project, known[keys[0]], known)
         rest = (run for run in known.values() if first <= run.period.start <= last)
         runs = [*earlier, *sorted(rest, key=lambda run: run.period.start)]
-        judgements = judge_all(runs, table.tuning, first=len(earlier))
-        for position, judgement in enumerate(judgements, start=len(earlier)):
-            if runs[position].period.key == keys[0]:
+        evaluations = judge_all(runs, table.tuning, first=len(earlier))
+        for position, evaluation in enumerate(evaluations, start=len(earlier)):
+            if (run := runs[position]).period.key == keys[0]:
                 key = keys.pop(0)
-                known[key] = _judged(
-                    runs[position], own.applied(runs[position], judgement), runs[:position]
-                )
+                known[key] = _evaluated(run, own.applied(run, evaluation), runs[:position])
                 if known[key].set_aside:
                     break
 
 
-def _judged(
-    run: ProfileResult, judgement: Evaluation, earlier: Sequence[ProfileResult]
+def _evaluated(
+    run: ProfileResult, evaluation: Evaluation, earlier: Sequence[ProfileResult]
 ) -> ProfileResult:
     # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
-    unproven = [c for c in judgement.learning if earlier and c in earlier[-1].set_aside]
-    set_aside = tuple(dict.fromkeys([*(f.column for f in judgement.findings), *unproven]))
-    return run.model_copy(update={"judgement": judgement, "set_aside": set_aside})
+    unproven = [c for c in evaluation.learning if earlier and c in earlier[-1].set_aside]
+    set_aside = tuple(dict.fromkeys([*(f.column for f in evaluation.findings), *unproven]))
+    return run.model_copy(update={"judgement": evaluation, "set_aside": set_aside})
 
 
 def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:

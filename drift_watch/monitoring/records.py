@@ -1,4 +1,4 @@
-"""What watching keeps in the store."""
+"""What monitoring keeps in the store: profiles, materializations and each table's state."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -13,14 +13,14 @@ from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
-from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
+from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.warehouse.privacy.reasons import Reason
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class ProfileResult(PeriodProfile):
-    """The current profile of one period of one asset, and how it was judged."""
+    """The current profile of one period of one asset, and what the detector made of it."""
 
     asset: str
     judgement: Evaluation | None = None  # None for history, which is only learnt from
@@ -29,6 +29,14 @@ class ProfileResult(PeriodProfile):
     sure_since: datetime  # and the moment from which it surely did
     read_at: datetime
     explained: tuple[str | None, ...] = ()  # columns that moved, but that Scope skipped
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.judgement.findings if self.judgement else ()
+
+    @property
+    def is_evaluated(self) -> bool:
+        return self.judgement is not None and self.judgement.status != "learning"
 
 
 class Materialization(Record):
@@ -43,6 +51,8 @@ class Materialization(Record):
 
 
 class TableState(Record):
+    """What is known of a table, apart from its profiles."""
+
     asset: str
     columns: tuple[str, ...] | None = None
     read_at: datetime | None = None
@@ -72,7 +82,7 @@ class DeploymentState(Record):
 
 
 def _as_history(run: ProfileResult) -> ProfileResult:
-    """What production made of it says nothing of a branch's own incidents."""
+    """Production's profile as a branch sees it: history, with no evaluation of the branch's own."""
     return run.model_copy(update={"judgement": None, "glance": run.judgement or run.glance})
 
 
@@ -100,7 +110,7 @@ SITES = Repository(tables.sites, DeploymentState, lambda _: {})
 def observations_between(
     tx: Transaction, asset: str, start: datetime, end: datetime
 ) -> list[ProfileResult]:
-    """Those whose period starts at or after `start` and before `end`, in order."""
+    """The stored profiles whose period starts at or after `start` and before `end`, in order."""
     column = tables.profiles.c
     in_range = (column.start >= start.timestamp()) & (column.start < end.timestamp())
     return OBSERVATIONS.find(tx, column.asset == asset, in_range, order_by=column.start)
@@ -109,42 +119,45 @@ def observations_between(
 def observations_before(
     tx: Transaction, asset: str, period: Period, most: int
 ) -> list[ProfileResult]:
+    """The latest stored profiles before this period, oldest first."""
     column = tables.profiles.c
     where = (column.asset == asset) & (column.start < period.start.timestamp())
     return OBSERVATIONS.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
 
 
 def mark_explained(tx: Transaction, run: ProfileResult, column: str | None) -> None:
+    """Note that Scope skipped this column, unless the period has other rows by now."""
     stored = OBSERVATIONS.get(tx, asset=run.asset, period=run.period.key)
     if stored and stored.profile.is_of_same_rows(run.profile):
         OBSERVATIONS.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
 
 
 def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> list[Materialization]:
+    """The materializations of these assets from that moment on, oldest first."""
     column = tables.builds.c
     where = column.asset.in_(list(assets)) & (column.at >= since.timestamp())
     return BUILDS.find(tx, where, order_by=column.at)
 
 
 def latest_build(tx: Transaction, asset: str) -> Materialization | None:
-    column = tables.builds.c
-    found = BUILDS.find(tx, column.asset == asset, order_by=column.at.desc(), limit=1)
-    return found[0] if found else None
+    return build_before(tx, asset, ALL_TIME.end)
 
 
 def build_before(tx: Transaction, asset: str, moment: datetime) -> Materialization | None:
+    """The asset's latest materialization before that moment."""
     column = tables.builds.c
     where = (column.asset == asset) & (column.at < moment.timestamp())
     return next(iter(BUILDS.find(tx, where, order_by=column.at.desc(), limit=1)), None)
 
 
 def builds_over(tx: Transaction, asset: str, window: Window) -> list[Materialization]:
-    """Those that can have written rows of that time, oldest first."""
+    """The materializations that can have written rows of that time, oldest first."""
     builds = builds_since(tx, [asset], max(window.start, _EPOCH))
     return [build for build in builds if window.overlaps(build.window or ALL_TIME)]
 
 
 def origins(tx: Transaction) -> set[str]:
+    """The tables that are profiled because an incident began in them."""
     return {state.asset for state in TABLE_STATES.find(tx) if state.is_origin}
 
 
@@ -157,6 +170,7 @@ def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
 
 
 def stored_catalog(tx: Transaction) -> WarehouseCatalog:
+    """What all code locations have learnt of the warehouse, as one catalog."""
     indexes = {s.asset: s.index for s in TABLE_STATES.find(tx) if s.index is not None}
     catalogs = site_of(tx).catalogs.values()  # as a walk may cross into another code location
     return WarehouseCatalog(
@@ -171,6 +185,7 @@ def update_state(tx: Transaction, asset: str, **changes: object) -> None:
 
 
 def site_of(tx: Transaction) -> DeploymentState:
+    """The deployment's stored state, or a new one that begins now."""
     return SITES.get(tx) or DeploymentState(since=now())
 
 
@@ -179,5 +194,6 @@ def load_cache(tx: Transaction) -> Cache:
 
 
 def keep_cache(tx: Transaction, cache: Cache) -> None:
+    """Store the entries that were added to the cache since it was loaded."""
     for slot, text in cache.fresh.items():
         CACHE.put(tx, CacheEntry(slot=slot, text=text))

@@ -16,6 +16,7 @@ UpstreamReading = list[ProfileResult] | str  # or why there is none
 
 
 def periods_in(table: Table, window: Window) -> list[Period]:
+    """The table's periods that lie mostly in this window, which may be open at either end."""
     calendar = table.calendar
     if calendar is None:
         return []
@@ -37,7 +38,7 @@ def _mostly_overlap(a: Window, b: Window) -> bool:
 
 
 class Readings:
-    """Judged profiles of any table over a stretch of time. Without a source, only stored ones."""
+    """Evaluated profiles of any table over a stretch of time. Without a source, only stored ones."""
 
     def __init__(
         self, project: Project, source: ProfileSource | None = None, *, keeps: bool = True
@@ -51,10 +52,10 @@ class Readings:
     def stored(self, name: str, window: Window) -> UpstreamReading:
         if (name, window) in self._read:
             return self._read[name, window]
-        return self._judged(self._project.tables[name], window, [])
+        return self._evaluated(self._project.tables[name], window, [])
 
     def read(self, name: str, window: Window) -> UpstreamReading:
-        """A watched table's own profiles are kept up to date already."""
+        """Profile and evaluate the table over this window, unless watching it has done so."""
         table, source = self._project.tables[name], self._source
         is_theirs = table.built_in or (table.is_watched and self._keeps)
         if source is None or is_theirs or not table.is_asset or (name, window) in self._read:
@@ -73,17 +74,16 @@ class Readings:
         elif fresh:
             with self._project.store.write() as tx:
                 keep(tx, table, fresh)
-        return self._read.setdefault((name, window), self._judged(table, window, fresh))
+        return self._read.setdefault((name, window), self._evaluated(table, window, fresh))
 
     def before(self, run: ProfileResult) -> list[ProfileResult]:
         with self._project.store.read() as tx:
             stored = earlier_runs(tx, self._project, run)
-        unkept = (
-            o for o in self._unkept if o.asset == run.asset and o.period.start < run.period.start
-        )
+        of_asset = (other for other in self._unkept if other.asset == run.asset)
+        unkept = (other for other in of_asset if other.period.start < run.period.start)
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
 
-    def _judged(
+    def _evaluated(
         self, table: Table, window: Window, fresh: Sequence[ProfileResult]
     ) -> UpstreamReading:
         if table.calendar is None:
@@ -92,10 +92,9 @@ class Readings:
         with self._project.store.read() as tx:
             keys = (period.key for period in periods_in(table, window))
             runs = [known.get(k) or OBSERVATIONS.get(tx, asset=table.name, period=k) for k in keys]
-        judged = [
-            run for run in runs if run and run.judgement and run.judgement.status != "learning"
-        ]
-        return judged or ("it has too little history" if any(runs) else "it has not been profiled")
+        evaluated = [run for run in runs if run and run.is_evaluated]
+        why_not = "it has too little history" if any(runs) else "it has not been profiled"
+        return evaluated or why_not
 
     def _target(self, table: Table, period: Period) -> ProfileTarget:
         """With no build to go by, its rows may have been there since the period began."""
@@ -107,13 +106,12 @@ class Readings:
 
 
 def has_drift(reading: UpstreamReading) -> bool:
-    return not isinstance(reading, str) and any(
-        r.judgement and r.judgement.findings for r in reading
-    )
+    """Whether the table could be read, and has findings."""
+    return not isinstance(reading, str) and any(result.findings for result in reading)
 
 
 def read_upstream(project: Project, source: ProfileSource, run: ProfileResult) -> None:
-    """Go up through the parents that drifted too or cannot be judged, nearest first."""
+    """Go up through the parents that drifted too or cannot be evaluated, nearest first."""
     graph, window = project.graph, run.period.rows_window
     if run.period.is_snapshot or not project.looks_upstream:
         return

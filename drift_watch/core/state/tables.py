@@ -4,6 +4,8 @@ A change to a table, or to what a stored record means, needs a migration under
 `migrations/versions`, and `FORMAT` must name it.
 """
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -17,139 +19,100 @@ from sqlalchemy import (
     Table,
     Text,
 )
-from sqlalchemy.sql.schema import SchemaItem
+from sqlalchemy.types import TypeEngine
 
 FORMAT = "0002"
 
 metadata = MetaData()
 
 
-def _records(name: str, *items: SchemaItem) -> Table:
-    deployment = Column("deployment", String, primary_key=True)
-    return Table(name, metadata, deployment, *items, Column("body", Text, nullable=False))
+def _key(name: str, kind: type[TypeEngine[Any]] = String) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _field(name: str, kind: type[TypeEngine[Any]] = String) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _records(name: str, *columns: Column[Any], **indexes: list[str]) -> Table:
+    """Each index is named after the table, and begins with the deployment."""
+    named = (Index(f"{name}_{suffix}", "deployment", *on) for suffix, on in indexes.items())
+    return Table(name, metadata, _key("deployment"), *columns, _field("body", Text), *named)
+
+
+def _audit_log(name: str) -> Table:
+    columns = _key("id", Integer), Column("incident", Integer), _field("seal")
+    return _records(name, *columns, by_incident=["incident"])
 
 
 # Every write begins by counting itself here, which makes the writers of a deployment take turns.
-deployments = Table(
-    "deployments",
-    metadata,
-    Column("deployment", String, primary_key=True),
-    Column("revision", BigInteger, nullable=False),
-)
+deployments = Table("deployments", metadata, _key("deployment"), _field("revision", BigInteger))
 sites = _records("sites")
-tables = _records("table_states", Column("asset", String, primary_key=True))
-cache = _records("cache", Column("slot", String, primary_key=True))
-locations = _records("locations", Column("name", String, primary_key=True))
-lineages = _records("lineages", Column("name", String, primary_key=True))
-compiled = _records(
-    "compiled_sql",
-    Column("asset", String, primary_key=True),
-    Column("at", Double, primary_key=True),
-)
+tables = _records("table_states", _key("asset"))
+cache = _records("cache", _key("slot"))
+locations = _records("locations", _key("name"))
+lineages = _records("lineages", _key("name"))
+compiled = _records("compiled_sql", _key("asset"), _key("at", Double))
 profiles = _records(
-    "profiles",
-    Column("asset", String, primary_key=True),
-    Column("period", String, primary_key=True),
-    Column("start", Double, nullable=False),
-    Index("profiles_by_time", "deployment", "asset", "start"),
+    "profiles", _key("asset"), _key("period"), _field("start", Double), by_time=["asset", "start"]
 )
-builds = _records(
-    "builds",
-    Column("asset", String, primary_key=True),
-    Column("at", Double, primary_key=True),
-    Column("partition", String, primary_key=True),
-)
+builds = _records("builds", _key("asset"), _key("at", Double), _key("partition"))
 tasks = _records(
     "tasks",
-    Column("id", String, primary_key=True),
-    Column("kind", String, nullable=False),
-    Column("subject", String, nullable=False),
-    Column("state", String, nullable=False),
+    _key("id"),
+    _field("kind"),
+    _field("subject"),
+    _field("state"),
     Column("batch", String),
-    Index("tasks_by_subject", "deployment", "subject"),
+    by_subject=["subject"],
 )
 incidents = _records(
     "incidents",
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("state", String, nullable=False),
-    Column("followed", Boolean, nullable=False),
-    Index("incidents_followed", "deployment", "followed"),
+    _key("id", Integer),
+    _field("state"),
+    _field("followed", Boolean),
+    followed=["followed"],
 )
-corrections = _records(
-    "corrections",
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("asset", String, nullable=False),
-)
+corrections = _records("corrections", _key("id", Integer), _field("asset"))
 messages = _records(
     "messages",
-    Column("key", String, primary_key=True),
+    _key("key"),
     Column("incident", Integer),
-    Column("is_open", Boolean, nullable=False),
-    Index("messages_by_incident", "deployment", "incident"),
-    Index("messages_open", "deployment", "is_open"),
+    _field("is_open", Boolean),
+    by_incident=["incident"],
+    open=["is_open"],
 )
-decisions = _records(
-    "decisions",
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("incident", Integer),
-    Column("seal", String, nullable=False),
-    Index("decisions_by_incident", "deployment", "incident"),
-)
-walks = _records(
-    "walks",
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("incident", Integer),
-    Column("seal", String, nullable=False),
-    Index("walks_by_incident", "deployment", "incident"),
-)
-seals = _records(  # the latest of each incident in each ledger, so that a lost last record shows
-    "seals",
-    Column("ledger", String, primary_key=True),
-    Column("incident", Integer, primary_key=True, autoincrement=False),
-)
+decisions = _audit_log("decisions")
+walks = _audit_log("walks")
+# The latest seal of each incident in each audit log, so that a lost last record shows.
+seals = _records("seals", _key("ledger"), _key("incident", Integer))
 batches = _records(
     "batches",
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("asset", String, nullable=False),
-    Column("state", String, nullable=False),
-    Column("was_held", Boolean, nullable=False),
-    Index("batches_by_state", "deployment", "state", "asset"),
+    _key("id", Integer),
+    _field("asset"),
+    _field("state"),
+    _field("was_held", Boolean),
+    by_state=["state", "asset"],
 )
-contracts = _records(
-    "contracts",
-    Column("contract", String, primary_key=True),
-    Column("asset", String, primary_key=True),
-    Column("major", Integer, primary_key=True, autoincrement=False),
-)
+contracts = _records("contracts", _key("contract"), _key("asset"), _key("major", Integer))
 annotations = _records(
-    "annotations",
-    Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("asset", String, nullable=False),
-    Column("incident", Integer),
+    "annotations", _key("id", Integer), _field("asset"), Column("incident", Integer)
 )
-fingerprints = _records(
-    "fingerprints",
-    Column("asset", String, primary_key=True),
-    Column("period", String, primary_key=True),
-)
-rollouts = _records("rollouts", Column("asset", String, primary_key=True))
-outlines = _records("outlines", Column("location", String, primary_key=True))
+fingerprints = _records("fingerprints", _key("asset"), _key("period"))
+rollouts = _records("rollouts", _key("asset"))
+outlines = _records("outlines", _key("location"))
+answers = _records("model_answers", _key("key"), _field("until", Double))
 # Users query this one, so it has plain columns. docs/backtests.md describes it.
 metric_history = Table(
     "metric_history",
     metadata,
-    Column("deployment", String, primary_key=True),
-    Column("table_name", String, primary_key=True),
-    Column("day", Date, primary_key=True),
-    Column("column_name", String, primary_key=True),
-    Column("metric", String, primary_key=True),
-    Column("value", Double, nullable=False),
-    Column("complete", Boolean, nullable=False),
-    Column("written_at", Double, nullable=False),
+    _key("deployment"),
+    _key("table_name"),
+    _key("day", Date),
+    _key("column_name"),
+    _key("metric"),
+    _field("value", Double),
+    _field("complete", Boolean),
+    _field("written_at", Double),
     sqlite_with_rowid=False,
-)
-answers = _records(
-    "model_answers",
-    Column("key", String, primary_key=True),
-    Column("until", Double, nullable=False),
 )

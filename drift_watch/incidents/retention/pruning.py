@@ -17,28 +17,24 @@ from drift_watch.monitoring.records import SITES, observations_before
 def prune(
     tx: Transaction, older_than: timedelta, history: timedelta, apart_from: Container[str] = ()
 ) -> dict[str, int]:
-    """How many of each went. What a baseline or an unsettled incident rests on stays."""
+    """Remove what is older, and count it. What a baseline or an open incident needs stays."""
     incidents = records.followed(tx)
-    sightings = [s for incident in incidents for s in (*incident.origin, *incident.downstream)]
-    cutoff = min([now() - older_than, *(sighting.since for sighting in sightings)])
+    occurrences = [s for incident in incidents for s in (*incident.origin, *incident.downstream)]
+    cutoff = min([now() - older_than, *(occurrence.since for occurrence in occurrences)])
     profiles, compiled = tables.profiles.c, tables.compiled.c
     removed = {"profiles": 0}
     assets = select(profiles.asset).where(profiles.deployment == tx.deployment).distinct()
-    for asset in [
-        row.asset for row in tx.connection.execute(assets) if row.asset not in apart_from
-    ]:
-        periods = [s.period for s in sightings if s.asset == asset]
+    for asset in (a for a in tx.connection.scalars(assets).all() if a not in apart_from):
+        periods = [s.period for s in occurrences if s.asset == asset]
         needed = min(cutoff, _baseline_start(tx, asset, periods, history))
         old = (profiles.asset == asset) & (profiles.start < needed.timestamp())
         removed["profiles"] += _remove(tx, tables.profiles, old)
-    if removed["profiles"] and (site := SITES.get(tx)):  # so that they are not taken for overdue
-        SITES.put(
-            tx, site.model_copy(update={"pruned_before": max(cutoff, site.pruned_before or cutoff)})
-        )
     removed["builds"] = _remove(tx, tables.builds, tables.builds.c.at < cutoff.timestamp())
-    if removed["builds"] and (site := SITES.get(tx)):  # so that they are not taken for late
-        before = max(cutoff, site.builds_pruned_before or cutoff)
-        SITES.put(tx, site.model_copy(update={"builds_pruned_before": before}))
+    # So that what was pruned is not taken for overdue or late.
+    for kind, field in (("profiles", "pruned_before"), ("builds", "builds_pruned_before")):
+        if removed[kind] and (state := SITES.get(tx)):
+            before = max(cutoff, getattr(state, field) or cutoff)
+            SITES.put(tx, state.model_copy(update={field: before}))
     newer = tables.compiled.alias()
     is_replaced = select(newer.c.at).where(
         (newer.c.deployment == compiled.deployment) & (newer.c.asset == compiled.asset),

@@ -49,16 +49,15 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
 
 def _with_tables(project: Project, removed: set[str]) -> Project:
     graph = LineageGraph([*project.graph, *map(LineageNode, removed)])
-    return replace(
-        project, graph=graph, tables={**project.tables, **{n: Table(n) for n in removed}}
-    )
+    every_table = {**project.tables, **{name: Table(name) for name in removed}}
+    return replace(project, graph=graph, tables=every_table)
 
 
 def _basis(project: Project, states: dict[str, records.TableState]) -> str:
-    marked = [(n, sorted(t.sensitive.items())) for n, t in project.tables.items() if t.sensitive]
-    marked += [
-        (n, [(c, True) for c in sorted(t.tagged)]) for n, t in project.tables.items() if t.tagged
-    ]
+    """A digest of all that makes a column personal, so that a purge runs only when it changes."""
+    own = project.tables.items()
+    marked = [(n, sorted(t.sensitive.items())) for n, t in own if t.sensitive]
+    marked += [(n, [(c, True) for c in sorted(t.tagged)]) for n, t in own if t.tagged]
     found = [(n, sorted(state.personal)) for n, state in states.items() if state.personal]
     return hashlib.sha256(repr((sorted(marked), sorted(found))).encode()).hexdigest()[:16]
 
@@ -72,20 +71,19 @@ def _tables_with_records(tx: Transaction) -> set[str]:
 def _purge(
     project: Project, personal: PersonalColumns, state: records.TableState, changed: list[str]
 ) -> bool:
-    """Whether there was anything to do. The table joins `changed` if its profiles do."""
+    """Purge one table, and say if it needed that. It joins `changed` if its profiles change."""
     name, privacy = state.asset, personal.privacy_of(state.asset)
     is_first = state.purged is None
     with project.store.read() as tx:
         profiles = list(_stored_profiles(tx, name, most=None if is_first else 1))
     found = privacy.personal_in(profiles)
     for column in (*state.personal, *project.tables[name].sensitive):
-        if column.casefold() not in map(str.casefold, found) and (
-            why := personal.reason(name, column)
-        ):
+        is_found = column.casefold() in map(str.casefold, found)
+        if not is_found and (why := personal.reason(name, column)):
             found[column] = why
-    # That code on the way cannot be read today is no ground for losing what was learnt.
+    # A column that is only assumed personal, as some code above it cannot be read, keeps its past.
     found = {c: why for c, why in found.items() if not why.is_assumed}
-    # A doubt about one period is no ground either, unless that period's values were stored.
+    # A column in doubt is purged only if the period in doubt has its values stored.
     doubts = {
         column: doubt
         for profile in profiles
@@ -103,7 +101,7 @@ def _purge(
 
 
 def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[TableProfile]:
-    """With what batches and rollouts show of its columns, in the same form."""
+    """A table's latest profiles, and one made up of the values in its batches and rollouts."""
     column = tables.profiles.c
     ours = (column.asset == asset) & (column.deployment == tx.deployment)
     runs = records.OBSERVATIONS.find(tx, ours, order_by=column.start.desc(), limit=most)

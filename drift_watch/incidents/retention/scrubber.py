@@ -69,10 +69,8 @@ class Scrubber:
     def decision(self, record: Json) -> Json:
         is_own = record["record"]["subject"].startswith(f"{self.asset}.")
         is_of_the_drift = record["record"]["decision"] in ("evidence", "person")
-        scrubbed: Json = self.scrubbed(
-            record, is_own or (is_of_the_drift and record["table"] == self.asset)
-        )
-        return scrubbed
+        is_own |= is_of_the_drift and record["table"] == self.asset
+        return dict(self.scrubbed(record, is_own))
 
     def walk(self, record: Json) -> Json:
         """Moved values get numbers in the same order, so that the walk takes the same steps."""
@@ -93,7 +91,7 @@ class Scrubber:
         return record | {"subject": self._texts.plain(record["subject"]), "lines": lines}
 
     def scrubbed(self, part: Any, is_own: bool = True, key: str = "") -> Any:
-        """`is_own` says that a column named here is one of this table's."""
+        """A scrubbed copy of any JSON. `is_own` says that the columns it names are this table's."""
         if isinstance(part, list):
             return [self.scrubbed(each, is_own, key) for each in part]
         if isinstance(part, str):
@@ -126,7 +124,7 @@ class Scrubber:
             table = {"version": 1, "rows": part["rows"], "columns": {part["name"]: part["column"]}}
             return part | {"column": self._profile(table)["columns"][part["name"]]}
         if {"findings", "moved", "shares"} <= part.keys():
-            return self._sighting(part)
+            return self._occurrence(part)
         if {"rule", "samples"} <= part.keys():
             part = part | {"samples": [self._row(row) for row in part["samples"]]}
         if {"categories", "consumers"} <= part.keys():
@@ -156,11 +154,8 @@ class Scrubber:
 
     def _without_strays(self, part: Json) -> Json:
         values, column = part.get("values"), part.get("column")
-        return (
-            part | {"values": [shown(v, column) for v in values]}
-            if isinstance(values, list)
-            else part
-        )
+        is_listed = isinstance(values, list)
+        return part | {"values": [shown(v, column) for v in part["values"]]} if is_listed else part
 
     def _profile(self, part: Json) -> Json:
         profile = TableProfile.model_validate(part)
@@ -176,7 +171,7 @@ class Scrubber:
                 self._averaged.discard(name.casefold())
         return part | {"columns": columns}
 
-    def _sighting(self, part: Json) -> Json:
+    def _occurrence(self, part: Json) -> Json:
         kept: Json = {}
         for key in ("moved", "shares"):
             found = {column: _strings_in(entries) for column, entries in part[key].items()}
@@ -185,9 +180,8 @@ class Scrubber:
             self.values.update(*lost.values())
             kept[key] = {column: part[key][column] for column in found if column not in gone}
         for repair in part["repairs"]:
-            self.values.update(
-                _strings_in(repair["respelt"]) if self.is_hidden(repair["column"]) else ()
-            )
+            if self.is_hidden(repair["column"]):
+                self.values.update(_strings_in(repair["respelt"]))
         repairs = [r for r in part["repairs"] if self.values.isdisjoint(_strings_in(r["respelt"]))]
         return part | kept | {"repairs": repairs}
 

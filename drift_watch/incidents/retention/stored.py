@@ -13,7 +13,7 @@ from drift_watch.incidents.records import DECISIONS, WALKS
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
 from drift_watch.incidents.retention.scrubber import Scrubber
 from drift_watch.monitoring.metrics.daily import FIGURES, MetricKey, metrics_of
-from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.records import OBSERVATIONS
 from drift_watch.warehouse.privacy.policy import Privacy, rounded
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 
@@ -28,7 +28,7 @@ def purge_table(
     personal: Mapping[str, Reason],
     doubts: Mapping[str, Doubt],
 ) -> bool:
-    """In this deployment and its branches, which copy its history. True if a profile changed."""
+    """Purge these columns in this deployment and its branches. True if a profile changed."""
     has_changed = False
     name = tables.deployments.c.deployment
     branches = select(name).where(name.startswith(f"{tx.deployment}/", autoescape=True))
@@ -52,10 +52,8 @@ def _purge(tx: Transaction, scrubber: Scrubber) -> None:
         return
     _purge_metrics(tx, scrubber)
     named = tables.incidents.c.body.contains(json.dumps(asset, ensure_ascii=False), autoescape=True)
-    rows = select(tables.incidents.c.id).where(
-        tables.incidents.c.deployment == tx.deployment, named
-    )
-    incidents = [row.id for row in tx.connection.execute(rows)]
+    ours = tables.incidents.c.deployment == tx.deployment
+    incidents = tx.connection.scalars(select(tables.incidents.c.id).where(ours, named)).all()
     _rewrite(tx, tables.incidents, scrubber.incident, named)
     for number in (*incidents, None):
         DECISIONS.rewrite(tx, number, _on_text(scrubber.decision))
@@ -95,28 +93,21 @@ def _purge_fingerprints(tx: Transaction, asset: str) -> None:
 
 def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     """Of each column, delete the metrics that some profile of it lacks, or round them alike."""
-    bodies = select(tables.profiles.c.body).where(
-        tables.profiles.c.deployment == tx.deployment, tables.profiles.c.asset == scrubber.asset
-    )
-    runs = map(ProfileResult.model_validate_json, tx.connection.scalars(bodies))
-    each_has = [metrics_of([run.profile]) for run in runs]
-    column = tables.metric_history.c
+    profiled = OBSERVATIONS.find(tx, tables.profiles.c.asset == scrubber.asset)
+    each_has = [metrics_of([result.profile]) for result in profiled]
+    history, column = tables.metric_history, tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
-    rows = tx.connection.execute(select(column.column_name).where(ours).distinct()).all()
-    for name in (row.column_name for row in rows):
-        if scrubber.is_hidden(name):
-            own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
-            gone = [m for m in _REVEALING if not (own and all((name, m) in has for has in own))]
-            of_column = ours & (column.column_name == name)
-            delete = tables.metric_history.delete().where(of_column, column.metric.in_(gone))
-            tx.connection.execute(delete)
-            if name.casefold() in scrubber.doubts:
-                exact = ("mean", "std") if scrubber.keeps_averages(name) else ()
-                _round_metrics(tx, of_column & column.metric.in_({*_REVEALING} - {*exact}))
-
-
-def _round_metrics(tx: Transaction, where: ColumnElement[bool]) -> None:
-    history = tables.metric_history
-    for row in tx.connection.execute(select(history).where(where)).all():
-        same = (history.c.metric == row.metric, history.c.day == row.day)
-        tx.connection.execute(history.update().where(where, *same).values(value=rounded(row.value)))
+    names = tx.connection.scalars(select(column.column_name).where(ours).distinct()).all()
+    for name in filter(scrubber.is_hidden, names):
+        own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
+        gone = [m for m in _REVEALING if not (own and all((name, m) in has for has in own))]
+        of_column = ours & (column.column_name == name)
+        tx.connection.execute(history.delete().where(of_column, column.metric.in_(gone)))
+        if name.casefold() in scrubber.doubts:
+            exact = ("mean", "std") if scrubber.keeps_averages(name) else ()
+            inexact = of_column & column.metric.in_({*_REVEALING} - {*exact})
+            for row in tx.connection.execute(select(history).where(inexact)).all():
+                same = (inexact, column.metric == row.metric, column.day == row.day)
+                tx.connection.execute(
+                    history.update().where(*same).values(value=rounded(row.value))
+                )

@@ -31,7 +31,7 @@ class Texts:
         self._reworded: dict[str, str] = {}
 
     def prose(self, text: str) -> str:
-        """Of findings, violations and repairs."""
+        """Mask the quoted values in sentences about findings, violations and repairs."""
         for before, after in self._reworded.items():
             text = text.replace(before, after)
         return "".join(map(self._sentence, _SENTENCE_START.split(text)))
@@ -47,7 +47,7 @@ class Texts:
         return self._reworded.setdefault(sentence, subject + colon + _NUMBER.sub(masked, rest))
 
     def plain(self, line: str) -> str:
-        """Of a message, in which nothing marks where a value begins."""
+        """Mask the known values in a line of an alert, where nothing quotes them."""
         line, is_about_one = self.prose(line), names_any(line, self._is_hidden)
         known = (v.strip() for v in self._values if is_about_one or personal_part(v))
         for value in sorted((v for v in known if v and v in line), key=len, reverse=True):
@@ -55,7 +55,7 @@ class Texts:
         return line
 
     def code(self, text: str) -> str:
-        """Only a line or a part of the source is at hand, so it cannot be parsed."""
+        """Mask personal literals in a piece of source, which may be too short to parse."""
         return "".join(map(self._condition, _CONDITION_END.split(text)))
 
     def _sentence(self, sentence: str) -> str:
@@ -64,10 +64,8 @@ class Texts:
 
         def masked(match: re.Match[str]) -> str:
             value = match[0][1:-1]
-            is_a_value = not match[1] and (
-                is_about_one or personal_part(value, subject if colon else "")
-            )
-            return f"{match[0][0]}{MASK}{match[0][0]}" if is_a_value else match[0]
+            is_personal = is_about_one or personal_part(value, subject if colon else "")
+            return f"{match[0][0]}{MASK}{match[0][0]}" if is_personal and not match[1] else match[0]
 
         return _QUOTED.sub(masked, sentence)
 

@@ -13,19 +13,24 @@ BASELINE_DAYS = 8
 
 
 class Band(NamedTuple):
+    """A day's value, and the mean and standard deviation of its baseline."""
+
     day: date
     value: float
     mean: float
     deviation: float
     distance: float  # of the value from the mean
 
+    def limits(self, k: float) -> tuple[float, float]:
+        return self.mean - k * self.deviation, self.mean + k * self.deviation
+
     def is_outside(self, k: float) -> bool:
-        """After a baseline with no variance, any other value is."""
+        """Whether it is over k deviations from the mean. With no variance, any other value is."""
         return self.distance > k * self.deviation
 
 
 def bands(history: Mapping[date, float], left_out: Container[date] = ()) -> Iterator[Band]:
-    """Of each day that has a whole baseline. A missing day is passed over, as one left out is."""
+    """The band of each day that has a full baseline, which skips missing and left-out days."""
     earlier: dict[int, deque[float]] = defaultdict(lambda: deque(maxlen=BASELINE_DAYS))
     for day, value in sorted(history.items()):
         baseline = earlier[day.weekday()]

@@ -1,4 +1,4 @@
-"""The earlier run that Scope holds a run against."""
+"""The earlier period that Scope compares a period with."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,8 @@ from drift_watch.monitoring.detection.finding import PeriodProfile
 def latest_comparable(
     run: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None
 ) -> PeriodProfile:
-    """The latest in good order, of the same weekday and hour if there is one."""
-    sound = [
+    """The latest healthy period, of the same weekday and hour if there is one."""
+    healthy = [
         other
         for other in earlier
         if other.complete
@@ -17,7 +17,7 @@ def latest_comparable(
         and (column is None or (other.profile.rows and column in other.profile.columns))
     ] or list(earlier)
     start = run.period.start
-    same_hour = [other for other in sound if other.period.start.hour == start.hour]
+    same_hour = [other for other in healthy if other.period.start.hour == start.hour]
     same_day = [other for other in same_hour if other.period.start.weekday() == start.weekday()]
     is_short = not run.period.is_snapshot and (run.period.end - start).days < 2
-    return ((same_day or same_hour or sound) if is_short else sound)[-1]
+    return ((same_day or same_hour or healthy) if is_short else healthy)[-1]

@@ -32,13 +32,13 @@ class ThresholdCheck(Setting):
         return MetricKey(self.column, self.metric)
 
     def applied(
-        self, judgement: Evaluation, band: Band, recent: Sequence[float], *, is_expected: bool
+        self, evaluation: Evaluation, band: Band, recent: Sequence[float], *, is_expected: bool
     ) -> Evaluation:
         """The evaluation with this check's result, in place of any for a metric of that name."""
-        findings = [f for f in judgement.findings if (f.column, f.metric) != self.key]
+        findings = [f for f in evaluation.findings if (f.column, f.metric) != self.key]
         if band.is_outside(self.warn) and not is_expected:
             findings.insert(0, self._finding(band, recent))
-        return judgement.model_copy(update={"findings": tuple(findings)})
+        return evaluation.model_copy(update={"findings": tuple(findings)})
 
     def _finding(self, band: Band, recent: Sequence[float]) -> Finding:
         metric, unit = FIGURES[self.metric][0], FIGURES[self.metric][1].unit
@@ -46,14 +46,15 @@ class ThresholdCheck(Setting):
         how_far = f"{distance:.1f} standard deviations from" if distance else "unlike"
         what = "" if self.metric == "rows" else f"{self.metric} is "
         usual = f"{figure(unit, band.mean)} of the last {BASELINE_DAYS} {band.day:%A}s"
+        low, high = band.limits(self.warn)
         measured = Measurement(
             column=self.column,
             metric=metric.name,
             unit=unit,
             observed=band.value,
             expected=band.mean,
-            low=band.mean - self.warn * band.deviation,
-            high=band.mean + self.warn * band.deviation,
+            low=low,
+            high=high,
             recent=tuple(recent),
         )
         description = Description(f"{what}{figure(unit, band.value)}, {how_far} the {usual}")

@@ -38,10 +38,10 @@ def judge(
 def compare(
     before: PeriodProfile, after: PeriodProfile, tuning: Tuning = _DEFAULTS
 ) -> tuple[Finding, ...]:
-    """What differs between two runs by more than chance."""
-    sound = before.model_copy(update={"set_aside": (), "complete": True})
+    """What differs between two periods by more than chance."""
+    healthy = before.model_copy(update={"set_aside": (), "complete": True})
     tuning = replace(tuning, country=None)
-    return judge_all([sound, after], tuning, first=1, least_history=1)[0].findings
+    return judge_all([healthy, after], tuning, first=1, least_history=1)[0].findings
 
 
 def compare_tables(
@@ -49,7 +49,7 @@ def compare_tables(
 ) -> tuple[Finding, ...]:
     """The same, for two tables that belong to no period. Times are expected to have moved on."""
     first, second = (
-        PeriodProfile(period=Period.snapshot(now()), profile=profile) for profile in (before, after)
+        PeriodProfile(period=Period.snapshot(now()), profile=p) for p in (before, after)
     )
     return compare(first, second, tuning)
 

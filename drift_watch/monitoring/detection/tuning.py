@@ -15,6 +15,8 @@ _WIDTHS: dict[Sensitivity, float] = {"low": 1.5, "normal": 1.0, "high": 0.7}
 
 @dataclass(frozen=True)
 class Tuning:
+    """The detector's settings for one table."""
+
     sensitivity: Sensitivity = "normal"
     country: str | None = None
     by_column: Mapping[str, Sensitivity] = field(default_factory=dict)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from drift_watch.monitoring.detection.finding import PeriodProfile
 from drift_watch.monitoring.meaning.claim import Breach, Claim, ClaimKind
-from drift_watch.monitoring.meaning.proof import Unbroken, hold
+from drift_watch.monitoring.meaning.proof import ClaimResult, Unbroken, check_claim
 from drift_watch.monitoring.meaning.reading import claims_in
 from drift_watch.monitoring.meaning.steps import LevelStep, fit, step_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile
@@ -15,7 +15,7 @@ BASELINE_RUNS = 56
 
 @dataclass(frozen=True)
 class ClaimBaseline:
-    """What the runs in good order made of the documentation."""
+    """Which claims the healthy periods before this one had already broken."""
 
     stale: tuple[Breach, ...]
     not_kept: tuple[ClaimKind, ...]  # the stale claims, and the wordings that meant something else
@@ -23,6 +23,8 @@ class ClaimBaseline:
 
 @dataclass(frozen=True)
 class MeaningResult:
+    """The claims that a profile breaks, and those whose change would explain its step."""
+
     broken: tuple[Breach, ...]
     fitting: tuple[Breach, ...]
     unchecked: tuple[str, ...]  # claims of which the profile cannot tell
@@ -30,26 +32,29 @@ class MeaningResult:
 
 
 def sound_runs(earlier: Sequence[PeriodProfile], column: str) -> list[PeriodProfile]:
+    """The latest periods in which the column had rows and no drift."""
     with_it = (run for run in earlier if run.profile.rows and column in run.profile.columns)
     return [run for run in with_it if column not in run.set_aside][-BASELINE_RUNS:]
 
 
 def baseline_of(meaning: str, column: str, runs: Sequence[PeriodProfile]) -> ClaimBaseline:
-    stale, not_kept = list[Breach](), list[ClaimKind]()
+    """Check the documentation against healthy periods, to find the claims that do not count."""
+    stale, not_kept = list[tuple[Claim, str]](), list[ClaimKind]()
     for claim in claims_in(meaning):
         if all(run.profile.columns[column].nulls == run.profile.rows for run in runs):
             not_kept += [claim.kind] if claim.kind != "never_null" else []
         for run in reversed(runs):
             profile = run.profile.columns[column]
-            if isinstance(figure := hold(claim, profile, run.profile.rows), str):
+            if isinstance(figure := check_claim(claim, profile, run.profile.rows), str):
                 not_kept.append(claim.kind)
                 if not _may_be_misread(claim, profile):
-                    stale.append(_breach(claim, f"in {run.period.key}, {figure}"))
+                    stale.append((claim, f"in {run.period.key}, {figure}"))
                 break
-    return ClaimBaseline(_one_a_sentence(stale), tuple(not_kept))
+    return ClaimBaseline(_breaches(stale), tuple(not_kept))
 
 
 def step_from(runs: Sequence[PeriodProfile], run: PeriodProfile, column: str) -> LevelStep:
+    """How far the column's level in `run` is from that in `runs`."""
     earlier = [other.profile.columns[column] for other in runs]
     return step_of(run.profile.columns[column], run.profile.rows, earlier, run.period.start.date())
 
@@ -57,18 +62,15 @@ def step_from(runs: Sequence[PeriodProfile], run: PeriodProfile, column: str) ->
 def check(
     meaning: str, column: ColumnProfile, rows: int, not_kept: Collection[ClaimKind], step: LevelStep
 ) -> MeaningResult:
+    """Check one profile of a column against its documentation."""
     claims = [claim for claim in claims_in(meaning) if claim.kind not in not_kept]
-    results = {claim: hold(claim, column, rows) for claim in claims}
+    results = {claim: check_claim(claim, column, rows) for claim in claims}
     # That cents were once fractions does not excuse a step of a hundredfold.
     steps = {claim: fit(claim, step) for claim in claims_in(meaning)}
     unknown = [claim for claim, result in results.items() if result is Unbroken.UNKNOWN]
     return MeaningResult(
-        broken=_one_a_sentence(
-            _breach(c, found) for c, found in results.items() if isinstance(found, str)
-        ),
-        fitting=_one_a_sentence(
-            _breach(claim, figure) for claim, figure in steps.items() if figure
-        ),
+        broken=_breaches(results.items()),
+        fitting=_breaches(steps.items()),
         unchecked=tuple(dict.fromkeys(claim.text for claim in unknown if not claim.is_implied)),
         checked=len(claims) - len(unknown),
     )
@@ -81,12 +83,10 @@ def _may_be_misread(claim: Claim, column: ColumnProfile) -> bool:
     return not {w.casefold() for w in claim.words} & {v.casefold() for v in column.values or ()}
 
 
-def _breach(claim: Claim, figure: str) -> Breach:
-    return Breach(kind=claim.kind, claim=claim.text, figure=figure)
-
-
-def _one_a_sentence(breaches: Iterable[Breach]) -> tuple[Breach, ...]:
+def _breaches(results: Iterable[tuple[Claim, ClaimResult | None]]) -> tuple[Breach, ...]:
+    """The first breach of each sentence of the documentation."""
     first: dict[str, Breach] = {}
-    for breach in breaches:
-        first.setdefault(breach.claim, breach)
+    for claim, figure in results:
+        if isinstance(figure, str):
+            first.setdefault(claim.text, Breach(kind=claim.kind, claim=claim.text, figure=figure))
     return tuple(first.values())

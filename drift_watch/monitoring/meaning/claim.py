@@ -40,6 +40,8 @@ class Claim:
 
 
 class Breach(Record):
+    """A claim, and the figure that speaks against it."""
+
     kind: ClaimKind
     claim: str
     figure: str  # that breaks it, or that fits a change of meaning

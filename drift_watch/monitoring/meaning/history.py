@@ -1,4 +1,4 @@
-"""The meaning check over the runs of a file, with no triage to put the question."""
+"""The meaning check over the periods of a file, for commands that run no triage."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,27 +28,28 @@ class MeaningReview:
 
 
 def review(
-    meanings: Mapping[str, str], runs: Sequence[PeriodProfile], judgements: Sequence[Evaluation]
+    meanings: Mapping[str, str], runs: Sequence[PeriodProfile], evaluations: Sequence[Evaluation]
 ) -> MeaningReview:
+    """Check each period's columns against their documentation, given by column in `meanings`."""
     result, earlier, read = MeaningReview(), list[PeriodProfile](), set[str]()
-    for run, judgement in zip(runs, judgements, strict=True):
-        drifted = {finding.column for finding in judgement.findings}
+    for run, evaluation in zip(runs, evaluations, strict=True):
+        drifted = {finding.column for finding in evaluation.findings}
         found, stale = list[ColumnBreach](), list[ColumnBreach]()
         for column in (name for name in run.profile.columns if name in meanings):
-            sound = sound_runs(earlier[-2 * BASELINE_RUNS :], column)
-            if not (sound and run.profile.rows) or column in judgement.learning:
+            healthy = sound_runs(earlier[-2 * BASELINE_RUNS :], column)
+            if not (healthy and run.profile.rows) or column in evaluation.learning:
                 continue
             meaning, profile = meanings[column], run.profile.columns[column]
-            baseline = baseline_of(meaning, column, sound)
-            step = step_from(sound, run, column) if column in drifted else LevelStep()
+            baseline = baseline_of(meaning, column, healthy)
+            step = step_from(healthy, run, column) if column in drifted else LevelStep()
             outcome = check(meaning, profile, run.profile.rows, baseline.not_kept, step)
-            if column not in judgement.continuing:
+            if column not in evaluation.continuing:
                 found += _of(column, outcome.broken or outcome.fitting, proved=bool(outcome.broken))
             stale += _of(column, baseline.stale)
             read.update([column] if outcome.checked or baseline.stale else [])
         result.conflicts.append(found)
         result.stale = stale if run.profile.rows else result.stale
-        earlier.append(run.model_copy(update={"set_aside": (*drifted, *judgement.continuing)}))
+        earlier.append(run.model_copy(update={"set_aside": (*drifted, *evaluation.continuing)}))
     result.unread = [column for column in meanings if column not in read]
     return result
 

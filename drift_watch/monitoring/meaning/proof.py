@@ -1,7 +1,7 @@
-"""Hold one claim against one profile. Only what the profile proves breaks it."""
+"""Check one claim against one profile. Only what the profile proves breaks it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from enum import Enum
 from functools import cache
 
@@ -22,11 +22,13 @@ class Unbroken(Enum):
 ClaimResult = str | Unbroken  # text is the figure that breaks the claim
 
 
-def hold(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
+def check_claim(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if claim.kind == "never_null":
         return f"{_rows(column.nulls, rows)} null" if column.nulls else Unbroken.KEPT
     if column.nulls == rows:
         return Unbroken.UNKNOWN
+    if claim.kind == "utc":  # only a step in its hours can speak against that
+        return Unbroken.KEPT if column.hours else Unbroken.UNKNOWN
     return _PROOFS[claim.kind](claim, column, rows) if claim.kind in _PROOFS else Unbroken.KEPT
 
 
@@ -106,9 +108,7 @@ def _bound(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
         return f"its {end} value is {extreme:,.12g}" if is_outside(extreme) else Unbroken.KEPT
     # A sensitive column keeps no exact extremes, but a band may lie wholly outside.
     bands = (column.magnitudes or {}).items()
-    outside = sum(
-        n for band, n in bands if is_outside(float(band)) and is_outside(float(band) * 2.5)
-    )
+    outside = sum(n for b, n in bands if is_outside(float(b)) and is_outside(float(b) * 2.5))
     if outside:
         return f"{_rows(outside, rows)} outside it"
     return Unbroken.KEPT if claim.bound == 0 else Unbroken.UNKNOWN
@@ -132,10 +132,6 @@ def _unit(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     return Unbroken.KEPT
 
 
-def _utc(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
-    return Unbroken.KEPT if column.hours else Unbroken.UNKNOWN
-
-
 def _unique(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     present = rows - column.nulls
     leeway = _ESTIMATE_ERROR if column.sample else 0.1 if claim.is_implied else 0
@@ -150,7 +146,7 @@ def _unique(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
 def _by_value(column: ColumnProfile, rows: int, is_right: Callable[[str], bool]) -> ClaimResult:
     if column.sensitive or not column.values:
         return Unbroken.UNKNOWN
-    if wrong := _failing(column.values, is_right):
+    if wrong := {value: n for value, n in column.values.items() if not is_right(value)}:
         named = ", ".join(map(quoted, list(wrong)[:3])) + (" or others" if len(wrong) > 3 else "")
         return f"{_rows(sum(wrong.values()), rows)} {named}"
     return Unbroken.KEPT if len(column.values) >= column.distinct else Unbroken.UNKNOWN
@@ -159,12 +155,8 @@ def _by_value(column: ColumnProfile, rows: int, is_right: Callable[[str], bool])
 def _by_shape(
     column: ColumnProfile, rows: int, is_right: Callable[[str], bool], fault: str
 ) -> ClaimResult:
-    wrong = sum(_failing(column.shapes or {}, is_right).values())
+    wrong = sum(n for shape, n in (column.shapes or {}).items() if not is_right(shape))
     return f"{_rows(wrong, rows)} {fault}" if wrong else Unbroken.KEPT
-
-
-def _failing(tally: Mapping[str, int], is_right: Callable[[str], bool]) -> dict[str, int]:
-    return {label: count for label, count in tally.items() if not is_right(label)}
 
 
 def _rows(count: int, rows: int) -> str:
@@ -185,6 +177,5 @@ _PROOFS: dict[ClaimKind, Callable[[Claim, ColumnProfile, int], ClaimResult]] = {
     "below": _bound,
     "share": _share,
     "unit": _unit,
-    "utc": _utc,
     "unique": _unique,
 }

@@ -30,6 +30,9 @@ _ELSEWHERE = re.compile(r"\b(?:source|upstream|downstream)\b[^,()]*$", re.IGNORE
 _FOR_SOME = re.compile(r" (?:for|on|in)\b(?! (?:every|each|all|any)\b)", re.IGNORECASE)
 
 _TAX = r"(?:(?:any|all|sales|applicable|\w+ (?:and|or)|\w+,) ){0,4}(?:tax(?:es)?|VAT|GST)\b"
+_EXCLUDING = r"excl(?:\.|uding|udes|usive of)?|without|before|net of|ex\.?"
+_INCLUDING = r"incl(?:\.|uding|udes|usive of)?|with|gross of"
+_SHARE = r"as an? (?:share|fraction|proportion|decimal \()|(?:share|fraction) of|probability"
 _NULL = r"(?:null|nullable|missing|empty|blank)\b"
 _NEVER = r"(?:never|not|non|cannot|can't)[ -](?:be )?"
 _PHRASES: list[tuple[ClaimKind, str, bool]] = [  # with its wording, and if that only implies it
@@ -42,11 +45,7 @@ _PHRASES: list[tuple[ClaimKind, str, bool]] = [  # with its wording, and if that
     ("uuid", r"[UG]UID(?:v?\d)?\b(?!,? or\b)", False),
     ("email", r"e-?mail address\b(?!,? or\b)", False),
     ("email", r"e-?mail$", True),
-    (
-        "share",
-        r"as an? (?:share|fraction|proportion|decimal \()|(?:share|fraction) of|probability",
-        True,
-    ),
+    ("share", _SHARE, True),
     ("utc", r"(?:UTC|GMT)\b(?![+-]\d)|Coordinated Universal Time", False),
     ("unique", r"unique(?:ly)? (?:\w+ )?(?:id\b|identif|key|code|number|name|reference)", True),
     ("unique", r"unique(?=$|[,)]| and\b| across| for e(?:ach|very) row)|no duplicates", False),
@@ -55,17 +54,9 @@ _PHRASES: list[tuple[ClaimKind, str, bool]] = [  # with its wording, and if that
     ("never_null", r"always (?:present|set|populated|filled)", False),
     ("never_null", r"(?:^|is |and |(?<=, ))(?:required|mandatory)(?=$|[,)]| and\b| field)", True),
     ("never_null", r"(?:primary|surrogate) key|PK\b", True),
-    (
-        "without_tax",
-        rf"(?:excl(?:\.|uding|udes|usive of)?|without|before|net of|ex\.?) {_TAX}",
-        False,
-    ),
+    ("without_tax", rf"(?:{_EXCLUDING}) {_TAX}", False),
     ("without_tax", rf"not includ(?:e|ing) {_TAX}|pre-?tax|{_TAX}[ -](?:exclu|not includ)", False),
-    (
-        "with_tax",
-        rf"(?:incl(?:\.|uding|udes|usive of)?|with|gross of) {_TAX}|{_TAX}[ -]inclu",
-        False,
-    ),
+    ("with_tax", rf"(?:{_INCLUDING}) {_TAX}|{_TAX}[ -]inclu", False),
 ]
 
 _NUMBER = r"[$€£]?([-\u2212]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|zero|one)%?"
@@ -103,6 +94,7 @@ _CODE_FORMS = {
 
 @lru_cache(maxsize=1024)
 def claims_in(meaning: str) -> tuple[Claim, ...]:
+    """The claims that a column's documentation makes, at most one of each kind."""
     meaning = meaning[:MAX_CHARACTERS]
     sentences = [" ".join(part.replace("*", "").split()) for part in _SENTENCE_END.split(meaning)]
     found = [claim for text in filter(None, sentences) for claim in _in_sentence(text, meaning)]
@@ -155,9 +147,7 @@ def _asserted(wording: str, sentence: str) -> re.Match[str] | None:
 
 
 def _code_forms(meaning: str) -> tuple[str, ...]:
-    named = [
-        form for form, wording in _CODE_FORMS.items() if re.search(wording, meaning, re.IGNORECASE)
-    ]
+    named = [form for form, said in _CODE_FORMS.items() if re.search(said, meaning, re.IGNORECASE)]
     return tuple(named or [*_CODE_FORMS, "numeric"])
 
 

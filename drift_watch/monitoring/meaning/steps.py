@@ -31,9 +31,8 @@ def step_of(
     hours = _hours_moved(now, earlier[-7:])
     if hours in (-1, 1) and any(a <= f"{day:%m-%d}" <= b for a, b in _CLOCK_CHANGES):
         hours = None  # people keep local time, so in UTC they move when the clocks do
-    return LevelStep(
-        factor=_factor(now, rows, earlier), edge_factor=_edge_factor(now, earlier), hours=hours
-    )
+    factor, edge_factor = _factor(now, rows, earlier), _edge_factor(now, earlier)
+    return LevelStep(factor=factor, edge_factor=edge_factor, hours=hours)
 
 
 def fit(claim: Claim, step: LevelStep) -> str | None:

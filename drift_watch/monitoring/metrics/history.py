@@ -15,37 +15,36 @@ from drift_watch.monitoring.metrics.daily import MetricKey, metrics_of
 from drift_watch.monitoring.records import ProfileResult, observations_between
 
 _COLUMN = metric_history.c
-_ROWS = ("", "rows")
+_ROWS = MetricKey(None, "rows")
 _A_DAY = timedelta(hours=25)
 
 History = dict[MetricKey, dict[date, float]]
 
 
 def record_metrics(tx: Transaction, asset: str, observations: Iterable[ProfileResult]) -> None:
-    """For the days of these observations, which have been stored."""
+    """Write the metrics of the days of these results, which must already be stored."""
     by_day, written_at = {run.period.start.date(): run for run in observations}, now().timestamp()
-    rows = []
+    rows, counts = [], {}
     for day, run in by_day.items():
         runs = _of_the_day(tx, run)
-        is_whole = run.period.is_snapshot or _fill_a_day([each.period for each in runs])
+        is_filled = run.period.is_snapshot or _fill_a_day([each.period for each in runs])
         shared = {
             "deployment": tx.deployment,
             "table_name": asset,
             "day": day,
-            "complete": is_whole and all(each.complete for each in runs),
+            "complete": is_filled and all(each.complete for each in runs),
             "written_at": written_at,
         }
-        for key, value in metrics_of([each.profile for each in runs]).items():
-            rows.append(
-                shared | {"column_name": key.column or "", "metric": key.metric, "value": value}
-            )
+        metrics = metrics_of([each.profile for each in runs])
+        counts[day] = metrics[_ROWS]
+        for key, value in metrics.items():
+            named = {"column_name": key.column or "", "metric": key.metric}
+            rows.append(shared | named | {"value": value})
     if rows:
-        counts = {r["day"]: r["value"] for r in rows if (r["column_name"], r["metric"]) == _ROWS}
-        before = history_of(tx, asset, MetricKey(None, "rows")).get(MetricKey(None, "rows"), {})
+        before = history_of(tx, asset, _ROWS).get(_ROWS, {})
         withdraw_excuses(tx, asset, (d for d, n in before.items() if counts.get(d, n) != n))
-        tx.connection.execute(
-            metric_history.delete().where(_of(tx, asset), _COLUMN.day.in_(by_day))
-        )
+        replaced = _of(tx, asset) & _COLUMN.day.in_(by_day)
+        tx.connection.execute(metric_history.delete().where(replaced))
         tx.connection.execute(metric_history.insert(), rows)
 
 
@@ -59,13 +58,11 @@ def _fill_a_day(periods: Sequence[Period]) -> bool:
 
 
 def history_of(tx: Transaction, asset: str, only: MetricKey | None = None) -> History:
-    """Of complete days."""
+    """The values of a table's metrics, or only of one, on each complete day."""
     query = select(_COLUMN.column_name, _COLUMN.metric, _COLUMN.day, _COLUMN.value)
     query = query.where(_of(tx, asset), _COLUMN.complete)
     if only:
-        query = query.where(
-            _COLUMN.column_name == (only.column or ""), _COLUMN.metric == only.metric
-        )
+        query = query.filter_by(column_name=only.column or "", metric=only.metric)
     found: History = defaultdict(dict)
     for row in tx.connection.execute(query):
         found[MetricKey(row.column_name or None, row.metric)][row.day] = row.value
@@ -78,6 +75,7 @@ def tables_with_history(tx: Transaction) -> list[str]:
 
 
 def forget_metrics(tx: Transaction, before: date) -> int:
+    """Delete the history before that day, and return how many values went."""
     old = (_COLUMN.deployment == tx.deployment) & (_COLUMN.day < before)
     return tx.connection.execute(metric_history.delete().where(old)).rowcount
 

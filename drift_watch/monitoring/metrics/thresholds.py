@@ -1,4 +1,4 @@
-"""Apply a table's own checks to what the detector has judged."""
+"""Apply a table's own checks to what the detector has found."""
 
 from collections.abc import Iterable
 
@@ -27,16 +27,14 @@ class OwnThresholds:
                     self._annotations = [a for a in self._annotations if not a.is_excuse_for({day})]
                 values |= {day: metrics[key]} if run.complete and key in metrics else {}
 
-    def applied(self, run: ProfileResult, judgement: Evaluation) -> Evaluation:
+    def applied(self, run: ProfileResult, evaluation: Evaluation) -> Evaluation:
         today = run.period.start.date()
         for check in self._checks:
             marked = by_day(a for a in self._annotations if a.is_about(check.column))
-            history = {
-                day: v for day, v in sorted(self._history[check.key].items()) if day <= today
-            }
+            history = {d: v for d, v in sorted(self._history[check.key].items()) if d <= today}
             alike = {day: v for day, v in history.items() if day.weekday() == today.weekday()}
             for band in (band for band in bands(alike, marked) if band.day == today):
                 is_expected = today in marked and marked[today].kind == "expected"
                 recent = list(history.values())[-_RECENT - 1 : -1]
-                judgement = check.applied(judgement, band, recent, is_expected=is_expected)
-        return judgement
+                evaluation = check.applied(evaluation, band, recent, is_expected=is_expected)
+        return evaluation

@@ -1,21 +1,10 @@
 """The band of one k, the values, and the alerts."""
 
-from collections.abc import Callable, Sequence
 from datetime import date
 
+from drift_watch.core.documents import pictures
 from drift_watch.core.documents.blocks import Picture
-from drift_watch.core.documents.pictures import (
-    AMBER,
-    BLUE,
-    GREEN,
-    GREY,
-    RED,
-    WIDTH,
-    box,
-    label,
-    legend,
-    svg,
-)
+from drift_watch.core.documents.pictures import AMBER, BLUE, GREEN, GREY, RED, WIDTH
 from drift_watch.core.wording import figure
 from drift_watch.monitoring.detection.bands import Band
 from drift_watch.reports.backtests.scoring import Backtest, Score
@@ -30,92 +19,63 @@ _MARKS = {
 }
 
 
-def band_chart(result: Backtest[float], score: Score[float]) -> Picture:
-    k, scored = score.setting, result.scored
-    ends = [
-        end for b in scored for end in (b.value, b.mean - k * b.deviation, b.mean + k * b.deviation)
-    ]
-    low, high = min(ends), max(ends)
+class BandChart:
+    def __init__(self, result: Backtest[float], score: Score[float]) -> None:
+        self._bands, self._annotations, self._score = result.scored, result.scorer.marked, score
+        ends = [end for band in self._bands for end in (band.value, *band.limits(score.setting))]
+        self._low, self._high = min(ends), max(ends)
 
-    def height(value: float) -> float:
-        return (value / 2 - low / 2) / (high / 2 - low / 2 or 1)
+    def picture(self) -> Picture:
+        return Picture(self._as_svg(), self._as_text())
 
-    def mark(day: date) -> str | None:
-        annotation = result.scorer.marked.get(day)
-        if day in score.days:
-            return "false alert" if day in score.false_days else "incident caught"
+    def _height(self, value: float) -> float:
+        """From 0 to 1. The halves cannot overflow."""
+        return (value / 2 - self._low / 2) / (self._high / 2 - self._low / 2 or 1)
+
+    def _mark(self, day: date) -> str | None:
+        if day in self._score.days:
+            return "false alert" if day in self._score.false_days else "incident caught"
         kinds = {"expected": "expected", "incident": "incident missed"}
-        return kinds[annotation.kind] if annotation else None
+        return kinds[self._annotations[day].kind] if day in self._annotations else None
 
-    scale = [figure("number", end) for end in (high, low)]
-    return Picture(
-        _drawn(scored, k, height, mark, scale),
-        _typed(scored[-_MOST_COLUMNS:], k, height, mark, scale),
-    )
-
-
-def _drawn(
-    scored: Sequence[Band],
-    k: float,
-    height: Callable[[float], float],
-    mark: Callable[[date], str | None],
-    scale: list[str],
-) -> str:
-    first = scored[0].day
-    step = (WIDTH - _LEFT - 6) / ((scored[-1].day - first).days + 1)
-
-    def y(value: float) -> float:
-        return _BOTTOM - height(value) * (_BOTTOM - _TOP)
-
-    shapes, points, dots = [], [], []
-    for band in scored:
-        x, top = _LEFT + (band.day - first).days * step, y(band.mean + k * band.deviation)
-        shapes.append(
-            box(x, top, step, max(y(band.mean - k * band.deviation) - top, 1), GREEN, 0.3)
+    def _as_svg(self) -> str:
+        k, first, last = self._score.setting, self._bands[0].day, self._bands[-1].day
+        step = (WIDTH - _LEFT - 6) / ((last - first).days + 1)
+        boxes, points, dots = [], [], []
+        for band in self._bands:
+            x, values = _LEFT + (band.day - first).days * step, (band.value, *band.limits(k))
+            y, bottom, top = (_BOTTOM - self._height(v) * (_BOTTOM - _TOP) for v in values)
+            boxes.append(pictures.box(x, top, step, max(bottom - top, 1), GREEN, 0.3))
+            points.append(f"{x + step / 2:.1f},{y:.1f}")
+            if name := self._mark(band.day):
+                centre = f'cx="{x + step / 2:.1f}" cy="{y:.1f}"'
+                dots.append(f'<circle {centre} r="4" fill="{_MARKS[name][0]}"/>')
+        colours = {f"band, k = {k:g}": GREEN} | {name: c for name, (c, _) in _MARKS.items()}
+        return pictures.svg(
+            _BOTTOM + 44,
+            *boxes,
+            f'<polyline points="{" ".join(points)}" fill="none" stroke="{GREY}"/>',
+            *dots,
+            pictures.label(_LEFT - 6, _TOP + 6, figure("number", self._high), "end"),
+            pictures.label(_LEFT - 6, _BOTTOM, figure("number", self._low), "end"),
+            pictures.label(_LEFT, _BOTTOM + 18, str(first)),
+            pictures.label(WIDTH, _BOTTOM + 18, str(last), "end"),
+            pictures.legend(_BOTTOM + 38, colours, _LEFT),
         )
-        points.append(f"{x + step / 2:.1f},{y(band.value):.1f}")
-        if name := mark(band.day):
-            dots.append(
-                f'<circle cx="{x + step / 2:.1f}" cy="{y(band.value):.1f}" r="4"'
-                f' fill="{_MARKS[name][0]}"/>'
-            )
-    return svg(
-        _BOTTOM + 44,
-        *shapes,
-        f'<polyline points="{" ".join(points)}" fill="none" stroke="{GREY}"/>',
-        *dots,
-        label(_LEFT - 6, _TOP + 6, scale[0], "end"),
-        label(_LEFT - 6, _BOTTOM, scale[1], "end"),
-        label(_LEFT, _BOTTOM + 18, str(first)),
-        label(WIDTH, _BOTTOM + 18, str(scored[-1].day), "end"),
-        legend(
-            _BOTTOM + 38,
-            {f"band, k = {k:g}": GREEN} | {n: c for n, (c, _) in _MARKS.items()},
-            _LEFT,
-        ),
-    )
 
+    def _as_text(self) -> str:
+        bands = self._bands[-_MOST_COLUMNS:]
+        labels = {_ROWS - 1: figure("number", self._high), 0: figure("number", self._low)}
+        rows = (
+            f"{labels.get(row, ''):>8} {''.join(self._character(band, row) for band in bands)}"
+            for row in reversed(range(_ROWS))
+        )
+        keys = "  ".join(f"{character} {name}" for name, (_, character) in _MARKS.items())
+        return "\n".join([*map(str.rstrip, rows), f"{'':>8} From {bands[0].day}. ░ band  {keys}"])
 
-def _typed(
-    scored: Sequence[Band],
-    k: float,
-    height: Callable[[float], float],
-    mark: Callable[[date], str | None],
-    scale: list[str],
-) -> str:
-    def row_of(value: float) -> int:
-        return round(height(value) * (_ROWS - 1))
-
-    def sign(band: Band, row: int) -> str:
-        if row == row_of(band.value):
-            return _MARKS[name][1] if (name := mark(band.day)) else "•"
-        low, high = (row_of(band.mean + side * k * band.deviation) for side in (-1, 1))
+    def _character(self, band: Band, row: int) -> str:
+        values = (band.value, *band.limits(self._score.setting))
+        value, low, high = (round(self._height(v) * (_ROWS - 1)) for v in values)
+        if row == value:
+            return _MARKS[name][1] if (name := self._mark(band.day)) else "•"
         return "░" if low <= row <= high else " "
-
-    labels = {_ROWS - 1: scale[0], 0: scale[1]}
-    rows = (
-        f"{labels.get(row, ''):>8} {''.join(sign(b, row) for b in scored)}"
-        for row in reversed(range(_ROWS))
-    )
-    keys = "  ".join(f"{character} {name}" for name, (_, character) in _MARKS.items())
-    return "\n".join([*map(str.rstrip, rows), f"{'':>8} From {scored[0].day}. ░ band  {keys}"])

@@ -18,28 +18,21 @@ def backtest_detector(
     days: int,
     budget: int,
 ) -> Backtest[str]:
+    """Score each sensitivity over the last days of a table's profiles."""
     scorer = Scorer(runs[-1].period.start.date(), days, annotations)
-    first = next(n for n, run in enumerate(runs) if run.period.start.date() >= scorer.first)
+    dates = [run.period.start.date() for run in runs]
+    first = next(n for n, day in enumerate(dates) if day >= scorer.first)
 
-    def set_aside(run: PeriodProfile) -> tuple[str | None, ...]:
-        annotation = scorer.marked.get(run.period.start.date())
-        return (annotation.columns or (None, *run.profile.columns)) if annotation else ()
+    def score(level: Sensitivity, *, is_annotated: bool) -> Score[str]:
+        given = []
+        for day, run in zip(dates, runs, strict=True):
+            marked = scorer.marked.get(day) if is_annotated else None
+            set_aside = (marked.columns or (None, *run.profile.columns)) if marked else ()
+            given.append(run.model_copy(update={"set_aside": set_aside}))
+        evaluations = judge_all(given, replace(tuning, sensitivity=level), first)
+        alerts = (dates[n] for n, each in enumerate(evaluations, first) if each.findings)
+        return scorer.score(str(level), alerts, is_annotated=is_annotated)
 
-    def scores(*, is_annotated: bool) -> list[Score[str]]:
-        given = [
-            r.model_copy(update={"set_aside": set_aside(r) if is_annotated else ()}) for r in runs
-        ]
-        found = []
-        for level in get_args(Sensitivity):
-            judged = zip(
-                given[first:],
-                judge_all(given, replace(tuning, sensitivity=level), first),
-                strict=True,
-            )
-            alerts = (run.period.start.date() for run, judgement in judged if judgement.findings)
-            found.append(scorer.score(str(level), alerts, is_annotated=is_annotated))
-        return found
-
-    return Backtest(
-        scorer, budget, scores(is_annotated=False), scores(is_annotated=True), get_args(Sensitivity)
-    )
+    levels = get_args(Sensitivity)
+    plain, annotated = ([score(s, is_annotated=flag) for s in levels] for flag in (False, True))
+    return Backtest(scorer, budget, plain, annotated, levels)

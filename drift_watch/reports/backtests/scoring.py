@@ -61,6 +61,8 @@ class Scorer:
 
 @dataclass(frozen=True)
 class Backtest(Generic[CandidateValue]):
+    """Each candidate's score, without and with the annotations."""
+
     scorer: Scorer
     budget: int
     plain: Sequence[Score[CandidateValue]]
@@ -70,13 +72,13 @@ class Backtest(Generic[CandidateValue]):
 
     @property
     def for_warnings(self) -> Score[CandidateValue] | None:
-        """It catches the most within the budget. A tie goes to the looser."""
+        """The candidate that catches the most within the budget. A tie goes to the looser."""
         fitting = (score for score in self._in_order if len(score.days) <= self.budget)
         return max(fitting, key=lambda score: score.caught, default=None)
 
     @property
     def for_blocking(self) -> Score[CandidateValue] | None:
-        """Of the looser ones, the tightest with the fewest false alerts."""
+        """Of the candidates looser than that, the tightest with the fewest false alerts."""
         warning = self.for_warnings
         looser = self._in_order[: self._in_order.index(warning)] if warning else []
         return min(reversed(looser), key=lambda score: len(score.false_days), default=None)
@@ -105,23 +107,11 @@ def backtest(
     days: int = DAYS,
     budget: int = BUDGET,
 ) -> Backtest[float]:
+    """Score each k over the last days of one metric's history."""
     scorer = Scorer(max(history), days, annotations)
-    plain, annotated = (
-        [band for band in bands(history, left_out) if band.day >= scorer.first]
-        for left_out in ((), scorer.marked)
-    )
-
-    def scores(scored: Sequence[Band], *, is_annotated: bool) -> list[Score[float]]:
-        return [
-            scorer.score(k, (b.day for b in scored if b.is_outside(k)), is_annotated=is_annotated)
-            for k in ks
-        ]
-
-    return Backtest(
-        scorer,
-        budget,
-        scores(plain, is_annotated=False),
-        scores(annotated, is_annotated=True),
-        sorted(ks, reverse=True),
-        annotated,
-    )
+    scores: dict[bool, list[Score[float]]] = {}
+    for is_annotated, left_out in ((False, ()), (True, scorer.marked)):
+        scored = [band for band in bands(history, left_out) if band.day >= scorer.first]
+        alerts = {k: [band.day for band in scored if band.is_outside(k)] for k in ks}
+        scores[is_annotated] = [scorer.score(k, alerts[k], is_annotated=is_annotated) for k in ks]
+    return Backtest(scorer, budget, scores[False], scores[True], sorted(ks, reverse=True), scored)

@@ -15,17 +15,16 @@ ROWS = MetricKey(None, "rows")
 def backtest_each(
     history: History, annotations: Sequence[Annotation], ks: Sequence[float], days: int, budget: int
 ) -> dict[MetricKey, Backtest[float]]:
-    in_order = sorted(history, key=lambda key: (key.column or "", key != ROWS, key.metric))
-    return {
-        key: backtest(
-            history[key], [a for a in annotations if a.is_about(key.column)], ks, days, budget
-        )
-        for key in in_order
-    }
+    """A backtest of each metric, with the row count first and the rest by column."""
+    results = {}
+    for key in sorted(history, key=lambda key: (key.column or "", key != ROWS, key.metric)):
+        its_own = [annotation for annotation in annotations if annotation.is_about(key.column)]
+        results[key] = backtest(history[key], its_own, ks, days, budget)
+    return results
 
 
 def tightest_deadline(outline: Outline | None, table: str) -> Commitment | None:
-    """Of those that a block on the table would put at risk."""
+    """Of the deadlines that blocking this table would put at risk, the one with least to spare."""
     if outline is None or table not in outline.assets:
         return None
     reached = {table, *outline.graph().descendants(table)}

@@ -27,6 +27,8 @@ class Day(NamedTuple):
 
 @dataclass(frozen=True)
 class Attainment:
+    """A commitment, with the result of each partition in its window."""
+
     commitment: Commitment
     days: tuple[Day, ...]
 
@@ -38,16 +40,16 @@ class Attainment:
         return len(self.those("kept")) + len(self.those("missed"))
 
     @property
-    def spare_left(self) -> int:
-        return self.commitment.spare - len(self.those("missed"))
+    def spare_days(self) -> int:
+        return max(self.commitment.spare - len(self.those("missed")), 0)
 
     @property
     def state(self) -> CommitmentState:
-        if self.spare_left < 0:
+        if len(self.those("missed")) > self.commitment.spare:
             return "missed"
-        if not self.counted or len(self.those("not_checked")) > self.spare_left:
+        if not self.counted or len(self.those("not_checked")) > self.spare_days:
             return "not_checked"
-        return "met" if self.spare_left else "no_spare"
+        return "met" if self.spare_days else "no_spare"
 
     def as_json(self) -> dict[str, Any]:
         kept = len(self.those("kept"))
@@ -57,7 +59,7 @@ class Attainment:
             "kept": kept,
             "counted": self.counted,
             "attainment": kept / self.counted if self.counted else None,
-            "spare_days": max(self.spare_left, 0),
+            "spare_days": self.spare_days,
             "days": [day._asdict() for day in self.days],
         }
 
@@ -65,6 +67,7 @@ class Attainment:
 def attainment(
     tx: Transaction, commitment: Commitment, calendar: Calendar, at: datetime
 ) -> Attainment:
+    """How a commitment stood at that moment."""
     periods = _due_periods(commitment, calendar, at)
     builds = builds_since(tx, [commitment.table], periods[0].start) if periods else []
     of = _Operational(tx, commitment) if commitment.deadline else _Quality(tx, commitment, at)
@@ -91,7 +94,7 @@ def _due_periods(commitment: Commitment, calendar: Calendar, at: datetime) -> li
 def _publications(
     builds: Sequence[Materialization], period: Period, due: datetime
 ) -> list[datetime]:
-    """With no partitions by time, that takes a build after the period, unless it is due sooner."""
+    """When the period was built. An unpartitioned build counts only if it came late enough."""
     earliest = period.end if due >= period.end else period.start
     return [b.at for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest)]
 
@@ -100,7 +103,7 @@ class _Operational:
     def __init__(self, tx: Transaction, commitment: Commitment) -> None:
         self._commitment = commitment
         self._since = site_of(tx).since
-        self._held = batches.ever_held(tx, commitment.table)
+        self._quarantined = batches.ever_held(tx, commitment.table)
 
     def day(self, period: Period, builds: Sequence[datetime]) -> Day:
         due, published = self._commitment.due(period), next(iter(builds), None)
@@ -108,18 +111,15 @@ class _Operational:
             return Day(period.key, "kept")
         if due < self._since:
             return Day(period.key, "not_counted", "it was due before watching began")
-        late = (
-            f"published {(published - due) / timedelta(hours=1):,.1f} h late" if published else None
-        )
-        reason = f"{late or 'not published'}; it was due {moment(due)}"
-        for batch in self._held:
-            is_its = batch.partition == period.key or (
-                batch.partition is None and batch.at >= period.end
-            )
-            if is_its and batch.at <= (published or batch.at):
-                return Day(
-                    period.key, "missed", f"the gate held batch {batch.id}, and it was {reason}"
-                )
+        reason = "not published"
+        if published:
+            reason = f"published {(published - due) / timedelta(hours=1):,.1f} h late"
+        reason += f"; it was due {moment(due)}"
+        for batch in self._quarantined:
+            is_after = batch.partition is None and batch.at >= period.end
+            if (batch.partition == period.key or is_after) and batch.at <= (published or batch.at):
+                reason = f"the gate held batch {batch.id}, and it was {reason}"
+                break
         return Day(period.key, "missed", reason)
 
 

@@ -26,23 +26,21 @@ _MARKS = {
 
 
 def commitments_sheet(results: Sequence[Attainment]) -> Document:
+    """The report of how each commitment stands, overall and day by day."""
     if not results:
-        return Document(
-            "Commitments", (Span("There are none in the config or in a contract."),), ()
-        )
+        lead = Span("There are none in the config or in a contract.")
+        return Document("Commitments", (lead,), ())
     rows = [
         (
             r.commitment.table,
             r.commitment.promise,
             _attained(r),
-            str(max(r.spare_left, 0)),
+            str(r.spare_days),
             _STATES[r.state],
         )
         for r in results
     ]
-    overview = Section(
-        "Attainment", grid=Grid(("table", "promise", "kept", "spare days", "state"), rows)
-    )
+    grid = Grid(("table", "promise", "kept", "spare days", "state"), rows)
     details = (
         Section(
             f"{r.commitment.table}, {r.commitment.indicator}, from {r.days[0].partition}",
@@ -53,17 +51,17 @@ def commitments_sheet(results: Sequence[Attainment]) -> Document:
         if r.days
     )
     met = sum(result.state in ("met", "no_spare") for result in results)
-    return Document(
-        "Commitments", (Span(f"{met} of {len(results)} are met."),), (overview, *details)
-    )
+    lead = Span(f"{met} of {len(results)} are met.")
+    return Document("Commitments", (lead,), (Section("Attainment", grid=grid), *details))
 
 
 def badge_of(results: Sequence[Attainment]) -> Badge:
+    """The check result for a table's commitments, which is that of the worst."""
     worst = min(results, key=lambda r: ["missed", "no_spare", "not_checked", "met"].index(r.state))
     misses = listed(day.partition for day in worst.those("missed"))
     text = (
         f"{_STATES[worst.state].capitalize()}: {worst.commitment.promise}."
-        f" Kept: {_attained(worst)}. Spare days: {max(worst.spare_left, 0)}."
+        f" Kept: {_attained(worst)}. Spare days: {worst.spare_days}."
     ) + (f" Missed: {misses}." if misses else "")
     if worst.state in ("met", "missed"):
         return Badge("passed" if worst.state == "met" else "failed", text)
@@ -71,6 +69,7 @@ def badge_of(results: Sequence[Attainment]) -> Badge:
 
 
 def corrections_sheet(corrections: Sequence[Correction]) -> Document:
+    """The report of the published partitions that were restated."""
     rows = [
         (
             moment(c.at),
@@ -90,12 +89,8 @@ def corrections_sheet(corrections: Sequence[Correction]) -> Document:
 
 
 def _attained(result: Attainment) -> str:
-    kept = len(result.those("kept"))
-    return (
-        f"{kept} of {result.counted} ({kept / result.counted:.1%})"
-        if result.counted
-        else "none counted"
-    )
+    kept, counted = len(result.those("kept")), result.counted
+    return f"{kept} of {counted} ({kept / counted:.1%})" if counted else "none counted"
 
 
 def _days(result: Attainment) -> Iterator[Item]:

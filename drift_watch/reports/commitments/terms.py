@@ -56,14 +56,13 @@ class Commitment(Setting):
             return f"{count} never corrected"
         if self.deadline.startswith("+"):
             return f"{count} published within {self.deadline[1:]}"
-        day = {0: "the same day", 1: "the next day"}.get(
-            self.days_after, f"{self.days_after} days on"
-        )
+        days = {0: "the same day", 1: "the next day"}
+        day = days.get(self.days_after, f"{self.days_after} days on")
         zone = f" {self.timezone}" if re.fullmatch(r"[\d:]+", self.deadline) else ""
         return f"{count} published by {self.deadline}{zone} {day}"
 
     def due(self, period: Period) -> datetime:
-        """By the wall clock. A time that a change of clocks skips is taken an hour later."""
+        """When a period must be published. A time that the clocks skip is taken an hour later."""
         if delay := _DELAY.fullmatch(self.deadline or "+0h"):
             return period.end + timedelta(hours=float(delay[1]))
         clock = _CLOCK.fullmatch(self.deadline or "")
@@ -76,13 +75,8 @@ class Commitment(Setting):
 
 
 def in_contract(contract: Contract, schema: Schema, table: str) -> Iterator[dict[str, object]]:
-    """The settings of those that its service levels make."""
-    names = {
-        "target": "target",
-        "window": "window",
-        "timezone": "timezone",
-        "daysAfter": "days_after",
-    }
+    """The settings of each commitment that a contract's service levels make for this table."""
+    names = {name: name for name in ("target", "window", "timezone")} | {"daysAfter": "days_after"}
     for level in contract.service_levels:
         if elements_in(level, schema, contract.schemas) is None:
             continue

@@ -4,14 +4,10 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from drift_watch.incidents.incident import Incident
-from drift_watch.reports.coverage.kinds import (
-    DIMENSIONS,
-    CheckSource,
-    Cover,
-    Dimension,
-    dimension_of,
-)
+from drift_watch.reports.coverage.kinds import DIMENSIONS, CheckSource, Cover, Dimension
 from drift_watch.reports.coverage.outline import Outline
+
+_OF_DRIFT: dict[str, Dimension] = {"volume": "volume", "schema": "schema"}
 
 
 class Gap(NamedTuple):
@@ -21,6 +17,8 @@ class Gap(NamedTuple):
 
 
 class Coverage:
+    """Which kinds of check each table has, and which reports lie below it."""
+
     def __init__(self, outline: Outline, ignored: Collection[CheckSource] = ()) -> None:
         self.outline = outline
         graph = outline.graph()
@@ -42,11 +40,11 @@ class Coverage:
 
     @property
     def gaps(self) -> list[Gap]:
-        """Those with the most reports behind them first."""
+        """Every missing kind of check, starting with the tables that most reports depend on."""
         return [self._gap(a, d) for a in self.covers for d in DIMENSIONS if not self.cell(a, d)]
 
     def passed_by(self, incident: Incident) -> list[Gap]:
-        """Where it first showed, and each step that lost or added rows, if no check was there."""
+        """The gaps where an incident first showed, and at each step that lost or added rows."""
         gaps = []
         for asset, dimension, column in _signs(incident):
             covers = self.cell(asset, dimension)
@@ -70,6 +68,9 @@ class Coverage:
 
 def _signs(incident: Incident) -> Iterator[tuple[str, Dimension, str | None]]:
     for finding in incident.findings:
-        yield incident.table, dimension_of(finding), finding.column and finding.column.casefold()
+        dimension = _OF_DRIFT.get(finding.kind, "distribution")
+        if finding.metric == "rows" and not finding.observed:
+            dimension = "freshness"
+        yield incident.table, dimension, finding.column and finding.column.casefold()
     for step in incident.cause.steps if incident.cause else ():
         yield step.asset, "volume", None

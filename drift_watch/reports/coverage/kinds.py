@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Literal, get_args
 
 from drift_watch.contracts.model import RuleKind, Schema
 from drift_watch.core.records import Record
-from drift_watch.monitoring.detection.finding import DriftKind, Finding
+from drift_watch.monitoring.detection.finding import DriftKind
 from drift_watch.monitoring.project import Table
 
 Dimension = Literal["freshness", "volume", "schema", "distribution"]
@@ -33,6 +34,8 @@ _OF_VALUES: tuple[DriftKind, ...] = ("nulls", "values", "format", "level", "time
 
 
 class Cover(Record):
+    """One check on a table, and what it covers."""
+
     dimension: Dimension | None  # None if its name does not say
     source: CheckSource
     name: str
@@ -40,10 +43,10 @@ class Cover(Record):
 
 
 def dimension_named(name: str) -> Dimension | None:
+    """What a check covers, going by its name alone."""
     words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    return next(
-        (d for d, wording in _WORDS.items() if re.search(rf"\b(?:{wording})\b", words)), None
-    )
+    matching = (d for d, wording in _WORDS.items() if re.search(rf"\b(?:{wording})\b", words))
+    return next(matching, None)
 
 
 def dimensions_of(
@@ -55,13 +58,8 @@ def dimensions_of(
     return [dimension for dimension in DIMENSIONS if dimension in words] or [guess]
 
 
-def dimension_of(finding: Finding) -> Dimension:
-    if finding.kind == "volume":
-        return "freshness" if finding.metric == "rows" and not finding.observed else "volume"
-    return "schema" if finding.kind == "schema" else "distribution"
-
-
 def of_ours(table: Table) -> Iterator[Cover]:
+    """What drift-watch's own detector and checks cover on a table."""
     if not table.is_watched:
         return
     muted = table.tuning.muted
@@ -71,15 +69,15 @@ def of_ours(table: Table) -> Iterator[Cover]:
         "schema": "schema" not in muted,
         "distribution": not muted.issuperset(_OF_VALUES),
     }
-    yield from (Cover(dimension=d, source="drift-watch", name="watched") for d in seen if seen[d])
+    ours = partial(Cover, source="drift-watch")
+    yield from (ours(dimension=d, name="watched") for d in seen if seen[d])
     for check in table.thresholds:
         dimension: Dimension = "distribution" if check.column else "volume"
-        yield Cover(
-            dimension=dimension, source="drift-watch", name=str(check.key), column=check.column
-        )
+        yield ours(dimension=dimension, name=str(check.key), column=check.column)
 
 
 def of_contract(schema: Schema) -> Iterator[Cover]:
+    """What the rules of a contract cover."""
     for rule in schema.rules:
         dimension = _OF_RULE.get(rule.kind, "distribution")
         column = rule.column if dimension == "distribution" else None

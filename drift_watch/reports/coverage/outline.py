@@ -37,6 +37,8 @@ class AssetOutline(Record):
 
 
 class Outline(Record):
+    """The assets and commitments of one code location."""
+
     location: str = ""
     assets: dict[str, AssetOutline]
     commitments: tuple[Commitment, ...] = ()
@@ -51,17 +53,13 @@ OUTLINES = Repository(tables.outlines, Outline, lambda outline: {"location": out
 
 
 def stored_outline(tx: Transaction) -> Outline | None:
-    """Of all code locations together."""
+    """The stored outlines of all code locations as one, or None if there are none."""
     outlines, assets = OUTLINES.find(tx), dict[str, AssetOutline]()
     for name, asset in (item for outline in outlines for item in outline.assets.items()):
         known = assets.get(name, asset)
         fuller = max(known, asset, key=lambda each: (len(each.parents), each.periods is not None))
-        assets[name] = fuller.model_copy(
-            update={
-                "covers": tuple(dict.fromkeys((*known.covers, *asset.covers))),
-                "is_watched": known.is_watched or asset.is_watched,
-                "is_report": known.is_report or asset.is_report,
-            }
-        )
+        covers = tuple(dict.fromkeys((*known.covers, *asset.covers)))
+        flags = {f: getattr(known, f) or getattr(asset, f) for f in ("is_watched", "is_report")}
+        assets[name] = fuller.model_copy(update={"covers": covers, **flags})
     commitments = tuple(each for outline in outlines for each in outline.commitments)
     return Outline(assets=assets, commitments=commitments) if outlines else None

@@ -92,7 +92,7 @@ class Pattern(Setting):
         return config | {"percent": [round(bound) for bound in self.percent]}
 
     def speaks_of(self, column: str | None, metric: str) -> bool:
-        """A change of level shows in several metrics, and `mean` speaks for them all."""
+        """Whether it is about this metric. One on `mean` is about every metric of level."""
         is_level = self.metric == "mean" and METRICS[metric].kind == "level"
         return self.column == column and (metric == self.metric or is_level)
 
@@ -121,11 +121,8 @@ class Pattern(Setting):
     def _is_within_dates(self, day: date) -> bool:
         if not self.first:
             return True
-        first, last, today = (
-            self.first,
-            self.last or self.first,
-            day.isoformat()[-len(self.first) :],
-        )
+        first, last = self.first, self.last or self.first
+        today = day.isoformat()[-len(first) :]
         return first <= today <= last if first <= last else today >= first or today <= last
 
     def _is_holiday(self, day: date, country: str | None) -> bool:

@@ -28,14 +28,14 @@ def holidays_in(country: str, year: int) -> dict[date, str]:
     if not region and len(regions) <= _MOST_REGIONS:
         calendars = [holidays.country_holidays(code, subdiv=r, years=year) for r in regions]
         votes = Counter(day for calendar in calendars for day in calendar)
-        for calendar in calendars:
-            found |= {
-                d: n for d, n in calendar.items() if 2 * votes[d] > len(regions) and d not in found
-            }
+        for day, name in (item for calendar in calendars for item in calendar.items()):
+            if 2 * votes[day] > len(regions):
+                found.setdefault(day, name)
     return found
 
 
 def check_country(country: str) -> str:
+    """The same code, or an error if no holidays are known for it."""
     holidays_in(country, now().year)
     return country
 

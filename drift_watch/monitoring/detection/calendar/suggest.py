@@ -14,28 +14,22 @@ from drift_watch.monitoring.detection.finding import PeriodProfile
 _LEAST_CHANGE = 0.15
 _ROOM = 0.1  # on either side of what was seen
 _SPREADS = 5
+_YEAR = 365.25
 
 
 def suggested_patterns(runs: Sequence[PeriodProfile], country: str | None) -> list[Pattern]:
-    rows = {
-        run.period.start.date(): run.profile.rows
-        for run in runs
-        if run.complete and run.period.is_daily
-    }
+    """The weekdays, month ends, holidays and seasons on which a daily row count stands out."""
+    daily = (run for run in runs if run.complete and run.period.is_daily)
+    rows = {run.period.start.date(): run.profile.rows for run in daily}
     holidays = holidays_among(country, rows)
     ordinary = {day: count for day, count in rows.items() if day not in holidays}
     # As Scope will measure them: against the same weekday.
     changes = _changes(rows, ordinary, [7 * weeks for weeks in range(-4, 5) if weeks])
     found = list(_weekdays(_changes(ordinary, ordinary, range(-3, 4))))
     for name, month_day in (("Month end", -1), ("Month start", 1)):
-        days = [
-            day
-            for day in changes
-            if day not in holidays and (day + timedelta(month_day < 0)).day == 1
-        ]
-        if len(days) >= 3 and (
-            pattern := _pattern(name, [changes[d] for d in days], month_days=[month_day])
-        ):
+        days = [d for d in changes if d not in holidays and (d + timedelta(month_day < 0)).day == 1]
+        seen = [changes[day] for day in days]
+        if len(days) >= 3 and (pattern := _pattern(name, seen, month_days=[month_day])):
             found.append(pattern)
             changes = {day: change for day, change in changes.items() if day not in days}
     by_name = defaultdict(list)
@@ -60,9 +54,8 @@ def _weekdays(changes: dict[date, float]) -> Iterator[Pattern]:
     for number, weekday in enumerate(WEEKDAYS):
         seen = sorted(change for day, change in changes.items() if day.weekday() == number)
         usual = seen[len(seen) // 5 : len(seen) - len(seen) // 5]
-        if len(seen) >= 4 and (
-            pattern := _pattern(f"Every {weekday.title()}", usual, weekdays=[weekday])
-        ):
+        name = f"Every {weekday.title()}"
+        if len(seen) >= 4 and (pattern := _pattern(name, usual, weekdays=[weekday])):
             yield pattern
 
 
@@ -80,35 +73,24 @@ def _dated(changes: dict[date, float]) -> Iterator[Pattern]:
             stretches.append([day])
     while stretches:
         days = stretches.pop(0)
-        again = [
-            other
-            for other in stretches
-            if _is_a_year_apart(days, other) and changes[other[0]] * changes[days[0]] > 0
-        ]
+        same_way = (other for other in stretches if changes[other[0]] * changes[days[0]] > 0)
+        again = [other for other in same_way if _is_a_year_apart(days, other)]
         stretches = [other for other in stretches if other not in again]
-        seen = [changes[day] for stretch in (days, *again) for day in stretch]
+        every = [day for stretch in (days, *again) for day in stretch]
+        name, first, last_day = "Seen once; name it if it was expected", str(days[0]), str(days[-1])
         if again:
-            moved = [
-                d - timedelta(round(365.25 * round((d - days[0]).days / 365.25)))
-                for s in (days, *again)
-                for d in s
-            ]
-            name, dates = (
-                "A yearly season; name it",
-                {"from": f"{min(moved):%m-%d}", "to": f"{max(moved):%m-%d}"},
-            )
-        else:
-            name, dates = (
-                "Seen once; name it if it was expected",
-                {"from": str(days[0]), "to": str(days[-1])},
-            )
-        if pattern := _pattern(name, seen, **dates):
+            moved = [d - timedelta(round(_YEAR * round((d - days[0]).days / _YEAR))) for d in every]
+            name = "A yearly season; name it"
+            first, last_day = f"{min(moved):%m-%d}", f"{max(moved):%m-%d}"
+        if pattern := _pattern(
+            name, [changes[d] for d in every], **{"from": first, "to": last_day}
+        ):
             yield pattern
 
 
 def _is_a_year_apart(first: list[date], second: list[date]) -> bool:
     gap = (second[0] - first[0]).days
-    return gap > 300 and abs(gap - 365.25 * round(gap / 365.25)) <= 7
+    return gap > 300 and abs(gap - _YEAR * round(gap / _YEAR)) <= 7
 
 
 def _pattern(name: str, changes: Sequence[float], **when: Any) -> Pattern | None:
@@ -116,10 +98,7 @@ def _pattern(name: str, changes: Sequence[float], **when: Any) -> Pattern | None
     sizes = sorted(map(abs, changes))
     if sizes[0] < _LEAST_CHANGE or min(changes) * max(changes) < 0:
         return None
-    is_up = changes[0] > 0
     least, most = 5 * math.floor(20 * (sizes[0] - _ROOM)), 5 * math.ceil(20 * (sizes[-1] + _ROOM))
-    size = {
-        "direction": "up" if is_up else "down",
-        "percent": (least, most if is_up else min(most, 100)),
-    }
+    direction, most = ("up", most) if changes[0] > 0 else ("down", min(most, 100))
+    size = {"direction": direction, "percent": (least, most)}
     return Pattern.model_validate({"name": name, **when, **size})

@@ -26,37 +26,31 @@ def established_moves(
     history = [shares for shares in past[-_MOST_RUNS:] if shares]
     if not now or not run.complete or len(history) < max(_LEAST_RUNS, len(past[-_MOST_RUNS:])):
         return ()
-    usual = _Usual(history, run.profile.rows)
+    usual = {value for shares in history for value in shares}
+
+    def distance(value: str | None, share: float) -> float:
+        """From its usual share, where 1 is as far as chance takes it."""
+        shares = [period.get(value, 0) for period in history]
+        mean = fmean(shares)
+        spread = max(pstdev(shares), math.sqrt(mean * (1 - mean) / run.profile.rows), 1e-12)
+        return (share - mean) / (_DEVIATIONS * spread)
+
     moves = []
     undone = dict(now)
-    for new in sorted(value for value in now if value is not None and value not in usual.values):
-        known = [value for value in usual.values if value is not None]
+    for new in sorted(value for value in now if value is not None and value not in usual):
+        known = [value for value in usual if value is not None]
         sources = [old for old in known if spelling_of(old) == spelling_of(new)]
-        sources = sources or [old for old in known if usual.distance(old, now.get(old, 0)) < -1]
+        sources = sources or [old for old in known if distance(old, now.get(old, 0)) < -1]
         if len(sources) != 1:
             return ()
         moves.append((sources[0], new))
         undone[sources[0]] = undone.get(sources[0], 0) + undone.pop(new)
-    distances = (usual.distance(value, undone.get(value, 0)) for value in usual.values)
-    return tuple(moves) if all(abs(distance) <= 1 for distance in distances) else ()
-
-
-class _Usual:
-    def __init__(self, history: Sequence[Shares], rows: int) -> None:
-        self._history = history
-        self._rows = rows
-        self.values = {value for shares in history for value in shares}
-
-    def distance(self, value: str | None, share: float) -> float:
-        """From its usual share, where 1 is as far as chance takes it."""
-        shares = [run.get(value, 0) for run in self._history]
-        mean = fmean(shares)
-        spread = max(pstdev(shares), math.sqrt(mean * (1 - mean) / self._rows), 1e-12)
-        return (share - mean) / (_DEVIATIONS * spread)
+    distances = (distance(value, undone.get(value, 0)) for value in usual)
+    return tuple(moves) if all(abs(each) <= 1 for each in distances) else ()
 
 
 def _shares(run: PeriodProfile, column: str) -> Shares | None:
-    """Only if every row was counted under its whole value."""
+    """Each value's share, if the profile counted every row under its value, uncut."""
     profile, rows = run.profile.columns.get(column), run.profile.rows
     if not profile or profile.kind != "text" or profile.sensitive or profile.sample or not rows:
         return None
