@@ -38,7 +38,7 @@ def history_of(
     options: ReadOptions,
     now: datetime,
 ) -> tuple[list[PeriodProfile], int]:
-    """A profile of each period from the first row's to the last's, and how many rows have no time."""
+    """A profile of each period that the rows span, and how many rows have no time."""
     time = _time_column(name, table, cut.column, options)
     first, last, untimed = table.time_range(time, cut.calendar.timezone)
     if untimed:
@@ -107,11 +107,11 @@ def _is_months(table: DuckDBRelation, time: Column) -> bool:
     return not table.connection.execute(other).fetchall()
 
 
-def _note_stray_dates(name: str, runs: list[PeriodProfile], options: ReadOptions) -> None:
-    filled = [position for position, run in enumerate(runs) if run.profile.rows]
+def _note_stray_dates(name: str, periods: list[PeriodProfile], options: ReadOptions) -> None:
+    filled = [position for position, each in enumerate(periods) if each.profile.rows]
     for before, after in pairwise(filled):
         if after - before > _LONG_GAP:
             options.notify(
-                f"{name}: it has no rows between {runs[before].period.key} and"
-                f" {runs[after].period.key}. If one is a mistyped date, give --since or --until."
+                f"{name}: it has no rows between {periods[before].period.key} and"
+                f" {periods[after].period.key}. If one is a mistyped date, give --since or --until."
             )

@@ -1,4 +1,4 @@
-"""Profile some periods of a table with the history they need, evaluate them, and store the result."""
+"""Profile a table's periods with the history they need, evaluate them, and store the result."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ def observe(
             continue  # the table had not begun
         wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
         is_settling = bool(table.lateness) and read_at < target.period.end + table.lateness
-        run = ProfileResult(
+        result = ProfileResult(
             asset=table.name,
             period=target.period,
             profile=profile,
@@ -78,22 +78,22 @@ def observe(
             read_at=read_at,
         )
         if is_settling:
-            run = _with_arrival(run)
-        elif _is_unchanged(stored, run, is_news=target.is_news):
+            result = _with_arrival(result)
+        elif _is_unchanged(stored, result, is_news=target.is_news):
             continue
         if target.is_history and target is in_order[-1]:
-            glance = judge(run, _earlier(project, run, known), table.tuning)
-            run = run.model_copy(update={"glance": glance})
-        known[key] = run
+            glance = judge(result, _earlier(project, result, known), table.tuning)
+            result = result.model_copy(update={"glance": glance})
+        known[key] = result
         fresh.append(key)
     _evaluate_in_turn(project, table, known, [key for key in fresh if not wanted[key].is_history])
     return [known[key] for key in fresh]
 
 
-def keep(tx: Transaction, table: Table, observations: Sequence[ProfileResult]) -> None:
+def keep(tx: Transaction, table: Table, results: Sequence[ProfileResult]) -> None:
     """Store these results, and queue a triage of each watched period that drifted."""
     kept = []
-    for observation in observations:
+    for observation in results:
         key = observation.period.key
         stored = OBSERVATIONS.get(tx, asset=table.name, period=key)
         if stored and stored.read_at > observation.read_at:
@@ -113,21 +113,21 @@ def keep(tx: Transaction, table: Table, observations: Sequence[ProfileResult]) -
         records.update_state(tx, table.name, personal=before | personal)
 
 
-def request_triage(tx: Transaction, run: ProfileResult) -> None:
+def request_triage(tx: Transaction, result: ProfileResult) -> None:
     """Queue a triage of this period, if it has findings."""
-    if run.findings:
-        key, evidence = run.period.key, run.model_dump_json()
+    if result.findings:
+        key, evidence = result.period.key, result.model_dump_json()
         tasks.enqueue(
-            tx, tasks.Task(kind="triage", asset=run.asset, partition=key, evidence=evidence)
+            tx, tasks.Task(kind="triage", asset=result.asset, partition=key, evidence=evidence)
         )
 
 
-def earlier_runs(tx: Transaction, project: Project, run: ProfileResult) -> list[ProfileResult]:
+def earlier_runs(tx: Transaction, project: Project, result: ProfileResult) -> list[ProfileResult]:
     """The stored periods that make up this one's baseline, oldest first."""
-    if run.period.is_snapshot:
-        return _earlier_snapshots(tx, run.asset, run.period)
-    window = project.history_before(run.period)
-    return records.observations_between(tx, run.asset, window.start, window.end)
+    if result.period.is_snapshot:
+        return _earlier_snapshots(tx, result.asset, result.period)
+    window = project.history_before(result.period)
+    return records.observations_between(tx, result.asset, window.start, window.end)
 
 
 def _personal_in(profiles: Iterable[TableProfile]) -> dict[str, Reason]:
@@ -143,15 +143,15 @@ def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]
 def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
     """The latest, and older healthy ones if a lasting drift has crowded those out."""
     page = kept = records.observations_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
-    while page and sum(not run.set_aside for run in kept) < SNAPSHOTS_IN_BASELINE // 4:
+    while page and sum(not result.set_aside for result in kept) < SNAPSHOTS_IN_BASELINE // 4:
         page = records.observations_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
-        kept = [run for run in page if not run.set_aside] + kept
+        kept = [result for result in page if not result.set_aside] + kept
     return kept
 
 
-def _has_same_drift(stored: ProfileResult, run: ProfileResult) -> bool:
-    before, after = ({(f.column, f.metric) for f in each.findings} for each in (stored, run))
-    return stored.profile.is_of_same_rows(run.profile) and before == after
+def _has_same_drift(stored: ProfileResult, result: ProfileResult) -> bool:
+    before, after = ({(f.column, f.metric) for f in each.findings} for each in (stored, result))
+    return stored.profile.is_of_same_rows(result.profile) and before == after
 
 
 def _stored_around(
@@ -186,25 +186,29 @@ def _has_rows_before(known: dict[str, ProfileResult], period: Period) -> bool:
     return any(o.profile.rows and o.period.start < period.start for o in known.values())
 
 
-def _with_arrival(run: ProfileResult) -> ProfileResult:
+def _with_arrival(result: ProfileResult) -> ProfileResult:
     """Note how many rows are in at this age, which is what later periods are compared with."""
-    hours = round((run.read_at - run.period.end) / timedelta(hours=1), 2)
-    earlier = run.arrivals if len(run.arrivals) < _MOST_ARRIVALS else run.arrivals[::2]
-    arrival = Arrival(hours=hours, rows=run.profile.rows)
-    return run.model_copy(update={"arrivals": (*earlier, arrival)})
+    hours = round((result.read_at - result.period.end) / timedelta(hours=1), 2)
+    earlier = result.arrivals if len(result.arrivals) < _MOST_ARRIVALS else result.arrivals[::2]
+    arrival = Arrival(hours=hours, rows=result.profile.rows)
+    return result.model_copy(update={"arrivals": (*earlier, arrival)})
 
 
-def _is_unchanged(stored: ProfileResult | None, run: ProfileResult, *, is_news: bool) -> bool:
-    if not stored or stored.complete != run.complete:
+def _is_unchanged(stored: ProfileResult | None, result: ProfileResult, *, is_news: bool) -> bool:
+    if not stored or stored.complete != result.complete:
         return False
-    return stored.profile.is_of_same_rows(run.profile) and (stored.is_evaluated or not is_news)
+    return stored.profile.is_of_same_rows(result.profile) and (stored.is_evaluated or not is_news)
 
 
 def _earlier(
-    project: Project, run: ProfileResult, known: dict[str, ProfileResult]
+    project: Project, result: ProfileResult, known: dict[str, ProfileResult]
 ) -> list[ProfileResult]:
-    start = ALL_TIME.start if run.period.is_snapshot else project.history_before(run.period).start
-    earlier = (other for other in known.values() if start <= other.period.start < run.period.start)
+    start = (
+        ALL_TIME.start if result.period.is_snapshot else project.history_before(result.period).start
+    )
+    earlier = (
+        other for other in known.values() if start <= other.period.start < result.period.start
+    )
     return sorted(earlier, key=lambda other: other.period.start)
 
 
@@ -217,24 +221,24 @@ def _evaluate_in_turn(
     while keys:
         first, last = known[keys[0]].period.start, known[keys[-1]].period.start
         earlier = _earlier(project, known[keys[0]], known)
-        rest = (run for run in known.values() if first <= run.period.start <= last)
-        runs = [*earlier, *sorted(rest, key=lambda run: run.period.start)]
-        evaluations = judge_all(runs, table.tuning, first=len(earlier))
+        rest = (result for result in known.values() if first <= result.period.start <= last)
+        results = [*earlier, *sorted(rest, key=lambda result: result.period.start)]
+        evaluations = judge_all(results, table.tuning, first=len(earlier))
         for position, evaluation in enumerate(evaluations, start=len(earlier)):
-            if (run := runs[position]).period.key == keys[0]:
+            if (result := results[position]).period.key == keys[0]:
                 key = keys.pop(0)
-                known[key] = _evaluated(run, own.applied(run, evaluation), runs[:position])
+                known[key] = _evaluated(result, own.applied(result, evaluation), results[:position])
                 if known[key].set_aside:
                     break
 
 
 def _evaluated(
-    run: ProfileResult, evaluation: Evaluation, earlier: Sequence[ProfileResult]
+    result: ProfileResult, evaluation: Evaluation, earlier: Sequence[ProfileResult]
 ) -> ProfileResult:
     # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
     unproven = [c for c in evaluation.learning if earlier and c in earlier[-1].set_aside]
     set_aside = tuple(dict.fromkeys([*(f.column for f in evaluation.findings), *unproven]))
-    return run.model_copy(update={"judgement": evaluation, "set_aside": set_aside})
+    return result.model_copy(update={"judgement": evaluation, "set_aside": set_aside})
 
 
 def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:

@@ -81,9 +81,11 @@ class DeploymentState(Record):
     id: str = Field(default_factory=lambda: uuid4().hex)  # tells this store from any other
 
 
-def _as_history(run: ProfileResult) -> ProfileResult:
+def _as_history(result: ProfileResult) -> ProfileResult:
     """Production's profile as a branch sees it: history, with no evaluation of the branch's own."""
-    return run.model_copy(update={"judgement": None, "glance": run.judgement or run.glance})
+    return result.model_copy(
+        update={"judgement": None, "glance": result.judgement or result.glance}
+    )
 
 
 class CacheEntry(Record):
@@ -125,10 +127,10 @@ def observations_before(
     return OBSERVATIONS.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
 
 
-def mark_explained(tx: Transaction, run: ProfileResult, column: str | None) -> None:
+def mark_explained(tx: Transaction, result: ProfileResult, column: str | None) -> None:
     """Note that Scope skipped this column, unless the period has other rows by now."""
-    stored = OBSERVATIONS.get(tx, asset=run.asset, period=run.period.key)
-    if stored and stored.profile.is_of_same_rows(run.profile):
+    stored = OBSERVATIONS.get(tx, asset=result.asset, period=result.period.key)
+    if stored and stored.profile.is_of_same_rows(result.profile):
         OBSERVATIONS.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
 
 

@@ -38,7 +38,7 @@ def _mostly_overlap(a: Window, b: Window) -> bool:
 
 
 class Readings:
-    """Evaluated profiles of any table over a stretch of time. Without a source, only stored ones."""
+    """Evaluated profiles of any table over a window. Without a source, only stored ones."""
 
     def __init__(
         self, project: Project, source: ProfileSource | None = None, *, keeps: bool = True
@@ -76,11 +76,11 @@ class Readings:
                 keep(tx, table, fresh)
         return self._read.setdefault((name, window), self._evaluated(table, window, fresh))
 
-    def before(self, run: ProfileResult) -> list[ProfileResult]:
+    def before(self, result: ProfileResult) -> list[ProfileResult]:
         with self._project.store.read() as tx:
-            stored = earlier_runs(tx, self._project, run)
-        of_asset = (other for other in self._unkept if other.asset == run.asset)
-        unkept = (other for other in of_asset if other.period.start < run.period.start)
+            stored = earlier_runs(tx, self._project, result)
+        of_asset = (other for other in self._unkept if other.asset == result.asset)
+        unkept = (other for other in of_asset if other.period.start < result.period.start)
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
 
     def _evaluated(
@@ -88,12 +88,14 @@ class Readings:
     ) -> UpstreamReading:
         if table.calendar is None:
             return NO_PERIODS
-        known = {run.period.key: run for run in fresh}
+        known = {result.period.key: result for result in fresh}
         with self._project.store.read() as tx:
             keys = (period.key for period in periods_in(table, window))
-            runs = [known.get(k) or OBSERVATIONS.get(tx, asset=table.name, period=k) for k in keys]
-        evaluated = [run for run in runs if run and run.is_evaluated]
-        why_not = "it has too little history" if any(runs) else "it has not been profiled"
+            results = [
+                known.get(k) or OBSERVATIONS.get(tx, asset=table.name, period=k) for k in keys
+            ]
+        evaluated = [result for result in results if result and result.is_evaluated]
+        why_not = "it has too little history" if any(results) else "it has not been profiled"
         return evaluated or why_not
 
     def _target(self, table: Table, period: Period) -> ProfileTarget:
@@ -110,13 +112,13 @@ def has_drift(reading: UpstreamReading) -> bool:
     return not isinstance(reading, str) and any(result.findings for result in reading)
 
 
-def read_upstream(project: Project, source: ProfileSource, run: ProfileResult) -> None:
+def read_upstream(project: Project, source: ProfileSource, result: ProfileResult) -> None:
     """Go up through the parents that drifted too or cannot be evaluated, nearest first."""
-    graph, window = project.graph, run.period.rows_window
-    if run.period.is_snapshot or not project.looks_upstream:
+    graph, window = project.graph, result.period.rows_window
+    if result.period.is_snapshot or not project.looks_upstream:
         return
     readings = Readings(project, source)
-    pending, seen, left = list(graph[run.asset].parents), set[str](), MOST_TABLES
+    pending, seen, left = list(graph[result.asset].parents), set[str](), MOST_TABLES
     while pending and left:
         if (name := pending.pop(0)) in seen or project.is_watched(name):
             continue

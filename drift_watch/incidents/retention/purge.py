@@ -104,8 +104,8 @@ def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[
     """A table's latest profiles, and one made up of the values in its batches and rollouts."""
     column = tables.profiles.c
     ours = (column.asset == asset) & (column.deployment == tx.deployment)
-    runs = records.OBSERVATIONS.find(tx, ours, order_by=column.start.desc(), limit=most)
-    yield from (run.profile for run in runs)
+    results = records.OBSERVATIONS.find(tx, ours, order_by=column.start.desc(), limit=most)
+    yield from (result.profile for result in results)
     seen: dict[str, dict[str, int]] = {}
     for batch in batches.find(tx, asset=asset):
         for row in (row for violation in batch.violations for row in violation.samples):
@@ -117,7 +117,7 @@ def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[
             seen.setdefault(name, {}).update(dict.fromkeys(values, 1))
     for name in rollout.categories if rollout else ():
         seen.setdefault(name, {})
-    profiled = {name for run in runs for name in run.profile.columns}
+    profiled = {name for result in results for name in result.profile.columns}
     columns = {
         name: ColumnProfile(kind="text", values=values, doubt=doubted_in_samples(name, values))
         for name, values in seen.items()

@@ -29,10 +29,10 @@ _DEFAULTS = Tuning()
 
 
 def judge(
-    run: PeriodProfile, earlier: Sequence[PeriodProfile], tuning: Tuning = _DEFAULTS
+    current: PeriodProfile, earlier: Sequence[PeriodProfile], tuning: Tuning = _DEFAULTS
 ) -> Evaluation:
     """Evaluate one period against the earlier ones, which are oldest first."""
-    return judge_all([*earlier, run], tuning, first=len(earlier))[0]
+    return judge_all([*earlier, current], tuning, first=len(earlier))[0]
 
 
 def compare(
@@ -55,10 +55,10 @@ def compare_tables(
 
 
 def measure(
-    run: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None, tuning: Tuning
+    current: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None, tuning: Tuning
 ) -> list[Measurement]:
     """Each metric of a column that has the history for it, unusual or not."""
-    timeline = Timeline([*earlier, run], tuning)
+    timeline = Timeline([*earlier, current], tuning)
     with np.errstate(all="ignore"):
         return [
             Deviation(metric, signal, expectation, len(earlier), 0, False).measurement()
@@ -71,22 +71,22 @@ def measure(
 
 
 def judge_all(
-    runs: Sequence[PeriodProfile],
+    periods: Sequence[PeriodProfile],
     tuning: Tuning = _DEFAULTS,
     first: int = 0,
     least_history: int = MIN_HISTORY,
 ) -> list[Evaluation]:
     """An evaluation of each period from `first` on. None of them depends on a later period."""
-    if not runs:
+    if not periods:
         return []
     with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
-        timeline = Timeline(runs, tuning, is_pair=least_history == 1)
+        timeline = Timeline(periods, tuning, is_pair=least_history == 1)
         evaluator = _Evaluator(timeline, tuning, least_history)
-        return [evaluator.evaluate(n, with_words=n >= first) for n in range(len(runs))][first:]
+        return [evaluator.evaluate(n, with_words=n >= first) for n in range(len(periods))][first:]
 
 
 class _Evaluator:
-    """Takes the runs in order, as whether a deviation is news depends on what was reported."""
+    """Takes the periods in order, as whether a deviation is news depends on what was reported."""
 
     def __init__(self, timeline: Timeline, tuning: Tuning, least_history: int) -> None:
         self._timeline = timeline
@@ -96,8 +96,8 @@ class _Evaluator:
             self._deviations[deviation.position].append(deviation)
         self._empty = absences.empty_periods(timeline, least_history)
         self._schema: dict[int, list[Finding]] = defaultdict(list)
-        for run, column, before, after in absences.schema_changes(timeline):
-            self._schema[run].append(changed_column(column, before, after))
+        for position, column, before, after in absences.schema_changes(timeline):
+            self._schema[position].append(changed_column(column, before, after))
         self._is_learning = {
             c: timeline.history_of(c) < least_history for c in (None, *timeline.columns)
         }
@@ -105,42 +105,44 @@ class _Evaluator:
         self._is_outage_reported = False
         self._reported: dict[str | None, int] = {}
 
-    def evaluate(self, run: int, *, with_words: bool) -> Evaluation:
-        current, findings = self._timeline.periods[run], self._absences(run)
-        deviating = self._attributed(run, {finding.column for finding in findings})
+    def evaluate(self, position: int, *, with_words: bool) -> Evaluation:
+        current, findings = self._timeline.periods[position], self._absences(position)
+        deviating = self._attributed(position, {finding.column for finding in findings})
         news = [deviation for deviation in deviating if not self._is_repeat(deviation)]
         reported = {*(f.column for f in findings), *(d.signal.column for d in news)}
         continuing = {deviation.signal.column for deviation in deviating} - reported
-        if run in self._empty and None not in reported:
+        if position in self._empty and None not in reported:
             continuing.add(None)
-        self._reported |= {column: run for column in reported if column not in current.set_aside}
+        self._reported |= {
+            column: position for column in reported if column not in current.set_aside
+        }
         if with_words:
-            findings += self._explained(run, news)
+            findings += self._explained(position, news)
         return Evaluation(
             findings=tuple(f for f in findings if not self._tuning.is_muted(f.column, f.kind)),
             learning=tuple(
-                c for c in (None, *current.profile.columns) if self._is_learning[c][run]
+                c for c in (None, *current.profile.columns) if self._is_learning[c][position]
             ),
-            has_volume=bool(self._has_volume[run]),
+            has_volume=bool(self._has_volume[position]),
             continuing=tuple(c for c in (None, *self._timeline.columns) if c in continuing),
         )
 
-    def _absences(self, run: int) -> list[Finding]:
-        if self._is_learning[None][run]:
+    def _absences(self, position: int) -> list[Finding]:
+        if self._is_learning[None][position]:
             return []
-        findings = self._schema[run]
-        self._is_outage_reported &= not self._timeline.rows[run]
-        if run in self._empty and not self._is_outage_reported:
-            findings.append(no_rows(self._empty[run]))
-            self._is_outage_reported = None not in self._timeline.periods[run].set_aside
+        findings = self._schema[position]
+        self._is_outage_reported &= not self._timeline.rows[position]
+        if position in self._empty and not self._is_outage_reported:
+            findings.append(no_rows(self._empty[position]))
+            self._is_outage_reported = None not in self._timeline.periods[position].set_aside
         return findings
 
-    def _attributed(self, run: int, retyped: set[str | None]) -> list[Deviation]:
+    def _attributed(self, position: int, retyped: set[str | None]) -> list[Deviation]:
         """A broken relation is put down to a column that is off by itself too, if there is one."""
         found = [
             deviation
-            for deviation in self._deviations[run]
-            if not self._is_learning[deviation.signal.column][run]
+            for deviation in self._deviations[position]
+            if not self._is_learning[deviation.signal.column][position]
             and deviation.signal.column not in retyped
         ]
         off = {d.signal.column for d in found if not d.signal.others} | retyped
@@ -168,7 +170,7 @@ class _Evaluator:
         frequent = {value for value, rows in (now.values or {}).items() if rows >= least}
         return bool(frequent.difference(*(p.values or () for p in before[-7:] if p)))
 
-    def _explained(self, run: int, news: Sequence[Deviation]) -> list[Finding]:
+    def _explained(self, position: int, news: Sequence[Deviation]) -> list[Finding]:
         """One fault shows in many signals, so a column keeps its most telling, and its nulls."""
         rank = list(METRICS).index
         most_telling_first = sorted(
@@ -184,6 +186,6 @@ class _Evaluator:
         findings = list(explained(self._timeline, by_column))
         if any(f.metric == "rows" and f.observed < f.expected for f in findings):
             named = {finding.column for finding in findings}
-            lost = absences.values_lost_with_rows(self._timeline, run)
+            lost = absences.values_lost_with_rows(self._timeline, position)
             findings += [lost_with_rows(m, value) for m, value in lost if m.column not in named]
         return findings

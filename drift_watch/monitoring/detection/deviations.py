@@ -16,7 +16,7 @@ from drift_watch.monitoring.metrics.metric import Metric
 from drift_watch.monitoring.metrics.registry import METRICS
 
 CREEP_DAYS = 21  # how far back a baseline must lie for slow creep to show against it
-_CREEP_RUNS = 3
+_CREEP_PERIODS = 3
 _RECENT = 28
 
 
@@ -29,25 +29,28 @@ class Deviation:
     expectation: Expectation
     position: int  # in the timeline
     lag: int  # not 0 for slow creep
-    is_as_before: bool  # the runs just before it were off in the same way
+    is_as_before: bool  # the periods just before it were off in the same way
 
     @property
     def size(self) -> float:
         return abs(float(self.expectation.size[self.position]))
 
     def measurement(self) -> Measurement:
-        signal, run = self.signal, self.position
-        expected, margin = self.expectation.expected[run], self.expectation.margin[run]
-        low, high = signal.shown(expected - margin, run), signal.shown(expected + margin, run)
+        signal, position = self.signal, self.position
+        expected, margin = self.expectation.expected[position], self.expectation.margin[position]
+        low, high = (
+            signal.shown(expected - margin, position),
+            signal.shown(expected + margin, position),
+        )
         if signal.unit == "share":
             low, high = 0 if signal.rises_only else max(low, 0), min(high, 1)
-        recent = np.flatnonzero(~np.isnan(signal.values[:run]))[-_RECENT:]
+        recent = np.flatnonzero(~np.isnan(signal.values[:position]))[-_RECENT:]
         return Measurement(
             column=signal.column,
             metric=self.metric.name,
             unit=signal.unit,
-            observed=_tidy(signal.shown(signal.values[run], run)),
-            expected=_tidy(signal.shown(expected, run)),
+            observed=_tidy(signal.shown(signal.values[position], position)),
+            expected=_tidy(signal.shown(expected, position)),
             low=_tidy(low),
             high=_tidy(high),
             recent=tuple(_tidy(signal.shown(signal.values[n], int(n))) for n in recent),
@@ -93,13 +96,13 @@ def _signals(timeline: Timeline, lags: tuple[int, ...]) -> Iterator[tuple[Metric
 
 
 def _has_lasted(timeline: Timeline, signal: Signal, expectation: Expectation) -> Flags:
-    before = timeline.lookback(~np.isnan(signal.values), _CREEP_RUNS - 1)
+    before = timeline.lookback(~np.isnan(signal.values), _CREEP_PERIODS - 1)
     same_way = np.append(expectation.size, 0)[before] * np.sign(expectation.size)[:, None]
     return np.asarray((same_way > 0.7).all(axis=1))
 
 
 def _is_as_before(timeline: Timeline, signal: Signal, expectation: Expectation) -> Flags:
-    """Runs that were set aside do not count: their incident needs to hear of each new one."""
+    """Periods that were set aside do not count: their incident needs to hear of each new one."""
     usable = timeline.is_healthy(signal.column) & ~np.isnan(signal.values)
     before = timeline.lookback(usable, 3)
     error = np.nan_to_num(signal.values - expectation.expected)

@@ -1,4 +1,4 @@
-"""What a signal's earlier values lead us to expect of each run, and how far off it may be."""
+"""What a signal's earlier values lead us to expect of each period, and how far off it may be."""
 
 from dataclasses import dataclass
 
@@ -9,8 +9,8 @@ from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackVal
 from drift_watch.monitoring.detection.signals.signal import Signal
 
 _LEVEL_DAYS = 14
-_SEASONS = 8  # like runs, such as Mondays, that say how they differ from the level
-_ERROR_RUNS = 84
+_SEASONS = 8  # like periods, such as Mondays, that say how they differ from the level
+_ERROR_PERIODS = 84
 _SPREADS = 6.0  # robust standard deviations of past errors
 _TAIL = 2.0  # times the largest past errors, but for one in _TAIL_SKIP
 _TAIL_SKIP = 25
@@ -25,24 +25,24 @@ _HOLIDAY = 2.0  # times the margin beside a holiday, and three times that on the
 class Expectation:
     expected: Floats
     margin: Floats
-    size: Floats  # the error in margins, with its sign; 0 where it cannot be judged
-    history: Positions  # how many runs it rests on
+    size: Floats  # the error in margins, with its sign; 0 where it cannot be evaluated
+    history: Positions  # how many periods it rests on
 
 
 def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expectation:
-    """With a lag, the latest runs are passed over, so that slow creep cannot become the norm."""
+    """With a lag, the latest periods are passed over, so that slow creep cannot become the norm."""
     values = signal.values
     usable = timeline.is_healthy(signal.column) & ~np.isnan(values)
     history = (timeline.lookback(usable, _LEVEL_DAYS, lag) >= 0).sum(axis=1)
     if signal.follows_calendar:
         usable = usable & ~timeline.is_near_holiday
 
-    def window(of: Floats, runs: int, season: int | None = None) -> LookbackValues:
-        return LookbackValues(of, timeline.lookback(usable, runs, lag, season))
+    def window(of: Floats, periods: int, season: int | None = None) -> LookbackValues:
+        return LookbackValues(of, timeline.lookback(usable, periods, lag, season))
 
-    expected = window(values, timeline.level_runs).median()
+    expected = window(values, timeline.level_periods).median()
     seasons: list[int | None] = [*range(len(timeline.seasons))] or [None]
-    # How like runs have differed from the level takes in any trend too.
+    # How like periods have differed from the level takes in any trend too.
     for step, season in enumerate(seasons):
         alike = window(values - expected, _SEASONS, season)
         enough = _SEASONS // 2 if season is None else 2 + step
@@ -51,19 +51,19 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         expected = np.clip(np.nan_to_num(expected) if signal.tally else expected, 0, 1)
     error = values - expected
     floor = np.fmax(signal.least, _CHANCE * _chance(signal, expected, history))
-    # A run with fewer rows than usual is noisier.
+    # A period with fewer rows than usual is noisier.
     usual_rows = window(signal.rows, _LEVEL_DAYS).median()
     smallness = np.sqrt(np.fmax(1, usual_rows / np.maximum(signal.rows, 1)))
 
-    # Weekday offsets that rest on a few runs add errors of their own to a flat row count.
+    # Weekday offsets that rest on a few periods add errors of their own to a flat row count.
     ceiling = np.full(len(values), np.inf)
     if signal.unit == "count" and signal.follows_calendar:
-        highest, lowest = window(values, _ERROR_RUNS), window(-values, _ERROR_RUNS)
+        highest, lowest = window(values, _ERROR_PERIODS), window(-values, _ERROR_PERIODS)
         breadth = highest.largest() + lowest.largest()
         ceiling = np.where(highest.count >= _SHORT_HISTORY, _BREADTHS * breadth, np.inf)
 
     def margin_from(errors: Floats) -> Floats:
-        past = window(np.abs(errors), _ERROR_RUNS)
+        past = window(np.abs(errors), _ERROR_PERIODS)
         typical = past.median()
         tail = _TAIL * past.largest(past.count // _TAIL_SKIP)
         # In a total, such as a row count, one sale or outage must not hide the next.
@@ -97,7 +97,7 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
 
 
 def _chance(signal: Signal, expected: Floats, history: Positions) -> Floats:
-    """The standard error of the run's value, with that of the baseline's."""
+    """The standard error of the period's value, with that of the baseline's."""
     if signal.unit == "share" and not signal.others:
         error = np.sqrt(expected * (1 - expected) / np.maximum(signal.rows, 1))
     else:  # rows are seldom independent, so once there is a history it knows better

@@ -1,7 +1,7 @@
-"""Statistics of the runs before each run, for a whole history at once.
+"""Statistics of the periods before each period, for a whole history at once.
 
-A lookback is a matrix with a row for each run, holding the positions of the earlier runs that it
-is held against. Nothing here can see a run itself or any later one.
+A lookback is a matrix with a row for each period: the positions of the earlier periods that it
+is compared with. Nothing here can see a period itself or any later one.
 """
 
 import numpy as np
@@ -15,21 +15,21 @@ NONE = -1
 
 
 def lookback(usable: Flags, width: int, lag: int = 0, groups: Positions | None = None) -> Positions:
-    """The latest `width` usable runs of each run's own group, passing over the last `lag` runs."""
-    runs = np.arange(len(usable))
-    group = np.zeros_like(runs) if groups is None else groups
-    # Sorted by this key, each group's runs stand together and in order.
-    key = group * 2 * len(runs) + runs
-    members = runs[usable][np.argsort(key[usable])]
+    """The latest `width` usable periods of each one's own group, passing over the last `lag`."""
+    at = np.arange(len(usable))
+    group = np.zeros_like(at) if groups is None else groups
+    # Sorted by this key, each group's periods stand together and in order.
+    key = group * 2 * len(at) + at
+    members = at[usable][np.argsort(key[usable])]
     keys = key[members]
-    first = np.searchsorted(keys, key - runs)
-    end = np.searchsorted(keys, key - np.minimum(lag, runs))
+    first = np.searchsorted(keys, key - at)
+    end = np.searchsorted(keys, key - np.minimum(lag, at))
     slots = end[:, None] - np.arange(width, 0, -1)
     return np.where(slots >= first[:, None], np.append(members, NONE)[np.maximum(slots, 0)], NONE)
 
 
 class LookbackValues:
-    """The values that a lookback picks out, sorted for each run."""
+    """The values that a lookback picks out, sorted for each period."""
 
     def __init__(self, values: Floats, positions: Positions) -> None:
         self._sorted = np.sort(np.append(values, np.nan)[positions], axis=1)  # NaN goes last

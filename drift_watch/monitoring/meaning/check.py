@@ -33,30 +33,32 @@ class MeaningResult:
 
 def sound_runs(earlier: Sequence[PeriodProfile], column: str) -> list[PeriodProfile]:
     """The latest periods in which the column had rows and no drift."""
-    with_it = (run for run in earlier if run.profile.rows and column in run.profile.columns)
-    return [run for run in with_it if column not in run.set_aside][-BASELINE_RUNS:]
+    with_it = (each for each in earlier if each.profile.rows and column in each.profile.columns)
+    return [each for each in with_it if column not in each.set_aside][-BASELINE_RUNS:]
 
 
-def baseline_of(meaning: str, column: str, runs: Sequence[PeriodProfile]) -> ClaimBaseline:
+def baseline_of(meaning: str, column: str, periods: Sequence[PeriodProfile]) -> ClaimBaseline:
     """Check the documentation against healthy periods, to find the claims that do not count."""
     stale, not_kept = list[tuple[Claim, str]](), list[ClaimKind]()
     for claim in claims_in(meaning):
-        if all(run.profile.columns[column].nulls == run.profile.rows for run in runs):
+        if all(each.profile.columns[column].nulls == each.profile.rows for each in periods):
             not_kept += [claim.kind] if claim.kind != "never_null" else []
-        for run in reversed(runs):
-            profile = run.profile.columns[column]
-            if isinstance(figure := check_claim(claim, profile, run.profile.rows), str):
+        for each in reversed(periods):
+            profile = each.profile.columns[column]
+            if isinstance(figure := check_claim(claim, profile, each.profile.rows), str):
                 not_kept.append(claim.kind)
                 if not _may_be_misread(claim, profile):
-                    stale.append((claim, f"in {run.period.key}, {figure}"))
+                    stale.append((claim, f"in {each.period.key}, {figure}"))
                 break
     return ClaimBaseline(_breaches(stale), tuple(not_kept))
 
 
-def step_from(runs: Sequence[PeriodProfile], run: PeriodProfile, column: str) -> LevelStep:
-    """How far the column's level in `run` is from that in `runs`."""
-    earlier = [other.profile.columns[column] for other in runs]
-    return step_of(run.profile.columns[column], run.profile.rows, earlier, run.period.start.date())
+def step_from(periods: Sequence[PeriodProfile], current: PeriodProfile, column: str) -> LevelStep:
+    """How far the column's level in `current` is from that in `periods`."""
+    earlier = [other.profile.columns[column] for other in periods]
+    return step_of(
+        current.profile.columns[column], current.profile.rows, earlier, current.period.start.date()
+    )
 
 
 def check(

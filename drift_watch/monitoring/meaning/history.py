@@ -22,34 +22,34 @@ class ColumnBreach(Breach):
 
 @dataclass
 class MeaningReview:
-    conflicts: list[list[ColumnBreach]] = field(default_factory=list)  # of each run
-    stale: list[ColumnBreach] = field(default_factory=list)  # as of the last run
+    conflicts: list[list[ColumnBreach]] = field(default_factory=list)  # of each period
+    stale: list[ColumnBreach] = field(default_factory=list)  # as of the last period
     unread: list[str] = field(default_factory=list)  # columns with no claim that could be checked
 
 
 def review(
-    meanings: Mapping[str, str], runs: Sequence[PeriodProfile], evaluations: Sequence[Evaluation]
+    meanings: Mapping[str, str], periods: Sequence[PeriodProfile], evaluations: Sequence[Evaluation]
 ) -> MeaningReview:
     """Check each period's columns against their documentation, given by column in `meanings`."""
     result, earlier, read = MeaningReview(), list[PeriodProfile](), set[str]()
-    for run, evaluation in zip(runs, evaluations, strict=True):
+    for each, evaluation in zip(periods, evaluations, strict=True):
         drifted = {finding.column for finding in evaluation.findings}
         found, stale = list[ColumnBreach](), list[ColumnBreach]()
-        for column in (name for name in run.profile.columns if name in meanings):
+        for column in (name for name in each.profile.columns if name in meanings):
             healthy = sound_runs(earlier[-2 * BASELINE_RUNS :], column)
-            if not (healthy and run.profile.rows) or column in evaluation.learning:
+            if not (healthy and each.profile.rows) or column in evaluation.learning:
                 continue
-            meaning, profile = meanings[column], run.profile.columns[column]
+            meaning, profile = meanings[column], each.profile.columns[column]
             baseline = baseline_of(meaning, column, healthy)
-            step = step_from(healthy, run, column) if column in drifted else LevelStep()
-            outcome = check(meaning, profile, run.profile.rows, baseline.not_kept, step)
+            step = step_from(healthy, each, column) if column in drifted else LevelStep()
+            outcome = check(meaning, profile, each.profile.rows, baseline.not_kept, step)
             if column not in evaluation.continuing:
                 found += _of(column, outcome.broken or outcome.fitting, proved=bool(outcome.broken))
             stale += _of(column, baseline.stale)
             read.update([column] if outcome.checked or baseline.stale else [])
         result.conflicts.append(found)
-        result.stale = stale if run.profile.rows else result.stale
-        earlier.append(run.model_copy(update={"set_aside": (*drifted, *evaluation.continuing)}))
+        result.stale = stale if each.profile.rows else result.stale
+        earlier.append(each.model_copy(update={"set_aside": (*drifted, *evaluation.continuing)}))
     result.unread = [column for column in meanings if column not in read]
     return result
 

@@ -12,7 +12,7 @@ from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile
 
 _TAX_FACTORS = (1.03, 1.35)
 _UNIT_SLACK = 1.7  # a day's level may be this far from the usual, on top of the unit's factor
-_FEWEST_RUNS = 5  # to know the usual swing by
+_FEWEST_PERIODS = 5  # to know the usual swing by
 _CLOCK_CHANGES = (("03-08", "04-14"), ("09-24", "11-14"))
 _LOW, _MIDDLE, _HIGH = map(QUANTILES.index, (0.05, 0.5, 0.95))
 
@@ -58,7 +58,7 @@ def _factor(now: ColumnProfile, rows: int, earlier: Sequence[ColumnProfile]) -> 
         return None
     usual = median(sizes)
     moved = math.log(now.geometric_mean) - usual
-    if len(sizes) >= _FEWEST_RUNS:
+    if len(sizes) >= _FEWEST_PERIODS:
         swing = 1.48 * median(abs(size - usual) for size in sizes)
     else:
         swing = min((now.std or 0) / abs(now.mean or math.inf), 1.5) * math.sqrt(2 / rows)

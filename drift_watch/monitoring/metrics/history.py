@@ -21,21 +21,24 @@ _A_DAY = timedelta(hours=25)
 History = dict[MetricKey, dict[date, float]]
 
 
-def record_metrics(tx: Transaction, asset: str, observations: Iterable[ProfileResult]) -> None:
+def record_metrics(tx: Transaction, asset: str, results: Iterable[ProfileResult]) -> None:
     """Write the metrics of the days of these results, which must already be stored."""
-    by_day, written_at = {run.period.start.date(): run for run in observations}, now().timestamp()
+    by_day, written_at = (
+        {result.period.start.date(): result for result in results},
+        now().timestamp(),
+    )
     rows, counts = [], {}
-    for day, run in by_day.items():
-        runs = _of_the_day(tx, run)
-        is_filled = run.period.is_snapshot or _fill_a_day([each.period for each in runs])
+    for day, result in by_day.items():
+        results = _of_the_day(tx, result)
+        is_filled = result.period.is_snapshot or _fill_a_day([each.period for each in results])
         shared = {
             "deployment": tx.deployment,
             "table_name": asset,
             "day": day,
-            "complete": is_filled and all(each.complete for each in runs),
+            "complete": is_filled and all(each.complete for each in results),
             "written_at": written_at,
         }
-        metrics = metrics_of([each.profile for each in runs])
+        metrics = metrics_of([each.profile for each in results])
         counts[day] = metrics[_ROWS]
         for key, value in metrics.items():
             named = {"column_name": key.column or "", "metric": key.metric}
@@ -80,12 +83,12 @@ def forget_metrics(tx: Transaction, before: date) -> int:
     return tx.connection.execute(metric_history.delete().where(old)).rowcount
 
 
-def _of_the_day(tx: Transaction, run: ProfileResult) -> list[ProfileResult]:
+def _of_the_day(tx: Transaction, result: ProfileResult) -> list[ProfileResult]:
     """Its hours are merged. Of its snapshots, the latest stands for it."""
-    period = run.period
+    period = result.period
     if period.is_snapshot or period.end - period.start >= timedelta(hours=23):
-        return [run]
-    around = observations_between(tx, run.asset, period.start - _A_DAY, period.start + _A_DAY)
+        return [result]
+    around = observations_between(tx, result.asset, period.start - _A_DAY, period.start + _A_DAY)
     return [each for each in around if each.period.start.date() == period.start.date()]
 
 

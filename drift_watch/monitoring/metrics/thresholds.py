@@ -15,20 +15,20 @@ _RECENT = 28
 
 
 class OwnThresholds:
-    def __init__(self, tx: Transaction, table: Table, runs: Iterable[ProfileResult]) -> None:
-        """`runs` may be newer than what is stored."""
+    def __init__(self, tx: Transaction, table: Table, results: Iterable[ProfileResult]) -> None:
+        """`results` may be newer than what is stored."""
         self._checks = checks = table.thresholds
         self._annotations = annotations_of(tx, table.name) if checks else []
         self._history = {c.key: history_of(tx, table.name, c.key).get(c.key, {}) for c in checks}
-        for run in runs if checks else ():
-            day, metrics = run.period.start.date(), metrics_of([run.profile])
+        for result in results if checks else ():
+            day, metrics = result.period.start.date(), metrics_of([result.profile])
             for key, values in self._history.items():
                 if values.pop(day, None) not in (None, metrics.get(key)):
                     self._annotations = [a for a in self._annotations if not a.is_excuse_for({day})]
-                values |= {day: metrics[key]} if run.complete and key in metrics else {}
+                values |= {day: metrics[key]} if result.complete and key in metrics else {}
 
-    def applied(self, run: ProfileResult, evaluation: Evaluation) -> Evaluation:
-        today = run.period.start.date()
+    def applied(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
+        today = result.period.start.date()
         for check in self._checks:
             marked = by_day(a for a in self._annotations if a.is_about(check.column))
             history = {d: v for d, v in sorted(self._history[check.key].items()) if d <= today}

@@ -12,20 +12,20 @@ from drift_watch.reports.backtests.scoring import Backtest, Score, Scorer
 
 
 def backtest_detector(
-    runs: Sequence[PeriodProfile],
+    periods: Sequence[PeriodProfile],
     tuning: Tuning,
     annotations: Sequence[Annotation],
     days: int,
     budget: int,
 ) -> Backtest[str]:
     """Score each sensitivity over the last days of a table's profiles."""
-    scorer = Scorer(runs[-1].period.start.date(), days, annotations)
-    dates = [run.period.start.date() for run in runs]
+    scorer = Scorer(periods[-1].period.start.date(), days, annotations)
+    dates = [run.period.start.date() for run in periods]
     first = next(n for n, day in enumerate(dates) if day >= scorer.first)
 
     def score(level: Sensitivity, *, is_annotated: bool) -> Score[str]:
         given = []
-        for day, run in zip(dates, runs, strict=True):
+        for day, run in zip(dates, periods, strict=True):
             marked = scorer.marked.get(day) if is_annotated else None
             set_aside = (marked.columns or (None, *run.profile.columns)) if marked else ()
             given.append(run.model_copy(update={"set_aside": set_aside}))

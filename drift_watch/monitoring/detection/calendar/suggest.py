@@ -17,10 +17,10 @@ _SPREADS = 5
 _YEAR = 365.25
 
 
-def suggested_patterns(runs: Sequence[PeriodProfile], country: str | None) -> list[Pattern]:
+def suggested_patterns(periods: Sequence[PeriodProfile], country: str | None) -> list[Pattern]:
     """The weekdays, month ends, holidays and seasons on which a daily row count stands out."""
-    daily = (run for run in runs if run.complete and run.period.is_daily)
-    rows = {run.period.start.date(): run.profile.rows for run in daily}
+    daily = (each for each in periods if each.complete and each.period.is_daily)
+    rows = {each.period.start.date(): each.profile.rows for each in daily}
     holidays = holidays_among(country, rows)
     ordinary = {day: count for day, count in rows.items() if day not in holidays}
     # As Scope will measure them: against the same weekday.

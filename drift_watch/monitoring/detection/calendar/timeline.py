@@ -1,4 +1,4 @@
-"""A table's runs as arrays, with what the calendar says about each."""
+"""A table's periods as arrays, with what the calendar says about each."""
 
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -28,32 +28,37 @@ _LEAST_CURVES, _LATEST_CURVES = 3, 14  # of arriving rows, to know how many to e
 
 class Timeline:
     def __init__(
-        self, runs: Sequence[PeriodProfile], tuning: Tuning, *, is_pair: bool = False
+        self, periods: Sequence[PeriodProfile], tuning: Tuning, *, is_pair: bool = False
     ) -> None:
         self.zones = tuning.zones
-        self.is_pair = is_pair  # two runs to compare, not a history
-        self.periods = runs
-        self.rows: Floats = np.array([run.profile.rows for run in runs], float)
-        duplicates = np.array([run.profile.duplicates for run in runs])
+        self.is_pair = is_pair  # two periods to compare, not a history
+        self.periods = periods
+        self.rows: Floats = np.array([each.profile.rows for each in periods], float)
+        duplicates = np.array([each.profile.duplicates for each in periods])
         self.duplicate_shares: Floats = duplicates / np.maximum(self.rows, 1)
-        self.complete: Flags = np.array([run.complete for run in runs])
+        self.complete: Flags = np.array([each.complete for each in periods])
         # Times without an offset put both passes of a repeated hour in the second period, so
         # neither has a row count of its own.
         is_merged = np.array(
-            [not run.profile.rows and run.period.is_repeated(tuning.clock_zone) for run in runs]
+            [
+                not each.profile.rows and each.period.is_repeated(tuning.clock_zone)
+                for each in periods
+            ]
         )
         self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
-        self.columns = list(dict.fromkeys(name for run in runs for name in run.profile.columns))
-        self.starts = [run.period.start for run in runs]
-        self._length = runs[-1].period.end - runs[-1].period.start
-        self.is_snapshots = runs[-1].period.is_snapshot
+        self.columns = list(
+            dict.fromkeys(name for each in periods for name in each.profile.columns)
+        )
+        self.starts = [each.period.start for each in periods]
+        self._length = periods[-1].period.end - periods[-1].period.start
+        self.is_snapshots = periods[-1].period.is_snapshot
         self.is_hourly = not self.is_snapshots and self._length < timedelta(hours=20)
-        self.is_daily = runs[-1].period.is_daily
-        # Windows are given in days, or in runs if the runs are longer than that.
+        self.is_daily = periods[-1].period.is_daily
+        # Windows are given in days, or in periods if the periods are longer than that.
         self.per_day = min(round(timedelta(1) / self._length), 24) if self.is_hourly else 1
-        # The level is the median of two weeks, or of a few runs if each is a week or more.
-        self.level_runs = min(14 * self.per_day, 168) if self._length < timedelta(6) else 3
-        self.memory = min(56 * self.per_day, 336)  # how many runs a label is remembered for
+        # The level is the median of two weeks, or of a few periods if each is a week or more.
+        self.level_periods = min(14 * self.per_day, 168) if self._length < timedelta(6) else 3
+        self.memory = min(56 * self.per_day, 336)  # how many periods a label is remembered for
         days = [start.date() for start in self.starts]
         country = tuning.country if self.is_daily or self.is_hourly else None
         closed = closed_days(holidays_among(country, days))
@@ -69,12 +74,12 @@ class Timeline:
 
     def profiles(self, column: str) -> list[ColumnProfile | None]:
         if column not in self._profiles:
-            tables = (run.profile for run in self.periods)
+            tables = (each.profile for each in self.periods)
             self._profiles[column] = [t.columns.get(column) if t.rows else None for t in tables]
         return self._profiles[column]
 
     def series(self, column: str, read: Callable[[ColumnProfile], float | None]) -> Floats:
-        """NaN where the run has no such figure."""
+        """NaN where the period has no such figure."""
         return np.array([read(p) if p else None for p in self.profiles(column)], float)
 
     def null_shares(self, column: str) -> Floats:
@@ -83,23 +88,23 @@ class Timeline:
     def is_healthy(self, column: str | None) -> Flags:
         """Which periods are complete, and had no drift in this column."""
         if column not in self._is_healthy:
-            is_kept = np.array([column not in run.set_aside for run in self.periods])
+            is_kept = np.array([column not in each.set_aside for each in self.periods])
             self._is_healthy[column] = self.complete & is_kept
         return self._is_healthy[column]
 
     def history_of(self, column: str | None) -> Positions:
-        """For each run, how many before it can serve as the column's baseline."""
+        """For each period, how many before it can serve as the column's baseline."""
         usable = self._serves(column)
         return np.cumsum(usable) - usable
 
     def baseline(
-        self, run: int, column: str | None, lag: int = 0
+        self, position: int, column: str | None, lag: int = 0
     ) -> list[tuple[PeriodProfile, ColumnProfile]]:
-        """The latest runs before `run` that can serve, each with the column's profile."""
-        earlier = np.flatnonzero(self._serves(column)[: max(run - lag, 0)])[-self.memory :]
+        """The latest periods before `position` that can serve, each with the column's profile."""
+        earlier = np.flatnonzero(self._serves(column)[: max(position - lag, 0)])[-self.memory :]
         absent = ColumnProfile(kind="other")
         chosen = (self.periods[n] for n in earlier)
-        return [(run, run.profile.columns.get(column or "", absent)) for run in chosen]
+        return [(each, each.profile.columns.get(column or "", absent)) for each in chosen]
 
     def _serves(self, column: str | None) -> Flags:
         if column is None:
@@ -116,7 +121,9 @@ class Timeline:
     ) -> Positions:
         key = (usable.tobytes(), width, lag, season)
         if key not in self._lookbacks:
-            if len(self._lookbacks) > 32:  # columns are judged in turn, so old ones are done with
+            if (
+                len(self._lookbacks) > 32
+            ):  # columns are evaluated in turn, so old ones are done with
                 self._lookbacks.clear()
             groups = None if season is None else [*self.seasons, self.month_turn][season]
             self._lookbacks[key] = lookback(usable, width, lag, groups)
@@ -124,7 +131,7 @@ class Timeline:
 
     @cached_property
     def seasons(self) -> list[Positions]:
-        """Ways in which runs are alike: by hour of the day, and by weekday."""
+        """Ways in which periods are alike: by hour of the day, and by weekday."""
         weekday = np.array([start.weekday() for start in self.starts])
         if self.is_hourly:
             hour = np.array([start.hour for start in self.starts])
@@ -145,11 +152,11 @@ class Timeline:
 
     @cached_property
     def days(self) -> Floats:
-        """The length of each run in days, to tell February from a loss of rows."""
+        """The length of each period in days, to tell February from a loss of rows."""
         if self.is_snapshots or self._length < timedelta(8):
             return np.ones(len(self))
         return np.array(
-            [(run.period.end - run.period.start) / timedelta(1) for run in self.periods]
+            [(each.period.end - each.period.start) / timedelta(1) for each in self.periods]
         )
 
     @cached_property
@@ -166,11 +173,14 @@ class Timeline:
         return shares
 
 
-def _share_at(run: PeriodProfile, hours: float) -> float | None:
+def _share_at(current: PeriodProfile, hours: float) -> float | None:
     """The share of its rows that were in at that age, if it was read at about that age."""
-    if not (run.complete and run.arrivals and run.profile.rows) or None in run.set_aside:
+    if (
+        not (current.complete and current.arrivals and current.profile.rows)
+        or None in current.set_aside
+    ):
         return None
-    nearest = min(run.arrivals, key=lambda arrival: abs(arrival.hours - hours))
-    period_hours = (run.period.end - run.period.start).total_seconds() / 3600
+    nearest = min(current.arrivals, key=lambda arrival: abs(arrival.hours - hours))
+    period_hours = (current.period.end - current.period.start).total_seconds() / 3600
     is_near = abs(nearest.hours - hours) <= max(min(period_hours, 24) / 4, hours / 8)
-    return nearest.rows / run.profile.rows if is_near else None
+    return nearest.rows / current.profile.rows if is_near else None

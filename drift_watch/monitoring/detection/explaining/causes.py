@@ -35,15 +35,15 @@ def respelling(values: Contrast) -> LikelyCause | None:
 
 
 def default_for_null(
-    run: PeriodProfile, column: str, baseline: BaselineProfiles
+    current: PeriodProfile, column: str, baseline: BaselineProfiles
 ) -> LikelyCause | None:
     """The nulls have gone, and one value has gained as many rows."""
-    profile = run.profile.columns[column]
+    profile = current.profile.columns[column]
     usual = median(p.nulls / r.profile.rows for r, p in baseline)
-    lost = usual - profile.nulls / run.profile.rows
+    lost = usual - profile.nulls / current.profile.rows
     if lost < 0.5 * usual or lost <= 0:
         return None
-    values = Contrast(run, column, baseline, "shapes" if profile.values is None else "values")
+    values = Contrast(current, column, baseline, "shapes" if profile.values is None else "values")
     for label in values.by_change()[-1:]:
         if values.change(label) >= 0.5 * lost:
             name, default = ("a default", None) if profile.sensitive else (quoted(label), label)
@@ -71,18 +71,18 @@ def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | N
 
 
 def is_swap(
-    run: PeriodProfile, one: str, other: str, baselines: Mapping[str, BaselineProfiles]
+    current: PeriodProfile, one: str, other: str, baselines: Mapping[str, BaselineProfiles]
 ) -> bool:
     """Each column now looks far more like the other did than like itself."""
 
     def distance(column: str, like: str) -> float:
-        now, (then_run, then) = run.profile.columns[column], baselines[like][-1]
+        now, (then_period, then) = current.profile.columns[column], baselines[like][-1]
         if now.kind != then.kind:
             return math.inf
         tally = "values" if now.values and then.values else "shapes"
         tally = "magnitudes" if now.kind == "number" else tally
         ours, theirs = getattr(now, tally) or {}, getattr(then, tally) or {}
-        rows, then_rows = run.profile.rows, then_run.profile.rows
+        rows, then_rows = current.profile.rows, then_period.profile.rows
         apart: float = sum(
             abs(ours.get(k, 0) / rows - theirs.get(k, 0) / then_rows) for k in {*ours, *theirs}
         )

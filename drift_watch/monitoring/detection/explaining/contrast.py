@@ -1,4 +1,4 @@
-"""One tally of a run beside its usual state, to name what came, went or moved."""
+"""One tally of a period beside its usual state, to name what came, went or moved."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,17 +10,17 @@ from drift_watch.warehouse.profiling.profile import ColumnProfile
 
 
 class Contrast:
-    """Shares are of all the run's rows."""
+    """Shares are of all the period's rows."""
 
     def __init__(
         self,
-        run: PeriodProfile,
+        current: PeriodProfile,
         column: str,
         baseline: Sequence[tuple[PeriodProfile, ColumnProfile]],
         tally: TallyKind,
     ) -> None:
-        profile = run.profile.columns[column]
-        self.now = _shares(run, profile, tally)
+        profile = current.profile.columns[column]
+        self.now = _shares(current, profile, tally)
         earlier = [
             _shares(r, p, tally)
             for r, p in baseline
@@ -54,6 +54,6 @@ class Contrast:
         return sorted(sorted({*self.now, *self.usual}), key=self.change)
 
 
-def _shares(run: PeriodProfile, profile: ColumnProfile, tally: TallyKind) -> dict[str, float]:
+def _shares(current: PeriodProfile, profile: ColumnProfile, tally: TallyKind) -> dict[str, float]:
     counts: dict[str, int] = getattr(profile, tally) or {}
-    return {label: count / run.profile.rows for label, count in counts.items()}
+    return {label: count / current.profile.rows for label, count in counts.items()}

@@ -8,23 +8,27 @@ from drift_watch.monitoring.detection.finding import Finding, PeriodProfile
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
 
 _OF_VALUES = {"new_values", "gone_values", "value_mix", "format", "distinct_share"}
-_LEAST_RUNS, _MOST_RUNS = 7, 28
+_LEAST_PERIODS, _MOST_PERIODS = 7, 28
 _DEVIATIONS = 4
 
 Shares = Mapping[str | None, float]  # None is the share of nulls
 
 
 def established_moves(
-    run: PeriodProfile, earlier: Sequence[PeriodProfile], findings: Sequence[Finding]
+    current: PeriodProfile, earlier: Sequence[PeriodProfile], findings: Sequence[Finding]
 ) -> tuple[tuple[str, str], ...]:
     """Each old value with its new one, if undoing those moves leaves every share as usual."""
     column = findings[0].column if findings else None
     if column is None or not {finding.metric for finding in findings} <= _OF_VALUES:
         return ()
-    now = _shares(run, column)
+    now = _shares(current, column)
     past = [_shares(r, column) for r in earlier if column not in r.set_aside and r.profile.rows]
-    history = [shares for shares in past[-_MOST_RUNS:] if shares]
-    if not now or not run.complete or len(history) < max(_LEAST_RUNS, len(past[-_MOST_RUNS:])):
+    history = [shares for shares in past[-_MOST_PERIODS:] if shares]
+    if (
+        not now
+        or not current.complete
+        or len(history) < max(_LEAST_PERIODS, len(past[-_MOST_PERIODS:]))
+    ):
         return ()
     usual = {value for shares in history for value in shares}
 
@@ -32,7 +36,7 @@ def established_moves(
         """From its usual share, where 1 is as far as chance takes it."""
         shares = [period.get(value, 0) for period in history]
         mean = fmean(shares)
-        spread = max(pstdev(shares), math.sqrt(mean * (1 - mean) / run.profile.rows), 1e-12)
+        spread = max(pstdev(shares), math.sqrt(mean * (1 - mean) / current.profile.rows), 1e-12)
         return (share - mean) / (_DEVIATIONS * spread)
 
     moves = []
@@ -49,9 +53,9 @@ def established_moves(
     return tuple(moves) if all(abs(each) <= 1 for each in distances) else ()
 
 
-def _shares(run: PeriodProfile, column: str) -> Shares | None:
+def _shares(current: PeriodProfile, column: str) -> Shares | None:
     """Each value's share, if the profile counted every row under its value, uncut."""
-    profile, rows = run.profile.columns.get(column), run.profile.rows
+    profile, rows = current.profile.columns.get(column), current.profile.rows
     if not profile or profile.kind != "text" or profile.sensitive or profile.sample or not rows:
         return None
     values = profile.values or {}

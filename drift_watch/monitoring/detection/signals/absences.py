@@ -1,4 +1,4 @@
-"""What is not there at all: a run with no rows, a column, or the rows of one value."""
+"""What is not there at all: a period with no rows, a column, or the rows of one value."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.finding import Measurement
 from drift_watch.monitoring.detection.lookback import LookbackValues
 
-_FEWEST_TO_MISS = 5  # with fewer rows to a run, having none is down to chance
+_FEWEST_TO_MISS = 5  # with fewer rows to a period, having none is down to chance
 _OFTEN_EMPTY = 0.25
 _LONGEST_HABIT_DAYS = 6
 _UNTYPED = "untyped"
@@ -17,13 +17,13 @@ _RECENT = 28
 
 
 def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measurement]:
-    """Runs with no rows, where like runs have some. A shop may well shut on Saturdays."""
+    """Periods with no rows, where like periods have some. A shop may well shut on Saturdays."""
     rows, is_empty = timeline.rows, timeline.rows == 0
     if not is_empty.any() or timeline.is_snapshots:
         return {}
     # A long outage is no weekly habit, and must not make the next one look usual.
-    runs = np.arange(len(rows))
-    empty_for = runs - np.maximum.accumulate(np.where(is_empty, -1, runs))
+    positions = np.arange(len(rows))
+    empty_for = positions - np.maximum.accumulate(np.where(is_empty, -1, positions))
     usable = timeline.is_healthy(None) & ~timeline.is_near_holiday
     usable &= empty_for <= _LONGEST_HABIT_DAYS * timeline.per_day
     alike = recent = timeline.lookback(usable, 8)
@@ -44,31 +44,31 @@ def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measureme
     )
     expected, most = usual.median(), usual.largest()
     return {
-        int(run): Measurement(
+        int(position): Measurement(
             column=None,
             metric="rows",
             unit="count",
             observed=0,
-            expected=expected[run],
+            expected=expected[position],
             low=1,
-            high=most[run],
-            recent=tuple(rows[max(int(run) - _RECENT, 0) : run]),
+            high=most[position],
+            recent=tuple(rows[max(int(position) - _RECENT, 0) : position]),
         )
-        for run in np.flatnonzero(is_missing)
+        for position in np.flatnonzero(is_missing)
     }
 
 
 def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, str | None]]:
-    """The run, the column, and its kind before and after; None where it is not there."""
+    """The period, the column, and its kind before and after; None where it is not there."""
     filled = np.flatnonzero(timeline.rows > 0).tolist()
     for column in timeline.columns:
         kinds: list[str | None] = []
         was_midnights = False
         for position in filled:
-            run = timeline.periods[position]
-            profile = run.profile.columns.get(column)
+            each = timeline.periods[position]
+            profile = each.profile.columns.get(column)
             kind = (profile.type or profile.kind) if profile else None
-            if profile and profile.nulls == run.profile.rows:  # a frame gives nulls any type
+            if profile and profile.nulls == each.profile.rows:  # a frame gives nulls any type
                 kind = (kinds[-1] if kinds else None) or _UNTYPED
             # A frame has no dates, but timestamps at midnight. The same table, read by SQL, has.
             if kinds and kind and (kinds[-1] == _UNTYPED or (was_midnights and kind == "date")):
@@ -76,21 +76,25 @@ def schema_changes(timeline: Timeline) -> Iterator[tuple[int, str, str | None, s
             # Going back to what it was until a moment ago is the fix, not a second change.
             if kinds and kind != kinds[-1] and kinds[-7:].count(kind) < 4:
                 yield position, column, kinds[-1], kind
-            if column not in run.set_aside:
+            if column not in each.set_aside:
                 kinds.append(kind)
                 hours = profile.hours if profile and kind == "timestamp" else None
                 was_midnights = hours is not None and [*map(int, hours)] == [0]
 
 
-def values_lost_with_rows(timeline: Timeline, run: int) -> Iterator[tuple[Measurement, str]]:
+def values_lost_with_rows(timeline: Timeline, position: int) -> Iterator[tuple[Measurement, str]]:
     """When rows are lost and a regular value is gone with them, its column is where to look."""
-    for column, profile in timeline.periods[run].profile.columns.items():
+    for column, profile in timeline.periods[position].profile.columns.items():
         values = profile.values or {}
         if profile.kind != "text" or profile.sensitive or len(values) < max(profile.distinct, 1):
             continue
-        earlier = [(p.values or {}, r.profile.rows) for r, p in timeline.baseline(run, column)]
+        earlier = [(p.values or {}, r.profile.rows) for r, p in timeline.baseline(position, column)]
         seen = Counter(value for tally, _ in earlier for value in tally)
-        gone = [v for v, runs in seen.items() if runs >= 0.8 * len(earlier) and v not in values]
+        gone = [
+            v
+            for v, positions in seen.items()
+            if positions >= 0.8 * len(earlier) and v not in values
+        ]
         shares = {v: sum(t.get(v, 0) / rows for t, rows in earlier) / len(earlier) for v in gone}
         if (lost := sum(shares.values())) > 0.1:
             gone_share = Measurement(

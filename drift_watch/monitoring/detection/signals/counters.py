@@ -24,14 +24,14 @@ def is_counter(timeline: Timeline, column: str) -> Flags:
     latest = timeline.lookback(~np.isnan(last_mean + mean), _LATEST)
     known = (latest >= 0).sum(axis=1)
     has_counted = np.append(counts, False)[latest].sum(axis=1) >= _MOSTLY * known
-    # With only one run before it, all there is to go by is whether it looks like a key.
+    # With only one period before it, all there is to go by is whether it looks like a key.
     looks_so = counts & ((distinct >= _MOSTLY * rows) | (low >= last_high) & (distinct > 0))
     flags: Flags = np.where(known > 0, has_counted, looks_so) | _is_date_part(timeline, low, high)
     return flags
 
 
 def _is_date_part(timeline: Timeline, low: Floats, high: Floats) -> Flags:
-    """The run's own year or month in every row, as a table laid out by date has."""
+    """The period's own year or month in every row, as a table laid out by date has."""
     starts = timeline.starts
     parts = ([start.year for start in starts], [start.month for start in starts])
     matches = [(low == high) & (low == np.array(part)) for part in parts]

@@ -13,13 +13,13 @@ import numpy as np
 from drift_watch.monitoring.detection.lookback import Flags, Floats, Positions
 from drift_watch.monitoring.detection.signals.signal import Signal, TallyKind, least_share
 
-RARE = 0.04  # of the remembered runs: a label seen in no more is as good as new
+RARE = 0.04  # of the remembered periods: a label seen in no more is as good as new
 _ALWAYS = 0.96
 _STEADY = 3.0  # a label is missed only if its usual share is this many deviations above nothing
 _SURGE = 8
 _GONE_ROWS = 6
 _SHORT_HISTORY = 7
-_BLOCK = 256  # runs at a time, to bound the memory that many labels take
+_BLOCK = 256  # periods at a time, to bound the memory that many labels take
 
 
 class Counts(NamedTuple):
@@ -73,10 +73,12 @@ def movement(
         ends = [np.searchsorted(remembered, block - lag) for lag in lags]
         offset = max(min(end[0] for end in ends) - memory, 0)
         past = remembered[offset : max(end[-1] for end in ends)]
-        runs = np.union1d(past, block)
-        labels, shares = _shares([counts.tallies[run] or {} for run in runs], counts.present[runs])
-        history = _History(shares[np.searchsorted(runs, past)], labels, neighbours, kin)
-        now = shares[np.searchsorted(runs, block)]
+        periods = np.union1d(past, block)
+        labels, shares = _shares(
+            [counts.tallies[position] or {} for position in periods], counts.present[periods]
+        )
+        history = _History(shares[np.searchsorted(periods, past)], labels, neighbours, kin)
+        now = shares[np.searchsorted(periods, block)]
         for n, end in enumerate(ends):
             start = np.maximum(end - memory, 0)
             result[n][:, block] = history.compared(
@@ -113,19 +115,19 @@ class _History:
             self._kin = _pairs(labels, lambda label: families[kin(label)][:8])
 
     def compared(self, now: Floats, start: Positions, end: Positions, rows: Floats) -> Floats:
-        runs, size = np.maximum(end - start, 1)[:, None], rows[:, None]
+        periods, size = np.maximum(end - start, 1)[:, None], rows[:, None]
         usual, squares, seen = (
-            (t[end] - t[start]) / runs for t in (self._sums, self._squares, self._seen)
+            (t[end] - t[start]) / periods for t in (self._sums, self._squares, self._seen)
         )
         is_new = _best_among(seen, self._near) <= RARE
-        # Where earlier runs listed only their frequent labels, a rare one may have been there too.
+        # Where earlier periods listed only frequent labels, a rare one may have been there too.
         is_new &= (usual.sum(axis=1, keepdims=True) > 0.9) | (now * size > 2.5)
         is_gone = (now == 0) & (seen >= _ALWAYS) & (usual * size >= _GONE_ROWS)
         is_gone &= usual**2 > _STEADY**2 * (squares - usual**2)
-        # A run with many values lists only the frequent ones, so one that is missing may be rare.
+        # A period with many values lists only the frequent ones, so a missing one may be rare.
         is_gone &= (now.sum(axis=1, keepdims=True) > 0.999) | (usual > 0.02)
         is_surge = (now > _SURGE * _best_among(usual, self._near)) & (now * size > 2.5)
-        is_short = runs[:, 0] < _SHORT_HISTORY
+        is_short = periods[:, 0] < _SHORT_HISTORY
         is_covered = np.minimum(now.sum(axis=1), usual.sum(axis=1)) > 0.9
         sparse = 1 - (usual * (usual * size > 1.5)).sum(axis=1)
         found = np.array(
@@ -136,7 +138,7 @@ class _History:
                 (usual * is_gone).sum(axis=1),
                 np.where(is_covered, np.abs(now - usual).sum(axis=1) / 2, np.nan),
                 is_short * np.sqrt(np.maximum(usual, 0) / size).sum(axis=1),
-                is_short * (2 * np.maximum(sparse, 0) + 3 / (rows * runs[:, 0])),
+                is_short * (2 * np.maximum(sparse, 0) + 3 / (rows * periods[:, 0])),
             ]
         )
         found[:, end == start] = np.nan

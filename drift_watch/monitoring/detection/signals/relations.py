@@ -75,18 +75,18 @@ def _related(
     return Signal(column, timeline.rows, values, least, "number", others=tuple(names))
 
 
-def _plus(series: Floats, value: float, run: int) -> float:
-    return value + float(series[run])
+def _plus(series: Floats, value: float, position: int) -> float:
+    return value + float(series[position])
 
 
-def _learning_windows(runs: int) -> Iterator[tuple[slice, slice]]:
-    """Stretches of runs, each with the stretch before it from which its relations are learnt."""
-    for start in range(2 * _RELEARN_EVERY, runs, _RELEARN_EVERY):
+def _learning_windows(periods: int) -> Iterator[tuple[slice, slice]]:
+    """Stretches of periods, each with the stretch before it from which its relations are learnt."""
+    for start in range(2 * _RELEARN_EVERY, periods, _RELEARN_EVERY):
         yield slice(max(start - _LEARN_FROM, 0), start), slice(start, start + _RELEARN_EVERY)
 
 
 def _pairs(series: Floats) -> Iterator[tuple[int, int, Flags]]:
-    """For each column, the other that follows it most closely, and in which runs it does."""
+    """For each column, the other that follows it most closely, and in which periods it does."""
     found: dict[tuple[int, int], Flags] = {}
     for before, during in _learning_windows(series.shape[1]):
         known = series[:, before][:, ~np.isnan(series[:, before]).all(axis=0)]
