@@ -203,12 +203,9 @@ def _is_unchanged(stored: ProfileResult | None, result: ProfileResult, *, is_new
 def _earlier(
     project: Project, result: ProfileResult, known: dict[str, ProfileResult]
 ) -> list[ProfileResult]:
-    start = (
-        ALL_TIME.start if result.period.is_snapshot else project.history_before(result.period).start
-    )
-    earlier = (
-        other for other in known.values() if start <= other.period.start < result.period.start
-    )
+    period = result.period
+    start = ALL_TIME.start if period.is_snapshot else project.history_before(period).start
+    earlier = (other for other in known.values() if start <= other.period.start < period.start)
     return sorted(earlier, key=lambda other: other.period.start)
 
 

@@ -83,9 +83,8 @@ class DeploymentState(Record):
 
 def _as_history(result: ProfileResult) -> ProfileResult:
     """Production's profile as a branch sees it: history, with no evaluation of the branch's own."""
-    return result.model_copy(
-        update={"judgement": None, "glance": result.judgement or result.glance}
-    )
+    glance = result.judgement or result.glance
+    return result.model_copy(update={"judgement": None, "glance": glance})
 
 
 class CacheEntry(Record):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
@@ -91,9 +92,8 @@ class Readings:
         known = {result.period.key: result for result in fresh}
         with self._project.store.read() as tx:
             keys = (period.key for period in periods_in(table, window))
-            results = [
-                known.get(k) or OBSERVATIONS.get(tx, asset=table.name, period=k) for k in keys
-            ]
+            stored = partial(OBSERVATIONS.get, tx, asset=table.name)
+            results = [known.get(key) or stored(period=key) for key in keys]
         evaluated = [result for result in results if result and result.is_evaluated]
         why_not = "it has too little history" if any(results) else "it has not been profiled"
         return evaluated or why_not

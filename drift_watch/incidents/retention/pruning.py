@@ -24,7 +24,7 @@ def prune(
     profiles, compiled = tables.profiles.c, tables.compiled.c
     removed = {"profiles": 0}
     assets = select(profiles.asset).where(profiles.deployment == tx.deployment).distinct()
-    for asset in (a for a in tx.connection.scalars(assets).all() if a not in apart_from):
+    for asset in [r.asset for r in tx.connection.execute(assets) if r.asset not in apart_from]:
         periods = [s.period for s in occurrences if s.asset == asset]
         needed = min(cutoff, _baseline_start(tx, asset, periods, history))
         old = (profiles.asset == asset) & (profiles.start < needed.timestamp())

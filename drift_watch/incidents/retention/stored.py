@@ -53,7 +53,7 @@ def _purge(tx: Transaction, scrubber: Scrubber) -> None:
     _purge_metrics(tx, scrubber)
     named = tables.incidents.c.body.contains(json.dumps(asset, ensure_ascii=False), autoescape=True)
     ours = tables.incidents.c.deployment == tx.deployment
-    incidents = tx.connection.scalars(select(tables.incidents.c.id).where(ours, named)).all()
+    incidents = list[int](tx.connection.scalars(select(tables.incidents.c.id).where(ours, named)))
     _rewrite(tx, tables.incidents, scrubber.incident, named)
     for number in (*incidents, None):
         DECISIONS.rewrite(tx, number, _on_text(scrubber.decision))
@@ -97,7 +97,7 @@ def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     each_has = [metrics_of([result.profile]) for result in profiled]
     history, column = tables.metric_history, tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
-    names = tx.connection.scalars(select(column.column_name).where(ours).distinct()).all()
+    names = list[str](tx.connection.scalars(select(column.column_name).where(ours).distinct()))
     for name in filter(scrubber.is_hidden, names):
         own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
         gone = [m for m in _REVEALING if not (own and all((name, m) in has for has in own))]

@@ -12,9 +12,12 @@ from drift_watch.monitoring.detection.finding import Evaluation, Finding, Measur
 from drift_watch.monitoring.metrics.daily import COLUMN_FIGURES, FIGURES, TABLE_FIGURES, MetricKey
 from drift_watch.monitoring.metrics.metric import Description
 
+_OfTable = Literal[*TABLE_FIGURES]  # type: ignore[valid-type]
+_OfColumn = Literal[*COLUMN_FIGURES]  # type: ignore[valid-type]
+
 
 class ThresholdCheck(Setting):
-    metric: Literal[*TABLE_FIGURES, *COLUMN_FIGURES]  # type: ignore[valid-type]
+    metric: _OfTable | _OfColumn
     column: str | None = None
     warn: float = Field(gt=0, le=1000)
     block: float | None = Field(default=None, gt=0, le=1000)

@@ -113,9 +113,7 @@ class _Evaluator:
         continuing = {deviation.signal.column for deviation in deviating} - reported
         if position in self._empty and None not in reported:
             continuing.add(None)
-        self._reported |= {
-            column: position for column in reported if column not in current.set_aside
-        }
+        self._reported |= dict.fromkeys(reported.difference(current.set_aside), position)
         if with_words:
             findings += self._explained(position, news)
         return Evaluation(

@@ -38,10 +38,7 @@ class Deviation:
     def measurement(self) -> Measurement:
         signal, position = self.signal, self.position
         expected, margin = self.expectation.expected[position], self.expectation.margin[position]
-        low, high = (
-            signal.shown(expected - margin, position),
-            signal.shown(expected + margin, position),
-        )
+        low, high = (signal.shown(end, position) for end in (expected - margin, expected + margin))
         if signal.unit == "share":
             low, high = 0 if signal.rises_only else max(low, 0), min(high, 1)
         recent = np.flatnonzero(~np.isnan(signal.values[:position]))[-_RECENT:]

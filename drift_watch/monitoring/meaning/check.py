@@ -56,9 +56,8 @@ def baseline_of(meaning: str, column: str, periods: Sequence[PeriodProfile]) -> 
 def step_from(periods: Sequence[PeriodProfile], current: PeriodProfile, column: str) -> LevelStep:
     """How far the column's level in `current` is from that in `periods`."""
     earlier = [other.profile.columns[column] for other in periods]
-    return step_of(
-        current.profile.columns[column], current.profile.rows, earlier, current.period.start.date()
-    )
+    table = current.profile
+    return step_of(table.columns[column], table.rows, earlier, current.period.start.date())
 
 
 def check(

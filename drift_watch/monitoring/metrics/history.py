@@ -23,10 +23,8 @@ History = dict[MetricKey, dict[date, float]]
 
 def record_metrics(tx: Transaction, asset: str, results: Iterable[ProfileResult]) -> None:
     """Write the metrics of the days of these results, which must already be stored."""
-    by_day, written_at = (
-        {result.period.start.date(): result for result in results},
-        now().timestamp(),
-    )
+    by_day = {result.period.start.date(): result for result in results}
+    written_at = now().timestamp()
     rows, counts = [], {}
     for day, result in by_day.items():
         results = _of_the_day(tx, result)

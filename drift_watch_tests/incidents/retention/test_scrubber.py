@@ -1,5 +1,7 @@
 from drift_watch.incidents.retention.scrubber import Scrubber
 from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.meaning.check import check
+from drift_watch.monitoring.meaning.steps import LevelStep
 from drift_watch.warehouse.privacy.policy import MASK, Privacy
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
@@ -48,3 +50,16 @@ def test_a_findings_values_are_masked_however_it_is_worded():
     )
     assert "9999" not in str(once)
     assert Scrubber("staff", Privacy(), personal).scrubbed(once) == once
+
+
+def test_the_values_that_break_a_columns_documentation_are_masked():
+    column = ColumnProfile(kind="number", min=-731, max=5, distinct=2, values={"4.25": 1, "5": 1})
+    result = check("In cents. Never negative. One of 5, 6.", column, 2, (), LevelStep())
+    breaches = [breach.model_dump() for breach in result.broken]
+    assert [breach["kind"] for breach in breaches] == ["allowed_values", "at_least", "unit"]
+
+    scrubber = Scrubber("staff", Privacy(), {"pay": Reason(by="marking")})
+    scrubbed = str(scrubber.scrubbed({"column": "pay", "breaches": breaches, "stale": []}))
+
+    assert "731" not in scrubbed
+    assert "4.25" not in scrubbed

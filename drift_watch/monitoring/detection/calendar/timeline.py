@@ -39,16 +39,10 @@ class Timeline:
         self.complete: Flags = np.array([each.complete for each in periods])
         # Times without an offset put both passes of a repeated hour in the second period, so
         # neither has a row count of its own.
-        is_merged = np.array(
-            [
-                not each.profile.rows and each.period.is_repeated(tuning.clock_zone)
-                for each in periods
-            ]
-        )
+        zone = tuning.clock_zone
+        is_merged = np.array([not p.profile.rows and p.period.is_repeated(zone) for p in periods])
         self.complete &= ~(is_merged | np.append(False, is_merged[:-1]))
-        self.columns = list(
-            dict.fromkeys(name for each in periods for name in each.profile.columns)
-        )
+        self.columns = list(dict.fromkeys(name for p in periods for name in p.profile.columns))
         self.starts = [each.period.start for each in periods]
         self._length = periods[-1].period.end - periods[-1].period.start
         self.is_snapshots = periods[-1].period.is_snapshot
@@ -121,9 +115,7 @@ class Timeline:
     ) -> Positions:
         key = (usable.tobytes(), width, lag, season)
         if key not in self._lookbacks:
-            if (
-                len(self._lookbacks) > 32
-            ):  # columns are evaluated in turn, so old ones are done with
+            if len(self._lookbacks) > 32:  # columns are taken in turn, so old ones are done with
                 self._lookbacks.clear()
             groups = None if season is None else [*self.seasons, self.month_turn][season]
             self._lookbacks[key] = lookback(usable, width, lag, groups)
@@ -175,10 +167,8 @@ class Timeline:
 
 def _share_at(current: PeriodProfile, hours: float) -> float | None:
     """The share of its rows that were in at that age, if it was read at about that age."""
-    if (
-        not (current.complete and current.arrivals and current.profile.rows)
-        or None in current.set_aside
-    ):
+    is_healthy = current.complete and None not in current.set_aside
+    if not (is_healthy and current.arrivals and current.profile.rows):
         return None
     nearest = min(current.arrivals, key=lambda arrival: abs(arrival.hours - hours))
     period_hours = (current.period.end - current.period.start).total_seconds() / 3600

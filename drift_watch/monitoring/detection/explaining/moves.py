@@ -24,11 +24,8 @@ def established_moves(
     now = _shares(current, column)
     past = [_shares(r, column) for r in earlier if column not in r.set_aside and r.profile.rows]
     history = [shares for shares in past[-_MOST_PERIODS:] if shares]
-    if (
-        not now
-        or not current.complete
-        or len(history) < max(_LEAST_PERIODS, len(past[-_MOST_PERIODS:]))
-    ):
+    needed = max(_LEAST_PERIODS, len(past[-_MOST_PERIODS:]))
+    if not now or not current.complete or len(history) < needed:
         return ()
     usual = {value for shares in history for value in shares}
 

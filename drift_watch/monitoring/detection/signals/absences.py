@@ -90,11 +90,7 @@ def values_lost_with_rows(timeline: Timeline, position: int) -> Iterator[tuple[M
             continue
         earlier = [(p.values or {}, r.profile.rows) for r, p in timeline.baseline(position, column)]
         seen = Counter(value for tally, _ in earlier for value in tally)
-        gone = [
-            v
-            for v, positions in seen.items()
-            if positions >= 0.8 * len(earlier) and v not in values
-        ]
+        gone = [v for v, count in seen.items() if count >= 0.8 * len(earlier) and v not in values]
         shares = {v: sum(t.get(v, 0) / rows for t, rows in earlier) / len(earlier) for v in gone}
         if (lost := sum(shares.values())) > 0.1:
             gone_share = Measurement(

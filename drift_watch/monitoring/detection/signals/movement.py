@@ -74,9 +74,8 @@ def movement(
         offset = max(min(end[0] for end in ends) - memory, 0)
         past = remembered[offset : max(end[-1] for end in ends)]
         periods = np.union1d(past, block)
-        labels, shares = _shares(
-            [counts.tallies[position] or {} for position in periods], counts.present[periods]
-        )
+        tallies = [counts.tallies[position] or {} for position in periods]
+        labels, shares = _shares(tallies, counts.present[periods])
         history = _History(shares[np.searchsorted(periods, past)], labels, neighbours, kin)
         now = shares[np.searchsorted(periods, block)]
         for n, end in enumerate(ends):
