@@ -10,7 +10,7 @@ from drift_watch.monitoring.annotations import (
     annotations_of,
     replace_those_of,
 )
-from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -54,3 +54,13 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
             is_automatic=True,
         ),
     )
+
+
+def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) -> None:
+    """A new level is what later periods are held against. A defect or a one-off is not."""
+    for sighting in (*incident.origin, *incident.downstream):
+        run = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.period.key)
+        if run and not sighting.mended_at:
+            others = [column for column in run.set_aside if column not in sighting.columns]
+            set_aside = others if is_healthy else [*others, *sighting.columns]
+            OBSERVATIONS.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from drift_watch.core.periods import now
+from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.facts import (
@@ -199,6 +200,37 @@ class Incident(BaseModel):
         """A report that was not restated can still pass the drift on, and so reopen this."""
         lingers = any(copy.holds_drift for copy in self.copies) and not self.is_harmless
         return self.state != "settled" or lingers or self.is_restating
+
+    def add_occurrence(self, sighting: DriftOccurrence) -> None:
+        """Add to the incident, as one with any earlier sighting of the same period."""
+        sightings = self.origin if sighting.asset == self.table else self.downstream
+        for earlier in list(sightings):
+            if (earlier.asset, earlier.period.key) == (sighting.asset, sighting.period.key):
+                kept = [f for f in earlier.findings if f.column not in sighting.columns]
+                since = min(earlier.since, sighting.since)
+                moved = {c: m for c, m in earlier.moved.items() if c not in sighting.columns}
+                repairs = [r for r in earlier.repairs if r.column not in sighting.columns]
+                update = {
+                    "findings": (*kept, *sighting.findings),
+                    "moved": moved | sighting.moved,
+                    "shares": earlier.shares | sighting.shares,
+                    "repairs": (*repairs, *sighting.repairs),
+                }
+                sighting = sighting.model_copy(update=update | {"since": since})
+                sightings.remove(earlier)
+        sightings.append(sighting)
+        sightings.sort(key=lambda s: s.period.start)
+
+    def task(self, kind: TaskKind, of: Recheck | AffectedPartition | None = None) -> Task:
+        """A task for one of its partitions or, without one, for its origin."""
+        asset, partition = (of.asset, of.partition) if of else (self.table, None)
+        return Task(kind=kind, asset=asset, partition=partition, incident=self.id)
+
+    def recheck_for(self, task: Task) -> Recheck:
+        """The recheck or verification that the task is to carry out."""
+        listed = self.verifications if task.kind == "verify" else self.rechecks
+        wanted = (task.asset, task.partition)
+        return next(r for r in reversed(listed) if (r.asset, r.partition) == wanted)
 
     def names_sensitive(self, text: str) -> bool:
         words = text.casefold()

@@ -23,7 +23,7 @@ class StoredDecision(Record):
     record: DecisionRecord
 
 
-_INCIDENTS = Repository(
+INCIDENTS = Repository(
     tables.incidents, Incident, lambda i: {"id": i.id, "state": i.state, "followed": i.is_followed}
 )
 DECISIONS = AuditLog(tables.decisions, StoredDecision)
@@ -31,7 +31,7 @@ WALKS = AuditLog(tables.walks, WalkRecord)
 
 
 def load(tx: Transaction, incident_id: int) -> Incident:
-    incident = _INCIDENTS.get(tx, id=incident_id) if 0 < incident_id < 2**31 else None
+    incident = INCIDENTS.get(tx, id=incident_id) if 0 < incident_id < 2**31 else None
     if incident is None:
         raise DriftWatchError(
             f"There is no incident {incident_id} in the deployment {tx.deployment!r}."
@@ -40,25 +40,20 @@ def load(tx: Transaction, incident_id: int) -> Incident:
     return incident
 
 
-def save(tx: Transaction, incident: Incident) -> None:
-    incident.id = incident.id or _INCIDENTS.next_id(tx)
-    _INCIDENTS.put(tx, incident)
-
-
 def every(tx: Transaction) -> list[Incident]:
-    return _INCIDENTS.find(tx, order_by=tables.incidents.c.id)
+    return INCIDENTS.find(tx, order_by=tables.incidents.c.id)
 
 
 def followed(tx: Transaction) -> list[Incident]:
     column = tables.incidents.c
-    return _INCIDENTS.find(tx, column.followed.is_(True), order_by=column.id)
+    return INCIDENTS.find(tx, column.followed.is_(True), order_by=column.id)
 
 
 def unsettled(tx: Transaction) -> list[Incident]:
     return [incident for incident in followed(tx) if incident.state != "settled"]
 
 
-def unmended_origins(tx: Transaction) -> set[str]:
+def unfixed_origins(tx: Transaction) -> set[str]:
     return {incident.table for incident in unsettled(tx) if not incident.is_source_mended}
 
 

@@ -7,10 +7,11 @@ from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import now
 from drift_watch.core.state.store import Store, Transaction
 from drift_watch.incidents import records
-from drift_watch.incidents.annotating import annotate_answer
 from drift_watch.incidents.facts import OperatorAction, OperatorActionKind, Reply, Review
 from drift_watch.incidents.incident import Incident
-from drift_watch.monitoring.records import OBSERVATIONS
+from drift_watch.incidents.lifecycle import IncidentLifecycle
+from drift_watch.lineage.impact.repair import Repair, checked_expression, columns_in
+from drift_watch.monitoring.records import state_of
 
 MAX_TEXT = 2000
 
@@ -32,15 +33,8 @@ def review(
         incidents = [_unmerged(tx, number) for number in ids]
         for incident in incidents:
             subjects = [_subject(incident, reply, asset) for asset in [*assets] or [""]]
-            incident.reviews += (
-                Review(reply=reply, asset=subject, name=name, reason=reason) for subject in subjects
-            )
-            if incident.is_harmless:
-                incident.holding = []
-            records.save(tx, incident)
-            if None in subjects:
-                annotate_answer(tx, incident)
-                _update_baseline(tx, incident, is_sound=reply == "not_defect")
+            answers = (Review(reply=reply, asset=s, name=name, reason=reason) for s in subjects)
+            IncidentLifecycle(tx).apply(incident, *answers)
     return incidents
 
 
@@ -62,12 +56,8 @@ def handle(
             if whose and whose not in incident.owners:
                 problem = unknown("owner", whose, incident.owners)
                 raise DriftWatchError(f"Incident {incident.id}: {problem}")
-            incident.handlings.append(
-                OperatorAction(action=action, name=name, owner=whose, until=until)
-            )
-            if action == "release":
-                incident.holding = []
-            records.save(tx, incident)
+            done = OperatorAction(action=action, name=name, owner=whose, until=until)
+            IncidentLifecycle(tx).apply(incident, done)
     return incidents
 
 
@@ -98,11 +88,26 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
     return asset
 
 
-def _update_baseline(tx: Transaction, incident: Incident, *, is_sound: bool) -> None:
-    """A new level is what later periods are held against. A defect or a one-off is not."""
-    for sighting in (*incident.origin, *incident.downstream):
-        run = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.period.key)
-        if run and not sighting.mended_at:
-            others = [column for column in run.set_aside if column not in sighting.columns]
-            set_aside = others if is_sound else [*others, *sighting.columns]
-            OBSERVATIONS.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
+def give_repair(
+    store: Store, incident_id: int, subject: str, expression: str, dialect: str
+) -> None:
+    """It replaces any other for that column, and the sensor then has the impact measured again."""
+    expression = checked_expression(expression, dialect)
+    with store.write() as tx:
+        incident = records.load(tx, incident_id)
+        wanted = subject.removeprefix(f"{incident.table}.")
+        known = state_of(tx, incident.table).columns or incident.columns
+        column = next((name for name in known if name.casefold() == wanted.casefold()), None)
+        if column is None:
+            raise DriftWatchError(f"{incident.table}: {unknown('column', wanted, known)}")
+        every = state_of(tx, incident.table).columns
+        for name in columns_in(expression, dialect) if every else ():
+            if name.casefold() not in map(str.casefold, known):
+                raise DriftWatchError(f"The repair names an {unknown('column', name, known)}")
+        if not incident.reach.includes(column):
+            raise DriftWatchError(
+                f"Incident {incident.id} is about {', '.join(incident.columns)}, not {column}."
+            )
+        if incident.is_source_mended or incident.state == "settled":
+            raise DriftWatchError(f"Incident {incident.id} has no drift left to repair.")
+        IncidentLifecycle(tx).apply(incident, Repair(column=column, expression=expression))

@@ -1,17 +1,16 @@
 """Everything that the engine knows about the user's project."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from drift_watch.contracts.model import Schema
 from drift_watch.contracts.time_column import as_meant, time_field
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Calendar, Period, Window
 from drift_watch.core.state.store import Store
-from drift_watch.core.state.tasks import Task
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.detection.checks import ThresholdCheck
@@ -21,9 +20,6 @@ from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import TableProfile
-
-if TYPE_CHECKING:
-    from drift_watch.incidents.decisions.tree import Tree
 
 _LEAST_PERIODS = 12
 
@@ -77,7 +73,6 @@ class Project:
     graph: LineageGraph
     tables: Mapping[str, Table]
     store: Store
-    new_tree: "Callable[[], Tree]"
     platform_owner: str
     history: timedelta = timedelta(days=120)
     looks_upstream: bool = True
@@ -104,13 +99,6 @@ class Project:
     def is_built_here(self, asset: str) -> bool:
         """Whether no other code location builds it."""
         return asset not in self.tables or not self.tables[asset].built_in
-
-    def is_mine(self, task: Task) -> bool:
-        """Whether this code location is to do it. What is nobody's is anybody's."""
-        table = self.tables.get(task.asset, Table(task.asset))
-        if task.kind in ("compare", "rerun_checks", "verify", "rebuild", "fingerprint"):
-            return not table.built_in
-        return not table.watched_in
 
     def is_silent(self, asset: str) -> bool:
         """Its rows can change without a build that we hear of."""

@@ -8,7 +8,6 @@ import dagster as dg
 from drift_watch.config.loading import load_config
 from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.garbage import without_collecting_garbage
 from drift_watch.orchestration.checks.badges import badge_readers, badge_step
 from drift_watch.orchestration.checks.user_checks import own_checks_sensor
 from drift_watch.orchestration.context import ProjectContext
@@ -20,7 +19,7 @@ from drift_watch.orchestration.jobs.triage import publication_job, triage_job
 from drift_watch.orchestration.loading.resolve import Resolver
 from drift_watch.orchestration.sensors.alerts import alerts_sensor
 from drift_watch.orchestration.sensors.in_run import judging_step
-from drift_watch.orchestration.sensors.main import Jobs, main_sensor, sweep_schedule
+from drift_watch.orchestration.sensors.main import main_sensor, sweep_schedule
 from drift_watch.orchestration.sensors.rebuilds import rebuilds_sensor
 from drift_watch.orchestration.user_definitions.guards import with_guards
 from drift_watch.orchestration.user_definitions.jobs import excluding
@@ -41,18 +40,12 @@ def with_drift_watch(
         raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
         raise DriftWatchError("These definitions are wrapped already. Wrap them once, last.")
-    with without_collecting_garbage():
-        return _with_ours(Resolver(load_config(config), defs).wrapped())
+    return _with_ours(Resolver(load_config(config), defs).wrapped())
 
 
 def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
     profiles, readers = [*profile_specs(wrapped), *quality_specs(wrapped)], badge_readers(wrapped)
-    jobs = Jobs(
-        profile=profile_job(wrapped),
-        triage=triage_job(wrapped),
-        recheck=recheck_job(wrapped),
-        publication=publication_job(wrapped),
-    )
+    jobs = [make(wrapped) for make in (profile_job, triage_job, recheck_job, publication_job)]
     wrapped.sensor = main_sensor(wrapped, jobs, readers)
     holding = [name for name, table in wrapped.config.settings.tables.items() if table.may_hold]
     checks = [badge_step(wrapped, readers)] if readers else []
@@ -62,14 +55,14 @@ def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
     ours = dg.Definitions(
         assets=profiles,
         asset_checks=checks,
-        jobs=[*vars(jobs).values(), *peoples_jobs(wrapped), quality],
+        jobs=[*jobs, *peoples_jobs(wrapped), quality],
         sensors=[
             wrapped.sensor,
             own_checks_sensor(wrapped),
             rebuilds_sensor(wrapped),
             *([alerts_sensor(wrapped)] if alerts.routes or alerts.shadow else []),
         ],
-        schedules=[sweep_schedule(wrapped, jobs), quality_schedule(wrapped, quality)],
+        schedules=[sweep_schedule(wrapped, jobs[0]), quality_schedule(wrapped, quality)],
     )
     for warning in wrapped.hold_warnings:
         warnings.warn(f"drift-watch: {warning}", stacklevel=3)

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from typing import Any
 from weakref import WeakValueDictionary
 
 import dagster as dg
 
 from drift_watch.config.loading import LoadedConfig
+from drift_watch.incidents.decisions.models.routing import tree_maker
 from drift_watch.monitoring.consumers import with_consumers
 from drift_watch.monitoring.locations import (
     LOCATIONS,
@@ -26,6 +28,7 @@ from drift_watch.reports.commitments.terms import Commitment
 
 _EVERY: "WeakValueDictionary[int, ProjectContext]" = WeakValueDictionary()  # in this process
 _NUMBERS = count()
+_TICK_SECONDS = 10
 
 
 @dataclass(eq=False)
@@ -44,7 +47,20 @@ class ProjectContext:
     _is_recorded: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
+        settings = self.config.settings
+        self.new_tree = tree_maker(settings.deciders, settings.thresholds, self.project.store)
         _EVERY[next(_NUMBERS)] = self
+
+    @property
+    def default_status(self) -> str:
+        """Of our sensors and schedules. A branch deployment does nothing until it is asked to."""
+        return "STOPPED" if self.project.store.production else "RUNNING"
+
+    @property
+    def sensor_options(self) -> dict[str, Any]:
+        """The arguments that all our sensors share."""
+        status = dg.DefaultSensorStatus[self.default_status]
+        return {"minimum_interval_seconds": _TICK_SECONDS, "default_status": status}
 
     def key(self, name: str) -> dg.AssetKey:
         return self.nodes[name].key

@@ -32,7 +32,7 @@ def impact(
 
     if incident is not None and not (sql or database):
         from drift_watch.cli.deployment import open_site
-        from drift_watch.incidents.analysis.repairs import give_repair
+        from drift_watch.incidents.review import give_repair
 
         deployment = open_site(config)
         give_repair(deployment.store, incident, column, repair, deployment.settings.dialect)

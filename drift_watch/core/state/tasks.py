@@ -45,6 +45,7 @@ class Task(Record):
     state: TaskState = "queued"
     batch: str | None = None  # shared by the tasks of one run
     launched_at: datetime | None = None
+    is_tentative: bool = False  # launched by a preview, perhaps, so that no run may follow
     attempts: int = 0
     error: str | None = None
 
@@ -80,14 +81,26 @@ def find(tx: Transaction, *kinds: TaskKind, state: TaskState | None = None) -> l
     return _in_order(_TASKS.find(tx, _COLUMN.kind.in_(kinds), *in_state))
 
 
+def unevaluated(tx: Transaction) -> list[Task]:
+    """The profiles and triages that are still to come."""
+    return [task for task in find(tx, "profile", "triage") if task.state != "failed"]
+
+
 def in_batch(tx: Transaction, batch: str) -> list[Task]:
     return _in_order(_TASKS.find(tx, _COLUMN.batch == batch))
 
 
-def launch(tx: Transaction, tasks: Iterable[Task], batch: str | None = None) -> str:
+def launch(
+    tx: Transaction, tasks: Iterable[Task], batch: str | None = None, *, is_tentative: bool = False
+) -> str:
     """Hand tasks to one run, and return the name of their batch."""
     batch = batch or uuid4().hex
-    launched = {"state": "launched", "batch": batch, "launched_at": now()}
+    launched = {
+        "state": "launched",
+        "batch": batch,
+        "launched_at": now(),
+        "is_tentative": is_tentative,
+    }
     for task in tasks:
         if current := _TASKS.get(tx, id=task.id, state="queued"):
             _TASKS.put(tx, current.model_copy(update=launched))

@@ -3,13 +3,10 @@
 from hashlib import sha256
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.state import tasks
-from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task
-from drift_watch.incidents import records
 from drift_watch.incidents.analysis.cause.finding import find_cause
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.analysis.effects import estimate_impact, not_measured
+from drift_watch.incidents.facts import Impact
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
@@ -17,20 +14,19 @@ from drift_watch.monitoring.project import ProfileSource, Project
 from drift_watch.monitoring.upstream import Readings
 
 
-def awaits_measuring(tx: Transaction, project: Project, incident: Incident) -> bool:
-    if incident.table not in project.graph or not any(_outdated(incident)):
-        return False
-    return all(task.incident != incident.id for task in tasks.find(tx, "measure"))
+def needs_measuring(incident: Incident) -> bool:
+    """Whether its cause or its impact is missing, or rests on facts that have changed."""
+    return any(_outdated(incident))
 
 
-def measure(project: Project, source: ProfileSource, request: Task) -> None:
+def cause_and_impact(
+    project: Project, source: ProfileSource, incident: Incident
+) -> tuple[Cause | None, Impact | None]:
+    """Work out whichever of the two is outdated, and return both."""
+    affected = set(incident.trace.affected)
+    versions = {name: at for name, at in incident.trace.sql_versions.items() if name in affected}
+    versions |= incident.impact.sql_versions if incident.impact else {}
     with project.store.read() as tx:
-        incident = records.load(tx, request.incident or 0)
-        affected = set(incident.trace.affected)
-        versions = {
-            name: at for name, at in incident.trace.sql_versions.items() if name in affected
-        }
-        versions |= incident.impact.sql_versions if incident.impact else {}
         graph = as_built(tx, project.graph, latest_versions(tx) | versions)
     if incident.table not in graph:
         raise DriftWatchError(f"{incident.table} is no longer defined")
@@ -44,23 +40,15 @@ def measure(project: Project, source: ProfileSource, request: Task) -> None:
         impact = impact.model_copy(
             update={"basis": impact_basis(incident), "sql_versions": versions}
         )
-    with project.store.write() as tx:
-        current = records.load(tx, incident.id)
-        current.cause, current.impact = cause, impact
-        records.save(tx, current)
-        tasks.finish(tx, [request])
+    return cause, impact
 
 
-def give_up_measuring(tx: Transaction, request: Task, error: str) -> None:
-    incident = records.load(tx, request.incident or 0)
-    incident.cause = (incident.cause or Cause()).model_copy(
-        update={"basis": _cause_basis(incident)}
-    )
-    if _outdated(incident)[1]:
-        impact = not_measured(incident, error)
-        incident.impact = impact.model_copy(update={"basis": impact_basis(incident)})
-    records.save(tx, incident)
-    tasks.finish(tx, [request])
+def unmeasured(incident: Incident, error: str) -> tuple[Cause, Impact | None]:
+    """The cause and the impact to keep when measuring has failed for good."""
+    cause = (incident.cause or Cause()).model_copy(update={"basis": _cause_basis(incident)})
+    if not _outdated(incident)[1]:
+        return cause, incident.impact
+    return cause, not_measured(incident, error).model_copy(update={"basis": impact_basis(incident)})
 
 
 def _cause(

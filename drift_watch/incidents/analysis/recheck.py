@@ -8,12 +8,14 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
+from drift_watch.incidents.analysis.measuring import cause_and_impact
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
-from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.lifecycle import IncidentLifecycle, Rechecked
 from drift_watch.monitoring.observe import ProfileTarget, keep, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observations_before
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
+from drift_watch.warehouse.profiling.passes import Measured
 
 
 def compare_with_history(
@@ -21,7 +23,7 @@ def compare_with_history(
 ) -> list[ProfileResult]:
     """Serve the requests for one table with one scan, and return the new observations."""
     with project.store.read() as tx:
-        rechecks = [recheck_for(records.load(tx, r.incident or 0), r) for r in requests]
+        rechecks = [records.load(tx, r.incident or 0).recheck_for(r) for r in requests]
     started = now()
     periods = [_periods_of(table, recheck) for recheck in rechecks]
     since = min(request.cause_at for request in requests)
@@ -41,29 +43,30 @@ def compare_with_history(
     return fresh
 
 
+def measure_incident(project: Project, source: ProfileSource, request: Task) -> None:
+    """Work out and store the cause and the impact of the task's incident."""
+    with project.store.read() as tx:
+        incident = records.load(tx, request.incident or 0)
+    measured = Measured(*cause_and_impact(project, source, incident))
+    with project.store.write() as tx:
+        IncidentLifecycle(tx).apply(records.load(tx, incident.id), measured)
+        tasks.finish(tx, [request])
+
+
 def record_outcomes(
     tx: Transaction,
     request: Task,
     comparison: RecheckOutcome | None = None,
     checks: Mapping[str, RecheckOutcome] | None = None,
 ) -> None:
-    incident = records.load(tx, request.incident or 0)
-    recheck = recheck_for(incident, request)
-    recheck.comparison = comparison or recheck.comparison
+    """Finish a recheck's task. With `checks`, any that is still pending counts as not checked."""
+    incident, results = records.load(tx, request.incident or 0), {}
     if checks is not None:
         missing = RecheckOutcome(result="not_checked", detail=request.error or "it gave no result")
-        for name, outcome in recheck.checks.items():
-            recheck.checks[name] = checks.get(
-                name, missing if outcome.result == "pending" else outcome
-            )
-    records.save(tx, incident)
+        for name, outcome in incident.recheck_for(request).checks.items():
+            results[name] = checks.get(name, missing if outcome.result == "pending" else outcome)
+    IncidentLifecycle(tx).apply(incident, Rechecked(request, comparison, results))
     tasks.finish(tx, [request])
-
-
-def recheck_for(incident: Incident, request: Task) -> Recheck:
-    wanted = (request.asset, request.partition)
-    listed = incident.verifications if request.kind == "verify" else incident.rechecks
-    return next(r for r in reversed(listed) if (r.asset, r.partition) == wanted)
 
 
 def _periods_of(table: Table, recheck: Recheck) -> list[Period]:

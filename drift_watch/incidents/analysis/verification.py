@@ -6,12 +6,13 @@ from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observations_between
 
 
-def with_mend(tx: Transaction, sighting: DriftOccurrence, tuning: Tuning) -> DriftOccurrence:
+def with_fix(tx: Transaction, project: Project, sighting: DriftOccurrence) -> DriftOccurrence:
     """It is mended once a later profile of the same rows was judged, and found in good order."""
-    before = None
+    before, tuning = None, project.tables.get(sighting.asset, Table(sighting.asset)).tuning
     if sighting.compared_with:
         before = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.compared_with)
     sound = [run for run in readings_of(tx, sighting) if _is_sound(run, sighting, before, tuning)]

@@ -9,9 +9,11 @@ from drift_watch.core.periods import ALL_TIME, Window, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store, Transaction
 from drift_watch.core.state.tasks import Task
+from drift_watch.core.wording import named
 from drift_watch.incidents import records
 from drift_watch.incidents.facts import Recheck, Restatement
 from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.lifecycle import IncidentLifecycle
 from drift_watch.incidents.recovery.holds import why_held
 from drift_watch.incidents.recovery.plan import obstacles, plan
 from drift_watch.incidents.review import signed
@@ -36,10 +38,8 @@ def start(store: Store, incident_id: int, name: str, *, accepts: bool = False) -
         if not incident.is_restating:
             earlier = incident.restatement or Restatement(name=name)
             accepted = now() if accepts else earlier.accepted_at
-            incident.restatement = Restatement(
-                name=name, began_at=earlier.began_at, accepted_at=accepted
-            )
-            records.save(tx, incident)
+            resumed = Restatement(name=name, began_at=earlier.began_at, accepted_at=accepted)
+            IncidentLifecycle(tx).apply(incident, resumed)
     return incident
 
 
@@ -51,8 +51,9 @@ def conclude(project: Project) -> None:
         with project.store.write() as tx:
             incident = records.load(tx, number)
             if incident.restatement and (update := _ending(tx, incident)):
-                incident.restatement = incident.restatement.model_copy(update=update)
-                records.save(tx, incident)
+                IncidentLifecycle(tx).apply(
+                    incident, incident.restatement.model_copy(update=update)
+                )
 
 
 def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
@@ -88,13 +89,12 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
             if task.subject in asked and (task.asset, task.partition) not in rebuilt
         ]
         if left and incident.restatement and incident.is_restating:
-            which = f"{left[0].asset} {left[0].partition or ''}".strip()
+            which = named(left[0].asset, left[0].partition)
             why = (
                 f"{which} was not mended: {problem or 'its run did not rebuild it from sound data'}"
             )
             update = {"state": "stopped", "problem": why}
-            incident.restatement = incident.restatement.model_copy(update=update)
-            records.save(tx, incident)
+            IncidentLifecycle(tx).apply(incident, incident.restatement.model_copy(update=update))
 
 
 def needless(tx: Transaction, project: Project) -> list[Task]:
@@ -111,7 +111,9 @@ def needless(tx: Transaction, project: Project) -> list[Task]:
 def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
     """Builds that were turned away, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
-    turned_away = [t for t in waiting if t.asset in graph and not t.incident and project.is_mine(t)]
+    turned_away = [
+        t for t in waiting if t.asset in graph and not t.incident and project.is_built_here(t.asset)
+    ]
     windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in turned_away}
     held = [
         t for t in turned_away if t.state != "queued" or why_held(tx, project, t.asset, windows[t])
@@ -126,11 +128,7 @@ def _released(tx: Transaction, project: Project, partitions: PartitionStatus) ->
 
 
 def _due(incident: Incident) -> list[Task]:
-    return [
-        Task(kind="rebuild", asset=copy.asset, partition=copy.partition, incident=incident.id)
-        for copy, action, *_ in plan(incident)
-        if action == "rebuild"
-    ]
+    return [incident.task("rebuild", i.copy) for i in plan(incident) if i.action == "rebuild"]
 
 
 def _since_resuming(incident: Incident) -> list[Recheck]:
@@ -141,8 +139,7 @@ def _since_resuming(incident: Incident) -> list[Recheck]:
 def _is_busy(tx: Transaction, incident: Incident) -> bool:
     """A run of it is under way, or what its origin now holds is not known yet."""
     is_running = any(t.incident == incident.id for t in tasks.find(tx, "rebuild", state="launched"))
-    unread = (task for task in tasks.find(tx, "profile", "triage") if task.state != "failed")
-    return is_running or any(task.asset == incident.table for task in unread)
+    return is_running or any(task.asset == incident.table for task in tasks.unevaluated(tx))
 
 
 def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
@@ -152,7 +149,7 @@ def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
         return {"state": "stopped", "problem": " ".join(found).rstrip(".")}
     for check in _since_resuming(incident):
         if check.comparison.result == "failed":
-            which = f"{check.asset} {check.partition or ''}".strip()
+            which = named(check.asset, check.partition)
             return {"state": "stopped", "problem": f"{which} was rebuilt, but is still unusual"}
     is_over = not _due(incident) and all(check.is_done for check in incident.verifications)
     return {"state": "done"} if is_over else None
@@ -184,7 +181,11 @@ def _one_run(
 
     earliest = {task.asset: task for task in reversed(due)}
     for task in candidates:
-        is_next = earliest[task.asset] is task and task.asset in graph and project.is_mine(task)
+        is_next = (
+            earliest[task.asset] is task
+            and task.asset in graph
+            and project.is_built_here(task.asset)
+        )
         if not is_next or (batch and place(task) != place(next(iter(batch.values())))):
             continue
         parents = [parent for parent in graph[task.asset].parents if parent in batch]

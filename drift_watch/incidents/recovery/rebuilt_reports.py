@@ -12,7 +12,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.recovery.corrections import Correction, corrections, log
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
-from drift_watch.monitoring.records import ProfileResult, builds_over, update_state
+from drift_watch.monitoring.records import builds_over, update_state
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 
 RECENT_PERIODS = 45  # that are read after a build that may have changed any
@@ -35,7 +35,8 @@ PUBLISHED = Repository(
 
 def compare_with_published(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
-) -> list[ProfileResult]:
+) -> None:
+    """Fingerprint a report's rebuilt periods, and log a correction for each that has changed."""
     read_at = now()
     try:
         periods = _periods(source, table, requests, read_at)
@@ -52,7 +53,6 @@ def compare_with_published(
             _compare(tx, latest, period, period.end + lateness)
         update_state(tx, table.name, fingerprint_problem=problem)
         tasks.finish(tx, requests)
-    return []
 
 
 def _periods(

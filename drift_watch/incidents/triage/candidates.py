@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, now
-from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.cause.origin import suspects
 from drift_watch.incidents.analysis.repairs import proposed
 from drift_watch.incidents.facts import DriftOccurrence
@@ -25,18 +23,6 @@ from drift_watch.monitoring.records import (
     stored_columns,
 )
 from drift_watch.monitoring.upstream import Readings
-
-
-def from_requests(
-    tx: Transaction, project: Project, requests: Sequence[Task]
-) -> list[DriftCandidate]:
-    """Drift that was mended while its request waited is still traced, as it may have spread."""
-    runs = [ProfileResult.model_validate_json(r.evidence) for r in requests if r.evidence]
-    return [
-        DriftCandidate(run, run.judgement.findings, earlier_runs(tx, project, run))
-        for run in runs
-        if run.judgement and run.judgement.findings
-    ]
 
 
 def from_upstream(

@@ -6,7 +6,7 @@ from drift_watch.incidents import records
 from drift_watch.incidents.decisions.inputs import PersonInput, ReportPublication
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.reconcile import follow_up, publication_task
+from drift_watch.incidents.lifecycle import IncidentLifecycle, PublicationsConsidered
 from drift_watch.incidents.triage.description import describe_drift
 from drift_watch.monitoring.project import Project
 
@@ -14,8 +14,7 @@ from drift_watch.monitoring.project import Project
 def decide_person(project: Project, tree: Tree, incident_id: int) -> list[DecisionRecord]:
     """Asked once when an incident opens, and again for each later publication."""
     with project.store.write() as tx:
-        follow_up(tx, project, records.load(tx, incident_id))
-        incident = records.load(tx, incident_id)
+        incident = IncidentLifecycle(tx, project).apply(records.load(tx, incident_id))
     decisions = ask_about(tree, incident) if incident.awaits_person_decision else []
     with project.store.write() as tx:
         record_person_decision(tx, incident, decisions)
@@ -40,13 +39,13 @@ def record_person_decision(
 ) -> None:
     incident = records.load(tx, as_asked.id)
     if decisions and incident.considered == as_asked.considered:
-        incident.considered = [*(incident.considered or []), *as_asked.unconsidered]
-        if decisions[-1].action == "ask":
-            incident.asked = [*(incident.asked or []), *as_asked.unconsidered]
-        records.save(tx, incident)
+        must_ask = decisions[-1].action == "ask"
+        IncidentLifecycle(tx).apply(
+            incident, PublicationsConsidered(as_asked.unconsidered, must_ask)
+        )
         records.add_decisions(
             tx, decisions, incident=incident.id, table=incident.table, partition=incident.partition
         )
-    tasks.cancel(tx, publication_task(incident))
+    tasks.cancel(tx, incident.task("publication"))
     if incident.awaits_person_decision:
-        tasks.enqueue(tx, publication_task(incident))
+        tasks.enqueue(tx, incident.task("publication"))

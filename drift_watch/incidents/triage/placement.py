@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from drift_watch.core.periods import Period
-from drift_watch.core.state.store import Store, Transaction
-from drift_watch.incidents import records
+from drift_watch.core.state.store import Store
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.detection.finding import Finding
@@ -33,18 +32,7 @@ def is_of_its_own(finding: Finding) -> bool:
     return finding.column is not None and (is_by_a_fault or finding.metric == "schema")
 
 
-def take_in_effects(tx: Transaction, incident: Incident) -> None:
-    """Drift that was seen downstream first has an incident already. That one joins this."""
-    for other in records.unsettled(tx):
-        if _follows_from(incident, other):
-            for sighting in (*other.origin, *other.downstream):
-                add_sighting(incident, sighting)
-            other.merged_into = incident.id
-            records.save(tx, other)
-            records.save(tx, incident)
-
-
-def _follows_from(incident: Incident, other: Incident) -> bool:
+def follows_from(incident: Incident, other: Incident) -> bool:
     """Whether all the drift of another, that nobody has acted on, is an effect of this one's."""
     model = incident.trace.verdicts.get(other.table)
     if model is None or other.reviews or other.repairs:
@@ -60,27 +48,6 @@ def _follows_from(incident: Incident, other: Incident) -> bool:
         )
         for seen in other.origin
     )
-
-
-def add_sighting(incident: Incident, sighting: DriftOccurrence) -> None:
-    """Add to the incident, as one with any earlier sighting of the same period."""
-    sightings = incident.origin if sighting.asset == incident.table else incident.downstream
-    for earlier in list(sightings):
-        if (earlier.asset, earlier.period.key) == (sighting.asset, sighting.period.key):
-            kept = [f for f in earlier.findings if f.column not in sighting.columns]
-            since = min(earlier.since, sighting.since)
-            moved = {c: m for c, m in earlier.moved.items() if c not in sighting.columns}
-            repairs = [r for r in earlier.repairs if r.column not in sighting.columns]
-            update = {
-                "findings": (*kept, *sighting.findings),
-                "moved": moved | sighting.moved,
-                "shares": earlier.shares | sighting.shares,
-                "repairs": (*repairs, *sighting.repairs),
-            }
-            sighting = sighting.model_copy(update=update | {"since": since})
-            sightings.remove(earlier)
-    sightings.append(sighting)
-    sightings.sort(key=lambda s: s.period.start)
 
 
 def _continues(

@@ -11,25 +11,29 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.annotating import annotate_explained
-from drift_watch.incidents.decisions.tree import DecisionRecord
+from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Conflict, DriftOccurrence, Trace
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.masking import personal_names
-from drift_watch.incidents.reconcile import follow_up
+from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle, TriageFailed
 from drift_watch.incidents.triage.candidates import from_upstream, sighting_of
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.description import describe_drift
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
-from drift_watch.incidents.triage.placement import accounts_for, add_sighting, take_in_effects
+from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
-from drift_watch.incidents.triage.walk import Walk, assumed
+from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.monitoring.compiled_sql import Versions, as_built, versions_to_judge
+from drift_watch.monitoring.observe import earlier_runs
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import keep_cache, load_cache, mark_explained, stored_columns
-
-_UNFINISHED = assumed("triage_failed", "the triage could not finish")
+from drift_watch.monitoring.records import (
+    ProfileResult,
+    keep_cache,
+    load_cache,
+    mark_explained,
+    stored_columns,
+)
 
 
 @dataclass
@@ -49,11 +53,12 @@ class Triage:
     def __init__(
         self,
         project: Project,
+        tree: Tree,
         nominations: Sequence[DriftCandidate],
         requests: Sequence[tasks.Task] = (),
     ) -> None:
         self._project = project
-        self.tree = project.new_tree()
+        self.tree = tree
         self._nominations = sorted(nominations, key=lambda n: n.run.period.start)
         self._requests = requests
         self._scoped: list[DecisionRecord] = []
@@ -63,6 +68,19 @@ class Triage:
             self._columns = stored_columns(tx)
             self._cache = load_cache(tx)
         self._known_ids = {case.incident.id for case in self._cases}
+
+    @classmethod
+    def of_requests(
+        cls, tx: Transaction, project: Project, tree: Tree, requests: Sequence[tasks.Task]
+    ) -> "Triage":
+        """The triage that queued tasks ask for. Drift that has since been fixed is still traced."""
+        runs = [ProfileResult.model_validate_json(r.evidence) for r in requests if r.evidence]
+        candidates = [
+            DriftCandidate(run, run.judgement.findings, earlier_runs(tx, project, run))
+            for run in runs
+            if run.judgement and run.judgement.findings
+        ]
+        return cls(project, tree, candidates, requests)
 
     @property
     def cases(self) -> list[Case]:
@@ -145,26 +163,17 @@ class Triage:
             return [self._store(tx, case) for case in self.cases]
 
     def give_up(self, tx: Transaction, error: str) -> None:
-        """Store a failed incident. As nothing is known to be clear, all below it is assumed."""
+        """Store its incidents as failed. Nothing is known to be clear, so all is assumed exposed."""
         for nomination in self._nominations:
             self._place(nomination, nomination.columns)
-        graph = self._project.graph
-        asked_again = {request.incident for request in self._requests}
+        lacks_walk = {0, *(request.incident for request in self._requests)}
         for case in self._cases:
-            if case.incident.id in asked_again:
+            failure = [TriageFailed(error)] if case.incident.id in lacks_walk else []
+            if case.sightings:
+                self._store(tx, case, *failure)
+            elif failure:
                 incident = records.load(tx, case.incident.id)
-                incident.failure = error
-                spared = graph.descendants(incident.table) - set(incident.trace.affected)
-                doubtful = dict.fromkeys(spared, _UNFINISHED)
-                update = {"verdicts": incident.trace.verdicts | doubtful, "spared_behind": ()}
-                incident.trace = incident.trace.model_copy(update=update)
-                follow_up(tx, self._project, incident)
-        for case in self.cases:
-            if not case.incident.id:
-                below = graph.upstream_first(graph.descendants(case.incident.table))
-                verdicts = dict.fromkeys(below, _UNFINISHED)
-                case.incident.trace, case.incident.failure = Trace(verdicts=verdicts), error
-            self._store(tx, case)
+                IncidentLifecycle(tx, self._project).apply(incident, *failure)
         tasks.finish(tx, self._requests)
 
     def _decide_scope(self, nomination: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
@@ -213,7 +222,7 @@ class Triage:
         for column in columns:
             case = (causes or {}).get(column) or self._case_for(nomination, column) or own
             placed[column], sighting = case, sighting_of(nomination, column)
-            add_sighting(case.incident, sighting)
+            case.incident.add_occurrence(sighting)
             case.sightings.append(sighting)
             case.nominations.setdefault(column, nomination)
         if own.sightings:
@@ -275,25 +284,18 @@ class Triage:
             }
         )
 
-    def _store(self, tx: Transaction, case: Case) -> int:
-        incident = case.incident
+    def _store(self, tx: Transaction, case: Case, *failure: TriageFailed) -> int:
+        incident, occurrences = case.incident, list[DriftOccurrence]()
         if incident.id:  # it may have been answered or rechecked since we read it
-            incident = records.load(tx, incident.id)
+            incident, occurrences = records.load(tx, incident.id), case.sightings
             if incident.state == "settled":
                 raise DriftWatchError(
                     f"Incident {incident.id} was settled meanwhile. Run this again."
                 )
-            for sighting in case.sightings:
-                add_sighting(incident, sighting)
-        if case.walk:
-            incident.trace, incident.failure = self._trace(case, case.walk.trace(), incident), None
-        runs = (nomination.run for nomination in case.nominations.values())
-        incident.sensitive = personal_names(self._project, incident, runs)
-        incident.conflicts += case.conflicts
-        records.save(tx, incident)
-        if not incident.failure:
-            take_in_effects(tx, incident)
-        follow_up(tx, self._project, incident)
+        profiles = [nomination.run for nomination in case.nominations.values()]
+        trace = self._trace(case, case.walk.trace(), incident) if case.walk else None
+        found = DriftFound(occurrences, profiles, case.conflicts, trace)
+        IncidentLifecycle(tx, self._project).apply(incident, *failure, found)
         ids = records.add_decisions(
             tx,
             case.decisions,

@@ -9,39 +9,32 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
-from drift_watch.incidents.analysis.recheck import recheck_for, record_outcomes
+from drift_watch.incidents.analysis.recheck import record_outcomes
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
+from drift_watch.incidents.lifecycle import IncidentLifecycle, Rechecked
 from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.checks.results import CheckResults
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.sensors.batches import queued, reclaim, request_run, run_of
-from drift_watch.orchestration.sensors.main import (
-    TICK_SECONDS,
-    first_status,
-    location_of_sensor,
-    why_reading_waits,
-)
+from drift_watch.orchestration.scheduler import Scheduler
+from drift_watch.orchestration.sensors.batches import run_of
 
 _MOST_PER_TICK = 200  # partitions whose results are looked up
 
 
 def own_checks_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
-    @dg.sensor(
-        name="drift_watch_own_checks",
-        asset_selection=dg.AssetSelection.checks(*_check_keys(wrapped, wrapped.within_reach)),
-        minimum_interval_seconds=TICK_SECONDS,
-        default_status=dg.DefaultSensorStatus[first_status(wrapped)],
-    )
+    """The sensor that does `rerun_checks` tasks."""
+    selection = dg.AssetSelection.checks(*_check_keys(wrapped, wrapped.within_reach))
+
+    @dg.sensor(name="drift_watch_own_checks", asset_selection=selection, **wrapped.sensor_options)
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Gathers the results of your own checks on the partitions that a drift affects."""
-        instance, location = context.instance, location_of_sensor(context)
-        project, results = wrapped.whole_project(location), CheckResults(instance, location)
-        _collect_reruns(instance, wrapped, project, results)
-        reclaim(instance, project, "rerun_checks")
-        with project.store.read() as tx:
-            waiting = queued(tx, project, "rerun_checks")
-        reruns = [t for t in waiting if wrapped.warehouse.reruns_checks and _can_rerun(wrapped, t)]
+        scheduler = Scheduler(wrapped, context)
+        project, results = scheduler.project, CheckResults(scheduler.instance, scheduler.location)
+        _collect_reruns(scheduler, wrapped, results)
+        scheduler.reclaim("rerun_checks")
+        waiting = scheduler.own_tasks("rerun_checks")
+        reruns = [t for t in waiting if _can_rerun(wrapped, t)]
         for task in [task for task in waiting if task not in reruns][:_MOST_PER_TICK]:
             with project.store.read() as tx:
                 recheck = _recheck(tx, task)
@@ -52,15 +45,15 @@ def own_checks_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         if not reruns:
             return dg.SkipReason("Nothing to rerun.")
         # The user's own code cannot be interrupted as our queries are, so it waits for a lull.
-        if obstacle := why_reading_waits(instance, wrapped, location, or_queued=True):
+        if obstacle := scheduler.why_reading_waits(or_queued=True):
             return dg.SkipReason(obstacle)
-        return _request(wrapped, reruns)
+        return _request(scheduler, wrapped, reruns)
 
     return sensor
 
 
 def _can_rerun(wrapped: ProjectContext, task: Task) -> bool:
-    return bool(_check_keys(wrapped, [task.asset]))
+    return wrapped.warehouse.reruns_checks and bool(_check_keys(wrapped, [task.asset]))
 
 
 def _check_keys(wrapped: ProjectContext, names: Sequence[str]) -> list[dg.AssetCheckKey]:
@@ -73,7 +66,9 @@ def _check_keys(wrapped: ProjectContext, names: Sequence[str]) -> list[dg.AssetC
     ]
 
 
-def _request(wrapped: ProjectContext, waiting: Sequence[Task]) -> dg.RunRequest:
+def _request(
+    scheduler: Scheduler, wrapped: ProjectContext, waiting: Sequence[Task]
+) -> dg.RunRequest:
     """A run covers one partition of one partitions definition."""
 
     def partition(task: Task) -> tuple[object, str | None]:
@@ -81,8 +76,7 @@ def _request(wrapped: ProjectContext, waiting: Sequence[Task]) -> dg.RunRequest:
 
     first = waiting[0]
     together = [task for task in waiting if partition(task) == partition(first)]
-    return request_run(
-        wrapped.project,
+    return scheduler.request_run(
         together,
         asset_selection=[],
         asset_check_keys=_check_keys(wrapped, [task.asset for task in together]),
@@ -90,13 +84,10 @@ def _request(wrapped: ProjectContext, waiting: Sequence[Task]) -> dg.RunRequest:
     )
 
 
-def _collect_reruns(
-    instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, results: CheckResults
-) -> None:
+def _collect_reruns(scheduler: Scheduler, wrapped: ProjectContext, results: CheckResults) -> None:
     """Tasks with a result missing are left to be tried again."""
-    with project.store.read() as tx:
-        launched = tasks.find(tx, "rerun_checks", state="launched")
-    for batch in {task.batch for task in launched if task.batch and project.is_mine(task)}:
+    instance, launched = scheduler.instance, scheduler.own_tasks("rerun_checks", state="launched")
+    for batch in {task.batch for task in launched if task.batch}:
         run = run_of(instance, batch)
         if run is None or not run.is_finished:
             continue
@@ -155,9 +146,9 @@ def _collect_late_results(
             (task, recheck)
             for incident in records.unsettled(tx)
             for recheck in incident.rechecks
-            for task in [_task_for(incident.id, recheck)]
+            for task in [incident.task("rerun_checks", recheck)]
             if any(outcome.result == "not_checked" for outcome in recheck.checks.values())
-            if task.asset in wrapped.nodes and project.is_mine(task)
+            if task.asset in wrapped.nodes and project.is_built_here(task.asset)
             if not _is_view(wrapped, task.asset)
         ][-_MOST_PER_TICK:]
     keys = {dg.AssetCheckKey(wrapped.key(r.asset), name) for _, r in unchecked for name in r.checks}
@@ -170,20 +161,13 @@ def _collect_late_results(
         if late := {n: o for n, o in given.items() if recheck.checks[n].result == "not_checked"}:
             with project.store.write() as tx:
                 incident = records.load(tx, task.incident or 0)
-                if (current := recheck_for(incident, task)).built_at == recheck.built_at:
-                    current.checks |= late
-                    records.save(tx, incident)
+                if incident.recheck_for(task).built_at == recheck.built_at:
+                    IncidentLifecycle(tx).apply(incident, Rechecked(task, checks=late))
     context.update_cursor(seen)
 
 
-def _task_for(incident: int, recheck: Recheck) -> Task:
-    return Task(
-        kind="rerun_checks", asset=recheck.asset, partition=recheck.partition, incident=incident
-    )
-
-
 def _recheck(tx: Transaction, task: Task) -> Recheck:
-    return recheck_for(records.load(tx, task.incident or 0), task)
+    return records.load(tx, task.incident or 0).recheck_for(task)
 
 
 def _build(

@@ -22,8 +22,8 @@ from drift_watch.orchestration.compat.instance import launcher_name, stopped_aut
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import returned_type
 from drift_watch.orchestration.reading.source import AssetSource
+from drift_watch.orchestration.scheduler import IF_IT_IS_DEAD, awaited_run
 from drift_watch.orchestration.sensors.batches import SHARE_THE_STORE
-from drift_watch.orchestration.sensors.main import IF_IT_IS_DEAD, awaited_run
 from drift_watch.warehouse.privacy.reasons import DOUBTS
 
 WRAP = 'from drift_watch import with_drift_watch; defs = with_drift_watch(defs, "drift_watch.yaml")'

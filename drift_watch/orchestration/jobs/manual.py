@@ -11,15 +11,14 @@ from drift_watch.core.documents.blocks import plain
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import parse_time
 from drift_watch.incidents import records
-from drift_watch.incidents.analysis.repairs import give_repair
 from drift_watch.incidents.facts import OperatorActionKind, Reply
 from drift_watch.incidents.recovery.plan import restates_anyway
 from drift_watch.incidents.recovery.progress import start
 from drift_watch.incidents.rendering.note import links
 from drift_watch.incidents.rendering.note.restatement import plan_lines
-from drift_watch.incidents.review import handle, review
+from drift_watch.incidents.review import give_repair, handle, review
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.sensors.batches import job_options
+from drift_watch.orchestration.sensors.batches import one_op_job
 
 _ANSWERS = (*get_args(Reply), *get_args(OperatorActionKind))
 
@@ -92,18 +91,10 @@ def peoples_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
         context.log.info("\n".join(map(plain, plan_lines(incident))))
 
     return [
-        _job(links.REVIEW_JOB, links.REVIEW_OP, answer),
-        _job(links.REPAIR_JOB, links.REPAIR_OP, repair),
-        _job(links.RESTATE_JOB, links.RESTATE_OP, restate),
+        one_op_job(links.REVIEW_JOB, links.REVIEW_OP, answer),
+        one_op_job(links.REPAIR_JOB, links.REPAIR_OP, repair),
+        one_op_job(links.RESTATE_JOB, links.RESTATE_OP, restate),
     ]
-
-
-def _job(name: str, alias: str, op: dg.OpDefinition) -> dg.JobDefinition:
-    @dg.job(name=name, description=op.description, **job_options())
-    def job() -> None:
-        op.alias(alias)()
-
-    return job
 
 
 @contextmanager

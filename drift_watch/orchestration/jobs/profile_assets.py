@@ -17,6 +17,7 @@ from drift_watch.core.periods import ALL_TIME, Period
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, observations_before
 from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.sensors.batches import OUR_JOBS
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 GROUP = "drift_watch"
@@ -76,6 +77,21 @@ def materializations(
                 yield dg.AssetMaterialization(
                     column_key(key, column), partition=partition, metadata=metadata
                 )
+
+
+def report_profiles(
+    context: dg.OpExecutionContext,
+    wrapped: ProjectContext,
+    name: str,
+    fresh: Sequence[ProfileResult],
+) -> None:
+    """Materialize the profile assets of a table. In a user's run, that is done outside the run."""
+    is_our_run = context.run.job_name in OUR_JOBS
+    if fresh and is_our_run:
+        statuses = [f"{run.period.key} {run.judgement.status}" for run in fresh if run.judgement]
+        context.log.info(f"{name}: periods profiled: {len(fresh)}. {', '.join(statuses[-10:])}")
+    for event in materializations(wrapped, wrapped.project.tables[name], fresh):
+        (context.log_event if is_our_run else context.instance.report_runless_asset_event)(event)
 
 
 def report_again(

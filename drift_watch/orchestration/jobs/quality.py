@@ -23,8 +23,7 @@ from drift_watch.orchestration.gate.gate_site import writing
 from drift_watch.orchestration.jobs.profile_assets import GROUP
 from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
 from drift_watch.orchestration.reading.duckdb_locking import location_of, user_run_under_way
-from drift_watch.orchestration.sensors.batches import job_options
-from drift_watch.orchestration.sensors.main import first_status
+from drift_watch.orchestration.sensors.batches import QUALITY_JOB, job_options
 from drift_watch.reports.backtests.report import backtest_sheet
 from drift_watch.reports.backtests.scoring import DAYS, KS
 from drift_watch.reports.backtests.stored import ROWS, backtest_each, tightest_deadline
@@ -57,7 +56,7 @@ def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
         return report
 
-    @dg.job(name="drift_watch_quality", **job_options())
+    @dg.job(name=QUALITY_JOB, **job_options())
     def job() -> None:
         """Were the promises kept, are the alerts set right, and where are we blind?"""
         for name in _SHEETS:
@@ -71,7 +70,7 @@ def quality_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.Sched
         name="drift_watch_daily_quality",
         job=job,
         cron_schedule=wrapped.config.settings.quality_schedule,
-        default_status=dg.DefaultScheduleStatus[first_status(wrapped)],
+        default_status=dg.DefaultScheduleStatus[wrapped.default_status],
     )
 
 

@@ -10,20 +10,25 @@ from pydantic import Field
 from drift_watch.core.documents.markdown import to_markdown
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.incidents import records
-from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
+from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.incidents.rendering.note.compose import compose
 from drift_watch.incidents.rendering.note.links import Links
-from drift_watch.incidents.rendering.summary import decision_json
-from drift_watch.incidents.triage.candidates import from_named_runs, from_requests
+from drift_watch.incidents.triage.candidates import from_named_runs
 from drift_watch.incidents.triage.person import decide_person
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.monitoring.project import BusyError, NotBuiltError
 from drift_watch.monitoring.records import site_of
 from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.jobs.handlers import commit, logged
 from drift_watch.orchestration.reading.duckdb_locking import location_of
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.sensors.batches import job_options, tasks_of
-from drift_watch.orchestration.sensors.materializations import record_builds_since
+from drift_watch.orchestration.sensors.batches import (
+    PUBLICATION_JOB,
+    TRIAGE_JOB,
+    job_options,
+    one_op_job,
+    tasks_of,
+)
 
 _BRANCHES = {"go_on": dg.Out(is_required=False), "done": dg.Out(is_required=False)}
 
@@ -81,7 +86,7 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
         """Has an affected report already gone to its readers for the affected period?"""
         return _decide_person(context, wrapped, recorded.tree, recorded.incidents)
 
-    @dg.job(name="drift_watch_triage", **job_options())
+    @dg.job(name=TRIAGE_JOB, **job_options())
     def job() -> None:
         """Walks drift down the lineage. To triage two runs of your choice, name them in `scope`."""
         go_on, done = scope.alias("scope")()
@@ -101,36 +106,24 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
 
 def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
+    """The job that puts later publications to the fifth decision."""
+
     @dg.op(name="drift_watch_person_decides_again")
     def person_decides(context: dg.OpExecutionContext) -> dg.Output[None]:
-        requests = tasks_of(context, wrapped.project, "publication")
-        incidents = [request.incident for request in requests if request.incident]
-        return _decide_person(context, wrapped, wrapped.project.new_tree(), incidents)
-
-    @dg.job(name="drift_watch_publication", **job_options())
-    def job() -> None:
         """Asks Person decides again, as a report has since been published from drifted data."""
-        person_decides.alias("person_decides")()
+        requests = tasks_of(context, wrapped.project.store, "publication")
+        incidents = [request.incident for request in requests if request.incident]
+        return _decide_person(context, wrapped, wrapped.new_tree(), incidents)
 
-    return job
-
-
-def commit(instance: dg.DagsterInstance, wrapped: ProjectContext, triage: Triage) -> list[int]:
-    for case in triage.cases:
-        incident = case.incident
-        affected = (case.walk.trace() if case.walk else incident.trace).affected
-        since = min(sighting.since for sighting in case.sightings or incident.origin)
-        record_builds_since(instance, wrapped, (n for n in affected if n in wrapped.nodes), since)
-    return triage.commit()
+    return one_op_job(PUBLICATION_JOB, "person_decides", person_decides)
 
 
 def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
     location = location_of(context.run)
     project = wrapped.whole_project(location)
-    if requests := tasks_of(context, project, "triage"):
+    if requests := tasks_of(context, project.store, "triage"):
         with project.store.read() as tx:
-            nominations = from_requests(tx, project, requests)
-        return Triage(project, nominations, requests)
+            return Triage.of_requests(tx, project, wrapped.new_tree(), requests)
     if not (named.table and named.after):
         raise dg.Failure(
             "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."
@@ -144,7 +137,7 @@ def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: Named
         raise dg.Failure("One of your runs is using the database. Launch this after it.") from None
     except (DriftWatchError, NotBuiltError) as error:
         raise dg.Failure(str(error)) from None
-    return Triage(project, nominations)
+    return Triage(project, wrapped.new_tree(), nominations)
 
 
 def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
@@ -162,12 +155,3 @@ def _decide_person(
             note = to_markdown(compose(records.load(tx, number), links))
             metadata[f"incident {number}"] = dg.MetadataValue.md(note)
     return dg.Output(None, metadata=metadata)
-
-
-def logged(context: dg.OpExecutionContext, decisions: Sequence[DecisionRecord]) -> dict[str, Any]:
-    """Log each decision, and return them all as metadata."""
-    for d in decisions:
-        caution = " (assumed)" if d.assumed else ""
-        said = d.reason if d.answer is None else f"answers {d.answer}"
-        context.log.info(f"{d.subject}: {d.decider} {said}, so {d.action}{caution}.")
-    return {"decisions": dg.MetadataValue.json(list(map(decision_json, decisions)))}

@@ -7,7 +7,6 @@ import dagster as dg
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import TableSettings
 from drift_watch.core.periods import Calendar, GrainCalendar
-from drift_watch.incidents.decisions.models.routing import tree_maker
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.project import Project, Table
@@ -102,7 +101,6 @@ class Resolver:
             graph=graph,
             tables=tables | {node.name: Table(node.name, is_asset=False) for node in others},
             store=store,
-            new_tree=tree_maker(self._settings.deciders, self._settings.thresholds, store),
             platform_owner=self._settings.platform_owner,
             history=timedelta(days=self._settings.history_days),
             looks_upstream=self._settings.look_upstream,

@@ -1,28 +1,23 @@
 """Runs of ours, each of which takes one batch of tasks from the store."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import dagster as dg
 
-from drift_watch.core.periods import now
 from drift_watch.core.state import tasks
-from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.store import Store
 from drift_watch.core.state.tasks import Task, TaskKind
-from drift_watch.incidents.failures import record_failures
-from drift_watch.monitoring.project import Project
+from drift_watch.incidents.rendering.note import links
 from drift_watch.monitoring.records import SITES
 from drift_watch.orchestration.sensors.heartbeat import has_gone_silent, in_memory_with_heartbeat
 
+PROFILE_JOB, RECHECK_JOB = "drift_watch_profile", "drift_watch_recheck"
+TRIAGE_JOB, PUBLICATION_JOB = "drift_watch_triage", "drift_watch_publication"
+QUALITY_JOB, ALERTS_JOB = "drift_watch_quality", "drift_watch_send_alerts"
 OUR_JOBS = frozenset(
-    f"drift_watch_{name}"
-    for names in (
-        ("profile", "triage", "recheck", "publication", "quality"),
-        ("review", "repair", "restate"),  # which a person launches
-    )
-    for name in names
-)
+    (PROFILE_JOB, RECHECK_JOB, TRIAGE_JOB, PUBLICATION_JOB, QUALITY_JOB, ALERTS_JOB)
+) | {links.REVIEW_JOB, links.REPAIR_JOB, links.RESTATE_JOB}
 BATCH_TAG = "drift_watch/batch"
 REBUILD_TAG = "drift_watch/rebuild"  # of a run that we ask for, but that writes as the user's do
 SHARE_THE_STORE = (
@@ -30,8 +25,7 @@ SHARE_THE_STORE = (
     " that the code location and every run can reach."
 )
 
-RECHECKING: tuple[TaskKind, ...] = ("compare", "verify", "measure")  # the work of one job
-_STORE_TAG = "drift_watch/store"
+STORE_TAG = "drift_watch/store"
 _LAUNCH_GRACE = timedelta(minutes=2)  # between a sensor's tick and the run that it asked for
 _TIME_LIMIT = timedelta(hours=2)
 
@@ -44,23 +38,19 @@ def job_options() -> dict[str, Any]:
     }
 
 
+def one_op_job(name: str, alias: str, op: dg.OpDefinition) -> dg.JobDefinition:
+    """A job of ours that runs just that op, under the alias."""
+
+    @dg.job(name=name, description=op.description, **job_options())
+    def job() -> None:
+        op.alias(alias)()
+
+    return job
+
+
 def is_our_run(run: dg.DagsterRun) -> bool:
     """A rerun of the user's checks is ours too. A rebuild of their assets is theirs."""
     return (run.job_name in OUR_JOBS or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags
-
-
-def queued(tx: Transaction, project: Project, *kinds: TaskKind) -> list[Task]:
-    """For this code location."""
-    return list(filter(project.is_mine, tasks.find(tx, *kinds, state="queued")))
-
-
-def request_run(project: Project, work: Sequence[Task], **request: Any) -> dg.RunRequest:
-    """Dagster never reuses a run key, so each attempt is a new batch, and retries are ours."""
-    with project.store.write() as tx:
-        batch, site = tasks.launch(tx, work), SITES.get(tx)
-    tags = {BATCH_TAG: batch, "dagster/max_retries": "0", **request.pop("tags", {})}
-    tags |= {_STORE_TAG: site.id} if site else {}
-    return dg.RunRequest(run_key=batch, tags=tags, **request)
 
 
 def batch_of(context: dg.OpExecutionContext) -> str:
@@ -68,37 +58,19 @@ def batch_of(context: dg.OpExecutionContext) -> str:
     return context.run.tags.get(BATCH_TAG, context.run.run_id)
 
 
-def refuse_another_store(context: dg.OpExecutionContext, project: Project) -> None:
-    """A run on another machine would find an empty SQLite file, and learn for ever."""
-    with project.store.read() as tx:
-        site = SITES.get(tx)
-    if context.run.tags.get(_STORE_TAG) not in (None, site and site.id):
+def tasks_of(context: dg.OpExecutionContext, store: Store, *kinds: TaskKind) -> list[Task]:
+    """The tasks that were handed to this run. Fails it if it sees another store than the sensor."""
+    with store.read() as tx:
+        deployment, batch = SITES.get(tx), tasks.in_batch(tx, batch_of(context))
+    # A run on another machine would find an empty SQLite file, and learn for ever.
+    if context.run.tags.get(STORE_TAG) not in (None, deployment and deployment.id):
         raise dg.Failure(f"This run does not see the sensor's store. {SHARE_THE_STORE}")
-
-
-def tasks_of(context: dg.OpExecutionContext, project: Project, *kinds: TaskKind) -> list[Task]:
-    refuse_another_store(context, project)
-    with project.store.read() as tx:
-        return [task for task in tasks.in_batch(tx, batch_of(context)) if task.kind in kinds]
+    return [task for task in batch if task.kind in kinds]
 
 
 def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
     runs = instance.get_runs(dg.RunsFilter(tags={BATCH_TAG: batch}), limit=1)
     return runs[0] if runs else instance.get_run_by_id(batch)
-
-
-def reclaim(instance: dg.DagsterInstance, project: Project, *kinds: TaskKind) -> None:
-    """Count a failed attempt for each task whose run has ended, or vanished, without doing it."""
-    with project.store.read() as tx:
-        launched = {t.batch: t for t in tasks.find(tx, *kinds, state="launched") if t.batch}
-    for batch, task in launched.items():
-        builder = project.tables[task.asset].built_in if task.asset in project.tables else None
-        if task.kind == "rerun_checks" and builder not in (None, *project.silent_locations):
-            continue  # that location has still to collect its results
-        error = why_lost(instance, run_of(instance, batch), now() - (task.launched_at or now()))
-        if error:
-            with project.store.write() as tx:
-                record_failures(tx, project, tasks.in_batch(tx, batch), error)
 
 
 def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timedelta) -> str | None:

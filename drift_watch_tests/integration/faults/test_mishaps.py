@@ -14,7 +14,6 @@ from sqlalchemy import Engine, event
 
 from drift_watch import DriftWatchError
 from drift_watch.core.state import tasks
-from drift_watch.incidents.triage.candidates import from_requests
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.jobs import reading

@@ -1,0 +1,249 @@
+"""An incident's life: every event that changes one, and the work that each change calls for.
+
+A triage opens an incident with `DriftFound`. Its state is never set: `Incident.state` computes it
+from the facts that events add. It is *waiting* while an answer is pending, *confirmed* once it is
+called a defect, *failed* if its triage could not finish, *settled* once it is fixed or harmless,
+and otherwise *open*. Nothing but `IncidentLifecycle.apply` saves an incident.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task, TaskKind
+from drift_watch.incidents import records
+from drift_watch.incidents.analysis.cause.record import Cause
+from drift_watch.incidents.analysis.measuring import needs_measuring
+from drift_watch.incidents.analysis.verification import readings_of
+from drift_watch.incidents.annotating import annotate_answer, update_baseline
+from drift_watch.incidents.decisions.inputs import ReportPublication
+from drift_watch.incidents.facts import (
+    Conflict,
+    DriftOccurrence,
+    Impact,
+    OperatorAction,
+    RecheckOutcome,
+    Restatement,
+    Review,
+    Trace,
+)
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.masking import personal_names
+from drift_watch.incidents.reconcile import needs_new_walk, reconciled
+from drift_watch.incidents.recovery.corrections import log_restatements
+from drift_watch.incidents.triage.placement import follows_from
+from drift_watch.incidents.triage.walk import assumed
+from drift_watch.lineage.impact.repair import Repair
+from drift_watch.monitoring.observe import request_triage
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import ProfileResult, origins, update_state
+
+
+@dataclass(frozen=True)
+class DriftFound:
+    """A triage found drift that belongs to the incident, or walked its lineage again."""
+
+    occurrences: Sequence[DriftOccurrence]
+    profiles: Sequence[ProfileResult]  # in which they were found
+    conflicts: Sequence[Conflict]
+    trace: Trace | None
+
+
+@dataclass(frozen=True)
+class TriageFailed:
+    """Its triage failed for good, so everything downstream is assumed to be exposed."""
+
+    error: str
+
+
+@dataclass(frozen=True)
+class PublicationsConsidered:
+    """The fifth decision said whether the owners must be asked about these publications."""
+
+    publications: Sequence[ReportPublication]
+    must_ask: bool
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    """An affected or rebuilt partition was compared with its history, or its checks were run."""
+
+    task: Task
+    comparison: RecheckOutcome | None = None
+    checks: Mapping[str, RecheckOutcome] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RechecksRetried:
+    """The comparisons that were given up get another try, and the impact with them."""
+
+    tasks: Sequence[Task]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Its cause and its impact were worked out."""
+
+    cause: Cause | None
+    impact: Impact | None
+
+
+# The last four are a person's answer, acknowledgement, snooze or release; their repair of a column;
+# and a restatement that has started, stopped or ended.
+IncidentEvent = (
+    DriftFound
+    | TriageFailed
+    | PublicationsConsidered
+    | Rechecked
+    | RechecksRetried
+    | Measured
+    | Review
+    | OperatorAction
+    | Repair
+    | Restatement
+)
+
+_UNFINISHED = assumed("triage_failed", "the triage could not finish")
+
+
+class IncidentLifecycle:
+    """Applies events to incidents, within one transaction.
+
+    With a project it also brings them up to date with the builds and profiles in the store.
+    Without one, as on the command line, the sensor's next tick does that.
+    """
+
+    def __init__(self, tx: Transaction, project: Project | None = None) -> None:
+        self._tx = tx
+        self._project = project
+
+    def apply(self, incident: Incident, *events: IncidentEvent) -> Incident:
+        """Record the events, recompute, save, and queue the work that is due. Returns it as saved."""
+        incident.id = incident.id or records.INCIDENTS.next_id(self._tx)
+        for event in events:
+            self._record(incident, event)
+        current = reconciled(self._tx, self._project, incident) if self._project else incident
+        records.INCIDENTS.put(self._tx, current)
+        if self._project:
+            for task in _work_due(self._tx, self._project, incident, current):
+                tasks.enqueue(self._tx, task)
+            log_restatements(self._tx, current)
+            annotate_answer(self._tx, current)
+            _mark_origins(self._tx)
+        return current
+
+    def _record(self, incident: Incident, event: IncidentEvent) -> None:
+        match event:
+            case DriftFound():
+                self._add_drift(incident, event)
+            case TriageFailed(error):
+                assert self._project, "a triage has one"
+                graph, trace = self._project.graph, incident.trace
+                below = graph.upstream_first(graph.descendants(incident.table) - {*trace.affected})
+                verdicts = trace.verdicts | dict.fromkeys(below, _UNFINISHED)
+                incident.trace = trace.model_copy(
+                    update={"verdicts": verdicts, "spared_behind": ()}
+                )
+                incident.failure = error
+            case PublicationsConsidered(publications, must_ask):
+                incident.considered = [*(incident.considered or []), *publications]
+                if must_ask:
+                    incident.asked = [*(incident.asked or []), *publications]
+            case Rechecked(task, comparison, checks):
+                recheck = incident.recheck_for(task)
+                recheck.comparison = comparison or recheck.comparison
+                recheck.checks |= checks
+            case RechecksRetried(again):
+                for task in again:
+                    tasks.enqueue(self._tx, task)
+                if incident.impact and any(task.kind == "compare" for task in again):
+                    incident.impact = incident.impact.model_copy(update={"basis": ""})
+            case Measured(cause, impact):
+                incident.cause, incident.impact = cause, impact
+            case Review(asset=report, reply=reply):
+                incident.reviews.append(event)
+                if incident.is_harmless:
+                    incident.holding = []
+                if report is None:
+                    annotate_answer(self._tx, incident)
+                    update_baseline(self._tx, incident, is_healthy=reply == "not_defect")
+            case OperatorAction(action=action):
+                incident.handlings.append(event)
+                if action == "release":
+                    incident.holding = []
+            case Repair(column=column):
+                incident.repairs = [*(r for r in incident.repairs if r.column != column), event]
+            case Restatement():
+                incident.restatement = event
+
+    def _add_drift(self, incident: Incident, found: DriftFound) -> None:
+        assert self._project, "a triage has one"
+        for occurrence in found.occurrences:
+            incident.add_occurrence(occurrence)
+        if found.trace:
+            incident.trace, incident.failure = found.trace, None
+        incident.sensitive = personal_names(self._project, incident, found.profiles)
+        incident.conflicts += found.conflicts
+        # Drift that was seen downstream first has an incident already. That one joins this.
+        for other in () if incident.failure else records.unsettled(self._tx):
+            if other.id != incident.id and follows_from(incident, other):
+                for occurrence in (*other.origin, *other.downstream):
+                    incident.add_occurrence(occurrence)
+                other.merged_into = incident.id
+                IncidentLifecycle(self._tx).apply(other)
+
+
+def reconcile_all(project: Project, *, of_any_location: bool = False) -> None:
+    """Bring up to date each incident that new builds, profiles or definitions have changed."""
+    with project.store.read() as tx:
+        stale = [
+            i.id
+            for i in records.followed(tx)
+            if of_any_location or project.is_watched_here(i.table)
+            if reconciled(tx, project, i) != i or any(_outdated_results(tx, project, i))
+        ]
+        has_stale_origins = records.unfixed_origins(tx) != origins(tx)
+    for incident_id in stale:
+        with project.store.write() as tx:
+            IncidentLifecycle(tx, project).apply(records.load(tx, incident_id))
+    if has_stale_origins:  # an answer has settled an incident
+        with project.store.write() as tx:
+            _mark_origins(tx)
+
+
+def _work_due(tx: Transaction, project: Project, before: Incident, now: Incident) -> list[Task]:
+    """The tasks that the change from one state of an incident to the next calls for."""
+    rechecks = [recheck for recheck in now.rechecks if recheck not in before.rechecks]
+    due = [now.task("compare", recheck) for recheck in rechecks]
+    due += (now.task("rerun_checks", recheck) for recheck in rechecks if recheck.checks)
+    due += (now.task("verify", v) for v in now.verifications if v not in before.verifications)
+    due += _outdated_results(tx, project, now)
+    if now.awaits_person_decision:
+        due.append(now.task("publication"))
+    # Drift downstream that no longer belongs to this incident gets a triage of its own.
+    kept = {(occurrence.asset, occurrence.period) for occurrence in now.downstream}
+    for dropped in before.downstream:
+        if (dropped.asset, dropped.period) not in kept and project.is_watched(dropped.asset):
+            request_triage(tx, readings_of(tx, dropped)[-1])
+    return due
+
+
+def _outdated_results(tx: Transaction, project: Project, incident: Incident) -> Iterator[Task]:
+    """A task for its cause and impact, and one for its walk, if outdated and not yet queued."""
+    if incident.table not in project.graph:
+        return
+    outdated: dict[TaskKind, bool] = {
+        "measure": needs_measuring(incident),
+        "triage": needs_new_walk(tx, project, incident),
+    }
+    for kind, is_outdated in outdated.items():
+        if is_outdated and all(task.incident != incident.id for task in tasks.find(tx, kind)):
+            yield incident.task(kind)
+
+
+def _mark_origins(tx: Transaction) -> None:
+    """Have each unfixed origin read again even if it is not watched, so that its fix is seen."""
+    wanted = records.unfixed_origins(tx)
+    for name in wanted ^ origins(tx):
+        update_state(tx, name, is_origin=name in wanted)

@@ -1,0 +1,273 @@
+"""What runs when: each kind of task, the job that does it, and what happens if it keeps failing.
+
+Work is queued in the store. A sensor or the schedule hands a batch of tasks to a run, and the run
+removes them in the transaction that stores its result. A table that holds its dependants is
+also evaluated inside the user's run, by the same handlers. Alerts wait in their own outbox.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import dagster as dg
+
+from drift_watch.core.errors import describe
+from drift_watch.core.periods import now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task, TaskKind, TaskState
+from drift_watch.incidents import failures
+from drift_watch.incidents.decisions.tree import Tree
+from drift_watch.monitoring.locations import UNNAMED
+from drift_watch.monitoring.project import BusyError, Project, Table
+from drift_watch.monitoring.records import SITES, ProfileResult, update_state
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.jobs import handlers
+from drift_watch.orchestration.jobs.handlers import Step
+from drift_watch.orchestration.jobs.profile_assets import report_profiles
+from drift_watch.orchestration.reading.duckdb_locking import (
+    UserRun,
+    location_of,
+    user_run_under_way,
+)
+from drift_watch.orchestration.reading.source import AssetSource
+from drift_watch.orchestration.sensors.batches import (
+    ALERTS_JOB,
+    BATCH_TAG,
+    OUR_JOBS,
+    PROFILE_JOB,
+    PUBLICATION_JOB,
+    RECHECK_JOB,
+    STORE_TAG,
+    TRIAGE_JOB,
+    batch_of,
+    run_of,
+    why_lost,
+)
+from drift_watch.orchestration.sensors.heartbeat import has_gone_silent
+
+IF_IT_IS_DEAD = "If its process is gone, terminate the run in Dagster."
+_ALERTS_TAG = "drift_watch/alerts_of"
+_AnyContext = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext | dg.OpExecutionContext
+
+
+class TaskRule(NamedTuple):
+    """How one kind of task is done. Each is tried up to `tasks.MAX_ATTEMPTS` times."""
+
+    job: str | None  # None for a run of the user's own assets or checks
+    # Does the tasks of one table. The triage job has an op for each of its decisions instead.
+    handler: Callable[[Step, Table, Sequence[Task]], list[ProfileResult]] | None
+    owner: Callable[[Project, str], bool]  # whether this code location is the one to do it
+    # What is recorded after the last attempt. Without it the task stays, as failed.
+    give_up: Callable[[Transaction, Project, Tree, Sequence[Task]], None] | None
+
+
+_WATCHER, _BUILDER = Project.is_watched_here, Project.is_built_here
+RULES: dict[TaskKind, TaskRule] = {
+    "profile": TaskRule(PROFILE_JOB, handlers.profile, _WATCHER, None),
+    "fingerprint": TaskRule(PROFILE_JOB, handlers.fingerprint, _BUILDER, None),
+    "triage": TaskRule(TRIAGE_JOB, handlers.triage, _WATCHER, failures.fail_triage),
+    "publication": TaskRule(PUBLICATION_JOB, None, _WATCHER, failures.fail_decision),
+    "compare": TaskRule(RECHECK_JOB, handlers.compare, _BUILDER, failures.fail_rechecks),
+    "verify": TaskRule(RECHECK_JOB, handlers.compare, _BUILDER, failures.fail_rechecks),
+    "measure": TaskRule(RECHECK_JOB, handlers.measure, _WATCHER, failures.fail_measuring),
+    "rerun_checks": TaskRule(None, None, _BUILDER, failures.fail_rechecks),
+    "rebuild": TaskRule(None, None, _BUILDER, None),
+}
+
+
+def kinds_of(*jobs: str) -> list[TaskKind]:
+    """The kinds of task that those jobs do."""
+    return [kind for kind, rule in RULES.items() if rule.job in jobs]
+
+
+class Scheduler:
+    """Hands queued tasks to runs, carries them out there, and takes back those that were lost."""
+
+    def __init__(
+        self,
+        wrapped: ProjectContext,
+        context: _AnyContext,
+    ) -> None:
+        self.instance = context.instance
+        self.location = _location_of(context)
+        self._wrapped = wrapped
+        self._context = context
+        self._store = wrapped.project.store
+
+    @cached_property
+    def project(self) -> Project:
+        """With the lineage of the other code locations."""
+        return self._wrapped.whole_project(self.location)
+
+    def own_tasks(self, *kinds: TaskKind, state: TaskState = "queued") -> list[Task]:
+        """Those that this code location is to do, oldest first."""
+        with self._store.read() as tx:
+            found = tasks.find(tx, *kinds, state=state)
+        return [task for task in found if RULES[task.kind].owner(self.project, task.asset)]
+
+    def why_reading_waits(self, *, or_queued: bool = False) -> str | None:
+        """One run of ours reads the warehouse at a time, and none while the user may be writing."""
+        with self._store.read() as tx:
+            if tasks.find(
+                tx, *kinds_of(PROFILE_JOB, RECHECK_JOB), "rerun_checks", state="launched"
+            ):
+                return "Waiting for a profile or a recheck to end."
+        run = awaited_run(self.instance, self._wrapped, self.location, or_queued=or_queued)
+        return run and f"Waiting for {run}, which may need the DuckDB file. {IF_IT_IS_DEAD}"
+
+    def next_reading(self) -> list[Task]:
+        """The profiles or the rechecks, whichever have waited longer, so that neither starves."""
+        batches = filter(None, (self.own_tasks(*kinds_of(j)) for j in (PROFILE_JOB, RECHECK_JOB)))
+        return min(batches, key=lambda batch: batch[0].cause_at, default=[])
+
+    def next_decisions(self) -> list[Task]:
+        """One table's triage at a time and upstream first, so that effects can join their cause."""
+        with self._store.read() as tx:
+            if tasks.find(tx, "triage", "publication", state="launched"):
+                return []
+            unread = [task for task in tasks.unevaluated(tx) if task.kind == "profile"]
+        graph, triages = self.project.graph, self.own_tasks("triage")
+        for name in graph.upstream_first(task.asset for task in triages):
+            batch = [task for task in triages if task.asset == name]
+            earlier = (task for task in unread if task.cause_at <= batch[0].cause_at)
+            upstream = graph.ancestors(name) if name in graph else set()
+            if not any(task.asset in upstream for task in (*earlier, *triages)):
+                return batch
+        return self.own_tasks("publication")
+
+    def request_run(self, batch: Sequence[Task], **request: Any) -> dg.RunRequest:
+        """Claim the tasks for a run. Dagster never reuses a run key, so each attempt has its own."""
+        with self._store.write() as tx:
+            # Dagster's daemon gives each tick a log key. A preview, which launches nothing, has none.
+            name = tasks.launch(tx, batch, is_tentative=not getattr(self._context, "log_key", None))
+        tags = {BATCH_TAG: name, **self._tags(), **request.pop("tags", {})}
+        tags |= {"drift_watch/table": batch[0].asset[:63]} if batch[0].kind == "triage" else {}
+        return dg.RunRequest(name, tags=tags, job_name=RULES[batch[0].kind].job, **request)
+
+    def request_alerts(self) -> dg.RunRequest | None:
+        """A run that sends this code location's alerts, ahead of any queue, unless one is under way."""
+        tags = {_ALERTS_TAG: self.location or UNNAMED}
+        for run in self.instance.get_runs(dg.RunsFilter(job_name=ALERTS_JOB, tags=tags), limit=1):
+            if not (run.is_finished or has_gone_silent(self.instance, run)):
+                return None
+        return dg.RunRequest(tags=tags | self._tags() | {"dagster/priority": "1000"})
+
+    def _tags(self) -> dict[str, str]:
+        """Retries are ours, and the run checks that it sees the same store."""
+        with self._store.read() as tx:
+            deployment = SITES.get(tx)
+        return {"dagster/max_retries": "0"} | ({STORE_TAG: deployment.id} if deployment else {})
+
+    def lost_batches(self, launched: Sequence[Task]) -> Iterator[tuple[list[Task], str]]:
+        """Each batch whose run has ended or vanished, with why. A preview's is only put back."""
+        for name in dict.fromkeys(task.batch or "" for task in launched):
+            batch, run = [t for t in launched if t.batch == name], run_of(self.instance, name)
+            error = why_lost(self.instance, run, now() - (batch[0].launched_at or now()))
+            if error and run is None and batch[0].is_tentative:
+                with self._store.write() as tx:
+                    # A restatement works out its next rebuilds afresh.
+                    tasks.finish(
+                        tx,
+                        (t for t in tasks.in_batch(tx, name) if t.kind == "rebuild" and t.incident),
+                    )
+                    tasks.postpone(tx, tasks.in_batch(tx, name))
+            elif error:
+                yield batch, error
+
+    def reclaim(self, *kinds: TaskKind) -> None:
+        """Count a failed attempt for each task whose run ended without doing it."""
+        with self._store.read() as tx:
+            launched = tasks.find(tx, *kinds, state="launched")
+        # A code location that is running collects the results of its own checks.
+        tables, silent = self.project.tables, self.project.silent_locations
+        theirs = {name for name, table in tables.items() if table.built_in not in (None, *silent)}
+        launched = [t for t in launched if t.kind != "rerun_checks" or t.asset not in theirs]
+        for batch, error in self.lost_batches(launched):
+            self.record_failures(batch, error)
+
+    def record_failures(self, failed: Sequence[Task], error: str) -> None:
+        """Queue the tasks again, or give up on those that have had their last attempt."""
+        with self._store.write() as tx:
+            counted = [
+                tasks.record_failure(tx, t, error) for t in failed if tasks.is_as_given(tx, t)
+            ]
+            for name in {task.asset for task in counted if task.kind == "profile"}:
+                update_state(tx, name, problem=error)
+            exhausted = sorted((t for t in counted if t.state == "failed"), key=lambda t: t.kind)
+            for kind, group in groupby(exhausted, key=lambda task: task.kind):
+                if give_up := RULES[kind].give_up:
+                    give_up(tx, self.project, self._wrapped.new_tree(), list(group))
+
+    def run(self, context: dg.OpExecutionContext, batch: Sequence[Task]) -> list[str]:
+        """Do tasks that share a handler, upstream first. Returns the errors, which stop no others."""
+        is_our_run = context.run.job_name in OUR_JOBS
+        names = self.project.graph.upstream_first(task.asset for task in batch)
+        by_table = {name: [task for task in batch if task.asset == name] for name in names}
+        source = AssetSource(self._wrapped, self.instance, self.location, yields=is_our_run)
+        step, errors = Step(context, self._wrapped, self.project, source), []
+
+        def attempt(name: str) -> list[ProfileResult] | Exception:
+            try:
+                handler = RULES[batch[0].kind].handler
+                assert handler, "other kinds are done by ops, or by the user's code"
+                if name not in self._wrapped.nodes:
+                    raise LookupError("the asset is no longer defined")
+                return handler(step, self._wrapped.project.tables[name], by_table[name])
+            except Exception as error:  # noqa: BLE001 - it is recorded, and tried again
+                return error
+
+        at_once = min(self._wrapped.warehouse.concurrency, len(names))
+        with source, ThreadPoolExecutor(max(at_once, 1)) as threads:
+            results = threads.map(attempt, names) if at_once > 1 else map(attempt, names)
+            for name, result in zip(names, results, strict=True):
+                if isinstance(result, BusyError) and is_our_run:
+                    context.log.info("One of your runs needs the database. The rest waits for it.")
+                    with self._store.write() as tx:
+                        tasks.postpone(tx, tasks.in_batch(tx, batch_of(context)))
+                    break
+                if isinstance(result, Exception):
+                    errors.append(f"{name}: {describe(result)}")
+                    self.record_failures(by_table[name], describe(result))
+                else:
+                    report_profiles(context, self._wrapped, name, result)
+        return errors
+
+    def run_now(
+        self, context: dg.OpExecutionContext, kind: TaskKind, name: str, until: float
+    ) -> None:
+        """Do a table's queued tasks in the user's run, once any other run has done its own."""
+
+        def found(state: TaskState) -> list[Task]:
+            return [task for task in self.own_tasks(kind, state=state) if task.asset == name]
+
+        while found("launched") and time.monotonic() < until:
+            time.sleep(0.5)
+        if queued := found("queued"):
+            with self._store.write() as tx:
+                taken = tasks.in_batch(tx, tasks.launch(tx, queued, context.run.run_id))
+            self.run(context, [task for task in taken if task.id in {each.id for each in queued}])
+
+
+def awaited_run(
+    instance: dg.DagsterInstance,
+    wrapped: ProjectContext,
+    location: str | None,
+    *,
+    or_queued: bool = False,
+) -> UserRun | None:
+    """A run of the user's that may need the DuckDB file, if there is one."""
+    if not wrapped.warehouse.shares_a_file:
+        return None
+    return user_run_under_way(instance, location, or_queued=or_queued)
+
+
+def _location_of(context: _AnyContext) -> str | None:
+    if isinstance(context, dg.OpExecutionContext):
+        return location_of(context.run)
+    if isinstance(context, dg.SensorEvaluationContext) and context.code_location_origin:
+        return context.code_location_origin.location_name
+    return None
