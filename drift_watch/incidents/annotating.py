@@ -1,4 +1,4 @@
-"""Owners' answers, and the patterns that explain a day, annotate it by themselves."""
+"""Annotate days, and adjust baselines, from owners' answers and from documented patterns."""
 
 from datetime import timedelta
 
@@ -14,6 +14,7 @@ from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
+    """Mark an answered incident's days as an incident or as expected, for backtests."""
     if (review := incident.review_of(None)) is None:
         return
     wanted: dict[tuple[str, tuple[str | None, ...]], list[Annotation]] = {}
@@ -39,6 +40,7 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
 
 
 def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) -> None:
+    """Mark a day as expected because Scope skipped it, unless it is annotated already."""
     day = run.period.start.date()
     if any(a.is_about(column) and day in a.days for a in annotations_of(tx, run.asset)):
         return  # a person's word stands
@@ -57,7 +59,7 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
 
 
 def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) -> None:
-    """A new level is what later periods are held against. A defect or a one-off is not."""
+    """Put the drifted periods into the baseline if they are the new normal, or keep them out."""
     for sighting in (*incident.origin, *incident.downstream):
         run = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.period.key)
         if run and not sighting.mended_at:

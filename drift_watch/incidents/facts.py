@@ -21,6 +21,8 @@ OperatorActionKind = Literal["acknowledge", "snooze", "release"]
 
 
 class Share(Record):
+    """The share of rows that have one value, usually and in the drifted period."""
+
     value: str
     usual: float
     now: float
@@ -60,6 +62,8 @@ class DriftOccurrence(Record):
 
 
 class ModelVerdict(Record):
+    """Whether the drift can change one model, and the evidence for that."""
+
     verdict: Verdict
     reach: Reach = Reach()
     quotes: tuple[Quote, ...] = ()
@@ -86,7 +90,7 @@ class ModelVerdict(Record):
 
 
 class Trace(Record):
-    """The result of the walk."""
+    """The result of the walk down the lineage: a verdict for each model that it examined."""
 
     reach: Reach = Reach()  # at the origin
     rounds: int = 0
@@ -107,6 +111,8 @@ class Trace(Record):
 
 
 class Conflict(Record):
+    """Whether a drifted column's values contradict its documentation."""
+
     column: str
     result: Literal["accepted", "unresolved", "not_checked"]
     meaning: str | None = None
@@ -142,6 +148,8 @@ class RecheckOutcome(Record):
 
 
 class Recheck(BaseModel):
+    """The comparison of one affected partition with its history, and its own checks' results."""
+
     asset: str
     partition: str | None
     built_at: datetime | None
@@ -155,6 +163,8 @@ class Recheck(BaseModel):
 
 
 class Review(Record):
+    """An owner's answer to an incident."""
+
     reply: Reply
     asset: str | None = None  # the one that a restatement is about
     name: str
@@ -163,12 +173,14 @@ class Review(Record):
 
 
 class PendingReview(Record):
+    """An answer that an incident is waiting for."""
+
     owner: str
     report: str | None = None  # None for the platform owner's question: is it a defect?
 
 
 class AssetFacts(Record):
-    """What the lineage says of one, so that an incident can be read without the definitions."""
+    """What the lineage says of an asset, so that an incident can be read without definitions."""
 
     parents: tuple[str, ...] = ()
     kind: Literal["table", "live", "external", "incremental", "snapshot"] = "table"
@@ -180,6 +192,8 @@ class AssetFacts(Record):
 
 
 class Impact(Record):
+    """How wrong each affected model is estimated to be."""
+
     effects: dict[str, Effect] = Field(default_factory=dict)
     repairs: tuple[str, ...] = ()  # in words
     # Of each dbt model, the SQL that first read the drift. A later fix to it undoes no publication.
@@ -199,6 +213,8 @@ class OperatorAction(Record):
 
 
 class Restatement(Record):
+    """A person's request to rebuild the affected partitions, and how far it has got."""
+
     name: str  # of who asked for it
     began_at: datetime = Field(default_factory=now)
     resumed_at: datetime = Field(default_factory=now)

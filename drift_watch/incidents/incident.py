@@ -35,6 +35,8 @@ IncidentState = Literal["open", "waiting", "confirmed", "settled", "failed"]
 
 
 class Incident(BaseModel):
+    """One cause of drift. Only `IncidentLifecycle` changes a stored one."""
+
     model_config = ConfigDict(defer_build=True)
 
     id: int = 0  # until it is stored
@@ -81,16 +83,17 @@ class Incident(BaseModel):
 
     @property
     def reach(self) -> Reach:
+        """What has drifted in the origin: its rows, some columns, or only some values."""
         return reduce(or_, (sighting.reach for sighting in self.origin), Reach())
 
     @property
     def owners(self) -> list[str]:
-        """The platform's, and those of the reports that have been published from the drift."""
+        """The platform's owner, and those of the reports that were published from the drift."""
         each = (owner for p in self.publications for owner in self.owners_of(p.report))
         return list(dict.fromkeys([self.platform_owner, *each]))
 
     def owners_of(self, report: str | None) -> tuple[str, ...]:
-        """The platform's, if it is no report."""
+        """The owners of an affected report, or otherwise the platform's owner."""
         if report is None or report not in self.reports:
             return (self.platform_owner,)
         # An incident that release 1 stored has only the text, until it is next followed up.
@@ -98,6 +101,7 @@ class Incident(BaseModel):
 
     @property
     def publications(self) -> list[ReportPublication]:
+        """The partitions of reports that were built from the drifted data."""
         return [
             ReportPublication(
                 report=c.asset, partition=c.partition, published=c.built_at or "unknown"
@@ -116,7 +120,7 @@ class Incident(BaseModel):
         return not is_void and (self.considered is None or bool(self.unconsidered))
 
     def review_of(self, asset: str | None) -> Review | None:
-        """The answer that stands: about an asset, or with None about the defect."""
+        """The latest answer about an asset or, with None, about whether it is a defect."""
         return next((review for review in reversed(self.reviews) if review.asset == asset), None)
 
     def is_answered(self, reply: Reply, asset: str | None = None) -> bool:
@@ -125,16 +129,19 @@ class Incident(BaseModel):
 
     @property
     def is_withdrawn(self) -> bool:
+        """Whether late rows have shown that nothing was wrong."""
         return all(sighting.is_withdrawn for sighting in self.origin)
 
     @property
     def is_harmless(self) -> bool:
+        """Whether it needs no fix: it was withdrawn, merged, or answered as no defect."""
         is_no_defect = self.is_answered("not_defect") or self.is_answered("one_off")
         return self.is_withdrawn or is_no_defect or self.merged_into is not None
 
     def handled(
         self, action: OperatorActionKind, owner: str | None = None
     ) -> OperatorAction | None:
+        """The latest time that a person took that action, if they have."""
         latest_first = reversed(self.handlings)
         return next((h for h in latest_first if (h.action, h.owner) == (action, owner)), None)
 
@@ -153,6 +160,7 @@ class Incident(BaseModel):
 
     @property
     def owed(self) -> list[PendingReview]:
+        """The answers that it is waiting for."""
         if self.is_harmless:
             return []  # nothing is wrong, so there is nothing to restate
         has_conflict = any(conflict.result == "unresolved" for conflict in self.conflicts)
@@ -170,12 +178,13 @@ class Incident(BaseModel):
         return all(sighting.mended_at for sighting in self.origin)
 
     def gone_at(self, name: str) -> datetime | None:
-        """A model that is gone needs no rebuilding, unless it comes back. An origin always does."""
+        """When a model was removed from the definitions. Always None for the origin."""
         asset = self.lineage.get(name)
         return asset.gone_at if asset and name != self.table else None
 
     @property
     def to_rebuild(self) -> list[AffectedPartition]:
+        """The partitions that are still affected, unless their owner declined a restatement."""
         there = (copy for copy in self.copies if not self.gone_at(copy.asset))
         return [c for c in there if c.holds_drift and not self.is_answered("no_restate", c.asset)]
 
@@ -197,12 +206,12 @@ class Incident(BaseModel):
 
     @property
     def is_followed(self) -> bool:
-        """A report that was not restated can still pass the drift on, and so reopen this."""
+        """Whether it can still change. A report that was not restated can reopen a settled one."""
         lingers = any(copy.holds_drift for copy in self.copies) and not self.is_harmless
         return self.state != "settled" or lingers or self.is_restating
 
     def add_occurrence(self, sighting: DriftOccurrence) -> None:
-        """Add to the incident, as one with any earlier sighting of the same period."""
+        """Add drift that was found, merging it with any in the same period of the same table."""
         sightings = self.origin if sighting.asset == self.table else self.downstream
         for earlier in list(sightings):
             if (earlier.asset, earlier.period.key) == (sighting.asset, sighting.period.key):
@@ -233,10 +242,11 @@ class Incident(BaseModel):
         return next(r for r in reversed(listed) if (r.asset, r.partition) == wanted)
 
     def names_sensitive(self, text: str) -> bool:
+        """Whether the text names one of its personal columns."""
         words = text.casefold()
         return any(re.search(rf"(?<!\w){re.escape(c)}(?!\w)", words) for c in self.sensitive)
 
     def _is_covered(self, publication: ReportPublication) -> bool:
-        """An answer does not speak for what was published after it."""
+        """Whether its report's owner has answered since it was published."""
         review, date = self.review_of(publication.report), publication.published
         return review is not None and (not isinstance(date, datetime) or date <= review.at)

@@ -119,7 +119,7 @@ class IncidentLifecycle:
         self._project = project
 
     def apply(self, incident: Incident, *events: IncidentEvent) -> Incident:
-        """Record the events, recompute, save, and queue the work that is due. Returns it as saved."""
+        """Record the events, recompute, save, and queue the work that is due. Returns it anew."""
         incident.id = incident.id or records.INCIDENTS.next_id(self._tx)
         for event in events:
             self._record(incident, event)

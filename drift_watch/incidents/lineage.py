@@ -18,7 +18,7 @@ _CAME_LATER = assumed("lineage_changed", "the lineage changed after the triage")
 
 
 def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
-    """Dependants that were added after the walk are assumed, and reports may have changed hands.
+    """Update the incident's reports, and assume new dependants exposed.
 
     Returns the graph, with those of the incident's assets that have since been removed.
     """
@@ -53,7 +53,7 @@ def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
 def perhaps_renamed(
     project: Project, incident: Incident, builds: Sequence[Materialization]
 ) -> Iterator[AffectedPartition]:
-    """An asset that came when another went may be that one, with its rows but not its builds."""
+    """The partitions of new assets, if an affected one was removed. It may have been renamed."""
     if not any(copy.holds_drift and incident.gone_at(copy.asset) for copy in incident.copies):
         return
     was_there = {build.asset for build in builds if build.at < incident.opened_at}
@@ -74,7 +74,7 @@ def perhaps_renamed(
 def _with_gone(
     graph: LineageGraph, incident: Incident, gone: Mapping[str, AssetFacts]
 ) -> LineageGraph:
-    """What was built from an asset, or published by it, does not go away with its definition."""
+    """The graph with the removed assets put back, as what was built from them is still there."""
     nodes = {node.name: node for node in graph}
     for name, asset in gone.items():
         parents = tuple(p for p in asset.parents if p in nodes or p in gone)

@@ -10,7 +10,7 @@ from drift_watch.monitoring.records import ProfileResult
 def personal_names(
     project: Project, incident: Incident, runs: Iterable[ProfileResult]
 ) -> list[str]:
-    """Those of the tables concerned, and the outputs that carry one that has drifted."""
+    """The personal columns of an incident's tables, and the outputs that carry a drifted one."""
     columns = (item for run in runs for item in run.profile.columns.items())
     names = {*incident.sensitive, *(name.casefold() for name, c in columns if c.personal)}
     judged = [name for name in (incident.table, *incident.trace.verdicts) if name in project.graph]

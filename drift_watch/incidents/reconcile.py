@@ -1,4 +1,4 @@
-"""Bring an incident up to date with what has been built and profiled since."""
+"""Work out what follows for an incident from the builds and profiles in the store."""
 
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
@@ -59,7 +59,7 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
 
 
 def _verifications(project: Project, incident: Incident) -> list[Recheck]:
-    """For what a restatement rebuilt, and for a table that a build may or may not have mended."""
+    """Its verifications, with a new one for each rebuild that must be shown to be a fix."""
     checks, restatement = list(incident.verifications), incident.restatement
     for copy in incident.copies:
         table, at = project.tables.get(copy.asset), copy.rebuilt_at
@@ -84,7 +84,7 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
 
 
 def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Materialization]:
-    """Those that follow a rebuild of the source wait until its profile says what it holds."""
+    """The affected assets' builds, up to any rebuild of the origin that is not profiled yet."""
     periods = {None, *(sighting.period.key for sighting in incident.origin)}
     rebuilt = [
         task.cause_at
@@ -98,7 +98,10 @@ def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Mat
 def _still_belongs(
     project: Project, incident: Incident, sighting: DriftOccurrence, unread: list[Task]
 ) -> bool:
-    """Drift that outlasts a rebuild from sound data has a cause of its own."""
+    """Whether this drift still belongs to the incident.
+
+    It does not if it survived a rebuild from healthy inputs.
+    """
     if not project.is_watched(sighting.asset):
         return False
     may_hold_it = any(

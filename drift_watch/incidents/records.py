@@ -1,4 +1,4 @@
-"""What incidents keep in the store. Decisions and walks are only ever added."""
+"""Read incidents from the store, and append to the audit log of their decisions and walks."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -31,6 +31,7 @@ WALKS = AuditLog(tables.walks, WalkRecord)
 
 
 def load(tx: Transaction, incident_id: int) -> Incident:
+    """The incident with that id. Raises `DriftWatchError` if there is none."""
     incident = INCIDENTS.get(tx, id=incident_id) if 0 < incident_id < 2**31 else None
     if incident is None:
         raise DriftWatchError(
@@ -45,6 +46,7 @@ def every(tx: Transaction) -> list[Incident]:
 
 
 def followed(tx: Transaction) -> list[Incident]:
+    """The incidents that can still change, oldest first."""
     column = tables.incidents.c
     return INCIDENTS.find(tx, column.followed.is_(True), order_by=column.id)
 
@@ -54,6 +56,7 @@ def unsettled(tx: Transaction) -> list[Incident]:
 
 
 def unfixed_origins(tx: Transaction) -> set[str]:
+    """The tables whose drift is the origin of an unsettled incident, and is not yet fixed."""
     return {incident.table for incident in unsettled(tx) if not incident.is_source_mended}
 
 
@@ -66,7 +69,7 @@ def add_decisions(
     partition: str,
     column: str | None = None,
 ) -> list[int]:
-    """Returns their ids."""
+    """Append decisions to the audit log, and return their ids."""
     place = {"incident": incident, "table": table, "partition": partition, "column": column}
 
     def stored(record: DecisionRecord, number: int) -> StoredDecision:
@@ -80,4 +83,5 @@ def add_walk(tx: Transaction, incident: int, walk: WalkRecord) -> None:
 
 
 def decisions_of(tx: Transaction, incident: int | None) -> list[StoredDecision]:
+    """An incident's decisions or, with None, those in which Scope skipped a column."""
     return DECISIONS.of(tx, incident)

@@ -1,4 +1,4 @@
-"""What a person says about an incident: an answer, or how it is being handled."""
+"""What a person tells an incident: an answer, an acknowledgement, a snooze or a repair."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,6 +17,7 @@ MAX_TEXT = 2000
 
 
 def signed(field: str, text: str) -> str:
+    """The name or reason that a person gave. Raises if it is empty or too long."""
     if text.strip() in ("", "NAME", "WHY"):  # as the note's command has them
         raise DriftWatchError(f"This needs a {field}. In a terminal, give it with --{field}.")
     if len(text) > MAX_TEXT:
@@ -27,7 +28,7 @@ def signed(field: str, text: str) -> str:
 def review(
     store: Store, ids: Sequence[int], reply: Reply, assets: Sequence[str], name: str, reason: str
 ) -> list[Incident]:
-    """Record the answer for all, or for none. A later answer stands, and both are kept."""
+    """Record an answer for all of the incidents, or for none, and return them."""
     name, reason = signed("name", name), signed("reason", reason)
     with store.write() as tx:
         incidents = [_unmerged(tx, number) for number in ids]
@@ -46,6 +47,7 @@ def handle(
     owner: str | None = None,
     until: datetime | None = None,
 ) -> list[Incident]:
+    """Acknowledge, snooze or release the incidents, and return them."""
     name = signed("name", name)
     if action == "snooze" and (until is None or until <= now()):
         raise DriftWatchError("A snooze needs a date to end on, in the future.")
@@ -69,6 +71,7 @@ def _unmerged(tx: Transaction, number: int) -> Incident:
 
 
 def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
+    """The report that an answer is about, or None if it is about the incident itself."""
     if reply in ("defect", "not_defect", "one_off"):
         if asset:
             raise DriftWatchError(f"{reply!r} answers for the whole incident, so name no report.")
@@ -91,7 +94,7 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
 def give_repair(
     store: Store, incident_id: int, subject: str, expression: str, dialect: str
 ) -> None:
-    """It replaces any other for that column, and the sensor then has the impact measured again."""
+    """Record how a column should be corrected. The sensor then has the impact measured again."""
     expression = checked_expression(expression, dialect)
     with store.write() as tx:
         incident = records.load(tx, incident_id)

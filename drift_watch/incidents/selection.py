@@ -18,7 +18,7 @@ def select(
     *,
     settled_too: bool = False,
 ) -> list[int]:
-    """`all` and a range take only unsettled ones, so that no settled one is reopened by chance."""
+    """The ids that the text names. `all` and ranges take only unsettled ones, unless asked."""
     with store.read() as tx:
         eligible = {i.id: i for i in (records.every if settled_too else records.unsettled)(tx)}
         chosen = dict(eligible) if text.strip() == "all" else {}

@@ -1,4 +1,4 @@
-"""Does it warrant an interruption? From the drift's size and kind, and the reports it reaches."""
+"""Whether an incident is worth interrupting someone for."""
 
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ class Severity(NamedTuple):
 
 
 def severity_of(incident: Incident) -> Severity:
+    """High or low, with the reason, from the drift's size and kind and the reports it reaches."""
     sightings = (*incident.origin, *incident.downstream)
     gravities = {gravity_of(finding) for sighting in sightings for finding in sighting.findings}
     published = {publication.report for publication in incident.publications}

@@ -19,7 +19,7 @@ _INSTANT = timedelta(microseconds=1)
 def targets_for(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task], now: datetime
 ) -> list[ProfileTarget]:
-    """A request names a partition that was built, or none to have the whole table looked at."""
+    """The periods to read. A request names a partition that was built, or none for the table."""
     calendar = table.calendar
     if calendar is None:
         return [_snapshot(project, table, requests, now)]
@@ -41,7 +41,7 @@ def targets_for(
 
 
 def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> list[Period]:
-    """Periods that fell due while we were watching, and have not been judged whole."""
+    """The periods that fell due while we were watching, and have not been evaluated as complete."""
     site = records.site_of(tx)
     start = max(site.since, now - project.history) - max(table.due, table.lateness)
     start = max(start, site.pruned_before or start)
@@ -61,7 +61,7 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
 def _settling(
     project: Project, table: Table, requests: Sequence[Task], now: datetime
 ) -> list[ProfileTarget]:
-    """Any load may bring late rows to the periods that were not whole when last read."""
+    """The periods that were incomplete when last read, as any load may bring them late rows."""
     with project.store.read() as tx:
         stored = records.observations_between(
             tx, table.name, now - table.lateness - project.history, now

@@ -20,7 +20,7 @@ from drift_watch.monitoring.upstream import read_upstream
 def profile_table(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
 ) -> list[ProfileResult]:
-    """Returns the observations that are new or changed."""
+    """Profile and evaluate what the tasks ask for, and return the new or changed profiles."""
     started = now()
     try:
         fresh = observe(
@@ -81,7 +81,7 @@ def _lacks_catalog(project: Project) -> bool:
 
 
 def record_builds(tx: Transaction, project: Project, builds: Sequence[Materialization]) -> None:
-    """Remember builds. A new one of a watched table calls for its profile."""
+    """Store builds, and queue the profiles and fingerprints that new ones call for."""
     watching_since = records.site_of(tx).since
     graph, first_builds = project.graph, dict[str, datetime]()
     is_read = _is_read(tx, project)

@@ -1,4 +1,4 @@
-"""Everything that the engine knows about the user's project."""
+"""What drift-watch knows about the user's project, apart from Dagster."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -59,7 +59,7 @@ class Table:
     watched_in: str | None = None
 
     def time_in(self, rows: Relation, name: str | None = None) -> Column:
-        """Its time column among those rows, or the one that is named, as its contract means it."""
+        """Its time column among those rows, or the one that is named, as its contract types it."""
         if (name := name or self.time_column) is None:
             raise DriftWatchError(
                 "nothing says which column it is partitioned by. Give the asset `partition_expr`"
@@ -70,6 +70,8 @@ class Table:
 
 @dataclass(frozen=True)
 class Project:
+    """The lineage, each asset's settings, and the store."""
+
     graph: LineageGraph
     tables: Mapping[str, Table]
     store: Store
@@ -83,12 +85,12 @@ class Project:
 
     @property
     def watched(self) -> list[Table]:
-        """By this code location."""
+        """The tables that this code location watches, upstream first."""
         names = (n for n, table in self.tables.items() if table.is_watched and not table.watched_in)
         return [self.tables[name] for name in self.graph.upstream_first(names)]
 
     def time_columns_near(self, name: str) -> set[str]:
-        """Its own and its parents', in lower case."""
+        """The time columns of an asset and of its parents, in lower case."""
         tables = (self.tables[each] for each in (name, *self.graph[name].parents))
         return {table.time_column.casefold() for table in tables if table.time_column}
 
@@ -101,7 +103,7 @@ class Project:
         return asset not in self.tables or not self.tables[asset].built_in
 
     def is_silent(self, asset: str) -> bool:
-        """Its rows can change without a build that we hear of."""
+        """Whether its rows can change without a build that we hear of."""
         node = self.graph[asset]
         return node.is_external or node.is_live or bool(self.tables[asset].built_in)
 
@@ -115,13 +117,13 @@ class Project:
         return (self.graph[asset].owners if asset in self.graph else ()) or (self.platform_owner,)
 
     def owner_of(self, asset: str) -> str:
-        """All of them, as text to show. A name may have a comma in it."""
+        """All of an asset's owners, as text to show. A name may have a comma in it."""
         owners = self.owners_of(asset)
         return ("; " if any("," in owner for owner in owners) else ", ").join(owners)
 
 
 def baseline_of(period: Period, history: timedelta) -> Window:
-    """Its stretch of time, which for long periods is more than `history`."""
+    """The earlier window that a period is compared with. For long ones it exceeds `history`."""
     length = max(history, _LEAST_PERIODS * (period.end - period.start))
     return Window(start=period.start - length, end=period.start)
 
@@ -155,4 +157,4 @@ class ProfileSource(Protocol):
         """One for each of `periods`, which are in order."""
 
     def is_in_warehouse(self, table: Table) -> bool:
-        """Where SQL can read it, and not a frame or a folder of files."""
+        """Whether SQL can read it, as it is not a frame or a folder of files."""

@@ -1,4 +1,4 @@
-"""What every job and sensor of ours needs to know about the definitions that were wrapped."""
+"""What our jobs and sensors know about the definitions that were wrapped."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -33,6 +33,8 @@ _TICK_SECONDS = 10
 
 @dataclass(eq=False)
 class ProjectContext:
+    """The user's definitions, the config, and the project that was read from both."""
+
     definitions: dg.Definitions  # the user's, without ours
     config: LoadedConfig
     project: Project  # of this code location alone
@@ -83,16 +85,19 @@ class ProjectContext:
 
     @cached_property
     def within_reach(self) -> list[str]:
-        """The same, if other locations turn out to share the store."""
+        """The assets that drift could reach if other code locations turn out to share the store."""
         return self._below([*self.related, *self._external])
 
     def whole_project(self, location: str | None) -> Project:
-        """With what other code locations have recorded. `location` is Dagster's name for this."""
+        """The project with other code locations' lineage. `location` is the name of this one."""
         name = self.config.settings.location or location
         return with_consumers(with_other_locations(self.project, name))
 
     def announce(self, location: str | None) -> str:
-        """Its lineage is recorded once for each load, and only if another location may read it."""
+        """Record this code location in the store, and return its name.
+
+        Its lineage is recorded once for each load, and only if another location may read it.
+        """
         name = self.config.settings.location or location or UNNAMED
         with self.project.store.read() as tx:
             others = [known for known in LOCATIONS.find(tx) if known.name != name]

@@ -36,6 +36,7 @@ class LocalDaemon:
             }
 
     def tick(self, sensor: str) -> list[dg.RunRequest]:
+        """Evaluate a sensor once, and return the runs that it asks for."""
         with dg.build_sensor_context(
             self.instance,
             self._cursors.get(sensor),
@@ -61,6 +62,7 @@ class LocalDaemon:
         raise DriftWatchError(f"The sensors still ask for runs after {_MOST_TICKS} ticks.")
 
     def execute(self, request: dg.RunRequest, sensor: str) -> dg.ExecuteInProcessResult:
+        """Run what a sensor asked for, in this process."""
         targets = self._repository.get_sensor_def(sensor).targets
         job = self._repository.get_job(request.job_name or targets[0].job_name)
         if request.asset_selection or request.asset_check_keys:

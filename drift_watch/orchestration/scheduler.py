@@ -50,7 +50,6 @@ from drift_watch.orchestration.sensors.batches import (
 from drift_watch.orchestration.sensors.heartbeat import has_gone_silent
 
 IF_IT_IS_DEAD = "If its process is gone, terminate the run in Dagster."
-_ALERTS_TAG = "drift_watch/alerts_of"
 _AnyContext = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext | dg.OpExecutionContext
 
 
@@ -140,17 +139,17 @@ class Scheduler:
         return self.own_tasks("publication")
 
     def request_run(self, batch: Sequence[Task], **request: Any) -> dg.RunRequest:
-        """Claim the tasks for a run. Dagster never reuses a run key, so each attempt has its own."""
+        """Claim the tasks for a run, as a new batch, since Dagster never reuses a run key."""
         with self._store.write() as tx:
-            # Dagster's daemon gives each tick a log key. A preview, which launches nothing, has none.
+            # The daemon gives each tick a log key. A preview, which launches nothing, has none.
             name = tasks.launch(tx, batch, is_tentative=not getattr(self._context, "log_key", None))
         tags = {BATCH_TAG: name, **self._tags(), **request.pop("tags", {})}
         tags |= {"drift_watch/table": batch[0].asset[:63]} if batch[0].kind == "triage" else {}
         return dg.RunRequest(name, tags=tags, job_name=RULES[batch[0].kind].job, **request)
 
-    def request_alerts(self) -> dg.RunRequest | None:
-        """A run that sends this code location's alerts, ahead of any queue, unless one is under way."""
-        tags = {_ALERTS_TAG: self.location or UNNAMED}
+    def request_alerts(self, location: str) -> dg.RunRequest | None:
+        """A run that sends this location's alerts, ahead of any queue, unless one is under way."""
+        tags = {ALERTS_TAG: location}
         for run in self.instance.get_runs(dg.RunsFilter(job_name=ALERTS_JOB, tags=tags), limit=1):
             if not (run.is_finished or has_gone_silent(self.instance, run)):
                 return None
@@ -203,7 +202,7 @@ class Scheduler:
                     give_up(tx, self.project, self._wrapped.new_tree(), list(group))
 
     def run(self, context: dg.OpExecutionContext, batch: Sequence[Task]) -> list[str]:
-        """Do tasks that share a handler, upstream first. Returns the errors, which stop no others."""
+        """Do tasks that share a handler, upstream first. Returns the errors of those that fail."""
         is_our_run = context.run.job_name in OUR_JOBS
         names = self.project.graph.upstream_first(task.asset for task in batch)
         by_table = {name: [task for task in batch if task.asset == name] for name in names}

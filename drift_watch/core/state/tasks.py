@@ -35,6 +35,8 @@ MAX_ATTEMPTS = 3
 
 
 class Task(Record):
+    """One piece of work. orchestration/scheduler.py says how each kind is done."""
+
     kind: TaskKind
     asset: str
     partition: str | None = None
@@ -69,7 +71,7 @@ _COLUMN = tables.tasks.c
 
 
 def enqueue(tx: Transaction, task: Task) -> None:
-    """Queue a task, as one with any of the same subject that no run has taken."""
+    """Queue a task, merging it with any of the same subject that no run has taken."""
     for twin in _TASKS.find(tx, _COLUMN.subject == task.subject, _COLUMN.state != "launched"):
         task = task.model_copy(update={"cause_at": min(task.cause_at, twin.cause_at)})
         _TASKS.remove(tx, twin)
@@ -77,6 +79,7 @@ def enqueue(tx: Transaction, task: Task) -> None:
 
 
 def find(tx: Transaction, *kinds: TaskKind, state: TaskState | None = None) -> list[Task]:
+    """The tasks of those kinds, oldest first."""
     in_state = [_COLUMN.state == state] if state else []
     return _in_order(_TASKS.find(tx, _COLUMN.kind.in_(kinds), *in_state))
 
@@ -108,12 +111,12 @@ def launch(
 
 
 def is_as_given(tx: Transaction, task: Task) -> bool:
-    """No run has done it, and none but its own has taken it."""
+    """Whether the task is still undone, and no run but its own has taken it."""
     return _TASKS.get(tx, id=task.id, batch=task.batch) is not None
 
 
 def finish(tx: Transaction, tasks: Iterable[Task]) -> None:
-    """Raises for a run that was taken for dead, which undoes what it was about to store."""
+    """Remove tasks that are done. Raises if another run has taken one, which undoes the result."""
     for task in tasks:
         if task.batch and not is_as_given(tx, task):
             raise DriftWatchError("This work has been handed to another run.")

@@ -20,7 +20,7 @@ class AffectedConsumer(NamedTuple):
 def concerned_by(
     project: Project, tables: Mapping[str, str], change: ContractDiff
 ) -> list[AffectedConsumer]:
-    """`tables` gives the contract's object for each asset."""
+    """The models that a change affects. `tables` gives the contract's object for each asset."""
     with project.store.read() as tx:
         what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
     verdicts: dict[str, str] = {}

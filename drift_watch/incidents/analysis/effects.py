@@ -28,6 +28,7 @@ _MOST_REPEATS = 62  # of SQL that builds one partition
 def estimate_impact(
     project: Project, graph: LineageGraph, source: ProfileSource, incident: Incident
 ) -> Impact:
+    """How much each affected model would change if the drift were repaired."""
     origin, drifted = project.tables[incident.table], _drifted(incident)
     if not any(_repairs_of(incident, sighting) for sighting in drifted):
         return _impact(incident, {})
@@ -57,6 +58,7 @@ def estimate_impact(
 
 
 def not_measured(incident: Incident, reason: str) -> Impact:
+    """An impact that says of each affected model why it was not measured."""
     return _impact(incident, dict.fromkeys(incident.trace.affected, Effect(not_measured=reason)))
 
 
@@ -149,7 +151,7 @@ def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[W
 def _private(
     personal: PersonalColumns, graph: LineageGraph, incident: Incident, name: str, effect: Effect
 ) -> Effect:
-    """Without what could give a sensitive value away. A PIVOT names its columns by values."""
+    """The effect without what could give a personal value away, such as a PIVOT's column names."""
     code = graph[name].code()
 
     def is_sensitive(column: str) -> bool:
@@ -182,7 +184,7 @@ def _periods(table: Table, windows: set[Window]) -> list[Period]:
 
 
 def _with_earlier(effect: Effect, incident: Incident, name: str) -> Effect:
-    """What was measured of a period that has since been mended still stands."""
+    """The effect, with what was measured earlier of periods that have since been fixed."""
     earlier = incident.impact.effects.get(name) if incident.impact else None
     periods = {difference.period for difference in effect.differences}
     if earlier is None or effect.not_measured or None in periods:

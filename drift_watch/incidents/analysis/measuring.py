@@ -64,7 +64,7 @@ def _cause(
 
 
 def _outdated(incident: Incident) -> tuple[bool, bool]:
-    """The cause, and the impact. A period that has been mended no longer shows either."""
+    """Whether the cause, and the impact, need working out. A fixed period shows neither."""
     if incident.is_harmless or incident.failure or incident.is_source_mended:
         return False, False
     cause, impact = incident.cause, incident.impact

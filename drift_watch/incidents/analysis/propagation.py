@@ -1,6 +1,6 @@
-"""Which partitions were built from the drifted data, and which of them still hold it.
+"""Which partitions were built from the drifted data, and which of them are still affected.
 
-Found by replaying builds in order: a build takes on whatever drift its parents hold just then.
+Builds are replayed in order: each takes on whatever drift its parents had at that moment.
 """
 
 from collections import defaultdict
@@ -21,9 +21,9 @@ def spread(
     builds: Sequence[Materialization],
     presumed: Iterable[AffectedPartition] = (),
 ) -> list[AffectedPartition]:
-    """`builds` are those of the affected assets since the drift began, oldest first.
+    """The partitions that were ever affected, from the builds since the drift began.
 
-    `presumed` hold the drift from the start, though no build shows it.
+    `builds` are oldest first. `presumed` are affected from the start, though no build shows it.
     """
     replay = _Replay(graph, incident, {build.asset for build in builds})
     for copy in presumed:
@@ -84,7 +84,7 @@ class _Replay:
             )
 
     def _is_rejected(self, build: Materialization) -> bool:
-        """Its profile was still unusual after a restatement, and nobody has accepted that."""
+        """Whether a restated partition was still unusual, and nobody has accepted that."""
         restatement = self._incident.restatement
         if restatement is None or (restatement.accepted_at and build.at <= restatement.accepted_at):
             return False
@@ -95,8 +95,10 @@ class _Replay:
         )
 
     def _is_shown_mended(self, build: Materialization, is_refreshed: bool) -> bool:
-        """A load may leave earlier rows as they were. A profile that never saw the drift in them
-        cannot show that it has gone, so then it takes a full refresh as well."""
+        """Whether an incremental table's rebuild is known to have removed the drifted rows.
+
+        A healthy profile proves that only if an earlier one saw the drift, or after a full refresh.
+        """
         incident = self._incident
         passes = any(
             (v.asset, v.built_at, v.comparison.result) == (build.asset, build.at, "passed")
@@ -147,7 +149,7 @@ class _Replay:
         )
 
     def _parents(self, name: str) -> tuple[str, ...]:
-        """It may read the origin through a view or a function, without depending on it."""
+        """Its parents, and the origin if it reads that through a view or a function."""
         parents, origin = self._graph[name].parents, self._incident.table
         is_unseen = self._incident.trace.verdicts[name].through == origin and origin not in parents
         return (*parents, origin) if is_unseen else parents
@@ -183,7 +185,7 @@ class _Replay:
 
 
 def widened(window: Window, span: TimeReach) -> Window:
-    """A model that looks back a week shows a drifted day in the seven days after it."""
+    """The window as a dependant shows it. One that looks back a week shows it for a week."""
     if span == TimeReach():
         return window
     return Window(

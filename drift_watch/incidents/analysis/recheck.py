@@ -1,4 +1,4 @@
-"""Compare an affected partition with its own history. A recheck changes no verdict."""
+"""Do the tasks of the recheck job: compare affected partitions with their history, and measure."""
 
 from collections.abc import Mapping, Sequence
 
@@ -21,7 +21,7 @@ from drift_watch.warehouse.profiling.passes import Measured
 def compare_with_history(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
 ) -> list[ProfileResult]:
-    """Serve the requests for one table with one scan, and return the new observations."""
+    """Recheck one table's partitions with one scan, and return the new profiles."""
     with project.store.read() as tx:
         rechecks = [records.load(tx, r.incident or 0).recheck_for(r) for r in requests]
     started = now()

@@ -1,4 +1,4 @@
-"""The repairs under which impact is measured: an evident inverse, or a person's."""
+"""The repair that evidently undoes a drift, under which its impact is measured."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ _NATURAL_REPEATS = 0.005  # above this, removing repeats would remove true rows 
 
 
 def proposed(nomination: DriftCandidate, column: str | None) -> Repair | None:
+    """The repair for a column's drift, such as a factor or a respelling, if one is evident."""
     findings = nomination.findings_on(column)
     if column is None:
         is_replay = any(
@@ -31,7 +32,7 @@ def proposed(nomination: DriftCandidate, column: str | None) -> Repair | None:
 
 
 def _respellings(nomination: DriftCandidate, column: str) -> Iterator[tuple[str, str]]:
-    """Only if the profile has every value, so that none is left as it was."""
+    """Each usual value with its new spelling, if the profile lists every value."""
     run, profile = nomination.run, nomination.run.profile.columns[column]
     listed = sum((profile.values or {}).values()) + profile.nulls
     if profile.sensitive or listed < 0.99 * run.profile.rows:

@@ -1,4 +1,4 @@
-"""Is a period that drifted in good order again?"""
+"""Whether a period that drifted is healthy again."""
 
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state.store import Transaction
@@ -11,7 +11,7 @@ from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observat
 
 
 def with_fix(tx: Transaction, project: Project, sighting: DriftOccurrence) -> DriftOccurrence:
-    """It is mended once a later profile of the same rows was judged, and found in good order."""
+    """The occurrence, marked as fixed if a later profile of the same period was healthy."""
     before, tuning = None, project.tables.get(sighting.asset, Table(sighting.asset)).tuning
     if sighting.compared_with:
         before = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.compared_with)
@@ -44,7 +44,7 @@ def _is_sound(
 
 
 def _was_only_late(sighting: DriftOccurrence, run: ProfileResult) -> bool:
-    """More rows came, and nothing that was there had to be changed."""
+    """Whether rows that came later cured the drift, with no earlier row changed."""
     so_far = sighting.rows_so_far
     if so_far is None or run.profile.rows <= so_far:
         return False

@@ -14,6 +14,8 @@ from drift_watch.lineage.impact.result import Difference, summed
 
 
 class Correction(Record):
+    """One restatement of a published partition."""
+
     id: int = 0
     asset: str
     partition: str | None
@@ -39,18 +41,20 @@ _LOG = Repository(tables.corrections, Correction, lambda c: {"id": c.id, "asset"
 
 
 def corrections(tx: Transaction, asset: str | None = None) -> list[Correction]:
+    """The log of one asset or of all, oldest first."""
     column = tables.corrections.c
     return _LOG.find(tx, *([column.asset == asset] if asset else []), order_by=column.id)
 
 
 def log(tx: Transaction, correction: Correction) -> Correction:
+    """Append a correction, and return it with its id."""
     numbered = correction.model_copy(update={"id": _LOG.next_id(tx)})
     _LOG.add(tx, numbered)
     return numbered
 
 
 def log_restatements(tx: Transaction, incident: Incident) -> None:
-    """However they were rebuilt, and once each."""
+    """Log each of the incident's published partitions that has been rebuilt, once."""
     for copy in () if incident.is_harmless else incident.copies:
         if copy.asset not in incident.reports or copy.holds_drift or not copy.rebuilt_at:
             continue

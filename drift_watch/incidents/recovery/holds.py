@@ -1,4 +1,4 @@
-"""Which builds are held. It follows from the store, partition by partition."""
+"""Which builds are held. That is worked out from the store, partition by partition."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -17,11 +17,14 @@ from drift_watch.monitoring.records import state_of
 
 
 class Hold(NamedTuple):
+    """What keeps a partition from being built."""
+
     by: str
     error: str | None = None  # that keeps a table from being judged
 
 
 def holders_of(project: Project, asset: str) -> list[Table]:
+    """The tables upstream that are configured to hold the asset."""
     tables = map(
         project.tables.__getitem__, project.graph.upstream_first(project.graph.ancestors(asset))
     )
@@ -29,7 +32,7 @@ def holders_of(project: Project, asset: str) -> list[Table]:
 
 
 def held_by(project: Project, incident: Incident) -> list[str]:
-    """The assets of which it holds any partition."""
+    """The assets of which the incident holds any partition."""
     if not any(table.holds for table in project.watched):
         return []
     reached = (*incident.trace.affected, *incident.trace.unchecked)
@@ -48,7 +51,7 @@ def why_held(
     read_since: datetime | None = None,
     apart_from: int | None = None,
 ) -> Hold | None:
-    """`window` is that of the partition to be built. What is still unjudged holds it too.
+    """The hold on the partition that covers `window`, if any. Unevaluated data holds it too.
 
     A source is always due another reading, so one made since `read_since` will do.
     """

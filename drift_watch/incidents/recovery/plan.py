@@ -1,6 +1,6 @@
 """What a restatement would rebuild, and what it would leave.
 
-The plan is worked out afresh from what still holds the drift, so it resumes by itself.
+The plan is worked out afresh from what is still affected, so it resumes by itself.
 """
 
 from typing import Literal, NamedTuple
@@ -26,7 +26,7 @@ class PlanItem(NamedTuple):
 
 
 def plan(incident: Incident) -> list[PlanItem]:
-    """In lineage order, and each asset's partitions in order of time."""
+    """What to do with each affected partition, in lineage order and then in order of time."""
     there = (name for name in incident.lineage if not incident.gone_at(name))
     rank = {name: number for number, name in enumerate(there)}
     copies = [
@@ -49,7 +49,7 @@ def plan(incident: Incident) -> list[PlanItem]:
 
 
 def obstacles(incident: Incident) -> list[str]:
-    """To starting it."""
+    """The reasons for which a restatement cannot start."""
     found = []
     if incident.is_harmless:
         return ["It is settled as harmless, so there is nothing to restate."]
@@ -62,7 +62,7 @@ def obstacles(incident: Incident) -> list[str]:
 
 
 def restates_anyway(incident: Incident, name: str) -> str | None:
-    """For an owner who declines: what will change the published figures all the same."""
+    """A warning for an owner who declines, if something will change the figures all the same."""
     asset = incident.lineage.get(name, AssetFacts())
     copies = [copy for copy in incident.copies if copy.asset == name and copy.holds_drift]
     if not copies or asset.kind in ("snapshot", "external"):
@@ -108,7 +108,7 @@ def _by_itself(incident: Incident, copy: AffectedPartition) -> PlanItem:
 
 
 def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> PlanItem:
-    """Rebuilding it from a parent that still holds the drift would mend nothing."""
+    """The item, blocked if it reads a parent that stays affected."""
     copy, asset = item.copy, incident.lineage[item.copy.asset]
     for other in earlier:
         is_read = other.copy.asset in asset.parents and (

@@ -22,14 +22,14 @@ from drift_watch.monitoring.records import builds_since
 
 
 class PartitionStatus(NamedTuple):
-    """What only Dagster knows."""
+    """What Dagster knows of the assets' partitions."""
 
     kind_of: Callable[[str], Hashable]  # assets of one kind can share a run
     window_of: Callable[[str, str | None], Window | None]
 
 
 def start(store: Store, incident_id: int, name: str, *, accepts: bool = False) -> Incident:
-    """Or resume. With `accepts`, what was rebuilt but is still unusual counts as mended."""
+    """Start or resume a restatement. With `accepts`, unusual rebuilds count as fixed."""
     name = signed("name", name)
     with store.write() as tx:
         incident = records.load(tx, incident_id)
@@ -57,6 +57,7 @@ def conclude(project: Project) -> None:
 
 
 def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
+    """The rebuilds for the next run: of a restatement, or else of builds whose hold has ended."""
     for incident in records.followed(tx):
         if incident.is_restating and not _is_busy(tx, incident) and not _ending(tx, incident):
             due = _due(incident)
@@ -72,7 +73,7 @@ def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> 
 
 
 def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> None:
-    """Of a run whose builds have been recorded. Whatever it left undone stops its restatement."""
+    """Finish the tasks of a rebuild's run. Whatever it left undone stops its restatement."""
     tasks.finish(tx, batch)
     for task in batch if problem and not batch[0].incident else ():
         tasks.record_failure(tx, task, problem or "")  # a held build is tried again
@@ -98,7 +99,7 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
 
 
 def needless(tx: Transaction, project: Project) -> list[Task]:
-    """Held builds that have since been made, or whose asset has gone."""
+    """The tasks of held builds that have since been made, or whose asset was removed."""
     held = [t for t in tasks.find(tx, "rebuild") if not t.incident and t.state != "launched"]
     return [
         task
@@ -109,7 +110,7 @@ def needless(tx: Transaction, project: Project) -> list[Task]:
 
 
 def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
-    """Builds that were turned away, and that neither are held now nor need one that is."""
+    """The builds that were skipped, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
     turned_away = [
         t for t in waiting if t.asset in graph and not t.incident and project.is_built_here(t.asset)
@@ -137,7 +138,7 @@ def _since_resuming(incident: Incident) -> list[Recheck]:
 
 
 def _is_busy(tx: Transaction, incident: Incident) -> bool:
-    """A run of it is under way, or what its origin now holds is not known yet."""
+    """Whether one of its rebuilds is running, or its origin has data that is not evaluated yet."""
     is_running = any(t.incident == incident.id for t in tasks.find(tx, "rebuild", state="launched"))
     return is_running or any(task.asset == incident.table for task in tasks.unevaluated(tx))
 
@@ -162,7 +163,7 @@ def _one_run(
     due: Sequence[Task],
     incident: Incident | None,
 ) -> list[Task]:
-    """Those of one partition that Dagster will put in order, and that wait for nothing else."""
+    """The candidates that can share a run: of one partition, and waiting for nothing outside it."""
     graph, batch, before = project.graph, dict[str, Task](), dict[str, set[str]]()
     lineage = incident.lineage.values() if incident else ()
     is_plain = incident is not None and not any(asset.reads_other_periods for asset in lineage)

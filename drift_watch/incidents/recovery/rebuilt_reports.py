@@ -69,7 +69,7 @@ def _periods(
 
 
 def _compare(tx: Transaction, latest: Published, period: Period, settled_at: datetime) -> None:
-    """Until `settled_at` its rows are still coming, so a build that changes it corrects nothing."""
+    """Log a correction if the period changed after `settled_at`, when its rows were all in."""
     known = PUBLISHED.get(tx, asset=latest.asset, period=period.key)
     if known and known.read_at > latest.read_at:
         return

@@ -1,4 +1,4 @@
-"""What a triage starts from: the detector's findings, or two runs that a person names."""
+"""What a triage starts from, beside the detector's findings: drift upstream, or named periods."""
 
 from collections.abc import Iterator, Sequence
 
@@ -49,6 +49,7 @@ def from_upstream(
 
 
 def sighting_of(nomination: DriftCandidate, column: str | None) -> DriftOccurrence:
+    """One column's drift, as an incident records it."""
     run, fixed = nomination.run, nomination.fixed_run(column)
     repair = proposed(nomination, column)
     return DriftOccurrence(
@@ -68,7 +69,7 @@ def sighting_of(nomination: DriftCandidate, column: str | None) -> DriftOccurren
 def from_named_runs(
     project: Project, source: ProfileSource, name: str, before: str | None, after: str
 ) -> list[DriftCandidate]:
-    """Without `before`, the run is held against its history, as the sensor would."""
+    """The drift between two periods or, without `before`, between one and its history."""
     watched = {table.name: table for table in project.watched}
     if name not in watched:
         raise DriftWatchError(unknown("watched table", name, watched))

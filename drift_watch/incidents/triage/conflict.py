@@ -1,4 +1,4 @@
-"""Decision 3. Has the column's meaning changed under an unchanged schema?"""
+"""Decision 3: whether a column's meaning has changed under an unchanged schema."""
 
 from drift_watch.incidents.decisions.inputs import ConflictInput, WideConflictInput
 from drift_watch.incidents.decisions.rules import outcome_of
@@ -11,6 +11,7 @@ from drift_watch.monitoring.meaning.check import baseline_of, sound_runs, step_f
 def decide_conflict(
     tree: Tree, nomination: DriftCandidate, column: str, meaning: str | None
 ) -> tuple[Conflict, list[DecisionRecord]]:
+    """Compare a column with its documentation, and return the result and the decisions."""
     run = nomination.run
     earlier = sound_runs([nomination.before] if nomination.before else nomination.earlier, column)
     if not (meaning and earlier and column in run.profile.columns):

@@ -5,6 +5,7 @@ from drift_watch.monitoring.detection.finding import Finding
 
 
 def describe_drift(incident: Incident, *, with_values: bool) -> str:
+    """The incident's first findings as text. Without `with_values`, it has no value of the data."""
     findings = incident.origin[0].findings
     sentences = (f.sentence if with_values else _without_values(f) for f in findings)
     return f"{incident.table} in {incident.partition}. {' '.join(sentences)}"

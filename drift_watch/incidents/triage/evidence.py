@@ -1,4 +1,4 @@
-"""What the worker brings back from one model, with each quote checked against the source."""
+"""The lines of a model that may use a drifted input, each checked against the source."""
 
 import threading
 from collections.abc import Callable
@@ -32,6 +32,8 @@ class CandidateQuote(Record):
 
 
 class UsageEvidence(Record):
+    """What the analyzer, or a language model, found of one input in one model."""
+
     model: str
     drifting: Input
     candidates: tuple[CandidateQuote, ...] = ()  # best first; none if the input is not used
@@ -59,7 +61,7 @@ class AnalyzerEvidence:
         reader: CodeReader | None = None,
         is_personal: Callable[[str, str], bool] = lambda _model, _name: False,
     ) -> None:
-        """No literal that a model compares with a personal column gets past this."""
+        """Literals that a model compares with a personal column are masked in all that it gives."""
         self._worker = worker
         self._reader = reader
         self._is_personal = is_personal
@@ -106,7 +108,7 @@ class AnalyzerEvidence:
             return self._masked[model]
 
     def _shown(self, model: str, code: Code, quote: Quote) -> Quote:
-        """From the whole source, as the line may begin inside a string or a list."""
+        """The quote with personal values masked. A line may begin inside a string or a list."""
         is_of_template = isinstance(code, Sql) and code.template and not quote.compiled
         if isinstance(code, Sql | Python) and Code.holds(code, quote) and not is_of_template:
             text = self._masked_code(model, code).line(quote.line)[:_MOST_QUOTED]

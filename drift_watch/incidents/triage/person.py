@@ -1,4 +1,4 @@
-"""Decision 5. Has anything gone to its readers, so that a person must decide?"""
+"""Decision 5: whether a report has gone to its readers, so that a person must decide."""
 
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
@@ -12,7 +12,7 @@ from drift_watch.monitoring.project import Project
 
 
 def decide_person(project: Project, tree: Tree, incident_id: int) -> list[DecisionRecord]:
-    """Asked once when an incident opens, and again for each later publication."""
+    """Make and record the decision, if the incident is new or has a new publication."""
     with project.store.write() as tx:
         incident = IncidentLifecycle(tx, project).apply(records.load(tx, incident_id))
     decisions = ask_about(tree, incident) if incident.awaits_person_decision else []
@@ -22,6 +22,7 @@ def decide_person(project: Project, tree: Tree, incident_id: int) -> list[Decisi
 
 
 def ask_about(tree: Tree, incident: Incident) -> list[DecisionRecord]:
+    """Put the incident's new publications to the deciders, and return their decisions."""
     published = {publication.report for publication in incident.publications}
     unpublished = [
         ReportPublication(report=report, published="not yet")
@@ -37,6 +38,7 @@ def ask_about(tree: Tree, incident: Incident) -> list[DecisionRecord]:
 def record_person_decision(
     tx: Transaction, as_asked: Incident, decisions: list[DecisionRecord]
 ) -> None:
+    """Store the decisions, unless another run has meanwhile decided on the same publications."""
     incident = records.load(tx, as_asked.id)
     if decisions and incident.considered == as_asked.considered:
         must_ask = decisions[-1].action == "ask"

@@ -13,7 +13,7 @@ from drift_watch.monitoring.records import ProfileResult, observations_between
 def accounts_for(
     store: Store, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
 ) -> bool:
-    """`findings` are those of one column, or of the table as a whole."""
+    """Whether the incident explains these findings, which are of one column or of the table."""
     asset, period, column = run.asset, run.period, findings[0].column
     if asset == incident.table:
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
@@ -33,7 +33,7 @@ def is_of_its_own(finding: Finding) -> bool:
 
 
 def follows_from(incident: Incident, other: Incident) -> bool:
-    """Whether all the drift of another, that nobody has acted on, is an effect of this one's."""
+    """Whether another incident, which nobody has acted on, is only an effect of this one."""
     model = incident.trace.verdicts.get(other.table)
     if model is None or other.reviews or other.repairs:
         return False
@@ -53,6 +53,7 @@ def follows_from(incident: Incident, other: Incident) -> bool:
 def _continues(
     store: Store, sighting: DriftOccurrence, period: Period, findings: Sequence[Finding]
 ) -> bool:
+    """Whether the findings are the same drift as an earlier occurrence."""
     if sighting.period.key == period.key:
         return findings[0].column in sighting.columns
     alike = [new for new in findings if any(map(new.is_same_drift, sighting.findings))]
@@ -65,7 +66,7 @@ def _continues(
 def _was_sound_between(
     store: Store, sighting: DriftOccurrence, period: Period, column: str | None
 ) -> bool:
-    """A backfill comes in any order, so periods that it has not reached do not end a drift."""
+    """Whether a period between the two has been read since, and was healthy."""
     first, last = sorted((sighting.period.start, period.start))
     with store.read() as tx:
         between = observations_between(tx, sighting.asset, first, last)

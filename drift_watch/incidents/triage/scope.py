@@ -1,4 +1,4 @@
-"""Decision 1. The detector nominates the columns that moved; Scope decides about each."""
+"""Decision 1: whether a column that the detector found has moved more than is documented."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _MOST_SHARES = 6
 
 @dataclass(frozen=True)
 class DriftCandidate:
-    """What moved in one run."""
+    """The findings of one period, with the periods before it."""
 
     run: ProfileResult
     findings: Sequence[Finding]
@@ -36,7 +36,7 @@ class DriftCandidate:
         return [finding for finding in self.findings if finding.column == column]
 
     def moves_in(self, column: str | None) -> dict[str, tuple[tuple[str, str], ...]]:
-        """Empty unless the profiles establish that these are all that happened to it."""
+        """The old and new values, if the profiles prove that rows only moved between them."""
         if column is None:
             return {}
         moves = established_moves(self.run, self.earlier, self.findings_on(column))
@@ -48,7 +48,7 @@ class DriftCandidate:
         return [(run, profile) for run, profile in found if profile][-_BASELINE_RUNS:]
 
     def shares_in(self, column: str | None) -> dict[str, tuple[Share, ...]]:
-        """Of a column with few values that may be shown: those whose share is largest."""
+        """The usual and present shares of the values that moved most, if they may be shown."""
         profile = self.run.profile.columns.get(column) if column else None
         if (
             not (column and profile and profile.values)
@@ -65,7 +65,7 @@ class DriftCandidate:
         return {column: tuple(ranked[:_MOST_SHARES])}
 
     def fixed_run(self, column: str | None) -> ProfileResult | None:
-        """The run that a person named or, for slow creep, one from before it began."""
+        """The period that a person named or, for slow creep, one from before it began."""
         keys = {finding.creep_from for finding in self.findings_on(column)}
         return self.before or next((run for run in self.earlier if run.period.key in keys), None)
 
@@ -86,6 +86,7 @@ def summary(run: PeriodProfile, column: str | None) -> PeriodSummary:
 def decide_scope(
     tree: Tree, nomination: DriftCandidate, column: str | None, table: Table
 ) -> list[DecisionRecord]:
+    """Put one column to Scope, and return its decisions."""
     run, findings, country = nomination.run, nomination.findings_on(column), table.tuning.country
     covering = [pattern for pattern in table.patterns if pattern.covers(run.period, country)]
     by_finding = [[p for p in covering if p.speaks_of(column, f.metric)] for f in findings]

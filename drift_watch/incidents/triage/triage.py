@@ -50,6 +50,8 @@ class Case:
 
 
 class Triage:
+    """One run through the decisions, for the drift candidates of one table."""
+
     def __init__(
         self,
         project: Project,
@@ -91,6 +93,7 @@ class Triage:
         return bool(self._open_walks())
 
     def scope(self) -> list[DecisionRecord]:
+        """Decision 1: accept or skip each drifted column, and assign it to an incident."""
         for nomination in list(self._nominations):
             accepted = self._decide_scope(nomination)
             causes = self._causes_upstream(nomination, list(accepted))
@@ -100,6 +103,7 @@ class Triage:
         return self._scoped
 
     def evidence(self) -> list[DecisionRecord]:
+        """Decision 2: evaluate the next round of dependants. Returns the decisions made."""
         made = []
         for walk in self._open_walks():
             before = len(walk.decisions)
@@ -108,6 +112,7 @@ class Triage:
         return made
 
     def another_round(self) -> list[DecisionRecord]:
+        """Decision 4: whether each walk goes on. Returns the decisions made."""
         walks = self._open_walks()
         for walk in walks:
             walk.decide_another_round()
@@ -120,6 +125,7 @@ class Triage:
         return made
 
     def conflict(self) -> list[DecisionRecord]:
+        """Decision 3: compare each drifted column with its documentation."""
         made = []
         for case in self.cases:
             case.decisions += case.walk.decisions if case.walk else []
@@ -163,7 +169,7 @@ class Triage:
             return [self._store(tx, case) for case in self.cases]
 
     def give_up(self, tx: Transaction, error: str) -> None:
-        """Store its incidents as failed. Nothing is known to be clear, so all is assumed exposed."""
+        """Store its incidents as failed, with everything downstream assumed to be exposed."""
         for nomination in self._nominations:
             self._place(nomination, nomination.columns)
         lacks_walk = {0, *(request.incident for request in self._requests)}
@@ -177,7 +183,7 @@ class Triage:
         tasks.finish(tx, self._requests)
 
     def _decide_scope(self, nomination: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
-        """The columns that it accepts."""
+        """The columns that Scope accepts, each with its decisions."""
         table, accepted = self._project.tables[nomination.run.asset], {}
         columns = nomination.columns
         answers = self.tree.each(lambda c: decide_scope(self.tree, nomination, c, table), columns)
@@ -192,7 +198,7 @@ class Triage:
     def _causes_upstream(
         self, nomination: DriftCandidate, columns: Sequence[str | None]
     ) -> dict[str | None, Case]:
-        """The cases of tables upstream, unwatched, whose drift accounts for some of the columns."""
+        """The cases of unwatched tables upstream whose drift accounts for some of the columns."""
         unplaced = [column for column in columns if not self._case_for(nomination, column)]
         causes: dict[str | None, Case] = {}
         for upstream, accounted in from_upstream(self._project, nomination, unplaced, self._cache):
@@ -262,7 +268,7 @@ class Triage:
         return [case.walk for case in self._cases if case.walk and not case.walk.is_over]
 
     def _trace(self, case: Case, trace: Trace, before: Incident) -> Trace:
-        """New SQL does not undo what the old had already built, nor what lies behind that."""
+        """The new trace, keeping the verdicts of what was already built by earlier SQL."""
         graph, earlier = self._project.graph, before.trace.verdicts
         built = {copy.asset for copy in before.copies} & set(before.trace.affected)
         held = {

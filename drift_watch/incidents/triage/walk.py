@@ -1,4 +1,4 @@
-"""Decisions 2 and 4. Follow the drift down the lineage, a round at a time."""
+"""Decisions 2 and 4: follow the drift down the lineage, one round of dependants at a time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class WalkRecord(Record):
 
 @dataclass
 class _ModelEvaluation:
-    """Of one model, in one round."""
+    """What was found of one model, in one round."""
 
     model: str
     inputs: list[Input]
@@ -56,6 +56,8 @@ class _ModelEvaluation:
 
 
 class Walk:
+    """The walk from one origin. Call `gather_evidence` and `decide_another_round` until over."""
+
     def __init__(
         self,
         graph: LineageGraph,
@@ -83,7 +85,7 @@ class Walk:
         self.is_over = not graph.dependants(origin)
 
     def gather_evidence(self) -> None:
-        """One round: judge each dependant of the frontier on the inputs that are new to it."""
+        """One round: evaluate each dependant of the frontier on the inputs that are new to it."""
         self._rounds += 1
         models = {model for name in self._frontier for model in self._graph.dependants(name)}
         hearings = [
@@ -170,7 +172,7 @@ class Walk:
         return [drifting for drifting in inputs if (model, drifting) not in self._judged]
 
     def _hear(self, hearing: _ModelEvaluation) -> None:
-        """It changes nothing but `hearing`, so that models can be heard side by side."""
+        """Evaluate one model. It changes only its argument, so models can be done in parallel."""
         for drifting in hearing.inputs:
             known = hearing.verdict
             if known and known.verdict == "exposed" and known.reach.rows:
@@ -228,6 +230,7 @@ class Walk:
 
 
 def assumed(code: AssumptionCode, reason: str, *quotes: Quote) -> ModelVerdict:
+    """The verdict for a model that could not be shown to be either exposed or clear."""
     return ModelVerdict(
         verdict="assumed", reach=EVERYTHING, quotes=quotes, reason=reason, code=code
     )

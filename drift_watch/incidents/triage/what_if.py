@@ -21,6 +21,8 @@ from drift_watch.warehouse.privacy.reasons import Reason
 
 
 class WhatIf:
+    """Tells which models a change in a column would reach, by the rules alone."""
+
     def __init__(
         self,
         graph: LineageGraph,
@@ -33,14 +35,14 @@ class WhatIf:
         self._leads = AnalyzerEvidence(self._worker)
 
     def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
-        """Mask its quotes as an incident's are. `tables` gives the markings."""
+        """Mask personal values in its quotes, as an incident does. `tables` gives the markings."""
         every = {node.name: tables.get(node.name) or Table(node.name) for node in self.graph}
         personal = PersonalLineage(self.graph, every, recognised, lambda: self._worker)
         self._leads = AnalyzerEvidence(self._worker, is_personal=personal.is_personal_in)
         return self
 
     def source_columns(self) -> list[str]:
-        """Of a source whose columns are unknown, those that are documented or seen to be read."""
+        """Each source column as TABLE.COLUMN; without a schema, those documented or read."""
         return [
             f"{node.name}.{column}"
             for node in self.graph
@@ -54,10 +56,12 @@ class WhatIf:
         return [node.name for node in self.graph if node.parents or node.is_whole]
 
     def unreadable(self) -> dict[str, Unreadable]:
+        """The models whose logic cannot be read, and why."""
         models = self.graph.upstream_first(self.models)
         return {model: why for model in models if (why := self._worker.why_unreadable(model))}
 
     def trace(self, name: str, moved: tuple[str, str] | None = None) -> Trace:
+        """The verdicts if TABLE.COLUMN changed or, with `moved`, if one value became another."""
         table, column = self.split(name)
         moves = {}
         if moved and (kind := type_for(self.graph[table].types.get(column), *moved)):
@@ -73,7 +77,7 @@ class WhatIf:
         return walk.trace()
 
     def split(self, name: str) -> tuple[str, str]:
-        """From TABLE.COLUMN, as a person may write it."""
+        """The table and the column that TABLE.COLUMN names, however it is quoted."""
         unquoted = re.sub(r'(?:^|(?<=\.))["`]([^"`]+)["`](?=\.|$)', r"\1", name)
         cuts = [position for position, letter in enumerate(unquoted) if letter == "."]
         for cut in reversed(cuts):

@@ -69,7 +69,7 @@ def _check_keys(wrapped: ProjectContext, names: Sequence[str]) -> list[dg.AssetC
 def _request(
     scheduler: Scheduler, wrapped: ProjectContext, waiting: Sequence[Task]
 ) -> dg.RunRequest:
-    """A run covers one partition of one partitions definition."""
+    """A run for the first task and those like it, as one run covers one partition."""
 
     def partition(task: Task) -> tuple[object, str | None]:
         return wrapped.nodes[task.asset].partitions_def, task.partition
@@ -85,7 +85,7 @@ def _request(
 
 
 def _collect_reruns(scheduler: Scheduler, wrapped: ProjectContext, results: CheckResults) -> None:
-    """Tasks with a result missing are left to be tried again."""
+    """Record the results of finished runs. A task that lacks some is left to be tried again."""
     instance, launched = scheduler.instance, scheduler.own_tasks("rerun_checks", state="launched")
     for batch in {task.batch for task in launched if task.batch}:
         run = run_of(instance, batch)
@@ -140,7 +140,7 @@ def _collect_late_results(
     project: Project,
     results: CheckResults,
 ) -> None:
-    """A job of checks may run long after the build. The cursor tells whether any has."""
+    """Record results that came after a recheck ended, as a job of checks may run much later."""
     with project.store.read() as tx:
         unchecked = [
             (task, recheck)

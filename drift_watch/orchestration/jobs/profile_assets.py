@@ -30,7 +30,7 @@ def profile_key(table: dg.AssetKey) -> dg.AssetKey:
 
 
 def column_key(table: dg.AssetKey, column: str) -> dg.AssetKey:
-    """A name that Dagster would refuse gets a digest, to keep `unit price` from `unit_price`."""
+    """A column's asset key. An unsafe name gets a digest, so `unit price` is not `unit_price`."""
     safe = re.sub(r"[^A-Za-z0-9_]", "_", column)
     if safe != column:
         safe += f"_{sha256(column.encode()).hexdigest()[:6]}"
@@ -38,6 +38,7 @@ def column_key(table: dg.AssetKey, column: str) -> dg.AssetKey:
 
 
 def profile_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
+    """The assets for the watched tables' profiles."""
     for table in wrapped.project.watched:
         key = wrapped.key(table.name)
         profile = dg.AssetSpec(
@@ -62,6 +63,7 @@ def profile_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
 def materializations(
     wrapped: ProjectContext, table: Table, observations: Sequence[ProfileResult]
 ) -> Iterator[dg.AssetMaterialization]:
+    """The events that report these profiles to Dagster."""
     key = wrapped.key(table.name)
     for number, run in enumerate(observations, start=-len(observations)):
         if not table.is_watched or (run.judgement is None and number < -_MOST_HISTORY_EVENTS):
@@ -97,7 +99,7 @@ def report_profiles(
 def report_again(
     instance: dg.DagsterInstance, wrapped: ProjectContext, purged: Sequence[str]
 ) -> None:
-    """Dagster shows an asset's latest metadata, which may have values that have been purged."""
+    """Report purged tables' profiles again, as Dagster shows an asset's latest metadata."""
     for table in (table for table in wrapped.project.watched if table.name in purged):
         with wrapped.project.store.read() as tx:
             latest = observations_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)

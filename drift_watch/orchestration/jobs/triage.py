@@ -46,6 +46,7 @@ class TriageResult:
 
 
 def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
+    """The job that does `triage` tasks, with an op for each decision and round."""
     project = wrapped.project
 
     @dg.op(name="drift_watch_scope", out=_BRANCHES)

@@ -8,25 +8,33 @@ from drift_watch.incidents.alerts.policy import Alerter
 from drift_watch.monitoring.locations import UNNAMED
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.scheduler import Scheduler
-from drift_watch.orchestration.sensors.batches import ALERTS_JOB, one_op_job, tasks_of
+from drift_watch.orchestration.sensors.batches import (
+    ALERTS_JOB,
+    one_op_job,
+    refuse_another_store,
+)
 
 
 def alerts_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
-    """The sensor that composes the messages that are due. A run sends them, so a preview does not."""
+    """The sensor that launches a run when a message is due. So a preview of it sends nothing."""
     settings = wrapped.config.settings
 
-    def alerter_in(scheduler: Scheduler) -> Alerter:
-        location = settings.location or scheduler.location or UNNAMED
-        return Alerter(scheduler.project, settings.alerts, settings.dagster_url, location)
+    def alerter_of(location: str) -> Alerter:
+        project = wrapped.whole_project(None if location == UNNAMED else location)
+        return Alerter(project, settings.alerts, settings.dagster_url, location)
 
     @dg.op(name="drift_watch_send_due_alerts")
     def send(context: dg.OpExecutionContext) -> None:
         """Sends the alerts that are due. One that is not delivered is tried again later."""
-        tasks_of(context, wrapped.project.store)
-        tried = deliver(alerter_in(Scheduler(wrapped, context)), now())
+        refuse_another_store(context, wrapped.project.store)
+        location = context.run.tags.get(ALERTS_TAG) or settings.location or context.location_name
+        tried = send_due(alerter_of(location or UNNAMED), now())
         for message in (message for message in tried if message.error):
             context.log.warning(f"Not delivered to {message.destination}: {message.error}.")
-        context.log.info(f"Sent {sum(m.state == 'sent' for m in tried)} of {len(tried)}.")
+        if settings.alerts.shadow:
+            context.log.info("In shadow mode: `drift-watch alerts` shows what would be sent.")
+        else:
+            context.log.info(f"Sent {sum(m.state == 'sent' for m in tried)} of {len(tried)}.")
 
     job = one_op_job(ALERTS_JOB, "send", send)
 
@@ -34,12 +42,9 @@ def alerts_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Tells owners of incidents: at once if severity is high, or else in a daily digest."""
         scheduler = Scheduler(wrapped, context)
-        alerter = alerter_in(scheduler)
-        alerter.record_due(now())
-        if alerter.is_shadow:
-            return dg.SkipReason("In shadow mode: `drift-watch alerts` shows what would be sent.")
-        if not is_anything_due(alerter, now()):
+        location = settings.location or scheduler.location or UNNAMED
+        if not is_anything_due(alerter_of(location), now()):
             return dg.SkipReason("Nothing is due.")
-        return scheduler.request_alerts() or dg.SkipReason("Waiting for the run that sends them.")
+        return scheduler.request_alerts(location) or dg.SkipReason("A run is sending them.")
 
     return sensor

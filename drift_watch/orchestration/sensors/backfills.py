@@ -20,6 +20,7 @@ def backfill_of(instance: dg.DagsterInstance, run: dg.DagsterRun | None) -> str 
 
 
 def fail_in_backfill(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str) -> None:
+    """Fail the step if its run belongs to an asset backfill that is under way."""
     name = backfill_of(instance, run)
     if name and _has_status(instance, name, BulkActionStatus.REQUESTED):
         instance.add_run_tags(run.run_id, {"dagster/retry_on_asset_or_op_failure": "false"})
@@ -31,10 +32,7 @@ def fail_in_backfill(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str)
 
 
 def resume(instance: dg.DagsterInstance, name: str | None) -> None:
-    """Its daemon then counts what was built since, builds what waited for that, and ends it anew.
-
-    One that a person cancelled stays so.
-    """
+    """Restart a backfill that ended as failed, so that it builds what was left waiting."""
     backfill = instance.get_backfill(name) if name else None
     if backfill and backfill.status == BulkActionStatus.COMPLETED_FAILED:
         instance.update_backfill(backfill._replace(status=BulkActionStatus.REQUESTED))

@@ -1,4 +1,4 @@
-"""Runs of ours, each of which takes one batch of tasks from the store."""
+"""The names and tags of our runs, and how to tell that one has been lost."""
 
 from datetime import timedelta
 from typing import Any
@@ -26,12 +26,13 @@ SHARE_THE_STORE = (
 )
 
 STORE_TAG = "drift_watch/store"
+ALERTS_TAG = "drift_watch/alerts_of"  # the code location whose alerts a run sends
 _LAUNCH_GRACE = timedelta(minutes=2)  # between a sensor's tick and the run that it asked for
 _TIME_LIMIT = timedelta(hours=2)
 
 
 def job_options() -> dict[str, Any]:
-    """Our steps use neither the user's executor nor their IO manager."""
+    """The arguments that keep our jobs off the user's executor and IO manager."""
     return {
         "executor_def": dg.in_process_executor,
         "resource_defs": {"io_manager": in_memory_with_heartbeat},
@@ -49,23 +50,28 @@ def one_op_job(name: str, alias: str, op: dg.OpDefinition) -> dg.JobDefinition:
 
 
 def is_our_run(run: dg.DagsterRun) -> bool:
-    """A rerun of the user's checks is ours too. A rebuild of their assets is theirs."""
+    """Whether drift-watch launched it to read data. A rebuild of the user's assets is theirs."""
     return (run.job_name in OUR_JOBS or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags
 
 
 def batch_of(context: dg.OpExecutionContext) -> str:
-    """A run that a person launched is a batch of its own."""
+    """The name of the run's batch of tasks. If a person launched the run, that is its id."""
     return context.run.tags.get(BATCH_TAG, context.run.run_id)
 
 
-def tasks_of(context: dg.OpExecutionContext, store: Store, *kinds: TaskKind) -> list[Task]:
-    """The tasks that were handed to this run. Fails it if it sees another store than the sensor."""
+def refuse_another_store(context: dg.OpExecutionContext, store: Store) -> None:
+    """Fail a run that sees another store than its sensor, such as an empty SQLite file."""
     with store.read() as tx:
-        deployment, batch = SITES.get(tx), tasks.in_batch(tx, batch_of(context))
-    # A run on another machine would find an empty SQLite file, and learn for ever.
+        deployment = SITES.get(tx)
     if context.run.tags.get(STORE_TAG) not in (None, deployment and deployment.id):
         raise dg.Failure(f"This run does not see the sensor's store. {SHARE_THE_STORE}")
-    return [task for task in batch if task.kind in kinds]
+
+
+def tasks_of(context: dg.OpExecutionContext, store: Store, *kinds: TaskKind) -> list[Task]:
+    """The tasks of those kinds that were handed to this run."""
+    refuse_another_store(context, store)
+    with store.read() as tx:
+        return [task for task in tasks.in_batch(tx, batch_of(context)) if task.kind in kinds]
 
 
 def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
@@ -74,6 +80,7 @@ def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
 
 
 def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timedelta) -> str | None:
+    """Why a run will not finish its tasks, or None if it still may."""
     if run is None:
         return "its run was never launched" if age > _LAUNCH_GRACE else None
     if run.job_name in OUR_JOBS and has_gone_silent(instance, run):

@@ -1,4 +1,4 @@
-"""Tell a run of ours that is slow from one whose machine has gone, which Dagster may never do."""
+"""Tell a run of ours that is slow from one whose machine has died, which Dagster may not notice."""
 
 import threading
 from collections.abc import Iterator
@@ -32,6 +32,7 @@ def in_memory_with_heartbeat(context: dg.InitResourceContext) -> Iterator[dg.IOM
 
 
 def has_gone_silent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Whether a started run has logged nothing, not even a heartbeat, for too long."""
     if run.status != dg.DagsterRunStatus.STARTED:
         return False
     latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records

@@ -1,4 +1,4 @@
-"""Judge a table that holds its dependants inside the user's run, without waiting for the sensor."""
+"""Evaluate a table that holds its dependants in the user's run, without waiting for the sensor."""
 
 import time
 from collections.abc import Collection, Iterator
@@ -22,6 +22,7 @@ _WAIT_SECONDS = 60.0  # for another run that is evaluating the same table
 
 
 def judging_step(wrapped: ProjectContext, name: str) -> dg.AssetChecksDefinition:
+    """The check that profiles and triages the table right after it is built."""
     key = dg.AssetCheckKey(wrapped.key(name), JUDGED)
 
     def judge(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
@@ -56,7 +57,10 @@ def judge_now(
     names: Collection[str],
     also: Collection[str] = (),
 ) -> Project:
-    """Upstream first, as the sensor would. The builds of `also` are taken into account."""
+    """Profile and triage the tables and their watched ancestors, and return the whole project.
+
+    The builds of `also` are recorded as well.
+    """
     scheduler, started = Scheduler(wrapped, context), started_at(context)
     project = scheduler.project
     lineage = {*names, *project.graph.ancestors(*names)}

@@ -32,7 +32,7 @@ from drift_watch.orchestration.sensors.materializations import (
 def main_sensor(
     wrapped: ProjectContext, jobs: Sequence[dg.JobDefinition], readers: Readers
 ) -> dg.SensorDefinition:
-    """The sensor that records builds, keeps incidents and badges up to date, and launches `jobs`."""
+    """The sensor that records builds, updates incidents and badges, and launches `jobs`."""
 
     @dg.sensor(name="drift_watch", jobs=jobs, **wrapped.sensor_options)
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
@@ -105,6 +105,7 @@ def sweep_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.Schedul
 def _for_this_store(
     context: dg.SensorEvaluationContext, project: Project, cursor: dict[str, Any]
 ) -> dict[str, Any]:
+    """The cursor, or a new one if the store has been replaced since the last tick."""
     with project.store.read() as tx:
         store = site_of(tx).id
     if cursor.get("store") == store:

@@ -1,4 +1,4 @@
-"""Read materializations from Dagster's event log, as builds."""
+"""Copy materializations from Dagster's event log to the store."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -23,6 +23,7 @@ Latest = Mapping[str, dg.EventLogRecord]
 def latest_materializations(
     instance: dg.DagsterInstance, wrapped: ProjectContext, more: Iterable[dg.AssetKey] = ()
 ) -> Latest:
+    """The latest materialization of each related asset, and of `more`, by name."""
     return _latest(instance, [*map(wrapped.key, wrapped.related), *more])
 
 
@@ -40,7 +41,7 @@ def _latest(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> Latest
 def record_new_builds(
     instance: dg.DagsterInstance, wrapped: ProjectContext, latest: Latest, cursor: dict[str, int]
 ) -> bool:
-    """Advance `cursor`, a storage id for each asset. Says whether it has caught up."""
+    """Record the builds after `cursor`, advance it, and return whether it has caught up."""
     project, builds, is_caught_up = wrapped.project, list[Materialization](), True
     with project.store.read() as tx:  # a model may read the origin without depending on it
         affected = {name for incident in unsettled(tx) for name in incident.trace.affected}
@@ -69,7 +70,7 @@ def record_new_builds(
 def record_builds_since(
     instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str], since: datetime
 ) -> None:
-    """Catch up on some assets at once, ahead of the sensor or from before it started."""
+    """Record some assets' builds at once, ahead of the sensor or from before it started."""
     filters = (
         dg.AssetRecordsFilter(wrapped.key(n), after_timestamp=since.timestamp()) for n in names
     )

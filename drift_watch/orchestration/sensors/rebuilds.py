@@ -27,6 +27,7 @@ INCIDENT_TAG = "drift_watch/incident"
 
 
 def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
+    """The sensor that does `rebuild` tasks, one run at a time."""
     keys = [node.key for node in wrapped.nodes.values() if node.is_materializable]
     selection = dg.AssetSelection.assets(*keys)
 
@@ -36,9 +37,9 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         scheduler = Scheduler(wrapped, context)
         instance, project = scheduler.instance, scheduler.project
         _collect(scheduler, wrapped)
-        for batch_name in (t.batch or "" for t in scheduler.own_tasks("rebuild", state="launched")):
-            run = run_of(instance, batch_name)
-            return dg.SkipReason(f"Waiting for run {(run.run_id if run else batch_name)[:8]}.")
+        if launched := scheduler.own_tasks("rebuild", state="launched"):
+            run = run_of(instance, name := launched[0].batch or "")
+            return dg.SkipReason(f"Waiting for run {(run.run_id if run else name)[:8]}.")
         conclude(project)
         with project.store.read() as tx:
             is_due, made = next_run(tx, project, _partitions(wrapped)), needless(tx, project)

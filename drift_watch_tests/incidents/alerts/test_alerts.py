@@ -19,7 +19,8 @@ ROUTES = [
 
 def later(shop, **time):
     with patch("drift_watch.orchestration.sensors.alerts.now", lambda: now() + timedelta(**time)):
-        shop.daemon.tick("drift_watch_alerts")
+        for request in shop.daemon.tick("drift_watch_alerts"):
+            assert shop.daemon.execute(request, "drift_watch_alerts").success
 
 
 def counts(inbox):
@@ -172,3 +173,15 @@ def test_each_route_can_be_tested(inbox, tmp_path):
 
     assert run_command("alerts", "--test", "--config", config).count("sent") == 4
     assert [event["event_action"] for event in inbox.pager] == ["trigger", "resolve"]
+
+
+def test_a_preview_of_the_sensor_sends_nothing_and_leaves_the_alerts_to_be_sent(shop, inbox):
+    shop.start().load(0, euro="eur")
+    shop.settle()
+    shop.wrap(shop.user_definitions(), watch="orders", platform_owner="platform", reports={"revenue": {"owner": "finance"}}, alerts={"routes": ROUTES[:3]})
+
+    assert len(shop.daemon.tick("drift_watch_alerts")) == 1
+    assert (counts(inbox), recorded(shop)) == ((0, 0, 0), [])
+
+    later(shop)
+    assert counts(inbox) == (1, 1, 0)

@@ -16,7 +16,7 @@ from drift_watch import DriftWatchError
 from drift_watch.core.state import tasks
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.orchestration.context import wrapped_in
-from drift_watch.orchestration.jobs import reading
+from drift_watch.orchestration.jobs import handlers
 from drift_watch.orchestration.reading import duckdb_locking
 from drift_watch.orchestration.sensors import heartbeat
 from drift_watch_tests.integration.faults.incident_run import is_green, minutes_later
@@ -129,28 +129,29 @@ def test_a_run_that_is_only_slow_keeps_its_work_and_one_taken_for_dead_stores_no
     shop, monkeypatch
 ):
     shop.start().load(0, euro="eur")
-    whole, silent = reading.profile_table, []
+    whole, silent = handlers.profile_table, []
 
     def slowly(*arguments):
         time.sleep(1.5)
         silent.append(heartbeat.has_gone_silent(shop.instance, shop.instance.get_runs(limit=1)[0]))
         return whole(*arguments)
 
-    monkeypatch.setattr(reading, "profile_table", slowly)
+    monkeypatch.setattr(handlers, "profile_table", slowly)
     monkeypatch.setattr(heartbeat, "BEAT", timedelta(seconds=0.05))
     monkeypatch.setattr(heartbeat, "SILENCE", timedelta(seconds=1.4))
     step(shop)
     assert silent == [False]
 
     [request] = shop.daemon.tick("drift_watch")
-    project = wrapped_in(shop.definitions).project
-    with project.store.read() as tx:
+    wrapped = wrapped_in(shop.definitions)
+    with shop.store.read() as tx:
         work = tasks.in_batch(tx, request.run_key)
-        nominations = from_requests(tx, project, work)
     with minutes_later():
         shop.settle()
     decisions = shop.decisions()
-    (late := Triage(project, nominations, work)).scope()
+    with shop.store.read() as tx:
+        late = Triage.of_requests(tx, wrapped.project, wrapped.new_tree(), work)
+    late.scope()
     with pytest.raises(DriftWatchError, match="another run"):
         late.commit()
     assert shop.decisions() == decisions
@@ -158,7 +159,7 @@ def test_a_run_that_is_only_slow_keeps_its_work_and_one_taken_for_dead_stores_no
 
 def test_a_profile_that_wakes_late_leaves_its_successors_work_alone(shop, monkeypatch):
     shop.start().load(0, euro="eur")
-    whole, successor = reading.profile_table, []
+    whole, successor = handlers.profile_table, []
 
     def after_a_long_sleep(*arguments):
         with minutes_later():
@@ -167,7 +168,7 @@ def test_a_profile_that_wakes_late_leaves_its_successors_work_alone(shop, monkey
 
     [request] = shop.daemon.tick("drift_watch")
     with monkeypatch.context() as patch:
-        patch.setattr(reading, "profile_table", after_a_long_sleep)
+        patch.setattr(handlers, "profile_table", after_a_long_sleep)
         assert not shop.daemon.execute(request, "drift_watch").success
     with shop.store.read() as tx:
         assert "profile" in [task.kind for task in tasks.in_batch(tx, successor[0].run_key)]

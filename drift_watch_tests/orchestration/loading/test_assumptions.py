@@ -43,7 +43,7 @@ def test_an_open_incident_of_an_earlier_release_is_walked_again(shop):
     verdicts = {name: ModelVerdict(verdict="clear") for name in ("staged", "counts")}
     incident.trace = incident.trace.model_copy(update={"verdicts": verdicts, "reader_version": 1})
     with shop.store.write() as tx:
-        records.save(tx, incident)
+        records.INCIDENTS.put(tx, incident)
 
     shop.settle()
 

@@ -95,6 +95,19 @@ def test_a_run_that_was_asked_for_but_never_launched_is_asked_for_again(shop, mo
     assert shop.incident().state == "waiting"
 
 
+@pytest.mark.parametrize(("log_key", "attempts"), [(None, 0), (["tick"], 2)], ids=["preview", "daemon"])
+def test_only_the_daemons_lost_runs_count_as_attempts(shop, monkeypatch, log_key, attempts):
+    shop.wrap(shop.user_definitions(), watch="orders")
+    monkeypatch.setattr(batches, "_LAUNCH_GRACE", timedelta())
+    monkeypatch.setattr(dg.SensorEvaluationContext, "log_key", log_key)
+
+    for _ in range(3):
+        shop.daemon.tick("drift_watch")
+
+    with shop.store.read() as tx:
+        assert [task.attempts for task in tasks.find(tx, "profile")] == [attempts]
+
+
 @pytest.mark.parametrize(("failures", "state"), [(2, "waiting"), (3, "failed")])
 def test_a_failed_triage_is_retried_and_then_shown_as_failed(shop, monkeypatch, failures, state):
     conflict, attempts = Triage.conflict, []

@@ -26,6 +26,8 @@ from drift_watch.monitoring.upstream import MOST_TABLES, NO_PERIODS, Readings, h
 
 @dataclass(frozen=True)
 class Origin:
+    """A table and a period in which a drift began."""
+
     table: str
     partition: str
     findings: tuple[Finding, ...]
@@ -59,7 +61,7 @@ class Explanation:
 
 
 def from_incidents(tx: Transaction, asset: str, partition: str) -> list[Origin]:
-    """Those from which that partition was built, or that hold it. It takes only the store."""
+    """The origins of the incidents that affect or hold that partition. It reads only the store."""
     day = GrainCalendar().named(partition)
 
     def reaches(incident: Incident) -> bool:
@@ -113,7 +115,7 @@ def _of_incident(incident: Incident, asset: str) -> Origin:
 def from_the_data(
     project: Project, source: ProfileSource, asset: str, partition: str
 ) -> Explanation:
-    """Profile it and all that it is built from, for that period. Nothing is stored."""
+    """Profile the partition and all that it is built from, to find origins. Nothing is stored."""
     window, graph = _period_of(project, asset, partition).rows_window, project.graph
     nearest_first = graph.upstream_first({asset, *graph.ancestors(asset)})[::-1]
     readings, found, left = Readings(project, source, keeps=False), Explanation(), 2 * MOST_TABLES

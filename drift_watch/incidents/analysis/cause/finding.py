@@ -23,7 +23,7 @@ def find_cause(
     window: Window,
     until: datetime,
 ) -> Cause:
-    """`below` are the affected models that have been profiled."""
+    """The cause of a drift in `origin`. `below` are the affected models that were profiled."""
     finder = Steps(project, graph, source, readings, Budget(project.impact_seconds))
     steps = tuple(finder.among([origin, *below], window, origin))
     inputs = {parent: readings.stored(parent, window) for parent in graph[origin].parents}

@@ -1,4 +1,4 @@
-"""Of the tables upstream that drifted too, the first whose drift reaches the one that was seen."""
+"""Find the tables upstream whose own drift can reach the drift that was seen."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -25,7 +25,7 @@ def suspects(
     window: Window,
     columns: Sequence[str | None] | None,
 ) -> Iterator[SuspectedOrigin]:
-    """Upstream first, until `columns` are accounted for. With None, any reach counts."""
+    """The drifted periods upstream that account for `columns`, or for any, upstream first."""
     graph, left = project.graph, list(columns or ())
     for name in graph.upstream_first(graph.ancestors(asset)):
         reading, taken = readings.stored(name, window), list[str | None]()

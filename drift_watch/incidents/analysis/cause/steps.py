@@ -1,4 +1,4 @@
-"""Hold each model's volume against that of its inputs."""
+"""Find the model at which rows were lost or multiplied, by comparing each with its inputs."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -71,7 +71,7 @@ class Steps:
             )
 
     def _shows_in_the_count(self, run: ProfileResult, change: float) -> bool:
-        """Rows also come to look alike when their columns turn null, and then none was added."""
+        """Whether the row count confirms the change. Rows that turn null only look repeated."""
         findings = run.judgement.findings if run.judgement else ()
         if any(f.metric == "rows" for f in findings) or not (earlier := self._readings.before(run)):
             return True
@@ -79,7 +79,7 @@ class Steps:
         return run.profile.rows >= usual * (1 + change / 2)
 
     def _inputs(self, name: str, window: Window) -> _Inputs:
-        """A view that cannot be judged is looked through."""
+        """A model's inputs, by their volume. For a view that has no profile, its parents count."""
         inputs, pending = _Inputs([], [], []), list(self._graph[name].parents)
         for parent in pending:
             reading, node = self._reading(parent, window), self._graph[parent]
@@ -149,7 +149,7 @@ class Steps:
         return f"select * from {table.sql} where {where}"
 
     def _values_that_may_be_shown(self, inputs: list[str], window: Window) -> set[str]:
-        """Those that a profile holds in the clear, which no sensitive column's are."""
+        """The values that profiles store in the clear, which a personal column's never are."""
         readings = (self._readings.stored(name, window) for name in inputs)
         runs = (run for reading in readings if not isinstance(reading, str) for run in reading)
         columns = (column for run in runs for column in run.profile.columns.values())
