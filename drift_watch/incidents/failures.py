@@ -19,7 +19,7 @@ from drift_watch.incidents.triage.person import ask_about, record_person_decisio
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.monitoring.project import Project, Table
-from drift_watch.warehouse.profiling.passes import Measured
+
 
 
 def fail_triage(tx: Transaction, project: Project, tree: Tree, failed: Sequence[Task]) -> None:
@@ -41,7 +41,7 @@ def fail_measuring(tx: Transaction, _project: Project, _tree: Tree, failed: Sequ
     """Show the impact as not measured."""
     for task in failed:
         incident = records.load(tx, task.incident or 0)
-        IncidentLifecycle(tx).apply(incident, Measured(*unmeasured(incident, task.error or "")))
+        IncidentLifecycle(tx).apply(incident, ImpactMeasured(*unmeasured(incident, task.error or "")))
     tasks.finish(tx, failed)
 
 

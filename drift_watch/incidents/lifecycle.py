@@ -82,7 +82,7 @@ class RechecksRetried:
 
 
 @dataclass(frozen=True)
-class Measured:
+class ImpactMeasured:
     """Its cause and its impact were worked out."""
 
     cause: Cause | None
@@ -97,7 +97,7 @@ IncidentEvent = (
     | PublicationsConsidered
     | Rechecked
     | RechecksRetried
-    | Measured
+    | ImpactMeasured
     | Review
     | OperatorAction
     | Repair
@@ -159,7 +159,7 @@ class IncidentLifecycle:
                     tasks.enqueue(self._tx, task)
                 if incident.impact and any(task.kind == "compare" for task in again):
                     incident.impact = incident.impact.model_copy(update={"basis": ""})
-            case Measured(cause, impact):
+            case ImpactMeasured(cause, impact):
                 incident.cause, incident.impact = cause, impact
             case Review(asset=report, reply=reply):
                 incident.reviews.append(event)

@@ -21,7 +21,6 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task, TaskKind, TaskState
 from drift_watch.incidents import failures
 from drift_watch.incidents.decisions.tree import Tree
-from drift_watch.monitoring.locations import UNNAMED
 from drift_watch.monitoring.project import BusyError, Project, Table
 from drift_watch.monitoring.records import SITES, ProfileResult, update_state
 from drift_watch.orchestration.context import ProjectContext
@@ -36,6 +35,7 @@ from drift_watch.orchestration.reading.duckdb_locking import (
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch.orchestration.sensors.batches import (
     ALERTS_JOB,
+    ALERTS_TAG,
     BATCH_TAG,
     OUR_JOBS,
     PROFILE_JOB,

@@ -15,7 +15,7 @@ from drift_watch.monitoring.observe import ProfileTarget, keep, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observations_before
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
-from drift_watch.warehouse.profiling.passes import Measured
+
 
 
 def compare_with_history(
@@ -47,7 +47,7 @@ def measure_incident(project: Project, source: ProfileSource, request: Task) -> 
     """Work out and store the cause and the impact of the task's incident."""
     with project.store.read() as tx:
         incident = records.load(tx, request.incident or 0)
-    measured = Measured(*cause_and_impact(project, source, incident))
+    measured = ImpactMeasured(*cause_and_impact(project, source, incident))
     with project.store.write() as tx:
         IncidentLifecycle(tx).apply(records.load(tx, incident.id), measured)
         tasks.finish(tx, [request])

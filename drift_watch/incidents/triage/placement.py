@@ -28,7 +28,7 @@ def accounts_for(
 
 def is_of_its_own(finding: Finding) -> bool:
     """Whether a column's finding is one that no change in the number of rows could cause."""
-    is_by_a_fault = finding.cause is not None and finding.metric != "gone_values"
+    is_by_a_fault = finding.cause_code is not None and finding.metric != "gone_values"
     return finding.column is not None and (is_by_a_fault or finding.metric == "schema")
 
 

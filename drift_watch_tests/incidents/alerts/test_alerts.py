@@ -178,7 +178,13 @@ def test_each_route_can_be_tested(inbox, tmp_path):
 def test_a_preview_of_the_sensor_sends_nothing_and_leaves_the_alerts_to_be_sent(shop, inbox):
     shop.start().load(0, euro="eur")
     shop.settle()
-    shop.wrap(shop.user_definitions(), watch="orders", platform_owner="platform", reports={"revenue": {"owner": "finance"}}, alerts={"routes": ROUTES[:3]})
+    shop.wrap(
+        shop.user_definitions(),
+        watch="orders",
+        platform_owner="platform",
+        reports={"revenue": {"owner": "finance"}},
+        alerts={"routes": ROUTES[:3]},
+    )
 
     assert len(shop.daemon.tick("drift_watch_alerts")) == 1
     assert (counts(inbox), recorded(shop)) == ((0, 0, 0), [])

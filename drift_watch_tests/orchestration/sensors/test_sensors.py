@@ -95,7 +95,9 @@ def test_a_run_that_was_asked_for_but_never_launched_is_asked_for_again(shop, mo
     assert shop.incident().state == "waiting"
 
 
-@pytest.mark.parametrize(("log_key", "attempts"), [(None, 0), (["tick"], 2)], ids=["preview", "daemon"])
+@pytest.mark.parametrize(
+    ("log_key", "attempts"), [(None, 0), (["tick"], 2)], ids=["preview", "daemon"]
+)
 def test_only_the_daemons_lost_runs_count_as_attempts(shop, monkeypatch, log_key, attempts):
     shop.wrap(shop.user_definitions(), watch="orders")
     monkeypatch.setattr(batches, "_LAUNCH_GRACE", timedelta())

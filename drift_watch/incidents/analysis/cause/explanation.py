@@ -44,7 +44,7 @@ class Origin:
             "table": self.table,
             "partition": self.partition,
             "incident": self.incident.id if self.incident else None,
-            "findings": [finding.model_dump(exclude={"recent"}) for finding in self.findings],
+            "findings": [finding.as_json() for finding in self.findings],
             "held": self.is_held,
             "path": self.path,
             "cause": cause_json(self.cause),
@@ -121,7 +121,7 @@ def from_the_data(
     readings, found, left = Readings(project, source, keeps=False), Explanation(), 2 * MOST_TABLES
     for name in nearest_first:
         reading = readings.read(name, window) if left else "it is too far upstream"
-        left -= left > 0 and reading != NO_PERIODS
+        left -= left > 0 and project.tables[name].calendar is not None
         if isinstance(reading, str):
             found.not_checked[name] = reading
         elif not has_drift(reading):
