@@ -14,12 +14,11 @@ from drift_watch.incidents.decisions.inputs import DecisionInput
 from drift_watch.incidents.decisions.thresholds import Bands
 from drift_watch.incidents.decisions.tree import Answer, Tree
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
-from drift_watch.incidents.lifecycle import IncidentLifecycle, RechecksRetried
+from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, RechecksRetried
 from drift_watch.incidents.triage.person import ask_about, record_person_decision
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.monitoring.project import Project, Table
-
 
 
 def fail_triage(tx: Transaction, project: Project, tree: Tree, failed: Sequence[Task]) -> None:
@@ -41,7 +40,9 @@ def fail_measuring(tx: Transaction, _project: Project, _tree: Tree, failed: Sequ
     """Show the impact as not measured."""
     for task in failed:
         incident = records.load(tx, task.incident or 0)
-        IncidentLifecycle(tx).apply(incident, ImpactMeasured(*unmeasured(incident, task.error or "")))
+        IncidentLifecycle(tx).apply(
+            incident, ImpactMeasured(*unmeasured(incident, task.error or ""))
+        )
     tasks.finish(tx, failed)
 
 

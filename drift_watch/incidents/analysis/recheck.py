@@ -10,12 +10,11 @@ from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
-from drift_watch.incidents.lifecycle import IncidentLifecycle, Rechecked
+from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, Rechecked
 from drift_watch.monitoring.observe import ProfileTarget, keep, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observations_before
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
-
 
 
 def compare_with_history(

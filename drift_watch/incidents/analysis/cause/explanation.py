@@ -21,7 +21,7 @@ from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import ProfileSource, Project
 from drift_watch.monitoring.records import stored_columns
-from drift_watch.monitoring.upstream import MOST_TABLES, NO_PERIODS, Readings, has_drift
+from drift_watch.monitoring.upstream import MOST_TABLES, Readings, has_drift
 
 
 @dataclass(frozen=True)
