@@ -21,7 +21,7 @@ def terminal(tmp_path, monkeypatch):
 @pytest.fixture
 def old_store(tmp_path):
     """The URL of a store that release 1 wrote, with incidents, batches and a rollout."""
-    dump = (HERE.parent / "store/fixtures/0001.sql").read_text(encoding="utf-8")
+    dump = (HERE.parent / "core/state/fixtures/0001.sql").read_text(encoding="utf-8")
     with closing(sqlite3.connect(tmp_path / "old.db")) as db:
         db.executescript(dump)
     return f"sqlite:///{tmp_path}/old.db"
