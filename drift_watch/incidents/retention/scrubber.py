@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any
 
+from drift_watch.core.records import Json
 from drift_watch.core.wording import quoted
 from drift_watch.incidents.analysis.measuring import impact_basis
 from drift_watch.incidents.incident import Incident
@@ -21,7 +22,6 @@ from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 from drift_watch.warehouse.privacy.values import personal_part
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
-Json = dict[str, Any]
 _PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
 # These are keyed by the user's columns or values, so their keys mean nothing here.
 _BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares")
