@@ -85,7 +85,7 @@ def run_gated(
     yield _result(wrapped.project.store, keeper)
     if batch.state == "held" and not kept:
         fail_in_backfill(context.instance, context.run, why)
-    skip_outputs(context)  # the user's own checks, if their code did not run
+    skip_outputs(context.op_execution_context)  # the user's own checks, if their code did not run
 
 
 def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
