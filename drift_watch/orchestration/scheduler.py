@@ -23,13 +23,13 @@ from drift_watch.incidents import failures
 from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.monitoring.project import BusyError, Project, Table
 from drift_watch.monitoring.records import SITES, ProfileResult, update_state
+from drift_watch.orchestration.compat.instance import location_of_sensor
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs import handlers
 from drift_watch.orchestration.jobs.handlers import Step
 from drift_watch.orchestration.jobs.profile_assets import report_profiles
 from drift_watch.orchestration.reading.duckdb_locking import (
     UserRun,
-    location_of,
     user_run_under_way,
 )
 from drift_watch.orchestration.reading.source import AssetSource
@@ -150,7 +150,8 @@ class Scheduler:
     def request_alerts(self, location: str) -> dg.RunRequest | None:
         """A run that sends this location's alerts, ahead of any queue, unless one is under way."""
         tags = {ALERTS_TAG: location}
-        for run in self.instance.get_runs(dg.RunsFilter(job_name=ALERTS_JOB, tags=tags), limit=1):
+        latest = self.instance.get_run_records(dg.RunsFilter(job_name=ALERTS_JOB, tags=tags), 1)
+        for run in (record.dagster_run for record in latest):
             if not (run.is_finished or has_gone_silent(self.instance, run)):
                 return None
         return dg.RunRequest(tags=tags | self._tags() | {"dagster/priority": "1000"})
@@ -266,7 +267,7 @@ def awaited_run(
 
 def _location_of(context: _AnyContext) -> str | None:
     if isinstance(context, dg.OpExecutionContext):
-        return location_of(context.run)
-    if isinstance(context, dg.SensorEvaluationContext) and context.code_location_origin:
-        return context.code_location_origin.location_name
+        return context.location_name
+    if isinstance(context, dg.SensorEvaluationContext):
+        return location_of_sensor(context)
     return None

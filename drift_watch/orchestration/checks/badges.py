@@ -17,7 +17,7 @@ from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import site_of
 from drift_watch.orchestration.checks.steps import check_step
-from drift_watch.orchestration.compat.instance import check_target, latest_checks, location_of
+from drift_watch.orchestration.compat.instance import check_target, latest_checks
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import column_key, profile_key
 from drift_watch.orchestration.loading.declared import name_of
@@ -83,7 +83,7 @@ def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefin
     def badges(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
         """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
         selected = {key: readers[key] for key in context.selected_asset_check_keys}
-        location = location_of(context.run)
+        location = context.location_name
         try:
             shown = in_time(
                 lambda: _read(wrapped.whole_project(location), selected), STORE_WAIT_SECONDS

@@ -14,6 +14,7 @@ from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.lifecycle import IncidentLifecycle, Rechecked
 from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.checks.results import CheckResults
+from drift_watch.orchestration.compat.instance import check_result, events_of, latest_checks
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.scheduler import Scheduler
@@ -91,8 +92,8 @@ def _collect_reruns(scheduler: Scheduler, wrapped: ProjectContext, results: Chec
         run = run_of(instance, batch)
         if run is None or not run.is_finished:
             continue
-        events = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
-        given = [entry.get_dagster_event().asset_check_evaluation_data for entry in events]
+        events = events_of(instance, run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+        given = [check_result(entry) for entry in events]
         for task in (task for task in launched if task.batch == batch):
             outcomes = {
                 result.check_name: RecheckOutcome(result="passed" if result.passed else "failed")
@@ -152,8 +153,8 @@ def _collect_late_results(
             if not _is_view(wrapped, task.asset)
         ][-_MOST_PER_TICK:]
     keys = {dg.AssetCheckKey(wrapped.key(r.asset), name) for _, r in unchecked for name in r.checks}
-    latest = context.instance.event_log_storage.get_latest_asset_check_execution_by_key([*keys])
-    executions = sorted((record.id, record.status.value) for record in latest.values())
+    latest = latest_checks(context.instance, keys).values()
+    executions = sorted((each.id, each.result and each.result.passed) for each in latest)
     seen = sha256(repr((executions, [t.subject for t, _ in unchecked])).encode()).hexdigest()
     for task, recheck in unchecked if seen != context.cursor else ():
         build = _build(wrapped, results, task, recheck)

@@ -3,11 +3,10 @@
 `definitions` reads the user's definitions, `rewriting` makes changed copies of them, and `instance`
 reads runs and events. Used in place, where mypy checks them, are only: the names below, the members
 of the asset graph and its nodes, `AssetSelection.resolve`, the members of partitions definitions,
-and the plain fields of events and records.
+the plain fields of events and records, and how `local_daemon` ticks a sensor and subsets a job.
 """
 
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph, AssetNode
-from dagster._core.execution.backfill import BulkActionStatus
 from dagster._time import dst_safe_strftime
 from dagster._utils.schedules import (
     cron_string_iterator,
@@ -18,7 +17,6 @@ from dagster._utils.schedules import (
 __all__ = [
     "AssetGraph",
     "AssetNode",
-    "BulkActionStatus",
     "cron_string_iterator",
     "dst_safe_strftime",
     "is_valid_cron_schedule",

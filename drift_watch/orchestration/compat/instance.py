@@ -10,6 +10,7 @@ import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as CheckTarget,
 )
+from dagster._core.execution.backfill import BulkActionStatus
 from dagster._core.launcher import WorkerStatus
 from dagster._core.storage.runs import InMemoryRunStorage, SqliteRunStorage
 from dagster._core.storage.tags import GRPC_INFO_TAG
@@ -25,6 +26,17 @@ def events_of(
 ) -> Sequence[dg.EventLogEntry]:
     """A run's events of these kinds, oldest first."""
     return instance.all_logs(run_id, of_type=set(kinds))
+
+
+def last_event_time(instance: dg.DagsterInstance, run: dg.DagsterRun) -> float:
+    """When the run last logged anything, as a Unix time. Zero if it never has."""
+    latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+    return latest[0].timestamp if latest else 0
+
+
+def log_to_run(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
+    """Add an engine event to a run's log, whatever its log level."""
+    instance.report_engine_event(message, run)
 
 
 def check_result(entry: dg.EventLogEntry) -> dg.AssetCheckEvaluation:
@@ -74,8 +86,12 @@ def built_partitions(instance: dg.DagsterInstance, asset: dg.AssetKey) -> Mappin
 
 def location_of(run: dg.DagsterRun) -> str | None:
     """The code location that a run came from. None for a run in a script."""
-    origin = run.remote_job_origin
-    return origin.repository_origin.code_location_origin.location_name if origin else None
+    return run.remote_job_origin.location_name if run.remote_job_origin else None
+
+
+def location_of_sensor(context: dg.SensorEvaluationContext) -> str | None:
+    """The code location in which a sensor ticks. None outside a deployment."""
+    return context.code_location_origin.location_name if context.code_location_origin else None
 
 
 def folder_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Path:
@@ -121,7 +137,27 @@ def stopped_automations(instance: dg.DagsterInstance) -> set[str]:
     return {state.name for state in states if not state.is_running}
 
 
-def skip_outputs(context: dg.OpExecutionContext) -> None:
+def is_asset_backfill(instance: dg.DagsterInstance, name: str, *, under_way: bool = False) -> bool:
+    """Whether this is the id of a backfill of assets, and with `under_way`, of one not yet over."""
+    backfill = instance.get_backfill(name)
+    if backfill is None or not backfill.is_asset_backfill:
+        return False
+    return backfill.status == BulkActionStatus.REQUESTED or not under_way
+
+
+def restart_failed_backfill(instance: dg.DagsterInstance, name: str) -> None:
+    """Hand a backfill that ended as failed back to the daemon. A cancelled one stays so."""
+    backfill = instance.get_backfill(name)
+    if backfill and backfill.status == BulkActionStatus.COMPLETED_FAILED:
+        instance.update_backfill(backfill._replace(status=BulkActionStatus.REQUESTED))
+
+
+def forbid_retries(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Keep Dagster from retrying the run when a step of it fails."""
+    instance.add_run_tags(run.run_id, {"dagster/retry_on_asset_or_op_failure": "false"})
+
+
+def skip_outputs(context: dg.OpExecutionContext | dg.AssetExecutionContext) -> None:
     """Let the step end without its other outputs, which Dagster would make up or else miss."""
     step = context.get_step_execution_context()
     for output in step.step.step_outputs:

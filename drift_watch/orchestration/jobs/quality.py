@@ -22,7 +22,7 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.gate_site import writing
 from drift_watch.orchestration.jobs.profile_assets import GROUP
 from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
-from drift_watch.orchestration.reading.duckdb_locking import location_of, user_run_under_way
+from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
 from drift_watch.orchestration.sensors.batches import QUALITY_JOB, job_options
 from drift_watch.reports.backtests.report import backtest_sheet
 from drift_watch.reports.backtests.scoring import DAYS, KS
@@ -109,7 +109,7 @@ def _metric_history(
             for t in wrapped.project.watched
         }
     is_in_use = wrapped.warehouse.file and user_run_under_way(
-        context.instance, location_of(context.run)
+        context.instance, context.location_name
     )
     if settings.copy_to_warehouse and is_in_use:
         context.log.warning(

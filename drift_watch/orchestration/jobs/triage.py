@@ -20,7 +20,6 @@ from drift_watch.monitoring.project import BusyError, NotBuiltError
 from drift_watch.monitoring.records import site_of
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.handlers import commit, logged
-from drift_watch.orchestration.reading.duckdb_locking import location_of
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch.orchestration.sensors.batches import (
     PUBLICATION_JOB,
@@ -120,7 +119,7 @@ def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
 
 def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
-    location = location_of(context.run)
+    location = context.location_name
     project = wrapped.whole_project(location)
     if requests := tasks_of(context, project.store, "triage"):
         with project.store.read() as tx:
@@ -148,7 +147,7 @@ def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
 def _decide_person(
     context: dg.OpExecutionContext, wrapped: ProjectContext, tree: Tree, incidents: Sequence[int]
 ) -> dg.Output[None]:
-    project = wrapped.whole_project(location_of(context.run))  # a report may be outside this one
+    project = wrapped.whole_project(context.location_name)  # a report may be outside this one
     metadata = logged(context, [d for n in incidents for d in decide_person(project, tree, n)])
     with project.store.read() as tx:
         links = Links(site_of(tx).location)

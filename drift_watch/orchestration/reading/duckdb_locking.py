@@ -77,11 +77,6 @@ def user_run_under_way(
     return None
 
 
-def location_of(run: dg.DagsterRun) -> str | None:
-    origin = run.remote_job_origin
-    return origin.repository_origin.code_location_origin.location_name if origin else None
-
-
 class _YieldingAdapter(DuckDBAdapter):
     """Keeps no lock, and stops once the file has been written to or is wanted."""
 

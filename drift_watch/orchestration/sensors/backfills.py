@@ -7,7 +7,11 @@ So there the step fails, and the backfill is resumed once the partition has been
 
 import dagster as dg
 
-from drift_watch.orchestration.compat import BulkActionStatus
+from drift_watch.orchestration.compat.instance import (
+    forbid_retries,
+    is_asset_backfill,
+    restart_failed_backfill,
+)
 
 BACKFILL_TAG = "dagster/backfill"
 
@@ -15,15 +19,14 @@ BACKFILL_TAG = "dagster/backfill"
 def backfill_of(instance: dg.DagsterInstance, run: dg.DagsterRun | None) -> str | None:
     """The id of the asset backfill that the run is part of."""
     name = run.tags.get(BACKFILL_TAG) if run else None
-    backfill = instance.get_backfill(name) if name else None
-    return name if backfill and backfill.is_asset_backfill else None
+    return name if name and is_asset_backfill(instance, name) else None
 
 
 def fail_in_backfill(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str) -> None:
     """Fail the step if its run belongs to an asset backfill that is under way."""
-    name = backfill_of(instance, run)
-    if name and _has_status(instance, name, BulkActionStatus.REQUESTED):
-        instance.add_run_tags(run.run_id, {"dagster/retry_on_asset_or_op_failure": "false"})
+    name = run.tags.get(BACKFILL_TAG)
+    if name and is_asset_backfill(instance, name, under_way=True):
+        forbid_retries(instance, run)
         raise dg.Failure(
             f"{why} The step fails so that its backfill can go on with the other partitions."
             " The backfill resumes when drift-watch has built this one.",
@@ -33,11 +36,5 @@ def fail_in_backfill(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str)
 
 def resume(instance: dg.DagsterInstance, name: str | None) -> None:
     """Restart a backfill that ended as failed, so that it builds what was left waiting."""
-    backfill = instance.get_backfill(name) if name else None
-    if backfill and backfill.status == BulkActionStatus.COMPLETED_FAILED:
-        instance.update_backfill(backfill._replace(status=BulkActionStatus.REQUESTED))
-
-
-def _has_status(instance: dg.DagsterInstance, name: str, status: BulkActionStatus) -> bool:
-    backfill = instance.get_backfill(name)
-    return backfill is not None and backfill.status == status
+    if name:
+        restart_failed_backfill(instance, name)

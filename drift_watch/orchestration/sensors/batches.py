@@ -10,6 +10,7 @@ from drift_watch.core.state.store import Store
 from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents.rendering.note import links
 from drift_watch.monitoring.records import SITES
+from drift_watch.orchestration.compat.instance import events_of
 from drift_watch.orchestration.sensors.heartbeat import has_gone_silent, in_memory_with_heartbeat
 
 PROFILE_JOB, RECHECK_JOB = "drift_watch_profile", "drift_watch_recheck"
@@ -75,8 +76,8 @@ def tasks_of(context: dg.OpExecutionContext, store: Store, *kinds: TaskKind) -> 
 
 
 def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
-    runs = instance.get_runs(dg.RunsFilter(tags={BATCH_TAG: batch}), limit=1)
-    return runs[0] if runs else instance.get_run_by_id(batch)
+    records = instance.get_run_records(dg.RunsFilter(tags={BATCH_TAG: batch}), limit=1)
+    return records[0].dagster_run if records else instance.get_run_by_id(batch)
 
 
 def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timedelta) -> str | None:
@@ -88,7 +89,7 @@ def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timed
     if not run.is_finished:
         is_stuck = age > _TIME_LIMIT and run.status != dg.DagsterRunStatus.QUEUED
         return f"run {run.run_id[:8]} did not end in time" if is_stuck else None
-    failures = instance.all_logs(run.run_id, of_type=dg.DagsterEventType.STEP_FAILURE)
+    failures = events_of(instance, run.run_id, dg.DagsterEventType.STEP_FAILURE)
     events = (entry.get_dagster_event() for entry in failures)
     error = next((event.step_failure_data.error for event in events), None)
     cause = (error.cause or error).message.strip().splitlines()[0][:300] if error else None

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from drift_watch.core.periods import now
+from drift_watch.orchestration.compat.instance import last_event_time, log_to_run
 
 BEAT = timedelta(minutes=1)
 SILENCE = 5 * BEAT
@@ -22,7 +23,7 @@ def in_memory_with_heartbeat(context: dg.InitResourceContext) -> Iterator[dg.IOM
         while not ended.wait(BEAT.total_seconds()):
             with suppress(Exception):  # a beat that fails must not be the last
                 if context.instance and context.run:
-                    context.instance.report_engine_event("Still working.", context.run)
+                    log_to_run(context.instance, context.run, "Still working.")
 
     threading.Thread(target=beat, daemon=True).start()
     try:
@@ -35,5 +36,4 @@ def has_gone_silent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
     """Whether a started run has logged nothing, not even a heartbeat, for too long."""
     if run.status != dg.DagsterRunStatus.STARTED:
         return False
-    latest = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
-    return all(now() - datetime.fromtimestamp(each.timestamp, UTC) > SILENCE for each in latest)
+    return now() - datetime.fromtimestamp(last_event_time(instance, run), UTC) > SILENCE
