@@ -49,8 +49,8 @@ def backtest(
     from drift_watch.cli.files.file_session import FileSession
     from drift_watch.cli.reports.backtest_files import read_annotations, read_history
     from drift_watch.cli.reports.backtest_run import StoredBacktest, output_of
+    from drift_watch.monitoring.metrics.daily import MetricKey
     from drift_watch.reports.backtests import scoring
-    from drift_watch.warehouse.profiling.metrics import MetricKey
 
     ks, key = _parse_ks(k), MetricKey(column, metric)
     if history and (detector or metric == "all"):

@@ -7,6 +7,7 @@ from drift_watch.core.documents.blocks import Document
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.monitoring.annotations import Annotation, annotations_of
+from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.monitoring.metrics.history import history_of, tables_with_history
 from drift_watch.monitoring.records import observations_between
 from drift_watch.reports.backtests.detector import backtest_detector
@@ -20,7 +21,6 @@ from drift_watch.reports.backtests.scoring import Backtest
 from drift_watch.reports.backtests.stored import backtest_each, tightest_deadline
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch.reports.coverage.outline import stored_outline
-from drift_watch.warehouse.profiling.metrics import MetricKey
 
 BacktestOutput = tuple[dict[str, Any], Document]
 

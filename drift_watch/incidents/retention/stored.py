@@ -12,11 +12,10 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.records import DECISIONS, WALKS
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
 from drift_watch.incidents.retention.scrubber import Scrubber
-from drift_watch.monitoring.metrics.daily import FIGURES, metrics_of
+from drift_watch.monitoring.metrics.daily import FIGURES, MetricKey, metrics_of
 from drift_watch.monitoring.records import OBSERVATIONS
 from drift_watch.warehouse.privacy.policy import Privacy, rounded
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
-from drift_watch.warehouse.profiling.metrics import MetricKey
 
 Rewrite = Callable[[Any], Any]  # of a record's JSON
 _REVEALING = [name for name, (metric, _) in FIGURES.items() if metric.reveals]

@@ -9,9 +9,8 @@ from drift_watch.core.records import Setting
 from drift_watch.core.wording import figure
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, Measurement
-from drift_watch.monitoring.metrics.daily import COLUMN_FIGURES, FIGURES, TABLE_FIGURES
+from drift_watch.monitoring.metrics.daily import COLUMN_FIGURES, FIGURES, TABLE_FIGURES, MetricKey
 from drift_watch.monitoring.metrics.metric import Description
-from drift_watch.warehouse.profiling.metrics import MetricKey
 
 _OfTable = Literal[*TABLE_FIGURES]  # type: ignore[valid-type]
 _OfColumn = Literal[*COLUMN_FIGURES]  # type: ignore[valid-type]

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from drift_watch.monitoring.metrics.metric import ColumnFigure, TableFigure
 from drift_watch.monitoring.metrics.registry import METRICS
-from drift_watch.warehouse.profiling.metrics import MetricKey as MetricKey  # noqa: PLC0414
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 _LISTED_BY_KIND = ("volume", "schema", "nulls", "values", "level", "format", "time")
@@ -17,6 +17,16 @@ FIGURES = {
 }
 TABLE_FIGURES = {name: f for name, (_, f) in FIGURES.items() if isinstance(f, TableFigure)}
 COLUMN_FIGURES = {name: f for name, (_, f) in FIGURES.items() if isinstance(f, ColumnFigure)}
+
+
+class MetricKey(NamedTuple):
+    """Names one series in a table's metric history."""
+
+    column: str | None
+    metric: str
+
+    def __str__(self) -> str:
+        return self.metric if self.column is None else f"{self.metric} of {self.column}"
 
 
 def metrics_of(profiles: Sequence[TableProfile]) -> dict[MetricKey, float]:

@@ -11,9 +11,8 @@ from drift_watch.core.periods import Period, now
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tables import metric_history
 from drift_watch.monitoring.annotations import withdraw_excuses
-from drift_watch.monitoring.metrics.daily import metrics_of
+from drift_watch.monitoring.metrics.daily import MetricKey, metrics_of
 from drift_watch.monitoring.records import ProfileResult, observations_between
-from drift_watch.warehouse.profiling.metrics import MetricKey
 
 _COLUMN = metric_history.c
 _ROWS = MetricKey(None, "rows")

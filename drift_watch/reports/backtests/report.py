@@ -9,10 +9,10 @@ import yaml
 
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS
+from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.reports.backtests.chart import BandChart
 from drift_watch.reports.backtests.scoring import Backtest, Score
 from drift_watch.reports.commitments.terms import Commitment
-from drift_watch.warehouse.profiling.metrics import MetricKey
 
 
 def backtest_sheet(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from drift_watch.monitoring.annotations import Annotation
+from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.monitoring.metrics.history import History
 from drift_watch.reports.backtests.scoring import Backtest, backtest
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch.reports.coverage.outline import Outline
-from drift_watch.warehouse.profiling.metrics import MetricKey
 
 ROWS = MetricKey(None, "rows")
 

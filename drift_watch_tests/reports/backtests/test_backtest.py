@@ -15,10 +15,10 @@ from drift_watch.core.periods import GrainCalendar, now
 from drift_watch.core.state.store import Store
 from drift_watch.examples.shop import feeds
 from drift_watch.monitoring.annotations import Annotation
+from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.monitoring.metrics.history import history_of, record_metrics
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.reports.backtests.scoring import backtest
-from drift_watch.warehouse.profiling.metrics import MetricKey
 from drift_watch.warehouse.profiling.profile import TableProfile
 from drift_watch_tests.small_shop import outcome_of, run_command
 
