@@ -29,7 +29,7 @@ def program() -> str:
     return sys.argv[0] if is_script and not shutil.which("drift-watch") else "drift-watch"
 
 
-def open_site(path: Path | None) -> Deployment:
+def open_deployment(path: Path | None) -> Deployment:
     """Open the existing store that the config names, or that the environment does."""
     from drift_watch.config.loading import STORE_VARIABLE, LoadedConfig, load_config
     from drift_watch.config.schema import DriftWatchConfig

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from drift_watch.core.documents.blocks import Document, Grid, Span
-from drift_watch.core.documents.terminal import print_grid, print_line, print_note
+from drift_watch.core.documents.terminal import print_grid, print_line, print_document
 from drift_watch.core.errors import DriftWatchError, printable
 
 
@@ -39,7 +39,7 @@ def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty
 
 
 def show(document: Document, dagster_url: str = "") -> None:
-    print_note(console(), document, dagster_url)
+    print_document(console(), document, dagster_url)
 
 
 def show_line(*spans: Span, indent: int = 0) -> None:

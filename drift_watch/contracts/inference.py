@@ -71,7 +71,7 @@ def _type(column: Column, profile: ColumnProfile) -> str | None:
 
 def _is_unique(table: Relation, column: Column) -> bool:
     query = f"select count({column.sql}) - count(distinct {column.sql}) as n from {table.sql}"
-    return not table.engine.execute(query)[0]["n"]
+    return not table.adapter.execute(query)[0]["n"]
 
 
 def _values(table: Relation, column: Column) -> list[str]:
@@ -83,9 +83,9 @@ def _values(table: Relation, column: Column) -> list[str]:
 
 def distinct_texts(table: Relation, column: Column, limit: int) -> list[str]:
     """Return up to `limit` of the column's distinct values, as text and in order."""
-    text = table.engine.dialect.text(column.sql)
+    text = table.adapter.dialect.text(column.sql)
     query = f"select distinct {text} as v from {table.sql} where {text} is not null"
-    return sorted(row["v"] for row in table.engine.execute(f"{query} limit {limit}"))
+    return sorted(row["v"] for row in table.adapter.execute(f"{query} limit {limit}"))
 
 
 def as_yaml(document: Json) -> str:

@@ -45,4 +45,4 @@ class Interval:
         return f"not {words}" if self.is_negated else words
 
 
-NONE = Interval(high=0)  # as a tolerance: no row may break the rule
+NO_ROWS = Interval(high=0)  # as a tolerance: no row may break the rule

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from drift_watch.contracts.interval import NONE, Interval
+from drift_watch.contracts.interval import NO_ROWS, Interval
 from drift_watch.contracts.versioning.version import Version
 from drift_watch.core.errors import DriftWatchError, unknown
 
@@ -42,7 +42,7 @@ class Rule:
     text: str = ""  # the type, pattern, format or query
     # Of values, lengths or the row count. Times, and the age for freshness, are in seconds.
     within: Interval = field(default_factory=Interval)
-    tolerance: Interval = NONE  # how many rows may break it
+    tolerance: Interval = NO_ROWS  # how many rows may break it
     is_in_percent: bool = False
     blocks: bool = True
     zone: str | None = None  # in which the contract wrote its times
@@ -56,7 +56,7 @@ class Rule:
 
     @property
     def is_absolute(self) -> bool:
-        return self.tolerance == NONE
+        return self.tolerance == NO_ROWS
 
     def tolerates(self, broken: int, rows: int) -> bool:
         """Whether the rule still passes if `broken` of so many rows break it."""

@@ -14,7 +14,7 @@ def time_field(name: str | None, schema: Schema | None) -> Field | None:
     return next((field for field in fields if field.column.casefold() == wanted), None)
 
 
-def as_meant(time: Column, field: Field | None) -> Column:
+def with_contract_time(time: Column, field: Field | None) -> Column:
     """Return the column with the contract's time zone, and marked if it only holds dates."""
     if field is None or time.has_offset or time.type == "DATE":
         return time

@@ -8,9 +8,9 @@ from drift_watch.monitoring.annotations import (
     Annotation,
     annotate,
     annotations_of,
-    replace_those_of,
+    replace_incident_annotations,
 )
-from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult
+from drift_watch.monitoring.records import PROFILES, ProfileResult
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -19,14 +19,14 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
         return
     wanted: dict[tuple[str, tuple[str | None, ...]], list[Annotation]] = {}
     # A mended day has a new profile, in which there is nothing left to catch.
-    for sighting in (s for s in (*incident.origin, *incident.downstream) if not s.mended_at):
+    for occurrence in (s for s in (*incident.origin, *incident.downstream) if not s.fixed_at):
         annotation = Annotation(
-            table=sighting.asset,
-            first=sighting.period.start.date(),
-            last=sighting.period.start.date(),
+            table=occurrence.asset,
+            first=occurrence.period.start.date(),
+            last=occurrence.period.start.date(),
             kind="incident" if review.reply == "defect" else "expected",
             note=review.reason,
-            columns=tuple(sighting.columns),
+            columns=tuple(occurrence.columns),
             incident=incident.id,
             is_automatic=True,
         )
@@ -36,7 +36,7 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
         if own and annotation.first <= own[-1].last + timedelta(1):
             annotation = own.pop().model_copy(update={"last": annotation.last})
         own.append(annotation)
-    replace_those_of(tx, incident.id, [each for own in wanted.values() for each in own])
+    replace_incident_annotations(tx, incident.id, [each for own in wanted.values() for each in own])
 
 
 def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) -> None:
@@ -60,9 +60,9 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
 
 def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) -> None:
     """Put the drifted periods into the baseline if they are the new normal, or keep them out."""
-    for sighting in (*incident.origin, *incident.downstream):
-        run = OBSERVATIONS.get(tx, asset=sighting.asset, period=sighting.period.key)
-        if run and not sighting.mended_at:
-            others = [column for column in run.set_aside if column not in sighting.columns]
-            set_aside = others if is_healthy else [*others, *sighting.columns]
-            OBSERVATIONS.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
+    for occurrence in (*incident.origin, *incident.downstream):
+        run = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.period.key)
+        if run and not occurrence.fixed_at:
+            others = [column for column in run.set_aside if column not in occurrence.columns]
+            set_aside = others if is_healthy else [*others, *occurrence.columns]
+            PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))

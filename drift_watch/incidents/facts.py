@@ -42,7 +42,7 @@ class DriftOccurrence(Record):
     shares: dict[str, tuple[Share, ...]] = Field(default_factory=dict)  # by column
     repairs: tuple[Repair, ...] = ()  # the evident ones
     rows_so_far: int | None = None  # if more were still to come
-    mended_at: datetime | None = None
+    fixed_at: datetime | None = None
     is_withdrawn: bool = False  # those rows came and cured it, so nothing had been wrong
 
     @property
@@ -96,7 +96,7 @@ class Trace(Record):
     rounds: int = 0
     verdicts: dict[str, ModelVerdict] = Field(default_factory=dict)
     unchecked: tuple[str, ...] = ()  # left when a decider said to stop
-    spared_behind: tuple[str, ...] = ()  # descendants that the drift never got near
+    unreached: tuple[str, ...] = ()  # descendants that the drift never got near
     sql_versions: dict[str, float] = Field(
         default_factory=dict
     )  # judged, of the dbt models reached
@@ -134,7 +134,7 @@ class AffectedPartition(Record):
         datetime | None
     )  # when it last took in more of the drift; None if that cannot be known
     windows: tuple[Window, ...]  # the times of the rows concerned
-    holds_drift: bool  # false once rebuilt from sound data
+    is_affected: bool  # false once rebuilt from sound data
     is_live: bool = False  # it follows its parents, with no build of its own
     # When it was built from sound data. If it keeps its earlier rows, that may not be enough.
     rebuilt_at: datetime | None = None

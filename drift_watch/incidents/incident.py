@@ -49,13 +49,13 @@ class Incident(BaseModel):
     downstream: list[DriftOccurrence] = Field(default_factory=list)
     trace: Trace = Trace()
     conflicts: list[Conflict] = Field(default_factory=list)
-    copies: list[AffectedPartition] = Field(default_factory=list)
+    affected_partitions: list[AffectedPartition] = Field(default_factory=list)
     rechecks: list[Recheck] = Field(default_factory=list)
     # Publications put to Person decides; None until that has been asked once.
     considered: list[ReportPublication] | None = None
     asked: list[ReportPublication] | None = None  # and those on which it said to ask
     reviews: list[Review] = Field(default_factory=list)
-    handlings: list[OperatorAction] = Field(default_factory=list)
+    operator_actions: list[OperatorAction] = Field(default_factory=list)
     failure: str | None = None
     merged_into: int | None = None  # an incident upstream that turned out to be its cause
     lineage: dict[str, AssetFacts] = Field(
@@ -75,7 +75,7 @@ class Incident(BaseModel):
 
     @property
     def findings(self) -> list[Finding]:
-        return [finding for sighting in self.origin for finding in sighting.findings]
+        return [finding for occurrence in self.origin for finding in occurrence.findings]
 
     @property
     def columns(self) -> list[str]:
@@ -84,7 +84,7 @@ class Incident(BaseModel):
     @property
     def reach(self) -> Reach:
         """What has drifted in the origin: its rows, some columns, or only some values."""
-        return reduce(or_, (sighting.reach for sighting in self.origin), Reach())
+        return reduce(or_, (occurrence.reach for occurrence in self.origin), Reach())
 
     @property
     def owners(self) -> list[str]:
@@ -106,7 +106,7 @@ class Incident(BaseModel):
             ReportPublication(
                 report=c.asset, partition=c.partition, published=c.built_at or "unknown"
             )
-            for c in self.copies
+            for c in self.affected_partitions
             if c.asset in self.reports
         ]
 
@@ -130,7 +130,7 @@ class Incident(BaseModel):
     @property
     def is_withdrawn(self) -> bool:
         """Whether late rows have shown that nothing was wrong."""
-        return all(sighting.is_withdrawn for sighting in self.origin)
+        return all(occurrence.is_withdrawn for occurrence in self.origin)
 
     @property
     def is_harmless(self) -> bool:
@@ -142,7 +142,7 @@ class Incident(BaseModel):
         self, action: OperatorActionKind, owner: str | None = None
     ) -> OperatorAction | None:
         """The latest time that a person took that action, if they have."""
-        latest_first = reversed(self.handlings)
+        latest_first = reversed(self.operator_actions)
         return next((h for h in latest_first if (h.action, h.owner) == (action, owner)), None)
 
     @property
@@ -159,7 +159,7 @@ class Incident(BaseModel):
         return self.restatement is not None and self.restatement.state == "running"
 
     @property
-    def owed(self) -> list[PendingReview]:
+    def pending_reviews(self) -> list[PendingReview]:
         """The answers that it is waiting for."""
         if self.is_harmless:
             return []  # nothing is wrong, so there is nothing to restate
@@ -174,8 +174,8 @@ class Incident(BaseModel):
         return owed
 
     @property
-    def is_source_mended(self) -> bool:
-        return all(sighting.mended_at for sighting in self.origin)
+    def is_origin_fixed(self) -> bool:
+        return all(occurrence.fixed_at for occurrence in self.origin)
 
     def gone_at(self, name: str) -> datetime | None:
         """When a model was removed from the definitions. Always None for the origin."""
@@ -185,50 +185,50 @@ class Incident(BaseModel):
     @property
     def to_rebuild(self) -> list[AffectedPartition]:
         """The partitions that are still affected, unless their owner declined a restatement."""
-        there = (copy for copy in self.copies if not self.gone_at(copy.asset))
-        return [c for c in there if c.holds_drift and not self.is_answered("no_restate", c.asset)]
+        there = (affected for affected in self.affected_partitions if not self.gone_at(affected.asset))
+        return [c for c in there if c.is_affected and not self.is_answered("no_restate", c.asset)]
 
     @property
     def state(self) -> IncidentState:
-        is_mended = (
-            self.is_source_mended
+        is_fixed = (
+            self.is_origin_fixed
             and not self.to_rebuild
             and all(check.is_done for check in self.verifications)
-            and all(s.mended_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
+            and all(s.fixed_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
         )
-        if self.is_harmless or (is_mended and not self.owed and not self.awaits_person_decision):
+        if self.is_harmless or (is_fixed and not self.pending_reviews and not self.awaits_person_decision):
             return "settled"
         if self.failure:
             return "failed"
-        if self.owed:
+        if self.pending_reviews:
             return "waiting"
         return "confirmed" if self.is_answered("defect") else "open"
 
     @property
     def is_followed(self) -> bool:
         """Whether it can still change. A report that was not restated can reopen a settled one."""
-        lingers = any(copy.holds_drift for copy in self.copies) and not self.is_harmless
+        lingers = any(affected.is_affected for affected in self.affected_partitions) and not self.is_harmless
         return self.state != "settled" or lingers or self.is_restating
 
-    def add_occurrence(self, sighting: DriftOccurrence) -> None:
+    def add_occurrence(self, occurrence: DriftOccurrence) -> None:
         """Add drift that was found, merging it with any in the same period of the same table."""
-        sightings = self.origin if sighting.asset == self.table else self.downstream
-        for earlier in list(sightings):
-            if (earlier.asset, earlier.period.key) == (sighting.asset, sighting.period.key):
-                kept = [f for f in earlier.findings if f.column not in sighting.columns]
-                since = min(earlier.since, sighting.since)
-                moved = {c: m for c, m in earlier.moved.items() if c not in sighting.columns}
-                repairs = [r for r in earlier.repairs if r.column not in sighting.columns]
+        occurrences = self.origin if occurrence.asset == self.table else self.downstream
+        for earlier in list(occurrences):
+            if (earlier.asset, earlier.period.key) == (occurrence.asset, occurrence.period.key):
+                kept = [f for f in earlier.findings if f.column not in occurrence.columns]
+                since = min(earlier.since, occurrence.since)
+                moved = {c: m for c, m in earlier.moved.items() if c not in occurrence.columns}
+                repairs = [r for r in earlier.repairs if r.column not in occurrence.columns]
                 update = {
-                    "findings": (*kept, *sighting.findings),
-                    "moved": moved | sighting.moved,
-                    "shares": earlier.shares | sighting.shares,
-                    "repairs": (*repairs, *sighting.repairs),
+                    "findings": (*kept, *occurrence.findings),
+                    "moved": moved | occurrence.moved,
+                    "shares": earlier.shares | occurrence.shares,
+                    "repairs": (*repairs, *occurrence.repairs),
                 }
-                sighting = sighting.model_copy(update=update | {"since": since})
-                sightings.remove(earlier)
-        sightings.append(sighting)
-        sightings.sort(key=lambda s: s.period.start)
+                occurrence = occurrence.model_copy(update=update | {"since": since})
+                occurrences.remove(earlier)
+        occurrences.append(occurrence)
+        occurrences.sort(key=lambda s: s.period.start)
 
     def task(self, kind: TaskKind, of: Recheck | AffectedPartition | None = None) -> Task:
         """A task for one of its partitions or, without one, for its origin."""

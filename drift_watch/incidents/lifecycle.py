@@ -143,7 +143,7 @@ class IncidentLifecycle:
                 below = graph.upstream_first(graph.descendants(incident.table) - {*trace.affected})
                 verdicts = trace.verdicts | dict.fromkeys(below, _UNFINISHED)
                 incident.trace = trace.model_copy(
-                    update={"verdicts": verdicts, "spared_behind": ()}
+                    update={"verdicts": verdicts, "unreached": ()}
                 )
                 incident.failure = error
             case PublicationsConsidered(publications, must_ask):
@@ -169,7 +169,7 @@ class IncidentLifecycle:
                     annotate_answer(self._tx, incident)
                     update_baseline(self._tx, incident, is_healthy=reply == "not_defect")
             case OperatorAction(action=action):
-                incident.handlings.append(event)
+                incident.operator_actions.append(event)
                 if action == "release":
                     incident.holding = []
             case Repair(column=column):

@@ -17,7 +17,7 @@ from drift_watch.monitoring.upstream import periods_in
 _CAME_LATER = assumed("lineage_changed", "the lineage changed after the triage")
 
 
-def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
+def update_lineage(project: Project, incident: Incident) -> LineageGraph:
     """Update the incident's reports, and assume new dependants exposed.
 
     Returns the graph, with those of the incident's assets that have since been removed.
@@ -28,8 +28,8 @@ def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
     if new:
         added = graph.upstream_first((new | graph.descendants(*new)) - set(trace.affected))
         verdicts = trace.verdicts | dict.fromkeys(added, _CAME_LATER)
-        spared = tuple(name for name in trace.spared_behind if name not in verdicts)
-        incident.trace = trace.model_copy(update={"verdicts": verdicts, "spared_behind": spared})
+        unreached = tuple(name for name in trace.unreached if name not in verdicts)
+        incident.trace = trace.model_copy(update={"verdicts": verdicts, "unreached": unreached})
     gone = {
         name: asset if asset.gone_at else asset.model_copy(update={"gone_at": now()})
         for name, asset in incident.lineage.items()
@@ -42,10 +42,10 @@ def follow_the_graph(project: Project, incident: Incident) -> LineageGraph:
         if (graph[name].is_report if name in graph else name in incident.reports)
     }
     graph = _with_gone(graph, incident, gone) if gone else graph
-    judged = (name for name in (incident.table, *incident.trace.verdicts) if name in graph)
+    evaluated = (name for name in (incident.table, *incident.trace.verdicts) if name in graph)
     incident.lineage = {
         name: gone.get(name) or _asset(graph[name], project.tables[name], incident)
-        for name in graph.upstream_first(judged)
+        for name in graph.upstream_first(evaluated)
     }
     return graph
 
@@ -54,7 +54,7 @@ def perhaps_renamed(
     project: Project, incident: Incident, builds: Sequence[Materialization]
 ) -> Iterator[AffectedPartition]:
     """The partitions of new assets, if an affected one was removed. It may have been renamed."""
-    if not any(copy.holds_drift and incident.gone_at(copy.asset) for copy in incident.copies):
+    if not any(affected.is_affected and incident.gone_at(affected.asset) for affected in incident.affected_partitions):
         return
     was_there = {build.asset for build in builds if build.at < incident.opened_at}
     windows = tuple(dict.fromkeys(s.period.rows_window for s in incident.origin))
@@ -67,7 +67,7 @@ def perhaps_renamed(
             parts = {p.key: (p.rows_window,) for w in windows for p in periods_in(table, w)}
         for partition, held in parts.items():
             yield AffectedPartition(
-                asset=name, partition=partition, built_at=None, windows=held, holds_drift=True
+                asset=name, partition=partition, built_at=None, windows=held, is_affected=True
             )
 
 

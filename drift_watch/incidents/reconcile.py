@@ -3,11 +3,11 @@
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
-from drift_watch.incidents.analysis.propagation import spread
+from drift_watch.incidents.analysis.propagation import propagate
 from drift_watch.incidents.analysis.verification import with_fix
 from drift_watch.incidents.facts import DriftOccurrence, Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.lineage import follow_the_graph, perhaps_renamed
+from drift_watch.incidents.lineage import update_lineage, perhaps_renamed
 from drift_watch.incidents.recovery.holds import held_by
 from drift_watch.lineage.logic import READER_VERSION
 from drift_watch.monitoring.compiled_sql import latest_versions
@@ -17,7 +17,7 @@ from drift_watch.monitoring.records import Materialization, builds_since
 
 def needs_new_walk(tx: Transaction, project: Project, incident: Incident) -> bool:
     """Whether a dbt model that the drift reaches has new SQL, or an earlier release walked it."""
-    if incident.is_source_mended or incident.state in ("settled", "failed"):
+    if incident.is_origin_fixed or incident.state in ("settled", "failed"):
         return False
     trace, latest = incident.trace, latest_versions(tx)
     reached = project.graph.descendants(incident.table) & trace.verdicts.keys()
@@ -30,26 +30,26 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
     current = incident.model_copy(deep=True)
     unread = tasks.unevaluated(tx)
     current.origin = [with_fix(tx, project, each) for each in current.origin]
-    graph = follow_the_graph(project, current)
+    graph = update_lineage(project, current)
     current.report_owners = {
         name: project.owners_of(name) if name in project.graph else current.owners_of(name)
         for name in current.reports
     }
     builds = _builds(tx, current, unread)
-    current.copies = spread(graph, current, builds, [*perhaps_renamed(project, current, builds)])
+    current.affected_partitions = propagate(graph, current, builds, [*perhaps_renamed(project, current, builds)])
     downstream = (with_fix(tx, project, each) for each in current.downstream)
     current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
     rechecks = {(r.asset, r.partition): r for r in current.rechecks}
-    for copy in current.copies:
-        known = rechecks.get((copy.asset, copy.partition))
-        is_new = known is None or (known.built_at, known.windows) != (copy.built_at, copy.windows)
-        table = project.tables.get(copy.asset)
-        if is_new and table and table.is_asset and copy.holds_drift and copy.asset != current.table:
-            rechecks[copy.asset, copy.partition] = Recheck(
-                asset=copy.asset,
-                partition=copy.partition,
-                built_at=copy.built_at,
-                windows=copy.windows,
+    for affected in current.affected_partitions:
+        known = rechecks.get((affected.asset, affected.partition))
+        is_new = known is None or (known.built_at, known.windows) != (affected.built_at, affected.windows)
+        table = project.tables.get(affected.asset)
+        if is_new and table and table.is_asset and affected.is_affected and affected.asset != current.table:
+            rechecks[affected.asset, affected.partition] = Recheck(
+                asset=affected.asset,
+                partition=affected.partition,
+                built_at=affected.built_at,
+                windows=affected.windows,
                 checks=dict.fromkeys((*table.checks, *table.inline_checks), RecheckOutcome()),
             )
     current.rechecks = list(rechecks.values())
@@ -61,15 +61,15 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
 def _verifications(project: Project, incident: Incident) -> list[Recheck]:
     """Its verifications, with a new one for each rebuild that must be shown to be a fix."""
     checks, restatement = list(incident.verifications), incident.restatement
-    for copy in incident.copies:
-        table, at = project.tables.get(copy.asset), copy.rebuilt_at
-        if not (at and table and table.is_asset) or copy.is_live or copy.asset == incident.table:
+    for affected in incident.affected_partitions:
+        table, at = project.tables.get(affected.asset), affected.rebuilt_at
+        if not (at and table and table.is_asset) or affected.is_live or affected.asset == incident.table:
             continue
-        is_due = copy.holds_drift or (restatement is not None and restatement.began_at <= at)
-        own = [c for c in checks if (c.asset, c.partition) == (copy.asset, copy.partition)]
+        is_due = affected.is_affected or (restatement is not None and restatement.began_at <= at)
+        own = [c for c in checks if (c.asset, c.partition) == (affected.asset, affected.partition)]
         if is_due and not incident.is_harmless and all(check.built_at != at for check in own):
             # One that failed says why that build did not count, which an incremental's never does.
-            is_telling = not project.graph[copy.asset].keeps_history
+            is_telling = not project.graph[affected.asset].keeps_history
             checks = [
                 c
                 for c in checks
@@ -77,7 +77,7 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
             ]
             checks.append(
                 Recheck(
-                    asset=copy.asset, partition=copy.partition, built_at=at, windows=copy.windows
+                    asset=affected.asset, partition=affected.partition, built_at=at, windows=affected.windows
                 )
             )
     return checks
@@ -85,7 +85,7 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
 
 def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Materialization]:
     """The affected assets' builds, up to any rebuild of the origin that is not profiled yet."""
-    periods = {None, *(sighting.period.key for sighting in incident.origin)}
+    periods = {None, *(occurrence.period.key for occurrence in incident.origin)}
     rebuilt = [
         task.cause_at
         for task in unread
@@ -96,25 +96,25 @@ def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Mat
 
 
 def _still_belongs(
-    project: Project, incident: Incident, sighting: DriftOccurrence, unread: list[Task]
+    project: Project, incident: Incident, occurrence: DriftOccurrence, unread: list[Task]
 ) -> bool:
     """Whether this drift still belongs to the incident.
 
     It does not if it survived a rebuild from healthy inputs.
     """
-    if not project.is_watched(sighting.asset):
+    if not project.is_watched(occurrence.asset):
         return False
-    may_hold_it = any(
-        copy.asset == sighting.asset
-        and copy.holds_drift
-        and window.overlaps(sighting.period.rows_window)
-        for copy in incident.copies
-        for window in copy.windows
+    may_be_affected = any(
+        affected.asset == occurrence.asset
+        and affected.is_affected
+        and window.overlaps(occurrence.period.rows_window)
+        for affected in incident.affected_partitions
+        for window in affected.windows
     )
     return bool(
-        sighting.mended_at
-        or may_hold_it
-        or not incident.is_source_mended
-        or project.graph[sighting.asset].is_external
-        or any(task.asset in (sighting.asset, incident.table) for task in unread)
+        occurrence.fixed_at
+        or may_be_affected
+        or not incident.is_origin_fixed
+        or project.graph[occurrence.asset].is_external
+        or any(task.asset in (occurrence.asset, incident.table) for task in unread)
     )

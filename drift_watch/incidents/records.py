@@ -57,7 +57,7 @@ def unsettled(tx: Transaction) -> list[Incident]:
 
 def unfixed_origins(tx: Transaction) -> set[str]:
     """The tables whose drift is the origin of an unsettled incident, and is not yet fixed."""
-    return {incident.table for incident in unsettled(tx) if not incident.is_source_mended}
+    return {incident.table for incident in unsettled(tx) if not incident.is_origin_fixed}
 
 
 def add_decisions(

@@ -80,7 +80,7 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
     if not asset:
         choices = ", ".join(incident.reports or affected) or "none is affected"
         raise DriftWatchError(f"Name the report that {reply!r} is about: {choices}.")
-    if asset in (*incident.trace.verdicts, *incident.trace.spared_behind) and asset not in affected:
+    if asset in (*incident.trace.verdicts, *incident.trace.unreached) and asset not in affected:
         raise DriftWatchError(
             f"Incident {incident.id} does not affect {asset}, so there is nothing to answer."
         )
@@ -111,6 +111,6 @@ def give_repair(
             raise DriftWatchError(
                 f"Incident {incident.id} is about {', '.join(incident.columns)}, not {column}."
             )
-        if incident.is_source_mended or incident.state == "settled":
+        if incident.is_origin_fixed or incident.state == "settled":
             raise DriftWatchError(f"Incident {incident.id} has no drift left to repair.")
         IncidentLifecycle(tx).apply(incident, Repair(column=column, expression=expression))

@@ -18,8 +18,8 @@ class Severity(NamedTuple):
 
 def severity_of(incident: Incident) -> Severity:
     """High or low, with the reason, from the drift's size and kind and the reports it reaches."""
-    sightings = (*incident.origin, *incident.downstream)
-    gravities = {gravity_of(finding) for sighting in sightings for finding in sighting.findings}
+    occurrences = (*incident.origin, *incident.downstream)
+    gravities = {gravity_of(finding) for occurrence in occurrences for finding in occurrence.findings}
     published = {publication.report for publication in incident.publications}
     effects = incident.impact.effects if incident.impact else {}
     if incident.holding:

@@ -59,7 +59,7 @@ def remove_annotation(tx: Transaction, annotation: Annotation) -> None:
     _ANNOTATIONS.remove(tx, annotation)
 
 
-def withdraw_excuses(tx: Transaction, table: str, days: Iterable[date]) -> None:
+def withdraw_automatic_annotations(tx: Transaction, table: str, days: Iterable[date]) -> None:
     """Remove the automatic `expected` annotations of days whose rows have since changed."""
     changed = set(days)
     for each in annotations_of(tx, table) if changed else ():
@@ -67,7 +67,7 @@ def withdraw_excuses(tx: Transaction, table: str, days: Iterable[date]) -> None:
             _ANNOTATIONS.remove(tx, each)
 
 
-def replace_those_of(tx: Transaction, incident: int, wanted: Sequence[Annotation]) -> None:
+def replace_incident_annotations(tx: Transaction, incident: int, wanted: Sequence[Annotation]) -> None:
     """Make these the only annotations that come from this incident."""
     known = _ANNOTATIONS.find(tx, _COLUMN.incident == incident, order_by=_COLUMN.id)
     if [each.model_copy(update={"id": 0}) for each in known] != list(wanted):

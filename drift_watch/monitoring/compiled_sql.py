@@ -45,7 +45,7 @@ def digest_of(template: str) -> str:
     return hashlib.sha256(template.replace("\r\n", "\n").encode()).hexdigest()[:16]
 
 
-def keep_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
+def save_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
     """Store each model's SQL, unless only the dates and ids of its run have changed."""
     latest = latest_versions(tx)
     for new in compiled:
@@ -73,7 +73,7 @@ def _versions(tx: Transaction) -> dict[str, list[float]]:
     return times
 
 
-def versions_to_judge(
+def versions_to_evaluate(
     tx: Transaction, graph: LineageGraph, since: datetime, evaluated: Versions
 ) -> Versions:
     """Each model's first SQL to read the data drifting `since`, or its next after `evaluated`."""

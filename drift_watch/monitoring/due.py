@@ -42,18 +42,18 @@ def targets_for(
 
 def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> list[Period]:
     """The periods that fell due while we were watching, and have not been evaluated as complete."""
-    site = records.site_of(tx)
-    start = max(site.since, now - project.history) - max(table.due, table.lateness)
-    start = max(start, site.pruned_before or start)
+    deployment = records.deployment_state(tx)
+    start = max(deployment.since, now - project.history) - max(table.due, table.lateness)
+    start = max(start, deployment.pruned_before or start)
     end = now - table.due
     if table.calendar is None or end <= start:
         return []
     periods = [p for p in table.calendar.periods(Window(start=start, end=end)) if p.end <= end]
-    periods = [p for p in periods if not site.pruned_before or p.start >= site.pruned_before]
+    periods = [p for p in periods if not deployment.pruned_before or p.start >= deployment.pruned_before]
     if not periods:
         return []
-    stored = records.observations_between(tx, table.name, periods[0].start, end)
-    seen = {o.period.key for o in stored if o.complete and (o.judgement or o.profile.rows)}
+    stored = records.profiles_between(tx, table.name, periods[0].start, end)
+    seen = {o.period.key for o in stored if o.complete and (o.evaluation or o.profile.rows)}
     seen |= {o.period.key for o in stored if o.profile.rows and now < o.period.end + table.lateness}
     return [period for period in periods if period.key not in seen]
 
@@ -63,7 +63,7 @@ def _settling(
 ) -> list[ProfileTarget]:
     """The periods that were incomplete when last read, as any load may bring them late rows."""
     with project.store.read() as tx:
-        stored = records.observations_between(
+        stored = records.profiles_between(
             tx, table.name, now - table.lateness - project.history, now
         )
     since = min(request.cause_at for request in requests)
@@ -93,10 +93,10 @@ def _sweep(
     with project.store.read() as tx:
         last_read = records.state_of(tx, table.name).read_at
         late = overdue(tx, project, table, now)
-        built = records.builds_since(tx, [table.name], last_read or records.site_of(tx).since)
+        built = records.builds_since(tx, [table.name], last_read or records.deployment_state(tx).since)
         around = project.history_before(newest[0]).start if newest else now
-        stored = records.observations_between(tx, table.name, around, now)
-        stored = stored or records.observations_before(tx, table.name, Period.snapshot(now), 1)
+        stored = records.profiles_between(tx, table.name, around, now)
+        stored = stored or records.profiles_before(tx, table.name, Period.snapshot(now), 1)
     by_key = {o.period.key: o for o in stored}
 
     def target(period: Period, *, is_history: bool = False) -> ProfileTarget:
@@ -123,5 +123,5 @@ def _sweep(
     reread = table.reread or (len(filled) if built else _REREAD)
     start = max(filled[-reread:][0].start, project.history_before(newest[0]).start)
     recent = calendar.periods(Window(start=start, end=max(newest[0].end, filled[-1].end)))
-    unsound = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps mended since
-    return [*map(target, (*unsound, *recent)), *targets]
+    unhealthy = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps mended since
+    return [*map(target, (*unhealthy, *recent)), *targets]

@@ -30,7 +30,7 @@ class PeriodCut:
     lateness: timedelta = timedelta()
 
 
-def history_of(
+def profile_by_period(
     name: str,
     table: DuckDBRelation,
     cut: PeriodCut,
@@ -95,7 +95,7 @@ def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOpt
     if text.is_empty:
         return Column(column.name, "DATE", expression="null::date")
     if spelling := text.time(or_numbers=True):
-        return replace(table.engine.computed(table, text.read_as(spelling)), name=column.name)
+        return replace(table.adapter.computed(table, text.read_as(spelling)), name=column.name)
     odd = text.shown(text.odd_one_out() or text.first)
     raise DriftWatchError(
         f"{text.place}: {odd} is not a date or a time, so it cannot cut the table."

@@ -9,13 +9,13 @@ from drift_watch.core.periods import ALL_TIME, Period, Window, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring import records
-from drift_watch.monitoring.detection.detect import judge, judge_all
+from drift_watch.monitoring.detection.detect import evaluate, evaluate_all
 from drift_watch.monitoring.detection.finding import Arrival, Evaluation
 from drift_watch.monitoring.metrics.history import record_metrics
 from drift_watch.monitoring.metrics.thresholds import OwnThresholds
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult
+from drift_watch.monitoring.records import PROFILES, ProfileResult
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.profiling.profile import TableProfile
@@ -82,7 +82,7 @@ def observe(
         elif _is_unchanged(stored, result, is_news=target.is_news):
             continue
         if target.is_history and target is in_order[-1]:
-            glance = judge(result, _earlier(project, result, known), table.tuning)
+            glance = evaluate(result, _earlier(project, result, known), table.tuning)
             result = result.model_copy(update={"glance": glance})
         known[key] = result
         fresh.append(key)
@@ -90,17 +90,17 @@ def observe(
     return [known[key] for key in fresh]
 
 
-def keep(tx: Transaction, table: Table, results: Sequence[ProfileResult]) -> None:
+def store_results(tx: Transaction, table: Table, results: Sequence[ProfileResult]) -> None:
     """Store these results, and queue a triage of each watched period that drifted."""
     kept = []
     for observation in results:
         key = observation.period.key
-        stored = OBSERVATIONS.get(tx, asset=table.name, period=key)
+        stored = PROFILES.get(tx, asset=table.name, period=key)
         if stored and stored.read_at > observation.read_at:
             continue  # from another run, at work beside this one
         is_triaged = stored is not None and _has_same_drift(stored, observation)
         explained = stored.explained if stored and is_triaged else ()
-        OBSERVATIONS.put(tx, observation.model_copy(update={"explained": explained}))
+        PROFILES.put(tx, observation.model_copy(update={"explained": explained}))
         if table.is_watched and not is_triaged:
             request_triage(tx, observation)
         kept.append(observation)
@@ -122,12 +122,12 @@ def request_triage(tx: Transaction, result: ProfileResult) -> None:
         )
 
 
-def earlier_runs(tx: Transaction, project: Project, result: ProfileResult) -> list[ProfileResult]:
+def earlier_results(tx: Transaction, project: Project, result: ProfileResult) -> list[ProfileResult]:
     """The stored periods that make up this one's baseline, oldest first."""
     if result.period.is_snapshot:
         return _earlier_snapshots(tx, result.asset, result.period)
     window = project.history_before(result.period)
-    return records.observations_between(tx, result.asset, window.start, window.end)
+    return records.profiles_between(tx, result.asset, window.start, window.end)
 
 
 def _personal_in(profiles: Iterable[TableProfile]) -> dict[str, Reason]:
@@ -142,9 +142,9 @@ def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]
 
 def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
     """The latest, and older healthy ones if a lasting drift has crowded those out."""
-    page = kept = records.observations_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
+    page = kept = records.profiles_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
     while page and sum(not result.set_aside for result in kept) < SNAPSHOTS_IN_BASELINE // 4:
-        page = records.observations_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
+        page = records.profiles_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
         kept = [result for result in page if not result.set_aside] + kept
     return kept
 
@@ -161,7 +161,7 @@ def _stored_around(
         return _earlier_snapshots(tx, table.name, targets[0].period)
     start = min(project.history_before(target.period).start for target in targets)
     end = max(target.period.end for target in targets)
-    return records.observations_between(tx, table.name, start, end)
+    return records.profiles_between(tx, table.name, start, end)
 
 
 def _baseline_periods(
@@ -220,7 +220,7 @@ def _evaluate_in_turn(
         earlier = _earlier(project, known[keys[0]], known)
         rest = (result for result in known.values() if first <= result.period.start <= last)
         results = [*earlier, *sorted(rest, key=lambda result: result.period.start)]
-        evaluations = judge_all(results, table.tuning, first=len(earlier))
+        evaluations = evaluate_all(results, table.tuning, first=len(earlier))
         for position, evaluation in enumerate(evaluations, start=len(earlier)):
             if (result := results[position]).period.key == keys[0]:
                 key = keys.pop(0)
@@ -235,7 +235,7 @@ def _evaluated(
     # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
     unproven = [c for c in evaluation.learning if earlier and c in earlier[-1].set_aside]
     set_aside = tuple(dict.fromkeys([*(f.column for f in evaluation.findings), *unproven]))
-    return result.model_copy(update={"judgement": evaluation, "set_aside": set_aside})
+    return result.model_copy(update={"evaluation": evaluation, "set_aside": set_aside})
 
 
 def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:

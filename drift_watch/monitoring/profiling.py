@@ -11,7 +11,7 @@ from drift_watch.core.state.tasks import Task
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.monitoring import records
 from drift_watch.monitoring.due import overdue, targets_for
-from drift_watch.monitoring.observe import keep, observe
+from drift_watch.monitoring.observe import store_results, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import BUILDS, Materialization, ProfileResult
 from drift_watch.monitoring.upstream import read_upstream
@@ -33,7 +33,7 @@ def profile_table(
             records.update_state(tx, table.name, problem=str(error))
             tasks.finish(tx, requests)
         return []
-    drifted = [run for run in fresh if run.judgement and run.judgement.findings]
+    drifted = [run for run in fresh if run.evaluation and run.evaluation.findings]
     if drifted and table.is_watched:
         for run in drifted:
             read_upstream(project, source, run)
@@ -41,7 +41,7 @@ def profile_table(
     elif fresh and _lacks_catalog(project) and source.is_in_warehouse(table):
         note_catalog(project, source, table)  # so that `drift-watch exposure` has it before a drift
     with project.store.write() as tx:
-        keep(tx, table, fresh)
+        store_results(tx, table, fresh)
         records.update_state(tx, table.name, read_at=started, problem=None)
         tasks.finish(tx, requests)
     return fresh
@@ -66,23 +66,23 @@ def note_columns(project: Project, source: ProfileSource, table: Table) -> None:
 def note_catalog(project: Project, source: ProfileSource, table: Table) -> None:
     """Record the names of the views and functions in the warehouse that has `table`."""
     with source.relation(table) as relation:
-        views, functions = relation.engine.views(relation), relation.engine.functions()
+        views, functions = relation.adapter.views(relation), relation.adapter.functions()
     tables = (node.table for node in project.graph)
-    catalog = WarehouseCatalog.of(views, functions, tables, relation.engine.dialect.name)
+    catalog = WarehouseCatalog.of(views, functions, tables, relation.adapter.dialect.name)
     with project.store.write() as tx:
-        site = records.site_of(tx)
-        catalogs = site.catalogs | {project.location: catalog}
-        records.SITES.put(tx, site.model_copy(update={"catalogs": catalogs}))
+        deployment = records.deployment_state(tx)
+        catalogs = deployment.catalogs | {project.location: catalog}
+        records.DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"catalogs": catalogs}))
 
 
 def _lacks_catalog(project: Project) -> bool:
     with project.store.read() as tx:
-        return project.location not in records.site_of(tx).catalogs
+        return project.location not in records.deployment_state(tx).catalogs
 
 
 def record_builds(tx: Transaction, project: Project, builds: Sequence[Materialization]) -> None:
     """Store builds, and queue the profiles and fingerprints that new ones call for."""
-    watching_since = records.site_of(tx).since
+    watching_since = records.deployment_state(tx).since
     graph, first_builds = project.graph, dict[str, datetime]()
     is_read = _is_read(tx, project)
     for build in sorted(builds, key=lambda build: build.at):
@@ -125,24 +125,24 @@ def unreadable(tx: Transaction) -> dict[str, str]:
 def start_watching(project: Project, location: str | None) -> None:
     """Note when watching began, ask for the history of new tables, and forget removed ones."""
     with project.store.read() as tx:
-        site = records.SITES.get(tx)
+        deployment = records.DEPLOYMENT_STATES.get(tx)
         states = records.TABLE_STATES.find(tx)
         waiting = [] if project.silent_locations else tasks.find(tx, "profile", "triage")
         is_read = _is_read(tx, project)
     stray = [task for task in waiting if not is_read(task.asset)]
-    if site and site.location in project.locations:
-        location = site.location  # any of them can take the answers
+    if deployment and deployment.location in project.locations:
+        location = deployment.location  # any of them can take the answers
     known = {state.asset for state in states if state.is_requested}
     new = [table.name for table in project.watched if table.name not in known]
     published = {t.name for t in project.tables.values() if t.is_published and t.calendar}
     published -= {state.asset for state in states if state.is_fingerprinted}
-    if site and location in (None, site.location) and not (new or stray or published):
+    if deployment and location in (None, deployment.location) and not (new or stray or published):
         return
     with project.store.write() as tx:
         for task in stray:
             tasks.cancel(tx, task)
-        site = records.site_of(tx)
-        records.SITES.put(tx, site.model_copy(update={"location": location or site.location}))
+        deployment = records.deployment_state(tx)
+        records.DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"location": location or deployment.location}))
         for name in new:
             records.update_state(tx, name, is_requested=True)
             tasks.enqueue(tx, Task(kind="profile", asset=name))

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 from drift_watch.contracts.model import Schema
-from drift_watch.contracts.time_column import as_meant, time_field
+from drift_watch.contracts.time_column import with_contract_time, time_field
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Calendar, Period, Window
 from drift_watch.core.state.store import Store
@@ -65,7 +65,7 @@ class Table:
                 "nothing says which column it is partitioned by. Give the asset `partition_expr`"
                 " metadata, or set its `time_column`"
             )
-        return as_meant(rows.time_column(name), time_field(name, self.schema))
+        return with_contract_time(rows.time_column(name), time_field(name, self.schema))
 
 
 @dataclass(frozen=True)

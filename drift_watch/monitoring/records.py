@@ -23,7 +23,7 @@ class ProfileResult(PeriodProfile):
     """The current profile of one period of one asset, and what the detector made of it."""
 
     asset: str
-    judgement: Evaluation | None = None  # None for history, which is only learnt from
+    evaluation: Evaluation | None = None  # None for history, which is only learnt from
     glance: Evaluation | None = None  # of the latest period of history: for its badge alone
     since: datetime  # the earliest moment at which the table can have held these rows
     sure_since: datetime  # and the moment from which it surely did
@@ -32,11 +32,11 @@ class ProfileResult(PeriodProfile):
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.judgement.findings if self.judgement else ()
+        return self.evaluation.findings if self.evaluation else ()
 
     @property
     def is_evaluated(self) -> bool:
-        return self.judgement is not None and self.judgement.status != "learning"
+        return self.evaluation is not None and self.evaluation.status != "learning"
 
 
 class Materialization(Record):
@@ -83,8 +83,8 @@ class DeploymentState(Record):
 
 def _as_history(result: ProfileResult) -> ProfileResult:
     """Production's profile as a branch sees it: history, with no evaluation of the branch's own."""
-    glance = result.judgement or result.glance
-    return result.model_copy(update={"judgement": None, "glance": glance})
+    glance = result.evaluation or result.glance
+    return result.model_copy(update={"evaluation": None, "glance": glance})
 
 
 class CacheEntry(Record):
@@ -93,7 +93,7 @@ class CacheEntry(Record):
 
 
 CACHE = Repository(tables.cache, CacheEntry, lambda entry: {"slot": entry.slot})
-OBSERVATIONS = Repository(
+PROFILES = Repository(
     tables.profiles,
     ProfileResult,
     lambda o: {"asset": o.asset, "period": o.period.key, "start": o.period.start.timestamp()},
@@ -105,32 +105,32 @@ BUILDS = Repository(
     lambda b: {"asset": b.asset, "at": b.at.timestamp(), "partition": b.partition or ""},
 )
 TABLE_STATES = Repository(tables.tables, TableState, lambda state: {"asset": state.asset})
-SITES = Repository(tables.sites, DeploymentState, lambda _: {})
+DEPLOYMENT_STATES = Repository(tables.sites, DeploymentState, lambda _: {})
 
 
-def observations_between(
+def profiles_between(
     tx: Transaction, asset: str, start: datetime, end: datetime
 ) -> list[ProfileResult]:
     """The stored profiles whose period starts at or after `start` and before `end`, in order."""
     column = tables.profiles.c
     in_range = (column.start >= start.timestamp()) & (column.start < end.timestamp())
-    return OBSERVATIONS.find(tx, column.asset == asset, in_range, order_by=column.start)
+    return PROFILES.find(tx, column.asset == asset, in_range, order_by=column.start)
 
 
-def observations_before(
+def profiles_before(
     tx: Transaction, asset: str, period: Period, most: int
 ) -> list[ProfileResult]:
     """The latest stored profiles before this period, oldest first."""
     column = tables.profiles.c
     where = (column.asset == asset) & (column.start < period.start.timestamp())
-    return OBSERVATIONS.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
+    return PROFILES.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
 
 
 def mark_explained(tx: Transaction, result: ProfileResult, column: str | None) -> None:
     """Note that Scope skipped this column, unless the period has other rows by now."""
-    stored = OBSERVATIONS.get(tx, asset=result.asset, period=result.period.key)
+    stored = PROFILES.get(tx, asset=result.asset, period=result.period.key)
     if stored and stored.profile.is_of_same_rows(result.profile):
-        OBSERVATIONS.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
+        PROFILES.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
 
 
 def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> list[Materialization]:
@@ -173,7 +173,7 @@ def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
 def stored_catalog(tx: Transaction) -> WarehouseCatalog:
     """What all code locations have learnt of the warehouse, as one catalog."""
     indexes = {s.asset: s.index for s in TABLE_STATES.find(tx) if s.index is not None}
-    catalogs = site_of(tx).catalogs.values()  # as a walk may cross into another code location
+    catalogs = deployment_state(tx).catalogs.values()  # as a walk may cross into another code location
     return WarehouseCatalog(
         functions=tuple(sorted({name for each in catalogs for name in each.functions})),
         reads=tuple(sorted({read for each in catalogs for read in each.reads})),
@@ -185,16 +185,16 @@ def update_state(tx: Transaction, asset: str, **changes: object) -> None:
     TABLE_STATES.put(tx, state_of(tx, asset).model_copy(update=changes))
 
 
-def site_of(tx: Transaction) -> DeploymentState:
+def deployment_state(tx: Transaction) -> DeploymentState:
     """The deployment's stored state, or a new one that begins now."""
-    return SITES.get(tx) or DeploymentState(since=now())
+    return DEPLOYMENT_STATES.get(tx) or DeploymentState(since=now())
 
 
 def load_cache(tx: Transaction) -> Cache:
     return Cache({entry.slot: entry.text for entry in CACHE.find(tx)})
 
 
-def keep_cache(tx: Transaction, cache: Cache) -> None:
+def save_cache(tx: Transaction, cache: Cache) -> None:
     """Store the entries that were added to the cache since it was loaded."""
     for slot, text in cache.fresh.items():
         CACHE.put(tx, CacheEntry(slot=slot, text=text))

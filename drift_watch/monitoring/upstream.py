@@ -6,9 +6,9 @@ from functools import partial
 
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
-from drift_watch.monitoring.observe import ProfileTarget, earlier_runs, keep, observe
+from drift_watch.monitoring.observe import ProfileTarget, earlier_results, store_results, observe
 from drift_watch.monitoring.project import BusyError, NotBuiltError, ProfileSource, Project, Table
-from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, builds_over
+from drift_watch.monitoring.records import PROFILES, ProfileResult, builds_over
 
 MOST_TABLES = 25  # that one search reads
 NO_PERIODS = "it has no partitions and no `time_column`"
@@ -74,12 +74,12 @@ class Readings:
             self._unkept += fresh
         elif fresh:
             with self._project.store.write() as tx:
-                keep(tx, table, fresh)
+                store_results(tx, table, fresh)
         return self._read.setdefault((name, window), self._evaluated(table, window, fresh))
 
     def before(self, result: ProfileResult) -> list[ProfileResult]:
         with self._project.store.read() as tx:
-            stored = earlier_runs(tx, self._project, result)
+            stored = earlier_results(tx, self._project, result)
         of_asset = (other for other in self._unkept if other.asset == result.asset)
         unkept = (other for other in of_asset if other.period.start < result.period.start)
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
@@ -92,7 +92,7 @@ class Readings:
         known = {result.period.key: result for result in fresh}
         with self._project.store.read() as tx:
             keys = (period.key for period in periods_in(table, window))
-            stored = partial(OBSERVATIONS.get, tx, asset=table.name)
+            stored = partial(PROFILES.get, tx, asset=table.name)
             results = [known.get(key) or stored(period=key) for key in keys]
         evaluated = [result for result in results if result and result.is_evaluated]
         why_not = "it has too little history" if any(results) else "it has not been profiled"

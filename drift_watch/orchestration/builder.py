@@ -11,18 +11,18 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.orchestration.checks.badges import badge_readers, badge_step
 from drift_watch.orchestration.checks.user_checks import own_checks_sensor
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.jobs.manual import peoples_jobs
+from drift_watch.orchestration.jobs.manual import manual_jobs
 from drift_watch.orchestration.jobs.profile_assets import profile_specs
 from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, quality_specs
 from drift_watch.orchestration.jobs.reading import profile_job, recheck_job
 from drift_watch.orchestration.jobs.triage import publication_job, triage_job
-from drift_watch.orchestration.loading.resolve import Resolver
+from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.sensors.alerts import alerts_sensor
-from drift_watch.orchestration.sensors.in_run import judging_step
+from drift_watch.orchestration.sensors.in_run import evaluation_step
 from drift_watch.orchestration.sensors.main import main_sensor, sweep_schedule
 from drift_watch.orchestration.sensors.rebuilds import rebuilds_sensor
 from drift_watch.orchestration.user_definitions.guards import with_guards
-from drift_watch.orchestration.user_definitions.jobs import excluding
+from drift_watch.orchestration.user_definitions.jobs import ignoring_our_assets
 from drift_watch.orchestration.user_definitions.sensors import ignoring_our_runs
 
 
@@ -40,7 +40,7 @@ def with_drift_watch(
         raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
         raise DriftWatchError("These definitions are wrapped already. Wrap them once, last.")
-    return _with_ours(Resolver(load_config(config), defs).wrapped())
+    return _with_ours(ProjectResolver(load_config(config), defs).resolve())
 
 
 def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
@@ -49,13 +49,13 @@ def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
     wrapped.sensor = main_sensor(wrapped, jobs, readers)
     holding = [name for name, table in wrapped.config.settings.tables.items() if table.may_hold]
     checks = [badge_step(wrapped, readers)] if readers else []
-    checks += (judging_step(wrapped, n) for n in holding if wrapped.nodes[n].is_materializable)
+    checks += (evaluation_step(wrapped, n) for n in holding if wrapped.nodes[n].is_materializable)
     alerts = wrapped.config.settings.alerts
     quality = quality_job(wrapped)
     ours = dg.Definitions(
         assets=profiles,
         asset_checks=checks,
-        jobs=[*jobs, *peoples_jobs(wrapped), quality],
+        jobs=[*jobs, *manual_jobs(wrapped), quality],
         sensors=[
             wrapped.sensor,
             own_checks_sensor(wrapped),
@@ -66,5 +66,5 @@ def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
     )
     for warning in wrapped.hold_warnings:
         warnings.warn(f"drift-watch: {warning}", stacklevel=3)
-    theirs = with_guards(excluding(wrapped, profiles, checks), wrapped)
+    theirs = with_guards(ignoring_our_assets(wrapped, profiles, checks), wrapped)
     return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

@@ -21,7 +21,7 @@ from drift_watch.monitoring.locations import (
 )
 from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.compat import AssetNode
-from drift_watch.orchestration.loading.contracts import Terms
+from drift_watch.orchestration.loading.contracts import AssetContract
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.reading.warehouse import Warehouse
 from drift_watch.reports.commitments.terms import Commitment
@@ -41,7 +41,7 @@ class ProjectContext:
     nodes: Mapping[str, AssetNode]
     dbt: DbtAssets
     warehouse: Warehouse
-    terms: Mapping[str, Terms]  # of the assets that have a contract
+    terms: Mapping[str, AssetContract]  # of the assets that have a contract
     commitments: tuple[Commitment, ...]
     hold_warnings: tuple[str, ...] = ()
     sensor: dg.SensorDefinition | None = None  # of ours, which outlasts any merging of definitions
@@ -88,7 +88,7 @@ class ProjectContext:
         """The assets that drift could reach if other code locations turn out to share the store."""
         return self._below([*self.related, *self._external])
 
-    def whole_project(self, location: str | None) -> Project:
+    def full_project(self, location: str | None) -> Project:
         """The project with other code locations' lineage. `location` is the name of this one."""
         name = self.config.settings.location or location
         return with_consumers(with_other_locations(self.project, name))

@@ -22,7 +22,7 @@ from drift_watch.core.state.tasks import Task, TaskKind, TaskState
 from drift_watch.incidents import failures
 from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.monitoring.project import BusyError, Project, Table
-from drift_watch.monitoring.records import SITES, ProfileResult, update_state
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, ProfileResult, update_state
 from drift_watch.orchestration.compat.instance import location_of_sensor
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs import handlers
@@ -100,7 +100,7 @@ class Scheduler:
     @cached_property
     def project(self) -> Project:
         """With the lineage of the other code locations."""
-        return self._wrapped.whole_project(self.location)
+        return self._wrapped.full_project(self.location)
 
     def own_tasks(self, *kinds: TaskKind, state: TaskState = "queued") -> list[Task]:
         """Those that this code location is to do, oldest first."""
@@ -159,7 +159,7 @@ class Scheduler:
     def _tags(self) -> dict[str, str]:
         """Retries are ours, and the run checks that it sees the same store."""
         with self._store.read() as tx:
-            deployment = SITES.get(tx)
+            deployment = DEPLOYMENT_STATES.get(tx)
         return {"dagster/max_retries": "0"} | ({STORE_TAG: deployment.id} if deployment else {})
 
     def lost_batches(self, launched: Sequence[Task]) -> Iterator[tuple[list[Task], str]]:

@@ -6,7 +6,7 @@ from drift_watch import DriftWatchError
 from drift_watch.warehouse.adapters import dbt_variables
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
-from drift_watch.warehouse.adapters.registry import engine_at
+from drift_watch.warehouse.adapters.registry import adapter_at
 
 PROFILES = """
 shop:
@@ -57,12 +57,12 @@ def test_postgres_is_reached_by_the_profile_and_its_password_is_never_shown(
         monkeypatch.setenv(f"SHOP_{name}", value)
     target = read_target(DbtLocation(project))
 
-    with engine_at(*target, Limits()) as engine:
+    with adapter_at(*target, Limits()) as engine:
         assert engine.execute("select current_user as who") == [{"who": "tester"}]
     assert "hunter2" not in repr(target)
     with (
         pytest.raises(DriftWatchError) as refusal,
-        engine_at("postgres", {"url": "tester:hunter2@"}, Limits()),
+        adapter_at("postgres", {"url": "tester:hunter2@"}, Limits()),
     ):
         pass
     assert "hunter2" not in str(refusal.value)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from drift_watch.contracts.odcs.loading import parse_contract
-from drift_watch.contracts.versioning.changes import difference
+from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch_tests.contracts.writing import CHECKOUT, CURRENCY, custom, saved, text
 from drift_watch_tests.small_shop import outcome_of
 
@@ -61,7 +61,7 @@ AS_A_RULE = "quality: [{metric: invalidValues, arguments: {validValues: [EUR, US
 )
 def test_the_kind_of_each_change(was, becomes, kind):
     assert was in BASE
-    change = difference(*(parse_contract(t, "c") for t in (BASE, BASE.replace(was, becomes))))
+    change = diff_contracts(*(parse_contract(t, "c") for t in (BASE, BASE.replace(was, becomes))))
     needed = {"none": "1.2.0", "patch": "1.2.1", "additive": "1.3.0", "breaking": "2.0.0"}[kind]
     assert (change.kind, str(change.required_version)) == (kind, needed), change.changes
 
@@ -143,7 +143,7 @@ def sql(query="select count(*) from {object}", limit="mustBeLessThan: 5"):
 )
 def test_the_kind_of_each_change_to_a_field(was, becomes, kind):
     old, new = (parse_contract(text(f"{{name: a, {each}}}"), "c") for each in (was, becomes))
-    assert difference(old, new).kind == kind
+    assert diff_contracts(old, new).kind == kind
 
 
 def test_the_notice_has_dates_and_its_length_is_a_setting(tmp_path):
@@ -165,4 +165,4 @@ def test_the_notice_has_dates_and_its_length_is_a_setting(tmp_path):
 def test_a_new_field_that_leaves_freshness_without_its_own_is_breaking():
     times = [f"{{name: {name}, logicalType: timestamp}}" for name in ("placed", "refunded")]
     old, new = (parse_contract(text(*times[:n], top=FRESH), "c") for n in (1, 2))
-    assert difference(old, new).kind == "breaking"
+    assert diff_contracts(old, new).kind == "breaking"

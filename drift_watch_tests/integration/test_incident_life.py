@@ -88,11 +88,11 @@ def test_a_report_published_after_the_triage_has_its_owner_asked(shop):
     shop.build("revenue", partition=day(0))
     shop.settle()
     assert shop.incident().state == "waiting"
-    assert [owed.owner for owed in shop.incident().owed] == ["platform", "finance"]
+    assert [pending.owner for pending in shop.incident().pending_reviews] == ["platform", "finance"]
 
     shop.build("monthly", partition="2025-02-01")
     shop.settle()
-    assert [owed.owner for owed in shop.incident().owed] == ["platform", "finance", "board"]
+    assert [pending.owner for pending in shop.incident().pending_reviews] == ["platform", "finance", "board"]
     assert [d.action for d in shop.decisions() if d.decision == "person"] == [
         "accept",
         "ask",
@@ -220,7 +220,7 @@ def test_dashboards_and_unreadable_logic_are_never_spared(shop):
     published = {p.report: p.published for p in incident.asked}
     assert published["export"] == "unknown"
     assert published["dashboard"] == next(
-        c.built_at for c in incident.copies if c.asset == "staged"
+        c.built_at for c in incident.affected_partitions if c.asset == "staged"
     )
     recheck = next(r for r in incident.rechecks if r.asset == "opaque")
     assert (recheck.comparison.result, recheck.checks["inline"].result) == ("not_checked", "passed")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drift_watch.core.periods import now
-from drift_watch.monitoring.records import OBSERVATIONS, SITES, DeploymentState
+from drift_watch.monitoring.records import PROFILES, DEPLOYMENT_STATES, DeploymentState
 from drift_watch_tests.small_shop import DAILY, Deployment, day, days_ago, orders_sql
 
 pytestmark = pytest.mark.stories
@@ -29,12 +29,12 @@ def loaded_elsewhere(key="orders", **options):
 
 def watching_since(site, days):
     with site.store.write() as tx:
-        SITES.put(tx, DeploymentState(since=now() - timedelta(days)))
+        DEPLOYMENT_STATES.put(tx, DeploymentState(since=now() - timedelta(days)))
 
 
 def observations(site):
     with site.store.read() as tx:
-        return {o.period.key: o for o in OBSERVATIONS.find(tx)}
+        return {o.period.key: o for o in PROFILES.find(tx)}
 
 
 def test_an_unpartitioned_table_is_cut_by_its_time_column(site):

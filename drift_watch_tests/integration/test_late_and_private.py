@@ -5,7 +5,7 @@ import pytest
 
 from drift_watch.core import periods
 from drift_watch.core.state import tasks
-from drift_watch.monitoring.records import OBSERVATIONS
+from drift_watch.monitoring.records import PROFILES
 from drift_watch_tests.small_shop import DAILY, day, orders_sql
 
 pytestmark = pytest.mark.stories
@@ -68,8 +68,8 @@ def test_a_repaired_partition_replaces_its_profile(shop):
         shop.settle()
 
     with shop.store.read() as tx:
-        [repaired] = [run for run in OBSERVATIONS.find(tx) if run.period.key == day(0)]
-    assert (repaired.profile.rows, repaired.judgement.status, repaired.set_aside) == (
+        [repaired] = [run for run in PROFILES.find(tx) if run.period.key == day(0)]
+    assert (repaired.profile.rows, repaired.evaluation.status, repaired.set_aside) == (
         200,
         "steady",
         (),

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.stories
 
 
 def owners(shop):
-    return [owed.owner for owed in shop.incident().owed]
+    return [pending.owner for pending in shop.incident().pending_reviews]
 
 
 def copy_of(shop, parent, name="other", factor=lambda: 1):
@@ -47,7 +47,7 @@ def test_drift_that_is_mended_before_its_triage_is_still_traced(shop):
         shop.daemon.execute(request, "drift_watch")
     shop.settle()
 
-    assert shop.incident().is_source_mended
+    assert shop.incident().is_origin_fixed
     assert owners(shop) == ["platform", "finance"]
 
 

@@ -53,7 +53,7 @@ def test_drift_seen_downstream_is_placed_at_its_unwatched_origin_and_mended_ther
 
     incident = shop.incident()
     assert (incident.table, incident.columns, len(incident.origin)) == ("orders", ["currency"], 2)
-    assert [sighting.asset for sighting in incident.downstream] == ["revenue"] * 2
+    assert [occurrence.asset for occurrence in incident.downstream] == ["revenue"] * 2
     assert "orders and staged have their usual volume and revenue is 30% short" in shop.note()
     assert shop.badge("revenue", "drift") == "ERROR"
 

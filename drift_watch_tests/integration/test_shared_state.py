@@ -10,7 +10,7 @@ from drift_watch.core.state import tables
 from drift_watch.core.state.store import Store
 from drift_watch.incidents import records
 from drift_watch.incidents.retention.pruning import prune
-from drift_watch.monitoring.records import observations_between
+from drift_watch.monitoring.records import profiles_between
 from drift_watch_tests.small_shop import day
 
 pytestmark = pytest.mark.stories
@@ -96,7 +96,7 @@ def test_pruning_keeps_decisions_and_what_baselines_and_incidents_need(shop):
             prune(tx, timedelta(1), history=timedelta(20))
             return [
                 o.period.key
-                for o in observations_between(tx, "orders", ALL_TIME.start, ALL_TIME.end)
+                for o in profiles_between(tx, "orders", ALL_TIME.start, ALL_TIME.end)
             ]
 
     assert pruned()[0] == day(-20)

@@ -10,7 +10,7 @@ from drift_watch.lineage.catalog import WarehouseCatalog, names_in_sql
 from drift_watch.lineage.code import Python, Sql
 from drift_watch.lineage.graph import LineageGraph, LineageNode, given
 from drift_watch.warehouse.adapters.base import Limits
-from drift_watch.warehouse.adapters.registry import engine_at
+from drift_watch.warehouse.adapters.registry import adapter_at
 from drift_watch_tests.small_shop import run_command
 
 ORDERS = LineageNode("orders", table=("raw", "orders"), columns=("id", "fee"), is_external=True)
@@ -132,7 +132,7 @@ def test_a_source_that_is_a_view_of_the_table_is_reached():
 
 @pytest.mark.postgres
 def test_postgres_lists_users_own_views_and_functions(new_database):
-    with engine_at("postgres", {"url": new_database()}, Limits()) as engine:
+    with adapter_at("postgres", {"url": new_database()}, Limits()) as engine:
         engine.write(
             "create table orders (id int, fee int)",
             "create materialized view big as select id from orders where fee > 1",

@@ -38,13 +38,13 @@ def diff(
 ) -> None:
     """Class a change, and exit 1 if the new version is too low for it."""
     from drift_watch.contracts.odcs.loading import load_contract
-    from drift_watch.contracts.versioning.changes import difference
+    from drift_watch.contracts.versioning.changes import diff_contracts
     from drift_watch.contracts.versioning.notice import VersionVerdict
     from drift_watch.contracts.versioning.previous import load_base
 
     contract = load_contract(new)
     base = load_base(old, new)
-    change = difference(base or contract, contract)
+    change = diff_contracts(base or contract, contract)
     verdict = VersionVerdict.of(change, datetime.now(UTC).date(), notice_days)
     document, lines = verdict.as_json(), verdict.lines()
     if base is None:
@@ -144,7 +144,7 @@ def infer(
     session = FileSession(table, dates, decimal, encoding, text, null, sensitive)
     with session, session.opened(file, is_strict=True) as rows:  # as the gate will read it
         session.require_columns([column.name for column in rows.columns])
-        document = draft(session.name_of(file), rows, rows.profile_whole(Privacy(session.marked)))
+        document = draft(session.name_of(file), rows, rows.profile_all(Privacy(session.marked)))
     if as_json:
         print_json(document)
     else:

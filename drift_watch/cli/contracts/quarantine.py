@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.deployment import open_project, open_deployment
 from drift_watch.cli.output import console, print_json, print_result, print_table
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def list_batches(
         return
     from drift_watch.contracts.gate import batches
 
-    with open_site(config).store.read() as tx:
+    with open_deployment(config).store.read() as tx:
         found = batches.find(tx) if everything else batches.find(tx, *batches.KEPT)
     found = [batch for batch in found if batch.is_kept or batch.violations or batch.acts]
     if as_json:
@@ -62,7 +62,7 @@ def show_batch(
     """Print its violations, with sample rows."""
     from drift_watch.contracts.gate import batches
 
-    with open_site(config or context.obj[0]).store.read() as tx:
+    with open_deployment(config or context.obj[0]).store.read() as tx:
         _print_batch(batches.load(tx, number), as_json=as_json or context.obj[1])
 
 

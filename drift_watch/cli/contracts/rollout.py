@@ -9,7 +9,7 @@ import typer
 
 from drift_watch.cli import options
 from drift_watch.cli.contracts import consumers as log
-from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.deployment import open_project, open_deployment
 from drift_watch.cli.output import console, print_json, print_result, show, writing
 from drift_watch.core.errors import DriftWatchError, printable
 
@@ -29,7 +29,7 @@ def status(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Say where it stands, and what blocks the next step."""
-    _show_status(open_site(config).store, table, as_json)
+    _show_status(open_deployment(config).store, table, as_json)
 
 
 @app.command()
@@ -77,7 +77,7 @@ def inventory(
     from drift_watch.core.periods import now
     from drift_watch.lineage.query_logs.catalog import LogCatalogEntry
 
-    deployment = open_site(config)
+    deployment = open_deployment(config)
     known = _load(deployment.store, table)
     names = {table: known.sql_name}
     if known.move:
@@ -129,7 +129,7 @@ def consumer(
         raise DriftWatchError(f"--move-by: {move_by} is past.")
     if not given:
         raise DriftWatchError("Give --owner, --contact, --move-by or --gone.")
-    with changing(open_site(config).store, table) as rollout:
+    with changing(open_deployment(config).store, table) as rollout:
         names = update_consumers(rollout, patterns, given)
     summary = f"Recorded for {len(names)} of {len(rollout.consumers)} consumers."
     print_result(as_json, {"recorded": sorted(names)}, [summary])
@@ -172,7 +172,7 @@ def plan(
     from drift_watch.contracts.odcs.loading import load_schema
     from drift_watch.contracts.rollouts.breaks import breaks
     from drift_watch.contracts.rollouts.report import breaks_report
-    from drift_watch.contracts.versioning.changes import difference
+    from drift_watch.contracts.versioning.changes import diff_contracts
     from drift_watch.orchestration.gate.rollouts import contract_of
 
     wrapped = open_project(definitions)
@@ -181,7 +181,7 @@ def plan(
         raise DriftWatchError("Its consumers are not known. Run `drift-watch rollout inventory`.")
     new, schema = load_schema(contract, old.schema.name)
     found = breaks(old.schema, schema, rollout)
-    needed = difference(old.contract, new).required_version
+    needed = diff_contracts(old.contract, new).required_version
     data = {"required_version": str(needed), "breaks": [each._asdict() for each in found]}
     print_result(as_json, data, breaks_report(table, found, len(rollout.consumers)))
     if not as_json:
@@ -216,7 +216,7 @@ def notices(
     from drift_watch.contracts.rollouts import report
     from drift_watch.core.documents.markdown import to_markdown
 
-    notes = report.notices(_load(open_site(config).store, table))
+    notes = report.notices(_load(open_deployment(config).store, table))
     texts = {owner: to_markdown(note) for owner, note in notes.items()}
     files = _write_each(texts, out) if out else {}
     if as_json:
@@ -244,7 +244,7 @@ def retire(
     from drift_watch.core.periods import now
     from drift_watch.incidents.review import signed
 
-    with open_site(config).store.write() as tx:
+    with open_deployment(config).store.write() as tx:
         rollout, reasons = steps.retire(tx, table, signed("name", name), now().date())
     statement = None if reasons else f"DROP TABLE {rollout.qualified};"
     if as_json:
@@ -267,7 +267,7 @@ def _load(store: "Store", table: str) -> "Rollout":
 
 def _show_status(store: "Store", table: str | None, as_json: bool) -> None:
     from drift_watch.contracts.rollouts.records import ROLLOUTS, load
-    from drift_watch.contracts.rollouts.report import status_sheet
+    from drift_watch.contracts.rollouts.report import status_report
     from drift_watch.contracts.rollouts.steps import RolloutStatus
     from drift_watch.core.periods import now
 
@@ -278,7 +278,7 @@ def _show_status(store: "Store", table: str | None, as_json: bool) -> None:
         print_json(found[0].as_json() if table else {"rollouts": [s.as_json() for s in found]})
         return
     for status in found:
-        show(status_sheet(status))
+        show(status_report(status))
     if not found:
         command = "drift-watch rollout describe TABLE --owner NAME"
         print(f"No rollout has begun. Begin one with: {command}")

@@ -107,7 +107,7 @@ def print_comparison(findings: Sequence[Finding], review: "MeaningReview | None"
 def _print_stale_docs(review: "MeaningReview | None") -> None:
     for breach in review.stale if review else ():
         lead = Span(f"The documentation of {breach.column} is stale", "strong")
-        show_line(lead, *sentence(f": {breach.told}"))
+        show_line(lead, *sentence(f": {breach.in_words}"))
     if review and review.unread:
         text = f"Meaning not checked, for want of a claim to check: {', '.join(review.unread)}."
         show_line(Span(text, "faint"))
@@ -121,7 +121,7 @@ def _print_findings(findings: Sequence[Finding], conflicts: "Sequence[ColumnBrea
     for breach in conflicts:
         verb = "is" if breach.proved else "may be"
         lead = Span(f"{breach.column} {verb} at odds with its documentation", "alarm")
-        show_line(lead, *sentence(f": {breach.told}"), indent=2)
+        show_line(lead, *sentence(f": {breach.in_words}"), indent=2)
 
 
 def print_patterns(patterns: "Sequence[Pattern]", country: str | None) -> None:

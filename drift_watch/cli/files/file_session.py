@@ -80,10 +80,10 @@ class FileSession:
     def profile(self, file: str, *, comparable: bool) -> TableProfile:
         with self.opened(file) as table:
             self.status(f"Profiling {file}")
-            return table.profile_whole(self._privacy if comparable else Privacy(self.marked))
+            return table.profile_all(self._privacy if comparable else Privacy(self.marked))
 
     def history(self, file: str, cut: "PeriodCut") -> tuple[list["PeriodProfile"], int]:
-        from drift_watch.monitoring.file_history import history_of
+        from drift_watch.monitoring.file_history import profile_by_period
 
         try:
             known_zone(cut.calendar.timezone)
@@ -91,7 +91,7 @@ class FileSession:
             raise DriftWatchError(f"--timezone: {error}") from None
         with self.opened(file) as table:
             self.status(f"Profiling {file}")
-            return history_of(file, table, cut, self._privacy, self._options, now())
+            return profile_by_period(file, table, cut, self._privacy, self._options, now())
 
     def require_columns(self, columns: Collection[str], muted: Sequence[str] | None = None) -> None:
         """Refuse a column that the file lacks, or a misspelt --sensitive would show its values."""

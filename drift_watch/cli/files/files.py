@@ -84,7 +84,7 @@ def scan(
     from drift_watch.cli.files.meanings_file import review_meanings
     from drift_watch.core.periods import GrainCalendar
     from drift_watch.monitoring.detection.calendar.suggest import suggested_patterns
-    from drift_watch.monitoring.detection.detect import judge_all
+    from drift_watch.monitoring.detection.detect import evaluate_all
     from drift_watch.monitoring.file_history import PeriodCut
 
     tuning = _tuning(sensitivity, mute, country)
@@ -95,7 +95,7 @@ def scan(
         periods, untimed = session.history(file, cut)
         session.require_columns(periods[0].profile.columns if periods else (), mute)
         session.status(f"Judging {len(periods):,} partitions")
-        evaluations = judge_all(periods, tuning)
+        evaluations = evaluate_all(periods, tuning)
     review = review_meanings(meanings, session.name_of(file), periods, evaluations)
     patterns = suggested_patterns(periods, country) if suggest_patterns else None
     if as_json:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_site
+from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import print_json, print_table
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.wording import moment
@@ -30,7 +30,7 @@ def alerts(
     if test:
         _test_routes(config, as_json)
         return
-    with open_site(config).store.read() as tx:
+    with open_deployment(config).store.read() as tx:
         found = messages(tx, None if incident is None else records.load(tx, incident).id)
     found = [message for message in found if message.state != "noted"]
     if as_json:

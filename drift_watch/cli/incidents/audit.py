@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_site
+from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import console, print_json, print_table, show_line
 from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, printable
 
 if TYPE_CHECKING:
     from drift_watch.incidents.audit.replay import ChangedAction
-    from drift_watch.incidents.audit.trail import Trail
+    from drift_watch.incidents.audit.trail import AuditTrail
     from drift_watch.incidents.decisions.actions import Action
     from drift_watch.incidents.decisions.calls import ModelCall
 
@@ -38,14 +38,14 @@ def show_trails(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print every decision, in order."""
-    from drift_watch.incidents.audit.trail import Trail, named
+    from drift_watch.incidents.audit.trail import AuditTrail, selected_ids
 
     if jsonl and as_json:
         raise DriftWatchError("Give --jsonl or --json, not both.")
-    store = open_site(config).store
-    numbers = named(store, ids)
+    store = open_deployment(config).store
+    numbers = selected_ids(store, ids)
     with store.read() as tx:
-        trails = [Trail.of(tx, number) for number in numbers]
+        trails = [AuditTrail.of(tx, number) for number in numbers]
     entries = (entry for trail in trails for entry in trail.entries())
     if as_json:
         print_json({"records": list(entries)})
@@ -71,11 +71,11 @@ def replay(
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
     from drift_watch.incidents.audit.replay import changes_under, first_difference
-    from drift_watch.incidents.audit.trail import named
+    from drift_watch.incidents.audit.trail import selected_ids
 
     others = load_thresholds(thresholds) if thresholds else None
-    store = open_site(config).store
-    numbers = named(store, ids)
+    store = open_deployment(config).store
+    numbers = selected_ids(store, ids)
     incidents, decisions, difference, changes = 0, 0, None, list["ChangedAction"]()
     with store.read() as tx:
         for number in numbers:
@@ -103,7 +103,7 @@ def replay(
     raise typer.Exit(int(difference is not None))
 
 
-def _print_trail(trail: "Trail", *, with_messages: bool) -> None:
+def _print_trail(trail: "AuditTrail", *, with_messages: bool) -> None:
     from drift_watch.incidents.decisions.calls import ModelCall
     from drift_watch.incidents.rendering.note.compose import title_of
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.deployment import open_project, open_deployment
 from drift_watch.cli.output import console, print_result
 from drift_watch.core.errors import DriftWatchError
 
@@ -35,7 +35,7 @@ def explain(
 
 def _from_config(config: Path | None, asset: str, partition: str) -> "Explanation | None":
     try:
-        store = open_site(config).store
+        store = open_deployment(config).store
     except DriftWatchError:
         if config and not config.is_file():
             raise
@@ -74,6 +74,6 @@ def _from_project(definitions: str | None, asset: str, partition: str) -> "Expla
         AssetSource(wrapped, instance, None) as source,
     ):
         try:
-            return from_the_data(wrapped.whole_project(None), source, asset, partition)
+            return from_the_data(wrapped.full_project(None), source, asset, partition)
         except BusyError:
             raise DriftWatchError("One of your runs is using the database. Try after it.") from None

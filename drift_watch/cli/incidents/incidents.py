@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, cast
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import Deployment, open_site, program
+from drift_watch.cli.deployment import Deployment, open_deployment, program
 from drift_watch.cli.output import console, print_json, print_table, show, show_line, writing
 from drift_watch.core.errors import DriftWatchError, printable
 from drift_watch.core.wording import listed, named
@@ -40,7 +40,7 @@ def list_incidents(
     from drift_watch.incidents.severity import severity_of
     from drift_watch.monitoring.profiling import unreadable
 
-    with open_site(config).store.read() as tx:
+    with open_deployment(config).store.read() as tx:
         incidents = records.every(tx) if settled_too else records.unsettled(tx)
         problems = unreadable(tx)
         untraced = sorted({task.asset for task in tasks.find(tx, "triage")})
@@ -60,7 +60,7 @@ def list_incidents(
             incident.partition,
             ", ".join(incident.columns) or "rows",
             str(len(incident.trace.affected)),
-            ", ".join(dict.fromkeys(pending.owner for pending in incident.owed)),
+            ", ".join(dict.fromkeys(pending.owner for pending in incident.pending_reviews)),
         )
         for incident in incidents
     ]
@@ -92,7 +92,7 @@ def show_incident(
     group_config, group_json = context.obj
     if (file and not html) or (html and (as_json or group_json)):
         raise DriftWatchError("Give --html with or without a FILE, or else --json.")
-    deployment = open_site(config or group_config)
+    deployment = open_deployment(config or group_config)
     with deployment.store.read() as tx:
         incident = records.load(tx, incident_id)
         document = incident_json(tx, incident)
@@ -109,10 +109,10 @@ def show_note(deployment: Deployment, incident: "Incident") -> None:
     """Print an incident's note, with commands and links that lead to this deployment."""
     from drift_watch.incidents.rendering.note.compose import compose
     from drift_watch.incidents.rendering.note.links import Links
-    from drift_watch.monitoring.records import site_of
+    from drift_watch.monitoring.records import deployment_state
 
     with deployment.store.read() as tx:
-        links = Links(site_of(tx).location, program(), deployment.options)
+        links = Links(deployment_state(tx).location, program(), deployment.options)
     show(compose(incident, links), deployment.settings.dagster_url)
 
 
@@ -181,7 +181,7 @@ def _handle(
     from drift_watch.incidents.selection import select
 
     group_config, group_json = context.obj
-    deployment, end = open_site(config or group_config), parse_time(until) if until else None
+    deployment, end = open_deployment(config or group_config), parse_time(until) if until else None
     handled = handle(deployment.store, select(deployment.store, ids), action, name, owner, end)
     _show_recorded(deployment, handled, ids, as_json or group_json)
 
@@ -210,7 +210,7 @@ def review(
     from drift_watch.incidents.recovery.plan import restates_anyway
     from drift_watch.incidents.selection import select
 
-    deployment, reports = open_site(config), report or []
+    deployment, reports = open_deployment(config), report or []
     chosen = select(deployment.store, ids, table, severity)
     reply = cast("Reply", answer.replace("-", "_"))
     answered = reviews.review(deployment.store, chosen, reply, reports, name, reason)
@@ -237,7 +237,7 @@ def restate(
     from drift_watch.incidents.rendering.note.restatement import plan_lines, verification_lines
     from drift_watch.incidents.rendering.summary import restatement_json
 
-    store = open_site(config).store
+    store = open_deployment(config).store
     if not dry_run:
         start(store, incident_id, name, accepts=accept)
     with store.read() as tx:
@@ -256,7 +256,7 @@ def restate(
 def _show_recorded(
     deployment: Deployment, incidents: "Sequence[Incident]", ids: str, as_json: bool
 ) -> None:
-    from drift_watch.incidents.rendering.note.compose import standing
+    from drift_watch.incidents.rendering.note.compose import status_line
     from drift_watch.incidents.rendering.summary import incident_json
 
     if as_json:
@@ -266,4 +266,4 @@ def _show_recorded(
         return
     for incident in incidents:
         print(f"Recorded for incident {incident.id}.")
-        show_line(*standing(incident))
+        show_line(*status_line(incident))

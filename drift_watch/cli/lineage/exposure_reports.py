@@ -46,7 +46,7 @@ def as_json(
 
 def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
     for name, trace in traces.items():
-        unaffected = len(trace.verdicts) - len(trace.affected) + len(trace.spared_behind)
+        unaffected = len(trace.verdicts) - len(trace.affected) + len(trace.unreached)
         root = Tree(
             Text(printable(f"{name}: {len(trace.affected)} affected, {unaffected} spared"), "bold")
         )

@@ -121,7 +121,7 @@ def _of_dagster(target: str, cache: Cache) -> WhatIf:
     if store.file and not store.file.exists():
         what_if = WhatIf(with_sql(wrapped.project.graph, {}, {}), cache=cache)
         return what_if.masking(wrapped.project.tables, {})
-    project = wrapped.whole_project(None)
+    project = wrapped.full_project(None)
     with store.read() as tx:
         what_if = WhatIf(
             as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx), cache

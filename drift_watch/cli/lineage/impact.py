@@ -31,10 +31,10 @@ def impact(
     from drift_watch.cli.output import print_json
 
     if incident is not None and not (sql or database):
-        from drift_watch.cli.deployment import open_site
+        from drift_watch.cli.deployment import open_deployment
         from drift_watch.incidents.review import give_repair
 
-        deployment = open_site(config)
+        deployment = open_deployment(config)
         give_repair(deployment.store, incident, column, repair, deployment.settings.dialect)
         if as_json:
             print_json({"incident": incident, "requested": True})

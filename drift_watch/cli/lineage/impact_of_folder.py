@@ -19,9 +19,9 @@ from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, give
 from drift_watch.lineage.impact.budget import Budget
 from drift_watch.lineage.impact.chain import Chain
 from drift_watch.lineage.impact.estimate import Estimator
-from drift_watch.lineage.impact.repair import Applied, Repair, checked_expression, repaired
+from drift_watch.lineage.impact.repair import AppliedRepair, Repair, checked_expression, repaired
 from drift_watch.lineage.impact.result import Effect
-from drift_watch.lineage.impact.wording import amount, in_words, telling
+from drift_watch.lineage.impact.wording import amount, in_words, changed_measures
 from drift_watch.lineage.sql_folder import over_tables
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
@@ -65,7 +65,7 @@ def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
             print_line(
                 out, (Span(name, "strong"), Span(f": {in_words(difference, effect.counts)}"))
             )
-            for measure, both in {"rows": difference.rows, **telling(difference)}.items():
+            for measure, both in {"rows": difference.rows, **changed_measures(difference)}.items():
                 figures = f"{measure}: {amount(both.now)} now, {amount(both.repaired)} repaired"
                 print_line(out, (Span(figures, "faint"),), indent=2)
     if same := [n for n, effect in effects.items() if effect.differences and not effect.changed]:
@@ -113,9 +113,9 @@ def _tables_in(adapter: DuckDBAdapter) -> Iterator[LineageNode]:
 def _tried(table: Relation, repair: Repair, subject: str) -> str:
     """A repair that fails on the table itself is a mistake in the command."""
     try:
-        query = repaired(table, [Applied(repair)])
-        column = table.engine.dialect.quote(repair.column or "")
-        table.engine.execute(f"select count({column}) from ({query})")
+        query = repaired(table, [AppliedRepair(repair)])
+        column = table.adapter.dialect.quote(repair.column or "")
+        table.adapter.execute(f"select count({column}) from ({query})")
     except duckdb.Error as error:
         raise DriftWatchError(f"The repair of {subject} fails. {describe(error)}") from None
     return query

@@ -15,7 +15,7 @@ from uuid import uuid4
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_site, program
+from drift_watch.cli.deployment import open_deployment, program
 from drift_watch.cli.incidents.incidents import show_note
 from drift_watch.cli.output import console, print_json, show, writing
 from drift_watch.core.errors import DriftWatchError, missing_extra
@@ -49,7 +49,7 @@ def demo(
     from drift_watch.incidents.rendering.summary import incident_json, skipped_json
 
     config = _run(example, folder / example)
-    deployment = open_site(config)
+    deployment = open_deployment(config)
     with deployment.store.read() as tx:
         incidents, skipped = records.every(tx), skipped_json(tx)
         documents = [incident_json(tx, incident) for incident in incidents]
@@ -88,7 +88,7 @@ def _run(name: str, folder: Path) -> Path:
     """Install the example in `folder`, run its chapters, and return the path of its config."""
     from drift_watch.config.loading import load_config
     from drift_watch.examples.story import DATABASE
-    from drift_watch.monitoring.records import SITES, site_of
+    from drift_watch.monitoring.records import DEPLOYMENT_STATES, deployment_state
     from drift_watch.orchestration.local_daemon import LocalDaemon, open_instance
 
     if name == "dbt" and not all(map(find_spec, ("dagster_dbt", "dbt", "dbt.adapters.duckdb"))):
@@ -99,7 +99,7 @@ def _run(name: str, folder: Path) -> Path:
     with redirect_stdout(io.StringIO()), progress.status("Loading the example's history") as status:
         config = _install(example, folder)
         with load_config(config).open_store().write() as tx:
-            SITES.put(tx, site_of(tx).model_copy(update={"location": name}))
+            DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"location": name}))
         with open_instance(str(folder.resolve())) as instance:
             if example.load_frames:
                 example.load_frames(folder.resolve(), instance)

@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.deployment import open_project, open_deployment
 from drift_watch.cli.output import console, print_json
 from drift_watch.core.errors import DriftWatchError, printable, unknown
 
@@ -91,7 +91,7 @@ def prune(
     from drift_watch.monitoring.locations import LOCATIONS, forget
     from drift_watch.reports.coverage.outline import OUTLINES, Outline
 
-    deployment, removed = open_site(config), {}
+    deployment, removed = open_deployment(config), {}
     days = older_than or (None if location else deployment.settings.keep_days)
     if not (days or location):
         raise DriftWatchError("Give --older-than DAYS, or set `keep_days` in the config.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_site
+from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import print_json, print_table
 from drift_watch.core.errors import DriftWatchError, unknown
 
@@ -36,7 +36,7 @@ def annotate(
     from drift_watch.monitoring import annotations
 
     new = _given(days, kind, note, file)
-    with open_site(config).store.write() as tx:
+    with open_deployment(config).store.write() as tx:
         if table or new:
             _require_known(tx, table or "", column or [])
         subject = {"table": table, "columns": tuple(column or ())}

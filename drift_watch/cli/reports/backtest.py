@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_site
+from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import print_result, writing
 from drift_watch.core.documents.blocks import Document
 from drift_watch.core.errors import DriftWatchError
@@ -65,7 +65,7 @@ def backtest(
         result = scoring.backtest(values, given, ks, days, budget)
         document, note = output_of(result, table or "TABLE", key, None)
     else:
-        deployment = open_site(config)
+        deployment = open_deployment(config)
         budget = deployment.settings.alert_budget if budget is None else budget
         stored = StoredBacktest(deployment, table, given, days, budget)
         document, note = stored.of_detector() if detector else stored.of_metrics(key, ks)

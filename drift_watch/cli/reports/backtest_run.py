@@ -9,13 +9,13 @@ from drift_watch.core.periods import ALL_TIME
 from drift_watch.monitoring.annotations import Annotation, annotations_of
 from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.monitoring.metrics.history import history_of, tables_with_history
-from drift_watch.monitoring.records import observations_between
+from drift_watch.monitoring.records import profiles_between
 from drift_watch.reports.backtests.detector import backtest_detector
 from drift_watch.reports.backtests.report import (
-    backtest_sheet,
+    backtest_report,
     config_for,
-    detector_sheet,
-    overview_sheet,
+    detector_report,
+    overview_report,
 )
 from drift_watch.reports.backtests.scoring import Backtest
 from drift_watch.reports.backtests.stored import backtest_each, tightest_deadline
@@ -63,17 +63,17 @@ class StoredBacktest:
             deadline = tightest_deadline(outline, self._table)
             return output_of(results[key], self._table, key, deadline)
         each = [k._asdict() | result.as_json("k") for k, result in results.items()]
-        return {"table": self._table, "metrics": each}, overview_sheet(self._table, results)
+        return {"table": self._table, "metrics": each}, overview_report(self._table, results)
 
     def of_detector(self) -> BacktestOutput:
         with self._deployment.store.read() as tx:
-            profiles = observations_between(tx, self._table, ALL_TIME.start, ALL_TIME.end)
+            profiles = profiles_between(tx, self._table, ALL_TIME.start, ALL_TIME.end)
         if not profiles:
             raise DriftWatchError(f"The profiles of {self._table} have been pruned.")
         tuning = self._deployment.settings.tuning_of(self._table)
         result = backtest_detector(profiles, tuning, self._annotations, self._days, self._budget)
         data = {"table": self._table} | result.as_json("sensitivity")
-        return data, detector_sheet(result, self._table)
+        return data, detector_report(result, self._table)
 
 
 def output_of(
@@ -85,4 +85,4 @@ def output_of(
         "spare_days": commitment.spare if commitment else None,
         "config": config,
     }
-    return result.as_json("k") | more, backtest_sheet(result, table, key, commitment)
+    return result.as_json("k") | more, backtest_report(result, table, key, commitment)

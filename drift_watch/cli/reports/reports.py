@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_site
+from drift_watch.cli.deployment import open_project, open_deployment
 from drift_watch.cli.output import print_json, print_result, show
 from drift_watch.core.errors import DriftWatchError, unknown
 
@@ -40,14 +40,14 @@ def commitments(
     """Show each commitment's attainment, the days that missed, and the spare days left."""
     from drift_watch.core.periods import now, parse_time
     from drift_watch.orchestration.loading.outlining import attainment_of
-    from drift_watch.reports.commitments.report import commitments_sheet
+    from drift_watch.reports.commitments.report import commitments_report
 
     at = parse_time(as_of) if as_of else now()
     store, outline = _find_outline(config, definitions)
     with store.read() as tx:
         results = [attainment_of(tx, outline, each, at) for each in outline.commitments]
     data = {"commitments": [result.as_json() for result in results]}
-    print_result(as_json, data, commitments_sheet(results))
+    print_result(as_json, data, commitments_report(results))
     raise typer.Exit(int(fail_on_miss and any(result.state == "missed" for result in results)))
 
 
@@ -63,15 +63,15 @@ def corrections(
     if context.invoked_subcommand:
         return
     from drift_watch.incidents.recovery.corrections import corrections as logged
-    from drift_watch.reports.commitments.report import corrections_sheet
+    from drift_watch.reports.commitments.report import corrections_report
     from drift_watch.reports.coverage.outline import stored_outline
 
-    with open_site(config).store.read() as tx:
+    with open_deployment(config).store.read() as tx:
         found, outline = logged(tx, table), stored_outline(tx) if table else None
     if table and outline and not found and table not in outline.assets:
         raise DriftWatchError(unknown("asset", table, outline.assets))
     data = {"corrections": [correction.as_json() for correction in found]}
-    print_result(as_json, data, corrections_sheet(found))
+    print_result(as_json, data, corrections_report(found))
 
 
 @corrections_app.command()
@@ -138,7 +138,7 @@ def coverage(
         with store.read() as tx:
             passing = records.load(tx, incident)
     if not as_json:
-        show(report.coverage_sheet(grid, passing, None if everything else report.MOST_ROWS))
+        show(report.coverage_report(grid, passing, None if everything else report.MOST_ROWS))
         return
     gaps = report.to_close(grid, passing)
     passed = {"passed_through": [gap._asdict() for gap in gaps]} if passing else {}
@@ -154,7 +154,7 @@ def _find_outline(config: Path | None, definitions: str | None) -> "tuple[Store,
     if target := definitions or (None if config else target_in(Path.cwd())):
         wrapped = open_project(target)
         return wrapped.project.store, outline_of(wrapped)
-    store = open_site(config).store
+    store = open_deployment(config).store
     with store.read() as tx:
         outline = stored_outline(tx)
     if outline is None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from drift_watch.contracts.model import Contract
 from drift_watch.contracts.odcs.loading import parse_contract
-from drift_watch.contracts.versioning.changes import difference
+from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.contracts.versioning.notice import Notice
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record
@@ -46,7 +46,7 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     known = _SEEN.get(tx, asset=asset, contract=contract.id, major=major)
     if known and known.text == contract.text:
         return
-    change = known and difference(_parsed(known.text), contract)
+    change = known and diff_contracts(_parsed(known.text), contract)
     warning = None
     is_announced = change and change.has_labels and change.is_version_enough
     is_draft = contract.document.get("status") == "draft"
@@ -74,7 +74,7 @@ def contract_in_force(
     own = {each.major: each for each in seen if each.asset == asset}
 
     def notice(old: Contract, new: Contract) -> Notice | None:
-        change = difference(old, new)
+        change = diff_contracts(old, new)
         first_seen = min(each.since for each in seen if each.major == new.version.major)
         return Notice.of(change, first_seen.date(), days) if change.breaking else None
 

@@ -23,7 +23,7 @@ class PublishTarget:
 
 def misfits(batch: Relation, destination: PublishTarget) -> Iterator[Violation]:
     """A violation for each column whose values the table would silently round or cut."""
-    adapter = batch.engine
+    adapter = batch.adapter
     if (table := destination.find(adapter)) is None:
         return
     for column in batch.columns:
@@ -52,7 +52,7 @@ def publish(
 
     The same transaction runs `also` and empties the batch, which shows later that it was done.
     """
-    adapter = batch.engine
+    adapter = batch.adapter
     table = destination.find(adapter) or _created(batch, destination, schema)
     if added := [column for column in batch.columns if column.name.casefold() not in table.by_name]:
         for column in added:  # null in every published row, so readers lose nothing
@@ -68,16 +68,16 @@ def _roomy_type(batch: Relation, column: Column, schema: Schema) -> str:
     name = column.name
     kind = next((f.type for f in schema.fields if f.column.casefold() == name.casefold()), None)
     values = f"select 1 from {batch.sql} where {column.sql} is not null limit 1"
-    is_blank = column.type == "INTEGER" and not batch.engine.execute(values)  # as DuckDB 1 has it
+    is_blank = column.type == "INTEGER" and not batch.adapter.execute(values)  # as DuckDB 1 has it
     is_small = column.type in ("TINYINT", "SMALLINT", "INTEGER")
     is_narrow = kind in NUMBERS and (is_small or (column.is_integer and kind == "number"))
     if column.type == _NO_TYPE or is_blank or is_narrow:
-        return batch.engine.dialect.column_type(kind)
-    return batch.engine.stored_type(batch, name)
+        return batch.adapter.dialect.column_type(kind)
+    return batch.adapter.stored_type(batch, name)
 
 
 def _created(batch: Relation, destination: PublishTarget, schema: Schema) -> Relation:
-    adapter, name = batch.engine, destination.names[-1]
+    adapter, name = batch.adapter, destination.names[-1]
     parts = list(map(adapter.dialect.identifier, name))
     if len(parts) > 1:
         adapter.write(f"create schema if not exists {'.'.join(parts[:-1])}")

@@ -74,7 +74,7 @@ def _are_the_rows_of(
     """By their values, so that putting a copy back undoes nobody's update."""
     if not copies:
         return False
-    adapter, sql = table.engine, table.engine.dialect
+    adapter, sql = table.adapter, table.adapter.dialect
     common = {
         name: adapter.stored_type(table, column.name)
         for name, column in table.by_name.items()

@@ -30,11 +30,11 @@ class SuspectedRepeat(NamedTuple):
 
 def fingerprint(rows: Relation) -> str:
     """Of every value, whatever the order of rows and columns."""
-    sql = rows.engine.dialect
+    sql = rows.adapter.dialect
     columns = sorted(rows.columns, key=lambda column: column.name.casefold())
     hashed = sql.row_hash([sql.text(sql.plain(column)) for column in columns])
     query = f"select count(*) as n, sum({hashed} % {_MODULUS}) as total from {rows.sql}"
-    [row] = rows.engine.execute(query)
+    [row] = rows.adapter.execute(query)
     return f"{row['n']}:{int(row['total'] or 0)}"
 
 
@@ -109,7 +109,7 @@ class Delivery:
     def _suspects(
         self, outcome_of: Callable[[Publication], DeliveryOutcome]
     ) -> Iterator[SuspectedRepeat]:
-        adapter, batch = self.rows.engine, self.batch
+        adapter, batch = self.rows.adapter, self.batch
         if own := publications.latest(adapter, batch.asset, root_run_id=batch.root_run_id):
             yield SuspectedRepeat(own, "is an earlier attempt at the same run", is_rerun=True)
         for later in publications.since(adapter, batch.asset, batch.at) if self.is_taken_up else ():
@@ -131,7 +131,7 @@ class Delivery:
         return self._counts[key]
 
     def _counted(self, columns: Sequence[Column]) -> tuple[int, int]:
-        adapter, ours, theirs = self.rows.engine, list[str](), list[str]()
+        adapter, ours, theirs = self.rows.adapter, list[str](), list[str]()
         for column in columns:
             if other := self.table.by_name.get(column.name.casefold()):
                 value = f"cast({column.sql} as {adapter.stored_type(self.table, other.name)})"
@@ -152,7 +152,7 @@ class Delivery:
             return True
         if column.kind not in ("time", "text"):
             return False
-        adapter, began = self.rows.engine, self.batch.at
+        adapter, began = self.rows.adapter, self.batch.at
         sql = adapter.dialect
         value = sql.epoch_of(column) if column.kind == "time" else sql.text(column.sql)
         query = f"select min({value}) as low, max({value}) as high from {self.rows.sql}"

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from drift_watch.contracts.interval import NONE, Interval
+from drift_watch.contracts.interval import NO_ROWS, Interval
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
 from drift_watch.contracts.odcs import patterns, time_formats
 from drift_watch.contracts.odcs.values import FORMATS, listed_values, normalized, number, seconds
@@ -187,7 +187,7 @@ def _limited(rule: Rule, limit: Interval, *, is_in_percent: bool) -> Rule:
     if 0 in limit and not limit.is_negated:
         limit = limit.without_low()
         if limit.high == 0 or (not is_in_percent and 1 not in limit):
-            return replace(rule, tolerance=NONE)
+            return replace(rule, tolerance=NO_ROWS)
     return replace(rule, tolerance=limit, is_in_percent=is_in_percent)
 
 

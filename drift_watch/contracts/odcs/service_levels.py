@@ -45,7 +45,7 @@ def duration(level: ServiceLevel) -> float | None:
     return length if 0 <= length <= _LONGEST else None
 
 
-def elements_in(level: ServiceLevel, schema: Schema, every: Sequence[Schema]) -> list[str] | None:
+def columns_named(level: ServiceLevel, schema: Schema, every: Sequence[Schema]) -> list[str] | None:
     """Return the columns of `schema` that the level names; None if it is about other objects."""
     found, is_ours = list[str](), not level.element
     for element in filter(None, map(str.strip, level.element.split(","))):
@@ -62,7 +62,7 @@ def with_freshness(
     rules, left = list(schema.rules), list(schema.not_enforced)
     times = [field.column for field in schema.fields if field.type in TIMES]
     for level in levels:
-        if (columns := elements_in(level, schema, every)) is None:
+        if (columns := columns_named(level, schema, every)) is None:
             continue
         columns = [c for c in (columns if level.element or times[1:] else times) if c in times]
         if level.property != "latency":

@@ -9,7 +9,7 @@ from drift_watch.contracts.model import Contract, NotEnforced, Schema
 from drift_watch.contracts.odcs.loading import load_schema, split_reference
 from drift_watch.contracts.producer.event_rules import not_checked, violations_in
 from drift_watch.contracts.producer.events import events_of
-from drift_watch.contracts.versioning.changes import ChangeKind, difference, next_version
+from drift_watch.contracts.versioning.changes import ChangeKind, diff_contracts, next_version
 from drift_watch.contracts.versioning.notice import VersionVerdict
 from drift_watch.contracts.versioning.previous import load_base
 from drift_watch.contracts.violation import Violation
@@ -75,7 +75,7 @@ def check_sample(
         contract,
         _violations(sample, schema),
         tuple(not_checked(schema)),
-        VersionVerdict.of(difference(old, contract), today, notice_days) if old else None,
+        VersionVerdict.of(diff_contracts(old, contract), today, notice_days) if old else None,
     )
 
 

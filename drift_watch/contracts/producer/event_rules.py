@@ -37,7 +37,7 @@ def violations_in(
             if rule.kind == "required" and value is None:
                 state = "null" if field.column in event else "missing"
                 yield _violation(rule, name, f"it is required, and is {state}.")
-            elif not keeps(rule, field, value):
+            elif not passes_rule(rule, field, value):
                 is_shown = not (is_hidden or _is_personal(field) or isinstance(value, dict | list))
                 values = (shown(str(value), field.column)[:100],) if is_shown else ()
                 kind = f" Its type is {type(value).__name__}." if rule.kind == "type" else ""
@@ -74,7 +74,7 @@ def _is_per_row(rule: Rule) -> bool:
     return rule.is_absolute and rule.kind not in _BATCH_RULES
 
 
-def keeps(rule: Rule, field: Field, value: Any) -> bool:
+def passes_rule(rule: Rule, field: Field, value: Any) -> bool:
     """Whether a value passes a rule. One of the wrong type or format breaks only that rule."""
     if value is None:
         return None not in rule.values

@@ -25,7 +25,7 @@ _STORED_AS_TEXT = {
 _FOR_NULL = {"", "null", "none", "n/a", "-"}
 
 
-def warts(table: Relation, profile: TableProfile) -> Iterator[str]:
+def find_quirks(table: Relation, profile: TableProfile) -> Iterator[str]:
     """Yield a sentence for each quirk in the table's data."""
     if profile.duplicates:
         yield f"{profile.duplicates:,} rows repeat another in every column."
@@ -64,14 +64,14 @@ def _is_category(column: ColumnProfile) -> bool:
 def _text_quirks(
     table: Relation, column: Column, found: ColumnProfile, filled: int
 ) -> Iterator[str]:
-    sql = table.engine.dialect
+    sql = table.adapter.dialect
     text = sql.text(column.sql)
     counts = ", ".join(
         f"count(case when {text} <> '' and {sql.replace_all(text, pattern, '')} = '' then 1 end)"
         f" as {name}"
         for name, pattern in _STORED_AS_TEXT.items()
     )
-    [row] = table.engine.execute(f"select {counts} from {table.sql}")
+    [row] = table.adapter.execute(f"select {counts} from {table.sql}")
     for name in (name for name in _STORED_AS_TEXT if row[name] >= _NEARLY_ALL * filled):
         yield f"{column.name} holds {name} as text."
     if not _is_category(found):

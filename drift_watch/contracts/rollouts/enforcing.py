@@ -5,7 +5,7 @@ from dataclasses import replace
 from drift_watch.contracts.gate.in_force import ContractInForce
 from drift_watch.contracts.odcs.loading import parse_contract
 from drift_watch.contracts.rollouts.records import Rollout
-from drift_watch.contracts.versioning.changes import difference
+from drift_watch.contracts.versioning.changes import diff_contracts
 
 
 def under_rollout(in_force: ContractInForce, rollout: Rollout | None) -> ContractInForce:
@@ -16,7 +16,7 @@ def under_rollout(in_force: ContractInForce, rollout: Rollout | None) -> Contrac
     if rollout.move is None:
         return in_force
     frozen = parse_contract(rollout.move.old, "the frozen contract", is_past=True)
-    change = difference(frozen, in_force.contract)
+    change = diff_contracts(frozen, in_force.contract)
     if change.kind in ("none", "patch"):
         return in_force
     warning = (

@@ -29,7 +29,7 @@ class Reconciliation(NamedTuple):
 
 def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
     """Join the two tables on `key`, and report lost rows and values that differ."""
-    engine, sql = old.rows.engine, old.rows.engine.dialect
+    adapter, sql = old.rows.adapter, old.rows.adapter.dialect
     pairs = {field.column: pair for field in old.schema.fields if (pair := _pair(old, new, field))}
     for name in (name for name in key if name not in pairs):
         raise DriftWatchError(f"The key must be in both tables: {unknown('column', name, pairs)}")
@@ -43,8 +43,8 @@ def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
     counts = "".join(
         f", count(case when {t} then 1 end) as c{n}" for n, t in enumerate(compared.values())
     )
-    [found] = engine.execute(f"select count(*) as n{counts} from {a} as a join {b} as b on {same}")
-    [sizes] = engine.execute(
+    [found] = adapter.execute(f"select count(*) as n{counts} from {a} as a join {b} as b on {same}")
+    [sizes] = adapter.execute(
         f"select (select count(*) from {a} as a) as was, (select count(*) from {b} as b) as now,"
         f" (select count(*) from {a} as a where not exists (select 1 from {b} as b where {same}))"
         " as lost"
@@ -73,7 +73,7 @@ def _pair(old: Side, new: Side, field: Field) -> tuple[Column, Column, Field] | 
 
 def _is_different(old: Side, new: Side, name: str, one: Column, other: Column, later: Field) -> str:
     """SQL that is true where a value differs; empty if the contracts do not say what it becomes."""
-    sql, field = old.rows.engine.dialect, old.schema.field_of(name)
+    sql, field = old.rows.adapter.dialect, old.schema.field_of(name)
     a, b = f"a.{sql.quote(one.name)}", f"b.{sql.quote(other.name)}"
     assert field
     before, after = allowed_values(old.schema, name), allowed_values(new.schema, later.column)

@@ -56,7 +56,7 @@ def inventory_report(inventory: Inventory) -> Document:
     return Document(f"Consumers of {inventory.table}", (Span(f"{lead}."),), _filled(sections))
 
 
-def status_sheet(status: RolloutStatus) -> Document:
+def status_report(status: RolloutStatus) -> Document:
     """Return a report of where a rollout stands, what blocks it, and what to run next."""
     rollout, (progress, commands) = status.rollout, _NEXT[status.step]
     rows = [

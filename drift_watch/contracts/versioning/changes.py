@@ -67,7 +67,7 @@ def next_version(version: Version, kind: ChangeKind) -> Version:
     }[kind]
 
 
-def difference(old: Contract, new: Contract) -> ContractDiff:
+def diff_contracts(old: Contract, new: Contract) -> ContractDiff:
     """Compare two versions of a contract, and return every change with its kind."""
     changes = [*_object_changes(old, new), *_service_level_changes(old, new)]
     if old.id != new.id:

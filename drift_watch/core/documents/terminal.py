@@ -12,7 +12,7 @@ from drift_watch.core.wording import figure
 _STYLES = {"strong": "bold", "code": "cyan", "faint": "dim", "alarm": "bold red", "good": "green"}
 
 
-def print_note(console: Console, note: Document, dagster_url: str) -> None:
+def print_document(console: Console, note: Document, dagster_url: str) -> None:
     """Print a document. Each link is shown as a command, and as a URL under `dagster_url`."""
     print_line(console, (Span(note.title, "strong"),))
     print_line(console, note.lead)

@@ -8,7 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def in_time(use_the_store: Callable[[], T], seconds: float) -> T:
+def with_timeout(use_the_store: Callable[[], T], seconds: float) -> T:
     """Return the call's result or raise TimeoutError, so a hung store cannot block a user's run."""
     result: Future[T] = Future()
 

@@ -15,7 +15,7 @@ _MOST_MODELS = 3
 
 
 def pending_reviews(incident: Incident, owner: str) -> list[PendingReview]:
-    return [review for review in incident.owed if owner in incident.owners_of(review.report)]
+    return [review for review in incident.pending_reviews if owner in incident.owners_of(review.report)]
 
 
 def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str]:

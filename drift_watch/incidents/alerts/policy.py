@@ -26,7 +26,7 @@ from drift_watch.incidents.rendering.note.compose import title_of
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import SITES, site_of
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, deployment_state
 
 # How long an alert waits for the rechecks and the impact, so that one message can say it all.
 _ANALYSIS_WAIT = timedelta(minutes=10)
@@ -62,12 +62,12 @@ class Alerter:
             for message in list(self._due(tx, moment, digest_time if is_digest_due else None)):
                 MESSAGES.put(tx, message)
             if is_digest_due:
-                deployment = site_of(tx)
+                deployment = deployment_state(tx)
                 digests = deployment.digests | {self.location: digest_time}
-                SITES.put(tx, deployment.model_copy(update={"digests": digests}))
+                DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"digests": digests}))
 
     def _is_digest_due(self, tx: Transaction, digest_time: datetime) -> bool:
-        last = site_of(tx).digests.get(self.location)
+        last = deployment_state(tx).digests.get(self.location)
         return last is None or last < digest_time
 
     def _due(self, tx: Transaction, moment: datetime, digest: datetime | None) -> Iterator[Message]:
@@ -141,7 +141,7 @@ class Alerter:
         moment: datetime,
         digest: datetime | None,
     ) -> Message:
-        deployment = site_of(tx)
+        deployment = deployment_state(tx)
         in_digest = kind in ("digest", "reminder") and severity_of(incident).level == "low"
         link = link_for(incident, owner, Links(deployment.location))
         prefix = "An answer is overdue. " if kind == "reminder" else ""

@@ -13,7 +13,7 @@ from drift_watch.lineage.impact.budget import Budget
 from drift_watch.lineage.impact.chain import Chain
 from drift_watch.lineage.impact.estimate import Estimator
 from drift_watch.lineage.impact.parameters import PartitionParameters
-from drift_watch.lineage.impact.repair import Applied, Repair, repaired
+from drift_watch.lineage.impact.repair import AppliedRepair, Repair, repaired
 from drift_watch.lineage.impact.result import Effect, NotMeasuredError
 from drift_watch.lineage.logic import TimeReach
 from drift_watch.monitoring.privacy.columns import PersonalColumns
@@ -30,7 +30,7 @@ def estimate_impact(
 ) -> Impact:
     """How much each affected model would change if the drift were repaired."""
     origin, drifted = project.tables[incident.table], _drifted(incident)
-    if not any(_repairs_of(incident, sighting) for sighting in drifted):
+    if not any(_repairs_of(incident, occurrence) for occurrence in drifted):
         return _impact(incident, {})
     is_partial = any(set(s.columns) - {r.column for r in _repairs_of(incident, s)} for s in drifted)
     budget, personal = Budget(project.impact_seconds), PersonalColumns(project)
@@ -41,9 +41,9 @@ def estimate_impact(
         if not source.is_in_warehouse(origin):
             raise NotMeasuredError(f"{incident.table} is not a table that SQL can read")
         with source.relation(origin) as table:
-            with budget.spent_on(table.engine):
-                mended = repaired(table, list(_applied(incident, origin, table)))
-            estimator = Estimator(table.engine, chain, mended, budget)
+            with budget.spent_on(table.adapter):
+                fixed = repaired(table, list(_applied(incident, origin, table)))
+            estimator = Estimator(table.adapter, chain, fixed, budget)
             # Reports first, should time run out.
             for name in sorted(models, key=lambda name: name not in incident.reports):
                 effect = _effect_on(project, estimator, name, windows[name])
@@ -63,13 +63,13 @@ def not_measured(incident: Incident, reason: str) -> Impact:
 
 
 def _drifted(incident: Incident) -> list[DriftOccurrence]:
-    return [sighting for sighting in incident.origin if not sighting.mended_at]
+    return [occurrence for occurrence in incident.origin if not occurrence.fixed_at]
 
 
-def _repairs_of(incident: Incident, sighting: DriftOccurrence) -> list[Repair]:
-    given = [r for r in incident.repairs if sighting.reach.includes(r.column)]
+def _repairs_of(incident: Incident, occurrence: DriftOccurrence) -> list[Repair]:
+    given = [r for r in incident.repairs if occurrence.reach.includes(r.column)]
     columns = {repair.column for repair in given}
-    return [*given, *(repair for repair in sighting.repairs if repair.column not in columns)]
+    return [*given, *(repair for repair in occurrence.repairs if repair.column not in columns)]
 
 
 def _is_private(incident: Incident, repair: Repair) -> bool:
@@ -79,12 +79,12 @@ def _is_private(incident: Incident, repair: Repair) -> bool:
 
 def _impact(incident: Incident, effects: dict[str, Effect]) -> Impact:
     words, unrepaired = list[str](), list[str | None]()
-    for sighting in incident.origin:
-        repairs = _repairs_of(incident, sighting)
+    for occurrence in incident.origin:
+        repairs = _repairs_of(incident, occurrence)
         for repair in repairs:
             is_private = _is_private(incident, repair)
             words.append(f"a repair given for {repair.column}" if is_private else repair.words)
-        unrepaired += (c for c in sighting.columns if c not in {r.column for r in repairs})
+        unrepaired += (c for c in occurrence.columns if c not in {r.column for r in repairs})
     return Impact(
         effects=effects,
         repairs=tuple(dict.fromkeys(words)),
@@ -92,23 +92,23 @@ def _impact(incident: Incident, effects: dict[str, Effect]) -> Impact:
     )
 
 
-def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[Applied]:
+def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[AppliedRepair]:
     periods: dict[Repair, list[Period]] = {}
-    for sighting in _drifted(incident):
-        for repair in _repairs_of(incident, sighting):
-            periods.setdefault(repair, []).append(sighting.period)
+    for occurrence in _drifted(incident):
+        for repair in _repairs_of(incident, occurrence):
+            periods.setdefault(repair, []).append(occurrence.period)
     for repair, own in periods.items():
         if own[0].is_snapshot or not origin.time_column:
-            yield Applied(repair)
+            yield AppliedRepair(repair)
         else:
-            yield Applied(repair, by_period(origin.time_in(table), own, table.engine.dialect).where)
+            yield AppliedRepair(repair, by_period(origin.time_in(table), own, table.adapter.dialect).where)
 
 
 def _windows(
     graph: LineageGraph, incident: Incident, models: Sequence[str]
 ) -> dict[str, set[Window]]:
     """The times of each model's rows that the drift can reach, built yet or not."""
-    windows = {incident.table: {sighting.period.rows_window for sighting in _drifted(incident)}}
+    windows = {incident.table: {occurrence.period.rows_window for occurrence in _drifted(incident)}}
     for name in models:
         node, span = graph[name], incident.trace.verdicts[name].span
         windows[name] = {

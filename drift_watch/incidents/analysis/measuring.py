@@ -65,12 +65,12 @@ def _cause(
 
 def _outdated(incident: Incident) -> tuple[bool, bool]:
     """Whether the cause, and the impact, need working out. A fixed period shows neither."""
-    if incident.is_harmless or incident.failure or incident.is_source_mended:
+    if incident.is_harmless or incident.failure or incident.is_origin_fixed:
         return False, False
     cause, impact = incident.cause, incident.impact
     needs_cause = cause is None or cause.basis != _cause_basis(incident)
     return (
-        needs_cause and not incident.origin[0].mended_at,
+        needs_cause and not incident.origin[0].fixed_at,
         impact is None or impact.basis != impact_basis(incident),
     )
 

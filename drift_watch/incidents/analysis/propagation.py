@@ -15,7 +15,7 @@ from drift_watch.lineage.logic import TimeReach
 from drift_watch.monitoring.records import Materialization
 
 
-def spread(
+def propagate(
     graph: LineageGraph,
     incident: Incident,
     builds: Sequence[Materialization],
@@ -26,11 +26,11 @@ def spread(
     `builds` are oldest first. `presumed` are affected from the start, though no build shows it.
     """
     replay = _Replay(graph, incident, {build.asset for build in builds})
-    for copy in presumed:
-        replay.presume(copy)
+    for affected in presumed:
+        replay.presume(affected)
     for build in builds:
         replay.apply(build)
-    return replay.copies()
+    return replay.affected_partitions()
 
 
 class _Replay:
@@ -47,8 +47,8 @@ class _Replay:
         self._copies: dict[str, dict[str | None, AffectedPartition]] = defaultdict(dict)
         self._taken: dict[tuple[str, str | None], set[Window]] = defaultdict(set)
 
-    def presume(self, copy: AffectedPartition) -> None:
-        self._copies[copy.asset][copy.partition] = copy
+    def presume(self, affected: AffectedPartition) -> None:
+        self._copies[affected.asset][affected.partition] = affected
 
     def apply(self, build: Materialization) -> None:
         if build.asset in self._followers or build.asset not in self._graph:
@@ -58,7 +58,7 @@ class _Replay:
         earlier = self._copies[build.asset].get(build.partition)
         keeps_rows = self._graph[build.asset].keeps_history and build.partition is None
         if windows:
-            if earlier and earlier.holds_drift and keeps_rows and not build.is_full_refresh:
+            if earlier and earlier.is_affected and keeps_rows and not build.is_full_refresh:
                 windows = list(dict.fromkeys((*earlier.windows, *windows)))
             taken = self._taken[build.asset, build.partition]
             is_more = not taken.issuperset(windows)
@@ -68,16 +68,16 @@ class _Replay:
                 partition=build.partition,
                 built_at=earlier.built_at if earlier and not is_more else build.at,
                 windows=(build.window,) if build.window else tuple(windows),
-                holds_drift=True,
+                is_affected=True,
             )
-        elif earlier and earlier.holds_drift:
+        elif earlier and earlier.is_affected:
             is_refreshed = earlier.is_refreshed or build.is_full_refresh
-            holds_drift = self._is_rejected(build)
+            is_affected = self._is_rejected(build)
             if keeps_rows:
-                holds_drift = not self._is_shown_mended(build, is_refreshed)
+                is_affected = not self._is_shown_fixed(build, is_refreshed)
             self._copies[build.asset][build.partition] = earlier.model_copy(
                 update={
-                    "holds_drift": holds_drift,
+                    "is_affected": is_affected,
                     "rebuilt_at": build.at,
                     "is_refreshed": is_refreshed,
                 }
@@ -94,7 +94,7 @@ class _Replay:
             if v.comparison.result == "failed"
         )
 
-    def _is_shown_mended(self, build: Materialization, is_refreshed: bool) -> bool:
+    def _is_shown_fixed(self, build: Materialization, is_refreshed: bool) -> bool:
         """Whether an incremental table's rebuild is known to have removed the drifted rows.
 
         A healthy profile proves that only if an earlier one saw the drift, or after a full refresh.
@@ -109,7 +109,7 @@ class _Replay:
         )
         return passes and (is_refreshed or had_failed)
 
-    def copies(self) -> list[AffectedPartition]:
+    def affected_partitions(self) -> list[AffectedPartition]:
         incident = self._incident
         found = {
             incident.table: [
@@ -118,8 +118,8 @@ class _Replay:
                     partition=s.period.key,
                     built_at=s.since,
                     windows=(s.period.rows_window,),
-                    holds_drift=s.mended_at is None,
-                    rebuilt_at=s.mended_at,
+                    is_affected=s.fixed_at is None,
+                    rebuilt_at=s.fixed_at,
                 )
                 for s in incident.origin
                 if not s.is_withdrawn
@@ -130,22 +130,22 @@ class _Replay:
             upstream = [c for parent in self._parents(name) for c in found.get(parent, [])]
             if name in self._followers and upstream:
                 found[name] = [self._following(name, upstream)]
-        return [copy for copies in found.values() for copy in copies]
+        return [affected for copies in found.values() for affected in copies]
 
     def _following(self, name: str, upstream: Sequence[AffectedPartition]) -> AffectedPartition:
         span = self._incident.trace.verdicts[name].span
-        dates = [copy.built_at for copy in upstream if copy.built_at]
-        mends = [copy.rebuilt_at for copy in upstream if copy.rebuilt_at]
-        holds_drift = any(copy.holds_drift for copy in upstream)
-        is_mended = self._graph[name].is_live and not holds_drift
+        dates = [affected.built_at for affected in upstream if affected.built_at]
+        fixes = [affected.rebuilt_at for affected in upstream if affected.rebuilt_at]
+        is_affected = any(affected.is_affected for affected in upstream)
+        is_fixed = self._graph[name].is_live and not is_affected
         return AffectedPartition(
             asset=name,
             partition=None,
-            rebuilt_at=max(mends, default=None) if is_mended else None,
+            rebuilt_at=max(fixes, default=None) if is_fixed else None,
             built_at=max(dates, default=None) if self._graph[name].is_live else None,
             windows=tuple(dict.fromkeys(widened(w, span) for c in upstream for w in c.windows)),
             is_live=self._graph[name].is_live,
-            holds_drift=holds_drift,
+            is_affected=is_affected,
         )
 
     def _parents(self, name: str) -> tuple[str, ...]:
@@ -175,13 +175,13 @@ class _Replay:
                 for s in self._incident.origin
                 if not s.is_withdrawn
                 and s.since <= at
-                and (s.mended_at is None or at < s.mended_at)
+                and (s.fixed_at is None or at < s.fixed_at)
             ]
         if (gone_at := self._incident.gone_at(name)) and gone_at < at:
             return []
         if name in self._followers:
             return self._inherited(name, at, seen)
-        return [w for copy in self._copies[name].values() if copy.holds_drift for w in copy.windows]
+        return [w for affected in self._copies[name].values() if affected.is_affected for w in affected.windows]
 
 
 def widened(window: Window, span: TimeReach) -> Window:

@@ -11,9 +11,9 @@ from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, Rechecked
-from drift_watch.monitoring.observe import ProfileTarget, keep, observe
+from drift_watch.monitoring.observe import ProfileTarget, store_results, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
-from drift_watch.monitoring.records import OBSERVATIONS, ProfileResult, observations_before
+from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_before
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
 
 
@@ -35,7 +35,7 @@ def compare_with_history(
     except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
         fresh, obstacle = [], str(error) if isinstance(error, NotBuiltError) else describe(error)
     with project.store.write() as tx:
-        keep(tx, table, fresh)
+        store_results(tx, table, fresh)
         for request, covering in zip(requests, periods, strict=True):
             outcome = RecheckOutcome(result="not_checked", detail=obstacle)
             record_outcomes(tx, request, outcome if obstacle else _outcome(tx, table, covering))
@@ -79,18 +79,18 @@ def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
 
 def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> RecheckOutcome:
     if table.calendar:
-        runs = [OBSERVATIONS.get(tx, asset=table.name, period=period.key) for period in periods]
+        runs = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
     elif table.is_watched:
-        runs = [*observations_before(tx, table.name, Period.snapshot(now()), 1)]
+        runs = [*profiles_before(tx, table.name, Period.snapshot(now()), 1)]
     else:
         return RecheckOutcome(result="not_checked", detail=NO_PERIODS)
-    judgements = [run.judgement for run in runs if run and run.judgement]
-    if findings := [finding for judgement in judgements for finding in judgement.findings]:
+    evaluations = [run.evaluation for run in runs if run and run.evaluation]
+    if findings := [finding for evaluation in evaluations for finding in evaluation.findings]:
         more = f" And {len(findings) - 2} more." if len(findings) > 2 else ""
         return RecheckOutcome(
             result="failed", detail=" ".join(f.sentence for f in findings[:2]) + more
         )
-    if not judgements or any(judgement.status == "learning" for judgement in judgements):
+    if not evaluations or any(evaluation.status == "learning" for evaluation in evaluations):
         return RecheckOutcome(result="not_checked", detail="it has too little history")
     if not all(run and run.complete for run in runs):
         return RecheckOutcome(result="not_checked", detail="its period is not over yet")

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Transaction
-from drift_watch.incidents.audit.trail import Trail
+from drift_watch.incidents.audit.trail import AuditTrail
 from drift_watch.incidents.decisions.actions import ActionStep, action_for
 from drift_watch.incidents.decisions.inputs import DecisionInput, PersonInput
 from drift_watch.incidents.decisions.thresholds import Thresholds
@@ -26,7 +26,7 @@ R = TypeVar("R")
 def first_difference(tx: Transaction, number: int | None) -> str | None:
     """Replay an incident (None: the skipped drift), and describe the first mismatch, if any."""
     try:
-        trail = Trail.of(tx, number)
+        trail = AuditTrail.of(tx, number)
     except DriftWatchError as error:  # a record is damaged, or its incident is gone
         return str(error)
     return next(_differences(trail), None)
@@ -36,7 +36,7 @@ def step_in_words(step: ActionStep) -> str:
     return f"{step.action} (assumed)" if step.assumed else step.action
 
 
-def _differences(trail: Trail) -> Iterator[str]:
+def _differences(trail: AuditTrail) -> Iterator[str]:
     yield from _of_actions(trail.decisions)
     yield from _of_escalations(trail.decisions)
     by_id = {stored.id: stored.record for stored in trail.decisions}
@@ -69,7 +69,7 @@ def _of_escalations(decisions: Sequence[StoredDecision]) -> Iterator[str]:
             yield f"The escalation about {asked or answered} lacks one of its two records."
 
 
-def _of_outcome(trail: Trail, incident: Incident) -> Iterator[str]:
+def _of_outcome(trail: AuditTrail, incident: Incident) -> Iterator[str]:
     """Where the incident differs from what its decisions imply."""
     made = [stored.record for stored in trail.decisions]
     if trail.walks:

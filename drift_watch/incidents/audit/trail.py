@@ -15,14 +15,14 @@ SKIPPED = "skipped"
 
 
 @dataclass(frozen=True)
-class Trail:
+class AuditTrail:
     incident: Incident | None
     decisions: list[StoredDecision]
     walks: list[WalkRecord]
     damage: str | None  # how the records were tampered with, if they were
 
     @classmethod
-    def of(cls, tx: Transaction, number: int | None) -> "Trail":
+    def of(cls, tx: Transaction, number: int | None) -> "AuditTrail":
         """Load the records of an incident or, for None, of the skipped drift."""
         incident = None if number is None else records.load(tx, number)
         damage = records.DECISIONS.damage(tx, number) or records.WALKS.damage(tx, number)
@@ -41,7 +41,7 @@ class Trail:
             yield {"kind": "decision", **place, **stored.record.model_dump(mode="json")}
 
 
-def named(store: Store, text: str) -> list[int | None]:
+def selected_ids(store: Store, text: str) -> list[int | None]:
     """The incident ids that a command's argument selects, with None for the skipped drift."""
     if text.strip() == SKIPPED:
         return [None]

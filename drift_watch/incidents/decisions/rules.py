@@ -82,7 +82,7 @@ def publication_dates(question: inputs.PersonInput) -> Answer | CannotTell:
 
 
 def documented_claims(question: inputs.ConflictInput) -> Answer | CannotTell | NothingFound:
-    outcome = outcome_of(question)
+    outcome = check_claims(question)
     if outcome.broken:
         return Answer(_YES, f"breaks_{outcome.broken[0].kind}")
     if outcome.fitting:
@@ -90,7 +90,7 @@ def documented_claims(question: inputs.ConflictInput) -> Answer | CannotTell | N
     return NothingFound("no_claim_broken" if outcome.checked else "no_claim_checked")
 
 
-def outcome_of(question: inputs.ConflictInput) -> MeaningResult:
+def check_claims(question: inputs.ConflictInput) -> MeaningResult:
     """Check the column's current profile against the claims in its documentation."""
     current = question.current
     assert current.column, "Conflict is asked only of columns"

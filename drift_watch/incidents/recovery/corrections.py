@@ -55,27 +55,27 @@ def log(tx: Transaction, correction: Correction) -> Correction:
 
 def log_restatements(tx: Transaction, incident: Incident) -> None:
     """Log each of the incident's published partitions that has been rebuilt, once."""
-    for copy in () if incident.is_harmless else incident.copies:
-        if copy.asset not in incident.reports or copy.holds_drift or not copy.rebuilt_at:
+    for affected in () if incident.is_harmless else incident.affected_partitions:
+        if affected.asset not in incident.reports or affected.is_affected or not affected.rebuilt_at:
             continue
-        estimate = _estimate(incident, copy)
+        estimate = _estimate(incident, affected)
         is_logged = any(
-            c.at == copy.rebuilt_at
+            c.at == affected.rebuilt_at
             and c.incident in (None, incident.id)
-            and copy.partition in (None, c.partition)
-            for c in corrections(tx, copy.asset)
+            and affected.partition in (None, c.partition)
+            for c in corrections(tx, affected.asset)
         )
         if is_logged or (estimate and not estimate.changed):
             continue
         review = (
-            incident.review_of(copy.asset) if incident.is_answered("restate", copy.asset) else None
+            incident.review_of(affected.asset) if incident.is_answered("restate", affected.asset) else None
         )
         correction = Correction(
-            asset=copy.asset,
-            partition=copy.partition,
-            windows=copy.windows,
-            published_at=copy.built_at,
-            at=copy.rebuilt_at,
+            asset=affected.asset,
+            partition=affected.partition,
+            windows=affected.windows,
+            published_at=affected.built_at,
+            at=affected.rebuilt_at,
             incident=incident.id,
             name=review.name if review else None,
             reason=review.reason if review else "It was rebuilt from mended data.",
@@ -84,11 +84,11 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
         log(tx, correction)
 
 
-def _estimate(incident: Incident, copy: AffectedPartition) -> Difference | None:
-    effect = incident.impact.effects.get(copy.asset) if incident.impact else None
+def _estimate(incident: Incident, affected: AffectedPartition) -> Difference | None:
+    effect = incident.impact.effects.get(affected.asset) if incident.impact else None
     own = [
         difference
         for difference in (effect.differences if effect else ())
-        if copy.partition is None or (difference.period and difference.period.key == copy.partition)
+        if affected.partition is None or (difference.period and difference.period.key == affected.partition)
     ]
     return summed(own) if own else None

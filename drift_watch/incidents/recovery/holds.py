@@ -84,21 +84,21 @@ def _drift_for(project: Project, incident: Incident, asset: str) -> Iterator[Win
         return
     for table in holders_of(project, asset):
         holding = [
-            sighting
-            for sighting in (*incident.origin, *incident.downstream)
-            if sighting.asset == table.name
-            and (table.holds_any_drift or any(finding.blocks for finding in sighting.findings))
+            occurrence
+            for occurrence in (*incident.origin, *incident.downstream)
+            if occurrence.asset == table.name
+            and (table.holds_any_drift or any(finding.blocks for finding in occurrence.findings))
         ]
         if not holding:
             continue
         between = {table.name, *graph.descendants(table.name)} & graph.ancestors(asset)
         span = _span(graph, table.name, asset, incident)
-        for sighting in holding:
-            if not sighting.mended_at:
-                yield widened(sighting.period.rows_window, span)
-        for copy in incident.to_rebuild:
-            if copy.asset in between - {table.name} and not copy.is_live:
-                yield from (widened(window, span) for window in copy.windows)
+        for occurrence in holding:
+            if not occurrence.fixed_at:
+                yield widened(occurrence.period.rows_window, span)
+        for affected in incident.to_rebuild:
+            if affected.asset in between - {table.name} and not affected.is_live:
+                yield from (widened(window, span) for window in affected.windows)
 
 
 def _span(graph: LineageGraph, table: str, asset: str, incident: Incident | None) -> TimeReach:

@@ -15,14 +15,14 @@ PlanAction = Literal[
 
 
 class PlanItem(NamedTuple):
-    copy: AffectedPartition
+    affected: AffectedPartition
     action: PlanAction
     reason: str = ""
     warning: str | None = None
 
     def as_json(self) -> dict[str, object]:
         told = {"action": self.action, "reason": self.reason or None, "warning": self.warning}
-        return {"asset": self.copy.asset, "partition": self.copy.partition, **told}
+        return {"asset": self.affected.asset, "partition": self.affected.partition, **told}
 
 
 def plan(incident: Incident) -> list[PlanItem]:
@@ -30,9 +30,9 @@ def plan(incident: Incident) -> list[PlanItem]:
     there = (name for name in incident.lineage if not incident.gone_at(name))
     rank = {name: number for number, name in enumerate(there)}
     copies = [
-        copy
-        for copy in incident.copies
-        if copy.holds_drift and copy.asset in rank and copy.asset != incident.table
+        affected
+        for affected in incident.affected_partitions
+        if affected.is_affected and affected.asset in rank and affected.asset != incident.table
     ]
     copies.sort(key=lambda c: (rank[c.asset], min(w.start for w in c.windows), c.partition or ""))
     if incident.is_harmless:
@@ -40,11 +40,11 @@ def plan(incident: Incident) -> list[PlanItem]:
     stuck: dict[tuple[str, str | None], PlanItem] = {}
     while True:  # a step that builds several assets can make an earlier one wait
         items: list[PlanItem] = []
-        for copy in copies:
-            item = stuck.get((copy.asset, copy.partition)) or _by_itself(incident, copy)
+        for affected in copies:
+            item = stuck.get((affected.asset, affected.partition)) or _by_itself(incident, affected)
             items.append(_behind(incident, item, items) if item.action == "rebuild" else item)
         if not (alone := _built_with_others(incident, items)):
-            return [item for item in items if not item.copy.is_live]
+            return [item for item in items if not item.affected.is_live]
         stuck |= alone
 
 
@@ -55,8 +55,8 @@ def obstacles(incident: Incident) -> list[str]:
         return ["It is settled as harmless, so there is nothing to restate."]
     if not incident.is_answered("defect"):
         found.append(f"{incident.platform_owner} has not answered that it is a defect.")
-    if unmended := [s.period.key for s in incident.origin if not s.mended_at]:
-        listed = ", ".join(unmended[:5]) + (" and more" if len(unmended) > 5 else "")
+    if unfixed := [s.period.key for s in incident.origin if not s.fixed_at]:
+        listed = ", ".join(unfixed[:5]) + (" and more" if len(unfixed) > 5 else "")
         found.append(f"{incident.table} has not been seen to be mended: {listed}.")
     return found
 
@@ -64,13 +64,13 @@ def obstacles(incident: Incident) -> list[str]:
 def restates_anyway(incident: Incident, name: str) -> str | None:
     """A warning for an owner who declines, if something will change the figures all the same."""
     asset = incident.lineage.get(name, AssetFacts())
-    copies = [copy for copy in incident.copies if copy.asset == name and copy.holds_drift]
+    copies = [affected for affected in incident.affected_partitions if affected.asset == name and affected.is_affected]
     if not copies or asset.kind in ("snapshot", "external"):
         return None
     if asset.kind == "live":
         return f"{name} shows what its parents hold, so it changes as soon as they are mended."
     by = f", by {asset.rebuilt_by}," if asset.rebuilt_by else ""
-    if any(copy.partition is None for copy in copies):
+    if any(affected.partition is None for affected in copies):
         if asset.kind == "incremental":
             return (
                 f"The next build of {name}{by} will restate any of those rows that it loads again."
@@ -84,41 +84,41 @@ def restates_anyway(incident: Incident, name: str) -> str | None:
     return None
 
 
-def _by_itself(incident: Incident, copy: AffectedPartition) -> PlanItem:
-    name, kind = copy.asset, incident.lineage[copy.asset].kind
-    if copy.is_live:
-        return PlanItem(copy, "rebuild")  # in effect, with its parents
+def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
+    name, kind = affected.asset, incident.lineage[affected.asset].kind
+    if affected.is_live:
+        return PlanItem(affected, "rebuild")  # in effect, with its parents
     if incident.is_answered("no_restate", name):
-        return PlanItem(copy, "declined", "its owner declined", restates_anyway(incident, name))
+        return PlanItem(affected, "declined", "its owner declined", restates_anyway(incident, name))
     if kind == "external":
-        return PlanItem(copy, "elsewhere", "Dagster does not build it")
+        return PlanItem(affected, "elsewhere", "Dagster does not build it")
     if kind == "snapshot":
-        return PlanItem(copy, "snapshot", "a snapshot cannot be rebuilt; mend its rows by hand")
-    if kind == "incremental" and copy.partition is None:
-        if copy.is_refreshed:
+        return PlanItem(affected, "snapshot", "a snapshot cannot be rebuilt; mend its rows by hand")
+    if kind == "incremental" and affected.partition is None:
+        if affected.is_refreshed:
             reason = "it has had a full refresh, but its profile has not shown it mended"
-            return PlanItem(copy, "full_refresh", reason)
-        return PlanItem(copy, "full_refresh", "it is incremental, and needs a full refresh")
-    is_owed = any(owed.report == name for owed in incident.owed)
-    if name in incident.reports and (is_owed or not incident.is_answered("restate", name)):
+            return PlanItem(affected, "full_refresh", reason)
+        return PlanItem(affected, "full_refresh", "it is incremental, and needs a full refresh")
+    is_pending = any(pending.report == name for pending in incident.pending_reviews)
+    if name in incident.reports and (is_pending or not incident.is_answered("restate", name)):
         return PlanItem(
-            copy, "unanswered", f"{incident.reports[name]} has not chosen to restate it"
+            affected, "unanswered", f"{incident.reports[name]} has not chosen to restate it"
         )
-    return PlanItem(copy, "rebuild")
+    return PlanItem(affected, "rebuild")
 
 
 def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> PlanItem:
     """The item, blocked if it reads a parent that stays affected."""
-    copy, asset = item.copy, incident.lineage[item.copy.asset]
+    affected, asset = item.affected, incident.lineage[item.affected.asset]
     for other in earlier:
-        is_read = other.copy.asset in asset.parents and (
-            copy.partition is None
+        is_read = other.affected.asset in asset.parents and (
+            affected.partition is None
             or asset.reads_other_periods
-            or any(a.overlaps(b) for a in copy.windows for b in other.copy.windows)
+            or any(a.overlaps(b) for a in affected.windows for b in other.affected.windows)
         )
         if is_read and other.action != "rebuild":
             return PlanItem(
-                copy, "blocked", f"it reads {other.copy.asset}, which still holds the drift"
+                affected, "blocked", f"it reads {other.affected.asset}, which still holds the drift"
             )
     return item
 
@@ -126,11 +126,11 @@ def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> Plan
 def _built_with_others(
     incident: Incident, items: list[PlanItem]
 ) -> dict[tuple[str, str | None], PlanItem]:
-    due = {(i.copy.asset, i.copy.partition): i.copy for i in items if i.action == "rebuild"}
+    due = {(i.affected.asset, i.affected.partition): i.affected for i in items if i.action == "rebuild"}
     stuck = {}
-    for (name, partition), copy in due.items():
+    for (name, partition), affected in due.items():
         others = [o for o in incident.lineage[name].built_with if (o, partition) not in due]
-        if others and not copy.is_live:
+        if others and not affected.is_live:
             reason = f"its step would also rebuild {', '.join(others[:3])}; rebuild it by hand"
-            stuck[name, partition] = PlanItem(copy, "blocked", reason)
+            stuck[name, partition] = PlanItem(affected, "blocked", reason)
     return stuck

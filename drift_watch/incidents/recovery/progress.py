@@ -92,13 +92,13 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
         if left and incident.restatement and incident.is_restating:
             which = named(left[0].asset, left[0].partition)
             why = (
-                f"{which} was not mended: {problem or 'its run did not rebuild it from sound data'}"
+                f"{which} was not mended: {problem or 'its run did not rebuild it from healthy data'}"
             )
             update = {"state": "stopped", "problem": why}
             IncidentLifecycle(tx).apply(incident, incident.restatement.model_copy(update=update))
 
 
-def needless(tx: Transaction, project: Project) -> list[Task]:
+def obsolete_rebuilds(tx: Transaction, project: Project) -> list[Task]:
     """The tasks of held builds that have since been made, or whose asset was removed."""
     held = [t for t in tasks.find(tx, "rebuild") if not t.incident and t.state != "launched"]
     return [
@@ -112,24 +112,24 @@ def needless(tx: Transaction, project: Project) -> list[Task]:
 def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
     """The builds that were skipped, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
-    turned_away = [
+    skipped = [
         t for t in waiting if t.asset in graph and not t.incident and project.is_built_here(t.asset)
     ]
-    windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in turned_away}
+    windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in skipped}
     held = [
-        t for t in turned_away if t.state != "queued" or why_held(tx, project, t.asset, windows[t])
+        t for t in skipped if t.state != "queued" or why_held(tx, project, t.asset, windows[t])
     ]
     for task in list(held):
         step = project.tables[task.asset].built_with
         behind = {*step, *graph.descendants(task.asset, *step)}
-        held += (t for t in turned_away if t.asset in behind and windows[t].overlaps(windows[task]))
-    free = set(turned_away) - set(held)
+        held += (t for t in skipped if t.asset in behind and windows[t].overlaps(windows[task]))
+    free = set(skipped) - set(held)
     rank = {name: n for n, name in enumerate(graph.upstream_first(task.asset for task in free))}
     return sorted(free, key=lambda t: (rank[t.asset], windows[t].start, t.partition or ""))
 
 
 def _due(incident: Incident) -> list[Task]:
-    return [incident.task("rebuild", i.copy) for i in plan(incident) if i.action == "rebuild"]
+    return [incident.task("rebuild", i.affected) for i in plan(incident) if i.action == "rebuild"]
 
 
 def _since_resuming(incident: Incident) -> list[Recheck]:

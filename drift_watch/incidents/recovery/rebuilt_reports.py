@@ -77,11 +77,11 @@ def _compare(tx: Transaction, latest: Published, period: Period, settled_at: dat
     fresh = [build for build in builds if not known or build.at > known.read_at]
     earlier = builds[: len(builds) - len(fresh)]
     # The first build after its period ends completes it, whenever that runs.
-    was_whole = bool(known and known.fingerprint.rows) and (
+    was_complete = bool(known and known.fingerprint.rows) and (
         earlier[-1].at >= period.end if earlier else bool(known and known.read_at >= period.end)
     )
     is_in_doubt = bool(known and known.is_in_doubt)
-    if known and was_whole and fresh and fresh[-1].at >= settled_at:
+    if known and was_complete and fresh and fresh[-1].at >= settled_at:
         # What came inside the lateness window may have had to wait for the next period's build.
         is_catching_up = (
             bool(earlier)
@@ -102,7 +102,7 @@ def _compare(tx: Transaction, latest: Published, period: Period, settled_at: dat
                 ),
             )
         is_in_doubt |= has_changed is None
-    elif not was_whole and (again := [b for b in fresh if b.at >= period.end][1:]):
+    elif not was_complete and (again := [b for b in fresh if b.at >= period.end][1:]):
         is_in_doubt |= again[-1].at >= settled_at
     PUBLISHED.put(tx, latest.model_copy(update={"is_in_doubt": is_in_doubt}))
 

@@ -12,7 +12,7 @@ from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import TABLE_STATES, observations_before
+from drift_watch.monitoring.records import TABLE_STATES, profiles_before
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Badge:
     incidents: tuple[Incident, ...] = ()
 
 
-PATIENCE = timedelta(hours=1)  # a profile or triage that waits longer is reported as not checked
+PENDING_LIMIT = timedelta(hours=1)  # a profile or triage that waits longer is reported as not checked
 _PENDING = Badge("pending")
 
 
@@ -117,19 +117,19 @@ class Badges:
             retry = "Once that is mended, launch drift_watch_profile or wait for the schedule."
             return Badge("not_checked", f"Not checked: {problem}\n{retry}")
         since = self._waiting_since.get(table)
-        if since and now() - since > PATIENCE:
+        if since and now() - since > PENDING_LIMIT:
             text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. The sensor's ticks say why."
             return Badge("not_checked", text)
         if since or table not in self._known:
             return _PENDING
-        latest = observations_before(self.tx, table, Period.snapshot(now()), 1)
+        latest = profiles_before(self.tx, table, Period.snapshot(now()), 1)
         if not latest:
             return Badge("not_checked", "Not checked: it has no rows yet.")
         profile = latest[0]
-        evaluation = profile.judgement or profile.glance
+        evaluation = profile.evaluation or profile.glance
         if evaluation is None or evaluation.status == "learning":
             return Badge("not_checked", "Learning: too little history to judge by yet.")
-        if evaluation.findings and profile.judgement is None:
+        if evaluation.findings and profile.evaluation is None:
             text = f"Not checked: {profile.period.key} is unusual, but history opens no incident."
             return Badge("not_checked", text)
         if evaluation.findings:

@@ -56,9 +56,9 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
             r.model_dump(mode="json", exclude={"windows", "built_at"}) for r in incident.rechecks
         ],
         "published": list(dict.fromkeys(p.report for p in published if p.published != "unknown")),
-        "owed": [pending.model_dump() for pending in incident.owed],
+        "owed": [pending.model_dump() for pending in incident.pending_reviews],
         "reviews": [review.model_dump(mode="json") for review in incident.reviews],
-        "handlings": [action.model_dump(mode="json") for action in incident.handlings],
+        "handlings": [action.model_dump(mode="json") for action in incident.operator_actions],
         "holding": incident.holding,
         "cause": cause_json(incident.cause),
         "impact": _impact(incident.impact),

@@ -11,7 +11,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.monitoring.observe import SNAPSHOTS_IN_BASELINE
 from drift_watch.monitoring.project import baseline_of
-from drift_watch.monitoring.records import SITES, observations_before
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, profiles_before
 
 
 def prune(
@@ -32,9 +32,9 @@ def prune(
     removed["builds"] = _remove(tx, tables.builds, tables.builds.c.at < cutoff.timestamp())
     # So that what was pruned is not taken for overdue or late.
     for kind, field in (("profiles", "pruned_before"), ("builds", "builds_pruned_before")):
-        if removed[kind] and (state := SITES.get(tx)):
+        if removed[kind] and (state := DEPLOYMENT_STATES.get(tx)):
             before = max(cutoff, getattr(state, field) or cutoff)
-            SITES.put(tx, state.model_copy(update={field: before}))
+            DEPLOYMENT_STATES.put(tx, state.model_copy(update={field: before}))
     newer = tables.compiled.alias()
     is_replaced = select(newer.c.at).where(
         (newer.c.deployment == compiled.deployment) & (newer.c.asset == compiled.asset),
@@ -47,10 +47,10 @@ def prune(
 def _baseline_start(
     tx: Transaction, asset: str, periods: list[Period], history: timedelta
 ) -> datetime:
-    [latest] = observations_before(tx, asset, Period.snapshot(ALL_TIME.end), 1)
+    [latest] = profiles_before(tx, asset, Period.snapshot(ALL_TIME.end), 1)
     first = min([latest.period, *periods], key=lambda period: period.start)
     if first.is_snapshot:
-        earlier = observations_before(tx, asset, first, SNAPSHOTS_IN_BASELINE)
+        earlier = profiles_before(tx, asset, first, SNAPSHOTS_IN_BASELINE)
         return earlier[0].period.start if earlier else first.start
     return baseline_of(first, history).start
 

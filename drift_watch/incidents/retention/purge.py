@@ -28,7 +28,7 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
     with project.store.read() as tx:
         states = {state.asset: state for state in records.TABLE_STATES.find(tx)}
         basis = _basis(project, states)
-        if records.site_of(tx).purged.get(location) == basis:
+        if records.deployment_state(tx).purged.get(location) == basis:
             return []
         names, is_alone = _tables_with_records(tx), len(LOCATIONS.find(tx)) < 2
     # With other code locations, an unknown table may be theirs, and have markings of its own.
@@ -42,8 +42,8 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
     if names:
         project.store.erase_deleted()
     with project.store.write() as tx:
-        site = records.site_of(tx)
-        records.SITES.put(tx, site.model_copy(update={"purged": site.purged | {location: basis}}))
+        site = records.deployment_state(tx)
+        records.DEPLOYMENT_STATES.put(tx, site.model_copy(update={"purged": site.purged | {location: basis}}))
     return changed
 
 
@@ -104,7 +104,7 @@ def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[
     """A table's latest profiles, and one made up of the values in its batches and rollouts."""
     column = tables.profiles.c
     ours = (column.asset == asset) & (column.deployment == tx.deployment)
-    results = records.OBSERVATIONS.find(tx, ours, order_by=column.start.desc(), limit=most)
+    results = records.PROFILES.find(tx, ours, order_by=column.start.desc(), limit=most)
     yield from (result.profile for result in results)
     seen: dict[str, dict[str, int]] = {}
     for batch in batches.find(tx, asset=asset):

@@ -13,7 +13,7 @@ from drift_watch.incidents.records import DECISIONS, WALKS
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
 from drift_watch.incidents.retention.scrubber import Scrubber
 from drift_watch.monitoring.metrics.daily import FIGURES, MetricKey, metrics_of
-from drift_watch.monitoring.records import OBSERVATIONS
+from drift_watch.monitoring.records import PROFILES
 from drift_watch.warehouse.privacy.policy import Privacy, rounded
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 
@@ -93,7 +93,7 @@ def _purge_fingerprints(tx: Transaction, asset: str) -> None:
 
 def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     """Of each column, delete the metrics that some profile of it lacks, or round them alike."""
-    profiled = OBSERVATIONS.find(tx, tables.profiles.c.asset == scrubber.asset)
+    profiled = PROFILES.find(tx, tables.profiles.c.asset == scrubber.asset)
     each_has = [metrics_of([result.profile]) for result in profiled]
     history, column = tables.metric_history, tables.metric_history.c
     ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)

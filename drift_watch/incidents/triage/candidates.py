@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, now
 from drift_watch.incidents.analysis.cause.origin import suspects
-from drift_watch.incidents.analysis.repairs import proposed
+from drift_watch.incidents.analysis.repairs import evident_repair
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.cache import Cache
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
-from drift_watch.monitoring.detection.detect import compare, judge
-from drift_watch.monitoring.observe import ProfileTarget, earlier_runs, keep, observe
+from drift_watch.monitoring.detection.detect import compare, evaluate
+from drift_watch.monitoring.observe import ProfileTarget, earlier_results, store_results, observe
 from drift_watch.monitoring.profiling import note_columns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import (
-    OBSERVATIONS,
+    PROFILES,
     ProfileResult,
-    observations_between,
+    profiles_between,
     stored_columns,
 )
 from drift_watch.monitoring.upstream import Readings
@@ -41,26 +41,26 @@ def from_upstream(
     ):
         if own == [None]:  # more or fewer rows do not change a unit, a spelling or a type
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
-        if accounted and found.judgement and not project.is_watched(found.asset):
-            findings = [finding for finding in found.judgement.findings if finding.column in own]
+        if accounted and found.evaluation and not project.is_watched(found.asset):
+            findings = [finding for finding in found.evaluation.findings if finding.column in own]
             with project.store.read() as tx:
-                earlier = earlier_runs(tx, project, found)
+                earlier = earlier_results(tx, project, found)
             yield DriftCandidate(found, findings, earlier), accounted
 
 
-def sighting_of(nomination: DriftCandidate, column: str | None) -> DriftOccurrence:
+def occurrence_of(candidate: DriftCandidate, column: str | None) -> DriftOccurrence:
     """One column's drift, as an incident records it."""
-    run, fixed = nomination.run, nomination.fixed_run(column)
-    repair = proposed(nomination, column)
+    run, fixed = candidate.run, candidate.fixed_run(column)
+    repair = evident_repair(candidate, column)
     return DriftOccurrence(
         asset=run.asset,
         period=run.period,
-        findings=tuple(nomination.findings_on(column)),
+        findings=tuple(candidate.findings_on(column)),
         since=run.since,
         read_at=run.read_at,
         compared_with=fixed.period.key if fixed else None,
-        moved=nomination.moves_in(column),
-        shares=nomination.shares_in(column),
+        moved=candidate.moves_in(column),
+        shares=candidate.shares_in(column),
         repairs=(repair,) if repair else (),
         rows_so_far=None if run.complete else run.profile.rows,
     )
@@ -80,7 +80,7 @@ def from_named_runs(
     first = _named_run(project, source, table, before) if before else None
     note_columns(project, source, table)
     with project.store.read() as tx:
-        earlier = earlier_runs(tx, project, first or later)
+        earlier = earlier_results(tx, project, first or later)
     if first:
         return [
             DriftCandidate(
@@ -89,18 +89,18 @@ def from_named_runs(
         ]
     return [
         DriftCandidate(
-            later, (later.judgement or judge(later, earlier, table.tuning)).findings, earlier
+            later, (later.evaluation or evaluate(later, earlier, table.tuning)).findings, earlier
         )
     ]
 
 
 def _named_run(project: Project, source: ProfileSource, table: Table, key: str) -> ProfileResult:
     with project.store.read() as tx:
-        if stored := OBSERVATIONS.get(tx, asset=table.name, period=key):
+        if stored := PROFILES.get(tx, asset=table.name, period=key):
             return stored
         period = table.calendar.named(key) if table.calendar else None
         if period is None or period.start > now():
-            known = observations_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
+            known = profiles_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
             raise DriftWatchError(
                 f"{table.name}: {unknown('run', key, (o.period.key for o in known))}"
             )
@@ -109,5 +109,5 @@ def _named_run(project: Project, source: ProfileSource, table: Table, key: str) 
     if not fresh or fresh[-1].period.key != key:
         raise DriftWatchError(f"{table.name} has no rows in or before {key}.")
     with project.store.write() as tx:
-        keep(tx, table, fresh)
+        store_results(tx, table, fresh)
     return fresh[-1]

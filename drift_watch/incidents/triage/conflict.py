@@ -1,35 +1,35 @@
 """Decision 3: whether a column's meaning has changed under an unchanged schema."""
 
 from drift_watch.incidents.decisions.inputs import ConflictInput, WideConflictInput
-from drift_watch.incidents.decisions.rules import outcome_of
+from drift_watch.incidents.decisions.rules import check_claims
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Conflict
 from drift_watch.incidents.triage.scope import DriftCandidate, summary
-from drift_watch.monitoring.meaning.check import baseline_of, sound_runs, step_from
+from drift_watch.monitoring.meaning.check import claim_baseline, healthy_periods, step_from
 
 
 def decide_conflict(
-    tree: Tree, nomination: DriftCandidate, column: str, meaning: str | None
+    tree: Tree, candidate: DriftCandidate, column: str, meaning: str | None
 ) -> tuple[Conflict, list[DecisionRecord]]:
     """Compare a column with its documentation, and return the result and the decisions."""
-    run = nomination.run
-    earlier = sound_runs([nomination.before] if nomination.before else nomination.earlier, column)
+    run = candidate.run
+    earlier = healthy_periods([candidate.before] if candidate.before else candidate.earlier, column)
     if not (meaning and earlier and column in run.profile.columns):
         return Conflict(column=column, result="not_checked", meaning=meaning), []
-    baseline = baseline_of(meaning, column, earlier)
+    baseline = claim_baseline(meaning, column, earlier)
     question = ConflictInput(
         meaning=meaning,
         not_kept=baseline.not_kept,
         current=summary(run, column),
         step=step_from(earlier, run, column),
     )
-    usual = summary(nomination.compared_with(column), column)
+    usual = summary(candidate.compared_with(column), column)
     records = tree.decide(
         f"{run.asset}.{column}",
         question,
         lambda: WideConflictInput(**dict(question), baseline=usual),
     )
-    outcome, last = outcome_of(question), records[-1]
+    outcome, last = check_claims(question), records[-1]
     conflict = Conflict(
         column=column,
         result="unresolved" if last.action == "unresolved" else "accepted",

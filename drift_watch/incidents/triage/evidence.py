@@ -57,12 +57,12 @@ class EvidenceSource(Protocol):
 class AnalyzerEvidence:
     def __init__(
         self,
-        worker: ColumnAnalyzer,
+        analyzer: ColumnAnalyzer,
         reader: CodeReader | None = None,
         is_personal: Callable[[str, str], bool] = lambda _model, _name: False,
     ) -> None:
         """Literals that a model compares with a personal column are masked in all that it gives."""
-        self._worker = worker
+        self._analyzer = analyzer
         self._reader = reader
         self._is_personal = is_personal
         self._masked: dict[str, Code] = {}
@@ -70,16 +70,16 @@ class AnalyzerEvidence:
 
     def find(self, model: str, drifting: Input) -> UsageEvidence:
         with self._parsing:
-            reading = self._worker.read(model, drifting)
+            reading = self._analyzer.read(model, drifting)
         if isinstance(reading, Unreadable):
-            lead = UsageEvidence(
+            evidence = UsageEvidence(
                 model=model,
                 drifting=drifting,
                 reach=EVERYTHING,
                 unreadable=reading.reason,
                 code=reading.code,
             )
-            return lead.model_copy(update=self._read_by_model(model, drifting))
+            return evidence.model_copy(update=self._read_by_model(model, drifting))
         code, shown = reading.code, partial(self._shown, model, reading.code)
         return UsageEvidence(
             model=model,
@@ -95,7 +95,7 @@ class AnalyzerEvidence:
         )
 
     def source(self, model: str, quote: Quote) -> str:
-        code = self._worker.code_of(model)
+        code = self._analyzer.code_of(model)
         assert code, "it has been quoted"
         lines = self._masked_code(model, code).text.split("\n")
         return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
@@ -118,7 +118,7 @@ class AnalyzerEvidence:
         return quote.model_copy(update={"text": text})
 
     def _read_by_model(self, model: str, drifting: Input) -> dict[str, object]:
-        code, reader = self._worker.code_of(model), self._reader
+        code, reader = self._analyzer.code_of(model), self._reader
         if not (reader and isinstance(code, Sql | Python)):
             return {}
         numbers, code = code.own_lines(), self._masked_code(model, code)

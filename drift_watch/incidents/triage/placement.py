@@ -7,7 +7,7 @@ from drift_watch.core.state.store import Store
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.detection.finding import Finding
-from drift_watch.monitoring.records import ProfileResult, observations_between
+from drift_watch.monitoring.records import ProfileResult, profiles_between
 
 
 def accounts_for(
@@ -17,12 +17,12 @@ def accounts_for(
     asset, period, column = run.asset, run.period, findings[0].column
     if asset == incident.table:
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
-        return any(_continues(store, sighting, period, findings) for sighting in nearest_first[:3])
+        return any(_continues(store, occurrence, period, findings) for occurrence in nearest_first[:3])
     model = incident.trace.verdicts.get(asset)
     if model is None or not model.reach.includes(column):
         return False
-    drifted = [s.period.rows_window for s in incident.origin if not s.mended_at]
-    drifted += [w for c in incident.copies if c.asset == asset and c.holds_drift for w in c.windows]
+    drifted = [s.period.rows_window for s in incident.origin if not s.fixed_at]
+    drifted += [w for c in incident.affected_partitions if c.asset == asset and c.is_affected for w in c.windows]
     return any(window.overlaps(period.rows_window) for window in drifted)
 
 
@@ -51,29 +51,29 @@ def follows_from(incident: Incident, other: Incident) -> bool:
 
 
 def _continues(
-    store: Store, sighting: DriftOccurrence, period: Period, findings: Sequence[Finding]
+    store: Store, occurrence: DriftOccurrence, period: Period, findings: Sequence[Finding]
 ) -> bool:
     """Whether the findings are the same drift as an earlier occurrence."""
-    if sighting.period.key == period.key:
-        return findings[0].column in sighting.columns
-    alike = [new for new in findings if any(map(new.is_same_drift, sighting.findings))]
-    values = {old.value for old in sighting.findings if old.metric == "new_values" and old.value}
+    if occurrence.period.key == period.key:
+        return findings[0].column in occurrence.columns
+    alike = [new for new in findings if any(map(new.is_same_drift, occurrence.findings))]
+    values = {old.value for old in occurrence.findings if old.metric == "new_values" and old.value}
     if any(finding.metric == "schema" or finding.value in values for finding in alike):
         return True  # too particular to be a coincidence, however far apart
-    return bool(alike) and not _was_sound_between(store, sighting, period, findings[0].column)
+    return bool(alike) and not _was_healthy_between(store, occurrence, period, findings[0].column)
 
 
-def _was_sound_between(
-    store: Store, sighting: DriftOccurrence, period: Period, column: str | None
+def _was_healthy_between(
+    store: Store, occurrence: DriftOccurrence, period: Period, column: str | None
 ) -> bool:
     """Whether a period between the two has been read since, and was healthy."""
-    first, last = sorted((sighting.period.start, period.start))
+    first, last = sorted((occurrence.period.start, period.start))
     with store.read() as tx:
-        between = observations_between(tx, sighting.asset, first, last)
+        between = profiles_between(tx, occurrence.asset, first, last)
     return any(
         run.period.start > first
         and run.profile.rows
-        and run.read_at >= sighting.read_at
+        and run.read_at >= occurrence.read_at
         and column not in run.set_aside
         for run in between
     )

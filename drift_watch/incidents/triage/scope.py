@@ -43,8 +43,8 @@ class DriftCandidate:
         return {column: moves} if moves else {}
 
     def baseline(self, column: str) -> BaselineProfiles:
-        sound = (run for run in self.earlier if column not in run.set_aside and run.profile.rows)
-        found = ((run, run.profile.columns.get(column)) for run in sound)
+        healthy = (run for run in self.earlier if column not in run.set_aside and run.profile.rows)
+        found = ((run, run.profile.columns.get(column)) for run in healthy)
         return [(run, profile) for run, profile in found if profile][-_BASELINE_RUNS:]
 
     def shares_in(self, column: str | None) -> dict[str, tuple[Share, ...]]:
@@ -84,12 +84,12 @@ def summary(run: PeriodProfile, column: str | None) -> PeriodSummary:
 
 
 def decide_scope(
-    tree: Tree, nomination: DriftCandidate, column: str | None, table: Table
+    tree: Tree, candidate: DriftCandidate, column: str | None, table: Table
 ) -> list[DecisionRecord]:
     """Put one column to Scope, and return its decisions."""
-    run, findings, country = nomination.run, nomination.findings_on(column), table.tuning.country
+    run, findings, country = candidate.run, candidate.findings_on(column), table.tuning.country
     covering = [pattern for pattern in table.patterns if pattern.covers(run.period, country)]
-    by_finding = [[p for p in covering if p.speaks_of(column, f.metric)] for f in findings]
+    by_finding = [[p for p in covering if p.applies_to(column, f.metric)] for f in findings]
     # A pattern for the mean must not excuse new values in the same column.
     documented = [p for found in by_finding for p in found] if all(by_finding) else []
 
@@ -97,17 +97,17 @@ def decide_scope(
         return bool(documented) and all(p.covers(other.period, country) for p in documented)
 
     question = ScopeInput(
-        before=summary(nomination.compared_with(column, apart_from=is_under_them), column),
+        before=summary(candidate.compared_with(column, apart_from=is_under_them), column),
         after=summary(run, column),
         patterns=tuple(documented),
     )
 
     def widen() -> WideScopeInput:
-        if nomination.before is None:
+        if candidate.before is None:
             return WideScopeInput(**dict(question), history=tuple(findings))
         moved = {finding.metric for finding in findings}
         history = [
-            m for m in measure(run, nomination.earlier, column, table.tuning) if m.metric in moved
+            m for m in measure(run, candidate.earlier, column, table.tuning) if m.metric in moved
         ]
         is_whole = {m.metric for m in history} == moved or any(m.is_unusual for m in history)
         return WideScopeInput(**dict(question), history=tuple(history) if is_whole else ())

@@ -15,7 +15,7 @@ from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Conflict, DriftOccurrence, Trace
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle, TriageFailed
-from drift_watch.incidents.triage.candidates import from_upstream, sighting_of
+from drift_watch.incidents.triage.candidates import from_upstream, occurrence_of
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.description import describe_drift
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
@@ -23,13 +23,13 @@ from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer
-from drift_watch.monitoring.compiled_sql import Versions, as_built, versions_to_judge
-from drift_watch.monitoring.observe import earlier_runs
+from drift_watch.monitoring.compiled_sql import Versions, as_built, versions_to_evaluate
+from drift_watch.monitoring.observe import earlier_results
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import (
     ProfileResult,
-    keep_cache,
+    save_cache,
     load_cache,
     mark_explained,
     stored_columns,
@@ -41,8 +41,8 @@ class Case:
     """What this triage has for one incident, which may be new."""
 
     incident: Incident
-    sightings: list[DriftOccurrence] = field(default_factory=list)
-    nominations: dict[str | None, DriftCandidate] = field(default_factory=dict)  # first, by column
+    occurrences: list[DriftOccurrence] = field(default_factory=list)
+    candidates: dict[str | None, DriftCandidate] = field(default_factory=dict)  # first, by column
     decisions: list[DecisionRecord] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     walk: Walk | None = None
@@ -56,12 +56,12 @@ class Triage:
         self,
         project: Project,
         tree: Tree,
-        nominations: Sequence[DriftCandidate],
+        candidates: Sequence[DriftCandidate],
         requests: Sequence[tasks.Task] = (),
     ) -> None:
         self._project = project
         self.tree = tree
-        self._nominations = sorted(nominations, key=lambda n: n.run.period.start)
+        self._candidates = sorted(candidates, key=lambda n: n.run.period.start)
         self._requests = requests
         self._scoped: list[DecisionRecord] = []
         self._skipped: list[tuple[DriftCandidate, str | None, list[DecisionRecord]]] = []
@@ -78,15 +78,15 @@ class Triage:
         """The triage that queued tasks ask for. Drift that has since been fixed is still traced."""
         runs = [ProfileResult.model_validate_json(r.evidence) for r in requests if r.evidence]
         candidates = [
-            DriftCandidate(run, run.judgement.findings, earlier_runs(tx, project, run))
+            DriftCandidate(run, run.evaluation.findings, earlier_results(tx, project, run))
             for run in runs
-            if run.judgement and run.judgement.findings
+            if run.evaluation and run.evaluation.findings
         ]
         return cls(project, tree, candidates, requests)
 
     @property
     def cases(self) -> list[Case]:
-        return [case for case in self._cases if case.sightings or case.walk]
+        return [case for case in self._cases if case.occurrences or case.walk]
 
     @property
     def has_next_round(self) -> bool:
@@ -94,10 +94,10 @@ class Triage:
 
     def scope(self) -> list[DecisionRecord]:
         """Decision 1: accept or skip each drifted column, and assign it to an incident."""
-        for nomination in list(self._nominations):
-            accepted = self._decide_scope(nomination)
-            causes = self._causes_upstream(nomination, list(accepted))
-            for column, case in self._place(nomination, list(accepted), causes).items():
+        for candidate in list(self._candidates):
+            accepted = self._decide_scope(candidate)
+            causes = self._causes_upstream(candidate, list(accepted))
+            for column, case in self._place(candidate, list(accepted), causes).items():
                 case.decisions += accepted[column]
         self._start_walks()
         return self._scoped
@@ -132,10 +132,10 @@ class Triage:
             origin = self._project.graph[case.incident.table]
             decided = {conflict.column for conflict in case.incident.conflicts}
             due = [
-                (nomination, column, origin.meaning_of(column))
-                for column, nomination in case.nominations.items()
+                (candidate, column, origin.meaning_of(column))
+                for column, candidate in case.candidates.items()
                 if column is not None and column not in decided
-                if nomination.run.asset == origin.name
+                if candidate.run.asset == origin.name
             ]
             for conflict, decisions in self.tree.each(
                 lambda q: decide_conflict(self.tree, *q), due
@@ -153,8 +153,8 @@ class Triage:
                 raise DriftWatchError(
                     "Another triage opened an incident meanwhile. Run this again."
                 )
-            for nomination, column, decisions in self._skipped:
-                run = nomination.run
+            for candidate, column, decisions in self._skipped:
+                run = candidate.run
                 mark_explained(tx, run, column)
                 annotate_explained(tx, run, column)
                 records.add_decisions(
@@ -165,103 +165,103 @@ class Triage:
                     partition=run.period.key,
                     column=column,
                 )
-            keep_cache(tx, self._cache)
+            save_cache(tx, self._cache)
             return [self._store(tx, case) for case in self.cases]
 
     def give_up(self, tx: Transaction, error: str) -> None:
         """Store its incidents as failed, with everything downstream assumed to be exposed."""
-        for nomination in self._nominations:
-            self._place(nomination, nomination.columns)
+        for candidate in self._candidates:
+            self._place(candidate, candidate.columns)
         lacks_walk = {0, *(request.incident for request in self._requests)}
         for case in self._cases:
             failure = [TriageFailed(error)] if case.incident.id in lacks_walk else []
-            if case.sightings:
+            if case.occurrences:
                 self._store(tx, case, *failure)
             elif failure:
                 incident = records.load(tx, case.incident.id)
                 IncidentLifecycle(tx, self._project).apply(incident, *failure)
         tasks.finish(tx, self._requests)
 
-    def _decide_scope(self, nomination: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
+    def _decide_scope(self, candidate: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
         """The columns that Scope accepts, each with its decisions."""
-        table, accepted = self._project.tables[nomination.run.asset], {}
-        columns = nomination.columns
-        answers = self.tree.each(lambda c: decide_scope(self.tree, nomination, c, table), columns)
+        table, accepted = self._project.tables[candidate.run.asset], {}
+        columns = candidate.columns
+        answers = self.tree.each(lambda c: decide_scope(self.tree, candidate, c, table), columns)
         for column, decisions in zip(columns, answers, strict=True):
             self._scoped += decisions
             if decisions[-1].action == "skip":
-                self._skipped.append((nomination, column, decisions))
+                self._skipped.append((candidate, column, decisions))
             else:
                 accepted[column] = decisions
         return accepted
 
     def _causes_upstream(
-        self, nomination: DriftCandidate, columns: Sequence[str | None]
+        self, candidate: DriftCandidate, columns: Sequence[str | None]
     ) -> dict[str | None, Case]:
         """The cases of unwatched tables upstream whose drift accounts for some of the columns."""
-        unplaced = [column for column in columns if not self._case_for(nomination, column)]
+        unplaced = [column for column in columns if not self._case_for(candidate, column)]
         causes: dict[str | None, Case] = {}
-        for upstream, accounted in from_upstream(self._project, nomination, unplaced, self._cache):
-            self._nominations.append(upstream)
+        for upstream, accounted in from_upstream(self._project, candidate, unplaced, self._cache):
+            self._candidates.append(upstream)
             accepted = self._decide_scope(upstream)
             for column, case in self._place(upstream, list(accepted)).items():
                 case.decisions += accepted[column]
                 causes = dict.fromkeys(accounted, case) | causes
         return causes
 
-    def _case_for(self, nomination: DriftCandidate, column: str | None) -> Case | None:
-        store, findings = self._project.store, nomination.findings_on(column)
-        able = (c for c in self._cases if accounts_for(store, c.incident, nomination.run, findings))
+    def _case_for(self, candidate: DriftCandidate, column: str | None) -> Case | None:
+        store, findings = self._project.store, candidate.findings_on(column)
+        able = (c for c in self._cases if accounts_for(store, c.incident, candidate.run, findings))
         return next(able, None)
 
     def _place(
         self,
-        nomination: DriftCandidate,
+        candidate: DriftCandidate,
         columns: Sequence[str | None],
         causes: Mapping[str | None, Case] | None = None,
     ) -> dict[str | None, Case]:
         """Give each column to an incident that accounts for it; the rest open one together."""
-        run = nomination.run
+        run = candidate.run
         owner = self._project.tables[run.asset].owner or self._project.platform_owner
         own = Case(Incident(table=run.asset, platform_owner=owner))
         placed = {}
         for column in columns:
-            case = (causes or {}).get(column) or self._case_for(nomination, column) or own
-            placed[column], sighting = case, sighting_of(nomination, column)
-            case.incident.add_occurrence(sighting)
-            case.sightings.append(sighting)
-            case.nominations.setdefault(column, nomination)
-        if own.sightings:
+            case = (causes or {}).get(column) or self._case_for(candidate, column) or own
+            placed[column], occurrence = case, occurrence_of(candidate, column)
+            case.incident.add_occurrence(occurrence)
+            case.occurrences.append(occurrence)
+            case.candidates.setdefault(column, candidate)
+        if own.occurrences:
             self._cases.append(own)
         return placed
 
     def _start_walks(self) -> None:
-        for nomination in self._nominations:
+        for candidate in self._candidates:
             # A column that has just been dropped is still named by the models that read it.
-            runs = (*nomination.earlier[-1:], nomination.run)
+            runs = (*candidate.earlier[-1:], candidate.run)
             names = [name for run in runs for name in run.profile.columns]
-            names += [column for column in nomination.columns if column is not None]
-            known = self._columns.get(nomination.run.asset, ())
-            self._columns[nomination.run.asset] = tuple(dict.fromkeys((*known, *names)))
+            names += [column for column in candidate.columns if column is not None]
+            known = self._columns.get(candidate.run.asset, ())
+            self._columns[candidate.run.asset] = tuple(dict.fromkeys((*known, *names)))
         project = self._project
         asked_again = {request.incident for request in self._requests}
         for case in self._cases:
             incident = case.incident
             # A later period may have drifted in more ways than the walk allowed for.
             is_wider = incident.reach | incident.trace.reach != incident.trace.reach
-            is_new = bool(case.sightings) and (not incident.id or incident.failure or is_wider)
+            is_new = bool(case.occurrences) and (not incident.id or incident.failure or is_wider)
             if not (is_new or incident.id in asked_again):
                 continue
-            since = min(sighting.since for sighting in incident.origin)
-            judged = {} if is_new else incident.trace.sql_versions
+            since = min(occurrence.since for occurrence in incident.origin)
+            evaluated = {} if is_new else incident.trace.sql_versions
             with project.store.read() as tx:
-                case.sql_versions = versions_to_judge(tx, project.graph, since, judged)
+                case.sql_versions = versions_to_evaluate(tx, project.graph, since, evaluated)
                 graph = as_built(tx, project.graph, case.sql_versions)
-            worker, tree = ColumnAnalyzer(graph, self._columns, self._cache), self.tree
-            is_personal = PersonalColumns(project, worker).is_personal_in
-            leads = AnalyzerEvidence(worker, tree.code_reader, is_personal)
+            analyzer, tree = ColumnAnalyzer(graph, self._columns, self._cache), self.tree
+            is_personal = PersonalColumns(project, analyzer).is_personal_in
+            leads = AnalyzerEvidence(analyzer, tree.code_reader, is_personal)
             drift = describe_drift(incident, with_values=tree.sends_values)
-            graph = worker.graph_below(incident.table)
+            graph = analyzer.graph_below(incident.table)
             case.walk = Walk(graph, leads, tree, incident.table, incident.reach, drift)
 
     def _open_walks(self) -> list[Walk]:
@@ -270,7 +270,7 @@ class Triage:
     def _trace(self, case: Case, trace: Trace, before: Incident) -> Trace:
         """The new trace, keeping the verdicts of what was already built by earlier SQL."""
         graph, earlier = self._project.graph, before.trace.verdicts
-        built = {copy.asset for copy in before.copies} & set(before.trace.affected)
+        built = {affected.asset for affected in before.affected_partitions} & set(before.trace.affected)
         held = {
             model
             for model in built - set(trace.affected)
@@ -283,7 +283,7 @@ class Triage:
         return trace.model_copy(
             update={
                 "verdicts": trace.verdicts | kept,
-                "spared_behind": tuple(name for name in trace.spared_behind if name not in kept),
+                "unreached": tuple(name for name in trace.unreached if name not in kept),
                 "sql_versions": {n: at for n, at in case.sql_versions.items() if n in below},
                 "locations": self._project.locations,
                 "silent_locations": self._project.silent_locations,
@@ -293,12 +293,12 @@ class Triage:
     def _store(self, tx: Transaction, case: Case, *failure: TriageFailed) -> int:
         incident, occurrences = case.incident, list[DriftOccurrence]()
         if incident.id:  # it may have been answered or rechecked since we read it
-            incident, occurrences = records.load(tx, incident.id), case.sightings
+            incident, occurrences = records.load(tx, incident.id), case.occurrences
             if incident.state == "settled":
                 raise DriftWatchError(
                     f"Incident {incident.id} was settled meanwhile. Run this again."
                 )
-        profiles = [nomination.run for nomination in case.nominations.values()]
+        profiles = [candidate.run for candidate in case.candidates.values()]
         trace = self._trace(case, case.walk.trace(), incident) if case.walk else None
         found = DriftFound(occurrences, profiles, case.conflicts, trace)
         IncidentLifecycle(tx, self._project).apply(incident, *failure, found)

@@ -68,7 +68,7 @@ class Walk:
         drift: str,
     ) -> None:
         self._graph = graph
-        self._leads = leads
+        self._evidence = leads
         self._tree = tree
         self._origin = origin
         self._drift = drift
@@ -76,9 +76,9 @@ class Walk:
         # By model: the part of its reach that rests on no assumption, and what the rest rests on.
         self._proved = {origin: reach}
         self._assumptions: dict[str, str] = {}
-        self._judged: set[tuple[str, Input]] = set()
+        self._evaluated: set[tuple[str, Input]] = set()
         self._verdicts: dict[str, ModelVerdict] = {}
-        self._hearings: list[_ModelEvaluation] = []
+        self._evaluations: list[_ModelEvaluation] = []
         self._frontier = [origin]  # affected in the last round, or more widely than before
         self._rounds = 0
         self.decisions: list[DecisionRecord] = []
@@ -88,22 +88,22 @@ class Walk:
         """One round: evaluate each dependant of the frontier on the inputs that are new to it."""
         self._rounds += 1
         models = {model for name in self._frontier for model in self._graph.dependants(name)}
-        hearings = [
+        evaluations = [
             _ModelEvaluation(m, self._new_inputs(m), self._verdicts.get(m)) for m in sorted(models)
         ]
-        self._tree.each(self._hear, hearings)
-        self._hearings += hearings
+        self._tree.each(self._evaluate, evaluations)
+        self._evaluations += evaluations
         self._frontier = []
-        for hearing in hearings:
-            model, verdict = hearing.model, hearing.verdict
-            self._judged.update((model, drifting) for drifting in hearing.inputs)
-            self.decisions += hearing.decisions
-            for found in hearing.found:
+        for evaluation in evaluations:
+            model, verdict = evaluation.model, evaluation.verdict
+            self._evaluated.update((model, drifting) for drifting in evaluation.inputs)
+            self.decisions += evaluation.decisions
+            for found in evaluation.found:
                 if assumption := model if found.verdict == "assumed" else found.rests_on:
                     self._assumptions.setdefault(model, assumption)
                 else:
                     self._proved[model] = self._proved.get(model, Reach()) | found.reach
-            if verdict and hearing.inputs:
+            if verdict and evaluation.inputs:
                 self._verdicts[model] = verdict
                 if verdict.reach != self._reach.get(model, Reach()):
                     self._reach[model] = verdict.reach
@@ -136,10 +136,10 @@ class Walk:
             rounds=self._rounds,
             verdicts=verdicts,
             unchecked=tuple(self._graph.upstream_first(unchecked - verdicts.keys())),
-            spared_behind=tuple(
+            unreached=tuple(
                 sorted(self._graph.descendants(self._origin) - unchecked - verdicts.keys())
             ),
-            false_quotes=tuple(quote for h in self._hearings for quote in h.false_quotes),
+            false_quotes=tuple(quote for h in self._evaluations for quote in h.false_quotes),
             reader_version=READER_VERSION,
         )
 
@@ -153,7 +153,7 @@ class Walk:
                 name: tuple(parent for parent in self._graph[name].parents if parent in known)
                 for name in sorted(below)
             },
-            leads=tuple(lead for h in self._hearings for lead in h.leads),
+            leads=tuple(evidence for h in self._evaluations for evidence in h.leads),
             decisions=tuple(decisions),
             verdicts={name: model.verdict for name, model in trace.verdicts.items()},
             unchecked=trace.unchecked,
@@ -169,64 +169,64 @@ class Walk:
             for parent in self._graph[model].parents
             for drifting in self._reach.get(parent, Reach()).inputs(parent)
         )
-        return [drifting for drifting in inputs if (model, drifting) not in self._judged]
+        return [drifting for drifting in inputs if (model, drifting) not in self._evaluated]
 
-    def _hear(self, hearing: _ModelEvaluation) -> None:
+    def _evaluate(self, evaluation: _ModelEvaluation) -> None:
         """Evaluate one model. It changes only its argument, so models can be done in parallel."""
-        for drifting in hearing.inputs:
-            known = hearing.verdict
+        for drifting in evaluation.inputs:
+            known = evaluation.verdict
             if known and known.verdict == "exposed" and known.reach.rows:
                 return
-            hearing.leads.append(lead := self._leads.find(hearing.model, drifting))
-            found = self._judge(hearing, lead)
-            persists = found.verdict != "clear" and self._graph[hearing.model].keeps_history
+            evaluation.leads.append(evidence := self._evidence.find(evaluation.model, drifting))
+            found = self._verdict_from(evaluation, evidence)
+            persists = found.verdict != "clear" and self._graph[evaluation.model].keeps_history
             is_seen = found.verdict in ("exposed", "carries")
             rests_on = self._assumption_behind(drifting) if is_seen else None
             update = {"through": drifting.table, "persists": persists, "rests_on": rests_on}
-            hearing.found.append(found.model_copy(update=update))
-            hearing.verdict = _graver(known, hearing.found[-1])
+            evaluation.found.append(found.model_copy(update=update))
+            evaluation.verdict = _graver(known, evaluation.found[-1])
 
     def _assumption_behind(self, drifting: Input) -> str | None:
         is_proved = self._proved.get(drifting.table, Reach()).includes(drifting.column)
         return None if is_proved else self._assumptions.get(drifting.table)
 
-    def _judge(self, hearing: _ModelEvaluation, lead: UsageEvidence) -> ModelVerdict:
-        for candidate in lead.candidates:
+    def _verdict_from(self, evaluation: _ModelEvaluation, evidence: UsageEvidence) -> ModelVerdict:
+        for candidate in evidence.candidates:
             quote = candidate.quote
             if not candidate.is_in_source:
-                hearing.false_quotes.append(quote)
+                evaluation.false_quotes.append(quote)
                 continue
-            hearing.decisions += self._ask(lead, quote)
-            if hearing.decisions[-1].assumed:
+            evaluation.decisions += self._ask(evidence, quote)
+            if evaluation.decisions[-1].assumed:
                 return assumed("undecided", "the deciders could not tell", quote)
-            if hearing.decisions[-1].action == "accept":
+            if evaluation.decisions[-1].action == "accept":
                 return ModelVerdict(
-                    verdict="exposed", reach=lead.reach, quotes=(quote,), span=lead.span
+                    verdict="exposed", reach=evidence.reach, quotes=(quote,), span=evidence.span
                 )
-        if lead.unreadable:  # a language model can show a use, but not that there is none
-            return assumed(lead.code, lead.unreadable)
-        if lead.has_more:
+        if evidence.unreadable:  # a language model can show a use, but not that there is none
+            return assumed(evidence.code, evidence.unreadable)
+        if evidence.has_more:
             return assumed("undecided", "retries ran out with lines still to look at")
-        only_selects = all(candidate.quote.use == "select" for candidate in lead.candidates)
-        if lead.reach.columns or (lead.reach and only_selects):
-            quotes = tuple(c.quote for c in lead.candidates[:1] if c.is_in_source)
-            return ModelVerdict(verdict="carries", reach=lead.reach, quotes=quotes)
-        if lead.candidates or lead.reach:
+        only_selects = all(candidate.quote.use == "select" for candidate in evidence.candidates)
+        if evidence.reach.columns or (evidence.reach and only_selects):
+            quotes = tuple(c.quote for c in evidence.candidates[:1] if c.is_in_source)
+            return ModelVerdict(verdict="carries", reach=evidence.reach, quotes=quotes)
+        if evidence.candidates or evidence.reach:
             return assumed("undecided", "the parser finds a use that the deciders rejected")
-        if lead.alike:
-            return ModelVerdict(verdict="clear", quotes=(lead.alike,), reason=TREATS_ALIKE)
+        if evidence.alike:
+            return ModelVerdict(verdict="clear", quotes=(evidence.alike,), reason=TREATS_ALIKE)
         return _CLEAR
 
-    def _ask(self, lead: UsageEvidence, quote: Quote) -> list[DecisionRecord]:
+    def _ask(self, evidence: UsageEvidence, quote: Quote) -> list[DecisionRecord]:
         drift = self._drift
-        if lead.drifting.table != self._origin:
-            drift += f" It reaches this model through {lead.drifting}."
+        if evidence.drifting.table != self._origin:
+            drift += f" It reaches this model through {evidence.drifting}."
         question = EvidenceInput(drift=drift, quote=quote)
 
         def widen() -> WideEvidenceInput:
-            return WideEvidenceInput(**dict(question), source=self._leads.source(lead.model, quote))
+            return WideEvidenceInput(**dict(question), source=self._evidence.source(evidence.model, quote))
 
-        return self._tree.decide(f"{lead.model}, on {lead.drifting}", question, widen, self._rounds)
+        return self._tree.decide(f"{evidence.model}, on {evidence.drifting}", question, widen, self._rounds)
 
 
 def assumed(code: AssumptionCode, reason: str, *quotes: Quote) -> ModelVerdict:

@@ -30,15 +30,15 @@ class WhatIf:
         cache: Cache | None = None,
     ) -> None:
         self.graph = graph
-        self._worker = ColumnAnalyzer(graph, columns or {}, cache)
+        self._analyzer = ColumnAnalyzer(graph, columns or {}, cache)
         self._tree = Tree(RuleDecider(), RuleDecider(), Thresholds())
-        self._leads = AnalyzerEvidence(self._worker)
+        self._evidence = AnalyzerEvidence(self._analyzer)
 
     def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
         """Mask personal values in its quotes, as an incident does. `tables` gives the markings."""
         every = {node.name: tables.get(node.name) or Table(node.name) for node in self.graph}
-        personal = PersonalLineage(self.graph, every, recognised, lambda: self._worker)
-        self._leads = AnalyzerEvidence(self._worker, is_personal=personal.is_personal_in)
+        personal = PersonalLineage(self.graph, every, recognised, lambda: self._analyzer)
+        self._evidence = AnalyzerEvidence(self._analyzer, is_personal=personal.is_personal_in)
         return self
 
     def source_columns(self) -> list[str]:
@@ -47,8 +47,8 @@ class WhatIf:
             f"{node.name}.{column}"
             for node in self.graph
             if not node.parents and not node.is_whole
-            for column in self._worker.columns_of(node.name)
-            or sorted({*map(str.casefold, node.meanings), *self._worker.columns_read_of(node.name)})
+            for column in self._analyzer.columns_of(node.name)
+            or sorted({*map(str.casefold, node.meanings), *self._analyzer.columns_read_of(node.name)})
         ]
 
     @property
@@ -58,7 +58,7 @@ class WhatIf:
     def unreadable(self) -> dict[str, Unreadable]:
         """The models whose logic cannot be read, and why."""
         models = self.graph.upstream_first(self.models)
-        return {model: why for model in models if (why := self._worker.why_unreadable(model))}
+        return {model: why for model in models if (why := self._analyzer.why_unreadable(model))}
 
     def trace(self, name: str, moved: tuple[str, str] | None = None) -> Trace:
         """The verdicts if TABLE.COLUMN changed or, with `moved`, if one value became another."""
@@ -69,8 +69,8 @@ class WhatIf:
         return self.walk(table, Reach(columns=(column,), moves=moves))
 
     def walk(self, table: str, reach: Reach) -> Trace:
-        graph = self._worker.graph_below(table)
-        walk = Walk(graph, self._leads, self._tree, table, reach, table)
+        graph = self._analyzer.graph_below(table)
+        walk = Walk(graph, self._evidence, self._tree, table, reach, table)
         while not walk.is_over:
             walk.gather_evidence()
             walk.decide_another_round()
@@ -82,7 +82,7 @@ class WhatIf:
         cuts = [position for position, letter in enumerate(unquoted) if letter == "."]
         for cut in reversed(cuts):
             if table := self._table(unquoted[:cut]):
-                column, known = unquoted[cut + 1 :], self._worker.columns_of(table)
+                column, known = unquoted[cut + 1 :], self._analyzer.columns_of(table)
                 if not column or (known and column.casefold() not in map(str.casefold, known)):
                     raise DriftWatchError(f"{table}: {unknown('column', column, known or ())}")
                 return table, column.casefold()

@@ -25,9 +25,9 @@ def compare(
     for number, side in enumerate((now, repaired)):
         grouping = Grouping()
         if time_in and periods:
-            grouping = by_period(time_in(side), periods, side.engine.dialect)
+            grouping = by_period(time_in(side), periods, side.adapter.dialect)
         sides.append(_totals(number, side, list(numbers), grouping))
-    rows = {(row["side"], row["g"]): row for row in now.engine.execute(" union all ".join(sides))}
+    rows = {(row["side"], row["g"]): row for row in now.adapter.execute(" union all ".join(sides))}
     is_reshaped = [c.name for c in now.columns] != [c.name for c in repaired.columns]
     groups: list[Period | None] = [*periods] if time_in and periods else [None]
     return [
@@ -42,7 +42,7 @@ def _is_inexact(column: Column) -> bool:
 
 def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Grouping) -> str:
     """Exact values are hashed. Floats are summed, with weights that tie each to its row."""
-    sql = result.engine.dialect
+    sql = result.adapter.dialect
     exact = [
         f"case when {sql.finite(c, c.sql)} is null then {sql.text(c.sql)} end"
         if _is_inexact(c)

@@ -56,7 +56,7 @@ class Repair(Record):
         return f"case {text} {' '.join(cases)} else {text} end"
 
 
-class Applied(NamedTuple):
+class AppliedRepair(NamedTuple):
     repair: Repair
     where: str = "true"  # the rows that it is for
 
@@ -98,9 +98,9 @@ def columns_in(expression: str, dialect: str) -> list[str]:
     return [column.name for column in tree.find_all(exp.Column) if not column.table]
 
 
-def repaired(table: Relation, repairs: Sequence[Applied]) -> str:
+def repaired(table: Relation, repairs: Sequence[AppliedRepair]) -> str:
     """A query of the table as it would be after the repairs."""
-    dialect, by_name = table.engine.dialect, {c.name.casefold(): c for c in table.columns}
+    dialect, by_name = table.adapter.dialect, {c.name.casefold(): c for c in table.columns}
     values = {name: column.sql for name, column in by_name.items()}
     for repair, where in repairs:
         if repair.column is None:
@@ -124,13 +124,13 @@ def repaired(table: Relation, repairs: Sequence[Applied]) -> str:
 
 def _as_stored(table: Relation, column: Column, value: str) -> str:
     """In the column's own type, as after an UPDATE; but a repair may also put a type right."""
-    [given] = table.engine.describe(f"select {value} as repaired from {table.sql}")
+    [given] = table.adapter.describe(f"select {value} as repaired from {table.sql}")
     is_null = value.strip("() \n").casefold() == "null"
     if is_null:
         return f"case when false then {column.sql} end"
     if given.type == column.type or given.kind != column.kind:
         return value
     if column.is_float:
-        return table.engine.dialect.double(value)
+        return table.adapter.dialect.double(value)
     is_castable = column.is_integer or column.type.startswith("DECIMAL(") or column.type == "DATE"
     return f"cast({value} as {column.type})" if is_castable else value

@@ -15,7 +15,7 @@ _NOT_A_MEASURE = re.compile(
 _MOST_MEASURES = 4
 
 
-def telling(difference: Difference) -> dict[str, Figures]:
+def changed_measures(difference: Difference) -> dict[str, Figures]:
     """The measures that changed and are worth saying."""
     return {
         name: figures
@@ -27,13 +27,13 @@ def telling(difference: Difference) -> dict[str, Figures]:
 
 def largest_error(difference: Difference) -> float:
     """The largest error in any total, as a share of its repaired value."""
-    figures = (difference.rows, *telling(difference).values())
+    figures = (difference.rows, *changed_measures(difference).values())
     return max(abs(f.now - f.repaired) / (abs(f.repaired or f.now) or 1) for f in figures)
 
 
 def in_words(difference: Difference, counts: Collection[str]) -> str:
     """The difference in words, such as "revenue 31% low, 1,840 orders missing"."""
-    measures = sorted(telling(difference).items(), key=lambda item: item[0] in counts)
+    measures = sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
     parts = [
         _counted(name, figures) if name in counts else f"{name} {how_far(figures)}"
         for name, figures in measures[:_MOST_MEASURES]

@@ -23,7 +23,7 @@ from drift_watch.lineage.python.scopes import (
 from drift_watch.lineage.python.statements import Interpreter
 from drift_watch.lineage.python.storage import RUNS_SQL
 from drift_watch.lineage.python.values import (
-    MEND,
+    DECLARE_THE_COLUMNS,
     PLACE,
     UNKNOWN,
     Function,
@@ -34,7 +34,7 @@ from drift_watch.lineage.python.values import (
 from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.lineage.sql.tables import Parent
 
-NO_RESULT = Unreadable("it is not seen to return or to write any data", MEND)
+NO_RESULT = Unreadable("it is not seen to return or to write any data", DECLARE_THE_COLUMNS)
 _NO_INPUT = Input("", None)
 _FRAME_TYPE = re.compile(r"(pandas|pandera)(\.\w+)*\.DataFrame|typing\.Any")
 _CONNECTION_TYPE = re.compile(r"(duckdb|psycopg2?|pyspark|snowflake|sqlalchemy|sqlite3)\..+")
@@ -47,7 +47,7 @@ def read_python(
     if code.unseen_input:
         return code.unseen_input
     if len(code.text) > MAX_CHARACTERS:
-        return Unreadable(f"its module is longer than {MAX_CHARACTERS:,} characters", MEND)
+        return Unreadable(f"its module is longer than {MAX_CHARACTERS:,} characters", DECLARE_THE_COLUMNS)
     try:
         interpreter = _interpreter(code, Database(code, parents, itself, only or _NO_INPUT))
         return _logic(code, interpreter, itself, only or _NO_INPUT)
@@ -55,7 +55,7 @@ def read_python(
         reason = error.unreadable.reason.replace(PLACE, f"{code.file}:")
         return replace(error.unreadable, reason=reason)
     except (RecursionError, MemoryError):
-        return Unreadable("its Python is nested too deeply", MEND)
+        return Unreadable("its Python is nested too deeply", DECLARE_THE_COLUMNS)
 
 
 def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) -> Logic:
@@ -66,7 +66,7 @@ def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) 
     results = [part for part in parts if isinstance(part, Frame)]
     results += [Frame({}, other.rows, rest=other.flow) for other in others]
     if not results:
-        raise NotUnderstoodError(NO_RESULT.reason, MEND)
+        raise NotUnderstoodError(NO_RESULT.reason, DECLARE_THE_COLUMNS)
     result = stacked(results)
     outputs = by_name([result.rows.index, result.columns])
     if only.column and only.column in {name.casefold() for name in itself.columns or ()}:
@@ -131,7 +131,7 @@ def _run(code: Python, interpreter: Interpreter) -> list[Value]:
     scope = _scope(code, interpreter.known, around)
     parameters = function.args
     if parameters.vararg or parameters.kwarg:
-        raise NotUnderstoodError("it takes inputs that its function does not name", MEND)
+        raise NotUnderstoodError("it takes inputs that its function does not name", DECLARE_THE_COLUMNS)
     arguments: dict[str, Value] = {}
     for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
         name, kind = parameter.arg, _type_of(parameter.annotation, scope)
@@ -216,7 +216,7 @@ def entry_of(code: Python) -> Definition:
     for node in _functions_in(parsed_module(code.text)):
         if min(part.lineno for part in (node, *node.decorator_list)) <= code.entry <= node.lineno:
             return node
-    raise NotUnderstoodError("its function is not in its module's source", MEND)
+    raise NotUnderstoodError("its function is not in its module's source", DECLARE_THE_COLUMNS)
 
 
 def _contains(outer: Definition, inner: Definition) -> bool:

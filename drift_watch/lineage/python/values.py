@@ -11,14 +11,14 @@ from drift_watch.lineage.sql.tables import HOLE
 
 Value = object
 PLACE = "{file}:"  # in a reason, until its file is known
-MEND = "Declare the columns that it uses."
+DECLARE_THE_COLUMNS = "Declare the columns that it uses."
 OUTSIDE_HOLE = f"{HOLE}_outside"  # in a Text, a part that comes from code that is not read
 
 
 def lost(what: str, line: int, *, may_read_any_table: bool = False) -> NotUnderstoodError:
     """`what` ends the sentence "it cannot be followed at this line, where it ..."."""
     error = UnseenInputError if may_read_any_table else NotUnderstoodError
-    return error(f"it cannot be followed at {PLACE}{line}, where it {what}", MEND)
+    return error(f"it cannot be followed at {PLACE}{line}, where it {what}", DECLARE_THE_COLUMNS)
 
 
 class Text(str):

@@ -28,11 +28,11 @@ _REPEAT_DAYS = 28  # after a finding, the same deviation going on is not news
 _DEFAULTS = Tuning()
 
 
-def judge(
+def evaluate(
     current: PeriodProfile, earlier: Sequence[PeriodProfile], tuning: Tuning = _DEFAULTS
 ) -> Evaluation:
     """Evaluate one period against the earlier ones, which are oldest first."""
-    return judge_all([*earlier, current], tuning, first=len(earlier))[0]
+    return evaluate_all([*earlier, current], tuning, first=len(earlier))[0]
 
 
 def compare(
@@ -41,7 +41,7 @@ def compare(
     """What differs between two periods by more than chance."""
     healthy = before.model_copy(update={"set_aside": (), "complete": True})
     tuning = replace(tuning, country=None)
-    return judge_all([healthy, after], tuning, first=1, least_history=1)[0].findings
+    return evaluate_all([healthy, after], tuning, first=1, least_history=1)[0].findings
 
 
 def compare_tables(
@@ -70,7 +70,7 @@ def measure(
         ]
 
 
-def judge_all(
+def evaluate_all(
     periods: Sequence[PeriodProfile],
     tuning: Tuning = _DEFAULTS,
     first: int = 0,

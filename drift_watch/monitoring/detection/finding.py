@@ -123,7 +123,7 @@ class Evaluation(Record):
             return "drift"
         return "learning" if None in self.learning else "steady"
 
-    def vouches_for(self, column: str | None) -> bool:
+    def shows_healthy(self, column: str | None) -> bool:
         """Whether the column, or with None the row count, was checked and is healthy."""
         if column is None and not self.has_volume:
             return False

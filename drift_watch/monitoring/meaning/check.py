@@ -10,7 +10,7 @@ from drift_watch.monitoring.meaning.reading import claims_in
 from drift_watch.monitoring.meaning.steps import LevelStep, fit, step_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
-BASELINE_RUNS = 56
+BASELINE_PERIODS = 56
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class MeaningResult:
     checked: int
 
 
-def sound_runs(earlier: Sequence[PeriodProfile], column: str) -> list[PeriodProfile]:
+def healthy_periods(earlier: Sequence[PeriodProfile], column: str) -> list[PeriodProfile]:
     """The latest periods in which the column had rows and no drift."""
     with_it = (each for each in earlier if each.profile.rows and column in each.profile.columns)
-    return [each for each in with_it if column not in each.set_aside][-BASELINE_RUNS:]
+    return [each for each in with_it if column not in each.set_aside][-BASELINE_PERIODS:]
 
 
-def baseline_of(meaning: str, column: str, periods: Sequence[PeriodProfile]) -> ClaimBaseline:
+def claim_baseline(meaning: str, column: str, periods: Sequence[PeriodProfile]) -> ClaimBaseline:
     """Check the documentation against healthy periods, to find the claims that do not count."""
     stale, not_kept = list[tuple[Claim, str]](), list[ClaimKind]()
     for claim in claims_in(meaning):

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
 from drift_watch.monitoring.meaning.check import (
-    BASELINE_RUNS,
-    baseline_of,
+    BASELINE_PERIODS,
+    claim_baseline,
     check,
-    sound_runs,
+    healthy_periods,
     step_from,
 )
 from drift_watch.monitoring.meaning.claim import Breach
@@ -36,11 +36,11 @@ def review(
         drifted = {finding.column for finding in evaluation.findings}
         found, stale = list[ColumnBreach](), list[ColumnBreach]()
         for column in (name for name in each.profile.columns if name in meanings):
-            healthy = sound_runs(earlier[-2 * BASELINE_RUNS :], column)
+            healthy = healthy_periods(earlier[-2 * BASELINE_PERIODS :], column)
             if not (healthy and each.profile.rows) or column in evaluation.learning:
                 continue
             meaning, profile = meanings[column], each.profile.columns[column]
-            baseline = baseline_of(meaning, column, healthy)
+            baseline = claim_baseline(meaning, column, healthy)
             step = step_from(healthy, each, column) if column in drifted else LevelStep()
             outcome = check(meaning, profile, each.profile.rows, baseline.not_kept, step)
             if column not in evaluation.continuing:

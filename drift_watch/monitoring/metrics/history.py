@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, select
 from drift_watch.core.periods import Period, now
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tables import metric_history
-from drift_watch.monitoring.annotations import withdraw_excuses
+from drift_watch.monitoring.annotations import withdraw_automatic_annotations
 from drift_watch.monitoring.metrics.daily import MetricKey, metrics_of
-from drift_watch.monitoring.records import ProfileResult, observations_between
+from drift_watch.monitoring.records import ProfileResult, profiles_between
 
 _COLUMN = metric_history.c
 _ROWS = MetricKey(None, "rows")
@@ -43,7 +43,7 @@ def record_metrics(tx: Transaction, asset: str, results: Iterable[ProfileResult]
             rows.append(shared | named | {"value": value})
     if rows:
         before = history_of(tx, asset, _ROWS).get(_ROWS, {})
-        withdraw_excuses(tx, asset, (d for d, n in before.items() if counts.get(d, n) != n))
+        withdraw_automatic_annotations(tx, asset, (d for d, n in before.items() if counts.get(d, n) != n))
         replaced = _of(tx, asset) & _COLUMN.day.in_(by_day)
         tx.connection.execute(metric_history.delete().where(replaced))
         tx.connection.execute(metric_history.insert(), rows)
@@ -86,7 +86,7 @@ def _of_the_day(tx: Transaction, result: ProfileResult) -> list[ProfileResult]:
     period = result.period
     if period.is_snapshot or period.end - period.start >= timedelta(hours=23):
         return [result]
-    around = observations_between(tx, result.asset, period.start - _A_DAY, period.start + _A_DAY)
+    around = profiles_between(tx, result.asset, period.start - _A_DAY, period.start + _A_DAY)
     return [each for each in around if each.period.start.date() == period.start.date()]
 
 

@@ -10,12 +10,12 @@ import dagster as dg
 from drift_watch.core.documents.markdown import to_markdown
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import GrainCalendar, now
-from drift_watch.core.state.timeout import in_time
-from drift_watch.incidents.rendering.badges import PATIENCE, Badge, Badges
+from drift_watch.core.state.timeout import with_timeout
+from drift_watch.incidents.rendering.badges import PENDING_LIMIT, Badge, Badges
 from drift_watch.incidents.rendering.note.compose import compose
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import site_of
+from drift_watch.monitoring.records import deployment_state
 from drift_watch.orchestration.checks.steps import check_step
 from drift_watch.orchestration.compat.instance import check_target, latest_checks
 from drift_watch.orchestration.context import ProjectContext
@@ -85,8 +85,8 @@ def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefin
         selected = {key: readers[key] for key in context.selected_asset_check_keys}
         location = context.location_name
         try:
-            shown = in_time(
-                lambda: _read(wrapped.whole_project(location), selected), STORE_WAIT_SECONDS
+            shown = with_timeout(
+                lambda: _read(wrapped.full_project(location), selected), STORE_WAIT_SECONDS
             )
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
             shown = dict.fromkeys(selected, _unknown(error))
@@ -102,7 +102,7 @@ def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefin
     )
 
 
-def repaint(
+def report_badges(
     instance: dg.DagsterInstance,
     project: Project,
     readers: Readers,
@@ -114,13 +114,13 @@ def repaint(
     If a user's run has kept us waiting too long, badges still to be evaluated become not checked.
     """
     shown = _read(project, readers)
-    if awaited and now() - awaited.since > PATIENCE:
+    if awaited and now() - awaited.since > PENDING_LIMIT:
         text = f"Not checked: waiting for {awaited}, which may need the DuckDB file."
         shown = dict.fromkeys(readers, _show(Badge("not_checked", text), {})) | shown
     _report(instance, shown, latest)
 
 
-def withdraw_passes(
+def report_not_checked(
     instance: dg.DagsterInstance, readers: Readers, latest: Latest, error: Exception
 ) -> None:
     """Report each badge as not checked, as the sensor is failing. Failed ones stay as they are."""
@@ -155,7 +155,7 @@ def _report(
 def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, _Status]:
     """The status of each badge, but for those whose asset is still to be evaluated."""
     with project.store.read() as tx:
-        badges, links = Badges(tx, project), Links(site_of(tx).location)
+        badges, links = Badges(tx, project), Links(deployment_state(tx).location)
         read = {key: reader(badges) for key, reader in readers.items()}
     incidents = {incident.id: incident for badge in read.values() for incident in badge.incidents}
     notes = {

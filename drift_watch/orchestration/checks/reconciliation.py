@@ -33,7 +33,7 @@ def reconciliation_check(
         partition = context.run.tags.get("dagster/partition") if new.partitions_def else None
         sites = [GateSite(wrapped, context.instance, name, partition) for name in names]
         try:
-            with sites[0].engine() as adapter:
+            with sites[0].adapter() as adapter:
                 result = reconcile(_side(adapter, sites[0]), _side(adapter, sites[1]), keys)
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
             why = str(error) if isinstance(error, DriftWatchError) else without_values(error)

@@ -10,7 +10,7 @@ from drift_watch.contracts.gate.validation import keys
 from drift_watch.contracts.gate.validation.audit import AuditSubject
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.orchestration.compat.instance import built_partitions
-from drift_watch.orchestration.gate.gatekeeper import Gatekeeper, standing
+from drift_watch.orchestration.gate.gatekeeper import Gatekeeper, contract_of_today
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 
@@ -52,7 +52,7 @@ class FrameGate(Gatekeeper):
         assert self.batch.shape
         if self.batch.file:
             return frames.from_file(Path(self.batch.file), self.batch.shape)
-        with self._site.engine() as adapter:
+        with self._site.adapter() as adapter:
             return frames.from_database(adapter, self.batch.table, self.batch.shape)
 
     def discard(self) -> None:
@@ -69,7 +69,7 @@ class FrameGate(Gatekeeper):
         if not (batch.partition and self._may_publish()):
             yield
             return
-        in_force = standing(site.wrapped, site.asset)
+        in_force = contract_of_today(site.wrapped, site.asset)
         schema = in_force.contract.schema(hint=site.wrapped.terms[site.asset].schema.name)
         if not (rules := keys.unique_rules(schema)):
             yield
@@ -128,7 +128,7 @@ class FrameGate(Gatekeeper):
             if is_new:
                 frames.keep_in_file(Path(batch.file), frame)
             return
-        with self._site.engine() as adapter:
+        with self._site.adapter() as adapter:
             self._site.prepare(adapter)
             if is_new:
                 frames.keep_in_database(adapter, batch.table, frame)
@@ -138,5 +138,5 @@ class FrameGate(Gatekeeper):
         if self.batch.file:
             Path(self.batch.file).unlink(missing_ok=True)
         else:
-            with self._site.engine() as adapter:
+            with self._site.adapter() as adapter:
                 quarantine.drop(adapter, self.batch.table)

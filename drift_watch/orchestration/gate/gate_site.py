@@ -35,8 +35,8 @@ class GateSite:
         """For frames, in a project with no database."""
         return self.wrapped.config.folder / ".drift-watch" / "quarantine"
 
-    def engine(self) -> AbstractContextManager[WarehouseAdapter]:
-        return writing(self.wrapped, self.instance)
+    def adapter(self) -> AbstractContextManager[WarehouseAdapter]:
+        return writing_adapter(self.wrapped, self.instance)
 
     @property
     def claims(self) -> Claims:
@@ -76,7 +76,7 @@ class GateSite:
 
     def rows_of_partition(self, table: Relation) -> str | None:
         """SQL for the partition's rows, or None if nothing says which they are."""
-        sql, tests = table.engine.dialect, []
+        sql, tests = table.adapter.dialect, []
         for column, partitions, key in self._columns():
             if period := _period(partitions, key):
                 time, zone = self._time(table, column, partitions)
@@ -104,7 +104,7 @@ class GateSite:
                 neighbours[str(site.partition)] = site.destination(appends=False).replaces
         if not (self.partition and neighbours):
             return None
-        return RepeatedHour(rows.engine, self.asset, self.partition, neighbours)
+        return RepeatedHour(rows.adapter, self.asset, self.partition, neighbours)
 
     def _time(
         self, table: Relation, name: str, partitions: dg.PartitionsDefinition
@@ -136,7 +136,7 @@ def _period(partitions: dg.PartitionsDefinition, key: str) -> Period | None:
     return None
 
 
-def writing(
+def writing_adapter(
     wrapped: ProjectContext, instance: dg.DagsterInstance
 ) -> AbstractContextManager[WarehouseAdapter]:
     """An adapter that may write to the project's warehouse. Raises if it has none."""

@@ -104,7 +104,7 @@ def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
 
 def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _FunctionOutput:
     site.destination(appends=keeper.batch.appends)  # so that a mistake shows before any work
-    with site.engine() as adapter:
+    with site.adapter() as adapter:
         site.prepare(adapter)
     keeper.set_state("writing")
     staging = Staging(quarantine.SCHEMA, keeper.batch.table)

@@ -30,7 +30,7 @@ _NEVER_RELEASED = {"partition", "stored_type"}
 _RELEASED_ONCE_KNOWN = {repeats.RULE, repeated_hour.RULE}
 
 
-def standing(wrapped: ProjectContext, asset: str) -> ContractInForce:
+def contract_of_today(wrapped: ProjectContext, asset: str) -> ContractInForce:
     """The contract that the asset is under today. It records the version that it is given."""
     contract = wrapped.terms[asset].contract
     with wrapped.project.store.write() as tx:
@@ -95,7 +95,7 @@ class Gatekeeper:
             suite=self._suite,
             timeout_seconds=site.wrapped.warehouse.limits.seconds,
         )
-        in_force = standing(site.wrapped, site.asset)
+        in_force = contract_of_today(site.wrapped, site.asset)
         name = site.wrapped.terms[site.asset].schema.name
         try:
             report = evaluate_batch(subject, in_force, name, batch.version, now().date())

@@ -10,10 +10,10 @@ import dagster as dg
 
 from drift_watch.contracts.gate.validation.audit import AuditSubject, audit
 from drift_watch.contracts.inference import as_yaml, draft
-from drift_watch.contracts.rollouts.data_quirks import categories, warts
+from drift_watch.contracts.rollouts.data_quirks import categories, find_quirks
 from drift_watch.contracts.rollouts.records import ROLLOUTS, LoadReplay, Rollout, TableMove, load
 from drift_watch.contracts.rollouts.steps import RolloutStatus
-from drift_watch.contracts.versioning.changes import difference
+from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.contracts.versioning.notice import Notice
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
@@ -21,7 +21,7 @@ from drift_watch.monitoring.annotations import annotations_of, by_day
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import BusyError, Table
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.loading.contracts import CHECK, Terms
+from drift_watch.orchestration.loading.contracts import CHECK, AssetContract
 from drift_watch.orchestration.reading.source import AssetSource, names_of
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.profiling.grouping import by_period, in_its_period
@@ -32,10 +32,10 @@ def describe(
 ) -> None:
     """Start a rollout, and draft a contract if the table has none. A gate goes on blocking."""
     with _rows_of(wrapped, instance, name) as (_, rows):
-        profile = rows.profile_whole(PersonalColumns(wrapped.project).privacy_of(name))
+        profile = rows.profile_all(PersonalColumns(wrapped.project).privacy_of(name))
         if not profile.rows:
             raise DriftWatchError(f"{name} is empty, so there is nothing to describe.")
-        found, document = tuple(warts(rows, profile)), draft(name, rows, profile)
+        found, document = tuple(find_quirks(rows, profile)), draft(name, rows, profile)
     if name not in wrapped.terms:
         document["schema"][0]["name"] = wrapped.key(name).path[-1]
         team = {"members": [{"username": owner, "role": "owner"}]}
@@ -105,7 +105,7 @@ def _replay(
 def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
     """Record that the table's consumers must move to `successor`, and start their notice."""
     (old, was), (new, becomes) = _gated_terms(wrapped, name), _gated_terms(wrapped, successor)
-    change, today = difference(old, new), now().date()
+    change, today = diff_contracts(old, new), now().date()
     if name == successor or old.id != new.id or new.version.major <= old.version.major:
         raise DriftWatchError(
             f"{successor} must be another table, under the contract id {old.id} at version"
@@ -133,7 +133,7 @@ def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
         ROLLOUTS.put(tx, rollout)
 
 
-def contract_of(wrapped: ProjectContext, name: str) -> Terms:
+def contract_of(wrapped: ProjectContext, name: str) -> AssetContract:
     """The asset's contract and its object in it. Raises if it has none."""
     if _known(wrapped, name) not in wrapped.terms:
         raise DriftWatchError(f"{name} has no contract. Make it a @gated_asset.")
@@ -141,7 +141,7 @@ def contract_of(wrapped: ProjectContext, name: str) -> Terms:
 
 
 def within(rows: Relation, where: str) -> Relation:
-    return Relation(rows.engine, f"(select * from {rows.sql} where {where}) as part", rows.columns)
+    return Relation(rows.adapter, f"(select * from {rows.sql} where {where}) as part", rows.columns)
 
 
 def _past_loads(
@@ -165,7 +165,7 @@ def _past_loads(
         until = max(period.start - timedelta(microseconds=1), ALL_TIME.start)
         if period.end > now():
             continue  # it is still loading
-        own = by_period(time, [period], rows.engine.dialect).where
+        own = by_period(time, [period], rows.adapter.dialect).where
         others = [(rows, f"not coalesce({own}, false)")]
         load = replace(whole, rows=within(rows, own), as_of=period.end)
         yield period, replace(load, timezone=zone, beside=others.copy)
@@ -193,7 +193,7 @@ def _is_gated(wrapped: ProjectContext, name: str) -> bool:
     return any(key.name == CHECK for key in wrapped.nodes[name].check_keys)
 
 
-def _gated_terms(wrapped: ProjectContext, name: str) -> Terms:
+def _gated_terms(wrapped: ProjectContext, name: str) -> AssetContract:
     if not _is_gated(wrapped, _known(wrapped, name)):
         raise DriftWatchError(f"{name} has no gate. Make it a @gated_asset.")
     return wrapped.terms[name]

@@ -51,14 +51,14 @@ class TableGate(Gatekeeper):
     @contextmanager
     def _turn(self) -> Iterator[tuple[WarehouseAdapter, Callable[[], None]]]:
         """Connect, wait for the asset's other batches, and settle any that a dead run left."""
-        with self._site.engine() as adapter:
+        with self._site.adapter() as adapter:
             self._site.prepare(adapter)
             with self._site.alone(adapter, self.batch.asset) as confirm_turn:
                 self._recover(adapter)
                 yield adapter, confirm_turn
 
     def forget_if_unwritten(self) -> None:
-        with suppress(Exception), self._site.engine() as adapter:
+        with suppress(Exception), self._site.adapter() as adapter:
             if not quarantine.find(adapter, self.batch.table):
                 self.set_state("discarded")
 
@@ -113,7 +113,7 @@ class TableGate(Gatekeeper):
         self, rows: Relation, destination: PublishTarget
     ) -> Publication | Violation | None:
         self.batch.fingerprint = repeats.fingerprint(rows)
-        if (table := destination.find(rows.engine)) is None:
+        if (table := destination.find(rows.adapter)) is None:
             return None
         # A delivery that was sent again after a fix differs where this one broke its contract.
         unstable = [
@@ -139,17 +139,17 @@ class TableGate(Gatekeeper):
         return "succeeded" if batch.is_reported and not was_left_unfinished else "unreported"
 
     def _publish(self, rows: Relation, destination: PublishTarget, records: list[str]) -> bool:
-        if self.batch.appends and not rows.engine.SUPPORTS_TRANSACTIONS:
-            table = destination.find(rows.engine)
+        if self.batch.appends and not rows.adapter.SUPPORTS_TRANSACTIONS:
+            table = destination.find(rows.adapter)
             self.batch.rows_before = table.count() if table else 0
         self.set_state("publishing")
         try:
             publish(rows, destination, self._site.wrapped.terms[self.batch.asset].schema, records)
         except Exception as error:  # noqa: BLE001 - each driver has its own
             if self._was_published(
-                rows.engine, self.batch
+                rows.adapter, self.batch
             ):  # if that cannot be told, this raises too
-                self._record_if_missing(rows.engine, self.batch)
+                self._record_if_missing(rows.adapter, self.batch)
                 return True
             why = describe(error) if isinstance(error, DriftWatchError) else without_values(error)
             failure = Violation(column=None, rule="publishing", rows=0, message=f"it failed. {why}")

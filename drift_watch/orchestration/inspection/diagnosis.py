@@ -13,11 +13,11 @@ from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
 from drift_watch.monitoring.locations import LOCATIONS
-from drift_watch.monitoring.meaning.check import BASELINE_RUNS, baseline_of, sound_runs
-from drift_watch.monitoring.privacy.survey import Hidden, hidden_columns
+from drift_watch.monitoring.meaning.check import BASELINE_PERIODS, claim_baseline, healthy_periods
+from drift_watch.monitoring.privacy.survey import HiddenColumns, hidden_columns
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import BusyError, NotBuiltError, Project, Table
-from drift_watch.monitoring.records import TABLE_STATES, observations_before, stored_columns
+from drift_watch.monitoring.records import TABLE_STATES, profiles_before, stored_columns
 from drift_watch.orchestration.compat.instance import launcher_name, stopped_automations
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import returned_type
@@ -78,7 +78,7 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
                 yield from _hidden(hidden)
 
 
-def _hidden(hidden: Hidden) -> Iterator[Diagnosis]:
+def _hidden(hidden: HiddenColumns) -> Iterator[Diagnosis]:
     for column, reason in hidden.personal.items():
         text = f"It is treated as personal, as {reason}."
         yield Diagnosis(f"{hidden.table}.{column}", "ok", text, _OVERRULE)
@@ -193,12 +193,12 @@ def _decider(name: str) -> Diagnosis:
 def _documentation(project: Project) -> Iterator[Diagnosis]:
     for node in (project.graph[table.name] for table in project.watched):
         with project.store.read() as tx:
-            most = BASELINE_RUNS if node.meanings else 0
-            profiles = observations_before(tx, node.name, Period.snapshot(now()), most)
+            most = BASELINE_PERIODS if node.meanings else 0
+            profiles = profiles_before(tx, node.name, Period.snapshot(now()), most)
         for column in profiles[-1].profile.columns if profiles else ():
             meaning = node.meaning_of(column) or ""
-            for breach in baseline_of(meaning, column, sound_runs(profiles, column)).stale:
-                text = f"Its documentation is stale: {breach.told}"
+            for breach in claim_baseline(meaning, column, healthy_periods(profiles, column)).stale:
+                text = f"Its documentation is stale: {breach.in_words}"
                 yield Diagnosis(f"{node.name}.{column}", "warning", text, "Mend one or the other.")
 
 

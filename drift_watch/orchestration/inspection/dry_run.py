@@ -14,9 +14,9 @@ def planned_queries(source: AssetSource, table: Table, period: str | None) -> li
     if source.is_frame(table):
         return []
     with source.relation(table) as relation:
-        planned = relation.engine.planned = []
+        planned = relation.adapter.planned = []
         if table.calendar is None or table.time_column is None:
-            relation.profile_whole(Privacy())
+            relation.profile_all(Privacy())
             return planned
         recent = table.calendar.periods(Window(start=now() - timedelta(days=3660), end=now()))
         chosen = table.calendar.named(period) if period else recent[-1]

@@ -15,7 +15,7 @@ from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.yaml_file import read_yaml
 from drift_watch.orchestration.compat.definitions import definitions_in
 from drift_watch.orchestration.context import ProjectContext, wrapped_in
-from drift_watch.orchestration.loading.resolve import Resolver
+from drift_watch.orchestration.loading.resolve import ProjectResolver
 
 
 def load_project(target: str) -> ProjectContext:
@@ -32,7 +32,7 @@ def load_project(target: str) -> ProjectContext:
             raise error.__cause__ from None
         raise DriftWatchError(f"{target} cannot be loaded: {describe(error)}") from None
     everything = load_config(DriftWatchConfig(watch=("*",)))
-    return wrapped_in(definitions) or Resolver(everything, definitions).wrapped()
+    return wrapped_in(definitions) or ProjectResolver(everything, definitions).resolve()
 
 
 def _chosen_definitions(target: str) -> dg.Definitions:

@@ -17,9 +17,9 @@ from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
-from drift_watch.orchestration.loading.resolve import Resolver
+from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.reading.warehouse import is_dbt, is_duckdb
+from drift_watch.orchestration.reading.warehouse import is_dbt, names_its_database
 
 _LIKELY_FIRST = ("creat", "order", "event", "occur", "_at$", "date|day", "")
 _UNLIKELY = re.compile("^(first|last)_|updat|modif|delet|birth|expir|until|_to$|end", re.IGNORECASE)
@@ -66,7 +66,7 @@ def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
     """Look at a project's assets and tables, and propose what to watch and how to connect."""
     connection = _connection_in(definitions, folder)
     config = LoadedConfig(DriftWatchConfig.model_validate({"watch": "*", **connection}), folder)
-    wrapped = Resolver(config, definitions).wrapped()
+    wrapped = ProjectResolver(config, definitions).resolve()
     graph = wrapped.project.graph
     roots = [name for name in wrapped.nodes if not graph[name].parents]
     leaves = sorted(
@@ -101,7 +101,7 @@ def _connection_in(definitions: dg.Definitions, folder: Path) -> dict[str, Any]:
         return {}
     for key, resource in resources.items():
         kind = type(resource).__name__.lower()
-        if is_duckdb(resource):
+        if names_its_database(resource):
             return {"warehouse": {"resource": key}}
         settings = vars(resource).values() if hasattr(resource, "__dict__") else ()
         if file := next((v for v in settings if type(v) is str and v.endswith(".duckdb")), None):

@@ -60,7 +60,7 @@ def commit(instance: dg.DagsterInstance, wrapped: ProjectContext, triage: Triage
     for case in triage.cases:
         incident = case.incident
         affected = (case.walk.trace() if case.walk else incident.trace).affected
-        since = min(sighting.since for sighting in case.sightings or incident.origin)
+        since = min(occurrence.since for occurrence in case.occurrences or incident.origin)
         record_builds_since(instance, wrapped, (n for n in affected if n in wrapped.nodes), since)
     return triage.commit()
 

@@ -47,7 +47,7 @@ class RestateConfig(dg.Config):
     accept: bool = Field(default=False, description="Let what was rebuilt stand, though unusual.")
 
 
-def peoples_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
+def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
     store, settings = wrapped.project.store, wrapped.config.settings
 
     @dg.op(name="drift_watch_answer")

@@ -15,7 +15,7 @@ from drift_watch.core.documents.blocks import sentence
 from drift_watch.core.documents.markdown import inline
 from drift_watch.core.periods import ALL_TIME, Period
 from drift_watch.monitoring.project import Table
-from drift_watch.monitoring.records import ProfileResult, observations_before
+from drift_watch.monitoring.records import ProfileResult, profiles_before
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.sensors.batches import OUR_JOBS
 from drift_watch.warehouse.profiling.profile import TableProfile
@@ -66,7 +66,7 @@ def materializations(
     """The events that report these profiles to Dagster."""
     key = wrapped.key(table.name)
     for number, run in enumerate(observations, start=-len(observations)):
-        if not table.is_watched or (run.judgement is None and number < -_MOST_HISTORY_EVENTS):
+        if not table.is_watched or (run.evaluation is None and number < -_MOST_HISTORY_EVENTS):
             continue
         partition = run.period.key if table.is_partitioned else None
         yield dg.AssetMaterialization(profile_key(key), partition=partition, metadata=_table(run))
@@ -90,7 +90,7 @@ def report_profiles(
     """Materialize the profile assets of a table. In a user's run, that is done outside the run."""
     is_our_run = context.run.job_name in OUR_JOBS
     if fresh and is_our_run:
-        statuses = [f"{run.period.key} {run.judgement.status}" for run in fresh if run.judgement]
+        statuses = [f"{run.period.key} {run.evaluation.status}" for run in fresh if run.evaluation]
         context.log.info(f"{name}: periods profiled: {len(fresh)}. {', '.join(statuses[-10:])}")
     for event in materializations(wrapped, wrapped.project.tables[name], fresh):
         (context.log_event if is_our_run else context.instance.report_runless_asset_event)(event)
@@ -102,7 +102,7 @@ def report_again(
     """Report purged tables' profiles again, as Dagster shows an asset's latest metadata."""
     for table in (table for table in wrapped.project.watched if table.name in purged):
         with wrapped.project.store.read() as tx:
-            latest = observations_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)
+            latest = profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)
         for event in materializations(wrapped, table, latest):
             instance.report_runless_asset_event(event)
 
@@ -113,12 +113,12 @@ def _table(run: ProfileResult) -> dict[str, Any]:
         "rows": run.profile.rows,
         "status": "history",
     }
-    if run.judgement:
-        metadata["status"] = run.judgement.status
+    if run.evaluation:
+        metadata["status"] = run.evaluation.status
         brief = {"columns": {"__all__": {"values", "shapes", "magnitudes", "hours"}}}
         dumped = run.profile.model_dump(mode="json", exclude=brief, exclude_defaults=True)
         metadata["profile"] = dg.MetadataValue.json(dumped)
-        if findings := run.judgement.findings:
+        if findings := run.evaluation.findings:
             lines = (f"- {inline(sentence(finding.sentence))}" for finding in findings)
             metadata["findings"] = dg.MetadataValue.md("\n".join(lines))
     return metadata

@@ -8,7 +8,7 @@ from datetime import timedelta
 import dagster as dg
 
 from drift_watch.contracts.rollouts.records import ROLLOUTS
-from drift_watch.contracts.rollouts.report import status_sheet
+from drift_watch.contracts.rollouts.report import status_report
 from drift_watch.contracts.rollouts.steps import RolloutStatus
 from drift_watch.core.documents import pictures
 from drift_watch.core.documents.blocks import Document, Grid, Section, Span
@@ -19,33 +19,33 @@ from drift_watch.monitoring.annotations import annotations_of
 from drift_watch.monitoring.metrics.history import forget_metrics, history_of
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.gate.gate_site import writing
+from drift_watch.orchestration.gate.gate_site import writing_adapter
 from drift_watch.orchestration.jobs.profile_assets import GROUP
 from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
 from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
 from drift_watch.orchestration.sensors.batches import QUALITY_JOB, job_options
-from drift_watch.reports.backtests.report import backtest_sheet
+from drift_watch.reports.backtests.report import backtest_report
 from drift_watch.reports.backtests.scoring import DAYS, KS
 from drift_watch.reports.backtests.stored import ROWS, backtest_each, tightest_deadline
-from drift_watch.reports.commitments.report import commitments_sheet, corrections_sheet
+from drift_watch.reports.commitments.report import commitments_report, corrections_report
 from drift_watch.reports.coverage.gaps import Coverage
 from drift_watch.reports.coverage.outline import Outline
-from drift_watch.reports.coverage.report import MOST_ROWS, coverage_sheet
+from drift_watch.reports.coverage.report import MOST_ROWS, coverage_report
 
 Entries = dict[str, Document | int]
 _MOST_CHARTS = 20
 
 
 def quality_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
-    for name, sheet in _SHEETS.items():
-        yield dg.AssetSpec(_key(wrapped, name), description=sheet.__doc__, group_name=GROUP)
+    for name, document in _REPORTS.items():
+        yield dg.AssetSpec(_key(wrapped, name), description=document.__doc__, group_name=GROUP)
 
 
 def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
     def step(name: str) -> dg.OpDefinition:
-        @dg.op(name=f"drift_watch_{name}", description=_SHEETS[name].__doc__)
+        @dg.op(name=f"drift_watch_{name}", description=_REPORTS[name].__doc__)
         def report(context: dg.OpExecutionContext) -> None:
-            entries = _SHEETS[name](context, wrapped, outline_of(wrapped))
+            entries = _REPORTS[name](context, wrapped, outline_of(wrapped))
             metadata = {
                 label: dg.MetadataValue.md(to_markdown(entry))
                 if isinstance(entry, Document)
@@ -59,7 +59,7 @@ def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
     @dg.job(name=QUALITY_JOB, **job_options())
     def job() -> None:
         """Were the promises kept, are the alerts set right, and where are we blind?"""
-        for name in _SHEETS:
+        for name in _REPORTS:
             step(name).alias(name)()
 
     return job
@@ -85,14 +85,14 @@ def _commitments(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Out
     with wrapped.project.store.read() as tx:
         results = [attainment_of(tx, outline, each, now()) for each in outline.commitments]
     missed = sum(result.state == "missed" for result in results)
-    return {"commitments": commitments_sheet(results), "missed": missed}
+    return {"commitments": commitments_report(results), "missed": missed}
 
 
 def _corrections(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """The latest restatements of published partitions."""
     with wrapped.project.store.read() as tx:
         logged = corrections(tx)
-    return {"corrections": corrections_sheet(logged[-MOST_ROWS:]), "in all": len(logged)}
+    return {"corrections": corrections_report(logged[-MOST_ROWS:]), "in all": len(logged)}
 
 
 def _metric_history(
@@ -116,7 +116,7 @@ def _metric_history(
             "Not copied, as one of your runs may need the database. The next run will."
         )
     elif settings.copy_to_warehouse:
-        with writing(wrapped, context.instance) as engine:
+        with writing_adapter(wrapped, context.instance) as engine:
             entries["rows copied"] = copy_metrics(store, engine, kept_from)
     rows = [(name, f"{len(d):,}", str(d[0]), str(d[-1])) for name, d in days.items() if d]
     months = Counter(sorted(f"{day:%Y-%m}" for each in days.values() for day in each))
@@ -141,26 +141,26 @@ def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outlin
             history = {k: v for key in keys for k, v in history_of(tx, table.name, key).items()}
             results = backtest_each(history, annotations_of(tx, table.name), KS, DAYS, budget)
         for key, result in results.items():
-            sheet = backtest_sheet(result, table.name, key, tightest_deadline(outline, table.name))
-            entries[f"{table.name}, {key}"] = sheet
+            document = backtest_report(result, table.name, key, tightest_deadline(outline, table.name))
+            entries[f"{table.name}, {key}"] = document
     return entries
 
 
 def _coverage(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """Which assets have freshness, volume, schema and distribution checks."""
     coverage = Coverage(outline)
-    return {"coverage": coverage_sheet(coverage), "gaps": len(coverage.gaps)}
+    return {"coverage": coverage_report(coverage), "gaps": len(coverage.gaps)}
 
 
 def _rollouts(_: dg.OpExecutionContext, wrapped: ProjectContext, _outline: Outline) -> Entries:
     """Where each legacy table's rollout stands, and what blocks its next step."""
     with wrapped.project.store.read() as tx:
         found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in ROLLOUTS.find(tx)]
-    sheets: Entries = {status.rollout.table: status_sheet(status) for status in found}
-    return sheets | {"under way": sum(status.step != "retired" for status in found)}
+    documents: Entries = {status.rollout.table: status_report(status) for status in found}
+    return documents | {"under way": sum(status.step != "retired" for status in found)}
 
 
-_SHEETS: dict[str, Callable[[dg.OpExecutionContext, ProjectContext, Outline], Entries]] = {
+_REPORTS: dict[str, Callable[[dg.OpExecutionContext, ProjectContext, Outline], Entries]] = {
     "commitments": _commitments,
     "corrections": _corrections,
     "metric_history": _metric_history,

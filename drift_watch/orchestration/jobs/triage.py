@@ -17,7 +17,7 @@ from drift_watch.incidents.triage.candidates import from_named_runs
 from drift_watch.incidents.triage.person import decide_person
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.monitoring.project import BusyError, NotBuiltError
-from drift_watch.monitoring.records import site_of
+from drift_watch.monitoring.records import deployment_state
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.handlers import commit, logged
 from drift_watch.orchestration.reading.source import AssetSource
@@ -93,8 +93,8 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
         endings = [done]
         depth = project.graph.depth_below(table.name for table in project.watched)
         for number in range(1, depth + 1):
-            judged = evidence.alias(f"round_{number}_evidence")(go_on)
-            go_on, done = another_round.alias(f"round_{number}_another_round")(judged)
+            evaluated = evidence.alias(f"round_{number}_evidence")(go_on)
+            go_on, done = another_round.alias(f"round_{number}_another_round")(evaluated)
             endings.append(done)
         endings.append(further_rounds.alias("further_rounds")(go_on))
         reconciled = conflict.alias("conflict")(endings)
@@ -120,7 +120,7 @@ def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
 def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
     location = context.location_name
-    project = wrapped.whole_project(location)
+    project = wrapped.full_project(location)
     if requests := tasks_of(context, project.store, "triage"):
         with project.store.read() as tx:
             return Triage.of_requests(tx, project, wrapped.new_tree(), requests)
@@ -130,14 +130,14 @@ def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: Named
         )
     try:
         with AssetSource(wrapped, context.instance, location) as source:
-            nominations = from_named_runs(
+            candidates = from_named_runs(
                 project, source, named.table, named.before or None, named.after
             )
     except BusyError:
         raise dg.Failure("One of your runs is using the database. Launch this after it.") from None
     except (DriftWatchError, NotBuiltError) as error:
         raise dg.Failure(str(error)) from None
-    return Triage(project, wrapped.new_tree(), nominations)
+    return Triage(project, wrapped.new_tree(), candidates)
 
 
 def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
@@ -147,10 +147,10 @@ def _branch(triage: Triage, metadata: dict[str, Any]) -> dg.Output[Triage]:
 def _decide_person(
     context: dg.OpExecutionContext, wrapped: ProjectContext, tree: Tree, incidents: Sequence[int]
 ) -> dg.Output[None]:
-    project = wrapped.whole_project(context.location_name)  # a report may be outside this one
+    project = wrapped.full_project(context.location_name)  # a report may be outside this one
     metadata = logged(context, [d for n in incidents for d in decide_person(project, tree, n)])
     with project.store.read() as tx:
-        links = Links(site_of(tx).location)
+        links = Links(deployment_state(tx).location)
         for number in incidents:
             note = to_markdown(compose(records.load(tx, number), links))
             metadata[f"incident {number}"] = dg.MetadataValue.md(note)

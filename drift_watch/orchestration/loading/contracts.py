@@ -19,7 +19,7 @@ CONTRACT_KEY = "drift_watch/contract"
 CHECK = "drift_watch_contract"
 
 
-class Terms(NamedTuple):
+class AssetContract(NamedTuple):
     """An asset's contract, and the schema in it that describes the asset."""
 
     contract: Contract
@@ -31,17 +31,17 @@ class Terms(NamedTuple):
         return {f.column: f.is_sensitive for f in fields if f.is_sensitive is not None}
 
 
-def terms_of(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> dict[str, Terms]:
+def asset_contracts(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> dict[str, AssetContract]:
     """Load the contract of each asset that has one, by the asset's name."""
     terms = {}
     for name, node in nodes.items():
         settings = config.settings.tables.get(name)
         if reference := declared.metadata(node, CONTRACT_KEY) or (settings and settings.contract):
-            terms[name] = Terms(*load_schema(str(reference), node.key.path[-1], config.folder))
+            terms[name] = AssetContract(*load_schema(str(reference), node.key.path[-1], config.folder))
     return terms
 
 
-def with_zones(tuning: Tuning, terms: Terms | None, time_column: str | None) -> Tuning:
+def with_zones(tuning: Tuning, terms: AssetContract | None, time_column: str | None) -> Tuning:
     """Return the tuning with the time zones that the contract gives its columns."""
     if terms is None:
         return tuning
@@ -50,7 +50,7 @@ def with_zones(tuning: Tuning, terms: Terms | None, time_column: str | None) -> 
     return replace(tuning, zones=zones, clock_zone=time.timezone if time else None)
 
 
-def with_terms(node: LineageNode, terms: Terms | None, config: LoadedConfig) -> LineageNode:
+def with_terms(node: LineageNode, terms: AssetContract | None, config: LoadedConfig) -> LineageNode:
     """Add a contract's meanings and owners to a node. Only the config's meanings outrank them."""
     if terms is None:
         return node
@@ -63,7 +63,7 @@ def with_terms(node: LineageNode, terms: Terms | None, config: LoadedConfig) -> 
     return replace(node, meanings=meanings, owners=node.owners or terms.contract.owners)
 
 
-def commitments_of(config: LoadedConfig, terms: Mapping[str, Terms]) -> tuple[Commitment, ...]:
+def commitments_of(config: LoadedConfig, terms: Mapping[str, AssetContract]) -> tuple[Commitment, ...]:
     """The commitments in the config and in the contracts, without duplicates."""
     promised = (
         validated(Commitment, settings, YamlOrigin(contract.file), ("slaProperties",))

@@ -6,12 +6,12 @@ from drift_watch.contracts.versioning.changes import ContractDiff
 from drift_watch.contracts.versioning.notice import Notice
 from drift_watch.incidents.analysis.consumers import AffectedConsumer, concerned_by
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.gate.gatekeeper import standing
+from drift_watch.orchestration.gate.gatekeeper import contract_of_today
 
 
 def notices(wrapped: ProjectContext) -> Iterator[tuple[Notice, list[AffectedConsumer]]]:
     """Each notice of a breaking change that is in force, with the consumers that it concerns."""
-    found = (standing(wrapped, asset).notice for asset in wrapped.terms)
+    found = (contract_of_today(wrapped, asset).notice for asset in wrapped.terms)
     for notice in {notice.name: notice for notice in found if notice}.values():
         yield notice, consumers_of(wrapped, notice.change)
 
@@ -20,7 +20,7 @@ def consumers_of(wrapped: ProjectContext, change: ContractDiff) -> list[Affected
     """The consumers that a change affects, among those of tables on the old major version."""
     ours = (name for name, terms in wrapped.terms.items() if terms.contract.id == change.old.id)
     old = [
-        a for a in ours if standing(wrapped, a).contract.version.major == change.old.version.major
+        a for a in ours if contract_of_today(wrapped, a).contract.version.major == change.old.version.major
     ]
     tables = {asset: wrapped.terms[asset].schema.name for asset in old}
-    return concerned_by(wrapped.whole_project(None), tables, change)
+    return concerned_by(wrapped.full_project(None), tables, change)

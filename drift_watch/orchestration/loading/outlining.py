@@ -35,11 +35,11 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
         table = project.tables[node.name]
         is_gated = table.is_asset and declared.metadata(wrapped.nodes[node.name], CONTRACT_KEY)
         covers = [
-            *kinds.of_ours(table),
+            *kinds.covers_of_table(table),
             *own.get(node.name, ()),
             *wrapped.dbt.covers.get(node.name, ()),
         ]
-        covers += kinds.of_contract(wrapped.terms[node.name].schema) if is_gated else ()
+        covers += kinds.covers_of_contract(wrapped.terms[node.name].schema) if is_gated else ()
         assets[node.name] = AssetOutline(
             parents=node.parents,
             is_report=node.is_report,
@@ -52,7 +52,7 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
     return Outline(location=name, assets=assets, commitments=wrapped.commitments)
 
 
-def keep_outline(wrapped: ProjectContext, location: str | None) -> None:
+def save_outline(wrapped: ProjectContext, location: str | None) -> None:
     """Store the outline, once for each load of the definitions."""
     if not wrapped.is_outlined:
         outline = outline_of(wrapped, location)

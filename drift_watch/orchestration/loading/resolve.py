@@ -17,7 +17,7 @@ from drift_watch.orchestration.loading import declared, lineage
 from drift_watch.orchestration.loading.contracts import (
     CHECK,
     commitments_of,
-    terms_of,
+    asset_contracts,
     with_terms,
     with_zones,
 )
@@ -33,7 +33,7 @@ from drift_watch.warehouse.privacy.names import category_by_name
 _BILLED_REREAD = 3  # periods, after each build of a table in a warehouse
 
 
-class Resolver:
+class ProjectResolver:
     """Reads the definitions and validates the config. It opens no database."""
 
     def __init__(self, config: LoadedConfig, definitions: dg.Definitions) -> None:
@@ -52,7 +52,7 @@ class Resolver:
         dbts = (r for r in resources.values() if is_dbt(r) and self._dbt.nodes)
         home = self._dbt.location or next(map(dbt_location_of, dbts), None)
         self._warehouse = Warehouse(config, resources, home)
-        self._terms = terms_of(config, self.nodes)
+        self._terms = asset_contracts(config, self.nodes)
         self._commitments = commitments_of(config, self._terms)
         validator = ConfigValidator(config, self._assets, self.nodes, self._dbt)
         watch = self._settings.watch
@@ -69,7 +69,7 @@ class Resolver:
             if table.may_hold
         }
 
-    def wrapped(self) -> ProjectContext:
+    def resolve(self) -> ProjectContext:
         """Build the project, and the context that our jobs and sensors share."""
         return ProjectContext(
             definitions=self._definitions,

@@ -71,11 +71,11 @@ class AssetSource:
     ) -> list[TableProfile]:
         """A profile of each period, or one of the table if it has no calendar."""
         if table.is_partitioned and self.is_frame(table):
-            found = self._of_frames(table, periods, lambda rows: rows.profile_whole(privacy))
+            found = self._of_frames(table, periods, lambda rows: rows.profile_all(privacy))
             return [profile or TableProfile(rows=0, columns={}) for profile in found]
         with self.relation(table) as relation:
             if table.calendar is None:
-                return [relation.profile_whole(privacy)]
+                return [relation.profile_all(privacy)]
             return relation.profile_periods(table.time_in(relation), periods, privacy)
 
     def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
@@ -86,7 +86,7 @@ class AssetSource:
             )
             return [each[0] if each else Fingerprint() for each in found]
         with self.relation(table) as relation:
-            grouping = by_period(table.time_in(relation), periods, relation.engine.dialect)
+            grouping = by_period(table.time_in(relation), periods, relation.adapter.dialect)
             return fingerprints(relation, grouping, table.unstable_columns)
 
     def latest_time(self, table: Table, until: datetime) -> datetime | None:

@@ -23,8 +23,8 @@ from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
 from drift_watch.warehouse.adapters.registry import (
     ConnectionTarget,
-    engine_at,
-    engine_from,
+    adapter_at,
+    adapter_from,
     target_of_resource,
     target_of_url,
 )
@@ -92,14 +92,14 @@ class Warehouse:
     def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
         """An adapter that may write. To only read a DuckDB file, see `duckdb_locking`."""
         if self._target:
-            with engine_at(*self._target, self.limits) as adapter:
+            with adapter_at(*self._target, self.limits) as adapter:
                 yield adapter
             return
         name = str(self._settings.resource)
         quiet = dg.DagsterLogManager.create(loggers=[])
         with (
             dg.build_resources(self._needed_by(name), instance, log_manager=quiet) as built,
-            engine_from(getattr(built, name), self.limits) as adapter,
+            adapter_from(getattr(built, name), self.limits) as adapter,
         ):
             yield adapter
 
@@ -143,7 +143,7 @@ def is_dbt(resource: object) -> bool:
     return hasattr(resource, "profiles_dir")
 
 
-def is_duckdb(resource: object) -> bool:
+def names_its_database(resource: object) -> bool:
     """Whether the resource's settings alone say which warehouse it is for."""
     return target_of_resource(resource, str) is not None
 

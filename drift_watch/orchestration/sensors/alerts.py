@@ -21,7 +21,7 @@ def alerts_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     settings = wrapped.config.settings
 
     def alerter_of(location: str) -> Alerter:
-        project = wrapped.whole_project(None if location == UNNAMED else location)
+        project = wrapped.full_project(None if location == UNNAMED else location)
         return Alerter(project, settings.alerts, settings.dagster_url, location)
 
     @dg.op(name="drift_watch_send_due_alerts")

@@ -9,7 +9,7 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store
 from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents.rendering.note import links
-from drift_watch.monitoring.records import SITES
+from drift_watch.monitoring.records import DEPLOYMENT_STATES
 from drift_watch.orchestration.compat.instance import events_of
 from drift_watch.orchestration.sensors.heartbeat import has_gone_silent, in_memory_with_heartbeat
 
@@ -63,7 +63,7 @@ def batch_of(context: dg.OpExecutionContext) -> str:
 def refuse_another_store(context: dg.OpExecutionContext, store: Store) -> None:
     """Fail a run that sees another store than its sensor, such as an empty SQLite file."""
     with store.read() as tx:
-        deployment = SITES.get(tx)
+        deployment = DEPLOYMENT_STATES.get(tx)
     if context.run.tags.get(STORE_TAG) not in (None, deployment and deployment.id):
         raise dg.Failure(f"This run does not see the sensor's store. {SHARE_THE_STORE}")
 

@@ -11,24 +11,24 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import SITES, DeploymentState, state_of
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, DeploymentState, state_of
 from drift_watch.orchestration.checks.steps import check_step
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.scheduler import Scheduler
 from drift_watch.orchestration.sensors.materializations import catch_up
 
-JUDGED = "drift_watch_judged"
+EVALUATED = "drift_watch_judged"
 _WAIT_SECONDS = 60.0  # for another run that is evaluating the same table
 
 
-def judging_step(wrapped: ProjectContext, name: str) -> dg.AssetChecksDefinition:
+def evaluation_step(wrapped: ProjectContext, name: str) -> dg.AssetChecksDefinition:
     """The check that profiles and triages the table right after it is built."""
-    key = dg.AssetCheckKey(wrapped.key(name), JUDGED)
+    key = dg.AssetCheckKey(wrapped.key(name), EVALUATED)
 
-    def judge(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
+    def evaluate(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
         """Profiles and triages what was just built, so that its dependants know whether to wait."""
         try:
-            project = judge_now(context, wrapped, [name])
+            project = evaluate_now(context, wrapped, [name])
             with project.store.read() as tx:
                 left = [t for t in tasks.find(tx, "profile", "triage") if t.asset == name]
             problem = (left[0].error or "another run is judging it") if left else None
@@ -42,7 +42,7 @@ def judging_step(wrapped: ProjectContext, name: str) -> dg.AssetChecksDefinition
 
     description = "What was built has been judged. Its drift badge has the result."
     step = f"drift_watch_judge_{key.asset_key.to_python_identifier()}"
-    return check_step(step, {key: description}, judge, after=[key.asset_key])
+    return check_step(step, {key: description}, evaluate, after=[key.asset_key])
 
 
 def started_at(context: dg.OpExecutionContext) -> datetime:
@@ -51,7 +51,7 @@ def started_at(context: dg.OpExecutionContext) -> datetime:
     return datetime.fromtimestamp(record.start_time or record.create_timestamp.timestamp(), UTC)
 
 
-def judge_now(
+def evaluate_now(
     context: dg.OpExecutionContext,
     wrapped: ProjectContext,
     names: Collection[str],
@@ -65,8 +65,8 @@ def judge_now(
     project = scheduler.project
     lineage = {*names, *project.graph.ancestors(*names)}
     with project.store.write() as tx:
-        if SITES.get(tx) is None:
-            SITES.put(tx, DeploymentState(since=started))
+        if DEPLOYMENT_STATES.get(tx) is None:
+            DEPLOYMENT_STATES.put(tx, DeploymentState(since=started))
     catch_up(context.instance, wrapped, {*lineage, *also})
     watched, to_profile = [table.name for table in project.watched if table.name in lineage], []
     with project.store.write() as tx:

@@ -16,11 +16,11 @@ from drift_watch.incidents.retention.pruning import prune
 from drift_watch.incidents.retention.purge import purge_what_is_due
 from drift_watch.monitoring.profiling import request_sweep, start_watching
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import site_of
-from drift_watch.orchestration.checks.badges import Readers, repaint, withdraw_passes
+from drift_watch.monitoring.records import deployment_state
+from drift_watch.orchestration.checks.badges import Readers, report_badges, report_not_checked
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import report_again
-from drift_watch.orchestration.loading.outlining import keep_outline
+from drift_watch.orchestration.loading.outlining import save_outline
 from drift_watch.orchestration.scheduler import Scheduler, awaited_run, kinds_of
 from drift_watch.orchestration.sensors.batches import SHARE_THE_STORE
 from drift_watch.orchestration.sensors.materializations import (
@@ -42,14 +42,14 @@ def main_sensor(
         latest = latest_materializations(instance, wrapped, {key.asset_key for key in readers})
         try:
             known_as = wrapped.announce(location)
-            project = scheduler.project = wrapped.whole_project(known_as)
+            project = scheduler.project = wrapped.full_project(known_as)
             if len(project.locations) > 1:
                 more = map(wrapped.key, wrapped.within_reach)
                 latest = {**latest, **latest_materializations(instance, wrapped, more)}
             failures.fail_for_removed_tables(project, wrapped.new_tree())
             start_watching(project, location)
             report_again(instance, wrapped, purge_what_is_due(wrapped.project, known_as))
-            keep_outline(wrapped, location)
+            save_outline(wrapped, location)
             cursor = _for_this_store(context, project, cursor)
             is_caught_up = record_new_builds(instance, wrapped, latest, cursor["assets"])
             scheduler.reclaim(*kinds_of(*(job.name for job in jobs)))
@@ -57,9 +57,9 @@ def main_sensor(
             if is_caught_up:
                 reconcile_all(project)
                 awaited = awaited_run(instance, wrapped, location)
-                repaint(instance, project, readers, latest, awaited)
+                report_badges(instance, project, readers, latest, awaited)
         except Exception as error:
-            withdraw_passes(instance, readers, latest, error)
+            report_not_checked(instance, readers, latest, error)
             raise
         obstacle = scheduler.why_reading_waits()
         batches = [scheduler.next_decisions(), [] if obstacle else scheduler.next_reading()]
@@ -107,7 +107,7 @@ def _for_this_store(
 ) -> dict[str, Any]:
     """The cursor, or a new one if the store has been replaced since the last tick."""
     with project.store.read() as tx:
-        store = site_of(tx).id
+        store = deployment_state(tx).id
     if cursor.get("store") == store:
         return cursor
     if "store" in cursor:

@@ -7,7 +7,7 @@ import dagster as dg
 
 from drift_watch.incidents.records import unsettled
 from drift_watch.monitoring.profiling import record_builds
-from drift_watch.monitoring.records import Materialization, latest_build, site_of
+from drift_watch.monitoring.records import Materialization, latest_build, deployment_state
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.partitions import window_of
@@ -56,7 +56,7 @@ def record_new_builds(
             after = dg.AssetRecordsFilter(wrapped.key(name), after_storage_id=cursor[name])
         else:  # a first tick or a cursor that was reset: go on from what the store has
             with project.store.read() as tx:
-                known, since = latest_build(tx, name), site_of(tx).since
+                known, since = latest_build(tx, name), deployment_state(tx).since
             since = max(known.at, since) if known else since
             after = dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=since.timestamp())
         builds += _builds(instance, wrapped, after)

@@ -11,7 +11,7 @@ from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.incidents.recovery.progress import (
     PartitionStatus,
     conclude,
-    needless,
+    obsolete_rebuilds,
     next_run,
     record_end,
 )
@@ -42,7 +42,7 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
             return dg.SkipReason(f"Waiting for run {(run.run_id if run else name)[:8]}.")
         conclude(project)
         with project.store.read() as tx:
-            is_due, made = next_run(tx, project, _partitions(wrapped)), needless(tx, project)
+            is_due, made = next_run(tx, project, _partitions(wrapped)), obsolete_rebuilds(tx, project)
         if made:
             with project.store.write() as tx:
                 tasks.finish(tx, made)
@@ -54,7 +54,7 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         names = {task.asset for task in is_due}
         _bring_up_to_date(instance, wrapped, project, {*names, *project.graph.ancestors(*names)})
         with project.store.write() as tx:
-            tasks.finish(tx, needless(tx, project))
+            tasks.finish(tx, obsolete_rebuilds(tx, project))
             batch = next_run(tx, project, _partitions(wrapped))
             for task in batch:
                 tasks.enqueue(tx, task)

@@ -21,7 +21,7 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.partitions import window_of
 from drift_watch.orchestration.sensors.backfills import backfill_of, fail_in_backfill
-from drift_watch.orchestration.sensors.in_run import judge_now, started_at
+from drift_watch.orchestration.sensors.in_run import evaluate_now, started_at
 from drift_watch.orchestration.sensors.rebuilds import INCIDENT_TAG
 
 
@@ -86,7 +86,7 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
     holders = {table.name for name in names for table in holders_of(wrapped.project, name)}
     if not holders:
         return None
-    project = judge_now(context, wrapped, holders, also=wrapped.project.graph.ancestors(*names))
+    project = evaluate_now(context, wrapped, holders, also=wrapped.project.graph.ancestors(*names))
     is_partitioned = context.has_partition_key or context.has_partition_key_range
     backfill = backfill_of(context.instance, context.run)
 

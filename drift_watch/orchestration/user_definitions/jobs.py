@@ -13,12 +13,12 @@ from drift_watch.orchestration.compat import AssetGraph
 from drift_watch.orchestration.compat.definitions import SELECTION_ERRORS, asset_graph
 from drift_watch.orchestration.compat.rewriting import ConditionRewriter, rewritten
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.sensors.in_run import JUDGED
+from drift_watch.orchestration.sensors.in_run import EVALUATED
 
-_ON_USERS_ASSETS = {*DESCRIPTIONS, JUDGED} - {MEANING}
+_ON_USERS_ASSETS = {*DESCRIPTIONS, EVALUATED} - {MEANING}
 
 
-def excluding(
+def ignoring_our_assets(
     wrapped: ProjectContext, specs: Sequence[dg.AssetSpec], checks: Sequence[dg.AssetsDefinition]
 ) -> dg.Definitions:
     """Return the user's definitions, changed only where they would see these specs or checks."""

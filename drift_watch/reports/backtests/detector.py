@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import get_args
 
 from drift_watch.monitoring.annotations import Annotation
-from drift_watch.monitoring.detection.detect import judge_all
+from drift_watch.monitoring.detection.detect import evaluate_all
 from drift_watch.monitoring.detection.finding import PeriodProfile
 from drift_watch.monitoring.detection.tuning import Sensitivity, Tuning
 from drift_watch.reports.backtests.scoring import Backtest, Score, Scorer
@@ -29,7 +29,7 @@ def backtest_detector(
             marked = scorer.marked.get(day) if is_annotated else None
             set_aside = (marked.columns or (None, *run.profile.columns)) if marked else ()
             given.append(run.model_copy(update={"set_aside": set_aside}))
-        evaluations = judge_all(given, replace(tuning, sensitivity=level), first)
+        evaluations = evaluate_all(given, replace(tuning, sensitivity=level), first)
         alerts = (dates[n] for n, each in enumerate(evaluations, first) if each.findings)
         return scorer.score(str(level), alerts, is_annotated=is_annotated)
 

@@ -15,7 +15,7 @@ from drift_watch.reports.backtests.scoring import Backtest, Score
 from drift_watch.reports.commitments.terms import Commitment
 
 
-def backtest_sheet(
+def backtest_report(
     result: Backtest[float], table: str, key: MetricKey, commitment: Commitment | None
 ) -> Document:
     """The report on one metric. `commitment` is the deadline that a false block most endangers."""
@@ -37,7 +37,7 @@ def backtest_sheet(
     return Document(title, (Span(lead),), tuple(sections))
 
 
-def overview_sheet(table: str, results: Mapping[MetricKey, Backtest[float]]) -> Document:
+def overview_report(table: str, results: Mapping[MetricKey, Backtest[float]]) -> Document:
     """The report on all of a table's metrics, with a row for each."""
     rows = []
     for key, result in results.items():
@@ -55,7 +55,7 @@ def overview_sheet(table: str, results: Mapping[MetricKey, Backtest[float]]) -> 
     )
 
 
-def detector_sheet(result: Backtest[str], table: str) -> Document:
+def detector_report(result: Backtest[str], table: str) -> Document:
     """The report on the detector, with a row for each sensitivity."""
     sections = [Section("Each sensitivity", grid=_side_by_side(result, "sensitivity"))]
     advice = "None fits the budget."

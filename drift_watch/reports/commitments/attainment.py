@@ -11,7 +11,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import moment
 from drift_watch.incidents.recovery.corrections import corrections
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
-from drift_watch.monitoring.records import Materialization, builds_since, site_of, state_of
+from drift_watch.monitoring.records import Materialization, builds_since, deployment_state, state_of
 from drift_watch.reports.commitments.terms import Commitment
 
 DayResult = Literal["kept", "missed", "not_counted", "not_checked"]
@@ -71,7 +71,7 @@ def attainment(
     periods = _due_periods(commitment, calendar, at)
     builds = builds_since(tx, [commitment.table], periods[0].start) if periods else []
     of = _Operational(tx, commitment) if commitment.deadline else _Quality(tx, commitment, at)
-    builds, pruned = [b for b in builds if b.at <= at], site_of(tx).builds_pruned_before
+    builds, pruned = [b for b in builds if b.at <= at], deployment_state(tx).builds_pruned_before
     days = (
         Day(period.key, "not_counted", "its builds have been pruned")
         if pruned and period.start < pruned and commitment.deadline
@@ -102,7 +102,7 @@ def _publications(
 class _Operational:
     def __init__(self, tx: Transaction, commitment: Commitment) -> None:
         self._commitment = commitment
-        self._since = site_of(tx).since
+        self._since = deployment_state(tx).since
         self._quarantined = batches.ever_held(tx, commitment.table)
 
     def day(self, period: Period, builds: Sequence[datetime]) -> Day:

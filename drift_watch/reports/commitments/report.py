@@ -25,7 +25,7 @@ _MARKS = {
 }
 
 
-def commitments_sheet(results: Sequence[Attainment]) -> Document:
+def commitments_report(results: Sequence[Attainment]) -> Document:
     """The report of how each commitment stands, overall and day by day."""
     if not results:
         lead = Span("There are none in the config or in a contract.")
@@ -68,7 +68,7 @@ def badge_of(results: Sequence[Attainment]) -> Badge:
     return Badge("warning", text)
 
 
-def corrections_sheet(corrections: Sequence[Correction]) -> Document:
+def corrections_report(corrections: Sequence[Correction]) -> Document:
     """The report of the published partitions that were restated."""
     rows = [
         (

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from drift_watch.contracts.model import Contract, Schema
-from drift_watch.contracts.odcs.service_levels import elements_in
+from drift_watch.contracts.odcs.service_levels import columns_named
 from drift_watch.core.periods import Period, known_zone
 from drift_watch.core.records import Setting
 
@@ -78,7 +78,7 @@ def in_contract(contract: Contract, schema: Schema, table: str) -> Iterator[dict
     """The settings of each commitment that a contract's service levels make for this table."""
     names = {name: name for name in ("target", "window", "timezone")} | {"daysAfter": "days_after"}
     for level in contract.service_levels:
-        if elements_in(level, schema, contract.schemas) is None:
+        if columns_named(level, schema, contract.schemas) is None:
             continue
         given = {"table": table} | {names[k]: str(v) for k, v in level.custom.items() if k in names}
         if level.property == "timeofavailability":

@@ -58,7 +58,7 @@ def dimensions_of(
     return [dimension for dimension in DIMENSIONS if dimension in words] or [guess]
 
 
-def of_ours(table: Table) -> Iterator[Cover]:
+def covers_of_table(table: Table) -> Iterator[Cover]:
     """What drift-watch's own detector and checks cover on a table."""
     if not table.is_watched:
         return
@@ -76,7 +76,7 @@ def of_ours(table: Table) -> Iterator[Cover]:
         yield ours(dimension=dimension, name=str(check.key), column=check.column)
 
 
-def of_contract(schema: Schema) -> Iterator[Cover]:
+def covers_of_contract(schema: Schema) -> Iterator[Cover]:
     """What the rules of a contract cover."""
     for rule in schema.rules:
         dimension = _OF_RULE.get(rule.kind, "distribution")

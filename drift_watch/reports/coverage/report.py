@@ -14,7 +14,7 @@ MOST_ROWS = 100
 _MOST_RANKED = 10
 
 
-def coverage_sheet(
+def coverage_report(
     coverage: Coverage, incident: Incident | None = None, most: int | None = MOST_ROWS
 ) -> Document:
     """The report of who checks what, which gaps matter most, and how to close them."""

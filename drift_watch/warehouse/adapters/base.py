@@ -382,19 +382,19 @@ class Relation:
     index: tuple[str, ...] | None = None  # the columns that pandas has, or would have, as its index
 
     def __init__(self, adapter: WarehouseAdapter, sql: str, columns: Sequence[Column]) -> None:
-        self.engine = adapter
+        self.adapter = adapter
         self.sql = sql
         self.columns = columns
         self.by_name = {column.name.casefold(): column for column in columns}
 
     def count(self, where: str = "true") -> int:
         """How many rows meet the condition."""
-        [row] = self.engine.execute(f"select count(*) as n from {self.sql} where {where}")
+        [row] = self.adapter.execute(f"select count(*) as n from {self.sql} where {where}")
         return int(row["n"])
 
     def counted_values(self, expression: str) -> Iterator[tuple[str, int]]:
         """Each value of the expression but null, with its number of rows."""
-        sql, execute = self.engine.dialect, self.engine.execute
+        sql, execute = self.adapter.dialect, self.adapter.execute
         rows = f"(select {expression} as v from {self.sql}) as listed where v is not null"
         [size] = execute(f"select {sql.distinct('v')} as n from {rows}")
         parts = int(size["n"]) // _VALUES_AT_ONCE + 1
@@ -405,17 +405,17 @@ class Relation:
 
     def profile(self, grouping: Grouping, privacy: Privacy) -> list[TableProfile]:
         """A profile of each group of rows."""
-        queries = ProfileQueries(self.engine.dialect, self.sql, self.columns, grouping)
-        found = profiles_from(self.engine.measure(queries), self.columns, grouping.groups, privacy)
+        queries = ProfileQueries(self.adapter.dialect, self.sql, self.columns, grouping)
+        found = profiles_from(self.adapter.measure(queries), self.columns, grouping.groups, privacy)
         return [profile.model_copy(update={"index": self.index}) for profile in found]
 
-    def profile_whole(self, privacy: Privacy) -> TableProfile:
+    def profile_all(self, privacy: Privacy) -> TableProfile:
         return self.profile(Grouping(), privacy)[0]
 
     def profile_periods(
         self, time: Column, periods: Sequence[Period], privacy: Privacy
     ) -> list[TableProfile]:
-        return self.profile(by_period(time, periods, self.engine.dialect), privacy)
+        return self.profile(by_period(time, periods, self.adapter.dialect), privacy)
 
     def time_column(self, name: str) -> Column:
         """The column of that name, or that SQL expression, checked to hold times."""
@@ -426,18 +426,18 @@ class Relation:
                 return column
         if name.isidentifier():
             raise DriftWatchError(unknown("time column", name, (c.name for c in self.columns)))
-        return self.engine.computed(self, name)  # a `partition_expr` may be any SQL expression
+        return self.adapter.computed(self, name)  # a `partition_expr` may be any SQL expression
 
     def latest_time(self, time: Column, timezone: str, until: datetime) -> datetime | None:
         """The latest time up to `until`. Recent rows are tried first, to save reading the rest."""
-        sql, zone = self.engine.dialect, ZoneInfo(timezone)
+        sql, zone = self.adapter.dialect, ZoneInfo(timezone)
         moment = as_time(time, sql)
         latest = sql.time_text(sql.in_utc(time, f"max({moment})"))
         for lookback in _LOOKBACKS:
             start = until - lookback if lookback else _EARLIEST
             ends = (bound(time, edge.astimezone(zone), sql) for edge in (start, until))
             where = f"{moment} between {' and '.join(ends)}"
-            found = self.engine.execute(f"select {latest} as latest from {self.sql} where {where}")
+            found = self.adapter.execute(f"select {latest} as latest from {self.sql} where {where}")
             if not found:  # a dry run
                 break
             if text := found[0]["latest"]:

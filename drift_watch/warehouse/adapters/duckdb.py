@@ -301,7 +301,7 @@ class DuckDBRelation(Relation):
     ) -> tuple[datetime | None, datetime | None, int]:
         """The earliest time, the latest, and how many rows have none."""
         zone = UTC if time.has_offset else ZoneInfo(timezone)
-        moment = f"cast({as_time(time, self.engine.dialect)} as timestamp)"
+        moment = f"cast({as_time(time, self.adapter.dialect)} as timestamp)"
         known = (
             f"case when {moment} between '0001-01-01' and '9999-12-31 23:59:59' then {moment} end"
         )

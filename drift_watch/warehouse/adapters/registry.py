@@ -62,7 +62,7 @@ def target_of_resource(resource: Any, resolve: Callable[[Any], Any]) -> Connecti
     return None
 
 
-def engine_at(
+def adapter_at(
     kind: str, settings: Settings, limits: Limits
 ) -> AbstractContextManager[WarehouseAdapter]:
     """An adapter on a new connection, which is closed afterwards."""
@@ -72,7 +72,7 @@ def engine_at(
 
 
 @contextmanager
-def engine_from(holder: Any, limits: Limits) -> Iterator[WarehouseAdapter]:
+def adapter_from(holder: Any, limits: Limits) -> Iterator[WarehouseAdapter]:
     """An adapter on a connection, or on what opens or holds one. It closes only what it opens."""
     with ExitStack() as opened:
         for _ in range(4):

@@ -55,7 +55,7 @@ def fingerprints(
     table: Relation, grouping: Grouping, ignored: Collection[str]
 ) -> list[Fingerprint]:
     """A fingerprint of each group of rows, leaving out the `ignored` columns."""
-    sql = table.engine.dialect
+    sql = table.adapter.dialect
     kept = (c for c in table.columns if c.name.casefold() not in map(str.casefold, ignored))
     columns = {f"c{n}": c for n, c in enumerate(sorted(kept, key=lambda c: c.name))}
     apart = {a: c for a, c in columns.items() if c.is_float or c.kind == "time"}
@@ -86,7 +86,7 @@ def fingerprints(
             figures={c.name: _figures(row, alias) for alias, c in apart.items()},
             form=repr((row["sample_hash"], [columns[alias].name for alias in exact])),
         )
-        for row in table.engine.execute(query)
+        for row in table.adapter.execute(query)
     }
     return [found.get(group, Fingerprint()) for group in range(grouping.groups)]
 

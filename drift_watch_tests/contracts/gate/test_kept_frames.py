@@ -38,12 +38,12 @@ def spelt(frame):
 
 
 @pytest.fixture(params=["duckdb", pytest.param("postgres", marks=pytest.mark.postgres)])
-def engine(request):
+def adapter(request):
     is_local = request.param == "duckdb"
     with (
         DuckDBAdapter()
         if is_local
-        else Postgres(request.getfixturevalue("new_database")()).engine() as engine
+        else Postgres(request.getfixturevalue("new_database")()).adapter() as engine
     ):
         quarantine.prepare(engine)
         yield engine

@@ -31,7 +31,7 @@ class SameOnEveryEngine:
         def run(rows, *fields, table="", **subject):
             backend.load("staged", source.sql(rows))
             schema = contract(*(f"{{{field}}}" for field in fields), table=table).schema()
-            with backend.engine() as engine:
+            with backend.adapter() as engine:
                 return audit(AuditSubject(engine.find(("staged",)), **subject), schema)
 
         return run
@@ -263,15 +263,15 @@ class DuckDBFile:
     def __init__(self, file):
         self.file = file
 
-    def engine(self):
+    def adapter(self):
         return DuckDBAdapter(self.file, writes=True)
 
     def load(self, table, rows):
-        with self.engine() as engine:
+        with self.adapter() as engine:
             engine.connection.from_arrow(rows.to_arrow_table()).create(table)
 
     def run(self, sql):
-        with self.engine() as engine:
+        with self.adapter() as engine:
             return engine.connection.execute(sql).fetchall()
 
 
@@ -302,7 +302,7 @@ class TestOnDuckDB(SameOnEveryEngine):
     def test_the_published_table_means_the_batch_under_any_name(self, backend):
         backend.run("create table staged as select -1 as n; create table live as select 1 as n")
         rule = sql_rule("select count(*) from main.live where main.live.n < 0")
-        with backend.engine() as engine:
+        with backend.adapter() as engine:
             published = [(engine.find(("live",)), "true")]
             subject = AuditSubject(engine.find(("staged",)), beside=published.copy)
             report = audit(subject, contract("{name: n}", table=f"quality: [{rule}]").schema())
@@ -310,7 +310,7 @@ class TestOnDuckDB(SameOnEveryEngine):
 
     def test_json_of_the_wrong_kind_is_found(self, backend):
         backend.run("""create table staged as select unnest(['{"a": 1}', '[1]'])::json as j""")
-        with backend.engine() as engine:
+        with backend.adapter() as engine:
             report = audit(
                 AuditSubject(engine.find(("staged",))),
                 contract("{name: j, logicalType: object}").schema(),

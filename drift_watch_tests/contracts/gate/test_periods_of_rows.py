@@ -10,7 +10,7 @@ import pytest
 from drift_watch import gated_asset
 from drift_watch.core.periods import Window, now
 from drift_watch.lineage.impact.comparison import compare
-from drift_watch.monitoring.detection.detect import judge_all
+from drift_watch.monitoring.detection.detect import evaluate_all
 from drift_watch.monitoring.detection.finding import PeriodProfile
 from drift_watch.monitoring.detection.tuning import Tuning
 from drift_watch.orchestration.context import wrapped_in
@@ -224,7 +224,7 @@ def test_an_hour_that_repeats_on_the_columns_own_clock_is_no_change_in_volume(ch
     table, runs, _ = profiled(checkout, hours.get_partition_keys())
 
     def findings(tuning):
-        return {f.metric for each in judge_all(runs, tuning, first=260) for f in each.findings}
+        return {f.metric for each in evaluate_all(runs, tuning, first=260) for f in each.findings}
 
     assert sorted(run.profile.rows for run in runs) == [0, *[60] * (len(runs) - 2), 120]
     assert findings(table.tuning) == set()

@@ -16,7 +16,7 @@ import pytest
 from drift_watch.core.periods import now
 from drift_watch.core.state.store import Store
 from drift_watch.core.state.tables import FORMAT
-from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, keep_compiled
+from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, save_compiled
 from drift_watch_tests.contracts.gate.checkout import Checkout
 from drift_watch_tests.contracts.rollouts.test_worked_example import Legacy
 from drift_watch_tests.incidents.decisions.models.provider import serving
@@ -79,7 +79,7 @@ def dbt_run(_folder, url, _):
         deployed=digest_of(template),
     )
     with Store(url, "dbt").write() as tx:
-        keep_compiled(tx, [model])
+        save_compiled(tx, [model])
 
 
 def main():

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
 from drift_watch.core.periods import GrainCalendar
-from drift_watch.incidents.analysis.propagation import spread
+from drift_watch.incidents.analysis.propagation import propagate
 from drift_watch.incidents.facts import (
     DriftOccurrence,
     ModelVerdict,
@@ -35,7 +35,7 @@ def copies(nodes, builds, mended=None, span=None, **known):
         findings=(),
         since=at(5),
         read_at=at(5),
-        mended_at=mended,
+        fixed_at=mended,
     )
     trace = Trace(
         verdicts={
@@ -43,8 +43,8 @@ def copies(nodes, builds, mended=None, span=None, **known):
         }
     )
     incident = Incident(table="source", platform_owner="", origin=[drift], trace=trace, **known)
-    found = spread(LineageGraph([LineageNode("source"), *nodes]), incident, builds)
-    return {(c.asset, c.partition): c.holds_drift for c in found if c.asset != "source"}
+    found = propagate(LineageGraph([LineageNode("source"), *nodes]), incident, builds)
+    return {(c.asset, c.partition): c.is_affected for c in found if c.asset != "source"}
 
 
 def test_only_builds_that_cover_the_period_and_follow_the_drift_hold_it():

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from drift_watch.core.documents.blocks import Document, Item, Section, Span, sentence
 from drift_watch.core.documents.markdown import to_markdown
-from drift_watch.core.documents.terminal import print_note
+from drift_watch.core.documents.terminal import print_document
 from drift_watch.incidents.rendering.note.links import Links
 
 HOSTILE = [
@@ -53,7 +53,7 @@ def test_users_text_stays_text_in_markdown(text, style):
 
 def test_users_text_cannot_drive_the_terminal():
     output = io.StringIO()
-    print_note(Console(file=output), note_of(sentence("`\x1b[2J[red]\nx`")), "")
+    print_document(Console(file=output), note_of(sentence("`\x1b[2J[red]\nx`")), "")
     assert "\ufffd[2J[red] x" in output.getvalue()
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from drift_watch.core.state import tables
 from drift_watch.incidents.audit.replay import first_difference
-from drift_watch.monitoring.records import OBSERVATIONS
+from drift_watch.monitoring.records import PROFILES
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.inspection.diagnosis import diagnose
 from drift_watch_tests.contracts.gate.checkout import Checkout
@@ -45,7 +45,7 @@ def replays(project):
 
 def profile_of(project, number, asset="visits"):
     with project.store.read() as tx:
-        return OBSERVATIONS.get(tx, asset=asset, period=day(number)).profile
+        return PROFILES.get(tx, asset=asset, period=day(number)).profile
 
 
 def test_drift_is_found_and_no_personal_value_is_kept_or_shown(clinic):

@@ -66,7 +66,7 @@ def test_a_no_at_evidence_hands_the_drift_to_the_model_behind():
         "reader": "exposed",
     }
     assert result.trace().verdicts["reader"].quotes[0].text == "from joined"
-    assert (result.trace().rounds, result.trace().spared_behind) == (3, ("behind_ids",))
+    assert (result.trace().rounds, result.trace().unreached) == (3, ("behind_ids",))
     assert [d.action for d in result.decisions] == [
         "retry",
         "continue",

@@ -73,7 +73,7 @@ def outcome(shop):
     with shop.store.read() as tx:
         left = tasks.find(tx, *TASKS)
     return {
-        "state": (incident.state, incident.owed, len(incident.origin), left),
+        "state": (incident.state, incident.pending_reviews, len(incident.origin), left),
         "verdicts": {name: model.verdict for name, model in incident.trace.verdicts.items()},
         "decisions": [(decision.subject, decision.action) for decision in shop.decisions()],
         "rechecks": [

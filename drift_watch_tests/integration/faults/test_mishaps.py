@@ -122,7 +122,7 @@ def test_answers_from_two_places_at_once_are_each_kept_once(shop, store_url):
 
     incident = shop.incident()
     assert sorted(review.name for review in incident.reviews) == ["a", "b", *["on call"] * 12]
-    assert (incident.owed, {r.comparison.result for r in incident.rechecks}) == ([], {"failed"})
+    assert (incident.pending_reviews, {r.comparison.result for r in incident.rechecks}) == ([], {"failed"})
 
 
 def test_a_run_that_is_only_slow_keeps_its_work_and_one_taken_for_dead_stores_nothing(
@@ -215,7 +215,7 @@ def test_an_affected_report_is_removed_in_mid_incident(shop, steps):
     shop.answer("defect")
     shop.load(0, models=["staged"])
     shop.settle()
-    assert [owed.report for owed in shop.incident().owed] == ["revenue"]  # it was published
+    assert [pending.report for pending in shop.incident().pending_reviews] == ["revenue"]  # it was published
     assert shop.answer("no_restate", "revenue").state == "settled"
 
 
@@ -265,4 +265,4 @@ def test_a_drifted_column_that_goes_away_is_not_mended(shop, change):
     shop.settle()
 
     first = shop.incidents()[0]
-    assert (first.is_source_mended, first.state, is_green(shop)) == (False, "waiting", False)
+    assert (first.is_origin_fixed, first.state, is_green(shop)) == (False, "waiting", False)

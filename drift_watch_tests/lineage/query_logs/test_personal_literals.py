@@ -3,7 +3,7 @@
 import csv
 import json
 
-from drift_watch.contracts.rollouts.data_quirks import warts
+from drift_watch.contracts.rollouts.data_quirks import find_quirks
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch_tests.small_shop import outcome_of
@@ -34,6 +34,6 @@ def test_a_stray_personal_value_is_not_listed_among_spellings():
     with DuckDBAdapter() as engine:
         engine.write(f"create table t as select unnest({values}) as source, i from range(9) r(i)")
         table = engine.find(("t",))
-        found = list(warts(table, table.profile_whole(Privacy())))
+        found = list(find_quirks(table, table.profile_all(Privacy())))
 
     assert found == ["source spells one value as 'Web' and 'web'."]

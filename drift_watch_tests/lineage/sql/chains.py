@@ -325,7 +325,7 @@ def trial(db, seed):
     what_if, counts, wrong = WhatIf(graph), Counter(queries=len(before)), []
     for table, column, moved, change in changes(pick):
         trace = what_if.trace(f"{table}.{column}", moved)
-        judged = before.keys() & {*trace.verdicts, *trace.spared_behind}
+        judged = before.keys() & {*trace.verdicts, *trace.unreached}
         clear = before.keys() - set(trace.affected)  # with those that the walk did not reach
         counts.update(verdicts=len(judged), clear=len(clear & judged), apart=len(clear - judged))
         if clear:

@@ -127,7 +127,7 @@ def test_a_model_behind_a_clear_one_is_not_spared_if_it_reads_a_view():
         viewing=("ids", "select id from ids join big using (id)"),
         plain=("ids", "select id from ids"),
     )
-    assert (trace.affected, trace.spared_behind) == (["viewing"], ("plain",))
+    assert (trace.affected, trace.unreached) == (["viewing"], ("plain",))
 
 
 def test_a_verdict_names_the_assumed_model_that_it_rests_on():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drift_watch.monitoring.detection.detect import compare_tables, judge, judge_all
+from drift_watch.monitoring.detection.detect import compare_tables, evaluate, evaluate_all
 from drift_watch.monitoring.detection.finding import Arrival
 from drift_watch.monitoring.detection.tuning import EVERY_KIND, Tuning
 from drift_watch.warehouse.privacy.policy import Privacy
@@ -142,7 +142,7 @@ def test_a_history_with_no_spread_is_quiet():
 
 
 def test_two_days_are_learning_and_not_steady():
-    assert [j.status for j in judge_all(runs(periods=2, rows="100 + 30 * d"))] == ["learning"] * 2
+    assert [j.status for j in evaluate_all(runs(periods=2, rows="100 + 30 * d"))] == ["learning"] * 2
 
 
 def test_the_day_under_test_is_not_in_its_own_baseline():
@@ -163,9 +163,9 @@ def test_a_value_is_named_as_new_and_as_gone():
 
 def test_an_open_day_is_not_judged_on_volume_until_it_closes():
     *earlier, today = runs(rows="if(d = 28, 250, 1000)")
-    while_open = judge(today.model_copy(update={"complete": False}), earlier)
-    assert (while_open.findings, while_open.vouches_for(None)) == ((), False)
-    assert judge(today, earlier).findings[0].metric == "rows"
+    while_open = evaluate(today.model_copy(update={"complete": False}), earlier)
+    assert (while_open.findings, while_open.shows_healthy(None)) == ((), False)
+    assert evaluate(today, earlier).findings[0].metric == "rows"
 
 
 NOISE = "(0.98 + hash(d) % 40 / 1000)"
@@ -280,7 +280,7 @@ def test_rows_that_come_late_are_judged_against_the_same_age():
             for run in earlier
         ]
         arrival = Arrival(hours=2.5, rows=today.profile.rows)
-        return judge(
+        return evaluate(
             today.model_copy(update={"complete": False, "arrivals": (arrival,)}), curves
         ).findings
 
@@ -310,14 +310,14 @@ def eventful():
     columns = f"""if(hash(d) % 9 = 0, lower({CURRENCY}), {CURRENCY}) as c, if(d > 50, null, w) as y,
         {AMOUNT} * (1 + d / 100) as a, {AMOUNT} * if(d % 23 = 0, 3, 2) as b, {TIME} as seen"""
     history = runs(columns, 100, f"300 * {NOISE} * (hash(d) % 17 > 0)::int")
-    return history, judge_all(history, Tuning(country="US"))
+    return history, evaluate_all(history, Tuning(country="US"))
 
 
 @settings(derandomize=True, max_examples=12, deadline=None)
 @given(cut=st.integers(1, 99))
 def test_no_judgement_depends_on_a_later_run(eventful, cut):
-    history, judgements = eventful
-    assert judge_all(history[:cut], Tuning(country="US")) == judgements[:cut]
+    history, evaluations = eventful
+    assert evaluate_all(history[:cut], Tuning(country="US")) == evaluations[:cut]
 
 
 @pytest.mark.parametrize("seed", range(8))

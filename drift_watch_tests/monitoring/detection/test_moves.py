@@ -1,6 +1,6 @@
 import pytest
 
-from drift_watch.monitoring.detection.detect import judge
+from drift_watch.monitoring.detection.detect import evaluate
 from drift_watch.monitoring.detection.explaining.moves import established_moves
 from drift_watch.monitoring.detection.tuning import Tuning
 from drift_watch.warehouse.privacy.policy import Privacy
@@ -13,7 +13,7 @@ def moves(today, **options):
     *earlier, run = runs(
         f"case when d < 28 then {USUAL} else coalesce({today}, {USUAL}) end as c", **options
     )
-    findings = judge(run, earlier, Tuning()).findings
+    findings = evaluate(run, earlier, Tuning()).findings
     assert findings
     return established_moves(run, earlier, findings)
 

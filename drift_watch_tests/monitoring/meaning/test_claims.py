@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from drift_watch import DriftWatchError
-from drift_watch.monitoring.detection.detect import judge_all
+from drift_watch.monitoring.detection.detect import evaluate_all
 from drift_watch.monitoring.detection.tuning import Tuning
 from drift_watch.monitoring.meaning.history import review
 from drift_watch.monitoring.meaning.reading import claims_in
@@ -33,7 +33,7 @@ def reviewed(meaning, usual, last, privacy=None):
     history = runs(
         f"case when d = 15 then {last} else {usual} end as x", 16, "600", privacy=privacy
     )
-    return review({"x": meaning}, history, judge_all(history, Tuning()))
+    return review({"x": meaning}, history, evaluate_all(history, Tuning()))
 
 
 STATUS = pick("paid", "open")

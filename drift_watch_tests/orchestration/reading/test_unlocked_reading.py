@@ -76,10 +76,10 @@ def test_what_is_written_between_two_tables_is_read(site):
     orders = wrapped.project.tables["orders"]
     with AssetSource(wrapped, site.instance, None) as source:
         with source.relation(orders) as relation:
-            assert relation.engine.fetch(COUNT) == [{"n": 3}]
+            assert relation.adapter.fetch(COUNT) == [{"n": 3}]
         assert succeeds(WRITE + "db.close()", site.database)
         with source.relation(orders) as relation:
-            assert relation.engine.fetch(COUNT) == [{"n": 4}]
+            assert relation.adapter.fetch(COUNT) == [{"n": 4}]
 
 
 def test_a_writer_in_our_own_process_keeps_its_lock(site, monkeypatch):

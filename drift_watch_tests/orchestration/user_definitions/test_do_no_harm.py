@@ -125,7 +125,7 @@ def test_the_badge_step_copes_with_any_mix_of_partitions(shop):
     shop.settle()
 
     copies = {
-        (c.asset, c.partition) for c in shop.incident().copies if c.asset.startswith(("by", "wh"))
+        (c.asset, c.partition) for c in shop.incident().affected_partitions if c.asset.startswith(("by", "wh"))
     }
     assert copies == {("by_region", "eu"), ("by_both", f"{day(0)}|eu"), ("whole", None)}
 
@@ -156,6 +156,6 @@ def test_a_long_query_lets_go_of_the_database_when_a_users_run_starts(shop):
         open_database(shop.database, Limits(), shop.instance, None) as engine,
     ):
         start_a_users_run(shop)
-        engine.find(("slow",)).profile_whole(Privacy())
+        engine.find(("slow",)).profile_all(Privacy())
 
     duckdb.connect(shop.database).close()

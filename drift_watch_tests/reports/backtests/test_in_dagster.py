@@ -36,8 +36,8 @@ def test_a_check_fires_on_just_the_days_that_the_backtest_names_and_blocks_on_fe
     shop.settle()
 
     warn, block = backtest(shop, "--k", "2.5,6", "--days", 14)["annotated"]
-    sightings = [sighting for incident in shop.incidents() for sighting in incident.origin]
-    assert sorted(s.period.key for s in sightings) == warn["days"]
+    occurrences = [occurrence for incident in shop.incidents() for occurrence in incident.origin]
+    assert sorted(s.period.key for s in occurrences) == warn["days"]
     assert warn["days"] == [day(FROM + n) for n in (3, 9, 12)]
     built = {partition for name, partition in shop.built() if name == "counts"}
     assert sorted({day(n) for n in range(FROM, FROM + 14)} - built) == block["days"] != warn["days"]

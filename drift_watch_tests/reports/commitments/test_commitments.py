@@ -6,7 +6,7 @@ import pytest
 
 from drift_watch import DriftWatchError, gated_asset
 from drift_watch.core.periods import GrainCalendar, now
-from drift_watch.monitoring.records import SITES, site_of
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, deployment_state
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch_tests.contracts.gate.checkout import FIELDS, Checkout, orders_of
 from drift_watch_tests.contracts.writing import custom, saved
@@ -40,7 +40,7 @@ def test_held_late_corrected_and_rerun_partitions_against_both_indicators(checko
 
     checkout.wrap(dg.Definitions([orders]), watch="orders", commitments=commitments)
     with checkout.store.write() as tx:
-        SITES.put(tx, site_of(tx).model_copy(update={"since": now() - timedelta(9)}))
+        DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"since": now() - timedelta(9)}))
     late, held, corrected, rerun = map(days_ago, (4, 3, 2, 1))
     loads = [(late, {}), (held, {"currency": "eur"}), (corrected, {}), (rerun, {})]
     for key, checkout.feed in [*loads, (corrected, {"cents": 501}), (rerun, {})]:

@@ -7,7 +7,7 @@ import duckdb
 import sqlglot
 
 from drift_watch.warehouse.adapters.base import Limits
-from drift_watch.warehouse.adapters.registry import engine_from
+from drift_watch.warehouse.adapters.registry import adapter_from
 
 
 def source_of(query, **frames):
@@ -20,7 +20,7 @@ def source_of(query, **frames):
 
 class Backend:
     def engine(self, **limits):
-        return engine_from(self.resource, Limits(**limits))
+        return adapter_from(self.resource, Limits(**limits))
 
     def translated(self, sql):
         return sqlglot.transpile(sql, read="duckdb", write=self.dialect)[0]

@@ -12,7 +12,7 @@ from drift_watch.core.periods import GrainCalendar, Window
 from drift_watch.orchestration.reading.warehouse import Warehouse
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
-from drift_watch.warehouse.adapters.registry import engine_from
+from drift_watch.warehouse.adapters.registry import adapter_from
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch_tests.warehouse.adapters.backends import source_of
 
@@ -50,12 +50,12 @@ def roughly(profile):
 
 def both(backend, query, profile):
     backend.load("readings", source_of(query))
-    with DuckDBAdapter() as duck, backend.engine() as engine:
+    with DuckDBAdapter() as duck, backend.adapter() as engine:
         return profile(engine.find(("readings",))), profile(DuckDBRelation(duck, f"({query})"))
 
 
 def test_a_small_table_gives_the_same_figures(backend):
-    found, expected = both(backend, SMALL, lambda table: table.profile_whole(OPEN))
+    found, expected = both(backend, SMALL, lambda table: table.profile_all(OPEN))
     assert flat(found) == roughly(expected)
 
 
@@ -76,7 +76,7 @@ def test_periods_are_cut_alike_across_a_change_of_clocks(backend, column, rows):
 
 
 def test_a_large_table_is_exact_where_promised_and_else_within_its_error(backend):
-    found, expected = both(backend, LARGE, lambda table: table.profile_whole(OPEN))
+    found, expected = both(backend, LARGE, lambda table: table.profile_all(OPEN))
 
     assert (found.rows, found.duplicates) == (60000, 0)
     assert found.columns["label"] == expected.columns["label"]
@@ -93,18 +93,18 @@ def test_a_large_table_is_exact_where_promised_and_else_within_its_error(backend
 
 def test_a_wide_table_and_one_with_no_rows(backend):
     query = f"select {', '.join(f'i * {n} as x{n}' for n in range(70))} from range(3) t(i)"
-    found, expected = both(backend, query, lambda table: table.profile_whole(OPEN))
+    found, expected = both(backend, query, lambda table: table.profile_all(OPEN))
     assert flat(found) == roughly(expected)
 
     backend.build("nobody", "select x1 from readings where false")
-    with backend.engine() as engine:
-        assert engine.find(("nobody",)).profile_whole(OPEN).rows == 0
+    with backend.adapter() as engine:
+        assert engine.find(("nobody",)).profile_all(OPEN).rows == 0
         assert engine.column_names([("NOBODY",), ("missing",)]) == {("NOBODY",): ("x1",)}
 
 
 def test_numbers_at_the_edge_of_what_a_double_holds(backend):
     query = "select unnest([1e-200, 1e200, -1e-310, 3]::double[]) as x, [1, 2] as nested"
-    found, expected = both(backend, query, lambda table: table.profile_whole(OPEN))
+    found, expected = both(backend, query, lambda table: table.profile_all(OPEN))
     assert found.columns["x"].model_dump(include={"min", "max", "magnitudes"}) == (
         expected.columns["x"].model_dump(include={"min", "max", "magnitudes"})
     )
@@ -114,7 +114,7 @@ def test_numbers_at_the_edge_of_what_a_double_holds(backend):
 def test_a_dry_run_lists_tagged_queries_that_prune_to_the_period(backend):
     backend.load("readings", source_of(SMALL))
     [day] = GrainCalendar().periods(Window(start="2026-03-03T00:00Z", end="2026-03-03T01:00Z"))
-    with backend.engine(tag="ours") as engine:
+    with backend.adapter(tag="ours") as engine:
         table = engine.find(("readings",))
         backend.run("drop table readings")
         engine.planned = []
@@ -134,7 +134,7 @@ def test_a_dry_run_lists_tagged_queries_that_prune_to_the_period(backend):
     ],
 )
 def test_a_query_is_stopped_at_its_time_limit(name, query, request):
-    with request.getfixturevalue(name).engine(seconds=1) as engine:
+    with request.getfixturevalue(name).adapter(seconds=1) as engine:
         with pytest.raises(DriftWatchError, match="stopped at its limit of 1 s"):
             engine.execute(query.replace("1e12", str(10**12)))
         engine.limits = Limits()
@@ -146,11 +146,11 @@ def test_postgres_is_only_read_under_our_tag_and_its_session_is_left_as_it_was(p
     postgres.run("create table stays as select daterange('2026-01-01', null) as stay")
     with postgres.resource.get_connection() as connection:
         connection.execute("set lock_timeout = '7s'")
-        with engine_from(connection, Limits("ours")) as engine:
+        with adapter_from(connection, Limits("ours")) as engine:
             assert engine.execute("show application_name") == [{"application_name": "ours"}]
             with pytest.raises(Exception, match="read-only"):
                 engine.execute("create table t (x int)")
-            assert engine.find(("stays",)).profile_whole(OPEN).columns["stay"].kind == "other"
+            assert engine.find(("stays",)).profile_all(OPEN).columns["stay"].kind == "other"
         assert connection.execute("show lock_timeout").fetchall() == [("7s",)]
         assert connection.execute("show timezone").fetchall() == [("America/New_York",)]
 
@@ -169,5 +169,5 @@ def test_a_sqlalchemy_engine_or_a_url_will_do_for_a_connection(postgres, monkeyp
     ):
         config = load_config(DriftWatchConfig(watch="readings", warehouse=settings))
         with Warehouse(config, resources, None).connected(None) as engine:
-            assert engine.find(("readings",)).profile_whole(OPEN).rows == 1
+            assert engine.find(("readings",)).profile_all(OPEN).rows == 1
     assert pooled.pool.checkedout() == 0

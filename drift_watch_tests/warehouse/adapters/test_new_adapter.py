@@ -80,7 +80,7 @@ def test_it_is_gated_profiled_and_given_the_metrics_through_a_resource(pond, tmp
         assert checkout.published() == {day(0): (10, "EUR", "USD")}
 
         checkout.settle()
-        with registry.engine_from(pond.resource, Limits()) as adapter:
+        with registry.adapter_from(pond.resource, Limits()) as adapter:
             copy_metrics(checkout.store, adapter, date.min)
         rows = (
             f"select value from quality.metric_history where metric = 'rows' and day = '{day(0)}'"
@@ -89,7 +89,7 @@ def test_it_is_gated_profiled_and_given_the_metrics_through_a_resource(pond, tmp
 
 
 def test_impact_is_measured_in_it(pond):
-    with registry.engine_from(pond.resource, Limits()) as adapter:
+    with registry.adapter_from(pond.resource, Limits()) as adapter:
         now, repaired = (
             Relation(adapter, f"({query}) as result", adapter.describe(query))
             for query in ("select 500 as cents", "select 5 as cents")
@@ -114,10 +114,10 @@ def test_what_no_adapter_owns_is_refused():
     with (
         closing(sqlite3.connect(":memory:")) as connection,
         pytest.raises(DriftWatchError, match="not a connection to Postgres, Snowflake or Spark"),
-        registry.engine_from(connection, Limits()),
+        registry.adapter_from(connection, Limits()),
     ):
         pass
     with pytest.raises(DriftWatchError, match="warehouse 'mysql'"):
-        registry.engine_at("mysql", {}, Limits())
+        registry.adapter_at("mysql", {}, Limits())
     with pytest.raises(DriftWatchError, match=r"like postgresql://user:password@host/database\.$"):
         registry.target_of_url("mysql://tester:hunter2@localhost/shop")

@@ -22,7 +22,7 @@ class TestInTheWarehouse(SameOnEveryEngine):
     )
     def backend(self, request):
         backend = request.getfixturevalue(request.param)
-        with backend.engine() as engine:
+        with backend.adapter() as engine:
             quarantine.prepare(engine)
         return backend
 
@@ -31,7 +31,7 @@ class TestInTheWarehouse(SameOnEveryEngine):
 def test_a_sql_rule_on_spark(spark):
     spark.run("create table staged as select -1 as n")
     rule = sql_rule("select count(*) from {object} where {property} < 0")
-    with spark.engine() as engine:
+    with spark.adapter() as engine:
         report = audit(
             AuditSubject(engine.find(("staged",))),
             contract(f"{{name: n, quality: [{rule}]}}").schema(),
@@ -71,7 +71,7 @@ def test_a_sql_rule_on_postgres_has_no_side_effects_and_a_time_limit(postgres):
         "select count(*) from generate_series(1, 1e5) a, generate_series(1, 1e5) b": "limit of 1 s",
     }
     schema = contract("{name: n}", table=f"quality: [{', '.join(map(sql_rule, reasons))}]").schema()
-    with postgres.engine(seconds=1) as engine:
+    with postgres.adapter(seconds=1) as engine:
         found = audit(AuditSubject(engine.find(("staged",))), schema).violations
     assert [r in v.message for r, v in zip(reasons.values(), found, strict=True)] == [True] * 3
 
@@ -86,7 +86,7 @@ def test_a_suite_on_postgres_only_reads_and_has_a_time_limit(postgres, tmp_path)
     ]
     (suite := tmp_path / "s.json").write_text(json.dumps({"expectations": expected}))
 
-    with postgres.engine(seconds=0.5) as engine:
+    with postgres.adapter(seconds=0.5) as engine:
         quarantine.prepare(engine)
         subject = AuditSubject(engine.find(("staged",)), suite=suite)
         slow, writing = audit(subject, contract("{name: n}").schema()).violations

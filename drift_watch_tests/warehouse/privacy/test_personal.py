@@ -117,7 +117,7 @@ def profile(select, privacy=None):
     """Three rows to each value."""
     with DuckDBAdapter() as engine:
         engine.write(f"create table t as select {select}, n from range(40) a(i), range(3) b(n)")
-        return engine.find(("t",)).profile_whole(privacy or Privacy(key=b""))
+        return engine.find(("t",)).profile_all(privacy or Privacy(key=b""))
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 from drift_watch.core.periods import GrainCalendar, Window, now
-from drift_watch.monitoring.detection.detect import judge_all
+from drift_watch.monitoring.detection.detect import evaluate_all
 from drift_watch.monitoring.detection.finding import PeriodProfile
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.partitions import PartitionCalendar
@@ -31,10 +31,10 @@ def test_a_repeated_hour_without_offsets_is_neither_an_outage_nor_a_surge():
         PeriodProfile(period=hour, profile=rows) for hour, rows in zip(hours, profiles, strict=True)
     ]
 
-    judgements = judge_all(runs)[-6:]
+    evaluations = evaluate_all(runs)[-6:]
     assert [profile.rows for profile in profiles[-6:]] == [60, 0, 120, 60, 60, 60]
-    assert [judgement.has_volume for judgement in judgements] == [True, False, False, *[True] * 3]
-    assert [judgement.findings for judgement in judgements] == [()] * 6
+    assert [evaluation.has_volume for evaluation in evaluations] == [True, False, False, *[True] * 3]
+    assert [evaluation.findings for evaluation in evaluations] == [()] * 6
 
 
 def test_the_latest_date_is_of_the_partition_that_begins_on_it(tmp_path):
@@ -51,7 +51,7 @@ def test_the_latest_date_is_of_the_partition_that_begins_on_it(tmp_path):
 def test_an_expression_that_gives_a_date_is_read_as_one(new_database):
     backend = Postgres(new_database())
     backend.run("create table orders as select timestamp '2025-10-26 12:00' as t")
-    with backend.engine() as engine:
+    with backend.adapter() as engine:
         table, day = engine.find(("orders",)), PartitionCalendar(AT_SIX).named("2025-10-26")
         [profile] = table.profile_periods(table.time_column("t::date"), [day], Privacy())
     assert profile.rows == 1

@@ -23,7 +23,7 @@ def profile(source, privacy=NO_KEY):
     with DuckDBAdapter() as engine:
         is_sql = isinstance(source, str)
         table = DuckDBRelation(engine, f"({source})") if is_sql else engine.register(source)
-        return table.profile_whole(privacy)
+        return table.profile_all(privacy)
 
 
 def column(values, kind):

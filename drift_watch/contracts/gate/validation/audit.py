@@ -27,10 +27,10 @@ from drift_watch.contracts.gate.validation.typed import (
     typed_columns,
 )
 from drift_watch.contracts.gate.validation.user_suite import UserSuite
-from drift_watch.contracts.interval import NONE
+from drift_watch.contracts.interval import NO_ROWS
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule, Schema
 from drift_watch.contracts.odcs.values import seconds
-from drift_watch.contracts.producer.event_rules import keeps
+from drift_watch.contracts.producer.event_rules import passes_rule
 from drift_watch.contracts.violation import Violation
 from drift_watch.core.periods import now
 from drift_watch.warehouse.adapters.base import Limits, Relation
@@ -78,7 +78,7 @@ class AuditReport:
 
 def audit(subject: AuditSubject, schema: Schema) -> AuditReport:
     """Check a batch against every rule, and return what it breaks and what was not checked."""
-    with validator_type().on(subject.rows.engine) as validator:
+    with validator_type().on(subject.rows.adapter) as validator:
         return _Audit(subject, schema).report(validator)
 
 
@@ -114,7 +114,7 @@ class _Audit:
         self, validator: "Validator", errors: list[Violation | NotEnforced]
     ) -> Iterator[tuple[Rule, int, str]]:
         """For each: its rule, how many rows break it, and SQL for some of those."""
-        compiled = list(checks(self._schema, self._columns, self._batch.engine))
+        compiled = list(checks(self._schema, self._columns, self._batch.adapter))
         probes = [check for check in compiled if isinstance(check, ExpectationCheck)]
         for probe, found in zip(
             probes, validator.run(self._batch, self._rows, probes), strict=True
@@ -129,7 +129,7 @@ class _Audit:
             elif isinstance(check, PythonCheck):
                 rows, values = 0, list[tuple[str]]()
                 for value, count in self._batch.counted_values(check.text):
-                    if not keeps(check.rule, check.field, value):
+                    if not passes_rule(check.rule, check.field, value):
                         rows += count
                         values += [(value,)] * (len(values) < _MOST_SAMPLED)
                 yield check.rule, rows, self._sampler.having([check.text], values)
@@ -153,7 +153,7 @@ class _Audit:
         if subject.suite is not None:
             # In a suite only {batch} is the batch, so a query can compare it with its table.
             with BatchQueries(batch, [*columns, *absent], subject.timeout_seconds) as queries:
-                rows = Relation(batch.engine, batch.sql, columns)
+                rows = Relation(batch.adapter, batch.sql, columns)
                 is_a_file = subject.form in FILES
                 suite = UserSuite(validator, rows, queries, self._sampler, has_types=not is_a_file)
                 yield from suite.violations(subject.suite)
@@ -202,7 +202,7 @@ class _Audit:
             message = f"{_rows(rows)} {fault if fault and rule.is_absolute else f'not {rule}'}."
             if 0 not in rule.tolerance:  # as with mustBeBetween: [0, 5], which leaves out 0
                 needed = f"{rule.tolerance}{'% of' if rule.is_in_percent else ''} rows"
-                plain = replace(rule, tolerance=NONE)
+                plain = replace(rule, tolerance=NO_ROWS)
                 message = f"{_rows(rows)} not {plain}, and the contract asks for {needed}."
             if rule.kind == "type" and typed and self._subject.form in ("table", "frame"):
                 message += f" The column is {typed.column.type}."
@@ -257,7 +257,7 @@ class _Audit:
                 with suppress(ValueError, OverflowError):  # a violation of its own
                     times.append(seconds(value, declared))
             return max(times, default=None)
-        [row] = self._batch.engine.execute(f"select max({own.value}) as n from {self._batch.sql}")
+        [row] = self._batch.adapter.execute(f"select max({own.value}) as n from {self._batch.sql}")
         if row["n"] is None or own.zone is None:
             return row["n"] and float(row["n"])
         offset = self._subject.as_of.astimezone(ZoneInfo(zone)).utcoffset() or timedelta()
@@ -285,7 +285,7 @@ class _Audit:
     def _is_among(
         self, rule: Rule, published: Relation, theirs: Mapping[str, Column], where: str
     ) -> str:
-        sql = self._batch.engine.dialect
+        sql = self._batch.adapter.dialect
         pairs = [(self._columns[name].column, theirs[name]) for name in rule.columns]
         sides = [
             (a.sql, b.sql) if a.kind == b.kind else (sql.text(a.sql), sql.text(b.sql))
@@ -324,7 +324,7 @@ class _Audit:
 
 def _null_column(field: Field, batch: Relation) -> Column:
     """An optional column that the batch leaves out."""
-    kind = batch.engine.dialect.column_type(field.type)
+    kind = batch.adapter.dialect.column_type(field.type)
     return Column(field.column, "VARCHAR", f"cast(null as {kind})")
 
 

@@ -27,7 +27,7 @@ def key_hashes(frame: Relation, rules: Mapping[str, Rule]) -> dict[str, str]:
         if len(columns) == len(rule.columns):
             key = " || chr(31) || ".join(map(_as_text, columns))
             hashed = f"select md5_number_lower({key}) as h from {frame.sql}"
-            hashes = frame.engine.connection.sql(f"from ({hashed}) where h is not null")
+            hashes = frame.adapter.connection.sql(f"from ({hashed}) where h is not null")
             found[name] = b64encode(hashes.fetchnumpy()["h"].astype(_HASH).tobytes()).decode()
     return found
 

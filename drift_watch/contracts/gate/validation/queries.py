@@ -42,10 +42,10 @@ class BatchQueries(ExitStack):
     ) -> None:
         """A table with one of those `names`, or that is the `published` one, means the batch."""
         super().__init__()
-        self._adapter, self._batch, self._seconds = batch.engine, batch, seconds
+        self._adapter, self._batch, self._seconds = batch.adapter, batch, seconds
         self._names, self._published = {name.casefold() for name in names}, published
-        self._dialect = batch.engine.dialect.rule_dialect or batch.engine.dialect.name
-        listed = (f"{c.sql} as {batch.engine.dialect.identifier(c.name)}" for c in columns)
+        self._dialect = batch.adapter.dialect.rule_dialect or batch.adapter.dialect.name
+        listed = (f"{c.sql} as {batch.adapter.dialect.identifier(c.name)}" for c in columns)
         self._rows = f"select {', '.join(listed)} from {batch.sql}"
         self._copies: dict[str, str] = {}
 

@@ -23,7 +23,7 @@ class Sampler:
 
     def of(self, where: str, column: Column | None) -> dict[str, Any]:
         """The `values` and `samples` of a violation."""
-        batch, sql = self._batch, self._batch.engine.dialect
+        batch, sql = self._batch, self._batch.adapter.dialect
         texts = (
             f"left({sql.text(c.sql)}, {_LONGEST}) as v{n}" for n, c in enumerate(batch.columns)
         )
@@ -33,7 +33,7 @@ class Sampler:
                 c.name: self._cell(c.name, v)
                 for c, v in zip(batch.columns, row.values(), strict=True)
             }
-            for row in batch.engine.execute(query)
+            for row in batch.adapter.execute(query)
         ]
         is_shown = column and column.name not in self.hidden
         values = dict.fromkeys(row[column.name] for row in rows) if column and is_shown else ()
@@ -42,7 +42,7 @@ class Sampler:
 
     def having(self, expressions: Sequence[str], values: Sequence[Sequence[Any]]) -> str:
         """SQL for the rows in which the expressions have any of those values."""
-        sql = self._batch.engine.dialect
+        sql = self._batch.adapter.dialect
 
         def equal(expression: str, value: Any) -> str:
             if isinstance(value, str):
@@ -70,7 +70,7 @@ class Sampler:
             is_nested = column.subtype in _NESTED or bool(field and field.inside)
             is_so = next((so for so in (given, declared) if so is not None), is_nested or None)
             marked |= {} if is_so is None else {column.name: is_so}
-        profile = self._batch.profile_whole(Privacy(marked))
+        profile = self._batch.profile_all(Privacy(marked))
         return {
             name
             for name, column in profile.columns.items()

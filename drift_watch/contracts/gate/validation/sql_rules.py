@@ -65,7 +65,7 @@ def _filled_in(rule: Rule, batch: Relation) -> str:
         if rule.column is None:
             raise QueryError(f"it has {match[0]}, but is not a rule of a property")
         names = [c.name for c in batch.columns if c.name.casefold() == rule.column.casefold()]
-        return batch.engine.dialect.identifier(
+        return batch.adapter.dialect.identifier(
             rule.column if rule.column in names or not names else names[0]
         )
 

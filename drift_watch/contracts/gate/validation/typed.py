@@ -69,7 +69,7 @@ def typed_columns(batch: Relation, schema: Schema, form: BatchForm) -> dict[str,
 
 
 def typed(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
-    kind, raw, sql = field.type, column.sql, batch.engine.dialect
+    kind, raw, sql = field.type, column.sql, batch.adapter.dialect
     if kind is None or (kind == "string" and column.kind == "text"):
         return Typed(column, sql.text(raw))
     if kind in NUMBERS and column.is_integer:
@@ -127,12 +127,12 @@ def _where_read(column: Column, value: str) -> Typed:
 
 def _from_text(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed | None:
     """A column of text as its field's type, or None if the warehouse cannot read that type."""
-    kind, sql = field.type or "", batch.engine.dialect
+    kind, sql = field.type or "", batch.adapter.dialect
     text = f"trim({sql.text(column.sql)})"
     if field.has_unknown_format:
         return None
     if field.time_format:
-        return _in_its_format(field, column, batch, form) if batch.engine.SUPPORTS_LOOKUPS else None
+        return _in_its_format(field, column, batch, form) if batch.adapter.SUPPORTS_LOOKUPS else None
     if kind == "time":
         clock = f"(case when {sql.matches(text, f'^(?:{CLOCK})$')} then {text} end)"
         return _where_read(column, clock) if sql.regex_flavor == "re2" else None
@@ -145,7 +145,7 @@ def _from_text(field: Field, column: Column, batch: Relation, form: BatchForm) -
 
 def _in_its_format(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
     """Python reads each distinct value, as in the producer's check, and SQL looks it up."""
-    text, read = batch.engine.dialect.text(column.sql), dict[str, float]()
+    text, read = batch.adapter.dialect.text(column.sql), dict[str, float]()
     for value, _ in batch.counted_values(text):
         written = value.strip() if form in ("text", "workbook") else value
         # A workbook's date cell has no format of its own, and is handed over in ISO 8601.
@@ -155,7 +155,7 @@ def _in_its_format(field: Field, column: Column, batch: Relation, form: BatchFor
                     form == "workbook" and field.type == "time" and re.fullmatch(CLOCK, written)
                 )
                 read[value] = 0 if is_a_clock else seconds(written, field)
-    value = batch.engine.lookup(read, text)
+    value = batch.adapter.lookup(read, text)
     is_misformatted = f"({text} is not null and {value} is null)"
     if field.type == "time":
         value = f"(case when {value} is not null then {text} end)"

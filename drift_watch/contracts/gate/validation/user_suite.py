@@ -53,12 +53,12 @@ class UserSuite:
         """A CSV or JSON file has no types of its own, so its integers are of any width."""
         self._validator, self._batch = validator, batch
         self._queries, self._sampler, self._has_types = queries, sampler, has_types
-        self._in_pandas = batch.engine.GX_ENGINE == "pandas"
+        self._in_pandas = batch.adapter.GX_ENGINE == "pandas"
         self._columns = batch.by_name | {column.name: column for column in batch.columns}
 
     def violations(self, suite: object) -> Iterator[Violation]:
         expectations = self._validator.expectations_of(suite)
-        adapter, in_pandas, runnable = self._batch.engine, self._in_pandas, []
+        adapter, in_pandas, runnable = self._batch.adapter, self._in_pandas, []
         for each in expectations:
             if in_pandas and each.expectation_type == _UNEXPECTED_ROWS:
                 yield from self._run_query(each)
@@ -94,7 +94,7 @@ class UserSuite:
         wanted = Column("", _sql_type(name))
         if not self._has_types and wanted.kind == column.kind == "number":
             return column.is_integer or not wanted.is_integer
-        own = (column.type, _sql_type(self._batch.engine.stored_type(self._batch, column.name)))
+        own = (column.type, _sql_type(self._batch.adapter.stored_type(self._batch, column.name)))
         if name.upper() == _ALSO_NAMED.get(column.type):
             return True
         return wanted.type in own if "(" in name else _family(wanted.type) in map(_family, own)
@@ -142,7 +142,7 @@ class UserSuite:
 
     def _with_a_comparable_pair(self, expectation: Any) -> Relation:
         """pandas cannot compare a null integer, or times of which only one has an offset."""
-        batch, sql = self._batch, self._batch.engine.dialect
+        batch, sql = self._batch, self._batch.adapter.dialect
 
         def comparable(column: Column) -> Column:
             if column.name not in (expectation.column_A, expectation.column_B):
@@ -154,7 +154,7 @@ class UserSuite:
                 return Column(column.name, "TIMESTAMP", sql.timestamp(column.sql))
             return column
 
-        return Relation(batch.engine, batch.sql, list(map(comparable, batch.columns)))
+        return Relation(batch.adapter, batch.sql, list(map(comparable, batch.columns)))
 
     def _without_like(self, expectation: Any) -> Any:
         if "like_pattern" not in expectation.expectation_type:

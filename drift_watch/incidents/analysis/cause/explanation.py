@@ -66,13 +66,13 @@ def from_incidents(tx: Transaction, asset: str, partition: str) -> list[Origin]:
 
     def reaches(incident: Incident) -> bool:
         return any(
-            copy.asset == asset
+            affected.asset == asset
             and (
-                copy.partition == partition
-                or (copy.partition is None and day and any(map(day.overlaps, copy.windows)))
+                affected.partition == partition
+                or (affected.partition is None and day and any(map(day.overlaps, affected.windows)))
             )
-            and (copy.holds_drift or incident.state != "settled")
-            for copy in incident.copies
+            and (affected.is_affected or incident.state != "settled")
+            for affected in incident.affected_partitions
         )
 
     waiting = {(t.asset, t.partition) for t in tasks.find(tx, "rebuild") if not t.incident}
@@ -81,8 +81,8 @@ def from_incidents(tx: Transaction, asset: str, partition: str) -> list[Origin]:
     def holds(incident: Incident) -> bool:
         """Itself, or a parent that it waits for."""
         trace = incident.trace
-        is_below = asset in trace.verdicts or asset in trace.spared_behind
-        periods = (sighting.period for sighting in incident.origin)
+        is_below = asset in trace.verdicts or asset in trace.unreached
+        periods = (occurrence.period for occurrence in incident.origin)
         is_then = any(p.key == partition or (day and day.overlaps(p.rows_window)) for p in periods)
         return is_then and (asset in incident.holding or (is_waiting and is_below))
 
@@ -143,9 +143,9 @@ def _origins(
     own = readings.stored(asset, window)
     if not runs and not isinstance(own, str):
         runs = [
-            (r, [f.column for f in r.judgement.findings])
+            (r, [f.column for f in r.evaluation.findings])
             for r in own
-            if r.judgement and r.judgement.findings
+            if r.evaluation and r.evaluation.findings
         ]
     told: set[str] = set()
     for run, columns in runs:
@@ -155,7 +155,7 @@ def _origins(
         told.add(name)
         below = graph.descendants(name) & {asset, *graph.ancestors(asset)}
         findings = (
-            tuple(f for f in run.judgement.findings if f.column in columns) if run.judgement else ()
+            tuple(f for f in run.evaluation.findings if f.column in columns) if run.evaluation else ()
         )
         cause = find_cause(project, graph, source, readings, name, below, window, now())
         path = tuple(graph.upstream_first({name, *below}))

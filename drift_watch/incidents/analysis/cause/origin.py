@@ -30,7 +30,7 @@ def suspects(
     for name in graph.upstream_first(graph.ancestors(asset)):
         reading, taken = readings.stored(name, window), list[str | None]()
         for run in () if isinstance(reading, str) else reading:
-            findings = run.judgement.findings if run.judgement else ()
+            findings = run.evaluation.findings if run.evaluation else ()
             drifted = dict.fromkeys(finding.column for finding in findings)
             reaches = {own: _reach_at(what_if, name, own, asset) for own in drifted}
             reaching = [

@@ -72,7 +72,7 @@ class Steps:
 
     def _shows_in_the_count(self, run: ProfileResult, change: float) -> bool:
         """Whether the row count confirms the change. Rows that turn null only look repeated."""
-        findings = run.judgement.findings if run.judgement else ()
+        findings = run.evaluation.findings if run.evaluation else ()
         if any(f.metric == "rows" for f in findings) or not (earlier := self._readings.before(run)):
             return True
         usual = latest_comparable(run, earlier, None).profile.rows
@@ -127,7 +127,7 @@ class Steps:
                             for join, period in zip(joins, periods, strict=True)
                         )
                         probe = JoinProbe(
-                            table.engine, statements[0].dialect, parents, self._budget
+                            table.adapter, statements[0].dialect, parents, self._budget
                         )
                         faults += filter(None, [probe.fault_in(now, then, change)])
         shown = self._values_that_may_be_shown(inputs, run.period.rows_window)
@@ -145,7 +145,7 @@ class Steps:
         tables = self._project.tables
         driver = tables[join.driver]
         time = driver.time_in(table, driver.time_column or tables[model].time_column)
-        where = by_period(time, [period], table.engine.dialect).where
+        where = by_period(time, [period], table.adapter.dialect).where
         return f"select * from {table.sql} where {where}"
 
     def _values_that_may_be_shown(self, inputs: list[str], window: Window) -> set[str]:
@@ -160,7 +160,7 @@ class Steps:
 
 def _off_volume(reading: UpstreamReading) -> tuple[ProfileResult, float] | None:
     for run in () if isinstance(reading, str) else reading:
-        for finding in run.judgement.findings if run.judgement else ():
+        for finding in run.evaluation.findings if run.evaluation else ():
             if finding.metric == "rows" and finding.expected:
                 return run, finding.observed / finding.expected - 1
             if finding.metric == "duplicate_share":
@@ -171,4 +171,4 @@ def _off_volume(reading: UpstreamReading) -> tuple[ProfileResult, float] | None:
 def _is_usual(reading: UpstreamReading) -> bool:
     if isinstance(reading, str):
         return False
-    return all(run.judgement and run.judgement.vouches_for(None) for run in reading)
+    return all(run.evaluation and run.evaluation.shows_healthy(None) for run in reading)

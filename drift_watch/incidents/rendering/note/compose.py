@@ -46,7 +46,7 @@ def compose(incident: Incident, links: Links) -> Document:
         "What was spared": _unaffected(incident),
         "Answers": _answers(incident),
     }
-    return Document(title_of(incident), standing(incident), sections_of(sections))
+    return Document(title_of(incident), status_line(incident), sections_of(sections))
 
 
 def title_of(incident: Incident) -> str:
@@ -55,7 +55,7 @@ def title_of(incident: Incident) -> str:
     return f"Incident {incident.id}: {subject} drifted in {incident.table}, {incident.partition}"
 
 
-def standing(incident: Incident) -> Line:
+def status_line(incident: Incident) -> Line:
     """A line with the incident's state, the next step and the severity."""
     line = (Span(incident.state.capitalize(), "strong"), Span(f". {_next_step(incident)}"))
     if incident.state == "settled":
@@ -79,24 +79,24 @@ def _next_step(incident: Incident) -> str:
     steps = []
     if incident.failure:
         steps.append(f"The triage could not finish, so nothing is spared ({incident.failure}).")
-    if owners := listed(pending.owner for pending in incident.owed):
+    if owners := listed(pending.owner for pending in incident.pending_reviews):
         steps.append(f"An answer is owed by {owners}.")
     elif incident.state == "open":
         steps.append("Nobody has had to be asked yet.")
     if incident.holding:
         steps.append(f"Builds are held for {listed(incident.holding)}.")
     origin = incident.lineage.get(incident.table)
-    if origin and origin.gone_at and not incident.is_source_mended:
+    if origin and origin.gone_at and not incident.is_origin_fixed:
         steps.append(
             f"{incident.table} is no longer defined, so it cannot be seen to be mended."
             " Once you have mended it and what it reached, answer one-off."
         )
-    elif incident.is_answered("defect") or incident.is_source_mended:
+    elif incident.is_answered("defect") or incident.is_origin_fixed:
         rebuild = listed(
             c.asset for c in incident.to_rebuild if c.asset != incident.table and not c.is_live
         )
         steps.append(
-            "The source is mended." if incident.is_source_mended else f"Mend {incident.table}."
+            "The source is mended." if incident.is_origin_fixed else f"Mend {incident.table}."
         )
         steps += [f"Rebuild {rebuild}."] if rebuild else []
     return " ".join(steps)
@@ -119,7 +119,7 @@ def _changes(incident: Incident) -> Iterator[Item]:
 
 def _questions(incident: Incident, links: Links) -> Iterator[Item]:
     reports: dict[str, list[str]] = {}
-    for pending in incident.owed:
+    for pending in incident.pending_reviews:
         if pending.report:
             reports.setdefault(pending.owner, []).append(pending.report)
         else:
@@ -131,21 +131,21 @@ def _questions(incident: Incident, links: Links) -> Iterator[Item]:
             yield Item(
                 (Span(owner, "strong"), Span(question)), link=links.answer(incident.id, *group)
             )
-    if not incident.owed and incident.state != "settled" and not incident.review_of(None):
+    if not incident.pending_reviews and incident.state != "settled" and not incident.review_of(None):
         text = f"Nobody yet, but {incident.platform_owner} may say whether it is a defect."
         yield Item((Span(text),), link=links.answer(incident.id))
 
 
 def _publications(incident: Incident) -> Iterator[Item]:
     for report in incident.reports:
-        built = [each for each in incident.copies if each.asset == report]
+        built = [each for each in incident.affected_partitions if each.asset == report]
         if not built:
             yield Item((Span(f"{report} has not been published from this data.", "faint"),))
             continue
         partitions = listed(each.partition for each in built if each.partition)
         dates = [each.built_at for each in built if each.built_at]
         when = f"published {moment(min(dates))}" if dates else "may be published; no date is known"
-        since = "" if any(each.holds_drift for each in built) else ", and rebuilt since"
+        since = "" if any(each.is_affected for each in built) else ", and rebuilt since"
         which = f", {partitions}" if partitions else ""
         yield Item((Span(report, "strong"), Span(f"{which}: {when}{since}.")))
 
@@ -157,12 +157,12 @@ def _affected(incident: Incident) -> Iterator[Item]:
         lasting = [(Span(text, "faint"),) for text in model.after_effects]
         caveat = [(Span(model.caveat),)] if model.caveat else []
         details = [*caveat, *_evidence(model), *lasting, *_rechecks(rechecks)]
-        built = [each for each in incident.copies if each.asset == name]
+        built = [each for each in incident.affected_partitions if each.asset == name]
         if not built:
             details.append((Span("Not built from this data yet; rechecked when it is.", "faint"),))
         elif incident.gone_at(name):
             details.append((Span("It is no longer defined.", "faint"),))
-        elif not any(each.holds_drift for each in built):
+        elif not any(each.is_affected for each in built):
             details.append((Span("Rebuilt from mended data.", "good"),))
         yield Item((Span(name, "strong"), Span(f": {_verdict(model)}")), tuple(details))
     quotes = (quote for model in incident.trace.verdicts.values() for quote in model.quotes)
@@ -232,7 +232,7 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
     trace = incident.trace
     clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
     if clear:
-        behind = f" Behind them: {listed(trace.spared_behind)}." if trace.spared_behind else ""
+        behind = f" Behind them: {listed(trace.unreached)}." if trace.unreached else ""
         yield Item((Span("Clear, and not rechecked", "good"), Span(f": {listed(clear)}.{behind}")))
     pairs = (pair for s in incident.origin for pairs in s.moved.values() for pair in pairs)
     moves = listed(f"from {quoted(old)} to {quoted(new)}" for old, new in pairs)
@@ -243,7 +243,7 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
 
 
 def _answers(incident: Incident) -> Iterator[Item]:
-    acts: list[Review | OperatorAction] = [*incident.reviews, *incident.handlings]
+    acts: list[Review | OperatorAction] = [*incident.reviews, *incident.operator_actions]
     for act in sorted(acts, key=lambda act: act.at):
         yield _review(incident, act) if isinstance(act, Review) else _operator_action(act)
 
@@ -299,4 +299,4 @@ def _conflicts(conflicts: Sequence[Conflict]) -> Iterator[Item]:
 
 
 def _breaches(breaches: Iterable[Breach]) -> str:
-    return " ".join(breach.told for breach in breaches)
+    return " ".join(breach.in_words for breach in breaches)

@@ -36,7 +36,7 @@ def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
         effect_of = "Not measured" if not impact.effects else "Left out"
         text = f"{effect_of}: the drift in {in_prose(impact.unrepaired)} has no evident repair."
         column = next((c for c in impact.unrepaired if c in incident.columns), None)
-        can_give = column is not None and not incident.is_source_mended
+        can_give = column is not None and not incident.is_origin_fixed
         yield Item(
             (Span(text),), link=links.repair(incident.id, column) if column and can_give else None
         )
@@ -60,7 +60,7 @@ def by_period(effect: Effect) -> Iterator[tuple[str, Difference]]:
 
 def effect_lines(incident: Incident, name: str, effect: Effect) -> Iterator[Line]:
     """Lines that say how far off a model's numbers are, by period."""
-    is_built = any(copy.asset == name for copy in incident.copies)
+    is_built = any(copy.asset == name for copy in incident.affected_partitions)
     once = "" if is_built else ", if it is built from this data"
     for period, difference in by_period(effect):
         words = in_words(difference, effect.counts)

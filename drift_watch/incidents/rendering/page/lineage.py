@@ -36,7 +36,7 @@ class LineageDiagram:
     left_out: int
 
 
-def picture_of(incident: Incident) -> LineageDiagram:
+def diagram_of(incident: Incident) -> LineageDiagram:
     """Lay out the models that the walk reached, in columns by distance from the origin."""
     verdicts: dict[str, str] = {name: m.verdict for name, m in incident.trace.verdicts.items()}
     verdicts[incident.table] = "origin"

@@ -18,9 +18,9 @@ from drift_watch.incidents.rendering.note.impact import by_period, caveat, chang
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.rendering.page import lineage
 from drift_watch.incidents.severity import severity_of
-from drift_watch.lineage.impact.wording import amount, in_words, telling
+from drift_watch.lineage.impact.wording import amount, in_words, changed_measures
 from drift_watch.monitoring.detection.finding import Finding
-from drift_watch.monitoring.records import site_of
+from drift_watch.monitoring.records import deployment_state
 
 _MOST_CARDS = 4
 _MOST_PAIRS = 3  # on a card
@@ -63,7 +63,7 @@ def page_of(tx: Transaction, incident: Incident, dagster_url: str) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"printable": printable, "chart": svg_uri}
-    note = compose(incident, Links(site_of(tx).location))
+    note = compose(incident, Links(deployment_state(tx).location))
     return templates.get_template("page.html").render(
         note=note,
         sections={section.heading: section for section in note.sections},
@@ -72,7 +72,7 @@ def page_of(tx: Transaction, incident: Incident, dagster_url: str) -> str:
         reports=list(_report_cards(incident))[:_MOST_CARDS],
         caveat=caveat(incident),
         changes=list(_change_cards(incident))[:_MOST_CARDS],
-        picture=lineage.picture_of(incident),
+        picture=lineage.diagram_of(incident),
         box=(lineage.WIDTH, lineage.HEIGHT),
         decisions=[(_QUESTIONS[decision.decision], decision) for decision in decisions],
         dagster_url=dagster_url.rstrip("/"),
@@ -87,7 +87,7 @@ def _report_cards(incident: Incident) -> Iterator[Card]:
         effect = incident.impact.effects[name] if incident.impact else None
         for period, difference in by_period(effect) if effect else ():
             counts = effect.counts if effect else ()
-            figures = dict(sorted(telling(difference).items(), key=lambda item: item[0] in counts))
+            figures = dict(sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts))
             if difference.rows.now != difference.rows.repaired:
                 figures["rows"] = difference.rows
             pairs = [

@@ -91,7 +91,7 @@ class Pattern(Setting):
         config = self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         return config | {"percent": [round(bound) for bound in self.percent]}
 
-    def speaks_of(self, column: str | None, metric: str) -> bool:
+    def applies_to(self, column: str | None, metric: str) -> bool:
         """Whether it is about this metric. One on `mean` is about every metric of level."""
         is_level = self.metric == "mean" and METRICS[metric].kind == "level"
         return self.column == column and (metric == self.metric or is_level)

@@ -10,8 +10,8 @@ import dagster as dg
 
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import now
-from drift_watch.core.state.timeout import in_time
-from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, keep_compiled
+from drift_watch.core.state.timeout import with_timeout
+from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, save_compiled
 from drift_watch.orchestration.compat.definitions import dbt_invocation
 from drift_watch.orchestration.context import wrapped_around
 from drift_watch.orchestration.loading.dbt.targets import (
@@ -54,7 +54,7 @@ def save_dbt_run(
             yield _marked(event, invocation.manifest, is_full_refresh, marks)
     finally:  # a run that failed has built some models too
         try:
-            in_time(lambda: _save(invocation, began, bool(marks)), _SAVING_SECONDS)
+            with_timeout(lambda: _save(invocation, began, bool(marks)), _SAVING_SECONDS)
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
             context.log.warning(f"drift-watch could not save this run's SQL. {describe(error)}")
 
@@ -114,4 +114,4 @@ def _save(invocation: Any, began: datetime, tells_target: bool) -> None:
     ]
     if compiled:
         with wrapped.project.store.write() as tx:
-            keep_compiled(tx, compiled)
+            save_compiled(tx, compiled)

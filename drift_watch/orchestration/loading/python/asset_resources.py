@@ -12,7 +12,7 @@ from typing import Any
 from drift_watch.lineage.code import Python
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.python.known import CONNECTS
-from drift_watch.lineage.python.values import MEND
+from drift_watch.lineage.python.values import DECLARE_THE_COLUMNS
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.compat.definitions import function_of, inputs_of, maker_of
 from drift_watch.orchestration.loading.declared import returned_type
@@ -56,7 +56,7 @@ def with_resources(
     ]
     return replace(
         code,
-        unseen_input=Unreadable(reasons[0], MEND, may_read_any_table=True) if reasons else None,
+        unseen_input=Unreadable(reasons[0], DECLARE_THE_COLUMNS, may_read_any_table=True) if reasons else None,
         connects=tuple(sorted(_plain_connects(function, code.text, resources))),
         without_index=tuple(p for p, (_, manager) in loaders.items() if _keeps_tables(manager)),
     )

@@ -128,7 +128,7 @@ def test_tables_that_dbt_built_on_another_target_are_not_checked(folder, instanc
     corrected = wrapped_in(project_in(folder, dbt=resource(folder, target="prod")))
     totals = corrected.project.tables["totals"]
     with AssetSource(corrected, instance, None) as source, source.relation(totals) as relation:
-        assert relation.engine.fetch("select count(*) as n from totals") == [{"n": 50}]
+        assert relation.adapter.fetch("select count(*) as n from totals") == [{"n": 50}]
     assert other_target(corrected, folder, ["build"]) == "no --target"
 
 

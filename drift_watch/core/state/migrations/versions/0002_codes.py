@@ -1,4 +1,4 @@
-"""Give stored findings and assumed verdicts the codes that logic reads in place of sentences.
+"""Give findings and assumed verdicts codes in place of sentences, and rename some fields.
 
 The sentences here are format 1's, and must never be reworded. The sealed decisions and walks hold
 no finding and no such verdict, so they and their seals are left as they are.
@@ -51,17 +51,17 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "postgresql":
         # Every writer reads this table first, so none in the old format can overlap the upgrade.
         op.execute("lock table alembic_version")
-    _rewrite("profiles", _code_profile, containing="sentence")
-    _rewrite("tasks", _code_task, containing="sentence")
+    _rewrite("profiles", _code_profile)
+    _rewrite("tasks", _code_task)
     _rewrite("incidents", _code_incident)
 
 
-def _rewrite(name: str, change: Callable[[Json], None], containing: str = "") -> None:
+def _rewrite(name: str, change: Callable[[Json], None]) -> None:
     """Change the records of every deployment, a few at a time."""
     connection = op.get_bind()
     table = Table(name, MetaData(), autoload_with=connection)
     key = tuple_(*table.primary_key)
-    query = select(table.c.body, *table.primary_key).where(table.c.body.contains(containing))
+    query = select(table.c.body, *table.primary_key)
     page = query = query.order_by(*table.primary_key).limit(_ROWS_AT_ONCE)
     while rows := connection.execute(page).all():
         for body, *at in rows:
@@ -79,21 +79,31 @@ def _changed(text: str, change: Callable[[Json], None]) -> str:
 
 
 def _code_task(task: Json) -> None:
-    if task["kind"] == "triage":
+    if task["kind"] == "triage" and task["evidence"]:
         task["evidence"] = _changed(task["evidence"], _code_profile)
 
 
 def _code_profile(profile: Json) -> None:
     for evaluation in filter(None, (profile.get("judgement"), profile.get("glance"))):
         _code_findings(evaluation["findings"])
+    _rename(profile, judgement="evaluation")
 
 
 def _code_incident(incident: Json) -> None:
     for occurrence in (*incident["origin"], *incident["downstream"]):
         _code_findings(occurrence["findings"])
+        _rename(occurrence, mended_at="fixed_at")
+    for partition in incident["copies"]:
+        _rename(partition, holds_drift="is_affected")
+    _rename(incident, copies="affected_partitions", handlings="operator_actions")
+    _rename(incident["trace"], spared_behind="unreached")
     for model in incident["trace"]["verdicts"].values():
         if model["verdict"] == "assumed":
             model["code"] = _ASSUMPTIONS.get(model["reason"], "unreadable")
+
+
+def _rename(record: Json, **names: str) -> None:
+    record |= {new: record.pop(old) for old, new in names.items() if old in record}
 
 
 def _code_findings(findings: list[Json]) -> None:
