@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from drift_watch.core.errors import DriftWatchError
     from drift_watch.orchestration.builder import with_drift_watch
     from drift_watch.orchestration.checks.reconciliation import reconciliation_check
-    from drift_watch.orchestration.gate.gated_asset import gated_asset
+    from drift_watch.orchestration.gate.gate_step import gated_asset
     from drift_watch.orchestration.loading.dbt.runs import save_dbt_run
 
 __all__ = [
@@ -29,7 +29,7 @@ _HOMES = {
     "DriftWatchError": "drift_watch.core.errors",
     "Staging": "drift_watch.contracts.gate.staging",
     "assert_keeps_contract": "drift_watch.contracts.producer.check",
-    "gated_asset": "drift_watch.orchestration.gate.gated_asset",
+    "gated_asset": "drift_watch.orchestration.gate.gate_step",
     "reconciliation_check": "drift_watch.orchestration.checks.reconciliation",
     "save_dbt_run": "drift_watch.orchestration.loading.dbt.runs",
     "with_drift_watch": "drift_watch.orchestration.builder",

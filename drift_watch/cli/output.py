@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.console import Console
 
 from drift_watch.core.documents.blocks import Document, Grid, Span
-from drift_watch.core.documents.terminal import print_grid, print_line, print_document
+from drift_watch.core.documents.terminal import print_document, print_grid, print_line
 from drift_watch.core.errors import DriftWatchError, printable
 
 

@@ -12,7 +12,7 @@ from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.core.records import UnknownKeyError
 from drift_watch.core.state.store import Store
 from drift_watch.core.yaml_file import KeyPath, YamlOrigin, read_yaml
-from drift_watch.incidents.decisions.thresholds import Thresholds
+from drift_watch.incidents.decisions.actions import Thresholds
 
 M = TypeVar("M", bound=BaseModel)
 

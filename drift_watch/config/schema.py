@@ -11,14 +11,13 @@ from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import Grain, known_zone
 from drift_watch.core.records import ONE_OR_MORE, Setting, Variable, as_list
 from drift_watch.incidents.alerts.routes import AlertSettings
+from drift_watch.incidents.decisions.actions import Thresholds
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
-from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.lineage.code import DIALECTS
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.detection.calendar.public_holidays import check_country
 from drift_watch.monitoring.detection.checks import ThresholdCheck
-from drift_watch.monitoring.detection.finding import DriftKind
-from drift_watch.monitoring.detection.tuning import EVERY_KIND, Sensitivity, Tuning
+from drift_watch.monitoring.detection.finding import EVERY_KIND, DriftKind, Sensitivity, Tuning
 from drift_watch.reports.commitments.terms import Commitment
 
 

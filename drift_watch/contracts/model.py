@@ -1,15 +1,19 @@
-"""A parsed contract: its objects, their fields, and the rules that data must keep."""
+"""A contract: its version, its fields, the rules that they come to, and their violations."""
 
+import math
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from typing import Any, Literal
+from decimal import Decimal
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from drift_watch.contracts.interval import NO_ROWS, Interval
-from drift_watch.contracts.versioning.version import Version
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.records import Record
 
+_NUMBERED = re.compile(r"[vV]?((\d{1,9})(?:\.(\d{1,9})(?:\.(\d{1,9}))?)?([-+.].*)?)", re.ASCII)
+_DATED = re.compile(r"\d{4}-\d\d")
 RuleKind = Literal[
     "required",
     "type",
@@ -30,6 +34,76 @@ RuleKind = Literal[
 TIMES = ("date", "timestamp")
 NUMBERS = ("integer", "number")
 _MOST_LISTED = 8
+
+
+@dataclass(frozen=True, order=True)
+class Version:
+    """Ordered by its numbers: 1.2 and 1.2.0-rc1 count as 1.2.0. A name or a date is a label."""
+
+    major: int = 0
+    minor: int = 0
+    patch: int = 0
+    is_label: bool = field(default=False, compare=False)
+    text: str = field(default="", compare=False)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = None if _DATED.match(text) else _NUMBERED.fullmatch(text)
+        if match is None:
+            return cls(is_label=True, text=text)
+        major, minor, patch = (int(number or 0) for number in match.group(2, 3, 4))
+        return cls(major, minor, patch, text=match[1])
+
+    def has_same_major(self, other: "Version") -> bool:
+        if self.is_label or other.is_label:
+            return self.text == other.text
+        return self.major == other.major
+
+    def __str__(self) -> str:
+        return self.text or f"{self.major}.{self.minor}.{self.patch}"
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float = -math.inf
+    high: float = math.inf
+    is_low_open: bool = False
+    is_high_open: bool = False
+    is_negated: bool = False
+
+    def __contains__(self, value: float | Decimal) -> bool:
+        above = value > self.low if self.is_low_open else value >= self.low
+        below = value < self.high if self.is_high_open else value <= self.high
+        return (above and below) != self.is_negated
+
+    def lies_within(self, other: "Interval") -> bool:
+        if self.is_negated or other.is_negated:
+            return self == other
+        low = (self.low, self.is_low_open) >= (other.low, other.is_low_open)
+        return low and (self.high, not self.is_high_open) <= (other.high, not other.is_high_open)
+
+    def without_low(self) -> "Interval":
+        return replace(self, low=-math.inf, is_low_open=False)
+
+    def without_high(self) -> "Interval":
+        return replace(self, high=math.inf, is_high_open=False)
+
+    def __str__(self) -> str:
+        low, high = f"{self.low:,.15g}", f"{self.high:,.15g}"
+        ends = []
+        if self.low > -math.inf:
+            ends.append(f"over {low}" if self.is_low_open else f"at least {low}")
+        if self.high < math.inf:
+            ends.append(f"under {high}" if self.is_high_open else f"at most {high}")
+        words = " and ".join(ends)
+        if self.low == self.high:
+            words = low
+        elif len(ends) == 2 and not (self.is_low_open or self.is_high_open):
+            words = f"{low} to {high}"
+        return f"not {words}" if self.is_negated else words
+
+
+NO_ROWS = Interval(high=0)  # as a tolerance: no row may break the rule
 
 
 @dataclass(frozen=True)
@@ -216,3 +290,17 @@ def _times(within: Interval, zone: str | None) -> str:
         if abs(end) < float("inf")
     )
     return " ".join(each.removesuffix(" 00:00:00") for each in words) + f" in {zone}" * bool(zone)
+
+
+class Violation(Record):
+    column: str | None  # None for a rule of the table
+    rule: str
+    rows: int
+    blocks: bool = True
+    message: str
+    values: tuple[str, ...] = ()  # some that break it; none if the column is sensitive
+    samples: tuple[dict[str, str | None], ...] = ()
+
+    def __str__(self) -> str:
+        found = f" Found: {', '.join(map(repr, self.values))}." if self.values else ""
+        return f"{f'{self.column}: ' if self.column else ''}{self.message}{found}"

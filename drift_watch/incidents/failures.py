@@ -10,8 +10,8 @@ from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import unmeasured
 from drift_watch.incidents.analysis.recheck import record_outcomes
+from drift_watch.incidents.decisions.actions import Bands
 from drift_watch.incidents.decisions.inputs import DecisionInput
-from drift_watch.incidents.decisions.thresholds import Bands
 from drift_watch.incidents.decisions.tree import Answer, Tree
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, RechecksRetried

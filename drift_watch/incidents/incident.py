@@ -185,7 +185,9 @@ class Incident(BaseModel):
     @property
     def to_rebuild(self) -> list[AffectedPartition]:
         """The partitions that are still affected, unless their owner declined a restatement."""
-        there = (affected for affected in self.affected_partitions if not self.gone_at(affected.asset))
+        there = (
+            affected for affected in self.affected_partitions if not self.gone_at(affected.asset)
+        )
         return [c for c in there if c.is_affected and not self.is_answered("no_restate", c.asset)]
 
     @property
@@ -196,7 +198,9 @@ class Incident(BaseModel):
             and all(check.is_done for check in self.verifications)
             and all(s.fixed_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
         )
-        if self.is_harmless or (is_fixed and not self.pending_reviews and not self.awaits_person_decision):
+        if self.is_harmless or (
+            is_fixed and not self.pending_reviews and not self.awaits_person_decision
+        ):
             return "settled"
         if self.failure:
             return "failed"
@@ -207,7 +211,10 @@ class Incident(BaseModel):
     @property
     def is_followed(self) -> bool:
         """Whether it can still change. A report that was not restated can reopen a settled one."""
-        lingers = any(affected.is_affected for affected in self.affected_partitions) and not self.is_harmless
+        lingers = (
+            any(affected.is_affected for affected in self.affected_partitions)
+            and not self.is_harmless
+        )
         return self.state != "settled" or lingers or self.is_restating
 
     def add_occurrence(self, occurrence: DriftOccurrence) -> None:

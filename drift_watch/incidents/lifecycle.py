@@ -15,7 +15,6 @@ from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.analysis.measuring import needs_measuring
-from drift_watch.incidents.analysis.verification import readings_of
 from drift_watch.incidents.annotating import annotate_answer, update_baseline
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.facts import (
@@ -29,8 +28,7 @@ from drift_watch.incidents.facts import (
     Trace,
 )
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.masking import personal_names
-from drift_watch.incidents.reconcile import needs_new_walk, reconciled
+from drift_watch.incidents.reconcile import needs_new_walk, personal_names, readings_of, reconciled
 from drift_watch.incidents.recovery.corrections import log_restatements
 from drift_watch.incidents.triage.placement import follows_from
 from drift_watch.incidents.triage.walk import assumed
@@ -142,9 +140,7 @@ class IncidentLifecycle:
                 graph, trace = self._project.graph, incident.trace
                 below = graph.upstream_first(graph.descendants(incident.table) - {*trace.affected})
                 verdicts = trace.verdicts | dict.fromkeys(below, _UNFINISHED)
-                incident.trace = trace.model_copy(
-                    update={"verdicts": verdicts, "unreached": ()}
-                )
+                incident.trace = trace.model_copy(update={"verdicts": verdicts, "unreached": ()})
                 incident.failure = error
             case PublicationsConsidered(publications, must_ask):
                 incident.considered = [*(incident.considered or []), *publications]

@@ -54,7 +54,10 @@ def perhaps_renamed(
     project: Project, incident: Incident, builds: Sequence[Materialization]
 ) -> Iterator[AffectedPartition]:
     """The partitions of new assets, if an affected one was removed. It may have been renamed."""
-    if not any(affected.is_affected and incident.gone_at(affected.asset) for affected in incident.affected_partitions):
+    if not any(
+        affected.is_affected and incident.gone_at(affected.asset)
+        for affected in incident.affected_partitions
+    ):
         return
     was_there = {build.asset for build in builds if build.at < incident.opened_at}
     windows = tuple(dict.fromkeys(s.period.rows_window for s in incident.origin))

@@ -1,18 +1,28 @@
 """Work out what follows for an incident from the builds and profiles in the store."""
 
+from collections.abc import Iterable
+
+from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.propagation import propagate
-from drift_watch.incidents.analysis.verification import with_fix
 from drift_watch.incidents.facts import DriftOccurrence, Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.lineage import update_lineage, perhaps_renamed
+from drift_watch.incidents.lineage import perhaps_renamed, update_lineage
 from drift_watch.incidents.recovery.holds import held_by
 from drift_watch.lineage.logic import READER_VERSION
 from drift_watch.monitoring.compiled_sql import latest_versions
-from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import Materialization, builds_since
+from drift_watch.monitoring.detection.detect import compare
+from drift_watch.monitoring.detection.finding import Finding, Tuning
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import (
+    PROFILES,
+    Materialization,
+    ProfileResult,
+    builds_since,
+    profiles_between,
+)
 
 
 def needs_new_walk(tx: Transaction, project: Project, incident: Incident) -> bool:
@@ -36,15 +46,26 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
         for name in current.reports
     }
     builds = _builds(tx, current, unread)
-    current.affected_partitions = propagate(graph, current, builds, [*perhaps_renamed(project, current, builds)])
+    current.affected_partitions = propagate(
+        graph, current, builds, [*perhaps_renamed(project, current, builds)]
+    )
     downstream = (with_fix(tx, project, each) for each in current.downstream)
     current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
     rechecks = {(r.asset, r.partition): r for r in current.rechecks}
     for affected in current.affected_partitions:
         known = rechecks.get((affected.asset, affected.partition))
-        is_new = known is None or (known.built_at, known.windows) != (affected.built_at, affected.windows)
+        is_new = known is None or (known.built_at, known.windows) != (
+            affected.built_at,
+            affected.windows,
+        )
         table = project.tables.get(affected.asset)
-        if is_new and table and table.is_asset and affected.is_affected and affected.asset != current.table:
+        if (
+            is_new
+            and table
+            and table.is_asset
+            and affected.is_affected
+            and affected.asset != current.table
+        ):
             rechecks[affected.asset, affected.partition] = Recheck(
                 asset=affected.asset,
                 partition=affected.partition,
@@ -63,7 +84,11 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
     checks, restatement = list(incident.verifications), incident.restatement
     for affected in incident.affected_partitions:
         table, at = project.tables.get(affected.asset), affected.rebuilt_at
-        if not (at and table and table.is_asset) or affected.is_live or affected.asset == incident.table:
+        if (
+            not (at and table and table.is_asset)
+            or affected.is_live
+            or affected.asset == incident.table
+        ):
             continue
         is_due = affected.is_affected or (restatement is not None and restatement.began_at <= at)
         own = [c for c in checks if (c.asset, c.partition) == (affected.asset, affected.partition)]
@@ -77,7 +102,10 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
             ]
             checks.append(
                 Recheck(
-                    asset=affected.asset, partition=affected.partition, built_at=at, windows=affected.windows
+                    asset=affected.asset,
+                    partition=affected.partition,
+                    built_at=at,
+                    windows=affected.windows,
                 )
             )
     return checks
@@ -118,3 +146,71 @@ def _still_belongs(
         or project.graph[occurrence.asset].is_external
         or any(task.asset in (occurrence.asset, incident.table) for task in unread)
     )
+
+
+def personal_names(
+    project: Project, incident: Incident, runs: Iterable[ProfileResult]
+) -> list[str]:
+    """The personal columns of an incident's tables, and the outputs that carry a drifted one."""
+    columns = (item for run in runs for item in run.profile.columns.items())
+    names = {*incident.sensitive, *(name.casefold() for name, c in columns if c.personal)}
+    judged = [name for name in (incident.table, *incident.trace.verdicts) if name in project.graph]
+    for table in {*judged, *project.graph.ancestors(*judged)}:
+        names |= {c.casefold() for c, is_so in project.tables[table].sensitive.items() if is_so}
+    if names.intersection(incident.reach.columns):
+        names.update(*(model.reach.columns for model in incident.trace.verdicts.values()))
+    return sorted(names)
+
+
+def with_fix(tx: Transaction, project: Project, occurrence: DriftOccurrence) -> DriftOccurrence:
+    """The occurrence, marked as fixed if a later profile of the same period was healthy."""
+    before, tuning = None, project.tables.get(occurrence.asset, Table(occurrence.asset)).tuning
+    if occurrence.compared_with:
+        before = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.compared_with)
+    healthy = [
+        run for run in readings_of(tx, occurrence) if _is_healthy(run, occurrence, before, tuning)
+    ]
+    fixed_at = (occurrence.fixed_at or healthy[0].sure_since) if healthy else None
+    is_withdrawn = any(_was_only_late(occurrence, run) for run in healthy)
+    return occurrence.model_copy(update={"fixed_at": fixed_at, "is_withdrawn": is_withdrawn})
+
+
+def readings_of(tx: Transaction, occurrence: DriftOccurrence) -> list[ProfileResult]:
+    """The period's current profile or, for a snapshot, that one and all since."""
+    period = occurrence.period
+    if period.is_snapshot:
+        return profiles_between(tx, occurrence.asset, period.start, ALL_TIME.end)
+    current = PROFILES.get(tx, asset=occurrence.asset, period=period.key)
+    return [current] if current else []
+
+
+def _is_healthy(
+    run: ProfileResult, occurrence: DriftOccurrence, before: ProfileResult | None, tuning: Tuning
+) -> bool:
+    evaluation, columns = run.evaluation, occurrence.columns
+    if run.read_at <= occurrence.read_at or evaluation is None:
+        return False
+    if not run.profile.rows and columns != [None]:
+        return False
+    if before and any(finding.column in columns for finding in compare(before, run, tuning)):
+        return False  # recent history has the drift too, so it cannot vouch for anything
+    return all(column in run.explained or evaluation.shows_healthy(column) for column in columns)
+
+
+def _was_only_late(occurrence: DriftOccurrence, run: ProfileResult) -> bool:
+    """Whether rows that came later cured the drift, with no earlier row changed."""
+    so_far = occurrence.rows_so_far
+    if so_far is None or run.profile.rows <= so_far:
+        return False
+
+    def is_cured_by_rows(finding: Finding) -> bool:
+        if finding.metric == "null_share" and (
+            column := run.profile.columns.get(finding.column or "")
+        ):
+            nulls = round(finding.observed * so_far)
+            if finding.observed > finding.expected:
+                return column.nulls >= nulls
+            return run.profile.rows - column.nulls >= so_far - nulls
+        return finding.metric == "rows"
+
+    return all(map(is_cured_by_rows, occurrence.findings))

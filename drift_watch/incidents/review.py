@@ -1,5 +1,6 @@
-"""What a person tells an incident: an answer, an acknowledgement, a snooze or a repair."""
+"""What a person tells incidents: which ones are meant, and an answer, a snooze or a repair."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -10,10 +11,12 @@ from drift_watch.incidents import records
 from drift_watch.incidents.facts import OperatorAction, OperatorActionKind, Reply, Review
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import IncidentLifecycle
+from drift_watch.incidents.severity import severity_of
 from drift_watch.lineage.impact.repair import Repair, checked_expression, columns_in
 from drift_watch.monitoring.records import state_of
 
 MAX_TEXT = 2000
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 
 
 def signed(field: str, text: str) -> str:
@@ -114,3 +117,35 @@ def give_repair(
         if incident.is_origin_fixed or incident.state == "settled":
             raise DriftWatchError(f"Incident {incident.id} has no drift left to repair.")
         IncidentLifecycle(tx).apply(incident, Repair(column=column, expression=expression))
+
+
+def select(
+    store: Store,
+    text: str,
+    table: str | None = None,
+    severity: str | None = None,
+    *,
+    settled_too: bool = False,
+) -> list[int]:
+    """The ids that the text names. `all` and ranges take only unsettled ones, unless asked."""
+    with store.read() as tx:
+        eligible = {i.id: i for i in (records.every if settled_too else records.unsettled)(tx)}
+        chosen = dict(eligible) if text.strip() == "all" else {}
+        for part in () if text.strip() == "all" else text.split(","):
+            if not (ends := _RANGE.fullmatch(part.strip())):
+                raise DriftWatchError(f"{text!r} names no incidents. Write 3, 3,5,8-12 or all.")
+            if ends[2] is None:
+                chosen[int(ends[1])] = records.load(tx, int(ends[1]))
+            else:
+                chosen |= {n: i for n, i in eligible.items() if int(ends[1]) <= n <= int(ends[2])}
+    tables = {incident.table for incident in chosen.values()}
+    if table and tables and table not in tables:
+        raise DriftWatchError(f"Of those incidents: {unknown('table', table, tables)}")
+    found = [
+        number
+        for number, incident in chosen.items()
+        if table in (None, incident.table) and severity in (None, severity_of(incident).level)
+    ]
+    if not found:
+        raise DriftWatchError(f"No {'' if settled_too else 'unsettled '}incident matches that.")
+    return sorted(found)

@@ -3,8 +3,8 @@
 from typing import Literal, NamedTuple
 
 from drift_watch.incidents.incident import Incident
-from drift_watch.lineage.impact.wording import largest_error
-from drift_watch.monitoring.detection.explaining.gravity import gravity_of
+from drift_watch.lineage.impact.result import largest_error
+from drift_watch.monitoring.metrics.registry import gravity_of
 
 SeverityLevel = Literal["high", "low"]
 
@@ -19,7 +19,9 @@ class Severity(NamedTuple):
 def severity_of(incident: Incident) -> Severity:
     """High or low, with the reason, from the drift's size and kind and the reports it reaches."""
     occurrences = (*incident.origin, *incident.downstream)
-    gravities = {gravity_of(finding) for occurrence in occurrences for finding in occurrence.findings}
+    gravities = {
+        gravity_of(finding) for occurrence in occurrences for finding in occurrence.findings
+    }
     published = {publication.report for publication in incident.publications}
     effects = incident.impact.effects if incident.impact else {}
     if incident.holding:

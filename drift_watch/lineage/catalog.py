@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pydantic import Field
 
 from drift_watch.core.records import Record
-from drift_watch.lineage.sql.reading import only_computes
+from drift_watch.lineage.sql.model import only_computes
 from drift_watch.lineage.sql.syntax.parsing import operators_in
 from drift_watch.lineage.sql.tables import tables_named_in, words_of
 

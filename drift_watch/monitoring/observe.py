@@ -122,7 +122,9 @@ def request_triage(tx: Transaction, result: ProfileResult) -> None:
         )
 
 
-def earlier_results(tx: Transaction, project: Project, result: ProfileResult) -> list[ProfileResult]:
+def earlier_results(
+    tx: Transaction, project: Project, result: ProfileResult
+) -> list[ProfileResult]:
     """The stored periods that make up this one's baseline, oldest first."""
     if result.period.is_snapshot:
         return _earlier_snapshots(tx, result.asset, result.period)

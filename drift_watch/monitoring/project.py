@@ -7,14 +7,14 @@ from datetime import datetime, timedelta
 from typing import Protocol
 
 from drift_watch.contracts.model import Schema
-from drift_watch.contracts.time_column import with_contract_time, time_field
+from drift_watch.contracts.odcs.physical_types import time_field, with_contract_time
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Calendar, Period, Window
 from drift_watch.core.state.store import Store
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.detection.checks import ThresholdCheck
-from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.detection.finding import Tuning
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import Privacy

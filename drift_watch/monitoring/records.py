@@ -117,9 +117,7 @@ def profiles_between(
     return PROFILES.find(tx, column.asset == asset, in_range, order_by=column.start)
 
 
-def profiles_before(
-    tx: Transaction, asset: str, period: Period, most: int
-) -> list[ProfileResult]:
+def profiles_before(tx: Transaction, asset: str, period: Period, most: int) -> list[ProfileResult]:
     """The latest stored profiles before this period, oldest first."""
     column = tables.profiles.c
     where = (column.asset == asset) & (column.start < period.start.timestamp())
@@ -173,7 +171,9 @@ def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
 def stored_catalog(tx: Transaction) -> WarehouseCatalog:
     """What all code locations have learnt of the warehouse, as one catalog."""
     indexes = {s.asset: s.index for s in TABLE_STATES.find(tx) if s.index is not None}
-    catalogs = deployment_state(tx).catalogs.values()  # as a walk may cross into another code location
+    catalogs = deployment_state(
+        tx
+    ).catalogs.values()  # as a walk may cross into another code location
     return WarehouseCatalog(
         functions=tuple(sorted({name for each in catalogs for name in each.functions})),
         reads=tuple(sorted({read for each in catalogs for read in each.reads})),

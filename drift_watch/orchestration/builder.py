@@ -9,6 +9,7 @@ from drift_watch.config.loading import load_config
 from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.orchestration.checks.badges import badge_readers, badge_step
+from drift_watch.orchestration.checks.in_run import evaluation_step
 from drift_watch.orchestration.checks.user_checks import own_checks_sensor
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.manual import manual_jobs
@@ -18,12 +19,10 @@ from drift_watch.orchestration.jobs.reading import profile_job, recheck_job
 from drift_watch.orchestration.jobs.triage import publication_job, triage_job
 from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.sensors.alerts import alerts_sensor
-from drift_watch.orchestration.sensors.in_run import evaluation_step
 from drift_watch.orchestration.sensors.main import main_sensor, sweep_schedule
 from drift_watch.orchestration.sensors.rebuilds import rebuilds_sensor
 from drift_watch.orchestration.user_definitions.guards import with_guards
-from drift_watch.orchestration.user_definitions.jobs import ignoring_our_assets
-from drift_watch.orchestration.user_definitions.sensors import ignoring_our_runs
+from drift_watch.orchestration.user_definitions.jobs import ignoring_our_assets, ignoring_our_runs
 
 
 def with_drift_watch(

@@ -11,12 +11,12 @@ import dagster as dg
 
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.incidents.decisions.models.routing import tree_maker
-from drift_watch.monitoring.consumers import with_consumers
 from drift_watch.monitoring.locations import (
     LOCATIONS,
     UNNAMED,
     announce,
     shared_parts,
+    with_consumers,
     with_other_locations,
 )
 from drift_watch.monitoring.project import Project

@@ -28,12 +28,9 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs import handlers
 from drift_watch.orchestration.jobs.handlers import Step
 from drift_watch.orchestration.jobs.profile_assets import report_profiles
-from drift_watch.orchestration.reading.duckdb_locking import (
-    UserRun,
-    user_run_under_way,
-)
+from drift_watch.orchestration.reading.duckdb_locking import UserRun, user_run_under_way
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.sensors.batches import (
+from drift_watch.orchestration.runs import (
     ALERTS_JOB,
     ALERTS_TAG,
     BATCH_TAG,
@@ -44,10 +41,10 @@ from drift_watch.orchestration.sensors.batches import (
     STORE_TAG,
     TRIAGE_JOB,
     batch_of,
+    has_gone_silent,
     run_of,
     why_lost,
 )
-from drift_watch.orchestration.sensors.heartbeat import has_gone_silent
 
 IF_IT_IS_DEAD = "If its process is gone, terminate the run in Dagster."
 _AnyContext = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext | dg.OpExecutionContext

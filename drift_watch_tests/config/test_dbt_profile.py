@@ -3,7 +3,7 @@ import json
 import pytest
 
 from drift_watch import DriftWatchError
-from drift_watch.warehouse.adapters import dbt_variables
+from drift_watch.warehouse.adapters import dbt_profile
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
 from drift_watch.warehouse.adapters.registry import adapter_at
@@ -89,7 +89,7 @@ def targets(project, monkeypatch):
     (project / "engine/dbt_project.yml").write_text("profile: b")
 
     def chosen(dbt, variables, **given):
-        monkeypatch.setattr(dbt_variables, "version", lambda _: dbt)
+        monkeypatch.setattr(dbt_profile, "version", lambda _: dbt)
         for name, value in variables.items():
             monkeypatch.setenv(f"DBT_{name}", value)
         return read_target(DbtLocation(project, **given)).settings["path"].name

@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from drift_watch import DriftWatchError
-from drift_watch.contracts.odcs.loading import load_schema, parse_contract
-from drift_watch.contracts.versioning.previous import load_base
+from drift_watch.contracts.odcs.loading import load_base, load_schema, parse_contract
 from drift_watch_tests.contracts.writing import CHECKOUT, contract, custom, saved, text
 
 

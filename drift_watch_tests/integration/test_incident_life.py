@@ -92,7 +92,11 @@ def test_a_report_published_after_the_triage_has_its_owner_asked(shop):
 
     shop.build("monthly", partition="2025-02-01")
     shop.settle()
-    assert [pending.owner for pending in shop.incident().pending_reviews] == ["platform", "finance", "board"]
+    assert [pending.owner for pending in shop.incident().pending_reviews] == [
+        "platform",
+        "finance",
+        "board",
+    ]
     assert [d.action for d in shop.decisions() if d.decision == "person"] == [
         "accept",
         "ask",

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from drift_watch.core.periods import now
-from drift_watch.monitoring.records import PROFILES, DEPLOYMENT_STATES, DeploymentState
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, PROFILES, DeploymentState
 from drift_watch_tests.small_shop import DAILY, Deployment, day, days_ago, orders_sql
 
 pytestmark = pytest.mark.stories

@@ -111,7 +111,9 @@ def test_dependants_elsewhere_can_be_declared(shop):
 
     verdicts = shop.incident().trace.verdicts
     assert [verdicts[name].verdict for name in dependants] == ["exposed", "clear", "assumed"]
-    assert ("accounts", "ledger") in [(pending.owner, pending.report) for pending in shop.incident().pending_reviews]
+    assert ("accounts", "ledger") in [
+        (pending.owner, pending.report) for pending in shop.incident().pending_reviews
+    ]
 
 
 def test_nothing_is_green_while_the_location_that_watches_is_silent(shop, fraud):

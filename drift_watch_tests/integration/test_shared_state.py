@@ -95,8 +95,7 @@ def test_pruning_keeps_decisions_and_what_baselines_and_incidents_need(shop):
         with shop.store.write() as tx:
             prune(tx, timedelta(1), history=timedelta(20))
             return [
-                o.period.key
-                for o in profiles_between(tx, "orders", ALL_TIME.start, ALL_TIME.end)
+                o.period.key for o in profiles_between(tx, "orders", ALL_TIME.start, ALL_TIME.end)
             ]
 
     assert pruned()[0] == day(-20)

@@ -11,7 +11,7 @@ from drift_watch.cli.deployment import open_project
 from drift_watch.cli.output import print_json, print_result
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.analysis.consumers import AffectedConsumer
+    from drift_watch.incidents.triage.what_if import AffectedConsumer
 
 app = typer.Typer(
     name="contract",
@@ -37,10 +37,9 @@ def diff(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Class a change, and exit 1 if the new version is too low for it."""
-    from drift_watch.contracts.odcs.loading import load_contract
+    from drift_watch.contracts.odcs.loading import load_base, load_contract
     from drift_watch.contracts.versioning.changes import diff_contracts
     from drift_watch.contracts.versioning.notice import VersionVerdict
-    from drift_watch.contracts.versioning.previous import load_base
 
     contract = load_contract(new)
     base = load_base(old, new)

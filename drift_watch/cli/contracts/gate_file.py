@@ -14,8 +14,8 @@ from drift_watch.core.documents.blocks import Document, Item, Section, Span
 from drift_watch.core.periods import now, parse_time
 from drift_watch.incidents.rendering.note.batch import violation_items
 from drift_watch.warehouse.adapters.base import Limits
-from drift_watch.warehouse.files.error_cells import error_cells_in
 from drift_watch.warehouse.files.reader import kind_of
+from drift_watch.warehouse.files.workbook import error_cells_in
 
 _FORMS: dict[str, BatchForm] = {"delimited": "text", "workbook": "workbook", "json": "json"}
 

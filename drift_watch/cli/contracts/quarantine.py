@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_deployment
+from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_json, print_result, print_table
 
 if TYPE_CHECKING:
@@ -90,9 +90,7 @@ def _act(verb: "Verb", number: int, name: str, reason: str, definitions: str | N
     from drift_watch.contracts.gate.batches import Act
     from drift_watch.incidents.review import signed
     from drift_watch.orchestration.gate.quarantined import act_on
-    from drift_watch.orchestration.inspection.project_loader import (
-        users_instance,
-    )
+    from drift_watch.orchestration.inspection.project_loader import users_instance
 
     act = Act(verb=verb, name=signed("name", name), reason=signed("reason", reason))
     wrapped = open_project(definitions)

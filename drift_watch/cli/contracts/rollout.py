@@ -9,7 +9,7 @@ import typer
 
 from drift_watch.cli import options
 from drift_watch.cli.contracts import consumers as log
-from drift_watch.cli.deployment import open_project, open_deployment
+from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_json, print_result, show, writing
 from drift_watch.core.errors import DriftWatchError, printable
 

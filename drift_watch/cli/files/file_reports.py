@@ -11,13 +11,13 @@ from drift_watch.core.documents.blocks import Span, sentence
 from drift_watch.core.documents.terminal import print_chart
 from drift_watch.core.errors import printable
 from drift_watch.core.wording import figure, share
-from drift_watch.monitoring.detection.explaining.gravity import gravity_of
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
+from drift_watch.monitoring.metrics.registry import gravity_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
 if TYPE_CHECKING:
     from drift_watch.monitoring.detection.calendar.patterns import Pattern
-    from drift_watch.monitoring.meaning.history import ColumnBreach, MeaningReview
+    from drift_watch.monitoring.meaning.check import ColumnBreach, MeaningReview
 
 
 def finding_json(finding: Finding) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from drift_watch.cli import options
 from drift_watch.cli.output import print_json
 
 if TYPE_CHECKING:
-    from drift_watch.monitoring.detection.tuning import Sensitivity, Tuning
+    from drift_watch.monitoring.detection.finding import Sensitivity, Tuning
 
 _DAY = ["%Y-%m-%d"]
 
@@ -148,7 +148,7 @@ def compare(
 
 def _tuning(sensitivity: "Sensitivity", muted: list[str] | None, country: str | None) -> "Tuning":
     from drift_watch.monitoring.detection.calendar.public_holidays import check_country
-    from drift_watch.monitoring.detection.tuning import EVERY_KIND, Tuning
+    from drift_watch.monitoring.detection.finding import EVERY_KIND, Tuning
 
     if country:
         check_country(country)

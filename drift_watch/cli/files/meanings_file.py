@@ -5,8 +5,9 @@ from pathlib import Path
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.yaml_file import read_yaml
+from drift_watch.incidents.review import review
 from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
-from drift_watch.monitoring.meaning.history import MeaningReview, review
+from drift_watch.monitoring.meaning.check import MeaningReview
 
 
 def review_meanings(

@@ -13,10 +13,9 @@ from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, printable
 
 if TYPE_CHECKING:
-    from drift_watch.incidents.audit.replay import ChangedAction
-    from drift_watch.incidents.audit.trail import AuditTrail
+    from drift_watch.incidents.audit import AuditTrail, ChangedAction
     from drift_watch.incidents.decisions.actions import Action
-    from drift_watch.incidents.decisions.calls import ModelCall
+    from drift_watch.incidents.decisions.tree import ModelCall
 
 app = typer.Typer(
     name="audit",
@@ -38,7 +37,7 @@ def show_trails(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Print every decision, in order."""
-    from drift_watch.incidents.audit.trail import AuditTrail, selected_ids
+    from drift_watch.incidents.audit import AuditTrail, selected_ids
 
     if jsonl and as_json:
         raise DriftWatchError("Give --jsonl or --json, not both.")
@@ -70,8 +69,7 @@ def replay(
     """Recompute every action and the walk from the recorded answers. Exits 1 if one differs."""
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
-    from drift_watch.incidents.audit.replay import changes_under, first_difference
-    from drift_watch.incidents.audit.trail import selected_ids
+    from drift_watch.incidents.audit import changes_under, first_difference, selected_ids
 
     others = load_thresholds(thresholds) if thresholds else None
     store = open_deployment(config).store
@@ -104,7 +102,7 @@ def replay(
 
 
 def _print_trail(trail: "AuditTrail", *, with_messages: bool) -> None:
-    from drift_watch.incidents.decisions.calls import ModelCall
+    from drift_watch.incidents.decisions.tree import ModelCall
     from drift_watch.incidents.rendering.note.compose import title_of
 
     calls = []
@@ -179,7 +177,7 @@ def _change_row(change: "ChangedAction") -> tuple[str, ...]:
 
 
 def _in_words(action: "Action", assumed: bool) -> str:
-    from drift_watch.incidents.audit.replay import step_in_words
+    from drift_watch.incidents.audit import step_in_words
     from drift_watch.incidents.decisions.actions import ActionStep
 
     return step_in_words(ActionStep(action, assumed))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_deployment
+from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_result
 from drift_watch.core.errors import DriftWatchError
 
@@ -54,10 +54,7 @@ def _from_store(store: "Store", asset: str, partition: str) -> "Explanation | No
 def _from_project(definitions: str | None, asset: str, partition: str) -> "Explanation":
     from drift_watch.incidents.analysis.cause.explanation import from_the_data
     from drift_watch.monitoring.project import BusyError
-    from drift_watch.orchestration.inspection.project_loader import (
-        target_in,
-        users_instance,
-    )
+    from drift_watch.orchestration.inspection.project_loader import target_in, users_instance
     from drift_watch.orchestration.reading.source import AssetSource
 
     if not (target := definitions or target_in(Path.cwd())):

@@ -177,8 +177,7 @@ def _handle(
     until: str | None = None,
 ) -> None:
     from drift_watch.core.periods import parse_time
-    from drift_watch.incidents.review import handle
-    from drift_watch.incidents.selection import select
+    from drift_watch.incidents.review import handle, select
 
     group_config, group_json = context.obj
     deployment, end = open_deployment(config or group_config), parse_time(until) if until else None
@@ -208,7 +207,7 @@ def review(
     """Say whether incidents are defects, or whether a report is to be restated."""
     from drift_watch.incidents import review as reviews
     from drift_watch.incidents.recovery.plan import restates_anyway
-    from drift_watch.incidents.selection import select
+    from drift_watch.incidents.review import select
 
     deployment, reports = open_deployment(config), report or []
     chosen = select(deployment.store, ids, table, severity)

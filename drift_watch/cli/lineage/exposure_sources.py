@@ -18,9 +18,9 @@ from drift_watch.lineage.code import DIALECTS
 from drift_watch.lineage.graph import LineageGraph, cycles_explained
 from drift_watch.lineage.sql_folder import read_folder
 from drift_watch.monitoring.project import Table
-from drift_watch.warehouse.adapters.dbt_variables import dbt_option
-from drift_watch.warehouse.privacy.markings import marked_in_dbt
+from drift_watch.warehouse.adapters.dbt_profile import dbt_option
 from drift_watch.warehouse.privacy.names import category_by_name
+from drift_watch.warehouse.privacy.reasons import marked_in_dbt
 
 
 class Where(NamedTuple):

@@ -16,12 +16,10 @@ from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, given
-from drift_watch.lineage.impact.budget import Budget
 from drift_watch.lineage.impact.chain import Chain
-from drift_watch.lineage.impact.estimate import Estimator
+from drift_watch.lineage.impact.comparison import Estimator
 from drift_watch.lineage.impact.repair import AppliedRepair, Repair, checked_expression, repaired
-from drift_watch.lineage.impact.result import Effect
-from drift_watch.lineage.impact.wording import amount, in_words, changed_measures
+from drift_watch.lineage.impact.result import Budget, Effect, amount, changed_measures, in_words
 from drift_watch.lineage.sql_folder import over_tables
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter

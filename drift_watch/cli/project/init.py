@@ -118,7 +118,7 @@ def init(
 
 
 def _definitions_for_dbt() -> str:
-    from drift_watch.warehouse.adapters.dbt_variables import dbt_option
+    from drift_watch.warehouse.adapters.dbt_profile import dbt_option
 
     if not Path("dbt_project.yml").is_file():
         raise DriftWatchError(

@@ -7,7 +7,7 @@ import typer
 from rich.text import Text
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_deployment
+from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_json
 from drift_watch.core.errors import DriftWatchError, printable, unknown
 
@@ -17,10 +17,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
     """Check the config, the warehouse, the store and the sensors. Exits 1 if any has failed."""
     from drift_watch.orchestration.inspection.diagnosis import Diagnosis, diagnose
-    from drift_watch.orchestration.inspection.project_loader import (
-        target_here,
-        users_instance,
-    )
+    from drift_watch.orchestration.inspection.project_loader import target_here, users_instance
 
     target = definitions or target_here()
     try:
@@ -55,9 +52,7 @@ def dry_run(
     """List the queries that profiling the watched tables would run, without running them."""
     from drift_watch.monitoring.project import BusyError, NotBuiltError
     from drift_watch.orchestration.inspection.dry_run import planned_queries
-    from drift_watch.orchestration.inspection.project_loader import (
-        users_instance,
-    )
+    from drift_watch.orchestration.inspection.project_loader import users_instance
     from drift_watch.orchestration.reading.source import AssetSource
 
     wrapped = open_project(definitions)

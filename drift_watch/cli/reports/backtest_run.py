@@ -10,15 +10,18 @@ from drift_watch.monitoring.annotations import Annotation, annotations_of
 from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.monitoring.metrics.history import history_of, tables_with_history
 from drift_watch.monitoring.records import profiles_between
-from drift_watch.reports.backtests.detector import backtest_detector
 from drift_watch.reports.backtests.report import (
     backtest_report,
     config_for,
     detector_report,
     overview_report,
 )
-from drift_watch.reports.backtests.scoring import Backtest
-from drift_watch.reports.backtests.stored import backtest_each, tightest_deadline
+from drift_watch.reports.backtests.scoring import (
+    Backtest,
+    backtest_detector,
+    backtest_each,
+    tightest_deadline,
+)
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch.reports.coverage.outline import stored_outline
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from drift_watch.cli import options
-from drift_watch.cli.deployment import open_project, open_deployment
+from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import print_json, print_result, show
 from drift_watch.core.errors import DriftWatchError, unknown
 
@@ -130,7 +130,7 @@ def coverage(
     """Show which assets have freshness, volume, schema and distribution checks."""
     from drift_watch.incidents import records
     from drift_watch.reports.coverage import report
-    from drift_watch.reports.coverage.gaps import Coverage
+    from drift_watch.reports.coverage.report import Coverage
 
     store, outline = _find_outline(config, definitions)
     grid, passing = Coverage(outline, [source.value for source in ignore or ()]), None

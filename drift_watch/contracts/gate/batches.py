@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from drift_watch.contracts.gate.frames import Shape
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import Violation
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record

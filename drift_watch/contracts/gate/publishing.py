@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from drift_watch.contracts.model import NUMBERS, Schema
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import NUMBERS, Schema, Violation
 from drift_watch.warehouse.adapters.base import Relation, TableName, WarehouseAdapter
 from drift_watch.warehouse.columns import Column
 

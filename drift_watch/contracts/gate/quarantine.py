@@ -8,7 +8,7 @@ from dataclasses import fields
 from uuid import uuid4
 
 from drift_watch.contracts.gate import publications
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import Violation
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
 
 SCHEMA = "drift_watch_quarantine"

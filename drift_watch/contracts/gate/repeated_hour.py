@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from drift_watch.contracts.gate import publications, quarantine
 from drift_watch.contracts.gate.publishing import PublishTarget
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import Violation
 from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
 
 RULE = "repeated_hour"

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from drift_watch.contracts.gate import publications
 from drift_watch.contracts.gate.batches import Batch
 from drift_watch.contracts.gate.publications import Publication
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import Violation
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 

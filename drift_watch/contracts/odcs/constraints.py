@@ -7,8 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from drift_watch.contracts.interval import NO_ROWS, Interval
-from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
+from drift_watch.contracts.model import NO_ROWS, NUMBERS, TIMES, Field, Interval, NotEnforced, Rule
 from drift_watch.contracts.odcs import patterns, time_formats
 from drift_watch.contracts.odcs.values import FORMATS, listed_values, normalized, number, seconds
 from drift_watch.core.errors import unknown

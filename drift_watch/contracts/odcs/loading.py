@@ -1,15 +1,17 @@
-"""Read a contract from a file or from text."""
+"""Load a contract from a file, or as it was at a git ref."""
 
+import subprocess
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from drift_watch.contracts.model import Contract, Schema
+from drift_watch.contracts.model import Contract, Schema, Version
 from drift_watch.contracts.odcs.schemas import SchemaReader, custom_properties
 from drift_watch.contracts.odcs.service_levels import service_levels, with_freshness
 from drift_watch.contracts.odcs.version_3_0 import modernised
-from drift_watch.contracts.versioning.version import Version
-from drift_watch.core.decoding import read_text
+from drift_watch.core.decoding import decode, read_text
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import MAX_BYTES, YamlOrigin, parse_yaml
 
@@ -101,3 +103,48 @@ def _notice(custom: Json, origin: YamlOrigin) -> tuple[date | None, int | None]:
     if begins and begins.year > 9000:
         raise origin.error(("customProperties",), "write noticeStart like 2026-03-14.")
     return begins, None if days is None else int(days)
+
+
+def load_base(base: str, path: Path) -> Contract | None:
+    """Load the old contract from FILE, REF or REF:FILE. None if it is new since that ref."""
+    if Path(base).is_file():
+        return load_contract(Path(base), is_past=True)
+    ref, _, file = base.partition(":")
+    folder = Path() if file else path.resolve().parent
+    if ref.startswith("-") or _git(folder, "rev-parse", "--verify", f"{ref}^{{commit}}") is None:
+        raise DriftWatchError(
+            f"{base!r} is neither a file nor a git ref here. In a shallow clone, fetch it first."
+        )
+    name = f"{ref}:{file or f'./{path.name}'}"
+    size = _git(folder, "cat-file", "-s", name)
+    if size is None and file:
+        raise DriftWatchError(f"There is no {file} at {ref}.")
+    if size is None:
+        return _under_another_name(folder, ref, load_contract(path).id)
+    if int(size) > MAX_BYTES:
+        raise DriftWatchError(f"{name}: larger than the limit of {MAX_BYTES:,} bytes.")
+    return _from_git(folder, name)
+
+
+def _from_git(folder: Path, name: str) -> Contract:
+    text = decode(_git(folder, "cat-file", "blob", name) or b"", name)
+    return parse_contract(text, name, is_past=True)
+
+
+def _under_another_name(folder: Path, ref: str, contract_id: str) -> Contract | None:
+    """Find the contract by its id at that ref, as its file may have been moved since."""
+    patterns = (":/*.yaml", ":/*.yml", ":/*.json")
+    listed = _git(folder, "grep", "-lzF", "--full-name", "-e", contract_id, ref, "--", *patterns)
+    found = []
+    for name in filter(None, (listed or b"").decode(errors="replace").split("\0")):
+        with suppress(DriftWatchError):  # some other file that mentions it
+            found.append(_from_git(folder, name))
+    return max((c for c in found if c.id == contract_id), key=lambda c: c.version, default=None)
+
+
+def _git(folder: Path, *arguments: str) -> bytes | None:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True, check=False)
+    except (OSError, ValueError):
+        return None
+    return done.stdout if done.returncode == 0 else None

@@ -1,13 +1,13 @@
-"""A field's `physicalType`, as the rules that a value must keep to be stored in it unchanged."""
+"""A field's `physicalType`: the rules for storing a value in it, and how its times are read."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, Interval, NotEnforced, Rule, Schema
 from drift_watch.contracts.odcs.values import FORMATS
+from drift_watch.warehouse.columns import Column
 
 _NAMES = {
     "string": "varchar, nvarchar, varchar2, nvarchar2, char, nchar, bpchar, character,"
@@ -30,6 +30,7 @@ _BITS = {
     "hugeint": 128,
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split(", ")}
+
 _KINDS |= {f"{sign}{name}": "integer" for name in _BITS for sign in ("", "u")}
 _DECIMALS = ("decimal", "dec", "numeric", "number", "bignumeric")
 _ALIKE = (NUMBERS, TIMES, ("object", "map"), ("array", "vector"))
@@ -108,3 +109,19 @@ def _rules(stored: PhysicalType, field: Field, servers: frozenset[str]) -> Itera
         yield Rule("range", own, text=field.type or "", within=Interval(-limit, limit, True, True))
     if scale is not None and field.type == "number":
         yield Rule("multiple_of", own, text=str(10**-scale))
+
+
+def time_field(name: str | None, schema: Schema | None) -> Field | None:
+    """Return the schema's field for the time column `name`, ignoring quotes and case."""
+    wanted = (name or "").strip('"`').casefold()
+    fields = schema.fields if schema else ()
+    return next((field for field in fields if field.column.casefold() == wanted), None)
+
+
+def with_contract_time(time: Column, field: Field | None) -> Column:
+    """Return the column with the contract's time zone, and marked if it only holds dates."""
+    if field is None or time.has_offset or time.type == "DATE":
+        return time
+    # ODCS 3.0 has no other logical type for a timestamp.
+    is_a_date = field.type == "date" and PhysicalType.parse(field.physical_type).kind != "timestamp"
+    return replace(time, zone=field.timezone, is_a_date_at_midnight=is_a_date)

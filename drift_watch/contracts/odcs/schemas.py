@@ -6,8 +6,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import ITEM, TIMES, Field, NotEnforced, Rule, RuleKind, Schema
+from drift_watch.contracts.model import (
+    ITEM,
+    TIMES,
+    Field,
+    Interval,
+    NotEnforced,
+    Rule,
+    RuleKind,
+    Schema,
+)
 from drift_watch.contracts.odcs import constraints, time_formats
 from drift_watch.contracts.odcs.constraints import Term
 from drift_watch.contracts.odcs.physical_types import PhysicalType, physical_terms, stored_as
@@ -16,7 +24,7 @@ from drift_watch.core.errors import unknown
 from drift_watch.core.periods import known_zone
 from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import BOOLEANS, KeyPath, YamlOrigin
-from drift_watch.warehouse.privacy.markings import is_marked
+from drift_watch.warehouse.privacy.reasons import is_marked
 
 # A key of a field that is in neither list is reported as not enforced.
 _READ = (

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import TIMES, NotEnforced, Rule, Schema, ServiceLevel
+from drift_watch.contracts.model import TIMES, Interval, NotEnforced, Rule, Schema, ServiceLevel
 from drift_watch.contracts.odcs.schemas import custom_properties
 from drift_watch.contracts.odcs.values import normalized
 from drift_watch.core.records import Json

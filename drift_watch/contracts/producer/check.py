@@ -1,19 +1,28 @@
 """The producer's check: a sample event against the contract, and the contract against its base."""
 
+import dataclasses
+import json
 import os
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import Enum
+from pathlib import Path
+from typing import Any
+from uuid import UUID
 
-from drift_watch.contracts.model import Contract, NotEnforced, Schema
-from drift_watch.contracts.odcs.loading import load_schema, split_reference
+from drift_watch.contracts.model import Contract, NotEnforced, Schema, Violation
+from drift_watch.contracts.odcs.loading import load_base, load_schema, split_reference
 from drift_watch.contracts.producer.event_rules import not_checked, violations_in
-from drift_watch.contracts.producer.events import events_of
 from drift_watch.contracts.versioning.changes import ChangeKind, diff_contracts, next_version
 from drift_watch.contracts.versioning.notice import VersionVerdict
-from drift_watch.contracts.versioning.previous import load_base
-from drift_watch.contracts.violation import Violation
+from drift_watch.core.decoding import read_text
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Json
+
+MAX_BYTES = 10_000_000
+MAX_DEPTH = 32
 
 
 @dataclass(frozen=True)
@@ -103,3 +112,63 @@ def _violations(sample: object, schema: Schema) -> tuple[Violation, ...]:
         first = found | first if found.keys() - first.keys() else first
         rows.update(found.keys())
     return tuple(first[key].model_copy(update={"rows": count}) for key, count in rows.items())
+
+
+def events_of(sample: object) -> list[Json]:
+    """Return the events in a dict, pydantic model, dataclass, list of those, or JSON file."""
+    is_file = isinstance(sample, str | os.PathLike)
+    data = _from_file(Path(sample)) if isinstance(sample, str | os.PathLike) else sample
+    events = _plain(data if isinstance(data, list | tuple) else [data], 0)
+    if not events or not all(isinstance(event, dict) for event in events):
+        name = sample if is_file else "The sample"
+        raise DriftWatchError(f"{name} must hold an event with named fields, or a list of them.")
+    return list(events)
+
+
+def _plain(value: Any, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise DriftWatchError(f"The sample is nested more than {MAX_DEPTH} levels deep.")
+    if hasattr(value, "model_dump"):  # as it would be sent
+        value = value.model_dump(mode="json", by_alias=True)
+    elif dataclasses.is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(part, depth + 1) for key, part in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(part, depth + 1) for part in value]
+    if isinstance(value, Enum):
+        return _plain(value.value, depth + 1)
+    return str(value) if isinstance(value, UUID) else value
+
+
+def _from_file(path: Path) -> list[Any]:
+    try:
+        documents = list(_documents(read_text(path, MAX_BYTES)))
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {error.lineno}"
+        raise DriftWatchError(f"{place}: not valid JSON: {error.msg}.") from None
+    except RecursionError:
+        raise DriftWatchError(f"{path}: nested more than {MAX_DEPTH} levels deep.") from None
+    except ValueError as error:
+        raise DriftWatchError(f"{path}: {error}.") from None
+    return [event for each in documents for event in (each if isinstance(each, list) else [each])]
+
+
+def _documents(text: str) -> Iterator[Any]:
+    """Yield each JSON document in the text, which may be JSON Lines."""
+    decoder, position = json.JSONDecoder(object_pairs_hook=_without_repeats), 0
+    while position < len(text):
+        if text[position].isspace():
+            position += 1
+        else:
+            document, position = decoder.raw_decode(text, position)
+            yield document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    event: Json = {}
+    for key, value in pairs:
+        if key in event:
+            raise ValueError(f"the key {key!r} is given twice")
+        event[key] = value
+    return event

@@ -10,11 +10,19 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
-from drift_watch.contracts.model import ITEM, NUMBERS, TIMES, Field, NotEnforced, Rule, Schema
+from drift_watch.contracts.model import (
+    ITEM,
+    NUMBERS,
+    TIMES,
+    Field,
+    NotEnforced,
+    Rule,
+    Schema,
+    Violation,
+)
 from drift_watch.contracts.odcs import patterns
 from drift_watch.contracts.odcs.time_formats import parse_time
 from drift_watch.contracts.odcs.values import BOOLEAN_WORDS, CLOCK, canonical, seconds
-from drift_watch.contracts.violation import Violation
 from drift_watch.core.yaml_file import NUMBER
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.policy import shown

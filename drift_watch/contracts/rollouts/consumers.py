@@ -6,8 +6,7 @@ from typing import Literal
 
 from drift_watch.contracts.rollouts.records import Consumer, LogCoverage, Rollout
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.lineage.query_logs.reader import Inventory, Reader
-from drift_watch.lineage.query_logs.stretches import joined, shortfalls
+from drift_watch.lineage.query_logs.reader import Inventory, Reader, joined, shortfalls
 
 ConsumerState = Literal["reading", "moved", "gone"]
 _MONTH, _YEAR = 30, 366  # days

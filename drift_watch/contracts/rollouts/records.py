@@ -13,8 +13,7 @@ from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Store, Transaction
-from drift_watch.lineage.query_logs.reader import Reader
-from drift_watch.lineage.query_logs.stretches import Stretch
+from drift_watch.lineage.query_logs.reader import Reader, Stretch
 
 
 class Consumer(BaseModel):

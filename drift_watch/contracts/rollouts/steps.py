@@ -1,17 +1,20 @@
 """Where a rollout stands, and what blocks each step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Literal
 
 from drift_watch.contracts.gate import batches
+from drift_watch.contracts.gate.in_force import ContractInForce
+from drift_watch.contracts.odcs.loading import parse_contract
 from drift_watch.contracts.rollouts.consumers import (
     silence_that_shows_gone,
     state_of,
     still_reading,
 )
 from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
+from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Json
 from drift_watch.core.state.store import Transaction
@@ -133,3 +136,21 @@ def retire(tx: Transaction, table: str, name: str, today: date) -> tuple[Rollout
         rollout.note(f"Retired by {name}.")
         ROLLOUTS.put(tx, rollout)
     return rollout, reasons
+
+
+def under_rollout(in_force: ContractInForce, rollout: Rollout | None) -> ContractInForce:
+    """Apply a rollout to a gate: it warns until enforced, and once frozen takes only patches."""
+    if rollout is None:
+        return in_force
+    in_force = replace(in_force, only_warns=rollout.mode == "warn")
+    if rollout.move is None:
+        return in_force
+    frozen = parse_contract(rollout.move.old, "the frozen contract", is_past=True)
+    change = diff_contracts(frozen, in_force.contract)
+    if change.kind in ("none", "patch"):
+        return in_force
+    warning = (
+        f"Version {frozen.version} is frozen and takes fixes only, so this change belongs in"
+        f" {rollout.move.table}: {change.changes[0].reason}"
+    )
+    return replace(in_force, contract=frozen, warning=warning)

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
-from drift_watch.contracts.model import Contract, Field, Rule, Schema, ServiceLevel
+from drift_watch.contracts.model import Contract, Field, Rule, Schema, ServiceLevel, Version
 from drift_watch.contracts.odcs.service_levels import duration
 from drift_watch.contracts.odcs.values import normalized
-from drift_watch.contracts.versioning.version import Version
 
 ChangeKind = Literal["none", "patch", "additive", "breaking"]
 

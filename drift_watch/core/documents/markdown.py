@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from drift_watch.core.documents.blocks import Document, Item, Line, Section, Span
-from drift_watch.core.documents.chart import data_uri, svg_uri
+from drift_watch.core.documents.pictures import data_uri, svg_uri
 
 # An underscore inside a word is not markup, and asset names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")

@@ -5,7 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from drift_watch.core.documents.blocks import Chart, Document, Grid, Line, Span
-from drift_watch.core.documents.chart import blocks
+from drift_watch.core.documents.pictures import blocks
 from drift_watch.core.errors import printable
 from drift_watch.core.wording import figure
 

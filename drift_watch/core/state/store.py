@@ -1,4 +1,4 @@
-"""Transactions on the store, each within one deployment."""
+"""Open the store, migrate it if need be, and give transactions within one deployment."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -19,16 +19,18 @@ from sqlalchemy import (
     inspect,
     make_url,
     select,
+    text,
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from drift_watch.core.errors import DriftWatchError, describe, missing_extra, refuse_stray_at_sign
 from drift_watch.core.state import tables
-from drift_watch.core.state.upgrade import refuse_if_upgraded, stored_format, upgrade
+from drift_watch.core.state.tables import FORMAT
 
 _LOCK_WAIT_SECONDS = 60
 _SCHEMA = "drift_watch"
+_VERSION = text("select version_num from alembic_version")
 
 
 @dataclass(frozen=True)
@@ -171,3 +173,39 @@ def _begin_sqlite(connection: Connection) -> None:
     # A plain BEGIN that later writes fails at once if another writer got there first.
     writing = connection.get_execution_options().get("writing")
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+
+
+def stored_format(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    version: str | None = connection.scalar(_VERSION)
+    return version
+
+
+def upgrade(connection: Connection) -> None:
+    # Alembic is slow to import, and needed only when the format changes.
+    from alembic import command
+    from alembic.config import Config
+    from alembic.script import ScriptDirectory
+
+    config = Config(attributes={"connection": connection})
+    folder = Path(__file__).with_name("migrations")
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    found = stored_format(connection)
+    if found is not None and found not in known:
+        raise _too_new(found)
+    command.upgrade(config, "head")
+
+
+def refuse_if_upgraded(connection: Connection) -> None:
+    """Raise if a newer version has migrated the open store, as in a rolling deployment."""
+    if (found := connection.scalar(_VERSION)) != FORMAT:
+        raise _too_new(found)
+
+
+def _too_new(found: str) -> DriftWatchError:
+    return DriftWatchError(
+        f"The store has format {found!r}, which this drift-watch does not know. Upgrade"
+        " drift-watch, or give it a database of its own. Nothing was changed."
+    )

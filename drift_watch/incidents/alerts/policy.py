@@ -1,4 +1,4 @@
-"""Which messages are due, given the incidents and what has been sent of them."""
+"""Which messages are due, given the incidents and what has been sent, and what they say."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from uuid import uuid4
 
+from drift_watch.core.documents.blocks import Link, plain, sentence
 from drift_watch.core.errors import printable
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import listed
 from drift_watch.incidents import records
-from drift_watch.incidents.alerts.content import lines_for, link_for, pending_reviews
 from drift_watch.incidents.alerts.outbox import (
     MESSAGES,
     Destination,
@@ -21,8 +22,11 @@ from drift_watch.incidents.alerts.outbox import (
     open_messages,
 )
 from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
+from drift_watch.incidents.facts import PendingReview
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.compose import title_of
+from drift_watch.incidents.rendering.note.explanation import join_line, step_line
+from drift_watch.incidents.rendering.note.impact import caveat, changed_models, effect_lines
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.project import Project
@@ -30,6 +34,8 @@ from drift_watch.monitoring.records import DEPLOYMENT_STATES, deployment_state
 
 # How long an alert waits for the rechecks and the impact, so that one message can say it all.
 _ANALYSIS_WAIT = timedelta(minutes=10)
+_MOST_FINDINGS = 3
+_MOST_MODELS = 3
 
 
 @dataclass(frozen=True)
@@ -210,3 +216,39 @@ def _resolutions(
                 state="pending" if must_send else "noted",
             )
     yield from resolves.values()
+
+
+def pending_reviews(incident: Incident, owner: str) -> list[PendingReview]:
+    return [
+        review for review in incident.pending_reviews if owner in incident.owners_of(review.report)
+    ]
+
+
+def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str]:
+    """The body of a message to this owner. A digest takes the brief form."""
+    findings = incident.origin[0].findings
+    yield from (plain(sentence(f.sentence)) for f in findings[: 1 if is_brief else _MOST_FINDINGS])
+    own = [name for name in incident.reports if owner in incident.owners_of(name)]
+    changed = sorted(changed_models(incident), key=lambda name: name not in own)
+    for name in changed[: 1 if is_brief else _MOST_MODELS]:
+        effect = incident.impact.effects[name] if incident.impact else None
+        yield from map(plain, effect_lines(incident, name, effect) if effect else ())
+    if changed:
+        yield plain(caveat(incident))
+    for step in incident.cause.steps[:1] if incident.cause and not is_brief else ():
+        yield " ".join(map(plain, (step_line(step), *map(join_line, step.joins))))
+    if published := listed(publication.report for publication in incident.publications):
+        yield f"Already published: {published}."
+    if incident.holding:
+        yield f"Builds are held for {listed(incident.holding)}."
+    pending = pending_reviews(incident, owner)
+    if any(question.report is None for question in pending):
+        yield f"{owner}: is this a defect?"
+    if reports := listed(question.report for question in pending if question.report):
+        yield f"{owner}: restate {reports}?"
+
+
+def link_for(incident: Incident, owner: str, links: Links) -> Link:
+    """The link at which this owner answers."""
+    reports = [question.report for question in pending_reviews(incident, owner) if question.report]
+    return links.answer(incident.id, *([] if owner == incident.platform_owner else reports))

@@ -9,12 +9,11 @@ from drift_watch.incidents.facts import DriftOccurrence, Impact
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.impact.budget import Budget
 from drift_watch.lineage.impact.chain import Chain
-from drift_watch.lineage.impact.estimate import Estimator
+from drift_watch.lineage.impact.comparison import Estimator
 from drift_watch.lineage.impact.parameters import PartitionParameters
 from drift_watch.lineage.impact.repair import AppliedRepair, Repair, repaired
-from drift_watch.lineage.impact.result import Effect, NotMeasuredError
+from drift_watch.lineage.impact.result import Budget, Effect, NotMeasuredError
 from drift_watch.lineage.logic import TimeReach
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
@@ -101,7 +100,9 @@ def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[App
         if own[0].is_snapshot or not origin.time_column:
             yield AppliedRepair(repair)
         else:
-            yield AppliedRepair(repair, by_period(origin.time_in(table), own, table.adapter.dialect).where)
+            yield AppliedRepair(
+                repair, by_period(origin.time_in(table), own, table.adapter.dialect).where
+            )
 
 
 def _windows(

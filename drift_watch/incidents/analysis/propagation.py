@@ -173,15 +173,18 @@ class _Replay:
             return [
                 s.period.rows_window
                 for s in self._incident.origin
-                if not s.is_withdrawn
-                and s.since <= at
-                and (s.fixed_at is None or at < s.fixed_at)
+                if not s.is_withdrawn and s.since <= at and (s.fixed_at is None or at < s.fixed_at)
             ]
         if (gone_at := self._incident.gone_at(name)) and gone_at < at:
             return []
         if name in self._followers:
             return self._inherited(name, at, seen)
-        return [w for affected in self._copies[name].values() if affected.is_affected for w in affected.windows]
+        return [
+            w
+            for affected in self._copies[name].values()
+            if affected.is_affected
+            for w in affected.windows
+        ]
 
 
 def widened(window: Window, span: TimeReach) -> Window:

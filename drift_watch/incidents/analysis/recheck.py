@@ -11,7 +11,7 @@ from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, Rechecked
-from drift_watch.monitoring.observe import ProfileTarget, store_results, observe
+from drift_watch.monitoring.observe import ProfileTarget, observe, store_results
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_before
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from drift_watch.incidents.decisions import inputs
-from drift_watch.incidents.decisions.thresholds import Bands
+from drift_watch.incidents.decisions.actions import Bands
 from drift_watch.incidents.decisions.tree import Answer
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.meaning.check import MeaningResult, check

@@ -11,16 +11,57 @@ from pydantic import Field
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record
-from drift_watch.incidents.decisions.actions import Action, Choice, Decision, Tier, action_for
-from drift_watch.incidents.decisions.calls import CallError, ModelCall
+from drift_watch.incidents.decisions.actions import (
+    Action,
+    Bands,
+    Choice,
+    Decision,
+    Thresholds,
+    Tier,
+    action_for,
+)
 from drift_watch.incidents.decisions.inputs import DecisionInput
-from drift_watch.incidents.decisions.thresholds import Bands, Thresholds
 from drift_watch.lineage.logic import Use
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _CHOICES = ("unexplained", "explained", "no_pattern")
+
+
+class Prompt(Record):
+    """All that a model is sent."""
+
+    instructions: str
+    question: str
+    data: str  # JSON
+
+
+class ModelCall(Record):
+    message: Prompt
+    requests: int = 0
+    cached: bool = False  # the same message was sent earlier
+    seconds: float = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class Failure(NamedTuple):
+    """Why one request to a model gave no answer."""
+
+    code: str
+    is_outage: bool = False  # other questions would fare no better
+    is_transient: bool = False  # so it is worth a retry
+    retry_after: float | None = None
+
+
+class CallError(Exception):
+    """A model gave no answer. It has only a code, as a service's error text may repeat a key."""
+
+    def __init__(self, code: str, call: ModelCall) -> None:
+        super().__init__(code)
+        self.code = code
+        self.call = call
 
 
 class Answer(NamedTuple):

@@ -56,7 +56,11 @@ def log(tx: Transaction, correction: Correction) -> Correction:
 def log_restatements(tx: Transaction, incident: Incident) -> None:
     """Log each of the incident's published partitions that has been rebuilt, once."""
     for affected in () if incident.is_harmless else incident.affected_partitions:
-        if affected.asset not in incident.reports or affected.is_affected or not affected.rebuilt_at:
+        if (
+            affected.asset not in incident.reports
+            or affected.is_affected
+            or not affected.rebuilt_at
+        ):
             continue
         estimate = _estimate(incident, affected)
         is_logged = any(
@@ -68,7 +72,9 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
         if is_logged or (estimate and not estimate.changed):
             continue
         review = (
-            incident.review_of(affected.asset) if incident.is_answered("restate", affected.asset) else None
+            incident.review_of(affected.asset)
+            if incident.is_answered("restate", affected.asset)
+            else None
         )
         correction = Correction(
             asset=affected.asset,
@@ -89,6 +95,7 @@ def _estimate(incident: Incident, affected: AffectedPartition) -> Difference | N
     own = [
         difference
         for difference in (effect.differences if effect else ())
-        if affected.partition is None or (difference.period and difference.period.key == affected.partition)
+        if affected.partition is None
+        or (difference.period and difference.period.key == affected.partition)
     ]
     return summed(own) if own else None

@@ -64,7 +64,11 @@ def obstacles(incident: Incident) -> list[str]:
 def restates_anyway(incident: Incident, name: str) -> str | None:
     """A warning for an owner who declines, if something will change the figures all the same."""
     asset = incident.lineage.get(name, AssetFacts())
-    copies = [affected for affected in incident.affected_partitions if affected.asset == name and affected.is_affected]
+    copies = [
+        affected
+        for affected in incident.affected_partitions
+        if affected.asset == name and affected.is_affected
+    ]
     if not copies or asset.kind in ("snapshot", "external"):
         return None
     if asset.kind == "live":
@@ -126,7 +130,9 @@ def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> Plan
 def _built_with_others(
     incident: Incident, items: list[PlanItem]
 ) -> dict[tuple[str, str | None], PlanItem]:
-    due = {(i.affected.asset, i.affected.partition): i.affected for i in items if i.action == "rebuild"}
+    due = {
+        (i.affected.asset, i.affected.partition): i.affected for i in items if i.action == "rebuild"
+    }
     stuck = {}
     for (name, partition), affected in due.items():
         others = [o for o in incident.lineage[name].built_with if (o, partition) not in due]

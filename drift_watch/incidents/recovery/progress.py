@@ -92,7 +92,7 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
         if left and incident.restatement and incident.is_restating:
             which = named(left[0].asset, left[0].partition)
             why = (
-                f"{which} was not mended: {problem or 'its run did not rebuild it from healthy data'}"
+                f"{which} was not mended: {problem or 'its run did not rebuild it from sound data'}"
             )
             update = {"state": "stopped", "problem": why}
             IncidentLifecycle(tx).apply(incident, incident.restatement.model_copy(update=update))
@@ -116,9 +116,7 @@ def _released(tx: Transaction, project: Project, partitions: PartitionStatus) ->
         t for t in waiting if t.asset in graph and not t.incident and project.is_built_here(t.asset)
     ]
     windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in skipped}
-    held = [
-        t for t in skipped if t.state != "queued" or why_held(tx, project, t.asset, windows[t])
-    ]
+    held = [t for t in skipped if t.state != "queued" or why_held(tx, project, t.asset, windows[t])]
     for task in list(held):
         step = project.tables[task.asset].built_with
         behind = {*step, *graph.descendants(task.asset, *step)}

@@ -43,7 +43,9 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
         project.store.erase_deleted()
     with project.store.write() as tx:
         site = records.deployment_state(tx)
-        records.DEPLOYMENT_STATES.put(tx, site.model_copy(update={"purged": site.purged | {location: basis}}))
+        records.DEPLOYMENT_STATES.put(
+            tx, site.model_copy(update={"purged": site.purged | {location: basis}})
+        )
     return changed
 
 

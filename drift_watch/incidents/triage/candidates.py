@@ -1,28 +1,28 @@
-"""What a triage starts from, beside the detector's findings: drift upstream, or named periods."""
+"""What a triage starts from and records: drift upstream, named periods, and evident repairs."""
 
 from collections.abc import Iterator, Sequence
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, now
-from drift_watch.incidents.analysis.cause.origin import suspects
-from drift_watch.incidents.analysis.repairs import evident_repair
+from drift_watch.incidents.analysis.cause.finding import suspects
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.cache import Cache
+from drift_watch.lineage.impact.repair import Repair
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.detection.detect import compare, evaluate
-from drift_watch.monitoring.observe import ProfileTarget, earlier_results, store_results, observe
+from drift_watch.monitoring.detection.explaining.causes import unit_factor
+from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
+from drift_watch.monitoring.observe import ProfileTarget, earlier_results, observe, store_results
 from drift_watch.monitoring.profiling import note_columns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.records import (
-    PROFILES,
-    ProfileResult,
-    profiles_between,
-    stored_columns,
-)
+from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between, stored_columns
 from drift_watch.monitoring.upstream import Readings
+
+_NATURAL_REPEATS = 0.005  # above this, removing repeats would remove true rows as well
 
 
 def from_upstream(
@@ -111,3 +111,39 @@ def _named_run(project: Project, source: ProfileSource, table: Table, key: str) 
     with project.store.write() as tx:
         store_results(tx, table, fresh)
     return fresh[-1]
+
+
+def evident_repair(candidate: DriftCandidate, column: str | None) -> Repair | None:
+    """The repair for a column's drift, such as a factor or a respelling, if one is evident."""
+    findings = candidate.findings_on(column)
+    if column is None:
+        is_replay = any(
+            f.metric == "duplicate_share" and f.expected < _NATURAL_REPEATS for f in findings
+        )
+        return Repair() if is_replay else None
+    profile, baseline = candidate.run.profile.columns.get(column), candidate.baseline(column)
+    if profile is None or not baseline:
+        return None
+    if profile.kind == "text":
+        pairs = candidate.moves_in(column).get(column) or tuple(_respellings(candidate, column))
+        return Repair(column=column, respelt=pairs) if pairs else None
+    if any(f.metric == "negative_share" and f.observed - f.expected > 0.9 for f in findings):
+        return Repair(column=column, factor=-1)
+    factor = unit_factor(profile, baseline)
+    return Repair(column=column, factor=factor) if factor else None
+
+
+def _respellings(candidate: DriftCandidate, column: str) -> Iterator[tuple[str, str]]:
+    """Each usual value with its new spelling, if the profile lists every value."""
+    run, profile = candidate.run, candidate.run.profile.columns[column]
+    listed = sum((profile.values or {}).values()) + profile.nulls
+    if profile.sensitive or listed < 0.99 * run.profile.rows:
+        return
+    values = Contrast(run, column, candidate.baseline(column), "values")
+    new = [value for value in values.new() if not value.endswith("…")]
+    for value in new:
+        alike = [
+            old for old in values.usual if old not in new and spelling_of(old) == spelling_of(value)
+        ]
+        if len(alike) == 1:
+            yield alike[0], value

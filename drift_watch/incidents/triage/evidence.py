@@ -7,8 +7,7 @@ from functools import partial
 from typing import Protocol
 
 from drift_watch.core.records import Record
-from drift_watch.incidents.decisions.calls import CallError, ModelCall
-from drift_watch.incidents.decisions.tree import CodeReader
+from drift_watch.incidents.decisions.tree import CallError, CodeReader, ModelCall
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Code, Python, Sql
 from drift_watch.lineage.literals.masking import masked, masked_line

@@ -7,7 +7,7 @@ from drift_watch.incidents.decisions.inputs import PersonInput, ReportPublicatio
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import IncidentLifecycle, PublicationsConsidered
-from drift_watch.incidents.triage.description import describe_drift
+from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import Project
 
 
@@ -51,3 +51,19 @@ def record_person_decision(
     tasks.cancel(tx, incident.task("publication"))
     if incident.awaits_person_decision:
         tasks.enqueue(tx, incident.task("publication"))
+
+
+def describe_drift(incident: Incident, *, with_values: bool) -> str:
+    """The incident's first findings as text. Without `with_values`, it has no value of the data."""
+    findings = incident.origin[0].findings
+    sentences = (f.sentence if with_values else _without_values(f) for f in findings)
+    return f"{incident.table} in {incident.partition}. {' '.join(sentences)}"
+
+
+def _without_values(finding: Finding) -> str:
+    subject = f"{finding.column or 'The table'}: {finding.metric.replace('_', ' ')}"
+    if finding.unit == "share":
+        return f"{subject} is {finding.observed:.1%}, and usually {finding.expected:.1%}."
+    if finding.expected and finding.unit != "hours":
+        return f"{subject} is {finding.observed / finding.expected:.3g} times the usual."
+    return f"{subject} has changed."

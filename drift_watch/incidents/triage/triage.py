@@ -17,8 +17,8 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle, TriageFailed
 from drift_watch.incidents.triage.candidates import from_upstream, occurrence_of
 from drift_watch.incidents.triage.conflict import decide_conflict
-from drift_watch.incidents.triage.description import describe_drift
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
+from drift_watch.incidents.triage.person import describe_drift
 from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk
@@ -29,9 +29,9 @@ from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import (
     ProfileResult,
-    save_cache,
     load_cache,
     mark_explained,
+    save_cache,
     stored_columns,
 )
 
@@ -270,7 +270,9 @@ class Triage:
     def _trace(self, case: Case, trace: Trace, before: Incident) -> Trace:
         """The new trace, keeping the verdicts of what was already built by earlier SQL."""
         graph, earlier = self._project.graph, before.trace.verdicts
-        built = {affected.asset for affected in before.affected_partitions} & set(before.trace.affected)
+        built = {affected.asset for affected in before.affected_partitions} & set(
+            before.trace.affected
+        )
         held = {
             model
             for model in built - set(trace.affected)

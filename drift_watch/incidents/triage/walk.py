@@ -224,9 +224,13 @@ class Walk:
         question = EvidenceInput(drift=drift, quote=quote)
 
         def widen() -> WideEvidenceInput:
-            return WideEvidenceInput(**dict(question), source=self._evidence.source(evidence.model, quote))
+            return WideEvidenceInput(
+                **dict(question), source=self._evidence.source(evidence.model, quote)
+            )
 
-        return self._tree.decide(f"{evidence.model}, on {evidence.drifting}", question, widen, self._rounds)
+        return self._tree.decide(
+            f"{evidence.model}, on {evidence.drifting}", question, widen, self._rounds
+        )
 
 
 def assumed(code: AssumptionCode, reason: str, *quotes: Quote) -> ModelVerdict:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
+from drift_watch.contracts.versioning.changes import ContractDiff
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.incidents.decisions.actions import Thresholds
 from drift_watch.incidents.decisions.rules import RuleDecider
-from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.incidents.facts import Trace
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
@@ -15,8 +17,10 @@ from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Input, Move, Reach, Unreadable
 from drift_watch.lineage.sql.moves import type_for
+from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.privacy.lineage import PersonalLineage
-from drift_watch.monitoring.project import Table
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import stored_columns
 from drift_watch.warehouse.privacy.reasons import Reason
 
 
@@ -48,7 +52,9 @@ class WhatIf:
             for node in self.graph
             if not node.parents and not node.is_whole
             for column in self._analyzer.columns_of(node.name)
-            or sorted({*map(str.casefold, node.meanings), *self._analyzer.columns_read_of(node.name)})
+            or sorted(
+                {*map(str.casefold, node.meanings), *self._analyzer.columns_read_of(node.name)}
+            )
         ]
 
     @property
@@ -112,3 +118,28 @@ def _own_names(node: LineageNode) -> tuple[str, ...]:
 
 def _names_in_the_database(node: LineageNode) -> tuple[str, ...]:
     return tuple(".".join(node.table[start:]) for start in range(len(node.table)))
+
+
+class AffectedConsumer(NamedTuple):
+    name: str
+    owner: str
+    verdict: str
+
+
+def concerned_by(
+    project: Project, tables: Mapping[str, str], change: ContractDiff
+) -> list[AffectedConsumer]:
+    """The models that a change affects. `tables` gives the contract's object for each asset."""
+    with project.store.read() as tx:
+        what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
+    verdicts: dict[str, str] = {}
+    for asset, name in tables.items():
+        is_only = len(change.old.schemas) == 1
+        columns = {each.column for each in change.breaking if is_only or each.table in (None, name)}
+        named = tuple(sorted(column.casefold() for column in columns if column))
+        trace = what_if.walk(asset, Reach(rows=None in columns, columns=named))
+        verdicts |= {model: trace.verdicts[model].verdict for model in trace.affected}
+    return [
+        AffectedConsumer(name, project.owner_of(name), verdict)
+        for name, verdict in verdicts.items()
+    ]

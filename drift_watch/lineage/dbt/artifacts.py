@@ -1,6 +1,8 @@
 """The parts of dbt's manifest.json and catalog.json that we read."""
 
 import json
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -10,11 +12,13 @@ from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, mode
 from drift_watch.core.decoding import read_text
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Record
+from drift_watch.lineage.sql.syntax.known import EPHEMERAL
 
 _MAX_BYTES = 1_000_000_000
 
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Settings = Annotated[dict[str, Any], Field(default_factory=dict)]
+BUILT = ("model", "seed", "snapshot")
 
 
 class Part(Record):
@@ -211,3 +215,40 @@ def project_variables(folder: Path) -> dict[str, object] | None:
         return dict(project.get("vars") or {})
     except (DriftWatchError, yaml.YAMLError, AttributeError, TypeError, ValueError):
         return None
+
+
+def names_of(resources: Mapping[str, Resource]) -> dict[str, str]:
+    """The shortest name that is its alone. A model has first claim to its own."""
+    candidates = {}
+    for unique_id, resource in resources.items():
+        short = resource.name + (f"_v{resource.version}" if resource.version else "")
+        kind = resource.source_name or resource.resource_type
+        prefix = resource.package_name if resource.resource_type in BUILT else kind
+        candidates[unique_id] = [short, f"{prefix}.{short}", unique_id]
+    counts = Counter(name.casefold() for names in candidates.values() for name in names)
+    built = Counter(
+        names[0].casefold()
+        for i, names in candidates.items()
+        if resources[i].resource_type in BUILT
+    )
+    return {
+        unique_id: names[0]
+        if resources[unique_id].resource_type in BUILT and built[names[0].casefold()] == 1
+        else next((name for name in names if counts[name.casefold()] == 1), unique_id)
+        for unique_id, names in candidates.items()
+    }
+
+
+def aliases_of(resource: Resource) -> tuple[str, ...]:
+    names = [f"{resource.source_name}.{resource.name}"] if resource.source_name else []
+    if resource.version:
+        names.append(f"{resource.name}.v{resource.version}")
+        names += [resource.name] if resource.version == resource.latest_version else []
+    return tuple(names)
+
+
+def table_of(resource: Resource) -> tuple[str, ...]:
+    identifier = resource.identifier or resource.name
+    if resource.config.materialized == "ephemeral":
+        return (f"{EPHEMERAL}{identifier}",)
+    return tuple(filter(None, (resource.database, resource.schema_name, identifier)))

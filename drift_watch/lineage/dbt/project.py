@@ -1,20 +1,32 @@
 """The graph of a dbt project."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.code import DIALECTS, Code, Declared, Python, Sql
-from drift_watch.lineage.dbt.artifacts import Catalog, Manifest, Resource
+from drift_watch.lineage.dbt.artifacts import (
+    BUILT,
+    Catalog,
+    Element,
+    Manifest,
+    Resource,
+    aliases_of,
+    names_of,
+    table_of,
+)
 from drift_watch.lineage.dbt.branches import in_full, other_branch
-from drift_watch.lineage.dbt.hard_coded import hard_coded_parents
 from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
-from drift_watch.lineage.dbt.metrics import uses_of_metric
-from drift_watch.lineage.dbt.names import BUILT, aliases_of, names_of, table_of
 from drift_watch.lineage.dbt.templates import Templates
 from drift_watch.lineage.dbt.unseen import (
     functions_behind,
+    hard_coded_parents,
     name_in_sql,
     reads_no_table,
     unseen_in_templates,
@@ -26,6 +38,7 @@ from drift_watch.lineage.sql.tables import words_of
 COMPILE = "Run `dbt compile`, or `dbt docs generate` for a catalog too."
 _WHOLE = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external")
 _LIVE = ("view", "ephemeral", "materialized_view", "dynamic_table")
+_JOINED = re.compile(r"(\w+)__(\w+)")  # in a filter: an entity, and one of its dimensions
 
 
 def dialect_of(manifest: Manifest) -> str:
@@ -236,3 +249,42 @@ class DbtProject:
 
 def _plain(text: str) -> str:
     return text.replace("\r\n", "\n")
+
+
+def uses_of_metric(
+    manifest: Manifest, metric: Resource, *, sliced: bool = True
+) -> dict[str, tuple[str, ...]] | None:
+    """By unique id. If it is `sliced`, that may be by any dimension or entity."""
+    uses: dict[str, list[str]] = {}
+    settings = str([metric.type_params, metric.filter])
+    named = set(re.findall(r"\w+", settings))
+    joined = set(re.findall(r"\w+", " ".join(f"{e} {d}" for e, d in _JOINED.findall(settings))))
+    joined |= {part for name in joined for part in name.split("__")}
+    for unique_id, semantic in manifest.semantic_models.items():
+        dimensions = [Element.model_validate(dimension) for dimension in semantic.dimensions]
+        if unique_id in metric.depends_on.nodes:
+            measures = [measure for measure in semantic.measures if measure.name in named]
+            own = Element(name=metric.name, expr=metric.type_params.get("expr"))
+            others = [*dimensions, *semantic.entities]
+            elements = [*(measures or [own]), *(e for e in others if sliced or e.name in joined)]
+        elif any(entity.name in joined for entity in semantic.entities):
+            elements = [dimension for dimension in dimensions if dimension.name in joined]
+            elements += semantic.entities if elements else ()
+        else:
+            continue
+        for model in semantic.depends_on.nodes if elements else ():
+            uses.setdefault(model, []).extend(element.sql for element in elements)
+    for parent in metric.depends_on.nodes:
+        if parent in manifest.nodes:  # from before the semantic layer
+            return None
+        if parent in manifest.metrics:
+            uses[parent] = []
+    try:
+        return {unique_id: _columns_in(expressions) for unique_id, expressions in uses.items()}
+    except SqlglotError:
+        return None
+
+
+def _columns_in(expressions: Iterable[str]) -> tuple[str, ...]:
+    parsed = map(sqlglot.parse_one, expressions)
+    return tuple(sorted({column.name for tree in parsed for column in tree.find_all(exp.Column)}))

@@ -1,16 +1,17 @@
-"""Data that enters a model outside its SQL: through dbt functions, hooks and templates' queries."""
+"""Data that enters a dbt model unseen: through hard-coded names, functions, hooks and templates."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from jinja2 import TemplateError
 
-from drift_watch.lineage.dbt.artifacts import Resource
+from drift_watch.lineage.dbt.artifacts import Resource, table_of
 from drift_watch.lineage.dbt.loading import changes_rows
 from drift_watch.lineage.dbt.templates import Templates
 from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.logic import Unreadable
-from drift_watch.lineage.sql.reading import only_computes, reads_only
+from drift_watch.lineage.sql.model import only_computes, reads_only
+from drift_watch.lineage.sql.tables import tables_named_in
 
 # A table that is written out, and so comes from no `ref`; or all the columns of any table.
 _NOT_BY_NAME = re.compile(
@@ -18,6 +19,9 @@ _NOT_BY_NAME = re.compile(
     re.IGNORECASE,
 )
 _AFTER_FROM = re.compile(r"\b(?:from|join|using)\s+([\w.]+)", re.IGNORECASE)
+_QUALIFIED_TABLE = re.compile(
+    r"""\b(?:from|join)\s+((?:["`]?[\w$-]+["`]?\.)+["`]?[\w$]+)""", re.IGNORECASE
+)
 
 
 def functions_behind(resource: Resource, functions: Mapping[str, Resource]) -> list[str]:
@@ -66,3 +70,42 @@ def _reading(reason: str, sql: str) -> Unreadable:
 def _hooks(model: Resource) -> Iterator[str]:
     for hook in (*model.config.pre_hook, *model.config.post_hook):
         yield str(hook.get("sql", "") if isinstance(hook, dict) else hook)
+
+
+def hard_coded_parents(resources: Mapping[str, Resource], dialect: str) -> dict[str, list[str]]:
+    by_table: dict[tuple[str, ...], set[str]] = {}
+    for unique_id, resource in resources.items():
+        by_table.setdefault(_folded(table_of(resource)), set()).add(unique_id)
+    found: dict[str, list[str]] = {}
+
+    def declared(unique_id: str) -> tuple[str, ...]:
+        return resources[unique_id].depends_on.nodes if unique_id in resources else ()
+
+    def parents(unique_id: str) -> list[str]:
+        return [*declared(unique_id), *found.get(unique_id, ())]
+
+    def pasted_in(unique_id: str) -> tuple[str, ...]:
+        """An ephemeral model's SQL is part of its reader's, and so names its own parents there."""
+        resource = resources.get(unique_id)
+        return (
+            declared(unique_id) if resource and resource.config.materialized == "ephemeral" else ()
+        )
+
+    for unique_id, resource in resources.items():
+        sql = resource.compiled_code or resource.raw_code
+        for name in _QUALIFIED_TABLE.findall(sql):
+            table = _folded(re.sub('["`]', "", name).split("."))
+            named = by_table.get(table, set()) - {unique_id, *declared(unique_id)}
+            if not named:
+                continue
+            through_ephemerals = reachable(declared(unique_id), pasted_in)
+            named -= through_ephemerals
+            # It may have been in a comment.
+            if named and any(table[-1] == each[-1] for each in tables_named_in(sql, dialect)):
+                upstream = [p for p in sorted(named) if unique_id not in reachable([p], parents)]
+                found.setdefault(unique_id, []).extend(upstream)
+    return found
+
+
+def _folded(parts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(part.casefold() for part in parts)[-2:]

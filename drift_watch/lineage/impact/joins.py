@@ -7,8 +7,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from drift_watch.core.records import Record
-from drift_watch.lineage.impact.budget import Budget
-from drift_watch.lineage.impact.result import NotMeasuredError
+from drift_watch.lineage.impact.result import Budget, NotMeasuredError
 from drift_watch.lineage.impact.statement import Statement
 from drift_watch.lineage.sql.tables import Parent
 from drift_watch.warehouse.adapters.base import WarehouseAdapter

@@ -1,17 +1,21 @@
 """Code with the values of personal columns masked, line for line."""
 
+import ast
+import io
 import re
 import tokenize
 
 from sqlglot.errors import SqlglotError
 
 from drift_watch.lineage.code import Code, Python, Sql
-from drift_watch.lineage.literals.in_python import places_in_python
-from drift_watch.lineage.literals.in_sql import IsPersonal, names_any, places_in_sql
+from drift_watch.lineage.literals.in_sql import IsPersonal, TextRange, names_any, places_in_sql
+from drift_watch.lineage.literals.python_comparisons import TEST, Comparisons
+from drift_watch.lineage.literals.python_origins import literals
 from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.warehouse.privacy.values import personal_part
 
 _BEFORE_ANY_LITERAL = re.compile(r"(?:[^\W\d]\w*|[ \t.,=<>!()\[\]])*")
+_QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
 
 
 def masked(code: Code, is_personal: IsPersonal) -> str:
@@ -50,3 +54,58 @@ def masked_line(line: str, is_personal: IsPersonal) -> str:
 
 def _blanked(text: str) -> str:
     return re.sub(r"\S(?:[^\n]*\S)?", "…", text)
+
+
+def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
+    """Those literals, the ones in its queries too, and if there is one, the comments.
+
+    Raises SyntaxError if the text cannot be parsed.
+    """
+    source, places = _Source(text), list[TextRange]()
+    comparisons = Comparisons(source.tree, is_personal)
+    for node in literals(source.tree):
+        start, end = source.place(node)
+        if node in comparisons.compared:
+            places.append((start, end))
+        elif string := re.fullmatch(r"""(?s)\w*('{3}|"{3}|'|")(.*)\1""", text[start:end]):
+            inside = _in_string(string[2], dialect, comparisons.is_personal)
+            places += [
+                (start + string.start(2) + a, start + string.start(2) + b) for a, b in inside
+            ]
+        elif personal_part(text[start:end]):
+            places.append((start, end))
+    tokens = tokenize.generate_tokens(io.StringIO(text).readline)
+    comments = [t for t in tokens if t.type == tokenize.COMMENT]
+    shown = [t for t in comments if places or personal_part(t.string)]
+    return places + [(source.offset(*t.start), source.offset(*t.end)) for t in shown]
+
+
+def _in_string(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
+    """It may be SQL, or the condition of a `query`."""
+    if re.search(r"""['"\d]""", text) and names_any(text, is_personal):
+        try:
+            if "\\" not in text and re.match(r"(?i)\s*(select|with|insert|create|from)\b", text):
+                return places_in_sql(text, dialect, is_personal)
+        except SqlglotError:
+            pass
+        if TEST.search(text):
+            return [match.span() for match in _QUOTED_OR_NUMBER.finditer(text)]
+    return [(0, len(text))] if personal_part(text) else []
+
+
+class _Source:
+    def __init__(self, text: str) -> None:
+        self.tree = ast.parse(text)
+        self._lines = text.split("\n")
+        self._starts = [0, 0, *(match.end() for match in re.finditer("\n", text))]
+
+    def offset(self, line: int, column: int) -> int:
+        return self._starts[line] + column
+
+    def place(self, node: ast.expr) -> TextRange:
+        """The parser counts bytes, and we count characters."""
+        ends = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+        start, end = (
+            self.offset(n, len(self._lines[n - 1].encode()[:c].decode())) for n, c in ends
+        )
+        return start, end

@@ -47,7 +47,9 @@ def read_python(
     if code.unseen_input:
         return code.unseen_input
     if len(code.text) > MAX_CHARACTERS:
-        return Unreadable(f"its module is longer than {MAX_CHARACTERS:,} characters", DECLARE_THE_COLUMNS)
+        return Unreadable(
+            f"its module is longer than {MAX_CHARACTERS:,} characters", DECLARE_THE_COLUMNS
+        )
     try:
         interpreter = _interpreter(code, Database(code, parents, itself, only or _NO_INPUT))
         return _logic(code, interpreter, itself, only or _NO_INPUT)
@@ -131,7 +133,9 @@ def _run(code: Python, interpreter: Interpreter) -> list[Value]:
     scope = _scope(code, interpreter.known, around)
     parameters = function.args
     if parameters.vararg or parameters.kwarg:
-        raise NotUnderstoodError("it takes inputs that its function does not name", DECLARE_THE_COLUMNS)
+        raise NotUnderstoodError(
+            "it takes inputs that its function does not name", DECLARE_THE_COLUMNS
+        )
     arguments: dict[str, Value] = {}
     for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
         name, kind = parameter.arg, _type_of(parameter.annotation, scope)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
 
-from drift_watch.lineage.python import libraries, logs, storage, texts
+from drift_watch.lineage.python import libraries, storage, texts
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.expressions import Evaluator, is_key
 from drift_watch.lineage.python.known import PLAIN_METHODS
@@ -79,21 +79,21 @@ class CallEvaluator(Evaluator):
         else:
             callee = self.value(function)
         name = _dotted(function) or (callee.name if isinstance(callee, Outside) else "a function")
-        if logs.is_log(callee):
+        if libraries.is_log(callee):
             if any(k.arg == "file" and _dotted(k.value) not in _STREAMS for k in node.keywords):
                 raise lost("prints to a file", line)
             self.pass_over([*node.args, *(keyword.value for keyword in node.keywords)])
             return None
         if isinstance(callee, Outside) and callee.name in _RESULTS:
-            self.pass_over([k.value for k in node.keywords if k.arg in logs.METADATA])
-            keywords = [k for k in node.keywords if k.arg not in logs.METADATA]
+            self.pass_over([k.value for k in node.keywords if k.arg in libraries.METADATA])
+            keywords = [k for k in node.keywords if k.arg not in libraries.METADATA]
             node = ast.copy_location(ast.Call(function, node.args, keywords), node)
         return self._invoke(callee, self._call(node, name, line))
 
     def pass_over(self, logged: list[ast.expr]) -> None:
         for node in logged:
             # An error in it would decide which code runs.
-            for part in [node] if self.is_in_try else logs.to_follow(node, self.variables):
+            for part in [node] if self.is_in_try else libraries.to_follow(node, self.variables):
                 self.value(part)
 
     def _call(self, node: ast.Call, name: str, line: int) -> Call:

@@ -1,16 +1,19 @@
 """Calls to what is not the asset's own. One that is not known here makes the asset assumed."""
 
+import ast
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from drift_watch.lineage.python import logs
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import (
     NUMPY_KEYWORDS,
+    PLAIN_METHODS,
     ROW_BY_ROW_FUNCTIONS,
     only_computes,
     words,
 )
-from drift_watch.lineage.python.pandas import frames, joins
+from drift_watch.lineage.python.pandas import frames, joins, series
 from drift_watch.lineage.python.pandas.data import (
     Connection,
     Deferred,
@@ -56,6 +59,18 @@ _KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.") | words(
     "cumsum cumprod", "numpy."
 )
 _SHARE_CELLS = words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
+LOGGER = Outside("logger")
+MAKE_LOGGERS = words("logging.getLogger dagster.get_dagster_logger")
+METADATA = words("metadata tags data_version check_results")  # of Dagster's results
+_LOGS = re.compile(
+    r"(.*\.)?_*(log|logger|logging)\.(debug|info|warn|warning|error|exception|critical)"
+    r"|builtins\.print|warnings\.warn|context\.(add_output_metadata|add_asset_metadata|log_event)",
+    re.IGNORECASE,
+)
+_ONLY_READ = (
+    PLAIN_METHODS | frames.METHODS | series.METHODS | words("info memory_usage select_dtypes query")
+)
+_JUST_HOLD = (ast.JoinedStr, ast.FormattedValue, ast.Dict, ast.List, ast.Tuple, ast.BinOp)
 
 
 def call_of(callee: Outside, call: Call) -> Value:
@@ -65,8 +80,8 @@ def call_of(callee: Outside, call: Call) -> Value:
         return call.named(_WRAPPERS[name]).get("value")
     if name.startswith("pandas.") and (made := _pandas(name.removeprefix("pandas."), call)):
         return made
-    if name in logs.MAKE_LOGGERS:
-        return logs.LOGGER
+    if name in MAKE_LOGGERS:
+        return LOGGER
     if name == "contextlib.suppress":
         return SUPPRESSION
     if name == "builtins.len" and isinstance(first, Frame | OpaqueTable | Labels):
@@ -149,3 +164,44 @@ def _pandas(name: str, call: Call) -> Value:
         call = call.named("column aggfunc")
         return [call.get("column"), call.get("aggfunc")]
     return None
+
+
+def is_log(callee: Value) -> bool:
+    return isinstance(callee, Outside) and _LOGS.fullmatch(callee.name) is not None
+
+
+def to_follow(node: ast.expr, variables: Mapping[str, Value]) -> Iterator[ast.expr]:
+    """The parts of what is logged that may do more than read."""
+    if isinstance(node, ast.Starred):
+        node = node.value
+    if _only_reads(node, variables):
+        return
+    if not isinstance(node, _JUST_HOLD):
+        yield node
+        return
+    for part in ast.iter_child_nodes(node):
+        if isinstance(part, ast.expr):
+            yield from to_follow(part, variables)
+
+
+def _only_reads(node: ast.AST, variables: Mapping[str, Value]) -> bool:
+    if (outside := _outside(node, variables)) is not None:
+        return outside.is_pure or outside.name == "builtins.type"
+    if isinstance(node, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await):
+        return False
+    if isinstance(node, ast.Name):
+        held = parts_of([variables.get(node.id)])
+        return not any(isinstance(part, Function | Connection) for part in held)
+    if isinstance(node, ast.Call):
+        is_method = isinstance(node.func, ast.Attribute) and node.func.attr in _ONLY_READ
+        may_write = {keyword.arg for keyword in node.keywords} & {"inplace", "out", "buf", None}
+        if may_write or not (is_method or _outside(node.func, variables)):
+            return False
+    return all(_only_reads(part, variables) for part in ast.iter_child_nodes(node))
+
+
+def _outside(node: ast.AST, variables: Mapping[str, Value]) -> Outside | None:
+    if isinstance(node, ast.Attribute) and (owner := _outside(node.value, variables)):
+        return Outside(f"{owner.name}.{node.attr}", owner.is_library)
+    value = variables.get(node.id) if isinstance(node, ast.Name) else None
+    return value if isinstance(value, Outside) else None

@@ -18,8 +18,8 @@ from drift_watch.lineage.query_logs.catalog import (
     routine_made_by,
 )
 from drift_watch.lineage.query_logs.query_log import Query
+from drift_watch.lineage.query_logs.reader import Stretch, joined
 from drift_watch.lineage.query_logs.shapes import QuerySplitter
-from drift_watch.lineage.query_logs.stretches import Stretch, joined
 
 _KINDS = ("view", "dynamic", "stream", "function", "procedure", "macro")
 _DEFINES = re.compile(

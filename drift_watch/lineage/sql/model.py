@@ -1,6 +1,7 @@
 """From a model's SQL text to its logic."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial, reduce
@@ -9,8 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Sql
-from drift_watch.lineage.logic import Input, Logic, Unreadable
-from drift_watch.lineage.sql.loading import as_loaded
+from drift_watch.lineage.logic import Flow, Input, Logic, Mention, TimeReach, Unreadable
 from drift_watch.lineage.sql.query import QueryReader
 from drift_watch.lineage.sql.relation import (
     NOTHING,
@@ -18,10 +18,13 @@ from drift_watch.lineage.sql.relation import (
     QueryResult,
     by_name,
     merged,
+    mixed,
+    used,
 )
 from drift_watch.lineage.sql.scope import SelectScope
+from drift_watch.lineage.sql.syntax.known import refuse_the_unknown
 from drift_watch.lineage.sql.syntax.parsing import parsed
-from drift_watch.lineage.sql.tables import Parent, Tables
+from drift_watch.lineage.sql.tables import Parent, Tables, is_cte, may_be_one
 from drift_watch.lineage.sql.trailing import span_of
 
 _OF_STORING = {
@@ -139,3 +142,87 @@ def result_of(
             return QueryResult(rows=rows, unlisted=lambda _: NOTHING)
         return result.renamed(own_columns)
     return result
+
+
+def as_loaded(logic: Logic, code: Sql, itself: str, only: Input | None) -> Logic:
+    outputs, rows = dict(logic.outputs), logic.rows
+    keys = outputs if "*" in code.merged_on else code.merged_on
+    rows |= used(merged(outputs.get(key, NOTHING) for key in keys), "load", 0)
+    for table, column in code.filtered_on:
+        source = only if only and only[:2] == (table, column) else Input(table, column)
+        lines = (m.line for m in _all(logic) if m.input == Input(table, None))
+        rows |= {Mention(source, "load", line) for line in lines}
+    span = logic.span
+    if itself in logic.tables:
+        if any(_reads(itself, flow) for flow in outputs.values()):
+            span |= TimeReach(back=None)  # each load builds on the last
+        outputs, rows = _fed_back(outputs, rows, itself)
+    added = tuple(name for name in code.added if name not in outputs)
+    return replace(
+        logic,
+        outputs=outputs | dict.fromkeys(added, NOTHING),
+        columns=logic.columns and (*logic.columns, *added),
+        rows=rows,
+        tables=logic.tables - {itself},
+        span=span,
+    )
+
+
+def _fed_back(outputs: dict[str, Flow], rows: Flow, itself: str) -> tuple[dict[str, Flow], Flow]:
+    """Where it reads its own table, it reads whatever reached those outputs in earlier loads."""
+
+    def traced(flow: Flow) -> Flow:
+        found, pending = set(flow), _reads(itself, flow)
+        while pending:
+            reader = pending.pop()
+            earlier = outputs.get(reader.input.column or "", NOTHING)
+            fresh = mixed(used(earlier, reader.use, reader.line)) - found
+            found |= fresh
+            pending += _reads(itself, fresh)
+        return frozenset(mention for mention in found if mention.input.table != itself)
+
+    return {name: traced(flow) for name, flow in outputs.items()}, traced(rows)
+
+
+def _reads(table: str, flow: Iterable[Mention]) -> list[Mention]:
+    return [m for m in flow if m.input.table == table and m.input.column is not None]
+
+
+def _all(logic: Logic) -> Flow:
+    return logic.rows | merged(logic.outputs.values())
+
+
+def only_computes(body: str, dialect: str, functions: Sequence[str] = ()) -> bool:
+    """Of a function's body, which is a query or an expression. It may call `functions`."""
+    is_query = re.match(r"\s*(select|with)\b", body, re.IGNORECASE)
+    return reads_only(body if is_query else f"select {body}", dialect, (), functions)
+
+
+def reads_only(
+    sql: str, dialect: str, tables: Sequence[Sequence[str]], functions: Sequence[str] = ()
+) -> bool:
+    """Whether it reads none but `tables`, and names each column that it takes from them."""
+
+    def is_listed(table: exp.Table) -> bool:
+        name = [part.name.casefold() for part in table.parts]
+        return any(name[-1] == t[-1].casefold() and may_be_one(name, t) for t in tables if t)
+
+    try:
+        with failures_explained():
+            for statement in filter(None, parsed(sql, dialect)):
+                if isinstance(statement, exp.Command):
+                    return False
+                outermost = statement.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Func))
+                for part in (node for node in outermost if isinstance(node, exp.Query | exp.Func)):
+                    refuse_the_unknown(part, dialect, functions=functions)
+                named = (
+                    t for t in statement.find_all(exp.Table) if isinstance(t.this, exp.Identifier)
+                )
+                stars = (
+                    s for s in statement.find_all(exp.Star) if not isinstance(s.parent, exp.Count)
+                )
+                if any(stars) or not all(is_cte(t, dialect) or is_listed(t) for t in named):
+                    return False
+    except NotUnderstoodError:
+        return False
+    return True

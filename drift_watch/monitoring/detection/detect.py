@@ -1,8 +1,9 @@
 """The detector: evaluate each period of a table against the periods before it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -14,10 +15,16 @@ from drift_watch.monitoring.detection.deviations import (
     deviations,
     expectations,
 )
-from drift_watch.monitoring.detection.explaining.explain import explained
-from drift_watch.monitoring.detection.finding import Evaluation, Finding, Measurement, PeriodProfile
+from drift_watch.monitoring.detection.explaining import causes
+from drift_watch.monitoring.detection.finding import (
+    Evaluation,
+    Finding,
+    Measurement,
+    PeriodProfile,
+    Tuning,
+)
 from drift_watch.monitoring.detection.signals import absences
-from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.metrics.metric import Description, MetricChange
 from drift_watch.monitoring.metrics.registry import METRICS
 from drift_watch.monitoring.metrics.table import changed_column, no_rows
 from drift_watch.monitoring.metrics.values import lost_with_rows
@@ -26,6 +33,7 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 MIN_HISTORY = 7
 _REPEAT_DAYS = 28  # after a finding, the same deviation going on is not news
 _DEFAULTS = Tuning()
+_MOST_FOR_SWAPS = 12
 
 
 def evaluate(
@@ -187,3 +195,41 @@ class _Evaluator:
             lost = absences.values_lost_with_rows(self._timeline, position)
             findings += [lost_with_rows(m, value) for m, value in lost if m.column not in named]
         return findings
+
+
+def explained(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[Finding]:
+    """A cause that the whole column shows outranks the one that the metric suggests."""
+    swaps = _swaps(timeline, deviations)
+    for deviation in deviations:
+        metric, column = deviation.metric, deviation.signal.column
+        now, measured = timeline.periods[deviation.position], deviation.measurement()
+        baseline = timeline.baseline(deviation.position, column, deviation.lag)
+        assert metric.describe, "a metric with signals has words for them"
+        text, cause, value = metric.describe(
+            MetricChange(measured, deviation.signal, now, baseline)
+        )
+        if column is not None:
+            cause = (
+                swaps.get(column)
+                or causes.default_for_null(now, column, baseline)
+                or causes.unit_change(now.profile.columns[column], baseline)
+                or cause
+            )
+        since = baseline[-1][0].period.key if deviation.lag else None
+        text += f", having crept there since {since}" if deviation.lag else ""
+        description = Description(text, cause, value)
+        yield metric.finding(measured, description, deviation.size, creep_from=since)
+
+
+def _swaps(timeline: Timeline, deviations: Sequence[Deviation]) -> dict[str, causes.LikelyCause]:
+    columns = list(dict.fromkeys(d.signal.column for d in deviations if d.signal.column))
+    if not 2 <= len(columns) <= _MOST_FOR_SWAPS:
+        return {}
+    position = deviations[0].position
+    baselines = {column: timeline.baseline(position, column) for column in columns}
+    return {
+        column: causes.LikelyCause("swap", f"a swap with {other}", other)
+        for a, b in combinations(columns, 2)
+        if causes.is_swap(timeline.periods[position], a, b, baselines)
+        for column, other in ((a, b), (b, a))
+    }

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
-from drift_watch.monitoring.meaning.claim import Claim, ClaimKind
-from drift_watch.monitoring.meaning.exceptions import qualified
-from drift_watch.monitoring.meaning.listed_values import listed_values
-from drift_watch.monitoring.meaning.units import SPELLINGS
+from drift_watch.monitoring.meaning.claim import SPELLINGS, Claim, ClaimKind
 
 MAX_CHARACTERS = 10_000
 _MOST_QUOTED = 200
@@ -90,6 +88,39 @@ _CODE_FORMS = {
     "alpha_2": r"alpha[- ]?2|(?:two|2)[- ]letter",
     "alpha_3": r"alpha[- ]?3|(?:three|3)[- ]letter",
 }
+# As in "or -1 if not rated", and "'ZZ' when unknown".
+_STAND_IN = re.compile(
+    r"""(?:^|[.;,(] ?|\b(?:or|[Uu]se) )(?:['"`]([^'"`\n]{1,20})['"`]|(-?\d+|[A-Z]{2,8}))"""
+    r" (?:if|when|where|for|means|indicates|stands for)\b"
+)
+_NO_LONGER = re.compile(r"(?i)\b(?:previously|formerly|used to be|no longer|free text)\b")
+_NOT_A_KEY = re.compile(
+    r"(?i)\b(?:foreign key|FK|references|refers to|together with|composite|compound|part of)\b"
+)
+_TWO_FORMS = re.compile(r"(?i)\bfor\b[^.]{1,60}[,;] [^.]{1,60}\bfor\b|\b(?:unless|except)\b")
+_ANY_CASE = re.compile(r"(?i)any case|case[- ]insensitive|regardless of case")
+_AVERAGED = re.compile(r"(?i)\b(?:average|avg|mean|median|per|rate|fractional|decimal)\b")
+_FORMS = ("upper_case", "lower_case", "currency_code", "country_code", "uuid", "email")
+_SIDES = {"at_least": 1, "above": 1, "at_most": -1, "below": -1}
+_INTRODUCTION = re.compile(
+    r"\b(?:one of(?: (?:the following|these)(?: \w+)?)?|either"
+    r"|(?:allowed|accepted|valid|possible|permitted) (?:values?|codes|options)(?: (?:are|is))?"
+    r"|(?:values|options|enum)(?: are|(?=:))|(?:can|must|will) (?:only )?be(?! one of| either))"
+    r"[ \t]*(?::|- )?",
+    re.IGNORECASE,
+)
+_OPEN_ENDED = re.compile(
+    r"\b(?:e\.g|etc\b|such as|for example|and so on|others\b|includ)|\.\.\.|…", re.IGNORECASE
+)
+_QUOTED = re.compile(r"""`([^`\n]+)`|"([^"\n]+)"|(?<!\w)'([^'\n]+)'|[“\u2018]([^”\u2019\n]+)""")
+_SEPARATOR = re.compile(r",? (?:or|and) |[,|/]")
+_ROW = re.compile(
+    r"\s*(?:\||[-*+] )\s*[*`'\"]*([^|:=(*`'\"\n]+?)(?:\s*(?:[|:=(*`'\"]|$)| [-\u2013\u2014] )"
+)
+_RULE = re.compile(r"\s*\|?[ :]*-{2,}[-|: ]*$")
+_CODE = re.compile(r"(?<![\w=])['\"`]?(\w{1,3})['\"`]? ?= ?[^\W\d]")
+_FLAG = re.compile(r"\b(Y)/(N)\b|\b([01]) if [^.;]{1,100}[,;] (?:and )?([01]) (?:otherwise|if not)")
+_NO_VALUE = {"null", "empty", "missing", "blank"}
 
 
 @lru_cache(maxsize=1024)
@@ -159,3 +190,72 @@ def _number(text: str) -> float:
 def _quoted(text: str) -> str:
     text = " ".join(text.split())
     return text if len(text) <= _MOST_QUOTED else text[: _MOST_QUOTED - 1] + "…"
+
+
+def qualified(claim: Claim, meaning: str) -> Claim | None:
+    found = ("".join(groups) for groups in _STAND_IN.findall(meaning))
+    stand_ins = [word for word in found if word.upper() not in ("NULL", "UUID", "UTC", "ID")]
+    any_case = bool(_ANY_CASE.search(meaning))
+    match claim.kind:
+        case "allowed_values" if not _NO_LONGER.search(meaning):
+            words = tuple(dict.fromkeys((*claim.words, *stand_ins)))
+            return replace(claim, words=words, any_case=any_case)
+        case "allowed_values":
+            return None
+        case "unique":
+            return None if _NOT_A_KEY.search(meaning) else claim
+        case "never_null":
+            return None if claim.is_implied and _NOT_A_KEY.search(meaning) else claim
+        case "share":
+            return None if re.search(r"per ?cent|% ?[).]?$", meaning, re.IGNORECASE) else claim
+        case "unit":
+            is_whole = claim.words == ("cents",) and not _AVERAGED.search(claim.text)
+            return replace(claim, is_whole=is_whole)
+    if claim.kind in _FORMS:
+        is_mixed = stand_ins or _TWO_FORMS.search(meaning)
+        any_case |= bool(re.search(r"lower[- ]?case", meaning, re.IGNORECASE))
+        return None if is_mixed else replace(claim, any_case=any_case)
+    numbers = [float(word) for word in stand_ins if re.fullmatch(r"-?\d+", word)]
+    side = _SIDES.get(claim.kind)
+    gaps = [side * (number - claim.bound) for number in numbers] if side else []
+    is_strict = claim.kind in ("above", "below")
+    return None if any(gap < 0 or (is_strict and gap == 0) for gap in gaps) else claim
+
+
+def listed_values(meaning: str) -> tuple[str, tuple[str, ...]] | None:
+    """The words that list them, and the values."""
+    for match in _INTRODUCTION.finditer(meaning):
+        rest = meaning[match.end() :]
+        if rest.lstrip(" \t").startswith("\n") and (values := _rows(rest)):
+            return f"{match[0]} {', '.join(values)}", values
+        passage = re.split(r"(?<!e\.g)\.(?:\s|$)|;\s|\n\s*\n", rest)[0]
+        is_loose = match[0].lower().rstrip(": ").endswith(" be")
+        values = _in_passage(passage, must_be_quoted=is_loose)
+        if len(values) > 1 and not _OPEN_ENDED.search(passage):
+            return match[0] + passage, values
+    if flag := _FLAG.search(meaning):
+        return flag[0], tuple(filter(None, flag.groups()))
+    codes = tuple(_CODE.findall(meaning))
+    return (meaning, codes) if len(codes) > 1 and not _OPEN_ENDED.search(meaning) else None
+
+
+def _in_passage(passage: str, *, must_be_quoted: bool) -> tuple[str, ...]:
+    if quoted := ["".join(groups) for groups in _QUOTED.findall(passage)]:
+        return tuple(quoted)
+    plain = re.sub(r"(?<=\w) \([^()]*\)", "", " ".join(passage.split()))
+    items = [item.partition("=")[0].strip(" ()[]{}") for item in _SEPARATOR.split(plain)]
+    items = [item for item in items if item and item.lower() not in _NO_VALUE]
+    is_prose = any(len(item.split()) > 3 or re.match(r"(?:an?|the) \w", item) for item in items)
+    return () if must_be_quoted or is_prose else tuple(items)
+
+
+def _rows(text: str) -> tuple[str, ...]:
+    values: list[str] = []
+    for line in filter(None, (" ".join(line.split())[:200] for line in text.splitlines())):
+        if _RULE.match(line):
+            values.clear()  # what came before it was the table's heading
+        elif row := _ROW.match(line):
+            values.append(row[1])
+        else:
+            break
+    return tuple(values) if len(values) > 1 else ()

@@ -6,8 +6,7 @@ from datetime import date
 from statistics import median
 
 from drift_watch.core.records import Record
-from drift_watch.monitoring.meaning.claim import Claim
-from drift_watch.monitoring.meaning.units import other_units
+from drift_watch.monitoring.meaning.claim import Claim, other_units
 from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile
 
 _TAX_FACTORS = (1.03, 1.35)

@@ -1,6 +1,8 @@
 """Every metric. One fault shows in several, and a column's finding is of the first listed here."""
 
+from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.metrics import clock, formats, levels, nulls, table, values
+from drift_watch.monitoring.metrics.metric import Gravity
 
 METRICS = {
     metric.name: metric
@@ -25,3 +27,8 @@ METRICS = {
         levels.RELATION,
     )
 }
+
+
+def gravity_of(finding: Finding) -> Gravity:
+    """What its metric makes of it, unless it is past the `block` of a user's check."""
+    return "severe" if finding.blocks else METRICS[finding.metric].gravity(finding)

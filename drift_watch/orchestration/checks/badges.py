@@ -21,8 +21,8 @@ from drift_watch.orchestration.compat.instance import check_target, latest_check
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import column_key, profile_key
 from drift_watch.orchestration.loading.declared import name_of
+from drift_watch.orchestration.materializations import Latest
 from drift_watch.orchestration.reading.duckdb_locking import UserRun
-from drift_watch.orchestration.sensors.materializations import Latest
 from drift_watch.reports.commitments.attainment import attainment
 from drift_watch.reports.commitments.report import badge_of
 from drift_watch.reports.commitments.terms import Commitment

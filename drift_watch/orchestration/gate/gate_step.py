@@ -1,9 +1,11 @@
-"""A gated asset's step: the user's function, the gate, and what Dagster is told."""
+"""The decorator that puts a gate in an asset's step, and what that step tells Dagster."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import wraps
 from typing import Any
 
 import dagster as dg
@@ -16,15 +18,15 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Store
 from drift_watch.core.wording import listed
 from drift_watch.incidents.rendering.note.batch import batch_note
+from drift_watch.orchestration.backfills import fail_in_backfill
 from drift_watch.orchestration.compat.instance import skip_outputs
 from drift_watch.orchestration.context import wrapped_with_contract
 from drift_watch.orchestration.gate.frame_gate import FrameGate
 from drift_watch.orchestration.gate.gate_site import GateSite
 from drift_watch.orchestration.gate.gatekeeper import Gatekeeper
 from drift_watch.orchestration.gate.table_gate import TableGate
-from drift_watch.orchestration.loading.contracts import CHECK
+from drift_watch.orchestration.loading.contracts import CHECK, CONTRACT_KEY
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.sensors.backfills import fail_in_backfill
 
 # A batch from the quarantine, to be taken up in place of running the user's function.
 TAKEN_UP: ContextVar[Batch | None] = ContextVar("taken_up", default=None)
@@ -177,3 +179,59 @@ def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
         description=held[0] if held else text,
         metadata=metadata | (held[1] if held else {}),
     )
+
+
+def gated_asset(
+    contract: str | os.PathLike[str],
+    *,
+    suite: object = None,
+    append: bool = False,
+    **asset_options: Any,
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """In place of `@dg.asset`, whose arguments it takes: only batches that keep `contract` go out.
+
+    A function with the parameter `staging` creates the table `staging.table`. Any other returns a
+    pandas frame. `contract` is a path from the config's folder. `suite` is a Great Expectations
+    suite of your own, or the path of one. With `append`, a batch adds to an unpartitioned table
+    instead of replacing it.
+    """
+    if not isinstance(contract, str | os.PathLike):
+        raise DriftWatchError('Give the contract: @gated_asset("contracts/orders.odcs.yaml").')
+    policy = asset_options.get("backfill_policy")
+    if policy and policy.max_partitions_per_run != 1:
+        raise DriftWatchError("A batch is one partition, so a gated asset takes one to a run.")
+    metadata = {**(asset_options.get("metadata") or {}), CONTRACT_KEY: os.fspath(contract)}
+    settings = asset_options | {"metadata": metadata, "output_required": False}
+
+    def decorate(function: Callable[..., Any]) -> dg.AssetsDefinition:
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise DriftWatchError(f"{function.__name__} is async, and cannot be gated.")
+        is_sql = "staging" in inspect.signature(function).parameters
+        if append and (asset_options.get("partitions_def") or not is_sql):
+            raise DriftWatchError("`append` is for a SQL asset without partitions.")
+        step = _step(function, GateOptions(is_sql, append, suite))
+        # Its rows are in the table already, so Dagster must hand the IO manager nothing to write.
+        own = settings | ({"dagster_type": dg.Nothing} if is_sql else {})
+        key = dg.asset(**own)(step).key
+        check = dg.AssetCheckSpec(CHECK, asset=key, description="No batch of it is held.")
+        checks = [*(settings.get("check_specs") or ()), check]
+        gated: dg.AssetsDefinition = dg.asset(**own | {"check_specs": checks})(step)
+        return gated
+
+    return decorate
+
+
+def _step(function: Callable[..., Any], options: GateOptions) -> Callable[..., Iterator[Any]]:
+    @wraps(function)
+    def step(*arguments: Any, **named: Any) -> Iterator[Any]:
+        context = dg.AssetExecutionContext.get()
+        yield from run_gated(context, options, lambda **more: function(*arguments, **named, **more))
+
+    # Dagster would take `staging` for an asset upstream.
+    signature = inspect.signature(function)
+    others = [each for name, each in signature.parameters.items() if name != "staging"]
+    step.__signature__ = signature.replace(parameters=others)  # type: ignore[attr-defined]
+    step.__annotations__ = {k: v for k, v in function.__annotations__.items() if k != "staging"}
+    if options.is_sql:
+        step.__annotations__["return"] = None
+    return step

@@ -9,12 +9,16 @@ import dagster as dg
 
 from drift_watch.contracts.gate import batches, repeated_hour, repeats
 from drift_watch.contracts.gate.batches import Batch, BatchState
-from drift_watch.contracts.gate.evaluation import evaluate_batch
-from drift_watch.contracts.gate.in_force import ContractInForce, contract_in_force, register
+from drift_watch.contracts.gate.in_force import (
+    ContractInForce,
+    contract_in_force,
+    evaluate_batch,
+    register,
+)
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject
-from drift_watch.contracts.rollouts.enforcing import under_rollout
+from drift_watch.contracts.model import Violation
 from drift_watch.contracts.rollouts.records import ROLLOUTS
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.rollouts.steps import under_rollout
 from drift_watch.core.errors import DriftWatchError, without_values
 from drift_watch.core.periods import ALL_TIME, now
 from drift_watch.monitoring.records import state_of

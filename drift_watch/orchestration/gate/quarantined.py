@@ -10,6 +10,7 @@ from drift_watch.contracts.gate.batches import Act, Batch
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
+from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of, resume
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.frame_gate import FrameGate
 from drift_watch.orchestration.gate.gate_site import GateSite
@@ -17,7 +18,6 @@ from drift_watch.orchestration.gate.gate_step import TAKEN_UP, held_badge
 from drift_watch.orchestration.gate.table_gate import TableGate
 from drift_watch.orchestration.loading.contracts import CHECK
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.sensors.backfills import BACKFILL_TAG, backfill_of, resume
 from drift_watch.orchestration.user_definitions.guards import left_unbuilt
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

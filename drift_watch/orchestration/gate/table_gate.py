@@ -14,7 +14,7 @@ from drift_watch.contracts.gate.batches import Batch
 from drift_watch.contracts.gate.publications import Publication
 from drift_watch.contracts.gate.publishing import PublishTarget, misfits, publish
 from drift_watch.contracts.gate.validation.audit import AuditSubject
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import Violation
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import now
 from drift_watch.orchestration.compat.instance import events_of

@@ -14,7 +14,7 @@ from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
 from drift_watch.monitoring.locations import LOCATIONS
 from drift_watch.monitoring.meaning.check import BASELINE_PERIODS, claim_baseline, healthy_periods
-from drift_watch.monitoring.privacy.survey import HiddenColumns, hidden_columns
+from drift_watch.monitoring.privacy.columns import HiddenColumns, hidden_columns
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import BusyError, NotBuiltError, Project, Table
 from drift_watch.monitoring.records import TABLE_STATES, profiles_before, stored_columns
@@ -22,8 +22,8 @@ from drift_watch.orchestration.compat.instance import launcher_name, stopped_aut
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import returned_type
 from drift_watch.orchestration.reading.source import AssetSource
+from drift_watch.orchestration.runs import SHARE_THE_STORE
 from drift_watch.orchestration.scheduler import IF_IT_IS_DEAD, awaited_run
-from drift_watch.orchestration.sensors.batches import SHARE_THE_STORE
 from drift_watch.warehouse.privacy.reasons import DOUBTS
 
 WRAP = 'from drift_watch import with_drift_watch; defs = with_drift_watch(defs, "drift_watch.yaml")'

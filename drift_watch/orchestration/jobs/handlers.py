@@ -15,7 +15,7 @@ from drift_watch.monitoring.profiling import profile_table
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.sensors.materializations import record_builds_since
+from drift_watch.orchestration.materializations import record_builds_since
 
 
 class Step(NamedTuple):

@@ -18,7 +18,7 @@ from drift_watch.incidents.rendering.note import links
 from drift_watch.incidents.rendering.note.restatement import plan_lines
 from drift_watch.incidents.review import give_repair, handle, review
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.sensors.batches import one_op_job
+from drift_watch.orchestration.runs import one_op_job
 
 _ANSWERS = (*get_args(Reply), *get_args(OperatorActionKind))
 

@@ -17,7 +17,7 @@ from drift_watch.core.periods import ALL_TIME, Period
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, profiles_before
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.sensors.batches import OUR_JOBS
+from drift_watch.orchestration.runs import OUR_JOBS
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 GROUP = "drift_watch"

@@ -23,14 +23,12 @@ from drift_watch.orchestration.gate.gate_site import writing_adapter
 from drift_watch.orchestration.jobs.profile_assets import GROUP
 from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
 from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
-from drift_watch.orchestration.sensors.batches import QUALITY_JOB, job_options
+from drift_watch.orchestration.runs import QUALITY_JOB, job_options
 from drift_watch.reports.backtests.report import backtest_report
-from drift_watch.reports.backtests.scoring import DAYS, KS
-from drift_watch.reports.backtests.stored import ROWS, backtest_each, tightest_deadline
+from drift_watch.reports.backtests.scoring import DAYS, KS, ROWS, backtest_each, tightest_deadline
 from drift_watch.reports.commitments.report import commitments_report, corrections_report
-from drift_watch.reports.coverage.gaps import Coverage
 from drift_watch.reports.coverage.outline import Outline
-from drift_watch.reports.coverage.report import MOST_ROWS, coverage_report
+from drift_watch.reports.coverage.report import MOST_ROWS, Coverage, coverage_report
 
 Entries = dict[str, Document | int]
 _MOST_CHARTS = 20
@@ -141,7 +139,9 @@ def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outlin
             history = {k: v for key in keys for k, v in history_of(tx, table.name, key).items()}
             results = backtest_each(history, annotations_of(tx, table.name), KS, DAYS, budget)
         for key, result in results.items():
-            document = backtest_report(result, table.name, key, tightest_deadline(outline, table.name))
+            document = backtest_report(
+                result, table.name, key, tightest_deadline(outline, table.name)
+            )
             entries[f"{table.name}, {key}"] = document
     return entries
 

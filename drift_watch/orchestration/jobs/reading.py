@@ -10,14 +10,8 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.runs import PROFILE_JOB, RECHECK_JOB, batch_of, one_op_job, tasks_of
 from drift_watch.orchestration.scheduler import Scheduler
-from drift_watch.orchestration.sensors.batches import (
-    PROFILE_JOB,
-    RECHECK_JOB,
-    batch_of,
-    one_op_job,
-    tasks_of,
-)
 
 
 class ProfileConfig(dg.Config):

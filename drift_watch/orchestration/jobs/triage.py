@@ -21,7 +21,7 @@ from drift_watch.monitoring.records import deployment_state
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.handlers import commit, logged
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.sensors.batches import (
+from drift_watch.orchestration.runs import (
     PUBLICATION_JOB,
     TRIAGE_JOB,
     job_options,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from drift_watch.config.loading import LoadedConfig, validated
 from drift_watch.contracts.model import Contract, Schema
 from drift_watch.contracts.odcs.loading import load_schema
-from drift_watch.contracts.time_column import time_field
+from drift_watch.contracts.odcs.physical_types import time_field
 from drift_watch.core.yaml_file import YamlOrigin
 from drift_watch.lineage.graph import LineageNode
-from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.detection.finding import Tuning
 from drift_watch.orchestration.compat import AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.reports.commitments.terms import Commitment, in_contract
@@ -31,13 +31,17 @@ class AssetContract(NamedTuple):
         return {f.column: f.is_sensitive for f in fields if f.is_sensitive is not None}
 
 
-def asset_contracts(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> dict[str, AssetContract]:
+def asset_contracts(
+    config: LoadedConfig, nodes: Mapping[str, AssetNode]
+) -> dict[str, AssetContract]:
     """Load the contract of each asset that has one, by the asset's name."""
     terms = {}
     for name, node in nodes.items():
         settings = config.settings.tables.get(name)
         if reference := declared.metadata(node, CONTRACT_KEY) or (settings and settings.contract):
-            terms[name] = AssetContract(*load_schema(str(reference), node.key.path[-1], config.folder))
+            terms[name] = AssetContract(
+                *load_schema(str(reference), node.key.path[-1], config.folder)
+            )
     return terms
 
 
@@ -63,7 +67,9 @@ def with_terms(node: LineageNode, terms: AssetContract | None, config: LoadedCon
     return replace(node, meanings=meanings, owners=node.owners or terms.contract.owners)
 
 
-def commitments_of(config: LoadedConfig, terms: Mapping[str, AssetContract]) -> tuple[Commitment, ...]:
+def commitments_of(
+    config: LoadedConfig, terms: Mapping[str, AssetContract]
+) -> tuple[Commitment, ...]:
     """The commitments in the config and in the contracts, without duplicates."""
     promised = (
         validated(Commitment, settings, YamlOrigin(contract.file), ("slaProperties",))

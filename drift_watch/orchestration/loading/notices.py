@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from drift_watch.contracts.versioning.changes import ContractDiff
 from drift_watch.contracts.versioning.notice import Notice
-from drift_watch.incidents.analysis.consumers import AffectedConsumer, concerned_by
+from drift_watch.incidents.triage.what_if import AffectedConsumer, concerned_by
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.gatekeeper import contract_of_today
 
@@ -20,7 +20,9 @@ def consumers_of(wrapped: ProjectContext, change: ContractDiff) -> list[Affected
     """The consumers that a change affects, among those of tables on the old major version."""
     ours = (name for name, terms in wrapped.terms.items() if terms.contract.id == change.old.id)
     old = [
-        a for a in ours if contract_of_today(wrapped, a).contract.version.major == change.old.version.major
+        a
+        for a in ours
+        if contract_of_today(wrapped, a).contract.version.major == change.old.version.major
     ]
     tables = {asset: wrapped.terms[asset].schema.name for asset in old}
     return concerned_by(wrapped.full_project(None), tables, change)

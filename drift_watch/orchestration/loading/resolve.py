@@ -16,19 +16,18 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared, lineage
 from drift_watch.orchestration.loading.contracts import (
     CHECK,
-    commitments_of,
     asset_contracts,
+    commitments_of,
     with_terms,
     with_zones,
 )
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.loading.holdable import holdable
-from drift_watch.orchestration.loading.validation import ConfigValidator
+from drift_watch.orchestration.loading.validation import ConfigValidator, holdable
 from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.orchestration.reading.warehouse import Warehouse, dbt_location_of, is_dbt
-from drift_watch.warehouse.privacy.markings import is_marked
 from drift_watch.warehouse.privacy.names import category_by_name
+from drift_watch.warehouse.privacy.reasons import is_marked
 
 _BILLED_REREAD = 3  # periods, after each build of a table in a warehouse
 

@@ -31,7 +31,7 @@ from drift_watch.orchestration.reading.unlocked_reading import (
     unlocking,
     version_of,
 )
-from drift_watch.orchestration.sensors.batches import is_our_run
+from drift_watch.orchestration.runs import is_our_run
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.columns import literal

@@ -7,13 +7,8 @@ from drift_watch.incidents.alerts.delivery import is_anything_due, send_due
 from drift_watch.incidents.alerts.policy import Alerter
 from drift_watch.monitoring.locations import UNNAMED
 from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.runs import ALERTS_JOB, ALERTS_TAG, one_op_job, refuse_another_store
 from drift_watch.orchestration.scheduler import Scheduler
-from drift_watch.orchestration.sensors.batches import (
-    ALERTS_JOB,
-    ALERTS_TAG,
-    one_op_job,
-    refuse_another_store,
-)
 
 
 def alerts_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:

@@ -21,12 +21,9 @@ from drift_watch.orchestration.checks.badges import Readers, report_badges, repo
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import report_again
 from drift_watch.orchestration.loading.outlining import save_outline
+from drift_watch.orchestration.materializations import latest_materializations, record_new_builds
+from drift_watch.orchestration.runs import SHARE_THE_STORE
 from drift_watch.orchestration.scheduler import Scheduler, awaited_run, kinds_of
-from drift_watch.orchestration.sensors.batches import SHARE_THE_STORE
-from drift_watch.orchestration.sensors.materializations import (
-    latest_materializations,
-    record_new_builds,
-)
 
 
 def main_sensor(

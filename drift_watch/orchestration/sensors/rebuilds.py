@@ -11,17 +11,17 @@ from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.incidents.recovery.progress import (
     PartitionStatus,
     conclude,
-    obsolete_rebuilds,
     next_run,
+    obsolete_rebuilds,
     record_end,
 )
 from drift_watch.monitoring.project import Project
+from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of, resume
 from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.materializations import catch_up
 from drift_watch.orchestration.partitions import window_of
+from drift_watch.orchestration.runs import REBUILD_TAG, run_of
 from drift_watch.orchestration.scheduler import Scheduler
-from drift_watch.orchestration.sensors.backfills import BACKFILL_TAG, backfill_of, resume
-from drift_watch.orchestration.sensors.batches import REBUILD_TAG, run_of
-from drift_watch.orchestration.sensors.materializations import catch_up
 
 INCIDENT_TAG = "drift_watch/incident"
 
@@ -42,7 +42,10 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
             return dg.SkipReason(f"Waiting for run {(run.run_id if run else name)[:8]}.")
         conclude(project)
         with project.store.read() as tx:
-            is_due, made = next_run(tx, project, _partitions(wrapped)), obsolete_rebuilds(tx, project)
+            is_due, made = (
+                next_run(tx, project, _partitions(wrapped)),
+                obsolete_rebuilds(tx, project),
+            )
         if made:
             with project.store.write() as tx:
                 tasks.finish(tx, made)

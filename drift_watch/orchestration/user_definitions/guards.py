@@ -14,14 +14,14 @@ from drift_watch.core.errors import describe
 from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.recovery.holds import Hold, holders_of, why_held
+from drift_watch.orchestration.backfills import backfill_of, fail_in_backfill
+from drift_watch.orchestration.checks.in_run import evaluate_now, started_at
 from drift_watch.orchestration.compat.definitions import assets_of_job
 from drift_watch.orchestration.compat.instance import skip_outputs
 from drift_watch.orchestration.compat.rewriting import rewritten, with_function
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.partitions import window_of
-from drift_watch.orchestration.sensors.backfills import backfill_of, fail_in_backfill
-from drift_watch.orchestration.sensors.in_run import evaluate_now, started_at
 from drift_watch.orchestration.sensors.rebuilds import INCIDENT_TAG
 
 

@@ -1,7 +1,4 @@
-"""Keep the user's selections and automation conditions from seeing our assets and checks.
-
-A wildcard such as `key:"*"` matches profile assets, and `all_asset_checks()` matches badges.
-"""
+"""Keep the user's jobs, conditions and sensors from selecting our assets or firing on our runs."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,11 +6,12 @@ from functools import cache
 import dagster as dg
 
 from drift_watch.orchestration.checks.badges import DESCRIPTIONS, MEANING
+from drift_watch.orchestration.checks.in_run import EVALUATED
 from drift_watch.orchestration.compat import AssetGraph
 from drift_watch.orchestration.compat.definitions import SELECTION_ERRORS, asset_graph
-from drift_watch.orchestration.compat.rewriting import ConditionRewriter, rewritten
+from drift_watch.orchestration.compat.rewriting import ConditionRewriter, ignoring_runs, rewritten
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.sensors.in_run import EVALUATED
+from drift_watch.orchestration.runs import OUR_JOBS, is_our_run
 
 _ON_USERS_ASSETS = {*DESCRIPTIONS, EVALUATED} - {MEANING}
 
@@ -56,3 +54,15 @@ def ignoring_our_assets(
     return rewritten(
         wrapped.definitions, asset=conditions.asset, selection=narrowed, asset_job=conditions.job
     )
+
+
+def ignoring_our_runs(definitions: dg.Definitions) -> dg.Definitions:
+    """Return the definitions with run status sensors that skip our runs, but of jobs they name.
+
+    Listing the user's jobs in `monitored_jobs` would not do, as it may watch other code locations.
+    """
+
+    def is_ignored(run: dg.DagsterRun, monitored: set[str]) -> bool:
+        return is_our_run(run) and run.job_name not in OUR_JOBS & monitored
+
+    return rewritten(definitions, sensor=lambda given: ignoring_runs(given, is_ignored))

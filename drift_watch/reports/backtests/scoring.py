@@ -1,18 +1,25 @@
 """Count a candidate's alerts against a budget, and the incidents that it catches."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 from drift_watch.monitoring.annotations import Annotation, by_day
 from drift_watch.monitoring.detection.bands import Band, bands
+from drift_watch.monitoring.detection.detect import evaluate_all
+from drift_watch.monitoring.detection.finding import PeriodProfile, Sensitivity, Tuning
+from drift_watch.monitoring.metrics.daily import MetricKey
+from drift_watch.monitoring.metrics.history import History
+from drift_watch.reports.commitments.terms import Commitment
+from drift_watch.reports.coverage.outline import Outline
 
 CandidateValue = TypeVar("CandidateValue", float, str)
 
 KS = (2.0, 2.5, 3.0, 4.0)
 DAYS = 90
 BUDGET = 6  # alerts in the window: two a month
+ROWS = MetricKey(None, "rows")
 
 
 @dataclass(frozen=True)
@@ -115,3 +122,50 @@ def backtest(
         alerts = {k: [band.day for band in scored if band.is_outside(k)] for k in ks}
         scores[is_annotated] = [scorer.score(k, alerts[k], is_annotated=is_annotated) for k in ks]
     return Backtest(scorer, budget, scores[False], scores[True], sorted(ks, reverse=True), scored)
+
+
+def backtest_detector(
+    periods: Sequence[PeriodProfile],
+    tuning: Tuning,
+    annotations: Sequence[Annotation],
+    days: int,
+    budget: int,
+) -> Backtest[str]:
+    """Score each sensitivity over the last days of a table's profiles."""
+    scorer = Scorer(periods[-1].period.start.date(), days, annotations)
+    dates = [run.period.start.date() for run in periods]
+    first = next(n for n, day in enumerate(dates) if day >= scorer.first)
+
+    def score(level: Sensitivity, *, is_annotated: bool) -> Score[str]:
+        given = []
+        for day, run in zip(dates, periods, strict=True):
+            marked = scorer.marked.get(day) if is_annotated else None
+            set_aside = (marked.columns or (None, *run.profile.columns)) if marked else ()
+            given.append(run.model_copy(update={"set_aside": set_aside}))
+        evaluations = evaluate_all(given, replace(tuning, sensitivity=level), first)
+        alerts = (dates[n] for n, each in enumerate(evaluations, first) if each.findings)
+        return scorer.score(str(level), alerts, is_annotated=is_annotated)
+
+    levels = get_args(Sensitivity)
+    plain, annotated = ([score(s, is_annotated=flag) for s in levels] for flag in (False, True))
+    return Backtest(scorer, budget, plain, annotated, levels)
+
+
+def backtest_each(
+    history: History, annotations: Sequence[Annotation], ks: Sequence[float], days: int, budget: int
+) -> dict[MetricKey, Backtest[float]]:
+    """A backtest of each metric, with the row count first and the rest by column."""
+    results = {}
+    for key in sorted(history, key=lambda key: (key.column or "", key != ROWS, key.metric)):
+        its_own = [annotation for annotation in annotations if annotation.is_about(key.column)]
+        results[key] = backtest(history[key], its_own, ks, days, budget)
+    return results
+
+
+def tightest_deadline(outline: Outline | None, table: str) -> Commitment | None:
+    """Of the deadlines that blocking this table would put at risk, the one with least to spare."""
+    if outline is None or table not in outline.assets:
+        return None
+    reached = {table, *outline.graph().descendants(table)}
+    at_risk = (c for c in outline.commitments if c.deadline and c.table in reached)
+    return min(at_risk, key=lambda commitment: commitment.spare / commitment.window, default=None)

@@ -8,7 +8,7 @@ from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Spa
 from drift_watch.core.wording import MOST_LISTED, listed, moment
 from drift_watch.incidents.recovery.corrections import Correction
 from drift_watch.incidents.rendering.badges import Badge
-from drift_watch.lineage.impact.wording import in_words
+from drift_watch.lineage.impact.result import in_words
 from drift_watch.reports.commitments.attainment import Attainment
 
 _STATES = {

@@ -12,9 +12,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from drift_watch.warehouse.privacy.long_numbers import has_a_long_number
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
-from drift_watch.warehouse.privacy.recognition import can_hold, doubted, recognised
+from drift_watch.warehouse.privacy.recognition import (
+    can_hold,
+    doubted,
+    has_a_long_number,
+    recognised,
+)
 from drift_watch.warehouse.privacy.values import may_be_personal, personal_part
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 

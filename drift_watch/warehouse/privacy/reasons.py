@@ -1,6 +1,8 @@
-"""Why a column counts as personal."""
+"""Why a column counts as personal, including the tags by which teams mark one."""
 
-from typing import Literal
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
 
 from drift_watch.core.records import Record
 
@@ -54,6 +56,13 @@ FEWEST_DIGITS: dict[Category, int] = {
     "address": 1,
     "pay": 1,
 }
+_PERSONAL = re.compile(
+    r"((is|has|contains)_)?(pii|phi|pci|gdpr|personal|sensitive|confidential|restricted|secret)"
+    r"(?!_(free|safe|reviewed)$)(_\w+)?"
+)
+_LEVEL = re.compile(r"(data_)?(classification|sensitivity|privacy)(_level)?")
+_POLICY = re.compile(r"(masking_policy|policy_tags|column_mask)")
+_NO = {"", "false", "n", "no", "none", "non_pii", "public", "0", "[]", "{}"}
 
 
 class Reason(Record):
@@ -90,3 +99,28 @@ class Reason(Record):
         if self.source:
             return f"it shares its values with {self.source}"
         return "a marked column may reach it through code that cannot be read"
+
+
+def is_marked(tags: Iterable[object], properties: Mapping[str, object]) -> bool:
+    """Whether a column's tags or its properties, such as `pii: true`, say that it is personal."""
+
+    def says_so(key: str, value: str) -> bool:
+        if _LEVEL.fullmatch(key):
+            return bool(_PERSONAL.fullmatch(value)) or value == "high"
+        return bool(_PERSONAL.fullmatch(key) or _POLICY.fullmatch(key)) and value not in _NO
+
+    split = (str(tag).partition(":") for tag in tags)
+    pairs = [*properties.items(), *((k, v or True) for k, _, v in split)]
+    return any(says_so(_plain(key), _plain(value)) for key, value in pairs)
+
+
+def marked_in_dbt(described: Mapping[str, Any]) -> Iterator[str]:
+    """The columns of a manifest's model or source that are marked as personal."""
+    for name, column in (described.get("columns") or {}).items():
+        for part in (column, column.get("config") or {}):  # from dbt 1.10, they are under config
+            if is_marked(part.get("tags") or (), {**part, **(part.get("meta") or {})}):
+                yield name.strip('"`')
+
+
+def _plain(text: object) -> str:
+    return re.sub(r"[ -]", "_", str(text).strip().casefold())

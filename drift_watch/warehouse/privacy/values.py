@@ -9,8 +9,7 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from drift_watch.warehouse.privacy.common_names import COMMON_NAMES
-from drift_watch.warehouse.privacy.common_words import COMMON_WORDS
+from drift_watch.warehouse.privacy.common_names import COMMON_NAMES, COMMON_WORDS
 from drift_watch.warehouse.privacy.names import (
     category_by_name,
     explains_long_numbers,

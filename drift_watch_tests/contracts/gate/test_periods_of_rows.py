@@ -11,8 +11,7 @@ from drift_watch import gated_asset
 from drift_watch.core.periods import Window, now
 from drift_watch.lineage.impact.comparison import compare
 from drift_watch.monitoring.detection.detect import evaluate_all
-from drift_watch.monitoring.detection.finding import PeriodProfile
-from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.orchestration.reading.source import AssetSource

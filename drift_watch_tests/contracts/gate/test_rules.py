@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from drift_watch.contracts.gate import frames
-from drift_watch.contracts.gate.validation.audit import AuditSubject, audit
-from drift_watch.contracts.gate.validation.importing import validator_type
+from drift_watch.contracts.gate.validation.audit import AuditSubject, audit, validator_type
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch_tests.contracts.gate.test_on_every_engine import broken, sql_rule
 from drift_watch_tests.contracts.writing import contract, saved

@@ -8,8 +8,7 @@ from sqlalchemy import text
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state import tables, tasks
-from drift_watch.core.state.store import Store
-from drift_watch.core.state.upgrade import stored_format
+from drift_watch.core.state.store import Store, stored_format
 
 WRITER = """
 import sys

@@ -11,8 +11,7 @@ from sqlalchemy import select
 from drift_watch.core.periods import now
 from drift_watch.core.records import Setting
 from drift_watch.core.state import tables
-from drift_watch.incidents.alerts.channels.base import AlertChannel, UndeliveredError
-from drift_watch.incidents.alerts.channels.http import post
+from drift_watch.incidents.alerts.channels.base import AlertChannel, UndeliveredError, post
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.alerts.delivery import deliver, is_anything_due, send_due
 from drift_watch.incidents.alerts.outbox import MESSAGES, Destination, Message

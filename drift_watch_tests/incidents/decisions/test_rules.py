@@ -2,8 +2,8 @@ import pytest
 
 from drift_watch.core.periods import now
 from drift_watch.incidents.decisions import inputs
+from drift_watch.incidents.decisions.actions import Thresholds
 from drift_watch.incidents.decisions.rules import RuleDecider
-from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.meaning.steps import LevelStep

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from drift_watch.incidents.decisions import inputs
-from drift_watch.incidents.decisions.thresholds import Thresholds
+from drift_watch.incidents.decisions.actions import Thresholds
 from drift_watch.incidents.decisions.tree import Answer, Tree
 from drift_watch.lineage.logic import Quote
 

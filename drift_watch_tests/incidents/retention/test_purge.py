@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from drift_watch.core.state import tables
-from drift_watch.incidents.audit.replay import first_difference
+from drift_watch.incidents.audit import first_difference
 from drift_watch.monitoring.records import PROFILES
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.inspection.diagnosis import diagnose

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
+from drift_watch.incidents.decisions.actions import Thresholds
 from drift_watch.incidents.decisions.rules import RuleDecider
-from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.incidents.decisions.tree import Answer, Tree
 from drift_watch.incidents.triage.evidence import MAX_QUOTES, AnalyzerEvidence
 from drift_watch.incidents.triage.walk import Walk

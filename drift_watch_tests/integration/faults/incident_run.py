@@ -7,8 +7,8 @@ from unittest.mock import patch
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.triage.triage import Triage
+from drift_watch.orchestration import runs as our_runs
 from drift_watch.orchestration.local_daemon import open_instance
-from drift_watch.orchestration.sensors import batches, heartbeat
 from drift_watch_tests.integration.faults.killing import fuse
 from drift_watch_tests.small_shop import Deployment, SmallShop
 
@@ -52,8 +52,8 @@ def before_each_commit(act):
 def minutes_later():
     """Long enough for a run that is silent, or was never launched, to be taken for lost."""
     with (
-        patch.object(heartbeat, "SILENCE", timedelta()),
-        patch.object(batches, "_LAUNCH_GRACE", timedelta()),
+        patch.object(our_runs, "SILENCE", timedelta()),
+        patch.object(our_runs, "_LAUNCH_GRACE", timedelta()),
     ):
         yield
 

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from drift_watch.contracts.gate.validation.importing import validator_type
+from drift_watch.contracts.gate.validation.audit import validator_type
 
 validator_type()
 import_module("drift_watch.orchestration.builder")

@@ -15,10 +15,10 @@ from sqlalchemy import Engine, event
 from drift_watch import DriftWatchError
 from drift_watch.core.state import tasks
 from drift_watch.incidents.triage.triage import Triage
+from drift_watch.orchestration import runs as our_runs
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.jobs import handlers
 from drift_watch.orchestration.reading import duckdb_locking
-from drift_watch.orchestration.sensors import heartbeat
 from drift_watch_tests.integration.faults.incident_run import is_green, minutes_later
 from drift_watch_tests.small_shop import DAILY, MODELS, day
 
@@ -122,7 +122,10 @@ def test_answers_from_two_places_at_once_are_each_kept_once(shop, store_url):
 
     incident = shop.incident()
     assert sorted(review.name for review in incident.reviews) == ["a", "b", *["on call"] * 12]
-    assert (incident.pending_reviews, {r.comparison.result for r in incident.rechecks}) == ([], {"failed"})
+    assert (incident.pending_reviews, {r.comparison.result for r in incident.rechecks}) == (
+        [],
+        {"failed"},
+    )
 
 
 def test_a_run_that_is_only_slow_keeps_its_work_and_one_taken_for_dead_stores_nothing(
@@ -133,12 +136,12 @@ def test_a_run_that_is_only_slow_keeps_its_work_and_one_taken_for_dead_stores_no
 
     def slowly(*arguments):
         time.sleep(1.5)
-        silent.append(heartbeat.has_gone_silent(shop.instance, shop.instance.get_runs(limit=1)[0]))
+        silent.append(our_runs.has_gone_silent(shop.instance, shop.instance.get_runs(limit=1)[0]))
         return whole(*arguments)
 
     monkeypatch.setattr(handlers, "profile_table", slowly)
-    monkeypatch.setattr(heartbeat, "BEAT", timedelta(seconds=0.05))
-    monkeypatch.setattr(heartbeat, "SILENCE", timedelta(seconds=1.4))
+    monkeypatch.setattr(our_runs, "BEAT", timedelta(seconds=0.05))
+    monkeypatch.setattr(our_runs, "SILENCE", timedelta(seconds=1.4))
     step(shop)
     assert silent == [False]
 
@@ -215,7 +218,9 @@ def test_an_affected_report_is_removed_in_mid_incident(shop, steps):
     shop.answer("defect")
     shop.load(0, models=["staged"])
     shop.settle()
-    assert [pending.report for pending in shop.incident().pending_reviews] == ["revenue"]  # it was published
+    assert [pending.report for pending in shop.incident().pending_reviews] == [
+        "revenue"
+    ]  # it was published
     assert shop.answer("no_restate", "revenue").state == "settled"
 
 

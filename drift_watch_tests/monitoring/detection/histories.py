@@ -4,8 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from drift_watch.core.periods import GrainCalendar, Window
 from drift_watch.monitoring.detection.detect import evaluate_all
-from drift_watch.monitoring.detection.finding import PeriodProfile
-from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.grouping import Grouping
@@ -40,4 +39,6 @@ def runs(columns="1 as x", periods=29, rows="1000", grain="day", where="true", p
 def found(history, **tuning):
     """The findings, by the number of their run."""
     evaluations = evaluate_all(history, Tuning(**tuning))
-    return {n: evaluation.findings for n, evaluation in enumerate(evaluations) if evaluation.findings}
+    return {
+        n: evaluation.findings for n, evaluation in enumerate(evaluations) if evaluation.findings
+    }

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drift_watch.monitoring.detection.detect import compare_tables, evaluate, evaluate_all
-from drift_watch.monitoring.detection.finding import Arrival
-from drift_watch.monitoring.detection.tuning import EVERY_KIND, Tuning
+from drift_watch.monitoring.detection.finding import EVERY_KIND, Arrival, Tuning
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch_tests.monitoring.detection.histories import found, runs
 
@@ -142,7 +141,9 @@ def test_a_history_with_no_spread_is_quiet():
 
 
 def test_two_days_are_learning_and_not_steady():
-    assert [j.status for j in evaluate_all(runs(periods=2, rows="100 + 30 * d"))] == ["learning"] * 2
+    assert [j.status for j in evaluate_all(runs(periods=2, rows="100 + 30 * d"))] == [
+        "learning"
+    ] * 2
 
 
 def test_the_day_under_test_is_not_in_its_own_baseline():

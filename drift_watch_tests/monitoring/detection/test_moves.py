@@ -2,7 +2,7 @@ import pytest
 
 from drift_watch.monitoring.detection.detect import evaluate
 from drift_watch.monitoring.detection.explaining.moves import established_moves
-from drift_watch.monitoring.detection.tuning import Tuning
+from drift_watch.monitoring.detection.finding import Tuning
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch_tests.monitoring.detection.histories import runs
 

@@ -1,7 +1,6 @@
-from drift_watch.monitoring.detection.explaining.gravity import gravity_of
 from drift_watch.monitoring.detection.signals.columns import rows_with
 from drift_watch.monitoring.metrics.metric import Description, Metric
-from drift_watch.monitoring.metrics.registry import METRICS
+from drift_watch.monitoring.metrics.registry import METRICS, gravity_of
 from drift_watch_tests.monitoring.detection.histories import found, runs
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from drift_watch import DriftWatchError
 from drift_watch.monitoring.detection.detect import evaluate_all
-from drift_watch.monitoring.detection.tuning import Tuning
-from drift_watch.monitoring.meaning.history import review
+from drift_watch.monitoring.detection.finding import Tuning
+from drift_watch.monitoring.meaning.check import review
 from drift_watch.monitoring.meaning.reading import claims_in
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch_tests.monitoring.detection.histories import runs

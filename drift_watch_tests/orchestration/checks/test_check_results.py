@@ -7,7 +7,7 @@ from drift_watch import DriftWatchConfig
 from drift_watch.config.loading import load_config
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.monitoring.records import Materialization
-from drift_watch.orchestration.checks.results import CheckResults
+from drift_watch.orchestration.checks.user_checks import CheckResults
 from drift_watch.orchestration.reading.warehouse import Warehouse
 from drift_watch_tests.small_shop import DAILY, day
 

@@ -27,7 +27,9 @@ def test_a_view_behind_a_clear_model_is_assumed_and_what_rests_on_that_says_so(s
     incident = shop.incident()
     verdicts = [incident.trace.verdicts[name].verdict for name in ("counts", "viewing", "below")]
     assert verdicts == ["clear", "assumed", "exposed"]
-    assert {"viewing", "below"} <= {copy.asset for copy in incident.affected_partitions if copy.is_affected}
+    assert {"viewing", "below"} <= {
+        copy.asset for copy in incident.affected_partitions if copy.is_affected
+    }
     sentence = "This rests on viewing, which is only assumed exposed."
     assert sentence in shop.note()
     with shop.store.read() as tx:

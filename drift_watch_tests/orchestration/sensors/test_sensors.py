@@ -5,7 +5,7 @@ import pytest
 
 from drift_watch.core.state import tasks
 from drift_watch.incidents.triage.triage import Triage
-from drift_watch.orchestration.sensors import batches
+from drift_watch.orchestration import runs as our_runs
 from drift_watch_tests.small_shop import day, orders_sql
 
 
@@ -87,7 +87,7 @@ def test_a_run_that_was_asked_for_but_never_launched_is_asked_for_again(shop, mo
     [_lost] = shop.daemon.tick("drift_watch")
     assert shop.daemon.tick("drift_watch") == []
 
-    monkeypatch.setattr(batches, "_LAUNCH_GRACE", timedelta())
+    monkeypatch.setattr(our_runs, "_LAUNCH_GRACE", timedelta())
     shop.daemon.execute(*shop.daemon.tick("drift_watch"), "drift_watch")
     monkeypatch.undo()
     shop.settle()
@@ -100,7 +100,7 @@ def test_a_run_that_was_asked_for_but_never_launched_is_asked_for_again(shop, mo
 )
 def test_only_the_daemons_lost_runs_count_as_attempts(shop, monkeypatch, log_key, attempts):
     shop.wrap(shop.user_definitions(), watch="orders")
-    monkeypatch.setattr(batches, "_LAUNCH_GRACE", timedelta())
+    monkeypatch.setattr(our_runs, "_LAUNCH_GRACE", timedelta())
     monkeypatch.setattr(dg.SensorEvaluationContext, "log_key", log_key)
 
     for _ in range(3):

@@ -125,7 +125,9 @@ def test_the_badge_step_copes_with_any_mix_of_partitions(shop):
     shop.settle()
 
     copies = {
-        (c.asset, c.partition) for c in shop.incident().affected_partitions if c.asset.startswith(("by", "wh"))
+        (c.asset, c.partition)
+        for c in shop.incident().affected_partitions
+        if c.asset.startswith(("by", "wh"))
     }
     assert copies == {("by_region", "eu"), ("by_both", f"{day(0)}|eu"), ("whole", None)}
 

@@ -11,7 +11,7 @@ from dagster._core.definitions.assets.definition.cacheable_assets_definition imp
 from dagster_shared.serdes import deserialize_value, serialize_value
 
 from drift_watch import DriftWatchConfig, with_drift_watch
-from drift_watch.orchestration.sensors.batches import BATCH_TAG, OUR_JOBS, REBUILD_TAG
+from drift_watch.orchestration.runs import BATCH_TAG, OUR_JOBS, REBUILD_TAG
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::dagster.BetaWarning", "ignore::dagster.PreviewWarning"

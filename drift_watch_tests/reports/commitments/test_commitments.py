@@ -40,7 +40,9 @@ def test_held_late_corrected_and_rerun_partitions_against_both_indicators(checko
 
     checkout.wrap(dg.Definitions([orders]), watch="orders", commitments=commitments)
     with checkout.store.write() as tx:
-        DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"since": now() - timedelta(9)}))
+        DEPLOYMENT_STATES.put(
+            tx, deployment_state(tx).model_copy(update={"since": now() - timedelta(9)})
+        )
     late, held, corrected, rerun = map(days_ago, (4, 3, 2, 1))
     loads = [(late, {}), (held, {"currency": "eur"}), (corrected, {}), (rerun, {})]
     for key, checkout.feed in [*loads, (corrected, {"cents": 501}), (rerun, {})]:

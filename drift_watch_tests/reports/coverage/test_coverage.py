@@ -4,8 +4,7 @@ import dagster as dg
 import pytest
 import yaml
 
-from drift_watch.reports.coverage.dbt import covers_in
-from drift_watch.reports.coverage.kinds import dimension_named
+from drift_watch.reports.coverage.kinds import covers_in, dimension_named
 from drift_watch_tests.contracts.gate.checkout import Checkout
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
-from drift_watch.warehouse.privacy.markings import is_marked
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.policy import MASK, STRAY, Privacy, shown
+from drift_watch.warehouse.privacy.reasons import is_marked
 from drift_watch.warehouse.privacy.values import personal_part
 
 

@@ -33,7 +33,12 @@ def test_a_repeated_hour_without_offsets_is_neither_an_outage_nor_a_surge():
 
     evaluations = evaluate_all(runs)[-6:]
     assert [profile.rows for profile in profiles[-6:]] == [60, 0, 120, 60, 60, 60]
-    assert [evaluation.has_volume for evaluation in evaluations] == [True, False, False, *[True] * 3]
+    assert [evaluation.has_volume for evaluation in evaluations] == [
+        True,
+        False,
+        False,
+        *[True] * 3,
+    ]
     assert [evaluation.findings for evaluation in evaluations] == [()] * 6
 
 

@@ -1,15 +1,18 @@
 """Check one batch against one object of a contract."""
 
+import io
+import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from drift_watch.contracts.gate.validation import sql_rules
-from drift_watch.contracts.gate.validation.importing import validator_type
-from drift_watch.contracts.gate.validation.queries import BatchQueries
+from drift_watch.contracts.gate.validation.queries import BatchQueries, evaluate_rule
 from drift_watch.contracts.gate.validation.samples import Sampler
 from drift_watch.contracts.gate.validation.suite import (
     ExpectationCheck,
@@ -27,11 +30,18 @@ from drift_watch.contracts.gate.validation.typed import (
     typed_columns,
 )
 from drift_watch.contracts.gate.validation.user_suite import UserSuite
-from drift_watch.contracts.interval import NO_ROWS
-from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule, Schema
+from drift_watch.contracts.model import (
+    NO_ROWS,
+    NUMBERS,
+    TIMES,
+    Field,
+    NotEnforced,
+    Rule,
+    Schema,
+    Violation,
+)
 from drift_watch.contracts.odcs.values import seconds
 from drift_watch.contracts.producer.event_rules import passes_rule
-from drift_watch.contracts.violation import Violation
 from drift_watch.core.periods import now
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.columns import Column
@@ -149,7 +159,7 @@ class _Audit:
             lambda: [table.sql for table, _ in subject.beside()],
         ) as queries:
             for rule in (rule for rule in schema.rules if rule.kind == "sql"):
-                yield from sql_rules.evaluate(rule, queries, batch, self._rows, self._sampler)
+                yield from evaluate_rule(rule, queries, batch, self._rows, self._sampler)
         if subject.suite is not None:
             # In a suite only {batch} is the batch, so a query can compare it with its table.
             with BatchQueries(batch, [*columns, *absent], subject.timeout_seconds) as queries:
@@ -330,3 +340,25 @@ def _null_column(field: Field, batch: Relation) -> Column:
 
 def _rows(count: int) -> str:
     return f"{count:,} {'row is' if count == 1 else 'rows are'}"
+
+
+@cache
+def validator_type() -> "type[Validator]":
+    """Import Great Expectations, and return the class that runs it."""
+    with warnings.catch_warnings(action="ignore"):  # about each optional package that it finds
+        _rule_out_unusable_spark_connect()
+        from drift_watch.contracts.gate.validation.expectations import Validator
+    return Validator
+
+
+def _rule_out_unusable_spark_connect() -> None:
+    """Great Expectations imports Spark Connect if it can, and expects at worst an ImportError.
+
+    But if Connect's packages are missing and the main module has no file, as under `python -c`,
+    PySpark takes the process for one of its doctests, says so, and exits with code 0.
+    """
+    try:
+        with suppress(ImportError), redirect_stderr(io.StringIO()):
+            import_module("pyspark.sql.connect")
+    except SystemExit:
+        sys.modules["pyspark.sql.connect"] = None  # type: ignore[assignment]  # now an ImportError

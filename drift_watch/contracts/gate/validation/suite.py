@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from drift_watch.contracts.gate.validation.typed import Typed
-from drift_watch.contracts.interval import Interval
-from drift_watch.contracts.model import NUMBERS, TIMES, Field, Rule, Schema
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, Interval, Rule, Schema
 from drift_watch.contracts.odcs.patterns import translated
 from drift_watch.contracts.odcs.values import number, seconds
 from drift_watch.warehouse.adapters.base import WarehouseAdapter

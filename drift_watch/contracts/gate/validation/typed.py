@@ -132,7 +132,9 @@ def _from_text(field: Field, column: Column, batch: Relation, form: BatchForm) -
     if field.has_unknown_format:
         return None
     if field.time_format:
-        return _in_its_format(field, column, batch, form) if batch.adapter.SUPPORTS_LOOKUPS else None
+        return (
+            _in_its_format(field, column, batch, form) if batch.adapter.SUPPORTS_LOOKUPS else None
+        )
     if kind == "time":
         clock = f"(case when {sql.matches(text, f'^(?:{CLOCK})$')} then {text} end)"
         return _where_read(column, clock) if sql.regex_flavor == "re2" else None

@@ -1,18 +1,23 @@
 """What a channel must provide, and the helpers that channels share."""
 
 import json
+import logging
 import os
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, ClassVar, Generic, TypeVar
 
-from drift_watch.core.records import Setting
+from drift_watch.core.records import Json, Setting
 from drift_watch.incidents.alerts.outbox import Destination, Message, Notification
 
 T = TypeVar("T")
 Payload = TypeVar("Payload")
 
 TIMEOUT_SECONDS = 8.0  # for each step of a delivery
+# urllib3 logs the path of each request, and a webhook's path is its password.
+_is_posting = ContextVar("is_posting", default=False)
 
 
 class UndeliveredError(Exception):
@@ -77,3 +82,39 @@ def packed(items: Iterable[T], fits: Callable[[Sequence[T]], bool]) -> Iterator[
 def json_size(document: object) -> int:
     """Its size in bytes as sent, which is never less than a service's count of characters."""
     return len(json.dumps(document))
+
+
+for _logger in ("urllib3.connection", "urllib3.connectionpool"):
+    logging.getLogger(_logger).addFilter(lambda _: not _is_posting.get())
+
+
+def post(variable: str, document: Json) -> None:
+    """Post to the URL in an environment variable, or raise `UndeliveredError`."""
+    import requests
+
+    url, trusted = secret(variable), ssl.get_default_verify_paths()
+    if not url.startswith(("https://", "http://")):
+        raise UndeliveredError(f"{variable} does not hold a URL that begins with https://")
+    _is_posting.set(True)
+    try:
+        response = requests.post(
+            url,
+            json=document,
+            timeout=TIMEOUT_SECONDS,
+            allow_redirects=False,  # a message goes only where the user said
+            auth=lambda request: request,  # and takes no password from .netrc with it
+            verify=trusted.cafile or trusted.capath or True,  # the system's CAs, as for email
+            stream=True,  # the reply's body is not needed
+        )
+        response.close()
+    except (OSError, ValueError) as error:
+        cause: BaseException = error
+        while cause.__context__:
+            cause = cause.__context__
+        raise UndeliveredError(f"the server was not reached ({type(cause).__name__})") from None
+    finally:
+        _is_posting.set(False)
+    if response.status_code >= 300:
+        wait = response.headers.get("Retry-After", "")
+        seconds = float(wait) if wait.isdecimal() else 0
+        raise UndeliveredError(f"the server answered {response.status_code}", seconds)

@@ -6,8 +6,7 @@ from html import escape
 from textwrap import wrap
 
 from drift_watch.core.records import Json, Setting, Variable
-from drift_watch.incidents.alerts.channels.base import AlertChannel, json_size, packed
-from drift_watch.incidents.alerts.channels.http import post
+from drift_watch.incidents.alerts.channels.base import AlertChannel, json_size, packed, post
 from drift_watch.incidents.alerts.outbox import Destination, Message, Notification
 
 _MAX_BLOCKS, _MAX_TEXT = 50, 3000  # in a post; characters in one text or URL

@@ -6,8 +6,7 @@ from typing import Self
 from pydantic import model_validator
 
 from drift_watch.core.records import Json, Setting, Variable
-from drift_watch.incidents.alerts.channels.base import AlertChannel, json_size, secret
-from drift_watch.incidents.alerts.channels.http import post
+from drift_watch.incidents.alerts.channels.base import AlertChannel, json_size, post, secret
 from drift_watch.incidents.alerts.outbox import Destination, Notification, shortened
 
 

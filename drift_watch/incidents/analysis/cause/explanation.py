@@ -10,9 +10,7 @@ from drift_watch.core.periods import ALL_TIME, GrainCalendar, Period, Window, no
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
-from drift_watch.incidents.analysis.cause.code_changes import code_changes
-from drift_watch.incidents.analysis.cause.finding import find_cause
-from drift_watch.incidents.analysis.cause.origin import suspects
+from drift_watch.incidents.analysis.cause.finding import code_changes, find_cause, suspects
 from drift_watch.incidents.analysis.cause.record import Cause, CodeChange
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.summary import cause_json
@@ -155,7 +153,9 @@ def _origins(
         told.add(name)
         below = graph.descendants(name) & {asset, *graph.ancestors(asset)}
         findings = (
-            tuple(f for f in run.evaluation.findings if f.column in columns) if run.evaluation else ()
+            tuple(f for f in run.evaluation.findings if f.column in columns)
+            if run.evaluation
+            else ()
         )
         cause = find_cause(project, graph, source, readings, name, below, window, now())
         path = tuple(graph.upstream_first({name, *below}))

@@ -8,13 +8,12 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Period, Window
 from drift_watch.incidents.analysis.cause.record import VolumeStep
 from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.impact.budget import Budget
 from drift_watch.lineage.impact.chain import Chain
 from drift_watch.lineage.impact.joins import Join, JoinFault, JoinProbe, Passage, joins_in
 from drift_watch.lineage.impact.parameters import PartitionParameters
-from drift_watch.lineage.impact.result import NotMeasuredError
+from drift_watch.lineage.impact.result import Budget, NotMeasuredError
 from drift_watch.lineage.impact.statement import Statement
-from drift_watch.monitoring.detection.baseline import latest_comparable
+from drift_watch.monitoring.detection.explaining.contrast import latest_comparable
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project
 from drift_watch.monitoring.records import ProfileResult, builds_over
 from drift_watch.monitoring.upstream import Readings, UpstreamReading

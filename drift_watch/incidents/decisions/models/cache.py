@@ -13,7 +13,7 @@ from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Store
-from drift_watch.incidents.decisions.calls import Prompt
+from drift_watch.incidents.decisions.tree import Prompt
 
 Form = TypeVar("Form", bound=BaseModel)
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt, wait
 
 from drift_watch.core.state.store import Store
-from drift_watch.incidents.decisions.calls import CallError, Failure, ModelCall, Prompt
 from drift_watch.incidents.decisions.models.cache import ModelCache
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
+from drift_watch.incidents.decisions.tree import CallError, Failure, ModelCall, Prompt
 
 Form = TypeVar("Form", bound=BaseModel)
 

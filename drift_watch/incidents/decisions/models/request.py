@@ -11,7 +11,7 @@ from pydantic_ai.models import Model, infer_model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 
-from drift_watch.incidents.decisions.calls import Failure, Prompt
+from drift_watch.incidents.decisions.tree import Failure, Prompt
 
 Form = TypeVar("Form", bound=BaseModel)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from drift_watch.contracts.gate.batches import UNFINISHED, Act, Batch
 from drift_watch.contracts.gate.quarantine import SCHEMA
-from drift_watch.contracts.violation import Violation
+from drift_watch.contracts.model import Violation
 from drift_watch.core.documents.blocks import Document, Item, Span, sections_of
 from drift_watch.core.wording import moment, named
 

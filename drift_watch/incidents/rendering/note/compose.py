@@ -131,7 +131,11 @@ def _questions(incident: Incident, links: Links) -> Iterator[Item]:
             yield Item(
                 (Span(owner, "strong"), Span(question)), link=links.answer(incident.id, *group)
             )
-    if not incident.pending_reviews and incident.state != "settled" and not incident.review_of(None):
+    if (
+        not incident.pending_reviews
+        and incident.state != "settled"
+        and not incident.review_of(None)
+    ):
         text = f"Nobody yet, but {incident.platform_owner} may say whether it is a defect."
         yield Item((Span(text),), link=links.answer(incident.id))
 

@@ -6,8 +6,7 @@ from drift_watch.core.documents.blocks import Item, Line, Span, sentence
 from drift_watch.core.wording import MOST_LISTED, in_prose, listed
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.links import Links
-from drift_watch.lineage.impact.result import Difference, Effect, summed
-from drift_watch.lineage.impact.wording import in_words, when
+from drift_watch.lineage.impact.result import Difference, Effect, in_words, summed, when
 
 _MOST_PERIODS = 2  # of one model, that get a line each
 

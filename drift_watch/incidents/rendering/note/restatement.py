@@ -31,7 +31,9 @@ def _progress_lines(incident: Incident) -> Iterator[Line]:
         )
     groups: dict[str, list[str]] = {}
     for item in plan(incident):
-        groups.setdefault(item.reason, []).append(named(item.copy.asset, item.copy.partition))
+        groups.setdefault(item.reason, []).append(
+            named(item.affected.asset, item.affected.partition)
+        )
     if due := groups.pop("", None):
         yield (Span("To rebuild, in this order", "strong"), Span(f": {listed(due)}."))
     for reason, names in groups.items():
@@ -43,12 +45,12 @@ def plan_lines(incident: Incident) -> Iterator[Line]:
     """For a dry run: each partition that would be rebuilt or left, and any obstacle."""
     items = plan(incident)
     for item in items:
-        name = named(item.copy.asset, item.copy.partition)
+        name = named(item.affected.asset, item.affected.partition)
         if item.action == "rebuild":
             yield (Span("Rebuild ", "good"), Span(name))
     for item in items:
         if item.action != "rebuild":
-            name = named(item.copy.asset, item.copy.partition)
+            name = named(item.affected.asset, item.affected.partition)
             yield (Span("Leave ", "strong"), Span(f"{name}: {item.reason}."))
     for warning in dict.fromkeys(item.warning for item in items if item.warning):
         yield (Span("Warning", "alarm"), Span(f": {warning}"))

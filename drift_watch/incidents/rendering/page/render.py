@@ -1,12 +1,13 @@
-"""Fill in the page. The template escapes all that it is given."""
+"""Fill in the page, with a diagram of the lineage. The template escapes all that it is given."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from drift_watch.core.documents.chart import svg_uri
+from drift_watch.core.documents.pictures import svg_uri
 from drift_watch.core.errors import printable
 from drift_watch.core.periods import now
 from drift_watch.core.state.store import Transaction
@@ -16,9 +17,8 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.compose import compose
 from drift_watch.incidents.rendering.note.impact import by_period, caveat, changed_models
 from drift_watch.incidents.rendering.note.links import Links
-from drift_watch.incidents.rendering.page import lineage
 from drift_watch.incidents.severity import severity_of
-from drift_watch.lineage.impact.wording import amount, in_words, changed_measures
+from drift_watch.lineage.impact.result import amount, changed_measures, in_words
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.records import deployment_state
 
@@ -31,6 +31,11 @@ _QUESTIONS = {
     "another_round": "Is there more to check?",
     "person": "Has a report gone to its readers?",
 }
+WIDTH, HEIGHT = 176, 44
+_GAP_X, _GAP_Y = 44, 10
+_MOST_WITH_CLEAR = 40
+_MOST_BOXES = 150
+_MOST_LETTERS = 22
 
 
 class Bar(NamedTuple):
@@ -72,8 +77,8 @@ def page_of(tx: Transaction, incident: Incident, dagster_url: str) -> str:
         reports=list(_report_cards(incident))[:_MOST_CARDS],
         caveat=caveat(incident),
         changes=list(_change_cards(incident))[:_MOST_CARDS],
-        picture=lineage.diagram_of(incident),
-        box=(lineage.WIDTH, lineage.HEIGHT),
+        picture=diagram_of(incident),
+        box=(WIDTH, HEIGHT),
         decisions=[(_QUESTIONS[decision.decision], decision) for decision in decisions],
         dagster_url=dagster_url.rstrip("/"),
         written=moment(now()),
@@ -87,7 +92,9 @@ def _report_cards(incident: Incident) -> Iterator[Card]:
         effect = incident.impact.effects[name] if incident.impact else None
         for period, difference in by_period(effect) if effect else ():
             counts = effect.counts if effect else ()
-            figures = dict(sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts))
+            figures = dict(
+                sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
+            )
             if difference.rows.now != difference.rows.repaired:
                 figures["rows"] = difference.rows
             pairs = [
@@ -130,3 +137,76 @@ def _bars(
 ) -> tuple[Bar, Bar]:
     top = top or max(abs(right), abs(wrong)) or 1
     return Bar(100 * abs(right) / top, right_text), Bar(100 * abs(wrong) / top, wrong_text)
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    verdict: str
+    caption: str
+    x: int
+    y: int
+
+    @property
+    def label(self) -> str:
+        return (
+            self.name if len(self.name) <= _MOST_LETTERS else f"…{self.name[1 - _MOST_LETTERS :]}"
+        )
+
+
+@dataclass(frozen=True)
+class LineageDiagram:
+    boxes: list[Box]
+    edges: list[tuple[str, bool]]  # a path, and whether the drift goes along it
+    width: int
+    height: int
+    left_out: int
+
+
+def diagram_of(incident: Incident) -> LineageDiagram:
+    """Lay out the models that the walk reached, in columns by distance from the origin."""
+    verdicts: dict[str, str] = {name: m.verdict for name, m in incident.trace.verdicts.items()}
+    verdicts[incident.table] = "origin"
+    names = [name for name in incident.lineage if name in verdicts]
+    if len(names) > _MOST_WITH_CLEAR:
+        names = [name for name in names if verdicts[name] != "clear"][:_MOST_BOXES]
+    parents = {name: [p for p in incident.lineage[name].parents if p in names] for name in names}
+    depth: dict[str, int] = {}
+    for name in names:
+        depth[name] = max((depth[parent] + 1 for parent in parents[name]), default=0)
+    boxes: dict[str, Box] = {}
+    for column in range(max(depth.values(), default=0) + 1):
+        here = [name for name in names if depth[name] == column]
+        here.sort(
+            key=lambda n: (verdicts[n] == "clear", fmean([boxes[p].y for p in parents[n]] or [0]))
+        )
+        for row, name in enumerate(here):
+            place = column * (WIDTH + _GAP_X), row * (HEIGHT + _GAP_Y)
+            boxes[name] = Box(
+                name, verdicts[name], _caption(incident, name, verdicts[name]), *place
+            )
+    edges = [
+        (_curve(boxes[parent], boxes[name]), "clear" not in (verdicts[parent], verdicts[name]))
+        for name in names
+        for parent in parents[name]
+    ]
+    return LineageDiagram(
+        boxes=list(boxes.values()),
+        edges=sorted(edges, key=lambda edge: edge[1]),
+        width=max((box.x for box in boxes.values()), default=0) + WIDTH,
+        height=max((box.y for box in boxes.values()), default=0) + HEIGHT,
+        left_out=len(verdicts) - len(boxes),
+    )
+
+
+def _caption(incident: Incident, name: str, verdict: str) -> str:
+    if (model := incident.trace.verdicts.get(name)) and model.rests_on:
+        verdict += " (assumed)"
+    if any(publication.report == name for publication in incident.publications):
+        return f"{verdict} · published"
+    return f"{verdict} · report" if name in incident.reports else verdict
+
+
+def _curve(start: Box, end: Box) -> str:
+    x1, y1, x2, y2 = start.x + WIDTH, start.y + HEIGHT // 2, end.x, end.y + HEIGHT // 2
+    return f"M{x1} {y1}C{x1 + _GAP_X // 2} {y1} {x2 - _GAP_X // 2} {y2} {x2} {y2}"

@@ -11,7 +11,7 @@ from drift_watch.monitoring.detection.calendar.public_holidays import (
     holidays_among,
     unusual_days,
 )
-from drift_watch.monitoring.detection.finding import PeriodProfile
+from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
 from drift_watch.monitoring.detection.lookback import (
     Flags,
     Floats,
@@ -19,7 +19,6 @@ from drift_watch.monitoring.detection.lookback import (
     Positions,
     lookback,
 )
-from drift_watch.monitoring.detection.tuning import Tuning
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
 MONTH_TURN = -1  # as a season to look back over

@@ -1,4 +1,4 @@
-"""One tally of a period beside its usual state, to name what came, went or moved."""
+"""Compare a period with earlier ones: which to compare with, and which values came or went."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -57,3 +57,21 @@ class Contrast:
 def _shares(current: PeriodProfile, profile: ColumnProfile, tally: TallyKind) -> dict[str, float]:
     counts: dict[str, int] = getattr(profile, tally) or {}
     return {label: count / current.profile.rows for label, count in counts.items()}
+
+
+def latest_comparable(
+    current: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None
+) -> PeriodProfile:
+    """The latest healthy period, of the same weekday and hour if there is one."""
+    healthy = [
+        other
+        for other in earlier
+        if other.complete
+        and column not in other.set_aside
+        and (column is None or (other.profile.rows and column in other.profile.columns))
+    ] or list(earlier)
+    start = current.period.start
+    same_hour = [other for other in healthy if other.period.start.hour == start.hour]
+    same_day = [other for other in same_hour if other.period.start.weekday() == start.weekday()]
+    is_short = not current.period.is_snapshot and (current.period.end - start).days < 2
+    return ((same_day or same_hour or healthy) if is_short else healthy)[-1]

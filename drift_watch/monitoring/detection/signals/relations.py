@@ -14,7 +14,7 @@ import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Flags, Floats
-from drift_watch.monitoring.detection.signals.counters import is_counter
+from drift_watch.monitoring.detection.signals.columns import is_counter
 from drift_watch.monitoring.detection.signals.signal import (
     Signal,
     exponential,

@@ -6,17 +6,15 @@ from functools import cached_property, partial
 from typing import Any
 
 from drift_watch.lineage.code import DIALECTS
-from drift_watch.lineage.dbt.artifacts import Manifest, Resource, parse_artifact
-from drift_watch.lineage.dbt.names import BUILT
+from drift_watch.lineage.dbt.artifacts import BUILT, Manifest, Resource, parse_artifact
 from drift_watch.lineage.dbt.project import DbtProject, dialect_of
 from drift_watch.lineage.graph import LineageNode
 from drift_watch.orchestration.compat import AssetNode
 from drift_watch.orchestration.loading.declared import metadata, name_of
 from drift_watch.orchestration.reading.warehouse import dbt_location_of
-from drift_watch.reports.coverage.dbt import covers_in
-from drift_watch.reports.coverage.kinds import Cover
+from drift_watch.reports.coverage.kinds import Cover, covers_in
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation
-from drift_watch.warehouse.privacy.markings import marked_in_dbt
+from drift_watch.warehouse.privacy.reasons import marked_in_dbt
 
 
 class DbtAssets:

@@ -21,8 +21,8 @@ from drift_watch.orchestration.loading.dbt.targets import (
     request_profiles,
     ruled_out_target,
 )
-from drift_watch.orchestration.sensors.materializations import FULL_REFRESH_KEY
-from drift_watch.warehouse.adapters.dbt_variables import dbt_flag, dbt_option
+from drift_watch.orchestration.materializations import FULL_REFRESH_KEY
+from drift_watch.warehouse.adapters.dbt_profile import dbt_flag, dbt_option
 
 E = TypeVar("E")
 _SAVING_SECONDS = 60

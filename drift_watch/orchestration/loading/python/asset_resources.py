@@ -56,7 +56,9 @@ def with_resources(
     ]
     return replace(
         code,
-        unseen_input=Unreadable(reasons[0], DECLARE_THE_COLUMNS, may_read_any_table=True) if reasons else None,
+        unseen_input=Unreadable(reasons[0], DECLARE_THE_COLUMNS, may_read_any_table=True)
+        if reasons
+        else None,
         connects=tuple(sorted(_plain_connects(function, code.text, resources))),
         without_index=tuple(p for p, (_, manager) in loaders.items() if _keeps_tables(manager)),
     )

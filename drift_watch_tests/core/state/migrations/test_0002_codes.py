@@ -11,8 +11,8 @@ from sqlalchemy import text
 from drift_watch.core.state import tables, tasks
 from drift_watch.core.state.store import Store
 from drift_watch.incidents import records
-from drift_watch.incidents.audit.replay import first_difference
-from drift_watch.monitoring.detection.explaining.gravity import gravity_of
+from drift_watch.incidents.audit import first_difference
+from drift_watch.monitoring.metrics.registry import gravity_of
 from drift_watch.monitoring.records import ProfileResult
 
 CAUSES = {

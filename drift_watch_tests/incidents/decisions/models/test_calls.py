@@ -9,10 +9,9 @@ import pytest
 from drift_watch import DriftWatchError
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.decisions import inputs
-from drift_watch.incidents.decisions.models.questions import INSTRUCTIONS
-from drift_watch.incidents.decisions.models.routing import tree_maker
+from drift_watch.incidents.decisions.actions import Thresholds
+from drift_watch.incidents.decisions.models.routing import INSTRUCTIONS, tree_maker
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
-from drift_watch.incidents.decisions.thresholds import Thresholds
 from drift_watch.lineage.logic import Quote
 from drift_watch.monitoring.detection.finding import Measurement
 from drift_watch.warehouse.profiling.profile import ColumnProfile

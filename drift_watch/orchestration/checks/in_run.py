@@ -14,8 +14,8 @@ from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import DEPLOYMENT_STATES, DeploymentState, state_of
 from drift_watch.orchestration.checks.steps import check_step
 from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.materializations import catch_up
 from drift_watch.orchestration.scheduler import Scheduler
-from drift_watch.orchestration.sensors.materializations import catch_up
 
 EVALUATED = "drift_watch_judged"
 _WAIT_SECONDS = 60.0  # for another run that is evaluating the same table

@@ -7,7 +7,7 @@ import dagster as dg
 
 from drift_watch.incidents.records import unsettled
 from drift_watch.monitoring.profiling import record_builds
-from drift_watch.monitoring.records import Materialization, latest_build, deployment_state
+from drift_watch.monitoring.records import Materialization, deployment_state, latest_build
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.partitions import window_of

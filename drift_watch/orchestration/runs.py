@@ -1,17 +1,20 @@
 """The names and tags of our runs, and how to tell that one has been lost."""
 
-from datetime import timedelta
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import dagster as dg
 
+from drift_watch.core.periods import now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store
 from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents.rendering.note import links
 from drift_watch.monitoring.records import DEPLOYMENT_STATES
-from drift_watch.orchestration.compat.instance import events_of
-from drift_watch.orchestration.sensors.heartbeat import has_gone_silent, in_memory_with_heartbeat
+from drift_watch.orchestration.compat.instance import events_of, last_event_time, log_to_run
 
 PROFILE_JOB, RECHECK_JOB = "drift_watch_profile", "drift_watch_recheck"
 TRIAGE_JOB, PUBLICATION_JOB = "drift_watch_triage", "drift_watch_publication"
@@ -30,6 +33,8 @@ STORE_TAG = "drift_watch/store"
 ALERTS_TAG = "drift_watch/alerts_of"  # the code location whose alerts a run sends
 _LAUNCH_GRACE = timedelta(minutes=2)  # between a sensor's tick and the run that it asked for
 _TIME_LIMIT = timedelta(hours=2)
+BEAT = timedelta(minutes=1)
+SILENCE = 5 * BEAT
 
 
 def job_options() -> dict[str, Any]:
@@ -96,3 +101,28 @@ def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timed
     return (
         f"run {run.run_id[:8]} failed: {cause}" if cause else f"run {run.run_id[:8]} was cut short"
     )
+
+
+@dg.io_manager  # type: ignore[arg-type]
+def in_memory_with_heartbeat(context: dg.InitResourceContext) -> Iterator[dg.IOManager]:
+    """An IO manager is the one thing that lives as long as a run in one process does."""
+    ended = threading.Event()
+
+    def beat() -> None:
+        while not ended.wait(BEAT.total_seconds()):
+            with suppress(Exception):  # a beat that fails must not be the last
+                if context.instance and context.run:
+                    log_to_run(context.instance, context.run, "Still working.")
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield dg.InMemoryIOManager()  # type: ignore[no-untyped-call]
+    finally:
+        ended.set()
+
+
+def has_gone_silent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Whether a started run has logged nothing, not even a heartbeat, for too long."""
+    if run.status != dg.DagsterRunStatus.STARTED:
+        return False
+    return now() - datetime.fromtimestamp(last_event_time(instance, run), UTC) > SILENCE

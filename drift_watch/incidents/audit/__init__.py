@@ -1,1 +1,0 @@
-"""Show the recorded decisions, and replay them to prove that each action followed."""
