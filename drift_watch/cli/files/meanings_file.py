@@ -5,9 +5,8 @@ from pathlib import Path
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.yaml_file import read_yaml
-from drift_watch.incidents.review import review
 from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
-from drift_watch.monitoring.meaning.check import MeaningReview
+from drift_watch.monitoring.meaning.check import MeaningReview, review
 
 
 def review_meanings(
