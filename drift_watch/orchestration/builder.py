@@ -38,7 +38,7 @@ def with_drift_watch(
     if not isinstance(defs, dg.Definitions):
         raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
-        raise DriftWatchError("These definitions are wrapped already. Wrap them once, last.")
+        raise DriftWatchError("These definitions are wrapped already. Call with_drift_watch once.")
     return _with_ours(ProjectResolver(load_config(config), defs).resolve())
 
 

@@ -25,7 +25,7 @@ OUR_JOBS = frozenset(
 BATCH_TAG = "drift_watch/batch"
 REBUILD_TAG = "drift_watch/rebuild"  # of a run that we ask for, but that writes as the user's do
 SHARE_THE_STORE = (
-    "Where runs are on other machines, set DRIFT_WATCH_STORE to the URL of a Postgres database"
+    "If runs execute on other machines, set DRIFT_WATCH_STORE to the URL of a Postgres database"
     " that the code location and every run can reach."
 )
 
@@ -99,7 +99,9 @@ def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timed
     error = next((event.step_failure_data.error for event in events), None)
     cause = (error.cause or error).message.strip().splitlines()[0][:300] if error else None
     return (
-        f"run {run.run_id[:8]} failed: {cause}" if cause else f"run {run.run_id[:8]} was cut short"
+        f"run {run.run_id[:8]} failed: {cause}"
+        if cause
+        else f"run {run.run_id[:8]} ended before its work was done"
     )
 
 

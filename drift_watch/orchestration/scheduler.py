@@ -222,7 +222,7 @@ class Scheduler:
             results = threads.map(attempt, names) if at_once > 1 else map(attempt, names)
             for name, result in zip(names, results, strict=True):
                 if isinstance(result, BusyError) and is_our_run:
-                    context.log.info("One of your runs needs the database. The rest waits for it.")
+                    context.log.info("One of your runs needs the database. Other tables will wait.")
                     with self._store.write() as tx:
                         tasks.postpone(tx, tasks.in_batch(tx, batch_of(context)))
                     break

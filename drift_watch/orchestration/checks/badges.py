@@ -31,11 +31,11 @@ DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_wa
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _REPORTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
 DESCRIPTIONS = {
-    DRIFT: "No unsettled incident holds drift in this table.",
-    MEANING: "The values agree with what the documentation says they hold.",
-    EXPOSURE: "No unsettled drift upstream reaches this asset.",
-    "drift_watch_operational": "Enough of its partitions were published by their deadline.",
-    "drift_watch_quality": "Enough of its published partitions were never corrected.",
+    DRIFT: "Fails while this table has an open incident.",
+    MEANING: "Fails while the values contradict their documentation.",
+    EXPOSURE: "Fails while an open incident upstream affects this asset.",
+    "drift_watch_operational": "Fails if too many partitions missed their deadline.",
+    "drift_watch_quality": "Fails if too many published partitions had to be corrected.",
 }
 
 Readers = Mapping[dg.AssetCheckKey, Callable[[Badges], Badge]]
@@ -81,7 +81,7 @@ def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefin
     """The step that reports failing badges again in each of the user's runs."""
 
     def badges(context: dg.OpExecutionContext) -> Iterator[dg.AssetCheckResult]:
-        """Keeps incidents in sight. It gives no pass: what this run built is not judged yet."""
+        """Reports failing badges again. Passes come later, once the new data is evaluated."""
         selected = {key: readers[key] for key in context.selected_asset_check_keys}
         location = context.location_name
         try:

@@ -31,16 +31,16 @@ def evaluation_step(wrapped: ProjectContext, name: str) -> dg.AssetChecksDefinit
             project = evaluate_now(context, wrapped, [name])
             with project.store.read() as tx:
                 left = [t for t in tasks.find(tx, "profile", "triage") if t.asset == name]
-            problem = (left[0].error or "another run is judging it") if left else None
+            problem = (left[0].error or "another run is evaluating it") if left else None
         except Exception as error:  # noqa: BLE001 - the guards will meet it too, and say so
             problem = describe(error)
         yield dg.AssetCheckResult(
             passed=problem is None,
             severity=dg.AssetCheckSeverity.WARN,
-            description=f"Not judged yet: {problem}" if problem else "It has been judged.",
+            description=f"Not evaluated yet: {problem}" if problem else "It has been evaluated.",
         )
 
-    description = "What was built has been judged. Its drift badge has the result."
+    description = "Passes once the new data has been evaluated. The drift badge has the result."
     step = f"drift_watch_judge_{key.asset_key.to_python_identifier()}"
     return check_step(step, {key: description}, evaluate, after=[key.asset_key])
 

@@ -27,7 +27,7 @@ def reconciliation_check(
 
     @dg.asset_check(asset=new, name="drift_watch_reconciled", additional_deps=[old])
     def check(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
-        """It holds the same facts as the version that it replaces."""
+        """Fails if this table's rows differ from those of the version that it replaces."""
         if (wrapped := wrapped_with_contract(names[1])) is None:
             raise dg.Failure(f"{names[1]} must be gated, and wrapped by with_drift_watch.")
         partition = context.run.tags.get("dagster/partition") if new.partitions_def else None
@@ -37,7 +37,7 @@ def reconciliation_check(
                 result = reconcile(_side(adapter, sites[0]), _side(adapter, sites[1]), keys)
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
             why = str(error) if isinstance(error, DriftWatchError) else without_values(error)
-            result = Reconciliation(0, (f"They could not be compared. {why}",), ())
+            result = Reconciliation(0, (f"The tables could not be compared. {why}",), ())
         _record(wrapped, *names, partition, result)
         return dg.AssetCheckResult(
             passed=not result.problems,

@@ -69,8 +69,8 @@ class GateSite:
 
         if self.partition and not self._columns():
             raise DriftWatchError(
-                f"Nothing says which rows of {self.asset} are a partition's. Give it"
-                " `partition_expr` metadata."
+                f"drift-watch cannot tell which rows of {self.asset} belong to a partition. Give"
+                " the asset `partition_expr` metadata."
             )
         return PublishTarget(tuple(names_of(self.wrapped, self.asset)), replaces)
 

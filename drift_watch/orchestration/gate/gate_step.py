@@ -78,7 +78,7 @@ def run_gated(
             keeper.reported()
     except DriftWatchError as error:
         raise dg.Failure(str(error)) from None
-    why = f"The batch is held. See `drift-watch quarantine show {batch.id}`."
+    why = f"The batch is quarantined. See `drift-watch quarantine show {batch.id}`."
     if batch.state == "held":
         context.log.warning(why)
     elif batch.published_by:
@@ -101,7 +101,7 @@ def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
         for b in held
     )
     notes = {f"batch {b.id}": dg.MetadataValue.md(to_markdown(batch_note(b))) for b in held[-5:]}
-    return f"Held: {names}. Readers keep what was last published.", notes
+    return f"Quarantined: {names}. Readers still see what was last published.", notes
 
 
 def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> _FunctionOutput:
@@ -115,7 +115,7 @@ def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> 
     finally:
         keeper.forget_if_unwritten()
     if keeper.batch.state == "discarded":
-        raise DriftWatchError(f"It did not create {staging.table}, or did not commit.")
+        raise DriftWatchError(f"The asset did not create {staging.table}, or did not commit.")
     keeper.batch.version = staging.contract_version
     keeper.set_state("written")
     return returned
@@ -127,7 +127,7 @@ def _framed(batch: Batch, function: Callable[..., Any]) -> _FunctionOutput:
     returned = _collected(function())
     if not isinstance(returned.value, pd.DataFrame):
         raise DriftWatchError(
-            "A gated asset returns a pandas frame, or takes `staging` and writes that table."
+            "A gated asset must return a pandas frame, or take `staging` and write that table."
         )
     batch.version = returned.value.attrs.get("contract_version")
     return returned
@@ -166,7 +166,7 @@ def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
     batch, held = keeper.batch, held_badge(store, keeper.batch.asset)
     left = [str(each) for each in keeper.report.not_enforced] if keeper.report else []
     metadata: dict[str, Any] = {"not enforced": dg.MetadataValue.json(left)} if left else {}
-    text = keeper.warning or f"The batch keeps {batch.contract}."
+    text = keeper.warning or f"The batch meets the contract {batch.contract}."
     if batch.violations:
         text = f"Batch {batch.id} was published, though it breaks {batch.contract}."
         metadata[f"batch {batch.id}"] = dg.MetadataValue.md(to_markdown(batch_note(batch)))
@@ -188,7 +188,7 @@ def gated_asset(
     append: bool = False,
     **asset_options: Any,
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
-    """In place of `@dg.asset`, whose arguments it takes: only batches that keep `contract` go out.
+    """In place of `@dg.asset`, whose arguments it takes: publish only batches that meet `contract`.
 
     A function with the parameter `staging` creates the table `staging.table`. Any other returns a
     pandas frame. `contract` is a path from the config's folder. `suite` is a Great Expectations
@@ -199,7 +199,7 @@ def gated_asset(
         raise DriftWatchError('Give the contract: @gated_asset("contracts/orders.odcs.yaml").')
     policy = asset_options.get("backfill_policy")
     if policy and policy.max_partitions_per_run != 1:
-        raise DriftWatchError("A batch is one partition, so a gated asset takes one to a run.")
+        raise DriftWatchError("A gated asset's backfill policy must be one partition per run.")
     metadata = {**(asset_options.get("metadata") or {}), CONTRACT_KEY: os.fspath(contract)}
     settings = asset_options | {"metadata": metadata, "output_required": False}
 
@@ -213,7 +213,9 @@ def gated_asset(
         # Its rows are in the table already, so Dagster must hand the IO manager nothing to write.
         own = settings | ({"dagster_type": dg.Nothing} if is_sql else {})
         key = dg.asset(**own)(step).key
-        check = dg.AssetCheckSpec(CHECK, asset=key, description="No batch of it is held.")
+        check = dg.AssetCheckSpec(
+            CHECK, asset=key, description="Fails while a batch is quarantined."
+        )
         checks = [*(settings.get("check_specs") or ()), check]
         gated: dg.AssetsDefinition = dg.asset(**own | {"check_specs": checks})(step)
         return gated

@@ -106,7 +106,7 @@ class Gatekeeper:
         except DriftWatchError:
             raise
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
-            message = f"it could not be audited. {without_values(error)}"
+            message = f"the batch could not be checked. {without_values(error)}"
             report = AuditReport(
                 0, (Violation(column=None, rule="audit", rows=0, message=message),), ()
             )

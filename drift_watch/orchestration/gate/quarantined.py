@@ -25,7 +25,7 @@ _WHY_NOT = {
     "published": "has been published",
     "discarded": "has been discarded",
     "replaced": "was replaced by a later one, and can only be discarded",
-    "writing": "was not written to its end. Run the asset again, or discard it",
+    "writing": "was only partly written. Run the asset again, or discard it",
 }
 
 
@@ -86,7 +86,7 @@ def _discard(wrapped: ProjectContext, instance: dg.DagsterInstance, batch: Batch
     site = GateSite(wrapped, instance, batch.asset, batch.partition)
     (FrameGate if batch.shape else TableGate)(site, batch).discard()
     held = held_badge(wrapped.project.store, batch.asset)
-    text, notes = held or (f"No batch is held. Batch {batch.id} was discarded.", {})
+    text, notes = held or (f"No batch is quarantined. Batch {batch.id} was discarded.", {})
     if batch.asset in wrapped.terms:
         key = wrapped.key(batch.asset)
         result = dg.AssetCheckEvaluation(key, CHECK, held is None, notes, description=text)

@@ -74,7 +74,7 @@ def enforce(
         reasons = RolloutStatus.of(tx, rollout, now().date()).blockers("enforce") if found else []
         if not reasons:
             rollout.mode = "block" if found else "warn"
-            proof = f" Loads replayed: {found.loads}, and no good one held." if found else ""
+            proof = f" Loads replayed: {found.loads}, and no good one failed." if found else ""
             rollout.note(f"Its gate {rollout.mode}s.{proof}")
         ROLLOUTS.put(tx, rollout)
     return reasons
@@ -116,7 +116,7 @@ def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
     with wrapped.project.store.write() as tx:
         rollout = load(tx, name)
         if rollout.move:
-            raise DriftWatchError(f"Its move was announced on {rollout.move.starts}.")
+            raise DriftWatchError(f"The move was announced on {rollout.move.starts} already.")
         RolloutStatus.of(tx, rollout, today).require("move", "The move cannot be announced yet.")
         rollout.move = TableMove(
             table=successor,
@@ -180,7 +180,7 @@ def _rows_of(
         with AssetSource(wrapped, instance, None) as source, source.relation(table) as rows:
             yield table, rows
     except BusyError:
-        raise DriftWatchError("One of your runs is using the database. Try after it.") from None
+        raise DriftWatchError("One of your runs is using the database. Try again later.") from None
 
 
 def _known(wrapped: ProjectContext, name: str) -> str:

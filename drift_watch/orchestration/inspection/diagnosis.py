@@ -49,8 +49,10 @@ class Diagnosis(NamedTuple):
 def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
     """Check the config, the warehouse, the store, the sensors and the lineage, in that order."""
     if wrapped.sensor is None:
-        advice = f"Wrap them, last: {WRAP}"
-        yield Diagnosis("definitions", "failed", "They are not wrapped.", advice)
+        advice = f"Add this after all your definitions: {WRAP}"
+        yield Diagnosis(
+            "definitions", "failed", "They are not wrapped by with_drift_watch.", advice
+        )
         return
     watched = wrapped.project.watched
     text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
@@ -62,7 +64,9 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
         yield from _tables(wrapped, source)
     untimed = [name for name in wrapped.downstream if not wrapped.project.tables[name].calendar]
     if untimed:
-        text = f"With no time column, these cannot be compared in a recheck: {_first_few(untimed)}."
+        text = (
+            f"A recheck cannot compare these, as they have no time column: {_first_few(untimed)}."
+        )
         yield Diagnosis("rechecks", "warning", text, "Set `time_column`, or dbt's `event_time`.")
     yield from (Diagnosis("holding", "warning", text) for text in wrapped.hold_warnings)
     yield from _alerts(wrapped)
@@ -84,7 +88,7 @@ def _hidden(hidden: HiddenColumns) -> Iterator[Diagnosis]:
         yield Diagnosis(f"{hidden.table}.{column}", "ok", text, _OVERRULE)
     for column, doubt in hidden.doubts.items():
         text = f"Its values are not kept. They are {DOUBTS[doubt]}."
-        advice = "If they are about no person, give the column `sensitive: false` in the config."
+        advice = "If they are not personal, give the column `sensitive: false` in the config."
         yield Diagnosis(f"{hidden.table}.{column}", "ok", text, advice)
     if hidden.obstacle:
         model, marked, why = hidden.obstacle
@@ -122,12 +126,17 @@ def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagno
             if returned_type(wrapped.nodes[table.name]) is not object:
                 return Diagnosis(table.name, "ok", "It is read through its IO manager.")
             advice = "If it writes a table instead, set `database` or `warehouse`."
-            return Diagnosis(table.name, "warning", "It is taken to return a pandas frame.", advice)
+            return Diagnosis(
+                table.name, "warning", "It is assumed to return a pandas frame.", advice
+            )
         if table.calendar is None:
             with source.relation(table):
                 advice = "Set its `time_column`, if it has one."
                 return Diagnosis(
-                    table.name, "warning", "It is read whole, which sees less.", advice
+                    table.name,
+                    "warning",
+                    "It is profiled as one snapshot, so less drift can be found.",
+                    advice,
                 )
         latest = source.latest_time(table, now())
     except BusyError:
@@ -137,14 +146,14 @@ def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagno
         advice = "Build it or, if it has another name in the warehouse, set its `table`."
         settings = wrapped.config.settings.tables.get(table.name)
         is_misnamed = settings is not None and settings.table is not None
-        text = f"It is not there: {error}"
+        text = f"It was not found: {error}"
         return Diagnosis(table.name, "failed" if is_misnamed else "warning", text, advice)
     except Exception as error:  # noqa: BLE001 - each driver has its own
-        advice = "Check the connection, its `table` and `time_column`, and the right to read it."
+        advice = "Check the connection, its `table` and `time_column`, and the read permission."
         return Diagnosis(table.name, "failed", describe(error), advice)
     if latest is None:
         return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load it.")
-    return Diagnosis(table.name, "ok", f"Its latest rows are of {latest:%Y-%m-%d}.")
+    return Diagnosis(table.name, "ok", f"Its latest rows are from {latest:%Y-%m-%d}.")
 
 
 def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
@@ -170,13 +179,18 @@ def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     places = [destination for route in alerts.routes for destination in route.destinations]
     needed = {name for to in places for name in CHANNELS[to.channel].variables(to)}
     if unset := sorted(name for name in needed if not os.environ.get(name)):
-        advice = "Set them for the code location, and run `drift-watch alerts --test`."
+        advice = (
+            "Alerts are sent by a run, so set these variables where your runs execute, and not"
+            " only in the code location. Then run `drift-watch alerts --test`."
+        )
         yield Diagnosis("alerts", "warning", f"Not set here: {', '.join(unset)}.", advice)
     reports = (project.owners_of(node.name) for node in project.graph if node.is_report)
     owners = {project.platform_owner}.union(*reports)
     if places and (unrouted := sorted(o for o in owners if not alerts.destinations(o, "high"))):
         advice = "Add a route with those `owners`, or one without `owners`."
-        yield Diagnosis("alerts", "warning", f"No route alerts {_first_few(unrouted)}.", advice)
+        yield Diagnosis(
+            "alerts", "warning", f"No route sends alerts to {_first_few(unrouted)}.", advice
+        )
 
 
 def _decider(name: str) -> Diagnosis:
@@ -185,7 +199,7 @@ def _decider(name: str) -> Diagnosis:
     try:
         model_named(name)
     except Exception as error:  # noqa: BLE001 - each provider has its own
-        advice = "Until that is mended, each question for it leads to the cautious action."
+        advice = "Until that is fixed, each decision of this model takes the cautious action."
         return Diagnosis(name, "failed", describe(error), advice)
     return Diagnosis(name, "ok", "It is set up. Nothing was sent to it.")
 
@@ -199,7 +213,9 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
             meaning = node.meaning_of(column) or ""
             for breach in claim_baseline(meaning, column, healthy_periods(profiles, column)).stale:
                 text = f"Its documentation is stale: {breach.in_words}"
-                yield Diagnosis(f"{node.name}.{column}", "warning", text, "Mend one or the other.")
+                yield Diagnosis(
+                    f"{node.name}.{column}", "warning", text, "Fix the documentation or the data."
+                )
 
 
 def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
@@ -228,7 +244,7 @@ def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
     elif locations:
         yield Diagnosis("history", "ok", "Every watched table has been profiled.")
     for table, problem in problems.items():
-        advice = "Once that is mended, launch drift_watch_profile."
+        advice = "Once that is fixed, launch drift_watch_profile."
         yield Diagnosis(table, "warning", f"Its last profile failed: {problem}", advice)
 
 
@@ -239,7 +255,7 @@ def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     reachable = set(wrapped.downstream)
     reasons = {model: why for model, why in what_if.unreadable().items() if model in reachable}
     if unsaved := [model for model, why in reasons.items() if why.code == "sql_not_saved"]:
-        text = f"No run has saved the present SQL of {_first_few(unsaved)}."
+        text = f"No run has saved the current SQL of {_first_few(unsaved)}."
         yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
     if assumed := [model for model in reasons if model not in unsaved]:
         text = f"These cannot be read, and would be assumed exposed: {_first_few(assumed)}."

@@ -58,7 +58,9 @@ class Proposal:
         if table.has_periods:
             return None
         return (
-            "it could not be read" if table.problem else "it has no time column, so is read whole"
+            "it could not be read"
+            if table.problem
+            else "it has no time column, so every profile reads all of it"
         )
 
 
@@ -161,9 +163,9 @@ def as_yaml(proposal: Proposal, schema_file: str) -> str:
     for section in sections:
         lines += ["", *section(proposal)]
     lines += ["", "# Who says whether a drift is a defect.", "# platform_owner: team:data-platform"]
-    lines += ["", "# Its public holidays are expected to look different.", "# country: US"]
-    lines += ["", "# Begins the links in a note.", "# dagster_url: http://localhost:3000"]
-    lines += ["", "# Where runs are on other machines, set DRIFT_WATCH_STORE to a Postgres URL."]
+    lines += ["", "# Data may look different on this country's public holidays.", "# country: US"]
+    lines += ["", "# The base URL of the links in a note.", "# dagster_url: http://localhost:3000"]
+    lines += ["", "# If runs execute on other machines, set DRIFT_WATCH_STORE to a Postgres URL."]
     return "\n".join([*lines, "store: sqlite:///.drift-watch/store.db", ""])
 
 
@@ -182,7 +184,7 @@ def _connection(proposal: Proposal) -> Iterator[str]:
 
 
 def _watch(proposal: Proposal) -> Iterator[str]:
-    yield from ("# The tables at which data comes in. Any Dagster selection will do.", "watch:")
+    yield from ("# The tables where data comes in. Any Dagster selection will do.", "watch:")
     watched = proposal.watched
     yield from (f"  - {_text(table.name)}" for table in watched)
     for table in (table for table in proposal.tables if table not in watched):
@@ -198,14 +200,16 @@ def _tables(proposal: Proposal) -> Iterator[str]:
             others = f"  # or {', '.join(map(_text, table.others))}" if table.others else ""
             lines.append(f"    time_column: {_text(table.time_column)}{others}")
         if is_stale:
-            lines.append(f"    # Its last rows are of {table.latest:%F}. Unless more are due, add:")
+            lines.append(
+                f"    # Its last rows are from {table.latest:%F}. If no more are due, add:"
+            )
             lines.append("    # due_hours: 8760")
     yield "# Time columns, by which tables are cut into days. Those set here are guesses."
     yield from ["tables:", *lines] if lines else ["# tables: {orders: {time_column: created_at}}"]
 
 
 def _reports(proposal: Proposal) -> Iterator[str]:
-    yield "# What goes to readers; its owner is asked before drift in it counts as settled."
+    yield "# The assets that people read. Each one's owner is asked before an incident is settled."
     yield "# These have no dependants. dbt's exposures and metrics count without being listed."
     yield "reports:"
     yield from (f"  - {_text(name)}" for name in proposal.reports)

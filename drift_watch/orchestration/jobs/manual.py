@@ -29,9 +29,11 @@ class AnswerConfig(dg.Config):
     report: str = Field(default="", description="The report that a restatement is about.")
     name: str = Field(description="Who is answering.")
     reason: str = ""
-    more_incidents: list[int] = Field(default=[], description="Others that get the same answer.")
+    more_incidents: list[int] = Field(default=[], description="Other incidents to answer alike.")
     until: str = Field(default="", description="The day on which a snooze ends.")
-    owner: str = Field(default="", description="For whom to acknowledge; the platform's if empty.")
+    owner: str = Field(
+        default="", description="Whom to acknowledge for; the platform owner if empty."
+    )
 
 
 class RepairConfig(dg.Config):
@@ -44,7 +46,7 @@ class RestateConfig(dg.Config):
     incident: int
     name: str = Field(default="", description="Who is asking.")
     dry_run: bool = Field(default=False, description="Only log what would be rebuilt.")
-    accept: bool = Field(default=False, description="Let what was rebuilt stand, though unusual.")
+    accept: bool = Field(default=False, description="Accept rebuilt data that looks unusual.")
 
 
 def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
@@ -75,10 +77,10 @@ def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
 
     @dg.op(name="drift_watch_give_repair")
     def repair(context: dg.OpExecutionContext, config: RepairConfig) -> None:
-        """Has an incident's impact measured under a repair of your own."""
+        """Records your own repair, which is then used to estimate an incident's impact."""
         with _as_failures():
             give_repair(store, config.incident, config.column, config.expression, settings.dialect)
-        context.log.info("Recorded. The sensor will have it measured, and add it to the note.")
+        context.log.info("Recorded. The impact will be estimated again, and added to the note.")
 
     @dg.op(name="drift_watch_start_restatement")
     def restate(context: dg.OpExecutionContext, config: RestateConfig) -> None:

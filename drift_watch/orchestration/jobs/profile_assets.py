@@ -43,7 +43,7 @@ def profile_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
         key = wrapped.key(table.name)
         profile = dg.AssetSpec(
             profile_key(key),
-            description=f"What each period of `{table.name}` looks like.",
+            description=f"The statistics of each period of `{table.name}`.",
             group_name=GROUP,
             partitions_def=wrapped.nodes[table.name].partitions_def
             if table.is_partitioned

@@ -56,7 +56,7 @@ def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
     @dg.job(name=QUALITY_JOB, **job_options())
     def job() -> None:
-        """Were the promises kept, are the alerts set right, and where are we blind?"""
+        """Reports on commitments, corrections, metrics, backtests, coverage and rollouts."""
         for name in _REPORTS:
             step(name).alias(name)()
 
@@ -79,7 +79,7 @@ def _key(wrapped: ProjectContext, name: str) -> dg.AssetKey:
 
 
 def _commitments(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
-    """Each commitment's attainment, the days that missed, and the spare days left."""
+    """How well each commitment is met, the days that missed it, and the misses still allowed."""
     with wrapped.project.store.read() as tx:
         results = [attainment_of(tx, outline, each, now()) for each in outline.commitments]
     missed = sum(result.state == "missed" for result in results)
@@ -110,9 +110,7 @@ def _metric_history(
         context.instance, context.location_name
     )
     if settings.copy_to_warehouse and is_in_use:
-        context.log.warning(
-            "Not copied, as one of your runs may need the database. The next run will."
-        )
+        context.log.warning("Metrics are not copied this time: your runs may need the database.")
     elif settings.copy_to_warehouse:
         with writing_adapter(wrapped, context.instance) as engine:
             entries["rows copied"] = copy_metrics(store, engine, kept_from)

@@ -24,7 +24,7 @@ def profile_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
     @dg.op(name="drift_watch_profile_tables")
     def profile(context: dg.OpExecutionContext, config: ProfileConfig) -> None:
-        """Profiles the periods that are new or rebuilt, and judges each by its history."""
+        """Profiles the periods that are new or rebuilt, and compares each with its baseline."""
         scheduler = Scheduler(wrapped, context)
         if batch_of(context) == context.run.run_id:
             _request_by_hand(scheduler, config.tables, context.run.run_id)

@@ -35,7 +35,7 @@ _BRANCHES = {"go_on": dg.Out(is_required=False), "done": dg.Out(is_required=Fals
 class NamedRuns(dg.Config):
     table: str = Field(default="", description="A watched table.")
     before: str = Field(default="", description="A period to compare with; its history if empty.")
-    after: str = Field(default="", description="The period to judge, such as 2026-03-14.")
+    after: str = Field(default="", description="The period to evaluate, such as 2026-03-14.")
 
 
 @dataclass(frozen=True)
@@ -68,17 +68,17 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
     @dg.op(name="drift_watch_further_rounds")
     def further_rounds(context: dg.OpExecutionContext, triage: Triage) -> dg.Output[Triage]:
-        """The rounds that lead on through other code locations."""
+        """Follows the drift through other code locations."""
         return dg.Output(triage, metadata=logged(context, triage.remaining_rounds()))
 
     @dg.op(name="drift_watch_conflict")
     def conflict(context: dg.OpExecutionContext, walked: list[Triage]) -> dg.Output[Triage]:
-        """Are the column's values now at odds with what its documentation says it holds?"""
+        """Do the column's values now contradict its documentation?"""
         return dg.Output(walked[0], metadata=logged(context, walked[0].conflict()))
 
     @dg.op(name="drift_watch_record_incidents")
     def record_incidents(context: dg.OpExecutionContext, triage: Triage) -> TriageResult:
-        """Stores the decisions, and calls for rechecks of what was built from the drifted data."""
+        """Stores the decisions, and requests rechecks of what was built from the drifted data."""
         return TriageResult(commit(context.instance, wrapped, triage), triage.tree)
 
     @dg.op(name="drift_watch_person_decides")
@@ -88,7 +88,7 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
 
     @dg.job(name=TRIAGE_JOB, **job_options())
     def job() -> None:
-        """Walks drift down the lineage. To triage two runs of your choice, name them in `scope`."""
+        """Follows drift down the lineage. To compare two periods by hand, name them in `scope`."""
         go_on, done = scope.alias("scope")()
         endings = [done]
         depth = project.graph.depth_below(table.name for table in project.watched)
@@ -134,7 +134,7 @@ def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: Named
                 project, source, named.table, named.before or None, named.after
             )
     except BusyError:
-        raise dg.Failure("One of your runs is using the database. Launch this after it.") from None
+        raise dg.Failure("One of your runs is using the database. Try again later.") from None
     except (DriftWatchError, NotBuiltError) as error:
         raise dg.Failure(str(error)) from None
     return Triage(project, wrapped.new_tree(), candidates)

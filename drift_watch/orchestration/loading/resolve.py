@@ -128,7 +128,7 @@ class ProjectResolver:
         elif time_column:
             calendar = GrainCalendar(settings.period, settings.timezone)
         if settings.checks and not (name in self._watched and _is_daily(calendar)):
-            problem = "a check is for a watched table that is cut into days."
+            problem = "checks need a watched table that is cut into days."
             raise self._config.origin.error(("tables", name, "checks"), problem)
         terms = self._terms.get(name)
         tagged = [c.name for c in declared.schema(node) if is_marked((), c.tags or {})]

@@ -88,7 +88,7 @@ class ConfigValidator:
         node, place, error = self.nodes[name], ("tables", name), self.config.origin.error
         if isinstance(node.partitions_def, dg.TimeWindowPartitionsDefinition):
             for key in table.model_fields_set & {"period", "timezone"}:
-                raise error((*place, key), "its partitions decide this. Leave it out.")
+                raise error((*place, key), "the asset's partitions decide this. Leave it out.")
         if table.hold and not is_watched:
             raise error((*place, "hold"), "only a watched table can hold builds.")
         for column in table.columns:
@@ -144,5 +144,5 @@ def holdable(graph: AssetGraph, table: AssetNode) -> Holdable:
         )
         warnings.append(f"{name} cannot hold {same_step}, as one step builds them all. {split}")
     if graphs := listed(name_of(key) for key in built if key not in ops and key not in own_step):
-        warnings.append(f"{name} cannot hold {graphs}: a graph asset has no one op to guard.")
+        warnings.append(f"{name} cannot hold {graphs}: graph assets cannot be held.")
     return Holdable(frozenset(map(name_of, ops - own_step)), warnings)

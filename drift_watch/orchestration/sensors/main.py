@@ -33,7 +33,7 @@ def main_sensor(
 
     @dg.sensor(name="drift_watch", jobs=jobs, **wrapped.sensor_options)
     def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Profiles what was built, triages what drifted, rechecks, and keeps badges true."""
+        """Profiles what was built, triages what drifted, rechecks, and updates the badges."""
         scheduler, cursor = Scheduler(wrapped, context), json.loads(context.cursor or "{}")
         instance, location = scheduler.instance, scheduler.location
         latest = latest_materializations(instance, wrapped, {key.asset_key for key in readers})
@@ -109,7 +109,7 @@ def _for_this_store(
         return cursor
     if "store" in cursor:
         context.log.warning(
-            "The store is not the one of the last tick, so its incidents are not here. A SQLite"
+            "The store was replaced since the last tick, so earlier incidents are gone. A SQLite"
             f" file is lost whenever its container is replaced. {SHARE_THE_STORE}"
         )
     return {"store": store, "assets": {}}

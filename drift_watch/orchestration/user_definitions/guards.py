@@ -73,7 +73,7 @@ def _is_held(wrapped: ProjectContext) -> bool:
     if hold and hold.error:  # no incident reports this, so it must not pass quietly
         raise dg.Failure(f"Held by {hold.by}: {hold.error}", allow_retries=False)
     if hold:
-        why = f"Not built, as it is held by {hold.by}. It will be once that is over."
+        why = f"Not built, as it is held by {hold.by}. It will be built when the hold ends."
         context.log.warning(why)
         fail_in_backfill(context.instance, context.run, why)
         skip_outputs(context)

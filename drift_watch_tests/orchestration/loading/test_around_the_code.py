@@ -188,7 +188,7 @@ def test_users_own_code_around_an_asset_must_be_seen_to_add_no_data(models_of):
         "by_its_own_manager": "its IO manager, enriching, may add",
         "by_a_subclass": "calls shadowing.connect(), whose code is not read",
         "by_a_prepared_connection": "its resource prepared is set up by code that may add data",
-        "by_a_sensor": "largest works out its run config",
+        "by_a_sensor": "largest computes its run config",
     }
     clear = ("in_files", "in_pickles", "in_parquet", "plainly_connected", "scheduled")
     assert {name: model["verdict"] for name, model in models.items()} == {

@@ -45,7 +45,7 @@ def with_resources(
         reasons.append(f"its IO manager, {node.io_manager_key}, may add or change data")
     if _TAKES_CONFIG.search(ast.unparse(source_of(function) or ast.Pass())):
         reasons += [
-            f"{name} works out its run config, which may come from a table"
+            f"{name} computes its run config, which may come from a table"
             for name in giving_config(node.assets_def.op.name, sensors)
         ]
     parameters = inspect.signature(function).parameters
