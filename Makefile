@@ -80,7 +80,7 @@ test-lowest-dbt: install
 	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_judged' $(NEED_DBT) \
 		drift_watch_tests/cli/test_setup.py::test_init_gives_a_bare_dbt_project_its_definitions
 
-# Each figure in docs/benchmarks.md. About half an hour on two cores.
+# The scripts of docs/benchmarks.md. About half an hour on two cores.
 bench: install
 	$(BIN)/python -m drift_watch_tests.benchmarks.speed
 	$(BIN)/python -m drift_watch_tests.benchmarks.detection
