@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
-    "Begin": [demo.demo, init.init, upkeep.doctor],
+    "Getting started": [demo.demo, init.init, upkeep.doctor],
     "Files and SQL, with no project": [
         files.scan,
         files.profile,
@@ -50,7 +50,7 @@ _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         annotate.annotate,
         reports.coverage,
     ],
-    "Upkeep": [upkeep.dry_run, upkeep.prune, upkeep.schema],
+    "Maintenance": [upkeep.dry_run, upkeep.prune, upkeep.schema],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -25,7 +25,7 @@ Definitions = Annotated[
 ]
 NameOption = Annotated[str, typer.Option(help="Who you are.")]
 Incidents = Annotated[
-    str, typer.Argument(metavar="IDS", help="Such as 3, or 3,5,8-12, or all that are unsettled.")
+    str, typer.Argument(metavar="IDS", help="Such as 3, or 3,5,8-12, or `all` for the unsettled.")
 ]
 IncidentArgument = Annotated[int, typer.Argument(metavar="ID", help="The incident's number.")]
 AssetArgument = Annotated[
@@ -38,7 +38,7 @@ TableFilter = Annotated[
 OfSeverity = Annotated[
     Literal["high", "low"] | None, typer.Option(help="Only the incidents of this severity.")
 ]
-ReasonOption = Annotated[str, typer.Option(help="Why.")]
+ReasonOption = Annotated[str, typer.Option(help="Your reason, which is recorded.")]
 
 # For the commands that read files.
 _PANEL = "Reading the file"
@@ -69,7 +69,7 @@ TextOption = Annotated[
 ]
 Null = Annotated[
     list[str] | None,
-    typer.Option(metavar="WORD", help="Stands for no value. Repeatable.", rich_help_panel=_PANEL),
+    typer.Option(metavar="WORD", help="Read it as null. Repeatable.", rich_help_panel=_PANEL),
 ]
 Sensitive = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Never show its values. Repeatable.")
@@ -85,5 +85,5 @@ FailOnDrift = Annotated[
 ]
 Meanings = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Hold columns to their descriptions, in YAML or from dbt."),
+    typer.Option(metavar="FILE", help="Check columns against descriptions in YAML or dbt."),
 ]

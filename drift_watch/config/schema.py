@@ -161,7 +161,7 @@ class DependantSettings(Setting):
 
 
 class DriftWatchConfig(Setting):
-    """What `drift_watch.yaml` holds. Nested settings may be given as plain dicts."""
+    """The settings in `drift_watch.yaml`. Nested settings may be given as plain dicts."""
 
     watch: Annotated[tuple[str, ...], ONE_OR_MORE] = ()
     database: Path | None = None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import chardet
 
-from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.errors import DriftWatchError, MissingFileError
 
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1")
 
@@ -14,6 +14,8 @@ def read_text(path: Path, most_bytes: int) -> str:
     try:
         with path.open("rb") as file:
             raw = file.read(most_bytes + 1)
+    except FileNotFoundError:
+        raise MissingFileError(path) from None
     except OSError as error:
         raise DriftWatchError(f"{path}: cannot be read: {error.strerror}.") from None
     if len(raw) > most_bytes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 _OF_THE_QUERY = {
     "AnalysisException",
@@ -17,6 +18,15 @@ _OF_A_ROW = {"DataError", "InvalidInputException"}
 
 class DriftWatchError(Exception):
     """Bad input, or something drift-watch needs is out of reach."""
+
+
+class MissingFileError(DriftWatchError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return f"{self.path}: cannot be read: No such file or directory."
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> str:

@@ -62,7 +62,7 @@ def test_a_columns_reach_with_quoted_lines(exposure, dialect):
 def test_a_model_that_treats_the_moved_values_alike_is_clear(exposure):
     shown = exposure("orders.currency", "--moved", "EUR", "eur")
 
-    assert "3 affected, 3 spared" in shown
+    assert "3 affected, 3 unaffected" in shown
     assert "careful clear: it treats the old and the new value alike" in shown
     assert "dollars clear" in shown
 

@@ -70,7 +70,7 @@ def print_scan(
     country: str | None,
 ) -> None:
     if not periods:
-        console().print(printable(f"{file} has no rows to judge."))
+        console().print(printable(f"{file} has no rows to evaluate."))
         return
     for number, (each, evaluation) in enumerate(zip(periods, evaluations, strict=True)):
         conflicts = review.conflicts[number] if review else []
@@ -86,15 +86,15 @@ def print_scan(
     span += f", {periods[0].period.key} to {periods[-1].period.key}"
     show_line(Span(f"{file}: {rows:,} rows in {span}."))
     drifted = Span(f"{statuses['drift']:,} drifted", "alarm" if statuses["drift"] else "good")
-    learning = f"{statuses['learning']:,} had too little history to be judged"
+    learning = f"{statuses['learning']:,} had too little history to be evaluated"
     show_line(drifted, Span(f", {statuses['steady']:,} were steady, and {learning}."))
     if unfinished := sum(not each.complete for each in periods):
-        text = f"The last {unfinished} may get more rows, so are not judged in full."
+        text = f"The last {unfinished} may still get more rows, so some checks were skipped."
         show_line(Span(text, "faint"))
     if nested := [name for name, c in periods[-1].profile.columns.items() if c.kind == "other"]:
-        show_line(Span(f"What is inside {', '.join(nested)} was not judged.", "faint"))
+        show_line(Span(f"Nested values in {', '.join(nested)} were not checked.", "faint"))
     if statuses["drift"] and not country and grain in ("day", "hour"):
-        show_line(Span("With --country CODE, public holidays are expected.", "faint"))
+        show_line(Span("To allow for public holidays, give --country CODE.", "faint"))
 
 
 def print_comparison(findings: Sequence[Finding], review: "MeaningReview | None") -> None:
@@ -109,7 +109,7 @@ def _print_stale_docs(review: "MeaningReview | None") -> None:
         lead = Span(f"The documentation of {breach.column} is stale", "strong")
         show_line(lead, *sentence(f": {breach.in_words}"))
     if review and review.unread:
-        text = f"Meaning not checked, for want of a claim to check: {', '.join(review.unread)}."
+        text = f"These descriptions say nothing that can be checked: {', '.join(review.unread)}."
         show_line(Span(text, "faint"))
 
 
@@ -119,8 +119,8 @@ def _print_findings(findings: Sequence[Finding], conflicts: "Sequence[ColumnBrea
         if finding.recent:
             print_chart(console(), finding.chart)
     for breach in conflicts:
-        verb = "is" if breach.proved else "may be"
-        lead = Span(f"{breach.column} {verb} at odds with its documentation", "alarm")
+        verb = "contradicts" if breach.proved else "may contradict"
+        lead = Span(f"{breach.column} {verb} its documentation", "alarm")
         show_line(lead, *sentence(f": {breach.in_words}"), indent=2)
 
 
@@ -155,7 +155,7 @@ def print_profile(file: str, profile: TableProfile) -> None:
 def _value_summary(column: ColumnProfile, rows: int) -> str:
     if column.sensitive:
         shapes = ", ".join(list(column.shapes or ())[:3])
-        return f"not shown{'; shaped like ' if shapes else ''}{shapes}"
+        return f"not shown{'; in the format ' if shapes else ''}{shapes}"
     if column.kind == "time" and column.min:
         return f"{column.min} to {column.max}"
     if column.mean is not None:

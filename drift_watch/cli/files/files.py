@@ -41,16 +41,16 @@ def profile(
 def scan(
     file: options.File,
     partition_by: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The date or time to cut it by.")
+        str, typer.Option(metavar="COLUMN", help="The date or time column to split by.")
     ],
     period: Annotated[
         Literal["hour", "day", "week", "month"], typer.Option(help="The length of a partition.")
     ] = "day",
     timezone: Annotated[
-        str, typer.Option(help="Where partitions begin, for times with an offset.")
+        str, typer.Option(help="The time zone of the partitions, for times with an offset.")
     ] = "UTC",
     country: Annotated[
-        str | None, typer.Option(metavar="CODE", help="Expect its public holidays: US, GB-SCT.")
+        str | None, typer.Option(metavar="CODE", help="Allow for its holidays: US, GB-SCT.")
     ] = None,
     since: Annotated[
         datetime | None, typer.Option(formats=_DAY, help="The first day to read.")
@@ -78,7 +78,7 @@ def scan(
     null: options.Null = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Judge each day of a file against the days before it."""
+    """Compare each day of a file with the days before it."""
     from drift_watch.cli.files import file_reports
     from drift_watch.cli.files.file_session import FileSession
     from drift_watch.cli.files.meanings_file import review_meanings
@@ -94,7 +94,7 @@ def scan(
     with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
         periods, untimed = session.history(file, cut)
         session.require_columns(periods[0].profile.columns if periods else (), mute)
-        session.status(f"Judging {len(periods):,} partitions")
+        session.status(f"Evaluating {len(periods):,} partitions")
         evaluations = evaluate_all(periods, tuning)
     review = review_meanings(meanings, session.name_of(file), periods, evaluations)
     patterns = suggested_patterns(periods, country) if suggest_patterns else None

@@ -22,7 +22,7 @@ def _read_meanings(path: Path, table: str, columns: Collection[str]) -> dict[str
     data = read_yaml(path).data
     tables = dict(_dbt_tables(data))
     if len(tables) > 1 and table not in tables:
-        raise DriftWatchError(f"{path} is of several tables: {unknown('table', table, tables)}")
+        raise DriftWatchError(f"{path} describes several tables: {unknown('table', table, tables)}")
     given = tables.get(table, next(iter(tables.values()))) if tables else data
     if not isinstance(given, dict) or any(isinstance(t, dict | list) for t in given.values()):
         raise DriftWatchError(f"{path}: write one `column: its description` to a line.")

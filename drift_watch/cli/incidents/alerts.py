@@ -17,9 +17,9 @@ _IN_JSON = {"kind", "incident", "owner", "subject", "lines", "at", "state", "att
 
 def alerts(
     incident: Annotated[
-        int | None, typer.Option(metavar="ID", help="Its messages, in full.")
+        int | None, typer.Option(metavar="ID", help="Print this incident's messages in full.")
     ] = None,
-    test: Annotated[bool, typer.Option("--test", help="Send a test along each route.")] = False,
+    test: Annotated[bool, typer.Option("--test", help="Send a test to each route.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:

@@ -31,8 +31,8 @@ _Ids = Annotated[
 @app.command("show")
 def show_trails(
     ids: _Ids,
-    sent: Annotated[bool, typer.Option("--sent", help="With all that went to a model.")] = False,
-    jsonl: Annotated[bool, typer.Option("--jsonl", help="Whole records, one to a line.")] = False,
+    sent: Annotated[bool, typer.Option("--sent", help="Show what models were sent.")] = False,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Print records as JSON Lines.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -97,7 +97,7 @@ def replay(
         show_line(Span("Every action follows from its answer.", "good"), Span(counts))
         if others:
             headings = ("incident", "id", "decision", "about", "answer", "was", "would be")
-            print_table(headings, list(map(_change_row, changes)), "Those thresholds change none.")
+            print_table(headings, list(map(_change_row, changes)), "No action would change.")
     raise typer.Exit(int(difference is not None))
 
 

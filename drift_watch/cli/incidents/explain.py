@@ -20,7 +20,7 @@ def explain(
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Walk upstream from a partition that looks wrong, to where that began."""
+    """Trace a partition that looks wrong upstream, to where the problem began."""
     from drift_watch.incidents.rendering.note.explanation import explanation_note
 
     found = _from_config(config, asset, partition) or _from_project(definitions, asset, partition)
@@ -73,4 +73,6 @@ def _from_project(definitions: str | None, asset: str, partition: str) -> "Expla
         try:
             return from_the_data(wrapped.full_project(None), source, asset, partition)
         except BusyError:
-            raise DriftWatchError("One of your runs is using the database. Try after it.") from None
+            raise DriftWatchError(
+                "One of your runs is using the database. Try again when it ends."
+            ) from None

@@ -80,7 +80,7 @@ def show_incident(
     context: typer.Context,
     incident_id: options.IncidentArgument,
     file: Annotated[Path | None, typer.Argument(help="Where --html writes.")] = None,
-    html: Annotated[bool, typer.Option("--html", help="One page, to pass on.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Write an HTML page to share.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -91,7 +91,7 @@ def show_incident(
 
     group_config, group_json = context.obj
     if (file and not html) or (html and (as_json or group_json)):
-        raise DriftWatchError("Give --html with or without a FILE, or else --json.")
+        raise DriftWatchError("Give --html or --json, not both. A FILE needs --html.")
     deployment = open_deployment(config or group_config)
     with deployment.store.read() as tx:
         incident = records.load(tx, incident_id)
@@ -132,12 +132,12 @@ def acknowledge(
     ids: options.Incidents,
     name: options.NameOption,
     owner: Annotated[
-        str | None, typer.Option(help="For whom. By default, the platform owner.")
+        str | None, typer.Option(help="On whose behalf. By default, the platform owner.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Say that it is in hand. That owner gets no reminder, and their pager is told."""
+    """Acknowledge incidents, which stops reminders to that owner and updates their pager."""
     _handle(context, "acknowledge", ids, name, config, as_json, owner=owner)
 
 
@@ -150,7 +150,7 @@ def snooze(
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Send nothing about it until then. Badges and holds stay."""
+    """Pause the alerts about incidents until a date. Badges and holds stay."""
     _handle(context, "snooze", ids, name, config, as_json, until=until)
 
 
@@ -162,7 +162,7 @@ def release(
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Let the builds that it holds go ahead, from the data as it is."""
+    """End the holds of incidents, so that builds go ahead with the data as it is."""
     _handle(context, "release", ids, name, config, as_json)
 
 
@@ -191,7 +191,7 @@ def review(
         Literal["defect", "not-defect", "one-off", "restate", "no-restate"],
         typer.Argument(
             metavar="ANSWER",
-            help="defect, not-defect or one-off; of a report, restate or no-restate.",
+            help="defect, not-defect or one-off; with --report, restate or no-restate.",
         ),
     ],
     name: options.NameOption,
@@ -225,7 +225,7 @@ def restate(
     name: Annotated[str, typer.Option(help="Who you are. A dry run needs none.")] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
     accept: Annotated[
-        bool, typer.Option("--accept", help="Let what was rebuilt stand, though it is unusual.")
+        bool, typer.Option("--accept", help="Accept the rebuilt data, even if it is unusual.")
     ] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -247,9 +247,9 @@ def restate(
     for line in (*verification_lines(incident), *plan_lines(incident)):
         show_line(*line)
     if incident.is_restating:
-        print("It is under way: the sensor drift_watch_rebuilds launches the runs.")
+        print("The restatement is under way: the sensor drift_watch_rebuilds launches its runs.")
     elif incident.restatement and incident.restatement.problem:
-        print(printable(f"It has stopped: {incident.restatement.problem}."))
+        print(printable(f"The restatement has stopped: {incident.restatement.problem}."))
 
 
 def _show_recorded(

@@ -22,18 +22,19 @@ def exposure(
         Path | None, typer.Option(metavar="FILE", help="dbt's catalog.json, for its columns.")
     ] = None,
     sql: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="One SELECT to a file, named for its model.")
+        Path | None, typer.Option(metavar="DIR", help="A folder with one MODEL.sql for each model.")
     ] = None,
     schema: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The sources' CREATE TABLE statements.")
     ] = None,
     dialect: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of the SQL. By default duckdb, or dbt's.")
+        str | None,
+        typer.Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's."),
     ] = None,
     every: Annotated[bool, typer.Option("--all", help="Every column of every source.")] = False,
     moved: Annotated[
         tuple[str, str] | None,
-        typer.Option(metavar="FROM TO", help="The drift only turned some rows' FROM into TO."),
+        typer.Option(metavar="FROM TO", help="The only change is that the value FROM became TO."),
     ] = None,
     as_json: options.JsonFlag = False,
 ) -> None:

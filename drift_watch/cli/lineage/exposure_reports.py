@@ -48,7 +48,10 @@ def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
     for name, trace in traces.items():
         unaffected = len(trace.verdicts) - len(trace.affected) + len(trace.unreached)
         root = Tree(
-            Text(printable(f"{name}: {len(trace.affected)} affected, {unaffected} spared"), "bold")
+            Text(
+                printable(f"{name}: {len(trace.affected)} affected, {unaffected} unaffected"),
+                "bold",
+            )
         )
         branches: dict[str | None, tuple[Tree, int]] = {}
         for model in graph.upstream_first(trace.verdicts):  # each under what it came through

@@ -91,7 +91,8 @@ def _of_dbt(path: Path, catalog: Path | None, dialect: str | None, cache: Cache)
         raise DriftWatchError(f"{path}: it has no compiled SQL, as after `dbt parse`. {COMPILE}")
     if uncompiled:
         console(stderr=True).print(
-            f"{uncompiled} of {len(models)} models have no compiled SQL, and are assumed. {COMPILE}"
+            f"{uncompiled} of {len(models)} models have no compiled SQL, and are assumed exposed."
+            f" {COMPILE}"
         )
     stored = read_artifact(catalog, Catalog) if catalog else None
     variables = project_variables((path if path.is_dir() else path.parent).resolve().parent)

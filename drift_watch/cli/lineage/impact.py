@@ -15,13 +15,13 @@ def impact(
         str, typer.Option(metavar="EXPRESSION", help="SQL for what the column should have been.")
     ],
     sql: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="One SELECT to a file, named for its model.")
+        Path | None, typer.Option(metavar="DIR", help="A folder with one MODEL.sql for each model.")
     ] = None,
     database: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A DuckDB file. It is only read.")
     ] = None,
     incident: Annotated[
-        int | None, typer.Option(metavar="ID", help="Have Dagster measure it, for this note.")
+        int | None, typer.Option(metavar="ID", help="Have Dagster estimate it for this incident.")
     ] = None,
     seconds: Annotated[float, typer.Option(min=0.001, help="The time limit, with --sql.")] = 120,
     config: options.ConfigOption = None,

@@ -57,7 +57,7 @@ def measure_folder(
 
 def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
     out = console()
-    print_line(out, (Span("An estimate, under that repair.", "faint"),))
+    print_line(out, (Span("These figures are estimates, based on your repair.", "faint"),))
     for name, effect in effects.items():
         for difference in effect.changed:
             print_line(

@@ -36,7 +36,7 @@ defs = EXAMPLE.definitions(Path(__file__).parent)
 
 
 def demo(
-    example: Annotated[_Example, typer.Option(help="Which one.")] = "shop",
+    example: Annotated[_Example, typer.Option(help="The example to run.")] = "shop",
     folder: Annotated[
         Path, typer.Option("--dir", help="The example gets a folder of its own in here.")
     ] = _FOLDER,
@@ -132,7 +132,7 @@ def _install(example: "Example", folder: Path) -> Path:
         if (folder / MARKER).exists():
             shutil.rmtree(folder)
         elif folder.exists() and any(folder.iterdir()):
-            raise DriftWatchError(f"{folder} holds files that are not the demo's. {advice}")
+            raise DriftWatchError(f"{folder} contains files that are not the demo's. {advice}")
         example.install(folder)
         (folder / "dagster.yaml").write_text(_DAGSTER_YAML)
         (folder / "definitions.py").write_text(_DEFINITIONS.format(module=_module_of(example.name)))

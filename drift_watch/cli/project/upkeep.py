@@ -9,13 +9,13 @@ from rich.text import Text
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_json
-from drift_watch.core.errors import DriftWatchError, printable, unknown
+from drift_watch.core.errors import DriftWatchError, MissingFileError, printable, unknown
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
 def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
-    """Check the config, the warehouse, the store and the sensors. Exits 1 if any has failed."""
+    """Check the config, the warehouse, the store and the sensors. Exits 1 if a check fails."""
     from drift_watch.orchestration.inspection.diagnosis import Diagnosis, diagnose
     from drift_watch.orchestration.inspection.project_loader import target_here, users_instance
 
@@ -25,10 +25,10 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
         with users_instance() as instance:
             found = list(diagnose(wrapped, instance))
     except DriftWatchError as error:
-        is_missing = f"{options.DEFAULT_CONFIG}" in str(error) and "No such file" in str(error)
-        advice = (
-            "`drift-watch init` writes one." if is_missing else "Mend that, and run this again."
+        is_missing = isinstance(error, MissingFileError) and error.path.match(
+            options.DEFAULT_CONFIG.name
         )
+        advice = "`drift-watch init` writes one." if is_missing else "Fix that, and run this again."
         found = [Diagnosis("config", "failed", str(error), advice)]
     if as_json:
         print_json({"checks": [diagnosis._asdict() for diagnosis in found]})
@@ -106,7 +106,7 @@ def prune(
     else:
         counts = (f"{what.replace('_', ' ')} {count:,}" for what, count in removed.items())
         print("Removed:", ", ".join(counts))
-        print("What a baseline or an unsettled incident rests on is kept, however old.")
+        print("Profiles that a baseline or an unsettled incident needs are kept, however old.")
 
 
 def schema(_as_json: options.JsonFlag = False) -> None:

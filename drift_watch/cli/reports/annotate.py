@@ -22,13 +22,15 @@ def annotate(
     days: Annotated[
         str | None, typer.Argument(help="Such as 2026-01-13, or 2026-01-13..2026-01-15.")
     ] = None,
-    kind: Annotated[_Kind | None, typer.Argument(help="An understood event, or a fault.")] = None,
+    kind: Annotated[_Kind | None, typer.Argument(help="A known event, or a defect.")] = None,
     note: Annotated[str, typer.Option(help="What happened.")] = "",
-    column: Annotated[list[str] | None, typer.Option(help="If it is about these alone.")] = None,
+    column: Annotated[list[str] | None, typer.Option(help="Limit it to this column.")] = None,
     file: Annotated[
         str | None, typer.Option(help="Add each row of a file of day,kind,note.")
     ] = None,
-    remove: Annotated[int | None, typer.Option(metavar="ID", help="Take one back.")] = None,
+    remove: Annotated[
+        int | None, typer.Option(metavar="ID", help="Remove this annotation.")
+    ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -83,7 +85,7 @@ def _given(days: str | None, kind: _Kind | None, note: str, file: str | None) ->
     start, _, end = days.partition("..")
     first, last = parse_time(start).date(), parse_time(end or start).date()
     if not 0 <= (last - first).days < _LONGEST_DAYS:
-        raise DriftWatchError("Write a range with its first day first, and of a year at most.")
+        raise DriftWatchError("A range must start with its earliest day, and cover a year at most.")
     return [Annotation(first=first, last=last, kind=kind, note=note)]
 
 

@@ -19,26 +19,30 @@ _LARGEST_K = 1000  # that a check takes
 def backtest(
     history: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="With day,value. By default, the stored history."),
+        typer.Option(metavar="FILE", help="A file of day,value. By default, the stored history."),
     ] = None,
     annotations: Annotated[
-        str | None, typer.Option(metavar="FILE", help="With day,kind,note.")
+        str | None, typer.Option(metavar="FILE", help="A file of day,kind,note.")
     ] = None,
-    k: Annotated[str, typer.Option(metavar="LIST", help="In standard deviations.")] = "2,2.5,3,4",
-    days: Annotated[int, typer.Option(min=1, max=100_000, help="Up to the history's last.")] = 90,
+    k: Annotated[
+        str, typer.Option(metavar="LIST", help="The thresholds to try, in standard deviations.")
+    ] = "2,2.5,3,4",
+    days: Annotated[
+        int, typer.Option(min=1, max=100_000, help="How many of the latest days to replay.")
+    ] = 90,
     budget: Annotated[
-        int | None, typer.Option(min=0, help="The most alerts in those days.", show_default="6")
+        int | None, typer.Option(min=0, help="The most alerts allowed.", show_default="6")
     ] = None,
     table: Annotated[
         str | None, typer.Option(help="By default, the first that is watched.")
     ] = None,
     metric: Annotated[str, typer.Option(help="Such as rows or mean; or all.")] = "rows",
-    column: Annotated[str | None, typer.Option(help="That the metric is of.")] = None,
+    column: Annotated[str | None, typer.Option(help="The metric's column.")] = None,
     detector: Annotated[
-        bool, typer.Option("--detector", help="Try its sensitivities instead.")
+        bool, typer.Option("--detector", help="Try the detector's sensitivities instead.")
     ] = False,
     chart: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write it, as SVG.")
+        Path | None, typer.Option(metavar="FILE", help="Also write the chart, as SVG.")
     ] = None,
     dates: options.Dates = None,
     decimal: options.Decimal = None,

@@ -28,7 +28,7 @@ class SourceChoice(StrEnum):  # Typer takes no list of a Literal
 
 def commitments(
     as_of: Annotated[
-        str | None, typer.Option(metavar="TIME", help="As they stood then.", show_default="now")
+        str | None, typer.Option(metavar="TIME", help="Report as of this time.", show_default="now")
     ] = None,
     fail_on_miss: Annotated[
         bool, typer.Option("--fail-on-miss", help="Exit with 1 if one is missed.")
@@ -117,7 +117,8 @@ def add(
 
 def coverage(
     incident: Annotated[
-        int | None, typer.Option(metavar="ID", help="The gaps that it passed through.")
+        int | None,
+        typer.Option(metavar="ID", help="Show the gaps that this incident passed through."),
     ] = None,
     ignore: Annotated[
         list[SourceChoice] | None, typer.Option(help="Leave out these checks. Repeatable.")

@@ -422,7 +422,7 @@ class Relation:
         for column in self.columns:
             if column.name.casefold() == name.strip('"`').casefold():
                 if column.kind not in ("time", "text"):
-                    raise DriftWatchError(f"The time column {name!r} holds {column.type}.")
+                    raise DriftWatchError(f"The time column {name!r} is {column.type}, not a time.")
                 return column
         if name.isidentifier():
             raise DriftWatchError(unknown("time column", name, (c.name for c in self.columns)))

@@ -144,7 +144,9 @@ def _rendered(value: Any, file: Path) -> Any:
     try:
         return jinja.from_string(value).render(env_var=env_var)
     except TemplateError:
-        raise DriftWatchError(f"{file}: a value uses more of Jinja than env_var().") from None
+        raise DriftWatchError(
+            f"{file}: a value uses Jinja other than env_var(), which is not supported."
+        ) from None
 
 
 def dbt_option(name: str, from_dagster: object = None) -> str | None:

@@ -132,7 +132,7 @@ class _Body:
 
     def _is_row(self, number: int, cells: list[str]) -> bool:
         if cells == self._header:
-            return not self.leaves_out(number, "the header comes again")
+            return not self.leaves_out(number, "the header is repeated")
         if any(map(str.strip, cells)):
             return True
         if len(cells) < 2 and len(self._header) > 1:  # a blank line, and not a row of nulls

@@ -161,7 +161,7 @@ class TextColumn:
         ):
             raise DriftWatchError(
                 f"{self.place}: is {self.shown(odd)} day first or month first?"
-                " Give --dates day-first or --dates month-first; or --text if it is no date."
+                " Give --dates day-first or --dates month-first; or --text if it is not a date."
             )
         return s.DAY_FIRST if day_first else s.MONTH_FIRST if month_first else None
 
@@ -181,7 +181,7 @@ class TextColumn:
         return self._reading(spelling) if spelling else self.raw
 
     def _explain_text(self) -> None:
-        said = f"{self.place}: it is read as text, so its level is not judged, because of"
+        said = f"{self.place}: it is read as text, so its averages are not checked, because of"
         if odd := self.odd_one_out():
             shown = "a value" if may_be_from_a_person(odd) else self.shown(odd)
             self._options.notify(

@@ -116,7 +116,9 @@ def _records(path: Path, options: ReadOptions) -> Iterator[tuple[str, object]]:
         return
     values = list(_parsed(path, 1, _joined(path, chain(start, filled))))
     if options.table and not (len(values) == 1 and isinstance(values[0], dict)):
-        raise DriftWatchError(f"{path}: --table names a list inside one object, and this is none.")
+        raise DriftWatchError(
+            f"{path}: --table names a list inside one object, but the file is not one."
+        )
     if len(values) == 1 and isinstance(values[0], dict):
         values = _unwrapped(path, values[0], options)
     else:
@@ -186,7 +188,7 @@ def _parsed(path: Path, line: int, text: str) -> Iterator[Any]:
             yield value
         return
     except json.JSONDecodeError as error:
-        problem = f"this is not one whole JSON value ({error.msg})"
+        problem = f"this is not valid JSON ({error.msg})"
         line += error.lineno - 1
     except RecursionError:
         problem = f"nested more than {MAX_NESTING} levels deep"

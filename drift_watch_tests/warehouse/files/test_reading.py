@@ -167,8 +167,8 @@ def test_whatever_is_left_out_or_read_specially_is_told(read):
         "the header is taken to be line 2; what is above it is left out.",
         "this may be a row of totals. It is kept; remove it if so.",
         (
-            "it is read as text, so its level is not judged, because of 'Total'. If that stands"
-            " for no value, give it with --null."
+            "it is read as text, so its averages are not checked, because of 'Total'. If that"
+            " stands for no value, give it with --null."
         ),
         "'NA' is read as null.",
     ]
@@ -197,7 +197,7 @@ REFUSED = {
     "mixed encodings": (CLEAN.encode() + CLEAN.encode("cp1252"), "mixes UTF-8"),
     "cut short": (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
     "bad parquet": (b"PAR1 and no more", "cannot be read"),
-    "bad json": ('{"a": 1}\n{"a": \n', "line 2: this is not one whole JSON value"),
+    "bad json": ('{"a": 1}\n{"a": \n', "line 2: this is not valid JSON"),
     "two lists": ('{"a": [{"x": 1}], "b": [{"y": 2}]}', "lists 'a', 'b'. Name one with --table"),
     "rows as arrays": ('{"n": 1, "columns": ["a"], "data": [[1], [2]]}', "'data' holds arrays"),
     "key twice": ('{"a": 1, "a": 2}\n', "the key 'a' is given twice"),
