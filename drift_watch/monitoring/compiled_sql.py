@@ -19,8 +19,8 @@ from drift_watch.lineage.logic import Unreadable
 from drift_watch.monitoring.records import builds_since, stored_catalog
 
 NOT_SAVED = Unreadable(
-    "no dbt run has saved its present SQL",
-    "Build it, from dbt assets that yield from save_dbt_run(context, dbt.cli(...).stream()).",
+    "no dbt run has saved its current SQL",
+    "Build it with dbt assets that yield from save_dbt_run(context, dbt.cli(...).stream()).",
     code="sql_not_saved",
 )
 _OF_ONE_RUN = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d[\d :.T+]*")

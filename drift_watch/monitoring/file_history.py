@@ -52,7 +52,7 @@ def profile_by_period(
     end = min(last, datetime.combine(cut.until, datetime.max.time(), zone)) if cut.until else last
     if start > end:
         raise DriftWatchError(
-            f"{name}: it has no rows in that range. They run from {first.date()} to {last.date()}."
+            f"{name} has no rows in that range. Its rows run from {first.date()} to {last.date()}."
         )
     count = (end - start) / timedelta(hours=_SHORTEST_HOURS[cut.calendar.grain])
     if count > MAX_PERIODS or not 1000 < start.year <= end.year < 9000:
@@ -67,7 +67,7 @@ def profile_by_period(
     made = min(now, periods[-1].end) if cut.until is None else now
     is_monthly = first != last and _is_months(table, time)
     if is_monthly and cut.calendar.grain != "month":
-        options.notify(f"{name}: {cut.column} holds only months. Give --period month.")
+        options.notify(f"{name}: {cut.column} contains only months. Use --period month.")
     if periods[-1].end - end > timedelta(3) and not is_monthly:  # it stops in mid-week or mid-month
         made = min(made, end)
     runs = [
@@ -98,7 +98,7 @@ def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOpt
         return replace(table.adapter.computed(table, text.read_as(spelling)), name=column.name)
     odd = text.shown(text.odd_one_out() or text.first)
     raise DriftWatchError(
-        f"{text.place}: {odd} is not a date or a time, so it cannot cut the table."
+        f"{text.place}: {odd} is not a date or a time, so the column cannot define periods."
     )
 
 
@@ -112,6 +112,6 @@ def _note_stray_dates(name: str, periods: list[PeriodProfile], options: ReadOpti
     for before, after in pairwise(filled):
         if after - before > _LONG_GAP:
             options.notify(
-                f"{name}: it has no rows between {periods[before].period.key} and"
-                f" {periods[after].period.key}. If one is a mistyped date, give --since or --until."
+                f"{name} has no rows between {periods[before].period.key} and"
+                f" {periods[after].period.key}. If a date is mistyped, use --since or --until."
             )

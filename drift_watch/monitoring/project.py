@@ -62,7 +62,7 @@ class Table:
         """Its time column among those rows, or the one that is named, as its contract types it."""
         if (name := name or self.time_column) is None:
             raise DriftWatchError(
-                "nothing says which column it is partitioned by. Give the asset `partition_expr`"
+                "its partition column is unknown. Give the asset `partition_expr`"
                 " metadata, or set its `time_column`"
             )
         return with_contract_time(rows.time_column(name), time_field(name, self.schema))

@@ -46,9 +46,9 @@ class ThresholdCheck(Setting):
     def _finding(self, band: Band, recent: Sequence[float]) -> Finding:
         metric, unit = FIGURES[self.metric][0], FIGURES[self.metric][1].unit
         distance = min(band.distance / band.deviation, 1e6) if band.deviation else None
-        how_far = f"{distance:.1f} standard deviations from" if distance else "unlike"
+        how_far = f"{distance:.1f} standard deviations from" if distance else "which differs from"
         what = "" if self.metric == "rows" else f"{self.metric} is "
-        usual = f"{figure(unit, band.mean)} of the last {BASELINE_DAYS} {band.day:%A}s"
+        usual = f"average of {figure(unit, band.mean)} over the last {BASELINE_DAYS} {band.day:%A}s"
         low, high = band.limits(self.warn)
         measured = Measurement(
             column=self.column,

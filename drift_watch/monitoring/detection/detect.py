@@ -216,7 +216,7 @@ def explained(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[F
                 or cause
             )
         since = baseline[-1][0].period.key if deviation.lag else None
-        text += f", having crept there since {since}" if deviation.lag else ""
+        text += f", after a gradual change since {since}" if deviation.lag else ""
         description = Description(text, cause, value)
         yield metric.finding(measured, description, deviation.size, creep_from=since)
 

@@ -51,7 +51,7 @@ def _case(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     result = _by_value(column, rows, lambda v: v == (v.upper() if is_upper else v.lower()))
     if result is not Unbroken.UNKNOWN:
         return result
-    symbol, letters = ("a", "small letters") if is_upper else ("A", "capitals")
+    symbol, letters = ("a", "lower-case letters") if is_upper else ("A", "capitals")
     return _by_shape(column, rows, lambda shape: symbol not in shape, f"written with {letters}")
 
 
@@ -61,7 +61,7 @@ def _iso_code(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if result is not Unbroken.UNKNOWN or column.kind != "text":
         return result
     shapes = ("A", "9", "a") if any_case else ("A", "9")
-    result = _by_shape(column, rows, shapes.__contains__, "not shaped like such a code")
+    result = _by_shape(column, rows, shapes.__contains__, "not in the format of that ISO code")
     return result if isinstance(result, str) else Unbroken.UNKNOWN
 
 
@@ -76,13 +76,13 @@ def _codes(kind: ClaimKind, forms: tuple[str, ...]) -> frozenset[str]:
 
 def _uuid(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     if column.kind == "number":
-        return "it holds numbers"
+        return "it contains numbers"
     result = _by_value(column, rows, lambda value: bool(_UUID.fullmatch(value)))
     if result is not Unbroken.UNKNOWN or column.mean_length is None:
         return result
     if column.mean_length not in _UUID_LENGTHS:
         return f"its values are {column.mean_length:.6g} characters long on average"
-    return _by_shape(column, rows, set("Aa9-…{}").issuperset, "not shaped like a UUID")
+    return _by_shape(column, rows, set("Aa9-…{}").issuperset, "not in UUID format")
 
 
 def _email(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
@@ -91,7 +91,7 @@ def _email(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
 
     if column.kind != "text":
         return Unbroken.UNKNOWN
-    return _by_shape(column, rows, may_be_one, "not shaped like an address")
+    return _by_shape(column, rows, may_be_one, "not in email address format")
 
 
 def _bound(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
@@ -104,13 +104,13 @@ def _bound(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
         return sign * value < sign * claim.bound or (is_strict and value == claim.bound)
 
     if isinstance(extreme, int | float) and not column.sensitive:
-        end = "least" if sign > 0 else "greatest"
+        end = "lowest" if sign > 0 else "highest"
         return f"its {end} value is {extreme:,.12g}" if is_outside(extreme) else Unbroken.KEPT
     # A sensitive column keeps no exact extremes, but a band may lie wholly outside.
     bands = (column.magnitudes or {}).items()
     outside = sum(n for b, n in bands if is_outside(float(b)) and is_outside(float(b) * 2.5))
     if outside:
-        return f"{_rows(outside, rows)} outside it"
+        return f"{_rows(outside, rows)} outside that limit"
     return Unbroken.KEPT if claim.bound == 0 else Unbroken.UNKNOWN
 
 
@@ -128,7 +128,7 @@ def _unit(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     seen = () if column.sensitive else (*(column.values or ()), *(column.quantiles or ()))
     fractions = [value for value in map(float, seen) if value % 1 > 0]
     if claim.is_whole and fractions:
-        return f"it holds fractions, such as {fractions[0]}"
+        return f"it contains fractions, such as {fractions[0]}"
     return Unbroken.KEPT
 
 
@@ -139,7 +139,7 @@ def _unique(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
         about = "about " if column.sample else ""
         return f"it has {about}{column.distinct:,} distinct values in {present:,} rows"
     if column.sample and column.values:  # which are kept only if the sample repeats them
-        return f"one value fills about {max(column.values.values()):,} rows"
+        return f"one value appears in about {max(column.values.values()):,} rows"
     return Unbroken.UNKNOWN if column.sample else Unbroken.KEPT
 
 

@@ -69,8 +69,8 @@ def _hours_into(period: Period, time: str, zone: str | None) -> float:
 def _describe(change: MetricChange) -> Description:
     if change.signal.tally:
         hours = [int(hour) for hour in change.tally().by_change()]
-        moves = f"most from {hours[0]:02}:00 and to {hours[-1]:02}:00"
-        return Description(f"{change.observed} of times have moved, {moves}")
+        moves = f"mostly away from {hours[0]:02}:00 and toward {hours[-1]:02}:00"
+        return Description(f"{change.observed} of times are in a different hour, {moves}")
     shift = change.measured.observed - change.measured.expected
     way, side = ("later", "ahead") if shift > 0 else ("earlier", "behind")
     text = f"times are {figure('hours', abs(shift))} {way} than usual"

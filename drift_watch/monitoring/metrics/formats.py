@@ -58,7 +58,7 @@ def _describe(change: MetricChange) -> Description:
         shapes = change.tally()
         shape = shapes.most_risen()
         now, usual = share(shapes.now.get(shape, 0)), share(shapes.usual.get(shape, 0))
-        text = f"{now} of rows are {shaped(shape)}, against the usual {usual}"
+        text = f"{now} of rows are {shaped(shape)} (usually {usual})"
         return Description(text, _CAUSE, shape)
     if change.signal.unit == "share":
         return Description(change.against_usual("of values begin or end with a space"))

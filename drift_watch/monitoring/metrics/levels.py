@@ -78,7 +78,7 @@ def _quantile(profile: ColumnProfile, at: float) -> float | None:
 
 
 def _describe_level(name: str, change: MetricChange) -> Description:
-    what = "it" if change.now.profile.rows == 1 else name
+    what = "the value" if change.now.profile.rows == 1 else name
     ratio = relative(change.measured.observed, change.measured.expected)
     return Description(f"{what} is {change.observed}, {ratio} the usual {change.expected}")
 
@@ -96,16 +96,18 @@ def _describe_magnitudes(change: MetricChange) -> Description:
     bulk = float(max(bands.usual, key=bands.usual.__getitem__, default="0"))
     is_far_out = band and bulk and not 1 / 50 < abs(band / bulk) < 50  # about a hundredfold
     cause = LikelyCause("unit_of_some_rows", "some rows in another unit") if is_far_out else None
-    what = f"of values are of an unusual size, most near {figure('number', band)}"
+    what = f"of values are of an unusual size, mostly around {figure('number', band)}"
     return Description(change.against_usual(what), cause)
 
 
 def _describe_relation(change: MetricChange) -> Description:
-    others = " and ".join(change.signal.others)
+    column, others = change.signal.column, " and ".join(change.signal.others)
     if len(change.signal.others) == 1:
-        return Description(f"its mean is {change.against_usual(f'times that of {others}')}")
+        ratio = f"{change.observed} (usually {change.expected})"
+        return Description(f"the ratio of {column} to {others} is {ratio}")
     gap = share(abs(change.measured.observed - change.measured.expected))
-    return Description(f"with {others} it usually makes a sum, which is now {gap} out")
+    usual = f"one of {column}, {others} is usually the sum of the other two"
+    return Description(f"{usual}, but is now off by {gap}")
 
 
 NEGATIVE_SHARE = Metric(
@@ -131,7 +133,7 @@ MEAN = Metric(
 TYPICAL_SIZE = Metric(
     "typical_size",
     "level",
-    partial(_describe_level, "the typical size"),
+    partial(_describe_level, "the typical size (geometric mean)"),
     partial(_size, _typical_size, 2),
     daily=[ColumnFigure("median", lambda p, _: _quantile(p, 0.5))],
     reveals="average",

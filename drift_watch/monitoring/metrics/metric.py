@@ -32,7 +32,7 @@ class MetricChange:
         self.expected = figure(measured.unit, measured.expected)
 
     def against_usual(self, what: str) -> str:
-        return f"{self.observed} {what}, against the usual {self.expected}"
+        return f"{self.observed} {what} (usually {self.expected})"
 
     def tally(self) -> Contrast:
         """The tally that the signal follows, beside its usual state."""

@@ -18,8 +18,8 @@ def _describe_nulls(change: MetricChange) -> Description:
     if not change.signal.others:
         return Description(change.against_usual("of rows are null"))
     other, suggested = change.signal.others[0], share(max(change.measured.expected, 0))
-    text = f"{change.observed} of rows are null, where those of {other} would suggest {suggested}"
-    return Description(text)
+    text = f"{change.observed} of rows are null, but {suggested} was expected"
+    return Description(f"{text}, because it is usually null in step with {other}")
 
 
 NULL_SHARE = Metric(

@@ -102,7 +102,7 @@ ROWS = Metric(
 DUPLICATE_SHARE = Metric(
     "duplicate_share",
     "volume",
-    lambda c: Description(c.against_usual("repeat another row"), LikelyCause("replay", "a replay")),
+    lambda c: Description(c.against_usual("are duplicates"), LikelyCause("replay", "a replay")),
     table_signals=_duplicates,
     daily=[TableFigure("duplicate_share", _daily_duplicates, "share")],
 )

@@ -65,7 +65,7 @@ def _repeats(column: ColumnSeries) -> Iterator[Signal]:
 
 def _describe_new(change: MetricChange) -> Description:
     if _is_hidden(change):
-        return Description(change.against_usual("of rows hold values not seen before"))
+        return Description(change.against_usual("of rows have values not seen before"))
     values = change.tally()
     if not values.new():
         return _describe_mix(change)
@@ -73,7 +73,7 @@ def _describe_new(change: MetricChange) -> Description:
     text = f"{share(values.now[top])} of rows are {quoted(top)}"
     text += f", {'rarely' if top in values.seen_in else 'never'} seen before"
     if others:
-        text += f", and {share(sum(values.now[label] for label in others))} hold other new values"
+        text += f", and {share(sum(values.now[label] for label in others))} have other new values"
     ranked = values.by_change()
     kin = [label for label in ranked if label != top and spelling_of(label) == spelling_of(top)]
     loser = (kin or ranked)[0]
@@ -84,21 +84,23 @@ def _describe_new(change: MetricChange) -> Description:
 
 def _describe_gone(change: MetricChange) -> Description:
     if _is_hidden(change):
-        return Description(change.against_usual("of rows used to hold values that are gone"))
+        return Description(
+            change.against_usual("of rows would normally have values that no longer appear")
+        )
     values = change.tally()
     if not values.gone():
         return _describe_mix(change)
     top, *others = values.gone()
-    more = f", as are {len(others)} more" if others else ""
-    text = f"{quoted(top)} is gone{more}; it usually has {share(values.usual[top])} of rows"
+    more = f", along with {len(others)} more" if others else ""
+    text = f"{quoted(top)} has disappeared{more}; it is usually {share(values.usual[top])} of rows"
     return Description(text, value=top)
 
 
 def _describe_mix(change: MetricChange) -> Description:
     if not change.signal.tally:
-        return Description(change.against_usual("of values are one and the same"))
+        return Description(change.against_usual("of values are identical"))
     if _is_hidden(change):
-        return Description(change.against_usual("of rows have changed value"))
+        return Description(change.against_usual("of rows have shifted to other values"))
     values = change.tally()
     ranked = values.by_change()
     text = f"{_moved(values, ranked[-1])} of rows, and {_moved(values, ranked[0])}"
@@ -116,8 +118,9 @@ def _moved(values: Contrast, label: str) -> str:
 
 def lost_with_rows(gone: Measurement, value: str) -> Finding:
     """The finding for a value that went missing together with rows."""
-    text = f"{quoted(value)} is gone; such values usually have {share(gone.observed)} of rows"
-    cause = LikelyCause("lost_rows", "the lost rows are those that had it")
+    usual = share(gone.observed)
+    text = f"{quoted(value)} has disappeared; the missing values are usually {usual} of rows"
+    cause = LikelyCause("lost_rows", "the missing rows are the ones with this value")
     return GONE_VALUES.finding(gone, Description(text, cause, value), gone.observed / gone.high)
 
 
@@ -127,7 +130,7 @@ VALUE_MIX = Metric("value_mix", "values", _describe_mix, _mix, gravity=minor_wit
 DISTINCT_SHARE = Metric(
     "distinct_share",
     "values",
-    lambda change: Description(change.against_usual("of values repeat another")),
+    lambda change: Description(change.against_usual("of values are duplicates")),
     _repeats,
     daily=[ColumnFigure("distinct", lambda p, _: p.distinct, "count")],
 )

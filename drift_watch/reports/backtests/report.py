@@ -32,17 +32,17 @@ def backtest_report(
     """The report on one metric. `commitment` is the deadline that a false block most endangers."""
     title = f"Backtest of {table}, {key}"
     if not result.scored:
-        lead = f"No day has {BASELINE_DAYS} earlier same weekdays yet, so none could be scored."
+        lead = f"No day could be scored: each needs {BASELINE_DAYS} weeks of history before it."
         return Document(title, (Span(lead),), ())
     shown = result.for_warnings or max(result.annotated, key=lambda score: score.setting)
     chart = BandChart(result, shown).picture()
     sections = [
-        Section("Each k, without and with the annotations", grid=_side_by_side(result, "k")),
+        Section("Results for each threshold k", grid=_side_by_side(result, "k")),
         Section(f"With the annotations, k = {shown.setting:g}", picture=chart),
         Section("What false alerts cost", tuple(_costs(result, commitment))),
     ]
     if result.for_warnings:
-        sections.append(Section("To adopt it", code=config_for(table, {key: result})))
+        sections.append(Section("Config to add", code=config_for(table, {key: result})))
     days = (result.scorer.last - result.scorer.first).days + 1
     lead = f"{_window(result)} Days scored: {len(result.scored)} of {days}. {_advice(result)}"
     return Document(title, (Span(lead),), tuple(sections))
@@ -52,14 +52,16 @@ def overview_report(table: str, results: Mapping[MetricKey, Backtest[float]]) ->
     """The report on all of a table's metrics, with a row for each."""
     rows = []
     for key, result in results.items():
-        found = ["none fits" if result.scored else "not scored", "", ""]
+        found = ["over budget" if result.scored else "not scored", "", ""]
         if result.scored and (warning := result.for_warnings):
             found = [f"{warning.setting:g}", *_cells(warning, result.budget)]
         block = f"{result.for_blocking.setting:g}" if result.for_blocking else ""
         rows.append((key.column or "", key.metric, *found, block))
     grid = Grid(("column", "metric", "warn", "alerts", "caught", "block"), rows)
     useful = {key: r for key, r in results.items() if r.for_warnings and r.for_warnings.caught}
-    adopting = Section("To adopt those that catch an incident", code=config_for(table, useful))
+    adopting = Section(
+        "Config for the metrics that catch an incident", code=config_for(table, useful)
+    )
     sections = (Section("Each metric", grid=grid), *([adopting] if useful else []))
     return Document(
         f"Backtest of {table}", (Span(_window(next(iter(results.values())))),), sections
@@ -69,11 +71,11 @@ def overview_report(table: str, results: Mapping[MetricKey, Backtest[float]]) ->
 def detector_report(result: Backtest[str], table: str) -> Document:
     """The report on the detector, with a row for each sensitivity."""
     sections = [Section("Each sensitivity", grid=_side_by_side(result, "sensitivity"))]
-    advice = "None fits the budget."
+    advice = "No sensitivity stays within the budget."
     if best := result.for_warnings:
-        advice = f"Sensitivity {best.setting} catches the most within it."
+        advice = f"Sensitivity {best.setting} catches the most incidents within the budget."
         config = _as_config(table, {"sensitivity": best.setting})
-        sections.append(Section("To adopt it", code=config))
+        sections.append(Section("Config to add", code=config))
     lead = Span(f"{_window(result)} {advice}")
     return Document(f"Backtest of the detector on {table}", (lead,), tuple(sections))
 
@@ -100,11 +102,11 @@ def _window(result: Backtest[Any]) -> str:
 def _advice(result: Backtest[float]) -> str:
     warning, blocking = result.for_warnings, result.for_blocking
     if warning is None:
-        return "No k fits the budget. Annotate the days that you understand, or try a larger k."
+        return "Every k exceeds the budget. Annotate the days you can explain, or try a larger k."
     looser = f"block at k = {blocking.setting:g}" if blocking else "try a larger k for blocking"
-    blind = "" if warning.incidents else " No incident is annotated, so this shows only the noise."
+    blind = "" if warning.incidents else " No incident is annotated, so all alerts count as false."
     if warning.incidents and not warning.caught:
-        blind = " It catches no incident, though, so the detector is likely to serve you better."
+        blind = " It catches no incident, so the built-in detector is probably a better choice."
     return f"Warn at k = {warning.setting:g}, and {looser}.{blind}"
 
 
@@ -114,7 +116,7 @@ def _side_by_side(result: Backtest[Any], name: str) -> Grid:
         (str(plain.setting).removesuffix(".0"), *cells(plain), *cells(annotated))
         for plain, annotated in zip(result.plain, result.annotated, strict=True)
     ]
-    return Grid((name, "plain: alerts", "caught", "annotated: alerts", "caught"), rows)
+    return Grid((name, "no annotations: alerts", "caught", "annotated: alerts", "caught"), rows)
 
 
 def _cells(score: Score[Any], budget: int) -> tuple[str, str]:
@@ -127,12 +129,12 @@ def _costs(result: Backtest[float], commitment: Commitment | None) -> Iterator[I
     yield Item((Span(note, "faint"),))
     for score in result.annotated:
         count = len(score.false_days)
-        text = f": as blocks, its false alerts would cost {count} spare day{'s' * (count != 1)}"
+        text = f": blocking on its false alerts would cost {count} spare day{'s' * (count != 1)}"
         if commitment and count:
             span, days = timedelta(commitment.window), score.false_days
             most = max(sum(day <= other < day + span for other in days) for day in days)
-            text += f", and {most} in the worst {commitment.window} days."
-            text += f" {commitment.table} has {commitment.spare}"
+            text += f", including {most} in the worst {commitment.window}-day window."
+            text += f" The commitment on {commitment.table} allows {commitment.spare}"
         yield Item((Span(f"k = {score.setting:g}", "strong"), Span(f"{text}.")))
 
 

@@ -73,7 +73,7 @@ def attainment(
     of = _Operational(tx, commitment) if commitment.deadline else _Quality(tx, commitment, at)
     builds, pruned = [b for b in builds if b.at <= at], deployment_state(tx).builds_pruned_before
     days = (
-        Day(period.key, "not_counted", "its builds have been pruned")
+        Day(period.key, "not_counted", "its build history has been pruned")
         if pruned and period.start < pruned and commitment.deadline
         else of.day(period, _publications(builds, period, commitment.due(period)))
         for period in periods
@@ -118,7 +118,7 @@ class _Operational:
         for batch in self._quarantined:
             is_after = batch.partition is None and batch.at >= period.end
             if (batch.partition == period.key or is_after) and batch.at <= (published or batch.at):
-                reason = f"the gate held batch {batch.id}, and it was {reason}"
+                reason = f"the gate quarantined batch {batch.id}, and it was {reason}"
                 break
         return Day(period.key, "missed", reason)
 
@@ -140,7 +140,7 @@ class _Quality:
         if known is None or (builds and builds[-1] > known.read_at):
             why = "it has not been read since it was last built"
         elif known.is_in_doubt:
-            why = "it was rebuilt with nothing to compare"
+            why = "it was rebuilt, with no earlier version to compare with"
         else:
             return Day(period.key, "kept")
         return Day(period.key, "not_checked", self._problem or why)

@@ -13,7 +13,7 @@ from drift_watch.reports.commitments.attainment import Attainment
 
 _STATES = {
     "met": "met",
-    "no_spare": "met, with none to spare",
+    "no_spare": "met, with no spare days",
     "missed": "missed",
     "not_checked": "not checked",
 }
@@ -28,7 +28,7 @@ _MARKS = {
 def commitments_report(results: Sequence[Attainment]) -> Document:
     """The report of how each commitment stands, overall and day by day."""
     if not results:
-        lead = Span("There are none in the config or in a contract.")
+        lead = Span("No commitments are defined in the config or in a contract.")
         return Document("Commitments", (lead,), ())
     rows = [
         (
@@ -51,7 +51,7 @@ def commitments_report(results: Sequence[Attainment]) -> Document:
         if r.days
     )
     met = sum(result.state in ("met", "no_spare") for result in results)
-    lead = Span(f"{met} of {len(results)} are met.")
+    lead = Span(f"{met} of {len(results)} commitments are met.")
     return Document("Commitments", (lead,), (Section("Attainment", grid=grid), *details))
 
 
@@ -82,8 +82,10 @@ def corrections_report(corrections: Sequence[Correction]) -> Document:
         for c in corrections
     ]
     months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))
-    grid = Grid(("restated", "table", "partition", "how", "it was", "why"), rows)
-    section = Section("The log", grid=grid, picture=pictures.bars(dict(list(months.items())[-12:])))
+    grid = Grid(("restated", "table", "partition", "how", "size of the error", "why"), rows)
+    section = Section(
+        "Corrections log", grid=grid, picture=pictures.bars(dict(list(months.items())[-12:]))
+    )
     lead = f"Published partitions restated: {len(rows):,}." if rows else "No corrections."
     return Document("Corrections", (Span(lead),), (section,) if rows else ())
 
@@ -102,4 +104,4 @@ def _days(result: Attainment) -> Iterator[Item]:
         others.setdefault((day.result.replace("_", " "), day.reason), []).append(day.partition)
     for (word, reason), keys in others.items():
         which = listed(keys) if len(keys) < 4 else f"{len(keys)} from {keys[0]} to {keys[-1]}"
-        yield Item((Span(f"{word.capitalize()}, as {reason.rstrip('.')}: {which}.", "faint"),))
+        yield Item((Span(f"{word.capitalize()}, because {reason.rstrip('.')}: {which}.", "faint"),))

@@ -57,7 +57,7 @@ class Commitment(Setting):
         if self.deadline.startswith("+"):
             return f"{count} published within {self.deadline[1:]}"
         days = {0: "the same day", 1: "the next day"}
-        day = days.get(self.days_after, f"{self.days_after} days on")
+        day = days.get(self.days_after, f"{self.days_after} days later")
         zone = f" {self.timezone}" if re.fullmatch(r"[\d:]+", self.deadline) else ""
         return f"{count} published by {self.deadline}{zone} {day}"
 

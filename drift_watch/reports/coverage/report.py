@@ -90,18 +90,18 @@ def coverage_report(
     rows = [_row(coverage, name) for name in tables[:most]]
     counts = {str(d): sum(bool(coverage.cell(name, d)) for name in tables) for d in DIMENSIONS}
     grid, bars = Grid(("asset", *DIMENSIONS, "reports"), rows), pictures.bars(counts, len(tables))
-    sections = [Section("Who checks what", tuple(_notes(coverage, len(rows))), grid, bars)]
+    sections = [Section("Checks on each asset", tuple(_notes(coverage, len(rows))), grid, bars)]
     closing = to_close(coverage, incident)
     if incident:
-        nothing = Item((Span("None: a check of the right kind stood at each step."),))
+        nothing = Item((Span("None: every step had a check of the right kind."),))
         heading = f"Gaps that incident {incident.id} passed through"
         sections.append(Section(heading, tuple(_ranked(closing)) or (nothing,)))
     if ranked := tuple(_ranked([gap for gap in gaps if gap.reports]))[:_MOST_RANKED]:
-        sections.append(Section("Gaps with the most reports behind them", ranked))
+        sections.append(Section("Gaps that affect the most reports", ranked))
     if config := closing_config(coverage, closing):
-        sections.append(Section("To close them", code=config))
+        sections.append(Section("Config to close the gaps", code=config))
     lead = f"Assets: {len(tables):,}. Gaps: {len(gaps):,}."
-    lead += f" With a report behind them: {sum(bool(gap.reports) for gap in gaps):,}."
+    lead += f" Gaps that affect a report: {sum(bool(gap.reports) for gap in gaps):,}."
     return Document("Coverage", (Span(lead),), tuple(sections))
 
 
@@ -137,13 +137,15 @@ def _ranked(gaps: Sequence[Gap]) -> Iterator[Item]:
     for name, first in {gap.asset: gap for gap in gaps}.items():
         missing = in_prose(gap.dimension for gap in gaps if gap.asset == name)
         behind = f" Reports: {listed(first.reports)}." if first.reports else ""
-        yield Item((Span(name, "strong"), Span(f": {missing}."), Span(behind, "faint")))
+        yield Item(
+            (Span(name, "strong"), Span(f": not checked for {missing}."), Span(behind, "faint"))
+        )
 
 
 def _notes(coverage: Coverage, shown: int) -> Iterator[Item]:
     if rest := len(coverage.covers) - shown:
-        yield Item((Span(f"{rest:,} more assets are shown by --all.", "faint"),))
+        yield Item((Span(f"Use --all to show {rest:,} more assets.", "faint"),))
     unknown = (f"{c.name} on {name}" for name in coverage.covers for c in coverage.cell(name, None))
     if names := listed(unknown):
-        text = f"Not counted, as their names do not say what they check: {names}."
+        text = f"Checks not counted, because their names do not say what they check: {names}."
         yield Item((Span(f"{text} Give each the metadata drift_watch/covers.", "faint"),))

@@ -39,7 +39,7 @@ def on_last_day(usual, fault):
             "'a'",
             "if(i < 400, null, 'a')",
             "null_share",
-            "40% of rows are null, against the usual 0%",
+            "40% of rows are null (usually 0%)",
         ),
         (
             f"if(u < 0.1, null, {AMOUNT})",
@@ -52,7 +52,7 @@ def on_last_day(usual, fault):
         (AMOUNT, f"round({AMOUNT} * 1.2, 2)", "mean", "above the usual"),
         (AMOUNT, f"{AMOUNT} * if(u < 0.1, -1, 1)", "negative_share", "a flipped sign"),
         (AMOUNT, f"if(u < 0.1, 'nan'::double, {AMOUNT})", "not_finite_share", "NaN or infinite"),
-        ("d * 1000 + i", "11111", "distinct_share", "of values repeat another"),
+        ("d * 1000 + i", "11111", "distinct_share", "of values are duplicates"),
         ("1.1 + hash(d) % 9 / 1000", "110.4", "mean", "times 100"),
         ("'N' || (1000 + i)", "'N-' || (1000 + i)", "format", "shaped like `A-9`"),
         (TIME, f"{TIME} + interval 5 hour", "clock", "a clock or time zone that is 5 h ahead"),
@@ -104,7 +104,7 @@ def test_a_column_that_leaves_its_companion_is_found_within_its_own_range():
         (
             {"columns": "md5(if(d = 28, i % 900, i)::text) as x"},
             "duplicate_share",
-            "10% repeat another row",
+            "10% are duplicates",
         ),
     ],
 )

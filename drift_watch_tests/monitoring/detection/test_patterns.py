@@ -33,7 +33,7 @@ def test_the_days_that_a_pattern_covers(when, inside, outside):
 @pytest.mark.parametrize(
     ("when", "message"),
     [
-        ({}, "say when it holds"),
+        ({}, "say when it applies"),
         ({"from": "13/03/2026"}, "write a date as"),
         ({"from": "2026-03-13", "to": "03-15"}, "both with a year"),
         ({"weekdays": ["satrday"]}, "Did you mean 'sat'"),

@@ -21,6 +21,6 @@ def test_one_registration_gives_a_new_metric_its_findings(monkeypatch):
     monkeypatch.setitem(METRICS, refund_share.name, refund_share)
 
     [finding] = found(history)[9]
-    assert finding.sentence == "kind: 16% of orders are refunds, against the usual 10%."
+    assert finding.sentence == "kind: 16% of orders are refunds (usually 10%)."
     assert (finding.metric, gravity_of(finding)) == ("refund_share", "severe")
     assert found(history, muted=frozenset({"values"})) == {}

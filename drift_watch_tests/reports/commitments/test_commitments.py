@@ -64,7 +64,7 @@ def test_held_late_corrected_and_rerun_partitions_against_both_indicators(checko
     operational = standing(checkout, "--as-of", days_ago(-2))["operational"]
     assert results(operational) == ["missed", "missed", "kept", "kept"]
     assert "h late" in operational["days"][0]["reason"]
-    assert "the gate held batch 2" in operational["days"][1]["reason"]
+    assert "the gate quarantined batch 2" in operational["days"][1]["reason"]
     assert (operational["attainment"], operational["state"]) == (0.5, "no_spare")
 
     checkout.command(

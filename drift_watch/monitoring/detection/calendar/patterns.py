@@ -46,7 +46,7 @@ MonthDay = Annotated[int, Field(ge=-31, le=31)]  # -1 is the last
 
 
 class Pattern(Setting):
-    """It covers the days that meet all of the conditions that it gives."""
+    """An expected change. It applies on the days that meet all of its conditions."""
 
     name: str
     first: DayRule | None = Field(default=None, alias="from")
@@ -69,13 +69,13 @@ class Pattern(Setting):
     def _is_coherent(self) -> Self:
         first, last = self.first or "", self.last or self.first or ""
         mistakes = {
-            "say when it holds, with `from`, `weekdays`, `month_days` or `holidays`": not (
+            "say when it applies, with `from`, `weekdays`, `month_days` or `holidays`": not (
                 first or self.weekdays or self.month_days or self.holidays
             ),
             "give `from` and `to` both with a year, or both without": len(first) != len(last),
             "`to` is before `from`": len(first) > 5 and last < first,
-            "a month has no day 0; its last is -1": 0 in self.month_days,
-            "write `percent` as [least, most]": self.percent[0] > self.percent[1],
+            "`month_days` cannot include 0; use -1 for the last day": 0 in self.month_days,
+            "write `percent` as [minimum, maximum]": self.percent[0] > self.percent[1],
             f"{self.metric} cannot fall by more than 100 percent": (
                 self.direction == "down" and self.metric != "mean" and self.percent[1] > 100
             ),
