@@ -144,4 +144,4 @@ class Declared(Code):
             if len(lists) == len(uses) and all(isinstance(name, str) for name in names):
                 return {table: tuple(columns) for table, columns in uses.items()}
         fix = "Give each parent's name with a list of its columns."
-        return Unreadable("its declared uses are not in the right form", fix)
+        return Unreadable("its declared column uses are malformed", fix)

@@ -16,7 +16,7 @@ from drift_watch.lineage.logic import TimeReach, Unreadable
 T = TypeVar("T")
 # A field that only the process which loaded the node has. It is left out of the stored JSON.
 Local = Annotated[T, Field(exclude=True)]
-NO_SOURCE = Unreadable("it has no source", "Declare the columns that it uses.")
+NO_SOURCE = Unreadable("its source code was not found", "Declare the columns that it uses.")
 
 
 def given(code: Code | Unreadable) -> Callable[[], Code | Unreadable]:
@@ -116,8 +116,8 @@ def reachable(starts: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> se
 
 @contextmanager
 def cycles_explained(subject: str) -> Iterator[None]:
-    """Report a cycle in a graph that is built inside as "`subject` read each other: a -> b"."""
+    """Report a cycle in a graph that is built inside as "`subject` form a cycle: a -> b"."""
     try:
         yield
     except CycleError as error:
-        raise DriftWatchError(f"{subject} read each other: {' -> '.join(error.args[1])}.") from None
+        raise DriftWatchError(f"{subject} form a cycle: {' -> '.join(error.args[1])}.") from None

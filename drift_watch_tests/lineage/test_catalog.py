@@ -84,7 +84,7 @@ def test_a_schema_file_tells_of_its_functions(tmp_path, monkeypatch):
     shown = run_command("exposure", "orders.fee", "--sql", tmp_path, "--schema", schema, "--json")
     models = json.loads(shown)["columns"]["orders.fee"]["models"]
     assert {name: model["reason"] for name, model in models.items()} == {
-        model: f"it calls {name}(), and a user's function of that name may read any table"
+        model: f"it calls {name}(), and a user-defined function of that name may read any table"
         for model, name in (("signs", "sign"), ("texts", "||"))
     }
 

@@ -86,9 +86,11 @@ class Chain:
         for name in sorted(needed):
             for parent in sorted(needed.intersection(each.name for each in self.parents(name))):
                 if not self._has_all_it_reads(name, parent):
-                    raise NotMeasuredError(f"{name} reads {parent}, which is built in other parts")
+                    raise NotMeasuredError(
+                        f"{name} reads {parent}, which is partitioned differently"
+                    )
         if len(needed) > _MOST_MODELS:
-            raise NotMeasuredError(f"it takes more than {_MOST_MODELS} models to evaluate it")
+            raise NotMeasuredError(f"it depends on more than {_MOST_MODELS} models")
         return needed
 
     def _has_all_it_reads(self, model: str, parent: str) -> bool:
@@ -115,5 +117,5 @@ class Chain:
             raise NotMeasuredError("it reads its own earlier rows")
         drifted = {self._origin, *self._evaluated} & {parent.name for parent in parents}
         if (unnamed := sorted(drifted - named)) and not code.is_all_it_runs:
-            raise NotMeasuredError(f"its SQL is not seen to read {unnamed[0]}")
+            raise NotMeasuredError(f"its SQL does not name its parent {unnamed[0]}")
         return statement

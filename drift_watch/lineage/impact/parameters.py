@@ -94,9 +94,9 @@ def _filled(node: exp.Expr, roles: _Roles, period: Period) -> exp.Expr:
         return exp.Literal.string(period.key)
     edge = period.start if role == "start" else period.end
     if edge.utcoffset():  # the asset may pass an instant, or a time on the local clock
-        raise NotMeasuredError("its SQL takes the edges of partitions that are not in UTC")
+        raise NotMeasuredError("its SQL takes partition bounds that are not in UTC")
     if edge.time() != datetime.min.time():  # a date or a text compares with a time in its own way
-        raise NotMeasuredError("its SQL takes the edges of partitions that are not whole days")
+        raise NotMeasuredError("its SQL takes partition bounds that are not whole days")
     text = exp.Literal.string(f"{edge:%Y-%m-%d}")
     takes_text = isinstance(node.parent, exp.Predicate | exp.Cast)  # unlike date arithmetic
     return text if takes_text else exp.cast(text, "date")

@@ -35,7 +35,7 @@ class Repair(Record):
         if self.expression:
             return f"{self.column} replaced by `{self.expression}`"
         if self.factor == -1:
-            return f"the sign of {self.column} turned back"
+            return f"the sign of {self.column} reversed"
         if self.factor:
             verb, by = (
                 ("divided", self.factor) if self.factor > 1 else ("multiplied", 1 / self.factor)

@@ -109,9 +109,9 @@ def in_words(difference: Difference, counts: Collection[str]) -> str:
     ]
     if difference.rows.now != difference.rows.repaired:
         parts.append(_counted("rows", difference.rows))
-    if len(measures) > _MOST_MEASURES:
-        parts.append(f"and {len(measures) - _MOST_MEASURES} more totals differ")
-    return ", ".join(parts) or "values differ, in as many rows"
+    if (more := len(measures) - _MOST_MEASURES) > 0:
+        parts.append(f"and {more} more {'column differs' if more == 1 else 'columns differ'}")
+    return ", ".join(parts) or "some values differ, but the row count is the same"
 
 
 def how_far(figures: Figures) -> str:
@@ -145,9 +145,12 @@ def _named(period: Period) -> str:
 
 
 def _counted(name: str, figures: Figures) -> str:
-    gap = figures.repaired - figures.now
-    noun = "row" if (name, abs(gap)) == ("rows", 1) else name
-    return f"{abs(gap):,.0f} {noun} {'missing' if gap > 0 else 'too many'}"
+    """Such as "20 orders missing" or, if the name is no noun that fits, "n too low by 20"."""
+    gap, is_low = abs(figures.repaired - figures.now), figures.now < figures.repaired
+    if name != "rows" and (gap == 1 or not re.fullmatch(r"[a-z]{2,}s", name, re.IGNORECASE)):
+        return f"{name} too {'low' if is_low else 'high'} by {gap:,.0f}"
+    noun = "row" if gap == 1 else name
+    return f"{gap:,.0f} {noun} missing" if is_low else f"{gap:,.0f} extra {noun}"
 
 
 class Budget:

@@ -55,7 +55,7 @@ class Statement:
         if not isinstance(self.tree, exp.Query | exp.Pivot | exp.Values) or self.tree.find(
             *_WRITES
         ):
-            raise NotMeasuredError("its SQL does more than read")
+            raise NotMeasuredError("its SQL is not a read-only query")
         self.periods: tuple[Period, ...] = ()  # if it gives only the rows of these partitions
         self.unbounded = read_unbounded(self.tree)
         if self.tree.find(exp.Placeholder):
@@ -143,7 +143,7 @@ def why_not_repeatable(tree: exp.Expr) -> str | None:
         if name in _RANDOM or name.startswith("system$"):
             return f"it calls {name}()"
         if name in _CLOCK and not _is_a_stamp(node, tree):
-            return "it reads the clock"
+            return "it uses the current time"
         if isinstance(node, exp.TableSample):
             return "it takes a sample"
         if _is_any_rows(node):

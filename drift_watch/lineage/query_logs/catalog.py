@@ -142,7 +142,7 @@ def target_among(entries: Sequence[LogCatalogEntry], table: str, schema: Path) -
     if len(name) == 1:
         found = [e for e in found if set(e.name[-2:-1]) & set(_DEFAULT_SCHEMAS)] or found
     if len(names := sorted({".".join(entry.name) for entry in found})) > 1:
-        raise DriftWatchError(f"{table!r} could be {' or '.join(names)}. Say which.")
+        raise DriftWatchError(f"{table!r} could be {' or '.join(names)}. Give its full name.")
     entry = found[-1]
     listed = entry.query.named_selects if isinstance(entry.query, exp.Query) else ()
     columns = entry.columns or tuple(name for name in listed if name != "*")

@@ -53,7 +53,7 @@ def _explain_databases(databases: Counter[str], own: str | None, options: ReadOp
     listed = ", ".join(others[:20]) + " and more" * (len(others) > 20)
     if own and others and own not in databases:
         raise DriftWatchError(
-            f"The Postgres log has no statement of the database {own!r}, only of {listed}."
+            f"The Postgres log has no statements for the database {own!r}, only for {listed}."
         )
     if own and others:
         count = databases.total() - databases[own]
@@ -64,7 +64,7 @@ def _explain_databases(databases: Counter[str], own: str | None, options: ReadOp
     elif len(others) > 1:
         options.notify(
             f"The Postgres log covers the databases {listed}, and the table's is not known. All"
-            " are counted, so a reader may be of another table with the same name. To count one,"
+            " are counted, so a reader may be using another table with the same name. To count one,"
             " name the table as DATABASE.SCHEMA.TABLE."
         )
 
@@ -145,7 +145,7 @@ def _of_generic(path: Path, header: list[str], records: Iterable[NumberedRow]) -
 def _of_postgres(path: Path, records: Iterable[NumberedRow]) -> Iterator[tuple[Query, str]]:
     for line, cells in records:
         if len(cells) < _POSTGRES_WIDTH:
-            raise DriftWatchError(f"{path}, line {line}: this row of a Postgres log is cut short.")
+            raise DriftWatchError(f"{path}, line {line}: this Postgres log row is incomplete.")
         message, detail, application = cells[13], cells[14], cells[22]
         if start := _STATEMENT.match(message):
             text = _filled_in(message[start.end() :], detail)

@@ -50,7 +50,7 @@ def span_of(queries: Iterable[Query], known: Iterable[LogCatalogEntry], dialect:
         if ("create" in lower or "alter" in lower) and _DEFINES.search(lower):
             changes.append((at, texts.setdefault(text, text)))
     if not count:
-        raise DriftWatchError("The query log has no queries, so it shows no reader.")
+        raise DriftWatchError("The query log has no queries, so no readers can be found.")
     changes.sort(key=lambda change: change[0])
     statements = chain.from_iterable(map(QuerySplitter(dialect).statements, texts))
     return LogSpan(

@@ -50,7 +50,9 @@ class Survey:
         )
         earlier = (created_by(parse(view, self.dialect) or ()) for view in self.views)
         entries = [*_unless_in(entries, chain.from_iterable(earlier)), *entries]
-        warnings = [f"This does not parse, and is not followed: {start}..." for start in unread]
+        warnings = [
+            f"Skipped a schema statement that does not parse: {start}..." for start in unread
+        ]
         try:
             targets = {name: self._target(name, e, entries) for name, e in tables.items()}
         except DriftWatchError as error:
@@ -61,7 +63,7 @@ class Survey:
         queries = queries_in(self.logs, replace(self.options, notify=warnings.append), database)
         span = span_of(self.progress(queries, None), entries, self.dialect)
         if self.latest and span.last > self.latest + timedelta(1):
-            raise DriftWatchError(f"The log has a query of {span.last}, which is in the future.")
+            raise DriftWatchError(f"The log has a query dated {span.last}, which is in the future.")
         builders = {
             name: InventoryBuilder(
                 LogCatalog(target, entries), span, self.dialect, self.until, self.days, routines

@@ -114,10 +114,12 @@ def is_housekeeping(statement: exp.Expr) -> bool:
 def only_query(statements: Sequence[exp.Expr | None]) -> exp.Expr:
     reading = [s for s in statements if s is not None and not is_housekeeping(s)]
     if len(reading) != 1:
-        raise NotUnderstoodError(f"its SQL has {len(reading)} statements that read, not one")
+        raise NotUnderstoodError(
+            f"its SQL has {len(reading)} statements that read data, instead of one"
+        )
     after = statements[statements.index(reading[0]) :]
     if any(isinstance(statement, exp.Delete) for statement in after):
-        raise NotUnderstoodError("it deletes from what it has just written")
+        raise NotUnderstoodError("it deletes rows that it has just written")
     return reading[0]
 
 

@@ -227,7 +227,7 @@ def _combine(operation: exp.SetOperation, left: QueryResult, right: QueryResult)
         pairs = zip(left.fields, right.fields, strict=True)
         fields = tuple(OutputColumn(a.name, a.flow | b.flow) for a, b in pairs)
     else:
-        raise NotUnderstoodError("the two sides of a set operation differ in width")
+        raise NotUnderstoodError("the two sides of a set operation have different column counts")
     result = QueryResult(fields, left.rows | right.rows, left.order | right.order)
     if isinstance(operation, exp.Union) and not operation.args.get("distinct"):
         return result

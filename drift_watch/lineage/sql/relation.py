@@ -12,8 +12,8 @@ from drift_watch.lineage.logic import Flow, Keys, Mention, Unreadable, Use
 # What is followed through a query: mentions of inputs for a model, other facts for a query log.
 M = TypeVar("M", default=Mention)
 NOTHING: Flow = frozenset()
-LIST_THE_COLUMNS = "Give that table's columns (in the schema or catalog), or name those it selects."
-UNKNOWN_COLUMNS = ("it takes every column of a table whose columns are unknown", LIST_THE_COLUMNS)
+LIST_THE_COLUMNS = "List that table's columns in the schema or catalog, or select them by name."
+UNKNOWN_COLUMNS = ("it selects * from a table whose columns are unknown", LIST_THE_COLUMNS)
 
 
 class NotUnderstoodError(Exception):

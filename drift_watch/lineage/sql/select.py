@@ -162,7 +162,7 @@ class SelectReader:
                 )
             expanded.append(OutputColumn(renamed.get(name, name), kept))
             if name in renamed and sum(field.name == name for field in fields) > 1:
-                raise NotUnderstoodError(f"RENAME of one of several {name} is not understood")
+                raise NotUnderstoodError(f"it renames {name}, which is the name of several columns")
         return expanded
 
     def _without(self, column: exp.Expr, fields: list[OutputColumn]) -> list[OutputColumn]:
@@ -221,7 +221,7 @@ class SelectReader:
             position = int(term.name)
             self._refuse_unlisted()
             if not 1 <= position <= len(self._outputs):
-                raise NotUnderstoodError(f"there is no column number {position}")
+                raise NotUnderstoodError(f"it refers to column {position}, which is not selected")
             return self._of_outputs(use, [self._outputs[position - 1]])
         if isinstance(term, exp.Var | exp.Column) and term.sql().lower() == "all":
             return self._of_outputs(use, self._outputs)

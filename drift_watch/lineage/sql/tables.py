@@ -56,8 +56,7 @@ class Tables:
             raise UnseenInputError(
                 f"it reads {'.'.join(name)}, which is not one of its parents and may be a view"
                 " of any table",
-                "Make that a source, model or asset that it depends on, or declare the columns"
-                " that it uses.",
+                "Add that table to its dependencies, or declare the columns that it uses.",
             )
         return self.relation(parents, line_of(table))
 

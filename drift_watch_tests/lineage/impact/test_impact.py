@@ -123,10 +123,10 @@ def test_what_cannot_be_evaluated_says_why_and_so_does_what_reads_it(tmp_path):
     assert reasons == {
         "lottery": "it is not deterministic: it calls rand()",
         "winners": "it reads lottery, which cannot be evaluated",
-        "recent": "it is not deterministic: it reads the clock",
+        "recent": "it is not deterministic: it uses the current time",
         "some": "it is not deterministic: it has LIMIT without ORDER BY",
         "private": "its query failed (ConversionException)",
-        "writes": "its SQL does more than read",
+        "writes": "its SQL is not a read-only query",
     }
 
 

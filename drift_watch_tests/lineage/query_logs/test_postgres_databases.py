@@ -45,5 +45,5 @@ def test_only_the_tables_own_database_counts_and_doubt_is_told(tmp_path, monkeyp
     names, notes = readers("orders")
     assert names == ["tester/billing", "tester/staging"]
     assert "name the table as DATABASE.SCHEMA.TABLE" in notes
-    with pytest.raises(DriftWatchError, match="no statement of the database 'misspelt'"):
+    with pytest.raises(DriftWatchError, match="no statements for the database 'misspelt'"):
         readers("misspelt.public.orders")

@@ -100,7 +100,7 @@ def unknown_function(name: str) -> UnseenInputError:
 
 def shadowed_function(name: str) -> Unreadable:
     return Unreadable(
-        f"it calls {name}(), and a user's function of that name may read any table",
+        f"it calls {name}(), and a user-defined function of that name may read any table",
         "Rename that function, or declare the columns that it uses.",
         may_read_any_table=True,
     )
@@ -111,7 +111,7 @@ def _check_call(call: exp.Expr, dialect: str, functions: Collection[str]) -> Non
     shown = ".".join([*qualifier, name or call.key])
     if _is_a_table(call) and name and name not in TABLE_FUNCTIONS[dialect]:
         if name.startswith("read_"):
-            raise NotUnderstoodError(f"it reads a file with {name}(), which may hold any data")
+            raise NotUnderstoodError(f"it reads a file with {name}(), which may contain any data")
         raise unknown_function(shown)
     is_listed = ".".join(shown.split(".")[-2:]) in functions
     if is_listed:
