@@ -173,7 +173,7 @@ class Rule:
                 words = "free of undeclared fields"
         words += f", to fit {self.physical_type}" if self.physical_type else ""
         unit = "% of" if self.is_in_percent else ""
-        return words if self.is_absolute else f"{words}, but for {self.tolerance}{unit} rows"
+        return words if self.is_absolute else f"{words}, except in {self.tolerance}{unit} rows"
 
 
 @dataclass(frozen=True)

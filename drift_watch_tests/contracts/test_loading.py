@@ -69,7 +69,7 @@ def test_the_forms_of_odcs_3_0_are_read():
     assert rules(field, api="v3.0.2", top="status: active") == [
         "over 0",
         "one of '1', '2'",
-        "unique, but for under 1% of rows",
+        "unique, except in under 1% of rows",
     ]
 
 
@@ -85,7 +85,7 @@ def test_a_3_0_file_may_have_what_its_own_schema_allows():
 
     schema = contract(written, top=top, api="v3.0.1").schema()
 
-    assert str(schema.rules[0]) == "unique, but for over 1 and under 9 rows"
+    assert str(schema.rules[0]) == "unique, except in over 1 and under 9 rows"
     assert [each.rule for each in schema.not_enforced] == ["owner", "a sql rule", "rowCount"]
     with pytest.raises(DriftWatchError, match="unknown key"):
         contract(written, top=top, api="v3.1.0")

@@ -24,23 +24,26 @@ QueryLog = Annotated[
 SCHEMA_HELP = "CREATE TABLE and CREATE VIEW statements, such as a dump."
 AsOf = Annotated[
     str | None,
-    typer.Option(metavar="DATE", help="The window's last day.", show_default="the log's last"),
+    typer.Option(metavar="DATE", help="The window's last day.", show_default="end of the log"),
 ]
 Days = Annotated[
-    int | None, typer.Option(min=1, max=36_500, help="The window.", show_default="13 months")
+    int | None,
+    typer.Option(
+        min=1, max=36_500, help="How many days of the log to read.", show_default="13 months"
+    ),
 ]
 
 
 def consumers(
-    table: Annotated[str, typer.Argument(help="Its name in SQL.")],
+    table: Annotated[str, typer.Argument(help="The table's name in SQL.")],
     query_log: QueryLog,
     schema: Annotated[Path, typer.Option(metavar="FILE", help=SCHEMA_HELP)],
-    dialect: Annotated[str, typer.Option(help="Of the log's SQL.")] = "duckdb",
+    dialect: Annotated[str, typer.Option(help="The log's SQL dialect.")] = "duckdb",
     as_of: AsOf = None,
     days: Days = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """List a table's readers, with the columns that they touch and the values they filter on."""
+    """List a table's readers, with the columns that they read and the values they filter on."""
     found = survey(query_log, schema, dialect, as_of, days).of({table: None})
     show_inventory(found[table].without_personal_literals(), as_json=as_json)
 

@@ -22,21 +22,21 @@ app = typer.Typer(
 _Contract = Annotated[str, typer.Argument(help="An ODCS file, with #OBJECT if it has several.")]
 _NoticeDays = Annotated[
     int | None,
-    typer.Option(min=0, max=3650, help="Unless the old contract says.", show_default="30"),
+    typer.Option(min=0, max=3650, help="Notice, if the old contract sets none.", show_default="30"),
 ]
 
 
 @app.command()
 def diff(
     old: Annotated[str, typer.Argument(help="A file, or a git ref.")],
-    new: Annotated[Path, typer.Argument(help="The contract as it is to be.")],
+    new: Annotated[Path, typer.Argument(help="The new version of the contract.")],
     notice_days: _NoticeDays = None,
     definitions: Annotated[
-        str | None, typer.Option(metavar="MODULE|FILE", help="List the consumers it concerns.")
+        str | None, typer.Option(metavar="MODULE|FILE", help="Also list the affected consumers.")
     ] = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Class a change, and exit 1 if the new version is too low for it."""
+    """Classify a contract's change, and exit 1 if the new version is too low for it."""
     from drift_watch.contracts.odcs.loading import load_base, load_contract
     from drift_watch.contracts.versioning.changes import diff_contracts
     from drift_watch.contracts.versioning.notice import VersionVerdict
@@ -64,7 +64,7 @@ def diff(
 @app.command()
 def check(
     contract: _Contract,
-    sample: Annotated[Path, typer.Option(metavar="EVENT.json", help="From the producer's code.")],
+    sample: Annotated[Path, typer.Option(metavar="EVENT.json", help="A sample event to check.")],
     base: Annotated[
         str | None, typer.Option(metavar="OLD", help="The contract before: a file, or a git ref.")
     ] = None,
@@ -81,7 +81,7 @@ def check(
 
 @app.command()
 def notices(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
-    """List the project's breaking changes, with their dates and the consumers they concern."""
+    """List the project's breaking changes, with their dates and the consumers they affect."""
     from drift_watch.orchestration.loading import notices as of_project
 
     documents, lines = [], []
@@ -103,7 +103,7 @@ def gate(
     ] = None,
     as_of: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="When it had to be fresh.", show_default="now"),
+        typer.Option(metavar="TIME", help="Check freshness at this time.", show_default="now"),
     ] = None,
     sensitive: options.Sensitive = None,
     table: options.TableOption = None,
@@ -113,7 +113,7 @@ def gate(
     null: options.Null = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Judge a file as the gate would a batch, and exit 1 if it fails. Nothing is stored."""
+    """Check a file as the gate would a batch, and exit 1 if it fails. Nothing is stored."""
     from drift_watch.cli.contracts.gate_file import gate_file, print_report
     from drift_watch.cli.files.file_session import FileSession
 
@@ -152,4 +152,6 @@ def infer(
 
 def _consumer_lines(consumers: "list[AffectedConsumer]") -> list[str]:
     listed = [f"  {each.name} ({each.owner}): {each.verdict}" for each in consumers]
-    return ["It concerns:", *listed] if listed else ["It concerns no consumer in the lineage."]
+    return (
+        ["Affected consumers:", *listed] if listed else ["No consumer in the lineage is affected."]
+    )

@@ -22,11 +22,11 @@ _Id = Annotated[int, typer.Argument(metavar="ID", help="The batch's number.")]
 @app.callback(invoke_without_command=True)
 def list_batches(
     context: typer.Context,
-    everything: Annotated[bool, typer.Option("--all", help="Include those that are over.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Include settled batches.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """List the batches that a gate has held, or show, retry, release or discard one."""
+    """List the quarantined batches, or show, retry, release or discard one."""
     context.obj = (config, as_json)
     if context.invoked_subcommand:
         return
@@ -49,7 +49,11 @@ def list_batches(
         )
         for batch in found
     ]
-    print_table(("id", "state", "table", "partition", "rows", "breaks"), rows, "Nothing is held.")
+    print_table(
+        ("id", "state", "table", "partition", "rows", "violations"),
+        rows,
+        "No batch is quarantined.",
+    )
 
 
 @app.command("show")
@@ -59,7 +63,7 @@ def show_batch(
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Print its violations, with sample rows."""
+    """Print a batch's violations, with sample rows."""
     from drift_watch.contracts.gate import batches
 
     with open_deployment(config or context.obj[0]).store.read() as tx:
@@ -81,9 +85,9 @@ def _add_command(verb: "Verb", text: str) -> None:
         raise typer.Exit(int(batch.state == "held"))
 
 
-_add_command("retry", "Audit it again, as it now stands, and publish it if it passes.")
-_add_command("release", "Publish it, whatever it breaks.")
-_add_command("discard", "Drop its rows.")
+_add_command("retry", "Check a batch's current rows again, and publish it if it passes.")
+_add_command("release", "Publish a batch even though it breaks its contract.")
+_add_command("discard", "Drop a batch's rows without publishing them.")
 
 
 def _act(verb: "Verb", number: int, name: str, reason: str, definitions: str | None) -> "Batch":
@@ -98,7 +102,7 @@ def _act(verb: "Verb", number: int, name: str, reason: str, definitions: str | N
     with users_instance() as instance, redirect_stdout(sys.stderr):
         batch = act_on(wrapped, instance, number, act, warnings.append)
     if not os.environ.get("DAGSTER_HOME"):
-        warnings.append("DAGSTER_HOME is not set, so Dagster has not been told.")
+        warnings.append("DAGSTER_HOME is not set, so this was not recorded in Dagster.")
     for warning in warnings:
         console(stderr=True).print(warning, style="yellow")
     return batch

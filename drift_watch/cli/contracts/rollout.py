@@ -28,24 +28,24 @@ def status(
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Say where it stands, and what blocks the next step."""
+    """Show a rollout's progress, and what blocks the next step."""
     _show_status(open_deployment(config).store, table, as_json)
 
 
 @app.command()
 def describe(
     table: _Table,
-    owner: Annotated[str, typer.Option(help="Who answers for the table.")],
+    owner: Annotated[str, typer.Option(help="The table's owner.")],
     out: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Where to write it.", show_default="contracts/TABLE.odcs.yaml"
+            metavar="FILE", help="The contract's file.", show_default="contracts/TABLE.odcs.yaml"
         ),
     ] = None,
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Step 1: name an owner, write contract 1.0.0 from its history, and list the warts."""
+    """Step 1: name an owner, write contract 1.0.0 from past data, and list data quirks."""
     from drift_watch.incidents.review import signed
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
@@ -54,7 +54,9 @@ def describe(
     file = out or wrapped.config.folder / "contracts" / f"{table.replace('/', '_')}.odcs.yaml"
     with users_instance() as instance:
         rollouts.describe(wrapped, instance, table, signed("owner", owner), file)
-    message = "It keeps the contract that it has." if table in wrapped.terms else f"Wrote {file}."
+    message = (
+        "The table keeps its existing contract." if table in wrapped.terms else f"Wrote {file}."
+    )
     console(stderr=True).print(message, soft_wrap=True)
     _show_status(wrapped.project.store, table, as_json)
 
@@ -65,7 +67,7 @@ def inventory(
     query_log: log.QueryLog,
     schema: Annotated[Path | None, typer.Option(metavar="FILE", help=log.SCHEMA_HELP)] = None,
     dialect: Annotated[
-        str | None, typer.Option(help="Of the log's SQL.", show_default="the config's")
+        str | None, typer.Option(help="The log's SQL dialect.", show_default="the config's")
     ] = None,
     days: log.Days = None,
     config: options.ConfigOption = None,
@@ -103,8 +105,8 @@ def inventory(
 @app.command()
 def consumer(
     table: _Table,
-    patterns: Annotated[list[str], typer.Argument(metavar="NAME...", help="Or like 'bi/*'.")],
-    owner: Annotated[str | None, typer.Option(help="Who answers for it.")] = None,
+    patterns: Annotated[list[str], typer.Argument(metavar="NAME...", help="Or a glob: 'bi/*'.")],
+    owner: Annotated[str | None, typer.Option(help="The consumer's owner.")] = None,
     contact: Annotated[str | None, typer.Option(help="An address or a channel.")] = None,
     move_by: Annotated[
         str | None, typer.Option(metavar="DATE", help="Its last day on the old table.")
@@ -126,7 +128,7 @@ def consumer(
     given |= {"move_by": parse_time(move_by).date()} if move_by else {}
     given |= {"gone_on": now().date()} if gone else {}
     if move_by and parse_time(move_by).date() < now().date():
-        raise DriftWatchError(f"--move-by: {move_by} is past.")
+        raise DriftWatchError(f"--move-by: {move_by} is in the past.")
     if not given:
         raise DriftWatchError("Give --owner, --contact, --move-by or --gone.")
     with changing(open_deployment(config).store, table) as rollout:
@@ -141,13 +143,13 @@ def enforce(
     last: Annotated[int, typer.Option(min=1, help="How many past loads to replay.")] = 30,
     bad: Annotated[
         list[str] | None,
-        typer.Option(metavar="PARTITION", help="A load that ought to be held. Repeatable."),
+        typer.Option(metavar="PARTITION", help="A load known to be bad. Repeatable."),
     ] = None,
-    warn: Annotated[bool, typer.Option("--warn", help="Go back to warning.")] = False,
+    warn: Annotated[bool, typer.Option("--warn", help="Go back to only warning.")] = False,
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Step 3: replay the contract over past loads, and block if it would hold no good one."""
+    """Step 3: replay the contract over past loads, and enforce it if no good load fails."""
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
 
@@ -168,7 +170,7 @@ def plan(
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Show whom each clean-up would break, those who would get no error first."""
+    """Show which consumers each change in version 2 would break, silent breaks first."""
     from drift_watch.contracts.odcs.loading import load_schema
     from drift_watch.contracts.rollouts.breaks import breaks
     from drift_watch.contracts.rollouts.report import breaks_report
@@ -178,7 +180,7 @@ def plan(
     wrapped = open_project(definitions)
     old, rollout = contract_of(wrapped, table), _load(wrapped.project.store, table)
     if rollout.coverage is None:
-        raise DriftWatchError("Its consumers are not known. Run `drift-watch rollout inventory`.")
+        raise DriftWatchError("No consumer is known yet. Run `drift-watch rollout inventory`.")
     new, schema = load_schema(contract, old.schema.name)
     found = breaks(old.schema, schema, rollout)
     needed = diff_contracts(old.contract, new).required_version
@@ -223,7 +225,7 @@ def notices(
         each = ({"owner": o, "markdown": text, "file": files.get(o)} for o, text in texts.items())
         print_json({"notices": list(each)})
     elif not notes:
-        print("No consumer is left to tell.")
+        print("No consumer still needs a notice.")
     elif files:
         print(*files.values(), sep="\n")
     else:

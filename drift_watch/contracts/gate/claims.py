@@ -149,7 +149,7 @@ class Claims:
         with self.store.write() as tx:
             stored = _ENTRIES.get(tx, slot=claim.slot)
             if stored is None or BatchClaim.model_validate_json(stored.text).is_abandoned:
-                raise DriftWatchError("This run was taken for dead, and another has its turn.")
+                raise DriftWatchError("This run seemed dead, so another run took its lock.")
             _save(tx, claim)
 
     @contextmanager

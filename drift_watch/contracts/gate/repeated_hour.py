@@ -48,10 +48,10 @@ class RepeatedHour:
         if _are_the_rows_of(table, own, shared):  # someone has deleted the neighbours'
             return destination, None
         message = (
-            f"it shares an hour that comes twice with {' and '.join(self.neighbours)}. The table's"
-            f" {present:,} rows of that hour are not those that the gate published, so it cannot"
-            " tell whose they are. Release it to replace them with this batch and what the gate"
-            " last published for the other partition, and then run that one too."
+            f"it shares the repeated hour of a clock change with {' and '.join(self.neighbours)}."
+            f" The table's {present:,} rows in that hour are not those that the gate published, so"
+            " their partition is unknown. Release the batch to replace them with its rows and the"
+            " other partition's last published rows, and then run that partition too."
         )
         return restoring, Violation(column=None, rule=RULE, rows=present, message=message)
 

@@ -70,7 +70,7 @@ class Delivery:
         for suspect in others:
             is_retried = suspect.publication.root_run_id == self.batch.root_run_id
             if suspect.publication.rows == self.batch.rows and (is_retried or not new):
-                return self._violation(self.batch.rows, "it has as many rows", suspect)
+                return self._violation(self.batch.rows, "it has the same number of rows", suspect)
         found = (self._but_for_made_up_values(steady, suspect) for suspect in others)
         return next(filter(None, found), None)
 
@@ -99,7 +99,7 @@ class Delivery:
         if not may_repeat:
             return None
         names = ", ".join(column.name for column in made_up)
-        found = f"it matches rows of the table but for {names}, which a loader may make up"
+        found = f"it matches rows of the table except in {names}, which a loader may generate"
         return self._violation(min(rows, before), found, suspect)
 
     def _is_nearly_all_new(self, column: Column, fewest: float) -> bool:
@@ -113,7 +113,9 @@ class Delivery:
         if own := publications.latest(adapter, batch.asset, root_run_id=batch.root_run_id):
             yield SuspectedRepeat(own, "is an earlier attempt at the same run", is_rerun=True)
         for later in publications.since(adapter, batch.asset, batch.at) if self.is_taken_up else ():
-            yield SuspectedRepeat(later, "was published after this one came", batch.held_at is None)
+            yield SuspectedRepeat(
+                later, "was published after this one arrived", batch.held_at is None
+            )
         last = publications.latest(adapter, batch.asset)
         if last and (outcome := outcome_of(last)) != "succeeded":
             yield SuspectedRepeat(last, "is not known to have succeeded", outcome == "unreported")

@@ -23,7 +23,7 @@ _ARGUMENTS = {
     "pattern": "invalidValues",
     "properties": "duplicateValues",
 }
-_UNENFORCED = {"text": "it is in words", "custom": "it is for another engine"}
+_UNENFORCED = {"text": "it is only a description", "custom": "it is for another engine"}
 _BOUNDS = {
     "minimum": lambda n: Interval(low=n),
     "exclusiveMinimum": lambda n: Interval(low=n, is_low_open=True),
@@ -79,7 +79,7 @@ def option_terms(field: Field, options: Json) -> Iterator[Term]:
 
 
 def unchecked(column: str | None, key: str, value: object) -> NotEnforced:
-    return NotEnforced(column, key, "it has no check here", as_text({key: value}))
+    return NotEnforced(column, key, "drift-watch has no check for it", as_text({key: value}))
 
 
 def as_text(value: object) -> str:

@@ -48,7 +48,7 @@ def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
     if not isinstance(document, dict) or "apiVersion" not in document:
         raise origin.error((), "this is not an ODCS contract, as it has no `apiVersion`.")
     if not str(document["apiVersion"]).startswith("v3."):
-        raise origin.error(("apiVersion",), "only ODCS 3 is read. Write it like v3.1.0.")
+        raise origin.error(("apiVersion",), "only ODCS 3 is supported. Write it like v3.1.0.")
     from drift_watch.contracts.odcs.validation import validate  # slow to import
 
     validate(document, origin, is_past=is_past)
@@ -95,7 +95,7 @@ def _owners(team: Any) -> tuple[str, ...]:
 def _notice(custom: Json, origin: YamlOrigin) -> tuple[date | None, int | None]:
     start, days = custom.get("noticeStart"), custom.get("noticeDays")
     if days is not None and not (str(days).isdecimal() and int(str(days)[:9]) <= MAX_NOTICE_DAYS):
-        raise origin.error(("customProperties",), f"noticeDays is 0 to {MAX_NOTICE_DAYS}.")
+        raise origin.error(("customProperties",), f"noticeDays must be 0 to {MAX_NOTICE_DAYS}.")
     try:
         begins = date.fromisoformat(str(start)) if start else None
     except ValueError:

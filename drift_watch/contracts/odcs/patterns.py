@@ -126,7 +126,7 @@ def _set(text: str, ignores_case: bool) -> Ranges:
     if text in ("[", "\\"):
         raise ValueError(f"a {text} is left open")
     if re.match(r"\[.*\[:\^?[a-z]+:\]$", text):
-        raise ValueError("classes such as [:alpha:] are POSIX")
+        raise ValueError("classes such as [:alpha:] are POSIX, not ECMA-262")
     is_class, is_negated = text.startswith("["), text.startswith("[^")
     ranges = _merged(_in_class(text[1 + is_negated : -1])) if is_class else _character(text)
     if ignores_case:

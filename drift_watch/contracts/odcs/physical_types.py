@@ -39,7 +39,7 @@ _COLUMN_KINDS = {
     **dict.fromkeys(TIMES, "time"),
     "boolean": "boolean",
 }
-_UNREAD = ", so such values are checked only for nulls and repeats"
+_UNREAD = ", so such values are checked only for nulls and duplicates"
 # On these servers, each name of an integer type stands for the same, wide one.
 _WIDE_INTEGERS = {"snowflake": 128, "oracle": 128, "bigquery": 64}
 _SIZES = re.compile(r"\( ?(\d{1,10}|max)(?: ?, ?(\d{1,2}))?(?: char)? ?\)|\[(\d{1,10})\]")
@@ -79,7 +79,7 @@ def _is_alike(logical: str | None, physical: str | None) -> bool:
 def physical_terms(field: Field, servers: frozenset[str]) -> Iterator[Rule | NotEnforced]:
     stored = PhysicalType.parse(field.physical_type)
     if stored.kind is None:
-        reason = f"{field.physical_type} is not a type that is known here"
+        reason = f"{field.physical_type} is not a type that drift-watch knows"
         yield NotEnforced(field.column, "physicalType", reason)
     elif stored.kind == "string" or _is_alike(field.type, stored.kind):
         for rule in _rules(stored, field, servers):

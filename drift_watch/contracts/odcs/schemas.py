@@ -153,7 +153,7 @@ class SchemaReader:
                 yield from constraints.quality_terms(rule, field, fields, self.api)
         column = field.column if field else None
         for terms in map(constraints.as_text, element.get("relationships", ())):
-            yield NotEnforced(column, "relationship", "it is of another table", terms)
+            yield NotEnforced(column, "relationship", "it involves another table", terms)
 
     def _with_warnings(self, element: Json, place: KeyPath, found: list[Term]) -> list[Term]:
         """The custom property `warn` lists the kinds of rule that do not block, or is true."""

@@ -65,7 +65,7 @@ def with_freshness(
             continue
         columns = [c for c in (columns if level.element or times[1:] else times) if c in times]
         if level.property != "latency":
-            left.append(NotEnforced(None, level.property, "no one batch shows that service level"))
+            left.append(NotEnforced(None, level.property, "it cannot be checked on one batch"))
         elif (age := duration(level)) is None or not columns:
             why = "its `element` names no time field" if age else "its value or unit cannot be read"
             left.append(NotEnforced(None, "freshness", why))

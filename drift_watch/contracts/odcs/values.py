@@ -46,7 +46,7 @@ def seconds(value: str | date, field: Field) -> float:
 def canonical(text: object, field: Field) -> str:
     """Return one spelling for each value, so that 1 and 1.0 are one number. Raises ValueError."""
     if not isinstance(text, str):
-        raise TypeError("each value must be a single one")
+        raise TypeError("each value must be a scalar, not a list or a mapping")
     if field.type in NUMBERS:
         return str(number(text))
     if field.type in TIMES:

@@ -57,12 +57,12 @@ class ProducerCheck:
 
     def lines(self) -> list[str]:
         name = f"{self.contract.id} {self.contract.version}"
-        lines = [f"The sample {'keeps' if self.change_in_event == 'none' else 'breaks'} {name}."]
+        lines = [f"The sample {'passes' if self.change_in_event == 'none' else 'breaks'} {name}."]
         lines += (f"  {'' if v.blocks else 'Warning: '}{v}" for v in self.violations)
         if self.change_in_event != "none":
             lines.append(
-                f"As a change, that is {self.change_in_event}. If it is meant, the contract"
-                f" must say so, as version {self._version_to_fit}."
+                f"That change is {self.change_in_event}. If it is intended, update the contract"
+                f" and give it version {self._version_to_fit}."
             )
         lines += self.versions.lines() if self.versions else ["No base contract was compared."]
         return lines + [f"Not checked: {each}." for each in self.not_enforced]
@@ -121,7 +121,7 @@ def events_of(sample: object) -> list[Json]:
     events = _plain(data if isinstance(data, list | tuple) else [data], 0)
     if not events or not all(isinstance(event, dict) for event in events):
         name = sample if is_file else "The sample"
-        raise DriftWatchError(f"{name} must hold an event with named fields, or a list of them.")
+        raise DriftWatchError(f"{name} must contain an event with named fields, or a list of them.")
     return list(events)
 
 

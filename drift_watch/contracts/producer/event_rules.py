@@ -64,7 +64,7 @@ def violations_in(
 def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
     """Yield the terms, at every depth, that cannot be checked on a single event."""
     left = [r for r in schema.rules if not _is_per_row(r)]
-    found = (NotEnforced(r.column, r.name or r.kind, "it takes a whole batch") for r in left)
+    found = (NotEnforced(r.column, r.name or r.kind, "it needs a complete batch") for r in left)
     for each in (*found, *schema.not_enforced):
         yield replace(each, column=(prefix + (each.column or "")).rstrip(".") or None)
     for field in schema.fields:

@@ -70,29 +70,29 @@ def _field_breaks(
     if field.type and field.type != later.type:
         clean_up = f"{name} becomes {later.physical_type or later.type or 'untyped'}"
         if any(each.test == "range" for each in filters) and "string" in (field.type, later.type):
-            yield clean_up, True, "gets other rows, as text and values are ordered differently"
+            yield clean_up, True, "gets different rows, as text and values are ordered differently"
         else:
             yield clean_up, False, f"may fail, if it relies on the type {field.type}"
     if later.is_required and not field.is_required:
         effect = "gets values where it had nulls, so its figures may shift"
         yield f"{name} becomes required", True, effect
     if field.is_required and not later.is_required:
-        yield f"{name} becomes optional", True, "may meet nulls"
+        yield f"{name} becomes optional", True, "may get nulls"
     if changes_meaning(field, later):
         yield f"{name} changes its meaning", True, f"now reads “{later.meaning}”"
     before, after = allowed_values(old, name), allowed_values(new, later.column)
     if before != after and field.type == later.type:
         effects = [effect for each in filters for effect in _filter_effects(each, before, after)]
         if reader.is_unsure:
-            effects.append("cannot be told, as one of its queries does not parse")
+            effects.append("may be affected; one of its queries cannot be parsed")
         elif name.casefold() in map(str.casefold, reader.beyond_filters):
-            effects.append("gets other values, which matters if it groups by them or looks them up")
+            effects.append("gets new values, which matters if it groups by them or looks them up")
         yield from ((f"the values of {name} change", True, e) for e in dict.fromkeys(effects))
 
 
 def _filter_effects(test: Filter, before: Values, after: Values) -> Iterator[str]:
     if not test.values:
-        yield "filters on values that were not kept, which may no longer match"
+        yield "filters on values that were not stored, which may no longer match"
         return
     becomes = respellings(before, after)
     matched = {value for value in becomes if _matches(test, value)}

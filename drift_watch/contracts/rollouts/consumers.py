@@ -42,7 +42,7 @@ def update_consumers(rollout: Rollout, patterns: list[str], changes: dict[str, o
     """Change the consumers that match any name or glob, and return their names."""
     names, known = set(), rollout.consumers
     if not known:
-        raise DriftWatchError("No consumer is known. Run `drift-watch rollout inventory`.")
+        raise DriftWatchError("No consumer is known yet. Run `drift-watch rollout inventory`.")
     for pattern in patterns:
         found = [pattern] if pattern in known else [n for n in known if fnmatchcase(n, pattern)]
         if not found:

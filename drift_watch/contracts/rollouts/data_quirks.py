@@ -28,7 +28,7 @@ _FOR_NULL = {"", "null", "none", "n/a", "-"}
 def find_quirks(table: Relation, profile: TableProfile) -> Iterator[str]:
     """Yield a sentence for each quirk in the table's data."""
     if profile.duplicates:
-        yield f"{profile.duplicates:,} rows repeat another in every column."
+        yield f"{profile.duplicates:,} rows are exact duplicates of another row."
     for column in table.columns:
         found = profile.columns[column.name]
         if found.nulls == profile.rows:
@@ -73,7 +73,7 @@ def _text_quirks(
     )
     [row] = table.adapter.execute(f"select {counts} from {table.sql}")
     for name in (name for name in _STORED_AS_TEXT if row[name] >= _NEARLY_ALL * filled):
-        yield f"{column.name} holds {name} as text."
+        yield f"{column.name} stores {name} as text."
     if not _is_category(found):
         return
     values = distinct_texts(table, column, 2 * _MOST_SPELLINGS)

@@ -19,14 +19,20 @@ _MOST_UNPARSED = 10
 _MOST_VALUES = 6
 _LOG = "--query-log FILE --schema FILE"
 _NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
-    "inventory": ("Step 1 of 4 is done: it is described.", (f"inventory {{}} {_LOG}",)),
-    "enforce": ("Step 3 of 4: version 1 warns, and holds nothing.", ("enforce {}",)),
-    "move": ("Step 3 of 4 is done: version 1 blocks.", ("plan {} FILE", "announce {} --to ASSET")),
+    "inventory": ("Step 1 of 4 is done: the table has a contract.", (f"inventory {{}} {_LOG}",)),
+    "enforce": ("Step 3 of 4: version 1 only warns, and quarantines nothing.", ("enforce {}",)),
+    "move": (
+        "Step 3 of 4 is done: version 1 is enforced.",
+        ("plan {} FILE", "announce {} --to ASSET"),
+    ),
     "retire": (
         "Step 4 of 4: version 1 is frozen, and its consumers are moving.",
         (f"inventory {{}} {_LOG}", "retire {} --name NAME"),
     ),
-    "retired": ("It is retired, but may still be reopened.", (f"inventory {{}} {_LOG}",)),
+    "retired": (
+        "The table is retired. A new read would reopen the rollout.",
+        (f"inventory {{}} {_LOG}",),
+    ),
 }
 
 
@@ -49,7 +55,7 @@ def inventory_report(inventory: Inventory) -> Document:
     sections = [
         Section("Warnings", _items((*inventory.warnings, *inventory.notes))),
         Section("Readers", grid=grid),
-        Section("What each touches", tuple(uses)),
+        Section("What each one reads", tuple(uses)),
         Section("Writers", _items(inventory.writers)),
         Section(f"Could not be parsed: {inventory.unparsed:,}", tuple(unparsed)),
     ]
@@ -69,7 +75,7 @@ def status_report(status: RolloutStatus) -> Document:
     sections = [
         Section("What blocks the next step", _items(status.blockers(status.step))),
         Section("Warnings", _items(rollout.coverage.warnings if rollout.coverage else ())),
-        Section("Warts", _items(() if rollout.move else rollout.warts)),
+        Section("Data quirks", _items(() if rollout.move else rollout.warts)),
         Section("Consumers", grid=grid, picture=chart),
         Section("So far", _items(f"{e.at:%Y-%m-%d}: {e.text}" for e in rollout.events[-8:])),
     ]
@@ -88,7 +94,7 @@ def breaks_report(table: str, found: Sequence[Break], consumers: int) -> Documen
     broken, silent = {b.consumer for b in found}, {b.consumer for b in found if b.is_silent}
     lead = f"Of {consumers} consumers, {len(broken)} may break, {len(silent)} with no error."
     sections = tuple(Section(heading, tuple(items)) for heading, items in groups.items())
-    return Document(f"Whom the clean-up of {table} would break", (Span(lead),), sections)
+    return Document(f"Consumers that the changes to {table} would break", (Span(lead),), sections)
 
 
 def notices(rollout: Rollout) -> dict[str, Document]:
@@ -109,14 +115,14 @@ def notices(rollout: Rollout) -> dict[str, Document]:
             for b in found
             if b.consumer == name
         ]
-        lines = own or ["No change touches it. Only the table's name differs."]
+        lines = own or ["No change affects it. Only the table's name differs."]
         if consumer.reader.views:
             lines.append(f"It reads through {in_prose(consumer.reader.views)}.")
         section = Section(f"{name}: move by {consumer.move_by}", _items(lines))
         sections.setdefault(owner, []).append(section)
         contacts.setdefault(owner, {})[consumer.contact or "no contact"] = None
     lead = (
-        f"{move.table} replaces {rollout.table}, which is frozen since {move.starts} and may be"
+        f"{move.table} replaces {rollout.table}, which was frozen on {move.starts} and may be"
         f" retired from {move.ends}. Please point what is listed here at {move.table}."
         f" A move counts once the query log shows it. Questions go to {rollout.owner}."
     )
@@ -136,7 +142,7 @@ def _uses(reader: Reader) -> tuple[tuple[Span, ...], ...]:
 def _some(values: Sequence[str]) -> str:
     if len(values) > _MOST_VALUES:
         return f"{len(values)} values, such as {values[0]!r} and {values[-1]!r}"
-    return in_prose(map(repr, values)) if values else "values that are not kept"
+    return in_prose(map(repr, values)) if values else "values that are not stored"
 
 
 def _items(lines: Iterable[str]) -> tuple[Item, ...]:

@@ -84,9 +84,9 @@ class RolloutStatus:
         if replay and not replay.loads:
             yield "There is no past load to replay."
         for partition, why in list(replay.good_held.items())[:5] if replay else ():
-            yield f"The contract would have held {partition}: {why}"
+            yield f"The contract would have quarantined {partition}: {why}"
         if replay and len(replay.good_held) > 5:
-            yield f"It would have held {len(replay.good_held) - 5} more."
+            yield f"It would have quarantined {len(replay.good_held) - 5} more."
 
     def _for_move(self) -> Iterator[str]:
         if self.rollout.coverage is None:
@@ -105,16 +105,16 @@ class RolloutStatus:
             return
         if self.today < move.ends:
             day, days = (self.today - move.starts).days, (move.ends - move.starts).days
-            yield f"It is day {day} of a notice of {days}, which ends on {move.ends}."
+            yield f"It is day {day} of a {days}-day notice, which ends on {move.ends}."
         if seen.last < max(self.today - _STALE, min(self.today, move.ends) - timedelta(1)):
-            yield f"The query log is known only up to {seen.last}. Refresh the inventory."
+            yield f"The query log only goes up to {seen.last}. Refresh the inventory."
         if seen.first > move.starts + timedelta(1):
-            yield f"The query log has a hole in the notice, up to {seen.first}."
+            yield f"The query log has a gap in the notice period, up to {seen.first}."
         for consumer in still_reading(rollout):
             reader, due = consumer.reader, consumer.move_by
             if consumer.gone:
                 until = max(reader.last_read, seen.first) + silence_that_shows_gone(reader)
-                fate = f"is said to be gone, which an unbroken log can show by {until}"
+                fate = f"is marked as gone, which a log with no gaps can confirm on {until}"
             else:
                 is_late = due and due < self.today
                 fate = f"has not moved, and {'was' if is_late else 'is'} due on {due}"
@@ -124,7 +124,7 @@ class RolloutStatus:
         if apart := listed(key or "the tables" for key, found in move.reconciled.items() if found):
             yield f"These do not reconcile: {apart}."
         if self.quarantined:
-            yield f"The gate of {move.table} holds batches: {self.quarantined}."
+            yield f"The gate of {move.table} has quarantined batches: {self.quarantined}."
 
 
 def retire(tx: Transaction, table: str, name: str, today: date) -> tuple[Rollout, list[str]]:

@@ -73,7 +73,7 @@ def diff_contracts(old: Contract, new: Contract) -> ContractDiff:
         changes.append(Change("breaking", f"The contract's id changed from {old.id} to {new.id}."))
     before, after = (_unordered(normalized({**c.document, "version": ""})) for c in (old, new))
     if not changes and before != after:
-        changes.append(Change("patch", "Only its notes or its form changed."))
+        changes.append(Change("patch", "Only the contract's notes or formatting changed."))
     changes.sort(key=lambda change: -get_args(ChangeKind).index(change.kind))
     return ContractDiff(old, new, tuple(dict.fromkeys(changes)))
 
@@ -156,7 +156,7 @@ def _meaning_changes(
     name: str, old: str, new: str, reworded_from: tuple[str, ...]
 ) -> Iterator[Change]:
     if not old and new:
-        yield Change("patch", f"The meaning of {name} was written down.")
+        yield Change("patch", f"The meaning of {name} is now documented.")
     elif old != new and new and old in reworded_from:
         yield Change("patch", f"The meaning of {name} was reworded, and is marked as the same.")
     elif old != new:
@@ -184,8 +184,8 @@ def allowed_values(schema: Schema, column: str) -> frozenset[str | None] | None:
 def _rule_changes(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     both = {f.column for f in old.fields} & {f.column for f in new.fields}
     sides: list[tuple[ChangeKind, Schema, Schema, str]] = [
-        ("breaking", old, new, "is no longer sure to be"),
-        ("additive", new, old, "is now sure to be"),
+        ("breaking", old, new, "is no longer guaranteed to be"),
+        ("additive", new, old, "is now guaranteed to be"),
     ]
     weakened = set()
     for kind, own, other, words in sides:

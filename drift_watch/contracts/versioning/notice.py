@@ -73,7 +73,7 @@ class VersionVerdict:
         lines = [f"The change from {change.old.version}: {change.kind}."]
         lines += (f"  {each.reason}" for each in change.changes)
         if change.has_labels:
-            outcome = "it does" if self.passed else "it has not"
+            outcome = "it has" if self.passed else "it has not"
             lines.append(
                 "A version that is not major.minor.patch cannot show the kind of change. It only"
                 f" has to change with the contract, and {outcome}."
@@ -88,5 +88,5 @@ class VersionVerdict:
             )
         if notice and notice.starts != change.new.notice_start:
             fix = f"add the custom property noticeStart: {notice.starts}"
-            lines.append(f"To fix those dates, {fix}")
+            lines.append(f"To pin those dates, {fix}")
         return lines

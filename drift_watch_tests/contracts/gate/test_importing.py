@@ -2,9 +2,9 @@ import subprocess
 import sys
 
 PROGRAM = """
-from drift_watch.contracts.gate.validation import importing
+from drift_watch.contracts.gate.validation import audit
 
-importing._rule_out_unusable_spark_connect()
+audit._rule_out_unusable_spark_connect()
 try:
     import pyspark.sql.connect.session
 except ImportError:

@@ -82,7 +82,7 @@ def test_retry_release_and_discard(checkout):
     assert (
         checkout.sql("select table_name from duckdb_tables() where table_name like 'batch%'") == []
     )
-    assert "Nothing is held" in checkout.command("quarantine")
+    assert "No batch is quarantined" in checkout.command("quarantine")
     listed = json.loads(checkout.command("quarantine", "--all", "--json"))["batches"]
     assert [[act["verb"] for act in b["acts"]] for b in listed] == [
         ["retry"] * 2,
@@ -195,7 +195,7 @@ def test_a_function_that_writes_nothing_fails_its_run(checkout):
 
     with pytest.raises(dg.Failure, match="It did not create drift_watch_quarantine"):
         checkout.start(orders).build("orders")
-    assert "Nothing is held" in checkout.command("quarantine")
+    assert "No batch is quarantined" in checkout.command("quarantine")
 
 
 def test_values_are_never_changed_to_fit_the_table(checkout):

@@ -64,7 +64,7 @@ def test_a_sql_rule_gives_no_personal_value_and_a_frame_has_no_other_tables():
     )
     assert len(report.violations) == 2
     assert not any(value in str(report.violations) for value in ("7391", "7,391", "s3cret"))
-    assert report.not_enforced[-1].reason == "it reads users, and only the batch is here"
+    assert report.not_enforced[-1].reason == "it reads users, and only the batch is available"
 
 
 def test_a_count_on_an_open_end_says_what_was_asked():

@@ -81,7 +81,7 @@ def test_a_hole_in_the_log_blocks_retirement_until_it_is_filled():
         return RolloutStatus(known, on(30), has_warned=True, quarantined=0).blockers("retire")
 
     known = seen(rollout(), [*range(-400, 1), *range(20, 31)])
-    assert blockers() == ["The query log has a hole in the notice, up to 2026-03-21."]
+    assert blockers() == ["The query log has a gap in the notice period, up to 2026-03-21."]
     seen(known, range(21))
     assert (blockers(), known.coverage.warnings) == ([], ())
 

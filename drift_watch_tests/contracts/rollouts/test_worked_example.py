@@ -92,7 +92,7 @@ def test_it_is_described_warts_and_all_and_blocks_only_after_a_clean_replay(lega
     assert status["next"] == "inventory"
     assert {
         "status spells one value as 'CANCELED', 'canceled' and 'cancelled'.",
-        "amount_cents holds numbers as text.",
+        "amount_cents stores numbers as text.",
         f"region is null in {nulls:.0%} of rows.",
         "fax_number is always null.",
     } <= set(status["warts"])

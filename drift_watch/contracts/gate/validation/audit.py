@@ -193,7 +193,7 @@ class _Audit:
                 )
         strays = f"not coalesce({self._subject.belongs}, false)"
         if self._subject.belongs and (rows := self._batch.count(strays)):
-            message = f"{_rows(rows)} not of the partition that is being built."
+            message = f"{_rows(rows)} outside the partition that is being built."
             samples = self._sampler.of(strays, None)
             yield Violation(column=None, rule="partition", rows=rows, message=message, **samples)
 
@@ -248,7 +248,7 @@ class _Audit:
             yield NotEnforced(rule.column, rule.kind, "its times cannot be read")
             return
         if latest is None or not (own and declared):
-            yield self._violation(rule, self._rows, "it has no time to show that it is fresh.")
+            yield self._violation(rule, self._rows, "it has no timestamp to check freshness by.")
             return
         is_a_day = own.column.type == "DATE" or declared.type == "date"  # which lasts till its end
         age = self._subject.as_of.timestamp() - latest - 86400 * is_a_day
@@ -288,7 +288,7 @@ class _Audit:
                 repeated = self._is_among(rule, published, theirs, where)
                 if rows := self._batch.count(repeated):
                     rows = min(rows + (found[rule].rows if rule in found else 0), self._rows)
-                    message = f"{_rows(rows)} already published, with another batch."
+                    message = f"{_rows(rows)} already published, by another batch."
                     found[rule] = self._violation(rule, rows, message, repeated)
         yield from found.values()
 
@@ -311,11 +311,11 @@ class _Audit:
         for each in self._schema.fields:
             if each.inside and (each.inside.fields or each.inside.not_enforced):
                 yield NotEnforced(
-                    each.column, "its inner fields", "only `contract check` sees them"
+                    each.column, "its inner fields", "only `contract check` checks them"
                 )
         for rule in self._schema.rules if not self._rows else ():
             if rule.is_in_percent:
-                yield NotEnforced(rule.column, rule.kind, "there are no rows to take a share of")
+                yield NotEnforced(rule.column, rule.kind, "an empty batch has no percentages")
 
     def _violation(
         self, rule: Rule, rows: int, message: str, where: str | None = None

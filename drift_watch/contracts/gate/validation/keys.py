@@ -42,7 +42,7 @@ def clashes(
             ours, taken = (np.frombuffer(b64decode(side[name]), _HASH) for side in (own, theirs))
             if rows := int(np.isin(ours, taken).sum()):
                 message = (
-                    f"{rows:,} of its keys came with partition {partition} too, whose batch"
+                    f"{rows:,} of its keys are in partition {partition} too, whose batch"
                     " reached the gate first."
                 )
                 rule = rules[name]

@@ -120,7 +120,9 @@ class BatchQueries(ExitStack):
         found = None if is_alone else self._adapter.find(name)
         if found is None and not is_named_so:
             if is_alone:
-                raise NoOtherTablesError(f"it reads {'.'.join(name)}, and only the batch is here")
+                raise NoOtherTablesError(
+                    f"it reads {'.'.join(name)}, and only the batch is available"
+                )
             raise QueryError(f"there is no table {'.'.join(name)}")
         return None if not found or found.sql in (self._batch.sql, *self._published()) else found
 
@@ -172,7 +174,7 @@ def evaluate_rule(
         if value is None and not rows:
             return [NotEnforced(rule.column, name, "there are no rows for its query to measure")]
         if value is None:
-            raise QueryError("it gave no number")
+            raise QueryError("it returned no number")
     except NoOtherTablesError as error:
         return [NotEnforced(rule.column, name, str(error))]
     except QueryError as error:
@@ -209,7 +211,7 @@ def _filled_in(rule: Rule, batch: Relation) -> str:
 def _value_of(tree: exp.Query, queries: BatchQueries) -> float | None:
     found = queries.fetch(tree)
     if found[1:] or (found and len(found[0]) != 1):
-        raise QueryError("it must give one row of one column")
+        raise QueryError("it must return one row of one column")
     value = next(iter(found[0].values())) if found else None
     if not isinstance(value, int | float | Decimal) or math.isnan(value):
         return None

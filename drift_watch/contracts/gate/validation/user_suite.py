@@ -183,7 +183,7 @@ class UserSuite:
         try:
             query = expectation.unexpected_rows_query.format(batch=BATCH)
         except (AttributeError, LookupError, ValueError):
-            raise QueryError("its only placeholder may be {batch}") from None
+            raise QueryError("the only placeholder allowed is {batch}") from None
         return self._queries.parse(query)
 
     def _failure(self, expectation: Any, result: dict[str, Any]) -> Violation:
