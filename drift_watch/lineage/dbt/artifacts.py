@@ -186,7 +186,7 @@ def read_artifact(path: Path, kind: type[A]) -> A:
         document = json.loads(read_text(path, _MAX_BYTES))
     except json.JSONDecodeError as error:
         problem = f"line {error.lineno}, column {error.colno}: this is not JSON ({error.msg})"
-        raise DriftWatchError(f"{path}, {problem}. Have dbt write it again.") from None
+        raise DriftWatchError(f"{path}, {problem}. Regenerate it with dbt.") from None
     except (RecursionError, ValueError):
         raise DriftWatchError(f"{path}: this is not a dbt {name}.") from None
     return parse_artifact(document, kind, str(path))
@@ -204,7 +204,7 @@ def parse_artifact(document: object, kind: type[A], origin: str) -> A:
         place = ".".join(map(str, first["loc"])) or "the document"
         raise DriftWatchError(
             f"{origin}: this is not a dbt {name} ({place}: {first['msg'].lower()})."
-            f" Give the {name}.json in dbt's target folder."
+            f" Use the {name}.json from dbt's target folder."
         ) from None
 
 

@@ -17,8 +17,8 @@ from drift_watch.lineage.sql.syntax.known import EPHEMERAL
 
 _ANYTHING = "\0"  # stands for text that is not known
 _NEEDS_DBT = Unreadable(
-    "its other branch of is_incremental() cannot be worked out without dbt",
-    "Keep that branch to plain SQL, ref(), this and var(), or declare the columns that it uses.",
+    "only one branch of its is_incremental() is compiled, and the other needs dbt to render",
+    "Use only SQL, ref(), this and var() in that branch, or declare the columns that it uses.",
 )
 
 

@@ -48,7 +48,7 @@ def dialect_of(manifest: Manifest) -> str:
     if dialect not in DIALECTS:
         raise DriftWatchError(
             f"The manifest is for {adapter or 'an unknown adapter'}, whose SQL is not supported."
-            f" Name the nearest dialect of these: {', '.join(DIALECTS)}."
+            f" Choose the closest of these dialects: {', '.join(DIALECTS)}."
         )
     return dialect
 
@@ -139,7 +139,7 @@ class DbtProject:
         if resource.language == "python":
             entry = next((n for n, s in enumerate(written.lines, 1) if "def model(" in s), 1)
             if resource.config.materialized not in _WHOLE:
-                return Unreadable("it is a Python model that is loaded a part at a time")
+                return Unreadable("it is a dbt Python model that is not rebuilt in full")
             return Python(written.text, path, entry, dialect=self._dialect)
         runs_queries = self._templates.runs_queries(resource)
         has_hooks = bool(resource.config.post_hook or resource.config.pre_hook)

@@ -54,10 +54,12 @@ def unseen_in_templates(
             except TemplateError:
                 sql = None
             if sql is None or not reads_only(sql, dialect, tables):
-                reason = "a hook changes its rows, and what that reads is not understood"
+                reason = (
+                    "a dbt hook changes its rows, and drift-watch cannot tell what the hook reads"
+                )
                 return _reading(reason, sql or hook)
     if templates.runs_queries(model) and any(map(_NOT_BY_NAME.search, templates.queries(model))):
-        reason = "its template runs a query with a star, or on a table that is no ref or source"
+        reason = "its Jinja runs a query that selects * or reads a hard-coded table"
         return _reading(reason, " ".join(templates.queries(model)))
     return None
 

@@ -14,12 +14,14 @@ class DeclaredAnalyzer(LanguageAnalyzer[Declared]):
         rows = set()
         for line, (table, column) in enumerate(self.code.uses, start=1):
             if table not in columns:
-                return Unreadable("its declared uses are wrong", unknown("parent", table, columns))
+                return Unreadable(
+                    "its declared uses name an unknown parent", unknown("parent", table, columns)
+                )
             known = columns[table]
             if column and known and column.casefold() not in map(str.casefold, known):
                 fix = f"{table}: {unknown('column', column, known)}"
                 return Unreadable(
-                    f"it is declared to use {table}.{column}, which is not there", fix
+                    f"it is declared to use {table}.{column}, which does not exist", fix
                 )
             use: Use = "declared" if column else "read"
             rows.add(Mention(Input(table, column and column.casefold()), use, line))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.pandas.data import Frame, Series
-from drift_watch.lineage.python.values import Function, Value, lost
+from drift_watch.lineage.python.values import Function, Value, not_understood
 
 if TYPE_CHECKING:
     from drift_watch.lineage.python.expressions import Evaluator
@@ -47,14 +47,14 @@ class Call:
     def flag(self, name: str, default: bool) -> bool:
         value = self.get(name, default)
         if not isinstance(value, bool):
-            raise self.refusal(f"a value for {name}")
+            raise self.refusal(f"a value for {name} other than True or False")
         return value
 
     @property
     def is_by_columns(self) -> bool:
         axis = self.get("axis", 0)
         if axis not in (0, 1, "index", "columns"):
-            raise self.refusal("a value for axis")
+            raise self.refusal("an unknown value for axis")
         return axis in (1, "columns")
 
     def decide_by(self, test: Value) -> None:
@@ -69,4 +69,4 @@ class Call:
 
     def refusal(self, argument: str = "") -> Exception:
         given = f" with {argument}" if argument else ""
-        return lost(f"calls {self.name}(){given}, which is not understood", self.line)
+        return not_understood(f"calls {self.name}(){given}", self.line)

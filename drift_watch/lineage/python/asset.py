@@ -34,7 +34,9 @@ from drift_watch.lineage.python.values import (
 from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.lineage.sql.tables import Parent
 
-NO_RESULT = Unreadable("it is not seen to return or to write any data", DECLARE_THE_COLUMNS)
+NO_RESULT = Unreadable(
+    "drift-watch cannot find where its code returns or writes data", DECLARE_THE_COLUMNS
+)
 _NO_INPUT = Input("", None)
 _FRAME_TYPE = re.compile(r"(pandas|pandera)(\.\w+)*\.DataFrame|typing\.Any")
 _CONNECTION_TYPE = re.compile(r"(duckdb|psycopg2?|pyspark|snowflake|sqlalchemy|sqlite3)\..+")
@@ -57,7 +59,7 @@ def read_python(
         reason = error.unreadable.reason.replace(PLACE, f"{code.file}:")
         return replace(error.unreadable, reason=reason)
     except (RecursionError, MemoryError):
-        return Unreadable("its Python is nested too deeply", DECLARE_THE_COLUMNS)
+        return Unreadable("its Python code is nested too deeply to analyze", DECLARE_THE_COLUMNS)
 
 
 def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) -> Logic:
@@ -133,9 +135,7 @@ def _run(code: Python, interpreter: Interpreter) -> list[Value]:
     scope = _scope(code, interpreter.known, around)
     parameters = function.args
     if parameters.vararg or parameters.kwarg:
-        raise NotUnderstoodError(
-            "it takes inputs that its function does not name", DECLARE_THE_COLUMNS
-        )
+        raise NotUnderstoodError("its function takes *args or **kwargs", DECLARE_THE_COLUMNS)
     arguments: dict[str, Value] = {}
     for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
         name, kind = parameter.arg, _type_of(parameter.annotation, scope)
@@ -220,7 +220,7 @@ def entry_of(code: Python) -> Definition:
     for node in _functions_in(parsed_module(code.text)):
         if min(part.lineno for part in (node, *node.decorator_list)) <= code.entry <= node.lineno:
             return node
-    raise NotUnderstoodError("its function is not in its module's source", DECLARE_THE_COLUMNS)
+    raise NotUnderstoodError("its function was not found in its source file", DECLARE_THE_COLUMNS)
 
 
 def _contains(outer: Definition, inner: Definition) -> bool:

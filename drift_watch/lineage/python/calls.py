@@ -30,6 +30,7 @@ from drift_watch.lineage.python.values import (
     Value,
     is_plain_text,
     lost,
+    not_understood,
     parts_of,
 )
 
@@ -54,7 +55,7 @@ class CallEvaluator(Evaluator):
         parameters = function.node.args
         named = [p.arg for p in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs)]
         if parameters.vararg or parameters.kwarg:
-            raise lost("passes on a function that takes any arguments", line)
+            raise lost("passes a function that takes *args or **kwargs", line)
         # A parameter with a default may be given a value too, but its first is sure to be.
         keywords: dict[str, Value] = {
             name: combined([given, function.defaults[name]], line)
@@ -102,7 +103,7 @@ class CallEvaluator(Evaluator):
             value = self.value(keyword.value)
             given = {keyword.arg: value} if keyword.arg else value
             if not isinstance(given, dict) or not all(map(is_plain_text, given)):
-                raise lost("unpacks arguments that are not written in its code", node.lineno)
+                raise lost("unpacks arguments that are only known at run time", node.lineno)
             keywords |= given
         self.texts.update(keywords)
         return Call(name, arguments, keywords, line, self)
@@ -111,7 +112,7 @@ class CallEvaluator(Evaluator):
         if isinstance(function, Function):
             return self.run(function, call)
         if not isinstance(function, Outside):
-            raise lost(f"calls {call.name}(), whose code is not read", call.line)
+            raise lost(f"calls {call.name}(), whose code drift-watch cannot see", call.line)
         if function.name in _AS_TEXT:
             self.refuse_printed_index(call.values, call.line)
         read = self._storage.function(function, call)
@@ -139,7 +140,7 @@ class CallEvaluator(Evaluator):
         if "inplace" in call.keywords:
             raise lost(f"changes a column in place with {call.name}()", line)
         if name == "add" and len(call.values) == len(call.arguments) and series.is_lookup(owner):
-            raise lost("may change a set with .add(), which is not understood", line)
+            raise not_understood("may change a set with .add()", line)
         if isinstance(owner, Grouped):
             return groups.method(owner, name, call)
         if isinstance(owner, Series):
@@ -163,9 +164,7 @@ class CallEvaluator(Evaluator):
                 return [list(x) if name == "items" else x for x in getattr(owner, name)()]
         if name not in PLAIN_METHODS:
             may_read = name.startswith(("read", "open", "load"))
-            raise lost(
-                f"calls {call.name}(), which is not understood", line, may_read_any_table=may_read
-            )
+            raise not_understood(f"calls {call.name}()", line, may_read_any_table=may_read)
         given = combined([owner], line)  # which refuses anything from outside
         return made_from([owner, call.results(call.values, given)], line)
 

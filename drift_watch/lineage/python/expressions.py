@@ -43,6 +43,7 @@ from drift_watch.lineage.python.values import (
     Value,
     is_plain_text,
     lost,
+    not_understood,
     parts_of,
     texts_among,
 )
@@ -53,8 +54,8 @@ _Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
 _SYNTAX = {
     ast.NamedExpr: "`:=`",
     ast.YieldFrom: "`yield from`",
-    ast.Yield: "`yield` in a helper",
-    ast.GeneratorExp: "a generator that it keeps for later",
+    ast.Yield: "`yield` in a helper function",
+    ast.GeneratorExp: "a generator expression outside a call",
     ast.Starred: "`*`",
 }
 
@@ -109,17 +110,17 @@ class Evaluator(ABC):
         before = self.effects
         yield
         if self.effects != before:
-            raise lost("changes something or runs SQL for each of many values", line)
+            raise lost("changes data or runs SQL in an apply or a comprehension", line)
 
     def refuse_printed_index(self, values: list[Value], line: int) -> None:
         columns = (part for part in parts_of(values) if isinstance(part, Series))
         if any(c.rows.levels and not (c.is_one or isinstance(c, Labels)) for c in columns):
-            raise lost("turns a whole column into text, which shows its index", line)
+            raise lost("converts an entire column to one string, which includes its index", line)
 
     def value(self, node: ast.expr | None) -> Value:
         self._steps += 1
         if self._steps > _MOST_STEPS:
-            raise NotUnderstoodError("its Python takes too many steps to follow")
+            raise NotUnderstoodError("its Python code is too complex to analyze")
         if node is None:
             return None
         value = self._value(node, node.lineno)
@@ -201,7 +202,7 @@ class Evaluator(ABC):
                 return None
             case ast.Await(value=given):
                 return self.value(given)
-        raise lost(f"uses {_SYNTAX.get(type(node), 'syntax')}, which is not understood", line)
+        raise not_understood(f"uses {_SYNTAX.get(type(node), 'syntax')}", line)
 
     def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Function:
         positional = [*node.args.posonlyargs, *node.args.args]
@@ -224,7 +225,7 @@ class Evaluator(ABC):
             ):
                 values += items
             else:
-                raise lost("unpacks values that are not written in its code", node.lineno)
+                raise lost("unpacks values that are only known at run time", node.lineno)
         return values
 
     def _dict(self, node: ast.Dict) -> Value:
@@ -286,7 +287,7 @@ class Evaluator(ABC):
         if name in ("format", "format_map"):  # as a function that is passed on
             return Plain((owner, Outside("builtins.format", is_library=True)))
         if name.startswith("_") or (isinstance(owner, list | dict) and name not in PLAIN_METHODS):
-            raise lost(f"uses .{name}, which is not understood", line)
+            raise not_understood(f"uses .{name}", line)
         return made_from([owner], line)
 
     def _item(self, node: ast.Subscript) -> Value:

@@ -103,7 +103,7 @@ def unknown_call(callee: Outside, call: Call) -> Exception:
         for part in parts_of(call.values)
     )
     return lost(
-        f"calls {call.name}(), whose code is not read",
+        f"calls {call.name}(), whose code drift-watch cannot see",
         call.line,
         may_read_any_table=has_access or not is_data(call.values),
     )
@@ -112,7 +112,7 @@ def unknown_call(callee: Outside, call: Call) -> Exception:
 def _pure(name: str, call: Call) -> Value:
     line, parts = call.line, list(parts_of(call.values))
     if any(isinstance(part, Frame | OpaqueTable) for part in parts):
-        raise call.refusal("a whole frame")
+        raise call.refusal("an entire DataFrame")
     if name.startswith("numpy."):
         _refuse_output(name.removeprefix("numpy."), call)
     values = call.values
@@ -140,7 +140,7 @@ def _refuse_output(function: str, call: Call) -> None:
 
     most = {"round": 2, "nan_to_num": 1, "dot": 2}.get(function, 3)
     if len(call.arguments) > getattr(getattr(np, function, None), "nin", most):
-        raise call.refusal("a place to write to")
+        raise call.refusal("an output argument")
     if others := call.keywords.keys() - NUMPY_KEYWORDS:
         raise call.refusal(f"the argument {min(others)}")
 

@@ -81,7 +81,9 @@ class Database:
             )
         ]
         if not parents:
-            raise lost("reads a file that is not named for a parent", line, may_read_any_table=True)
+            raise lost(
+                "reads a file whose name matches none of its parents", line, may_read_any_table=True
+            )
         frame = self._with_any_index(parents, line)
         return frame.but(rows=frame.rows.changed_by(_inserted(path, line)))
 
@@ -106,7 +108,7 @@ class Database:
 
     def register(self, name: str, frame: Frame, line: int) -> None:
         if name.casefold() in self.read_later:
-            raise lost("changes a table that an earlier query may yet read", line)
+            raise lost("changes a table that an earlier view or lazy query reads", line)
         self._made.setdefault(name.casefold(), []).append(frame)
         self.statements += 1
 
@@ -148,7 +150,7 @@ class Database:
         parents = [parent for parent in self.tables.matching([table]) if parent is not self._itself]
         may_be_made = table.casefold() in self._made or (HOLE in table and self._made)
         if parents or may_be_made:
-            raise lost("deletes rows from a parent, or from what it has written", line)
+            raise lost("deletes rows from a parent or from a table that it wrote", line)
 
     def _run(
         self, statement: exp.Expr, variables: Mapping[str, Value], given: Flow, line: int
@@ -173,7 +175,7 @@ class Database:
         target = statement.this.find(exp.Table) if stores else None
         for table in statement.find_all(exp.Table):
             if table.db and table is not target and table.name.casefold() in self._made:
-                raise lost("reads what it has written under another name", line)
+                raise lost("writes a table, then reads a qualified table of the same name", line)
         is_own = target and self._itself in self.tables.matching([target.name])
         relation = result_of(
             statement,
@@ -243,7 +245,7 @@ def _refuse_holes(statement: exp.Expr, sql: str, line: int) -> None:
             continue
         if not isinstance(part, exp.Literal) or part.find_ancestor(exp.Columns, exp.Star):
             is_table = isinstance(part.parent, exp.Table)
-            raise lost("puts SQL together as it runs", line, may_read_any_table=is_table)
+            raise lost("builds SQL at run time", line, may_read_any_table=is_table)
         if OUTSIDE_HOLE in part.name:
             series_in([sql], line)  # refuses it by name
 

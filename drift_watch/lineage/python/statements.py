@@ -23,6 +23,7 @@ from drift_watch.lineage.python.values import (
     Value,
     lost,
     names_in,
+    not_understood,
 )
 
 _DEEPEST_CALL = 8
@@ -37,7 +38,7 @@ class Interpreter(CallEvaluator):
     def run(self, function: Function, call: Call) -> Value:
         node, name = function.node, getattr(function.node, "name", "a lambda")
         if self.depth > _DEEPEST_CALL:
-            raise lost(f"calls {name} within too many other calls", call.line)
+            raise lost(f"calls {name} through too many nested calls", call.line)
         if self.depth and getattr(node, "decorator_list", None):
             raise lost(f"calls {name}, whose decorator may change what it does", call.line)
         outer = self.variables, self.is_sure, self._returned, self._may_stop
@@ -109,7 +110,7 @@ class Interpreter(CallEvaluator):
                 pass
             case _:
                 keyword = ast.unparse(node).split()[0].rstrip(":")
-                raise lost(f"uses `{keyword}`, which is not understood", line)
+                raise not_understood(f"uses `{keyword}`", line)
         return True
 
     def _augmented(self, node: ast.AugAssign) -> None:
@@ -122,7 +123,7 @@ class Interpreter(CallEvaluator):
             self.extend(before, given)
             return
         if isinstance(before, list | dict) or (isinstance(before, Plain) and before.holds_lists):
-            raise lost("changes a collection in a way that is not understood", line)
+            raise lost("changes a collection in a way that drift-watch does not understand", line)
         after = operated(node.op, before, given, line)
         owner = self._owner(target) if isinstance(target, ast.Subscript | ast.Attribute) else None
         if isinstance(owner, Frame):
@@ -190,7 +191,7 @@ class Interpreter(CallEvaluator):
         items = self.value(node.iter)
         items = list(items) if isinstance(items, dict) else items
         if not isinstance(items, list) or GAP in items:
-            raise lost("loops over something other than a list written in its code", node.lineno)
+            raise lost("loops over something other than a literal list", node.lineno)
         count = len(items)
         for item in items:
             self.bind(node.target, item)
@@ -222,11 +223,11 @@ class Interpreter(CallEvaluator):
                 if not isinstance(column := frames.attribute(frame, target.attr, line), Series) or (
                     not column.name
                 ):
-                    raise lost(f"sets .{target.attr}, which is not understood", line)
+                    raise not_understood(f"sets .{target.attr}", line)
                 after = frames.with_value(frame, target.attr, value, line)
                 self.change(frame, after, is_sure=False)
         else:
-            raise lost("assigns to something other than a variable or a frame's column", line)
+            raise lost("assigns to something other than a variable or a DataFrame column", line)
 
     def _owner(self, target: ast.Subscript | ast.Attribute) -> Value:
         match target.value:
@@ -250,7 +251,7 @@ class Interpreter(CallEvaluator):
                 owner[GAP] = None
             owner[key] = value if self.is_sure else either(owner.get(key, value), value, line)
         else:
-            raise lost("assigns to something other than a variable or a frame's column", line)
+            raise lost("assigns to something other than a variable or a DataFrame column", line)
 
     def _delete(self, target: ast.expr) -> None:
         line = target.lineno
@@ -260,7 +261,7 @@ class Interpreter(CallEvaluator):
             call = Call("del", [], {"columns": self.value(target.slice)}, line, self)
             self.change(owner, frames.dropped(owner, call))
         elif not isinstance(target, ast.Name):
-            raise lost("deletes something other than a variable or a frame's column", line)
+            raise lost("deletes something other than a variable or a DataFrame column", line)
 
 
 def _arguments(function: Function, call: Call) -> dict[str, Value]:

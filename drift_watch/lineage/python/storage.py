@@ -15,7 +15,14 @@ from drift_watch.lineage.python.pandas.data import (
 )
 from drift_watch.lineage.python.pandas.operations import as_series, digested, is_data
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, lost, names_in
+from drift_watch.lineage.python.values import (
+    UNKNOWN,
+    Outside,
+    Value,
+    lost,
+    names_in,
+    not_understood,
+)
 
 RUNS_SQL = words("execute executemany exec_driver_sql sql query")
 WRITES = {
@@ -119,12 +126,14 @@ class Storage:
             return None
         if connection.result and name in _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_TABLE:
             return fetched(OpaqueTable(connection.result, _RESULT), name, call)
-        raise lost(f"calls {call.name}(), whose code is not read", line, may_read_any_table=True)
+        raise lost(
+            f"calls {call.name}(), whose code drift-watch cannot see", line, may_read_any_table=True
+        )
 
     def _run(self, call: Call, *, is_lazy: bool) -> Frame:
         sql, variables = call.get("sql"), call.reader.variables
         if not isinstance(sql, str):
-            what = f"gives {call.name}() SQL that is not written in its code"
+            what = f"calls {call.name}() with SQL that is only known at run time"
             raise lost(what, call.line, may_read_any_table=True)
         return self._database.run(sql, call.get("params"), call.line, variables, is_lazy=is_lazy)
 
@@ -152,7 +161,7 @@ def fetched(table: OpaqueTable, name: str, call: Call) -> Value:
     if name in _FETCHES_VALUES:
         call.named("size")
         return digested([as_series(table.contents, call.line)], "aggregate", call.line)
-    raise lost(f"calls .{name}() on {table.kind}, which is not understood", call.line)
+    raise not_understood(f"calls .{name}() on {table.kind}", call.line)
 
 
 def attribute(owner: OpaqueTable | Connection, name: str, line: int) -> Value:
@@ -162,4 +171,4 @@ def attribute(owner: OpaqueTable | Connection, name: str, line: int) -> Value:
     if frame and name == "rowcount":
         return frames.size_of(frame.rows)
     kind = owner.kind if isinstance(owner, OpaqueTable) else "a connection"
-    raise lost(f"uses .{name} of {kind}, which is not understood", line)
+    raise not_understood(f"uses .{name} of {kind}", line)

@@ -39,7 +39,7 @@ def joined(parts: list[Value], line: int) -> Text:
             pieces.append(OUTSIDE_HOLE if is_outside else HOLE)
             inserted.append(digested([part], "select", line) if is_data(part) else part)
     if sum(map(len, pieces)) > MAX_CHARACTERS:
-        raise lost("makes a very long string", line)
+        raise lost("builds a string that is too long to analyze", line)
     spans = (span for part in parts if isinstance(part, Text) for span in part.spans)
     return Text.of("".join(pieces), spans, inserted)
 
@@ -97,7 +97,7 @@ def _formatted(text: str, call: Call) -> Text:
 def assignments(text: Value, line: int) -> list[tuple[str | None, Text]]:
     """The lines of the string of `frame.eval`, each with the column that it sets."""
     if not isinstance(text, str):
-        raise lost("puts a query together as it runs", line)
+        raise lost("builds a pandas query at run time", line)
     found = ((_ASSIGNMENT.fullmatch(part), part) for part in text.splitlines() if part.strip())
     return [(m and (m[1] or m[2]), _like(text, m[3] if m else part)) for m, part in found]
 
@@ -109,7 +109,7 @@ def parsed_query(text: Value, line: int) -> tuple[ast.expr, dict[str, str]]:
     def as_python(found: re.Match[str]) -> str:
         name = found["quoted"] or found["name"]
         if not found["text"] and HOLE in found[0]:
-            raise lost("puts a query together as it runs", line)
+            raise lost("builds a pandas query at run time", line)
         if not name or found["name"] in _QUERY_WORDS:
             logic = {"&": " and ", "|": " or "}.get(found[0])  # there they bind as these do
             return logic or found["variable"] or found[0]
@@ -118,11 +118,11 @@ def parsed_query(text: Value, line: int) -> tuple[ast.expr, dict[str, str]]:
         return variable
 
     if not isinstance(text, str):
-        raise lost("puts a query together as it runs", line)
+        raise lost("builds a pandas query at run time", line)
     try:
         condition = ast.parse(f"({_QUERY_PART.sub(as_python, text)}\n)", mode="eval").body
     except SyntaxError:
-        raise lost("has a query that does not parse", line) from None
+        raise lost("has a pandas query that cannot be parsed", line) from None
     for node in ast.walk(condition):
         if isinstance(node, ast.expr):
             node.lineno = node.end_lineno = line_of(text, line)

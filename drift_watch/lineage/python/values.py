@@ -16,9 +16,16 @@ OUTSIDE_HOLE = f"{HOLE}_outside"  # in a Text, a part that comes from code that 
 
 
 def lost(what: str, line: int, *, may_read_any_table: bool = False) -> NotUnderstoodError:
-    """`what` ends the sentence "it cannot be followed at this line, where it ..."."""
+    """`what` ends the sentence "its code cannot be analyzed at this line, where it ..."."""
     error = UnseenInputError if may_read_any_table else NotUnderstoodError
-    return error(f"it cannot be followed at {PLACE}{line}, where it {what}", DECLARE_THE_COLUMNS)
+    return error(
+        f"its code cannot be analyzed at {PLACE}{line}, where it {what}", DECLARE_THE_COLUMNS
+    )
+
+
+def not_understood(what: str, line: int, *, may_read_any_table: bool = False) -> NotUnderstoodError:
+    reason = f"{what}, which drift-watch does not understand"
+    return lost(reason, line, may_read_any_table=may_read_any_table)
 
 
 class Text(str):
@@ -91,7 +98,7 @@ def texts_among(value: Value) -> list[Value] | None:
 def names_in(value: Value, line: int) -> list[str]:
     names = list(value) if isinstance(value, list) else [value]
     if not all(map(is_plain_text, names)):
-        raise lost("chooses columns by names that are not written in its code", line)
+        raise lost("uses column names that are only known at run time", line)
     return names
 
 

@@ -99,7 +99,7 @@ class Frame:
     def flow_of(self, name: str, line: int) -> Flow:
         key = name.casefold()
         if key not in self.columns and key not in self.rows.index and self.rest is None:
-            raise lost(f"uses a column, {name}, that its frame is not seen to have", line)
+            raise lost(f"uses a column, {name}, that was not found in the DataFrame", line)
         self.spelt.setdefault(key, name)
         own = self.columns[key] if key in self.columns else self.rows.possible_levels.get(key)
         flows = (own, self.rows.index.get(key), self.rest)

@@ -31,6 +31,7 @@ from drift_watch.lineage.python.values import (
     line_of,
     lost,
     names_in,
+    not_understood,
     texts_among,
 )
 from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
@@ -89,7 +90,7 @@ def attribute(frame: Frame, name: str, line: int) -> Value:
     if name == "name" and frame.is_row:
         return Labels.of(frame.rows, line)
     if name in _attributes():
-        raise lost(f"uses .{name}, which is not understood", line)
+        raise not_understood(f"uses .{name}", line)
     return frame.column(name, line)
 
 
@@ -133,7 +134,7 @@ def located(frame: Frame, rows: Value, columns: Value, line: int) -> Value:
     """`frame.loc[rows, columns]`"""
     is_label = not isinstance(rows, Series | slice)
     if is_label and columns != EVERY_ROW and len(frame.rows.index) > 1:
-        raise lost("looks up a label in an index of several levels", line)
+        raise lost("looks up a label in a MultiIndex", line)
     if rows != EVERY_ROW:
         # A column may hold labels rather than a mask, and those can depend on the order.
         kept = where(frame, _as_key(rows), line).rows.changed_by(frame.rows.order)
@@ -219,7 +220,7 @@ def _copy(frame: Frame, call: Call) -> Frame:
 
 def _rename(frame: Frame, call: Call) -> Frame:
     if "mapper" in call.keywords and not call.is_by_columns:
-        raise call.refusal("new labels for its rows")
+        raise call.refusal("new index labels")
     mapping = call.get("mapper", call.get("columns"))
     if not isinstance(mapping, dict) or not all(map(is_plain_text, [*mapping, *mapping.values()])):
         call.decide_by(call.results(mapping, Series(NOTHING, Rows())))

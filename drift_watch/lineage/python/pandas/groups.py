@@ -8,7 +8,14 @@ from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.pandas.data import Frame, Grouped, Labels, Rows, Series
 from drift_watch.lineage.python.pandas.operations import digested, many_values
 from drift_watch.lineage.python.pandas.series import AGGREGATES, aggregates_labels, is_column_for
-from drift_watch.lineage.python.values import Outside, Value, line_of, lost, names_in
+from drift_watch.lineage.python.values import (
+    Outside,
+    Value,
+    line_of,
+    lost,
+    names_in,
+    not_understood,
+)
 from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
 _FIND_LABELS = words("idxmax idxmin")
@@ -48,7 +55,7 @@ def _keys(frame: Frame, by: Value, line: int) -> dict[str, Flow]:
 
 def attribute(group: Grouped, name: str, line: int) -> Grouped:
     if name in _ATTRIBUTES or name.startswith("_") or group.chosen:
-        raise lost(f"uses .{name} of groups, which is not understood", line)
+        raise not_understood(f"uses .{name} of a groupby", line)
     return chosen(group, name, line)
 
 
@@ -153,7 +160,7 @@ def _measure(
 ) -> Flow:
     line, name = call.line, _name_of(how)
     if isinstance(how, str) and how not in _KEEP_THE_COLUMNS:
-        raise lost("aggregates groups in a way that is not understood", line)
+        raise lost("aggregates a groupby with a function that drift-watch does not know", line)
     flow = mixed(merged(frame.uses([c], "aggregate", line_of(c, line)) for c in columns))
     if name in AGGREGATES and not arguments:
         return flow

@@ -57,7 +57,7 @@ def merge(left: Frame, call: Call) -> Frame:
 def join(left: Frame, call: Call) -> Frame:
     right, line, on = frame_of(call.get("other"), call.line), call.line, call.get("on")
     if on is not None and not right.rows.index:  # in Polars and Spark, `on` names columns of both
-        raise call.refusal("a frame whose index it did not set")
+        raise call.refusal("a DataFrame whose index is unknown")
     matching = _key_flow(left, on, line) | _key_flow(right, None, line)
     suffixes = [call.get("lsuffix", ""), call.get("rsuffix", "")]
     return _side_by_side(left, right, set(), suffixes, matching, call)
@@ -66,7 +66,7 @@ def join(left: Frame, call: Call) -> Frame:
 def concat(call: Call) -> Value:
     given, line = call.get("objs"), call.line
     if not isinstance(given, list) or not (parts := [part for part in given if part is not GAP]):
-        raise call.refusal("something other than a list of frames")
+        raise call.refusal("something other than a list of DataFrames")
     if not call.is_by_columns and all(isinstance(part, Series) for part in parts):
         return with_its_index(parts, line)
     frames = [frame_of(part, line) for part in parts]
@@ -133,7 +133,7 @@ def _side_by_side(
     left: Frame, right: Frame, shared: set[str], suffixes: Value, matching: Flow, call: Call
 ) -> Frame:
     if not isinstance(suffixes, list) or len(suffixes) != 2:
-        raise call.refusal("a value for suffixes")
+        raise call.refusal("an unknown value for suffixes")
     result, parts = stacked([left, right]), []
     for one, other, suffix in ((left, right, suffixes[0]), (right, left, suffixes[1])):
         [ending] = names_in(suffix or "", call.line)

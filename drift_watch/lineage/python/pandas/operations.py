@@ -47,17 +47,17 @@ def series_in(values: Iterable[Value], line: int) -> list[Series]:
 
 def unusable(value: Value, line: int) -> NotUnderstoodError:
     if isinstance(value, Outside):
-        return lost(f"uses {value.name}, which may hold data that is not seen", line)
+        return lost(f"uses {value.name}, which may contain data that drift-watch cannot see", line)
     kinds = {
-        Frame: "a whole frame",
+        Frame: "an entire DataFrame",
         Series: "a column",
-        Grouped: "groups",
+        Grouped: "a groupby",
         Function: "a function",
         Deferred: "pd.col()",
         Connection: "a connection",
     }
     kind = value.kind if isinstance(value, OpaqueTable) else kinds.get(type(value), "a value")
-    return lost(f"uses {kind} in a way that is not understood", line)
+    return lost(f"uses {kind} in a way that drift-watch does not understand", line)
 
 
 def combined(values: Iterable[Value], line: int) -> Series:

@@ -102,7 +102,7 @@ def attribute(series: Series, name: str, line: int) -> Value:
 def method(series: Series, name: str, call: Call) -> Value:
     first, line = next(iter(call.arguments), None), call.line
     if call.keywords.keys() & {"out", "buf", "path_or_buf"}:
-        raise call.refusal("a place to write to")
+        raise call.refusal("an output argument")
     if name in _RESPELLINGS and not call.values:
         return through(series, getattr(str, name))
     if name == "isin" and (choices := texts_among(first)) is not None:
