@@ -51,7 +51,7 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
             first=day,
             last=day,
             kind="expected",
-            note="Scope found it explained.",
+            note="The triage found this change to be expected.",
             columns=(column,),
             is_automatic=True,
         ),

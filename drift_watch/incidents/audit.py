@@ -132,7 +132,7 @@ def _of_outcome(trail: AuditTrail, incident: Incident) -> Iterator[str]:
     asked = [p for question in asking for p in question.reports if p.published != "not yet"]
     is_considered = incident.considered is not None
     if (bool(person), asked if asking else None) != (is_considered, incident.asked):
-        yield "Whether a person was asked is not what Person decides came to."
+        yield "The incident and its Person decides records disagree on whether to ask an owner."
 
 
 class _DivergedError(Exception):
@@ -165,7 +165,7 @@ def _of_walk(record: WalkRecord, decisions: Sequence[DecisionRecord]) -> Iterato
         if now != then:
             yield f"The answers make {model} {now}, but the record says {then}."
     if set(trace.unchecked) != set(record.unchecked):
-        yield "The answers leave other models unchecked than the record says."
+        yield "The answers and the record disagree on which models were left unchecked."
 
 
 class _RecordedAnswers:

@@ -77,7 +77,9 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
     """The report that an answer is about, or None if it is about the incident itself."""
     if reply in ("defect", "not_defect", "one_off"):
         if asset:
-            raise DriftWatchError(f"{reply!r} answers for the whole incident, so name no report.")
+            raise DriftWatchError(
+                f"{reply!r} applies to the entire incident. Leave out the report."
+            )
         return None
     affected = [*incident.reports, *incident.trace.affected]
     if not asset:

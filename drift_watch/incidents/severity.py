@@ -25,25 +25,27 @@ def severity_of(incident: Incident) -> Severity:
     published = {publication.report for publication in incident.publications}
     effects = incident.impact.effects if incident.impact else {}
     if incident.holding:
-        return Severity("high", "it holds builds back")
+        return Severity("high", "builds are being held")
     if incident.failure:
         is_grave = gravities != {"minor"}
-        return Severity("high" if is_grave else "low", "its reach is not known")
+        return Severity(
+            "high" if is_grave else "low", "the triage failed, so its effects are unknown"
+        )
     if "severe" in gravities and (published or incident.trace.affected):
-        return Severity("high", "a period or a column that others read is missing or retyped")
+        return Severity("high", "data that other assets read is missing or has changed type")
     if not published:
-        return Severity("low", "no report has been published from it")
+        return Severity("low", "no report was published from the drifted data")
     measured = [effects[report] for report in published if report in effects]
     if any(largest_error(d) >= _MATERIAL for effect in measured for d in effect.changed):
         return Severity(
             "high", f"a published report is estimated to be off by {_MATERIAL:.0%} or more"
         )
     if any(c.result == "unresolved" and not c.assumed for c in incident.conflicts):
-        return Severity("high", "it breaks a column's documentation, and has been published")
+        return Severity("high", "published data contradicts a column's documentation")
     if gravities == {"minor"}:
-        return Severity("low", "the drift is small, or of a kind that the world causes too")
+        return Severity("low", "the drift is small, or could be a real change in the business")
     is_fully_repaired = incident.impact is not None and not incident.impact.unrepaired
     is_unchanged = [e for e in measured if e.differences and not e.changed]
     if is_fully_repaired and len(is_unchanged) == len(published):
         return Severity("low", "the published reports were checked and are unchanged")
-    return Severity("high", "a large drift has been published")
+    return Severity("high", "a report was published from data with a large drift")

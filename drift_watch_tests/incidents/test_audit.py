@@ -62,12 +62,10 @@ def test_every_decision_is_shown_in_order_and_replays(recorded, replay):
 def test_the_note_quotes_the_claim_and_the_figure(recorded):
     note = recorded.note()
     assert (
-        "currency is at odds with its documentation: “ISO 4217”, but 60 of 200 rows are `eur`."
-        in note
+        "currency contradicts its documentation: “ISO 4217”, but 60 of 200 rows are `eur`." in note
     )
     assert (
-        "amount may be at odds with its documentation: “Excluding tax”, but its numbers are 1.25"
-        in note
+        "amount may contradict its documentation: “Excluding tax”, but its numbers are 1.25" in note
     )
 
 
@@ -79,17 +77,17 @@ def test_the_note_quotes_the_claim_and_the_figure(recorded):
             "leads to escalate, but the record says accept",
         ),
         (edit("incident 1", answer=0.1), "leads to accept, but the record says ask"),
-        (edit("incident 1", answer=0.1, action="accept"), "Whether a person was asked"),
+        (edit("incident 1", answer=0.1, action="accept"), "whether to ask an owner"),
         (edit("round 1", answer=0, action="stop"), "The walk ends before"),
         (edit("revenue, on %.currency", answer=0, action="retry"), "make revenue assumed"),
         (edit("orders.currency", answer=0, action="accept"), "leave orders.currency accepted"),
         (edit("incident 1", answer=0.9), "has been edited"),
         (edit("incident 1", answer="perhaps"), "is damaged"),
         ("delete from decisions where id = 2", "lacks one of its two records"),
-        ("delete from decisions where id = (select max(id) from decisions)", "a person was asked"),
+        ("delete from decisions where id = (select max(id) from decisions)", "whether to ask"),
         ("delete from incidents", "There is no incident 1"),
         ("update incidents set body = json_set(body, '$.conflicts', json('[]'))", "is not_checked"),
-        ("update incidents set body = json_set(body, '$.asked', json('[]'))", "a person was asked"),
+        ("update incidents set body = json_set(body, '$.asked', json('[]'))", "whether to ask"),
         ("update incidents set body = replace(body, 'clear', 'carries')", "makes counts clear"),
         ("update seals set body = json_set(body, '$.seal', 'later')", "have been removed"),
         ("delete from walks", "no record of a walk"),

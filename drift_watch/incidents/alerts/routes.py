@@ -41,7 +41,7 @@ class Route(Setting):
         if not any(self.destinations):
             keys = (next(iter(channel.RouteKeys.model_fields)) for channel in CHANNELS.values())
             *others, last = (f"{'an' if key[0] in 'aeiou' else 'a'} {key}" for key in keys)
-            raise ValueError(f"give it {', '.join(others)} or {last}")
+            raise ValueError(f"a route needs {', '.join(others)} or {last}")
         return self
 
     @property

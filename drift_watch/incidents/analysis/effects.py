@@ -47,7 +47,9 @@ def estimate_impact(
             for name in sorted(models, key=lambda name: name not in incident.reports):
                 effect = _effect_on(project, estimator, name, windows[name])
                 if is_partial and not (effect.changed or effect.not_measured):
-                    effect = Effect(not_measured="the drift that has no repair may change it")
+                    effect = Effect(
+                        not_measured="part of the drift has no repair and may change it"
+                    )
                 effect = _private(personal, graph, incident, name, effect)
                 effects[name] = _with_earlier(effect, incident, name)
     except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:

@@ -93,5 +93,5 @@ def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> Rechec
     if not evaluations or any(evaluation.status == "learning" for evaluation in evaluations):
         return RecheckOutcome(result="not_checked", detail="it has too little history")
     if not all(run and run.complete for run in runs):
-        return RecheckOutcome(result="not_checked", detail="its period is not over yet")
+        return RecheckOutcome(result="not_checked", detail="its period is not complete yet")
     return RecheckOutcome(result="passed")

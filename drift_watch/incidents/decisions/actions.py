@@ -41,7 +41,7 @@ class Thresholds(Setting):
         if not isinstance(given, dict):
             return given
         if "scope" in given:
-            raise ValueError("Scope has no thresholds, as its answer is a choice")
+            raise ValueError("Scope has no thresholds, because its answer is a choice")
         defaults = {name: field.default.model_dump() for name, field in cls.model_fields.items()}
         return {
             name: defaults.get(name, {}) | bands if isinstance(bands, dict) else bands

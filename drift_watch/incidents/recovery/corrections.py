@@ -84,7 +84,7 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
             at=affected.rebuilt_at,
             incident=incident.id,
             name=review.name if review else None,
-            reason=review.reason if review else "It was rebuilt from mended data.",
+            reason=review.reason if review else "It was rebuilt from fixed data.",
             estimate=estimate,
         )
         log(tx, correction)

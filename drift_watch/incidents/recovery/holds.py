@@ -72,7 +72,7 @@ def why_held(
             )
             span = _span(project.graph, table.name, asset, None)
             if window.overlaps(widened(period.rows_window, span) if period else ALL_TIME):
-                return Hold(f"{table.name}, which has not been judged yet", task.error)
+                return Hold(f"{table.name}, which has not been evaluated yet", task.error)
     return None
 
 

@@ -52,12 +52,12 @@ def obstacles(incident: Incident) -> list[str]:
     """The reasons for which a restatement cannot start."""
     found = []
     if incident.is_harmless:
-        return ["It is settled as harmless, so there is nothing to restate."]
+        return ["It needs no fix, so there is nothing to restate."]
     if not incident.is_answered("defect"):
         found.append(f"{incident.platform_owner} has not answered that it is a defect.")
     if unfixed := [s.period.key for s in incident.origin if not s.fixed_at]:
         listed = ", ".join(unfixed[:5]) + (" and more" if len(unfixed) > 5 else "")
-        found.append(f"{incident.table} has not been seen to be mended: {listed}.")
+        found.append(f"No profile has confirmed that {incident.table} is fixed: {listed}.")
     return found
 
 
@@ -72,14 +72,14 @@ def restates_anyway(incident: Incident, name: str) -> str | None:
     if not copies or asset.kind in ("snapshot", "external"):
         return None
     if asset.kind == "live":
-        return f"{name} shows what its parents hold, so it changes as soon as they are mended."
+        return f"{name} reads its parents directly, so it changes as soon as they are fixed."
     by = f", by {asset.rebuilt_by}," if asset.rebuilt_by else ""
     if any(affected.partition is None for affected in copies):
         if asset.kind == "incremental":
             return (
                 f"The next build of {name}{by} will restate any of those rows that it loads again."
             )
-        return f"{name} is rebuilt whole, so its next build{by} will restate it anyway."
+        return f"{name} is rebuilt in full, so its next build{by} will restate it anyway."
     if asset.follows_parents:
         return f"{name} may be restated anyway{by} when its parents are rebuilt."
     is_open = any(now() < window.end < ALL_TIME.end for c in copies for window in c.windows)
@@ -97,10 +97,10 @@ def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
     if kind == "external":
         return PlanItem(affected, "elsewhere", "Dagster does not build it")
     if kind == "snapshot":
-        return PlanItem(affected, "snapshot", "a snapshot cannot be rebuilt; mend its rows by hand")
+        return PlanItem(affected, "snapshot", "a snapshot cannot be rebuilt; fix its rows by hand")
     if kind == "incremental" and affected.partition is None:
         if affected.is_refreshed:
-            reason = "it has had a full refresh, but its profile has not shown it mended"
+            reason = "it has had a full refresh, but no profile has confirmed the fix"
             return PlanItem(affected, "full_refresh", reason)
         return PlanItem(affected, "full_refresh", "it is incremental, and needs a full refresh")
     is_pending = any(pending.report == name for pending in incident.pending_reviews)
@@ -122,7 +122,7 @@ def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> Plan
         )
         if is_read and other.action != "rebuild":
             return PlanItem(
-                affected, "blocked", f"it reads {other.affected.asset}, which still holds the drift"
+                affected, "blocked", f"it reads {other.affected.asset}, which is still affected"
             )
     return item
 

@@ -79,7 +79,7 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
         tasks.record_failure(tx, task, problem or "")  # a held build is tried again
     held = {(t.asset, t.partition) for t in tasks.find(tx, "rebuild", state="queued")}
     if not problem and any((task.asset, task.partition) in held for task in batch):
-        problem = "it is held for other drift, and will be built once that is over"
+        problem = "it is held because of other drift, and will be built when that hold ends"
     for number in {task.incident for task in batch if task.incident}:
         incident, asked = records.load(tx, number), {task.subject for task in batch}
         # What it did rebuild is for the verification to judge.
@@ -91,9 +91,7 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
         ]
         if left and incident.restatement and incident.is_restating:
             which = named(left[0].asset, left[0].partition)
-            why = (
-                f"{which} was not mended: {problem or 'its run did not rebuild it from sound data'}"
-            )
+            why = f"{which} was not fixed: {problem or 'it was not rebuilt from healthy data'}"
             update = {"state": "stopped", "problem": why}
             IncidentLifecycle(tx).apply(incident, incident.restatement.model_copy(update=update))
 

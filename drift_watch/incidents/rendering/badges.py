@@ -66,17 +66,17 @@ class Badges:
         ]
         if unresolved := [(i, c) for i, c in conflicts if c.result == "unresolved"]:
             incident, conflict = unresolved[0]
-            verb = "may be" if conflict.assumed else "is"
-            text = f"{_title(incident)} {conflict.column} {verb} at odds with its documentation."
+            verb = "may contradict" if conflict.assumed else "contradicts"
+            text = f"{_title(incident)} {conflict.column} {verb} its documentation."
             return _failed(text, [incident for incident, _ in unresolved])
         is_undocumented = column and not self._project.graph[table].meaning_of(column)
         if is_undocumented or any(not c.meaning for _, c in conflicts):
             return Badge("not_checked", "Not checked: the column has no documentation.")
         if any(c.unchecked or not c.is_read for _, c in conflicts):
-            return Badge("not_checked", "Not checked: no rule can hold it to its documentation.")
+            return Badge("not_checked", "Not checked: no rule can test its documentation.")
         if self._health[table].result != "passed":
             return self._health[table]
-        return Badge("passed", "No drift is at odds with the documentation.")
+        return Badge("passed", "No drift contradicts the documentation.")
 
     def exposure(self, asset: str) -> Badge:
         """Fails while drift from an unsettled incident upstream reaches the asset."""
@@ -87,7 +87,7 @@ class Badges:
             text += " Its builds are held." if any(asset in i.holding for i in reaching) else ""
             return _failed(text, reaching)
         if stopped := [i for i in self._incidents if asset in i.trace.unchecked]:
-            text = f"Not checked: the walk of incident {stopped[0].id} stopped before it."
+            text = f"Not checked: the triage of incident {stopped[0].id} did not get this far."
             return Badge("not_checked", text, tuple(stopped))
         if asset in self._downstream_of["pending"]:
             return _PENDING
@@ -95,7 +95,7 @@ class Badges:
             return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
-        return Badge("passed", "No unsettled drift reaches it through the inputs that are known.")
+        return Badge("passed", "No open incident affects this asset through its known inputs.")
 
     @cached_property
     def _health(self) -> dict[str, Badge]:
@@ -116,29 +116,27 @@ class Badges:
         if (watcher := self._project.tables[table].watched_in) in self._project.silent_locations:
             return Badge("not_checked", f"Not checked: the sensor of {watcher} has stopped.")
         if problem := self._unreadable.get(table):
-            retry = "Once that is mended, launch drift_watch_profile or wait for the schedule."
+            retry = "Once that is fixed, launch drift_watch_profile or wait for the schedule."
             return Badge("not_checked", f"Not checked: {problem}\n{retry}")
         since = self._waiting_since.get(table)
         if since and now() - since > PENDING_LIMIT:
-            text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. The sensor's ticks say why."
+            text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. See the sensor's ticks for why."
             return Badge("not_checked", text)
         if since or table not in self._known:
             return _PENDING
         latest = profiles_before(self.tx, table, Period.snapshot(now()), 1)
         if not latest:
-            return Badge("not_checked", "Not checked: it has no rows yet.")
+            return Badge("not_checked", "Not checked: the table has no rows yet.")
         profile = latest[0]
-        evaluation = profile.evaluation or profile.glance
+        period, evaluation = profile.period.key, profile.evaluation or profile.glance
         if evaluation is None or evaluation.status == "learning":
-            return Badge("not_checked", "Learning: too little history to judge by yet.")
+            return Badge("not_checked", "Learning: there is too little history to compare with.")
         if evaluation.findings and profile.evaluation is None:
-            text = f"Not checked: {profile.period.key} is unusual, but history opens no incident."
-            return Badge("not_checked", text)
+            why = "it was loaded as history, so no incident is opened"
+            return Badge("not_checked", f"Not checked: {period} looks unusual, but {why}.")
         if evaluation.findings:
-            return Badge("passed", f"{profile.period.key} moved, but no incident is unsettled.")
-        return Badge(
-            "passed", f"{profile.period.key} is steady{'' if profile.complete else ' so far'}."
-        )
+            return Badge("passed", f"{period} looks unusual, but has no open incident.")
+        return Badge("passed", f"{period} is steady{'' if profile.complete else ' so far'}.")
 
 
 def _title(incident: Incident) -> str:

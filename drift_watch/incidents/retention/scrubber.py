@@ -12,7 +12,7 @@ from copy import deepcopy
 from typing import Any
 
 from drift_watch.core.records import Json
-from drift_watch.core.wording import quoted
+from drift_watch.core.wording import quoted, shaped
 from drift_watch.incidents.analysis.measuring import impact_basis
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.literals.in_sql import IsPersonal, names_any
@@ -26,9 +26,11 @@ from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 _PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
 # These are keyed by the user's columns or values, so their keys mean nothing here.
 _BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares")
+_BOUNDS = ("at_least", "above", "at_most", "below")  # kinds of claim
 # A finding's sentence begins with its column, and quotes values between backticks.
 _SENTENCE_START = re.compile(r"(?<=[.;] )(?=[^.;:`]{1,80}: )")
-_QUOTED = re.compile(r"(shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
+_BEFORE_SHAPE = re.escape(shaped("A9").partition("`")[0])  # a shape is no value, so it stays
+_QUOTED = re.compile(rf"(shaped like |{_BEFORE_SHAPE})?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
 _NUMBER = re.compile(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?(?![\w%/-]|[.,]\d)(?<!,)")
 _LITERAL = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(?<![\w.])\d[\d.]*""")
 # Not a keyword argument such as `columns={...}`.
@@ -212,7 +214,13 @@ class Scrubber:
         return part | relative
 
     def _breach(self, part: Json) -> Json:
-        figure = re.sub(r"(?<=value is )\S+|(?<=such as )\S+|`.*`", MASK, part["figure"])
+        """Mask the values that break a documented claim, however that is worded."""
+        figure = re.sub(r"`.*`", MASK, part["figure"])
+        numbers = _NUMBER.findall(figure)
+        # A lone number may be an extreme or a fraction. Counts of rows come in pairs: "3 of 200".
+        if len(numbers) == 1:
+            is_fraction = part["kind"] == "unit" and not numbers[0].replace(",", "").isdecimal()
+            figure = _NUMBER.sub(MASK, figure) if is_fraction or part["kind"] in _BOUNDS else figure
         return part | {"figure": figure}
 
     def _row(self, row: Json) -> Json:

@@ -75,7 +75,7 @@ def from_named_runs(
         raise DriftWatchError(unknown("watched table", name, watched))
     table = watched[name]
     if before == after:
-        raise DriftWatchError(f"`before` and `after` are both {after!r}. Name two runs.")
+        raise DriftWatchError(f"`before` and `after` are both {after!r}. Name two periods.")
     later = _named_run(project, source, table, after)
     first = _named_run(project, source, table, before) if before else None
     note_columns(project, source, table)
@@ -102,7 +102,7 @@ def _named_run(project: Project, source: ProfileSource, table: Table, key: str) 
         if period is None or period.start > now():
             known = profiles_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
             raise DriftWatchError(
-                f"{table.name}: {unknown('run', key, (o.period.key for o in known))}"
+                f"{table.name}: {unknown('period', key, (o.period.key for o in known))}"
             )
     target = ProfileTarget(period, period.start, complete=period.end <= now(), is_history=True)
     fresh = observe(project, source, table, [target])

@@ -63,3 +63,19 @@ def test_the_values_that_break_a_columns_documentation_are_masked():
 
     assert "731" not in scrubbed
     assert "4.25" not in scrubbed
+
+
+def test_a_breach_loses_its_value_and_keeps_its_counts_however_it_is_worded():
+    figures = [
+        ("at_most", "1,234.5 is the most", f"{MASK} is the most"),
+        ("at_least", "its least value is -7e+15", f"its least value is {MASK}"),
+        ("unit", "4.25 is a fraction", f"{MASK} is a fraction"),
+        ("unit", "100 times the usual", "100 times the usual"),
+        ("above", "3 of 200 rows are outside it", "3 of 200 rows are outside it"),
+    ]
+    stale = [{"kind": kind, "claim": "", "figure": before} for kind, before, _ in figures]
+    scrubber = Scrubber("staff", Privacy(), {"pay": Reason(by="marking")})
+
+    scrubbed = scrubber.scrubbed({"column": "pay", "breaches": [], "stale": stale})
+
+    assert [each["figure"] for each in scrubbed["stale"]] == [after for *_, after in figures]

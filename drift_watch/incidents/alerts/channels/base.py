@@ -94,7 +94,7 @@ def post(variable: str, document: Json) -> None:
 
     url, trusted = secret(variable), ssl.get_default_verify_paths()
     if not url.startswith(("https://", "http://")):
-        raise UndeliveredError(f"{variable} does not hold a URL that begins with https://")
+        raise UndeliveredError(f"{variable} must be a URL that begins with https://")
     _is_posting.set(True)
     try:
         response = requests.post(

@@ -87,7 +87,7 @@ class EmailChannel(AlertChannel[EmailMessage]):
         except smtplib.SMTPResponseException as error:
             raise UndeliveredError(f"the mail server answered {error.smtp_code}") from None
         except (OSError, ValueError) as error:
-            raise UndeliveredError(f"the mail was not taken ({type(error).__name__})") from None
+            raise UndeliveredError(f"the mail could not be sent ({type(error).__name__})") from None
 
 
 def _connected(host: str, port: int, *, is_tls: bool) -> smtplib.SMTP:

@@ -22,7 +22,7 @@ class WebhookChannel(AlertChannel[Json]):
         @model_validator(mode="after")
         def _key_has_a_webhook(self) -> Self:
             if self.routing_key_variable and not self.webhook_variable:
-                raise ValueError("routing_key_variable goes with webhook_variable")
+                raise ValueError("routing_key_variable needs a webhook_variable too")
             return self
 
     def destinations(self, route: RouteKeys) -> Iterator[Destination]:

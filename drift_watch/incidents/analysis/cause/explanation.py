@@ -171,5 +171,5 @@ def _period_of(project: Project, asset: str, partition: str) -> Period:
     if period is None or (period.end > now() and (period.start > now() or not is_long)):
         year = Window(start=now().replace(year=now().year - 3, day=1), end=now())
         example = "".join(f", such as {p.key}" for p in calendar.periods(year)[-2:-1])
-        raise DriftWatchError(f"{asset} has no finished period {partition!r}. Give one{example}.")
+        raise DriftWatchError(f"{asset} has no complete period {partition!r}. Give one{example}.")
     return period

@@ -16,7 +16,7 @@ _ENDS_IN = {"release": "published", "discard": "discarded"}
 def batch_note(batch: Batch) -> Document:
     """The note on a batch: its state, what it violated, and what people did about it."""
     sections = {
-        f"Against {batch.contract}": violation_items(batch.violations),
+        f"Violations of {batch.contract}": violation_items(batch.violations),
         "Answers": (_answer(batch, act) for act in batch.acts),
     }
     state = "Unfinished" if batch.state in UNFINISHED else batch.state.capitalize()
@@ -27,7 +27,7 @@ def batch_note(batch: Batch) -> Document:
     where = (Span(f" {rows} are in "), Span(kept_in, "code"), Span("."))
     after: tuple[Span, ...] = where if batch.is_kept else ()
     if batch.state == "publishing":
-        after = (Span(" It is being published, or its run ended meanwhile. A retry finds out."),)
+        after = (Span(" It is being published, or its run ended early. Retry it to find out."),)
     elif batch.published_by:
         after = (Span(f" Run {batch.published_by[:8]} had published the same rows already."),)
     return Document(
@@ -46,7 +46,7 @@ def _answer(batch: Batch, act: Act) -> Item:
 def violation_items(violations: Iterable[Violation]) -> Iterator[Item]:
     """An item for each violation, with a few of the failing rows."""
     for violation in violations:
-        label = Span("Breaks", "alarm") if violation.blocks else Span("Warns", "strong")
+        label = Span("Error", "alarm") if violation.blocks else Span("Warning", "strong")
         samples = (
             (Span(", ".join(f"{c}={'null' if v is None else v}" for c, v in row.items()), "code"),)
             for row in violation.samples[:_MOST_SAMPLES]

@@ -43,7 +43,7 @@ def compose(incident: Incident, links: Links) -> Document:
         "Where it started": cause_items(incident),
         "Already published": _publications(incident),
         "What is affected": _affected(incident),
-        "What was spared": _unaffected(incident),
+        "What is not affected": _unaffected(incident),
         "Answers": _answers(incident),
     }
     return Document(title_of(incident), status_line(incident), sections_of(sections))
@@ -62,41 +62,42 @@ def status_line(incident: Incident) -> Line:
         return line
     level, reason = severity_of(incident)
     snooze = f" Snoozed until {moment(until)}." if (until := incident.snoozed_until) else ""
-    return (*line, Span(f" Severity is {level}, as {reason}.{snooze}", "faint"))
+    return (*line, Span(f" {level.capitalize()} severity: {reason}.{snooze}", "faint"))
 
 
 def _next_step(incident: Incident) -> str:
     if incident.is_withdrawn:
         return "Withdrawn: the rows were only late."
     if incident.merged_into:
-        return f"It is an effect of incident {incident.merged_into}, and is followed there."
+        return f"It was caused by incident {incident.merged_into}, and was merged into it."
     if incident.is_answered("one_off"):
         return "It was answered as a one-off event."
     if incident.is_answered("not_defect"):
         return "It was answered as not a defect, and is the new baseline."
     if incident.state == "settled":
-        return "The data has been mended."
+        return "The data has been fixed."
     steps = []
     if incident.failure:
-        steps.append(f"The triage could not finish, so nothing is spared ({incident.failure}).")
+        steps.append(f"The triage could not finish ({incident.failure}).")
+        steps.append("Every asset downstream is assumed exposed.")
     if owners := listed(pending.owner for pending in incident.pending_reviews):
-        steps.append(f"An answer is owed by {owners}.")
+        steps.append(f"An answer is needed from {owners}.")
     elif incident.state == "open":
-        steps.append("Nobody has had to be asked yet.")
+        steps.append("Nobody needs to answer yet.")
     if incident.holding:
         steps.append(f"Builds are held for {listed(incident.holding)}.")
     origin = incident.lineage.get(incident.table)
     if origin and origin.gone_at and not incident.is_origin_fixed:
         steps.append(
-            f"{incident.table} is no longer defined, so it cannot be seen to be mended."
-            " Once you have mended it and what it reached, answer one-off."
+            f"{incident.table} is no longer defined, so a fix cannot be detected."
+            " Once you have fixed it and the affected assets, answer one-off."
         )
     elif incident.is_answered("defect") or incident.is_origin_fixed:
         rebuild = listed(
             c.asset for c in incident.to_rebuild if c.asset != incident.table and not c.is_live
         )
         steps.append(
-            "The source is mended." if incident.is_origin_fixed else f"Mend {incident.table}."
+            "The source is fixed." if incident.is_origin_fixed else f"Fix {incident.table}."
         )
         steps += [f"Rebuild {rebuild}."] if rebuild else []
     return " ".join(steps)
@@ -108,11 +109,9 @@ def _changes(incident: Incident) -> Iterator[Item]:
         has_chart = number < _MOST_CHARTS and finding.recent
         yield Item(sentence(finding.sentence), chart=finding.chart if has_chart else None)
     if later:
-        yield Item((Span(f"The same in {listed(s.period.key for s in later)}."),))
+        yield Item((Span(f"The drift is also in {listed(s.period.key for s in later)}."),))
     if first.period.is_snapshot:
-        text = (
-            "With no time column the whole table is compared with its snapshots, which sees less."
-        )
+        text = "The table has no time column, so snapshots are compared. That detects less."
         yield Item((Span(text, "faint"),))
     yield from _conflicts(incident.conflicts)
 
@@ -127,10 +126,8 @@ def _questions(incident: Incident, links: Links) -> Iterator[Item]:
             yield Item(line, link=links.answer(incident.id))
     for owner, names in reports.items():
         for group in [names] if len(names) > _MOST_QUESTIONS else [[name] for name in names]:
-            question = f": {'is' if len(group) == 1 else 'are'} {listed(group)} to be restated?"
-            yield Item(
-                (Span(owner, "strong"), Span(question)), link=links.answer(incident.id, *group)
-            )
+            line = (Span(owner, "strong"), Span(f": should {listed(group)} be restated?"))
+            yield Item(line, link=links.answer(incident.id, *group))
     if (
         not incident.pending_reviews
         and incident.state != "settled"
@@ -148,7 +145,9 @@ def _publications(incident: Incident) -> Iterator[Item]:
             continue
         partitions = listed(each.partition for each in built if each.partition)
         dates = [each.built_at for each in built if each.built_at]
-        when = f"published {moment(min(dates))}" if dates else "may be published; no date is known"
+        when = (
+            f"published {moment(min(dates))}" if dates else "may have been published (date unknown)"
+        )
         since = "" if any(each.is_affected for each in built) else ", and rebuilt since"
         which = f", {partitions}" if partitions else ""
         yield Item((Span(report, "strong"), Span(f"{which}: {when}{since}.")))
@@ -163,11 +162,11 @@ def _affected(incident: Incident) -> Iterator[Item]:
         details = [*caveat, *_evidence(model), *lasting, *_rechecks(rechecks)]
         built = [each for each in incident.affected_partitions if each.asset == name]
         if not built:
-            details.append((Span("Not built from this data yet; rechecked when it is.", "faint"),))
+            details.append((Span("Not built from the drifted data yet.", "faint"),))
         elif incident.gone_at(name):
             details.append((Span("It is no longer defined.", "faint"),))
         elif not any(each.is_affected for each in built):
-            details.append((Span("Rebuilt from mended data.", "good"),))
+            details.append((Span("Rebuilt from fixed data.", "good"),))
         yield Item((Span(name, "strong"), Span(f": {_verdict(model)}")), tuple(details))
     quotes = (quote for model in incident.trace.verdicts.values() for quote in model.quotes)
     if incident.sensitive and any("…" in quote.text for quote in quotes):
@@ -177,17 +176,19 @@ def _affected(incident: Incident) -> Iterator[Item]:
     if seen := listed(sorted(name for name in locations if name != UNNAMED)):
         yield Item((Span(f"Code locations seen: {seen}.", "faint"),))
     if silent := listed(incident.trace.silent_locations):
-        text = f": {silent}, whose sensor had stopped. It may have more dependants than are shown."
+        text = f": the sensor of {silent} had stopped, so some dependants may be missing here."
         yield Item((Span("Out of date", "alarm"), Span(text)))
     if unchecked := listed(incident.trace.unchecked):
-        yield Item((Span("Not checked", "alarm"), Span(f", as the walk was stopped: {unchecked}.")))
+        yield Item(
+            (Span("Not checked", "alarm"), Span(f", as the triage ended early: {unchecked}."))
+        )
 
 
 def _verdict(model: ModelVerdict) -> str:
     if model.verdict == "assumed":
         return f"assumed exposed, because {model.reason}"
     if model.verdict == "carries":
-        return f"carries it in {listed(model.reach.columns) or 'columns of unknown names'}"
+        return f"carries the drift in {listed(model.reach.columns) or 'columns of unknown names'}"
     uses = listed("reads the affected rows" if q.use == "read" else q.use for q in model.quotes)
     by = ", in a line that a language model found" if any(q.by_model for q in model.quotes) else ""
     return f"exposed ({uses}{by})"
@@ -211,11 +212,11 @@ def _comparison(outcome: RecheckOutcome) -> Line:
         case "failed":
             return (Span("drifted", "alarm"), Span(". "), *sentence(outcome.detail or ""))
         case "passed":
-            return (Span("its profile is as usual."),)
+            return (Span("its profile looks normal."),)
         case "pending":
             return (Span("under way."),)
         case "not_checked":
-            return (Span(f"not compared, as {(outcome.detail or '').rstrip('.')}."),)
+            return (Span(f"not compared, because {(outcome.detail or '').rstrip('.')}."),)
 
 
 def _checks(checks: dict[str, RecheckOutcome]) -> Iterator[Span]:
@@ -236,7 +237,11 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
     trace = incident.trace
     clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
     if clear:
-        behind = f" Behind them: {listed(trace.unreached)}." if trace.unreached else ""
+        behind = (
+            f" Also unaffected, further downstream: {listed(trace.unreached)}."
+            if trace.unreached
+            else ""
+        )
         yield Item((Span("Clear, and not rechecked", "good"), Span(f": {listed(clear)}.{behind}")))
     pairs = (pair for s in incident.origin for pairs in s.moved.values() for pair in pairs)
     moves = listed(f"from {quoted(old)} to {quoted(new)}" for old, new in pairs)
@@ -275,28 +280,30 @@ def _conflicts(conflicts: Sequence[Conflict]) -> Iterator[Item]:
     """Each documented claim that no longer holds, with the figure that breaks it."""
     for conflict in conflicts:
         if conflict.result == "unresolved":
-            verb = "may be" if conflict.assumed else "is"
-            label = Span(f"{conflict.column} {verb} at odds with its documentation", "alarm")
+            verb = "may contradict" if conflict.assumed else "contradicts"
+            label = Span(f"{conflict.column} {verb} its documentation", "alarm")
             claims_broken = _breaches(conflict.breaches) or f"“{conflict.meaning}”"
-            outcome = conflict.failure or ("was unsure" if conflict.assumed else "judged so")
+            outcome = conflict.failure or ("was unsure" if conflict.assumed else "decided this")
             by = [Span(f" The model {conflict.by} {outcome}.", "faint")] if conflict.by else []
             yield Item((label, *sentence(f": {claims_broken}"), *by))
         if conflict.stale:
-            label = Span(f"The documentation of {conflict.column} is stale", "strong")
+            label = Span(f"The documentation of {conflict.column} is out of date", "strong")
             yield Item((label, *sentence(f": {_breaches(conflict.stale)}")))
         if claims := " ".join(f"“{claim}”" for claim in conflict.unchecked):
-            text = f"Not checked, as the profile of {conflict.column} cannot tell: {claims}"
+            text = (
+                f"Not checked, as the profile of {conflict.column} has too little detail: {claims}"
+            )
             yield Item((Span(text, "faint"),))
     unread = [
         c for c in conflicts if c.result != "unresolved" and not c.is_read and not c.unchecked
     ]
     for why, columns in (
-        ("for want of documentation", [c for c in unread if not c.meaning]),
+        ("as there is no documentation", [c for c in unread if not c.meaning]),
         (
             "as the column is new or gone",
             [c for c in unread if c.meaning and c.result != "accepted"],
         ),
-        ("as no rule can read the documentation", [c for c in unread if c.result == "accepted"]),
+        ("as no rule can test the documentation", [c for c in unread if c.result == "accepted"]),
     ):
         if names := listed(conflict.column for conflict in columns):
             yield Item((Span(f"Meaning not checked, {why}: {names}.", "faint"),))

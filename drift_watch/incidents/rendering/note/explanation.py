@@ -20,7 +20,7 @@ def explanation_note(asset: str, partition: str, found: Explanation) -> Document
     if found.origins:
         lead = f"Drift reaches it from {in_prose(origin.table for origin in found.origins)}."
         if all(origin.is_held for origin in found.origins):
-            lead = f"Its build is held, for drift in {in_prose(o.table for o in found.origins)}."
+            lead = f"Its build is held by drift in {in_prose(o.table for o in found.origins)}."
     elif not found.steady:
         lead = "Nothing could be checked."
     return Document(f"{asset}, {partition}", (Span(lead),), tuple(sections))
@@ -35,7 +35,7 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
     for finding in origin.findings:
         yield Item(sentence(finding.sentence), chart=finding.chart if finding.recent else None)
     if len(origin.path) > 1:
-        yield Item((Span(f"By way of {' → '.join(origin.path)}."),))
+        yield Item((Span(f"Path: {' → '.join(origin.path)}."),))
     incident = origin.incident
     if incident is None:
         yield from _origin_items(origin.table, origin.has_inputs, origin.cause or Cause(), ())
@@ -52,7 +52,7 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
 
 def _the_rest(found: Explanation) -> Iterator[Item]:
     if found.steady:
-        yield Item((Span("As usual", "good"), Span(f": {listed(found.steady)}.")))
+        yield Item((Span("No drift", "good"), Span(f": {listed(found.steady)}.")))
     reasons: dict[str, list[str]] = {}
     for name, reason in found.not_checked.items():
         reasons.setdefault(reason, []).append(name)
@@ -76,7 +76,7 @@ def cause_items(incident: Incident) -> Iterator[Item]:
 def _origin_items(
     origin: str, has_inputs: bool, cause: Cause, victims: Sequence[str]
 ) -> Iterator[Item]:
-    text = ", which is a source, so it came from outside."
+    text = ", which is a source table, so the cause is outside this project."
     if has_inputs:
         steady = f": nothing unusual was found in {in_prose(cause.steady_inputs)}"
         text = f"{steady if cause.steady_inputs else ''}."
@@ -88,7 +88,7 @@ def _origin_items(
     for step in cause.steps:
         yield Item(step_line(step), tuple(_step_details(step)))
     if victims:
-        yield Item((Span("Further victims", "strong"), Span(f": {listed(victims)}.")))
+        yield Item((Span("Also drifted as a result", "strong"), Span(f": {listed(victims)}.")))
     yield from _code_changes(cause.code_changes)
 
 
@@ -132,7 +132,7 @@ def _step_details(step: VolumeStep) -> Iterator[Line]:
     if step.late:
         yield (Span(f"{in_prose(step.late)} arrived only after it was built."),)
     if step.unknown:
-        yield (Span(f"The volume of {in_prose(step.unknown)} could not be judged.", "faint"),)
+        yield (Span(f"The volume of {in_prose(step.unknown)} could not be checked.", "faint"),)
 
 
 def _downstream(incident: Incident, names: set[str]) -> set[str]:

@@ -32,8 +32,8 @@ def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
     if any(not effect.not_measured for effect in impact.effects.values()):
         yield Item(caveat(incident))
     if impact.unrepaired:
-        effect_of = "Not measured" if not impact.effects else "Left out"
-        text = f"{effect_of}: the drift in {in_prose(impact.unrepaired)} has no evident repair."
+        label = "Not in this estimate" if impact.effects else "Impact unknown"
+        text = f"{label}: no repair is known for the drift in {in_prose(impact.unrepaired)}."
         column = next((c for c in impact.unrepaired if c in incident.columns), None)
         can_give = column is not None and not incident.is_origin_fixed
         yield Item(
@@ -69,4 +69,4 @@ def effect_lines(incident: Incident, name: str, effect: Effect) -> Iterator[Line
 def caveat(incident: Incident) -> Line:
     """A line that names the repair on which the estimate rests."""
     repairs = "; ".join(incident.impact.repairs) if incident.impact else ""
-    return sentence(f"This is an estimate, under a repair: {repairs}.")
+    return sentence(f"This estimate assumes the following repair: {repairs}.")

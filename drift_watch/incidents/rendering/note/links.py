@@ -41,7 +41,7 @@ class Links:
     def repair(self, incident: int, column: str) -> Link:
         fields = [f"incident: {incident}", f"column: {json.dumps(column)}", 'expression: ""']
         words = ["impact", column, "--incident", str(incident), "--repair", "EXPRESSION"]
-        return self._link("Give one", REPAIR_JOB, REPAIR_OP, fields, words)
+        return self._link("Say how to correct the values", REPAIR_JOB, REPAIR_OP, fields, words)
 
     def _link(self, label: str, job: str, op: str, fields: list[str], words: list[str]) -> Link:
         config = f"ops:\n  {op}:\n    config:\n" + "".join(f"      {f}\n" for f in fields)

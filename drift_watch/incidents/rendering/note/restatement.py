@@ -24,7 +24,7 @@ def restatement_items(incident: Incident, links: Links) -> Iterator[Item]:
 def _progress_lines(incident: Incident) -> Iterator[Line]:
     if restatement := incident.restatement:
         states = {"running": "Under way", "stopped": "Stopped", "done": "Done"}
-        why = f": {restatement.problem}. Run it again to go on." if restatement.problem else "."
+        why = f": {restatement.problem}. Run it again to resume." if restatement.problem else "."
         yield (
             Span(states[restatement.state], "alarm" if restatement.problem else "strong"),
             Span(why),
@@ -56,7 +56,7 @@ def plan_lines(incident: Incident) -> Iterator[Line]:
         yield (Span("Warning", "alarm"), Span(f": {warning}"))
     if not items:
         held = " Held builds go ahead by themselves when the hold ends." if incident.holding else ""
-        yield (Span(f"Nothing that has been built holds the drift.{held}"),)
+        yield (Span(f"No built partition is affected.{held}"),)
     elif found := obstacles(incident):
         yield (Span("It cannot start", "alarm"), Span(f": {' '.join(found)}"))
 
@@ -65,7 +65,7 @@ def verification_lines(incident: Incident) -> Iterator[Line]:
     """Lines that say whether the rebuilt partitions look healthy."""
     checks = incident.latest_verifications
     if passed := [named(c.asset, c.partition) for c in checks if c.comparison.result == "passed"]:
-        yield (Span("Rebuilt, with a profile as usual", "good"), Span(f": {listed(passed)}."))
+        yield (Span("Rebuilt and healthy", "good"), Span(f": {listed(passed)}."))
     for check in [c for c in checks if c.comparison.result in ("failed", "not_checked")][:6]:
         name = named(check.asset, check.partition)
         detail = (check.comparison.detail or "").rstrip(".")

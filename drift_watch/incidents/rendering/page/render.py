@@ -27,7 +27,7 @@ _MOST_PAIRS = 3  # on a card
 _QUESTIONS = {
     "scope": "Is the change unexplained?",
     "evidence": "Can this line change the model?",
-    "conflict": "Is it at odds with the documentation?",
+    "conflict": "Does it contradict the documentation?",
     "another_round": "Is there more to check?",
     "person": "Has a report gone to its readers?",
 }
