@@ -42,7 +42,8 @@ def _property(table: Relation, column: Column, profile: ColumnProfile, rows: int
     if not profile.nulls:
         found["required"] = True
     is_key = _KEY.search(column.name) and rows >= _ROWS_A_VALUE and kind in ("string", "integer")
-    if is_key and _is_unique(table, column):
+    repeats = f"select count({column.sql}) - count(distinct {column.sql}) as n from {table.sql}"
+    if is_key and not table.adapter.execute(repeats)[0]["n"]:
         found["unique"] = True
     if profile.personal and profile.personal.by != "lineage":  # which may change with the code
         found["classification"] = "confidential"
@@ -67,11 +68,6 @@ def _type(column: Column, profile: ColumnProfile) -> str | None:
         case "other":
             return _OTHERS.get(column.subtype or "")
     return "string" if column.kind == "text" else "boolean"
-
-
-def _is_unique(table: Relation, column: Column) -> bool:
-    query = f"select count({column.sql}) - count(distinct {column.sql}) as n from {table.sql}"
-    return not table.adapter.execute(query)[0]["n"]
 
 
 def _values(table: Relation, column: Column) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from drift_watch.core.errors import DriftWatchError, unknown
@@ -14,23 +14,10 @@ from drift_watch.core.records import Record
 
 _NUMBERED = re.compile(r"[vV]?((\d{1,9})(?:\.(\d{1,9})(?:\.(\d{1,9}))?)?([-+.].*)?)", re.ASCII)
 _DATED = re.compile(r"\d{4}-\d\d")
-RuleKind = Literal[
-    "required",
-    "type",
-    "unique",
-    "allowed_values",
-    "range",
-    "length",
-    "pattern",
-    "multiple_of",
-    "format",
-    "date_only",
-    "missing_values",
-    "row_count",
-    "freshness",
-    "undeclared",
-    "sql",
-]
+_OfForm = Literal["required", "type", "format", "date_only", "undeclared"]
+_OfValue = Literal["allowed_values", "missing_values", "range", "length", "pattern", "multiple_of"]
+_OfBatch = Literal["unique", "row_count", "freshness", "sql"]  # no single row can be checked
+RuleKind = Literal[_OfForm, _OfValue, _OfBatch]
 TIMES = ("date", "timestamp")
 NUMBERS = ("integer", "number")
 _MOST_LISTED = 8
@@ -132,48 +119,53 @@ class Rule:
     def is_absolute(self) -> bool:
         return self.tolerance == NO_ROWS
 
+    @property
+    def is_per_row(self) -> bool:
+        return self.is_absolute and self.kind not in get_args(_OfBatch)
+
     def tolerates(self, broken: int, rows: int) -> bool:
         """Whether the rule still passes if `broken` of so many rows break it."""
-        return (100 * broken / rows if self.is_in_percent else broken) in self.tolerance
+        if self.is_in_percent:
+            return not rows or 100 * broken / rows in self.tolerance
+        return broken in self.tolerance
 
-    def __str__(self) -> str:
-        """The requirement in words, to follow "it must be"."""
+    def violation(self, rows: int, message: str, **details: Any) -> "Violation":
+        """Return a violation of this rule. `details` add to its fields, or replace them."""
+        own: dict[str, Any] = {"column": self.column, "rule": self.kind, "blocks": self.blocks}
+        return Violation(rows=rows, message=message, **(own | details))
+
+    @property
+    def requirement(self) -> str:
+        """The rule in words, without its tolerance, to follow "it must be"."""
         values = sorted("null" if value is None else repr(value) for value in self.values)
         listed = ", ".join(values[:_MOST_LISTED]) + (" and more" if values[_MOST_LISTED:] else "")
-        match self.kind:
-            case "required":
-                words = "present"
-            case "type":
-                words = f"of type {self.text}"
-            case "unique":
-                words = f"unique by {', '.join(self.columns)}" if self.columns[1:] else "unique"
-            case "allowed_values":
-                words = f"one of {listed}"
-            case "missing_values":
-                words = f"none of {listed}"
-            case "range":
-                words = _times(self.within, self.zone) if self.text in TIMES else str(self.within)
-            case "length":
-                words = f"{self.within} characters long"
-            case "pattern":
-                words = f"matching {self.text}"
-            case "multiple_of":
-                words = f"a multiple of {self.text}"
-            case "format":
-                words = f"a date or time written as {self.text}"
-            case "date_only":
-                words = "a date with no time of day"
-            case "sql":
-                words = f"{self.within} by the query “{self.name or self.text}”"
-            case "row_count":
-                words = f"{self.within} rows"
-            case "freshness":
-                words = f"no older than {timedelta(seconds=self.within.high)}"
-            case "undeclared":
-                words = "free of undeclared fields"
-        words += f", to fit {self.physical_type}" if self.physical_type else ""
-        unit = "% of" if self.is_in_percent else ""
-        return words if self.is_absolute else f"{words}, except in {self.tolerance}{unit} rows"
+        if self.kind == "freshness":
+            return f"no older than {timedelta(seconds=self.within.high)}"
+        is_of_times = self.kind == "range" and self.text in TIMES
+        words = {
+            "required": "present",
+            "type": f"of type {self.text}",
+            "unique": f"unique by {', '.join(self.columns)}" if self.columns[1:] else "unique",
+            "allowed_values": f"one of {listed}",
+            "missing_values": f"none of {listed}",
+            "range": _times(self.within, self.zone) if is_of_times else str(self.within),
+            "length": f"{self.within} characters long",
+            "pattern": f"matching {self.text}",
+            "multiple_of": f"a multiple of {self.text}",
+            "format": f"a date or time written as {self.text}",
+            "date_only": "a date with no time of day",
+            "sql": f"{self.within} by the query “{self.name or self.text}”",
+            "row_count": f"{self.within} rows",
+            "undeclared": "free of undeclared fields",
+        }[self.kind]
+        return f"{words}, to fit {self.physical_type}" if self.physical_type else words
+
+    @property
+    def allowance(self) -> str:
+        return f"{self.tolerance}{'% of' if self.is_in_percent else ''} rows"
+
+    def __str__(self) -> str:
+        return self.requirement + ("" if self.is_absolute else f", except in {self.allowance}")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from importlib.resources import files
 import pytest
 
 from drift_watch.contracts.odcs.schemas import DESCRIPTIVE_KEYS
-from drift_watch.contracts.producer.event_rules import not_checked
+from drift_watch.contracts.producer.check import not_checked
 from drift_watch_tests.contracts.writing import contract
 
 SCHEMA = json.loads(files("open_data_contract_standard").joinpath("schema.json").read_text("utf-8"))

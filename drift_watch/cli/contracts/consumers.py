@@ -22,15 +22,8 @@ QueryLog = Annotated[
     typer.Option(metavar="FILE", help="CSV or Parquet, or Postgres's csvlog. Repeatable."),
 ]
 SCHEMA_HELP = "CREATE TABLE and CREATE VIEW statements, such as a dump."
-AsOf = Annotated[
-    str | None,
-    typer.Option(metavar="DATE", help="The window's last day.", show_default="end of the log"),
-]
 Days = Annotated[
-    int | None,
-    typer.Option(
-        min=1, max=36_500, help="How many days of the log to read.", show_default="13 months"
-    ),
+    int | None, typer.Option(min=1, max=36_500, help="Days to read.", show_default="13 months")
 ]
 
 
@@ -39,7 +32,9 @@ def consumers(
     query_log: QueryLog,
     schema: Annotated[Path, typer.Option(metavar="FILE", help=SCHEMA_HELP)],
     dialect: Annotated[str, typer.Option(help="The log's SQL dialect.")] = "duckdb",
-    as_of: AsOf = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Last day to read.", show_default="log's end")
+    ] = None,
     days: Days = None,
     as_json: options.JsonFlag = False,
 ) -> None:

@@ -14,9 +14,7 @@ if TYPE_CHECKING:
     from drift_watch.incidents.triage.what_if import AffectedConsumer
 
 app = typer.Typer(
-    name="contract",
-    help="Check data, events and versions against a contract.",
-    no_args_is_help=True,
+    name="contract", help="Check data and versions against a contract.", no_args_is_help=True
 )
 
 _Contract = Annotated[str, typer.Argument(help="An ODCS file, with #OBJECT if it has several.")]
@@ -38,19 +36,16 @@ def diff(
 ) -> None:
     """Classify a contract's change, and exit 1 if the new version is too low for it."""
     from drift_watch.contracts.odcs.loading import load_base, load_contract
-    from drift_watch.contracts.versioning.changes import diff_contracts
-    from drift_watch.contracts.versioning.notice import VersionVerdict
+    from drift_watch.contracts.versioning import changes, notice
 
     contract = load_contract(new)
     base = load_base(old, new)
-    change = diff_contracts(base or contract, contract)
-    verdict = VersionVerdict.of(change, datetime.now(UTC).date(), notice_days)
+    change = changes.diff_contracts(base or contract, contract)
+    verdict = notice.VersionVerdict.of(change, datetime.now(UTC).date(), notice_days)
     document, lines = verdict.as_json(), verdict.lines()
     if base is None:
-        lines = [
-            f"At {old} there is no such file, and no contract with its id. Nothing was compared."
-        ]
-        document["reasons"] = lines
+        problem = f"At {old} there is no such file, and no contract with its id."
+        document["reasons"] = lines = [f"{problem} Nothing was compared."]
     if definitions and verdict.notice:
         from drift_watch.orchestration.loading.notices import consumers_of
 
@@ -102,8 +97,7 @@ def gate(
         Path | None, typer.Option(metavar="FILE", help="Also a Great Expectations suite, in JSON.")
     ] = None,
     as_of: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Check freshness at this time.", show_default="now"),
+        str | None, typer.Option(metavar="TIME", help="For freshness rules.", show_default="now")
     ] = None,
     sensitive: options.Sensitive = None,
     table: options.TableOption = None,

@@ -6,11 +6,12 @@ from pathlib import Path
 from drift_watch.cli.files.file_session import FileSession
 from drift_watch.cli.options import DEFAULT_CONFIG
 from drift_watch.cli.output import print_result
+from drift_watch.config.loading import load_config
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject, audit
 from drift_watch.contracts.gate.validation.typed import BatchForm
 from drift_watch.contracts.model import TIMES, Field
 from drift_watch.contracts.odcs.loading import load_schema
-from drift_watch.core.documents.blocks import Document, Item, Section, Span
+from drift_watch.core.documents.blocks import Document, Item, Span, sections_of
 from drift_watch.core.periods import now, parse_time
 from drift_watch.incidents.rendering.note.batch import violation_items
 from drift_watch.warehouse.adapters.base import Limits
@@ -27,12 +28,17 @@ def gate_file(
     contract, schema = load_schema(reference, session.name_of(file))
     moment = parse_time(as_of) if as_of else now()
     # So that the id 007 is not the number 7.
-    text = [field.column for field in schema.fields if _is_read_as_written(field)]
+    text = [
+        field.column
+        for field in schema.fields
+        if field.type in ("string", None) or field.time_format or _is_spelt_out(field)
+    ]
     hidden = [field.column for field in schema.fields if field.is_sensitive]
     runs_queries = suite is not None or any(rule.kind == "sql" for rule in schema.rules)
-    declared = {f.column: None if _has_two_types(f) else f.type for f in schema.fields}
+    # JSON may give some in two ways: an integer stored as text may be 12 or "12".
+    types = {f.column: None if _is_spelt_out(f) or f.stored_as else f.type for f in schema.fields}
     not_text = Counter[str]()
-    reading = {"declared": declared, "count_not_text": lambda column: not_text.update([column])}
+    reading = {"declared": types, "count_not_text": lambda column: not_text.update([column])}
     with session.opened(file, text, hidden, is_strict=True, **reading) as table:
         session.require_columns([column.name for column in table.columns])
         session.status(f"Checking {file}")
@@ -50,23 +56,12 @@ def gate_file(
         return f"{contract.id} {contract.version}", audit(subject, schema)
 
 
-def _is_read_as_written(field: Field) -> bool:
-    return field.type in ("string", None) or bool(field.time_format) or _is_spelt_out(field)
-
-
-def _has_two_types(field: Field) -> bool:
-    """Whether JSON may give it in two ways: an integer stored as text may be 12 or "12"."""
-    return _is_spelt_out(field) or bool(field.stored_as)
-
-
 def _is_spelt_out(field: Field) -> bool:
     return field.has_unknown_format or (field.is_text and field.type not in TIMES)
 
 
 def _time_limit() -> float:
     """The query timeout of the project in this folder, or else the default."""
-    from drift_watch.config.loading import load_config
-
     if not DEFAULT_CONFIG.is_file():
         return Limits.seconds
     return load_config(DEFAULT_CONFIG).settings.warehouse.timeout_seconds
@@ -85,5 +80,4 @@ def print_report(file: str, contract: str, report: AuditReport, as_json: bool) -
     }
     verdict = Span("Passed", "good") if report.passed else Span("Failed", "alarm")
     lead = (verdict, Span(f": {report.rows:,} rows against {contract}."))
-    parts = tuple(Section(heading, items) for heading, items in sections.items() if items)
-    print_result(as_json, data, Document(file, lead, parts))
+    print_result(as_json, data, Document(file, lead, sections_of(sections)))

@@ -49,11 +49,8 @@ def list_batches(
         )
         for batch in found
     ]
-    print_table(
-        ("id", "state", "table", "partition", "rows", "violations"),
-        rows,
-        "No batch is quarantined.",
-    )
+    headings = ("id", "state", "table", "partition", "rows", "violations")
+    print_table(headings, rows, "No batch is quarantined.")
 
 
 @app.command("show")
@@ -80,7 +77,20 @@ def _add_command(verb: "Verb", text: str) -> None:
         definitions: options.Definitions = None,
         as_json: options.JsonFlag = False,
     ) -> None:
-        batch = _act(verb, number, name, reason, definitions)
+        from drift_watch.contracts.gate.batches import Act
+        from drift_watch.incidents.review import signed
+        from drift_watch.orchestration.gate.quarantined import act_on
+        from drift_watch.orchestration.inspection.project_loader import users_instance
+
+        action = Act(verb=verb, name=signed("name", name), reason=signed("reason", reason))
+        project = open_project(definitions)
+        warnings: list[str] = []
+        with users_instance() as instance, redirect_stdout(sys.stderr):
+            batch = act_on(project, instance, number, action, warnings.append)
+        if not os.environ.get("DAGSTER_HOME"):
+            warnings.append("DAGSTER_HOME is not set, so this was not recorded in Dagster.")
+        for warning in warnings:
+            console(stderr=True).print(warning, style="yellow")
         _print_batch(batch, as_json=as_json or context.obj[1])
         raise typer.Exit(int(batch.state == "held"))
 
@@ -88,24 +98,6 @@ def _add_command(verb: "Verb", text: str) -> None:
 _add_command("retry", "Check a batch's current rows again, and publish it if it passes.")
 _add_command("release", "Publish a batch even though it breaks its contract.")
 _add_command("discard", "Drop a batch's rows without publishing them.")
-
-
-def _act(verb: "Verb", number: int, name: str, reason: str, definitions: str | None) -> "Batch":
-    from drift_watch.contracts.gate.batches import Act
-    from drift_watch.incidents.review import signed
-    from drift_watch.orchestration.gate.quarantined import act_on
-    from drift_watch.orchestration.inspection.project_loader import users_instance
-
-    act = Act(verb=verb, name=signed("name", name), reason=signed("reason", reason))
-    wrapped = open_project(definitions)
-    warnings: list[str] = []
-    with users_instance() as instance, redirect_stdout(sys.stderr):
-        batch = act_on(wrapped, instance, number, act, warnings.append)
-    if not os.environ.get("DAGSTER_HOME"):
-        warnings.append("DAGSTER_HOME is not set, so this was not recorded in Dagster.")
-    for warning in warnings:
-        console(stderr=True).print(warning, style="yellow")
-    return batch
 
 
 def _print_batch(batch: "Batch", *, as_json: bool) -> None:

@@ -38,9 +38,7 @@ def describe(
     owner: Annotated[str, typer.Option(help="The table's owner.")],
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", help="The contract's file.", show_default="contracts/TABLE.odcs.yaml"
-        ),
+        typer.Option(metavar="FILE", help="Output file.", show_default="contracts/TABLE.odcs.yaml"),
     ] = None,
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
@@ -50,15 +48,13 @@ def describe(
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
 
-    wrapped = open_project(definitions)
-    file = out or wrapped.config.folder / "contracts" / f"{table.replace('/', '_')}.odcs.yaml"
+    context = open_project(definitions)
+    file = out or context.config.folder / "contracts" / f"{table.replace('/', '_')}.odcs.yaml"
     with users_instance() as instance:
-        rollouts.describe(wrapped, instance, table, signed("owner", owner), file)
-    message = (
-        "The table keeps its existing contract." if table in wrapped.terms else f"Wrote {file}."
-    )
+        rollouts.describe(context, instance, table, signed("owner", owner), file)
+    message = "The table keeps its contract." if table in context.terms else f"Wrote {file}."
     console(stderr=True).print(message, soft_wrap=True)
-    _show_status(wrapped.project.store, table, as_json)
+    _show_status(context.project.store, table, as_json)
 
 
 @app.command()
@@ -74,8 +70,7 @@ def inventory(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Step 2: record its consumers from a query log. Run it again to see who has moved."""
-    from drift_watch.contracts.rollouts.consumers import refresh
-    from drift_watch.contracts.rollouts.records import changing
+    from drift_watch.contracts.rollouts import consumers, records
     from drift_watch.core.periods import now
     from drift_watch.lineage.query_logs.catalog import LogCatalogEntry
 
@@ -94,8 +89,8 @@ def inventory(
     survey = replace(survey, own_tag=own, latest=now().date(), views=known.views, database=database)
     found = survey.of(entries)
     found[table] = found[table].with_literals_of(known.categories)
-    with changing(deployment.store, table) as rollout:
-        refresh(rollout, found[table], found[known.move.table] if known.move else None)
+    with records.changing(deployment.store, table) as rollout:
+        consumers.refresh(rollout, found[table], found[known.move.table] if known.move else None)
     if known.coverage:  # this log may only be the latest part
         _show_status(deployment.store, table, as_json)
     else:
@@ -118,8 +113,7 @@ def consumer(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Record a consumer's owner, contact or moving date."""
-    from drift_watch.contracts.rollouts.consumers import update_consumers
-    from drift_watch.contracts.rollouts.records import changing
+    from drift_watch.contracts.rollouts import consumers, records
     from drift_watch.core.periods import now, parse_time
     from drift_watch.incidents.review import signed
 
@@ -131,8 +125,8 @@ def consumer(
         raise DriftWatchError(f"--move-by: {move_by} is in the past.")
     if not given:
         raise DriftWatchError("Give --owner, --contact, --move-by or --gone.")
-    with changing(open_deployment(config).store, table) as rollout:
-        names = update_consumers(rollout, patterns, given)
+    with records.changing(open_deployment(config).store, table) as rollout:
+        names = consumers.update_consumers(rollout, patterns, given)
     summary = f"Recorded for {len(names)} of {len(rollout.consumers)} consumers."
     print_result(as_json, {"recorded": sorted(names)}, [summary])
 
@@ -153,13 +147,13 @@ def enforce(
     from drift_watch.orchestration.gate import rollouts
     from drift_watch.orchestration.inspection.project_loader import users_instance
 
-    wrapped = open_project(definitions)
+    context = open_project(definitions)
     with users_instance() as instance:
-        reasons = rollouts.enforce(wrapped, instance, table, 0 if warn else last, bad or ())
+        reasons = rollouts.enforce(context, instance, table, 0 if warn else last, bad or ())
     if reasons and not as_json:
         print(f"The gate of {table} is left as it was.", *map(printable, reasons), sep="\n- ")
     else:
-        _show_status(wrapped.project.store, table, as_json)
+        _show_status(context.project.store, table, as_json)
     raise typer.Exit(int(bool(reasons)))
 
 
@@ -172,20 +166,19 @@ def plan(
 ) -> None:
     """Show which consumers each change in version 2 would break, silent breaks first."""
     from drift_watch.contracts.odcs.loading import load_schema
-    from drift_watch.contracts.rollouts.breaks import breaks
-    from drift_watch.contracts.rollouts.report import breaks_report
+    from drift_watch.contracts.rollouts import breaks, report
     from drift_watch.contracts.versioning.changes import diff_contracts
     from drift_watch.orchestration.gate.rollouts import contract_of
 
-    wrapped = open_project(definitions)
-    old, rollout = contract_of(wrapped, table), _load(wrapped.project.store, table)
+    context = open_project(definitions)
+    old, rollout = contract_of(context, table), _load(context.project.store, table)
     if rollout.coverage is None:
         raise DriftWatchError("No consumer is known yet. Run `drift-watch rollout inventory`.")
     new, schema = load_schema(contract, old.schema.name)
-    found = breaks(old.schema, schema, rollout)
+    found = breaks.breaks(old.schema, schema, rollout)
     needed = diff_contracts(old.contract, new).required_version
     data = {"required_version": str(needed), "breaks": [each._asdict() for each in found]}
-    print_result(as_json, data, breaks_report(table, found, len(rollout.consumers)))
+    print_result(as_json, data, report.breaks_report(table, found, len(rollout.consumers)))
     if not as_json:
         print(f"\nIt needs version {needed}, and has {new.version}.")
 
@@ -200,9 +193,9 @@ def announce(
     """Step 4: freeze version 1, start the notice, and give each consumer a date."""
     from drift_watch.orchestration.gate import rollouts
 
-    wrapped = open_project(definitions)
-    rollouts.announce(wrapped, table, to)
-    _show_status(wrapped.project.store, table, as_json)
+    context = open_project(definitions)
+    rollouts.announce(context, table, to)
+    _show_status(context.project.store, table, as_json)
 
 
 @app.command()
@@ -268,19 +261,17 @@ def _load(store: "Store", table: str) -> "Rollout":
 
 
 def _show_status(store: "Store", table: str | None, as_json: bool) -> None:
-    from drift_watch.contracts.rollouts.records import ROLLOUTS, load
-    from drift_watch.contracts.rollouts.report import status_report
-    from drift_watch.contracts.rollouts.steps import RolloutStatus
+    from drift_watch.contracts.rollouts import records, report, steps
     from drift_watch.core.periods import now
 
     with store.read() as tx:
-        rollouts = [load(tx, table)] if table else ROLLOUTS.find(tx)
-        found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in rollouts]
+        rollouts = [records.load(tx, table)] if table else records.ROLLOUTS.find(tx)
+        found = [steps.RolloutStatus.of(tx, rollout, now().date()) for rollout in rollouts]
     if as_json:
         print_json(found[0].as_json() if table else {"rollouts": [s.as_json() for s in found]})
         return
     for status in found:
-        show(status_report(status))
+        show(report.status_report(status))
     if not found:
         command = "drift-watch rollout describe TABLE --owner NAME"
         print(f"No rollout has begun. Begin one with: {command}")

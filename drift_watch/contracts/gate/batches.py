@@ -59,7 +59,7 @@ class Batch(BaseModel):
 
     @property
     def is_kept(self) -> bool:
-        """Its rows are in the quarantine."""
+        """Whether its rows are in the quarantine."""
         return self.state in KEPT
 
     def as_json(self) -> dict[str, Any]:
@@ -105,7 +105,7 @@ def ever_held(tx: Transaction, asset: str) -> list[Batch]:
 
 
 def mark_published(tx: Transaction, batch: Batch) -> None:
-    """Earlier batches of its partition keep their rows, but are no longer waited for."""
+    """Mark the batch as published, and earlier ones of its partition as replaced."""
     batch.state, batch.is_reported = "published", False
     save(tx, batch)
     for other in find(tx, "held", *UNFINISHED, asset=batch.asset) if batch.replaces else ():

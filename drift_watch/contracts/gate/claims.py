@@ -44,7 +44,7 @@ class BatchClaim(Record):
 
     @property
     def keys_slot(self) -> str:
-        """They are apart from the claim, which is written again and again."""
+        """The keys are stored apart from the claim, which is rewritten at each renewal."""
         return f"gate/keys {self.id}"
 
     @property
@@ -104,7 +104,7 @@ class Claims:
                 _remove(tx, claim)
 
     def forget_abandoned(self, asset: str, partition: str) -> None:
-        """Once that partition has been published."""
+        """Drop a partition's abandoned claims, once it has been published."""
         with self.store.write() as tx:
             for claim in self._claims_on(tx, f"partition/{asset}"):
                 if claim.is_abandoned and claim.partition == partition:
@@ -121,7 +121,7 @@ class Claims:
         return True
 
     def _claims_on(self, tx: Transaction, subject: str) -> list[BatchClaim]:
-        """Those whose holder has gone are marked, and lose their keys."""
+        """The subject's claims. Those whose holder has gone are marked, and lose their keys."""
         prefix, found = tables.cache.c.slot.startswith(f"gate/{subject} ", autoescape=True), []
         stored = (BatchClaim.model_validate_json(entry.text) for entry in _ENTRIES.find(tx, prefix))
         for claim in (each for each in stored if each.subject == subject):

@@ -33,13 +33,9 @@ class Shape(Record):
     def of(cls, frame: "pd.DataFrame") -> "Shape":
         named = _with_named_index(frame)
         index = tuple(str(name) for name in named.index.names if name is not None)
-        dtypes = {str(name): str(kind) for name, kind in _flat(named).dtypes.items()}
-        return cls(
-            dtypes=dtypes,
-            index=index,
-            is_index_a_column=set(index) <= set(frame.columns),
-            objects=_of_objects(_flat(named)),
-        )
+        flat, is_column = _flat(named), set(index) <= set(frame.columns)
+        dtypes = {str(name): str(kind) for name, kind in flat.dtypes.items()}
+        return cls(dtypes=dtypes, index=index, is_index_a_column=is_column, objects=_untyped(flat))
 
 
 def registered(
@@ -51,12 +47,10 @@ def registered(
 
 def not_text(frame: "pd.DataFrame") -> dict[str, int]:
     """By column of objects, how many are not strings. DuckDB would make text of them all."""
-    objects = (
-        (str(name), values) for name, values in _flat(frame).items() if values.dtype == object
-    )
     return {
-        name: sum(not isinstance(v, str | UUID) for v in values.dropna())
-        for name, values in objects
+        str(name): sum(not isinstance(v, str | UUID) for v in values.dropna())
+        for name, values in _flat(frame).items()
+        if values.dtype == object
     }
 
 
@@ -71,7 +65,7 @@ def _with_named_index(frame: "pd.DataFrame") -> "pd.DataFrame":
     return frame if is_plain else frame.rename_axis(_INDEX)
 
 
-def _of_objects(frame: "pd.DataFrame") -> tuple[int, ...]:
+def _untyped(frame: "pd.DataFrame") -> tuple[int, ...]:
     def fits_a_type(values: "pd.Series") -> bool:
         kinds = set(map(type, values))
         if kinds == {int}:
@@ -79,21 +73,17 @@ def _of_objects(frame: "pd.DataFrame") -> tuple[int, ...]:
         return len(kinds) <= 1 and kinds <= {str, bool, float, date, Decimal}
 
     columns = enumerate(values for _, values in frame.items())
-    return tuple(
-        n for n, values in columns if values.dtype == object and not fits_a_type(values.dropna())
-    )
+    return tuple(n for n, c in columns if c.dtype == object and not fits_a_type(c.dropna()))
 
 
 def _to_keep(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """Such objects become text that people can read and correct, with an exact copy beside it."""
+    """Objects that fit no SQL type become text that people can correct, beside an exact copy."""
     from drift_watch.contracts.gate.python_values import written
 
     frame = _flat(_with_named_index(frame))
-    for number in _of_objects(frame):
+    for number in _untyped(frame):
         values = frame.iloc[:, number]
-        texts = [
-            None if is_null else str(v) for v, is_null in zip(values, values.isna(), strict=True)
-        ]
+        texts = [None if null else str(v) for v, null in zip(values, values.isna(), strict=True)]
         frame[_EXACT.format(number)] = list(map(written, zip(texts, values, strict=True)))
         frame.isetitem(number, texts)
     return frame

@@ -10,7 +10,7 @@ from drift_watch.contracts.odcs.loading import parse_contract
 from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.contracts.versioning.notice import Notice
 from drift_watch.core.periods import now
-from drift_watch.core.records import Record
+from drift_watch.core.records import Json, Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
@@ -43,8 +43,8 @@ class ContractInForce:
 
 def register(tx: Transaction, asset: str, contract: Contract) -> None:
     """Record the text that the asset is given, with a warning if it breaks without saying so."""
-    major = contract.version.major
-    known = _SEEN.get(tx, asset=asset, contract=contract.id, major=major)
+    key: Json = {"asset": asset, "contract": contract.id, "major": contract.version.major}
+    known = _SEEN.get(tx, **key)
     if known and known.text == contract.text:
         return
     change = known and diff_contracts(_parsed(known.text), contract)
@@ -54,24 +54,15 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     if change and change.breaking and not (is_announced or is_draft):
         warning = f"Its contract was changed with no new major version. {change.breaking[0].reason}"
     since = known.since if known else now()
-    seen = _Seen(
-        asset=asset,
-        contract=contract.id,
-        major=major,
-        text=contract.text,
-        since=since,
-        warning=warning,
-    )
-    _SEEN.put(tx, seen)
+    _SEEN.put(tx, _Seen(**key, text=contract.text, since=since, warning=warning))
 
 
 def contract_in_force(
     tx: Transaction, asset: str, given: Contract, days: int, today: date
 ) -> ContractInForce:
     """The version that applies today. `given`, which the definitions have now, is registered."""
-    seen = _SEEN.find(
-        tx, tables.contracts.c.contract == given.id, order_by=tables.contracts.c.major
-    )
+    column = tables.contracts.c
+    seen = _SEEN.find(tx, column.contract == given.id, order_by=column.major)
     own = {each.major: each for each in seen if each.asset == asset}
 
     def notice(old: Contract, new: Contract) -> Notice | None:

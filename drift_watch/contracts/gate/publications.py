@@ -54,7 +54,7 @@ def as_long(adapter: WarehouseAdapter, asset: str, rows: int) -> list[Publicatio
 
 
 def since(adapter: WarehouseAdapter, asset: str, moment: datetime) -> list[Publication]:
-    """The latest first."""
+    """The asset's publications since that moment, the latest first."""
     return _find(adapter, asset, [f"published_at >= {milliseconds(moment)}"])
 
 

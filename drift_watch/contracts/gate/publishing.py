@@ -20,18 +20,16 @@ class PublishTarget:
         return next(filter(None, map(adapter.find, self.names)), None)
 
 
-def misfits(batch: Relation, destination: PublishTarget) -> Iterator[Violation]:
+def misfits(batch: Relation, target: PublishTarget) -> Iterator[Violation]:
     """A violation for each column whose values the table would silently round or cut."""
     adapter = batch.adapter
-    if (table := destination.find(adapter)) is None:
+    if (table := target.find(adapter)) is None:
         return
     for column in batch.columns:
         if column.type == _NO_TYPE or not (stored := table.by_name.get(column.name.casefold())):
             continue
-        own, theirs = (
-            adapter.stored_type(batch, column.name),
-            adapter.stored_type(table, stored.name),
-        )
+        own = adapter.stored_type(batch, column.name)
+        theirs = adapter.stored_type(table, stored.name)
         if own == theirs:
             continue
         is_changed = f"cast(cast({column.sql} as {theirs}) as {own}) is distinct from {column.sql}"
@@ -44,26 +42,24 @@ def misfits(batch: Relation, destination: PublishTarget) -> Iterator[Violation]:
             yield Violation(column=column.name, rule="stored_type", rows=rows, message=message)
 
 
-def publish(
-    batch: Relation, destination: PublishTarget, schema: Schema, also: Sequence[str]
-) -> None:
+def publish(batch: Relation, target: PublishTarget, schema: Schema, also: Sequence[str]) -> None:
     """Move the batch to its table, which is created or given new columns as needed.
 
     The same transaction runs `also` and empties the batch, which shows later that it was done.
     """
     adapter = batch.adapter
-    table = destination.find(adapter) or _created(batch, destination, schema)
+    table = target.find(adapter) or _created(batch, target, schema)
     if added := [column for column in batch.columns if column.name.casefold() not in table.by_name]:
         for column in added:  # null in every published row, so readers lose nothing
             name, kind = adapter.dialect.identifier(column.name), _roomy_type(batch, column, schema)
             adapter.write(f"alter table {table.sql} add column {name} {kind}")
-        table = destination.find(adapter) or table
-    sources = [(batch, "true"), *((c, destination.replaces(c)) for c in destination.restores)]
-    adapter.move_rows(sources, (table, destination.replaces(table)), also)
+        table = target.find(adapter) or table
+    sources = [(batch, "true"), *((c, target.replaces(c)) for c in target.restores)]
+    adapter.move_rows(sources, (table, target.replaces(table)), also)
 
 
 def _roomy_type(batch: Relation, column: Column, schema: Schema) -> str:
-    """With room for later batches, where the first may have had only small numbers or nulls."""
+    """A type wide enough for later batches, as the first may have only small numbers or nulls."""
     name = column.name
     kind = next((f.type for f in schema.fields if f.column.casefold() == name.casefold()), None)
     values = f"select 1 from {batch.sql} where {column.sql} is not null limit 1"
@@ -75,14 +71,12 @@ def _roomy_type(batch: Relation, column: Column, schema: Schema) -> str:
     return batch.adapter.stored_type(batch, name)
 
 
-def _created(batch: Relation, destination: PublishTarget, schema: Schema) -> Relation:
-    adapter, name = batch.adapter, destination.names[-1]
-    parts = list(map(adapter.dialect.identifier, name))
+def _created(batch: Relation, target: PublishTarget, schema: Schema) -> Relation:
+    adapter, name, quoted = batch.adapter, target.names[-1], batch.adapter.dialect.identifier
+    parts = list(map(quoted, name))
     if len(parts) > 1:
         adapter.write(f"create schema if not exists {'.'.join(parts[:-1])}")
-    types = {
-        adapter.dialect.identifier(c.name): _roomy_type(batch, c, schema) for c in batch.columns
-    }
+    types = {quoted(c.name): _roomy_type(batch, c, schema) for c in batch.columns}
     adapter.create_table(".".join(parts), types)
     table = adapter.find(name)
     assert table, "it has just been created"

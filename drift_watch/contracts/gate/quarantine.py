@@ -13,17 +13,15 @@ from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
 
 SCHEMA = "drift_watch_quarantine"
 _VIOLATIONS = f"{SCHEMA}.violations"
+_TEXT_COLUMNS = ("batch_table", "column_name", "rule_name", "message", "sample_rows")
 _OWN_TABLES: dict[str, dict[str, object]] = {
-    _VIOLATIONS: dict.fromkeys(
-        ("batch_table", "column_name", "rule_name", "message", "sample_rows"), str
-    )
-    | {"row_count": int},
+    _VIOLATIONS: dict.fromkeys(_TEXT_COLUMNS, str) | {"row_count": int},
     publications.TABLE: {field.name: field.type for field in fields(publications.Publication)},
 }
 
 
 def new_table_name(asset: str) -> str:
-    """One that needs no quotes on any engine."""
+    """Return a unique name for a batch's table, which needs no quotes on any engine."""
     stem = re.sub(r"[^a-z0-9]+", "_", asset.lower()).strip("_")[-40:]
     return f"batch_{stem}_{uuid4().hex[:10]}"
 
@@ -46,12 +44,11 @@ def find(adapter: WarehouseAdapter, table: str) -> Relation | None:
 
 def keep_violations(adapter: WarehouseAdapter, table: str, violations: Sequence[Violation]) -> None:
     """Record why a batch was quarantined, where people can query it."""
-
-    def row(v: Violation) -> list[object]:
+    rows = []
+    for v in violations:
         texts = (table, v.column, v.rule, str(v), json.dumps(v.samples, ensure_ascii=False))
-        return [*(text and text.replace("\0", "") for text in texts), v.rows]
-
-    adapter.write(adapter.insert_statement(_VIOLATIONS, map(row, violations)))
+        rows.append([*(text and text.replace("\0", "") for text in texts), v.rows])
+    adapter.write(adapter.insert_statement(_VIOLATIONS, rows))
 
 
 def drop(adapter: WarehouseAdapter, table: str) -> None:

@@ -56,7 +56,7 @@ class RepeatedHour:
         return restoring, Violation(column=None, rule=RULE, rows=present, message=message)
 
     def keep_copy(self, rows: Relation, batch_table: str) -> str | None:
-        """Returns the name of the copy that it makes useless, once it has been published."""
+        """Copy the batch. Returns the name of the earlier copy, to drop once this is published."""
         name = copy_name(batch_table)
         quarantine.drop(self.adapter, name)
         self.adapter.write(f"create table {quarantine.SCHEMA}.{name} as select * from {rows.sql}")
@@ -71,7 +71,7 @@ class RepeatedHour:
 def _are_the_rows_of(
     table: Relation, copies: Sequence[Relation], where: Callable[[Relation], str]
 ) -> bool:
-    """By their values, so that putting a copy back undoes nobody's update."""
+    """Compares values, so that putting a copy back undoes nobody's update."""
     if not copies:
         return False
     adapter, sql = table.adapter, table.adapter.dialect
@@ -88,6 +88,5 @@ def _are_the_rows_of(
 
     parts = " union all ".join([listed(table, -1), *(listed(copy, 1) for copy in copies)])
     values = ", ".join(f"v{n}" for n in range(len(common)))
-    return not adapter.execute(
-        f"select 1 from ({parts}) as each_row group by {values} having sum(n) <> 0 limit 1"
-    )
+    unmatched = f"select 1 from ({parts}) as each_row group by {values} having sum(n) <> 0 limit 1"
+    return not adapter.execute(unmatched)

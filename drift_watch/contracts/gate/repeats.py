@@ -20,6 +20,7 @@ RULE = "repeat"
 _MODULUS = 2**31 - 1  # so that no engine's sum overflows
 # Of the run that delivered a published batch. `unreported`: it told Dagster of no materialization.
 DeliveryOutcome = Literal["succeeded", "unreported", "in doubt"]
+_OutcomeOf = Callable[[Publication], DeliveryOutcome]
 
 
 class SuspectedRepeat(NamedTuple):
@@ -29,7 +30,7 @@ class SuspectedRepeat(NamedTuple):
 
 
 def fingerprint(rows: Relation) -> str:
-    """Of every value, whatever the order of rows and columns."""
+    """Return the row count and a hash of every value, whatever the order of rows and columns."""
     sql = rows.adapter.dialect
     columns = sorted(rows.columns, key=lambda column: column.name.casefold())
     hashed = sql.row_hash([sql.text(sql.plain(column)) for column in columns])
@@ -49,9 +50,7 @@ class Delivery:
     unstable: Collection[str]  # columns that may differ when the same rows come again
     _counts: dict[tuple[Column, ...], tuple[int, int]] = field(default_factory=dict, init=False)
 
-    def earlier(
-        self, outcome_of: Callable[[Publication], DeliveryOutcome]
-    ) -> Publication | Violation | None:
+    def earlier(self, outcome_of: _OutcomeOf) -> Publication | Violation | None:
         """The publication that it repeats for certain, or why it may repeat one, or neither."""
         suspects = list(self._suspects(outcome_of)) if self.batch.rows else []
         if not suspects:
@@ -71,25 +70,23 @@ class Delivery:
             is_retried = suspect.publication.root_run_id == self.batch.root_run_id
             if suspect.publication.rows == self.batch.rows and (is_retried or not new):
                 return self._violation(self.batch.rows, "it has the same number of rows", suspect)
-        found = (self._but_for_made_up_values(steady, suspect) for suspect in others)
+        found = (self._except_for_generated_values(steady, suspect) for suspect in others)
         return next(filter(None, found), None)
 
-    def _but_for_made_up_values(
+    def _except_for_generated_values(
         self, columns: Sequence[Column], suspect: SuspectedRepeat
     ) -> Violation | None:
         """A loader may number or stamp its rows, or give them ids, so that all of them look new."""
         rows, before = self.batch.rows or 0, suspect.publication.rows
-        if suspect.is_rerun:  # anything may be made up, even one value for the whole load
-            made_up = [c for c in columns if self._is_nearly_all_new(c, 1)]
+        if suspect.is_rerun:  # anything may be generated, even one value for the entire load
+            generated = [c for c in columns if self._is_new(c, 1)]
         elif rows >= before:
-            made_up = [
-                c for c in columns if c.kind != "time" and self._is_nearly_all_new(c, rows / 2)
-            ]
+            generated = [c for c in columns if c.kind != "time" and self._is_new(c, rows / 2)]
         else:
             return None
-        if not made_up:
+        if not generated:
             return None
-        known, new = self._compared([column for column in columns if column not in made_up])
+        known, new = self._compared([column for column in columns if column not in generated])
         # Columns with only a few values, such as a currency, match in any two batches.
         is_telling = known > max(before / 2, 1)
         if suspect.is_rerun:  # it is added only if what is left shows that its rows are new
@@ -98,17 +95,15 @@ class Delivery:
             may_repeat = is_telling and (known >= before or (rows == before and not new))
         if not may_repeat:
             return None
-        names = ", ".join(column.name for column in made_up)
+        names = ", ".join(column.name for column in generated)
         found = f"it matches rows of the table except in {names}, which a loader may generate"
         return self._violation(min(rows, before), found, suspect)
 
-    def _is_nearly_all_new(self, column: Column, fewest: float) -> bool:
+    def _is_new(self, column: Column, fewest: float) -> bool:
         known, new = self._compared([column])
         return new >= fewest and new > 10 * known  # a few random values may come twice
 
-    def _suspects(
-        self, outcome_of: Callable[[Publication], DeliveryOutcome]
-    ) -> Iterator[SuspectedRepeat]:
+    def _suspects(self, outcome_of: _OutcomeOf) -> Iterator[SuspectedRepeat]:
         adapter, batch = self.rows.adapter, self.batch
         if own := publications.latest(adapter, batch.asset, root_run_id=batch.root_run_id):
             yield SuspectedRepeat(own, "is an earlier attempt at the same run", is_rerun=True)
@@ -128,28 +123,25 @@ class Delivery:
 
     def _compared(self, columns: Sequence[Column]) -> tuple[int, int]:
         """Of its distinct rows in those columns, how many the table has, and how many it lacks."""
-        if (key := tuple(columns)) not in self._counts:  # each suspect asks the same
-            self._counts[key] = self._counted(columns)
-        return self._counts[key]
-
-    def _counted(self, columns: Sequence[Column]) -> tuple[int, int]:
-        adapter, ours, theirs = self.rows.adapter, list[str](), list[str]()
+        if (key := tuple(columns)) in self._counts:  # each suspect asks the same
+            return self._counts[key]
+        adapter, casts, theirs = self.rows.adapter, list[str](), list[str]()
         for column in columns:
             if other := self.table.by_name.get(column.name.casefold()):
                 value = f"cast({column.sql} as {adapter.stored_type(self.table, other.name)})"
                 # Some nested types cannot be compared as they are.
                 plain = adapter.dialect.text if other.kind == "other" else str
-                ours.append(f"{plain(value)} as c{len(ours)}")
+                casts.append(f"{plain(value)} as c{len(casts)}")
                 theirs.append(plain(other.sql))
-        if not ours:
+        if not casts:
             return 0, 0
-        own = f"select distinct {', '.join(ours)} from {self.rows.sql}"
+        own = f"select distinct {', '.join(casts)} from {self.rows.sql}"
         lacking = f"{own} except select {', '.join(theirs)} from {self.table.sql}"
         every, new = (Relation(adapter, f"({q}) as counted", ()).count() for q in (own, lacking))
-        return every - new, new
+        return self._counts.setdefault(key, (every - new, new))
 
     def _may_differ(self, column: Column) -> bool:
-        """As a load's own time or id does."""
+        """Whether the column may differ between equal deliveries, as a load's time or id does."""
         if column.name.casefold() in map(str.casefold, self.unstable) or column.type == "UUID":
             return True
         if column.kind not in ("time", "text"):

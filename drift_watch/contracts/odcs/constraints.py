@@ -163,7 +163,8 @@ def _limits(rule: Json, api: str) -> list[Interval]:
     limits = []
     for name, given in ((key, value) for key, value in rule.items() if key in _COMPARISONS):
         given = given if name.endswith("Between") else [given]
-        ends = [number(int(BOOLEANS[e.lower()]) if _is_boolean(e) else e) for e in _list(given)]
+        values = (BOOLEANS.get(e.lower(), e) if isinstance(e, str) else e for e in _list(given))
+        ends = [number(int(value) if isinstance(value, bool) else value) for value in values]
         if name.endswith("Between") and (len(ends) != 2 or ends != sorted(ends)):
             raise ValueError(f"{name}: give two ends, the lower one first")
         limit = _COMPARISONS[name](*ends)  # type: ignore[operator]
@@ -174,10 +175,6 @@ def _limits(rule: Json, api: str) -> list[Interval]:
         high, is_high_closed = min((limit.high, not limit.is_high_open) for limit in limits)
         return [Interval(low, high, is_low_open, not is_high_closed)]
     return limits
-
-
-def _is_boolean(value: object) -> bool:
-    return isinstance(value, str) and value.lower() in BOOLEANS
 
 
 def _limited(rule: Rule, limit: Interval, *, is_in_percent: bool) -> Rule:

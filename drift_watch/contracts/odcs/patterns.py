@@ -130,8 +130,8 @@ def _set(text: str, ignores_case: bool) -> Ranges:
     is_class, is_negated = text.startswith("["), text.startswith("[^")
     ranges = _merged(_in_class(text[1 + is_negated : -1])) if is_class else _character(text)
     if ignores_case:
-        held = (each for each in _cases() if any(a <= ord(c) <= b for c in each for a, b in ranges))
-        ranges = _merged((*ranges, *_of("".join(held))))
+        cased = (s for s in _cases() if any(a <= ord(c) <= b for c in s for a, b in ranges))
+        ranges = _merged((*ranges, *_of("".join(cased))))
     return _inverse(ranges) if is_negated else ranges
 
 

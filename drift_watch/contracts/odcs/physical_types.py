@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, Interval, NotEnforced, Rule, Schema
+from drift_watch.contracts.odcs.constraints import Term
 from drift_watch.contracts.odcs.values import FORMATS
 from drift_watch.warehouse.columns import Column
 
@@ -30,16 +31,11 @@ _BITS = {
     "hugeint": 128,
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split(", ")}
-
 _KINDS |= {f"{sign}{name}": "integer" for name in _BITS for sign in ("", "u")}
 _DECIMALS = ("decimal", "dec", "numeric", "number", "bignumeric")
 _ALIKE = (NUMBERS, TIMES, ("object", "map"), ("array", "vector"))
-_COLUMN_KINDS = {
-    **dict.fromkeys(NUMBERS, "number"),
-    **dict.fromkeys(TIMES, "time"),
-    "boolean": "boolean",
-}
-_UNREAD = ", so such values are checked only for nulls and duplicates"
+_COLUMN_KINDS = dict.fromkeys(NUMBERS, "number") | dict.fromkeys(TIMES, "time")
+_COLUMN_KINDS |= {"boolean": "boolean"}
 # On these servers, each name of an integer type stands for the same, wide one.
 _WIDE_INTEGERS = {"snowflake": 128, "oracle": 128, "bigquery": 64}
 _SIZES = re.compile(r"\( ?(\d{1,10}|max)(?: ?, ?(\d{1,2}))?(?: char)? ?\)|\[(\d{1,10})\]")
@@ -76,17 +72,19 @@ def _is_alike(logical: str | None, physical: str | None) -> bool:
     return logical == physical or any({logical, physical} <= {*kinds} for kinds in _ALIKE)
 
 
-def physical_terms(field: Field, servers: frozenset[str]) -> Iterator[Rule | NotEnforced]:
+def physical_terms(field: Field, servers: frozenset[str], options: list[Term]) -> Iterator[Term]:
     stored = PhysicalType.parse(field.physical_type)
     if stored.kind is None:
         reason = f"{field.physical_type} is not a type that drift-watch knows"
         yield NotEnforced(field.column, "physicalType", reason)
     elif stored.kind == "string" or _is_alike(field.type, stored.kind):
         for rule in _rules(stored, field, servers):
-            yield replace(rule, physical_type=field.physical_type or "")
+            yield from _beyond(replace(rule, physical_type=field.physical_type or ""), options)
     else:
         reason = f"the contract does not say how a {field.type} is stored as {field.physical_type}"
-        reason += _UNREAD * bool(field.stored_as)
+        reason += ", so such values are checked only for nulls and duplicates" * bool(
+            field.stored_as
+        )
         yield NotEnforced(field.column, "physicalType", reason)
 
 
@@ -109,6 +107,21 @@ def _rules(stored: PhysicalType, field: Field, servers: frozenset[str]) -> Itera
         yield Rule("range", own, text=field.type or "", within=Interval(-limit, limit, True, True))
     if scale is not None and field.type == "number":
         yield Rule("multiple_of", own, text=str(10**-scale))
+
+
+def _beyond(rule: Rule, options: list[Term]) -> Iterator[Rule]:
+    """Yield what a physical type adds to the field's own bounds, so a value breaks only one."""
+    if rule.kind not in ("range", "length"):
+        yield rule
+        return
+    left = rule.within
+    for own in (o.within for o in options if isinstance(o, Rule) and o.kind == rule.kind):
+        if own.lies_within(left.without_high()):
+            left = left.without_low()
+        if own.lies_within(left.without_low()):
+            left = left.without_high()
+    if left != Interval():
+        yield replace(rule, within=left)
 
 
 def time_field(name: str | None, schema: Schema | None) -> Field | None:

@@ -6,16 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from drift_watch.contracts.model import (
-    ITEM,
-    TIMES,
-    Field,
-    Interval,
-    NotEnforced,
-    Rule,
-    RuleKind,
-    Schema,
-)
+from drift_watch.contracts.model import ITEM, TIMES, Field, NotEnforced, Rule, RuleKind, Schema
 from drift_watch.contracts.odcs import constraints, time_formats
 from drift_watch.contracts.odcs.constraints import Term
 from drift_watch.contracts.odcs.physical_types import PhysicalType, physical_terms, stored_as
@@ -53,10 +44,8 @@ class SchemaReader:
     api: str  # the ODCS version that the file names
 
     def schema(self, element: Json, place: KeyPath) -> Schema:
-        properties = [
-            (each, (*place, "properties", n))
-            for n, each in enumerate(element.get("properties", ()))
-        ]
+        declared = enumerate(element.get("properties", ()))
+        properties = [(each, (*place, "properties", n)) for n, each in declared]
         if "items" in element:
             item = {**element["items"], "name": ITEM, "physicalName": ITEM}
             properties = [(item, (*place, "items"))]
@@ -137,8 +126,7 @@ class SchemaReader:
         with self._errors_at((*place, "logicalTypeOptions")):
             options = list(constraints.option_terms(field, element.get("logicalTypeOptions", {})))
         yield from options
-        for each in physical_terms(field, self.servers) if field.physical_type else ():
-            yield from _beyond(each, options) if isinstance(each, Rule) else [each]
+        yield from physical_terms(field, self.servers, options) if field.physical_type else ()
         yield from self._quality(element, place, field, [field])
         for key in (key for key in element if key not in (*_READ, *DESCRIPTIVE_KEYS)):
             yield constraints.unchecked(field.column, key, element[key])
@@ -173,21 +161,6 @@ class SchemaReader:
             yield
         except (ValueError, TypeError, OverflowError) as error:
             raise self.origin.error(place, re.sub(r"(?<![.?])$", ".", str(error))) from None
-
-
-def _beyond(rule: Rule, options: list[Term]) -> Iterator[Rule]:
-    """Yield what a physical type adds to the field's own bounds, so a value breaks only one."""
-    if rule.kind not in ("range", "length"):
-        yield rule
-        return
-    left = rule.within
-    for own in (o.within for o in options if isinstance(o, Rule) and o.kind == rule.kind):
-        if own.lies_within(left.without_high()):
-            left = left.without_low()
-        if own.lies_within(left.without_low()):
-            left = left.without_high()
-    if left != Interval():
-        yield replace(rule, within=left)
 
 
 def _is_sensitive(element: Json) -> bool | None:

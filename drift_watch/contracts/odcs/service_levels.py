@@ -46,18 +46,16 @@ def duration(level: ServiceLevel) -> float | None:
 
 def columns_named(level: ServiceLevel, schema: Schema, every: Sequence[Schema]) -> list[str] | None:
     """Return the columns of `schema` that the level names; None if it is about other objects."""
-    found, is_ours = list[str](), not level.element
+    found, applies = list[str](), not level.element
     for element in filter(None, map(str.strip, level.element.split(","))):
         table, _, name = element.rpartition(".")
         owner = next((s for s in every if (table or name) in (s.name, s.table)), schema)
-        is_ours |= owner is schema
+        applies |= owner is schema
         found += (f.column for f in owner.fields if owner is schema and name in (f.name, f.column))
-    return found if is_ours else None
+    return found if applies else None
 
 
-def with_freshness(
-    schema: Schema, levels: Sequence[ServiceLevel], every: Sequence[Schema]
-) -> Schema:
+def with_freshness(schema: Schema, levels: Sequence[ServiceLevel], every: list[Schema]) -> Schema:
     rules, left = list(schema.rules), list(schema.not_enforced)
     times = [field.column for field in schema.fields if field.type in TIMES]
     for level in levels:
@@ -71,7 +69,6 @@ def with_freshness(
             left.append(NotEnforced(None, "freshness", why))
         else:
             blocks = str(level.custom.get("warn")).lower() != "true"
-            rules += (
-                Rule("freshness", (c,), within=Interval(high=age), blocks=blocks) for c in columns
-            )
+            within = Interval(high=age)
+            rules += (Rule("freshness", (c,), within=within, blocks=blocks) for c in columns)
     return replace(schema, rules=tuple(rules), not_enforced=tuple(left))

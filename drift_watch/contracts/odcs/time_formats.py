@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -20,14 +21,10 @@ _NEEDS = {"day": "month", "minute": "hour", "second": "minute", "fraction": "sec
 
 def parse_time(text: str, time_format: str) -> datetime | None:
     """Parse `text` in that format. None if it does not fit, or is no real date or time."""
-    match = compiled(time_format).fullmatch(text)
-    if match is None:
-        return None
-    parts = {name: value for name, value in match.groupdict().items() if value}
-    try:
-        return _moment(parts)
-    except (ValueError, OverflowError):
-        return None
+    if match := compiled(time_format).fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            return _moment({name: value for name, value in match.groupdict().items() if value})
+    return None
 
 
 @lru_cache(maxsize=256)

@@ -20,12 +20,7 @@ from drift_watch.core.errors import unknown
 from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import BOOLEANS, NUMBER, PlainScalar, YamlOrigin
 
-_WORDS = {
-    "object": "keys with values",
-    "array": "a list",
-    "boolean": "true or false",
-    "string": "text",
-}
+_WORDS = {"object": "a mapping", "array": "a list", "boolean": "true or false", "string": "text"}
 
 
 def validate(document: Json, origin: YamlOrigin, *, is_past: bool) -> None:
@@ -77,13 +72,11 @@ def _validator(is_3_0: bool) -> Any:
     def is_plain(matches: Callable[[str], object], _checker: object, value: object) -> bool:
         return isinstance(value, PlainScalar) and bool(matches(value))
 
-    types = Draft201909Validator.TYPE_CHECKER.redefine_many(
-        {
-            "number": partial(is_plain, NUMBER.fullmatch),
-            "integer": partial(is_plain, re.compile(r"[-+]?\d{1,30}", re.ASCII).fullmatch),
-            "boolean": partial(is_plain, lambda word: word.lower() in BOOLEANS),
-        }
-    )
+    types: dict[str, Any] = {
+        "number": partial(is_plain, NUMBER.fullmatch),
+        "integer": partial(is_plain, re.compile(r"[-+]?\d{1,30}", re.ASCII).fullmatch),
+        "boolean": partial(is_plain, lambda word: word.lower() in BOOLEANS),
+    }
     keywords = {
         "minimum": partial(_bound, operator.ge, "at least"),
         "exclusiveMinimum": partial(_bound, operator.gt, "over"),
@@ -92,7 +85,8 @@ def _validator(is_3_0: bool) -> Any:
         "additionalProperties": partial(_known_keys, schema),
     }
     extend: Any = validators.extend
-    return extend(Draft201909Validator, keywords, type_checker=types)(schema)
+    checker = Draft201909Validator.TYPE_CHECKER.redefine_many(types)
+    return extend(Draft201909Validator, keywords, type_checker=checker)(schema)
 
 
 def _corrected(schema: Json) -> Json:
@@ -114,12 +108,7 @@ def _corrected(schema: Json) -> Json:
 
 
 def _bound(
-    compare: Callable[[float, float], bool],
-    words: str,
-    _: object,
-    limit: float,
-    value: object,
-    __: Json,
+    compare: Callable[..., bool], words: str, _: object, limit: float, value: object, __: Json
 ) -> Iterator[ValidationError]:
     is_number = isinstance(value, PlainScalar) and NUMBER.fullmatch(value)
     if is_number and not compare(float(str(value)), limit):

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from drift_watch.contracts.model import Contract, NotEnforced, Schema, Violation
+from drift_watch.contracts.model import ITEM, Contract, NotEnforced, Schema, Violation
 from drift_watch.contracts.odcs.loading import load_base, load_schema, split_reference
-from drift_watch.contracts.producer.event_rules import not_checked, violations_in
+from drift_watch.contracts.producer.event_rules import violations_in
 from drift_watch.contracts.versioning.changes import ChangeKind, diff_contracts, next_version
 from drift_watch.contracts.versioning.notice import VersionVerdict
 from drift_watch.core.decoding import read_text
@@ -34,8 +34,8 @@ class ProducerCheck:
 
     @property
     def passed(self) -> bool:
-        is_kept = not any(violation.blocks for violation in self.violations)
-        return is_kept and (self.versions is None or self.versions.passed)
+        is_valid = not any(violation.blocks for violation in self.violations)
+        return is_valid and (self.versions is None or self.versions.passed)
 
     @property
     def change_in_event(self) -> ChangeKind:
@@ -80,19 +80,13 @@ def check_sample(
     contract, schema = load_schema(reference)
     old = load_base(base, split_reference(reference)[0]) if base else None
     today = datetime.now(UTC).date()
-    return ProducerCheck(
-        contract,
-        _violations(sample, schema),
-        tuple(not_checked(schema)),
-        VersionVerdict.of(diff_contracts(old, contract), today, notice_days) if old else None,
-    )
+    violations = _violations(sample, schema)
+    versions = VersionVerdict.of(diff_contracts(old, contract), today, notice_days) if old else None
+    return ProducerCheck(contract, violations, tuple(not_checked(schema)), versions)
 
 
 def assert_keeps_contract(
-    sample: object,
-    contract: str | os.PathLike[str],
-    *,
-    base: str | os.PathLike[str] | None = None,
+    sample: object, contract: str | os.PathLike[str], *, base: str | os.PathLike[str] | None = None
 ) -> None:
     """For a producer's tests. Raises `AssertionError`, which says what is broken.
 
@@ -103,6 +97,18 @@ def assert_keeps_contract(
     result = check_sample(os.fspath(contract), sample, os.fspath(base) if base else None)
     if not result.passed:
         raise AssertionError("\n".join(result.lines()))
+
+
+def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
+    """Yield the terms, at every depth, that cannot be checked on a single event."""
+    left = [r for r in schema.rules if not r.is_per_row]
+    found = (NotEnforced(r.column, r.name or r.kind, "it needs a complete batch") for r in left)
+    for each in (*found, *schema.not_enforced):
+        yield dataclasses.replace(each, column=(prefix + (each.column or "")).rstrip(".") or None)
+    for field in schema.fields:
+        if field.inside:
+            dot = "" if field.inside.field_of(ITEM) else "."
+            yield from not_checked(field.inside, prefix + field.column + dot)
 
 
 def _violations(sample: object, schema: Schema) -> tuple[Violation, ...]:

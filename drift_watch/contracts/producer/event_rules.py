@@ -10,16 +10,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
-from drift_watch.contracts.model import (
-    ITEM,
-    NUMBERS,
-    TIMES,
-    Field,
-    NotEnforced,
-    Rule,
-    Schema,
-    Violation,
-)
+from drift_watch.contracts.model import ITEM, NUMBERS, TIMES, Field, Rule, Schema, Violation
 from drift_watch.contracts.odcs import patterns
 from drift_watch.contracts.odcs.time_formats import parse_time
 from drift_watch.contracts.odcs.values import BOOLEAN_WORDS, CLOCK, canonical, seconds
@@ -27,7 +18,6 @@ from drift_watch.core.yaml_file import NUMBER
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.policy import shown
 
-_BATCH_RULES = ("unique", "row_count", "freshness", "sql")
 _TEXT_RULES = ("length", "pattern")
 _CONTAINERS = {"object": dict, "map": dict, "array": list, "vector": list}
 _PYTHON_TYPES = {"string": str, "boolean": bool, "time": time, **_CONTAINERS}
@@ -36,20 +26,20 @@ _PYTHON_TYPES = {"string": str, "boolean": bool, "time": time, **_CONTAINERS}
 def violations_in(
     event: Mapping[str, Any], schema: Schema, prefix: str = "", *, is_hidden: bool = False
 ) -> Iterator[Violation]:
-    for rule in (rule for rule in schema.rules if _is_per_row(rule)):
+    for rule in (rule for rule in schema.rules if rule.is_per_row):
         if rule.kind == "undeclared":
             for name in (name for name in event if not schema.field_of(name)):
-                yield _violation(rule, prefix + name, "it is not declared in the contract.")
+                yield rule.violation(1, "it is not declared in the contract.", column=prefix + name)
         elif field := schema.field_of(rule.columns[0]):
             value, name = event.get(field.column), prefix + field.column
             if rule.kind == "required" and value is None:
                 state = "null" if field.column in event else "missing"
-                yield _violation(rule, name, f"it is required, and is {state}.")
+                yield rule.violation(1, f"it is required, and is {state}.", column=name)
             elif not passes_rule(rule, field, value):
                 is_shown = not (is_hidden or _is_personal(field) or isinstance(value, dict | list))
                 values = (shown(str(value), field.column)[:100],) if is_shown else ()
                 kind = f" Its type is {type(value).__name__}." if rule.kind == "type" else ""
-                yield _violation(rule, name, f"it must be {rule}.{kind}", values)
+                yield rule.violation(1, f"it must be {rule}.{kind}", column=name, values=values)
     for field in schema.fields:
         value, name = _parsed(event.get(field.column), field), prefix + field.column
         if field.inside and isinstance(value, list if field.inside.field_of(ITEM) else dict):
@@ -61,25 +51,9 @@ def violations_in(
                     yield from violations_in({ITEM: item}, field.inside, name, is_hidden=hides)
 
 
-def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
-    """Yield the terms, at every depth, that cannot be checked on a single event."""
-    left = [r for r in schema.rules if not _is_per_row(r)]
-    found = (NotEnforced(r.column, r.name or r.kind, "it needs a complete batch") for r in left)
-    for each in (*found, *schema.not_enforced):
-        yield replace(each, column=(prefix + (each.column or "")).rstrip(".") or None)
-    for field in schema.fields:
-        if field.inside:
-            dot = "" if field.inside.field_of(ITEM) else "."
-            yield from not_checked(field.inside, prefix + field.column + dot)
-
-
 def _is_personal(field: Field) -> bool:
     marked = field.is_sensitive
     return bool(category_by_name(field.column)) if marked is None else marked
-
-
-def _is_per_row(rule: Rule) -> bool:
-    return rule.is_absolute and rule.kind not in _BATCH_RULES
 
 
 def passes_rule(rule: Rule, field: Field, value: Any) -> bool:
@@ -149,9 +123,3 @@ def _is_of_type(value: Any, field: Field) -> bool:
     if kind == "time" and isinstance(value, str):
         return bool(re.fullmatch(CLOCK, value))
     return isinstance(value, _PYTHON_TYPES.get(kind or "", object))
-
-
-def _violation(rule: Rule, column: str, message: str, values: tuple[str, ...] = ()) -> Violation:
-    return Violation(
-        column=column, rule=rule.kind, rows=1, blocks=rule.blocks, message=message, values=values
-    )

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
-from functools import reduce
 from typing import NamedTuple
 
 from drift_watch.contracts.model import Field, Schema
@@ -12,11 +11,7 @@ from drift_watch.contracts.versioning.changes import allowed_values, successor_o
 from drift_watch.core.wording import in_prose
 from drift_watch.lineage.query_logs.reader import Filter, Reader
 
-_THROUGH: dict[str, Callable[[str], str]] = {
-    "lower": str.lower,
-    "upper": str.upper,
-    "trim": str.strip,
-}
+_CALLS: dict[str, Callable[..., str]] = {"lower": str.lower, "upper": str.upper, "trim": str.strip}
 _AS_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
 Values = Collection[str | None] | None  # that a contract allows, if it lists them
 
@@ -110,7 +105,8 @@ def _filter_effects(test: Filter, before: Values, after: Values) -> Iterator[str
 
 
 def _matches(test: Filter, value: str) -> bool:
-    value = reduce(lambda text, step: _THROUGH[step](text), test.through, value)
+    for function in test.through:
+        value = _CALLS[function](value)
     if test.test == "is":
         return value in test.values
     if test.test == "range":  # its direction is not known, so any change of side counts

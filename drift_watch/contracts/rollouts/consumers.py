@@ -29,11 +29,8 @@ def refresh(rollout: Rollout, old: Inventory, new: Inventory | None) -> None:
     rollout.coverage = _covered(rollout.coverage, old)
     if (retired := rollout.retired_on) is None:
         return
-    if back := [
-        name
-        for name, consumer in sorted(rollout.consumers.items())
-        if consumer.reader.last_read > retired or state_of(consumer, rollout) == "reading"
-    ]:
+    late = (c for c in rollout.consumers.values() if c.reader.last_read > retired)
+    if back := sorted({consumer.reader.name for consumer in (*late, *still_reading(rollout))}):
         rollout.retired_on = None
         rollout.note(f"Reopened, as it is read by {', '.join(back)}.")
 
@@ -65,10 +62,10 @@ def state_of(consumer: Consumer, rollout: Rollout) -> ConsumerState:
         if not has_used_both or silent > min(max(reader.longest_gap, 1), _MONTH + 1):
             return "moved"
     is_said_gone = consumer.gone_on and last <= consumer.gone_on
-    return "gone" if is_said_gone and silent >= silence_that_shows_gone(reader).days else "reading"
+    return "gone" if is_said_gone and silent >= silence_until_gone(reader).days else "reading"
 
 
-def silence_that_shows_gone(reader: Reader) -> timedelta:
+def silence_until_gone(reader: Reader) -> timedelta:
     may_be_yearly = reader.kind == "job" and reader.days == 1
     return timedelta(_YEAR if may_be_yearly else max(_MONTH, reader.longest_gap + 1))
 

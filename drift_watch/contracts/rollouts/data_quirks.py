@@ -1,7 +1,7 @@
 """What is odd about a table's data: duplicates, nulls, numbers as text, mixed spellings."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from drift_watch.contracts.inference import distinct_texts
 from drift_watch.core.wording import in_prose
@@ -12,11 +12,7 @@ from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
 _OFTEN = 0.05
 _NEARLY_ALL = 0.95
-_SPELT_EITHER_WAY = (
-    (r"(?<=\w{4})ll", "l"),
-    (r"(?<=\w{3})is(?=e|at)", "iz"),
-    (r"(?<=\w{3})our", "or"),
-)
+_TO_AMERICAN = {r"(?<=\w{4})ll": "l", r"(?<=\w{3})is(?=e|at)": "iz", r"(?<=\w{3})our": "or"}
 _MOST_SPELLINGS = 200
 _STORED_AS_TEXT = {
     "numbers": r"^ *-?(0|[1-9][0-9]*)([.][0-9]+)? *$",  # 007 is a code
@@ -37,7 +33,7 @@ def find_quirks(table: Relation, profile: TableProfile) -> Iterator[str]:
         if found.nulls >= _OFTEN * profile.rows:
             yield f"{column.name} is null in {found.nulls / profile.rows:.0%} of rows."
         if column.kind == "text":
-            yield from _text_quirks(table, column, found, profile.rows - found.nulls)
+            yield from _of_text(table, column, found, profile.rows - found.nulls)
 
 
 def categories(profile: TableProfile) -> list[str]:
@@ -52,7 +48,7 @@ def is_same_word(one: str, other: str) -> bool:
 
 def _normal_spelling(text: str) -> str:
     word = re.sub(r"(?<=[^\W\d])[\s_-]+(?=[^\W\d])", "", text.strip().casefold())
-    for british, american in _SPELT_EITHER_WAY:
+    for british, american in _TO_AMERICAN.items():
         word = re.sub(british, american, word)
     return word
 
@@ -61,9 +57,7 @@ def _is_category(column: ColumnProfile) -> bool:
     return not column.sensitive and column.distinct <= _MOST_SPELLINGS
 
 
-def _text_quirks(
-    table: Relation, column: Column, found: ColumnProfile, filled: int
-) -> Iterator[str]:
+def _of_text(table: Relation, column: Column, found: ColumnProfile, filled: int) -> Iterator[str]:
     sql = table.adapter.dialect
     text = sql.text(column.sql)
     counts = ", ".join(
@@ -77,14 +71,10 @@ def _text_quirks(
     if not _is_category(found):
         return
     values = distinct_texts(table, column, 2 * _MOST_SPELLINGS)
-    for group in _spellings(v for v in values if len(v) <= 100 and not personal_part(v)):
+    spellings: dict[str, list[str]] = {}
+    for value in (v for v in values if len(v) <= 100 and not personal_part(v)):
+        spellings.setdefault(_normal_spelling(value), []).append(value)
+    for group in (group for group in spellings.values() if group[1:]):
         yield f"{column.name} spells one value as {in_prose(map(repr, group))}."
     if blanks := [value for value in values if value.strip().lower() in _FOR_NULL]:
         yield f"{column.name} has {in_prose(map(repr, blanks))}, which may stand for null."
-
-
-def _spellings(values: Iterable[str]) -> list[list[str]]:
-    groups: dict[str, list[str]] = {}
-    for value in values:
-        groups.setdefault(_normal_spelling(value), []).append(value)
-    return [group for group in groups.values() if group[1:]]

@@ -1,6 +1,6 @@
 """Whether two versions of a table hold the same facts, clean-ups aside."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from drift_watch.contracts.model import NUMBERS, Field, Schema
@@ -49,20 +49,17 @@ def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
         f" (select count(*) from {a} as a where not exists (select 1 from {b} as b where {same}))"
         " as lost"
     )
-
-    def problems() -> Iterator[str]:
-        if sizes["was"] != sizes["now"]:
-            yield f"The old table has {sizes['was']:,} rows, and the new one {sizes['now']:,}."
-        if sizes["lost"]:
-            yield f"{sizes['lost']:,} keys of the old table are not in the new one."
-        elif found["n"] != sizes["was"]:
-            yield f"{', '.join(key)} is not unique."
-        for n, name in enumerate(compared):
-            if found[f"c{n}"]:
-                yield f"{name} differs in {found[f'c{n}']:,} rows."
-
+    was, now, problems = sizes["was"], sizes["now"], []
+    if was != now:
+        problems.append(f"The old table has {was:,} rows, and the new one {now:,}.")
+    if sizes["lost"]:
+        problems.append(f"{sizes['lost']:,} keys of the old table are not in the new one.")
+    elif found["n"] != was:
+        problems.append(f"{', '.join(key)} is not unique.")
+    differing = {name: found[f"c{n}"] for n, name in enumerate(compared)}
+    problems += (f"{name} differs in {rows:,} rows." for name, rows in differing.items() if rows)
     left = (f.column for f in old.schema.fields if f.column not in (*compared, *key))
-    return Reconciliation(sizes["was"], tuple(problems()), tuple(left))
+    return Reconciliation(was, tuple(problems), tuple(left))
 
 
 def _pair(old: Side, new: Side, field: Field) -> tuple[Column, Column, Field] | None:

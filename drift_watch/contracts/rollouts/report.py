@@ -17,22 +17,16 @@ from drift_watch.lineage.query_logs.reader import Inventory, Reader
 
 _MOST_UNPARSED = 10
 _MOST_VALUES = 6
-_LOG = "--query-log FILE --schema FILE"
+_INVENTORY = "inventory {} --query-log FILE --schema FILE"
 _NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
-    "inventory": ("Step 1 of 4 is done: the table has a contract.", (f"inventory {{}} {_LOG}",)),
+    "inventory": ("Step 1 of 4 is done: the table has a contract.", (_INVENTORY,)),
     "enforce": ("Step 3 of 4: version 1 only warns, and quarantines nothing.", ("enforce {}",)),
-    "move": (
-        "Step 3 of 4 is done: version 1 is enforced.",
-        ("plan {} FILE", "announce {} --to ASSET"),
-    ),
+    "move": ("Step 3 of 4 is done: version 1 blocks.", ("plan {} FILE", "announce {} --to ASSET")),
     "retire": (
         "Step 4 of 4: version 1 is frozen, and its consumers are moving.",
-        (f"inventory {{}} {_LOG}", "retire {} --name NAME"),
+        (_INVENTORY, "retire {} --name NAME"),
     ),
-    "retired": (
-        "The table is retired. A new read would reopen the rollout.",
-        (f"inventory {{}} {_LOG}",),
-    ),
+    "retired": ("The table is retired. A new read would reopen the rollout.", (_INVENTORY,)),
 }
 
 
@@ -42,9 +36,8 @@ def inventory_report(inventory: Inventory) -> Document:
     if kinds:
         counts = (f"{n} {kind}{'s' * (n > 1)}" for kind, n in kinds.most_common())
         lead += f" ({', '.join(counts)})"
-    rows = [
-        (r.name, r.kind, f"{r.reads:,}", str(r.days), str(r.last_read)) for r in inventory.readers
-    ]
+    readers = inventory.readers
+    rows = [(r.name, r.kind, f"{r.reads:,}", str(r.days), str(r.last_read)) for r in readers]
     uses = (Item((Span(r.name, "strong"),), _uses(r)) for r in inventory.readers)
     unparsed = []
     for each in inventory.examples[:_MOST_UNPARSED]:
@@ -110,12 +103,9 @@ def notices(rollout: Rollout) -> dict[str, Document]:
     contacts: dict[str, dict[str, None]] = {}
     for consumer in (each for each in still_reading(rollout) if not each.gone):
         name, owner = consumer.reader.name, consumer.owner or "no owner"
-        own = [
-            f"{b.clean_up}: {b.effect}{', with no error' * b.is_silent}."
-            for b in found
-            if b.consumer == name
-        ]
-        lines = own or ["No change affects it. Only the table's name differs."]
+        own = (each for each in found if each.consumer == name)
+        lines = [f"{b.clean_up}: {b.effect}{', with no error' * b.is_silent}." for b in own]
+        lines = lines or ["No change affects it. Only the table's name differs."]
         if consumer.reader.views:
             lines.append(f"It reads through {in_prose(consumer.reader.views)}.")
         section = Section(f"{name}: move by {consumer.move_by}", _items(lines))
@@ -127,8 +117,8 @@ def notices(rollout: Rollout) -> dict[str, Document]:
         f" A move counts once the query log shows it. Questions go to {rollout.owner}."
     )
     return {
-        owner: Document(f"To {owner} ({', '.join(contacts[owner])})", (Span(lead),), tuple(own))
-        for owner, own in sorted(sections.items())
+        owner: Document(f"To {owner} ({', '.join(contacts[owner])})", (Span(lead),), tuple(parts))
+        for owner, parts in sorted(sections.items())
     }
 
 

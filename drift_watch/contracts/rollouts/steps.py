@@ -8,11 +8,7 @@ from typing import Literal
 from drift_watch.contracts.gate import batches
 from drift_watch.contracts.gate.in_force import ContractInForce
 from drift_watch.contracts.odcs.loading import parse_contract
-from drift_watch.contracts.rollouts.consumers import (
-    silence_that_shows_gone,
-    state_of,
-    still_reading,
-)
+from drift_watch.contracts.rollouts import consumers
 from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
 from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.core.errors import DriftWatchError
@@ -36,8 +32,8 @@ class RolloutStatus:
     @classmethod
     def of(cls, tx: Transaction, rollout: Rollout, today: date) -> "RolloutStatus":
         loads = batches.find(tx, "published", asset=rollout.table)
-        held = batches.find(tx, "held", asset=rollout.move.table) if rollout.move else []
-        return cls(rollout, today, bool(loads), len(held))
+        quarantined = batches.find(tx, "held", asset=rollout.move.table) if rollout.move else []
+        return cls(rollout, today, bool(loads), len(quarantined))
 
     @property
     def step(self) -> RolloutStep:
@@ -60,10 +56,10 @@ class RolloutStatus:
 
     def as_json(self) -> Json:
         rollout, move = self.rollout, self.rollout.move
-        consumers = [
+        states = [
             consumer.reader.as_json()
             | consumer.model_dump(mode="json", include={"owner", "contact", "move_by"})
-            | {"state": state_of(consumer, rollout)}
+            | {"state": consumers.state_of(consumer, rollout)}
             for _, consumer in sorted(rollout.consumers.items())
         ]
         kept = {"table", "owner", "warts", "mode", "retired_on", "events"}
@@ -72,7 +68,7 @@ class RolloutStatus:
             "blockers": self.blockers(self.step),
             "warnings": list(rollout.coverage.warnings) if rollout.coverage else [],
             "move": move and move.model_dump(mode="json", include={"table", "starts", "ends"}),
-            "consumers": consumers,
+            "consumers": states,
         }
 
     def _for_enforce(self) -> Iterator[str]:
@@ -93,7 +89,7 @@ class RolloutStatus:
             yield "Its consumers have not been inventoried."
         if self.rollout.mode != "block":
             yield "Version 1 only warns so far."
-        reading = still_reading(self.rollout)
+        reading = consumers.still_reading(self.rollout)
         unowned = (c for c in reading if not (c.gone or (c.owner and c.contact)))
         if names := listed(consumer.reader.name for consumer in unowned):
             yield f"These consumers need an owner and a contact: {names}."
@@ -110,10 +106,10 @@ class RolloutStatus:
             yield f"The query log only goes up to {seen.last}. Refresh the inventory."
         if seen.first > move.starts + timedelta(1):
             yield f"The query log has a gap in the notice period, up to {seen.first}."
-        for consumer in still_reading(rollout):
+        for consumer in consumers.still_reading(rollout):
             reader, due = consumer.reader, consumer.move_by
             if consumer.gone:
-                until = max(reader.last_read, seen.first) + silence_that_shows_gone(reader)
+                until = max(reader.last_read, seen.first) + consumers.silence_until_gone(reader)
                 fate = f"is marked as gone, which a log with no gaps can confirm on {until}"
             else:
                 is_late = due and due < self.today

@@ -98,10 +98,8 @@ def _schema_changes(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     yield from _meaning_changes(f"{prefix or 'a '}row", old.grain, new.grain, new.reworded_from)
     for field in old.fields:
         if later := new.field_of(field.column):
-            changes = [
-                *_field_changes(field, later, prefix),
-                *_value_changes(old, new, field, prefix),
-            ]
+            changes = [*_field_changes(field, later, prefix)]
+            changes += _value_changes(old, new, field, prefix)
             yield from (change._replace(column=field.column) for change in changes)
             continue
         renamed = successor_of(field, new)

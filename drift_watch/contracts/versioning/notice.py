@@ -87,6 +87,5 @@ class VersionVerdict:
                 f" {notice.ends}. Until then, its batches go to a table of their own."
             )
         if notice and notice.starts != change.new.notice_start:
-            fix = f"add the custom property noticeStart: {notice.starts}"
-            lines.append(f"To pin those dates, {fix}")
+            lines.append(f"To pin the dates, add the custom property noticeStart: {notice.starts}")
         return lines

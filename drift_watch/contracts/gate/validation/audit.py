@@ -7,42 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
+from drift_watch.contracts.gate.validation import suite, typed
 from drift_watch.contracts.gate.validation.queries import BatchQueries, evaluate_rule
 from drift_watch.contracts.gate.validation.samples import Sampler
-from drift_watch.contracts.gate.validation.suite import (
-    ExpectationCheck,
-    PythonCheck,
-    SqlCheck,
-    checks,
-)
-from drift_watch.contracts.gate.validation.typed import (
-    FILES,
-    BatchForm,
-    Typed,
-    as_declared,
-    declared_columns,
-    typed,
-    typed_columns,
-)
 from drift_watch.contracts.gate.validation.user_suite import UserSuite
-from drift_watch.contracts.model import (
-    NO_ROWS,
-    NUMBERS,
-    TIMES,
-    Field,
-    NotEnforced,
-    Rule,
-    Schema,
-    Violation,
-)
+from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule, Schema, Violation
 from drift_watch.contracts.odcs.values import seconds
 from drift_watch.contracts.producer.event_rules import passes_rule
 from drift_watch.core.periods import now
+from drift_watch.core.records import Json
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.columns import Column
 
@@ -50,6 +28,7 @@ if TYPE_CHECKING:
     from drift_watch.contracts.gate.validation.expectations import Validator
 
 _MOST_SAMPLED = 20
+_FAULTS = {"required": "null", "unique": "repeated"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +36,7 @@ class AuditSubject:
     """A batch, and what is known of where it goes."""
 
     rows: Relation
-    form: BatchForm = "table"
+    form: typed.BatchForm = "table"
     as_of: datetime = field(default_factory=now)  # when it should have been fresh
     timezone: str = "UTC"  # of its times that have no offset
     belongs: str | None = None  # SQL for the rows that are of its partition
@@ -81,7 +60,7 @@ class AuditReport:
         return not any(violation.blocks for violation in self.violations)
 
     def as_warnings(self) -> "AuditReport":
-        """But for rows of another partition, which publishing would double."""
+        """Make every violation a warning, except rows of another partition: they would double."""
         warnings = (v.model_copy(update={"blocks": v.rule == "partition"}) for v in self.violations)
         return replace(self, violations=tuple(warnings))
 
@@ -94,13 +73,13 @@ def audit(subject: AuditSubject, schema: Schema) -> AuditReport:
 
 class _Audit:
     def __init__(self, subject: AuditSubject, schema: Schema) -> None:
-        self._subject = subject
-        self._schema = schema
-        self._batch = subject.rows
-        self._columns = typed_columns(subject.rows, schema, subject.form)
-        for name, each in self._columns.items():
-            if errors := subject.error_cells.get(each.column.name):
-                self._columns[name] = each.without(f"({errors})")
+        self._subject, self._schema, self._batch = subject, schema, subject.rows
+        self._columns: dict[str, typed.Typed] = {}
+        present = typed.declared_columns(subject.rows, schema, subject.form)
+        for each in (each for each in schema.fields if each.column in present):
+            own = typed.read_as(each, present[each.column], subject.rows, subject.form)
+            errors = subject.error_cells.get(own.column.name)
+            self._columns[each.column] = own.without(f"({errors})") if errors else own
         self._sampler = Sampler(subject.rows, schema, subject.sensitive)
         self._rows = self._batch.count()
 
@@ -123,20 +102,19 @@ class _Audit:
     def _run_checks(
         self, validator: "Validator", errors: list[Violation | NotEnforced]
     ) -> Iterator[tuple[Rule, int, str]]:
-        """For each: its rule, how many rows break it, and SQL for some of those."""
-        compiled = list(checks(self._schema, self._columns, self._batch.adapter))
-        probes = [check for check in compiled if isinstance(check, ExpectationCheck)]
-        for probe, found in zip(
-            probes, validator.run(self._batch, self._rows, probes), strict=True
-        ):
-            yield probe.rule, found.rows, self._sampler.having(probe.values, found.values)
+        """Yield for each check: its rule, how many rows break it, and SQL for some of those."""
+        compiled = list(suite.checks(self._schema, self._columns, self._batch.adapter))
+        expected = [check for check in compiled if isinstance(check, suite.ExpectationCheck)]
+        results = validator.run(self._batch, self._rows, expected)
+        for each, found in zip(expected, results, strict=True):
+            yield each.rule, found.rows, self._sampler.having(each.values, found.values)
             if found.error:
                 message = f"the rule could not be evaluated: {found.error}."
-                errors.append(self._violation(probe.rule, 0, message))
+                errors.append(each.rule.violation(0, message))
         for check in compiled:
-            if isinstance(check, SqlCheck):
+            if isinstance(check, suite.SqlCheck):
                 yield check.rule, self._batch.count(check.is_broken), f"({check.is_broken})"
-            elif isinstance(check, PythonCheck):
+            elif isinstance(check, suite.PythonCheck):
                 rows, values = 0, list[tuple[str]]()
                 for value, count in self._batch.counted_values(check.text):
                     if not passes_rule(check.rule, check.field, value):
@@ -146,43 +124,38 @@ class _Audit:
 
     def _of_the_users_queries(self, validator: "Validator") -> Iterator[Violation | NotEnforced]:
         subject, schema, batch = self._subject, self._schema, self._batch
-        fields = [field for field in schema.fields if field.column in self._columns]
-        declared = [as_declared(field, self._columns[field.column]) for field in fields]
-        by_name = {column.name: column for column in declared}
-        columns = [by_name.get(column.name, column) for column in batch.columns]
-        absent = [_null_column(f, batch) for f in schema.fields if f.column not in self._columns]
-        with BatchQueries(
-            batch,
-            [*columns, *absent],
-            subject.timeout_seconds,
-            (schema.name, schema.table),
-            lambda: [table.sql for table, _ in subject.beside()],
-        ) as queries:
+        declared, absent = dict[str, Column](), list[Column]()
+        for each in schema.fields:
+            if own := self._columns.get(each.column):
+                declared[own.column.name] = typed.as_declared(each, own)
+            else:  # an optional column that the batch leaves out
+                kind = batch.adapter.dialect.column_type(each.type)
+                absent.append(Column(each.column, "VARCHAR", f"cast(null as {kind})"))
+        columns = [declared.get(column.name, column) for column in batch.columns]
+        open_queries = partial(BatchQueries, batch, [*columns, *absent], subject.timeout_seconds)
+        names = (schema.name, schema.table)
+        with open_queries(names, lambda: [table.sql for table, _ in subject.beside()]) as queries:
             for rule in (rule for rule in schema.rules if rule.kind == "sql"):
                 yield from evaluate_rule(rule, queries, batch, self._rows, self._sampler)
         if subject.suite is not None:
             # In a suite only {batch} is the batch, so a query can compare it with its table.
-            with BatchQueries(batch, [*columns, *absent], subject.timeout_seconds) as queries:
+            with open_queries() as queries:
                 rows = Relation(batch.adapter, batch.sql, columns)
-                is_a_file = subject.form in FILES
-                suite = UserSuite(validator, rows, queries, self._sampler, has_types=not is_a_file)
-                yield from suite.violations(subject.suite)
+                has_types = subject.form not in typed.FILES
+                users = UserSuite(validator, rows, queries, self._sampler, has_types)
+                yield from users.violations(subject.suite)
 
     def _of_the_table(self) -> Iterator[Violation | NotEnforced]:
         for rule in self._schema.rules:
             if rule.kind == "row_count" and self._rows not in rule.within:
-                yield self._violation(
-                    rule, self._rows, f"it has {self._rows:,} rows, not {rule.within}."
-                )
+                yield rule.violation(self._rows, f"it has {self._rows:,} rows, not {rule.within}.")
             elif rule.kind == "freshness":
                 yield from self._staleness(rule)
             elif rule.kind == "undeclared":
-                known = {typed.column.name for typed in self._columns.values()}
+                known = {own.column.name for own in self._columns.values()}
+                message = "it is not declared in the contract."
                 for name in (c.name for c in self._batch.columns if c.name not in known):
-                    violation = self._violation(
-                        rule, self._rows, "it is not declared in the contract."
-                    )
-                    yield violation.model_copy(update={"column": name})
+                    yield rule.violation(self._rows, message, column=name)
         for column in self._batch.columns:
             errors = self._subject.error_cells.get(column.name)
             if errors and (rows := self._batch.count(errors)):
@@ -198,69 +171,60 @@ class _Audit:
             yield Violation(column=None, rule="partition", rows=rows, message=message, **samples)
 
     def _of_rows(self, rule: Rule, rows: int, where: list[str]) -> Iterator[Violation]:
-        typed = self._columns.get(rule.column or "")
-        if rule.column and typed is None:  # an optional column may be left out, and is then null
-            if rule.kind == "required" or (None in rule.values and self._is_over(rule, self._rows)):
-                yield self._violation(rule, self._rows, "it is required, and is missing.")
+        own = self._columns.get(rule.column or "")
+        if rule.column and own is None:  # an optional column may be left out, and is then null
+            has_too_many_nulls = None in rule.values and not rule.tolerates(self._rows, self._rows)
+            if rule.kind == "required" or has_too_many_nulls:
+                yield rule.violation(self._rows, "it is required, and is missing.")
             return
-        if rule.kind == "type" and typed and not (typed.is_read_in_python and rows):
-            rows, where = self._of_another_type(rule.text, typed)
-        if where and self._is_over(rule, rows):
-            fault = (
-                {"required": "null", "unique": "repeated"}.get(rule.kind) if rule.column else None
-            )
-            message = f"{_rows(rows)} {fault if fault and rule.is_absolute else f'not {rule}'}."
+        if rule.kind == "type" and own and not (own.is_read_in_python and rows):
+            rows, where = self._of_another_type(rule.text, own)
+        if where and not rule.tolerates(rows, self._rows):
+            fault = _FAULTS.get(rule.kind) if rule.column and rule.is_absolute else None
+            fault = fault or f"not {rule}"
             if 0 not in rule.tolerance:  # as with mustBeBetween: [0, 5], which leaves out 0
-                needed = f"{rule.tolerance}{'% of' if rule.is_in_percent else ''} rows"
-                plain = replace(rule, tolerance=NO_ROWS)
-                message = f"{_rows(rows)} not {plain}, and the contract asks for {needed}."
-            if rule.kind == "type" and typed and self._subject.form in ("table", "frame"):
-                message += f" The column is {typed.column.type}."
-            yield self._violation(rule, rows, message, " or ".join(where))
+                fault = f"not {rule.requirement}, and the contract asks for {rule.allowance}"
+            message = f"{_rows(rows)} {fault}."
+            if rule.kind == "type" and own and self._subject.form in ("table", "frame"):
+                message += f" The column is {own.column.type}."
+            yield rule.violation(rows, message, **self._samples(rule, " or ".join(where)))
 
-    def _of_another_type(self, kind: str, typed: Typed) -> tuple[int, list[str]]:
+    def _of_another_type(self, kind: str, own: typed.Typed) -> tuple[int, list[str]]:
         """One word among numbers makes their column text. It is that value which is reported."""
-        not_text = self._subject.not_text.get(typed.column.name, 0)
-        if kind == "string" and not typed.is_wrong:
+        not_text = self._subject.not_text.get(own.column.name, 0)
+        if kind == "string" and not own.is_wrong:
             return not_text, ["false"]
-        rows = self._batch.count(typed.is_wrong) if typed.is_wrong else 0
-        if typed.is_wrongly_text and (not_text or not rows):
-            present = f"{typed.column.sql} is not null"
+        rows = self._batch.count(own.is_wrong) if own.is_wrong else 0
+        if own.is_wrongly_text and (not_text or not rows):
+            present = f"{own.column.sql} is not null"
             texts = self._batch.count(present) - not_text
             is_spelt_alike = kind in (*NUMBERS, *TIMES, "time", "boolean")
             if texts > rows or (texts and not is_spelt_alike):
                 return texts, ["false" if not_text else present]
-        return rows, [typed.is_wrong or "false"]
-
-    def _is_over(self, rule: Rule, rows: int) -> bool:
-        return not (rule.is_in_percent and not self._rows) and not rule.tolerates(rows, self._rows)
+        return rows, [own.is_wrong or "false"]
 
     def _staleness(self, rule: Rule) -> Iterator[Violation | NotEnforced]:
         own, declared = self._columns.get(rule.columns[0]), self._schema.field_of(rule.columns[0])
         latest = self._latest(declared, own) if own and declared and not own.is_unreadable else None
-        is_unread = own and declared and (own.is_unreadable or declared.has_unknown_format)
-        if (
-            latest is None
-            and own
-            and is_unread
-            and self._batch.count(f"{own.column.sql} is not null")
-        ):
-            yield NotEnforced(rule.column, rule.kind, "its times cannot be read")
-            return
         if latest is None or not (own and declared):
-            yield self._violation(rule, self._rows, "it has no timestamp to check freshness by.")
+            is_unread = own and declared and (own.is_unreadable or declared.has_unknown_format)
+            if own and is_unread and self._batch.count(f"{own.column.sql} is not null"):
+                yield NotEnforced(rule.column, rule.kind, "its times cannot be read")
+            else:
+                message = "it has no timestamp to check freshness by."
+                yield rule.violation(self._rows, message, column=None)
             return
         is_a_day = own.column.type == "DATE" or declared.type == "date"  # which lasts till its end
         age = self._subject.as_of.timestamp() - latest - 86400 * is_a_day
         if age not in rule.within:
             at = f"{self._subject.as_of.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
             message = f"at {at} its latest row was {age / 3600:,.1f} hours old; it must be {rule}."
-            yield self._violation(rule, self._rows, message)
+            yield rule.violation(self._rows, message, column=None)
 
-    def _latest(self, declared: Field, own: Typed) -> float | None:
+    def _latest(self, declared: Field, own: typed.Typed) -> float | None:
         zone = declared.timezone or self._subject.timezone
         declared = replace(declared, timezone=zone)
-        own = typed(declared, own.column, self._batch, self._subject.form)
+        own = typed.read_as(declared, own.column, self._batch, self._subject.form)
         if own.is_read_in_python:
             times = []
             for value, _ in self._batch.counted_values(own.value):
@@ -274,22 +238,17 @@ class _Audit:
         return float(row["n"]) - offset.total_seconds()
 
     def _repeats_of_published_rows(self) -> Iterator[Violation]:
-        keys = [
-            rule
-            for rule in self._schema.rules
-            if rule.kind == "unique"
-            and rule.is_absolute
-            and set(rule.columns) <= self._columns.keys()
-        ]
+        unique = (rule for rule in self._schema.rules if rule.kind == "unique" and rule.is_absolute)
+        keys = [rule for rule in unique if set(rule.columns) <= self._columns.keys()]
         found: dict[Rule, Violation] = {}
         for published, where in self._subject.beside() if keys and self._rows else ():
-            theirs = declared_columns(published, self._schema, "table")
+            theirs = typed.declared_columns(published, self._schema, "table")
             for rule in (rule for rule in keys if set(rule.columns) <= theirs.keys()):
                 repeated = self._is_among(rule, published, theirs, where)
                 if rows := self._batch.count(repeated):
                     rows = min(rows + (found[rule].rows if rule in found else 0), self._rows)
                     message = f"{_rows(rows)} already published, by another batch."
-                    found[rule] = self._violation(rule, rows, message, repeated)
+                    found[rule] = rule.violation(rows, message, **self._samples(rule, repeated))
         yield from found.values()
 
     def _is_among(
@@ -310,32 +269,15 @@ class _Audit:
         yield from self._schema.not_enforced
         for each in self._schema.fields:
             if each.inside and (each.inside.fields or each.inside.not_enforced):
-                yield NotEnforced(
-                    each.column, "its inner fields", "only `contract check` checks them"
-                )
+                reason = "only `contract check` checks them"
+                yield NotEnforced(each.column, "its inner fields", reason)
         for rule in self._schema.rules if not self._rows else ():
             if rule.is_in_percent:
                 yield NotEnforced(rule.column, rule.kind, "an empty batch has no percentages")
 
-    def _violation(
-        self, rule: Rule, rows: int, message: str, where: str | None = None
-    ) -> Violation:
-        typed = self._columns.get(rule.column or "")
-        samples = self._sampler.of(where, typed.column if typed else None) if where else {}
-        return Violation(
-            column=rule.column if rule.kind != "freshness" else None,
-            rule=rule.kind,
-            rows=rows,
-            blocks=rule.blocks,
-            message=message,
-            **samples,
-        )
-
-
-def _null_column(field: Field, batch: Relation) -> Column:
-    """An optional column that the batch leaves out."""
-    kind = batch.adapter.dialect.column_type(field.type)
-    return Column(field.column, "VARCHAR", f"cast(null as {kind})")
+    def _samples(self, rule: Rule, where: str) -> Json:
+        own = self._columns.get(rule.column or "")
+        return self._sampler.of(where, own.column if own else None)
 
 
 def _rows(count: int) -> str:

@@ -16,11 +16,7 @@ from uuid import uuid4
 import great_expectations as gx
 import pandas as pd
 from great_expectations.data_context.data_context.context_factory import project_manager
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
+from great_expectations.data_context.types import base
 from great_expectations.exceptions.exceptions import DataContextRequiredError
 from sqlalchemy import StaticPool
 
@@ -51,7 +47,7 @@ class ExpectationResult:
 
 
 class _Borrowing(StaticPool):
-    """Of one connection, which is the gate's, and so is never closed here."""
+    """A pool of one connection, which is the gate's, and so is never closed here."""
 
     def dispose(self) -> None: ...
 
@@ -67,10 +63,10 @@ class Validator:
     @contextmanager
     def on(cls, adapter: WarehouseAdapter) -> Iterator["Validator"]:
         """Great Expectations needs its global context, so the user's is put back afterwards."""
-        config = DataContextConfig(
-            store_backend_defaults=InMemoryStoreBackendDefaults(),
+        config = base.DataContextConfig(
+            store_backend_defaults=base.InMemoryStoreBackendDefaults(),
             analytics_enabled=False,
-            progress_bars=ProgressBarsConfig(globally=False),
+            progress_bars=base.ProgressBarsConfig(globally=False),
         )
         with _GLOBAL_CONTEXT:
             logger, theirs = logging.getLogger("great_expectations"), None
@@ -84,37 +80,33 @@ class Validator:
                 project_manager.set_project(theirs)
                 logger.setLevel(level)
 
-    def run(
-        self, batch: Relation, rows: int, probes: Sequence[ExpectationCheck]
-    ) -> list[Unexpected]:
-        results = [Unexpected() for _ in probes]
+    def run(self, batch: Relation, rows: int, checks: list[ExpectationCheck]) -> list[Unexpected]:
+        results = [Unexpected() for _ in checks]
         if self._adapter.GX_ENGINE == "pandas":
             frames = self._definition()
-            for number, probe in enumerate(probes):
-                for frame in self._frames(batch, rows, number, probe):
+            for number, check in enumerate(checks):
+                for frame in self._frames(batch, rows, number, check):
                     part = frames.get_batch({"dataframe": frame})
-                    _add(results[number], _validated(part, [_expectation(number, probe)])[0])
-        elif probes:
-            columns = ", ".join(_columns(n, probe) for n, probe in enumerate(probes))
-            with self._in_place(f"select {columns} from {batch.sql}") as whole:
-                suite = [_expectation(n, probe) for n, probe in enumerate(probes)]
-                for result, outcome in zip(results, self._outcomes(whole, suite), strict=True):
+                    _add(results[number], _validated(part, [_expectation(number, check)])[0])
+        elif checks:
+            columns = ", ".join(_columns(n, check) for n, check in enumerate(checks))
+            with self._in_place(f"select {columns} from {batch.sql}") as entire:
+                suite = [_expectation(n, check) for n, check in enumerate(checks)]
+                for result, outcome in zip(results, self._outcomes(entire, suite), strict=True):
                     _add(result, outcome)
         return results
 
     def run_users(self, batch: Relation, expectations: Sequence[Any]) -> list[ExpectationResult]:
-        """They may speak of the whole batch, so in pandas that is one frame."""
+        """Run a user's expectations. They may be about all rows, so pandas gets a single frame."""
         if not expectations:
             return []
-        sql, in_pandas = self._adapter.dialect, self._adapter.GX_ENGINE == "pandas"
+        sql, as_text = self._adapter.dialect, self._adapter.GX_ENGINE == "pandas"
         # In a frame, a UUID or an enum would not compare with text.
-        values = (
-            sql.text(c.sql) if in_pandas and c.kind == "text" else c.sql for c in batch.columns
-        )
+        values = (sql.text(c.sql) if as_text and c.kind == "text" else c.sql for c in batch.columns)
         names = (sql.identifier(column.name) for column in batch.columns)
         columns = ", ".join(f"{v} as {name}" for v, name in zip(values, names, strict=True))
-        with self._in_place(f"select {columns} from {batch.sql}") as whole:
-            return self._outcomes(whole, expectations)
+        with self._in_place(f"select {columns} from {batch.sql}") as entire:
+            return self._outcomes(entire, expectations)
 
     @staticmethod
     def expectation(name: str, **arguments: Any) -> Any:
@@ -122,24 +114,21 @@ class Validator:
 
     @staticmethod
     def is_present(column: str) -> Any:
-        """As a row condition."""
+        """Return the row condition that the column is not null."""
         return gx.expectations.row_conditions.Column(column).is_not_null()
 
     @staticmethod
     def expectations_of(suite: Any) -> list[Any]:
-        """Copies, with the suite's parameters filled in."""
+        """Return copies of a suite's expectations, with its parameters filled in."""
         if isinstance(suite, str | os.PathLike):
             text = read_text(Path(suite), _MAX_SUITE_BYTES)
             try:
                 written = json.loads(text)
-                suite = gx.ExpectationSuite(
-                    "users", written["expectations"], written.get("suite_parameters")
-                )
+                expectations, parameters = written["expectations"], written.get("suite_parameters")
+                suite = gx.ExpectationSuite("users", expectations, parameters)
             except Exception as error:  # noqa: BLE001 - it has many errors of its own
-                problem = describe(error)
-                raise DriftWatchError(
-                    f"{suite} is not a Great Expectations 1 suite. {problem}"
-                ) from None
+                problem = f"{suite} is not a Great Expectations 1 suite. {describe(error)}"
+                raise DriftWatchError(problem) from None
         given = suite.suite_parameters or {}
 
         def filled(expectation: Any) -> dict[str, Any]:
@@ -158,21 +147,21 @@ class Validator:
         return outcomes
 
     def _frames(
-        self, batch: Relation, rows: int, number: int, probe: ExpectationCheck
+        self, batch: Relation, rows: int, number: int, check: ExpectationCheck
     ) -> Iterator[Any]:
         """Rows with the same key share a frame, so that a repeat is seen."""
-        adapter, query = self._adapter, f"select {_columns(number, probe)} from {batch.sql}"
+        adapter, query = self._adapter, f"select {_columns(number, check)} from {batch.sql}"
         parts = -(-rows // FRAME_ROWS)
-        if probe.rule.kind == "unique":
-            needed = () if probe.arguments.get("ignore_row_if") == "never" else probe.values
+        if check.rule.kind == "unique":
+            needed = () if check.arguments.get("ignore_row_if") == "never" else check.values
             present = " and ".join(["true", *(f"{value} is not null" for value in needed)])
             for part in range(parts):
-                share = f"abs({adapter.dialect.row_hash(probe.values)} % {parts}) = {part}"
+                share = f"abs({adapter.dialect.row_hash(check.values)} % {parts}) = {part}"
                 with adapter.native_frame(f"{query} where {present} and {share}") as frame:
                     yield frame
             return
         for frame in adapter.native_frames(query, FRAME_ROWS):
-            yield frame.astype(object) if "regex" in probe.arguments else frame
+            yield frame.astype(object) if "regex" in check.arguments else frame
 
     @contextmanager
     def _in_place(self, query: str) -> Iterator[Any]:
@@ -205,24 +194,23 @@ class Validator:
         return source.add_dataframe_asset("batch").add_batch_definition_whole_dataframe("whole")
 
 
-def _names(number: int, probe: ExpectationCheck) -> list[str]:
-    return [f"p{number}_{n}" for n in range(len(probe.values))]
+def _names(number: int, check: ExpectationCheck) -> list[str]:
+    return [f"p{number}_{n}" for n in range(len(check.values))]
 
 
-def _columns(number: int, probe: ExpectationCheck) -> str:
-    return ", ".join(
-        f"{v} as {n}" for v, n in zip(probe.values, _names(number, probe), strict=True)
-    )
+def _columns(number: int, check: ExpectationCheck) -> str:
+    named = zip(check.values, _names(number, check), strict=True)
+    return ", ".join(f"{value} as {name}" for value, name in named)
 
 
-def _expectation(number: int, probe: ExpectationCheck) -> Any:
-    names, arguments = _names(number, probe), dict(probe.arguments)
+def _expectation(number: int, check: ExpectationCheck) -> Any:
+    names, arguments = _names(number, check), dict(check.arguments)
     arguments["column_list" if names[1:] else "column"] = names if names[1:] else names[0]
-    return Validator.expectation(probe.expectation, **arguments)
+    return Validator.expectation(check.expectation, **arguments)
 
 
 def _validated(batch: Any, expectations: Sequence[Any]) -> list[ExpectationResult]:
-    """In their order."""
+    """Run the expectations, and return their results in the same order."""
     numbered = [e.copy(update={"meta": {"n": n}}) for n, e in enumerate(expectations)]
     # Python's patterns, as in the producer's check, and not Arrow's.
     with (
@@ -233,10 +221,8 @@ def _validated(batch: Any, expectations: Sequence[Any]) -> list[ExpectationResul
             suite = gx.ExpectationSuite("drift_watch", expectations=numbered)
             results = batch.validate(suite, result_format="BASIC").results
         except Exception as error:  # noqa: BLE001 - it has many errors of its own
-            return [
-                ExpectationResult(False, {}, type(error).__name__, describe(error))
-                for _ in numbered
-            ]
+            failure = ExpectationResult(False, {}, type(error).__name__, describe(error))
+            return [failure] * len(numbered)
     return list(map(_outcome, sorted(results, key=lambda r: r.expectation_config.meta["n"])))
 
 
@@ -244,9 +230,7 @@ def _outcome(result: Any) -> ExpectationResult:
     info = result.exception_info or {}
     for each in [info] if "raised_exception" in info else info.values():
         if each["raised_exception"]:
-            classes = re.findall(
-                r"^(?:\w+\.)*([A-Z]\w+): ", each["exception_traceback"] or "", re.MULTILINE
-            )
+            classes = re.findall(r"(?m)^(?:\w+\.)*([A-Z]\w+): ", each["exception_traceback"] or "")
             detail = str(each["exception_message"]).strip().partition("\n")[0][:400]
             return ExpectationResult(False, {}, next(iter(classes), "an error"), detail)
     return ExpectationResult(bool(result.success), result.result)

@@ -36,23 +36,16 @@ def clashes(
     others: Iterable[tuple[str, Mapping[str, str]]],
     rules: Mapping[str, Rule],
 ) -> Iterator[Violation]:
-    """`others` are the partitions that it is compared with, each with its hashes."""
+    """Yield a violation for each key whose hashes also occur in one of the other partitions."""
     for partition, theirs in others:
         for name in sorted(own.keys() & theirs.keys()):
-            ours, taken = (np.frombuffer(b64decode(side[name]), _HASH) for side in (own, theirs))
-            if rows := int(np.isin(ours, taken).sum()):
+            hashes, taken = (np.frombuffer(b64decode(side[name]), _HASH) for side in (own, theirs))
+            if rows := int(np.isin(hashes, taken).sum()):
                 message = (
                     f"{rows:,} of its keys are in partition {partition} too, whose batch"
                     " reached the gate first."
                 )
-                rule = rules[name]
-                yield Violation(
-                    column=rule.column,
-                    rule=rule.kind,
-                    rows=rows,
-                    blocks=rule.blocks,
-                    message=message,
-                )
+                yield rules[name].violation(rows, message)
 
 
 def _as_text(column: Column) -> str:

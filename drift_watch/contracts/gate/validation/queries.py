@@ -71,7 +71,7 @@ class BatchQueries(ExitStack):
         return tree
 
     def fetch(self, tree: exp.Query, select: str = "*", limit: int = 2) -> list[Row]:
-        """Of the query's result. What is run is written from the tree that was checked."""
+        """Select from the query's result. The SQL is written from the tree that was checked."""
         try:
             is_sandboxed = not self._adapter.SUPPORTS_UNTRUSTED_SQL
             dialect = DuckDBAdapter.dialect.name if is_sandboxed else self._dialect
@@ -116,23 +116,20 @@ class BatchQueries(ExitStack):
         if table.name == BATCH or (is_named_so and not table.db):
             return None
         name = tuple(part.name for part in table.parts)
-        is_alone = not self._adapter.has_database()
+        written, is_alone = ".".join(name), not self._adapter.has_database()
         found = None if is_alone else self._adapter.find(name)
         if found is None and not is_named_so:
             if is_alone:
-                raise NoOtherTablesError(
-                    f"it reads {'.'.join(name)}, and only the batch is available"
-                )
-            raise QueryError(f"there is no table {'.'.join(name)}")
+                raise NoOtherTablesError(f"it reads {written}, and only the batch is available")
+            raise QueryError(f"there is no table {written}")
         return None if not found or found.sql in (self._batch.sql, *self._published()) else found
 
     @cached_property
     def _sandbox(self) -> DuckDBAdapter:
         """An embedded database that can reach no file or host, for copies of the tables read."""
         sandbox = self.enter_context(DuckDBAdapter(limits=Limits(seconds=self._seconds)))
-        sandbox.connection.execute(
-            "set enable_external_access = false; set lock_configuration = true"
-        )
+        sandbox.connection.execute("set enable_external_access = false")
+        sandbox.connection.execute("set lock_configuration = true")
         return sandbox
 
     def _copy(self, rows: str) -> str:
@@ -162,12 +159,6 @@ def evaluate_rule(
     rule: Rule, queries: BatchQueries, batch: Relation, rows: int, sampler: Sampler
 ) -> list[Violation | NotEnforced]:
     name = rule.name or "a sql rule"
-
-    def violation(count: int, message: str) -> Violation:
-        return Violation(
-            column=rule.column, rule="sql", rows=count, blocks=rule.blocks, message=message
-        )
-
     try:
         tree = queries.parse(_filled_in(rule, batch))
         value = _value_of(tree, queries)
@@ -179,19 +170,16 @@ def evaluate_rule(
         return [NotEnforced(rule.column, name, str(error))]
     except QueryError as error:
         message = f"the query “{rule.name or rule.text}” could not be run: {error}."
-        return [violation(0, message), NotEnforced(rule.column, name, "its query could not be run")]
+        skipped = NotEnforced(rule.column, name, "its query could not be run")
+        return [rule.violation(0, message), skipped]
     if value in rule.within:
         return []
-    is_a_count = isinstance(tree, exp.Select) and isinstance(
-        tree.selects[0].unalias(), exp.Count | exp.CountIf
-    )
-    gave = (
-        f"gave {value:,.15g}"
-        if is_a_count or _is_impersonal(tree, batch, sampler.hidden)
-        else "gave a value that is not shown"
-    )
+    first = tree.selects[0].unalias() if isinstance(tree, exp.Select) else None
+    is_a_count = isinstance(first, exp.Count | exp.CountIf)
+    is_shown = is_a_count or _is_impersonal(tree, batch, sampler.hidden)
+    gave = f"gave {value:,.15g}" if is_shown else "gave a value that is not shown"
     message = f"the query “{rule.name or rule.text}” {gave}; it must be {rule.within}."
-    return [violation(int(value) if is_a_count and 0 in rule.within else rows, message)]
+    return [rule.violation(int(value) if is_a_count and 0 in rule.within else rows, message)]
 
 
 def _filled_in(rule: Rule, batch: Relation) -> str:
@@ -201,9 +189,8 @@ def _filled_in(rule: Rule, batch: Relation) -> str:
         if rule.column is None:
             raise QueryError(f"it has {match[0]}, but is not a rule of a property")
         names = [c.name for c in batch.columns if c.name.casefold() == rule.column.casefold()]
-        return batch.adapter.dialect.identifier(
-            rule.column if rule.column in names or not names else names[0]
-        )
+        name = rule.column if rule.column in names or not names else names[0]
+        return batch.adapter.dialect.identifier(name)
 
     return _PLACEHOLDER.sub(filled, rule.query)
 

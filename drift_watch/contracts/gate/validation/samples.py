@@ -1,6 +1,7 @@
 """A few of the rows that break a rule, with sensitive values masked."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,25 +15,20 @@ _ROWS_READ, _ROWS_KEPT, _LONGEST = 50, 5, 100
 _NESTED = ("struct", "list", "map", "json", "jsonb", "variant", "object", "array", "union", "blob")
 
 
+@dataclass
 class Sampler:
-    def __init__(self, batch: Relation, schema: Schema, marked: Mapping[str, bool]) -> None:
-        """`marked` is the config's word on what is sensitive, which outranks the contract's."""
-        self._batch = batch
-        self._schema = schema
-        self._marked = marked
+    batch: Relation
+    schema: Schema
+    marked: Mapping[str, bool]  # what the config says is sensitive, which outranks the contract
 
     def of(self, where: str, column: Column | None) -> dict[str, Any]:
         """The `values` and `samples` of a violation."""
-        batch, sql = self._batch, self._batch.adapter.dialect
-        texts = (
-            f"left({sql.text(c.sql)}, {_LONGEST}) as v{n}" for n, c in enumerate(batch.columns)
-        )
-        query = f"select {', '.join(texts)} from {batch.sql} where {where} limit {_ROWS_READ}"
+        batch, sql = self.batch, self.batch.adapter.dialect
+        names, texts = [c.name for c in batch.columns], (sql.text(c.sql) for c in batch.columns)
+        listed = ", ".join(f"left({text}, {_LONGEST}) as v{n}" for n, text in enumerate(texts))
+        query = f"select {listed} from {batch.sql} where {where} limit {_ROWS_READ}"
         rows = [
-            {
-                c.name: self._cell(c.name, v)
-                for c, v in zip(batch.columns, row.values(), strict=True)
-            }
+            {name: self._cell(name, value) for name, value in zip(names, row.values(), strict=True)}
             for row in batch.adapter.execute(query)
         ]
         is_shown = column and column.name not in self.hidden
@@ -42,17 +38,14 @@ class Sampler:
 
     def having(self, expressions: Sequence[str], values: Sequence[Sequence[Any]]) -> str:
         """SQL for the rows in which the expressions have any of those values."""
-        sql = self._batch.adapter.dialect
+        sql = self.batch.adapter.dialect
 
         def equal(expression: str, value: Any) -> str:
             if isinstance(value, str):
                 return f"({expression}) = {sql.literal(value)}"
-            is_missing = value is None or str(value) in ("nan", "<NA>")
-            return (
-                f"({expression}) is null"
-                if is_missing
-                else f"({expression}) = {sql.double(repr(str(value)))}"
-            )
+            if value is None or str(value) in ("nan", "<NA>"):
+                return f"({expression}) is null"
+            return f"({expression}) = {sql.double(repr(str(value)))}"
 
         each = (" and ".join(map(equal, expressions, row)) for row in values)
         return " or ".join(dict.fromkeys(f"({test})" for test in each)) or "false"
@@ -60,17 +53,15 @@ class Sampler:
     @cached_property
     def hidden(self) -> set[str]:
         """The columns whose values may not be shown."""
-        fields = {field.column.casefold(): field for field in self._schema.fields}
+        fields = {field.column.casefold(): field for field in self.schema.fields}
         marked: dict[str, bool] = {}
-        for column in self._batch.columns:
-            field, given = fields.get(column.name.casefold()), marking_of(self._marked, column.name)
-            declared = (
-                field.is_sensitive if field else True
-            )  # of an undeclared one nothing is known
+        for column in self.batch.columns:
+            field, given = fields.get(column.name.casefold()), marking_of(self.marked, column.name)
+            declared = field.is_sensitive if field else True  # an undeclared one may be anything
             is_nested = column.subtype in _NESTED or bool(field and field.inside)
             is_so = next((so for so in (given, declared) if so is not None), is_nested or None)
             marked |= {} if is_so is None else {column.name: is_so}
-        profile = self._batch.profile_all(Privacy(marked))
+        profile = self.batch.profile_all(Privacy(marked))
         return {
             name
             for name, column in profile.columns.items()
@@ -78,6 +69,6 @@ class Sampler:
         }
 
     def _cell(self, column: str, value: str | None) -> str | None:
-        if value is None or marking_of(self._marked, column) is False:
+        if value is None or marking_of(self.marked, column) is False:
             return value
         return MASK if column in self.hidden else shown(value, column)

@@ -7,7 +7,7 @@ from typing import Any
 
 from drift_watch.contracts.gate.validation.typed import Typed
 from drift_watch.contracts.model import NUMBERS, TIMES, Field, Interval, Rule, Schema
-from drift_watch.contracts.odcs.patterns import translated
+from drift_watch.contracts.odcs.patterns import Flavor, translated
 from drift_watch.contracts.odcs.values import number, seconds
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import Dialect
@@ -52,30 +52,26 @@ def checks(
         fields = [field for name in rule.columns if (field := schema.field_of(name))]
         own = [columns[name] for name in rule.columns if name in columns]
         if own and rule.columns[1:]:
-            # In a key that may be null, nulls are alike, or whole rows that repeat would pass.
+            # In a key that may be null, nulls are alike, or entire rows that repeat would pass.
             has_no_nulls = all(field.is_required for field in fields)
-            keys = tuple(_as_part_of_a_key(each, sql) for each in own)
+            keys = tuple(_as_part_of_a_key(each, sql) for each in own) * (1 if own[1:] else 2)
             ignoring = {"ignore_row_if": "any_value_is_missing" if has_no_nulls else "never"}
-            yield ExpectationCheck(
-                rule, "ExpectCompoundColumnsToBeUnique", keys if own[1:] else keys * 2, ignoring
-            )
+            yield ExpectationCheck(rule, "ExpectCompoundColumnsToBeUnique", keys, ignoring)
         elif own:
-            yield from _compiled(rule, fields[0], own[0], adapter)
+            yield from _compile(rule, fields[0], own[0], adapter)
 
 
-def _compiled(
-    rule: Rule, field: Field, own: Typed, adapter: WarehouseAdapter
-) -> Iterator[RowCheck]:
+def _compile(rule: Rule, field: Field, own: Typed, adapter: WarehouseAdapter) -> Iterator[RowCheck]:
     value, raw, sql = own.value, own.column.sql, adapter.dialect
     is_long = _is_long(own)
 
-    def probe(expectation: str, value: str, **arguments: Any) -> ExpectationCheck:
+    def expect(expectation: str, value: str, **arguments: Any) -> ExpectationCheck:
         return ExpectationCheck(rule, f"ExpectColumn{expectation}", (value,), arguments)
 
     if rule.kind == "required" or (rule.kind == "missing_values" and None in rule.values):
-        yield probe("ValuesToNotBeNull", f"case when {raw} is not null then 1 end")
+        yield expect("ValuesToNotBeNull", f"case when {raw} is not null then 1 end")
     if rule.kind == "unique":
-        yield probe("ValuesToBeUnique", _as_key(own, sql))
+        yield expect("ValuesToBeUnique", _as_key(own, sql))
     elif own.is_unreadable:
         return
     elif own.is_read_in_python or (rule.kind == "date_only" and own.column.kind == "text"):
@@ -85,10 +81,8 @@ def _compiled(
         listed = sorted(_as_stored(text, field, own) for text in rule.values if text is not None)
         negated = "Not" if rule.kind == "missing_values" else ""
         if listed or not negated:
-            values = list(map(str, listed)) if is_long else listed
-            yield probe(
-                f"ValuesTo{negated}BeInSet", sql.text(value) if is_long else value, value_set=values
-            )
+            value, listed = (sql.text(value), [*map(str, listed)]) if is_long else (value, listed)
+            yield expect(f"ValuesTo{negated}BeInSet", value, value_set=listed)
     elif rule.kind == "range":
         low, high = (own.on_its_clock(end) for end in (rule.within.low, rule.within.high))
         within = replace(rule.within, low=low, high=high)
@@ -96,22 +90,21 @@ def _compiled(
             yield SqlCheck(rule, _is_outside(value, within))
         else:
             exact = value if own.column.is_integer else sql.double(value)
-            yield probe("ValuesToBeBetween", exact, **_ends(within))
+            yield expect("ValuesToBeBetween", exact, **_ends(within))
     elif rule.kind == "length" and (field.type in _SPELT_ALIKE or own.column.kind == "text"):
-        yield probe("ValuesToBeBetween", f"length({_text(field, own, sql)})", **_ends(rule.within))
+        yield expect("ValuesToBeBetween", f"length({_text(field, own, sql)})", **_ends(rule.within))
     elif rule.kind == "multiple_of":
         times = f"({sql.double(value)} / {rule.text})"
         remainder = f"abs({times} - round({times})) - 1e-15 * abs({times})"
-        yield probe("ValuesToBeBetween", remainder, max_value=1e-6)
+        yield expect("ValuesToBeBetween", remainder, max_value=1e-6)
     elif rule.kind == "pattern":
         text = sql.uncollated(_text(field, own, sql))
+        flavor: Flavor = "python" if adapter.GX_ENGINE == "pandas" else sql.regex_flavor
         # Python can take hours over one value that fails a pattern such as ^(\w+ ?)*$.
         if sql.regex_flavor == "re2" and (linear := translated(rule.text, "re2")):
             yield SqlCheck(rule, f"not {sql.matches(text, linear)}")
-        elif regex := translated(
-            rule.text, "python" if adapter.GX_ENGINE == "pandas" else sql.regex_flavor
-        ):
-            yield probe("ValuesToMatchRegex", text, regex=regex)
+        elif regex := translated(rule.text, flavor):
+            yield expect("ValuesToMatchRegex", text, regex=regex)
         else:
             yield PythonCheck(rule, Field(field.name, field.column), text)
     elif rule.kind == "format" and own.is_misformatted:
@@ -153,7 +146,7 @@ def _as_part_of_a_key(typed: Typed, sql: Dialect) -> str:
 
 
 def _as_key(typed: Typed, sql: Dialect) -> str:
-    """In a form that loses no digit."""
+    """SQL for the value, in a form that loses no digit."""
     if typed.column.type.startswith(("DECIMAL", "TIMESTAMP_NS")):
         return sql.text(typed.column.sql)
     return sql.text(typed.value) if _is_long(typed) else typed.value

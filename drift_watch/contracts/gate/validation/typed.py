@@ -52,7 +52,7 @@ class Typed:
 
 
 def declared_columns(batch: Relation, schema: Schema, form: BatchForm) -> dict[str, Column]:
-    """By the contract's names, of those that the batch has."""
+    """Return the declared columns that the batch has, by the contract's names for them."""
     exact = {column.name: column for column in batch.columns}
     # To SQL and to people, a name is the same in any case. To pandas and in JSON it is not.
     declared = {field.column for field in schema.fields}
@@ -62,13 +62,7 @@ def declared_columns(batch: Relation, schema: Schema, form: BatchForm) -> dict[s
     return {field.column: column for field, column in found if column}
 
 
-def typed_columns(batch: Relation, schema: Schema, form: BatchForm) -> dict[str, Typed]:
-    columns = declared_columns(batch, schema, form)
-    fields = (field for field in schema.fields if field.column in columns)
-    return {field.column: typed(field, columns[field.column], batch, form) for field in fields}
-
-
-def typed(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
+def read_as(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
     kind, raw, sql = field.type, column.sql, batch.adapter.dialect
     if kind is None or (kind == "string" and column.kind == "text"):
         return Typed(column, sql.text(raw))
@@ -102,13 +96,8 @@ def typed(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typ
 def as_declared(field: Field, typed: Typed) -> Column:
     """For a user's own SQL: where a bad value left a column as text, it has its type again."""
     name, value = typed.column.name, typed.value
-    if (
-        typed.column.kind != "text"
-        or typed.is_read_in_python
-        or not (typed.is_wrong or typed.is_misformatted)
-    ):
-        return typed.column
-    if field.is_text and field.physical_type:
+    is_parsed = typed.column.kind == "text" and (typed.is_wrong or typed.is_misformatted)
+    if not is_parsed or typed.is_read_in_python or (field.is_text and field.physical_type):
         return typed.column
     fits = f"{value} between {-(2**63)} and {2**63 - 1}"
     readings = {
@@ -132,9 +121,8 @@ def _from_text(field: Field, column: Column, batch: Relation, form: BatchForm) -
     if field.has_unknown_format:
         return None
     if field.time_format:
-        return (
-            _in_its_format(field, column, batch, form) if batch.adapter.SUPPORTS_LOOKUPS else None
-        )
+        can_look_up = batch.adapter.SUPPORTS_LOOKUPS
+        return _in_its_format(field, column, batch, form) if can_look_up else None
     if kind == "time":
         clock = f"(case when {sql.matches(text, f'^(?:{CLOCK})$')} then {text} end)"
         return _where_read(column, clock) if sql.regex_flavor == "re2" else None
@@ -148,14 +136,13 @@ def _from_text(field: Field, column: Column, batch: Relation, form: BatchForm) -
 def _in_its_format(field: Field, column: Column, batch: Relation, form: BatchForm) -> Typed:
     """Python reads each distinct value, as in the producer's check, and SQL looks it up."""
     text, read = batch.adapter.dialect.text(column.sql), dict[str, float]()
+    has_clocks = form == "workbook" and field.type == "time"
     for value, _ in batch.counted_values(text):
         written = value.strip() if form in ("text", "workbook") else value
         # A workbook's date cell has no format of its own, and is handed over in ISO 8601.
         if form == "workbook" or parse_time(written, field.time_format or ""):
             with suppress(ValueError, OverflowError):
-                is_a_clock = (
-                    form == "workbook" and field.type == "time" and re.fullmatch(CLOCK, written)
-                )
+                is_a_clock = has_clocks and re.fullmatch(CLOCK, written)
                 read[value] = 0 if is_a_clock else seconds(written, field)
     value = batch.adapter.lookup(read, text)
     is_misformatted = f"({text} is not null and {value} is null)"

@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -40,26 +41,21 @@ _OF_THE_QUERY = (
 _MOST_VALUES, _LONGEST = 5, 100
 
 
+@dataclass
 class UserSuite:
-    def __init__(
-        self,
-        validator: "Validator",
-        batch: Relation,
-        queries: BatchQueries,
-        sampler: Sampler,
-        *,
-        has_types: bool,
-    ) -> None:
-        """A CSV or JSON file has no types of its own, so its integers are of any width."""
-        self._validator, self._batch = validator, batch
-        self._queries, self._sampler, self._has_types = queries, sampler, has_types
-        self._in_pandas = batch.adapter.GX_ENGINE == "pandas"
-        self._columns = batch.by_name | {column.name: column for column in batch.columns}
+    validator: "Validator"
+    batch: Relation
+    queries: BatchQueries
+    sampler: Sampler
+    has_types: bool  # a CSV or JSON file has none, so its integers are of any width
+
+    def __post_init__(self) -> None:
+        self._in_pandas = self.batch.adapter.GX_ENGINE == "pandas"
+        self._columns = self.batch.by_name | {column.name: column for column in self.batch.columns}
 
     def violations(self, suite: object) -> Iterator[Violation]:
-        expectations = self._validator.expectations_of(suite)
-        adapter, in_pandas, runnable = self._batch.adapter, self._in_pandas, []
-        for each in expectations:
+        adapter, in_pandas, runnable = self.batch.adapter, self._in_pandas, []
+        for each in self.validator.expectations_of(suite):
             if in_pandas and each.expectation_type == _UNEXPECTED_ROWS:
                 yield from self._run_query(each)
             elif each.expectation_type in _OF_TYPES and self._has_its_sql_type(each):
@@ -67,17 +63,16 @@ class UserSuite:
             elif each.expectation_type in _OF_TYPES and adapter.GX_ENGINE == "sql":
                 yield self._failure(each, {})  # Great Expectations sees no types in a query
             elif in_pandas:
-                runnable.append((each, self._without_like(self._in_the_batchs_terms(each))))
-            elif adapter.GX_ADAPTS_EXPECTATIONS:
-                runnable.append((each, each))
+                runnable.append((each, self._without_like(self._adapted(each))))
             else:
-                runnable.append((each, self._in_the_batchs_terms(each)))
-        outcomes = self._validator.run_users(self._batch, [run for _, run in runnable])
+                run = each if adapter.GX_ADAPTS_EXPECTATIONS else self._adapted(each)
+                runnable.append((each, run))
+        outcomes = self.validator.run_users(self.batch, [run for _, run in runnable])
         for (each, run), outcome in zip(runnable, outcomes, strict=True):
             if outcome.error and in_pandas and hasattr(each, "column_A"):
-                [outcome] = self._validator.run_users(self._with_a_comparable_pair(run), [run])
+                [outcome] = self.validator.run_users(self._with_a_comparable_pair(run), [run])
             if outcome.error:
-                yield self._error(each, self._reason(each, outcome))
+                yield _error(each, self._reason(each, outcome))
             elif not outcome.success:
                 yield self._failure(each, outcome.result)
 
@@ -85,22 +80,22 @@ class UserSuite:
         return self._columns.get(str(name)) or self._columns.get(str(name).casefold())
 
     def _has_its_sql_type(self, expectation: Any) -> bool:
-        """If not, it may still name a type of pandas or PySpark."""
+        """Whether the column has that SQL type. If not, it may be a pandas or PySpark type."""
         column = self._column(expectation.column)
         names = getattr(expectation, "type_list", None) or [getattr(expectation, "type_", "")]
         return column is not None and any(self._is_of_type(column, str(name)) for name in names)
 
     def _is_of_type(self, column: Column, name: str) -> bool:
         wanted = Column("", _sql_type(name))
-        if not self._has_types and wanted.kind == column.kind == "number":
+        if not self.has_types and wanted.kind == column.kind == "number":
             return column.is_integer or not wanted.is_integer
-        own = (column.type, _sql_type(self._batch.adapter.stored_type(self._batch, column.name)))
+        own = (column.type, _sql_type(self.batch.adapter.stored_type(self.batch, column.name)))
         if name.upper() == _ALSO_NAMED.get(column.type):
             return True
         return wanted.type in own if "(" in name else _family(wanted.type) in map(_family, own)
 
-    def _in_the_batchs_terms(self, expectation: Any) -> Any:
-        """With its names in the case that the batch has, and its times as times."""
+    def _adapted(self, expectation: Any) -> Any:
+        """A copy with column names in the batch's case, and times parsed."""
         column, changes = self._column(getattr(expectation, "column", None)), dict[str, Any]()
         for key, given in ((key, given) for key, given in expectation if given is not None):
             if key in _NAMES:
@@ -125,7 +120,7 @@ class UserSuite:
         # In pandas, a null differs from every value.
         is_negative = condition.operator in ("!=", "NOT_IN")
         condition = condition.copy(update=changes)
-        return condition & self._validator.is_present(column.name) if is_negative else condition
+        return condition & self.validator.is_present(column.name) if is_negative else condition
 
     def _time(self, given: object, column: Column | None) -> object:
         """pandas has no dates, and compares times only if both or neither have an offset."""
@@ -142,7 +137,7 @@ class UserSuite:
 
     def _with_a_comparable_pair(self, expectation: Any) -> Relation:
         """pandas cannot compare a null integer, or times of which only one has an offset."""
-        batch, sql = self._batch, self._batch.adapter.dialect
+        batch, sql = self.batch, self.batch.adapter.dialect
 
         def comparable(column: Column) -> Column:
             if column.name not in (expectation.column_A, expectation.column_B):
@@ -164,27 +159,24 @@ class UserSuite:
         if "like_pattern" in arguments:
             arguments["regex"] = _regex(arguments.pop("like_pattern"), escape)
         else:
-            arguments["regex_list"] = [
-                _regex(p, escape) for p in arguments.pop("like_pattern_list")
-            ]
+            patterns = arguments.pop("like_pattern_list")
+            arguments["regex_list"] = [_regex(pattern, escape) for pattern in patterns]
         name = expectation.expectation_type.replace("like_pattern", "regex")
-        return self._validator.expectation(name.title().replace("_", ""), **arguments)
+        return self.validator.expectation(name.title().replace("_", ""), **arguments)
 
-    def _run_query(self, expectation: Any) -> Iterator[Violation]:
+    def _run_query(self, expectation: Any) -> list[Violation]:
         try:
-            [row] = self._queries.fetch(self._parsed(expectation), "count(*) as n")
+            [row] = self.queries.fetch(self._parsed(expectation), "count(*) as n")
         except QueryError as error:
-            yield self._error(expectation, str(error))
-        else:
-            if row["n"]:
-                yield self._failure(expectation, {"observed_value": row["n"]})
+            return [_error(expectation, str(error))]
+        return [self._failure(expectation, {"observed_value": row["n"]})] if row["n"] else []
 
     def _parsed(self, expectation: Any) -> exp.Query:
         try:
             query = expectation.unexpected_rows_query.format(batch=BATCH)
         except (AttributeError, LookupError, ValueError):
             raise QueryError("the only placeholder allowed is {batch}") from None
-        return self._queries.parse(query)
+        return self.queries.parse(query)
 
     def _failure(self, expectation: Any, result: dict[str, Any]) -> Violation:
         name, observed = expectation.expectation_type, result.get("observed_value")
@@ -196,9 +188,8 @@ class UserSuite:
         elif self._may_show(expectation):
             first = next(iter(_columns_of(expectation)), "")
             found = result.get("partial_unexpected_list") or observed
-            values = [
-                _as_text(v, first) or "" for v in (found if isinstance(found, list) else [found])
-            ]
+            found = found if isinstance(found, list) else [found]
+            values = [_as_text(value, first) or "" for value in found]
         about = f" “{expectation.description}”" if expectation.description else ""
         extent = f" by {rows:,} {'row' if rows == 1 else 'rows'}" if rows else ""
         return Violation(
@@ -215,7 +206,7 @@ class UserSuite:
         """A result's column is shown only if it is sure to be the batch's column of that name."""
         try:
             tree = self._parsed(expectation)
-            rows = self._queries.fetch(tree, limit=_MOST_VALUES)
+            rows = self.queries.fetch(tree, limit=_MOST_VALUES)
         except QueryError:  # the warehouse ran it, and gave the verdict
             return []
         renamed = {alias.alias.casefold() for alias in tree.find_all(exp.Alias)}
@@ -225,7 +216,7 @@ class UserSuite:
         def cell(name: str, value: object) -> str | None:
             column = self._column(name)
             is_own = is_plain and name not in renamed
-            is_shown = is_own and column and column.name not in self._sampler.hidden
+            is_shown = is_own and column and column.name not in self.sampler.hidden
             return _as_text(value, name) if value is None or is_shown else MASK
 
         return [{name: cell(name, value) for name, value in row.items()} for row in rows]
@@ -234,7 +225,7 @@ class UserSuite:
         columns = list(map(self._column, _columns_of(expectation)))
         if not columns:  # of the table: its row count or its columns, unless it is a query
             return str(expectation.expectation_type).startswith("expect_table_")
-        return all(column and column.name not in self._sampler.hidden for column in columns)
+        return all(column and column.name not in self.sampler.hidden for column in columns)
 
     def _reason(self, expectation: Any, outcome: "ExpectationResult") -> str:
         for name in (name for name in _columns_of(expectation) if not self._column(name)):
@@ -244,14 +235,11 @@ class UserSuite:
             return outcome.detail.rstrip(".")
         return f"{outcome.error}, whose text is left out as it may quote a personal value"
 
-    def _error(self, expectation: Any, reason: str) -> Violation:
-        name = expectation.expectation_type
-        return Violation(
-            column=getattr(expectation, "column", None),
-            rule=name,
-            rows=0,
-            message=f"{name} could not be evaluated: {reason}.",
-        )
+
+def _error(expectation: Any, reason: str) -> Violation:
+    name, column = expectation.expectation_type, getattr(expectation, "column", None)
+    message = f"{name} could not be evaluated: {reason}."
+    return Violation(column=column, rule=name, rows=0, message=message)
 
 
 def _columns_of(expectation: Any) -> Sequence[str]:
