@@ -1,15 +1,12 @@
 """Annotate days, and adjust baselines, from owners' answers and from documented patterns."""
 
 from datetime import timedelta
+from itertools import chain
 
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.incident import Incident
-from drift_watch.monitoring.annotations import (
-    Annotation,
-    annotate,
-    annotations_of,
-    replace_incident_annotations,
-)
+from drift_watch.monitoring import annotations
+from drift_watch.monitoring.annotations import Annotation
 from drift_watch.monitoring.records import PROFILES, ProfileResult
 
 
@@ -18,7 +15,7 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
     if (review := incident.review_of(None)) is None:
         return
     wanted: dict[tuple[str, tuple[str | None, ...]], list[Annotation]] = {}
-    # A mended day has a new profile, in which there is nothing left to catch.
+    # A fixed day has a new profile, in which there is nothing left to catch.
     for occurrence in (s for s in (*incident.origin, *incident.downstream) if not s.fixed_at):
         annotation = Annotation(
             table=occurrence.asset,
@@ -36,26 +33,24 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
         if own and annotation.first <= own[-1].last + timedelta(1):
             annotation = own.pop().model_copy(update={"last": annotation.last})
         own.append(annotation)
-    replace_incident_annotations(tx, incident.id, [each for own in wanted.values() for each in own])
+    annotations.replace_incident_annotations(tx, incident.id, [*chain(*wanted.values())])
 
 
 def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) -> None:
     """Mark a day as expected because Scope skipped it, unless it is annotated already."""
     day = run.period.start.date()
-    if any(a.is_about(column) and day in a.days for a in annotations_of(tx, run.asset)):
-        return  # a person's word stands
-    annotate(
-        tx,
-        Annotation(
-            table=run.asset,
-            first=day,
-            last=day,
-            kind="expected",
-            note="The triage found this change to be expected.",
-            columns=(column,),
-            is_automatic=True,
-        ),
+    if any(a.is_about(column) and day in a.days for a in annotations.annotations_of(tx, run.asset)):
+        return  # a person's annotation takes precedence
+    expected = Annotation(
+        table=run.asset,
+        first=day,
+        last=day,
+        kind="expected",
+        note="The triage found this change to be expected.",
+        columns=(column,),
+        is_automatic=True,
     )
+    annotations.annotate(tx, expected)
 
 
 def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) -> None:

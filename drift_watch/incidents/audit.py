@@ -4,14 +4,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state.store import Store, Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.decisions.actions import ActionStep, Thresholds, action_for
 from drift_watch.incidents.decisions.inputs import DecisionInput, PersonInput
-from drift_watch.incidents.decisions.tree import DecisionRecord
+from drift_watch.incidents.decisions.tree import DecisionRecord, R, T
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.records import StoredDecision
 from drift_watch.incidents.review import select
@@ -21,8 +21,6 @@ from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Input, Quote
 
 SKIPPED = "skipped"
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -136,29 +134,22 @@ def _of_outcome(trail: AuditTrail, incident: Incident) -> Iterator[str]:
 
 
 class _DivergedError(Exception):
-    pass
+    """The replayed walk needs something that the record does not have."""
 
 
 def _of_walk(record: WalkRecord, decisions: Sequence[DecisionRecord]) -> Iterator[str]:
     """Run the real walk again, over the recorded lineage, evidence and answers."""
-    graph = LineageGraph(
-        [
-            LineageNode(record.origin),
-            *(LineageNode(n, parents) for n, parents in record.parents.items()),
-        ]
-    )
+    below = (LineageNode(name, parents) for name, parents in record.parents.items())
+    graph = LineageGraph([LineageNode(record.origin), *below])
     answers = _RecordedAnswers(decisions)
     walk = Walk(graph, _RecordedEvidence(record), answers, record.origin, record.reach, "")
     try:
-        while not walk.is_over:
-            walk.gather_evidence()
-            walk.decide_another_round()
+        trace = walk.to_the_end()
     except _DivergedError as error:
         yield str(error)
         return
     if answers.left:
         yield f"The walk ends before the decision about {answers.left[0].subject}."
-    trace = walk.trace()
     verdicts = {name: model.verdict for name, model in trace.verdicts.items()}
     for model in sorted({*verdicts, *record.verdicts}):
         now, then = (found.get(model, "not reached") for found in (verdicts, record.verdicts))
@@ -198,9 +189,7 @@ class _RecordedEvidence:
 
     def find(self, model: str, drifting: Input) -> UsageEvidence:
         if (model, drifting) not in self._evidence:
-            raise _DivergedError(
-                f"The walk reaches {model} by {drifting}, and the record does not."
-            )
+            raise _DivergedError(f"The record lacks the walk's step to {model} by {drifting}.")
         return self._evidence[model, drifting]
 
     def source(self, model: str, quote: Quote) -> str:

@@ -17,6 +17,7 @@ _DAY = timedelta(days=1)
 
 Verdict = Literal["exposed", "assumed", "carries", "clear"]
 Reply = Literal["defect", "not_defect", "one_off", "restate", "no_restate"]
+AssetKind = Literal["table", "live", "external", "incremental", "snapshot"]
 OperatorActionKind = Literal["acknowledge", "snooze", "release"]
 
 
@@ -36,7 +37,7 @@ class DriftOccurrence(Record):
     findings: tuple[Finding, ...]
     since: datetime
     read_at: datetime
-    compared_with: str | None = None  # the run that a person named, or one from before a creep
+    compared_with: str | None = None  # the period that a person named, or one from before a creep
     # For each column in which rows only moved between known values: the old and the new.
     moved: dict[str, tuple[tuple[str, str], ...]] = Field(default_factory=dict)
     shares: dict[str, tuple[Share, ...]] = Field(default_factory=dict)  # by column
@@ -97,9 +98,7 @@ class Trace(Record):
     verdicts: dict[str, ModelVerdict] = Field(default_factory=dict)
     unchecked: tuple[str, ...] = ()  # left when a decider said to stop
     unreached: tuple[str, ...] = ()  # descendants that the drift never got near
-    sql_versions: dict[str, float] = Field(
-        default_factory=dict
-    )  # judged, of the dbt models reached
+    sql_versions: dict[str, float] = Field(default_factory=dict)  # of the dbt models reached
     locations: tuple[str, ...] = ()  # the code locations that it could see
     silent_locations: tuple[str, ...] = ()
     false_quotes: tuple[Quote, ...] = ()
@@ -130,13 +129,11 @@ class AffectedPartition(Record):
 
     asset: str
     partition: str | None
-    built_at: (
-        datetime | None
-    )  # when it last took in more of the drift; None if that cannot be known
+    built_at: datetime | None  # when it last took in more of the drift, if that is known
     windows: tuple[Window, ...]  # the times of the rows concerned
-    is_affected: bool  # false once rebuilt from sound data
+    is_affected: bool  # false once rebuilt from healthy data
     is_live: bool = False  # it follows its parents, with no build of its own
-    # When it was built from sound data. If it keeps its earlier rows, that may not be enough.
+    # When it was built from healthy data. If it keeps its earlier rows, that may not be enough.
     rebuilt_at: datetime | None = None
     is_refreshed: bool = False  # in full, since then
 
@@ -183,7 +180,7 @@ class AssetFacts(Record):
     """What the lineage says of an asset, so that an incident can be read without definitions."""
 
     parents: tuple[str, ...] = ()
-    kind: Literal["table", "live", "external", "incremental", "snapshot"] = "table"
+    kind: AssetKind = "table"
     built_with: tuple[str, ...] = ()
     rebuilt_by: str | None = None
     follows_parents: bool = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task, TaskKind
+from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import unmeasured
 from drift_watch.incidents.analysis.recheck import record_outcomes
@@ -15,10 +15,10 @@ from drift_watch.incidents.decisions.inputs import DecisionInput
 from drift_watch.incidents.decisions.tree import Answer, Tree
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, RechecksRetried
+from drift_watch.incidents.lineage import with_removed_tables
 from drift_watch.incidents.triage.person import ask_about, record_person_decision
 from drift_watch.incidents.triage.triage import Triage
-from drift_watch.lineage.graph import LineageGraph, LineageNode
-from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.project import Project
 
 
 def fail_triage(tx: Transaction, project: Project, tree: Tree, failed: Sequence[Task]) -> None:
@@ -40,9 +40,8 @@ def fail_measuring(tx: Transaction, _project: Project, _tree: Tree, failed: Sequ
     """Show the impact as not measured."""
     for task in failed:
         incident = records.load(tx, task.incident or 0)
-        IncidentLifecycle(tx).apply(
-            incident, ImpactMeasured(*unmeasured(incident, task.error or ""))
-        )
+        cause, impact = unmeasured(incident, task.error or "")
+        IncidentLifecycle(tx).apply(incident, ImpactMeasured(cause, impact))
     tasks.finish(tx, failed)
 
 
@@ -71,11 +70,7 @@ def fail_for_removed_tables(project: Project, tree: Tree) -> None:
     with project.store.read() as tx:
         waiting = [] if project.silent_locations else tasks.find(tx, "triage")
     for name in {task.asset for task in waiting} - project.tables.keys():
-        as_it_was = replace(
-            project,
-            graph=LineageGraph([*project.graph, LineageNode(name)]),
-            tables={**project.tables, name: Table(name)},
-        )
+        as_it_was = with_removed_tables(project, {name})
         with project.store.write() as tx:
             requests = [task for task in tasks.find(tx, "triage") if task.asset == name]
             triage = Triage.of_requests(tx, as_it_was, tree, requests)
@@ -84,17 +79,14 @@ def fail_for_removed_tables(project: Project, tree: Tree) -> None:
 
 def retry_comparisons(tx: Transaction, project: Project) -> None:
     """Queue the comparisons that were given up again, as the obstacle may have gone."""
+
+    def is_due(recheck: Recheck) -> bool:
+        return recheck.comparison.may_be_retried and recheck.asset in project.graph
+
     for incident in records.unsettled(tx):
-        kinds: dict[TaskKind, list[Recheck]] = {
-            "compare": incident.rechecks,
-            "verify": incident.latest_verifications,
-        }
-        again = [
-            incident.task(kind, each)
-            for kind, rechecks in kinds.items()
-            for each in rechecks
-            if each.comparison.may_be_retried and each.asset in project.graph
-        ]
+        compared = [incident.task("compare", each) for each in incident.rechecks if is_due(each)]
+        verified = (each for each in incident.latest_verifications if is_due(each))
+        again = compared + [incident.task("verify", each) for each in verified]
         if again:
             IncidentLifecycle(tx).apply(incident, RechecksRetried(again))
 

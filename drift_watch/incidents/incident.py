@@ -10,24 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from drift_watch.core.periods import now
 from drift_watch.core.state.tasks import Task, TaskKind
+from drift_watch.incidents import facts
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.decisions.inputs import ReportPublication
-from drift_watch.incidents.facts import (
-    AffectedPartition,
-    AssetFacts,
-    Conflict,
-    DriftOccurrence,
-    Impact,
-    OperatorAction,
-    OperatorActionKind,
-    PendingReview,
-    Recheck,
-    Reply,
-    Restatement,
-    Review,
-    Trace,
-)
+from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Recheck
 from drift_watch.lineage.impact.repair import Repair
+from drift_watch.lineage.impact.result import Effect
 from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.finding import Finding
 
@@ -47,25 +35,23 @@ class Incident(BaseModel):
     report_owners: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # the same, one by one
     origin: list[DriftOccurrence] = Field(default_factory=list)
     downstream: list[DriftOccurrence] = Field(default_factory=list)
-    trace: Trace = Trace()
-    conflicts: list[Conflict] = Field(default_factory=list)
+    trace: facts.Trace = facts.Trace()
+    conflicts: list[facts.Conflict] = Field(default_factory=list)
     affected_partitions: list[AffectedPartition] = Field(default_factory=list)
     rechecks: list[Recheck] = Field(default_factory=list)
     # Publications put to Person decides; None until that has been asked once.
     considered: list[ReportPublication] | None = None
     asked: list[ReportPublication] | None = None  # and those on which it said to ask
-    reviews: list[Review] = Field(default_factory=list)
-    operator_actions: list[OperatorAction] = Field(default_factory=list)
+    reviews: list[facts.Review] = Field(default_factory=list)
+    operator_actions: list[facts.OperatorAction] = Field(default_factory=list)
     failure: str | None = None
     merged_into: int | None = None  # an incident upstream that turned out to be its cause
-    lineage: dict[str, AssetFacts] = Field(
-        default_factory=dict
-    )  # of the origin and all that was judged
+    lineage: dict[str, facts.AssetFacts] = Field(default_factory=dict)  # of all that was evaluated
     sensitive: list[str] = Field(default_factory=list)  # names of columns, in lower case
     cause: Cause | None = None
     repairs: list[Repair] = Field(default_factory=list)  # that a person gave
-    impact: Impact | None = None
-    restatement: Restatement | None = None
+    impact: facts.Impact | None = None
+    restatement: facts.Restatement | None = None
     verifications: list[Recheck] = Field(default_factory=list)  # of what was rebuilt
     holding: list[str] = Field(default_factory=list)  # assets that it keeps from being built
 
@@ -111,6 +97,11 @@ class Incident(BaseModel):
         ]
 
     @property
+    def effects(self) -> dict[str, Effect]:
+        """The measured effect on each affected model; empty until the impact is known."""
+        return self.impact.effects if self.impact else {}
+
+    @property
     def unconsidered(self) -> list[ReportPublication]:
         return [p for p in self.publications if p not in (self.considered or [])]
 
@@ -119,11 +110,11 @@ class Incident(BaseModel):
         is_void = self.is_withdrawn or self.merged_into is not None
         return not is_void and (self.considered is None or bool(self.unconsidered))
 
-    def review_of(self, asset: str | None) -> Review | None:
+    def review_of(self, asset: str | None) -> facts.Review | None:
         """The latest answer about an asset or, with None, about whether it is a defect."""
         return next((review for review in reversed(self.reviews) if review.asset == asset), None)
 
-    def is_answered(self, reply: Reply, asset: str | None = None) -> bool:
+    def is_answered(self, reply: facts.Reply, asset: str | None = None) -> bool:
         review = self.review_of(asset)
         return review is not None and review.reply == reply
 
@@ -139,8 +130,8 @@ class Incident(BaseModel):
         return self.is_withdrawn or is_no_defect or self.merged_into is not None
 
     def handled(
-        self, action: OperatorActionKind, owner: str | None = None
-    ) -> OperatorAction | None:
+        self, action: facts.OperatorActionKind, owner: str | None = None
+    ) -> facts.OperatorAction | None:
         """The latest time that a person took that action, if they have."""
         latest_first = reversed(self.operator_actions)
         return next((h for h in latest_first if (h.action, h.owner) == (action, owner)), None)
@@ -159,19 +150,18 @@ class Incident(BaseModel):
         return self.restatement is not None and self.restatement.state == "running"
 
     @property
-    def pending_reviews(self) -> list[PendingReview]:
+    def pending_reviews(self) -> list[facts.PendingReview]:
         """The answers that it is waiting for."""
         if self.is_harmless:
             return []  # nothing is wrong, so there is nothing to restate
         has_conflict = any(conflict.result == "unresolved" for conflict in self.conflicts)
-        owed = []
+        pending = []
         if (self.asked is not None or has_conflict or self.holding) and not self.review_of(None):
-            owed.append(PendingReview(owner=self.platform_owner))
+            pending.append(facts.PendingReview(owner=self.platform_owner))
         for report in dict.fromkeys(p.report for p in self.asked or [] if not self._is_covered(p)):
-            owed.append(
-                PendingReview(owner=self.reports.get(report, self.platform_owner), report=report)
-            )
-        return owed
+            owner = self.reports.get(report, self.platform_owner)
+            pending.append(facts.PendingReview(owner=owner, report=report))
+        return pending
 
     @property
     def is_origin_fixed(self) -> bool:
@@ -185,9 +175,7 @@ class Incident(BaseModel):
     @property
     def to_rebuild(self) -> list[AffectedPartition]:
         """The partitions that are still affected, unless their owner declined a restatement."""
-        there = (
-            affected for affected in self.affected_partitions if not self.gone_at(affected.asset)
-        )
+        there = (each for each in self.affected_partitions if not self.gone_at(each.asset))
         return [c for c in there if c.is_affected and not self.is_answered("no_restate", c.asset)]
 
     @property
@@ -198,9 +186,8 @@ class Incident(BaseModel):
             and all(check.is_done for check in self.verifications)
             and all(s.fixed_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
         )
-        if self.is_harmless or (
-            is_fixed and not self.pending_reviews and not self.awaits_person_decision
-        ):
+        is_done = is_fixed and not self.pending_reviews and not self.awaits_person_decision
+        if self.is_harmless or is_done:
             return "settled"
         if self.failure:
             return "failed"
@@ -211,11 +198,8 @@ class Incident(BaseModel):
     @property
     def is_followed(self) -> bool:
         """Whether it can still change. A report that was not restated can reopen a settled one."""
-        lingers = (
-            any(affected.is_affected for affected in self.affected_partitions)
-            and not self.is_harmless
-        )
-        return self.state != "settled" or lingers or self.is_restating
+        lingers = any(each.is_affected for each in self.affected_partitions)
+        return self.state != "settled" or (lingers and not self.is_harmless) or self.is_restating
 
     def add_occurrence(self, occurrence: DriftOccurrence) -> None:
         """Add drift that was found, merging it with any in the same period of the same table."""
@@ -223,7 +207,6 @@ class Incident(BaseModel):
         for earlier in list(occurrences):
             if (earlier.asset, earlier.period.key) == (occurrence.asset, occurrence.period.key):
                 kept = [f for f in earlier.findings if f.column not in occurrence.columns]
-                since = min(earlier.since, occurrence.since)
                 moved = {c: m for c, m in earlier.moved.items() if c not in occurrence.columns}
                 repairs = [r for r in earlier.repairs if r.column not in occurrence.columns]
                 update = {
@@ -231,8 +214,9 @@ class Incident(BaseModel):
                     "moved": moved | occurrence.moved,
                     "shares": earlier.shares | occurrence.shares,
                     "repairs": (*repairs, *occurrence.repairs),
+                    "since": min(earlier.since, occurrence.since),
                 }
-                occurrence = occurrence.model_copy(update=update | {"since": since})
+                occurrence = occurrence.model_copy(update=update)
                 occurrences.remove(earlier)
         occurrences.append(occurrence)
         occurrences.sort(key=lambda s: s.period.start)

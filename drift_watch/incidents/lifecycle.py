@@ -12,21 +12,11 @@ from dataclasses import dataclass, field
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task, TaskKind
-from drift_watch.incidents import records
+from drift_watch.incidents import facts, records
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.analysis.measuring import needs_measuring
 from drift_watch.incidents.annotating import annotate_answer, update_baseline
 from drift_watch.incidents.decisions.inputs import ReportPublication
-from drift_watch.incidents.facts import (
-    Conflict,
-    DriftOccurrence,
-    Impact,
-    OperatorAction,
-    RecheckOutcome,
-    Restatement,
-    Review,
-    Trace,
-)
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.reconcile import needs_new_walk, personal_names, readings_of, reconciled
 from drift_watch.incidents.recovery.corrections import log_restatements
@@ -42,10 +32,10 @@ from drift_watch.monitoring.records import ProfileResult, origins, update_state
 class DriftFound:
     """A triage found drift that belongs to the incident, or walked its lineage again."""
 
-    occurrences: Sequence[DriftOccurrence]
+    occurrences: Sequence[facts.DriftOccurrence]
     profiles: Sequence[ProfileResult]  # in which they were found
-    conflicts: Sequence[Conflict]
-    trace: Trace | None
+    conflicts: Sequence[facts.Conflict]
+    trace: facts.Trace | None
 
 
 @dataclass(frozen=True)
@@ -68,8 +58,8 @@ class Rechecked:
     """An affected or rebuilt partition was compared with its history, or its checks were run."""
 
     task: Task
-    comparison: RecheckOutcome | None = None
-    checks: Mapping[str, RecheckOutcome] = field(default_factory=dict)
+    comparison: facts.RecheckOutcome | None = None
+    checks: Mapping[str, facts.RecheckOutcome] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -84,7 +74,7 @@ class ImpactMeasured:
     """Its cause and its impact were worked out."""
 
     cause: Cause | None
-    impact: Impact | None
+    impact: facts.Impact | None
 
 
 # The last four are a person's answer, acknowledgement, snooze or release; their repair of a column;
@@ -96,15 +86,16 @@ IncidentEvent = (
     | Rechecked
     | RechecksRetried
     | ImpactMeasured
-    | Review
-    | OperatorAction
+    | facts.Review
+    | facts.OperatorAction
     | Repair
-    | Restatement
+    | facts.Restatement
 )
 
 _UNFINISHED = assumed("triage_failed", "the triage could not finish")
 
 
+@dataclass(frozen=True)
 class IncidentLifecycle:
     """Applies events to incidents, within one transaction.
 
@@ -112,23 +103,22 @@ class IncidentLifecycle:
     Without one, as on the command line, the sensor's next tick does that.
     """
 
-    def __init__(self, tx: Transaction, project: Project | None = None) -> None:
-        self._tx = tx
-        self._project = project
+    tx: Transaction
+    project: Project | None = None
 
     def apply(self, incident: Incident, *events: IncidentEvent) -> Incident:
         """Record the events, recompute, save, and queue the work that is due. Returns it anew."""
-        incident.id = incident.id or records.INCIDENTS.next_id(self._tx)
+        incident.id = incident.id or records.INCIDENTS.next_id(self.tx)
         for event in events:
             self._record(incident, event)
-        current = reconciled(self._tx, self._project, incident) if self._project else incident
-        records.INCIDENTS.put(self._tx, current)
-        if self._project:
-            for task in _work_due(self._tx, self._project, incident, current):
-                tasks.enqueue(self._tx, task)
-            log_restatements(self._tx, current)
-            annotate_answer(self._tx, current)
-            _mark_origins(self._tx)
+        current = reconciled(self.tx, self.project, incident) if self.project else incident
+        records.INCIDENTS.put(self.tx, current)
+        if self.project:
+            for task in _work_due(self.tx, self.project, incident, current):
+                tasks.enqueue(self.tx, task)
+            log_restatements(self.tx, current)
+            annotate_answer(self.tx, current)
+            _mark_origins(self.tx)
         return current
 
     def _record(self, incident: Incident, event: IncidentEvent) -> None:
@@ -136,8 +126,8 @@ class IncidentLifecycle:
             case DriftFound():
                 self._add_drift(incident, event)
             case TriageFailed(error):
-                assert self._project, "a triage has one"
-                graph, trace = self._project.graph, incident.trace
+                assert self.project, "a triage has one"
+                graph, trace = self.project.graph, incident.trace
                 below = graph.upstream_first(graph.descendants(incident.table) - {*trace.affected})
                 verdicts = trace.verdicts | dict.fromkeys(below, _UNFINISHED)
                 incident.trace = trace.model_copy(update={"verdicts": verdicts, "unreached": ()})
@@ -152,42 +142,42 @@ class IncidentLifecycle:
                 recheck.checks |= checks
             case RechecksRetried(again):
                 for task in again:
-                    tasks.enqueue(self._tx, task)
+                    tasks.enqueue(self.tx, task)
                 if incident.impact and any(task.kind == "compare" for task in again):
                     incident.impact = incident.impact.model_copy(update={"basis": ""})
             case ImpactMeasured(cause, impact):
                 incident.cause, incident.impact = cause, impact
-            case Review(asset=report, reply=reply):
+            case facts.Review(asset=report, reply=reply):
                 incident.reviews.append(event)
                 if incident.is_harmless:
                     incident.holding = []
                 if report is None:
-                    annotate_answer(self._tx, incident)
-                    update_baseline(self._tx, incident, is_healthy=reply == "not_defect")
-            case OperatorAction(action=action):
+                    annotate_answer(self.tx, incident)
+                    update_baseline(self.tx, incident, is_healthy=reply == "not_defect")
+            case facts.OperatorAction(action=action):
                 incident.operator_actions.append(event)
                 if action == "release":
                     incident.holding = []
             case Repair(column=column):
                 incident.repairs = [*(r for r in incident.repairs if r.column != column), event]
-            case Restatement():
+            case facts.Restatement():
                 incident.restatement = event
 
     def _add_drift(self, incident: Incident, found: DriftFound) -> None:
-        assert self._project, "a triage has one"
+        assert self.project, "a triage has one"
         for occurrence in found.occurrences:
             incident.add_occurrence(occurrence)
         if found.trace:
             incident.trace, incident.failure = found.trace, None
-        incident.sensitive = personal_names(self._project, incident, found.profiles)
+        incident.sensitive = personal_names(self.project, incident, found.profiles)
         incident.conflicts += found.conflicts
         # Drift that was seen downstream first has an incident already. That one joins this.
-        for other in () if incident.failure else records.unsettled(self._tx):
+        for other in () if incident.failure else records.unsettled(self.tx):
             if other.id != incident.id and follows_from(incident, other):
                 for occurrence in (*other.origin, *other.downstream):
                     incident.add_occurrence(occurrence)
                 other.merged_into = incident.id
-                IncidentLifecycle(self._tx).apply(other)
+                IncidentLifecycle(self.tx).apply(other)
 
 
 def reconcile_all(project: Project, *, of_any_location: bool = False) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from graphlib import CycleError
 
 from drift_watch.core.periods import Window, now
-from drift_watch.incidents.facts import AffectedPartition, AssetFacts
+from drift_watch.incidents.facts import AffectedPartition, AssetFacts, AssetKind
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.triage.walk import assumed
 from drift_watch.lineage.graph import LineageGraph, LineageNode
@@ -54,10 +54,7 @@ def perhaps_renamed(
     project: Project, incident: Incident, builds: Sequence[Materialization]
 ) -> Iterator[AffectedPartition]:
     """The partitions of new assets, if an affected one was removed. It may have been renamed."""
-    if not any(
-        affected.is_affected and incident.gone_at(affected.asset)
-        for affected in incident.affected_partitions
-    ):
+    if not any(p.is_affected and incident.gone_at(p.asset) for p in incident.affected_partitions):
         return
     was_there = {build.asset for build in builds if build.at < incident.opened_at}
     windows = tuple(dict.fromkeys(s.period.rows_window for s in incident.origin))
@@ -68,10 +65,16 @@ def perhaps_renamed(
         parts: dict[str | None, tuple[Window, ...]] = {None: windows}
         if table.is_partitioned:
             parts = {p.key: (p.rows_window,) for w in windows for p in periods_in(table, w)}
-        for partition, held in parts.items():
+        for partition, rows in parts.items():
             yield AffectedPartition(
-                asset=name, partition=partition, built_at=None, windows=held, is_affected=True
+                asset=name, partition=partition, built_at=None, windows=rows, is_affected=True
             )
+
+
+def with_removed_tables(project: Project, names: set[str]) -> Project:
+    """The project with a bare stand-in for each table that is no longer defined."""
+    graph = LineageGraph([*project.graph, *map(LineageNode, names)])
+    return replace(project, graph=graph, tables={**project.tables, **{n: Table(n) for n in names}})
 
 
 def _with_gone(
@@ -95,19 +98,17 @@ def _with_gone(
 def _asset(node: LineageNode, table: Table, incident: Incident) -> AssetFacts:
     model = incident.trace.verdicts.get(node.name)
     spans = [*node.spans.values(), *([model.span] if model else [])]
-    kinds = {
+    kinds: dict[AssetKind, bool] = {
         "live": node.is_live,
         "external": node.is_external or not table.is_asset,
         "snapshot": node.is_snapshot,
         "incremental": node.keeps_history,
     }
-    return AssetFacts.model_validate(
-        {
-            "parents": node.parents,
-            "kind": next((kind for kind, is_so in kinds.items() if is_so), "table"),
-            "built_with": table.built_with,
-            "rebuilt_by": table.rebuilt_by,
-            "follows_parents": table.follows_parents,
-            "reads_other_periods": any(span != TimeReach() for span in spans),
-        }
+    return AssetFacts(
+        parents=node.parents,
+        kind=next((kind for kind, is_so in kinds.items() if is_so), "table"),
+        built_with=table.built_with,
+        rebuilt_by=table.rebuilt_by,
+        follows_parents=table.follows_parents,
+        reads_other_periods=any(span != TimeReach() for span in spans),
     )

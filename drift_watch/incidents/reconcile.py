@@ -1,28 +1,24 @@
 """Work out what follows for an incident from the builds and profiles in the store."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.propagation import propagate
-from drift_watch.incidents.facts import DriftOccurrence, Recheck, RecheckOutcome
+from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lineage import perhaps_renamed, update_lineage
 from drift_watch.incidents.recovery.holds import held_by
 from drift_watch.lineage.logic import READER_VERSION
+from drift_watch.monitoring import records
 from drift_watch.monitoring.compiled_sql import latest_versions
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding, Tuning
 from drift_watch.monitoring.project import Project, Table
-from drift_watch.monitoring.records import (
-    PROFILES,
-    Materialization,
-    ProfileResult,
-    builds_since,
-    profiles_between,
-)
+from drift_watch.monitoring.records import Materialization, ProfileResult
 
 
 def needs_new_walk(tx: Transaction, project: Project, incident: Incident) -> bool:
@@ -46,37 +42,31 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
         for name in current.reports
     }
     builds = _builds(tx, current, unread)
-    current.affected_partitions = propagate(
-        graph, current, builds, [*perhaps_renamed(project, current, builds)]
-    )
+    renamed = list(perhaps_renamed(project, current, builds))
+    current.affected_partitions = propagate(graph, current, builds, renamed)
     downstream = (with_fix(tx, project, each) for each in current.downstream)
     current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
-    rechecks = {(r.asset, r.partition): r for r in current.rechecks}
-    for affected in current.affected_partitions:
-        known = rechecks.get((affected.asset, affected.partition))
-        is_new = known is None or (known.built_at, known.windows) != (
-            affected.built_at,
-            affected.windows,
-        )
-        table = project.tables.get(affected.asset)
-        if (
-            is_new
-            and table
-            and table.is_asset
-            and affected.is_affected
-            and affected.asset != current.table
-        ):
-            rechecks[affected.asset, affected.partition] = Recheck(
-                asset=affected.asset,
-                partition=affected.partition,
-                built_at=affected.built_at,
-                windows=affected.windows,
-                checks=dict.fromkeys((*table.checks, *table.inline_checks), RecheckOutcome()),
-            )
-    current.rechecks = list(rechecks.values())
+    current.rechecks = _rechecks(project, current)
     current.verifications = _verifications(project, current)
     current.holding = held_by(project, current)
     return current
+
+
+def _rechecks(project: Project, incident: Incident) -> list[Recheck]:
+    """Its rechecks, with a new one for each partition that has taken in more of the drift."""
+    rechecks = {(recheck.asset, recheck.partition): recheck for recheck in incident.rechecks}
+    for each in incident.affected_partitions:
+        known, table = rechecks.get((each.asset, each.partition)), project.tables.get(each.asset)
+        is_new = known is None or (known.built_at, known.windows) != (each.built_at, each.windows)
+        is_downstream = each.is_affected and each.asset != incident.table
+        if is_new and is_downstream and table and table.is_asset:
+            rechecks[each.asset, each.partition] = recheck = _recheck_of(each, each.built_at)
+            recheck.checks = dict.fromkeys((*table.checks, *table.inline_checks), RecheckOutcome())
+    return list(rechecks.values())
+
+
+def _recheck_of(built: AffectedPartition, at: datetime | None) -> Recheck:
+    return Recheck(asset=built.asset, partition=built.partition, built_at=at, windows=built.windows)
 
 
 def _verifications(project: Project, incident: Incident) -> list[Recheck]:
@@ -84,30 +74,17 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
     checks, restatement = list(incident.verifications), incident.restatement
     for affected in incident.affected_partitions:
         table, at = project.tables.get(affected.asset), affected.rebuilt_at
-        if (
-            not (at and table and table.is_asset)
-            or affected.is_live
-            or affected.asset == incident.table
-        ):
+        is_origin = affected.asset == incident.table
+        if not (at and table and table.is_asset) or affected.is_live or is_origin:
             continue
         is_due = affected.is_affected or (restatement is not None and restatement.began_at <= at)
         own = [c for c in checks if (c.asset, c.partition) == (affected.asset, affected.partition)]
         if is_due and not incident.is_harmless and all(check.built_at != at for check in own):
             # One that failed says why that build did not count, which an incremental's never does.
             is_telling = not project.graph[affected.asset].keeps_history
-            checks = [
-                c
-                for c in checks
-                if c not in own or (is_telling and c.comparison.result == "failed")
-            ]
-            checks.append(
-                Recheck(
-                    asset=affected.asset,
-                    partition=affected.partition,
-                    built_at=at,
-                    windows=affected.windows,
-                )
-            )
+            kept = [check for check in own if is_telling and check.comparison.result == "failed"]
+            checks = [check for check in checks if check not in own or check in kept]
+            checks.append(_recheck_of(affected, at))
     return checks
 
 
@@ -119,7 +96,8 @@ def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Mat
         for task in unread
         if (task.kind, task.asset) == ("profile", incident.table) and task.partition in periods
     ]
-    builds = builds_since(tx, incident.trace.affected, min(s.since for s in incident.origin))
+    since = min(occurrence.since for occurrence in incident.origin)
+    builds = records.builds_since(tx, incident.trace.affected, since)
     return [build for build in builds if all(build.at < moment for moment in rebuilt)]
 
 
@@ -154,8 +132,8 @@ def personal_names(
     """The personal columns of an incident's tables, and the outputs that carry a drifted one."""
     columns = (item for run in runs for item in run.profile.columns.items())
     names = {*incident.sensitive, *(name.casefold() for name, c in columns if c.personal)}
-    judged = [name for name in (incident.table, *incident.trace.verdicts) if name in project.graph]
-    for table in {*judged, *project.graph.ancestors(*judged)}:
+    walked = [name for name in (incident.table, *incident.trace.verdicts) if name in project.graph]
+    for table in {*walked, *project.graph.ancestors(*walked)}:
         names |= {c.casefold() for c, is_so in project.tables[table].sensitive.items() if is_so}
     if names.intersection(incident.reach.columns):
         names.update(*(model.reach.columns for model in incident.trace.verdicts.values()))
@@ -166,10 +144,8 @@ def with_fix(tx: Transaction, project: Project, occurrence: DriftOccurrence) -> 
     """The occurrence, marked as fixed if a later profile of the same period was healthy."""
     before, tuning = None, project.tables.get(occurrence.asset, Table(occurrence.asset)).tuning
     if occurrence.compared_with:
-        before = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.compared_with)
-    healthy = [
-        run for run in readings_of(tx, occurrence) if _is_healthy(run, occurrence, before, tuning)
-    ]
+        before = records.PROFILES.get(tx, asset=occurrence.asset, period=occurrence.compared_with)
+    healthy = [r for r in readings_of(tx, occurrence) if _is_healthy(r, occurrence, before, tuning)]
     fixed_at = (occurrence.fixed_at or healthy[0].sure_since) if healthy else None
     is_withdrawn = any(_was_only_late(occurrence, run) for run in healthy)
     return occurrence.model_copy(update={"fixed_at": fixed_at, "is_withdrawn": is_withdrawn})
@@ -179,8 +155,8 @@ def readings_of(tx: Transaction, occurrence: DriftOccurrence) -> list[ProfileRes
     """The period's current profile or, for a snapshot, that one and all since."""
     period = occurrence.period
     if period.is_snapshot:
-        return profiles_between(tx, occurrence.asset, period.start, ALL_TIME.end)
-    current = PROFILES.get(tx, asset=occurrence.asset, period=period.key)
+        return records.profiles_between(tx, occurrence.asset, period.start, ALL_TIME.end)
+    current = records.PROFILES.get(tx, asset=occurrence.asset, period=period.key)
     return [current] if current else []
 
 
@@ -204,9 +180,8 @@ def _was_only_late(occurrence: DriftOccurrence, run: ProfileResult) -> bool:
         return False
 
     def is_cured_by_rows(finding: Finding) -> bool:
-        if finding.metric == "null_share" and (
-            column := run.profile.columns.get(finding.column or "")
-        ):
+        column = run.profile.columns.get(finding.column or "")
+        if finding.metric == "null_share" and column:
             nulls = round(finding.observed * so_far)
             if finding.observed > finding.expected:
                 return column.nulls >= nulls

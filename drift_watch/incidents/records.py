@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import NamedTuple
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Record
@@ -21,6 +22,12 @@ class StoredDecision(Record):
     partition: str
     column: str | None = None
     record: DecisionRecord
+
+
+class SkippedColumn(NamedTuple):
+    table: str
+    partition: str
+    column: str | None
 
 
 INCIDENTS = Repository(
@@ -61,25 +68,16 @@ def unfixed_origins(tx: Transaction) -> set[str]:
 
 
 def add_decisions(
-    tx: Transaction,
-    records: Iterable[DecisionRecord],
-    *,
-    incident: int | None,
-    table: str,
-    partition: str,
-    column: str | None = None,
+    tx: Transaction, records: Iterable[DecisionRecord], of: Incident | SkippedColumn
 ) -> list[int]:
     """Append decisions to the audit log, and return their ids."""
-    place = {"incident": incident, "table": table, "partition": partition, "column": column}
+    incident, column = (of.id, None) if isinstance(of, Incident) else (None, of.column)
+    place = {"incident": incident, "table": of.table, "partition": of.partition, "column": column}
 
     def stored(record: DecisionRecord, number: int) -> StoredDecision:
         return StoredDecision.model_validate({"id": number, "record": record, **place})
 
     return [DECISIONS.append(tx, incident, partial(stored, record)) for record in records]
-
-
-def add_walk(tx: Transaction, incident: int, walk: WalkRecord) -> None:
-    WALKS.append(tx, incident, lambda _: walk)
 
 
 def decisions_of(tx: Transaction, incident: int | None) -> list[StoredDecision]:

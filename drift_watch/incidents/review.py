@@ -77,9 +77,7 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
     """The report that an answer is about, or None if it is about the incident itself."""
     if reply in ("defect", "not_defect", "one_off"):
         if asset:
-            raise DriftWatchError(
-                f"{reply!r} applies to the entire incident. Leave out the report."
-            )
+            raise DriftWatchError(f"{reply!r} applies to the entire incident. Name no report.")
         return None
     affected = [*incident.reports, *incident.trace.affected]
     if not asset:
@@ -87,12 +85,11 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
         raise DriftWatchError(f"Name the report that {reply!r} is about: {choices}.")
     if asset in (*incident.trace.verdicts, *incident.trace.unreached) and asset not in affected:
         raise DriftWatchError(
-            f"Incident {incident.id} does not affect {asset}, so there is nothing to answer."
+            f"Incident {incident.id} does not affect {asset}. No answer is needed."
         )
     if asset not in affected:
-        raise DriftWatchError(
-            f"Incident {incident.id}: {unknown('affected asset', asset, affected)}"
-        )
+        problem = unknown("affected asset", asset, affected)
+        raise DriftWatchError(f"Incident {incident.id}: {problem}")
     return asset
 
 
@@ -104,18 +101,17 @@ def give_repair(
     with store.write() as tx:
         incident = records.load(tx, incident_id)
         wanted = subject.removeprefix(f"{incident.table}.")
-        known = state_of(tx, incident.table).columns or incident.columns
+        every = state_of(tx, incident.table).columns
+        known = every or incident.columns
         column = next((name for name in known if name.casefold() == wanted.casefold()), None)
         if column is None:
             raise DriftWatchError(f"{incident.table}: {unknown('column', wanted, known)}")
-        every = state_of(tx, incident.table).columns
         for name in columns_in(expression, dialect) if every else ():
             if name.casefold() not in map(str.casefold, known):
                 raise DriftWatchError(f"The repair names an {unknown('column', name, known)}")
         if not incident.reach.includes(column):
-            raise DriftWatchError(
-                f"Incident {incident.id} is about {', '.join(incident.columns)}, not {column}."
-            )
+            drifted = ", ".join(incident.columns)
+            raise DriftWatchError(f"Incident {incident.id} is about {drifted}, not {column}.")
         if incident.is_origin_fixed or incident.state == "settled":
             raise DriftWatchError(f"Incident {incident.id} has no drift left to repair.")
         IncidentLifecycle(tx).apply(incident, Repair(column=column, expression=expression))

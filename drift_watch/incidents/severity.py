@@ -19,27 +19,21 @@ class Severity(NamedTuple):
 def severity_of(incident: Incident) -> Severity:
     """High or low, with the reason, from the drift's size and kind and the reports it reaches."""
     occurrences = (*incident.origin, *incident.downstream)
-    gravities = {
-        gravity_of(finding) for occurrence in occurrences for finding in occurrence.findings
-    }
+    gravities = {gravity_of(finding) for each in occurrences for finding in each.findings}
     published = {publication.report for publication in incident.publications}
-    effects = incident.impact.effects if incident.impact else {}
     if incident.holding:
         return Severity("high", "builds are being held")
     if incident.failure:
-        is_grave = gravities != {"minor"}
-        return Severity(
-            "high" if is_grave else "low", "the triage failed, so its effects are unknown"
-        )
+        level: SeverityLevel = "low" if gravities == {"minor"} else "high"
+        return Severity(level, "the triage failed, so the effects of the drift are unknown")
     if "severe" in gravities and (published or incident.trace.affected):
         return Severity("high", "data that other assets read is missing or has changed type")
     if not published:
         return Severity("low", "no report was published from the drifted data")
-    measured = [effects[report] for report in published if report in effects]
+    measured = [incident.effects[report] for report in published if report in incident.effects]
     if any(largest_error(d) >= _MATERIAL for effect in measured for d in effect.changed):
-        return Severity(
-            "high", f"a published report is estimated to be off by {_MATERIAL:.0%} or more"
-        )
+        reason = f"a published report is estimated to be off by {_MATERIAL:.0%} or more"
+        return Severity("high", reason)
     if any(c.result == "unresolved" and not c.assumed for c in incident.conflicts):
         return Severity("high", "published data contradicts a column's documentation")
     if gravities == {"minor"}:

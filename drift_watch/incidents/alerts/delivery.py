@@ -9,15 +9,10 @@ from datetime import datetime, timedelta
 
 from drift_watch.core.periods import now
 from drift_watch.incidents import records
+from drift_watch.incidents.alerts import outbox
 from drift_watch.incidents.alerts.channels.base import UndeliveredError, packed
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
-from drift_watch.incidents.alerts.outbox import (
-    MESSAGES,
-    Destination,
-    Message,
-    Notification,
-    open_messages,
-)
+from drift_watch.incidents.alerts.outbox import Destination, Message, Notification
 from drift_watch.incidents.alerts.policy import Alerter
 from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.rendering.page.render import page_of
@@ -87,7 +82,7 @@ def _ready_to_send(
     if alerter.is_shadow:
         return
     with alerter.project.store.read() as tx:
-        pending = [message for message in open_messages(tx) if message.state == "pending"]
+        pending = [message for message in outbox.open_messages(tx) if message.state == "pending"]
         snoozed = {i.id for i in records.unsettled(tx) if (i.snoozed_until or moment) > moment}
     groups: dict[object, list[Message]] = {}
     alerts = set()
@@ -118,10 +113,10 @@ def _claim(alerter: Alerter, wanted: Sequence[Message], moment: datetime) -> lis
         claimed = [
             message.model_copy(update={"attempts": message.attempts + 1, **update})
             for message in wanted
-            if MESSAGES.get(tx, key=message.key) == message
+            if outbox.MESSAGES.get(tx, key=message.key) == message
         ]
         for message in claimed:
-            MESSAGES.put(tx, message)
+            outbox.MESSAGES.put(tx, message)
     return claimed
 
 
@@ -156,8 +151,8 @@ def _record_failure(
 
 def _update(alerter: Alerter, messages: Sequence[Message], **fields: object) -> list[Message]:
     with alerter.project.store.write() as tx:
-        stored = filter(None, (MESSAGES.get(tx, key=message.key) for message in messages))
+        stored = filter(None, (outbox.MESSAGES.get(tx, key=message.key) for message in messages))
         updated = [message.model_copy(update=fields) for message in stored]
         for message in updated:
-            MESSAGES.put(tx, message)
+            outbox.MESSAGES.put(tx, message)
     return updated

@@ -59,6 +59,10 @@ class Message(Record):
         is_shown = self.digest is None and len(self.subject) <= _MAX_SUBJECT
         return "\n".join(self.lines if is_shown else (self.subject, *self.lines))
 
+    @property
+    def is_open(self) -> bool:
+        return self.state == "pending" or self.is_unresolved
+
     def is_being_sent(self, moment: datetime) -> bool:
         """Whether a run has claimed it, and has yet to record the outcome."""
         return self.state == "pending" and not self.error and moment < (self.next_at or moment)
@@ -81,13 +85,7 @@ class Notification(NamedTuple):
 
 
 MESSAGES = Repository(
-    tables.messages,
-    Message,
-    lambda m: {
-        "key": m.key,
-        "incident": m.incident,
-        "is_open": m.state == "pending" or m.is_unresolved,
-    },
+    tables.messages, Message, lambda m: {"key": m.key, "incident": m.incident, "is_open": m.is_open}
 )
 
 

@@ -7,20 +7,14 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from uuid import uuid4
 
-from drift_watch.core.documents.blocks import Link, plain, sentence
+from drift_watch.core.documents.blocks import plain, sentence
 from drift_watch.core.errors import printable
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed
 from drift_watch.incidents import records
-from drift_watch.incidents.alerts.outbox import (
-    MESSAGES,
-    Destination,
-    Message,
-    MessageKind,
-    messages,
-    open_messages,
-)
+from drift_watch.incidents.alerts import outbox
+from drift_watch.incidents.alerts.outbox import Destination, Message, MessageKind
 from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.facts import PendingReview
 from drift_watch.incidents.incident import Incident
@@ -66,7 +60,7 @@ class Alerter:
         with self.project.store.write() as tx:
             is_digest_due = self._is_digest_due(tx, digest_time)
             for message in list(self._due(tx, moment, digest_time if is_digest_due else None)):
-                MESSAGES.put(tx, message)
+                outbox.MESSAGES.put(tx, message)
             if is_digest_due:
                 deployment = deployment_state(tx)
                 digests = deployment.digests | {self.location: digest_time}
@@ -78,78 +72,64 @@ class Alerter:
 
     def _due(self, tx: Transaction, moment: datetime, digest: datetime | None) -> Iterator[Message]:
         unsettled = {incident.id: incident for incident in records.unsettled(tx)}
-        yield from _resolutions(open_messages(tx), unsettled, moment)
+        yield from _resolutions(outbox.open_messages(tx), unsettled, moment)
         unfinished = {t.incident for t in tasks.find(tx, "compare", "measure", "publication")}
         for incident in unsettled.values():
             is_early = incident.id in unfinished and moment < incident.opened_at + _ANALYSIS_WAIT
             snooze = incident.handled("snooze")
             is_snoozed = snooze and snooze.until and moment < snooze.until
             if self.project.is_watched_here(incident.table) and not (is_early or is_snoozed):
-                history = messages(tx, incident.id)
+                history = outbox.messages(tx, incident.id)
                 for owner in incident.owners:
                     own = [message for message in history if message.owner == owner]
-                    for kind, to, key in self._due_to_owner(incident, owner, own, moment, digest):
-                        message = self._composed(tx, kind, incident, owner, to, moment, digest)
-                        yield message.model_copy(update={"dedup_key": key or message.dedup_key})
+                    yield from _Recipient(self, tx, incident, owner, moment, digest).due(own)
 
-    def _due_to_owner(
-        self,
-        incident: Incident,
-        owner: str,
-        history: Sequence[Message],
-        moment: datetime,
-        digest: datetime | None,
-    ) -> Iterator[tuple[MessageKind, Destination | None, str | None]]:
-        """Each kind of message, where it goes, and for an acknowledgement the key of its alert."""
-        level = severity_of(incident).level
-        is_digest = digest is not None and incident.opened_at < digest
-        acknowledged = incident.handled("acknowledge", owner)
-        routed: list[Destination | None] = [*self.settings.destinations(owner, level)]
+
+@dataclass(frozen=True)
+class _Recipient:
+    """One owner of one incident, at one moment."""
+
+    alerter: Alerter
+    tx: Transaction
+    incident: Incident
+    owner: str
+    moment: datetime
+    digest: datetime | None  # the digest hour that has just passed, if one has
+
+    def due(self, history: Sequence[Message]) -> Iterator[Message]:
+        """The messages that are due, given those that this owner has had about the incident."""
+        level = severity_of(self.incident).level
+        is_digest = self.digest is not None and self.incident.opened_at < self.digest
+        routed: list[Destination | None] = [*self.alerter.settings.destinations(self.owner, level)]
         for to in dict.fromkeys([*(routed or [None]), *(m.destination for m in history)]):
-            sent = _since_resolved(
-                [m for m in history if m.destination == to and m.state != "dropped"]
-            )
-            kinds, is_wanted = {message.kind for message in sent}, to in (routed or [None])
-            if is_wanted and level == "high" and "alert" not in kinds:
-                yield "alert", to, None
+            own = [m for m in history if m.destination == to and m.state != "dropped"]
+            sent, is_wanted = _since_resolved(own), to in (routed or [None])
+            if is_wanted and level == "high" and all(m.kind != "alert" for m in sent):
+                yield self._message("alert", to)
             elif is_wanted and is_digest and not sent:
-                yield "digest", to, None
-            elif acknowledged:
-                keys = _unacknowledged(sent) if is_pager(to) else ()
-                yield from (("acknowledge", to, key) for key in keys)
-            elif (
-                is_wanted
-                and (level == "high" or is_digest)
-                and self._is_overdue(incident, owner, sent, moment)
-            ):
-                yield "reminder", to, None
+                yield self._message("digest", to)
+            elif self.incident.handled("acknowledge", self.owner):
+                for key in _unacknowledged(sent) if is_pager(to) else ():
+                    yield self._message("acknowledge", to, key)
+            elif is_wanted and (level == "high" or is_digest) and self._is_overdue(sent):
+                yield self._message("reminder", to)
 
-    def _is_overdue(
-        self, incident: Incident, owner: str, sent: Sequence[Message], moment: datetime
-    ) -> bool:
+    def _is_overdue(self, sent: Sequence[Message]) -> bool:
         """Whether a reminder is due. There is one, and one more after each snooze."""
-        if not sent or sent[-1].state == "pending" or not pending_reviews(incident, owner):
+        if not sent or sent[-1].state == "pending" or not _pending(self.incident, self.owner):
             return False
-        snooze = incident.handled("snooze")
-        if snooze and snooze.until and sent[-1].at < snooze.until:
+        last, snooze = sent[-1], self.incident.handled("snooze")
+        if snooze and snooze.until and last.at < snooze.until:
             return True
-        last = sent[-1]
-        waited = moment - (last.sent_at or last.at)
-        return last.kind != "reminder" and waited >= timedelta(hours=self.settings.remind_hours)
+        wait = timedelta(hours=self.alerter.settings.remind_hours)
+        return last.kind != "reminder" and self.moment - (last.sent_at or last.at) >= wait
 
-    def _composed(
-        self,
-        tx: Transaction,
-        kind: MessageKind,
-        incident: Incident,
-        owner: str,
-        to: Destination | None,
-        moment: datetime,
-        digest: datetime | None,
-    ) -> Message:
-        deployment = deployment_state(tx)
+    def _message(self, kind: MessageKind, to: Destination | None, key: str = "") -> Message:
+        incident, owner, deployment = self.incident, self.owner, deployment_state(self.tx)
         in_digest = kind in ("digest", "reminder") and severity_of(incident).level == "low"
-        link = link_for(incident, owner, Links(deployment.location))
+        reports = [review.report for review in _pending(incident, owner) if review.report]
+        reports = [] if owner == incident.platform_owner else reports
+        link = Links(deployment.location).answer(incident.id, *reports)
         prefix = "An answer is overdue. " if kind == "reminder" else ""
         owner_hash = sha256(owner.encode()).hexdigest()[:8]
         # A pager only logs a trigger for an alert that is open, so a reminder opens another.
@@ -162,11 +142,11 @@ class Alerter:
             destination=to,
             subject=printable(prefix + title_of(incident)),
             lines=tuple(map(printable, lines_for(incident, owner, is_brief=in_digest))),
-            link=self.dagster_url.rstrip("/") + link.path,
-            dedup_key=f"drift-watch/{deployment.id[:8]}/{incident.id}/{owner_hash}{again}",
-            digest=f"{digest:%Y-%m-%d}" if in_digest and digest else None,
-            at=moment,
-            state="shadow" if self.is_shadow else "pending" if to else "unrouted",
+            link=self.alerter.dagster_url.rstrip("/") + link.path,
+            dedup_key=key or f"drift-watch/{deployment.id[:8]}/{incident.id}/{owner_hash}{again}",
+            digest=f"{self.digest:%Y-%m-%d}" if in_digest and self.digest else None,
+            at=self.moment,
+            state="shadow" if self.alerter.is_shadow else "pending" if to else "unrouted",
             is_unresolved=kind in ("alert", "reminder") and not in_digest,
         )
 
@@ -189,9 +169,8 @@ def _resolutions(
     """For settled incidents: drop what is still unsent, and resolve the alerts that are open."""
     resolves: dict[object, Message] = {}
     # A digest's alert is shared by its incidents, and is resolved with the last of them.
-    shared = Counter(
-        (m.destination, m.dedup_key) for m in still_open if m.digest and m.is_unresolved
-    )
+    digests = (message for message in still_open if message.digest and message.is_unresolved)
+    shared = Counter((message.destination, message.dedup_key) for message in digests)
     for message in still_open:
         if message.incident in unsettled or message.kind == "resolve":
             continue
@@ -206,10 +185,9 @@ def _resolutions(
             shared[alert] -= 1
             must_send &= not shared[alert]
         if message.is_unresolved and (must_send or (alert, message.incident) not in resolves):
+            copied = {"incident", "table", "owner", "destination", "dedup_key"}
             resolves[alert, message.incident] = Message(
-                **message.model_dump(
-                    include={"incident", "table", "owner", "destination", "dedup_key"}
-                ),
+                **message.model_dump(include=copied),
                 kind="resolve",
                 subject=f"Settled. {message.subject}",
                 at=moment,
@@ -218,10 +196,8 @@ def _resolutions(
     yield from resolves.values()
 
 
-def pending_reviews(incident: Incident, owner: str) -> list[PendingReview]:
-    return [
-        review for review in incident.pending_reviews if owner in incident.owners_of(review.report)
-    ]
+def _pending(incident: Incident, owner: str) -> list[PendingReview]:
+    return [each for each in incident.pending_reviews if owner in incident.owners_of(each.report)]
 
 
 def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str]:
@@ -231,8 +207,7 @@ def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str
     own = [name for name in incident.reports if owner in incident.owners_of(name)]
     changed = sorted(changed_models(incident), key=lambda name: name not in own)
     for name in changed[: 1 if is_brief else _MOST_MODELS]:
-        effect = incident.impact.effects[name] if incident.impact else None
-        yield from map(plain, effect_lines(incident, name, effect) if effect else ())
+        yield from map(plain, effect_lines(incident, name, incident.effects[name]))
     if changed:
         yield plain(caveat(incident))
     for step in incident.cause.steps[:1] if incident.cause and not is_brief else ():
@@ -241,14 +216,8 @@ def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str
         yield f"Already published: {published}."
     if incident.holding:
         yield f"Builds are held for {listed(incident.holding)}."
-    pending = pending_reviews(incident, owner)
+    pending = _pending(incident, owner)
     if any(question.report is None for question in pending):
         yield f"{owner}: is this a defect?"
     if reports := listed(question.report for question in pending if question.report):
         yield f"{owner}: restate {reports}?"
-
-
-def link_for(incident: Incident, owner: str, links: Links) -> Link:
-    """The link at which this owner answers."""
-    reports = [question.report for question in pending_reviews(incident, owner) if question.report]
-    return links.answer(incident.id, *([] if owner == incident.platform_owner else reports))

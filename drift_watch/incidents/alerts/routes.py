@@ -1,18 +1,11 @@
 """The `alerts` section of the config: which owner is told through which channel."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime, time, timedelta
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    GetPydanticSchema,
-    create_model,
-    model_validator,
-)
+import pydantic
 
 from drift_watch.core.periods import known_zone
 from drift_watch.core.records import ONE_OR_MORE, Setting, as_list
@@ -23,7 +16,7 @@ from drift_watch.incidents.severity import SeverityLevel
 
 Levels = Annotated[
     tuple[SeverityLevel, ...],
-    BeforeValidator(as_list, json_schema_input_type=SeverityLevel | list[SeverityLevel]),
+    pydantic.BeforeValidator(as_list, json_schema_input_type=SeverityLevel | list[SeverityLevel]),
 ]
 
 
@@ -36,7 +29,7 @@ class Route(Setting):
     owners: Annotated[tuple[str, ...], ONE_OR_MORE] = ()  # all of them, if empty
     severity: Levels | None = None
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _leads_somewhere(self) -> Self:
         if not any(self.destinations):
             keys = (next(iter(channel.RouteKeys.model_fields)) for channel in CHANNELS.values())
@@ -53,20 +46,17 @@ class Route(Setting):
         return level in (self.severity or (("high",) if is_pager(to) else ("high", "low")))
 
 
-def _route_with_channel_keys() -> type[Route]:
+def _with_channel_keys(_: object, schema_of: Callable[[Any], Any]) -> Any:
     keys = (channel.RouteKeys for channel in reversed(CHANNELS.values()))
-    return cast(type[Route], create_model("Route", __base__=(*keys, Route)))
-
-
-_WITH_CHANNEL_KEYS = GetPydanticSchema(lambda _, schema_of: schema_of(_route_with_channel_keys()))
+    return schema_of(pydantic.create_model("Route", __base__=(*keys, Route)))
 
 
 class AlertSettings(Setting):
-    routes: tuple[Annotated[Route, _WITH_CHANNEL_KEYS], ...] = ()
+    routes: tuple[Annotated[Route, pydantic.GetPydanticSchema(_with_channel_keys)], ...] = ()
     shadow: bool = False
-    digest_hour: int = Field(default=8, ge=0, le=23)
-    timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
-    remind_hours: float = Field(default=24, gt=0, le=24 * 366)
+    digest_hour: int = pydantic.Field(default=8, ge=0, le=23)
+    timezone: Annotated[str, pydantic.AfterValidator(known_zone)] = "UTC"
+    remind_hours: float = pydantic.Field(default=24, gt=0, le=24 * 366)
     sender: Address = "drift-watch@localhost"
 
     def destinations(self, owner: str, level: SeverityLevel) -> list[Destination]:

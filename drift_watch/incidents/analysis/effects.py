@@ -1,6 +1,6 @@
 """Evaluate an incident's affected models on its periods, with and without its repairs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
@@ -47,9 +47,7 @@ def estimate_impact(
             for name in sorted(models, key=lambda name: name not in incident.reports):
                 effect = _effect_on(project, estimator, name, windows[name])
                 if is_partial and not (effect.changed or effect.not_measured):
-                    effect = Effect(
-                        not_measured="part of the drift has no repair and may change it"
-                    )
+                    effect = Effect(not_measured="some drift has no repair and may change it")
                 effect = _private(personal, graph, incident, name, effect)
                 effects[name] = _with_earlier(effect, incident, name)
     except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:
@@ -102,14 +100,11 @@ def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[App
         if own[0].is_snapshot or not origin.time_column:
             yield AppliedRepair(repair)
         else:
-            yield AppliedRepair(
-                repair, by_period(origin.time_in(table), own, table.adapter.dialect).where
-            )
+            rows = by_period(origin.time_in(table), own, table.adapter.dialect)
+            yield AppliedRepair(repair, rows.where)
 
 
-def _windows(
-    graph: LineageGraph, incident: Incident, models: Sequence[str]
-) -> dict[str, set[Window]]:
+def _windows(graph: LineageGraph, incident: Incident, models: list[str]) -> dict[str, set[Window]]:
     """The times of each model's rows that the drift can reach, built yet or not."""
     windows = {incident.table: {occurrence.period.rows_window for occurrence in _drifted(incident)}}
     for name in models:
@@ -143,11 +138,11 @@ def _effect_on(project: Project, estimator: Estimator, name: str, windows: set[W
         return effect.model_copy(update={"differences": filled})
     # Its rows may be dated otherwise than the drift is, as by their month or their due date.
     is_by_period = any(difference.period for difference in effect.differences)
-    whole = estimator.effect_on(name) if is_by_period else effect
-    if not (whole.changed or whole.not_measured) and estimator.takes_parameters(name):
+    overall = estimator.effect_on(name) if is_by_period else effect
+    if not (overall.changed or overall.not_measured) and estimator.takes_parameters(name):
         return Effect(not_measured="its SQL takes parameters, and other partitions may differ")
-    if filled or whole.changed or whole.not_measured:
-        return whole
+    if filled or overall.changed or overall.not_measured:
+        return overall
     return Effect(not_measured="its SQL gives no rows for those periods")  # it may be another run's
 
 
@@ -155,25 +150,16 @@ def _private(
     personal: PersonalColumns, graph: LineageGraph, incident: Incident, name: str, effect: Effect
 ) -> Effect:
     """The effect without what could give a personal value away, such as a PIVOT's column names."""
-    code = graph[name].code()
+    code, differences = graph[name].code(), []
+    is_pivot = isinstance(code, Sql) and "pivot" in code.text.casefold() and incident.sensitive
 
     def is_sensitive(column: str) -> bool:
         reason = personal.reason(name, column)
         return reason is not None and reason.may_be_a_number
 
-    is_pivot = (
-        isinstance(code, Sql) and "pivot" in code.text.casefold() and bool(incident.sensitive)
-    )
-    differences = (
-        d.model_copy(
-            update={
-                "measures": {
-                    c: f for c, f in d.measures.items() if not (is_pivot or is_sensitive(c))
-                }
-            }
-        )
-        for d in effect.differences
-    )
+    for difference in effect.differences:
+        kept = {c: f for c, f in difference.measures.items() if not (is_pivot or is_sensitive(c))}
+        differences.append(difference.model_copy(update={"measures": kept}))
     counts = () if is_pivot else effect.counts
     return effect.model_copy(update={"differences": tuple(differences), "counts": counts})
 
@@ -188,7 +174,7 @@ def _periods(table: Table, windows: set[Window]) -> list[Period]:
 
 def _with_earlier(effect: Effect, incident: Incident, name: str) -> Effect:
     """The effect, with what was measured earlier of periods that have since been fixed."""
-    earlier = incident.impact.effects.get(name) if incident.impact else None
+    earlier = incident.effects.get(name)
     periods = {difference.period for difference in effect.differences}
     if earlier is None or effect.not_measured or None in periods:
         return effect

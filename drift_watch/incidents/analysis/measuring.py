@@ -5,10 +5,10 @@ from hashlib import sha256
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.incidents.analysis.cause.finding import find_cause
 from drift_watch.incidents.analysis.cause.record import Cause
+from drift_watch.incidents.analysis.cause.steps import Steps
 from drift_watch.incidents.analysis.effects import estimate_impact, not_measured
 from drift_watch.incidents.facts import Impact
 from drift_watch.incidents.incident import Incident
-from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.project import ProfileSource, Project
 from drift_watch.monitoring.upstream import Readings
@@ -33,13 +33,10 @@ def cause_and_impact(
     cause, impact = incident.cause, incident.impact
     needs_cause, needs_impact = _outdated(incident)
     if needs_cause:
-        cause = _cause(project, graph, source, incident)
-        cause = cause.model_copy(update={"basis": _cause_basis(incident)})
+        cause = _cause(Steps(project, graph, source, Readings(project, source)), incident)
     if needs_impact:
-        impact = estimate_impact(project, graph, source, incident)
-        impact = impact.model_copy(
-            update={"basis": impact_basis(incident), "sql_versions": versions}
-        )
+        update = {"basis": impact_basis(incident), "sql_versions": versions}
+        impact = estimate_impact(project, graph, source, incident).model_copy(update=update)
     return cause, impact
 
 
@@ -51,16 +48,13 @@ def unmeasured(incident: Incident, error: str) -> tuple[Cause, Impact | None]:
     return cause, not_measured(incident, error).model_copy(update={"basis": impact_basis(incident)})
 
 
-def _cause(
-    project: Project, graph: LineageGraph, source: ProfileSource, incident: Incident
-) -> Cause:
+def _cause(finder: Steps, incident: Incident) -> Cause:
     first = incident.origin[0]
-    rechecks = [recheck for recheck in incident.rechecks if recheck.asset in graph]
+    rechecks = [recheck for recheck in incident.rechecks if recheck.asset in finder.graph]
     until = max([first.read_at, *(recheck.built_at for recheck in rechecks if recheck.built_at)])
     below = {recheck.asset for recheck in rechecks}
-    window = first.period.rows_window
-    readings = Readings(project, source)
-    return find_cause(project, graph, source, readings, incident.table, below, window, until)
+    cause = find_cause(finder, incident.table, below, first.period.rows_window, until)
+    return cause.model_copy(update={"basis": _cause_basis(incident)})
 
 
 def _outdated(incident: Incident) -> tuple[bool, bool]:
@@ -69,10 +63,8 @@ def _outdated(incident: Incident) -> tuple[bool, bool]:
         return False, False
     cause, impact = incident.cause, incident.impact
     needs_cause = cause is None or cause.basis != _cause_basis(incident)
-    return (
-        needs_cause and not incident.origin[0].fixed_at,
-        impact is None or impact.basis != impact_basis(incident),
-    )
+    needs_impact = impact is None or impact.basis != impact_basis(incident)
+    return needs_cause and not incident.origin[0].fixed_at, needs_impact
 
 
 def _cause_basis(incident: Incident) -> str:

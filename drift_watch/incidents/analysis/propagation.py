@@ -27,7 +27,7 @@ def propagate(
     """
     replay = _Replay(graph, incident, {build.asset for build in builds})
     for affected in presumed:
-        replay.presume(affected)
+        replay.partitions[affected.asset][affected.partition] = affected
     for build in builds:
         replay.apply(build)
     return replay.affected_partitions()
@@ -44,18 +44,15 @@ class _Replay:
             for name in self._affected
             if graph[name].is_live or (graph[name].is_external and name not in built)
         }
-        self._copies: dict[str, dict[str | None, AffectedPartition]] = defaultdict(dict)
+        self.partitions: dict[str, dict[str | None, AffectedPartition]] = defaultdict(dict)
         self._taken: dict[tuple[str, str | None], set[Window]] = defaultdict(set)
-
-    def presume(self, affected: AffectedPartition) -> None:
-        self._copies[affected.asset][affected.partition] = affected
 
     def apply(self, build: Materialization) -> None:
         if build.asset in self._followers or build.asset not in self._graph:
             return
-        held = self._inherited(build.asset, build.at)
-        windows = [window for window in held if window.overlaps(build.window or ALL_TIME)]
-        earlier = self._copies[build.asset].get(build.partition)
+        inherited = self._inherited(build.asset, build.at)
+        windows = [window for window in inherited if window.overlaps(build.window or ALL_TIME)]
+        earlier = self.partitions[build.asset].get(build.partition)
         keeps_rows = self._graph[build.asset].keeps_history and build.partition is None
         if windows:
             if earlier and earlier.is_affected and keeps_rows and not build.is_full_refresh:
@@ -63,7 +60,7 @@ class _Replay:
             taken = self._taken[build.asset, build.partition]
             is_more = not taken.issuperset(windows)
             taken.update(windows)
-            self._copies[build.asset][build.partition] = AffectedPartition(
+            self.partitions[build.asset][build.partition] = AffectedPartition(
                 asset=build.asset,
                 partition=build.partition,
                 built_at=earlier.built_at if earlier and not is_more else build.at,
@@ -75,13 +72,9 @@ class _Replay:
             is_affected = self._is_rejected(build)
             if keeps_rows:
                 is_affected = not self._is_shown_fixed(build, is_refreshed)
-            self._copies[build.asset][build.partition] = earlier.model_copy(
-                update={
-                    "is_affected": is_affected,
-                    "rebuilt_at": build.at,
-                    "is_refreshed": is_refreshed,
-                }
-            )
+            flags = {"is_affected": is_affected, "is_refreshed": is_refreshed}
+            rebuilt = earlier.model_copy(update={"rebuilt_at": build.at, **flags})
+            self.partitions[build.asset][build.partition] = rebuilt
 
     def _is_rejected(self, build: Materialization) -> bool:
         """Whether a restated partition was still unusual, and nobody has accepted that."""
@@ -104,9 +97,8 @@ class _Replay:
             (v.asset, v.built_at, v.comparison.result) == (build.asset, build.at, "passed")
             for v in incident.verifications
         )
-        had_failed = any(
-            (r.asset, r.comparison.result) == (build.asset, "failed") for r in incident.rechecks
-        )
+        own = (recheck for recheck in incident.rechecks if recheck.asset == build.asset)
+        had_failed = any(recheck.comparison.result == "failed" for recheck in own)
         return passes and (is_refreshed or had_failed)
 
     def affected_partitions(self) -> list[AffectedPartition]:
@@ -126,11 +118,11 @@ class _Replay:
             ]
         }
         for name in self._affected:
-            found[name] = list(self._copies[name].values())
+            found[name] = list(self.partitions[name].values())
             upstream = [c for parent in self._parents(name) for c in found.get(parent, [])]
             if name in self._followers and upstream:
                 found[name] = [self._following(name, upstream)]
-        return [affected for copies in found.values() for affected in copies]
+        return [affected for partitions in found.values() for affected in partitions]
 
     def _following(self, name: str, upstream: Sequence[AffectedPartition]) -> AffectedPartition:
         span = self._incident.trace.verdicts[name].span
@@ -162,13 +154,13 @@ class _Replay:
         node, windows = self._graph[name], []
         for parent in self._parents(name):
             if parent not in seen:
-                seen[parent] = self._held(parent, at, seen)
+                seen[parent] = self._drifted_in(parent, at, seen)
             # A partition mapping is the user's word for it, and outranks what the code suggests.
             span = node.spans.get(parent, self._incident.trace.verdicts[name].span)
             windows += [widened(window, span) for window in seen[parent]]
         return list(dict.fromkeys(windows))
 
-    def _held(self, name: str, at: datetime, seen: dict[str, list[Window]]) -> list[Window]:
+    def _drifted_in(self, name: str, at: datetime, seen: dict[str, list[Window]]) -> list[Window]:
         if name == self._incident.table:
             return [
                 s.period.rows_window
@@ -179,21 +171,14 @@ class _Replay:
             return []
         if name in self._followers:
             return self._inherited(name, at, seen)
-        return [
-            w
-            for affected in self._copies[name].values()
-            if affected.is_affected
-            for w in affected.windows
-        ]
+        built = self.partitions[name].values()
+        return [window for each in built if each.is_affected for window in each.windows]
 
 
 def widened(window: Window, span: TimeReach) -> Window:
     """The window as a dependant shows it. One that looks back a week shows it for a week."""
     if span == TimeReach():
         return window
-    return Window(
-        start=ALL_TIME.start
-        if span.ahead is None
-        else max(window.start - span.ahead, ALL_TIME.start),
-        end=ALL_TIME.end if span.back is None else min(window.end + span.back, ALL_TIME.end),
-    )
+    start = ALL_TIME.start if span.ahead is None else max(window.start - span.ahead, ALL_TIME.start)
+    end = ALL_TIME.end if span.back is None else min(window.end + span.back, ALL_TIME.end)
+    return Window(start=start, end=end)

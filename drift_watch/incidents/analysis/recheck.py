@@ -69,8 +69,7 @@ def record_outcomes(
 
 
 def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
-    calendar = table.calendar
-    if calendar is None:
+    if (calendar := table.calendar) is None:
         return []
     if table.is_partitioned and recheck.partition:
         return [period for period in [calendar.named(recheck.partition)] if period]
@@ -79,19 +78,18 @@ def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
 
 def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> RecheckOutcome:
     if table.calendar:
-        runs = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
+        results = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
     elif table.is_watched:
-        runs = [*profiles_before(tx, table.name, Period.snapshot(now()), 1)]
+        results = [*profiles_before(tx, table.name, Period.snapshot(now()), 1)]
     else:
         return RecheckOutcome(result="not_checked", detail=NO_PERIODS)
-    evaluations = [run.evaluation for run in runs if run and run.evaluation]
+    evaluations = [each.evaluation for each in results if each and each.evaluation]
     if findings := [finding for evaluation in evaluations for finding in evaluation.findings]:
         more = f" And {len(findings) - 2} more." if len(findings) > 2 else ""
-        return RecheckOutcome(
-            result="failed", detail=" ".join(f.sentence for f in findings[:2]) + more
-        )
+        detail = " ".join(finding.sentence for finding in findings[:2]) + more
+        return RecheckOutcome(result="failed", detail=detail)
     if not evaluations or any(evaluation.status == "learning" for evaluation in evaluations):
         return RecheckOutcome(result="not_checked", detail="it has too little history")
-    if not all(run and run.complete for run in runs):
+    if not all(each and each.complete for each in results):
         return RecheckOutcome(result="not_checked", detail="its period is not complete yet")
     return RecheckOutcome(result="passed")

@@ -4,29 +4,20 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, get_args
 
 from pydantic import Field
 
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record
-from drift_watch.incidents.decisions.actions import (
-    Action,
-    Bands,
-    Choice,
-    Decision,
-    Thresholds,
-    Tier,
-    action_for,
-)
+from drift_watch.incidents.decisions import actions
+from drift_watch.incidents.decisions.actions import Action, Bands, Choice, Decision, Tier
 from drift_watch.incidents.decisions.inputs import DecisionInput
 from drift_watch.lineage.logic import Use
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-_CHOICES = ("unexplained", "explained", "no_pattern")
 
 
 class Prompt(Record):
@@ -130,7 +121,7 @@ class Tree:
 
     ordinary: Decider
     strong: Decider
-    thresholds: Thresholds
+    thresholds: actions.Thresholds
     code_reader: CodeReader | None = None
     concurrency: int = 1
     sends_values: bool = False
@@ -152,9 +143,8 @@ class Tree:
         """Ask a question. Returns one record, or two after an escalation; the last one counts."""
         records = [self._ask("ordinary", subject, question, round_number)]
         if records[0].action == "escalate":
-            records.append(
-                self._ask("strong", subject, widen() if widen else question, round_number)
-            )
+            wider = widen() if widen else question
+            records.append(self._ask("strong", subject, wider, round_number))
         return records
 
     def _ask(
@@ -169,7 +159,7 @@ class Tree:
             answer, reason, call = None, f"failed: {error.code}", error.call
         except Exception as error:  # noqa: BLE001 - any failure leads to the cautious action
             answer, reason, call = None, f"failed: {describe(error)}", None
-        action, assumed = action_for(question.decision, tier, answer, bands)
+        action, assumed = actions.action_for(question.decision, tier, answer, bands)
         return DecisionRecord(
             decision=question.decision,
             subject=subject,
@@ -189,6 +179,6 @@ class Tree:
 def _validated(answer: Answer, bands: Bands | None) -> Answer:
     value = answer.value
     is_probability = isinstance(value, float | int) and 0 <= value <= 1
-    if not (is_probability if bands else value in _CHOICES):
+    if not (is_probability if bands else value in get_args(Choice)):
         raise ValueError(f"{value!r} is not a {'probability' if bands else 'choice'}")
     return answer

@@ -55,12 +55,9 @@ def log(tx: Transaction, correction: Correction) -> Correction:
 
 def log_restatements(tx: Transaction, incident: Incident) -> None:
     """Log each of the incident's published partitions that has been rebuilt, once."""
-    for affected in () if incident.is_harmless else incident.affected_partitions:
-        if (
-            affected.asset not in incident.reports
-            or affected.is_affected
-            or not affected.rebuilt_at
-        ):
+    published = (each for each in incident.affected_partitions if each.asset in incident.reports)
+    for affected in () if incident.is_harmless else published:
+        if affected.is_affected or not affected.rebuilt_at:
             continue
         estimate = _estimate(incident, affected)
         is_logged = any(
@@ -71,11 +68,8 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
         )
         if is_logged or (estimate and not estimate.changed):
             continue
-        review = (
-            incident.review_of(affected.asset)
-            if incident.is_answered("restate", affected.asset)
-            else None
-        )
+        review = incident.review_of(affected.asset)
+        review = review if review and review.reply == "restate" else None
         correction = Correction(
             asset=affected.asset,
             partition=affected.partition,
@@ -91,11 +85,8 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
 
 
 def _estimate(incident: Incident, affected: AffectedPartition) -> Difference | None:
-    effect = incident.impact.effects.get(affected.asset) if incident.impact else None
-    own = [
-        difference
-        for difference in (effect.differences if effect else ())
-        if affected.partition is None
-        or (difference.period and difference.period.key == affected.partition)
-    ]
+    effect = incident.effects.get(affected.asset)
+    own = list(effect.differences if effect else ())
+    if affected.partition is not None:
+        own = [each for each in own if each.period and each.period.key == affected.partition]
     return summed(own) if own else None

@@ -20,15 +20,13 @@ class Hold(NamedTuple):
     """What keeps a partition from being built."""
 
     by: str
-    error: str | None = None  # that keeps a table from being judged
+    error: str | None = None  # that keeps a table from being evaluated
 
 
 def holders_of(project: Project, asset: str) -> list[Table]:
     """The tables upstream that are configured to hold the asset."""
-    tables = map(
-        project.tables.__getitem__, project.graph.upstream_first(project.graph.ancestors(asset))
-    )
-    return [table for table in tables if asset in table.holds]
+    upstream = project.graph.upstream_first(project.graph.ancestors(asset))
+    return [project.tables[name] for name in upstream if asset in project.tables[name].holds]
 
 
 def held_by(project: Project, incident: Incident) -> list[str]:
@@ -36,11 +34,7 @@ def held_by(project: Project, incident: Incident) -> list[str]:
     if not any(table.holds for table in project.watched):
         return []
     reached = (*incident.trace.affected, *incident.trace.unchecked)
-    return [
-        name
-        for name in reached
-        if name in project.graph and any(_drift_for(project, incident, name))
-    ]
+    return [n for n in reached if n in project.graph and any(_drift_for(project, incident, n))]
 
 
 def why_held(
@@ -67,9 +61,8 @@ def why_held(
             is_fresh = read_since and read_at and read_since <= read_at
             if is_fresh and task.kind == "profile" and project.is_silent(table.name):
                 continue
-            period = (
-                table.calendar.named(task.partition) if table.calendar and task.partition else None
-            )
+            calendar = table.calendar
+            period = calendar.named(task.partition) if calendar and task.partition else None
             span = _span(project.graph, table.name, asset, None)
             if window.overlaps(widened(period.rows_window, span) if period else ALL_TIME):
                 return Hold(f"{table.name}, which has not been evaluated yet", task.error)

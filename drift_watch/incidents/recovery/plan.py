@@ -6,6 +6,7 @@ The plan is worked out afresh from what is still affected, so it resumes by itse
 from typing import Literal, NamedTuple
 
 from drift_watch.core.periods import ALL_TIME, now
+from drift_watch.core.wording import named
 from drift_watch.incidents.facts import AffectedPartition, AssetFacts
 from drift_watch.incidents.incident import Incident
 
@@ -20,6 +21,10 @@ class PlanItem(NamedTuple):
     reason: str = ""
     warning: str | None = None
 
+    @property
+    def name(self) -> str:
+        return named(self.affected.asset, self.affected.partition)
+
     def as_json(self) -> dict[str, object]:
         told = {"action": self.action, "reason": self.reason or None, "warning": self.warning}
         return {"asset": self.affected.asset, "partition": self.affected.partition, **told}
@@ -27,20 +32,17 @@ class PlanItem(NamedTuple):
 
 def plan(incident: Incident) -> list[PlanItem]:
     """What to do with each affected partition, in lineage order and then in order of time."""
-    there = (name for name in incident.lineage if not incident.gone_at(name))
-    rank = {name: number for number, name in enumerate(there)}
-    copies = [
-        affected
-        for affected in incident.affected_partitions
-        if affected.is_affected and affected.asset in rank and affected.asset != incident.table
-    ]
-    copies.sort(key=lambda c: (rank[c.asset], min(w.start for w in c.windows), c.partition or ""))
     if incident.is_harmless:
         return []
+    there = (name for name in incident.lineage if not incident.gone_at(name))
+    rank = {name: number for number, name in enumerate(there)}
+    below = rank.keys() - {incident.table}
+    due = [p for p in incident.affected_partitions if p.is_affected and p.asset in below]
+    due.sort(key=lambda p: (rank[p.asset], min(w.start for w in p.windows), p.partition or ""))
     stuck: dict[tuple[str, str | None], PlanItem] = {}
     while True:  # a step that builds several assets can make an earlier one wait
         items: list[PlanItem] = []
-        for affected in copies:
+        for affected in due:
             item = stuck.get((affected.asset, affected.partition)) or _by_itself(incident, affected)
             items.append(_behind(incident, item, items) if item.action == "rebuild" else item)
         if not (alone := _built_with_others(incident, items)):
@@ -64,25 +66,19 @@ def obstacles(incident: Incident) -> list[str]:
 def restates_anyway(incident: Incident, name: str) -> str | None:
     """A warning for an owner who declines, if something will change the figures all the same."""
     asset = incident.lineage.get(name, AssetFacts())
-    copies = [
-        affected
-        for affected in incident.affected_partitions
-        if affected.asset == name and affected.is_affected
-    ]
-    if not copies or asset.kind in ("snapshot", "external"):
+    own = [p for p in incident.affected_partitions if p.asset == name and p.is_affected]
+    if not own or asset.kind in ("snapshot", "external"):
         return None
     if asset.kind == "live":
         return f"{name} reads its parents directly, so it changes as soon as they are fixed."
     by = f", by {asset.rebuilt_by}," if asset.rebuilt_by else ""
-    if any(affected.partition is None for affected in copies):
+    if any(affected.partition is None for affected in own):
         if asset.kind == "incremental":
-            return (
-                f"The next build of {name}{by} will restate any of those rows that it loads again."
-            )
+            return f"The next build of {name}{by} will restate the rows that it loads again."
         return f"{name} is rebuilt in full, so its next build{by} will restate it anyway."
     if asset.follows_parents:
         return f"{name} may be restated anyway{by} when its parents are rebuilt."
-    is_open = any(now() < window.end < ALL_TIME.end for c in copies for window in c.windows)
+    is_open = any(now() < window.end < ALL_TIME.end for c in own for window in c.windows)
     if is_open and asset.rebuilt_by:
         return f"The period of {name} is not over, so its next build{by} will restate it anyway."
     return None
@@ -105,9 +101,8 @@ def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
         return PlanItem(affected, "full_refresh", "it is incremental, and needs a full refresh")
     is_pending = any(pending.report == name for pending in incident.pending_reviews)
     if name in incident.reports and (is_pending or not incident.is_answered("restate", name)):
-        return PlanItem(
-            affected, "unanswered", f"{incident.reports[name]} has not chosen to restate it"
-        )
+        owner = incident.reports[name]
+        return PlanItem(affected, "unanswered", f"{owner} has not chosen to restate it")
     return PlanItem(affected, "rebuild")
 
 
@@ -121,18 +116,16 @@ def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> Plan
             or any(a.overlaps(b) for a in affected.windows for b in other.affected.windows)
         )
         if is_read and other.action != "rebuild":
-            return PlanItem(
-                affected, "blocked", f"it reads {other.affected.asset}, which is still affected"
-            )
+            reason = f"it reads {other.affected.asset}, which is still affected"
+            return PlanItem(affected, "blocked", reason)
     return item
 
 
 def _built_with_others(
     incident: Incident, items: list[PlanItem]
 ) -> dict[tuple[str, str | None], PlanItem]:
-    due = {
-        (i.affected.asset, i.affected.partition): i.affected for i in items if i.action == "rebuild"
-    }
+    rebuilt = (item.affected for item in items if item.action == "rebuild")
+    due = {(each.asset, each.partition): each for each in rebuilt}
     stuck = {}
     for (name, partition), affected in due.items():
         others = [o for o in incident.lineage[name].built_with if (o, partition) not in due]

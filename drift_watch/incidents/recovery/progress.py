@@ -51,9 +51,8 @@ def conclude(project: Project) -> None:
         with project.store.write() as tx:
             incident = records.load(tx, number)
             if incident.restatement and (update := _ending(tx, incident)):
-                IncidentLifecycle(tx).apply(
-                    incident, incident.restatement.model_copy(update=update)
-                )
+                ended = incident.restatement.model_copy(update=update)
+                IncidentLifecycle(tx).apply(incident, ended)
 
 
 def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
@@ -82,13 +81,10 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
         problem = "it is held because of other drift, and will be built when that hold ends"
     for number in {task.incident for task in batch if task.incident}:
         incident, asked = records.load(tx, number), {task.subject for task in batch}
-        # What it did rebuild is for the verification to judge.
+        # What it did rebuild is left to the verification.
         rebuilt = {(check.asset, check.partition) for check in _since_resuming(incident)}
-        left = [
-            task
-            for task in _due(incident)
-            if task.subject in asked and (task.asset, task.partition) not in rebuilt
-        ]
+        left = [t for t in _due(incident) if t.subject in asked]
+        left = [task for task in left if (task.asset, task.partition) not in rebuilt]
         if left and incident.restatement and incident.is_restating:
             which = named(left[0].asset, left[0].partition)
             why = f"{which} was not fixed: {problem or 'it was not rebuilt from healthy data'}"
@@ -110,9 +106,7 @@ def obsolete_rebuilds(tx: Transaction, project: Project) -> list[Task]:
 def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
     """The builds that were skipped, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
-    skipped = [
-        t for t in waiting if t.asset in graph and not t.incident and project.is_built_here(t.asset)
-    ]
+    skipped = [t for t in waiting if not t.incident and _can_build(project, t)]
     windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in skipped}
     held = [t for t in skipped if t.state != "queued" or why_held(tx, project, t.asset, windows[t])]
     for task in list(held):
@@ -122,6 +116,10 @@ def _released(tx: Transaction, project: Project, partitions: PartitionStatus) ->
     free = set(skipped) - set(held)
     rank = {name: n for n, name in enumerate(graph.upstream_first(task.asset for task in free))}
     return sorted(free, key=lambda t: (rank[t.asset], windows[t].start, t.partition or ""))
+
+
+def _can_build(project: Project, task: Task) -> bool:
+    return task.asset in project.graph and project.is_built_here(task.asset)
 
 
 def _due(incident: Incident) -> list[Task]:
@@ -163,7 +161,6 @@ def _one_run(
     graph, batch, before = project.graph, dict[str, Task](), dict[str, set[str]]()
     lineage = incident.lineage.values() if incident else ()
     is_plain = incident is not None and not any(asset.reads_other_periods for asset in lineage)
-
     ancestors = cache(graph.ancestors)
 
     def place(task: Task) -> tuple[Hashable, str | None]:
@@ -178,11 +175,7 @@ def _one_run(
 
     earliest = {task.asset: task for task in reversed(due)}
     for task in candidates:
-        is_next = (
-            earliest[task.asset] is task
-            and task.asset in graph
-            and project.is_built_here(task.asset)
-        )
+        is_next = earliest[task.asset] is task and _can_build(project, task)
         if not is_next or (batch and place(task) != place(next(iter(batch.values())))):
             continue
         parents = [parent for parent in graph[task.asset].parents if parent in batch]

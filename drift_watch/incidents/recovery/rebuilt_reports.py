@@ -95,29 +95,19 @@ def _compare(tx: Transaction, latest: Published, period: Period, settled_at: dat
             for c in corrections(tx, latest.asset)
         )
         if has_changed and not (is_logged or is_catching_up):
-            log(
-                tx,
-                _correction(
-                    latest, known, period, earlier[0].at if earlier else None, fresh[-1].at
-                ),
+            was, rows = known.fingerprint.rows, latest.fingerprint.rows
+            change = "its values" if was == rows else f"its rows from {was:,} to {rows:,}"
+            correction = Correction(
+                asset=latest.asset,
+                partition=period.key,
+                windows=(period.rows_window,),
+                how="rebuild",
+                published_at=earlier[0].at if earlier else None,
+                at=fresh[-1].at,
+                reason=f"A rematerialization changed {change}.",
             )
+            log(tx, correction)
         is_in_doubt |= has_changed is None
     elif not was_complete and (again := [b for b in fresh if b.at >= period.end][1:]):
         is_in_doubt |= again[-1].at >= settled_at
     PUBLISHED.put(tx, latest.model_copy(update={"is_in_doubt": is_in_doubt}))
-
-
-def _correction(
-    latest: Published, known: Published, period: Period, first: datetime | None, at: datetime
-) -> Correction:
-    was, rows = known.fingerprint.rows, latest.fingerprint.rows
-    change = "its values" if was == rows else f"its rows from {was:,} to {rows:,}"
-    return Correction(
-        asset=latest.asset,
-        partition=period.key,
-        windows=(period.rows_window,),
-        how="rebuild",
-        published_at=first,
-        at=at,
-        reason=f"A rematerialization changed {change}.",
-    )

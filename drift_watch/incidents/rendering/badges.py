@@ -22,9 +22,7 @@ class Badge:
     incidents: tuple[Incident, ...] = ()
 
 
-PENDING_LIMIT = timedelta(
-    hours=1
-)  # a profile or triage that waits longer is reported as not checked
+PENDING_LIMIT = timedelta(hours=1)  # a profile or triage that waits longer shows as not checked
 _PENDING = Badge("pending")
 
 

@@ -27,11 +27,7 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "withdrawn": incident.is_withdrawn,
         "merged_into": incident.merged_into,
         "findings": [
-            {
-                "table": occurrence.asset,
-                "partition": occurrence.period.key,
-                **finding.as_json(),
-            }
+            {"table": occurrence.asset, "partition": occurrence.period.key, **finding.as_json()}
             for occurrence in (*incident.origin, *incident.downstream)
             for finding in occurrence.findings
         ],
@@ -61,11 +57,9 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "handlings": [action.model_dump(mode="json") for action in incident.operator_actions],
         "holding": incident.holding,
         "cause": cause_json(incident.cause),
-        "impact": _impact(incident.impact),
+        "impact": _impact(incident.impact) if incident.impact else None,
         "restatement": restatement_json(incident),
-        "decisions": [
-            decision_json(stored.record) for stored in records.decisions_of(tx, incident.id)
-        ],
+        "decisions": [decision_json(each.record) for each in records.decisions_of(tx, incident.id)],
     }
 
 
@@ -73,9 +67,7 @@ def cause_json(cause: Cause | None) -> dict[str, Any] | None:
     return cause.model_dump(mode="json", exclude={"basis"}) if cause else None
 
 
-def _impact(impact: Impact | None) -> dict[str, Any] | None:
-    if impact is None:
-        return None
+def _impact(impact: Impact) -> dict[str, Any]:
     models = {name: effect.as_json() for name, effect in impact.effects.items()}
     return {"models": models, "repairs": impact.repairs, "unrepaired": impact.unrepaired}
 

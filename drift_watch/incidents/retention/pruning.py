@@ -56,5 +56,5 @@ def _baseline_start(
 
 
 def _remove(tx: Transaction, table: Table, condition: ColumnElement[bool]) -> int:
-    ours = table.c.deployment == tx.deployment
-    return tx.connection.execute(table.delete().where(ours, condition)).rowcount
+    scope = table.c.deployment == tx.deployment
+    return tx.connection.execute(table.delete().where(scope, condition)).rowcount

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 from sqlalchemy import select
 
@@ -11,12 +11,13 @@ from drift_watch.contracts.gate import batches
 from drift_watch.contracts.rollouts.records import ROLLOUTS
 from drift_watch.core.state import tables
 from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.lineage import with_removed_tables
+from drift_watch.incidents.retention.scrubber import Scrubber
 from drift_watch.incidents.retention.stored import purge_table
-from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.monitoring import records
 from drift_watch.monitoring.locations import LOCATIONS
 from drift_watch.monitoring.privacy.columns import PersonalColumns
-from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.project import Project
 from drift_watch.warehouse.privacy.recognition import doubted_in_samples
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
@@ -32,7 +33,7 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
             return []
         names, is_alone = _tables_with_records(tx), len(LOCATIONS.find(tx)) < 2
     # With other code locations, an unknown table may be theirs, and have markings of its own.
-    project = _with_tables(project, names - project.tables.keys()) if is_alone else project
+    project = with_removed_tables(project, names - project.tables.keys()) if is_alone else project
     deadline, personal = time.monotonic() + _SECONDS_A_TICK, PersonalColumns(project)
     changed: list[str] = []
     for name in project.graph.upstream_first(names & project.tables.keys()):
@@ -42,17 +43,10 @@ def purge_what_is_due(project: Project, location: str) -> list[str]:
     if names:
         project.store.erase_deleted()
     with project.store.write() as tx:
-        site = records.deployment_state(tx)
-        records.DEPLOYMENT_STATES.put(
-            tx, site.model_copy(update={"purged": site.purged | {location: basis}})
-        )
+        deployment = records.deployment_state(tx)
+        purged = deployment.purged | {location: basis}
+        records.DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"purged": purged}))
     return changed
-
-
-def _with_tables(project: Project, removed: set[str]) -> Project:
-    graph = LineageGraph([*project.graph, *map(LineageNode, removed)])
-    every_table = {**project.tables, **{name: Table(name) for name in removed}}
-    return replace(project, graph=graph, tables=every_table)
 
 
 def _basis(project: Project, states: dict[str, records.TableState]) -> str:
@@ -96,7 +90,8 @@ def _purge(
         return False
     with project.store.write() as tx:
         if is_first or doubts or not set(found) <= set(state.purged or ()):
-            changed += [name] if purge_table(tx, name, privacy, found, doubts) else []
+            new_scrubber = partial(Scrubber, name, privacy, found, doubts)
+            changed += [name] if purge_table(tx, new_scrubber) else []
         known = found | records.state_of(tx, name).personal
         records.update_state(tx, name, personal=known, purged=tuple(sorted(found)))
     return True
@@ -105,8 +100,8 @@ def _purge(
 def _stored_profiles(tx: Transaction, asset: str, most: int | None) -> Iterator[TableProfile]:
     """A table's latest profiles, and one made up of the values in its batches and rollouts."""
     column = tables.profiles.c
-    ours = (column.asset == asset) & (column.deployment == tx.deployment)
-    results = records.PROFILES.find(tx, ours, order_by=column.start.desc(), limit=most)
+    scope = (column.asset == asset) & (column.deployment == tx.deployment)
+    results = records.PROFILES.find(tx, scope, order_by=column.start.desc(), limit=most)
     yield from (result.profile for result in results)
     seen: dict[str, dict[str, int]] = {}
     for batch in batches.find(tx, asset=asset):

@@ -9,10 +9,11 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any
 
 from drift_watch.core.records import Json
-from drift_watch.core.wording import quoted, shaped
+from drift_watch.core.wording import quoted
 from drift_watch.incidents.analysis.measuring import impact_basis
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.literals.in_sql import IsPersonal, names_any
@@ -29,8 +30,7 @@ _BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "sha
 _BOUNDS = ("at_least", "above", "at_most", "below")  # kinds of claim
 # A finding's sentence begins with its column, and quotes values between backticks.
 _SENTENCE_START = re.compile(r"(?<=[.;] )(?=[^.;:`]{1,80}: )")
-_BEFORE_SHAPE = re.escape(shaped("A9").partition("`")[0])  # a shape is no value, so it stays
-_QUOTED = re.compile(rf"(shaped like |{_BEFORE_SHAPE})?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
+_QUOTED = re.compile(r"(shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
 _NUMBER = re.compile(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?(?![\w%/-]|[.,]\d)(?<!,)")
 _LITERAL = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(?<![\w.])\d[\d.]*""")
 # Not a keyword argument such as `columns={...}`.
@@ -89,9 +89,9 @@ class Scrubber:
         """Moved values get numbers in the same order, so that the walk takes the same steps."""
         scrubbed: Json = self.scrubbed(record, is_own=False)
         moved = self._moved(record["origin"], record["reach"])
-        reaches = [scrubbed["reach"], *(lead["reach"] for lead in scrubbed["leads"])]
+        reaches = [scrubbed["reach"], *(each["reach"] for each in scrubbed["leads"])]
         lists = [moves for reach in reaches for moves in reach["moves"].values()]
-        lists += [lead["drifting"][2] for lead in scrubbed["leads"]]
+        lists += [each["drifting"][2] for each in scrubbed["leads"]]
         lists = [moves for moves in lists if moved(moves)]
         literals = sorted({literal for moves in lists for move in moves for literal in move})
         numbered = {literal: f"'{MASK}{n:06}'::varchar" for n, literal in enumerate(literals)}
@@ -253,15 +253,12 @@ def _strings_in(part: Any) -> list[str]:
     return [part] if isinstance(part, str) else []
 
 
+@dataclass
 class Texts:
-    def __init__(
-        self, is_hidden: IsPersonal, is_personal: IsPersonal, values: Collection[str]
-    ) -> None:
-        """`values` are the known values of the hidden columns, and may grow."""
-        self._is_hidden = is_hidden
-        self._is_personal = is_personal
-        self._values = values
-        self._reworded: dict[str, str] = {}
+    is_hidden: IsPersonal
+    is_personal: IsPersonal
+    values: Collection[str]  # the known values of the hidden columns; more may be added
+    _reworded: dict[str, str] = field(default_factory=dict)
 
     def prose(self, text: str) -> str:
         """Mask the quoted values in sentences about findings, violations and repairs."""
@@ -281,8 +278,8 @@ class Texts:
 
     def plain(self, line: str) -> str:
         """Mask the known values in a line of an alert, where nothing quotes them."""
-        line, is_about_one = self.prose(line), names_any(line, self._is_hidden)
-        known = (v.strip() for v in self._values if is_about_one or personal_part(v))
+        line, is_about_one = self.prose(line), names_any(line, self.is_hidden)
+        known = (v.strip() for v in self.values if is_about_one or personal_part(v))
         for value in sorted((v for v in known if v and v in line), key=len, reverse=True):
             line = re.sub(rf"(?<![\w.,]){re.escape(value)}(?![\w%]|[.,]\d)", MASK, line)
         return line
@@ -293,7 +290,7 @@ class Texts:
 
     def _sentence(self, sentence: str) -> str:
         subject, colon, _ = sentence.partition(": ")
-        is_about_one = self._is_hidden(subject) if colon else names_any(sentence, self._is_hidden)
+        is_about_one = self.is_hidden(subject) if colon else names_any(sentence, self.is_hidden)
 
         def masked(match: re.Match[str]) -> str:
             value = match[0][1:-1]
@@ -303,12 +300,12 @@ class Texts:
         return _QUOTED.sub(masked, sentence)
 
     def _condition(self, text: str) -> str:
-        test = _COMPARISON.search(text) if names_any(text, self._is_personal) else None
+        test = _COMPARISON.search(text) if names_any(text, self.is_personal) else None
 
         def masked(match: re.Match[str]) -> str:
             value = match[0].strip("'\"")
-            is_known = (value != match[0] and value in self._values) or personal_part(value)
-            is_compared = test and match.start() > test.start() and not self._is_hidden(value)
+            is_known = (value != match[0] and value in self.values) or personal_part(value)
+            is_compared = test and match.start() > test.start() and not self.is_hidden(value)
             return "…" if is_known or is_compared else match[0]
 
         return _LITERAL.sub(masked, text)

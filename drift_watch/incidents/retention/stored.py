@@ -1,7 +1,7 @@
 """Rewrite each kind of record that can hold a table's values."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -14,27 +14,20 @@ from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
 from drift_watch.incidents.retention.scrubber import Scrubber
 from drift_watch.monitoring.metrics.daily import FIGURES, MetricKey, metrics_of
 from drift_watch.monitoring.records import PROFILES
-from drift_watch.warehouse.privacy.policy import Privacy, rounded
-from drift_watch.warehouse.privacy.reasons import Doubt, Reason
+from drift_watch.warehouse.privacy.policy import rounded
 
 Rewrite = Callable[[Any], Any]  # of a record's JSON
 _REVEALING = [name for name, (metric, _) in FIGURES.items() if metric.reveals]
 
 
-def purge_table(
-    tx: Transaction,
-    asset: str,
-    privacy: Privacy,
-    personal: Mapping[str, Reason],
-    doubts: Mapping[str, Doubt],
-) -> bool:
-    """Purge these columns in this deployment and its branches. True if a profile changed."""
+def purge_table(tx: Transaction, new_scrubber: Callable[[], Scrubber]) -> bool:
+    """Purge a table in this deployment and its branches. True if a profile changed."""
     has_changed = False
     name = tables.deployments.c.deployment
     branches = select(name).where(name.startswith(f"{tx.deployment}/", autoescape=True))
     for deployment in (tx.deployment, *tx.connection.scalars(branches).all()):
         own = replace(tx, deployment=deployment, production=None)
-        scrubber = Scrubber(asset, privacy, personal, doubts)
+        scrubber = new_scrubber()
         _purge(own, scrubber)
         has_changed |= scrubber.has_changed_a_profile
     return has_changed
@@ -45,15 +38,15 @@ def _purge(tx: Transaction, scrubber: Scrubber) -> None:
     asset, profiles = scrubber.asset, tables.profiles
     _rewrite(tx, profiles, scrubber.scrubbed, profiles.c.asset == asset)
     _rewrite(tx, tables.tasks, scrubber.scrubbed, tables.tasks.c.kind == "triage")
-    _rewrite(tx, tables.batches, scrubber.scrubbed, tables.batches.c.asset == asset)
-    _rewrite(tx, tables.rollouts, scrubber.scrubbed, tables.rollouts.c.asset == asset)
+    for table in (tables.batches, tables.rollouts):
+        _rewrite(tx, table, scrubber.scrubbed, table.c.asset == asset)
     _purge_fingerprints(tx, asset)
     if not (scrubber.columns or scrubber.doubts or scrubber.values):
         return
     _purge_metrics(tx, scrubber)
     named = tables.incidents.c.body.contains(json.dumps(asset, ensure_ascii=False), autoescape=True)
-    ours = tables.incidents.c.deployment == tx.deployment
-    incidents = list[int](tx.connection.scalars(select(tables.incidents.c.id).where(ours, named)))
+    scope = tables.incidents.c.deployment == tx.deployment
+    incidents = list[int](tx.connection.scalars(select(tables.incidents.c.id).where(scope, named)))
     _rewrite(tx, tables.incidents, scrubber.incident, named)
     for number in (*incidents, None):
         DECISIONS.rewrite(tx, number, _on_text(scrubber.decision))
@@ -96,18 +89,17 @@ def _purge_metrics(tx: Transaction, scrubber: Scrubber) -> None:
     profiled = PROFILES.find(tx, tables.profiles.c.asset == scrubber.asset)
     each_has = [metrics_of([result.profile]) for result in profiled]
     history, column = tables.metric_history, tables.metric_history.c
-    ours = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
-    names = list[str](tx.connection.scalars(select(column.column_name).where(ours).distinct()))
+    scope = (column.deployment == tx.deployment) & (column.table_name == scrubber.asset)
+    names = list[str](tx.connection.scalars(select(column.column_name).where(scope).distinct()))
     for name in filter(scrubber.is_hidden, names):
         own = [has for has in each_has if has.get(MetricKey(name, "distinct"))]
         gone = [m for m in _REVEALING if not (own and all((name, m) in has for has in own))]
-        of_column = ours & (column.column_name == name)
+        of_column = scope & (column.column_name == name)
         tx.connection.execute(history.delete().where(of_column, column.metric.in_(gone)))
         if name.casefold() in scrubber.doubts:
             exact = ("mean", "std") if scrubber.keeps_averages(name) else ()
             inexact = of_column & column.metric.in_({*_REVEALING} - {*exact})
             for row in tx.connection.execute(select(history).where(inexact)).all():
                 same = (inexact, column.metric == row.metric, column.day == row.day)
-                tx.connection.execute(
-                    history.update().where(*same).values(value=rounded(row.value))
-                )
+                update = history.update().where(*same).values(value=rounded(row.value))
+                tx.connection.execute(update)

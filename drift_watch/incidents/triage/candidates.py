@@ -35,10 +35,8 @@ def from_upstream(
     with project.store.read() as tx:
         graph = as_built(tx, project.graph, latest_versions(tx))
         what_if = WhatIf(graph, stored_columns(tx), cache)
-    window = run.period.rows_window
-    for found, own, accounted in suspects(
-        project, Readings(project), what_if, run.asset, window, columns
-    ):
+    readings, window = Readings(project), run.period.rows_window
+    for found, own, accounted in suspects(project, readings, what_if, run.asset, window, columns):
         if own == [None]:  # more or fewer rows do not change a unit, a spelling or a type
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         if accounted and found.evaluation and not project.is_watched(found.asset):
@@ -50,7 +48,7 @@ def from_upstream(
 
 def occurrence_of(candidate: DriftCandidate, column: str | None) -> DriftOccurrence:
     """One column's drift, as an incident records it."""
-    run, fixed = candidate.run, candidate.fixed_run(column)
+    run, reference = candidate.run, candidate.reference_period(column)
     repair = evident_repair(candidate, column)
     return DriftOccurrence(
         asset=run.asset,
@@ -58,7 +56,7 @@ def occurrence_of(candidate: DriftCandidate, column: str | None) -> DriftOccurre
         findings=tuple(candidate.findings_on(column)),
         since=run.since,
         read_at=run.read_at,
-        compared_with=fixed.period.key if fixed else None,
+        compared_with=reference.period.key if reference else None,
         moved=candidate.moves_in(column),
         shares=candidate.shares_in(column),
         repairs=(repair,) if repair else (),
@@ -76,34 +74,27 @@ def from_named_runs(
     table = watched[name]
     if before == after:
         raise DriftWatchError(f"`before` and `after` are both {after!r}. Name two periods.")
-    later = _named_run(project, source, table, after)
-    first = _named_run(project, source, table, before) if before else None
+    later = _named_period(project, source, table, after)
+    first = _named_period(project, source, table, before) if before else None
     note_columns(project, source, table)
     with project.store.read() as tx:
         earlier = earlier_results(tx, project, first or later)
     if first:
-        return [
-            DriftCandidate(
-                later, compare(first, later, table.tuning), [*earlier, first], before=first
-            )
-        ]
-    return [
-        DriftCandidate(
-            later, (later.evaluation or evaluate(later, earlier, table.tuning)).findings, earlier
-        )
-    ]
+        findings = compare(first, later, table.tuning)
+        return [DriftCandidate(later, findings, [*earlier, first], before=first)]
+    evaluation = later.evaluation or evaluate(later, earlier, table.tuning)
+    return [DriftCandidate(later, evaluation.findings, earlier)]
 
 
-def _named_run(project: Project, source: ProfileSource, table: Table, key: str) -> ProfileResult:
+def _named_period(project: Project, source: ProfileSource, table: Table, key: str) -> ProfileResult:
     with project.store.read() as tx:
         if stored := PROFILES.get(tx, asset=table.name, period=key):
             return stored
         period = table.calendar.named(key) if table.calendar else None
         if period is None or period.start > now():
             known = profiles_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
-            raise DriftWatchError(
-                f"{table.name}: {unknown('period', key, (o.period.key for o in known))}"
-            )
+            problem = unknown("period", key, (each.period.key for each in known))
+            raise DriftWatchError(f"{table.name}: {problem}")
     target = ProfileTarget(period, period.start, complete=period.end <= now(), is_history=True)
     fresh = observe(project, source, table, [target])
     if not fresh or fresh[-1].period.key != key:
@@ -117,10 +108,8 @@ def evident_repair(candidate: DriftCandidate, column: str | None) -> Repair | No
     """The repair for a column's drift, such as a factor or a respelling, if one is evident."""
     findings = candidate.findings_on(column)
     if column is None:
-        is_replay = any(
-            f.metric == "duplicate_share" and f.expected < _NATURAL_REPEATS for f in findings
-        )
-        return Repair() if is_replay else None
+        usual = (finding.expected for finding in findings if finding.metric == "duplicate_share")
+        return Repair() if any(share < _NATURAL_REPEATS for share in usual) else None
     profile, baseline = candidate.run.profile.columns.get(column), candidate.baseline(column)
     if profile is None or not baseline:
         return None
@@ -142,8 +131,6 @@ def _respellings(candidate: DriftCandidate, column: str) -> Iterator[tuple[str, 
     values = Contrast(run, column, candidate.baseline(column), "values")
     new = [value for value in values.new() if not value.endswith("…")]
     for value in new:
-        alike = [
-            old for old in values.usual if old not in new and spelling_of(old) == spelling_of(value)
-        ]
+        alike = [o for o in values.usual if o not in new and spelling_of(o) == spelling_of(value)]
         if len(alike) == 1:
             yield alike[0], value

@@ -1,5 +1,7 @@
 """Decision 3: whether a column's meaning has changed under an unchanged schema."""
 
+from functools import partial
+
 from drift_watch.incidents.decisions.inputs import ConflictInput, WideConflictInput
 from drift_watch.incidents.decisions.rules import check_claims
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
@@ -23,12 +25,9 @@ def decide_conflict(
         current=summary(run, column),
         step=step_from(earlier, run, column),
     )
-    usual = summary(candidate.compared_with(column), column)
-    records = tree.decide(
-        f"{run.asset}.{column}",
-        question,
-        lambda: WideConflictInput(**dict(question), baseline=usual),
-    )
+    usual, subject = summary(candidate.compared_with(column), column), f"{run.asset}.{column}"
+    widen = partial(WideConflictInput, **dict(question), baseline=usual)
+    records = tree.decide(subject, question, widen)
     outcome, last = check_claims(question), records[-1]
     conflict = Conflict(
         column=column,

@@ -2,24 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
 from drift_watch.core.records import Record
 from drift_watch.incidents.decisions.tree import CallError, CodeReader, ModelCall
+from drift_watch.lineage import logic
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Code, Python, Sql
 from drift_watch.lineage.literals.masking import masked, masked_line
-from drift_watch.lineage.logic import (
-    EVERYTHING,
-    AssumptionCode,
-    Input,
-    Quote,
-    Reach,
-    TimeReach,
-    Unreadable,
-)
+from drift_watch.lineage.logic import AssumptionCode, Input, Quote, Reach, TimeReach, Unreadable
 
 MAX_QUOTES = 4  # the first candidate, and three retries
 _MOST_QUOTED = 300
@@ -53,32 +46,25 @@ class EvidenceSource(Protocol):
     def source(self, model: str, quote: Quote) -> str: ...
 
 
+@dataclass
 class AnalyzerEvidence:
-    def __init__(
-        self,
-        analyzer: ColumnAnalyzer,
-        reader: CodeReader | None = None,
-        is_personal: Callable[[str, str], bool] = lambda _model, _name: False,
-    ) -> None:
-        """Literals that a model compares with a personal column are masked in all that it gives."""
-        self._analyzer = analyzer
-        self._reader = reader
-        self._is_personal = is_personal
+    """Literals that a model compares with a personal column are masked in all that it gives."""
+
+    analyzer: ColumnAnalyzer
+    reader: CodeReader | None = None
+    is_personal: Callable[[str, str], bool] = lambda _model, _name: False
+
+    def __post_init__(self) -> None:
         self._masked: dict[str, Code] = {}
         self._parsing = threading.Lock()
 
     def find(self, model: str, drifting: Input) -> UsageEvidence:
         with self._parsing:
-            reading = self._analyzer.read(model, drifting)
+            reading = self.analyzer.read(model, drifting)
         if isinstance(reading, Unreadable):
-            evidence = UsageEvidence(
-                model=model,
-                drifting=drifting,
-                reach=EVERYTHING,
-                unreadable=reading.reason,
-                code=reading.code,
-            )
-            return evidence.model_copy(update=self._read_by_model(model, drifting))
+            evidence = UsageEvidence(model=model, drifting=drifting, reach=logic.EVERYTHING)
+            why = {"unreadable": reading.reason, "code": reading.code}
+            return evidence.model_copy(update={**why, **self._read_by_model(model, drifting)})
         code, shown = reading.code, partial(self._shown, model, reading.code)
         return UsageEvidence(
             model=model,
@@ -94,7 +80,7 @@ class AnalyzerEvidence:
         )
 
     def source(self, model: str, quote: Quote) -> str:
-        code = self._analyzer.code_of(model)
+        code = self.analyzer.code_of(model)
         assert code, "it has been quoted"
         lines = self._masked_code(model, code).text.split("\n")
         return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
@@ -102,7 +88,7 @@ class AnalyzerEvidence:
     def _masked_code(self, model: str, code: Code) -> Code:
         with self._parsing:
             if model not in self._masked:
-                text = masked(code, partial(self._is_personal, model))
+                text = masked(code, partial(self.is_personal, model))
                 self._masked[model] = replace(code, text=text)
             return self._masked[model]
 
@@ -113,11 +99,11 @@ class AnalyzerEvidence:
             text = self._masked_code(model, code).line(quote.line)[:_MOST_QUOTED]
         else:
             with self._parsing:
-                text = masked_line(quote.text, partial(self._is_personal, model))
+                text = masked_line(quote.text, partial(self.is_personal, model))
         return quote.model_copy(update={"text": text})
 
     def _read_by_model(self, model: str, drifting: Input) -> dict[str, object]:
-        code, reader = self._analyzer.code_of(model), self._reader
+        code, reader = self.analyzer.code_of(model), self.reader
         if not (reader and isinstance(code, Sql | Python)):
             return {}
         numbers, code = code.own_lines(), self._masked_code(model, code)

@@ -24,15 +24,11 @@ def decide_person(project: Project, tree: Tree, incident_id: int) -> list[Decisi
 def ask_about(tree: Tree, incident: Incident) -> list[DecisionRecord]:
     """Put the incident's new publications to the deciders, and return their decisions."""
     published = {publication.report for publication in incident.publications}
-    unpublished = [
-        ReportPublication(report=report, published="not yet")
-        for report in incident.reports
-        if report not in published
-    ]
-    reports = (*incident.unconsidered, *unpublished)
+    unpublished = (report for report in incident.reports if report not in published)
+    not_yet = (ReportPublication(report=report, published="not yet") for report in unpublished)
+    reports = (*incident.unconsidered, *not_yet)
     note = describe_drift(incident, with_values=tree.sends_values)
-    question = PersonInput(note=note, reports=reports)
-    return tree.decide(f"incident {incident.id}", question)
+    return tree.decide(f"incident {incident.id}", PersonInput(note=note, reports=reports))
 
 
 def record_person_decision(
@@ -42,12 +38,9 @@ def record_person_decision(
     incident = records.load(tx, as_asked.id)
     if decisions and incident.considered == as_asked.considered:
         must_ask = decisions[-1].action == "ask"
-        IncidentLifecycle(tx).apply(
-            incident, PublicationsConsidered(as_asked.unconsidered, must_ask)
-        )
-        records.add_decisions(
-            tx, decisions, incident=incident.id, table=incident.table, partition=incident.partition
-        )
+        considered = PublicationsConsidered(as_asked.unconsidered, must_ask)
+        IncidentLifecycle(tx).apply(incident, considered)
+        records.add_decisions(tx, decisions, incident)
     tasks.cancel(tx, incident.task("publication"))
     if incident.awaits_person_decision:
         tasks.enqueue(tx, incident.task("publication"))

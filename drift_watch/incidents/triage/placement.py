@@ -17,19 +17,13 @@ def accounts_for(
     asset, period, column = run.asset, run.period, findings[0].column
     if asset == incident.table:
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
-        return any(
-            _continues(store, occurrence, period, findings) for occurrence in nearest_first[:3]
-        )
+        return any(_continues(store, each, period, findings) for each in nearest_first[:3])
     model = incident.trace.verdicts.get(asset)
     if model is None or not model.reach.includes(column):
         return False
     drifted = [s.period.rows_window for s in incident.origin if not s.fixed_at]
-    drifted += [
-        w
-        for c in incident.affected_partitions
-        if c.asset == asset and c.is_affected
-        for w in c.windows
-    ]
+    built = (p for p in incident.affected_partitions if p.asset == asset and p.is_affected)
+    drifted += (window for each in built for window in each.windows)
     return any(window.overlaps(period.rows_window) for window in drifted)
 
 

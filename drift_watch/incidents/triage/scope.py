@@ -14,7 +14,7 @@ from drift_watch.monitoring.detection.finding import Finding, PeriodProfile
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult
 
-_BASELINE_RUNS = 56
+_BASELINE_PERIODS = 56
 _MOST_SHARES = 6
 
 
@@ -25,7 +25,7 @@ class DriftCandidate:
     run: ProfileResult
     findings: Sequence[Finding]
     earlier: Sequence[ProfileResult]
-    before: ProfileResult | None = None  # if a person named the run to compare with
+    before: ProfileResult | None = None  # if a person named the period to compare with
 
     @property
     def columns(self) -> list[str | None]:
@@ -44,16 +44,13 @@ class DriftCandidate:
     def baseline(self, column: str) -> BaselineProfiles:
         healthy = (run for run in self.earlier if column not in run.set_aside and run.profile.rows)
         found = ((run, run.profile.columns.get(column)) for run in healthy)
-        return [(run, profile) for run, profile in found if profile][-_BASELINE_RUNS:]
+        return [(run, profile) for run, profile in found if profile][-_BASELINE_PERIODS:]
 
     def shares_in(self, column: str | None) -> dict[str, tuple[Share, ...]]:
         """The usual and present shares of the values that moved most, if they may be shown."""
         profile = self.run.profile.columns.get(column) if column else None
-        if (
-            not (column and profile and profile.values)
-            or profile.sensitive
-            or profile.kind == "number"
-        ):
+        is_shown = profile and not profile.sensitive and profile.kind != "number"
+        if not (column and profile and profile.values and is_shown):
             return {}
         values = Contrast(self.run, column, self.baseline(column), "values")
         shares = (
@@ -63,7 +60,7 @@ class DriftCandidate:
         ranked = sorted(shares, key=lambda s: -abs(s.now - s.usual) - s.usual / 100)
         return {column: tuple(ranked[:_MOST_SHARES])}
 
-    def fixed_run(self, column: str | None) -> ProfileResult | None:
+    def reference_period(self, column: str | None) -> ProfileResult | None:
         """The period that a person named or, for slow creep, one from before it began."""
         keys = {finding.creep_from for finding in self.findings_on(column)}
         return self.before or next((run for run in self.earlier if run.period.key in keys), None)
@@ -72,9 +69,8 @@ class DriftCandidate:
         self, column: str | None, apart_from: Callable[[PeriodProfile], bool] | None = None
     ) -> PeriodProfile:
         ordinary = [run for run in self.earlier if not (apart_from and apart_from(run))]
-        return self.fixed_run(column) or latest_comparable(
-            self.run, ordinary or self.earlier, column
-        )
+        earlier = ordinary or self.earlier
+        return self.reference_period(column) or latest_comparable(self.run, earlier, column)
 
 
 def summary(run: PeriodProfile, column: str | None) -> PeriodSummary:
@@ -105,11 +101,10 @@ def decide_scope(
         if candidate.before is None:
             return WideScopeInput(**dict(question), history=tuple(findings))
         moved = {finding.metric for finding in findings}
-        history = [
-            m for m in measure(run, candidate.earlier, column, table.tuning) if m.metric in moved
-        ]
-        is_whole = {m.metric for m in history} == moved or any(m.is_unusual for m in history)
-        return WideScopeInput(**dict(question), history=tuple(history) if is_whole else ())
+        measured = measure(run, candidate.earlier, column, table.tuning)
+        history = [measurement for measurement in measured if measurement.metric in moved]
+        is_enough = {m.metric for m in history} == moved or any(m.is_unusual for m in history)
+        return WideScopeInput(**dict(question), history=tuple(history) if is_enough else ())
 
     subject = f"{run.asset}.{column}" if column is not None else run.asset
     return tree.decide(f"{subject} in {run.period.key}", question, widen)

@@ -3,7 +3,7 @@
 Nothing is stored until `commit`, so a triage that dies halfway can simply be run again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from drift_watch.core.errors import DriftWatchError
@@ -23,17 +23,12 @@ from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer
+from drift_watch.monitoring import records as monitoring_records
 from drift_watch.monitoring.compiled_sql import Versions, as_built, versions_to_evaluate
 from drift_watch.monitoring.observe import earlier_results
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import (
-    ProfileResult,
-    load_cache,
-    mark_explained,
-    save_cache,
-    stored_columns,
-)
+from drift_watch.monitoring.records import ProfileResult, mark_explained, stored_columns
 
 
 @dataclass
@@ -68,7 +63,7 @@ class Triage:
         with project.store.read() as tx:
             self._cases = [Case(incident) for incident in records.unsettled(tx)]
             self._columns = stored_columns(tx)
-            self._cache = load_cache(tx)
+            self._cache = monitoring_records.load_cache(tx)
         self._known_ids = {case.incident.id for case in self._cases}
 
     @classmethod
@@ -137,9 +132,8 @@ class Triage:
                 if column is not None and column not in decided
                 if candidate.run.asset == origin.name
             ]
-            for conflict, decisions in self.tree.each(
-                lambda q: decide_conflict(self.tree, *q), due
-            ):
+            answers = self.tree.each(lambda question: decide_conflict(self.tree, *question), due)
+            for conflict, decisions in answers:
                 case.conflicts.append(conflict)
                 case.decisions += decisions
                 made += decisions
@@ -150,28 +144,20 @@ class Triage:
         with self._project.store.write() as tx:
             tasks.finish(tx, self._requests)
             if any(i.id not in self._known_ids for i in records.unsettled(tx)):
-                raise DriftWatchError(
-                    "Another triage opened an incident meanwhile. Run this again."
-                )
+                raise DriftWatchError("Another triage has just opened an incident. Run this again.")
             for candidate, column, decisions in self._skipped:
                 run = candidate.run
                 mark_explained(tx, run, column)
                 annotate_explained(tx, run, column)
-                records.add_decisions(
-                    tx,
-                    decisions,
-                    incident=None,
-                    table=run.asset,
-                    partition=run.period.key,
-                    column=column,
-                )
-            save_cache(tx, self._cache)
+                skipped = records.SkippedColumn(run.asset, run.period.key, column)
+                records.add_decisions(tx, decisions, skipped)
+            monitoring_records.save_cache(tx, self._cache)
             return [self._store(tx, case) for case in self.cases]
 
     def give_up(self, tx: Transaction, error: str) -> None:
         """Store its incidents as failed, with everything downstream assumed to be exposed."""
         for candidate in self._candidates:
-            self._place(candidate, candidate.columns)
+            self._place(candidate, candidate.columns, {})
         lacks_walk = {0, *(request.incident for request in self._requests)}
         for case in self._cases:
             failure = [TriageFailed(error)] if case.incident.id in lacks_walk else []
@@ -204,7 +190,7 @@ class Triage:
         for upstream, accounted in from_upstream(self._project, candidate, unplaced, self._cache):
             self._candidates.append(upstream)
             accepted = self._decide_scope(upstream)
-            for column, case in self._place(upstream, list(accepted)).items():
+            for column, case in self._place(upstream, list(accepted), {}).items():
                 case.decisions += accepted[column]
                 causes = dict.fromkeys(accounted, case) | causes
         return causes
@@ -215,10 +201,7 @@ class Triage:
         return next(able, None)
 
     def _place(
-        self,
-        candidate: DriftCandidate,
-        columns: Sequence[str | None],
-        causes: Mapping[str | None, Case] | None = None,
+        self, candidate: DriftCandidate, columns: list[str | None], causes: dict[str | None, Case]
     ) -> dict[str | None, Case]:
         """Give each column to an incident that accounts for it; the rest open one together."""
         run = candidate.run
@@ -226,7 +209,7 @@ class Triage:
         own = Case(Incident(table=run.asset, platform_owner=owner))
         placed = {}
         for column in columns:
-            case = (causes or {}).get(column) or self._case_for(candidate, column) or own
+            case = causes.get(column) or self._case_for(candidate, column) or own
             placed[column], occurrence = case, occurrence_of(candidate, column)
             case.incident.add_occurrence(occurrence)
             case.occurrences.append(occurrence)
@@ -259,10 +242,10 @@ class Triage:
                 graph = as_built(tx, project.graph, case.sql_versions)
             analyzer, tree = ColumnAnalyzer(graph, self._columns, self._cache), self.tree
             is_personal = PersonalColumns(project, analyzer).is_personal_in
-            leads = AnalyzerEvidence(analyzer, tree.code_reader, is_personal)
+            evidence = AnalyzerEvidence(analyzer, tree.code_reader, is_personal)
             drift = describe_drift(incident, with_values=tree.sends_values)
             graph = analyzer.graph_below(incident.table)
-            case.walk = Walk(graph, leads, tree, incident.table, incident.reach, drift)
+            case.walk = Walk(graph, evidence, tree, incident.table, incident.reach, drift)
 
     def _open_walks(self) -> list[Walk]:
         return [case.walk for case in self._cases if case.walk and not case.walk.is_over]
@@ -270,17 +253,15 @@ class Triage:
     def _trace(self, case: Case, trace: Trace, before: Incident) -> Trace:
         """The new trace, keeping the verdicts of what was already built by earlier SQL."""
         graph, earlier = self._project.graph, before.trace.verdicts
-        built = {affected.asset for affected in before.affected_partitions} & set(
-            before.trace.affected
-        )
-        held = {
+        built = {each.asset for each in before.affected_partitions} & set(before.trace.affected)
+        still_affected = {
             model
             for model in built - set(trace.affected)
             if earlier[model].verdict != "assumed"
             or (earlier[model].persists and earlier[model].code != "sql_not_saved")
         }
-        behind = graph.descendants(*held) - set(trace.affected)
-        kept = {name: model for name, model in earlier.items() if name in held | behind}
+        behind = graph.descendants(*still_affected) - set(trace.affected)
+        kept = {name: model for name, model in earlier.items() if name in still_affected | behind}
         below = graph.descendants(before.table)
         return trace.model_copy(
             update={
@@ -297,21 +278,14 @@ class Triage:
         if incident.id:  # it may have been answered or rechecked since we read it
             incident, occurrences = records.load(tx, incident.id), case.occurrences
             if incident.state == "settled":
-                raise DriftWatchError(
-                    f"Incident {incident.id} was settled meanwhile. Run this again."
-                )
+                raise DriftWatchError(f"Incident {incident.id} was just settled. Run this again.")
         profiles = [candidate.run for candidate in case.candidates.values()]
         trace = self._trace(case, case.walk.trace(), incident) if case.walk else None
         found = DriftFound(occurrences, profiles, case.conflicts, trace)
         IncidentLifecycle(tx, self._project).apply(incident, *failure, found)
-        ids = records.add_decisions(
-            tx,
-            case.decisions,
-            incident=incident.id,
-            table=incident.table,
-            partition=incident.partition,
-        )
+        ids = records.add_decisions(tx, case.decisions, incident)
         if case.walk:
             in_rounds = [n for n, d in zip(ids, case.decisions, strict=True) if d.round]
-            records.add_walk(tx, incident.id, case.walk.record(in_rounds))
+            walk = case.walk.record(in_rounds)
+            records.WALKS.append(tx, incident.id, lambda _: walk)
         return incident.id

@@ -5,24 +5,13 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from drift_watch.core.records import Record
-from drift_watch.incidents.decisions.inputs import (
-    Dependant,
-    EvidenceInput,
-    RoundInput,
-    WideEvidenceInput,
-)
+from drift_watch.incidents.decisions import inputs
 from drift_watch.incidents.decisions.tree import Decides, DecisionRecord
 from drift_watch.incidents.facts import ModelVerdict, Trace, Verdict
 from drift_watch.incidents.triage.evidence import EvidenceSource, UsageEvidence
+from drift_watch.lineage import logic
 from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.logic import (
-    EVERYTHING,
-    READER_VERSION,
-    AssumptionCode,
-    Input,
-    Quote,
-    Reach,
-)
+from drift_watch.lineage.logic import EVERYTHING, AssumptionCode, Input, Quote, Reach
 
 TREATS_ALIKE = "it treats the old and the new value alike"
 
@@ -49,30 +38,26 @@ class _ModelEvaluation:
     model: str
     inputs: list[Input]
     verdict: ModelVerdict | None
-    leads: list[UsageEvidence] = field(default_factory=list)
+    evidence: list[UsageEvidence] = field(default_factory=list)
     decisions: list[DecisionRecord] = field(default_factory=list)
     false_quotes: list[Quote] = field(default_factory=list)
     found: list[ModelVerdict] = field(default_factory=list)  # for each input
 
 
+@dataclass
 class Walk:
     """The walk from one origin. Call `gather_evidence` and `decide_another_round` until over."""
 
-    def __init__(
-        self,
-        graph: LineageGraph,
-        leads: EvidenceSource,
-        tree: Decides,
-        origin: str,
-        reach: Reach,
-        drift: str,
-    ) -> None:
-        self._graph = graph
-        self._evidence = leads
-        self._tree = tree
-        self._origin = origin
-        self._drift = drift
-        self._reach = {origin: reach}
+    graph: LineageGraph
+    evidence: EvidenceSource
+    tree: Decides
+    origin: str
+    reach: Reach  # at the origin
+    drift: str  # in words, for the deciders
+
+    def __post_init__(self) -> None:
+        origin, reach = self.origin, self.reach
+        self._reaches = {origin: reach}
         # By model: the part of its reach that rests on no assumption, and what the rest rests on.
         self._proved = {origin: reach}
         self._assumptions: dict[str, str] = {}
@@ -82,16 +67,23 @@ class Walk:
         self._frontier = [origin]  # affected in the last round, or more widely than before
         self._rounds = 0
         self.decisions: list[DecisionRecord] = []
-        self.is_over = not graph.dependants(origin)
+        self.is_over = not self.graph.dependants(origin)
+
+    def to_the_end(self) -> Trace:
+        """Take all the remaining rounds, and return the result."""
+        while not self.is_over:
+            self.gather_evidence()
+            self.decide_another_round()
+        return self.trace()
 
     def gather_evidence(self) -> None:
         """One round: evaluate each dependant of the frontier on the inputs that are new to it."""
         self._rounds += 1
-        models = {model for name in self._frontier for model in self._graph.dependants(name)}
+        models = {model for name in self._frontier for model in self.graph.dependants(name)}
         evaluations = [
             _ModelEvaluation(m, self._new_inputs(m), self._verdicts.get(m)) for m in sorted(models)
         ]
-        self._tree.each(self._evaluate, evaluations)
+        self.tree.each(self._evaluate, evaluations)
         self._evaluations += evaluations
         self._frontier = []
         for evaluation in evaluations:
@@ -105,71 +97,69 @@ class Walk:
                     self._proved[model] = self._proved.get(model, Reach()) | found.reach
             if verdict and evaluation.inputs:
                 self._verdicts[model] = verdict
-                if verdict.reach != self._reach.get(model, Reach()):
-                    self._reach[model] = verdict.reach
+                if verdict.reach != self._reaches.get(model, Reach()):
+                    self._reaches[model] = verdict.reach
                     self._frontier.append(model)
 
     def decide_another_round(self) -> None:
         affected = {
             model: tuple(
-                Dependant(name=name, checked=not self._new_inputs(name))
-                for name in self._graph.dependants(model)
+                inputs.Dependant(name=name, checked=not self._new_inputs(name))
+                for name in self.graph.dependants(model)
             )
             for model in self._frontier
         }
-        question = RoundInput(affected=affected)
-        records = self._tree.decide(f"round {self._rounds}", question, None, self._rounds)
+        question = inputs.RoundInput(affected=affected)
+        records = self.tree.decide(f"round {self._rounds}", question, None, self._rounds)
         self.decisions += records
         # A cautious "continue" cannot go on when there is nowhere to go.
         self.is_over = records[-1].action == "stop" or not self._waiting()
 
     def trace(self) -> Trace:
-        waiting = self._waiting()
-        unchecked = waiting | self._graph.descendants(*waiting)
+        waiting, below = self._waiting(), self.graph.descendants(self.origin)
+        unchecked = waiting | self.graph.descendants(*waiting)
         verdicts = {
             name: verdict
             for name, verdict in self._verdicts.items()
             if verdict.verdict != "clear" or name not in unchecked
         }
         return Trace(
-            reach=self._reach[self._origin],
+            reach=self._reaches[self.origin],
             rounds=self._rounds,
             verdicts=verdicts,
-            unchecked=tuple(self._graph.upstream_first(unchecked - verdicts.keys())),
-            unreached=tuple(
-                sorted(self._graph.descendants(self._origin) - unchecked - verdicts.keys())
-            ),
-            false_quotes=tuple(quote for h in self._evaluations for quote in h.false_quotes),
-            reader_version=READER_VERSION,
+            unchecked=tuple(self.graph.upstream_first(unchecked - verdicts.keys())),
+            unreached=tuple(sorted(below - unchecked - verdicts.keys())),
+            false_quotes=tuple(quote for each in self._evaluations for quote in each.false_quotes),
+            reader_version=logic.READER_VERSION,
         )
 
     def record(self, decisions: Sequence[int]) -> WalkRecord:
-        trace, below = self.trace(), self._graph.descendants(self._origin)
-        known = {self._origin, *below}
+        trace, below = self.trace(), self.graph.descendants(self.origin)
+        known = {self.origin, *below}
         return WalkRecord(
-            origin=self._origin,
+            origin=self.origin,
             reach=trace.reach,
             parents={
-                name: tuple(parent for parent in self._graph[name].parents if parent in known)
+                name: tuple(parent for parent in self.graph[name].parents if parent in known)
                 for name in sorted(below)
             },
-            leads=tuple(evidence for h in self._evaluations for evidence in h.leads),
+            leads=tuple(evidence for each in self._evaluations for evidence in each.evidence),
             decisions=tuple(decisions),
             verdicts={name: model.verdict for name, model in trace.verdicts.items()},
             unchecked=trace.unchecked,
         )
 
     def _waiting(self) -> set[str]:
-        fed = (model for name in self._frontier for model in self._graph.dependants(name))
+        fed = (model for name in self._frontier for model in self.graph.dependants(name))
         return {model for model in fed if self._new_inputs(model)}
 
     def _new_inputs(self, model: str) -> list[Input]:
-        inputs = (
+        reaching = (
             drifting
-            for parent in self._graph[model].parents
-            for drifting in self._reach.get(parent, Reach()).inputs(parent)
+            for parent in self.graph[model].parents
+            for drifting in self._reaches.get(parent, Reach()).inputs(parent)
         )
-        return [drifting for drifting in inputs if (model, drifting) not in self._evaluated]
+        return [drifting for drifting in reaching if (model, drifting) not in self._evaluated]
 
     def _evaluate(self, evaluation: _ModelEvaluation) -> None:
         """Evaluate one model. It changes only its argument, so models can be done in parallel."""
@@ -177,9 +167,9 @@ class Walk:
             known = evaluation.verdict
             if known and known.verdict == "exposed" and known.reach.rows:
                 return
-            evaluation.leads.append(evidence := self._evidence.find(evaluation.model, drifting))
+            evaluation.evidence.append(evidence := self.evidence.find(evaluation.model, drifting))
             found = self._verdict_from(evaluation, evidence)
-            persists = found.verdict != "clear" and self._graph[evaluation.model].keeps_history
+            persists = found.verdict != "clear" and self.graph[evaluation.model].keeps_history
             is_seen = found.verdict in ("exposed", "carries")
             rests_on = self._assumption_behind(drifting) if is_seen else None
             update = {"through": drifting.table, "persists": persists, "rests_on": rests_on}
@@ -218,19 +208,17 @@ class Walk:
         return _CLEAR
 
     def _ask(self, evidence: UsageEvidence, quote: Quote) -> list[DecisionRecord]:
-        drift = self._drift
-        if evidence.drifting.table != self._origin:
+        drift = self.drift
+        if evidence.drifting.table != self.origin:
             drift += f" It reaches this model through {evidence.drifting}."
-        question = EvidenceInput(drift=drift, quote=quote)
+        question = inputs.EvidenceInput(drift=drift, quote=quote)
 
-        def widen() -> WideEvidenceInput:
-            return WideEvidenceInput(
-                **dict(question), source=self._evidence.source(evidence.model, quote)
-            )
+        def widen() -> inputs.WideEvidenceInput:
+            source = self.evidence.source(evidence.model, quote)
+            return inputs.WideEvidenceInput(**dict(question), source=source)
 
-        return self._tree.decide(
-            f"{evidence.model}, on {evidence.drifting}", question, widen, self._rounds
-        )
+        subject = f"{evidence.model}, on {evidence.drifting}"
+        return self.tree.decide(subject, question, widen, self._rounds)
 
 
 def assumed(code: AssumptionCode, reason: str, *quotes: Quote) -> ModelVerdict:

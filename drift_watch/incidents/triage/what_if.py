@@ -76,11 +76,7 @@ class WhatIf:
 
     def walk(self, table: str, reach: Reach) -> Trace:
         graph = self._analyzer.graph_below(table)
-        walk = Walk(graph, self._evidence, self._tree, table, reach, table)
-        while not walk.is_over:
-            walk.gather_evidence()
-            walk.decide_another_round()
-        return walk.trace()
+        return Walk(graph, self._evidence, self._tree, table, reach, table).to_the_end()
 
     def split(self, name: str) -> tuple[str, str]:
         """The table and the column that TABLE.COLUMN names, however it is quoted."""
@@ -104,9 +100,8 @@ class WhatIf:
         for names_of in (_own_names, _names_in_the_database):
             found = [n.name for n in self.graph if wanted in map(str.casefold, names_of(n))]
             if len(found) > 1:
-                raise DriftWatchError(
-                    f"{name!r} could be {' or '.join(found)}. Write one of those."
-                )
+                choices = " or ".join(found)
+                raise DriftWatchError(f"{name!r} could be {choices}. Write one of those.")
             if found:
                 return found[0]
         return None
@@ -139,7 +134,4 @@ def concerned_by(
         named = tuple(sorted(column.casefold() for column in columns if column))
         trace = what_if.walk(asset, Reach(rows=None in columns, columns=named))
         verdicts |= {model: trace.verdicts[model].verdict for model in trace.affected}
-    return [
-        AffectedConsumer(name, project.owner_of(name), verdict)
-        for name, verdict in verdicts.items()
-    ]
+    return [AffectedConsumer(name, project.owner_of(name), verdicts[name]) for name in verdicts]

@@ -12,12 +12,8 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator
 
 from drift_watch.core.records import ONE_OR_MORE, Setting
-from drift_watch.incidents.alerts.channels.base import (
-    TIMEOUT_SECONDS,
-    AlertChannel,
-    UndeliveredError,
-    secret,
-)
+from drift_watch.incidents.alerts.channels import base
+from drift_watch.incidents.alerts.channels.base import AlertChannel, UndeliveredError
 from drift_watch.incidents.alerts.outbox import Destination, Notification
 
 SMTP_VARIABLE = "DRIFT_WATCH_SMTP_URL"
@@ -67,7 +63,7 @@ class EmailChannel(AlertChannel[EmailMessage]):
 
     def send(self, payload: EmailMessage, to: Destination) -> None:
         try:
-            url = urlsplit(secret(SMTP_VARIABLE))
+            url = urlsplit(base.secret(SMTP_VARIABLE))
             if url.scheme not in ("smtp", "smtps") or not url.hostname:
                 raise ValueError
             host, port = url.hostname, url.port or 0
@@ -93,8 +89,8 @@ class EmailChannel(AlertChannel[EmailMessage]):
 def _connected(host: str, port: int, *, is_tls: bool) -> smtplib.SMTP:
     tls = ssl.create_default_context()
     if is_tls:
-        return smtplib.SMTP_SSL(host, port, timeout=TIMEOUT_SECONDS, context=tls)
-    server = smtplib.SMTP(host, port, timeout=TIMEOUT_SECONDS)
+        return smtplib.SMTP_SSL(host, port, timeout=base.TIMEOUT_SECONDS, context=tls)
+    server = smtplib.SMTP(host, port, timeout=base.TIMEOUT_SECONDS)
     server.ehlo()
     if server.has_extn("starttls") and host not in _THIS_MACHINE:
         server.starttls(context=tls)

@@ -12,6 +12,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.cause.finding import code_changes, find_cause, suspects
 from drift_watch.incidents.analysis.cause.record import Cause, CodeChange
+from drift_watch.incidents.analysis.cause.steps import Steps
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.summary import cause_json
 from drift_watch.incidents.triage.what_if import WhatIf
@@ -36,8 +37,7 @@ class Origin:
     is_held: bool = False  # the asset has not been built from it
 
     def as_json(self, asset: str) -> dict[str, Any]:
-        impact = self.incident.impact if self.incident else None
-        effect = impact.effects.get(asset) if impact else None
+        effect = self.incident.effects.get(asset) if self.incident else None
         return {
             "table": self.table,
             "partition": self.partition,
@@ -84,10 +84,10 @@ def from_incidents(tx: Transaction, asset: str, partition: str) -> list[Origin]:
         is_then = any(p.key == partition or (day and day.overlaps(p.rows_window)) for p in periods)
         return is_then and (asset in incident.holding or (is_waiting and is_below))
 
-    standing = (i for i in records.every(tx) if not (i.merged_into or i.is_withdrawn))
+    valid = (i for i in records.every(tx) if not (i.merged_into or i.is_withdrawn))
     return [
         replace(_of_incident(incident, asset), is_held=not reaches(incident))
-        for incident in standing
+        for incident in valid
         if reaches(incident) or (incident.holding and holds(incident))
     ]
 
@@ -99,15 +99,8 @@ def _of_incident(incident: Incident, asset: str) -> Origin:
         path.insert(0, through or incident.table)
     origin, first = incident.lineage.get(incident.table), incident.origin[0]
     has_inputs = bool(origin and origin.parents)
-    return Origin(
-        incident.table,
-        first.period.key,
-        first.findings,
-        tuple(path),
-        has_inputs,
-        incident.cause,
-        incident,
-    )
+    key, cause = first.period.key, incident.cause
+    return Origin(incident.table, key, first.findings, tuple(path), has_inputs, cause, incident)
 
 
 def from_the_data(
@@ -137,29 +130,22 @@ def _origins(
     with project.store.read() as tx:
         graph = as_built(tx, project.graph, latest_versions(tx))
         what_if = WhatIf(graph, stored_columns(tx))
-    runs = [(s.run, s.columns) for s in suspects(project, readings, what_if, asset, window, None)]
+    upstream = suspects(project, readings, what_if, asset, window, None)
+    drifted = [(s.result, s.columns) for s in upstream]
     own = readings.stored(asset, window)
-    if not runs and not isinstance(own, str):
-        runs = [
-            (r, [f.column for f in r.evaluation.findings])
-            for r in own
-            if r.evaluation and r.evaluation.findings
-        ]
-    told: set[str] = set()
-    for run, columns in runs:
-        name, period = run.asset, run.period.rows_window
-        if name in told or any(suspects(project, readings, what_if, name, period, columns)):
+    if not drifted and not isinstance(own, str):
+        drifted = [(each, [f.column for f in each.findings]) for each in own if each.findings]
+    reported: set[str] = set()
+    for result, columns in drifted:
+        name, period = result.asset, result.period.rows_window
+        if name in reported or any(suspects(project, readings, what_if, name, period, columns)):
             continue  # it only passes a drift on
-        told.add(name)
+        reported.add(name)
         below = graph.descendants(name) & {asset, *graph.ancestors(asset)}
-        findings = (
-            tuple(f for f in run.evaluation.findings if f.column in columns)
-            if run.evaluation
-            else ()
-        )
-        cause = find_cause(project, graph, source, readings, name, below, window, now())
+        findings = tuple(finding for finding in result.findings if finding.column in columns)
+        cause = find_cause(Steps(project, graph, source, readings), name, below, window, now())
         path = tuple(graph.upstream_first({name, *below}))
-        yield Origin(name, run.period.key, findings, path, bool(graph[name].parents), cause)
+        yield Origin(name, result.period.key, findings, path, bool(graph[name].parents), cause)
 
 
 def _period_of(project: Project, asset: str, partition: str) -> Period:

@@ -9,39 +9,25 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.analysis.cause.record import Cause, CodeChange
 from drift_watch.incidents.analysis.cause.steps import Steps
 from drift_watch.incidents.triage.what_if import WhatIf
-from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.impact.result import Budget
 from drift_watch.lineage.logic import Reach
-from drift_watch.monitoring.project import ProfileSource, Project
+from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult, build_before, builds_over
 from drift_watch.monitoring.upstream import Readings, has_drift
 
 
 def find_cause(
-    project: Project,
-    graph: LineageGraph,
-    source: ProfileSource,
-    readings: Readings,
-    origin: str,
-    below: Collection[str],
-    window: Window,
-    until: datetime,
+    finder: Steps, origin: str, below: Collection[str], window: Window, until: datetime
 ) -> Cause:
     """The cause of a drift in `origin`. `below` are the affected models that were profiled."""
-    finder = Steps(project, graph, source, readings, Budget(project.impact_seconds))
+    graph, readings = finder.graph, finder.readings
     steps = tuple(finder.among([origin, *below], window, origin))
     inputs = {parent: readings.stored(parent, window) for parent in graph[origin].parents}
     near = graph.upstream_first({*graph.ancestors(origin), origin, *below})
-    with project.store.read() as tx:
+    with finder.project.store.read() as tx:
         changes = tuple(code_changes(tx, near, window, until))
-    return Cause(
-        steps=steps,
-        code_changes=changes,
-        steady_inputs=tuple(
-            n for n, r in inputs.items() if not (isinstance(r, str) or has_drift(r))
-        ),
-        not_checked={name: why for name, why in inputs.items() if isinstance(why, str)},
-    )
+    steady = tuple(n for n, r in inputs.items() if not (isinstance(r, str) or has_drift(r)))
+    unread = {name: why for name, why in inputs.items() if isinstance(why, str)}
+    return Cause(steps=steps, code_changes=changes, steady_inputs=steady, not_checked=unread)
 
 
 def code_changes(
@@ -61,7 +47,7 @@ def code_changes(
 
 
 class SuspectedOrigin(NamedTuple):
-    run: ProfileResult
+    result: ProfileResult
     columns: list[str | None]  # of its own, that reach the drift
     accounts_for: list[str | None]  # of the table where that was seen
 
@@ -78,9 +64,8 @@ def suspects(
     graph, left = project.graph, list(columns or ())
     for name in graph.upstream_first(graph.ancestors(asset)):
         reading, taken = readings.stored(name, window), list[str | None]()
-        for run in () if isinstance(reading, str) else reading:
-            findings = run.evaluation.findings if run.evaluation else ()
-            drifted = dict.fromkeys(finding.column for finding in findings)
+        for result in () if isinstance(reading, str) else reading:
+            drifted = dict.fromkeys(finding.column for finding in result.findings)
             reaches = {own: _reach_at(what_if, name, own, asset) for own in drifted}
             reaching = [
                 own
@@ -90,7 +75,7 @@ def suspects(
             if reaching:
                 accounted = [c for c in left if any(reaches[own].includes(c) for own in reaching)]
                 taken += accounted
-                yield SuspectedOrigin(run, reaching, accounted)
+                yield SuspectedOrigin(result, reaching, accounted)
         left = [column for column in left if column not in taken]
 
 

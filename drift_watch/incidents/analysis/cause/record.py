@@ -16,7 +16,7 @@ class VolumeStep(Record):
     partition: str
     change: float  # as a share of its usual rows: negative if they were lost
     usual: tuple[str, ...]  # the inputs that have their usual volume
-    unknown: tuple[str, ...] = ()  # and those that could not be judged
+    unknown: tuple[str, ...] = ()  # and those that could not be evaluated
     arrival: Literal["on_time", "late", "unknown"] = "unknown"
     late: tuple[str, ...] = ()  # inputs that came only after it was built
     joins: tuple[JoinFault, ...] = ()

@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -31,19 +32,17 @@ _ENTRIES = Repository(
 )
 
 
+@dataclass(frozen=True)
 class ModelCache:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    store: Store
 
     def answer(self, model: str, message: Prompt, form: type[Form]) -> Form | None:
         entry = self._get(_key(model, message))
         return form.model_validate_json(entry.reply) if entry else None
 
     def keep(self, model: str, message: Prompt, reply: BaseModel) -> None:
-        until = now() + _ANSWERS_LAST
-        self._put(
-            _CachedReply(key=_key(model, message), until=until, reply=reply.model_dump_json())
-        )
+        key, until = _key(model, message), now() + _ANSWERS_LAST
+        self._put(_CachedReply(key=key, until=until, reply=reply.model_dump_json()))
 
     def is_paused(self, model: str) -> bool:
         return self._get(f"paused {model}") is not None
@@ -52,14 +51,14 @@ class ModelCache:
         self._put(_CachedReply(key=f"paused {model}", until=now() + timedelta(seconds=seconds)))
 
     def _get(self, key: str) -> _CachedReply | None:
-        with suppress(DriftWatchError), self._store.read() as tx:
+        with suppress(DriftWatchError), self.store.read() as tx:
             entry = _ENTRIES.get(tx, key=key)
             return entry if entry and now() < entry.until else None
         return None
 
     def _put(self, entry: _CachedReply) -> None:
         column = tables.answers.c
-        with suppress(DriftWatchError), self._store.write() as tx:
+        with suppress(DriftWatchError), self.store.write() as tx:
             expired = (column.deployment == tx.deployment) & (column.until < now().timestamp())
             tx.connection.execute(tables.answers.delete().where(expired))
             _ENTRIES.put(tx, entry)

@@ -3,17 +3,13 @@
 import threading
 import time
 from collections import Counter, defaultdict
-from typing import TypeVar
 
-from pydantic import BaseModel
 from tenacity import RetryCallState, Retrying, retry_if_result, stop_after_attempt, wait
 
 from drift_watch.core.state.store import Store
-from drift_watch.incidents.decisions.models.cache import ModelCache
+from drift_watch.incidents.decisions.models.cache import Form, ModelCache
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
 from drift_watch.incidents.decisions.tree import CallError, Failure, ModelCall, Prompt
-
-Form = TypeVar("Form", bound=BaseModel)
 
 MAX_CHARACTERS = 100_000  # of the data in one message
 _OUTAGES_TO_OPEN = 2  # in a row
@@ -112,9 +108,8 @@ class ModelCaller:
         with self._lock:
             self._outages[model] += failure.is_outage
             is_dead = self._outages[model] >= _OUTAGES_TO_OPEN
-            opens = model not in self._cut_off and (
-                is_dead or asked > self._settings.timeout_seconds
-            )
+            is_too_long = asked > self._settings.timeout_seconds
+            opens = model not in self._cut_off and (is_dead or is_too_long)
             if opens:
                 self._cut_off.add(model)
         if opens:

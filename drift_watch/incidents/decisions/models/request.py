@@ -3,17 +3,14 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
-from pydantic import BaseModel
 from pydantic_ai import Agent, exceptions
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RunUsage
 
+from drift_watch.incidents.decisions.models.cache import Form
 from drift_watch.incidents.decisions.tree import Failure, Prompt
-
-Form = TypeVar("Form", bound=BaseModel)
 
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 

@@ -10,19 +10,9 @@ from pydantic import BaseModel, Field, create_model
 
 from drift_watch.core.errors import missing_extra
 from drift_watch.core.state.store import Store
+from drift_watch.incidents.decisions import inputs
 from drift_watch.incidents.decisions.actions import Bands, Choice, Decision, Thresholds, Tier
-from drift_watch.incidents.decisions.inputs import (
-    ConflictInput,
-    DecisionInput,
-    EvidenceInput,
-    PeriodSummary,
-    PersonInput,
-    RoundInput,
-    ScopeInput,
-    WideConflictInput,
-    WideEvidenceInput,
-    WideScopeInput,
-)
+from drift_watch.incidents.decisions.inputs import DecisionInput, PeriodSummary
 from drift_watch.incidents.decisions.models.caller import ModelCaller
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
 from drift_watch.incidents.decisions.rules import RuleDecider
@@ -50,19 +40,19 @@ _CONFLICT = (
     " its numbers or its times of day are from the usual." + _SHAPES
 )
 QUESTIONS: dict[type[DecisionInput], str] = {
-    ScopeInput: "Is the change from `before` to `after` larger than the documented patterns account"
-    " for? Choose unexplained if it is, explained if it is not, and no_pattern if no pattern"
-    " speaks of this change." + _SHAPES,
-    WideScopeInput: "Is the change from `before` to `after` larger than the documented patterns or"
-    " the history account for? `history` gives each metric that moved, with its usual range from"
-    " `low` to `high`. Choose unexplained if it is, explained if it is not, and no_pattern if you"
-    " cannot tell." + _SHAPES,
-    EvidenceInput: _EVIDENCE,
-    WideEvidenceInput: f"{_EVIDENCE} `source` is the code around the line.",
-    ConflictInput: _CONFLICT,
-    WideConflictInput: f"{_CONFLICT} `baseline` is a run in good order.",
-    RoundInput: "Does any of the affected models feed a dependant that is not yet checked?",
-    PersonInput: "Has any of the affected reports already gone to its readers?",
+    inputs.ScopeInput: "Is the change from `before` to `after` larger than the documented patterns"
+    " account for? Choose unexplained if it is, explained if it is not, and no_pattern if no"
+    " pattern speaks of this change." + _SHAPES,
+    inputs.WideScopeInput: "Is the change from `before` to `after` larger than the documented"
+    " patterns or the history account for? `history` gives each metric that moved, with its usual"
+    " range from `low` to `high`. Choose unexplained if it is, explained if it is not, and"
+    " no_pattern if you cannot tell." + _SHAPES,
+    inputs.EvidenceInput: _EVIDENCE,
+    inputs.WideEvidenceInput: f"{_EVIDENCE} `source` is the code around the line.",
+    inputs.ConflictInput: _CONFLICT,
+    inputs.WideConflictInput: f"{_CONFLICT} `baseline` is a run in good order.",
+    inputs.RoundInput: "Does any of the affected models feed a dependant that is not yet checked?",
+    inputs.PersonInput: "Has any of the affected reports already gone to its readers?",
 }
 WHICH_LINES = (
     "Which of these lines filter, join, group, aggregate, rank or de-duplicate on the drifting"
@@ -135,13 +125,9 @@ class _ModelCodeReader:
 def _as_sent(question: DecisionInput, *, with_values: bool) -> str:
     """The input as JSON for a model. Values that may not be sent are replaced by their shapes."""
     summaries = {name: part for name, part in question if isinstance(part, PeriodSummary)}
-    if not with_values or any(
-        summary.column and summary.column.sensitive for summary in summaries.values()
-    ):
-        update: dict[str, object] = {
-            name: _shapes_only(summary) for name, summary in summaries.items()
-        }
-        if isinstance(question, WideScopeInput):
+    if not with_values or any(s.column and s.column.sensitive for s in summaries.values()):
+        update: dict[str, object] = {name: _shapes_only(s) for name, s in summaries.items()}
+        if isinstance(question, inputs.WideScopeInput):
             update["history"] = tuple(measured.relative() for measured in question.history)
         question = question.model_copy(update=update)
     return question.model_dump_json(by_alias=True, exclude_none=True)

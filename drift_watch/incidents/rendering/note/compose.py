@@ -1,17 +1,10 @@
 """Compose the note on an incident, one function for each of its sections."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from drift_watch.core.documents.blocks import Document, Item, Line, Span, sections_of, sentence
 from drift_watch.core.wording import MOST_LISTED, listed, moment, quoted
-from drift_watch.incidents.facts import (
-    Conflict,
-    ModelVerdict,
-    OperatorAction,
-    Recheck,
-    RecheckOutcome,
-    Review,
-)
+from drift_watch.incidents import facts
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.recovery.plan import restates_anyway
 from drift_watch.incidents.rendering.note.explanation import cause_items
@@ -20,7 +13,6 @@ from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.rendering.note.restatement import restatement_items
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.locations import UNNAMED
-from drift_watch.monitoring.meaning.claim import Breach
 
 _MOST_CHARTS = 2
 _MOST_QUESTIONS = 3  # to one owner; more are put as one
@@ -93,12 +85,10 @@ def _next_step(incident: Incident) -> str:
             " Once you have fixed it and the affected assets, answer one-off."
         )
     elif incident.is_answered("defect") or incident.is_origin_fixed:
-        rebuild = listed(
-            c.asset for c in incident.to_rebuild if c.asset != incident.table and not c.is_live
-        )
-        steps.append(
-            "The source is fixed." if incident.is_origin_fixed else f"Fix {incident.table}."
-        )
+        is_fixed = incident.is_origin_fixed
+        steps.append("The source is fixed." if is_fixed else f"Fix {incident.table}.")
+        built = (each.asset for each in incident.to_rebuild if not each.is_live)
+        rebuild = listed(name for name in built if name != incident.table)
         steps += [f"Rebuild {rebuild}."] if rebuild else []
     return " ".join(steps)
 
@@ -128,11 +118,7 @@ def _questions(incident: Incident, links: Links) -> Iterator[Item]:
         for group in [names] if len(names) > _MOST_QUESTIONS else [[name] for name in names]:
             line = (Span(owner, "strong"), Span(f": should {listed(group)} be restated?"))
             yield Item(line, link=links.answer(incident.id, *group))
-    if (
-        not incident.pending_reviews
-        and incident.state != "settled"
-        and not incident.review_of(None)
-    ):
+    if not (incident.pending_reviews or incident.state == "settled" or incident.review_of(None)):
         text = f"Nobody yet, but {incident.platform_owner} may say whether it is a defect."
         yield Item((Span(text),), link=links.answer(incident.id))
 
@@ -145,9 +131,7 @@ def _publications(incident: Incident) -> Iterator[Item]:
             continue
         partitions = listed(each.partition for each in built if each.partition)
         dates = [each.built_at for each in built if each.built_at]
-        when = (
-            f"published {moment(min(dates))}" if dates else "may have been published (date unknown)"
-        )
+        when = f"published {moment(min(dates))}" if dates else "possibly published, date unknown"
         since = "" if any(each.is_affected for each in built) else ", and rebuilt since"
         which = f", {partitions}" if partitions else ""
         yield Item((Span(report, "strong"), Span(f"{which}: {when}{since}.")))
@@ -179,12 +163,10 @@ def _affected(incident: Incident) -> Iterator[Item]:
         text = f": the sensor of {silent} had stopped, so some dependants may be missing here."
         yield Item((Span("Out of date", "alarm"), Span(text)))
     if unchecked := listed(incident.trace.unchecked):
-        yield Item(
-            (Span("Not checked", "alarm"), Span(f", as the triage ended early: {unchecked}."))
-        )
+        yield Item((Span("Not checked", "alarm"), Span(f", as the triage stopped: {unchecked}.")))
 
 
-def _verdict(model: ModelVerdict) -> str:
+def _verdict(model: facts.ModelVerdict) -> str:
     if model.verdict == "assumed":
         return f"assumed exposed, because {model.reason}"
     if model.verdict == "carries":
@@ -194,12 +176,11 @@ def _verdict(model: ModelVerdict) -> str:
     return f"exposed ({uses}{by})"
 
 
-def _evidence(model: ModelVerdict) -> Iterator[Line]:
-    for quote in model.quotes[:2]:
-        yield (Span(f"{quote.place}: ", "faint"), Span(quote.text, "code"))
+def _evidence(model: facts.ModelVerdict) -> tuple[Line, ...]:
+    return tuple((Span(f"{q.place}: ", "faint"), Span(q.text, "code")) for q in model.quotes[:2])
 
 
-def _rechecks(rechecks: Sequence[Recheck]) -> Iterator[Line]:
+def _rechecks(rechecks: Sequence[facts.Recheck]) -> Iterator[Line]:
     for recheck in rechecks[-3:]:
         label = f"Recheck of {recheck.partition}: " if len(rechecks) > 1 else "Recheck: "
         yield (Span(label), *_comparison(recheck.comparison), *_checks(recheck.checks))
@@ -207,19 +188,15 @@ def _rechecks(rechecks: Sequence[Recheck]) -> Iterator[Line]:
         yield (Span(f"{len(rechecks) - 3} earlier rechecks are in the JSON.", "faint"),)
 
 
-def _comparison(outcome: RecheckOutcome) -> Line:
-    match outcome.result:
-        case "failed":
-            return (Span("drifted", "alarm"), Span(". "), *sentence(outcome.detail or ""))
-        case "passed":
-            return (Span("its profile looks normal."),)
-        case "pending":
-            return (Span("under way."),)
-        case "not_checked":
-            return (Span(f"not compared, because {(outcome.detail or '').rstrip('.')}."),)
+def _comparison(outcome: facts.RecheckOutcome) -> Line:
+    detail = outcome.detail or ""
+    if outcome.result == "failed":
+        return (Span("drifted", "alarm"), Span(". "), *sentence(detail))
+    texts = {"passed": "its profile looks normal.", "pending": "under way."}
+    return (Span(texts.get(outcome.result, f"not compared, because {detail.rstrip('.')}.")),)
 
 
-def _checks(checks: dict[str, RecheckOutcome]) -> Iterator[Span]:
+def _checks(checks: dict[str, facts.RecheckOutcome]) -> Iterator[Span]:
     labels = {"failed": "fail", "passed": "pass", "pending": "are still to run"}
     for result in (*labels, "not_checked"):
         alike = {name: outcome for name, outcome in checks.items() if outcome.result == result}
@@ -248,16 +225,19 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
     for name in [name for name in clear if trace.verdicts[name].reason][:MOST_LISTED]:
         model = trace.verdicts[name]
         why = f": the profiles show that rows only moved {moves}, and {model.reason}."
-        yield Item((Span(name, "strong"), *sentence(why)), tuple(_evidence(model)))
+        yield Item((Span(name, "strong"), *sentence(why)), _evidence(model))
 
 
 def _answers(incident: Incident) -> Iterator[Item]:
-    acts: list[Review | OperatorAction] = [*incident.reviews, *incident.operator_actions]
+    acts: list[facts.Review | facts.OperatorAction] = [
+        *incident.reviews,
+        *incident.operator_actions,
+    ]
     for act in sorted(acts, key=lambda act: act.at):
-        yield _review(incident, act) if isinstance(act, Review) else _operator_action(act)
+        yield _review(incident, act) if isinstance(act, facts.Review) else _operator_action(act)
 
 
-def _review(incident: Incident, review: Review) -> Item:
+def _review(incident: Incident, review: facts.Review) -> Item:
     reply = f"{_REPLIES[review.reply]} {review.asset or ''}".strip()
     text = f", {moment(review.at)}: {reply}. \u201c{review.reason}\u201d"
     is_declining = review.reply == "no_restate" and review is incident.review_of(review.asset)
@@ -266,7 +246,7 @@ def _review(incident: Incident, review: Review) -> Item:
     return Item((Span(review.name, "strong"), Span(text)), details)
 
 
-def _operator_action(action: OperatorAction) -> Item:
+def _operator_action(action: facts.OperatorAction) -> Item:
     done = {
         "acknowledge": f"acknowledged it for {action.owner}",
         "snooze": f"snoozed it until {moment(action.until or action.at)}",
@@ -276,38 +256,28 @@ def _operator_action(action: OperatorAction) -> Item:
     return Item((Span(action.name, "strong"), Span(text)))
 
 
-def _conflicts(conflicts: Sequence[Conflict]) -> Iterator[Item]:
+def _conflicts(conflicts: Sequence[facts.Conflict]) -> Iterator[Item]:
     """Each documented claim that no longer holds, with the figure that breaks it."""
     for conflict in conflicts:
         if conflict.result == "unresolved":
             verb = "may contradict" if conflict.assumed else "contradicts"
             label = Span(f"{conflict.column} {verb} its documentation", "alarm")
-            claims_broken = _breaches(conflict.breaches) or f"“{conflict.meaning}”"
+            broken = " ".join(b.in_words for b in conflict.breaches) or f"“{conflict.meaning}”"
             outcome = conflict.failure or ("was unsure" if conflict.assumed else "decided this")
             by = [Span(f" The model {conflict.by} {outcome}.", "faint")] if conflict.by else []
-            yield Item((label, *sentence(f": {claims_broken}"), *by))
-        if conflict.stale:
+            yield Item((label, *sentence(f": {broken}"), *by))
+        if stale := " ".join(breach.in_words for breach in conflict.stale):
             label = Span(f"The documentation of {conflict.column} is out of date", "strong")
-            yield Item((label, *sentence(f": {_breaches(conflict.stale)}")))
+            yield Item((label, *sentence(f": {stale}")))
         if claims := " ".join(f"“{claim}”" for claim in conflict.unchecked):
-            text = (
-                f"Not checked, as the profile of {conflict.column} has too little detail: {claims}"
-            )
+            text = f"Not checked, as the profile of {conflict.column} cannot tell: {claims}"
             yield Item((Span(text, "faint"),))
-    unread = [
-        c for c in conflicts if c.result != "unresolved" and not c.is_read and not c.unchecked
-    ]
+    unread = [c for c in conflicts if not (c.result == "unresolved" or c.is_read or c.unchecked)]
+    documented = [conflict for conflict in unread if conflict.meaning]
     for why, columns in (
         ("as there is no documentation", [c for c in unread if not c.meaning]),
-        (
-            "as the column is new or gone",
-            [c for c in unread if c.meaning and c.result != "accepted"],
-        ),
+        ("as the column is new or gone", [c for c in documented if c.result != "accepted"]),
         ("as no rule can test the documentation", [c for c in unread if c.result == "accepted"]),
     ):
         if names := listed(conflict.column for conflict in columns):
             yield Item((Span(f"Meaning not checked, {why}: {names}.", "faint"),))
-
-
-def _breaches(breaches: Iterable[Breach]) -> str:
-    return " ".join(breach.in_words for breach in breaches)

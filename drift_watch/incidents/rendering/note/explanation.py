@@ -16,14 +16,14 @@ def explanation_note(asset: str, partition: str, found: Explanation) -> Document
     sections = [Section(_heading(o), tuple(_of_origin(asset, o))) for o in found.origins]
     if rest := tuple(_the_rest(found)):
         sections.append(Section("What else was looked at", rest))
-    lead = "No drift was found that reaches it."
+    summary = "No drift was found that reaches it."
     if found.origins:
-        lead = f"Drift reaches it from {in_prose(origin.table for origin in found.origins)}."
+        summary = f"Drift reaches it from {in_prose(origin.table for origin in found.origins)}."
         if all(origin.is_held for origin in found.origins):
-            lead = f"Its build is held by drift in {in_prose(o.table for o in found.origins)}."
+            summary = f"Its build is held by drift in {in_prose(o.table for o in found.origins)}."
     elif not found.steady:
-        lead = "Nothing could be checked."
-    return Document(f"{asset}, {partition}", (Span(lead),), tuple(sections))
+        summary = "Nothing could be checked."
+    return Document(f"{asset}, {partition}", (Span(summary),), tuple(sections))
 
 
 def _heading(origin: Origin) -> str:
@@ -38,10 +38,10 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
         yield Item((Span(f"Path: {' → '.join(origin.path)}."),))
     incident = origin.incident
     if incident is None:
-        yield from _origin_items(origin.table, origin.has_inputs, origin.cause or Cause(), ())
+        yield from _origin_items(origin.table, origin.has_inputs, origin.cause or Cause(), [])
         return
     yield from cause_items(incident)
-    if effect := incident.impact.effects.get(asset) if incident.impact else None:
+    if effect := incident.effects.get(asset):
         yield from map(Item, effect_lines(incident, asset, effect))
         if effect.not_measured:
             yield Item(sentence(f"The effect on it was not measured, as {effect.not_measured}."))
@@ -66,16 +66,16 @@ def cause_items(incident: Incident) -> Iterator[Item]:
     cause, origin = incident.cause, incident.lineage.get(incident.table)
     if cause is None:
         return
+    at_fault, downstream = {step.asset for step in cause.steps}, set[str]()
+    for name, asset in incident.lineage.items():  # parents come first
+        if any(parent in at_fault or parent in downstream for parent in asset.parents):
+            downstream.add(name)
     drifted = (r.asset for r in incident.rechecks if r.comparison.result == "failed")
-    first_hit = {step.asset for step in cause.steps}
-    downstream = _downstream(incident, first_hit)
-    victims = [name for name in drifted if name in downstream]
-    yield from _origin_items(incident.table, bool(origin and origin.parents), cause, victims)
+    later = [name for name in drifted if name in downstream]
+    yield from _origin_items(incident.table, bool(origin and origin.parents), cause, later)
 
 
-def _origin_items(
-    origin: str, has_inputs: bool, cause: Cause, victims: Sequence[str]
-) -> Iterator[Item]:
+def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str]) -> Iterator[Item]:
     text = ", which is a source table, so the cause is outside this project."
     if has_inputs:
         steady = f": nothing unusual was found in {in_prose(cause.steady_inputs)}"
@@ -87,8 +87,8 @@ def _origin_items(
     yield Item((Span("The drift begins in "), Span(origin, "strong"), Span(text)), unknown[:3])
     for step in cause.steps:
         yield Item(step_line(step), tuple(_step_details(step)))
-    if victims:
-        yield Item((Span("Also drifted as a result", "strong"), Span(f": {listed(victims)}.")))
+    if later:
+        yield Item((Span("Also drifted as a result", "strong"), Span(f": {listed(later)}.")))
     yield from _code_changes(cause.code_changes)
 
 
@@ -103,11 +103,8 @@ def step_line(step: VolumeStep) -> Line:
     """A line that names the step in which rows were lost or gained."""
     have = "has its" if len(step.usual) == 1 else "have their"
     size = share(abs(step.change))
-    state = (
-        f"is {size} short, so the loss"
-        if step.change < 0
-        else f"has {size} too many rows, so the fault"
-    )
+    short, over = f"is {size} short, so the loss", f"has {size} too many rows, so the fault"
+    state = short if step.change < 0 else over
     is_in = "may be in" if step.unknown or step.late else "is in"
     return (
         Span(f"{in_prose(step.usual)} {have} usual volume and "),
@@ -133,11 +130,3 @@ def _step_details(step: VolumeStep) -> Iterator[Line]:
         yield (Span(f"{in_prose(step.late)} arrived only after it was built."),)
     if step.unknown:
         yield (Span(f"The volume of {in_prose(step.unknown)} could not be checked.", "faint"),)
-
-
-def _downstream(incident: Incident, names: set[str]) -> set[str]:
-    downstream: set[str] = set()
-    for name, asset in incident.lineage.items():  # parents come first
-        if any(parent in names or parent in downstream for parent in asset.parents):
-            downstream.add(name)
-    return downstream

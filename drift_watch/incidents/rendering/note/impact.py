@@ -35,17 +35,14 @@ def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
         label = "Not in this estimate" if impact.effects else "Impact unknown"
         text = f"{label}: no repair is known for the drift in {in_prose(impact.unrepaired)}."
         column = next((c for c in impact.unrepaired if c in incident.columns), None)
-        can_give = column is not None and not incident.is_origin_fixed
-        yield Item(
-            (Span(text),), link=links.repair(incident.id, column) if column and can_give else None
-        )
+        link = links.repair(incident.id, column) if column else None
+        yield Item((Span(text),), link=None if incident.is_origin_fixed else link)
 
 
 def changed_models(incident: Incident) -> list[str]:
     """The models whose numbers the drift changed, published reports first."""
-    effects = incident.impact.effects if incident.impact else {}
     published = {publication.report for publication in incident.publications}
-    changed = (name for name, effect in effects.items() if effect.changed)
+    changed = (name for name, effect in incident.effects.items() if effect.changed)
     return sorted(changed, key=lambda name: (name not in published, name not in incident.reports))
 
 
@@ -59,7 +56,7 @@ def by_period(effect: Effect) -> Iterator[tuple[str, Difference]]:
 
 def effect_lines(incident: Incident, name: str, effect: Effect) -> Iterator[Line]:
     """Lines that say how far off a model's numbers are, by period."""
-    is_built = any(copy.asset == name for copy in incident.affected_partitions)
+    is_built = any(each.asset == name for each in incident.affected_partitions)
     once = "" if is_built else ", if it is built from this data"
     for period, difference in by_period(effect):
         words = in_words(difference, effect.counts)

@@ -25,15 +25,11 @@ def _progress_lines(incident: Incident) -> Iterator[Line]:
     if restatement := incident.restatement:
         states = {"running": "Under way", "stopped": "Stopped", "done": "Done"}
         why = f": {restatement.problem}. Run it again to resume." if restatement.problem else "."
-        yield (
-            Span(states[restatement.state], "alarm" if restatement.problem else "strong"),
-            Span(why),
-        )
+        label = Span(states[restatement.state], "alarm" if restatement.problem else "strong")
+        yield (label, Span(why))
     groups: dict[str, list[str]] = {}
     for item in plan(incident):
-        groups.setdefault(item.reason, []).append(
-            named(item.affected.asset, item.affected.partition)
-        )
+        groups.setdefault(item.reason, []).append(item.name)
     if due := groups.pop("", None):
         yield (Span("To rebuild, in this order", "strong"), Span(f": {listed(due)}."))
     for reason, names in groups.items():
@@ -44,14 +40,11 @@ def _progress_lines(incident: Incident) -> Iterator[Line]:
 def plan_lines(incident: Incident) -> Iterator[Line]:
     """For a dry run: each partition that would be rebuilt or left, and any obstacle."""
     items = plan(incident)
-    for item in items:
-        name = named(item.affected.asset, item.affected.partition)
+    for item in sorted(items, key=lambda item: item.action != "rebuild"):
         if item.action == "rebuild":
-            yield (Span("Rebuild ", "good"), Span(name))
-    for item in items:
-        if item.action != "rebuild":
-            name = named(item.affected.asset, item.affected.partition)
-            yield (Span("Leave ", "strong"), Span(f"{name}: {item.reason}."))
+            yield (Span("Rebuild ", "good"), Span(item.name))
+        else:
+            yield (Span("Leave ", "strong"), Span(f"{item.name}: {item.reason}."))
     for warning in dict.fromkeys(item.warning for item in items if item.warning):
         yield (Span("Warning", "alarm"), Span(f": {warning}"))
     if not items:
@@ -74,7 +67,5 @@ def verification_lines(incident: Incident) -> Iterator[Line]:
                 detail += ". If that is expected, restate with --accept"
             yield (Span("Rebuilt, but still unusual", "alarm"), *sentence(f": {name}. {detail}."))
         else:
-            yield (
-                Span("Rebuilt, but not verified", "strong"),
-                *sentence(f": {name}, as {detail}."),
-            )
+            label = Span("Rebuilt, but not verified", "strong")
+            yield (label, *sentence(f": {name}, as {detail}."))

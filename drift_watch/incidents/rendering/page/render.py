@@ -1,7 +1,7 @@
 """Fill in the page, with a diagram of the lineage. The template escapes all that it is given."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -19,7 +19,6 @@ from drift_watch.incidents.rendering.note.impact import by_period, caveat, chang
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.severity import severity_of
 from drift_watch.lineage.impact.result import amount, changed_measures, in_words
-from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.records import deployment_state
 
 _MOST_CARDS = 4
@@ -49,8 +48,7 @@ class Pair(NamedTuple):
     wrong: Bar
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(NamedTuple):
     subject: str
     headline: str
     pairs: Sequence[Pair]
@@ -89,18 +87,13 @@ def _report_cards(incident: Incident) -> Iterator[Card]:
     published = {publication.report for publication in incident.publications}
     changed = [] if incident.is_harmless else changed_models(incident)
     for name in [name for name in changed if name in incident.reports] or changed[-1:]:
-        effect = incident.impact.effects[name] if incident.impact else None
-        for period, difference in by_period(effect) if effect else ():
-            counts = effect.counts if effect else ()
-            figures = dict(
-                sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
-            )
+        counts = incident.effects[name].counts
+        for period, difference in by_period(incident.effects[name]):
+            measures = changed_measures(difference).items()
+            figures = dict(sorted(measures, key=lambda item: item[0] in counts))
             if difference.rows.now != difference.rows.repaired:
                 figures["rows"] = difference.rows
-            pairs = [
-                Pair(label, *_bars(f.repaired, f.now, amount(f.repaired), amount(f.now)))
-                for label, f in figures.items()
-            ]
+            pairs = [_pair(label, f.repaired, f.now, amount) for label, f in figures.items()]
             is_pending = name in incident.reports and name not in published
             remark = "published" if name in published else "not published yet" if is_pending else ""
             subject = f"{name}, {period}" if period else name
@@ -111,36 +104,25 @@ def _change_cards(incident: Incident) -> Iterator[Card]:
     first = incident.origin[0]
     for finding in first.findings:
         subject = f"{first.asset}, {first.period.key}"
-        if (shares := first.shares.get(finding.column or "")) and finding.kind in (
-            "values",
-            "format",
-        ):
+        shares = first.shares.get(finding.column or "")
+        if shares and finding.kind in ("values", "format"):
             top = max(max(s.usual, s.now) for s in shares)
-            pairs = [
-                Pair(s.value, *_bars(s.usual, s.now, share(s.usual), share(s.now), top))
-                for s in shares
-            ]
+            pairs = [_pair(s.value, s.usual, s.now, share, top) for s in shares]
             yield Card(subject, f"Share of rows by {finding.column}", pairs)
         elif finding.metric != "schema":
-            yield Card(subject, finding.column or "rows", [_pair_of(finding)])
+            label, text = finding.metric.replace("_", " "), partial(figure, finding.unit)
+            pair = _pair(label, finding.expected, finding.observed, text)
+            yield Card(subject, finding.column or "rows", [pair])
 
 
-def _pair_of(finding: Finding) -> Pair:
-    texts = figure(finding.unit, finding.expected), figure(finding.unit, finding.observed)
-    return Pair(
-        finding.metric.replace("_", " "), *_bars(finding.expected, finding.observed, *texts)
-    )
-
-
-def _bars(
-    right: float, wrong: float, right_text: str, wrong_text: str, top: float | None = None
-) -> tuple[Bar, Bar]:
+def _pair(
+    label: str, right: float, wrong: float, text: Callable[[float], str], top: float | None = None
+) -> Pair:
     top = top or max(abs(right), abs(wrong)) or 1
-    return Bar(100 * abs(right) / top, right_text), Bar(100 * abs(wrong) / top, wrong_text)
+    return Pair(label, *(Bar(100 * abs(value) / top, text(value)) for value in (right, wrong)))
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     name: str
     verdict: str
     caption: str
@@ -149,13 +131,11 @@ class Box:
 
     @property
     def label(self) -> str:
-        return (
-            self.name if len(self.name) <= _MOST_LETTERS else f"…{self.name[1 - _MOST_LETTERS :]}"
-        )
+        is_short = len(self.name) <= _MOST_LETTERS
+        return self.name if is_short else f"…{self.name[1 - _MOST_LETTERS :]}"
 
 
-@dataclass(frozen=True)
-class LineageDiagram:
+class LineageDiagram(NamedTuple):
     boxes: list[Box]
     edges: list[tuple[str, bool]]  # a path, and whether the drift goes along it
     width: int
@@ -177,14 +157,10 @@ def diagram_of(incident: Incident) -> LineageDiagram:
     boxes: dict[str, Box] = {}
     for column in range(max(depth.values(), default=0) + 1):
         here = [name for name in names if depth[name] == column]
-        here.sort(
-            key=lambda n: (verdicts[n] == "clear", fmean([boxes[p].y for p in parents[n]] or [0]))
-        )
-        for row, name in enumerate(here):
-            place = column * (WIDTH + _GAP_X), row * (HEIGHT + _GAP_Y)
-            boxes[name] = Box(
-                name, verdicts[name], _caption(incident, name, verdicts[name]), *place
-            )
+        level = {name: fmean([boxes[p].y for p in parents[name]] or [0]) for name in here}
+        for row, name in enumerate(sorted(here, key=lambda n: (verdicts[n] == "clear", level[n]))):
+            x, y = column * (WIDTH + _GAP_X), row * (HEIGHT + _GAP_Y)
+            boxes[name] = Box(name, verdicts[name], _caption(incident, name, verdicts[name]), x, y)
     edges = [
         (_curve(boxes[parent], boxes[name]), "clear" not in (verdicts[parent], verdicts[name]))
         for name in names
