@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from drift_watch.lineage.cache import Cache
@@ -31,25 +32,20 @@ class _Summary(NamedTuple):
     in_index: frozenset[str] | None
 
 
+@dataclass(eq=False)
 class ColumnAnalyzer:
     """Hands each model to its language's analyzer, parents first, and remembers the results."""
 
-    def __init__(
-        self,
-        graph: LineageGraph,
-        columns: Mapping[str, tuple[str, ...]],
-        cache: Cache | None = None,
-    ) -> None:
-        """`columns` has the columns found in the database, which outrank the declared ones."""
-        self.graph = graph
-        self.stored_columns = columns
-        self.cache = cache
+    graph: LineageGraph
+    stored_columns: Mapping[str, tuple[str, ...]]  # in the database. They outrank declared ones
+    cache: Cache | None = None
+
+    def __post_init__(self) -> None:
         self._summaries: dict[str, _Summary] = {}
         self._analyzer = functools.cache(self._new_analyzer)
         # The graph to walk from an origin, in which undeclared readers depend on it too.
-        self.graph_below = functools.cache(
-            UndeclaredReaders(graph, self._analyzer, self.logic_of).graph_below
-        )
+        undeclared = UndeclaredReaders(self.graph, self._analyzer, self.logic_of)
+        self.graph_below = functools.cache(undeclared.graph_below)
 
     def read(self, model: str, drifting: Input) -> ColumnUsage | Unreadable:
         """What the model does with one drifting input, or why that cannot be told."""

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -24,10 +25,8 @@ class Cache:
         key = hashlib.sha256(f"{_version()}{given!r}".encode()).hexdigest()[:24]
         entry = self.fresh.get(slot) or self._entries.get(slot, "")
         if entry.startswith(key):
-            try:
+            with suppress(ValidationError):
                 return form.validate_json(entry[len(key) :])
-            except ValidationError:
-                pass
         result = work()
         self.fresh[slot] = key + form.dump_json(result).decode()
         return result

@@ -40,17 +40,11 @@ class WarehouseCatalog(Record):
         leading = {table[-1].casefold() for table in tables if table}
         while fresh := {name[-1] for name in words if words[name] & leading} - leading:
             leading |= fresh
-        reads = {
-            (name, read)
-            for name in words
-            if words[name] & leading
-            for read in (
-                names_in_sql(views[name], dialect, own)
-                if name in views
-                else [(word,) for word in words[name]]
-            )
-            if read[-1] in leading and read != name
-        }
+        reads = set[tuple[CatalogName, CatalogName]]()
+        for name in (name for name in words if words[name] & leading):
+            each_word = [(word,) for word in words[name]]
+            named = names_in_sql(views[name], dialect, own) if name in views else each_word
+            reads.update((name, read) for read in named if read[-1] in leading and read != name)
         return cls(functions=tuple(sorted(own)), reads=tuple(sorted(reads)))
 
 

@@ -46,7 +46,7 @@ class LineageNode:
     in_full: Local[Callable[[str], str | Unreadable] | None] = field(default=None, compare=False)
     is_report: bool = False
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
-    is_external: bool = False  # built by something that may not tell us
+    is_external: bool = False  # built by something that may not report its builds
     infers_parents: Local[bool] = field(default=False, compare=False)  # from the names in its SQL
 
     def meaning_of(self, column: str) -> str | None:

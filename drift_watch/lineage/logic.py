@@ -1,8 +1,9 @@
 """What a model's logic does with its inputs, whatever language it is written in."""
 
+import operator
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -29,11 +30,10 @@ Use = Literal[
 AssumptionCode = Literal[
     "unreadable", "sql_not_saved", "undecided", "triage_failed", "lineage_changed"
 ]
-
-
 # Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
 READER_VERSION = 3
 DECLARED = " (declared)"  # ends the name of a file that has no lines to quote
+_TYPED_TEXT = re.compile(r"'(.*)'::(?:varchar|text)\b.*", re.IGNORECASE | re.DOTALL)
 
 
 class Quote(Record):
@@ -65,18 +65,14 @@ class TimeReach:
     ahead: timedelta | None = timedelta()
 
     def __or__(self, other: "TimeReach") -> "TimeReach":
-        return TimeReach(_longer(self.back, other.back), _longer(self.ahead, other.ahead))
+        return self._combined(other, max)
 
     def __add__(self, other: "TimeReach") -> "TimeReach":
-        return TimeReach(_added(self.back, other.back), _added(self.ahead, other.ahead))
+        return self._combined(other, operator.add)
 
-
-def _added(one: timedelta | None, other: timedelta | None) -> timedelta | None:
-    return None if one is None or other is None else one + other
-
-
-def _longer(one: timedelta | None, other: timedelta | None) -> timedelta | None:
-    return None if one is None or other is None else max(one, other)
+    def _combined(self, other: "TimeReach", how: Callable[..., timedelta]) -> "TimeReach":
+        pairs = ((self.back, other.back), (self.ahead, other.ahead))
+        return TimeReach(*(None if None in pair else how(*pair) for pair in pairs))
 
 
 class Move(NamedTuple):
@@ -91,10 +87,7 @@ class Move(NamedTuple):
 
     @property
     def texts(self) -> tuple[str, str] | None:
-        old, new = (
-            re.fullmatch(r"'(.*)'::(?:varchar|text)\b.*", v, re.IGNORECASE | re.DOTALL)
-            for v in self
-        )
+        old, new = map(_TYPED_TEXT.fullmatch, self)
         return (old[1].replace("''", "'"), new[1].replace("''", "'")) if old and new else None
 
 
@@ -181,7 +174,7 @@ class Logic:
 
     outputs: Mapping[str, Flow]
     rows: Flow
-    tables: frozenset[str]  # the parents of which this tells the whole use
+    tables: frozenset[str]  # the parents of which this tells every use
     columns: tuple[str, ...] | None = None  # of its result, if they are all known
     keys: Keys = frozenset()
     span: TimeReach = TimeReach()
@@ -193,28 +186,17 @@ class Logic:
         return self._places.keys()
 
     def reach(self, drifting: Input) -> Reach:
+        inputs = [drifting]
         if drifting.column is None:
-            touched = [
-                place
-                for found, places in self._places.items()
-                if found.table == drifting.table
-                for place in places
-            ]
-        else:
-            touched = self._places.get(drifting, [])
+            inputs = [found for found in self.inputs if found.table == drifting.table]
+        touched = [place for found in inputs for place in self._places.get(found, ())]
         moves: dict[str, set[Move | None]] = defaultdict(set)
         for output, mention in touched:
             if output is not None:
                 moves[output].add(mention.move)
-        return Reach(
-            rows=any(output is None for output, _ in touched),
-            columns=tuple(sorted(moves)),
-            moves={
-                c: tuple(sorted(filter(None, found)))
-                for c, found in moves.items()
-                if None not in found
-            },
-        )
+        moved = {c: tuple(sorted(filter(None, m))) for c, m in moves.items() if None not in m}
+        rows = any(output is None for output, _ in touched)
+        return Reach(rows=rows, columns=tuple(sorted(moves)), moves=moved)
 
     def mentions(self, drifting: Input) -> set[Mention]:
         return {mention for _, mention in self._places.get(drifting, ())}

@@ -43,9 +43,7 @@ def over_tables(
     apart_from: Path | None = None,
 ) -> LineageGraph:
     """The graph of a folder's models over `tables`, of which those with SQL are views."""
-    files = sorted(
-        path for path in folder.rglob("*") if path.suffix.lower() == ".sql" and path.is_file()
-    )
+    files = sorted(p for p in folder.rglob("*") if p.suffix.lower() == ".sql" and p.is_file())
     files = [path for path in files if not apart_from or path.resolve() != apart_from.resolve()]
     if not files:
         raise DriftWatchError(f"{folder}: there is no .sql file in it.")
@@ -58,12 +56,10 @@ def over_tables(
         replace(node, name=".".join(node.table)) if node.name.casefold() in models else node
         for node in tables
     ]
-    sources = [node for node in sources if node.name.casefold() not in models]
-    nodes = list(sources)
+    nodes = [node for node in sources if node.name.casefold() not in models]
     for path in files:
-        code = Sql(
-            read_text(path, 4 * MAX_CHARACTERS), path.relative_to(folder).as_posix(), dialect
-        )
+        text = read_text(path, 4 * MAX_CHARACTERS)
+        code = Sql(text, path.relative_to(folder).as_posix(), dialect)
         nodes.append(LineageNode(path.stem, (), (path.stem,), given(code), is_whole=True))
     by_table: dict[str, list[LineageNode]] = {}
     for node in nodes:
@@ -96,17 +92,11 @@ def _sources(schema: Path, dialect: str) -> Iterator[LineageNode]:
     try:
         statements = parse_sql(read_text(schema, _MAX_SCHEMA_BYTES), dialect)
     except (SqlglotError, NotUnderstoodError, RecursionError, LookupError) as error:
-        line = (
-            f", line {error.errors[0]['line']}"
-            if isinstance(error, ParseError) and error.errors
-            else ""
-        )
+        errors = error.errors if isinstance(error, ParseError) else []
+        line = f", line {errors[0]['line']}" if errors else ""
         raise DriftWatchError(f"{schema}{line}: this does not parse as {dialect} SQL.") from None
-    tables = [
-        s.this
-        for s in statements
-        if isinstance(s, exp.Create) and isinstance(s.this, exp.Schema) and s.kind == "TABLE"
-    ]
+    created = (s.this for s in statements if isinstance(s, exp.Create) and s.kind == "TABLE")
+    tables = [table for table in created if isinstance(table, exp.Schema)]
     if not tables:
         raise DriftWatchError(f"{schema}: it has no CREATE TABLE statement that lists columns.")
     bare = [table.this.name.casefold() for table in tables]

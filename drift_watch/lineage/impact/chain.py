@@ -1,6 +1,7 @@
 """One query that gives a model's result from the origin on, without building anything between."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import cache
 
 from drift_watch.lineage.code import Python, Sql
@@ -15,42 +16,37 @@ from drift_watch.lineage.sql.tables import Parent
 _MOST_MODELS = 200  # in one query
 
 
+@dataclass
 class Chain:
-    def __init__(
-        self,
-        graph: LineageGraph,
-        origin: str,
-        evaluated: Collection[str],
-        partitions: Mapping[str, PartitionParameters] | None = None,
-    ) -> None:
-        """`evaluated` are worked out from their SQL. Any other table is read as it is stored."""
-        self._graph = graph
-        self._origin = origin
-        self._partitions = partitions or {}
-        self._evaluated = set(evaluated) - {origin}
+    graph: LineageGraph
+    origin: str
+    evaluated: Collection[str]  # from their SQL. Any other table is read as it is stored
+    partitions: Mapping[str, PartitionParameters] | None = None
+
+    def __post_init__(self) -> None:
+        self._evaluated = set(self.evaluated) - {self.origin}
         self.statement = cache(self._statement)
 
     def query(self, model: str, origin_as: str | None = None) -> str:
         """The query that evaluates the model, reading `origin_as` in place of the origin."""
-        steps = self._graph.upstream_first(self._needed_by(model))
+        steps = self.graph.upstream_first(self._needed_by(model))
         names = {name: f"drift_watch_{number}" for number, name in enumerate(steps, start=1)}
         ctes = []
         if origin_as:
-            names[self._origin] = "drift_watch_0"
+            names[self.origin] = "drift_watch_0"
             ctes.append(f"drift_watch_0 as (\n{origin_as}\n)")
         for name in steps:
-            ctes.append(
-                f"{names[name]} as (\n{self.statement(name).reading(self.parents(name), names)}\n)"
-            )
+            sql = self.statement(name).reading(self.parents(name), names)
+            ctes.append(f"{names[name]} as (\n{sql}\n)")
         return f"with {', '.join(ctes)} select * from {names[model]}"
 
     def parents(self, model: str) -> list[Parent]:
         """The tables that the model's SQL reads, looking through dbt's ephemeral models."""
-        code, found = self._graph[model].code(), dict[str, Parent]()
+        code, found = self.graph[model].code(), dict[str, Parent]()
         text = code.text.casefold() if isinstance(code, Sql) else ""
-        pending = list(self._graph[model].parents)
+        pending = list(self.graph[model].parents)
         while pending:
-            node = self._graph[pending.pop()]
+            node = self.graph[pending.pop()]
             if node.is_live and node.table and f"{EPHEMERAL}{node.table[-1]}".casefold() in text:
                 pending += node.parents
             else:
@@ -60,13 +56,13 @@ class Chain:
     def unseen_input(self, model: str) -> str | None:
         """A view or a function on the way to it, which would read the origin without its repair."""
         for name in sorted(self._needed_by(model)):
-            code = self._graph[name].code()
+            code = self.graph[name].code()
             functions = code.functions if isinstance(code, Sql) else ()
             if found := self.statement(name).unseen_input(self.parents(name), functions):
                 return found
             calls = self.statement(name).tree.root().meta.get("calls", ())
             own = {function.rpartition(".")[2] for function in functions}
-            if shadowed := set(self._graph.catalog.functions).intersection(calls) - own:
+            if shadowed := set(self.graph.catalog.functions).intersection(calls) - own:
                 return f"{min(shadowed)}()"
         return None
 
@@ -95,11 +91,11 @@ class Chain:
 
     def _has_all_it_reads(self, model: str, parent: str) -> bool:
         own, periods = self.statement(model), self.statement(parent).periods
-        names = {part.casefold() for part in (parent, *self._graph[parent].table[-1:])}
+        names = {part.casefold() for part in (parent, *self.graph[parent].table[-1:])}
         return not periods or (periods == own.periods and not names & own.unbounded)
 
     def _statement(self, model: str) -> Statement:
-        node = self._graph[model]
+        node = self.graph[model]
         code = node.code()
         if node.is_snapshot:
             raise NotMeasuredError("it is a snapshot")
@@ -110,12 +106,12 @@ class Chain:
         sql = node.in_full(code.text) if node.in_full else code.text
         if isinstance(sql, Unreadable):
             raise NotMeasuredError(sql.reason)
-        statement = Statement(sql, code.dialect, self._partitions.get(model))
+        statement = Statement(sql, code.dialect, (self.partitions or {}).get(model))
         parents = self.parents(model)
         named = {name for _, name in statement.tables([*parents, Parent(model, node.table, None)])}
         if model in named and all(p.table[-1:] != node.table[-1:] for p in parents):
             raise NotMeasuredError("it reads its own earlier rows")
-        drifted = {self._origin, *self._evaluated} & {parent.name for parent in parents}
+        drifted = {self.origin, *self._evaluated} & {parent.name for parent in parents}
         if (unnamed := sorted(drifted - named)) and not code.is_all_it_runs:
             raise NotMeasuredError(f"its SQL does not name its parent {unnamed[0]}")
         return statement

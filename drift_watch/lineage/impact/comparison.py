@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from drift_watch.core.periods import Period
 from drift_watch.lineage.impact.chain import Chain
@@ -20,7 +21,7 @@ _FLOAT_NOISE = 1e-11  # sums of floats depend on the order in which they are add
 def compare(
     now: Relation, repaired: Relation, time_in: TimeIn | None, periods: Sequence[Period]
 ) -> list[Difference]:
-    """The difference in each period or, with no periods, in the whole result."""
+    """The difference in each period or, with no periods, in the entire result."""
     numbers = {c.name: c for side in (now, repaired) for c in side.columns if c.kind == "number"}
     sides = []
     for number, side in enumerate((now, repaired)):
@@ -37,16 +38,12 @@ def compare(
     ]
 
 
-def _is_inexact(column: Column) -> bool:
-    return column.is_float or column.type == "DECIMAL"  # of no fixed scale
-
-
 def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Grouping) -> str:
     """Exact values are hashed. Floats are summed, with weights that tie each to its row."""
     sql = result.adapter.dialect
     exact = [
         f"case when {sql.finite(c, c.sql)} is null then {sql.text(c.sql)} end"
-        if _is_inexact(c)
+        if c.is_float or c.type == "DECIMAL"  # of no fixed scale
         else sql.plain(c)
         for c in result.columns
     ]
@@ -55,9 +52,8 @@ def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Group
     weight = f"(1 + {sql.double('abs(h) % 997')} / 997)"
     for n, name in enumerate(numbers):
         column = own.get(name)
-        values.append(
-            f", {sql.finite(column, column.sql) if column else sql.double('null')} as v{n}"
-        )
+        finite = sql.finite(column, column.sql) if column else sql.double("null")
+        values.append(f", {finite} as v{n}")
         value = sql.double(f"v{n}")
         parts = {
             "total": sql.total(value) if column and column.is_float else f"sum(v{n})",
@@ -87,45 +83,41 @@ def _difference(
             changed |= abs(one - other) > _FLOAT_NOISE * max(both(f"{scale}{n}"))
         totals = both(f"total{n}")
         if all(map(math.isfinite, totals)):
-            is_whole = column.is_integer and all(total.is_integer() for total in totals)
-            one, other = map(int, totals) if is_whole else totals
+            is_integer = column.is_integer and all(total.is_integer() for total in totals)
+            one, other = map(int, totals) if is_integer else totals
             measures[name] = Figures(now=one, repaired=other)
     rows = Figures(now=now.get("n", 0), repaired=repaired.get("n", 0))
     return Difference(period=period, changed=changed, rows=rows, measures=measures)
 
 
+@dataclass
 class Estimator:
-    def __init__(
-        self, adapter: WarehouseAdapter, chain: Chain, repaired_origin: str, budget: Budget
-    ) -> None:
-        self._adapter = adapter
-        self._chain = chain
-        self._repaired_origin = repaired_origin
-        self._budget = budget
+    adapter: WarehouseAdapter
+    chain: Chain
+    repaired_origin: str
+    budget: Budget
 
     def effect_on(
         self, model: str, time_in: TimeIn | None = None, periods: Sequence[Period] = ()
     ) -> Effect:
         """Evaluate the model with and without the repair, and return how it differs."""
         try:
-            queries = (self._chain.query(model), self._chain.query(model, self._repaired_origin))
-            with self._budget.spent_on(self._adapter):
+            queries = (self.chain.query(model), self.chain.query(model, self.repaired_origin))
+            with self.budget.spent_on(self.adapter):
                 now, repaired = map(self._result, queries)
                 differences = compare(now, repaired, time_in, periods)
         except NotMeasuredError as error:
             return Effect(not_measured=str(error))
-        counts = self._chain.statement(model).counts
-        effect = Effect(
-            differences=tuple(differences),
-            counts=tuple(c.name for c in now.columns if c.name.casefold() in counts),
-        )
-        if not effect.changed and (unseen := self._chain.unseen_input(model)):
+        counts = self.chain.statement(model).counts
+        counted = tuple(c.name for c in now.columns if c.name.casefold() in counts)
+        effect = Effect(differences=tuple(differences), counts=counted)
+        if not effect.changed and (unseen := self.chain.unseen_input(model)):
             return Effect(not_measured=f"the repair cannot be applied inside {unseen}")
         return effect
 
     def takes_parameters(self, model: str) -> bool:
         """Whether the model's SQL is run one partition at a time."""
-        return bool(self._chain.statement(model).periods)
+        return bool(self.chain.statement(model).periods)
 
     def _result(self, query: str) -> Relation:
-        return Relation(self._adapter, f"({query}) as result", self._adapter.describe(query))
+        return Relation(self.adapter, f"({query}) as result", self.adapter.describe(query))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -46,37 +47,32 @@ class Passage(NamedTuple):
 def joins_in(statement: Statement, parents: Sequence[Parent]) -> list[Join]:
     """The statement's inner and left joins on equal keys, which can be probed."""
     named = {id(table): name for table, name in statement.tables(parents)}
-    found = (
-        join
-        for select in statement.tree.find_all(exp.Select)
-        if (driver := _first_parent(select, statement.tree, named))
-        for join in _joins_of(select, statement.tree, named, driver)
-    )
-    return list(found)[:_MOST_JOINS]
+    found: list[Join] = []
+    for select in statement.tree.find_all(exp.Select):
+        if driver := _first_parent(select, statement.tree, named):
+            found += _joins_of(select, statement.tree, named, driver)
+    return found[:_MOST_JOINS]
 
 
+@dataclass
 class JoinProbe:
-    def __init__(
-        self, adapter: WarehouseAdapter, dialect: str, parents: Sequence[Parent], budget: Budget
-    ) -> None:
-        self._adapter = adapter
-        self._dialect = dialect
-        self._parents = parents
-        self._budget = budget
+    adapter: WarehouseAdapter
+    dialect: str
+    parents: Sequence[Parent]
+    budget: Budget
 
     def fault_in(self, now: Passage, then: Passage, change: float) -> JoinFault | None:
         """The join's fault, if it explains much of `change` in the model's volume."""
-        join = now.join
-        with suppress(NotMeasuredError), self._budget.spent_on(self._adapter):
+        with suppress(NotMeasuredError), self.budget.spent_on(self.adapter):
             lost, gained = self._shares(*now)
             usually_lost, usually_gained = self._shares(*then)
             own = usually_lost - lost if change < 0 else gained - usually_gained
             if own / change < 0.4:  # it does not account for much of it
                 return None
-            keys = [left.name or right.name for left, right in join.keys]
+            keys = [left.name or right.name for left, right in now.join.keys]
             first, values = self._unmatched(*now) if change < 0 else (0, ())
             keys = [keys[first]] if values else keys
-            return JoinFault(joined=join.joined, keys=tuple(keys), change=own, values=values)
+            return JoinFault(joined=now.join.joined, keys=tuple(keys), change=own, values=values)
         return None
 
     def _shares(self, join: Join, rows: str) -> tuple[float, float]:
@@ -104,8 +100,8 @@ class JoinProbe:
         return min(found)[1:] if found else (0, ())
 
     def _run(self, query: exp.Select, join: Join, rows: str) -> list[dict[str, int]]:
-        statement = Statement(query.sql(self._dialect), self._dialect)
-        return self._adapter.execute(statement.reading(self._parents, {join.driver: f"({rows})"}))
+        statement = Statement(query.sql(self.dialect), self.dialect)
+        return self.adapter.execute(statement.reading(self.parents, {join.driver: f"({rows})"}))
 
 
 def _joins_of(
@@ -137,9 +133,7 @@ def _keys_of(join: exp.Join) -> list[tuple[exp.Expr, exp.Column]]:
     tests = [] if on is None else on.flatten() if isinstance(on, exp.And) else [on.unnest()]
     for test in (test for test in tests if isinstance(test, exp.EQ)):
         for left, right in ((test.left, test.right), (test.right, test.left)):
-            is_right = (
-                isinstance(right, exp.Column) and right.table.casefold() == alias.name.casefold()
-            )
+            is_right = right.text("table").casefold() == alias.name.casefold()
             if is_right and isinstance(right, exp.Column) and left.find(exp.Column):
                 keys.append((left, right))
     return keys

@@ -43,8 +43,7 @@ def for_each(query: exp.Expr, partitions: PartitionParameters | None, dialect: s
 
 def read_unbounded(query: exp.Expr) -> set[str]:
     """The tables, in lower case, of which it may read rows of other partitions."""
-    reads = [(table.name.casefold(), table.parent_select) for table in query.find_all(exp.Table)]
-    times = Counter((name, id(select)) for name, select in reads)
+    times = Counter((t.name.casefold(), id(t.parent_select)) for t in query.find_all(exp.Table))
     bounded = {id(mark.parent_select) for mark in query.find_all(exp.Placeholder)}
     return {name for (name, select), n in times.items() if n > 1 or select not in bounded}
 
@@ -64,14 +63,12 @@ def _roles(query: exp.Expr, time_columns: Collection[str]) -> _Roles | None:
     return roles if is_ended and is_plain and all(map(_EDGE_NAME.fullmatch, names)) else None
 
 
-def _tests_of_time(
-    query: exp.Expr, time_columns: Collection[str]
-) -> Iterator[tuple[_Role, exp.Expr]]:
+def _tests_of_time(query: exp.Expr, columns: Collection[str]) -> Iterator[tuple[_Role, exp.Expr]]:
     """Each expression that a time column is compared with, and its role as a bound."""
     for test in query.find_all(*_ROLES, *_MIRRORED):
         left, right = _uncast(test.this), _uncast(test.expression)
         for time, other, roles in ((left, right, _ROLES), (right, left, _MIRRORED)):
-            is_time = isinstance(time, exp.Column) and time.name.casefold() in time_columns
+            is_time = isinstance(time, exp.Column) and time.name.casefold() in columns
             if is_time and type(test) in roles and _must_hold(test):
                 yield roles[type(test)], other
 

@@ -36,11 +36,10 @@ class Repair(Record):
             return f"{self.column} replaced by `{self.expression}`"
         if self.factor == -1:
             return f"the sign of {self.column} reversed"
+        if self.factor and self.factor > 1:
+            return f"{self.column} divided by {self.factor:,.0f}"
         if self.factor:
-            verb, by = (
-                ("divided", self.factor) if self.factor > 1 else ("multiplied", 1 / self.factor)
-            )
-            return f"{self.column} {verb} by {by:,.0f}"
+            return f"{self.column} multiplied by {1 / self.factor:,.0f}"
         pairs = [f"{quoted(new)} read as {quoted(old)}" for old, new in self.respelt[:_MOST_SHOWN]]
         more = len(self.respelt) - _MOST_SHOWN
         return f"{', '.join(pairs)}{f' and {more} more' if more > 0 else ''} in {self.column}"
@@ -65,9 +64,8 @@ def checked_expression(text: str, dialect: str) -> str:
     """Return a user's repair if it is one repeatable SQL expression, and raise if not."""
     if len(text) > MAX_EXPRESSION:
         raise DriftWatchError(f"The repair is longer than {MAX_EXPRESSION:,} characters.")
-    mistake = DriftWatchError(
-        f"The repair is not one {dialect} expression. Write it like: upper(currency)"
-    )
+    example = "Write it like: upper(currency)"
+    mistake = DriftWatchError(f"The repair is not one {dialect} expression. {example}")
     try:
         bare, wrapped = (parse_sql(f"select {t}", dialect) for t in (text, f"({text}\n)"))
     except (SqlglotError, NotUnderstoodError, RecursionError):
@@ -108,10 +106,9 @@ def repaired(table: Relation, repairs: Sequence[AppliedRepair]) -> str:
         if (column := by_name.get(repair.column.casefold())) is None:
             raise DriftWatchError(unknown("column", repair.column, (c.name for c in table.columns)))
         value, name = _as_stored(table, column, repair.sql(column, dialect)), column.name.casefold()
-        is_everywhere = where == "true"
-        values[name] = (
-            value if is_everywhere else f"case when {where} then {value} else {values[name]} end"
-        )
+        if where != "true":
+            value = f"case when {where} then {value} else {values[name]} end"
+        values[name] = value
     listed = ", ".join(f"{values[n]} as {dialect.identifier(c.name)}" for n, c in by_name.items())
     replayed = " or ".join(f"({where})" for repair, where in repairs if repair.column is None)
     if not replayed:
@@ -125,8 +122,7 @@ def repaired(table: Relation, repairs: Sequence[AppliedRepair]) -> str:
 def _as_stored(table: Relation, column: Column, value: str) -> str:
     """In the column's own type, as after an UPDATE; but a repair may also put a type right."""
     [given] = table.adapter.describe(f"select {value} as repaired from {table.sql}")
-    is_null = value.strip("() \n").casefold() == "null"
-    if is_null:
+    if value.strip("() \n").casefold() == "null":
         return f"case when false then {column.sql} end"
     if given.type == column.type or given.kind != column.kind:
         return value

@@ -25,7 +25,7 @@ _MOST_MEASURES = 4
 
 
 class NotMeasuredError(Exception):
-    """Its text completes "not measured, as ...", and holds no value from the data."""
+    """Its text completes "not measured, as ...", and contains no value from the data."""
 
 
 class Figures(Record):
@@ -66,22 +66,16 @@ class Effect(Record):
 def summed(differences: Sequence[Difference]) -> Difference:
     """The differences of several periods, added up."""
     names = dict.fromkeys(name for d in differences for name in d.measures)
-    return Difference(
-        changed=any(d.changed for d in differences),
-        rows=_added([d.rows for d in differences]),
-        measures={
-            n: _added([d.measures[n] for d in differences if n in d.measures]) for n in names
-        },
-    )
+    measures = {n: _added([d.measures[n] for d in differences if n in d.measures]) for n in names}
+    rows = _added([d.rows for d in differences])
+    return Difference(changed=any(d.changed for d in differences), rows=rows, measures=measures)
 
 
-def _added(figures: Sequence[Figures]) -> Figures:
+def _added(parts: Sequence[Figures]) -> Figures:
     def total(values: list[int | float]) -> int | float:
         return sum(values) if all(isinstance(value, int) for value in values) else fsum(values)
 
-    return Figures(
-        now=total([f.now for f in figures]), repaired=total([f.repaired for f in figures])
-    )
+    return Figures(now=total([p.now for p in parts]), repaired=total([p.repaired for p in parts]))
 
 
 def changed_measures(difference: Difference) -> dict[str, Figures]:
@@ -104,7 +98,7 @@ def in_words(difference: Difference, counts: Collection[str]) -> str:
     """The difference in words, such as "revenue 31% low, 1,840 orders missing"."""
     measures = sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
     parts = [
-        _counted(name, figures) if name in counts else f"{name} {how_far(figures)}"
+        _counted(name, figures) if name in counts else f"{name} {_how_far(figures)}"
         for name, figures in measures[:_MOST_MEASURES]
     ]
     if difference.rows.now != difference.rows.repaired:
@@ -114,7 +108,7 @@ def in_words(difference: Difference, counts: Collection[str]) -> str:
     return ", ".join(parts) or "some values differ, but the row count is the same"
 
 
-def how_far(figures: Figures) -> str:
+def _how_far(figures: Figures) -> str:
     now, repaired = figures.now, figures.repaired
     if now * repaired < 0 or not repaired:
         return f"{amount(now)} instead of {amount(repaired)}"

@@ -4,7 +4,6 @@ The text is edited where it names a table, and is otherwise run as it was writte
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -33,12 +32,6 @@ _CLOCK = {
 }  # fmt: skip
 
 
-class _Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
 class Statement:
     def __init__(
         self, sql: str, dialect: str, partitions: PartitionParameters | None = None
@@ -52,9 +45,8 @@ class Statement:
         except NotUnderstoodError as error:
             raise NotMeasuredError(error.unreadable.reason) from None
         self.dialect = dialect
-        if not isinstance(self.tree, exp.Query | exp.Pivot | exp.Values) or self.tree.find(
-            *_WRITES
-        ):
+        is_query = isinstance(self.tree, exp.Query | exp.Pivot | exp.Values)
+        if not is_query or self.tree.find(*_WRITES):
             raise NotMeasuredError("its SQL is not a read-only query")
         self.periods: tuple[Period, ...] = ()  # if it gives only the rows of these partitions
         self.unbounded = read_unbounded(self.tree)
@@ -101,16 +93,14 @@ class Statement:
             if parent in instead:
                 first, last = table.parts[0].meta, table.parts[-1].meta
                 alias = "" if table.alias else f" as {self.text[last['start'] : last['end'] + 1]}"
-                start = first["start"]
-                edits[start] = _Edit(start, last["end"] + 1, instead[parent] + alias)
+                edits[first["start"]] = (last["end"] + 1, instead[parent] + alias)
                 replaced.add(table.name.casefold())
         for column in self.tree.find_all(exp.Column):
             if column.db and column.table.casefold() in replaced:  # as in main.orders.id
-                start = column.parts[0].meta["start"]
-                edits[start] = _Edit(start, column.args["table"].meta["start"], "")
+                edits[column.parts[0].meta["start"]] = (column.args["table"].meta["start"], "")
         text = self.text
-        for edit in sorted(edits.values(), reverse=True):
-            text = text[: edit.start] + edit.text + text[edit.end :]
+        for start, (end, replacement) in sorted(edits.items(), reverse=True):
+            text = text[:start] + replacement + text[end:]
         return text
 
 
@@ -139,22 +129,19 @@ def _stored_by(statement: exp.Expr) -> exp.Expr:
 
 def why_not_repeatable(tree: exp.Expr) -> str | None:
     for node in tree.walk():
-        name = _function_name(node)
+        name = node.sql_name().casefold() if isinstance(node, exp.Func) else ""
+        if isinstance(node, exp.Anonymous):
+            name = node.name.casefold()
         if name in _RANDOM or name.startswith("system$"):
             return f"it calls {name}()"
         if name in _CLOCK and not _is_a_stamp(node, tree):
             return "it uses the current time"
         if isinstance(node, exp.TableSample):
             return "it takes a sample"
-        if _is_any_rows(node):
+        is_limited = isinstance(node, exp.Select | exp.SetOperation) and node.args.get("limit")
+        if is_limited and not node.args.get("order") and not isinstance(node.parent, exp.Exists):
             return "it has LIMIT without ORDER BY"
     return None
-
-
-def _function_name(node: exp.Expr) -> str:
-    if isinstance(node, exp.Anonymous):
-        return node.name.casefold()
-    return node.sql_name().casefold() if isinstance(node, exp.Func) else ""
 
 
 def _is_a_stamp(node: exp.Expr, tree: exp.Expr) -> bool:
@@ -167,9 +154,3 @@ def _is_a_stamp(node: exp.Expr, tree: exp.Expr) -> bool:
     name = alias.alias.casefold()
     uses = (column for column in tree.find_all(exp.Column) if column.name.casefold() == name)
     return all(isinstance(column.parent, exp.Select) for column in uses)
-
-
-def _is_any_rows(node: exp.Expr) -> bool:
-    if not isinstance(node, exp.Select | exp.SetOperation) or not node.args.get("limit"):
-        return False
-    return not node.args.get("order") and not isinstance(node.parent, exp.Exists)

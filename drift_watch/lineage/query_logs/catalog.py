@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -165,11 +164,8 @@ def read_schema(
         if creation := (_CREATION.match if is_creation else _CREATION.search)(statement[:500]):
             found = list(created_by(parse(statement, dialect) or ()))
             entries += found
-            unread += (
-                []
-                if found
-                else [" ".join(statement[creation.start() : creation.end() + 40].split())]
-            )
+            if not found:
+                unread.append(" ".join(statement[creation.start() : creation.end() + 40].split()))
     return entries, routines, unread
 
 
@@ -177,9 +173,8 @@ def routine_made_by(statement: str) -> LogCatalogEntry | None:
     """Its body may be in any language, so only its words are taken."""
     if not (head := _ROUTINE.match(statement)):
         return None
-    return LogCatalogEntry(
-        name_given(head[1]), body=frozenset(re.findall(r"\w+", statement.casefold()))
-    )
+    words = frozenset(re.findall(r"\w+", statement.casefold()))
+    return LogCatalogEntry(name_given(head[1]), body=words)
 
 
 def _add_columns(entries: list[LogCatalogEntry], statements: Iterable[exp.Expr]) -> None:
@@ -207,13 +202,17 @@ def parse(sql: str, dialect: str) -> list[exp.Expr] | None:
         return None
     for pattern, replacement in _REWRITES.items():
         sql = pattern.sub(replacement, sql.strip())
+    # sqlglot logs the text of a statement that it only half understands.
+    logger = logging.getLogger("sqlglot")
+    was_disabled, logger.disabled = logger.disabled, True
     try:
-        with _quiet():
-            statements = [each for each in parse_sql(sql, dialect) if each]
-            for statement in statements:
-                _read_changes_as_tables(statement, dialect)
+        statements = [each for each in parse_sql(sql, dialect) if each]
+        for statement in statements:
+            _read_changes_as_tables(statement, dialect)
     except Exception:  # noqa: BLE001 - sqlglot raises more than its own errors
         return None
+    finally:
+        logger.disabled = was_disabled
     return statements
 
 
@@ -222,22 +221,9 @@ def _read_changes_as_tables(statement: exp.Expr, dialect: str) -> None:
         call = table.this
         if isinstance(call, exp.Anonymous) and call.name.casefold() in _OF_CHANGES:
             first = next(iter(call.expressions), call)
-            named = (
-                exp.to_table(first.name, dialect=dialect)
-                if first.is_string
-                else first.find(exp.Table)
-            )
+            named = first.find(exp.Table)
+            if first.is_string:
+                named = exp.to_table(first.name, dialect=dialect)
             if named:
                 for part in ("this", "db", "catalog"):
                     table.set(part, named.args.get(part))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """sqlglot logs the text of a statement that it only half understands."""
-    logger = logging.getLogger("sqlglot")
-    was, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was

@@ -12,17 +12,8 @@ _TESTS: dict[type[exp.Expr], Test] = {
     exp.Like: "like",
     exp.ILike: "ilike",
 }
-_LISTS = (
-    exp.Paren,
-    exp.Cast,
-    exp.Any,
-    exp.All,
-    exp.Array,
-    exp.Unnest,
-    exp.Tuple,
-    exp.Date,
-    exp.TsOrDsToDate,
-)
+CONVERSIONS = (exp.Paren, exp.Cast, exp.Date, exp.TsOrDsToDate)  # the value stays comparable
+_LISTS = (*CONVERSIONS, exp.Any, exp.All, exp.Array, exp.Unnest, exp.Tuple)
 
 
 class Touch(NamedTuple):
@@ -40,7 +31,7 @@ class SameValue(NamedTuple):
     through: tuple[str, ...] = ()
 
 
-def comparisons(node: exp.Expr, copies: Mapping[int, Iterable[SameValue]]) -> Iterator[Touch]:
+def tests_in(node: exp.Expr, copies: Mapping[int, Iterable[SameValue]]) -> Iterator[Touch]:
     """The node's tests of a column against literals. `copies` has each child's, by its id."""
     sides: list[tuple[exp.Expr, list[exp.Expr]]] = []
     test = _TESTS.get(type(node), "is")

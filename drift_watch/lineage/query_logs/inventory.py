@@ -3,39 +3,21 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.lineage.query_logs.catalog import LogCatalog, LogCatalogEntry, parse, resting_on
+from drift_watch.lineage.query_logs import reader, shapes, statements
+from drift_watch.lineage.query_logs.catalog import LogCatalog, parse, resting_on
 from drift_watch.lineage.query_logs.comparisons import Touch
 from drift_watch.lineage.query_logs.identity import ReaderKind, reader_name, tool_named_in
 from drift_watch.lineage.query_logs.query_log import Query
-from drift_watch.lineage.query_logs.reader import (
-    SLACK,
-    Filter,
-    Inventory,
-    Reader,
-    Unparsed,
-    shortfalls,
-    thirteen_months_before,
-)
-from drift_watch.lineage.query_logs.shapes import (
-    QuerySplitter,
-    SplitQuery,
-    blanked,
-    slot_of,
-    with_marks,
-)
+from drift_watch.lineage.query_logs.reader import Filter, Inventory, Reader, Unparsed
+from drift_watch.lineage.query_logs.shapes import QuerySplitter, SplitQuery
 from drift_watch.lineage.query_logs.span import LogSpan
-from drift_watch.lineage.query_logs.statements import (
-    StatementAccess,
-    is_name_lost,
-    reading_of,
-    reads_no_rows,
-)
+from drift_watch.lineage.query_logs.statements import StatementAccess
 from drift_watch.lineage.sql.relation import NotUnderstoodError
 
 MOST_FILTERS = 100  # for each reader, column and test: a list of ids or dates never ends
@@ -43,12 +25,12 @@ _MOST_VALUES = 1000  # of one filter
 _ON_TIME_MINUTES = 10
 _ON_TIME_SHARE = 0.8
 _REPEATS = 3  # of each query, for a dashboard
-
-# A comparison in a shape: its literals, their places in a query, and the values seen so far.
-_Test = tuple[Sequence[str], Sequence[int | None], set[tuple[str, ...]]]
 MAX_READERS = 10_000
 _MOST_SHAPES = 20_000  # that are remembered. Any other is parsed again
 _MOST_UNPARSED = 500
+
+_Literals = Sequence[tuple[str, int | None]]  # of a comparison, each with its place in a query
+_Test = tuple[_Literals, set[tuple[str, ...]]]  # with the values seen so far
 
 
 class ReaderTally:
@@ -75,18 +57,16 @@ class ReaderTally:
         if (tests := self._readings.get(reading)) is None:
             tests = self._readings[reading] = [self._test(t) for t in reading.touches if t.test]
             self._tool = self._tool or tool_named_in(" ".join(cut.comments))
-        for literals, slots, seen in tests:
+        for literals, seen in tests:
             if len(seen) < MOST_FILTERS:
-                seen.add(tuple(sorted(set(self._values(literals, slots, cut)))[:_MOST_VALUES]))
+                seen.add(tuple(sorted(set(self._values(literals, cut)))[:_MOST_VALUES]))
 
     def _test(self, touch: Touch) -> _Test:
-        slots = [slot_of(literal.removeprefix("-")) for literal in touch.literals]
-        return touch.literals, slots, self._filters.setdefault(touch._replace(literals=()), set())
+        literals = [(text, shapes.slot_of(text.removeprefix("-"))) for text in touch.literals]
+        return literals, self._filters.setdefault(touch._replace(literals=()), set())
 
-    def _values(
-        self, given: Sequence[str], slots: Sequence[int | None], cut: SplitQuery
-    ) -> Iterator[str]:
-        for literal, slot in zip(given, slots, strict=True):
+    def _values(self, literals: _Literals, cut: SplitQuery) -> Iterator[str]:
+        for literal, slot in literals:
             if slot is None or slot >= len(cut.literals):  # it is a view's own
                 yield literal
             else:
@@ -121,9 +101,8 @@ class ReaderTally:
         """A job keeps the clock or writes something. People repeat a dashboard's queries."""
         total, minutes = self._minutes.total(), self._minutes
         most = max(sum(minutes[(m + n) % 60] for n in range(_ON_TIME_MINUTES)) for m in range(60))
-        is_on_time = most >= _ON_TIME_SHARE * total and (
-            len(self._days) >= 3 or minutes[0] == total
-        )
+        is_regular = len(self._days) >= 3 or minutes[0] == total
+        is_on_time = is_regular and most >= _ON_TIME_SHARE * total
         never_sleeps = len(self._hours) == 24 and len(minutes) <= 12
         if is_on_time or never_sleeps or (readings and all(r.has_output for r in readings)):
             return "job"
@@ -135,21 +114,14 @@ class InventoryBuilder:
     """Give it each query with `add`, and then ask for the `inventory`."""
 
     def __init__(
-        self,
-        catalog: LogCatalog,
-        span: LogSpan,
-        dialect: str,
-        until: date | None,
-        days: int | None,
-        routines: Sequence[LogCatalogEntry] = (),
+        self, catalog: LogCatalog, span: LogSpan, dialect: str, until: date | None, days: int | None
     ) -> None:
         self._catalog, self._span, self._dialect = catalog, span, dialect
         self._until = until or span.last
-        self._since = (
-            self._until - timedelta(days - 1) if days else thirteen_months_before(self._until)
-        )
+        self._full_since = reader.thirteen_months_before(self._until)
+        self._since = self._until - timedelta(days - 1) if days else self._full_since
         # A view that ever led to the table matters, under each of its definitions.
-        every = [*catalog.entries, *(entry for _, entry in span.views), *routines, *span.routines]
+        every = [*catalog.entries, *(entry for _, entry in span.views), *span.routines]
         own = catalog.target.name[-1]
         self._names = {own, *(entry.name[-1] for entry in resting_on([own], every))}
         self._views = [(at, e) for at, e in span.views if e.name[-1] in self._names]
@@ -161,7 +133,6 @@ class InventoryBuilder:
             lambda shape: bool(naming_a_change.search("".join(shape)))
         )
         self.splitter = QuerySplitter(dialect)
-        self._read: Callable[[tuple[str, ...], int], StatementAccess | None]
         self._read = lru_cache(_MOST_SHAPES)(self._reading)
         self._catalog_after = lru_cache(16)(self._with_views)
         self._tallies: dict[str, ReaderTally] = {}
@@ -184,7 +155,7 @@ class InventoryBuilder:
         name = reader_name(query.user, query.tag, cut.comments)
         if reading is None:
             names_table = bool(self._naming.search(query.text))  # dynamic SQL does in a string
-            self._note_unparsed(name, blanked(cut.shape)[:200], query.at.date(), names_table)
+            self._note_unparsed(name, cut, query.at.date(), names_table)
             if names_table:
                 self._tally(name).add(query.at, cut, None)
             return
@@ -194,8 +165,7 @@ class InventoryBuilder:
             self._tally(name).add(query.at, cut, reading)
 
     def inventory(self, table: str) -> Inventory:
-        found = [(t.reads, t.reader(self._catalog.target.columns)) for t in self._tallies.values()]
-        found.sort(key=lambda pair: pair[1].name)
+        columns, tallies = self._catalog.target.columns, sorted(self._tallies.items())
         return Inventory(
             table=table,
             since=self._since,
@@ -205,8 +175,8 @@ class InventoryBuilder:
                 for first, last in self._span.stretches
                 if first <= self._until and self._since <= last
             ),
-            readers=tuple(reader for reads, reader in found if reads),
-            doubtful=tuple(reader for reads, reader in found if not reads),
+            readers=tuple(tally.reader(columns) for _, tally in tallies if tally.reads),
+            doubtful=tuple(tally.reader(columns) for _, tally in tallies if not tally.reads),
             writers=tuple(sorted(self._writers)),
             unparsed=self._unparsed,
             examples=(*self._examples[True].values(), *self._examples[False].values()),
@@ -225,17 +195,16 @@ class InventoryBuilder:
         return LogCatalog(self._catalog.target, entries)
 
     def _reading(self, shape: tuple[str, ...], changes: int) -> StatementAccess | None:
-        sql = with_marks(shape)
         trees = []
-        for statement in self.splitter.statements(sql):
-            if not reads_no_rows(statement):
-                if (parsed := parse(statement, self._dialect)) is None:
-                    return None
-                if is_name_lost(statement, parsed, self._naming):
+        for sql in self.splitter.statements(shapes.with_marks(shape)):
+            if not statements.reads_no_rows(sql):
+                parsed = parse(sql, self._dialect)
+                if parsed is None or statements.is_name_lost(sql, parsed, self._naming):
                     return None
                 trees += parsed
         try:
-            return reading_of(trees, self._catalog_after(changes), self._dialect, self._naming)
+            catalog = self._catalog_after(changes)
+            return statements.reading_of(trees, catalog, self._dialect, self._naming)
         except (NotUnderstoodError, RecursionError):
             return None
 
@@ -249,21 +218,19 @@ class InventoryBuilder:
             self._tallies[name] = ReaderTally(name, self.splitter)
         return self._tallies[name]
 
-    def _note_unparsed(self, reader: str, text: str, day: date, names_table: bool) -> None:
+    def _note_unparsed(self, name: str, cut: SplitQuery, day: date, names_table: bool) -> None:
         self._unparsed += 1
-        examples = self._examples[names_table]
-        known = examples.get((reader, text))
+        examples, text = self._examples[names_table], shapes.blanked(cut.shape)[:200]
+        known = examples.get((name, text))
         if known or len(examples) < _MOST_UNPARSED:
             times, last = (known.times + 1, max(known.last, day)) if known else (1, day)
-            examples[reader, text] = Unparsed(
-                reader=reader, text=text, times=times, last=last, names_table=names_table
+            examples[name, text] = Unparsed(
+                reader=name, text=text, times=times, last=last, names_table=names_table
             )
 
     def _warnings(self) -> Iterator[str]:
-        yield from shortfalls(self._span.stretches, self._until)
-        if self._since > max(
-            thirteen_months_before(self._until) + SLACK, self._span.stretches[0][0]
-        ):
+        yield from reader.shortfalls(self._span.stretches, self._until)
+        if self._since > max(self._full_since + reader.SLACK, self._span.stretches[0][0]):
             yield "The window is less than 13 months. A yearly reader may be missing."
 
 

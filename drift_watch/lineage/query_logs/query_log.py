@@ -79,6 +79,11 @@ def _of_parquet(path: Path) -> Iterator[Query]:
     import pyarrow
     import pyarrow.parquet
 
+    def values(column: Any) -> Any:
+        if pyarrow.types.is_timestamp(column.type):  # stored in UTC, whatever its zone
+            column = column.cast(pyarrow.timestamp("us"), safe=False)
+        return column.to_pylist()
+
     try:
         file = pyarrow.parquet.ParquetFile(path)
         names = file.schema_arrow.names
@@ -86,23 +91,13 @@ def _of_parquet(path: Path) -> Iterator[Query]:
         rows = (
             row
             for batch in file.iter_batches(2000, columns=wanted)
-            for row in zip(*(_values(batch.column(name)) for name in wanted), strict=True)
+            for row in zip(*(values(batch.column(name)) for name in wanted), strict=True)
         )
         for number, (at, user, text, *tag) in enumerate(rows, start=1):
-            moment = _time(at, path, f"row {number}")
-            yield Query(
-                moment, str(user or "").strip(), str(text or ""), str((any(tag) and tag[0]) or "")
-            )
+            moment, label = _time(at, path, f"row {number}"), str((any(tag) and tag[0]) or "")
+            yield Query(moment, str(user or "").strip(), str(text or ""), label)
     except pyarrow.ArrowException as error:
         raise DriftWatchError(f"{path}: cannot be read. {describe(error)}") from None
-
-
-def _values(column: Any) -> list[Any]:
-    import pyarrow
-
-    if pyarrow.types.is_timestamp(column.type):  # held in UTC, whatever its zone
-        column = column.cast(pyarrow.timestamp("us"), safe=False)
-    return list(column.to_pylist())
 
 
 def _of_text(path: Path, options: ReadOptions) -> Iterator[tuple[Query, str]]:
@@ -198,8 +193,7 @@ def _written_otherwise(text: str) -> datetime:
     if not parts or (zone and not offset and (not zone.isalpha() or zone.upper() in ("AM", "PM"))):
         raise ValueError(text)
     year, month, day, hour, minute, second = (int(part or 0) for part in parts.groups()[:6])
-    moment = datetime.combine(date(year, month, day), datetime.min.time())
-    moment = moment.replace(hour=hour, minute=minute, second=second)
+    moment = datetime(year, month, day, hour, minute, second)
     if not offset:
         return moment
     ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))

@@ -133,13 +133,9 @@ class Inventory(Record):
         seen: dict[str, set[str]] = {}
         for test in (each for reader in self.readers for each in reader.filters):
             seen.setdefault(test.column, set()).update(test.values)
-        return self.with_literals_of(
-            [
-                column
-                for column, values in seen.items()
-                if not (category_by_name(column) or category_by_values(column, values, self.until))
-            ]
-        )
+        safe_by_name = (column for column in seen if not category_by_name(column))
+        safe = [c for c in safe_by_name if not category_by_values(c, seen[c], self.until)]
+        return self.with_literals_of(safe)
 
     def as_json(self) -> dict[str, Any]:
         return {

@@ -18,7 +18,7 @@ _ARRAY = re.compile(r"\{[^{}:\n\r]+\}")  # as Postgres logs a parameter
 
 class SplitQuery(NamedTuple):
     shape: tuple[str, ...]  # the text between the literals, and each one's kind
-    literals: list[str]  # as written. A whole list after IN is one
+    literals: list[str]  # as written. A list after IN counts as one
     comments: list[str]
 
 
@@ -26,14 +26,13 @@ class QuerySplitter:
     def __init__(self, dialect: str) -> None:
         rules = Dialect.get_or_raise(dialect).tokenizer_class
         self._has_backslash = "\\" in rules.STRING_ESCAPES
-        self._name_quotes = {q if isinstance(q, str) else q[0] for q in rules.IDENTIFIERS}
-        quotes = sorted({str(q) for q in rules.QUOTES} - self._name_quotes, key=len, reverse=True)
+        names = [(q, q) if isinstance(q, str) else q for q in rules.IDENTIFIERS]
+        quotes = sorted({str(q) for q in rules.QUOTES} - dict(names).keys(), key=len, reverse=True)
         self._quotes = {quote[0] for quote in quotes}
         text = "|".join(map(self._quoted, quotes))
         literal = rf"(?:{text}|-?{_NUMBER})"
         lines = [c for c in rules.COMMENTS if isinstance(c, str)]
         self._comment_starts = ("/*", *lines)
-        names = [(q, q) if isinstance(q, str) else q for q in rules.IDENTIFIERS]
         pieces = [
             r"/\*.*?(?:\*/|\Z)",
             *(rf"{re.escape(start)}[^\r\n]*" for start in lines),

@@ -8,15 +8,8 @@ from functools import cache
 from itertools import chain
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.lineage.query_logs.catalog import (
-    LogCatalogEntry,
-    NameParts,
-    agree,
-    created_by,
-    name_given,
-    parse,
-    routine_made_by,
-)
+from drift_watch.lineage.query_logs import catalog
+from drift_watch.lineage.query_logs.catalog import LogCatalogEntry, NameParts
 from drift_watch.lineage.query_logs.query_log import Query
 from drift_watch.lineage.query_logs.reader import Stretch, joined
 from drift_watch.lineage.query_logs.shapes import QuerySplitter
@@ -53,12 +46,9 @@ def span_of(queries: Iterable[Query], known: Iterable[LogCatalogEntry], dialect:
         raise DriftWatchError("The query log has no queries, so no readers can be found.")
     changes.sort(key=lambda change: change[0])
     statements = chain.from_iterable(map(QuerySplitter(dialect).statements, texts))
-    return LogSpan(
-        joined((d, d) for d in days),
-        count,
-        list(_definitions(changes, known, dialect)),
-        list(filter(None, map(routine_made_by, statements))),
-    )
+    views = list(_definitions(changes, known, dialect))
+    routines = list(filter(None, map(catalog.routine_made_by, statements)))
+    return LogSpan(joined((d, d) for d in days), count, views, routines)
 
 
 def _definitions(
@@ -72,18 +62,19 @@ def _definitions(
 
     @cache
     def created(statement: str) -> list[LogCatalogEntry]:
-        parsed = parse(_ALTER_VIEW.sub("create", statement), dialect) or ()
-        return [entry for entry in created_by(parsed) if entry.query]
+        parsed = catalog.parse(_ALTER_VIEW.sub("create", statement), dialect) or ()
+        return [entry for entry in catalog.created_by(parsed) if entry.query]
 
-    def renamed(old: NameParts, new: NameParts) -> list[LogCatalogEntry]:
+    def renamed(names: re.Match[str]) -> list[LogCatalogEntry]:
         """dbt builds a view under another name first."""
-        views = [each for each in latest.get(old[-1], ()) if agree(each.name, old)][:1]
+        old, new = map(catalog.name_given, names.groups())
+        views = [each for each in latest.get(old[-1], ()) if catalog.agree(each.name, old)][:1]
         return [replace(v, name=(*v.name[: -len(new)], *new)) for v in views]
 
     for at, text in changes:
         for statement in splitter.statements(text):
             names = _RENAME.fullmatch(statement)
-            for entry in renamed(*map(name_given, names.groups())) if names else created(statement):
+            for entry in renamed(names) if names else created(statement):
                 gist = _DATE.sub("", entry.definition(dialect))
                 if gists.get(entry.name) != gist:
                     gists[entry.name] = gist

@@ -29,6 +29,7 @@ _READS_NO_ROWS = re.compile(
 _ONLY_NAME = (exp.LikeProperty, exp.Reference, exp.Lock, exp.Hint, exp.Into)
 _AS_A_TABLE = re.compile(r"\b(?:from|join|table|using)\s+([^\s(),]+)", re.IGNORECASE)
 _NAMED_AS_IT_RUNS = (exp.Parameter, exp.Placeholder, exp.DynamicIdentifier)
+_TEXTS = (exp.Literal, exp.RawString, exp.Heredoc)
 # These functions take a table's name, and tell only of its definition or its size.
 _OF_METADATA = re.compile(r"pg_\w+|has_\w+_privilege|to_regclass|(obj|col)_description|get_ddl")
 
@@ -57,15 +58,17 @@ def reading_of(
     for statement in statements:
         if not isinstance(statement, (exp.Query, exp.Values, *_WRITES)):
             raise NotUnderstoodError
-        written = [w for w in statement.find_all(*_WRITES) if not _is_export(w)]
-        if any(_writes_to_target(each, catalog) for each in written):
+        written = [_written_by(w) for w in statement.find_all(*_WRITES) if not _is_export(w)]
+        # A materialized view or a dynamic table reads when it is made, and at each refresh.
+        is_view = isinstance(statement, exp.Create) and statement.kind == "VIEW"
+        if any(t and t.parts and catalog.find(name_of(t)) is catalog.target for t in written):
             writes = True  # and a load that looks at its own table is no consumer of it
-        elif not _only_defines_a_view(statement):
+        elif not is_view or statement.find(exp.MaterializedProperty):
             tracer = Tracer(catalog, dialect)
             touches |= tracer.statement(statement)
-            followed = tracer.followed | {id(_written_by(each)) for each in written}
+            followed = tracer.followed | set(map(id, written))
             for tree in (statement, *tracer.view_queries):
-                _refuse_tables_not_followed(tree, followed, naming)
+                _refuse_unfollowed(tree, followed, naming)
                 indirect.update(_indirect_literals(tree, dialect, naming))
             views, reads = views | tracer.views, reads or tracer.reads > 0
             has_output |= isinstance(statement, _WRITES) or bool(statement.args.get("into"))
@@ -81,15 +84,7 @@ def is_name_lost(sql: str, trees: Sequence[exp.Expr], naming: re.Pattern[str]) -
     return any(map(naming.search, _AS_A_TABLE.findall(sql))) and not any(map(naming.search, names))
 
 
-def _only_defines_a_view(statement: exp.Expr) -> bool:
-    """A materialized view or a dynamic table reads when it is made, and at each refresh."""
-    is_view = isinstance(statement, exp.Create) and statement.kind == "VIEW"
-    return is_view and not statement.find(exp.MaterializedProperty)
-
-
-def _refuse_tables_not_followed(
-    tree: exp.Expr, followed: set[int], naming: re.Pattern[str]
-) -> None:
+def _refuse_unfollowed(tree: exp.Expr, followed: set[int], naming: re.Pattern[str]) -> None:
     for table in tree.find_all(exp.Table):
         if table.find_ancestor(*_ONLY_NAME):
             continue
@@ -116,13 +111,11 @@ def _indirect_literals(tree: exp.Expr, dialect: str, naming: re.Pattern[str]) ->
         if is_wrapper or _is_harmless(call, dialect):
             continue
         is_table = is_table or isinstance(call.parent, exp.TableFromRows | exp.Lateral)
+        kinds = (*_TEXTS, exp.Column) if is_table else _TEXTS
         for part in call.dfs(prune=lambda node: isinstance(node, exp.Query)):
             if part.is_string and (slot := slot_of(part.name)) is not None:
                 yield slot
-            elif (
-                isinstance(part, exp.Literal | exp.RawString | exp.Heredoc)
-                or (is_table and isinstance(part, exp.Column))
-            ) and naming.search(part.name):
+            elif isinstance(part, kinds) and naming.search(part.name):
                 raise NotUnderstoodError
 
 
@@ -145,10 +138,3 @@ def _is_export(statement: exp.Expr) -> bool:
 
 def _written_by(statement: exp.Expr) -> exp.Table | None:
     return statement.this.find(exp.Table) if isinstance(statement.this, exp.Expr) else None
-
-
-def _writes_to_target(statement: exp.Expr, catalog: LogCatalog) -> bool:
-    table = _written_by(statement)
-    return (
-        table is not None and bool(table.parts) and catalog.find(name_of(table)) is catalog.target
-    )

@@ -3,20 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from itertools import chain
 from pathlib import Path
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.lineage.code import DIALECTS
-from drift_watch.lineage.query_logs.catalog import (
-    LogCatalog,
-    LogCatalogEntry,
-    agree,
-    created_by,
-    parse,
-    read_schema,
-    target_among,
-)
+from drift_watch.lineage.query_logs import catalog
+from drift_watch.lineage.query_logs.catalog import LogCatalog, LogCatalogEntry, agree
 from drift_watch.lineage.query_logs.inventory import InventoryBuilder
 from drift_watch.lineage.query_logs.query_log import Query, queries_in
 from drift_watch.lineage.query_logs.reader import Inventory
@@ -45,11 +37,11 @@ class Survey:
         """Each table's inventory. A table with no entry is looked up in the schema."""
         if self.dialect not in DIALECTS:
             raise DriftWatchError(unknown("dialect", self.dialect, DIALECTS))
-        entries, routines, unread = (
-            read_schema(self.schema, self.dialect) if self.schema else ([], [], [])
-        )
-        earlier = (created_by(parse(view, self.dialect) or ()) for view in self.views)
-        entries = [*_unless_in(entries, chain.from_iterable(earlier)), *entries]
+        schema = catalog.read_schema(self.schema, self.dialect) if self.schema else None
+        entries, routines, unread = schema or ([], [], [])
+        creations = (s for view in self.views for s in catalog.parse(view, self.dialect) or ())
+        earlier = catalog.created_by(creations)
+        entries = [v for v in earlier if not any(agree(v.name, e.name) for e in entries)] + entries
         warnings = [
             f"Skipped a schema statement that does not parse: {start}..." for start in unread
         ]
@@ -64,12 +56,11 @@ class Survey:
         span = span_of(self.progress(queries, None), entries, self.dialect)
         if self.latest and span.last > self.latest + timedelta(1):
             raise DriftWatchError(f"The log has a query dated {span.last}, which is in the future.")
-        builders = {
-            name: InventoryBuilder(
-                LogCatalog(target, entries), span, self.dialect, self.until, self.days, routines
-            )
-            for name, target in targets.items()
-        }
+        span = replace(span, routines=[*routines, *span.routines])
+        builders = {}
+        for name, target in targets.items():
+            known = LogCatalog(target, entries)
+            builders[name] = InventoryBuilder(known, span, self.dialect, self.until, self.days)
         own = f"/* {self.own_tag} */"
         for query in self.progress(queries_in(self.logs, self.options, database), span.queries):
             for builder in builders.values() if not query.text.startswith(own) else ():
@@ -85,13 +76,7 @@ class Survey:
         if given and not any(agree(entry.name, given.name) for entry in entries):
             return given
         assert self.schema
-        found = target_among(entries, ".".join(given.name) if given else name, self.schema)
+        found = catalog.target_among(entries, ".".join(given.name) if given else name, self.schema)
         if not (columns := found.columns or (given.columns if given else ())):
             raise DriftWatchError(f"{self.schema}: it does not list the columns of {name}.")
         return LogCatalogEntry(found.name, columns)
-
-
-def _unless_in(
-    schema: Sequence[LogCatalogEntry], views: Iterable[LogCatalogEntry]
-) -> list[LogCatalogEntry]:
-    return [view for view in views if not any(agree(view.name, e.name) for e in schema)]

@@ -11,27 +11,14 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
+from drift_watch.lineage.query_logs import comparisons
 from drift_watch.lineage.query_logs.catalog import LogCatalog, LogCatalogEntry, name_of
-from drift_watch.lineage.query_logs.comparisons import (
-    SameValue,
-    Touch,
-    alternatives,
-    comparisons,
-    is_any_of,
-)
+from drift_watch.lineage.query_logs.comparisons import SameValue, Touch
 from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, merged
 from drift_watch.lineage.sql.scope import SelectScope
 
 _SPELLINGS: dict[type[exp.Expr], str] = {exp.Lower: "lower", exp.Upper: "upper", exp.Trim: "trim"}
-_TRANSPARENT = (
-    exp.Paren,
-    exp.Alias,
-    exp.Cast,
-    exp.Coalesce,
-    exp.Nullif,
-    exp.Date,
-    exp.TsOrDsToDate,
-)
+_TRANSPARENT = (*comparisons.CONVERSIONS, exp.Alias, exp.Coalesce, exp.Nullif)
 _OWN_CLAUSES = ("with_", "from_", "joins", "laterals", "expressions", "into", "locks", "hint")
 
 _Fact = Touch | SameValue
@@ -65,9 +52,8 @@ class Tracer:
         for cte in clause.expressions if (clause := node.args.get("with_")) else ():
             if clause and clause.args.get("recursive"):
                 ctes[cte.alias.casefold()] = QueryResult()
-            ctes[cte.alias.casefold()] = _named(
-                self._query(cte.this, scope), cte.alias_column_names
-            )
+            fields = self._query(cte.this, scope)
+            ctes[cte.alias.casefold()] = _named(fields, cte.alias_column_names)
         if isinstance(node, exp.Select):
             return self._select(node, scope)
         if isinstance(node, exp.SetOperation):
@@ -99,15 +85,10 @@ class Tracer:
         for source in filter(None, sources):
             self._add_source(source, scope)
         self._use_clauses(node, scope, ("with_", "using", "from_", *(["this"] if own else [])))
-        if any(
-            isinstance(each.this, exp.Star | exp.Var | None)
-            and not each.expressions
-            and not each.expression
-            for each in node.find_all(exp.Insert, exp.Update)
-            if each is not node
-        ):
-            return scope.fields  # MERGE's INSERT *
-        return []
+        actions = (each for each in node.find_all(exp.Insert, exp.Update) if each is not node)
+        bare = (each for each in actions if not (each.expressions or each.expression))
+        takes_all = any(isinstance(each.this, exp.Star | exp.Var | None) for each in bare)
+        return scope.fields if takes_all else []  # MERGE's INSERT *
 
     def _copied(self, node: exp.Expr, scope: _Scope) -> _Fields:
         if isinstance(node, exp.Schema):
@@ -184,9 +165,8 @@ class Tracer:
             return []
         if entry is self._catalog.target:
             self.reads += 1
-            return [
-                OutputColumn(c.casefold(), _Value([Touch(c), SameValue(c)])) for c in entry.columns
-            ]
+            columns = entry.columns
+            return [OutputColumn(c.casefold(), _Value([Touch(c), SameValue(c)])) for c in columns]
         if entry.query is None or entry in self._inside:
             return [OutputColumn(column.casefold(), _Value()) for column in entry.columns]
         if entry not in self._expanded:
@@ -207,10 +187,9 @@ class Tracer:
         star, table = node.find(exp.Star) or node, node.text("table").casefold()
         left_out = {each.name.casefold() for each in star.args.get("except_") or ()}
         self._use_clauses(star, scope, ("except_",))
-        is_of_a_table = any(table in ("", alias) for alias, _ in scope.sources)  # not of a struct
-        return (
-            [f for f in scope.star(table).fields if f.name not in left_out] if is_of_a_table else []
-        )
+        if not any(table in ("", alias) for alias, _ in scope.sources):  # a struct's star
+            return []
+        return [f for f in scope.star(table).fields if f.name not in left_out]
 
     def _value(self, node: exp.Expr, scope: _Scope) -> _Value:
         if isinstance(node, exp.Column):
@@ -226,12 +205,12 @@ class Tracer:
         values = {id(child): self._value(child, scope) for child in children}
         touches = _touches(merged(values.values()))
         if isinstance(node, exp.Connector):
-            return alternatives(touches) if is_any_of(node) else touches
+            return comparisons.alternatives(touches) if comparisons.is_any_of(node) else touches
         copies = {key: [f for f in v if isinstance(f, SameValue)] for key, v in values.items()}
         own = copies.get(id(node.this), [])
         if spelling := _SPELLINGS.get(type(node)):
             return touches | {SameValue(column, (*through, spelling)) for column, through in own}
-        if tests := frozenset(comparisons(node, copies)):
+        if tests := frozenset(comparisons.tests_in(node, copies)):
             touches = touches - {Touch(test.column) for test in tests} | tests
         return touches.union(own) if isinstance(node, _TRANSPARENT) else touches
 
@@ -243,7 +222,7 @@ def _column(node: exp.Column, scope: _Scope) -> _Value:
         return merged(source.lookup(name))
     if not table and (values := scope.lookup(name)):
         return merged(values)
-    if not table and (row := scope.source(name)):  # a whole row, as in to_json(o)
+    if not table and (row := scope.source(name)):  # an entire row, as in to_json(o)
         return _touches(_all_of(row.fields))
     # A struct's field, as in address.city. With no table: any output that the database names.
     return _touches(merged(scope.lookup(table)))

@@ -18,15 +18,11 @@ from drift_watch.lineage.sql.relation import (
     used,
 )
 from drift_watch.lineage.sql.scope import SelectScope, is_keyword
-from drift_watch.lineage.sql.syntax.functions import TABLE_FUNCTIONS, name_of
 from drift_watch.lineage.sql.syntax.known import unknown_function
 
 ReadQuery = Callable[[exp.Expr, SelectScope], QueryResult]
 
 _ORDER_BLIND = (exp.Count, exp.Sum, exp.Avg, exp.Min, exp.Max, exp.CountIf)
-_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
-# In a select list, `range` gives one list.
-_SET_RETURNING_NAMES = {"unlist"}.union(*TABLE_FUNCTIONS.values()) - {"range"}
 
 
 def flow_of(root: exp.Expr, scope: SelectScope, use: Use, read_query: ReadQuery) -> Flow:
@@ -46,9 +42,7 @@ def flow_of(root: exp.Expr, scope: SelectScope, use: Use, read_query: ReadQuery)
                 return flow
             flows.append(flow)
         elif isinstance(node, exp.Star | exp.Column):
-            pending += [
-                (change, use) for star in node.find_all(exp.Star) for change in _changes(star)
-            ]
+            pending += [(new, use) for star in node.find_all(exp.Star) for new in _changes(star)]
             if not (isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)):
                 fields = scope.star(node.text("table")).all_fields()
                 flows.append(used(merged(f.flow for f in fields), use, line_of(node)))
@@ -59,15 +53,13 @@ def flow_of(root: exp.Expr, scope: SelectScope, use: Use, read_query: ReadQuery)
                 line = 0 if use == "select" else line_of(node)
                 flows += [used(f.flow, use, line) for f in result.all_fields()]
         elif isinstance(node, exp.Columns):
-            fields = tuple(chosen_by(node, scope))
-            flows.append(used(merged(f.flow for f in fields), use, line_of(node)))
+            flows.append(used(merged(f.flow for f in chosen_by(node, scope)), use, line_of(node)))
         elif isinstance(node, exp.Dot) and (receiver := _receiver_of(node, scope)) is not None:
             flows.append(used(receiver, use, line_of(node)))
             pending.append((node.expression, use))
         elif isinstance(node, exp.Var | exp.Literal) and _is_unit(node):
-            flows.append(
-                used(merged(scope.lookup(node.name.casefold())), use, line_of(node.parent or node))
-            )
+            flow = merged(scope.lookup(node.name.casefold()))
+            flows.append(used(flow, use, line_of(node.parent or node)))
         elif isinstance(node, exp.Window):
             flows.append(scope.order)
             pending += _window_parts(node, scope, use)
@@ -140,9 +132,7 @@ def _operands(node: exp.Expr) -> list[exp.Expr]:
     """In forms that show how little of a column they look at."""
     if isinstance(node, exp.Case) and isinstance(node.this, exp.Column):
         branches = node.args["ifs"]
-        tests = [
-            exp.EQ(this=node.this.copy(), expression=branch.this.copy()) for branch in branches
-        ]
+        tests = [exp.EQ(this=node.this.copy(), expression=when.this.copy()) for when in branches]
         results = [*(branch.args["true"] for branch in branches), node.args.get("default")]
         return [*tests, *filter(None, results)]
     if isinstance(node, exp.Count) and isinstance(node.this, exp.Column) and not node.this.is_star:
@@ -163,25 +153,3 @@ def _window_parts(window: exp.Window, scope: SelectScope, use: Use) -> list[tupl
             raise NotUnderstoodError(f"the window {name} is not defined")
         parts.append((scope.windows[name], use))
     return parts
-
-
-def _own_nodes(root: exp.Expr) -> list[exp.Expr]:
-    return list(root.dfs(prune=lambda node: isinstance(node, exp.Query)))
-
-
-def aggregates(root: exp.Expr) -> bool:
-    """Whether it folds the rows of its own SELECT into one value."""
-    outside = root.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Window))
-    # With two arguments, DuckDB's min and max are still aggregates, but SQLite's are not.
-    return any(isinstance(node, exp.AggFunc) and not node.expressions for node in outside)
-
-
-def row_multipliers(root: exp.Expr) -> list[exp.Expr]:
-    """The calls in a select list that turn one row into any number."""
-    return [
-        node
-        for node in _own_nodes(root)
-        if isinstance(node, _SET_RETURNING)
-        or name_of(node) == "stack"
-        or (isinstance(node, exp.Anonymous) and name_of(node) in _SET_RETURNING_NAMES)
-    ]

@@ -55,13 +55,10 @@ def matches_one_row(join: exp.Join, alias: str, right: QueryResult, using: set[s
         return any(field.name == column.name.casefold() for field in right.fields)
 
     equated = set(using)
-    for test in _conjuncts(join.args.get("on")):
-        for key, other in (
-            ((test.left, test.right), (test.right, test.left)) if isinstance(test, exp.EQ) else ()
-        ):
-            is_of_left = not other.find(exp.Query, exp.Rand) and not any(
-                map(of_right, other.find_all(exp.Column))
-            )
+    for test in (test for test in _conjuncts(join.args.get("on")) if isinstance(test, exp.EQ)):
+        for key, other in ((test.left, test.right), (test.right, test.left)):
+            columns = other.find_all(exp.Column)
+            is_of_left = not other.find(exp.Query, exp.Rand) and not any(map(of_right, columns))
             if isinstance(key, exp.Column) and len(key.parts) <= 2 and of_right(key) and is_of_left:
                 equated.add(key.name.casefold())
     return any(key <= equated for key in right.keys)
@@ -82,11 +79,8 @@ def _own_name(column: exp.Expr, scope: SelectScope) -> str | None:
     if not (isinstance(column, exp.Column) and scope.sources) or len(column.parts) > 2:
         return None
     (alias, first), name = scope.sources[0], column.name.casefold()
-    is_own = (
-        column.table.casefold() == alias
-        if column.table
-        else [f.name for f in scope.fields].count(name) == 1
-    )
+    is_unique = [f.name for f in scope.fields].count(name) == 1
+    is_own = column.table.casefold() == alias if column.table else is_unique
     return name if is_own and any(field.name == name for field in first.fields) else None
 
 

@@ -11,16 +11,9 @@ from sqlglot.errors import ParseError, SqlglotError
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Sql
 from drift_watch.lineage.logic import Flow, Input, Logic, Mention, TimeReach, Unreadable
+from drift_watch.lineage.sql import relation
 from drift_watch.lineage.sql.query import QueryReader
-from drift_watch.lineage.sql.relation import (
-    NOTHING,
-    NotUnderstoodError,
-    QueryResult,
-    by_name,
-    merged,
-    mixed,
-    used,
-)
+from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, QueryResult, merged, used
 from drift_watch.lineage.sql.scope import SelectScope
 from drift_watch.lineage.sql.syntax.known import refuse_the_unknown
 from drift_watch.lineage.sql.syntax.parsing import parsed
@@ -49,7 +42,7 @@ def read_sql(
         logic = reduce(_either, (read(text, itself) for text in code.branches))
     except NotUnderstoodError as error:
         return error.unreadable
-    return as_loaded(logic, code, itself.name, only)
+    return _as_loaded(logic, code, itself.name, only)
 
 
 def _read_branch(
@@ -58,16 +51,13 @@ def _read_branch(
     tables = Tables(parents, only, itself, schemas_may_differ=code.template is not None)
     with failures_explained():
         statement = only_query(parsed(text, code.dialect))
-        result = result_of(
-            statement,
-            QueryReader(tables, code.dialect, code.functions),
-            SelectScope(follows_moves=bool(only and only.moves)),
-            itself.columns,
-        )
+        reader = QueryReader(tables, code.dialect, code.functions)
+        scope = SelectScope(follows_moves=bool(only and only.moves))
+        result = result_of(statement, reader, scope, itself.columns)
     # Columns that a function or a pivot makes are unknown too, but they hold nothing unseen.
     fields = result.all_fields() if tables.lacks_columns else result.fields
     return Logic(
-        by_name({name: flow} for name, flow in fields),
+        relation.by_name({name: flow} for name, flow in fields),
         result.rows | (result.unlisted("") if result.unlisted else NOTHING),
         frozenset(tables.named | {parent.name for parent in parents if code.is_all_it_runs}),
         None if result.unlisted else tuple(name for name, _ in fields),
@@ -80,7 +70,7 @@ def _read_branch(
 def _either(one: Logic, other: Logic) -> Logic:
     return replace(
         one,
-        outputs=by_name([one.outputs, other.outputs]),
+        outputs=relation.by_name([one.outputs, other.outputs]),
         rows=one.rows | other.rows,
         tables=one.tables | other.tables,
         keys=frozenset(),
@@ -146,14 +136,13 @@ def result_of(
     return result
 
 
-def as_loaded(logic: Logic, code: Sql, itself: str, only: Input | None) -> Logic:
+def _as_loaded(logic: Logic, code: Sql, itself: str, only: Input | None) -> Logic:
     outputs, rows = dict(logic.outputs), logic.rows
     keys = outputs if "*" in code.merged_on else code.merged_on
     rows |= used(merged(outputs.get(key, NOTHING) for key in keys), "load", 0)
     for table, column in code.filtered_on:
         source = only if only and only[:2] == (table, column) else Input(table, column)
-        lines = (m.line for m in _all(logic) if m.input == Input(table, None))
-        rows |= {Mention(source, "load", line) for line in lines}
+        rows |= {Mention(source, "load", m.line) for m in logic.mentions(Input(table, None))}
     span = logic.span
     if itself in logic.tables:
         if any(_reads(itself, flow) for flow in outputs.values()):
@@ -178,7 +167,7 @@ def _fed_back(outputs: dict[str, Flow], rows: Flow, itself: str) -> tuple[dict[s
         while pending:
             reader = pending.pop()
             earlier = outputs.get(reader.input.column or "", NOTHING)
-            fresh = mixed(used(earlier, reader.use, reader.line)) - found
+            fresh = relation.mixed(used(earlier, reader.use, reader.line)) - found
             found |= fresh
             pending += _reads(itself, fresh)
         return frozenset(mention for mention in found if mention.input.table != itself)
@@ -188,10 +177,6 @@ def _fed_back(outputs: dict[str, Flow], rows: Flow, itself: str) -> tuple[dict[s
 
 def _reads(table: str, flow: Iterable[Mention]) -> list[Mention]:
     return [m for m in flow if m.input.table == table and m.input.column is not None]
-
-
-def _all(logic: Logic) -> Flow:
-    return logic.rows | merged(logic.outputs.values())
 
 
 def only_computes(body: str, dialect: str, functions: Sequence[str] = ()) -> bool:
@@ -205,7 +190,9 @@ def reads_only(
 ) -> bool:
     """Whether it reads none but `tables`, and names each column that it takes from them."""
 
-    def is_listed(table: exp.Table) -> bool:
+    def is_allowed(table: exp.Table) -> bool:
+        if not isinstance(table.this, exp.Identifier) or is_cte(table, dialect):
+            return True
         name = [part.name.casefold() for part in table.parts]
         return any(name[-1] == t[-1].casefold() and may_be_one(name, t) for t in tables if t)
 
@@ -217,13 +204,8 @@ def reads_only(
                 outermost = statement.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Func))
                 for part in (node for node in outermost if isinstance(node, exp.Query | exp.Func)):
                     refuse_the_unknown(part, dialect, functions=functions)
-                named = (
-                    t for t in statement.find_all(exp.Table) if isinstance(t.this, exp.Identifier)
-                )
-                stars = (
-                    s for s in statement.find_all(exp.Star) if not isinstance(s.parent, exp.Count)
-                )
-                if any(stars) or not all(is_cte(t, dialect) or is_listed(t) for t in named):
+                stars = (not isinstance(s.parent, exp.Count) for s in statement.find_all(exp.Star))
+                if any(stars) or not all(map(is_allowed, statement.find_all(exp.Table))):
                     return False
     except NotUnderstoodError:
         return False

@@ -56,15 +56,13 @@ def moved_by(node: exp.Expr, move: Move) -> Move | None:
     is_plain = all(value.isascii() and value.isprintable() for value in move)
     if not is_plain and node.find(exp.Trim, exp.Upper, exp.Lower, exp.ILike):
         return None  # engines disagree on what is a space, and on the case of other letters
-    old, new = (_value_of(_with_value(node, value)) for value in move)
+    filled = (node.transform(_with_value, value) for value in move)
+    old, new = (_value_of(each.sql("duckdb", comments=False)) for each in filled)
     return None if old is None or new is None else Move(old, new)
 
 
-def _with_value(node: exp.Expr, value: str) -> str:
-    def substitute(part: exp.Expr) -> exp.Expr:
-        return exp.Var(this=f"({value})") if isinstance(part, exp.Column) else part
-
-    return node.transform(substitute).sql("duckdb", comments=False)
+def _with_value(part: exp.Expr, value: str) -> exp.Expr:
+    return exp.Var(this=f"({value})") if isinstance(part, exp.Column) else part
 
 
 @lru_cache(maxsize=4096)
@@ -73,9 +71,8 @@ def _value_of(sql: str) -> str | None:
 
     try:
         with _database().cursor() as cursor:
-            [(text, kind)] = cursor.execute(
-                f"select v::text, typeof(v) from (select {sql} as v)"
-            ).fetchall()
+            query = f"select v::text, typeof(v) from (select {sql} as v)"
+            [(text, kind)] = cursor.execute(query).fetchall()
     except duckdb.Error:
         return None
     return typed_value(text, kind)
@@ -89,7 +86,7 @@ def _database() -> "duckdb.DuckDBPyConnection":
 
 
 def type_for(declared: str | None, *values: str) -> str | None:
-    """The type in which to compare the values of a column, if it is one that we can."""
+    """The type in which to compare the values of a column, or None if there is none."""
     kind = (declared or "").lower()
     if re.match(r"n?varchar|text|string|character varying", kind):
         return "varchar"

@@ -1,7 +1,7 @@
 """Whole queries: CTEs, set operations, and the tables and joins of a FROM clause."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -24,17 +24,16 @@ from drift_watch.lineage.sql.syntax.known import EPHEMERAL, refuse_the_unknown
 from drift_watch.lineage.sql.tables import Tables
 
 
+@dataclass
 class QueryReader:
-    def __init__(self, tables: Tables, dialect: str, functions: Collection[str] = ()) -> None:
-        """`functions` are users' own that are known to read no table."""
-        self._tables = tables
-        self._dialect = dialect
-        self._functions = functions
+    tables: Tables
+    dialect: str
+    functions: Collection[str] = ()  # users' own that are known to read no table
 
     def check(self, query: exp.Expr) -> None:
-        """Call it on a whole query before reading that, as `read` passes over what is unknown."""
-        refuse_the_unknown(query, self._dialect, self._tables.columns, self._functions)
-        self._tables.calls.update(query.root().meta.get("calls", ()))
+        """Call it on an entire query before reading that, as `read` passes over what is unknown."""
+        refuse_the_unknown(query, self.dialect, self.tables.columns, self.functions)
+        self.tables.calls.update(query.root().meta.get("calls", ()))
 
     def read(self, query: exp.Expr, outer: SelectScope) -> QueryResult:
         scope = self.with_ctes(query, outer)
@@ -51,11 +50,10 @@ class QueryReader:
         elif isinstance(query, exp.Subquery):
             result = self.read(query.this, scope)
         elif isinstance(query, exp.Pivot):
-            result = pivoted(query, self._source(query.this, scope), self.read)
+            result = _pivoted(query, self._source(query.this, scope), self.read)
         elif isinstance(query, exp.Values):
-            flow = flow_of(
-                exp.Tuple(expressions=query.copy().expressions), scope, "select", self.read
-            )
+            cells = exp.Tuple(expressions=query.copy().expressions)
+            flow = flow_of(cells, scope, "select", self.read)
             width = len(query.expressions[0].expressions) or 1
             result = QueryResult(tuple(OutputColumn(f"col{n}", flow) for n in range(width)))
         else:
@@ -66,17 +64,15 @@ class QueryReader:
         ctes = dict(outer.ctes)
         clause = query.args.get("with_")
         for cte in clause.expressions if clause else []:
-            name = spelling(cte.args["alias"].this, self._dialect)
+            name = spelling(cte.args["alias"].this, self.dialect)
             if not name.lower().startswith(EPHEMERAL):
-                # Snowflake needs no RECURSIVE.
-                recursive = bool(clause and clause.args.get("recursive")) or (
-                    self._dialect == "snowflake" and _reads_itself(cte)
-                )
-                ctes[name] = self._cte(cte, name, SelectScope(outer, dict(ctes)), recursive)
+                ctes[name] = self._cte(cte, name, SelectScope(outer, dict(ctes)))
         return SelectScope(outer, ctes)
 
-    def _cte(self, cte: exp.CTE, name: str, scope: SelectScope, recursive: bool) -> QueryResult:
+    def _cte(self, cte: exp.CTE, name: str, scope: SelectScope) -> QueryResult:
         names, body = cte.alias_column_names, cte.this.unnest()
+        # Snowflake needs no RECURSIVE.
+        recursive = self.dialect == "snowflake" or (cte.parent and cte.parent.args.get("recursive"))
         if not (recursive and _reads_itself(cte)):
             return self.read(cte.this, scope).renamed(names)
         anchor: exp.Expr = body
@@ -85,9 +81,7 @@ class QueryReader:
         result, earlier = self.read(anchor, scope).renamed(names), None
         while result != earlier:  # flows only grow, so this ends
             # Each step could move a value on again, so moves are not followed.
-            fields = tuple(
-                OutputColumn(column, mixed(flow)) for column, flow in result.all_fields()
-            )
+            fields = tuple(OutputColumn(f.name, mixed(f.flow)) for f in result.all_fields())
             step = replace(result, fields=fields, keys=frozenset())
             inner = SelectScope(scope.outer, {**scope.ctes, name: step})
             result, earlier = self.read(body, inner).renamed(names), result
@@ -96,22 +90,19 @@ class QueryReader:
     def _source(self, node: exp.Expr, scope: SelectScope) -> QueryResult:
         relation = self._plain_source(node, scope)
         for pivot in node.args.get("pivots") or []:
-            relation = pivoted(pivot, relation, self.read).renamed(pivot.alias_column_names)
+            relation = _pivoted(pivot, relation, self.read).renamed(pivot.alias_column_names)
         return relation
 
     def _plain_source(self, node: exp.Expr, scope: SelectScope) -> QueryResult:
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             first = node.parts[0].name.casefold()
             is_of_row = node.db and any(first == alias for alias, _ in scope.sources)
-            if is_of_row and not self._tables.matching([node.name]):  # an array, to be unnested
-                flow = used(
-                    scope.resolve([part.name for part in node.parts]), "expand", line_of(node)
-                )
-                return QueryResult(
-                    (OutputColumn(_alias_of(node), flow),), flow, unlisted=lambda _: flow
-                )
-            cte = None if node.db else scope.ctes.get(spelling(node.this, self._dialect))
-            relation = (cte or self._tables.read(node)).renamed(node.alias_column_names)
+            if is_of_row and not self.tables.matching([node.name]):  # an array, to be unnested
+                flow = used(scope.resolve([p.name for p in node.parts]), "expand", line_of(node))
+                element = OutputColumn(_alias_of(node), flow)
+                return QueryResult((element,), flow, unlisted=lambda _: flow)
+            cte = None if node.db else scope.ctes.get(spelling(node.this, self.dialect))
+            relation = (cte or self.tables.read(node)).renamed(node.alias_column_names)
             return self._sampled(node, relation, scope)
         inner = node.this if isinstance(node, exp.Lateral) else node
         if isinstance(inner, exp.Subquery | exp.Values):
@@ -123,9 +114,7 @@ class QueryReader:
         flow = merged(flow_of(argument, scope, "expand", self.read) for argument in arguments)
         fields = tuple(OutputColumn(name.casefold(), flow) for name in node.alias_column_names)
         own = (OutputColumn(node.alias.casefold(), flow),) if node.alias and not fields else fields
-        return QueryResult(
-            own, rows=flow, unlisted=None if fields and node.alias else lambda _: flow
-        )
+        return QueryResult(own, flow, unlisted=None if fields and node.alias else lambda _: flow)
 
     def _sampled(self, table: exp.Table, relation: QueryResult, outer: SelectScope) -> QueryResult:
         if not (sample := table.args.get("sample")):
@@ -157,10 +146,8 @@ class QueryReader:
         scope.sources += named
         shared = {key.name.casefold(): line_of(key) for key in join.args.get("using") or []}
         if join.method == "NATURAL":
-            names = {f.name for f in scope.star().all_fields()} & {
-                f.name for f in right.all_fields()
-            }
-            shared = dict.fromkeys(names, line_of(node))
+            left_names = {f.name for f in scope.star().all_fields()}
+            shared = {f.name: line_of(node) for f in right.all_fields() if f.name in left_names}
         both = replace(scope, sources=list(scope.sources), fields=list(scope.fields))
         both.add(alias, right)
         matching = right.rows | merged(
@@ -189,12 +176,10 @@ def _alias_of(node: exp.Expr) -> str:
 
 
 def _tables_in_brackets(node: exp.Expr) -> exp.Expr | None:
-    inner = node.this if isinstance(node, exp.Subquery) else None
-    if (
-        inner is None
-        or isinstance(inner, exp.Table)
-        or (inner.args.get("joins") and not isinstance(inner, exp.Select))
-    ):
+    inner: exp.Expr | None = node.this if isinstance(node, exp.Subquery) else None
+    if inner is None or isinstance(inner, exp.Table):
+        return inner
+    if inner.args.get("joins") and not isinstance(inner, exp.Select):
         return inner
     return inner if _tables_in_brackets(inner) else None
 
@@ -235,30 +220,25 @@ def _combine(operation: exp.SetOperation, left: QueryResult, right: QueryResult)
     return replace(result, rows=result.rows | compared)
 
 
-def pivoted(pivot: exp.Pivot, source: QueryResult, read_query: ReadQuery) -> QueryResult:
+def _pivoted(pivot: exp.Pivot, source: QueryResult, read_query: ReadQuery) -> QueryResult:
     scope = SelectScope()
     scope.add("", source)
-    parts = [
-        *pivot.expressions,
-        *(pivot.args.get("using") or []),
-        *(pivot.args.get("fields") or []),
-    ]
+    using, fields = pivot.args.get("using") or [], pivot.args.get("fields") or []
+    parts = [*pivot.expressions, *using, *fields]
     named = {column.name.casefold() for part in parts for column in part.find_all(exp.Column)}
     kept = [field for field in source.all_fields() if field.name not in named]
     if pivot.args.get("unpivot"):
         return _unpivoted(pivot, source, kept, [f for f in source.fields if f.name in named])
-    is_statement = bool(pivot.this)
-    spread = pivot.expressions if is_statement else pivot.args["fields"]
-    measures = (pivot.args.get("using") or []) if is_statement else pivot.expressions
+    # `this` is set in DuckDB's PIVOT statement, as opposed to the clause in FROM.
+    spread = pivot.expressions if pivot.this else pivot.args["fields"]
+    measures = using if pivot.this else pivot.expressions
     if group := pivot.args.get("group"):
         wanted = {column.name.casefold() for column in group.find_all(exp.Column)}
         kept = [field for field in source.fields if field.name in wanted]
 
     def flow(nodes: list[exp.Expr], use: Use) -> Flow:
-        return merged(
-            flow_of(node.this if isinstance(node, exp.In) else node, scope, use, read_query)
-            for node in nodes
-        )
+        operands = (node.this if isinstance(node, exp.In) else node for node in nodes)
+        return merged(flow_of(operand, scope, use, read_query) for operand in operands)
 
     cells = flow(spread, "group") | flow(measures, "aggregate")
     rows = source.rows | used(merged(field.flow for field in kept), "group", line_of(spread[0]))
@@ -267,12 +247,8 @@ def pivoted(pivot: exp.Pivot, source: QueryResult, read_query: ReadQuery) -> Que
     if not values or not all(isinstance(value.unalias(), exp.Literal) for value in values):
         return QueryResult(tuple(kept), rows | cells, unlisted=lambda _: cells)
     suffixes = [f"_{measure.alias}" if measure.alias else "" for measure in measures] or [""]
-    made = (
-        OutputColumn(f"{value.alias_or_name}{suffix}".casefold(), cells)
-        for value in values
-        for suffix in suffixes
-    )
-    return QueryResult((*kept, *made), rows)
+    names = (f"{value.alias_or_name}{suffix}" for value in values for suffix in suffixes)
+    return QueryResult((*kept, *(OutputColumn(name.casefold(), cells) for name in names)), rows)
 
 
 def _unpivoted(
@@ -293,6 +269,5 @@ def _unpivoted(
     # A null gives no row, unless they are asked for.
     dropped = frozenset() if pivot.args.get("include_nulls") else used(values, "expand", 0)
     line = line_of(pivot.expressions[0])
-    return QueryResult(
-        (*kept, *made), source.rows | frozenset(m._replace(line=m.line or line) for m in dropped)
-    )
+    rows = source.rows | frozenset(m._replace(line=m.line or line) for m in dropped)
+    return QueryResult((*kept, *made), rows)

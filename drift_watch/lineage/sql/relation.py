@@ -17,7 +17,7 @@ UNKNOWN_COLUMNS = ("it selects * from a table whose columns are unknown", LIST_T
 
 
 class NotUnderstoodError(Exception):
-    """The code uses something whose effect we cannot be sure of. Give a reason, and any fix."""
+    """The code uses something whose effect is uncertain. Give a reason, and any fix."""
 
     @property
     def unreadable(self) -> Unreadable:
@@ -25,7 +25,7 @@ class NotUnderstoodError(Exception):
 
 
 class UnseenInputError(NotUnderstoodError):
-    """It uses a relation or a function whose definition we do not have."""
+    """It uses a relation or a function whose definition is unknown."""
 
     @property
     def unreadable(self) -> Unreadable:

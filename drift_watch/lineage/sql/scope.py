@@ -86,7 +86,7 @@ class SelectScope(Generic[M]):
                 return merged(flows)
         flows = self.lookup(names[0])
         row = None if self._lists(names[0]) else self.source(names[0])
-        if row and len(names) == 1:  # a whole row, as one value
+        if row and len(names) == 1:  # an entire row, as one value
             return merged([*flows, *(f.flow for f in row.all_fields())])
         if flows or is_keyword(".".join(names)):
             return merged(flows)
@@ -104,9 +104,8 @@ class SelectScope(Generic[M]):
         return flows
 
     def _lists(self, name: str) -> bool:
-        return any(f.name == name for f in self.fields) or bool(
-            self.outer and self.outer._lists(name)
-        )
+        is_listed = any(f.name == name for f in self.fields)
+        return is_listed or bool(self.outer and self.outer._lists(name))
 
     def source(self, alias: str) -> QueryResult[M] | None:
         """The table that has this alias, here or in an enclosing query."""

@@ -1,20 +1,15 @@
 """The clauses of one SELECT, once its FROM has been read into a scope."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
 from sqlglot import exp
 
 from drift_watch.lineage.logic import Flow, Use
-from drift_watch.lineage.sql.expressions import (
-    ReadQuery,
-    aggregates,
-    chosen_by,
-    flow_of,
-    row_multipliers,
-)
-from drift_watch.lineage.sql.keys import ONE_ROW, keys_of, output_named_by
+from drift_watch.lineage.sql.expressions import ReadQuery, chosen_by, flow_of
+from drift_watch.lineage.sql.keys import ONE_ROW, Outputs, keys_of, output_named_by
 from drift_watch.lineage.sql.relation import (
     NOTHING,
     UNKNOWN_COLUMNS,
@@ -26,8 +21,12 @@ from drift_watch.lineage.sql.relation import (
     used,
 )
 from drift_watch.lineage.sql.scope import SelectScope
+from drift_watch.lineage.sql.syntax.functions import TABLE_FUNCTIONS, name_of
 
 _ORDERINGS = ("order", "sort", "cluster", "distribute")
+_SET_RETURNING = (exp.Explode, exp.Unnest, exp.Inline, exp.ExplodingGenerateSeries)
+# In a select list, `range` gives one list.
+_SET_RETURNING_NAMES = {"unlist"}.union(*TABLE_FUNCTIONS.values()) - {"range"}
 
 
 class SelectReader:
@@ -55,7 +54,7 @@ class SelectReader:
             keys = ONE_ROW
         rows |= self._clause("having", "filter") | self._clause("qualify", "filter")
         for projection in select.expressions:
-            for call in () if isinstance(projection, exp.Column) else row_multipliers(projection):
+            for call in _row_multipliers(projection):
                 made = (
                     field.flow
                     for field, node in self._outputs
@@ -102,7 +101,8 @@ class SelectReader:
         if isinstance(projection, exp.Star | exp.Column) and projection.is_star:
             self._outputs += [(field, projection) for field in self._expand(projection)]
             return
-        if not isinstance(projection, exp.Column) and (choice := _own_columns_call(projection)):
+        inside = () if isinstance(projection, exp.Column) else _own_nodes(projection)
+        if choice := next((node for node in inside if isinstance(node, exp.Columns)), None):
             self._outputs += self._for_each(choice, projection)
             return
         field = OutputColumn(projection.alias_or_name.casefold(), self._flow(projection, "select"))
@@ -114,9 +114,7 @@ class SelectReader:
         fields = [OutputColumn(name.name.casefold(), field.flow) for name in names] or [field]
         self._outputs += [(field, projection) for field in fields]
 
-    def _for_each(
-        self, choice: exp.Columns, projection: exp.Expr
-    ) -> list[tuple[OutputColumn, exp.Expr]]:
+    def _for_each(self, choice: exp.Columns, projection: exp.Expr) -> Outputs:
         """An expression of COLUMNS(...) is repeated for each column, under that column's name."""
         if projection.alias or choice.args.get("unpack"):
             raise NotUnderstoodError("COLUMNS(...) that is renamed or unpacked is not understood")
@@ -134,34 +132,25 @@ class SelectReader:
         source, line = self._scope.star(table), -line_of(projection)
         fields = list(source.fields)
         replaced = {a.alias.casefold(): a for a in star.args.get("replace") or []}
-        renamed = {
-            a.this.name.casefold(): a.alias.casefold() for a in star.args.get("rename") or []
-        }
+        renames = star.args.get("rename") or []
+        renamed = {a.this.name.casefold(): a.alias.casefold() for a in renames}
         left_out = star.args.get("except_") or []
         if rest := source.unlisted:
-            gone = {
-                *replaced,
-                *renamed,
-                *(c.name.casefold() for c in left_out if not c.text("table")),
-            }
-            listed = {field.name for field in fields}
-            fields += [
-                OutputColumn(name, rest(name)) for name in sorted({*replaced, *renamed} - listed)
-            ]
+            changed, listed = {*replaced, *renamed}, {field.name for field in fields}
+            gone = changed | {c.name.casefold() for c in left_out if not c.text("table")}
+            fields += [OutputColumn(name, rest(name)) for name in sorted(changed - listed)]
             self._unlisted.append(
                 lambda name: NOTHING if name in gone else used(rest(name), "select", line)
             )
         for column in left_out:
             fields = self._without(column, fields)
-        expanded = []
+        expanded, counts = [], Counter(field.name for field in fields)
         for name, flow in fields:
-            kept = used(flow, "select", line)
+            kept, is_repeated = used(flow, "select", line), counts[name] > 1
             if name in replaced:
-                kept = self._flow(replaced[name], "select") | (
-                    kept if sum(field.name == name for field in fields) > 1 else NOTHING
-                )
+                kept = self._flow(replaced[name], "select") | (kept if is_repeated else NOTHING)
             expanded.append(OutputColumn(renamed.get(name, name), kept))
-            if name in renamed and sum(field.name == name for field in fields) > 1:
+            if name in renamed and is_repeated:
                 raise NotUnderstoodError(f"it renames {name}, which is the name of several columns")
         return expanded
 
@@ -180,7 +169,7 @@ class SelectReader:
 
     def _gives_one_row(self) -> bool:
         is_filtered = any(self._select.args.get(c) for c in ("having", "qualify", "distinct"))
-        return not is_filtered and any(map(aggregates, self._select.expressions))
+        return not is_filtered and any(map(_aggregates, self._select.expressions))
 
     def _group_keys(self) -> Flow | None:
         group = self._select.args.get("group")
@@ -202,7 +191,7 @@ class SelectReader:
         if not group or group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
             return None
         if group.args.get("all"):
-            mixes = [o for _, o in self._outputs if aggregates(o) and not _is_measure(o)]
+            mixes = [o for _, o in self._outputs if _aggregates(o) and not _is_measure(o)]
             return None if mixes else [f.name for f, o in self._outputs if not _is_measure(o)]
         names = [output_named_by(term, self._scope, self._outputs) for term in group.expressions]
         return list(filter(None, names)) if names and all(names) else None
@@ -227,7 +216,7 @@ class SelectReader:
             return self._of_outputs(use, self._outputs)
         return self._flow(term, use)
 
-    def _of_outputs(self, use: Use, outputs: list[tuple[OutputColumn, exp.Expr]]) -> Flow:
+    def _of_outputs(self, use: Use, outputs: Outputs) -> Flow:
         self._refuse_unlisted()
         return merged(used(field.flow, use, line_of(node)) for field, node in outputs)
 
@@ -243,11 +232,6 @@ class SelectReader:
         return flow_of(node, self._scope, use, self._read_query)
 
 
-def _own_columns_call(projection: exp.Expr) -> exp.Columns | None:
-    nodes = projection.dfs(prune=lambda node: isinstance(node, exp.Query))
-    return next((node for node in nodes if isinstance(node, exp.Columns)), None)
-
-
 def _implied_name(projection: exp.Expr) -> str:
     """Most dialects name a cast for its column, and a struct's field for that field."""
     inner = projection
@@ -259,4 +243,29 @@ def _implied_name(projection: exp.Expr) -> str:
 def _is_measure(projection: exp.Expr) -> bool:
     """Whether GROUP BY ALL surely takes no key from it: each column is inside an aggregate."""
     outside = projection.dfs(prune=lambda node: isinstance(node, exp.AggFunc | exp.Filter))
-    return aggregates(projection) and not any(isinstance(node, exp.Column) for node in outside)
+    return _aggregates(projection) and not any(isinstance(node, exp.Column) for node in outside)
+
+
+def _own_nodes(root: exp.Expr) -> Iterator[exp.Expr]:
+    """Its nodes, without those inside subqueries."""
+    return root.dfs(prune=lambda node: isinstance(node, exp.Query))
+
+
+def _aggregates(root: exp.Expr) -> bool:
+    """Whether it folds the rows of its own SELECT into one value."""
+    outside = root.dfs(prune=lambda node: isinstance(node, exp.Query | exp.Window))
+    # With two arguments, DuckDB's min and max are still aggregates, but SQLite's are not.
+    return any(isinstance(node, exp.AggFunc) and not node.expressions for node in outside)
+
+
+def _row_multipliers(root: exp.Expr) -> list[exp.Expr]:
+    """The calls in a select list that turn one row into any number."""
+    if isinstance(root, exp.Column):  # as most are
+        return []
+    return [
+        node
+        for node in _own_nodes(root)
+        if isinstance(node, _SET_RETURNING)
+        or name_of(node) == "stack"
+        or (isinstance(node, exp.Anonymous) and name_of(node) in _SET_RETURNING_NAMES)
+    ]

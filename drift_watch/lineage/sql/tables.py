@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -23,24 +24,16 @@ class Parent(NamedTuple):
     keys: Keys = frozenset()
 
 
+@dataclass
 class Tables:
-    def __init__(
-        self,
-        parents: Sequence[Parent],
-        only: Input | None = None,
-        itself: Parent | None = None,
-        *,
-        schemas_may_differ: bool = False,
-    ) -> None:
-        """With `only`, no other column is followed, and that one only as far as its moves count.
+    parents: Sequence[Parent]
+    only: Input | None = None  # the one column to follow, and only as far as its moves count
+    itself: Parent | None = None
+    schemas_may_differ: bool = False  # from the parents', if dbt compiled for another target
 
-        Schemas may differ from the parents' in SQL that dbt compiled for another target.
-        """
-        self._schemas_may_differ = schemas_may_differ
+    def __post_init__(self) -> None:
+        self._parents = [*self.parents, self.itself] if self.itself else self.parents
         self._written_as: dict[str, Sequence[str]] = {}  # by parent
-        self._itself = itself
-        self._parents = [*parents, itself] if itself else parents
-        self._only = only
         self.named: set[str] = set()
         self.calls: set[str] = set()  # by the queries that read them
         self.lacks_columns = False  # of some table that it names
@@ -62,7 +55,7 @@ class Tables:
 
     def _is_meant(self, parent: Parent, name: Sequence[str]) -> bool:
         """A namesake in another schema is another relation, and so is one of two namesakes."""
-        if not (self._schemas_may_differ or may_be_one(name, parent.table)):
+        if not (self.schemas_may_differ or may_be_one(name, parent.table)):
             return False
         full = name if len(name) > 1 else parent.table
         first = self._written_as.setdefault(parent.name, full)
@@ -76,8 +69,8 @@ class Tables:
         rows = frozenset(Mention(Input(parent.name, None), "read", line) for parent in parents)
 
         def flow(column: str) -> Flow:
-            only = self._only
-            if only is None or parents == [self._itself]:
+            only = self.only
+            if only is None or parents == [self.itself]:
                 return frozenset(Mention(Input(p.name, column), "select", 0) for p in parents)
             if only.column != column or all(parent.name != only.table for parent in parents):
                 return frozenset()
@@ -96,27 +89,23 @@ class Tables:
         """Parents of that name; of several, those whose schema and database agree too."""
         wanted, found = [part.casefold() for part in name], list(self._parents)
         if wanted[-1].endswith("*"):  # in BigQuery
-            return [
-                p for p in found if p.table and p.table[-1].casefold().startswith(wanted[-1][:-1])
-            ]
+            prefix = wanted[-1][:-1]
+            return [p for p in found if p.table and p.table[-1].casefold().startswith(prefix)]
         for parts in range(1, len(wanted) + 1):
-            agreeing = [
-                parent
-                for parent in found
-                if [part.casefold() for part in parent.table[-parts:]] == wanted[-parts:]
-            ]
+            ending = wanted[-parts:]
+            agreeing = [p for p in found if list(map(str.casefold, p.table[-parts:])) == ending]
             if parts > 1 and not agreeing:
                 break
             found = agreeing
-        return [parent for parent in found if parent is not self._itself] or found
+        return [parent for parent in found if parent is not self.itself] or found
 
 
 def may_be_one(name: Sequence[str], table: Sequence[str]) -> bool:
     """Whether two names of a table agree in the schema and the database, where both have them."""
-    ours, theirs = ([part.casefold() for part in parts[:-1]] for parts in (name, table))
-    if len(ours) == 1 and theirs == [*ours, "main"]:  # DuckDB's database.table
+    one, other = ([part.casefold() for part in parts[:-1]] for parts in (name, table))
+    if len(one) == 1 and other == [*one, "main"]:  # DuckDB's database.table
         return True
-    return all(a == b for a, b in zip(ours[::-1], theirs[::-1], strict=False))
+    return all(a == b for a, b in zip(one[::-1], other[::-1], strict=False))
 
 
 def tables_named_in(sql: str, dialect: str) -> list[tuple[str, ...]]:

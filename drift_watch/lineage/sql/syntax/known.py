@@ -14,7 +14,7 @@ from drift_watch.lineage.sql.syntax.functions import (
     name_of,
 )
 
-EPHEMERAL = "__dbt__cte__"  # dbt pastes in an ephemeral model as a CTE, but it is a parent to us
+EPHEMERAL = "__dbt__cte__"  # dbt pastes in an ephemeral model as a CTE, but it is a parent
 
 _MODIFIERS = "with_ limit offset order sort cluster distribute"
 _SET_OPERATION = f"{_MODIFIERS} this expression distinct by_name"
@@ -113,8 +113,7 @@ def _check_call(call: exp.Expr, dialect: str, functions: Collection[str]) -> Non
         if name.startswith("read_"):
             raise NotUnderstoodError(f"it reads a file with {name}(), which may contain any data")
         raise unknown_function(shown)
-    is_listed = ".".join(shown.split(".")[-2:]) in functions
-    if is_listed:
+    if ".".join(shown.split(".")[-2:]) in functions:
         return
     if ".".join(qualifier) in NAMESPACES.get(dialect, ()):
         if dialect == "bigquery":  # pg_catalog also has functions that run a query

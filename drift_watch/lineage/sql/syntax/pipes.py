@@ -80,8 +80,8 @@ class _Pipeline:
         self._where, self._order = [], []
 
     def add(self, step: list[Piece]) -> None:
-        word, whole, rest = _word(step[0]), _flat(step), _flat(step[1:])
-        if self._lost & {token.text.casefold() for token in whole}:
+        word, tokens, rest = _word(step[0]), _flat(step), _flat(step[1:])
+        if self._lost & {token.text.casefold() for token in tokens}:
             raise NotUnderstoodError("a table alias in a later pipe step is not understood")
         if self._order and word != "LIMIT":
             self._keep_aliases(self.select("*"))
@@ -90,9 +90,9 @@ class _Pipeline:
         elif word in _JOINS:
             self._join(step)
         elif word == "ORDER BY":
-            self._order = whole
+            self._order = tokens
         elif word == "LIMIT":
-            self._keep_aliases([*self.select("*"), *whole])
+            self._keep_aliases([*self.select("*"), *tokens])
         elif word == "EXTEND":
             self._keep_aliases(self.select("*,", rest))
         elif word == "DISTINCT" and not rest:
@@ -101,7 +101,7 @@ class _Pipeline:
             self._lost |= {alias.casefold() for alias in self._aliases() if alias}
             self.start_from(self.select(self._star(word, step[1:])))
         else:
-            self.start_from(self._new_table(word, step), whole if word == "AS" else ())
+            self.start_from(self._new_table(word, step), tokens if word == "AS" else ())
             self._lost = set()
 
     def _new_table(self, word: str, step: list[Piece]) -> list[Token]:
@@ -137,9 +137,8 @@ class _Pipeline:
 
     def _star(self, word: str, pieces: list[Piece]) -> list[Token]:
         if word != "SET":
-            return self._joined(
-                "* except (" if word == "DROP" else "* rename (", _flat(pieces), ")"
-            )
+            modifier = "except" if word == "DROP" else "rename"
+            return self._joined(f"* {modifier} (", _flat(pieces), ")")
         changes: list[Token] = []
         for change in _split(pieces, TokenType.COMMA):
             if len(change) < 3 or _word(change[1]) != "=":
@@ -156,9 +155,8 @@ class _Pipeline:
             self.start_from(query)
 
     def _aliases(self) -> list[str]:
-        [select] = self._dialect.parser().parse(
-            self._joined("select * from", self.source), self._sql
-        )
+        tokens = self._joined("select * from", self.source)
+        [select] = self._dialect.parser().parse(tokens, self._sql)
         assert select
         own = select.dfs(prune=lambda node: isinstance(node, exp.Select) and node is not select)
         return [node.this.alias_or_name for node in own if isinstance(node, exp.From | exp.Join)]
