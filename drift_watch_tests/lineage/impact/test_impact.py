@@ -159,7 +159,7 @@ def test_a_person_reads_it_in_words(tmp_path):
     text = run_command(*project(tmp_path, MODELS), "orders.currency", "--repair", "upper(currency)")
     assert "daily: usd 35% low, 20 orders missing" in text
     assert "Checked and unchanged: tidy, ratio." in text
-    assert "An estimate" in text
+    assert "figures are estimates" in text
 
 
 @pytest.mark.parametrize(
