@@ -1,4 +1,4 @@
-"""The parts of dbt's manifest.json and catalog.json that we read."""
+"""The parts of dbt's manifest.json and catalog.json that drift-watch reads."""
 
 import json
 from collections import Counter
@@ -25,9 +25,9 @@ class Part(Record):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, given: object) -> object:
-        return (
-            {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
-        )
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None}
 
 
 class Owner(Part):
@@ -104,9 +104,7 @@ class Resource(Part):
     latest_version: Annotated[str | None, BeforeValidator(str)] = None
     language: str = "sql"
     raw_code: str = Field(default="", validation_alias=AliasChoices("raw_code", "raw_sql"))
-    compiled_code: str = Field(
-        default="", validation_alias=AliasChoices("compiled_code", "compiled_sql")
-    )
+    compiled_code: str = Field("", validation_alias=AliasChoices("compiled_code", "compiled_sql"))
     compiled_path: str = ""
     # Of the semantic layer.
     measures: tuple[Element, ...] = ()
@@ -122,6 +120,21 @@ class Resource(Part):
     @property
     def is_built_by_code(self) -> bool:
         return self.resource_type in ("model", "snapshot")
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        names = [f"{self.source_name}.{self.name}"] if self.source_name else []
+        if self.version:
+            names.append(f"{self.name}.v{self.version}")
+            names += [self.name] if self.version == self.latest_version else []
+        return tuple(names)
+
+    @property
+    def table(self) -> tuple[str, ...]:
+        identifier = self.identifier or self.name
+        if self.config.materialized == "ephemeral":
+            return (f"{EPHEMERAL}{identifier}",)
+        return tuple(filter(None, (self.database, self.schema_name, identifier)))
 
 
 class Macro(Part):
@@ -226,29 +239,11 @@ def names_of(resources: Mapping[str, Resource]) -> dict[str, str]:
         prefix = resource.package_name if resource.resource_type in BUILT else kind
         candidates[unique_id] = [short, f"{prefix}.{short}", unique_id]
     counts = Counter(name.casefold() for names in candidates.values() for name in names)
-    built = Counter(
-        names[0].casefold()
-        for i, names in candidates.items()
-        if resources[i].resource_type in BUILT
-    )
+    built = {i: candidates[i][0] for i, r in resources.items() if r.resource_type in BUILT}
+    claims = Counter(name.casefold() for name in built.values())
     return {
         unique_id: names[0]
-        if resources[unique_id].resource_type in BUILT and built[names[0].casefold()] == 1
+        if unique_id in built and claims[names[0].casefold()] == 1
         else next((name for name in names if counts[name.casefold()] == 1), unique_id)
         for unique_id, names in candidates.items()
     }
-
-
-def aliases_of(resource: Resource) -> tuple[str, ...]:
-    names = [f"{resource.source_name}.{resource.name}"] if resource.source_name else []
-    if resource.version:
-        names.append(f"{resource.name}.v{resource.version}")
-        names += [resource.name] if resource.version == resource.latest_version else []
-    return tuple(names)
-
-
-def table_of(resource: Resource) -> tuple[str, ...]:
-    identifier = resource.identifier or resource.name
-    if resource.config.materialized == "ephemeral":
-        return (f"{EPHEMERAL}{identifier}",)
-    return tuple(filter(None, (resource.database, resource.schema_name, identifier)))

@@ -27,6 +27,11 @@ class _Piece(NamedTuple):
     texts: tuple[str | None, str | None] | None = None  # only if it is one that branches
     lines: range = range(0)
 
+    def exact(self) -> "_Piece":
+        """With the rendered texts for its patterns, where there are any."""
+        pairs = zip(self.texts or (None, None), self.patterns, strict=True)
+        return self._replace(patterns=tuple(rough if t is None else t for t, rough in pairs))
+
 
 class Branch(NamedTuple):
     sql: str
@@ -40,15 +45,11 @@ class _Fit(NamedTuple):
     places: list[tuple[int, int]]  # of the pieces that branch; -1 for an edge that is in doubt
 
 
-def other_branch(
-    model: Resource, compiled: str, templates: Templates
-) -> Branch | Unreadable | None:
-    """None if there is only one."""
-    words = set(re.findall(r"\w+", model.raw_code))
-    if model.config.materialized != "incremental" or not words & {
-        "get_relation",
-        *templates.branching_macros,
-    }:
+def other_branch(model: Resource, sql: str, templates: Templates) -> Branch | Unreadable | None:
+    """The branch that the compiled `sql` is not. None if there is only one."""
+    if model.config.materialized != "incremental":
+        return None
+    if {"get_relation", *templates.branching_macros}.isdisjoint(re.findall(r"\w+", model.raw_code)):
         return None
     try:
         pieces = _pieces(model, templates)
@@ -56,14 +57,9 @@ def other_branch(
         return _NEEDS_DBT
     if all(not piece.texts or piece.texts[0] == piece.texts[1] is not None for piece in pieces):
         return None
-    exact = [
-        piece._replace(patterns=tuple(map(_or_else, piece.texts, piece.patterns)))
-        if piece.texts
-        else piece
-        for piece in pieces
-    ]
+    exact = [piece.exact() for piece in pieces]
     # Where both sides fit, the one with more text to show for it is the one.
-    fits = sorted(_fits(exact, compiled) or _fits(pieces, compiled))
+    fits = sorted(_fits(exact, sql) or _fits(pieces, sql))
     if not fits or (len(fits) == 2 and fits[0].letters == fits[1].letters):
         return _NEEDS_DBT
     _, side, places = fits[-1]
@@ -71,12 +67,12 @@ def other_branch(
     for text, (start, end) in reversed(list(zip(branching, places, strict=True))):
         if text is None or min(start, end) < 0:
             return _NEEDS_DBT
-        compiled = f"{compiled[:start]}\n{text}\n{compiled[end:]}"
-    compiled = re.sub(rf"(?i)(-|interval)\s*{UNKNOWN_VARIABLE}", r"\1 1", compiled)
+        sql = f"{sql[:start]}\n{text}\n{sql[end:]}"
+    sql = re.sub(rf"(?i)(-|interval)\s*{UNKNOWN_VARIABLE}", r"\1 1", sql)
     # Outside quotes it may be a column, or more.
-    if UNKNOWN_VARIABLE in re.sub("'[^'\n]*'", "", compiled):
+    if UNKNOWN_VARIABLE in re.sub("'[^'\n]*'", "", sql):
         return _NEEDS_DBT
-    return Branch(compiled, tuple(line for piece in pieces for line in piece.lines), side == 1)
+    return Branch(sql, tuple(line for piece in pieces for line in piece.lines), side == 1)
 
 
 def in_full(model: Resource, templates: Templates, compiled: str) -> str | Unreadable:
@@ -96,17 +92,15 @@ def _pieces(model: Resource, templates: Templates) -> list[_Piece]:
     for part, last_line in zip(parts, ends, strict=True):
         names = {node.name for node in part.find_all(nodes.Name)}
         names |= {node.attr for node in part.find_all(nodes.Getattr)}
-        sets = {node.name for node in part.find_all(nodes.Name) if node.ctx == "store"}
-        sets |= {part.name} if isinstance(part, nodes.Macro) else set()
+        sets = _set_by(part)
         if any(part.find_all((nodes.ExprStmt, nodes.NSRef))) or isinstance(part, nodes.ExprStmt):
             sets |= names  # it may change a list in place
         needed = _needed(settings, names)
         if names & branching or {"get_relation", "this"} <= names:
             branching |= sets
-            full, incremental = (
-                templates.render([*needed, part], model, side) for side in (False, True)
-            )
-            if not templates.knows_variables and _asks_a_variable(part):
+            full = templates.render([*needed, part], model, False)
+            incremental = templates.render([*needed, part], model, True)
+            if templates.variables is None and _asks_a_variable(part):
                 full = incremental = None
             patterns = (_pattern(part, full, False), _pattern(part, incremental, True))
             if not _is_config(part):
@@ -121,6 +115,11 @@ def _pieces(model: Resource, templates: Templates) -> list[_Piece]:
     return pieces
 
 
+def _set_by(part: nodes.Node) -> set[str]:
+    stored = {node.name for node in part.find_all(nodes.Name) if node.ctx == "store"}
+    return stored | {part.name} if isinstance(part, nodes.Macro) else stored
+
+
 def _asks_a_variable(part: nodes.Node) -> bool:
     blocks = [node for node in (part, *part.find_all(nodes.If)) if isinstance(node, nodes.If)]
     return any(name.name == "var" for block in blocks for name in block.test.find_all(nodes.Name))
@@ -131,8 +130,7 @@ def _needed(settings: list[nodes.Node], names: set[str]) -> list[nodes.Node]:
     needed, wanted = [], set(names)
     for part in reversed(settings):
         own = {node.name for node in part.find_all((nodes.Name, nodes.Macro))}  # type: ignore[attr-defined]
-        changed = {node.name for node in part.find_all(nodes.Name) if node.ctx == "store"}
-        changed |= {part.name} if isinstance(part, nodes.Macro) else set()
+        changed = _set_by(part)
         if wanted & (own if any(part.find_all(nodes.ExprStmt)) or not changed else changed):
             needed.append(part)
             wanted |= own
@@ -173,10 +171,6 @@ def _pattern(part: nodes.Node, rendered: str | None, is_incremental: bool | None
         if isinstance(test, nodes.Call) and getattr(test.node, "name", "") == "is_incremental":
             return "".join(_pattern(n, None, None) for n in (part.body if is_true else part.else_))
     return _ANYTHING
-
-
-def _or_else(text: str | None, pattern: str) -> str:
-    return pattern if text is None else text
 
 
 def _fits(pieces: list[_Piece], compiled: str) -> list[_Fit]:

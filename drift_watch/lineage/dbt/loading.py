@@ -12,17 +12,14 @@ _CHANGES_ROWS = re.compile(r"\b(delete\s+from|update|merge\s+into|insert\s+into)
 
 def hooks_of(resource: Resource, templates: Templates) -> list[str]:
     """Those that change the table's rows, each with the text of the macros that it calls."""
-    hooks = (*resource.config.pre_hook, *resource.config.post_hook)
-    texts = (templates.with_macros(str(hook)) for hook in hooks)
-    return list(filter(changes_rows, texts))
+    hooks = map(str, (*resource.config.pre_hook, *resource.config.post_hook))
+    return list(filter(changes_rows, map(templates.with_macros, hooks)))
 
 
 def changes_rows(hook: str) -> bool:
     """A procedure may do anything."""
     is_on_its_table = _CHANGES_ROWS.search(hook) and "this" in words_of(hook)
-    return bool(
-        is_on_its_table or re.search(r"\bcall\s+(?!statement\b)[\w.]+\(", hook, re.IGNORECASE)
-    )
+    return bool(is_on_its_table or re.search(r"(?i)\bcall\s+(?!statement\b)[\w.]+\(", hook))
 
 
 def merged_on(resource: Resource, hooks: list[str]) -> tuple[str, ...]:

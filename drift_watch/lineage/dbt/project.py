@@ -11,32 +11,17 @@ from sqlglot.errors import SqlglotError
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.code import DIALECTS, Code, Declared, Python, Sql
-from drift_watch.lineage.dbt.artifacts import (
-    BUILT,
-    Catalog,
-    Element,
-    Manifest,
-    Resource,
-    aliases_of,
-    names_of,
-    table_of,
-)
+from drift_watch.lineage.dbt import unseen
+from drift_watch.lineage.dbt.artifacts import BUILT, Catalog, Element, Manifest, Resource, names_of
 from drift_watch.lineage.dbt.branches import in_full, other_branch
 from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
 from drift_watch.lineage.dbt.templates import Templates
-from drift_watch.lineage.dbt.unseen import (
-    functions_behind,
-    hard_coded_parents,
-    name_in_sql,
-    reads_no_table,
-    unseen_in_templates,
-)
 from drift_watch.lineage.graph import LineageNode
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.sql.tables import words_of
 
 COMPILE = "Run `dbt compile`, or `dbt docs generate` for a catalog too."
-_WHOLE = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external")
+_REBUILT = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external")
 _LIVE = ("view", "ephemeral", "materialized_view", "dynamic_table")
 _JOINED = re.compile(r"(\w+)__(\w+)")  # in a filter: an entity, and one of its dimensions
 
@@ -71,7 +56,7 @@ class DbtProject:
         built = {i: r for i, r in manifest.nodes.items() if r.resource_type in BUILT}
         self.resources = built | manifest.sources | manifest.exposures | manifest.metrics
         self.names = names_of(self.resources) | dict(names or {})
-        self._hard_coded = hard_coded_parents(self.resources | manifest.functions, dialect)
+        self._hard_coded = unseen.hard_coded_parents(self.resources | manifest.functions, dialect)
         self._templates = Templates(manifest, self._catalog, variables)
 
     def nodes(self) -> list[LineageNode]:
@@ -83,26 +68,25 @@ class DbtProject:
         return {
             self.names[unique_id]: columns
             for unique_id, resource in self.resources.items()
-            if resource.config.materialized not in _WHOLE and (columns := self._columns(unique_id))
+            if resource.config.materialized not in _REBUILT
+            and (columns := self._columns(unique_id))
         }
 
     def node(self, unique_id: str) -> LineageNode:
         resource, stored = self.resources[unique_id], self._catalog.table(unique_id)
-        kind, is_report = (
-            resource.config.materialized,
-            resource.resource_type in ("exposure", "metric"),
-        )
+        kind = resource.config.materialized
+        is_report = resource.resource_type in ("exposure", "metric")
         return LineageNode(
             name=self.names[unique_id],
             parents=tuple(sorted({self.names[parent] for parent in self._parents(unique_id)})),
-            table=table_of(resource),
+            table=resource.table,
             code=partial(self.code, unique_id),
-            aliases=aliases_of(resource),
+            aliases=resource.aliases,
             columns=self._columns(unique_id),
             types={c.name.casefold(): c.type for c in (stored.in_order if stored else ())},
             meanings={c.name: c.description for c in resource.columns.values() if c.description},
             owners=self._owners(resource),
-            is_whole=kind in _WHOLE and not hooks_of(resource, self._templates),
+            is_whole=kind in _REBUILT and not hooks_of(resource, self._templates),
             keeps_history=kind in ("incremental", "snapshot"),
             is_snapshot=kind == "snapshot",
             in_full=partial(in_full, resource, self._templates),
@@ -133,16 +117,17 @@ class DbtProject:
         if not resource.is_built_by_code:
             fix = "List them in its meta, under drift_watch: uses."
             return Unreadable("the columns that it shows are not known", fix)
-        if unseen := self._unseen_input(unique_id):
-            return unseen
+        if unseen_input := self._unseen_input(unique_id):
+            return unseen_input
         written = Code(_plain(resource.raw_code), path)
         if resource.language == "python":
             entry = next((n for n, s in enumerate(written.lines, 1) if "def model(" in s), 1)
-            if resource.config.materialized not in _WHOLE:
+            if resource.config.materialized not in _REBUILT:
                 return Unreadable("it is a dbt Python model that is not rebuilt in full")
             return Python(written.text, path, entry, dialect=self._dialect)
         runs_queries = self._templates.runs_queries(resource)
         has_hooks = bool(resource.config.post_hook or resource.config.pre_hook)
+        every_function = map(unseen.name_in_sql, self._manifest.functions.values())
         return Sql(
             _plain(resource.compiled_code),
             resource.compiled_path or path,
@@ -152,26 +137,24 @@ class DbtProject:
             is_all_it_runs=not (runs_queries or has_hooks),
             filtered_on=self._filtered_on(unique_id, runs_queries),
             added=added_columns(resource),
-            functions=tuple(map(name_in_sql, self._functions(resource))),
-            project_functions=tuple(
-                name_in_sql(function).rpartition(".")[2]
-                for function in self._manifest.functions.values()
-            ),
+            functions=tuple(map(unseen.name_in_sql, self._functions(resource))),
+            project_functions=tuple(name.rpartition(".")[2] for name in every_function),
         )
 
     def _functions(self, resource: Resource) -> list[Resource]:
         functions = self._manifest.functions
-        return [functions[unique_id] for unique_id in functions_behind(resource, functions)]
+        return [functions[i] for i in unseen.functions_behind(resource, functions)]
 
     def _unseen_input(self, unique_id: str) -> Unreadable | None:
         resource = self.resources[unique_id]
         functions = self._functions(resource)
+        names = [unseen.name_in_sql(function) for function in functions]
         for function in functions:
-            if not reads_no_table(function, self._dialect, list(map(name_in_sql, functions))):
+            if not unseen.reads_no_table(function, self._dialect, names):
                 reason = f"it calls the dbt function {function.name}, which may read a table"
                 return Unreadable(reason, may_read_any_table=True)
-        tables = [table_of(self.resources[i]) for i in (unique_id, *self._parents(unique_id))]
-        return unseen_in_templates(resource, self._templates, self._dialect, tables)
+        tables = [self.resources[i].table for i in (unique_id, *self._parents(unique_id))]
+        return unseen.unseen_in_templates(resource, self._templates, self._dialect, tables)
 
     def _filtered_on(self, unique_id: str, runs_queries: bool) -> tuple[tuple[str, str], ...]:
         """Columns that are not in its SQL, but in a microbatch's filter or a template's query."""
@@ -196,7 +179,7 @@ class DbtProject:
     def _parents(self, unique_id: str) -> list[str]:
         resource = self.resources[unique_id]
         declared = list(resource.depends_on.nodes)
-        for function in functions_behind(resource, self._manifest.functions):
+        for function in unseen.functions_behind(resource, self._manifest.functions):
             declared += self._manifest.functions[function].depends_on.nodes
             declared += self._hard_coded.get(function, ())
         if resource.resource_type == "metric":
@@ -206,13 +189,13 @@ class DbtProject:
 
     def _uses(self, unique_id: str) -> dict[str, tuple[str, ...]] | Unreadable | None:
         resource = self.resources[unique_id]
-        ours = resource.settings.get("drift_watch")
-        declared = ours.get("uses") if isinstance(ours, dict) else None
+        settings = resource.settings.get("drift_watch")
+        declared = settings.get("uses") if isinstance(settings, dict) else None
         if declared is not None:
             by_alias = {
                 alias: self.names[parent]
                 for parent in self._parents(unique_id)
-                for alias in (self.resources[parent].name, *aliases_of(self.resources[parent]))
+                for alias in (self.resources[parent].name, *self.resources[parent].aliases)
             }
             uses = Declared.checked(declared)
             if isinstance(uses, Unreadable):

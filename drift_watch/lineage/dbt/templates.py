@@ -4,7 +4,8 @@ Whatever only dbt could know is an error here, so that what does come out can be
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
@@ -28,15 +29,13 @@ class _Relation(str):
     unique_id: str
 
 
+@dataclass(eq=False)
 class Templates:
-    def __init__(
-        self, manifest: Manifest, catalog: Catalog, variables: Mapping[str, Any] | None
-    ) -> None:
-        """`variables` are those of dbt_project.yml, if that is at hand."""
-        self.knows_variables = variables is not None
-        self._variables = variables or {}
-        self._manifest = manifest
-        self._catalog = catalog
+    _manifest: Manifest
+    _catalog: Catalog
+    variables: Mapping[str, Any] | None  # of dbt_project.yml, if that is at hand
+
+    def __post_init__(self) -> None:
         self._jinja = SandboxedEnvironment(
             undefined=StrictUndefined, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]
         )
@@ -45,17 +44,13 @@ class Templates:
         """Each tag, block and stretch of text."""
         parts: list[nodes.Node] = []
         for node in self._jinja.parse(text).body:
-            is_text = isinstance(node, nodes.Output)
-            parts += (
-                [nodes.Output([n], lineno=n.lineno) for n in node.iter_child_nodes()]
-                if is_text
-                else [node]
-            )
+            if isinstance(node, nodes.Output):
+                parts += [nodes.Output([child], lineno=child.lineno) for child in node.nodes]
+            else:
+                parts.append(node)
         return parts
 
-    def render(
-        self, parts: Sequence[nodes.Node], model: Resource, is_incremental: bool
-    ) -> str | None:
+    def render(self, parts: list[nodes.Node], model: Resource, is_incremental: bool) -> str | None:
         try:
             template = nodes.Template(list(parts)).set_lineno(1).set_environment(self._jinja)
             context = self._context(model, is_incremental)
@@ -98,17 +93,14 @@ class Templates:
             template = self._jinja.parse(text)
         except (TemplateError, RecursionError):
             return [text]
-        holders: list[nodes.Node] = list(
-            template.find_all((nodes.AssignBlock, nodes.CallBlock, nodes.Assign))
-        )
+        blocks = (nodes.AssignBlock, nodes.CallBlock, nodes.Assign)
+        holders: list[nodes.Node] = list(template.find_all(blocks))
         holders += (
             call
             for call in template.find_all(nodes.Call)
             if getattr(call.node, "attr", getattr(call.node, "name", "")) in querying
         )
-        parts = (
-            part for node in holders for part in node.find_all((nodes.Const, nodes.TemplateData))
-        )
+        parts = (part for n in holders for part in n.find_all((nodes.Const, nodes.TemplateData)))
         return [str(getattr(part, "value", getattr(part, "data", ""))) for part in parts]
 
     @cached_property
@@ -126,16 +118,11 @@ class Templates:
         context: dict[str, Any] = {}
         packages: dict[str, dict[str, Any]] = {}
         for macro in self._manifest.macros.values():
-            packages.setdefault(macro.package_name, {})[macro.name] = partial(
-                self._call, macro, context
-            )
+            call = partial(self._call, macro, context)
+            packages.setdefault(macro.package_name, {})[macro.name] = call
         adapter = self._manifest.metadata.adapter_type
-        for package in (
-            "dbt",
-            f"dbt_{adapter}",
-            model.package_name,
-            self._manifest.metadata.project_name,
-        ):
+        project = self._manifest.metadata.project_name
+        for package in ("dbt", f"dbt_{adapter}", model.package_name, project):
             context |= packages.get(package, {})
 
         def dispatch(name: str, macro_namespace: str = "", **_: object) -> object:
@@ -145,13 +132,11 @@ class Templates:
         def stop(value: object) -> NoReturn:
             raise _Returned(value)
 
-        own = self._variables.get(model.package_name)
-        variables = {**self._variables, **(own if isinstance(own, dict) else {})}
-        [this] = (
-            i
-            for i, node in self._manifest.nodes.items()
-            if node.fqn == model.fqn and node.name == model.name
-        )
+        variables = dict(self.variables or {})
+        if isinstance(own := variables.get(model.package_name), dict):
+            variables |= own
+        built = self._manifest.nodes.items()
+        [this] = (i for i, node in built if node.fqn == model.fqn and node.name == model.name)
         context |= {name: SimpleNamespace(**macros) for name, macros in packages.items()}
         context |= {
             "is_incremental": lambda: is_incremental,
@@ -171,9 +156,7 @@ class Templates:
         }
         return context
 
-    def _call(
-        self, macro: Macro, context: dict[str, Any], /, *args: object, **kwargs: object
-    ) -> Any:
+    def _call(self, macro: Macro, context: dict[str, Any], /, *args: Any, **kwargs: Any) -> Any:
         module = self._jinja.from_string(macro.macro_sql).make_module(context)
         try:
             return getattr(module, macro.name)(*args, **kwargs)

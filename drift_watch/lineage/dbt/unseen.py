@@ -1,11 +1,11 @@
 """Data that enters a dbt model unseen: through hard-coded names, functions, hooks and templates."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from jinja2 import TemplateError
 
-from drift_watch.lineage.dbt.artifacts import Resource, table_of
+from drift_watch.lineage.dbt.artifacts import Resource
 from drift_watch.lineage.dbt.loading import changes_rows
 from drift_watch.lineage.dbt.templates import Templates
 from drift_watch.lineage.graph import reachable
@@ -47,16 +47,15 @@ def unseen_in_templates(
     model: Resource, templates: Templates, dialect: str, tables: Sequence[Sequence[str]]
 ) -> Unreadable | None:
     """`tables` are its own and its parents', whose columns are followed by the words used."""
-    for hook in _hooks(model):
+    for given in (*model.config.pre_hook, *model.config.post_hook):
+        hook = str(given.get("sql", "") if isinstance(given, dict) else given)
         if changes_rows(templates.with_macros(hook)):
             try:
                 sql = templates.render(templates.parse(hook), model, is_incremental=True)
             except TemplateError:
                 sql = None
             if sql is None or not reads_only(sql, dialect, tables):
-                reason = (
-                    "a dbt hook changes its rows, and drift-watch cannot tell what the hook reads"
-                )
+                reason = "a dbt hook changes its rows, and it is unclear what the hook reads"
                 return _reading(reason, sql or hook)
     if templates.runs_queries(model) and any(map(_NOT_BY_NAME.search, templates.queries(model))):
         reason = "its Jinja runs a query that selects * or reads a hard-coded table"
@@ -69,15 +68,10 @@ def _reading(reason: str, sql: str) -> Unreadable:
     return Unreadable(reason, may_read_any_table=True, tables=tuple(names))
 
 
-def _hooks(model: Resource) -> Iterator[str]:
-    for hook in (*model.config.pre_hook, *model.config.post_hook):
-        yield str(hook.get("sql", "") if isinstance(hook, dict) else hook)
-
-
 def hard_coded_parents(resources: Mapping[str, Resource], dialect: str) -> dict[str, list[str]]:
     by_table: dict[tuple[str, ...], set[str]] = {}
     for unique_id, resource in resources.items():
-        by_table.setdefault(_folded(table_of(resource)), set()).add(unique_id)
+        by_table.setdefault(_folded(resource.table), set()).add(unique_id)
     found: dict[str, list[str]] = {}
 
     def declared(unique_id: str) -> tuple[str, ...]:
@@ -88,10 +82,8 @@ def hard_coded_parents(resources: Mapping[str, Resource], dialect: str) -> dict[
 
     def pasted_in(unique_id: str) -> tuple[str, ...]:
         """An ephemeral model's SQL is part of its reader's, and so names its own parents there."""
-        resource = resources.get(unique_id)
-        return (
-            declared(unique_id) if resource and resource.config.materialized == "ephemeral" else ()
-        )
+        kind = resources[unique_id].config.materialized if unique_id in resources else None
+        return declared(unique_id) if kind == "ephemeral" else ()
 
     for unique_id, resource in resources.items():
         sql = resource.compiled_code or resource.raw_code

@@ -105,9 +105,8 @@ class LanguageAnalyzer(ABC, Generic[C]):
             return Unreadable(f"its code cannot be read ({type(error).__name__})")
 
     def _usage_in(self, logic: Logic, drifting: Input) -> ColumnUsage:
-        found = sorted(
-            {(_MOST_TELLING_FIRST[m.use], abs(m.line), m.use) for m in logic.mentions(drifting)}
-        )
+        mentions = logic.mentions(drifting)
+        found = sorted({(_MOST_TELLING_FIRST[m.use], abs(m.line), m.use) for m in mentions})
         telling = [place for place in found if place[-1] != "select"] or found[:1]
         quotes = tuple(dict.fromkeys(self.code.quote(line, use) for _, line, use in telling))
         reach = logic.reach(drifting)

@@ -14,15 +14,12 @@ class DeclaredAnalyzer(LanguageAnalyzer[Declared]):
         rows = set()
         for line, (table, column) in enumerate(self.code.uses, start=1):
             if table not in columns:
-                return Unreadable(
-                    "its declared uses name an unknown parent", unknown("parent", table, columns)
-                )
+                fix = unknown("parent", table, columns)
+                return Unreadable("its declared uses name an unknown parent", fix)
             known = columns[table]
             if column and known and column.casefold() not in map(str.casefold, known):
-                fix = f"{table}: {unknown('column', column, known)}"
-                return Unreadable(
-                    f"it is declared to use {table}.{column}, which does not exist", fix
-                )
+                reason = f"it is declared to use {table}.{column}, which does not exist"
+                return Unreadable(reason, f"{table}: {unknown('column', column, known)}")
             use: Use = "declared" if column else "read"
             rows.add(Mention(Input(table, column and column.casefold()), use, line))
         tables = frozenset(table for table, _ in self.code.uses)

@@ -57,9 +57,8 @@ class RecordedUsage(Code):
     @property
     def unseen_input(self) -> Unreadable | None:
         entries = (known[ANY_OTHER] for known in self.uses.values())
-        return next(
-            (e for e in entries if isinstance(e, Unreadable) and e.may_read_any_table), None
-        )
+        unreadable = (entry for entry in entries if isinstance(entry, Unreadable))
+        return next((entry for entry in unreadable if entry.may_read_any_table), None)
 
     def holds(self, quote: Quote) -> bool:
         return True  # it was checked against the source when it was recorded
@@ -97,9 +96,8 @@ def record_usage(asset: PythonAnalyzer) -> RecordedUsage:
         usage = asset.usage(Input(parent, column or None))
         if isinstance(usage, Unreadable):
             return usage
-        return RecordedColumn(
-            tuple(filter(asset.code.holds, usage.quotes)), usage.reach, usage.span
-        )
+        quotes = tuple(filter(asset.code.holds, usage.quotes))
+        return RecordedColumn(quotes, usage.reach, usage.span)
 
     names, logic, uses = asset.column_names(), asset.logic, {}
     for parent in (each.name for each in asset.parents):

@@ -97,7 +97,7 @@ def _aliases_of(use: exp.Expr) -> Iterator[str]:
 
 
 def _literals_in(use: exp.Expr) -> Iterator[exp.Expr]:
-    """With those of a list that it reads whole, as in `email in (select * from vips)`."""
+    """With those of a list that it reads in full, as in `email in (select * from vips)`."""
     read = {table.name.casefold() for table in use.find_all(exp.Table)}
     ctes = use.root().find_all(exp.CTE) if read else ()
     lists = (cte for cte in ctes if cte.alias.casefold() in read and not cte.find(exp.Table))
@@ -113,7 +113,8 @@ def _names_of(column: exp.Expr) -> set[str]:
         keys = [column.expression] if column.expression else column.expressions
         parts = (part for key in keys for part in key.walk() if isinstance(part.this, str))
         return {part.name.casefold() for part in parts}
-    is_a_field = column.table and not _is_a_table(column)
+    tables = (table.name.casefold() for table in column.root().find_all(exp.Table, exp.TableAlias))
+    is_a_field = column.table and column.table.casefold() not in tables
     return {name.casefold() for name in (column.name, *([column.table] if is_a_field else ()))}
 
 
@@ -124,11 +125,6 @@ def _columns_compared(test: exp.Expr) -> Iterator[exp.Column]:
         is_a_condition = inner and inner is not test and inner.depth > test.depth
         if not (is_a_condition or isinstance(column.parent, _FIELDS)):
             yield column
-
-
-def _is_a_table(column: exp.Column) -> bool:
-    sources = column.root().find_all(exp.Table, exp.TableAlias)
-    return any(column.table.casefold() == source.name.casefold() for source in sources)
 
 
 def _use_of(column: exp.Expr) -> exp.Expr:

@@ -4,6 +4,7 @@ import ast
 import io
 import re
 import tokenize
+from contextlib import suppress
 
 from sqlglot.errors import SqlglotError
 
@@ -14,6 +15,7 @@ from drift_watch.lineage.literals.python_origins import literals
 from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.warehouse.privacy.values import personal_part
 
+_SQL_ERRORS = (SqlglotError, NotUnderstoodError)
 _BEFORE_ANY_LITERAL = re.compile(r"(?:[^\W\d]\w*|[ \t.,=<>!()\[\]])*")
 _QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
 
@@ -26,14 +28,7 @@ def masked(code: Code, is_personal: IsPersonal) -> str:
     try:
         find = places_in_python if isinstance(code, Python) else places_in_sql
         places = sorted(find(text, code.dialect, is_personal))
-    except (
-        SqlglotError,
-        NotUnderstoodError,
-        SyntaxError,
-        ValueError,
-        RecursionError,
-        tokenize.TokenError,
-    ):
+    except (*_SQL_ERRORS, SyntaxError, ValueError, RecursionError, tokenize.TokenError):
         is_at_risk = names_any(text, is_personal) or personal_part(text)
         return _blanked(text) if is_at_risk else text
     parts, done = [], 0
@@ -69,9 +64,8 @@ def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[T
             places.append((start, end))
         elif string := re.fullmatch(r"""(?s)\w*('{3}|"{3}|'|")(.*)\1""", text[start:end]):
             inside = _in_string(string[2], dialect, comparisons.is_personal)
-            places += [
-                (start + string.start(2) + a, start + string.start(2) + b) for a, b in inside
-            ]
+            offset = start + string.start(2)
+            places += [(offset + a, offset + b) for a, b in inside]
         elif personal_part(text[start:end]):
             places.append((start, end))
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)
@@ -83,11 +77,9 @@ def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[T
 def _in_string(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
     """It may be SQL, or the condition of a `query`."""
     if re.search(r"""['"\d]""", text) and names_any(text, is_personal):
-        try:
+        with suppress(SqlglotError):
             if "\\" not in text and re.match(r"(?i)\s*(select|with|insert|create|from)\b", text):
                 return places_in_sql(text, dialect, is_personal)
-        except SqlglotError:
-            pass
         if TEST.search(text):
             return [match.span() for match in _QUOTED_OR_NUMBER.finditer(text)]
     return [(0, len(text))] if personal_part(text) else []
@@ -103,9 +95,9 @@ class _Source:
         return self._starts[line] + column
 
     def place(self, node: ast.expr) -> TextRange:
-        """The parser counts bytes, and we count characters."""
-        ends = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
-        start, end = (
-            self.offset(n, len(self._lines[n - 1].encode()[:c].decode())) for n, c in ends
-        )
-        return start, end
+        """In characters, where the parser counts bytes."""
+        start = self._at_byte(node.lineno, node.col_offset)
+        return start, self._at_byte(node.end_lineno or 0, node.end_col_offset or 0)
+
+    def _at_byte(self, line: int, byte: int) -> int:
+        return self.offset(line, len(self._lines[line - 1].encode()[:byte].decode()))

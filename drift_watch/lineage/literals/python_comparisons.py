@@ -33,6 +33,8 @@ _TO_SERIES = ("size", "unstack", "transpose", "to_dict", "squeeze")
 _LABELLING = ("value_counts", "Counter", "dict", "get_dummies", "crosstab")
 _BY_COLUMN = ("agg", "aggregate", "astype", "rename", "round", "cast")  # they take no values
 _NAMING = ("col", "get", "get_column", "get_level_values", "getattr")  # given a column's name
+_NAME_COLUMNS = ("columns", "schema", "level", "name")  # keywords, where a frame is made
+_ASSIGNING = ("assign", "with_columns")
 _PASSING_ON = (
     *(ast.BinOp, ast.IfExp, ast.BoolOp, ast.NamedExpr, ast.Starred, ast.Tuple, ast.List),
     *(ast.FormattedValue, ast.JoinedStr, ast.ListComp, ast.SetComp, ast.GeneratorExp),
@@ -73,9 +75,8 @@ class Comparisons:
         is_called = isinstance(parent, ast.Call) and parent.func is node
         if isinstance(node, ast.Name | ast.Attribute) and not is_called and self.is_personal(name):
             yield node, "values"
-        if isinstance(node, ast.Name) or (
-            isinstance(node, ast.Call) and name in self._origins.parameters
-        ):
+        calls_own_function = isinstance(node, ast.Call) and name in self._origins.parameters
+        if isinstance(node, ast.Name) or calls_own_function:
             yield from ((node, holds) for each, holds in self._variables if each == name)
         if isinstance(node, ast.Subscript):
             last = node.slice.elts[-1] if isinstance(node.slice, ast.Tuple) else node.slice
@@ -87,9 +88,8 @@ class Comparisons:
             yield node, "values"
         naming = {each.arg for each in node.keywords if self._names_one(each.value)}
         is_first = any(map(self._names_one, node.args[:1]))
-        if (name.startswith("pivot") and naming & {"columns", "on"}) or (
-            name == "value_counts" and is_first
-        ):
+        is_pivoted = name.startswith("pivot") and naming & {"columns", "on"}
+        if is_pivoted or (name == "value_counts" and is_first):
             yield node, "series"
         if "index_col" in naming or (name in _INDEXING and (is_first or naming - {"values"})):
             yield node, "frame"
@@ -110,9 +110,7 @@ class Comparisons:
             case ast.Tuple([column, ast.Constant(str(test)), value]) if TEST.search(test):
                 return [value] if self._names_one(column) else []
             case ast.Call(_, [rows, *others], keywords) if is_written_out(rows):
-                names = [
-                    k.value for k in keywords if k.arg in ("columns", "schema", "level", "name")
-                ]
+                names = [keyword.value for keyword in keywords if keyword.arg in _NAME_COLUMNS]
                 names += others if name_of(node) == "createDataFrame" else []
                 is_made = re.search("Frame|Series|Index|records|xs|drop", name_of(node))
                 return [rows] if is_made and any(map(self._names_one, names)) else []
@@ -160,10 +158,7 @@ class Comparisons:
                 self._copies.update(text for column in columns for text in _texts(column))
             case ast.Assign(_, value):
                 self._mask(filter(is_written_out, [value]))
-            case ast.keyword(str(name)) if name_of(self._parents[parent]) in (
-                "assign",
-                "with_columns",
-            ):
+            case ast.keyword(str(name)) if name_of(self._parents[parent]) in _ASSIGNING:
                 self._copies.add(name.casefold())
             case ast.DictComp(key) if key is node:
                 return "series"
@@ -222,13 +217,9 @@ class Comparisons:
                 return "series" if not is_by_label and isinstance(key, ast.Constant) else holds
             case ast.Call(method, given, keywords) if method is node:
                 name = name_of(method)
-                is_of_columns = any(
-                    ast.unparse(k) in ("axis=1", "axis='columns'") for k in keywords
-                )
-                if (name in _LOOKING_UP and not is_of_columns) or (holds, name) == (
-                    "series",
-                    "get",
-                ):
+                is_of_columns = {"axis=1", "axis='columns'"} & set(map(ast.unparse, keywords))
+                is_looked_up = name in _LOOKING_UP and not is_of_columns
+                if is_looked_up or (holds == "series" and name == "get"):
                     self._mask_labels(given[:1])
                 self._mask(each.value for each in keywords if each.arg in ("index", "key"))
                 return holds
@@ -241,11 +232,8 @@ class Comparisons:
     def _names_one(self, node: ast.AST, *, only: bool = False) -> bool:
         """Whether it is the name of a personal column, a list with one, or a variable for that."""
         parts = self._origins.behind([node]) if isinstance(node, ast.Name) else [node]
-        return any(
-            (all if only else any)(map(self.is_personal, names))
-            for names in map(_texts, parts)
-            if names
-        )
+        test = all if only else any
+        return any(test(map(self.is_personal, names)) for names in map(_texts, parts) if names)
 
     def _call_around(self, argument: ast.AST) -> ast.AST:
         call = self._parents[argument]

@@ -1,11 +1,12 @@
-"""The arguments of a call. One that we have not thought about could change what it does."""
+"""The arguments of a call. One that is not listed as known could change what it does."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.pandas.data import Frame, Series
-from drift_watch.lineage.python.values import Function, Value, not_understood
+from drift_watch.lineage.python.pandas.names import names_in
+from drift_watch.lineage.python.values import Function, Value, lost, not_understood
 
 if TYPE_CHECKING:
     from drift_watch.lineage.python.expressions import Evaluator
@@ -44,6 +45,10 @@ class Call:
     def get(self, name: str, default: Value = None) -> Value:
         return self.keywords.get(name, default)
 
+    def names(self, argument: str) -> list[str] | None:
+        """The columns that an optional argument names. None if it is not given."""
+        return None if (given := self.get(argument)) is None else names_in(given, self.line)
+
     def flag(self, name: str, default: bool) -> bool:
         value = self.get(name, default)
         if not isinstance(value, bool):
@@ -67,6 +72,10 @@ class Call:
             return [self.results(item, given) for item in items]
         return self.reader.repeat(value, self.line, given) if isinstance(value, Function) else value
 
-    def refusal(self, argument: str = "") -> Exception:
-        given = f" with {argument}" if argument else ""
-        return not_understood(f"calls {self.name}(){given}", self.line)
+    def refusal(self, argument: str = "", *, may_read_any_table: bool = False) -> Exception:
+        what = f"calls {self.name}()" + (f" with {argument}" if argument else "")
+        return not_understood(what, self.line, may_read_any_table=may_read_any_table)
+
+    def unseen(self, *, may_read_any_table: bool) -> Exception:
+        what = f"calls {self.name}(), whose code drift-watch cannot see"
+        return lost(what, self.line, may_read_any_table=may_read_any_table)

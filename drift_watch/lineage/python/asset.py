@@ -9,34 +9,20 @@ from functools import lru_cache
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
 from drift_watch.lineage.logic import Flow, Index, Input, Logic, Unreadable
+from drift_watch.lineage.python import scopes, values
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.pandas.data import Connection, Frame, OpaqueTable, stacked
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
+from drift_watch.lineage.python.pandas.data import Frame, stacked
 from drift_watch.lineage.python.pandas.operations import series_in
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.scopes import (
-    BUILTINS,
-    PARAMETER,
-    Definition,
-    VariableScope,
-    changed_in_functions,
-)
+from drift_watch.lineage.python.scopes import Definition, VariableScope
 from drift_watch.lineage.python.statements import Interpreter
 from drift_watch.lineage.python.storage import RUNS_SQL
-from drift_watch.lineage.python.values import (
-    DECLARE_THE_COLUMNS,
-    PLACE,
-    UNKNOWN,
-    Function,
-    Outside,
-    Value,
-    parts_of,
-)
+from drift_watch.lineage.python.values import DECLARE_THE_COLUMNS, Function, Outside, Value
 from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.lineage.sql.tables import Parent
 
-NO_RESULT = Unreadable(
-    "drift-watch cannot find where its code returns or writes data", DECLARE_THE_COLUMNS
-)
+NO_RESULT = Unreadable("no return or write of data was found in its code", DECLARE_THE_COLUMNS)
 _NO_INPUT = Input("", None)
 _FRAME_TYPE = re.compile(r"(pandas|pandera)(\.\w+)*\.DataFrame|typing\.Any")
 _CONNECTION_TYPE = re.compile(r"(duckdb|psycopg2?|pyspark|snowflake|sqlalchemy|sqlite3)\..+")
@@ -49,23 +35,22 @@ def read_python(
     if code.unseen_input:
         return code.unseen_input
     if len(code.text) > MAX_CHARACTERS:
-        return Unreadable(
-            f"its module is longer than {MAX_CHARACTERS:,} characters", DECLARE_THE_COLUMNS
-        )
+        reason = f"its module is longer than {MAX_CHARACTERS:,} characters"
+        return Unreadable(reason, DECLARE_THE_COLUMNS)
     try:
-        interpreter = _interpreter(code, Database(code, parents, itself, only or _NO_INPUT))
-        return _logic(code, interpreter, itself, only or _NO_INPUT)
+        return _logic(code, parents, itself, only or _NO_INPUT)
     except NotUnderstoodError as error:
-        reason = error.unreadable.reason.replace(PLACE, f"{code.file}:")
+        reason = error.unreadable.reason.replace(values.PLACE, f"{code.file}:")
         return replace(error.unreadable, reason=reason)
     except (RecursionError, MemoryError):
         return Unreadable("its Python code is nested too deeply to analyze", DECLARE_THE_COLUMNS)
 
 
-def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) -> Logic:
-    database, line = interpreter.database, _last_line(entry_of(code))
+def _logic(code: Python, parents: Sequence[Parent], itself: Parent, only: Input) -> Logic:
+    database = Database(code, parents, itself, only)
+    interpreter, line = _interpreter(code, database), entry_of(code).body[-1].lineno
     given = [*_run(code, interpreter), *interpreter.results, *database.written]
-    parts = [part.contents if isinstance(part, OpaqueTable) else part for part in parts_of(given)]
+    parts = [p.contents if isinstance(p, OpaqueTable) else p for p in values.parts_of(given)]
     others = series_in([part for part in parts if not isinstance(part, Frame)], line)
     results = [part for part in parts if isinstance(part, Frame)]
     results += [Frame({}, other.rows, rest=other.flow) for other in others]
@@ -84,9 +69,7 @@ def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) 
 
     def placed(flow: Flow) -> Flow:
         own = (m for m in flow if m.input.table != itself.name)
-        return frozenset(
-            mention if mention.line else mention._replace(line=line) for mention in own
-        )
+        return frozenset(m if m.line else m._replace(line=line) for m in own)
 
     is_listed = result.rest is None and len(results) == 1 and not is_within
     has_known_levels = "" not in result.rows.index and all(r.rows.given for r in results)
@@ -105,25 +88,23 @@ def _logic(code: Python, interpreter: Interpreter, itself: Parent, only: Input) 
 
 
 def _interpreter(code: Python, database: Database) -> Interpreter:
-    changed = changed_in_functions(parsed_module(code.text)).in_place
+    changed = scopes.changed_in_functions(parsed_module(code.text)).in_place
     known = {
-        name: UNKNOWN if value is ... else list(value) if isinstance(value, list) else value
+        name: values.UNKNOWN if value is ... else list(value) if isinstance(value, list) else value
         for name, value in code.constants.items()
         if not ("." in name and name.rpartition(".")[2] in changed and not isinstance(value, str))
     }
     return Interpreter(database, known)
 
 
-def _scope(
-    code: Python, known: dict[str, Value], around: Sequence[Definition] = ()
-) -> VariableScope:
+def _scope(code: Python, known: dict[str, Value], *factories: Definition) -> VariableScope:
     def apart() -> Interpreter:
         """It has no parents, so that reading any table fails."""
         return Interpreter(Database(code, [], Parent("", (), None), _NO_INPUT), known)
 
     module = parsed_module(code.text)
-    scope = VariableScope(module, module, BUILTINS, known, apart)
-    for factory in around:
+    scope = VariableScope(module, module, scopes.BUILTINS, known, apart)
+    for factory in factories:
         scope = VariableScope(factory, module, scope, known, apart)
     return scope
 
@@ -131,8 +112,8 @@ def _scope(
 def _run(code: Python, interpreter: Interpreter) -> list[Value]:
     """What it returns, on each path."""
     module, function = parsed_module(code.text), entry_of(code)
-    around = [outer for outer in _functions_in(module) if _contains(outer, function)]
-    scope = _scope(code, interpreter.known, around)
+    around = [f for f in _functions_in(module) if f.lineno < function.lineno <= (f.end_lineno or 0)]
+    scope = _scope(code, interpreter.known, *around)
     parameters = function.args
     if parameters.vararg or parameters.kwarg:
         raise NotUnderstoodError("its function takes *args or **kwargs", DECLARE_THE_COLUMNS)
@@ -145,8 +126,9 @@ def _run(code: Python, interpreter: Interpreter) -> list[Value]:
             other = OpaqueTable(frame, f"an input of type {kind}") if frame else Outside(name)
             arguments[name] = frame if frame and is_frame else other
         else:
-            arguments[name] = interpreter.known.get(PARAMETER + name) or _resource(name, kind)
-            interpreter.known |= _ways_to_run_sql(name, kind, module, scope)
+            loaded = interpreter.known.get(scopes.PARAMETER + name)
+            arguments[name] = loaded or _resource(name, kind)
+            interpreter.known |= _ways_to_run_sql(name, kind, scope)
     call = Call(function.name, [], arguments, function.lineno, interpreter)
     returned = interpreter.run(Function(function, scope, {}), call)
     assert isinstance(returned, list)
@@ -157,15 +139,13 @@ def _resource(name: str, kind: str | None) -> Value:
     if name.strip("_") == "context" or name == "dbt":
         return Outside(name.strip("_"), is_library=True)
     if kind is None:  # Dagster would take it for an input, so it is dbt's session
-        return UNKNOWN if name == "config" else Connection()
+        return values.UNKNOWN if name == "config" else Connection()
     return Connection() if _CONNECTION_TYPE.fullmatch(kind) else Outside(name)
 
 
-def _ways_to_run_sql(
-    resource: str, kind: str | None, module: ast.Module, scope: VariableScope
-) -> dict[str, Value]:
+def _ways_to_run_sql(resource: str, kind: str | None, scope: VariableScope) -> dict[str, Value]:
     """A resource's `query` and the like, if its class is in the module and has no subclass."""
-    classes = [node for node in module.body if isinstance(node, ast.ClassDef)]
+    classes = [node for node in scope.module.body if isinstance(node, ast.ClassDef)]
     if any(ast.unparse(base) == kind for node in classes for base in node.bases):
         return {}
     return {
@@ -223,19 +203,11 @@ def entry_of(code: Python) -> Definition:
     raise NotUnderstoodError("its function was not found in its source file", DECLARE_THE_COLUMNS)
 
 
-def _contains(outer: Definition, inner: Definition) -> bool:
-    return outer.lineno < inner.lineno <= (outer.end_lineno or 0)
-
-
 @lru_cache(maxsize=256)
 def _first_use(function: Definition, name: str) -> int:
     nodes = (node for statement in function.body for node in ast.walk(statement))
     lines = [node.lineno for node in nodes if isinstance(node, ast.Name) and node.id == name]
     return min(lines, default=function.lineno)
-
-
-def _last_line(function: Definition) -> int:
-    return function.body[-1].lineno
 
 
 def names_within(code: Python, parents: Sequence[Parent], itself: Parent) -> list[str]:

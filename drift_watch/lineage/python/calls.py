@@ -3,36 +3,18 @@
 import ast
 from abc import abstractmethod
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from drift_watch.lineage.python import libraries, storage, texts
 from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.expressions import Evaluator, is_key
 from drift_watch.lineage.python.known import PLAIN_METHODS
 from drift_watch.lineage.python.pandas import frames, groups, series
-from drift_watch.lineage.python.pandas.data import (
-    Connection,
-    Deferred,
-    Frame,
-    Grouped,
-    Labels,
-    OpaqueTable,
-    Rows,
-    Series,
-    deferring,
-)
-from drift_watch.lineage.python.pandas.operations import as_series, combined, made_from
-from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.values import (
-    GAP,
-    Function,
-    Outside,
-    Value,
-    is_plain_text,
-    lost,
-    not_understood,
-    parts_of,
-)
+from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Rows, Series, deferring
+from drift_watch.lineage.python.pandas.names import is_plain_text
+from drift_watch.lineage.python.pandas.operations import combined, made_from
+from drift_watch.lineage.python.values import GAP, Function, Outside, Value, lost, parts_of
 
 _RESULTS = ("dagster.Output", "dagster.MaterializeResult")
 _AS_TEXT = ("builtins.str", "builtins.repr", "builtins.format")
@@ -40,9 +22,9 @@ _STREAMS = ("sys.stdout", "sys.stderr")
 
 
 class CallEvaluator(Evaluator):
-    def __init__(self, database: Database, known: dict[str, Value]) -> None:
-        super().__init__(database, known)
-        self._storage = storage.Storage(database)
+    @cached_property
+    def _storage(self) -> storage.Storage:
+        return storage.Storage(self.database)
 
     @abstractmethod
     def run(self, function: Function, call: Call) -> Value: ...
@@ -68,17 +50,16 @@ class CallEvaluator(Evaluator):
 
     def called(self, node: ast.Call) -> Value:
         function, line = node.func, node.func.end_lineno or node.lineno
-        owner = self.value(function.value) if isinstance(function, ast.Attribute) else None
-        if isinstance(function, ast.Attribute) and not isinstance(owner, Outside):
+        if not isinstance(function, ast.Attribute):
+            callee = self.value(function)
+        elif isinstance(owner := self.value(function.value), Outside):
+            callee = self.attribute(owner, function.attr, line)
+        else:
             call = self._call(node, f".{function.attr}", line)
             if not isinstance(owner, Deferred):
                 return self._method(owner, function.attr, call)
             work = partial(self._deferred_method, function.attr, call)
             return deferring(work, owner, *call.values)
-        if isinstance(function, ast.Attribute):
-            callee = self.attribute(owner, function.attr, line)
-        else:
-            callee = self.value(function)
         name = _dotted(function) or (callee.name if isinstance(callee, Outside) else "a function")
         if libraries.is_log(callee):
             if any(k.arg == "file" and _dotted(k.value) not in _STREAMS for k in node.keywords):
@@ -112,9 +93,9 @@ class CallEvaluator(Evaluator):
         if isinstance(function, Function):
             return self.run(function, call)
         if not isinstance(function, Outside):
-            raise lost(f"calls {call.name}(), whose code drift-watch cannot see", call.line)
+            raise call.unseen(may_read_any_table=False)
         if function.name in _AS_TEXT:
-            self.refuse_printed_index(call.values, call.line)
+            series.refuse_printed_index(call.values, call.line)
         read = self._storage.function(function, call)
         return self._may_raise(read, call.line) or libraries.call_of(function, call)
 
@@ -122,7 +103,7 @@ class CallEvaluator(Evaluator):
         """A query or a conversion can fail on any of its values."""
         if isinstance(value, Frame | OpaqueTable):
             frame = value if isinstance(value, Frame) else value.frame
-            self.touched.append(as_series(frame, line))
+            self.touched.append(frame.as_series(line))
         return value
 
     def _deferred_method(self, name: str, call: Call, owner: Value, *values: Value) -> Value:
@@ -140,7 +121,7 @@ class CallEvaluator(Evaluator):
         if "inplace" in call.keywords:
             raise lost(f"changes a column in place with {call.name}()", line)
         if name == "add" and len(call.values) == len(call.arguments) and series.is_lookup(owner):
-            raise not_understood("may change a set with .add()", line)
+            raise lost("may change a set with .add()", line)
         if isinstance(owner, Grouped):
             return groups.method(owner, name, call)
         if isinstance(owner, Series):
@@ -151,7 +132,7 @@ class CallEvaluator(Evaluator):
             return self._may_raise(self._storage.method(owner, name, call), line)
         if isinstance(owner, str):
             if name.startswith("format"):
-                self.refuse_printed_index(call.values, line)
+                series.refuse_printed_index(call.values, line)
             return texts.method(owner, name, call)
         if isinstance(owner, list) and name in ("append", "extend"):
             [given] = call.values
@@ -163,18 +144,17 @@ class CallEvaluator(Evaluator):
             if name in ("keys", "values", "items"):
                 return [list(x) if name == "items" else x for x in getattr(owner, name)()]
         if name not in PLAIN_METHODS:
-            may_read = name.startswith(("read", "open", "load"))
-            raise not_understood(f"calls {call.name}()", line, may_read_any_table=may_read)
+            raise call.refusal(may_read_any_table=name.startswith(("read", "open", "load")))
         given = combined([owner], line)  # which refuses anything from outside
         return made_from([owner, call.results(call.values, given)], line)
 
     def extend(self, items: list[Value], more: Value) -> None:
         self.note_change()
-        self.hold(more)
+        self.keep(more)
         items += more if isinstance(more, list) else [more, GAP]
         items += [] if self.is_sure else [GAP]
 
-    def hold(self, value: Value) -> None:
+    def keep(self, value: Value) -> None:
         """Note that it is kept, so that it may show a later change to its frame's cells."""
         for part in parts_of([value]):
             if isinstance(part, Frame | Series) and part.base:
@@ -187,9 +167,8 @@ class CallEvaluator(Evaluator):
     def _frame_method(self, frame: Frame, name: str, call: Call) -> Value:
         line, is_in_place = call.line, name != "pipe" and call.flag("inplace", False)
         if name != "pipe":
-            call = replace(
-                call, keywords={k: v for k, v in call.keywords.items() if k != "inplace"}
-            )
+            others = {k: v for k, v in call.keywords.items() if k != "inplace"}
+            call = replace(call, keywords=others)
         if name in ("query", "eval"):
             result = self._evaluated(frame, name, call.named("expr * engine"))
         else:
@@ -208,22 +187,24 @@ class CallEvaluator(Evaluator):
     def _evaluated(self, frame: Frame, name: str, call: Call) -> Value:
         """`frame.query` or `frame.eval`"""
         text, line = call.get("expr"), call.line
+        if not isinstance(text, str):
+            raise lost("builds a pandas query at run time", line)
         if name == "query":
             return frames.where(frame, self._of_text(frame, text, line), line)
         frame = frame.but()
-        for column, part in texts.assignments(text, line):
+        for column, part in texts.assignments(text):
             value = self._of_text(frame, part, line)
             if column is None:
                 return value
             frame = frames.with_value(frame, column, value, line)
         return frame
 
-    def _of_text(self, frame: Frame, text: Value, line: int) -> Series:
+    def _of_text(self, frame: Frame, text: str, line: int) -> Series:
         node, columns = texts.parsed_query(text, line)
         values: dict[str, Value] = {}
         for variable, name in columns.items():
             if name == "index" or name.startswith("ilevel_"):
-                labels = Labels.of(frame.rows, line).flow
+                labels = frame.labels(line).flow
                 values[variable] = Series(labels | frame.columns.get(name, labels), frame.rows)
             else:
                 values[variable] = frame.column(name, node.lineno)

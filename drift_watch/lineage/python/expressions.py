@@ -10,26 +10,12 @@ from functools import partial
 
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python import storage, texts
-from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.known import PLAIN_METHODS
-from drift_watch.lineage.python.pandas import frames, groups, series
-from drift_watch.lineage.python.pandas.data import (
-    Connection,
-    Frame,
-    Grouped,
-    Labels,
-    OpaqueTable,
-    Series,
-    deferring,
-)
-from drift_watch.lineage.python.pandas.operations import (
-    combined,
-    digested,
-    either,
-    is_data,
-    made_from,
-    series_in,
-)
+from drift_watch.lineage.python.pandas import frames, groups, operations, series
+from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Series, deferring
+from drift_watch.lineage.python.pandas.names import is_plain_text, texts_among
+from drift_watch.lineage.python.pandas.operations import combined, digested, is_data, made_from
 from drift_watch.lineage.python.queries import Database
 from drift_watch.lineage.python.values import (
     GAP,
@@ -41,11 +27,8 @@ from drift_watch.lineage.python.values import (
     Text,
     TextSet,
     Value,
-    is_plain_text,
     lost,
     not_understood,
-    parts_of,
-    texts_among,
 )
 from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, used
 
@@ -101,7 +84,7 @@ class Evaluator(ABC):
 
     def decide_by(self, test: Value, line: int) -> None:
         """Note that any data in it can change all of the asset's result."""
-        if series_in([test], line):
+        if operations.series_in([test], line):
             self.conditions |= used(digested([test], "filter", 0).flow, "filter", 0)
 
     @contextmanager
@@ -111,11 +94,6 @@ class Evaluator(ABC):
         yield
         if self.effects != before:
             raise lost("changes data or runs SQL in an apply or a comprehension", line)
-
-    def refuse_printed_index(self, values: list[Value], line: int) -> None:
-        columns = (part for part in parts_of(values) if isinstance(part, Series))
-        if any(c.rows.levels and not (c.is_one or isinstance(c, Labels)) for c in columns):
-            raise lost("converts an entire column to one string, which includes its index", line)
 
     def value(self, node: ast.expr | None) -> Value:
         self._steps += 1
@@ -130,10 +108,9 @@ class Evaluator(ABC):
             value = deferring(series.as_mask, value)
         if isinstance(value, Series):
             self.touched.append(value)
-        held = [*value, *value.values()] if isinstance(value, dict) else value
-        self.texts.update(
-            v for v in (held if isinstance(held, list) else [held]) if isinstance(v, str)
-        )
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        items = items if isinstance(items, list) else [items]
+        self.texts.update(item for item in items if isinstance(item, str))
         return value
 
     def _unsure(self, nodes: Sequence[ast.expr], tests: int) -> list[Value]:
@@ -167,7 +144,7 @@ class Evaluator(ABC):
                 return texts.joined([self.value(part) for part in node.values], line)
             case ast.FormattedValue():
                 value, form = self.value(node.value), self.value(node.format_spec)
-                self.refuse_printed_index([value], line)
+                series.refuse_printed_index([value], line)
                 return value if node.conversion == -1 and form is None else [value, form]
             case ast.Lambda():
                 return self.function(node)
@@ -181,7 +158,7 @@ class Evaluator(ABC):
             case ast.BinOp():
                 left, right = self.value(node.left), self.value(node.right)
                 if isinstance(node.op, ast.Mod) and isinstance(left, str):
-                    self.refuse_printed_index([right], line)
+                    series.refuse_printed_index([right], line)
                 return deferring(partial(operated, node.op, line=line), left, right)
             case ast.Compare():
                 sides = self._unsure([node.left, *node.comparators], len(node.ops))
@@ -220,12 +197,11 @@ class Evaluator(ABC):
                 values.append(self._comprehension(node))
             elif not isinstance(node, ast.Starred):
                 values.append(self.value(node))
-            elif isinstance(items := self.value(node.value), list) and not (
-                is_of_call and GAP in items
-            ):
-                values += items
             else:
-                raise lost("unpacks values that are only known at run time", node.lineno)
+                items = self.value(node.value)
+                if not isinstance(items, list) or (is_of_call and GAP in items):
+                    raise lost("unpacks values that are only known at run time", node.lineno)
+                values += items
         return values
 
     def _dict(self, node: ast.Dict) -> Value:
@@ -237,7 +213,7 @@ class Evaluator(ABC):
 
     def _either(self, node: ast.IfExp) -> Value:
         test, one, other = self._unsure([node.test, node.body, node.orelse], 1)
-        result = either(one, other, node.lineno)
+        result = operations.either(one, other, node.lineno)
         if is_data(test) and not isinstance(result, Frame | OpaqueTable):
             return combined([test, result], node.lineno)
         self.decide_by(test, node.lineno)
@@ -271,11 +247,11 @@ class Evaluator(ABC):
         return _unordered(values) if isinstance(node, ast.SetComp) else values
 
     def attribute(self, owner: Value, name: str, line: int) -> Value:
-        if isinstance(owner, Frame):
+        if isinstance(owner, Frame | Grouped):
             self.texts.add(name)
+        if isinstance(owner, Frame):
             return frames.attribute(owner, name, line)
         if isinstance(owner, Grouped):
-            self.texts.add(name)
             return groups.attribute(owner, name, line)
         if isinstance(owner, Series):
             return series.attribute(owner, name, line)
@@ -307,7 +283,7 @@ class Evaluator(ABC):
             owner = self.value(holder)
         key = self.value(node.slice)
         if isinstance(owner, Frame):
-            return frames.item(owner, frames.given_to(owner, key, self._at(line)), line)
+            return frames.item(owner, self.given_to(owner, key, line), line)
         if isinstance(owner, Grouped):
             return groups.chosen(owner, key, line)
         if isinstance(owner, Series):
@@ -315,8 +291,7 @@ class Evaluator(ABC):
             return series.filtered(owner, key, line, indexer=indexer)
         if isinstance(owner, dict) and is_key(key) and key in owner:
             return owner[key]
-        is_listed = isinstance(owner, list) and GAP not in owner
-        if isinstance(owner, list) and is_listed and isinstance(key, int):
+        if isinstance(owner, list) and GAP not in owner and isinstance(key, int):
             return owner[key] if -len(owner) <= key < len(owner) else UNKNOWN
         return made_from([owner, key], line)
 
@@ -324,10 +299,13 @@ class Evaluator(ABC):
         """The rows and columns of `frame.loc[...]`."""
         keys = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         rows, columns, *_ = [*map(self.value, keys), frames.EVERY_ROW, frames.EVERY_ROW]
-        return frames.given_to(frame, rows, self._at(node.lineno)), columns
+        return self.given_to(frame, rows, node.lineno), columns
 
-    def _at(self, line: int) -> Call:
-        return Call("", [], {}, line, self)
+    def given_to(self, frame: Frame, value: Value, line: int) -> Value:
+        """Where pandas takes a function of the frame or `pd.col` in place of a value."""
+        if isinstance(value, Function):
+            return self.apply(value, line, frame)
+        return value.on(frame) if isinstance(value, Deferred) else value
 
 
 def is_key(value: Value) -> bool:
@@ -364,14 +342,11 @@ def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Va
 
 def _gives_a_mask(node: ast.expr) -> bool:
     match node:
-        case (
-            ast.Compare() | ast.UnaryOp(op=ast.Invert()) | ast.BinOp(op=ast.BitAnd() | ast.BitOr())
-        ):
+        case ast.Compare() | ast.UnaryOp(ast.Invert()) | ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
             return True
-        case ast.Call(
-            args=[ast.Name(id="bool") | ast.Constant(value=bool())],
-            func=ast.Attribute(attr="astype" | "fillna"),
-        ):
+        case ast.Call(ast.Attribute(_, "astype" | "fillna"), [ast.Name("bool")]):
+            return True
+        case ast.Call(ast.Attribute(_, "astype" | "fillna"), [ast.Constant(bool())]):
             return True
         case ast.Call(func=ast.Attribute(attr=name)):
             return name in series.TESTS or (name.startswith("is") and not name.startswith("iso"))

@@ -5,42 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from drift_watch.lineage.python import known
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.known import (
-    NUMPY_KEYWORDS,
-    PLAIN_METHODS,
-    ROW_BY_ROW_FUNCTIONS,
-    only_computes,
-    words,
-)
-from drift_watch.lineage.python.pandas import frames, joins, series
-from drift_watch.lineage.python.pandas.data import (
-    Connection,
-    Deferred,
-    Frame,
-    Labels,
-    OpaqueTable,
-    Rows,
-    Series,
-)
-from drift_watch.lineage.python.pandas.operations import (
-    combined,
-    digested,
-    is_data,
-    may_read_index,
-    series_in,
-    with_its_index,
-)
-from drift_watch.lineage.python.values import (
-    Fixed,
-    Function,
-    Outside,
-    Plain,
-    Value,
-    lost,
-    names_in,
-    parts_of,
-)
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
+from drift_watch.lineage.python.known import words
+from drift_watch.lineage.python.pandas import frames, joins, operations, series
+from drift_watch.lineage.python.pandas.data import Deferred, Frame, Labels, Rows, Series
+from drift_watch.lineage.python.pandas.names import name_in
+from drift_watch.lineage.python.pandas.operations import combined, digested, is_data
+from drift_watch.lineage.python.values import Fixed, Function, Outside, Plain, Value, parts_of
 from drift_watch.lineage.sql.relation import NOTHING
 
 SUPPRESSION = Outside("contextlib.suppress()")
@@ -48,16 +21,12 @@ SUPPRESSION = Outside("contextlib.suppress()")
 _WRAPPERS = {
     "dagster.Output": "value output_name",
     "dagster.MaterializeResult": "* value asset_key",
-    "sqlalchemy.text": "value",
-    "sqlalchemy.sql.text": "value",
-    "contextlib.closing": "value",
-    "textwrap.dedent": "value",
-    "inspect.cleandoc": "value",
+    **dict.fromkeys(words("sqlalchemy.text sqlalchemy.sql.text contextlib.closing"), "value"),
+    **dict.fromkeys(words("textwrap.dedent inspect.cleandoc"), "value"),
     "typing.cast": "other value",
 }
-_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.") | words(
-    "cumsum cumprod", "numpy."
-)
+_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.")
+_KEEP_THE_INDEX |= words("cumsum cumprod", "numpy.")
 _SHARE_CELLS = words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
 LOGGER = Outside("logger")
 MAKE_LOGGERS = words("logging.getLogger dagster.get_dagster_logger")
@@ -67,10 +36,9 @@ _LOGS = re.compile(
     r"|builtins\.print|warnings\.warn|context\.(add_output_metadata|add_asset_metadata|log_event)",
     re.IGNORECASE,
 )
-_ONLY_READ = (
-    PLAIN_METHODS | frames.METHODS | series.METHODS | words("info memory_usage select_dtypes query")
-)
-_JUST_HOLD = (ast.JoinedStr, ast.FormattedValue, ast.Dict, ast.List, ast.Tuple, ast.BinOp)
+_ONLY_READ = words("info memory_usage select_dtypes query")
+_ONLY_READ |= known.PLAIN_METHODS | frames.METHODS | series.METHODS
+_CONTAINERS = (ast.JoinedStr, ast.FormattedValue, ast.Dict, ast.List, ast.Tuple, ast.BinOp)
 
 
 def call_of(callee: Outside, call: Call) -> Value:
@@ -92,21 +60,13 @@ def call_of(callee: Outside, call: Call) -> Value:
         return dict(call.keywords)
     if callee.is_pure or name == "pathlib.Path":
         return _pure(name, call)
-    raise unknown_call(callee, call)
-
-
-def unknown_call(callee: Outside, call: Call) -> Exception:
-    if callee.is_library and only_computes(callee.name):
-        return call.refusal()
+    if callee.is_library and known.only_computes(name):
+        raise call.refusal()
     has_access = not callee.is_library or any(
         isinstance(part, Connection) or (isinstance(part, Outside) and not part.is_pure)
         for part in parts_of(call.values)
     )
-    return lost(
-        f"calls {call.name}(), whose code drift-watch cannot see",
-        call.line,
-        may_read_any_table=has_access or not is_data(call.values),
-    )
+    raise call.unseen(may_read_any_table=has_access or not is_data(call.values))
 
 
 def _pure(name: str, call: Call) -> Value:
@@ -122,15 +82,19 @@ def _pure(name: str, call: Call) -> Value:
         values = [call.results(values, each)]
     if not is_data(values):
         return Plain(tuple(values))
-    if name in ROW_BY_ROW_FUNCTIONS and (name, len(values)) != ("numpy.where", 1):
+    if name in known.ROW_BY_ROW_FUNCTIONS and (name, len(values)) != ("numpy.where", 1):
         return combined(values, line)
-    columns = series_in(values, line)
-    reads_index = name == "builtins.dict" or may_read_index(values)
+    columns = operations.series_in(values, line)
+    reads_index = name == "builtins.dict" or operations.may_read_index(values)
     labels = [Labels.of(column.rows, line) for column in columns if reads_index]
     bases = (column.base for column in columns if name in _SHARE_CELLS)
     result = digested([values, labels], "select", line)
     adds_columns = name == "builtins.sum" and not isinstance(values[0], Series)
-    result = with_its_index(values, line) if name in _KEEP_THE_INDEX or adds_columns else result
+    result = (
+        operations.with_its_index(values, line)
+        if name in _KEEP_THE_INDEX or adds_columns
+        else result
+    )
     return replace(result, base=next(filter(None, bases), None))
 
 
@@ -141,7 +105,7 @@ def _refuse_output(function: str, call: Call) -> None:
     most = {"round": 2, "nan_to_num": 1, "dot": 2}.get(function, 3)
     if len(call.arguments) > getattr(getattr(np, function, None), "nin", most):
         raise call.refusal("an output argument")
-    if others := call.keywords.keys() - NUMPY_KEYWORDS:
+    if others := call.keywords.keys() - known.NUMPY_KEYWORDS:
         raise call.refusal(f"the argument {min(others)}")
 
 
@@ -155,11 +119,10 @@ def _pandas(name: str, call: Call) -> Value:
     if name == "DataFrame":
         return joins.constructed(call.named("data index columns dtype"))
     if name == "col":
-        [column] = names_in([call.named("name").get("name")], line)
+        column = name_in(call.named("name").get("name"), line)
         return Deferred(lambda frame: frame.column(column, line))
     if name == "Grouper":
-        [column] = names_in([call.named("key * freq sort closed label").get("key")], line)
-        return column
+        return name_in(call.named("key * freq sort closed label").get("key"), line)
     if name == "NamedAgg":
         call = call.named("column aggfunc")
         return [call.get("column"), call.get("aggfunc")]
@@ -176,7 +139,7 @@ def to_follow(node: ast.expr, variables: Mapping[str, Value]) -> Iterator[ast.ex
         node = node.value
     if _only_reads(node, variables):
         return
-    if not isinstance(node, _JUST_HOLD):
+    if not isinstance(node, _CONTAINERS):
         yield node
         return
     for part in ast.iter_child_nodes(node):
@@ -190,8 +153,8 @@ def _only_reads(node: ast.AST, variables: Mapping[str, Value]) -> bool:
     if isinstance(node, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await):
         return False
     if isinstance(node, ast.Name):
-        held = parts_of([variables.get(node.id)])
-        return not any(isinstance(part, Function | Connection) for part in held)
+        parts = parts_of([variables.get(node.id)])
+        return not any(isinstance(part, Function | Connection) for part in parts)
     if isinstance(node, ast.Call):
         is_method = isinstance(node.func, ast.Attribute) and node.func.attr in _ONLY_READ
         may_write = {keyword.arg for keyword in node.keywords} & {"inplace", "out", "buf", None}

@@ -93,7 +93,7 @@ def reading_line(code: Python, parent: str, table: Sequence[str]) -> int | None:
         function = entry_of(code)
     except _UNPARSABLE:
         return None
-    names = [*table[-1:], *(name for name, held in code.inputs.items() if held == parent)]
+    names = [*table[-1:], *(name for name, given in code.inputs.items() if given == parent)]
     word = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, names))})(?!\w)", re.IGNORECASE)
     body = function.body[1:] if ast.get_docstring(function) else function.body
     naming = [

@@ -2,26 +2,21 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from drift_watch.lineage.code import Python
 from drift_watch.lineage.logic import Flow, Input, TimeReach
-from drift_watch.lineage.python.pandas.data import Frame, OpaqueTable, Rows, Series, stacked
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.connections import OpaqueTable
+from drift_watch.lineage.python.pandas.data import Frame, Rows, Series, stacked
 from drift_watch.lineage.python.pandas.operations import digested, is_data, series_in
 from drift_watch.lineage.python.values import OUTSIDE_HOLE, Text, Value, lost, parts_of
 from drift_watch.lineage.sql.model import failures_explained, is_housekeeping, result_of
 from drift_watch.lineage.sql.query import QueryReader
-from drift_watch.lineage.sql.relation import (
-    NOTHING,
-    OutputColumn,
-    QueryResult,
-    by_name,
-    merged,
-    used,
-)
+from drift_watch.lineage.sql.relation import NOTHING, OutputColumn, QueryResult, by_name, used
 from drift_watch.lineage.sql.scope import SelectScope, spelling
 from drift_watch.lineage.sql.syntax.parsing import parsed
 from drift_watch.lineage.sql.tables import HOLE, Parent, Tables
@@ -33,18 +28,18 @@ _PARAMETER = re.compile(r"%\(\w+\)s|%s\b")
 _AFTER_A_NAME = rf"([/_=*-]|\d|{OUTSIDE_HOLE}|{HOLE}|/\w+=[^/]*(?![^/])|/part)*(\.\w+){{0,2}}"
 
 
+@dataclass(eq=False)
 class Database:
     """The tables that the asset can read, and those that it writes."""
 
-    def __init__(
-        self, code: Python, parents: Sequence[Parent], itself: Parent, only: Input
-    ) -> None:
-        self.code = code
-        self._parents = parents
-        self._itself = itself
-        self._only = only
+    code: Python
+    _parents: Sequence[Parent]
+    _itself: Parent
+    _only: Input
+
+    def __post_init__(self) -> None:
         self._made: dict[str, list[Frame]] = {}  # by name: what it has registered or written
-        self.tables = Tables(parents, only, itself)
+        self.tables = Tables(self._parents, self._only, self._itself)
         self.written: list[Frame] = []
         self.read_later: set[str] = set()  # by a view, or by a query that waits to be fetched
         self.statements = 0  # that it has run
@@ -81,11 +76,10 @@ class Database:
             )
         ]
         if not parents:
-            raise lost(
-                "reads a file whose name matches none of its parents", line, may_read_any_table=True
-            )
+            what = "reads a file whose name matches none of its parents"
+            raise lost(what, line, may_read_any_table=True)
         frame = self._with_any_index(parents, line)
-        return frame.but(rows=frame.rows.changed_by(_inserted(path, line)))
+        return frame.kept_by(_inserted(path, line))
 
     def _with_any_index(self, parents: Sequence[Parent], line: int) -> Frame:
         frame = self._whole(parents, line)
@@ -103,8 +97,11 @@ class Database:
         """If a parent has that name too, it may be either."""
         if not (made := self._made.get(name.casefold())):
             return None
-        parents = [parent for parent in self.tables.matching([name]) if parent is not self._itself]
+        parents = self._parents_named(name)
         return stacked([*made, self._whole(parents, line)] if parents else made)
+
+    def _parents_named(self, table: str) -> list[Parent]:
+        return [parent for parent in self.tables.matching([table]) if parent is not self._itself]
 
     def register(self, name: str, frame: Frame, line: int) -> None:
         if name.casefold() in self.read_later:
@@ -116,18 +113,10 @@ class Database:
         index = frame.rows.index or {"index": frame.rows.order}
         self.register(name, frame.but(by_name([index, frame.columns])), line)
 
-    def run(
-        self,
-        sql: str,
-        parameters: Value,
-        line: int,
-        variables: Mapping[str, Value],
-        *,
-        is_lazy: bool,
-    ) -> Frame:
+    def run(self, sql: str, call: Call, *, is_lazy: bool) -> Frame:
         """The result of its last statement. DuckDB reads a frame by its variable's name."""
-        text = _PARAMETER.sub(lambda found: "?".ljust(len(found[0])), sql)
-        given = _inserted(sql, line) | digested([parameters], "filter", line).flow
+        text, line = _PARAMETER.sub(lambda found: "?".ljust(len(found[0])), sql), call.line
+        given = _inserted(sql, line) | digested([call.get("params")], "filter", line).flow
         result = Frame({}, Rows())
         self.statements += 1
         with failures_explained():
@@ -137,7 +126,7 @@ class Database:
                     self._refuse_delete(shared.this.name, line)
                 if not is_housekeeping(shared):
                     statement = self._placed(shared.copy(), sql, line)
-                    result = self._run(statement, variables, given, line)
+                    result = self._run(statement, call, given)
                     is_view = isinstance(statement, exp.Create) and statement.kind != "TABLE"
                     if is_view or (is_lazy and isinstance(statement, exp.Query)):
                         self.read_later |= _tables_in(statement.expression or statement)
@@ -147,20 +136,18 @@ class Database:
 
     def _refuse_delete(self, table: str, line: int) -> None:
         """A DELETE is passed over only if it clears the way for what comes after it."""
-        parents = [parent for parent in self.tables.matching([table]) if parent is not self._itself]
         may_be_made = table.casefold() in self._made or (HOLE in table and self._made)
-        if parents or may_be_made:
+        if self._parents_named(table) or may_be_made:
             raise lost("deletes rows from a parent or from a table that it wrote", line)
 
-    def _run(
-        self, statement: exp.Expr, variables: Mapping[str, Value], given: Flow, line: int
-    ) -> Frame:
+    def _run(self, statement: exp.Expr, call: Call, given: Flow) -> Frame:
         dialect, named = self.code.dialect, _tables_in(statement)
+        variables, line = call.reader.variables, call.line
         found: dict[str, list[Frame]] = defaultdict(list)
         for name in (name for name in variables if name.casefold() in named):
-            if isinstance(held := variables[name], Frame | OpaqueTable):
-                found[name.casefold()].append(held if isinstance(held, Frame) else held.contents)
-            elif is_data(held):  # it may be a frame, as after `unstack`
+            if isinstance(data := variables[name], Frame | OpaqueTable):
+                found[name.casefold()].append(data if isinstance(data, Frame) else data.contents)
+            elif is_data(data):  # it may be a frame, as after `unstack`
                 raise lost(f"runs SQL that may read its variable {name}", line)
         for name in named:
             if made := self._made_as(name, line):
@@ -193,10 +180,10 @@ class Database:
     def _frame(self, relation: QueryResult, line: int) -> Frame:
         columns = by_name({name: flow} for name, flow in relation.fields)
         rows = Rows(relation.rows, relation.order).indexed_by({})
-        # A column that repeats a name is given another, which we do not know.
+        # A column that repeats a name is given another, which is not known.
         counts = Counter(name for name, _ in relation.fields)
         repeats = [columns[name] for name, count in counts.items() if count > 1]
-        rest = merged(repeats)
+        rest = NOTHING.union(*repeats)
         if relation.unlisted is None:
             return Frame(columns, rows, rest=used(rest, "select", line) if repeats else None)
         if (followed := self._only.column) and (flow := relation.unlisted(followed)):
@@ -252,8 +239,6 @@ def _refuse_holes(statement: exp.Expr, sql: str, line: int) -> None:
 
 def _relation(frame: Frame) -> QueryResult:
     rest = frame.rest
-    fields = tuple(
-        OutputColumn(name, flow | (rest or NOTHING)) for name, flow in frame.columns.items()
-    )
+    fields = tuple(OutputColumn(n, flow | (rest or NOTHING)) for n, flow in frame.columns.items())
     unlisted = None if rest is None else lambda _: rest
     return QueryResult(fields, frame.rows.flow, frame.rows.order, unlisted)

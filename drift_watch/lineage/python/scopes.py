@@ -9,6 +9,7 @@ import builtins
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,23 +32,20 @@ class _Write(NamedTuple):
     tests: tuple[ast.expr, ...]  # of the branches that it is in
 
 
+@dataclass(eq=False, repr=False)
 class VariableScope(Mapping[str, Value]):
     """Each variable is worked out when it is first asked for."""
 
-    def __init__(
-        self,
-        node: ast.Module | Definition,
-        module: ast.Module,
-        outer: Mapping[str, Value],
-        known: Mapping[str, Value],
-        interpreter: Callable[[], Interpreter],
-    ) -> None:
-        self._writes = _writes_in(node)
-        self._changed = changed_in_functions(module)
-        self._prefix = "" if node is module else FACTORY
-        self._outer = outer
-        self._known = known
-        self._interpreter = interpreter
+    node: ast.Module | Definition
+    module: ast.Module
+    _outer: Mapping[str, Value]
+    _known: Mapping[str, Value]
+    _interpreter: Callable[[], Interpreter]
+
+    def __post_init__(self) -> None:
+        self._writes = _writes_in(self.node)
+        self._changed = changed_in_functions(self.module)
+        self._prefix = "" if self.node is self.module else FACTORY
         self._values: dict[str, Value] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -101,13 +99,9 @@ class VariableScope(Mapping[str, Value]):
         match statement:
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign() if statement.value:
                 targets = getattr(statement, "targets", None) or [statement.target]  # type: ignore[union-attr]
-                nodes = [
-                    statement.value,
-                    *(t.slice for t in targets if isinstance(t, ast.Subscript)),
-                ]
-            case ast.Expr(value=ast.Call(func=ast.Attribute(value=ast.Name(id=owner))) as call) if (
-                owner == name
-            ):
+                keys = (target.slice for target in targets if isinstance(target, ast.Subscript))
+                nodes = [statement.value, *keys]
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(owner))) as call) if owner == name:
                 nodes = [*call.args, *(keyword.value for keyword in call.keywords)]
             case _:
                 return [Outside(name)]
@@ -115,7 +109,7 @@ class VariableScope(Mapping[str, Value]):
         return [Outside(name)] if interpreter.database.statements else values
 
     def _sql_from_file(self, name: str) -> Value:
-        """A query that was read from a file is code, and we have it as it was loaded."""
+        """A query that was read from a file is code, and is taken as it was loaded."""
         loaded = self._known.get(self._prefix + name)
         source = " ".join(ast.unparse(write.statement) for write in self._writes[name])
         is_read = re.search(r"""\.sql['"]|\.read(_text)?\([^()]*\)$""", source)
@@ -148,7 +142,8 @@ def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
                         for name in imported(node):
                             writes[name].append(_Write(node, ()))
                     elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-                        is_local = any(node in ast.walk(c.target) for c in _loops_in(statement))
+                        loops = (n for n in ast.walk(statement) if isinstance(n, ast.comprehension))
+                        is_local = any(node in ast.walk(loop.target) for loop in loops)
                         writes[node.id] += [] if is_local else [write]
                     elif isinstance(node, Definition | ast.ClassDef):
                         writes[node.name].append(write)
@@ -157,8 +152,7 @@ def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
     visit(scope.body, ())
     found = {name: own for name, own in writes.items() if own}
     for name, write in changes:
-        statements = (own.statement for own in found.get(name, ()))
-        if any(isinstance(s, ast.Assign | ast.AnnAssign) and _is_collection(s) for s in statements):
+        if any(_may_set_a_collection(own.statement) for own in found.get(name, ())):
             found[name].append(write)
     if not isinstance(scope, ast.Module):
         for parameter in (n.arg for n in ast.walk(scope.args) if isinstance(n, ast.arg)):
@@ -166,13 +160,9 @@ def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
     return found
 
 
-def _loops_in(statement: ast.stmt) -> list[ast.comprehension]:
-    return [node for node in ast.walk(statement) if isinstance(node, ast.comprehension)]
-
-
-def _is_collection(statement: ast.Assign | ast.AnnAssign) -> bool:
-    """Whether what it sets could be one."""
-    return not isinstance(statement.value, ast.Constant | ast.JoinedStr | ast.Tuple)
+def _may_set_a_collection(node: ast.stmt) -> bool:
+    fixed = ast.Constant | ast.JoinedStr | ast.Tuple
+    return isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, fixed)
 
 
 def _changed_by(node: ast.AST) -> list[str]:
@@ -206,9 +196,7 @@ def changed_in_functions(module: ast.Module) -> Changed:
     """The names whose values may change after the module is loaded."""
     functions = (node for node in ast.walk(module) if isinstance(node, Definition | ast.Lambda))
     nodes = {node for function in functions for node in ast.walk(function)}
-    rebound = {
-        name for node in nodes if isinstance(node, ast.Global | ast.Nonlocal) for name in node.names
-    }
+    rebound = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
     in_place = {name for node in nodes for name in _changed_by(node)}
     aliased = {
         _last_name(node.value) or ""

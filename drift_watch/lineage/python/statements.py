@@ -5,26 +5,18 @@ from collections import ChainMap
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
+from drift_watch.lineage.python import values
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.calls import CallEvaluator
+from drift_watch.lineage.python.connections import Connection
 from drift_watch.lineage.python.expressions import is_key, operated
 from drift_watch.lineage.python.libraries import SUPPRESSION
 from drift_watch.lineage.python.pandas import frames
-from drift_watch.lineage.python.pandas.data import Connection, Frame, Series
+from drift_watch.lineage.python.pandas.data import Frame, Series
+from drift_watch.lineage.python.pandas.names import names_in
 from drift_watch.lineage.python.pandas.operations import digested, either, is_data, unusable
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.values import (
-    GAP,
-    UNKNOWN,
-    Fixed,
-    Function,
-    Outside,
-    Plain,
-    Value,
-    lost,
-    names_in,
-    not_understood,
-)
+from drift_watch.lineage.python.values import Function, Outside, Plain, Value, lost, not_understood
 
 _DEEPEST_CALL = 8
 
@@ -43,7 +35,7 @@ class Interpreter(CallEvaluator):
             raise lost(f"calls {name}, whose decorator may change what it does", call.line)
         outer = self.variables, self.is_sure, self._returned, self._may_stop
         self.variables = ChainMap(_arguments(function, call), function.closure)  # type: ignore[arg-type]
-        self.hold(self.variables.maps[0])
+        self.keep(self.variables.maps[0])
         returned = self._returned = []
         self._may_stop = False
         self.depth += 1
@@ -72,9 +64,8 @@ class Interpreter(CallEvaluator):
                 value = self.value(given)
                 for target in targets:
                     self.bind(target, value)
-            case ast.AnnAssign(target=target, value=given):
-                if given:
-                    self.bind(target, self.value(given))
+            case ast.AnnAssign(target=target, value=given) if given:
+                self.bind(target, self.value(given))
             case ast.AugAssign():
                 self._augmented(node)
             case ast.Expr(value=given):
@@ -90,9 +81,7 @@ class Interpreter(CallEvaluator):
                 self.decide_by([self.value(test), self.is_in_try and self.value(message)], line)
             case ast.If(test=test, body=body, orelse=orelse):
                 self.decide_by(self.value(test), line)
-                return self._either_of(
-                    [partial(self.block, body), partial(self.block, orelse)], line
-                )
+                return self._either_of([partial(self.block, side) for side in (body, orelse)], line)
             case ast.With() | ast.AsyncWith():
                 return self._with(node)
             case ast.Try():
@@ -106,7 +95,7 @@ class Interpreter(CallEvaluator):
                 self.variables[node.name] = self.function(node)
             case ast.Import() | ast.ImportFrom():
                 self.variables.update(imported(node))
-            case ast.Pass():
+            case ast.Pass() | ast.AnnAssign():
                 pass
             case _:
                 keyword = ast.unparse(node).split()[0].rstrip(":")
@@ -116,7 +105,7 @@ class Interpreter(CallEvaluator):
     def _augmented(self, node: ast.AugAssign) -> None:
         target, line = node.target, node.lineno
         before, given = self.value(target), self.value(node.value)
-        if isinstance(before, Fixed):
+        if isinstance(before, values.Fixed):
             self.bind(target, operated(node.op, before, given, line))
             return
         if isinstance(before, list) and isinstance(node.op, ast.Add):
@@ -164,14 +153,13 @@ class Interpreter(CallEvaluator):
     def _try(self, node: ast.Try) -> bool:
         line, body = node.lineno, [*node.body, *node.orelse]
         parts = [part for clause in (*node.handlers, *node.finalbody) for part in ast.walk(clause)]
-        goes_on_after_errors = any(
-            isinstance(part, ast.Return | ast.Yield) for part in parts
-        ) or any(not isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
+        goes_on_after_errors = any(isinstance(part, ast.Return | ast.Yield) for part in parts)
+        goes_on_after_errors |= any(not isinstance(h.body[-1], ast.Raise) for h in node.handlers)
         if not goes_on_after_errors and not self._may_stop:  # so an error leaves no result
             goes_on = self.block(body)
             return self.block(node.finalbody) and goes_on
         self._may_fail(body, line)
-        self.variables.update({h.name: UNKNOWN for h in node.handlers if h.name})
+        self.variables.update({h.name: values.UNKNOWN for h in node.handlers if h.name})
         handlers = [partial(self.block, handler.body) for handler in node.handlers]
         self._either_of([*handlers, lambda: True], line)
         return self.block(node.finalbody)
@@ -190,7 +178,7 @@ class Interpreter(CallEvaluator):
     def _loop(self, node: ast.For) -> bool:
         items = self.value(node.iter)
         items = list(items) if isinstance(items, dict) else items
-        if not isinstance(items, list) or GAP in items:
+        if not isinstance(items, list) or values.GAP in items:
             raise lost("loops over something other than a literal list", node.lineno)
         count = len(items)
         for item in items:
@@ -204,11 +192,10 @@ class Interpreter(CallEvaluator):
     def bind(self, target: ast.expr, value: Value) -> None:
         line = target.lineno
         if isinstance(target, ast.Name):
-            self.hold(value)
+            self.keep(value)
             self.variables[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
-            is_apart = isinstance(value, list) and len(value) == len(target.elts)
-            if not (isinstance(value, list) and is_apart and GAP not in value):
+            if not isinstance(value, list) or len(value) != len(target.elts) or values.GAP in value:
                 each = digested([value], "select", line) if is_data(value) else Plain((value,))
                 value = [each] * len(target.elts)
             for part, item in zip(target.elts, list(value), strict=True):
@@ -220,9 +207,8 @@ class Interpreter(CallEvaluator):
                 self.decide_by(value, line)
                 self.change(frame, frames.relabelled(frame, value, line))
             else:  # this sets a column only if there is one
-                if not isinstance(column := frames.attribute(frame, target.attr, line), Series) or (
-                    not column.name
-                ):
+                column = frames.attribute(frame, target.attr, line)
+                if not isinstance(column, Series) or not column.name:
                     raise not_understood(f"sets .{target.attr}", line)
                 after = frames.with_value(frame, target.attr, value, line)
                 self.change(frame, after, is_sure=False)
@@ -236,7 +222,8 @@ class Interpreter(CallEvaluator):
 
     def _set_item(self, target: ast.Subscript, value: Value) -> None:
         line, owner = target.lineno, self._owner(target)
-        if isinstance(owner, Frame) and _is_loc(target.value):
+        is_loc = isinstance(target.value, ast.Attribute) and target.value.attr == "loc"
+        if isinstance(owner, Frame) and is_loc:
             rows, key = self.place(owner, target)
             after = frames.with_value(owner, key, value, line, rows)
             if owner.shares_cells:  # it writes into them, where `frame[key] =` replaces them
@@ -246,18 +233,17 @@ class Interpreter(CallEvaluator):
             self.change(owner, frames.with_value(owner, self.value(target.slice), value, line))
         elif isinstance(owner, dict) and is_key(key := self.value(target.slice)):
             self.note_change()
-            self.hold(value)
+            self.keep(value)
             if not self.is_sure and key not in owner:
-                owner[GAP] = None
+                owner[values.GAP] = None
             owner[key] = value if self.is_sure else either(owner.get(key, value), value, line)
         else:
             raise lost("assigns to something other than a variable or a DataFrame column", line)
 
     def _delete(self, target: ast.expr) -> None:
         line = target.lineno
-        if isinstance(target, ast.Subscript) and isinstance(
-            owner := self.value(target.value), Frame
-        ):
+        owner = self.value(target.value) if isinstance(target, ast.Subscript) else None
+        if isinstance(target, ast.Subscript) and isinstance(owner, Frame):
             call = Call("del", [], {"columns": self.value(target.slice)}, line, self)
             self.change(owner, frames.dropped(owner, call))
         elif not isinstance(target, ast.Name):
@@ -275,10 +261,6 @@ def _arguments(function: Function, call: Call) -> dict[str, Value]:
     if parameters.kwarg:
         given[parameters.kwarg.arg] = {k: v for k, v in call.keywords.items() if k not in named}
     return given
-
-
-def _is_loc(node: ast.expr) -> bool:
-    return isinstance(node, ast.Attribute) and node.attr == "loc"
 
 
 def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Outside]:

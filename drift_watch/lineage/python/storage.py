@@ -1,28 +1,16 @@
 """Calls that read or write tables and files: connections, their results, and pandas' own."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.known import CONNECTS, DRIVERS, words
 from drift_watch.lineage.python.pandas import frames, joins
-from drift_watch.lineage.python.pandas.data import (
-    Connection,
-    Frame,
-    Labels,
-    OpaqueTable,
-    Series,
-    stacked,
-)
-from drift_watch.lineage.python.pandas.operations import as_series, digested, is_data
+from drift_watch.lineage.python.pandas.data import Frame, Series, stacked
+from drift_watch.lineage.python.pandas.names import name_in, names_in
+from drift_watch.lineage.python.pandas.operations import digested, is_data
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.values import (
-    UNKNOWN,
-    Outside,
-    Value,
-    lost,
-    names_in,
-    not_understood,
-)
+from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, lost, not_understood
 
 RUNS_SQL = words("execute executemany exec_driver_sql sql query")
 WRITES = {
@@ -62,10 +50,10 @@ def _named(call: Call, signature: str) -> Call:
     return replace(call, keywords=keywords).named(signature)
 
 
+@dataclass
 class Storage:
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._default = Connection()  # of the duckdb module
+    _database: Database
+    _default: Connection = field(default_factory=Connection)  # of the duckdb module
 
     def function(self, callee: Outside, call: Call) -> Value:
         """The result of a function that reads or connects. None for any other function."""
@@ -114,35 +102,32 @@ class Storage:
             connection.queries += 1
             return OpaqueTable(frame, _RESULT, connection, connection.queries)
         if name == "table":
-            [table] = names_in([call.named("path").get("path")], line)
+            table = name_in(call.named("path").get("path"), line)
             self._database.read_later.add(table.casefold())
             return OpaqueTable(self._database.table(table, line), _RESULT)
         if name == "register":
             call = call.named("path data")
-            [table], data = names_in([call.get("path")], line), call.get("data")
+            table, data = name_in(call.get("path"), line), call.get("data")
             frame = data.contents if isinstance(data, OpaqueTable) else joins.frame_of(data, line)
             for seen in (frame, frame.but()):  # a query may or may not see its later changes
                 self._database.register(table, seen, line)
             return None
         if connection.result and name in _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_TABLE:
             return fetched(OpaqueTable(connection.result, _RESULT), name, call)
-        raise lost(
-            f"calls {call.name}(), whose code drift-watch cannot see", line, may_read_any_table=True
-        )
+        raise call.unseen(may_read_any_table=True)
 
     def _run(self, call: Call, *, is_lazy: bool) -> Frame:
-        sql, variables = call.get("sql"), call.reader.variables
-        if not isinstance(sql, str):
+        if not isinstance(sql := call.get("sql"), str):
             what = f"calls {call.name}() with SQL that is only known at run time"
             raise lost(what, call.line, may_read_any_table=True)
-        return self._database.run(sql, call.get("params"), call.line, variables, is_lazy=is_lazy)
+        return self._database.run(sql, call, is_lazy=is_lazy)
 
     def write(self, data: Frame | Series, name: str, call: Call) -> Value:
         call = _named(call, WRITES[name])
         path, line = call.get("path"), call.line
         frame = joins.frame_of(data, line).but()
         if path is None:  # it gives the text instead
-            return digested([as_series(frame, line), Labels.of(frame.rows, line)], "select", line)
+            return digested([frame.as_series(line), frame.labels(line)], "select", line)
         if is_data(path):
             call.decide_by(path)
         self._database.written.append(frame)
@@ -160,7 +145,7 @@ def fetched(table: OpaqueTable, name: str, call: Call) -> Value:
         return OpaqueTable(table.contents, table.kind)
     if name in _FETCHES_VALUES:
         call.named("size")
-        return digested([as_series(table.contents, call.line)], "aggregate", call.line)
+        return digested([table.contents.as_series(call.line)], "aggregate", call.line)
     raise not_understood(f"calls .{name}() on {table.kind}", call.line)
 
 

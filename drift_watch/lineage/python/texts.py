@@ -7,17 +7,9 @@ from string import Formatter
 from drift_watch.lineage.code import MAX_CHARACTERS
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import PLAIN_METHODS
+from drift_watch.lineage.python.pandas.names import is_plain_text, line_of
 from drift_watch.lineage.python.pandas.operations import digested, is_data, made_from
-from drift_watch.lineage.python.values import (
-    OUTSIDE_HOLE,
-    Outside,
-    Text,
-    Value,
-    is_plain_text,
-    line_of,
-    lost,
-    parts_of,
-)
+from drift_watch.lineage.python.values import OUTSIDE_HOLE, Outside, Text, Value, lost, parts_of
 from drift_watch.lineage.sql.tables import HOLE
 
 _QUERY_PART = re.compile(
@@ -68,8 +60,8 @@ def method(text: str, name: str, call: Call) -> Value:
     if name in ("lower", "upper") and is_plain_text(text):
         return _like(text, getattr(str, name)(text))
     if name == "replace" and len(call.values) == 2 and isinstance(first, str) and others:
-        spares_holes = HOLE not in text or (HOLE not in first and first not in OUTSIDE_HOLE)
-        if is_plain_text(first) and first and spares_holes:
+        keeps_holes = HOLE not in text or (HOLE not in first and first not in OUTSIDE_HOLE)
+        if is_plain_text(first) and first and keeps_holes:
             start, *parts = text.split(first)
             pieces = [piece for part in parts for piece in (others[0], part)]
             return joined([_like(text, start), *pieces], call.line)
@@ -94,15 +86,13 @@ def _formatted(text: str, call: Call) -> Text:
     return joined(parts, call.line)
 
 
-def assignments(text: Value, line: int) -> list[tuple[str | None, Text]]:
+def assignments(text: str) -> list[tuple[str | None, Text]]:
     """The lines of the string of `frame.eval`, each with the column that it sets."""
-    if not isinstance(text, str):
-        raise lost("builds a pandas query at run time", line)
     found = ((_ASSIGNMENT.fullmatch(part), part) for part in text.splitlines() if part.strip())
     return [(m and (m[1] or m[2]), _like(text, m[3] if m else part)) for m, part in found]
 
 
-def parsed_query(text: Value, line: int) -> tuple[ast.expr, dict[str, str]]:
+def parsed_query(text: str, line: int) -> tuple[ast.expr, dict[str, str]]:
     """The string of `frame.query` as Python, and the column that each of its variables holds."""
     columns: dict[str, str] = {}
 
@@ -117,8 +107,6 @@ def parsed_query(text: Value, line: int) -> tuple[ast.expr, dict[str, str]]:
         columns[variable] = name
         return variable
 
-    if not isinstance(text, str):
-        raise lost("builds a pandas query at run time", line)
     try:
         condition = ast.parse(f"({_QUERY_PART.sub(as_python, text)}\n)", mode="eval").body
     except SyntaxError:

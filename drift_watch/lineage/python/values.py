@@ -18,9 +18,8 @@ OUTSIDE_HOLE = f"{HOLE}_outside"  # in a Text, a part that comes from code that 
 def lost(what: str, line: int, *, may_read_any_table: bool = False) -> NotUnderstoodError:
     """`what` ends the sentence "its code cannot be analyzed at this line, where it ..."."""
     error = UnseenInputError if may_read_any_table else NotUnderstoodError
-    return error(
-        f"its code cannot be analyzed at {PLACE}{line}, where it {what}", DECLARE_THE_COLUMNS
-    )
+    reason = f"its code cannot be analyzed at {PLACE}{line}, where it {what}"
+    return error(reason, DECLARE_THE_COLUMNS)
 
 
 def not_understood(what: str, line: int, *, may_read_any_table: bool = False) -> NotUnderstoodError:
@@ -83,29 +82,6 @@ class Function:
     closure: Mapping[str, Value]
     defaults: Mapping[str, Value]
     bound: tuple[Value, ...] = ()  # `self`, if it is a method
-
-
-def is_plain_text(value: Value) -> bool:
-    return isinstance(value, str) and HOLE not in value
-
-
-def texts_among(value: Value) -> list[Value] | None:
-    """Those of a list or a set that holds nothing else."""
-    items = list(value.parts) if isinstance(value, TextSet) else value
-    return items if isinstance(items, list) and all(map(is_plain_text, items)) else None
-
-
-def names_in(value: Value, line: int) -> list[str]:
-    names = list(value) if isinstance(value, list) else [value]
-    if not all(map(is_plain_text, names)):
-        raise lost("uses column names that are only known at run time", line)
-    return names
-
-
-def line_of(name: str, fallback: int) -> int:
-    """Where the name was written, if that is in the statement that uses it."""
-    spans = name.spans if isinstance(name, Text) else ()
-    return spans[0][0] if spans and spans[0][0] > fallback else fallback
 
 
 def parts_of(values: Iterable[Value]) -> Iterator[Value]:

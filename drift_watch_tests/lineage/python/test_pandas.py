@@ -109,7 +109,7 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
             "a file whose name matches none",
             id="a long path is matched promptly",
         ),
-        ("orders.head()", "cannot find where its code returns or writes"),
+        ("orders.head()", "no return or write of data"),
     ],
 )
 def test_once_the_data_goes_out_of_sight_the_asset_is_assumed(body, reason):

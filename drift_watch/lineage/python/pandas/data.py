@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from drift_watch.lineage.logic import Flow, Use
-from drift_watch.lineage.python.values import Value, line_of, lost
+from drift_watch.lineage.python.pandas.names import line_of
+from drift_watch.lineage.python.values import Value, lost
 from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
 OWN_INDEX: Mapping[str, Flow] = {"": NOTHING}  # for `given`: one that the asset made itself
@@ -102,8 +103,7 @@ class Frame:
             raise lost(f"uses a column, {name}, that was not found in the DataFrame", line)
         self.spelt.setdefault(key, name)
         own = self.columns[key] if key in self.columns else self.rows.possible_levels.get(key)
-        flows = (own, self.rows.index.get(key), self.rest)
-        return merged(filter(None, flows))
+        return merged(filter(None, (own, self.rows.index.get(key), self.rest)))
 
     def column(self, name: str, line: int) -> Series:
         here = (m._replace(line=line) if m.use == "select" else m for m in self.flow_of(name, line))
@@ -132,12 +132,21 @@ class Frame:
         kept = self.columns if columns is None else columns
         return Frame(dict(kept), rows or self.rows, self.rest, dict(self.spelt))
 
+    def kept_by(self, flow: Flow) -> "Frame":
+        return self.but(rows=self.rows.changed_by(flow))
+
+    def labels(self, line: int) -> Labels:
+        return Labels.of(self.rows, line)
+
+    def as_series(self, line: int) -> Series:
+        return Series(used(mixed(self.every_column), "select", line), self.rows)
+
     def view(self, rows: Rows | None = None) -> "Frame":
         return replace(self.but(rows=rows), base=self.base or self)
 
     def with_column(self, name: str, flow: Flow) -> "Frame":
         key, result = name.casefold(), self.but()
-        if key in self.columns and not self.spells(name):  # two columns that we cannot keep apart
+        if key in self.columns and not self.spells(name):  # two columns that differ only in case
             result.rest = self.columns[key] | flow | (self.rest or NOTHING)
         result.columns[key], result.spelt[key] = flow, name
         return result
@@ -201,27 +210,3 @@ def deferring(work: Callable[..., Value], *values: Value) -> Value:
     if not any(isinstance(value, Deferred) for value in values):
         return work(*values)
     return Deferred(lambda f: work(*(v.on(f) if isinstance(v, Deferred) else v for v in values)))
-
-
-@dataclass(eq=False)
-class Connection:
-    """To a database. It is also its own cursor."""
-
-    result: Frame | None = None  # of its latest query
-    queries: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class OpaqueTable:
-    """Data that is not a pandas frame: the result of a query, or an input of another type."""
-
-    frame: Frame
-    kind: str  # in words
-    connection: Connection | None = None  # whose later queries may take its place
-    queries: int = 0  # that the connection had run
-
-    @property
-    def contents(self) -> Frame:
-        if self.connection and self.connection.result and self.connection.queries > self.queries:
-            return stacked([self.frame, self.connection.result])
-        return self.frame.but()

@@ -7,33 +7,11 @@ from functools import cache
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import words
-from drift_watch.lineage.python.pandas import groups, joins
-from drift_watch.lineage.python.pandas.data import Deferred, Frame, Labels, Rows, Series, any_rows
-from drift_watch.lineage.python.pandas.operations import (
-    as_series,
-    combined,
-    digested,
-    is_data,
-    series_in,
-)
-from drift_watch.lineage.python.pandas.series import (
-    AGGREGATES,
-    aggregates_labels,
-    is_counted,
-    is_missing,
-    may_be_labels,
-)
-from drift_watch.lineage.python.values import (
-    UNKNOWN,
-    Function,
-    Value,
-    is_plain_text,
-    line_of,
-    lost,
-    names_in,
-    not_understood,
-    texts_among,
-)
+from drift_watch.lineage.python.pandas import groups, joins, series
+from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series, any_rows
+from drift_watch.lineage.python.pandas.names import line_of, name_in, names_in, texts_among
+from drift_watch.lineage.python.pandas.operations import combined, digested, is_data, series_in
+from drift_watch.lineage.python.values import UNKNOWN, Function, Value, lost, not_understood
 from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
 EVERY_ROW = slice(None)
@@ -61,17 +39,20 @@ def method(frame: Frame, name: str, call: Call) -> Value:
         result = frame.but({c: mixed(own) | flow for c, own in frame.columns.items()})
         result.rest = None if frame.rest is None else mixed(frame.rest) | flow
         return result
-    if name in AGGREGATES or name in _DIGESTS:
+    if name in series.AGGREGATES or name in _DIGESTS:
         call = call.named(_DIGESTS.get(name, "q * axis skipna numeric_only min_count dropna ddof"))
-        values = [as_series(frame, line), *call.values]
+        values = [frame.as_series(line), *call.values]
         if name.startswith("to_") and name != "to_numpy" and call.get("orient") != "records":
-            values.append(Labels.of(frame.rows, line))
+            values.append(frame.labels(line))
         return combined(values, line) if call.is_by_columns else digested(values, "aggregate", line)
     if name == "pipe":
         function, *others = call.arguments
         return call.reader.apply(function, line, frame, *others, **call.keywords)
     if name == "assign" and not call.arguments:
-        return _assign(frame, call)
+        frame = frame.but()
+        for column, value in call.keywords.items():
+            frame = with_value(frame, column, call.reader.given_to(frame, value, line), line)
+        return frame
     if name not in _METHODS:
         raise call.refusal()
     work, signature = _METHODS[name]
@@ -84,11 +65,11 @@ def attribute(frame: Frame, name: str, line: int) -> Value:
     if name in ("shape", "empty", "size"):
         return size_of(frame.rows)
     if name == "index":
-        return Labels.of(frame.rows, line)
+        return frame.labels(line)
     if name in ("values", "dtypes"):
-        return replace(digested([as_series(frame, line)], "select", line), base=frame.base or frame)
+        return replace(digested([frame.as_series(line)], "select", line), base=frame.base or frame)
     if name == "name" and frame.is_row:
-        return Labels.of(frame.rows, line)
+        return frame.labels(line)
     if name in _attributes():
         raise not_understood(f"uses .{name}", line)
     return frame.column(name, line)
@@ -106,19 +87,12 @@ def size_of(rows: Rows) -> Series:
     return Series(rows.flow, Rows())
 
 
-def given_to(frame: Frame, value: Value, call: Call) -> Value:
-    """Where pandas takes a function of the frame or `pd.col` in place of a value."""
-    if isinstance(value, Function):
-        return call.reader.apply(value, call.line, frame)
-    return value.on(frame) if isinstance(value, Deferred) else value
-
-
 def item(frame: Frame, key: Value, line: int) -> Value:
     """`frame[key]`"""
     if isinstance(key, Series):
         return where(frame, key, line)
     if isinstance(key, slice):
-        labels = None if is_counted(key) else Labels.of(frame.rows, line)
+        labels = None if series.is_counted(key) else frame.labels(line)
         return by_position(frame, [key, labels], line)
     if isinstance(key, list):
         columns = (
@@ -126,7 +100,7 @@ def item(frame: Frame, key: Value, line: int) -> Value:
             for name in names_in(key, line)
         )
         return Frame(by_name(columns), frame.rows, spelt=dict(frame.spelt))
-    [name] = names_in(key, line)
+    name = name_in(key, line)
     return frame.column(name, line_of(name, line))
 
 
@@ -146,12 +120,12 @@ def located(frame: Frame, rows: Value, columns: Value, line: int) -> Value:
 
 def where(frame: Frame, mask: Value, line: int) -> Frame:
     """A mask, or else labels of the index."""
-    return frame.but(rows=frame.rows.changed_by(used(_chosen(frame, mask, line), "filter", 0)))
+    return frame.kept_by(used(_chosen(frame, mask, line), "filter", 0))
 
 
 def _as_key(key: Value) -> Value:
     """For `where`: what is not seen to be a mask is taken for labels."""
-    return [key] if may_be_labels(key) else key
+    return [key] if series.may_be_labels(key) else key
 
 
 def _chosen(frame: Frame, mask: Value, line: int) -> Flow:
@@ -166,16 +140,16 @@ def _chosen(frame: Frame, mask: Value, line: int) -> Flow:
 def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = EVERY_ROW) -> Frame:
     """`frame[key] = value`, or `frame.loc[rows, key] = value`."""
     if isinstance(value, Frame):
-        value = as_series(value, line)
-    series = value if isinstance(value, Series) else combined([value], line)
-    flow = series.aligned_to(frame.rows) if is_data(value) else NOTHING
+        value = value.as_series(line)
+    column = value if isinstance(value, Series) else combined([value], line)
+    flow = column.aligned_to(frame.rows) if is_data(value) else NOTHING
     if not isinstance(value, Series | str | int | float | None):  # lined up by position or label
         flow |= frame.rows.alignment - frame.rows.flow
-    may_be_emptier = series.rows.given and (frame.base or frame.rows.flow - series.rows.flow)
+    may_be_emptier = column.rows.given and (frame.base or frame.rows.flow - column.rows.flow)
     if not frame.rows.flow:  # an empty frame takes on the rows that it is given
-        frame = frame.but(rows=any_rows([frame.rows, series.rows]))
-    elif may_be_emptier and series.rows is not frame.rows:
-        frame = _kept_by(frame, series.rows.flow)
+        frame = frame.but(rows=any_rows([frame.rows, column.rows]))
+    elif may_be_emptier and column.rows is not frame.rows:
+        frame = frame.kept_by(column.rows.flow)
     chosen = NOTHING if rows == EVERY_ROW else _chosen(frame, _as_key(rows), line)
     for name in names_in(key, line):
         own = flow
@@ -183,8 +157,9 @@ def with_value(frame: Frame, key: Value, value: Value, line: int, rows: Value = 
             own = mixed(flow | frame.columns.get(name.casefold(), NOTHING) | chosen)
         frame = frame.with_column(name, used(own, "select", line))
     # A label that it does not have adds a row.
-    is_mask = not may_be_labels(rows) and all(p.rows is frame.rows for p in series_in([rows], line))
-    return frame if is_mask or not chosen else frame.but(rows=frame.rows.changed_by(chosen))
+    is_mask = not series.may_be_labels(rows)
+    is_mask = is_mask and all(part.rows is frame.rows for part in series_in([rows], line))
+    return frame if is_mask or not chosen else frame.kept_by(chosen)
 
 
 def relabelled(frame: Frame, names: Value, line: int) -> Frame:
@@ -199,7 +174,7 @@ def relabelled(frame: Frame, names: Value, line: int) -> Frame:
 
 
 def with_unknown_names(frame: Frame, line: int) -> Frame:
-    return Frame({}, frame.rows, rest=as_series(frame, line).flow)
+    return Frame({}, frame.rows, rest=frame.as_series(line).flow)
 
 
 def by_position(frame: Frame, arguments: list[Value], line: int) -> Frame:
@@ -207,22 +182,11 @@ def by_position(frame: Frame, arguments: list[Value], line: int) -> Frame:
     return frame.view(frame.rows.changed_by(chosen))
 
 
-def _assign(frame: Frame, call: Call) -> Frame:
-    frame = frame.but()
-    for name, value in call.keywords.items():
-        frame = with_value(frame, name, given_to(frame, value, call), call.line)
-    return frame
-
-
-def _copy(frame: Frame, call: Call) -> Frame:
-    return frame.but() if call.flag("deep", True) else frame.view()
-
-
 def _rename(frame: Frame, call: Call) -> Frame:
     if "mapper" in call.keywords and not call.is_by_columns:
         raise call.refusal("new index labels")
     mapping = call.get("mapper", call.get("columns"))
-    if not isinstance(mapping, dict) or not all(map(is_plain_text, [*mapping, *mapping.values()])):
+    if not isinstance(mapping, dict) or texts_among([*mapping, *mapping.values()]) is None:
         call.decide_by(call.results(mapping, Series(NOTHING, Rows())))
         return with_unknown_names(frame, call.line)
     gone = {old.casefold() for old in mapping if frame.spells(old)}
@@ -234,7 +198,7 @@ def _rename(frame: Frame, call: Call) -> Frame:
     ]
     result = frame.but(by_name([kept, *made]))
     for new in mapping.values():
-        if new.casefold() in kept and not frame.spells(new):  # two that we cannot keep apart
+        if new.casefold() in kept and not frame.spells(new):  # two that differ only in case
             result.rest = result.columns[new.casefold()] | (result.rest or NOTHING)
         result.spelt[new.casefold()] = new
     return result
@@ -253,22 +217,28 @@ def dropped(frame: Frame, call: Call) -> Frame:
     return frame.but({name: flow for name, flow in frame.columns.items() if name not in gone})
 
 
-def _subset(call: Call) -> list[str] | None:
-    subset = call.get("subset")
-    return None if subset is None else names_in(subset, call.line)
+def _extremes(frame: Frame, call: Call) -> Frame:
+    keys = frame.uses(names_in(call.get("columns"), call.line), "rank", call.line)
+    return frame.kept_by(keys | frame.rows.order)
+
+
+def _explode(frame: Frame, call: Call) -> Frame:
+    return frame.kept_by(frame.uses(names_in(call.get("column"), call.line), "expand", call.line))
+
+
+def _first_rows(frame: Frame, call: Call) -> Frame:
+    return by_position(frame, [], call.line)
 
 
 def _dropna(frame: Frame, call: Call) -> Frame:
-    gaps = {c: is_missing(Series(flow, frame.rows)).flow for c, flow in frame.columns.items()}
-    return _kept_by(frame, frame.but(gaps).uses(_subset(call), "filter", call.line))
+    gaps = {
+        c: series.is_missing(Series(flow, frame.rows)).flow for c, flow in frame.columns.items()
+    }
+    return frame.kept_by(frame.but(gaps).uses(call.names("subset"), "filter", call.line))
 
 
 def _repeats(frame: Frame, call: Call) -> Flow:
-    return frame.uses(_subset(call), "deduplicate", call.line) | frame.rows.order
-
-
-def _kept_by(frame: Frame, flow: Flow) -> Frame:
-    return frame.but(rows=frame.rows.changed_by(flow))
+    return frame.uses(call.names("subset"), "deduplicate", call.line) | frame.rows.order
 
 
 def _ordered_by(frame: Frame, flow: Flow) -> Frame:
@@ -283,22 +253,13 @@ def _sorted(frame: Frame, call: Call) -> Frame:
     return _ordered_by(frame, keys)
 
 
-def _extremes(frame: Frame, call: Call) -> Frame:
-    keys = frame.uses(names_in(call.get("columns"), call.line), "rank", call.line)
-    return _kept_by(frame, keys | frame.rows.order)
-
-
-def _first_rows(frame: Frame, call: Call) -> Frame:
-    return by_position(frame, [], call.line)
-
-
 def _reset_index(frame: Frame, call: Call) -> Frame:
     rows = frame.rows.indexed_by({})
     if call.flag("drop", False):
         return frame.but(rows=rows)
     levels, possible = frame.rows.index or {"index": rows.order}, frame.rows.possible_levels
     result = frame.but(by_name([levels, possible | frame.columns]), rows)
-    if frame.rest or "" in frame.rows.index:  # it may have a level whose name we do not know
+    if frame.rest or "" in frame.rows.index:  # it may have a level whose name is not known
         result.rest = frame.rows.levels | (frame.rest or NOTHING)
     elif frame.rows.given.keys() - {""}:  # it may lack any of those, or have others
         result.rest = NOTHING
@@ -318,32 +279,27 @@ def _apply(frame: Frame, call: Call) -> Value:
     if not call.is_by_columns:
         raise call.refusal("a function for each column")
     if not isinstance(function, Function):
-        labels = Labels.of(frame.rows, call.line) if aggregates_labels(function) else None
-        return combined([as_series(frame, call.line), function, labels], call.line)
+        labels = frame.labels(call.line) if series.aggregates_labels(function) else None
+        return combined([frame.as_series(call.line), function, labels], call.line)
     row = replace(frame.but(), is_row=True)  # it is read as its frame is
     result = call.reader.repeat(function, call.line, row)
     return combined([Series(NOTHING, frame.rows), result], call.line)
 
 
 def _get(frame: Frame, call: Call) -> Value:
-    [name] = names_in([call.get("key")], call.line)
+    name = name_in(call.get("key"), call.line)
     column = replace(frame.but().column(name, call.line), is_one=frame.is_row)
     return replace(combined([column, call.get("default")], call.line), base=frame.base or frame)
-
-
-def _explode(frame: Frame, call: Call) -> Frame:
-    names = names_in(call.get("column"), call.line)
-    return _kept_by(frame, frame.uses(names, "expand", call.line))
 
 
 _METHODS: dict[str, tuple[Callable[[Frame, Call], Value], str]] = {
     "add_prefix": (lambda frame, call: with_unknown_names(frame, call.line), "prefix"),
     "add_suffix": (lambda frame, call: with_unknown_names(frame, call.line), "suffix"),
     "apply": (_apply, "func axis"),
-    "copy": (_copy, "deep"),
+    "copy": (lambda frame, call: frame.but() if call.flag("deep", True) else frame.view(), "deep"),
     "drop": (dropped, "labels * columns index axis errors"),
     "drop_duplicates": (
-        lambda frame, call: _kept_by(frame, _repeats(frame, call)),
+        lambda frame, call: frame.kept_by(_repeats(frame, call)),
         "subset keep * ignore_index",
     ),
     "dropna": (_dropna, "* subset how thresh ignore_index"),
@@ -372,4 +328,4 @@ _METHODS: dict[str, tuple[Callable[[Frame, Call], Value], str]] = {
     "sort_values": (_sorted, "by * ascending na_position kind ignore_index key"),
     "tail": (_first_rows, "n"),
 }
-METHODS = frozenset({*_METHODS, *CELL_BY_CELL, *_DIGESTS, *AGGREGATES, "assign"})
+METHODS = frozenset({*_METHODS, *CELL_BY_CELL, *_DIGESTS, *series.AGGREGATES, "assign"})

@@ -6,18 +6,14 @@ from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.pandas.data import Frame, Grouped, Labels, Rows, Series
+from drift_watch.lineage.python.pandas.names import line_of, names_in
 from drift_watch.lineage.python.pandas.operations import digested, many_values
 from drift_watch.lineage.python.pandas.series import AGGREGATES, aggregates_labels, is_column_for
-from drift_watch.lineage.python.values import (
-    Outside,
-    Value,
-    line_of,
-    lost,
-    names_in,
-    not_understood,
-)
+from drift_watch.lineage.python.values import Outside, Value, lost, not_understood
 from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
+# The flow of each column, and that of the columns which are not known.
+_Flows = tuple[dict[str, Flow], Flow | None]
 _FIND_LABELS = words("idxmax idxmin")
 _PICKS = _FIND_LABELS | words("first last unique")  # one value a group, by order or label
 _KEEP_EACH_ROW = words(
@@ -29,9 +25,7 @@ _ATTRIBUTES = words("obj keys groups indices ngroups ndim dtypes plot nth")
 
 def grouped(frame: Frame, call: Call) -> Grouped:
     by = call.get("by")
-    named = [
-        key.casefold() for key in (by if isinstance(by, list) else [by]) if isinstance(key, str)
-    ]
+    named = [k.casefold() for k in (by if isinstance(by, list) else [by]) if isinstance(k, str)]
     return Grouped(frame, _keys(frame, by, call.line), call.flag("as_index", True), named)
 
 
@@ -68,7 +62,7 @@ def method(group: Grouped, name: str, call: Call) -> Value:
     frame, keys = group.frame, merged(group.keys.values())
     if name in ("head", "tail", "nth") and group.chosen is None:
         call.named("n")
-        return frame.but(rows=frame.rows.changed_by(keys | frame.rows.order))
+        return frame.kept_by(keys | frame.rows.order)
     if name not in ("agg", "aggregate") and call.keywords.keys() & {"axis", "freq"}:
         raise call.refusal("the argument axis or freq")
     if name in _KEEP_EACH_ROW:
@@ -114,7 +108,7 @@ def _for_each_row(group: Grouped, name: str, call: Call) -> Value:
     return Frame(flows, rows, None if rest is None else rest | shared)
 
 
-def _aggregated(group: Grouped, call: Call) -> tuple[dict[str, Flow], Flow | None]:
+def _aggregated(group: Grouped, call: Call) -> _Flows:
     frame, line = group.frame, call.line
     if call.arguments or "func" in call.keywords:
         how = call.named("func * numeric_only").get("func")
@@ -137,10 +131,7 @@ def _aggregated(group: Grouped, call: Call) -> tuple[dict[str, Flow], Flow | Non
     return by_name(measures), None
 
 
-def _measured(
-    group: Grouped, how: Value, arguments: list[Value], call: Call
-) -> tuple[dict[str, Flow], Flow | None]:
-    """The flow of each column, and that of the columns which are not known."""
+def _measured(group: Grouped, how: Value, arguments: list[Value], call: Call) -> _Flows:
     frame, line = group.frame, call.line
     others = [frame.spelt.get(name, name) for name in frame.columns if name not in group.named]
     names = others if group.chosen is None else names_in(group.chosen, line)
@@ -155,18 +146,16 @@ def _measured(
     return by_name(flows), rest | frame.rest
 
 
-def _measure(
-    frame: Frame, columns: list[str], how: Value, arguments: list[Value], call: Call
-) -> Flow:
+def _measure(frame: Frame, columns: list[str], how: Value, given: list[Value], call: Call) -> Flow:
     line, name = call.line, _name_of(how)
     if isinstance(how, str) and how not in _KEEP_THE_COLUMNS:
         raise lost("aggregates a groupby with a function that drift-watch does not know", line)
     flow = mixed(merged(frame.uses([c], "aggregate", line_of(c, line)) for c in columns))
-    if name in AGGREGATES and not arguments:
+    if name in AGGREGATES and not given:
         return flow
-    labels = Labels.of(frame.rows, line) if aggregates_labels(how) else None
-    given = many_values([Series(flow, frame.rows), *arguments], 0)
-    made = digested([call.results([how, *arguments], given), labels], "aggregate", line)
+    labels = frame.labels(line) if aggregates_labels(how) else None
+    group = many_values([Series(flow, frame.rows), *given], 0)
+    made = digested([call.results([how, *given], group), labels], "aggregate", line)
     return flow | frame.rows.alignment | made.flow
 
 
@@ -177,12 +166,12 @@ def _name_of(function: Value) -> str:
 
 
 def pivot_table(frame: Frame, call: Call) -> Frame:
-    line, values = call.line, call.get("values")
+    line = call.line
     index = _keys(frame, call.get("index", []), line)
     spread = merged(_keys(frame, call.get("columns", []), line).values())
-    cells = frame.uses(None if values is None else names_in(values, line), "aggregate", line)
+    cells = frame.uses(call.names("values"), "aggregate", line)
     how = call.results(call.get("aggfunc"), Series(cells, frame.rows))
-    labels = Labels.of(frame.rows, line) if aggregates_labels(call.get("aggfunc")) else None
+    labels = frame.labels(line) if aggregates_labels(call.get("aggfunc")) else None
     given = digested([how, call.get("fill_value"), labels], "select", line)
     # A group whose values are all missing gives no row, and no column.
     flow = frame.rows.alignment | merged(index.values()) | spread | cells | given.flow

@@ -4,24 +4,12 @@ from dataclasses import replace
 
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.pandas.data import (
-    OWN_INDEX,
-    Frame,
-    Rows,
-    Series,
-    any_rows,
-    lined_up,
-    stacked,
-)
-from drift_watch.lineage.python.pandas.operations import (
-    combined,
-    digested,
-    is_data,
-    unusable,
-    with_its_index,
-)
+from drift_watch.lineage.python.pandas import data, operations
+from drift_watch.lineage.python.pandas.data import Frame, Rows, Series
+from drift_watch.lineage.python.pandas.names import names_in
+from drift_watch.lineage.python.pandas.operations import combined, digested, is_data
 from drift_watch.lineage.python.pandas.series import is_column_for
-from drift_watch.lineage.python.values import GAP, Value, names_in, parts_of
+from drift_watch.lineage.python.values import GAP, Value, parts_of
 from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, used
 
 MERGE = "right how on * left_on right_on left_index right_index suffixes validate sort indicator"
@@ -42,7 +30,8 @@ def merge(left: Frame, call: Call) -> Frame:
     if not is_data(keys):
         pairs = zip(*(names_in(key or [], line) for key in keys), strict=False)
         shared = {a.casefold() for a, b in pairs if a == b}
-    result = _side_by_side(left, right, shared, call.get("suffixes", ["_x", "_y"]), matching, call)
+    suffixes = call.get("suffixes", ["_x", "_y"])
+    result = _joined(left, right, shared, suffixes, call).kept_by(matching)
     # A key that is a level of the index, or that is given as values, may become a column.
     if is_data(keys) or left.rows.index or right.rows.index:
         result.rest = result.rest or NOTHING
@@ -50,7 +39,7 @@ def merge(left: Frame, call: Call) -> Frame:
         name = "_merge" if indicator is True else names_in(indicator, line)[0]
         result = result.with_column(name, NOTHING)
     if None not in keys:
-        result.rows = replace(result.rows, given=OWN_INDEX)
+        result.rows = replace(result.rows, given=data.OWN_INDEX)
     return result
 
 
@@ -60,7 +49,7 @@ def join(left: Frame, call: Call) -> Frame:
         raise call.refusal("a DataFrame whose index is unknown")
     matching = _key_flow(left, on, line) | _key_flow(right, None, line)
     suffixes = [call.get("lsuffix", ""), call.get("rsuffix", "")]
-    return _side_by_side(left, right, set(), suffixes, matching, call)
+    return _joined(left, right, set(), suffixes, call).kept_by(matching)
 
 
 def concat(call: Call) -> Value:
@@ -68,12 +57,12 @@ def concat(call: Call) -> Value:
     if not isinstance(given, list) or not (parts := [part for part in given if part is not GAP]):
         raise call.refusal("something other than a list of DataFrames")
     if not call.is_by_columns and all(isinstance(part, Series) for part in parts):
-        return with_its_index(parts, line)
+        return operations.with_its_index(parts, line)
     frames = [frame_of(part, line) for part in parts]
-    result = stacked(frames)
+    result = data.stacked(frames)
     rows = result.rows
     if call.is_by_columns:
-        meeting = rows.alignment | lined_up(frame.rows for frame in frames)
+        meeting = rows.alignment | data.lined_up(frame.rows for frame in frames)
         result.rows = rows.changed_by(used(meeting, "join", line))
         if call.flag("ignore_index", False):  # it numbers the columns
             return Frame({}, result.rows, rest=used(result.every_column, "select", line))
@@ -82,20 +71,20 @@ def concat(call: Call) -> Value:
 
 def constructed(call: Call) -> Frame:
     """`pd.DataFrame(...)`"""
-    data, line = call.get("data"), call.line
-    if call.keywords.keys() == {"data"} and isinstance(data, Frame):
-        return data.view()
-    if call.keywords.keys() == {"data"} and isinstance(data, dict):
-        rows = combined(data.values(), line).rows
-        flows = {name: combined([data[name]], line).flow for name in names_in(list(data), line)}
-        if any(isinstance(value, list | dict) and is_data(value) for value in data.values()):
+    given, line = call.get("data"), call.line
+    if call.keywords.keys() == {"data"} and isinstance(given, Frame):
+        return given.view()
+    if call.keywords.keys() == {"data"} and isinstance(given, dict):
+        rows = combined(given.values(), line).rows
+        flows = {name: combined([given[name]], line).flow for name in names_in(list(given), line)}
+        if any(isinstance(value, list | dict) and is_data(value) for value in given.values()):
             rows = digested([Series(NOTHING, rows)], "select", line).rows
         return Frame(by_name({n.casefold(): flow} for n, flow in flows.items()), rows)
     if not call.values:
         return Frame({}, Rows())
-    whole = with_its_index(call.values, line)
-    bases = (part.base for part in parts_of([data]) if isinstance(part, Series))
-    return Frame({}, whole.rows, rest=whole.flow, base=next(filter(None, bases), None))
+    result = operations.with_its_index(call.values, line)
+    bases = (part.base for part in parts_of([given]) if isinstance(part, Series))
+    return Frame({}, result.rows, rest=result.flow, base=next(filter(None, bases), None))
 
 
 def frame_of(value: Value, line: int) -> Frame:
@@ -104,7 +93,7 @@ def frame_of(value: Value, line: int) -> Frame:
     if isinstance(value, Series):
         columns = {value.name: value.flow} if value.name else {}
         return Frame(columns, value.rows, rest=None if value.name else value.flow)
-    raise unusable(next(parts_of([value]), value), line)
+    raise operations.unusable(next(parts_of([value]), value), line)
 
 
 def _shared(left: Frame, right: Frame) -> list[str]:
@@ -129,12 +118,10 @@ def _key_flow(frame: Frame, key: Value, line: int) -> Flow:
     )
 
 
-def _side_by_side(
-    left: Frame, right: Frame, shared: set[str], suffixes: Value, matching: Flow, call: Call
-) -> Frame:
+def _joined(left: Frame, right: Frame, shared: set[str], suffixes: Value, call: Call) -> Frame:
     if not isinstance(suffixes, list) or len(suffixes) != 2:
         raise call.refusal("an unknown value for suffixes")
-    result, parts = stacked([left, right]), []
+    result, parts = data.stacked([left, right]), []
     for one, other, suffix in ((left, right, suffixes[0]), (right, left, suffixes[1])):
         [ending] = names_in(suffix or "", call.line)
         for name, flow in one.columns.items():
@@ -145,4 +132,4 @@ def _side_by_side(
             is_sure = clashes and one.spelt.get(name, name) == other.spelt.get(name, name)
             parts += [] if is_sure and result.rest is None else [{name: flow}]
             parts += [{name + ending.casefold(): flow}] if clashes or may_clash else []
-    return result.but(by_name(parts), any_rows([left.rows, right.rows]).changed_by(matching))
+    return result.but(by_name(parts), data.any_rows([left.rows, right.rows]))

@@ -4,29 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from drift_watch.lineage.logic import Use
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.known import ignores_index
-from drift_watch.lineage.python.pandas.data import (
-    Connection,
-    Deferred,
-    Frame,
-    Grouped,
-    OpaqueTable,
-    Rows,
-    Series,
-    any_rows,
-    lined_up,
-    one_of,
-    stacked,
-)
-from drift_watch.lineage.python.values import (
-    Function,
-    Outside,
-    Plain,
-    Value,
-    is_plain_text,
-    lost,
-    parts_of,
-)
+from drift_watch.lineage.python.pandas import data
+from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Rows, Series
+from drift_watch.lineage.python.pandas.names import is_plain_text
+from drift_watch.lineage.python.values import Function, Outside, Plain, Value, lost, parts_of
 from drift_watch.lineage.sql.relation import NotUnderstoodError, by_name, merged, mixed, used
 
 
@@ -63,9 +46,9 @@ def unusable(value: Value, line: int) -> NotUnderstoodError:
 def combined(values: Iterable[Value], line: int) -> Series:
     """The result of working on them row by row."""
     parts = series_in(values, line)
-    rows = any_rows([part.rows for part in parts] or [Rows()])
+    rows = data.any_rows([part.rows for part in parts] or [Rows()])
     if any(part.rows is not rows for part in parts):  # they are lined up by their index
-        meeting = (rows.alignment - rows.flow) | lined_up(part.rows for part in parts)
+        meeting = (rows.alignment - rows.flow) | data.lined_up(part.rows for part in parts)
         rows = rows.changed_by(used(meeting, "join", line))
     is_one = all(part.is_one or not part.rows.levels for part in parts)
     return Series(mixed(merged(part.flow for part in parts)), rows, is_one=is_one)
@@ -108,10 +91,6 @@ def made_from(values: list[Value], line: int) -> Value:
     return result
 
 
-def as_series(frame: Frame, line: int) -> Series:
-    return Series(used(mixed(frame.every_column), "select", line), frame.rows)
-
-
 def either(one: Value, other: Value, line: int) -> Value:
     """What a variable holds where two paths meet."""
     is_constant = is_plain_text(one) or isinstance(one, int | Outside | None)
@@ -119,7 +98,7 @@ def either(one: Value, other: Value, line: int) -> Value:
         return one
     frames = [value for value in (one, other) if isinstance(value, Frame)]
     if len(frames) == 2:
-        result = one_of(frames)
+        result = data.one_of(frames)
         result.aliases = list(dict.fromkeys(a for f in frames for a in (f, *f.aliases)))
         for frame in result.aliases:
             frame.aliases.append(result)
@@ -127,13 +106,10 @@ def either(one: Value, other: Value, line: int) -> Value:
     given = other if one is None else one if other is None else None
     if isinstance(given, Frame | Series | OpaqueTable | Connection):
         return given
-    if (
-        isinstance(one, OpaqueTable)
-        and isinstance(other, OpaqueTable)
-        and one.connection is other.connection
-    ):
-        frame = stacked([one.contents, other.contents])
-        return replace(one, frame=frame, queries=max(one.queries, other.queries))
-    if isinstance(one, Series) and isinstance(other, Series):
-        return combined([one, other], line)
+    match one, other:
+        case OpaqueTable() as left, OpaqueTable() as right if left.connection is right.connection:
+            frame = data.stacked([left.contents, right.contents])
+            return replace(left, frame=frame, queries=max(left.queries, right.queries))
+        case Series(), Series():
+            return combined([one, other], line)
     return Plain((one, other))

@@ -6,23 +6,11 @@ from dataclasses import replace
 from drift_watch.lineage.logic import Move
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import PLAIN_METHODS, words
+from drift_watch.lineage.python.pandas import operations
 from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series
-from drift_watch.lineage.python.pandas.operations import (
-    combined,
-    digested,
-    many_values,
-    may_read_index,
-    with_its_index,
-)
-from drift_watch.lineage.python.values import (
-    Function,
-    Value,
-    is_plain_text,
-    lost,
-    names_in,
-    parts_of,
-    texts_among,
-)
+from drift_watch.lineage.python.pandas.names import is_plain_text, names_in, texts_among
+from drift_watch.lineage.python.pandas.operations import combined, digested, with_its_index
+from drift_watch.lineage.python.values import Function, Value, lost, parts_of
 from drift_watch.lineage.sql.relation import NOTHING, merged, mixed, used
 
 _RESPELLINGS = words("upper lower casefold title strip lstrip rstrip")
@@ -122,7 +110,7 @@ def method(series: Series, name: str, call: Call) -> Value:
     others = [part for part in parts_of(call.values) if isinstance(part, Series)]
     given = combined([series, *others], line)
     if not is_by_row:
-        given = many_values([given], line)
+        given = operations.many_values([given], line)
     elif name in ("map", "apply"):
         given = replace(given, is_one=not others)
     arguments = call.results(call.values, given)
@@ -130,10 +118,8 @@ def method(series: Series, name: str, call: Call) -> Value:
         found = digested([arguments], "select", line).flow
         keys = used(merged(one.rows.levels for one in others if name != "isin"), "join", line)
         arguments = Series(found | keys, series.rows, is_one=series.is_one)
-    result, base = (
-        combined([series, arguments], line),
-        series.base if name in _SHARE_CELLS else None,
-    )
+    result = combined([series, arguments], line)
+    base = series.base if name in _SHARE_CELLS else None
     if is_by_row:
         keeps_name = not others and name not in _MAY_GIVE_A_FRAME
         return replace(result, name=series.name if keeps_name else None, base=base)
@@ -145,9 +131,8 @@ def method(series: Series, name: str, call: Call) -> Value:
     reads_labels |= bool(call.keywords.keys() & _OF_THE_INDEX)
     if name in _CALL_BY_NAME:
         reads_labels |= aggregates_labels(call.values)
-    flow = digested(
-        [result, Labels.of(series.rows, line) if reads_labels else None], "aggregate", line
-    ).flow
+    labels = Labels.of(series.rows, line) if reads_labels else None
+    flow = digested([result, labels], "aggregate", line).flow
     is_window = name in _WINDOWS
     keeps_index = is_window or name in _KEEP_THE_INDEX or isinstance(series, _Window)
     keeps_index |= hasattr(str, name) and name not in AGGREGATES  # those of `.str`
@@ -161,7 +146,7 @@ def aggregates_labels(how: Value) -> bool:
         return any(map(aggregates_labels, how.values() if isinstance(how, dict) else how))
     if isinstance(how, str):
         return how not in _NAMES_OF_VALUES
-    return may_read_index(how)
+    return operations.may_read_index(how)
 
 
 def through(series: Series, function: Callable[[str], str | bool]) -> Series:
@@ -189,7 +174,7 @@ def _as_frame(series: Series, method: str, call: Call) -> Value:
         flow = digested([series], "select", call.line).flow
         return Series(flow, Rows(flow), base=series.base)
     name = call.get("name", series.name)
-    # After a step that we do not follow closely, the index may have levels that we do not know.
+    # After a step that is not followed closely, the index may have unknown levels.
     rest = NOTHING if "name" in call.keywords else used(series.flow, "select", call.line)
     frame = Frame({}, series.rows, rest=NOTHING if series.name else rest)
     if method == "reset_index":
@@ -224,6 +209,12 @@ def is_column_for(frame: Frame, key: Series) -> bool:
     return key.rows is frame.rows or not is_lookup(key)
 
 
+def refuse_printed_index(values: list[Value], line: int) -> None:
+    columns = (part for part in parts_of(values) if isinstance(part, Series))
+    if any(c.rows.levels and not (c.is_one or isinstance(c, Labels)) for c in columns):
+        raise lost("converts an entire column to one string, which includes its index", line)
+
+
 def is_counted(key: Value) -> bool:
     return isinstance(key, slice) and all(isinstance(n, int | None) for n in (key.start, key.stop))
 
@@ -237,7 +228,5 @@ def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     labels = Labels.of(series.rows, line) if is_label else Series(NOTHING, series.rows)
     meeting = key.aligned_to(series.rows) if isinstance(key, Series) else NOTHING
     chosen = digested([labels, key, Series(meeting, Rows())], "filter", line).flow
-    rows = series.rows.changed_by(chosen)
-    if is_one:
-        rows = Rows(rows.flow)
+    rows = Rows(series.rows.flow | chosen) if is_one else series.rows.changed_by(chosen)
     return Series(mixed(series.flow), rows, series.name, series.base, series.is_one)
