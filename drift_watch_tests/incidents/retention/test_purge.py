@@ -20,6 +20,14 @@ from drift_watch_tests.small_shop import day
 
 RELEASE_1 = Path(__file__).with_name("release_1.sql")
 KEPT = ("profiles", "incidents", "decisions", "walks", "messages")
+RENAMED = {  # by the migration
+    "judgement": "evaluation",
+    "mended_at": "fixed_at",
+    "holds_drift": "is_affected",
+    "copies": "affected_partitions",
+    "handlings": "operator_actions",
+    "spared_behind": "unreached",
+}
 
 
 @pytest.fixture
@@ -34,9 +42,12 @@ def restore(project, dump):
 
 
 def bodies(project):
+    def read(row):
+        return json.loads(row[-1], object_hook=lambda d: {RENAMED.get(k, k): d[k] for k in d})
+
     with closing(sqlite3.connect(project.folder / "store.db")) as db:
         queries = {name: f"select * from {name} order by 1, 2, 3" for name in KEPT}
-        return {name: [json.loads(row[-1]) for row in db.execute(q)] for name, q in queries.items()}
+        return {name: [read(row) for row in db.execute(q)] for name, q in queries.items()}
 
 
 def replays(project):
