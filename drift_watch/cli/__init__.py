@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Annotated
 
-import typer
+from typer import Exit, Option, Typer
 
 from drift_watch.cli.contracts import consumers, contract, quarantine, rollout
 from drift_watch.cli.files import files
@@ -19,21 +19,16 @@ from drift_watch.cli.project import demo, init, upkeep
 from drift_watch.cli.reports import annotate, backtest, reports
 from drift_watch.core.errors import DriftWatchError, printable
 
-app = typer.Typer(
+app = Typer(
     help="Find column drift in Dagster, and recheck only the models it can reach.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
+_ON_FILES = (files.scan, files.profile, files.compare)
+_PANELS: dict[str, list[Callable[..., None] | Typer]] = {
     "Getting started": [demo.demo, init.init, upkeep.doctor],
-    "Files and SQL, with no project": [
-        files.scan,
-        files.profile,
-        files.compare,
-        exposure.exposure,
-        impact.impact,
-    ],
+    "Files and SQL, with no project": [*_ON_FILES, exposure.exposure, impact.impact],
     "Incidents": [
         incidents.app,
         explain.explain,
@@ -54,29 +49,25 @@ _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        if isinstance(command, typer.Typer):
+        if isinstance(command, Typer):
             app.add_typer(command, rich_help_panel=panel)
         else:
             app.command(rich_help_panel=panel)(command)
 
 
-def _print_version(wanted: bool) -> None:
+def _version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
         print(version("drift-watch"))
-        raise typer.Exit
+        raise Exit
+
+
+_VERSION = Option("--version", help="Print the version.", callback=_version, is_eager=True)
 
 
 @app.callback()
-def _options(
-    _version: Annotated[
-        bool,
-        typer.Option(
-            "--version", help="Print the version.", callback=_print_version, is_eager=True
-        ),
-    ] = False,
-) -> None: ...
+def _options(_wanted: Annotated[bool, _VERSION] = False) -> None: ...
 
 
 def main() -> None:

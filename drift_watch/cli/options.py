@@ -1,16 +1,18 @@
 """Options that several commands share."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 DEFAULT_CONFIG = Path("drift_watch.yaml")
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+file_option = partial(Option, metavar="FILE")
+JsonFlag = Annotated[bool, Option("--json", help="Print one JSON document.")]
 ConfigOption = Annotated[
     Path | None,
-    typer.Option(
+    Option(
         envvar="DRIFT_WATCH_CONFIG",
         help="The config that names the store.",
         show_default=str(DEFAULT_CONFIG),
@@ -18,72 +20,44 @@ ConfigOption = Annotated[
 ]
 Definitions = Annotated[
     str | None,
-    typer.Option(
-        metavar="MODULE|FILE",
-        help="Your Dagster definitions. By default, those that Dagster would find here.",
-    ),
+    Option(metavar="MODULE|FILE", help="Your Dagster definitions. By default, those found here."),
 ]
-NameOption = Annotated[str, typer.Option(help="Who you are.")]
+NameOption = Annotated[str, Option(help="Who you are.")]
 Incidents = Annotated[
-    str, typer.Argument(metavar="IDS", help="Such as 3, or 3,5,8-12, or `all` for the unsettled.")
+    str, Argument(metavar="IDS", help="Such as 3, or 3,5,8-12, or `all` for the unsettled.")
 ]
-IncidentArgument = Annotated[int, typer.Argument(metavar="ID", help="The incident's number.")]
-AssetArgument = Annotated[
-    str, typer.Argument(help="Its key, such as revenue_daily or shop/orders.")
-]
-Partition = Annotated[str, typer.Argument(help="Its key or, if it has no partitions, a day.")]
-TableFilter = Annotated[
-    str | None, typer.Option(help="Only the incidents that began in this table.")
-]
+IncidentArgument = Annotated[int, Argument(metavar="ID", help="The incident's number.")]
+AssetArgument = Annotated[str, Argument(help="Its key, such as revenue_daily or shop/orders.")]
+Partition = Annotated[str, Argument(help="Its key or, if it has no partitions, a day.")]
+TableFilter = Annotated[str | None, Option(help="Only the incidents that began in this table.")]
 OfSeverity = Annotated[
-    Literal["high", "low"] | None, typer.Option(help="Only the incidents of this severity.")
+    Literal["high", "low"] | None, Option(help="Only the incidents of this severity.")
 ]
-ReasonOption = Annotated[str, typer.Option(help="Your reason, which is recorded.")]
+SqlFolder = Annotated[
+    Path | None, Option(metavar="DIR", help="A folder with one MODEL.sql for each model.")
+]
+ReasonOption = Annotated[str, Option(help="Your reason, which is recorded.")]
 
 # For the commands that read files.
-_PANEL = "Reading the file"
+_reading = partial(Option, rich_help_panel="Reading the file")
+_Many = list[str] | None
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]
-File = Annotated[
-    str, typer.Argument(help="CSV, TSV, Parquet, JSON Lines, Excel or DuckDB; or a glob.")
-]
+File = Annotated[str, Argument(help="CSV, TSV, Parquet, JSON Lines, Excel or DuckDB; or a glob.")]
 TableOption = Annotated[
-    str | None,
-    typer.Option(
-        help="A DuckDB table, a workbook's sheet, or a list in a JSON object.",
-        rich_help_panel=_PANEL,
-    ),
+    str | None, _reading(help="A DuckDB table, a workbook's sheet, or a list in a JSON object.")
 ]
-Dates = Annotated[
-    DateOrder | None, typer.Option(help="How to read 01/02/2026.", rich_help_panel=_PANEL)
-]
-Decimal = Annotated[
-    DecimalMark | None, typer.Option(help="How to read 1,234.", rich_help_panel=_PANEL)
-]
-Encoding = Annotated[
-    str | None, typer.Option(help="If not UTF-8, UTF-16 or Windows-1252.", rich_help_panel=_PANEL)
-]
-TextOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="Leave it as text. Repeatable.", rich_help_panel=_PANEL),
-]
-Null = Annotated[
-    list[str] | None,
-    typer.Option(metavar="WORD", help="Read it as null. Repeatable.", rich_help_panel=_PANEL),
-]
-Sensitive = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Never show its values. Repeatable.")
-]
+Dates = Annotated[DateOrder | None, _reading(help="How to read 01/02/2026.")]
+Decimal = Annotated[DecimalMark | None, _reading(help="How to read 1,234.")]
+Encoding = Annotated[str | None, _reading(help="If not UTF-8, UTF-16 or Windows-1252.")]
+TextOption = Annotated[_Many, _reading(metavar="COLUMN", help="Leave it as text. Repeatable.")]
+Null = Annotated[_Many, _reading(metavar="WORD", help="Read it as null. Repeatable.")]
+Sensitive = Annotated[_Many, Option(metavar="COLUMN", help="Never show its values. Repeatable.")]
 SensitivityOption = Annotated[
-    Literal["low", "normal", "high"], typer.Option(help="Higher finds more, and alerts more.")
+    Literal["low", "normal", "high"], Option(help="Higher finds more, and alerts more.")
 ]
-Mute = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Report nothing about it. Repeatable.")
-]
-FailOnDrift = Annotated[
-    bool, typer.Option("--fail-on-drift", help="Exit with 1 if anything drifted.")
-]
+Mute = Annotated[_Many, Option(metavar="COLUMN", help="Report nothing about it. Repeatable.")]
+FailOnDrift = Annotated[bool, Option("--fail-on-drift", help="Exit with 1 if anything drifted.")]
 Meanings = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Check columns against descriptions in YAML or dbt."),
+    Path | None, file_option(help="Check columns against descriptions in YAML or dbt.")
 ]

@@ -31,9 +31,9 @@ def print_json(data: object) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], if_empty: str) -> None:
-    if rows:
-        print_grid(console(), Grid(headings, rows))
+def print_table(headings: Sequence[str], rows: Iterable[Iterable[object]], if_empty: str) -> None:
+    if cells := [list(map(str, row)) for row in rows]:
+        print_grid(console(), Grid(headings, cells))
     else:
         print(if_empty)
 

@@ -46,10 +46,8 @@ class LoadedConfig:
 def branch_name() -> str | None:
     """The name of this branch deployment, from DRIFT_WATCH_BRANCH or Dagster+, if it is one."""
     is_cloud_branch = os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "") in ("1", "true")
-    in_cloud = (
-        os.environ.get("DAGSTER_CLOUD_DEPLOYMENT_NAME", "branch") if is_cloud_branch else None
-    )
-    return os.environ.get(BRANCH_VARIABLE) or in_cloud
+    in_cloud = os.environ.get("DAGSTER_CLOUD_DEPLOYMENT_NAME", "branch")
+    return os.environ.get(BRANCH_VARIABLE) or (in_cloud if is_cloud_branch else None)
 
 
 def load_config(config: "str | os.PathLike[str] | DriftWatchConfig") -> LoadedConfig:
@@ -87,9 +85,8 @@ def _without_blanks(data: object) -> object:
     """A section whose entries are all commented out is as good as absent."""
     if not isinstance(data, dict):
         return data
-    return {
-        k: v for k, v in data.items() if v is not None or k not in DriftWatchConfig.model_fields
-    }
+    known = DriftWatchConfig.model_fields
+    return {key: value for key, value in data.items() if value is not None or key not in known}
 
 
 def _explained(error: Mapping[str, Any]) -> str:

@@ -21,19 +21,19 @@ from drift_watch.monitoring.detection.finding import EVERY_KIND, DriftKind, Sens
 from drift_watch.reports.commitments.terms import Commitment
 
 
-def _names_as_keys(given: object) -> object:
-    """Where there is nothing to set, a list of names will do."""
-    given = as_list(given)
-    if isinstance(given, list) and all(isinstance(name, str) for name in given):
-        return {name: {} for name in given}
-    if isinstance(given, dict):
-        return {name: {} if value is None else value for name, value in given.items()}
-    return given
+def _by_name(settings: Any, blank: object) -> BeforeValidator:
+    """Take a list of names in place of a mapping. A name without settings gets `blank`."""
 
+    def as_mapping(given: object) -> object:
+        given = as_list(given)
+        if isinstance(given, list) and all(isinstance(name, str) for name in given):
+            return dict.fromkeys(given, blank)
+        if isinstance(given, dict):
+            return {name: blank if value is None else value for name, value in given.items()}
+        return given
 
-def _by_name(settings: Any) -> BeforeValidator:
     written = str | list[str] | dict[str, settings | None]
-    return BeforeValidator(_names_as_keys, json_schema_input_type=written)
+    return BeforeValidator(as_mapping, json_schema_input_type=written)
 
 
 def _without_password(url: str) -> str:
@@ -87,12 +87,6 @@ Country = Annotated[str, AfterValidator(_known_country)]
 Columns = Annotated[tuple[str, ...], ONE_OR_MORE]
 
 
-def _names_without_columns(given: object) -> object:
-    given = as_list(given)
-    is_names = isinstance(given, list) and all(isinstance(name, str) for name in given)
-    return dict.fromkeys(given) if is_names and isinstance(given, list) else given
-
-
 class ColumnSettings(Setting):
     meaning: str | None = None
     sensitive: bool | None = None
@@ -117,7 +111,7 @@ class TableSettings(Setting):
     checks: tuple[ThresholdCheck, ...] = ()
     unstable_columns: Columns = ()
     uses: dict[str, Columns] | None = None
-    columns: Annotated[dict[str, ColumnSettings], _by_name(ColumnSettings)] = Field(
+    columns: Annotated[dict[str, ColumnSettings], _by_name(ColumnSettings, {})] = Field(
         default_factory=dict
     )
 
@@ -149,13 +143,7 @@ class WarehouseSettings(Setting):
 
 
 class DependantSettings(Setting):
-    reads: Annotated[
-        dict[str, Columns | None],
-        BeforeValidator(
-            _names_without_columns,
-            json_schema_input_type=str | list[str] | dict[str, Columns | None],
-        ),
-    ] = Field(min_length=1)
+    reads: Annotated[dict[str, Columns | None], _by_name(Columns, None)] = Field(min_length=1)
     owner: str | None = None
     report: bool = True
 
@@ -173,10 +161,10 @@ class DriftWatchConfig(Setting):
         default="duckdb", json_schema_extra={"enum": list(DIALECTS)}
     )
     platform_owner: str = "the platform owner"
-    tables: Annotated[dict[str, TableSettings], _by_name(TableSettings)] = Field(
+    tables: Annotated[dict[str, TableSettings], _by_name(TableSettings, {})] = Field(
         default_factory=dict
     )
-    reports: Annotated[dict[str, ReportSettings], _by_name(ReportSettings)] = Field(
+    reports: Annotated[dict[str, ReportSettings], _by_name(ReportSettings, {})] = Field(
         default_factory=dict
     )
     sensitivity: Sensitivity = "normal"
@@ -216,10 +204,8 @@ class DriftWatchConfig(Setting):
     def _is_consistent(self) -> Self:
         if not (self.watch or self.location):
             raise ValueError("`watch` is required: a Dagster selection, or a list of them")
-        if (
-            sum(map(bool, (self.database, self.warehouse.resource, self.warehouse.url_variable)))
-            > 1
-        ):
+        ways = (self.database, self.warehouse.resource, self.warehouse.url_variable)
+        if sum(map(bool, ways)) > 1:
             raise ValueError(
                 "give only one of database, warehouse.resource and warehouse.url_variable"
             )

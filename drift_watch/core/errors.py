@@ -6,13 +6,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
-_OF_THE_QUERY = {
-    "AnalysisException",
-    "BinderException",
-    "CatalogException",
-    "ParseException",
-    "ParserException",
-}
+_OF_THE_QUERY = re.compile("(Analysis|Binder|Catalog|Parser?)Exception")
 _OF_A_ROW = {"DataError", "InvalidInputException"}
 
 
@@ -40,15 +34,14 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
 def describe(error: BaseException) -> str:
     """One line about an error, fit for a badge or a note."""
     first_line = next(iter(str(error).strip().splitlines()), "")[:400]
-    if isinstance(error, DriftWatchError):
-        return first_line
-    return f"{type(error).__name__}: {first_line}"
+    is_for_users = isinstance(error, DriftWatchError)
+    return first_line if is_for_users else f"{type(error).__name__}: {first_line}"
 
 
 def without_values(error: BaseException) -> str:
     """Describe a database's error. If it may quote a row, give only its type."""
     state = str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
-    is_about_the_query = state.startswith("42") or type(error).__name__ in _OF_THE_QUERY
+    is_about_the_query = state.startswith("42") or _OF_THE_QUERY.fullmatch(type(error).__name__)
     return describe(error) if is_about_the_query else type(error).__name__
 
 

@@ -1,4 +1,4 @@
-"""The two kinds of typed value: what we store, and what a user writes."""
+"""The two kinds of typed value: what drift-watch stores, and what a user writes."""
 
 from typing import Annotated, Any
 
@@ -22,7 +22,7 @@ class UnknownKeyError(ValueError):
 
 
 class Setting(BaseModel):
-    """Part of the config. A key that we do not know is a mistake, so it is refused."""
+    """Part of the config. An unknown key is a mistake, so it is refused."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import yaml
 from rich.table import Table
 
 from drift_watch.cli.output import console, show_line
@@ -24,13 +25,14 @@ def finding_json(finding: Finding) -> dict[str, Any]:
     return finding.as_json() | {"gravity": gravity_of(finding)}
 
 
-def scan_json(
-    periods: Sequence[PeriodProfile],
-    evaluations: Sequence[Evaluation],
-    untimed: int,
-    patterns: "Sequence[Pattern] | None",
-    review: "MeaningReview | None",
-) -> dict[str, Any]:
+class FileScan(NamedTuple):
+    periods: Sequence[PeriodProfile]
+    evaluations: Sequence[Evaluation]
+    review: "MeaningReview | None"
+
+
+def scan_json(scan: FileScan, untimed: int, patterns: "Sequence[Pattern] | None") -> dict[str, Any]:
+    periods, evaluations, review = scan
     partitions = [
         {
             "partition": each.period.key,
@@ -61,14 +63,8 @@ def _docs_json(review: "MeaningReview | None") -> dict[str, Any]:
     return {"stale": stale, "meaning_not_checked": review.unread}
 
 
-def print_scan(
-    file: str,
-    grain: str,
-    periods: Sequence[PeriodProfile],
-    evaluations: Sequence[Evaluation],
-    review: "MeaningReview | None",
-    country: str | None,
-) -> None:
+def print_scan(file: str, grain: str, scan: FileScan, country: str | None) -> None:
+    periods, evaluations, review = scan
     if not periods:
         console().print(printable(f"{file} has no rows to evaluate."))
         return
@@ -125,7 +121,6 @@ def _print_findings(findings: Sequence[Finding], conflicts: "Sequence[ColumnBrea
 
 
 def print_patterns(patterns: "Sequence[Pattern]", country: str | None) -> None:
-    import yaml
 
     if not patterns:
         print("# The history shows no pattern in its row counts.")

@@ -41,9 +41,8 @@ class FileSession:
     ) -> None:
         self._notices: list[str] = []
         text, nulls, hidden = tuple(text or ()), tuple(nulls or ()), tuple(sensitive or ())
-        self._options = ReadOptions(
-            table, dates, decimal, encoding, text, nulls, hidden, self._notices.append
-        )
+        notify = self._notices.append
+        self._options = ReadOptions(table, dates, decimal, encoding, text, nulls, hidden, notify)
         self.marked = dict.fromkeys(hidden, True)
         # Nothing is stored, so a key that lasts as long as the command will do for comparing.
         self._privacy = Privacy(self.marked, secrets.token_bytes(32))
@@ -94,7 +93,7 @@ class FileSession:
             return profile_by_period(file, table, cut, self._privacy, self._options, now())
 
     def require_columns(self, columns: Collection[str], muted: Sequence[str] | None = None) -> None:
-        """Refuse a column that the file lacks, or a misspelt --sensitive would show its values."""
+        """Refuse a column that the file lacks: a misspelt --sensitive would hide nothing."""
         for name in (*self.marked, *self._options.text, *(muted or ())):
             if columns and name not in columns:
                 raise DriftWatchError(unknown("column", name, columns))

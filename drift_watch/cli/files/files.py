@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Exit, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.output import print_json
@@ -11,6 +11,7 @@ from drift_watch.cli.output import print_json
 if TYPE_CHECKING:
     from drift_watch.monitoring.detection.finding import Sensitivity, Tuning
 
+_Grain = Literal["hour", "day", "week", "month"]
 _DAY = ["%Y-%m-%d"]
 
 
@@ -40,33 +41,20 @@ def profile(
 
 def scan(
     file: options.File,
-    partition_by: Annotated[
-        str, typer.Option(metavar="COLUMN", help="The date or time column to split by.")
-    ],
-    period: Annotated[
-        Literal["hour", "day", "week", "month"], typer.Option(help="The length of a partition.")
-    ] = "day",
-    timezone: Annotated[
-        str, typer.Option(help="The time zone of the partitions, for times with an offset.")
-    ] = "UTC",
+    partition_by: Annotated[str, Option(metavar="COLUMN", help="The time column to split by.")],
+    period: Annotated[_Grain, Option(help="The length of a partition.")] = "day",
+    timezone: Annotated[str, Option(help="The time zone, for times that have an offset.")] = "UTC",
     country: Annotated[
-        str | None, typer.Option(metavar="CODE", help="Allow for its holidays: US, GB-SCT.")
+        str | None, Option(metavar="CODE", help="Allow for its holidays: US, GB-SCT.")
     ] = None,
-    since: Annotated[
-        datetime | None, typer.Option(formats=_DAY, help="The first day to read.")
-    ] = None,
-    until: Annotated[
-        datetime | None, typer.Option(formats=_DAY, help="The last day to read.")
-    ] = None,
-    late_hours: Annotated[
-        float, typer.Option(min=0, max=100_000, help="How late rows may still arrive.")
-    ] = 0,
+    since: Annotated[datetime | None, Option(formats=_DAY, help="The first day to read.")] = None,
+    until: Annotated[datetime | None, Option(formats=_DAY, help="The last day to read.")] = None,
+    late_hours: Annotated[float, Option(min=0, max=100_000, help="How late rows may arrive.")] = 0,
     sensitivity: options.SensitivityOption = "normal",
     mute: options.Mute = None,
     sensitive: options.Sensitive = None,
     suggest_patterns: Annotated[
-        bool,
-        typer.Option("--suggest-patterns", help="Print the patterns in its history, as config."),
+        bool, Option("--suggest-patterns", help="Print the patterns in its history, as config.")
     ] = False,
     meanings: options.Meanings = None,
     fail_on_drift: options.FailOnDrift = False,
@@ -97,15 +85,16 @@ def scan(
         session.status(f"Evaluating {len(periods):,} partitions")
         evaluations = evaluate_all(periods, tuning)
     review = review_meanings(meanings, session.name_of(file), periods, evaluations)
+    result = file_reports.FileScan(periods, evaluations, review)
     patterns = suggested_patterns(periods, country) if suggest_patterns else None
     if as_json:
-        print_json(file_reports.scan_json(periods, evaluations, untimed, patterns, review))
+        print_json(file_reports.scan_json(result, untimed, patterns))
     elif patterns is not None:
         file_reports.print_patterns(patterns, country)
     else:
-        file_reports.print_scan(file, period, periods, evaluations, review, country)
+        file_reports.print_scan(file, period, result, country)
     is_found = any(e.findings for e in evaluations) or bool(review and any(review.conflicts))
-    raise typer.Exit(int(fail_on_drift and is_found))
+    raise Exit(int(fail_on_drift and is_found))
 
 
 def compare(
@@ -143,7 +132,7 @@ def compare(
         print_json(file_reports.comparison_json(findings, review))
     else:
         file_reports.print_comparison(findings, review)
-    raise typer.Exit(int(fail_on_drift and bool(findings or (review and any(review.conflicts)))))
+    raise Exit(int(fail_on_drift and bool(findings or (review and any(review.conflicts)))))
 
 
 def _tuning(sensitivity: "Sensitivity", muted: list[str] | None, country: str | None) -> "Tuning":

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment
@@ -17,9 +17,9 @@ _IN_JSON = {"kind", "incident", "owner", "subject", "lines", "at", "state", "att
 
 def alerts(
     incident: Annotated[
-        int | None, typer.Option(metavar="ID", help="Print this incident's messages in full.")
+        int | None, Option(metavar="ID", help="Print this incident's messages in full.")
     ] = None,
-    test: Annotated[bool, typer.Option("--test", help="Send a test to each route.")] = False,
+    test: Annotated[bool, Option("--test", help="Send a test to each route.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -28,8 +28,7 @@ def alerts(
     from drift_watch.incidents.alerts.outbox import messages
 
     if test:
-        _test_routes(config, as_json)
-        return
+        return _test_routes(config, as_json)
     with open_deployment(config).store.read() as tx:
         found = messages(tx, None if incident is None else records.load(tx, incident).id)
     found = [message for message in found if message.state != "noted"]
@@ -41,17 +40,10 @@ def alerts(
         ]
         print_json({"messages": documents})
         return
-    rows = [
-        (
-            moment(m.at),
-            str(m.incident),
-            m.kind,
-            m.owner,
-            str(m.destination or ""),
-            f"{m.state}: {m.error}" if m.error else m.state,
-        )
-        for m in found[-_LATEST:]
-    ]
+    rows = []
+    for m in found[-_LATEST:]:
+        state = f"{m.state}: {m.error}" if m.error else m.state
+        rows.append((moment(m.at), m.incident, m.kind, m.owner, m.destination or "", state))
     print_table(("when", "incident", "kind", "owner", "to", "state"), rows, "No messages.")
     for text in dict.fromkeys("\n".join((m.subject, *m.lines)) for m in found if incident):
         print(f"\n{text}")
@@ -70,4 +62,4 @@ def _test_routes(path: Path | None, as_json: bool) -> None:
         print_json({"routes": [{"to": to, "error": error} for to, error in results.items()]})
     else:
         print_table(("to", "result"), [(to, error or "sent") for to, error in results.items()], "")
-    raise typer.Exit(int(any(results.values())))
+    raise Exit(int(any(results.values())))

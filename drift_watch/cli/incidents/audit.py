@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Argument, Exit, Option, Typer
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment
@@ -17,22 +17,20 @@ if TYPE_CHECKING:
     from drift_watch.incidents.decisions.actions import Action
     from drift_watch.incidents.decisions.tree import ModelCall
 
-app = typer.Typer(
+app = Typer(
     name="audit",
     help="Show the decisions behind an incident, or replay them.",
     no_args_is_help=True,
 )
 
-_Ids = Annotated[
-    str, typer.Argument(metavar="IDS", help="Such as 3, or 3,5,8-12; or skipped; or all.")
-]
+_Ids = Annotated[str, Argument(metavar="IDS", help="Such as 3, or 3,5,8-12; or skipped; or all.")]
 
 
 @app.command("show")
 def show_trails(
     ids: _Ids,
-    sent: Annotated[bool, typer.Option("--sent", help="Show what models were sent.")] = False,
-    jsonl: Annotated[bool, typer.Option("--jsonl", help="Print records as JSON Lines.")] = False,
+    sent: Annotated[bool, Option("--sent", help="Show what models were sent.")] = False,
+    jsonl: Annotated[bool, Option("--jsonl", help="Print records as JSON Lines.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -61,7 +59,7 @@ def replay(
     ids: _Ids,
     thresholds: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Show the actions that these would have changed."),
+        Option(metavar="FILE", help="Show the actions that these would have changed."),
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -97,8 +95,8 @@ def replay(
         show_line(Span("Every action follows from its answer.", "good"), Span(counts))
         if others:
             headings = ("incident", "id", "decision", "about", "answer", "was", "would be")
-            print_table(headings, list(map(_change_row, changes)), "No action would change.")
-    raise typer.Exit(int(difference is not None))
+            print_table(headings, map(_change_row, changes), "No action would change.")
+    raise Exit(int(difference is not None))
 
 
 def _print_trail(trail: "AuditTrail", *, with_messages: bool) -> None:
@@ -163,17 +161,11 @@ def _change_json(change: "ChangedAction") -> dict[str, Any]:
     return {"id": stored.id, "incident": stored.incident, **was, "would_be": would_be}
 
 
-def _change_row(change: "ChangedAction") -> tuple[str, ...]:
+def _change_row(change: "ChangedAction") -> tuple[object, ...]:
     stored, record = change.stored, change.stored.record
-    return (
-        str(stored.incident or "skipped"),
-        str(stored.id),
-        record.decision,
-        record.subject,
-        str(record.answer),
-        _in_words(record.action, record.assumed),
-        _in_words(*change.step) if change.step else "not asked",
-    )
+    asked = stored.incident or "skipped", stored.id, record.decision, record.subject, record.answer
+    would_be = _in_words(*change.step) if change.step else "not asked"
+    return *asked, _in_words(record.action, record.assumed), would_be
 
 
 def _in_words(action: "Action", assumed: bool) -> str:

@@ -62,17 +62,15 @@ def _from_project(definitions: str | None, asset: str, partition: str) -> "Expla
             f"No incident is known to reach {asset}, {partition}. To look at the data, run this"
             " in the Dagster project or give --definitions."
         )
-    wrapped = open_project(target)
-    if known := _from_store(wrapped.project.store, asset, partition):
+    context = open_project(target)
+    if known := _from_store(context.project.store, asset, partition):
         return known
     with (
         console(stderr=True).status("Profiling upstream"),
         users_instance() as instance,
-        AssetSource(wrapped, instance, None) as source,
+        AssetSource(context, instance, None) as source,
     ):
         try:
-            return from_the_data(wrapped.full_project(None), source, asset, partition)
+            return from_the_data(context.full_project(None), source, asset, partition)
         except BusyError:
-            raise DriftWatchError(
-                "One of your runs is using the database. Try again when it ends."
-            ) from None
+            raise DriftWatchError("One of your runs is using the database. Try later.") from None

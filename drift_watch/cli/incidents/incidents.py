@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
-import typer
+from typer import Argument, Context, Option, Typer
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import Deployment, open_deployment, program
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from drift_watch.incidents.facts import OperatorActionKind, Reply
     from drift_watch.incidents.incident import Incident
 
-app = typer.Typer(name="incidents")
+app = Typer(name="incidents")
 
 _HEADINGS = ("id", "state", "severity", "table", "partition", "drift in", "affected", "waits for")
 _HELD_BUILDS = {"queued": "Waiting for a hold to end", "failed": "Failed after a hold"}
@@ -25,8 +25,8 @@ _HELD_BUILDS = {"queued": "Waiting for a hold to end", "failed": "Failed after a
 
 @app.callback(invoke_without_command=True)
 def list_incidents(
-    context: typer.Context,
-    settled_too: Annotated[bool, typer.Option("--all", help="Include settled ones.")] = False,
+    context: Context,
+    settled_too: Annotated[bool, Option("--all", help="Include settled ones.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -53,13 +53,13 @@ def list_incidents(
             return
     rows = [
         (
-            str(incident.id),
+            incident.id,
             f"{incident.state}, snoozed" if incident.snoozed_until else incident.state,
             severity_of(incident).level,
             incident.table,
             incident.partition,
             ", ".join(incident.columns) or "rows",
-            str(len(incident.trace.affected)),
+            len(incident.trace.affected),
             ", ".join(dict.fromkeys(pending.owner for pending in incident.pending_reviews)),
         )
         for incident in incidents
@@ -77,10 +77,10 @@ def list_incidents(
 
 @app.command("show")
 def show_incident(
-    context: typer.Context,
+    context: Context,
     incident_id: options.IncidentArgument,
-    file: Annotated[Path | None, typer.Argument(help="Where --html writes.")] = None,
-    html: Annotated[bool, typer.Option("--html", help="Write an HTML page to share.")] = False,
+    file: Annotated[Path | None, Argument(help="Where --html writes.")] = None,
+    html: Annotated[bool, Option("--html", help="Write an HTML page to share.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -128,11 +128,11 @@ def _write_page(page: str, file: Path | None, incident_id: int) -> None:
 
 @app.command()
 def acknowledge(
-    context: typer.Context,
+    context: Context,
     ids: options.Incidents,
     name: options.NameOption,
     owner: Annotated[
-        str | None, typer.Option(help="On whose behalf. By default, the platform owner.")
+        str | None, Option(help="On whose behalf. By default, the platform owner.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -143,10 +143,10 @@ def acknowledge(
 
 @app.command()
 def snooze(
-    context: typer.Context,
+    context: Context,
     ids: options.Incidents,
     name: options.NameOption,
-    until: Annotated[str, typer.Option(metavar="DATE", help="Such as 2026-03-20, in UTC.")],
+    until: Annotated[str, Option(metavar="DATE", help="Such as 2026-03-20, in UTC.")],
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -156,7 +156,7 @@ def snooze(
 
 @app.command()
 def release(
-    context: typer.Context,
+    context: Context,
     ids: options.Incidents,
     name: options.NameOption,
     config: options.ConfigOption = None,
@@ -167,7 +167,7 @@ def release(
 
 
 def _handle(
-    context: typer.Context,
+    context: Context,
     action: "OperatorActionKind",
     ids: str,
     name: str,
@@ -189,7 +189,7 @@ def review(
     ids: options.Incidents,
     answer: Annotated[
         Literal["defect", "not-defect", "one-off", "restate", "no-restate"],
-        typer.Argument(
+        Argument(
             metavar="ANSWER",
             help="defect, not-defect or one-off; with --report, restate or no-restate.",
         ),
@@ -197,7 +197,7 @@ def review(
     name: options.NameOption,
     reason: options.ReasonOption,
     report: Annotated[
-        list[str] | None, typer.Option(help="A report to restate, or not. Repeat it for more.")
+        list[str] | None, Option(help="A report to restate, or not. Repeat it for more.")
     ] = None,
     table: options.TableFilter = None,
     severity: options.OfSeverity = None,
@@ -207,10 +207,9 @@ def review(
     """Say whether incidents are defects, or whether a report is to be restated."""
     from drift_watch.incidents import review as reviews
     from drift_watch.incidents.recovery.plan import restates_anyway
-    from drift_watch.incidents.review import select
 
     deployment, reports = open_deployment(config), report or []
-    chosen = select(deployment.store, ids, table, severity)
+    chosen = reviews.select(deployment.store, ids, table, severity)
     reply = cast("Reply", answer.replace("-", "_"))
     answered = reviews.review(deployment.store, chosen, reply, reports, name, reason)
     _show_recorded(deployment, answered, ids, as_json)
@@ -222,10 +221,10 @@ def review(
 
 def restate(
     incident_id: options.IncidentArgument,
-    name: Annotated[str, typer.Option(help="Who you are. A dry run needs none.")] = "",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+    name: Annotated[str, Option(help="Who you are. A dry run needs none.")] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show the plan.")] = False,
     accept: Annotated[
-        bool, typer.Option("--accept", help="Accept the rebuilt data, even if it is unusual.")
+        bool, Option("--accept", help="Accept the rebuilt data, even if it is unusual.")
     ] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,

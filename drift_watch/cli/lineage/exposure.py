@@ -3,45 +3,36 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
 from drift_watch.cli import options
+from drift_watch.cli.options import file_option
+from drift_watch.cli.output import print_json
 from drift_watch.core.errors import DriftWatchError
 
 
 def exposure(
     columns: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="TABLE.COLUMN...", help="The columns that would change."),
+        list[str] | None, Argument(metavar="TABLE.COLUMN...", help="The columns that would change.")
     ] = None,
     definitions: options.Definitions = None,
-    manifest: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="dbt's manifest.json, once compiled.")
-    ] = None,
-    catalog: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="dbt's catalog.json, for its columns.")
-    ] = None,
-    sql: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A folder with one MODEL.sql for each model.")
-    ] = None,
-    schema: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The sources' CREATE TABLE statements.")
-    ] = None,
+    manifest: Annotated[Path | None, file_option(help="dbt's compiled manifest.json.")] = None,
+    catalog: Annotated[Path | None, file_option(help="dbt's catalog.json, for columns.")] = None,
+    sql: options.SqlFolder = None,
+    schema: Annotated[Path | None, file_option(help="CREATE TABLE for each source.")] = None,
     dialect: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's."),
+        str | None, Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's.")
     ] = None,
-    every: Annotated[bool, typer.Option("--all", help="Every column of every source.")] = False,
+    every: Annotated[bool, Option("--all", help="Every column of every source.")] = False,
     moved: Annotated[
         tuple[str, str] | None,
-        typer.Option(metavar="FROM TO", help="The only change is that the value FROM became TO."),
+        Option(metavar="FROM TO", help="The only change is that the value FROM became TO."),
     ] = None,
     as_json: options.JsonFlag = False,
 ) -> None:
     """Show the models that a column reaches. With no column, those that cannot be read."""
     from drift_watch.cli.lineage import exposure_reports as reports
-    from drift_watch.cli.lineage.exposure_sources import Where, opened
-    from drift_watch.cli.output import print_json
+    from drift_watch.cli.lineage.exposure_sources import ProjectSource, opened
 
     if every and columns:
         raise DriftWatchError("Give either columns or --all.")
@@ -49,7 +40,7 @@ def exposure(
         raise DriftWatchError("--moved needs a TABLE.COLUMN.")
     if moved and moved[0] == moved[1]:
         raise DriftWatchError("--moved needs two different values.")
-    with opened(Where(definitions, manifest, catalog, sql, schema, dialect)) as what_if:
+    with opened(ProjectSource(definitions, manifest, catalog, sql, schema, dialect)) as what_if:
         names = what_if.source_columns() if every else columns or []
         traces = {name: what_if.trace(name, moved) for name in names}
         unreadable = what_if.unreadable() if as_json or not traces else {}

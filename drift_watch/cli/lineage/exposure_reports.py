@@ -20,15 +20,9 @@ def as_json(
     graph: LineageGraph, traces: Mapping[str, Trace], unreadable: Mapping[str, Unreadable]
 ) -> dict[str, Any]:
     def model(found: ModelVerdict) -> dict[str, Any]:
-        evidence = [quote.as_json() for quote in found.quotes]
-        return {
-            "verdict": found.verdict,
-            "evidence": evidence,
-            "through": found.through,
-            "reason": found.reason,
-            "rests_on": found.rests_on,
-            "after_effects": found.after_effects,
-        }
+        fields = ("through", "reason", "rests_on", "after_effects")
+        head = {"verdict": found.verdict, "evidence": [quote.as_json() for quote in found.quotes]}
+        return head | {field: getattr(found, field) for field in fields}
 
     columns = {
         name: {
@@ -38,21 +32,14 @@ def as_json(
         }
         for name, trace in traces.items()
     }
-    return {
-        "columns": columns,
-        "unreadable": {name: why.reason for name, why in unreadable.items()},
-    }
+    return {"columns": columns, "unreadable": {n: why.reason for n, why in unreadable.items()}}
 
 
 def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
     for name, trace in traces.items():
         unaffected = len(trace.verdicts) - len(trace.affected) + len(trace.unreached)
-        root = Tree(
-            Text(
-                printable(f"{name}: {len(trace.affected)} affected, {unaffected} unaffected"),
-                "bold",
-            )
-        )
+        title = f"{name}: {len(trace.affected)} affected, {unaffected} unaffected"
+        root = Tree(Text(printable(title), "bold"))
         branches: dict[str | None, tuple[Tree, int]] = {}
         for model in graph.upstream_first(trace.verdicts):  # each under what it came through
             verdict = trace.verdicts[model]
@@ -63,9 +50,8 @@ def print_traces(graph: LineageGraph, traces: Mapping[str, Trace]) -> None:
 
 
 def _label(model: LineageNode, verdict: ModelVerdict) -> Text:
-    label = Text.assemble(
-        (printable(model.name), "bold"), " ", (verdict.verdict, _STYLES[verdict.verdict])
-    )
+    style = _STYLES[verdict.verdict]
+    label = Text.assemble((printable(model.name), "bold"), " ", (verdict.verdict, style))
     if verdict.reason:
         label.append(printable(f": {verdict.reason}"))
     if model.is_report and verdict.verdict != "clear":
@@ -91,8 +77,5 @@ def print_unreadable(
         out.print(printable(f"  {why.mend}"), style="dim")
     if apart := [name for name in models if not graph[name].parents and name not in unreadable]:
         out.print(printable(f"These read no table that is known here: {', '.join(apart)}."))
-    total = len(models)
-    out.print(
-        f"{total - len(unreadable)} of {total} models can be read."
-        " Name a TABLE.COLUMN to see what it reaches."
-    )
+    readable = f"{len(models) - len(unreadable)} of {len(models)} models can be read."
+    out.print(f"{readable} Name a TABLE.COLUMN to see what it reaches.")

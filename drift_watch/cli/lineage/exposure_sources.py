@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from drift_watch.cli.deployment import open_project
 from drift_watch.cli.options import DEFAULT_CONFIG
 from drift_watch.cli.output import console
 from drift_watch.core.errors import DriftWatchError
@@ -23,7 +24,7 @@ from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.reasons import marked_in_dbt
 
 
-class Where(NamedTuple):
+class ProjectSource(NamedTuple):
     definitions: str | None
     manifest: Path | None
     catalog: Path | None
@@ -33,42 +34,42 @@ class Where(NamedTuple):
 
 
 @contextmanager
-def opened(where: Where) -> Iterator[WhatIf]:
+def opened(source: ProjectSource) -> Iterator[WhatIf]:
     logging.getLogger("sqlglot").setLevel(logging.ERROR)  # each model's reason says as much
-    where = _completed(where)
-    place = where.sql or where.manifest or Path(str(where.definitions))
+    source = _completed(source)
+    place = source.sql or source.manifest or Path(str(source.definitions))
     with _kept_cache(place) as cache:
-        if where.sql and where.schema:
-            graph = read_folder(where.sql, where.schema, where.dialect or "duckdb", cache)
+        if source.sql and source.schema:
+            graph = read_folder(source.sql, source.schema, source.dialect or "duckdb", cache)
             yield WhatIf(graph, cache=cache).masking({}, {})
-        elif where.manifest:
-            yield _of_dbt(where.manifest, where.catalog, where.dialect, cache)
+        elif source.manifest:
+            yield _of_dbt(source.manifest, source.catalog, source.dialect, cache)
         else:
-            yield _of_dagster(str(where.definitions), cache)
+            yield _of_dagster(str(source.definitions), cache)
 
 
-def _completed(where: Where) -> Where:
-    if where.dialect and where.dialect not in DIALECTS:
+def _completed(source: ProjectSource) -> ProjectSource:
+    if source.dialect and source.dialect not in DIALECTS:
         raise DriftWatchError(f"--dialect: choose one of {', '.join(DIALECTS)}.")
-    if bool(where.sql) != bool(where.schema):
+    if bool(source.sql) != bool(source.schema):
         raise DriftWatchError("--sql and --schema go together.")
-    if where.catalog and not where.manifest:
+    if source.catalog and not source.manifest:
         raise DriftWatchError("--catalog goes with --manifest.")
-    given = [kind for kind in (where.sql, where.manifest, where.definitions) if kind]
+    given = [kind for kind in (source.sql, source.manifest, source.definitions) if kind]
     if len(given) > 1:
         raise DriftWatchError("Give only one of --definitions, --manifest and --sql.")
     if given:
-        return where
+        return source
     if Path("dbt_project.yml").is_file() and not DEFAULT_CONFIG.exists():
         folder = Path(dbt_option("TARGET_PATH") or "target")
         manifest, catalog = folder / "manifest.json", folder / "catalog.json"
         if not manifest.is_file():
             raise DriftWatchError(f"There is no {manifest}. Run `dbt docs generate` first.")
-        return where._replace(manifest=manifest, catalog=catalog if catalog.is_file() else None)
+        return source._replace(manifest=manifest, catalog=catalog if catalog.is_file() else None)
     from drift_watch.orchestration.inspection.project_loader import target_in
 
     if target := target_in(Path.cwd()):
-        return where._replace(definitions=target)
+        return source._replace(definitions=target)
     raise DriftWatchError(
         "There is no Dagster or dbt project here."
         " Give --definitions MODULE, --manifest FILE, or --sql DIR with --schema FILE."
@@ -76,26 +77,20 @@ def _completed(where: Where) -> Where:
 
 
 def _of_dbt(path: Path, catalog: Path | None, dialect: str | None, cache: Cache) -> WhatIf:
-    from drift_watch.lineage.dbt.artifacts import (
-        Catalog,
-        Manifest,
-        project_variables,
-        read_artifact,
-    )
+    from drift_watch.lineage.dbt import artifacts
     from drift_watch.lineage.dbt.project import COMPILE, DbtProject, dialect_of
 
-    manifest = read_artifact(path, Manifest)
+    manifest = artifacts.read_artifact(path, artifacts.Manifest)
     models = [r for r in manifest.nodes.values() if r.is_built_by_code and r.language == "sql"]
     uncompiled = sum(not model.compiled_code for model in models)
     if models and uncompiled == len(models):
         raise DriftWatchError(f"{path}: it has no compiled SQL, as after `dbt parse`. {COMPILE}")
     if uncompiled:
-        console(stderr=True).print(
-            f"{uncompiled} of {len(models)} models have no compiled SQL, and are assumed exposed."
-            f" {COMPILE}"
-        )
-    stored = read_artifact(catalog, Catalog) if catalog else None
-    variables = project_variables((path if path.is_dir() else path.parent).resolve().parent)
+        counts = f"{uncompiled} of {len(models)} models have no compiled SQL"
+        console(stderr=True).print(f"{counts}, and are assumed exposed. {COMPILE}")
+    stored = artifacts.read_artifact(catalog, artifacts.Catalog) if catalog else None
+    target = path if path.is_dir() else path.parent
+    variables = artifacts.project_variables(target.resolve().parent)
     project = DbtProject(manifest, dialect or dialect_of(manifest), stored, variables=variables)
     with cycles_explained(f"{path}: these models"):
         what_if = WhatIf(LineageGraph(project.nodes()), project.stored_columns, cache)
@@ -115,18 +110,16 @@ def _of_dagster(target: str, cache: Cache) -> WhatIf:
     from drift_watch.monitoring.compiled_sql import as_built, latest_versions, with_sql
     from drift_watch.monitoring.privacy.columns import recognised_columns
     from drift_watch.monitoring.records import stored_columns
-    from drift_watch.orchestration.inspection.project_loader import load_project
 
-    wrapped = load_project(target)
-    store = wrapped.project.store
+    context = open_project(target)
+    store = context.project.store
     if store.file and not store.file.exists():
-        what_if = WhatIf(with_sql(wrapped.project.graph, {}, {}), cache=cache)
-        return what_if.masking(wrapped.project.tables, {})
-    project = wrapped.full_project(None)
+        what_if = WhatIf(with_sql(context.project.graph, {}, {}), cache=cache)
+        return what_if.masking(context.project.tables, {})
+    project = context.full_project(None)
     with store.read() as tx:
-        what_if = WhatIf(
-            as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx), cache
-        )
+        graph = as_built(tx, project.graph, latest_versions(tx))
+        what_if = WhatIf(graph, stored_columns(tx), cache)
         return what_if.masking(project.tables, recognised_columns(tx, project))
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import duckdb
 
-from drift_watch.cli.output import console
+from drift_watch.cli.output import console, show_line
 from drift_watch.core.documents.blocks import Span
-from drift_watch.core.documents.terminal import print_line
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.cache import Cache
@@ -44,7 +43,8 @@ def measure_folder(
             raise DriftWatchError(
                 f"{database} has no table {origin}. Repair a column of a table that it has."
             )
-        repaired_origin = _tried(table, Repair(column=column, expression=expression), subject)
+        repair = Repair(column=column, expression=expression)
+        repaired_origin = _repaired_table(table, repair, subject)
         chain = Chain(graph, origin, {*affected, *unbuilt})
         estimator = Estimator(adapter, chain, repaired_origin, Budget(seconds))
         with console(stderr=True).status("Evaluating") as status:
@@ -56,27 +56,22 @@ def measure_folder(
 
 
 def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
-    out = console()
-    print_line(out, (Span("These figures are estimates, based on your repair.", "faint"),))
+    show_line(Span("These figures are estimates, based on your repair.", "faint"))
     for name, effect in effects.items():
         for difference in effect.changed:
-            print_line(
-                out, (Span(name, "strong"), Span(f": {in_words(difference, effect.counts)}"))
-            )
+            show_line(Span(name, "strong"), Span(f": {in_words(difference, effect.counts)}"))
             for measure, both in {"rows": difference.rows, **changed_measures(difference)}.items():
                 figures = f"{measure}: {amount(both.now)} now, {amount(both.repaired)} repaired"
-                print_line(out, (Span(figures, "faint"),), indent=2)
+                show_line(Span(figures, "faint"), indent=2)
     if same := [n for n, effect in effects.items() if effect.differences and not effect.changed]:
-        print_line(out, (Span("Checked and unchanged", "good"), Span(f": {', '.join(same)}.")))
+        show_line(Span("Checked and unchanged", "good"), Span(f": {', '.join(same)}."))
     for name, effect in effects.items():
         if effect.not_measured:
-            print_line(
-                out, (Span("Not measured", "alarm"), Span(f": {name}, as {effect.not_measured}."))
-            )
+            show_line(Span("Not measured", "alarm"), Span(f": {name}, as {effect.not_measured}."))
     if clear:
-        print_line(out, (Span(f"Clear, and not evaluated: {', '.join(clear)}.", "faint"),))
+        show_line(Span(f"Clear, and not evaluated: {', '.join(clear)}.", "faint"))
     if not effects:
-        print_line(out, (Span("No model uses that column."),))
+        show_line(Span("No model uses that column."))
 
 
 def _opened(database: Path, seconds: float) -> DuckDBAdapter:
@@ -90,10 +85,8 @@ def _opened(database: Path, seconds: float) -> DuckDBAdapter:
 
 def _tables_in(adapter: DuckDBAdapter) -> Iterator[LineageNode]:
     """A view may stand between a source and a model, so its SQL is followed too."""
-    listed = adapter.connection.execute(
-        "select schema_name, view_name, sql from duckdb_views() where not internal"
-    )
-    views = {(schema, name): sql for schema, name, sql in listed.fetchall()}
+    query = "select schema_name, view_name, sql from duckdb_views() where not internal"
+    views = {(schema, name): sql for schema, name, sql in adapter.connection.sql(query).fetchall()}
     tables = {name[-2:]: columns for name, columns in adapter.tables([]).items()}
     uses = Counter(name.casefold() for _, name in tables)
     for (schema, name), columns in tables.items():
@@ -108,8 +101,8 @@ def _tables_in(adapter: DuckDBAdapter) -> Iterator[LineageNode]:
         )
 
 
-def _tried(table: Relation, repair: Repair, subject: str) -> str:
-    """A repair that fails on the table itself is a mistake in the command."""
+def _repaired_table(table: Relation, repair: Repair, subject: str) -> str:
+    """SQL for the repaired table. It is run once, as a failure here is the user's mistake."""
     try:
         query = repaired(table, [AppliedRepair(repair)])
         column = table.adapter.dialect.quote(repair.column or "")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 from uuid import uuid4
 
-import typer
+from typer import Option
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment, program
@@ -36,9 +36,9 @@ defs = EXAMPLE.definitions(Path(__file__).parent)
 
 
 def demo(
-    example: Annotated[_Example, typer.Option(help="The example to run.")] = "shop",
+    example: Annotated[_Example, Option(help="The example to run.")] = "shop",
     folder: Annotated[
-        Path, typer.Option("--dir", help="The example gets a folder of its own in here.")
+        Path, Option("--dir", help="The example gets a folder of its own in here.")
     ] = _FOLDER,
     as_json: options.JsonFlag = False,
 ) -> None:

@@ -6,11 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from drift_watch.cli import options
 from drift_watch.cli.deployment import open_project
-from drift_watch.cli.options import DEFAULT_CONFIG
+from drift_watch.cli.options import DEFAULT_CONFIG, Definitions, JsonFlag
 from drift_watch.cli.output import console, print_json
 from drift_watch.core.errors import DriftWatchError, missing_extra, printable
 
@@ -50,9 +49,9 @@ defs = with_drift_watch(
 
 
 def init(
-    definitions: options.Definitions = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace an existing config.")] = False,
-    as_json: options.JsonFlag = False,
+    definitions: Definitions = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing config.")] = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Look at the Dagster or dbt project in this folder, and write a config for it."""
     from drift_watch.config.json_schema import SCHEMA_FILE
@@ -71,8 +70,8 @@ def init(
         for path, text in drafts.items():
             path.write_text(text, encoding="utf-8")
         with console(stderr=True).status("Looking at the project and its tables"):
-            wrapped = open_project(target or str(_DEFINITIONS))
-            proposal = propose(wrapped.definitions, Path.cwd())
+            context = open_project(target or str(_DEFINITIONS))
+            proposal = propose(context.definitions, Path.cwd())
         _SCHEMA.parent.mkdir(exist_ok=True)
         shutil.copy(SCHEMA_FILE, _SCHEMA)
         (_SCHEMA.parent / ".gitignore").write_text("*\n")
@@ -96,9 +95,9 @@ def init(
             else f"Set `database` or `warehouse` in {DEFAULT_CONFIG}."
         )
         steps.append(f"Not every table could be read. {problem} {advice}")
-    if wrapped.sensor is None:
+    if context.sensor is None:
         steps.append(f"Wrap your definitions, last:\n   {WRAP}")
-    if wrapped.dbt.nodes and target:
+    if context.dbt.nodes and target:
         line = 'yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())'
         steps.append(
             f"In each of your @dbt_assets:\n   from drift_watch import save_dbt_run\n   {line}"

@@ -3,12 +3,12 @@
 from datetime import timedelta
 from typing import Annotated
 
-import typer
 from rich.text import Text
+from typer import Argument, Exit, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment, open_project
-from drift_watch.cli.output import console, print_json
+from drift_watch.cli.output import console, print_json, print_result
 from drift_watch.core.errors import DriftWatchError, MissingFileError, printable, unknown
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
@@ -21,30 +21,29 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
 
     target = definitions or target_here()
     try:
-        wrapped = open_project(target)
+        context = open_project(target)
         with users_instance() as instance:
-            found = list(diagnose(wrapped, instance))
+            found = list(diagnose(context, instance))
     except DriftWatchError as error:
-        is_missing = isinstance(error, MissingFileError) and error.path.match(
-            options.DEFAULT_CONFIG.name
-        )
-        advice = "`drift-watch init` writes one." if is_missing else "Fix that, and run this again."
+        advice = "Fix that, and run this again."
+        if isinstance(error, MissingFileError) and error.path.name == options.DEFAULT_CONFIG.name:
+            advice = "`drift-watch init` writes one."
         found = [Diagnosis("config", "failed", str(error), advice)]
     if as_json:
         print_json({"checks": [diagnosis._asdict() for diagnosis in found]})
     for subject, result, text, fix in () if as_json else found:
         line = Text.assemble((f"{result:8}", _STYLES[result]), printable(f"{subject}: {text}"))
         console().print(line, *([Text(f"\n{'':8}{fix}", "dim")] if fix else []), soft_wrap=True)
-    raise typer.Exit(int(any(diagnosis.result == "failed" for diagnosis in found)))
+    raise Exit(int(any(diagnosis.result == "failed" for diagnosis in found)))
 
 
 def dry_run(
     tables: Annotated[
         list[str] | None,
-        typer.Argument(metavar="TABLE...", help="By default, all that are watched."),
+        Argument(metavar="TABLE...", help="By default, all that are watched."),
     ] = None,
     period: Annotated[
-        str | None, typer.Option(metavar="KEY", help="Such as 2026-03-14. By default the latest.")
+        str | None, Option(metavar="KEY", help="Such as 2026-03-14. By default the latest.")
     ] = None,
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
@@ -55,13 +54,13 @@ def dry_run(
     from drift_watch.orchestration.inspection.project_loader import users_instance
     from drift_watch.orchestration.reading.source import AssetSource
 
-    wrapped = open_project(definitions)
-    known = {name: wrapped.project.tables[name] for name in wrapped.nodes}
+    context = open_project(definitions)
+    known = {name: context.project.tables[name] for name in context.nodes}
     for name in set(tables or ()) - known.keys():
         raise DriftWatchError(unknown("asset", name, known))
-    chosen = [known[name] for name in tables or ()] or wrapped.project.watched
+    chosen = [known[name] for name in tables or ()] or context.project.watched
     try:
-        with users_instance() as instance, AssetSource(wrapped, instance, None) as source:
+        with users_instance() as instance, AssetSource(context, instance, None) as source:
             queries = {table.name: planned_queries(source, table, period) for table in chosen}
     except (NotBuiltError, BusyError, OSError) as error:
         raise DriftWatchError(str(error) or "One of your runs is using the database.") from None
@@ -73,10 +72,10 @@ def dry_run(
 
 def prune(
     older_than: Annotated[
-        int | None, typer.Option(metavar="DAYS", min=1, max=36600, help="By default, `keep_days`.")
+        int | None, Option(metavar="DAYS", min=1, max=36600, help="By default, `keep_days`.")
     ] = None,
     location: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Forget a code location that is gone.")
+        str | None, Option(metavar="NAME", help="Forget a code location that is gone.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -101,12 +100,9 @@ def prune(
         if days:
             history = timedelta(deployment.settings.history_days)
             removed |= pruning.prune(tx, timedelta(days), history)
-    if as_json:
-        print_json({"removed": removed})
-    else:
-        counts = (f"{what.replace('_', ' ')} {count:,}" for what, count in removed.items())
-        print("Removed:", ", ".join(counts))
-        print("Profiles that a baseline or an unsettled incident needs are kept, however old.")
+    counts = ", ".join(f"{what.replace('_', ' ')} {count:,}" for what, count in removed.items())
+    kept = "Profiles that a baseline or an unsettled incident needs are kept, however old."
+    print_result(as_json, {"removed": removed}, [f"Removed: {counts}", kept])
 
 
 def schema(_as_json: options.JsonFlag = False) -> None:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment
@@ -18,19 +18,15 @@ _Kind = Literal["expected", "incident"]
 
 
 def annotate(
-    table: Annotated[str | None, typer.Argument(help="A watched table.")] = None,
+    table: Annotated[str | None, Argument(help="A watched table.")] = None,
     days: Annotated[
-        str | None, typer.Argument(help="Such as 2026-01-13, or 2026-01-13..2026-01-15.")
+        str | None, Argument(help="Such as 2026-01-13, or 2026-01-13..2026-01-15.")
     ] = None,
-    kind: Annotated[_Kind | None, typer.Argument(help="A known event, or a defect.")] = None,
-    note: Annotated[str, typer.Option(help="What happened.")] = "",
-    column: Annotated[list[str] | None, typer.Option(help="Limit it to this column.")] = None,
-    file: Annotated[
-        str | None, typer.Option(help="Add each row of a file of day,kind,note.")
-    ] = None,
-    remove: Annotated[
-        int | None, typer.Option(metavar="ID", help="Remove this annotation.")
-    ] = None,
+    kind: Annotated[_Kind | None, Argument(help="A known event, or a defect.")] = None,
+    note: Annotated[str, Option(help="What happened.")] = "",
+    column: Annotated[list[str] | None, Option(help="Limit it to this column.")] = None,
+    file: Annotated[str | None, Option(help="Add each row of a file of day,kind,note.")] = None,
+    remove: Annotated[int | None, Option(metavar="ID", help="Remove this annotation.")] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -54,17 +50,12 @@ def annotate(
     if as_json:
         print_json({"annotations": [each.model_dump(mode="json") for each in found]})
         return
-    rows = [
-        (
-            str(a.id),
-            a.table,
-            str(a.first) if a.first == a.last else f"{a.first}..{a.last}",
-            a.kind,
-            ", ".join(name or "rows" for name in a.columns),
-            f"Incident {a.incident}: {a.note}" if a.incident else a.note,
-        )
-        for a in found
-    ]
+    rows = []
+    for each in found:
+        span = each.first if each.first == each.last else f"{each.first}..{each.last}"
+        about = ", ".join(name or "rows" for name in each.columns)
+        text = f"Incident {each.incident}: {each.note}" if each.incident else each.note
+        rows.append((each.id, each.table, span, each.kind, about, text))
     print_table(("id", "table", "days", "kind", "about", "note"), rows, "No annotations.")
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment
+from drift_watch.cli.options import file_option
 from drift_watch.cli.output import print_result, writing
-from drift_watch.core.documents.blocks import Document
 from drift_watch.core.errors import DriftWatchError
 
 _MOST_KS = 50
@@ -19,31 +19,21 @@ _LARGEST_K = 1000  # that a check takes
 def backtest(
     history: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="A file of day,value. By default, the stored history."),
+        file_option(help="A file of day,value. By default, the stored history."),
     ] = None,
-    annotations: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A file of day,kind,note.")
-    ] = None,
+    annotations: Annotated[str | None, file_option(help="A file of day,kind,note.")] = None,
     k: Annotated[
-        str, typer.Option(metavar="LIST", help="The thresholds to try, in standard deviations.")
+        str, Option(metavar="LIST", help="The thresholds to try, in standard deviations.")
     ] = "2,2.5,3,4",
-    days: Annotated[
-        int, typer.Option(min=1, max=100_000, help="How many of the latest days to replay.")
-    ] = 90,
+    days: Annotated[int, Option(min=1, max=100_000, help="How many days to replay.")] = 90,
     budget: Annotated[
-        int | None, typer.Option(min=0, help="The most alerts allowed.", show_default="6")
+        int | None, Option(min=0, help="The most alerts allowed.", show_default="6")
     ] = None,
-    table: Annotated[
-        str | None, typer.Option(help="By default, the first that is watched.")
-    ] = None,
-    metric: Annotated[str, typer.Option(help="Such as rows or mean; or all.")] = "rows",
-    column: Annotated[str | None, typer.Option(help="The metric's column.")] = None,
-    detector: Annotated[
-        bool, typer.Option("--detector", help="Try the detector's sensitivities instead.")
-    ] = False,
-    chart: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the chart, as SVG.")
-    ] = None,
+    table: Annotated[str | None, Option(help="By default, the first that is watched.")] = None,
+    metric: Annotated[str, Option(help="Such as rows or mean; or all.")] = "rows",
+    column: Annotated[str | None, Option(help="The metric's column.")] = None,
+    detector: Annotated[bool, Option("--detector", help="Try sensitivities, not --k.")] = False,
+    chart: Annotated[Path | None, file_option(help="Also write the chart, as SVG.")] = None,
     dates: options.Dates = None,
     decimal: options.Decimal = None,
     config: options.ConfigOption = None,
@@ -74,7 +64,11 @@ def backtest(
         stored = StoredBacktest(deployment, table, given, days, budget)
         document, note = stored.of_detector() if detector else stored.of_metrics(key, ks)
     if chart:
-        _write_chart(chart, note)
+        picture = next((section.picture for section in note.sections if section.picture), None)
+        if picture is None:
+            raise DriftWatchError("--chart is for one metric, with days that could be scored.")
+        with writing(chart):
+            chart.write_text(picture.svg, encoding="utf-8")
     print_result(as_json, document, note)
 
 
@@ -88,11 +82,3 @@ def _parse_ks(text: str) -> list[float]:
             f"--k: write up to {_MOST_KS} numbers over 0, and {_LARGEST_K} at most, like 2,2.5,3,4."
         )
     return ks
-
-
-def _write_chart(file: Path, note: Document) -> None:
-    picture = next((section.picture for section in note.sections if section.picture), None)
-    if picture is None:
-        raise DriftWatchError("--chart is for one metric, with days that could be scored.")
-    with writing(file):
-        file.write_text(picture.svg, encoding="utf-8")

@@ -57,9 +57,8 @@ def _rows(table: DuckDBRelation, file: str, others: str) -> list[tuple[Any, ...]
         raise DriftWatchError(f"{file} has more than {MAX_ROWS:,} rows. Give one for each day.")
     for written, parsed, *_ in rows:
         if not isinstance(parsed, date) or not 1000 < parsed.year < 9000:
-            raise DriftWatchError(
-                f"{file}: {(written or '')[:40]!r} is not a day. Write it like 2026-03-14."
-            )
+            shown = (written or "")[:40]
+            raise DriftWatchError(f"{file}: {shown!r} is not a day. Write it like 2026-03-14.")
     return [row[1:] for row in rows]
 
 
@@ -67,9 +66,8 @@ def _column(table: DuckDBRelation, file: str, name: str) -> Column:
     for column in table.columns:
         if column.name.casefold() == name:
             return column
-    raise DriftWatchError(
-        f"{file} has no column {name!r}. It has: {', '.join(c.name for c in table.columns[:12])}."
-    )
+    names = ", ".join(column.name for column in table.columns[:12])
+    raise DriftWatchError(f"{file} has no column {name!r}. It has: {names}.")
 
 
 def _is_number(value: object) -> bool:

@@ -10,18 +10,7 @@ from drift_watch.monitoring.annotations import Annotation, annotations_of
 from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.monitoring.metrics.history import history_of, tables_with_history
 from drift_watch.monitoring.records import profiles_between
-from drift_watch.reports.backtests.report import (
-    backtest_report,
-    config_for,
-    detector_report,
-    overview_report,
-)
-from drift_watch.reports.backtests.scoring import (
-    Backtest,
-    backtest_detector,
-    backtest_each,
-    tightest_deadline,
-)
+from drift_watch.reports.backtests import report, scoring
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch.reports.coverage.outline import stored_outline
 
@@ -51,22 +40,19 @@ class StoredBacktest:
         with self._deployment.store.read() as tx:
             history, outline = history_of(tx, self._table), stored_outline(tx)
         is_all = key.metric == "all"
-        chosen = {
-            k: v
-            for k, v in history.items()
-            if k == key or (is_all and key.column in (None, k.column))
-        }
+        of_column = {k: v for k, v in history.items() if key.column in (None, k.column)}
+        chosen = {k: v for k, v in of_column.items() if is_all or k == key}
         if not chosen and not key.column and any(k.metric == key.metric for k in history):
             raise DriftWatchError(f"{key.metric} is a metric of a column. Give --column.")
         if not chosen:
             problem = unknown("metric", str(key), map(str, history))
             raise DriftWatchError(f"{self._table}: {problem}")
-        results = backtest_each(chosen, self._annotations, ks, self._days, self._budget)
+        results = scoring.backtest_each(chosen, self._annotations, ks, self._days, self._budget)
         if not is_all:
-            deadline = tightest_deadline(outline, self._table)
+            deadline = scoring.tightest_deadline(outline, self._table)
             return output_of(results[key], self._table, key, deadline)
         each = [k._asdict() | result.as_json("k") for k, result in results.items()]
-        return {"table": self._table, "metrics": each}, overview_report(self._table, results)
+        return {"table": self._table, "metrics": each}, report.overview_report(self._table, results)
 
     def of_detector(self) -> BacktestOutput:
         with self._deployment.store.read() as tx:
@@ -74,18 +60,18 @@ class StoredBacktest:
         if not profiles:
             raise DriftWatchError(f"The profiles of {self._table} have been pruned.")
         tuning = self._deployment.settings.tuning_of(self._table)
-        result = backtest_detector(profiles, tuning, self._annotations, self._days, self._budget)
+        result = scoring.backtest_detector(
+            profiles, tuning, self._annotations, self._days, self._budget
+        )
         data = {"table": self._table} | result.as_json("sensitivity")
-        return data, detector_report(result, self._table)
+        return data, report.detector_report(result, self._table)
 
 
 def output_of(
-    result: Backtest[float], table: str, key: MetricKey, commitment: Commitment | None
+    result: scoring.Backtest[float], table: str, key: MetricKey, commitment: Commitment | None
 ) -> BacktestOutput:
-    config = config_for(table, {key: result}) if result.for_warnings and result.scored else None
-    more = {
-        "scored": len(result.scored),
-        "spare_days": commitment.spare if commitment else None,
-        "config": config,
-    }
-    return result.as_json("k") | more, backtest_report(result, table, key, commitment)
+    is_usable = result.for_warnings and result.scored
+    config = report.config_for(table, {key: result}) if is_usable else None
+    spare_days = commitment.spare if commitment else None
+    more = {"scored": len(result.scored), "spare_days": spare_days, "config": config}
+    return result.as_json("k") | more, report.backtest_report(result, table, key, commitment)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Context, Exit, Option, Typer
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment, open_project
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from drift_watch.core.state.store import Store
     from drift_watch.reports.coverage.outline import Outline
 
-corrections_app = typer.Typer(name="corrections")
+corrections_app = Typer(name="corrections")
 
 
 class SourceChoice(StrEnum):  # Typer takes no list of a Literal
@@ -28,10 +28,10 @@ class SourceChoice(StrEnum):  # Typer takes no list of a Literal
 
 def commitments(
     as_of: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Report as of this time.", show_default="now")
+        str | None, Option(metavar="TIME", help="Report as of this time.", show_default="now")
     ] = None,
     fail_on_miss: Annotated[
-        bool, typer.Option("--fail-on-miss", help="Exit with 1 if one is missed.")
+        bool, Option("--fail-on-miss", help="Exit with 1 if one is missed.")
     ] = False,
     definitions: options.Definitions = None,
     config: options.ConfigOption = None,
@@ -48,13 +48,13 @@ def commitments(
         results = [attainment_of(tx, outline, each, at) for each in outline.commitments]
     data = {"commitments": [result.as_json() for result in results]}
     print_result(as_json, data, commitments_report(results))
-    raise typer.Exit(int(fail_on_miss and any(result.state == "missed" for result in results)))
+    raise Exit(int(fail_on_miss and any(result.state == "missed" for result in results)))
 
 
 @corrections_app.callback(invoke_without_command=True)
 def corrections(
-    context: typer.Context,
-    table: Annotated[str | None, typer.Option(help="Only those of this table.")] = None,
+    context: Context,
+    table: Annotated[str | None, Option(help="Only those of this table.")] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -76,7 +76,7 @@ def corrections(
 
 @corrections_app.command()
 def add(
-    context: typer.Context,
+    context: Context,
     asset: options.AssetArgument,
     partition: options.Partition,
     name: options.NameOption,
@@ -117,13 +117,12 @@ def add(
 
 def coverage(
     incident: Annotated[
-        int | None,
-        typer.Option(metavar="ID", help="Show the gaps that this incident passed through."),
+        int | None, Option(metavar="ID", help="Show the gaps that this incident passed through.")
     ] = None,
     ignore: Annotated[
-        list[SourceChoice] | None, typer.Option(help="Leave out these checks. Repeatable.")
+        list[SourceChoice] | None, Option(help="Leave out these checks. Repeatable.")
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Show every asset.")] = False,
+    everything: Annotated[bool, Option("--all", help="Show every asset.")] = False,
     definitions: options.Definitions = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -131,10 +130,9 @@ def coverage(
     """Show which assets have freshness, volume, schema and distribution checks."""
     from drift_watch.incidents import records
     from drift_watch.reports.coverage import report
-    from drift_watch.reports.coverage.report import Coverage
 
     store, outline = _find_outline(config, definitions)
-    grid, passing = Coverage(outline, [source.value for source in ignore or ()]), None
+    grid, passing = report.Coverage(outline, [source.value for source in ignore or ()]), None
     if incident is not None:
         with store.read() as tx:
             passing = records.load(tx, incident)
@@ -153,8 +151,8 @@ def _find_outline(config: Path | None, definitions: str | None) -> "tuple[Store,
     from drift_watch.reports.coverage.outline import stored_outline
 
     if target := definitions or (None if config else target_in(Path.cwd())):
-        wrapped = open_project(target)
-        return wrapped.project.store, outline_of(wrapped)
+        context = open_project(target)
+        return context.project.store, outline_of(context)
     store = open_deployment(config).store
     with store.read() as tx:
         outline = stored_outline(tx)

@@ -90,7 +90,7 @@ def svg_uri(chart: Chart) -> str:
         for n, y in enumerate(ys)
     )
     observed, expected = (figure(chart.unit, v) for v in (chart.observed, chart.expected))
-    svg = (
+    return data_uri(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{_HEIGHT}"'
         f' font-family="sans-serif" font-size="11" fill="{GREY}">'
         f'<rect y="{high:.1f}" width="{span}" height="{max(low - high, 1):.1f}"'
@@ -100,7 +100,6 @@ def svg_uri(chart: Chart) -> str:
         f'<text x="{span + 6}" y="42">expected {expected}</text>'
         f'<text y="{_HEIGHT - 3}">{len(chart.recent)} earlier periods, then this one</text></svg>'
     )
-    return data_uri(svg)
 
 
 def data_uri(svg: str) -> str:

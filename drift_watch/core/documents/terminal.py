@@ -30,7 +30,7 @@ def print_document(console: Console, note: Document, dagster_url: str) -> None:
                 print_line(console, detail, indent=4)
             if item.chart:
                 print_chart(console, item.chart)
-            if item.link:  # not wrapped, so that they can be copied whole
+            if item.link:  # not wrapped, so that they can be copied
                 url = dagster_url.rstrip("/") + item.link.path
                 for span in (Span(item.link.command, "code"), Span(url, "faint")):
                     console.print(_text((Span("    "), span)), soft_wrap=True)
@@ -40,9 +40,7 @@ def print_grid(console: Console, grid: Grid) -> None:
     """Print a table or, if the terminal is too narrow for its words, each row as a list."""
     headings, *rows = (list(map(printable, row)) for row in (grid.headings, *grid.rows))
     columns = zip(headings, *rows, strict=True)
-    least = [
-        max(len(word) for cell in column for word in (*cell.split(), "")) for column in columns
-    ]
+    least = [max(map(len, " ".join(column).split()), default=0) for column in columns]
     if sum(least) + 2 * len(least) > console.width:
         for row in rows:
             cells = (f"{name}: {cell}" for name, cell in zip(headings, row, strict=True) if cell)

@@ -80,10 +80,9 @@ class AuditLog(Generic[R]):
             body = change(row.body)
             seal, is_changed = _seal(seal, body), is_changed or body != row.body
             if is_changed:
-                update = self.table.update().values(body=body, seal=seal if is_intact else row.seal)
-                tx.connection.execute(
-                    update.where(column.deployment == tx.deployment, column.id == row.id)
-                )
+                this_row = column.deployment == tx.deployment, column.id == row.id
+                values = {"body": body, "seal": seal if is_intact else row.seal}
+                tx.connection.execute(self.table.update().where(*this_row).values(values))
         if is_changed and is_intact:
             _LATEST.put(tx, _LatestSeal(ledger=self.table.name, incident=incident or 0, seal=seal))
 

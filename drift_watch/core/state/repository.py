@@ -55,22 +55,22 @@ class Repository(Generic[R]):
     def remove(self, tx: Transaction, record: R) -> bool:
         """Delete the record with this one's key. Returns whether there was one."""
         key = {k: v for k, v in self.index(record).items() if self.table.c[k].primary_key}
-        delete = self.table.delete().where(self._ours(tx), *self._matching(key))
+        delete = self.table.delete().where(self._own(tx), *self._matching(key))
         return bool(tx.connection.execute(delete).rowcount)
 
     def next_id(self, tx: Transaction) -> int:
-        highest = tx.connection.scalar(select(func.max(self.table.c.id)).where(self._ours(tx)))
+        highest = tx.connection.scalar(select(func.max(self.table.c.id)).where(self._own(tx)))
         return int(highest or 0) + 1
 
     def _visible(self, tx: Transaction) -> Where:
         if not (self.inherited and tx.production):
-            return self._ours(tx)
+            return self._own(tx)
         own = self.table.alias()
         same = (own.c[c.name] == c for c in self.table.primary_key if c.name != "deployment")
         is_replaced = select(own.c.deployment).where(own.c.deployment == tx.deployment, *same)
-        return self._ours(tx) | ((self.table.c.deployment == tx.production) & ~is_replaced.exists())
+        return self._own(tx) | ((self.table.c.deployment == tx.production) & ~is_replaced.exists())
 
-    def _ours(self, tx: Transaction) -> Where:
+    def _own(self, tx: Transaction) -> Where:
         return self.table.c.deployment == tx.deployment
 
     def _matching(self, columns: Mapping[str, object]) -> list[Where]:

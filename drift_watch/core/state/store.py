@@ -8,19 +8,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-from sqlalchemy import (
-    URL,
-    Connection,
-    Engine,
-    NullPool,
-    create_engine,
-    event,
-    func,
-    inspect,
-    make_url,
-    select,
-    text,
-)
+import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
@@ -30,12 +18,12 @@ from drift_watch.core.state.tables import FORMAT
 
 _LOCK_WAIT_SECONDS = 60
 _SCHEMA = "drift_watch"
-_VERSION = text("select version_num from alembic_version")
+_VERSION = sa.text("select version_num from alembic_version")
 
 
 @dataclass(frozen=True)
 class Transaction:
-    connection: Connection
+    connection: sa.Connection
     deployment: str
     production: str | None = None  # of a branch deployment: the one whose history it may read
 
@@ -56,14 +44,14 @@ class Store:
         """Begin a write. A deployment's writers take turns, so what one reads stays true."""
         with self._transaction(writing=True) as tx:
             _take_turns(tx.connection, self.deployment)
-            refuse_if_upgraded(tx.connection)
+            # In a rolling deployment, a newer version may have migrated the store meanwhile.
+            if (found := tx.connection.scalar(_VERSION)) != FORMAT:
+                raise _too_new(found)
             counter = tables.deployments
             bump = counter.update().values(revision=counter.c.revision + 1)
             bump = bump.where(counter.c.deployment == self.deployment)
             if not tx.connection.execute(bump).rowcount:
-                tx.connection.execute(
-                    counter.insert().values(deployment=self.deployment, revision=1)
-                )
+                tx.connection.execute(counter.insert().values(deployment=tx.deployment, revision=1))
             yield tx
 
     def erase_deleted(self) -> None:
@@ -87,10 +75,10 @@ class Store:
             raise self._unusable(error.orig or error) from None
 
     @cached_property
-    def _url(self) -> URL:
+    def _url(self) -> sa.URL:
         refuse_stray_at_sign(self._url_text, "the store")
         try:
-            url = make_url(self._url_text)
+            url = sa.make_url(self._url_text)
         except (ArgumentError, ValueError):  # their messages can repeat a password
             raise DriftWatchError(
                 "The store is not a SQLAlchemy URL. Write it like sqlite:///drift_watch.db."
@@ -104,35 +92,32 @@ class Store:
         return url.set(drivername=f"postgresql+{driver}", query=query)
 
     @cached_property
-    def _engine(self) -> Engine:
+    def _engine(self) -> sa.Engine:
         try:
-            engine = create_engine(self._url, poolclass=NullPool, hide_parameters=True)
+            engine = sa.create_engine(self._url, poolclass=sa.NullPool, hide_parameters=True)
             if self.file:
                 self.file.parent.mkdir(parents=True, exist_ok=True)
         except (ArgumentError, ImportError, OSError) as error:
             raise self._unusable(error) from None
-        if engine.dialect.name == "sqlite":
-            event.listen(engine, "connect", _prepare_sqlite)
-            event.listen(engine, "begin", _begin_sqlite)
-        elif engine.dialect.name == "postgresql":
-            event.listen(engine, "begin", _begin_postgres)
+        kind = engine.dialect.name
+        if kind == "sqlite":
+            sa.event.listen(engine, "connect", _prepare_sqlite)
+            sa.event.listen(engine, "begin", _begin_sqlite)
+        elif kind == "postgresql":
+            sa.event.listen(engine, "begin", _begin_postgres)
         else:
-            raise DriftWatchError(
-                f"The store must be SQLite or Postgres, not {engine.dialect.name}."
-            )
+            raise DriftWatchError(f"The store must be SQLite or Postgres, not {kind}.")
         with engine.begin() as connection:
             found = stored_format(connection)
-        if found not in (None, tables.FORMAT) and self.production:
+        if found not in (None, FORMAT) and self.production:
             raise DriftWatchError(
-                f"The store has format {found!r}, and this branch needs {tables.FORMAT!r}. A branch"
+                f"The store has format {found!r}, and this branch needs {FORMAT!r}. A branch"
                 " does not change production's store. Upgrade that first, or use another."
             )
-        if found != tables.FORMAT:
+        if found != FORMAT:
             with engine.execution_options(writing=True).begin() as connection:
                 _take_turns(connection, "")
-                if engine.dialect.name == "postgresql" and not inspect(connection).has_schema(
-                    _SCHEMA
-                ):
+                if kind == "postgresql" and not sa.inspect(connection).has_schema(_SCHEMA):
                     connection.exec_driver_sql(f"create schema {_SCHEMA}")
                 upgrade(connection)
         return engine
@@ -142,15 +127,15 @@ class Store:
         return DriftWatchError(f"The store at {where} cannot be used. {describe(error)}")
 
 
-def _take_turns(connection: Connection, deployment: str) -> None:
+def _take_turns(connection: sa.Connection, deployment: str) -> None:
     """Lock out other writers until the transaction ends. SQLite's BEGIN IMMEDIATE has already."""
     if connection.dialect.name == "postgresql":
-        lock = func.pg_advisory_xact_lock(func.hashtext(f"{_SCHEMA}/{deployment}"))
-        connection.execute(select(lock))
+        lock = sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"{_SCHEMA}/{deployment}"))
+        connection.execute(sa.select(lock))
 
 
-def _begin_postgres(connection: Connection) -> None:
-    """A schema of our own lets the store share a database with Dagster, or with the data."""
+def _begin_postgres(connection: sa.Connection) -> None:
+    """A schema of its own lets the store share a database with Dagster, or with the data."""
     if not connection.get_execution_options().get("writing"):
         connection.exec_driver_sql("set transaction isolation level repeatable read")
     connection.exec_driver_sql(f"set local search_path = {_SCHEMA}")
@@ -169,20 +154,18 @@ def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.execute("pragma journal_mode = wal")
 
 
-def _begin_sqlite(connection: Connection) -> None:
+def _begin_sqlite(connection: sa.Connection) -> None:
     # A plain BEGIN that later writes fails at once if another writer got there first.
     writing = connection.get_execution_options().get("writing")
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
 
 
-def stored_format(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    version: str | None = connection.scalar(_VERSION)
-    return version
+def stored_format(connection: sa.Connection) -> str | None:
+    is_created = sa.inspect(connection).has_table("alembic_version")
+    return connection.scalar(_VERSION) if is_created else None
 
 
-def upgrade(connection: Connection) -> None:
+def upgrade(connection: sa.Connection) -> None:
     # Alembic is slow to import, and needed only when the format changes.
     from alembic import command
     from alembic.config import Config
@@ -196,12 +179,6 @@ def upgrade(connection: Connection) -> None:
     if found is not None and found not in known:
         raise _too_new(found)
     command.upgrade(config, "head")
-
-
-def refuse_if_upgraded(connection: Connection) -> None:
-    """Raise if a newer version has migrated the open store, as in a rolling deployment."""
-    if (found := connection.scalar(_VERSION)) != FORMAT:
-        raise _too_new(found)
 
 
 def _too_new(found: str) -> DriftWatchError:

@@ -6,20 +6,8 @@ A change to a table, or to what a stored record means, needs a migration under
 
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Boolean,
-    Column,
-    Date,
-    Double,
-    Index,
-    Integer,
-    MetaData,
-    String,
-    Table,
-    Text,
-)
-from sqlalchemy.types import TypeEngine
+from sqlalchemy import Column, Index, MetaData, Table
+from sqlalchemy.types import BigInteger, Boolean, Date, Double, Integer, String, Text, TypeEngine
 
 FORMAT = "0002"
 

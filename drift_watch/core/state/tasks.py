@@ -56,17 +56,8 @@ class Task(Record):
         return repr((self.kind, self.asset, self.partition, self.incident))
 
 
-_TASKS = Repository(
-    tables.tasks,
-    Task,
-    lambda t: {
-        "id": t.id,
-        "kind": t.kind,
-        "subject": t.subject,
-        "state": t.state,
-        "batch": t.batch,
-    },
-)
+_INDEXED = ("id", "kind", "subject", "state", "batch")
+_TASKS = Repository(tables.tasks, Task, lambda t: {name: getattr(t, name) for name in _INDEXED})
 _COLUMN = tables.tasks.c
 
 
@@ -98,15 +89,10 @@ def launch(
 ) -> str:
     """Hand tasks to one run, and return the name of their batch."""
     batch = batch or uuid4().hex
-    launched = {
-        "state": "launched",
-        "batch": batch,
-        "launched_at": now(),
-        "is_tentative": is_tentative,
-    }
+    launched = {"state": "launched", "launched_at": now(), "is_tentative": is_tentative}
     for task in tasks:
         if current := _TASKS.get(tx, id=task.id, state="queued"):
-            _TASKS.put(tx, current.model_copy(update=launched))
+            _TASKS.put(tx, current.model_copy(update=launched | {"batch": batch}))
     return batch
 
 
@@ -131,9 +117,8 @@ def cancel(tx: Transaction, like: Task) -> None:
 
 def revive(tx: Transaction, kind: TaskKind) -> None:
     """Give the tasks that failed for good a fresh start."""
-    postpone(
-        tx, (task.model_copy(update={"attempts": 0}) for task in find(tx, kind, state="failed"))
-    )
+    failed = find(tx, kind, state="failed")
+    postpone(tx, (task.model_copy(update={"attempts": 0}) for task in failed))
 
 
 def postpone(tx: Transaction, tasks: Iterable[Task]) -> None:
@@ -147,9 +132,8 @@ def record_failure(tx: Transaction, task: Task, error: str) -> Task:
     """Count a failed attempt. The task is queued again, or has failed for good."""
     attempts = task.attempts + 1
     state = "failed" if attempts >= MAX_ATTEMPTS else "queued"
-    task = task.model_copy(
-        update={"state": state, "batch": None, "attempts": attempts, "error": error}
-    )
+    update = {"state": state, "batch": None, "attempts": attempts, "error": error}
+    task = task.model_copy(update=update)
     _TASKS.put(tx, task)
     return task
 

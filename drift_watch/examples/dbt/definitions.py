@@ -53,15 +53,11 @@ def dbt_definitions(folder: Path) -> dg.Definitions:
 def load_history(database: Path) -> None:
     """A year of the shop's sources. No model has been built."""
     past = [feeds.EUR_DAY - timedelta(n) for n in range(365, 0, -1)]
-    tables = {
-        "orders_raw": pd.concat(map(feeds.orders, past)),
-        "exchange_rates": pd.concat(map(feeds.exchange_rates, [*past, feeds.EUR_DAY])),
-        "customers": feeds.customers(),
-    }
+    rates = pd.concat(map(feeds.exchange_rates, [*past, feeds.EUR_DAY]))
     with duckdb.connect(database) as db:
-        for name, frame in tables.items():
-            db.register("sent", frame)
-            db.execute(f"create table {name} as from sent")
+        db.from_df(pd.concat(map(feeds.orders, past))).create("orders_raw")
+        db.from_df(rates).create("exchange_rates")
+        db.from_df(feeds.customers()).create("customers")
 
 
 def deliver_the_release(database: Path) -> None:

@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from random import Random
-from typing import NamedTuple
 
 Timetable = Callable[[date, Random], list[time]]
 _DAYS = 400
 
 
-class Client(NamedTuple):
-    name: str  # the account, or ACCOUNT/TASK if it shares one
-    timetable: Timetable
-    queries: tuple[str, ...]
+class Client:
+    def __init__(self, name: str, timetable: Timetable, *queries: str) -> None:
+        """`name` is the account, or ACCOUNT/TASK if it shares one."""
+        self.name, self.timetable, self.queries = name, timetable, queries
 
 
 def _at(hour: int, on: Callable[[date], bool] = lambda _day: True) -> Timetable:
@@ -25,10 +24,8 @@ def _at(hour: int, on: Callable[[date], bool] = lambda _day: True) -> Timetable:
 def _in_office_hours(share_of_days: float, most: int) -> Timetable:
     def times(day: date, random: Random) -> list[time]:
         is_in = day.weekday() < 5 and random.random() < share_of_days
-        return [
-            time(random.randrange(8, 18), random.randrange(60))
-            for _ in range(random.randint(1, most) * is_in)
-        ]
+        visits = range(random.randint(1, most) * is_in)
+        return [time(random.randrange(8, 18), random.randrange(60)) for _ in visits]
 
     return times
 
@@ -36,80 +33,77 @@ def _in_office_hours(share_of_days: float, most: int) -> Timetable:
 def _clients(audit: date, study: date) -> list[Client]:
     often, table = _in_office_hours(1, 6), "orders_legacy"
 
-    def client(name: str, timetable: Timetable, *queries: str) -> Client:
-        return Client(name, timetable, queries)
-
     def in_one_week(day: date, random: Random) -> list[time]:
         return _in_office_hours(1, 1)(day, random) if 0 <= (day - study).days < 7 else []
 
     return [
-        client(
+        Client(
             "svc_batch/revenue",
             _at(3),
             "insert into revenue select created_at::date, sum(amount_cents::bigint)"
             " from net_orders where created_at >= '{day}' group by 1",
         ),
-        client(
+        Client(
             "svc_batch/refunds",
             _at(4),
             f"select order_id, amount_cents from {table} where status = 'canceled'",
         ),
-        client("svc_batch/picking", _at(5), "select order_id, warehouse from open_orders"),
-        client(
+        Client("svc_batch/picking", _at(5), "select order_id, warehouse from open_orders"),
+        Client(
             "svc_batch/tax_return",
             _at(6, lambda day: day.day == 1),
             f"select region, sum(tax_cents) from {table} group by region",
         ),
-        client(
+        Client(
             "crm_sync",
             _at(1),
             f"select customer_id, customer_email, fax_number from {table}"
             " where updated_at >= '{day}'",
         ),
-        client(
+        Client(
             "churn_features",
             _at(2, lambda day: day.weekday() == 0),
             f"select customer_id, count(*) from {table}"
             " where lower(status) in ('canceled', 'cancelled') group by 1",
         ),
-        client(
+        Client(
             "carrier_billing",
             _at(7, lambda day: day.weekday() == 4),
             f"select o.carrier, sum(o.weight_grams * r.price) from {table} o"
             " join carrier_rates r using (carrier) group by 1",
         ),
-        client("search_index", _at(0), f"select order_id, coupon, channel from {table}"),
-        client(
+        Client("search_index", _at(0), f"select order_id, coupon, channel from {table}"),
+        Client(
             "audit_export",
             _at(2, lambda day: day == audit),
             f"copy (select * from {table} where status <> 'canceled') to 'audit.csv'",
         ),
-        client(
+        Client(
             "bi/sales",
             often,
             f"select channel, count(*) from {table} where status <> 'canceled' group by 1",
         ),
-        client("bi/regions", often, f"select region, sum(items) from {table} group by 1"),
-        client("bi/payments", often, f"select payment_method, count(*) from {table} group by 1"),
-        client(
+        Client("bi/regions", often, f"select region, sum(items) from {table} group by 1"),
+        Client("bi/payments", often, f"select payment_method, count(*) from {table} group by 1"),
+        Client(
             "analyst_1",
             in_one_week,
             f"select coupon, count(*) from {table} where status = 'canceled' group by 1",
             f"select avg(discount_cents) from {table} where coupon is not null",
             f"select is_gift, avg(items) from {table} group by 1",
         ),
-        client(
+        Client(
             "analyst_2",
             in_one_week,
             f"select order_id from {table} where amount_cents > '9000'",
             f"select max(shipping_cents), currency from {table} group by currency",
         ),
         # None of these reads the table.
-        client("loader", _at(0), f"insert into {table} select * from 'export-{{day}}.csv'"),
-        client("forecast", _at(8), f"select * from targets -- once from {table}"),
-        client("monitor", _at(9), f"select rows from load_log where name = '{table}'"),
-        client("sandbox", often, f"with {table} as (select 1 as status) select * from {table}"),
-        client("analyst_3", in_one_week, "selct * form targets where"),
+        Client("loader", _at(0), f"insert into {table} select * from 'export-{{day}}.csv'"),
+        Client("forecast", _at(8), f"select * from targets -- once from {table}"),
+        Client("monitor", _at(9), f"select rows from load_log where name = '{table}'"),
+        Client("sandbox", often, f"with {table} as (select 1 as status) select * from {table}"),
+        Client("analyst_3", in_one_week, "selct * form targets where"),
     ]
 
 

@@ -19,13 +19,9 @@ _FRAMES = "frames"
 def shop_definitions(
     folder: Path, orders: dg.AssetsDefinition = assets.orders_raw
 ) -> dg.Definitions:
-    built = [
-        orders,
-        assets.exchange_rates,
-        assets.fraud_features,
-        assets.staffing_plan,
-        *(assets.sql_asset(name, model) for name, model in assets.MODELS.items()),
-    ]
+    built = [orders, assets.exchange_rates, assets.fraud_features, assets.staffing_plan]
+    built += [assets.sql_asset(name, model) for name, model in assets.MODELS.items()]
+    checks = [assets.order_ids_are_unique, assets.revenue_is_positive, assets.shares_are_shares]
     cadences = {"daily": assets.DAILY, "weekly": assets.WEEKLY, "monthly": assets.MONTHLY}
     jobs = [
         dg.define_asset_job(name, [asset for asset in built if asset.partitions_def == partitions])
@@ -33,11 +29,7 @@ def shop_definitions(
     ]
     shop = dg.Definitions(
         assets=[*built, *assets.EXTERNAL],
-        asset_checks=[
-            assets.order_ids_are_unique,
-            assets.revenue_is_positive,
-            assets.shares_are_shares,
-        ],
+        asset_checks=checks,
         jobs=jobs,
         resources={
             "warehouse": Warehouse(path=str(folder / DATABASE)),
@@ -52,16 +44,11 @@ def load_history(database: Path) -> None:
     """The warehouse as it stands on the eve of the sale."""
     past = feeds.days(until=feeds.SALE_DAY)
     ticket_days = feeds.days(until=feeds.TAX_DAY + timedelta(2))
-    tables = {
-        "orders_raw": pd.concat(map(feeds.orders, past)),
-        "exchange_rates": pd.concat(map(feeds.exchange_rates, past)),
-        "support_tickets": pd.concat(map(feeds.support_tickets, ticket_days)),
-        "customers": feeds.customers(),
-    }
     with duckdb.connect(database) as db:
-        for name, frame in tables.items():
-            db.register("sent", frame)
-            db.execute(f"create table {name} as from sent")
+        db.from_df(pd.concat(map(feeds.orders, past))).create("orders_raw")
+        db.from_df(pd.concat(map(feeds.exchange_rates, past))).create("exchange_rates")
+        db.from_df(pd.concat(map(feeds.support_tickets, ticket_days))).create("support_tickets")
+        db.from_df(feeds.customers()).create("customers")
         for name in assets.MODELS:
             db.execute(f"create table {name} as {assets.model_sql(name)}")
         db.execute("delete from revenue_monthly where month = '2026-03-01'")

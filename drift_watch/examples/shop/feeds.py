@@ -80,13 +80,9 @@ def orders(day: date, *, mended: bool = False) -> pd.DataFrame:
 
 def exchange_rates(day: date) -> pd.DataFrame:
     wobble = _random(day, 2).normal(1, 0.003, len(_USD_PER_UNIT))
-    rates = [
-        1.0 if c == "USD" else r * w
-        for (c, r), w in zip(_USD_PER_UNIT.items(), wobble, strict=True)
-    ]
-    return pd.DataFrame(
-        {"day": pd.Timestamp(day), "currency": list(_USD_PER_UNIT), "usd_per_unit": rates}
-    )
+    currencies, usual = list(_USD_PER_UNIT), np.array(list(_USD_PER_UNIT.values()))
+    rates = np.where(np.array(currencies) == "USD", 1.0, usual * wobble)
+    return pd.DataFrame({"day": pd.Timestamp(day), "currency": currencies, "usd_per_unit": rates})
 
 
 def support_tickets(day: date) -> pd.DataFrame:

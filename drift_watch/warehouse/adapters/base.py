@@ -1,4 +1,4 @@
-"""`WarehouseAdapter`, which holds all that differs between warehouses, and a table in one.
+"""`WarehouseAdapter`, which has all that differs between warehouses, and a table in one.
 
 To add a warehouse, subclass it in a file of its own and list the class in `registry.ADAPTERS`.
 """
@@ -17,13 +17,8 @@ from types import MappingProxyType, ModuleType
 from typing import TYPE_CHECKING, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from drift_watch.core.errors import (
-    DriftWatchError,
-    describe,
-    missing_extra,
-    refuse_stray_at_sign,
-    unknown,
-)
+from drift_watch.core import errors
+from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Period
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
@@ -41,8 +36,10 @@ if TYPE_CHECKING:
     from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
 
 Rows = tuple["Relation", str]  # a table, and SQL for some of its rows
+Tables = dict[tuple[str, ...], list[Column]]  # the columns of each, by its full name
 Settings = dict[str, Any]  # what a driver needs to connect, which may hold secrets
 TableName = tuple[str, ...]  # of a table: its last part, and any of its schema and database
+Resolve = Callable[[Any], Any]  # gives the value of a resource's setting, which may be a variable
 _EARLIEST = datetime(1700, 1, 1, tzinfo=UTC)  # that a time in nanoseconds can be compared with
 _LOOKBACKS = (timedelta(days=3), timedelta(days=45), None)
 _SECRETS = ("password", "token", "private_key", "secret")
@@ -104,9 +101,7 @@ class WarehouseAdapter(ABC):
         return output.given(cls.DBT_SETTINGS)
 
     @classmethod
-    def settings_from_resource(
-        cls, resource: Any, resolve: Callable[[Any], Any]
-    ) -> Settings | None:
+    def settings_from_resource(cls, resource: Any, resolve: Resolve) -> Settings | None:
         """The settings for a Dagster resource that is read rather than asked for a connection."""
         return None
 
@@ -118,16 +113,16 @@ class WarehouseAdapter(ABC):
     @classmethod
     @contextmanager
     def connect(cls, settings: Settings, limits: Limits) -> Iterator[Self]:
-        """Open a connection of our own, and close it afterwards. An error shows no secret."""
+        """Open a new connection, and close it afterwards. An error shows no secret."""
         driver, settings = cls._driver(), dict(settings)
         url = [settings.pop("url")] if "url" in settings else []
-        refuse_stray_at_sign("".join(url), "the warehouse")
+        errors.refuse_stray_at_sign("".join(url), "the warehouse")
         try:
             connection = driver.connect(*url, **settings)
         except Exception as error:  # noqa: BLE001 - each driver has its own
             if url and "Operational" not in type(error).__name__:  # it may quote the URL
                 raise bad_url([cls]) from None
-            reason = describe(error)
+            reason = errors.describe(error)
             for name, value in settings.items():
                 if value and any(word in name for word in _SECRETS):
                     reason = reason.replace(str(value), "***")
@@ -140,7 +135,7 @@ class WarehouseAdapter(ABC):
         for module in cls.DRIVERS:
             with suppress(ImportError):
                 return import_module(module)
-        raise missing_extra(cls.name)
+        raise errors.missing_extra(cls.name)
 
     # Reading
 
@@ -149,7 +144,7 @@ class WarehouseAdapter(ABC):
         """Run it within the limits. Keys are in lower case, and arrays are lists."""
 
     @abstractmethod
-    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+    def tables(self, names: Sequence[TableName]) -> Tables:
         """By full name, at least the tables and views that `names` may mean, in any case."""
 
     @abstractmethod
@@ -173,7 +168,7 @@ class WarehouseAdapter(ABC):
         return next(each.type for each in table.columns if each.name == column)
 
     def execute(self, query: str) -> list[Row]:
-        """Run a query of the user's data under our tag, or in a dry run only list it."""
+        """Run a query of the user's data with the tag, or in a dry run only list it."""
         tagged = f"/* {self.limits.tag} */ {query}"
         if self.planned is None:
             return self.fetch(tagged)
@@ -236,16 +231,11 @@ class WarehouseAdapter(ABC):
 
     def column_names(self, names: Sequence[TableName]) -> dict[TableName, tuple[str, ...]]:
         """The names of the columns, for each of `names` that means exactly one table."""
-        by_last_part: dict[str, dict[TableName, list[Column]]] = {}
+        by_last_part: dict[str, Tables] = {}
         for table, columns in self.tables(names).items():
             by_last_part.setdefault(table[-1].casefold(), {})[table] = columns
-        found = {n: _matching(n, by_last_part.get(n[-1].casefold(), {})) for n in names}
-        return {
-            name: tuple(column.name for column in columns)
-            for name, tables in found.items()
-            if len(tables) == 1
-            for columns in tables.values()
-        }
+        found = {n: [*_matching(n, by_last_part.get(n[-1].casefold(), {})).values()] for n in names}
+        return {n: tuple(c.name for c in each[0]) for n, each in found.items() if len(each) == 1}
 
     def parquet_folder(self, folder: str) -> "Relation":
         """The Parquet files under a folder, as one table."""
@@ -278,9 +268,8 @@ class WarehouseAdapter(ABC):
         for rows, test in sources:
             into = ", ".join(quote(table.by_name[c.name.casefold()].name) for c in rows.columns)
             values = ", ".join(quote(column.name) for column in rows.columns)
-            statements.append(
-                f"insert into {table.sql} ({into}) select {values} from {rows.sql} where {test}"
-            )
+            select = f"select {values} from {rows.sql} where {test}"
+            statements.append(f"insert into {table.sql} ({into}) {select}")
         self.write(*statements, f"delete from {sources[0][0].sql}", *also)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
@@ -320,7 +309,7 @@ class WarehouseAdapter(ABC):
         return True
 
     def lent(self) -> AbstractContextManager[None]:
-        """Apply our limits to the queries that a library runs on the connection meanwhile."""
+        """Apply the limits to the queries that a library runs on the connection meanwhile."""
         return nullcontext()
 
     def native_frame(self, query: str) -> AbstractContextManager[Any]:
@@ -364,9 +353,7 @@ def rows_of(cursor: Any) -> list[Row]:
     return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
-def _matching(
-    name: TableName, tables: dict[TableName, list[Column]]
-) -> dict[TableName, list[Column]]:
+def _matching(name: TableName, tables: Tables) -> Tables:
     """Those whose full name ends with `name`: as it is spelt, or else in any case."""
 
     def is_meant(table: TableName, spell: Callable[[str], str]) -> bool:
@@ -418,14 +405,15 @@ class Relation:
         return self.profile(by_period(time, periods, self.adapter.dialect), privacy)
 
     def time_column(self, name: str) -> Column:
-        """The column of that name, or that SQL expression, checked to hold times."""
+        """The column of that name, or that SQL expression, checked to be a time."""
         for column in self.columns:
             if column.name.casefold() == name.strip('"`').casefold():
                 if column.kind not in ("time", "text"):
                     raise DriftWatchError(f"The time column {name!r} is {column.type}, not a time.")
                 return column
         if name.isidentifier():
-            raise DriftWatchError(unknown("time column", name, (c.name for c in self.columns)))
+            names = (column.name for column in self.columns)
+            raise DriftWatchError(errors.unknown("time column", name, names))
         return self.adapter.computed(self, name)  # a `partition_expr` may be any SQL expression
 
     def latest_time(self, time: Column, timezone: str, until: datetime) -> datetime | None:

@@ -48,7 +48,7 @@ class DbtOutput:
 
     def given(self, names: Mapping[str, str]) -> Settings:
         """Those of the settings that have a value, each under the name that it is mapped to."""
-        found = {ours: self.get(dbts) for dbts, ours in names.items() if dbts in self.written}
+        found = {to: self.get(name) for name, to in names.items() if name in self.written}
         return {name: value for name, value in found.items() if value not in (None, "")}
 
 

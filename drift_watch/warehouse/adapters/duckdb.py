@@ -4,7 +4,7 @@ import glob
 import json
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from functools import cached_property
@@ -18,14 +18,8 @@ import duckdb
 import tenacity
 
 from drift_watch.core.errors import DriftWatchError, describe
-from drift_watch.warehouse.adapters.base import (
-    Limits,
-    Relation,
-    Settings,
-    TableName,
-    WarehouseAdapter,
-    rows_of,
-)
+from drift_watch.warehouse.adapters import base
+from drift_watch.warehouse.adapters.base import Limits, Relation, Settings, TableName
 from drift_watch.warehouse.adapters.dialect import UNICODE_CLASSES, Dialect
 from drift_watch.warehouse.adapters.duckdb_passes import with_kept_sample
 from drift_watch.warehouse.columns import Column, literal
@@ -94,7 +88,7 @@ class DuckDBDialect(Dialect):
         return f"select g, k, {entries} as tally from {tops}"
 
 
-class DuckDBAdapter(WarehouseAdapter):
+class DuckDBAdapter(base.WarehouseAdapter):
     """A read-only connection to a file or, without one, an empty database for frames and files."""
 
     name, title = "duckdb", "DuckDB"
@@ -129,12 +123,10 @@ class DuckDBAdapter(WarehouseAdapter):
         return {"path": output.project_dir / Path(path).expanduser()}
 
     @classmethod
-    def settings_from_resource(
-        cls, resource: Any, resolve: Callable[[Any], Any]
-    ) -> Settings | None:
+    def settings_from_resource(cls, resource: Any, resolve: base.Resolve) -> Settings | None:
         """Its own connection would lock the user's runs out, so only its `database` is taken."""
-        is_ours = "duckdb" in type(resource).__name__.lower() and hasattr(resource, "database")
-        return {"path": Path(resolve(resource.database)).resolve()} if is_ours else None
+        is_duckdb = "duckdb" in type(resource).__name__.lower() and hasattr(resource, "database")
+        return {"path": Path(resolve(resource.database)).resolve()} if is_duckdb else None
 
     @classmethod
     def local_file(cls, settings: Settings) -> Path:
@@ -170,7 +162,7 @@ class DuckDBAdapter(WarehouseAdapter):
 
     def fetch(self, query: str) -> list[Row]:
         with self.stopping(self.interrupt):
-            return rows_of(self.connection.execute(query))
+            return base.rows_of(self.connection.execute(query))
 
     def write(self, *statements: str) -> None:
         vars(self).pop("catalog", None)
@@ -190,10 +182,8 @@ class DuckDBAdapter(WarehouseAdapter):
         return self.catalog
 
     def views(self, beside: Relation) -> dict[TableName, str]:
-        listed = self.connection.execute(
-            "select database_name, schema_name, view_name, sql"
-            " from duckdb_views() where not internal"
-        )
+        fields = "database_name, schema_name, view_name, sql"
+        listed = self.connection.execute(f"select {fields} from duckdb_views() where not internal")
         return {tuple(map(str.lower, name)): sql for *name, sql in listed.fetchall()}
 
     def functions(self) -> list[tuple[str, str]]:
@@ -213,8 +203,7 @@ class DuckDBAdapter(WarehouseAdapter):
     def register(self, frame: "pd.DataFrame", name: str = "frame") -> "DuckDBRelation":
         """The frame as a table, with no copy. The named levels of its index are columns."""
         index = tuple(str(level) for level in frame.index.names if level is not None)
-        if index:
-            frame = frame.reset_index(allow_duplicates=True)
+        frame = frame.reset_index(allow_duplicates=True) if index else frame
         self.connection.register(name, frame)
         relation = DuckDBRelation(self, name)
         relation.index = index
@@ -302,9 +291,8 @@ class DuckDBRelation(Relation):
         """The earliest time, the latest, and how many rows have none."""
         zone = UTC if time.has_offset else ZoneInfo(timezone)
         moment = f"cast({as_time(time, self.adapter.dialect)} as timestamp)"
-        known = (
-            f"case when {moment} between '0001-01-01' and '9999-12-31 23:59:59' then {moment} end"
-        )
+        in_range = f"{moment} between '0001-01-01' and '9999-12-31 23:59:59'"
+        known = f"case when {in_range} then {moment} end"
         query = f"select min({known}), max({known}), count(*) - count({known}) from {self.sql}"
         [(first, last, untimed)] = self.connection.execute(query).fetchall()
         return first and first.replace(tzinfo=zone), last and last.replace(tzinfo=zone), untimed
@@ -330,6 +318,5 @@ def _is_locked(error: BaseException) -> bool:
 
 
 def _described(connection: duckdb.DuckDBPyConnection, query: str) -> list[Column]:
-    return [
-        Column(name, kind) for name, kind, *_ in connection.execute(f"describe {query}").fetchall()
-    ]
+    rows = connection.execute(f"describe {query}").fetchall()
+    return [Column(name, kind) for name, kind, *_ in rows]

@@ -8,7 +8,7 @@ from drift_watch.warehouse.profiling.query import ProfileQueries, listed
 
 _TOTALS, _SAMPLE, _COUNTS = "drift_watch_totals", "drift_watch_sample", "drift_watch_counts"
 _MOST_CELLS_IN_A_LIST = 2_000_000
-_NARROW = 4  # columns: with so few, whole rows repeat by nature
+_NARROW = 4  # columns: with so few, entire rows repeat by nature
 
 
 def with_kept_sample(execute: Execute, queries: ProfileQueries) -> Measured:
@@ -38,20 +38,17 @@ def with_kept_sample(execute: Execute, queries: ProfileQueries) -> Measured:
     return measured
 
 
-def _totals_and_sample(
-    queries: ProfileQueries, strides: dict[int, int], sampled_rows: int
-) -> list[str]:
+def _totals_and_sample(queries: ProfileQueries, strides: dict[int, int], rows: int) -> list[str]:
+    """The statements that create both tables. The sample will have about that many rows."""
     fields = queries.totals(range(len(queries.columns)), finite=False)
     totals = f"create or replace temp table {_TOTALS} as select g, count(*) as n, {fields}"
     sample = f"create or replace temp table {_SAMPLE} as"
     hashed, is_sampled = queries.hashed_rows, queries.is_sampled(strides)
     if not strides:
         return [f"{sample} from {hashed}", f"{totals} from {_SAMPLE} group by g"]
-    if sampled_rows * len(queries.columns) > _MOST_CELLS_IN_A_LIST:
-        return [
-            f"{sample} from {hashed} where {is_sampled}",
-            f"{totals} from {queries.rows} group by g",
-        ]
+    if rows * len(queries.columns) > _MOST_CELLS_IN_A_LIST:
+        sampled = f"{sample} from {hashed} where {is_sampled}"
+        return [sampled, f"{totals} from {queries.rows} group by g"]
     # Gathering the sample as an aggregate saves decoding the table twice, but cannot spill.
     gathered = f"list(struct_pack(h, {', '.join(queries.names)})) filter ({is_sampled}) as gathered"
     return [

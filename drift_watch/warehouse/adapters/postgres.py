@@ -4,14 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from drift_watch.warehouse.adapters.base import (
-    Relation,
-    Settings,
-    TableName,
-    WarehouseAdapter,
-    is_instance,
-    rows_of,
-)
+from drift_watch.warehouse.adapters import base
+from drift_watch.warehouse.adapters.base import Relation, Settings, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
@@ -111,20 +105,17 @@ class PostgresAdapter(WarehouseAdapter):
 
     @property
     def sqlalchemy_dialect(self) -> str:
-        return f"postgresql+psycopg{'2' if is_instance(self.connection, _PSYCOPG_2) else ''}"
+        return f"postgresql+psycopg{'2' if base.is_instance(self.connection, _PSYCOPG_2) else ''}"
 
     def fetch(self, query: str) -> list[Row]:
-        return self._read(query, rows_of)
+        return self._read(query, base.rows_of)
 
     def describe(self, query: str) -> list[Column]:
-        listed = self._read(
-            f"select * from ({query}) as described limit 0", lambda c: list(c.description)
-        )
+        empty = f"select * from ({query}) as described limit 0"
+        listed = self._read(empty, lambda cursor: list(cursor.description))
         ids = ", ".join(str(column.type_code) for column in listed)
-        types = self.fetch(
-            f"select oid, typname, typcategory::text from pg_type where oid in ({ids})"
-        )
-        names = {row["oid"]: _type_of(row) for row in types}
+        types = f"select oid, typname, typcategory::text from pg_type where oid in ({ids})"
+        names = {row["oid"]: _type_of(row) for row in self.fetch(types)}
         return [Column(column.name, names[column.type_code]) for column in listed]
 
     def write(self, *statements: str) -> None:
@@ -155,21 +146,21 @@ class PostgresAdapter(WarehouseAdapter):
     @contextmanager
     def lent(self) -> Iterator[None]:
         """In UTC, read-only and within the time limit, in all of the library's transactions."""
-        ours = self._limited() | {"default_transaction_read_only": "on"}
+        limited = self._limited() | {"default_transaction_read_only": "on"}
 
         def apply(values: Iterable[str]) -> None:
             self.connection.rollback()
-            pairs = zip(ours, map(self.dialect.literal, values), strict=True)
+            pairs = zip(limited, map(self.dialect.literal, values), strict=True)
             self.write(*(f"set {name} = {value}" for name, value in pairs))
 
         with closing(self.connection.cursor()) as cursor:
-            cursor.execute("select " + ", ".join(f"current_setting('{name}')" for name in ours))
-            theirs = cursor.fetchone()
-        apply(ours.values())
+            cursor.execute("select " + ", ".join(f"current_setting('{name}')" for name in limited))
+            before = cursor.fetchone()
+        apply(limited.values())
         try:
             yield
         finally:
-            apply(theirs.values() if isinstance(theirs, dict) else theirs)
+            apply(before.values() if isinstance(before, dict) else before)
 
     def with_side_effects(self, functions: Collection[str]) -> list[str]:
         names = ", ".join(map(self.dialect.literal, functions))
@@ -179,9 +170,8 @@ class PostgresAdapter(WarehouseAdapter):
     def stored_type(self, table: Relation, column: str) -> str:
         owner, name = map(self.dialect.literal, (table.sql.partition(".")[2], column))
         where = f"attrelid = {owner}::regclass and attname = {name}"
-        [row] = self.fetch(
-            f"select format_type(atttypid, atttypmod) from pg_attribute where {where}"
-        )
+        query = f"select format_type(atttypid, atttypmod) from pg_attribute where {where}"
+        [row] = self.fetch(query)
         return str(row["format_type"])
 
     def _end(self, cursor: Any, how: str) -> None:

@@ -1,13 +1,13 @@
 """The warehouses that drift-watch knows, and which of them a URL, resource or connection is for."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.warehouse.adapters.base import Limits, Settings, WarehouseAdapter, bad_url
+from drift_watch.warehouse.adapters.base import Limits, Resolve, Settings, WarehouseAdapter, bad_url
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.adapters.postgres import PostgresAdapter
 from drift_watch.warehouse.adapters.snowflake import SnowflakeAdapter
@@ -51,11 +51,8 @@ def target_of_url(url: str) -> ConnectionTarget:
     raise bad_url(ADAPTERS.values())
 
 
-def target_of_resource(resource: Any, resolve: Callable[[Any], Any]) -> ConnectionTarget | None:
-    """The warehouse that a Dagster resource names, or None if it must be asked for a connection.
-
-    `resolve` gives the value of one of its settings, which may be an environment variable.
-    """
+def target_of_resource(resource: Any, resolve: Resolve) -> ConnectionTarget | None:
+    """The warehouse that a Dagster resource names, or None if it must be asked to connect."""
     for kind in ADAPTERS.values():
         if settings := kind.settings_from_resource(resource, resolve):
             return ConnectionTarget(kind.name, settings)

@@ -7,13 +7,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from drift_watch.core.errors import DriftWatchError, missing_extra
-from drift_watch.warehouse.adapters.base import (
-    Relation,
-    Settings,
-    TableName,
-    WarehouseAdapter,
-    rows_of,
-)
+from drift_watch.warehouse.adapters import base
+from drift_watch.warehouse.adapters.base import Relation, Settings, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
@@ -25,9 +20,7 @@ _CANCELED, _NO_SUCH_DATABASE = 604, 2003
 _INSTANT = "TIMESTAMP WITH TIME ZONE"
 _LOGIN = ("host", "port", "protocol", "user", "password", "authenticator", "token")
 _SESSION = ("account", "role", "warehouse", "database", "schema")
-_DBT_SETTINGS = {name: name for name in _LOGIN + _SESSION} | {
-    "private_key_path": "private_key_file"
-}
+_KEY_FILE = {"private_key_path": "private_key_file"}
 _TYPES = {
     "TEXT": "VARCHAR",
     "FLOAT": "DOUBLE",
@@ -84,7 +77,7 @@ class SnowflakeAdapter(WarehouseAdapter):
         "fakesnow.conn.FakeSnowflakeConnection",
     )
     DRIVERS = ("snowflake.connector",)
-    DBT_SETTINGS = _DBT_SETTINGS
+    DBT_SETTINGS = {name: name for name in _LOGIN + _SESSION} | _KEY_FILE
     GX_ADAPTS_EXPECTATIONS = True
 
     @classmethod
@@ -108,11 +101,10 @@ class SnowflakeAdapter(WarehouseAdapter):
                 if getattr(error, "errno", None) == _CANCELED:
                     raise self.timed_out() from None
                 raise
-            rows = rows_of(cursor)
-        return [
-            {k: json.loads(v) if k.endswith("_tally") and v else v for k, v in row.items()}
-            for row in rows
-        ]
+            rows = base.rows_of(cursor)
+        for row in rows:  # the connector gives an array as JSON
+            row |= {k: json.loads(v) for k, v in row.items() if k.endswith("_tally") and v}
+        return rows
 
     def write(self, *statements: str) -> None:
         """Here a statement that creates, alters or drops commits by itself."""

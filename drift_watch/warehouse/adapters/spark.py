@@ -8,13 +8,8 @@ from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.warehouse.adapters.base import (
-    Relation,
-    Rows,
-    TableName,
-    WarehouseAdapter,
-    is_instance,
-)
+from drift_watch.warehouse.adapters import base
+from drift_watch.warehouse.adapters.base import Relation, Rows, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import UNICODE_CLASSES, Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
@@ -156,8 +151,8 @@ class SparkAdapter(WarehouseAdapter):
     def describe(self, query: str) -> list[Column]:
         columns = []
         for name, kind in self.connection.sql(query).dtypes:
-            base = kind.upper().replace("<", "(").partition("(")[0]
-            columns.append(Column(name, _TYPES.get(base, base), self.dialect.quote(name)))
+            outer = kind.upper().replace("<", "(").partition("(")[0]
+            columns.append(Column(name, _TYPES.get(outer, outer), self.dialect.quote(name)))
         return columns
 
     @contextmanager
@@ -173,7 +168,7 @@ class SparkAdapter(WarehouseAdapter):
     def _tagged(self) -> Iterator[None]:
         """Jobs carry the tag, and are cancelled by it. Spark Connect has no context for that."""
         tag, session = f"{self.limits.tag} {uuid4().hex[:8]}", self.connection
-        if is_instance(session, _CONNECT_SESSION):
+        if base.is_instance(session, _CONNECT_SESSION):
             add, cancel, remove = session.addTag, session.interruptTag, session.removeTag
         else:
             context = session.sparkContext

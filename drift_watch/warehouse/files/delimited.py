@@ -1,4 +1,4 @@
-"""CSV and its relatives."""
+"""Read CSV, TSV and other delimited text."""
 
 import csv
 import re
@@ -47,12 +47,8 @@ class DelimitedFile:
 
     def __iter__(self) -> Iterator[NumberedRow]:
         csv.field_size_limit(self._longest_field)
-        reader = csv.reader(
-            self._lines(),
-            delimiter=self.delimiter,
-            skipinitialspace=self._skips_spaces,
-            strict=True,
-        )
+        lines, skips = self._lines(), self._skips_spaces
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=skips, strict=True)
         start = 1
         try:
             for cells in reader:
@@ -87,7 +83,7 @@ class DelimitedFile:
 
 
 def read_delimited(path: Path, options: ReadOptions) -> tuple[CellGrid, str]:
-    """The table, and its delimiter."""
+    """Read the table in a delimited file. Also returns its delimiter."""
     file = DelimitedFile(path, options, _best_delimiter, MAX_FIELD_CHARACTERS)
     return table_in(str(path), file, options, may_be_cut=file.ends_in_mid_line), file.delimiter
 
@@ -104,16 +100,10 @@ def _fit(head: list[str], delimiter: str) -> tuple[float, int]:
     except csv.Error:
         return 0, 0
     widths = Counter(sizes)
-    width, lines = max(
-        ((w, n) for w, n in widths.items() if w > 1), key=lambda pair: pair[::-1], default=(0, 0)
-    )
+    lines, width = max(((n, w) for w, n in widths.items() if w > 1), default=(0, 0))
     # A header that it does not cut at all rules it out, as for one column of decimal commas.
-    if not lines or (sizes[0] == 1 and _is_all_numbers(head[1:])):
+    if not lines or (sizes[0] == 1 and all(_ONE_NUMBER.fullmatch(x.strip()) for x in head[1:])):
         return 0, 0
     if next(size for size in sizes if size > 1) == max(sizes):  # rows may leave off empty fields
         return max(lines, len(sizes) - widths[1] - 0.5) / len(sizes), min(width, 2)
     return lines / len(sizes), min(width, 2)
-
-
-def _is_all_numbers(lines: list[str]) -> bool:
-    return all(_ONE_NUMBER.fullmatch(line.strip()) for line in lines)

@@ -7,14 +7,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.warehouse.files import options as limits
 from drift_watch.warehouse.files.layout import Layout, NumberedRow, filled, is_total
-from drift_watch.warehouse.files.options import (
-    MAX_COLUMNS,
-    MAX_FIELD_CHARACTERS,
-    TOO_LONG,
-    ReadOptions,
-)
+from drift_watch.warehouse.files.options import ReadOptions
 
+_Lines = list[NumberedRow]
 _LOOK_AHEAD = 200  # lines at the start of a file that may be titles, and at its end notes
 
 
@@ -30,7 +27,10 @@ def table_in(
     unit: str = "line",
     may_be_cut: Callable[[], bool] = bool,
 ) -> CellGrid:
-    """`may_be_cut` tells, once the lines are read, whether the last one has no line break."""
+    """Find the header among the lines, and return its names with the rows under it.
+
+    `may_be_cut` tells, once the lines are read, whether the last one has no line break.
+    """
     lines, start, head = iter(lines), list[NumberedRow](), list[NumberedRow]()
     for line in lines:
         if head or filled(line[1]):
@@ -77,10 +77,8 @@ def _check_header(place: str, names: list[str], is_data: bool) -> None:
             " give --encoding utf-16-le or utf-16-be."
         )
     given = [name for name in names if name]
-    if len(given) > MAX_COLUMNS:
-        raise DriftWatchError(
-            f"{place}: {len(given):,} columns are more than the limit of {MAX_COLUMNS:,}."
-        )
+    if len(given) > limits.MAX_COLUMNS:
+        raise DriftWatchError(f"{place}: {len(given):,} {limits.TOO_WIDE}.")
     if is_data:
         raise DriftWatchError(
             f"{place}: this looks like data. Add a header row with the columns' names. If it is"
@@ -99,10 +97,10 @@ class _Body:
         self._short = self._empty = self._first_short = self._first_empty = 0
 
     def leaves_out(self, number: int, reason: str) -> bool:
-        """Whether to leave out what seems to be no data, which a gate never does. Says which."""
+        """Report a line that does not look like data. True to leave it out; a gate never does."""
         is_kept = self._options.is_strict
         fate = "but is checked like any other row" if is_kept else "and is left out"
-        self._options.notify(f"{self._place} {number}: {reason}, {fate}.")
+        self._notify(number, f"{reason}, {fate}.")
         return not is_kept
 
     def rows(
@@ -120,15 +118,14 @@ class _Body:
             raise self._ragged(*data[-1], "The file seems to be cut short.")
         yield from (self._padded(*line, is_note=True) for line in notes)
         if self._short:
-            self._options.notify(
-                f"{self._place} {self._first_short}: it leaves off its last fields, which are read"
-                f" as null. Rows that do so: {self._short:,}."
-            )
+            text = "it leaves off its last fields, which are read as null. Rows that do so"
+            self._notify(self._first_short, f"{text}: {self._short:,}.")
         if self._empty:
-            self._options.notify(
-                f"{self._place} {self._first_empty}: it is empty, and is left out. Empty rows:"
-                f" {self._empty:,}."
-            )
+            text = f"it is empty, and is left out. Empty rows: {self._empty:,}."
+            self._notify(self._first_empty, text)
+
+    def _notify(self, number: int, text: str) -> None:
+        self._options.notify(f"{self._place} {number}: {text}")
 
     def _is_row(self, number: int, cells: list[str]) -> bool:
         if cells == self._header:
@@ -141,19 +138,14 @@ class _Body:
             self._empty, self._first_empty = self._empty + 1, self._first_empty or number
         return self._options.is_strict
 
-    def _split_off_notes(
-        self, tail: list[NumberedRow]
-    ) -> tuple[list[NumberedRow], list[NumberedRow]]:
+    def _split_off_notes(self, tail: _Lines) -> tuple[_Lines, _Lines]:
         """The last rows of data, and the footnotes that must be kept as rows too."""
         start = self._layout.footnotes_start(tail)
         data, notes = tail[:start], tail[start:]
         if data and is_total(data[-1][1]):
             number, cells = data[-1]
             if filled(cells) == len(self._header):  # Total is a company too
-                self._options.notify(
-                    f"{self._place} {number}: this may be a row of totals. It is kept; remove it"
-                    " if so."
-                )
+                self._notify(number, "this may be a row of totals. It is kept; remove it if so.")
             elif self.leaves_out(number, "this looks like a row of totals"):
                 data.pop()
         if notes and self.leaves_out(notes[0][0], "from here on it looks like footnotes"):
@@ -170,12 +162,10 @@ class _Body:
             if is_short:
                 self._short, self._first_short = self._short + 1, self._first_short or number
             cells = (cells + [""] * width)[:width]
-        if max(map(len, cells)) > MAX_FIELD_CHARACTERS:
-            raise DriftWatchError(f"{self._place} {number}: a field is {TOO_LONG}.")
+        if max(map(len, cells)) > limits.MAX_FIELD_CHARACTERS:
+            raise DriftWatchError(f"{self._place} {number}: a field is {limits.TOO_LONG}.")
         return cells
 
     def _ragged(self, number: int, cells: list[str], advice: str) -> DriftWatchError:
-        return DriftWatchError(
-            f"{self._place} {number}: it has {len(cells)} fields, where the header has"
-            f" {self._named}. {advice}"
-        )
+        problem = f"it has {len(cells)} fields, where the header has {self._named}"
+        return DriftWatchError(f"{self._place} {number}: {problem}. {advice}")

@@ -1,9 +1,10 @@
-"""Give a column of text its type, by every one of its values. What is ambiguous is asked."""
+"""Infer the type of a text column from all of its values. Ambiguous values are an error."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import duckdb
 
@@ -13,23 +14,17 @@ from drift_watch.warehouse.columns import literal
 from drift_watch.warehouse.files import spellings as s
 from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.files.spellings import Spelling
+from drift_watch.warehouse.privacy import values as personal
 from drift_watch.warehouse.privacy.names import category_by_name
-from drift_watch.warehouse.privacy.values import (
-    category_by_values,
-    may_be_from_a_person,
-    personal_part,
-)
 
 _PLAIN = (s.BOOLEAN, s.INTEGER, s.LONG_INTEGER)
 _TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
 _NUMBERS_AS_TIMES = (s.COMPACT_DATE, s.EPOCH_SECONDS, s.EPOCH_MILLISECONDS, s.SPREADSHEET_DAYS)
 _MARKED_NUMBERS = (s.POINT_NUMBER, s.COMMA_NUMBER)
 _ALL_TIMES = (*_TIMES, s.DAY_FIRST, s.MONTH_FIRST)
-_SPELLINGS_OF = {
-    "integer": _MARKED_NUMBERS,
-    "number": _MARKED_NUMBERS,
-    "date": _ALL_TIMES,
-    "timestamp": _ALL_TIMES,
+_SPELLINGS_OF: dict[str, tuple[Spelling, ...]] = {
+    **dict.fromkeys(("integer", "number"), _MARKED_NUMBERS),
+    **dict.fromkeys(("date", "timestamp"), _ALL_TIMES),
     "boolean": (s.BOOLEAN,),
 }
 _WITH_UNIT = re.compile(r"[^\d]{1,5}\d[\d.,]*[.,]\d\d|-?\d[\d.,]* [^\d]{1,4}")
@@ -38,7 +33,7 @@ _TRIMMED = f"nullif(trim(translate({{}}, '{s.WIDE}', '{s.NARROW}'), ' \t\u00a0')
 # A workbook's fractions come with an exponent, which a column of text must not keep.
 _AS_SHOWN = r"if(regexp_full_match({}, '-?\d\.\d{14}e[-+]\d+'), {}::double::varchar, {})"
 _NUMBERS = count()
-_GLANCE = 200  # values to try a spelling on before it is tried on all
+_SAMPLED = 200  # values to try a spelling on before it is tried on all
 _MOSTLY = 0.5  # of the distinct values
 
 
@@ -50,6 +45,8 @@ class Undecided:
 
 
 class TextColumn:
+    """A column that was read as text, and the tests of what type its values spell."""
+
     def __init__(
         self,
         connection: duckdb.DuckDBPyConnection,
@@ -73,28 +70,25 @@ class TextColumn:
         if not options.is_strict:
             has_value += f" and not regexp_full_match({{}}, {literal(f' *({s.ERROR_CELL}) *')})"
         self._cleaned = f"(case when {has_value} then {_TRIMMED} end)"
-        cleaned = self._cleaned.replace("{}", "raw")
-        connection.execute(
-            f"create temp table {self._values} as select raw, {cleaned} as v from {distinct}"
-        )
-        self._glance = self._some_values()
+        select = f"select raw, {self._cleaned.replace('{}', 'raw')} as v from {distinct}"
+        self._query(f"create temp table {self._values} as {select}")
+        self._sample = self._some_values()
         self._type = options.type_of(heading)
         self._declared = _SPELLINGS_OF.get(self._type or "", ())
         self._has_bad_values = False
 
     @property
     def is_empty(self) -> bool:
-        return not self._glance
+        return not self._sample
 
     @property
     def first(self) -> str:
-        return str(self._glance[0])
+        return str(self._sample[0])
 
     def shown(self, value: str) -> str:
-        """For a message, unless it may be personal."""
-        is_personal = personal_part(value) or category_by_values(
-            self._heading, self._glance, now().date()
-        )
+        """The value as a message may show it: quoted, or "a value" if it may be personal."""
+        category = personal.category_by_values(self._heading, self._sample, now().date())
+        is_personal = personal.personal_part(value) or category
         return "a value" if self._is_hidden or is_personal else repr(value[:80])
 
     @property
@@ -106,22 +100,17 @@ class TextColumn:
         if self.is_text or not self._declared or any(map(self._reads_all, self._declared)):
             return
         fits = (f"count(*) filter ({spelling.reads('v')})" for spelling in self._declared)
-        [counts] = self._connection.execute(
-            f"select {', '.join(fits)} from {self._values}"
-        ).fetchall()
+        [counts] = self._query(f"select {', '.join(fits)} from {self._values}")
         usual = self._declared[counts.index(max(counts))]
-        self._connection.execute(
-            f"delete from {self._values} where v is not null and not {usual.reads('v')}"
-        )
-        self._glance, self._has_bad_values = self._some_values(), True
+        self._query(f"delete from {self._values} where v is not null and not {usual.reads('v')}")
+        self._sample, self._has_bad_values = self._some_values(), True
 
     def plain(self) -> Spelling | None:
         return next(filter(self._reads_all, _PLAIN), None)
 
     def number(self) -> Spelling | Undecided | None:
-        if not self._may_be(s.POINT_NUMBER, s.COMMA_NUMBER) or self._example(
-            f"regexp_full_match(v, {literal(s.CODE)})"
-        ):
+        is_code = f"regexp_full_match(v, {literal(s.CODE)})"
+        if not self._may_be(s.POINT_NUMBER, s.COMMA_NUMBER) or self._example(is_code):
             return None
         currency = f"nullif(regexp_extract(v, {literal(s.CURRENCY)}), '')"
         first = self._example("true", among=currency)
@@ -137,11 +126,8 @@ class TextColumn:
         return Undecided(example) if example else point
 
     def has_mark(self) -> bool:
-        """Whether its spelling says anything about the file's decimal mark."""
-        return (
-            self._example("regexp_matches(v, '[.,]') and not regexp_matches(v, 'e[-+]')")
-            is not None
-        )
+        """Whether any value has a point or a comma, and so hints at the file's decimal mark."""
+        return bool(self._example("regexp_matches(v, '[.,]') and not regexp_matches(v, 'e[-+]')"))
 
     def time(self, *, or_numbers: bool = False) -> Spelling | None:
         if found := next(filter(self._reads_all, _TIMES + _NUMBERS_AS_TIMES * or_numbers), None):
@@ -154,11 +140,8 @@ class TextColumn:
             if (day_first or month_first) and (odd := self._example(f"not {spelling.reads('v')}")):
                 raise DriftWatchError(f"{self.place}: {self.shown(odd)} cannot be read {wanted}.")
             return spelling if day_first or month_first else None
-        if (
-            day_first
-            and month_first
-            and (odd := self._example(f"{s.DAY_FIRST.sql('v')} <> {s.MONTH_FIRST.sql('v')}"))
-        ):
+        differ = f"{s.DAY_FIRST.sql('v')} <> {s.MONTH_FIRST.sql('v')}"
+        if day_first and month_first and (odd := self._example(differ)):
             raise DriftWatchError(
                 f"{self.place}: is {self.shown(odd)} day first or month first?"
                 " Give --dates day-first or --dates month-first; or --text if it is not a date."
@@ -183,11 +166,10 @@ class TextColumn:
     def _explain_text(self) -> None:
         said = f"{self.place}: it is read as text, so its averages are not checked, because of"
         if odd := self.odd_one_out():
-            shown = "a value" if may_be_from_a_person(odd) else self.shown(odd)
-            self._options.notify(
-                f"{said} {shown}. If that stands for no value, give it with --null."
-            )
-        elif self._glance and all(map(_WITH_UNIT.fullmatch, self._glance)):
+            shown = "a value" if personal.may_be_from_a_person(odd) else self.shown(odd)
+            advice = "If that stands for no value, give it with --null."
+            self._options.notify(f"{said} {shown}. {advice}")
+        elif self._sample and all(map(_WITH_UNIT.fullmatch, self._sample)):
             self._options.notify(f"{said} the unit or currency that is written with each number.")
 
     def _reading(self, spelling: Spelling) -> str:
@@ -197,10 +179,10 @@ class TextColumn:
             self._options.notify(f"{self.place}: its numbers are read as a spreadsheet's dates.")
         changed = f"select trim(raw), v from {self._values} where v is distinct from raw"
         blanks = f"select distinct blank from ({changed}) t(blank) where v is null order by 1"
-        if found := [repr(b) for (b,) in self._connection.execute(blanks).fetchall() if b.strip()]:
+        if found := [repr(b) for (b,) in self._query(blanks) if b.strip()]:
             self._options.notify(f"{self.place}: {' and '.join(found)} is read as null.")
         is_date = spelling in _WRITTEN_DATES and not self._example("contains(v, ':')")
-        is_clean = not self._connection.execute(f"{changed} limit 1").fetchall()
+        is_clean = not self._query(f"{changed} limit 1")
         value = self.raw if is_clean else self._cleaned.replace("{}", self.raw)
         return spelling.sql(value) + "::date" * is_date
 
@@ -216,11 +198,11 @@ class TextColumn:
         if self._options.is_strict or not self._reads_all(s.MONTH):
             return False
         follows = "(try_cast(v[:4] as int) + 1) % 100 = try_cast(v[6:] as int)"
-        return len(self._glance) == 1 or bool(self._example(f"not coalesce({follows}, false)"))
+        return len(self._sample) == 1 or bool(self._example(f"not coalesce({follows}, false)"))
 
     def _some_values(self) -> list[str]:
-        some = f"select v from {self._values} where v is not null order by hash(v) limit {_GLANCE}"
-        return [value for (value,) in self._connection.execute(some).fetchall()]
+        some = f"select v from {self._values} where v is not null order by hash(v)"
+        return [value for (value,) in self._query(f"{some} limit {_SAMPLED}")]
 
     def _may_be(self, *spellings: Spelling) -> bool:
         return any(self._share_read(spelling) == 1 for spelling in spellings)
@@ -230,15 +212,16 @@ class TextColumn:
 
     def _share_read(self, spelling: Spelling) -> float:
         pattern = re.compile(spelling.pattern, re.ASCII)
-        return sum(bool(pattern.fullmatch(value)) for value in self._glance) / max(
-            len(self._glance), 1
-        )
+        matching = sum(bool(pattern.fullmatch(value)) for value in self._sample)
+        return matching / max(len(self._sample), 1)
 
     def _example(self, condition: str, among: str = "v") -> str | None:
-        [(found,)] = self._connection.execute(
-            f"select min({among}) from {self._values} where {among} is not null and ({condition})"
-        ).fetchall()
+        where = f"{among} is not null and ({condition})"
+        [(found,)] = self._query(f"select min({among}) from {self._values} where {where}")
         return None if found is None else str(found)
+
+    def _query(self, sql: str) -> list[tuple[Any, ...]]:
+        return self._connection.execute(sql).fetchall()
 
 
 def typed(columns: Sequence[TextColumn], delimiter: str | None, options: ReadOptions) -> list[str]:

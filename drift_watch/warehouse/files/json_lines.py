@@ -10,21 +10,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.warehouse.files.options import (
-    MAX_COLUMNS,
-    MAX_FIELD_CHARACTERS,
-    MAX_NESTING,
-    MAX_WHOLE_FILE_BYTES,
-    TOO_LARGE,
-    TOO_LONG,
-    ReadOptions,
-)
+from drift_watch.core.records import Json
+from drift_watch.warehouse.files import options as limits
+from drift_watch.warehouse.files.options import MAX_NESTING, ReadOptions
 from drift_watch.warehouse.files.text import lines_of
 
 SUFFIXES = {".json", ".jsonl", ".ndjson"}
 _SPACE = re.compile(r"\s*")
-# What JSON must hold for each of a contract's types, other than string.
-_HOLDS: dict[str, tuple[type, ...]] = {
+# The JSON types that fit each of a contract's types, other than string.
+_JSON_TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("integer", "number"), (int, float)),
     **dict.fromkeys(("date", "timestamp", "time"), (str,)),
     **dict.fromkeys(("object", "map"), (dict,)),
@@ -50,10 +44,9 @@ class JsonColumns:
                 self.keys.setdefault(k, f"c{len(self.keys)}"): self._cell(place, k, v)
                 for k, v in record.items()
             }
-            if len(self.keys) > MAX_COLUMNS:
-                raise DriftWatchError(
-                    f"{place}: more than the limit of {MAX_COLUMNS:,} different keys."
-                )
+            if len(self.keys) > limits.MAX_COLUMNS:
+                problem = f"more than the limit of {limits.MAX_COLUMNS:,} different keys"
+                raise DriftWatchError(f"{place}: {problem}.")
             self.rows += 1
             self._output.write(json.dumps(row, ensure_ascii=False) + "\n")
 
@@ -73,67 +66,60 @@ class JsonColumns:
         if value is None:
             return None
         if isinstance(value, dict | list) and _is_too_deep(value):
-            raise DriftWatchError(
-                f"{place}: {name!r} is nested more than {MAX_NESTING} levels deep."
-            )
+            raise DriftWatchError(f"{place}: {name!r} is {limits.TOO_DEEP}.")
         text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
         kind = self._options.declared.get(name)
-        if kind in _HOLDS and (type(value) not in _HOLDS[kind] or not text.strip()):
+        if kind in _JSON_TYPES and (type(value) not in _JSON_TYPES[kind] or not text.strip()):
             value = text = f'"{text}"'  # so that the gate cannot take the string "5" for a number
         elif kind == "string" and not isinstance(value, str):
             self._options.count_not_text(name)
             value = text
         self._types[name].add(float if type(value) is int and abs(value) >= 10**38 else type(value))
-        if len(text) > MAX_FIELD_CHARACTERS:
-            raise DriftWatchError(f"{place}: {name!r} is {TOO_LONG}.")
+        if len(text) > limits.MAX_FIELD_CHARACTERS:
+            raise DriftWatchError(f"{place}: {name!r} is {limits.TOO_LONG}.")
         return text
 
 
 def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_NESTING):
-        children = (
-            item for each in level for item in (each.values() if isinstance(each, dict) else each)
-        )
+        children = chain.from_iterable(v.values() if isinstance(v, dict) else v for v in level)
         if not (level := [child for child in children if isinstance(child, dict | list)]):
             return False
     return True
 
 
 def _records(path: Path, options: ReadOptions) -> Iterator[tuple[str, object]]:
-    lines = enumerate(lines_of(path, options, MAX_WHOLE_FILE_BYTES), start=1)
+    lines = enumerate(lines_of(path, options, limits.MAX_WHOLE_FILE_BYTES), start=1)
     filled = ((number, line) for number, line in lines if line.strip())
     start = list(islice(filled, 2))
     is_named_lines = not {".jsonl", ".ndjson"}.isdisjoint(map(str.lower, path.suffixes))
     first, *second = [line.strip() for _, line in start] or [""]
-    is_lines = first[:1] + first[-1:] == "{}" and (
-        second[0].startswith("{") if second else is_named_lines
-    )
+    has_more = second[0].startswith("{") if second else is_named_lines
+    is_lines = first[:1] + first[-1:] == "{}" and has_more
     if is_lines and not options.table:
         for number, line in chain(start, filled):
             for record in _parsed(path, number, line.rstrip()):
                 yield f"{path}, line {number}", record
         return
     values = list(_parsed(path, 1, _joined(path, chain(start, filled))))
-    if options.table and not (len(values) == 1 and isinstance(values[0], dict)):
-        raise DriftWatchError(
-            f"{path}: --table names a list inside one object, but the file is not one."
-        )
     if len(values) == 1 and isinstance(values[0], dict):
         values = _unwrapped(path, values[0], options)
+    elif options.table:
+        raise DriftWatchError(f"{path}: --table needs a file that is a single JSON object.")
     else:
         values = [item for each in values for item in (each if isinstance(each, list) else [each])]
     yield from ((f"{path}, record {n}", record) for n, record in enumerate(values, start=1))
 
 
 def _joined(path: Path, lines: Iterable[tuple[int, str]]) -> str:
-    """With each line where it was, for the parser's messages."""
+    """Join the lines, keeping their numbers right for the parser's errors."""
     text, last = io.StringIO(), 0
     for number, line in lines:
         text.write("\n" * (number - last - 1) + line)
         last = number
-        if text.tell() > MAX_WHOLE_FILE_BYTES:
-            raise DriftWatchError(f"{path}: it is {TOO_LARGE}. Save it as JSON Lines.")
+        if text.tell() > limits.MAX_WHOLE_FILE_BYTES:
+            raise DriftWatchError(f"{path}: it is {limits.TOO_LARGE}. Save it as JSON Lines.")
     return text.getvalue()
 
 
@@ -169,9 +155,7 @@ def _key_of_arrays(document: dict[str, Any]) -> str | None:
     return next((key for key, value in lists if value[1:] and isinstance(value[0], list)), None)
 
 
-def _lists_of_objects(
-    document: dict[str, Any], prefix: str, depth: int
-) -> Iterator[tuple[str, list[Any]]]:
+def _lists_of_objects(document: Json, prefix: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
     for key, value in document.items():
         if isinstance(value, dict) and depth:
             yield from _lists_of_objects(value, f"{prefix}{key}.", depth - 1)
@@ -191,7 +175,7 @@ def _parsed(path: Path, line: int, text: str) -> Iterator[Any]:
         problem = f"this is not valid JSON ({error.msg})"
         line += error.lineno - 1
     except RecursionError:
-        problem = f"nested more than {MAX_NESTING} levels deep"
+        problem = limits.TOO_DEEP
     except ValueError as error:
         problem = str(error).partition(";")[0]
     raise DriftWatchError(f"{path}, line {line}: {problem}.")

@@ -1,4 +1,4 @@
-"""Tell a table's header, units, totals and footnotes from its data, by what the cells hold."""
+"""Tell a table's header, units, totals and footnotes from its data, by the kinds of the cells."""
 
 import re
 from collections import Counter
@@ -38,7 +38,7 @@ _NOTE = re.compile(
 
 
 def kind_of(cell: str) -> CellKind:
-    """A value is what nobody would call a column: a number, a boolean, an address or a UUID."""
+    """Classify a cell. A "value" cannot be a heading: a number, boolean, email, URL or UUID."""
     cell = cell.strip()[:200]
     if cell.lower() in s.BLANKS or _BLANK.fullmatch(cell):
         return "blank"
@@ -58,8 +58,10 @@ class Layout:
         body = [cells for _, cells in head[max(len(head) // 4, 1) :]]
         widths = sorted(map(filled, body or [head[0][1]]))
         self._usual = widths[len(widths) * 3 // 4]
-        self._typed: dict[int, CellKind] = {}  # the columns that hold no words
-        rows = self._without_ends([cells for cells in body if 2 * filled(cells) > self._usual])
+        self._typed: dict[int, CellKind] = {}  # the columns that are mostly times or values
+        rows = [cells for cells in body if 2 * filled(cells) > self._usual]
+        # Rows with only words are left out: in a short file, headers and notes would outweigh data.
+        rows = [row for row in rows if set(map(kind_of, row)) & {"time", "value"}] or rows
         for n, column in enumerate(zip_longest(*rows, fillvalue="")):
             kinds = Counter(kind for kind in map(kind_of, column) if kind != "blank")
             for kind, count in kinds.most_common(1):
@@ -67,7 +69,7 @@ class Layout:
                     self._typed[n] = kind
 
     def header_position(self, declared: Collection[str]) -> int:
-        """The line with most of a contract's names; or else the one under the titles."""
+        """The header is the line with most `declared` names, or else the one under the titles."""
         names = {name.casefold() for name in declared}
         found = [len(names & {c.strip().casefold() for c in cells}) for _, cells in self._head]
         position = self._first_wide_line()
@@ -97,7 +99,7 @@ class Layout:
         return self._fits(cells) > 0 or not self.misfits(cells)
 
     def misfits(self, cells: Sequence[str]) -> int:
-        """How many typed columns hold something of another kind in this row."""
+        """How many typed columns have something of another kind in this row."""
         return sum(kind not in (wanted, "blank") for kind, wanted in self._kinds(cells))
 
     def header_is_data(self, position: int) -> bool:
@@ -115,13 +117,12 @@ class Layout:
         return any(_is_one_of(name, column) for name, column in pairs if name)
 
     def is_units(self, position: int) -> bool:
-        """A row of words under the header, above two typed columns or in brackets above one."""
+        """Whether the line gives units: words above two typed columns, or bracketed above one."""
         cells = self._head[position][1]
         if len(self._head) < position + 4 or self._fits(cells):
             return False
-        words = [
-            c.strip() for n, c in enumerate(cells) if n in self._typed and kind_of(c) == "word"
-        ]
+        typed = (cell for n, cell in enumerate(cells) if n in self._typed)
+        words = [cell.strip() for cell in typed if kind_of(cell) == "word"]
         return len(words) >= 2 or any(word[0] in "([$€£%" for word in words)
 
     def footnotes_start(self, tail: Sequence[NumberedRow]) -> int:
@@ -154,7 +155,7 @@ class Layout:
         return is_alone and (is_set_apart or (len(text.split()) > 4 and text.endswith(".")))
 
     def _first_wide_line(self) -> int:
-        """Most titles have one or two cells."""
+        """The position of the first line that is not a title. Most have one or two cells."""
         for position, ((number, cells), (after, below)) in enumerate(pairwise(self._head)):
             width = filled(cells)
             is_set_apart = after > number + 1 and width < filled(below)
@@ -198,20 +199,15 @@ class Layout:
     def _kinds(self, cells: Sequence[str]) -> list[tuple[CellKind, CellKind]]:
         return [(kind_of(cells[n]), kind) for n, kind in self._typed.items() if n < len(cells)]
 
-    @staticmethod
-    def _without_ends(rows: list[list[str]]) -> list[list[str]]:
-        """In a short file, headers and notes would outweigh the data."""
-        return [row for row in rows if set(map(kind_of, row)) & {"time", "value"}] or rows
-
 
 def is_total(cells: Sequence[str]) -> bool:
-    """Such a word, and figures."""
+    """Whether the row is a word such as "Total", with only figures beside it."""
     words = [cell.strip() for cell in cells if kind_of(cell) == "word"]
     return len(cells) > 1 and len(words) == 1 and bool(_TOTAL.fullmatch(words[0]))
 
 
 def _are_headings(numbered: Sequence[tuple[str, Sequence[str]]], header: Sequence[str]) -> bool:
-    """Years, percentages or bands above other numbers, or numbers that rise in even steps."""
+    """Whether numbers are headings: years, percentages, bands, or a series in even steps."""
     for pattern in (_YEAR, _PERCENTAGE, _BAND):
         if all(pattern.fullmatch(n) and not _mostly(pattern, c) for n, c in numbered):
             return len(header) > 1

@@ -1,4 +1,4 @@
-"""What a person can tell us about a file, and the limits on what is read."""
+"""The options for reading a file, and the limits on what is read."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ MAX_NESTING = 32
 MAX_WHOLE_FILE_BYTES = 500_000_000  # of a workbook or a JSON document, which is read into memory
 
 TOO_LONG = f"longer than the limit of {MAX_FIELD_CHARACTERS:,} characters"
+TOO_DEEP = f"nested more than {MAX_NESTING} levels deep"
+TOO_WIDE = f"columns are more than the limit of {MAX_COLUMNS:,}"
 TOO_LARGE = f"over the limit of {MAX_WHOLE_FILE_BYTES:,} bytes"
 
 

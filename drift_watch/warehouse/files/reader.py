@@ -1,4 +1,4 @@
-"""From a path or a glob to a relation, by the kind of file."""
+"""Open a path or a glob as a table, whatever the kind of file."""
 
 import csv
 import glob
@@ -10,23 +10,20 @@ from itertools import accumulate
 from pathlib import Path
 
 import duckdb
+from duckdb import DuckDBPyConnection
 
 from drift_watch.core.errors import DriftWatchError, describe, unknown
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.warehouse.columns import Column, literal
 from drift_watch.warehouse.files import json_lines, workbook
+from drift_watch.warehouse.files import options as limits
 from drift_watch.warehouse.files.delimited import read_delimited
 from drift_watch.warehouse.files.inference import TextColumn, typed
-from drift_watch.warehouse.files.options import (
-    MAX_COLUMNS,
-    MAX_LINE_CHARACTERS,
-    MAX_NESTING,
-    ReadOptions,
-)
+from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.files.text import COMPRESSED_SUFFIXES, unpacked
 
 _JSON_START = re.compile(rb'\{\s*"|\[\s*\{')
-_LINE_BYTES = 4 * MAX_LINE_CHARACTERS
+_LINE_BYTES = 4 * limits.MAX_LINE_CHARACTERS
 _PLAIN_CSV = (
     """header = false, auto_detect = false, delim = ',', quote = '"', escape = '"',"""
     f" new_line = '\\r\\n', max_line_size = {_LINE_BYTES}, buffer_size = {_LINE_BYTES}"
@@ -34,7 +31,7 @@ _PLAIN_CSV = (
 
 
 def kind_of(name: str) -> str:
-    """What a path or glob holds: delimited, workbook, json, parquet or duckdb."""
+    """The kind of file that a path or glob names: delimited, workbook, json, parquet or duckdb."""
     return _kind(_paths(name)[0])
 
 
@@ -57,19 +54,15 @@ def open_table(name: str, options: ReadOptions) -> Iterator[DuckDBRelation]:
             tempfile.TemporaryDirectory() as scratch,
             DuckDBAdapter(paths[0] if kind == "duckdb" else None) as adapter,
         ):
-            clean = Path(scratch, "clean")
-            match kind:
-                case "duckdb":
-                    relation = _database_table(adapter, name, options)
-                case "parquet":
-                    files = ", ".join(literal(glob.escape(str(path.resolve()))) for path in paths)
-                    relation = DuckDBRelation(
-                        adapter, f"read_parquet([{files}], union_by_name = true)"
-                    )
-                case "json":
-                    relation = _json_table(adapter, name, paths, clean, options)
-                case _:
-                    relation = _text_table(adapter, name, paths, clean, options)
+            if kind == "duckdb":
+                relation = _database_table(adapter, name, options)
+            elif kind == "parquet":
+                files = ", ".join(literal(glob.escape(str(path.resolve()))) for path in paths)
+                relation = DuckDBRelation(adapter, f"read_parquet([{files}], union_by_name = true)")
+            else:
+                load = _load_json if kind == "json" else _load_text
+                readings = load(adapter.connection, name, paths, Path(scratch, "clean"), options)
+                relation = _typed_table(adapter, readings)
             _check_limits(name, relation.columns)
             yield relation
     except duckdb.Error as error:
@@ -87,17 +80,14 @@ def _paths(name: str) -> list[Path]:
     found = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
     if files := [match for match in found if match.is_file() and not match.name.startswith("~$")]:
         return files
-    raise DriftWatchError(
-        unknown("file", name, (str(p) for p in path.parent.glob("*") if p.is_file()))
-    )
+    beside = (str(other) for other in path.parent.glob("*") if other.is_file())
+    raise DriftWatchError(unknown("file", name, beside))
 
 
 def _kind(path: Path) -> str:
-    """By its contents where they tell, since exports are often misnamed."""
-    suffixes = [
-        suffix.lower() for suffix in path.suffixes if suffix.lower() not in COMPRESSED_SUFFIXES
-    ]
-    suffix = suffixes[-1] if suffixes else ""
+    """The kind of file, by its first bytes if they tell, since exports are often misnamed."""
+    suffixes = (suffix.lower() for suffix in reversed(path.suffixes))
+    suffix = next((each for each in suffixes if each not in COMPRESSED_SUFFIXES), "")
     try:
         with path.open("rb") as file:
             start = file.read(16)
@@ -107,9 +97,8 @@ def _kind(path: Path) -> str:
         return "parquet"
     if start[8:12] == b"DUCK":
         return "duckdb"
-    if start.startswith(b"\xd0\xcf\x11\xe0") or (
-        start.startswith(b"PK\x03\x04") and suffix in workbook.SUFFIXES
-    ):
+    is_zipped_workbook = start.startswith(b"PK\x03\x04") and suffix in workbook.SUFFIXES
+    if is_zipped_workbook or start.startswith(b"\xd0\xcf\x11\xe0"):
         return "workbook"
     with unpacked(path) as stream:
         text = stream.read(64).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t")
@@ -123,23 +112,18 @@ def _kind(path: Path) -> str:
 def _database_table(adapter: DuckDBAdapter, name: str, options: ReadOptions) -> DuckDBRelation:
     tables = adapter.table_names()
     if options.table is None and len(tables) != 1:
-        raise DriftWatchError(
-            f"{name}: name a table with --table. It has: {', '.join(tables[:30]) or 'none'}."
-        )
+        listed = ", ".join(tables[:30]) or "none"
+        raise DriftWatchError(f"{name}: name a table with --table. It has: {listed}.")
     wanted = options.table or tables[0]
     if relation := adapter.find((wanted,)) or adapter.find(tuple(wanted.split("."))):
         return DuckDBRelation(adapter, relation.sql)
     raise DriftWatchError(f"{name}: {unknown('table', wanted, tables)}")
 
 
-def _text_table(
-    adapter: DuckDBAdapter,
-    name: str,
-    paths: Sequence[Path],
-    clean: Path,
-    options: ReadOptions,
-) -> DuckDBRelation:
-    """Each file is copied in one plain dialect, so that DuckDB has nothing to guess."""
+def _load_text(
+    db: DuckDBPyConnection, name: str, paths: list[Path], clean: Path, options: ReadOptions
+) -> dict[str, str]:
+    """Load the files as text into the table `cells`. Returns SQL for each typed column."""
     positions: dict[str, int] = {}
     delimiter, selects, named = None, [], set[str]()
     for number, path in enumerate(paths):
@@ -148,37 +132,25 @@ def _text_table(
         else:
             grid, delimiter = read_delimited(path, options)
         named.update(grid.names)
-        copy = clean.with_suffix(f".{number}")
+        copy = clean.with_suffix(f".{number}")  # in one plain dialect, so DuckDB need not guess
         with copy.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\r\n").writerows(grid.rows)
-        keys = [
-            f"c{positions.setdefault(h or f'column {n}', len(positions))}"
-            for n, h in enumerate(grid.names, start=1)
-        ]
+        headings = (heading or f"column {n}" for n, heading in enumerate(grid.names, start=1))
+        keys = [f"c{positions.setdefault(heading, len(positions))}" for heading in headings]
 
-        selects.append(
-            f"from read_csv({literal(str(copy))}, {_PLAIN_CSV}, columns = {_as_text(keys)})"
-        )
-    adapter.connection.execute(f"create temp table cells as {' union all by name '.join(selects)}")
-    columns = {
-        heading: TextColumn(adapter.connection, "cells", f"c{n}", heading, name, options)
-        for heading, n in positions.items()
-    }
+        source = f"read_csv({literal(str(copy))}, {_PLAIN_CSV}, columns = {_as_text(keys)})"
+        selects.append(f"from {source}")
+    db.execute(f"create temp table cells as {' union all by name '.join(selects)}")
+    columns = {h: TextColumn(db, "cells", f"c{n}", h, name, options) for h, n in positions.items()}
     # Spreadsheets leave empty columns at the edges.
     columns = {h: c for h, c in columns.items() if h in named or c.has_cells}
-    return _typed_table(
-        adapter,
-        dict(zip(columns, typed(list(columns.values()), delimiter, options), strict=True)),
-    )
+    return dict(zip(columns, typed(list(columns.values()), delimiter, options), strict=True))
 
 
-def _json_table(
-    adapter: DuckDBAdapter,
-    name: str,
-    paths: Sequence[Path],
-    clean: Path,
-    options: ReadOptions,
-) -> DuckDBRelation:
+def _load_json(
+    db: DuckDBPyConnection, name: str, paths: list[Path], clean: Path, options: ReadOptions
+) -> dict[str, str]:
+    """As `_load_text`, for JSON."""
     with clean.open("w", encoding="utf-8", errors="replace") as file:
         found = json_lines.JsonColumns(file, options)
         for path in paths:
@@ -192,12 +164,12 @@ def _json_table(
         )
     keys = _as_text(list(found.keys.values()))
     source = f"read_json({literal(str(clean))}, format = 'newline_delimited', columns = {keys})"
-    adapter.connection.execute(f"create temp table cells as from {source}")
+    db.execute(f"create temp table cells as from {source}")
     readings = {}
     for heading, key in found.keys.items():
         readings[heading] = f"{key}::{found.type_of(heading)}"
         if found.type_of(heading) == "VARCHAR":  # JSON has numbers of its own, but no times
-            column = TextColumn(adapter.connection, "cells", key, heading, name, options)
+            column = TextColumn(db, "cells", key, heading, name, options)
             if is_time := options.type_of(heading) in ("date", "timestamp"):
                 column.set_bad_values_aside()
             if (spelling := None if column.is_text else column.time()) or is_time:
@@ -206,19 +178,16 @@ def _json_table(
                 options.notify(
                     f"{column.place}: it mixes numbers and strings, so it is read as text."
                 )
-    return _typed_table(adapter, readings)
+    return readings
 
 
 def _typed_table(adapter: DuckDBAdapter, readings: dict[str, str]) -> DuckDBRelation:
-    """Under names of our own, as DuckDB cannot tell `Name` from `name`."""
+    """Convert `cells`. Its columns are numbered, as DuckDB cannot tell `Name` from `name`."""
     selected = ", ".join(f"{sql} as c{n}" for n, sql in enumerate(readings.values()))
-    adapter.connection.execute(
-        f"create temp table typed as select {selected} from cells; drop table cells"
-    )
-    stored = DuckDBRelation(adapter, "typed").columns
-    columns = [
-        Column(name, c.type, expression=c.name) for name, c in zip(readings, stored, strict=True)
-    ]
+    adapter.connection.execute(f"create temp table typed as select {selected} from cells")
+    adapter.connection.execute("drop table cells")
+    stored = zip(readings, DuckDBRelation(adapter, "typed").columns, strict=True)
+    columns = [Column(name, column.type, expression=column.name) for name, column in stored]
     return DuckDBRelation(adapter, "typed", columns)
 
 
@@ -227,13 +196,9 @@ def _as_text(keys: Sequence[str]) -> str:
 
 
 def _check_limits(name: str, columns: Sequence[Column]) -> None:
-    if len(columns) > MAX_COLUMNS:
-        raise DriftWatchError(
-            f"{name}: {len(columns):,} columns are more than the limit of {MAX_COLUMNS:,}."
-        )
+    if len(columns) > limits.MAX_COLUMNS:
+        raise DriftWatchError(f"{name}: {len(columns):,} {limits.TOO_WIDE}.")
     for column in columns:
         depths = accumulate((c == "(") - (c == ")") for c in column.type)
-        if max(depths) > MAX_NESTING or "[]" * (MAX_NESTING + 1) in column.type:
-            raise DriftWatchError(
-                f"{name}: {column.name!r} is nested more than {MAX_NESTING} levels deep."
-            )
+        if max(depths) > limits.MAX_NESTING or "[]" * (limits.MAX_NESTING + 1) in column.type:
+            raise DriftWatchError(f"{name}: {column.name!r} is {limits.TOO_DEEP}.")

@@ -8,7 +8,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,7 +19,7 @@ from drift_watch.warehouse.files.options import MAX_LINE_CHARACTERS, ReadOptions
 COMPRESSED_SUFFIXES = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 _CHUNK = 1 << 20
 _ONE_BYTE = {"cp1252": "Windows-1252", "iso8859-1": "Latin-1"}
-# UTF-8 that text in those is unlikely to hold by chance, as it may hold one letter and a quote.
+# UTF-8 sequences that are unlikely by chance in those encodings, as a letter and a quote are not.
 _UTF_8 = re.compile(
     rb"[\xc2-\xc5]C|(?:[\xc2-\xdf]C){2}|[\xe0-\xf4]CC".replace(b"C", rb"[\x80-\x9f\xa1-\xbf]")
 )
@@ -28,17 +28,16 @@ _UTF_8 = re.compile(
 @contextmanager
 def unpacked(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with ExitStack() as stack:
-            raw = stack.enter_context(path.open("rb"))
-            start = raw.read(6)
-            raw.seek(0)
-            yield stack.enter_context(_unpacker(path, raw, start))
+        with path.open("rb") as raw, _unpacker(path, raw) as stream:
+            yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DriftWatchError(f"{path}: cannot be read: {reason}.") from None
 
 
-def _unpacker(path: Path, raw: IO[bytes], start: bytes) -> IO[bytes]:
+def _unpacker(path: Path, raw: IO[bytes]) -> IO[bytes]:
+    start = raw.read(6)
+    raw.seek(0)
     if start.startswith(b"\x1f\x8b"):
         return cast(IO[bytes], gzip.open(raw))
     if start.startswith(b"BZh") and start[4:6] == b"1A":
@@ -51,12 +50,11 @@ def _unpacker(path: Path, raw: IO[bytes], start: bytes) -> IO[bytes]:
         return io.BufferedReader(pyarrow.CompressedInputStream(raw, "zstd"))
     if start.startswith(b"PK\x03\x04"):
         archive = zipfile.ZipFile(raw)
-        members = [
-            m for m in archive.infolist() if not (m.is_dir() or m.filename.startswith("__MACOSX"))
-        ]
+        files = (member for member in archive.infolist() if not member.is_dir())
+        members = [member for member in files if not member.filename.startswith("__MACOSX")]
         if len(members) != 1 or members[0].flag_bits & 1:
             raise DriftWatchError(
-                f"{path}: a zip file must hold one file, with no password. Unpack it first."
+                f"{path}: a zip file must have one file, with no password. Unpack it first."
             )
         return archive.open(members[0])
     return raw
@@ -65,7 +63,7 @@ def _unpacker(path: Path, raw: IO[bytes], start: bytes) -> IO[bytes]:
 def lines_of(
     path: Path, options: ReadOptions, longest: int = MAX_LINE_CHARACTERS
 ) -> Generator[str, None, None]:
-    """With their ends as they are, for the CSV reader."""
+    """The decoded lines of a file, with their line ends as they are, for the CSV reader."""
     encoding = _named(options.encoding) if options.encoding else encoding_of(_sample(path))
     one_byte = None if options.encoding else _ONE_BYTE.get(encoding)
     if one_byte:

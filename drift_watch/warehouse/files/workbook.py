@@ -1,4 +1,4 @@
-"""A sheet of an Excel or OpenDocument workbook."""
+"""Read a sheet of an Excel or OpenDocument workbook."""
 
 import io
 import re
@@ -41,19 +41,14 @@ def read_workbook(path: Path, options: ReadOptions) -> CellGrid:
         _refuse_if_too_large(path)
         rewritten = with_errors_as_text(path)
         with rewritten or path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            visible = [
-                s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible
-            ]
-            if options.table and options.table not in workbook.sheet_names:
-                raise DriftWatchError(
-                    f"{path}: {unknown('sheet', options.table, workbook.sheet_names)}"
-                )
-            if not options.table and len(visible) < len(workbook.sheet_names):
+            names, shown = workbook.sheet_names, SheetVisibleEnum.Visible
+            visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == shown]
+            if options.table and options.table not in names:
+                raise DriftWatchError(f"{path}: {unknown('sheet', options.table, names)}")
+            if not options.table and len(visible) < len(names):
                 options.notify(f"{path}: its hidden sheets are left out. Name one with --table.")
-            sheets = [
-                workbook.get_sheet_by_name(n)
-                for n in ([options.table] if options.table else visible)
-            ]
+            wanted = [options.table] if options.table else visible
+            sheets = [workbook.get_sheet_by_name(name) for name in wanted]
     except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, OSError) as error:
         raise DriftWatchError(f"{path}: this workbook cannot be read. {describe(error)}") from None
     filled = [sheet for sheet in sheets if sheet.height]
@@ -62,15 +57,15 @@ def read_workbook(path: Path, options: ReadOptions) -> CellGrid:
         options.notify(f"{path}: only the sheet {tables[0].name!r} holds a table, so that is read.")
         filled = tables
     if len(filled) > 1:
-        names = ", ".join(repr(sheet.name) for sheet in filled)
-        raise DriftWatchError(f"{path}: it has the sheets {names}. Name one with --table.")
+        listed = ", ".join(repr(sheet.name) for sheet in filled)
+        raise DriftWatchError(f"{path}: it has the sheets {listed}. Name one with --table.")
     rows = filled[0].to_python(skip_empty_area=False) if filled else []
     while rewritten and rows and not any(map(_as_text, rows[-1])):  # formulas that give ""
         rows.pop()
     lines = ((number, [_as_text(cell) for cell in row]) for number, row in enumerate(rows, start=1))
     grid = table_in(str(path), lines, options, unit="row")
     if not rewritten:
-        return grid._replace(rows=_warning_of_empty_cells(path, grid, options))
+        return grid._replace(rows=_noting_empty_cells(path, grid, options))
     return grid if options.is_strict else grid._replace(rows=_errors_as_nulls(path, grid, options))
 
 
@@ -87,9 +82,7 @@ def _errors_as_nulls(path: Path, grid: CellGrid, options: ReadOptions) -> Iterat
         )
 
 
-def _warning_of_empty_cells(
-    path: Path, grid: CellGrid, options: ReadOptions
-) -> Iterator[list[str]]:
+def _noting_empty_cells(path: Path, grid: CellGrid, options: ReadOptions) -> Iterator[list[str]]:
     has_empty = False
     for row in grid.rows:
         has_empty |= any(name and not cell for name, cell in zip(grid.names, row, strict=True))
@@ -110,7 +103,7 @@ def _refuse_if_too_large(path: Path) -> None:
 
 
 def _as_text(cell: object) -> str:
-    """In spellings that cannot be taken for anything else."""
+    """A cell as text, written so that type inference cannot misread it."""
     if isinstance(cell, float):
         # Excel keeps 15 digits. With an exponent, 1.234 cannot be read as a thousand and more.
         return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else f"{cell:.14e}"
@@ -120,7 +113,7 @@ def _as_text(cell: object) -> str:
 
 
 def error_cells_in(columns: Iterable[Column]) -> dict[str, str]:
-    """For each column that can hold an error cell, SQL for the rows where it does."""
+    """For each column that can have error cells, SQL for the rows that have one."""
     return {
         c.name: f"coalesce(regexp_full_match(trim({c.sql}), {literal(ERROR_CELL)}), false)"
         for c in columns
@@ -141,27 +134,23 @@ def with_errors_as_text(path: Path) -> io.BytesIO | None:
             data = source.read(name)
             if name == "content.xml" and b'value-type="error"' in data:
                 data = _OPEN_DOCUMENT_ERROR.sub(_open_document_cell, data)
-            elif b"sheetData" in data and _may_hold_errors(data):
+            elif b"sheetData" in data and _may_have_errors(data):
                 data = _EXCEL_CELL.sub(_excel_cell, data)
             target.writestr(name, data)
     copy.seek(0)
     return copy
 
 
-def _may_hold_errors(sheet: bytes) -> bool:
+def _may_have_errors(sheet: bytes) -> bool:
     return b'"e"' in sheet or b"'e'" in sheet or bool(_EXCEL_FORMULA.search(sheet))
 
 
 def _excel_cell(cell: re.Match[bytes]) -> bytes:
-    kind, value = _EXCEL_TYPE.search(cell["attributes"]), _EXCEL_VALUE.search(cell["body"])
-    shown = value[1] if value else b""
-    if kind and kind[1] == b"e":
+    typed, value = _EXCEL_TYPE.search(cell["attributes"]), _EXCEL_VALUE.search(cell["body"])
+    kind, shown = typed[1] if typed else b"", value[1] if value else b""
+    if kind == b"e":
         shown = _known(shown)
-    elif (
-        not shown
-        and not (kind and kind[1] in (b"str", b"inlineStr"))
-        and _EXCEL_FORMULA.search(cell["body"])
-    ):
+    elif not shown and kind not in (b"str", b"inlineStr") and _EXCEL_FORMULA.search(cell["body"]):
         shown = b"#UNCALCULATED!"  # a program wrote the formula, and no spreadsheet has run it
     else:
         return cell[0]

@@ -1,6 +1,6 @@
 """What a column's name says about its values.
 
-A name is read by its last words: `customer_email` holds addresses, and `email_domain` does not.
+A name is read by its last words: `customer_email` has addresses, and `email_domain` does not.
 """
 
 import re
@@ -45,7 +45,7 @@ _QUALIFIER = re.compile(
 )
 _ABOUT_IT = {"is", "has", "n", "num", "count", "total", "avg", "pct", "share", "valid"}
 _MEASURES = {"clicks", "cost", "orders", "revenue", "sales", "sessions", "spend", "views", "visits"}
-# What these have a name of is no person, however it is spelt.
+# Things whose names may look like those of people, but are not.
 _THING = re.compile(
     "(airline|airport|app|album|area|bank|book|borough|branch|brand|business|campaign|carrier"
     "|categor(y|ie)|channel|cit(y|ie)|class|club|company|country|county|course|department|dest"
@@ -85,11 +85,9 @@ _MOST_WORDS = 4
 
 @lru_cache(maxsize=10_000)
 def category_by_name(name: str) -> Category | None:
-    """What kind of personal value a column of this name holds, if its name says so."""
+    """What kind of personal value a column of this name has, if its name says so."""
     words = words_of(name)
-    if not words or words[0] in _ABOUT_IT:
-        return None
-    if _is_of_no_person(words):
+    if not words or words[0] in _ABOUT_IT or _is_of_no_person(words):
         return None
     while words:
         endings = ["".join(words[-count:]) for count in range(1, _MOST_WORDS + 1)]
@@ -102,12 +100,11 @@ def category_by_name(name: str) -> Category | None:
 
 
 def _is_of_no_person(words: list[str]) -> bool:
-    """Such as `revenue_mobile`, `sales_last_4` or `product_full_name`."""
+    """Whether it only sounds personal, like `revenue_mobile` or `product_full_name`."""
     if words[-1] in ("mobile", "4", "four"):
         return words[0] in _MEASURES
-    return words[-2:] in (["full", "name"], ["legal", "name"]) and names_a_thing(
-        "".join(words[-3:-2])
-    )
+    is_a_name = words[-2:] in (["full", "name"], ["legal", "name"])
+    return is_a_name and names_a_thing("".join(words[-3:-2]))
 
 
 def words_of(name: str) -> list[str]:
@@ -116,23 +113,23 @@ def words_of(name: str) -> list[str]:
 
 
 def names_a_thing(name: str) -> bool:
-    """Such as `city` or `product_name`."""
+    """Whether the column is about things, not people, like `city` or `product_name`."""
     return any(map(_THING.fullmatch, words_of(name)))
 
 
 def names_a_product(name: str) -> bool:
-    """Such as `product` or `item_name`."""
+    """Whether the column is about products, like `product` or `item_name`."""
     words = [word for word in words_of(name) if word not in ("name", "title", "description")]
     return any(re.fullmatch(f"({_PRODUCT}|sku)s?", word) for word in words[-1:])
 
 
 def names_people(name: str) -> bool:
-    """Such as `driver` or `approved_by`."""
+    """Whether the column may be about people, like `driver` or `approved_by`."""
     return any(re.fullmatch(f"({_PEOPLE})s?|by", word) for word in words_of(name)[-1:])
 
 
 def names_only_people(name: str) -> bool:
-    """Such as `patient` or `judge_2`. A `client` or a `driver` may be software."""
+    """Whether it can only be about people, like `patient`. A `driver` may be software."""
     words = [word for word in words_of(name) if not word.isdigit()]
     return any(map(_ONLY_PEOPLE.fullmatch, words[-1:]))
 
@@ -143,7 +140,7 @@ def names_a_version(name: str) -> bool:
 
 @lru_cache(maxsize=10_000)
 def explains_long_numbers(name: str) -> bool:
-    """Such as `sku`, `order_id` or `size_bytes`, and unlike `ref`, `id` or `customer_no`."""
+    """Whether long numbers are harmless in it, as in `sku` or `size_bytes` but not `ref`."""
     words = [word for word in words_of(name) if not word.isdigit()]
     if any(_KEY_OF_A_THING.fullmatch("".join(words[-count:])) for count in (1, 2)):
         return True
@@ -151,12 +148,12 @@ def explains_long_numbers(name: str) -> bool:
 
 
 def names_a_date_of_record(name: str) -> bool:
-    """Such as `date` or `created_at`, which in a long series spans as many years as birthdays."""
+    """Whether it is like `date` or `created_at`, which may span as many years as birthdays."""
     return not _CALENDAR.isdisjoint(words_of(name)[-1:])
 
 
 def names_a_key(name: str) -> bool:
-    """Such as `order_id`: it tells which row is meant, and is not that of a person."""
+    """Whether the column identifies rows but not people, like `order_id`."""
     words = words_of(name)
     is_of_a_person = any(re.fullmatch(_PEOPLE, word) for word in words)
     return not (is_of_a_person or _KEYS.isdisjoint(words[-1:]))

@@ -12,13 +12,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from drift_watch.warehouse.privacy import recognition
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
-from drift_watch.warehouse.privacy.recognition import (
-    can_hold,
-    doubted,
-    has_a_long_number,
-    recognised,
-)
 from drift_watch.warehouse.privacy.values import may_be_personal, personal_part
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
@@ -29,17 +24,16 @@ _FEWEST_TO_AVERAGE = 10  # the mean of fewer values gives too much of them away
 _AVERAGES = ("mean", "std", "geometric_mean")
 _LEADING_DIGITS = 4  # enough to follow a measure's level, and too few to tell who has a number
 
+Profiles = Sequence[TableProfile]  # of one table
 Seen = Mapping[str, Collection[str]]  # by column: distinct values, which may be more than are kept
-
-
-def _key_from_environment() -> bytes:
-    return os.environ.get(KEY_VARIABLE, "").encode()
 
 
 @dataclass(frozen=True)
 class Privacy:
+    """Decides which of a table's columns are personal, and hides their values in profiles."""
+
     marked: Mapping[str, bool] = field(default_factory=dict)  # personal or not, by column
-    key: bytes = field(default_factory=_key_from_environment, repr=False)
+    key: bytes = field(default_factory=lambda: os.getenv(KEY_VARIABLE, "").encode(), repr=False)
     known: Callable[[str], Reason | None] = lambda _: None  # from the lineage, or from before
     unkept: Collection[str] = ()  # columns that are usually mostly distinct
     doubts: Mapping[str, Doubt] = field(default_factory=dict)  # that are usual for a column
@@ -47,10 +41,8 @@ class Privacy:
     def marking(self, name: str) -> bool | None:
         return marking_of(self.marked, name)
 
-    def protected(
-        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
-    ) -> list[TableProfile]:
-        """The profiles of one table, fit to store. What is personal in one is hidden in all."""
+    def protected(self, profiles: Profiles, seen: Sequence[Seen] = ()) -> list[TableProfile]:
+        """The profiles, safe to store. What is personal in one is hidden in all."""
         reasons = self.personal_in(profiles, seen)
         return [
             self.hiding(profile, reasons, self.doubts_in([profile], seen[number : number + 1]))
@@ -69,32 +61,26 @@ class Privacy:
         }
         return profile.model_copy(update={"columns": columns})
 
-    def personal_in(
-        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
-    ) -> dict[str, Reason]:
+    def personal_in(self, profiles: Profiles, seen: Sequence[Seen] = ()) -> dict[str, Reason]:
         """The personal columns of these profiles, and why each is."""
         found: dict[str, Reason] = {}
         for name, table, values in self._examined(profiles, seen):
-            if name in found:
-                continue
-            if reason := self._reason(name, table.columns[name], values, table.columns):
+            if name not in found and (reason := self._reason(name, table, values)):
                 found[name] = reason
         return found
 
-    def doubts_in(
-        self, profiles: Sequence[TableProfile], seen: Sequence[Seen] = ()
-    ) -> dict[str, Doubt]:
+    def doubts_in(self, profiles: Profiles, seen: Sequence[Seen] = ()) -> dict[str, Doubt]:
         """The columns whose values cannot be told from personal ones."""
         found: dict[str, Doubt] = {}
         for name, table, values in self._examined(profiles, seen):
             column = table.columns[name]
             earlier = found.get(name) or column.doubt or self.doubts.get(name)
-            if doubt := earlier or doubted(name, column, values):
+            if doubt := earlier or recognition.doubted(name, column, values):
                 found[name] = doubt
         return found
 
     def _examined(
-        self, profiles: Sequence[TableProfile], seen: Sequence[Seen]
+        self, profiles: Profiles, seen: Sequence[Seen]
     ) -> Iterator[tuple[str, TableProfile, Collection[str]]]:
         """Each column that the config does not overrule, with the values that are known of it."""
         for number, profile in enumerate(profiles):
@@ -103,18 +89,18 @@ class Privacy:
                     kept = () if column.sensitive else column.values or ()
                     yield name, profile, seen[number].get(name, ()) if seen else kept
 
-    def _reason(
-        self, name: str, column: ColumnProfile, values: Collection[str], beside: Collection[str]
-    ) -> Reason | None:
+    def _reason(self, name: str, table: TableProfile, values: Collection[str]) -> Reason | None:
+        column = table.columns[name]
         earlier = column.personal if column.personal and column.personal.is_recognised else None
-        reason = earlier or recognised(name, column, values, beside)
+        reason = earlier or recognition.recognised(name, column, values, table.columns)
         if self.marking(name):
             return Reason(by="marking", category=reason and reason.category)
         reason = reason or self.known(name)
         if reason and reason.is_aggregated and column.kind == "number":
             return None
-        is_possible = reason and (reason.category is None or can_hold(column, reason.category))
-        # What has held personal values stays hidden, even if its type changes.
+        category = reason.category if reason else None
+        is_possible = category is None or recognition.can_contain(column, category)
+        # A column that has had personal values stays hidden, even if its type changes.
         return reason if is_possible or (reason and reason.by == "values") else None
 
     def _column(
@@ -151,7 +137,7 @@ def marking_of(marked: Mapping[str, bool], name: str) -> bool | None:
 
 
 def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
-    """What is left is counts, shapes, and averages over enough values to give none away."""
+    """Drop the values. Counts and shapes stay, and so do averages that give no value away."""
     hidden = ["values", "min", "max", "quantiles"]
     are_alike = (column.std or 0) < 1e-4 * abs(column.mean or 0)  # so the mean has their digits
     if column.distinct < _FEWEST_TO_AVERAGE or are_alike:
@@ -162,7 +148,7 @@ def without_values(column: ColumnProfile, rows: int) -> ColumnProfile:
 
 
 def rounded(figure: float) -> float:
-    """To its first few digits. It stays an int if it is one."""
+    """Round to the first few digits. An int stays an int."""
     return type(figure)(Decimal(f"{figure:.{_LEADING_DIGITS}g}"))
 
 
@@ -174,18 +160,18 @@ def _rounded_figures(column: ColumnProfile, hidden: ColumnProfile) -> dict[str, 
 
 
 def shown(value: str, column: str | None = None) -> str:
-    """The value, or a mask if it looks personal. So may a long number, in some columns."""
+    """The value, or a mask if it looks personal, as a long number does in some columns."""
     is_a_stray = column is not None and is_stray(value, column)
     return MASK if is_a_stray or may_be_personal(value, column or "") else value
 
 
 def is_stray(value: str, column: str) -> bool:
     """Whether this value must be hidden in a column whose other values are kept."""
-    return bool(personal_part(value, column)) or has_a_long_number(value, column)
+    return bool(personal_part(value, column)) or recognition.has_a_long_number(value, column)
 
 
 def _without_strays(name: str, column: ColumnProfile) -> ColumnProfile:
-    """A column that is not personal may still hold a few values that are."""
+    """A column that is not personal may have a few values that are. Replace those."""
     update: dict[str, object] = {"most_frequent": None}  # which its values show
     if column.kind == "text" and any(is_stray(value, name) for value in column.values or ()):
         counts: Counter[str] = Counter()

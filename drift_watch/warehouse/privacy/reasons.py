@@ -36,7 +36,7 @@ _WORDS: dict[Category, str] = {
     "free_text": "free text",
 }
 
-# What a column holds that may or may not be personal. Its values are not kept.
+# Why a column may or may not be personal. Its values are not kept.
 Doubt = Literal["long_numbers", "names", "old_dates"]
 
 DOUBTS: dict[Doubt, str] = {
@@ -73,17 +73,17 @@ class Reason(Record):
 
     @property
     def is_recognised(self) -> bool:
-        """It follows from the column itself, and so outlasts any change to the config or code."""
+        """Whether it follows from the column itself, and so outlasts changes to config or code."""
         return self.by in ("name", "values")
 
     @property
     def is_assumed(self) -> bool:
-        """Nothing shows that it is personal, but some code on the way to it cannot be read."""
+        """Whether it counts as personal only because code upstream cannot be read."""
         return self.by == "lineage" and not self.source
 
     @property
     def allows_averages(self) -> bool:
-        """The mean of card numbers or birth dates tells nothing, and may well be one of them."""
+        """Whether its mean may be kept. That of card numbers or birth dates may be one of them."""
         return self.category in (None, "pay")
 
     @property

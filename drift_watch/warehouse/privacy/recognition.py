@@ -7,15 +7,9 @@ from datetime import date
 from decimal import Decimal
 
 from drift_watch.core.periods import now
+from drift_watch.warehouse.privacy import values as by_values
 from drift_watch.warehouse.privacy.names import category_by_name, explains_long_numbers, words_of
 from drift_watch.warehouse.privacy.reasons import FEWEST_DIGITS, Category, Doubt, Reason
-from drift_watch.warehouse.privacy.values import (
-    are_birth_dates,
-    are_old_dates,
-    category_by_values,
-    may_be_names,
-    personal_part,
-)
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
 _FEWEST = 5  # distinct dates or numbers, for their spread or their look to mean something
@@ -41,11 +35,11 @@ _MOST, _SEVERAL = 0.8, 3
 def recognised(
     name: str, column: ColumnProfile, values: Collection[str], beside: Collection[str]
 ) -> Reason | None:
-    """`values` are some of its distinct values, and `beside` the table's other columns."""
-    if (category := category_by_name(name)) and can_hold(column, category):
+    """Why the column is personal, by its name, the columns `beside` it or some `values`."""
+    if (category := category_by_name(name)) and can_contain(column, category):
         return Reason(by="name", category=category)
     category = _BESIDE_A_PERSON.get(" ".join(words_of(name)))
-    is_possible = category and can_hold(column, category)
+    is_possible = category and can_contain(column, category)
     if is_possible and any(category_by_name(other) in _OF_A_PERSON for other in beside):
         return Reason(by="name", category=category)
     category = _by_values(name, column, values)
@@ -53,26 +47,25 @@ def recognised(
 
 
 def doubted(name: str, column: ColumnProfile, values: Collection[str]) -> Doubt | None:
-    """What in a column that is not recognised cannot be told from personal values."""
+    """Why a column that is not recognised as personal might still be, if it might."""
     if are_long_numbers(name, column, values):
         return "long_numbers"
-    return "names" if column.kind == "text" and may_be_names(name, values) else None
+    return "names" if column.kind == "text" and by_values.may_be_names(name, values) else None
 
 
 def doubted_in_samples(name: str, values: Collection[str]) -> Doubt | None:
-    """A few sampled rows are too few to show a spread of dates, or many names."""
-    if may_be_names(name, values, fewest=1):
+    """As `doubted`, for a few sample rows, which cannot show a spread of dates or many names."""
+    if by_values.may_be_names(name, values, fewest=1):
         return "names"
-    return "old_dates" if are_old_dates(name, values, now().date()) else None
+    return "old_dates" if by_values.are_old_dates(name, values, now().date()) else None
 
 
-def can_hold(column: ColumnProfile, category: Category) -> bool:
+def can_contain(column: ColumnProfile, category: Category) -> bool:
     """Whether a column of that type and size can have such values."""
     if column.kind == "number":
         sizes = [abs(float(band)) for band in column.magnitudes or ()]
-        return category in FEWEST_DIGITS and max(sizes, default=0) >= 10 ** (
-            FEWEST_DIGITS[category] - 1
-        )
+        digits = FEWEST_DIGITS.get(category)
+        return digits is not None and max(sizes, default=0) >= 10 ** (digits - 1)
     if column.kind == "time":
         return category == "birth_date"
     return column.kind != "boolean"
@@ -81,33 +74,33 @@ def can_hold(column: ColumnProfile, category: Category) -> bool:
 def _by_values(name: str, column: ColumnProfile, values: Collection[str]) -> Category | None:
     today = now().date()
     if column.kind == "text":
-        return category_by_values(name, values, today)
+        return by_values.category_by_values(name, values, today)
     if column.kind == "number":
-        digits = [number for number in whole_numbers(column, values) if len(number) >= 12]
+        digits = [number for number in _integers(column, values) if len(number) >= 12]
         # A large total may begin as a phone number does, so a few count only by a check digit.
-        telling = digits if len(digits) >= _FEWEST else [*filter(personal_part, digits)]
-        return category_by_values(name, telling, today)
+        telling = digits if len(digits) >= _FEWEST else [*filter(by_values.personal_part, digits)]
+        return by_values.category_by_values(name, telling, today)
     if column.kind == "time" and column.distinct >= _FEWEST and len(column.hours or ()) <= 2:
         times = [time for time in (column.min, column.mean_time, column.max) if time]
         days = [date.fromisoformat(str(time)[:10]) for time in times]
-        if len(days) == 3 and are_birth_dates(name, days[0], days[1], days[2], today):
+        if len(days) == 3 and by_values.are_birth_dates(name, days[0], days[1], days[2], today):
             return "birth_date"
     return None
 
 
 def has_a_long_number(value: str, column: str) -> bool:
-    """Whether it has one that may be a person's, in a column of that name."""
+    """Whether the value has a number that may identify a person, in a column of that name."""
     return any(map(_may_be_an_id, _numbers_in(value))) and not explains_long_numbers(column)
 
 
 def are_long_numbers(name: str, column: ColumnProfile, values: Collection[str]) -> bool:
-    """Whether the column may be of such ids. `values` are some of its distinct values."""
+    """Whether the column may be of people's ids. `values` are some of its distinct values."""
     if explains_long_numbers(name):
         return False
     if column.kind == "text":
         numbers = [max(_numbers_in(value), key=len, default="") for value in values]
     else:
-        numbers = [*whole_numbers(column, values)]
+        numbers = [*_integers(column, values)]
     widths = Counter(len(number) for number in numbers if _may_be_an_id(number))
     if not widths or widths.total() < min(_SEVERAL, len(numbers) / 2):
         return False
@@ -119,7 +112,7 @@ def are_long_numbers(name: str, column: ColumnProfile, values: Collection[str]) 
     return alike >= _MOST * large
 
 
-def whole_numbers(column: ColumnProfile, values: Collection[str]) -> set[str]:
+def _integers(column: ColumnProfile, values: Collection[str]) -> set[str]:
     """The digits of the values that are known exactly, unless some are fractions."""
     largest = None if column.sensitive else column.max  # which would be rounded
     if not isinstance(largest, int | float) or largest < 10 ** (_FEWEST_DIGITS - 1):
@@ -127,8 +120,8 @@ def whole_numbers(column: ColumnProfile, values: Collection[str]) -> set[str]:
     quantiles = (q for q in column.quantiles or () if abs(q) < _EXACT_FLOATS)
     known = (Decimal(str(n)) for n in (*values, column.min, column.max, *quantiles))
     numbers = [n for n in known if n.is_finite()]
-    is_whole = all(n == n.to_integral_value() for n in numbers)
-    return {str(int(n)) for n in numbers} if is_whole else set()
+    are_integers = all(n == n.to_integral_value() for n in numbers)
+    return {str(int(n)) for n in numbers} if are_integers else set()
 
 
 def _numbers_in(text: str) -> list[str]:
@@ -136,7 +129,7 @@ def _numbers_in(text: str) -> list[str]:
 
 
 def _may_be_an_id(digits: str) -> bool:
-    """Not a time, nor a round number or a placeholder."""
+    """Whether the digits may be an id, and are not a time, a round number or a placeholder."""
     is_long = digits.isdigit() and _FEWEST_DIGITS <= len(digits) <= _MOST_DIGITS
     if not is_long or _COMPACT_TIME.fullmatch(digits):
         return False

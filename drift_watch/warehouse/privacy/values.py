@@ -1,4 +1,4 @@
-"""What the look of a column's values says about them."""
+"""Recognise personal values by their format."""
 
 import ipaddress
 import re
@@ -9,17 +9,8 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from drift_watch.warehouse.privacy import names
 from drift_watch.warehouse.privacy.common_names import COMMON_NAMES, COMMON_WORDS
-from drift_watch.warehouse.privacy.names import (
-    category_by_name,
-    explains_long_numbers,
-    names_a_date_of_record,
-    names_a_product,
-    names_a_thing,
-    names_a_version,
-    names_only_people,
-    names_people,
-)
 from drift_watch.warehouse.privacy.reasons import Category
 
 _CARD = r"4\d{15}|(5[1-5]|2[3-6])\d{14}|3[47]\d{13}|(6011|65\d\d|35\d\d)\d{12}"
@@ -39,7 +30,7 @@ _SURE: dict[Category, str] = {
     rf"((?!{_NO_STREET})[^\W\d_][\w.']* |\d+(st|nd|rd|th) ){{1,4}}"
     rf"({_STREET})\b|\b\d{{1,4}},? (rue|calle|via) \w|\w(stra(ss|ß)e|str\.|straat|weg|gatan) \d",
 }
-# These are so only if most of a column's values are like them, as a code may be by chance.
+# These are personal only if most of a column's values are like them, as a code may be by chance.
 _LIKELY: dict[Category, str] = {
     "card": rf"{_CARD}|\d{{4}}([ -]\d{{4}}){{3}}|\d{{4}}[ -]\d{{6}}[ -]\d{{5}}",
     "account": r"[A-Z]{2}\d\d ?[A-Z\d]{4}( ?\d){7}( ?[A-Z\d]){0,19}",
@@ -71,7 +62,7 @@ _GENERATION = 15 * _YEAR
 _DEFAULT_DATES = (date(1900, 1, 1), date(1970, 1, 1))
 
 
-class _Look(NamedTuple):
+class _Traits(NamedTuple):
     likely: Category | None
     is_like_a_name: bool  # two to five words with capitals
     has_a_common_name: bool
@@ -87,11 +78,11 @@ def personal_part(value: str, column: str = "") -> Category | None:
 
 def _unless_explained(category: Category | None, value: str, column: str) -> Category | None:
     match category:
-        case "ip_address" if names_a_version(column):
+        case "ip_address" if names.names_a_version(column):
             return None
-        case "address" if names_a_product(column):
+        case "address" if names.names_a_product(column):
             return None
-        case "phone" | "national_id" | "card" if explains_long_numbers(column):
+        case "phone" | "national_id" | "card" if names.explains_long_numbers(column):
             return None if _CODE.fullmatch(value) else category
     return category
 
@@ -100,7 +91,7 @@ def _unless_explained(category: Category | None, value: str, column: str) -> Cat
 def _personal_part(value: str) -> Category | None:
     if value.lstrip().startswith(("{", "[")):  # JSON, or a nested value written out
         for field in _FIELD.findall(value):
-            if named := category_by_name(field):
+            if named := names.category_by_name(field):
                 return named
     for category, pattern in _SURE_PATTERNS.items():
         if pattern.search(value):
@@ -113,13 +104,14 @@ def _personal_part(value: str) -> Category | None:
 
 
 def may_be_personal(value: str, column: str = "") -> bool:
-    """Also true of a full name, as a value that breaks a rule may be in the wrong column."""
-    look = _look_of(value)
-    return bool(personal_part(value, column)) or (look.has_a_common_name and not look.is_one_word)
+    """Whether the value has a personal part or is a full name, which may be in any column."""
+    traits = _traits_of(value)
+    is_a_full_name = traits.has_a_common_name and not traits.is_one_word
+    return bool(personal_part(value, column)) or is_a_full_name
 
 
 def may_be_from_a_person(value: str) -> bool:
-    """Of one value that has strayed from another column, so that no others can show what it is."""
+    """A cautious test for one value from another column, with no others to compare it with."""
     words = re.findall(r"[^\W\d_]{2,}", value)
     return (
         sum(map(str.isdigit, value)) >= _FEWEST_DIGITS_OF_A_PHONE
@@ -129,55 +121,54 @@ def may_be_from_a_person(value: str) -> bool:
 
 
 def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
-    """What kind of personal value a column holds, going by some of its distinct values."""
+    """What kind of personal value a column has, going by some of its distinct values."""
     values = [value for value in values if value.strip()]
-    looks = [*map(_look_of, values)]
-    if not looks:
+    traits = [*map(_traits_of, values)]
+    if not traits:
         return None
     # One number in ten has the check digit by chance, so only many of them prove anything.
     if sum(map(_has_a_check_digit, values)) >= max(_MOST * len(values), _SEVERAL):
         return "card"
     sure: Counter[Category] = Counter(filter(None, (personal_part(v, name) for v in values)))
-    if explains_long_numbers(name) and sure["card"] < _MOST * len(values):
+    if names.explains_long_numbers(name) and sure["card"] < _MOST * len(values):
         del sure["card"]
     # One stray value, or one long label, does not cost the column its others.
-    enough = max(_ONE_IN_FIVE * len(looks), min(len(looks), 2))
+    enough = max(_ONE_IN_FIVE * len(traits), min(len(traits), 2))
     if sure.total() >= enough:
         return sure.most_common(1)[0][0]
-    likely: Counter[Category] = Counter(
-        filter(None, (_unless_explained(_look_of(v).likely, v, name) for v in values))
-    )
+    guesses = (_unless_explained(_traits_of(value).likely, value, name) for value in values)
+    likely: Counter[Category] = Counter(filter(None, guesses))
     if likely["free_text"] >= enough:
         return "free_text"
-    if max(likely.values(), default=0) >= _MOST * len(looks):
+    if max(likely.values(), default=0) >= _MOST * len(traits):
         return likely.most_common(1)[0][0]
-    if _are_names(name, looks):
+    if _are_names(name, traits):
         return "person_name"
     years = sorted(int(m[1] or m[2]) for m in map(_WRITTEN_DATE.fullmatch, values) if m)
-    if len(years) >= _MOST * len(looks) and years[0] > 0:
+    if len(years) >= _MOST * len(traits) and years[0] > 0:
         first, middle, last = (date(years[n], 1, 1) for n in (0, len(years) // 2, -1))
         return "birth_date" if are_birth_dates(name, first, middle, last, today) else None
     return None
 
 
 def may_be_names(name: str, values: Collection[str], fewest: int = _MANY_NAMES) -> bool:
-    """Many values that are shaped like names and have no known words. No list has all names."""
-    looks = [*map(_look_of, values)]
-    if names_only_people(name):  # so a surname alone will do
+    """Whether many values look like names and have no common words. No list has all names."""
+    traits = [*map(_traits_of, values)]
+    if names.names_only_people(name):  # so a surname alone will do
         alone = (value.isalpha() and value.istitle() for value in values)
-        looks = [
-            look._replace(is_like_a_name=look.is_like_a_name or so)
-            for look, so in zip(looks, alone, strict=True)
+        traits = [
+            each._replace(is_like_a_name=each.is_like_a_name or so)
+            for each, so in zip(traits, alone, strict=True)
         ]
         fewest = min(fewest, _SEVERAL)
-    return not names_a_thing(name) and _are_like_names(looks, fewest)
+    return not names.names_a_thing(name) and _are_like_names(traits, fewest)
 
 
 def are_old_dates(name: str, values: Collection[str], today: date) -> bool:
     """Whether most are dates of a generation ago or more."""
     years = (int(m[1] or m[2]) for m in map(_WRITTEN_DATE.fullmatch, values) if m)
     old = sum(_DEFAULT_DATES[0].year < year <= (today - _GENERATION).year for year in years)
-    return old > _HALF * len(values) and not names_a_date_of_record(name)
+    return old > _HALF * len(values) and not names.names_a_date_of_record(name)
 
 
 def are_birth_dates(name: str, first: date, middle: date, last: date, today: date) -> bool:
@@ -186,29 +177,29 @@ def are_birth_dates(name: str, first: date, middle: date, last: date, today: dat
     # A default among recent dates spreads them just as far.
     has_a_default = first <= _DEFAULT_DATES[0] or first in _DEFAULT_DATES
     is_plausible = not has_a_default or today - last >= _GENERATION
-    return is_spread and is_plausible and not names_a_date_of_record(name)
+    return is_spread and is_plausible and not names.names_a_date_of_record(name)
 
 
-def _are_names(name: str, looks: list[_Look]) -> bool:
-    known = sum(look.has_a_common_name and not look.has_a_common_word for look in looks)
-    if names_a_thing(name):
-        return known >= max(_MOST * len(looks), _MANY_NAMES)
-    if names_people(name) and _are_like_names(looks, _SEVERAL):
+def _are_names(name: str, traits: list[_Traits]) -> bool:
+    known = sum(each.has_a_common_name and not each.has_a_common_word for each in traits)
+    if names.names_a_thing(name):
+        return known >= max(_MOST * len(traits), _MANY_NAMES)
+    if names.names_people(name) and _are_like_names(traits, _SEVERAL):
         return True
-    if known < 2 and all(look.is_one_word for look in looks):  # such as Jan, or hit and miss
+    if known < 2 and all(each.is_one_word for each in traits):  # such as Jan, or hit and miss
         return False
-    is_no_chance = _are_like_names(looks, 1) or known >= _SEVERAL
-    return known >= (_ONE_IN_FIVE if is_no_chance else _HALF) * len(looks)
+    is_no_chance = _are_like_names(traits, 1) or known >= _SEVERAL
+    return known >= (_ONE_IN_FIVE if is_no_chance else _HALF) * len(traits)
 
 
-def _are_like_names(looks: list[_Look], fewest: int) -> bool:
-    shaped = sum(look.is_like_a_name for look in looks)
-    worded = sum(look.has_a_common_word for look in looks)
-    return shaped >= max(_MOST * len(looks), fewest) and worded < _ONE_IN_FIVE * len(looks)
+def _are_like_names(traits: list[_Traits], fewest: int) -> bool:
+    shaped = sum(each.is_like_a_name for each in traits)
+    worded = sum(each.has_a_common_word for each in traits)
+    return shaped >= max(_MOST * len(traits), fewest) and worded < _ONE_IN_FIVE * len(traits)
 
 
 @lru_cache(maxsize=50_000)
-def _look_of(value: str) -> _Look:
+def _traits_of(value: str) -> _Traits:
     words = value.split()
     likely = next((c for c, p in _LIKELY_PATTERNS.items() if p.fullmatch(value.strip())), None)
     is_prose = len(words) >= _WORDS_IN_PROSE and 2 * sum(map(str.islower, words)) >= len(words)
@@ -218,7 +209,7 @@ def _look_of(value: str) -> _Look:
     parts = re.findall(r"\w+", plain)
     # ALI or LEE alone is more often a code.
     is_a_code = len(value) <= 3 and not value.istitle()
-    return _Look(
+    return _Traits(
         "free_text" if is_prose else likely,
         may_be_a_name and capitalised >= max(2, len(words) - 1),
         may_be_a_name and not is_a_code and not COMMON_NAMES.isdisjoint(parts),

@@ -29,9 +29,8 @@ class WeightedFigures(Record):
         """Only recent times can be a build's stamp, and an old one may be someone's birthday."""
         floor = read_at.timestamp() - 2 * _STAMP_SECONDS
         times = {"least": self.least, "most": self.most}
-        return self.model_copy(
-            update={name: 0.0 for name, time in times.items() if time is not None and time < floor}
-        )
+        old = {name: 0.0 for name, time in times.items() if time is not None and time < floor}
+        return self.model_copy(update=old)
 
 
 class Fingerprint(Record):
@@ -65,9 +64,8 @@ def fingerprints(
         for alias, c in apart.items()
     }
     listed = "".join(f", {value} as {alias}" for alias, value in values.items())
-    rows = (
-        f"select {grouping.number} as g, 1 as one{listed} from {table.sql} where {grouping.where}"
-    )
+    rows = f"select {grouping.number} as g, 1 as one{listed}"
+    rows += f" from {table.sql} where {grouping.where}"
     hashed = f"select own.*, {sql.row_hash(['one', *exact])} % {_MODULUS} as h from ({rows}) as own"
     weight = f"(abs({sql.double('h % 997')}) + 1)"
     sums = "".join(

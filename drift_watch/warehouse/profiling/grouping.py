@@ -40,7 +40,7 @@ def by_period(time: Column, periods: Sequence[Period], dialect: Dialect) -> Grou
     A date belongs to the period that begins on it, at whatever hour that is.
     """
     by_time = _between(time, periods, dialect)
-    days = list(map(_in_whole_days, periods))
+    days = list(map(_from_midnight, periods))
     if days == list(periods) or not all(period.lasts_a_day for period in periods):
         return by_time
     if time.type == "DATE":
@@ -81,11 +81,9 @@ def in_its_period(time: Column, value: datetime, calendar: Calendar, until: date
     return next((start for start in starts if start <= until), value)
 
 
-def _in_whole_days(period: Period) -> Period:
-    start, end = (
-        edge.replace(hour=0, minute=0, second=0, microsecond=0)
-        for edge in (period.start, period.end)
-    )
+def _from_midnight(period: Period) -> Period:
+    edges = (period.start, period.end)
+    start, end = (edge.replace(hour=0, minute=0, second=0, microsecond=0) for edge in edges)
     return Period(key=period.key, start=start, end=end)
 
 

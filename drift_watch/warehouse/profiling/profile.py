@@ -1,4 +1,4 @@
-"""A profile holds enough to check a partition without its rows, in a few kilobytes a column."""
+"""A profile has enough to check a partition without its rows, in a few kilobytes a column."""
 
 from typing import Any, Literal
 
@@ -60,8 +60,6 @@ class TableProfile(Record):
 
     def is_of_same_rows(self, other: "TableProfile") -> bool:
         """Whether the two are equal, but for what was learnt about a hidden column in between."""
-        aside: dict[str, Any] = {
-            "index": True,
-            "columns": {"__all__": {"personal", "doubt", "most_frequent"}},
-        }
+        learnt = {"personal", "doubt", "most_frequent"}
+        aside: dict[str, Any] = {"index": True, "columns": {"__all__": learnt}}
         return self == other or self.model_dump(exclude=aside) == other.model_dump(exclude=aside)

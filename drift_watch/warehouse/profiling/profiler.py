@@ -2,21 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import accumulate
 
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import Privacy, Seen
+from drift_watch.warehouse.profiling import profile
 from drift_watch.warehouse.profiling.passes import Measured, Row
-from drift_watch.warehouse.profiling.profile import (
-    MAX_VALUE_BYTES,
-    QUANTILES,
-    ColumnProfile,
-    TableProfile,
-)
+from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 from drift_watch.warehouse.profiling.query import TALLIES
 
+_Tally = list[tuple[str, int]]  # each label and its rows, the most frequent first
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
 _TOTALS = ("present", "distinct", "min", "max", "mean", "mean_square", "mean_epoch")
 
@@ -29,10 +27,10 @@ def profiles_from(
             empty = {column.name: ColumnProfile(kind=column.kind) for column in columns}
             return TableProfile(rows=0, columns=empty)
         rows, (compared, different) = measured.totals[g]["n"], measured.compared[g]
-        duplicates = round(rows * (1 - different / compared))
+
         return TableProfile(
             rows=rows,
-            duplicates=duplicates,
+            duplicates=round(rows * (1 - different / compared)),
             sample=compared if compared < rows else None,
             columns={column.name: of_column(g, n) for n, column in enumerate(columns)},
         )
@@ -45,13 +43,10 @@ def profiles_from(
         return ColumnProfile(kind=column.kind, type=column.subtype, **fields)
 
     def seen(g: int) -> Seen:
-        tallies = (
-            measured.figures.get((g, n), {}).get("values_tally") for n in range(len(columns))
-        )
         return {
             column.name: [entry.partition(":")[2] for entry in tally]
-            for column, tally in zip(columns, tallies, strict=True)
-            if tally
+            for n, column in enumerate(columns)
+            if (tally := measured.figures.get((g, n), {}).get("values_tally"))
         }
 
     return privacy.protected([*map(table, range(groups))], [*map(seen, range(groups))])
@@ -78,10 +73,9 @@ def _column(column: Column, rows: int, total: Row, counts: Row | None, is_sample
         fields["mean_time"] = _time(total["mean_epoch"], column)
     counted = int(counts["counted"]) if counts else 0
     seen = counts["distinct_values"] if counts else 0
+    fields["distinct"] = seen
     if is_sampled:
         fields |= {"sample": counted, "distinct": min(max(total["distinct"], seen), present)}
-    else:
-        fields["distinct"] = seen
     if counts:
         fields["most_frequent"] = round(int(counts["most_frequent"]) * present / counted)
         fields["geometric_mean"] = _rounded(counts.get("geometric_mean"), 7)
@@ -89,22 +83,20 @@ def _column(column: Column, rows: int, total: Row, counts: Row | None, is_sample
             fields["mean_length"] = _rounded(counts["mean_length"], 7)
         fields["std"] = _deviation(total, counts, is_sampled)
         if counts.get("q0") is not None:
-            fields["quantiles"] = [counts[f"q{n}"] for n in range(len(QUANTILES))]
+            fields["quantiles"] = [counts[f"q{n}"] for n in range(len(profile.QUANTILES))]
         for name in TALLIES:
             if entries := counts.get(f"{name}_tally"):
                 is_fraction = name == "values" and column.kind == "number" and not column.is_integer
                 pairs = _pairs(entries, is_fraction)
                 if name == "values":
-                    pairs = list(_worth_keeping(pairs, 0 if is_sampled else seen, counted))
+                    pairs = _worth_keeping(pairs, 0 if is_sampled else seen, counted)
                 scale = present / counted
-                fields[name] = (
-                    dict(pairs) if scale == 1 else {k: round(n * scale) for k, n in pairs}
-                )
+                fields[name] = {label: round(n * scale) for label, n in pairs}
     return fields
 
 
-def _pairs(entries: Sequence[str], is_fraction: bool) -> list[tuple[str, int]]:
-    """The most frequent first. Each engine writes fractions its own way."""
+def _pairs(entries: Sequence[str], is_fraction: bool) -> _Tally:
+    """Parse "n:label" entries. Each engine writes fractions its own way."""
     tally: Counter[str] = Counter()
     for entry in entries:
         count, _, label = entry.partition(":")
@@ -112,20 +104,13 @@ def _pairs(entries: Sequence[str], is_fraction: bool) -> list[tuple[str, int]]:
     return sorted(tally.items(), key=lambda pair: (-pair[1], pair[0]))
 
 
-def _worth_keeping(
-    pairs: list[tuple[str, int]], distinct: int, rows: int
-) -> Iterator[tuple[str, int]]:
+def _worth_keeping(pairs: _Tally, distinct: int, rows: int) -> _Tally:
     """Every value if they all fit, and otherwise only those that are frequent."""
-    sizes = [len(label.encode()) + 10 for label, _ in pairs]
-    if len(pairs) == distinct and sum(sizes) <= MAX_VALUE_BYTES:
-        yield from pairs
-        return
-    room = MAX_VALUE_BYTES
-    for pair, size in zip(pairs, sizes, strict=True):
-        room -= size
-        if room < 0 or pair[1] < max(3, rows / 500):
-            return
-        yield pair
+    sizes = accumulate(len(label.encode()) + 10 for label, _ in pairs)
+    fitting = pairs[: sum(size <= profile.MAX_VALUE_BYTES for size in sizes)]
+    if len(fitting) == len(pairs) == distinct:
+        return pairs
+    return [(label, count) for label, count in fitting if count >= max(3, rows / 500)]
 
 
 def _rounded(value: float | None, digits: int) -> float | None:

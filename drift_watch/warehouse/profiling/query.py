@@ -9,13 +9,9 @@ from collections.abc import Mapping, Sequence
 
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
+from drift_watch.warehouse.profiling import profile
 from drift_watch.warehouse.profiling.grouping import Grouping
-from drift_watch.warehouse.profiling.profile import (
-    MAX_SHAPES,
-    MAX_VALUE_LENGTH,
-    MAX_VALUES,
-    QUANTILES,
-)
+from drift_watch.warehouse.profiling.profile import MAX_SHAPES, MAX_VALUES, QUANTILES
 
 SAMPLE_ROWS = 10_000  # the most; a sample is at least half of this
 FEW_VALUES = 2_000
@@ -35,9 +31,8 @@ class ProfileQueries:
         renamed = ", ".join(f"{dialect.plain(column)} as c{n}" for n, column in enumerate(columns))
         select = f"select {grouping.number} as g, {renamed} from {relation} where {grouping.where}"
         self.rows = f"({select}) as grouped"
-        self.hashed_rows = (
-            f"(select grouped.*, {dialect.row_hash(self.names)} as h from {self.rows}) as hashed"
-        )
+        row_hash = dialect.row_hash(self.names)
+        self.hashed_rows = f"(select grouped.*, {row_hash} as h from {self.rows}) as hashed"
 
     def totals(self, positions: Sequence[int], *, finite: bool) -> str:
         """A select list, in which the field `f` of column `n` is `c{n}_{f}`."""
@@ -186,8 +181,8 @@ class ProfileQueries:
 
     def _labels_of(self, column: Column) -> dict[str, str]:
         if column.kind == "text":
-            cut = f"left(t, {MAX_VALUE_LENGTH - 1}) || '…'"
-            value = f"case when length(t) > {MAX_VALUE_LENGTH} then {cut} else t end"
+            cut = f"left(t, {profile.MAX_VALUE_LENGTH - 1}) || '…'"
+            value = f"case when length(t) > {profile.MAX_VALUE_LENGTH} then {cut} else t end"
             return {"values": value, "shapes": self._text_shape()}
         if column.kind == "number":
             shapes = {} if column.is_integer else {"shapes": self._fraction_shape()}
