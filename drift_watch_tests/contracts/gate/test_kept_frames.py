@@ -49,14 +49,14 @@ def adapter(request):
         yield engine
 
 
-def test_each_object_keeps_its_type(engine, tmp_path):
+def test_each_object_keeps_its_type(adapter, tmp_path):
     frame = pd.DataFrame(COLUMNS, index=["a", 2, 3.5], dtype=object)
     before, shape = spelt(frame), frames.Shape.of(frame)
 
-    frames.keep_in_database(engine, "batch", frame)
+    frames.keep_in_database(adapter, "batch", frame)
     frames.keep_in_file(tmp_path / "batch.parquet", frame)
 
-    assert spelt(frames.from_database(engine, "batch", shape)) == before == spelt(frame)
+    assert spelt(frames.from_database(adapter, "batch", shape)) == before == spelt(frame)
     assert spelt(frames.from_file(tmp_path / "batch.parquet", shape)) == before
 
 
