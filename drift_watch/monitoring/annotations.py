@@ -59,11 +59,10 @@ def remove_annotation(tx: Transaction, annotation: Annotation) -> None:
     _ANNOTATIONS.remove(tx, annotation)
 
 
-def withdraw_automatic_annotations(tx: Transaction, table: str, days: Iterable[date]) -> None:
+def withdraw_automatic_annotations(tx: Transaction, table: str, days: set[date]) -> None:
     """Remove the automatic `expected` annotations of days whose rows have since changed."""
-    changed = set(days)
-    for each in annotations_of(tx, table) if changed else ():
-        if each.is_excuse_for(changed):
+    for each in annotations_of(tx, table) if days else ():
+        if each.is_excuse_for(days):
             _ANNOTATIONS.remove(tx, each)
 
 

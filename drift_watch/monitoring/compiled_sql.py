@@ -39,6 +39,7 @@ COMPILED = Repository(
     tables.compiled, CompiledSql, lambda c: {"asset": c.asset, "at": c.at.timestamp()}
 )
 Versions = dict[str, float]  # by model: the `at` of one of them
+SavedSql = Mapping[str, CompiledSql]  # by model
 
 
 def digest_of(template: str) -> str:
@@ -49,9 +50,8 @@ def save_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
     """Store each model's SQL, unless only the dates and ids of its run have changed."""
     latest = latest_versions(tx)
     for new in compiled:
-        old = (
-            COMPILED.get(tx, asset=new.asset, at=latest[new.asset]) if new.asset in latest else None
-        )
+        at = latest.get(new.asset)
+        old = None if at is None else COMPILED.get(tx, asset=new.asset, at=at)
         if old is None or _essence(old) != _essence(new):
             COMPILED.put(tx, new)
 
@@ -81,9 +81,8 @@ def versions_to_evaluate(
     chosen = {}
     for asset in filter(graph.__contains__, times):
         if asset in evaluated:
-            chosen[asset] = next(
-                (at for at in times[asset] if at > evaluated[asset]), evaluated[asset]
-            )
+            later = (at for at in times[asset] if at > evaluated[asset])
+            chosen[asset] = next(later, evaluated[asset])
             continue
         before = [at for at in times[asset] if at < since.timestamp()]
         after = times[asset][len(before) :]
@@ -98,30 +97,23 @@ def versions_to_evaluate(
 
 def as_built(tx: Transaction, graph: LineageGraph, versions: Versions) -> LineageGraph:
     """The graph in which each dbt model has that version of its SQL, with the stored catalog."""
-    in_use = tables.compiled.c.at.in_(set(versions.values()))
-    saved = {
-        c.asset: c for c in COMPILED.find(tx, in_use) if c.at.timestamp() == versions.get(c.asset)
-    }
+    in_use = COMPILED.find(tx, tables.compiled.c.at.in_(set(versions.values())))
+    saved = {c.asset: c for c in in_use if c.at.timestamp() == versions.get(c.asset)}
     return LineageGraph(with_sql(graph, saved, latest_versions(tx)), stored_catalog(tx))
 
 
-def with_sql(
-    graph: LineageGraph, saved: Mapping[str, CompiledSql], latest: Versions
-) -> LineageGraph:
+def with_sql(graph: LineageGraph, saved: SavedSql, latest: Versions) -> LineageGraph:
     """The graph with the saved SQL in place of what the manifest has for each dbt model."""
     return LineageGraph(replace(node, code=partial(_code, node, saved, latest)) for node in graph)
 
 
-def _code(
-    node: LineageNode, saved: Mapping[str, CompiledSql], latest: Versions
-) -> Code | Unreadable:
+def _code(node: LineageNode, saved: SavedSql, latest: Versions) -> Code | Unreadable:
     code = node.code()
     if not (isinstance(code, Sql) and code.template):
         return code
     if ran := saved.get(node.name):
-        if ran.at.timestamp() == latest[node.name] and ran.deployed != digest_of(
-            code.template.text
-        ):
+        is_latest = ran.at.timestamp() == latest[node.name]
+        if is_latest and ran.deployed != digest_of(code.template.text):
             return NOT_SAVED  # it has changed since, and a run of that may have gone unsaved
         template = Code(ran.template.replace("\r\n", "\n"), code.template.file)
         file = re.sub(r"^.*?[\\/](?=compiled[\\/])", "target/", ran.file)

@@ -1,7 +1,7 @@
 """Cut a file's table into periods by one of its columns, and profile them all."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
@@ -39,17 +39,15 @@ def profile_by_period(
     now: datetime,
 ) -> tuple[list[PeriodProfile], int]:
     """A profile of each period that the rows span, and how many rows have no time."""
-    time = _time_column(name, table, cut.column, options)
-    first, last, untimed = table.time_range(time, cut.calendar.timezone)
+    column = _time_column(name, table, cut.column, options)
+    first, last, untimed = table.time_range(column, cut.calendar.timezone)
     if untimed:
         options.notify(f"{name}: {untimed:,} rows have no {cut.column}, and so are in no period.")
     if first is None or last is None:
         return [], untimed
     zone = ZoneInfo(cut.calendar.timezone)
-    start = max(
-        first, datetime.combine(cut.since, datetime.min.time(), zone) if cut.since else first
-    )
-    end = min(last, datetime.combine(cut.until, datetime.max.time(), zone)) if cut.until else last
+    start = max(first, datetime.combine(cut.since, time.min, zone)) if cut.since else first
+    end = min(last, datetime.combine(cut.until, time.max, zone)) if cut.until else last
     if start > end:
         raise DriftWatchError(
             f"{name} has no rows in that range. Its rows run from {first.date()} to {last.date()}."
@@ -62,36 +60,33 @@ def profile_by_period(
         )
     window = Window(start=start, end=end.astimezone(UTC) + timedelta(microseconds=1))
     periods = cut.calendar.periods(window)
-    profiles = table.profile_periods(time, periods, privacy)
+    profiles = table.profile_periods(column, periods, privacy)
     # The file knows only what had come when it was made, which is no earlier than its last row.
     made = min(now, periods[-1].end) if cut.until is None else now
-    is_monthly = first != last and _is_months(table, time)
+    is_monthly = first != last and _is_months(table, column)
     if is_monthly and cut.calendar.grain != "month":
         options.notify(f"{name}: {cut.column} contains only months. Use --period month.")
     if periods[-1].end - end > timedelta(3) and not is_monthly:  # it stops in mid-week or mid-month
         made = min(made, end)
-    runs = [
+    results = [
         PeriodProfile(period=period, profile=profile, complete=period.end + cut.lateness <= made)
         for period, profile in zip(periods, profiles, strict=True)
     ]
     if not is_monthly or cut.calendar.grain == "month":
-        _note_stray_dates(name, runs, options)
-    return runs, untimed
+        _note_stray_dates(name, results, options)
+    return results, untimed
 
 
 def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOptions) -> Column:
-    exact = [column for column in table.columns if column.name == wanted]
+    names = [column.name for column in table.columns]
     alike = [column for column in table.columns if column.name.casefold() == wanted.casefold()]
     if not alike:
-        raise DriftWatchError(
-            f"{name}: {unknown('column', wanted, (c.name for c in table.columns))}"
-        )
-    column = (exact or alike)[0]
+        raise DriftWatchError(f"{name}: {unknown('column', wanted, names)}")
+    column = next((each for each in alike if each.name == wanted), alike[0])
     if column.kind == "time":
         return column
-    text = TextColumn(
-        table.connection, table.sql, f"{column.sql}::text", column.name, name, options
-    )
+    as_text = f"{column.sql}::text"
+    text = TextColumn(table.connection, table.sql, as_text, column.name, name, options)
     if text.is_empty:
         return Column(column.name, "DATE", expression="null::date")
     if spelling := text.time(or_numbers=True):
@@ -102,9 +97,9 @@ def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOpt
     )
 
 
-def _is_months(table: DuckDBRelation, time: Column) -> bool:
-    other = f"select 1 from {table.sql} where {time.sql} <> date_trunc('month', {time.sql}) limit 1"
-    return not table.connection.execute(other).fetchall()
+def _is_months(table: DuckDBRelation, column: Column) -> bool:
+    other = f"select 1 from {table.sql} where {column.sql} <> date_trunc('month', {column.sql})"
+    return not table.connection.execute(f"{other} limit 1").fetchall()
 
 
 def _note_stray_dates(name: str, periods: list[PeriodProfile], options: ReadOptions) -> None:

@@ -22,6 +22,7 @@ from drift_watch.monitoring.project import Project, Table
 UNNAMED = "default"
 SILENT_AFTER = timedelta(hours=1)
 _HEARTBEAT = timedelta(minutes=5)
+_Nodes = dict[str, LineageNode]
 
 
 class Location(Record):
@@ -58,6 +59,7 @@ class SharedTable(Record):
 
 
 _FIELDS = {Sql: "sql", Declared: "declared", RecordedUsage: "recorded", Unreadable: "unreadable"}
+_SHARED_SETTINGS = ("is_asset", "is_watched", "checks", "inline_checks")
 
 
 class SharedLineage(Record):
@@ -78,16 +80,8 @@ def shared_parts(project: Project) -> Iterator[SharedTable]:
         table = project.tables[node.name]
         code: Code | Unreadable = node.code() if node.name in downstream else NO_SOURCE
         code = analyzer.recorded(node.name) if isinstance(code, Python) else code
-        yield SharedTable.model_validate(
-            {
-                "node": node,
-                "is_asset": table.is_asset,
-                "is_watched": table.is_watched,
-                "checks": table.checks,
-                "inline_checks": table.inline_checks,
-                _FIELDS[type(code)]: code,
-            }
-        )
+        settings = {name: getattr(table, name) for name in _SHARED_SETTINGS}
+        yield SharedTable.model_validate({"node": node, _FIELDS[type(code)]: code, **settings})
 
 
 def announce(project: Project, name: str, parts: tuple[SharedTable, ...] | None) -> None:
@@ -126,11 +120,11 @@ def with_other_locations(project: Project, own_name: str | None) -> Project:
     for location in locations:
         parts = _parts(project.store, location.name, location.recorded_at)
         builds = {part.node.name for part in parts if part.is_built_there}
-        is_ours = location.name == own_name or bool(builds and builds <= built_here)
-        if is_ours and own_name not in (None, location.name):
+        is_this_one = location.name == own_name or bool(builds and builds <= built_here)
+        if is_this_one and own_name not in (None, location.name):
             continue  # its former name
         seen.append(location.name)
-        if is_ours:
+        if is_this_one:
             continue
         if location.is_silent or location.recorded_at is None:
             silent.append(location.name)
@@ -144,11 +138,7 @@ def with_other_locations(project: Project, own_name: str | None) -> Project:
 
 
 def _merge(
-    part: SharedTable,
-    location: str,
-    nodes: dict[str, LineageNode],
-    tables: dict[str, Table],
-    built_here: set[str],
+    part: SharedTable, location: str, nodes: _Nodes, tables: dict[str, Table], built_here: set[str]
 ) -> None:
     name = part.node.name
     known, table = nodes.get(name), tables.get(name, Table(name, is_asset=part.is_asset))
@@ -189,9 +179,8 @@ def with_consumers(project: Project) -> Project:
         return project
     nodes = [_node(name, tables) for name, tables in reading.items()]
     tables = {node.name: Table(node.name, is_asset=False) for node in nodes}
-    return replace(
-        project, graph=LineageGraph([*project.graph, *nodes]), tables={**project.tables, **tables}
-    )
+    graph = LineageGraph([*project.graph, *nodes])
+    return replace(project, graph=graph, tables={**project.tables, **tables})
 
 
 def _node(name: str, tables: dict[str, Consumer]) -> LineageNode:

@@ -1,11 +1,11 @@
 """Profile a table's periods with the history they need, evaluate them, and store the result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring import records
@@ -22,6 +22,7 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 
 SNAPSHOTS_IN_BASELINE = 120
 _MOST_ARRIVALS = 100
+_ByPeriod = dict[str, ProfileResult]
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,16 @@ def observe(
         return []
     read_at = now()
     wanted = {target.period.key: target for target in targets}
+    histories = [project.history_before(target.period) for target in targets]
     with project.store.read() as tx:
-        known = {o.period.key: o for o in _stored_around(tx, project, table, targets)}
+        if targets[0].period.is_snapshot:
+            around = _earlier_snapshots(tx, table.name, targets[0].period)
+        else:
+            start, end = min(h.start for h in histories), max(t.period.end for t in targets)
+            around = records.profiles_between(tx, table.name, start, end)
+        known = {result.period.key: result for result in around}
         builds = records.builds_since(tx, [table.name], min(t.since for t in targets))
-    for period in _baseline_periods(project, table, targets):
+    for period in _periods_in(table.calendar, histories) if table.calendar else ():
         if period.key not in wanted and period.key not in known:
             wanted[period.key] = ProfileTarget(period, period.start, is_history=True)
     in_order = sorted(wanted.values(), key=lambda target: target.period.start)
@@ -63,7 +70,8 @@ def observe(
     fresh = []
     for target, profile in zip(in_order, profiles, strict=True):
         key, stored = target.period.key, known.get(target.period.key)
-        if target.is_history and not profile.rows and not _has_rows_before(known, target.period):
+        before = (o for o in known.values() if o.period.start < target.period.start)
+        if target.is_history and not profile.rows and not any(o.profile.rows for o in before):
             continue  # the table had not begun
         wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
         is_settling = bool(table.lateness) and read_at < target.period.end + table.lateness
@@ -82,7 +90,7 @@ def observe(
         elif _is_unchanged(stored, result, is_news=target.is_news):
             continue
         if target.is_history and target is in_order[-1]:
-            glance = evaluate(result, _earlier(project, result, known), table.tuning)
+            glance = evaluate(result, _earlier(project, result.period, known), table.tuning)
             result = result.model_copy(update={"glance": glance})
         known[key] = result
         fresh.append(key)
@@ -93,17 +101,17 @@ def observe(
 def store_results(tx: Transaction, table: Table, results: Sequence[ProfileResult]) -> None:
     """Store these results, and queue a triage of each watched period that drifted."""
     kept = []
-    for observation in results:
-        key = observation.period.key
+    for result in results:
+        key = result.period.key
         stored = PROFILES.get(tx, asset=table.name, period=key)
-        if stored and stored.read_at > observation.read_at:
+        if stored and stored.read_at > result.read_at:
             continue  # from another run, at work beside this one
-        is_triaged = stored is not None and _has_same_drift(stored, observation)
+        is_triaged = stored is not None and _has_same_drift(stored, result)
         explained = stored.explained if stored and is_triaged else ()
-        PROFILES.put(tx, observation.model_copy(update={"explained": explained}))
+        PROFILES.put(tx, result.model_copy(update={"explained": explained}))
         if table.is_watched and not is_triaged:
-            request_triage(tx, observation)
-        kept.append(observation)
+            request_triage(tx, result)
+        kept.append(result)
     record_metrics(tx, table.name, kept)
     if indexes := [o.profile.index for o in kept if o.profile.index is not None]:
         records.update_state(tx, table.name, index=indexes[-1])
@@ -117,9 +125,8 @@ def request_triage(tx: Transaction, result: ProfileResult) -> None:
     """Queue a triage of this period, if it has findings."""
     if result.findings:
         key, evidence = result.period.key, result.model_dump_json()
-        tasks.enqueue(
-            tx, tasks.Task(kind="triage", asset=result.asset, partition=key, evidence=evidence)
-        )
+        task = tasks.Task(kind="triage", asset=result.asset, partition=key, evidence=evidence)
+        tasks.enqueue(tx, task)
 
 
 def earlier_results(
@@ -156,36 +163,15 @@ def _has_same_drift(stored: ProfileResult, result: ProfileResult) -> bool:
     return stored.profile.is_of_same_rows(result.profile) and before == after
 
 
-def _stored_around(
-    tx: Transaction, project: Project, table: Table, targets: Sequence[ProfileTarget]
-) -> list[ProfileResult]:
-    if targets[0].period.is_snapshot:
-        return _earlier_snapshots(tx, table.name, targets[0].period)
-    start = min(project.history_before(target.period).start for target in targets)
-    end = max(target.period.end for target in targets)
-    return records.profiles_between(tx, table.name, start, end)
-
-
-def _baseline_periods(
-    project: Project, table: Table, targets: Sequence[ProfileTarget]
-) -> list[Period]:
+def _periods_in(calendar: Calendar, histories: Iterable[Window]) -> Iterator[Period]:
     windows: list[Window] = []
-    histories = (project.history_before(target.period) for target in targets)
     for window in sorted(histories, key=lambda window: window.start):
         if windows and windows[-1].touches(window):
             window = Window(start=windows.pop().start, end=window.end)
         windows.append(window)
-    calendar = table.calendar
-    return [
-        period
-        for window in windows
-        for period in (calendar.periods(window) if calendar else [])
-        if period.start >= window.start - timedelta(hours=1)  # clocks may have changed
-    ]
-
-
-def _has_rows_before(known: dict[str, ProfileResult], period: Period) -> bool:
-    return any(o.profile.rows and o.period.start < period.start for o in known.values())
+    for window in windows:
+        start = window.start - timedelta(hours=1)  # clocks may have changed
+        yield from (period for period in calendar.periods(window) if period.start >= start)
 
 
 def _with_arrival(result: ProfileResult) -> ProfileResult:
@@ -202,24 +188,19 @@ def _is_unchanged(stored: ProfileResult | None, result: ProfileResult, *, is_new
     return stored.profile.is_of_same_rows(result.profile) and (stored.is_evaluated or not is_news)
 
 
-def _earlier(
-    project: Project, result: ProfileResult, known: dict[str, ProfileResult]
-) -> list[ProfileResult]:
-    period = result.period
+def _earlier(project: Project, period: Period, known: _ByPeriod) -> list[ProfileResult]:
     start = ALL_TIME.start if period.is_snapshot else project.history_before(period).start
     earlier = (other for other in known.values() if start <= other.period.start < period.start)
     return sorted(earlier, key=lambda other: other.period.start)
 
 
-def _evaluate_in_turn(
-    project: Project, table: Table, known: dict[str, ProfileResult], keys: list[str]
-) -> None:
+def _evaluate_in_turn(project: Project, table: Table, known: _ByPeriod, keys: list[str]) -> None:
     """All at once, and again after each that is set aside, as that changes the later baselines."""
     with project.store.read() as tx:
         own = OwnThresholds(tx, table, known.values())
     while keys:
         first, last = known[keys[0]].period.start, known[keys[-1]].period.start
-        earlier = _earlier(project, known[keys[0]], known)
+        earlier = _earlier(project, known[keys[0]].period, known)
         rest = (result for result in known.values() if first <= result.period.start <= last)
         results = [*earlier, *sorted(rest, key=lambda result: result.period.start)]
         evaluations = evaluate_all(results, table.tuning, first=len(earlier))

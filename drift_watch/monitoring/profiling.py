@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Calendar, Period, Window, now
@@ -27,9 +28,8 @@ def profile_table(
     """Profile and evaluate what the tasks ask for, and return the new or changed profiles."""
     started = now()
     try:
-        fresh = observe(
-            project, source, table, targets_for(project, source, table, requests, started)
-        )
+        targets = _targets(project, source, table, requests, started)
+        fresh = observe(project, source, table, targets)
     except NotBuiltError as error:
         if any(request.partition for request in requests):  # but it was built: keep asking
             raise DriftWatchError(str(error)) from None
@@ -37,13 +37,16 @@ def profile_table(
             records.update_state(tx, table.name, problem=str(error))
             tasks.finish(tx, requests)
         return []
-    drifted = [run for run in fresh if run.evaluation and run.evaluation.findings]
+    drifted = [result for result in fresh if result.findings]
     if drifted and table.is_watched:
-        for run in drifted:
-            read_upstream(project, source, run)
+        for result in drifted:
+            read_upstream(project, source, result)
         note_columns(project, source, table)
-    elif fresh and _lacks_catalog(project) and source.is_in_warehouse(table):
-        note_catalog(project, source, table)  # so that `drift-watch exposure` has it before a drift
+    elif fresh:  # so that `drift-watch exposure` has the catalog before a drift
+        with project.store.read() as tx:
+            is_noted = project.location in records.deployment_state(tx).catalogs
+        if not is_noted and source.is_in_warehouse(table):
+            note_catalog(project, source, table)
     with project.store.write() as tx:
         store_results(tx, table, fresh)
         records.update_state(tx, table.name, read_at=started, problem=None)
@@ -53,10 +56,8 @@ def profile_table(
 
 def note_columns(project: Project, source: ProfileSource, table: Table) -> None:
     """Record the columns of every table that a triage could meet, so that it opens no database."""
-    tops = {
-        table.name,
-        *(a for a in project.graph.ancestors(table.name) if project.tables[a].calendar),
-    }
+    above = project.graph.ancestors(table.name)
+    tops = {table.name, *(name for name in above if project.tables[name].calendar)}
     below = project.graph.descendants(*tops)
     names = {*tops, *below, *(p for name in below for p in project.graph[name].parents)}
     found = source.columns([project.tables[name] for name in sorted(names)])
@@ -79,11 +80,6 @@ def note_catalog(project: Project, source: ProfileSource, table: Table) -> None:
         records.DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"catalogs": catalogs}))
 
 
-def _lacks_catalog(project: Project) -> bool:
-    with project.store.read() as tx:
-        return project.location not in records.deployment_state(tx).catalogs
-
-
 def record_builds(tx: Transaction, project: Project, builds: Sequence[Materialization]) -> None:
     """Store builds, and queue the profiles and fingerprints that new ones call for."""
     watching_since = records.deployment_state(tx).since
@@ -95,19 +91,16 @@ def record_builds(tx: Transaction, project: Project, builds: Sequence[Materializ
             continue
         first_builds.setdefault(build.asset, build.at)
         partition = build.partition if table.is_partitioned else None
+        task = partial(Task, asset=table.name, partition=partition, cause_at=build.at)
         if table.is_published and table.calendar:
-            tasks.enqueue(
-                tx,
-                Task(kind="fingerprint", asset=table.name, partition=partition, cause_at=build.at),
-            )
+            tasks.enqueue(tx, task(kind="fingerprint"))
         if is_read(table.name):
-            request = Task(kind="profile", asset=table.name, partition=partition, cause_at=build.at)
-            tasks.enqueue(tx, request)
-    # Nothing tells us when a source has changed, but a build that reads it may publish its drift.
+            tasks.enqueue(tx, task(kind="profile"))
+    # Nothing says when a source has changed, but a build that reads it may publish its drift.
     stored = {node.name for node in graph if not node.is_live}
     sources: dict[str, datetime] = {}
     for name, at in first_builds.items():
-        # All that is upstream of a watched table is judged before it.
+        # All that is upstream of a watched table is evaluated before it.
         beyond = () if project.is_watched(name) else stored - {name}
         sources = dict.fromkeys(graph.ancestors(name, unless=beyond), at) | sources
     for name, at in sources.items():
@@ -146,9 +139,8 @@ def start_watching(project: Project, location: str | None) -> None:
         for task in stray:
             tasks.cancel(tx, task)
         deployment = records.deployment_state(tx)
-        records.DEPLOYMENT_STATES.put(
-            tx, deployment.model_copy(update={"location": location or deployment.location})
-        )
+        location = location or deployment.location
+        records.DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"location": location}))
         for name in new:
             records.update_state(tx, name, is_requested=True)
             tasks.enqueue(tx, Task(kind="profile", asset=name))
@@ -158,7 +150,7 @@ def start_watching(project: Project, location: str | None) -> None:
 
 
 def request_sweep(tx: Transaction, project: Project) -> None:
-    """Ask for the tables that no build tells us about, and try again what could not be read."""
+    """Ask for the tables that no build reports on, and try again what could not be read."""
     tasks.revive(tx, "profile")
     tasks.revive(tx, "fingerprint")
     origins = (project.tables[name] for name in sorted(records.origins(tx) & project.tables.keys()))
@@ -166,38 +158,42 @@ def request_sweep(tx: Transaction, project: Project) -> None:
         if project.is_silent(name) or records.state_of(tx, name).problem:
             tasks.enqueue(tx, Task(kind="profile", asset=name))
     for table in project.watched:
-        is_silent = project.is_silent(table.name)
         has_problem = records.state_of(tx, table.name).problem
-        if is_silent or has_problem or overdue(tx, project, table, now()):
+        if project.is_silent(table.name) or has_problem or overdue(tx, project, table, now()):
             tasks.enqueue(tx, Task(kind="profile", asset=table.name))
 
 
-def targets_for(
+def _targets(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task], now: datetime
 ) -> list[ProfileTarget]:
     """The periods to read. A request names a partition that was built, or none for the table."""
-    calendar = table.calendar
+    calendar, cause = table.calendar, min(request.cause_at for request in requests)
     if calendar is None:
-        return [_snapshot(project, table, requests, now)]
+        with project.store.read() as tx:
+            last_read = records.state_of(tx, table.name).read_at
+        since = (last_read or cause) if project.graph[table.name].is_external else cause
+        return [ProfileTarget(Period.snapshot(now), since)]
     targets: dict[str, ProfileTarget] = {}
     if any(request.partition is None for request in requests):
         targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
-    if table.lateness:
-        targets = {t.period.key: t for t in _settling(project, table, requests, now)} | targets
+    if table.lateness:  # any load may bring late rows to the periods that were incomplete
+        start = now - table.lateness - project.history
+        with project.store.read() as tx:
+            stored = records.profiles_between(tx, table.name, start, now)
+        settling = (result.period for result in stored if not result.complete)
+        targets = {p.key: ProfileTarget(p, cause, p.end <= now) for p in settling} | targets
     for request in requests:
         if request.partition and (period := calendar.named(request.partition)):
-            targets[period.key] = ProfileTarget(
-                period, request.cause_at, period.end <= now, is_news=True
-            )
+            complete = period.end <= now
+            targets[period.key] = ProfileTarget(period, request.cause_at, complete, is_news=True)
     # A source that is read just after a dependant's build is taken to have been so at that build.
-    cause = min(request.cause_at for request in requests)
     if project.is_silent(table.name) and now - cause < _JUST_AFTER:
         targets = {key: replace(t, sure_since=max(cause, t.since)) for key, t in targets.items()}
     return sorted(targets.values(), key=lambda target: target.period.start)
 
 
 def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> list[Period]:
-    """The periods that fell due while we were watching, and have not been evaluated as complete."""
+    """The periods that fell due since watching began, and have not been evaluated as complete."""
     deployment = records.deployment_state(tx)
     start = max(deployment.since, now - project.history) - max(table.due, table.lateness)
     start = max(start, deployment.pruned_before or start)
@@ -205,42 +201,13 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
     if table.calendar is None or end <= start:
         return []
     periods = [p for p in table.calendar.periods(Window(start=start, end=end)) if p.end <= end]
-    periods = [
-        p for p in periods if not deployment.pruned_before or p.start >= deployment.pruned_before
-    ]
+    periods = [p for p in periods if p.start >= (deployment.pruned_before or p.start)]
     if not periods:
         return []
     stored = records.profiles_between(tx, table.name, periods[0].start, end)
     seen = {o.period.key for o in stored if o.complete and (o.evaluation or o.profile.rows)}
     seen |= {o.period.key for o in stored if o.profile.rows and now < o.period.end + table.lateness}
     return [period for period in periods if period.key not in seen]
-
-
-def _settling(
-    project: Project, table: Table, requests: Sequence[Task], now: datetime
-) -> list[ProfileTarget]:
-    """The periods that were incomplete when last read, as any load may bring them late rows."""
-    with project.store.read() as tx:
-        stored = records.profiles_between(
-            tx, table.name, now - table.lateness - project.history, now
-        )
-    since = min(request.cause_at for request in requests)
-    return [
-        ProfileTarget(run.period, since, run.period.end <= now)
-        for run in stored
-        if not run.complete
-    ]
-
-
-def _snapshot(
-    project: Project, table: Table, requests: Sequence[Task], now: datetime
-) -> ProfileTarget:
-    with project.store.read() as tx:
-        last_read = records.state_of(tx, table.name).read_at
-    since = min(request.cause_at for request in requests)
-    if project.graph[table.name].is_external:
-        since = last_read or since
-    return ProfileTarget(Period.snapshot(now), since)
 
 
 def _sweep(
@@ -251,9 +218,8 @@ def _sweep(
     with project.store.read() as tx:
         last_read = records.state_of(tx, table.name).read_at
         late = overdue(tx, project, table, now)
-        built = records.builds_since(
-            tx, [table.name], last_read or records.deployment_state(tx).since
-        )
+        unread_from = last_read or records.deployment_state(tx).since
+        built = records.builds_since(tx, [table.name], unread_from)
         around = project.history_before(newest[0]).start if newest else now
         stored = records.profiles_between(tx, table.name, around, now)
         stored = stored or records.profiles_before(tx, table.name, Period.snapshot(now), 1)
@@ -268,14 +234,14 @@ def _sweep(
         was = by_key.get(period.key)
         since = built[0].at if built else last_read or period.start
         if period in late or (was and was.profile.rows and complete and not was.complete):
-            since = period.start  # what only a whole period shows may have been there all along
+            since = period.start  # what only a complete period shows may have been there all along
         return ProfileTarget(period, since, complete, is_news=period in late, is_history=is_history)
 
     targets = [target(period) for period in late]
     if not newest:
         return targets
     if not stored:
-        # A load since watching began is judged. All before it is only learnt from.
+        # A load since watching began is evaluated. All before it is only learnt from.
         return [target(newest[0], is_history=not built or table.is_partitioned), *targets]
     if table.is_partitioned and not project.graph[table.name].is_external:
         return targets  # each of its partitions comes with a request of its own
@@ -283,5 +249,5 @@ def _sweep(
     reread = table.reread or (len(filled) if built else _REREAD)
     start = max(filled[-reread:][0].start, project.history_before(newest[0]).start)
     recent = calendar.periods(Window(start=start, end=max(newest[0].end, filled[-1].end)))
-    unhealthy = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps mended since
+    unhealthy = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps fixed since
     return [*map(target, (*unhealthy, *recent)), *targets]

@@ -103,7 +103,7 @@ class Project:
         return asset not in self.tables or not self.tables[asset].built_in
 
     def is_silent(self, asset: str) -> bool:
-        """Whether its rows can change without a build that we hear of."""
+        """Whether its rows can change without a materialization in this code location."""
         node = self.graph[asset]
         return node.is_external or node.is_live or bool(self.tables[asset].built_in)
 

@@ -171,9 +171,7 @@ def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
 def stored_catalog(tx: Transaction) -> WarehouseCatalog:
     """What all code locations have learnt of the warehouse, as one catalog."""
     indexes = {s.asset: s.index for s in TABLE_STATES.find(tx) if s.index is not None}
-    catalogs = deployment_state(
-        tx
-    ).catalogs.values()  # as a walk may cross into another code location
+    catalogs = deployment_state(tx).catalogs.values()  # a walk may cross code locations
     return WarehouseCatalog(
         functions=tuple(sorted({name for each in catalogs for name in each.functions})),
         reads=tuple(sorted({read for each in catalogs for read in each.reads})),

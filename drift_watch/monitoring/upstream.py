@@ -1,6 +1,7 @@
 """Read the tables that a drifted one is built from, whether or not they are watched."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -38,48 +39,46 @@ def _mostly_overlap(a: Window, b: Window) -> bool:
     return 2 * shared >= min(a.end - a.start, b.end - b.start)
 
 
+@dataclass(eq=False)
 class Readings:
     """Evaluated profiles of any table over a window. Without a source, only stored ones."""
 
-    def __init__(
-        self, project: Project, source: ProfileSource | None = None, *, keeps: bool = True
-    ) -> None:
-        self._project = project
-        self._source = source
-        self._keeps = keeps
-        self._read: dict[tuple[str, Window], UpstreamReading] = {}
-        self._unkept: list[ProfileResult] = []
+    project: Project
+    source: ProfileSource | None = None
+    keeps: bool = True  # stores what it reads
+    _read: dict[tuple[str, Window], UpstreamReading] = field(default_factory=dict)
+    _unkept: list[ProfileResult] = field(default_factory=list)
 
     def stored(self, name: str, window: Window) -> UpstreamReading:
         if (name, window) in self._read:
             return self._read[name, window]
-        return self._evaluated(self._project.tables[name], window, [])
+        return self._evaluated(self.project.tables[name], window, [])
 
     def read(self, name: str, window: Window) -> UpstreamReading:
         """Profile and evaluate the table over this window, unless watching it has done so."""
-        table, source = self._project.tables[name], self._source
-        is_theirs = table.built_in or (table.is_watched and self._keeps)
-        if source is None or is_theirs or not table.is_asset or (name, window) in self._read:
+        table, source = self.project.tables[name], self.source
+        is_covered = table.built_in or (table.is_watched and self.keeps)
+        if source is None or is_covered or not table.is_asset or (name, window) in self._read:
             return self.stored(name, window)
         targets = [self._target(table, p) for p in periods_in(table, window) if p.start < now()]
         try:
-            fresh = observe(self._project, source, table, targets)
+            fresh = observe(self.project, source, table, targets)
         except BusyError:
             raise
         except Exception as error:  # noqa: BLE001 - the table is then shown as not checked
-            is_ours = isinstance(error, NotBuiltError | DriftWatchError)
-            why = describe(DriftWatchError(error)) if is_ours else without_values(error)
+            is_expected = isinstance(error, NotBuiltError | DriftWatchError)
+            why = describe(DriftWatchError(error)) if is_expected else without_values(error)
             return self._read.setdefault((name, window), why.rstrip("."))
-        if not self._keeps:
+        if not self.keeps:
             self._unkept += fresh
         elif fresh:
-            with self._project.store.write() as tx:
+            with self.project.store.write() as tx:
                 store_results(tx, table, fresh)
         return self._read.setdefault((name, window), self._evaluated(table, window, fresh))
 
     def before(self, result: ProfileResult) -> list[ProfileResult]:
-        with self._project.store.read() as tx:
-            stored = earlier_results(tx, self._project, result)
+        with self.project.store.read() as tx:
+            stored = earlier_results(tx, self.project, result)
         of_asset = (other for other in self._unkept if other.asset == result.asset)
         unkept = (other for other in of_asset if other.period.start < result.period.start)
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
@@ -90,7 +89,7 @@ class Readings:
         if table.calendar is None:
             return NO_PERIODS
         known = {result.period.key: result for result in fresh}
-        with self._project.store.read() as tx:
+        with self.project.store.read() as tx:
             keys = (period.key for period in periods_in(table, window))
             stored = partial(PROFILES.get, tx, asset=table.name)
             results = [known.get(key) or stored(period=key) for key in keys]
@@ -100,9 +99,9 @@ class Readings:
 
     def _target(self, table: Table, period: Period) -> ProfileTarget:
         """With no build to go by, its rows may have been there since the period began."""
-        with self._project.store.read() as tx:
+        with self.project.store.read() as tx:
             builds = builds_over(tx, table.name, period)
-        is_known = builds and not self._project.is_silent(table.name)
+        is_known = builds and not self.project.is_silent(table.name)
         since: datetime = builds[-1].at if is_known else period.start
         return ProfileTarget(period, since, complete=period.end <= now(), is_news=True)
 

@@ -50,15 +50,9 @@ class ThresholdCheck(Setting):
         what = "" if self.metric == "rows" else f"{self.metric} is "
         usual = f"average of {figure(unit, band.mean)} over the last {BASELINE_DAYS} {band.day:%A}s"
         low, high = band.limits(self.warn)
+        figures = {"observed": band.value, "expected": band.mean, "low": low, "high": high}
         measured = Measurement(
-            column=self.column,
-            metric=metric.name,
-            unit=unit,
-            observed=band.value,
-            expected=band.mean,
-            low=low,
-            high=high,
-            recent=tuple(recent),
+            column=self.column, metric=metric.name, unit=unit, recent=tuple(recent), **figures
         )
         description = Description(f"{what}{figure(unit, band.value)}, {how_far} the {usual}")
         size = (distance or 1e6) / self.warn

@@ -8,13 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from drift_watch.core.periods import Period, now
-from drift_watch.monitoring.detection.calendar.timeline import Timeline
-from drift_watch.monitoring.detection.deviations import (
-    CREEP_DAYS,
-    Deviation,
-    deviations,
-    expectations,
-)
+from drift_watch.monitoring.detection.calendar.timeline import CREEP_DAYS, Timeline
+from drift_watch.monitoring.detection.deviations import Deviation, deviations, expectations
 from drift_watch.monitoring.detection.explaining import causes
 from drift_watch.monitoring.detection.finding import (
     Evaluation,
@@ -56,10 +51,8 @@ def compare_tables(
     before: TableProfile, after: TableProfile, tuning: Tuning
 ) -> tuple[Finding, ...]:
     """The same, for two tables that belong to no period. Times are expected to have moved on."""
-    first, second = (
-        PeriodProfile(period=Period.snapshot(now()), profile=p) for p in (before, after)
-    )
-    return compare(first, second, tuning)
+    first = PeriodProfile(period=Period.snapshot(now()), profile=before)
+    return compare(first, PeriodProfile(period=Period.snapshot(now()), profile=after), tuning)
 
 
 def measure(
@@ -106,9 +99,8 @@ class _Evaluator:
         self._schema: dict[int, list[Finding]] = defaultdict(list)
         for position, column, before, after in absences.schema_changes(timeline):
             self._schema[position].append(changed_column(column, before, after))
-        self._is_learning = {
-            c: timeline.history_of(c) < least_history for c in (None, *timeline.columns)
-        }
+        self._columns = (None, *timeline.columns)  # None is the table itself
+        self._is_learning = {c: timeline.history_of(c) < least_history for c in self._columns}
         self._has_volume = ~np.isnan(timeline.share_arrived)
         self._is_outage_reported = False
         self._reported: dict[str | None, int] = {}
@@ -124,13 +116,12 @@ class _Evaluator:
         self._reported |= dict.fromkeys(reported.difference(current.set_aside), position)
         if with_words:
             findings += self._explained(position, news)
+        present = (None, *current.profile.columns)
         return Evaluation(
             findings=tuple(f for f in findings if not self._tuning.is_muted(f.column, f.kind)),
-            learning=tuple(
-                c for c in (None, *current.profile.columns) if self._is_learning[c][position]
-            ),
+            learning=tuple(c for c in present if self._is_learning[c][position]),
             has_volume=bool(self._has_volume[position]),
-            continuing=tuple(c for c in (None, *self._timeline.columns) if c in continuing),
+            continuing=tuple(c for c in self._columns if c in continuing),
         )
 
     def _absences(self, position: int) -> list[Finding]:
@@ -145,12 +136,8 @@ class _Evaluator:
 
     def _attributed(self, position: int, retyped: set[str | None]) -> list[Deviation]:
         """A broken relation is put down to a column that is off by itself too, if there is one."""
-        found = [
-            deviation
-            for deviation in self._deviations[position]
-            if not self._is_learning[deviation.signal.column][position]
-            and deviation.signal.column not in retyped
-        ]
+        skipped = retyped | {c for c in self._columns if self._is_learning[c][position]}
+        found = [d for d in self._deviations[position] if d.signal.column not in skipped]
         off = {d.signal.column for d in found if not d.signal.others} | retyped
         return [d for d in found if off.isdisjoint(d.signal.others)]
 
@@ -167,9 +154,8 @@ class _Evaluator:
         """A second new value, the day after the first, is news of its own."""
         if deviation.metric.name != "new_values":
             return False
-        *before, now = self._timeline.profiles(deviation.signal.column or "")[
-            : deviation.position + 1
-        ]
+        profiles = self._timeline.profiles(deviation.signal.column or "")
+        *before, now = profiles[: deviation.position + 1]
         if now is None or now.kind != "text":
             return False
         least = max(0.05 * self._timeline.rows[deviation.position], 5)
@@ -187,9 +173,8 @@ class _Evaluator:
             column, metric = deviation.signal.column, deviation.metric
             group = metric.name if column is None else metric.kind == "nulls"
             chosen.setdefault((column, group), deviation)
-        place = [None, *self._timeline.columns].index
-        by_column = sorted(chosen.values(), key=lambda d: place(d.signal.column))
-        findings = list(explained(self._timeline, by_column))
+        by_column = sorted(chosen.values(), key=lambda d: self._columns.index(d.signal.column))
+        findings = list(_findings(self._timeline, by_column))
         if any(f.metric == "rows" and f.observed < f.expected for f in findings):
             named = {finding.column for finding in findings}
             lost = absences.values_lost_with_rows(self._timeline, position)
@@ -197,7 +182,7 @@ class _Evaluator:
         return findings
 
 
-def explained(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[Finding]:
+def _findings(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[Finding]:
     """A cause that the whole column shows outranks the one that the metric suggests."""
     swaps = _swaps(timeline, deviations)
     for deviation in deviations:
@@ -205,9 +190,8 @@ def explained(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[F
         now, measured = timeline.periods[deviation.position], deviation.measurement()
         baseline = timeline.baseline(deviation.position, column, deviation.lag)
         assert metric.describe, "a metric with signals has words for them"
-        text, cause, value = metric.describe(
-            MetricChange(measured, deviation.signal, now, baseline)
-        )
+        change = MetricChange(measured, deviation.signal, now, baseline)
+        text, cause, value = metric.describe(change)
         if column is not None:
             cause = (
                 swaps.get(column)

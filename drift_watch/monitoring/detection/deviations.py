@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drift_watch.monitoring.detection.calendar.timeline import MONTH_TURN, Timeline
-from drift_watch.monitoring.detection.finding import Measurement, Tuning
+from drift_watch.monitoring.detection.calendar.timeline import CREEP_DAYS, MONTH_TURN, Timeline
+from drift_watch.monitoring.detection.finding import RECENT, Measurement, Tuning
 from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackValues, Positions
 from drift_watch.monitoring.detection.signals.columns import ColumnSeries
 from drift_watch.monitoring.detection.signals.signal import Signal
@@ -24,9 +24,7 @@ _BREADTHS = 2.0  # times the gap between the highest and the lowest of past valu
 _GROSS = 3.0  # margins: an error this large was a fault, and must not widen later margins
 _CHANCE = 4.0  # standard errors
 _HOLIDAY = 2.0  # times the margin beside a holiday, and three times that on the day
-CREEP_DAYS = 21  # how far back a baseline must lie for slow creep to show against it
 _CREEP_PERIODS = 3
-_RECENT = 28
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,7 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         highest, lowest = window(values, _ERROR_PERIODS), window(-values, _ERROR_PERIODS)
         breadth = highest.largest() + lowest.largest()
         ceiling = np.where(highest.count >= _SHORT_HISTORY, _BREADTHS * breadth, np.inf)
+    ease = np.select([timeline.is_closed, timeline.is_near_holiday], [3 * _HOLIDAY, _HOLIDAY], 1)
 
     def margin_from(errors: Floats) -> Floats:
         past = window(np.abs(errors), _ERROR_PERIODS)
@@ -80,11 +79,7 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         margin = np.fmax(usual * smallness * (1 + 2 / np.maximum(past.count, 1)), floor)
         # A count that never varies is a machine's, and a machine takes no holidays.
         is_eased = signal.follows_calendar & ((typical > 0) | (signal.unit != "count"))
-        ease = np.select(
-            [timeline.is_closed, timeline.is_near_holiday], [3 * _HOLIDAY, _HOLIDAY], 1
-        )
-        eased: Floats = np.where(is_eased, ease * margin, margin)
-        return eased
+        return np.asarray(np.where(is_eased, ease * margin, margin))
 
     margin = margin_from(error)
     if (is_gross := np.abs(error) > _GROSS * margin).any():
@@ -110,8 +105,7 @@ def _chance(signal: Signal, expected: Floats, history: Positions) -> Floats:
         error = np.sqrt(expected * (1 - expected) / np.maximum(signal.rows, 1))
     else:  # rows are seldom independent, so once there is a history it knows better
         error = signal.chance * (history < _LEVEL_DAYS // 2)
-    both: Floats = error * np.sqrt(1 + 1 / np.maximum(history, 1))
-    return both
+    return np.asarray(error * np.sqrt(1 + 1 / np.maximum(history, 1)))
 
 
 def _month_turn_margin(timeline: Timeline, error: Floats, usable: Flags, lag: int) -> Floats:
@@ -142,7 +136,7 @@ class Deviation:
         low, high = (signal.shown(end, position) for end in (expected - margin, expected + margin))
         if signal.unit == "share":
             low, high = 0 if signal.rises_only else max(low, 0), min(high, 1)
-        recent = np.flatnonzero(~np.isnan(signal.values[:position]))[-_RECENT:]
+        recent = np.flatnonzero(~np.isnan(signal.values[:position]))[-RECENT:]
         return Measurement(
             column=signal.column,
             metric=self.metric.name,
@@ -164,12 +158,8 @@ def expectations(
     for metric, signal in _signals(timeline, lags):
         if not tuning.is_muted(signal.column, metric.kind) and np.isfinite(signal.least).any():
             for lag in lags if signal.lag is None else (signal.lag,):
-                yield (
-                    metric,
-                    signal,
-                    expect(timeline, signal, lag, tuning.width(signal.column)),
-                    lag,
-                )
+                width = tuning.width(signal.column)
+                yield metric, signal, expect(timeline, signal, lag, width), lag
 
 
 def deviations(timeline: Timeline, tuning: Tuning, least_history: int) -> Iterator[Deviation]:

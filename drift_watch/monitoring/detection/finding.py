@@ -29,6 +29,7 @@ CauseCode = Literal[
 DetectionStatus = Literal["learning", "steady", "drift"]
 Sensitivity = Literal["low", "normal", "high"]
 
+RECENT = 28  # periods that a measurement keeps for its chart
 EVERY_KIND: frozenset[DriftKind] = frozenset(get_args(DriftKind))
 
 _WIDTHS: dict[Sensitivity, float] = {"low": 1.5, "normal": 1.0, "high": 0.7}
@@ -53,7 +54,7 @@ class PeriodProfile(Record):
 
 
 class Measurement(Record):
-    """One metric of a period, beside what earlier periods lead us to expect."""
+    """One metric of a period, beside what is expected from earlier periods."""
 
     column: str | None  # None for the table as a whole
     metric: str  # a key of METRICS
@@ -110,8 +111,8 @@ class Finding(Measurement):
         if self.metric != other.metric:
             return self.kind != "volume"  # one fault can show in several metrics
         if self.metric == "new_values":
-            ours, theirs = ((f.cause_code, f.cause_parameter) for f in (self, other))
-            return self.value == other.value or (self.cause_code is not None and ours == theirs)
+            one, two = ((f.cause_code, f.cause_parameter) for f in (self, other))
+            return self.value == other.value or (self.cause_code is not None and one == two)
         return (self.observed > self.expected) == (other.observed > other.expected)
 
 

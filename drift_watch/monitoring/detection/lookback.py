@@ -14,7 +14,7 @@ Positions = NDArray[np.intp]
 NONE = -1
 
 
-def lookback(usable: Flags, width: int, lag: int = 0, groups: Positions | None = None) -> Positions:
+def positions_before(usable: Flags, width: int, lag: int, groups: Positions | None) -> Positions:
     """The latest `width` usable periods of each one's own group, passing over the last `lag`."""
     at = np.arange(len(usable))
     group = np.zeros_like(at) if groups is None else groups
@@ -42,5 +42,4 @@ class LookbackValues:
         return self._at(self.count - 1 - passing_over)
 
     def _at(self, ranks: Positions) -> Floats:
-        picked: Floats = self._sorted[np.arange(len(ranks)), np.maximum(ranks, 0)]
-        return picked
+        return np.asarray(self._sorted[np.arange(len(ranks)), np.maximum(ranks, 0)])

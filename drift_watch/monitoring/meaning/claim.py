@@ -5,25 +5,11 @@ from typing import Literal
 
 from drift_watch.core.records import Record
 
+FormKind = Literal["upper_case", "lower_case", "currency_code", "country_code", "uuid", "email"]
+BoundKind = Literal["at_least", "above", "at_most", "below"]
+TaxKind = Literal["without_tax", "with_tax"]
 ClaimKind = Literal[
-    "allowed_values",
-    "upper_case",
-    "lower_case",
-    "currency_code",
-    "country_code",
-    "uuid",
-    "email",
-    "at_least",
-    "above",
-    "at_most",
-    "below",
-    "share",
-    "unit",
-    "utc",
-    "unique",
-    "never_null",
-    "without_tax",
-    "with_tax",
+    "allowed_values", FormKind, BoundKind, "share", "unit", "utc", "unique", "never_null", TaxKind
 ]
 _IN = r"(?:\b(?:in|of|as)(?: an?| whole| integer)? |[(,] ?|^)"
 _MONEY = (

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from enum import Enum
 from functools import cache
+from typing import get_args
 
 from drift_watch.core.wording import quoted
-from drift_watch.monitoring.meaning.claim import Claim, ClaimKind
+from drift_watch.monitoring.meaning.claim import BoundKind, Claim, ClaimKind
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
 _UUID = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?", re.IGNORECASE)
@@ -171,10 +172,7 @@ _PROOFS: dict[ClaimKind, Callable[[Claim, ColumnProfile, int], ClaimResult]] = {
     "country_code": _iso_code,
     "uuid": _uuid,
     "email": _email,
-    "at_least": _bound,
-    "above": _bound,
-    "at_most": _bound,
-    "below": _bound,
+    **dict.fromkeys(get_args(BoundKind), _bound),
     "share": _share,
     "unit": _unit,
     "unique": _unique,

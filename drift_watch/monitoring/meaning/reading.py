@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from typing import get_args
 
-from drift_watch.monitoring.meaning.claim import SPELLINGS, Claim, ClaimKind
+from drift_watch.monitoring.meaning.claim import SPELLINGS, Claim, ClaimKind, FormKind
 
 MAX_CHARACTERS = 10_000
 _MOST_QUOTED = 200
@@ -100,7 +101,6 @@ _NOT_A_KEY = re.compile(
 _TWO_FORMS = re.compile(r"(?i)\bfor\b[^.]{1,60}[,;] [^.]{1,60}\bfor\b|\b(?:unless|except)\b")
 _ANY_CASE = re.compile(r"(?i)any case|case[- ]insensitive|regardless of case")
 _AVERAGED = re.compile(r"(?i)\b(?:average|avg|mean|median|per|rate|fractional|decimal)\b")
-_FORMS = ("upper_case", "lower_case", "currency_code", "country_code", "uuid", "email")
 _SIDES = {"at_least": 1, "above": 1, "at_most": -1, "below": -1}
 _INTRODUCTION = re.compile(
     r"\b(?:one of(?: (?:the following|these)(?: \w+)?)?|either"
@@ -197,11 +197,10 @@ def qualified(claim: Claim, meaning: str) -> Claim | None:
     stand_ins = [word for word in found if word.upper() not in ("NULL", "UUID", "UTC", "ID")]
     any_case = bool(_ANY_CASE.search(meaning))
     match claim.kind:
-        case "allowed_values" if not _NO_LONGER.search(meaning):
-            words = tuple(dict.fromkeys((*claim.words, *stand_ins)))
-            return replace(claim, words=words, any_case=any_case)
         case "allowed_values":
-            return None
+            words = tuple(dict.fromkeys((*claim.words, *stand_ins)))
+            is_outdated = _NO_LONGER.search(meaning)
+            return None if is_outdated else replace(claim, words=words, any_case=any_case)
         case "unique":
             return None if _NOT_A_KEY.search(meaning) else claim
         case "never_null":
@@ -211,7 +210,7 @@ def qualified(claim: Claim, meaning: str) -> Claim | None:
         case "unit":
             is_whole = claim.words == ("cents",) and not _AVERAGED.search(claim.text)
             return replace(claim, is_whole=is_whole)
-    if claim.kind in _FORMS:
+    if claim.kind in get_args(FormKind):
         is_mixed = stand_ins or _TWO_FORMS.search(meaning)
         any_case |= bool(re.search(r"lower[- ]?case", meaning, re.IGNORECASE))
         return None if is_mixed else replace(claim, any_case=any_case)

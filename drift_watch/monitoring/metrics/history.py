@@ -43,9 +43,8 @@ def record_metrics(tx: Transaction, asset: str, results: Iterable[ProfileResult]
             rows.append(shared | named | {"value": value})
     if rows:
         before = history_of(tx, asset, _ROWS).get(_ROWS, {})
-        withdraw_automatic_annotations(
-            tx, asset, (d for d, n in before.items() if counts.get(d, n) != n)
-        )
+        changed = {day for day, count in before.items() if counts.get(day, count) != count}
+        withdraw_automatic_annotations(tx, asset, changed)
         replaced = _of(tx, asset) & _COLUMN.day.in_(by_day)
         tx.connection.execute(metric_history.delete().where(replaced))
         tx.connection.execute(metric_history.insert(), rows)

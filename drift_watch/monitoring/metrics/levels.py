@@ -11,13 +11,8 @@ from drift_watch.monitoring.detection.signals.columns import LATEST, ColumnSerie
 from drift_watch.monitoring.detection.signals.relations import ratios_and_sums
 from drift_watch.monitoring.detection.signals.signal import Signal, exponential, logarithm
 from drift_watch.monitoring.detection.signals.tally_labels import magnitude_steps
-from drift_watch.monitoring.metrics.metric import (
-    ColumnFigure,
-    Description,
-    Metric,
-    MetricChange,
-    minor_without_a_cause,
-)
+from drift_watch.monitoring.metrics.gravity import minor_without_a_cause
+from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
 from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile
 
 _LEAST_LEVEL = 0.1  # of the mean, and of the standard deviation

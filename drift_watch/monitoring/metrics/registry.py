@@ -2,7 +2,7 @@
 
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.metrics import clock, formats, levels, nulls, table, values
-from drift_watch.monitoring.metrics.metric import Gravity
+from drift_watch.monitoring.metrics.gravity import Gravity
 
 METRICS = {
     metric.name: metric

@@ -10,14 +10,8 @@ from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
 from drift_watch.monitoring.detection.finding import Finding, Measurement
 from drift_watch.monitoring.detection.signals.signal import Signal, least_share, logarithm
-from drift_watch.monitoring.metrics.metric import (
-    FAR_OUT,
-    Description,
-    Gravity,
-    Metric,
-    MetricChange,
-    TableFigure,
-)
+from drift_watch.monitoring.metrics.gravity import FAR_OUT, Gravity
+from drift_watch.monitoring.metrics.metric import Description, Metric, MetricChange, TableFigure
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 _LEAST_VOLUME = 0.18  # in logarithms: about 16% down, or 20% up

@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring.annotations import annotations_of, by_day
 from drift_watch.monitoring.detection.bands import bands
-from drift_watch.monitoring.detection.finding import Evaluation
+from drift_watch.monitoring.detection.finding import RECENT, Evaluation
 from drift_watch.monitoring.metrics.daily import metrics_of
 from drift_watch.monitoring.metrics.history import history_of
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult
-
-_RECENT = 28
 
 
 class OwnThresholds:
@@ -35,6 +33,6 @@ class OwnThresholds:
             alike = {day: v for day, v in history.items() if day.weekday() == today.weekday()}
             for band in (band for band in bands(alike, marked) if band.day == today):
                 is_expected = today in marked and marked[today].kind == "expected"
-                recent = list(history.values())[-_RECENT - 1 : -1]
+                recent = list(history.values())[-RECENT - 1 : -1]
                 evaluation = check.applied(evaluation, band, recent, is_expected=is_expected)
         return evaluation

@@ -11,13 +11,8 @@ from drift_watch.monitoring.detection.finding import Finding, Measurement
 from drift_watch.monitoring.detection.signals.columns import LATEST, ColumnSeries
 from drift_watch.monitoring.detection.signals.signal import Signal, least_share
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
-from drift_watch.monitoring.metrics.metric import (
-    ColumnFigure,
-    Description,
-    Metric,
-    MetricChange,
-    minor_without_a_cause,
-)
+from drift_watch.monitoring.metrics.gravity import minor_without_a_cause
+from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
 
 _MOST_CODES = 12  # so few different numbers are codes, not measures
 _LEAST_TAKEOVER = 0.15
@@ -119,7 +114,7 @@ def _moved(values: Contrast, label: str) -> str:
 def lost_with_rows(gone: Measurement, value: str) -> Finding:
     """The finding for a value that went missing together with rows."""
     usual = share(gone.observed)
-    text = f"{quoted(value)} has disappeared; the missing values are usually {usual} of rows"
+    text = f"{quoted(value)} has disappeared; values now gone are usually {usual} of rows"
     cause = LikelyCause("lost_rows", "the missing rows are the ones with this value")
     return GONE_VALUES.finding(gone, Description(text, cause, value), gone.observed / gone.high)
 

@@ -20,13 +20,13 @@ def copy_metrics(store: Store, adapter: WarehouseAdapter, kept_from: date) -> in
     if not adapter.find(("quality", "metric_history")):
         adapter.write("create schema if not exists quality")
         adapter.create_table(_TABLE, {c.name: sql.column_type(kinds.get(c.name)) for c in column})
-    ours = f"deployment = {sql.literal(store.deployment)}"
+    here = f"deployment = {sql.literal(store.deployment)}"
 
     def deleting(where: str) -> list[str]:
         """Where rows cannot be deleted, the one that was written last stands."""
-        return [f"delete from {_TABLE} where {ours} and {where}"] if adapter.SUPPORTS_DELETE else []
+        return [f"delete from {_TABLE} where {here} and {where}"] if adapter.SUPPORTS_DELETE else []
 
-    query = f"select table_name, max(written_at) as latest from {_TABLE} where {ours} group by 1"
+    query = f"select table_name, max(written_at) as latest from {_TABLE} where {here} group by 1"
     copied = {row["table_name"]: row["latest"] for row in adapter.execute(query)}
     with store.read() as tx:
         names = tables_with_history(tx)

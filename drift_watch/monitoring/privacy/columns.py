@@ -14,16 +14,10 @@ from drift_watch.core.periods import ALL_TIME, Period
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.logic import Input
+from drift_watch.monitoring import records
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.privacy.lineage import Obstacle, PersonalLineage
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.records import (
-    TABLE_STATES,
-    load_cache,
-    profiles_before,
-    state_of,
-    stored_columns,
-)
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
@@ -39,13 +33,12 @@ class PersonalColumns(PersonalLineage):
         def stored_analyzer() -> ColumnAnalyzer:
             with project.store.read() as tx:
                 graph = as_built(tx, project.graph, latest_versions(tx))
-                return ColumnAnalyzer(graph, stored_columns(tx), load_cache(tx))
+                return ColumnAnalyzer(graph, records.stored_columns(tx), records.load_cache(tx))
 
         with project.store.read() as tx:
             recognised = recognised_columns(tx, project)
-        super().__init__(
-            project.graph, project.tables, recognised, lambda: analyzer or stored_analyzer()
-        )
+        graph, tables = project.graph, project.tables
+        super().__init__(graph, tables, recognised, lambda: analyzer or stored_analyzer())
 
     def privacy_of(self, table: str, earlier: Iterable[TableProfile] = ()) -> Privacy:
         """What to profile the table with, given its earlier profiles."""
@@ -61,7 +54,7 @@ class PersonalColumns(PersonalLineage):
                     doubts[name] = column.doubt
                 doubting[name] += 1 if column.doubt else -1 if column.distinct else 0
         unkept = {name for name, balance in votes.items() if balance > 0}
-        marked = self._tables[table].sensitive
+        marked = self.tables[table].sensitive
         usual = {name: doubt for name, doubt in doubts.items() if doubting[name] > 0}
         return Privacy(marked, known=partial(self.reason, table), unkept=unkept, doubts=usual)
 
@@ -70,7 +63,7 @@ def recognised_columns(tx: Transaction, project: Project) -> dict[Input, Reason]
     """The columns that profiles have shown to be personal, each with the reason."""
     return {
         Input(state.asset, column.casefold()): reason
-        for state in TABLE_STATES.find(tx)
+        for state in records.TABLE_STATES.find(tx)
         for column, reason in state.personal.items()
         if reason.is_recognised and state.asset in project.graph
     }
@@ -90,9 +83,9 @@ def hidden_columns(project: Project, source: ProfileSource) -> Iterator[HiddenCo
     for name in project.graph.upstream_first(project.tables):
         table, privacy = project.tables[name], personal.privacy_of(name)
         with project.store.read() as tx:
-            state = state_of(tx, name)
+            state = records.state_of(tx, name)
             most = sys.maxsize if state.purged is None else 1  # as the first purge reads them all
-            latest = profiles_before(tx, name, Period.snapshot(ALL_TIME.end), most)
+            latest = records.profiles_before(tx, name, Period.snapshot(ALL_TIME.end), most)
         profiles = [each.profile for each in latest]
         if table.is_watched and not profiles:
             profiles = _sampled(source, table, privacy)
@@ -104,9 +97,8 @@ def hidden_columns(project: Project, source: ProfileSource) -> Iterator[HiddenCo
         doubts = {c: doubt for c, doubt in privacy.doubts_in(profiles).items() if c not in found}
         assumed = [column for column, reason in found.items() if reason.is_assumed]
         known = {column: reason for column, reason in found.items() if not reason.is_assumed}
-        yield HiddenColumns(
-            name, known, doubts, assumed, personal.obstacle(name) if assumed else None
-        )
+        obstacle = personal.obstacle(name) if assumed else None
+        yield HiddenColumns(name, known, doubts, assumed, obstacle)
 
 
 def _sampled(source: ProfileSource, table: Table, privacy: Privacy) -> list[TableProfile]:

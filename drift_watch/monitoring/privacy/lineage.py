@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,19 +32,14 @@ class Obstacle(NamedTuple):
     why: Unreadable
 
 
+@dataclass(eq=False)
 class PersonalLineage:
-    def __init__(
-        self,
-        graph: LineageGraph,
-        tables: Mapping[str, Table],
-        recognised: Mapping[Input, Reason],
-        analyzer: Callable[[], ColumnAnalyzer],
-    ) -> None:
-        """`recognised` is what profiles have shown. The analyzer is made only if it is needed."""
-        self._graph = graph
-        self._tables = tables
-        self._recognised = recognised
-        self._make_analyzer = analyzer
+    graph: LineageGraph
+    tables: Mapping[str, Table]
+    recognised: Mapping[Input, Reason]  # what profiles have shown
+    make_analyzer: Callable[[], ColumnAnalyzer]  # called only if it is needed
+
+    def __post_init__(self) -> None:
         self._from_marked: dict[str, _Sources | None] = {}
         self._from_below: dict[str, dict[str | None, Reason]] = {}
         self._aliases: dict[str, list[tuple[str, str]]] = {}
@@ -53,35 +49,33 @@ class PersonalLineage:
     def reason(self, table: str, column: str) -> Reason | None:
         """Why the column is personal, if it is. Its name counts, whatever its type may be."""
         wanted = Input(table, column.casefold())
+        if self._marking(wanted) is False:
+            return None
         if wanted not in self._reasons:
-            is_overruled = self._marking(wanted) is False
-            found = (
-                (self._own(wanted, column) or self._inherited(wanted)) if not is_overruled else None
-            )
-            self._reasons[wanted] = found
+            self._reasons[wanted] = self._own(wanted, column) or self._inherited(wanted)
         return self._reasons[wanted]
 
     def is_personal_in(self, model: str, name: str) -> bool:
         """Whether the name, in that model's code, can mean a personal column."""
-        is_marked = marking_of(self._tables[model].sensitive, name)
-        return is_marked or any(self.reason(table, name) for table in self._graph[model].parents)
+        is_marked = marking_of(self.tables[model].sensitive, name)
+        return is_marked or any(self.reason(table, name) for table in self.graph[model].parents)
 
     def obstacle(self, table: str) -> Obstacle | None:
         """What keeps a marked column from being followed to this table, if anything does."""
         self._reached_by_markings(table)
-        on_the_way = self._graph.upstream_first({table, *self._graph.ancestors(table)})
+        on_the_way = self.graph.upstream_first({table, *self.graph.ancestors(table)})
         return next((self._obstacles[name] for name in on_the_way if name in self._obstacles), None)
 
     def _marking(self, column: Input) -> bool | None:
-        return marking_of(self._tables[column.table].sensitive, column.column or "")
+        return marking_of(self.tables[column.table].sensitive, column.column or "")
 
     def _own(self, column: Input, name: str) -> Reason | None:
         if self._marking(column):
             return Reason(by="marking")
-        if column.column in self._tables[column.table].tagged:
-            return self._recognised.get(column) or Reason(by="marking")
+        if column.column in self.tables[column.table].tagged:
+            return self.recognised.get(column) or Reason(by="marking")
         category = category_by_name(name)
-        return self._recognised.get(column) or (category and Reason(by="name", category=category))
+        return self.recognised.get(column) or (category and Reason(by="name", category=category))
 
     def _inherited(self, column: Input) -> Reason | None:
         table = column.table
@@ -104,7 +98,7 @@ class PersonalLineage:
     def _renamed(self, column: Input) -> Reason | None:
         """SQL may take it from a table that is no asset, where only the name is known."""
         if column.table not in self._aliases:
-            self._aliases[column.table], code = [], self._graph[column.table].code()
+            self._aliases[column.table], code = [], self.graph[column.table].code()
             if isinstance(code, Sql) and self._analyzer.why_unreadable(column.table):
                 with suppress(SqlglotError, NotUnderstoodError, RecursionError):
                     self._aliases[column.table] += renamed_in_sql(code.text, code.dialect)
@@ -136,26 +130,24 @@ class PersonalLineage:
                 yield source
 
     def _sources(self, column: Input, uses: tuple[Use, ...] = _COPIES) -> set[Input]:
-        if not self._graph[column.table].parents:
+        if not self.graph[column.table].parents:
             return set()
         return self._analyzer.sources_of(column.table, column.column or "", uses)
 
     def _copied_to_personal(self, table: str) -> Iterator[tuple[str | None, Reason]]:
         """Its columns of which a personal column downstream is made, and of nothing else."""
-        below = self._graph.descendants(table)
-        for personal, reason in self._recognised.items():
+        below = self.graph.descendants(table)
+        for personal, reason in self.recognised.items():
             column = personal
             while column.table in below and len(sources := self._sources(column)) == 1:
                 [column] = sources
             if column.table == table != personal.table and self._marking(personal) is not False:
-                yield (
-                    column.column,
-                    Reason(by="lineage", category=reason.category, source=str(personal)),
-                )
+                copied = Reason(by="lineage", category=reason.category, source=str(personal))
+                yield column.column, copied
 
     def _reached_by_markings(self, name: str) -> _Sources | None:
         """None if any column may be reached, as some logic on the way cannot be read."""
-        graph, tables = self._graph, self._tables
+        graph, tables = self.graph, self.tables
         upstream = graph.upstream_first(graph.ancestors(name))
         below = graph.upstream_first({name, *upstream, *graph.descendants(name, *upstream)})
         marked = {
@@ -168,11 +160,10 @@ class PersonalLineage:
         for model in reversed(below):  # what a marked column is made from holds the same values
             for column, origin in (guessed[model] | marked[model]).items():
                 is_sure = column in marked[model] and not self._analyzer.why_unreadable(model)
+                known = marked if is_sure else guessed
                 for source in self._analyzer.sources_of(model, column):
                     if source.column and source.table in marked:
-                        (marked if is_sure else guessed)[source.table].setdefault(
-                            source.column, origin
-                        )
+                        known[source.table].setdefault(source.column, origin)
         found: dict[str, _Sources | None] = {}
         for model in (*upstream, name):
             found[model] = self._passed_on(model, dict(marked[model]), found)
@@ -181,7 +172,7 @@ class PersonalLineage:
     def _passed_on(
         self, model: str, columns: _Sources, found: dict[str, _Sources | None]
     ) -> _Sources | None:
-        for parent in self._graph[model].parents:
+        for parent in self.graph[model].parents:
             if (inherited := found[parent]) is None:
                 return None
             for column, origin in inherited.items():
@@ -194,7 +185,7 @@ class PersonalLineage:
 
     @cached_property
     def _analyzer(self) -> ColumnAnalyzer:
-        return self._make_analyzer()
+        return self.make_analyzer()
 
 
 def _any_name_of(column: str, code: str) -> str:

@@ -63,9 +63,8 @@ def overview_report(table: str, results: Mapping[MetricKey, Backtest[float]]) ->
         "Config for the metrics that catch an incident", code=config_for(table, useful)
     )
     sections = (Section("Each metric", grid=grid), *([adopting] if useful else []))
-    return Document(
-        f"Backtest of {table}", (Span(_window(next(iter(results.values())))),), sections
-    )
+    lead = Span(_window(next(iter(results.values()))))
+    return Document(f"Backtest of {table}", (lead,), sections)
 
 
 def detector_report(result: Backtest[str], table: str) -> Document:

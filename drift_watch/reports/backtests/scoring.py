@@ -45,11 +45,8 @@ class Scorer:
     def __init__(self, last: date, days: int, annotations: Iterable[Annotation]) -> None:
         self.first, self.last = last - timedelta(min(days, last.toordinal()) - 1), last
         self.marked = by_day(annotations)
-        self._incidents = {
-            day: annotation
-            for day, annotation in self.marked.items()
-            if annotation.kind == "incident" and self.first <= day <= last
-        }
+        in_window = ((day, a) for day, a in self.marked.items() if self.first <= day <= last)
+        self._incidents = {day: a for day, a in in_window if a.kind == "incident"}
 
     def score(
         self, setting: CandidateValue, days: Iterable[date], *, is_annotated: bool
@@ -57,13 +54,9 @@ class Scorer:
         """An incident of several days is one, and is caught on any of them."""
         silenced = self.marked.keys() - self._incidents.keys() if is_annotated else ()
         alerts = sorted(d for d in set(days) if self.first <= d <= self.last and d not in silenced)
-        return Score(
-            setting,
-            tuple(alerts),
-            tuple(day for day in alerts if day not in self._incidents),
-            len({self._incidents[day] for day in alerts if day in self._incidents}),
-            len(set(self._incidents.values())),
-        )
+        false = tuple(day for day in alerts if day not in self._incidents)
+        caught = {self._incidents[day] for day in alerts if day in self._incidents}
+        return Score(setting, tuple(alerts), false, len(caught), len(set(self._incidents.values())))
 
 
 @dataclass(frozen=True)
@@ -133,15 +126,15 @@ def backtest_detector(
 ) -> Backtest[str]:
     """Score each sensitivity over the last days of a table's profiles."""
     scorer = Scorer(periods[-1].period.start.date(), days, annotations)
-    dates = [run.period.start.date() for run in periods]
+    dates = [each.period.start.date() for each in periods]
     first = next(n for n, day in enumerate(dates) if day >= scorer.first)
 
     def score(level: Sensitivity, *, is_annotated: bool) -> Score[str]:
         given = []
-        for day, run in zip(dates, periods, strict=True):
+        for day, each in zip(dates, periods, strict=True):
             marked = scorer.marked.get(day) if is_annotated else None
-            set_aside = (marked.columns or (None, *run.profile.columns)) if marked else ()
-            given.append(run.model_copy(update={"set_aside": set_aside}))
+            set_aside = (marked.columns or (None, *each.profile.columns)) if marked else ()
+            given.append(each.model_copy(update={"set_aside": set_aside}))
         evaluations = evaluate_all(given, replace(tuning, sensitivity=level), first)
         alerts = (dates[n] for n, each in enumerate(evaluations, first) if each.findings)
         return scorer.score(str(level), alerts, is_annotated=is_annotated)

@@ -11,7 +11,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import moment
 from drift_watch.incidents.recovery.corrections import corrections
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
-from drift_watch.monitoring.records import Materialization, builds_since, deployment_state, state_of
+from drift_watch.monitoring.records import builds_since, deployment_state, state_of
 from drift_watch.reports.commitments.terms import Commitment
 
 DayResult = Literal["kept", "missed", "not_counted", "not_checked"]
@@ -72,13 +72,16 @@ def attainment(
     builds = builds_since(tx, [commitment.table], periods[0].start) if periods else []
     of = _Operational(tx, commitment) if commitment.deadline else _Quality(tx, commitment, at)
     builds, pruned = [b for b in builds if b.at <= at], deployment_state(tx).builds_pruned_before
-    days = (
-        Day(period.key, "not_counted", "its build history has been pruned")
-        if pruned and period.start < pruned and commitment.deadline
-        else of.day(period, _publications(builds, period, commitment.due(period)))
-        for period in periods
-    )
-    return Attainment(commitment, tuple(days))
+
+    def day(period: Period) -> Day:
+        if pruned and period.start < pruned and commitment.deadline:
+            return Day(period.key, "not_counted", "its build history has been pruned")
+        # An unpartitioned build counts only if it came late enough.
+        earliest = period.end if commitment.due(period) >= period.end else period.start
+        own = (b for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest))
+        return of.day(period, [build.at for build in own])
+
+    return Attainment(commitment, tuple(map(day, periods)))
 
 
 def _due_periods(commitment: Commitment, calendar: Calendar, at: datetime) -> list[Period]:
@@ -89,14 +92,6 @@ def _due_periods(commitment: Commitment, calendar: Calendar, at: datetime) -> li
         if len(due) >= commitment.window:
             break
     return due[-commitment.window :]
-
-
-def _publications(
-    builds: Sequence[Materialization], period: Period, due: datetime
-) -> list[datetime]:
-    """When the period was built. An unpartitioned build counts only if it came late enough."""
-    earliest = period.end if due >= period.end else period.start
-    return [b.at for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest)]
 
 
 class _Operational:

@@ -30,26 +30,16 @@ def commitments_report(results: Sequence[Attainment]) -> Document:
     if not results:
         lead = Span("No commitments are defined in the config or in a contract.")
         return Document("Commitments", (lead,), ())
-    rows = [
-        (
-            r.commitment.table,
-            r.commitment.promise,
-            _attained(r),
-            str(r.spare_days),
-            _STATES[r.state],
-        )
-        for r in results
-    ]
+    rows, details = [], []
+    for result in results:
+        table, promise = result.commitment.table, result.commitment.promise
+        state = _STATES[result.state]
+        rows.append((table, promise, _attained(result), str(result.spare_days), state))
+        if result.days:
+            heading = f"{table}, {result.commitment.indicator}, from {result.days[0].partition}"
+            strip = pictures.strip([day.result.replace("_", " ") for day in result.days], _MARKS)
+            details.append(Section(heading, tuple(_days(result)), picture=strip))
     grid = Grid(("table", "promise", "kept", "spare days", "state"), rows)
-    details = (
-        Section(
-            f"{r.commitment.table}, {r.commitment.indicator}, from {r.days[0].partition}",
-            tuple(_days(r)),
-            picture=pictures.strip([day.result.replace("_", " ") for day in r.days], _MARKS),
-        )
-        for r in results
-        if r.days
-    )
     met = sum(result.state in ("met", "no_spare") for result in results)
     lead = Span(f"{met} of {len(results)} commitments are met.")
     return Document("Commitments", (lead,), (Section("Attainment", grid=grid), *details))
@@ -70,17 +60,12 @@ def badge_of(results: Sequence[Attainment]) -> Badge:
 
 def corrections_report(corrections: Sequence[Correction]) -> Document:
     """The report of the published partitions that were restated."""
-    rows = [
-        (
-            moment(c.at),
-            c.asset,
-            c.partition or "",
-            f"incident {c.incident}" if c.incident else c.how.replace("_", " "),
-            in_words(c.estimate, ()) if c.estimate else "",
-            f"{c.name}: {c.reason}" if c.name else c.reason,
-        )
-        for c in corrections
-    ]
+    rows = []
+    for c in corrections:
+        how = f"incident {c.incident}" if c.incident else c.how.replace("_", " ")
+        size = in_words(c.estimate, ()) if c.estimate else ""
+        why = f"{c.name}: {c.reason}" if c.name else c.reason
+        rows.append((moment(c.at), c.asset, c.partition or "", how, size, why))
     months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))
     grid = Grid(("restated", "table", "partition", "how", "size of the error", "why"), rows)
     section = Section(

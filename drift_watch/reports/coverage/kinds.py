@@ -27,9 +27,7 @@ _WORDS: dict[Dimension, str] = {  # the first that matches
 _OF_RULE: dict[RuleKind, Dimension] = {
     "freshness": "freshness",
     "row_count": "volume",
-    "type": "schema",
-    "undeclared": "schema",
-    "required": "schema",
+    **dict.fromkeys(("type", "undeclared", "required"), "schema"),
 }
 _OF_VALUES: tuple[DriftKind, ...] = ("nulls", "values", "format", "level", "time")
 
@@ -70,11 +68,11 @@ def covers_of_table(table: Table) -> Iterator[Cover]:
         "schema": "schema" not in muted,
         "distribution": not muted.issuperset(_OF_VALUES),
     }
-    ours = partial(Cover, source="drift-watch")
-    yield from (ours(dimension=d, name="watched") for d in seen if seen[d])
+    cover = partial(Cover, source="drift-watch")
+    yield from (cover(dimension=d, name="watched") for d in seen if seen[d])
     for check in table.thresholds:
         dimension: Dimension = "distribution" if check.column else "volume"
-        yield ours(dimension=dimension, name=str(check.key), column=check.column)
+        yield cover(dimension=dimension, name=str(check.key), column=check.column)
 
 
 def covers_of_contract(schema: Schema) -> Iterator[Cover]:

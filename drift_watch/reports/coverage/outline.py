@@ -44,9 +44,8 @@ class Outline(Record):
     commitments: tuple[Commitment, ...] = ()
 
     def graph(self) -> LineageGraph:
-        return LineageGraph(
-            LineageNode(n, a.parents, is_report=a.is_report) for n, a in self.assets.items()
-        )
+        nodes = (LineageNode(n, a.parents, is_report=a.is_report) for n, a in self.assets.items())
+        return LineageGraph(nodes)
 
 
 OUTLINES = Repository(tables.outlines, Outline, lambda outline: {"location": outline.location})

@@ -48,20 +48,15 @@ def holidays_among(country: str | None, days: Iterable[date]) -> dict[date, str]
 
 def closed_days(holidays: Iterable[date]) -> set[date]:
     """Holidays, and the days between two that are a week apart at most, as at Christmas."""
-    days = sorted(holidays)
-    bridged = (
-        first + timedelta(n)
-        for first, second in pairwise(days)
-        if (second - first).days <= 7
-        for n in range((second - first).days)
-    )
-    return {*days, *bridged}
+    days = set(holidays)
+    for first, second in pairwise(sorted(days)):
+        if (gap := (second - first).days) <= 7:
+            days.update(first + timedelta(n) for n in range(gap))
+    return days
 
 
 def unusual_days(closed: Iterable[date]) -> set[date]:
     """Closed days, the day on either side, and a weekend that they adjoin."""
     around = {day + timedelta(step) for day in closed for step in (-1, 0, 1)}
-    weekends = (
-        day + timedelta(1 if day.weekday() == 5 else -1) for day in around if day.weekday() > 4
-    )
-    return around | set(weekends)
+    on_weekends = (day for day in around if day.weekday() > 4)
+    return around | {day + timedelta(1 if day.weekday() == 5 else -1) for day in on_weekends}

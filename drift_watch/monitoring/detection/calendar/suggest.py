@@ -77,14 +77,12 @@ def _dated(changes: dict[date, float]) -> Iterator[Pattern]:
         again = [other for other in same_way if _is_a_year_apart(days, other)]
         stretches = [other for other in stretches if other not in again]
         every = [day for stretch in (days, *again) for day in stretch]
-        name, first, last_day = "Seen once; name it if it was expected", str(days[0]), str(days[-1])
+        name = "A yearly season; name it" if again else "Seen once; name it if it was expected"
+        when = {"from": str(days[0]), "to": str(days[-1])}
         if again:
             moved = [d - timedelta(round(_YEAR * round((d - days[0]).days / _YEAR))) for d in every]
-            name = "A yearly season; name it"
-            first, last_day = f"{min(moved):%m-%d}", f"{max(moved):%m-%d}"
-        if pattern := _pattern(
-            name, [changes[d] for d in every], **{"from": first, "to": last_day}
-        ):
+            when = {"from": f"{min(moved):%m-%d}", "to": f"{max(moved):%m-%d}"}
+        if pattern := _pattern(name, [changes[d] for d in every], **when):
             yield pattern
 
 

@@ -6,21 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from drift_watch.monitoring.detection.calendar.public_holidays import (
-    closed_days,
-    holidays_among,
-    unusual_days,
-)
+from drift_watch.monitoring.detection import lookback
+from drift_watch.monitoring.detection.calendar import public_holidays
 from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
-from drift_watch.monitoring.detection.lookback import (
-    Flags,
-    Floats,
-    LookbackValues,
-    Positions,
-    lookback,
-)
+from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackValues, Positions
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
+CREEP_DAYS = 21  # how far back a baseline must lie for slow creep to show against it
 MONTH_TURN = -1  # as a season to look back over
 _LEAST_CURVES, _LATEST_CURVES = 3, 14  # of arriving rows, to know how many to expect by now
 
@@ -54,8 +46,8 @@ class Timeline:
         self.memory = min(56 * self.per_day, 336)  # how many periods a label is remembered for
         days = [start.date() for start in self.starts]
         country = tuning.country if self.is_daily or self.is_hourly else None
-        closed = closed_days(holidays_among(country, days))
-        unusual = unusual_days(closed)
+        closed = public_holidays.closed_days(public_holidays.holidays_among(country, days))
+        unusual = public_holidays.unusual_days(closed)
         self.is_closed: Flags = np.array([day in closed for day in days])
         self.is_near_holiday: Flags = np.array([day in unusual for day in days])
         self._profiles: dict[str, list[ColumnProfile | None]] = {}
@@ -117,7 +109,7 @@ class Timeline:
             if len(self._lookbacks) > 32:  # columns are taken in turn, so old ones are done with
                 self._lookbacks.clear()
             groups = None if season is None else [*self.seasons, self.month_turn][season]
-            self._lookbacks[key] = lookback(usable, width, lag, groups)
+            self._lookbacks[key] = lookback.positions_before(usable, width, lag, groups)
         return self._lookbacks[key]
 
     @cached_property
@@ -146,9 +138,7 @@ class Timeline:
         """The length of each period in days, to tell February from a loss of rows."""
         if self.is_snapshots or self._length < timedelta(8):
             return np.ones(len(self))
-        return np.array(
-            [(each.period.end - each.period.start) / timedelta(1) for each in self.periods]
-        )
+        return np.array([(p.period.end - p.period.start) / timedelta(1) for p in self.periods])
 
     @cached_property
     def share_arrived(self) -> Floats:

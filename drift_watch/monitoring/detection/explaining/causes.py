@@ -81,12 +81,11 @@ def is_swap(
             return math.inf
         tally = "values" if now.values and then.values else "shapes"
         tally = "magnitudes" if now.kind == "number" else tally
-        ours, theirs = getattr(now, tally) or {}, getattr(then, tally) or {}
+        counts, earlier = getattr(now, tally) or {}, getattr(then, tally) or {}
         rows, then_rows = current.profile.rows, then_period.profile.rows
-        apart: float = sum(
-            abs(ours.get(k, 0) / rows - theirs.get(k, 0) / then_rows) for k in {*ours, *theirs}
-        )
-        return apart + 10 * abs(now.nulls / rows - then.nulls / then_rows)
+        labels = {*counts, *earlier}
+        apart = sum(abs(counts.get(k, 0) / rows - earlier.get(k, 0) / then_rows) for k in labels)
+        return float(apart) + 10 * abs(now.nulls / rows - then.nulls / then_rows)
 
     crossed = distance(one, other) + distance(other, one)
     return 3 * crossed < distance(one, one) + distance(other, other)

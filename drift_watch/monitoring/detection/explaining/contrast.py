@@ -21,11 +21,9 @@ class Contrast:
     ) -> None:
         profile = current.profile.columns[column]
         self.now = _shares(current, profile, tally)
-        earlier = [
-            _shares(r, p, tally)
-            for r, p in baseline
-            if p.sensitive == profile.sensitive or tally != "values"
-        ]
+        if tally == "values":  # which cannot be compared with hashes
+            baseline = [(each, p) for each, p in baseline if p.sensitive == profile.sensitive]
+        earlier = [_shares(each, p, tally) for each, p in baseline]
         self.usual: dict[str, float] = defaultdict(float)
         self.seen_in: dict[str, float] = defaultdict(float)
         for shares in earlier:

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
-from drift_watch.monitoring.detection.finding import Measurement
+from drift_watch.monitoring.detection.finding import RECENT, Measurement
 from drift_watch.monitoring.detection.lookback import LookbackValues
 
 _FEWEST_TO_MISS = 5  # with fewer rows to a period, having none is down to chance
 _OFTEN_EMPTY = 0.25
 _LONGEST_HABIT_DAYS = 6
 _UNTYPED = "untyped"
-_RECENT = 28
+_no_rows = partial(Measurement, column=None, metric="rows", unit="count", observed=0, low=1)
+_gone_share = partial(Measurement, metric="gone_values", unit="share", expected=0, low=0, high=0.1)
 
 
 def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measurement]:
@@ -44,17 +46,8 @@ def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measureme
     )
     expected, most = usual.median(), usual.largest()
     return {
-        int(position): Measurement(
-            column=None,
-            metric="rows",
-            unit="count",
-            observed=0,
-            expected=expected[position],
-            low=1,
-            high=most[position],
-            recent=tuple(rows[max(int(position) - _RECENT, 0) : position]),
-        )
-        for position in np.flatnonzero(is_missing)
+        n: _no_rows(expected=expected[n], high=most[n], recent=tuple(rows[:n][-RECENT:]))
+        for n in np.flatnonzero(is_missing).tolist()
     }
 
 
@@ -93,13 +86,4 @@ def values_lost_with_rows(timeline: Timeline, position: int) -> Iterator[tuple[M
         gone = [v for v, count in seen.items() if count >= 0.8 * len(earlier) and v not in values]
         shares = {v: sum(t.get(v, 0) / rows for t, rows in earlier) / len(earlier) for v in gone}
         if (lost := sum(shares.values())) > 0.1:
-            gone_share = Measurement(
-                column=column,
-                metric="gone_values",
-                unit="share",
-                observed=lost,
-                expected=0,
-                low=0,
-                high=0.1,
-            )
-            yield gone_share, max(shares, key=shares.__getitem__)
+            yield _gone_share(column=column, observed=lost), max(shares, key=shares.__getitem__)

@@ -8,7 +8,7 @@ import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Flags, Floats
-from drift_watch.monitoring.detection.signals.movement import Counts, Movement, movement
+from drift_watch.monitoring.detection.signals.movement import Counts, Movement, Tallies, movement
 from drift_watch.monitoring.detection.signals.signal import Signal, TallyKind, least_share, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
 from drift_watch.warehouse.profiling.profile import ColumnKind, ColumnProfile
@@ -16,10 +16,9 @@ from drift_watch.warehouse.profiling.profile import ColumnKind, ColumnProfile
 LATEST = 14  # periods that say what is usual
 LEAST_SHARE = 0.025
 _ENOUGH_ROWS = 200  # with fewer, which numbers or hours occur is down to chance
+_MOSTLY = 0.8
 
 ReadFigure = Callable[[ColumnProfile], float | None]
-_LATEST = 14
-_MOSTLY = 0.8
 
 
 class ColumnSeries:
@@ -70,19 +69,13 @@ class ColumnSeries:
     def number_values(self) -> list[Movement]:
         return self.movements("values", [p.values if p else None for p in self.profiles("number")])
 
-    def movements(
-        self,
-        kind: TallyKind,
-        tallies: Sequence[dict[str, int] | None],
-        neighbours: Callable[[str], Sequence[str]] | None = None,
-        kin: Callable[[str], str] | None = None,
-    ) -> list[Movement]:
-        """How each period's tally differs from those before it, once for each lag."""
+    def movements(self, kind: TallyKind, tallies: Tallies, **related: Any) -> list[Movement]:
+        """How each period's tally differs from earlier ones, for each lag. See `Counts`."""
         if not any(tallies):
             return []
-        counts = Counts(self.name, kind, tallies, self.present, self._counted)
+        counts = Counts(self.name, kind, tallies, self.present, self._counted, **related)
         usable = self.timeline.is_healthy(self.name)
-        return movement(counts, usable, self.timeline.memory, self._lags, neighbours, kin)
+        return movement(counts, usable, self.timeline.memory, self._lags)
 
 
 def rows_with(tally: dict[str, int] | None, is_counted: Callable[[str], bool]) -> int | None:
@@ -101,13 +94,13 @@ def is_counter(timeline: Timeline, column: str) -> Flags:
     has_moved_on = is_above & (mean > last_mean)
     is_one_new_value = (low == high) & (mean != last_mean) & (distinct > 0)  # of whole numbers
     counts = (has_moved_on | is_one_new_value) & (rows > 1)
-    latest = timeline.lookback(~np.isnan(last_mean + mean), _LATEST)
+    latest = timeline.lookback(~np.isnan(last_mean + mean), LATEST)
     known = (latest >= 0).sum(axis=1)
     has_counted = np.append(counts, False)[latest].sum(axis=1) >= _MOSTLY * known
     # With only one period before it, all there is to go by is whether it looks like a key.
     looks_so = counts & ((distinct >= _MOSTLY * rows) | (low >= last_high) & (distinct > 0))
-    flags: Flags = np.where(known > 0, has_counted, looks_so) | _is_date_part(timeline, low, high)
-    return flags
+    flags: Flags = np.where(known > 0, has_counted, looks_so)
+    return flags | _is_date_part(timeline, low, high)
 
 
 def _is_date_part(timeline: Timeline, low: Floats, high: Floats) -> Flags:
@@ -117,5 +110,4 @@ def _is_date_part(timeline: Timeline, low: Floats, high: Floats) -> Flags:
     matches = [(low == high) & (low == np.array(part)) for part in parts]
     before = timeline.lookback(~np.isnan(low), 1)[:, 0]
     years, months = (match & np.append(match, False)[before] for match in matches)
-    flags: Flags = years | months
-    return flags
+    return np.asarray(years | months)

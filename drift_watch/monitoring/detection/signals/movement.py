@@ -21,13 +21,18 @@ _GONE_ROWS = 6
 _SHORT_HISTORY = 7
 _BLOCK = 256  # periods at a time, to bound the memory that many labels take
 
+Tallies = Sequence[dict[str, int] | None]
+Neighbours = Callable[[str], Sequence[str]]
+
 
 class Counts(NamedTuple):
     column: str
     kind: TallyKind
-    tallies: Sequence[dict[str, int] | None]
+    tallies: Tallies
     present: Floats  # the rows that each tally speaks for
     counted: Floats  # and those that it was counted from
+    neighbours: Neighbours | None = None  # a label beside a known one is not new, as ranges wander
+    kin: Callable[[str], str] | None = None  # gives the same for all spellings of a label
 
 
 class Movement(NamedTuple):
@@ -56,33 +61,24 @@ class Movement(NamedTuple):
         return replace(signal, least=least, follows_calendar=True, needs_complete=True)
 
 
-def movement(
-    counts: Counts,
-    usable: Flags,
-    memory: int,
-    lags: Sequence[int],
-    neighbours: Callable[[str], Sequence[str]] | None = None,
-    kin: Callable[[str], str] | None = None,
-) -> list[Movement]:
-    """One for each lag. A label beside a known one is not new, as ranges wander."""
+def movement(counts: Counts, usable: Flags, memory: int, lags: Sequence[int]) -> list[Movement]:
+    """One for each lag."""
     has_tally = np.array([tally is not None for tally in counts.tallies]) & (counts.present > 0)
     result = np.full((len(lags), len(Movement._fields) - 2, len(has_tally)), np.nan)
-    remembered, judged = np.flatnonzero(usable & has_tally), np.flatnonzero(has_tally)
-    for first in range(0, len(judged), _BLOCK):
-        block = judged[first : first + _BLOCK]
+    remembered, evaluated = np.flatnonzero(usable & has_tally), np.flatnonzero(has_tally)
+    for first in range(0, len(evaluated), _BLOCK):
+        block = evaluated[first : first + _BLOCK]
         ends = [np.searchsorted(remembered, block - lag) for lag in lags]
         offset = max(min(end[0] for end in ends) - memory, 0)
         past = remembered[offset : max(end[-1] for end in ends)]
         periods = np.union1d(past, block)
         tallies = [counts.tallies[position] or {} for position in periods]
         labels, shares = _shares(tallies, counts.present[periods])
-        history = _History(shares[np.searchsorted(periods, past)], labels, neighbours, kin)
+        history = _History(shares[np.searchsorted(periods, past)], labels, counts)
         now = shares[np.searchsorted(periods, block)]
         for n, end in enumerate(ends):
-            start = np.maximum(end - memory, 0)
-            result[n][:, block] = history.compared(
-                now, start - offset, end - offset, counts.counted[block]
-            )
+            start = np.maximum(end - memory, 0) - offset
+            result[n][:, block] = history.compared(now, start, end - offset, counts.counted[block])
     return [Movement(counts, lag, *shares) for lag, shares in zip(lags, result, strict=True)]
 
 
@@ -96,18 +92,12 @@ def _shares(tallies: Sequence[dict[str, int]], present: Floats) -> tuple[dict[st
 
 
 class _History:
-    def __init__(
-        self,
-        shares: Floats,
-        labels: dict[str, int],
-        neighbours: Callable[[str], Sequence[str]] | None,
-        kin: Callable[[str], str] | None,
-    ) -> None:
+    def __init__(self, shares: Floats, labels: dict[str, int], counts: Counts) -> None:
         self._sums, self._squares = _running(shares), _running(shares**2)
         self._seen = _running(shares > 0)
-        self._near = _pairs(labels, neighbours) if neighbours else None
+        self._near = _pairs(labels, counts.neighbours) if counts.neighbours else None
         self._kin = None
-        if kin:
+        if kin := counts.kin:
             families: dict[str, list[str]] = {}
             for label in labels:
                 families.setdefault(kin(label), []).append(label)
@@ -148,9 +138,7 @@ def _running(matrix: Floats | Flags) -> Floats:
     return np.vstack([np.zeros((1, matrix.shape[1])), np.cumsum(matrix, axis=0)])
 
 
-def _pairs(
-    labels: dict[str, int], related: Callable[[str], Sequence[str]]
-) -> list[tuple[int, int]]:
+def _pairs(labels: dict[str, int], related: Neighbours) -> list[tuple[int, int]]:
     return [
         (position, labels[other])
         for label, position in labels.items()

@@ -14,13 +14,9 @@ import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Flags, Floats
+from drift_watch.monitoring.detection.signals import signal
 from drift_watch.monitoring.detection.signals.columns import is_counter
-from drift_watch.monitoring.detection.signals.signal import (
-    Signal,
-    exponential,
-    least_share,
-    logarithm,
-)
+from drift_watch.monitoring.detection.signals.signal import Signal, least_share
 
 _TIGHT = 0.4  # a pair's difference may vary by this much of what one column does alone
 _LEAST_NULLS = 0.004
@@ -38,8 +34,8 @@ def null_alike(timeline: Timeline) -> Iterator[Signal]:
     for a, b, is_related in _pairs(np.array(nulls)) if nulls else ():
         least = least_share(_LEAST_NULLS, rows, 2.5)
         least = np.fmax(least, _LEAST_OF_NULLS * np.fmax(nulls[a], nulls[b]))
-        signal = _related(timeline, a, [b], nulls[a] - nulls[b], least, is_related)
-        yield replace(signal, unit="share", shown=partial(_plus, nulls[b]))
+        gap = _related(timeline, [a, b], nulls[a] - nulls[b], least, is_related)
+        yield replace(gap, unit="share", shown=partial(_plus, nulls[b]))
 
 
 def ratios_and_sums(timeline: Timeline) -> Iterator[Signal]:
@@ -50,27 +46,22 @@ def ratios_and_sums(timeline: Timeline) -> Iterator[Signal]:
     means = np.array([timeline.series(name, lambda profile: profile.mean) for name in names])
     for position in np.flatnonzero(~np.isnan(means).all(axis=1)):
         means[position, is_counter(timeline, names[position])] = np.nan
-    levels = logarithm(means)
+    levels = signal.logarithm(means)
     for a, b, is_related in _pairs(levels):
-        signal = _related(timeline, a, [b], levels[a] - levels[b], _LEAST_RATIO, is_related)
-        yield replace(signal, follows_calendar=True, needs_complete=True, shown=exponential)
+        pair = _related(timeline, [a, b], levels[a] - levels[b], _LEAST_RATIO, is_related)
+        yield replace(pair, follows_calendar=True, needs_complete=True, shown=signal.exponential)
     totals = means * timeline.rows * (1 - np.array([timeline.null_shares(name) for name in names]))
     for (total, a, b), is_related in _sums(totals).items():
         ratio = totals[total] / np.where(totals[a] + totals[b] != 0, totals[a] + totals[b], np.nan)
         for one in (total, a, b):
             others = [other for other in (total, a, b) if other != one]
-            yield _related(timeline, one, others, ratio, _LEAST_GAP, is_related)
+            yield _related(timeline, [one, *others], ratio, _LEAST_GAP, is_related)
 
 
 def _related(
-    timeline: Timeline,
-    one: int,
-    others: list[int],
-    values: Floats,
-    least: Floats | float,
-    on: Flags,
+    timeline: Timeline, columns: list[int], values: Floats, least: Floats | float, on: Flags
 ) -> Signal:
-    column, *names = (timeline.columns[n] for n in (one, *others))
+    column, *names = (timeline.columns[n] for n in columns)
     least = np.where(on, least, np.inf)
     return Signal(column, timeline.rows, values, least, "number", others=tuple(names))
 

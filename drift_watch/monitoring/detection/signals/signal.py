@@ -13,10 +13,6 @@ from drift_watch.monitoring.detection.lookback import Flags, Floats
 TallyKind = Literal["values", "shapes", "magnitudes", "hours"]
 
 
-def _as_it_is(value: float, _position: int) -> float:
-    return value
-
-
 @dataclass(frozen=True)
 class Signal:
     column: str | None
@@ -28,7 +24,7 @@ class Signal:
     follows_calendar: bool = False  # holidays move it
     needs_complete: bool = False  # rows still to come could move it
     chance: Floats | float = 0  # its standard error, where that is not a share's
-    shown: Callable[[float, int], float] = _as_it_is  # from this scale to the metric's own
+    shown: Callable[[float, int], float] = lambda value, _: value  # on the metric's own scale
     tally: TallyKind | None = None
     others: tuple[str, ...] = ()  # the columns that it relates this one to
     lag: int | None = None  # the lag of the baseline that it was measured against, if any
