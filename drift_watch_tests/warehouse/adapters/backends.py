@@ -19,7 +19,7 @@ def source_of(query, **frames):
 
 
 class Backend:
-    def engine(self, **limits):
+    def adapter(self, **limits):
         return adapter_from(self.resource, Limits(**limits))
 
     def translated(self, sql):
