@@ -16,4 +16,5 @@ def blocks(name, language):
 
 
 def pages_with(language):
-    return [name for name in PAGES if blocks(name, language)]
+    """The pages with such blocks, apart from the tutorial, which has a test of its own."""
+    return [name for name in PAGES if name != "tutorial" and blocks(name, language)]
