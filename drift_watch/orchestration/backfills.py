@@ -7,11 +7,7 @@ So there the step fails, and the backfill is resumed once the partition has been
 
 import dagster as dg
 
-from drift_watch.orchestration.compat.instance import (
-    forbid_retries,
-    is_asset_backfill,
-    restart_failed_backfill,
-)
+from drift_watch.orchestration.compat import instance as internals
 
 BACKFILL_TAG = "dagster/backfill"
 
@@ -19,22 +15,16 @@ BACKFILL_TAG = "dagster/backfill"
 def backfill_of(instance: dg.DagsterInstance, run: dg.DagsterRun | None) -> str | None:
     """The id of the asset backfill that the run is part of."""
     name = run.tags.get(BACKFILL_TAG) if run else None
-    return name if name and is_asset_backfill(instance, name) else None
+    return name if name and internals.is_asset_backfill(instance, name) else None
 
 
 def fail_in_backfill(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str) -> None:
     """Fail the step if its run belongs to an asset backfill that is under way."""
     name = run.tags.get(BACKFILL_TAG)
-    if name and is_asset_backfill(instance, name, under_way=True):
-        forbid_retries(instance, run)
+    if name and internals.is_asset_backfill(instance, name, under_way=True):
+        internals.forbid_retries(instance, run)
         raise dg.Failure(
             f"{why} The step fails so that its backfill can go on with the other partitions."
             " The backfill resumes when drift-watch has built this one.",
             allow_retries=False,
         )
-
-
-def resume(instance: dg.DagsterInstance, name: str | None) -> None:
-    """Restart a backfill that ended as failed, so that it builds what was left waiting."""
-    if name:
-        restart_failed_backfill(instance, name)

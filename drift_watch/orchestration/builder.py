@@ -11,7 +11,6 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.orchestration.checks.badges import badge_readers, badge_step
 from drift_watch.orchestration.checks.in_run import evaluation_step
 from drift_watch.orchestration.checks.user_checks import own_checks_sensor
-from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.manual import manual_jobs
 from drift_watch.orchestration.jobs.profile_assets import profile_specs
 from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, quality_specs
@@ -39,10 +38,7 @@ def with_drift_watch(
         raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
         raise DriftWatchError("These definitions are wrapped already. Call with_drift_watch once.")
-    return _with_ours(ProjectResolver(load_config(config), defs).resolve())
-
-
-def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
+    wrapped = ProjectResolver(load_config(config), defs).resolve()
     profiles, readers = [*profile_specs(wrapped), *quality_specs(wrapped)], badge_readers(wrapped)
     jobs = [make(wrapped) for make in (profile_job, triage_job, recheck_job, publication_job)]
     wrapped.sensor = main_sensor(wrapped, jobs, readers)
@@ -64,6 +60,6 @@ def _with_ours(wrapped: ProjectContext) -> dg.Definitions:
         schedules=[sweep_schedule(wrapped, jobs[0]), quality_schedule(wrapped, quality)],
     )
     for warning in wrapped.hold_warnings:
-        warnings.warn(f"drift-watch: {warning}", stacklevel=3)
+        warnings.warn(f"drift-watch: {warning}", stacklevel=2)
     theirs = with_guards(ignoring_our_assets(wrapped, profiles, checks), wrapped)
     return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

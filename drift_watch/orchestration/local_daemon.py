@@ -8,7 +8,7 @@ import dagster as dg
 from drift_watch.core.errors import DriftWatchError
 
 _MOST_TICKS = 200
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def open_instance(home: str) -> dg.DagsterInstance:
@@ -28,22 +28,17 @@ class LocalDaemon:
         self._on_run = on_run
         self._cursors: dict[str, str | None] = {}
         # With these tags the UI lists a run under its job.
-        self._tags = {}
-        if location:
-            self._tags = {
-                ".dagster/repository": f"{self._repository.name}@{location}",
-                "dagster/code_location": location,
-            }
+        repository = f"{self._repository.name}@{location}"
+        tags = {".dagster/repository": repository, "dagster/code_location": location or ""}
+        self._tags = tags if location else {}
 
     def tick(self, sensor: str) -> list[dg.RunRequest]:
         """Evaluate a sensor once, and return the runs that it asks for."""
+        repository, cursor = self._repository, self._cursors.get(sensor)
         with dg.build_sensor_context(
-            self.instance,
-            self._cursors.get(sensor),
-            repository_def=self._repository,
-            sensor_name=sensor,
+            self.instance, cursor, repository_def=repository, sensor_name=sensor
         ) as context:
-            result = self._repository.get_sensor_def(sensor).evaluate_tick(context)
+            result = repository.get_sensor_def(sensor).evaluate_tick(context)
         self._cursors[sensor] = result.cursor
         return list(result.run_requests or [])
 
@@ -82,9 +77,5 @@ class LocalDaemon:
         self, job: dg.JobDefinition, config: Mapping[str, Any], tags: Mapping[str, str]
     ) -> dg.ExecuteInProcessResult:
         self._on_run(job.name)
-        return job.execute_in_process(
-            run_config={**_QUIET, **config},
-            instance=self.instance,
-            tags={**self._tags, **tags},
-            raise_on_error=False,
-        )
+        config, tags = {**QUIET, **config}, {**self._tags, **tags}
+        return job.execute_in_process(config, self.instance, tags=tags, raise_on_error=False)

@@ -29,13 +29,9 @@ def latest_materializations(
 
 def _latest(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> Latest:
     wanted = list(keys)
-    found = instance.get_asset_records(wanted) if wanted else []
-    entries = (record.asset_entry for record in found)
-    return {
-        name_of(entry.asset_key): entry.last_materialization_record
-        for entry in entries
-        if entry.last_materialization_record
-    }
+    entries = [each.asset_entry for each in instance.get_asset_records(wanted)] if wanted else []
+    latest = ((entry.asset_key, entry.last_materialization_record) for entry in entries)
+    return {name_of(key): record for key, record in latest if record}
 
 
 def record_new_builds(
@@ -71,9 +67,8 @@ def record_builds_since(
     instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str], since: datetime
 ) -> None:
     """Record some assets' builds at once, ahead of the sensor or from before it started."""
-    filters = (
-        dg.AssetRecordsFilter(wrapped.key(n), after_timestamp=since.timestamp()) for n in names
-    )
+    start = since.timestamp()
+    filters = (dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=start) for name in names)
     builds = [build for after in filters for build in _builds(instance, wrapped, after)]
     with wrapped.project.store.write() as tx:
         record_builds(tx, wrapped.project, builds)
@@ -100,9 +95,8 @@ def _builds(
 ) -> Iterator[Materialization]:
     name, page = name_of(wanted.asset_key), None
     while page is None or page.has_more:
-        page = instance.fetch_materializations(
-            wanted, limit=_PAGE, cursor=page.cursor if page else None, ascending=True
-        )
+        cursor = page.cursor if page else None
+        page = instance.fetch_materializations(wanted, _PAGE, cursor, ascending=True)
         for record in page.records:
             event = record.asset_materialization
             version = (event.tags or {}).get(_CODE_VERSION_TAG) if event else None

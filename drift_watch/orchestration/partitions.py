@@ -9,11 +9,7 @@ import dagster as dg
 
 from drift_watch.core.periods import Period, Window
 from drift_watch.lineage.logic import TimeReach
-from drift_watch.orchestration.compat import (
-    cron_string_iterator,
-    dst_safe_strftime,
-    reverse_cron_string_iterator,
-)
+from drift_watch.orchestration import compat
 
 _MOST_SET_BACK = timedelta(hours=2)  # by a change of clocks
 
@@ -33,9 +29,9 @@ class PartitionCalendar:
         cron, last = self.partitions.cron_schedule, self.partitions.end
         start = max(window.start.timestamp(), self.partitions.start.timestamp())
         end = min(window.end.timestamp(), last.timestamp()) if last else window.end.timestamp()
-        edge = next(reverse_cron_string_iterator(start, cron, self.timezone))
+        edge = next(compat.reverse_cron_string_iterator(start, cron, self.timezone))
         periods = []
-        for following in cron_string_iterator(edge.timestamp() + 1, cron, self.timezone):
+        for following in compat.cron_string_iterator(edge.timestamp() + 1, cron, self.timezone):
             if edge.timestamp() >= end:
                 break
             period = self._period(edge, following)
@@ -57,16 +53,14 @@ class PartitionCalendar:
         """The other partitions in which the zone's clocks show a time that they show in this."""
         near = Window(start=period.start - _MOST_SET_BACK, end=period.end + _MOST_SET_BACK)
         own = period.on_the_clock(zone)
-        return [
-            other.key
-            for other in self.periods(near)
-            if other != period and any(a.overlaps(b) for a in own for b in other.on_the_clock(zone))
-        ]
+        others = ((p.key, p.on_the_clock(zone)) for p in self.periods(near) if p != period)
+        return [key for key, times in others if any(a.overlaps(b) for a in own for b in times)]
 
     def _period(self, start: datetime, end: datetime) -> Period:
         local = start.astimezone(ZoneInfo(self.timezone))
         fmt, cron = self.partitions.fmt, self.partitions.cron_schedule
-        return Period(key=dst_safe_strftime(local, self.timezone, fmt, cron), start=start, end=end)
+        key = compat.dst_safe_strftime(local, self.timezone, fmt, cron)
+        return Period(key=key, start=start, end=end)
 
     def _exists(self, period: Period) -> bool:
         partitions = self.partitions
@@ -80,10 +74,9 @@ def window_of(partitions: dg.PartitionsDefinition | None, key: str | None) -> Wi
     """The times that a partition covers, if it has any."""
     if key and isinstance(partitions, dg.MultiPartitionsDefinition):
         parts = dict(zip(partitions.partition_dimension_names, key.split("|"), strict=False))
-        windows = (
-            window_of(d.partitions_def, parts.get(d.name)) for d in partitions.partitions_defs
-        )
-        return next((window for window in windows if window), None)
+        dimensions = partitions.partitions_defs
+        windows = (window_of(each.partitions_def, parts.get(each.name)) for each in dimensions)
+        return next(filter(None, windows), None)
     if key and isinstance(partitions, dg.TimeWindowPartitionsDefinition):
         period = PartitionCalendar(partitions).named(key)
         return period.rows_window if period else None
@@ -100,10 +93,8 @@ def span_of(
         if not isinstance(parent, dg.TimeWindowPartitionsDefinition):
             return TimeReach()
         first = parent.start.timestamp()
-        edges = cron_string_iterator(first, parent.cron_schedule, parent.timezone)
-        lengths = [(b - a) for a, b in pairwise(islice(edges, 8))]
-        length = max(lengths, default=timedelta())
-        return TimeReach(
-            length * max(-mapping.start_offset, 0), length * max(mapping.end_offset, 0)
-        )
+        edges = compat.cron_string_iterator(first, parent.cron_schedule, parent.timezone)
+        length = max((b - a for a, b in pairwise(islice(edges, 8))), default=timedelta())
+        back, ahead = max(-mapping.start_offset, 0), max(mapping.end_offset, 0)
+        return TimeReach(length * back, length * ahead)
     return TimeReach(back=None, ahead=None)  # all partitions, the latest, or the user's own mapping

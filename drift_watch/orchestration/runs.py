@@ -1,8 +1,6 @@
 """The names and tags of our runs, and how to tell that one has been lost."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -15,6 +13,7 @@ from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents.rendering.note import links
 from drift_watch.monitoring.records import DEPLOYMENT_STATES
 from drift_watch.orchestration.compat.instance import events_of, last_event_time, log_to_run
+from drift_watch.orchestration.reading.unlocked_reading import repeating
 
 PROFILE_JOB, RECHECK_JOB = "drift_watch_profile", "drift_watch_recheck"
 TRIAGE_JOB, PUBLICATION_JOB = "drift_watch_triage", "drift_watch_publication"
@@ -39,10 +38,8 @@ SILENCE = 5 * BEAT
 
 def job_options() -> dict[str, Any]:
     """The arguments that keep our jobs off the user's executor and IO manager."""
-    return {
-        "executor_def": dg.in_process_executor,
-        "resource_defs": {"io_manager": in_memory_with_heartbeat},
-    }
+    resources = {"io_manager": in_memory_with_heartbeat}
+    return {"executor_def": dg.in_process_executor, "resource_defs": resources}
 
 
 def one_op_job(name: str, alias: str, op: dg.OpDefinition) -> dg.JobDefinition:
@@ -98,29 +95,20 @@ def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timed
     events = (entry.get_dagster_event() for entry in failures)
     error = next((event.step_failure_data.error for event in events), None)
     cause = (error.cause or error).message.strip().splitlines()[0][:300] if error else None
-    return (
-        f"run {run.run_id[:8]} failed: {cause}"
-        if cause
-        else f"run {run.run_id[:8]} ended before its work was done"
-    )
+    ending = f"failed: {cause}" if cause else "ended before its work was done"
+    return f"run {run.run_id[:8]} {ending}"
 
 
 @dg.io_manager  # type: ignore[arg-type]
 def in_memory_with_heartbeat(context: dg.InitResourceContext) -> Iterator[dg.IOManager]:
     """An IO manager is the one thing that lives as long as a run in one process does."""
-    ended = threading.Event()
 
     def beat() -> None:
-        while not ended.wait(BEAT.total_seconds()):
-            with suppress(Exception):  # a beat that fails must not be the last
-                if context.instance and context.run:
-                    log_to_run(context.instance, context.run, "Still working.")
+        if context.instance and context.run:
+            log_to_run(context.instance, context.run, "Still working.")
 
-    threading.Thread(target=beat, daemon=True).start()
-    try:
+    with repeating(beat, BEAT.total_seconds()):
         yield dg.InMemoryIOManager()  # type: ignore[no-untyped-call]
-    finally:
-        ended.set()
 
 
 def has_gone_silent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:

@@ -23,28 +23,14 @@ from drift_watch.incidents import failures
 from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.monitoring.project import BusyError, Project, Table
 from drift_watch.monitoring.records import DEPLOYMENT_STATES, ProfileResult, update_state
+from drift_watch.orchestration import runs
 from drift_watch.orchestration.compat.instance import location_of_sensor
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs import handlers
 from drift_watch.orchestration.jobs.handlers import Step
 from drift_watch.orchestration.jobs.profile_assets import report_profiles
-from drift_watch.orchestration.reading.duckdb_locking import UserRun, user_run_under_way
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.runs import (
-    ALERTS_JOB,
-    ALERTS_TAG,
-    BATCH_TAG,
-    OUR_JOBS,
-    PROFILE_JOB,
-    PUBLICATION_JOB,
-    RECHECK_JOB,
-    STORE_TAG,
-    TRIAGE_JOB,
-    batch_of,
-    has_gone_silent,
-    run_of,
-    why_lost,
-)
+from drift_watch.orchestration.runs import PROFILE_JOB, PUBLICATION_JOB, RECHECK_JOB, TRIAGE_JOB
 
 IF_IT_IS_DEAD = "If its process is gone, terminate the run in Dagster."
 _AnyContext = dg.SensorEvaluationContext | dg.ScheduleEvaluationContext | dg.OpExecutionContext
@@ -76,20 +62,19 @@ RULES: dict[TaskKind, TaskRule] = {
 
 
 def kinds_of(*jobs: str) -> list[TaskKind]:
-    """The kinds of task that those jobs do."""
     return [kind for kind, rule in RULES.items() if rule.job in jobs]
 
 
 class Scheduler:
     """Hands queued tasks to runs, carries them out there, and takes back those that were lost."""
 
-    def __init__(
-        self,
-        wrapped: ProjectContext,
-        context: _AnyContext,
-    ) -> None:
+    def __init__(self, wrapped: ProjectContext, context: _AnyContext) -> None:
         self.instance = context.instance
-        self.location = _location_of(context)
+        self.location: str | None = None  # a schedule is not told
+        if isinstance(context, dg.OpExecutionContext):
+            self.location = context.location_name
+        elif isinstance(context, dg.SensorEvaluationContext):
+            self.location = location_of_sensor(context)
         self._wrapped = wrapped
         self._context = context
         self._store = wrapped.project.store
@@ -107,12 +92,11 @@ class Scheduler:
 
     def why_reading_waits(self, *, or_queued: bool = False) -> str | None:
         """One run of ours reads the warehouse at a time, and none while the user may be writing."""
+        reading = kinds_of(PROFILE_JOB, RECHECK_JOB)
         with self._store.read() as tx:
-            if tasks.find(
-                tx, *kinds_of(PROFILE_JOB, RECHECK_JOB), "rerun_checks", state="launched"
-            ):
+            if tasks.find(tx, *reading, "rerun_checks", state="launched"):
                 return "Waiting for a profile or a recheck to end."
-        run = awaited_run(self.instance, self._wrapped, self.location, or_queued=or_queued)
+        run = self._wrapped.warehouse.awaited_run(self.instance, self.location, or_queued=or_queued)
         return run and f"Waiting for {run}, which may need the DuckDB file. {IF_IT_IS_DEAD}"
 
     def next_reading(self) -> list[Task]:
@@ -140,16 +124,16 @@ class Scheduler:
         with self._store.write() as tx:
             # The daemon gives each tick a log key. A preview, which launches nothing, has none.
             name = tasks.launch(tx, batch, is_tentative=not getattr(self._context, "log_key", None))
-        tags = {BATCH_TAG: name, **self._tags(), **request.pop("tags", {})}
+        tags = {runs.BATCH_TAG: name, **self._tags(), **request.pop("tags", {})}
         tags |= {"drift_watch/table": batch[0].asset[:63]} if batch[0].kind == "triage" else {}
         return dg.RunRequest(name, tags=tags, job_name=RULES[batch[0].kind].job, **request)
 
     def request_alerts(self, location: str) -> dg.RunRequest | None:
         """A run that sends this location's alerts, ahead of any queue, unless one is under way."""
-        tags = {ALERTS_TAG: location}
-        latest = self.instance.get_run_records(dg.RunsFilter(job_name=ALERTS_JOB, tags=tags), 1)
-        for run in (record.dagster_run for record in latest):
-            if not (run.is_finished or has_gone_silent(self.instance, run)):
+        tags = {runs.ALERTS_TAG: location}
+        wanted = dg.RunsFilter(job_name=runs.ALERTS_JOB, tags=tags)
+        for run in (record.dagster_run for record in self.instance.get_run_records(wanted, 1)):
+            if not (run.is_finished or runs.has_gone_silent(self.instance, run)):
                 return None
         return dg.RunRequest(tags=tags | self._tags() | {"dagster/priority": "1000"})
 
@@ -157,20 +141,19 @@ class Scheduler:
         """Retries are ours, and the run checks that it sees the same store."""
         with self._store.read() as tx:
             deployment = DEPLOYMENT_STATES.get(tx)
-        return {"dagster/max_retries": "0"} | ({STORE_TAG: deployment.id} if deployment else {})
+        store = {runs.STORE_TAG: deployment.id} if deployment else {}
+        return {"dagster/max_retries": "0", **store}
 
     def lost_batches(self, launched: Sequence[Task]) -> Iterator[tuple[list[Task], str]]:
         """Each batch whose run has ended or vanished, with why. A preview's is only put back."""
         for name in dict.fromkeys(task.batch or "" for task in launched):
-            batch, run = [t for t in launched if t.batch == name], run_of(self.instance, name)
-            error = why_lost(self.instance, run, now() - (batch[0].launched_at or now()))
+            batch, run = [t for t in launched if t.batch == name], runs.run_of(self.instance, name)
+            error = runs.why_lost(self.instance, run, now() - (batch[0].launched_at or now()))
             if error and run is None and batch[0].is_tentative:
                 with self._store.write() as tx:
                     # A restatement works out its next rebuilds afresh.
-                    tasks.finish(
-                        tx,
-                        (t for t in tasks.in_batch(tx, name) if t.kind == "rebuild" and t.incident),
-                    )
+                    rebuilds = (t for t in tasks.in_batch(tx, name) if t.kind == "rebuild")
+                    tasks.finish(tx, (task for task in rebuilds if task.incident))
                     tasks.postpone(tx, tasks.in_batch(tx, name))
             elif error:
                 yield batch, error
@@ -189,9 +172,8 @@ class Scheduler:
     def record_failures(self, failed: Sequence[Task], error: str) -> None:
         """Queue the tasks again, or give up on those that have had their last attempt."""
         with self._store.write() as tx:
-            counted = [
-                tasks.record_failure(tx, t, error) for t in failed if tasks.is_as_given(tx, t)
-            ]
+            current = (task for task in failed if tasks.is_as_given(tx, task))
+            counted = [tasks.record_failure(tx, task, error) for task in current]
             for name in {task.asset for task in counted if task.kind == "profile"}:
                 update_state(tx, name, problem=error)
             exhausted = sorted((t for t in counted if t.state == "failed"), key=lambda t: t.kind)
@@ -201,7 +183,7 @@ class Scheduler:
 
     def run(self, context: dg.OpExecutionContext, batch: Sequence[Task]) -> list[str]:
         """Do tasks that share a handler, upstream first. Returns the errors of those that fail."""
-        is_our_run = context.run.job_name in OUR_JOBS
+        is_our_run = context.run.job_name in runs.OUR_JOBS
         names = self.project.graph.upstream_first(task.asset for task in batch)
         by_table = {name: [task for task in batch if task.asset == name] for name in names}
         source = AssetSource(self._wrapped, self.instance, self.location, yields=is_our_run)
@@ -224,7 +206,7 @@ class Scheduler:
                 if isinstance(result, BusyError) and is_our_run:
                     context.log.info("One of your runs needs the database. Other tables will wait.")
                     with self._store.write() as tx:
-                        tasks.postpone(tx, tasks.in_batch(tx, batch_of(context)))
+                        tasks.postpone(tx, tasks.in_batch(tx, runs.batch_of(context)))
                     break
                 if isinstance(result, Exception):
                     errors.append(f"{name}: {describe(result)}")
@@ -247,24 +229,3 @@ class Scheduler:
             with self._store.write() as tx:
                 taken = tasks.in_batch(tx, tasks.launch(tx, queued, context.run.run_id))
             self.run(context, [task for task in taken if task.id in {each.id for each in queued}])
-
-
-def awaited_run(
-    instance: dg.DagsterInstance,
-    wrapped: ProjectContext,
-    location: str | None,
-    *,
-    or_queued: bool = False,
-) -> UserRun | None:
-    """A run of the user's that may need the DuckDB file, if there is one."""
-    if not wrapped.warehouse.shares_a_file:
-        return None
-    return user_run_under_way(instance, location, or_queued=or_queued)
-
-
-def _location_of(context: _AnyContext) -> str | None:
-    if isinstance(context, dg.OpExecutionContext):
-        return context.location_name
-    if isinstance(context, dg.SensorEvaluationContext):
-        return location_of_sensor(context)
-    return None

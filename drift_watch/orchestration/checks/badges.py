@@ -59,14 +59,11 @@ def badge_readers(wrapped: ProjectContext) -> Readers:
             reader = partial(Badges.meaning, table=table.name, column=column)
             readers[dg.AssetCheckKey(asset, MEANING)] = reader
     for name in wrapped.downstream:
-        readers[dg.AssetCheckKey(wrapped.key(name), EXPOSURE)] = partial(
-            Badges.exposure, asset=name
-        )
-    for commitment in wrapped.commitments:
-        check = dg.AssetCheckKey(
-            wrapped.key(commitment.table), f"drift_watch_{commitment.indicator}"
-        )
-        readers[check] = partial(_of_commitments, wrapped, commitment)
+        check = dg.AssetCheckKey(wrapped.key(name), EXPOSURE)
+        readers[check] = partial(Badges.exposure, asset=name)
+    for each in wrapped.commitments:
+        check = dg.AssetCheckKey(wrapped.key(each.table), f"drift_watch_{each.indicator}")
+        readers[check] = partial(_of_commitments, wrapped, each)
     return readers
 
 
@@ -92,14 +89,12 @@ def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefin
             shown = dict.fromkeys(selected, _unknown(error))
         for key, badge in shown.items():
             if not badge.passed:
-                yield dg.AssetCheckResult(
-                    asset_key=key.asset_key, check_name=key.name, **badge._asdict()
-                )
+                status = badge._asdict()
+                yield dg.AssetCheckResult(asset_key=key.asset_key, check_name=key.name, **status)
 
+    descriptions = {key: DESCRIPTIONS[key.name] for key in readers}
     # It waits for no asset: Dagster takes time in the square of a step's inputs to load it.
-    return check_step(
-        "drift_watch_badges", {key: DESCRIPTIONS[key.name] for key in readers}, badges
-    )
+    return check_step("drift_watch_badges", descriptions, badges)
 
 
 def report_badges(
@@ -109,10 +104,7 @@ def report_badges(
     latest: Latest,
     awaited: UserRun | None,
 ) -> None:
-    """Report each badge that has changed.
-
-    If a user's run has kept us waiting too long, badges still to be evaluated become not checked.
-    """
+    """Report each changed badge. Pending ones become not checked if `awaited` takes too long."""
     shown = _read(project, readers)
     if awaited and now() - awaited.since > PENDING_LIMIT:
         text = f"Not checked: waiting for {awaited}, which may need the DuckDB file."
@@ -158,19 +150,11 @@ def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, _Status]
         badges, links = Badges(tx, project), Links(deployment_state(tx).location)
         read = {key: reader(badges) for key, reader in readers.items()}
     incidents = {incident.id: incident for badge in read.values() for incident in badge.incidents}
-    notes = {
-        number: to_markdown(compose(incident, links)) for number, incident in incidents.items()
-    }
+    notes = {number: to_markdown(compose(each, links)) for number, each in incidents.items()}
     return {key: _show(badge, notes) for key, badge in read.items() if badge.result != "pending"}
 
 
 def _show(badge: Badge, notes: Mapping[int, str]) -> _Status:
-    is_alarm = badge.result == "failed"
-    return _Status(
-        passed=badge.result == "passed",
-        severity=dg.AssetCheckSeverity.ERROR if is_alarm else dg.AssetCheckSeverity.WARN,
-        description=badge.text,
-        metadata={
-            f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]
-        },
-    )
+    severity = dg.AssetCheckSeverity["ERROR" if badge.result == "failed" else "WARN"]
+    metadata = {f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]}
+    return _Status(badge.result == "passed", severity, badge.text, metadata)

@@ -7,7 +7,7 @@ import dagster as dg
 from drift_watch.contracts.rollouts.reconciling import Reconciliation, Side, reconcile
 from drift_watch.contracts.rollouts.records import ROLLOUTS
 from drift_watch.core.errors import DriftWatchError, without_values
-from drift_watch.orchestration.context import ProjectContext, wrapped_with_contract
+from drift_watch.orchestration.context import wrapped_with_contract
 from drift_watch.orchestration.gate.gate_site import GateSite
 from drift_watch.orchestration.gate.rollouts import contract_of, within
 from drift_watch.orchestration.loading.declared import name_of
@@ -38,7 +38,13 @@ def reconciliation_check(
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
             why = str(error) if isinstance(error, DriftWatchError) else without_values(error)
             result = Reconciliation(0, (f"The tables could not be compared. {why}",), ())
-        _record(wrapped, *names, partition, result)
+        with wrapped.project.store.write() as tx:
+            rollout = ROLLOUTS.get(tx, asset=names[0])
+            if rollout and rollout.move and rollout.move.table == names[1]:
+                # Only what fails is kept for long, beside the latest that passed.
+                failing = {name: found for name, found in rollout.move.reconciled.items() if found}
+                rollout.move.reconciled = failing | {partition or "": result.problems}
+                ROLLOUTS.put(tx, rollout)
         return dg.AssetCheckResult(
             passed=not result.problems,
             description=" ".join(result.problems) or f"{result.rows:,} rows agree with {names[0]}.",
@@ -53,16 +59,3 @@ def _side(adapter: WarehouseAdapter, site: GateSite) -> Side:
         raise DriftWatchError(f"{site.asset} is not in the warehouse.")
     rows = within(table, site.rows_of_partition(table) or "true")
     return Side(rows, contract_of(site.wrapped, site.asset).schema)
-
-
-def _record(
-    wrapped: ProjectContext, old: str, new: str, partition: str | None, result: Reconciliation
-) -> None:
-    with wrapped.project.store.write() as tx:
-        rollout = ROLLOUTS.get(tx, asset=old)
-        if not (rollout and rollout.move and rollout.move.table == new):
-            return
-        # Only what fails is kept for long, beside the latest that passed.
-        failing = {key: found for key, found in rollout.move.reconciled.items() if found}
-        rollout.move.reconciled = failing | {partition or "": result.problems}
-        ROLLOUTS.put(tx, rollout)

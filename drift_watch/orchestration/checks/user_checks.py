@@ -1,6 +1,6 @@
 """The user's own checks on affected partitions: rerun, or as their own runs left them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cache, partial
 from hashlib import sha256
@@ -15,14 +15,7 @@ from drift_watch.incidents import records
 from drift_watch.incidents.analysis.recheck import record_outcomes
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.lifecycle import IncidentLifecycle, Rechecked
-from drift_watch.monitoring.project import Project
-from drift_watch.orchestration.compat.instance import (
-    check_history,
-    check_result,
-    events_of,
-    last_planned_run,
-    latest_checks,
-)
+from drift_watch.orchestration.compat import instance as internals
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.reading.liveness import was_killed
@@ -42,8 +35,8 @@ class CheckResults:
         self._instance = instance
         self._location = location
         self._run = cache(instance.get_run_record_by_id)
-        self._events = cache(partial(events_of, instance))
-        self._history = cache(partial(check_history, instance))
+        self._events = cache(partial(internals.events_of, instance))
+        self._history = cache(partial(internals.check_history, instance))
 
     def build_of(
         self, asset: dg.AssetKey, recheck: Recheck, view_until: datetime | None = None
@@ -72,10 +65,13 @@ class CheckResults:
     ) -> dict[str, RecheckOutcome]:
         """By check, the latest result for this build. A view's rows change with no build of it."""
         entries = [*self._events(build.run_id, _Event.ASSET_CHECK_EVALUATION)]
-        entries += () if is_view else self._from_later_runs(build, recheck)
+        for name in () if is_view else recheck.checks:
+            history = self._history(dg.AssetCheckKey(_asset_of(build), name), _MOST_RESULTS)
+            later = (entry for entry in history if entry.timestamp > build.timestamp)
+            entries += (entry for entry in later if entry.run_id != build.run_id)
         until, found = self._overwritten_at(build), {}
         for entry in sorted(entries, key=lambda entry: entry.timestamp):
-            result = check_result(entry)
+            result = internals.check_result(entry)
             is_wanted = result.asset_key == build.asset_key and result.check_name in recheck.checks
             if is_wanted and entry.timestamp < until and self._checked(entry, build):
                 found[result.check_name] = RecheckOutcome(
@@ -86,10 +82,10 @@ class CheckResults:
 
     def _builds_after(
         self, asset: dg.AssetKey, partition: str | None, after: float
-    ) -> list[dg.EventLogRecord]:
+    ) -> Sequence[dg.EventLogRecord]:
         partitions = [partition] if partition else None
         wanted = dg.AssetRecordsFilter(asset, asset_partitions=partitions, after_timestamp=after)
-        return [*self._instance.fetch_materializations(wanted, limit=3, ascending=True).records]
+        return self._instance.fetch_materializations(wanted, limit=3, ascending=True).records
 
     def _overwritten_at(self, build: dg.EventLogRecord) -> float:
         """When the next attempt to build it began. One that failed may have written too."""
@@ -97,22 +93,14 @@ class CheckResults:
         later = self._builds_after(asset, partition, build.timestamp)
         if rebuild := next((each for each in later if each.run_id != build.run_id), None):
             return self._step_start(rebuild.event_log_entry)
-        planned = last_planned_run(self._instance, asset, partition)
+        planned = internals.last_planned_run(self._instance, asset, partition)
         run = self._run(planned) if planned and planned != build.run_id else None
         is_later = run and (run.end_time or inf) > build.timestamp
         return (run.start_time or inf) if run and is_later else inf
 
-    def _from_later_runs(
-        self, build: dg.EventLogRecord, recheck: Recheck
-    ) -> Iterator[dg.EventLogEntry]:
-        for name in recheck.checks:
-            for entry in self._history(dg.AssetCheckKey(_asset_of(build), name), _MOST_RESULTS):
-                if entry.run_id != build.run_id and entry.timestamp > build.timestamp:
-                    yield entry
-
     def _checked(self, entry: dg.EventLogEntry, build: dg.EventLogRecord) -> bool:
         """Whether this result is of this build. Dagster's own link ignores partitions."""
-        result, built = check_result(entry), build.event_log_entry
+        result, built = internals.check_result(entry), build.event_log_entry
         if entry.run_id and entry.run_id == built.run_id:
             is_in_step = entry.step_key == built.step_key
             is_after = is_in_step or self._step_start(entry) > built.timestamp
@@ -144,92 +132,113 @@ def own_checks_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     @dg.sensor(name="drift_watch_own_checks", asset_selection=selection, **wrapped.sensor_options)
     def sensor(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Gathers the results of your own checks on the partitions that a drift affects."""
-        scheduler = Scheduler(wrapped, context)
-        project, results = scheduler.project, CheckResults(scheduler.instance, scheduler.location)
-        _collect_reruns(scheduler, wrapped, results)
+        return _Tick(wrapped, context).run()
+
+    return sensor
+
+
+def _check_keys(wrapped: ProjectContext, names: Sequence[str]) -> list[dg.AssetCheckKey]:
+    tables = wrapped.project.tables
+    known = (name for name in dict.fromkeys(names) if name in tables)
+    return [dg.AssetCheckKey(wrapped.key(n), check) for n in known for check in tables[n].checks]
+
+
+class _Tick:
+    def __init__(self, wrapped: ProjectContext, context: dg.SensorEvaluationContext) -> None:
+        self._wrapped, self._context, self._store = wrapped, context, wrapped.project.store
+        self._scheduler = Scheduler(wrapped, context)
+        self._results = CheckResults(context.instance, self._scheduler.location)
+
+    def run(self) -> dg.RunRequest | dg.SkipReason:
+        wrapped, scheduler = self._wrapped, self._scheduler
+        self._collect_reruns()
         scheduler.reclaim("rerun_checks")
-        waiting = scheduler.own_tasks("rerun_checks")
-        reruns = [t for t in waiting if _can_rerun(wrapped, t)]
+        waiting, may_rerun = scheduler.own_tasks("rerun_checks"), wrapped.warehouse.reruns_checks
+        reruns = [task for task in waiting if may_rerun and _check_keys(wrapped, [task.asset])]
         for task in [task for task in waiting if task not in reruns][:_MOST_PER_TICK]:
-            with project.store.read() as tx:
+            with self._store.read() as tx:
                 recheck = _recheck(tx, task)
-            build = _build(wrapped, results, task, recheck)
-            if not (build and results.may_still_come(build)):
-                _finish(wrapped, results, task, rerun={})
-        _collect_late_results(context, wrapped, project, results)
+            build = self._build(task, recheck)
+            if not (build and self._results.may_still_come(build)):
+                self._finish(task, rerun={})
+        self._collect_late_results()
         if not reruns:
             return dg.SkipReason("Nothing to rerun.")
         # The user's own code cannot be interrupted as our queries are, so it waits for a lull.
         if obstacle := scheduler.why_reading_waits(or_queued=True):
             return dg.SkipReason(obstacle)
-        return _request(scheduler, wrapped, reruns)
+        # One run covers one partition.
+        partitions = [(wrapped.nodes[task.asset].partitions_def, task.partition) for task in reruns]
+        batch = [t for t, own in zip(reruns, partitions, strict=True) if own == partitions[0]]
+        keys = _check_keys(wrapped, [task.asset for task in batch])
+        tags = {"dagster/partition": batch[0].partition} if batch[0].partition else {}
+        return scheduler.request_run(batch, asset_selection=[], asset_check_keys=keys, tags=tags)
 
-    return sensor
+    def _collect_reruns(self) -> None:
+        """Record the results of finished runs. A task that lacks some is left to be tried again."""
+        instance = self._context.instance
+        launched = self._scheduler.own_tasks("rerun_checks", state="launched")
+        for batch in {task.batch for task in launched if task.batch}:
+            run = run_of(instance, batch)
+            if run is None or not run.is_finished:
+                continue
+            events = internals.events_of(instance, run.run_id, _Event.ASSET_CHECK_EVALUATION)
+            for task in (task for task in launched if task.batch == batch):
+                outcomes = {
+                    each.check_name: RecheckOutcome(result="passed" if each.passed else "failed")
+                    for each in map(internals.check_result, events)
+                    if name_of(each.asset_key) == task.asset
+                }
+                is_complete = len(outcomes) >= len(_check_keys(self._wrapped, [task.asset]))
+                if is_complete or run.is_success or task.attempts + 1 >= tasks.MAX_ATTEMPTS:
+                    self._finish(task, outcomes)
 
+    def _finish(self, task: Task, rerun: dict[str, RecheckOutcome]) -> None:
+        with self._store.read() as tx:
+            recheck = _recheck(tx, task)
+        outcomes = _not_rerun(self._wrapped, task.asset)
+        if build := self._build(task, recheck):
+            outcomes |= self._results.of(build, recheck, is_view=self._is_view(task))
+        with self._store.write() as tx:  # a newer build may have taken its place meanwhile
+            if tasks.is_as_given(tx, task) and _recheck(tx, task).built_at == recheck.built_at:
+                record_outcomes(tx, task, checks=outcomes | rerun)
 
-def _can_rerun(wrapped: ProjectContext, task: Task) -> bool:
-    return wrapped.warehouse.reruns_checks and bool(_check_keys(wrapped, [task.asset]))
+    def _collect_late_results(self) -> None:
+        """Record results that came after a recheck ended, as a job of checks may run much later."""
+        wrapped, context, project = self._wrapped, self._context, self._scheduler.project
+        with self._store.read() as tx:
+            pending = [
+                (task, recheck)
+                for incident in records.unsettled(tx)
+                for recheck in incident.rechecks
+                for task in [incident.task("rerun_checks", recheck)]
+                if any(outcome.result == "not_checked" for outcome in recheck.checks.values())
+                if task.asset in wrapped.nodes and project.is_built_here(task.asset)
+                if not self._is_view(task)
+            ][-_MOST_PER_TICK:]
+        keys = {dg.AssetCheckKey(wrapped.key(r.asset), n) for _, r in pending for n in r.checks}
+        latest = internals.latest_checks(context.instance, keys).values()
+        executions = sorted((each.id, each.result and each.result.passed) for each in latest)
+        seen = sha256(repr((executions, [t.subject for t, _ in pending])).encode()).hexdigest()
+        for task, recheck in pending if seen != context.cursor else ():
+            build = self._build(task, recheck)
+            given = self._results.of(build, recheck) if build else {}
+            late = {n: o for n, o in given.items() if recheck.checks[n].result == "not_checked"}
+            if late:
+                with self._store.write() as tx:
+                    incident = records.load(tx, task.incident or 0)
+                    if incident.recheck_for(task).built_at == recheck.built_at:
+                        IncidentLifecycle(tx).apply(incident, Rechecked(task, checks=late))
+        context.update_cursor(seen)
 
+    def _build(self, task: Task, recheck: Recheck) -> dg.EventLogRecord | None:
+        if task.asset not in self._wrapped.nodes:
+            return None
+        view_until = task.cause_at if self._is_view(task) else None
+        return self._results.build_of(self._wrapped.key(task.asset), recheck, view_until)
 
-def _check_keys(wrapped: ProjectContext, names: Sequence[str]) -> list[dg.AssetCheckKey]:
-    tables = wrapped.project.tables
-    return [
-        dg.AssetCheckKey(wrapped.key(name), check)
-        for name in dict.fromkeys(names)
-        if name in tables
-        for check in tables[name].checks
-    ]
-
-
-def _request(
-    scheduler: Scheduler, wrapped: ProjectContext, waiting: Sequence[Task]
-) -> dg.RunRequest:
-    """A run for the first task and those like it, as one run covers one partition."""
-
-    def partition(task: Task) -> tuple[object, str | None]:
-        return wrapped.nodes[task.asset].partitions_def, task.partition
-
-    first = waiting[0]
-    together = [task for task in waiting if partition(task) == partition(first)]
-    return scheduler.request_run(
-        together,
-        asset_selection=[],
-        asset_check_keys=_check_keys(wrapped, [task.asset for task in together]),
-        tags={"dagster/partition": first.partition} if first.partition else {},
-    )
-
-
-def _collect_reruns(scheduler: Scheduler, wrapped: ProjectContext, results: CheckResults) -> None:
-    """Record the results of finished runs. A task that lacks some is left to be tried again."""
-    instance, launched = scheduler.instance, scheduler.own_tasks("rerun_checks", state="launched")
-    for batch in {task.batch for task in launched if task.batch}:
-        run = run_of(instance, batch)
-        if run is None or not run.is_finished:
-            continue
-        events = events_of(instance, run.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
-        given = [check_result(entry) for entry in events]
-        for task in (task for task in launched if task.batch == batch):
-            outcomes = {
-                result.check_name: RecheckOutcome(result="passed" if result.passed else "failed")
-                for result in given
-                if name_of(result.asset_key) == task.asset
-            }
-            is_complete = len(outcomes) >= len(_check_keys(wrapped, [task.asset]))
-            if is_complete or run.is_success or task.attempts + 1 >= tasks.MAX_ATTEMPTS:
-                _finish(wrapped, results, task, outcomes)
-
-
-def _finish(
-    wrapped: ProjectContext, results: CheckResults, task: Task, rerun: dict[str, RecheckOutcome]
-) -> None:
-    with wrapped.project.store.read() as tx:
-        recheck = _recheck(tx, task)
-    outcomes = _not_rerun(wrapped, task.asset)
-    if build := _build(wrapped, results, task, recheck):
-        outcomes |= results.of(build, recheck, is_view=_is_view(wrapped, task.asset))
-    with wrapped.project.store.write() as tx:  # a newer build may have taken its place meanwhile
-        if tasks.is_as_given(tx, task) and _recheck(tx, task).built_at == recheck.built_at:
-            record_outcomes(tx, task, checks=outcomes | rerun)
+    def _is_view(self, task: Task) -> bool:
+        return self._wrapped.project.graph[task.asset].is_live
 
 
 def _not_rerun(wrapped: ProjectContext, asset: str) -> dict[str, RecheckOutcome]:
@@ -241,58 +250,9 @@ def _not_rerun(wrapped: ProjectContext, asset: str) -> dict[str, RecheckOutcome]
         reasons |= dict.fromkeys(table.checks, "`rerun_checks` is off")
     elif not wrapped.warehouse.reruns_checks:
         reasons |= dict.fromkeys(table.checks, "it could lock your runs out of the DuckDB file")
-    return {
-        name: RecheckOutcome(
-            result="not_checked", detail=f"{why}, and no run has checked this build"
-        )
-        for name, why in reasons.items()
-    }
-
-
-def _collect_late_results(
-    context: dg.SensorEvaluationContext,
-    wrapped: ProjectContext,
-    project: Project,
-    results: CheckResults,
-) -> None:
-    """Record results that came after a recheck ended, as a job of checks may run much later."""
-    with project.store.read() as tx:
-        unchecked = [
-            (task, recheck)
-            for incident in records.unsettled(tx)
-            for recheck in incident.rechecks
-            for task in [incident.task("rerun_checks", recheck)]
-            if any(outcome.result == "not_checked" for outcome in recheck.checks.values())
-            if task.asset in wrapped.nodes and project.is_built_here(task.asset)
-            if not _is_view(wrapped, task.asset)
-        ][-_MOST_PER_TICK:]
-    keys = {dg.AssetCheckKey(wrapped.key(r.asset), name) for _, r in unchecked for name in r.checks}
-    latest = latest_checks(context.instance, keys).values()
-    executions = sorted((each.id, each.result and each.result.passed) for each in latest)
-    seen = sha256(repr((executions, [t.subject for t, _ in unchecked])).encode()).hexdigest()
-    for task, recheck in unchecked if seen != context.cursor else ():
-        build = _build(wrapped, results, task, recheck)
-        given = results.of(build, recheck) if build else {}
-        if late := {n: o for n, o in given.items() if recheck.checks[n].result == "not_checked"}:
-            with project.store.write() as tx:
-                incident = records.load(tx, task.incident or 0)
-                if incident.recheck_for(task).built_at == recheck.built_at:
-                    IncidentLifecycle(tx).apply(incident, Rechecked(task, checks=late))
-    context.update_cursor(seen)
+    details = {name: f"{why}, and no run has checked this build" for name, why in reasons.items()}
+    return {name: RecheckOutcome(result="not_checked", detail=d) for name, d in details.items()}
 
 
 def _recheck(tx: Transaction, task: Task) -> Recheck:
     return records.load(tx, task.incident or 0).recheck_for(task)
-
-
-def _build(
-    wrapped: ProjectContext, results: CheckResults, task: Task, recheck: Recheck
-) -> dg.EventLogRecord | None:
-    if task.asset not in wrapped.nodes:
-        return None
-    view_until = task.cause_at if _is_view(wrapped, task.asset) else None
-    return results.build_of(wrapped.key(task.asset), recheck, view_until)
-
-
-def _is_view(wrapped: ProjectContext, asset: str) -> bool:
-    return wrapped.project.graph[asset].is_live

@@ -6,10 +6,7 @@ from typing import Any
 
 import dagster as dg
 from dagster._core.code_pointer import load_python_file, load_python_module
-from dagster._core.definitions.definitions_load_context import (
-    DefinitionsLoadContext,
-    DefinitionsLoadType,
-)
+from dagster._core.definitions import definitions_load_context as loading
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 from dagster.components.definitions import LazyDefinitions
 from dagster_shared.check import CheckError
@@ -21,7 +18,8 @@ SELECTION_ERRORS = (dg.DagsterError, CheckError, NotImplementedError)  # from re
 
 def definitions_in(place: str) -> dict[str, dg.Definitions | Callable[[], dg.Definitions]]:
     """Import a file or a module as Dagster does, and return its definitions by name."""
-    DefinitionsLoadContext.set(DefinitionsLoadContext(DefinitionsLoadType.INITIALIZATION))
+    context = loading.DefinitionsLoadContext(loading.DefinitionsLoadType.INITIALIZATION)
+    loading.DefinitionsLoadContext.set(context)
     load = load_python_file if place.endswith(".py") else load_python_module
     members = vars(load(place, str(Path.cwd())))
     return {n: v for n, v in members.items() if isinstance(v, dg.Definitions | LazyDefinitions)}
@@ -95,9 +93,9 @@ def request_makers(sensor: object) -> tuple[list[object], list[object]]:
     """
     if not any(getattr(sensor, name, None) for name in ("target", "targets", "asset_selection")):
         return [], []
-    held = vars(sensor)
-    makers = [getattr(value, "decorated_fn", value) for value in held.values()]
-    return makers, [held.get("_should_execute"), held.get("_tags_fn")]
+    attributes = vars(sensor)
+    makers = [getattr(value, "decorated_fn", value) for value in attributes.values()]
+    return makers, [attributes.get("_should_execute"), attributes.get("_tags_fn")]
 
 
 def checks_from_op(op: dg.OpDefinition, **arguments: Any) -> dg.AssetChecksDefinition:

@@ -50,10 +50,8 @@ def latest_checks(
     """The latest execution of each check that has one, in one query."""
     records = instance.event_log_storage.get_latest_asset_check_execution_by_key([*keys])
     return {
-        key: CheckExecution(
-            record.id, record.evaluation if record.status.value != "PLANNED" else None
-        )
-        for key, record in records.items()
+        key: CheckExecution(each.id, each.evaluation if each.status.value != "PLANNED" else None)
+        for key, each in records.items()
     }
 
 
@@ -145,9 +143,9 @@ def is_asset_backfill(instance: dg.DagsterInstance, name: str, *, under_way: boo
     return backfill.status == BulkActionStatus.REQUESTED or not under_way
 
 
-def restart_failed_backfill(instance: dg.DagsterInstance, name: str) -> None:
-    """Hand a backfill that ended as failed back to the daemon. A cancelled one stays so."""
-    backfill = instance.get_backfill(name)
+def restart_failed_backfill(instance: dg.DagsterInstance, name: str | None) -> None:
+    """Resume a backfill that ended as failed, to build what it left. A cancelled one stays so."""
+    backfill = instance.get_backfill(name) if name else None
     if backfill and backfill.status == BulkActionStatus.COMPLETED_FAILED:
         instance.update_backfill(backfill._replace(status=BulkActionStatus.REQUESTED))
 

@@ -9,10 +9,7 @@ from typing import Any
 
 import dagster as dg
 from dagster._core.decorator_utils import get_type_hints
-from dagster._core.definitions.assets.definition.cacheable_assets_definition import (
-    CacheableAssetsDefinition,
-    WrappedCacheableAssetsDefinition,
-)
+from dagster._core.definitions.assets.definition import cacheable_assets_definition as cacheable
 from dagster._core.definitions.declarative_automation.operators import (
     AnyDownstreamConditionsCondition,
     check_operators,
@@ -129,11 +126,9 @@ def _step_with(step: dg.AssetsDefinition, **attributes: Any) -> dg.AssetsDefinit
 
 def with_function(step: dg.AssetsDefinition, wrap: Rewrite) -> dg.AssetsDefinition:
     """A copy of a step of one op, which runs `wrap(function)` in place of the op's function."""
-    own = step.op.compute_fn
-    if isinstance(own, DecoratedOpFunction):
-        new = DecoratedOpFunction(wrap(own.decorated_fn))
-    else:
-        new = wrap(own)
+    own: Any = step.op.compute_fn
+    is_decorated = isinstance(own, DecoratedOpFunction)
+    new = DecoratedOpFunction(wrap(own.decorated_fn)) if is_decorated else wrap(own)
     return _step_with(step, node_def=_with(step.op, _compute_fn=new))
 
 
@@ -152,7 +147,7 @@ class ConditionRewriter:
 
     def asset(self, given: Any) -> Any:
         """Rewrite the conditions of anything that `Definitions` takes as an asset or a check."""
-        if isinstance(given, CacheableAssetsDefinition):
+        if isinstance(given, cacheable.CacheableAssetsDefinition):
             return _RewrittenOnLoad(given, self.asset)
         if not isinstance(given, dg.AssetsDefinition):
             return self._spec(given) if isinstance(given, dg.SourceAsset) else given
@@ -202,10 +197,10 @@ class ConditionRewriter:
         return set(self._graph.get(key).parent_entity_keys)
 
 
-class _RewrittenOnLoad(WrappedCacheableAssetsDefinition):
+class _RewrittenOnLoad(cacheable.WrappedCacheableAssetsDefinition):
     """Assets that Dagster builds only as it loads the definitions. Their cache keeps its id."""
 
-    def __init__(self, given: CacheableAssetsDefinition, rewrite: Rewrite) -> None:
+    def __init__(self, given: cacheable.CacheableAssetsDefinition, rewrite: Rewrite) -> None:
         super().__init__(given.unique_id, given)
         self._rewrite = rewrite
 
@@ -242,6 +237,9 @@ def ignoring_runs(given: Any, is_ignored: Callable[[dg.DagsterRun, set[str]], bo
     def is_skipped(run: dg.DagsterRun | None) -> bool:
         return run is not None and is_ignored(run, names)
 
+    def is_of_skipped_run(result: object) -> bool:
+        return isinstance(result, DagsterRunReaction) and is_skipped(result.dagster_run)
+
     guarded = _with(given, _run_status_sensor_fn=_unless(is_skipped, given._run_status_sensor_fn))
     evaluate = guarded.with_attributes()._evaluation_fn
 
@@ -249,11 +247,7 @@ def ignoring_runs(given: Any, is_ignored: Callable[[dg.DagsterRun, set[str]], bo
         """Dagster handles five runs at a time. If all were skipped, the next must not wait."""
         for _ in range(_MOST_PASSES):
             results = list(evaluate(context))
-            kept = [
-                result
-                for result in results
-                if not (isinstance(result, DagsterRunReaction) and is_skipped(result.dagster_run))
-            ]
+            kept = [result for result in results if not is_of_skipped_run(result)]
             if kept or not results:
                 break
         return kept
@@ -265,9 +259,7 @@ def ignoring_runs(given: Any, is_ignored: Callable[[dg.DagsterRun, set[str]], bo
     return _with(given, _evaluation_fn=tick, with_attributes=with_attributes)
 
 
-def _unless(
-    is_skipped: Callable[[dg.DagsterRun], bool], function: Callable[..., Any]
-) -> Callable[..., Any]:
+def _unless(is_skipped: Callable[[dg.DagsterRun], bool], function: Any) -> Callable[..., Any]:
     """Wrap a sensor's function, keeping the signature that tells Dagster its resources."""
     name = get_context_param_name(function)  # it may take no context
 

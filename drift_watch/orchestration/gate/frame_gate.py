@@ -29,9 +29,8 @@ class FrameGate(Gatekeeper):
             raise DriftWatchError("The frame has no columns.")
         built = self._other_partitions()
         with DuckDBAdapter() as adapter:
-            subject = AuditSubject(
-                frames.registered(adapter, frame), "frame", not_text=frames.not_text(frame)
-            )
+            own = frames.registered(adapter, frame)
+            subject = AuditSubject(own, "frame", not_text=frames.not_text(frame))
             self._audit(subject, lambda: ((rows, "true") for rows in self._loaded(adapter, built)))
         with self._keys_reserved(frame, built):
             if may_go := self._may_publish():
@@ -61,7 +60,7 @@ class FrameGate(Gatekeeper):
 
     @contextmanager
     def _keys_reserved(self, frame: "pd.DataFrame", audited: Mapping[str, int]) -> Iterator[None]:
-        """Until it is stored. Keys that another partition has taken since the audit are violations.
+        """Reserve its keys until it is stored. Any that another partition has taken are violations.
 
         It does not wait for that partition, whose IO manager may take hours.
         """
@@ -122,7 +121,8 @@ class FrameGate(Gatekeeper):
         if is_new:
             batch.shape = frames.Shape.of(frame)
             if not self._site.wrapped.warehouse.exists:
-                batch.file = str(self._site.folder / f"{batch.table}.parquet")
+                folder = self._site.wrapped.config.folder / ".drift-watch" / "quarantine"
+                batch.file = str(folder / f"{batch.table}.parquet")
             self.set_state("writing")
         if batch.file:
             if is_new:

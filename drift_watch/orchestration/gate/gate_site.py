@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import dagster as dg
 
@@ -30,13 +29,8 @@ class GateSite:
     partition: str | None
     run_id: str = ""  # that is at work on it, if any
 
-    @property
-    def folder(self) -> Path:
-        """For frames, in a project with no database."""
-        return self.wrapped.config.folder / ".drift-watch" / "quarantine"
-
     def adapter(self) -> AbstractContextManager[WarehouseAdapter]:
-        return writing_adapter(self.wrapped, self.instance)
+        return self.wrapped.warehouse.connected(self.instance)
 
     @property
     def claims(self) -> Claims:
@@ -134,15 +128,3 @@ def _period(partitions: dg.PartitionsDefinition, key: str) -> Period | None:
     if isinstance(partitions, dg.TimeWindowPartitionsDefinition):
         return PartitionCalendar(partitions).named(key)
     return None
-
-
-def writing_adapter(
-    wrapped: ProjectContext, instance: dg.DagsterInstance
-) -> AbstractContextManager[WarehouseAdapter]:
-    """An adapter that may write to the project's warehouse. Raises if it has none."""
-    warehouse = wrapped.warehouse
-    if not warehouse.exists:
-        raise DriftWatchError(
-            "This writes a table, and needs `database` or `warehouse` in the config."
-        )
-    return warehouse.connected(instance)

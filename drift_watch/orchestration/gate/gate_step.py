@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -32,8 +32,7 @@ from drift_watch.orchestration.loading.declared import name_of
 TAKEN_UP: ContextVar[Batch | None] = ContextVar("taken_up", default=None)
 
 
-@dataclass(frozen=True)
-class GateOptions:
+class GateOptions(NamedTuple):
     is_sql: bool
     appends: bool
     suite: object
@@ -90,17 +89,18 @@ def run_gated(
     skip_outputs(context.op_execution_context)  # the user's own checks, if their code did not run
 
 
-def held_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
+def quarantine_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
     """The check's text and notes while any batch is quarantined, even if a later one passed."""
     with store.read() as tx:
-        held = batches.find(tx, "held", asset=asset)
-    if not held:
+        quarantined = batches.find(tx, "held", asset=asset)
+    if not quarantined:
         return None
     names = listed(
         f"batch {b.id} ({', '.join([*filter(None, [b.partition]), b.violations[0].rule])})"
-        for b in held
+        for b in quarantined
     )
-    notes = {f"batch {b.id}": dg.MetadataValue.md(to_markdown(batch_note(b))) for b in held[-5:]}
+    latest = quarantined[-5:]
+    notes = {f"batch {b.id}": dg.MetadataValue.md(to_markdown(batch_note(b))) for b in latest}
     return f"Quarantined: {names}. Readers still see what was last published.", notes
 
 
@@ -138,9 +138,7 @@ def _collected(result: Any) -> _FunctionOutput:
     for event in result if inspect.isgenerator(result) else [result]:
         if isinstance(event, dg.Output | dg.MaterializeResult):
             returned.value = event.value
-            returned.details = {
-                key: getattr(event, key) for key in ("metadata", "data_version", "tags")
-            }
+            returned.details = {k: getattr(event, k) for k in ("metadata", "data_version", "tags")}
             returned.events += getattr(event, "check_results", ())
         elif isinstance(event, dg.AssetCheckResult | dg.AssetObservation):
             returned.events.append(event)
@@ -150,10 +148,9 @@ def _collected(result: Any) -> _FunctionOutput:
 
 
 def _output(value: object, returned: _FunctionOutput, batch: Batch) -> dg.Output[Any]:
-    ours = {
-        "dagster/partition_row_count" if batch.partition else "rows": batch.rows,
-        "contract": batch.contract,
-    } | ({"published by run": batch.published_by} if batch.published_by else {})
+    rows = "dagster/partition_row_count" if batch.partition else "rows"
+    ours = {rows: batch.rows, "contract": batch.contract}
+    ours |= {"published by run": batch.published_by} if batch.published_by else {}
     metadata = ours | dict(returned.details.get("metadata") or {})
     return dg.Output(value, **returned.details | {"metadata": metadata})
 
@@ -163,7 +160,7 @@ def _nothing_added(batch: Batch) -> str:
 
 
 def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
-    batch, held = keeper.batch, held_badge(store, keeper.batch.asset)
+    batch, badge = keeper.batch, quarantine_badge(store, keeper.batch.asset)
     left = [str(each) for each in keeper.report.not_enforced] if keeper.report else []
     metadata: dict[str, Any] = {"not enforced": dg.MetadataValue.json(left)} if left else {}
     text = keeper.warning or f"The batch meets the contract {batch.contract}."
@@ -174,10 +171,10 @@ def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
         text = f"{_nothing_added(batch)} {text}"
     return dg.AssetCheckResult(
         check_name=CHECK,
-        passed=not (held or batch.violations or keeper.warning),
-        severity=dg.AssetCheckSeverity.ERROR if held else dg.AssetCheckSeverity.WARN,
-        description=held[0] if held else text,
-        metadata=metadata | (held[1] if held else {}),
+        passed=not (badge or batch.violations or keeper.warning),
+        severity=dg.AssetCheckSeverity.ERROR if badge else dg.AssetCheckSeverity.WARN,
+        description=badge[0] if badge else text,
+        metadata=metadata | (badge[1] if badge else {}),
     )
 
 
@@ -213,9 +210,7 @@ def gated_asset(
         # Its rows are in the table already, so Dagster must hand the IO manager nothing to write.
         own = settings | ({"dagster_type": dg.Nothing} if is_sql else {})
         key = dg.asset(**own)(step).key
-        check = dg.AssetCheckSpec(
-            CHECK, asset=key, description="Fails while a batch is quarantined."
-        )
+        check = dg.AssetCheckSpec(CHECK, asset=key, description="Fails on a quarantined batch.")
         checks = [*(settings.get("check_specs") or ()), check]
         gated: dg.AssetsDefinition = dg.asset(**own | {"check_specs": checks})(step)
         return gated

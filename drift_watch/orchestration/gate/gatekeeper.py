@@ -7,14 +7,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from drift_watch.contracts.gate import batches, repeated_hour, repeats
+from drift_watch.contracts.gate import batches, in_force, repeated_hour, repeats
 from drift_watch.contracts.gate.batches import Batch, BatchState
-from drift_watch.contracts.gate.in_force import (
-    ContractInForce,
-    contract_in_force,
-    evaluate_batch,
-    register,
-)
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject
 from drift_watch.contracts.model import Violation
 from drift_watch.contracts.rollouts.records import ROLLOUTS
@@ -34,15 +28,15 @@ _NEVER_RELEASED = {"partition", "stored_type"}
 _RELEASED_ONCE_KNOWN = {repeats.RULE, repeated_hour.RULE}
 
 
-def contract_of_today(wrapped: ProjectContext, asset: str) -> ContractInForce:
+def contract_of_today(wrapped: ProjectContext, asset: str) -> in_force.ContractInForce:
     """The contract that the asset is under today. It records the version that it is given."""
     contract = wrapped.terms[asset].contract
     with wrapped.project.store.write() as tx:
         for name, terms in wrapped.terms.items():
             if terms.contract.id == contract.id:
-                register(tx, name, terms.contract)
+                in_force.register(tx, name, terms.contract)
         days = wrapped.config.settings.notice_days
-        found = contract_in_force(tx, asset, contract, days, now().date())
+        found = in_force.contract_in_force(tx, asset, contract, days, now().date())
         return under_rollout(found, ROLLOUTS.get(tx, asset=asset))
 
 
@@ -99,22 +93,21 @@ class Gatekeeper:
             suite=self._suite,
             timeout_seconds=site.wrapped.warehouse.limits.seconds,
         )
-        in_force = contract_of_today(site.wrapped, site.asset)
+        current = contract_of_today(site.wrapped, site.asset)
         name = site.wrapped.terms[site.asset].schema.name
         try:
-            report = evaluate_batch(subject, in_force, name, batch.version, now().date())
+            report = in_force.evaluate_batch(subject, current, name, batch.version, now().date())
         except DriftWatchError:
             raise
         except Exception as error:  # noqa: BLE001 - the database's own words may quote a value
             message = f"the batch could not be checked. {without_values(error)}"
-            report = AuditReport(
-                0, (Violation(column=None, rule="audit", rows=0, message=message),), ()
-            )
-        if in_force.only_warns:
+            failure = Violation(column=None, rule="audit", rows=0, message=message)
+            report = AuditReport(0, (failure,), ())
+        if current.only_warns:
             report = report.as_warnings()
         batch.rows, batch.violations = report.rows or batch.rows or 0, report.violations
-        batch.contract = f"{in_force.contract.id} {in_force.contract.version}"
-        self.report, self.warning = report, in_force.warning
+        batch.contract = f"{current.contract.id} {current.contract.version}"
+        self.report, self.warning = report, current.warning
 
     def _quarantine(self) -> None:
         self.batch.held_at = self.batch.held_at or now()

@@ -10,17 +10,18 @@ from drift_watch.contracts.gate.batches import Act, Batch
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
-from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of, resume
+from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of
+from drift_watch.orchestration.compat.instance import restart_failed_backfill
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.frame_gate import FrameGate
 from drift_watch.orchestration.gate.gate_site import GateSite
-from drift_watch.orchestration.gate.gate_step import TAKEN_UP, held_badge
+from drift_watch.orchestration.gate.gate_step import TAKEN_UP, quarantine_badge
 from drift_watch.orchestration.gate.table_gate import TableGate
 from drift_watch.orchestration.loading.contracts import CHECK
 from drift_watch.orchestration.loading.declared import name_of
+from drift_watch.orchestration.local_daemon import QUIET
 from drift_watch.orchestration.user_definitions.guards import left_unbuilt
 
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 _WHY_NOT = {
     "published": "has been published",
     "discarded": "has been discarded",
@@ -54,9 +55,10 @@ def act_on(
     failures = _take_up(wrapped, instance, batch, first)
     with store.read() as tx:
         batch = batches.load(tx, number)
-    if first and batch.state == "published" and batch.is_reported:
+    is_done = batch.state == "published" and batch.is_reported
+    if first and is_done:
         _continue_backfill(wrapped, instance, batch, first)
-    if failures and batch.state == "published" and batch.is_reported:
+    if failures and is_done:
         warn(f"{_where_it_stands(batch)} {failures}")
     elif failures:
         raise DriftWatchError(f"{_where_it_stands(batch)} {failures}")
@@ -85,21 +87,18 @@ def _where_it_stands(batch: Batch) -> str:
 def _discard(wrapped: ProjectContext, instance: dg.DagsterInstance, batch: Batch) -> None:
     site = GateSite(wrapped, instance, batch.asset, batch.partition)
     (FrameGate if batch.shape else TableGate)(site, batch).discard()
-    held = held_badge(wrapped.project.store, batch.asset)
-    text, notes = held or (f"No batch is quarantined. Batch {batch.id} was discarded.", {})
+    badge = quarantine_badge(wrapped.project.store, batch.asset)
+    text, notes = badge or (f"No batch is quarantined. Batch {batch.id} was discarded.", {})
     if batch.asset in wrapped.terms:
         key = wrapped.key(batch.asset)
-        result = dg.AssetCheckEvaluation(key, CHECK, held is None, notes, description=text)
+        result = dg.AssetCheckEvaluation(key, CHECK, badge is None, notes, description=text)
         instance.report_runless_asset_event(result)
 
 
 def _take_up(
     wrapped: ProjectContext, instance: dg.DagsterInstance, batch: Batch, first: dg.DagsterRun | None
 ) -> str:
-    """In the asset's own step, so that Dagster hears of it and the IO manager does its part.
-
-    Returns what failed, in words.
-    """
+    """Use the asset's own step, so that Dagster and the IO manager act. Returns what failed."""
     node, backfill = wrapped.nodes[batch.asset], backfill_of(instance, first)
     op = node.assets_def.op.name
     settings = (first.run_config if first else {}).get("ops") or {}
@@ -107,7 +106,7 @@ def _take_up(
     token = TAKEN_UP.set(batch)
     try:
         result = wrapped.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
-            {**_QUIET, "ops": own},
+            {**QUIET, "ops": own},
             instance=instance,
             partition_key=batch.partition,
             asset_selection=[node.key],
@@ -134,23 +133,20 @@ def _continue_backfill(
     if not (backfill and record):
         return
     selected = {name_of(key) for key in first.asset_selection or ()} & wrapped.nodes.keys()
+    created = record.create_timestamp.timestamp()
 
     def partition_of(name: str) -> str | None:
         return first.tags.get("dagster/partition") if wrapped.nodes[name].is_partitioned else None
 
     def is_built(name: str) -> bool:
         partitions = list(filter(None, [partition_of(name)])) or None
-        since = dg.AssetRecordsFilter(
-            wrapped.key(name), partitions, after_timestamp=record.create_timestamp.timestamp()
-        )
+        since = dg.AssetRecordsFilter(wrapped.key(name), partitions, after_timestamp=created)
         return bool(instance.fetch_materializations(since, limit=1).records)
 
     skipped = left_unbuilt(wrapped, selected, [batch.asset])
     missing = [name for name in selected - skipped if not is_built(name)]
     with wrapped.project.store.write() as tx:
         for name in skipped - left_unbuilt(wrapped, selected, missing) - {batch.asset}:
-            build = Task(
-                kind="rebuild", asset=name, partition=partition_of(name), evidence=backfill
-            )
-            tasks.enqueue(tx, build)
-    resume(instance, backfill)
+            key = partition_of(name)
+            tasks.enqueue(tx, Task(kind="rebuild", asset=name, partition=key, evidence=backfill))
+    restart_failed_backfill(instance, backfill)

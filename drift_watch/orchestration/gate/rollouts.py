@@ -1,6 +1,6 @@
 """The steps of a rollout that need the project's definitions or its warehouse."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -58,11 +58,7 @@ def describe(
 
 
 def enforce(
-    wrapped: ProjectContext,
-    instance: dg.DagsterInstance,
-    name: str,
-    last: int,
-    bad: Collection[str],
+    wrapped: ProjectContext, instance: dg.DagsterInstance, name: str, last: int, bad: Container[str]
 ) -> list[str]:
     """Make the gate block if its `last` loads replay well, or with 0 warn. Returns why not."""
     with wrapped.project.store.read() as tx:
@@ -81,25 +77,21 @@ def enforce(
 
 
 def _replay(
-    wrapped: ProjectContext,
-    instance: dg.DagsterInstance,
-    name: str,
-    last: int,
-    bad: Collection[str],
+    wrapped: ProjectContext, instance: dg.DagsterInstance, name: str, last: int, bad: Container[str]
 ) -> LoadReplay:
     """Of the latest periods that have rows. A day annotated as an incident counts as bad."""
     schema = _gated_terms(wrapped, name).schema
     with wrapped.project.store.read() as tx:
         marked = by_day(annotations_of(tx, name))
-    held, known_bad, loads = {}, [], 0
+    failed, known_bad, loads = {}, [], 0
     with _rows_of(wrapped, instance, name) as (table, rows):
         for period, subject in _past_loads(wrapped, table, rows, last):
             key, loads = period.key if period else "the table", loads + 1
             if why := next((v for v in audit(subject, schema).violations if v.blocks), None):
-                held[key] = f"{why.column}: {why.message}" if why.column else why.message
+                failed[key] = f"{why.column}: {why.message}" if why.column else why.message
                 mark = marked.get(period.start.date()) if period else None
                 known_bad += [key] if key in bad or (mark and mark.kind == "incident") else []
-    return LoadReplay(loads=loads, held=held, bad=tuple(known_bad))
+    return LoadReplay(loads=loads, held=failed, bad=tuple(known_bad))
 
 
 def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
@@ -147,11 +139,10 @@ def within(rows: Relation, where: str) -> Relation:
 def _past_loads(
     wrapped: ProjectContext, table: Table, rows: Relation, last: int
 ) -> Iterator[tuple[Period | None, AuditSubject]]:
-    whole = AuditSubject(
-        rows, sensitive=table.sensitive, timeout_seconds=wrapped.warehouse.limits.seconds
-    )
+    seconds = wrapped.warehouse.limits.seconds
+    entire = AuditSubject(rows, sensitive=table.sensitive, timeout_seconds=seconds)
     if not (table.calendar and table.time_column):
-        yield None, whole
+        yield None, entire
         return
     time, zone = table.time_in(rows), table.calendar.timezone
     until = now()
@@ -167,7 +158,7 @@ def _past_loads(
             continue  # it is still loading
         own = by_period(time, [period], rows.adapter.dialect).where
         others = [(rows, f"not coalesce({own}, false)")]
-        load = replace(whole, rows=within(rows, own), as_of=period.end)
+        load = replace(entire, rows=within(rows, own), as_of=period.end)
         yield period, replace(load, timezone=zone, beside=others.copy)
 
 

@@ -27,9 +27,8 @@ class TableGate(Gatekeeper):
         """Audit the batch, and publish or quarantine it. Returns whether it was published."""
         with self._turn() as (adapter, confirm_turn):
             self._reload()
-            if self.batch.state != "published" and not self._audit_and_publish(
-                adapter, confirm_turn
-            ):
+            is_published = self.batch.state == "published"
+            if not (is_published or self._audit_and_publish(adapter, confirm_turn)):
                 quarantine.keep_violations(adapter, self.batch.table, self.batch.violations)
                 self._quarantine()
                 return False
@@ -41,9 +40,8 @@ class TableGate(Gatekeeper):
     def discard(self) -> None:
         with self._turn() as (adapter, _):
             if self._stored().state == "published":
-                raise DriftWatchError(
-                    f"Batch {self.batch.id} cannot be discarded: its rows are in the table."
-                )
+                why = "its rows are in the table"
+                raise DriftWatchError(f"Batch {self.batch.id} cannot be discarded: {why}.")
             quarantine.drop(adapter, self.batch.table)
             quarantine.drop(adapter, repeated_hour.copy_name(self.batch.table))
             self.set_state("discarded")
@@ -70,15 +68,12 @@ class TableGate(Gatekeeper):
             raise DriftWatchError(f"Batch {self.batch.id} has been {state} meanwhile.")
         self.batch.state = state
 
-    def _audit_and_publish(
-        self, adapter: WarehouseAdapter, confirm_turn: Callable[[], None]
-    ) -> bool:
+    def _audit_and_publish(self, adapter: WarehouseAdapter, confirm: Callable[[], None]) -> bool:
         batch, destination = self.batch, self._site.destination(appends=self.batch.appends)
         if (rows := quarantine.find(adapter, batch.table)) is None:
             raise DriftWatchError(f"There is no table {quarantine.SCHEMA}.{batch.table}.")
         batch.rows, found = rows.count(), list(misfits(rows, destination))
-        hour = self._site.repeated_hour(rows)
-        if hour:
+        if hour := self._site.repeated_hour(rows):
             destination, obstacle = hour.plan(destination)
             found += filter(None, [obstacle])
         earlier = self._earlier(rows, destination) if batch.appends and not found else None
@@ -100,7 +95,7 @@ class TableGate(Gatekeeper):
             return False
         old_copy = hour.keep_copy(rows, batch.table) if hour else None
         records = [self._recording(adapter, batch)] if batch.appends or hour else []
-        confirm_turn()
+        confirm()
         if not self._publish(rows, destination, records):
             return False
         self._published()
@@ -109,11 +104,9 @@ class TableGate(Gatekeeper):
                 quarantine.drop(adapter, old_copy)
         return True
 
-    def _earlier(
-        self, rows: Relation, destination: PublishTarget
-    ) -> Publication | Violation | None:
+    def _earlier(self, rows: Relation, target: PublishTarget) -> Publication | Violation | None:
         self.batch.fingerprint = repeats.fingerprint(rows)
-        if (table := destination.find(rows.adapter)) is None:
+        if (table := target.find(rows.adapter)) is None:
             return None
         # A delivery that was sent again after a fix differs where this one broke its contract.
         unstable = [
@@ -146,9 +139,7 @@ class TableGate(Gatekeeper):
         try:
             publish(rows, destination, self._site.wrapped.terms[self.batch.asset].schema, records)
         except Exception as error:  # noqa: BLE001 - each driver has its own
-            if self._was_published(
-                rows.adapter, self.batch
-            ):  # if that cannot be told, this raises too
+            if self._was_published(rows.adapter, self.batch):  # it raises too, if it cannot tell
                 self._record_if_missing(rows.adapter, self.batch)
                 return True
             why = describe(error) if isinstance(error, DriftWatchError) else without_values(error)
@@ -162,16 +153,15 @@ class TableGate(Gatekeeper):
         with self._store.read() as tx:
             interrupted = batches.find(tx, "publishing", asset=self.batch.asset)
         for batch in interrupted:
-            if is_published := self._was_published(adapter, batch):
+            if self._was_published(adapter, batch):
                 self._record_if_missing(adapter, batch)
-            with self._store.write() as tx:
-                if is_published:
+                with self._store.write() as tx:
                     batches.mark_published(tx, batch)
-                else:
-                    batch.state = "held" if batch.held_at and batch.violations else "written"
-                    batches.save(tx, batch)
-            if is_published:
                 quarantine.drop(adapter, batch.table)
+            else:
+                batch.state = "held" if batch.held_at and batch.violations else "written"
+                with self._store.write() as tx:
+                    batches.save(tx, batch)
 
     def _was_published(self, adapter: WarehouseAdapter, batch: Batch) -> bool:
         """Whether it was published: its table is empty, or without transactions the target grew."""

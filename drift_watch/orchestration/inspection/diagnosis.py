@@ -23,19 +23,11 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import returned_type
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch.orchestration.runs import SHARE_THE_STORE
-from drift_watch.orchestration.scheduler import IF_IT_IS_DEAD, awaited_run
+from drift_watch.orchestration.scheduler import IF_IT_IS_DEAD
 from drift_watch.warehouse.privacy.reasons import DOUBTS
 
 WRAP = 'from drift_watch import with_drift_watch; defs = with_drift_watch(defs, "drift_watch.yaml")'
 _LOCAL_LAUNCHERS = ("DefaultRunLauncher", "SyncInMemoryRunLauncher")
-_OUR_SENSORS = (
-    "drift_watch",
-    "drift_watch_own_checks",
-    "drift_watch_rebuilds",
-    "drift_watch_alerts",
-    "drift_watch_sources",
-)
-_OVERRULE = "If it is not, give the column `sensitive: false` in the config."
 _RECENTLY = timedelta(minutes=10)
 
 
@@ -57,7 +49,7 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
     watched = wrapped.project.watched
     text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
     yield Diagnosis("config", "ok", text)
-    if run := awaited_run(instance, wrapped, None):
+    if run := wrapped.warehouse.awaited_run(instance, None):
         text = f"Nothing is read until {run} ends, as it may need the DuckDB file."
         yield Diagnosis("runs", "warning", text, IF_IT_IS_DEAD)
     with AssetSource(wrapped, instance, None) as source:
@@ -85,7 +77,8 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
 def _hidden(hidden: HiddenColumns) -> Iterator[Diagnosis]:
     for column, reason in hidden.personal.items():
         text = f"It is treated as personal, as {reason}."
-        yield Diagnosis(f"{hidden.table}.{column}", "ok", text, _OVERRULE)
+        advice = "If it is not, give the column `sensitive: false` in the config."
+        yield Diagnosis(f"{hidden.table}.{column}", "ok", text, advice)
     for column, doubt in hidden.doubts.items():
         text = f"Its values are not kept. They are {DOUBTS[doubt]}."
         advice = "If they are not personal, give the column `sensitive: false` in the config."
@@ -131,13 +124,8 @@ def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagno
             )
         if table.calendar is None:
             with source.relation(table):
-                advice = "Set its `time_column`, if it has one."
-                return Diagnosis(
-                    table.name,
-                    "warning",
-                    "It is profiled as one snapshot, so less drift can be found.",
-                    advice,
-                )
+                text = "It is profiled as one snapshot, so less drift can be found."
+            return Diagnosis(table.name, "warning", text, "Set its `time_column`, if it has one.")
         latest = source.latest_time(table, now())
     except BusyError:
         text = "Not checked, as one of your runs may be using its file."
@@ -168,10 +156,10 @@ def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
     if store.file and remote not in _LOCAL_LAUNCHERS:
         text = f"It is a SQLite file, but runs are launched by {remote}, and would not see it."
         return Diagnosis("store", "failed", text, SHARE_THE_STORE)
-    branch = (
-        f" This branch only reads the history of {store.production}." if store.production else ""
-    )
-    return Diagnosis("store", "ok", f"{store.file or 'Postgres'} can be written.{branch}")
+    text = f"{store.file or 'Postgres'} can be written."
+    if store.production:
+        text += f" This branch only reads the history of {store.production}."
+    return Diagnosis("store", "ok", text)
 
 
 def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
@@ -219,7 +207,8 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
 
 
 def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
-    if stopped := sorted(stopped_automations(instance).intersection(_OUR_SENSORS)):
+    ours = {f"drift_watch{end}" for end in ("", "_own_checks", "_rebuilds", "_alerts", "_sources")}
+    if stopped := sorted(stopped_automations(instance) & ours):
         advice = "Start them under Automation in Dagster."
         yield Diagnosis("sensors", "failed", f"Stopped: {', '.join(stopped)}.", advice)
     with wrapped.project.store.read() as tx:

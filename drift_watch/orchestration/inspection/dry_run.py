@@ -21,9 +21,8 @@ def planned_queries(source: AssetSource, table: Table, period: str | None) -> li
         recent = table.calendar.periods(Window(start=now() - timedelta(days=3660), end=now()))
         chosen = table.calendar.named(period) if period else recent[-1]
         if chosen is None:
-            raise DriftWatchError(
-                f"{table.name} has no period {period!r}. One is {recent[-1].key}."
-            )
+            example = recent[-1].key
+            raise DriftWatchError(f"{table.name} has no period {period!r}. One is {example}.")
         time = table.time_in(relation)
         relation.latest_time(time, time.zone or table.calendar.timezone, now())
         relation.profile_periods(time, [chosen], Privacy())

@@ -19,7 +19,8 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.reading.warehouse import is_dbt, names_its_database
+from drift_watch.orchestration.reading.warehouse import is_dbt
+from drift_watch.warehouse.adapters.registry import target_of_resource
 
 _LIKELY_FIRST = ("creat", "order", "event", "occur", "_at$", "date|day", "")
 _UNLIKELY = re.compile("^(first|last)_|updat|modif|delet|birth|expir|until|_to$|end", re.IGNORECASE)
@@ -57,11 +58,8 @@ class Proposal:
             return f"it has had no rows since {table.latest:%Y-%m-%d}"
         if table.has_periods:
             return None
-        return (
-            "it could not be read"
-            if table.problem
-            else "it has no time column, so every profile reads all of it"
-        )
+        untimed = "it has no time column, so every profile reads all of it"
+        return "it could not be read" if table.problem else untimed
 
 
 def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
@@ -71,25 +69,19 @@ def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
     wrapped = ProjectResolver(config, definitions).resolve()
     graph = wrapped.project.graph
     roots = [name for name in wrapped.nodes if not graph[name].parents]
-    leaves = sorted(
-        n for n in wrapped.nodes if graph[n].parents and not _feeds_anything(wrapped, n)
-    )
-    with (
-        dg.DagsterInstance.ephemeral() as instance,
-        AssetSource(wrapped, instance, None) as source,
-    ):
+    leaves = sorted(n for n in wrapped.nodes if graph[n].parents and not _feeds_any(wrapped, n))
+    with dg.DagsterInstance.ephemeral() as empty, AssetSource(wrapped, empty, None) as source:
         roots = sorted([name for name in roots if graph.dependants(name)] or roots)
         tables = [_examined(wrapped, source, name) for name in roots]
         below = graph.descendants(*(table.name for table in tables if table.has_periods))
         models = sorted(below & wrapped.nodes.keys(), key=lambda name: (name not in leaves, name))
         untimed = [name for name in models if not wrapped.project.tables[name].time_column]
         timed = [_examined(wrapped, source, n, is_watched=False) for n in untimed[:_MOST_EXAMINED]]
-    return Proposal(
-        connection, wrapped.warehouse.exists, _sql_folder(wrapped, folder), tables, timed, leaves
-    )
+    sql_folder = _sql_folder(wrapped, folder)
+    return Proposal(connection, wrapped.warehouse.exists, sql_folder, tables, timed, leaves)
 
 
-def _feeds_anything(wrapped: ProjectContext, name: str) -> bool:
+def _feeds_any(wrapped: ProjectContext, name: str) -> bool:
     """Whether it has a dependant that is not a dbt metric."""
     dependants = wrapped.project.graph.dependants(name)
     kinds = (wrapped.dbt.resources.get(dependant) for dependant in dependants)
@@ -103,7 +95,7 @@ def _connection_in(definitions: dg.Definitions, folder: Path) -> dict[str, Any]:
         return {}
     for key, resource in resources.items():
         kind = type(resource).__name__.lower()
-        if names_its_database(resource):
+        if target_of_resource(resource, str) is not None:  # its settings name its warehouse
             return {"warehouse": {"resource": key}}
         settings = vars(resource).values() if hasattr(resource, "__dict__") else ()
         if file := next((v for v in settings if type(v) is str and v.endswith(".duckdb")), None):
@@ -150,17 +142,15 @@ def _sql_folder(wrapped: ProjectContext, folder: Path) -> str | None:
     for here, inner, files in os.walk(folder):
         inner[:] = [name for name in inner if not re.match(r"\.|venv|target|node_modules", name)]
         folders += [here] if any(f.endswith(".sql") and f[:-4] in names for f in files) else []
-    return (
-        Path(os.path.relpath(os.path.commonpath(folders), folder)).as_posix() if folders else None
-    )
+    common = os.path.commonpath(folders) if folders else None
+    return common and Path(os.path.relpath(common, folder)).as_posix()
 
 
 def as_yaml(proposal: Proposal, schema_file: str) -> str:
     """The proposal as the text of a config file, with comments."""
-    sections = (_connection, _watch, _tables, _reports)
     lines = [f"# yaml-language-server: $schema={schema_file}"]
     lines += ["# `drift-watch doctor` checks this file, and what it names."]
-    for section in sections:
+    for section in (_connection, _watch, _tables, _reports):
         lines += ["", *section(proposal)]
     lines += ["", "# Who says whether a drift is a defect.", "# platform_owner: team:data-platform"]
     lines += ["", "# Data may look different on this country's public holidays.", "# country: US"]

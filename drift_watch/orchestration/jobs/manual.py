@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast, get_args
+from typing import Any, get_args
 
 import dagster as dg
 from pydantic import Field
@@ -55,21 +55,17 @@ def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
     @dg.op(name="drift_watch_answer")
     def answer(context: dg.OpExecutionContext, config: AnswerConfig) -> None:
         """Records an owner's answer to an incident."""
-        reply = config.answer.strip().lower().replace("-", "_").replace(" ", "_")
+        reply: Any = config.answer.strip().lower().replace("-", "_").replace(" ", "_")
         ids = list(dict.fromkeys([config.incident, *config.more_incidents]))
         if reply not in _ANSWERS:
             raise dg.Failure(f"`answer` must be one of {', '.join(_ANSWERS)}.")
         with _as_failures():
             if reply in get_args(Reply):
                 reports = [config.report] if config.report else []
-                answered = review(
-                    store, ids, cast(Reply, reply), reports, config.name, config.reason
-                )
+                answered = review(store, ids, reply, reports, config.name, config.reason)
             else:
                 until = parse_time(config.until) if config.until else None
-                answered = handle(
-                    store, ids, cast(OperatorActionKind, reply), config.name, config.owner, until
-                )
+                answered = handle(store, ids, reply, config.name, config.owner, until)
         for incident in answered:
             context.log.info(f"Recorded. Incident {incident.id} is now {incident.state}.")
             if reply == "no_restate" and (warning := restates_anyway(incident, config.report)):

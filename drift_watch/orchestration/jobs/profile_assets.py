@@ -38,16 +38,13 @@ def column_key(table: dg.AssetKey, column: str) -> dg.AssetKey:
 
 
 def profile_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
-    """The assets for the watched tables' profiles."""
     for table in wrapped.project.watched:
-        key = wrapped.key(table.name)
+        key, node = wrapped.key(table.name), wrapped.nodes[table.name]
         profile = dg.AssetSpec(
             profile_key(key),
             description=f"The statistics of each period of `{table.name}`.",
             group_name=GROUP,
-            partitions_def=wrapped.nodes[table.name].partitions_def
-            if table.is_partitioned
-            else None,
+            partitions_def=node.partitions_def if table.is_partitioned else None,
             metadata={"table": dg.MetadataValue.asset(key)},
         )
         yield profile
@@ -61,38 +58,31 @@ def profile_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
 
 
 def materializations(
-    wrapped: ProjectContext, table: Table, observations: Sequence[ProfileResult]
+    wrapped: ProjectContext, table: Table, results: Sequence[ProfileResult]
 ) -> Iterator[dg.AssetMaterialization]:
     """The events that report these profiles to Dagster."""
     key = wrapped.key(table.name)
-    for number, run in enumerate(observations, start=-len(observations)):
-        if not table.is_watched or (run.evaluation is None and number < -_MOST_HISTORY_EVENTS):
+    for number, found in enumerate(results, start=-len(results)):
+        if not table.is_watched or (found.evaluation is None and number < -_MOST_HISTORY_EVENTS):
             continue
-        partition = run.period.key if table.is_partitioned else None
-        yield dg.AssetMaterialization(profile_key(key), partition=partition, metadata=_table(run))
+        partition = found.period.key if table.is_partitioned else None
+        yield dg.AssetMaterialization(profile_key(key), partition=partition, metadata=_table(found))
         for column in table.columns:
-            if column in run.profile.columns:
-                metadata: dict[str, Any] = {
-                    "period": run.period.key,
-                    **_column(run.profile, column),
-                }
-                yield dg.AssetMaterialization(
-                    column_key(key, column), partition=partition, metadata=metadata
-                )
+            if column in found.profile.columns:
+                asset, figures = column_key(key, column), _column(found.profile, column)
+                metadata: dict[str, Any] = {"period": found.period.key, **figures}
+                yield dg.AssetMaterialization(asset, partition=partition, metadata=metadata)
 
 
 def report_profiles(
-    context: dg.OpExecutionContext,
-    wrapped: ProjectContext,
-    name: str,
-    fresh: Sequence[ProfileResult],
+    context: dg.OpExecutionContext, wrapped: ProjectContext, name: str, new: Sequence[ProfileResult]
 ) -> None:
     """Materialize the profile assets of a table. In a user's run, that is done outside the run."""
     is_our_run = context.run.job_name in OUR_JOBS
-    if fresh and is_our_run:
-        statuses = [f"{run.period.key} {run.evaluation.status}" for run in fresh if run.evaluation]
-        context.log.info(f"{name}: periods profiled: {len(fresh)}. {', '.join(statuses[-10:])}")
-    for event in materializations(wrapped, wrapped.project.tables[name], fresh):
+    if new and is_our_run:
+        statuses = [f"{r.period.key} {r.evaluation.status}" for r in new if r.evaluation]
+        context.log.info(f"{name}: periods profiled: {len(new)}. {', '.join(statuses[-10:])}")
+    for event in materializations(wrapped, wrapped.project.tables[name], new):
         (context.log_event if is_our_run else context.instance.report_runless_asset_event)(event)
 
 
@@ -107,18 +97,14 @@ def report_again(
             instance.report_runless_asset_event(event)
 
 
-def _table(run: ProfileResult) -> dict[str, Any]:
-    metadata: dict[str, Any] = {
-        "period": run.period.key,
-        "rows": run.profile.rows,
-        "status": "history",
-    }
-    if run.evaluation:
-        metadata["status"] = run.evaluation.status
+def _table(found: ProfileResult) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"period": found.period.key, "rows": found.profile.rows}
+    metadata["status"] = found.evaluation.status if found.evaluation else "history"
+    if found.evaluation:
         brief = {"columns": {"__all__": {"values", "shapes", "magnitudes", "hours"}}}
-        dumped = run.profile.model_dump(mode="json", exclude=brief, exclude_defaults=True)
+        dumped = found.profile.model_dump(mode="json", exclude=brief, exclude_defaults=True)
         metadata["profile"] = dg.MetadataValue.json(dumped)
-        if findings := run.evaluation.findings:
+        if findings := found.evaluation.findings:
             lines = (f"- {inline(sentence(finding.sentence))}" for finding in findings)
             metadata["findings"] = dg.MetadataValue.md("\n".join(lines))
     return metadata
@@ -128,9 +114,7 @@ def _column(profile: TableProfile, name: str) -> dict[str, float]:
     """Numbers only, which Dagster plots."""
     column = profile.columns[name]
     dumped = column.model_dump(include={"distinct", "min", "max", "mean", "std"})
-    figures: dict[str, float] = {
-        k: float(v) for k, v in dumped.items() if isinstance(v, int | float)
-    }
+    figures = {str(k): float(v) for k, v in dumped.items() if isinstance(v, int | float)}
     if profile.rows:
         figures["null_share"] = column.nulls / profile.rows
         is_category = column.kind != "number" and not column.sensitive

@@ -19,7 +19,6 @@ from drift_watch.monitoring.annotations import annotations_of
 from drift_watch.monitoring.metrics.history import forget_metrics, history_of
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.gate.gate_site import writing_adapter
 from drift_watch.orchestration.jobs.profile_assets import GROUP
 from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
 from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
@@ -45,10 +44,8 @@ def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
         def report(context: dg.OpExecutionContext) -> None:
             entries = _REPORTS[name](context, wrapped, outline_of(wrapped))
             metadata = {
-                label: dg.MetadataValue.md(to_markdown(entry))
-                if isinstance(entry, Document)
-                else dg.MetadataValue.int(entry)
-                for label, entry in entries.items()
+                key: dg.MetadataValue.md(to_markdown(each)) if isinstance(each, Document) else each
+                for key, each in entries.items()
             }
             context.log_event(dg.AssetMaterialization(_key(wrapped, name), metadata=metadata))
 
@@ -93,39 +90,29 @@ def _corrections(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Out
     return {"corrections": corrections_report(logged[-MOST_ROWS:]), "in all": len(logged)}
 
 
-def _metric_history(
-    context: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline
-) -> Entries:
+def _metric_history(context: dg.OpExecutionContext, wrapped: ProjectContext, _: Outline) -> Entries:
     """Every profile's metrics, by day."""
     settings, store = wrapped.config.settings.metric_history, wrapped.project.store
     kept_from, entries = now().date() - timedelta(settings.keep_days), Entries()
     with store.write() as tx:
         entries["rows expired"] = forget_metrics(tx, kept_from)
     with store.read() as tx:
-        days = {
-            t.name: sorted(history_of(tx, t.name, ROWS).get(ROWS, ()))
-            for t in wrapped.project.watched
-        }
-    is_in_use = wrapped.warehouse.file and user_run_under_way(
-        context.instance, context.location_name
-    )
+        names = (table.name for table in wrapped.project.watched)
+        days = {name: sorted(history_of(tx, name, ROWS).get(ROWS, ())) for name in names}
+    instance, location = context.instance, context.location_name
+    is_in_use = wrapped.warehouse.file and user_run_under_way(instance, location)
     if settings.copy_to_warehouse and is_in_use:
         context.log.warning("Metrics are not copied this time: your runs may need the database.")
     elif settings.copy_to_warehouse:
-        with writing_adapter(wrapped, context.instance) as engine:
-            entries["rows copied"] = copy_metrics(store, engine, kept_from)
+        with wrapped.warehouse.connected(instance) as adapter:
+            entries["rows copied"] = copy_metrics(store, adapter, kept_from)
     rows = [(name, f"{len(d):,}", str(d[0]), str(d[-1])) for name, d in days.items() if d]
     months = Counter(sorted(f"{day:%Y-%m}" for each in days.values() for day in each))
     chart = pictures.bars(dict(list(months.items())[-12:]))
-    section = Section(
-        "Days of history", grid=Grid(("table", "days", "from", "to"), rows), picture=chart
-    )
-    lead = (
-        Span(
-            f"It is in the store's table metric_history, and is kept for {settings.keep_days} days."
-        ),
-    )
-    return {"history": Document("Metric history", lead, (section,)), **entries}
+    grid = Grid(("table", "days", "from", "to"), rows)
+    section = Section("Days of history", grid=grid, picture=chart)
+    text = f"It is in the store's table metric_history, and is kept for {settings.keep_days} days."
+    return {"history": Document("Metric history", (Span(text),), (section,)), **entries}
 
 
 def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
@@ -137,10 +124,8 @@ def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outlin
             history = {k: v for key in keys for k, v in history_of(tx, table.name, key).items()}
             results = backtest_each(history, annotations_of(tx, table.name), KS, DAYS, budget)
         for key, result in results.items():
-            document = backtest_report(
-                result, table.name, key, tightest_deadline(outline, table.name)
-            )
-            entries[f"{table.name}, {key}"] = document
+            deadline = tightest_deadline(outline, table.name)
+            entries[f"{table.name}, {key}"] = backtest_report(result, table.name, key, deadline)
     return entries
 
 

@@ -32,7 +32,8 @@ def profile_job(wrapped: ProjectContext) -> dg.JobDefinition:
         if fingerprints := tasks_of(context, store, "fingerprint"):
             reconcile_all(scheduler.project)  # so that an incident's fix is logged as that
             errors += scheduler.run(context, fingerprints)
-        _fail_on(errors)
+        if errors:
+            raise dg.Failure("\n".join(errors))
 
     return one_op_job(PROFILE_JOB, "profile", profile)
 
@@ -46,14 +47,11 @@ def recheck_job(wrapped: ProjectContext) -> dg.JobDefinition:
         """Compares affected partitions with their history, and measures the impact."""
         scheduler = Scheduler(wrapped, context)
         errors = scheduler.run(context, tasks_of(context, store, "compare", "verify"))
-        _fail_on(errors + scheduler.run(context, tasks_of(context, store, "measure")))
+        errors += scheduler.run(context, tasks_of(context, store, "measure"))
+        if errors:
+            raise dg.Failure("\n".join(errors))
 
     return one_op_job(RECHECK_JOB, "compare_with_history", compare)
-
-
-def _fail_on(errors: Sequence[str]) -> None:
-    if errors:
-        raise dg.Failure("\n".join(errors))
 
 
 def _request_by_hand(scheduler: Scheduler, names: Sequence[str], batch: str) -> None:

@@ -18,17 +18,12 @@ from drift_watch.incidents.triage.person import decide_person
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.monitoring.project import BusyError, NotBuiltError
 from drift_watch.monitoring.records import deployment_state
+from drift_watch.orchestration import runs
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.handlers import commit, logged
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.runs import (
-    PUBLICATION_JOB,
-    TRIAGE_JOB,
-    job_options,
-    one_op_job,
-    tasks_of,
-)
 
+_Branch = Iterator[dg.Output[Triage]]
 _BRANCHES = {"go_on": dg.Out(is_required=False), "done": dg.Out(is_required=False)}
 
 
@@ -46,10 +41,9 @@ class TriageResult:
 
 def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
     """The job that does `triage` tasks, with an op for each decision and round."""
-    project = wrapped.project
 
     @dg.op(name="drift_watch_scope", out=_BRANCHES)
-    def scope(context: dg.OpExecutionContext, config: NamedRuns) -> Iterator[dg.Output[Triage]]:
+    def scope(context: dg.OpExecutionContext, config: NamedRuns) -> _Branch:
         """Is the change larger than the documented pattern accounts for?"""
         triage = _begin(context, wrapped, config)
         yield _branch(triage, logged(context, triage.scope()))
@@ -60,9 +54,7 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
         return dg.Output(triage, metadata=logged(context, triage.evidence()))
 
     @dg.op(name="drift_watch_another_round", out=_BRANCHES)
-    def another_round(
-        context: dg.OpExecutionContext, triage: Triage
-    ) -> Iterator[dg.Output[Triage]]:
+    def another_round(context: dg.OpExecutionContext, triage: Triage) -> _Branch:
         """Do the models affected in this round feed anything not yet checked?"""
         yield _branch(triage, logged(context, triage.another_round()))
 
@@ -86,21 +78,20 @@ def triage_job(wrapped: ProjectContext) -> dg.JobDefinition:
         """Has an affected report already gone to its readers for the affected period?"""
         return _decide_person(context, wrapped, recorded.tree, recorded.incidents)
 
-    @dg.job(name=TRIAGE_JOB, **job_options())
+    @dg.job(name=runs.TRIAGE_JOB, **runs.job_options())
     def job() -> None:
         """Follows drift down the lineage. To compare two periods by hand, name them in `scope`."""
         go_on, done = scope.alias("scope")()
         endings = [done]
-        depth = project.graph.depth_below(table.name for table in project.watched)
+        depth = wrapped.project.graph.depth_below(table.name for table in wrapped.project.watched)
         for number in range(1, depth + 1):
             evaluated = evidence.alias(f"round_{number}_evidence")(go_on)
             go_on, done = another_round.alias(f"round_{number}_another_round")(evaluated)
             endings.append(done)
         endings.append(further_rounds.alias("further_rounds")(go_on))
         reconciled = conflict.alias("conflict")(endings)
-        person_decides.alias("person_decides")(
-            record_incidents.alias("record_incidents")(reconciled)
-        )
+        recorded = record_incidents.alias("record_incidents")(reconciled)
+        person_decides.alias("person_decides")(recorded)
 
     return job
 
@@ -111,17 +102,17 @@ def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
     @dg.op(name="drift_watch_person_decides_again")
     def person_decides(context: dg.OpExecutionContext) -> dg.Output[None]:
         """Asks Person decides again, as a report has since been published from drifted data."""
-        requests = tasks_of(context, wrapped.project.store, "publication")
+        requests = runs.tasks_of(context, wrapped.project.store, "publication")
         incidents = [request.incident for request in requests if request.incident]
         return _decide_person(context, wrapped, wrapped.new_tree(), incidents)
 
-    return one_op_job(PUBLICATION_JOB, "person_decides", person_decides)
+    return runs.one_op_job(runs.PUBLICATION_JOB, "person_decides", person_decides)
 
 
 def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
     location = context.location_name
     project = wrapped.full_project(location)
-    if requests := tasks_of(context, project.store, "triage"):
+    if requests := runs.tasks_of(context, project.store, "triage"):
         with project.store.read() as tx:
             return Triage.of_requests(tx, project, wrapped.new_tree(), requests)
     if not (named.table and named.after):
@@ -130,9 +121,8 @@ def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: Named
         )
     try:
         with AssetSource(wrapped, context.instance, location) as source:
-            candidates = from_named_runs(
-                project, source, named.table, named.before or None, named.after
-            )
+            before = named.before or None
+            candidates = from_named_runs(project, source, named.table, before, named.after)
     except BusyError:
         raise dg.Failure("One of your runs is using the database. Try again later.") from None
     except (DriftWatchError, NotBuiltError) as error:

@@ -39,9 +39,8 @@ def asset_contracts(
     for name, node in nodes.items():
         settings = config.settings.tables.get(name)
         if reference := declared.metadata(node, CONTRACT_KEY) or (settings and settings.contract):
-            terms[name] = AssetContract(
-                *load_schema(str(reference), node.key.path[-1], config.folder)
-            )
+            contract, schema = load_schema(str(reference), node.key.path[-1], config.folder)
+            terms[name] = AssetContract(contract, schema)
     return terms
 
 

@@ -19,10 +19,7 @@ def notices(wrapped: ProjectContext) -> Iterator[tuple[Notice, list[AffectedCons
 def consumers_of(wrapped: ProjectContext, change: ContractDiff) -> list[AffectedConsumer]:
     """The consumers that a change affects, among those of tables on the old major version."""
     ours = (name for name, terms in wrapped.terms.items() if terms.contract.id == change.old.id)
-    old = [
-        a
-        for a in ours
-        if contract_of_today(wrapped, a).contract.version.major == change.old.version.major
-    ]
-    tables = {asset: wrapped.terms[asset].schema.name for asset in old}
+    majors = {name: contract_of_today(wrapped, name).contract.version.major for name in ours}
+    old = (name for name, major in majors.items() if major == change.old.version.major)
+    tables = {name: wrapped.terms[name].schema.name for name in old}
     return concerned_by(wrapped.full_project(None), tables, change)

@@ -17,14 +17,9 @@ from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.reports.commitments.attainment import Attainment, attainment
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch.reports.coverage import kinds
+from drift_watch.reports.coverage import outline as outlines
 from drift_watch.reports.coverage.kinds import Cover, dimension_named
-from drift_watch.reports.coverage.outline import (
-    OUTLINES,
-    AssetOutline,
-    Outline,
-    PartitionsOutline,
-    Periods,
-)
+from drift_watch.reports.coverage.outline import OUTLINES, AssetOutline, Outline, Periods
 
 
 def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
@@ -34,11 +29,8 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
     for node in project.graph:
         table = project.tables[node.name]
         is_gated = table.is_asset and declared.metadata(wrapped.nodes[node.name], CONTRACT_KEY)
-        covers = [
-            *kinds.covers_of_table(table),
-            *own.get(node.name, ()),
-            *wrapped.dbt.covers.get(node.name, ()),
-        ]
+        covers = [*kinds.covers_of_table(table), *own.get(node.name, ())]
+        covers += wrapped.dbt.covers.get(node.name, ())
         covers += kinds.covers_of_contract(wrapped.terms[node.name].schema) if is_gated else ()
         assets[node.name] = AssetOutline(
             parents=node.parents,
@@ -96,7 +88,7 @@ def _periods(calendar: Calendar | None) -> Periods | None:
         return None
     given, zone = calendar.partitions, ZoneInfo(calendar.timezone)
     left_out = given.exclusions or ()
-    partitions = PartitionsOutline(
+    partitions = outlines.PartitionsOutline(
         cron=given.cron_schedule,
         format=given.fmt,
         start=given.start,
@@ -113,9 +105,8 @@ def _own_checks(wrapped: ProjectContext) -> dict[str, list[Cover]]:
     found: dict[str, list[Cover]] = {}
     graph = asset_graph(wrapped.definitions)
     for name, node in wrapped.nodes.items():
-        covers = found[name] = [
-            c for key in sorted(node.check_keys) for c in _of_check(graph.get_check_spec(key))
-        ]
+        specs = map(graph.get_check_spec, sorted(node.check_keys))
+        covers = found[name] = [cover for spec in specs for cover in _of_check(spec)]
         if node.to_asset_spec().freshness_policy or getattr(node, "legacy_freshness_policy", None):
             covers.append(Cover(dimension="freshness", source="dagster", name="freshness policy"))
     return found

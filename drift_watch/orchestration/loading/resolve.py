@@ -13,14 +13,7 @@ from drift_watch.monitoring.project import Project, Table
 from drift_watch.orchestration.compat import AssetNode
 from drift_watch.orchestration.compat.definitions import asset_graph
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.loading import declared, lineage
-from drift_watch.orchestration.loading.contracts import (
-    CHECK,
-    asset_contracts,
-    commitments_of,
-    with_terms,
-    with_zones,
-)
+from drift_watch.orchestration.loading import contracts, declared, lineage
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.loading.validation import ConfigValidator, holdable
@@ -51,8 +44,8 @@ class ProjectResolver:
         dbts = (r for r in resources.values() if is_dbt(r) and self._dbt.nodes)
         home = self._dbt.location or next(map(dbt_location_of, dbts), None)
         self._warehouse = Warehouse(config, resources, home)
-        self._terms = asset_contracts(config, self.nodes)
-        self._commitments = commitments_of(config, self._terms)
+        self._terms = contracts.asset_contracts(config, self.nodes)
+        self._commitments = contracts.commitments_of(config, self._terms)
         validator = ConfigValidator(config, self._assets, self.nodes, self._dbt)
         watch = self._settings.watch
         self._watched = validator.select(("watch",), watch)
@@ -70,19 +63,6 @@ class ProjectResolver:
 
     def resolve(self) -> ProjectContext:
         """Build the project, and the context that our jobs and sensors share."""
-        return ProjectContext(
-            definitions=self._definitions,
-            config=self._config,
-            project=self._project(),
-            nodes=self.nodes,
-            dbt=self._dbt,
-            warehouse=self._warehouse,
-            terms=self._terms,
-            commitments=self._commitments,
-            hold_warnings=tuple(w for each in self._holdable.values() for w in each.warnings),
-        )
-
-    def _project(self) -> Project:
         store = self._config.open_store()
         others = lineage.beside_the_assets(self._config, self._dbt, self.nodes)
         sensors = [*(self._definitions.sensors or ()), *(self._definitions.schedules or ())]
@@ -90,13 +70,12 @@ class ProjectResolver:
             lineage.of_asset(self._config, self._dbt, self._assets, asset, sensors)
             for asset in self.nodes.values()
         )
-        graph = LineageGraph(
-            [*(with_terms(a, self._terms.get(a.name), self._config) for a in assets), *others]
-        )
+        assets = (contracts.with_terms(a, self._terms.get(a.name), self._config) for a in assets)
+        graph = LineageGraph([*assets, *others])
         published = {node.name for node in graph if node.is_report and not node.is_live}
         published |= {commitment.table for commitment in self._commitments}
         tables = {n: self._table(n, a, is_published=n in published) for n, a in self.nodes.items()}
-        return Project(
+        project = Project(
             graph=graph,
             tables=tables | {node.name: Table(node.name, is_asset=False) for node in others},
             store=store,
@@ -105,6 +84,17 @@ class ProjectResolver:
             looks_upstream=self._settings.look_upstream,
             impact_seconds=self._settings.impact_seconds,
             location=self._settings.location or "",
+        )
+        return ProjectContext(
+            definitions=self._definitions,
+            config=self._config,
+            project=project,
+            nodes=self.nodes,
+            dbt=self._dbt,
+            warehouse=self._warehouse,
+            terms=self._terms,
+            commitments=self._commitments,
+            hold_warnings=tuple(w for each in self._holdable.values() for w in each.warnings),
         )
 
     def _markings(self, name: str, settings: TableSettings, tagged: list[str]) -> dict[str, bool]:
@@ -132,7 +122,7 @@ class ProjectResolver:
             raise self._config.origin.error(("tables", name, "checks"), problem)
         terms = self._terms.get(name)
         tagged = [c.name for c in declared.schema(node) if is_marked((), c.tags or {})]
-        tagged += self._dbt.personal(name)
+        tagged += self._dbt.personal.get(name, [])
         is_billed = self._warehouse.exists and not self._warehouse.file and not settings.path
         checks, inline_checks = declared.own_checks(self._assets, node)
         return Table(
@@ -149,13 +139,13 @@ class ProjectResolver:
                 if name in tables
             ),
             thresholds=settings.checks,
-            tuning=with_zones(self._settings.tuning_of(name), terms, time_column),
+            tuning=contracts.with_zones(self._settings.tuning_of(name), terms, time_column),
             owner=terms.contract.owners[0] if terms and terms.contract.owners else None,
             sensitive=self._markings(name, settings, tagged),
             tagged=frozenset(c.casefold() for c in tagged if category_by_name(c)),
             lateness=timedelta(hours=settings.late_hours if calendar else 0),
             checks=checks,
-            inline_checks=tuple(check for check in inline_checks if check != CHECK),
+            inline_checks=tuple(check for check in inline_checks if check != contracts.CHECK),
             reread=settings.reread_periods or (_BILLED_REREAD if is_billed else None),
             due=timedelta(hours=settings.due_hours),
             holds=self._holdable[name].held if settings.may_hold else frozenset(),

@@ -12,25 +12,13 @@ from typing import NamedTuple, TypeVar
 
 import dagster as dg
 import duckdb
-from tenacity import (
-    Retrying,
-    retry_if_exception_type,
-    stop_after_attempt,
-    wait_chain,
-    wait_fixed,
-    wait_none,
-)
+import tenacity
 
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.monitoring.project import BusyError, NotBuiltError
+from drift_watch.orchestration.reading import unlocked_reading as unlocked
 from drift_watch.orchestration.reading.liveness import was_killed
-from drift_watch.orchestration.reading.unlocked_reading import (
-    is_open_here,
-    repeating,
-    unlocking,
-    version_of,
-)
 from drift_watch.orchestration.runs import is_our_run
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
@@ -38,12 +26,8 @@ from drift_watch.warehouse.columns import literal
 from drift_watch.warehouse.profiling.passes import Row
 
 E = TypeVar("E", bound=DuckDBAdapter)
-_UNDER_WAY = [
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-    dg.DagsterRunStatus.CANCELING,
-]
+_State = dg.DagsterRunStatus
+_UNDER_WAY = [_State.NOT_STARTED, _State.STARTING, _State.STARTED, _State.CANCELING]
 _ABOUT_TO_START = timedelta(minutes=1)  # a run in a script goes straight from created to its steps
 _POLL_SECONDS, _KEEP_SECONDS = 0.1, 5
 LOCK_WAITS = (0.2, 0.5, 1, 2, 4)  # seconds, before each new attempt to open a locked file
@@ -66,12 +50,10 @@ def user_run_under_way(
     instance: dg.DagsterInstance, location: str | None, *, or_queued: bool = False
 ) -> UserRun | None:
     """The user's oldest live run, in any code location, as any of them may open the file."""
-    statuses = [*_UNDER_WAY, dg.DagsterRunStatus.QUEUED] if or_queued else _UNDER_WAY
+    statuses = [*_UNDER_WAY, _State.QUEUED] if or_queued else _UNDER_WAY
     for record in instance.get_run_records(dg.RunsFilter(statuses=statuses), ascending=True):
         run, created = record.dagster_run, record.create_timestamp
-        is_idle = (
-            run.status == dg.DagsterRunStatus.NOT_STARTED and now() - created > _ABOUT_TO_START
-        )
+        is_idle = run.status == _State.NOT_STARTED and now() - created > _ABOUT_TO_START
         if not (is_our_run(run) or is_idle or was_killed(instance, run, location)):
             return UserRun(run.run_id, run.job_name, created)
     return None
@@ -84,12 +66,12 @@ class _YieldingAdapter(DuckDBAdapter):
 
     def __init__(self, file: Path, limits: Limits) -> None:
         self._file = file
-        if is_open_here(file):  # DuckDB shares what is loaded, or refuses if it is for writing
+        if unlocked.is_open_here(file):  # DuckDB shares what is loaded, or refuses a writer's file
             super().__init__(file, limits)
-            self.version = version_of(file)
+            self.version = unlocked.version_of(file)
         else:
-            self.version = version_of(file)
-            with unlocking(file):
+            self.version = unlocked.version_of(file)
+            with unlocked.unlocking(file):
                 super().__init__(file, limits)
         self.is_displaced = self.has_changed
         spill = f"{file}.{os.getpid()}.tmp"  # the default is the writer's too
@@ -99,7 +81,7 @@ class _YieldingAdapter(DuckDBAdapter):
 
     @property
     def has_changed(self) -> bool:
-        return version_of(self._file) != self.version
+        return unlocked.version_of(self._file) != self.version
 
     def fetch(self, query: str) -> list[Row]:
         """Refuse once displaced, as an interrupt stops only the query that is running."""
@@ -125,7 +107,7 @@ def open_database(
 
     with _when_free(_YieldingAdapter, file, limits, is_wanted) as adapter:
         try:
-            with repeating(give_way, _POLL_SECONDS):
+            with unlocked.repeating(give_way, _POLL_SECONDS):
                 yield adapter
         except Exception as error:
             if adapter.has_changed or (adapter.is_displaced and isinstance(error, duckdb.Error)):
@@ -159,7 +141,7 @@ class KeptOpen:
             adapter.catalog = self._adapter.catalog
 
     def release_if_changed(self, file: Path) -> None:
-        if self._adapter and version_of(file) != self._version:
+        if self._adapter and unlocked.version_of(file) != self._version:
             self.release()
 
     def release(self) -> None:
@@ -184,12 +166,7 @@ def connect(file: Path, limits: Limits) -> DuckDBAdapter:
     return _when_free(DuckDBAdapter, file, limits, bool)
 
 
-def _when_free(
-    adapter: Callable[[Path, Limits], E],
-    file: Path,
-    limits: Limits,
-    is_wanted: Callable[[], object],
-) -> E:
+def _when_free(adapter: type[E], file: Path, limits: Limits, is_wanted: Callable[[], object]) -> E:
     """Open the file, retrying while it is locked. Raises `BusyError` once a run wants it."""
     if not file.exists():
         raise NotBuiltError(f"the database {file} does not exist")
@@ -199,10 +176,10 @@ def _when_free(
             raise BusyError
         return adapter(file, limits)
 
-    retrying = Retrying(
-        retry=retry_if_exception_type((duckdb.IOException, duckdb.ConnectionException)),
-        wait=wait_chain(*map(wait_fixed, LOCK_WAITS), wait_none()),
-        stop=stop_after_attempt(len(LOCK_WAITS) + 1),
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type((duckdb.IOException, duckdb.ConnectionException)),
+        wait=tenacity.wait_chain(*map(tenacity.wait_fixed, LOCK_WAITS), tenacity.wait_none()),
+        stop=tenacity.stop_after_attempt(len(LOCK_WAITS) + 1),
         reraise=True,
     )
     try:

@@ -8,13 +8,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from drift_watch.orchestration.compat.instance import (
-    events_of,
-    folder_of,
-    is_on_this_machine,
-    launcher_says_gone,
-    location_of,
-)
+from drift_watch.orchestration.compat import instance as internals
 
 _Event = dg.DagsterEventType
 _TRUST_SECONDS = 10  # a launcher may resume a run, so it is asked again
@@ -27,9 +21,9 @@ def was_killed(instance: dg.DagsterInstance, run: dg.DagsterRun, location: str |
         return True
     if run.status not in (dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING):
         return False
-    is_gone = launcher_says_gone(instance, run)
+    is_gone = internals.launcher_says_gone(instance, run)
     if is_gone is None:
-        is_here = is_on_this_machine(instance, run, location)
+        is_here = internals.is_on_this_machine(instance, run, location)
         is_gone = is_here and _processes_are_gone(instance, run) and not _shows_life(instance, run)
     if is_gone:
         _killed_until[run.run_id] = time.monotonic() + _TRUST_SECONDS
@@ -39,17 +33,18 @@ def was_killed(instance: dg.DagsterInstance, run: dg.DagsterRun, location: str |
 @contextmanager
 def showing_life(instance: dg.DagsterInstance | None, run: dg.DagsterRun | None) -> Iterator[None]:
     """Hold a lock while a script's run lasts. Another container sees it, though not the process."""
-    with ExitStack() as held:
-        if instance and instance.is_persistent and run and location_of(run) is None:
+    with ExitStack() as locks:
+        if instance and instance.is_persistent and run and internals.location_of(run) is None:
             with suppress(Exception):  # no fault of ours may fail the user's run
-                folder_of(instance, run).mkdir(parents=True, exist_ok=True)
-                held.enter_context(_locking(folder_of(instance, run), is_shared=True))
+                folder = internals.folder_of(instance, run)
+                folder.mkdir(parents=True, exist_ok=True)
+                locks.enter_context(_locking(folder, is_shared=True))
         yield
 
 
 def _shows_life(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
     try:
-        with _locking(folder_of(instance, run), is_shared=False):
+        with _locking(internals.folder_of(instance, run), is_shared=False):
             return False
     except OSError as error:
         return isinstance(error, BlockingIOError)
@@ -71,7 +66,7 @@ def _processes_are_gone(instance: dg.DagsterInstance, run: dg.DagsterRun) -> boo
     """Whether the run's process has ended, and those of its unfinished steps too."""
 
     def events(*kinds: dg.DagsterEventType) -> list[dg.DagsterEvent]:
-        return [e.get_dagster_event() for e in events_of(instance, run.run_id, *kinds)]
+        return [e.get_dagster_event() for e in internals.events_of(instance, run.run_id, *kinds)]
 
     own = [event.pid for event in events(_Event.RUN_START) if event.pid]
     if not own or any(map(_exists, own)):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
@@ -16,13 +17,8 @@ from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.targets import refuse_other_target
 from drift_watch.orchestration.loading.python.io_managers import StoredTable
-from drift_watch.orchestration.reading.duckdb_locking import (
-    KeptOpen,
-    LockedError,
-    connect,
-    open_database,
-    user_run_under_way,
-)
+from drift_watch.orchestration.reading import duckdb_locking
+from drift_watch.orchestration.reading.duckdb_locking import KeptOpen, LockedError, open_database
 from drift_watch.warehouse.adapters.base import Relation, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.privacy.policy import Privacy
@@ -36,25 +32,19 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+@dataclass(eq=False, repr=False)
 class AssetSource:
     """Each thread that uses it has one connection to the warehouse, until it is closed."""
 
-    def __init__(
-        self,
-        wrapped: ProjectContext,
-        instance: dg.DagsterInstance,
-        location: str | None,
-        *,
-        yields: bool = True,
-    ) -> None:
-        """With `yields` it lets go of a DuckDB file when a user's run starts. Not so inside one."""
-        self._yields = yields
-        self._wrapped = wrapped
-        self._warehouse = wrapped.warehouse
-        self._instance = instance
-        self._location = location
+    _wrapped: ProjectContext
+    _instance: dg.DagsterInstance
+    _location: str | None
+    yields: bool = True  # whether it lets go of a DuckDB file for a user's run; not inside one
+
+    def __post_init__(self) -> None:
+        self._warehouse = self._wrapped.warehouse
         self._connections = ExitStack()
-        self._kept_open = KeptOpen(instance, location)
+        self._kept_open = KeptOpen(self._instance, self._location)
         self._connections.callback(self._kept_open.release)
         self._adapters: dict[int, WarehouseAdapter] = {}
         self._lock: LockedError | None = None
@@ -134,17 +124,12 @@ class AssetSource:
         """Whether it must be loaded through its IO manager, as it is in no table or folder."""
         node, warehouse = self._wrapped.nodes[table.name], self._warehouse
         returned = declared.returned_type(node)
-        if (
-            returned is None
-            or self._path(table)
-            or self._stored(table)
-            or (warehouse.exists and _declared_name(self._wrapped, table.name))
-        ):
+        is_named = warehouse.exists and _declared_name(self._wrapped, table.name)
+        if returned is None or self._path(table) or self._stored(table) or is_named:
             return False
         is_pandas = returned.__module__.startswith("pandas")
-        if not warehouse.exists or (
-            is_pandas and not table.time_column and warehouse.may_load(node)
-        ):
+        is_untimed_frame = is_pandas and not table.time_column
+        if not warehouse.exists or (is_untimed_frame and warehouse.may_load(node)):
             return True
         if not is_pandas and warehouse.file and not warehouse.file.exists():
             return False
@@ -165,9 +150,8 @@ class AssetSource:
         thread = threading.get_ident()
         with self._connecting:
             if thread not in self._adapters:
-                self._adapters[thread] = self._connections.enter_context(
-                    warehouse.connected(self._instance)
-                )
+                connection = warehouse.connected(self._instance)
+                self._adapters[thread] = self._connections.enter_context(connection)
         try:
             yield self._adapters[thread]
         except Exception:
@@ -181,8 +165,8 @@ class AssetSource:
             raise self._lock
         limits = self._warehouse.limits
         try:
-            if not self._yields:
-                with connect(file, limits) as locking:
+            if not self.yields:
+                with duckdb_locking.connect(file, limits) as locking:
                     yield locking
                 return
             is_kept = file == self._warehouse.file
@@ -265,11 +249,7 @@ class AssetSource:
                 " runs out of the DuckDB file. Set `database` and its `table`, or its `path`. If"
                 " the IO manager never opens that file, set `load_frames: true`"
             )
-        if (
-            self._yields
-            and self._warehouse.shares_a_file
-            and user_run_under_way(self._instance, self._location)
-        ):
+        if self.yields and self._warehouse.awaited_run(self._instance, self._location):
             raise BusyError  # the IO manager may open the same file
         self._kept_open.release()
         with self._wrapped.definitions.get_asset_value_loader(self._instance) as loader:

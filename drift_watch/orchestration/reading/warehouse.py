@@ -12,22 +12,11 @@ import dagster as dg
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.orchestration.compat import AssetNode
-from drift_watch.orchestration.loading.python.io_managers import (
-    StoredTable,
-    duckdb_file,
-    duckdb_table,
-    io_manager_of,
-    leaves_duckdb_alone,
-)
+from drift_watch.orchestration.loading.python import io_managers
+from drift_watch.orchestration.reading.duckdb_locking import UserRun, user_run_under_way
+from drift_watch.warehouse.adapters import registry
 from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
-from drift_watch.warehouse.adapters.registry import (
-    ConnectionTarget,
-    adapter_at,
-    adapter_from,
-    target_of_resource,
-    target_of_url,
-)
 
 
 class Warehouse:
@@ -47,13 +36,8 @@ class Warehouse:
 
     @property
     def exists(self) -> bool:
-        settings = self._settings
-        return bool(
-            self._config.settings.database
-            or settings.resource
-            or settings.url_variable
-            or self._dbt
-        )
+        settings, database = self._settings, self._config.settings.database
+        return bool(database or settings.resource or settings.url_variable or self._dbt)
 
     @property
     def file(self) -> Path | None:
@@ -66,7 +50,7 @@ class Warehouse:
     @property
     def shares_a_file(self) -> bool:
         """Whether the user's runs open a DuckDB file, as the warehouse or through a resource."""
-        return bool(self.file or any(map(duckdb_file, self._resources.values())))
+        return bool(self.file or any(map(io_managers.duckdb_file, self._resources.values())))
 
     @property
     def reruns_checks(self) -> bool:
@@ -74,15 +58,23 @@ class Warehouse:
         chosen = self._config.settings.rerun_checks
         return not self.shares_a_file if chosen is None else chosen
 
-    def stored_table(self, node: AssetNode) -> StoredTable | None:
+    def stored_table(self, node: AssetNode) -> io_managers.StoredTable | None:
         """If a DuckDB IO manager keeps the asset. SQL on it can be interrupted; a load cannot."""
-        return duckdb_table(node, self._resources)
+        return io_managers.duckdb_table(node, self._resources)
 
     def may_load(self, node: AssetNode) -> bool:
         """Whether the asset's IO manager may be run, at no risk of locking the user's runs out."""
         if self._config.settings.load_frames or not self.shares_a_file:
             return True
-        return leaves_duckdb_alone(io_manager_of(node, self._resources))
+        return io_managers.leaves_duckdb_alone(io_managers.io_manager_of(node, self._resources))
+
+    def awaited_run(
+        self, instance: dg.DagsterInstance, location: str | None, *, or_queued: bool = False
+    ) -> UserRun | None:
+        """A run of the user's that may need the DuckDB file, if there is one."""
+        if not self.shares_a_file:
+            return None
+        return user_run_under_way(instance, location, or_queued=or_queued)
 
     @property
     def concurrency(self) -> int:
@@ -91,31 +83,34 @@ class Warehouse:
     @contextmanager
     def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
         """An adapter that may write. To only read a DuckDB file, see `duckdb_locking`."""
+        if not self.exists:
+            problem = "This writes a table, and needs `database` or `warehouse` in the config."
+            raise DriftWatchError(problem)
         if self._target:
-            with adapter_at(*self._target, self.limits) as adapter:
+            with registry.adapter_at(*self._target, self.limits) as adapter:
                 yield adapter
             return
         name = str(self._settings.resource)
         quiet = dg.DagsterLogManager.create(loggers=[])
         with (
             dg.build_resources(self._needed_by(name), instance, log_manager=quiet) as built,
-            adapter_from(getattr(built, name), self.limits) as adapter,
+            registry.adapter_from(getattr(built, name), self.limits) as adapter,
         ):
             yield adapter
 
     @cached_property
-    def _target(self) -> ConnectionTarget | None:
+    def _target(self) -> registry.ConnectionTarget | None:
         """None if the connection is a resource's to make."""
         settings, database = self._settings, self._config.settings.database
         if database:
-            return ConnectionTarget("duckdb", {"path": self._config.path(database)})
+            return registry.ConnectionTarget("duckdb", {"path": self._config.path(database)})
         if variable := settings.url_variable:
             if not (url := os.environ.get(variable)):
                 raise DriftWatchError(f"The environment variable {variable} is not set.")
-            return target_of_url(url)
+            return registry.target_of_url(url)
         if self.dbt_location:
             return read_target(self.dbt_location)
-        return target_of_resource(self._resources.get(settings.resource or ""), _value)
+        return registry.target_of_resource(self._resources.get(settings.resource or ""), _value)
 
     @cached_property
     def dbt_location(self) -> DbtLocation | None:
@@ -141,11 +136,6 @@ class Warehouse:
 
 def is_dbt(resource: object) -> bool:
     return hasattr(resource, "profiles_dir")
-
-
-def names_its_database(resource: object) -> bool:
-    """Whether the resource's settings alone say which warehouse it is for."""
-    return target_of_resource(resource, str) is not None
 
 
 def dbt_location_of(holder: Any) -> DbtLocation:

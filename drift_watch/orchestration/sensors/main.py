@@ -23,7 +23,7 @@ from drift_watch.orchestration.jobs.profile_assets import report_again
 from drift_watch.orchestration.loading.outlining import save_outline
 from drift_watch.orchestration.materializations import latest_materializations, record_new_builds
 from drift_watch.orchestration.runs import SHARE_THE_STORE
-from drift_watch.orchestration.scheduler import Scheduler, awaited_run, kinds_of
+from drift_watch.orchestration.scheduler import Scheduler, kinds_of
 
 
 def main_sensor(
@@ -53,7 +53,7 @@ def main_sensor(
             failures.fail_for_silent_locations(project, wrapped.new_tree())
             if is_caught_up:
                 reconcile_all(project)
-                awaited = awaited_run(instance, wrapped, location)
+                awaited = wrapped.warehouse.awaited_run(instance, location)
                 report_badges(instance, project, readers, latest, awaited)
         except Exception as error:
             report_not_checked(instance, readers, latest, error)

@@ -4,19 +4,12 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from drift_watch.core.periods import Window
 from drift_watch.core.state import tasks
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.lifecycle import reconcile_all
-from drift_watch.incidents.recovery.progress import (
-    PartitionStatus,
-    conclude,
-    next_run,
-    obsolete_rebuilds,
-    record_end,
-)
-from drift_watch.monitoring.project import Project
-from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of, resume
+from drift_watch.incidents.recovery import progress
+from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of
+from drift_watch.orchestration.compat.instance import restart_failed_backfill
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.materializations import catch_up
 from drift_watch.orchestration.partitions import window_of
@@ -40,25 +33,24 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         if launched := scheduler.own_tasks("rebuild", state="launched"):
             run = run_of(instance, name := launched[0].batch or "")
             return dg.SkipReason(f"Waiting for run {(run.run_id if run else name)[:8]}.")
-        conclude(project)
+        progress.conclude(project)
         with project.store.read() as tx:
-            is_due, made = (
-                next_run(tx, project, _partitions(wrapped)),
-                obsolete_rebuilds(tx, project),
-            )
-        if made:
+            due = progress.next_run(tx, project, _partitions(wrapped))
+            obsolete = progress.obsolete_rebuilds(tx, project)
+        if obsolete:
             with project.store.write() as tx:
-                tasks.finish(tx, made)
-        if not is_due:
+                tasks.finish(tx, obsolete)
+        if not due:
             return dg.SkipReason("Nothing to do.")
         if obstacle := scheduler.why_reading_waits(or_queued=True):
             return dg.SkipReason(obstacle)
         # Somebody may have just rebuilt these, or what they are built from.
-        names = {task.asset for task in is_due}
-        _bring_up_to_date(instance, wrapped, project, {*names, *project.graph.ancestors(*names)})
+        names = {task.asset for task in due}
+        catch_up(instance, wrapped, {*names, *project.graph.ancestors(*names)})
+        reconcile_all(project, of_any_location=True)
         with project.store.write() as tx:
-            tasks.finish(tx, obsolete_rebuilds(tx, project))
-            batch = next_run(tx, project, _partitions(wrapped))
+            tasks.finish(tx, progress.obsolete_rebuilds(tx, project))
+            batch = progress.next_run(tx, project, _partitions(wrapped))
             for task in batch:
                 tasks.enqueue(tx, task)
         return _request(scheduler, wrapped, batch) if batch else dg.SkipReason("Nothing to do.")
@@ -66,14 +58,11 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     return sensor
 
 
-def _partitions(wrapped: ProjectContext) -> PartitionStatus:
+def _partitions(wrapped: ProjectContext) -> progress.PartitionStatus:
     def kind_of(name: str) -> dg.PartitionsDefinition | None:
         return wrapped.nodes[name].partitions_def if name in wrapped.nodes else None
 
-    def window(name: str, partition: str | None) -> Window | None:
-        return window_of(kind_of(name), partition)
-
-    return PartitionStatus(kind_of, window)
+    return progress.PartitionStatus(kind_of, lambda name, key: window_of(kind_of(name), key))
 
 
 def _request(scheduler: Scheduler, wrapped: ProjectContext, batch: Sequence[Task]) -> dg.RunRequest:
@@ -82,12 +71,8 @@ def _request(scheduler: Scheduler, wrapped: ProjectContext, batch: Sequence[Task
     tags |= {INCIDENT_TAG: str(first.incident)} if first.incident else {}
     if first.evidence and all(task.evidence == first.evidence for task in batch):
         tags[BACKFILL_TAG] = first.evidence  # in which they were held
-    return scheduler.request_run(
-        batch,
-        asset_selection=[wrapped.key(task.asset) for task in batch],
-        partition_key=first.partition,
-        tags=tags,
-    )
+    keys, partition = [wrapped.key(task.asset) for task in batch], first.partition
+    return scheduler.request_run(batch, asset_selection=keys, partition_key=partition, tags=tags)
 
 
 def _collect(scheduler: Scheduler, wrapped: ProjectContext) -> None:
@@ -97,17 +82,11 @@ def _collect(scheduler: Scheduler, wrapped: ProjectContext) -> None:
         run = run_of(instance, batch[0].batch or "")
         if run and not run.is_finished:
             continue  # a rebuild may take many hours
-        _bring_up_to_date(instance, wrapped, project, {task.asset for task in batch})
+        catch_up(instance, wrapped, {task.asset for task in batch})
+        reconcile_all(project, of_any_location=True)
         if run and run.is_success:
-            resume(instance, backfill_of(instance, run))
+            restart_failed_backfill(instance, backfill_of(instance, run))
         with project.store.write() as tx:
             # Not its error, which may quote a row. Dagster has that.
             failure = f"run {run.run_id[:8]} did not succeed" if run else problem
-            record_end(tx, batch, None if run and run.is_success else failure)
-
-
-def _bring_up_to_date(
-    instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, names: set[str]
-) -> None:
-    catch_up(instance, wrapped, names)
-    reconcile_all(project, of_any_location=True)
+            progress.record_end(tx, batch, None if run and run.is_success else failure)

@@ -67,9 +67,8 @@ def _is_held(wrapped: ProjectContext) -> bool:
     try:
         hold = _hold(context, wrapped)
     except Exception as error:  # noqa: BLE001 - unknown is not a pass, and cannot be recorded
-        raise dg.Failure(
-            f"drift-watch cannot tell whether this is held. {describe(error)}"
-        ) from None
+        problem = f"drift-watch cannot tell whether this is held. {describe(error)}"
+        raise dg.Failure(problem) from None
     if hold and hold.error:  # no incident reports this, so it must not pass quietly
         raise dg.Failure(f"Held by {hold.by}: {hold.error}", allow_retries=False)
     if hold:
@@ -87,16 +86,10 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
     if not holders:
         return None
     project = evaluate_now(context, wrapped, holders, also=wrapped.project.graph.ancestors(*names))
-    is_partitioned = context.has_partition_key or context.has_partition_key_range
     backfill = backfill_of(context.instance, context.run)
 
     def builds(name: str) -> list[Task]:
-        node = wrapped.nodes[name]
-        keys = (
-            _keys(context, node.partitions_def)
-            if is_partitioned and node.partitions_def
-            else [None]
-        )
+        keys = _keys(context, wrapped.nodes[name].partitions_def)
         return [Task(kind="rebuild", asset=name, partition=key, evidence=backfill) for key in keys]
 
     # A restatement is not held by the incident that it fixes.
@@ -116,10 +109,13 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
     return hold
 
 
-def _keys(context: dg.OpExecutionContext, partitions: dg.PartitionsDefinition) -> list[str | None]:
-    if context.has_partition_key:
+def _keys(context: dg.OpExecutionContext, kind: dg.PartitionsDefinition | None) -> list[str | None]:
+    """The partitions that the run builds of an asset that is partitioned in this way."""
+    if kind and context.has_partition_key:
         return [context.partition_key]
-    return list(partitions.get_partition_keys_in_range(context.partition_key_range))
+    if kind and context.has_partition_key_range:
+        return list(kind.get_partition_keys_in_range(context.partition_key_range))
+    return [None]
 
 
 def left_unbuilt(wrapped: ProjectContext, selected: set[str], names: Collection[str]) -> set[str]:

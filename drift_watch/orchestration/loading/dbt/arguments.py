@@ -12,19 +12,15 @@ from types import FunctionType
 from typing import Any
 
 from drift_watch.orchestration.loading.dbt.command import has_unseen_options
-from drift_watch.orchestration.loading.python.functions import (
-    UNKNOWN,
-    body_of,
-    closure_of,
-    package_of,
-    text_of,
-)
+from drift_watch.orchestration.loading.python import functions
+from drift_watch.orchestration.loading.python.functions import UNKNOWN, package_of, text_of
 
 UNSEEN = "unseen"  # stands for options that the code does not show
 PROFILES_DIR = "profiles_dir"  # of a resource, which passes it in the environment
 Option = tuple[str, str]
 
 _OPTION = re.compile(r"(--target|--profile|--profiles-dir)(?:=(.*))?|-t(.+)?")
+_VAGUE = re.compile(f"[{UNKNOWN}{{%]")  # a value that is partly unknown, or a template
 _OF_A_RESOURCE = {"target": "--target", "profile": "--profile", "profiles_dir": PROFILES_DIR}
 _STARTS_OF_A_COMMAND = ("dbt", "build", "run", "seed", "snapshot", "-t")
 _HELD_IN = {"cli_args", "global_config_flags"}  # by dagster-dbt's component, and its resource
@@ -53,7 +49,7 @@ def options_in_code(function: object, resources: Iterable[object]) -> set[Option
         pass
     if has_unseen_options(search.functions):
         search.options.add((UNSEEN, UNKNOWN))
-    return {(name, value if _is_complete(value) else UNKNOWN) for name, value in search.options}
+    return {(name, UNKNOWN if _VAGUE.search(value) else value) for name, value in search.options}
 
 
 class _Search:
@@ -113,7 +109,7 @@ class _Search:
                     self.value(getattr(value, name))
 
     def _function(self, function: FunctionType) -> None:
-        names = closure_of(function)
+        names = functions.closure_of(function)
         for value in names.values():  # as in a decorator, or in dagster-dbt's component
             self.value(value)
         if not self._is_users(function):
@@ -123,7 +119,7 @@ class _Search:
             self.value(value)
         own = {*function.__code__.co_varnames, *function.__code__.co_cellvars}
         names = {n: v for n, v in function.__globals__.items() if n not in own} | names
-        self._code(body_of(function), names)
+        self._code(functions.body_of(function), names)
         self.functions.append(function)
 
     def _code(self, node: ast.AST, names: Mapping[str, object]) -> None:
@@ -145,9 +141,7 @@ class _Search:
             case ast.ImportFrom(module=str(module), names=imported):
                 for alias in imported:
                     self.value(getattr(sys.modules.get(module), alias.name, None))
-            case ast.Call(func=callee, keywords=given) if ast.unparse(callee).endswith(
-                "DbtCliResource"
-            ):
+            case ast.Call(callee, keywords=given) if ast.unparse(callee).endswith("DbtCliResource"):
                 self.options |= {
                     (_OF_A_RESOURCE[each.arg], text_of(each.value, names))
                     for each in given
@@ -173,7 +167,3 @@ class _Search:
             return False
         file = getattr(sys.modules.get(package), "__file__", None) or ""
         return package == self._package or not file.startswith(_LIBRARIES)
-
-
-def _is_complete(value: str) -> bool:
-    return not re.search(f"[{UNKNOWN}{{%]", value)  # a template's is not

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 from drift_watch.lineage.code import DIALECTS
@@ -26,7 +27,7 @@ class DbtAssets:
         self.names: dict[str, str] = {}  # by unique id
         self.location: DbtLocation | None = None
         self._manifests: list[Any] = []
-        self._personal: dict[str, list[str]] = {}
+        self.personal: dict[str, list[str]] = {}  # the columns that tags or meta mark as personal
         by_manifest = {}
         for asset in assets.values():
             if wrapper := metadata(asset, "dagster_dbt/manifest"):
@@ -39,9 +40,7 @@ class DbtAssets:
     def covers(self) -> dict[str, list[Cover]]:
         """What dbt's tests and freshness rules cover, by asset."""
         found: dict[str, list[Cover]] = {}
-        for unique_id, cover in (
-            pair for manifest in self._manifests for pair in covers_in(manifest)
-        ):
+        for unique_id, cover in chain.from_iterable(map(covers_in, self._manifests)):
             found.setdefault(self.names.get(unique_id, ""), []).append(cover)
         return found
 
@@ -66,7 +65,7 @@ class DbtAssets:
             node = project.node(unique_id)
             self.names[unique_id] = node.name
             described = built.get(unique_id) or document.get("sources", {}).get(unique_id) or {}
-            self._personal.setdefault(node.name, []).extend(marked_in_dbt(described))
+            self.personal.setdefault(node.name, []).extend(marked_in_dbt(described))
             # Another project, or a second source, may name the same asset.
             if resource.is_built_by_code or node.name not in self.nodes:
                 parents = tuple(parent for parent in node.parents if parent != node.name)
@@ -74,14 +73,9 @@ class DbtAssets:
                 self.nodes[node.name] = replace(node, parents=parents, code=code)
                 self.resources[node.name] = resource
 
-    def personal(self, name: str) -> list[str]:
-        """The columns that its tags, meta or policy tags mark as personal."""
-        return self._personal.get(name, [])
-
     def time_column(self, name: str) -> str | None:
         """dbt's `event_time` or `loaded_at_field` for the asset."""
-        resource = self.resources.get(name)
-        if resource is None:
+        if (resource := self.resources.get(name)) is None:
             return None
         config = resource.config
         return config.event_time or resource.loaded_at_field or config.loaded_at_field

@@ -6,15 +6,12 @@ Run config, a file or a caller can add a `--target` that is nowhere in the code.
 import ast
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from types import FunctionType
 
 from drift_watch.lineage.python.known import words
-from drift_watch.orchestration.loading.python.functions import (
-    is_users,
-    last_name,
-    resolved,
-    source_of,
-)
+from drift_watch.orchestration.loading.python import functions as python
+from drift_watch.orchestration.loading.python.functions import last_name
 
 _TAKES_A_VALUE = words(
     """--args --defer-state --event-time-end --event-time-start --exclude --exclude-resource-type
@@ -38,15 +35,15 @@ def has_unseen_options(functions: Sequence[FunctionType]) -> bool:
     return False
 
 
+@dataclass
 class _Code:
-    def __init__(
-        self, function: FunctionType, callers: Sequence[FunctionType], followed: set[object]
-    ) -> None:
-        self.nodes = list(ast.walk(source_of(function) or ast.Pass()))
+    function: FunctionType
+    callers: Sequence[FunctionType]
+    followed: set[object]  # variables and helpers, so that each is read once
+
+    def __post_init__(self) -> None:
+        self.nodes = list(ast.walk(python.source_of(self.function) or ast.Pass()))
         self.calls = [node for node in self.nodes if isinstance(node, ast.Call)]
-        self._function = function
-        self._callers = callers
-        self._followed = followed  # variables and helpers, so that each is read once
 
     def is_seen(self, node: ast.AST) -> bool:
         """Whether the code shows every option that this expression may hold."""
@@ -71,17 +68,14 @@ class _Code:
         for part in _flattened(parts):
             if not (is_a_value or self.is_seen(part)):
                 return False
-            if isinstance(part, ast.Constant):
-                ending = str(part.value).replace("=", " ").split()[-1:]
-                is_a_value = not _TAKES_A_VALUE.isdisjoint(ending)
-            else:
-                is_a_value = False
+            text = str(part.value) if isinstance(part, ast.Constant) else ""
+            is_a_value = not _TAKES_A_VALUE.isdisjoint(text.replace("=", " ").split()[-1:])
         return True
 
     def _is_seen_variable(self, name: str) -> bool:
         if any(isinstance(n, ast.alias) and name == (n.asname or n.name) for n in self.nodes):
             return False  # its module may not be loaded yet
-        if not self._is_new((self._function, name)):
+        if not self._is_new((self.function, name)):
             return True
         # One from outside the function has no values here, but has one that can be searched.
         values = sorted(self._values_of(name), key=lambda value: value.lineno)
@@ -95,11 +89,11 @@ class _Code:
             return True
         place, seen = names.index(name), []
         places = slice(place, None if definition.args.vararg else place + 1)
-        for caller in self._callers:
-            code = _Code(caller, self._callers, self._followed)
+        for caller in self.callers:
+            code = _Code(caller, self.callers, self.followed)
             for call in code.calls:
-                if resolved(call.func, caller, None) is self._function or (
-                    caller is self._function and ast.unparse(call.func) == definition.name
+                if python.resolved(call.func, caller, None) is self.function or (
+                    caller is self.function and ast.unparse(call.func) == definition.name
                 ):
                     given = [k.value for k in call.keywords if k.arg == name or k.arg not in names]
                     given += [a for a in call.args if isinstance(a, ast.Starred)]
@@ -107,10 +101,10 @@ class _Code:
         return bool(seen) and all(seen) and names[0] not in ("self", "cls")
 
     def _is_seen_helper(self, callee: ast.expr) -> bool:
-        helper = resolved(callee, self._function, None)
-        if not (isinstance(helper, FunctionType) and is_users(helper, self._function)):
+        helper = python.resolved(callee, self.function, None)
+        if not (isinstance(helper, FunctionType) and python.is_users(helper, self.function)):
             return False
-        code = _Code(helper, self._callers, self._followed)
+        code = _Code(helper, self.callers, self.followed)
         results = [node for node in code.nodes if isinstance(node, ast.Return)]
         return not self._is_new(helper) or (bool(results) and all(map(code.is_seen, results)))
 
@@ -134,8 +128,8 @@ class _Code:
                     yield value
 
     def _is_new(self, thing: object) -> bool:
-        is_new = thing not in self._followed
-        self._followed.add(thing)
+        is_new = thing not in self.followed
+        self.followed.add(thing)
         return is_new
 
 

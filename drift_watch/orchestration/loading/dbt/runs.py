@@ -14,23 +14,16 @@ from drift_watch.core.state.timeout import with_timeout
 from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, save_compiled
 from drift_watch.orchestration.compat.definitions import dbt_invocation
 from drift_watch.orchestration.context import wrapped_around
-from drift_watch.orchestration.loading.dbt.targets import (
-    OTHER_TARGET_KEY,
-    RULED_OUT_KEY,
-    other_target,
-    request_profiles,
-    ruled_out_target,
-)
+from drift_watch.orchestration.loading.dbt import targets
 from drift_watch.orchestration.materializations import FULL_REFRESH_KEY
 from drift_watch.warehouse.adapters.dbt_profile import dbt_flag, dbt_option
 
 E = TypeVar("E")
+_Context = dg.AssetExecutionContext | dg.OpExecutionContext
 _SAVING_SECONDS = 60
 
 
-def save_dbt_run(
-    context: dg.AssetExecutionContext | dg.OpExecutionContext, events: Iterable[E]
-) -> Iterator[E]:
+def save_dbt_run(context: _Context, events: Iterable[E]) -> Iterator[E]:
     """Yield the events of a dbt run, and then save its compiled SQL to drift-watch's store.
 
     `events` is `dbt.cli(..., context=context).stream()`, with anything chained to it. If the SQL
@@ -59,17 +52,14 @@ def save_dbt_run(
             context.log.warning(f"drift-watch could not save this run's SQL. {describe(error)}")
 
 
-def _target_marks(
-    context: dg.AssetExecutionContext | dg.OpExecutionContext, invocation: Any
-) -> dict[str, str]:
+def _target_marks(context: _Context, invocation: Any) -> dict[str, str]:
     """Metadata for the run's events, if its target is not the one that is read, or was in doubt."""
-    wrapped = wrapped_around(set(invocation.manifest.get("nodes", ())))
-    if wrapped is None:
+    if (wrapped := wrapped_around(set(invocation.manifest.get("nodes", ())))) is None:
         return {}
-    if elsewhere := other_target(wrapped, invocation.project_dir, invocation.process.args):
-        return {OTHER_TARGET_KEY: elsewhere}
-    doubt = ruled_out_target(wrapped, invocation.project_dir, context.selected_asset_keys)
-    return {RULED_OUT_KEY: doubt} if doubt else {}
+    if elsewhere := targets.other_target(wrapped, invocation.project_dir, invocation.process.args):
+        return {targets.OTHER_TARGET_KEY: elsewhere}
+    doubt = targets.ruled_out_target(wrapped, invocation.project_dir, context.selected_asset_keys)
+    return {targets.RULED_OUT_KEY: doubt} if doubt else {}
 
 
 def _marked(event: Any, manifest: Any, is_full_refresh: bool, marks: dict[str, str]) -> Any:
@@ -78,7 +68,7 @@ def _marked(event: Any, manifest: Any, is_full_refresh: bool, marks: dict[str, s
     if marks:
         texts = {key: dg.MetadataValue.text(mark) for key, mark in marks.items()}
         event = event.with_metadata({**event.metadata, **texts})
-    if not is_full_refresh or OTHER_TARGET_KEY in marks:  # which refreshed another table
+    if not is_full_refresh or targets.OTHER_TARGET_KEY in marks:  # which refreshed another table
         return event
     unique_id = event.metadata.get("unique_id")
     config = manifest["nodes"].get(unique_id and unique_id.value, {}).get("config", {})
@@ -98,7 +88,7 @@ def _save(invocation: Any, began: datetime, tells_target: bool) -> None:
     if (wrapped := wrapped_around(built)) is None:
         raise DriftWatchError("None of its models is an asset that with_drift_watch has wrapped.")
     if tells_target:
-        request_profiles(wrapped)
+        targets.request_profiles(wrapped)
     compiled = [
         CompiledSql(
             asset=wrapped.dbt.names[unique_id],

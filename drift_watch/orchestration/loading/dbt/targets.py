@@ -12,13 +12,8 @@ from drift_watch.core.state import tasks
 from drift_watch.orchestration.compat import AssetNode
 from drift_watch.orchestration.compat.definitions import functions_of
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.loading.dbt.arguments import (
-    PROFILES_DIR,
-    UNSEEN,
-    Option,
-    options_in,
-    options_in_code,
-)
+from drift_watch.orchestration.loading.dbt import arguments
+from drift_watch.orchestration.loading.dbt.arguments import PROFILES_DIR, UNSEEN, Option, options_in
 from drift_watch.orchestration.loading.declared import metadata, name_of
 from drift_watch.orchestration.loading.python.functions import UNKNOWN
 from drift_watch.orchestration.reading.warehouse import dbt_location_of, is_dbt
@@ -26,16 +21,14 @@ from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, builds_elsew
 
 OTHER_TARGET_KEY = "drift_watch/other_dbt_target"
 RULED_OUT_KEY = "drift_watch/ruled_out_dbt_target"  # by a run that built the target that is read
-_PROJECT_DIR = "project_dir"
+_LOCATION_OPTIONS = ("project_dir", PROFILES_DIR, "--profile", "--target")  # as in DbtLocation
 _DEFAULT = "no --target"
 _DOUBTS: "WeakKeyDictionary[ProjectContext, dict[int, str]]" = WeakKeyDictionary()  # by step
 
 
-def other_target(
-    wrapped: ProjectContext, project_dir: Path, arguments: Sequence[str]
-) -> str | None:
+def other_target(wrapped: ProjectContext, project_dir: Path, command: Sequence[str]) -> str | None:
     """Those of dbt's arguments that choose its target, if that is not the one that is read."""
-    where, options = wrapped.warehouse.dbt_location, dict(options_in(arguments))  # the last counts
+    where, options = wrapped.warehouse.dbt_location, dict(options_in(command))  # the last counts
     if where is None or where.project_dir != project_dir.resolve():
         return None
     used = where._replace(profile=None, target=None)  # a resource adds its own to the arguments
@@ -55,28 +48,21 @@ def doubted_target(wrapped: ProjectContext, asset: str) -> str:
 
 
 def _doubts(wrapped: ProjectContext, where: DbtLocation, node: AssetNode) -> Iterator[Option]:
-    home = metadata(node, "dagster_dbt/project")
-    step = node.assets_def
+    home, step = metadata(node, "dagster_dbt/project"), node.assets_def
     available = wrapped.definitions.resources or {}
     resources = [available[key] for key in step.required_resource_keys if key in available]
     own = [dbt_location_of(resource) for resource in resources if is_dbt(resource)]
-    options = {option for f in functions_of(step) for option in options_in_code(f, resources)}
+    options = {each for f in functions_of(step) for each in arguments.options_in_code(f, resources)}
     for used in own or [dbt_location_of(home) if home else where]:
         # A resource passes these last, so they count.
         fixed = {"--target": used.target, "--profile": used.profile} if own else {}
         if used != where and builds_elsewhere(where, used, {}):
-            yield from _difference(where, used)
+            differing = zip(_LOCATION_OPTIONS, where, used, strict=True)
+            yield from ((name, str(new or UNKNOWN)) for name, old, new in differing if old != new)
         for name, value in options:
             option = {"--profiles-dir" if name == PROFILES_DIR else name: value}
             if not fixed.get(name) and (value == UNKNOWN or builds_elsewhere(where, used, option)):
                 yield name, value
-
-
-def _difference(read: DbtLocation, used: DbtLocation) -> Iterator[Option]:
-    names = (_PROJECT_DIR, PROFILES_DIR, "--profile", "--target")
-    for name, ours, theirs in zip(names, read, used, strict=True):
-        if ours != theirs:
-            yield name, str(theirs or UNKNOWN)
 
 
 def ruled_out_target(
@@ -103,8 +89,9 @@ def refuse_other_target(wrapped: ProjectContext, instance: dg.DagsterInstance, a
         event = build.asset_materialization if build else None
         marks = {key: str(mark.value) for key, mark in (event.metadata if event else {}).items()}
         mark = marks.get(OTHER_TARGET_KEY)
+        command = shlex.split(mark) if mark and mark != _DEFAULT else []
         # The resource may have been given that target since.
-        if mark and other_target(wrapped, where.project_dir, _arguments(mark)):
+        if mark and other_target(wrapped, where.project_dir, command):
             raise DriftWatchError(
                 f"dbt was last run with `{mark}`, which is not the target that drift-watch"
                 " reads. Set that on your DbtCliResource instead"
@@ -130,7 +117,3 @@ def request_profiles(wrapped: ProjectContext) -> None:
 
 def _written(options: Iterable[Option]) -> str:
     return " ".join(w if w == UNKNOWN else shlex.quote(w) for option in options for w in option)
-
-
-def _arguments(mark: str) -> list[str]:
-    return [] if mark == _DEFAULT else shlex.split(mark)

@@ -70,23 +70,14 @@ def _python(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
     if not inspect.isfunction(function):
         return NO_SOURCE
     if hasattr(function, "__wrapped__"):
-        reason = "it has a decorator, which may change what it does"
-        return Unreadable(reason, NO_SOURCE.mend)
+        return Unreadable("it has a decorator, which may change what it does", NO_SOURCE.mend)
     if not (text := module_text(function)):
         return NO_SOURCE
     parameters = inspect.signature(function).parameters
-    return Python(
-        text,
-        _shown(Path(function.__code__.co_filename), config.folder),
-        function.__code__.co_firstlineno,
-        {
-            name: name_of(key)
-            for name, key in inputs_of(node.assets_def).items()
-            if name in parameters
-        },
-        constants_of(function, text),
-        config.settings.dialect,
-    )
+    inputs = {n: name_of(key) for n, key in inputs_of(node.assets_def).items() if n in parameters}
+    file = _shown(Path(function.__code__.co_filename), config.folder)
+    line, constants = function.__code__.co_firstlineno, constants_of(function, text)
+    return Python(text, file, line, inputs, constants, config.settings.dialect)
 
 
 def _shown(path: Path, home: Path) -> str:

@@ -61,9 +61,8 @@ def _is_constant(module: object, name: str) -> bool:
     if name.startswith("__") or not inspect.ismodule(module):
         return False
     with suppress(OSError, TypeError):  # it has no source
-        return _is_simple(vars(module).get(name, module)) and is_constant(
-            inspect.getsource(module), name
-        )
+        value = vars(module).get(name, module)
+        return _is_simple(value) and is_constant(inspect.getsource(module), name)
     return False
 
 
@@ -100,7 +99,6 @@ def _is_simple(value: object) -> bool:
 
 
 def _as_constant(value: object) -> object:
-    if type(value) is str:
-        return value
-    is_texts = isinstance(value, list | tuple) and all(type(item) is str for item in value)
-    return list(value) if isinstance(value, list | tuple) and is_texts else ...
+    if isinstance(value, list | tuple) and all(type(item) is str for item in value):
+        return list(value)
+    return value if type(value) is str else ...

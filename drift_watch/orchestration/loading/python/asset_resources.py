@@ -16,11 +16,7 @@ from drift_watch.lineage.python.values import DECLARE_THE_COLUMNS
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.compat.definitions import function_of, inputs_of, maker_of
 from drift_watch.orchestration.loading.declared import returned_type
-from drift_watch.orchestration.loading.python.functions import (
-    imports_in,
-    is_of_a_library,
-    source_of,
-)
+from drift_watch.orchestration.loading.python import functions
 from drift_watch.orchestration.loading.python.own_code import adds_no_data
 from drift_watch.orchestration.loading.python.run_config import giving_config
 
@@ -39,11 +35,12 @@ def with_resources(
     reasons = [
         f"it gets {parent} from the IO manager {key}, whose code may add or change data"
         for parent, (key, manager) in loaders.items()
-        if not _only_stores(manager)
+        if manager is not None and not adds_no_data(manager)
     ]
-    if returned_type(node) and not _only_stores(resources.get(node.io_manager_key)):
+    own = resources.get(node.io_manager_key) if returned_type(node) else None
+    if own is not None and not adds_no_data(own):  # None is Dagster's default, which adds none
         reasons.append(f"its IO manager, {node.io_manager_key}, may add or change data")
-    if _TAKES_CONFIG.search(ast.unparse(source_of(function) or ast.Pass())):
+    if _TAKES_CONFIG.search(ast.unparse(functions.source_of(function) or ast.Pass())):
         reasons += [
             f"{name} computes its run config, which may come from a table"
             for name in giving_config(node.assets_def.op.name, sensors)
@@ -54,11 +51,10 @@ def with_resources(
         for name, maker in resources.items()
         if name in parameters and not _is_set_up_plainly(maker)
     ]
+    unseen = (Unreadable(why, DECLARE_THE_COLUMNS, may_read_any_table=True) for why in reasons)
     return replace(
         code,
-        unseen_input=Unreadable(reasons[0], DECLARE_THE_COLUMNS, may_read_any_table=True)
-        if reasons
-        else None,
+        unseen_input=next(unseen, None),
         connects=tuple(sorted(_plain_connects(function, code.text, resources))),
         without_index=tuple(p for p, (_, manager) in loaders.items() if _keeps_tables(manager)),
     )
@@ -72,11 +68,6 @@ def _loader(node: AssetNode, parameter: str, assets: AssetGraph) -> tuple[str, o
     parent = assets.get(inputs_of(definition)[parameter])
     key = parent.io_manager_key
     return key, maker_of({**definition.resource_defs, **parent.assets_def.resource_defs}.get(key))
-
-
-def _only_stores(manager: object) -> bool:
-    """Whether an IO manager is seen to add no data. None is Dagster's default."""
-    return manager is None or adds_no_data(manager)
 
 
 def _keeps_tables(manager: object) -> bool:
@@ -96,7 +87,7 @@ def _plain_connects(
     """The dotted names, in the asset's code, of what opens a connection and does no more."""
     used = _connecting_names(module)
     holders = {name: function.__globals__.get(name) for name in used}
-    holders |= {path: holders[name] for name, path in imports_in(module) if name in used}
+    holders |= {path: holders[name] for name, path in functions.imports_in(module) if name in used}
     holders |= resources | {f"context.resources.{n}": maker for n, maker in resources.items()}
     for name, holder in holders.items():
         if name.rpartition(".")[2] in CONNECTS and callable(holder) and adds_no_data(holder):
@@ -104,7 +95,7 @@ def _plain_connects(
         owner = holder if isinstance(holder, type) else type(holder)
         for method in CONNECTS:
             found = inspect.getattr_static(holder, method, None)
-            is_librarys = isinstance(holder, FunctionType) and is_of_a_library(holder)
+            is_librarys = isinstance(holder, FunctionType) and functions.is_of_a_library(holder)
             if is_librarys or (found is not None and adds_no_data(found, owner)):
                 yield f"{name}.{method}"
 

@@ -116,7 +116,6 @@ def resolved(node: ast.expr, function: FunctionType, owner: type | None) -> obje
 
 
 def last_name(node: ast.expr) -> str:
-    """The last part of a dotted name."""
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 

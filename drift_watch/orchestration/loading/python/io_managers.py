@@ -25,9 +25,8 @@ def io_manager_of(node: AssetNode, resources: Mapping[str, Any]) -> Any:
 def duckdb_table(node: AssetNode, resources: Mapping[str, Any]) -> StoredTable | None:
     """Where one of dagster-duckdb's IO managers keeps the asset, by that library's rules."""
     manager = io_manager_of(node, resources)
-    if not (_is_of_dagster_duckdb(manager) and declared.returned_type(node)):
-        return None
-    if (file := duckdb_file(manager)) is None:
+    is_stored = _is_of_dagster_duckdb(manager) and declared.returned_type(node)
+    if not is_stored or (file := duckdb_file(manager)) is None:
         return None
     *prefix, table = node.key.path
     schemas = (declared.metadata(node, "schema"), _setting(manager, "schema"), *prefix[-1:])

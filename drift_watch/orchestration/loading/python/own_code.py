@@ -7,15 +7,8 @@ from collections.abc import Iterator
 from types import FunctionType
 
 from drift_watch.lineage.python.known import CONNECTS, PLAIN_METHODS, is_pure, words
-from drift_watch.orchestration.loading.python.functions import (
-    calls_in,
-    is_of_a_library,
-    is_users,
-    last_name,
-    resolved,
-    source_of,
-    text_of,
-)
+from drift_watch.orchestration.loading.python import functions
+from drift_watch.orchestration.loading.python.functions import calls_in, last_name, source_of
 
 _READS = words("load read_csv read_feather read_parquet read_pickle")
 _LOADERS = words("load_input load_from_path")
@@ -37,7 +30,7 @@ _SETTING = re.compile(
 def adds_no_data(thing: object, owner: type | None = None, seen: tuple[object, ...] = ()) -> bool:
     """Whether a class, a function or a method of `owner` makes only calls that fetch no data."""
     thing = inspect.unwrap(getattr(thing, "__func__", thing))  # type: ignore[arg-type]
-    if thing in seen or is_of_a_library(thing):
+    if thing in seen or functions.is_of_a_library(thing):
         return True
     if isinstance(thing, type):
         return all(adds_no_data(method, thing, (*seen, thing)) for method in _own_methods(thing))
@@ -47,20 +40,24 @@ def adds_no_data(thing: object, owner: type | None = None, seen: tuple[object, .
         return False
     allowed = {*_HARMLESS, *(_READS if thing.__name__ in _LOADERS else _WRITES)}
     for call in calls_in(*source.body):
-        callee, name = resolved(call.func, thing, owner), last_name(call.func)
-        if is_users(callee, thing):
+        callee, name = functions.resolved(call.func, thing, owner), last_name(call.func)
+        if functions.is_users(callee, thing):
             is_harmless = adds_no_data(callee, owner, (*seen, thing))
         elif name == "execute":
-            is_harmless = bool(call.args and _SETTING.fullmatch(text_of(call.args[0], {})))
+            is_harmless = bool(
+                call.args and _SETTING.fullmatch(functions.text_of(call.args[0], {}))
+            )
         else:
-            is_harmless = name in allowed or _is_plain(callee, ast.unparse(call.func))
+            is_dagsters = isinstance(callee, type) and callee.__module__.startswith("dagster")
+            spellings = (ast.unparse(call.func), f"builtins.{ast.unparse(call.func)}")
+            is_harmless = name in allowed or is_dagsters or any(map(is_pure, spellings))
         if not is_harmless:
             return False
     return True
 
 
 def _own_methods(kind: type) -> Iterator[object]:
-    for base in (base for base in kind.__mro__ if not is_of_a_library(base)):
+    for base in (base for base in kind.__mro__ if not functions.is_of_a_library(base)):
         for name, member in vars(base).items():
             method = getattr(member, "fget", None) or getattr(member, "__func__", member)
             # Python and its libraries add methods of their own to a class, which have no source.
@@ -80,8 +77,3 @@ def _only_reads_its_file(method: ast.FunctionDef) -> bool:
         not read.keywords and local & {n.id for n in ast.walk(read) if isinstance(n, ast.Name)}
         for read in reads
     )
-
-
-def _is_plain(callee: object, written: str) -> bool:
-    is_dagsters_class = isinstance(callee, type) and callee.__module__.startswith("dagster")
-    return is_dagsters_class or is_pure(written) or is_pure(f"builtins.{written}")

@@ -8,14 +8,7 @@ from types import FunctionType
 from typing import Any
 
 from drift_watch.orchestration.compat.definitions import request_makers
-from drift_watch.orchestration.loading.python.functions import (
-    calls_in,
-    closure_of,
-    is_of_a_library,
-    is_users,
-    resolved,
-    source_of,
-)
+from drift_watch.orchestration.loading.python import functions
 from drift_watch.orchestration.loading.python.own_code import adds_no_data
 
 _GIVES_CONFIG = re.compile(r"run_config|RunConfig|'ops'")
@@ -25,9 +18,9 @@ _REQUESTS_A_RUN = re.compile(r"RunRequest|run_request_for_partition")
 def giving_config(op: str, sensors: Sequence[Any]) -> Iterator[str]:
     """The names of the sensors and schedules that may give the op config that they fetched."""
     for sensor in sensors:
-        makers, without_config = request_makers(sensor)
-        functions = [f for f in _users_functions(makers) if f not in without_config]
-        if not all(map(adds_no_data, functions)) and _may_configure(_code_run_by(functions), op):
+        attributes, without_config = request_makers(sensor)
+        makers = [f for f in _users_functions(attributes) if f not in without_config]
+        if not all(map(adds_no_data, makers)) and _may_configure(_code_run_by(makers), op):
             yield sensor.name
 
 
@@ -35,21 +28,22 @@ def _users_functions(values: Iterable[object]) -> Iterator[FunctionType]:
     """The user's functions among these values, or in the closures of Dagster's."""
     pending = [value for value in values if isinstance(value, FunctionType)]
     for function in map(inspect.unwrap, pending):
-        if is_of_a_library(function):
-            inner = closure_of(function).values()
+        if functions.is_of_a_library(function):
+            inner = functions.closure_of(function).values()
             pending += [f for f in inner if isinstance(f, FunctionType) and f not in pending]
         else:
             yield function
 
 
-def _code_run_by(functions: Iterable[FunctionType]) -> ast.Module:
+def _code_run_by(makers: Iterable[FunctionType]) -> ast.Module:
     """Their source, and that of the user's functions that they call, at any depth."""
-    pending, code = [*functions], ast.Module([], [])
+    pending, code = [*makers], ast.Module([], [])
     for function in pending:
-        if source := source_of(function):
+        if source := functions.source_of(function):
             code.body.append(source)
-            for callee in (resolved(call.func, function, None) for call in calls_in(source)):
-                if isinstance(callee, FunctionType) and is_users(callee, function):
+            for call in functions.calls_in(source):
+                callee = functions.resolved(call.func, function, None)
+                if isinstance(callee, FunctionType) and functions.is_users(callee, function):
                     pending += [callee] if callee not in pending else []
     return code
 
