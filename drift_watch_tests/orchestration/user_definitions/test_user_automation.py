@@ -11,7 +11,7 @@ from dagster._core.definitions.assets.definition.cacheable_assets_definition imp
 from dagster_shared.serdes import deserialize_value, serialize_value
 
 from drift_watch import DriftWatchConfig, with_drift_watch
-from drift_watch.orchestration.runs import BATCH_TAG, OUR_JOBS, REBUILD_TAG
+from drift_watch.orchestration.runs import ALERTS_JOB, BATCH_TAG, OUR_JOBS, REBUILD_TAG
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::dagster.BetaWarning", "ignore::dagster.PreviewWarning"
@@ -204,7 +204,8 @@ def test_a_sensor_on_every_success_requests_runs_only_after_theirs(instance, eve
 
     wrapped = wrap(project(jobs=[export], sensors=[after], resources={"pager": Pager()}))
     tick = ticker(wrapped, instance, "after")
-    assert {job.name for job in wrapped.jobs} - {"export"} == OUR_JOBS
+    # The job that sends alerts comes with its sensor, and only if there are routes.
+    assert {job.name for job in wrapped.jobs} - {"export"} == OUR_JOBS - {ALERTS_JOB}
     for job in OUR_JOBS:
         finish(instance, job)
     finish(instance, "__ASSET_JOB", tags={BATCH_TAG: "a rerun of checks"})
