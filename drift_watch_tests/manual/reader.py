@@ -117,6 +117,7 @@ class DagsterUI:
                 page.wait_for_timeout(2000)  # for the dialog to slide in
                 page.get_by_role("dialog").screenshot(path=file)
             else:
+                page.mouse.move(0, 0)
                 page.wait_for_timeout(2000)  # for the graph to come to rest
                 boxes = [node.bounding_box() for node in page.locator("foreignObject").all()]
                 page.screenshot(path=file, clip=_around(boxes))
