@@ -20,7 +20,7 @@ def test_affected_dependants_are_held_in_the_same_run_and_built_after_the_answer
     assert (shop.incident().state, shop.incident().publications) == ("waiting", [])
     assert "Builds are held for staged, revenue, monthly." in shop.note()
     assert "% low, 60 rows missing, if it is built from this data." in shop.note()
-    assert "Its build is held, for drift in orders." in shop.command("explain", "revenue", day(1))
+    assert "Its build is held by drift in orders." in shop.command("explain", "revenue", day(1))
 
     shop.answer("not_defect")
     shop.settle()
@@ -91,7 +91,7 @@ def test_what_cannot_be_judged_is_held_and_a_lost_store_fails_the_step(shop):
     shop.start(tables=HOLD)
     shop.sql(f"insert into orders {orders_sql(day(0))}; alter table orders rename to kept")
     shop.instance.report_runless_asset_event(dg.AssetMaterialization("orders", partition=day(0)))
-    with pytest.raises(dg.Failure, match="Held by orders, which has not been judged yet"):
+    with pytest.raises(dg.Failure, match="Held by orders, which has not been evaluated yet"):
         shop.build("staged", partition=day(0))
 
     shop.sql("alter table kept rename to orders")

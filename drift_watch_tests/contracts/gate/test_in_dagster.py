@@ -185,7 +185,7 @@ def test_a_contracts_meanings_owners_and_sensitive_columns_feed_incidents(shop):
     shop.settle()
 
     assert "checkout: is this a defect?" in shop.note()
-    assert "amount may be at odds with its documentation: “Excluding tax”" in shop.note()
+    assert "amount may contradict its documentation: “Excluding tax”" in shop.note()
     assert "zloty" not in shop.note()
 
 
@@ -193,7 +193,7 @@ def test_a_function_that_writes_nothing_fails_its_run(checkout):
     @gated_asset(checkout.contract)
     def orders(staging): ...
 
-    with pytest.raises(dg.Failure, match="It did not create drift_watch_quarantine"):
+    with pytest.raises(dg.Failure, match="The asset did not create drift_watch_quarantine"):
         checkout.start(orders).build("orders")
     assert "No batch is quarantined" in checkout.command("quarantine")
 

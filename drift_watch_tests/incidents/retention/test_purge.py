@@ -46,7 +46,7 @@ def bodies(project):
         return json.loads(row[-1], object_hook=lambda d: {RENAMED.get(k, k): d[k] for k in d})
 
     with closing(sqlite3.connect(project.folder / "store.db")) as db:
-        queries = {name: f"select * from {name} order by 1, 2, 3" for name in KEPT}
+        queries = {name: f"select * from {name} order by rowid" for name in KEPT}
         return {name: [read(row) for row in db.execute(q)] for name, q in queries.items()}
 
 
@@ -64,7 +64,7 @@ def test_drift_is_found_and_no_personal_value_is_kept_or_shown(clinic):
     clinic.start().load(0, ward="if(i < 4, 'North', 'south')", **changed)
 
     note = clinic.note()
-    assert "email: 100% of rows are shaped like `A9@A.A`, against the usual 0%." in note
+    assert "email: 100% of rows are shaped like `A9@A.A` (usually 0%)." in note
     assert "card_number: 100% of values are of an unusual size" in note
     assert "ward: 36% of rows are `North`" in note
     assert "`where email <> …`" in note
@@ -89,8 +89,8 @@ def test_a_default_or_a_cut_is_found_by_counts(clinic):
     clinic.start().load(0, date_of_birth="date '1900-01-01'", email=cut)
 
     note = clinic.note()
-    assert "date_of_birth: 100% of values are one and the same, against the usual 9.1%." in note
-    assert "email: values are 17 characters long on average, against the usual 22.09." in note
+    assert "date_of_birth: 100% of values are one and the same (usually 9.1%)." in note
+    assert "email: values are 17 characters long on average (usually 22.09)." in note
 
 
 @pytest.mark.stories

@@ -186,7 +186,7 @@ def test_users_own_code_around_an_asset_must_be_seen_to_add_no_data(models_of):
         "in_made": "the IO manager made",
         "by_its_parents_manager": "it gets stored from the IO manager filtering",
         "by_its_own_manager": "its IO manager, enriching, may add",
-        "by_a_subclass": "calls shadowing.connect(), whose code is not read",
+        "by_a_subclass": "calls shadowing.connect(), whose code drift-watch cannot see",
         "by_a_prepared_connection": "its resource prepared is set up by code that may add data",
         "by_a_sensor": "largest computes its run config",
     }
@@ -209,7 +209,7 @@ def test_an_index_that_is_not_known_may_hold_any_column(models_of):
         "copies": "carries",
         "keeps_in_turn": "assumed",
     }
-    assert models["keeps"]["reason"] == "it keeps the index of orders, which may hold amount"
+    assert models["keeps"]["reason"] == "it keeps the index of orders, which may contain amount"
 
 
 def test_a_profile_tells_which_column_is_the_index(tmp_path):

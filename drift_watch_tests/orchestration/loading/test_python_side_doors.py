@@ -142,7 +142,7 @@ def models(tmp_path, monkeypatch):
 
 def test_only_what_is_seen_to_hold_no_data_leaves_an_asset_clear(models):
     reasons = {
-        "by_a_method": "calls warehouse.miles(), whose code is not read",
+        "by_a_method": "calls warehouse.miles(), whose code drift-watch cannot see",
         "by_a_property": "uses config.least",
         "by_the_context": "calls context.load_asset_value()",
         "by_an_imported_result": "uses shop_settings.LARGEST",

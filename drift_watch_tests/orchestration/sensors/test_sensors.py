@@ -32,7 +32,7 @@ def test_watching_starts_from_now(shop):
     shop.settle()
 
     assert shop.incidents() == []
-    assert "history opens no incident" in shop.evaluation("orders", "drift").description
+    assert "so no incident is opened" in shop.evaluation("orders", "drift").description
 
 
 def test_a_bad_partition_built_before_the_history_is_read_is_not_taken_for_history(shop):

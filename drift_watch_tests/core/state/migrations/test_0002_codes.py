@@ -100,7 +100,7 @@ def test_every_sentence_gets_its_code_wherever_it_is_stored(store_url, rows):
     assert bodies[0] == '{"sentence'
     profiles = [*map(ProfileResult.model_validate_json, (*bodies[1:], task.evidence))]
     holders = [*incident.origin, *incident.downstream]
-    holders += [evaluation for p in profiles for evaluation in (p.judgement, p.glance)]
+    holders += [evaluation for p in profiles for evaluation in (p.evaluation, p.glance)]
     [coded] = {holder.findings for holder in holders}
     with_causes, of_schema = coded[: len(CAUSES)], coded[len(CAUSES) :]
     assert {f.cause: (f.cause_code, f.cause_parameter) for f in with_causes} == CAUSES
