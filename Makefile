@@ -77,7 +77,7 @@ test-lowest: install
 test-lowest-dbt: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest-dbt
 	$(LOWEST) --python .venv-lowest-dbt --editable '.[dbt,flights,dev]'
-	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_judged' $(NEED_DBT) \
+	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_evaluated' $(NEED_DBT) \
 		drift_watch_tests/cli/test_setup.py::test_init_gives_a_bare_dbt_project_its_definitions
 
 # The scripts of docs/benchmarks.md. About half an hour on two cores.

@@ -43,7 +43,7 @@ def findings(folder, status=0):
 
 
 @pytest.mark.stories
-def test_from_init_to_a_sound_dagster_project(tmp_path, monkeypatch):
+def test_from_init_to_a_healthy_dagster_project(tmp_path, monkeypatch):
     (tmp_path / "definitions.py").write_text(PROJECT)
     (tmp_path / "sql").mkdir()
     (tmp_path / "sql/revenue.sql").write_text("select day, amount from orders, rates")

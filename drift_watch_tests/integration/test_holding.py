@@ -27,7 +27,7 @@ def test_affected_dependants_are_held_in_the_same_run_and_built_after_the_answer
     assert shop.built(10) == [("staged", day(1)), ("revenue", day(1))]
 
 
-def test_a_defect_stays_held_until_it_is_mended_or_released(shop):
+def test_a_defect_stays_held_until_it_is_fixed_or_released(shop):
     shop.start(tables=HOLD)
     for number in (0, 1):
         shop.load(number, models=["staged"], euro="eur")
@@ -87,7 +87,7 @@ def test_it_holds_under_a_schedule_and_under_automation(shop):
     assert sorted(shop.built(1)) == [("eager", None), ("nightly", day(0))]
 
 
-def test_what_cannot_be_judged_is_held_and_a_lost_store_fails_the_step(shop):
+def test_what_cannot_be_evaluated_is_held_and_a_lost_store_fails_the_step(shop):
     shop.start(tables=HOLD)
     shop.sql(f"insert into orders {orders_sql(day(0))}; alter table orders rename to kept")
     shop.instance.report_runless_asset_event(dg.AssetMaterialization("orders", partition=day(0)))
@@ -160,10 +160,10 @@ def test_a_restatement_does_not_publish_the_drift_that_another_incident_holds(sh
     shop.settle()
 
     assert shop.built(7) == [("staged", day(0)), ("revenue", day(0))]
-    assert "it is held for other drift" in shop.incidents()[0].restatement.problem
+    assert "it is held because of other drift" in shop.incidents()[0].restatement.problem
 
 
-def test_a_table_that_holds_is_judged_in_its_own_run(shop):
+def test_a_table_that_holds_is_evaluated_in_its_own_run(shop):
     shop.start(tables={"orders": {"hold": True}}).load(0, models=[], euro="eur")
 
     assert (shop.badge("orders", "judged"), shop.incident().columns) == ("passed", ["currency"])

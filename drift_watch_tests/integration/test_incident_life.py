@@ -31,7 +31,7 @@ def test_history_is_profiled_in_one_run_and_opens_no_incident(shop):
 
 def test_a_healthy_partition_costs_one_run(shop):
     shop.start().load(0)
-    assert shop.badge("orders", "drift") is None  # not judged yet, so no pass yet
+    assert shop.badge("orders", "drift") is None  # not evaluated yet, so no pass yet
 
     assert jobs(shop.settle()) == ["drift_watch_profile"]
     assert shop.badge("orders", "drift") == shop.badge("revenue", "exposure") == "passed"
@@ -109,7 +109,7 @@ def test_a_report_published_after_the_triage_has_its_owner_asked(shop):
     ]
 
 
-def test_badges_stay_until_answered_mended_and_rebuilt(shop):
+def test_badges_stay_until_answered_fixed_and_rebuilt(shop):
     def standing():
         shop.settle()
         return (
@@ -202,7 +202,7 @@ def test_a_meaning_conflict_turns_the_columns_badge_and_waits_for_a_person(shop)
     assert shop.badge("drift_watch/orders/currency", "meaning") == "WARN"  # undocumented
 
 
-def test_dashboards_and_unreadable_logic_are_never_spared(shop):
+def test_dashboards_and_unreadable_logic_are_never_clear(shop):
     @dg.asset(
         deps=["staged"],
         partitions_def=DAILY,

@@ -66,7 +66,7 @@ def test_an_unpartitioned_table_is_cut_by_its_time_column(site):
     assert site.incident().state == "settled"
 
 
-def test_an_open_period_is_not_judged_on_volume_and_joins_no_baseline(site):
+def test_an_open_period_is_not_evaluated_on_volume_and_joins_no_baseline(site):
     site.sql(f"create table orders as {orders_sql(days_ago(30), days=30)}")
     site.wrap(
         dg.Definitions([loaded_elsewhere()]),
@@ -137,7 +137,7 @@ def test_a_table_with_no_time_column_is_compared_with_its_snapshots(site):
 
     grow("delete from orders where rowid >= 1200")
     assert [f.metric for f in site.incident().findings] == ["rows"]
-    assert "which sees less" in site.evaluation("orders", "drift").metadata["incident 1"].value
+    assert "That detects less" in site.evaluation("orders", "drift").metadata["incident 1"].value
 
     grow(f"insert into orders {orders_sql(day(0), days=4)}")
     assert site.incident().state == "settled"
@@ -205,7 +205,7 @@ def test_days_on_which_clocks_change_hold_their_own_rows(site):
     assert site.incidents() == []
 
 
-def test_a_build_that_rewrites_old_periods_is_judged(site):
+def test_a_build_that_rewrites_old_periods_is_evaluated(site):
     site.sql(f"create table orders as {orders_sql(days_ago(40), days=39)}")
     settings = {"watch": "orders", "tables": {"orders": {"time_column": "day"}}}
     site.wrap(dg.Definitions([loaded_elsewhere()]), **settings).settle()

@@ -97,7 +97,7 @@ def test_a_location_whose_sensor_has_stopped_is_not_checked_and_says_so(shop, fr
 
     [recheck] = [r for r in shop.incident().rechecks if r.asset == "fraud_features"]
     assert recheck.comparison.detail == "the sensor of the code location fraud has stopped"
-    assert "fraud, whose sensor had stopped" in note(shop)
+    assert "the sensor of fraud had stopped" in note(shop)
 
 
 def test_dependants_elsewhere_can_be_declared(shop):

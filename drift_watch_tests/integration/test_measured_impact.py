@@ -26,7 +26,7 @@ def test_a_unit_factor_is_undone_on_the_drifted_day_alone(shop):
     assert totals(shop, "revenue", "amount") == (100 * a_day, a_day)
     assert totals(shop, "monthly", "eur") == (104 * a_day, 5 * a_day)
     assert "revenue, 5 February: amount 100 times too high." in shop.note()
-    assert "This is an estimate, under a repair: amount divided by 100." in shop.note()
+    assert "This estimate assumes the following repair: amount divided by 100." in shop.note()
     assert "counts" not in shop.incident().impact.effects
 
 
@@ -69,13 +69,13 @@ def test_a_model_is_not_called_unchanged_while_some_drift_has_no_repair(shop):
     shop.settle()
 
     effect = shop.incident().impact.effects["takings"]
-    assert effect.not_measured == "the drift that has no repair may change it"
+    assert effect.not_measured == "some drift has no repair and may change it"
 
 
 def test_a_person_can_give_the_repair(shop):
     shop.start().load(0, factor=1.25)
     shop.settle()
-    assert "Not measured: the drift in amount has no evident repair." in shop.note()
+    assert "Impact unknown: no repair is known for the drift in amount." in shop.note()
     with pytest.raises(DriftWatchError, match="is about amount, not currency"):
         shop.command("impact", "orders.currency", "--incident", 1, "--repair", "1")
 
@@ -136,7 +136,9 @@ def test_sql_that_takes_its_partitions_key_or_edges_is_measured_and_other_parame
         (day(0), repaired),
         (day(1), repaired),
     ]
-    assert effects["running"].not_measured == "running reads known, which is built in other parts"
-    assert effects["share"].not_measured == "share reads known, which is built in other parts"
+    assert (
+        effects["running"].not_measured == "running reads known, which is partitioned differently"
+    )
+    assert effects["share"].not_measured == "share reads known, which is partitioned differently"
     assert "other partitions may differ" in effects["counted"].not_measured
     assert effects["chosen"].not_measured == "its SQL takes parameters"

@@ -39,7 +39,7 @@ def test_drift_that_outlasts_its_supposed_cause_gets_an_incident_of_its_own(shop
     ]
 
 
-def test_drift_that_is_mended_before_its_triage_is_still_traced(shop):
+def test_drift_that_is_fixed_before_its_triage_is_still_traced(shop):
     shop.start().load(0, euro="eur")
     shop.daemon.execute(*shop.daemon.tick("drift_watch"), "drift_watch")
     shop.load(0, models=[])
@@ -51,7 +51,7 @@ def test_drift_that_is_mended_before_its_triage_is_still_traced(shop):
     assert owners(shop) == ["platform", "finance"]
 
 
-def test_a_report_first_built_in_the_mending_run_asks_nobody(shop):
+def test_a_report_first_built_in_the_fixing_run_asks_nobody(shop):
     shop.start().load(0, models=["staged"], euro="eur")
     shop.settle()
     shop.load(0)
@@ -60,7 +60,7 @@ def test_a_report_first_built_in_the_mending_run_asks_nobody(shop):
     assert (shop.incident().state, shop.incident().asked) == ("settled", None)
 
 
-def test_a_loss_on_a_sale_day_is_mended_by_the_sale(shop):
+def test_a_loss_on_a_sale_day_is_fixed_by_the_sale(shop):
     sale = {"name": "Sale", "from": day(0), "direction": "up", "percent": [100, 300]}
     shop.start(patterns=[sale])
     for rows in (130, 560):
@@ -70,7 +70,7 @@ def test_a_loss_on_a_sale_day_is_mended_by_the_sale(shop):
     assert shop.incident().state == "settled"
 
 
-def test_what_a_person_found_is_not_mended_by_rebuilding_the_same_data(shop):
+def test_what_a_person_found_is_not_fixed_by_rebuilding_the_same_data(shop):
     shop.sql(f"update orders set amount = amount * 2 where day >= '{day(-25)}'")
     named = {"table": "orders", "before": day(-30), "after": day(-2)}
     shop.start().daemon.launch("drift_watch_triage", config={"ops": {"scope": {"config": named}}})
@@ -124,7 +124,7 @@ def test_a_backfill_in_any_order_is_one_incident(shop):
     assert len(shop.incident().origin) == 3
 
 
-def test_a_partition_built_while_profiling_fails_is_judged_afterwards(shop):
+def test_a_partition_built_while_profiling_fails_is_evaluated_afterwards(shop):
     shop.start().start(database=shop.folder / "typo.duckdb").load(-3, euro="eur")
     shop.settle()
     assert "typo.duckdb does not exist" in shop.evaluation("orders", "drift").description

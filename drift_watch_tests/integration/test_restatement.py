@@ -58,7 +58,7 @@ def test_exactly_the_affected_partitions_are_rebuilt_and_none_that_was_declined(
     drifted(shop)
     refusal = restate(shop).failure_data_for_node("restate").error.message
     assert "has not answered that it is a defect" in refusal
-    assert "orders has not been seen to be mended" in refusal
+    assert "No profile has confirmed that orders is fixed" in refusal
     before = mend(shop)
     assert actions(shop) == {"staged": "rebuild", "revenue": "unanswered", "monthly": "unanswered"}
     shop.answer("restate", "revenue")
@@ -109,7 +109,7 @@ def test_it_resumes_where_it_was_killed(shop):
         shop.settle()
     shop.start()  # the daemon died too
     assert shop.built(before) == [("staged", day(1)), ("staged", day(2)), ("revenue", day(1))]
-    assert f"Stopped: revenue {day(2)} was not mended" in shop.note()
+    assert f"Stopped: revenue {day(2)} was not fixed" in shop.note()
 
     shop.command("restate", 1, "--name", "on call")
     shop.settle()
@@ -152,7 +152,7 @@ def test_no_report_is_rebuilt_from_a_table_whose_new_profile_is_unusual(shop):
     assert (shop.incident().state, shop.built(before + 3)) == ("settled", [("revenue", day(2))])
 
 
-def test_what_cannot_be_mended_by_a_rebuild_is_named_and_a_decliner_is_warned(shop):
+def test_what_cannot_be_fixed_by_a_rebuild_is_named_and_a_decliner_is_warned(shop):
     @dg.asset(deps=["staged"])
     def summary() -> None: ...
 
@@ -175,7 +175,7 @@ def test_what_cannot_be_mended_by_a_rebuild_is_named_and_a_decliner_is_warned(sh
     assert "Warning" not in shop.command("review", 1, "no-restate", "--report", "revenue", *signed)
     shop.answer("restate", "monthly")
     plan = shop.command("restate", 1, "--dry-run")
-    assert f"Leave monthly {FEBRUARY}: it reads revenue, which still holds the drift." in plan
+    assert f"Leave monthly {FEBRUARY}: it reads revenue, which is still affected." in plan
     assert "Leave export: its step would also rebuild other" in plan
 
 

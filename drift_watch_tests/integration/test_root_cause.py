@@ -45,7 +45,7 @@ def with_rates(shop, version="1", sql=PRICED, **settings):
     return shop.start(dg.Definitions([rates, priced]), **settings)
 
 
-def test_drift_seen_downstream_is_placed_at_its_unwatched_origin_and_mended_there(shop):
+def test_drift_seen_downstream_is_placed_at_its_unwatched_origin_and_fixed_there(shop):
     shop.start(watch="revenue")
     for number in (0, 1):
         shop.load(number, euro="eur")
@@ -161,7 +161,7 @@ def test_explain_reads_the_data_where_there_is_no_incident(shop):
 
     with AssetSource(wrapped, shop.instance, None) as source:
         found, sound = (from_the_data(wrapped.project, source, "revenue", day(n)) for n in (-3, -2))
-        with pytest.raises(DriftWatchError, match="revenue has no finished period 'March'"):
+        with pytest.raises(DriftWatchError, match="revenue has no complete period 'March'"):
             from_the_data(wrapped.project, source, "revenue", "March")
 
     [origin] = found.origins

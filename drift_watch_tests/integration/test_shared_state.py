@@ -50,7 +50,7 @@ def test_a_branch_starts_stopped_and_reads_productions_history_without_writing_i
     assert everything_of(shop.store) == production
 
 
-def test_a_branch_judges_for_itself_what_production_has_already_judged(shop, monkeypatch):
+def test_a_branch_evaluates_for_itself_what_production_has_already_evaluated(shop, monkeypatch):
     shop.start().load(0, euro="eur")
     shop.settle()
     monkeypatch.setenv("DRIFT_WATCH_BRANCH", "pr-7")

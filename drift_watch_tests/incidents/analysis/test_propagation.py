@@ -58,7 +58,7 @@ def test_only_builds_that_cover_the_period_and_follow_the_drift_hold_it():
     assert copies(nodes, builds) == {("monthly", "2026-03-01"): True}
 
 
-def test_a_report_built_from_a_stale_but_sound_parent_does_not_hold_it():
+def test_a_report_built_from_a_stale_but_healthy_parent_does_not_hold_it():
     nodes = [LineageNode("staged", ("source",)), LineageNode("report", ("staged",))]
     assert copies(nodes, [build("report", 6), build("staged", 7)]) == {("staged", None): True}
 
@@ -69,7 +69,7 @@ def test_a_trailing_window_reaches_later_partitions():
     assert [key for _, key in copies(nodes, builds)] == ["2026-03-14", "2026-03-15", "2026-03-16"]
 
 
-def test_drift_passes_through_a_view_which_mends_with_its_table():
+def test_drift_passes_through_a_view_which_is_fixed_with_its_table():
     nodes = [LineageNode("view", ("source",), is_live=True), LineageNode("report", ("view",))]
     assert copies(nodes, [build("report", 6)], mended=at(8)) == {
         ("view", None): False,
@@ -78,7 +78,7 @@ def test_drift_passes_through_a_view_which_mends_with_its_table():
     assert not any(copies(nodes, [build("report", 6), build("report", 9)], mended=at(8)).values())
 
 
-def test_an_incremental_model_keeps_the_drift_until_its_profile_shows_it_mended():
+def test_an_incremental_model_keeps_the_drift_until_its_profile_shows_it_fixed():
     nodes = [
         LineageNode("kept", ("source",), keeps_history=True),
         LineageNode("whole", ("source",)),

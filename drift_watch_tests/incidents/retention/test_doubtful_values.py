@@ -38,7 +38,7 @@ def test_long_numbers_are_purged_or_rounded_and_their_drift_is_still_found(clini
     with closing(sqlite3.connect(clinic.folder / "store.db")) as store:
         query = "select value from metric_history where (column_name, metric) = ('ref', 'max')"
         assert store.execute(query).fetchall() == [(4_156_000_000,)] * 13
-    assert "source: 100% of values are one and the same (usually 9.1%)." in clinic.note()
+    assert "source: 100% of values are identical (usually 9.1%)." in clinic.note()
     assert "source" not in clinic.incident().sensitive
     assert replays(clinic)
 

@@ -89,7 +89,7 @@ def test_a_default_or_a_cut_is_found_by_counts(clinic):
     clinic.start().load(0, date_of_birth="date '1900-01-01'", email=cut)
 
     note = clinic.note()
-    assert "date_of_birth: 100% of values are one and the same (usually 9.1%)." in note
+    assert "date_of_birth: 100% of values are identical (usually 9.1%)." in note
     assert "email: values are 17 characters long on average (usually 22.09)." in note
 
 

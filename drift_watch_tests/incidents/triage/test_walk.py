@@ -92,7 +92,7 @@ def test_an_aggregate_passes_on_only_the_outputs_computed_from_it():
     assert verdicts(result) == {"summed": "exposed", "counts": "clear", "totals": "carries"}
 
 
-def test_a_model_reached_again_along_a_longer_path_is_judged_again():
+def test_a_model_reached_again_along_a_longer_path_is_evaluated_again():
     result = walk(
         {
             "a": ("orders", "select id, currency from orders"),

@@ -109,7 +109,7 @@ def look_at_the_page(page, folder, pictures):
     apart.close()
 
 
-def test_badges_turn_stay_when_answered_and_clear_when_mended(page, tmp_path):
+def test_badges_turn_stay_when_answered_and_clear_when_fixed(page, tmp_path):
     pictures = Path(os.environ.get("SCREENSHOTS", tmp_path))
 
     def look_at_lineage(name):

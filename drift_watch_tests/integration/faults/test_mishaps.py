@@ -262,7 +262,7 @@ def test_a_report_that_is_missing_from_one_deployment_is_still_to_be_restated(sh
 
 
 @pytest.mark.parametrize("change", ["drop currency", "rename currency to code"])
-def test_a_drifted_column_that_goes_away_is_not_mended(shop, change):
+def test_a_drifted_column_that_goes_away_is_not_fixed(shop, change):
     shop.start().load(0, euro="eur")
     shop.settle()
     shop.sql(f"alter table orders {change}")

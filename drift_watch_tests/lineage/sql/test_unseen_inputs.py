@@ -121,7 +121,7 @@ def test_a_namesake_in_another_schema_is_not_taken_for_the_parent():
     assert trace_of(ids=("orders", "select id from views.orders")).affected == ["ids"]
 
 
-def test_a_model_behind_a_clear_one_is_not_spared_if_it_reads_a_view():
+def test_a_model_behind_a_clear_one_is_not_clear_if_it_reads_a_view():
     trace = trace_of(
         ids=("orders", "select id from orders"),
         viewing=("ids", "select id from ids join big using (id)"),

@@ -162,7 +162,7 @@ def test_a_value_is_named_as_new_and_as_gone():
     assert [(f.metric, f.value) for f in (new, gone)] == [("new_values", "c"), ("gone_values", "c")]
 
 
-def test_an_open_day_is_not_judged_on_volume_until_it_closes():
+def test_an_open_day_is_not_evaluated_on_volume_until_it_closes():
     *earlier, today = runs(rows="if(d = 28, 250, 1000)")
     while_open = evaluate(today.model_copy(update={"complete": False}), earlier)
     assert (while_open.findings, while_open.shows_healthy(None)) == ((), False)
@@ -271,7 +271,7 @@ def test_a_sensitive_columns_drift_is_found_and_its_values_are_not_shown():
     assert not any(code in finding.model_dump_json() for code in ("JPY", "EUR", "USD", "`"))
 
 
-def test_rows_that_come_late_are_judged_against_the_same_age():
+def test_rows_that_come_late_are_evaluated_against_the_same_age():
     def first_look(share):
         *earlier, today = runs("u", rows=f"1000 * {NOISE} * if(d = 28, {share}, 1)")
         curves = [
@@ -316,7 +316,7 @@ def eventful():
 
 @settings(derandomize=True, max_examples=12, deadline=None)
 @given(cut=st.integers(1, 99))
-def test_no_judgement_depends_on_a_later_run(eventful, cut):
+def test_no_evaluation_depends_on_a_later_run(eventful, cut):
     history, evaluations = eventful
     assert evaluate_all(history[:cut], Tuning(country="US")) == evaluations[:cut]
 

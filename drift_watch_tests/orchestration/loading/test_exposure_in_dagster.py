@@ -124,7 +124,10 @@ def test_the_command_finds_the_project_and_reads_its_python(exposure, tmp_path):
 def test_with_no_column_it_says_how_to_make_each_readable(exposure):
     shown = " ".join(exposure("--definitions", "shop_assets.py").split())
 
-    assert "opaque is assumed exposed, because its code cannot be analyzed at shop_assets.py:22" in shown
+    assert (
+        "opaque is assumed exposed, because its code cannot be analyzed at shop_assets.py:22"
+        in shown
+    )
     assert "Declare the columns that it uses." in shown
     assert "4 of 7 models can be read" in shown
 

@@ -117,7 +117,7 @@ def test_what_a_rebuild_of_an_unpartitioned_report_corrects(checkout, change, se
     assert [c["partition"] for c in logged] == list(map(days_ago, corrected))
 
 
-def test_mending_an_incident_is_logged_once_and_as_that(shop):
+def test_fixing_an_incident_is_logged_once_and_as_that(shop):
     shop.start().load(0, euro="eur")
     shop.settle()
     shop.load(0)

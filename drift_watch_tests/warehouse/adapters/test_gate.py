@@ -18,7 +18,7 @@ def checkout(backend, tmp_path):
         yield project
 
 
-def test_batches_are_judged_held_and_published_in_the_warehouse(checkout):
+def test_batches_are_evaluated_held_and_published_in_the_warehouse(checkout):
     checkout.start().load(0)
     saved(checkout.contract, *FIELDS, COUPON, table=ROWS, version="1.3.0")
     checkout.start().load(1, first=0, currency="e%r:x", cents=-1, more=", 'spring' as coupon")

@@ -110,7 +110,9 @@ def test_a_job_on_a_dbt_selection_and_its_neighbors_selects_what_it_did(eur, fol
     assert keys == {dg.AssetKey("stg_orders")}
 
 
-def test_new_sql_is_judged_and_an_incremental_model_needs_a_full_refresh(eur, folder, monkeypatch):
+def test_new_sql_is_evaluated_and_an_incremental_model_needs_a_full_refresh(
+    eur, folder, monkeypatch
+):
     home = folder / "dbt"
 
     def build():
