@@ -40,7 +40,7 @@ def is_over_a_limit(body):
 
 
 @contextmanager
-def serving(monkeypatch):
+def serving(monkeypatch, tls=None):
     inbox = Inbox()
 
     class Handler(BaseHTTPRequestHandler):
@@ -65,9 +65,11 @@ def serving(monkeypatch):
     smtp = Controller(inbox, hostname="127.0.0.1", port=port)
     smtp.start()
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
+        http.socket = tls.wrap_socket(http.socket, server_side=True) if tls else http.socket
+        address = f"{'https' if tls else 'http'}://127.0.0.1:{http.server_port}"
         threading.Thread(target=http.serve_forever, daemon=True).start()
         for name in ("slack", "pager"):
-            monkeypatch.setenv(name.upper(), f"http://127.0.0.1:{http.server_port}/{name}/s3cret")
+            monkeypatch.setenv(name.upper(), f"{address}/{name}/s3cret")
         monkeypatch.setenv("PAGER_KEY", "s3cret-key")
         monkeypatch.setenv("DRIFT_WATCH_SMTP_URL", f"smtp://127.0.0.1:{port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -2,6 +2,8 @@
 
 import logging
 import socket
+import ssl
+import subprocess
 from datetime import timedelta
 
 import dagster as dg
@@ -18,6 +20,7 @@ from drift_watch.incidents.alerts.outbox import MESSAGES, Destination, Message
 from drift_watch.incidents.alerts.policy import Alerter
 from drift_watch.incidents.alerts.routes import AlertSettings
 from drift_watch.orchestration.context import wrapped_in
+from drift_watch_tests.incidents.alerts.servers import serving
 
 
 class Siren(AlertChannel[str]):
@@ -115,3 +118,23 @@ def test_a_webhooks_url_is_in_no_log_or_error(inbox, monkeypatch, caplog):
 
     assert str(error.value) == "the server was not reached (ConnectionRefusedError)"
     assert (inbox.requests, "s3cret" in caplog.text) == (1, False)
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_a_server_is_trusted_only_once_the_system_trusts_it(tmp_path, monkeypatch, variable):
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key -out ca.pem -subj /CN=test"
+    for command in (f"{request} -addext subjectAltName=IP:127.0.0.1", "rehash ."):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key")
+
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    monkeypatch.delenv("CURL_CA_BUNDLE", raising=False)
+
+    with serving(monkeypatch, tls) as inbox:
+        with pytest.raises(UndeliveredError, match="SSLCertVerificationError"):
+            post("SLACK", {"blocks": []})
+        monkeypatch.setenv(variable, str(tmp_path / ("ca.pem" if "FILE" in variable else "")))
+        post("SLACK", {"blocks": []})
+
+    assert inbox.slack == [{"blocks": []}]

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -92,18 +91,22 @@ def post(variable: str, document: Json) -> None:
     """Post to the URL in an environment variable, or raise `UndeliveredError`."""
     import requests
 
-    url, trusted = secret(variable), ssl.get_default_verify_paths()
+    class SystemTrust(requests.adapters.HTTPAdapter):
+        def cert_verify(self, conn: Any, *_: Any, **__: Any) -> None:
+            """Name no CAs, so that urllib3 trusts the system's, as email does."""
+
+    url, session = secret(variable), requests.Session()
+    session.mount("https://", SystemTrust())
     if not url.startswith(("https://", "http://")):
         raise UndeliveredError(f"{variable} must be a URL that begins with https://")
     _is_posting.set(True)
     try:
-        response = requests.post(
+        response = session.post(
             url,
             json=document,
             timeout=TIMEOUT_SECONDS,
             allow_redirects=False,  # a message goes only where the user said
             auth=lambda request: request,  # and takes no password from .netrc with it
-            verify=trusted.cafile or trusted.capath or True,  # the system's CAs, as for email
             stream=True,  # the reply's body is not needed
         )
         response.close()
@@ -113,6 +116,7 @@ def post(variable: str, document: Json) -> None:
             cause = cause.__context__
         raise UndeliveredError(f"the server was not reached ({type(cause).__name__})") from None
     finally:
+        session.close()
         _is_posting.set(False)
     if response.status_code >= 300:
         wait = response.headers.get("Retry-After", "")
