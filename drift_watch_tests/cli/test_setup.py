@@ -23,6 +23,15 @@ def revenue() -> None: ...
 
 defs = dg.Definitions([revenue], resources={"db": Warehouse(path="shop.duckdb")})
 """
+WITH_A_VARIABLE = """
+import dagster as dg
+
+class DuckDBResource(dg.ConfigurableResource):
+    database: str
+
+db = DuckDBResource(database=dg.EnvVar("SHOP"))
+defs = dg.Definitions([dg.AssetSpec("orders")], resources={"db": db})
+"""
 WRAPPED_WITH_NO_RESOURCE = """
 import dagster as dg
 from drift_watch import with_drift_watch
@@ -83,6 +92,19 @@ def test_from_init_to_a_healthy_dagster_project(tmp_path, monkeypatch):
     (tmp_path / "dagster.yaml").write_text(launcher)
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
     assert "set DRIFT_WATCH_STORE" in findings(tmp_path, status=1)["store"][1]
+
+
+def test_init_takes_a_duckdb_resource_whose_file_is_in_a_variable(tmp_path, monkeypatch):
+    (tmp_path / "definitions.py").write_text(WITH_A_VARIABLE)
+    with duckdb.connect(tmp_path / "shop.duckdb") as db:
+        db.execute(f"create table orders as {orders_sql('2025-01-01')}")
+    monkeypatch.setenv("SHOP", "shop.duckdb")
+
+    run(tmp_path, "init")
+
+    config = yaml.safe_load((tmp_path / "drift_watch.yaml").read_text())
+    assert config["warehouse"] == {"resource": "db"}
+    assert config["tables"]["orders"]["time_column"] == "day"
 
 
 def test_init_finds_a_lone_database_and_keeps_the_config_that_it_replaces(tmp_path):

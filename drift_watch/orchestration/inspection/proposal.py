@@ -95,7 +95,8 @@ def _connection_in(definitions: dg.Definitions, folder: Path) -> dict[str, Any]:
         return {}
     for key, resource in resources.items():
         kind = type(resource).__name__.lower()
-        if target_of_resource(resource, str) is not None:  # its settings name its warehouse
+        # Its settings name its warehouse. Their environment variables need not be set yet.
+        if target_of_resource(resource, lambda _: ""):
             return {"warehouse": {"resource": key}}
         settings = vars(resource).values() if hasattr(resource, "__dict__") else ()
         if file := next((v for v in settings if type(v) is str and v.endswith(".duckdb")), None):
