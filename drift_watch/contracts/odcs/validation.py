@@ -21,6 +21,7 @@ from drift_watch.core.records import Json
 from drift_watch.core.yaml_file import BOOLEANS, NUMBER, PlainScalar, YamlOrigin
 
 _WORDS = {"object": "a mapping", "array": "a list", "boolean": "true or false", "string": "text"}
+_CLOSED = ("unevaluatedProperties", "additionalProperties")  # these refuse an unknown key
 
 
 def validate(document: Json, origin: YamlOrigin, *, is_past: bool) -> None:
@@ -35,7 +36,7 @@ def validate(document: Json, origin: YamlOrigin, *, is_past: bool) -> None:
         return
     # A misspelt key also leaves a required one missing, and is the better thing to be told.
     causes = (cause for error in errors for cause in _with_causes(error))
-    misspelt = next((cause for cause in causes if cause.message.startswith("unknown")), None)
+    misspelt = next((cause for cause in causes if cause.validator in _CLOSED), None)
     error = misspelt or best_match(errors)
     problem = _explained(error)
     if fits_latest:
@@ -81,8 +82,7 @@ def _validator(is_3_0: bool) -> Any:
         "minimum": partial(_bound, operator.ge, "at least"),
         "exclusiveMinimum": partial(_bound, operator.gt, "over"),
         "maximum": partial(_bound, operator.le, "at most"),
-        "unevaluatedProperties": partial(_known_keys, schema),
-        "additionalProperties": partial(_known_keys, schema),
+        **dict.fromkeys(_CLOSED, partial(_known_keys, schema)),
     }
     extend: Any = validators.extend
     checker = Draft201909Validator.TYPE_CHECKER.redefine_many(types)

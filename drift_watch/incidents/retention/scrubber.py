@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from drift_watch.core.records import Json
-from drift_watch.core.wording import quoted
+from drift_watch.core.wording import quoted, shaped
 from drift_watch.incidents.analysis.measuring import impact_basis
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.literals.in_sql import IsPersonal, names_any
@@ -30,7 +30,8 @@ _BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "sha
 _BOUNDS = ("at_least", "above", "at_most", "below")  # kinds of claim
 # A finding's sentence begins with its column, and quotes values between backticks.
 _SENTENCE_START = re.compile(r"(?<=[.;] )(?=[^.;:`]{1,80}: )")
-_QUOTED = re.compile(r"(shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
+_SHAPE = re.escape(shaped("A9").partition("`")[0])  # a shape is kept, also in release 1's wording
+_QUOTED = re.compile(rf"({_SHAPE}|shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
 _NUMBER = re.compile(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?(?![\w%/-]|[.,]\d)(?<!,)")
 _LITERAL = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(?<![\w.])\d[\d.]*""")
 # Not a keyword argument such as `columns={...}`.
