@@ -116,3 +116,13 @@ def has_gone_silent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
     if run.status != dg.DagsterRunStatus.STARTED:
         return False
     return now() - datetime.fromtimestamp(last_event_time(instance, run), UTC) > SILENCE
+
+
+def may_be_followed(instance: dg.DagsterInstance, record: dg.RunRecord) -> bool:
+    """Whether another run may repeat this one: it succeeded, is lost, or failed a while ago."""
+    run = record.dagster_run
+    if run.status in (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.QUEUED):
+        return run.is_success
+    if run.status == dg.DagsterRunStatus.STARTED:
+        return has_gone_silent(instance, run)
+    return now() - record.update_timestamp > SILENCE

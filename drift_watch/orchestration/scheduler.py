@@ -24,7 +24,7 @@ from drift_watch.incidents.decisions.tree import Tree
 from drift_watch.monitoring.project import BusyError, Project, Table
 from drift_watch.monitoring.records import DEPLOYMENT_STATES, ProfileResult, update_state
 from drift_watch.orchestration import runs
-from drift_watch.orchestration.compat.instance import location_of_sensor
+from drift_watch.orchestration.compat.instance import is_daemon_tick, location_of_sensor
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs import handlers
 from drift_watch.orchestration.jobs.handlers import Step
@@ -122,19 +122,18 @@ class Scheduler:
     def request_run(self, batch: Sequence[Task], **request: Any) -> dg.RunRequest:
         """Claim the tasks for a run, as a new batch, since Dagster never reuses a run key."""
         with self._store.write() as tx:
-            # The daemon gives each tick a log key. A preview, which launches nothing, has none.
-            name = tasks.launch(tx, batch, is_tentative=not getattr(self._context, "log_key", None))
+            name = tasks.launch(tx, batch, is_tentative=not is_daemon_tick(self._context))
         tags = {runs.BATCH_TAG: name, **self._tags(), **request.pop("tags", {})}
         tags |= {"drift_watch/table": batch[0].asset[:63]} if batch[0].kind == "triage" else {}
         return dg.RunRequest(name, tags=tags, job_name=RULES[batch[0].kind].job, **request)
 
     def request_alerts(self, location: str) -> dg.RunRequest | None:
-        """A run that sends this location's alerts, ahead of any queue, unless one is under way."""
+        """A run that sends this location's alerts, ahead of any queue, unless it is too soon."""
         tags = {runs.ALERTS_TAG: location}
         wanted = dg.RunsFilter(job_name=runs.ALERTS_JOB, tags=tags)
-        for run in (record.dagster_run for record in self.instance.get_run_records(wanted, 1)):
-            if not (run.is_finished or runs.has_gone_silent(self.instance, run)):
-                return None
+        latest = self.instance.get_run_records(wanted, 1)
+        if latest and not runs.may_be_followed(self.instance, latest[0]):
+            return None
         return dg.RunRequest(tags=tags | self._tags() | {"dagster/priority": "1000"})
 
     def _tags(self) -> dict[str, str]:
@@ -228,4 +227,8 @@ class Scheduler:
         if queued := found("queued"):
             with self._store.write() as tx:
                 taken = tasks.in_batch(tx, tasks.launch(tx, queued, context.run.run_id))
-            self.run(context, [task for task in taken if task.id in {each.id for each in queued}])
+            batch = [task for task in taken if task.id in {each.id for each in queued}]
+            try:
+                self.run(context, batch)
+            except Exception as error:  # noqa: BLE001 - it must not fail the user's step
+                self.record_failures(batch, describe(error))

@@ -92,6 +92,13 @@ def location_of_sensor(context: dg.SensorEvaluationContext) -> str | None:
     return context.code_location_origin.location_name if context.code_location_origin else None
 
 
+def is_daemon_tick(context: object) -> bool:
+    """Whether the daemon evaluates the sensor or schedule, so that its runs will be launched."""
+    # Only the daemon's log key ends in a tick's id. A preview's ends in a time: 20260314_120000.
+    key = getattr(context, "log_key", None)
+    return bool(key and key[-1].isdecimal())
+
+
 def folder_of(instance: dg.DagsterInstance, run: dg.DagsterRun) -> Path:
     """The run's folder in the instance's local storage."""
     return Path(instance.storage_directory(), run.run_id)

@@ -41,6 +41,7 @@ def alerts_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         location = settings.location or scheduler.location or UNNAMED
         if not is_anything_due(alerter_of(location), now()):
             return dg.SkipReason("Nothing is due.")
-        return scheduler.request_alerts(location) or dg.SkipReason("A run is sending alerts.")
+        waiting = f"The last run of {ALERTS_JOB} is under way, or has just failed."
+        return scheduler.request_alerts(location) or dg.SkipReason(waiting)
 
     return sensor

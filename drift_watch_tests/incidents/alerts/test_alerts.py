@@ -7,6 +7,7 @@ import pytest
 
 from drift_watch import DriftWatchError
 from drift_watch.core.periods import now
+from drift_watch.orchestration import runs
 from drift_watch_tests.small_shop import DAILY, day, run_command
 
 ROUTES = [
@@ -175,7 +176,7 @@ def test_each_route_can_be_tested(inbox, tmp_path):
     assert [event["event_action"] for event in inbox.pager] == ["trigger", "resolve"]
 
 
-def test_a_preview_of_the_sensor_sends_nothing_and_leaves_the_alerts_to_be_sent(shop, inbox):
+def with_alerts_due(shop):
     shop.start().load(0, euro="eur")
     shop.settle()
     shop.wrap(
@@ -186,8 +187,26 @@ def test_a_preview_of_the_sensor_sends_nothing_and_leaves_the_alerts_to_be_sent(
         alerts={"routes": ROUTES[:3]},
     )
 
+
+def test_a_preview_of_the_sensor_sends_nothing_and_leaves_the_alerts_to_be_sent(shop, inbox):
+    with_alerts_due(shop)
+
     assert len(shop.daemon.tick("drift_watch_alerts")) == 1
     assert (counts(inbox), recorded(shop)) == ((0, 0, 0), [])
 
     later(shop)
     assert counts(inbox) == (1, 1, 0)
+
+
+def test_a_run_that_is_stuck_or_has_failed_delays_the_alerts_for_minutes_only(shop, monkeypatch):
+    with_alerts_due(shop)
+    [request] = shop.daemon.tick("drift_watch_alerts")
+
+    for status in ("NOT_STARTED", "STARTING", "CANCELING", "CANCELED", "FAILURE"):
+        shop.instance.add_run(
+            dg.DagsterRun(runs.ALERTS_JOB, tags=request.tags, status=dg.DagsterRunStatus(status))
+        )
+        assert shop.daemon.tick("drift_watch_alerts") == []
+        with monkeypatch.context() as clock:
+            clock.setattr(runs, "now", lambda: now() + timedelta(minutes=6))
+            assert len(shop.daemon.tick("drift_watch_alerts")) == 1

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import dagster as dg
 import pytest
+from dagster._grpc.impl import get_external_sensor_execution
 
 from drift_watch.core.state import tasks
 from drift_watch.incidents.triage.triage import Triage
@@ -96,15 +97,20 @@ def test_a_run_that_was_asked_for_but_never_launched_is_asked_for_again(shop, mo
 
 
 @pytest.mark.parametrize(
-    ("log_key", "attempts"), [(None, 0), (["tick"], 2)], ids=["preview", "daemon"]
+    ("log_key", "attempts"), [(None, 0), (["shop", "sensor", "7"], 2)], ids=["preview", "daemon"]
 )
 def test_only_the_daemons_lost_runs_count_as_attempts(shop, monkeypatch, log_key, attempts):
     shop.wrap(shop.user_definitions(), watch="orders")
     monkeypatch.setattr(our_runs, "_LAUNCH_GRACE", timedelta())
-    monkeypatch.setattr(dg.SensorEvaluationContext, "log_key", log_key)
+    repository = shop.definitions.get_repository_def()
 
-    for _ in range(3):
-        shop.daemon.tick("drift_watch")
+    # The UI and the daemon both call this, and differ in the log key that they give.
+    with dg.DagsterInstance.local_temp(str(shop.folder)) as instance:
+        for _ in range(3):
+            result = get_external_sensor_execution(
+                repository, None, instance.get_ref(), "drift_watch", None, None, None, log_key, None
+            )
+            assert len(result.run_requests) == 1
 
     with shop.store.read() as tx:
         assert [task.attempts for task in tasks.find(tx, "profile")] == [attempts]
