@@ -194,8 +194,7 @@ def reconcile_all(project: Project, *, of_any_location: bool = False) -> None:
         with project.store.write() as tx:
             IncidentLifecycle(tx, project).apply(records.load(tx, incident_id))
     if has_stale_origins:  # an answer has settled an incident
-        with project.store.write() as tx:
-            _mark_origins(tx)
+        project.store.commit(_mark_origins)
 
 
 def _work_due(tx: Transaction, project: Project, before: Incident, now: Incident) -> list[Task]:

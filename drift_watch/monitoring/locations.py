@@ -159,15 +159,13 @@ def _merge(
 
 @lru_cache(maxsize=64)
 def _parts(store: Store, name: str, _recorded_at: datetime | None) -> tuple[SharedTable, ...]:
-    with store.read() as tx:
-        lineage = LINEAGES.get(tx, name=name)
+    lineage = store.fetch(LINEAGES.get, name=name)
     return lineage.parts if lineage else ()
 
 
 def with_consumers(project: Project) -> Project:
     """The project, with the readers that rollouts found in query logs added to its graph."""
-    with project.store.read() as tx:
-        rollouts = ROLLOUTS.find(tx)
+    rollouts = project.store.fetch(ROLLOUTS.find)
     reading: dict[str, dict[str, Consumer]] = {}
     for rollout in rollouts:
         for name, consumer in rollout.consumers.items():

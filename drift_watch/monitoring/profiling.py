@@ -43,8 +43,7 @@ def profile_table(
             read_upstream(project, source, result)
         note_columns(project, source, table)
     elif fresh:  # so that `drift-watch exposure` has the catalog before a drift
-        with project.store.read() as tx:
-            is_noted = project.location in records.deployment_state(tx).catalogs
+        is_noted = project.location in project.store.fetch(records.deployment_state).catalogs
         if not is_noted and source.is_in_warehouse(table):
             note_catalog(project, source, table)
     with project.store.write() as tx:
@@ -169,8 +168,7 @@ def _targets(
     """The periods to read. A request names a partition that was built, or none for the table."""
     calendar, cause = table.calendar, min(request.cause_at for request in requests)
     if calendar is None:
-        with project.store.read() as tx:
-            last_read = records.state_of(tx, table.name).read_at
+        last_read = project.store.fetch(records.state_of, table.name).read_at
         since = (last_read or cause) if project.graph[table.name].is_external else cause
         return [ProfileTarget(Period.snapshot(now), since)]
     targets: dict[str, ProfileTarget] = {}
@@ -178,8 +176,7 @@ def _targets(
         targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
     if table.lateness:  # any load may bring late rows to the periods that were incomplete
         start = now - table.lateness - project.history
-        with project.store.read() as tx:
-            stored = records.profiles_between(tx, table.name, start, now)
+        stored = project.store.fetch(records.profiles_between, table.name, start, now)
         settling = (result.period for result in stored if not result.complete)
         targets = {p.key: ProfileTarget(p, cause, p.end <= now) for p in settling} | targets
     for request in requests:

@@ -72,13 +72,11 @@ class Readings:
         if not self.keeps:
             self._unkept += fresh
         elif fresh:
-            with self.project.store.write() as tx:
-                store_results(tx, table, fresh)
+            self.project.store.commit(store_results, table, fresh)
         return self._read.setdefault((name, window), self._evaluated(table, window, fresh))
 
     def before(self, result: ProfileResult) -> list[ProfileResult]:
-        with self.project.store.read() as tx:
-            stored = earlier_results(tx, self.project, result)
+        stored = self.project.store.fetch(earlier_results, self.project, result)
         of_asset = (other for other in self._unkept if other.asset == result.asset)
         unkept = (other for other in of_asset if other.period.start < result.period.start)
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
@@ -99,8 +97,7 @@ class Readings:
 
     def _target(self, table: Table, period: Period) -> ProfileTarget:
         """With no build to go by, its rows may have been there since the period began."""
-        with self.project.store.read() as tx:
-            builds = builds_over(tx, table.name, period)
+        builds = self.project.store.fetch(builds_over, table.name, period)
         is_known = builds and not self.project.is_silent(table.name)
         since: datetime = builds[-1].at if is_known else period.start
         return ProfileTarget(period, since, complete=period.end <= now(), is_news=True)

@@ -58,8 +58,7 @@ def record_new_builds(
         builds += _builds(instance, wrapped, after)
         cursor[name] = newest.storage_id
     if builds:
-        with project.store.write() as tx:
-            record_builds(tx, project, builds)
+        project.store.commit(record_builds, project, builds)
     return is_caught_up
 
 
@@ -70,8 +69,7 @@ def record_builds_since(
     start = since.timestamp()
     filters = (dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=start) for name in names)
     builds = [build for after in filters for build in _builds(instance, wrapped, after)]
-    with wrapped.project.store.write() as tx:
-        record_builds(tx, wrapped.project, builds)
+    wrapped.project.store.commit(record_builds, wrapped.project, builds)
 
 
 def catch_up(instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str]) -> None:

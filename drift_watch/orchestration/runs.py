@@ -64,8 +64,7 @@ def batch_of(context: dg.OpExecutionContext) -> str:
 
 def refuse_another_store(context: dg.OpExecutionContext, store: Store) -> None:
     """Fail a run that sees another store than its sensor, such as an empty SQLite file."""
-    with store.read() as tx:
-        deployment = DEPLOYMENT_STATES.get(tx)
+    deployment = store.fetch(DEPLOYMENT_STATES.get)
     if context.run.tags.get(STORE_TAG) not in (None, deployment and deployment.id):
         raise dg.Failure(f"This run does not see the sensor's store. {SHARE_THE_STORE}")
 

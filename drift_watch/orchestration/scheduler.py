@@ -86,8 +86,7 @@ class Scheduler:
 
     def own_tasks(self, *kinds: TaskKind, state: TaskState = "queued") -> list[Task]:
         """Those that this code location is to do, oldest first."""
-        with self._store.read() as tx:
-            found = tasks.find(tx, *kinds, state=state)
+        found = self._store.fetch(tasks.find, *kinds, state=state)
         return [task for task in found if RULES[task.kind].owner(self.project, task.asset)]
 
     def why_reading_waits(self, *, or_queued: bool = False) -> str | None:
@@ -138,8 +137,7 @@ class Scheduler:
 
     def _tags(self) -> dict[str, str]:
         """Retries are ours, and the run checks that it sees the same store."""
-        with self._store.read() as tx:
-            deployment = DEPLOYMENT_STATES.get(tx)
+        deployment = self._store.fetch(DEPLOYMENT_STATES.get)
         store = {runs.STORE_TAG: deployment.id} if deployment else {}
         return {"dagster/max_retries": "0", **store}
 
@@ -159,8 +157,7 @@ class Scheduler:
 
     def reclaim(self, *kinds: TaskKind) -> None:
         """Count a failed attempt for each task whose run ended without doing it."""
-        with self._store.read() as tx:
-            launched = tasks.find(tx, *kinds, state="launched")
+        launched = self._store.fetch(tasks.find, *kinds, state="launched")
         # A code location that is running collects the results of its own checks.
         tables, silent = self.project.tables, self.project.silent_locations
         theirs = {name for name, table in tables.items() if table.built_in not in (None, *silent)}

@@ -256,8 +256,7 @@ def retire(
 def _load(store: "Store", table: str) -> "Rollout":
     from drift_watch.contracts.rollouts.records import load
 
-    with store.read() as tx:
-        return load(tx, table)
+    return store.fetch(load, table)
 
 
 def _show_status(store: "Store", table: str | None, as_json: bool) -> None:

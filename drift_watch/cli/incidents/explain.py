@@ -46,8 +46,7 @@ def _from_config(config: Path | None, asset: str, partition: str) -> "Explanatio
 def _from_store(store: "Store", asset: str, partition: str) -> "Explanation | None":
     from drift_watch.incidents.analysis.cause.explanation import Explanation, from_incidents
 
-    with store.read() as tx:
-        origins = from_incidents(tx, asset, partition)
+    origins = store.fetch(from_incidents, asset, partition)
     return Explanation(origins) if origins else None
 
 

@@ -111,8 +111,7 @@ def show_note(deployment: Deployment, incident: "Incident") -> None:
     from drift_watch.incidents.rendering.note.links import Links
     from drift_watch.monitoring.records import deployment_state
 
-    with deployment.store.read() as tx:
-        links = Links(deployment_state(tx).location, program(), deployment.options)
+    links = Links(deployment.store.fetch(deployment_state).location, program(), deployment.options)
     show(compose(incident, links), deployment.settings.dagster_url)
 
 
@@ -238,8 +237,7 @@ def restate(
     store = open_deployment(config).store
     if not dry_run:
         start(store, incident_id, name, accepts=accept)
-    with store.read() as tx:
-        incident = records.load(tx, incident_id)
+    incident = store.fetch(records.load, incident_id)
     if as_json:
         print_json(restatement_json(incident))
         return

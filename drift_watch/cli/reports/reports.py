@@ -109,8 +109,7 @@ def add(
         name=signed("name", name),
         reason=signed("reason", reason),
     )
-    with store.write() as tx:
-        correction = log(tx, correction)
+    correction = store.commit(log, correction)
     summary = f"Recorded as correction {correction.id}."
     print_result(as_json or context.obj[1], correction.as_json(), [summary])
 
@@ -134,8 +133,7 @@ def coverage(
     store, outline = _find_outline(config, definitions)
     grid, passing = report.Coverage(outline, [source.value for source in ignore or ()]), None
     if incident is not None:
-        with store.read() as tx:
-            passing = records.load(tx, incident)
+        passing = store.fetch(records.load, incident)
     if not as_json:
         show(report.coverage_report(grid, passing, None if everything else report.MOST_ROWS))
         return
@@ -154,8 +152,6 @@ def _find_outline(config: Path | None, definitions: str | None) -> "tuple[Store,
         context = open_project(target)
         return context.project.store, outline_of(context)
     store = open_deployment(config).store
-    with store.read() as tx:
-        outline = stored_outline(tx)
-    if outline is None:
+    if (outline := store.fetch(stored_outline)) is None:
         raise DriftWatchError("The sensor has not run yet. Give --definitions.")
     return store, outline

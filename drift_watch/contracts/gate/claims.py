@@ -100,8 +100,7 @@ class Claims:
                 _save(tx, claim)
                 _ENTRIES.add(tx, _StoredClaim(slot=claim.keys_slot, text=json.dumps(hashes)))
             yield others
-            with self.store.write() as tx:
-                _remove(tx, claim)
+            self.store.commit(_remove, claim)
 
     def forget_abandoned(self, asset: str, partition: str) -> None:
         """Drop a partition's abandoned claims, once it has been published."""

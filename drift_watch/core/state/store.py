@@ -1,12 +1,13 @@
 """Open the store, migrate it if need be, and give transactions within one deployment."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -16,6 +17,9 @@ from drift_watch.core.errors import DriftWatchError, describe, missing_extra, re
 from drift_watch.core.state import tables
 from drift_watch.core.state.tables import FORMAT
 
+P = ParamSpec("P")
+T = TypeVar("T")
+InTransaction = Callable[Concatenate["Transaction", P], T]
 _LOCK_WAIT_SECONDS = 60
 _SCHEMA = "drift_watch"
 _VERSION = sa.text("select version_num from alembic_version")
@@ -53,6 +57,16 @@ class Store:
             if not tx.connection.execute(bump).rowcount:
                 tx.connection.execute(counter.insert().values(deployment=tx.deployment, revision=1))
             yield tx
+
+    def fetch(self, query: InTransaction[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `query(tx, ...)` in a read of its own."""
+        with self.read() as tx:
+            return query(tx, *args, **kwargs)
+
+    def commit(self, change: InTransaction[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `change(tx, ...)` in a write of its own."""
+        with self.write() as tx:
+            return change(tx, *args, **kwargs)
 
     def erase_deleted(self) -> None:
         """Rewrite a SQLite store's files, which keep deleted text. Postgres has autovacuum."""

@@ -44,8 +44,7 @@ def compare_with_history(
 
 def measure_incident(project: Project, source: ProfileSource, request: Task) -> None:
     """Work out and store the cause and the impact of the task's incident."""
-    with project.store.read() as tx:
-        incident = records.load(tx, request.incident or 0)
+    incident = project.store.fetch(records.load, request.incident or 0)
     measured = ImpactMeasured(*cause_and_impact(project, source, incident))
     with project.store.write() as tx:
         IncidentLifecycle(tx).apply(records.load(tx, incident.id), measured)

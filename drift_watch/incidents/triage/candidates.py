@@ -41,8 +41,7 @@ def from_upstream(
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         if accounted and found.evaluation and not project.is_watched(found.asset):
             findings = [finding for finding in found.evaluation.findings if finding.column in own]
-            with project.store.read() as tx:
-                earlier = earlier_results(tx, project, found)
+            earlier = project.store.fetch(earlier_results, project, found)
             yield DriftCandidate(found, findings, earlier), accounted
 
 
@@ -77,8 +76,7 @@ def from_named_runs(
     later = _named_period(project, source, table, after)
     first = _named_period(project, source, table, before) if before else None
     note_columns(project, source, table)
-    with project.store.read() as tx:
-        earlier = earlier_results(tx, project, first or later)
+    earlier = project.store.fetch(earlier_results, project, first or later)
     if first:
         findings = compare(first, later, table.tuning)
         return [DriftCandidate(later, findings, [*earlier, first], before=first)]
@@ -99,8 +97,7 @@ def _named_period(project: Project, source: ProfileSource, table: Table, key: st
     fresh = observe(project, source, table, [target])
     if not fresh or fresh[-1].period.key != key:
         raise DriftWatchError(f"{table.name} has no rows in or before {key}.")
-    with project.store.write() as tx:
-        store_results(tx, table, fresh)
+    project.store.commit(store_results, table, fresh)
     return fresh[-1]
 
 

@@ -16,8 +16,7 @@ def decide_person(project: Project, tree: Tree, incident_id: int) -> list[Decisi
     with project.store.write() as tx:
         incident = IncidentLifecycle(tx, project).apply(records.load(tx, incident_id))
     decisions = ask_about(tree, incident) if incident.awaits_person_decision else []
-    with project.store.write() as tx:
-        record_person_decision(tx, incident, decisions)
+    project.store.commit(record_person_decision, incident, decisions)
     return decisions
 
 

@@ -69,8 +69,7 @@ def _was_healthy_between(
 ) -> bool:
     """Whether a period between the two has been read since, and was healthy."""
     first, last = sorted((occurrence.period.start, period.start))
-    with store.read() as tx:
-        between = profiles_between(tx, occurrence.asset, first, last)
+    between = store.fetch(profiles_between, occurrence.asset, first, last)
     return any(
         run.period.start > first
         and run.profile.rows

@@ -28,8 +28,7 @@ def copy_metrics(store: Store, adapter: WarehouseAdapter, kept_from: date) -> in
 
     query = f"select table_name, max(written_at) as latest from {_TABLE} where {here} group by 1"
     copied = {row["table_name"]: row["latest"] for row in adapter.execute(query)}
-    with store.read() as tx:
-        names = tables_with_history(tx)
+    names = store.fetch(tables_with_history)
     count = 0
     for name in names:
         with store.read() as tx:

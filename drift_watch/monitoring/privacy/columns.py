@@ -35,8 +35,7 @@ class PersonalColumns(PersonalLineage):
                 graph = as_built(tx, project.graph, latest_versions(tx))
                 return ColumnAnalyzer(graph, records.stored_columns(tx), records.load_cache(tx))
 
-        with project.store.read() as tx:
-            recognised = recognised_columns(tx, project)
+        recognised = project.store.fetch(recognised_columns, project)
         graph, tables = project.graph, project.tables
         super().__init__(graph, tables, recognised, lambda: analyzer or stored_analyzer())
 

@@ -156,9 +156,7 @@ class _Tick:
         waiting, may_rerun = scheduler.own_tasks("rerun_checks"), wrapped.warehouse.reruns_checks
         reruns = [task for task in waiting if may_rerun and _check_keys(wrapped, [task.asset])]
         for task in [task for task in waiting if task not in reruns][:_MOST_PER_TICK]:
-            with self._store.read() as tx:
-                recheck = _recheck(tx, task)
-            build = self._build(task, recheck)
+            build = self._build(task, self._store.fetch(_recheck, task))
             if not (build and self._results.may_still_come(build)):
                 self._finish(task, rerun={})
         self._collect_late_results()
@@ -194,8 +192,7 @@ class _Tick:
                     self._finish(task, outcomes)
 
     def _finish(self, task: Task, rerun: dict[str, RecheckOutcome]) -> None:
-        with self._store.read() as tx:
-            recheck = _recheck(tx, task)
+        recheck = self._store.fetch(_recheck, task)
         outcomes = _not_rerun(self._wrapped, task.asset)
         if build := self._build(task, recheck):
             outcomes |= self._results.of(build, recheck, is_view=self._is_view(task))

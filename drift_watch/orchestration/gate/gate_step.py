@@ -91,9 +91,7 @@ def run_gated(
 
 def quarantine_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | None:
     """The check's text and notes while any batch is quarantined, even if a later one passed."""
-    with store.read() as tx:
-        quarantined = batches.find(tx, "held", asset=asset)
-    if not quarantined:
+    if not (quarantined := store.fetch(batches.find, "held", asset=asset)):
         return None
     names = listed(
         f"batch {b.id} ({', '.join([*filter(None, [b.partition]), b.violations[0].rule])})"

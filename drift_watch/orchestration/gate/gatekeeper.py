@@ -54,8 +54,7 @@ class Gatekeeper:
 
     def set_state(self, state: BatchState) -> None:
         self.batch.state = state
-        with self._store.write() as tx:
-            batches.save(tx, self.batch)
+        self._store.commit(batches.save, self.batch)
 
     def reported(self) -> None:
         """Dagster has its materialization."""
@@ -114,12 +113,10 @@ class Gatekeeper:
         self.set_state("held")
 
     def _published(self) -> None:
-        with self._store.write() as tx:
-            batches.mark_published(tx, self.batch)
+        self._store.commit(batches.mark_published, self.batch)
 
     def _stored(self) -> Batch:
-        with self._store.read() as tx:
-            return batches.load(tx, self.batch.id)
+        return self._store.fetch(batches.load, self.batch.id)
 
     @contextmanager
     def _tidying(self) -> Iterator[None]:

@@ -53,8 +53,7 @@ def act_on(
         return batch
     first = instance.get_run_by_id(batch.run_id)
     failures = _take_up(wrapped, instance, batch, first)
-    with store.read() as tx:
-        batch = batches.load(tx, number)
+    batch = store.fetch(batches.load, number)
     is_done = batch.state == "published" and batch.is_reported
     if first and is_done:
         _continue_backfill(wrapped, instance, batch, first)

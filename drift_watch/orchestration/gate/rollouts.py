@@ -61,8 +61,7 @@ def enforce(
     wrapped: ProjectContext, instance: dg.DagsterInstance, name: str, last: int, bad: Container[str]
 ) -> list[str]:
     """Make the gate block if its `last` loads replay well, or with 0 warn. Returns why not."""
-    with wrapped.project.store.read() as tx:
-        load(tx, name)
+    wrapped.project.store.fetch(load, name)
     found = _replay(wrapped, instance, name, last, bad) if last else None
     with wrapped.project.store.write() as tx:
         rollout = load(tx, name)
@@ -81,8 +80,7 @@ def _replay(
 ) -> LoadReplay:
     """Of the latest periods that have rows. A day annotated as an incident counts as bad."""
     schema = _gated_terms(wrapped, name).schema
-    with wrapped.project.store.read() as tx:
-        marked = by_day(annotations_of(tx, name))
+    marked = by_day(wrapped.project.store.fetch(annotations_of, name))
     failed, known_bad, loads = {}, [], 0
     with _rows_of(wrapped, instance, name) as (table, rows):
         for period, subject in _past_loads(wrapped, table, rows, last):

@@ -150,18 +150,15 @@ class TableGate(Gatekeeper):
 
     def _recover(self, adapter: WarehouseAdapter) -> None:
         """Find out what became of the batches whose runs died while publishing them."""
-        with self._store.read() as tx:
-            interrupted = batches.find(tx, "publishing", asset=self.batch.asset)
+        interrupted = self._store.fetch(batches.find, "publishing", asset=self.batch.asset)
         for batch in interrupted:
             if self._was_published(adapter, batch):
                 self._record_if_missing(adapter, batch)
-                with self._store.write() as tx:
-                    batches.mark_published(tx, batch)
+                self._store.commit(batches.mark_published, batch)
                 quarantine.drop(adapter, batch.table)
             else:
                 batch.state = "held" if batch.held_at and batch.violations else "written"
-                with self._store.write() as tx:
-                    batches.save(tx, batch)
+                self._store.commit(batches.save, batch)
 
     def _was_published(self, adapter: WarehouseAdapter, batch: Batch) -> bool:
         """Whether it was published: its table is empty, or without transactions the target grew."""
@@ -203,5 +200,4 @@ class TableGate(Gatekeeper):
             rows = None if may_be_meant_twice else quarantine.find(adapter, other.table)
             if rows and repeats.fingerprint(rows) == self.batch.fingerprint:
                 other.state = "replaced"
-                with self._store.write() as tx:
-                    batches.save(tx, other)
+                self._store.commit(batches.save, other)

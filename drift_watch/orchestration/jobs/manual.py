@@ -84,8 +84,7 @@ def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
         with _as_failures():
             if not config.dry_run:
                 start(store, config.incident, config.name, accepts=config.accept)
-            with store.read() as tx:
-                incident = records.load(tx, config.incident)
+            incident = store.fetch(records.load, config.incident)
         context.log.info("\n".join(map(plain, plan_lines(incident))))
 
     return [

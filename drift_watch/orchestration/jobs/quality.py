@@ -85,8 +85,7 @@ def _commitments(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Out
 
 def _corrections(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
     """The latest restatements of published partitions."""
-    with wrapped.project.store.read() as tx:
-        logged = corrections(tx)
+    logged = wrapped.project.store.fetch(corrections)
     return {"corrections": corrections_report(logged[-MOST_ROWS:]), "in all": len(logged)}
 
 
@@ -94,8 +93,7 @@ def _metric_history(context: dg.OpExecutionContext, wrapped: ProjectContext, _: 
     """Every profile's metrics, by day."""
     settings, store = wrapped.config.settings.metric_history, wrapped.project.store
     kept_from, entries = now().date() - timedelta(settings.keep_days), Entries()
-    with store.write() as tx:
-        entries["rows expired"] = forget_metrics(tx, kept_from)
+    entries["rows expired"] = store.commit(forget_metrics, kept_from)
     with store.read() as tx:
         names = (table.name for table in wrapped.project.watched)
         days = {name: sorted(history_of(tx, name, ROWS).get(ROWS, ())) for name in names}

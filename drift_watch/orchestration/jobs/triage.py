@@ -113,8 +113,7 @@ def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: Named
     location = context.location_name
     project = wrapped.full_project(location)
     if requests := runs.tasks_of(context, project.store, "triage"):
-        with project.store.read() as tx:
-            return Triage.of_requests(tx, project, wrapped.new_tree(), requests)
+        return project.store.fetch(Triage.of_requests, project, wrapped.new_tree(), requests)
     if not (named.table and named.after):
         raise dg.Failure(
             "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."

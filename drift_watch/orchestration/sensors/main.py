@@ -103,8 +103,7 @@ def _for_this_store(
     context: dg.SensorEvaluationContext, project: Project, cursor: dict[str, Any]
 ) -> dict[str, Any]:
     """The cursor, or a new one if the store has been replaced since the last tick."""
-    with project.store.read() as tx:
-        store = deployment_state(tx).id
+    store = project.store.fetch(deployment_state).id
     if cursor.get("store") == store:
         return cursor
     if "store" in cursor:

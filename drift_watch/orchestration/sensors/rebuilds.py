@@ -38,8 +38,7 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
             due = progress.next_run(tx, project, _partitions(wrapped))
             obsolete = progress.obsolete_rebuilds(tx, project)
         if obsolete:
-            with project.store.write() as tx:
-                tasks.finish(tx, obsolete)
+            project.store.commit(tasks.finish, obsolete)
         if not due:
             return dg.SkipReason("Nothing to do.")
         if obstacle := scheduler.why_reading_waits(or_queued=True):

@@ -103,5 +103,4 @@ def _save(invocation: Any, began: datetime, tells_target: bool) -> None:
         if unique_id in built or node["config"]["materialized"] == "ephemeral"
     ]
     if compiled:
-        with wrapped.project.store.write() as tx:
-            save_compiled(tx, compiled)
+        wrapped.project.store.commit(save_compiled, compiled)
