@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 DEFAULT_CONFIG = Path("drift_watch.yaml")
 
@@ -61,3 +61,8 @@ FailOnDrift = Annotated[bool, Option("--fail-on-drift", help="Exit with 1 if any
 Meanings = Annotated[
     Path | None, file_option(help="Check columns against descriptions in YAML or dbt.")
 ]
+
+
+def pass_on(group: Context, **given: object) -> None:
+    """Make a group's options the defaults of its subcommand, so that they may come before it."""
+    group.default_map = {str(group.invoked_subcommand): given}

@@ -27,9 +27,8 @@ def list_batches(
     as_json: options.JsonFlag = False,
 ) -> None:
     """List the quarantined batches, or show, retry, release or discard one."""
-    context.obj = (config, as_json)
     if context.invoked_subcommand:
-        return
+        return options.pass_on(context, config=config, as_json=as_json)
     from drift_watch.contracts.gate import batches
 
     with open_deployment(config).store.read() as tx:
@@ -55,22 +54,17 @@ def list_batches(
 
 @app.command("show")
 def show_batch(
-    context: typer.Context,
-    number: _Id,
-    config: options.ConfigOption = None,
-    as_json: options.JsonFlag = False,
+    number: _Id, config: options.ConfigOption = None, as_json: options.JsonFlag = False
 ) -> None:
     """Print a batch's violations, with sample rows."""
     from drift_watch.contracts.gate import batches
 
-    with open_deployment(config or context.obj[0]).store.read() as tx:
-        _print_batch(batches.load(tx, number), as_json=as_json or context.obj[1])
+    _print_batch(open_deployment(config).store.fetch(batches.load, number), as_json=as_json)
 
 
 def _add_command(verb: "Verb", text: str) -> None:
     @app.command(verb, help=text)
     def act(
-        context: typer.Context,
         number: _Id,
         name: options.NameOption,
         reason: options.ReasonOption,
@@ -91,7 +85,7 @@ def _add_command(verb: "Verb", text: str) -> None:
             warnings.append("DAGSTER_HOME is not set, so this was not recorded in Dagster.")
         for warning in warnings:
             console(stderr=True).print(warning, style="yellow")
-        _print_batch(batch, as_json=as_json or context.obj[1])
+        _print_batch(batch, as_json=as_json)
         raise typer.Exit(int(batch.state == "held"))
 
 

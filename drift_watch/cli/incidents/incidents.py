@@ -31,9 +31,8 @@ def list_incidents(
     as_json: options.JsonFlag = False,
 ) -> None:
     """List the incidents that are not settled, or `show` one."""
-    context.obj = (config, as_json)
     if context.invoked_subcommand:
-        return
+        return options.pass_on(context, config=config, as_json=as_json)
     from drift_watch.core.state import tasks
     from drift_watch.incidents import records
     from drift_watch.incidents.rendering.summary import incident_json
@@ -77,7 +76,6 @@ def list_incidents(
 
 @app.command("show")
 def show_incident(
-    context: Context,
     incident_id: options.IncidentArgument,
     file: Annotated[Path | None, Argument(help="Where --html writes.")] = None,
     html: Annotated[bool, Option("--html", help="Write an HTML page to share.")] = False,
@@ -89,15 +87,14 @@ def show_incident(
     from drift_watch.incidents.rendering.page.render import page_of
     from drift_watch.incidents.rendering.summary import incident_json
 
-    group_config, group_json = context.obj
-    if (file and not html) or (html and (as_json or group_json)):
+    if (file and not html) or (html and as_json):
         raise DriftWatchError("Give --html or --json, not both. A FILE needs --html.")
-    deployment = open_deployment(config or group_config)
+    deployment = open_deployment(config)
     with deployment.store.read() as tx:
         incident = records.load(tx, incident_id)
         document = incident_json(tx, incident)
         page = page_of(tx, incident, deployment.settings.dagster_url) if html else None
-    if as_json or group_json:
+    if as_json:
         print_json(document)
     elif page:
         _write_page(page, file, incident_id)
@@ -127,7 +124,6 @@ def _write_page(page: str, file: Path | None, incident_id: int) -> None:
 
 @app.command()
 def acknowledge(
-    context: Context,
     ids: options.Incidents,
     name: options.NameOption,
     owner: Annotated[
@@ -137,12 +133,11 @@ def acknowledge(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Acknowledge incidents, which stops reminders to that owner and updates their pager."""
-    _handle(context, "acknowledge", ids, name, config, as_json, owner=owner)
+    _handle("acknowledge", ids, name, config, as_json, owner=owner)
 
 
 @app.command()
 def snooze(
-    context: Context,
     ids: options.Incidents,
     name: options.NameOption,
     until: Annotated[str, Option(metavar="DATE", help="Such as 2026-03-20, in UTC.")],
@@ -150,23 +145,21 @@ def snooze(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Pause the alerts about incidents until a date. Badges and holds stay."""
-    _handle(context, "snooze", ids, name, config, as_json, until=until)
+    _handle("snooze", ids, name, config, as_json, until=until)
 
 
 @app.command()
 def release(
-    context: Context,
     ids: options.Incidents,
     name: options.NameOption,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
     """End the holds of incidents, so that builds go ahead with the data as it is."""
-    _handle(context, "release", ids, name, config, as_json)
+    _handle("release", ids, name, config, as_json)
 
 
 def _handle(
-    context: Context,
     action: "OperatorActionKind",
     ids: str,
     name: str,
@@ -178,10 +171,9 @@ def _handle(
     from drift_watch.core.periods import parse_time
     from drift_watch.incidents.review import handle, select
 
-    group_config, group_json = context.obj
-    deployment, end = open_deployment(config or group_config), parse_time(until) if until else None
+    deployment, end = open_deployment(config), parse_time(until) if until else None
     handled = handle(deployment.store, select(deployment.store, ids), action, name, owner, end)
-    _show_recorded(deployment, handled, ids, as_json or group_json)
+    _show_recorded(deployment, handled, ids, as_json)
 
 
 def review(

@@ -59,9 +59,8 @@ def corrections(
     as_json: options.JsonFlag = False,
 ) -> None:
     """List the published partitions that have been restated, or `add` one."""
-    context.obj = (config, as_json)
     if context.invoked_subcommand:
-        return
+        return options.pass_on(context, config=config, as_json=as_json)
     from drift_watch.incidents.recovery.corrections import corrections as logged
     from drift_watch.reports.commitments.report import corrections_report
     from drift_watch.reports.coverage.outline import stored_outline
@@ -76,7 +75,6 @@ def corrections(
 
 @corrections_app.command()
 def add(
-    context: Context,
     asset: options.AssetArgument,
     partition: options.Partition,
     name: options.NameOption,
@@ -92,7 +90,7 @@ def add(
     from drift_watch.orchestration.loading.outlining import calendar_of
     from drift_watch.reports.coverage.outline import Periods
 
-    store, outline = _find_outline(config or context.obj[0], definitions)
+    store, outline = _find_outline(config, definitions)
     if asset not in outline.assets:
         raise DriftWatchError(unknown("asset", asset, outline.assets))
     calendar, period = calendar_of(outline.assets[asset].periods or Periods(timezone="UTC")), None
@@ -111,7 +109,7 @@ def add(
     )
     correction = store.commit(log, correction)
     summary = f"Recorded as correction {correction.id}."
-    print_result(as_json or context.obj[1], correction.as_json(), [summary])
+    print_result(as_json, correction.as_json(), [summary])
 
 
 def coverage(
