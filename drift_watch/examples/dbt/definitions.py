@@ -75,8 +75,4 @@ EXAMPLE = Example(
         Chapter("14 March: a release sends eur for EUR", "nightly", deliver=deliver_the_release),
     ),
 )
-
-
-@dg.definitions
-def defs() -> dg.Definitions:
-    return EXAMPLE.for_dagster()
+defs = dg.definitions(EXAMPLE.for_dagster)

@@ -90,8 +90,4 @@ EXAMPLE = Example(
     definitions=flights_definitions,
     chapters=(_load("7 February 2013", "2013-02-07"), _load("8 February 2013", "2013-02-08")),
 )
-
-
-@dg.definitions
-def defs() -> dg.Definitions:
-    return EXAMPLE.for_dagster()
+defs = dg.definitions(EXAMPLE.for_dagster)

@@ -77,8 +77,4 @@ EXAMPLE = Example(
     ),
     load_frames=load_frames,
 )
-
-
-@dg.definitions
-def defs() -> dg.Definitions:
-    return EXAMPLE.for_dagster()
+defs = dg.definitions(EXAMPLE.for_dagster)

@@ -36,8 +36,4 @@ EXAMPLE = replace(
     definitions=partial(shop.shop_definitions, orders=orders_raw),
     load_frames=None,
 )
-
-
-@dg.definitions
-def defs() -> dg.Definitions:
-    return EXAMPLE.for_dagster()
+defs = dg.definitions(EXAMPLE.for_dagster)
