@@ -11,14 +11,7 @@ import dagster as dg
 
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.incidents.decisions.models.routing import tree_maker
-from drift_watch.monitoring.locations import (
-    LOCATIONS,
-    UNNAMED,
-    announce,
-    shared_parts,
-    with_consumers,
-    with_other_locations,
-)
+from drift_watch.monitoring import locations
 from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.compat import AssetNode
 from drift_watch.orchestration.loading.contracts import AssetContract
@@ -91,19 +84,21 @@ class ProjectContext:
     def full_project(self, location: str | None) -> Project:
         """The project with other code locations' lineage. `location` is the name of this one."""
         name = self.config.settings.location or location
-        return with_consumers(with_other_locations(self.project, name))
+        return locations.with_consumers(locations.with_other_locations(self.project, name))
 
     def announce(self, location: str | None) -> str:
         """Record this code location in the store, and return its name.
 
         Its lineage is recorded once for each load, and only if another location may read it.
         """
-        name = self.config.settings.location or location or UNNAMED
+        name = self.config.settings.location or location or locations.UNNAMED
         with self.project.store.read() as tx:
-            others = [known for known in LOCATIONS.find(tx) if known.name != name]
-            self._is_recorded &= LOCATIONS.get(tx, name=name) is not None
+            others = [known for known in locations.LOCATIONS.find(tx) if known.name != name]
+            self._is_recorded &= locations.LOCATIONS.get(tx, name=name) is not None
         is_due = not self._is_recorded and bool(others or self.config.settings.location)
-        announce(self.project, name, tuple(shared_parts(self.project)) if is_due else None)
+        locations.announce(
+            self.project, name, tuple(locations.shared_parts(self.project)) if is_due else None
+        )
         self._is_recorded |= is_due
         return name
 

@@ -107,9 +107,8 @@ def _marked(path: Path, names: Mapping[str, str]) -> Iterator[Table]:
 
 
 def _of_dagster(target: str, cache: Cache) -> WhatIf:
-    from drift_watch.monitoring.compiled_sql import as_built, latest_versions, with_sql
+    from drift_watch.monitoring.compiled_sql import with_sql
     from drift_watch.monitoring.privacy.columns import recognised_columns
-    from drift_watch.monitoring.records import stored_columns
 
     context = open_project(target)
     store = context.project.store
@@ -118,8 +117,7 @@ def _of_dagster(target: str, cache: Cache) -> WhatIf:
         return what_if.masking(context.project.tables, {})
     project = context.full_project(None)
     with store.read() as tx:
-        graph = as_built(tx, project.graph, latest_versions(tx))
-        what_if = WhatIf(graph, stored_columns(tx), cache)
+        what_if = WhatIf.as_built(tx, project.graph, cache)
         return what_if.masking(project.tables, recognised_columns(tx, project))
 
 

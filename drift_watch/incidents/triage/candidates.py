@@ -1,6 +1,6 @@
 """What a triage starts from and records: drift upstream, named periods, and evident repairs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, now
@@ -11,7 +11,6 @@ from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.impact.repair import Repair
-from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.detection.detect import compare, evaluate
 from drift_watch.monitoring.detection.explaining.causes import unit_factor
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
@@ -19,24 +18,22 @@ from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
 from drift_watch.monitoring.observe import ProfileTarget, earlier_results, observe, store_results
 from drift_watch.monitoring.profiling import note_columns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between, stored_columns
+from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
 from drift_watch.monitoring.upstream import Readings
 
 _NATURAL_REPEATS = 0.005  # above this, removing repeats would remove true rows as well
 
 
 def from_upstream(
-    project: Project, seen: DriftCandidate, columns: Sequence[str | None], cache: Cache
+    project: Project, seen: DriftCandidate, columns: list[str | None], cache: Cache
 ) -> Iterator[tuple[DriftCandidate, list[str | None]]]:
     """Drift upstream that no triage has had, each with the columns of `seen` that it explains."""
     run = seen.run
     if not columns or run.period.is_snapshot or not project.graph[run.asset].parents:
         return
-    with project.store.read() as tx:
-        graph = as_built(tx, project.graph, latest_versions(tx))
-        what_if = WhatIf(graph, stored_columns(tx), cache)
+    what_if = project.store.fetch(WhatIf.as_built, project.graph, cache)
     readings, window = Readings(project), run.period.rows_window
-    for found, own, accounted in suspects(project, readings, what_if, run.asset, window, columns):
+    for found, own, accounted in suspects(readings, what_if, run.asset, window, columns):
         if own == [None]:  # more or fewer rows do not change a unit, a spelling or a type
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         if accounted and found.evaluation and not project.is_watched(found.asset):

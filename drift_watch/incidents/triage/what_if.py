@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from drift_watch.contracts.versioning.changes import ContractDiff
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.decisions.actions import Thresholds
 from drift_watch.incidents.decisions.rules import RuleDecider
 from drift_watch.incidents.decisions.tree import Tree
@@ -23,6 +24,8 @@ from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import stored_columns
 from drift_watch.warehouse.privacy.reasons import Reason
 
+_ColumnsByTable = Mapping[str, tuple[str, ...]]
+
 
 class WhatIf:
     """Tells which models a change in a column would reach, by the rules alone."""
@@ -30,13 +33,18 @@ class WhatIf:
     def __init__(
         self,
         graph: LineageGraph,
-        columns: Mapping[str, tuple[str, ...]] | None = None,
+        columns: _ColumnsByTable | None = None,
         cache: Cache | None = None,
     ) -> None:
         self.graph = graph
         self._analyzer = ColumnAnalyzer(graph, columns or {}, cache)
         self._tree = Tree(RuleDecider(), RuleDecider(), Thresholds())
         self._evidence = AnalyzerEvidence(self._analyzer)
+
+    @classmethod
+    def as_built(cls, tx: Transaction, graph: LineageGraph, cache: Cache | None = None) -> "WhatIf":
+        """With the latest SQL and the columns that the store has."""
+        return cls(as_built(tx, graph, latest_versions(tx)), stored_columns(tx), cache)
 
     def masking(self, tables: Mapping[str, Table], recognised: Mapping[Input, Reason]) -> "WhatIf":
         """Mask personal values in its quotes, as an incident does. `tables` gives the markings."""
@@ -125,8 +133,7 @@ def concerned_by(
     project: Project, tables: Mapping[str, str], change: ContractDiff
 ) -> list[AffectedConsumer]:
     """The models that a change affects. `tables` gives the contract's object for each asset."""
-    with project.store.read() as tx:
-        what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
+    what_if = project.store.fetch(WhatIf.as_built, project.graph)
     verdicts: dict[str, str] = {}
     for asset, name in tables.items():
         is_only = len(change.old.schemas) == 1

@@ -11,13 +11,13 @@ from drift_watch.core.errors import describe
 from drift_watch.core.periods import Period, now
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
-from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
+from drift_watch.monitoring.compiled_sql import NOT_SAVED
 from drift_watch.monitoring.locations import LOCATIONS
 from drift_watch.monitoring.meaning.check import BASELINE_PERIODS, claim_baseline, healthy_periods
 from drift_watch.monitoring.privacy.columns import HiddenColumns, hidden_columns
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import BusyError, NotBuiltError, Project, Table
-from drift_watch.monitoring.records import TABLE_STATES, profiles_before, stored_columns
+from drift_watch.monitoring.records import TABLE_STATES, profiles_before
 from drift_watch.orchestration.compat.instance import launcher_name, stopped_automations
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import returned_type
@@ -238,9 +238,7 @@ def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
 
 
 def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
-    project = wrapped.project
-    with project.store.read() as tx:
-        what_if = WhatIf(as_built(tx, project.graph, latest_versions(tx)), stored_columns(tx))
+    what_if = wrapped.project.store.fetch(WhatIf.as_built, wrapped.project.graph)
     reachable = set(wrapped.downstream)
     reasons = {model: why for model, why in what_if.unreadable().items() if model in reachable}
     if unsaved := [model for model, why in reasons.items() if why.code == "sql_not_saved"]:

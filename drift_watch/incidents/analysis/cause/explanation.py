@@ -16,10 +16,8 @@ from drift_watch.incidents.analysis.cause.steps import Steps
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.summary import cause_json
 from drift_watch.incidents.triage.what_if import WhatIf
-from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import ProfileSource, Project
-from drift_watch.monitoring.records import stored_columns
 from drift_watch.monitoring.upstream import MOST_TABLES, Readings, has_drift
 
 
@@ -127,10 +125,9 @@ def from_the_data(
 def _origins(
     project: Project, source: ProfileSource, readings: Readings, asset: str, window: Window
 ) -> Iterator[Origin]:
-    with project.store.read() as tx:
-        graph = as_built(tx, project.graph, latest_versions(tx))
-        what_if = WhatIf(graph, stored_columns(tx))
-    upstream = suspects(project, readings, what_if, asset, window, None)
+    what_if = project.store.fetch(WhatIf.as_built, project.graph)
+    graph = what_if.graph
+    upstream = suspects(readings, what_if, asset, window, None)
     drifted = [(s.result, s.columns) for s in upstream]
     own = readings.stored(asset, window)
     if not drifted and not isinstance(own, str):
@@ -138,7 +135,7 @@ def _origins(
     reported: set[str] = set()
     for result, columns in drifted:
         name, period = result.asset, result.period.rows_window
-        if name in reported or any(suspects(project, readings, what_if, name, period, columns)):
+        if name in reported or any(suspects(readings, what_if, name, period, columns)):
             continue  # it only passes a drift on
         reported.add(name)
         below = graph.descendants(name) & {asset, *graph.ancestors(asset)}

@@ -1,6 +1,6 @@
 """Find a drift's origin among the tables upstream, and put its cause together."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from drift_watch.incidents.analysis.cause.record import Cause, CodeChange
 from drift_watch.incidents.analysis.cause.steps import Steps
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.logic import Reach
-from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult, build_before, builds_over
 from drift_watch.monitoring.upstream import Readings, has_drift
 
@@ -53,15 +52,14 @@ class SuspectedOrigin(NamedTuple):
 
 
 def suspects(
-    project: Project,
     readings: Readings,
     what_if: WhatIf,
     asset: str,
     window: Window,
-    columns: Sequence[str | None] | None,
+    columns: list[str | None] | None,
 ) -> Iterator[SuspectedOrigin]:
     """The drifted periods upstream that account for `columns`, or for any, upstream first."""
-    graph, left = project.graph, list(columns or ())
+    graph, left = readings.project.graph, list(columns or ())
     for name in graph.upstream_first(graph.ancestors(asset)):
         reading, taken = readings.stored(name, window), list[str | None]()
         for result in () if isinstance(reading, str) else reading:
