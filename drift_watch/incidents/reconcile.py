@@ -12,7 +12,7 @@ from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Rech
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lineage import perhaps_renamed, update_lineage
 from drift_watch.incidents.recovery.holds import held_by
-from drift_watch.lineage.logic import READER_VERSION
+from drift_watch.lineage.code import READER_VERSION
 from drift_watch.monitoring import records
 from drift_watch.monitoring.compiled_sql import latest_versions
 from drift_watch.monitoring.detection.detect import compare

@@ -9,6 +9,8 @@ from functools import cached_property
 from drift_watch.lineage.logic import DECLARED, Quote, Unreadable, Use
 
 DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery", "databricks", "redshift")
+# Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
+READER_VERSION = 3
 MAX_CHARACTERS = 1_000_000
 _MOST_QUOTED = 300
 

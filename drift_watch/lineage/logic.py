@@ -13,25 +13,12 @@ from pydantic import Field
 
 from drift_watch.core.records import Record
 
-Use = Literal[
-    "join",
-    "filter",
-    "group",
-    "deduplicate",
-    "rank",
-    "aggregate",
-    "expand",
-    "load",
-    "declared",
-    "read",
-    "select",
-]
+_Operation = Literal["join", "filter", "group", "deduplicate", "rank", "aggregate", "expand"]
+Use = Literal[_Operation, "load", "declared", "read", "select"]
 # Why a model is assumed to be exposed. Logic tests this, and never the sentence beside it.
 AssumptionCode = Literal[
     "unreadable", "sql_not_saved", "undecided", "triage_failed", "lineage_changed"
 ]
-# Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
-READER_VERSION = 3
 DECLARED = " (declared)"  # ends the name of a file that has no lines to quote
 _TYPED_TEXT = re.compile(r"'(.*)'::(?:varchar|text)\b.*", re.IGNORECASE | re.DOTALL)
 

@@ -15,8 +15,8 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.lineage.code import MAX_CHARACTERS, Sql
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.graph import LineageGraph, LineageNode, cycles_explained, given
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.parsing import OPERATOR, parse_sql
 from drift_watch.lineage.sql.tables import may_be_one, tables_named_in
 

@@ -9,7 +9,7 @@ from drift_watch.incidents.decisions import inputs
 from drift_watch.incidents.decisions.tree import Decides, DecisionRecord
 from drift_watch.incidents.facts import ModelVerdict, Trace, Verdict
 from drift_watch.incidents.triage.evidence import EvidenceSource, UsageEvidence
-from drift_watch.lineage import logic
+from drift_watch.lineage.code import READER_VERSION
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.lineage.logic import EVERYTHING, AssumptionCode, Input, Quote, Reach
 
@@ -130,7 +130,7 @@ class Walk:
             unchecked=tuple(self.graph.upstream_first(unchecked - verdicts.keys())),
             unreached=tuple(sorted(below - unchecked - verdicts.keys())),
             false_quotes=tuple(quote for each in self._evaluations for quote in each.false_quotes),
-            reader_version=logic.READER_VERSION,
+            reader_version=READER_VERSION,
         )
 
     def record(self, decisions: Sequence[int]) -> WalkRecord:

@@ -9,8 +9,8 @@ from sqlglot.errors import SqlglotError
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.records import Record
 from drift_watch.core.wording import quoted
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.impact.statement import why_not_repeatable
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.parsing import parse_sql
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.dialect import Dialect

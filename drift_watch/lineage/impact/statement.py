@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from drift_watch.core.periods import Period
 from drift_watch.lineage.code import MAX_CHARACTERS
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.impact.parameters import PartitionParameters, for_each, read_unbounded
 from drift_watch.lineage.impact.result import NotMeasuredError
 from drift_watch.lineage.sql.model import failures_explained, only_query
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.functions import is_built_in, name_of
 from drift_watch.lineage.sql.syntax.parsing import parsed
 from drift_watch.lineage.sql.tables import Parent, Tables, is_cte

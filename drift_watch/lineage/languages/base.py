@@ -7,16 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar, get_args
 
 from drift_watch.lineage.code import Code
-from drift_watch.lineage.logic import (
-    EVERYTHING,
-    Input,
-    Logic,
-    Quote,
-    Reach,
-    TimeReach,
-    Unreadable,
-    Use,
-)
+from drift_watch.lineage.logic import Input, Logic, Quote, Reach, TimeReach, Unreadable, Use
 from drift_watch.lineage.sql.tables import Parent
 
 if TYPE_CHECKING:
@@ -78,7 +69,7 @@ class LanguageAnalyzer(ABC, Generic[C]):
             logic = self.logic_for(plain)
         if isinstance(logic, Unreadable) or drifting.table not in logic.tables:
             if drifting.column is None and (quotes := self.quotes_naming(drifting.table, "read")):
-                return ColumnUsage(self.code, quotes, EVERYTHING)
+                return ColumnUsage(self.code, quotes, Reach(rows=True))
             return logic if isinstance(logic, Unreadable) else not_seen_to_read(drifting.table)
         usage = self._usage_in(logic, plain)
         if not (drifting.moves and usage.quotes):

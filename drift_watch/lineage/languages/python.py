@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from drift_watch.lineage.code import Python
+from drift_watch.lineage.flows import by_name
 from drift_watch.lineage.languages.base import LanguageAnalyzer
 from drift_watch.lineage.logic import Flow, Input, Logic, Quote, Unreadable, Use
 from drift_watch.lineage.python.asset import names_within, read_python
 from drift_watch.lineage.python.naming import reading_line, texts_within
-from drift_watch.lineage.sql.relation import by_name
 from drift_watch.lineage.sql.tables import Parent
 
 

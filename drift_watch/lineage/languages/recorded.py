@@ -7,20 +7,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from drift_watch.lineage.code import Code
+from drift_watch.lineage.code import READER_VERSION, Code
 from drift_watch.lineage.languages.base import ColumnUsage, LanguageAnalyzer
 from drift_watch.lineage.languages.python import PythonAnalyzer
-from drift_watch.lineage.logic import (
-    READER_VERSION,
-    Index,
-    Input,
-    Logic,
-    Quote,
-    Reach,
-    TimeReach,
-    Unreadable,
-    Use,
-)
+from drift_watch.lineage.logic import Index, Input, Logic, Quote, Reach, TimeReach, Unreadable, Use
 from drift_watch.lineage.sql.tables import Parent
 
 ANY_OTHER = "drift_watch_any_other"  # stands for each column that the code does not name

@@ -9,10 +9,10 @@ from contextlib import suppress
 from sqlglot.errors import SqlglotError
 
 from drift_watch.lineage.code import Code, Python, Sql
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.literals.in_sql import IsPersonal, TextRange, names_any, places_in_sql
 from drift_watch.lineage.literals.python_comparisons import TEST, Comparisons
 from drift_watch.lineage.literals.python_origins import literals
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.warehouse.privacy.values import personal_part
 
 _SQL_ERRORS = (SqlglotError, NotUnderstoodError)

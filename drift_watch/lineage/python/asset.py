@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
+from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.lineage.logic import Flow, Index, Input, Logic, Unreadable
 from drift_watch.lineage.python import scopes, values
 from drift_watch.lineage.python.arguments import Call
@@ -19,7 +20,6 @@ from drift_watch.lineage.python.scopes import Definition, VariableScope
 from drift_watch.lineage.python.statements import Interpreter
 from drift_watch.lineage.python.storage import RUNS_SQL
 from drift_watch.lineage.python.values import DECLARE_THE_COLUMNS, Function, Outside, Value
-from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, by_name, merged
 from drift_watch.lineage.sql.tables import Parent
 
 NO_RESULT = Unreadable("no return or write of data was found in its code", DECLARE_THE_COLUMNS)

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, used
 from drift_watch.lineage.logic import Flow
-from drift_watch.lineage.python import storage, texts
+from drift_watch.lineage.python import storage, texts, values
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.known import PLAIN_METHODS
 from drift_watch.lineage.python.pandas import frames, groups, operations, series
@@ -17,20 +18,7 @@ from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Ser
 from drift_watch.lineage.python.pandas.names import is_plain_text, texts_among
 from drift_watch.lineage.python.pandas.operations import combined, digested, is_data, made_from
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.values import (
-    GAP,
-    UNKNOWN,
-    Fixed,
-    Function,
-    Outside,
-    Plain,
-    Text,
-    TextSet,
-    Value,
-    lost,
-    not_understood,
-)
-from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, used
+from drift_watch.lineage.python.values import GAP, UNKNOWN, Function, Outside, Plain, Value, lost
 
 _MOST_STEPS = 50_000
 _Comprehension = ast.ListComp | ast.GeneratorExp | ast.SetComp | ast.DictComp
@@ -116,16 +104,16 @@ class Evaluator(ABC):
     def _unsure(self, nodes: Sequence[ast.expr], tests: int) -> list[Value]:
         """The values of expressions that may not be worked out, as the first few decide."""
         was_sure, self.is_sure, before = self.is_sure, False, self.effects
-        values = [self.value(node) for node in nodes]
+        results = [self.value(node) for node in nodes]
         self.is_sure = was_sure
         if self.effects != before:
-            self.decide_by(values[:tests], nodes[0].lineno)
-        return values
+            self.decide_by(results[:tests], nodes[0].lineno)
+        return results
 
     def _value(self, node: ast.expr, line: int) -> Value:
         match node:
             case ast.Constant(value=str(text)):
-                return Text.of(text, [(line, node.end_lineno or line)])
+                return values.Text.of(text, [(line, node.end_lineno or line)])
             case ast.Constant(value=constant):
                 return UNKNOWN if constant is ... else constant
             case ast.Name(id=name):
@@ -133,7 +121,7 @@ class Evaluator(ABC):
             case ast.List(elts=items):
                 return self.spread(items)
             case ast.Tuple(elts=items):
-                return Fixed(self.spread(items))
+                return values.Fixed(self.spread(items))
             case ast.Set(elts=items):
                 return _unordered(self.spread(items))
             case ast.Dict():
@@ -179,7 +167,7 @@ class Evaluator(ABC):
                 return None
             case ast.Await(value=given):
                 return self.value(given)
-        raise not_understood(f"uses {_SYNTAX.get(type(node), 'syntax')}", line)
+        raise values.not_understood(f"uses {_SYNTAX.get(type(node), 'syntax')}", line)
 
     def function(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> Function:
         positional = [*node.args.posonlyargs, *node.args.args]
@@ -187,22 +175,22 @@ class Evaluator(ABC):
             *zip(reversed(positional), reversed(node.args.defaults), strict=False),
             *zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True),
         ]
-        values = {parameter.arg: self.value(given) for parameter, given in defaults if given}
-        return Function(node, self.variables, values)
+        results = {parameter.arg: self.value(given) for parameter, given in defaults if given}
+        return Function(node, self.variables, results)
 
     def spread(self, nodes: list[ast.expr], *, is_of_call: bool = False) -> list[Value]:
-        values: list[Value] = []
+        results: list[Value] = []
         for node in nodes:
             if isinstance(node, ast.GeneratorExp) and is_of_call:
-                values.append(self._comprehension(node))
+                results.append(self._comprehension(node))
             elif not isinstance(node, ast.Starred):
-                values.append(self.value(node))
+                results.append(self.value(node))
             else:
                 items = self.value(node.value)
                 if not isinstance(items, list) or (is_of_call and GAP in items):
                     raise lost("unpacks values that are only known at run time", node.lineno)
-                values += items
-        return values
+                results += items
+        return results
 
     def _dict(self, node: ast.Dict) -> Value:
         pairs: list[tuple[Value, Value]] = []
@@ -243,8 +231,8 @@ class Evaluator(ABC):
             return Plain((items, found))
         if isinstance(node, ast.DictComp):
             return _mapping([(key, value) for key, value in found], line)
-        values = [value for [value] in found]
-        return _unordered(values) if isinstance(node, ast.SetComp) else values
+        results = [value for [value] in found]
+        return _unordered(results) if isinstance(node, ast.SetComp) else results
 
     def attribute(self, owner: Value, name: str, line: int) -> Value:
         if isinstance(owner, Frame | Grouped):
@@ -263,7 +251,7 @@ class Evaluator(ABC):
         if name in ("format", "format_map"):  # as a function that is passed on
             return Plain((owner, Outside("builtins.format", is_library=True)))
         if name.startswith("_") or (isinstance(owner, list | dict) and name not in PLAIN_METHODS):
-            raise not_understood(f"uses .{name}", line)
+            raise values.not_understood(f"uses .{name}", line)
         return made_from([owner], line)
 
     def _item(self, node: ast.Subscript) -> Value:
@@ -324,8 +312,8 @@ def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:
     return made_from([list(pair) for pair in pairs], line)
 
 
-def _unordered(values: list[Value]) -> Value:
-    return TextSet(tuple(values)) if all(map(is_plain_text, values)) else Plain((values,))
+def _unordered(items: list[Value]) -> Value:
+    return values.TextSet(tuple(items)) if all(map(is_plain_text, items)) else Plain((items,))
 
 
 def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Value:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from drift_watch.lineage.flows import NOTHING
 from drift_watch.lineage.python import known
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
@@ -14,7 +15,6 @@ from drift_watch.lineage.python.pandas.data import Deferred, Frame, Labels, Rows
 from drift_watch.lineage.python.pandas.names import name_in
 from drift_watch.lineage.python.pandas.operations import combined, digested, is_data
 from drift_watch.lineage.python.values import Fixed, Function, Outside, Plain, Value, parts_of
-from drift_watch.lineage.sql.relation import NOTHING
 
 SUPPRESSION = Outside("contextlib.suppress()")
 # Each gives back its `value`, or as good as.

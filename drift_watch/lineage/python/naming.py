@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.python.asset import entry_of, parsed_module
 from drift_watch.lineage.python.scopes import FACTORY, Definition
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.tables import HOLE
 
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, NotUnderstoodError)

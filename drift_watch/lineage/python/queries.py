@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from drift_watch.lineage.code import Python
+from drift_watch.lineage.flows import NOTHING, by_name, used
 from drift_watch.lineage.logic import Flow, Input, TimeReach
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import OpaqueTable
@@ -16,7 +17,7 @@ from drift_watch.lineage.python.pandas.operations import digested, is_data, seri
 from drift_watch.lineage.python.values import OUTSIDE_HOLE, Text, Value, lost, parts_of
 from drift_watch.lineage.sql.model import failures_explained, is_housekeeping, result_of
 from drift_watch.lineage.sql.query import QueryReader
-from drift_watch.lineage.sql.relation import NOTHING, OutputColumn, QueryResult, by_name, used
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult
 from drift_watch.lineage.sql.scope import SelectScope, spelling
 from drift_watch.lineage.sql.syntax.parsing import parsed
 from drift_watch.lineage.sql.tables import HOLE, Parent, Tables

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.python.known import PLAIN_METHODS
 from drift_watch.lineage.python.pandas.operations import is_data
 from drift_watch.lineage.python.statements import Interpreter, imported
 from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, parts_of
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 FACTORY, PARAMETER = "factory ", "parameter "  # before the name of such a variable, among constants

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from drift_watch.lineage.flows import NotUnderstoodError, UnseenInputError
 from drift_watch.lineage.python.known import is_pure
-from drift_watch.lineage.sql.relation import NotUnderstoodError, UnseenInputError
 from drift_watch.lineage.sql.tables import HOLE
 
 Value = object

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.query_logs import reader, shapes, statements
 from drift_watch.lineage.query_logs.catalog import LogCatalog, parse, resting_on
 from drift_watch.lineage.query_logs.comparisons import Touch
@@ -18,7 +19,6 @@ from drift_watch.lineage.query_logs.reader import Filter, Inventory, Reader, Unp
 from drift_watch.lineage.query_logs.shapes import QuerySplitter, SplitQuery
 from drift_watch.lineage.query_logs.span import LogSpan
 from drift_watch.lineage.query_logs.statements import StatementAccess
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 
 MOST_FILTERS = 100  # for each reader, column and test: a list of ids or dates never ends
 _MOST_VALUES = 1000  # of one filter

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.query_logs.catalog import LogCatalog, name_of
 from drift_watch.lineage.query_logs.comparisons import Touch
 from drift_watch.lineage.query_logs.shapes import slot_of
 from drift_watch.lineage.query_logs.tracing import Tracer
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.functions import TABLE_FUNCTIONS, is_built_in
 
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Copy)

@@ -11,10 +11,11 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import merged
 from drift_watch.lineage.query_logs import comparisons
 from drift_watch.lineage.query_logs.catalog import LogCatalog, LogCatalogEntry, name_of
 from drift_watch.lineage.query_logs.comparisons import SameValue, Touch
-from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, merged
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult
 from drift_watch.lineage.sql.scope import SelectScope
 
 _SPELLINGS: dict[type[exp.Expr], str] = {exp.Lower: "lower", exp.Upper: "upper", exp.Trim: "trim"}

@@ -6,17 +6,10 @@ from contextlib import suppress
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import NotUnderstoodError, merged, mixed, used
 from drift_watch.lineage.logic import Flow, Use
 from drift_watch.lineage.sql.moves import moved_by, sole_column
-from drift_watch.lineage.sql.relation import (
-    NotUnderstoodError,
-    OutputColumn,
-    QueryResult,
-    line_of,
-    merged,
-    mixed,
-    used,
-)
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, line_of
 from drift_watch.lineage.sql.scope import SelectScope, is_keyword
 from drift_watch.lineage.sql.syntax.known import unknown_function
 

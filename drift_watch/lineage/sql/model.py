@@ -10,10 +10,11 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Sql
+from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, merged, used
 from drift_watch.lineage.logic import Flow, Input, Logic, Mention, TimeReach, Unreadable
 from drift_watch.lineage.sql import relation
 from drift_watch.lineage.sql.query import QueryReader
-from drift_watch.lineage.sql.relation import NOTHING, NotUnderstoodError, QueryResult, merged, used
+from drift_watch.lineage.sql.relation import QueryResult
 from drift_watch.lineage.sql.scope import SelectScope
 from drift_watch.lineage.sql.syntax.known import refuse_the_unknown
 from drift_watch.lineage.sql.syntax.parsing import parsed

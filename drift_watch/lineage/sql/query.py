@@ -5,19 +5,11 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import NotUnderstoodError, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow, Use
 from drift_watch.lineage.sql.expressions import ReadQuery, flow_of
 from drift_watch.lineage.sql.keys import matches_one_row
-from drift_watch.lineage.sql.relation import (
-    NotUnderstoodError,
-    OutputColumn,
-    QueryResult,
-    by_name,
-    line_of,
-    merged,
-    mixed,
-    used,
-)
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, line_of
 from drift_watch.lineage.sql.scope import SelectScope, spelling
 from drift_watch.lineage.sql.select import SelectReader
 from drift_watch.lineage.sql.syntax.known import EPHEMERAL, refuse_the_unknown

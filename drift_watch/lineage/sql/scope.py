@@ -6,16 +6,9 @@ from typing import Generic
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import NOTHING, M, NotUnderstoodError, merged
 from drift_watch.lineage.logic import Flow, Keys
-from drift_watch.lineage.sql.relation import (
-    LIST_THE_COLUMNS,
-    NOTHING,
-    M,
-    NotUnderstoodError,
-    OutputColumn,
-    QueryResult,
-    merged,
-)
+from drift_watch.lineage.sql.relation import LIST_THE_COLUMNS, OutputColumn, QueryResult
 
 # Words that parse as columns where sqlglot does not know the function that takes them.
 _KEYWORDS = {

@@ -7,19 +7,11 @@ from functools import cache
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, merged, used
 from drift_watch.lineage.logic import Flow, Use
 from drift_watch.lineage.sql.expressions import ReadQuery, chosen_by, flow_of
 from drift_watch.lineage.sql.keys import ONE_ROW, Outputs, keys_of, output_named_by
-from drift_watch.lineage.sql.relation import (
-    NOTHING,
-    UNKNOWN_COLUMNS,
-    NotUnderstoodError,
-    OutputColumn,
-    QueryResult,
-    line_of,
-    merged,
-    used,
-)
+from drift_watch.lineage.sql.relation import UNKNOWN_COLUMNS, OutputColumn, QueryResult, line_of
 from drift_watch.lineage.sql.scope import SelectScope
 from drift_watch.lineage.sql.syntax.functions import TABLE_FUNCTIONS, name_of
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from drift_watch.lineage.code import MAX_CHARACTERS
+from drift_watch.lineage.flows import UnseenInputError
 from drift_watch.lineage.logic import Flow, Input, Keys, Mention
-from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, UnseenInputError, line_of
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, line_of
 from drift_watch.lineage.sql.scope import spelling
 from drift_watch.lineage.sql.syntax.parsing import parsed
 

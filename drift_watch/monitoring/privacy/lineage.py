@@ -11,10 +11,10 @@ from sqlglot.errors import SqlglotError
 
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Sql
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.lineage.literals.in_sql import renamed_in_sql
 from drift_watch.lineage.logic import Input, Unreadable, Use
-from drift_watch.lineage.sql.relation import NotUnderstoodError
 from drift_watch.monitoring.project import Table
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.policy import marking_of

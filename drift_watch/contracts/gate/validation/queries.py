@@ -14,7 +14,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from drift_watch.contracts.gate.validation.samples import Sampler
 from drift_watch.contracts.model import NotEnforced, Rule, Violation
 from drift_watch.core.errors import DriftWatchError, without_values
-from drift_watch.lineage.sql.relation import NotUnderstoodError
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.sql.syntax.parsing import parse_sql
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter

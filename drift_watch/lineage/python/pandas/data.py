@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow, Use
 from drift_watch.lineage.python.pandas.names import line_of
 from drift_watch.lineage.python.values import Value, lost
-from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
 OWN_INDEX: Mapping[str, Flow] = {"": NOTHING}  # for `given`: one that the asset made itself
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
+from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import words
@@ -12,7 +13,6 @@ from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series, 
 from drift_watch.lineage.python.pandas.names import line_of, name_in, names_in, texts_among
 from drift_watch.lineage.python.pandas.operations import combined, digested, is_data, series_in
 from drift_watch.lineage.python.values import UNKNOWN, Function, Value, lost, not_understood
-from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
 EVERY_ROW = slice(None)
 CELL_BY_CELL = {

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import words
@@ -10,7 +11,6 @@ from drift_watch.lineage.python.pandas.names import line_of, names_in
 from drift_watch.lineage.python.pandas.operations import digested, many_values
 from drift_watch.lineage.python.pandas.series import AGGREGATES, aggregates_labels, is_column_for
 from drift_watch.lineage.python.values import Outside, Value, lost, not_understood
-from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, mixed, used
 
 # The flow of each column, and that of the columns which are not known.
 _Flows = tuple[dict[str, Flow], Flow | None]

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from drift_watch.lineage.flows import NOTHING, by_name, merged, used
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.pandas import data, operations
@@ -10,7 +11,6 @@ from drift_watch.lineage.python.pandas.names import names_in
 from drift_watch.lineage.python.pandas.operations import combined, digested, is_data
 from drift_watch.lineage.python.pandas.series import is_column_for
 from drift_watch.lineage.python.values import GAP, Value, parts_of
-from drift_watch.lineage.sql.relation import NOTHING, by_name, merged, used
 
 MERGE = "right how on * left_on right_on left_index right_index suffixes validate sort indicator"
 

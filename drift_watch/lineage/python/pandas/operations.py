@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from drift_watch.lineage.flows import NotUnderstoodError, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Use
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.known import ignores_index
@@ -10,7 +11,6 @@ from drift_watch.lineage.python.pandas import data
 from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Rows, Series
 from drift_watch.lineage.python.pandas.names import is_plain_text
 from drift_watch.lineage.python.values import Function, Outside, Plain, Value, lost, parts_of
-from drift_watch.lineage.sql.relation import NotUnderstoodError, by_name, merged, mixed, used
 
 
 def is_data(*values: Value) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from drift_watch.lineage.flows import NOTHING, merged, mixed, used
 from drift_watch.lineage.logic import Move
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import PLAIN_METHODS, words
@@ -11,7 +12,6 @@ from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series
 from drift_watch.lineage.python.pandas.names import is_plain_text, names_in, texts_among
 from drift_watch.lineage.python.pandas.operations import combined, digested, with_its_index
 from drift_watch.lineage.python.values import Function, Value, lost, parts_of
-from drift_watch.lineage.sql.relation import NOTHING, merged, mixed, used
 
 _RESPELLINGS = words("upper lower casefold title strip lstrip rstrip")
 # Each row of the result depends on that row alone.

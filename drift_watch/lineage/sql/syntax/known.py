@@ -4,15 +4,10 @@ from collections.abc import Collection
 
 from sqlglot import exp
 
+from drift_watch.lineage.flows import NotUnderstoodError, UnseenInputError
 from drift_watch.lineage.logic import Unreadable
-from drift_watch.lineage.sql.relation import NotUnderstoodError, UnseenInputError
 from drift_watch.lineage.sql.scope import is_keyword
-from drift_watch.lineage.sql.syntax.functions import (
-    NAMESPACES,
-    TABLE_FUNCTIONS,
-    is_built_in,
-    name_of,
-)
+from drift_watch.lineage.sql.syntax import functions as built_ins
 
 EPHEMERAL = "__dbt__cte__"  # dbt pastes in an ephemeral model as a CTE, but it is a parent
 
@@ -107,21 +102,21 @@ def shadowed_function(name: str) -> Unreadable:
 
 
 def _check_call(call: exp.Expr, dialect: str, functions: Collection[str]) -> None:
-    name, qualifier = name_of(call), _qualifier(call)
+    name, qualifier = built_ins.name_of(call), _qualifier(call)
     shown = ".".join([*qualifier, name or call.key])
-    if _is_a_table(call) and name and name not in TABLE_FUNCTIONS[dialect]:
+    if _is_a_table(call) and name and name not in built_ins.TABLE_FUNCTIONS[dialect]:
         if name.startswith("read_"):
             raise NotUnderstoodError(f"it reads a file with {name}(), which may contain any data")
         raise unknown_function(shown)
     if ".".join(shown.split(".")[-2:]) in functions:
         return
-    if ".".join(qualifier) in NAMESPACES.get(dialect, ()):
+    if ".".join(qualifier) in built_ins.NAMESPACES.get(dialect, ()):
         if dialect == "bigquery":  # pg_catalog also has functions that run a query
             return
         qualifier = []
     # In DuckDB `note.upper()` may be a call on a column, which only its scope can tell.
     may_be_chained = dialect == "duckdb" and not _is_a_table(call)
-    if not is_built_in(call, dialect) or (qualifier and not may_be_chained):
+    if not built_ins.is_built_in(call, dialect) or (qualifier and not may_be_chained):
         raise unknown_function(shown)
     call.meta["needs_receiver"] = bool(qualifier)
 

@@ -10,7 +10,7 @@ from itertools import chain
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from drift_watch.lineage.sql.relation import NotUnderstoodError
+from drift_watch.lineage.flows import NotUnderstoodError
 
 Piece = list[Token]  # one token, or all from an opening bracket to its closing one
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
