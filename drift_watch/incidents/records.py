@@ -30,9 +30,7 @@ class SkippedColumn(NamedTuple):
     column: str | None
 
 
-INCIDENTS = Repository(
-    tables.incidents, Incident, lambda i: {"id": i.id, "state": i.state, "followed": i.is_followed}
-)
+INCIDENTS = Repository(tables.incidents, Incident, lambda i: {"followed": i.is_followed})
 DECISIONS = AuditLog(tables.decisions, StoredDecision)
 WALKS = AuditLog(tables.walks, WalkRecord)
 

@@ -34,9 +34,7 @@ class Annotation(Record):
         return not self.columns or column in self.columns
 
 
-_ANNOTATIONS = Repository(
-    tables.annotations, Annotation, lambda a: {"id": a.id, "asset": a.table, "incident": a.incident}
-)
+_ANNOTATIONS = Repository(tables.annotations, Annotation, lambda a: {"asset": a.table})
 _COLUMN = tables.annotations.c
 
 

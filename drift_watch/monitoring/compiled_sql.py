@@ -35,9 +35,7 @@ class CompiledSql(Record):
     deployed: str  # a digest of the template in the manifest that Dagster had loaded
 
 
-COMPILED = Repository(
-    tables.compiled, CompiledSql, lambda c: {"asset": c.asset, "at": c.at.timestamp()}
-)
+COMPILED = Repository(tables.compiled, CompiledSql, lambda c: {"at": c.at.timestamp()})
 Versions = dict[str, float]  # by model: the `at` of one of them
 SavedSql = Mapping[str, CompiledSql]  # by model
 

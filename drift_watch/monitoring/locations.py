@@ -67,7 +67,7 @@ class SharedLineage(Record):
     parts: tuple[SharedTable, ...]
 
 
-LOCATIONS = Repository(tables.locations, Location, lambda location: {"name": location.name})
+LOCATIONS = Repository(tables.locations, Location)
 LINEAGES = Repository(tables.lineages, SharedLineage, lambda lineage: {"name": lineage.location})
 
 

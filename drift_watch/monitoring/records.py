@@ -92,20 +92,20 @@ class CacheEntry(Record):
     text: str
 
 
-CACHE = Repository(tables.cache, CacheEntry, lambda entry: {"slot": entry.slot})
+CACHE = Repository(tables.cache, CacheEntry)
 PROFILES = Repository(
     tables.profiles,
     ProfileResult,
-    lambda o: {"asset": o.asset, "period": o.period.key, "start": o.period.start.timestamp()},
+    lambda o: {"period": o.period.key, "start": o.period.start.timestamp()},
     inherited=_as_history,
 )
 BUILDS = Repository(
     tables.builds,
     Materialization,
-    lambda b: {"asset": b.asset, "at": b.at.timestamp(), "partition": b.partition or ""},
+    lambda b: {"at": b.at.timestamp(), "partition": b.partition or ""},
 )
-TABLE_STATES = Repository(tables.tables, TableState, lambda state: {"asset": state.asset})
-DEPLOYMENT_STATES = Repository(tables.sites, DeploymentState, lambda _: {})
+TABLE_STATES = Repository(tables.tables, TableState)
+DEPLOYMENT_STATES = Repository(tables.sites, DeploymentState)
 
 
 def profiles_between(

@@ -66,11 +66,7 @@ class Batch(BaseModel):
         return self.model_dump(mode="json", exclude=_INTERNAL)
 
 
-_BATCHES = Repository(
-    tables.batches,
-    Batch,
-    lambda b: {"id": b.id, "asset": b.asset, "state": b.state, "was_held": b.held_at is not None},
-)
+_BATCHES = Repository(tables.batches, Batch, lambda b: {"was_held": b.held_at is not None})
 
 
 def save(tx: Transaction, batch: Batch) -> None:

@@ -57,7 +57,7 @@ class _StoredClaim(Record):
     text: str
 
 
-_ENTRIES = Repository(tables.cache, _StoredClaim, lambda entry: {"slot": entry.slot})
+_ENTRIES = Repository(tables.cache, _StoredClaim)
 
 
 @dataclass(frozen=True)

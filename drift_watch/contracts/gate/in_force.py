@@ -27,9 +27,7 @@ class _Seen(Record):
     warning: str | None = None
 
 
-_SEEN = Repository(
-    tables.contracts, _Seen, lambda s: {"asset": s.asset, "contract": s.contract, "major": s.major}
-)
+_SEEN = Repository(tables.contracts, _Seen)
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,7 @@ class _LatestSeal(Record):
     seal: str
 
 
-_LATEST = Repository(
-    tables.seals, _LatestSeal, lambda last: {"ledger": last.ledger, "incident": last.incident}
-)
+_LATEST = Repository(tables.seals, _LatestSeal)
 
 
 @dataclass(frozen=True)

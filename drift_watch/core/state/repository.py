@@ -19,7 +19,8 @@ class Repository(Generic[R]):
 
     table: Table
     record_type: type[R]
-    index: Callable[[R], Mapping[str, object]]  # the columns that a record is found by
+    # Those of the columns that a record is found by which are not just its attribute of that name.
+    derived: Callable[[R], Mapping[str, object]] = lambda _: {}
     # If set, a branch also reads production's records, in this form, where it has none of its own.
     inherited: Callable[[R], R] | None = None
 
@@ -43,7 +44,7 @@ class Repository(Generic[R]):
         return records
 
     def add(self, tx: Transaction, record: R) -> None:
-        row = {"deployment": tx.deployment, **self.index(record), "body": record.model_dump_json()}
+        row = {"deployment": tx.deployment, **self._index(record), "body": record.model_dump_json()}
         tx.connection.execute(self.table.insert(), row)
 
     def put(self, tx: Transaction, record: R) -> bool:
@@ -54,13 +55,18 @@ class Repository(Generic[R]):
 
     def remove(self, tx: Transaction, record: R) -> bool:
         """Delete the record with this one's key. Returns whether there was one."""
-        key = {k: v for k, v in self.index(record).items() if self.table.c[k].primary_key}
+        key = {k: v for k, v in self._index(record).items() if self.table.c[k].primary_key}
         delete = self.table.delete().where(self._own(tx), *self._matching(key))
         return bool(tx.connection.execute(delete).rowcount)
 
     def next_id(self, tx: Transaction) -> int:
         highest = tx.connection.scalar(select(func.max(self.table.c.id)).where(self._own(tx)))
         return int(highest or 0) + 1
+
+    def _index(self, record: R) -> dict[str, object]:
+        derived = self.derived(record)
+        names = (c.name for c in self.table.c if c.name not in ("deployment", "body", *derived))
+        return {**{name: getattr(record, name) for name in names}, **derived}
 
     def _visible(self, tx: Transaction) -> Where:
         if not (self.inherited and tx.production):

@@ -4,6 +4,7 @@ A change to a table, or to what a stored record means, needs a migration under
 `migrations/versions`, and `FORMAT` must name it.
 """
 
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Column, Index, MetaData, Table
@@ -22,6 +23,11 @@ def _field(name: str, kind: type[TypeEngine[Any]] = String) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
+_id = partial(_key, "id", Integer)
+_flag = partial(_field, kind=Boolean)
+_incident = partial(Column, "incident", Integer)
+
+
 def _records(name: str, *columns: Column[Any], **indexes: list[str]) -> Table:
     """Each index is named after the table, and begins with the deployment."""
     named = (Index(f"{name}_{suffix}", "deployment", *on) for suffix, on in indexes.items())
@@ -29,7 +35,7 @@ def _records(name: str, *columns: Column[Any], **indexes: list[str]) -> Table:
 
 
 def _audit_log(name: str) -> Table:
-    columns = _key("id", Integer), Column("incident", Integer), _field("seal")
+    columns = _id(), _incident(), _field("seal")
     return _records(name, *columns, by_incident=["incident"])
 
 
@@ -54,19 +60,13 @@ tasks = _records(
     Column("batch", String),
     by_subject=["subject"],
 )
-incidents = _records(
-    "incidents",
-    _key("id", Integer),
-    _field("state"),
-    _field("followed", Boolean),
-    followed=["followed"],
-)
-corrections = _records("corrections", _key("id", Integer), _field("asset"))
+incidents = _records("incidents", _id(), _field("state"), _flag("followed"), followed=["followed"])
+corrections = _records("corrections", _id(), _field("asset"))
 messages = _records(
     "messages",
     _key("key"),
-    Column("incident", Integer),
-    _field("is_open", Boolean),
+    _incident(),
+    _flag("is_open"),
     by_incident=["incident"],
     open=["is_open"],
 )
@@ -76,16 +76,14 @@ walks = _audit_log("walks")
 seals = _records("seals", _key("ledger"), _key("incident", Integer))
 batches = _records(
     "batches",
-    _key("id", Integer),
+    _id(),
     _field("asset"),
     _field("state"),
-    _field("was_held", Boolean),
+    _flag("was_held"),
     by_state=["state", "asset"],
 )
 contracts = _records("contracts", _key("contract"), _key("asset"), _key("major", Integer))
-annotations = _records(
-    "annotations", _key("id", Integer), _field("asset"), Column("incident", Integer)
-)
+annotations = _records("annotations", _id(), _field("asset"), _incident())
 fingerprints = _records("fingerprints", _key("asset"), _key("period"))
 rollouts = _records("rollouts", _key("asset"))
 outlines = _records("outlines", _key("location"))
@@ -100,7 +98,7 @@ metric_history = Table(
     _key("column_name"),
     _key("metric"),
     _field("value", Double),
-    _field("complete", Boolean),
+    _flag("complete"),
     _field("written_at", Double),
     sqlite_with_rowid=False,
 )

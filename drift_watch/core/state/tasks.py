@@ -56,8 +56,7 @@ class Task(Record):
         return repr((self.kind, self.asset, self.partition, self.incident))
 
 
-_INDEXED = ("id", "kind", "subject", "state", "batch")
-_TASKS = Repository(tables.tasks, Task, lambda t: {name: getattr(t, name) for name in _INDEXED})
+_TASKS = Repository(tables.tasks, Task)
 _COLUMN = tables.tasks.c
 
 

@@ -84,9 +84,7 @@ class Notification(NamedTuple):
         return f"Drift digest for {owner}: {count} incident{'s' * (count > 1)} of low severity"
 
 
-MESSAGES = Repository(
-    tables.messages, Message, lambda m: {"key": m.key, "incident": m.incident, "is_open": m.is_open}
-)
+MESSAGES = Repository(tables.messages, Message)
 
 
 def messages(tx: Transaction, incident: int | None = None) -> list[Message]:

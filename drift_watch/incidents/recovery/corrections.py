@@ -37,7 +37,7 @@ class Correction(Record):
         return any(window.overlaps(period) and window != ALL_TIME for window in self.windows)
 
 
-_LOG = Repository(tables.corrections, Correction, lambda c: {"id": c.id, "asset": c.asset})
+_LOG = Repository(tables.corrections, Correction)
 
 
 def corrections(tx: Transaction, asset: str | None = None) -> list[Correction]:

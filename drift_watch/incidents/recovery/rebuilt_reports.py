@@ -28,9 +28,7 @@ class Published(Record):
     is_in_doubt: bool = False  # it was rebuilt, and there was nothing to compare that with
 
 
-PUBLISHED = Repository(
-    tables.fingerprints, Published, lambda p: {"asset": p.asset, "period": p.period}
-)
+PUBLISHED = Repository(tables.fingerprints, Published)
 
 
 def compare_with_published(

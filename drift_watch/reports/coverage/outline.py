@@ -48,7 +48,7 @@ class Outline(Record):
         return LineageGraph(nodes)
 
 
-OUTLINES = Repository(tables.outlines, Outline, lambda outline: {"location": outline.location})
+OUTLINES = Repository(tables.outlines, Outline)
 
 
 def stored_outline(tx: Transaction) -> Outline | None:

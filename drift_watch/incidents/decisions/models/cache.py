@@ -27,9 +27,7 @@ class _CachedReply(Record):
     reply: str = ""
 
 
-_ENTRIES = Repository(
-    tables.answers, _CachedReply, lambda e: {"key": e.key, "until": e.until.timestamp()}
-)
+_ENTRIES = Repository(tables.answers, _CachedReply, lambda e: {"until": e.until.timestamp()})
 
 
 @dataclass(frozen=True)
