@@ -10,9 +10,8 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, SqlglotError
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Sql
-from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, merged, used
+from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow, Input, Logic, Mention, TimeReach, Unreadable
-from drift_watch.lineage.sql import relation
 from drift_watch.lineage.sql.query import QueryReader
 from drift_watch.lineage.sql.relation import QueryResult
 from drift_watch.lineage.sql.scope import SelectScope
@@ -58,7 +57,7 @@ def _read_branch(
     # Columns that a function or a pivot makes are unknown too, but they hold nothing unseen.
     fields = result.all_fields() if tables.lacks_columns else result.fields
     return Logic(
-        relation.by_name({name: flow} for name, flow in fields),
+        by_name({name: flow} for name, flow in fields),
         result.rows | (result.unlisted("") if result.unlisted else NOTHING),
         frozenset(tables.named | {parent.name for parent in parents if code.is_all_it_runs}),
         None if result.unlisted else tuple(name for name, _ in fields),
@@ -71,7 +70,7 @@ def _read_branch(
 def _either(one: Logic, other: Logic) -> Logic:
     return replace(
         one,
-        outputs=relation.by_name([one.outputs, other.outputs]),
+        outputs=by_name([one.outputs, other.outputs]),
         rows=one.rows | other.rows,
         tables=one.tables | other.tables,
         keys=frozenset(),
@@ -168,7 +167,7 @@ def _fed_back(outputs: dict[str, Flow], rows: Flow, itself: str) -> tuple[dict[s
         while pending:
             reader = pending.pop()
             earlier = outputs.get(reader.input.column or "", NOTHING)
-            fresh = relation.mixed(used(earlier, reader.use, reader.line)) - found
+            fresh = mixed(used(earlier, reader.use, reader.line)) - found
             found |= fresh
             pending += _reads(itself, fresh)
         return frozenset(mention for mention in found if mention.input.table != itself)
