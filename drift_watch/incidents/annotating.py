@@ -6,7 +6,6 @@ from itertools import chain
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
-from drift_watch.monitoring.annotations import Annotation
 from drift_watch.monitoring.records import PROFILES, ProfileResult
 
 
@@ -14,10 +13,10 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
     """Mark an answered incident's days as an incident or as expected, for backtests."""
     if (review := incident.review_of(None)) is None:
         return
-    wanted: dict[tuple[str, tuple[str | None, ...]], list[Annotation]] = {}
+    wanted: dict[tuple[str, tuple[str | None, ...]], list[annotations.Annotation]] = {}
     # A fixed day has a new profile, in which there is nothing left to catch.
     for occurrence in (s for s in (*incident.origin, *incident.downstream) if not s.fixed_at):
-        annotation = Annotation(
+        annotation = annotations.Annotation(
             table=occurrence.asset,
             first=occurrence.period.start.date(),
             last=occurrence.period.start.date(),
@@ -41,7 +40,7 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
     day = run.period.start.date()
     if any(a.is_about(column) and day in a.days for a in annotations.annotations_of(tx, run.asset)):
         return  # a person's annotation takes precedence
-    expected = Annotation(
+    expected = annotations.Annotation(
         table=run.asset,
         first=day,
         last=day,

@@ -6,7 +6,6 @@ from datetime import datetime
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.propagation import propagate
 from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
@@ -88,7 +87,7 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
     return checks
 
 
-def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Materialization]:
+def _builds(tx: Transaction, incident: Incident, unread: list[tasks.Task]) -> list[Materialization]:
     """The affected assets' builds, up to any rebuild of the origin that is not profiled yet."""
     periods = {None, *(occurrence.period.key for occurrence in incident.origin)}
     rebuilt = [
@@ -102,7 +101,7 @@ def _builds(tx: Transaction, incident: Incident, unread: list[Task]) -> list[Mat
 
 
 def _still_belongs(
-    project: Project, incident: Incident, occurrence: DriftOccurrence, unread: list[Task]
+    project: Project, incident: Incident, occurrence: DriftOccurrence, unread: list[tasks.Task]
 ) -> bool:
     """Whether this drift still belongs to the incident.
 

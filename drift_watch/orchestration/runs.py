@@ -7,9 +7,8 @@ from typing import Any
 import dagster as dg
 
 from drift_watch.core.periods import now
-from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store
-from drift_watch.core.state.tasks import Task, TaskKind
+from drift_watch.core.state.tasks import Task, TaskKind, in_batch
 from drift_watch.incidents.rendering.note import links
 from drift_watch.monitoring.records import DEPLOYMENT_STATES
 from drift_watch.orchestration.compat.instance import events_of, last_event_time, log_to_run
@@ -73,7 +72,7 @@ def tasks_of(context: dg.OpExecutionContext, store: Store, *kinds: TaskKind) -> 
     """The tasks of those kinds that were handed to this run."""
     refuse_another_store(context, store)
     with store.read() as tx:
-        return [task for task in tasks.in_batch(tx, batch_of(context)) if task.kind in kinds]
+        return [task for task in in_batch(tx, batch_of(context)) if task.kind in kinds]
 
 
 def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:

@@ -27,7 +27,6 @@ from drift_watch.orchestration import runs
 from drift_watch.orchestration.compat.instance import is_daemon_tick, location_of_sensor
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs import handlers
-from drift_watch.orchestration.jobs.handlers import Step
 from drift_watch.orchestration.jobs.profile_assets import report_profiles
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch.orchestration.runs import PROFILE_JOB, PUBLICATION_JOB, RECHECK_JOB, TRIAGE_JOB
@@ -41,7 +40,7 @@ class TaskRule(NamedTuple):
 
     job: str | None  # None for a run of the user's own assets or checks
     # Does the tasks of one table. The triage job has an op for each of its decisions instead.
-    handler: Callable[[Step, Table, Sequence[Task]], list[ProfileResult]] | None
+    handler: Callable[[handlers.Step, Table, Sequence[Task]], list[ProfileResult]] | None
     owner: Callable[[Project, str], bool]  # whether this code location is the one to do it
     # What is recorded after the last attempt. Without it the task stays, as failed.
     give_up: Callable[[Transaction, Project, Tree, Sequence[Task]], None] | None
@@ -183,7 +182,7 @@ class Scheduler:
         names = self.project.graph.upstream_first(task.asset for task in batch)
         by_table = {name: [task for task in batch if task.asset == name] for name in names}
         source = AssetSource(self._wrapped, self.instance, self.location, yields=is_our_run)
-        step, errors = Step(context, self._wrapped, self.project, source), []
+        step, errors = handlers.Step(context, self._wrapped, self.project, source), []
 
         def attempt(name: str) -> list[ProfileResult] | Exception:
             try:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from drift_watch.cli import options
-from drift_watch.cli.options import file_option
+from drift_watch.cli.options import Definitions, JsonFlag, SqlFolder, file_option
 from drift_watch.cli.output import print_json
 from drift_watch.core.errors import DriftWatchError
 
@@ -15,10 +14,10 @@ def exposure(
     columns: Annotated[
         list[str] | None, Argument(metavar="TABLE.COLUMN...", help="The columns that would change.")
     ] = None,
-    definitions: options.Definitions = None,
+    definitions: Definitions = None,
     manifest: Annotated[Path | None, file_option(help="dbt's compiled manifest.json.")] = None,
     catalog: Annotated[Path | None, file_option(help="dbt's catalog.json, for columns.")] = None,
-    sql: options.SqlFolder = None,
+    sql: SqlFolder = None,
     schema: Annotated[Path | None, file_option(help="CREATE TABLE for each source.")] = None,
     dialect: Annotated[
         str | None, Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's.")
@@ -28,7 +27,7 @@ def exposure(
         tuple[str, str] | None,
         Option(metavar="FROM TO", help="The only change is that the value FROM became TO."),
     ] = None,
-    as_json: options.JsonFlag = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Show the models that a column reaches. With no column, those that cannot be read."""
     from drift_watch.cli.lineage import exposure_reports as reports

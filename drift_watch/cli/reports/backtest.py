@@ -7,7 +7,6 @@ from typer import Option
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment
-from drift_watch.cli.options import file_option
 from drift_watch.cli.output import print_result, writing
 from drift_watch.core.errors import DriftWatchError
 
@@ -18,10 +17,9 @@ _LARGEST_K = 1000  # that a check takes
 
 def backtest(
     history: Annotated[
-        str | None,
-        file_option(help="A file of day,value. By default, the stored history."),
+        str | None, options.file_option(help="A file of day,value. By default, the stored history.")
     ] = None,
-    annotations: Annotated[str | None, file_option(help="A file of day,kind,note.")] = None,
+    annotations: Annotated[str | None, options.file_option(help="A file of day,kind,note.")] = None,
     k: Annotated[
         str, Option(metavar="LIST", help="The thresholds to try, in standard deviations.")
     ] = "2,2.5,3,4",
@@ -33,7 +31,7 @@ def backtest(
     metric: Annotated[str, Option(help="Such as rows or mean; or all.")] = "rows",
     column: Annotated[str | None, Option(help="The metric's column.")] = None,
     detector: Annotated[bool, Option("--detector", help="Try sensitivities, not --k.")] = False,
-    chart: Annotated[Path | None, file_option(help="Also write the chart, as SVG.")] = None,
+    chart: Annotated[Path | None, options.file_option(help="Also write the chart, as SVG.")] = None,
     dates: options.Dates = None,
     decimal: options.Decimal = None,
     config: options.ConfigOption = None,

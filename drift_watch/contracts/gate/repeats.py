@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 
 from drift_watch.contracts.gate import publications
 from drift_watch.contracts.gate.batches import Batch
-from drift_watch.contracts.gate.publications import Publication
 from drift_watch.contracts.model import Violation
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
@@ -20,11 +19,11 @@ RULE = "repeat"
 _MODULUS = 2**31 - 1  # so that no engine's sum overflows
 # Of the run that delivered a published batch. `unreported`: it told Dagster of no materialization.
 DeliveryOutcome = Literal["succeeded", "unreported", "in doubt"]
-_OutcomeOf = Callable[[Publication], DeliveryOutcome]
+_OutcomeOf = Callable[[publications.Publication], DeliveryOutcome]
 
 
 class SuspectedRepeat(NamedTuple):
-    publication: Publication
+    publication: publications.Publication
     why: str
     is_rerun: bool = False  # the same rows would be the same delivery, and not a second one
 
@@ -50,7 +49,7 @@ class Delivery:
     unstable: Collection[str]  # columns that may differ when the same rows come again
     _counts: dict[tuple[Column, ...], tuple[int, int]] = field(default_factory=dict, init=False)
 
-    def earlier(self, outcome_of: _OutcomeOf) -> Publication | Violation | None:
+    def earlier(self, outcome_of: _OutcomeOf) -> publications.Publication | Violation | None:
         """The publication that it repeats for certain, or why it may repeat one, or neither."""
         suspects = list(self._suspects(outcome_of)) if self.batch.rows else []
         if not suspects:

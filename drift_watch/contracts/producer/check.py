@@ -5,7 +5,6 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
@@ -25,7 +24,7 @@ MAX_BYTES = 10_000_000
 MAX_DEPTH = 32
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class ProducerCheck:
     contract: Contract
     violations: tuple[Violation, ...]

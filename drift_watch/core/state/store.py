@@ -14,8 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from drift_watch.core.errors import DriftWatchError, describe, missing_extra, refuse_stray_at_sign
-from drift_watch.core.state import tables
-from drift_watch.core.state.tables import FORMAT
+from drift_watch.core.state.tables import FORMAT, deployments
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -51,7 +50,7 @@ class Store:
             # In a rolling deployment, a newer version may have migrated the store meanwhile.
             if (found := tx.connection.scalar(_VERSION)) != FORMAT:
                 raise _too_new(found)
-            counter = tables.deployments
+            counter = deployments
             bump = counter.update().values(revision=counter.c.revision + 1)
             bump = bump.where(counter.c.deployment == self.deployment)
             if not tx.connection.execute(bump).rowcount:

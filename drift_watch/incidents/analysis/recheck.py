@@ -6,7 +6,6 @@ from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import Period, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
@@ -18,7 +17,7 @@ from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
 
 
 def compare_with_history(
-    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[tasks.Task]
 ) -> list[ProfileResult]:
     """Recheck one table's partitions with one scan, and return the new profiles."""
     with project.store.read() as tx:
@@ -42,7 +41,7 @@ def compare_with_history(
     return fresh
 
 
-def measure_incident(project: Project, source: ProfileSource, request: Task) -> None:
+def measure_incident(project: Project, source: ProfileSource, request: tasks.Task) -> None:
     """Work out and store the cause and the impact of the task's incident."""
     incident = project.store.fetch(records.load, request.incident or 0)
     measured = ImpactMeasured(*cause_and_impact(project, source, incident))
@@ -53,7 +52,7 @@ def measure_incident(project: Project, source: ProfileSource, request: Task) -> 
 
 def record_outcomes(
     tx: Transaction,
-    request: Task,
+    request: tasks.Task,
     comparison: RecheckOutcome | None = None,
     checks: Mapping[str, RecheckOutcome] | None = None,
 ) -> None:

@@ -12,7 +12,6 @@ from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record
 from drift_watch.incidents.decisions import actions
-from drift_watch.incidents.decisions.actions import Action, Bands, Choice, Decision, Tier
 from drift_watch.incidents.decisions.inputs import DecisionInput
 from drift_watch.lineage.logic import Use
 
@@ -56,7 +55,7 @@ class CallError(Exception):
 
 
 class Answer(NamedTuple):
-    value: float | Choice
+    value: float | actions.Choice
     reason: str | None = None  # a code, never prose
     call: ModelCall | None = None
 
@@ -65,7 +64,7 @@ class Decider(Protocol):
     def name(self, question: DecisionInput) -> str:
         """The name of the rule or model that answers this question, for the record."""
 
-    def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
+    def answer(self, question: DecisionInput, bands: actions.Bands | None) -> Answer:
         """Answer the question. A rule that cannot tell answers in the middle of `bands`."""
 
 
@@ -86,16 +85,16 @@ class CodeReader(Protocol):
 
 
 class DecisionRecord(Record):
-    decision: Decision
+    decision: actions.Decision
     subject: str
     round: int | None = None
-    tier: Tier
+    tier: actions.Tier
     decider: str
     slice: dict[str, Any]
-    answer: float | Choice | None
+    answer: float | actions.Choice | None
     reason: str | None
-    thresholds: Bands | None
-    action: Action
+    thresholds: actions.Bands | None
+    action: actions.Action
     assumed: bool
     call: ModelCall | None = None
     at: datetime = Field(default_factory=now)
@@ -148,11 +147,11 @@ class Tree:
         return records
 
     def _ask(
-        self, tier: Tier, subject: str, question: DecisionInput, round_number: int | None
+        self, tier: actions.Tier, subject: str, question: DecisionInput, round_number: int | None
     ) -> DecisionRecord:
         decider = self.ordinary if tier == "ordinary" else self.strong
         bands = self.thresholds.bands_of(question.decision)
-        answer: float | Choice | None
+        answer: float | actions.Choice | None
         try:
             answer, reason, call = _validated(decider.answer(question, bands), bands)
         except CallError as error:
@@ -176,9 +175,9 @@ class Tree:
         )
 
 
-def _validated(answer: Answer, bands: Bands | None) -> Answer:
+def _validated(answer: Answer, bands: actions.Bands | None) -> Answer:
     value = answer.value
     is_probability = isinstance(value, float | int) and 0 <= value <= 1
-    if not (is_probability if bands else value in get_args(Choice)):
+    if not (is_probability if bands else value in get_args(actions.Choice)):
         raise ValueError(f"{value!r} is not a {'probability' if bands else 'choice'}")
     return answer

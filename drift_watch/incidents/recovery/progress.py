@@ -8,7 +8,6 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import ALL_TIME, Window, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store, Transaction
-from drift_watch.core.state.tasks import Task
 from drift_watch.core.wording import named
 from drift_watch.incidents import records
 from drift_watch.incidents.facts import Recheck, Restatement
@@ -55,7 +54,7 @@ def conclude(project: Project) -> None:
                 IncidentLifecycle(tx).apply(incident, ended)
 
 
-def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
+def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[tasks.Task]:
     """The rebuilds for the next run: of a restatement, or else of builds whose hold has ended."""
     for incident in records.followed(tx):
         if incident.is_restating and not _is_busy(tx, incident) and not _ending(tx, incident):
@@ -71,7 +70,7 @@ def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> 
     return _one_run(project, partitions, free, free, None)
 
 
-def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> None:
+def record_end(tx: Transaction, batch: Sequence[tasks.Task], problem: str | None) -> None:
     """Finish the tasks of a rebuild's run. Whatever it left undone stops its restatement."""
     tasks.finish(tx, batch)
     for task in batch if problem and not batch[0].incident else ():
@@ -92,7 +91,7 @@ def record_end(tx: Transaction, batch: Sequence[Task], problem: str | None) -> N
             IncidentLifecycle(tx).apply(incident, incident.restatement.model_copy(update=update))
 
 
-def obsolete_rebuilds(tx: Transaction, project: Project) -> list[Task]:
+def obsolete_rebuilds(tx: Transaction, project: Project) -> list[tasks.Task]:
     """The tasks of held builds that have since been made, or whose asset was removed."""
     held = [t for t in tasks.find(tx, "rebuild") if not t.incident and t.state != "launched"]
     return [
@@ -103,7 +102,7 @@ def obsolete_rebuilds(tx: Transaction, project: Project) -> list[Task]:
     ]
 
 
-def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[Task]:
+def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[tasks.Task]:
     """The builds that were skipped, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
     skipped = [t for t in waiting if not t.incident and _can_build(project, t)]
@@ -118,11 +117,11 @@ def _released(tx: Transaction, project: Project, partitions: PartitionStatus) ->
     return sorted(free, key=lambda t: (rank[t.asset], windows[t].start, t.partition or ""))
 
 
-def _can_build(project: Project, task: Task) -> bool:
+def _can_build(project: Project, task: tasks.Task) -> bool:
     return task.asset in project.graph and project.is_built_here(task.asset)
 
 
-def _due(incident: Incident) -> list[Task]:
+def _due(incident: Incident) -> list[tasks.Task]:
     return [incident.task("rebuild", i.affected) for i in plan(incident) if i.action == "rebuild"]
 
 
@@ -153,20 +152,20 @@ def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
 def _one_run(
     project: Project,
     partitions: PartitionStatus,
-    candidates: Sequence[Task],
-    due: Sequence[Task],
+    candidates: Sequence[tasks.Task],
+    due: Sequence[tasks.Task],
     incident: Incident | None,
-) -> list[Task]:
+) -> list[tasks.Task]:
     """The candidates that can share a run: of one partition, and waiting for nothing outside it."""
-    graph, batch, before = project.graph, dict[str, Task](), dict[str, set[str]]()
+    graph, batch, before = project.graph, dict[str, tasks.Task](), dict[str, set[str]]()
     lineage = incident.lineage.values() if incident else ()
     is_plain = incident is not None and not any(asset.reads_other_periods for asset in lineage)
     ancestors = cache(graph.ancestors)
 
-    def place(task: Task) -> tuple[Hashable, str | None]:
+    def place(task: tasks.Task) -> tuple[Hashable, str | None]:
         return partitions.kind_of(task.asset), task.partition
 
-    def is_read_by(task: Task, other: Task) -> bool:
+    def is_read_by(task: tasks.Task, other: tasks.Task) -> bool:
         if other.asset not in ancestors(task.asset):
             return False
         between = ancestors(task.asset) & {other.asset, *graph.descendants(other.asset)}

@@ -9,7 +9,6 @@ from drift_watch.core.records import Record
 from drift_watch.core.state import tables, tasks
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.recovery.corrections import Correction, corrections, log
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import builds_over, update_state
@@ -32,7 +31,7 @@ PUBLISHED = Repository(tables.fingerprints, Published)
 
 
 def compare_with_published(
-    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[tasks.Task]
 ) -> None:
     """Fingerprint a report's rebuilt periods, and log a correction for each that has changed."""
     read_at = now()
@@ -54,7 +53,7 @@ def compare_with_published(
 
 
 def _periods(
-    source: ProfileSource, table: Table, requests: Sequence[Task], at: datetime
+    source: ProfileSource, table: Table, requests: Sequence[tasks.Task], at: datetime
 ) -> list[Period]:
     if (calendar := table.calendar) is None:
         return []

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-import sqlglot
-from sqlglot import exp
+from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from drift_watch.core.errors import DriftWatchError
@@ -269,5 +268,5 @@ def uses_of_metric(
 
 
 def _columns_in(expressions: Iterable[str]) -> tuple[str, ...]:
-    parsed = map(sqlglot.parse_one, expressions)
+    parsed = map(parse_one, expressions)
     return tuple(sorted({column.name for tree in parsed for column in tree.find_all(exp.Column)}))

@@ -5,8 +5,7 @@ The text is edited where it names a table, and is otherwise run as it was writte
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-import sqlglot
-from sqlglot import exp
+from sqlglot import exp, tokenize
 
 from drift_watch.core.periods import Period
 from drift_watch.lineage.code import MAX_CHARACTERS
@@ -112,7 +111,7 @@ def _query_in(sql: str, dialect: str) -> str:
         return _stored_by(statement).sql(dialect)
     if len(statements) > 1:
         return statement.sql(dialect)
-    tokens = [t for t in sqlglot.tokenize(sql, dialect) if t.token_type.name != "SEMICOLON"]
+    tokens = [t for t in tokenize(sql, dialect) if t.token_type.name != "SEMICOLON"]
     return sql[tokens[0].start : tokens[-1].end + 1]
 
 

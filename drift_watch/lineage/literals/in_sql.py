@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-import sqlglot
-from sqlglot import exp
+from sqlglot import exp, tokenize
 
 from drift_watch.lineage.sql.syntax.parsing import parse_sql
 from drift_watch.warehouse.privacy.values import personal_part
@@ -37,7 +36,7 @@ def places_in_sql(text: str, dialect: str, is_personal: IsPersonal) -> list[Text
     starts = {literal.meta.get("start") for literal in found}
     unplaced = {literal.name for literal in found if "start" not in literal.meta}
     places, gaps, done = [], [], 0
-    for token in sqlglot.tokenize(text, dialect):
+    for token in tokenize(text, dialect):
         kind = token.token_type.name
         is_unplaced = not unplaced.isdisjoint((token.text, f"0.{token.text}"))
         is_literal = kind == "NUMBER" or kind.endswith("STRING")

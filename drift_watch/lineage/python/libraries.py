@@ -9,7 +9,6 @@ from drift_watch.lineage.flows import NOTHING
 from drift_watch.lineage.python import known
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
-from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.pandas import frames, joins, operations, series
 from drift_watch.lineage.python.pandas.data import Deferred, Frame, Labels, Rows, Series
 from drift_watch.lineage.python.pandas.names import name_in
@@ -21,22 +20,22 @@ SUPPRESSION = Outside("contextlib.suppress()")
 _WRAPPERS = {
     "dagster.Output": "value output_name",
     "dagster.MaterializeResult": "* value asset_key",
-    **dict.fromkeys(words("sqlalchemy.text sqlalchemy.sql.text contextlib.closing"), "value"),
-    **dict.fromkeys(words("textwrap.dedent inspect.cleandoc"), "value"),
+    **dict.fromkeys(known.words("sqlalchemy.text sqlalchemy.sql.text contextlib.closing"), "value"),
+    **dict.fromkeys(known.words("textwrap.dedent inspect.cleandoc"), "value"),
     "typing.cast": "other value",
 }
-_KEEP_THE_INDEX = words("Series cut qcut get_dummies", "pandas.")
-_KEEP_THE_INDEX |= words("cumsum cumprod", "numpy.")
-_SHARE_CELLS = words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
+_KEEP_THE_INDEX = known.words("Series cut qcut get_dummies", "pandas.")
+_KEEP_THE_INDEX |= known.words("cumsum cumprod", "numpy.")
+_SHARE_CELLS = known.words("numpy.asarray pandas.Series pandas.Index pandas.Categorical")
 LOGGER = Outside("logger")
-MAKE_LOGGERS = words("logging.getLogger dagster.get_dagster_logger")
-METADATA = words("metadata tags data_version check_results")  # of Dagster's results
+MAKE_LOGGERS = known.words("logging.getLogger dagster.get_dagster_logger")
+METADATA = known.words("metadata tags data_version check_results")  # of Dagster's results
 _LOGS = re.compile(
     r"(.*\.)?_*(log|logger|logging)\.(debug|info|warn|warning|error|exception|critical)"
     r"|builtins\.print|warnings\.warn|context\.(add_output_metadata|add_asset_metadata|log_event)",
     re.IGNORECASE,
 )
-_ONLY_READ = words("info memory_usage select_dtypes query")
+_ONLY_READ = known.words("info memory_usage select_dtypes query")
 _ONLY_READ |= known.PLAIN_METHODS | frames.METHODS | series.METHODS
 _CONTAINERS = (ast.JoinedStr, ast.FormattedValue, ast.Dict, ast.List, ast.Tuple, ast.BinOp)
 

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import pairwise
-from typing import Any
 
-from drift_watch.core.records import Record
+from drift_watch.core.records import Json, Record
 from drift_watch.lineage.query_logs.comparisons import Test
 from drift_watch.lineage.query_logs.identity import ReaderKind
 from drift_watch.warehouse.privacy.names import category_by_name
@@ -94,7 +93,7 @@ class Reader(Record):
         filters = (f if is_kept(f) else replace(f, values=()) for f in self.filters)
         return self.model_copy(update={"filters": tuple(dict.fromkeys(filters))})
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         plain = self.model_dump(mode="json", exclude={"is_unsure", "filters", "beyond_filters"})
         return plain | {"filters": self.literals}
 
@@ -137,7 +136,7 @@ class Inventory(Record):
         safe = [c for c in safe_by_name if not category_by_values(c, seen[c], self.until)]
         return self.with_literals_of(safe)
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         return {
             "table": self.table,
             "from": self.since.isoformat(),

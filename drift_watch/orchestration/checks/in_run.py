@@ -8,7 +8,6 @@ import dagster as dg
 
 from drift_watch.core.errors import describe
 from drift_watch.core.state import tasks
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import DEPLOYMENT_STATES, DeploymentState, state_of
@@ -75,7 +74,7 @@ def evaluate_now(
             if not project.is_silent(name):
                 to_profile.append(name)
             elif read_at is None or read_at < started:  # a source is read once in a run
-                tasks.enqueue(tx, Task(kind="profile", asset=name))
+                tasks.enqueue(tx, tasks.Task(kind="profile", asset=name))
                 to_profile.append(name)
     until = time.monotonic() + _WAIT_SECONDS
     for name in to_profile:

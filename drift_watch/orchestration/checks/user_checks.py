@@ -10,7 +10,6 @@ import dagster as dg
 
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.recheck import record_outcomes
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
@@ -191,7 +190,7 @@ class _Tick:
                 if is_complete or run.is_success or task.attempts + 1 >= tasks.MAX_ATTEMPTS:
                     self._finish(task, outcomes)
 
-    def _finish(self, task: Task, rerun: dict[str, RecheckOutcome]) -> None:
+    def _finish(self, task: tasks.Task, rerun: dict[str, RecheckOutcome]) -> None:
         recheck = self._store.fetch(_recheck, task)
         outcomes = _not_rerun(self._wrapped, task.asset)
         if build := self._build(task, recheck):
@@ -228,13 +227,13 @@ class _Tick:
                         IncidentLifecycle(tx).apply(incident, Rechecked(task, checks=late))
         context.update_cursor(seen)
 
-    def _build(self, task: Task, recheck: Recheck) -> dg.EventLogRecord | None:
+    def _build(self, task: tasks.Task, recheck: Recheck) -> dg.EventLogRecord | None:
         if task.asset not in self._wrapped.nodes:
             return None
         view_until = task.cause_at if self._is_view(task) else None
         return self._results.build_of(self._wrapped.key(task.asset), recheck, view_until)
 
-    def _is_view(self, task: Task) -> bool:
+    def _is_view(self, task: tasks.Task) -> bool:
         return self._wrapped.project.graph[task.asset].is_live
 
 
@@ -251,5 +250,5 @@ def _not_rerun(wrapped: ProjectContext, asset: str) -> dict[str, RecheckOutcome]
     return {name: RecheckOutcome(result="not_checked", detail=d) for name, d in details.items()}
 
 
-def _recheck(tx: Transaction, task: Task) -> Recheck:
+def _recheck(tx: Transaction, task: tasks.Task) -> Recheck:
     return records.load(tx, task.incident or 0).recheck_for(task)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import dagster as dg
 
 from drift_watch.contracts.gate import batches, quarantine
-from drift_watch.contracts.gate.batches import Batch
 from drift_watch.contracts.gate.staging import Staging
 from drift_watch.core.documents.markdown import to_markdown
 from drift_watch.core.errors import DriftWatchError
@@ -29,7 +28,7 @@ from drift_watch.orchestration.loading.contracts import CHECK, CONTRACT_KEY
 from drift_watch.orchestration.loading.declared import name_of
 
 # A batch from the quarantine, to be taken up in place of running the user's function.
-TAKEN_UP: ContextVar[Batch | None] = ContextVar("taken_up", default=None)
+TAKEN_UP: ContextVar[batches.Batch | None] = ContextVar("taken_up", default=None)
 
 
 class GateOptions(NamedTuple):
@@ -55,7 +54,7 @@ def run_gated(
         raise dg.Failure("A gated asset needs its definitions wrapped by with_drift_watch.")
     partition = context.partition_key if wrapped.nodes[name].is_partitioned else None
     site = GateSite(wrapped, context.instance, name, partition, context.run.run_id)
-    batch = (kept := TAKEN_UP.get()) or Batch(
+    batch = (kept := TAKEN_UP.get()) or batches.Batch(
         asset=name,
         partition=partition,
         run_id=context.run.run_id,
@@ -119,7 +118,7 @@ def _staged(site: GateSite, keeper: TableGate, function: Callable[..., Any]) -> 
     return returned
 
 
-def _framed(batch: Batch, function: Callable[..., Any]) -> _FunctionOutput:
+def _framed(batch: batches.Batch, function: Callable[..., Any]) -> _FunctionOutput:
     import pandas as pd
 
     returned = _collected(function())
@@ -145,7 +144,7 @@ def _collected(result: Any) -> _FunctionOutput:
     return returned
 
 
-def _output(value: object, returned: _FunctionOutput, batch: Batch) -> dg.Output[Any]:
+def _output(value: object, returned: _FunctionOutput, batch: batches.Batch) -> dg.Output[Any]:
     rows = "dagster/partition_row_count" if batch.partition else "rows"
     ours = {rows: batch.rows, "contract": batch.contract}
     ours |= {"published by run": batch.published_by} if batch.published_by else {}
@@ -153,7 +152,7 @@ def _output(value: object, returned: _FunctionOutput, batch: Batch) -> dg.Output
     return dg.Output(value, **returned.details | {"metadata": metadata})
 
 
-def _nothing_added(batch: Batch) -> str:
+def _nothing_added(batch: batches.Batch) -> str:
     return f"Run {str(batch.published_by)[:8]} had published the same rows, so none were added."
 
 

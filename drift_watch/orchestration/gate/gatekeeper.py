@@ -8,7 +8,6 @@ from pathlib import Path
 import dagster as dg
 
 from drift_watch.contracts.gate import batches, in_force, repeated_hour, repeats
-from drift_watch.contracts.gate.batches import Batch, BatchState
 from drift_watch.contracts.gate.validation.audit import AuditReport, AuditSubject
 from drift_watch.contracts.model import Violation
 from drift_watch.contracts.rollouts.records import ROLLOUTS
@@ -41,7 +40,7 @@ def contract_of_today(wrapped: ProjectContext, asset: str) -> in_force.ContractI
 
 
 class Gatekeeper:
-    def __init__(self, site: GateSite, batch: Batch, suite: object = None) -> None:
+    def __init__(self, site: GateSite, batch: batches.Batch, suite: object = None) -> None:
         self._site = site
         self._store = site.wrapped.project.store
         is_path = isinstance(suite, str | Path)
@@ -52,7 +51,7 @@ class Gatekeeper:
         self.report: AuditReport | None = None
         self.warning: str | None = None
 
-    def set_state(self, state: BatchState) -> None:
+    def set_state(self, state: batches.BatchState) -> None:
         self.batch.state = state
         self._store.commit(batches.save, self.batch)
 
@@ -115,7 +114,7 @@ class Gatekeeper:
     def _published(self) -> None:
         self._store.commit(batches.mark_published, self.batch)
 
-    def _stored(self) -> Batch:
+    def _stored(self) -> batches.Batch:
         return self._store.fetch(batches.load, self.batch.id)
 
     @contextmanager

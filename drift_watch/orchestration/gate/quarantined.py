@@ -8,8 +8,7 @@ import dagster as dg
 from drift_watch.contracts.gate import batches
 from drift_watch.contracts.gate.batches import Act, Batch
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.state import tasks
-from drift_watch.core.state.tasks import Task
+from drift_watch.core.state.tasks import Task, enqueue
 from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of
 from drift_watch.orchestration.compat.instance import restart_failed_backfill
 from drift_watch.orchestration.context import ProjectContext
@@ -147,5 +146,5 @@ def _continue_backfill(
     with wrapped.project.store.write() as tx:
         for name in skipped - left_unbuilt(wrapped, selected, missing) - {batch.asset}:
             key = partition_of(name)
-            tasks.enqueue(tx, Task(kind="rebuild", asset=name, partition=key, evidence=backfill))
+            enqueue(tx, Task(kind="rebuild", asset=name, partition=key, evidence=backfill))
     restart_failed_backfill(instance, backfill)

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 import dagster as dg
 
 from drift_watch.contracts.gate import batches, publications, quarantine, repeated_hour, repeats
-from drift_watch.contracts.gate.batches import Batch
 from drift_watch.contracts.gate.publications import Publication
 from drift_watch.contracts.gate.publishing import PublishTarget, misfits, publish
 from drift_watch.contracts.gate.validation.audit import AuditSubject
@@ -160,7 +159,7 @@ class TableGate(Gatekeeper):
                 batch.state = "held" if batch.held_at and batch.violations else "written"
                 self._store.commit(batches.save, batch)
 
-    def _was_published(self, adapter: WarehouseAdapter, batch: Batch) -> bool:
+    def _was_published(self, adapter: WarehouseAdapter, batch: batches.Batch) -> bool:
         """Whether it was published: its table is empty, or without transactions the target grew."""
         rows = quarantine.find(adapter, batch.table)
         if rows is None or (batch.rows and not rows.count()):
@@ -170,11 +169,11 @@ class TableGate(Gatekeeper):
         table = self._site.destination(appends=True).find(adapter)
         return table is not None and table.count() != batch.rows_before
 
-    def _record_if_missing(self, adapter: WarehouseAdapter, batch: Batch) -> None:
+    def _record_if_missing(self, adapter: WarehouseAdapter, batch: batches.Batch) -> None:
         if batch.appends and not publications.latest(adapter, batch.asset, batch_table=batch.table):
             adapter.write(self._recording(adapter, batch))
 
-    def _recording(self, adapter: WarehouseAdapter, batch: Batch) -> str:
+    def _recording(self, adapter: WarehouseAdapter, batch: batches.Batch) -> str:
         last = publications.latest(adapter, batch.asset)
         publication = Publication(
             batch_order=last.batch_order + 1 if last else 1,

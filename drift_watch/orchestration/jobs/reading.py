@@ -7,7 +7,6 @@ from pydantic import Field
 
 from drift_watch.core.errors import unknown
 from drift_watch.core.state import tasks
-from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.runs import PROFILE_JOB, RECHECK_JOB, batch_of, one_op_job, tasks_of
@@ -62,6 +61,6 @@ def _request_by_hand(scheduler: Scheduler, names: Sequence[str], batch: str) -> 
     with scheduler.project.store.write() as tx:
         tasks.revive(tx, "profile")
         for name in names or watched:
-            tasks.enqueue(tx, Task(kind="profile", asset=name))
+            tasks.enqueue(tx, tasks.Task(kind="profile", asset=name))
         queued = tasks.find(tx, "profile", state="queued")
         tasks.launch(tx, (t for t in queued if scheduler.project.is_watched_here(t.asset)), batch)

@@ -12,7 +12,6 @@ from drift_watch.lineage.graph import NO_SOURCE, LineageNode, given
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
-from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.loading.python.asset_code import code_of, declared_uses
 from drift_watch.orchestration.partitions import span_of
 
@@ -25,20 +24,20 @@ def of_asset(
     sensors: Sequence[object],
 ) -> LineageNode:
     """The lineage node of an asset. Its code is read only when it is needed."""
-    name = name_of(asset.key)
+    name = declared.name_of(asset.key)
     table = config.settings.tables.get(name, TableSettings())
     documented = {column.name: column.description for column in declared.schema(asset)}
     parents = sorted(asset.parent_keys - {asset.key})
     node = LineageNode(
         name=name,
-        parents=tuple(map(name_of, parents)),
+        parents=tuple(map(declared.name_of, parents)),
         table=declared.table_name(asset, table.table) or tuple(asset.key.path[-2:]),
         code=partial(code_of, asset, config, assets, sensors),
         columns=tuple(documented) or None,
         meanings={column: text for column, text in documented.items() if text},
         owners=tuple(asset.owners),
         spans={
-            name_of(key): span_of(mapping, assets.get(key).partitions_def)
+            declared.name_of(key): span_of(mapping, assets.get(key).partitions_def)
             for key, mapping in asset.partition_mappings.items()
             if key in parents
         },

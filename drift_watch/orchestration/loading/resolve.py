@@ -15,7 +15,6 @@ from drift_watch.orchestration.compat.definitions import asset_graph
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import contracts, declared, lineage
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
-from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.loading.validation import ConfigValidator, holdable
 from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.orchestration.reading.warehouse import Warehouse, dbt_location_of, is_dbt
@@ -33,7 +32,7 @@ class ProjectResolver:
         self._settings = config.settings
         self._definitions = definitions
         self._assets = asset_graph(definitions)
-        self.nodes = {name_of(node.key): node for node in self._assets.asset_nodes}
+        self.nodes = {declared.name_of(node.key): node for node in self._assets.asset_nodes}
         self._dbt = DbtAssets(self.nodes, self._settings.dialect)
         given = definitions.resources or {}
         models = (node for name, node in self.nodes.items() if name in self._dbt.nodes)

@@ -11,8 +11,7 @@ from typing import Any
 import dagster as dg
 
 from drift_watch.core.errors import describe
-from drift_watch.core.state import tasks
-from drift_watch.core.state.tasks import Task
+from drift_watch.core.state.tasks import Task, enqueue
 from drift_watch.incidents.recovery.holds import Hold, holders_of, why_held
 from drift_watch.orchestration.backfills import backfill_of, fail_in_backfill
 from drift_watch.orchestration.checks.in_run import evaluate_now, started_at
@@ -105,7 +104,7 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
             selected = map(name_of, assets_of_job(context.job_def))
             for name in left_unbuilt(wrapped, set(selected), names):
                 for build in builds(name):
-                    tasks.enqueue(tx, build)
+                    enqueue(tx, build)
     return hold
 
 

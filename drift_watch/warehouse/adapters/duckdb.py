@@ -19,7 +19,6 @@ import tenacity
 
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.warehouse.adapters import base
-from drift_watch.warehouse.adapters.base import Limits, Relation, Settings, TableName
 from drift_watch.warehouse.adapters.dialect import UNICODE_CLASSES, Dialect
 from drift_watch.warehouse.adapters.duckdb_passes import with_kept_sample
 from drift_watch.warehouse.columns import Column, literal
@@ -101,11 +100,11 @@ class DuckDBAdapter(base.WarehouseAdapter):
     GX_ENGINE = "pandas"
 
     def __init__(
-        self, file: Path | None = None, limits: Limits | None = None, *, writes: bool = False
+        self, file: Path | None = None, limits: base.Limits | None = None, *, writes: bool = False
     ) -> None:
         self._scratch = tempfile.TemporaryDirectory()
         connection = duckdb.connect(file or ":memory:", read_only=bool(file) and not writes)
-        super().__init__(connection, limits or Limits(seconds=threading.TIMEOUT_MAX))
+        super().__init__(connection, limits or base.Limits(seconds=threading.TIMEOUT_MAX))
         self.connection.execute(
             "set TimeZone = 'UTC'; set enable_progress_bar = false;"
             " set autoinstall_known_extensions = false"  # nothing is downloaded
@@ -114,7 +113,7 @@ class DuckDBAdapter(base.WarehouseAdapter):
             self.connection.execute(f"set temp_directory = {literal(self._scratch.name)}")
 
     @classmethod
-    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+    def settings_from_dbt(cls, output: "DbtOutput") -> base.Settings:
         path = str(output.get("path") or ":memory:")
         if path.startswith((":memory:", "md:")):
             raise DriftWatchError(
@@ -123,18 +122,18 @@ class DuckDBAdapter(base.WarehouseAdapter):
         return {"path": output.project_dir / Path(path).expanduser()}
 
     @classmethod
-    def settings_from_resource(cls, resource: Any, resolve: base.Resolve) -> Settings | None:
+    def settings_from_resource(cls, resource: Any, resolve: base.Resolve) -> base.Settings | None:
         """Its own connection would lock the user's runs out, so only its `database` is taken."""
         is_duckdb = "duckdb" in type(resource).__name__.lower() and hasattr(resource, "database")
         return {"path": Path(resolve(resource.database)).resolve()} if is_duckdb else None
 
     @classmethod
-    def local_file(cls, settings: Settings) -> Path:
+    def local_file(cls, settings: base.Settings) -> Path:
         return Path(settings["path"])
 
     @classmethod
     @contextmanager
-    def connect(cls, settings: Settings, limits: Limits) -> Iterator[Self]:
+    def connect(cls, settings: base.Settings, limits: base.Limits) -> Iterator[Self]:
         """For writing, with no time limit. It waits for whoever has the file's lock."""
         file = cls.local_file(settings)
         when_free = tenacity.Retrying(
@@ -178,10 +177,10 @@ class DuckDBAdapter(base.WarehouseAdapter):
     def measure(self, queries: ProfileQueries) -> Measured:
         return with_kept_sample(self.execute, queries)
 
-    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+    def tables(self, names: Sequence[base.TableName]) -> dict[base.TableName, list[Column]]:
         return self.catalog
 
-    def views(self, beside: Relation) -> dict[TableName, str]:
+    def views(self, beside: base.Relation) -> dict[base.TableName, str]:
         fields = "database_name, schema_name, view_name, sql"
         listed = self.connection.execute(f"select {fields} from duckdb_views() where not internal")
         return {tuple(map(str.lower, name)): sql for *name, sql in listed.fetchall()}
@@ -196,7 +195,7 @@ class DuckDBAdapter(base.WarehouseAdapter):
         with self.stopping(self.interrupt):  # to learn its columns, a PIVOT reads the data
             return _described(self.connection, query)
 
-    def computed(self, relation: Relation, expression: str) -> Column:
+    def computed(self, relation: base.Relation, expression: str) -> Column:
         [column] = _described(self.connection, f"select {expression} from {relation.sql}")
         return Column(expression, column.type, expression)
 
@@ -266,8 +265,8 @@ class DuckDBAdapter(base.WarehouseAdapter):
         return list(dict.fromkeys(table[-1].casefold() for table in self.catalog))
 
     @cached_property
-    def catalog(self) -> dict[TableName, list[Column]]:
-        catalog: dict[TableName, list[Column]] = {}
+    def catalog(self) -> dict[base.TableName, list[Column]]:
+        catalog: dict[base.TableName, list[Column]] = {}
         for *table, name, kind in self.connection.execute(
             "select table_catalog, table_schema, table_name, column_name, data_type"
             " from information_schema.columns order by 1, 2, 3, ordinal_position"
@@ -276,7 +275,7 @@ class DuckDBAdapter(base.WarehouseAdapter):
         return catalog
 
 
-class DuckDBRelation(Relation):
+class DuckDBRelation(base.Relation):
     """Anything that DuckDB can select from."""
 
     def __init__(

@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from drift_watch.warehouse.adapters import base
-from drift_watch.warehouse.adapters.base import Relation, Settings, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
@@ -85,7 +84,7 @@ class PostgresDialect(Dialect):
         return f"hashtextextended(row({', '.join(names)})::text, 0)"
 
 
-class PostgresAdapter(WarehouseAdapter):
+class PostgresAdapter(base.WarehouseAdapter):
     name, title = "postgres", "Postgres"
     dialect = PostgresDialect()
     CONNECTION_TYPES = ("psycopg.Connection", _PSYCOPG_2)
@@ -95,11 +94,11 @@ class PostgresAdapter(WarehouseAdapter):
     SUPPORTS_LOCKS = True
 
     @classmethod
-    def settings_from_url(cls, url: str) -> Settings:
+    def settings_from_url(cls, url: str) -> base.Settings:
         return {"url": url, "connect_timeout": 10}
 
     @classmethod
-    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+    def settings_from_dbt(cls, output: "DbtOutput") -> base.Settings:
         options = {"options": f"-c role={role}"} if (role := output.get("role")) else {}
         return {"connect_timeout": 10} | super().settings_from_dbt(output) | options
 
@@ -167,7 +166,7 @@ class PostgresAdapter(WarehouseAdapter):
         where = f"provolatile = 'v' and lower(proname) in ({names})"
         return [row["proname"] for row in self.fetch(f"select proname from pg_proc where {where}")]
 
-    def stored_type(self, table: Relation, column: str) -> str:
+    def stored_type(self, table: base.Relation, column: str) -> str:
         owner, name = map(self.dialect.literal, (table.sql.partition(".")[2], column))
         where = f"attrelid = {owner}::regclass and attname = {name}"
         query = f"select format_type(atttypid, atttypmod) from pg_attribute where {where}"
@@ -214,10 +213,10 @@ class PostgresAdapter(WarehouseAdapter):
                 cursor.execute("rollback to drift_watch; release drift_watch")
             cursor.close()
 
-    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
+    def tables(self, names: Sequence[base.TableName]) -> dict[base.TableName, list[Column]]:
         """information_schema would leave out materialized views."""
         wanted = ", ".join(self.dialect.literal(name[-1].lower()) for name in names)
-        found: dict[TableName, list[Column]] = {}
+        found: dict[base.TableName, list[Column]] = {}
         for row in self.fetch(
             "select current_database() as db, nspname, relname, attname, base.typname,"
             " base.typcategory::text from pg_attribute"
@@ -232,7 +231,7 @@ class PostgresAdapter(WarehouseAdapter):
             found.setdefault((row["db"], row["nspname"], row["relname"]), []).append(column)
         return found
 
-    def views(self, beside: Relation) -> dict[TableName, str]:
+    def views(self, beside: base.Relation) -> dict[base.TableName, str]:
         rows = self.fetch(
             "select nspname, relname, pg_get_viewdef(pg_class.oid) as definition from pg_class"
             " join pg_namespace on pg_namespace.oid = relnamespace"

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from drift_watch.core.errors import DriftWatchError, missing_extra
 from drift_watch.warehouse.adapters import base
-from drift_watch.warehouse.adapters.base import Relation, Settings, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
@@ -69,7 +68,7 @@ class SnowflakeDialect(Dialect):
         return f"log(10, {value})"
 
 
-class SnowflakeAdapter(WarehouseAdapter):
+class SnowflakeAdapter(base.WarehouseAdapter):
     name, title = "snowflake", "Snowflake"
     dialect = SnowflakeDialect()
     CONNECTION_TYPES = (
@@ -81,7 +80,7 @@ class SnowflakeAdapter(WarehouseAdapter):
     GX_ADAPTS_EXPECTATIONS = True
 
     @classmethod
-    def settings_from_dbt(cls, output: "DbtOutput") -> Settings:
+    def settings_from_dbt(cls, output: "DbtOutput") -> base.Settings:
         key, phrase = output.get("private_key"), output.get("private_key_passphrase")
         try:
             return super().settings_from_dbt(output) | _private_key(key, phrase)
@@ -116,12 +115,12 @@ class SnowflakeAdapter(WarehouseAdapter):
                 self.connection.rollback()
                 raise
 
-    def stored_type(self, table: Relation, column: str) -> str:
+    def stored_type(self, table: base.Relation, column: str) -> str:
         described = self.fetch(f"describe table {table.sql}")
         return str(next(row["type"] for row in described if row["name"].lower() == column.lower()))
 
-    def tables(self, names: Sequence[TableName]) -> dict[TableName, list[Column]]:
-        found: dict[TableName, list[Column]] = {}
+    def tables(self, names: Sequence[base.TableName]) -> dict[base.TableName, list[Column]]:
+        found: dict[base.TableName, list[Column]] = {}
         for database in {name[-3] if len(name) > 2 else "" for name in names}:
             for row in self._columns_in(database, [name[-1] for name in names]):
                 kind, scale = str(row["data_type"]), row["numeric_scale"]
@@ -130,7 +129,7 @@ class SnowflakeAdapter(WarehouseAdapter):
                 found.setdefault(table, []).append(column)
         return found
 
-    def views(self, beside: Relation) -> dict[TableName, str]:
+    def views(self, beside: base.Relation) -> dict[base.TableName, str]:
         database = beside.sql.partition('"."')[0] + '"'
         rows = self.fetch(
             "select table_catalog, table_schema, table_name, view_definition"
@@ -175,7 +174,7 @@ class SnowflakeAdapter(WarehouseAdapter):
             return []
 
 
-def _private_key(key: str | None, phrase: str | None) -> Settings:
+def _private_key(key: str | None, phrase: str | None) -> base.Settings:
     if not key:
         return {"private_key_file_pwd": phrase} if phrase else {}
     from cryptography.hazmat.primitives import serialization  # the connector depends on it

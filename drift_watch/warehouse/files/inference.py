@@ -13,7 +13,6 @@ from drift_watch.core.periods import now
 from drift_watch.warehouse.columns import literal
 from drift_watch.warehouse.files import spellings as s
 from drift_watch.warehouse.files.options import ReadOptions
-from drift_watch.warehouse.files.spellings import Spelling
 from drift_watch.warehouse.privacy import values as personal
 from drift_watch.warehouse.privacy.names import category_by_name
 
@@ -22,7 +21,7 @@ _TIMES = (s.DATE, s.TIMESTAMP, s.INSTANT, s.YEAR_FIRST, s.NAMED_MONTH)
 _NUMBERS_AS_TIMES = (s.COMPACT_DATE, s.EPOCH_SECONDS, s.EPOCH_MILLISECONDS, s.SPREADSHEET_DAYS)
 _MARKED_NUMBERS = (s.POINT_NUMBER, s.COMMA_NUMBER)
 _ALL_TIMES = (*_TIMES, s.DAY_FIRST, s.MONTH_FIRST)
-_SPELLINGS_OF: dict[str, tuple[Spelling, ...]] = {
+_SPELLINGS_OF: dict[str, tuple[s.Spelling, ...]] = {
     **dict.fromkeys(("integer", "number"), _MARKED_NUMBERS),
     **dict.fromkeys(("date", "timestamp"), _ALL_TIMES),
     "boolean": (s.BOOLEAN,),
@@ -105,10 +104,10 @@ class TextColumn:
         self._query(f"delete from {self._values} where v is not null and not {usual.reads('v')}")
         self._sample, self._has_bad_values = self._some_values(), True
 
-    def plain(self) -> Spelling | None:
+    def plain(self) -> s.Spelling | None:
         return next(filter(self._reads_all, _PLAIN), None)
 
-    def number(self) -> Spelling | Undecided | None:
+    def number(self) -> s.Spelling | Undecided | None:
         is_code = f"regexp_full_match(v, {literal(s.CODE)})"
         if not self._may_be(s.POINT_NUMBER, s.COMMA_NUMBER) or self._example(is_code):
             return None
@@ -129,7 +128,7 @@ class TextColumn:
         """Whether any value has a point or a comma, and so hints at the file's decimal mark."""
         return bool(self._example("regexp_matches(v, '[.,]') and not regexp_matches(v, 'e[-+]')"))
 
-    def time(self, *, or_numbers: bool = False) -> Spelling | None:
+    def time(self, *, or_numbers: bool = False) -> s.Spelling | None:
         if found := next(filter(self._reads_all, _TIMES + _NUMBERS_AS_TIMES * or_numbers), None):
             return found
         if self._is_months():
@@ -148,7 +147,7 @@ class TextColumn:
             )
         return s.DAY_FIRST if day_first else s.MONTH_FIRST if month_first else None
 
-    def read_as(self, spelling: Spelling | None) -> str:
+    def read_as(self, spelling: s.Spelling | None) -> str:
         """SQL for the typed column."""
         if self._has_bad_values:
             value = self._reading(spelling) if spelling else self._cleaned.replace("{}", self.raw)
@@ -172,7 +171,7 @@ class TextColumn:
         elif self._sample and all(map(_WITH_UNIT.fullmatch, self._sample)):
             self._options.notify(f"{said} the unit or currency that is written with each number.")
 
-    def _reading(self, spelling: Spelling) -> str:
+    def _reading(self, spelling: s.Spelling) -> str:
         if spelling in _WRITTEN_DATES and self._example(r"not regexp_matches(v, '\d{4}')"):
             self._options.notify(f"{self.place}: years of two digits are taken as 1969 to 2068.")
         if spelling is s.SPREADSHEET_DAYS:
@@ -204,13 +203,13 @@ class TextColumn:
         some = f"select v from {self._values} where v is not null order by hash(v)"
         return [value for (value,) in self._query(f"{some} limit {_SAMPLED}")]
 
-    def _may_be(self, *spellings: Spelling) -> bool:
+    def _may_be(self, *spellings: s.Spelling) -> bool:
         return any(self._share_read(spelling) == 1 for spelling in spellings)
 
-    def _reads_all(self, spelling: Spelling) -> bool:
+    def _reads_all(self, spelling: s.Spelling) -> bool:
         return self._may_be(spelling) and self._example(f"not {spelling.reads('v')}") is None
 
-    def _share_read(self, spelling: Spelling) -> float:
+    def _share_read(self, spelling: s.Spelling) -> float:
         pattern = re.compile(spelling.pattern, re.ASCII)
         matching = sum(bool(pattern.fullmatch(value)) for value in self._sample)
         return matching / max(len(self._sample), 1)

@@ -10,7 +10,6 @@ from itertools import accumulate
 from pathlib import Path
 
 import duckdb
-from duckdb import DuckDBPyConnection
 
 from drift_watch.core.errors import DriftWatchError, describe, unknown
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
@@ -121,7 +120,7 @@ def _database_table(adapter: DuckDBAdapter, name: str, options: ReadOptions) -> 
 
 
 def _load_text(
-    db: DuckDBPyConnection, name: str, paths: list[Path], clean: Path, options: ReadOptions
+    db: duckdb.DuckDBPyConnection, name: str, paths: list[Path], clean: Path, options: ReadOptions
 ) -> dict[str, str]:
     """Load the files as text into the table `cells`. Returns SQL for each typed column."""
     positions: dict[str, int] = {}
@@ -148,7 +147,7 @@ def _load_text(
 
 
 def _load_json(
-    db: DuckDBPyConnection, name: str, paths: list[Path], clean: Path, options: ReadOptions
+    db: duckdb.DuckDBPyConnection, name: str, paths: list[Path], clean: Path, options: ReadOptions
 ) -> dict[str, str]:
     """As `_load_text`, for JSON."""
     with clean.open("w", encoding="utf-8", errors="replace") as file:

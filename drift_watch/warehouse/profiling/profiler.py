@@ -11,7 +11,6 @@ from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import Privacy, Seen
 from drift_watch.warehouse.profiling import profile
 from drift_watch.warehouse.profiling.passes import Measured, Row
-from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 from drift_watch.warehouse.profiling.query import TALLIES
 
 _Tally = list[tuple[str, int]]  # each label and its rows, the most frequent first
@@ -21,26 +20,26 @@ _TOTALS = ("present", "distinct", "min", "max", "mean", "mean_square", "mean_epo
 
 def profiles_from(
     measured: Measured, columns: Sequence[Column], groups: int, privacy: Privacy
-) -> list[TableProfile]:
-    def table(g: int) -> TableProfile:
+) -> list[profile.TableProfile]:
+    def table(g: int) -> profile.TableProfile:
         if g not in measured.totals:
-            empty = {column.name: ColumnProfile(kind=column.kind) for column in columns}
-            return TableProfile(rows=0, columns=empty)
+            empty = {column.name: profile.ColumnProfile(kind=column.kind) for column in columns}
+            return profile.TableProfile(rows=0, columns=empty)
         rows, (compared, different) = measured.totals[g]["n"], measured.compared[g]
 
-        return TableProfile(
+        return profile.TableProfile(
             rows=rows,
             duplicates=round(rows * (1 - different / compared)),
             sample=compared if compared < rows else None,
             columns={column.name: of_column(g, n) for n, column in enumerate(columns)},
         )
 
-    def of_column(g: int, n: int) -> ColumnProfile:
+    def of_column(g: int, n: int) -> profile.ColumnProfile:
         column, row = columns[n], measured.totals[g]
         total = {field: row.get(f"c{n}_{field}") for field in (*_TOTALS, "nans", "infinities")}
         is_sampled = (g, n) in measured.estimated
         fields = _column(column, row["n"], total, measured.figures.get((g, n)), is_sampled)
-        return ColumnProfile(kind=column.kind, type=column.subtype, **fields)
+        return profile.ColumnProfile(kind=column.kind, type=column.subtype, **fields)
 
     def seen(g: int) -> Seen:
         return {

@@ -12,7 +12,6 @@ from drift_watch.core.errors import missing_extra
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.decisions import inputs
 from drift_watch.incidents.decisions.actions import Bands, Choice, Decision, Thresholds, Tier
-from drift_watch.incidents.decisions.inputs import DecisionInput, PeriodSummary
 from drift_watch.incidents.decisions.models.caller import ModelCaller
 from drift_watch.incidents.decisions.models.settings import DeciderSettings
 from drift_watch.incidents.decisions.rules import RuleDecider
@@ -39,7 +38,7 @@ _CONFLICT = (
     " Claims of the kinds in `not_kept` were untrue before, and do not count. `step` is how far"
     " its numbers or its times of day are from the usual." + _SHAPES
 )
-QUESTIONS: dict[type[DecisionInput], str] = {
+QUESTIONS: dict[type[inputs.DecisionInput], str] = {
     inputs.ScopeInput: "Is the change from `before` to `after` larger than the documented patterns"
     " account for? Choose unexplained if it is, explained if it is not, and no_pattern if no"
     " pattern speaks of this change." + _SHAPES,
@@ -90,11 +89,11 @@ class _ModelOrRules:
     tier: Tier
     caller: ModelCaller
 
-    def name(self, question: DecisionInput) -> str:
+    def name(self, question: inputs.DecisionInput) -> str:
         model = self._model_for(question)
         return f"model:{model}" if model else _RULES.name(question)
 
-    def answer(self, question: DecisionInput, bands: Bands | None) -> Answer:
+    def answer(self, question: inputs.DecisionInput, bands: Bands | None) -> Answer:
         if not (model := self._model_for(question)):
             return _RULES.answer(question, bands)
         words = QUESTIONS[type(question)]
@@ -104,7 +103,7 @@ class _ModelOrRules:
         [value] = reply.model_dump().values()
         return Answer(value, call=call)
 
-    def _model_for(self, question: DecisionInput) -> str | None:
+    def _model_for(self, question: inputs.DecisionInput) -> str | None:
         rules_first = self.tier == "ordinary" and self.settings.puts_rules_first(question.decision)
         model = self.settings.model_for(question.decision, self.tier)
         return None if model and rules_first and _RULES.has_proof(question) else model
@@ -122,9 +121,9 @@ class _ModelCodeReader:
         return reply.lines, call
 
 
-def _as_sent(question: DecisionInput, *, with_values: bool) -> str:
+def _as_sent(question: inputs.DecisionInput, *, with_values: bool) -> str:
     """The input as JSON for a model. Values that may not be sent are replaced by their shapes."""
-    summaries = {name: part for name, part in question if isinstance(part, PeriodSummary)}
+    summaries = {name: part for name, part in question if isinstance(part, inputs.PeriodSummary)}
     if not with_values or any(s.column and s.column.sensitive for s in summaries.values()):
         update: dict[str, object] = {name: _shapes_only(s) for name, s in summaries.items()}
         if isinstance(question, inputs.WideScopeInput):
@@ -133,7 +132,7 @@ def _as_sent(question: DecisionInput, *, with_values: bool) -> str:
     return question.model_dump_json(by_alias=True, exclude_none=True)
 
 
-def _shapes_only(summary: PeriodSummary) -> PeriodSummary:
+def _shapes_only(summary: inputs.PeriodSummary) -> inputs.PeriodSummary:
     column = summary.column and without_values(summary.column, summary.rows)
     return summary.model_copy(update={"column": column})
 

@@ -10,7 +10,6 @@ from drift_watch.lineage.python.known import PLAIN_METHODS, words
 from drift_watch.lineage.python.pandas import operations
 from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series
 from drift_watch.lineage.python.pandas.names import is_plain_text, names_in, texts_among
-from drift_watch.lineage.python.pandas.operations import combined, digested, with_its_index
 from drift_watch.lineage.python.values import Function, Value, lost, parts_of
 
 _RESPELLINGS = words("upper lower casefold title strip lstrip rstrip")
@@ -77,14 +76,14 @@ def attribute(series: Series, name: str, line: int) -> Value:
     if name in ("str", "loc", "iloc"):
         return series
     if name == "dt" or name in _PARTS_OF_TIME:
-        return combined([series], line)
+        return operations.combined([series], line)
     if name in ("cat", "codes", "components"):
-        return with_its_index([series], line)
+        return operations.with_its_index([series], line)
     if name == "index":
         return Labels.of(series.rows, line)
     if series.rows.levels and name not in _OF_VALUES:  # as `.at` and `.axes`, or a label itself
         raise lost(f"uses .{name} of a column, which may read its index", line)
-    return replace(digested([series], "select", line), base=series.base)
+    return replace(operations.digested([series], "select", line), base=series.base)
 
 
 def method(series: Series, name: str, call: Call) -> Value:
@@ -108,23 +107,23 @@ def method(series: Series, name: str, call: Call) -> Value:
     is_by_row = name in _ROW_BY_ROW and not call.keywords.keys() & _ARE_FOR_ALL_ROWS
     is_by_row &= not (name == "apply" and isinstance(first, str))  # that names any method
     others = [part for part in parts_of(call.values) if isinstance(part, Series)]
-    given = combined([series, *others], line)
+    given = operations.combined([series, *others], line)
     if not is_by_row:
         given = operations.many_values([given], line)
     elif name in ("map", "apply"):
         given = replace(given, is_one=not others)
     arguments = call.results(call.values, given)
     if name in _LOOK_UP and not isinstance(first, Function):  # its argument is not lined up with it
-        found = digested([arguments], "select", line).flow
+        found = operations.digested([arguments], "select", line).flow
         keys = used(merged(one.rows.levels for one in others if name != "isin"), "join", line)
         arguments = Series(found | keys, series.rows, is_one=series.is_one)
-    result = combined([series, arguments], line)
+    result = operations.combined([series, arguments], line)
     base = series.base if name in _SHARE_CELLS else None
     if is_by_row:
         keeps_name = not others and name not in _MAY_GIVE_A_FRAME
         return replace(result, name=series.name if keeps_name else None, base=base)
     if name in ("idxmax", "idxmin"):
-        return Labels.chosen(digested([result], "aggregate", line), series.rows, line)
+        return Labels.chosen(operations.digested([result], "aggregate", line), series.rows, line)
     by = call.get("window", call.get("by", first))
     is_by_place = name in ("rolling", "groupby") and isinstance(by, int | Series)
     reads_labels = name in _OF_LABELS and not is_by_place
@@ -132,7 +131,7 @@ def method(series: Series, name: str, call: Call) -> Value:
     if name in _CALL_BY_NAME:
         reads_labels |= aggregates_labels(call.values)
     labels = Labels.of(series.rows, line) if reads_labels else None
-    flow = digested([result, labels], "aggregate", line).flow
+    flow = operations.digested([result, labels], "aggregate", line).flow
     is_window = name in _WINDOWS
     keeps_index = is_window or name in _KEEP_THE_INDEX or isinstance(series, _Window)
     keeps_index |= hasattr(str, name) and name not in AGGREGATES  # those of `.str`
@@ -171,7 +170,7 @@ def is_missing(series: Series) -> Series:
 def _as_frame(series: Series, method: str, call: Call) -> Value:
     call = call.named("name" if method == "to_frame" else "* name drop")
     if call.flag("drop", False):
-        flow = digested([series], "select", call.line).flow
+        flow = operations.digested([series], "select", call.line).flow
         return Series(flow, Rows(flow), base=series.base)
     name = call.get("name", series.name)
     # After a step that is not followed closely, the index may have unknown levels.
@@ -227,6 +226,6 @@ def filtered(series: Series, key: Value, line: int, *, indexer: str) -> Series:
     is_one = isinstance(key, str | int) and indexer != "str"
     labels = Labels.of(series.rows, line) if is_label else Series(NOTHING, series.rows)
     meeting = key.aligned_to(series.rows) if isinstance(key, Series) else NOTHING
-    chosen = digested([labels, key, Series(meeting, Rows())], "filter", line).flow
+    chosen = operations.digested([labels, key, Series(meeting, Rows())], "filter", line).flow
     rows = Rows(series.rows.flow | chosen) if is_one else series.rows.changed_by(chosen)
     return Series(mixed(series.flow), rows, series.name, series.base, series.is_one)

@@ -16,7 +16,6 @@ from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Flags, Floats
 from drift_watch.monitoring.detection.signals import signal
 from drift_watch.monitoring.detection.signals.columns import is_counter
-from drift_watch.monitoring.detection.signals.signal import Signal, least_share
 
 _TIGHT = 0.4  # a pair's difference may vary by this much of what one column does alone
 _LEAST_NULLS = 0.004
@@ -28,17 +27,17 @@ _RELEARN_EVERY = 14
 _MOST_SUMMED_COLUMNS = 24
 
 
-def null_alike(timeline: Timeline) -> Iterator[Signal]:
+def null_alike(timeline: Timeline) -> Iterator[signal.Signal]:
     """The gap between the null shares of two columns that are usually null together."""
     rows, nulls = timeline.rows, [timeline.null_shares(name) for name in timeline.columns]
     for a, b, is_related in _pairs(np.array(nulls)) if nulls else ():
-        least = least_share(_LEAST_NULLS, rows, 2.5)
+        least = signal.least_share(_LEAST_NULLS, rows, 2.5)
         least = np.fmax(least, _LEAST_OF_NULLS * np.fmax(nulls[a], nulls[b]))
         gap = _related(timeline, [a, b], nulls[a] - nulls[b], least, is_related)
         yield replace(gap, unit="share", shown=partial(_plus, nulls[b]))
 
 
-def ratios_and_sums(timeline: Timeline) -> Iterator[Signal]:
+def ratios_and_sums(timeline: Timeline) -> Iterator[signal.Signal]:
     """The ratio of two means that move together, and of a total to its two parts."""
     names = timeline.columns
     if len(names) < 2:
@@ -60,10 +59,10 @@ def ratios_and_sums(timeline: Timeline) -> Iterator[Signal]:
 
 def _related(
     timeline: Timeline, columns: list[int], values: Floats, least: Floats | float, on: Flags
-) -> Signal:
+) -> signal.Signal:
     column, *names = (timeline.columns[n] for n in columns)
     least = np.where(on, least, np.inf)
-    return Signal(column, timeline.rows, values, least, "number", others=tuple(names))
+    return signal.Signal(column, timeline.rows, values, least, "number", others=tuple(names))
 
 
 def _plus(series: Floats, value: float, position: int) -> float:
