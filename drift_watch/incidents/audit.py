@@ -11,7 +11,7 @@ from drift_watch.core.state.store import Store, Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.decisions.actions import ActionStep, Thresholds, action_for
 from drift_watch.incidents.decisions.inputs import DecisionInput, PersonInput
-from drift_watch.incidents.decisions.tree import DecisionRecord, R, T
+from drift_watch.incidents.decisions.tree import DecisionRecord, R, T, Widen
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.records import StoredDecision
 from drift_watch.incidents.review import select
@@ -167,16 +167,12 @@ class _RecordedAnswers:
         return list(map(work, items))
 
     def decide(
-        self,
-        subject: str,
-        question: DecisionInput,
-        widen: object = None,
-        round_number: int | None = None,
+        self, subject: str, question: DecisionInput, widen: Widen = None, round: int | None = None
     ) -> list[DecisionRecord]:
         asked, records = question.model_dump(mode="json", exclude={"drift"}), list[DecisionRecord]()
         while not records or records[-1].action == "escalate":
             record = self.left.popleft() if self.left else None
-            is_it = record and (record.subject, record.round) == (subject, round_number)
+            is_it = record and (record.subject, record.round) == (subject, round)
             if not (record and is_it and all(record.slice.get(k) == v for k, v in asked.items())):
                 raise _DivergedError(f"The walk asks about {subject}, and the record does not.")
             records.append(record)

@@ -77,20 +77,11 @@ class ImpactMeasured:
     impact: facts.Impact | None
 
 
-# The last four are a person's answer, acknowledgement, snooze or release; their repair of a column;
-# and a restatement that has started, stopped or ended.
-IncidentEvent = (
-    DriftFound
-    | TriageFailed
-    | PublicationsConsidered
-    | Rechecked
-    | RechecksRetried
-    | ImpactMeasured
-    | facts.Review
-    | facts.OperatorAction
-    | Repair
-    | facts.Restatement
-)
+_OfATriage = DriftFound | TriageFailed | PublicationsConsidered
+_OfTheAnalysis = Rechecked | RechecksRetried | ImpactMeasured
+# An answer; an acknowledgement, snooze or release; a repair; a restatement's start, stop or end.
+_OfAPerson = facts.Review | facts.OperatorAction | Repair | facts.Restatement
+IncidentEvent = _OfATriage | _OfTheAnalysis | _OfAPerson
 
 _UNFINISHED = assumed("triage_failed", "the triage could not finish")
 

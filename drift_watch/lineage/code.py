@@ -8,6 +8,7 @@ from functools import cached_property
 
 from drift_watch.lineage.logic import DECLARED, Quote, Unreadable, Use
 
+Uses = Mapping[str, tuple[str, ...]]  # the columns that a model reads, by parent
 DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery", "databricks", "redshift")
 # Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
 READER_VERSION = 3
@@ -125,10 +126,7 @@ class Declared(Code):
 
     @classmethod
     def of(
-        cls,
-        uses: Mapping[str, tuple[str, ...]],
-        file: str,
-        notes: Mapping[tuple[str, str], str] | None = None,
+        cls, uses: Uses, file: str, notes: Mapping[tuple[str, str], str] | None = None
     ) -> "Declared":
         """From the columns used of each parent, written out as lines that can be quoted."""
         pairs = tuple((table, c) for table, columns in uses.items() for c in (None, *columns))
@@ -137,7 +135,7 @@ class Declared(Code):
         return cls(text, file + DECLARED, pairs)
 
     @staticmethod
-    def checked(given: object) -> dict[str, tuple[str, ...]] | Unreadable:
+    def checked(given: object) -> Uses | Unreadable:
         """A user's declaration as columns by parent, or why it is malformed."""
         if isinstance(given, Mapping):
             uses = {t: [c] if isinstance(c, str) else c or [] for t, c in given.items()}

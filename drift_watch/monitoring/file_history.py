@@ -6,7 +6,7 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.core.periods import GrainCalendar, Window
+from drift_watch.core.periods import GrainCalendar, Window, now
 from drift_watch.monitoring.detection.finding import PeriodProfile
 from drift_watch.warehouse.adapters.duckdb import DuckDBRelation
 from drift_watch.warehouse.columns import Column
@@ -31,12 +31,7 @@ class PeriodCut:
 
 
 def profile_by_period(
-    name: str,
-    table: DuckDBRelation,
-    cut: PeriodCut,
-    privacy: Privacy,
-    options: ReadOptions,
-    now: datetime,
+    name: str, table: DuckDBRelation, cut: PeriodCut, privacy: Privacy, options: ReadOptions
 ) -> tuple[list[PeriodProfile], int]:
     """A profile of each period that the rows span, and how many rows have no time."""
     column = _time_column(name, table, cut.column, options)
@@ -62,7 +57,7 @@ def profile_by_period(
     periods = cut.calendar.periods(window)
     profiles = table.profile_periods(column, periods, privacy)
     # The file knows only what had come when it was made, which is no earlier than its last row.
-    made = min(now, periods[-1].end) if cut.until is None else now
+    made = min(now(), periods[-1].end) if cut.until is None else now()
     is_monthly = first != last and _is_months(table, column)
     if is_monthly and cut.calendar.grain != "month":
         options.notify(f"{name}: {cut.column} contains only months. Use --period month.")

@@ -14,7 +14,6 @@ from drift_watch.cli.output import console, print_json, print_result, show, writ
 from drift_watch.core.errors import DriftWatchError, printable
 
 if TYPE_CHECKING:
-    from drift_watch.contracts.rollouts.records import Rollout
     from drift_watch.core.state.store import Store
 
 app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
@@ -75,7 +74,7 @@ def inventory(
     from drift_watch.lineage.query_logs.catalog import LogCatalogEntry
 
     deployment = open_deployment(config)
-    known = _load(deployment.store, table)
+    known = deployment.store.fetch(records.load, table)
     names = {table: known.sql_name}
     if known.move:
         names[known.move.table] = known.move.sql_name
@@ -166,12 +165,12 @@ def plan(
 ) -> None:
     """Show which consumers each change in version 2 would break, silent breaks first."""
     from drift_watch.contracts.odcs.loading import load_schema
-    from drift_watch.contracts.rollouts import breaks, report
+    from drift_watch.contracts.rollouts import breaks, records, report
     from drift_watch.contracts.versioning.changes import diff_contracts
     from drift_watch.orchestration.gate.rollouts import contract_of
 
     context = open_project(definitions)
-    old, rollout = contract_of(context, table), _load(context.project.store, table)
+    old, rollout = contract_of(context, table), context.project.store.fetch(records.load, table)
     if rollout.coverage is None:
         raise DriftWatchError("No consumer is known yet. Run `drift-watch rollout inventory`.")
     new, schema = load_schema(contract, old.schema.name)
@@ -208,10 +207,10 @@ def notices(
     as_json: options.JsonFlag = False,
 ) -> None:
     """Write the notice for each owner whose consumers have yet to move. None is sent."""
-    from drift_watch.contracts.rollouts import report
+    from drift_watch.contracts.rollouts import records, report
     from drift_watch.core.documents.markdown import to_markdown
 
-    notes = report.notices(_load(open_deployment(config).store, table))
+    notes = report.notices(open_deployment(config).store.fetch(records.load, table))
     texts = {owner: to_markdown(note) for owner, note in notes.items()}
     files = _write_each(texts, out) if out else {}
     if as_json:
@@ -251,12 +250,6 @@ def retire(
         print("Take its asset out of the definitions, drop or repoint its views, and then run:")
         print(statement)
     raise typer.Exit(int(bool(reasons)))
-
-
-def _load(store: "Store", table: str) -> "Rollout":
-    from drift_watch.contracts.rollouts.records import load
-
-    return store.fetch(load, table)
 
 
 def _show_status(store: "Store", table: str | None, as_json: bool) -> None:

@@ -12,7 +12,7 @@ from rich.text import Text
 from drift_watch.cli.options import DateOrder, DecimalMark
 from drift_watch.cli.output import console
 from drift_watch.core.errors import DriftWatchError, printable, unknown
-from drift_watch.core.periods import known_zone, now
+from drift_watch.core.periods import known_zone
 from drift_watch.warehouse.adapters.duckdb import DuckDBRelation
 from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.files.reader import open_table
@@ -90,7 +90,7 @@ class FileSession:
             raise DriftWatchError(f"--timezone: {error}") from None
         with self.opened(file) as table:
             self.status(f"Profiling {file}")
-            return profile_by_period(file, table, cut, self._privacy, self._options, now())
+            return profile_by_period(file, table, cut, self._privacy, self._options)
 
     def require_columns(self, columns: Collection[str], muted: Sequence[str] | None = None) -> None:
         """Refuse a column that the file lacks: a misspelt --sensitive would hide nothing."""

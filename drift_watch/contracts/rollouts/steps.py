@@ -11,7 +11,6 @@ from drift_watch.contracts.odcs.loading import parse_contract
 from drift_watch.contracts.rollouts import consumers
 from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
 from drift_watch.contracts.versioning.changes import diff_contracts
-from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.records import Json
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed
@@ -48,11 +47,6 @@ class RolloutStatus:
     def blockers(self, step: RolloutStep) -> list[str]:
         of = {"enforce": self._for_enforce, "move": self._for_move, "retire": self._for_retire}
         return list(of[step]()) if step in of else []
-
-    def require(self, step: RolloutStep, refusal: str) -> None:
-        """Raise `refusal`, with the reasons, if anything blocks the step."""
-        if reasons := self.blockers(step):
-            raise DriftWatchError(" ".join([refusal, *reasons]))
 
     def as_json(self) -> Json:
         rollout, move = self.rollout, self.rollout.move

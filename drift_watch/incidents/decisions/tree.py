@@ -17,6 +17,7 @@ from drift_watch.lineage.logic import Use
 
 T = TypeVar("T")
 R = TypeVar("R")
+Widen = Callable[[], DecisionInput] | None  # gives the strong tier's question, if that is wider
 
 
 class Prompt(Record):
@@ -106,11 +107,7 @@ class Decides(Protocol):
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]: ...
 
     def decide(
-        self,
-        subject: str,
-        question: DecisionInput,
-        widen: Callable[[], DecisionInput] | None = None,
-        round_number: int | None = None,
+        self, subject: str, question: DecisionInput, widen: Widen = None, round: int | None = None
     ) -> list[DecisionRecord]: ...
 
 
@@ -133,21 +130,17 @@ class Tree:
             return list(pool.map(work, items))
 
     def decide(
-        self,
-        subject: str,
-        question: DecisionInput,
-        widen: Callable[[], DecisionInput] | None = None,
-        round_number: int | None = None,
+        self, subject: str, question: DecisionInput, widen: Widen = None, round: int | None = None
     ) -> list[DecisionRecord]:
         """Ask a question. Returns one record, or two after an escalation; the last one counts."""
-        records = [self._ask("ordinary", subject, question, round_number)]
+        records = [self._ask("ordinary", subject, question, round)]
         if records[0].action == "escalate":
             wider = widen() if widen else question
-            records.append(self._ask("strong", subject, wider, round_number))
+            records.append(self._ask("strong", subject, wider, round))
         return records
 
     def _ask(
-        self, tier: actions.Tier, subject: str, question: DecisionInput, round_number: int | None
+        self, tier: actions.Tier, subject: str, question: DecisionInput, round: int | None
     ) -> DecisionRecord:
         decider = self.ordinary if tier == "ordinary" else self.strong
         bands = self.thresholds.bands_of(question.decision)
@@ -162,7 +155,7 @@ class Tree:
         return DecisionRecord(
             decision=question.decision,
             subject=subject,
-            round=round_number,
+            round=round,
             tier=tier,
             decider=decider.name(question),
             slice=question.model_dump(mode="json", by_alias=True),

@@ -19,8 +19,8 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.literals.in_sql import IsPersonal, names_any
 from drift_watch.monitoring.detection.finding import Measurement
 from drift_watch.monitoring.metrics.registry import METRICS
-from drift_watch.warehouse.privacy.policy import MASK, Privacy, is_stray, rounded, shown
-from drift_watch.warehouse.privacy.reasons import Doubt, Reason
+from drift_watch.warehouse.privacy.policy import MASK, Doubts, Privacy, is_stray, rounded, shown
+from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.privacy.values import personal_part
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
@@ -47,7 +47,7 @@ class Scrubber:
         asset: str,
         privacy: Privacy,
         personal: Mapping[str, Reason],
-        doubts: Mapping[str, Doubt] | None = None,
+        doubts: Doubts | None = None,
     ) -> None:
         self.asset = asset
         self.columns = {name.casefold(): reason for name, reason in personal.items()}

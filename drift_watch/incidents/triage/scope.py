@@ -7,8 +7,11 @@ from drift_watch.incidents.decisions.inputs import PeriodSummary, ScopeInput, Wi
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Share
 from drift_watch.monitoring.detection.detect import measure
-from drift_watch.monitoring.detection.explaining.causes import BaselineProfiles
-from drift_watch.monitoring.detection.explaining.contrast import Contrast, latest_comparable
+from drift_watch.monitoring.detection.explaining.contrast import (
+    BaselineProfiles,
+    Contrast,
+    latest_comparable,
+)
 from drift_watch.monitoring.detection.explaining.moves import established_moves
 from drift_watch.monitoring.detection.finding import Finding, PeriodProfile
 from drift_watch.monitoring.project import Table

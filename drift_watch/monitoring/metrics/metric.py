@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 from drift_watch.core.wording import Unit, figure
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
-from drift_watch.monitoring.detection.explaining.causes import BaselineProfiles, LikelyCause
-from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.explaining.causes import LikelyCause
+from drift_watch.monitoring.detection.explaining.contrast import BaselineProfiles, Contrast
 from drift_watch.monitoring.detection.finding import DriftKind, Finding, Measurement, PeriodProfile
 from drift_watch.monitoring.detection.signals.columns import ColumnSeries
 from drift_watch.monitoring.detection.signals.signal import Signal

@@ -176,11 +176,7 @@ def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
 
 
 def gated_asset(
-    contract: str | os.PathLike[str],
-    *,
-    suite: object = None,
-    append: bool = False,
-    **asset_options: Any,
+    contract: str | os.PathLike[str], *, suite: object = None, append: bool = False, **options: Any
 ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
     """In place of `@dg.asset`, whose arguments it takes: publish only batches that meet `contract`.
 
@@ -191,17 +187,17 @@ def gated_asset(
     """
     if not isinstance(contract, str | os.PathLike):
         raise DriftWatchError('Give the contract: @gated_asset("contracts/orders.odcs.yaml").')
-    policy = asset_options.get("backfill_policy")
+    policy = options.get("backfill_policy")
     if policy and policy.max_partitions_per_run != 1:
         raise DriftWatchError("A gated asset's backfill policy must be one partition per run.")
-    metadata = {**(asset_options.get("metadata") or {}), CONTRACT_KEY: os.fspath(contract)}
-    settings = asset_options | {"metadata": metadata, "output_required": False}
+    metadata = {**(options.get("metadata") or {}), CONTRACT_KEY: os.fspath(contract)}
+    settings = options | {"metadata": metadata, "output_required": False}
 
     def decorate(function: Callable[..., Any]) -> dg.AssetsDefinition:
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
             raise DriftWatchError(f"{function.__name__} is async, and cannot be gated.")
         is_sql = "staging" in inspect.signature(function).parameters
-        if append and (asset_options.get("partitions_def") or not is_sql):
+        if append and (options.get("partitions_def") or not is_sql):
             raise DriftWatchError("`append` is for a SQL asset without partitions.")
         step = _step(function, GateOptions(is_sql, append, suite))
         # Its rows are in the table already, so Dagster must hand the IO manager nothing to write.

@@ -107,7 +107,8 @@ def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
         rollout = load(tx, name)
         if rollout.move:
             raise DriftWatchError(f"The move was announced on {rollout.move.starts} already.")
-        RolloutStatus.of(tx, rollout, today).require("move", "The move cannot be announced yet.")
+        if reasons := RolloutStatus.of(tx, rollout, today).blockers("move"):
+            raise DriftWatchError(" ".join(["The move cannot be announced yet.", *reasons]))
         rollout.move = TableMove(
             table=successor,
             sql_name=names_of(wrapped, successor)[-1],

@@ -19,7 +19,7 @@ from drift_watch.orchestration.partitions import span_of
 def of_asset(
     config: LoadedConfig,
     dbt: DbtAssets,
-    assets: AssetGraph,
+    graph: AssetGraph,
     asset: AssetNode,
     sensors: Sequence[object],
 ) -> LineageNode:
@@ -32,12 +32,12 @@ def of_asset(
         name=name,
         parents=tuple(map(declared.name_of, parents)),
         table=declared.table_name(asset, table.table) or tuple(asset.key.path[-2:]),
-        code=partial(code_of, asset, config, assets, sensors),
+        code=partial(code_of, asset, config, graph, sensors),
         columns=tuple(documented) or None,
         meanings={column: text for column, text in documented.items() if text},
         owners=tuple(asset.owners),
         spans={
-            declared.name_of(key): span_of(mapping, assets.get(key).partitions_def)
+            declared.name_of(key): span_of(mapping, graph.get(key).partitions_def)
             for key, mapping in asset.partition_mappings.items()
             if key in parents
         },

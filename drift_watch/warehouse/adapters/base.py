@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
+    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput as DbtOutput  # noqa: PLC0414
 
 Rows = tuple["Relation", str]  # a table, and SQL for some of its rows
 Tables = dict[tuple[str, ...], list[Column]]  # the columns of each, by its full name

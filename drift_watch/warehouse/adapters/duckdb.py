@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
-
 _LOCK_WAIT_SECONDS = 300
 _CANNOT_OPEN = (duckdb.IOException, duckdb.ConnectionException)
 _OFFSET = r":\d\d(\.\d+)? ?([A-Za-z]|[-+]\d)"
@@ -113,7 +111,7 @@ class DuckDBAdapter(base.WarehouseAdapter):
             self.connection.execute(f"set temp_directory = {literal(self._scratch.name)}")
 
     @classmethod
-    def settings_from_dbt(cls, output: "DbtOutput") -> base.Settings:
+    def settings_from_dbt(cls, output: "base.DbtOutput") -> base.Settings:
         path = str(output.get("path") or ":memory:")
         if path.startswith((":memory:", "md:")):
             raise DriftWatchError(

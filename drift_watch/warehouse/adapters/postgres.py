@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from drift_watch.warehouse.adapters import base
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
-
-if TYPE_CHECKING:
-    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
 
 T = TypeVar("T")
 _QUERY_CANCELED, _IDLE = "57014", 0
@@ -98,7 +95,7 @@ class PostgresAdapter(base.WarehouseAdapter):
         return {"url": url, "connect_timeout": 10}
 
     @classmethod
-    def settings_from_dbt(cls, output: "DbtOutput") -> base.Settings:
+    def settings_from_dbt(cls, output: "base.DbtOutput") -> base.Settings:
         options = {"options": f"-c role={role}"} if (role := output.get("role")) else {}
         return {"connect_timeout": 10} | super().settings_from_dbt(output) | options
 

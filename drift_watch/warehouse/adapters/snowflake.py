@@ -4,16 +4,12 @@ import json
 from base64 import b64decode
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 from drift_watch.core.errors import DriftWatchError, missing_extra
 from drift_watch.warehouse.adapters import base
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.passes import Row
-
-if TYPE_CHECKING:
-    from drift_watch.warehouse.adapters.dbt_profile import DbtOutput
 
 _CANCELED, _NO_SUCH_DATABASE = 604, 2003
 _INSTANT = "TIMESTAMP WITH TIME ZONE"
@@ -80,7 +76,7 @@ class SnowflakeAdapter(base.WarehouseAdapter):
     GX_ADAPTS_EXPECTATIONS = True
 
     @classmethod
-    def settings_from_dbt(cls, output: "DbtOutput") -> base.Settings:
+    def settings_from_dbt(cls, output: "base.DbtOutput") -> base.Settings:
         key, phrase = output.get("private_key"), output.get("private_key_passphrase")
         try:
             return super().settings_from_dbt(output) | _private_key(key, phrase)

@@ -26,6 +26,7 @@ _LEADING_DIGITS = 4  # enough to follow a measure's level, and too few to tell w
 
 Profiles = Sequence[TableProfile]  # of one table
 Seen = Mapping[str, Collection[str]]  # by column: distinct values, which may be more than are kept
+Doubts = Mapping[str, Doubt]  # by column
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Privacy:
     key: bytes = field(default_factory=lambda: os.getenv(KEY_VARIABLE, "").encode(), repr=False)
     known: Callable[[str], Reason | None] = lambda _: None  # from the lineage, or from before
     unkept: Collection[str] = ()  # columns that are usually mostly distinct
-    doubts: Mapping[str, Doubt] = field(default_factory=dict)  # that are usual for a column
+    doubts: Doubts = field(default_factory=dict)  # that are usual for a column
 
     def marking(self, name: str) -> bool | None:
         return marking_of(self.marked, name)
@@ -50,10 +51,7 @@ class Privacy:
         ]
 
     def hiding(
-        self,
-        profile: TableProfile,
-        personal: Mapping[str, Reason],
-        doubts: Mapping[str, Doubt] | None = None,
+        self, profile: TableProfile, personal: Mapping[str, Reason], doubts: Doubts | None = None
     ) -> TableProfile:
         columns = {
             name: self._column(name, profile, personal.get(name), (doubts or {}).get(name))

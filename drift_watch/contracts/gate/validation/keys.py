@@ -10,6 +10,7 @@ from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 
 _HASH = np.dtype("<u8")
+_Hashes = Mapping[str, str]  # of a partition's keys, by rule
 
 
 def unique_rules(schema: Schema) -> dict[str, Rule]:
@@ -32,9 +33,7 @@ def key_hashes(frame: Relation, rules: Mapping[str, Rule]) -> dict[str, str]:
 
 
 def clashes(
-    own: Mapping[str, str],
-    others: Iterable[tuple[str, Mapping[str, str]]],
-    rules: Mapping[str, Rule],
+    own: _Hashes, others: Iterable[tuple[str, _Hashes]], rules: Mapping[str, Rule]
 ) -> Iterator[Violation]:
     """Yield a violation for each key whose hashes also occur in one of the other partitions."""
     for partition, theirs in others:

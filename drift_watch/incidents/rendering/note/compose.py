@@ -214,11 +214,8 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
     trace = incident.trace
     clear = [name for name, model in trace.verdicts.items() if model.verdict == "clear"]
     if clear:
-        behind = (
-            f" Also unaffected, further downstream: {listed(trace.unreached)}."
-            if trace.unreached
-            else ""
-        )
+        unreached = listed(trace.unreached)
+        behind = f" Also unaffected, further downstream: {unreached}." if unreached else ""
         yield Item((Span("Clear, and not rechecked", "good"), Span(f": {listed(clear)}.{behind}")))
     pairs = (pair for s in incident.origin for pairs in s.moved.values() for pair in pairs)
     moves = listed(f"from {quoted(old)} to {quoted(new)}" for old, new in pairs)
@@ -229,11 +226,7 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
 
 
 def _answers(incident: Incident) -> Iterator[Item]:
-    acts: list[facts.Review | facts.OperatorAction] = [
-        *incident.reviews,
-        *incident.operator_actions,
-    ]
-    for act in sorted(acts, key=lambda act: act.at):
+    for act in sorted(incident.reviews + incident.operator_actions, key=lambda act: act.at):
         yield _review(incident, act) if isinstance(act, facts.Review) else _operator_action(act)
 
 

@@ -1,17 +1,15 @@
 """A likely cause, where the profiles show one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import median
 from typing import NamedTuple
 
 from drift_watch.core.wording import quoted
-from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.explaining.contrast import BaselineProfiles, Contrast
 from drift_watch.monitoring.detection.finding import CauseCode, PeriodProfile
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile
-
-BaselineProfiles = Sequence[tuple[PeriodProfile, ColumnProfile]]
 
 _UNIT_FACTORS = (60, 100, 1000, 3600, 10**6, 10**9)
 

@@ -8,16 +8,14 @@ from drift_watch.monitoring.detection.signals.movement import RARE
 from drift_watch.monitoring.detection.signals.signal import TallyKind
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
+BaselineProfiles = Sequence[tuple[PeriodProfile, ColumnProfile]]
+
 
 class Contrast:
     """Shares are of all the period's rows."""
 
     def __init__(
-        self,
-        current: PeriodProfile,
-        column: str,
-        baseline: Sequence[tuple[PeriodProfile, ColumnProfile]],
-        tally: TallyKind,
+        self, current: PeriodProfile, column: str, baseline: BaselineProfiles, tally: TallyKind
     ) -> None:
         profile = current.profile.columns[column]
         self.now = _shares(current, profile, tally)
