@@ -39,9 +39,8 @@ def open_deployment(path: Path | None) -> Deployment:
     elif os.environ.get(STORE_VARIABLE):
         config = LoadedConfig(DriftWatchConfig(watch=("*",)), Path.cwd())
     else:
-        raise DriftWatchError(
-            f"There is no {DEFAULT_CONFIG} here. Give --config FILE, or set {STORE_VARIABLE}."
-        )
+        problem = f"There is no {DEFAULT_CONFIG} here. Give --config FILE, or set {STORE_VARIABLE}."
+        raise DriftWatchError(problem)
     store = config.open_store()
     if store.file and not store.file.exists():
         raise DriftWatchError(

@@ -206,7 +206,6 @@ class DriftWatchConfig(Setting):
             raise ValueError("`watch` is required: a Dagster selection, or a list of them")
         ways = (self.database, self.warehouse.resource, self.warehouse.url_variable)
         if sum(map(bool, ways)) > 1:
-            raise ValueError(
-                "give only one of database, warehouse.resource and warehouse.url_variable"
-            )
+            problem = "give only one of database, warehouse.resource and warehouse.url_variable"
+            raise ValueError(problem)
         return self

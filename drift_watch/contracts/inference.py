@@ -18,10 +18,7 @@ _OTHERS = {"list": "array", "struct": "object", "map": "map", "time": "time"}
 
 def draft(name: str, table: Relation, profile: TableProfile) -> Json:
     """Return an ODCS document whose rules the table passes as it is."""
-    properties = [
-        _property(table, column, profile.columns[column.name], profile.rows)
-        for column in table.columns
-    ]
+    properties = [_property(table, c, profile.columns[c.name], profile.rows) for c in table.columns]
     quality = {"quality": [{"metric": "rowCount", "mustBeGreaterThan": 0}]} if profile.rows else {}
     return {
         "apiVersion": "v3.1.0",
@@ -51,9 +48,8 @@ def _property(table: Relation, column: Column, profile: ColumnProfile, rows: int
         found["logicalTypeOptions"] = {"minimum": 0}
     is_few = profile.distinct <= min(_MOST_VALUES, (rows - profile.nulls) / _ROWS_A_VALUE)
     if kind == "string" and is_few and not profile.sensitive and (values := _values(table, column)):
-        found["quality"] = [
-            {"metric": "invalidValues", "arguments": {"validValues": values}, "mustBe": 0}
-        ]
+        only_those = {"metric": "invalidValues", "arguments": {"validValues": values}, "mustBe": 0}
+        found["quality"] = [only_those]
     return found
 
 

@@ -86,8 +86,7 @@ def retry_comparisons(tx: Transaction, project: Project) -> None:
     for incident in records.unsettled(tx):
         compared = [incident.task("compare", each) for each in incident.rechecks if is_due(each)]
         verified = (each for each in incident.latest_verifications if is_due(each))
-        again = compared + [incident.task("verify", each) for each in verified]
-        if again:
+        if again := compared + [incident.task("verify", each) for each in verified]:
             IncidentLifecycle(tx).apply(incident, RechecksRetried(again))
 
 

@@ -24,8 +24,7 @@ def update_lineage(project: Project, incident: Incident) -> LineageGraph:
     """
     graph, trace = project.graph, incident.trace
     fed = {name for model in (incident.table, *trace.affected) for name in graph.dependants(model)}
-    new = fed - trace.verdicts.keys() - set(trace.unchecked)
-    if new:
+    if new := fed - trace.verdicts.keys() - set(trace.unchecked):
         added = graph.upstream_first((new | graph.descendants(*new)) - set(trace.affected))
         verdicts = trace.verdicts | dict.fromkeys(added, _CAME_LATER)
         unreached = tuple(name for name in trace.unreached if name not in verdicts)

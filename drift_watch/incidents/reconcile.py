@@ -90,11 +90,8 @@ def _verifications(project: Project, incident: Incident) -> list[Recheck]:
 def _builds(tx: Transaction, incident: Incident, unread: list[tasks.Task]) -> list[Materialization]:
     """The affected assets' builds, up to any rebuild of the origin that is not profiled yet."""
     periods = {None, *(occurrence.period.key for occurrence in incident.origin)}
-    rebuilt = [
-        task.cause_at
-        for task in unread
-        if (task.kind, task.asset) == ("profile", incident.table) and task.partition in periods
-    ]
+    of_origin = (task for task in unread if (task.kind, task.asset) == ("profile", incident.table))
+    rebuilt = [task.cause_at for task in of_origin if task.partition in periods]
     since = min(occurrence.since for occurrence in incident.origin)
     builds = records.builds_since(tx, incident.trace.affected, since)
     return [build for build in builds if all(build.at < moment for moment in rebuilt)]

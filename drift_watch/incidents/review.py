@@ -84,9 +84,8 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
         choices = ", ".join(incident.reports or affected) or "none is affected"
         raise DriftWatchError(f"Name the report that {reply!r} is about: {choices}.")
     if asset in (*incident.trace.verdicts, *incident.trace.unreached) and asset not in affected:
-        raise DriftWatchError(
-            f"Incident {incident.id} does not affect {asset}. No answer is needed."
-        )
+        why = f"Incident {incident.id} does not affect {asset}. No answer is needed."
+        raise DriftWatchError(why)
     if asset not in affected:
         problem = unknown("affected asset", asset, affected)
         raise DriftWatchError(f"Incident {incident.id}: {problem}")
@@ -139,11 +138,8 @@ def select(
     tables = {incident.table for incident in chosen.values()}
     if table and tables and table not in tables:
         raise DriftWatchError(f"Of those incidents: {unknown('table', table, tables)}")
-    found = [
-        number
-        for number, incident in chosen.items()
-        if table in (None, incident.table) and severity in (None, severity_of(incident).level)
-    ]
+    of_table = (incident for incident in chosen.values() if table in (None, incident.table))
+    found = [each.id for each in of_table if severity in (None, severity_of(each).level)]
     if not found:
         raise DriftWatchError(f"No {'' if settled_too else 'unsettled '}incident matches that.")
     return sorted(found)

@@ -79,12 +79,8 @@ def _with_parents(
     named = cache.recall(f"tables of {node.name}", (code.text, code.dialect), work, _NAMES)
     for name in [name for name in named if name[-1].endswith("*")]:
         named += [(*name[:-1], table) for table in by_table if table.startswith(name[-1][:-1])]
-    parents = {
-        parent.name
-        for name in named
-        for parent in by_table.get(name[-1], ())
-        if may_be_one(name, parent.table)
-    }
+    namesakes = ((name, node) for name in named for node in by_table.get(name[-1], ()))
+    parents = {node.name for name, node in namesakes if may_be_one(name, node.table)}
     return replace(node, parents=tuple(sorted(parents - {node.name})), infers_parents=True)
 
 
@@ -96,8 +92,7 @@ def _sources(schema: Path, dialect: str) -> Iterator[LineageNode]:
         line = f", line {errors[0]['line']}" if errors else ""
         raise DriftWatchError(f"{schema}{line}: this does not parse as {dialect} SQL.") from None
     created = (s.this for s in statements if isinstance(s, exp.Create) and s.kind == "TABLE")
-    tables = [table for table in created if isinstance(table, exp.Schema)]
-    if not tables:
+    if not (tables := [table for table in created if isinstance(table, exp.Schema)]):
         raise DriftWatchError(f"{schema}: it has no CREATE TABLE statement that lists columns.")
     bare = [table.this.name.casefold() for table in tables]
     for table in tables:

@@ -87,9 +87,8 @@ def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOpt
     if spelling := text.time(or_numbers=True):
         return replace(table.adapter.computed(table, text.read_as(spelling)), name=column.name)
     odd = text.shown(text.odd_one_out() or text.first)
-    raise DriftWatchError(
-        f"{text.place}: {odd} is not a date or a time, so the column cannot define periods."
-    )
+    problem = f"{text.place}: {odd} is not a date or a time, so the column cannot define periods."
+    raise DriftWatchError(problem)
 
 
 def _is_months(table: DuckDBRelation, column: Column) -> bool:

@@ -132,9 +132,8 @@ def with_other_locations(project: Project, own_name: str | None) -> Project:
             _merge(part, location.name, nodes, tables, built_here)
     with cycles_explained("Across code locations, these"):
         graph = LineageGraph(nodes.values())
-    return replace(
-        project, graph=graph, tables=tables, locations=tuple(seen), silent_locations=tuple(silent)
-    )
+    merged = replace(project, graph=graph, tables=tables)
+    return replace(merged, locations=tuple(seen), silent_locations=tuple(silent))
 
 
 def _merge(

@@ -19,8 +19,7 @@ UpstreamReading = list[ProfileResult] | str  # or why there is none
 
 def periods_in(table: Table, window: Window) -> list[Period]:
     """The table's periods that lie mostly in this window, which may be open at either end."""
-    calendar = table.calendar
-    if calendar is None:
+    if (calendar := table.calendar) is None:
         return []
     has_start, has_end = window.start > ALL_TIME.start, window.end < ALL_TIME.end
     if not (has_start or has_end):

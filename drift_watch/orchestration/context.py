@@ -96,9 +96,8 @@ class ProjectContext:
             others = [known for known in locations.LOCATIONS.find(tx) if known.name != name]
             self._is_recorded &= locations.LOCATIONS.get(tx, name=name) is not None
         is_due = not self._is_recorded and bool(others or self.config.settings.location)
-        locations.announce(
-            self.project, name, tuple(locations.shared_parts(self.project)) if is_due else None
-        )
+        parts = tuple(locations.shared_parts(self.project)) if is_due else None
+        locations.announce(self.project, name, parts)
         self._is_recorded |= is_due
         return name
 

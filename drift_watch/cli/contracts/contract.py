@@ -146,6 +146,5 @@ def infer(
 
 def _consumer_lines(consumers: "list[AffectedConsumer]") -> list[str]:
     listed = [f"  {each.name} ({each.owner}): {each.verdict}" for each in consumers]
-    return (
-        ["Affected consumers:", *listed] if listed else ["No consumer in the lineage is affected."]
-    )
+    heading = "Affected consumers:" if listed else "No consumer in the lineage is affected."
+    return [heading, *listed]

@@ -78,10 +78,8 @@ def inventory(
     names = {table: known.sql_name}
     if known.move:
         names[known.move.table] = known.move.sql_name
-    entries = {
-        asset: LogCatalogEntry(tuple(map(str.casefold, name)), known.columns)
-        for asset, name in names.items()
-    }
+    folded = {asset: tuple(map(str.casefold, name)) for asset, name in names.items()}
+    entries = {asset: LogCatalogEntry(name, known.columns) for asset, name in folded.items()}
     survey = log.survey(query_log, schema, dialect or deployment.settings.dialect, None, days)
     own = deployment.settings.warehouse.tag
     database = log.database_in(deployment.settings.warehouse.url_variable)

@@ -33,11 +33,8 @@ def alerts(
         found = messages(tx, None if incident is None else records.load(tx, incident).id)
     found = [message for message in found if message.state != "noted"]
     if as_json:
-        documents = [
-            m.model_dump(mode="json", include=_IN_JSON)
-            | {"to": m.destination and str(m.destination)}
-            for m in found
-        ]
+        dumped = ((m.model_dump(mode="json", include=_IN_JSON), m.destination) for m in found)
+        documents = [fields | {"to": to and str(to)} for fields, to in dumped]
         print_json({"messages": documents})
         return
     rows = []

@@ -38,11 +38,9 @@ def measure_folder(
         affected = graph.upstream_first(what_if.trace(subject).affected)
         built = {node.name.casefold() for node in stored if len(node.table) == 1}
         unbuilt = {n.name for n in graph if n.is_whole and n.name.casefold() not in built}
-        table = adapter.find(("main", *graph[origin].table)[-2:])
-        if table is None:
-            raise DriftWatchError(
-                f"{database} has no table {origin}. Repair a column of a table that it has."
-            )
+        if (table := adapter.find(("main", *graph[origin].table)[-2:])) is None:
+            problem = f"{database} has no table {origin}. Repair a column of a table that it has."
+            raise DriftWatchError(problem)
         repair = Repair(column=column, expression=expression)
         repaired_origin = _repaired_table(table, repair, subject)
         chain = Chain(graph, origin, {*affected, *unbuilt})

@@ -99,9 +99,8 @@ def init(
         steps.append(f"Wrap your definitions, last:\n   {WRAP}")
     if context.dbt.nodes and target:
         line = 'yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())'
-        steps.append(
-            f"In each of your @dbt_assets:\n   from drift_watch import save_dbt_run\n   {line}"
-        )
+        code = f"   from drift_watch import save_dbt_run\n   {line}"
+        steps.append(f"In each of your @dbt_assets:\n{code}")
     flag = "" if target and target != str(_DEFINITIONS) else f" -f {_DEFINITIONS}"
     home = "" if os.environ.get("DAGSTER_HOME") else 'DAGSTER_HOME="$PWD/.drift-watch" '
     steps += ["Check it all: drift-watch doctor", f"Start Dagster: {home}dagster dev{flag}"]

@@ -60,9 +60,8 @@ class StoredBacktest:
         if not profiles:
             raise DriftWatchError(f"The profiles of {self._table} have been pruned.")
         tuning = self._deployment.settings.tuning_of(self._table)
-        result = scoring.backtest_detector(
-            profiles, tuning, self._annotations, self._days, self._budget
-        )
+        days, budget = self._days, self._budget
+        result = scoring.backtest_detector(profiles, tuning, self._annotations, days, budget)
         data = {"table": self._table} | result.as_json("sensitivity")
         return data, report.detector_report(result, self._table)
 

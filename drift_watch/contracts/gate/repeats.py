@@ -107,9 +107,8 @@ class Delivery:
         if own := publications.latest(adapter, batch.asset, root_run_id=batch.root_run_id):
             yield SuspectedRepeat(own, "is an earlier attempt at the same run", is_rerun=True)
         for later in publications.since(adapter, batch.asset, batch.at) if self.is_taken_up else ():
-            yield SuspectedRepeat(
-                later, "was published after this one arrived", batch.held_at is None
-            )
+            why = "was published after this one arrived"
+            yield SuspectedRepeat(later, why, is_rerun=batch.held_at is None)
         last = publications.latest(adapter, batch.asset)
         if last and (outcome := outcome_of(last)) != "succeeded":
             yield SuspectedRepeat(last, "is not known to have succeeded", outcome == "unreported")

@@ -82,9 +82,8 @@ def physical_terms(field: Field, servers: frozenset[str], options: list[Term]) -
             yield from _beyond(replace(rule, physical_type=field.physical_type or ""), options)
     else:
         reason = f"the contract does not say how a {field.type} is stored as {field.physical_type}"
-        reason += ", so such values are checked only for nulls and duplicates" * bool(
-            field.stored_as
-        )
+        if field.stored_as:
+            reason += ", so such values are checked only for nulls and duplicates"
         yield NotEnforced(field.column, "physicalType", reason)
 
 

@@ -40,9 +40,8 @@ def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
         for a, b, _ in (pairs[name] for name in key)
     )
     a, b = (f"(select * from {side.rows.sql})" for side in (old, new))
-    counts = "".join(
-        f", count(case when {t} then 1 end) as c{n}" for n, t in enumerate(compared.values())
-    )
+    numbered = enumerate(compared.values())
+    counts = "".join(f", count(case when {test} then 1 end) as c{n}" for n, test in numbered)
     [found] = adapter.execute(f"select count(*) as n{counts} from {a} as a join {b} as b on {same}")
     [sizes] = adapter.execute(
         f"select (select count(*) from {a} as a) as was, (select count(*) from {b} as b) as now,"
@@ -84,10 +83,8 @@ def _is_different(old: Side, new: Side, name: str, one: Column, other: Column, l
     elif one.kind == "text" and before != after:
         if not (becomes := respellings(before, after)):
             return ""
-        cases = (
-            f"when {sql.literal(v)} then {sql.literal(to) if to else b}"
-            for v, to in becomes.items()
-        )
+        expected = {value: sql.literal(to) if to else b for value, to in becomes.items()}
+        cases = (f"when {sql.literal(value)} then {to}" for value, to in expected.items())
         a = f"case {a} {' '.join(cases)} else {a} end"
     filled = f"({a}) is not null and " if later.is_required and not field.is_required else ""
     return f"{filled}({a}) is distinct from ({b})"

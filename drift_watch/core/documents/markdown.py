@@ -30,10 +30,8 @@ def _section(section: Section) -> Iterator[str]:
         yield f"![chart]({data_uri(section.picture.svg)})"
     if section.grid and section.grid.rows:
         headings = section.grid.headings
-        rows = (headings, ["---"] * len(headings), *section.grid.rows)
-        yield "\n".join(
-            f"| {' | '.join(row if n == 1 else map(_cell, row))} |" for n, row in enumerate(rows)
-        )
+        head, *body = (map(_cell, row) for row in (headings, *section.grid.rows))
+        yield "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(headings), *body))
     yield "\n".join(map(_item, section.items))
     if section.code:
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", section.code)))

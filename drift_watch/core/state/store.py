@@ -93,13 +93,11 @@ class Store:
         try:
             url = sa.make_url(self._url_text)
         except (ArgumentError, ValueError):  # their messages can repeat a password
-            raise DriftWatchError(
-                "The store is not a SQLAlchemy URL. Write it like sqlite:///drift_watch.db."
-            ) from None
+            problem = "The store is not a SQLAlchemy URL. Write it like sqlite:///drift_watch.db."
+            raise DriftWatchError(problem) from None
         if url.drivername not in ("postgres", "postgresql"):
             return url
-        driver = next(filter(find_spec, ("psycopg", "psycopg2")), None)
-        if driver is None:
+        if (driver := next(filter(find_spec, ("psycopg", "psycopg2")), None)) is None:
             raise missing_extra("postgres")
         query = {"connect_timeout": "10", **url.query}
         return url.set(drivername=f"postgresql+{driver}", query=query)

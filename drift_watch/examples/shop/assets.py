@@ -157,7 +157,5 @@ def revenue_is_positive(warehouse: Warehouse) -> dg.AssetCheckResult:
 
 @dg.asset_check(asset="shipping_times")
 def shares_are_shares(warehouse: Warehouse) -> dg.AssetCheckResult:
-    rows = warehouse.count(
-        "select count(*) from shipping_times where late_share not between 0 and 1"
-    )
-    return dg.AssetCheckResult(passed=rows == 0)
+    query = "select count(*) from shipping_times where late_share not between 0 and 1"
+    return dg.AssetCheckResult(passed=warehouse.count(query) == 0)

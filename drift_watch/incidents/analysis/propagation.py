@@ -39,11 +39,8 @@ class _Replay:
         self._incident = incident
         self._affected = graph.upstream_first(n for n in incident.trace.affected if n in graph)
         # With no builds to go by, an external asset is taken to follow its parents, as a view does.
-        self._followers = {
-            name
-            for name in self._affected
-            if graph[name].is_live or (graph[name].is_external and name not in built)
-        }
+        silent = {name for name in self._affected if graph[name].is_external} - built
+        self._followers = silent | {name for name in self._affected if graph[name].is_live}
         self.partitions: dict[str, dict[str | None, AffectedPartition]] = defaultdict(dict)
         self._taken: dict[tuple[str, str | None], set[Window]] = defaultdict(set)
 
@@ -93,10 +90,8 @@ class _Replay:
         A healthy profile proves that only if an earlier one saw the drift, or after a full refresh.
         """
         incident = self._incident
-        passes = any(
-            (v.asset, v.built_at, v.comparison.result) == (build.asset, build.at, "passed")
-            for v in incident.verifications
-        )
+        passed = (v for v in incident.verifications if v.comparison.result == "passed")
+        passes = any((v.asset, v.built_at) == (build.asset, build.at) for v in passed)
         own = (recheck for recheck in incident.rechecks if recheck.asset == build.asset)
         had_failed = any(recheck.comparison.result == "failed" for recheck in own)
         return passes and (is_refreshed or had_failed)

@@ -122,8 +122,7 @@ class Badges:
             return Badge("not_checked", text)
         if since or table not in self._known:
             return _PENDING
-        latest = profiles_before(self.tx, table, Period.snapshot(now()), 1)
-        if not latest:
+        if not (latest := profiles_before(self.tx, table, Period.snapshot(now()), 1)):
             return Badge("not_checked", "Not checked: the table has no rows yet.")
         profile = latest[0]
         period, evaluation = profile.period.key, profile.evaluation or profile.glance

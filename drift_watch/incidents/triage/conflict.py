@@ -19,12 +19,8 @@ def decide_conflict(
     if not (meaning and earlier and column in run.profile.columns):
         return Conflict(column=column, result="not_checked", meaning=meaning), []
     baseline = claim_baseline(meaning, column, earlier)
-    question = ConflictInput(
-        meaning=meaning,
-        not_kept=baseline.not_kept,
-        current=summary(run, column),
-        step=step_from(earlier, run, column),
-    )
+    now, step = summary(run, column), step_from(earlier, run, column)
+    question = ConflictInput(meaning=meaning, not_kept=baseline.not_kept, current=now, step=step)
     usual, subject = summary(candidate.compared_with(column), column), f"{run.asset}.{column}"
     widen = partial(WideConflictInput, **dict(question), baseline=usual)
     records = tree.decide(subject, question, widen)

@@ -56,9 +56,9 @@ class DriftCandidate:
         if not (column and profile and profile.values and is_shown):
             return {}
         values = Contrast(self.run, column, self.baseline(column), "values")
+        usual, now = values.usual, values.now
         shares = (
-            Share(value=value, usual=values.usual.get(value, 0), now=values.now.get(value, 0))
-            for value in values.by_change()
+            Share(value=v, usual=usual.get(v, 0), now=now.get(v, 0)) for v in values.by_change()
         )
         ranked = sorted(shares, key=lambda s: -abs(s.now - s.usual) - s.usual / 100)
         return {column: tuple(ranked[:_MOST_SHARES])}

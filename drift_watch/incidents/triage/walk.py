@@ -154,11 +154,8 @@ class Walk:
         return {model for model in fed if self._new_inputs(model)}
 
     def _new_inputs(self, model: str) -> list[Input]:
-        reaching = (
-            drifting
-            for parent in self.graph[model].parents
-            for drifting in self._reaches.get(parent, Reach()).inputs(parent)
-        )
+        parents = self.graph[model].parents
+        reaching = (each for p in parents for each in self._reaches.get(p, Reach()).inputs(p))
         return [drifting for drifting in reaching if (model, drifting) not in self._evaluated]
 
     def _evaluate(self, evaluation: _ModelEvaluation) -> None:

@@ -95,11 +95,9 @@ class Templates:
             return [text]
         blocks = (nodes.AssignBlock, nodes.CallBlock, nodes.Assign)
         holders: list[nodes.Node] = list(template.find_all(blocks))
-        holders += (
-            call
-            for call in template.find_all(nodes.Call)
-            if getattr(call.node, "attr", getattr(call.node, "name", "")) in querying
-        )
+        for call in template.find_all(nodes.Call):
+            if getattr(call.node, "attr", getattr(call.node, "name", "")) in querying:
+                holders.append(call)
         parts = (part for n in holders for part in n.find_all((nodes.Const, nodes.TemplateData)))
         return [str(getattr(part, "value", getattr(part, "data", ""))) for part in parts]
 

@@ -82,9 +82,8 @@ class Chain:
         for name in sorted(needed):
             for parent in sorted(needed.intersection(each.name for each in self.parents(name))):
                 if not self._has_all_it_reads(name, parent):
-                    raise NotMeasuredError(
-                        f"{name} reads {parent}, which is partitioned differently"
-                    )
+                    problem = f"{name} reads {parent}, which is partitioned differently"
+                    raise NotMeasuredError(problem)
         if len(needed) > _MOST_MODELS:
             raise NotMeasuredError(f"it depends on more than {_MOST_MODELS} models")
         return needed

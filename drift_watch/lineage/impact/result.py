@@ -56,9 +56,8 @@ class Effect(Record):
     def as_json(self) -> dict[str, object]:
         if self.not_measured:
             return {"changed": None, "not_measured": self.not_measured}
-        periods = {
-            d.period.key: d.model_dump(exclude={"period"}) for d in self.differences if d.period
-        }
+        by_key = {each.period.key: each for each in self.differences if each.period}
+        periods = {key: each.model_dump(exclude={"period"}) for key, each in by_key.items()}
         total = summed(self.differences).model_dump(exclude={"period"})
         return total | ({"partitions": periods} if periods else {})
 

@@ -89,11 +89,8 @@ def _pure(name: str, call: Call) -> Value:
     bases = (column.base for column in columns if name in _SHARE_CELLS)
     result = digested([values, labels], "select", line)
     adds_columns = name == "builtins.sum" and not isinstance(values[0], Series)
-    result = (
-        operations.with_its_index(values, line)
-        if name in _KEEP_THE_INDEX or adds_columns
-        else result
-    )
+    if name in _KEEP_THE_INDEX or adds_columns:
+        result = operations.with_its_index(values, line)
     return replace(result, base=next(filter(None, bases), None))
 
 

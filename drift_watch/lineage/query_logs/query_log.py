@@ -52,9 +52,8 @@ def _explain_databases(databases: Counter[str], own: str | None, options: ReadOp
     others = sorted(databases.keys() - {own})
     listed = ", ".join(others[:20]) + " and more" * (len(others) > 20)
     if own and others and own not in databases:
-        raise DriftWatchError(
-            f"The Postgres log has no statements for the database {own!r}, only for {listed}."
-        )
+        problem = f"The Postgres log has no statements for the database {own!r}, only for {listed}."
+        raise DriftWatchError(problem)
     if own and others:
         count = databases.total() - databases[own]
         options.notify(
@@ -104,8 +103,7 @@ def _of_text(path: Path, options: ReadOptions) -> Iterator[tuple[Query, str]]:
     """Each with the database that it is confined to, if any."""
     file = DelimitedFile(path, options, _delimiter, MAX_LINE_CHARACTERS, skips_spaces=True)
     records = (record for record in file if any(map(str.strip, record[1])))
-    head = list(islice(records, _HEADER_WITHIN))
-    if not head:
+    if not (head := list(islice(records, _HEADER_WITHIN))):
         raise DriftWatchError(f"{path}: it is empty.")
     if _POSTGRES_START.fullmatch(head[0][1][0]) and len(head[0][1]) > len(_NEEDED) + 1:
         return _of_postgres(path, chain(head, records))
@@ -180,9 +178,8 @@ def _time(given: object, path: Path, place: str) -> datetime:
             moment = _written_otherwise(text)
         if 1970 < moment.year < 9000:
             return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    raise DriftWatchError(
-        f"{path}, {place}: {str(given)[:40]!r} is not a time like 2026-03-20 06:00:00."
-    )
+    problem = f"{path}, {place}: {str(given)[:40]!r} is not a time like 2026-03-20 06:00:00."
+    raise DriftWatchError(problem)
 
 
 def _written_otherwise(text: str) -> datetime:

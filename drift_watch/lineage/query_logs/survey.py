@@ -42,9 +42,8 @@ class Survey:
         creations = (s for view in self.views for s in catalog.parse(view, self.dialect) or ())
         earlier = catalog.created_by(creations)
         entries = [v for v in earlier if not any(agree(v.name, e.name) for e in entries)] + entries
-        warnings = [
-            f"Skipped a schema statement that does not parse: {start}..." for start in unread
-        ]
+        skipped = "Skipped a schema statement that does not parse"
+        warnings = [f"{skipped}: {start}..." for start in unread]
         try:
             targets = {name: self._target(name, e, entries) for name, e in tables.items()}
         except DriftWatchError as error:
@@ -65,10 +64,8 @@ class Survey:
         for query in self.progress(queries_in(self.logs, self.options, database), span.queries):
             for builder in builders.values() if not query.text.startswith(own) else ():
                 builder.add(query)
-        return {
-            name: builder.inventory(name).model_copy(update={"notes": tuple(warnings)})
-            for name, builder in builders.items()
-        }
+        notes = {"notes": tuple(warnings)}
+        return {name: b.inventory(name).model_copy(update=notes) for name, b in builders.items()}
 
     def _target(
         self, name: str, given: LogCatalogEntry | None, entries: Sequence[LogCatalogEntry]

@@ -161,8 +161,7 @@ class Tracer:
         self.followed.add(id(node))
         if len(name) == 1 and name[0] in scope.ctes:
             return scope.ctes[name[0]].fields
-        entry = self._catalog.find(name)
-        if entry is None:
+        if (entry := self._catalog.find(name)) is None:
             return []
         if entry is self._catalog.target:
             self.reads += 1

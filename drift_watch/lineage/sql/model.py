@@ -104,9 +104,8 @@ def is_housekeeping(statement: exp.Expr) -> bool:
 def only_query(statements: Sequence[exp.Expr | None]) -> exp.Expr:
     reading = [s for s in statements if s is not None and not is_housekeeping(s)]
     if len(reading) != 1:
-        raise NotUnderstoodError(
-            f"its SQL has {len(reading)} statements that read data, instead of one"
-        )
+        problem = f"its SQL has {len(reading)} statements that read data, instead of one"
+        raise NotUnderstoodError(problem)
     after = statements[statements.index(reading[0]) :]
     if any(isinstance(statement, exp.Delete) for statement in after):
         raise NotUnderstoodError("it deletes rows that it has just written")

@@ -164,8 +164,7 @@ class SelectReader:
         return not is_filtered and any(map(_aggregates, self._select.expressions))
 
     def _group_keys(self) -> Flow | None:
-        group = self._select.args.get("group")
-        if not group:
+        if not (group := self._select.args.get("group")):
             return None
         if group.args.get("all"):
             return self._of_outputs("group", [o for o in self._outputs if not _is_measure(o[1])])
@@ -189,8 +188,7 @@ class SelectReader:
         return list(filter(None, names)) if names and all(names) else None
 
     def _distinct(self) -> Flow:
-        distinct = self._select.args.get("distinct")
-        if not distinct:
+        if not (distinct := self._select.args.get("distinct")):
             return NOTHING
         if on := distinct.args.get("on"):
             return merged(self._key(term, "deduplicate") for term in on.expressions or [on])

@@ -142,8 +142,7 @@ class _Evaluator:
         return [d for d in found if off.isdisjoint(d.signal.others)]
 
     def _is_repeat(self, deviation: Deviation) -> bool:
-        reported = self._reported.get(deviation.signal.column)
-        if reported is None:
+        if (reported := self._reported.get(deviation.signal.column)) is None:
             return False
         days = (deviation.position - reported) / self._timeline.per_day
         if deviation.lag:

@@ -79,9 +79,8 @@ def _describe_new(change: MetricChange) -> Description:
 
 def _describe_gone(change: MetricChange) -> Description:
     if _is_hidden(change):
-        return Description(
-            change.against_usual("of rows would normally have values that no longer appear")
-        )
+        what = "of rows would normally have values that no longer appear"
+        return Description(change.against_usual(what))
     values = change.tally()
     if not values.gone():
         return _describe_mix(change)

@@ -92,10 +92,8 @@ def quarantine_badge(store: Store, asset: str) -> tuple[str, dict[str, Any]] | N
     """The check's text and notes while any batch is quarantined, even if a later one passed."""
     if not (quarantined := store.fetch(batches.find, "held", asset=asset)):
         return None
-    names = listed(
-        f"batch {b.id} ({', '.join([*filter(None, [b.partition]), b.violations[0].rule])})"
-        for b in quarantined
-    )
+    details = {b.id: [*filter(None, [b.partition]), b.violations[0].rule] for b in quarantined}
+    names = listed(f"batch {number} ({', '.join(words)})" for number, words in details.items())
     latest = quarantined[-5:]
     notes = {f"batch {b.id}": dg.MetadataValue.md(to_markdown(batch_note(b))) for b in latest}
     return f"Quarantined: {names}. Readers still see what was last published.", notes

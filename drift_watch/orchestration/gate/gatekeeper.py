@@ -64,10 +64,8 @@ class Gatekeeper:
         blocking = [violation for violation in self.batch.violations if violation.blocks]
         if not (self._is_taken_up and self.batch.acts[-1].verb == "release"):
             return not blocking
-        return not any(
-            v.rule in _NEVER_RELEASED or (v.rule in _RELEASED_ONCE_KNOWN and v not in self._known)
-            for v in blocking
-        )
+        is_news = any(v.rule in _RELEASED_ONCE_KNOWN and v not in self._known for v in blocking)
+        return not (is_news or any(v.rule in _NEVER_RELEASED for v in blocking))
 
     def _audit(
         self, subject: AuditSubject, beside: Callable[[], Iterable[tuple[Relation, str]]]

@@ -42,9 +42,8 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
     """Check the config, the warehouse, the store, the sensors and the lineage, in that order."""
     if wrapped.sensor is None:
         advice = f"Add this after all your definitions: {WRAP}"
-        yield Diagnosis(
-            "definitions", "failed", "They are not wrapped by with_drift_watch.", advice
-        )
+        text = "They are not wrapped by with_drift_watch."
+        yield Diagnosis("definitions", "failed", text, advice)
         return
     watched = wrapped.project.watched
     text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
@@ -54,11 +53,9 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
         yield Diagnosis("runs", "warning", text, IF_IT_IS_DEAD)
     with AssetSource(wrapped, instance, None) as source:
         yield from _tables(wrapped, source)
-    untimed = [name for name in wrapped.downstream if not wrapped.project.tables[name].calendar]
+    untimed = _first_few([n for n in wrapped.downstream if not wrapped.project.tables[n].calendar])
     if untimed:
-        text = (
-            f"A recheck cannot compare these, as they have no time column: {_first_few(untimed)}."
-        )
+        text = f"A recheck cannot compare these, as they have no time column: {untimed}."
         yield Diagnosis("rechecks", "warning", text, "Set `time_column`, or dbt's `event_time`.")
     yield from (Diagnosis("holding", "warning", text) for text in wrapped.hold_warnings)
     yield from _alerts(wrapped)
@@ -119,9 +116,8 @@ def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagno
             if returned_type(wrapped.nodes[table.name]) is not object:
                 return Diagnosis(table.name, "ok", "It is read through its IO manager.")
             advice = "If it writes a table instead, set `database` or `warehouse`."
-            return Diagnosis(
-                table.name, "warning", "It is assumed to return a pandas frame.", advice
-            )
+            text = "It is assumed to return a pandas frame."
+            return Diagnosis(table.name, "warning", text, advice)
         if table.calendar is None:
             with source.relation(table):
                 text = "It is profiled as one snapshot, so less drift can be found."
@@ -176,9 +172,8 @@ def _alerts(wrapped: ProjectContext) -> Iterator[Diagnosis]:
     owners = {project.platform_owner}.union(*reports)
     if places and (unrouted := sorted(o for o in owners if not alerts.destinations(o, "high"))):
         advice = "Add a route with those `owners`, or one without `owners`."
-        yield Diagnosis(
-            "alerts", "warning", f"No route sends alerts to {_first_few(unrouted)}.", advice
-        )
+        text = f"No route sends alerts to {_first_few(unrouted)}."
+        yield Diagnosis("alerts", "warning", text, advice)
 
 
 def _decider(name: str) -> Diagnosis:
@@ -201,9 +196,8 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
             meaning = node.meaning_of(column) or ""
             for breach in claim_baseline(meaning, column, healthy_periods(profiles, column)).stale:
                 text = f"Its documentation is stale: {breach.in_words}"
-                yield Diagnosis(
-                    f"{node.name}.{column}", "warning", text, "Fix the documentation or the data."
-                )
+                advice = "Fix the documentation or the data."
+                yield Diagnosis(f"{node.name}.{column}", "warning", text, advice)
 
 
 def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:

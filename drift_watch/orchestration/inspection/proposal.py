@@ -191,10 +191,8 @@ def _tables(proposal: Proposal) -> Iterator[str]:
             others = f"  # or {', '.join(map(_text, table.others))}" if table.others else ""
             lines.append(f"    time_column: {_text(table.time_column)}{others}")
         if is_stale:
-            lines.append(
-                f"    # Its last rows are from {table.latest:%F}. If no more are due, add:"
-            )
-            lines.append("    # due_hours: 8760")
+            advice = f"Its last rows are from {table.latest:%F}. If no more are due, add:"
+            lines += [f"    # {advice}", "    # due_hours: 8760"]
     yield "# Time columns, by which tables are cut into days. Those set here are guesses."
     yield from ["tables:", *lines] if lines else ["# tables: {orders: {time_column: created_at}}"]
 

@@ -115,9 +115,8 @@ def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: Named
     if requests := runs.tasks_of(context, project.store, "triage"):
         return project.store.fetch(Triage.of_requests, project, wrapped.new_tree(), requests)
     if not (named.table and named.after):
-        raise dg.Failure(
-            "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."
-        )
+        problem = "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."
+        raise dg.Failure(problem)
     try:
         with AssetSource(wrapped, context.instance, location) as source:
             before = named.before or None

@@ -54,11 +54,8 @@ class ProjectResolver:
         ]
         validator.check(self._watched, self._patterns)
         self._rebuilt_by = declared.rebuilt_by(definitions, self._assets)
-        self._holdable = {
-            name: holdable(self._assets, self.nodes[name])
-            for name, table in self._settings.tables.items()
-            if table.may_hold
-        }
+        holding = (name for name, table in self._settings.tables.items() if table.may_hold)
+        self._holdable = {name: holdable(self._assets, self.nodes[name]) for name in holding}
 
     def resolve(self) -> ProjectContext:
         """Build the project, and the context that our jobs and sensors share."""

@@ -21,8 +21,7 @@ def was_killed(instance: dg.DagsterInstance, run: dg.DagsterRun, location: str |
         return True
     if run.status not in (dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING):
         return False
-    is_gone = internals.launcher_says_gone(instance, run)
-    if is_gone is None:
+    if (is_gone := internals.launcher_says_gone(instance, run)) is None:
         is_here = internals.is_on_this_machine(instance, run, location)
         is_gone = is_here and _processes_are_gone(instance, run) and not _shows_life(instance, run)
     if is_gone:

@@ -140,9 +140,8 @@ class AssetSource:
     def _adapter(self) -> Iterator[WarehouseAdapter]:
         warehouse = self._warehouse
         if not warehouse.exists:
-            raise DriftWatchError(
-                "it is not a pandas frame, and the config names no `database` or `warehouse`"
-            )
+            problem = "it is not a pandas frame, and the config names no `database` or `warehouse`"
+            raise DriftWatchError(problem)
         if warehouse.file:
             with self._file(warehouse.file) as adapter:
                 yield adapter
@@ -240,9 +239,8 @@ class AssetSource:
         if node.is_materializable and not self._is_built(table):
             raise NotBuiltError("it has not been built yet")
         if node.is_partitioned and partition is None:
-            raise DriftWatchError(
-                "a pandas asset can be profiled only if its partitions are by time"
-            )
+            problem = "a pandas asset can be profiled only if its partitions are by time"
+            raise DriftWatchError(problem)
         if not self._warehouse.may_load(node):
             raise DriftWatchError(
                 "its table was not found, and its IO manager is not run, as that could lock your"

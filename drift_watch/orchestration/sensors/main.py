@@ -61,11 +61,8 @@ def main_sensor(
         obstacle = scheduler.why_reading_waits()
         batches = [scheduler.next_decisions(), [] if obstacle else scheduler.next_reading()]
         requests = [scheduler.request_run(batch) for batch in batches if batch]
-        return dg.SensorResult(
-            run_requests=requests,
-            skip_reason=None if requests else obstacle or "Nothing to do.",
-            cursor=json.dumps(cursor),
-        )
+        why = None if requests else obstacle or "Nothing to do."
+        return dg.SensorResult(run_requests=requests, skip_reason=why, cursor=json.dumps(cursor))
 
     return sensor
 

@@ -59,9 +59,8 @@ def overview_report(table: str, results: Mapping[MetricKey, Backtest[float]]) ->
         rows.append((key.column or "", key.metric, *found, block))
     grid = Grid(("column", "metric", "warn", "alerts", "caught", "block"), rows)
     useful = {key: r for key, r in results.items() if r.for_warnings and r.for_warnings.caught}
-    adopting = Section(
-        "Config for the metrics that catch an incident", code=config_for(table, useful)
-    )
+    config = config_for(table, useful)
+    adopting = Section("Config for the metrics that catch an incident", code=config)
     sections = (Section("Each metric", grid=grid), *([adopting] if useful else []))
     lead = Span(_window(next(iter(results.values()))))
     return Document(f"Backtest of {table}", (lead,), sections)

@@ -68,9 +68,8 @@ def corrections_report(corrections: Sequence[Correction]) -> Document:
         rows.append((moment(c.at), c.asset, c.partition or "", how, size, why))
     months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))
     grid = Grid(("restated", "table", "partition", "how", "size of the error", "why"), rows)
-    section = Section(
-        "Corrections log", grid=grid, picture=pictures.bars(dict(list(months.items())[-12:]))
-    )
+    chart = pictures.bars(dict(list(months.items())[-12:]))
+    section = Section("Corrections log", grid=grid, picture=chart)
     lead = f"Published partitions restated: {len(rows):,}." if rows else "No corrections."
     return Document("Corrections", (Span(lead),), (section,) if rows else ())
 

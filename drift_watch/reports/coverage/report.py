@@ -137,9 +137,8 @@ def _ranked(gaps: Sequence[Gap]) -> Iterator[Item]:
     for name, first in {gap.asset: gap for gap in gaps}.items():
         missing = in_prose(gap.dimension for gap in gaps if gap.asset == name)
         behind = f" Reports: {listed(first.reports)}." if first.reports else ""
-        yield Item(
-            (Span(name, "strong"), Span(f": not checked for {missing}."), Span(behind, "faint"))
-        )
+        lacks = Span(f": not checked for {missing}.")
+        yield Item((Span(name, "strong"), lacks, Span(behind, "faint")))
 
 
 def _notes(coverage: Coverage, shown: int) -> Iterator[Item]:

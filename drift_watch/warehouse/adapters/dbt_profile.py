@@ -89,17 +89,11 @@ def _chosen(where: DbtLocation, options: Mapping[str, str]) -> DbtOutput:
     folder = options.get("--profiles-dir")
     file = where.project_dir / folder / "profiles.yml" if folder else _profiles_file(where)
     project = where.project_dir / (dbt_option("PROJECT_DIR", where.project_dir.resolve()) or "")
-    name = (
-        options.get("--profile", where.profile)
-        or dbt_option("PROFILE")
-        or _rendered(_read(project / "dbt_project.yml").get("profile"), file)
-    )
+    name = options.get("--profile", where.profile) or dbt_option("PROFILE")
+    name = name or _rendered(_read(project / "dbt_project.yml").get("profile"), file)
     profile = _entry(_read(file), "profile", name, file)
-    target = (
-        options.get("--target", where.target)
-        or dbt_option("TARGET")
-        or _rendered(profile.get("target", "default"), file)
-    )
+    target = options.get("--target", where.target) or dbt_option("TARGET")
+    target = target or _rendered(profile.get("target", "default"), file)
     written = _entry(profile.get("outputs"), "target", target, file)
     return DbtOutput(where.project_dir, file, target, written)
 
@@ -144,9 +138,8 @@ def _rendered(value: Any, file: Path) -> Any:
     try:
         return jinja.from_string(value).render(env_var=env_var)
     except TemplateError:
-        raise DriftWatchError(
-            f"{file}: a value uses Jinja other than env_var(), which is not supported."
-        ) from None
+        problem = f"{file}: a value uses Jinja other than env_var(), which is not supported."
+        raise DriftWatchError(problem) from None
 
 
 def dbt_option(name: str, from_dagster: object = None) -> str | None:

@@ -114,9 +114,8 @@ class DuckDBAdapter(base.WarehouseAdapter):
     def settings_from_dbt(cls, output: "base.DbtOutput") -> base.Settings:
         path = str(output.get("path") or ":memory:")
         if path.startswith((":memory:", "md:")):
-            raise DriftWatchError(
-                f"{output.file}: the DuckDB of target {output.target!r} is not a local file."
-            )
+            problem = f"{output.file}: the DuckDB of target {output.target!r} is not a local file."
+            raise DriftWatchError(problem)
         return {"path": output.project_dir / Path(path).expanduser()}
 
     @classmethod

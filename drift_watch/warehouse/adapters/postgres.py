@@ -66,10 +66,8 @@ class PostgresDialect(Dialect):
 
     def square(self, value: str) -> str:
         """Postgres raises an error where others give 0 or infinity."""
-        return (
-            f"case when abs({value}) < 1e-145 then 0 when abs({value}) > 1e145 then 'inf'"
-            f" else {value} * {value} end"
-        )
+        extremes = f"when abs({value}) < 1e-145 then 0 when abs({value}) > 1e145 then 'inf'"
+        return f"case {extremes} else {value} * {value} end"
 
     def distinct(self, value: str) -> str:
         return f"count(distinct {value})"

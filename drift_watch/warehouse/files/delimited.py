@@ -60,10 +60,8 @@ class DelimitedFile:
                 " A quote inside a quoted field is written twice"
             )
             if "limit" in str(error):
-                problem = (
-                    "a quote is never closed, or a field is longer than the limit of"
-                    f" {self._longest_field:,} characters"
-                )
+                limit = f"the limit of {self._longest_field:,} characters"
+                problem = f"a quote is never closed, or a field is longer than {limit}"
             raise DriftWatchError(f"{self._path}, line {start}: {problem}.") from None
 
     def _lines(self) -> Iterator[str]:

@@ -54,9 +54,8 @@ def table_in(
                 f" {number}. Move or remove it."
             )
     if position:
-        options.notify(
-            f"{place}: the header is taken to be {unit} {number}; what is above it is left out."
-        )
+        text = f"the header is taken to be {unit} {number}; what is above it is left out"
+        options.notify(f"{place}: {text}.")
     elif not is_declared and head[1:] and layout.may_be_a_row(header):
         options.notify(
             f"{place}: {unit} {number} is taken to be the header, though it looks like the rows"

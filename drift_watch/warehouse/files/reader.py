@@ -40,9 +40,8 @@ def open_table(name: str, options: ReadOptions) -> Iterator[DuckDBRelation]:
     paths = _paths(name)
     kinds = {_kind(path) for path in paths}
     if len(kinds) > 1 or (kinds == {"duckdb"} and len(paths) > 1):
-        raise DriftWatchError(
-            f"{name}: these files cannot be read as one table. Narrow the pattern."
-        )
+        problem = f"{name}: these files cannot be read as one table. Narrow the pattern."
+        raise DriftWatchError(problem)
     [kind] = kinds
     if options.table and kind not in ("duckdb", "workbook", "json"):
         raise DriftWatchError(
@@ -73,9 +72,8 @@ def _paths(name: str) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        raise DriftWatchError(
-            f"{name} is a folder. Give a pattern in quotes, such as '{path / '*.parquet'}'."
-        )
+        problem = f"{name} is a folder. Give a pattern in quotes, such as '{path / '*.parquet'}'."
+        raise DriftWatchError(problem)
     found = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]
     if files := [match for match in found if match.is_file() and not match.name.startswith("~$")]:
         return files
@@ -102,9 +100,8 @@ def _kind(path: Path) -> str:
     with unpacked(path) as stream:
         text = stream.read(64).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t")
     if text.lower().startswith((b"<html", b"<!doctype", b"<?xml", b"<table", b"%pdf", b"par1")):
-        raise DriftWatchError(
-            f"{path}: this is not a kind of file that drift-watch reads. Save it as CSV."
-        )
+        problem = f"{path}: this is not a kind of file that drift-watch reads. Save it as CSV."
+        raise DriftWatchError(problem)
     return "json" if suffix in json_lines.SUFFIXES or _JSON_START.match(text) else "delimited"
 
 
@@ -158,9 +155,8 @@ def _load_json(
         raise DriftWatchError(f"{name}: it is empty.")
     is_nested = all(found.type_of(h) == "JSON" and h not in options.declared for h in found.keys)
     if found.rows == 1 and is_nested:
-        raise DriftWatchError(
-            f"{name}: it is one nested object. Save it with an object for each row."
-        )
+        problem = f"{name}: it is one nested object. Save it with an object for each row."
+        raise DriftWatchError(problem)
     keys = _as_text(list(found.keys.values()))
     source = f"read_json({literal(str(clean))}, format = 'newline_delimited', columns = {keys})"
     db.execute(f"create temp table cells as from {source}")
@@ -174,9 +170,8 @@ def _load_json(
             if (spelling := None if column.is_text else column.time()) or is_time:
                 readings[heading] = column.read_as(spelling)
             elif found.has_numbers(heading) and not options.type_of(heading):
-                options.notify(
-                    f"{column.place}: it mixes numbers and strings, so it is read as text."
-                )
+                notice = "it mixes numbers and strings, so it is read as text"
+                options.notify(f"{column.place}: {notice}.")
     return readings
 
 

@@ -114,11 +114,8 @@ def _as_text(cell: object) -> str:
 
 def error_cells_in(columns: Iterable[Column]) -> dict[str, str]:
     """For each column that can have error cells, SQL for the rows that have one."""
-    return {
-        c.name: f"coalesce(regexp_full_match(trim({c.sql}), {literal(ERROR_CELL)}), false)"
-        for c in columns
-        if c.kind == "text"
-    }
+    texts, error = (column for column in columns if column.kind == "text"), literal(ERROR_CELL)
+    return {c.name: f"coalesce(regexp_full_match(trim({c.sql}), {error}), false)" for c in texts}
 
 
 def with_errors_as_text(path: Path) -> io.BytesIO | None:

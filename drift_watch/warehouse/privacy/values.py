@@ -123,8 +123,7 @@ def may_be_from_a_person(value: str) -> bool:
 def category_by_values(name: str, values: Collection[str], today: date) -> Category | None:
     """What kind of personal value a column has, going by some of its distinct values."""
     values = [value for value in values if value.strip()]
-    traits = [*map(_traits_of, values)]
-    if not traits:
+    if not (traits := [*map(_traits_of, values)]):
         return None
     # One number in ten has the check digit by chance, so only many of them prove anything.
     if sum(map(_has_a_check_digit, values)) >= max(_MOST * len(values), _SEVERAL):

@@ -99,10 +99,8 @@ class ProfileQueries:
             for name, sql in parts.items()
         )
         basics = self._basics(has_numbers="number" in kinds)
-        return (
-            f"with counted as ({self._counted(counts, positions)})"
-            f" select {', '.join(selected)} from ({basics}) as basics {joined}"
-        )
+        select = f"select {', '.join(selected)} from ({basics}) as basics {joined}"
+        return f"with counted as ({self._counted(counts, positions)}) {select}"
 
     def _counted(self, counts: str, positions: Sequence[int]) -> str:
         """Each value as text `t` and as a number `x`, where it has those, and its rows `n`."""
@@ -165,10 +163,8 @@ class ProfileQueries:
             ends = "left(label, 4) || '…' || right(label, 1)"
             cut = f"case when k in {listed(texts)} and length(label) > 6 then {ends} else label end"
             rows = f"(select g, k, {cut} as label, n from {rows}) as shortened"
-        summed = (
-            f"(select g, k, label, cast(sum(n) as bigint) as n from {rows}"
-            " where label is not null group by g, k, label) as summed"
-        )
+        sums = f"select g, k, label, cast(sum(n) as bigint) as n from {rows}"
+        summed = f"({sums} where label is not null group by g, k, label) as summed"
         return self._sql.largest_tallies(summed, TALLIES[field])
 
     def _labels(self, positions: Sequence[int]) -> dict[str, dict[str, list[int]]]:

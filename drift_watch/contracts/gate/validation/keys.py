@@ -40,10 +40,8 @@ def clashes(
         for name in sorted(own.keys() & theirs.keys()):
             hashes, taken = (np.frombuffer(b64decode(side[name]), _HASH) for side in (own, theirs))
             if rows := int(np.isin(hashes, taken).sum()):
-                message = (
-                    f"{rows:,} of its keys are in partition {partition} too, whose batch"
-                    " reached the gate first."
-                )
+                clash = f"{rows:,} of its keys are in partition {partition} too"
+                message = f"{clash}, whose batch reached the gate first."
                 yield rules[name].violation(rows, message)
 
 

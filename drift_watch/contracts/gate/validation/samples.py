@@ -62,11 +62,8 @@ class Sampler:
             is_so = next((so for so in (given, declared) if so is not None), is_nested or None)
             marked |= {} if is_so is None else {column.name: is_so}
         profile = self.batch.profile_all(Privacy(marked))
-        return {
-            name
-            for name, column in profile.columns.items()
-            if column.may_be_personal or (column.sensitive and not names_a_key(name))
-        }
+        unkept = {n for n, c in profile.columns.items() if c.sensitive and not names_a_key(n)}
+        return unkept | {name for name, column in profile.columns.items() if column.may_be_personal}
 
     def _cell(self, column: str, value: str | None) -> str | None:
         if value is None or marking_of(self.marked, column) is False:

@@ -74,9 +74,8 @@ class EmailChannel(AlertChannel[EmailMessage]):
             with _connected(host, port, is_tls=url.scheme == "smtps") as server:
                 if url.username:
                     if not isinstance(server.sock, ssl.SSLSocket) and host not in _THIS_MACHINE:
-                        raise UndeliveredError(
-                            "the mail server has no TLS, so no password was sent"
-                        )
+                        why = "the mail server has no TLS, so no password was sent"
+                        raise UndeliveredError(why)
                     server.login(unquote(url.username), unquote(url.password or ""))
                 payload["To"] = to.target
                 server.send_message(payload)

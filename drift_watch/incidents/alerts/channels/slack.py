@@ -34,10 +34,8 @@ class SlackChannel(AlertChannel[Json]):
             return len(blocks) < _MAX_BLOCKS and json_size([head, *blocks]) <= self.max_bytes
 
         blocks = (block for message in notification.messages for block in _blocks(message))
-        return [
-            {"text": notice, "blocks": [head, *part], "mrkdwn": False, "unfurl_links": False}
-            for part in packed(blocks, fits)
-        ]
+        as_written = {"mrkdwn": False, "unfurl_links": False}
+        return [{"text": notice, "blocks": [head, *p], **as_written} for p in packed(blocks, fits)]
 
     def send(self, payload: Json, to: Destination) -> None:
         post(to.target, payload)

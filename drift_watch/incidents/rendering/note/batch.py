@@ -30,11 +30,8 @@ def batch_note(batch: Batch) -> Document:
         after = (Span(" It is being published, or its run ended early. Retry it to find out."),)
     elif batch.published_by:
         after = (Span(f" Run {batch.published_by[:8]} had published the same rows already."),)
-    return Document(
-        f"Batch {batch.id}: {named(batch.asset, batch.partition)}",
-        (Span(state, "strong"), Span("."), *after),
-        sections_of(sections),
-    )
+    title = f"Batch {batch.id}: {named(batch.asset, batch.partition)}"
+    return Document(title, (Span(state, "strong"), Span("."), *after), sections_of(sections))
 
 
 def _answer(batch: Batch, act: Act) -> Item:

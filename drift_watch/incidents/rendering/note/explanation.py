@@ -36,8 +36,7 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
         yield Item(sentence(finding.sentence), chart=finding.chart if finding.recent else None)
     if len(origin.path) > 1:
         yield Item((Span(f"Path: {' → '.join(origin.path)}."),))
-    incident = origin.incident
-    if incident is None:
+    if (incident := origin.incident) is None:
         yield from _origin_items(origin.table, origin.has_inputs, origin.cause or Cause(), [])
         return
     yield from cause_items(incident)
@@ -106,11 +105,8 @@ def step_line(step: VolumeStep) -> Line:
     short, over = f"is {size} short, so the loss", f"has {size} too many rows, so the fault"
     state = short if step.change < 0 else over
     is_in = "may be in" if step.unknown or step.late else "is in"
-    return (
-        Span(f"{in_prose(step.usual)} {have} usual volume and "),
-        Span(step.asset, "strong"),
-        Span(f" {state} {is_in} that step."),
-    )
+    inputs = Span(f"{in_prose(step.usual)} {have} usual volume and ")
+    return (inputs, Span(step.asset, "strong"), Span(f" {state} {is_in} that step."))
 
 
 def join_line(fault: JoinFault) -> Line:

@@ -105,9 +105,8 @@ class _History:
 
     def compared(self, now: Floats, start: Positions, end: Positions, rows: Floats) -> Floats:
         periods, size = np.maximum(end - start, 1)[:, None], rows[:, None]
-        usual, squares, seen = (
-            (t[end] - t[start]) / periods for t in (self._sums, self._squares, self._seen)
-        )
+        totals = (self._sums, self._squares, self._seen)
+        usual, squares, seen = ((total[end] - total[start]) / periods for total in totals)
         is_new = _best_among(seen, self._near) <= RARE
         # Where earlier periods listed only frequent labels, a rare one may have been there too.
         is_new &= (usual.sum(axis=1, keepdims=True) > 0.9) | (now * size > 2.5)
@@ -139,12 +138,8 @@ def _running(matrix: Floats | Flags) -> Floats:
 
 
 def _pairs(labels: dict[str, int], related: Neighbours) -> list[tuple[int, int]]:
-    return [
-        (position, labels[other])
-        for label, position in labels.items()
-        for other in related(label)
-        if other in labels and other != label
-    ]
+    pairs = ((label, other) for label in labels for other in related(label) if other != label)
+    return [(labels[label], labels[other]) for label, other in pairs if other in labels]
 
 
 def _best_among(matrix: Floats, pairs: list[tuple[int, int]] | None) -> Floats:

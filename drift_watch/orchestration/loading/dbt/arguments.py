@@ -142,11 +142,9 @@ class _Search:
                 for alias in imported:
                     self.value(getattr(sys.modules.get(module), alias.name, None))
             case ast.Call(callee, keywords=given) if ast.unparse(callee).endswith("DbtCliResource"):
-                self.options |= {
-                    (_OF_A_RESOURCE[each.arg], text_of(each.value, names))
-                    for each in given
-                    if each.arg in _OF_A_RESOURCE
-                }
+                for each in given:
+                    if each.arg in _OF_A_RESOURCE:
+                        self.options.add((_OF_A_RESOURCE[each.arg], text_of(each.value, names)))
         for part in parts:
             self._code(part, names)
 

@@ -52,11 +52,8 @@ class DbtAssets:
             self.location = self.location or dbt_location_of(home)
         built = {i: n for i, n in document["nodes"].items() if n["resource_type"] in BUILT}
         manifest = parse_artifact({**document, "nodes": built}, Manifest, "The dbt manifest")
-        names = {
-            str(unique_id): name
-            for name, asset in assets.items()
-            if (unique_id := metadata(asset, "dagster_dbt/unique_id")) in built
-        }
+        ids = {name: metadata(asset, "dagster_dbt/unique_id") for name, asset in assets.items()}
+        names = {str(unique_id): name for name, unique_id in ids.items() if unique_id in built}
         for unique_id in (built.keys() | manifest.sources.keys()) - names.keys():
             names[unique_id] = name_of(translator.get_asset_spec(document, unique_id, home).key)
         is_known = manifest.metadata.adapter_type in (*DIALECTS, "spark")

@@ -29,8 +29,7 @@ def save_dbt_run(context: _Context, events: Iterable[E]) -> Iterator[E]:
     `events` is `dbt.cli(..., context=context).stream()`, with anything chained to it. If the SQL
     cannot be saved, that is logged and the run goes on.
     """
-    invocation = dbt_invocation(events)
-    if invocation is None:
+    if (invocation := dbt_invocation(events)) is None:
         context.log.warning("save_dbt_run saves nothing unless it is given dbt's own .stream().")
         yield from events
         return

@@ -44,9 +44,8 @@ def adds_no_data(thing: object, owner: type | None = None, seen: tuple[object, .
         if functions.is_users(callee, thing):
             is_harmless = adds_no_data(callee, owner, (*seen, thing))
         elif name == "execute":
-            is_harmless = bool(
-                call.args and _SETTING.fullmatch(functions.text_of(call.args[0], {}))
-            )
+            statement = functions.text_of(call.args[0], {}) if call.args else ""
+            is_harmless = bool(_SETTING.fullmatch(statement))
         else:
             is_dagsters = isinstance(callee, type) and callee.__module__.startswith("dagster")
             spellings = (ast.unparse(call.func), f"builtins.{ast.unparse(call.func)}")
