@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import parse_qs, unquote, urlsplit
 
-import typer
+from typer import Argument, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.output import console, print_json, show
@@ -18,22 +18,21 @@ if TYPE_CHECKING:
     from drift_watch.lineage.query_logs.survey import Survey
 
 QueryLog = Annotated[
-    list[Path],
-    typer.Option(metavar="FILE", help="CSV or Parquet, or Postgres's csvlog. Repeatable."),
+    list[Path], Option(metavar="FILE", help="CSV or Parquet, or Postgres's csvlog. Repeatable.")
 ]
 SCHEMA_HELP = "CREATE TABLE and CREATE VIEW statements, such as a dump."
 Days = Annotated[
-    int | None, typer.Option(min=1, max=36_500, help="Days to read.", show_default="13 months")
+    int | None, Option(min=1, max=36_500, help="Days to read.", show_default="13 months")
 ]
 
 
 def consumers(
-    table: Annotated[str, typer.Argument(help="The table's name in SQL.")],
+    table: Annotated[str, Argument(help="The table's name in SQL.")],
     query_log: QueryLog,
-    schema: Annotated[Path, typer.Option(metavar="FILE", help=SCHEMA_HELP)],
-    dialect: Annotated[str, typer.Option(help="The log's SQL dialect.")] = "duckdb",
+    schema: Annotated[Path, Option(metavar="FILE", help=SCHEMA_HELP)],
+    dialect: Annotated[str, Option(help="The log's SQL dialect.")] = "duckdb",
     as_of: Annotated[
-        str | None, typer.Option(metavar="DATE", help="Last day to read.", show_default="log's end")
+        str | None, Option(metavar="DATE", help="Last day to read.", show_default="log's end")
     ] = None,
     days: Days = None,
     as_json: options.JsonFlag = False,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Exit, Option, Typer
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_project
@@ -13,24 +13,24 @@ from drift_watch.cli.output import print_json, print_result
 if TYPE_CHECKING:
     from drift_watch.incidents.triage.what_if import AffectedConsumer
 
-app = typer.Typer(
+app = Typer(
     name="contract", help="Check data and versions against a contract.", no_args_is_help=True
 )
 
-_Contract = Annotated[str, typer.Argument(help="An ODCS file, with #OBJECT if it has several.")]
+_Contract = Annotated[str, Argument(help="An ODCS file, with #OBJECT if it has several.")]
 _NoticeDays = Annotated[
     int | None,
-    typer.Option(min=0, max=3650, help="Notice, if the old contract sets none.", show_default="30"),
+    Option(min=0, max=3650, help="Notice, if the old contract sets none.", show_default="30"),
 ]
 
 
 @app.command()
 def diff(
-    old: Annotated[str, typer.Argument(help="A file, or a git ref.")],
-    new: Annotated[Path, typer.Argument(help="The new version of the contract.")],
+    old: Annotated[str, Argument(help="A file, or a git ref.")],
+    new: Annotated[Path, Argument(help="The new version of the contract.")],
     notice_days: _NoticeDays = None,
     definitions: Annotated[
-        str | None, typer.Option(metavar="MODULE|FILE", help="Also list the affected consumers.")
+        str | None, Option(metavar="MODULE|FILE", help="Also list the affected consumers.")
     ] = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -53,15 +53,15 @@ def diff(
         document["notice"]["consumers"] = [consumer._asdict() for consumer in consumers]
         lines += _consumer_lines(consumers)
     print_result(as_json, document, lines)
-    raise typer.Exit(int(not verdict.passed))
+    raise Exit(int(not verdict.passed))
 
 
 @app.command()
 def check(
     contract: _Contract,
-    sample: Annotated[Path, typer.Option(metavar="EVENT.json", help="A sample event to check.")],
+    sample: Annotated[Path, Option(metavar="EVENT.json", help="A sample event to check.")],
     base: Annotated[
-        str | None, typer.Option(metavar="OLD", help="The contract before: a file, or a git ref.")
+        str | None, Option(metavar="OLD", help="The contract before: a file, or a git ref.")
     ] = None,
     notice_days: _NoticeDays = None,
     as_json: options.JsonFlag = False,
@@ -71,7 +71,7 @@ def check(
 
     result = check_sample(contract, sample, base, notice_days)
     print_result(as_json, result.as_json(), result.lines())
-    raise typer.Exit(int(not result.passed))
+    raise Exit(int(not result.passed))
 
 
 @app.command()
@@ -94,10 +94,10 @@ def gate(
     contract: _Contract,
     file: options.File,
     suite: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also a Great Expectations suite, in JSON.")
+        Path | None, Option(metavar="FILE", help="Also a Great Expectations suite, in JSON.")
     ] = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="TIME", help="For freshness rules.", show_default="now")
+        str | None, Option(metavar="TIME", help="For freshness rules.", show_default="now")
     ] = None,
     sensitive: options.Sensitive = None,
     table: options.TableOption = None,
@@ -114,7 +114,7 @@ def gate(
     with FileSession(table, dates, decimal, encoding, None, null, sensitive) as session:
         name, report = gate_file(session, contract, file, suite, as_of)
     print_report(file, name, report, as_json)
-    raise typer.Exit(int(not report.passed))
+    raise Exit(int(not report.passed))
 
 
 @app.command()

@@ -5,7 +5,7 @@ import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from drift_watch.cli import options
 from drift_watch.cli.deployment import open_deployment, open_project
@@ -14,15 +14,15 @@ from drift_watch.cli.output import console, print_json, print_result, print_tabl
 if TYPE_CHECKING:
     from drift_watch.contracts.gate.batches import Batch, Verb
 
-app = typer.Typer(name="quarantine")
+app = Typer(name="quarantine")
 
-_Id = Annotated[int, typer.Argument(metavar="ID", help="The batch's number.")]
+_Id = Annotated[int, Argument(metavar="ID", help="The batch's number.")]
 
 
 @app.callback(invoke_without_command=True)
 def list_batches(
-    context: typer.Context,
-    everything: Annotated[bool, typer.Option("--all", help="Include settled batches.")] = False,
+    context: Context,
+    everything: Annotated[bool, Option("--all", help="Include settled batches.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -86,7 +86,7 @@ def _add_command(verb: "Verb", text: str) -> None:
         for warning in warnings:
             console(stderr=True).print(warning, style="yellow")
         _print_batch(batch, as_json=as_json)
-        raise typer.Exit(int(batch.state == "held"))
+        raise Exit(int(batch.state == "held"))
 
 
 _add_command("retry", "Check a batch's current rows again, and publish it if it passes.")

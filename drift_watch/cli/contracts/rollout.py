@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument, Exit, Option, Typer
 
 from drift_watch.cli import options
 from drift_watch.cli.contracts import consumers as log
@@ -16,14 +16,14 @@ from drift_watch.core.errors import DriftWatchError, printable
 if TYPE_CHECKING:
     from drift_watch.core.state.store import Store
 
-app = typer.Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
+app = Typer(name="rollout", help="Bring a legacy table under contract.", no_args_is_help=True)
 
-_Table = Annotated[str, typer.Argument(help="The legacy table's asset.")]
+_Table = Annotated[str, Argument(help="The legacy table's asset.")]
 
 
 @app.command()
 def status(
-    table: Annotated[str | None, typer.Argument(help="By default, every rollout.")] = None,
+    table: Annotated[str | None, Argument(help="By default, every rollout.")] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -34,10 +34,10 @@ def status(
 @app.command()
 def describe(
     table: _Table,
-    owner: Annotated[str, typer.Option(help="The table's owner.")],
+    owner: Annotated[str, Option(help="The table's owner.")],
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Output file.", show_default="contracts/TABLE.odcs.yaml"),
+        Option(metavar="FILE", help="Output file.", show_default="contracts/TABLE.odcs.yaml"),
     ] = None,
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
@@ -60,9 +60,9 @@ def describe(
 def inventory(
     table: _Table,
     query_log: log.QueryLog,
-    schema: Annotated[Path | None, typer.Option(metavar="FILE", help=log.SCHEMA_HELP)] = None,
+    schema: Annotated[Path | None, Option(metavar="FILE", help=log.SCHEMA_HELP)] = None,
     dialect: Annotated[
-        str | None, typer.Option(help="The log's SQL dialect.", show_default="the config's")
+        str | None, Option(help="The log's SQL dialect.", show_default="the config's")
     ] = None,
     days: log.Days = None,
     config: options.ConfigOption = None,
@@ -97,14 +97,14 @@ def inventory(
 @app.command()
 def consumer(
     table: _Table,
-    patterns: Annotated[list[str], typer.Argument(metavar="NAME...", help="Or a glob: 'bi/*'.")],
-    owner: Annotated[str | None, typer.Option(help="The consumer's owner.")] = None,
-    contact: Annotated[str | None, typer.Option(help="An address or a channel.")] = None,
+    patterns: Annotated[list[str], Argument(metavar="NAME...", help="Or a glob: 'bi/*'.")],
+    owner: Annotated[str | None, Option(help="The consumer's owner.")] = None,
+    contact: Annotated[str | None, Option(help="An address or a channel.")] = None,
     move_by: Annotated[
-        str | None, typer.Option(metavar="DATE", help="Its last day on the old table.")
+        str | None, Option(metavar="DATE", help="Its last day on the old table.")
     ] = None,
     gone: Annotated[
-        str | None, typer.Option(metavar="REASON", help="It will read neither table again.")
+        str | None, Option(metavar="REASON", help="It will read neither table again.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -131,12 +131,11 @@ def consumer(
 @app.command()
 def enforce(
     table: _Table,
-    last: Annotated[int, typer.Option(min=1, help="How many past loads to replay.")] = 30,
+    last: Annotated[int, Option(min=1, help="How many past loads to replay.")] = 30,
     bad: Annotated[
-        list[str] | None,
-        typer.Option(metavar="PARTITION", help="A load known to be bad. Repeatable."),
+        list[str] | None, Option(metavar="PARTITION", help="A load known to be bad. Repeatable.")
     ] = None,
-    warn: Annotated[bool, typer.Option("--warn", help="Go back to only warning.")] = False,
+    warn: Annotated[bool, Option("--warn", help="Go back to only warning.")] = False,
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -151,13 +150,13 @@ def enforce(
         print(f"The gate of {table} is left as it was.", *map(printable, reasons), sep="\n- ")
     else:
         _show_status(context.project.store, table, as_json)
-    raise typer.Exit(int(bool(reasons)))
+    raise Exit(int(bool(reasons)))
 
 
 @app.command()
 def plan(
     table: _Table,
-    contract: Annotated[str, typer.Argument(help="The file of version 2.")],
+    contract: Annotated[str, Argument(help="The file of version 2.")],
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -183,7 +182,7 @@ def plan(
 @app.command()
 def announce(
     table: _Table,
-    to: Annotated[str, typer.Option(metavar="ASSET", help="The gated table of version 2.")],
+    to: Annotated[str, Option(metavar="ASSET", help="The gated table of version 2.")],
     definitions: options.Definitions = None,
     as_json: options.JsonFlag = False,
 ) -> None:
@@ -199,7 +198,7 @@ def announce(
 def notices(
     table: _Table,
     out: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Write them here, as Markdown.")
+        Path | None, Option(metavar="FOLDER", help="Write them here, as Markdown.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -247,7 +246,7 @@ def retire(
         print(f"{rollout.table} is retired, and nothing was dropped.")
         print("Take its asset out of the definitions, drop or repoint its views, and then run:")
         print(statement)
-    raise typer.Exit(int(bool(reasons)))
+    raise Exit(int(bool(reasons)))
 
 
 def _show_status(store: "Store", table: str | None, as_json: bool) -> None:

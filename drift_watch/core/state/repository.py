@@ -24,7 +24,7 @@ class Repository(Generic[R]):
     # If set, a branch also reads production's records, in this form, where it has none of its own.
     inherited: Callable[[R], R] | None = None
 
-    def get(self, tx: Transaction, **columns: object) -> R | None:
+    def get(self, tx: Transaction, /, **columns: object) -> R | None:
         """The record whose index columns have these values, or None."""
         return next(iter(self.find(tx, *self._matching(columns), limit=1)), None)
 

@@ -7,11 +7,7 @@ from drift_watch.incidents.decisions.inputs import PeriodSummary, ScopeInput, Wi
 from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Share
 from drift_watch.monitoring.detection.detect import measure
-from drift_watch.monitoring.detection.explaining.contrast import (
-    BaselineProfiles,
-    Contrast,
-    latest_comparable,
-)
+from drift_watch.monitoring.detection.explaining import contrast
 from drift_watch.monitoring.detection.explaining.moves import established_moves
 from drift_watch.monitoring.detection.finding import Finding, PeriodProfile
 from drift_watch.monitoring.project import Table
@@ -44,7 +40,7 @@ class DriftCandidate:
         moves = established_moves(self.run, self.earlier, self.findings_on(column))
         return {column: moves} if moves else {}
 
-    def baseline(self, column: str) -> BaselineProfiles:
+    def baseline(self, column: str) -> contrast.BaselineProfiles:
         healthy = (run for run in self.earlier if column not in run.set_aside and run.profile.rows)
         found = ((run, run.profile.columns.get(column)) for run in healthy)
         return [(run, profile) for run, profile in found if profile][-_BASELINE_PERIODS:]
@@ -55,10 +51,10 @@ class DriftCandidate:
         is_shown = profile and not profile.sensitive and profile.kind != "number"
         if not (column and profile and profile.values and is_shown):
             return {}
-        values = Contrast(self.run, column, self.baseline(column), "values")
-        usual, now = values.usual, values.now
+        values = contrast.Contrast(self.run, column, self.baseline(column), "values")
         shares = (
-            Share(value=v, usual=usual.get(v, 0), now=now.get(v, 0)) for v in values.by_change()
+            Share(value=value, usual=values.usual.get(value, 0), now=values.now.get(value, 0))
+            for value in values.by_change()
         )
         ranked = sorted(shares, key=lambda s: -abs(s.now - s.usual) - s.usual / 100)
         return {column: tuple(ranked[:_MOST_SHARES])}
@@ -73,7 +69,9 @@ class DriftCandidate:
     ) -> PeriodProfile:
         ordinary = [run for run in self.earlier if not (apart_from and apart_from(run))]
         earlier = ordinary or self.earlier
-        return self.reference_period(column) or latest_comparable(self.run, earlier, column)
+        return self.reference_period(column) or contrast.latest_comparable(
+            self.run, earlier, column
+        )
 
 
 def summary(run: PeriodProfile, column: str | None) -> PeriodSummary:

@@ -15,13 +15,10 @@ from drift_watch.lineage.sql.tables import tables_named_in
 
 # A table that is written out, and so comes from no `ref`; or all the columns of any table.
 _NOT_BY_NAME = re.compile(
-    r"""\bselect\b[^;]*?\b(?:from|join)[ \t\n]+[a-z_"`]|(?:\bselect|\bdistinct|[,.])\s*\*""",
-    re.IGNORECASE,
+    r"""(?i)\bselect\b[^;]*?\b(?:from|join)[ \t\n]+[a-z_"`]|(?:\bselect|\bdistinct|[,.])\s*\*"""
 )
 _AFTER_FROM = re.compile(r"\b(?:from|join|using)\s+([\w.]+)", re.IGNORECASE)
-_QUALIFIED_TABLE = re.compile(
-    r"""\b(?:from|join)\s+((?:["`]?[\w$-]+["`]?\.)+["`]?[\w$]+)""", re.IGNORECASE
-)
+_QUALIFIED_TABLE = re.compile(r"""(?i)\b(?:from|join)\s+((?:["`]?[\w$-]+["`]?\.)+["`]?[\w$]+)""")
 
 
 def functions_behind(resource: Resource, functions: Mapping[str, Resource]) -> list[str]:

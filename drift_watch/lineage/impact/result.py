@@ -18,9 +18,7 @@ from drift_watch.core.wording import share
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 
 # The total of a key or of a part of a date means nothing.
-_NOT_A_MEASURE = re.compile(
-    r"(^|[_ ])(id|key|no|number|code|rank|year|month|week|day|hour)$", re.IGNORECASE
-)
+_NOT_A_MEASURE = re.compile(r"(?i)(^|[_ ])(id|key|no|number|code|rank|year|month|week|day|hour)$")
 _MOST_MEASURES = 4
 
 

@@ -31,9 +31,8 @@ LOGGER = Outside("logger")
 MAKE_LOGGERS = known.words("logging.getLogger dagster.get_dagster_logger")
 METADATA = known.words("metadata tags data_version check_results")  # of Dagster's results
 _LOGS = re.compile(
-    r"(.*\.)?_*(log|logger|logging)\.(debug|info|warn|warning|error|exception|critical)"
-    r"|builtins\.print|warnings\.warn|context\.(add_output_metadata|add_asset_metadata|log_event)",
-    re.IGNORECASE,
+    r"(?i)(.*\.)?_*(log|logger|logging)\.(debug|info|warn|warning|error|exception|critical)"
+    r"|builtins\.print|warnings\.warn|context\.(add_output_metadata|add_asset_metadata|log_event)"
 )
 _ONLY_READ = known.words("info memory_usage select_dtypes query")
 _ONLY_READ |= known.PLAIN_METHODS | frames.METHODS | series.METHODS

@@ -19,9 +19,8 @@ _NAMING_KEY = re.compile(
 _PAIR = re.compile(r"""([\w/.-]+)\s*[=:]\s*(?:'([^']*)'|([^,;|&]+?)(?=\s+[\w/.-]+=|[,;|&]|$))""")
 _COMMENTER_PAIR = re.compile(r"([\w-]+)='([^']*)'")
 _OF_ONE_RUN = re.compile(
-    r"<[^<>]*>|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{24,}\b|\bv?\d+(\.\d+){2,}"
-    r"|\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+Z]*)?|(?<!\d)20\d{6}(T?\d{4,6})?(?!\d)",
-    re.IGNORECASE,
+    r"(?i)<[^<>]*>|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{24,}\b|\bv?\d+(\.\d+){2,}"
+    r"|\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.+Z]*)?|(?<!\d)20\d{6}(T?\d{4,6})?(?!\d)"
 )
 _DRIVER = re.compile(r"psql|psycopg\d?|.*jdbc driver|\[unknown\]|null|none", re.IGNORECASE)
 _TOOLS: dict[ReaderKind, re.Pattern[str]] = {

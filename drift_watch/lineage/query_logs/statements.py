@@ -15,15 +15,14 @@ from drift_watch.lineage.sql.syntax.functions import TABLE_FUNCTIONS, is_built_i
 
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Copy)
 _READS_NO_ROWS = re.compile(
-    r"\s*(?:(?:set|begin)(?![\s\S]*\b(?:select|insert|update|delete|merge|call)\b)"
+    r"(?i)\s*(?:(?:set|begin)(?![\s\S]*\b(?:select|insert|update|delete|merge|call)\b)"
     r"|reset|unset|show|use|start|commit|end|rollback|abort|savepoint|release|grant"
     r"|revoke|alter(?!\s+(?:dynamic|task|alert)\b)|drop|undrop|truncate|comment|desc|describe|explain(?![\s(]*analy[sz]e)"
     r"|vacuum|analy[sz]e|optimize"
     r"|reindex|cluster|lock|checkpoint|discard|deallocate|fetch|move|close|listen|notify|put|get|list"
     r"|remove|pragma|refresh(?!\s+(?:materialized|streaming))"
     r"|create\s+(?:or\s+replace\s+)?(?:unique\s+)?(?:index|schema|database"
-    r"|role|user|extension|sequence|type|stage|warehouse|function|procedure|trigger))\b",
-    re.IGNORECASE,
+    r"|role|user|extension|sequence|type|stage|warehouse|function|procedure|trigger))\b"
 )
 # These clauses name a table, and take no rows from it.
 _ONLY_NAME = (exp.LikeProperty, exp.Reference, exp.Lock, exp.Hint, exp.Into)

@@ -8,9 +8,7 @@ from sqlglot import exp
 
 from drift_watch.lineage.logic import TimeReach
 
-_TIME = re.compile(
-    r"date|time|day|week|month|year|hour|period|(^|_)(at|on|ts|dt|ds)$", re.IGNORECASE
-)
+_TIME = re.compile(r"(?i)date|time|day|week|month|year|hour|period|(^|_)(at|on|ts|dt|ds)$")
 _DAYS = {"second": 1 / 86400, "minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7}
 _DAYS |= {"month": 31, "quarter": 92, "year": 366}
 _RANGES = (exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE)

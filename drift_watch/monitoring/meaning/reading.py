@@ -14,16 +14,12 @@ _MOST_QUOTED = 200
 _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)(?<![iI]ncl)(?<![eE]xcl)\.(?:\s|$)|[;!?]\s|\n\s*\n")
 _HEDGE = r"usually|mostly|often|typically|sometimes|normally|generally|may|might|can|could"
 _DENIAL = rf"not|never|no longer|non|isn't|aren't|rather than|instead of|without|from|{_HEDGE}"
-_DENIED = re.compile(
-    rf"\b(?:{_DENIAL})\b(?:[ -]+(?:be|always|necessarily|in|an?|the))*[ -]*$", re.IGNORECASE
-)
+_DENIED = re.compile(rf"(?i)\b(?:{_DENIAL})\b(?:[ -]+(?:be|always|necessarily|in|an?|the))*[ -]*$")
 _CONDITIONAL = re.compile(
-    r",? ?(?:if|when|whenever|unless|except|only|once|until|where|per|within|together)\b",
-    re.IGNORECASE,
+    r"(?i),? ?(?:if|when|whenever|unless|except|only|once|until|where|per|within|together)\b"
 )
 _OF_SOMETHING_ELSE = re.compile(
-    r"(?:if|whether|indicates|true if|(?:an? |the )?(?:\S+ )?(?:array|list|hash) of)\b",
-    re.IGNORECASE,
+    r"(?i)(?:if|whether|indicates|true if|(?:an? |the )?(?:\S+ )?(?:array|list|hash) of)\b"
 )
 _ELSEWHERE = re.compile(r"\b(?:source|upstream|downstream)\b[^,()]*$", re.IGNORECASE)
 _FOR_SOME = re.compile(r" (?:for|on|in)\b(?! (?:every|each|all|any)\b)", re.IGNORECASE)
@@ -103,11 +99,10 @@ _ANY_CASE = re.compile(r"(?i)any case|case[- ]insensitive|regardless of case")
 _AVERAGED = re.compile(r"(?i)\b(?:average|avg|mean|median|per|rate|fractional|decimal)\b")
 _SIDES = {"at_least": 1, "above": 1, "at_most": -1, "below": -1}
 _INTRODUCTION = re.compile(
-    r"\b(?:one of(?: (?:the following|these)(?: \w+)?)?|either"
+    r"(?i)\b(?:one of(?: (?:the following|these)(?: \w+)?)?|either"
     r"|(?:allowed|accepted|valid|possible|permitted) (?:values?|codes|options)(?: (?:are|is))?"
     r"|(?:values|options|enum)(?: are|(?=:))|(?:can|must|will) (?:only )?be(?! one of| either))"
-    r"[ \t]*(?::|- )?",
-    re.IGNORECASE,
+    r"[ \t]*(?::|- )?"
 )
 _OPEN_ENDED = re.compile(
     r"\b(?:e\.g|etc\b|such as|for example|and so on|others\b|includ)|\.\.\.|…", re.IGNORECASE

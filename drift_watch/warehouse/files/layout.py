@@ -32,9 +32,7 @@ _UNIT = re.compile(
 _TITLE = re.compile(r"(title|table|report|data ?set|series|source)\b", re.IGNORECASE)
 _PROSE = re.compile(r"[^\W\d]{2}\S* \S|\S [^\W\d]{2}")
 _LABEL = r"(data )?sources?|(foot)?notes?|quelle|fuente|fonte|copyright|(last )?(updated|generated)"
-_NOTE = re.compile(
-    rf"({_LABEL})(\s*:|$| on\b)|[*†©¹²³#]+\s|[(\[]\w\w?[)\]]\s|[-_=*]{{3}}", re.IGNORECASE
-)
+_NOTE = re.compile(rf"(?i)({_LABEL})(\s*:|$| on\b)|[*†©¹²³#]+\s|[(\[]\w\w?[)\]]\s|[-_=*]{{3}}")
 
 
 def kind_of(cell: str) -> CellKind:

@@ -116,9 +116,9 @@ class Steps:
                         probe = JoinProbe(table.adapter, dialect, parents, self._budget)
                         faults += filter(None, [probe.fault_in(now, then, change)])
         shown = self._values_that_may_be_shown(usual, run.period.rows_window)
-        without_values = {"values": ()}
         return [
-            f if shown >= set(f.values) else f.model_copy(update=without_values) for f in faults
+            fault.model_copy(update={"values": ()}) if not shown >= set(fault.values) else fault
+            for fault in faults
         ]
 
     def _statement(self, model: str, period: Period) -> Statement:

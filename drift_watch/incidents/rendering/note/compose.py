@@ -14,6 +14,7 @@ from drift_watch.incidents.rendering.note.restatement import restatement_items
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.locations import UNNAMED
 
+_Act = facts.Review | facts.OperatorAction
 _MOST_CHARTS = 2
 _MOST_QUESTIONS = 3  # to one owner; more are put as one
 _REPLIES = {
@@ -226,7 +227,8 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
 
 
 def _answers(incident: Incident) -> Iterator[Item]:
-    for act in sorted(incident.reviews + incident.operator_actions, key=lambda act: act.at):
+    acts: list[_Act] = [*incident.reviews, *incident.operator_actions]
+    for act in sorted(acts, key=lambda act: act.at):
         yield _review(incident, act) if isinstance(act, facts.Review) else _operator_action(act)
 
 

@@ -36,8 +36,8 @@ def parsed(sql: str, dialect: str) -> list[exp.Expr | None]:
     sqlglot `dropped`.
     """
     statements, tokens = _with_tokens(sql, dialect)
-    called = (token for token, after in pairwise(tokens) if after.token_type == TokenType.L_PAREN)
-    calls = {token.start: token.text.casefold() for token in called}
+    names = (token for token, after in pairwise(tokens) if after.token_type == TokenType.L_PAREN)
+    calls = {token.start: token.text.casefold() for token in names}
     places, words = set[int](), set[str]()
     for node in (node for statement in filter(None, statements) for node in statement.dfs()):
         start = node.meta.get("start", -1)

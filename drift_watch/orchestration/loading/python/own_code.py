@@ -22,9 +22,7 @@ _HARMLESS = CONNECTS.union(
         load_extension open Path rollback super UPath warning __init__"""
     ),
 )
-_SETTING = re.compile(
-    r"\s*(set|pragma|install|load)\b(?!.*(search_path|schema))[^;]*;?\s*", re.IGNORECASE
-)
+_SETTING = re.compile(r"(?i)\s*(set|pragma|install|load)\b(?!.*(search_path|schema))[^;]*;?\s*")
 
 
 def adds_no_data(thing: object, owner: type | None = None, seen: tuple[object, ...] = ()) -> bool:
