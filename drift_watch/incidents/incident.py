@@ -233,7 +233,6 @@ class Incident(BaseModel):
         return next(r for r in reversed(listed) if (r.asset, r.partition) == wanted)
 
     def names_sensitive(self, text: str) -> bool:
-        """Whether the text names one of its personal columns."""
         words = text.casefold()
         return any(re.search(rf"(?<!\w){re.escape(c)}(?!\w)", words) for c in self.sensitive)
 

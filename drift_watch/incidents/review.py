@@ -92,13 +92,11 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
     return asset
 
 
-def give_repair(
-    store: Store, incident_id: int, subject: str, expression: str, dialect: str
-) -> None:
+def give_repair(store: Store, number: int, subject: str, expression: str, dialect: str) -> None:
     """Record how a column should be corrected. The sensor then has the impact measured again."""
     expression = checked_expression(expression, dialect)
     with store.write() as tx:
-        incident = records.load(tx, incident_id)
+        incident = records.load(tx, number)
         wanted = subject.removeprefix(f"{incident.table}.")
         every = state_of(tx, incident.table).columns
         known = every or incident.columns

@@ -64,15 +64,13 @@ def withdraw_automatic_annotations(tx: Transaction, table: str, days: set[date])
             _ANNOTATIONS.remove(tx, each)
 
 
-def replace_incident_annotations(
-    tx: Transaction, incident: int, wanted: Sequence[Annotation]
-) -> None:
+def replace_incident_annotations(tx: Transaction, incident: int, new: Sequence[Annotation]) -> None:
     """Make these the only annotations that come from this incident."""
     known = _ANNOTATIONS.find(tx, _COLUMN.incident == incident, order_by=_COLUMN.id)
-    if [each.model_copy(update={"id": 0}) for each in known] != list(wanted):
+    if [each.model_copy(update={"id": 0}) for each in known] != list(new):
         for each in known:
             _ANNOTATIONS.remove(tx, each)
-        for each in wanted:
+        for each in new:
             annotate(tx, each)
 
 

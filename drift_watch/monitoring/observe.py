@@ -129,14 +129,12 @@ def request_triage(tx: Transaction, result: ProfileResult) -> None:
         tasks.enqueue(tx, task)
 
 
-def earlier_results(
-    tx: Transaction, project: Project, result: ProfileResult
-) -> list[ProfileResult]:
+def earlier_results(tx: Transaction, project: Project, later: ProfileResult) -> list[ProfileResult]:
     """The stored periods that make up this one's baseline, oldest first."""
-    if result.period.is_snapshot:
-        return _earlier_snapshots(tx, result.asset, result.period)
-    window = project.history_before(result.period)
-    return records.profiles_between(tx, result.asset, window.start, window.end)
+    if later.period.is_snapshot:
+        return _earlier_snapshots(tx, later.asset, later.period)
+    window = project.history_before(later.period)
+    return records.profiles_between(tx, later.asset, window.start, window.end)
 
 
 def _personal_in(profiles: Iterable[TableProfile]) -> dict[str, Reason]:

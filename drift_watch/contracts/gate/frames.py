@@ -11,8 +11,8 @@ from uuid import UUID
 
 from drift_watch.contracts.gate import quarantine
 from drift_watch.core.records import Record
-from drift_watch.warehouse.adapters.base import WarehouseAdapter
-from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
+from drift_watch.warehouse.adapters.base import Relation, WarehouseAdapter
+from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,9 +38,7 @@ class Shape(Record):
         return cls(dtypes=dtypes, index=index, is_index_a_column=is_column, objects=_untyped(flat))
 
 
-def registered(
-    adapter: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame"
-) -> DuckDBRelation:
+def registered(adapter: DuckDBAdapter, frame: "pd.DataFrame", name: str = "frame") -> Relation:
     """The frame as a table of the embedded DuckDB."""
     return adapter.register_exactly(_flat(frame), name)
 

@@ -150,12 +150,10 @@ def _field_changes(old: Field, new: Field, prefix: str) -> Iterator[Change]:
         yield from _schema_changes(old.inside or empty, new.inside or empty, f"{name}.")
 
 
-def _meaning_changes(
-    name: str, old: str, new: str, reworded_from: tuple[str, ...]
-) -> Iterator[Change]:
+def _meaning_changes(name: str, old: str, new: str, reworded: tuple[str, ...]) -> Iterator[Change]:
     if not old and new:
         yield Change("patch", f"The meaning of {name} is now documented.")
-    elif old != new and new and old in reworded_from:
+    elif old != new and new and old in reworded:
         yield Change("patch", f"The meaning of {name} was reworded, and is marked as the same.")
     elif old != new:
         fix = "If that is only a rewording, give the old text as its custom property rewordedFrom."

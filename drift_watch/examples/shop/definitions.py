@@ -23,10 +23,8 @@ def shop_definitions(
     built += [assets.sql_asset(name, model) for name, model in assets.MODELS.items()]
     checks = [assets.order_ids_are_unique, assets.revenue_is_positive, assets.shares_are_shares]
     cadences = {"daily": assets.DAILY, "weekly": assets.WEEKLY, "monthly": assets.MONTHLY}
-    jobs = [
-        dg.define_asset_job(name, [asset for asset in built if asset.partitions_def == partitions])
-        for name, partitions in cadences.items()
-    ]
+    by_job = {job: [a for a in built if a.partitions_def == each] for job, each in cadences.items()}
+    jobs = [dg.define_asset_job(name, selection) for name, selection in by_job.items()]
     shop = dg.Definitions(
         assets=[*built, *assets.EXTERNAL],
         asset_checks=checks,

@@ -17,6 +17,7 @@ from drift_watch.incidents.alerts.policy import Alerter
 from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.rendering.page.render import page_of
 
+_Sending = tuple[Destination, list[Message]]
 _FIRST_WAIT, _LONGEST_WAIT = 30, 3600  # seconds
 _LEASE = timedelta(minutes=2)  # if the sender dies, another takes the message after this
 _GIVE_UP_AFTER = timedelta(days=3)
@@ -75,9 +76,7 @@ def send_test(to: Destination, settings: AlertSettings) -> str | None:
     return None
 
 
-def _ready_to_send(
-    alerter: Alerter, moment: datetime
-) -> Iterator[tuple[Destination, list[Message]]]:
+def _ready_to_send(alerter: Alerter, moment: datetime) -> Iterator[_Sending]:
     """The messages of each notification, oldest first. The events of one alert keep their order."""
     if alerter.is_shadow:
         return

@@ -30,16 +30,14 @@ def ask_about(tree: Tree, incident: Incident) -> list[DecisionRecord]:
     return tree.decide(f"incident {incident.id}", PersonInput(note=note, reports=reports))
 
 
-def record_person_decision(
-    tx: Transaction, as_asked: Incident, decisions: list[DecisionRecord]
-) -> None:
+def record_person_decision(tx: Transaction, as_asked: Incident, made: list[DecisionRecord]) -> None:
     """Store the decisions, unless another run has meanwhile decided on the same publications."""
     incident = records.load(tx, as_asked.id)
-    if decisions and incident.considered == as_asked.considered:
-        must_ask = decisions[-1].action == "ask"
+    if made and incident.considered == as_asked.considered:
+        must_ask = made[-1].action == "ask"
         considered = PublicationsConsidered(as_asked.unconsidered, must_ask)
         IncidentLifecycle(tx).apply(incident, considered)
-        records.add_decisions(tx, decisions, incident)
+        records.add_decisions(tx, made, incident)
     tasks.cancel(tx, incident.task("publication"))
     if incident.awaits_person_decision:
         tasks.enqueue(tx, incident.task("publication"))

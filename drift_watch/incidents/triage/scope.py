@@ -82,7 +82,6 @@ def summary(run: PeriodProfile, column: str | None) -> PeriodSummary:
 def decide_scope(
     tree: Tree, candidate: DriftCandidate, column: str | None, table: Table
 ) -> list[DecisionRecord]:
-    """Put one column to Scope, and return its decisions."""
     run, findings, country = candidate.run, candidate.findings_on(column), table.tuning.country
     covering = [pattern for pattern in table.patterns if pattern.covers(run.period, country)]
     by_finding = [[p for p in covering if p.applies_to(column, f.metric)] for f in findings]

@@ -118,11 +118,8 @@ class Walk:
     def trace(self) -> Trace:
         waiting, below = self._waiting(), self.graph.descendants(self.origin)
         unchecked = waiting | self.graph.descendants(*waiting)
-        verdicts = {
-            name: verdict
-            for name, verdict in self._verdicts.items()
-            if verdict.verdict != "clear" or name not in unchecked
-        }
+        clear = {name for name, model in self._verdicts.items() if model.verdict == "clear"}
+        verdicts = {n: v for n, v in self._verdicts.items() if not (n in clear and n in unchecked)}
         return Trace(
             reach=self._reaches[self.origin],
             rounds=self._rounds,

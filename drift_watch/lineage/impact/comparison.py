@@ -32,10 +32,8 @@ def compare(
     rows = {(row["side"], row["g"]): row for row in now.adapter.execute(" union all ".join(sides))}
     is_reshaped = [c.name for c in now.columns] != [c.name for c in repaired.columns]
     groups: list[Period | None] = [*periods] if time_in and periods else [None]
-    return [
-        _difference(period, rows.get((0, g), {}), rows.get((1, g), {}), numbers, is_reshaped)
-        for g, period in enumerate(groups)
-    ]
+    totals = ((p, rows.get((0, g), {}), rows.get((1, g), {})) for g, p in enumerate(groups))
+    return [_difference(period, one, other, numbers, is_reshaped) for period, one, other in totals]
 
 
 def _totals(side: int, result: Relation, numbers: Sequence[str], grouping: Grouping) -> str:

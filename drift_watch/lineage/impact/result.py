@@ -94,10 +94,8 @@ def largest_error(difference: Difference) -> float:
 def in_words(difference: Difference, counts: Collection[str]) -> str:
     """The difference in words, such as "revenue 31% low, 1,840 orders missing"."""
     measures = sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
-    parts = [
-        _counted(name, figures) if name in counts else f"{name} {_how_far(figures)}"
-        for name, figures in measures[:_MOST_MEASURES]
-    ]
+    shown = measures[:_MOST_MEASURES]
+    parts = [_counted(name, f) if name in counts else f"{name} {_how_far(f)}" for name, f in shown]
     if difference.rows.now != difference.rows.repaired:
         parts.append(_counted("rows", difference.rows))
     if (more := len(measures) - _MOST_MEASURES) > 0:

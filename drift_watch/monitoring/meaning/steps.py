@@ -24,13 +24,11 @@ class LevelStep(Record):
     hours: int | None = None  # of its times of day
 
 
-def step_of(
-    now: ColumnProfile, rows: int, earlier: Sequence[ColumnProfile], day: date
-) -> LevelStep:
-    hours = _hours_moved(now, earlier[-7:])
+def step_of(now: ColumnProfile, rows: int, before: Sequence[ColumnProfile], day: date) -> LevelStep:
+    hours = _hours_moved(now, before[-7:])
     if hours in (-1, 1) and any(a <= f"{day:%m-%d}" <= b for a, b in _CLOCK_CHANGES):
         hours = None  # people keep local time, so in UTC they move when the clocks do
-    factor, edge_factor = _factor(now, rows, earlier), _edge_factor(now, earlier)
+    factor, edge_factor = _factor(now, rows, before), _edge_factor(now, before)
     return LevelStep(factor=factor, edge_factor=edge_factor, hours=hours)
 
 

@@ -270,10 +270,8 @@ def _unless(is_skipped: Callable[[dg.DagsterRun], bool], function: Any) -> Calla
 
     first, _ = inspect.signature(guarded).parameters.values()
     types = get_type_hints(function)  # as an annotation that is a string means nothing here
-    resources = [
-        each.replace(kind=each.KEYWORD_ONLY, annotation=types[each.name])
-        for each in get_resource_args(function)
-    ]
+    wanted = get_resource_args(function)
+    resources = [p.replace(kind=p.KEYWORD_ONLY, annotation=types[p.name]) for p in wanted]
     guarded.__signature__ = inspect.Signature([first, *resources])  # type: ignore[attr-defined]
     guarded.__annotations__ = {each.name: each.annotation for each in resources}
     return guarded

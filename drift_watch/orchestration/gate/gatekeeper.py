@@ -18,7 +18,7 @@ from drift_watch.monitoring.records import state_of
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.gate_site import GateSite
 from drift_watch.orchestration.partitions import window_of
-from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.adapters.base import Rows
 from drift_watch.warehouse.privacy.policy import marking_of
 
 # Publishing such a batch would change its values, or the rows of another partition.
@@ -67,9 +67,7 @@ class Gatekeeper:
         is_news = any(v.rule in _RELEASED_ONCE_KNOWN and v not in self._known for v in blocking)
         return not (is_news or any(v.rule in _NEVER_RELEASED for v in blocking))
 
-    def _audit(
-        self, subject: AuditSubject, beside: Callable[[], Iterable[tuple[Relation, str]]]
-    ) -> None:
+    def _audit(self, subject: AuditSubject, beside: Callable[[], Iterable[Rows]]) -> None:
         site, batch = self._site, self.batch
         table, node = site.wrapped.project.tables[site.asset], site.wrapped.nodes[site.asset]
         try:

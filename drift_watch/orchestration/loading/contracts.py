@@ -31,9 +31,10 @@ class AssetContract(NamedTuple):
         return {f.column: f.is_sensitive for f in fields if f.is_sensitive is not None}
 
 
-def asset_contracts(
-    config: LoadedConfig, nodes: Mapping[str, AssetNode]
-) -> dict[str, AssetContract]:
+Contracts = dict[str, AssetContract]  # by asset
+
+
+def asset_contracts(config: LoadedConfig, nodes: Mapping[str, AssetNode]) -> Contracts:
     """Load the contract of each asset that has one, by the asset's name."""
     terms = {}
     for name, node in nodes.items():
@@ -66,9 +67,7 @@ def with_terms(node: LineageNode, terms: AssetContract | None, config: LoadedCon
     return replace(node, meanings=meanings, owners=node.owners or terms.contract.owners)
 
 
-def commitments_of(
-    config: LoadedConfig, terms: Mapping[str, AssetContract]
-) -> tuple[Commitment, ...]:
+def commitments_of(config: LoadedConfig, terms: Contracts) -> tuple[Commitment, ...]:
     """The commitments in the config and in the contracts, without duplicates."""
     promised = (
         validated(Commitment, settings, YamlOrigin(contract.file), ("slaProperties",))

@@ -1,6 +1,7 @@
 """Join the config with the user's definitions, into a project."""
 
 from datetime import timedelta
+from functools import partial
 
 import dagster as dg
 
@@ -62,10 +63,8 @@ class ProjectResolver:
         store = self._config.open_store()
         others = lineage.beside_the_assets(self._config, self._dbt, self.nodes)
         sensors = [*(self._definitions.sensors or ()), *(self._definitions.schedules or ())]
-        assets = (
-            lineage.of_asset(self._config, self._dbt, self._assets, asset, sensors)
-            for asset in self.nodes.values()
-        )
+        of_asset = partial(lineage.of_asset, self._config, self._dbt, self._assets)
+        assets = (of_asset(asset, sensors) for asset in self.nodes.values())
         assets = (contracts.with_terms(a, self._terms.get(a.name), self._config) for a in assets)
         graph = LineageGraph([*assets, *others])
         published = {node.name for node in graph if node.is_report and not node.is_live}

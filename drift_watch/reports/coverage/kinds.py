@@ -48,11 +48,9 @@ def dimension_named(name: str) -> Dimension | None:
     return next(matching, None)
 
 
-def dimensions_of(
-    metadata: Mapping[str, object], guess: Dimension | None
-) -> list[Dimension | None]:
+def dimensions_of(meta: Mapping[str, object], guess: Dimension | None) -> list[Dimension | None]:
     """What a check is declared to cover, or else the guess."""
-    said = metadata.get("drift_watch/covers")
+    said = meta.get("drift_watch/covers")
     words = str(getattr(said, "value", said))  # Dagster may have wrapped it
     return [dimension for dimension in DIMENSIONS if dimension in words] or [guess]
 

@@ -150,10 +150,6 @@ def dbt_option(name: str, from_dagster: object = None) -> str | None:
     return str(from_dagster) if from_dagster else os.environ.get(f"DBT_{name}") or None
 
 
-def dbt_flag(name: str) -> bool:
-    return (dbt_option(name) or "").strip().lower() in ("1", "true", "t", "yes", "y", "on")
-
-
 def template_variable(variable: str) -> str | None:
     """What `env_var(variable)` gives in a profile."""
     own = _OF_THE_CONNECTION.fullmatch(variable)

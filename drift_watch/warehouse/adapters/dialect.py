@@ -20,6 +20,7 @@ class Dialect:
     regex_flavor: Literal["posix", "postgres", "java", "re2"] = "posix"
     double_type = "double precision"
     text_type = "varchar"
+    every_match = ""  # any last argument that regexp_replace needs to go on after the first
     # Capitals, other letters and digits. Here all that is not ASCII counts as a letter.
     letter_classes = ("[A-Z]", "[^ -`{-~[:space:]]", "[0-9]")
 
@@ -132,7 +133,7 @@ class Dialect:
         return f"regexp_like({value}, {self.literal(pattern)})"
 
     def replace_all(self, value: str, pattern: str, by: str) -> str:
-        return f"regexp_replace({value}, {self.literal(pattern)}, '{by}')"
+        return f"regexp_replace({value}, {self.literal(pattern)}, '{by}'{self.every_match})"
 
     def row_hash(self, names: Sequence[str]) -> str:
         """An integer of 64 bits."""

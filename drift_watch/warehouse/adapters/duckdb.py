@@ -39,6 +39,7 @@ _STANDARD_TYPES = {"number": "double precision", "boolean": "boolean", "time": "
 class DuckDBDialect(Dialect):
     letter_classes = UNICODE_CLASSES
     regex_flavor = "re2"
+    every_match = ", 'g'"
 
     def parsed(self, text: str, kind: str, zone: str | None) -> str | None:
         if kind == "integer":  # not through a double, which would take two long ids for one
@@ -74,9 +75,6 @@ class DuckDBDialect(Dialect):
 
     def total(self, value: str) -> str:
         return f"fsum({value})"
-
-    def replace_all(self, value: str, pattern: str, by: str) -> str:
-        return f"regexp_replace({value}, {self.literal(pattern)}, '{by}', 'g')"
 
     def largest_tallies(self, rows: str, most: int) -> str:
         top = f"min({{'rank': -n, 'label': label}}, {most})"

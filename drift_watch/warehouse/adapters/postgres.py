@@ -40,6 +40,7 @@ _IS_USERS = (
 class PostgresDialect(Dialect):
     name = "postgres"
     regex_flavor = "postgres"
+    every_match = ", 'g'"
 
     def uncollated(self, text: str) -> str:
         return f'({text} collate "C")'
@@ -71,9 +72,6 @@ class PostgresDialect(Dialect):
 
     def distinct(self, value: str) -> str:
         return f"count(distinct {value})"
-
-    def replace_all(self, value: str, pattern: str, by: str) -> str:
-        return f"regexp_replace({value}, {self.literal(pattern)}, '{by}', 'g')"
 
     def row_hash(self, names: Sequence[str]) -> str:
         return f"hashtextextended(row({', '.join(names)})::text, 0)"

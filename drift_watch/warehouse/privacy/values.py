@@ -155,10 +155,8 @@ def may_be_names(name: str, values: Collection[str], fewest: int = _MANY_NAMES) 
     traits = [*map(_traits_of, values)]
     if names.names_only_people(name):  # so a surname alone will do
         alone = (value.isalpha() and value.istitle() for value in values)
-        traits = [
-            each._replace(is_like_a_name=each.is_like_a_name or so)
-            for each, so in zip(traits, alone, strict=True)
-        ]
+        pairs = zip(traits, alone, strict=True)
+        traits = [each._replace(is_like_a_name=each.is_like_a_name or so) for each, so in pairs]
         fewest = min(fewest, _SEVERAL)
     return not names.names_a_thing(name) and _are_like_names(traits, fewest)
 

@@ -101,11 +101,9 @@ def _of_incident(incident: Incident, asset: str) -> Origin:
     return Origin(incident.table, key, first.findings, tuple(path), has_inputs, cause, incident)
 
 
-def from_the_data(
-    project: Project, source: ProfileSource, asset: str, partition: str
-) -> Explanation:
+def from_the_data(project: Project, source: ProfileSource, asset: str, key: str) -> Explanation:
     """Profile the partition and all that it is built from, to find origins. Nothing is stored."""
-    window, graph = _period_of(project, asset, partition).rows_window, project.graph
+    window, graph = _period_of(project, asset, key).rows_window, project.graph
     nearest_first = graph.upstream_first({asset, *graph.ancestors(asset)})[::-1]
     readings, found, left = Readings(project, source, keeps=False), Explanation(), 2 * MOST_TABLES
     for name in nearest_first:

@@ -59,25 +59,23 @@ WHICH_LINES = (
 )
 
 
-def tree_maker(
-    settings: DeciderSettings, thresholds: Thresholds, store: Store
-) -> Callable[[], Tree]:
+def tree_maker(config: DeciderSettings, thresholds: Thresholds, store: Store) -> Callable[[], Tree]:
     """Return a function that makes a new tree for each triage, with its own budget of calls."""
-    if not settings.models:
+    if not config.models:
         return lambda: Tree(_RULES, _RULES, thresholds)
     if not find_spec("pydantic_ai"):
         raise missing_extra("models")
 
     def new_tree() -> Tree:
-        caller = ModelCaller(settings, store)
-        reader = settings.model_for("evidence", "strong") if settings.read_code else None
+        caller = ModelCaller(config, store)
+        reader = config.model_for("evidence", "strong") if config.read_code else None
         return Tree(
-            ordinary=_ModelOrRules(settings, "ordinary", caller),
-            strong=_ModelOrRules(settings, "strong", caller),
+            ordinary=_ModelOrRules(config, "ordinary", caller),
+            strong=_ModelOrRules(config, "strong", caller),
             thresholds=thresholds,
             code_reader=_ModelCodeReader(reader, caller) if reader else None,
-            concurrency=settings.concurrency,
-            sends_values=settings.send_values,
+            concurrency=config.concurrency,
+            sends_values=config.send_values,
         )
 
     return new_tree

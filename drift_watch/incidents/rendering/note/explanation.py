@@ -79,10 +79,8 @@ def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str])
     if has_inputs:
         steady = f": nothing unusual was found in {in_prose(cause.steady_inputs)}"
         text = f"{steady if cause.steady_inputs else ''}."
-    unknown = tuple(
-        (Span(f"Its input {name} was not checked, as {why}.", "faint"),)
-        for name, why in cause.not_checked.items()
-    )
+    unread = (f"Its input {n} was not checked, as {why}." for n, why in cause.not_checked.items())
+    unknown = tuple((Span(line, "faint"),) for line in unread)
     yield Item((Span("The drift begins in "), Span(origin, "strong"), Span(text)), unknown[:3])
     for step in cause.steps:
         yield Item(step_line(step), tuple(_step_details(step)))

@@ -161,11 +161,8 @@ def diagram_of(incident: Incident) -> LineageDiagram:
         for row, name in enumerate(sorted(here, key=lambda n: (verdicts[n] == "clear", level[n]))):
             x, y = column * (WIDTH + _GAP_X), row * (HEIGHT + _GAP_Y)
             boxes[name] = Box(name, verdicts[name], _caption(incident, name, verdicts[name]), x, y)
-    edges = [
-        (_curve(boxes[parent], boxes[name]), "clear" not in (verdicts[parent], verdicts[name]))
-        for name in names
-        for parent in parents[name]
-    ]
+    ends = ((boxes[parent], boxes[name]) for name in names for parent in parents[name])
+    edges = [(_curve(a, b), "clear" not in (a.verdict, b.verdict)) for a, b in ends]
     return LineageDiagram(
         boxes=list(boxes.values()),
         edges=sorted(edges, key=lambda edge: edge[1]),

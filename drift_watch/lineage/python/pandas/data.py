@@ -164,12 +164,9 @@ def stacked(frames: list[Frame]) -> Frame:
     rests = [frame.rest for frame in frames if frame.rest is not None]
     columns = by_name(frame.columns for frame in frames)
     spelt = {key: name for frame in frames for key, name in frame.spelt.items()}
-    rests += (
-        columns[key]
-        for frame in frames
-        for key in frame.columns.keys() & frame.spelt.keys()
-        if frame.spelt[key] != spelt[key]
-    )
+    for frame in frames:
+        named = frame.columns.keys() & frame.spelt.keys()
+        rests += (columns[key] for key in named if frame.spelt[key] != spelt[key])
     return Frame(columns, any_rows(f.rows for f in frames), merged(rests) if rests else None, spelt)
 
 

@@ -16,11 +16,12 @@ from drift_watch.orchestration.compat.definitions import dbt_invocation
 from drift_watch.orchestration.context import wrapped_around
 from drift_watch.orchestration.loading.dbt import targets
 from drift_watch.orchestration.materializations import FULL_REFRESH_KEY
-from drift_watch.warehouse.adapters.dbt_profile import dbt_flag, dbt_option
+from drift_watch.warehouse.adapters.dbt_profile import dbt_option
 
 E = TypeVar("E")
 _Context = dg.AssetExecutionContext | dg.OpExecutionContext
 _SAVING_SECONDS = 60
+_TRUE = ("1", "true", "t", "yes", "y", "on")  # to dbt
 
 
 def save_dbt_run(context: _Context, events: Iterable[E]) -> Iterator[E]:
@@ -35,7 +36,7 @@ def save_dbt_run(context: _Context, events: Iterable[E]) -> Iterator[E]:
         return
     began = now()
     is_full_refresh = bool(re.search(r"\s(--full-refresh|-f)(\s|$)", invocation.dbt_command))
-    is_full_refresh |= dbt_flag("FULL_REFRESH")
+    is_full_refresh |= (dbt_option("FULL_REFRESH") or "").strip().lower() in _TRUE
     marks: dict[str, str] = {}
     try:
         marks = _target_marks(context, invocation)

@@ -65,13 +65,11 @@ def _doubts(wrapped: ProjectContext, where: DbtLocation, node: AssetNode) -> Ite
                 yield name, value
 
 
-def ruled_out_target(
-    wrapped: ProjectContext, project_dir: Path, assets: Iterable[dg.AssetKey]
-) -> str:
+def ruled_out_target(wrapped: ProjectContext, folder: Path, assets: Iterable[dg.AssetKey]) -> str:
     """The doubted options that a run clears, given that `other_target` found none in it."""
     where = wrapped.warehouse.dbt_location
     doubt = max((doubted_target(wrapped, name_of(key)) for key in assets), default="")
-    is_shown = where and where.project_dir == project_dir.resolve()
+    is_shown = where and where.project_dir == folder.resolve()
     return doubt if is_shown and PROFILES_DIR not in doubt.split() else ""
 
 

@@ -41,10 +41,8 @@ def with_resources(
     if own is not None and not adds_no_data(own):  # None is Dagster's default, which adds none
         reasons.append(f"its IO manager, {node.io_manager_key}, may add or change data")
     if _TAKES_CONFIG.search(ast.unparse(functions.source_of(function) or ast.Pass())):
-        reasons += [
-            f"{name} computes its run config, which may come from a table"
-            for name in giving_config(node.assets_def.op.name, sensors)
-        ]
+        for name in giving_config(node.assets_def.op.name, sensors):
+            reasons.append(f"{name} computes its run config, which may come from a table")
     parameters = inspect.signature(function).parameters
     reasons += [
         f"its resource {name} is set up by code that may add data"
