@@ -1,11 +1,11 @@
 """A DuckDB file as a Dagster resource."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dagster as dg
 import duckdb
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 
 class Warehouse(dg.ConfigurableResource[None]):
@@ -14,10 +14,16 @@ class Warehouse(dg.ConfigurableResource[None]):
     @contextmanager
     def connect(self) -> Iterator[duckdb.DuckDBPyConnection]:
         """Connect, waiting up to a minute if another run has the file: it takes one writer."""
-        is_locked = retry_if_exception_type(duckdb.IOException)
-        timeout, pause = stop_after_delay(60), wait_fixed(0.2)
-        retry = Retrying(retry=is_locked, stop=timeout, wait=pause, reraise=True)
-        with retry(duckdb.connect, self.path) as connection:
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                connection = duckdb.connect(self.path)
+                break
+            except duckdb.IOException:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
+        with connection:
             yield connection
 
     def count(self, query: str, *parameters: object) -> int:

@@ -56,7 +56,7 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     shop.settle()
 
     note = shop.note()
-    assert "seen: 50 events too many." in note
+    assert "seen: 50 extra events." in note
     assert "Checked and unchanged: unique." in note
     assert "Not measured: scores, as it is Python." in note
 

@@ -136,7 +136,7 @@ def test_a_partition_built_while_profiling_fails_is_evaluated_afterwards(shop):
 
 def test_a_pass_is_withdrawn_when_the_sensor_fails_or_a_profile_waits_too_long(shop, monkeypatch):
     shop.start().load(0)
-    monkeypatch.setattr(badges, "PATIENCE", timedelta())
+    monkeypatch.setattr(badges, "PENDING_LIMIT", timedelta())
     shop.daemon.tick("drift_watch")
     assert shop.evaluation("orders", "drift").description.startswith("Not checked since")
 
