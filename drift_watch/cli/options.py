@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,14 +9,21 @@ from typer import Argument, Context, Option
 
 DEFAULT_CONFIG = Path("drift_watch.yaml")
 
+
+def _or_from_environment(config: Path | None) -> Path | None:
+    """Typer's `envvar` would override a --config that comes before the subcommand."""
+    named = os.environ.get("DRIFT_WATCH_CONFIG")
+    return config or (Path(named) if named else None)
+
+
 file_option = partial(Option, metavar="FILE")
 JsonFlag = Annotated[bool, Option("--json", help="Print one JSON document.")]
 ConfigOption = Annotated[
     Path | None,
     Option(
-        envvar="DRIFT_WATCH_CONFIG",
+        callback=_or_from_environment,
         help="The config that names the store.",
-        show_default=str(DEFAULT_CONFIG),
+        show_default=f"$DRIFT_WATCH_CONFIG, or {DEFAULT_CONFIG}",
     ),
 ]
 Definitions = Annotated[

@@ -32,6 +32,13 @@ def test_the_variable_of_the_config(terminal, old_store, monkeypatch):
     assert_read("DRIFT_WATCH_CONFIG", terminal.json("incidents")["incidents"])
 
 
+def test_a_config_before_the_subcommand_overrides_the_variable(terminal, old_store, monkeypatch):
+    Path("other.yaml").write_text(f"watch: orders\nstore: {old_store}")
+    monkeypatch.setenv("DRIFT_WATCH_CONFIG", "missing.yaml")
+
+    assert terminal.json("incidents --config other.yaml show 1")["id"] == 1
+
+
 def test_the_variable_of_a_branch(project, monkeypatch):
     def status():
         definitions = runpy.run_path("definitions.py")["defs"]

@@ -218,14 +218,17 @@ class Tracer:
 def _column(node: exp.Column, scope: _Scope) -> _Value:
     """A name that no known table has is of some table with no schema, and so not the target's."""
     name, table = node.name.casefold(), node.table.casefold()
+    # Engines differ in whether an inner or an outer meaning of a name wins, so both count.
     if table and (source := scope.source(table)):
-        return merged(source.lookup(name))
-    if not table and (values := scope.lookup(name)):
-        return merged(values)
-    if not table and (row := scope.source(name)):  # an entire row, as in to_json(o)
-        return _touches(_all_of(row.fields))
+        is_inner = any(alias == table for alias, _ in scope.sources)
+        structs = [field for field in scope.fields if field.name == table and not is_inner]
+        return merged(source.lookup(name)) | _touches(_all_of(structs))
+    values = [] if table else scope.lookup(name)
+    is_inner = any(field.name == name for field in scope.fields)
+    if not (table or is_inner) and (row := scope.source(name)):  # an entire row, as in to_json(o)
+        return merged(values) | _touches(_all_of(row.fields))
     # A struct's field, as in address.city. With no table: any output that the database names.
-    return _touches(merged(scope.lookup(table)))
+    return merged(values) if values else _touches(merged(scope.lookup(table)))
 
 
 def _touches(facts: Iterable[_Fact]) -> frozenset[Touch]:

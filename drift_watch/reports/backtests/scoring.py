@@ -109,12 +109,15 @@ def backtest(
 ) -> Backtest[float]:
     """Score each k over the last days of one metric's history."""
     scorer = Scorer(max(history), days, annotations)
-    scores: dict[bool, list[Score[float]]] = {}
-    for is_annotated, left_out in ((False, ()), (True, scorer.marked)):
-        scored = [band for band in bands(history, left_out) if band.day >= scorer.first]
+    plain = [band for band in bands(history, ()) if band.day >= scorer.first]
+    annotated = [band for band in bands(history, scorer.marked) if band.day >= scorer.first]
+
+    def scores(scored: Sequence[Band], is_annotated: bool) -> list[Score[float]]:
         alerts = {k: [band.day for band in scored if band.is_outside(k)] for k in ks}
-        scores[is_annotated] = [scorer.score(k, alerts[k], is_annotated=is_annotated) for k in ks]
-    return Backtest(scorer, budget, scores[False], scores[True], sorted(ks, reverse=True), scored)
+        return [scorer.score(k, alerts[k], is_annotated=is_annotated) for k in ks]
+
+    both = scores(plain, is_annotated=False), scores(annotated, is_annotated=True)
+    return Backtest(scorer, budget, *both, sorted(ks, reverse=True), annotated)
 
 
 def backtest_detector(

@@ -121,7 +121,8 @@ def closing_config(coverage: Coverage, gaps: Sequence[Gap]) -> str:
     for name in (name for name in names if name in assets):
         own_checks = {c.dimension for c in assets[name].covers if c.source == "drift-watch"}
         missing = {gap.dimension for gap in gaps if gap.asset == name} - own_checks
-        is_muted = assets[name].is_watched and missing - {"freshness" if name in untimed else None}
+        missing -= {"freshness"} if name in untimed else set()
+        is_muted = assets[name].is_watched and missing
         own = ["    mute: false"] if is_muted else []
         own += ["    # time_column: NAME  # freshness needs one"] if name in untimed else []
         settings += [f"  {json.dumps(name)}:", *own] if own else []

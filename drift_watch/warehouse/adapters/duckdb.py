@@ -296,7 +296,7 @@ def in_standard_types(frame: "pd.DataFrame") -> tuple[dict[str, str], "pa.Table"
     """For each of the frame's columns a type that every warehouse has, and its rows in those."""
 
     def standard(column: Column) -> str:
-        if column.has_offset or column.type.startswith(("DATE", "DECIMAL")):
+        if column.has_offset or column.type == "DATE" or column.type.startswith("DECIMAL"):
             return column.type
         return "bigint" if column.is_integer else _STANDARD_TYPES.get(column.kind, "varchar")
 

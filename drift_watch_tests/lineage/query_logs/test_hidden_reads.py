@@ -37,6 +37,7 @@ MANUAL = Path(__file__).parents[3] / "docs" / "query-logs.md"
         ("bigquery", "select id from `shop.orders$20260101`", "id"),
         ("bigquery", "create model m options (a = 1) as select id from orders", "id"),
         ("postgres", "select * from (table orders) t", EVERY),
+        ("duckdb", "select r.reason as o, (select to_json(o) from orders o) from refunds r", EVERY),
     ],
 )
 def test_a_read_in_a_warehouses_own_syntax(inventory, dialect, sql, columns):

@@ -254,7 +254,10 @@ class _Audit:
     def _is_among(self, rule: Rule, table: Relation, theirs: dict[str, Column], where: str) -> str:
         sql = self._batch.adapter.dialect
         pairs = [(self._columns[name].column, theirs[name]) for name in rule.columns]
-        sides = [[c.sql if a.kind == b.kind else sql.text(c.sql) for c in (a, b)] for a, b in pairs]
+        sides = [
+            (a.sql, b.sql) if a.kind == b.kind else (sql.text(a.sql), sql.text(b.sql))
+            for a, b in pairs
+        ]
         listed = ", ".join(f"{other} as drift_watch_{n}" for n, (_, other) in enumerate(sides))
         same = " and ".join(f"drift_watch_{n} = {own}" for n, (own, _) in enumerate(sides))
         others = f"(select {listed} from {table.sql} where {where}) as published"

@@ -65,8 +65,9 @@ def suspects(
         for result in () if isinstance(reading, str) else reading:
             drifted = dict.fromkeys(finding.column for finding in result.findings)
             reaches = {own: _reach_at(what_if, name, own, asset) for own in drifted}
-            reaching = [own for own, reach in reaches.items() if reach]
-            if columns is not None:
+            if columns is None:
+                reaching = [own for own, reach in reaches.items() if reach]
+            else:
                 reaching = [own for own in reaches if any(map(reaches[own].includes, left))]
             if reaching:
                 accounted = [c for c in left if any(reaches[own].includes(c) for own in reaching)]

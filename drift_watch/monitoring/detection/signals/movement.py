@@ -64,7 +64,8 @@ class Movement(NamedTuple):
 def movement(counts: Counts, usable: Flags, memory: int, lags: Sequence[int]) -> list[Movement]:
     """One for each lag."""
     has_tally = np.array([tally is not None for tally in counts.tallies]) & (counts.present > 0)
-    result = np.full((len(lags), len(Movement._fields) - 2, len(has_tally)), np.nan)
+    arrays = Movement._fields[Movement._fields.index("new") :]
+    result = np.full((len(lags), len(arrays), len(has_tally)), np.nan)
     remembered, evaluated = np.flatnonzero(usable & has_tally), np.flatnonzero(has_tally)
     for first in range(0, len(evaluated), _BLOCK):
         block = evaluated[first : first + _BLOCK]
