@@ -35,7 +35,10 @@ def with_drift_watch(
     `DriftWatchError` if the config names a key, an asset or a column that does not exist.
     """
     if not isinstance(defs, dg.Definitions):
-        raise DriftWatchError(f"with_drift_watch takes Definitions, not {type(defs).__name__}.")
+        raise DriftWatchError(
+            f"with_drift_watch takes Definitions, not {type(defs).__name__}. In a @definitions"
+            " function, call it on what the function returns."
+        )
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
         raise DriftWatchError("These definitions are wrapped already. Call with_drift_watch once.")
     wrapped = ProjectResolver(load_config(config), defs).resolve()

@@ -51,7 +51,7 @@ def print_grid(console: Console, grid: Grid) -> None:
         table.add_column(Text(heading), min_width=width, overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
-    console.print(table)
+    console.print(table, crop=False)  # Rich may leave it wider than the console, and cut the end
 
 
 def print_line(console: Console, line: Line, indent: int = 0) -> None:

@@ -102,7 +102,7 @@ def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
     is_pending = any(pending.report == name for pending in incident.pending_reviews)
     if name in incident.reports and (is_pending or not incident.is_answered("restate", name)):
         owner = incident.reports[name]
-        return PlanItem(affected, "unanswered", f"{owner} has not chosen to restate it")
+        return PlanItem(affected, "unanswered", f"{owner} has not yet said whether to restate it")
     return PlanItem(affected, "rebuild")
 
 

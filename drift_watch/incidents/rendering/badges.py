@@ -93,7 +93,7 @@ class Badges:
             return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
-        return Badge("passed", "No open incident affects this asset through its known inputs.")
+        return Badge("passed", "No unsettled incident reaches this asset by its known inputs.")
 
     @cached_property
     def _health(self) -> dict[str, Badge]:

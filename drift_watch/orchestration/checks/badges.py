@@ -31,9 +31,9 @@ DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_wa
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _REPORTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
 DESCRIPTIONS = {
-    DRIFT: "Fails while this table has an open incident.",
+    DRIFT: "Fails while this table has an unsettled incident.",
     MEANING: "Fails while the values contradict their documentation.",
-    EXPOSURE: "Fails while an open incident upstream affects this asset.",
+    EXPOSURE: "Fails while an unsettled incident upstream affects this asset.",
     "drift_watch_operational": "Fails if too many partitions missed their deadline.",
     "drift_watch_quality": "Fails if too many published partitions had to be corrected.",
 }

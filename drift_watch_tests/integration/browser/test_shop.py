@@ -14,7 +14,7 @@ pytestmark = pytest.mark.browser
 
 BAD_DAY = "2026-03-14"
 AFFECTED = ["orders_raw", "stg_orders", "orders_curated", "revenue_daily", "fraud_features"]
-SPARED = ["shipping_times", "channel_mix"]
+UNAFFECTED = ["shipping_times", "channel_mix"]
 BADGES = """{ assetNodes { assetKey { path } assetChecksOrError { ... on AssetChecks { checks {
     name executionForLatestMaterialization { status evaluation { description } } } } } } }"""
 
@@ -124,12 +124,12 @@ def test_badges_turn_stay_when_answered_and_clear_when_fixed(page, tmp_path):
     materialize(page, {})
 
     wait_for_badges(page, AFFECTED, "FAILED", "waiting")
-    wait_for_badges(page, SPARED, "SUCCEEDED")
+    wait_for_badges(page, UNAFFECTED, "SUCCEEDED")
     look_at_lineage("badges")
     page.goto("/assets/revenue_daily?view=checks")
     expect(page.get_by_text("Failed").first).to_be_visible(timeout=60_000)
 
-    wait_for(lambda: "This is an estimate" in open_note(page).inner_text())
+    wait_for(lambda: "This estimate assumes" in open_note(page).inner_text())
     wait_for(lambda: not re.search("under way|still to run", open_note(page).inner_text()))
     note = open_note(page)
     expect(note).to_contain_text("revenue_daily, 14 March: revenue 32% low, 836 orders missing")
@@ -151,7 +151,7 @@ def test_badges_turn_stay_when_answered_and_clear_when_fixed(page, tmp_path):
     wait_for_badges(page, AFFECTED, "FAILED", "confirmed")
 
     materialize(page, {"ops": {"orders_raw": {"config": {"mended": True}}}}, only="orders_raw")
-    wait_for(lambda: "The source is mended" in open_note(page).inner_text())
+    wait_for(lambda: "The source is fixed" in open_note(page).inner_text())
     answer(page, "", link="Restate")
     wait_for_badges(page, AFFECTED, "SUCCEEDED")
     look_at_lineage("cleared")
