@@ -239,7 +239,7 @@ def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
         text = f"No run has saved the current SQL of {_first_few(unsaved)}."
         yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
     if assumed := [model for model in reasons if model not in unsaved]:
-        text = f"These are assumed exposed, as their code cannot be analyzed: {_first_few(assumed)}."
+        text = f"Assumed exposed, as their code cannot be analyzed: {_first_few(assumed)}."
         yield Diagnosis("models", "warning", text, "`drift-watch exposure` says why.")
     elif not unsaved:
         yield Diagnosis("models", "ok", "Every asset downstream can be read.")
