@@ -285,6 +285,8 @@ def _times(within: Interval, zone: str | None) -> str:
 
 
 class Violation(Record):
+    """A rule that a batch breaks, and the number of rows that break it."""
+
     column: str | None  # None for a rule of the table
     rule: str
     rows: int

@@ -21,6 +21,7 @@ def figure(unit: Unit, value: float) -> str:
 
 
 def share(value: float) -> str:
+    """A fraction as a percentage."""
     return figure("share", value)
 
 
@@ -62,8 +63,10 @@ def in_prose(names: Iterable[str]) -> str:
 
 
 def moment(at: datetime) -> str:
+    """A time in UTC, to the minute."""
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def named(asset: str, partition: str | None) -> str:
+    """An asset's name, followed by the partition if there is one."""
     return f"{asset} {partition}" if partition else asset

@@ -51,6 +51,7 @@ class PlainScalar(str):
 
 
 def read_yaml(path: Path) -> YamlDocument:
+    """Parse a YAML file, or raise an error that names the file and the line."""
     return parse_yaml(read_text(path, MAX_BYTES), str(path))
 
 

@@ -25,6 +25,8 @@ SKIPPED = "skipped"
 
 @dataclass(frozen=True)
 class AuditTrail:
+    """The stored decisions and walks of one incident."""
+
     incident: Incident | None
     decisions: list[StoredDecision]
     walks: list[WalkRecord]
@@ -70,6 +72,7 @@ def first_difference(tx: Transaction, number: int | None) -> str | None:
 
 
 def step_in_words(step: ActionStep) -> str:
+    """The action as it is printed, marked if it was assumed."""
     return f"{step.action} (assumed)" if step.assumed else step.action
 
 
@@ -193,6 +196,8 @@ class _RecordedEvidence:
 
 
 class ChangedAction(NamedTuple):
+    """A stored decision, and the action that other thresholds would have given."""
+
     stored: StoredDecision
     step: ActionStep | None  # None if the question would not have reached the strong tier
 

@@ -139,6 +139,8 @@ class AffectedPartition(Record):
 
 
 class RecheckOutcome(Record):
+    """How one part of a recheck ended, or that it is pending."""
+
     result: Literal["pending", "passed", "failed", "not_checked"] = "pending"
     detail: str | None = None
     may_be_retried: bool = False  # its runs failed

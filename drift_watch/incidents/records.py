@@ -57,6 +57,7 @@ def followed(tx: Transaction) -> list[Incident]:
 
 
 def unsettled(tx: Transaction) -> list[Incident]:
+    """The incidents that are not settled."""
     return [incident for incident in followed(tx) if incident.state != "settled"]
 
 

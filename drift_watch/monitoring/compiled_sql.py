@@ -41,6 +41,7 @@ SavedSql = Mapping[str, CompiledSql]  # by model
 
 
 def digest_of(template: str) -> str:
+    """A short hash of a model's template, whatever its line endings."""
     return hashlib.sha256(template.replace("\r\n", "\n").encode()).hexdigest()[:16]
 
 

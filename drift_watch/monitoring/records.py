@@ -139,6 +139,7 @@ def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> lis
 
 
 def latest_build(tx: Transaction, asset: str) -> Materialization | None:
+    """The asset's last materialization, if it has one."""
     return build_before(tx, asset, ALL_TIME.end)
 
 
@@ -161,10 +162,12 @@ def origins(tx: Transaction) -> set[str]:
 
 
 def state_of(tx: Transaction, asset: str) -> TableState:
+    """The table's stored state, or a blank one."""
     return TABLE_STATES.get(tx, asset=asset) or TableState(asset=asset)
 
 
 def stored_columns(tx: Transaction) -> dict[str, tuple[str, ...]]:
+    """The columns that each table had when it was last read."""
     return {state.asset: state.columns for state in TABLE_STATES.find(tx) if state.columns}
 
 
@@ -180,6 +183,7 @@ def stored_catalog(tx: Transaction) -> WarehouseCatalog:
 
 
 def update_state(tx: Transaction, asset: str, **changes: object) -> None:
+    """Change some fields of the table's stored state."""
     TABLE_STATES.put(tx, state_of(tx, asset).model_copy(update=changes))
 
 

@@ -16,7 +16,7 @@ from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.compat import AssetNode
 from drift_watch.orchestration.loading.contracts import AssetContract
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
-from drift_watch.orchestration.reading.warehouse import Warehouse
+from drift_watch.orchestration.reading.warehouse import ProjectWarehouse
 from drift_watch.reports.commitments.terms import Commitment
 
 _EVERY: "WeakValueDictionary[int, ProjectContext]" = WeakValueDictionary()  # in this process
@@ -33,7 +33,7 @@ class ProjectContext:
     project: Project  # of this code location alone
     nodes: Mapping[str, AssetNode]
     dbt: DbtAssets
-    warehouse: Warehouse
+    warehouse: ProjectWarehouse
     terms: Mapping[str, AssetContract]  # of the assets that have a contract
     commitments: tuple[Commitment, ...]
     hold_warnings: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def open_instance(home: str) -> dg.DagsterInstance:
+    """Open the Dagster instance in that folder."""
     return dg.DagsterInstance.from_config(home)
 
 

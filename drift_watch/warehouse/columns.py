@@ -13,6 +13,7 @@ def quote(name: str) -> str:
 
 
 def literal(text: str) -> str:
+    """The text as a string literal in standard SQL."""
     return "'" + text.replace("'", "''") + "'"
 
 

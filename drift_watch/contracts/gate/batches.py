@@ -24,6 +24,8 @@ _INTERNAL = {"shape", "replaces", "root_run_id", "fingerprint", "rows_before"}
 
 
 class Act(Record):
+    """What a person did with a quarantined batch, and why."""
+
     verb: Verb
     name: str
     reason: str
@@ -31,6 +33,8 @@ class Act(Record):
 
 
 class Batch(BaseModel):
+    """The rows of one load: where they are kept, and what the gate decided."""
+
     id: int = 0
     asset: str
     partition: str | None = None

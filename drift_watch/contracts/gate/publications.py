@@ -12,6 +12,8 @@ TABLE = "drift_watch_quarantine.publications"
 
 @dataclass(frozen=True)
 class Publication:
+    """The warehouse's record that a batch was published."""
+
     batch_order: int  # among those of its asset
     batch_id: int
     published_at: int  # in milliseconds since 1970

@@ -12,6 +12,8 @@ _NO_TYPE = '"NULL"'  # DuckDB's, for a column of nothing but nulls
 
 @dataclass(frozen=True)
 class PublishTarget:
+    """The table that a batch goes into, and the rows that it replaces there."""
+
     names: tuple[TableName, ...]  # that the table may have. It is created under the last
     replaces: Callable[[Relation], str]  # SQL for the rows that the batch takes the place of
     restores: tuple[Relation, ...] = ()  # copies of other batches, whose rows among those must stay

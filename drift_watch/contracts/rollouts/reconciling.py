@@ -14,6 +14,8 @@ _A_NUMBER = r"^ *-?[0-9]+([.][0-9]+)? *$"
 
 
 class Side(NamedTuple):
+    """One of the two tables that are compared, with its contract's schema."""
+
     rows: Relation
     schema: Schema
 
@@ -22,6 +24,8 @@ class Side(NamedTuple):
 
 
 class Reconciliation(NamedTuple):
+    """How two versions of a table differ."""
+
     rows: int
     problems: tuple[str, ...]
     not_compared: tuple[str, ...]  # columns

@@ -17,6 +17,8 @@ from drift_watch.lineage.query_logs.reader import Reader, Stretch
 
 
 class Consumer(BaseModel):
+    """A reader of the legacy table, and how far it has moved to the new one."""
+
     reader: Reader  # of the old table
     owner: str | None = None
     contact: str | None = None

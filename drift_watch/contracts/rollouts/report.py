@@ -31,6 +31,7 @@ _NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
 
 
 def inventory_report(inventory: Inventory) -> Document:
+    """A document that lists the table's readers."""
     kinds = Counter(reader.kind for reader in inventory.readers)
     lead = f"Readers from {inventory.since} to {inventory.until}: {len(inventory.readers)}"
     if kinds:

@@ -12,6 +12,8 @@ Style = Literal["plain", "strong", "code", "faint", "alarm", "good"]
 
 @dataclass(frozen=True)
 class Span:
+    """A piece of text in one style."""
+
     text: str
     style: Style = "plain"
 
@@ -44,6 +46,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Item:
+    """One entry of a list, with any details under it."""
+
     line: Line
     details: tuple[Line, ...] = ()
     chart: Chart | None = None
@@ -52,6 +56,8 @@ class Item:
 
 @dataclass(frozen=True)
 class Grid:
+    """A table of text."""
+
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
 

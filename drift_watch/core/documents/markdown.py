@@ -13,6 +13,7 @@ _WOULD_LINK = re.compile(r"(\S*(?:://|www\.|\w@\w)\S*)")
 
 
 def to_markdown(note: Document) -> str:
+    """The document as Markdown, in which users' text stays text."""
     blocks = [f"### {inline((Span(note.title),))}", inline(note.lead)]
     for section in note.sections:
         blocks += filter(None, _section(section))

@@ -62,6 +62,7 @@ def print_line(console: Console, line: Line, indent: int = 0) -> None:
 
 
 def print_chart(console: Console, chart: Chart) -> None:
+    """Print a metric's history and its unusual value on one line."""
     history, odd = blocks(chart)
     observed = figure(chart.unit, chart.observed)
     console.print(Text.assemble("    ", (history, "dim"), (f"{odd} {observed}", "bold red")))

@@ -26,6 +26,8 @@ _VERSION = sa.text("select version_num from alembic_version")
 
 @dataclass(frozen=True)
 class Transaction:
+    """An open transaction on the store, within one deployment."""
+
     connection: sa.Connection
     deployment: str
     production: str | None = None  # of a branch deployment: the one whose history it may read

@@ -80,6 +80,7 @@ def unevaluated(tx: Transaction) -> list[Task]:
 
 
 def in_batch(tx: Transaction, batch: str) -> list[Task]:
+    """The tasks that were handed to one run."""
     return _in_order(_TASKS.find(tx, _COLUMN.batch == batch))
 
 

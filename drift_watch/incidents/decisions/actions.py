@@ -69,6 +69,8 @@ _TREE: dict[Decision, _Branches] = {
 
 
 class ActionStep(NamedTuple):
+    """The action that follows from an answer, and whether it was only assumed."""
+
     action: Action
     assumed: bool = False
 

@@ -29,6 +29,8 @@ class Prompt(Record):
 
 
 class ModelCall(Record):
+    """What was sent to a decision model, and what that cost."""
+
     message: Prompt
     requests: int = 0
     cached: bool = False  # the same message was sent earlier
@@ -86,6 +88,8 @@ class CodeReader(Protocol):
 
 
 class DecisionRecord(Record):
+    """One question that was put to a decider, with its answer and action."""
+
     decision: actions.Decision
     subject: str
     round: int | None = None

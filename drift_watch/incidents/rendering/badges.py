@@ -17,6 +17,8 @@ from drift_watch.monitoring.records import TABLE_STATES, profiles_before
 
 @dataclass(frozen=True)
 class Badge:
+    """The result that an asset check should show, and the incidents behind it."""
+
     result: Literal["pending", "passed", "failed", "warning", "not_checked"]
     text: str = ""
     incidents: tuple[Incident, ...] = ()

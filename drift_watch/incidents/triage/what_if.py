@@ -124,6 +124,8 @@ def _names_in_the_database(node: LineageNode) -> tuple[str, ...]:
 
 
 class AffectedConsumer(NamedTuple):
+    """An asset that a change would affect, with its owner and verdict."""
+
     name: str
     owner: str
     verdict: str

@@ -56,6 +56,8 @@ class Repair(Record):
 
 
 class AppliedRepair(NamedTuple):
+    """A repair, and the rows to which it applies."""
+
     repair: Repair
     where: str = "true"  # the rows that it is for
 

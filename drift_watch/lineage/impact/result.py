@@ -143,6 +143,8 @@ def _counted(name: str, figures: Figures) -> str:
 
 
 class Budget:
+    """The time that a measurement may spend in the warehouse."""
+
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds

@@ -187,6 +187,7 @@ def is_constant(module: str, name: str) -> bool:
 
 @lru_cache(maxsize=64)
 def parsed_module(text: str) -> ast.Module:
+    """The syntax tree of a module's source."""
     return ast.parse(text)
 
 

@@ -26,6 +26,8 @@ _OFFSET = re.compile(r"([-+])(\d\d):?(\d\d)?")
 
 
 class Query(NamedTuple):
+    """One statement in a query log, with who ran it and when."""
+
     at: datetime  # in UTC, without an offset
     user: str
     text: str

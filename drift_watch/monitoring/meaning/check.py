@@ -94,12 +94,16 @@ def _breaches(results: Iterable[tuple[Claim, ClaimResult | None]]) -> tuple[Brea
 
 
 class ColumnBreach(Breach):
+    """A documented claim that a column's values break."""
+
     column: str
     proved: bool = True  # and not just a step that fits
 
 
 @dataclass
 class MeaningReview:
+    """The result of comparing some periods with their columns' descriptions."""
+
     conflicts: list[list[ColumnBreach]] = field(default_factory=list)  # of each period
     stale: list[ColumnBreach] = field(default_factory=list)  # as of the last period
     unread: list[str] = field(default_factory=list)  # columns with no claim that could be checked

@@ -72,6 +72,7 @@ def history_of(tx: Transaction, asset: str, only: MetricKey | None = None) -> Hi
 
 
 def tables_with_history(tx: Transaction) -> list[str]:
+    """The names of the tables that have a metric history."""
     query = select(_COLUMN.table_name).where(_COLUMN.deployment == tx.deployment).distinct()
     return sorted(tx.connection.scalars(query))
 

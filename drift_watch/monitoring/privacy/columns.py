@@ -69,6 +69,8 @@ def recognised_columns(tx: Transaction, project: Project) -> dict[Input, Reason]
 
 
 class HiddenColumns(NamedTuple):
+    """The columns of one table whose values are not kept, and why."""
+
     table: str
     personal: dict[str, Reason]
     doubts: dict[str, Doubt]

@@ -32,6 +32,8 @@ _RECENTLY = timedelta(minutes=10)
 
 
 class Diagnosis(NamedTuple):
+    """One line of the doctor's report."""
+
     subject: str
     result: Literal["ok", "warning", "failed"]
     text: str

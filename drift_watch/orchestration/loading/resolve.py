@@ -18,7 +18,7 @@ from drift_watch.orchestration.loading import contracts, declared, lineage
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.validation import ConfigValidator, holdable
 from drift_watch.orchestration.partitions import PartitionCalendar
-from drift_watch.orchestration.reading.warehouse import Warehouse, dbt_location_of, is_dbt
+from drift_watch.orchestration.reading.warehouse import ProjectWarehouse, dbt_location_of, is_dbt
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.reasons import is_marked
 
@@ -43,7 +43,7 @@ class ProjectResolver:
         resources = {key: given[key] for key in sorted(given, key=lambda key: key not in used)}
         dbts = (r for r in resources.values() if is_dbt(r) and self._dbt.nodes)
         home = self._dbt.location or next(map(dbt_location_of, dbts), None)
-        self._warehouse = Warehouse(config, resources, home)
+        self._warehouse = ProjectWarehouse(config, resources, home)
         self._terms = contracts.asset_contracts(config, self.nodes)
         self._commitments = contracts.commitments_of(config, self._terms)
         validator = ConfigValidator(config, self._assets, self.nodes, self._dbt)

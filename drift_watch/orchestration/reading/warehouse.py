@@ -19,8 +19,8 @@ from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
 
 
-class Warehouse:
-    """Nothing is read or opened until it is needed."""
+class ProjectWarehouse:
+    """The connection to the project's warehouse. Nothing is opened until it is needed."""
 
     def __init__(
         self, config: LoadedConfig, resources: Mapping[str, Any], dbt: DbtLocation | None

@@ -22,6 +22,8 @@ class PartitionsOutline(Record):
 
 
 class Periods(Record):
+    """How an asset is cut into periods."""
+
     timezone: str
     grain: Grain = "day"
     partitions: PartitionsOutline | None = None

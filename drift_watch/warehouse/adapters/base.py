@@ -49,6 +49,8 @@ _ROWS_AT_ONCE, _VALUES_AT_ONCE = 10_000, 200_000
 
 @dataclass(frozen=True)
 class Limits:
+    """The tag and the time limit that every query gets."""
+
     tag: str = "drift-watch"
     seconds: float = 600  # for each query
 

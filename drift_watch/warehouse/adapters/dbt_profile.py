@@ -27,6 +27,8 @@ _OF_THE_CONNECTION = re.compile(r"DBT_(?:ENGINE_)?(TARGET|PROFILE|PROFILES_DIR|P
 
 
 class DbtLocation(NamedTuple):
+    """Where a dbt project and its profile are."""
+
     project_dir: Path
     profiles_dir: Path | None = None
     profile: str | None = None

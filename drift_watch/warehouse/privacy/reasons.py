@@ -66,6 +66,8 @@ _NO = {"", "false", "n", "no", "none", "non_pii", "public", "0", "[]", "{}"}
 
 
 class Reason(Record):
+    """Why a column counts as personal."""
+
     by: Literal["marking", "name", "values", "lineage"]
     category: Category | None = None
     source: str | None = None  # by lineage: the column that has the same values, if one is known

@@ -51,6 +51,8 @@ class ColumnProfile(Record):
 
 
 class TableProfile(Record):
+    """The statistics of one period of a table."""
+
     version: int = 1
     rows: int
     duplicates: int = 0  # rows that repeat another in every column

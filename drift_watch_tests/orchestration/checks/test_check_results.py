@@ -8,7 +8,7 @@ from drift_watch.config.loading import load_config
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.monitoring.records import Materialization
 from drift_watch.orchestration.checks.user_checks import CheckResults
-from drift_watch.orchestration.reading.warehouse import Warehouse
+from drift_watch.orchestration.reading.warehouse import ProjectWarehouse
 from drift_watch_tests.small_shop import DAILY, day
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -170,4 +170,4 @@ class DuckDBResource(dg.ConfigurableResource):
 )
 def test_checks_are_rerun_by_default_unless_there_is_a_duckdb_file(settings, resources, reruns):
     config = load_config(DriftWatchConfig(watch="orders", **settings))
-    assert Warehouse(config, resources, None).reruns_checks is reruns
+    assert ProjectWarehouse(config, resources, None).reruns_checks is reruns

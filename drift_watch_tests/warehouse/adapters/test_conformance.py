@@ -9,7 +9,7 @@ import sqlalchemy
 from drift_watch import DriftWatchConfig, DriftWatchError
 from drift_watch.config.loading import load_config
 from drift_watch.core.periods import GrainCalendar, Window
-from drift_watch.orchestration.reading.warehouse import Warehouse
+from drift_watch.orchestration.reading.warehouse import ProjectWarehouse
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.warehouse.adapters.registry import adapter_from
@@ -168,6 +168,6 @@ def test_a_sqlalchemy_engine_or_a_url_will_do_for_a_connection(postgres, monkeyp
         {"url_variable": "WAREHOUSE_URL"},
     ):
         config = load_config(DriftWatchConfig(watch="readings", warehouse=settings))
-        with Warehouse(config, resources, None).connected(None) as engine:
+        with ProjectWarehouse(config, resources, None).connected(None) as engine:
             assert engine.find(("readings",)).profile_all(OPEN).rows == 1
     assert pooled.pool.checkedout() == 0

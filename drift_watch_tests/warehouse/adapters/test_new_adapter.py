@@ -14,7 +14,7 @@ from drift_watch.config.loading import load_config
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.impact.comparison import compare
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
-from drift_watch.orchestration.reading.warehouse import Warehouse
+from drift_watch.orchestration.reading.warehouse import ProjectWarehouse
 from drift_watch.warehouse.adapters import registry
 from drift_watch.warehouse.adapters.base import Limits, Relation, WarehouseAdapter, rows_of
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation
@@ -105,7 +105,7 @@ def test_it_is_reached_by_a_url_and_by_a_dbt_profile(pond, tmp_path, monkeypatch
 
     for settings in ({"url_variable": "POND_URL"}, {}):
         config = load_config(DriftWatchConfig(watch="orders", warehouse=settings))
-        with Warehouse(config, {}, DbtLocation(tmp_path)).connected(None) as adapter:
+        with ProjectWarehouse(config, {}, DbtLocation(tmp_path)).connected(None) as adapter:
             assert isinstance(adapter, PondAdapter)
             assert adapter.execute("select 1 as one") == [{"one": 1}]
 

@@ -51,6 +51,8 @@ class AuditSubject:
 
 @dataclass(frozen=True)
 class AuditReport:
+    """The rules that a batch breaks, and those that were not enforced."""
+
     rows: int
     violations: tuple[Violation, ...]
     not_enforced: tuple[NotEnforced, ...]

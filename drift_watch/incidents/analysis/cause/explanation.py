@@ -50,6 +50,8 @@ class Origin:
 
 @dataclass
 class Explanation:
+    """Where a partition's drift began, and which tables were healthy or not checked."""
+
     origins: list[Origin] = field(default_factory=list)
     steady: list[str] = field(default_factory=list)
     not_checked: dict[str, str] = field(default_factory=dict)
