@@ -121,6 +121,10 @@ class Period(Window):
         return ALL_TIME if self.is_snapshot else Window(start=self.start, end=self.end)
 
 
+# The rows whose time is null or implausible, which belong to no other period.
+UNDATED = Period(key="undated rows", start=_EARLIEST, end=_LATEST)
+
+
 class Calendar(Protocol):
     """How a table's time is cut into periods."""
 

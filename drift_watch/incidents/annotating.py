@@ -3,10 +3,13 @@
 from datetime import timedelta
 from itertools import chain
 
+from drift_watch.core.periods import ALL_TIME
+from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
-from drift_watch.monitoring.records import PROFILES, ProfileResult
+from drift_watch.monitoring.detection.finding import Evaluation
+from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -15,7 +18,8 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
         return
     wanted: dict[tuple[str, tuple[str | None, ...]], list[annotations.Annotation]] = {}
     # A fixed day has a new profile, in which there is nothing left to catch.
-    for occurrence in (s for s in (*incident.origin, *incident.downstream) if not s.fixed_at):
+    dated = (s for s in (*incident.origin, *incident.downstream) if not s.is_revision)
+    for occurrence in (each for each in dated if not each.fixed_at):
         annotation = annotations.Annotation(
             table=occurrence.asset,
             first=occurrence.period.start.date(),
@@ -60,3 +64,22 @@ def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) ->
             others = [column for column in run.set_aside if column not in occurrence.columns]
             set_aside = others if is_healthy else [*others, *occurrence.columns]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
+
+
+def evaluate_again(tx: Transaction, incident: Incident) -> None:
+    """Have all that came since evaluated anew, as its baseline had the drift in it."""
+    first = {each.asset: each for each in reversed([*incident.origin, *incident.downstream])}
+    for name, occurrence in first.items():
+        stored = profiles_between(tx, name, occurrence.period.start, ALL_TIME.end)
+        for run in (run for run in stored if not (run.revised or occurrence.witness)):
+            if run.period.is_snapshot:  # it cannot be read again, so it has the drift until a fix
+                findings = (
+                    *run.findings,
+                    *(f for f in occurrence.findings if f not in run.findings),
+                )
+                set_aside = tuple(dict.fromkeys(finding.column for finding in findings))
+                update = {"evaluation": Evaluation(findings=findings), "set_aside": set_aside}
+                PROFILES.put(tx, run.model_copy(update=update))
+            elif run.evaluation and run.read_at > occurrence.read_at:
+                PROFILES.put(tx, run.model_copy(update={"evaluation": None}))
+                tasks.enqueue(tx, tasks.Task(kind="profile", asset=name, partition=run.period.key))

@@ -29,6 +29,22 @@ class Share(Record):
     now: float
 
 
+class Fix(Record):
+    """The first reading that showed a drifted period to be healthy again."""
+
+    earliest: datetime  # until then, the period surely had the drift
+    read_at: datetime
+    run_id: str | None = None  # that rebuilt it
+
+
+class Witness(Record):
+    """The period downstream that shows a revision in a table which is not read itself."""
+
+    asset: str
+    period: str
+    reach: Reach  # what can have changed in that table
+
+
 class DriftOccurrence(Record):
     """Drift in one period of one table."""
 
@@ -43,15 +59,26 @@ class DriftOccurrence(Record):
     shares: dict[str, tuple[Share, ...]] = Field(default_factory=dict)  # by column
     repairs: tuple[Repair, ...] = ()  # the evident ones
     rows_so_far: int | None = None  # if more were still to come
-    fixed_at: datetime | None = None
+    rows: int | None = None  # of the period, when the drift was found
+    compared_as_of: datetime | None = None  # of a revision: its cause came after that
+    witness: Witness | None = None
+    fix: Fix | None = None
+    fixed_at: datetime | None = None  # from then on, the period surely was healthy
     is_withdrawn: bool = False  # those rows came and cured it, so nothing had been wrong
+    was_late: bool = False  # the rows that it lacked came after they were due
 
     @property
     def columns(self) -> list[str | None]:
         return list(dict.fromkeys(finding.column for finding in self.findings))
 
     @property
+    def is_revision(self) -> bool:
+        return any(finding.revision for finding in self.findings)
+
+    @property
     def reach(self) -> Reach:
+        if self.witness:
+            return self.witness.reach
         return Reach(
             rows=None in self.columns,
             columns=tuple(sorted({c.casefold() for c in self.columns if c is not None})),
@@ -60,6 +87,26 @@ class DriftOccurrence(Record):
                 for column, pairs in self.moved.items()
             },
         )
+
+    def merged_with(self, later: "DriftOccurrence") -> "DriftOccurrence":
+        """Both, of one period. A second fault in a column is added to the first."""
+        kept = [old for old in self.findings if not any(map(old.restates, later.findings))]
+        twice = {finding.column for finding in kept} & {*later.columns}
+        moved = {c: pairs for c, pairs in self.moved.items() if c not in later.columns}
+        for column, pairs in later.moved.items():
+            if column not in twice or column in self.moved:
+                moved[column] = tuple(dict.fromkeys((*self.moved.get(column, ()), *pairs)))
+        repairs = (repair for repair in self.repairs if repair.column not in later.columns)
+        update = {
+            "findings": (*kept, *later.findings),
+            "moved": moved,
+            "shares": self.shares | later.shares,
+            "repairs": (*repairs, *later.repairs),
+            "since": min(self.since, later.since),
+            "read_at": max(self.read_at, later.read_at),
+            "compared_as_of": self.compared_as_of or later.compared_as_of,
+        }
+        return later.model_copy(update=update)
 
 
 class ModelVerdict(Record):
@@ -129,6 +176,7 @@ class AffectedPartition(Record):
 
     asset: str
     partition: str | None
+    since: datetime | None = None  # when it first took in the drift
     built_at: datetime | None  # when it last took in more of the drift, if that is known
     windows: tuple[Window, ...]  # the times of the rows concerned
     is_affected: bool  # false once rebuilt from healthy data
@@ -155,6 +203,10 @@ class Recheck(BaseModel):
     windows: tuple[Window, ...]
     comparison: RecheckOutcome = RecheckOutcome()
     checks: dict[str, RecheckOutcome] = Field(default_factory=dict)
+    compared_at: datetime | None = None
+    effect: Effect | None = None  # how far off its totals are, as far as its profiles show
+    # Of a verification: the build may have read its input before the fix, so it needs proof.
+    is_in_doubt: bool = False
 
     @property
     def is_done(self) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import Literal
 
@@ -18,6 +18,7 @@ from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
 from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.revisions.screening import MANY
 
 IncidentState = Literal["open", "waiting", "confirmed", "settled", "failed"]
 
@@ -54,6 +55,9 @@ class Incident(BaseModel):
     restatement: facts.Restatement | None = None
     verifications: list[Recheck] = Field(default_factory=list)  # of what was rebuilt
     holding: list[str] = Field(default_factory=list)  # assets that it keeps from being built
+    # Affected assets with a step that is still running, and may have read the drift.
+    building: list[str] = Field(default_factory=list)
+    is_reconciled: bool = True  # false from a verification until the builds are replayed with it
 
     @property
     def partition(self) -> str:
@@ -98,8 +102,29 @@ class Incident(BaseModel):
 
     @property
     def effects(self) -> dict[str, Effect]:
-        """The measured effect on each affected model; empty until the impact is known."""
-        return self.impact.effects if self.impact else {}
+        """The effect on each affected model: exact, or under a repair, or else as rechecked."""
+        effects = dict(self.impact.effects if self.impact else {})
+        seen: dict[str, Effect] = {}
+        for recheck in self.rechecks:
+            if (effect := recheck.effect) is not None:
+                earlier = seen[recheck.asset].differences if recheck.asset in seen else ()
+                differences = (*earlier, *effect.differences)
+                seen[recheck.asset] = effect.model_copy(update={"differences": differences})
+        for name, effect in seen.items():
+            if effect.basis == "revision" or name not in effects or effects[name].not_measured:
+                effects[name] = effect
+        return effects
+
+    @property
+    def rewrites_history(self) -> bool:
+        """Whether it is a revision of many periods, or of a table that has none."""
+        revised = [each.period for each in self.origin if each.is_revision]
+        return len(revised) >= MANY or any(period.is_snapshot for period in revised)
+
+    @property
+    def was_late(self) -> bool:
+        """Whether rows were only late, and nobody has called that a defect."""
+        return all(each.was_late for each in self.origin) and not self.is_answered("defect")
 
     @property
     def unconsidered(self) -> list[ReportPublication]:
@@ -146,14 +171,28 @@ class Incident(BaseModel):
         return list({(v.asset, v.partition): v for v in self.verifications}.values())
 
     @property
+    def unverified(self) -> list[Recheck]:
+        """The rebuilds that are still to be read, or that could not be read so far."""
+        return [
+            check
+            for check in self.latest_verifications
+            if not (self.gone_at(check.asset) or self.is_answered("no_restate", check.asset))
+            if not check.is_done or check.comparison.may_be_retried
+        ]
+
+    def was_seen_in(self, asset: str) -> bool:
+        """Whether a recheck of the asset showed the drift, so that a healthy one means a fix."""
+        return any(r.asset == asset and r.comparison.result == "failed" for r in self.rechecks)
+
+    @property
     def is_restating(self) -> bool:
         return self.restatement is not None and self.restatement.state == "running"
 
     @property
     def pending_reviews(self) -> list[facts.PendingReview]:
         """The answers that it is waiting for."""
-        if self.is_harmless:
-            return []  # nothing is wrong, so there is nothing to restate
+        if self.is_harmless or self.was_late:
+            return []  # nothing is wrong, or nothing that the next build does not put right
         has_conflict = any(conflict.result == "unresolved" for conflict in self.conflicts)
         pending = []
         if (self.asked is not None or has_conflict or self.holding) and not self.review_of(None):
@@ -179,14 +218,19 @@ class Incident(BaseModel):
         return [c for c in there if c.is_affected and not self.is_answered("no_restate", c.asset)]
 
     @property
-    def state(self) -> IncidentState:
-        is_fixed = (
+    def is_fixed(self) -> bool:
+        """Whether the origin and all that was built from it have been read and found healthy."""
+        declined = partial(self.is_answered, "no_restate")
+        return (
             self.is_origin_fixed
-            and not self.to_rebuild
-            and all(check.is_done for check in self.verifications)
-            and all(s.fixed_at or self.is_answered("no_restate", s.asset) for s in self.downstream)
+            and self.is_reconciled
+            and not (self.to_rebuild or self.unverified or self.building)
+            and all(each.fixed_at or declined(each.asset) for each in self.downstream)
         )
-        is_done = is_fixed and not self.pending_reviews and not self.awaits_person_decision
+
+    @property
+    def state(self) -> IncidentState:
+        is_done = self.is_fixed and not self.pending_reviews and not self.awaits_person_decision
         if self.is_harmless or is_done:
             return "settled"
         if self.failure:
@@ -206,17 +250,7 @@ class Incident(BaseModel):
         occurrences = self.origin if occurrence.asset == self.table else self.downstream
         for earlier in list(occurrences):
             if (earlier.asset, earlier.period.key) == (occurrence.asset, occurrence.period.key):
-                kept = [f for f in earlier.findings if f.column not in occurrence.columns]
-                moved = {c: m for c, m in earlier.moved.items() if c not in occurrence.columns}
-                repairs = [r for r in earlier.repairs if r.column not in occurrence.columns]
-                update = {
-                    "findings": (*kept, *occurrence.findings),
-                    "moved": moved | occurrence.moved,
-                    "shares": earlier.shares | occurrence.shares,
-                    "repairs": (*repairs, *occurrence.repairs),
-                    "since": min(earlier.since, occurrence.since),
-                }
-                occurrence = occurrence.model_copy(update=update)
+                occurrence = earlier.merged_with(occurrence)
                 occurrences.remove(earlier)
         occurrences.append(occurrence)
         occurrences.sort(key=lambda s: s.period.start)

@@ -9,23 +9,27 @@ and otherwise *open*. Nothing but `IncidentLifecycle.apply` saves an incident.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from drift_watch.core.periods import now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents import facts, records
 from drift_watch.incidents.analysis.cause.record import Cause
+from drift_watch.incidents.analysis.fixes import readings_of
 from drift_watch.incidents.analysis.measuring import needs_measuring
-from drift_watch.incidents.annotating import annotate_answer, update_baseline
+from drift_watch.incidents.annotating import annotate_answer, evaluate_again, update_baseline
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.reconcile import needs_new_walk, personal_names, readings_of, reconciled
+from drift_watch.incidents.marks import outdated_marks, update_marks
+from drift_watch.incidents.reconcile import needs_new_walk, personal_names, reconciled
 from drift_watch.incidents.recovery.corrections import log_restatements
 from drift_watch.incidents.triage.placement import follows_from
 from drift_watch.incidents.triage.walk import assumed
 from drift_watch.lineage.impact.repair import Repair
-from drift_watch.monitoring.observe import request_triage
+from drift_watch.lineage.impact.result import Effect
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import ProfileResult, origins, update_state
+from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.results import request_triage
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Rechecked:
     task: Task
     comparison: facts.RecheckOutcome | None = None
     checks: Mapping[str, facts.RecheckOutcome] = field(default_factory=dict)
+    effect: Effect | None = None
 
 
 @dataclass(frozen=True)
@@ -107,9 +112,10 @@ class IncidentLifecycle:
         if self.project:
             for task in _work_due(self.tx, self.project, incident, current):
                 tasks.enqueue(self.tx, task)
-            log_restatements(self.tx, current)
             annotate_answer(self.tx, current)
-            _mark_origins(self.tx)
+            log_restatements(self.tx, current)
+        if self.project or any(isinstance(event, facts.Review) for event in events):
+            update_marks(self.tx)
         return current
 
     def _record(self, incident: Incident, event: IncidentEvent) -> None:
@@ -127,10 +133,13 @@ class IncidentLifecycle:
                 incident.considered = [*(incident.considered or []), *publications]
                 if must_ask:
                     incident.asked = [*(incident.asked or []), *publications]
-            case Rechecked(task, comparison, checks):
+            case Rechecked(task, comparison, checks, effect):
                 recheck = incident.recheck_for(task)
-                recheck.comparison = comparison or recheck.comparison
+                if comparison:
+                    recheck.comparison, recheck.compared_at = comparison, now()
                 recheck.checks |= checks
+                recheck.effect = effect or recheck.effect
+                incident.is_reconciled &= task.kind != "verify"
             case RechecksRetried(again):
                 for task in again:
                     tasks.enqueue(self.tx, task)
@@ -139,12 +148,15 @@ class IncidentLifecycle:
             case ImpactMeasured(cause, impact):
                 incident.cause, incident.impact = cause, impact
             case facts.Review(asset=report, reply=reply):
+                was_normal = incident.is_answered("not_defect")
                 incident.reviews.append(event)
                 if incident.is_harmless:
                     incident.holding = []
                 if report is None:
                     annotate_answer(self.tx, incident)
                     update_baseline(self.tx, incident, is_healthy=reply == "not_defect")
+                if was_normal and not incident.is_answered("not_defect"):
+                    evaluate_again(self.tx, incident)
             case facts.OperatorAction(action=action):
                 incident.operator_actions.append(event)
                 if action == "release":
@@ -180,25 +192,25 @@ def reconcile_all(project: Project, *, of_any_location: bool = False) -> None:
             if of_any_location or project.is_watched_here(i.table)
             if reconciled(tx, project, i) != i or any(_outdated_results(tx, project, i))
         ]
-        has_stale_origins = records.unfixed_origins(tx) != origins(tx)
+        has_outdated_marks = bool(outdated_marks(tx))
     for incident_id in stale:
         with project.store.write() as tx:
             IncidentLifecycle(tx, project).apply(records.load(tx, incident_id))
-    if has_stale_origins:  # an answer has settled an incident
-        project.store.commit(_mark_origins)
+    if has_outdated_marks:
+        project.store.commit(update_marks)
 
 
-def _work_due(tx: Transaction, project: Project, before: Incident, now: Incident) -> list[Task]:
+def _work_due(tx: Transaction, project: Project, before: Incident, after: Incident) -> list[Task]:
     """The tasks that the change from one state of an incident to the next calls for."""
-    rechecks = [recheck for recheck in now.rechecks if recheck not in before.rechecks]
-    due = [now.task("compare", recheck) for recheck in rechecks]
-    due += (now.task("rerun_checks", recheck) for recheck in rechecks if recheck.checks)
-    due += (now.task("verify", v) for v in now.verifications if v not in before.verifications)
-    due += _outdated_results(tx, project, now)
-    if now.awaits_person_decision:
-        due.append(now.task("publication"))
+    rechecks = [recheck for recheck in after.rechecks if recheck not in before.rechecks]
+    due = [after.task("compare", recheck) for recheck in rechecks]
+    due += (after.task("rerun_checks", recheck) for recheck in rechecks if recheck.checks)
+    due += (after.task("verify", v) for v in after.verifications if v not in before.verifications)
+    due += _outdated_results(tx, project, after)
+    if after.awaits_person_decision:
+        due.append(after.task("publication"))
     # Drift downstream that no longer belongs to this incident gets a triage of its own.
-    kept = {(occurrence.asset, occurrence.period) for occurrence in now.downstream}
+    kept = {(occurrence.asset, occurrence.period) for occurrence in after.downstream}
     for dropped in before.downstream:
         if (dropped.asset, dropped.period) not in kept and project.is_watched(dropped.asset):
             request_triage(tx, readings_of(tx, dropped)[-1])
@@ -216,10 +228,3 @@ def _outdated_results(tx: Transaction, project: Project, incident: Incident) -> 
     for kind, is_outdated in outdated.items():
         if is_outdated and all(task.incident != incident.id for task in tasks.find(tx, kind)):
             yield incident.task(kind)
-
-
-def _mark_origins(tx: Transaction) -> None:
-    """Have each unfixed origin read again even if it is not watched, so that its fix is seen."""
-    wanted = records.unfixed_origins(tx)
-    for name in wanted ^ origins(tx):
-        update_state(tx, name, is_origin=name in wanted)

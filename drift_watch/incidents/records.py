@@ -61,11 +61,6 @@ def unsettled(tx: Transaction) -> list[Incident]:
     return [incident for incident in followed(tx) if incident.state != "settled"]
 
 
-def unfixed_origins(tx: Transaction) -> set[str]:
-    """The tables whose drift is the origin of an unsettled incident, and is not yet fixed."""
-    return {incident.table for incident in unsettled(tx) if not incident.is_origin_fixed}
-
-
 def add_decisions(
     tx: Transaction, records: Iterable[DecisionRecord], of: Incident | SkippedColumn
 ) -> list[int]:

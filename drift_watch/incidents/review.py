@@ -36,10 +36,48 @@ def review(
     with store.write() as tx:
         incidents = [_unmerged(tx, number) for number in ids]
         for incident in incidents:
-            subjects = [_subject(incident, reply, asset) for asset in [*assets] or [""]]
-            answers = (Review(reply=reply, asset=s, name=name, reason=reason) for s in subjects)
+            subjects = _subjects(incident, reply, assets)
+            answer = Review(reply=reply, name=name, reason=reason)
+            answers = [answer.model_copy(update={"asset": subject}) for subject in subjects]
+            if problem := _contradiction(incident, answers):
+                raise DriftWatchError(f"Incident {incident.id} {problem} Nothing was recorded.")
             IncidentLifecycle(tx).apply(incident, *answers)
     return incidents
+
+
+def consequence(incident: Incident) -> str:
+    """In words, what its latest answer did besides being recorded. Empty if nothing."""
+    latest, said = incident.reviews[-1], []
+    older = [review for review in incident.reviews if review.at < latest.at]
+    before = incident.model_copy(update={"reviews": older})
+    if (earlier := before.review_of(latest.asset)) and earlier.reply != latest.reply:
+        said.append(f"It replaces the answer {_spelt(earlier.reply)}.")
+    if before.state == "settled" and incident.state != "settled":
+        said.append("It reopens the incident.")
+    if before.is_answered("not_defect") and not incident.is_answered("not_defect"):
+        said.append("All that was loaded since will be evaluated again.")
+    return " ".join(said)
+
+
+def _contradiction(incident: Incident, answers: Sequence[Review]) -> str | None:
+    """Why the answers cannot be taken, in words that follow the incident's name."""
+    reply, verdict = answers[0].reply, incident.review_of(None)
+    if incident.is_withdrawn:
+        return "was withdrawn, as its rows were only late."
+    if verdict and incident.is_harmless:
+        advice = "If it is a defect after all, answer that first."
+        problem = f"was answered {_spelt(verdict.reply)}, so no report needs an answer. {advice}"
+        return problem if answers[0].asset else None
+    after = incident.model_copy(update={"reviews": [*incident.reviews, *answers]})
+    if incident.state == after.state == "settled":
+        return f"is settled, and the answer {_spelt(reply)} would not reopen it."
+    if after.is_harmless and incident.is_restating:
+        return f"is being restated, which contradicts {_spelt(reply)}. Wait until that has ended."
+    return None
+
+
+def _spelt(reply: Reply) -> str:
+    return reply.replace("_", "-")
 
 
 def handle(
@@ -71,6 +109,13 @@ def _unmerged(tx: Transaction, number: int) -> Incident:
     if incident.merged_into:
         raise DriftWatchError(f"Incident {number} is now part of incident {incident.merged_into}.")
     return incident
+
+
+def _subjects(incident: Incident, reply: Reply, assets: Sequence[str]) -> list[str | None]:
+    """What each of the answers is about. `all` stands for every affected report."""
+    if list(assets) == ["all"] and "all" not in incident.trace.verdicts and incident.reports:
+        assets = list(incident.reports)
+    return [_subject(incident, reply, asset) for asset in [*assets] or [""]]
 
 
 def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:

@@ -36,6 +36,10 @@ def severity_of(incident: Incident) -> Severity:
         return Severity("high", reason)
     if any(c.result == "unresolved" and not c.assumed for c in incident.conflicts):
         return Severity("high", "published data contradicts a column's documentation")
+    # Until its impact has been looked into, an incident is not unmeasured but only new.
+    is_looked_into = incident.impact is not None or incident.is_origin_fixed
+    if is_looked_into and any(_may_be_far_off(incident, report) for report in published):
+        return Severity("high", "a published report looks wrong or could not be checked")
     if gravities == {"minor"}:
         return Severity("low", "the drift is small, or could be a real change in the business")
     is_fully_repaired = incident.impact is not None and not incident.impact.unrepaired
@@ -43,3 +47,21 @@ def severity_of(incident: Incident) -> Severity:
     if is_fully_repaired and len(is_unchanged) == len(published):
         return Severity("low", "the published reports were checked and are unchanged")
     return Severity("high", "a report was published from data with a large drift")
+
+
+def _may_be_far_off(incident: Incident, name: str) -> bool:
+    """Whether its error was not measured, and its recheck drifted or could not be done."""
+    effect = incident.effects.get(name)
+    if effect and effect.differences and effect.basis != "baseline":
+        is_whole = effect.basis == "revision" or not (
+            incident.impact and incident.impact.unrepaired
+        )
+        if is_whole and (not effect.changed or any(map(largest_error, effect.changed))):
+            return False
+    results = {recheck.comparison.result for recheck in incident.rechecks if recheck.asset == name}
+    if results or name == incident.table:
+        return bool(results & {"failed", "not_checked"}) or name == incident.table
+    # A dashboard is not rechecked. It shows what its parents have.
+    parents = incident.lineage[name].parents if name in incident.lineage else ()
+    affected = {each.asset for each in incident.affected_partitions}.intersection(parents)
+    return any(_may_be_far_off(incident, parent) for parent in affected)

@@ -1,4 +1,4 @@
-"""The SQL that built each dbt model, as it has changed over time."""
+"""The SQL that built each model, as it has changed over time."""
 
 import hashlib
 import re
@@ -16,6 +16,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.code import Code, Sql
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Unreadable
+from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import builds_since, stored_catalog
 
 NOT_SAVED = Unreadable(
@@ -31,8 +32,8 @@ class CompiledSql(Record):
     at: datetime  # when the first run with it began
     sql: str
     file: str
-    template: str
-    deployed: str  # a digest of the template in the manifest that Dagster had loaded
+    template: str = ""  # of a dbt model
+    deployed: str = ""  # a digest of the template in the manifest that Dagster had loaded
 
 
 COMPILED = Repository(tables.compiled, CompiledSql, lambda c: {"at": c.at.timestamp()})
@@ -47,12 +48,17 @@ def digest_of(template: str) -> str:
 
 def save_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
     """Store each model's SQL, unless only the dates and ids of its run have changed."""
-    latest = latest_versions(tx)
+    column = tables.compiled.c
     for new in compiled:
-        at = latest.get(new.asset)
-        old = None if at is None else COMPILED.get(tx, asset=new.asset, at=at)
-        if old is None or _essence(old) != _essence(new):
+        old = COMPILED.find(tx, column.asset == new.asset, order_by=column.at.desc(), limit=1)
+        if not old or (_essence(old[0]) != _essence(new) and old[0].at < new.at):
             COMPILED.put(tx, new)
+
+
+def save_declared_sql(tx: Transaction, table: Table, at: datetime) -> None:
+    """Store the SQL that an asset is declared to run, as that of a build which began then."""
+    if code := table.declared_sql():
+        save_compiled(tx, [CompiledSql(asset=table.name, at=at, sql=code.text, file=code.file)])
 
 
 def _essence(compiled: CompiledSql) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""Profile a table's periods with the history they need, evaluate them, and store the result."""
+"""Read a table's periods with the history they need, evaluate them, and store the result."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,23 +6,24 @@ from datetime import datetime, timedelta
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window, now
-from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring import records
-from drift_watch.monitoring.detection.detect import evaluate, evaluate_all
 from drift_watch.monitoring.detection.finding import Arrival, Evaluation
-from drift_watch.monitoring.metrics.history import record_metrics
-from drift_watch.monitoring.metrics.thresholds import OwnThresholds
+from drift_watch.monitoring.evaluating import PeriodEvaluator, evaluated_snapshot
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.records import PROFILES, ProfileResult
+from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.results import earlier_snapshots, personal_in
+from drift_watch.monitoring.revisions.edits import edits_since
+from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison, Versions
+from drift_watch.monitoring.revisions.screening import MANY
+from drift_watch.monitoring.revisions.usual import YOUNG_DAYS, usual_of
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.privacy.reasons import Reason
+from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import TableProfile
 
-SNAPSHOTS_IN_BASELINE = 120
 _MOST_ARRIVALS = 100
-_ByPeriod = dict[str, ProfileResult]
 
 
 @dataclass(frozen=True)
@@ -33,132 +34,252 @@ class ProfileTarget:
     since: datetime
     complete: bool = True
     is_news: bool = False  # evaluate it even if it was learnt as history and has not changed
-    is_history: bool = False  # only learn from it
-    sure_since: datetime | None = None  # if that is known without a build of its own
+    is_history: bool = False  # only learn from it, unless it has changed
 
 
 def observe(
     project: Project, source: ProfileSource, table: Table, targets: Sequence[ProfileTarget]
 ) -> list[ProfileResult]:
-    """Profile and evaluate these periods in one scan. Returns the new or changed results."""
+    """Read and evaluate these periods. Returns the new or changed results, in order."""
     if not targets:
         return []
-    read_at = now()
-    wanted = {target.period.key: target for target in targets}
-    histories = [project.history_before(target.period) for target in targets]
     with project.store.read() as tx:
-        if targets[0].period.is_snapshot:
-            around = _earlier_snapshots(tx, table.name, targets[0].period)
-        else:
-            start, end = min(h.start for h in histories), max(t.period.end for t in targets)
-            around = records.profiles_between(tx, table.name, start, end)
-        known = {result.period.key: result for result in around}
-        builds = records.builds_since(tx, [table.name], min(t.since for t in targets))
-    for period in _periods_in(table.calendar, histories) if table.calendar else ():
-        if period.key not in wanted and period.key not in known:
-            wanted[period.key] = ProfileTarget(period, period.start, is_history=True)
-    in_order = sorted(wanted.values(), key=lambda target: target.period.start)
-    privacy = PersonalColumns(project).privacy_of(table.name, (o.profile for o in known.values()))
-    profiles = source.profile(table, [target.period for target in in_order], privacy)
-    # The store is purged later, and until then no finding may name a value from the history.
-    if personal := _personal_in(profiles):
-        profiles = [_hiding(privacy, profile, personal) for profile in profiles]
-        for key, old in known.items():
-            known[key] = old.model_copy(update={"profile": _hiding(privacy, old.profile, personal)})
-    _require_named_columns(table, [*profiles, *(o.profile for o in known.values())])
+        reading = _Reading(tx, project, source, table, targets)
+    return reading.of_snapshot() if targets[0].period.is_snapshot else reading.of_periods()
 
-    fresh = []
-    for target, profile in zip(in_order, profiles, strict=True):
-        key, stored = target.period.key, known.get(target.period.key)
-        before = (o for o in known.values() if o.period.start < target.period.start)
-        if target.is_history and not profile.rows and not any(o.profile.rows for o in before):
-            continue  # the table had not begun
-        wrote_it = [b.at for b in builds if b.partition in (None, key) and b.at >= target.since]
-        is_settling = bool(table.lateness) and read_at < target.period.end + table.lateness
+
+class _Reading:
+    """One reading of one table. Only the periods whose fingerprint is new get a profile."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        project: Project,
+        source: ProfileSource,
+        table: Table,
+        targets: Sequence[ProfileTarget],
+    ) -> None:
+        self._project, self._source, self._table = project, source, table
+        self._targets = {target.period.key: target for target in targets}
+        self._read_at, self._since = now(), min(target.since for target in targets)
+        if targets[0].period.is_snapshot:
+            around = earlier_snapshots(tx, table.name, targets[0].period)
+        else:
+            start = min(project.history_before(target.period).start for target in targets)
+            around = records.profiles_between(
+                tx, table.name, start, max(t.period.end for t in targets)
+            )
+        self._stored = {result.period.key: result for result in around}
+        self._builds = records.attempts_since(tx, [table.name], self._since)
+        self._state = records.state_of(tx, table.name)
+        self._fresh: ByPeriod = {}
+        self._unchanged: list[ProfileResult] = []
+        self._again: ByPeriod = {}  # unchanged, but with something to add
+        self._versions: Versions | None = None
+        self._is_all_in_doubt = False
+        if table.calendar and around:
+            self._look_upstream(tx, around)
+
+    def of_snapshot(self) -> list[ProfileResult]:
+        """An unchanged table stores no new snapshot. It is then known to be as it was."""
+        [target] = self._targets.values()
+        self._read([target])
+        earlier = list(self._stored.values())
+        if result := self._fresh.get(target.period.key):
+            if target.is_history:
+                return [result]
+            return [evaluated_snapshot(self._table, self._state, result, earlier)]
+        last = self._again.get(earlier[-1].period.key, earlier[-1])
+        if not (target.is_history or last.is_evaluated or last.set_aside):
+            return [last.model_copy(update={"evaluation": Evaluation()})]
+        return list(self._again.values())
+
+    def of_periods(self) -> list[ProfileResult]:
+        others = self._other_stored_periods()
+        sample = others if self._is_all_in_doubt else self._sample_of(others)
+        self._read([*self._targets.values(), *self._missing_history(), *sample])
+        found = self._compared()
+        if len(found.revised) >= MANY and (rest := [t for t in others if t not in sample]):
+            self._read(rest)
+            found = self._compared()
+        found.results |= self._again
+        evaluator = PeriodEvaluator(self._project, self._table, self._stored, found)
+        is_widespread = len(found.revised) >= MANY
+        due = [
+            key
+            for key, result in found.results.items()
+            if self._is_due(result) and not (is_widespread and result.revised)
+        ]
+        results = found.results | evaluator.evaluate(due)
+        in_order = sorted(results.values(), key=lambda result: result.period.start)
+        if in_order and self._is_newest(in_order[-1]) and in_order[-1].evaluation is None:
+            in_order[-1] = evaluator.glance_at(in_order[-1].period.key)
+        return in_order
+
+    def _look_upstream(self, tx: Transaction, around: Sequence[ProfileResult]) -> None:
+        """Find out whether anything has happened that can change any period of the table."""
+        project, table, state = self._project, self._table, self._state
+        last_read = state.read_at or max(result.read_at for result in around)
+        build = (
+            None
+            if project.is_silent(table.name)
+            else records.build_before(tx, table.name, last_read)
+        )
+        as_of = build.at if build else last_read
+        above = project.graph.ancestors(table.name)
+        is_edited = bool(edits_since(tx, project, {table.name, *above}, as_of))
+        revisions = (records.state_of(tx, name).revised_at for name in above)
+        is_revised = any(at and at > as_of for at in revisions)
+        self._is_all_in_doubt = is_edited or bool(state.problem)
+        if not table.is_partitioned:
+            is_stale = any(result.fingerprint is None for result in around)
+            is_free = table.reread is None and not table.is_tracked
+            self._is_all_in_doubt |= is_revised or is_stale or is_free
+        elif own := [self._stored[key].read_at for key in self._targets if key in self._stored]:
+            is_edited = bool(edits_since(tx, project, {table.name, *above}, min(own)))
+        latest = records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)[0]
+        usual = usual_of(tx, table.name)
+        self._versions = Versions(table, self._stored, latest, state, usual, as_of, is_edited)
+
+    def _other_stored_periods(self) -> list[ProfileTarget]:
+        """Those within the history, if one query can read them all."""
+        newest = max((target.period for target in self._targets.values()), key=lambda p: p.start)
+        start = self._project.history_before(newest).start
+        others = (r for key, r in self._stored.items() if key not in self._targets)
+        return [
+            ProfileTarget(result.period, self._since, result.complete, is_history=True)
+            for result in others
+            if self._table.time_column and start <= result.period.start
+        ]
+
+    def _sample_of(self, others: Sequence[ProfileTarget]) -> list[ProfileTarget]:
+        """A few old periods, other ones each hour, which show a change to all history."""
+        young = max(t.period.start for t in self._targets.values()) - timedelta(YOUNG_DAYS + 1)
+        old = [
+            t for t in others if t.period.end <= young and self._stored[t.period.key].profile.rows
+        ]
+        if self._table.is_partitioned or not self._table.is_tracked or len(old) < MANY:
+            return []
+        turn, step = int(self._read_at.timestamp() // 3600), len(old) // MANY
+        return [old[(turn + n * step) % len(old)] for n in range(MANY)]
+
+    def _missing_history(self) -> Iterator[ProfileTarget]:
+        """The baselines of the periods that are evaluated for the first time."""
+        new = (t for key, t in self._targets.items() if t.is_news or key not in self._stored)
+        histories = [self._project.history_before(target.period) for target in new]
+        assert self._table.calendar, "it has periods"
+        for period in _periods_in(self._table.calendar, histories):
+            if period.key not in self._targets and period.key not in self._stored:
+                yield ProfileTarget(period, period.start, is_history=True)
+
+    def _read(self, targets: Iterable[ProfileTarget]) -> None:
+        table, stored = self._table, self._stored
+        in_order = sorted(targets, key=lambda target: target.period.start)
+        privacy = PersonalColumns(self._project).privacy_of(
+            table.name, (r.profile for r in stored.values())
+        )
+        found = self._source.read(table, [t.period for t in in_order], privacy, self._is_known)
+        profiles = [profile for _, profile in found if profile]
+        # The store is purged later, and until then no finding may name a value from the history.
+        personal = personal_in(profiles)
+        for key, old in stored.items() if personal else ():
+            stored[key] = old.model_copy(
+                update={"profile": _hiding(privacy, old.profile, personal)}
+            )
+        _require_named_columns(table, [*profiles, *(result.profile for result in stored.values())])
+        filled = [t.period.start for t, (f, _) in zip(in_order, found, strict=True) if f.rows]
+        filled += (result.period.start for result in stored.values() if result.profile.rows)
+        first, last = min(filled, default=None), max(filled, default=None)
+        for target, (fingerprint, profile) in zip(in_order, found, strict=True):
+            period = target.period
+            if target.is_history and not (period.is_snapshot or (first and first <= period.start)):
+                continue  # the table had not begun
+            # A build does not make an empty period complete. Its rows may come until it is due.
+            is_awaited = self._read_at < period.end + table.due and not (
+                last and period.start <= last
+            )
+            self._take(
+                target, fingerprint, profile and _hiding(privacy, profile, personal), is_awaited
+            )
+
+    def _last_of(self, period: Period) -> ProfileResult | None:
+        if period.is_snapshot:
+            return next(reversed(self._stored.values()), None)
+        return self._stored.get(period.key)
+
+    def _is_known(self, period: Period, fingerprint: Fingerprint) -> bool:
+        last = self._last_of(period)
+        old = last and last.fingerprint
+        return bool(old and fingerprint.differs_from(old, self._read_at) is False)
+
+    def _take(
+        self,
+        target: ProfileTarget,
+        fingerprint: Fingerprint,
+        profile: TableProfile | None,
+        is_awaited: bool,
+    ) -> None:
+        """Sort one period into new or changed, unchanged, or unchanged with something to add."""
+        table, period, last = self._table, target.period, self._last_of(target.period)
+        is_same = profile is None
+        if profile is None:
+            assert last and last.fingerprint, "it was known"
+            profile, fingerprint = last.profile, last.fingerprint
+        elif last and last.profile.is_of_same_rows(profile):
+            old = last.fingerprint
+            is_same = not (old and fingerprint.hiding(profile).differs_from(old, self._read_at))
+        is_settling = bool(table.lateness) and self._read_at < period.end + table.lateness
+        is_complete = period.is_snapshot or (target.complete and not (is_settling or is_awaited))
+        wrote_it = (b for b in self._builds if b.partition in (None, period.key))
+        since = min([target.since, *(b.began for b in wrote_it if b.at >= target.since)])
         result = ProfileResult(
             asset=table.name,
-            period=target.period,
+            period=period,
             profile=profile,
-            complete=target.complete and not is_settling,
-            arrivals=stored.arrivals if stored else (),
-            since=target.since,
-            sure_since=max(wrote_it, default=target.sure_since or read_at),
-            read_at=read_at,
+            fingerprint=fingerprint.hiding(profile),
+            complete=is_complete or bool(last and last.complete and is_same and not is_settling),
+            arrivals=last.arrivals if last else (),
+            since=since,
+            read_at=self._read_at,
         )
-        if is_settling:
-            result = _with_arrival(result)
-        elif _is_unchanged(stored, result, is_news=target.is_news):
-            continue
-        if target.is_history and target is in_order[-1]:
-            glance = evaluate(result, _earlier(project, result.period, known), table.tuning)
-            result = result.model_copy(update={"glance": glance})
-        known[key] = result
-        fresh.append(key)
-    _evaluate_in_turn(project, table, known, [key for key in fresh if not wanted[key].is_history])
-    return [known[key] for key in fresh]
+        if is_settling and not period.is_snapshot:
+            self._fresh[period.key] = _with_arrival(result)
+        elif not (last and is_same and last.complete == result.complete):
+            self._fresh[period.key] = result
+        else:
+            self._unchanged.append(last)
+            update: dict[str, object] = (
+                {} if last.fingerprint else {"fingerprint": result.fingerprint}
+            )
+            if target.is_news and not (last.is_evaluated or period.is_snapshot):
+                update |= {"read_at": self._read_at, "since": min(since, last.since)}
+            if update:
+                self._again[last.period.key] = last.model_copy(update=update)
 
+    def _compared(self) -> Comparison:
+        if self._versions is None:
+            return Comparison(dict(self._fresh))
+        return self._versions.compare(self._fresh, self._unchanged)
 
-def store_results(tx: Transaction, table: Table, results: Sequence[ProfileResult]) -> None:
-    """Store these results, and queue a triage of each watched period that drifted."""
-    kept = []
-    for result in results:
+    def _is_due(self, result: ProfileResult) -> bool:
+        """Whether the detector is to evaluate it. History is only learnt from."""
         key = result.period.key
-        stored = PROFILES.get(tx, asset=table.name, period=key)
-        if stored and stored.read_at > result.read_at:
-            continue  # from another run, at work beside this one
-        is_triaged = stored is not None and _has_same_drift(stored, result)
-        explained = stored.explained if stored and is_triaged else ()
-        PROFILES.put(tx, result.model_copy(update={"explained": explained}))
-        if table.is_watched and not is_triaged:
-            request_triage(tx, result)
-        kept.append(result)
-    record_metrics(tx, table.name, kept)
-    if indexes := [o.profile.index for o in kept if o.profile.index is not None]:
-        records.update_state(tx, table.name, index=indexes[-1])
-    before = records.state_of(tx, table.name).personal
-    personal = _personal_in(result.profile for result in kept)
-    if before | personal != before:
-        records.update_state(tx, table.name, personal=before | personal)
+        target, stored = self._targets.get(key), self._stored.get(key)
+        if key in self._again:
+            return result.read_at == self._read_at
+        if (target and not target.is_history) or (stored and stored.set_aside):
+            return True
+        return self._table.is_watched and result.former is not None
 
-
-def request_triage(tx: Transaction, result: ProfileResult) -> None:
-    """Queue a triage of this period, if it has findings."""
-    if result.findings:
-        key, evidence = result.period.key, result.model_dump_json()
-        task = tasks.Task(kind="triage", asset=result.asset, partition=key, evidence=evidence)
-        tasks.enqueue(tx, task)
-
-
-def earlier_results(tx: Transaction, project: Project, later: ProfileResult) -> list[ProfileResult]:
-    """The stored periods that make up this one's baseline, oldest first."""
-    if later.period.is_snapshot:
-        return _earlier_snapshots(tx, later.asset, later.period)
-    window = project.history_before(later.period)
-    return records.profiles_between(tx, later.asset, window.start, window.end)
-
-
-def _personal_in(profiles: Iterable[TableProfile]) -> dict[str, Reason]:
-    return {name: c.personal for p in profiles for name, c in p.columns.items() if c.personal}
+    def _is_newest(self, result: ProfileResult) -> bool:
+        latest = self._versions and self._versions.latest
+        return self._table.is_watched and not (latest and result.period.start < latest.period.start)
 
 
 def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]) -> TableProfile:
     shown = (name for name in personal if name in profile.columns)
     is_hidden = all(profile.columns[name].personal for name in shown)
     return profile if is_hidden else privacy.hiding(profile, personal)
-
-
-def _earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
-    """The latest, and older healthy ones if a lasting drift has crowded those out."""
-    page = kept = records.profiles_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
-    while page and sum(not result.set_aside for result in kept) < SNAPSHOTS_IN_BASELINE // 4:
-        page = records.profiles_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
-        kept = [result for result in page if not result.set_aside] + kept
-    return kept
-
-
-def _has_same_drift(stored: ProfileResult, result: ProfileResult) -> bool:
-    before, after = ({(f.column, f.metric) for f in each.findings} for each in (stored, result))
-    return stored.profile.is_of_same_rows(result.profile) and before == after
 
 
 def _periods_in(calendar: Calendar, histories: Iterable[Window]) -> Iterator[Period]:
@@ -178,45 +299,6 @@ def _with_arrival(result: ProfileResult) -> ProfileResult:
     earlier = result.arrivals if len(result.arrivals) < _MOST_ARRIVALS else result.arrivals[::2]
     arrival = Arrival(hours=hours, rows=result.profile.rows)
     return result.model_copy(update={"arrivals": (*earlier, arrival)})
-
-
-def _is_unchanged(stored: ProfileResult | None, result: ProfileResult, *, is_news: bool) -> bool:
-    if not stored or stored.complete != result.complete:
-        return False
-    return stored.profile.is_of_same_rows(result.profile) and (stored.is_evaluated or not is_news)
-
-
-def _earlier(project: Project, period: Period, known: _ByPeriod) -> list[ProfileResult]:
-    start = ALL_TIME.start if period.is_snapshot else project.history_before(period).start
-    earlier = (other for other in known.values() if start <= other.period.start < period.start)
-    return sorted(earlier, key=lambda other: other.period.start)
-
-
-def _evaluate_in_turn(project: Project, table: Table, known: _ByPeriod, keys: list[str]) -> None:
-    """All at once, and again after each that is set aside, as that changes the later baselines."""
-    with project.store.read() as tx:
-        own = OwnThresholds(tx, table, known.values())
-    while keys:
-        first, last = known[keys[0]].period.start, known[keys[-1]].period.start
-        earlier = _earlier(project, known[keys[0]].period, known)
-        rest = (result for result in known.values() if first <= result.period.start <= last)
-        results = [*earlier, *sorted(rest, key=lambda result: result.period.start)]
-        evaluations = evaluate_all(results, table.tuning, first=len(earlier))
-        for position, evaluation in enumerate(evaluations, start=len(earlier)):
-            if (result := results[position]).period.key == keys[0]:
-                key = keys.pop(0)
-                known[key] = _evaluated(result, own.applied(result, evaluation), results[:position])
-                if known[key].set_aside:
-                    break
-
-
-def _evaluated(
-    result: ProfileResult, evaluation: Evaluation, earlier: Sequence[ProfileResult]
-) -> ProfileResult:
-    # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
-    unproven = [c for c in evaluation.learning if earlier and c in earlier[-1].set_aside]
-    set_aside = tuple(dict.fromkeys([*(f.column for f in evaluation.findings), *unproven]))
-    return result.model_copy(update={"evaluation": evaluation, "set_aside": set_aside})
 
 
 def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:

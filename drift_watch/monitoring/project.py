@@ -1,9 +1,10 @@
 """What drift-watch knows about the user's project, apart from Dagster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Protocol
 
 from drift_watch.contracts.model import Schema
@@ -11,6 +12,7 @@ from drift_watch.contracts.odcs.physical_types import time_field, with_contract_
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Calendar, Period, Window
 from drift_watch.core.state.store import Store
+from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.detection.checks import ThresholdCheck
@@ -22,6 +24,8 @@ from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 _LEAST_PERIODS = 12
+
+IsKnown = Callable[[Period, Fingerprint], bool]  # whether that version has a profile already
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,16 @@ class Table:
     built_with: tuple[str, ...] = ()  # assets that its step cannot leave out
     rebuilt_by: str | None = None  # a schedule or a condition of the user's, in words
     follows_parents: bool = False  # that rebuilds a partition whenever its parents change
+    # The SQL that it is declared to run. For a dbt model, its runs save that.
+    declared_sql: Callable[[], Sql | None] = field(default=lambda: None, compare=False)
     # The code locations that see to it, if they are not this one.
     built_in: str | None = None
     watched_in: str | None = None
+
+    @property
+    def is_tracked(self) -> bool:
+        """Whether it is read after each build, so that its earlier versions are known."""
+        return self.is_watched or (self.is_published and self.calendar is not None)
 
     def time_in(self, rows: Relation, name: str | None = None) -> Column:
         """Its time column among those rows, or the one that is named, as its contract types it."""
@@ -88,6 +99,16 @@ class Project:
         """The tables that this code location watches, upstream first."""
         names = (n for n, table in self.tables.items() if table.is_watched and not table.watched_in)
         return [self.tables[name] for name in self.graph.upstream_first(names)]
+
+    @cached_property
+    def lookup_tables(self) -> set[str]:
+        """The unwatched tables with no periods that feed a tracked one. The small ones are read."""
+        tracked = (name for name, table in self.tables.items() if table.is_tracked)
+        above = (
+            self.tables[name] for name in self.graph.ancestors(*tracked) if self.looks_upstream
+        )
+        stored = (t for t in above if t.is_asset and not self.graph[t.name].is_live)
+        return {t.name for t in stored if not (t.calendar or t.is_watched or t.built_in)}
 
     def time_columns_near(self, name: str) -> set[str]:
         """The time columns of an asset and of its parents, in lower case."""
@@ -139,10 +160,10 @@ class BusyError(Exception):
 class ProfileSource(Protocol):
     """Where profiles come from. Any method may raise NotBuiltError or BusyError."""
 
-    def profile(
-        self, table: Table, periods: Sequence[Period], privacy: Privacy
-    ) -> list[TableProfile]:
-        """A profile for each of `periods`, which are in order."""
+    def read(
+        self, table: Table, periods: Sequence[Period], privacy: Privacy, is_known: IsKnown
+    ) -> list[tuple[Fingerprint, TableProfile | None]]:
+        """Of each of `periods`, in order: a fingerprint, and a profile unless that is known."""
 
     def latest_time(self, table: Table, until: datetime) -> datetime | None:
         """The time of the table's newest rows, passing over any after `until`."""
@@ -153,8 +174,11 @@ class ProfileSource(Protocol):
     def relation(self, table: Table) -> AbstractContextManager[Relation]:
         """The table, on the engine that holds it."""
 
-    def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
-        """One for each of `periods`, which are in order."""
+    def failed_checks(self, table: Table, since: datetime) -> list[str]:
+        """The names of the table's own checks whose latest result, since then, is a failure."""
+
+    def is_frame(self, table: Table) -> bool:
+        """Whether it must be loaded through its IO manager."""
 
     def is_in_warehouse(self, table: Table) -> bool:
         """Whether SQL can read it, as it is not a frame or a folder of files."""

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from pydantic import Field
 
-from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.core.periods import ALL_TIME, UNDATED, Period, Window, now
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
@@ -15,8 +15,18 @@ from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.warehouse.privacy.reasons import Reason
+from drift_watch.warehouse.profiling.fingerprint import Fingerprint
+from drift_watch.warehouse.profiling.profile import TableProfile
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Version(Record):
+    """A period as it once was."""
+
+    profile: TableProfile
+    fingerprint: Fingerprint | None = None
+    as_of: datetime  # a change upstream before then is in it already
 
 
 class ProfileResult(PeriodProfile):
@@ -26,9 +36,32 @@ class ProfileResult(PeriodProfile):
     evaluation: Evaluation | None = None  # None for history, which is only learnt from
     glance: Evaluation | None = None  # of the latest period of history: for its badge alone
     since: datetime  # the earliest moment at which the table can have held these rows
-    sure_since: datetime  # and the moment from which it surely did
     read_at: datetime
     explained: tuple[str | None, ...] = ()  # columns that moved, but that Scope skipped
+    fingerprint: Fingerprint | None = None
+    # The version that this one replaced or, while it has a revision, the last that was accepted.
+    former: Version | None = None
+    is_routine: bool = False  # it differs from that only as this table's periods commonly do
+    rows_changed_in: str | None = None  # a table upstream whose row count had changed already
+    # The sizes of its ordinary changes, on their way to `UsualRevisions`.
+    lessons: dict[str, float] = Field(default_factory=dict, exclude=True)
+
+    @property
+    def version(self) -> Version:
+        return Version(profile=self.profile, fingerprint=self.fingerprint, as_of=self.read_at)
+
+    @property
+    def revised(self) -> set[str | None]:
+        """The columns that have a revision which nobody has accepted."""
+        return {f.column for f in self.findings if f.revision and f.column in self.set_aside}
+
+    @property
+    def as_baseline(self) -> "ProfileResult":
+        """What other periods are compared with. A revision does not replace that by itself."""
+        if not (self.former and (revised := self.revised)):
+            return self
+        set_aside = tuple(column for column in self.set_aside if column not in revised)
+        return self.model_copy(update={"profile": self.former.profile, "set_aside": set_aside})
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -40,14 +73,36 @@ class ProfileResult(PeriodProfile):
 
 
 class Materialization(Record):
-    """A materialization. Without a window, it may hold rows of any period."""
+    """A build, from the start of its step to its end. Without a window, it may be of any period."""
 
     asset: str
-    at: datetime
+    at: datetime  # its end
+    started_at: datetime | None = None  # unknown for one that was reported from outside a run
+    run_id: str | None = None
+    has_failed: bool = False  # or was cancelled, so it may have written all, some or nothing
     partition: str | None = None
     window: Window | None = None
     is_full_refresh: bool = False  # of a table that otherwise keeps its earlier rows
     code_version: str | None = None
+
+    def may_write(self, window: Window) -> bool:
+        return window.overlaps(self.window or ALL_TIME)
+
+    @property
+    def began(self) -> datetime:
+        return self.started_at or self.at
+
+
+class AffectedRows(Record):
+    """Rows that an incident has affected, so that a later change to them is expected."""
+
+    since: datetime
+    window: Window
+
+
+class UnreadInput(Record):
+    table: str
+    window: Window
 
 
 class TableState(Record):
@@ -59,18 +114,31 @@ class TableState(Record):
     index: tuple[str, ...] | None = None  # of its pandas frame, when that was last profiled
     is_requested: bool = False  # its history has been asked for
     is_origin: bool = False  # of an incident, so it is read as if it were watched
+    unfixed_from: datetime | None = None  # the start of its oldest period that awaits a fix
+    affected: tuple[AffectedRows, ...] = ()
+    revised_at: datetime | None = None  # when a revision of it was last found, or undone
+    # By partition: it was built from a version of a watched table that nobody got to read.
+    unread_inputs: dict[str, UnreadInput] = Field(default_factory=dict)
+    is_large: bool = False  # too large for a lookup table
     problem: str | None = None  # why the last attempt to profile it failed
+    building_since: datetime | None = None  # of the oldest step that is building it now
     is_fingerprinted: bool = False  # its published periods have been asked for
     fingerprint_problem: str | None = None
     personal: dict[str, Reason] = Field(default_factory=dict)  # by column
     # The columns whose values have been purged. None until its older records have been examined.
     purged: tuple[str, ...] | None = None
 
+    def expects_change(self, result: ProfileResult) -> bool:
+        """Whether that version was read after an incident had reached its rows."""
+        window = result.period.rows_window
+        return any(r.since <= result.read_at and r.window.overlaps(window) for r in self.affected)
+
 
 class DeploymentState(Record):
     """Where and since when this deployment has been watching."""
 
     since: datetime
+    is_new: bool = False  # Dagster has not been asked yet whether it replaces a lost store
     location: str | None = None
     pruned_before: datetime | None = None
     builds_pruned_before: datetime | None = None
@@ -99,6 +167,7 @@ PROFILES = Repository(
     lambda o: {"period": o.period.key, "start": o.period.start.timestamp()},
     inherited=_as_history,
 )
+IS_DATED = tables.profiles.c.period != UNDATED.key
 BUILDS = Repository(
     tables.builds,
     Materialization,
@@ -114,13 +183,13 @@ def profiles_between(
     """The stored profiles whose period starts at or after `start` and before `end`, in order."""
     column = tables.profiles.c
     in_range = (column.start >= start.timestamp()) & (column.start < end.timestamp())
-    return PROFILES.find(tx, column.asset == asset, in_range, order_by=column.start)
+    return PROFILES.find(tx, column.asset == asset, in_range, IS_DATED, order_by=column.start)
 
 
 def profiles_before(tx: Transaction, asset: str, period: Period, most: int) -> list[ProfileResult]:
     """The latest stored profiles before this period, oldest first."""
     column = tables.profiles.c
-    where = (column.asset == asset) & (column.start < period.start.timestamp())
+    where = (column.asset == asset) & (column.start < period.start.timestamp()) & IS_DATED
     return PROFILES.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
 
 
@@ -131,11 +200,18 @@ def mark_explained(tx: Transaction, result: ProfileResult, column: str | None) -
         PROFILES.put(tx, stored.model_copy(update={"explained": (*stored.explained, column)}))
 
 
-def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> list[Materialization]:
-    """The materializations of these assets from that moment on, oldest first."""
+def attempts_since(
+    tx: Transaction, assets: Iterable[str], since: datetime
+) -> list[Materialization]:
+    """The builds of these assets that ended from that moment on, failed or not, oldest first."""
     column = tables.builds.c
     where = column.asset.in_(list(assets)) & (column.at >= since.timestamp())
     return BUILDS.find(tx, where, order_by=column.at)
+
+
+def builds_since(tx: Transaction, assets: Iterable[str], since: datetime) -> list[Materialization]:
+    """The materializations of these assets from that moment on, oldest first."""
+    return [build for build in attempts_since(tx, assets, since) if not build.has_failed]
 
 
 def latest_build(tx: Transaction, asset: str) -> Materialization | None:
@@ -146,14 +222,14 @@ def latest_build(tx: Transaction, asset: str) -> Materialization | None:
 def build_before(tx: Transaction, asset: str, moment: datetime) -> Materialization | None:
     """The asset's latest materialization before that moment."""
     column = tables.builds.c
-    where = (column.asset == asset) & (column.at < moment.timestamp())
+    where = (column.asset == asset) & (column.at < moment.timestamp()) & ~column.has_failed
     return next(iter(BUILDS.find(tx, where, order_by=column.at.desc(), limit=1)), None)
 
 
 def builds_over(tx: Transaction, asset: str, window: Window) -> list[Materialization]:
     """The materializations that can have written rows of that time, oldest first."""
     builds = builds_since(tx, [asset], max(window.start, _EPOCH))
-    return [build for build in builds if window.overlaps(build.window or ALL_TIME)]
+    return [build for build in builds if build.may_write(window)]
 
 
 def origins(tx: Transaction) -> set[str]:
@@ -182,14 +258,14 @@ def stored_catalog(tx: Transaction) -> WarehouseCatalog:
     )
 
 
-def update_state(tx: Transaction, asset: str, **changes: object) -> None:
+def update_state(tx: Transaction, asset: str, /, **changes: object) -> None:
     """Change some fields of the table's stored state."""
     TABLE_STATES.put(tx, state_of(tx, asset).model_copy(update=changes))
 
 
 def deployment_state(tx: Transaction) -> DeploymentState:
     """The deployment's stored state, or a new one that begins now."""
-    return DEPLOYMENT_STATES.get(tx) or DeploymentState(since=now())
+    return DEPLOYMENT_STATES.get(tx) or DeploymentState(since=now(), is_new=True)
 
 
 def load_cache(tx: Transaction) -> Cache:

@@ -7,9 +7,10 @@ from functools import partial
 
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
-from drift_watch.monitoring.observe import ProfileTarget, earlier_results, observe, store_results
+from drift_watch.monitoring.observe import ProfileTarget, observe
 from drift_watch.monitoring.project import BusyError, NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult, builds_over
+from drift_watch.monitoring.results import earlier_results, store_results
 
 MOST_TABLES = 25  # that one search reads
 NO_PERIODS = "it has no partitions and no `time_column`"

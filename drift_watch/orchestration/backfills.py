@@ -10,6 +10,7 @@ import dagster as dg
 from drift_watch.orchestration.compat import instance as internals
 
 BACKFILL_TAG = "dagster/backfill"
+UNTOUCHED_KEY = "drift_watch/untouched"  # in the metadata of a failure that wrote nothing
 
 
 def backfill_of(instance: dg.DagsterInstance, run: dg.DagsterRun | None) -> str | None:
@@ -26,5 +27,6 @@ def fail_in_backfill(instance: dg.DagsterInstance, run: dg.DagsterRun, why: str)
         raise dg.Failure(
             f"{why} The step fails so that its backfill can go on with the other partitions."
             " The backfill resumes when drift-watch has built this one.",
+            metadata={UNTOUCHED_KEY: True},
             allow_retries=False,
         )

@@ -73,7 +73,8 @@ class ProjectContext:
         above = self.project.graph.ancestors(*watched) & self.nodes.keys()
         below = {*self.downstream, *self._below(above)}
         inputs = {parent for name in below for parent in self.project.graph[name].parents}
-        published = (name for name, table in self.project.tables.items() if table.is_published)
+        published = [name for name, table in self.project.tables.items() if table.is_published]
+        inputs |= self.project.graph.ancestors(*published)
         return sorted({*watched, *above, *below, *inputs, *published} & self.nodes.keys())
 
     @cached_property

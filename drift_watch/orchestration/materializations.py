@@ -1,13 +1,15 @@
 """Copy materializations from Dagster's event log to the store."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cache, partial
 
 import dagster as dg
 
 from drift_watch.incidents.records import unsettled
 from drift_watch.monitoring.profiling import record_builds
 from drift_watch.monitoring.records import Materialization, deployment_state, latest_build
+from drift_watch.orchestration.compat.instance import step_starts
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.partitions import window_of
@@ -15,9 +17,10 @@ from drift_watch.orchestration.partitions import window_of
 FULL_REFRESH_KEY = "drift_watch/full_refresh"
 _CODE_VERSION_TAG = "dagster/code_version"
 _PAGE = 1000
-_MOST_PER_TICK = 5000
+_MOST_PER_TICK = 2000
 
 Latest = Mapping[str, dg.EventLogRecord]
+_StepStarts = Callable[[str], Mapping[str | None, datetime]]  # of a run
 
 
 def latest_materializations(
@@ -28,7 +31,7 @@ def latest_materializations(
 
 
 def _latest(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> Latest:
-    wanted = list(keys)
+    wanted = list(dict.fromkeys(keys))
     entries = [each.asset_entry for each in instance.get_asset_records(wanted)] if wanted else []
     latest = ((entry.asset_key, entry.last_materialization_record) for entry in entries)
     return {name_of(key): record for key, record in latest if record}
@@ -41,6 +44,7 @@ def record_new_builds(
     project, builds, is_caught_up = wrapped.project, list[Materialization](), True
     with project.store.read() as tx:  # a model may read the origin without depending on it
         affected = {name for incident in unsettled(tx) for name in incident.trace.affected}
+    starts = cache(partial(step_starts, instance))
     apart = (affected & wrapped.nodes.keys()).difference(wrapped.related)
     for name, newest in {**latest, **_latest(instance, map(wrapped.key, apart))}.items():
         if name not in wrapped.nodes or cursor.get(name) == newest.storage_id:
@@ -55,7 +59,7 @@ def record_new_builds(
                 known, since = latest_build(tx, name), deployment_state(tx).since
             since = max(known.at, since) if known else since
             after = dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=since.timestamp())
-        builds += _builds(instance, wrapped, after)
+        builds += _builds(instance, wrapped, after, starts)
         cursor[name] = newest.storage_id
     if builds:
         project.store.commit(record_builds, project, builds)
@@ -66,9 +70,9 @@ def record_builds_since(
     instance: dg.DagsterInstance, wrapped: ProjectContext, names: Iterable[str], since: datetime
 ) -> None:
     """Record some assets' builds at once, ahead of the sensor or from before it started."""
-    start = since.timestamp()
+    start, starts = since.timestamp(), cache(partial(step_starts, instance))
     filters = (dg.AssetRecordsFilter(wrapped.key(name), after_timestamp=start) for name in names)
-    builds = [build for after in filters for build in _builds(instance, wrapped, after)]
+    builds = [build for after in filters for build in _builds(instance, wrapped, after, starts)]
     wrapped.project.store.commit(record_builds, wrapped.project, builds)
 
 
@@ -89,7 +93,10 @@ def catch_up(instance: dg.DagsterInstance, wrapped: ProjectContext, names: Itera
 
 
 def _builds(
-    instance: dg.DagsterInstance, wrapped: ProjectContext, wanted: dg.AssetRecordsFilter
+    instance: dg.DagsterInstance,
+    wrapped: ProjectContext,
+    wanted: dg.AssetRecordsFilter,
+    starts: _StepStarts,
 ) -> Iterator[Materialization]:
     name, page = name_of(wanted.asset_key), None
     while page is None or page.has_more:
@@ -101,6 +108,8 @@ def _builds(
             yield Materialization(
                 asset=name,
                 at=datetime.fromtimestamp(record.timestamp, UTC),
+                started_at=starts(record.run_id).get(record.event_log_entry.step_key),
+                run_id=record.run_id or None,
                 partition=record.partition_key,
                 window=window_of(wrapped.nodes[name].partitions_def, record.partition_key),
                 is_full_refresh=event is not None and FULL_REFRESH_KEY in event.metadata,

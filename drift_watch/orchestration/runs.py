@@ -75,19 +75,31 @@ def tasks_of(context: dg.OpExecutionContext, store: Store, *kinds: TaskKind) -> 
         return [task for task in in_batch(tx, batch_of(context)) if task.kind in kinds]
 
 
-def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
+def record_of(instance: dg.DagsterInstance, batch: str) -> dg.RunRecord | None:
+    """The run that a batch was handed to, if Dagster has it."""
     records = instance.get_run_records(dg.RunsFilter(tags={BATCH_TAG: batch}), limit=1)
-    return records[0].dagster_run if records else instance.get_run_by_id(batch)
+    return records[0] if records else instance.get_run_record_by_id(batch)
 
 
-def why_lost(instance: dg.DagsterInstance, run: dg.DagsterRun | None, age: timedelta) -> str | None:
+def run_of(instance: dg.DagsterInstance, batch: str) -> dg.DagsterRun | None:
+    record = record_of(instance, batch)
+    return record.dagster_run if record else None
+
+
+def why_lost(
+    instance: dg.DagsterInstance, record: dg.RunRecord | None, asked_at: datetime
+) -> str | None:
     """Why a run will not finish its tasks, or None if it still may."""
-    if run is None:
-        return "its run was never launched" if age > _LAUNCH_GRACE else None
+    if record is None:
+        return "its run was never launched" if now() - asked_at > _LAUNCH_GRACE else None
+    run = record.dagster_run
     if run.job_name in OUR_JOBS and has_gone_silent(instance, run):
         return f"run {run.run_id[:8]} has stopped without ending"
     if not run.is_finished:
-        is_stuck = age > _TIME_LIMIT and run.status != dg.DagsterRunStatus.QUEUED
+        # Its time in Dagster's queue does not count.
+        began = record.start_time or record.update_timestamp.timestamp()
+        is_overdue = now().timestamp() - began > _TIME_LIMIT.total_seconds()
+        is_stuck = is_overdue and run.status != dg.DagsterRunStatus.QUEUED
         return f"run {run.run_id[:8]} did not end in time" if is_stuck else None
     failures = events_of(instance, run.run_id, dg.DagsterEventType.STEP_FAILURE)
     events = (entry.get_dagster_event() for entry in failures)

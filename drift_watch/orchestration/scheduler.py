@@ -49,6 +49,7 @@ class TaskRule(NamedTuple):
 _WATCHER, _BUILDER = Project.is_watched_here, Project.is_built_here
 RULES: dict[TaskKind, TaskRule] = {
     "profile": TaskRule(PROFILE_JOB, handlers.profile, _WATCHER, None),
+    "presence": TaskRule(PROFILE_JOB, handlers.presence, _WATCHER, None),
     "fingerprint": TaskRule(PROFILE_JOB, handlers.fingerprint, _BUILDER, None),
     "triage": TaskRule(TRIAGE_JOB, handlers.triage, _WATCHER, failures.fail_triage),
     "publication": TaskRule(PUBLICATION_JOB, None, _WATCHER, failures.fail_decision),
@@ -143,8 +144,9 @@ class Scheduler:
     def lost_batches(self, launched: Sequence[Task]) -> Iterator[tuple[list[Task], str]]:
         """Each batch whose run has ended or vanished, with why. A preview's is only put back."""
         for name in dict.fromkeys(task.batch or "" for task in launched):
-            batch, run = [t for t in launched if t.batch == name], runs.run_of(self.instance, name)
-            error = runs.why_lost(self.instance, run, now() - (batch[0].launched_at or now()))
+            batch = [task for task in launched if task.batch == name]
+            run = runs.record_of(self.instance, name)
+            error = runs.why_lost(self.instance, run, batch[0].launched_at or now())
             if error and run is None and batch[0].is_tentative:
                 with self._store.write() as tx:
                     # A restatement works out its next rebuilds afresh.

@@ -18,7 +18,7 @@ def main():
         tables()["flights"].to_parquet(file := f"{folder}/flights.parquet")
         with FileSession(*[None] * 7) as session:
             runs, _ = session.history(file, PeriodCut("day", GrainCalendar()))
-        times = dict.fromkeys(("since", "sure_since", "read_at"), now())
+        times = dict.fromkeys(("since", "read_at"), now())
         with Store(f"sqlite:///{folder}/store.db", "default").write() as tx:
             record_metrics(
                 tx, "flights", [ProfileResult(**dict(r), asset="flights", **times) for r in runs]

@@ -188,7 +188,7 @@ def review(
     name: options.NameOption,
     reason: options.ReasonOption,
     report: Annotated[
-        list[str] | None, Option(help="A report to restate, or not. Repeat it for more.")
+        list[str] | None, Option(help="A report to restate, or not. Repeat it, or give `all`.")
     ] = None,
     table: options.TableFilter = None,
     severity: options.OfSeverity = None,
@@ -204,8 +204,14 @@ def review(
     reply = cast("Reply", answer.replace("-", "_"))
     answered = reviews.review(deployment.store, chosen, reply, reports, name, reason)
     _show_recorded(deployment, answered, ids, as_json)
+    for incident in answered:
+        if text := reviews.consequence(incident):
+            console(stderr=as_json).print(printable(f"Incident {incident.id}: {text}"))
     if answer == "no-restate":
-        warnings = (restates_anyway(incident, each) for incident in answered for each in reports)
+        named = (
+            (i, each) for i in answered for each in (i.reports if reports == ["all"] else reports)
+        )
+        warnings = (restates_anyway(incident, each) for incident, each in named)
         for warning in dict.fromkeys(filter(None, warnings)):
             console(stderr=as_json).print(printable(f"Warning: {warning}"), style="yellow")
 

@@ -50,7 +50,9 @@ compiled = _records("compiled_sql", _key("asset"), _key("at", Double))
 profiles = _records(
     "profiles", _key("asset"), _key("period"), _field("start", Double), by_time=["asset", "start"]
 )
-builds = _records("builds", _key("asset"), _key("at", Double), _key("partition"))
+builds = _records(
+    "builds", _key("asset"), _key("at", Double), _key("partition"), _flag("has_failed")
+)
 tasks = _records(
     "tasks",
     _key("id"),
@@ -85,6 +87,7 @@ batches = _records(
 contracts = _records("contracts", _key("contract"), _key("asset"), _key("major", Integer))
 annotations = _records("annotations", _id(), _field("asset"), _incident())
 fingerprints = _records("fingerprints", _key("asset"), _key("period"))
+usual_revisions = _records("usual_revisions", _key("asset"))
 rollouts = _records("rollouts", _key("asset"))
 outlines = _records("outlines", _key("location"))
 answers = _records("model_answers", _key("key"), _field("until", Double))

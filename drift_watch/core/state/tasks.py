@@ -20,6 +20,7 @@ from drift_watch.core.state.store import Transaction
 
 TaskKind = Literal[
     "profile",
+    "presence",  # of all the watched tables, in the warehouse's catalog
     "triage",
     "compare",
     "rerun_checks",
@@ -55,6 +56,10 @@ class Task(Record):
     def subject(self) -> str:
         return repr((self.kind, self.asset, self.partition, self.incident))
 
+    def repeats(self, other: "Task") -> bool:
+        """Whether doing this one does the other too. Each reading that drifted has its triage."""
+        return self.kind != "triage" or self.evidence == other.evidence
+
 
 _TASKS = Repository(tables.tasks, Task)
 _COLUMN = tables.tasks.c
@@ -62,7 +67,8 @@ _COLUMN = tables.tasks.c
 
 def enqueue(tx: Transaction, task: Task) -> None:
     """Queue a task, merging it with any of the same subject that no run has taken."""
-    for twin in _TASKS.find(tx, _COLUMN.subject == task.subject, _COLUMN.state != "launched"):
+    waiting = _TASKS.find(tx, _COLUMN.subject == task.subject, _COLUMN.state != "launched")
+    for twin in filter(task.repeats, waiting):
         task = task.model_copy(update={"cause_at": min(task.cause_at, twin.cause_at)})
         _TASKS.remove(tx, twin)
     _TASKS.add(tx, task)

@@ -19,7 +19,7 @@ from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.facts import PendingReview
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.compose import title_of
-from drift_watch.incidents.rendering.note.explanation import join_line, step_line
+from drift_watch.incidents.rendering.note.explanation import edit_line, join_line, step_line
 from drift_watch.incidents.rendering.note.impact import caveat, changed_models, effect_lines
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.severity import severity_of
@@ -209,7 +209,9 @@ def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str
     for name in changed[: 1 if is_brief else _MOST_MODELS]:
         yield from map(plain, effect_lines(incident, name, incident.effects[name]))
     if changed:
-        yield plain(caveat(incident))
+        yield plain(caveat(incident, changed_models(incident)))
+    for edit in incident.cause.edits[:1] if incident.cause else ():
+        yield plain(edit_line(edit))
     for step in incident.cause.steps[:1] if incident.cause and not is_brief else ():
         yield " ".join(map(plain, (step_line(step), *map(join_line, step.joins))))
     if published := listed(publication.report for publication in incident.publications):

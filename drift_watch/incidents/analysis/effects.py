@@ -174,7 +174,7 @@ def _periods(table: Table, windows: set[Window]) -> list[Period]:
 
 def _with_earlier(effect: Effect, incident: Incident, name: str) -> Effect:
     """The effect, with what was measured earlier of periods that have since been fixed."""
-    earlier = incident.effects.get(name)
+    earlier = incident.impact.effects.get(name) if incident.impact else None
     periods = {difference.period for difference in effect.differences}
     if earlier is None or effect.not_measured or None in periods:
         return effect

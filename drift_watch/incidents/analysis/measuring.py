@@ -3,6 +3,8 @@
 from hashlib import sha256
 
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import UNDATED
+from drift_watch.incidents.analysis.cause.evidence import cause_of_a_revision, with_evidence
 from drift_watch.incidents.analysis.cause.finding import find_cause
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.analysis.cause.steps import Steps
@@ -53,7 +55,11 @@ def _cause(finder: Steps, incident: Incident) -> Cause:
     rechecks = [recheck for recheck in incident.rechecks if recheck.asset in finder.graph]
     until = max([first.read_at, *(recheck.built_at for recheck in rechecks if recheck.built_at)])
     below = {recheck.asset for recheck in rechecks}
-    cause = find_cause(finder, incident.table, below, first.period.rows_window, until)
+    if incident.rewrites_history or first.period == UNDATED:
+        cause = cause_of_a_revision(finder.project, incident.table)
+    else:
+        cause = find_cause(finder, incident.table, below, first.period.rows_window, until)
+    cause = with_evidence(finder.project, finder.source, incident, cause)
     return cause.model_copy(update={"basis": _cause_basis(incident)})
 
 

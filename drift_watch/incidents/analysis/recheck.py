@@ -8,12 +8,24 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
+from drift_watch.incidents.analysis.totals import revised_totals, totals_against_usual
+from drift_watch.incidents.analysis.verification import verified
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
+from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, Rechecked
-from drift_watch.monitoring.observe import ProfileTarget, observe, store_results
+from drift_watch.lineage.impact.result import Effect
+from drift_watch.monitoring.observe import ProfileTarget, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
-from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_before
+from drift_watch.monitoring.records import (
+    PROFILES,
+    ProfileResult,
+    profiles_before,
+    profiles_between,
+)
+from drift_watch.monitoring.results import store_results
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
+
+_MOST_PERIODS = 7  # of one recheck. Among many more, some would be unusual by chance
 
 
 def compare_with_history(
@@ -21,7 +33,8 @@ def compare_with_history(
 ) -> list[ProfileResult]:
     """Recheck one table's partitions with one scan, and return the new profiles."""
     with project.store.read() as tx:
-        rechecks = [records.load(tx, r.incident or 0).recheck_for(r) for r in requests]
+        incidents = {n: records.load(tx, n) for n in {r.incident or 0 for r in requests}}
+    rechecks = [incidents[r.incident or 0].recheck_for(r) for r in requests]
     started = now()
     periods = [_periods_of(table, recheck) for recheck in rechecks]
     since = min(request.cause_at for request in requests)
@@ -33,11 +46,21 @@ def compare_with_history(
         fresh, obstacle = observe(project, source, table, targets), None
     except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
         fresh, obstacle = [], str(error) if isinstance(error, NotBuiltError) else describe(error)
-    with project.store.write() as tx:
-        store_results(tx, table, fresh)
-        for request, covering in zip(requests, periods, strict=True):
-            outcome = RecheckOutcome(result="not_checked", detail=obstacle)
-            record_outcomes(tx, request, outcome if obstacle else _outcome(tx, table, covering))
+    project.store.commit(store_results, table, fresh)
+    for request, recheck, covering in zip(requests, rechecks, periods, strict=True):
+        incident = incidents[request.incident or 0]
+        outcome = RecheckOutcome(result="not_checked", detail=obstacle)
+        effect = None
+        if not obstacle:
+            outcome, effect = project.store.fetch(_compared, table, incident, recheck, covering)
+        if request.kind == "verify":
+            outcome = verified(project, source, incident, recheck, covering, outcome)
+        with project.store.write() as tx:
+            current = records.load(tx, incident.id).recheck_for(request)
+            if current.built_at == recheck.built_at:
+                record_outcomes(tx, request, outcome, effect=effect)
+            else:  # it was built again meanwhile, and that build has a task of its own
+                tasks.finish(tx, [request])
     return fresh
 
 
@@ -55,6 +78,7 @@ def record_outcomes(
     request: tasks.Task,
     comparison: RecheckOutcome | None = None,
     checks: Mapping[str, RecheckOutcome] | None = None,
+    effect: Effect | None = None,
 ) -> None:
     """Finish a recheck's task. With `checks`, any that is still pending counts as not checked."""
     incident, results = records.load(tx, request.incident or 0), {}
@@ -62,7 +86,7 @@ def record_outcomes(
         missing = RecheckOutcome(result="not_checked", detail=request.error or "it gave no result")
         for name, outcome in incident.recheck_for(request).checks.items():
             results[name] = checks.get(name, missing if outcome.result == "pending" else outcome)
-    IncidentLifecycle(tx).apply(incident, Rechecked(request, comparison, results))
+    IncidentLifecycle(tx).apply(incident, Rechecked(request, comparison, results, effect))
     tasks.finish(tx, [request])
 
 
@@ -71,21 +95,44 @@ def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
         return []
     if table.is_partitioned and recheck.partition:
         return [period for period in [calendar.named(recheck.partition)] if period]
-    return [period for window in recheck.windows for period in periods_in(table, window)]
+    periods = {period for window in recheck.windows for period in periods_in(table, window)}
+    return sorted(periods, key=lambda period: period.start)[-_MOST_PERIODS:]
 
 
-def _outcome(tx: Transaction, table: Table, periods: Sequence[Period]) -> RecheckOutcome:
-    if table.calendar:
-        results = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
-    elif table.is_watched:
-        results = [*profiles_before(tx, table.name, Period.snapshot(now()), 1)]
-    else:
-        return RecheckOutcome(result="not_checked", detail=NO_PERIODS)
+def _compared(
+    tx: Transaction, table: Table, incident: Incident, recheck: Recheck, periods: Sequence[Period]
+) -> tuple[RecheckOutcome, Effect | None]:
+    """What the stored profiles show of the partition, and of how far off its totals are."""
+    if table.calendar is None:
+        latest = profiles_before(tx, table.name, Period.snapshot(now()), 1)
+        unread = RecheckOutcome(result="not_checked", detail=NO_PERIODS)
+        return _outcome([*latest]) if table.is_watched else unread, None
+    results = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
+    own = (
+        p
+        for p in incident.affected_partitions
+        if (p.asset, p.partition) == (table.name, recheck.partition)
+    )
+    since = next((each.since for each in own), None) or incident.opened_at
+    effect = totals_against_usual([each for each in results if each])
+    if not any(occurrence.is_revision for occurrence in incident.origin):
+        return _outcome(results), effect
+    if not table.is_tracked:
+        is_blind = incident.rewrites_history and not table.is_partitioned and not effect
+        outcome = _outcome(results)
+        blind = RecheckOutcome(result="not_checked", detail="its earlier versions are not kept")
+        return blind if is_blind and outcome.result == "passed" else outcome, effect
+    start, end = min(w.start for w in recheck.windows), max(w.end for w in recheck.windows)
+    stored = profiles_between(tx, table.name, start, end)
+    revised = [each for each in stored if each.revised]
+    return _outcome([*revised[:1], *results]), revised_totals(stored, since) or effect
+
+
+def _outcome(results: Sequence[ProfileResult | None]) -> RecheckOutcome:
     evaluations = [each.evaluation for each in results if each and each.evaluation]
-    if findings := [finding for evaluation in evaluations for finding in evaluation.findings]:
-        more = f" And {len(findings) - 2} more." if len(findings) > 2 else ""
-        detail = " ".join(finding.sentence for finding in findings[:2]) + more
-        return RecheckOutcome(result="failed", detail=detail)
+    if found := list(dict.fromkeys(f.sentence for each in evaluations for f in each.findings)):
+        more = f" And {len(found) - 2} more." if len(found) > 2 else ""
+        return RecheckOutcome(result="failed", detail=" ".join(found[:2]) + more)
     if not evaluations or any(evaluation.status == "learning" for evaluation in evaluations):
         return RecheckOutcome(result="not_checked", detail="it has too little history")
     if not all(each and each.complete for each in results):

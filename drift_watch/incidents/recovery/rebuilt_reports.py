@@ -1,20 +1,27 @@
 """Notice that a plain rematerialization has changed a published partition."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import Period, Window, now
+from drift_watch.core.periods import Period, now
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables, tasks
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.recovery.corrections import Correction, corrections, log
+from drift_watch.monitoring.due import PUBLISHED_PERIODS
+from drift_watch.monitoring.profiling import read_table
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
-from drift_watch.monitoring.records import builds_over, update_state
+from drift_watch.monitoring.records import (
+    PROFILES,
+    ProfileResult,
+    builds_over,
+    profiles_before,
+    state_of,
+    update_state,
+)
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
-
-RECENT_PERIODS = 45  # that are read after a build that may have changed any
 
 
 class Published(Record):
@@ -33,40 +40,51 @@ PUBLISHED = Repository(tables.fingerprints, Published)
 def compare_with_published(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[tasks.Task]
 ) -> None:
-    """Fingerprint a report's rebuilt periods, and log a correction for each that has changed."""
-    read_at = now()
+    """Read a report's rebuilt periods, and log a correction for each change that is not routine."""
+    problem = None
     try:
-        periods = _periods(source, table, requests, read_at)
-        found, problem = source.fingerprints(table, periods) if periods else [], None
+        if not table.is_watched:  # or else its profile, which comes first, has read it
+            read_table(project, source, table, requests)
     except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
-        periods, found, problem = [], [], str(error)
+        problem = str(error)
     upstream = (project.tables[name] for name in project.graph.ancestors(table.name))
     lateness = max(each.lateness for each in (table, *upstream))
     with project.store.write() as tx:
-        for period, fingerprint in zip(periods, found, strict=True):
+        state = state_of(tx, table.name)
+        problem = problem or state.problem
+        unread = any(t.asset == table.name for t in tasks.find(tx, "profile") if not t.error)
+        if table.is_watched and unread and not table.watched_in:
+            tasks.postpone(tx, requests)
+            return
+        for result in _read(tx, table, requests) if state.read_at and not problem else ():
+            assert state.read_at and result.fingerprint, "it was read"
+            fingerprint = result.fingerprint.model_copy(update={"columns": {}})
             latest = Published(
-                asset=table.name, period=period.key, fingerprint=fingerprint, read_at=read_at
+                asset=table.name,
+                period=result.period.key,
+                fingerprint=fingerprint,
+                read_at=state.read_at,
             )
-            _compare(tx, latest, period, period.end + lateness)
+            _compare(tx, latest, result, result.period.end + lateness)
         update_state(tx, table.name, fingerprint_problem=problem)
         tasks.finish(tx, requests)
 
 
-def _periods(
-    source: ProfileSource, table: Table, requests: Sequence[tasks.Task], at: datetime
-) -> list[Period]:
-    if (calendar := table.calendar) is None:
-        return []
-    periods = {calendar.named(request.partition) for request in requests if request.partition}
-    if any(r.partition is None for r in requests) and (latest := source.latest_time(table, at)):
-        for newest in calendar.periods(Window(start=latest, end=latest + timedelta(seconds=1))):
-            start = newest.end - RECENT_PERIODS * (newest.end - newest.start)
-            periods.update(calendar.periods(Window(start=start, end=newest.end)))
-    return sorted(filter(None, periods), key=lambda period: period.start)
+def _read(tx: Transaction, table: Table, requests: Sequence[tasks.Task]) -> list[ProfileResult]:
+    """The periods that the requests have had read."""
+    keys = {request.partition for request in requests}
+    found = [PROFILES.get(tx, asset=table.name, period=key) for key in keys if key]
+    if None in keys:
+        found += profiles_before(tx, table.name, Period.snapshot(now()), PUBLISHED_PERIODS)
+    read = {result.period.key: result for result in found if result and result.fingerprint}
+    return sorted(read.values(), key=lambda result: result.period.start)
 
 
-def _compare(tx: Transaction, latest: Published, period: Period, settled_at: datetime) -> None:
+def _compare(
+    tx: Transaction, latest: Published, result: ProfileResult, settled_at: datetime
+) -> None:
     """Log a correction if the period changed after `settled_at`, when its rows were all in."""
+    period = result.period
     known = PUBLISHED.get(tx, asset=latest.asset, period=period.key)
     if known and known.read_at > latest.read_at:
         return
@@ -91,7 +109,7 @@ def _compare(tx: Transaction, latest: Published, period: Period, settled_at: dat
             c.is_of(period) and c.at >= (known.read_at if c.how == "by_hand" else fresh[0].at)
             for c in corrections(tx, latest.asset)
         )
-        if has_changed and not (is_logged or is_catching_up):
+        if has_changed and not (is_logged or is_catching_up or result.is_routine):
             was, rows = known.fingerprint.rows, latest.fingerprint.rows
             change = "its values" if was == rows else f"its rows from {was:,} to {rows:,}"
             correction = Correction(

@@ -1,5 +1,6 @@
 """What each asset check should report, given the store. "Cannot tell" is never a pass."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -8,16 +9,25 @@ from typing import Literal
 from drift_watch.core.periods import Period, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import listed, moment
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import TABLE_STATES, profiles_before
+from drift_watch.monitoring.records import (
+    TABLE_STATES,
+    UnreadInput,
+    attempts_since,
+    profiles_before,
+)
 
 
 @dataclass(frozen=True)
 class Badge:
-    """The result that an asset check should show, and the incidents behind it."""
+    """The result that an asset check should show, and the incidents behind it.
+
+    A pending badge leaves the check as it is, but its text, if it has any, replaces a pass.
+    """
 
     result: Literal["pending", "passed", "failed", "warning", "not_checked"]
     text: str = ""
@@ -25,7 +35,7 @@ class Badge:
 
 
 PENDING_LIMIT = timedelta(hours=1)  # a profile or triage that waits longer shows as not checked
-_PENDING = Badge("pending")
+NOT_YET = "Not checked yet: the data has changed, and drift-watch is about to evaluate it."
 
 
 class Badges:
@@ -35,10 +45,11 @@ class Badges:
         self.tx = tx
         self._project = project
         self._incidents = records.unsettled(tx)
-        self._known = {state.asset for state in TABLE_STATES.find(tx)}
+        self._states = {state.asset: state for state in TABLE_STATES.find(tx)}
         self._unreadable = unreadable(tx)
         waiting = reversed(tasks.find(tx, "profile", "triage"))
         self._waiting_since = {task.asset: task.cause_at for task in waiting}
+        self._untriaged = {task.asset for task in tasks.find(tx, "triage")}
 
     def drift(self, table: str) -> Badge:
         """Fails while the table has an unsettled incident, even if later partitions are healthy."""
@@ -89,13 +100,30 @@ class Badges:
         if stopped := [i for i in self._incidents if asset in i.trace.unchecked]:
             text = f"Not checked: the triage of incident {stopped[0].id} did not get this far."
             return Badge("not_checked", text, tuple(stopped))
-        if asset in self._downstream_of["pending"]:
-            return _PENDING
+        if own := [incident for incident in self._incidents if incident.table == asset]:
+            return _failed(f"{_title(own[0])} The drift begins here, in {own[0].partition}.", own)
+        if asset in self._downstream_of["pending"] or asset in self._waiting_since:
+            return Badge("pending")
+        if found := next(self._unread_inputs(asset), None):
+            partition, unread = found
+            what = f"a version of {unread.table} that was replaced before it could be read"
+            text = f"Not checked: {partition or 'it'} was built from {what}. Build it again."
+            return Badge("not_checked", text)
         if asset in self._downstream_of["not_checked"]:
-            return Badge("not_checked", "Not checked: a table upstream is learning or unreadable.")
+            above = sorted(self._project.graph.ancestors(asset) & self._health.keys())
+            names = listed(name for name in above if self._health[name].result == "not_checked")
+            return Badge("not_checked", f"Not checked: see the drift check of {names}, upstream.")
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         return Badge("passed", "No unsettled incident reaches this asset by its known inputs.")
+
+    def _unread_inputs(self, asset: str) -> Iterator[tuple[str, UnreadInput]]:
+        """Its own or, for a view, those of its parents."""
+        if state := self._states.get(asset):
+            yield from state.unread_inputs.items()
+        node = self._project.graph[asset]
+        for parent in node.parents if node.is_live else ():
+            yield from self._unread_inputs(parent)
 
     @cached_property
     def _health(self) -> dict[str, Badge]:
@@ -118,12 +146,18 @@ class Badges:
         if problem := self._unreadable.get(table):
             retry = "Once that is fixed, launch drift_watch_profile or wait for the schedule."
             return Badge("not_checked", f"Not checked: {problem}\n{retry}")
-        since = self._waiting_since.get(table)
+        since, state = self._waiting_since.get(table), self._states.get(table)
+        if state and state.building_since:
+            text = f"Not checked: a run has been building it since {moment(state.building_since)}."
+            is_long = now() - state.building_since > PENDING_LIMIT
+            return Badge("not_checked" if is_long else "pending", text)
         if since and now() - since > PENDING_LIMIT:
-            text = f"Not checked since {since:%Y-%m-%d %H:%M} UTC. See the sensor's ticks for why."
+            text = f"Not checked since {moment(since)}. See the sensor's ticks for why."
             return Badge("not_checked", text)
-        if since or table not in self._known:
-            return _PENDING
+        if state is None or since:
+            read_at = state.read_at if state and table not in self._untriaged else None
+            has_changed = not read_at or attempts_since(self.tx, [table], read_at)
+            return Badge("pending", NOT_YET if has_changed else "")
         if not (latest := profiles_before(self.tx, table, Period.snapshot(now()), 1)):
             return Badge("not_checked", "Not checked: the table has no rows yet.")
         profile = latest[0]

@@ -12,6 +12,8 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.recovery.plan import obstacles, plan
 from drift_watch.incidents.severity import severity_of
 
+_OF_A_RECHECK = {"asset", "partition", "comparison", "checks"}
+
 
 def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
     """The incident as `incidents show --json` prints it."""
@@ -48,16 +50,14 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
             for c in incident.conflicts
         },
         "rechecked": list(dict.fromkeys(r.asset for r in incident.rechecks if r.is_done)),
-        "rechecks": [
-            r.model_dump(mode="json", exclude={"windows", "built_at"}) for r in incident.rechecks
-        ],
+        "rechecks": [r.model_dump(mode="json", include=_OF_A_RECHECK) for r in incident.rechecks],
         "published": list(dict.fromkeys(p.report for p in published if p.published != "unknown")),
         "owed": [pending.model_dump() for pending in incident.pending_reviews],
         "reviews": [review.model_dump(mode="json") for review in incident.reviews],
         "handlings": [action.model_dump(mode="json") for action in incident.operator_actions],
         "holding": incident.holding,
         "cause": cause_json(incident.cause),
-        "impact": _impact(incident.impact) if incident.impact else None,
+        "impact": _impact(incident) if incident.impact or incident.effects else None,
         "restatement": restatement_json(incident),
         "decisions": [decision_json(each.record) for each in records.decisions_of(tx, incident.id)],
     }
@@ -67,8 +67,9 @@ def cause_json(cause: Cause | None) -> dict[str, Any] | None:
     return cause.model_dump(mode="json", exclude={"basis"}) if cause else None
 
 
-def _impact(impact: Impact) -> dict[str, Any]:
-    models = {name: effect.as_json() for name, effect in impact.effects.items()}
+def _impact(incident: Incident) -> dict[str, Any]:
+    impact = incident.impact or Impact()
+    models = {name: effect.as_json() for name, effect in incident.effects.items()}
     return {"models": models, "repairs": impact.repairs, "unrepaired": impact.unrepaired}
 
 

@@ -5,13 +5,13 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Table, select
 
-from drift_watch.core.periods import ALL_TIME, Period, now
+from drift_watch.core.periods import ALL_TIME, UNDATED, Period, now
 from drift_watch.core.state import tables
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
-from drift_watch.monitoring.observe import SNAPSHOTS_IN_BASELINE
 from drift_watch.monitoring.project import baseline_of
-from drift_watch.monitoring.records import DEPLOYMENT_STATES, profiles_before
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, IS_DATED, profiles_before
+from drift_watch.monitoring.results import SNAPSHOTS_IN_BASELINE
 
 
 def prune(
@@ -23,11 +23,11 @@ def prune(
     cutoff = min([now() - older_than, *(occurrence.since for occurrence in occurrences)])
     profiles, compiled = tables.profiles.c, tables.compiled.c
     removed = {"profiles": 0}
-    assets = select(profiles.asset).where(profiles.deployment == tx.deployment).distinct()
+    assets = select(profiles.asset).where(profiles.deployment == tx.deployment, IS_DATED).distinct()
     for asset in [r.asset for r in tx.connection.execute(assets) if r.asset not in apart_from]:
-        periods = [s.period for s in occurrences if s.asset == asset]
+        periods = [s.period for s in occurrences if s.asset == asset and s.period != UNDATED]
         needed = min(cutoff, _baseline_start(tx, asset, periods, history))
-        old = (profiles.asset == asset) & (profiles.start < needed.timestamp())
+        old = (profiles.asset == asset) & (profiles.start < needed.timestamp()) & IS_DATED
         removed["profiles"] += _remove(tx, tables.profiles, old)
     removed["builds"] = _remove(tx, tables.builds, tables.builds.c.at < cutoff.timestamp())
     # So that what was pruned is not taken for overdue or late.

@@ -22,11 +22,12 @@ from drift_watch.monitoring.metrics.registry import METRICS
 from drift_watch.warehouse.privacy.policy import MASK, Doubts, Privacy, is_stray, rounded, shown
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.privacy.values import personal_part
+from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
 _PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
 # These are keyed by the user's columns or values, so their keys mean nothing here.
-_BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares")
+_BY_COLUMN = ("columns", "values", "samples", "measures", "moves", "moved", "shares", "kinds")
 _BOUNDS = ("at_least", "above", "at_most", "below")  # kinds of claim
 # A finding's sentence begins with its column, and quotes values between backticks.
 _SENTENCE_START = re.compile(r"(?<=[.;] )(?=[^.;:`]{1,80}: )")
@@ -122,7 +123,10 @@ class Scrubber:
             return self._profile(part)
         part = self._of_this_table(part) if is_own else part
         inner = key if key == "held" else None
-        return {k: self.scrubbed(value, is_own, inner or k) for k, value in part.items()}
+        part = {k: self.scrubbed(value, is_own, inner or k) for k, value in part.items()}
+        return (
+            _hiding_sums(part) if is_own and part.get("fingerprint") and "profile" in part else part
+        )
 
     def _text(self, text: str, is_own: bool, key: str) -> str:
         if key in ("evidence", "data") and text.startswith("{"):  # JSON inside JSON
@@ -236,6 +240,12 @@ class Scrubber:
             return (is_here and moves not in others) or any(map(personal_part, _strings_in(moves)))
 
         return is_personal
+
+
+def _hiding_sums(version: Json) -> Json:
+    before = Fingerprint.model_validate(version["fingerprint"])
+    after = before.hiding(TableProfile.model_validate(version["profile"]))
+    return version if after == before else version | {"fingerprint": after.model_dump(mode="json")}
 
 
 def _may_change(before: ColumnProfile, after: ColumnProfile) -> bool:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.core.periods import ALL_TIME, now
+from drift_watch.core.periods import ALL_TIME, UNDATED, now
+from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.analysis.cause.finding import suspects
 from drift_watch.incidents.facts import DriftOccurrence
+from drift_watch.incidents.triage.origins import Origin, origins_of
 from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
@@ -15,23 +17,38 @@ from drift_watch.monitoring.detection.detect import compare, evaluate
 from drift_watch.monitoring.detection.explaining.causes import unit_factor
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
-from drift_watch.monitoring.observe import ProfileTarget, earlier_results, observe, store_results
+from drift_watch.monitoring.observe import ProfileTarget, observe
 from drift_watch.monitoring.profiling import note_columns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
+from drift_watch.monitoring.results import earlier_results, store_results
 from drift_watch.monitoring.upstream import Readings
 
 _NATURAL_REPEATS = 0.005  # above this, removing repeats would remove true rows as well
 
 
+def candidate_of(tx: Transaction, project: Project, run: ProfileResult) -> DriftCandidate:
+    """A period's findings, with its baseline or, if they are all revisions, its former version."""
+    if run.former and all(finding.revision for finding in run.findings):
+        former = run.model_copy(update={"profile": run.former.profile, "set_aside": ()})
+        return DriftCandidate(run, run.findings, [former])
+    return DriftCandidate(run, run.findings, earlier_results(tx, project, run))
+
+
 def from_upstream(
     project: Project, seen: DriftCandidate, columns: list[str | None], cache: Cache
-) -> Iterator[tuple[DriftCandidate, list[str | None]]]:
+) -> Iterator[tuple[Origin, list[str | None]]]:
     """Drift upstream that no triage has had, each with the columns of `seen` that it explains."""
     run = seen.run
-    if not columns or run.period.is_snapshot or not project.graph[run.asset].parents:
+    if not columns or not project.graph[run.asset].parents:
         return
-    what_if = project.store.fetch(WhatIf.as_built, project.graph, cache)
+    with project.store.read() as tx:
+        what_if = WhatIf.as_built(tx, project.graph, cache)
+        changes = list(origins_of(tx, project, what_if, seen, columns))
+    yield from changes
+    columns = [c for c in columns if all(c not in accounted for _, accounted in changes)]
+    if not columns or run.period.is_snapshot or run.period == UNDATED:
+        return
     readings, window = Readings(project), run.period.rows_window
     for found, own, accounted in suspects(readings, what_if, run.asset, window, columns):
         if own == [None]:  # more or fewer rows do not change a unit, a spelling or a type
@@ -56,6 +73,8 @@ def occurrence_of(candidate: DriftCandidate, column: str | None) -> DriftOccurre
         moved=candidate.moves_in(column),
         shares=candidate.shares_in(column),
         repairs=(repair,) if repair else (),
+        rows=run.profile.rows,
+        compared_as_of=run.former.as_of if run.former and run.revised else None,
         rows_so_far=None if run.complete else run.profile.rows,
     )
 
@@ -124,6 +143,12 @@ def _respellings(candidate: DriftCandidate, column: str) -> Iterator[tuple[str, 
         return
     values = Contrast(run, column, candidate.baseline(column), "values")
     new = [value for value in values.new() if not value.endswith("…")]
+    if (
+        any(f.revision for f in candidate.findings_on(column))
+        and len(new) == len(values.gone()) == 1
+    ):
+        yield values.gone()[0], new[0]
+        return
     for value in new:
         alike = [o for o in values.usual if o not in new and spelling_of(o) == spelling_of(value)]
         if len(alike) == 1:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from drift_watch.core.periods import Period
+from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.records import ProfileResult, profiles_between
+from drift_watch.monitoring.revisions.screening import MANY
 
 
 def accounts_for(
@@ -15,6 +16,8 @@ def accounts_for(
 ) -> bool:
     """Whether the incident explains these findings, which are of one column or of the table."""
     asset, period, column = run.asset, run.period, findings[0].column
+    if _is_rewritten_too(incident, run, findings):
+        return True
     if asset == incident.table:
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
         return any(_continues(store, each, period, findings) for each in nearest_first[:3])
@@ -51,12 +54,27 @@ def follows_from(incident: Incident, other: Incident) -> bool:
     )
 
 
+def _is_rewritten_too(incident: Incident, run: ProfileResult, findings: Sequence[Finding]) -> bool:
+    """Whether the findings belong with a revision that is of the same build or of many periods."""
+    own = (each for each in (*incident.origin, *incident.downstream) if each.asset == run.asset)
+    revised = [each for each in own if each.is_revision and not each.fixed_at]
+    is_same_build = findings[0].revision and any(each.read_at == run.read_at for each in revised)
+    if not (is_same_build or len(revised) >= MANY):
+        return False
+    columns = {finding.column for each in revised for finding in each.findings}
+    if findings[0].column in columns or (is_same_build and run.asset == incident.table):
+        return True
+    return None in columns and not any(f.revision or is_of_its_own(f) for f in findings)
+
+
 def _continues(
     store: Store, occurrence: DriftOccurrence, period: Period, findings: Sequence[Finding]
 ) -> bool:
     """Whether the findings are the same drift as an earlier occurrence."""
     if occurrence.period.key == period.key:
         return findings[0].column in occurrence.columns
+    if UNDATED in (period, occurrence.period):
+        return False
     alike = [new for new in findings if any(map(new.is_same_drift, occurrence.findings))]
     values = {old.value for old in occurrence.findings if old.metric == "new_values" and old.value}
     if any(finding.metric == "schema" or finding.value in values for finding in alike):

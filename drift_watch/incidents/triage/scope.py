@@ -83,7 +83,9 @@ def decide_scope(
     tree: Tree, candidate: DriftCandidate, column: str | None, table: Table
 ) -> list[DecisionRecord]:
     run, findings, country = candidate.run, candidate.findings_on(column), table.tuning.country
-    covering = [pattern for pattern in table.patterns if pattern.covers(run.period, country)]
+    # A pattern says how a period differs from others, and not that it changes afterwards.
+    patterns = () if any(finding.revision for finding in findings) else table.patterns
+    covering = [pattern for pattern in patterns if pattern.covers(run.period, country)]
     by_finding = [[p for p in covering if p.applies_to(column, f.metric)] for f in findings]
     # A pattern for the mean must not excuse new values in the same column.
     documented = [p for found in by_finding for p in found] if all(by_finding) else []

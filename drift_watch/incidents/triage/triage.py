@@ -15,7 +15,7 @@ from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Conflict, DriftOccurrence, Trace
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle, TriageFailed
-from drift_watch.incidents.triage.candidates import from_upstream, occurrence_of
+from drift_watch.incidents.triage.candidates import candidate_of, from_upstream, occurrence_of
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
 from drift_watch.incidents.triage.person import describe_drift
@@ -25,10 +25,10 @@ from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.monitoring import records as monitoring_records
 from drift_watch.monitoring.compiled_sql import Versions, as_built, versions_to_evaluate
-from drift_watch.monitoring.observe import earlier_results
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult, mark_explained, stored_columns
+from drift_watch.monitoring.results import keep_findings
 
 
 @dataclass
@@ -42,6 +42,10 @@ class Case:
     conflicts: list[Conflict] = field(default_factory=list)
     walk: Walk | None = None
     sql_versions: Versions = field(default_factory=dict)
+
+    def add(self, occurrence: DriftOccurrence) -> None:
+        self.incident.add_occurrence(occurrence)
+        self.occurrences.append(occurrence)
 
 
 class Triage:
@@ -59,6 +63,7 @@ class Triage:
         self._candidates = sorted(candidates, key=lambda n: n.run.period.start)
         self._requests = requests
         self._scoped: list[DecisionRecord] = []
+        self._actions: dict[tuple[str, str], str] = {}  # of Scope, for each revision
         self._skipped: list[tuple[DriftCandidate, str | None, list[DecisionRecord]]] = []
         with project.store.read() as tx:
             self._cases = [Case(incident) for incident in records.unsettled(tx)]
@@ -72,11 +77,7 @@ class Triage:
     ) -> "Triage":
         """The triage that queued tasks ask for. Drift that has since been fixed is still traced."""
         runs = [ProfileResult.model_validate_json(r.evidence) for r in requests if r.evidence]
-        candidates = [
-            DriftCandidate(run, run.evaluation.findings, earlier_results(tx, project, run))
-            for run in runs
-            if run.evaluation and run.evaluation.findings
-        ]
+        candidates = [candidate_of(tx, project, run) for run in runs if run.findings]
         return cls(project, tree, candidates, requests)
 
     @property
@@ -151,6 +152,8 @@ class Triage:
                 annotate_explained(tx, run, column)
                 skipped = records.SkippedColumn(run.asset, run.period.key, column)
                 records.add_decisions(tx, decisions, skipped)
+            for candidate in self._candidates:
+                keep_findings(tx, candidate.run)
             monitoring_records.save_cache(tx, self._cache)
             return [self._store(tx, case) for case in self.cases]
 
@@ -171,11 +174,17 @@ class Triage:
     def _decide_scope(self, candidate: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
         """The columns that Scope accepts, each with its decisions."""
         table, accepted = self._project.tables[candidate.run.asset], {}
-        columns = candidate.columns
+        # A revision is one question, however many periods it is in.
+        revisions = {f.column: (table.name, f.sentence) for f in candidate.findings if f.revision}
+        columns = [c for c in candidate.columns if revisions.get(c) not in self._actions]
         answers = self.tree.each(lambda c: decide_scope(self.tree, candidate, c, table), columns)
-        for column, decisions in zip(columns, answers, strict=True):
+        made = dict(zip(columns, answers, strict=True))
+        for column in candidate.columns:
+            decisions = made.get(column, [])
+            action = decisions[-1].action if decisions else self._actions[revisions[column]]
+            self._actions |= {revisions[column]: action} if column in revisions else {}
             self._scoped += decisions
-            if decisions[-1].action == "skip":
+            if action == "skip":
                 self._skipped.append((candidate, column, decisions))
             else:
                 accepted[column] = decisions
@@ -184,16 +193,25 @@ class Triage:
     def _causes_upstream(
         self, candidate: DriftCandidate, columns: Sequence[str | None]
     ) -> dict[str | None, Case]:
-        """The cases of unwatched tables upstream whose drift accounts for some of the columns."""
+        """The cases of the tables upstream whose drift accounts for some of the columns."""
         unplaced = [column for column in columns if not self._case_for(candidate, column)]
         causes: dict[str | None, Case] = {}
         for upstream, accounted in from_upstream(self._project, candidate, unplaced, self._cache):
+            if isinstance(upstream, DriftOccurrence):
+                self._cases.append(case := self._new_case(upstream.asset))
+                case.add(upstream)
+                causes = dict.fromkeys(accounted, case) | causes
+                continue
             self._candidates.append(upstream)
             accepted = self._decide_scope(upstream)
             for column, case in self._place(upstream, list(accepted), {}).items():
                 case.decisions += accepted[column]
                 causes = dict.fromkeys(accounted, case) | causes
         return causes
+
+    def _new_case(self, table: str) -> Case:
+        owner = self._project.tables[table].owner or self._project.platform_owner
+        return Case(Incident(table=table, platform_owner=owner))
 
     def _case_for(self, candidate: DriftCandidate, column: str | None) -> Case | None:
         store, findings = self._project.store, candidate.findings_on(column)
@@ -204,15 +222,11 @@ class Triage:
         self, candidate: DriftCandidate, columns: list[str | None], causes: dict[str | None, Case]
     ) -> dict[str | None, Case]:
         """Give each column to an incident that accounts for it; the rest open one together."""
-        run = candidate.run
-        owner = self._project.tables[run.asset].owner or self._project.platform_owner
-        own = Case(Incident(table=run.asset, platform_owner=owner))
-        placed = {}
+        own, placed = self._new_case(candidate.run.asset), {}
         for column in columns:
             case = causes.get(column) or self._case_for(candidate, column) or own
-            placed[column], occurrence = case, occurrence_of(candidate, column)
-            case.incident.add_occurrence(occurrence)
-            case.occurrences.append(occurrence)
+            placed[column] = case
+            case.add(occurrence_of(candidate, column))
             case.candidates.setdefault(column, candidate)
         if own.occurrences:
             self._cases.append(own)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from math import fsum
+from typing import Literal
 
 import duckdb
 from pydantic import Field
@@ -46,6 +47,8 @@ class Effect(Record):
     differences: tuple[Difference, ...] = ()
     counts: tuple[str, ...] = ()  # the measures that count things
     not_measured: str | None = None
+    # What the right figures come from: a repair, the model's last version, or its usual ones.
+    basis: Literal["repair", "revision", "baseline"] = "repair"
 
     @property
     def changed(self) -> list[Difference]:
@@ -57,6 +60,7 @@ class Effect(Record):
         by_key = {each.period.key: each for each in self.differences if each.period}
         periods = {key: each.model_dump(exclude={"period"}) for key, each in by_key.items()}
         total = summed(self.differences).model_dump(exclude={"period"})
+        total |= {} if self.basis == "repair" else {"basis": self.basis}
         return total | ({"partitions": periods} if periods else {})
 
 
@@ -91,11 +95,14 @@ def largest_error(difference: Difference) -> float:
     return max(abs(f.now - f.repaired) / (abs(f.repaired or f.now) or 1) for f in figures)
 
 
-def in_words(difference: Difference, counts: Collection[str]) -> str:
+def in_words(difference: Difference, counts: Collection[str], *, with_totals: bool = False) -> str:
     """The difference in words, such as "revenue 31% low, 1,840 orders missing"."""
     measures = sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
     shown = measures[:_MOST_MEASURES]
     parts = [_counted(name, f) if name in counts else f"{name} {_how_far(f)}" for name, f in shown]
+    if with_totals:
+        totals = (f"(was {amount(f.repaired)}, now {amount(f.now)})" for _, f in shown)
+        parts = [f"{part} {total}" for part, total in zip(parts, totals, strict=True)]
     if difference.rows.now != difference.rows.repaired:
         parts.append(_counted("rows", difference.rows))
     if (more := len(measures) - _MOST_MEASURES) > 0:

@@ -62,6 +62,12 @@ class Statement:
         outputs = self.tree.selects if isinstance(self.tree, exp.Query) else []
         return {o.alias.casefold() for o in outputs if isinstance(o.unalias(), exp.Count)}
 
+    @property
+    def stamps(self) -> set[str]:
+        """The outputs that are the time of the build, in lower case."""
+        clocks = (node for node in self.tree.walk() if _function_name(node) in _CLOCK)
+        return {alias.alias.casefold() for c in clocks if (alias := c.find_ancestor(exp.Alias))}
+
     def tables(self, parents: Sequence[Parent]) -> Iterator[tuple[exp.Table, str]]:
         """Each mention of a parent, with that parent's name."""
         for table in self.tree.find_all(exp.Table):
@@ -128,9 +134,7 @@ def _stored_by(statement: exp.Expr) -> exp.Expr:
 
 def why_not_repeatable(tree: exp.Expr) -> str | None:
     for node in tree.walk():
-        name = node.sql_name().casefold() if isinstance(node, exp.Func) else ""
-        if isinstance(node, exp.Anonymous):
-            name = node.name.casefold()
+        name = _function_name(node)
         if name in _RANDOM or name.startswith("system$"):
             return f"it calls {name}()"
         if name in _CLOCK and not _is_a_stamp(node, tree):
@@ -141,6 +145,12 @@ def why_not_repeatable(tree: exp.Expr) -> str | None:
         if is_limited and not node.args.get("order") and not isinstance(node.parent, exp.Exists):
             return "it has LIMIT without ORDER BY"
     return None
+
+
+def _function_name(node: exp.Expr) -> str:
+    if isinstance(node, exp.Anonymous):
+        return node.name.casefold()
+    return node.sql_name().casefold() if isinstance(node, exp.Func) else ""
 
 
 def _is_a_stamp(node: exp.Expr, tree: exp.Expr) -> bool:

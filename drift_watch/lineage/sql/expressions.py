@@ -50,7 +50,7 @@ def flow_of(root: exp.Expr, scope: SelectScope, use: Use, read_query: ReadQuery)
         elif isinstance(node, exp.Dot) and (receiver := _receiver_of(node, scope)) is not None:
             flows.append(used(receiver, use, line_of(node)))
             pending.append((node.expression, use))
-        elif isinstance(node, exp.Var | exp.Literal) and _is_unit(node):
+        elif isinstance(node, exp.Var | exp.Literal) and is_unit(node):
             flow = merged(scope.lookup(node.name.casefold()))
             flows.append(used(flow, use, line_of(node.parent or node)))
         elif isinstance(node, exp.Window):
@@ -97,7 +97,7 @@ def _receiver_of(dot: exp.Dot, scope: SelectScope) -> Flow | None:
         return None
 
 
-def _is_unit(node: exp.Expr) -> bool:
+def is_unit(node: exp.Expr) -> bool:
     """Where a unit of time belongs, sqlglot takes a column's name for one."""
     is_there = node.arg_key == "unit" or isinstance(node.parent, exp.Extract)
     return is_there and not is_keyword(node.name)

@@ -46,7 +46,7 @@ class SelectReader:
             keys = ONE_ROW
         rows |= self._clause("having", "filter") | self._clause("qualify", "filter")
         for projection in select.expressions:
-            for call in _row_multipliers(projection):
+            for call in row_multipliers(projection):
                 made = (
                     field.flow
                     for field, node in self._outputs
@@ -93,7 +93,7 @@ class SelectReader:
         if isinstance(projection, exp.Star | exp.Column) and projection.is_star:
             self._outputs += [(field, projection) for field in self._expand(projection)]
             return
-        inside = () if isinstance(projection, exp.Column) else _own_nodes(projection)
+        inside = () if isinstance(projection, exp.Column) else own_nodes(projection)
         if choice := next((node for node in inside if isinstance(node, exp.Columns)), None):
             self._outputs += self._for_each(choice, projection)
             return
@@ -167,7 +167,7 @@ class SelectReader:
         if not (group := self._select.args.get("group")):
             return None
         if group.args.get("all"):
-            return self._of_outputs("group", [o for o in self._outputs if not _is_measure(o[1])])
+            return self._of_outputs("group", [o for o in self._outputs if not is_measure(o[1])])
         terms, flows = list(group.iter_expressions()), []
         while terms:
             term = terms.pop()
@@ -182,8 +182,8 @@ class SelectReader:
         if not group or group.find(exp.Rollup, exp.Cube, exp.GroupingSets):
             return None
         if group.args.get("all"):
-            mixes = [o for _, o in self._outputs if _aggregates(o) and not _is_measure(o)]
-            return None if mixes else [f.name for f, o in self._outputs if not _is_measure(o)]
+            mixes = [o for _, o in self._outputs if _aggregates(o) and not is_measure(o)]
+            return None if mixes else [f.name for f, o in self._outputs if not is_measure(o)]
         names = [output_named_by(term, self._scope, self._outputs) for term in group.expressions]
         return list(filter(None, names)) if names and all(names) else None
 
@@ -230,13 +230,13 @@ def _implied_name(projection: exp.Expr) -> str:
     return (inner.name if isinstance(inner, exp.Column | exp.Dot) else projection.sql()).casefold()
 
 
-def _is_measure(projection: exp.Expr) -> bool:
+def is_measure(projection: exp.Expr) -> bool:
     """Whether GROUP BY ALL surely takes no key from it: each column is inside an aggregate."""
     outside = projection.dfs(prune=lambda node: isinstance(node, exp.AggFunc | exp.Filter))
     return _aggregates(projection) and not any(isinstance(node, exp.Column) for node in outside)
 
 
-def _own_nodes(root: exp.Expr) -> Iterator[exp.Expr]:
+def own_nodes(root: exp.Expr) -> Iterator[exp.Expr]:
     """Its nodes, without those inside subqueries."""
     return root.dfs(prune=lambda node: isinstance(node, exp.Query))
 
@@ -248,13 +248,13 @@ def _aggregates(root: exp.Expr) -> bool:
     return any(isinstance(node, exp.AggFunc) and not node.expressions for node in outside)
 
 
-def _row_multipliers(root: exp.Expr) -> list[exp.Expr]:
+def row_multipliers(root: exp.Expr) -> list[exp.Expr]:
     """The calls in a select list that turn one row into any number."""
     if isinstance(root, exp.Column):  # as most are
         return []
     return [
         node
-        for node in _own_nodes(root)
+        for node in own_nodes(root)
         if isinstance(node, _SET_RETURNING)
         or name_of(node) == "stack"
         or (isinstance(node, exp.Anonymous) and name_of(node) in _SET_RETURNING_NAMES)

@@ -98,11 +98,19 @@ class Finding(Measurement):
     creep_from: str | None = None  # for slow creep, a period from before it began
     check: str | None = None  # the metric of the user's own check that found it
     blocks: bool = False  # and it is past that check's `block`
+    revision: bool = False  # `expected` is what this same period had before, and no estimate
 
     def as_json(self) -> dict[str, Any]:
         """The finding as `--json` prints it."""
         internal = {"recent", "cause_code", "cause_parameter", "schema_change"}
         return self.model_dump(mode="json", exclude=internal)
+
+    def restates(self, other: "Finding") -> bool:
+        """Whether two findings, of one period, are two measurements of the same fault."""
+        is_alike = (self.metric, self.value) == (other.metric, other.value)
+        return (
+            is_alike and self.cause_parameter == other.cause_parameter and self.is_same_drift(other)
+        )
 
     def is_same_drift(self, other: "Finding") -> bool:
         """Whether two findings, of different periods, look like one fault going on."""

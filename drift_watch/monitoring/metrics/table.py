@@ -85,6 +85,16 @@ def changed_column(column: str, before: str | None, after: str | None) -> Findin
     return SCHEMA.finding(changed, Description(text), schema_change=change)
 
 
+def lost_with_the_store(column: str | None, *, can_be_read: bool) -> Finding:
+    """The finding that stands for one which was in a store that has been lost."""
+    text = "it had an unsettled incident when drift-watch's store was lost"
+    if not can_be_read:
+        text += ". The data from before is no longer known, so answer one-off once it is right"
+    lost = Measurement(column=column, metric=LOST.name, observed=1, expected=0, low=0, high=0)
+    return LOST.finding(lost, Description(text), revision=not can_be_read)
+
+
+LOST = Metric("lost_store", "values", gravity=lambda _: "major")
 ROWS = Metric(
     "rows",
     "volume",

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -11,7 +11,8 @@ from drift_watch.core.documents.markdown import to_markdown
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import GrainCalendar, now
 from drift_watch.core.state.timeout import with_timeout
-from drift_watch.incidents.rendering.badges import PENDING_LIMIT, Badge, Badges
+from drift_watch.incidents.lost_store import Trail
+from drift_watch.incidents.rendering.badges import NOT_YET, PENDING_LIMIT, Badge, Badges
 from drift_watch.incidents.rendering.note.compose import compose
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.monitoring.project import Project
@@ -28,6 +29,7 @@ from drift_watch.reports.commitments.report import badge_of
 from drift_watch.reports.commitments.terms import Commitment
 
 DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
+TRAILS_KEY = "origins"  # in a failing badge's metadata, for a new store to go on from
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _REPORTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
 DESCRIPTIONS = {
@@ -45,7 +47,7 @@ class _Status(NamedTuple):
     passed: bool
     severity: dg.AssetCheckSeverity
     description: str
-    metadata: Mapping[str, dg.MarkdownMetadataValue]
+    metadata: Mapping[str, dg.MetadataValue[Any]]
 
 
 def badge_readers(wrapped: ProjectContext) -> Readers:
@@ -83,7 +85,7 @@ def badge_step(wrapped: ProjectContext, readers: Readers) -> dg.AssetChecksDefin
         location = context.location_name
         try:
             shown = with_timeout(
-                lambda: _read(wrapped.full_project(location), selected), STORE_WAIT_SECONDS
+                lambda: _read(wrapped.full_project(location), selected)[0], STORE_WAIT_SECONDS
             )
         except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
             shown = dict.fromkeys(selected, _unknown(error))
@@ -105,7 +107,13 @@ def report_badges(
     awaited: UserRun | None,
 ) -> None:
     """Report each changed badge. Pending ones become not checked if `awaited` takes too long."""
-    shown = _read(project, readers)
+    shown, pending = _read(project, readers)
+    for key, (_, result) in latest_checks(instance, pending).items():
+        if result and result.passed:
+            build, target = latest.get(name_of(key.asset_key)), result.target_materialization_data
+            is_rebuilt = key.name == EXPOSURE and build and check_target(build) != target
+            if text := pending[key] or (is_rebuilt and NOT_YET):
+                shown[key] = _show(Badge("not_checked", text), {})
     if awaited and now() - awaited.since > PENDING_LIMIT:
         text = f"Not checked: waiting for {awaited}, which may need the DuckDB file."
         shown = dict.fromkeys(readers, _show(Badge("not_checked", text), {})) | shown
@@ -144,17 +152,25 @@ def _report(
             instance.report_runless_asset_event(evaluation)
 
 
-def _read(project: Project, readers: Readers) -> dict[dg.AssetCheckKey, _Status]:
-    """The status of each badge, but for those whose asset is still to be evaluated."""
+def _read(
+    project: Project, readers: Readers
+) -> tuple[dict[dg.AssetCheckKey, _Status], dict[dg.AssetCheckKey, str]]:
+    """The status of each badge that has one, and the text of each that is pending."""
     with project.store.read() as tx:
         badges, links = Badges(tx, project), Links(deployment_state(tx).location)
         read = {key: reader(badges) for key, reader in readers.items()}
     incidents = {incident.id: incident for badge in read.values() for incident in badge.incidents}
     notes = {number: to_markdown(compose(each, links)) for number, each in incidents.items()}
-    return {key: _show(badge, notes) for key, badge in read.items() if badge.result != "pending"}
+    pending = {key: badge.text for key, badge in read.items() if badge.result == "pending"}
+    return {key: _show(badge, notes) for key, badge in read.items() if key not in pending}, pending
 
 
 def _show(badge: Badge, notes: Mapping[int, str]) -> _Status:
     severity = dg.AssetCheckSeverity["ERROR" if badge.result == "failed" else "WARN"]
-    metadata = {f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]}
+    metadata: dict[str, dg.MetadataValue[Any]] = {
+        f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]
+    }
+    if badge.result == "failed" and badge.incidents:
+        trails = [Trail.of(incident).model_dump(mode="json") for incident in badge.incidents]
+        metadata[TRAILS_KEY] = dg.MetadataValue.json(trails)
     return _Status(badge.result == "passed", severity, badge.text, metadata)

@@ -65,7 +65,7 @@ def evaluate_now(
     lineage = {*names, *project.graph.ancestors(*names)}
     with project.store.write() as tx:
         if DEPLOYMENT_STATES.get(tx) is None:
-            DEPLOYMENT_STATES.put(tx, DeploymentState(since=started))
+            DEPLOYMENT_STATES.put(tx, DeploymentState(since=started, is_new=True))
     catch_up(context.instance, wrapped, {*lineage, *also})
     watched, to_profile = [table.name for table in project.watched if table.name in lineage], []
     with project.store.write() as tx:

@@ -214,7 +214,7 @@ class _Tick:
             ][-_MOST_PER_TICK:]
         keys = {dg.AssetCheckKey(wrapped.key(r.asset), n) for _, r in pending for n in r.checks}
         latest = internals.latest_checks(context.instance, keys).values()
-        executions = sorted((each.id, each.result and each.result.passed) for each in latest)
+        executions = sorted((each.at, each.result and each.result.passed) for each in latest)
         seen = sha256(repr((executions, [t.subject for t, _ in pending])).encode()).hexdigest()
         for task, recheck in pending if seen != context.cursor else ():
             build = self._build(task, recheck)

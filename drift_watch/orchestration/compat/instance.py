@@ -3,6 +3,7 @@
 import json
 import socket
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from dagster._core.storage.tags import GRPC_INFO_TAG
 
 
 class CheckExecution(NamedTuple):
-    id: int
+    at: float  # a Unix time
     result: dg.AssetCheckEvaluation | None  # None while it is only planned
 
 
@@ -26,6 +27,18 @@ def events_of(
 ) -> Sequence[dg.EventLogEntry]:
     """A run's events of these kinds, oldest first."""
     return instance.all_logs(run_id, of_type=set(kinds))
+
+
+def step_starts(instance: dg.DagsterInstance, run_id: str) -> dict[str | None, datetime]:
+    """When each step of a run first started. An event that was reported by hand has no run."""
+    events = events_of(instance, run_id, dg.DagsterEventType.STEP_START) if run_id else ()
+    return {each.step_key: datetime.fromtimestamp(each.timestamp, UTC) for each in events[::-1]}
+
+
+def planned_build(entry: dg.EventLogEntry) -> tuple[dg.AssetKey, str | None]:
+    """The asset and the partition in an ASSET_MATERIALIZATION_PLANNED event."""
+    planned = entry.get_dagster_event().asset_materialization_planned_data
+    return planned.asset_key, planned.partition
 
 
 def last_event_time(instance: dg.DagsterInstance, run: dg.DagsterRun) -> float:
@@ -50,7 +63,9 @@ def latest_checks(
     """The latest execution of each check that has one, in one query."""
     records = instance.event_log_storage.get_latest_asset_check_execution_by_key([*keys])
     return {
-        key: CheckExecution(each.id, each.evaluation if each.status.value != "PLANNED" else None)
+        key: CheckExecution(
+            each.create_timestamp, None if each.status.value == "PLANNED" else each.evaluation
+        )
         for key, each in records.items()
     }
 

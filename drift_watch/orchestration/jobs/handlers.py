@@ -11,7 +11,7 @@ from drift_watch.incidents.decisions.tree import DecisionRecord
 from drift_watch.incidents.recovery.rebuilt_reports import compare_with_published
 from drift_watch.incidents.rendering.summary import decision_json
 from drift_watch.incidents.triage.triage import Triage
-from drift_watch.monitoring.profiling import profile_table
+from drift_watch.monitoring.profiling import note_missing_tables, profile_table
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.orchestration.context import ProjectContext
@@ -29,6 +29,11 @@ class Step(NamedTuple):
 
 def profile(step: Step, table: Table, requests: Sequence[Task]) -> list[ProfileResult]:
     return profile_table(step.wrapped.project, step.source, table, requests)
+
+
+def presence(step: Step, _first: Table, requests: Sequence[Task]) -> list[ProfileResult]:
+    note_missing_tables(step.wrapped.project, step.source, requests)
+    return []
 
 
 def fingerprint(step: Step, table: Table, requests: Sequence[Task]) -> list[ProfileResult]:

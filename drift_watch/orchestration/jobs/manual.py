@@ -16,7 +16,7 @@ from drift_watch.incidents.recovery.plan import restates_anyway
 from drift_watch.incidents.recovery.progress import start
 from drift_watch.incidents.rendering.note import links
 from drift_watch.incidents.rendering.note.restatement import plan_lines
-from drift_watch.incidents.review import give_repair, handle, review
+from drift_watch.incidents.review import consequence, give_repair, handle, review
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.runs import one_op_job
 
@@ -26,7 +26,7 @@ _ANSWERS = (*get_args(Reply), *get_args(OperatorActionKind))
 class AnswerConfig(dg.Config):
     incident: int
     answer: str = Field(description=f"One of {', '.join(_ANSWERS)}.")
-    report: str = Field(default="", description="The report that a restatement is about.")
+    report: str = Field(default="", description="The report that a restatement is about, or all.")
     name: str = Field(description="Who is answering.")
     reason: str = ""
     more_incidents: list[int] = Field(default=[], description="Other incidents to answer alike.")
@@ -68,6 +68,8 @@ def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
                 answered = handle(store, ids, reply, config.name, config.owner, until)
         for incident in answered:
             context.log.info(f"Recorded. Incident {incident.id} is now {incident.state}.")
+            if reply in get_args(Reply) and (text := consequence(incident)):
+                context.log.info(text)
             if reply == "no_restate" and (warning := restates_anyway(incident, config.report)):
                 context.log.warning(warning)
 

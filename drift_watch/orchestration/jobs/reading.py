@@ -18,7 +18,7 @@ class ProfileConfig(dg.Config):
 
 
 def profile_job(wrapped: ProjectContext) -> dg.JobDefinition:
-    """The job that does `profile` and `fingerprint` tasks. A person can launch it too."""
+    """The job that does `profile`, `presence` and `fingerprint` tasks. A person can launch it."""
     store = wrapped.project.store
 
     @dg.op(name="drift_watch_profile_tables")
@@ -28,6 +28,7 @@ def profile_job(wrapped: ProjectContext) -> dg.JobDefinition:
         if batch_of(context) == context.run.run_id:
             _request_by_hand(scheduler, config.tables, context.run.run_id)
         errors = scheduler.run(context, tasks_of(context, store, "profile"))
+        errors += scheduler.run(context, tasks_of(context, store, "presence"))
         if fingerprints := tasks_of(context, store, "fingerprint"):
             reconcile_all(scheduler.project)  # so that an incident's fix is logged as that
             errors += scheduler.run(context, fingerprints)

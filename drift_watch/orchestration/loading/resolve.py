@@ -16,6 +16,7 @@ from drift_watch.orchestration.compat.definitions import asset_graph
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import contracts, declared, lineage
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
+from drift_watch.orchestration.loading.python.asset_code import declared_sql
 from drift_watch.orchestration.loading.validation import ConfigValidator, holdable
 from drift_watch.orchestration.partitions import PartitionCalendar
 from drift_watch.orchestration.reading.warehouse import ProjectWarehouse, dbt_location_of, is_dbt
@@ -150,6 +151,9 @@ class ProjectResolver:
             built_with=declared.built_with(node),
             rebuilt_by=self._rebuilt_by.get(node.key),
             follows_parents=node.automation_condition is not None,
+            declared_sql=lambda: (
+                None if name in self._dbt.nodes else declared_sql(node, self._config)
+            ),
         )
 
 

@@ -12,7 +12,8 @@ import dagster as dg
 
 from drift_watch.core.errors import DriftWatchError, masking_rows, unknown
 from drift_watch.core.periods import Period
-from drift_watch.monitoring.project import BusyError, NotBuiltError, Table
+from drift_watch.monitoring.project import BusyError, IsKnown, NotBuiltError, Table
+from drift_watch.orchestration.compat.instance import latest_checks
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.targets import refuse_other_target
@@ -56,28 +57,37 @@ class AssetSource:
     def __exit__(self, *_: object) -> None:
         self._connections.close()
 
-    def profile(
-        self, table: Table, periods: Sequence[Period], privacy: Privacy
-    ) -> list[TableProfile]:
-        """A profile of each period, or one of the table if it has no calendar."""
+    def read(
+        self, table: Table, periods: Sequence[Period], privacy: Privacy, is_known: IsKnown
+    ) -> list[tuple[Fingerprint, TableProfile | None]]:
+        """A fingerprint of each period, and a profile of each that is not known."""
+
+        def of_all(rows: Relation, period: Period) -> tuple[Fingerprint, TableProfile | None]:
+            [found] = fingerprints(rows, Grouping(), table.unstable_columns)
+            return found, None if is_known(period, found) else rows.profile_all(privacy)
+
         if table.is_partitioned and self.is_frame(table):
-            found = self._of_frames(table, periods, lambda rows: rows.profile_all(privacy))
-            return [profile or TableProfile(rows=0, columns={}) for profile in found]
+            unbuilt = Fingerprint(), TableProfile(rows=0, columns={})
+            return [each or unbuilt for each in self._of_frames(table, periods, of_all)]
         with self.relation(table) as relation:
             if table.calendar is None:
-                return [relation.profile_all(privacy)]
-            return relation.profile_periods(table.time_in(relation), periods, privacy)
+                return [of_all(relation, periods[0])]
+            time = table.time_in(relation)
+            grouping = by_period(time, periods, relation.adapter.dialect)
+            found = fingerprints(relation, grouping, table.unstable_columns)
+            new = [p for p, each in zip(periods, found, strict=True) if not is_known(p, each)]
+            profiles = relation.profile_periods(time, new, privacy) if new else []
+        by_period_key = {period.key: each for period, each in zip(new, profiles, strict=True)}
+        return [(each, by_period_key.get(p.key)) for p, each in zip(periods, found, strict=True)]
 
-    def fingerprints(self, table: Table, periods: Sequence[Period]) -> list[Fingerprint]:
-        """A fingerprint of each period, which shows whether a rebuild changed it."""
-        if table.is_partitioned and self.is_frame(table):
-            found = self._of_frames(
-                table, periods, lambda rows: fingerprints(rows, Grouping(), table.unstable_columns)
-            )
-            return [each[0] if each else Fingerprint() for each in found]
-        with self.relation(table) as relation:
-            grouping = by_period(table.time_in(relation), periods, relation.adapter.dialect)
-            return fingerprints(relation, grouping, table.unstable_columns)
+    def failed_checks(self, table: Table, since: datetime) -> list[str]:
+        if table.name not in self._wrapped.nodes:
+            return []
+        asset = self._wrapped.key(table.name)
+        keys = (dg.AssetCheckKey(asset, name) for name in (*table.checks, *table.inline_checks))
+        latest = latest_checks(self._instance, keys).items()
+        recent = ((key, each.result) for key, each in latest if each.at >= since.timestamp())
+        return sorted(key.name for key, result in recent if result and not result.passed)
 
     def latest_time(self, table: Table, until: datetime) -> datetime | None:
         if table.calendar is None:
@@ -219,13 +229,13 @@ class AssetSource:
         return bool(self._path(table) or (stored and stored.file != (own and own.resolve())))
 
     def _of_frames(
-        self, table: Table, periods: Sequence[Period], measure: Callable[[Relation], T]
+        self, table: Table, periods: Sequence[Period], measure: Callable[[Relation, Period], T]
     ) -> Iterator[T | None]:
         """What `measure` gives for each period's frame, or None if that was not built."""
         built = self._built_partitions(table)
         for period in periods:
             with self._frame(table, period.key) if period.key in built else nullcontext() as rows:
-                yield measure(rows) if rows else None
+                yield measure(rows, period) if rows else None
 
     @contextmanager
     def _frame(self, table: Table, partition: str | None) -> Iterator[Relation]:

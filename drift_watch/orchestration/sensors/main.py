@@ -5,7 +5,7 @@ Neither opens the user's database. What is to be done is in the store, so a rest
 
 import json
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import dagster as dg
@@ -24,6 +24,8 @@ from drift_watch.orchestration.loading.outlining import save_outline
 from drift_watch.orchestration.materializations import latest_materializations, record_new_builds
 from drift_watch.orchestration.runs import SHARE_THE_STORE
 from drift_watch.orchestration.scheduler import Scheduler, kinds_of
+from drift_watch.orchestration.sensors.new_store import take_over
+from drift_watch.orchestration.sensors.unfinished import record_unfinished, unfinished_builds
 
 
 def main_sensor(
@@ -36,18 +38,24 @@ def main_sensor(
         """Profiles what was built, triages what drifted, rechecks, and updates the badges."""
         scheduler, cursor = Scheduler(wrapped, context), json.loads(context.cursor or "{}")
         instance, location = scheduler.instance, scheduler.location
-        latest = latest_materializations(instance, wrapped, {key.asset_key for key in readers})
+        shown = [key.asset_key for key in readers]
         try:
             known_as = wrapped.announce(location)
             project = scheduler.project = wrapped.full_project(known_as)
             if len(project.locations) > 1:
-                more = map(wrapped.key, wrapped.within_reach)
-                latest = {**latest, **latest_materializations(instance, wrapped, more)}
+                shown += map(wrapped.key, wrapped.within_reach)
             failures.fail_for_removed_tables(project, wrapped.new_tree())
             start_watching(project, location)
+            take_over(instance, wrapped, project, readers)
             report_again(instance, wrapped, purge_what_is_due(wrapped.project, known_as))
             save_outline(wrapped, location)
             cursor = _for_this_store(context, project, cursor)
+            # Before the materializations are read, so that no step is missing from both.
+            since = datetime.fromisoformat(cursor["failures"])
+            unfinished = unfinished_builds(instance, wrapped, location, since)
+            cursor["failures"] = unfinished.seen_until.isoformat()
+            latest = latest_materializations(instance, wrapped, shown)
+            record_unfinished(wrapped, unfinished)
             is_caught_up = record_new_builds(instance, wrapped, latest, cursor["assets"])
             scheduler.reclaim(*kinds_of(*(job.name for job in jobs)))
             failures.fail_for_silent_locations(project, wrapped.new_tree())
@@ -56,6 +64,7 @@ def main_sensor(
                 awaited = wrapped.warehouse.awaited_run(instance, location)
                 report_badges(instance, project, readers, latest, awaited)
         except Exception as error:
+            latest = latest_materializations(instance, wrapped, shown)
             report_not_checked(instance, readers, latest, error)
             raise
         obstacle = scheduler.why_reading_waits()
@@ -100,12 +109,14 @@ def _for_this_store(
     context: dg.SensorEvaluationContext, project: Project, cursor: dict[str, Any]
 ) -> dict[str, Any]:
     """The cursor, or a new one if the store has been replaced since the last tick."""
-    store = project.store.fetch(deployment_state).id
-    if cursor.get("store") == store:
-        return cursor
+    deployment = project.store.fetch(deployment_state)
+    new = {"store": deployment.id, "assets": {}, "failures": deployment.since.isoformat()}
+    if cursor.get("store") == deployment.id:
+        return new | cursor
     if "store" in cursor:
         context.log.warning(
-            "The store was replaced since the last tick, so earlier incidents are gone. A SQLite"
-            f" file is lost whenever its container is replaced. {SHARE_THE_STORE}"
+            "The store was replaced since the last tick. Unsettled incidents are opened again, but"
+            " answers and earlier incidents are gone. A SQLite file is lost whenever its container"
+            f" is replaced. {SHARE_THE_STORE}"
         )
-    return {"store": store, "assets": {}}
+    return new

@@ -13,7 +13,7 @@ import dagster as dg
 from drift_watch.core.errors import describe
 from drift_watch.core.state.tasks import Task, enqueue
 from drift_watch.incidents.recovery.holds import Hold, holders_of, why_held
-from drift_watch.orchestration.backfills import backfill_of, fail_in_backfill
+from drift_watch.orchestration.backfills import UNTOUCHED_KEY, backfill_of, fail_in_backfill
 from drift_watch.orchestration.checks.in_run import evaluate_now, started_at
 from drift_watch.orchestration.compat.definitions import assets_of_job
 from drift_watch.orchestration.compat.instance import skip_outputs
@@ -67,9 +67,10 @@ def _is_held(wrapped: ProjectContext) -> bool:
         hold = _hold(context, wrapped)
     except Exception as error:  # noqa: BLE001 - unknown is not a pass, and cannot be recorded
         problem = f"drift-watch cannot tell whether this is held. {describe(error)}"
-        raise dg.Failure(problem) from None
+        raise dg.Failure(problem, {UNTOUCHED_KEY: True}) from None
     if hold and hold.error:  # no incident reports this, so it must not pass quietly
-        raise dg.Failure(f"Held by {hold.by}: {hold.error}", allow_retries=False)
+        problem = f"Held by {hold.by}: {hold.error}"
+        raise dg.Failure(problem, {UNTOUCHED_KEY: True}, allow_retries=False)
     if hold:
         why = f"Not built, as it is held by {hold.by}. It will be built when the hold ends."
         context.log.warning(why)

@@ -1,7 +1,7 @@
-"""Enough of a partition to tell whether a rebuild changed it, in a few numbers."""
+"""Enough of a period to tell whether a rebuild changed it, and in which columns."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from pydantic import Field
@@ -9,9 +9,15 @@ from pydantic import Field
 from drift_watch.core.periods import now
 from drift_watch.core.records import Record
 from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.adapters.dialect import Dialect
+from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.profiling.grouping import Grouping
+from drift_watch.warehouse.profiling.passes import Row
+from drift_watch.warehouse.profiling.profile import TableProfile
 
 _MODULUS = 2**31 - 1
+_MOST_SUMS = 1500  # in one query: Postgres selects 1,664
+_FEWEST_TO_SUM = 10
 _ROUNDING = 1e-12  # sums of fractions differ by this much with the order of adding
 _STAMP_SECONDS = 2 * 86400  # a build's own date, in any zone, is at most this old
 
@@ -34,10 +40,14 @@ class WeightedFigures(Record):
 
 
 class Fingerprint(Record):
+    """What tells one version of a period from another."""
+
     rows: int = 0
-    digest: int = 0  # of all other columns
+    digest: int = 0  # of the rows, without their fractions and times
     figures: dict[str, WeightedFigures] = Field(default_factory=dict)
     form: str = ""  # the columns hashed, and a sample of the hash, which an upgrade may change
+    columns: dict[str, int] = Field(default_factory=dict)  # a digest of each, but for fractions
+    kinds: dict[str, str] = Field(default_factory=dict)
 
     def differs_from(self, old: "Fingerprint", read_at: datetime) -> bool | None:
         """None if the two cannot be compared."""
@@ -45,9 +55,29 @@ class Fingerprint(Record):
             return self.rows != old.rows
         if (self.form, self.figures.keys()) != (old.form, old.figures.keys()):
             return None
-        return self.digest != old.digest or any(
-            _has_changed(new, old.figures[name], read_at) for name, new in self.figures.items()
-        )
+        if self.digest != old.digest or (old.kinds and self.kinds != old.kinds):
+            return True
+        return any(_has_changed(new, old.figures[n], read_at) for n, new in self.figures.items())
+
+    def changed_share(self, old: "Fingerprint", column: str) -> float | None:
+        """Roughly the share of rows in which the column differs. None if that is unknown.
+
+        Each changed value moves the digest by a random step, so the digest's square estimates their
+        number. That is rough for one period, and good over many.
+        """
+        is_alike = self.form.partition(",")[0] == old.form.partition(",")[0]
+        if not (is_alike and old.rows and column in self.columns and column in old.columns):
+            return None
+        moved = (self.columns[column] - old.columns[column]) / _MODULUS - (self.rows - old.rows) / 2
+        return min(6 * moved**2 / old.rows, 1)
+
+    def hiding(self, profile: TableProfile) -> "Fingerprint":
+        """Without the sums over so few personal values that one of them could be guessed."""
+        columns = profile.columns.items()
+        few = {n for n, c in columns if c.may_be_personal and c.distinct < _FEWEST_TO_SUM}
+        figures = {name: each for name, each in self.figures.items() if name not in few}
+        digests = {name: each for name, each in self.columns.items() if name not in few}
+        return self.model_copy(update={"figures": figures, "columns": digests})
 
 
 def fingerprints(
@@ -67,26 +97,37 @@ def fingerprints(
     rows = f"select {grouping.number} as g, 1 as one{listed}"
     rows += f" from {table.sql} where {grouping.where}"
     hashed = f"select own.*, {sql.row_hash(['one', *exact])} % {_MODULUS} as h from ({rows}) as own"
-    weight = f"(abs({sql.double('h % 997')}) + 1)"
-    sums = "".join(
-        f", count({a}) as {a}_count, {sql.total(f'{a} * {weight}')} as {a}_total"
-        f", {sql.total(f'abs({a}) * {weight}')} as {a}_size"
-        + (f", min({a}) as {a}_least, max({a}) as {a}_most" if c.kind == "time" else "")
-        for a, c in apart.items()
-    )
-    sample = f"max({sql.row_hash(['one'])}) as sample_hash"
-    query = f"select g, count(*) as n, sum(h) as digest, {sample}{sums}"
-    query += f" from ({hashed}) as hashed group by g"
-    found = {
-        row["g"]: Fingerprint(
+    sums = [each for alias, column in columns.items() for each in _sums(alias, column, sql)]
+    shared = f"g, count(*) as n, sum(h) as digest, max({sql.row_hash(['one'])}) as sample_hash"
+    found: dict[int, Row] = {}
+    for first in range(0, len(sums) or 1, _MOST_SUMS):
+        selected = ", ".join([shared, *sums[first : first + _MOST_SUMS]])
+        for row in table.adapter.execute(f"select {selected} from ({hashed}) as hashed group by g"):
+            found.setdefault(row["g"], {}).update(row)
+
+    def fingerprint(row: Row) -> Fingerprint:
+        return Fingerprint(
             rows=row["n"],
             digest=int(row["digest"]),
             figures={c.name: _figures(row, alias) for alias, c in apart.items()},
             form=repr((row["sample_hash"], [columns[alias].name for alias in exact])),
+            columns={c.name: int(row[f"{a}_digest"]) for a, c in columns.items() if not c.is_float},
+            kinds={column.name: column.subtype or column.kind for column in columns.values()},
         )
-        for row in table.adapter.execute(query)
-    }
-    return [found.get(group, Fingerprint()) for group in range(grouping.groups)]
+
+    return [fingerprint(found[g]) if g in found else Fingerprint() for g in range(grouping.groups)]
+
+
+def _sums(alias: str, column: Column, sql: Dialect) -> Iterator[str]:
+    if not column.is_float:
+        yield f"sum(abs({sql.row_hash([alias])} % {_MODULUS})) as {alias}_digest"
+    if column.is_float or column.kind == "time":
+        weight = f"(abs({sql.double('h % 997')}) + 1)"
+        yield f"count({alias}) as {alias}_count"
+        yield f"{sql.total(f'{alias} * {weight}')} as {alias}_total"
+        yield f"{sql.total(f'abs({alias}) * {weight}')} as {alias}_size"
+    if column.kind == "time":
+        yield from (f"min({alias}) as {alias}_least", f"max({alias}) as {alias}_most")
 
 
 def _figures(row: dict[str, object], alias: str) -> WeightedFigures:

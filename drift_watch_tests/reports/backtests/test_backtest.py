@@ -89,7 +89,7 @@ def test_in_the_shop_annotating_turns_a_blind_threshold_into_one_that_catches_al
 )
 def test_it_agrees_with_a_query_over_metric_history(tmp_path_factory, values, marks, k, days):
     file, last = tmp_path_factory.mktemp("store") / "s.db", len(values)
-    times = {"since": now(), "sure_since": now(), "read_at": now()}
+    times = {"since": now(), "read_at": now()}
     runs = [
         ProfileResult(
             asset="t",

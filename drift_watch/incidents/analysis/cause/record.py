@@ -7,6 +7,7 @@ from pydantic import Field
 
 from drift_watch.core.records import Record
 from drift_watch.lineage.impact.joins import JoinFault
+from drift_watch.lineage.logic import Quote
 
 
 class VolumeStep(Record):
@@ -29,7 +30,28 @@ class CodeChange(Record):
     after: str
 
 
+class EditedLine(Record):
+    sign: Literal["-", "+"]
+    file: str
+    line: int
+    text: str
+
+
+class SqlEdit(Record):
+    """New SQL that can give another result."""
+
+    asset: str
+    at: datetime
+    rows: bool  # they can differ
+    columns: tuple[str, ...]
+    lines: tuple[EditedLine, ...]
+
+
 class Cause(Record):
+    edits: tuple[SqlEdit, ...] = ()
+    # For a key that repeats: the line of each model that joins on it.
+    joins: dict[str, Quote] = Field(default_factory=dict)
+    failed_checks: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # by asset
     steps: tuple[VolumeStep, ...] = ()
     code_changes: tuple[CodeChange, ...] = ()
     steady_inputs: tuple[str, ...] = ()  # of the origin

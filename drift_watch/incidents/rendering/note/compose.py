@@ -13,6 +13,7 @@ from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.rendering.note.restatement import restatement_items
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.locations import UNNAMED
+from drift_watch.monitoring.revisions.screening import MANY
 
 _Act = facts.Review | facts.OperatorAction
 _MOST_CHARTS = 2
@@ -45,6 +46,8 @@ def compose(incident: Incident, links: Links) -> Document:
 def title_of(incident: Incident) -> str:
     """One line that says what drifted, and where."""
     subject = ", ".join([*(["rows"] if incident.reach.rows else []), *incident.columns])
+    if incident.rewrites_history:
+        return f"Incident {incident.id}: {subject} changed in {incident.table}"
     return f"Incident {incident.id}: {subject} drifted in {incident.table}, {incident.partition}"
 
 
@@ -68,7 +71,7 @@ def _next_step(incident: Incident) -> str:
     if incident.is_answered("not_defect"):
         return "It was answered as not a defect, and is the new baseline."
     if incident.state == "settled":
-        return "The data has been fixed."
+        return "The rows came late." if incident.was_late else "The data has been fixed."
     steps = []
     if incident.failure:
         steps.append(f"The triage could not finish ({incident.failure}).")
@@ -91,6 +94,10 @@ def _next_step(incident: Incident) -> str:
         built = (each.asset for each in incident.to_rebuild if not each.is_live)
         rebuild = listed(name for name in built if name != incident.table)
         steps += [f"Rebuild {rebuild}."] if rebuild else []
+        if is_fixed and (unread := listed(check.asset for check in incident.unverified)):
+            steps.append(f"The rebuild of {unread} has not been verified yet.")
+        if is_fixed and (running := listed(incident.building)):
+            steps.append(f"A build of {running} that began before the fix is still running.")
     return " ".join(steps)
 
 
@@ -98,10 +105,18 @@ def _changes(incident: Incident) -> Iterator[Item]:
     first, *later = incident.origin
     for number, finding in enumerate(first.findings):
         has_chart = number < _MOST_CHARTS and finding.recent
-        yield Item(sentence(finding.sentence), chart=finding.chart if has_chart else None)
+        seen_in = (Span(f"In {first.witness.asset}, "),) if first.witness else ()
+        line = (*seen_in, *sentence(finding.sentence))
+        yield Item(line, chart=finding.chart if has_chart else None)
+    said = {finding.sentence for finding in first.findings}
+    revisions = (f.sentence for each in later for f in each.findings if f.revision)
+    yield from (Item(sentence(text)) for text in dict.fromkeys(revisions) if text not in said)
+    if len(revised := [each.period.key for each in incident.origin if each.is_revision]) >= MANY:
+        yield Item((Span(f"The revised periods are from {revised[0]} to {revised[-1]}."),))
+        later = [each for each in later if not each.is_revision]
     if later:
         yield Item((Span(f"The drift is also in {listed(s.period.key for s in later)}."),))
-    if first.period.is_snapshot:
+    if first.period.is_snapshot and not first.is_revision:
         text = "The table has no time column, so snapshots are compared. That detects less."
         yield Item((Span(text, "faint"),))
     yield from _conflicts(incident.conflicts)

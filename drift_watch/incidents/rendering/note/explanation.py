@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from drift_watch.core.documents.blocks import Document, Item, Line, Section, Span, sentence
 from drift_watch.core.wording import MOST_LISTED, in_prose, listed, moment, quoted, share
 from drift_watch.incidents.analysis.cause.explanation import Explanation, Origin
-from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, VolumeStep
+from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, SqlEdit, VolumeStep
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.impact import caveat, effect_lines
 from drift_watch.lineage.impact.joins import JoinFault
@@ -46,7 +46,7 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
             yield Item(sentence(f"The effect on it was not measured, as {effect.not_measured}."))
         else:
             yield from [] if effect.changed else [Item((Span("Checked and unchanged.", "good"),))]
-            yield Item(caveat(incident))
+            yield Item(caveat(incident, [asset]))
 
 
 def _the_rest(found: Explanation) -> Iterator[Item]:
@@ -71,7 +71,11 @@ def cause_items(incident: Incident) -> Iterator[Item]:
             downstream.add(name)
     drifted = (r.asset for r in incident.rechecks if r.comparison.result == "failed")
     later = [name for name in drifted if name in downstream]
-    yield from _origin_items(incident.table, bool(origin and origin.parents), cause, later)
+    has_inputs = bool(origin and origin.parents)
+    yield from _origin_items(incident.table, has_inputs, cause, later)
+    if incident.rewrites_history and has_inputs and not (cause.edits or cause.code_changes):
+        text = "No edit is known. It was changed outside Dagster, or by logic that cannot be read."
+        yield Item((Span(text),))
 
 
 def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str]) -> Iterator[Item]:
@@ -82,11 +86,33 @@ def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str])
     unread = (f"Its input {n} was not checked, as {why}." for n, why in cause.not_checked.items())
     unknown = tuple((Span(line, "faint"),) for line in unread)
     yield Item((Span("The drift begins in "), Span(origin, "strong"), Span(text)), unknown[:3])
+    for edit in cause.edits:
+        yield Item(edit_line(edit), tuple(_edited_lines(edit)))
+    for name, quote in list(cause.joins.items())[:MOST_LISTED]:
+        line = (Span(name, "strong"), Span(" joins on that key, so the join repeats its rows."))
+        yield Item(line, ((Span(f"{quote.place}: ", "faint"), Span(quote.text, "code")),))
     for step in cause.steps:
         yield Item(step_line(step), tuple(_step_details(step)))
     if later:
         yield Item((Span("Also drifted as a result", "strong"), Span(f": {listed(later)}.")))
     yield from _code_changes(cause.code_changes)
+    if failed := listed(f"{c} on {name}" for name, own in cause.failed_checks.items() for c in own):
+        yield Item((Span("Your own checks failed too", "strong"), Span(f": {failed}.")))
+
+
+def edit_line(edit: SqlEdit) -> Line:
+    """A line that names an edited model, and says what the edit can change."""
+    what = "which rows it has" if edit.rows else in_prose(edit.columns)
+    text = f" was edited, and built with its new SQL on {moment(edit.at)}. That can change {what}."
+    return (Span(edit.asset, "strong"), Span(text))
+
+
+def _edited_lines(edit: SqlEdit) -> Iterator[Line]:
+    for each in edit.lines:
+        yield (
+            Span(f"{each.file}:{each.line}: ", "faint"),
+            Span(f"{each.sign} {each.text}", "code"),
+        )
 
 
 def _code_changes(changes: Sequence[CodeChange]) -> Iterator[Item]:

@@ -73,7 +73,7 @@ def page_of(tx: Transaction, incident: Incident, dagster_url: str) -> str:
         state=incident.state,
         severity=severity_of(incident).level,
         reports=list(_report_cards(incident))[:_MOST_CARDS],
-        caveat=caveat(incident),
+        caveat=caveat(incident, incident.effects),
         changes=list(_change_cards(incident))[:_MOST_CARDS],
         picture=diagram_of(incident),
         box=(WIDTH, HEIGHT),

@@ -31,10 +31,22 @@ def code_of(
     node: AssetNode, config: LoadedConfig, assets: AssetGraph, sensors: Sequence[object]
 ) -> Code | Unreadable:
     """An asset's declared uses; or else its SQL, from metadata or the folder; or its Python."""
-    name, settings = name_of(node.key), config.settings
     if (given := declared_uses(node, config)) is not None:
         checked = Declared.checked(given)
-        return checked if isinstance(checked, Unreadable) else Declared.of(checked, name)
+        return (
+            checked if isinstance(checked, Unreadable) else Declared.of(checked, name_of(node.key))
+        )
+    code = _sql(node, config) or _python(node, config)
+    return with_resources(code, node, assets, sensors) if isinstance(code, Python) else code
+
+
+def declared_sql(node: AssetNode, config: LoadedConfig) -> Sql | None:
+    """An asset's SQL, from its metadata or the folder, if it has any that can be read."""
+    return code if isinstance(code := _sql(node, config), Sql) else None
+
+
+def _sql(node: AssetNode, config: LoadedConfig) -> Code | Unreadable | None:
+    name, settings = name_of(node.key), config.settings
     sql = metadata(node, SQL_KEY)
     if isinstance(sql, Path) or (isinstance(sql, str) and sql.endswith(".sql")):
         return _sql_file(config.folder / sql, config)
@@ -49,8 +61,7 @@ def code_of(
             return Unreadable(reason, f"Name the right one in its {SQL_KEY} metadata.")
         if found:
             return _sql_file(found[0], config)
-    code = _python(node, config)
-    return with_resources(code, node, assets, sensors) if isinstance(code, Python) else code
+    return None
 
 
 def _sql_file(path: Path, config: LoadedConfig) -> Code | Unreadable:

@@ -1,4 +1,4 @@
-"""Give findings and assumed verdicts codes in place of sentences, and rename some fields.
+"""Give findings and assumed verdicts codes, rename some fields, and add what versions need.
 
 The sentences here are format 1's, and must never be reworded. The sealed decisions and walks hold
 no finding and no such verdict, so they and their seals are left as they are.
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from alembic import op
-from sqlalchemy import MetaData, Table, select, tuple_
+from sqlalchemy import Boolean, Column, MetaData, String, Table, Text, false, select, tuple_
 
 revision = "0002"
 down_revision = "0001"
@@ -51,6 +51,11 @@ def upgrade() -> None:
     if op.get_bind().dialect.name == "postgresql":
         # Every writer reads this table first, so none in the old format can overlap the upgrade.
         op.execute("lock table alembic_version")
+    op.add_column("builds", Column("has_failed", Boolean, nullable=False, server_default=false()))
+    keys = (Column(name, String, primary_key=True) for name in ("deployment", "asset"))
+    op.create_table("usual_revisions", *keys, Column("body", Text, nullable=False))
+    # Each table is read once more, so that its profiles get fingerprints before its next build.
+    _rewrite("table_states", lambda state: state.update(is_requested=False, is_fingerprinted=False))
     _rewrite("profiles", _code_profile)
     _rewrite("tasks", _code_task)
     _rewrite("incidents", _code_incident)
@@ -87,12 +92,15 @@ def _code_profile(profile: Json) -> None:
     for evaluation in filter(None, (profile.get("judgement"), profile.get("glance"))):
         _code_findings(evaluation["findings"])
     _rename(profile, judgement="evaluation")
+    profile.pop("sure_since", None)  # it is worked out from the builds
 
 
 def _code_incident(incident: Json) -> None:
     for occurrence in (*incident["origin"], *incident["downstream"]):
         _code_findings(occurrence["findings"])
         _rename(occurrence, mended_at="fixed_at")
+        if fixed_at := occurrence.get("fixed_at"):
+            occurrence["fix"] = {"earliest": fixed_at, "read_at": fixed_at}
     for partition in incident["copies"]:
         _rename(partition, holds_drift="is_affected")
     _rename(incident, copies="affected_partitions", handlings="operator_actions")

@@ -1,0 +1,101 @@
+"""Evidence of a cause that is not in the data: edits, joins on a broken key, and failed checks."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import partial
+
+from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, EditedLine, SqlEdit
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.lineage.code import Sql
+from drift_watch.lineage.literals.masking import masked
+from drift_watch.lineage.logic import Quote, Reach
+from drift_watch.lineage.sql.edits import changed_lines
+from drift_watch.monitoring.compiled_sql import CompiledSql
+from drift_watch.monitoring.privacy.columns import PersonalColumns, recognised_columns
+from drift_watch.monitoring.project import ProfileSource, Project
+from drift_watch.monitoring.records import build_before
+from drift_watch.monitoring.revisions.edits import Edit, edits_since
+
+_MOST_LINES, _LONGEST_LINE = 12, 300
+
+
+def with_evidence(
+    project: Project, source: ProfileSource, incident: Incident, cause: Cause
+) -> Cause:
+    """The cause, with what changed in the origin and above it just before the drift."""
+    graph, origin = project.graph, incident.table
+    above, since = {origin, *graph.ancestors(origin)}, _changed_after(project, incident)
+    edits = project.store.fetch(edits_since, project, above, since)
+    in_sql = tuple(quoted for edit in edits for quoted in _quoted(project, edit))
+    in_code = [
+        CodeChange(asset=edit.asset, at=edit.at, before=edit.before, after=edit.after)
+        for edit in edits
+        if isinstance(edit.before, str) and isinstance(edit.after, str)
+    ]
+    named = {edit.asset for edit in edits}
+    in_code += (change for change in cause.code_changes if change.asset not in named)
+    path = graph.upstream_first(above.union(incident.trace.affected) & project.tables.keys())
+    checks = {name: tuple(source.failed_checks(project.tables[name], since)) for name in path}
+    update = {
+        "edits": in_sql,
+        "code_changes": tuple(in_code),
+        "joins": dict(_joins_on_a_broken_key(project, incident)),
+        "failed_checks": {name: failed for name, failed in checks.items() if failed},
+    }
+    return cause.model_copy(update=update)
+
+
+def cause_of_a_revision(project: Project, origin: str) -> Cause:
+    """Only an input with versions of its own is known not to have been revised."""
+    inputs = [project.tables[name] for name in project.graph[origin].parents]
+    why = "its earlier versions are not kept"
+    return Cause(
+        steady_inputs=tuple(table.name for table in inputs if table.is_tracked),
+        not_checked={table.name: why for table in inputs if not table.is_tracked},
+    )
+
+
+def _changed_after(project: Project, incident: Incident) -> datetime:
+    first = min(incident.origin, key=lambda occurrence: occurrence.since)
+    build = project.store.fetch(build_before, incident.table, first.since)
+    return first.compared_as_of or (build.at if build else first.since)
+
+
+def _quoted(project: Project, edit: Edit) -> Iterator[SqlEdit]:
+    """With the lines as they were written, or as they were compiled if only those differ."""
+    before, after, code = edit.before, edit.after, project.graph[edit.asset].code()
+    if not (isinstance(before, CompiledSql) and isinstance(after, CompiledSql)):
+        return
+    texts: Sequence[str] = (before.sql, after.sql)
+    file, dialect = after.file.rpartition("compiled/")[2], "duckdb"
+    if isinstance(code, Sql):
+        dialect = code.dialect
+        if code.template and before.template != after.template:
+            texts, file = (before.template, after.template), code.template.file
+    is_personal = partial(PersonalColumns(project).is_personal_in, edit.asset)
+    shown = [masked(Sql(text, file, dialect), is_personal).split("\n") for text in texts]
+    lines = (
+        EditedLine(
+            sign=sign, file=file, line=n, text=shown[sign == "+"][n - 1].strip()[:_LONGEST_LINE]
+        )
+        for sign, n, _ in changed_lines(texts[0], texts[1])[:_MOST_LINES]
+    )
+    reach = edit.reach
+    yield SqlEdit(
+        asset=edit.asset, at=edit.at, rows=reach.rows, columns=reach.columns, lines=tuple(lines)
+    )
+
+
+def _joins_on_a_broken_key(project: Project, incident: Incident) -> Iterator[tuple[str, Quote]]:
+    own = (f for each in incident.origin if not each.witness for f in each.findings)
+    keys = {f.column.casefold() for f in own if f.column and f.metric == "distinct_share"}
+    if not keys:
+        return
+    with project.store.read() as tx:
+        what_if = WhatIf.as_built(tx, project.graph)
+        what_if = what_if.masking(project.tables, recognised_columns(tx, project))
+    verdicts = what_if.walk(incident.table, Reach(columns=tuple(sorted(keys)))).verdicts
+    for name, model in verdicts.items():
+        joins = [quote for quote in model.quotes if quote.use == "join"]
+        yield from ((name, quote) for quote in joins[:1])

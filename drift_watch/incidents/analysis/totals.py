@@ -1,0 +1,57 @@
+"""How far off a table's totals are, by its profiles alone. That needs no repair."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from drift_watch.lineage.impact.result import Difference, Effect, Figures
+from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.revisions.changes import changes_between
+from drift_watch.warehouse.profiling.profile import TableProfile
+
+
+def revised_totals(results: Sequence[ProfileResult], since: datetime) -> Effect | None:
+    """Each period's exact figures against those from before `since`, where both were read."""
+    differences = []
+    for result in (each for each in results if each.complete and each.fingerprint):
+        former = result.former if result.read_at >= since else result.version
+        if former and former.as_of < since and (former.profile.rows or result.profile.rows):
+            now, before = _totals(result.profile), _totals(former.profile)
+            measures = {
+                n: Figures(now=now.get(n, 0), repaired=total) for n, total in before.items()
+            }
+            rows = Figures(now=result.profile.rows, repaired=former.profile.rows)
+            changed = bool(changes_between(former, result.version))
+            differences.append(
+                Difference(period=result.period, changed=changed, rows=rows, measures=measures)
+            )
+    changed_ones = tuple(difference for difference in differences if difference.changed)
+    return Effect(differences=changed_ones, basis="revision") if changed_ones else None
+
+
+def totals_against_usual(results: Sequence[ProfileResult]) -> Effect | None:
+    """The figures of each period that drifted, against those that its findings expected."""
+    differences = []
+    for result in results:
+        expected = {f.column: f.expected for f in result.findings if f.metric in ("rows", "mean")}
+        if not expected:
+            continue
+        rows, measures = result.profile.rows, {}
+        for name, total in _totals(result.profile).items():
+            mean = result.profile.columns[name].mean
+            factor = (
+                expected.get(None, rows) / rows * (expected.get(name, mean) / mean if mean else 1)
+            )
+            measures[name] = Figures(now=total, repaired=total * factor)
+        counted = Figures(now=rows, repaired=round(expected.get(None, rows)))
+        differences.append(
+            Difference(period=result.period, changed=True, rows=counted, measures=measures)
+        )
+    return Effect(differences=tuple(differences), basis="baseline") if differences else None
+
+
+def _totals(profile: TableProfile) -> dict[str, float]:
+    return {
+        name: float(f"{column.mean * (profile.rows - column.nulls):.11g}")
+        for name, column in profile.columns.items()
+        if column.mean is not None and not column.may_be_personal
+    }

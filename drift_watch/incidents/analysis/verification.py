@@ -1,0 +1,75 @@
+"""Whether a rebuild fixed an affected partition, going by its data."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import Period
+from drift_watch.incidents.facts import Recheck, RecheckOutcome
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.impact.chain import Chain
+from drift_watch.lineage.impact.comparison import compare
+from drift_watch.lineage.impact.parameters import PartitionParameters
+from drift_watch.lineage.impact.result import Budget, NotMeasuredError
+from drift_watch.monitoring.compiled_sql import as_built, latest_versions
+from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.warehouse.adapters.base import Relation
+
+_PASSED = RecheckOutcome(result="passed")
+_UNPROVEN = RecheckOutcome(
+    result="not_checked", detail="its build may have read its input before the fix"
+)
+
+
+def verified(
+    project: Project,
+    source: ProfileSource,
+    incident: Incident,
+    check: Recheck,
+    periods: Sequence[Period],
+    profiled: RecheckOutcome,
+) -> RecheckOutcome:
+    """The outcome of a verification, given what the partition's profile showed.
+
+    The model's SQL is run only where the profile leaves a doubt. In a restatement, a person
+    decides about a partition that still looks unusual.
+    """
+    restatement = incident.restatement
+    is_restated = restatement and check.built_at and restatement.began_at <= check.built_at
+    if not (check.is_in_doubt or (profiled.result == "failed" and not is_restated)):
+        return profiled
+    is_current = _matches_its_inputs(project, source, project.tables[check.asset], periods)
+    if is_current:
+        return _PASSED
+    if profiled.result == "failed":
+        return profiled
+    has_recovered = profiled.result == "passed" and incident.was_seen_in(check.asset)
+    return _PASSED if is_current is None and has_recovered else _UNPROVEN
+
+
+def _matches_its_inputs(
+    project: Project, source: ProfileSource, table: Table, periods: Sequence[Period]
+) -> bool | None:
+    """Whether the table holds just what its SQL gives now. None if that cannot be run."""
+    with project.store.read() as tx:
+        graph = as_built(tx, project.graph, latest_versions(tx))
+    own = PartitionParameters(tuple(periods), project.time_columns_near(table.name))
+    chain = Chain(graph, table.name, (), {table.name: own} if table.is_partitioned else {})
+    with suppress(NotMeasuredError, NotBuiltError, DriftWatchError):
+        query = chain.query(table.name)
+        if not source.is_in_warehouse(table):
+            return None
+        with (
+            source.relation(table) as stored,
+            Budget(project.impact_seconds).spent_on(stored.adapter),
+        ):
+            adapter, unstable = stored.adapter, {*map(str.casefold, table.unstable_columns)}
+            unstable |= chain.statement(table.name).stamps
+            given = {column.name.casefold() for column in adapter.describe(query)} - unstable
+            columns = [column for column in stored.columns if column.name.casefold() in given]
+            now, again = (
+                Relation(adapter, s, columns) for s in (stored.sql, f"({query}) as again")
+            )
+            differences = compare(now, again, table.time_in if table.time_column else None, periods)
+            return not any(difference.changed for difference in differences)
+    return None

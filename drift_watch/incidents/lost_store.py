@@ -1,0 +1,59 @@
+"""What Dagster must remember of an incident, so that a new store can open it again."""
+
+from datetime import datetime
+
+from drift_watch.core.periods import Period
+from drift_watch.core.records import Record
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.facts import DriftOccurrence
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle
+from drift_watch.monitoring.metrics.table import lost_with_the_store
+from drift_watch.monitoring.project import Project
+
+
+class Trail(Record):
+    """Where an unsettled incident began. It holds no value of the data."""
+
+    table: str
+    columns: tuple[str | None, ...]
+    since: datetime
+    periods: tuple[str, ...]  # none if only an earlier version, now lost, showed the drift
+
+    @classmethod
+    def of(cls, incident: Incident) -> "Trail":
+        origin = incident.origin
+        is_relative = any(each.is_revision or each.period.is_snapshot for each in origin)
+        return cls(
+            table=incident.table,
+            columns=tuple(dict.fromkeys(finding.column for finding in incident.findings)),
+            since=min(each.since for each in origin),
+            periods=() if is_relative else tuple(each.period.key for each in origin),
+        )
+
+
+def reopen(tx: Transaction, project: Project, trail: Trail) -> None:
+    """Open the incident again, and have its periods evaluated and its lineage walked."""
+    if (table := project.tables.get(trail.table)) is None or not project.is_watched_here(
+        table.name
+    ):
+        return
+    named = [table.calendar.named(key) for key in trail.periods] if table.calendar else []
+    periods = [period for period in named if period]
+    findings = tuple(lost_with_the_store(c, can_be_read=bool(periods)) for c in trail.columns)
+    occurrences = [
+        DriftOccurrence(
+            asset=table.name,
+            period=period,
+            findings=findings,
+            since=trail.since,
+            read_at=trail.since,
+        )
+        for period in periods or [Period.snapshot(trail.since)]
+    ]
+    incident = Incident(table=table.name, platform_owner=table.owner or project.platform_owner)
+    incident = IncidentLifecycle(tx, project).apply(incident, DriftFound(occurrences, (), (), None))
+    tasks.enqueue(tx, incident.task("triage"))
+    for period in periods:
+        tasks.enqueue(tx, tasks.Task(kind="profile", asset=table.name, partition=period.key))

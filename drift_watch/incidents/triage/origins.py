@@ -1,0 +1,116 @@
+"""Place a drift at what changed upstream before it: a lookup table, an edit, or a parent's rows."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from drift_watch.core.periods import ALL_TIME, UNDATED, Period
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.facts import DriftOccurrence, Witness
+from drift_watch.incidents.triage.scope import DriftCandidate
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.lineage.logic import EVERYTHING, Reach
+from drift_watch.monitoring import records
+from drift_watch.monitoring.detection.finding import Evaluation, Finding
+from drift_watch.monitoring.evaluating import with_evaluation
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.results import earlier_snapshots
+from drift_watch.monitoring.revisions.edits import edits_since
+from drift_watch.monitoring.revisions.snapshots import alarming_changes, changes_to_old_rows
+
+Columns = list[str | None]
+# A table's own drift or, for a table that is not read, the occurrence that stands for it.
+Origin = DriftCandidate | DriftOccurrence
+
+
+def changed_after(tx: Transaction, seen: DriftCandidate) -> datetime:
+    """The drift's cause came after this moment."""
+    run = seen.run
+    if run.former and run.revised:
+        return run.former.as_of
+    build = records.build_before(tx, run.asset, run.since)
+    return build.at if build else run.since
+
+
+def origins_of(
+    tx: Transaction, project: Project, what_if: WhatIf, seen: DriftCandidate, columns: Columns
+) -> Iterator[tuple[Origin, Columns]]:
+    """Each change upstream that can reach some of the columns, with those. Likeliest first."""
+    run, left = seen.run, list(columns)
+    for origin, reach in _suspects(tx, project, seen) if run.period != UNDATED else ():
+        name = origin.run.asset if isinstance(origin, DriftCandidate) else origin.asset
+        if name != run.asset:
+            model = what_if.walk(name, reach).verdicts.get(run.asset)
+            reach = model.reach if model else Reach()
+        accounted = [column for column in left if reach.includes(column)]
+        left = [column for column in left if column not in accounted]
+        if accounted and name != run.asset:
+            yield (
+                origin if isinstance(origin, DriftCandidate) else _of(origin, accounted),
+                accounted,
+            )
+        if not left:
+            return
+
+
+def _suspects(
+    tx: Transaction, project: Project, seen: DriftCandidate
+) -> Iterator[tuple[Origin, Reach]]:
+    """Alarming changes and edits, upstream first. Then what only a revision makes suspect."""
+    run, since = seen.run, changed_after(tx, seen)
+    above = project.graph.upstream_first(project.graph.ancestors(run.asset))
+    # A table with versions of its own would have shown an edit that mattered.
+    unread = [n for n in above if not (project.tables[n].is_tracked and project.tables[n].calendar)]
+    is_revision = bool(run.revised)
+    found = edits_since(tx, project, [*unread, run.asset], since) if is_revision else []
+    edits = {edit.asset: edit for edit in found}
+    for name in (*unread, run.asset):
+        if name != run.asset:
+            yield from _lookup_table(tx, project.tables[name], since, is_alarming=True)
+        if edit := edits.get(name):
+            yield _standing_for(name, edit.reach, edit.at, since, seen), edit.reach
+    for name in unread if is_revision else ():
+        yield from _lookup_table(tx, project.tables[name], since, is_alarming=False)
+    if run.rows_changed_in:
+        yield _standing_for(run.rows_changed_in, EVERYTHING, since, since, seen), EVERYTHING
+
+
+def _lookup_table(
+    tx: Transaction, table: Table, since: datetime, *, is_alarming: bool
+) -> Iterator[tuple[DriftCandidate, Reach]]:
+    snapshots = (
+        [] if table.calendar else earlier_snapshots(tx, table.name, Period.snapshot(ALL_TIME.end))
+    )
+    earlier = [each for each in snapshots if each.read_at <= since and not each.set_aside]
+    earlier = earlier or snapshots[:1]
+    if len(snapshots) < 2 or (new := snapshots[-1]).read_at <= since or new.findings:
+        return
+    findings: list[Finding] = (
+        alarming_changes(table, earlier, new)
+        if is_alarming
+        else changes_to_old_rows(table, earlier[-1], new)
+    )
+    if findings:
+        run = with_evaluation(new, Evaluation(findings=tuple(findings)), earlier)
+        columns = {finding.column for finding in findings}
+        named = tuple(sorted(column.casefold() for column in columns if column))
+        yield DriftCandidate(run, findings, earlier), Reach(rows=None in columns, columns=named)
+
+
+def _standing_for(
+    name: str, reach: Reach, since: datetime, as_of: datetime, seen: DriftCandidate
+) -> DriftOccurrence:
+    run = seen.run
+    return DriftOccurrence(
+        asset=name,
+        period=Period.snapshot(since),
+        findings=tuple(seen.findings),
+        since=since,
+        read_at=run.read_at,
+        compared_as_of=as_of,
+        witness=Witness(asset=run.asset, period=run.period.key, reach=reach),
+    )
+
+
+def _of(occurrence: DriftOccurrence, columns: Columns) -> DriftOccurrence:
+    findings = tuple(finding for finding in occurrence.findings if finding.column in columns)
+    return occurrence.model_copy(update={"findings": findings})

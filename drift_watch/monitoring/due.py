@@ -1,0 +1,112 @@
+"""Which periods of a table are due to be read, and whether each is complete."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from drift_watch.core.periods import Calendar, Period, Window
+from drift_watch.core.periods import now as present
+from drift_watch.core.state.store import Transaction
+from drift_watch.core.state.tasks import Task
+from drift_watch.monitoring import records
+from drift_watch.monitoring.observe import ProfileTarget
+from drift_watch.monitoring.project import ProfileSource, Project, Table
+
+PUBLISHED_PERIODS = 45  # of a report: so many are read after a build that may have changed any
+_REREAD = 3  # with no build to suggest more, a load may still have added to the latest periods
+_INSTANT = timedelta(microseconds=1)
+
+
+def targets_of(
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileTarget]:
+    """The periods to read. A request names a partition that was built, or none for the table."""
+    calendar, cause, now = table.calendar, min(r.cause_at for r in requests), present()
+    if calendar is None:
+        last_read = project.store.fetch(records.state_of, table.name).read_at
+        since = (last_read or cause) if project.is_silent(table.name) else cause
+        return [ProfileTarget(Period.snapshot(now), since)]
+    targets: dict[str, ProfileTarget] = {}
+    if any(request.partition is None for request in requests):
+        targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
+    if table.lateness:  # any load may bring late rows to the periods that were incomplete
+        start = now - table.lateness - project.history
+        stored = project.store.fetch(records.profiles_between, table.name, start, now)
+        settling = (result.period for result in stored if not result.complete)
+        targets = {p.key: ProfileTarget(p, cause, p.end <= now) for p in settling} | targets
+    for request in requests:
+        if request.partition and (period := calendar.named(request.partition)):
+            complete = period.end <= now
+            targets[period.key] = ProfileTarget(period, request.cause_at, complete, is_news=True)
+    return sorted(targets.values(), key=lambda target: target.period.start)
+
+
+def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> list[Period]:
+    """The periods that fell due since watching began, and have not been evaluated as complete."""
+    deployment = records.deployment_state(tx)
+    start = max(deployment.since, now - project.history) - max(table.due, table.lateness)
+    start = max(start, deployment.pruned_before or start)
+    end = now - table.due
+    if table.calendar is None or end <= start:
+        return []
+    periods = [p for p in table.calendar.periods(Window(start=start, end=end)) if p.end <= end]
+    periods = [p for p in periods if p.start >= (deployment.pruned_before or p.start)]
+    if not periods:
+        return []
+    stored = records.profiles_between(tx, table.name, periods[0].start, end)
+    seen = {o.period.key for o in stored if o.complete and (o.evaluation or o.profile.rows)}
+    seen |= {o.period.key for o in stored if o.profile.rows and now < o.period.end + table.lateness}
+    return [period for period in periods if period.key not in seen]
+
+
+def _sweep(
+    project: Project, source: ProfileSource, table: Table, calendar: Calendar, now: datetime
+) -> list[ProfileTarget]:
+    latest = source.latest_time(table, now)
+    newest = calendar.periods(Window(start=latest, end=latest + _INSTANT)) if latest else []
+    with project.store.read() as tx:
+        state, late = records.state_of(tx, table.name), overdue(tx, project, table, now)
+        unread_from = state.read_at or records.deployment_state(tx).since
+        built = records.attempts_since(tx, [table.name], unread_from)
+        # What a source holds is published by the builds that read it.
+        readers = project.graph.descendants(table.name) if project.is_silent(table.name) else ()
+        read_by = records.builds_since(tx, readers, unread_from)
+        around = project.history_before(newest[0]).start if newest else now
+        stored = records.profiles_between(
+            tx, table.name, min(around, state.unfixed_from or now), now
+        )
+        stored = stored or records.profiles_before(tx, table.name, Period.snapshot(now), 1)
+    by_key = {o.period.key: o for o in stored}
+    # A watched reader's period is complete once it is built, and must not be blamed for this one's.
+    ending = [*built, *(build for build in read_by if project.is_watched(build.asset))]
+    ending = [build for build in ending if not (build.partition or build.has_failed)]
+
+    def target(period: Period, *, is_history: bool = False) -> ProfileTarget:
+        was = by_key.get(period.key)
+        complete = period.end <= now and (
+            period.end + table.due <= now
+            or (latest is not None and period.end <= latest)
+            or any(period.end <= build.at for build in ending)
+            or bool(was and was.complete)
+        )
+        since = built[0].at if built else state.read_at or period.start
+        if period in late or (was and was.profile.rows and complete and not was.complete):
+            since = period.start  # what only a complete period shows may have been there all along
+        return ProfileTarget(period, since, complete, is_news=period in late, is_history=is_history)
+
+    targets = [target(period) for period in late]
+    filled = [o.period for o in stored if o.profile.rows] or newest
+    if not filled:
+        return targets
+    newest = newest or filled[-1:]  # all its rows have gone
+    if not stored:
+        # A load since watching began is evaluated. All before it is only learnt from.
+        return [target(newest[0], is_history=not built or table.is_partitioned), *targets]
+    if table.is_partitioned and not project.graph[table.name].is_external:
+        # Each of its partitions comes with a request of its own, unless the table had gone.
+        return [*map(target, filled[-1:] if state.problem else ()), *targets]
+    reread = table.reread or (len(filled) if built or read_by else _REREAD)
+    reread = max(reread, PUBLISHED_PERIODS) if table.is_published else reread
+    start = max(filled[-reread:][0].start, project.history_before(newest[0]).start)
+    recent = calendar.periods(Window(start=start, end=max(newest[0].end, filled[-1].end)))
+    unhealthy = [o.period for o in stored if o.set_aside or not o.complete]  # perhaps fixed since
+    return [*map(target, (*unhealthy, *recent)), *targets]

@@ -1,0 +1,140 @@
+"""Evaluate what a reading found: each period against earlier ones, and against its last version."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from drift_watch.monitoring.detection.detect import compare, evaluate, evaluate_all
+from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
+from drift_watch.monitoring.metrics.thresholds import OwnThresholds
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import ProfileResult, TableState
+from drift_watch.monitoring.revisions.changes import changes_between
+from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison
+from drift_watch.monitoring.revisions.snapshots import SMALL, alarming_changes, changes_to_old_rows
+
+
+@dataclass
+class PeriodEvaluator:
+    """Runs the detector on a reading's periods. What a period showed before is no news."""
+
+    project: Project
+    table: Table
+    stored: Mapping[str, ProfileResult]  # before the reading
+    found: Comparison
+
+    def __post_init__(self) -> None:
+        self._known: ByPeriod = {**self.stored, **self.found.results}
+        self._order = sorted(self._known, key=lambda key: self._known[key].period.start)
+        last = max((self._order.index(key) for key in self.stored), default=len(self._order))
+        self._advance = len(self._order) - 1 - last  # in periods
+
+    def glance_at(self, key: str) -> ProfileResult:
+        """The period with an evaluation that is only for its badge."""
+        result = self._known[key]
+        glance = evaluate(result, self._earlier(result), self.table.tuning)
+        return result.model_copy(update={"glance": glance})
+
+    def evaluate(self, keys: Sequence[str]) -> ByPeriod:
+        """All at once, and again after each that is set aside, as that changes later baselines."""
+        known, left = self._known, sorted(keys, key=self._order.index)
+        with self.project.store.read() as tx:
+            own = OwnThresholds(tx, self.table, known.values())
+        while left:
+            earlier = self._earlier(known[left[0]])
+            rest = self._order[self._order.index(left[0]) : self._order.index(left[-1]) + 1]
+            wanted = (known[key] if key == left[0] else known[key].as_baseline for key in rest)
+            results = [*earlier, *wanted]
+            evaluations = evaluate_all(results, self.table.tuning, first=len(earlier))
+            for position, evaluation in enumerate(evaluations, start=len(earlier)):
+                if (key := results[position].period.key) == left[0]:
+                    if results[position] is not (result := known[key]):
+                        break  # its former version stood in for it
+                    evaluation = self._news(result, own.applied(result, evaluation))
+                    known[left.pop(0)] = with_evaluation(result, evaluation, results[:position])
+                    if known[key].set_aside or not left:
+                        break
+        return {key: known[key] for key in keys}
+
+    def _earlier(self, result: ProfileResult) -> list[ProfileResult]:
+        window = self.project.history_before(result.period)
+        earlier = (self._known[key] for key in self._order)
+        return [r.as_baseline for r in earlier if window.start <= r.period.start < window.end]
+
+    def _news(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
+        """The evaluation without what the period, or one of its age, showed before the build."""
+        key, findings = result.period.key, [*evaluation.findings]
+        findings = [finding for finding in findings if not self._is_of_its_age(result, finding)]
+        if (unusual := self.found.unusual.get(key)) is None or result.former is None:
+            return evaluation.model_copy(update={"findings": tuple(findings)})
+        former = PeriodProfile(period=result.period, profile=result.former.profile)
+        if None in evaluation.learning and self._order.index(key) + 1 < len(self._order):
+            pair = compare(former, result, self.table.tuning)
+            is_late_rows = result.profile.rows > former.profile.rows
+            findings = [f for f in pair if f.cause_code or f.column or not is_late_rows]
+            findings = [finding.model_copy(update={"revision": True}) for finding in findings]
+        findings = [
+            f for f in findings if {None, f.column} & unusual or _has_a_new_value(f, former)
+        ]
+        named = {finding.column for finding in findings}
+        findings += (finding for finding in result.findings if finding.column not in named)
+        if result.evaluation:  # it has a revision, or has just lost one, which needs no history
+            return Evaluation(findings=tuple(findings))
+        return evaluation.model_copy(update={"findings": tuple(findings)})
+
+    def _is_of_its_age(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether the period that was as old at the last reading looked alike, and has changed.
+
+        New orders are all pending, and new customers have spent little.
+        """
+        position = self._order.index(result.period.key) - self._advance
+        if self._advance < 1 or position < 0 or finding.cause_code or finding.check:
+            return False
+        key = self._order[position]
+        then, now = self.stored.get(key), self.found.results.get(key)
+        if not (then and now) or then.complete != result.complete or now.revised:
+            return False
+        changed = {change.column for change in changes_between(then.version, now.version)}
+        if finding.column in then.set_aside or (then.complete and finding.column not in changed):
+            return False
+        return all(f.column != finding.column for f in compare(then, result, self.table.tuning))
+
+
+def evaluated_snapshot(
+    table: Table, state: TableState, result: ProfileResult, earlier: Sequence[ProfileResult]
+) -> ProfileResult:
+    """A snapshot, evaluated against all the earlier ones and exactly against the last accepted."""
+    evaluation = evaluate(result, earlier, table.tuning)
+    accepted = [each for each in earlier if not (each.set_aside or state.expects_change(each))]
+    if not accepted:
+        return with_evaluation(result, evaluation, earlier)
+    exact = alarming_changes(table, accepted, result)
+    if revised := earlier[-1].revised:
+        exact += (
+            f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised
+        )
+    findings = list(evaluation.findings)
+    for finding in exact:
+        findings += [] if any(other.column == finding.column for other in findings) else [finding]
+    update: dict[str, object] = {"findings": tuple(findings)}
+    if result.profile.rows <= SMALL or revised:
+        update["learning"] = ()
+    return with_evaluation(result, evaluation.model_copy(update=update), earlier)
+
+
+def with_evaluation(
+    result: ProfileResult, evaluation: Evaluation, earlier: Sequence[ProfileResult]
+) -> ProfileResult:
+    # Once a lasting drift has outlived its baseline, it must not be learnt as the new normal.
+    unproven = [c for c in evaluation.learning if earlier and c in earlier[-1].set_aside]
+    set_aside = tuple(dict.fromkeys([*(f.column for f in evaluation.findings), *unproven]))
+    update = {"evaluation": evaluation, "set_aside": set_aside}
+    is_news = {"is_routine": False, "lessons": {}} if evaluation.findings else {}
+    return result.model_copy(update=update | is_news)
+
+
+def _has_a_new_value(finding: Finding, former: PeriodProfile) -> bool:
+    """Whether it is about a value or a shape that the period did not have, however few the rows."""
+    column = former.profile.columns.get(finding.column or "")
+    if finding.metric not in ("new_values", "format") or column is None or finding.value is None:
+        return False
+    return finding.value not in {*(column.values or ()), *(column.shapes or ())}

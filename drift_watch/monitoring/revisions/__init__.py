@@ -1,0 +1,1 @@
+"""Compare each period with its own last version. A difference between the two is a revision."""

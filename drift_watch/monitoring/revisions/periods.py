@@ -1,0 +1,169 @@
+"""Compare the periods of one reading with their last versions, and record what is news."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from drift_watch.core.periods import Period
+from drift_watch.monitoring.detection.finding import Evaluation, Finding
+from drift_watch.monitoring.project import Table
+from drift_watch.monitoring.records import ProfileResult, TableState, Version
+from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
+from drift_watch.monitoring.revisions.screening import MANY, Reread, Screen
+from drift_watch.monitoring.revisions.usual import YOUNG_DAYS, UsualRevisions, lessons_of
+from drift_watch.monitoring.revisions.wording import extent, finding_of, in_words
+
+ByPeriod = dict[str, ProfileResult]
+# A revision is undone when no more than this share of it is left. Young periods change anyway.
+_LEFT_OVER, _LEFT_OVER_IF_YOUNG = 0.2, 0.5
+
+
+@dataclass
+class Comparison:
+    """What a reading found, set against what was stored before it."""
+
+    results: ByPeriod  # the new and the changed periods
+    # Of each period that was compared: the columns that changed by more than is ordinary.
+    unusual: dict[str, set[str | None]] = field(default_factory=dict)
+
+    @property
+    def revised(self) -> list[str]:
+        return [key for key, result in self.results.items() if result.revised]
+
+
+@dataclass
+class Versions:
+    """A table's stored periods, against which a reading is compared."""
+
+    table: Table
+    stored: Mapping[str, ProfileResult]
+    latest: ProfileResult  # of all that are stored, which may be later than those above
+    state: TableState
+    usual: UsualRevisions
+    as_of: datetime  # a change upstream before then is in the stored periods already
+    is_edited: bool
+
+    def compare(self, fresh: ByPeriod, unchanged: Sequence[ProfileResult]) -> Comparison:
+        """Give each changed period its former version, and a finding for each unusual change."""
+        found = Comparison(dict(fresh))
+        if not (self.table.is_tracked and fresh):
+            return found
+        filled = [
+            result for result in (*self.stored.values(), *fresh.values()) if result.profile.rows
+        ]
+        newest = max([self.latest, *filled], key=lambda result: result.period.start).period
+        formers = {key: f for key, result in fresh.items() if (f := self._former(result))}
+        reread = [
+            Reread(fresh[key].period, _age(fresh[key].period, newest), f.profile.rows, changes)
+            for key, f in formers.items()
+            for changes in [self._changes(f, fresh[key])]
+        ]
+        still = (each for each in unchanged if each.profile.rows and not each.revised)
+        reread += (Reread(s.period, _age(s.period, newest), s.profile.rows, []) for s in still)
+        screen = Screen(
+            self.usual,
+            days_seen=self.usual.days_seen(newest.start.date()),
+            advance=(newest.start - self.latest.period.start).days,
+            oldest_age=max((_age(result.period, newest) for result in filled), default=0),
+            new_rows=sum(r.profile.rows for key, r in fresh.items() if key not in formers),
+            is_edited=self.is_edited,
+        )
+        if not self.table.is_partitioned:
+            _forget_expired_rows(reread, filled, screen.advance)
+        typical = screen.mark_news(reread)
+        changed = [each for each in reread if each.period.key in formers]
+        findings = self._findings(changed, formers, compared=len(reread))
+        for each in changed:
+            key = each.period.key
+            was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
+            ordinary = [] if own or was_revised else each.changes
+            is_routine = screen.is_routine(each, reread, by_partition=self.table.is_partitioned)
+            update = {
+                "former": formers[key],
+                "is_routine": is_routine or (was_revised and not own),
+                "lessons": typical | dict(lessons_of(ordinary, each.age)),
+                "evaluation": Evaluation(findings=own) if own or was_revised else None,
+                "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
+            }
+            found.results[key] = fresh[key].model_copy(update=update)
+            found.unusual[key] = {c.column for c in each.changes if screen.is_unusual(each, c)}
+        for key in fresh.keys() - formers.keys():
+            if key in self.stored and self.state.expects_change(self.stored[key]):
+                found.results[key] = fresh[key].model_copy(update={"is_routine": True})
+        return found
+
+    def _former(self, result: ProfileResult) -> Version | None:
+        """The version to compare with. There is none if the last one was known to be wrong."""
+        stored = self.stored.get(result.period.key)
+        if not (stored and stored.complete and result.complete):
+            return None
+        if stored.revised and stored.former:
+            return stored.former
+        # Without a fingerprint, it may be from a release that did not read it after each build.
+        is_current = stored.fingerprint is not None or self.table.is_partitioned
+        is_wrong = stored.set_aside or self.state.expects_change(stored)
+        if is_wrong or not (is_current and stored.profile.rows):
+            return None
+        as_of = stored.read_at if self.table.is_partitioned else self.as_of
+        return Version(profile=stored.profile, fingerprint=stored.fingerprint, as_of=as_of)
+
+    def _changes(self, former: Version, result: ProfileResult) -> list[Change]:
+        latest = self.latest.as_baseline.profile.columns
+
+        def is_known(change: Change) -> bool:
+            """A change of schema that the newest period had already shown."""
+            column = latest.get(change.column or "")
+            return change.measure == "schema" and kind_of(column) == change.gained
+
+        changes = changes_between(former, result.version, self.table.unstable_columns)
+        return [change for change in changes if not is_known(change)]
+
+    def _findings(
+        self, changed: Sequence[Reread], formers: Mapping[str, Version], compared: int
+    ) -> dict[str, tuple[Finding, ...]]:
+        """One for each revised column of each period. A revision that lasts keeps its finding."""
+        findings: dict[str, dict[str | None, Finding]] = defaultdict(dict)
+        alike: dict[str, list[tuple[Period, Change]]] = defaultdict(list)
+        for each in changed:
+            stored = self.stored[each.period.key]
+            earlier = self._changes(formers[each.period.key], stored) if stored.revised else []
+            sizes = {c.key: c.size for c in earlier if c.column in stored.revised}
+            left_over = _LEFT_OVER_IF_YOUNG if each.age <= YOUNG_DAYS else _LEFT_OVER
+            for change in each.changes:
+                was = sizes.get(change.key)
+                if was and abs(change.size - was) <= left_over * was:
+                    own = (f for f in stored.findings if f.column == change.column)
+                    findings[each.period.key].setdefault(change.column, next(own))
+                elif change in each.news or (was and change.size > left_over * was):
+                    alike[change.key].append((each.period, change))
+        # In a report that nobody watches, a change to a few periods is only a correction.
+        least = 1 if self.table.is_watched or self.state.unfixed_from else MANY
+        for pairs in (pairs for pairs in alike.values() if len(pairs) >= least):
+            text = in_words(
+                [change for _, change in pairs], extent(pairs[0][0], len(pairs), compared)
+            )
+            for period, change in pairs:
+                finding = finding_of(change, text)
+                if not self.table.tuning.is_muted(finding.column, finding.kind):
+                    findings[period.key].setdefault(change.column, finding)
+        return {key: tuple(own.values()) for key, own in findings.items()}
+
+
+def _age(period: Period, newest: Period) -> int:
+    return max((newest.start - period.end).days + 1, 0)
+
+
+def _forget_expired_rows(
+    reread: Sequence[Reread], filled: Sequence[ProfileResult], advance: int
+) -> None:
+    """A table that keeps only so many days loses its oldest rows as new ones come."""
+    first = min(result.period.start for result in filled)
+    shorter = [
+        each
+        for each in reread
+        if any(c.column is None and c.after < c.before for c in each.changes)
+    ]
+    oldest = [each for each in shorter if (each.period.start - first).days <= advance]
+    for each in oldest if 2 * len(shorter) < len(reread) else ():
+        each.changes = []

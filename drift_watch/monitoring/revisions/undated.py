@@ -1,0 +1,80 @@
+"""Count the rows that belong to no period, because their time is null or implausible."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from statistics import median
+
+from drift_watch.core.periods import UNDATED, Period, now
+from drift_watch.core.state.tasks import Task
+from drift_watch.monitoring.detection.finding import Evaluation
+from drift_watch.monitoring.project import ProfileSource, Project, Table
+from drift_watch.monitoring.records import (
+    PROFILES,
+    ProfileResult,
+    Version,
+    attempts_since,
+    profiles_before,
+    state_of,
+)
+from drift_watch.monitoring.revisions.changes import Change
+from drift_watch.monitoring.revisions.usual import DAYS_TO_LEARN, lessons_of, usual_of
+from drift_watch.monitoring.revisions.wording import finding_of
+from drift_watch.warehouse.profiling.grouping import as_time, bound
+from drift_watch.warehouse.profiling.profile import TableProfile
+
+# A missing time is often written as one in 1970 or on 1 January 2000, or as one far ahead.
+_FLOORS = (datetime(2001, 1, 2, tzinfo=UTC), datetime(1971, 1, 1, tzinfo=UTC))
+_AHEAD = timedelta(days=366)
+_FEWEST, _LEAST_SHARE = 5, 0.02  # of a period's rows
+_MARGIN = 3
+_USUAL_SWING = 0.25  # of those that are there, until it is known how their number moves
+
+
+def read_undated(
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileResult]:
+    """The undated rows as a period of their own, if their number has changed."""
+    if not table.time_column or (table.is_partitioned and source.is_frame(table)):
+        return []
+    read_at = now()
+    with project.store.read() as tx:
+        stored = PROFILES.get(tx, asset=table.name, period=UNDATED.key)
+        recent = profiles_before(tx, table.name, Period.snapshot(read_at), DAYS_TO_LEARN)
+        usual, since = usual_of(tx, table.name), min(request.cause_at for request in requests)
+        last_read = state_of(tx, table.name).read_at if project.is_silent(table.name) else None
+        since = min(
+            [last_read or since, *(b.began for b in attempts_since(tx, [table.name], since))]
+        )
+    newest = recent[-1].period.start if recent else read_at
+    count = _count(source, table, next((f for f in _FLOORS if f < newest - project.history), None))
+    if stored and stored.profile.rows == count:
+        return []
+    profile = TableProfile(rows=count, columns={})
+    result = ProfileResult(
+        asset=table.name, period=UNDATED, profile=profile, since=since, read_at=read_at
+    )
+    if stored is None:
+        return [result]
+    former = Version(profile=stored.as_baseline.profile, as_of=stored.read_at)
+    before = former.profile.rows
+    change = Change(table.time_column, "rows", before, count, count - before)
+    allowed = max(_FEWEST, _LEAST_SHARE * median([each.profile.rows for each in recent] or [0]))
+    allowed = max(allowed, _MARGIN * usual.largest(change, 0))
+    if usual.days_seen(newest.date()) < DAYS_TO_LEARN:
+        allowed = max(allowed, _USUAL_SWING * before)
+    if change.size <= allowed or table.tuning.is_muted(None, "volume"):
+        lessons = dict(lessons_of([change] if change.size > 0 else [], 0))
+        return [result.model_copy(update={"evaluation": Evaluation(), "lessons": lessons})]
+    text = f"{count - before:,} more rows have a null or implausible {table.time_column}"
+    finding = finding_of(change._replace(column=None), f"{text}, so they belong to no period")
+    update = {"evaluation": Evaluation(findings=(finding,)), "set_aside": (None,), "former": former}
+    return [result.model_copy(update=update)]
+
+
+def _count(source: ProfileSource, table: Table, floor: datetime | None) -> int:
+    with source.relation(table) as rows:
+        time, sql = table.time_in(rows), rows.adapter.dialect
+        moment = as_time(time, sql)
+        tests = [f"{moment} is null", f"{moment} > {bound(time, now() + _AHEAD, sql)}"]
+        tests += [f"{moment} < {bound(time, floor, sql)}"] if floor else []
+        return rows.count(" or ".join(tests))

@@ -1,0 +1,78 @@
+"""What is ordinary for a table: how much its periods of each age have changed from day to day."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import date
+
+from pydantic import Field
+
+from drift_watch.core.records import Record
+from drift_watch.core.state import tables
+from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.store import Transaction
+from drift_watch.monitoring.revisions.changes import Change
+
+DAYS_TO_LEARN = 7
+YOUNG_DAYS = 7  # up to that age, late rows and moving statuses are taken for granted
+_DAYS_KEPT = 45
+_AGE_BANDS = 16  # each twice as wide as the one before
+
+
+class UsualRevisions(Record):
+    """The largest ordinary change of each kind, by the day of the table's newest period."""
+
+    asset: str
+    days: dict[date, dict[str, float]] = Field(default_factory=dict)
+
+    def days_seen(self, before: date) -> int:
+        """How many days it was followed from start to end. The first is only a part of one."""
+        return max(sum(day < before for day in self.days) - 1, 0)
+
+    def largest(self, change: Change, age: int) -> float:
+        """Of that change in one period of about that age, or an older one."""
+        bands = range(max(age.bit_length() - 1, 0), _AGE_BANDS)
+        return self._most(f"{band} {change.key}" for band in bands)
+
+    def typical(self, change: Change) -> float:
+        """Of that change in the median old period."""
+        return self._most([typical_key(change)])
+
+    def days_with(self, change: Change, age: int) -> int:
+        """On how many days the column has changed in a period of about that age or older."""
+        bands = {str(band) for band in range(max(age.bit_length() - 1, 0), _AGE_BANDS)}
+
+        def is_alike(key: str) -> bool:
+            band, kind, column = key.split(" ", 2)
+            is_same = column == change.column if change.column else f"{kind} {column}" == change.key
+            return band in bands and is_same
+
+        return sum(any(map(is_alike, sizes)) for sizes in self.days.values())
+
+    def _most(self, keys: Iterable[str]) -> float:
+        return max((day.get(key, 0) for key in keys for day in self.days.values()), default=0)
+
+
+USUAL = Repository(tables.usual_revisions, UsualRevisions)
+
+
+def typical_key(change: Change) -> str:
+    return f"all {change.key}"
+
+
+def lessons_of(changes: Iterable[Change], age: int) -> Iterator[tuple[str, float]]:
+    """What one period's ordinary changes teach."""
+    return ((f"{age.bit_length()} {change.key}", change.size) for change in changes)
+
+
+def usual_of(tx: Transaction, asset: str) -> UsualRevisions:
+    return USUAL.get(tx, asset=asset) or UsualRevisions(asset=asset)
+
+
+def learn(tx: Transaction, asset: str, day: date, lessons: Iterable[Mapping[str, float]]) -> None:
+    """Add to what that day has shown, even if it is only that nothing old has changed."""
+    usual = usual_of(tx, asset)
+    sizes = dict(usual.days.get(day, {}))
+    for key, size in (item for each in lessons for item in each.items()):
+        sizes[key] = max(float(f"{size:.3g}"), sizes.get(key, 0))
+    if usual.days.get(day) != sizes:
+        days = dict(sorted((usual.days | {day: sizes}).items())[-_DAYS_KEPT:])
+        USUAL.put(tx, UsualRevisions(asset=asset, days=days))

@@ -1,0 +1,68 @@
+"""Follow what was built from a version of a watched table that was replaced before it was read.
+
+Nothing is known of such a version, so nothing that was built from it passes until it is rebuilt.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from drift_watch.core.periods import ALL_TIME
+from drift_watch.core.state.store import Transaction
+from drift_watch.monitoring import records
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import Materialization, UnreadInput
+
+
+def note_unread_versions(
+    tx: Transaction, project: Project, table: Table, since: datetime, read_at: datetime
+) -> None:
+    """Mark the readers of the table's builds since then, but for the last of each partition."""
+    own: dict[str | None, list[Materialization]] = defaultdict(list)
+    for build in records.attempts_since(tx, [table.name], since):
+        own[build.partition] += [build] if build.at <= read_at else []
+    if replaced := [(builds[0], builds[-1]) for builds in own.values() if len(builds) > 1]:
+        below = project.graph.descendants(table.name)
+        builds = records.builds_since(tx, below, min(first.began for first, _ in replaced))
+        pass_on(tx, project, builds, replaced)
+
+
+def pass_on(
+    tx: Transaction,
+    project: Project,
+    builds: Sequence[Materialization],
+    replaced: Sequence[tuple[Materialization, Materialization]] = (),
+) -> None:
+    """Give each build the mark of its parents, or clear its own. `builds` are oldest first."""
+    marks = {
+        s.asset: dict(s.unread_inputs) for s in records.TABLE_STATES.find(tx) if s.unread_inputs
+    }
+    if not (marks or replaced):
+        return
+    graph, changed = project.graph, set[str]()
+    stored = {node.name for node in graph if not node.is_live}
+    for build in (each for each in builds if each.asset in stored and not each.has_failed):
+        inputs = graph.ancestors(build.asset, unless=stored - {build.asset})
+        read = [mark for name in sorted(inputs) for mark in marks.get(name, {}).values()]
+        read += (
+            UnreadInput(table=first.asset, window=first.window or ALL_TIME)
+            for first, last in replaced
+            if first.asset in inputs and _may_have_read(build, first, last)
+        )
+        own = marks.setdefault(build.asset, {})
+        if own.pop(build.partition or "", None):
+            changed.add(build.asset)
+        for mark in [mark for mark in read if build.may_write(mark.window)][:1]:
+            own[build.partition or ""] = mark.model_copy(
+                update={"window": build.window or mark.window}
+            )
+            changed.add(build.asset)
+    for name in changed:
+        records.update_state(tx, name, unread_inputs=marks[name])
+
+
+def _may_have_read(build: Materialization, first: Materialization, last: Materialization) -> bool:
+    """A table without partitions mostly adds rows, so a partition's rows are still in it."""
+    has_waited = last.run_id and last.run_id == build.run_id and last.at <= build.at
+    is_between = first.began <= build.at and build.began < last.at and not has_waited
+    return is_between and bool(first.partition or not build.partition)

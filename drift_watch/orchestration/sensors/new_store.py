@@ -1,0 +1,72 @@
+"""Go on from where a lost store left off, by the badges that Dagster still has."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from drift_watch.core.periods import Window, now
+from drift_watch.core.state import tasks
+from drift_watch.incidents.lost_store import Trail, reopen
+from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import DEPLOYMENT_STATES, builds_since, deployment_state
+from drift_watch.orchestration.checks.badges import DRIFT, TRAILS_KEY, Readers
+from drift_watch.orchestration.compat.instance import check_history, check_result, latest_checks
+from drift_watch.orchestration.context import ProjectContext
+from drift_watch.orchestration.materializations import record_builds_since
+
+_MOST_RESULTS = 50  # of one check that are looked through, as warnings say nothing
+
+
+def take_over(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, readers: Readers
+) -> None:
+    """In a new store: open the unsettled incidents again, and evaluate what was never evaluated."""
+    if not project.store.fetch(deployment_state).is_new:
+        return
+    last = {
+        key: each for key in latest_checks(instance, readers) if (each := _verdict(instance, key))
+    }
+    found = (check_result(entry).metadata.get(TRAILS_KEY) for entry in last.values())
+    lists = (each.value for each in found if isinstance(each, dg.JsonMetadataValue))
+    trails = dict.fromkeys(Trail.model_validate(trail) for each in lists for trail in each or ())
+    evaluated = {
+        table.name: datetime.fromtimestamp(entry.timestamp, UTC)
+        for table in project.watched
+        if (entry := last.get(dg.AssetCheckKey(wrapped.key(table.name), DRIFT)))
+    }
+    for name, at in evaluated.items():
+        record_builds_since(instance, wrapped, [name], at)
+    for trail in trails:
+        below = {trail.table, *project.graph.descendants(trail.table)} & wrapped.nodes.keys()
+        record_builds_since(instance, wrapped, below, trail.since)
+    with project.store.write() as tx:
+        DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"is_new": False}))
+        for trail in trails:
+            reopen(tx, project, trail)
+        for name, at in evaluated.items():
+            built = [build.partition for build in builds_since(tx, [name], at)]
+            for key in _unevaluated(project, project.tables[name], at, built):
+                tasks.enqueue(
+                    tx, tasks.Task(kind="profile", asset=name, partition=key, cause_at=at)
+                )
+
+
+def _verdict(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> dg.EventLogEntry | None:
+    """The check's latest pass or failure."""
+    for entry in check_history(instance, key, _MOST_RESULTS):
+        result = check_result(entry)
+        if result.passed or result.severity == dg.AssetCheckSeverity.ERROR:
+            return entry
+    return None
+
+
+def _unevaluated(
+    project: Project, table: Table, since: datetime, built: list[str | None]
+) -> Iterator[str]:
+    """The periods that may have been loaded since the table was last evaluated."""
+    if table.is_partitioned and not project.is_silent(table.name):
+        yield from filter(None, built)
+    elif table.calendar and (built or project.is_silent(table.name)):
+        start = max(since - table.due, now() - project.history)
+        yield from (period.key for period in table.calendar.periods(Window(start=start, end=now())))

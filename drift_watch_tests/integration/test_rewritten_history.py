@@ -1,0 +1,154 @@
+"""Builds that replace whole tables: one cause is one incident, and a healthy build is none."""
+
+import dagster as dg
+import pytest
+
+from drift_watch.incidents.severity import severity_of
+from drift_watch_tests.rebuilt_shop import MODELS, RebuiltShop
+from drift_watch_tests.small_shop import days_ago
+
+pytestmark = pytest.mark.stories
+
+CUSTOMERS = """select customer, min(ordered_at) as first_ordered_at, max(ordered_at) as last_at,
+    count(*) as lifetime_orders, sum(amount) as lifetime_spend,
+    if(count(*) > 1, 'returning', 'new') as kind from orders group by customer"""
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with RebuiltShop(tmp_path) as made:
+        yield made
+
+
+def green(shop):
+    badges = (("orders", "drift"), ("raw_orders", "drift"), ("revenue", "exposure"))
+    return {shop.badge(*badge) for badge in badges} == {"passed"}
+
+
+def test_an_edit_that_drops_rows_is_one_incident_that_quotes_it_and_ends_with_its_revert(shop):
+    shop.start().edit("orders", MODELS["orders"] + "\nwhere o.order_id % 100 >= 29").load(
+        1
+    ).nightly()
+
+    incident, note = shop.incident(), shop.note()
+    assert (incident.table, severity_of(incident).level) == ("orders", "high")
+    assert "29% of rows are gone from all 31 days" in note
+    assert "orders was edited" in note
+    assert "+ where o.order_id % 100 >= 29" in note
+    [(before,)] = shop.sql(f"select sum(amount) from raw_orders where ordered_at < '{days_ago(1)}'")
+    [(after,)] = shop.sql(f"select sum(total) from revenue where day < '{days_ago(1)}'")
+    assert f"(was {before:,.0f}, now {after:,.0f})" in note
+    assert len([d for d in shop.decisions() if d.decision == "scope"]) <= 4
+    assert shop.finish().state == "confirmed"
+
+    shop.edit("orders", MODELS["orders"]).nightly()
+
+    assert shop.incident().state == "settled"
+    assert green(shop)
+
+
+def test_one_answer_accepts_an_intended_edit_for_all_periods(shop):
+    shop.start().edit(
+        "stg_orders", MODELS["stg_orders"].replace("amount", "amount * 1.01 as amount")
+    )
+    shop.nightly()
+    incident = shop.incident()
+    assert (incident.table, incident.columns) == ("stg_orders", ["amount"])
+    assert "That can change amount." in shop.note()
+
+    shop.answer("not_defect")
+    shop.load(1).nightly()
+
+    assert shop.incident().state == "settled"
+    assert green(shop)
+
+
+def test_an_edit_below_the_watched_tables_is_seen_in_the_report_and_fixed_by_its_revert(shop):
+    shop.start(watch=["raw_orders"])
+    shop.edit("orders", MODELS["orders"] + " where amount > 10").nightly()
+    assert (shop.incident().table, shop.badge("revenue", "exposure")) == ("orders", "ERROR")
+    shop.finish()
+
+    shop.edit("orders", MODELS["orders"]).nightly()
+
+    assert shop.incident().state == "settled"
+
+
+@pytest.mark.parametrize("watch", [["raw_orders", "products", "orders"], ["orders"]])
+def test_a_renamed_category_is_one_incident_at_its_table_and_stays_settled(shop, watch):
+    shop.start(watch=watch).sql("update products set type = 'drink' where type = 'beverage'")
+    shop.load(1).nightly()
+
+    incident = shop.incident()
+    assert (incident.table, incident.columns) == ("products", ["type"])
+    assert "beverage became drink in 25% of rows" in shop.note()
+    assert severity_of(incident).level == "high"
+    shop.finish()
+    shop.sql("update products set type = 'beverage' where type = 'drink'")
+    for _ in range(2):
+        shop.nightly()
+        assert shop.incident().state == "settled"
+
+
+def test_a_duplicated_product_is_one_incident_that_names_the_join_and_the_failed_check(shop):
+    @dg.asset_check(asset="orders", name="unique_order_id")
+    def unique():
+        [(repeats,)] = shop.sql("select count(*) - count(distinct order_id) from orders")
+        return dg.AssetCheckResult(passed=not repeats)
+
+    shop.checks = [unique]
+    shop.start().sql("insert into products values ('SKU-3', 'food')")
+    shop.load(1).nightly()
+
+    incident, note = shop.incident(), shop.note()
+    assert (incident.table, incident.columns) == ("products", ["sku"])
+    assert "orders joins on that key" in note
+    assert "join products as p on p.sku = o.sku" in note
+    assert "unique_order_id on orders" in note
+    assert len([each for each in incident.downstream if each.asset == "orders"]) >= 31
+
+
+def test_rows_deleted_from_an_unwatched_source_are_traced_to_it_through_a_view(shop):
+    shop.views = {"stg_orders"}
+    shop.start(watch=["orders"]).sql("delete from raw_orders where order_id % 10 = 0")
+    shop.nightly()
+
+    assert shop.incident().table == "raw_orders"
+
+
+def test_half_of_a_day_is_blamed_on_the_source_and_closes_itself_when_the_rest_comes(shop):
+    shop.views = {"stg_orders"}
+    shop.start(watch=["raw_orders", "stg_orders", "orders"]).load(1, "order_id % 2 = 0")
+    shop.tick_schedule()
+    shop.nightly()
+    assert (shop.incident().table, shop.incident().state) == ("raw_orders", "waiting")
+
+    shop.load(1, "order_id % 2 = 1").tick_schedule()
+    shop.settle()
+    assert shop.incident().state == "open"  # the report still has half of the day
+    shop.nightly()
+
+    assert (shop.incident().state, shop.incident().reviews) == ("settled", [])
+    assert green(shop)
+
+
+def test_a_build_before_the_rows_are_due_opens_nothing(tmp_path):
+    with RebuiltShop(tmp_path) as shop:
+        shop.models["revenue"] = f"from ({MODELS['revenue']}) where day < '{days_ago(0)}'"
+        shop.start(watch=["raw_orders", "stg_orders", "orders"]).nightly()
+        shop.tick_schedule()
+        shop.load(1).nightly()
+
+        assert shop.incidents() == []
+
+
+def test_healthy_builds_with_lifetime_totals_late_rows_and_reworded_sql_open_and_log_nothing(shop):
+    shop.models["customers"] = CUSTOMERS
+    shop.sql(f"delete from raw_orders where ordered_at >= '{days_ago(3)}' and order_id % 20 = 0")
+    shop.start(watch=["raw_orders", "orders", "customers"], reports=["revenue", "customers"])
+    shop.edit("orders", f"with joined as ({MODELS['orders'].upper()}) select * from joined")
+    shop.sql("insert into products values ('SKU-99', 'food')")
+    shop.load(3, "order_id % 20 = 0").load(1).nightly()
+
+    assert (shop.incidents(), shop.corrections()) == ([], [])
+    assert shop.badge("customers", "drift") == "passed"

@@ -1,0 +1,88 @@
+"""Every case in which the oracle lets something pass, each with its reason."""
+
+from drift_watch_tests.simulation.ledger import covers
+from drift_watch_tests.simulation.projects import OF_EDITS, SHOWS_IN, UNANNOUNCED
+
+
+def accepted(ledger, fault, _table):
+    """A person answered not-defect or one-off, so the data is right by their word."""
+    return ledger.is_answered(fault, "not_defect") or ledger.is_answered(fault, "one_off")
+
+
+def not_restated(ledger, fault, table):
+    """The report's owner answered that it may stay as it is."""
+    return ledger.is_answered(fault, "no_restate", table)
+
+
+def the_new_normal(ledger, fault, _table):
+    """Not-defect makes a change the baseline, so the same change again is no drift."""
+    alike = (other for other in ledger.warehouse.faults if other.kind == fault.kind)
+    return any(ledger.is_answered(other, "not_defect") for other in alike)
+
+
+def no_chance_to_know(ledger, fault, table):
+    """Nothing announces a change to a source, a dropped table or a day that never comes.
+
+    It counts once a schedule tick or a reader's build has had it read, here or upstream. One that
+    came and went between two readings never counts. But a watched table's build is announced.
+    """
+    project = ledger.project
+    is_built_in = table in project.watched and table in project.built
+    if not ledger.is_silent(fault) or (is_built_in and fault.kind not in UNANNOUNCED):
+        return False
+    return not ledger.read_in[fault] & project.above(table)
+
+
+def lost_with_the_store(ledger, fault, _table):
+    """Its answer was in that store, or it changed all of history and was not yet reported."""
+    return fault in ledger.written_off
+
+
+OF_WRONG_DATA = (accepted, not_restated, the_new_normal, no_chance_to_know, lost_with_the_store)
+
+
+def in_another_incident(ledger, fault, _table):
+    """One incident may settle while another, which is unsettled, has the fault that is left."""
+    return ledger.is_unsettled(fault)
+
+
+OF_SETTLING = (*OF_WRONG_DATA, in_another_incident)
+
+
+def nothing_to_read(ledger, fault, _table):
+    """A table that has gone needs no incident, nor does a late day that has since come."""
+    is_left = any(fault in ledger.warehouse.faults_in(name) for name in ledger.project.watched)
+    return fault.kind == "dropped" or (fault.kind == "absent" and not is_left)
+
+
+def older_than_the_store(ledger, fault, _table):
+    """A new store has no earlier version to compare with. The badges must still not pass."""
+    return fault in ledger.before_loss
+
+
+OF_REPORTING = (*OF_WRONG_DATA, nothing_to_read, older_than_the_store)
+
+
+def undoes_what_was_accepted(ledger, incident):
+    """Once a fault is taken as right, healthy data is a change: a new incident may say so."""
+    own = ledger.owned[incident["id"]] - ledger.written_off
+    if any(ledger.about(fault)[0] is incident for fault in own):
+        return False  # it is the first to report a fault
+    name, columns = incident["table"], {finding["column"] for finding in incident["findings"]}
+    taints = ledger.warehouse.taints(name)
+    for fault in (f for f in ledger.warehouse.faults if name in {n for n, _ in f.reached}):
+        free_of_it = {(name, day) for day in taints if fault not in taints[day]}
+        is_baseline = "not_defect" in ledger.ever_accepted[fault] or fault in ledger.written_off
+        if is_baseline and columns & SHOWS_IN[fault.kind] and covers(incident, fault, free_of_it):
+            return True
+        was_taken_as_right = ledger.ever_accepted[fault] or fault in ledger.before_loss
+        if was_taken_as_right and covers(incident, fault, free_of_it & fault.reached):
+            return True
+    return False
+
+
+def origin_cannot_be_told(ledger, fault):
+    """It began where nothing is read, or was gone from there before a reading."""
+    if fault.kind in OF_EDITS:
+        return False  # an edit is in the definitions
+    return fault.kind == "absent" or fault.origin not in ledger.read_in[fault]

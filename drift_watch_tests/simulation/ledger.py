@@ -1,0 +1,119 @@
+"""What the product can know of each fault: where it was read, and which incidents have it."""
+
+from collections import defaultdict
+from contextlib import suppress
+from datetime import date
+
+from drift_watch_tests.simulation.projects import (
+    FIRST,
+    OF_EDITS,
+    OF_PRODUCTS,
+    REPORT,
+    SHOWS_IN,
+    STRAY,
+    UNANNOUNCED,
+)
+from drift_watch_tests.simulation.warehouse import WHOLE
+
+
+class Ledger:
+    def __init__(self, warehouse):
+        self.warehouse, self.project = warehouse, warehouse.project
+        self.incidents = {}  # the JSON of each, by id
+        self.owned = defaultdict(set)  # by incident, the faults that it is about
+        self.read_in = defaultdict(set)  # by fault, the tables in which it must have been read
+        self.ever_accepted = defaultdict(set)  # by fault, the replies, though corrected since
+        self.before_loss = set()  # the faults that are older than the store
+        self.written_off = set()  # those whose acceptance, or only evidence, went with a store
+        self._announced, self._asked = set(), set()  # (fault, table), on the way to being read
+        self._sighted = set()  # (fault, table, day) that a run of ours met, since it was idle
+
+    @property
+    def unmerged(self):
+        return [each for each in self.incidents.values() if not each["merged_into"]]
+
+    def is_silent(self, fault):
+        """Whether it began with no event in Dagster."""
+        return fault.origin not in self.project.built or fault.kind in UNANNOUNCED
+
+    def announce(self, name, day=WHOLE):
+        """Dagster's log now gives reason to read this table."""
+        faults = self.warehouse.faults_in(name, None if day is WHOLE else [day])
+        self._announced |= {(fault, name) for fault in faults}
+
+    def note_schedule(self):
+        for name in self.project.watched:
+            self._asked |= {(f, name) for f in self.warehouse.faults_in(name) if self.is_silent(f)}
+
+    def note_tick(self, incidents, is_idle):
+        self._asked |= self._announced
+        self._announced = set()
+        for incident in incidents:
+            if incident["findings"] != self.incidents.get(incident["id"], {}).get("findings"):
+                met = {f for f, *cell in self._sighted if covers(incident, f, [cell])}
+                self.owned[incident["id"]] |= {f for f in met if _shows(incident, f)}
+            if incident["merged_into"]:
+                self.owned[incident["merged_into"]] |= self.owned[incident["id"]]
+            for fault in self.owned[incident["id"]]:
+                replies = {review["reply"] for review in incident["reviews"]}
+                self.ever_accepted[fault] |= replies & {"not_defect", "one_off"}
+        self.incidents = {incident["id"]: incident for incident in incidents}
+        if is_idle:
+            self._sighted.clear()
+
+    def note_run(self):
+        for name in self.project.names:
+            for day, faults in self.warehouse.taints(name).items():
+                self._sighted |= {(fault, name, day) for fault in faults}
+
+    def note_readings(self, unread):
+        """A fault was read if it is still there when the profile that was asked for is done."""
+        done = {(fault, name) for fault, name in self._asked if name not in unread}
+        self._asked -= done
+        for fault, name in done:
+            if fault in self.warehouse.faults_in(name):
+                self.read_in[fault].add(name)
+
+    def note_lost_store(self):
+        left = {fault for name in self.project.names for fault in self.warehouse.faults_in(name)}
+        for fault in left:
+            is_in_all_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS)
+            is_unreported = not self.about(fault) and fault not in self.before_loss
+            is_answered = self.ever_accepted[fault] or self.is_answered(fault, "no_restate", REPORT)
+            if is_answered or (is_in_all_history and is_unreported):
+                self.written_off.add(fault)
+        self.before_loss |= left
+        for fault in set(self.read_in) - left:
+            del self.read_in[fault]
+        self.incidents, self._asked = {}, set()
+        self.owned.clear()
+
+    def about(self, fault):
+        return [each for each in self.unmerged if fault in self.owned[each["id"]]]
+
+    def is_unsettled(self, fault):
+        return any(incident["state"] != "settled" for incident in self.about(fault))
+
+    def is_answered(self, fault, reply, report=None):
+        return any(latest_reply(each, report) == reply for each in self.about(fault))
+
+
+def latest_reply(incident, report=None):
+    return next((r["reply"] for r in reversed(incident["reviews"]) if r["asset"] == report), None)
+
+
+def covers(incident, fault, cells):
+    """Whether the incident's origin includes one of these (table, day) of the fault."""
+    days = days_of(incident)
+    is_any_day = days is None or fault.kind in STRAY
+    return any(n == incident["table"] and (is_any_day or day in {*days, WHOLE}) for n, day in cells)
+
+
+def days_of(incident):
+    """None if it is about more than days, such as a snapshot."""
+    with suppress(TypeError, ValueError):
+        return {(date.fromisoformat(key) - FIRST).days for key in incident["partitions"]} or None
+
+
+def _shows(incident, fault):
+    return any(finding["column"] in SHOWS_IN[fault.kind] for finding in incident["findings"])
