@@ -69,7 +69,8 @@ def _contradiction(incident: Incident, answers: Sequence[Review]) -> str | None:
         problem = f"was answered {_spelt(verdict.reply)}, so no report needs an answer. {advice}"
         return problem if answers[0].asset else None
     after = incident.model_copy(update={"reviews": [*incident.reviews, *answers]})
-    if incident.state == after.state == "settled":
+    is_repeat = all(incident.is_answered(reply, answer.asset) for answer in answers)
+    if incident.state == after.state == "settled" and not is_repeat:
         return f"is settled, and the answer {_spelt(reply)} would not reopen it."
     if after.is_harmless and incident.is_restating:
         return f"is being restated, which contradicts {_spelt(reply)}. Wait until that has ended."

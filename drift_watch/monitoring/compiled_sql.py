@@ -8,6 +8,7 @@ from datetime import datetime
 from functools import partial
 
 from sqlalchemy import select
+from sqlglot import TokenError, tokenize
 
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
@@ -24,6 +25,7 @@ NOT_SAVED = Unreadable(
     "Build it with dbt assets that yield from save_dbt_run(context, dbt.cli(...).stream()).",
     code="sql_not_saved",
 )
+_LONGEST_NUMBER = 4
 _OF_ONE_RUN = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d[\d :.T+]*")
 
 
@@ -57,8 +59,29 @@ def save_compiled(tx: Transaction, compiled: Iterable[CompiledSql]) -> None:
 
 def save_declared_sql(tx: Transaction, table: Table, at: datetime) -> None:
     """Store the SQL that an asset is declared to run, as that of a build which began then."""
-    if code := table.declared_sql():
-        save_compiled(tx, [CompiledSql(asset=table.name, at=at, sql=code.text, file=code.file)])
+    if (code := table.declared_sql()) and (sql := without_values(code)):
+        save_compiled(tx, [CompiledSql(asset=table.name, at=at, sql=sql, file=code.file)])
+
+
+def without_values(code: Sql) -> str | None:
+    """The SQL with no comment, text or long number, any of which may be personal.
+
+    Each leaves a checksum that shows an edit, and is too short to tell what it was.
+    """
+    try:
+        tokens = tokenize(code.text, code.dialect)
+    except TokenError:
+        return None
+    parts, done = [], 0
+    for token in tokens:
+        gap, text = code.text[done : token.start], code.text[token.start : token.end + 1]
+        kind = token.token_type.name
+        if kind.endswith("STRING") or (kind == "NUMBER" and len(text) > _LONGEST_NUMBER):
+            checksum = digest_of(_OF_ONE_RUN.sub("", token.text))[:3]
+            text = f"'…{checksum}'" + "\n" * text.count("\n")
+        parts += [gap if gap.isspace() or not gap else " " + "\n" * gap.count("\n"), text]
+        done = token.end + 1
+    return "".join(parts)
 
 
 def _essence(compiled: CompiledSql) -> tuple[str, str]:

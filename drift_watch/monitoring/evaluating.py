@@ -67,7 +67,7 @@ class PeriodEvaluator:
         if (unusual := self.found.unusual.get(key)) is None or result.former is None:
             return evaluation.model_copy(update={"findings": tuple(findings)})
         former = PeriodProfile(period=result.period, profile=result.former.profile)
-        if None in evaluation.learning and self._order.index(key) + 1 < len(self._order):
+        if None in evaluation.learning and result.period != self.found.newest:
             pair = compare(former, result, self.table.tuning)
             is_late_rows = result.profile.rows > former.profile.rows
             findings = [f for f in pair if f.cause_code or f.column or not is_late_rows]

@@ -36,7 +36,8 @@ def store_results(tx: Transaction, table: Table, results: Sequence[ProfileResult
             changes["revised_at"] = result.read_at
         kept.append(result)
     dated = [result for result in kept if result.period != UNDATED]
-    record_metrics(tx, table.name, dated)
+    if table.is_watched or any(result.evaluation for result in dated):
+        record_metrics(tx, table.name, dated)
     for result in dated:
         changes |= {} if result.profile.index is None else {"index": result.profile.index}
         changes |= {"is_large": result.profile.rows > SMALL} if result.period.is_snapshot else {}

@@ -69,7 +69,7 @@ def test_clear_assets_get_no_query_and_no_run(shop, monkeypatch):
     runs = shop.settle()
 
     assert shop.incident().trace.verdicts["counts"].verdict == "clear"
-    assert profiled == ["orders", "staged", "revenue"]
+    assert profiled == ["orders", "revenue", "staged"]
     assert shop.checks_run == [("revenue", day(0))]
     built = {e.asset_key.path[0] for run in runs for e in run.get_asset_materialization_events()}
     assert built == {"drift_watch"}

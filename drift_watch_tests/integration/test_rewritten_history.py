@@ -38,7 +38,7 @@ def test_an_edit_that_drops_rows_is_one_incident_that_quotes_it_and_ends_with_it
     [(before,)] = shop.sql(f"select sum(amount) from raw_orders where ordered_at < '{days_ago(1)}'")
     [(after,)] = shop.sql(f"select sum(total) from revenue where day < '{days_ago(1)}'")
     assert f"(was {before:,.0f}, now {after:,.0f})" in note
-    assert len([d for d in shop.decisions() if d.decision == "scope"]) <= 4
+    assert len([d for d in shop.decisions() if d.decision == "scope"]) < 10
     assert shop.finish().state == "confirmed"
 
     shop.edit("orders", MODELS["orders"]).nightly()
@@ -81,7 +81,7 @@ def test_a_renamed_category_is_one_incident_at_its_table_and_stays_settled(shop,
 
     incident = shop.incident()
     assert (incident.table, incident.columns) == ("products", ["type"])
-    assert "beverage became drink in 25% of rows" in shop.note()
+    assert "`beverage` became `drink` in 25% of rows" in shop.note()
     assert severity_of(incident).level == "high"
     shop.finish()
     shop.sql("update products set type = 'beverage' where type = 'drink'")

@@ -47,7 +47,7 @@ def test_incidents_and_their_answers(terminal, old_store):
     terminal.json("restate 2 --dry-run")
     terminal.json("restate 1 --dry-run")
     terminal.json("incidents show 2")
-    terminal.json(f"review 1,2 one-off {SIGNED}")
+    terminal.json(f"review all one-off {SIGNED}")
     terminal.json(f"review 2 not-defect {SIGNED}")
     terminal.json("incidents show 2")
     terminal.json("alerts")

@@ -26,6 +26,7 @@ class Comparison:
     results: ByPeriod  # the new and the changed periods
     # Of each period that was compared: the columns that changed by more than is ordinary.
     unusual: dict[str, set[str | None]] = field(default_factory=dict)
+    newest: Period | None = None  # of the table's periods
 
     @property
     def revised(self) -> list[str]:
@@ -53,6 +54,7 @@ class Versions:
             result for result in (*self.stored.values(), *fresh.values()) if result.profile.rows
         ]
         newest = max([self.latest, *filled], key=lambda result: result.period.start).period
+        found.newest = newest
         formers = {key: f for key, result in fresh.items() if (f := self._former(result))}
         reread = [
             Reread(fresh[key].period, _age(fresh[key].period, newest), f.profile.rows, changes)

@@ -178,7 +178,7 @@ def profiled(checkout, keys):
     periods = list(map(table.calendar.named, keys))
     with AssetSource(wrapped, checkout.instance, None) as source:
         profiles, latest = (
-            source.profile(table, periods, Privacy()),
+            [profile for _, profile in source.read(table, periods, Privacy(), lambda *_: False)],
             source.latest_time(table, now()),
         )
     return (

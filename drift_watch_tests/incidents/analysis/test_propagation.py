@@ -4,6 +4,7 @@ from drift_watch.core.periods import GrainCalendar
 from drift_watch.incidents.analysis.propagation import propagate
 from drift_watch.incidents.facts import (
     DriftOccurrence,
+    Fix,
     ModelVerdict,
     Recheck,
     RecheckOutcome,
@@ -35,6 +36,7 @@ def copies(nodes, builds, mended=None, span=None, **known):
         findings=(),
         since=at(5),
         read_at=at(5),
+        fix=mended and Fix(earliest=mended, read_at=mended),
         fixed_at=mended,
     )
     trace = Trace(
@@ -43,7 +45,7 @@ def copies(nodes, builds, mended=None, span=None, **known):
         }
     )
     incident = Incident(table="source", platform_owner="", origin=[drift], trace=trace, **known)
-    found = propagate(LineageGraph([LineageNode("source"), *nodes]), incident, builds)
+    found = propagate(LineageGraph([LineageNode("source"), *nodes]), incident, builds).partitions
     return {(c.asset, c.partition): c.is_affected for c in found if c.asset != "source"}
 
 

@@ -1,23 +1,25 @@
 """Evidence of a cause that is not in the data: edits, joins on a broken key, and failed checks."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 
 from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, EditedLine, SqlEdit
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.triage.what_if import WhatIf
-from drift_watch.lineage.code import Sql
+from drift_watch.lineage.code import Code, Sql
 from drift_watch.lineage.literals.masking import masked
 from drift_watch.lineage.logic import Quote, Reach
 from drift_watch.lineage.sql.edits import changed_lines
-from drift_watch.monitoring.compiled_sql import CompiledSql
+from drift_watch.monitoring.compiled_sql import CompiledSql, without_values
 from drift_watch.monitoring.privacy.columns import PersonalColumns, recognised_columns
 from drift_watch.monitoring.project import ProfileSource, Project
 from drift_watch.monitoring.records import build_before
 from drift_watch.monitoring.revisions.edits import Edit, edits_since
 
 _MOST_LINES, _LONGEST_LINE = 12, 300
+_CHECKSUM = re.compile(r"…[0-9a-f]{3}")
 
 
 def with_evidence(
@@ -67,19 +69,22 @@ def _quoted(project: Project, edit: Edit) -> Iterator[SqlEdit]:
     before, after, code = edit.before, edit.after, project.graph[edit.asset].code()
     if not (isinstance(before, CompiledSql) and isinstance(after, CompiledSql)):
         return
-    texts: Sequence[str] = (before.sql, after.sql)
+    compared = texts = [before.sql, after.sql]
     file, dialect = after.file.rpartition("compiled/")[2], "duckdb"
     if isinstance(code, Sql):
         dialect = code.dialect
         if code.template and before.template != after.template:
-            texts, file = (before.template, after.template), code.template.file
+            compared = texts = [before.template, after.template]
+            file = code.template.file
+        elif not code.template:  # it was stored without its values, which the definitions have
+            texts = [_CHECKSUM.sub("…", text) for text in compared]
+            texts[1] = code.text if without_values(code) == after.sql else texts[1]
     is_personal = partial(PersonalColumns(project).is_personal_in, edit.asset)
-    shown = [masked(Sql(text, file, dialect), is_personal).split("\n") for text in texts]
+    old, new = (Code(masked(Sql(text, file, dialect), is_personal), file) for text in texts)
     lines = (
-        EditedLine(
-            sign=sign, file=file, line=n, text=shown[sign == "+"][n - 1].strip()[:_LONGEST_LINE]
-        )
-        for sign, n, _ in changed_lines(texts[0], texts[1])[:_MOST_LINES]
+        EditedLine(sign=sign, file=file, line=n, text=shown.line(n)[:_LONGEST_LINE])
+        for sign, n, _ in changed_lines(*compared)[:_MOST_LINES]
+        for shown in [new if sign == "+" else old]
     )
     reach = edit.reach
     yield SqlEdit(

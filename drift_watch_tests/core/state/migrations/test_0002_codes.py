@@ -61,10 +61,11 @@ def rows():
 
 
 def stored_in_format_1(url, rows):
-    """The two formats have the same tables."""
     with Store(url, "default").write() as tx:
         for name, of_table in rows.items():
             tx.connection.execute(tables.metadata.tables[name].insert(), of_table)
+        tx.connection.execute(text("alter table builds drop column has_failed"))
+        tx.connection.execute(text("drop table usual_revisions"))
         tx.connection.execute(text("update alembic_version set version_num = '0001'"))
     return Store(url, "default")
 
