@@ -121,8 +121,8 @@ class Period(Window):
         return ALL_TIME if self.is_snapshot else Window(start=self.start, end=self.end)
 
 
-# The rows whose time is null or implausible, which belong to no other period.
-UNDATED = Period(key="undated rows", start=_EARLIEST, end=_LATEST)
+# The rows whose time is null or implausible. Only what reads all time can read them.
+UNDATED = Period(key="undated rows", start=_EARLIEST, end=_EARLIEST + timedelta(days=1))
 
 
 class Calendar(Protocol):

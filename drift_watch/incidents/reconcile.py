@@ -31,7 +31,7 @@ def needs_new_walk(tx: Transaction, project: Project, incident: Incident) -> boo
 def reconciled(tx: Transaction, project: Project, incident: Incident) -> Incident:
     """A copy of the incident, with all that follows from builds and profiles worked out anew."""
     current = incident.model_copy(deep=True)
-    unread = tasks.unevaluated(tx)
+    unread = [*tasks.unevaluated(tx), *tasks.find(tx, "fingerprint")]
     current.origin = [with_fix(tx, project, each) for each in current.origin]
     graph = update_lineage(project, current)
     current.report_owners = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from zlib import crc32
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window, now
@@ -24,6 +25,7 @@ from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import TableProfile
 
 _MOST_ARRIVALS = 100
+_HOURS_IN_A_WEEK = 168
 
 
 @dataclass(frozen=True)
@@ -153,15 +155,28 @@ class _Reading:
         ]
 
     def _sample_of(self, others: Sequence[ProfileTarget]) -> list[ProfileTarget]:
-        """A few old periods, other ones each hour, which show a change to all history."""
+        """Those that an incident has reached, and those whose turn it is. Each has one a week.
+
+        At least a few old ones are among them, which is enough to show a change to all history.
+        """
+        if self._table.is_partitioned or not self._table.is_tracked:
+            return []
+        hour, last = (
+            int(t.timestamp() // 3600)
+            for t in (self._read_at, self._state.read_at or self._read_at)
+        )
         young = max(t.period.start for t in self._targets.values()) - timedelta(YOUNG_DAYS + 1)
         old = [
             t for t in others if t.period.end <= young and self._stored[t.period.key].profile.rows
         ]
-        if self._table.is_partitioned or not self._table.is_tracked or len(old) < MANY:
-            return []
-        turn, step = int(self._read_at.timestamp() // 3600), len(old) // MANY
-        return [old[(turn + n * step) % len(old)] for n in range(MANY)]
+        few = [old[(hour + n * len(old) // MANY) % len(old)] for n in range(MANY)] if old else []
+        return [
+            target
+            for target in others
+            if target in few
+            or (hour - crc32(target.period.key.encode())) % _HOURS_IN_A_WEEK < hour - last
+            or any(rows.window.overlaps(target.period) for rows in self._state.affected)
+        ]
 
     def _missing_history(self) -> Iterator[ProfileTarget]:
         """The baselines of the periods that are evaluated for the first time."""

@@ -20,6 +20,7 @@ from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project
 from drift_watch.monitoring.records import BUILDS, Materialization, ProfileResult
 from drift_watch.monitoring.results import store_results
 from drift_watch.monitoring.revisions.row_counts import with_row_source
+from drift_watch.monitoring.revisions.screening import MANY
 from drift_watch.monitoring.revisions.snapshots import SMALL
 from drift_watch.monitoring.revisions.undated import read_undated
 from drift_watch.monitoring.unread import note_unread_versions, pass_on
@@ -58,7 +59,8 @@ def read_table(
     fresh = with_row_source(project, source, table, observe(project, source, table, targets))
     undated = read_undated(project, source, table, requests) if table.is_watched else []
     if table.is_watched:
-        for result in (each for each in fresh if each.findings and not each.revised):
+        is_widespread = sum(bool(each.revised) for each in fresh) >= MANY
+        for result in (r for r in fresh if r.findings and not (r.revised and is_widespread)):
             read_upstream(project, source, result)
     if any(each.revised or (each.findings and table.is_watched) for each in (*fresh, *undated)):
         note_columns(project, source, table)

@@ -1,6 +1,7 @@
 """Read the tables that a drifted one is built from, whether or not they are watched."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
@@ -116,10 +117,26 @@ def read_upstream(project: Project, source: ProfileSource, result: ProfileResult
     readings = Readings(project, source)
     pending, seen, left = list(graph[result.asset].parents), set[str](), MOST_TABLES
     while pending and left:
-        if (name := pending.pop(0)) in seen or project.is_watched(name):
+        if (name := pending.pop(0)) in seen:
             continue
         seen.add(name)
+        if project.is_watched(name):
+            _read_again(project, source, project.tables[name], window)
+            continue
         reading = readings.read(name, window)
         left -= project.tables[name].calendar is not None
         if isinstance(reading, str) or has_drift(reading):
             pending += graph[name].parents
+
+
+def _read_again(project: Project, source: ProfileSource, table: Table, window: Window) -> None:
+    """In a warehouse, a watched table's old periods may have changed since they were last read."""
+    if table.reread is None or table.watched_in or not project.is_silent(table.name):
+        return
+    with project.store.read() as tx:
+        stored = [
+            PROFILES.get(tx, asset=table.name, period=p.key) for p in periods_in(table, window)
+        ]
+    targets = [ProfileTarget(each.period, each.read_at, each.complete) for each in stored if each]
+    with suppress(NotBuiltError, DriftWatchError):  # its own profile reports that
+        project.store.commit(store_results, table, observe(project, source, table, targets))

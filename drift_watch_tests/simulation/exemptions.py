@@ -1,7 +1,7 @@
 """Every case in which the oracle lets something pass, each with its reason."""
 
 from drift_watch_tests.simulation.ledger import covers
-from drift_watch_tests.simulation.projects import OF_EDITS, SHOWS_IN, UNANNOUNCED
+from drift_watch_tests.simulation.projects import OF_EDITS, OF_LOADS, SHOWS_IN, STRAY, UNANNOUNCED
 
 
 def accepted(ledger, fault, _table):
@@ -38,7 +38,29 @@ def lost_with_the_store(ledger, fault, _table):
     return fault in ledger.written_off
 
 
-OF_WRONG_DATA = (accepted, not_restated, the_new_normal, no_chance_to_know, lost_with_the_store)
+def not_watched(ledger, fault, table):
+    """The exposure badge speaks of the watched tables upstream, and of the incidents there are."""
+    watched = ledger.project.above(table) & set(ledger.project.watched)
+    return not (ledger.about(fault) or any(name in watched for name, _ in fault.reached))
+
+
+def awaits_its_turn(ledger, fault, _table):
+    """On a server, a source's day that is not among the latest three is read once a week."""
+    if ledger.reads_all or fault.kind not in OF_LOADS or fault.kind in STRAY or ledger.about(fault):
+        return False
+    newest = max(day for day in ledger.warehouse.taints(fault.origin))
+    return any(name == fault.origin and day < newest - 2 for name, day in fault.reached)
+
+
+OF_WRONG_DATA = (
+    accepted,
+    not_restated,
+    the_new_normal,
+    no_chance_to_know,
+    lost_with_the_store,
+    not_watched,
+    awaits_its_turn,
+)
 
 
 def in_another_incident(ledger, fault, _table):
@@ -86,3 +108,8 @@ def origin_cannot_be_told(ledger, fault):
     if fault.kind in OF_EDITS:
         return False  # an edit is in the definitions
     return fault.kind == "absent" or fault.origin not in ledger.read_in[fault]
+
+
+def cannot_be_verified(incident):
+    """Its fix could be told only by a version that was lost with the store, so a person says."""
+    return any(f["metric"] == "lost_store" and f["revision"] for f in incident["findings"])

@@ -12,13 +12,15 @@ from drift_watch_tests.simulation.projects import (
     SHOWS_IN,
     STRAY,
     UNANNOUNCED,
+    key_of,
 )
 from drift_watch_tests.simulation.warehouse import WHOLE
 
 
 class Ledger:
-    def __init__(self, warehouse):
+    def __init__(self, warehouse, reads_all):
         self.warehouse, self.project = warehouse, warehouse.project
+        self.reads_all = reads_all or self.project.is_partitioned  # every day that is written
         self.incidents = {}  # the JSON of each, by id
         self.owned = defaultdict(set)  # by incident, the faults that it is about
         self.read_in = defaultdict(set)  # by fault, the tables in which it must have been read
@@ -52,6 +54,8 @@ class Ledger:
             if incident["findings"] != self.incidents.get(incident["id"], {}).get("findings"):
                 met = {f for f, *cell in self._sighted if covers(incident, f, [cell])}
                 self.owned[incident["id"]] |= {f for f in met if _shows(incident, f)}
+            if incident["state"] != "settled":
+                self._note_same_again(incident)
             if incident["merged_into"]:
                 self.owned[incident["merged_into"]] |= self.owned[incident["id"]]
             for fault in self.owned[incident["id"]]:
@@ -60,6 +64,13 @@ class Ledger:
         self.incidents = {incident["id"]: incident for incident in incidents}
         if is_idle:
             self._sighted.clear()
+
+    def _note_same_again(self, incident):
+        """A fault that is undone and made again between two readings looks like the first."""
+        own = self.owned[incident["id"]]
+        alike = {(fault.kind, fault.origin) for fault in own}
+        met = {f for f, *cell in self._sighted if covers(incident, f, [cell])}
+        own |= {fault for fault in met if (fault.kind, fault.origin) in alike}
 
     def note_run(self):
         for name in self.project.names:
@@ -91,8 +102,18 @@ class Ledger:
     def about(self, fault):
         return [each for each in self.unmerged if fault in self.owned[each["id"]]]
 
+    def reporting(self, fault):
+        """Its own incidents, and those that list it among what they found downstream."""
+
+        def lists_it(incident):
+            cells = {(name, key_of(day)) for name, day in fault.reached if day is not WHOLE}
+            found = (f for f in incident["findings"] if f["table"] != incident["table"])
+            return any((f["table"], f["partition"]) in cells for f in found)
+
+        return [i for i in self.unmerged if fault in self.owned[i["id"]] or lists_it(i)]
+
     def is_unsettled(self, fault):
-        return any(incident["state"] != "settled" for incident in self.about(fault))
+        return any(incident["state"] != "settled" for incident in self.reporting(fault))
 
     def is_answered(self, fault, reply, report=None):
         return any(latest_reply(each, report) == reply for each in self.about(fault))

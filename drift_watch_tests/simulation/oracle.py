@@ -14,9 +14,9 @@ class Violation(NamedTuple):
 
 
 class Oracle:
-    def __init__(self, warehouse, user):
+    def __init__(self, warehouse, user, reads_all):
         self._warehouse, self._project, self._user = warehouse, warehouse.project, user
-        self.ledger = Ledger(warehouse)
+        self.ledger = Ledger(warehouse, reads_all)
         self.step, self.violations = 0, {}
         self._has_lost_store = False
 
@@ -64,6 +64,9 @@ class Oracle:
         for incident in (each for each in self.ledger.unmerged if each["state"] != "settled"):
             if exemptions.undoes_what_was_accepted(self.ledger, incident):
                 yield incident["id"], "not_defect", None
+                continue
+            if exemptions.cannot_be_verified(incident):
+                yield incident["id"], "one_off", None
                 continue
             for owed in incident["owed"]:
                 yield incident["id"], "restate" if owed["report"] else "defect", owed["report"]
@@ -135,7 +138,7 @@ class Oracle:
                 if not self.ledger.is_unsettled(fault):
                     way = f"{fault.kind} data stands, and is in no unsettled incident"
                     self.report("G4" if fault.has_rewritten else "G6", way, f"{name} has {fault}")
-        for fault in (fault for fault in self._warehouse.faults if not self.ledger.about(fault)):
+        for fault in (fault for fault in self._warehouse.faults if not self.ledger.reporting(fault)):
             for name in sorted(self.ledger.read_in[fault]):
                 if not self._is_exempt(fault, name, rules):
                     way = f"{fault.kind} data was read, and is in no incident"

@@ -68,13 +68,16 @@ class Product:
         finally:
             periods.now.__code__ = real
 
-    def load(self, project, edits, is_file):
+    def load(self, project, edits, setup):
         """The wrapped definitions, as a code location that has just started has them."""
-        key = (project, *edits.items(), is_file)
+        key = (project, *edits.items(), setup.is_file, setup.reads_all)
         if key not in self._wrapped:
             server = {"warehouse": {"url_variable": _URL_VARIABLE, "concurrency": 1}}
-            where = {"database": self._database} if is_file else server
-            config = DriftWatchConfig(store=self._url, **where, **project.settings)
+            where = {"database": self._database} if setup.is_file else server
+            settings = project.settings
+            for table in settings["tables"].values() if setup.reads_all else ():
+                table["reread_periods"] = 120
+            config = DriftWatchConfig(store=self._url, **where, **settings)
             self._wrapped[key] = with_drift_watch(project.definitions(edits), config)
         context = wrapped_in(self._wrapped[key])
         vars(context).update({each.name: each.default for each in fields(context) if not each.init})

@@ -20,6 +20,7 @@ class Setup(Step):
 
     project: str
     is_file: bool = False  # a DuckDB file, or else a server that we read while the user writes
+    reads_all: bool = False  # on a server too, where the default is the latest three days
     with_checks: bool = False  # whether the user's runs include the step of our badges
 
 

@@ -14,6 +14,7 @@ def generate(seed, length):
     random = Random(seed)
     name = random.choices(list(PROJECTS), [4, 2, 2, 2, 1, 1])[0]
     setup = s.Setup(name, is_file=random.random() < 0.2, with_checks=random.random() < 0.3)
+    setup = replace(setup, reads_all=setup.is_file or seed % 3 > 0)
     episodes = [
         (weight, episode)
         for weight, episode in _episodes(random, PROJECTS[name])

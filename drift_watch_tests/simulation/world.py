@@ -22,7 +22,7 @@ from drift_watch_tests.simulation.user import User
 from drift_watch_tests.simulation.warehouse import Warehouse, create_tables
 
 _DEPLOYED = datetime.combine(FIRST + timedelta(HISTORY), time(6), UTC)
-_MOST_TICKS, _MOST_ROUNDS = 40, 3
+_MOST_TICKS, _MOST_ROUNDS = 40, 5
 
 
 class Simulator(ExitStack):
@@ -44,7 +44,7 @@ class Simulator(ExitStack):
         """The guarantees that were broken, each way once."""
         clock = Clock(_DEPLOYED)
         with clock.in_dagster(), self.product.simulated():
-            key = (setup.project, setup.is_file)
+            key = (setup.project, setup.is_file, setup.reads_all)
             if key not in self._templates:
                 self._templates[key] = self._prepare(s.Setup(*key), clock)
             data, copies, cursor = self._templates[key]
@@ -86,7 +86,7 @@ class World:
         self.clock, self.cursor, self.project = clock, cursor, PROJECTS[setup.project]
         self.warehouse = Warehouse(self.project, simulator.file)
         self.user = User(self)
-        self.oracle = Oracle(self.warehouse, self.user)
+        self.oracle = Oracle(self.warehouse, self.user, setup.reads_all or setup.is_file)
         self._numbers = count(self._instance.get_runs_count() + 1)
         self._ours, self._started = {}, set()  # our runs that are alive, each with its request
         self.deploy()
@@ -110,7 +110,7 @@ class World:
         return list(self.oracle.violations.values())
 
     def deploy(self):
-        definitions = self._product.load(self.project, self.user.edits, self._setup.is_file)
+        definitions = self._product.load(self.project, self.user.edits, self._setup)
         self._repository = definitions.get_repository_def()
         self._checks = {
             key: each.op for each in definitions.asset_checks for key in each.check_keys
@@ -271,6 +271,8 @@ class World:
                 if is_idle and all(self._green().values()):
                     break
                 self._pass_time(minutes=10)  # until a run that died is missed
+                if is_idle:  # a partition that may have read a fault needs a rebuild, right or not
+                    self.user.build(self.project.models, range(self.user.today))
                 self._schedule()
         else:
             self._settle()

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from drift_watch.core.errors import DriftWatchError, describe
-from drift_watch.core.periods import Period, now
+from drift_watch.core.periods import UNDATED, Period, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
@@ -95,7 +95,8 @@ def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
         return []
     if table.is_partitioned and recheck.partition:
         return [period for period in [calendar.named(recheck.partition)] if period]
-    periods = {period for window in recheck.windows for period in periods_in(table, window)}
+    windows = (window for window in recheck.windows if window.end > UNDATED.end)
+    periods = {period for window in windows for period in periods_in(table, window)}
     return sorted(periods, key=lambda period: period.start)[-_MOST_PERIODS:]
 
 
@@ -115,6 +116,8 @@ def _compared(
     )
     since = next((each.since for each in own), None) or incident.opened_at
     effect = totals_against_usual([each for each in results if each])
+    if not periods:
+        return RecheckOutcome(result="not_checked", detail="the rows belong to no period"), None
     if not any(occurrence.is_revision for occurrence in incident.origin):
         return _outcome(results), effect
     if not table.is_tracked:

@@ -103,7 +103,7 @@ class Badges:
         if own := [incident for incident in self._incidents if incident.table == asset]:
             return _failed(f"{_title(own[0])} The drift begins here, in {own[0].partition}.", own)
         if asset in self._downstream_of["pending"] or asset in self._waiting_since:
-            return Badge("pending")
+            return Badge("pending", NOT_YET if self._takes_in_unread_data(asset) else "")
         if found := next(self._unread_inputs(asset), None):
             partition, unread = found
             what = f"a version of {unread.table} that was replaced before it could be read"
@@ -116,6 +116,14 @@ class Badges:
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         return Badge("passed", "No unsettled incident reaches this asset by its known inputs.")
+
+    def _takes_in_unread_data(self, asset: str) -> bool:
+        """Whether it is a view or is being built, below a table that has changed."""
+        graph, state = self._project.graph, self._states.get(asset)
+        if not (graph[asset].is_live or (state and state.building_since)):
+            return False
+        above = (self._health[name] for name in graph.ancestors(asset) & self._health.keys())
+        return any(badge.result == "pending" and badge.text for badge in above)
 
     def _unread_inputs(self, asset: str) -> Iterator[tuple[str, UnreadInput]]:
         """Its own or, for a view, those of its parents."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from drift_watch.core.periods import Period
+from drift_watch.core.periods import ALL_TIME, Period
 from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
@@ -160,7 +160,8 @@ def _forget_expired_rows(
     reread: Sequence[Reread], filled: Sequence[ProfileResult], advance: int
 ) -> None:
     """A table that keeps only so many days loses its oldest rows as new ones come."""
-    first = min(result.period.start for result in filled)
+    starts = [*(each.period.start for each in filled), *(each.period.start for each in reread)]
+    first = min(starts, default=ALL_TIME.start)
     shorter = [
         each
         for each in reread

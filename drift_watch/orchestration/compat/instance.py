@@ -61,12 +61,14 @@ def latest_checks(
     instance: dg.DagsterInstance, keys: Iterable[dg.AssetCheckKey]
 ) -> dict[dg.AssetCheckKey, CheckExecution]:
     """The latest execution of each check that has one, in one query."""
-    records = instance.event_log_storage.get_latest_asset_check_execution_by_key([*keys])
+    wanted = set(keys)  # Dagster also gives other checks of those names on those assets
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key([*wanted])
     return {
         key: CheckExecution(
             each.create_timestamp, None if each.status.value == "PLANNED" else each.evaluation
         )
         for key, each in records.items()
+        if key in wanted
     }
 
 
