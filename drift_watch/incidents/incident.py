@@ -36,6 +36,8 @@ class Incident(BaseModel):
     report_owners: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # the same, one by one
     origin: list[DriftOccurrence] = Field(default_factory=list)
     downstream: list[DriftOccurrence] = Field(default_factory=list)
+    # Drift downstream that stayed after a rebuild from healthy inputs, for another cause.
+    outlasting: list[DriftOccurrence] = Field(default_factory=list)
     trace: facts.Trace = facts.Trace()
     conflicts: list[facts.Conflict] = Field(default_factory=list)
     affected_partitions: list[AffectedPartition] = Field(default_factory=list)
@@ -57,7 +59,7 @@ class Incident(BaseModel):
     holding: list[str] = Field(default_factory=list)  # assets that it keeps from being built
     # Affected assets with a step that is still running, and may have read the drift.
     building: list[str] = Field(default_factory=list)
-    is_reconciled: bool = True  # false from a verification until the builds are replayed with it
+    is_reconciled: bool = True  # false while there is a build or a reading still to be weighed
 
     @property
     def partition(self) -> str:

@@ -210,10 +210,10 @@ def _work_due(tx: Transaction, project: Project, before: Incident, after: Incide
     if after.awaits_person_decision:
         due.append(after.task("publication"))
     # Drift downstream that no longer belongs to this incident gets a triage of its own.
-    kept = {(occurrence.asset, occurrence.period) for occurrence in after.downstream}
-    for dropped in before.downstream:
-        if (dropped.asset, dropped.period) not in kept and project.is_watched(dropped.asset):
-            request_triage(tx, readings_of(tx, dropped)[-1])
+    for handed in after.outlasting[len(before.outlasting) :]:
+        if handed.asset in project.tables and project.tables[handed.asset].is_tracked:
+            for reading in readings_of(tx, handed)[-1:]:
+                request_triage(tx, reading)
     return due
 
 

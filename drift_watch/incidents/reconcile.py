@@ -38,16 +38,23 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
         name: project.owners_of(name) if name in project.graph else current.owners_of(name)
         for name in current.reports
     }
-    builds = _builds(tx, current, unread)
+    since = min(occurrence.since for occurrence in current.origin)
+    attempts = records.attempts_since(tx, current.trace.affected, since)
+    is_over = incident.state == "settled"
+    builds = attempts if is_over else _up_to_unread_origin(attempts, current, unread)
     renamed = list(perhaps_renamed(project, current, builds))
     partitions, to_verify = propagate(graph, current, builds, renamed, project.is_watched)
     current.verifications = _verifications(project, current, to_verify)
     current.affected_partitions = partitions
     current.building = _building(tx, current)
-    downstream = (with_fix(tx, project, each) for each in current.downstream)
+    downstream = [with_fix(tx, project, each) for each in current.downstream]
     current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
+    current.outlasting += (each for each in downstream if each not in current.downstream)
     current.rechecks = _rechecks(project, current)
-    current.is_reconciled = True
+    is_in_triage = any(
+        t.kind == "triage" and t.asset == current.table for t in unread if t.evidence
+    )
+    current.is_reconciled = is_over or (len(builds) == len(attempts) and not is_in_triage)
     current.holding = held_by(project, current)
     return current
 
@@ -104,13 +111,13 @@ def _building(tx: Transaction, incident: Incident) -> list[str]:
     return [name for name in incident.trace.affected if name in running]
 
 
-def _builds(tx: Transaction, incident: Incident, unread: list[tasks.Task]) -> list[Materialization]:
-    """The affected assets' builds, up to any rebuild of the origin that is not profiled yet."""
+def _up_to_unread_origin(
+    builds: list[Materialization], incident: Incident, unread: list[tasks.Task]
+) -> list[Materialization]:
+    """The builds up to any rebuild of the origin that is not profiled yet."""
     periods = {None, *(occurrence.period.key for occurrence in incident.origin)}
     of_origin = (task for task in unread if (task.kind, task.asset) == ("profile", incident.table))
     rebuilt = [task.cause_at for task in of_origin if task.partition in periods]
-    since = min(occurrence.since for occurrence in incident.origin)
-    builds = records.attempts_since(tx, incident.trace.affected, since)
     return [build for build in builds if all(build.at < moment for moment in rebuilt)]
 
 

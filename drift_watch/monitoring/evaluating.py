@@ -62,16 +62,17 @@ class PeriodEvaluator:
 
     def _news(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
         """The evaluation without what the period, or one of its age, showed before the build."""
-        key, findings = result.period.key, [*evaluation.findings]
-        findings = [finding for finding in findings if not self._is_of_its_age(result, finding)]
-        if (unusual := self.found.unusual.get(key)) is None or result.former is None:
+        findings = [f for f in evaluation.findings if not self._is_of_its_age(result, f)]
+        unusual = self.found.unusual.get(result.period.key)
+        if unusual is None or result.former is None:
             return evaluation.model_copy(update={"findings": tuple(findings)})
         former = PeriodProfile(period=result.period, profile=result.former.profile)
         if None in evaluation.learning and result.period != self.found.newest:
-            pair = compare(former, result, self.table.tuning)
-            is_late_rows = result.profile.rows > former.profile.rows
-            findings = [f for f in pair if f.cause_code or f.column or not is_late_rows]
-            findings = [finding.model_copy(update={"revision": True}) for finding in findings]
+            findings = self._against_itself(former, result)
+        elif findings:
+            then = evaluate(former, self._earlier(result), self.table.tuning)
+            was_off = {*then.continuing, *(finding.column for finding in then.findings)}
+            findings = [f for f in findings if f.column not in was_off or f.cause_code]
         findings = [
             f for f in findings if {None, f.column} & unusual or _has_a_new_value(f, former)
         ]
@@ -80,6 +81,13 @@ class PeriodEvaluator:
         if result.evaluation:  # it has a revision, or has just lost one, which needs no history
             return Evaluation(findings=tuple(findings))
         return evaluation.model_copy(update={"findings": tuple(findings)})
+
+    def _against_itself(self, former: PeriodProfile, result: ProfileResult) -> list[Finding]:
+        """With too little history before it, a period is compared with its last version."""
+        is_late_rows = result.profile.rows > former.profile.rows
+        found = compare(former, result, self.table.tuning)
+        found = tuple(f for f in found if f.cause_code or f.column or not is_late_rows)
+        return [finding.model_copy(update={"revision": True}) for finding in found]
 
     def _is_of_its_age(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether the period that was as old at the last reading looked alike, and has changed.

@@ -145,11 +145,14 @@ def record_builds(tx: Transaction, project: Project, builds: Sequence[Materializ
     new = [build for build in builds if BUILDS.put(tx, build) and build.at >= watching_since]
     new.sort(key=lambda build: build.at)
     pass_on(tx, project, new)
+    began = {build.asset: build.began for build in new[::-1]}
+    began |= {build.asset: build.began for build in new[::-1] if build.began >= project.loaded_at}
+    for name, at in began.items():
+        save_declared_sql(tx, project.tables[name], max(at, project.loaded_at))
     for build in new:
         table = project.tables[build.asset]
-        if not build.has_failed and build.asset not in first_builds:
-            first_builds[build.asset] = build.at
-            save_declared_sql(tx, table, build.began)
+        if not build.has_failed:
+            first_builds.setdefault(build.asset, build.at)
         partition = build.partition if table.is_partitioned else None
         task = partial(Task, asset=table.name, partition=partition, cause_at=build.at)
         if table.is_published and table.calendar:

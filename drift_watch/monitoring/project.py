@@ -10,7 +10,7 @@ from typing import Protocol
 from drift_watch.contracts.model import Schema
 from drift_watch.contracts.odcs.physical_types import time_field, with_contract_time
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import Calendar, Period, Window
+from drift_watch.core.periods import Calendar, Period, Window, now
 from drift_watch.core.state.store import Store
 from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import LineageGraph
@@ -91,6 +91,7 @@ class Project:
     looks_upstream: bool = True
     impact_seconds: float = 120
     location: str = ""  # the name that this code location has in its config
+    loaded_at: datetime = field(default_factory=now)  # an earlier build may have run other code
     locations: tuple[str, ...] = ()  # the code locations that share the store
     silent_locations: tuple[str, ...] = ()  # of those, the ones whose sensor has stopped
 

@@ -52,6 +52,15 @@ def awaits_its_turn(ledger, fault, _table):
     return any(name == fault.origin and day < newest - 2 for name, day in fault.reached)
 
 
+def not_complete_yet(ledger, fault, _table):
+    """Rows and averages wait until a source's newest day is due, or a watched table has it."""
+    project, days = ledger.project, ledger.warehouse.taints(fault.origin)
+    if fault.kind not in ("half", "cents") or project.is_partitioned or ledger.about(fault):
+        return False
+    is_taken = any(name in project.watched and name in project.built for name, _ in fault.reached)
+    return (fault.origin, max(days)) in fault.reached and not is_taken
+
+
 OF_WRONG_DATA = (
     accepted,
     not_restated,
@@ -60,6 +69,7 @@ OF_WRONG_DATA = (
     lost_with_the_store,
     not_watched,
     awaits_its_turn,
+    not_complete_yet,
 )
 
 
@@ -90,6 +100,8 @@ def undoes_what_was_accepted(ledger, incident):
     own = ledger.owned[incident["id"]] - ledger.written_off
     if any(ledger.about(fault)[0] is incident for fault in own):
         return False  # it is the first to report a fault
+    if any("one_off" in ledger.ever_accepted[fault] for fault in own):
+        return True  # or it was said not to last, and has
     name, columns = incident["table"], {finding["column"] for finding in incident["findings"]}
     taints = ledger.warehouse.taints(name)
     for fault in (f for f in ledger.warehouse.faults if name in {n for n, _ in f.reached}):

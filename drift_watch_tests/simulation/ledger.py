@@ -116,7 +116,7 @@ class Ledger:
         return any(incident["state"] != "settled" for incident in self.reporting(fault))
 
     def is_answered(self, fault, reply, report=None):
-        return any(latest_reply(each, report) == reply for each in self.about(fault))
+        return any(latest_reply(each, report) == reply for each in self.reporting(fault))
 
 
 def latest_reply(incident, report=None):

@@ -81,6 +81,7 @@ class Product:
             self._wrapped[key] = with_drift_watch(project.definitions(edits), config)
         context = wrapped_in(self._wrapped[key])
         vars(context).update({each.name: each.default for each in fields(context) if not each.init})
+        vars(context.project)["loaded_at"] = periods.now()
         return self._wrapped[key]
 
     def incidents(self):

@@ -5,16 +5,19 @@ from contextlib import suppress
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import Period
+from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.impact.chain import Chain
 from drift_watch.lineage.impact.comparison import compare
 from drift_watch.lineage.impact.parameters import PartitionParameters
-from drift_watch.lineage.impact.result import Budget, NotMeasuredError
+from drift_watch.lineage.impact.result import Budget, Difference, NotMeasuredError, largest_error
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.monitoring.records import attempts_since, state_of
 from drift_watch.warehouse.adapters.base import Relation
 
+_ROUNDING = 0.005  # of a total, as a table may store its numbers in a narrower type
 _PASSED = RecheckOutcome(result="passed")
 _UNPROVEN = RecheckOutcome(
     result="not_checked", detail="its build may have read its input before the fix"
@@ -36,21 +39,36 @@ def verified(
     """
     restatement = incident.restatement
     is_restated = restatement and check.built_at and restatement.began_at <= check.built_at
-    if not (check.is_in_doubt or (profiled.result == "failed" and not is_restated)):
+    is_unusual = profiled.result == "failed"
+    if not check.is_in_doubt and (profiled.result == "passed" or (is_unusual and is_restated)):
         return profiled
-    is_current = _matches_its_inputs(project, source, project.tables[check.asset], periods)
-    if is_current:
+    differences = _against_its_inputs(project, source, project.tables[check.asset], periods)
+    if differences is not None and not any(each.changed for each in differences):
         return _PASSED
-    if profiled.result == "failed":
+    if is_unusual:
         return profiled
-    has_recovered = profiled.result == "passed" and incident.was_seen_in(check.asset)
-    return _PASSED if is_current is None and has_recovered else _UNPROVEN
+    if check.is_in_doubt:
+        has_recovered = profiled.result == "passed" and incident.was_seen_in(check.asset)
+        return _PASSED if differences is None and has_recovered else _UNPROVEN
+    is_off = differences and any(largest_error(each) > _ROUNDING for each in differences)
+    if is_off and project.store.fetch(_has_the_same_inputs, project, check):
+        return RecheckOutcome(result="failed", detail="It differs from what its SQL gives.")
+    return profiled
 
 
-def _matches_its_inputs(
+def _has_the_same_inputs(tx: Transaction, project: Project, check: Recheck) -> bool:
+    """Whether its parents are known to be as they were when it was built, and it keeps no rows."""
+    node = project.graph[check.asset]
+    if node.keeps_history or not check.built_at or any(map(project.is_silent, node.parents)):
+        return False
+    is_building = any(state_of(tx, name).building_since for name in node.parents)
+    return not (is_building or attempts_since(tx, (*node.parents, node.name), check.built_at)[1:])
+
+
+def _against_its_inputs(
     project: Project, source: ProfileSource, table: Table, periods: Sequence[Period]
-) -> bool | None:
-    """Whether the table holds just what its SQL gives now. None if that cannot be run."""
+) -> list[Difference] | None:
+    """How the table differs from what its SQL gives now. None if that cannot be run."""
     with project.store.read() as tx:
         graph = as_built(tx, project.graph, latest_versions(tx))
     own = PartitionParameters(tuple(periods), project.time_columns_near(table.name))
@@ -70,6 +88,5 @@ def _matches_its_inputs(
             now, again = (
                 Relation(adapter, s, columns) for s in (stored.sql, f"({query}) as again")
             )
-            differences = compare(now, again, table.time_in if table.time_column else None, periods)
-            return not any(difference.changed for difference in differences)
+            return compare(now, again, table.time_in if table.time_column else None, periods)
     return None

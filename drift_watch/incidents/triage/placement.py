@@ -12,9 +12,16 @@ from drift_watch.monitoring.revisions.screening import MANY
 
 
 def accounts_for(
-    store: Store, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
+    store: Store,
+    incident: Incident,
+    run: ProfileResult,
+    findings: Sequence[Finding],
+    revised_with: Sequence[Period] = (),
 ) -> bool:
-    """Whether the incident explains these findings, which are of one column or of the table."""
+    """Whether the incident explains these findings, which are of one column or of the table.
+
+    For a revision, it must explain the other periods that have it as well.
+    """
     asset, period, column = run.asset, run.period, findings[0].column
     if _is_rewritten_too(incident, run, findings):
         return True
@@ -27,7 +34,8 @@ def accounts_for(
     drifted = [s.period.rows_window for s in incident.origin if not s.fixed_at]
     built = (p for p in incident.affected_partitions if p.asset == asset and p.is_affected)
     drifted += (window for each in built for window in each.windows)
-    return any(window.overlaps(period.rows_window) for window in drifted)
+    ends = {period, *revised_with[:1], *revised_with[-1:]}
+    return all(any(window.overlaps(each.rows_window) for window in drifted) for each in ends)
 
 
 def is_of_its_own(finding: Finding) -> bool:
@@ -39,7 +47,7 @@ def is_of_its_own(finding: Finding) -> bool:
 def follows_from(incident: Incident, other: Incident) -> bool:
     """Whether another incident, which nobody has acted on, is only an effect of this one."""
     model = incident.trace.verdicts.get(other.table)
-    if model is None or other.reviews or other.repairs:
+    if model is None or other.reviews or other.repairs or other.origin[0].witness:
         return False
     if not incident.columns and any(map(is_of_its_own, other.findings)):
         return False

@@ -3,10 +3,13 @@
 Nothing is stored until `commit`, so a triage that dies halfway can simply be run again.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import Period
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
@@ -63,6 +66,10 @@ class Triage:
         self._candidates = sorted(candidates, key=lambda n: n.run.period.start)
         self._requests = requests
         self._scoped: list[DecisionRecord] = []
+        self._revised: dict[tuple[str, str], list[Period]] = defaultdict(list)  # by revision
+        for each in self._candidates:
+            for finding in (finding for finding in each.findings if finding.revision):
+                self._revised[each.run.asset, finding.sentence].append(each.run.period)
         self._actions: dict[tuple[str, str], str] = {}  # of Scope, for each revision
         self._skipped: list[tuple[DriftCandidate, str | None, list[DecisionRecord]]] = []
         with project.store.read() as tx:
@@ -215,8 +222,11 @@ class Triage:
 
     def _case_for(self, candidate: DriftCandidate, column: str | None) -> Case | None:
         store, findings = self._project.store, candidate.findings_on(column)
-        able = (c for c in self._cases if accounts_for(store, c.incident, candidate.run, findings))
-        return next(able, None)
+        periods = self._revised.get((candidate.run.asset, findings[0].sentence), ())
+        is_able = partial(
+            accounts_for, store, run=candidate.run, findings=findings, revised_with=periods
+        )
+        return next((case for case in self._cases if is_able(case.incident)), None)
 
     def _place(
         self, candidate: DriftCandidate, columns: list[str | None], causes: dict[str | None, Case]

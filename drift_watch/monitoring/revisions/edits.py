@@ -1,7 +1,7 @@
 """Changes to the logic of models: new SQL that can give other results, or a new code version."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ from drift_watch.lineage.logic import EVERYTHING, Reach
 from drift_watch.lineage.sql.edits import diff_sql
 from drift_watch.monitoring.compiled_sql import COMPILED, CompiledSql
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import build_before, builds_since
+from drift_watch.monitoring.records import Materialization, build_before, builds_since
 
+_INSTANT = timedelta(microseconds=1)
 _diff = lru_cache(maxsize=256)(diff_sql)
 
 
@@ -31,15 +32,17 @@ def edits_since(
     tx: Transaction, project: Project, names: Iterable[str], since: datetime
 ) -> list[Edit]:
     """For each of those models, what its edits since then amount to. Upstream comes first."""
-    wanted, column = project.graph.upstream_first(names), tables.compiled.c
-    is_new = column.asset.in_(wanted) & (column.at > since.timestamp())
-    newer = COMPILED.find(tx, is_new, order_by=column.at)
     edits: list[Edit] = []
-    for name in wanted:
-        own = [each for each in newer if each.asset == name]
-        older = (column.asset == name) & (column.at <= since.timestamp())
-        before = own and COMPILED.find(tx, older, order_by=column.at.desc(), limit=1)
-        edits += _of_sql(project, before[0], own) if before else _of_code(tx, name, since)
+    column = tables.compiled.c
+    for name in project.graph.upstream_first(names):
+        # New SQL has no effect until the model is built with it.
+        last = build_before(tx, name, since + _INSTANT)
+        in_use = column.at <= (last.at if last else since).timestamp()
+        newer = COMPILED.find(tx, column.asset == name, ~in_use, order_by=column.at)
+        before = newer and COMPILED.find(
+            tx, column.asset == name, in_use, order_by=column.at.desc(), limit=1
+        )
+        edits += _of_sql(project, before[0], newer) if before else _of_code(tx, name, last, since)
     return edits
 
 
@@ -53,10 +56,12 @@ def _of_sql(project: Project, before: CompiledSql, since: list[CompiledSql]) -> 
         yield Edit(node.name, since[0].at, before, after, reach)
 
 
-def _of_code(tx: Transaction, name: str, since: datetime) -> Iterator[Edit]:
-    builds = [build for build in builds_since(tx, [name], since) if build.at > since]
-    previous = build_before(tx, name, builds[0].at) if builds else None
-    before, after = previous and previous.code_version, builds and builds[-1].code_version
+def _of_code(
+    tx: Transaction, name: str, last: Materialization | None, since: datetime
+) -> Iterator[Edit]:
+    before = last.code_version if last else None
+    builds = builds_since(tx, [name], since + _INSTANT) if before else []
+    after = builds[-1].code_version if builds else None
     if before and after and before != after:
         first = next(build for build in builds if build.code_version != before)
         yield Edit(name, first.began, before, after, EVERYTHING)

@@ -89,7 +89,8 @@ class Versions:
                 "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
             }
             found.results[key] = fresh[key].model_copy(update=update)
-            found.unusual[key] = {c.column for c in each.changes if screen.is_unusual(each, c)}
+            unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c, reread))
+            found.unusual[key] = {change.column for change in unusual}
         for key in fresh.keys() - formers.keys():
             if key in self.stored and self.state.expects_change(self.stored[key]):
                 found.results[key] = fresh[key].model_copy(update={"is_routine": True})

@@ -77,10 +77,22 @@ class Screen:
                 each.news.append(change)
         return typical
 
-    def is_unusual(self, each: Reread, change: Change) -> bool:
+    def _is_unusual(self, each: Reread, change: Change) -> bool:
         """Whether it is more than a period of that age changes by itself."""
         usual = _MARGIN * self.usual.largest(change, each.age) * self.advance
         return change.size > max(_LEAST_EVERYWHERE, usual, self._leeway(each, change))
+
+    def is_worth_evaluating(self, each: Reread, change: Change, reread: Sequence[Reread]) -> bool:
+        """Whether the detector should look at that column again.
+
+        A young period has no leeway here, unless the column is seen to change in others too.
+        """
+        if self._is_unusual(each, change):
+            return True
+        old = (c for other in reread if other.age > self._young for c in other.changes)
+        is_moving = any(c.key == change.key for c in old) and change.column is not None
+        usual = _MARGIN * self.usual.largest(change, each.age) * self.advance
+        return each.age <= self._young and not is_moving and change.size > max(_LEAST_IN_ONE, usual)
 
     def is_routine(self, each: Reread, reread: Sequence[Reread], *, by_partition: bool) -> bool:
         """Whether the period changed only as the table's commonly do. That is no correction."""
@@ -119,7 +131,7 @@ class Screen:
         large = [
             (each, change)
             for each, change in alike
-            if change.size > _LEAST_IN_ONE and self.is_unusual(each, change)
+            if change.size > _LEAST_IN_ONE and self._is_unusual(each, change)
             if each.age > self._young or not (like.measure == "rows" and not _is_a_loss(like))
             if like.measure == "mean" or change.size * each.rows > _FEW_ROWS or change.size >= 1
         ]

@@ -66,9 +66,11 @@ class Fingerprint(Record):
         number. That is rough for one period, and good over many.
         """
         is_alike = self.form.partition(",")[0] == old.form.partition(",")[0]
-        if not (is_alike and old.rows and column in self.columns and column in old.columns):
+        if not (
+            is_alike and self.rows == old.rows and column in self.columns and column in old.columns
+        ):
             return None
-        moved = (self.columns[column] - old.columns[column]) / _MODULUS - (self.rows - old.rows) / 2
+        moved = (self.columns[column] - old.columns[column]) / _MODULUS
         return min(6 * moved**2 / old.rows, 1)
 
     def hiding(self, profile: TableProfile) -> "Fingerprint":
