@@ -10,6 +10,7 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
 from drift_watch.monitoring.detection.finding import Evaluation
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
+from drift_watch.monitoring.revisions.usual import learn_that_it_moves
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -64,6 +65,13 @@ def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) ->
             others = [column for column in run.set_aside if column not in occurrence.columns]
             set_aside = others if is_healthy else [*others, *occurrence.columns]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
+    cause = incident.cause
+    if (
+        is_healthy
+        and incident.rewrites_history
+        and not (cause and (cause.edits or cause.code_changes))
+    ):
+        learn_that_it_moves(tx, incident.table, incident.columns)
 
 
 def evaluate_again(tx: Transaction, incident: Incident) -> None:

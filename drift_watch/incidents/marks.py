@@ -6,6 +6,7 @@ from typing import Any
 from drift_watch.core.periods import ALL_TIME, UNDATED
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
+from drift_watch.monitoring.metrics.table import LOST
 from drift_watch.monitoring.records import TABLE_STATES, AffectedRows, TableState
 
 
@@ -21,7 +22,9 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
             own["is_origin"] |= each.asset == incident.table
             own["unfixed_from"] = min(each.period.start, own["unfixed_from"] or ALL_TIME.end)
         reached: dict[str, list[AffectedRows]] = defaultdict(list)
-        for built in incident.affected_partitions:
+        # With the store, what is right was lost too, so no change can be taken for the fix.
+        is_blind = any(f.metric == LOST.name and f.revision for f in incident.findings)
+        for built in () if is_blind else incident.affected_partitions:
             since = built.since or incident.opened_at
             reached[built.asset] += (AffectedRows(since=since, window=w) for w in built.windows)
         for name, rows in reached.items():

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from drift_watch.core.periods import ALL_TIME, UNDATED, Period
+from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring import records
@@ -10,7 +10,7 @@ from drift_watch.monitoring.metrics.history import record_metrics
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult
 from drift_watch.monitoring.revisions.snapshots import SMALL
-from drift_watch.monitoring.revisions.usual import learn
+from drift_watch.monitoring.revisions.usual import learn_from
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.profiling.profile import TableProfile
 
@@ -45,9 +45,8 @@ def store_results(tx: Transaction, table: Table, results: Sequence[ProfileResult
     changes["personal"] = before.personal | personal_in(result.profile for result in kept)
     if before.model_copy(update=changes) != before:
         records.update_state(tx, table.name, **changes)
-    if kept and table.is_tracked and table.calendar:
-        for newest in records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1):
-            learn(tx, table.name, newest.period.start.date(), (each.lessons for each in kept))
+    if table.is_tracked and table.calendar:
+        learn_from(tx, table.name, kept)
 
 
 def request_triage(tx: Transaction, result: ProfileResult) -> None:

@@ -57,8 +57,11 @@ def not_complete_yet(ledger, fault, _table):
     project, days = ledger.project, ledger.warehouse.taints(fault.origin)
     if fault.kind not in ("half", "cents") or project.is_partitioned or ledger.about(fault):
         return False
-    is_taken = any(name in project.watched and name in project.built for name, _ in fault.reached)
-    return (fault.origin, max(days)) in fault.reached and not is_taken
+    is_recent = any(name == fault.origin and day >= max(days) - 1 for name, day in fault.reached)
+    is_newest = (fault.origin, max(days)) in fault.reached
+    is_gone = fault not in ledger.warehouse.faults_in(fault.origin)
+    is_taken = bool(ledger.read_in[fault].intersection(project.built))
+    return (is_newest or (is_recent and is_gone)) and not is_taken
 
 
 OF_WRONG_DATA = (

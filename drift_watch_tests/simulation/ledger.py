@@ -54,7 +54,7 @@ class Ledger:
             if incident["findings"] != self.incidents.get(incident["id"], {}).get("findings"):
                 met = {f for f, *cell in self._sighted if covers(incident, f, [cell])}
                 self.owned[incident["id"]] |= {f for f in met if _shows(incident, f)}
-            if incident["state"] != "settled":
+            if incident["state"] != "settled" or latest_reply(incident) == "one_off":
                 self._note_same_again(incident)
             if incident["merged_into"]:
                 self.owned[incident["merged_into"]] |= self.owned[incident["id"]]
@@ -68,9 +68,9 @@ class Ledger:
     def _note_same_again(self, incident):
         """A fault that is undone and made again between two readings looks like the first."""
         own = self.owned[incident["id"]]
-        alike = {(fault.kind, fault.origin) for fault in own}
+        alike = {_looks(fault) for fault in own}
         met = {f for f, *cell in self._sighted if covers(incident, f, [cell])}
-        own |= {fault for fault in met if (fault.kind, fault.origin) in alike}
+        own |= {fault for fault in met if _looks(fault) in alike}
 
     def note_run(self):
         for name in self.project.names:
@@ -138,3 +138,7 @@ def days_of(incident):
 
 def _shows(incident, fault):
     return any(finding["column"] in SHOWS_IN[fault.kind] for finding in incident["findings"])
+
+
+def _looks(fault):
+    return fault.origin, fault.kind in STRAY or fault.kind

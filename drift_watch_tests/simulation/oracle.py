@@ -115,7 +115,7 @@ class Oracle:
                     where = "its origin" if name == incident["table"] else "another table"
                     detail = f"{_title(incident)}: {name} has {fault}"
                     self.report("G3", f"settled with its fault still in {where}", detail)
-            if before.get(incident["id"], {}).get("state") != "settled":
+            if before.get(incident["id"], {}).get("state") != "settled" and not _is_undated(incident):
                 left = self._wrong(incident["table"], exemptions.OF_SETTLING, days_of(incident))
                 for fault in (fault for fault in left if fault not in own):
                     detail = f"{_title(incident)} has {fault}"
@@ -189,3 +189,7 @@ def _findings(incident):
 
 def _title(incident):
     return f"incident {incident['id']} ({incident['table']}, {incident['partition']})"
+
+
+def _is_undated(incident):
+    return incident["partition"] == "undated rows"

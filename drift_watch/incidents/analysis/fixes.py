@@ -67,7 +67,12 @@ def _is_healthy(
 ) -> bool:
     """Whether the last of the readings is."""
     run, columns = readings[-1], occurrence.columns
-    if run.read_at <= occurrence.read_at or (evaluation := run.evaluation) is None:
+    evaluation = run.evaluation
+    if run.read_at <= occurrence.read_at:
+        return False
+    if occurrence.fix and occurrence.fix.read_at <= run.read_at:  # it stands until it is refuted
+        return all(column in run.explained or column not in run.set_aside for column in columns)
+    if evaluation is None:
         return False
     if not run.profile.rows and columns != [None]:
         return False

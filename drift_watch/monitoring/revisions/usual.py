@@ -1,14 +1,16 @@
 """What is ordinary for a table: how much its periods of each age have changed from day to day."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 
 from pydantic import Field
 
+from drift_watch.core.periods import UNDATED
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
+from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.revisions.changes import Change
 
 DAYS_TO_LEARN = 7
@@ -67,8 +69,20 @@ def usual_of(tx: Transaction, asset: str) -> UsualRevisions:
     return USUAL.get(tx, asset=asset) or UsualRevisions(asset=asset)
 
 
-def learn(tx: Transaction, asset: str, day: date, lessons: Iterable[Mapping[str, float]]) -> None:
-    """Add to what that day has shown, even if it is only that nothing old has changed."""
+def learn_from(tx: Transaction, asset: str, results: Sequence[ProfileResult]) -> None:
+    """Add what a reading has shown. New rows with no change to the old ones show something too."""
+    filled = [r.period.start.date() for r in results if r.profile.rows and r.period != UNDATED]
+    if days := [*filled, *usual_of(tx, asset).days]:
+        _learn(tx, asset, max(days), (result.lessons for result in results))
+
+
+def learn_that_it_moves(tx: Transaction, asset: str, columns: Iterable[str]) -> None:
+    """Note that these columns change in old periods by themselves, though not by how much."""
+    if days := usual_of(tx, asset).days:
+        _learn(tx, asset, max(days), [{f"{_AGE_BANDS - 1} content+ {name}": 0 for name in columns}])
+
+
+def _learn(tx: Transaction, asset: str, day: date, lessons: Iterable[Mapping[str, float]]) -> None:
     usual = usual_of(tx, asset)
     sizes = dict(usual.days.get(day, {}))
     for key, size in (item for each in lessons for item in each.items()):

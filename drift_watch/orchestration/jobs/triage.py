@@ -112,7 +112,8 @@ def publication_job(wrapped: ProjectContext) -> dg.JobDefinition:
 def _begin(context: dg.OpExecutionContext, wrapped: ProjectContext, named: NamedRuns) -> Triage:
     location = context.location_name
     project = wrapped.full_project(location)
-    if requests := runs.tasks_of(context, project.store, "triage"):
+    requests = runs.tasks_of(context, project.store, "triage")
+    if requests or runs.BATCH_TAG in context.run.tags:  # another run may have taken its tasks over
         return project.store.fetch(Triage.of_requests, project, wrapped.new_tree(), requests)
     if not (named.table and named.after):
         problem = "Nothing to triage. Set `table`, `before` and `after` in the config of `scope`."
