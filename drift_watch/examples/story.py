@@ -20,7 +20,7 @@ class Chapter:
     job: str
     partition: str | None = None
     config: dict[str, object] | None = None
-    deliver: Callable[[Path], None] | None = None  # new rows to the database, before the job
+    deliver: Callable[[Path], None] | None = None  # given the database, before the job
 
 
 @dataclass(frozen=True)

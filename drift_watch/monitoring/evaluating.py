@@ -95,14 +95,16 @@ class PeriodEvaluator:
         New orders are all pending, and new customers have spent little.
         """
         position = self._order.index(result.period.key) - self._advance
-        if self._advance < 1 or position < 0 or finding.cause_code or finding.check:
+        if self._advance < 1 or position < 0 or finding.check:
             return False
         key = self._order[position]
         then, now = self.stored.get(key), self.found.results.get(key)
-        if not (then and now) or then.complete != result.complete or now.revised:
+        if not (then and now) or now.revised or finding.column in then.set_aside:
             return False
-        changed = {change.column for change in changes_between(then.version, now.version)}
-        if finding.column in then.set_aside or (then.complete and finding.column not in changed):
+        if then.read_at < then.period.end:  # too few of its rows were in to say much
+            if result.complete or finding.cause_code:
+                return False
+        elif all(c.column != finding.column for c in changes_between(then.version, now.version)):
             return False
         return all(f.column != finding.column for f in compare(then, result, self.table.tuning))
 

@@ -115,7 +115,9 @@ class Oracle:
                     where = "its origin" if name == incident["table"] else "another table"
                     detail = f"{_title(incident)}: {name} has {fault}"
                     self.report("G3", f"settled with its fault still in {where}", detail)
-            if before.get(incident["id"], {}).get("state") != "settled" and not _is_undated(incident):
+            if before.get(incident["id"], {}).get("state") != "settled" and not _is_undated(
+                incident
+            ):
                 left = self._wrong(incident["table"], exemptions.OF_SETTLING, days_of(incident))
                 for fault in (fault for fault in left if fault not in own):
                     detail = f"{_title(incident)} has {fault}"
@@ -138,7 +140,9 @@ class Oracle:
                 if not self.ledger.is_unsettled(fault):
                     way = f"{fault.kind} data stands, and is in no unsettled incident"
                     self.report("G4" if fault.has_rewritten else "G6", way, f"{name} has {fault}")
-        for fault in (fault for fault in self._warehouse.faults if not self.ledger.reporting(fault)):
+        for fault in (
+            fault for fault in self._warehouse.faults if not self.ledger.reporting(fault)
+        ):
             for name in sorted(self.ledger.read_in[fault]):
                 if not self._is_exempt(fault, name, rules):
                     way = f"{fault.kind} data was read, and is in no incident"

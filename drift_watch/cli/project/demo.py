@@ -65,7 +65,8 @@ def demo(
         show_note(deployment, incident)
     print()
     for other in incidents[1:]:
-        print(f"Also incident {other.id}, {other.partition}, {other.findings[0].sentence}")
+        where = other.table if other.rewrites_history else other.partition
+        print(f"Also incident {other.id}, {where}, {other.findings[0].sentence}")
     for skip in skipped:
         subject = f"{skip['table']}, {skip['column'] or 'rows'}, {skip['partition']}"
         decider = skip["decisions"][-1]["decider"]

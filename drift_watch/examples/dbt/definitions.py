@@ -1,4 +1,4 @@
-"""A dbt project under dagster-dbt, and the build that takes in the day of the `eur` release."""
+"""A dbt project under dagster-dbt. One build takes in the `eur` release, and one a model edit."""
 
 import sys
 from collections.abc import Iterator
@@ -67,12 +67,20 @@ def deliver_the_release(database: Path) -> None:
         db.execute("insert into orders_raw from sent")
 
 
+def edit_a_model(database: Path) -> None:
+    """As a pull request would. From then on, refunded orders count as revenue."""
+    model = database.with_name("models") / "revenue_monthly.sql"
+    edited = model.read_text("utf-8").replace("status = 'paid'", "status <> 'cancelled'")
+    model.write_text(edited, "utf-8")
+
+
 EXAMPLE = Example(
     name="dbt",
     load_history=load_history,
     definitions=dbt_definitions,
     chapters=(
         Chapter("14 March: a release sends eur for EUR", "nightly", deliver=deliver_the_release),
+        Chapter("An edit to revenue_monthly changes every month", "nightly", deliver=edit_a_model),
     ),
 )
 defs = dg.definitions(EXAMPLE.for_dagster)

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from drift_watch.core.wording import quoted, share
 from drift_watch.monitoring.detection.detect import compare
+from drift_watch.monitoring.detection.explaining.causes import unit_factor
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult
@@ -34,6 +35,9 @@ def alarming_changes(
         is_loss = change.before - change.after >= max(2, _MANY_LOST * change.before, 2 * usual_loss)
         is_blanked = change.before == 0 and change.after >= _MANY_NULLS
         is_grave = {"rows": is_loss or not change.after, "null_share": is_blanked, "schema": True}
+        if change.measure == "mean" and change.column:
+            was, now = (each.profile.columns[change.column] for each in (old, new))
+            is_grave["mean"] = unit_factor(now, [(old, was)]) is not None
         if is_grave.get(change.measure):
             found.append(finding_of(change, in_words([change], _WHERE)))
     if not any(finding.column is None for finding in found):

@@ -1,5 +1,3 @@
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,18 +9,12 @@ from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 from drift_watch.orchestration.inspection.project_loader import load_project
 from drift_watch_tests.contracts.gate.checkout import FIELDS
 from drift_watch_tests.contracts.writing import saved
+from drift_watch_tests.integration.faults.daemon import running_daemon, wait_for
 
 pytestmark = pytest.mark.faults
 
 PROJECT = "drift_watch_tests.integration.faults.eager_project"
 REVENUE = dg.AssetKey("revenue")
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(1)
 
 
 @pytest.fixture
@@ -31,12 +23,8 @@ def instance(tmp_path, monkeypatch):
     saved(tmp_path / "checkout.yaml", *FIELDS)
     (tmp_path / "drift_watch.yaml").write_text("watch: orders\ndatabase: w.duckdb\n")
     (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
-    with dg.DagsterInstance.get() as opened, (tmp_path / "daemon.log").open("w") as log:
-        command = [f"{sys.executable.rpartition('/')[0]}/dagster-daemon", "run", "-m", PROJECT]
-        daemon = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+    with dg.DagsterInstance.get() as opened, running_daemon(PROJECT, tmp_path):
         yield opened
-        os.killpg(daemon.pid, signal.SIGKILL)
-        daemon.wait()
 
 
 def test_a_held_day_stays_held_under_automation_and_a_backfill_until_it_is_released(instance):

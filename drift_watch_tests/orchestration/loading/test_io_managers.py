@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.monitoring.project import BusyError
 from drift_watch.core.periods import Period, now
+from drift_watch.monitoring.project import BusyError
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch.warehouse.privacy.policy import Privacy
@@ -39,7 +39,9 @@ def built(shop, manager, key="prices", metadata=None, **settings):
 
 def rows(shop, wrapped):
     with AssetSource(wrapped, shop.instance, None) as source:
-        return source.read(wrapped.project.watched[0], [Period.snapshot(now())], Privacy(), lambda *_: False)[0][1].rows
+        return source.read(
+            wrapped.project.watched[0], [Period.snapshot(now())], Privacy(), lambda *_: False
+        )[0][1].rows
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,25 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def eur(folder):
-    [incident] = as_json("demo", "--example", "dbt", "--dir", folder)["incidents"]
-    return incident
+def incidents(folder):
+    return as_json("demo", "--example", "dbt", "--dir", folder)["incidents"]
+
+
+@pytest.fixture(scope="module")
+def eur(incidents):
+    return incidents[0]
+
+
+def test_a_model_edit_is_one_incident_that_quotes_the_changed_line(incidents):
+    [_, incident] = incidents
+    [edit] = incident["cause"]["edits"]
+
+    assert (incident["table"], incident["severity"]) == ("revenue_monthly", "high")
+    assert [(line["sign"], line["file"], line["text"]) for line in edit["lines"]] == [
+        ("-", "models/revenue_monthly.sql", "where status = 'paid'"),
+        ("+", "models/revenue_monthly.sql", "where status <> 'cancelled'"),
+    ]
+    assert incident["impact"]["models"]["revenue_monthly"]["basis"] == "revision"
 
 
 def test_it_gives_the_shops_verdicts_and_counts_the_dashboard_as_published(eur, folder):
@@ -68,7 +84,7 @@ def dbt_runs(folder):
 def test_a_recheck_takes_the_dbt_tests_results_from_the_build(eur, folder):
     checks = {n: o for recheck in eur["rechecks"] for n, o in recheck["checks"].items()}
 
-    assert len(dbt_runs(folder)) == 1
+    assert len(dbt_runs(folder)) == 2
     assert {name: outcome["result"] for name, outcome in checks.items()} == {
         "not_null_orders_curated_order_id": "passed",
         "not_null_revenue_daily_revenue": "passed",

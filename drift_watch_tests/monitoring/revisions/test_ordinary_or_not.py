@@ -1,0 +1,137 @@
+"""Which changes to a table's history are findings. Each case reads a real table, day by day."""
+
+from datetime import UTC, datetime, time, timedelta
+from unittest.mock import patch
+
+import dagster as dg
+import pytest
+
+from drift_watch.core.state.tasks import Task
+from drift_watch.monitoring.profiling import read_table, record_builds
+from drift_watch.monitoring.records import Materialization
+from drift_watch.orchestration.context import wrapped_in
+from drift_watch.orchestration.reading.source import AssetSource
+from drift_watch_tests.small_shop import FIRST, Deployment
+
+PLAIN = "select id, day, amount, kind from source"
+
+
+class Table(Deployment):
+    """`orders` is replaced each morning by a query of `source`, which has gained a day."""
+
+    def start(self, query, days=24, **settings):
+        @dg.asset
+        def orders() -> None: ...
+
+        self.days = days
+        self.wrap(
+            dg.Definitions([orders]),
+            watch="orders",
+            tables={"orders": {"time_column": "day"} | settings},
+        )
+        self._wrapped = wrapped_in(self.definitions)
+        self.rebuild(query, days=0)
+        return self
+
+    def rebuild(self, query, days=1):
+        """Returns the sentences of the findings, and keeps the periods that changed."""
+        self.days += days
+        source = f"""select 1000 * d + i as id, date '{FIRST}' + d::int as day, {self.days} - d as age,
+            (10 + hash(i, d) % 90)::double as amount, ['a', 'b', 'c'][1 + (hash(d, i) % 3)::int] as kind, i
+            from range({self.days}) a(d), range(200) b(i)"""
+        self.sql(f"create or replace table orders as with source as ({source}) {query}")
+        morning = datetime.combine(FIRST + timedelta(self.days), time(6), UTC)
+        project = self._wrapped.project
+        with (
+            patch("drift_watch.core.periods.datetime", wraps=datetime) as clock,
+            AssetSource(self._wrapped, self.instance, None) as source,
+        ):
+            clock.now.return_value = morning
+            build = Materialization(asset="orders", at=morning - timedelta(minutes=1))
+            project.store.commit(record_builds, project, [build] if days else [])
+            request = Task(kind="profile", asset="orders")
+            self.changed = read_table(project, source, project.tables["orders"], [request])
+        return list(dict.fromkeys(f.sentence for each in self.changed for f in each.findings))
+
+
+@pytest.fixture
+def table(tmp_path):
+    with Table(tmp_path) as made:
+        yield made
+
+
+ORDINARY = {
+    "late rows": f"{PLAIN} where i < 200 - 40 / (age * age)",
+    "statuses that move on": "select id, day, amount,"
+    " case when age < 2 then 'pending' when age < 4 then 'shipped' else 'done' end as status from source",
+    "totals that grow": "select id, day, amount * (age + i % 5) as lifetime from source",
+    "an age in days": "select id, day, amount, age from source",
+    "a stamp and a run's id": "select id, day, amount, now() as at, uuid()::varchar as run from source",
+    "the oldest day expires": f"{PLAIN} where age <= 20",
+}
+
+
+@pytest.mark.parametrize("query", ORDINARY.values(), ids=ORDINARY)
+def test_an_ordinary_revision_is_no_finding_before_or_after_it_is_learnt(table, query):
+    table.start(query)
+    for _ in range(8):
+        assert table.rebuild(query) == []
+        assert all(each.is_routine for each in table.changed if each.former)
+
+
+NEWS = {
+    f"{PLAIN} where i >= 2": "rows: 1.0% of rows are gone from all 25 days.",
+    f"{PLAIN} union all {PLAIN} where i < 4": "rows: there are 2.0% more rows than before in all 25",
+    PLAIN.replace(
+        "amount", "amount * 1.01 as amount"
+    ): "amount: its average is 1% above the former",
+    PLAIN.replace("kind", "replace(kind, 'a', 'z') as kind"): "kind: `a` became `z` in 3",
+    PLAIN.replace("kind", "if(i < 10, null, kind) as kind"): "kind: nulls went from 0% to 5.0% of",
+    PLAIN.replace(", kind", ""): "kind: the column is gone from all 25 days.",
+    PLAIN.replace("id,", "id::varchar as id,"): "id: its type changed from number to text in all",
+    f"{PLAIN} where age < 12 or i < 100": "rows: 50% of rows are gone from 15 of 25 days.",
+}
+
+
+@pytest.mark.parametrize(("query", "sentence"), NEWS.items())
+def test_a_change_to_all_history_is_found_however_small_and_ends_when_undone(
+    table, query, sentence
+):
+    table.start(PLAIN).rebuild(PLAIN)
+
+    assert table.rebuild(query)[0].startswith(sentence)
+    assert table.rebuild(PLAIN) == []
+    assert not any(each.set_aside for each in table.changed)
+
+
+def test_one_old_period_that_changes_a_little_is_found_once_the_table_is_known_to_stand_still(
+    table,
+):
+    fewer = f"{PLAIN} where day <> '{FIRST + timedelta(10)}' or i >= 20"
+    table.start(PLAIN)
+    for _ in range(8):
+        table.rebuild(PLAIN)
+
+    assert table.rebuild(fewer) == ["rows: 10% of rows are gone from this day."]
+
+
+def test_only_the_periods_that_changed_are_profiled(table):
+    table.start(PLAIN).rebuild(PLAIN)
+    table.rebuild(PLAIN)
+
+    assert [each.period.key for each in table.changed] == [str(FIRST + timedelta(25))]
+
+
+def test_where_few_periods_are_read_again_a_change_to_all_history_is_still_found(table):
+    table.start(PLAIN, reread_periods=3).rebuild(PLAIN)
+
+    assert table.rebuild(f"{PLAIN} where i >= 4") == [
+        "rows: 2.0% of rows are gone from all 25 days."
+    ]
+
+
+def test_where_few_periods_are_read_again_each_old_one_has_its_turn_within_a_week(table):
+    changed = f"{PLAIN} where day <> '{FIRST + timedelta(10)}' or i < 100"
+    table.start(PLAIN, reread_periods=3)
+
+    assert any(table.rebuild(changed) for _ in range(7))
