@@ -8,7 +8,7 @@ SHOP := $(CURDIR)/.drift-watch/shop
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo ui test test-browser test-postgres test-spark test-snowflake test-lowest \
-	test-lowest-dbt test-stories test-examples test-faults postgres bench lint format schema \
+	test-lowest-dbt test-stories test-examples test-faults simulate postgres bench lint format schema \
 	constraints
 
 install: $(INSTALLED)
@@ -34,6 +34,9 @@ test: install
 
 test-stories: install
 	$(BIN)/pytest -n $(WORKERS) -m 'stories and not postgres'
+
+simulate: install
+	$(BIN)/python -m drift_watch_tests.simulation --seeds 1000 --steps 100 --workers $(WORKERS)
 
 test-examples: install
 	$(BIN)/pytest -n $(WORKERS) --dist loadgroup -m examples
