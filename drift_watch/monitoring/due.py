@@ -27,7 +27,7 @@ def targets_of(
         return [ProfileTarget(Period.snapshot(now), since)]
     targets: dict[str, ProfileTarget] = {}
     if any(request.partition is None for request in requests):
-        targets = {t.period.key: t for t in _sweep(project, source, table, calendar, now)}
+        targets = {t.period.key: t for t in _sweep(project, source, table, calendar, cause)}
     if table.lateness:  # any load may bring late rows to the periods that were incomplete
         start = now - table.lateness - project.history
         stored = project.store.fetch(records.profiles_between, table.name, start, now)
@@ -59,13 +59,15 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
 
 
 def _sweep(
-    project: Project, source: ProfileSource, table: Table, calendar: Calendar, now: datetime
+    project: Project, source: ProfileSource, table: Table, calendar: Calendar, cause: datetime
 ) -> list[ProfileTarget]:
+    now = present()
     latest = source.latest_time(table, now)
     newest = calendar.periods(Window(start=latest, end=latest + _INSTANT)) if latest else []
     with project.store.read() as tx:
         state, late = records.state_of(tx, table.name), overdue(tx, project, table, now)
         unread_from = state.read_at or records.deployment_state(tx).since
+        unread_from = min(unread_from, cause)  # a build may be recorded after a reading
         built = records.attempts_since(tx, [table.name], unread_from)
         # What a source holds is published by the builds that read it.
         readers = project.graph.descendants(table.name) if project.is_silent(table.name) else ()

@@ -63,6 +63,7 @@ class PeriodEvaluator:
     def _news(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
         """The evaluation without what the period, or one of its age, showed before the build."""
         findings = [f for f in evaluation.findings if not self._is_of_its_age(result, f)]
+        findings = [f for f in findings if not self._is_immature(result, f)]
         unusual = self.found.unusual.get(result.period.key)
         if unusual is None or result.former is None:
             return evaluation.model_copy(update={"findings": tuple(findings)})
@@ -88,6 +89,22 @@ class PeriodEvaluator:
         found = compare(former, result, self.table.tuning)
         found = tuple(f for f in found if f.cause_code or f.column or not is_late_rows)
         return [finding.model_copy(update={"revision": True}) for finding in found]
+
+    def _is_immature(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether a young period differs only as it must, in a table whose rows keep changing.
+
+        That goes for the columns that are seen to change, and for the mix of any known values.
+        """
+        column, maturing = finding.column, self.found.maturing
+        if not (column and maturing and self.found.is_young(result.period)):
+            return False
+        if finding.metric == "schema" or finding.check:
+            return False
+        earlier = (each.profile.columns.get(column) for each in self._earlier(result))
+        is_known = any(finding.value in (each.values or ()) for each in earlier if each)
+        return column in maturing or (
+            finding.kind == "values" and is_known and not finding.cause_code
+        )
 
     def _is_of_its_age(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether the period that was as old at the last reading looked alike, and has changed.

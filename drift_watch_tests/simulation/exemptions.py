@@ -34,14 +34,15 @@ def no_chance_to_know(ledger, fault, table):
 
 
 def lost_with_the_store(ledger, fault, _table):
-    """Its answer was in that store, or it changed all of history and was not yet reported."""
+    """Its answer was in that store, or only an earlier version showed it and it was not yet reported."""
     return fault in ledger.written_off
 
 
 def not_watched(ledger, fault, table):
     """The exposure badge speaks of the watched tables upstream, and of the incidents there are."""
     watched = ledger.project.above(table) & set(ledger.project.watched)
-    return not (ledger.about(fault) or any(name in watched for name, _ in fault.reached))
+    is_named = any(incident["table"] == fault.origin for incident in ledger.about(fault))
+    return not (is_named or any(name in watched for name, _ in fault.reached))
 
 
 def awaits_its_turn(ledger, fault, _table):
@@ -119,9 +120,9 @@ def undoes_what_was_accepted(ledger, incident):
 
 
 def origin_cannot_be_told(ledger, fault):
-    """It began where nothing is read, or was gone from there before a reading."""
+    """It began where nothing is read, or was gone from there before a reading or a tick."""
     if fault.kind in OF_EDITS:
-        return False  # an edit is in the definitions
+        return not (ledger.read_in[fault] and fault in ledger.deployed_at_a_tick)
     return fault.kind == "absent" or fault.origin not in ledger.read_in[fault]
 
 

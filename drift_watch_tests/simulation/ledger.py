@@ -27,6 +27,7 @@ class Ledger:
         self.ever_accepted = defaultdict(set)  # by fault, the replies, though corrected since
         self.before_loss = set()  # the faults that are older than the store
         self.written_off = set()  # those whose acceptance, or only evidence, went with a store
+        self.deployed_at_a_tick = set()  # the edits that the sensor can have seen with a build
         self._announced, self._asked = set(), set()  # (fault, table), on the way to being read
         self._sighted = set()  # (fault, table, day) that a run of ours met, since it was idle
 
@@ -88,7 +89,7 @@ class Ledger:
     def note_lost_store(self):
         left = {fault for name in self.project.names for fault in self.warehouse.faults_in(name)}
         for fault in left:
-            is_in_all_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS)
+            is_in_all_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS, *STRAY)
             is_unreported = not self.about(fault) and fault not in self.before_loss
             is_answered = self.ever_accepted[fault] or self.is_answered(fault, "no_restate", REPORT)
             if is_answered or (is_in_all_history and is_unreported):

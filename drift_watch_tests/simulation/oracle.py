@@ -50,6 +50,7 @@ class Oracle:
 
     def after_tick(self, incidents, green, unread, is_idle):
         before = self.ledger.incidents
+        self.ledger.deployed_at_a_tick.update(self._user.built_edits)
         self.ledger.note_tick(incidents, is_idle)
         self.ledger.note_readings(unread | self._user.writing)
         self._green_is_evidence(green, is_idle)
@@ -111,7 +112,8 @@ class Oracle:
         for incident in filter(_is_fixed, self.ledger.unmerged):
             own = self.ledger.owned[incident["id"]]
             for name in self._project.names:
-                for fault in (f for f in self._wrong(name, exemptions.OF_SETTLING) if f in own):
+                wrong = self._wrong(name, exemptions.OF_SETTLING, self._days_in(incident))
+                for fault in (fault for fault in wrong if fault in own):
                     where = "its origin" if name == incident["table"] else "another table"
                     detail = f"{_title(incident)}: {name} has {fault}"
                     self.report("G3", f"settled with its fault still in {where}", detail)
@@ -122,6 +124,10 @@ class Oracle:
                 for fault in (fault for fault in left if fault not in own):
                     detail = f"{_title(incident)} has {fault}"
                     self.report("G3", "settled with another fault in its origin", detail)
+
+    def _days_in(self, incident):
+        """With partitions, a day that was replaced before it was read is in no incident."""
+        return days_of(incident) if self._project.is_partitioned else None
 
     def _evidence_only_grows(self, before):
         for number, was in before.items():

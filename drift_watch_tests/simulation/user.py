@@ -24,6 +24,11 @@ class User:
     def writing(self):
         return {run.step for run in self.runs}
 
+    @property
+    def built_edits(self):
+        """The edit that is deployed, once it has been built."""
+        return [self._edit] if self._edit and self._edit.reached else []
+
     def days(self, ago, count=1):
         return range(max(self.today - ago - count + 1, 0), self.today - ago + 1)
 

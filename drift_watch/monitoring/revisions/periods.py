@@ -11,7 +11,12 @@ from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
 from drift_watch.monitoring.revisions.screening import MANY, Reread, Screen
-from drift_watch.monitoring.revisions.usual import YOUNG_DAYS, UsualRevisions, lessons_of
+from drift_watch.monitoring.revisions.usual import (
+    YOUNG_DAYS,
+    UsualRevisions,
+    columns_in,
+    lessons_of,
+)
 from drift_watch.monitoring.revisions.wording import extent, finding_of, in_words
 
 ByPeriod = dict[str, ProfileResult]
@@ -27,6 +32,10 @@ class Comparison:
     # Of each period that was compared: the columns that changed by more than is ordinary.
     unusual: dict[str, set[str | None]] = field(default_factory=dict)
     newest: Period | None = None  # of the table's periods
+    maturing: set[str] = field(default_factory=set)  # the columns that keep changing in old periods
+
+    def is_young(self, period: Period) -> bool:
+        return self.newest is not None and _age(period, self.newest) <= YOUNG_DAYS
 
     @property
     def revised(self) -> list[str]:
@@ -74,6 +83,7 @@ class Versions:
         if not self.table.is_partitioned:
             _forget_expired_rows(reread, filled, screen.advance)
         typical = screen.mark_news(reread)
+        found.maturing = columns_in(typical) | self.usual.maturing
         changed = [each for each in reread if each.period.key in formers]
         findings = self._findings(changed, formers, compared=len(reread))
         for each in changed:

@@ -16,6 +16,7 @@ from drift_watch.monitoring.revisions.changes import Change
 DAYS_TO_LEARN = 7
 YOUNG_DAYS = 7  # up to that age, late rows and moving statuses are taken for granted
 _DAYS_KEPT = 45
+_FIGURES = ("mean", "null_share", "value_mix")
 _AGE_BANDS = 16  # each twice as wide as the one before
 
 
@@ -28,6 +29,11 @@ class UsualRevisions(Record):
     def days_seen(self, before: date) -> int:
         """How many days it was followed from start to end. The first is only a part of one."""
         return max(sum(day < before for day in self.days) - 1, 0)
+
+    @property
+    def maturing(self) -> set[str]:
+        """The columns whose figures have changed in the median old period."""
+        return columns_in(key for sizes in self.days.values() for key in sizes)
 
     def largest(self, change: Change, age: int) -> float:
         """Of that change in one period of about that age, or an older one."""
@@ -58,6 +64,12 @@ USUAL = Repository(tables.usual_revisions, UsualRevisions)
 
 def typical_key(change: Change) -> str:
     return f"all {change.key}"
+
+
+def columns_in(keys: Iterable[str]) -> set[str]:
+    """The columns of the typical changes among these, but for ids and stamps."""
+    parts = (key.split(" ", 2) for key in keys)
+    return {column for band, kind, column in parts if band == "all" and kind[:-1] in _FIGURES}
 
 
 def lessons_of(changes: Iterable[Change], age: int) -> Iterator[tuple[str, float]]:
