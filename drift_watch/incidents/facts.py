@@ -192,6 +192,7 @@ class RecheckOutcome(Record):
     result: Literal["pending", "passed", "failed", "not_checked"] = "pending"
     detail: str | None = None
     may_be_retried: bool = False  # its runs failed
+    is_by_sql: bool = False  # it rests on running the model's SQL again, and not on a profile
 
 
 class Recheck(BaseModel):

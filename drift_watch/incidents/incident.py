@@ -18,6 +18,7 @@ from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
 from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.metrics.table import LOST
 from drift_watch.monitoring.revisions.screening import MANY
 
 IncidentState = Literal["open", "waiting", "confirmed", "settled", "failed"]
@@ -122,6 +123,11 @@ class Incident(BaseModel):
         """Whether it is a revision of many periods, or of a table that has none."""
         revised = [each.period for each in self.origin if each.is_revision]
         return len(revised) >= MANY or any(period.is_snapshot for period in revised)
+
+    @property
+    def is_reopened(self) -> bool:
+        """Whether it stands for an incident that was lost with the store."""
+        return any(finding.metric == LOST.name for finding in self.findings)
 
     @property
     def was_late(self) -> bool:

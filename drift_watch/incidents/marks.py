@@ -26,10 +26,14 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
         is_blind = any(f.metric == LOST.name and f.revision for f in incident.findings)
         for built in () if is_blind else incident.affected_partitions:
             since = built.since or incident.opened_at
-            reached[built.asset] += (AffectedRows(since=since, window=w) for w in built.windows)
+            until = (None if built.is_affected else built.rebuilt_at) or ALL_TIME.end
+            reached[built.asset] += (
+                AffectedRows(since=since, until=until, window=window) for window in built.windows
+            )
         for name, rows in reached.items():
             if incident.rewrites_history:  # the periods that have come since are as wrong
-                rows = [AffectedRows(since=min(each.since for each in rows), window=ALL_TIME)]
+                since, until = min(r.since for r in rows), max(r.until for r in rows)
+                rows = [AffectedRows(since=since, until=until, window=ALL_TIME)]
             marks[name]["affected"] += tuple(rows)
     states = {state.asset: state for state in TABLE_STATES.find(tx)}
     every = (states.get(name) or TableState(asset=name) for name in sorted({*states, *marks}))

@@ -49,7 +49,8 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
     current.building = _building(tx, current)
     downstream = [with_fix(tx, project, each) for each in current.downstream]
     current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
-    current.outlasting += (each for each in downstream if each not in current.downstream)
+    staying = {*map(id, current.downstream)}
+    current.outlasting += (each for each in downstream if id(each) not in staying)
     current.rechecks = _rechecks(project, current)
     is_in_triage = any(
         t.kind == "triage" and t.asset == current.table for t in unread if t.evidence

@@ -116,12 +116,16 @@ class PeriodEvaluator:
             return False
         key = self._order[position]
         then, now = self.stored.get(key), self.found.results.get(key)
-        if not (then and now) or now.revised or finding.column in then.set_aside:
+        if not (then and now):
+            return False
+        own = [c for c in changes_between(then.version, now.version) if c.column == finding.column]
+        is_suspect = now.revised or finding.column in then.set_aside  # the change may be a fix
+        if is_suspect and not (own and all(self.found.is_usual(c, then.period) for c in own)):
             return False
         if then.read_at < then.period.end:  # too few of its rows were in to say much
             if result.complete or finding.cause_code:
                 return False
-        elif all(c.column != finding.column for c in changes_between(then.version, now.version)):
+        elif not own:
             return False
         return all(f.column != finding.column for f in compare(then, result, self.table.tuning))
 

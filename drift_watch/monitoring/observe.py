@@ -101,7 +101,9 @@ class _Reading:
         sample = others if self._is_all_in_doubt else self._sample_of(others)
         self._read([*self._targets.values(), *self._missing_history(), *sample])
         found = self._compared()
-        if len(found.revised) >= MANY and (rest := [t for t in others if t not in sample]):
+        sampled = {target.period.key for target in sample}
+        rest = [target for target in others if target.period.key not in sampled]
+        if rest and len(found.revised) >= MANY:
             self._read(rest)
             found = self._compared()
         found.results |= self._again
@@ -135,8 +137,8 @@ class _Reading:
         self._is_all_in_doubt = is_edited or bool(state.problem)
         if not table.is_partitioned:
             is_stale = any(result.fingerprint is None for result in around)
-            is_free = table.reread is None and not table.is_tracked
-            self._is_all_in_doubt |= is_revised or is_stale or is_free
+            is_read_on_demand = table.reread is None and not table.is_tracked
+            self._is_all_in_doubt |= is_revised or is_stale or is_read_on_demand
         elif own := [self._stored[key].read_at for key in self._targets if key in self._stored]:
             is_edited = bool(edits_since(tx, project, {table.name, *above}, min(own)))
         latest = records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)[0]

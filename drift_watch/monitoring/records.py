@@ -98,6 +98,7 @@ class AffectedRows(Record):
 
     since: datetime
     window: Window
+    until: datetime = ALL_TIME.end  # when they were rebuilt from healthy data
 
 
 class UnreadInput(Record):
@@ -129,9 +130,9 @@ class TableState(Record):
     purged: tuple[str, ...] | None = None
 
     def expects_change(self, result: ProfileResult) -> bool:
-        """Whether that version was read after an incident had reached its rows."""
-        window = result.period.rows_window
-        return any(r.since <= result.read_at and r.window.overlaps(window) for r in self.affected)
+        """Whether that version was read while an incident affected its rows."""
+        then = (rows for rows in self.affected if rows.since <= result.read_at < rows.until)
+        return any(rows.window.overlaps(result.period.rows_window) for rows in then)
 
 
 class DeploymentState(Record):

@@ -152,3 +152,18 @@ def test_healthy_builds_with_lifetime_totals_late_rows_and_reworded_sql_open_and
 
     assert (shop.incidents(), shop.corrections()) == ([], [])
     assert shop.badge("customers", "drift") == "passed"
+
+
+def test_a_rewrite_is_one_correction_and_a_second_is_found_while_the_first_is_followed(shop):
+    shop.start().edit("orders", MODELS["orders"] + "\nwhere o.amount < 18").nightly()
+    assert len(shop.corrections()) == 1
+    shop.answer("defect")
+    shop.answer("no_restate", "revenue")
+    shop.edit("orders", MODELS["orders"]).build("stg_orders", "orders")
+    shop.settle()
+
+    shop.edit("orders", MODELS["orders"] + "\nwhere o.order_id % 25 > 0")
+    shop.build("stg_orders", "orders")
+    shop.settle()
+
+    assert any("% of rows are gone" in f.sentence and "4." in f.sentence for f in shop.incidents()[-1].findings)

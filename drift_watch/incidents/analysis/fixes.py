@@ -74,6 +74,8 @@ def _is_healthy(
         return all(column in run.explained or column not in run.set_aside for column in columns)
     if evaluation is None:
         return False
+    if not run.profile.rows and run.former and run.is_routine and not run.findings:
+        return True  # it has expired, in a table that keeps only so many days
     if not run.profile.rows and columns != [None]:
         return False
     if before and any(finding.column in columns for finding in compare(before, run, tuning)):
@@ -81,7 +83,9 @@ def _is_healthy(
     if not all(column in run.explained or evaluation.shows_healthy(column) for column in columns):
         return False
     profiles = [each.profile for each in readings]
-    return not any(is_only_diluted(f, occurrence.rows, profiles) for f in occurrence.findings)
+    former = run.former.profile if run.former else None
+    diluted = (is_only_diluted(f, occurrence.rows, profiles, former) for f in occurrence.findings)
+    return not any(diluted)
 
 
 def _surely_fixed(

@@ -71,7 +71,7 @@ def propagate(
         ]
         # With no builds to go by, an external asset is taken to follow its parents, as a view does.
         if node.is_live or (node.is_external and not any(own[name].values())):
-            spells[name] = inputs
+            spells[name] = list({(*vars(spell).values(),): spell for spell in inputs}.values())
             upstream = [each for parent in parents for each in partitions[parent]]
             partitions[name] = [_following(graph, incident, name, upstream)] if upstream else []
         else:
@@ -213,7 +213,8 @@ class _Replay:
             is_refreshed = build.is_full_refresh or (self.partition and self.partition.is_refreshed)
             return result == "passed" and bool(is_refreshed or incident.was_seen_in(build.asset))
         restatement = incident.restatement
-        if self._is_watched and not (restatement and restatement.began_at <= build.at):
+        is_seen_anyway = self._is_watched and not (check and check.comparison.is_by_sql)
+        if is_seen_anyway and not (restatement and restatement.began_at <= build.at):
             return True  # drift that is still there gets an incident of its own
         accepted_at = restatement and restatement.accepted_at
         return result != "failed" or bool(accepted_at and build.at <= accepted_at)

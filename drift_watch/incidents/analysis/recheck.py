@@ -36,7 +36,11 @@ def compare_with_history(
         incidents = {n: records.load(tx, n) for n in {r.incident or 0 for r in requests}}
     rechecks = [incidents[r.incident or 0].recheck_for(r) for r in requests]
     started = now()
-    periods = [_periods_of(table, recheck) for recheck in rechecks]
+    affected = [_periods_of(table, recheck) for recheck in rechecks]
+    periods = [
+        own if _may_keep_old_rows(project, incidents[r.incident or 0], r) else own[-_MOST_PERIODS:]
+        for r, own in zip(requests, affected, strict=True)
+    ]
     since = min(request.cause_at for request in requests)
     targets = [
         ProfileTarget(period, since, complete=period.end <= started, is_news=True)
@@ -47,14 +51,16 @@ def compare_with_history(
     except (NotBuiltError, DriftWatchError) as error:  # trying again would not help
         fresh, obstacle = [], str(error) if isinstance(error, NotBuiltError) else describe(error)
     project.store.commit(store_results, table, fresh)
-    for request, recheck, covering in zip(requests, rechecks, periods, strict=True):
+    for request, recheck, covering, whole in zip(
+        requests, rechecks, periods, affected, strict=True
+    ):
         incident = incidents[request.incident or 0]
         outcome = RecheckOutcome(result="not_checked", detail=obstacle)
         effect = None
         if not obstacle:
             outcome, effect = project.store.fetch(_compared, table, incident, recheck, covering)
         if request.kind == "verify":
-            outcome = verified(project, source, incident, recheck, covering, outcome)
+            outcome = verified(project, source, incident, recheck, whole, outcome)
         with project.store.write() as tx:
             current = records.load(tx, incident.id).recheck_for(request)
             if current.built_at == recheck.built_at:
@@ -97,7 +103,14 @@ def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
         return [period for period in [calendar.named(recheck.partition)] if period]
     windows = (window for window in recheck.windows if window.end > UNDATED.end)
     periods = {period for window in windows for period in periods_in(table, window)}
-    return sorted(periods, key=lambda period: period.start)[-_MOST_PERIODS:]
+    return sorted(periods, key=lambda period: period.start)
+
+
+def _may_keep_old_rows(project: Project, incident: Incident, request: tasks.Task) -> bool:
+    """Whether it verifies a rebuild that may have mended only the latest periods."""
+    own = (each for each in incident.affected_partitions if each.asset == request.asset)
+    is_incremental = project.graph[request.asset].keeps_history
+    return request.kind == "verify" and is_incremental and not any(p.is_refreshed for p in own)
 
 
 def _compared(

@@ -19,6 +19,13 @@ from drift_watch.warehouse.adapters.base import Relation
 
 _ROUNDING = 0.005  # of a total, as a table may store its numbers in a narrower type
 _PASSED = RecheckOutcome(result="passed")
+_WRONG = RecheckOutcome(
+    result="failed", detail="It differs from what its SQL gives.", is_by_sql=True
+)
+_OUTDATED = RecheckOutcome(
+    result="not_checked",
+    detail="it differs from what its SQL gives now, but its inputs may have changed since",
+)
 _UNPROVEN = RecheckOutcome(
     result="not_checked", detail="its build may have read its input before the fix"
 )
@@ -50,10 +57,10 @@ def verified(
     if check.is_in_doubt:
         has_recovered = profiled.result == "passed" and incident.was_seen_in(check.asset)
         return _PASSED if differences is None and has_recovered else _UNPROVEN
-    is_off = differences and any(largest_error(each) > _ROUNDING for each in differences)
-    if is_off and project.store.fetch(_has_the_same_inputs, project, check):
-        return RecheckOutcome(result="failed", detail="It differs from what its SQL gives.")
-    return profiled
+    if not any(largest_error(each) > _ROUNDING for each in differences or ()):
+        return profiled
+    is_wrong = project.store.fetch(_has_the_same_inputs, project, check)
+    return _WRONG if is_wrong else _OUTDATED
 
 
 def _has_the_same_inputs(tx: Transaction, project: Project, check: Recheck) -> bool:

@@ -21,6 +21,7 @@ from drift_watch.monitoring.records import (
     state_of,
     update_state,
 )
+from drift_watch.monitoring.revisions.screening import MANY
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 
 
@@ -56,6 +57,7 @@ def compare_with_published(
         if table.is_watched and unread and not table.watched_in:
             tasks.postpone(tx, requests)
             return
+        changed: list[Correction] = []
         for result in _read(tx, table, requests) if state.read_at and not problem else ():
             assert state.read_at and result.fingerprint, "it was read"
             fingerprint = result.fingerprint.model_copy(update={"columns": {}})
@@ -65,7 +67,10 @@ def compare_with_published(
                 fingerprint=fingerprint,
                 read_at=state.read_at,
             )
-            _compare(tx, latest, result, result.period.end + lateness)
+            changed += _compare(tx, latest, result, result.period.end + lateness)
+        is_one_rewrite = len(changed) >= MANY and not table.is_partitioned
+        for correction in [_as_one(changed)] if is_one_rewrite else changed:
+            log(tx, correction)
         update_state(tx, table.name, fingerprint_problem=problem)
         tasks.finish(tx, requests)
 
@@ -82,12 +87,12 @@ def _read(tx: Transaction, table: Table, requests: Sequence[tasks.Task]) -> list
 
 def _compare(
     tx: Transaction, latest: Published, result: ProfileResult, settled_at: datetime
-) -> None:
-    """Log a correction if the period changed after `settled_at`, when its rows were all in."""
+) -> list[Correction]:
+    """A correction, if the period changed after `settled_at`, when its rows were all in."""
     period = result.period
     known = PUBLISHED.get(tx, asset=latest.asset, period=period.key)
     if known and known.read_at > latest.read_at:
-        return
+        return []
     builds = [b for b in builds_over(tx, latest.asset, period) if b.at <= latest.read_at]
     fresh = [build for build in builds if not known or build.at > known.read_at]
     earlier = builds[: len(builds) - len(fresh)]
@@ -95,7 +100,7 @@ def _compare(
     was_complete = bool(known and known.fingerprint.rows) and (
         earlier[-1].at >= period.end if earlier else bool(known and known.read_at >= period.end)
     )
-    is_in_doubt = bool(known and known.is_in_doubt)
+    is_in_doubt, found = bool(known and known.is_in_doubt), []
     if known and was_complete and fresh and fresh[-1].at >= settled_at:
         # What came inside the lateness window may have had to wait for the next period's build.
         is_catching_up = (
@@ -121,8 +126,18 @@ def _compare(
                 at=fresh[-1].at,
                 reason=f"A rematerialization changed {change}.",
             )
-            log(tx, correction)
+            found.append(correction)
         is_in_doubt |= has_changed is None
     elif not was_complete and (again := [b for b in fresh if b.at >= period.end][1:]):
         is_in_doubt |= again[-1].at >= settled_at
     PUBLISHED.put(tx, latest.model_copy(update={"is_in_doubt": is_in_doubt}))
+    return found
+
+
+def _as_one(changed: Sequence[Correction]) -> Correction:
+    update = {
+        "partition": None,
+        "windows": tuple(window for each in changed for window in each.windows),
+        "reason": f"A rematerialization changed {len(changed)} periods.",
+    }
+    return changed[0].model_copy(update=update)

@@ -12,6 +12,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed, moment
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.graph import reachable
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import (
@@ -60,7 +61,12 @@ class Badges:
             if occurrence.asset == table
         ]
         if not seen:
-            return self._health[table]
+            health = self._health[table]
+            reopened = (i for i in self._incidents if i.is_reopened and table in i.trace.affected)
+            if health.result == "passed" and (first_reopened := next(reopened, None)):
+                why = f"what incident {first_reopened.id} had found here was lost with the store"
+                return Badge("not_checked", f"Not checked: {why}.")
+            return health
         incident, first = seen[0]
         text = f"{_title(incident)} {first.period.key}, {first.findings[0].sentence}"
         return _failed(text, [incident for incident, _ in seen])
@@ -127,11 +133,10 @@ class Badges:
 
     def _unread_inputs(self, asset: str) -> Iterator[tuple[str, UnreadInput]]:
         """Its own or, for a view, those of its parents."""
-        if state := self._states.get(asset):
+        graph = self._project.graph
+        read = reachable([asset], lambda name: graph[name].parents if graph[name].is_live else ())
+        for state in filter(None, map(self._states.get, (asset, *sorted(read)))):
             yield from state.unread_inputs.items()
-        node = self._project.graph[asset]
-        for parent in node.parents if node.is_live else ():
-            yield from self._unread_inputs(parent)
 
     @cached_property
     def _health(self) -> dict[str, Badge]:

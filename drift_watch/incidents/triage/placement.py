@@ -31,8 +31,13 @@ def accounts_for(
     model = incident.trace.verdicts.get(asset)
     if model is None or not model.reach.includes(column):
         return False
+    # What counts is when it was read, as a triage may have waited until after the fix.
     drifted = [s.period.rows_window for s in incident.origin if not s.fixed_at]
-    built = (p for p in incident.affected_partitions if p.asset == asset and p.is_affected)
+    built = (
+        p
+        for p in incident.affected_partitions
+        if p.asset == asset and (p.is_affected or run.read_at < (p.rebuilt_at or run.read_at))
+    )
     drifted += (window for each in built for window in each.windows)
     ends = {period, *revised_with[:1], *revised_with[-1:]}
     return all(any(window.overlaps(each.rows_window) for window in drifted) for each in ends)

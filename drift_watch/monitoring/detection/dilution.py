@@ -12,11 +12,16 @@ _SAMPLING_ERROR = 0.03  # of a count that rests on a sample, as a share of the r
 _TALLY_OF = {"new_values": "values", "format": "shapes"}
 
 
-def is_only_diluted(finding: Finding, rows: int | None, profiles: Sequence[TableProfile]) -> bool:
+def is_only_diluted(
+    finding: Finding,
+    rows: int | None,
+    profiles: Sequence[TableProfile],
+    former: TableProfile | None = None,
+) -> bool:
     """Whether the bad rows are still there, though the last of the profiles looks healthy.
 
     `rows` is how many there were at the finding. For a table with no periods, `profiles` are its
-    snapshots from that one on.
+    snapshots from that one on. `former` is the version that the last of them was compared with.
     """
     if finding.metric == "lost_store":
         return finding.revision  # with nothing left to compare it with
@@ -24,10 +29,11 @@ def is_only_diluted(finding: Finding, rows: int | None, profiles: Sequence[Table
     rows = profiles[0].rows if is_snapshots else rows
     if rows is None or finding.metric == "schema":
         return False
+    if finding.revision and finding.metric in ("rows", "mean") and not is_snapshots:
+        # A comparison with a version from before the revision has already shown that it is undone.
+        return _is_still_off(finding, latest) and _is_still_off(finding, former or latest)
     if finding.revision and finding.metric not in ("rows", "null_share", "new_values"):
-        return finding.metric == "mean" and not is_snapshots and _is_still_off(finding, latest)
-    if finding.revision and finding.metric == "rows" and not is_snapshots:
-        return _is_still_off(finding, latest)
+        return False
     if finding.metric == "rows":
         if finding.revision and finding.observed > finding.expected:
             return False  # they came with a key that repeats, which has a finding of its own

@@ -1,7 +1,7 @@
 """How one version of a period differs from another."""
 
 from collections.abc import Collection, Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from drift_watch.monitoring.records import Version
@@ -12,6 +12,7 @@ Measure = Literal["rows", "schema", "null_share", "mean", "value_mix", "clock", 
 
 _ROUNDING = 1e-9
 _MOST_CLOCK_SHIFT = timedelta(hours=15)  # by a wrong time zone
+_MOST_STAMP_AGE = timedelta(days=2)
 
 
 class Change(NamedTuple):
@@ -70,7 +71,7 @@ def _of_column(name: str, old: Version, new: Version) -> Iterator[Change]:
         found.append(Change(name, "mean", was.mean, now.mean, abs(now.mean - was.mean) / scale))
     elif _lists_its_values(was) and _lists_its_values(now) and was.sensitive == now.sensitive:
         found += _moves(name, was, now)
-    elif _has_moved_on(was, now):
+    elif _has_moved_on(was, now, new.as_of):
         content = None
     elif was.hours and now.hours and not (was.sample or now.sample):
         moved = sum(_gains(was.hours, now.hours).values())
@@ -83,14 +84,19 @@ def _lists_its_values(column: ColumnProfile) -> bool:
     return not column.sample and 0 < column.distinct <= len(column.values or ())
 
 
-def _has_moved_on(was: ColumnProfile, now: ColumnProfile) -> bool:
+def _has_moved_on(was: ColumnProfile, now: ColumnProfile, read_at: datetime) -> bool:
     """Whether it is a time that builds or updates set, so that its latest jumps ahead."""
-    if not (isinstance(was.max, str) and isinstance(now.max, str)):
+    bounds = (was.min, was.max, now.min, now.max)
+    if not all(isinstance(time, str) for time in bounds):
         return False
-    before, after = (
-        datetime.fromisoformat(time).replace(tzinfo=None) for time in (was.max, now.max)
+    first, last, new_first, new_last = (
+        datetime.fromisoformat(str(time)).replace(tzinfo=UTC) for time in bounds
     )
-    return after - before > _MOST_CLOCK_SHIFT or (now.distinct == 1 and after > before)
+    ahead, age = new_last - last, read_at - new_last
+    if now.distinct == 1:
+        return new_last > last and age < _MOST_STAMP_AGE
+    are_all_shifted = new_first - first == ahead and abs(age) > _MOST_STAMP_AGE
+    return ahead > _MOST_CLOCK_SHIFT and not are_all_shifted
 
 
 def _moves(name: str, was: ColumnProfile, now: ColumnProfile) -> Iterator[Change]:

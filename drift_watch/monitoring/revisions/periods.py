@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from statistics import median
 
-from drift_watch.core.periods import ALL_TIME, Period
+from drift_watch.core.periods import Period
 from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
@@ -15,13 +16,14 @@ from drift_watch.monitoring.revisions.usual import (
     YOUNG_DAYS,
     UsualRevisions,
     columns_in,
+    day_of,
     lessons_of,
 )
 from drift_watch.monitoring.revisions.wording import extent, finding_of, in_words
 
 ByPeriod = dict[str, ProfileResult]
-# A revision is undone when no more than this share of it is left. Young periods change anyway.
-_LEFT_OVER, _LEFT_OVER_IF_YOUNG = 0.2, 0.5
+_SAME_SIZE = 0.2  # a revision whose size moves by less keeps its finding
+_LONGEST_PURGE = timedelta(days=35)  # old rows may be deleted once a month
 
 
 @dataclass
@@ -32,10 +34,17 @@ class Comparison:
     # Of each period that was compared: the columns that changed by more than is ordinary.
     unusual: dict[str, set[str | None]] = field(default_factory=dict)
     newest: Period | None = None  # of the table's periods
+    usual: UsualRevisions | None = None
     maturing: set[str] = field(default_factory=set)  # the columns that keep changing in old periods
 
     def is_young(self, period: Period) -> bool:
         return self.newest is not None and _age(period, self.newest) <= YOUNG_DAYS
+
+    def is_usual(self, change: Change, period: Period) -> bool:
+        """Whether periods of that age have been seen to change in this way, by about as much."""
+        if not (self.usual and self.newest):
+            return False
+        return change.size <= 2 * self.usual.largest(change, _age(period, self.newest))
 
     @property
     def revised(self) -> list[str]:
@@ -63,34 +72,30 @@ class Versions:
             result for result in (*self.stored.values(), *fresh.values()) if result.profile.rows
         ]
         newest = max([self.latest, *filled], key=lambda result: result.period.start).period
-        found.newest = newest
+        found.newest, found.usual = newest, self.usual
         formers = {key: f for key, result in fresh.items() if (f := self._former(result))}
-        reread = [
-            Reread(fresh[key].period, _age(fresh[key].period, newest), f.profile.rows, changes)
-            for key, f in formers.items()
-            for changes in [self._changes(f, fresh[key])]
-        ]
+        reread = [self._reread(fresh[key], former, newest) for key, former in formers.items()]
         still = (each for each in unchanged if each.profile.rows and not each.revised)
         reread += (Reread(s.period, _age(s.period, newest), s.profile.rows, []) for s in still)
         screen = Screen(
             self.usual,
-            days_seen=self.usual.days_seen(newest.start.date()),
+            days_seen=self.usual.days_seen(day_of(newest, next(iter(fresh.values())).read_at)),
             advance=(newest.start - self.latest.period.start).days,
             oldest_age=max((_age(result.period, newest) for result in filled), default=0),
             new_rows=sum(r.profile.rows for key, r in fresh.items() if key not in formers),
             is_edited=self.is_edited,
         )
         if not self.table.is_partitioned:
-            _forget_expired_rows(reread, filled, screen.advance)
+            self._forget_expired_rows({**self.stored, **fresh}, reread, screen.advance)
         typical = screen.mark_news(reread)
         found.maturing = columns_in(typical) | self.usual.maturing
         changed = [each for each in reread if each.period.key in formers]
-        findings = self._findings(changed, formers, compared=len(reread))
+        findings = self._findings(screen, changed, formers, compared=len(reread))
         for each in changed:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
             ordinary = [] if own or was_revised else each.changes
-            is_routine = screen.is_routine(each, reread, by_partition=self.table.is_partitioned)
+            is_routine = screen.is_routine(each, by_partition=self.table.is_partitioned)
             update = {
                 "former": formers[key],
                 "is_routine": is_routine or (was_revised and not own),
@@ -99,7 +104,7 @@ class Versions:
                 "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
             }
             found.results[key] = fresh[key].model_copy(update=update)
-            unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c, reread))
+            unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c))
             found.unusual[key] = {change.column for change in unusual}
         for key in fresh.keys() - formers.keys():
             if key in self.stored and self.state.expects_change(self.stored[key]):
@@ -121,6 +126,38 @@ class Versions:
         as_of = stored.read_at if self.table.is_partitioned else self.as_of
         return Version(profile=stored.profile, fingerprint=stored.fingerprint, as_of=as_of)
 
+    def _reread(self, result: ProfileResult, former: Version, newest: Period) -> Reread:
+        """While some columns are disputed, the others go on from one version to the next."""
+        stored, changes = self.stored[result.period.key], self._changes(former, result)
+        if revised := stored.revised:
+            since = {change.key: change for change in self._changes(stored.version, result)}
+            changes = [
+                c if c.column in revised else min(c, since[c.key], key=lambda each: each.size)
+                for c in changes
+                if c.column in revised or c.key in since
+            ]
+        disputed = dict.fromkeys(revised, max((result.read_at - former.as_of).days, 1))
+        age = _age(result.period, newest)
+        return Reread(result.period, age, former.profile.rows, changes, disputed)
+
+    def _forget_expired_rows(
+        self, current: Mapping[str, ProfileResult], reread: Sequence[Reread], advance: int
+    ) -> None:
+        """A table that keeps only so many days loses its oldest rows, daily or now and then."""
+        filled = [result.period.start for result in current.values() if result.profile.rows]
+        shorter = [
+            each
+            for each in reread
+            if any(c.column is None and c.after < c.before for c in each.changes)
+        ]
+        if not shorter or 2 * len(shorter) >= len(filled):
+            return
+        first = min(*filled, *(each.period.start for each in shorter))
+        is_a_purge = min(filled) - first <= _LONGEST_PURGE and not self.is_edited
+        expiry = max(first + timedelta(advance), min(filled) if is_a_purge else first)
+        for each in (each for each in shorter if each.period.start <= expiry):
+            each.changes = []
+
     def _changes(self, former: Version, result: ProfileResult) -> list[Change]:
         latest = self.latest.as_baseline.profile.columns
 
@@ -133,22 +170,25 @@ class Versions:
         return [change for change in changes if not is_known(change)]
 
     def _findings(
-        self, changed: Sequence[Reread], formers: Mapping[str, Version], compared: int
+        self,
+        screen: Screen,
+        changed: Sequence[Reread],
+        formers: Mapping[str, Version],
+        compared: int,
     ) -> dict[str, tuple[Finding, ...]]:
         """One for each revised column of each period. A revision that lasts keeps its finding."""
         findings: dict[str, dict[str | None, Finding]] = defaultdict(dict)
         alike: dict[str, list[tuple[Period, Change]]] = defaultdict(list)
+        sizes, undone = self._disputes(changed, formers)
         for each in changed:
-            stored = self.stored[each.period.key]
-            earlier = self._changes(formers[each.period.key], stored) if stored.revised else []
-            sizes = {c.key: c.size for c in earlier if c.column in stored.revised}
-            left_over = _LEFT_OVER_IF_YOUNG if each.age <= YOUNG_DAYS else _LEFT_OVER
+            key = each.period.key
             for change in each.changes:
-                was = sizes.get(change.key)
-                if was and abs(change.size - was) <= left_over * was:
-                    own = (f for f in stored.findings if f.column == change.column)
-                    findings[each.period.key].setdefault(change.column, next(own))
-                elif change in each.news or (was and change.size > left_over * was):
+                was, is_undone = sizes.get((key, change.key), 0), change.key in undone
+                is_left = was and screen.is_left_over(each, change, is_mostly_undone=is_undone)
+                if was and not is_undone and abs(change.size - was) <= _SAME_SIZE * was:
+                    own = (f for f in self.stored[key].findings if f.column == change.column)
+                    findings[key].setdefault(change.column, next(own))
+                elif is_left or change in each.news:
                     alike[change.key].append((each.period, change))
         # In a report that nobody watches, a change to a few periods is only a correction.
         least = 1 if self.table.is_watched or self.state.unfixed_from else MANY
@@ -162,22 +202,25 @@ class Versions:
                     findings[period.key].setdefault(change.column, finding)
         return {key: tuple(own.values()) for key, own in findings.items()}
 
+    def _disputes(
+        self, changed: Sequence[Reread], formers: Mapping[str, Version]
+    ) -> tuple[dict[tuple[str, str], float], set[str]]:
+        """The size that each period's revisions had, and those of which most is now undone."""
+        sizes, reversals = {}, defaultdict(list)
+        for each in (each for each in changed if each.disputed):
+            stored = self.stored[each.period.key]
+            first = {f.column: f for f in stored.findings if f.metric in ("rows", "mean")}
+            for was in self._changes(formers[each.period.key], stored):
+                if was.column in each.disputed:
+                    sizes[each.period.key, was.key] = size = was.size
+                    # What the column has grown by itself since then is not there to be undone.
+                    if (found := first.get(was.column)) and found.expected:
+                        size = min(size, abs(found.observed / found.expected - 1) or size)
+                    growth = min(self.usual.typical(was), size / 2)
+                    undone = was.size + growth - each.size_of(was)
+                    reversals[was.key].append(undone / (size - growth))
+        return sizes, {key for key, shares in reversals.items() if median(shares) >= 0.5}
+
 
 def _age(period: Period, newest: Period) -> int:
     return max((newest.start - period.end).days + 1, 0)
-
-
-def _forget_expired_rows(
-    reread: Sequence[Reread], filled: Sequence[ProfileResult], advance: int
-) -> None:
-    """A table that keeps only so many days loses its oldest rows as new ones come."""
-    starts = [*(each.period.start for each in filled), *(each.period.start for each in reread)]
-    first = min(starts, default=ALL_TIME.start)
-    shorter = [
-        each
-        for each in reread
-        if any(c.column is None and c.after < c.before for c in each.changes)
-    ]
-    oldest = [each for each in shorter if (each.period.start - first).days <= advance]
-    for each in oldest if 2 * len(shorter) < len(reread) else ():
-        each.changes = []

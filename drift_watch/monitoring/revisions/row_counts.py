@@ -29,8 +29,11 @@ def with_row_source(
         if not pending:
             break
         parent = project.tables[pending.pop(0)]
-        if not parent.is_tracked and _count(source, parent, table, periods) == rows:
-            found, pending = parent.name, list(project.graph[parent.name].parents)
+        if _count(source, parent, table, periods) != rows:
+            continue
+        if parent.is_tracked:  # so no step below it has lost or gained any
+            return results
+        found, pending = parent.name, list(project.graph[parent.name].parents)
     update = {"rows_changed_in": found}
     return [each.model_copy(update=update) if None in each.revised else each for each in results]
 

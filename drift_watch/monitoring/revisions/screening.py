@@ -4,9 +4,9 @@ Two tests are made. One asks whether the median old period has changed, which fi
 to all history. The other asks whether any period has changed by much.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from drift_watch.core.periods import Period
@@ -19,12 +19,15 @@ from drift_watch.monitoring.revisions.usual import (
 )
 
 MANY = 3  # periods
+_DAYS_FOR_A_HABIT = 3
+_YOUNGEST_OLD = 3  # in days, where the history is short
 _LEAST_EVERYWHERE = 0.005
 _LEAST_IN_ONE = 0.05
 _LEAST_CONTENT = 0.1  # as its size is only an estimate
 _MARGIN = 3  # times what is usual
 _FEW_ROWS = 3
-_LATE_ROWS = 0.25  # of a period at the age of one day; less at any later age
+# What may be added in a day, at the age of one day. It falls with 1/age, as a total's growth does.
+_LATE_ROWS, _GROWTH = 0.25, 3
 
 
 @dataclass(eq=False)
@@ -35,6 +38,8 @@ class Reread:
     age: int  # in days, counted from the table's newest period
     rows: int  # that it had
     changes: list[Change]
+    # The columns with a revision that nobody has accepted, and the days that it has lasted.
+    disputed: dict[str | None, int] = field(default_factory=dict)
     news: list[Change] = field(default_factory=list)  # those of the changes that are not ordinary
 
     def size_of(self, like: Change) -> float:
@@ -54,61 +59,69 @@ class Screen:
 
     def __post_init__(self) -> None:
         self.advance = max(self.advance, 1)
-        self._young = max(min(YOUNG_DAYS, self.oldest_age - MANY), MANY)
+        self._young = max(min(YOUNG_DAYS, self.oldest_age - MANY), _YOUNGEST_OLD)
+        self._is_first_day = not (self.days_seen or self.is_edited)
         self._is_strict = self.is_edited or self.days_seen >= DAYS_TO_LEARN
+        self._changed: Counter[str | None] = Counter()  # periods, by column
+        self._in_old: set[str] = set()  # the keys of the old periods' changes
 
     def mark_news(self, reread: Sequence[Reread]) -> dict[str, float]:
         """Give each period its `news`, and return the typical sizes of the other changes."""
         old = [each for each in reread if each.age > self._young]
+        self._in_old = {change.key for each in old for change in each.changes}
         by_key: dict[str, list[tuple[Reread, Change]]] = defaultdict(list)
         for each in reread:
+            self._changed.update({change.column for change in each.changes})
             for change in each.changes:
                 by_key[change.key].append((each, change))
         typical = {}
         for alike in by_key.values():
             like = alike[0][1]
-            if self._is_widespread(old, [change for _, change in alike]):
+            disputed_days = max(each.disputed.get(like.column, 0) for each, _ in alike)
+            screen = replace(self, advance=max(self.advance, disputed_days))
+            if screen._is_widespread(old, [change for _, change in alike]):
                 news = alike
             else:
-                news = list(self._large(alike))
-                if len(old) >= MANY and (size := median(each.size_of(like) for each in old)):
+                news = screen._large(alike)
+                is_typical = len(old) >= MANY and not disputed_days
+                if is_typical and (size := median(each.size_of(like) for each in old)):
                     typical[typical_key(like)] = size
             for each, change in news:
                 each.news.append(change)
         return typical
 
-    def _is_unusual(self, each: Reread, change: Change) -> bool:
-        """Whether it is more than a period of that age changes by itself."""
-        usual = _MARGIN * self.usual.largest(change, each.age) * self.advance
-        return change.size > max(_LEAST_EVERYWHERE, usual, self._leeway(each, change))
-
-    def is_worth_evaluating(self, each: Reread, change: Change, reread: Sequence[Reread]) -> bool:
+    def is_worth_evaluating(self, each: Reread, change: Change) -> bool:
         """Whether the detector should look at that column again.
 
         A young period has no leeway here, unless the column is seen to change in others too.
         """
         if self._is_unusual(each, change):
             return True
-        old = (c for other in reread if other.age > self._young for c in other.changes)
-        is_moving = any(c.key == change.key for c in old) and change.column is not None
-        usual = _MARGIN * self.usual.largest(change, each.age) * self.advance
-        return each.age <= self._young and not is_moving and change.size > max(_LEAST_IN_ONE, usual)
+        is_moving = change.key in self._in_old and change.column is not None
+        is_large = change.size > max(_LEAST_IN_ONE, self._usual_for(each, change))
+        return each.age <= self._young and is_large and not is_moving
 
-    def is_routine(self, each: Reread, reread: Sequence[Reread], *, by_partition: bool) -> bool:
+    def is_routine(self, each: Reread, *, by_partition: bool) -> bool:
         """Whether the period changed only as the table's commonly do. That is no correction."""
 
         def is_common(change: Change) -> bool:
             days = self.usual.days_with(change, each.age)
-            if days >= MANY or by_partition:  # someone chose to build that very partition again
-                return days >= MANY
-            if each.age <= self._young:
-                return bool(days) or self.days_seen < DAYS_TO_LEARN
-            own = (
-                other for other in reread if any(c.column == change.column for c in other.changes)
-            )
-            return len(list(own)) >= MANY or days > self.days_seen / 2
+            if by_partition:  # someone chose to build that very partition again
+                return days >= _DAYS_FOR_A_HABIT
+            if each.age <= self._young and (days or self.days_seen < DAYS_TO_LEARN):
+                return True
+            is_a_habit = days >= _DAYS_FOR_A_HABIT or days > self.days_seen / 2
+            return is_a_habit or self._changed[change.column] >= MANY
 
-        return not each.news and all(map(is_common, each.changes))
+        rare = [change for change in each.changes if not is_common(change)]
+        # The few rows that an ordinary update touched may have changed in other columns too.
+        are_few = all(c.column and c.size * each.rows <= _FEW_ROWS for c in rare)
+        return not each.news and (not rare or (are_few and len(rare) < len(each.changes)))
+
+    def is_left_over(self, each: Reread, change: Change, *, is_mostly_undone: bool) -> bool:
+        """Whether some of a revision is still there, and not just what has changed by itself."""
+        moves = not self.days_seen or self.usual.days_with(change, each.age)
+        return change.size > _LEAST_EVERYWHERE and not (is_mostly_undone and moves)
 
     def _is_widespread(self, old: Sequence[Reread], alike: Sequence[Change]) -> bool:
         if len(old) < MANY:
@@ -122,43 +135,50 @@ class Screen:
         is_renamed = sum(change.is_rename for change in alike) >= 0.8 * len(alike)
         if is_renamed or (is_uniform and like.measure == "mean"):
             return True  # no business does the same to every period
-        if _is_a_loss(like) and self._may_move(like, self._young + 1):
+        moves = self._is_first_day or self.usual.days_with(like, self._young + 1)
+        if _is_a_loss(like) and moves:
             return sum(change.before - change.after for change in alike) > self.new_rows
-        return median(each.size_of(like) - self._drift(like, each.age) for each in old) > 0
+        if not moves or (self._is_strict and not self.usual.keeps_changing(like)):
+            return True
+        return median(each.size_of(like) - self._growth(like, each.age) for each in old) > 0
 
-    def _large(self, alike: Sequence[tuple[Reread, Change]]) -> Iterator[tuple[Reread, Change]]:
+    def _large(self, alike: Sequence[tuple[Reread, Change]]) -> list[tuple[Reread, Change]]:
         like = alike[0][1]
         large = [
             (each, change)
             for each, change in alike
-            if change.size > _LEAST_IN_ONE and self._is_unusual(each, change)
-            if each.age > self._young or not (like.measure == "rows" and not _is_a_loss(like))
+            if change.size > _LEAST_IN_ONE and like.measure != "content"
+            if each.age > self._young or like.measure != "rows" or _is_a_loss(like)
             if like.measure == "mean" or change.size * each.rows > _FEW_ROWS or change.size >= 1
         ]
-        is_many = sum(each.age > self._young for each, _ in large) >= MANY
-        yield from large if like.measure != "content" and (self._is_strict or is_many) else ()
+        unusual = {each for each, change in large if self._is_unusual(each, change)}
+        if sum(each.age > self._young for each in unusual) >= MANY:  # so the others are too
+            return [pair for pair in large if pair[0] in unusual or pair[0].age > self._young]
+        return [pair for pair in large if pair[0] in unusual and self._is_strict]
+
+    def _is_unusual(self, each: Reread, change: Change) -> bool:
+        """Whether it is more than a period of that age changes by itself."""
+        allowed = max(_LEAST_EVERYWHERE, self._usual_for(each, change), self._leeway(each, change))
+        return change.size > allowed
+
+    def _usual_for(self, each: Reread, change: Change) -> float:
+        return _MARGIN * self.usual.largest(change, each.age) * self.advance
 
     def _leeway(self, each: Reread, change: Change) -> float:
         """What one period may do while it is not known to stand still."""
-        if not self._may_move(change, each.age, self.days_seen >= DAYS_TO_LEARN or self.is_edited):
+        is_still = self._is_strict and not self.usual.days_with(change, each.age)
+        if is_still or change.measure == "schema" or (change.column is None and change.size >= 1):
             return 0
-        if change.measure == "schema" or (change.measure == "rows" and change.size >= 1):
-            return 0
-        return min(self._drift(change, each.age, is_sure=True), 1) + _FEW_ROWS / each.rows
+        is_settled = self._is_strict and each.age > self._young
+        may_grow = not is_settled or self.usual.keeps_changing(change)
+        return min(self._growth(change, each.age), 1) * may_grow + _FEW_ROWS / each.rows
 
-    def _may_move(self, change: Change, age: int, is_known: bool | None = None) -> bool:
-        """Whether the column changes by itself at that age, or it is too soon to tell."""
-        is_known = (self.days_seen > 0 or self.is_edited) if is_known is None else is_known
-        return not is_known or self.usual.days_with(change, age) > 0
-
-    def _drift(self, change: Change, age: int, *, is_sure: bool = False) -> float:
-        """How much a period may change by itself. A total since its start grows by 1/age a day."""
-        if change.measure == "schema" or not (is_sure or self._may_move(change, self._young + 1)):
-            return 0
-        if change.measure == "content":
-            return 1
+    def _growth(self, change: Change, age: int) -> float:
+        """How much a period may change since the last reading, if it changes day after day."""
+        if change.measure in ("schema", "content"):
+            return change.measure == "content"
         is_late_rows = change.measure == "rows" and not _is_a_loss(change)
-        return (_LATE_ROWS if is_late_rows else _MARGIN) * self.advance / max(age, 1)
+        return (_LATE_ROWS if is_late_rows else _GROWTH) * self.advance / max(age, 1)
 
 
 def _is_a_loss(change: Change) -> bool:

@@ -21,6 +21,8 @@ _MANY_LOST = 0.1
 _MANY_NULLS = 0.2
 _LEAST_VALUE = 0.02  # of the rows: a rarer value may go with the last row that had it
 _KEY_NAME = re.compile(r"(?i)(^|[_ ])(id|key|sku|code)$")
+_VERSION_NAME = re.compile(r"(?i)(valid|effective)_?(to|until)$|is_?current$")
+_FEW_ROWS = 3
 _WHERE = "the table"
 
 
@@ -66,6 +68,8 @@ def _broken_keys(
     """A column can be unique by chance, so without more evidence only one is taken for the key."""
     old = earlier[-1]
     unique = [name for name in old.columns if all(_could_be_a_key(name, p) for p in earlier)]
+    if only_the_first and any(map(_VERSION_NAME.search, old.columns)):
+        return  # it keeps a row for each version of a key
     if only_the_first:
         unique = [n for n in unique if n == next(iter(old.columns)) or _KEY_NAME.search(n)][:1]
     for name in unique:
@@ -105,7 +109,7 @@ def _vanished_values(earlier: Sequence[TableProfile], new: TableProfile) -> Iter
             yield finding_of(
                 change, f"{quoted(lost)} became {quoted(gained)} in {share(size)} of rows"
             )
-        else:
+        elif was[lost] > _FEW_ROWS or size >= _MANY_LOST:
             change = Change(name, "value_mix", 0, size, size, gained=lost)
             text = f"{quoted(lost)} has disappeared; it was {share(size)} of rows"
             yield finding_of(change, text, "gone_values")

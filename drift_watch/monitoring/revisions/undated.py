@@ -24,7 +24,7 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 
 # A missing time is often written as one in 1970 or on 1 January 2000, or as one far ahead.
 _FLOORS = (datetime(2001, 1, 2, tzinfo=UTC), datetime(1971, 1, 1, tzinfo=UTC))
-_AHEAD = timedelta(days=366)
+_AHEAD, _AHEAD_IF_PARTITIONED = timedelta(days=2), timedelta(days=366)  # those may be built early
 _FEWEST, _LEAST_SHARE = 5, 0.02  # of a period's rows
 _MARGIN = 3
 _USUAL_SWING = 0.25  # of those that are there, until it is known how their number moves
@@ -46,7 +46,10 @@ def read_undated(
             [last_read or since, *(b.began for b in attempts_since(tx, [table.name], since))]
         )
     newest = recent[-1].period.start if recent else read_at
-    count = _count(source, table, next((f for f in _FLOORS if f < newest - project.history), None))
+    floor = next((each for each in _FLOORS if each < newest - project.history), None)
+    length = recent[-1].period.end - newest if recent else timedelta()
+    ceiling = read_at + length + (_AHEAD_IF_PARTITIONED if table.is_partitioned else _AHEAD)
+    count = _count(source, table, floor, ceiling)
     if stored and stored.profile.rows == count:
         return []
     profile = TableProfile(rows=count, columns={})
@@ -71,10 +74,10 @@ def read_undated(
     return [result.model_copy(update=update)]
 
 
-def _count(source: ProfileSource, table: Table, floor: datetime | None) -> int:
+def _count(source: ProfileSource, table: Table, floor: datetime | None, ceiling: datetime) -> int:
     with source.relation(table) as rows:
         time, sql = table.time_in(rows), rows.adapter.dialect
         moment = as_time(time, sql)
-        tests = [f"{moment} is null", f"{moment} > {bound(time, now() + _AHEAD, sql)}"]
+        tests = [f"{moment} is null", f"{moment} > {bound(time, ceiling, sql)}"]
         tests += [f"{moment} < {bound(time, floor, sql)}"] if floor else []
         return rows.count(" or ".join(tests))

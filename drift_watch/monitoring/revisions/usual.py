@@ -1,11 +1,11 @@
 """What is ordinary for a table: how much its periods of each age have changed from day to day."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime, timedelta
 
 from pydantic import Field
 
-from drift_watch.core.periods import UNDATED
+from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
@@ -18,6 +18,7 @@ YOUNG_DAYS = 7  # up to that age, late rows and moving statuses are taken for gr
 _DAYS_KEPT = 45
 _FIGURES = ("mean", "null_share", "value_mix")
 _AGE_BANDS = 16  # each twice as wide as the one before
+_ANY_AGE = str(_AGE_BANDS - 1)  # what holds for the oldest band holds for all
 
 
 class UsualRevisions(Record):
@@ -46,8 +47,14 @@ class UsualRevisions(Record):
 
     def days_with(self, change: Change, age: int) -> int:
         """On how many days the column has changed in a period of about that age or older."""
-        bands = {str(band) for band in range(max(age.bit_length() - 1, 0), _AGE_BANDS)}
+        bands = range(max(age.bit_length() - 1, 0), _AGE_BANDS)
+        return self._days_in({*map(str, bands)}, change)
 
+    def keeps_changing(self, change: Change) -> bool:
+        """Whether the column has changed in the median old period, or its owners accepted that."""
+        return self._days_in({"all", _ANY_AGE}, change) > 0
+
+    def _days_in(self, bands: set[str], change: Change) -> int:
         def is_alike(key: str) -> bool:
             band, kind, column = key.split(" ", 2)
             is_same = column == change.column if change.column else f"{kind} {column}" == change.key
@@ -60,6 +67,11 @@ class UsualRevisions(Record):
 
 
 USUAL = Repository(tables.usual_revisions, UsualRevisions)
+
+
+def day_of(period: Period, read_at: datetime) -> date:
+    """The day under which a reading's lessons are kept, if that is its newest period."""
+    return max(period.start, min(read_at, period.end - timedelta(days=1))).date()
 
 
 def typical_key(change: Change) -> str:
@@ -83,7 +95,8 @@ def usual_of(tx: Transaction, asset: str) -> UsualRevisions:
 
 def learn_from(tx: Transaction, asset: str, results: Sequence[ProfileResult]) -> None:
     """Add what a reading has shown. New rows with no change to the old ones show something too."""
-    filled = [r.period.start.date() for r in results if r.profile.rows and r.period != UNDATED]
+    dated = (result for result in results if result.period != UNDATED)
+    filled = [day_of(result.period, result.read_at) for result in dated if result.profile.rows]
     if days := [*filled, *usual_of(tx, asset).days]:
         _learn(tx, asset, max(days), (result.lessons for result in results))
 
@@ -91,7 +104,7 @@ def learn_from(tx: Transaction, asset: str, results: Sequence[ProfileResult]) ->
 def learn_that_it_moves(tx: Transaction, asset: str, columns: Iterable[str]) -> None:
     """Note that these columns change in old periods by themselves, though not by how much."""
     if days := usual_of(tx, asset).days:
-        _learn(tx, asset, max(days), [{f"{_AGE_BANDS - 1} content+ {name}": 0 for name in columns}])
+        _learn(tx, asset, max(days), [{f"{_ANY_AGE} content+ {name}": 0 for name in columns}])
 
 
 def _learn(tx: Transaction, asset: str, day: date, lessons: Iterable[Mapping[str, float]]) -> None:

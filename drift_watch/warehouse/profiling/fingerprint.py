@@ -66,19 +66,25 @@ class Fingerprint(Record):
         number. That is rough for one period, and good over many.
         """
         is_alike = self.form.partition(",")[0] == old.form.partition(",")[0]
-        if not (
-            is_alike and self.rows == old.rows and column in self.columns and column in old.columns
-        ):
+        if not (is_alike and self.rows == old.rows):
             return None
-        moved = (self.columns[column] - old.columns[column]) / _MODULUS
-        return min(6 * moved**2 / old.rows, 1)
+        if column in self.columns and column in old.columns:
+            moved = (self.columns[column] - old.columns[column]) / _MODULUS
+            return min(6 * moved**2 / old.rows, 1)
+        # Fractions have no digest. Their weights stay the same while the rest of the rows does.
+        now, was = self.figures.get(column), old.figures.get(column)
+        if not (now and was and was.size and now.count == was.count and self.digest == old.digest):
+            return None
+        return min(6 * old.rows * ((now.total - was.total) / was.size) ** 2, 1)
 
     def hiding(self, profile: TableProfile) -> "Fingerprint":
-        """Without the sums over so few personal values that one of them could be guessed."""
+        """Without the sums from which a personal value could be guessed."""
         columns = profile.columns.items()
         few = {n for n, c in columns if c.may_be_personal and c.distinct < _FEWEST_TO_SUM}
         figures = {name: each for name, each in self.figures.items() if name not in few}
-        digests = {name: each for name, each in self.columns.items() if name not in few}
+        # Two versions of a digest can differ by the hash of one value.
+        hidden = few | {name for name, column in columns if column.personal}
+        digests = {name: each for name, each in self.columns.items() if name not in hidden}
         return self.model_copy(update={"figures": figures, "columns": digests})
 
 

@@ -69,3 +69,16 @@ def test_an_unchanged_table_stores_no_new_snapshot_and_is_then_steady(site):
 
     [only] = site.store.fetch(profiles_between, "products", ALL_TIME.start, ALL_TIME.end)
     assert only.evaluation.status == "steady"
+
+
+def test_a_key_may_repeat_in_a_table_that_keeps_its_versions(site):
+    findings_after(site, "alter table products add is_current boolean default true")
+
+    assert findings_after(site, "insert into products values ('SKU-1', 'food', 99, true)") == []
+
+
+def test_a_status_that_few_rows_had_may_go(site):
+    more = "select 'NEW-' || i, if(i < 2, 'trial', 'food'), 105 from range(30) t(i)"
+    findings_after(site, f"insert into products {more}")
+
+    assert findings_after(site, "update products set type = 'food' where type = 'trial'") == []

@@ -6,9 +6,12 @@ from unittest.mock import patch
 import dagster as dg
 import pytest
 
+from drift_watch.core.periods import UNDATED
 from drift_watch.core.state.tasks import Task
+from drift_watch.incidents.analysis.fixes import with_fix
+from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.monitoring.profiling import read_table, record_builds
-from drift_watch.monitoring.records import Materialization
+from drift_watch.monitoring.records import PROFILES, Materialization
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch_tests.small_shop import FIRST, Deployment
@@ -52,6 +55,19 @@ class Table(Deployment):
             request = Task(kind="profile", asset="orders")
             self.changed = read_table(project, source, project.tables["orders"], [request])
         return list(dict.fromkeys(f.sentence for each in self.changed for f in each.findings))
+
+    def occurrences(self):
+        fields = ("asset", "period", "findings", "since", "read_at")
+        return [
+            DriftOccurrence(rows=each.profile.rows, **{n: getattr(each, n) for n in fields})
+            for each in self.changed
+            if each.findings
+        ]
+
+    def unfixed(self, occurrences):
+        project = self._wrapped.project
+        with project.store.read() as tx:
+            return [o.period.key for o in occurrences if not with_fix(tx, project, o).fixed_at]
 
 
 @pytest.fixture
@@ -135,3 +151,90 @@ def test_where_few_periods_are_read_again_each_old_one_has_its_turn_within_a_wee
     table.start(PLAIN, reread_periods=3)
 
     assert any(table.rebuild(changed) for _ in range(7))
+
+
+TAXED = PLAIN.replace("amount", "amount * 1.19 as amount")
+LATE, TOTALS = ORDINARY["late rows"], ORDINARY["totals that grow"]
+FAULTS_IN_MOVING_TABLES = {
+    "late rows": (LATE, f"{LATE} union all {PLAIN} where i < 10"),
+    "totals that grow": (TOTALS, TOTALS.replace("amount *", "1.19 * amount *")),
+    "the oldest day expires": (f"{PLAIN} where age <= 20", f"{TAXED} where age <= 20"),
+}
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"), FAULTS_IN_MOVING_TABLES.values(), ids=FAULTS_IN_MOVING_TABLES
+)
+def test_a_revision_ends_when_undone_though_the_table_has_moved_on_meanwhile(table, good, bad):
+    table.start(good)
+    for _ in range(3):
+        table.rebuild(good)
+    assert table.rebuild(bad)
+    occurrences = table.occurrences()
+    table.rebuild(bad)
+
+    assert table.rebuild(good) == []
+    assert table.unfixed(occurrences) == []
+
+
+def test_a_revision_that_is_only_mostly_undone_goes_on(table):
+    table.start(PLAIN).rebuild(PLAIN)
+    table.rebuild(PLAIN)
+    table.rebuild(f"{PLAIN} where i >= 60")
+    occurrences = table.occurrences()
+
+    assert table.rebuild(f"{PLAIN} where i >= 10 or age > 12")[0].startswith("rows: 5.0% of rows")
+    assert table.unfixed(occurrences)
+
+
+def test_a_column_that_changes_now_and_then_has_no_leeway_once_that_is_learnt(table):
+    refunds = "select id, day, if(i < age // 10, 0, amount) as amount from source"
+    table.start(refunds)
+    for _ in range(9):
+        table.rebuild(refunds)
+
+    halved = refunds.replace("0, amount)", "0, amount * if(hash(id) % 5 = 0, 0.5, 1))")
+    assert table.rebuild(halved)[0].startswith("amount: its average is ")
+
+
+SHIPPED = "select id, day, day + interval 2 day + to_minutes(i * 7) as shipped_at from source"
+NEXT_AMOUNT = "coalesce(lead(amount) over w, first(amount) over w) as amount"
+UNSEEN_IN_A_PROFILE = {
+    "shipped_at: times are 30 days later": (SHIPPED, SHIPPED.replace("2 day", "32 day")),
+    "amount: its values have changed": (
+        PLAIN,
+        PLAIN.replace("amount", NEXT_AMOUNT) + " window w as (partition by day order by id)",
+    ),
+}
+
+
+@pytest.mark.parametrize("sentence", UNSEEN_IN_A_PROFILE)
+def test_a_change_that_moves_no_periods_figures_is_found(table, sentence):
+    good, bad = UNSEEN_IN_A_PROFILE[sentence]
+    table.start(good).rebuild(good)
+
+    assert table.rebuild(bad)[0].startswith(sentence)
+
+
+def test_old_rows_that_are_purged_now_and_then_are_no_finding(table):
+    table.start(PLAIN).rebuild(PLAIN)
+
+    assert table.rebuild(f"{PLAIN} where age <= 20") == []
+
+
+def test_a_table_of_months_is_learnt_in_days(table):
+    table.start(PLAIN, days=400, period="month")
+    for _ in range(9):
+        table.rebuild(PLAIN)
+
+    found = table.rebuild(f"{PLAIN} where age not between 70 and 72")
+    assert any("of rows are gone from this month" in sentence for sentence in found)
+
+
+def test_rows_that_are_dated_months_ahead_belong_to_no_period(table):
+    table.start(PLAIN).rebuild(PLAIN)
+    table.rebuild(f"{PLAIN} union all select id, day + 200, amount, kind from source where age = 1")
+
+    with table.store.read() as tx:
+        [finding] = PROFILES.get(tx, asset="orders", period=UNDATED.key).findings
+    assert finding.sentence.startswith("rows: 200 more rows have a null or implausible day")
