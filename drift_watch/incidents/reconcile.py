@@ -24,7 +24,8 @@ def needs_new_walk(tx: Transaction, project: Project, incident: Incident) -> boo
         return False
     trace, latest = incident.trace, latest_versions(tx)
     reached = project.graph.descendants(incident.table) & trace.verdicts.keys()
-    is_new = any(latest.get(m, 0) > trace.sql_versions.get(m, 0) for m in reached)
+    newer = (name for name in reached if latest.get(name, 0) > trace.sql_versions.get(name, 0))
+    is_new = any(not project.tables[name].declared_sql() for name in newer)
     return is_new or trace.reader_version < READER_VERSION
 
 

@@ -166,4 +166,17 @@ def test_a_rewrite_is_one_correction_and_a_second_is_found_while_the_first_is_fo
     shop.build("stg_orders", "orders")
     shop.settle()
 
-    assert any("% of rows are gone" in f.sentence and "4." in f.sentence for f in shop.incidents()[-1].findings)
+    assert any(
+        "% of rows are gone" in f.sentence and "4." in f.sentence
+        for f in shop.incidents()[-1].findings
+    )
+
+
+def test_a_report_that_is_itself_edited_gets_its_figures_before_and_after(shop):
+    shop.start()
+    [(before,)] = shop.sql("select sum(total) from revenue")
+
+    shop.edit("revenue", MODELS["revenue"].replace("sum(amount)", "sum(amount) * 2")).nightly()
+
+    assert shop.incident().table == "revenue"
+    assert f"(was {before:,.0f}, now {2 * before:,.0f})" in shop.note()

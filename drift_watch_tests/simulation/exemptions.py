@@ -34,7 +34,7 @@ def no_chance_to_know(ledger, fault, table):
 
 
 def lost_with_the_store(ledger, fault, _table):
-    """Its answer was in that store, or only an earlier version showed it and it was not yet reported."""
+    """Its answer was in that store, or it was unreported and only earlier versions showed it."""
     return fault in ledger.written_off
 
 

@@ -4,15 +4,19 @@ from hashlib import sha256
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import UNDATED
+from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.analysis.cause.evidence import cause_of_a_revision, with_evidence
 from drift_watch.incidents.analysis.cause.finding import find_cause
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.analysis.cause.steps import Steps
 from drift_watch.incidents.analysis.effects import estimate_impact, not_measured
+from drift_watch.incidents.analysis.totals import revised_totals
 from drift_watch.incidents.facts import Impact
 from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.impact.result import Effect
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.project import ProfileSource, Project
+from drift_watch.monitoring.records import profiles_between
 from drift_watch.monitoring.upstream import Readings
 
 
@@ -37,9 +41,22 @@ def cause_and_impact(
     if needs_cause:
         cause = _cause(Steps(project, graph, source, Readings(project, source)), incident)
     if needs_impact:
-        update = {"basis": impact_basis(incident), "sql_versions": versions}
-        impact = estimate_impact(project, graph, source, incident).model_copy(update=update)
+        impact = estimate_impact(project, graph, source, incident)
+        effects = project.store.fetch(_revision_of_a_report, incident) | impact.effects
+        update = {"basis": impact_basis(incident), "sql_versions": versions, "effects": effects}
+        impact = impact.model_copy(update=update)
     return cause, impact
+
+
+def _revision_of_a_report(tx: Transaction, incident: Incident) -> dict[str, Effect]:
+    """Its figures before and after, if the origin is itself a report, which no recheck reads."""
+    revised = [each for each in incident.origin if each.is_revision and each.period != UNDATED]
+    if not (revised and incident.table in incident.reports):
+        return {}
+    start, end = min(s.period.start for s in revised), max(s.period.end for s in revised)
+    stored = profiles_between(tx, incident.table, start, end)
+    effect = revised_totals(stored, min(each.since for each in revised))
+    return {incident.table: effect} if effect else {}
 
 
 def unmeasured(incident: Incident, error: str) -> tuple[Cause, Impact | None]:

@@ -6,6 +6,7 @@ from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
+from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.records import ProfileResult, profiles_between
 from drift_watch.monitoring.revisions.screening import MANY
@@ -23,7 +24,7 @@ def accounts_for(
     For a revision, it must explain the other periods that have it as well.
     """
     asset, period, column = run.asset, run.period, findings[0].column
-    if _is_rewritten_too(incident, run, findings):
+    if _is_rewritten_too(store, incident, run, findings):
         return True
     if asset == incident.table:
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
@@ -67,7 +68,9 @@ def follows_from(incident: Incident, other: Incident) -> bool:
     )
 
 
-def _is_rewritten_too(incident: Incident, run: ProfileResult, findings: Sequence[Finding]) -> bool:
+def _is_rewritten_too(
+    store: Store, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
+) -> bool:
     """Whether the findings belong with a revision that is of the same build or of many periods."""
     own = (each for each in (*incident.origin, *incident.downstream) if each.asset == run.asset)
     revised = [each for each in own if each.is_revision and not each.fixed_at]
@@ -77,7 +80,16 @@ def _is_rewritten_too(incident: Incident, run: ProfileResult, findings: Sequence
     columns = {finding.column for each in revised for finding in each.findings}
     if findings[0].column in columns or (is_same_build and run.asset == incident.table):
         return True
-    return None in columns and not any(f.revision or is_of_its_own(f) for f in findings)
+    if None not in columns or any(finding.revision for finding in findings):
+        return False
+    # The rows that a filter leaves can look like a fault. The revised periods then look the same.
+    last = max((each.period for each in revised), key=lambda period: period.start)
+    apart = list(filter(is_of_its_own, findings))
+    for then in store.fetch(profiles_between, run.asset, last.start, last.end) if apart else ():
+        apart = [
+            f for f in compare(then, run) if f.column == findings[0].column and is_of_its_own(f)
+        ]
+    return not apart
 
 
 def _continues(

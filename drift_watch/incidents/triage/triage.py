@@ -286,12 +286,13 @@ class Triage:
         }
         behind = graph.descendants(*still_affected) - set(trace.affected)
         kept = {name: model for name, model in earlier.items() if name in still_affected | behind}
-        below = graph.descendants(before.table)
+        saved = graph.descendants(before.table) & case.sql_versions.keys()
+        of_dbt = {name for name in saved if not self._project.tables[name].declared_sql()}
         return trace.model_copy(
             update={
                 "verdicts": trace.verdicts | kept,
                 "unreached": tuple(name for name in trace.unreached if name not in kept),
-                "sql_versions": {n: at for n, at in case.sql_versions.items() if n in below},
+                "sql_versions": {n: at for n, at in case.sql_versions.items() if n in of_dbt},
                 "locations": self._project.locations,
                 "silent_locations": self._project.silent_locations,
             }

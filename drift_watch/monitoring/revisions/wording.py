@@ -58,6 +58,9 @@ def in_words(alike: Sequence[Change], where: str) -> str:
             return f"the column is gone from {where}"
         case "null_share":
             return f"nulls went from {share(before)} to {share(after)} of rows in {where}"
+        case "mean" if before * after <= 0:
+            was, now = figure("number", before), figure("number", after)
+            return f"its average went from {was} to {now} in {where}"
         case "mean":
             former = f"{relative(after, before)} the former {figure('number', before)}"
             return f"its average is {former} in {where}"

@@ -119,7 +119,7 @@ def test_the_upgrade_purges_a_store_of_release_1_and_loses_nothing_else(clinic):
     assert {path.rpartition(".")[2] for path in changed if ".moves" not in path} <= {
         *("values", "min", "max", "quantiles", "mean", "std", "geometric_mean", "mean_time"),
         *("sensitive", "email", "repairs", "value", "sentence", "drift", "note", "lines", "text"),
-        *("basis", "observed", "expected", "low", "high", "recent", "drifting"),
+        *("basis", "observed", "expected", "low", "high", "recent", "drifting", "sure_since"),
     }
     assert not [path for path in changed if re.search(r"\.(ward|amount|source|day)\b", path)]
     note = clinic.note()

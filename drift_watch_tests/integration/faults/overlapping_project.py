@@ -22,7 +22,8 @@ def definitions(home):
     def orders(context) -> None:
         key, euro = context.partition_key, (home / "euro").read_text()
         sql(
-            f"delete from orders where day = '{key}'; insert into orders {orders_sql(key, euro=euro)}"
+            f"delete from orders where day = '{key}';"
+            f"insert into orders {orders_sql(key, euro=euro)}"
         )
 
     metadata = {"partition_expr": "day", "drift_watch/sql": REVENUE}
@@ -35,7 +36,7 @@ def definitions(home):
         while (home / "pause").exists():
             time.sleep(0.2)
         sql(
-            f"delete from revenue where day = '{key}'; insert into revenue values ('{key}', {total})"
+            f"delete from revenue where day = '{key}';insert into revenue values ('{key}', {total})"
         )
 
     running = dg.DefaultSensorStatus.RUNNING

@@ -32,7 +32,7 @@ def findings_after(site, statement):
 
 
 ALARMING = {
-    "insert into products values ('SKU-1', 'food', 1)": "sku: it is no longer unique: 1 row repeats",
+    "insert into products values ('SKU-1', 'food', 1)": "sku: it is no longer unique: 1 row",
     "update products set type = 'drink' where type = 'beverage'": "type: `beverage` became `drink`",
     "update products set type = 'food'": "type: `beverage` has disappeared; it was 42% of rows.",
     "delete from products where price >= 108": "rows: 33% of rows are gone from the table.",

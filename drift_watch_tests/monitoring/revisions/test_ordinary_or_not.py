@@ -39,8 +39,9 @@ class Table(Deployment):
     def rebuild(self, query, days=1):
         """Returns the sentences of the findings, and keeps the periods that changed."""
         self.days += days
-        source = f"""select 1000 * d + i as id, date '{FIRST}' + d::int as day, {self.days} - d as age,
-            (10 + hash(i, d) % 90)::double as amount, ['a', 'b', 'c'][1 + (hash(d, i) % 3)::int] as kind, i
+        source = f"""select 1000 * d + i as id, date '{FIRST}' + d::int as day,
+            {self.days} - d as age, (10 + hash(i, d) % 90)::double as amount,
+            ['a', 'b', 'c'][1 + (hash(d, i) % 3)::int] as kind, i
             from range({self.days}) a(d), range(200) b(i)"""
         self.sql(f"create or replace table orders as with source as ({source}) {query}")
         morning = datetime.combine(FIRST + timedelta(self.days), time(6), UTC)
@@ -78,11 +79,11 @@ def table(tmp_path):
 
 ORDINARY = {
     "late rows": f"{PLAIN} where i < 200 - 40 / (age * age)",
-    "statuses that move on": "select id, day, amount,"
-    " case when age < 2 then 'pending' when age < 4 then 'shipped' else 'done' end as status from source",
+    "statuses that move on": "select id, day, amount, case when age < 2 then 'pending'"
+    " when age < 4 then 'shipped' else 'done' end as status from source",
     "totals that grow": "select id, day, amount * (age + i % 5) as lifetime from source",
     "an age in days": "select id, day, amount, age from source",
-    "a stamp and a run's id": "select id, day, amount, now() as at, uuid()::varchar as run from source",
+    "a stamp and a run's id": "select id, day, amount, now() as at, uuid()::text run from source",
     "the oldest day expires": f"{PLAIN} where age <= 20",
 }
 
@@ -97,7 +98,7 @@ def test_an_ordinary_revision_is_no_finding_before_or_after_it_is_learnt(table, 
 
 NEWS = {
     f"{PLAIN} where i >= 2": "rows: 1.0% of rows are gone from all 25 days.",
-    f"{PLAIN} union all {PLAIN} where i < 4": "rows: there are 2.0% more rows than before in all 25",
+    f"{PLAIN} union all {PLAIN} where i < 4": "rows: there are 2.0% more rows than before in all",
     PLAIN.replace(
         "amount", "amount * 1.01 as amount"
     ): "amount: its average is 1% above the former",

@@ -15,7 +15,7 @@ _MOST_PERIODS = 2  # of one model, that get a line each
 def impact_items(incident: Incident, links: Links) -> Iterator[Item]:
     """The items of "How wrong the numbers are"."""
     impact, effects = incident.impact or Impact(), incident.effects
-    if incident.is_harmless or not incident.trace.affected:
+    if incident.is_harmless or not (incident.trace.affected or effects):
         return
     changed = changed_models(incident)
     for name in changed[:MOST_LISTED]:
