@@ -94,6 +94,7 @@ bench: install
 	$(BIN)/python -m drift_watch_tests.benchmarks.backtest
 	$(BIN)/python -m drift_watch_tests.benchmarks.consumers
 	$(BIN)/python -m drift_watch_tests.benchmarks.scale
+	$(BIN)/python -m drift_watch_tests.benchmarks.rewrite
 
 lint: install
 	$(BIN)/ruff check .

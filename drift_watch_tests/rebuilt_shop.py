@@ -27,7 +27,7 @@ def orders_of(first, last=None):
         select 1000 * (999 - d) + i as order_id,
                timestamp '{days_ago(0)} 07:00' - to_days(d::int)
                    + to_minutes((hash(i, d, 1) % 780)::int) as ordered_at,
-               (hash(i, d, 2) % (30 * (100 - d)))::int as customer,
+               (hash(i, d, 2) % (30 * greatest(100 - d, 1)))::int as customer,
                'SKU-' || hash(i, d, 3) % 12 as sku,
                (4 + hash(i, d, 4) % 2000 / 100)::double as amount
         from range({last or first}, {first + 1}) a(d), range(300) b(i)"""
@@ -36,23 +36,27 @@ def orders_of(first, last=None):
 class RebuiltShop(Deployment):
     """raw_orders -> stg_orders -> orders -> revenue, where orders also joins products."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, history=HISTORY):
         super().__init__(folder)
         self.models, self.views, self.settings, self.checks = dict(MODELS), set(), {}, []
         products = (
             "select 'SKU-' || i as sku, if(i < 3, 'beverage', 'food') as type from range(12) t(i)"
         )
         self.sql(f"create table products as {products}")
-        self.sql(f"create table raw_orders as {orders_of(HISTORY + 2, 3)}")
+        self.sql(f"create table raw_orders as {orders_of(history + 2, 3)}")
 
     def start(self, **settings):
         """Deployed, with one healthy build behind it."""
-        for name in self.models:
-            self._replace(name)
+        self.replace_all()
         self.settings = settings
         self.deploy().load(2).nightly()
         assert self.incidents() == []
         return self
+
+    def replace_all(self):
+        """Build the models, with no event in Dagster."""
+        for name in self.models:
+            self._replace(name)
 
     def deploy(self):
         assets = [*map(dg.AssetSpec, ("raw_orders", "products")), *map(self._model, self.models)]
