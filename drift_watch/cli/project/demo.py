@@ -61,12 +61,12 @@ def demo(
     for batch in quarantined:
         show(batch_note(batch))
         print()
-    for incident in incidents[:1]:
+    in_full = [each for each in incidents if each is incidents[0] or each.rewrites_history]
+    for incident in in_full:
         show_note(deployment, incident)
-    print()
-    for other in incidents[1:]:
-        where = other.table if other.rewrites_history else other.partition
-        print(f"Also incident {other.id}, {where}, {other.findings[0].sentence}")
+        print()
+    for other in (each for each in incidents if each not in in_full):
+        print(f"Also incident {other.id}, {other.partition}, {other.findings[0].sentence}")
     for skip in skipped:
         subject = f"{skip['table']}, {skip['column'] or 'rows'}, {skip['partition']}"
         decider = skip["decisions"][-1]["decider"]

@@ -68,9 +68,9 @@ def deliver_the_release(database: Path) -> None:
 
 
 def edit_a_model(database: Path) -> None:
-    """As a pull request would. From then on, refunded orders count as revenue."""
+    """As a pull request would. From then on, refunded and cancelled orders count as revenue."""
     model = database.with_name("models") / "revenue_monthly.sql"
-    edited = model.read_text("utf-8").replace("status = 'paid'", "status <> 'cancelled'")
+    edited = model.read_text("utf-8").replace("status = 'paid'", "status is not null")
     model.write_text(edited, "utf-8")
 
 

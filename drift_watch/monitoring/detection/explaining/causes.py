@@ -43,7 +43,7 @@ def default_for_null(
         return None
     values = Contrast(current, column, baseline, "shapes" if profile.values is None else "values")
     for label in values.by_change()[-1:]:
-        if values.change(label) >= 0.5 * lost:
+        if 0.5 * lost <= values.change(label) <= 3 * lost:
             name, default = ("a default", None) if profile.sensitive else (quoted(label), label)
             return LikelyCause("default_for_null", f"{name} in place of nulls", default)
     return None

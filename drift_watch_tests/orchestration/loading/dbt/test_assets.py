@@ -41,7 +41,7 @@ def test_a_model_edit_is_one_incident_that_quotes_the_changed_line(incidents):
     assert (incident["table"], incident["severity"]) == ("revenue_monthly", "high")
     assert [(line["sign"], line["file"], line["text"]) for line in edit["lines"]] == [
         ("-", "models/revenue_monthly.sql", "where status = 'paid'"),
-        ("+", "models/revenue_monthly.sql", "where status <> 'cancelled'"),
+        ("+", "models/revenue_monthly.sql", "where status is not null"),
     ]
     assert incident["impact"]["models"]["revenue_monthly"]["basis"] == "revision"
 
