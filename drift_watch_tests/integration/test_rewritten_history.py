@@ -180,3 +180,14 @@ def test_a_report_that_is_itself_edited_gets_its_figures_before_and_after(shop):
 
     assert shop.incident().table == "revenue"
     assert f"(was {before:,.0f}, now {2 * before:,.0f})" in shop.note()
+
+
+def test_a_new_day_whose_columns_no_longer_add_up_belongs_with_the_revision(shop):
+    parts = "select o.*, p.type, o.sku[5:]::int + o.customer % 7 as fee, o.amount + fee as gross"
+    shop.models["orders"] = MODELS["orders"].replace("select o.*, p.type", parts)
+    shop.start().edit("orders", shop.models["orders"].replace("+ fee as", "+ 1.3 * fee as"))
+
+    shop.load(1).nightly()
+
+    assert any(finding.others for finding in shop.incident().findings)
+    assert len(shop.incidents()) == 1

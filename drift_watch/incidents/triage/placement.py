@@ -80,6 +80,8 @@ def _is_rewritten_too(
     columns = {finding.column for each in revised for finding in each.findings}
     if findings[0].column in columns or (is_same_build and run.asset == incident.table):
         return True
+    if all(columns.intersection(finding.others) for finding in findings):
+        return True  # it only disagrees with a column that was revised
     if None not in columns or any(finding.revision for finding in findings):
         return False
     # The rows that a filter leaves can look like a fault. The revised periods then look the same.

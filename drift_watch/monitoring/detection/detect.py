@@ -201,7 +201,8 @@ def _findings(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[F
         since = baseline[-1][0].period.key if deviation.lag else None
         text += f", after a gradual change since {since}" if deviation.lag else ""
         description = Description(text, cause, value)
-        yield metric.finding(measured, description, deviation.size, creep_from=since)
+        others = tuple(deviation.signal.others)
+        yield metric.finding(measured, description, deviation.size, creep_from=since, others=others)
 
 
 def _swaps(timeline: Timeline, deviations: Sequence[Deviation]) -> dict[str, causes.LikelyCause]:

@@ -96,13 +96,14 @@ class Finding(Measurement):
     schema_change: SchemaChange | None = None
     value: str | None = None  # the value or shape that it is mostly about, if it may be shown
     creep_from: str | None = None  # for slow creep, a period from before it began
+    others: tuple[str, ...] = ()  # the columns with which it no longer agrees
     check: str | None = None  # the metric of the user's own check that found it
     blocks: bool = False  # and it is past that check's `block`
     revision: bool = False  # `expected` is what this same period had before, and no estimate
 
     def as_json(self) -> dict[str, Any]:
         """The finding as `--json` prints it."""
-        internal = {"recent", "cause_code", "cause_parameter", "schema_change"}
+        internal = {"recent", "cause_code", "cause_parameter", "schema_change", "others"}
         return self.model_dump(mode="json", exclude=internal)
 
     def restates(self, other: "Finding") -> bool:
