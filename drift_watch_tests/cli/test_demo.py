@@ -86,10 +86,8 @@ def test_the_loss_is_placed_in_the_join_and_equals_that_of_a_full_rebuild(shop, 
         assert (measured["orders"][side], measured["revenue"][side]) == pytest.approx(
             rebuilt, abs=0.005
         )
-    assert eur["impact"]["models"]["fraud_features"] == {
-        "changed": None,
-        "not_measured": "it is Python",
-    }
+    in_python = eur["impact"]["models"]["fraud_features"]
+    assert (in_python["changed"], in_python["basis"]) == (True, "baseline")
 
 
 def test_tax_is_a_conflict_the_sale_is_skipped_and_all_eight_actions_are_taken(shop):

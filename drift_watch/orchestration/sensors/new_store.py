@@ -22,7 +22,8 @@ def take_over(
     instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, readers: Readers
 ) -> None:
     """In a new store: open the unsettled incidents again, and evaluate what was never evaluated."""
-    if not project.store.fetch(deployment_state).is_new:
+    # What a branch finds in Dagster may be production's.
+    if project.store.production or not project.store.fetch(deployment_state).is_new:
         return
     last = {
         key: each for key in latest_checks(instance, readers) if (each := _verdict(instance, key))

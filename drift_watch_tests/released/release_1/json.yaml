@@ -531,7 +531,7 @@ the shop demo:
       '.incidents[].cause.steps[]': [asset, partition, change, usual, unknown, arrival, late, joins]
       '.incidents[].cause.steps[].joins[]': [joined, keys, change, values]
       '.incidents[].impact': [models, repairs, unrepaired]
-      '.incidents[].impact.models.*': [changed, rows, measures, partitions, not_measured]
+      '.incidents[].impact.models.*': [changed, rows, measures, partitions]
       '.incidents[].impact.models.*.rows': [now, repaired]
       '.incidents[].impact.models.*.measures.*': [now, repaired]
       '.incidents[].impact.models.*.partitions.*': [changed, rows, measures]
@@ -545,7 +545,7 @@ the shop demo:
       '.skipped[].decisions[]': *decision
     values:
       '.incidents[].state': [waiting]
-      '.incidents[].severity': [high, low]
+      '.incidents[].severity': [high]
       '.incidents[].findings[].metric': [new_values, rows, mean]
       '.incidents[].findings[].kind': [values, volume, level]
       '.incidents[].verdicts.*': [clear, carries, exposed]
