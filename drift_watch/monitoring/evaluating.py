@@ -114,6 +114,8 @@ class PeriodEvaluator:
         position = self._order.index(result.period.key) - self._advance
         if self._advance < 1 or position < 0 or finding.check:
             return False
+        if finding.column is None and not result.complete:
+            return False  # the detector has compared its rows so far with those of its age
         key = self._order[position]
         then, now = self.stored.get(key), self.found.results.get(key)
         if not (then and now):

@@ -5,6 +5,7 @@ import duckdb
 import pandas as pd
 import pytest
 
+from drift_watch.core.periods import UNDATED
 from drift_watch.core.periods import now
 from drift_watch.monitoring.records import DEPLOYMENT_STATES, PROFILES, DeploymentState
 from drift_watch_tests.small_shop import DAILY, Deployment, day, days_ago, orders_sql
@@ -106,7 +107,9 @@ def test_the_schedule_notices_data_that_never_arrived(site, partitioned):
     partitions = dg.DailyPartitionsDefinition(days_ago(30)) if partitioned else None
     project = dg.Definitions([loaded_elsewhere(partitions_def=partitions)])
     site.wrap(project, watch="orders", tables={"orders": {"time_column": "day"}}).settle()
-    assert site.tick_schedule() == []  # what was overdue before watching began is history
+    site.tick_schedule()
+    site.settle()
+    assert site.incidents() == []  # what was overdue before watching began is history
 
     watching_since(site, days=5)
     site.tick_schedule()
@@ -115,7 +118,9 @@ def test_the_schedule_notices_data_that_never_arrived(site, partitioned):
     assert (
         site.incident().findings[0].sentence == "rows: none arrived, where about 200 were expected."
     )
-    assert site.tick_schedule() == []
+    site.tick_schedule()
+    site.settle()
+    assert len(site.incident().origin) == 1
 
     site.sql(f"insert into orders {orders_sql(days_ago(2))}")
     site.build("orders", partition=days_ago(2) if partitioned else None)
@@ -200,7 +205,7 @@ def test_days_on_which_clocks_change_hold_their_own_rows(site):
     site.settle()
 
     rows = {key: run.profile.rows for key, run in observations(site).items()}
-    assert (rows.pop("2025-03-30"), rows.pop("2025-10-26")) == (23, 25)
+    assert (rows.pop("2025-03-30"), rows.pop("2025-10-26"), rows.pop(UNDATED.key)) == (23, 25, 0)
     assert set(rows.values()) == {24}
     assert site.incidents() == []
 

@@ -75,7 +75,7 @@ def test_a_model_is_not_called_unchanged_while_some_drift_has_no_repair(shop):
 def test_a_person_can_give_the_repair(shop):
     shop.start().load(0, factor=1.25)
     shop.settle()
-    assert "Impact unknown: no repair is known for the drift in amount." in shop.note()
+    assert "For a closer estimate, give a repair for the drift in amount." in shop.note()
     with pytest.raises(DriftWatchError, match="is about amount, not currency"):
         shop.command("impact", "orders.currency", "--incident", 1, "--repair", "1")
 

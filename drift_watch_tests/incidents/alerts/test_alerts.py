@@ -100,18 +100,18 @@ def test_an_overdue_answer_gets_one_reminder_unless_acknowledged_or_snoozed(shop
 @pytest.mark.stories
 def test_low_severity_waits_for_one_digest_and_can_be_answered_in_bulk(shop, inbox):
     shop.start(alerts={"routes": ROUTES}).load(0, models=[], euro="eur")
-    shop.load(1, factor=1.2)
+    shop.load(1, models=[], factor=1.2)
     shop.settle()
     assert (len(shop.incidents()), counts(inbox)) == (2, (0, 0, 0))
 
     for days in (1, 1.01):
         later(shop, days=days)
-    assert counts(inbox) == (0, 1, 1)
+    assert counts(inbox) == (0, 0, 1)
     assert inbox.mail[0]["Subject"] == "Drift digest for platform: 2 incidents of low severity"
 
     shop.build("staged", "revenue", partition=day(0))
     shop.settle()
-    assert counts(inbox) == (1, 2, 1)  # it is published now, and so of high severity
+    assert counts(inbox) == (1, 1, 1)  # it is published now, and so of high severity
 
     signed = ("--name", "on call", "--reason", "a test in the shop", "--json")
     with pytest.raises(DriftWatchError, match="no incident 3"):
