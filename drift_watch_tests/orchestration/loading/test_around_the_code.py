@@ -268,6 +268,7 @@ def test_a_triage_knows_the_warehouses_own_macros_and_views(shop):
     shop.load(0, ("staged",))
     shop.settle()
     assert "viewing" in [copy.asset for copy in shop.incident().to_rebuild]
+    shop.sql("create or replace table viewing as from euros")
     shop.build("viewing", partition=day(0))
     shop.settle()
     assert "viewing" not in [copy.asset for copy in shop.incident().to_rebuild]
