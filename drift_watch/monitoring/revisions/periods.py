@@ -95,7 +95,9 @@ class Versions:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
             ordinary = [] if own or was_revised else each.changes
-            is_routine = screen.is_routine(each, by_partition=self.table.is_partitioned)
+            is_routine = screen.is_routine(
+                each, by_partition=self.table.is_partitioned, has_lateness=bool(self.table.lateness)
+            )
             update = {
                 "former": formers[key],
                 "is_routine": is_routine or (was_revised and not own),

@@ -101,14 +101,15 @@ class Screen:
         is_large = change.size > max(_LEAST_IN_ONE, self._usual_for(each, change))
         return each.age <= self._young and is_large and not is_moving
 
-    def is_routine(self, each: Reread, *, by_partition: bool) -> bool:
+    def is_routine(self, each: Reread, *, by_partition: bool, has_lateness: bool) -> bool:
         """Whether the period changed only as the table's commonly do. That is no correction."""
 
         def is_common(change: Change) -> bool:
             days = self.usual.days_with(change, each.age)
             if by_partition:  # someone chose to build that very partition again
                 return days >= _DAYS_FOR_A_HABIT
-            if each.age <= self._young and (days or self.days_seen < DAYS_TO_LEARN):
+            is_granted = self.days_seen < DAYS_TO_LEARN and _may_be_catching_up(change)
+            if each.age <= self._young and (days or (is_granted and not has_lateness)):
                 return True
             is_a_habit = days >= _DAYS_FOR_A_HABIT or days > self.days_seen / 2
             return is_a_habit or self._changed[change.column] >= MANY
@@ -183,3 +184,10 @@ class Screen:
 
 def _is_a_loss(change: Change) -> bool:
     return change.measure == "rows" and change.after < change.before
+
+
+def _may_be_catching_up(change: Change) -> bool:
+    """Whether it looks like late rows, a total that they raise, or a status that moves on."""
+    if change.measure == "mean":
+        return change.after > change.before and change.size > _LEAST_EVERYWHERE
+    return change.measure != "content"
