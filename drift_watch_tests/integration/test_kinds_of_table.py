@@ -5,8 +5,7 @@ import duckdb
 import pandas as pd
 import pytest
 
-from drift_watch.core.periods import UNDATED
-from drift_watch.core.periods import now
+from drift_watch.core.periods import UNDATED, now
 from drift_watch.monitoring.records import DEPLOYMENT_STATES, PROFILES, DeploymentState
 from drift_watch_tests.small_shop import DAILY, Deployment, day, days_ago, orders_sql
 
