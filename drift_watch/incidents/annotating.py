@@ -10,7 +10,7 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
 from drift_watch.monitoring.detection.finding import Evaluation
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
-from drift_watch.monitoring.revisions.usual import learn_that_it_moves
+from drift_watch.monitoring.revisions.usual import learn_that_it_is_purged, learn_that_it_moves
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -66,12 +66,12 @@ def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) ->
             set_aside = others if is_healthy else [*others, *occurrence.columns]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
     cause = incident.cause
-    if (
-        is_healthy
-        and incident.rewrites_history
-        and not (cause and (cause.edits or cause.code_changes))
-    ):
-        learn_that_it_moves(tx, incident.table, incident.columns)
+    if not is_healthy or (cause and (cause.edits or cause.code_changes)):
+        return
+    if incident.rewrites_history:
+        learn_that_it_moves(tx, incident.table, filter(None, incident.columns))
+    if any(each.is_revision and each.rows == 0 for each in incident.origin):
+        learn_that_it_is_purged(tx, incident.table)
 
 
 def evaluate_again(tx: Transaction, incident: Incident) -> None:

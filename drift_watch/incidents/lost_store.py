@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from drift_watch.core.periods import Period
+from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.records import Record
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
@@ -24,7 +24,8 @@ class Trail(Record):
     @classmethod
     def of(cls, incident: Incident) -> "Trail":
         origin = incident.origin
-        is_relative = any(each.is_revision or each.period.is_snapshot for each in origin)
+        dated = (each for each in origin if each.period != UNDATED)  # the badge has their number
+        is_relative = any(each.is_revision or each.period.is_snapshot for each in dated)
         return cls(
             table=incident.table,
             columns=tuple(dict.fromkeys(finding.column for finding in incident.findings)),
@@ -41,6 +42,7 @@ def reopen(tx: Transaction, project: Project, trail: Trail) -> None:
         return
     named = [table.calendar.named(key) for key in trail.periods] if table.calendar else []
     periods = [period for period in named if period]
+    periods += [UNDATED] if UNDATED.key in trail.periods else []
     findings = tuple(lost_with_the_store(c, can_be_read=bool(periods)) for c in trail.columns)
     occurrences = [
         DriftOccurrence(
@@ -56,4 +58,5 @@ def reopen(tx: Transaction, project: Project, trail: Trail) -> None:
     incident = IncidentLifecycle(tx, project).apply(incident, DriftFound(occurrences, (), (), None))
     tasks.enqueue(tx, incident.task("triage"))
     for period in periods:
-        tasks.enqueue(tx, tasks.Task(kind="profile", asset=table.name, partition=period.key))
+        key = None if period == UNDATED else period.key
+        tasks.enqueue(tx, tasks.Task(kind="profile", asset=table.name, partition=key))

@@ -12,6 +12,8 @@ from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison
 from drift_watch.monitoring.revisions.snapshots import SMALL, alarming_changes, changes_to_old_rows
 
+_FEW_SHAPES = 8  # a random id has more, and takes new ones by chance, though no new kind of sign
+
 
 @dataclass
 class PeriodEvaluator:
@@ -170,4 +172,7 @@ def _has_a_new_value(finding: Finding, former: PeriodProfile) -> bool:
     column = former.profile.columns.get(finding.column or "")
     if finding.metric not in ("new_values", "format") or column is None or finding.value is None:
         return False
-    return finding.value not in {*(column.values or ()), *(column.shapes or ())}
+    shapes = column.shapes or {}
+    if finding.metric == "format" and len(shapes) > _FEW_SHAPES:
+        return not set(finding.value) <= set("".join(shapes))
+    return finding.value not in {*(column.values or ()), *shapes}

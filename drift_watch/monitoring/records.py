@@ -102,8 +102,12 @@ class AffectedRows(Record):
 
 
 class UnreadInput(Record):
+    """A version of a watched table that was replaced before it was read."""
+
     table: str
     window: Window
+    replaced_at: datetime
+    kept_in: str | None = None  # an incremental model that has it until a full refresh
 
 
 class TableState(Record):
@@ -120,6 +124,7 @@ class TableState(Record):
     revised_at: datetime | None = None  # when a revision of it was last found, or undone
     # By partition: it was built from a version of a watched table that nobody got to read.
     unread_inputs: dict[str, UnreadInput] = Field(default_factory=dict)
+    undated_before: int | None = None  # the rows with no time that a lost store had accepted
     is_large: bool = False  # too large for a lookup table
     problem: str | None = None  # why the last attempt to profile it failed
     building_since: datetime | None = None  # of the oldest step that is building it now

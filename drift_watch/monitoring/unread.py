@@ -45,17 +45,23 @@ def pass_on(
         inputs = graph.ancestors(build.asset, unless=stored - {build.asset})
         read = [mark for name in sorted(inputs) for mark in marks.get(name, {}).values()]
         read += (
-            UnreadInput(table=first.asset, window=first.window or ALL_TIME)
+            UnreadInput(table=first.asset, window=first.window or ALL_TIME, replaced_at=last.at)
             for first, last in replaced
             if first.asset in inputs and _may_have_read(build, first, last)
         )
-        own = marks.setdefault(build.asset, {})
-        if own.pop(build.partition or "", None):
+        own, key = marks.setdefault(build.asset, {}), build.partition or ""
+        # The rows that a watched model keeps are evaluated there.
+        keeps_rows = graph[build.asset].keeps_history and not (
+            key or project.is_watched(build.asset)
+        )
+        if earlier := own.pop(key, None):
             changed.add(build.asset)
+            is_recent = build.at - earlier.replaced_at < project.history
+            read += [earlier] if keeps_rows and is_recent and not build.is_full_refresh else []
         for mark in [mark for mark in read if build.may_write(mark.window)][:1]:
-            own[build.partition or ""] = mark.model_copy(
-                update={"window": build.window or mark.window}
-            )
+            kept_in = mark.kept_in or (build.asset if keeps_rows else None)
+            update = {"window": build.window or mark.window, "kept_in": kept_in}
+            own[key] = mark.model_copy(update=update)
             changed.add(build.asset)
     for name in changed:
         records.update_state(tx, name, unread_inputs=marks[name])

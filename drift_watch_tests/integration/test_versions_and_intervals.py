@@ -52,6 +52,11 @@ def shop(tmp_path):
         yield made.start()
 
 
+def lose_store(site):
+    for file in site.folder.glob("store.db*"):
+        shutil.move(file, file.with_name(f"lost-{file.name}"))
+
+
 def confirmed(shop, **fault):
     shop.load(0, **fault)
     shop.settle()
@@ -186,8 +191,7 @@ def test_a_lost_store_opens_its_unsettled_incidents_again(shop, is_source_fixed)
     if is_source_fixed:
         shop.load(0, models=())
     shop.settle()
-    for file in shop.folder.glob("store.db*"):
-        shutil.move(file, file.with_name(f"lost-{file.name}"))
+    lose_store(shop)
     shop.start()
 
     incident = shop.incident()
@@ -208,22 +212,32 @@ def test_time_in_dagster_s_queue_does_not_make_a_run_lost(shop):
     assert runs.why_lost(shop.instance, record, now() - timedelta(hours=3)) is None
 
 
-@pytest.mark.parametrize("time", ["null", "'1970-01-01'", "'2099-12-31'"])
-def test_rows_with_a_null_or_implausible_time_are_an_incident_until_they_are_gone(tmp_path, time):
+@pytest.mark.parametrize(
+    ("time", "store_lost"), [("null", None), ("'1970-01-01'", "before"), ("'2099-12-31'", "after")]
+)
+def test_rows_with_a_null_or_implausible_time_are_an_incident_until_they_are_gone(
+    tmp_path, time, store_lost
+):
     @dg.asset
     def orders() -> None: ...
 
+    def start():
+        lose_store(site)
+        tables = {"orders": {"time_column": "day"}}
+        site.wrap(dg.Definitions([orders]), watch="orders", tables=tables)
+        site.settle()
+
     with Deployment(tmp_path) as site:
         site.sql(f"create table orders as {orders_sql(days_ago(20), 19)}")
-        site.wrap(
-            dg.Definitions([orders]), watch="orders", tables={"orders": {"time_column": "day"}}
-        )
-        site.settle()
+        start()
         site.sql(f"insert into orders select {time}, 'usd', -1 from range(50000)")
         site.sql(f"insert into orders {orders_sql(days_ago(1))}")
         site.build("orders")
-        site.settle()
+        (start if store_lost == "before" else site.settle)()
         assert "50,000 more rows have a null or implausible day" in site.note()
+        if store_lost == "after":
+            start()
+            assert site.badge("orders", "drift") == "ERROR"
 
         site.sql("delete from orders where amount < 0")
         site.build("orders")

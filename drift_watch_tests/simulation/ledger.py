@@ -27,7 +27,6 @@ class Ledger:
         self.ever_accepted = defaultdict(set)  # by fault, the replies, though corrected since
         self.before_loss = set()  # the faults that are older than the store
         self.written_off = set()  # those whose acceptance, or only evidence, went with a store
-        self._never_read = set()  # the watched tables, by a new store
         self.deployed_at_a_tick = set()  # the edits that the sensor can have seen with a build
         self._announced, self._asked = set(), set()  # (fault, table), on the way to being read
         self._sighted = set()  # (fault, table, day) that a run of ours met, since it was idle
@@ -83,9 +82,6 @@ class Ledger:
         """A fault was read if it is still there when the profile that was asked for is done."""
         done = {(fault, name) for fault, name in self._asked if name not in unread}
         self._asked -= done
-        for name in self._never_read:  # a first count of the undated rows is the baseline
-            self.written_off |= {f for f in self.warehouse.faults_in(name) if f.kind in STRAY}
-        self._never_read &= set(unread)
         for fault, name in done:
             if fault in self.warehouse.faults_in(name):
                 self.read_in[fault].add(name)
@@ -93,13 +89,12 @@ class Ledger:
     def note_lost_store(self):
         left = {fault for name in self.project.names for fault in self.warehouse.faults_in(name)}
         for fault in left:
-            is_in_all_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS, *STRAY)
+            is_in_all_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS)
             is_unreported = not self.about(fault) and fault not in self.before_loss
             is_answered = self.ever_accepted[fault] or self.is_answered(fault, "no_restate", REPORT)
             if is_answered or (is_in_all_history and is_unreported):
                 self.written_off.add(fault)
         self.before_loss |= left
-        self._never_read = set(self.project.watched)
         for fault in set(self.read_in) - left:
             del self.read_in[fault]
         self.incidents, self._asked = {}, set()

@@ -1,7 +1,7 @@
 """What each asset check should report, given the store. "Cannot tell" is never a pass."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Literal
@@ -21,6 +21,7 @@ from drift_watch.monitoring.records import (
     attempts_since,
     profiles_before,
 )
+from drift_watch.monitoring.revisions.undated import accepted_undated_rows
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Badge:
     result: Literal["pending", "passed", "failed", "warning", "not_checked"]
     text: str = ""
     incidents: tuple[Incident, ...] = ()
+    undated_rows: int | None = None  # that are accepted, for a new store to compare with
 
 
 PENDING_LIMIT = timedelta(hours=1)  # a profile or triage that waits longer shows as not checked
@@ -54,6 +56,15 @@ class Badges:
 
     def drift(self, table: str) -> Badge:
         """Fails while the table has an unsettled incident, even if later partitions are healthy."""
+        badge, undated = self._drift(table), accepted_undated_rows(self.tx, table)
+        if undated and badge.result == "passed":
+            text = (
+                f"{badge.text} {undated:,} of its rows belong to no period, and were only counted."
+            )
+            badge = replace(badge, text=text)
+        return replace(badge, undated_rows=undated)
+
+    def _drift(self, table: str) -> Badge:
         seen = [
             (incident, occurrence)
             for incident in self._incidents
@@ -113,7 +124,8 @@ class Badges:
         if found := next(self._unread_inputs(asset), None):
             partition, unread = found
             what = f"a version of {unread.table} that was replaced before it could be read"
-            text = f"Not checked: {partition or 'it'} was built from {what}. Build it again."
+            how = f"Give {unread.kept_in} a full refresh" if unread.kept_in else "Build it again"
+            text = f"Not checked: {partition or 'it'} was built from {what}. {how}."
             return Badge("not_checked", text)
         if asset in self._downstream_of["not_checked"]:
             above = sorted(self._project.graph.ancestors(asset) & self._health.keys())

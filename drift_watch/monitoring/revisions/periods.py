@@ -13,6 +13,7 @@ from drift_watch.monitoring.records import ProfileResult, TableState, Version
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
 from drift_watch.monitoring.revisions.screening import MANY, Reread, Screen
 from drift_watch.monitoring.revisions.usual import (
+    PURGE,
     YOUNG_DAYS,
     UsualRevisions,
     columns_in,
@@ -85,9 +86,10 @@ class Versions:
             new_rows=sum(r.profile.rows for key, r in fresh.items() if key not in formers),
             is_edited=self.is_edited,
         )
-        if not self.table.is_partitioned:
-            self._forget_expired_rows({**self.stored, **fresh}, reread, screen.advance)
-        typical = screen.mark_news(reread)
+        expired = self._expired({**self.stored, **fresh}, reread, screen.advance)
+        for each in expired:
+            each.changes = []
+        typical = screen.mark_news(reread) | (PURGE if expired and self.usual.is_purged else {})
         found.maturing = columns_in(typical) | self.usual.maturing
         changed = [each for each in reread if each.period.key in formers]
         findings = self._findings(screen, changed, formers, compared=len(reread))
@@ -142,23 +144,24 @@ class Versions:
         age = _age(result.period, newest)
         return Reread(result.period, age, former.profile.rows, changes, disputed)
 
-    def _forget_expired_rows(
+    def _expired(
         self, current: Mapping[str, ProfileResult], reread: Sequence[Reread], advance: int
-    ) -> None:
-        """A table that keeps only so many days loses its oldest rows, daily or now and then."""
+    ) -> list[Reread]:
+        """The oldest periods of a table that keeps only so many days, or is known to be purged."""
         filled = [result.period.start for result in current.values() if result.profile.rows]
         shorter = [
             each
             for each in reread
             if any(c.column is None and c.after < c.before for c in each.changes)
         ]
-        if not shorter or 2 * len(shorter) >= len(filled):
-            return
+        if self.table.is_partitioned or not shorter or 2 * len(shorter) >= len(filled):
+            return []
         first = min(*filled, *(each.period.start for each in shorter))
-        is_a_purge = min(filled) - first <= _LONGEST_PURGE and not self.is_edited
-        expiry = max(first + timedelta(advance), min(filled) if is_a_purge else first)
-        for each in (each for each in shorter if each.period.start <= expiry):
-            each.changes = []
+        may_be_purged = self.usual.is_purged and not self.is_edited
+        if min(filled) - first > max(timedelta(advance + 1), _LONGEST_PURGE * may_be_purged):
+            return []
+        expiry = max(first + timedelta(advance), min(filled))
+        return [each for each in shorter if each.period.start <= expiry]
 
     def _changes(self, former: Version, result: ProfileResult) -> list[Change]:
         latest = self.latest.as_baseline.profile.columns

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from statistics import median
 
 from drift_watch.core.periods import UNDATED, Period, now
+from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.monitoring.detection.finding import Evaluation
 from drift_watch.monitoring.project import ProfileSource, Project, Table
@@ -39,6 +40,7 @@ def read_undated(
     read_at = now()
     with project.store.read() as tx:
         stored = PROFILES.get(tx, asset=table.name, period=UNDATED.key)
+        before = accepted_undated_rows(tx, table.name)
         recent = profiles_before(tx, table.name, Period.snapshot(read_at), DAYS_TO_LEARN)
         usual, since = usual_of(tx, table.name), min(request.cause_at for request in requests)
         last_read = state_of(tx, table.name).read_at if project.is_silent(table.name) else None
@@ -52,14 +54,12 @@ def read_undated(
     count = _count(source, table, floor, ceiling)
     if stored and stored.profile.rows == count:
         return []
-    profile = TableProfile(rows=count, columns={})
     result = ProfileResult(
-        asset=table.name, period=UNDATED, profile=profile, since=since, read_at=read_at
+        asset=table.name, period=UNDATED, profile=_of(count), since=since, read_at=read_at
     )
-    if stored is None:
+    if before is None:
         return [result]
-    former = Version(profile=stored.as_baseline.profile, as_of=stored.read_at)
-    before = former.profile.rows
+    former = Version(profile=_of(before), as_of=stored.read_at if stored else since)
     change = Change(table.time_column, "rows", before, count, count - before)
     allowed = max(_FEWEST, _LEAST_SHARE * median([each.profile.rows for each in recent] or [0]))
     allowed = max(allowed, _MARGIN * usual.largest(change, 0))
@@ -72,6 +72,16 @@ def read_undated(
     finding = finding_of(change._replace(column=None), f"{text}, so they belong to no period")
     update = {"evaluation": Evaluation(findings=(finding,)), "set_aside": (None,), "former": former}
     return [result.model_copy(update=update)]
+
+
+def accepted_undated_rows(tx: Transaction, asset: str) -> int | None:
+    """Their number, without those that are a finding. None if they were never counted."""
+    stored = PROFILES.get(tx, asset=asset, period=UNDATED.key)
+    return stored.as_baseline.profile.rows if stored else state_of(tx, asset).undated_before
+
+
+def _of(count: int) -> TableProfile:
+    return TableProfile(rows=count, columns={})
 
 
 def _count(source: ProfileSource, table: Table, floor: datetime | None, ceiling: datetime) -> int:

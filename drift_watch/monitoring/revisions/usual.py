@@ -19,6 +19,7 @@ _DAYS_KEPT = 45
 _FIGURES = ("mean", "null_share", "value_mix")
 _AGE_BANDS = 16  # each twice as wide as the one before
 _ANY_AGE = str(_AGE_BANDS - 1)  # what holds for the oldest band holds for all
+PURGE = {"oldest rows- ": 1.0}  # the lesson that its oldest days are deleted, several at once
 
 
 class UsualRevisions(Record):
@@ -35,6 +36,10 @@ class UsualRevisions(Record):
     def maturing(self) -> set[str]:
         """The columns whose figures have changed in the median old period."""
         return columns_in(key for sizes in self.days.values() for key in sizes)
+
+    @property
+    def is_purged(self) -> bool:
+        return self._most(PURGE) > 0
 
     def largest(self, change: Change, age: int) -> float:
         """Of that change in one period of about that age, or an older one."""
@@ -105,6 +110,11 @@ def learn_that_it_moves(tx: Transaction, asset: str, columns: Iterable[str]) -> 
     """Note that these columns change in old periods by themselves, though not by how much."""
     if days := usual_of(tx, asset).days:
         _learn(tx, asset, max(days), [{f"{_ANY_AGE} content+ {name}": 0 for name in columns}])
+
+
+def learn_that_it_is_purged(tx: Transaction, asset: str) -> None:
+    if days := usual_of(tx, asset).days:
+        _learn(tx, asset, max(days), [PURGE])
 
 
 def _learn(tx: Transaction, asset: str, day: date, lessons: Iterable[Mapping[str, float]]) -> None:

@@ -29,7 +29,7 @@ from drift_watch.reports.commitments.report import badge_of
 from drift_watch.reports.commitments.terms import Commitment
 
 DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
-TRAILS_KEY = "origins"  # in a failing badge's metadata, for a new store to go on from
+TRAILS_KEY, UNDATED_KEY = "origins", "undated_rows"  # metadata that a new store goes on from
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _REPORTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
 DESCRIPTIONS = {
@@ -173,4 +173,6 @@ def _show(badge: Badge, notes: Mapping[int, str]) -> _Status:
     if badge.result == "failed" and badge.incidents:
         trails = [Trail.of(incident).model_dump(mode="json") for incident in badge.incidents]
         metadata[TRAILS_KEY] = dg.MetadataValue.json(trails)
+    if badge.undated_rows is not None:
+        metadata[UNDATED_KEY] = dg.MetadataValue.int(badge.undated_rows)
     return _Status(badge.result == "passed", severity, badge.text, metadata)

@@ -9,8 +9,13 @@ from drift_watch.core.periods import Window, now
 from drift_watch.core.state import tasks
 from drift_watch.incidents.lost_store import Trail, reopen
 from drift_watch.monitoring.project import Project, Table
-from drift_watch.monitoring.records import DEPLOYMENT_STATES, builds_since, deployment_state
-from drift_watch.orchestration.checks.badges import DRIFT, TRAILS_KEY, Readers
+from drift_watch.monitoring.records import (
+    DEPLOYMENT_STATES,
+    builds_since,
+    deployment_state,
+    update_state,
+)
+from drift_watch.orchestration.checks.badges import DRIFT, TRAILS_KEY, UNDATED_KEY, Readers
 from drift_watch.orchestration.compat.instance import check_history, check_result, latest_checks
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.materializations import record_builds_since
@@ -31,11 +36,12 @@ def take_over(
     found = (check_result(entry).metadata.get(TRAILS_KEY) for entry in last.values())
     lists = (each.value for each in found if isinstance(each, dg.JsonMetadataValue))
     trails = dict.fromkeys(Trail.model_validate(trail) for each in lists for trail in each or ())
-    evaluated = {
-        table.name: datetime.fromtimestamp(entry.timestamp, UTC)
+    drift = {
+        table.name: entry
         for table in project.watched
         if (entry := last.get(dg.AssetCheckKey(wrapped.key(table.name), DRIFT)))
     }
+    evaluated = {name: datetime.fromtimestamp(e.timestamp, UTC) for name, e in drift.items()}
     for name, at in evaluated.items():
         record_builds_since(instance, wrapped, [name], at)
     for trail in trails:
@@ -43,6 +49,9 @@ def take_over(
         record_builds_since(instance, wrapped, below, trail.since)
     with project.store.write() as tx:
         DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"is_new": False}))
+        for name, entry in drift.items():
+            if undated := check_result(entry).metadata.get(UNDATED_KEY):
+                update_state(tx, name, undated_before=undated.value)
         for trail in trails:
             reopen(tx, project, trail)
         for name, at in evaluated.items():

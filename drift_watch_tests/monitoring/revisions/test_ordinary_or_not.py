@@ -9,7 +9,9 @@ import pytest
 from drift_watch.core.periods import UNDATED
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.fixes import with_fix
+from drift_watch.incidents.annotating import update_baseline
 from drift_watch.incidents.facts import DriftOccurrence
+from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.profiling import read_table, record_builds
 from drift_watch.monitoring.records import PROFILES, Materialization
 from drift_watch.orchestration.context import wrapped_in
@@ -83,7 +85,8 @@ ORDINARY = {
     " when age < 4 then 'shipped' else 'done' end as status from source",
     "totals that grow": "select id, day, amount * (age + i % 5) as lifetime from source",
     "an age in days": "select id, day, amount, age from source",
-    "a stamp and a run's id": "select id, day, amount, now() as at, uuid()::text run from source",
+    "a stamp and a run's id": "select id, day, now() as at,"
+    " md5(concat(id, '-', age, '-6'))::uuid::text as run from source",
     "the oldest day expires": f"{PLAIN} where age <= 20",
 }
 
@@ -217,10 +220,18 @@ def test_a_change_that_moves_no_periods_figures_is_found(table, sentence):
     assert table.rebuild(bad)[0].startswith(sentence)
 
 
-def test_old_rows_that_are_purged_now_and_then_are_no_finding(table):
-    table.start(PLAIN).rebuild(PLAIN)
+def test_a_purge_of_old_days_is_a_finding_until_one_was_accepted(table):
+    def since(number):
+        return f"{PLAIN} where day >= '{FIRST + timedelta(number)}'"
 
-    assert table.rebuild(f"{PLAIN} where age <= 20") == []
+    table.start(PLAIN).rebuild(PLAIN)
+    assert table.rebuild(since(5)) == ["rows: 100% of rows are gone from 5 of 25 days."]
+    accepted = Incident(table="orders", platform_owner="", origin=tuple(table.occurrences()))
+    table.store.commit(update_baseline, accepted, is_healthy=True)
+
+    for first in (10, 15):
+        table.rebuild(since(first - 5), days=40)
+        assert table.rebuild(since(first)) == []
 
 
 def test_a_table_of_months_is_learnt_in_days(table):
