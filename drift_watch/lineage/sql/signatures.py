@@ -1,0 +1,487 @@
+"""Signatures of what a query means, however it is written.
+
+Each query gets a signature for its rows, and one for how each output is computed from such a row.
+A name is signed as what it stands for. Where both signatures stay the same, so do the values.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+from functools import cache
+from hashlib import blake2b
+from itertools import count
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from drift_watch.lineage.flows import NotUnderstoodError, merged
+from drift_watch.lineage.sql.expressions import is_unit
+from drift_watch.lineage.sql.relation import OutputColumn, QueryResult
+from drift_watch.lineage.sql.scope import SelectScope, is_keyword, spelling
+from drift_watch.lineage.sql.select import is_measure, own_nodes, row_multipliers
+from drift_watch.lineage.sql.syntax.known import EPHEMERAL, refuse_the_unknown
+from drift_watch.lineage.sql.syntax.parsing import parsed
+from drift_watch.lineage.sql.tables import Parent, Tables, may_be_one
+
+Signature = frozenset[str]  # one hash, or one for each thing that a name may mean
+Columns = QueryResult[str]  # a field named `*` holds the place of those that are unlisted
+_NONE: Signature = frozenset()
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.Neg)
+_OPERATORS = (exp.Binary, exp.Unary, exp.Between, exp.In, exp.AtTimeZone)
+_MAY_AGGREGATE = (exp.AggFunc, exp.Anonymous, exp.List, exp.JSONArrayAgg)
+_OF_KEYWORDS = (exp.Var, exp.Window, exp.WindowSpec, exp.Trim)
+_MAX_QUERIES = 20_000  # a select list is signed twice, so nesting could take exponential time
+_IN_ANY_ORDER = (exp.Sum, exp.Count, exp.Avg, exp.Min, exp.Max)
+
+
+class SignedQuery(NamedTuple):
+    columns: Columns
+    rows: Signature = _NONE
+    order: Signature = _NONE  # counts only where a limit or a function depends on it
+
+
+def _hash(*parts: object) -> Signature:
+    text = repr([sorted(part) if isinstance(part, frozenset) else part for part in parts])
+    return frozenset({blake2b(text.encode(), digest_size=16).hexdigest()})
+
+
+def _with(base: Signature, *parts: object) -> Signature:
+    """A step that does nothing leaves no trace, so `select * from x` is signed as `x`."""
+    return _hash(base, *parts) if any(parts) else base
+
+
+def _either(meanings: Sequence[Signature]) -> Signature:
+    first, *others = [*dict.fromkeys(filter(None, meanings))] or [_NONE]
+    return _with(first, *others)
+
+
+def _whole(columns: Columns) -> Signature:
+    return _hash(*(_hash(*field) for field in columns.fields))
+
+
+def _unknown(*seed: object) -> Columns:
+    return QueryResult((OutputColumn("*", _hash(*seed)),), unlisted=lambda n: _hash(n, *seed))
+
+
+def _tagged(columns: Columns, tag: object, *, by_name: bool = False) -> Columns:
+    """Tell these columns from the same ones of another source."""
+
+    def mark(name: str, flow: Signature) -> Signature:
+        return flow and _hash(tag, flow, by_name and name)
+
+    rest = columns.unlisted
+    fields = tuple(OutputColumn(name, mark(name, flow)) for name, flow in columns.fields)
+    return QueryResult(fields, unlisted=cache(lambda n: mark(n, rest(n))) if rest else None)
+
+
+def _from_inside(scope: SelectScope[str], tag: object = "outer") -> SelectScope[str]:
+    """The scope as a subquery sees it, which may read the same tables again."""
+    return SelectScope(
+        scope.outer and _from_inside(scope.outer, tag),
+        sources=[(alias, _tagged(columns, tag)) for alias, columns in scope.sources],
+        fields=list(_tagged(scope.star(), tag).fields),
+        aliases={name: _hash(tag, flow) for name, flow in scope.aliases.items()},
+        aliases_compete=scope.aliases_compete,
+    )
+
+
+def _require(is_understood: object) -> None:
+    if not is_understood:
+        raise NotUnderstoodError("its edits cannot be followed")
+
+
+def _names(node: exp.Expr) -> set[str]:
+    return {n.name.casefold() for n in own_nodes(node) if isinstance(n, exp.Column)}
+
+
+def _is_windowed(node: exp.Expr) -> bool:
+    while isinstance(node.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
+        node = node.parent
+    return isinstance(node.parent, exp.Window) and node.arg_key == "this"
+
+
+def _needs_brackets(node: exp.Paren) -> bool:
+    """Engines and sqlglot rank the rarer operators differently, so there the brackets count."""
+    inner, outer = node.unnest(), node.parent
+    if isinstance(outer, exp.Connector | exp.Not | exp.Paren):
+        return False
+    is_plain = isinstance(inner, _ARITHMETIC) and isinstance(outer, (*_ARITHMETIC, exp.Predicate))
+    return isinstance(inner, _OPERATORS) and isinstance(outer, _OPERATORS) and not is_plain
+
+
+class Signer:
+    """Signs one query. Each that is nested in it gets a signer of its own."""
+
+    def __init__(self, dialect: str, parents: Sequence[Parent]) -> None:
+        self.dialect, self.parents = dialect, parents
+        self.scope = SelectScope[str]()
+        self.ctes: dict[str, SignedQuery] = {}
+        self.rows = self.order = _NONE  # so far
+        self.draws, self.queries = count(), count()
+        self.resolves = True
+
+    def read(self, sql: str) -> SignedQuery:
+        statements = [s for s in parsed(sql, self.dialect) if s and s.key != "semicolon"]
+        _require(len(statements) == 1)
+        refuse_the_unknown(statements[0], self.dialect, Tables(self.parents).columns)
+        return self.query(statements[0], None)
+
+    def unresolved(self, sql: str) -> list[Signature]:
+        """The syntax alone, which is enough to tell that it was only reformatted."""
+        self.resolves = False
+        statements = filter(None, parsed(sql, self.dialect))
+        return [_hash(self.sign(s), *sorted(s.meta["dropped"])) for s in statements]
+
+    def query(self, node: exp.Expr, outer: SelectScope[str] | None) -> SignedQuery:
+        _require(next(self.queries) < _MAX_QUERIES and not node.args.get("pivots"))
+        inner = copy(self)
+        inner.scope, inner.ctes = SelectScope(outer), dict(self.ctes)
+        inner.rows = inner.order = _NONE
+        inner._read_ctes(node)
+        columns = inner._select(node) if isinstance(node, exp.Select) else inner._combine(node)
+        inner._limit(node, columns)
+        return SignedQuery(columns, inner.rows, inner.order)
+
+    def sign(self, node: object, *skipped: str) -> Signature:
+        if isinstance(node, list):
+            return _with(_NONE, *map(self.sign, node))
+        if not isinstance(node, exp.Expr):
+            return _NONE if node is None or node is False else _hash(str(node))
+        if isinstance(node, exp.Paren) and not _needs_brackets(node):
+            return self.sign(node.this)
+        if isinstance(node, exp.And | exp.Or):
+            links = (type(node), exp.Paren)
+            terms = node.dfs(prune=lambda n: not isinstance(n, links))
+            return _hash(node.key, merged(self.sign(n) for n in terms if not isinstance(n, links)))
+        if isinstance(node, exp.EQ | exp.NEQ) and not isinstance(node.right, exp.Any | exp.All):
+            return _hash(node.key, *sorted(sorted(self.sign(n)) for n in (node.left, node.right)))
+        if isinstance(node, exp.Identifier) and isinstance(node.parent, exp.Window):
+            return _hash("window")  # its name in the WINDOW clause
+        if isinstance(node, exp.Identifier):  # such as a key of JSON, where case matters
+            return _hash(node.name, node.quoted)
+        if self.resolves and not skipped and (named := self._named(node)):
+            return named
+        if isinstance(node, exp.Anonymous) and self.dialect != "bigquery":
+            own = _hash(node.name.casefold(), self.sign(node.expressions))
+        else:
+            own = _hash(node.key, self._arguments(node, *skipped))
+        return _with(own, *self._context(node))
+
+    def _arguments(self, node: exp.Expr, *skipped: str) -> Signature:
+        has_keywords = isinstance(node, _OF_KEYWORDS) and not isinstance(node.parent, exp.Dot)
+        signed = (
+            (key, self.sign(value.upper() if has_keywords and isinstance(value, str) else value))
+            for key, value in sorted(node.args.items())
+            if key not in skipped
+        )
+        return _with(_NONE, *(_hash(key, value) for key, value in signed if value))
+
+    def _context(self, node: exp.Expr) -> tuple[object, ...]:
+        """What a call depends on besides its arguments."""
+        if isinstance(node, exp.Window):
+            return self.rows, _NONE if node.args.get("order") else self.order
+        if isinstance(node, _MAY_AGGREGATE) and not _is_windowed(node):
+            return self.rows, _NONE if isinstance(node, _IN_ANY_ORDER) else self.order
+        if isinstance(node, exp.Rand | exp.Randn | exp.Uuid):
+            return self.rows, next(self.draws)
+        return (self.rows,) if isinstance(node, exp.Explode | exp.Unnest) else ()
+
+    def _named(self, node: exp.Expr) -> Signature | None:
+        """The signature of a node that stands for something else."""
+        _require(not (isinstance(node, exp.Columns) or node.meta.get("needs_receiver")))
+        if isinstance(node, exp.Query):
+            columns, rows, order = self.query(node, _from_inside(self.scope))
+            values = () if isinstance(node.parent, exp.Exists) else columns.fields
+            return _hash("query", rows, order, *(field.flow for field in values))
+        if isinstance(node, exp.Star | exp.Column) and node.is_star:
+            counts_rows = isinstance(node, exp.Star) and isinstance(node.parent, exp.Count)
+            return None if counts_rows else _whole(self._star(node))
+        if isinstance(node, exp.Window) and (name := node.alias.casefold()):
+            return _hash(self.sign(node, "alias"), self.sign(self.scope.windows[name]))
+        if isinstance(node, exp.Var | exp.Literal) and is_unit(node):
+            return _hash(node.name.casefold(), *self.scope.lookup(node.name.casefold()))
+        return self._column(node) if isinstance(node, exp.Column) else None
+
+    def _column(self, node: exp.Column) -> Signature:
+        names = [part.name.casefold() for part in node.parts]
+        at, meanings = 0, self.scope.lookup(names[0])
+        for n, name in enumerate(names):
+            if not (source := self.scope.source(name)):
+                continue
+            if names[n + 1 :] and (found := source.lookup(names[n + 1])):
+                at, meanings = n + 1, found
+                break
+            if len(names) == 1 and name not in dict(self.scope.fields):
+                meanings.append(_whole(source))  # an entire row, as one value
+        _require(any(meanings) or is_keyword(".".join(names)))
+        path = [part.name for part in node.parts[at + 1 :]]
+        return _with(_either(meanings) or _hash(names), self._case(node.parts[at]), *path)
+
+    def _case(self, name: exp.Expr) -> str:
+        """Its spelling, if quotes make it another name than it is without them."""
+        spelled = spelling(name, self.dialect)
+        return "" if spelled == spelling(exp.Identifier(this=name.name), self.dialect) else spelled
+
+    def _read_ctes(self, node: exp.Expr) -> None:
+        clause, outer = node.args.get("with_") or exp.With(), self.scope.outer
+        _require(not clause.recursive)
+        later = {cte.alias.casefold() for cte in clause.expressions}
+        for cte in clause.expressions:
+            if self.dialect != "snowflake" or not isinstance(cte.this.unnest(), exp.Union):
+                later.discard(cte.alias.casefold())  # only Snowflake needs no RECURSIVE
+            _require(all(t.db or t.name.casefold() not in later for t in cte.find_all(exp.Table)))
+            later.discard(cte.alias.casefold())
+            if cte.alias.lower().startswith(EPHEMERAL):  # which the first check passed over
+                refuse_the_unknown(cte.this, self.dialect)
+            query = self.query(cte.this, outer and _from_inside(outer, cte.depth))
+            self.ctes[spelling(cte.args["alias"].this, self.dialect)] = self._renamed(query, cte)
+
+    def _renamed(self, query: SignedQuery, node: exp.Expr) -> SignedQuery:
+        names = node.alias_column_names
+        _require(not (names and query.columns.unlisted))
+        return query._replace(columns=query.columns.renamed(names))
+
+    def _source(self, node: exp.Expr) -> SignedQuery:
+        _require(not (node.args.get("pivots") or node.args.get("joins")))
+        scope, is_lateral = self.scope, isinstance(node, exp.Lateral)
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            cte = None if node.db else self.ctes.get(spelling(node.this, self.dialect))
+            query = cte or self._table(node)
+            extra = self._arguments(node, "this", "db", "catalog", "alias")
+        elif isinstance(body := node.this if is_lateral else node, exp.Subquery):
+            sees_others = scope.sources and (is_lateral or self.dialect != "postgres")
+            query = self.query(body, _from_inside(scope) if sees_others else scope.outer)
+            extra = self._arguments(node, "this", "alias") if is_lateral else _NONE
+        else:  # VALUES or a table function
+            names = [name.casefold() for name in node.alias_column_names]
+            star = OutputColumn("*", _hash(node.alias.casefold()))
+            columns = QueryResult((star,), unlisted=_unknown().unlisted)
+            if names and isinstance(node, exp.Values):
+                _require(len(names) == len(node.expressions[0].expressions))
+                columns = QueryResult(tuple(OutputColumn(name, _hash(name)) for name in names))
+            return SignedQuery(columns, _hash(self.sign(node, "alias"), names))
+        return self._renamed(query._replace(rows=_with(query.rows, extra)), node)
+
+    def _table(self, node: exp.Table) -> SignedQuery:
+        name = [part.name for part in node.parts]
+        spelled = [spelling(part, self.dialect) for part in node.parts]
+        rows = _hash("table", name if self.dialect == "bigquery" else spelled)
+        if node.db and (row := self.scope.source(name[0].casefold())):  # `t.items` may be an array
+            return SignedQuery(_unknown(), _hash(rows, _whole(row)))
+        parents = Tables(self.parents).matching(name)
+        shapes = {parent.columns for parent in parents if may_be_one(name, parent.table)}
+        if len(shapes) != 1 or not (listed := shapes.pop()):
+            return SignedQuery(_unknown(), rows)
+        fields = (OutputColumn(column.casefold(), _hash(column)) for column in listed)
+        return SignedQuery(QueryResult(tuple(fields)), rows)
+
+    def _join(self, join: exp.Join, node: exp.Expr, place: int, columns: Columns) -> Signature:
+        """Adds a source to the scope, and signs how its rows are matched."""
+        scope, alias = self.scope, node.alias_or_name
+        _require(join.method != "NATURAL")
+        shared = [key.name.casefold() for key in join.args.get("using") or []]
+        keys = {name: (_either(scope.star().lookup(name)), columns.lookup(name)) for name in shared}
+        for name, (left, right) in keys.items():
+            if join.side in ("RIGHT", "FULL") or all(f.name != name for f in scope.fields):
+                key = OutputColumn(name, _hash("using", place, left, *right))
+                scope.fields = [key if f.name == name else f for f in scope.fields]
+                scope.fields += [] if key in scope.fields else [key]
+        if self.dialect != "duckdb":  # the others' stars give the keys first
+            scope.fields.sort(key=lambda f: shared.index(f.name) if f.name in keys else len(keys))
+        visible = list(scope.fields)
+        scope.add(alias or f" {place}", columns, hidden=shared)
+        kind = "" if join.kind in ("INNER", "OUTER") else join.kind
+        matching = merged(_hash(left, *right) for left, right in keys.values())
+        rest = self._arguments(join, "this", "using", "kind", "side", "method")
+        if kind in ("SEMI", "ANTI"):
+            scope.sources, scope.fields = scope.sources[:-1], visible
+        return _with(_NONE, join.method, join.side, kind, matching, rest)
+
+    def _from(self, node: exp.Select, *, rolls_up: bool) -> None:
+        first, joins = node.args.get("from_"), node.args.get("joins") or []
+        steps = [(exp.Join(), first.this)] if first else []
+        steps += [(join, join.this) for join in joins]
+        steps += [(exp.Join(), lateral) for lateral in node.args.get("laterals") or []]
+        aliases = {projection.alias.casefold() for projection in node.expressions}
+        for place, (join, source) in enumerate(steps):
+            columns, rows, order = self._source(source)
+            if len(steps) > 1 or rolls_up:  # a rollup blanks a key, but not a copy of it
+                columns = _tagged(columns, place, by_name=rolls_up)
+            matching = self._join(join, source, place, columns)
+            self.rows = _hash(self.rows, rows, matching) if place else rows
+            self.order = _with(self.order, order and _hash(place, order)) if place else order
+            if self.dialect == "snowflake":  # where a join can use the select list's aliases
+                bare = {n.name.casefold() for n in join.find_all(exp.Column) if not n.table}
+                _require(bare & aliases <= {field.name for field in self.scope.fields})
+
+    def _star(self, node: exp.Expr) -> Columns:
+        star = node.this if isinstance(node, exp.Column) else node
+        source = self.scope.star(node.text("table"))
+        left_out, replaces, renames = (
+            star.args.get(k) or [] for k in ("except_", "replace", "rename")
+        )
+        if not (left_out or replaces or renames):
+            return source
+        _require(not any(column.text("table") for column in left_out))
+        gone = {column.name.casefold() for column in left_out}
+        new = {a.alias.casefold(): (a.alias.casefold(), self.sign(a.this)) for a in replaces}
+        for rename in renames:
+            name = rename.this.name.casefold()
+            _require(name not in new)
+            new[name] = (rename.alias.casefold(), self.sign(rename.this))
+        names, rest = [field.name for field in source.fields], source.unlisted
+        _require(all(names.count(name) <= 1 for name in (*gone, *new)))
+        unlisted = [name for name in sorted(new) if name not in names]
+        fields = [
+            (name, _with(flow, sorted(gone - {*names}), unlisted) if name == "*" else flow)
+            for name, flow in source.fields
+            if name not in gone
+        ]
+        fields = [new.get(field[0], field) for field in fields] + [new[name] for name in unlisted]
+        kept = cache(lambda n: _NONE if n in gone or n in new else rest(n)) if rest else None
+        return QueryResult(tuple(OutputColumn(*field) for field in fields), unlisted=kept)
+
+    def _project(self, node: exp.Expr) -> Columns:
+        if isinstance(node, exp.Star | exp.Column) and node.is_star:
+            return self._star(node)
+        name, value = node.output_name.casefold(), self.sign(node.unalias())
+        if isinstance(node, exp.Alias):
+            # If it is computed from a namesake, that column exists, and wins until GROUP BY.
+            if name not in _names(node.this) and self.dialect not in ("postgres", "bigquery"):
+                self.scope.aliases[name] = value
+            value = _with(value, self._case(node.args["alias"]))
+        elif not isinstance(node.unnest(), exp.Column):  # each engine names it in its own way
+            name, value = name or node.sql(comments=False).casefold(), _hash("unnamed", value)
+        return QueryResult((OutputColumn(name, value),))
+
+    def _select(self, node: exp.Select) -> Columns:
+        scope, group = self.scope, node.args.get("group")
+        rolls_up = bool(group and group.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple))
+        self._from(node, rolls_up=rolls_up)
+        scope.windows = {w.name.casefold(): w for w in node.args.get("windows") or []}
+        # Signed twice: WHERE may use its aliases, and its aggregates and windows depend on WHERE.
+        parts = [self._project(projection) for projection in node.expressions]
+        before = self.rows
+        self.rows = _with(self.rows, self.sign(node.args.get("where")))
+        self._let_aliases_compete(node, parts)
+        self.rows = _with(self.rows, self._grouping(node, parts, rolls_up=rolls_up))
+        self.rows = _with(self.rows, self.sign(node.args.get("having")))
+        self.rows = _with(self.rows, self.sign(node.args.get("sample")))
+        if self.rows != before:
+            scope.aliases, scope.aliases_compete = {}, False
+            parts = [self._project(projection) for projection in node.expressions]
+            self._let_aliases_compete(node, parts)
+        pairs = zip(node.expressions, parts, strict=True)
+        expanding = merged(f.flow for p, part in pairs if row_multipliers(p) for f in part.fields)
+        self.rows = _with(self.rows, self.sign(node.args.get("qualify")), expanding)
+        columns = self._side_by_side(parts)
+        if node.args.get("kind"):  # AS STRUCT
+            self.rows = _hash(self.rows, node.text("kind"), _whole(columns))
+        return _tagged(columns, self.rows) if rolls_up else columns
+
+    def _let_aliases_compete(self, node: exp.Select, parts: list[Columns]) -> None:
+        pairs = zip(node.expressions, parts, strict=True)
+        self.scope.aliases = dict(part.fields[0] for p, part in pairs if isinstance(p, exp.Alias))
+        self.scope.aliases_compete = True
+
+    def _side_by_side(self, parts: list[Columns]) -> Columns:
+        rests = [part.unlisted for part in parts if part.unlisted]
+        rest = rests[0] if rests else None
+        if len(rests) > 1:
+            rest = cache(lambda name: _either([each(name) for each in rests]))
+        fields, may_be_hidden = [], False
+        for name, flow in (field for part in parts for field in part.fields):
+            hiding = rest(name) if rest and may_be_hidden and name != "*" else _NONE
+            fields.append(OutputColumn(name, flow | hiding))
+            may_be_hidden |= name == "*" and self.dialect == "duckdb"  # its first namesake wins
+        return QueryResult(tuple(fields), unlisted=rest)
+
+    def _grouping(self, node: exp.Select, parts: list[Columns], *, rolls_up: bool) -> Signature:
+        group, columns = node.args.get("group"), self._side_by_side(parts)
+        outputs = list(zip(node.expressions, parts, strict=True))
+        aliased = {p.alias.casefold(): p.this for p in node.expressions if isinstance(p, exp.Alias)}
+        plain = (p.unalias() for p in node.expressions)
+        has_column = any(
+            isinstance(p, exp.Column | exp.Star)
+            and (p.text("table") or p.name.casefold() not in aliased)
+            for p in plain
+        )
+        if not group:
+            parts_of = (
+                n
+                for part in node.iter_expressions()
+                if part.arg_key != "with_"
+                for n in own_nodes(part)
+            )
+            if any(isinstance(n, exp.AggFunc) and not _is_windowed(n) for n in parts_of):
+                return _hash("one row")
+            # With no plain column beside it, any other call may be an aggregate.
+            if has_column or not self.scope.sources:
+                return _NONE
+            calls = ((part, n) for p, part in outputs for n in p.find_all(*_MAY_AGGREGATE))
+            return merged(_whole(part) for part, n in calls if not _is_windowed(n))
+        if rolls_up:
+            return _hash(self.sign(group), group.find(exp.Literal) and _whole(columns))
+        if group.args.get("all"):
+            keys = merged(f.flow for p, part in outputs if not is_measure(p) for f in part.fields)
+            return _with(_hash("group", keys), not has_column)
+        # Were such an alias an unlisted column, what it is computed from would be left ungrouped.
+        taken, is_positional = _names(group) | set(aliased), group.find(exp.Literal)
+        surely = {
+            name
+            for name, value in aliased.items()
+            if _names(value) - taken and not (is_positional or value.find(*_MAY_AGGREGATE))
+        } - {field.name for field in self.scope.fields}
+        terms = ((term, term.name.casefold() in surely) for term in group.expressions)
+        return _hash("group", merged(self._key(t, columns, is_output=sure) for t, sure in terms))
+
+    def _key(self, term: exp.Expr, columns: Columns, *, is_output: bool = True) -> Signature:
+        """A term of GROUP BY or ORDER BY, which may be a position, an output or ALL."""
+        term = term.unnest() if isinstance(term, exp.Paren) else term
+        if isinstance(term, exp.Literal) and term.is_int:
+            fields = columns.fields[: int(term.name)]
+            return _hash(term.name, _whole(columns)) if "*" in dict(fields) else fields[-1].flow
+        if isinstance(term, exp.Var | exp.Column) and term.name.casefold() == "all":
+            return _whole(columns)
+        is_name = is_output and isinstance(term, exp.Column) and not term.table
+        named = [f.flow for f in columns.fields if is_name and f.name == term.name.casefold()]
+        if named and term.name.casefold() not in self.scope.aliases:  # a cast may not be named so
+            named += self.scope.lookup(term.name.casefold())
+        return _either(named) or self.sign(term)
+
+    def _combine(self, node: exp.Expr) -> Columns:
+        _require(isinstance(node, exp.Subquery | exp.SetOperation) and not node.args.get("joins"))
+        columns, self.rows, self.order = self.query(node.this, self.scope.outer)
+        if isinstance(node, exp.SetOperation):
+            left, (right, rows, order) = columns, self.query(node.right, self.scope.outer)
+            by_name = bool(node.args.get("by_name"))
+            self.rows, self.order = _hash(node.key, self.rows, rows), _with(self.order, order)
+            if left.unlisted or right.unlisted:  # so no column's partner is known
+                columns = _unknown(_whole(left), _whole(right), by_name)
+            elif by_name:
+                names = dict.fromkeys(field.name for field in (*left.fields, *right.fields))
+                sides = ((n, _either(left.lookup(n)), _either(right.lookup(n))) for n in names)
+                columns = QueryResult(tuple(OutputColumn(n, _hash(a, b)) for n, a, b in sides))
+            else:
+                pairs = zip(left.fields, right.fields, strict=True)
+                columns = QueryResult(
+                    tuple(OutputColumn(a.name, _hash(a.flow, b.flow)) for a, b in pairs)
+                )
+            if node.args.get("distinct") or not isinstance(node, exp.Union):
+                compared = merged(field.flow for field in columns.fields)
+                self.rows = _hash(self.rows, bool(node.args.get("distinct")), compared)
+        self.rows = _with(self.rows, self.sign(node.args.get("sample")))
+        self.scope.add("", columns)
+        return columns
+
+    def _limit(self, node: exp.Expr, columns: Columns) -> None:
+        for clause in filter(None, map(node.args.get, ("order", "sort", "cluster", "distribute"))):
+            for term in clause.expressions:
+                key = self._key(term.this if isinstance(term, exp.Ordered) else term, columns)
+                self.order = _hash(self.order, clause.key, key, self._arguments(term, "this"))
+        if isinstance(node, exp.Select) and (distinct := node.args.get("distinct")):
+            on = distinct.args.get("on")
+            terms = (on.expressions if isinstance(on, exp.Tuple) else [on]) if on else []
+            keys = [self._key(term, columns) for term in terms] or [f.flow for f in columns.fields]
+            self.rows = _hash("distinct", self.rows, merged(keys), on and _hash(self.order))
+        limits = [self.sign(node.args.get(clause)) for clause in ("limit", "offset")]
+        self.rows = _hash(self.rows, self.order, *limits) if any(limits) else self.rows
