@@ -6,8 +6,10 @@ from itertools import chain
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.incidents.analysis.fixes import undone_in
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
+from drift_watch.monitoring.detection.dilution import may_still_show
 from drift_watch.monitoring.detection.finding import Evaluation
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
 from drift_watch.monitoring.revisions.usual import learn_that_it_is_purged, learn_that_it_moves
@@ -62,8 +64,10 @@ def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) ->
     for occurrence in (*incident.origin, *incident.downstream):
         run = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.period.key)
         if run and not occurrence.fixed_at:
-            others = [column for column in run.set_aside if column not in occurrence.columns]
-            set_aside = others if is_healthy else [*others, *occurrence.columns]
+            undone = undone_in(run, occurrence)
+            own = [column for column in occurrence.columns if column not in undone]
+            others = [column for column in run.set_aside if column not in own]
+            set_aside = others if is_healthy else [*others, *own]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
     cause = incident.cause
     if not is_healthy or (cause and (cause.edits or cause.code_changes)):
@@ -81,11 +85,9 @@ def evaluate_again(tx: Transaction, incident: Incident) -> None:
         stored = profiles_between(tx, name, occurrence.period.start, ALL_TIME.end)
         for run in (run for run in stored if not (run.revised or occurrence.witness)):
             if run.period.is_snapshot:  # it cannot be read again, so it has the drift until a fix
-                findings = (
-                    *run.findings,
-                    *(f for f in occurrence.findings if f not in run.findings),
-                )
-                set_aside = tuple(dict.fromkeys(finding.column for finding in findings))
+                left = [f for f in occurrence.findings if may_still_show(f, run.profile)]
+                findings = (*run.findings, *(f for f in left if f not in run.findings))
+                set_aside = tuple(dict.fromkeys((*run.set_aside, *(f.column for f in left))))
                 update = {"evaluation": Evaluation(findings=findings), "set_aside": set_aside}
                 PROFILES.put(tx, run.model_copy(update=update))
             elif run.evaluation and run.read_at > occurrence.read_at:

@@ -27,7 +27,9 @@ class Ledger:
         self.ever_accepted = defaultdict(set)  # by fault, the replies, though corrected since
         self.before_loss = set()  # the faults that are older than the store
         self.written_off = set()  # those whose acceptance, or only evidence, went with a store
+        self._never_read, self._newest_at_loss = set(), 0  # the watched tables, by a new store
         self.deployed_at_a_tick = set()  # the edits that the sensor can have seen with a build
+        self._owned_before_loss = defaultdict(set)  # by the table of the incident
         self._announced, self._asked = set(), set()  # (fault, table), on the way to being read
         self._sighted = set()  # (fault, table, day) that a run of ours met, since it was idle
 
@@ -55,6 +57,8 @@ class Ledger:
             if incident["findings"] != self.incidents.get(incident["id"], {}).get("findings"):
                 met = {f for f, *cell in self._sighted if covers(incident, f, [cell])}
                 self.owned[incident["id"]] |= {f for f in met if _shows(incident, f)}
+            if incident["id"] not in self.incidents and is_reopened(incident):
+                self.owned[incident["id"]] |= self._owned_before_loss[incident["table"]]
             if incident["state"] != "settled" or latest_reply(incident) == "one_off":
                 self._note_same_again(incident)
             if incident["merged_into"]:
@@ -82,17 +86,32 @@ class Ledger:
         """A fault was read if it is still there when the profile that was asked for is done."""
         done = {(fault, name) for fault, name in self._asked if name not in unread}
         self._asked -= done
+        for name in self._never_read:
+            self.written_off |= set(filter(self._is_history, self.warehouse.faults_in(name)))
+        self._never_read &= set(unread)
         for fault, name in done:
             if fault in self.warehouse.faults_in(name):
                 self.read_in[fault].add(name)
 
+    def _is_history(self, fault):
+        """Whether a new store's first reading takes it as history: no badge had told of it."""
+        if self.about(fault) or any(fault in own for own in self._owned_before_loss.values()):
+            return False
+        if fault.kind in (*OF_EDITS, *OF_PRODUCTS):
+            return True
+        days = [day for name, day in fault.reached if name == fault.origin]
+        is_old = not (fault.kind in STRAY or WHOLE in days) and max(days) < self._newest_at_loss
+        return is_old and (self.is_silent(fault) or not self.project.is_partitioned)
+
     def note_lost_store(self):
         left = {fault for name in self.project.names for fault in self.warehouse.faults_in(name)}
+        for incident in (each for each in self.unmerged if each["state"] != "settled"):
+            self._owned_before_loss[incident["table"]] |= self.owned[incident["id"]] & left
+        self._never_read = set(self.project.watched)
+        self._newest_at_loss = max(self.warehouse.taints(self.project.watched[0]), default=0)
         for fault in left:
-            is_in_all_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS)
-            is_unreported = not self.about(fault) and fault not in self.before_loss
             is_answered = self.ever_accepted[fault] or self.is_answered(fault, "no_restate", REPORT)
-            if is_answered or (is_in_all_history and is_unreported):
+            if is_answered or self._is_history(fault):
                 self.written_off.add(fault)
         self.before_loss |= left
         for fault in set(self.read_in) - left:
@@ -122,6 +141,10 @@ class Ledger:
 
 def latest_reply(incident, report=None):
     return next((r["reply"] for r in reversed(incident["reviews"]) if r["asset"] == report), None)
+
+
+def is_reopened(incident):
+    return any(finding["metric"] == "lost_store" for finding in incident["findings"])
 
 
 def covers(incident, fault, cells):

@@ -9,7 +9,7 @@ from drift_watch.incidents.facts import DriftOccurrence, Fix
 from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.monitoring import records
 from drift_watch.monitoring.detection.detect import compare
-from drift_watch.monitoring.detection.dilution import is_only_diluted
+from drift_watch.monitoring.detection.dilution import is_only_diluted, is_undone_by
 from drift_watch.monitoring.detection.finding import Finding, Tuning
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import ProfileResult
@@ -45,6 +45,13 @@ def readings_of(tx: Transaction, occurrence: DriftOccurrence) -> list[ProfileRes
     return [current] if current else []
 
 
+def undone_in(run: ProfileResult, occurrence: DriftOccurrence) -> set[str | None]:
+    """The columns in which all that a later reading found is that the drift has gone."""
+    pairs = [(f, g) for f in occurrence.findings for g in run.findings if f.column == g.column]
+    others = {f.column for f, later in pairs if not is_undone_by(f, later, run.profile)}
+    return {finding.column for finding, _ in pairs} - others
+
+
 def _healthy_readings(
     tx: Transaction, project: Project, occurrence: DriftOccurrence
 ) -> list[ProfileResult]:
@@ -70,8 +77,9 @@ def _is_healthy(
     evaluation = run.evaluation
     if run.read_at <= occurrence.read_at:
         return False
+    excused = {*run.explained, *undone_in(run, occurrence)}
     if occurrence.fix and occurrence.fix.read_at <= run.read_at:  # it stands until it is refuted
-        return all(column in run.explained or column not in run.set_aside for column in columns)
+        return all(column in excused or column not in run.set_aside for column in columns)
     if evaluation is None:
         return False
     if not run.profile.rows and run.former and run.is_routine and not run.findings:
@@ -80,7 +88,7 @@ def _is_healthy(
         return False
     if before and any(finding.column in columns for finding in compare(before, run, tuning)):
         return False  # recent history has the drift too, so it cannot vouch for anything
-    if not all(column in run.explained or evaluation.shows_healthy(column) for column in columns):
+    if not all(column in excused or evaluation.shows_healthy(column) for column in columns):
         return False
     profiles = [each.profile for each in readings]
     former = run.former.profile if run.former else None

@@ -119,6 +119,8 @@ class Badges:
             return Badge("not_checked", text, tuple(stopped))
         if own := [incident for incident in self._incidents if incident.table == asset]:
             return _failed(f"{_title(own[0])} The drift begins here, in {own[0].partition}.", own)
+        if asset in self._unreadable and asset in self._health:
+            return Badge("not_checked", "Not checked: see its drift check.")
         if asset in self._downstream_of["pending"] or asset in self._waiting_since:
             return Badge("pending", NOT_YET if self._takes_in_unread_data(asset) else "")
         if found := next(self._unread_inputs(asset), None):
@@ -136,12 +138,12 @@ class Badges:
         return Badge("passed", "No unsettled incident reaches this asset by its known inputs.")
 
     def _takes_in_unread_data(self, asset: str) -> bool:
-        """Whether it is a view or is being built, below a table that has changed."""
+        """Whether it has changed, or is a view or being built below a table that has."""
         graph, state = self._project.graph, self._states.get(asset)
-        if not (graph[asset].is_live or (state and state.building_since)):
-            return False
-        above = (self._health[name] for name in graph.ancestors(asset) & self._health.keys())
-        return any(badge.result == "pending" and badge.text for badge in above)
+        is_reading = graph[asset].is_live or (state and state.building_since)
+        names = {asset, *(graph.ancestors(asset) if is_reading else ())}
+        badges = (self._health[name] for name in names & self._health.keys())
+        return any(badge.result == "pending" and badge.text for badge in badges)
 
     def _unread_inputs(self, asset: str) -> Iterator[tuple[str, UnreadInput]]:
         """Its own or, for a view, those of its parents."""

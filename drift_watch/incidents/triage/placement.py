@@ -24,6 +24,9 @@ def accounts_for(
     For a revision, it must explain the other periods that have it as well.
     """
     asset, period, column = run.asset, run.period, findings[0].column
+    handed_on = ((each.asset, each.period.key, each.read_at) for each in incident.outlasting)
+    if (asset, period.key, run.read_at) in handed_on:
+        return False
     if _is_rewritten_too(store, incident, run, findings):
         return True
     if asset == incident.table:

@@ -162,7 +162,7 @@ class Triage:
             for candidate in self._candidates:
                 keep_findings(tx, candidate.run)
             monitoring_records.save_cache(tx, self._cache)
-            return [self._store(tx, case) for case in self.cases]
+            return list(dict.fromkeys(self._store(tx, case) for case in self.cases))
 
     def give_up(self, tx: Transaction, error: str) -> None:
         """Store its incidents as failed, with everything downstream assumed to be exposed."""
@@ -302,6 +302,8 @@ class Triage:
         incident, occurrences = case.incident, list[DriftOccurrence]()
         if incident.id:  # it may have been answered or rechecked since we read it
             incident, occurrences = records.load(tx, incident.id), case.occurrences
+            if incident.merged_into:  # perhaps by this very triage
+                return self._store(tx, Case(records.load(tx, incident.merged_into), occurrences))
             if incident.state == "settled":
                 raise DriftWatchError(f"Incident {incident.id} was just settled. Run this again.")
         profiles = [candidate.run for candidate in case.candidates.values()]

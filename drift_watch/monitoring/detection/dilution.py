@@ -1,4 +1,4 @@
-"""Tell a fix from good rows that have merely outnumbered the bad ones."""
+"""Whether a finding's bad rows are still there, though good ones may have outnumbered them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -45,6 +45,30 @@ def is_only_diluted(
     if count is not None and excess > 0:
         return latest.rows > rows and count - finding.expected * latest.rows > _LEFT_OVER * excess
     return is_snapshots and all(_only_grew(finding.column, *pair) for pair in pairwise(profiles))
+
+
+def may_still_show(finding: Finding, profile: TableProfile) -> bool:
+    """False only if the profile's own figures show that the drift is gone."""
+    column = profile.columns.get(finding.column or "")
+    if finding.metric in ("rows", "mean"):
+        return _is_still_off(finding, profile)
+    if finding.revision and finding.metric == "distinct_share" and column:
+        return column.distinct < profile.rows - column.nulls
+    count = _bad_rows(finding, profile) if finding.observed > finding.expected else None
+    middle = 0 if finding.metric in _TALLY_OF else (finding.observed + finding.expected) / 2
+    return count is None or count > middle * profile.rows
+
+
+def is_undone_by(finding: Finding, later: Finding, profile: TableProfile) -> bool:
+    """Whether a later revision is the way back, as it seems where the drift was once accepted."""
+    if not (later.revision and (later.column, later.metric) == (finding.column, finding.metric)):
+        return False
+    if finding.metric in _TALLY_OF:
+        return not may_still_show(finding, profile)
+    gap = abs(finding.observed - finding.expected)
+    was_off = abs(later.expected - finding.observed) < gap / 2
+    leeway = _LEFT_OVER * gap
+    return was_off and finding.low - leeway <= later.observed <= finding.high + leeway
 
 
 def _is_still_off(revision: Finding, profile: TableProfile) -> bool:

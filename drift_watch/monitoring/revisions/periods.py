@@ -124,7 +124,8 @@ class Versions:
             return stored.former
         # Without a fingerprint, it may be from a release that did not read it after each build.
         is_current = stored.fingerprint is not None or self.table.is_partitioned
-        is_wrong = stored.set_aside or self.state.expects_change(stored)
+        is_as_it_was = stored.former and not self._changes(stored.former, stored)
+        is_wrong = stored.set_aside or (self.state.expects_change(stored) and not is_as_it_was)
         if is_wrong or not (is_current and stored.profile.rows):
             return None
         as_of = stored.read_at if self.table.is_partitioned else self.as_of
@@ -133,7 +134,9 @@ class Versions:
     def _reread(self, result: ProfileResult, former: Version, newest: Period) -> Reread:
         """While some columns are disputed, the others go on from one version to the next."""
         stored, changes = self.stored[result.period.key], self._changes(former, result)
-        if revised := stored.revised:
+        revised = stored.revised
+        # Rows that come or go hide what else has changed since the last version.
+        if revised and not (None in revised and stored.profile.rows != result.profile.rows):
             since = {change.key: change for change in self._changes(stored.version, result)}
             changes = [
                 c if c.column in revised else min(c, since[c.key], key=lambda each: each.size)

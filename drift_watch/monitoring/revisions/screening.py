@@ -42,6 +42,9 @@ class Reread:
     disputed: dict[str | None, int] = field(default_factory=dict)
     news: list[Change] = field(default_factory=list)  # those of the changes that are not ordinary
 
+    def days_since_accepted(self, column: str | None) -> int:
+        return self.disputed.get(column) or self.disputed.get(None, 0)
+
     def size_of(self, like: Change) -> float:
         return next((change.size for change in self.changes if change.key == like.key), 0)
 
@@ -77,7 +80,7 @@ class Screen:
         typical = {}
         for alike in by_key.values():
             like = alike[0][1]
-            disputed_days = max(each.disputed.get(like.column, 0) for each, _ in alike)
+            disputed_days = max(each.days_since_accepted(like.column) for each, _ in alike)
             screen = replace(self, advance=max(self.advance, disputed_days))
             if screen._is_widespread(old, [change for _, change in alike]):
                 news = alike
