@@ -1,5 +1,6 @@
 """Annotate days, and adjust baselines, from owners' answers and from documented patterns."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from itertools import chain
 
@@ -7,6 +8,7 @@ from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.analysis.fixes import undone_in
+from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
 from drift_watch.monitoring.detection.dilution import may_still_show
@@ -59,18 +61,25 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
     annotations.annotate(tx, expected)
 
 
-def update_baseline(tx: Transaction, incident: Incident, *, is_healthy: bool) -> None:
+def update_baseline(
+    tx: Transaction, occurrences: Iterable[DriftOccurrence], *, is_healthy: bool
+) -> None:
     """Put the drifted periods into the baseline if they are the new normal, or keep them out."""
-    for occurrence in (*incident.origin, *incident.downstream):
+    for occurrence in occurrences:
         run = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.period.key)
         if run and not occurrence.fixed_at:
-            undone = undone_in(run, occurrence)
-            own = [column for column in occurrence.columns if column not in undone]
+            own = occurrence.columns
+            if run.read_at > occurrence.read_at and not is_healthy:  # it may have been fixed since
+                found = {finding.column for finding in run.findings} - undone_in(run, occurrence)
+                own = [column for column in own if column in found]
             others = [column for column in run.set_aside if column not in own]
             set_aside = others if is_healthy else [*others, *own]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
-    cause = incident.cause
-    if not is_healthy or (cause and (cause.edits or cause.code_changes)):
+
+
+def learn_from_acceptance(tx: Transaction, incident: Incident) -> None:
+    """An accepted revision that no edit has caused is what the table does by itself."""
+    if (cause := incident.cause) and (cause.edits or cause.code_changes):
         return
     if incident.rewrites_history:
         learn_that_it_moves(tx, incident.table, filter(None, incident.columns))

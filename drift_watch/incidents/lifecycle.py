@@ -17,7 +17,12 @@ from drift_watch.incidents import facts, records
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.analysis.fixes import readings_of
 from drift_watch.incidents.analysis.measuring import needs_measuring
-from drift_watch.incidents.annotating import annotate_answer, evaluate_again, update_baseline
+from drift_watch.incidents.annotating import (
+    annotate_answer,
+    evaluate_again,
+    learn_from_acceptance,
+    update_baseline,
+)
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.marks import outdated_marks, update_marks
@@ -154,7 +159,10 @@ class IncidentLifecycle:
                     incident.holding = []
                 if report is None:
                     annotate_answer(self.tx, incident)
-                    update_baseline(self.tx, incident, is_healthy=reply == "not_defect")
+                    seen = (*incident.origin, *incident.downstream)
+                    update_baseline(self.tx, seen, is_healthy=reply == "not_defect")
+                if reply == "not_defect":
+                    learn_from_acceptance(self.tx, incident)
                 if was_normal and not incident.is_answered("not_defect"):
                     evaluate_again(self.tx, incident)
             case facts.OperatorAction(action=action):
@@ -170,12 +178,14 @@ class IncidentLifecycle:
         assert self.project, "a triage has one"
         for occurrence in found.occurrences:
             incident.add_occurrence(occurrence)
+        if incident.is_answered("not_defect"):  # the change has only now reached those tables
+            update_baseline(self.tx, found.occurrences, is_healthy=True)
         if found.trace:
             incident.trace, incident.failure = found.trace, None
         incident.sensitive = personal_names(self.project, incident, found.profiles)
         incident.conflicts += found.conflicts
         # Drift that was seen downstream first has an incident already. That one joins this.
-        for other in () if incident.failure else records.unsettled(self.tx):
+        for other in () if incident.failure or incident.is_harmless else records.unsettled(self.tx):
             if other.id != incident.id and follows_from(incident, other):
                 for occurrence in (*other.origin, *other.downstream):
                     incident.add_occurrence(occurrence)

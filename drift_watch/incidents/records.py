@@ -33,6 +33,7 @@ class SkippedColumn(NamedTuple):
 INCIDENTS = Repository(tables.incidents, Incident, lambda i: {"followed": i.is_followed})
 DECISIONS = AuditLog(tables.decisions, StoredDecision)
 WALKS = AuditLog(tables.walks, WalkRecord)
+_LATEST = 100  # incidents, among which one may be accepted and still be on its way downstream
 
 
 def load(tx: Transaction, incident_id: int) -> Incident:
@@ -59,6 +60,12 @@ def followed(tx: Transaction) -> list[Incident]:
 def unsettled(tx: Transaction) -> list[Incident]:
     """The incidents that are not settled."""
     return [incident for incident in followed(tx) if incident.state != "settled"]
+
+
+def accepted(tx: Transaction) -> list[Incident]:
+    """Those of the latest incidents that were answered not-defect or one-off, latest first."""
+    latest = INCIDENTS.find(tx, order_by=tables.incidents.c.id.desc(), limit=_LATEST)
+    return [i for i in latest if i.is_harmless and not (i.merged_into or i.is_withdrawn)]
 
 
 def add_decisions(

@@ -1,7 +1,14 @@
 """Every case in which the oracle lets something pass, each with its reason."""
 
 from drift_watch_tests.simulation.ledger import covers
-from drift_watch_tests.simulation.projects import OF_EDITS, OF_LOADS, SHOWS_IN, STRAY, UNANNOUNCED
+from drift_watch_tests.simulation.projects import (
+    OF_EDITS,
+    OF_LOADS,
+    OF_PRODUCTS,
+    SHOWS_IN,
+    STRAY,
+    UNANNOUNCED,
+)
 
 
 def accepted(ledger, fault, _table):
@@ -15,9 +22,12 @@ def not_restated(ledger, fault, table):
 
 
 def the_new_normal(ledger, fault, _table):
-    """Not-defect makes a change the baseline, so the same change again is no drift."""
-    alike = (other for other in ledger.warehouse.faults if other.kind == fault.kind)
-    return any(ledger.is_answered(other, "not_defect") for other in alike)
+    """Not-defect or a lost store makes a change the baseline, so the same again is no drift."""
+    alike = [other for other in ledger.warehouse.faults if other.kind == fault.kind]
+    is_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS) and not ledger.written_off.isdisjoint(
+        alike
+    )
+    return is_history or any(ledger.is_answered(other, "not_defect") for other in alike)
 
 
 def no_chance_to_know(ledger, fault, table):
@@ -106,6 +116,11 @@ def undoes_what_was_accepted(ledger, incident):
         return False  # it is the first to report a fault
     if any("one_off" in ledger.ever_accepted[fault] for fault in own):
         return True  # or it was said not to last, and has
+    return includes_such_an_undoing(ledger, incident)
+
+
+def includes_such_an_undoing(ledger, incident):
+    """With a fault of its own too, it cannot end as a defect: the right data is not its former."""
     name, columns = incident["table"], {finding["column"] for finding in incident["findings"]}
     taints = ledger.warehouse.taints(name)
     for fault in (f for f in ledger.warehouse.faults if name in {n for n, _ in f.reached}):

@@ -86,12 +86,14 @@ class Ledger:
         """A fault was read if it is still there when the profile that was asked for is done."""
         done = {(fault, name) for fault, name in self._asked if name not in unread}
         self._asked -= done
-        for name in self._never_read:
-            self.written_off |= set(filter(self._is_history, self.warehouse.faults_in(name)))
-        self._never_read &= set(unread)
         for fault, name in done:
             if fault in self.warehouse.faults_in(name):
                 self.read_in[fault].add(name)
+
+    def note_first_readings(self, read):
+        for name in self._never_read & read:
+            self.written_off |= set(filter(self._is_history, self.warehouse.faults_in(name)))
+        self._never_read -= read
 
     def _is_history(self, fault):
         """Whether a new store's first reading takes it as history: no badge had told of it."""

@@ -60,10 +60,13 @@ class Oracle:
             self._no_fault_goes_unreported()
             self._one_cause_one_incident()
 
-    def last_answers(self):
+    def last_answers(self, is_late):
         """What people answer once the data is right: all that is owed, and truthfully."""
         for incident in (each for each in self.ledger.unmerged if each["state"] != "settled"):
-            if exemptions.undoes_what_was_accepted(self.ledger, incident):
+            is_stuck = incident["state"] == "confirmed" and is_late
+            if exemptions.undoes_what_was_accepted(self.ledger, incident) or (
+                is_stuck and exemptions.includes_such_an_undoing(self.ledger, incident)
+            ):
                 yield incident["id"], "not_defect", None
                 continue
             if exemptions.cannot_be_verified(incident):

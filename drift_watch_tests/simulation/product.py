@@ -14,6 +14,7 @@ from drift_watch.core.state.store import Store
 from drift_watch.incidents import records
 from drift_watch.incidents.rendering.summary import incident_json
 from drift_watch.incidents.review import review
+from drift_watch.monitoring.records import TABLE_STATES
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.warehouse.adapters import registry
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
@@ -95,6 +96,9 @@ class Product:
                 task for task in tasks.find(tx, *get_args(tasks.TaskKind)) if task.state != "failed"
             ]
         return bool(left), {task.asset for task in left if task.kind == "profile"}
+
+    def tables_read(self):
+        return {state.asset for state in self._store.fetch(TABLE_STATES.find) if state.read_at}
 
     def answer(self, incident, reply, report=None):
         review(self._store, [incident], reply, [report] if report else [], "On call", "Checked")

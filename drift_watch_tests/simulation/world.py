@@ -227,6 +227,7 @@ class World:
         except dg.Failure as error:
             run.fail(error)
             self.oracle.hear_of_failure(error)
+        self.oracle.ledger.note_first_readings(self._product.tables_read())
         self.oracle.after_our_run(unread=self._product.backlog()[1])
 
     def _kill(self, run, is_silent):
@@ -262,9 +263,9 @@ class World:
             self.user.advance(run)
         for step in (s.FixSources(), s.FixModels(), s.Schedule()):
             self._take(step)
-        for _ in range(_MOST_ROUNDS):
+        for number in range(_MOST_ROUNDS):
             is_idle = self._settle()
-            answers = list(self.oracle.last_answers())
+            answers = list(self.oracle.last_answers(is_late=number > 1))
             for answer in answers:
                 self._answer(*answer)
             if not answers:

@@ -119,7 +119,7 @@ class Badges:
             return Badge("not_checked", text, tuple(stopped))
         if own := [incident for incident in self._incidents if incident.table == asset]:
             return _failed(f"{_title(own[0])} The drift begins here, in {own[0].partition}.", own)
-        if asset in self._unreadable and asset in self._health:
+        if asset in self._health and self._is_unread(asset):
             return Badge("not_checked", "Not checked: see its drift check.")
         if asset in self._downstream_of["pending"] or asset in self._waiting_since:
             return Badge("pending", NOT_YET if self._takes_in_unread_data(asset) else "")
@@ -136,6 +136,12 @@ class Badges:
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         return Badge("passed", "No unsettled incident reaches this asset by its known inputs.")
+
+    def _is_unread(self, table: str) -> bool:
+        """Whether its reading has failed or is overdue."""
+        state = self._states.get(table)
+        is_due = table in self._waiting_since or bool(state and state.building_since)
+        return table in self._unreadable or (is_due and self._health[table].result == "not_checked")
 
     def _takes_in_unread_data(self, asset: str) -> bool:
         """Whether it has changed, or is a view or being built below a table that has."""

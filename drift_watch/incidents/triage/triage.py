@@ -22,7 +22,7 @@ from drift_watch.incidents.triage.candidates import candidate_of, from_upstream,
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
 from drift_watch.incidents.triage.person import describe_drift
-from drift_watch.incidents.triage.placement import accounts_for
+from drift_watch.incidents.triage.placement import accounts_for, was_accepted_upstream
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer
@@ -74,6 +74,7 @@ class Triage:
         self._skipped: list[tuple[DriftCandidate, str | None, list[DecisionRecord]]] = []
         with project.store.read() as tx:
             self._cases = [Case(incident) for incident in records.unsettled(tx)]
+            self._accepted = [Case(incident) for incident in records.accepted(tx)]
             self._columns = stored_columns(tx)
             self._cache = monitoring_records.load_cache(tx)
         self._known_ids = {case.incident.id for case in self._cases}
@@ -162,6 +163,7 @@ class Triage:
             for candidate in self._candidates:
                 keep_findings(tx, candidate.run)
             monitoring_records.save_cache(tx, self._cache)
+            self._store_accepted(tx)
             return list(dict.fromkeys(self._store(tx, case) for case in self.cases))
 
     def give_up(self, tx: Transaction, error: str) -> None:
@@ -176,6 +178,7 @@ class Triage:
             elif failure:
                 incident = records.load(tx, case.incident.id)
                 IncidentLifecycle(tx, self._project).apply(incident, *failure)
+        self._store_accepted(tx)
         tasks.finish(tx, self._requests)
 
     def _decide_scope(self, candidate: DriftCandidate) -> dict[str | None, list[DecisionRecord]]:
@@ -204,6 +207,10 @@ class Triage:
         unplaced = [column for column in columns if not self._case_for(candidate, column)]
         causes: dict[str | None, Case] = {}
         for upstream, accounted in from_upstream(self._project, candidate, unplaced, self._cache):
+            name = upstream.asset if isinstance(upstream, DriftOccurrence) else upstream.run.asset
+            accepted_cases = (self._accepted_case(candidate, column) for column in accounted)
+            if all(each and each.incident.table == name for each in accepted_cases):
+                continue
             if isinstance(upstream, DriftOccurrence):
                 self._cases.append(case := self._new_case(upstream.asset))
                 case.add(upstream)
@@ -228,14 +235,19 @@ class Triage:
         )
         return next((case for case in self._cases if is_able(case.incident)), None)
 
+    def _accepted_case(self, candidate: DriftCandidate, column: str | None) -> Case | None:
+        run, findings = candidate.run, candidate.findings_on(column)
+        is_of = partial(was_accepted_upstream, self._project, run=run, findings=findings)
+        return next((case for case in self._accepted if is_of(case.incident)), None)
+
     def _place(
         self, candidate: DriftCandidate, columns: list[str | None], causes: dict[str | None, Case]
     ) -> dict[str | None, Case]:
         """Give each column to an incident that accounts for it; the rest open one together."""
         own, placed = self._new_case(candidate.run.asset), {}
         for column in columns:
-            case = causes.get(column) or self._case_for(candidate, column) or own
-            placed[column] = case
+            case = causes.get(column) or self._case_for(candidate, column)
+            placed[column] = case = case or self._accepted_case(candidate, column) or own
             case.add(occurrence_of(candidate, column))
             case.candidates.setdefault(column, candidate)
         if own.occurrences:
@@ -298,13 +310,17 @@ class Triage:
             }
         )
 
+    def _store_accepted(self, tx: Transaction) -> None:
+        for case in (case for case in self._accepted if case.occurrences):
+            self._store(tx, case)
+
     def _store(self, tx: Transaction, case: Case, *failure: TriageFailed) -> int:
         incident, occurrences = case.incident, list[DriftOccurrence]()
         if incident.id:  # it may have been answered or rechecked since we read it
             incident, occurrences = records.load(tx, incident.id), case.occurrences
             if incident.merged_into:  # perhaps by this very triage
                 return self._store(tx, Case(records.load(tx, incident.merged_into), occurrences))
-            if incident.state == "settled":
+            if incident.state == "settled" and not case.incident.is_harmless:
                 raise DriftWatchError(f"Incident {incident.id} was just settled. Run this again.")
         profiles = [candidate.run for candidate in case.candidates.values()]
         trace = self._trace(case, case.walk.trace(), incident) if case.walk else None

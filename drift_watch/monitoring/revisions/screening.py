@@ -124,7 +124,9 @@ class Screen:
 
     def is_left_over(self, each: Reread, change: Change, *, is_mostly_undone: bool) -> bool:
         """Whether some of a revision is still there, and not just what has changed by itself."""
-        moves = not self.days_seen or self.usual.days_with(change, each.age)
+        was_young = each.age - each.days_since_accepted(change.column) <= self._young
+        is_late = was_young and change.measure in ("rows", "mean") and change.after > change.before
+        moves = is_late or not self.days_seen or self.usual.days_with(change, each.age)
         return change.size > _LEAST_EVERYWHERE and not (is_mostly_undone and moves)
 
     def _is_widespread(self, old: Sequence[Reread], alike: Sequence[Change]) -> bool:

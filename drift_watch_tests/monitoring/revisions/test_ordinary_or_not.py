@@ -9,7 +9,7 @@ import pytest
 from drift_watch.core.periods import UNDATED
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.fixes import with_fix
-from drift_watch.incidents.annotating import update_baseline
+from drift_watch.incidents.annotating import learn_from_acceptance, update_baseline
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.profiling import read_table, record_builds
@@ -227,7 +227,8 @@ def test_a_purge_of_old_days_is_a_finding_until_one_was_accepted(table):
     table.start(PLAIN).rebuild(PLAIN)
     assert table.rebuild(since(5)) == ["rows: 100% of rows are gone from 5 of 25 days."]
     accepted = Incident(table="orders", platform_owner="", origin=tuple(table.occurrences()))
-    table.store.commit(update_baseline, accepted, is_healthy=True)
+    table.store.commit(update_baseline, accepted.origin, is_healthy=True)
+    table.store.commit(learn_from_acceptance, accepted)
 
     for first in (10, 15):
         table.rebuild(since(first - 5), days=40)
