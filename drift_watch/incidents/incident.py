@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from drift_watch.core.periods import now
+from drift_watch.core.periods import Window, now
 from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents import facts
 from drift_watch.incidents.analysis.cause.record import Cause
@@ -187,6 +187,11 @@ class Incident(BaseModel):
             if not (self.gone_at(check.asset) or self.is_answered("no_restate", check.asset))
             if not check.is_done or check.comparison.may_be_retried
         ]
+
+    def windows_in_doubt(self, asset: str) -> list[Window]:
+        """Of its builds that may have read the drift, and are still to be verified."""
+        waiting = (v for v in self.latest_verifications if v.is_in_doubt and not v.is_done)
+        return [window for each in waiting if each.asset == asset for window in each.windows]
 
     def was_seen_in(self, asset: str) -> bool:
         """Whether a recheck of the asset showed the drift, so that a healthy one means a fix."""

@@ -135,10 +135,11 @@ def includes_such_an_undoing(ledger, incident):
 
 
 def origin_cannot_be_told(ledger, fault):
-    """It began where nothing is read, or was gone from there before a reading or a tick."""
+    """It began where nothing is read, or was gone before a reading, a tick or a new store."""
     if fault.kind in OF_EDITS:
         return not (ledger.read_in[fault] and fault in ledger.deployed_at_a_tick)
-    return fault.kind == "absent" or fault.origin not in ledger.read_in[fault]
+    is_unread = fault.origin not in ledger.read_in[fault] or fault in ledger.before_loss
+    return fault.kind == "absent" or is_unread
 
 
 def cannot_be_verified(incident):

@@ -87,7 +87,10 @@ class Ledger:
         done = {(fault, name) for fault, name in self._asked if name not in unread}
         self._asked -= done
         for fault, name in done:
-            if fault in self.warehouse.faults_in(name):
+            is_due = fault.kind != "absent" or any(
+                day <= self.warehouse.last_due for _, day in fault.reached
+            )
+            if is_due and fault in self.warehouse.faults_in(name):
                 self.read_in[fault].add(name)
 
     def note_first_readings(self, read):

@@ -50,7 +50,7 @@ class Warehouse:
         }
         self._taints = {name: dict.fromkeys(days, CLEAN) for name, days in history.items()}
         self._view_edit, self._absences = None, {}
-        self.faults = []
+        self.faults, self.last_due = [], 0
 
     @property
     def db(self):
@@ -124,6 +124,7 @@ class Warehouse:
             self._mark(name, dict.fromkeys(days, frozenset([self.fault("dropped", name)])))
 
     def fall_due(self, last_day):
+        self.last_due = last_day
         for day in range(HISTORY, last_day + 1):
             for name in self.project.names:
                 if name != "products" and day not in self.taints(name):

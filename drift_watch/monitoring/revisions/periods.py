@@ -124,12 +124,18 @@ class Versions:
             return stored.former
         # Without a fingerprint, it may be from a release that did not read it after each build.
         is_current = stored.fingerprint is not None or self.table.is_partitioned
-        is_as_it_was = stored.former and not self._changes(stored.former, stored)
-        is_wrong = stored.set_aside or (self.state.expects_change(stored) and not is_as_it_was)
+        is_wrong = stored.set_aside or self._is_affected(stored)
         if is_wrong or not (is_current and stored.profile.rows):
             return None
         as_of = stored.read_at if self.table.is_partitioned else self.as_of
         return Version(profile=stored.profile, fingerprint=stored.fingerprint, as_of=as_of)
+
+    def _is_affected(self, stored: ProfileResult) -> bool:
+        """Whether it was read during an incident, and is not known to be as it was before."""
+        if stored.former and not self._changes(stored.former, stored):
+            earlier = stored.model_copy(update={"read_at": stored.former.as_of})
+            return self.state.expects_change(stored) and self.state.expects_change(earlier)
+        return self.state.expects_change(stored)
 
     def _reread(self, result: ProfileResult, former: Version, newest: Period) -> Reread:
         """While some columns are disputed, the others go on from one version to the next."""
