@@ -26,6 +26,8 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
         is_blind = any(f.metric == LOST.name and f.revision for f in incident.findings)
         for built in () if is_blind else incident.affected_partitions:
             since = built.since or incident.opened_at
+            if built.asset == incident.table:  # its reading before that showed no drift
+                since = min(each.read_at for each in incident.origin)
             until = (None if built.is_affected else built.rebuilt_at) or ALL_TIME.end
             reached[built.asset] += (
                 AffectedRows(since=since, until=until, window=window) for window in built.windows

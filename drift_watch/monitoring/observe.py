@@ -98,7 +98,8 @@ class _Reading:
 
     def of_periods(self) -> list[ProfileResult]:
         others = self._other_stored_periods()
-        sample = others if self._is_all_in_doubt else self._sample_of(others)
+        is_in_doubt = self._is_all_in_doubt or self._was_replaced(others)
+        sample = others if is_in_doubt else self._sample_of(others)
         self._read([*self._targets.values(), *self._missing_history(), *sample])
         found = self._compared()
         sampled = {target.period.key for target in sample}
@@ -167,11 +168,7 @@ class _Reading:
             int(t.timestamp() // 3600)
             for t in (self._read_at, self._state.read_at or self._read_at)
         )
-        young = max(t.period.start for t in self._targets.values()) - timedelta(YOUNG_DAYS + 1)
-        old = [
-            t for t in others if t.period.end <= young and self._stored[t.period.key].profile.rows
-        ]
-        few = [old[(hour + n * len(old) // MANY) % len(old)] for n in range(MANY)] if old else []
+        few = self._few_old(others)
         return [
             target
             for target in others
@@ -179,6 +176,31 @@ class _Reading:
             or (hour - crc32(target.period.key.encode())) % _HOURS_IN_A_WEEK < hour - last
             or any(rows.window.overlaps(target.period) for rows in self._state.affected)
         ]
+
+    def _few_old(self, others: Sequence[ProfileTarget]) -> list[ProfileTarget]:
+        """Spread over the history, and others each hour."""
+        hour = int(self._read_at.timestamp() // 3600)
+        young = max(t.period.start for t in self._targets.values()) - timedelta(YOUNG_DAYS + 1)
+        old = [
+            t for t in others if t.period.end <= young and self._stored[t.period.key].profile.rows
+        ]
+        return [old[(hour + n * len(old) // MANY) % len(old)] for n in range(MANY)] if old else []
+
+    def _was_replaced(self, others: Sequence[ProfileTarget]) -> bool:
+        """Whether a few old partitions have all changed, as they do if a step replaces its table."""
+        table = self._table
+        if not (table.is_partitioned and table.is_watched) or self._state.building_since:
+            return False
+        few = {t.period for t in self._few_old(others) if self._stored[t.period.key].fingerprint}
+        if not few or self._source.is_frame(table):
+            return False
+        periods = sorted(few, key=lambda period: period.start)
+        found = self._source.read(table, periods, self._privacy(), lambda *_: True)
+        return not any(self._is_known(p, each) for p, (each, _) in zip(periods, found, strict=True))
+
+    def _privacy(self) -> Privacy:
+        profiles = (result.profile for result in self._stored.values())
+        return PersonalColumns(self._project).privacy_of(self._table.name, profiles)
 
     def _missing_history(self) -> Iterator[ProfileTarget]:
         """The baselines of the periods that are evaluated for the first time."""
@@ -192,9 +214,7 @@ class _Reading:
     def _read(self, targets: Iterable[ProfileTarget]) -> None:
         table, stored = self._table, self._stored
         in_order = sorted(targets, key=lambda target: target.period.start)
-        privacy = PersonalColumns(self._project).privacy_of(
-            table.name, (r.profile for r in stored.values())
-        )
+        privacy = self._privacy()
         found = self._source.read(table, [t.period for t in in_order], privacy, self._is_known)
         profiles = [profile for _, profile in found if profile]
         # The store is purged later, and until then no finding may name a value from the history.

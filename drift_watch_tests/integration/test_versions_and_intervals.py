@@ -130,6 +130,14 @@ def test_a_dropped_table_withdraws_the_pass(shop):
     assert (shop.badge("orders", "drift"), shop.badge("revenue", "exposure")) == ("WARN", "WARN")
 
 
+def test_a_step_that_replaces_the_whole_table_with_its_partition_is_an_incident(shop):
+    shop.meanwhile["orders"] = lambda: shop.sql("delete from orders")
+    shop.load(0)
+    shop.settle()
+
+    assert "100% of rows are gone from all" in shop.note()
+
+
 def test_an_early_partition_with_no_history_is_compared_with_its_last_version(shop):
     shop.feed = {"euro": "eur"}
     shop.build("orders", partition=(FIRST + timedelta(1)).isoformat())

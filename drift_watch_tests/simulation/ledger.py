@@ -48,7 +48,9 @@ class Ledger:
 
     def note_schedule(self):
         for name in self.project.watched:
-            self._asked |= {(f, name) for f in self.warehouse.faults_in(name) if self.is_silent(f)}
+            is_source = name not in self.project.built
+            faults = self.warehouse.faults_in(name)
+            self._asked |= {(f, name) for f in faults if is_source or f.kind in UNANNOUNCED}
 
     def note_tick(self, incidents, is_idle):
         self._asked |= self._announced
@@ -63,10 +65,10 @@ class Ledger:
                 self._note_same_again(incident)
             if incident["merged_into"]:
                 self.owned[incident["merged_into"]] |= self.owned[incident["id"]]
-            for fault in self.owned[incident["id"]]:
-                replies = {review["reply"] for review in incident["reviews"]}
-                self.ever_accepted[fault] |= replies & {"not_defect", "one_off"}
         self.incidents = {incident["id"]: incident for incident in incidents}
+        for fault in self.warehouse.faults:
+            replies = {r["reply"] for each in self.reporting(fault) for r in each["reviews"]}
+            self.ever_accepted[fault] |= replies & {"not_defect", "one_off"}
         if is_idle:
             self._sighted.clear()
 
@@ -132,6 +134,7 @@ class Ledger:
 
         def lists_it(incident):
             cells = {(name, key_of(day)) for name, day in fault.reached if day is not WHOLE}
+            cells |= {(name, "undated rows") for name, _ in fault.reached if fault.kind in STRAY}
             found = (f for f in incident["findings"] if f["table"] != incident["table"])
             return any((f["table"], f["partition"]) in cells for f in found)
 

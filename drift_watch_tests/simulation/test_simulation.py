@@ -6,6 +6,7 @@ It prints each failure as a test, which can be pasted here.
 import pytest
 
 from drift_watch_tests.simulation import steps as s
+from drift_watch_tests.simulation.known_faults import KNOWN_FAULTS
 from drift_watch_tests.simulation.stories import generate, shrink
 from drift_watch_tests.simulation.world import Simulator
 
@@ -21,6 +22,14 @@ def simulator():
 @pytest.mark.parametrize("seed", [0, 1, 4, 5, 6, 25])
 def test_no_guarantee_breaks(simulator, seed):
     assert not simulator.play(*generate(seed, 100))
+
+
+@pytest.mark.parametrize(("fault", "seed"), zip(KNOWN_FAULTS, [41, 9, 1, 2, 15], strict=True))
+def test_a_fault_that_is_put_into_the_product_breaks_a_guarantee(simulator, fault, seed):
+    setup, story = generate(seed, 100)
+    simulator.play(setup, [], to_the_end=False)  # so that the deployment is made without it
+    with KNOWN_FAULTS[fault]:
+        assert any(each.guarantee.startswith("G") for each in simulator.play(setup, story))
 
 
 @pytest.mark.parametrize("project", ["daily", "dbt, products unwatched"])

@@ -169,8 +169,7 @@ class Versions:
         may_be_purged = self.usual.is_purged and not self.is_edited
         if min(filled) - first > max(timedelta(advance + 1), _LONGEST_PURGE * may_be_purged):
             return []
-        expiry = max(first + timedelta(advance), min(filled))
-        return [each for each in shorter if each.period.start <= expiry]
+        return [each for each in shorter if each.period.start <= min(filled)]
 
     def _changes(self, former: Version, result: ProfileResult) -> list[Change]:
         latest = self.latest.as_baseline.profile.columns

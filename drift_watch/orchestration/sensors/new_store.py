@@ -42,11 +42,9 @@ def take_over(
         if (entry := last.get(dg.AssetCheckKey(wrapped.key(table.name), DRIFT)))
     }
     evaluated = {name: datetime.fromtimestamp(e.timestamp, UTC) for name, e in drift.items()}
-    for name, at in evaluated.items():
-        record_builds_since(instance, wrapped, [name], at)
-    for trail in trails:
-        below = {trail.table, *project.graph.descendants(trail.table)} & wrapped.nodes.keys()
-        record_builds_since(instance, wrapped, below, trail.since)
+    for name, at in (*evaluated.items(), *((trail.table, trail.since) for trail in trails)):
+        below = {name, *project.graph.descendants(name)} & wrapped.nodes.keys()
+        record_builds_since(instance, wrapped, below, at)
     with project.store.write() as tx:
         DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"is_new": False}))
         for name, entry in drift.items():

@@ -251,3 +251,10 @@ def test_rows_that_are_dated_months_ahead_belong_to_no_period(table):
     with table.store.read() as tx:
         [finding] = PROFILES.get(tx, asset="orders", period=UNDATED.key).findings
     assert finding.sentence.startswith("rows: 200 more rows have a null or implausible day")
+
+
+def test_an_early_day_that_loses_half_its_rows_is_found_with_no_history_before_it(table):
+    table.start(PLAIN).rebuild(PLAIN)
+
+    found = table.rebuild(f"{PLAIN} where day <> '{FIRST + timedelta(1)}' or i < 100")
+    assert found == ["rows: 100, which is 50% below the expected 200."]
