@@ -187,7 +187,7 @@ class _Reading:
         return [old[(hour + n * len(old) // MANY) % len(old)] for n in range(MANY)] if old else []
 
     def _was_replaced(self, others: Sequence[ProfileTarget]) -> bool:
-        """Whether a few old partitions have all changed, as they do if a step replaces its table."""
+        """Whether a few old partitions have all changed, as when a step replaces its table."""
         table = self._table
         if not (table.is_partitioned and table.is_watched) or self._state.building_since:
             return False
