@@ -188,10 +188,11 @@ class Incident(BaseModel):
             if not check.is_done or check.comparison.may_be_retried
         ]
 
-    def windows_in_doubt(self, asset: str) -> list[Window]:
-        """Of its builds that may have read the drift, and are still to be verified."""
+    @property
+    def windows_in_doubt(self) -> list[Window]:
+        """Of the builds that may have read the drift, and are still to be verified."""
         waiting = (v for v in self.latest_verifications if v.is_in_doubt and not v.is_done)
-        return [window for each in waiting if each.asset == asset for window in each.windows]
+        return [window for each in waiting for window in each.windows]
 
     def was_seen_in(self, asset: str) -> bool:
         """Whether a recheck of the asset showed the drift, so that a healthy one means a fix."""

@@ -187,7 +187,7 @@ class _Reading:
         return [old[(hour + n * len(old) // MANY) % len(old)] for n in range(MANY)] if old else []
 
     def _was_replaced(self, others: Sequence[ProfileTarget]) -> bool:
-        """Whether a few old partitions have all changed, as when a step replaces its table."""
+        """Whether most of a few old partitions have changed, as when a step replaces its table."""
         table = self._table
         if not (table.is_partitioned and table.is_watched) or self._state.building_since:
             return False
@@ -196,7 +196,8 @@ class _Reading:
             return False
         periods = sorted(few, key=lambda period: period.start)
         found = self._source.read(table, periods, self._privacy(), lambda *_: True)
-        return not any(self._is_known(p, each) for p, (each, _) in zip(periods, found, strict=True))
+        same = (self._is_known(p, each) for p, (each, _) in zip(periods, found, strict=True))
+        return 2 * sum(same) < len(periods)
 
     def _privacy(self) -> Privacy:
         profiles = (result.profile for result in self._stored.values())

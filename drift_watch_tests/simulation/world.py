@@ -272,6 +272,9 @@ class World:
                 if is_idle and all(self._green().values()):
                     break
                 self._pass_time(minutes=10)  # until a run that died is missed
+                if is_idle and number > 2:  # history that came back is read with the next day
+                    self._take(s.Night())
+                    self._take(s.Load())
                 if is_idle:  # a partition that may have read a fault needs a rebuild, right or not
                     self.user.build(self.project.models, range(self.user.today))
                 self._schedule()

@@ -6,6 +6,7 @@ from datetime import datetime
 from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.facts import DriftOccurrence, Witness
+from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.logic import EVERYTHING, Reach
@@ -38,10 +39,13 @@ def origins_of(
     run, left = seen.run, list(columns)
     for origin, reach in _suspects(tx, project, seen) if run.period != UNDATED else ():
         name = origin.run.asset if isinstance(origin, DriftCandidate) else origin.asset
+        is_rows_only = isinstance(origin, DriftCandidate) and not reach.columns
         if name != run.asset:
             model = what_if.walk(name, reach).verdicts.get(run.asset)
             reach = model.reach if model else Reach()
         accounted = [column for column in left if reach.includes(column)]
+        if is_rows_only:  # more or fewer rows do not change a unit, a spelling or a type
+            accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         left = [column for column in left if column not in accounted]
         if accounted and name != run.asset:
             yield (

@@ -50,7 +50,7 @@ def accounts_for(
         if p.asset == asset and (p.is_affected or run.read_at < (p.rebuilt_at or run.read_at))
     )
     drifted += (window for each in built for window in each.windows)
-    drifted += incident.windows_in_doubt(asset)
+    drifted += incident.windows_in_doubt
     ends = {period, *revised_with[:1], *revised_with[-1:]}
     return all(any(window.overlaps(each.rows_window) for window in drifted) for each in ends)
 
