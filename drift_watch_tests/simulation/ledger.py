@@ -104,7 +104,7 @@ class Ledger:
         """Whether a new store's first reading takes it as history: no badge had told of it."""
         if self.about(fault) or any(fault in own for own in self._owned_before_loss.values()):
             return False
-        if fault.kind in (*OF_EDITS, *OF_PRODUCTS):
+        if fault.kind in (*OF_EDITS, *OF_PRODUCTS, "dropped"):
             return True
         days = [day for name, day in fault.reached if name == fault.origin]
         is_old = not (fault.kind in STRAY or WHOLE in days) and max(days) < self._newest_at_loss
