@@ -3,10 +3,12 @@
 It prints each failure as a test, which can be pasted here.
 """
 
+from unittest.mock import patch
+
 import pytest
 
+from drift_watch.monitoring.records import Materialization
 from drift_watch_tests.simulation import steps as s
-from drift_watch_tests.simulation.known_faults import KNOWN_FAULTS
 from drift_watch_tests.simulation.stories import generate, shrink
 from drift_watch_tests.simulation.world import Simulator
 
@@ -19,17 +21,93 @@ def simulator():
         yield simulator
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4, 5, 6, 25])
+@pytest.mark.parametrize("seed", [0, 1, 4, 243, 266, 362])
 def test_no_guarantee_breaks(simulator, seed):
     assert not simulator.play(*generate(seed, 100))
 
 
-@pytest.mark.parametrize(("fault", "seed"), zip(KNOWN_FAULTS, [41, 9, 1, 2, 15], strict=True))
-def test_a_fault_that_is_put_into_the_product_breaks_a_guarantee(simulator, fault, seed):
-    setup, story = generate(seed, 100)
-    simulator.play(setup, [], to_the_end=False)  # so that the deployment is made without it
-    with KNOWN_FAULTS[fault]:
-        assert any(each.guarantee.startswith("G") for each in simulator.play(setup, story))
+# Each is a fault that is put into the product, with a project and a story that show it.
+SABOTAGE = {
+    "a build is a moment": (
+        patch.object(Materialization, "began", property(lambda build: build.at)),
+        "daily",
+        [
+            *(s.Load(fault="half"), s.Build("staged"), s.Settle()),
+            *(s.Build("revenue", is_slow=True), s.Advance(moments=2)),
+            *(s.FixSources(), s.Build("staged"), s.Settle(), s.Advance(moments=16), s.Tick()),
+        ],
+    ),
+    "a failed step has written nothing": (
+        patch("drift_watch.orchestration.sensors.unfinished._unfinished_in", return_value=()),
+        "daily",
+        [s.Load(is_slow=True), s.Abort(), s.Settle()],
+    ),
+    "rows with no time are not counted": (
+        patch("drift_watch.monitoring.profiling.read_undated", return_value=[]),
+        "daily",
+        [s.Load(fault="null_time"), s.Settle()],
+    ),
+    "a period is not compared with its last version": (
+        patch("drift_watch.monitoring.revisions.periods.Versions._former", return_value=None),
+        "dbt",
+        [s.Edit("orders", "scaled"), s.Build(), s.Settle()],
+    ),
+    "a new store knows nothing": (
+        patch("drift_watch.orchestration.sensors.main.take_over"),
+        "daily",
+        [s.Load(5, "respelt"), s.Build(ago=5), s.Settle(), s.LoseStore(), s.Settle()],
+    ),
+}
+
+
+@pytest.mark.parametrize(("fault", "project", "story"), SABOTAGE.values(), ids=SABOTAGE)
+def test_a_fault_in_the_product_breaks_a_guarantee(simulator, fault, project, story):
+    assert not simulator.play(s.Setup(project), story, to_the_end=False)
+    with fault:
+        broken = simulator.play(s.Setup(project), story, to_the_end=False)
+    assert any(each.guarantee.startswith("G") for each in broken)
+
+
+# What long runs have found, each as a short story.
+FOUND = {
+    "the exposure badge of a table that has gone": (
+        "dbt",
+        [s.Drop("orders"), s.Schedule(), s.Settle()],
+    ),
+    "a revision behind rows that came back": (
+        "dbt",
+        [
+            *(s.Edit("orders", "scaled"), s.Build("orders", is_slow=True), s.Abort(), s.Settle()),
+            *(s.Build(), s.Settle()),
+        ],
+    ),
+    "an accepted change that reaches a table later": (
+        "daily, staged watched",
+        [s.Load(fault="respelt"), s.Settle(), s.Answer("not_defect"), s.Build(), s.Settle()],
+    ),
+    "an accepted edit that reaches a report later": (
+        "dbt",
+        [
+            *(s.Edit("orders", "filtered"), s.Build("orders"), s.Settle(), s.Answer("not_defect")),
+            *(s.Build("revenue"), s.Settle()),
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize(("project", "story"), FOUND.values(), ids=FOUND)
+def test_no_guarantee_breaks_in(simulator, project, story):
+    assert not simulator.play(s.Setup(project, reads_all=True), story)
+
+
+@pytest.mark.parametrize("fault", [s.LoadProducts("renamed"), s.Edit("orders", "scaled")], ids=repr)
+def test_an_answer_that_is_corrected_after_the_fix_is_settled_by_that_fix(simulator, fault):
+    story = [fault, s.Build(), s.Settle(), s.Answer("not_defect"), s.FixSources(), s.FixModels()]
+    story += [s.Settle(), s.Answer("defect", 1), s.Answer("restate", 1), s.Settle()]
+    assert not simulator.play(s.Setup("dbt", reads_all=True), story, to_the_end=False)
+
+    first = simulator.product.incidents()[0]
+    assert (first["state"], first["reviews"][-1]["reply"]) == ("settled", "restate")
 
 
 @pytest.mark.parametrize("project", ["daily", "dbt, products unwatched"])
