@@ -4,7 +4,6 @@ from drift_watch_tests.simulation.ledger import covers
 from drift_watch_tests.simulation.projects import (
     OF_EDITS,
     OF_LOADS,
-    OF_PRODUCTS,
     SHOWS_IN,
     STRAY,
     UNANNOUNCED,
@@ -24,9 +23,7 @@ def not_restated(ledger, fault, table):
 def the_new_normal(ledger, fault, _table):
     """Not-defect or a lost store makes a change the baseline, so the same again is no drift."""
     alike = [other for other in ledger.warehouse.faults if other.kind == fault.kind]
-    is_history = fault.kind in (*OF_EDITS, *OF_PRODUCTS) and not ledger.written_off.isdisjoint(
-        alike
-    )
+    is_history = not ledger.written_off.isdisjoint(alike)
     return is_history or any(ledger.is_answered(other, "not_defect") for other in alike)
 
 
