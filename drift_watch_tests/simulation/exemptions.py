@@ -98,9 +98,9 @@ def nothing_to_read(ledger, fault, _table):
     return fault.kind == "dropped" or (fault.kind == "absent" and not is_left)
 
 
-def older_than_the_store(ledger, fault, _table):
+def older_than_the_store(ledger, fault, table):
     """A new store has no earlier version to compare with. The badges must still not pass."""
-    return fault in ledger.before_loss
+    return fault in ledger.before_loss or not ledger.has_history(table)
 
 
 OF_REPORTING = (*OF_WRONG_DATA, nothing_to_read, older_than_the_store)

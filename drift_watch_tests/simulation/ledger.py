@@ -41,6 +41,11 @@ class Ledger:
         """Whether it began with no event in Dagster."""
         return fault.origin not in self.project.built or fault.kind in UNANNOUNCED
 
+    def has_history(self, name):
+        """A table has none if it was dropped, and then the store that remembered it was lost."""
+        gone = (fault for fault in self.warehouse.faults_in(name) if fault.kind == "dropped")
+        return self.before_loss.isdisjoint(gone)
+
     def announce(self, name, day=WHOLE):
         """Dagster's log now gives reason to read this table."""
         faults = self.warehouse.faults_in(name, None if day is WHOLE else [day])
@@ -92,7 +97,7 @@ class Ledger:
             is_due = fault.kind != "absent" or any(
                 day <= self.warehouse.last_due for _, day in fault.reached
             )
-            if is_due and fault in self.warehouse.faults_in(name):
+            if is_due and fault in self.warehouse.faults_in(name) and self.has_history(name):
                 self.read_in[fault].add(name)
 
     def note_first_readings(self, read):

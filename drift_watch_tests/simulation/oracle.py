@@ -18,7 +18,7 @@ class Oracle:
         self._warehouse, self._project, self._user = warehouse, warehouse.project, user
         self.ledger = Ledger(warehouse, reads_all)
         self.step, self.violations = 0, {}
-        self._has_lost_store = False
+        self._has_lost_store, self._faults_at_tick = False, 0
 
     def report(self, guarantee, way, detail=""):
         self.violations.setdefault((guarantee, way), Violation(guarantee, way, detail, self.step))
@@ -56,6 +56,7 @@ class Oracle:
         self._green_is_evidence(green, is_idle)
         self._fixed_is_verified(before)
         self._evidence_only_grows(before)
+        self._faults_at_tick = len(self._warehouse.faults)
         if is_idle:
             self._no_fault_goes_unreported()
             self._one_cause_one_incident()
@@ -120,13 +121,16 @@ class Oracle:
                     where = "its origin" if name == incident["table"] else "another table"
                     detail = f"{_title(incident)}: {name} has {fault}"
                     self.report("G3", f"settled with its fault still in {where}", detail)
-            if before.get(incident["id"], {}).get("state") != "settled" and not _is_undated(
-                incident
-            ):
-                left = self._wrong(incident["table"], exemptions.OF_SETTLING, days_of(incident))
-                for fault in (fault for fault in left if fault not in own):
-                    detail = f"{_title(incident)} has {fault}"
-                    self.report("G3", "settled with another fault in its origin", detail)
+            was = before.get(incident["id"], {"state": None, "reviews": []})
+            if was["state"] == "settled" or _is_undated(incident):
+                continue
+            # An answer settles it at once, by what was known at the tick before.
+            is_answered = was["reviews"] != incident["reviews"]
+            later = self._warehouse.faults[self._faults_at_tick :] if is_answered else ()
+            left = self._wrong(incident["table"], exemptions.OF_SETTLING, days_of(incident))
+            for fault in (fault for fault in left if fault not in {*own, *later}):
+                detail = f"{_title(incident)} has {fault}"
+                self.report("G3", "settled with another fault in its origin", detail)
 
     def _days_in(self, incident):
         """With partitions, a day that was replaced before it was read is in no incident."""

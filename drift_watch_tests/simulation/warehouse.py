@@ -175,6 +175,7 @@ class Warehouse:
         known = self._absences.get((name, day))
         fault = known or next((f for f in gaps if f.kind == "absent"), None)
         fault = self._absences[name, day] = fault or self.fault("absent", name)
+        fault.reached |= {(n, day) for n, _ in near if not {day, WHOLE} & self.taints(n).keys()}
         self._mark(name, {day: frozenset([fault])})
 
     def _mark(self, name, taints):

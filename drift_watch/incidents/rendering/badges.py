@@ -121,7 +121,8 @@ class Badges:
             return _failed(f"{_title(own[0])} The drift begins here, in {own[0].partition}.", own)
         if asset in self._health and self._is_unread(asset):
             return Badge("not_checked", "Not checked: see its drift check.")
-        if asset in self._downstream_of["pending"] or asset in self._waiting_since:
+        is_pending = asset in self._health and self._health[asset].result == "pending"
+        if is_pending or asset in self._downstream_of["pending"] or asset in self._waiting_since:
             return Badge("pending", NOT_YET if self._takes_in_unread_data(asset) else "")
         if found := next(self._unread_inputs(asset), None):
             partition, unread = found
