@@ -142,6 +142,14 @@ def test_a_build_before_the_rows_are_due_opens_nothing(tmp_path):
         assert shop.incidents() == []
 
 
+def test_the_first_build_that_completes_a_day_is_no_correction(tmp_path):
+    with RebuiltShop(tmp_path, history=8) as shop:
+        shop.load(2).load(1, "order_id % 20 > 0").replace_all()
+        shop.deploy().load(1, "order_id % 20 = 0").nightly()
+
+        assert (shop.incidents(), shop.corrections()) == ([], [])
+
+
 def test_healthy_builds_with_lifetime_totals_late_rows_and_reworded_sql_open_and_log_nothing(shop):
     shop.models["customers"] = CUSTOMERS
     shop.sql(f"delete from raw_orders where ordered_at >= '{days_ago(3)}' and order_id % 20 = 0")

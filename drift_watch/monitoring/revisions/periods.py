@@ -110,8 +110,9 @@ class Versions:
             found.results[key] = fresh[key].model_copy(update=update)
             unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c))
             found.unusual[key] = {change.column for change in unusual}
-        for key in fresh.keys() - formers.keys():
-            if key in self.stored and self.state.expects_change(self.stored[key]):
+        for key in (fresh.keys() & self.stored.keys()) - formers.keys():
+            was_filling = not (self.stored[key].complete or self.table.lateness)
+            if was_filling or self.state.expects_change(self.stored[key]):
                 found.results[key] = fresh[key].model_copy(update={"is_routine": True})
         return found
 
