@@ -100,6 +100,12 @@ def test_no_guarantee_breaks_in(simulator, project, story):
     assert not simulator.play(s.Setup(project, reads_all=True), story)
 
 
+def test_a_watched_table_that_is_being_built_has_no_passing_badge(simulator):
+    story = [s.LoadProducts("duplicated"), s.Build("orders", is_slow=True)]
+    story += [s.Advance(), s.Advance(), s.Tick()]
+    assert not simulator.play(s.Setup("dbt", reads_all=True, with_checks=True), story)
+
+
 @pytest.mark.parametrize("fault", [s.LoadProducts("renamed"), s.Edit("orders", "scaled")], ids=repr)
 def test_an_answer_that_is_corrected_after_the_fix_is_settled_by_that_fix(simulator, fault):
     story = [fault, s.Build(), s.Settle(), s.Answer("not_defect"), s.FixSources(), s.FixModels()]
