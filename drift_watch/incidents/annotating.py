@@ -1,6 +1,6 @@
 """Annotate days, and adjust baselines, from owners' answers and from documented patterns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from itertools import chain
 
@@ -14,7 +14,7 @@ from drift_watch.monitoring import annotations
 from drift_watch.monitoring.detection.dilution import may_still_show
 from drift_watch.monitoring.detection.finding import Evaluation
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
-from drift_watch.monitoring.revisions.usual import learn_that_it_is_purged, learn_that_it_moves
+from drift_watch.monitoring.revisions import usual
 
 
 def annotate_answer(tx: Transaction, incident: Incident) -> None:
@@ -78,13 +78,25 @@ def update_baseline(
 
 
 def learn_from_acceptance(tx: Transaction, incident: Incident) -> None:
+    for name, lessons in _lessons_of(tx, incident):
+        usual.teach(tx, name, lessons)
+
+
+def forget_acceptance(tx: Transaction, incident: Incident) -> None:
+    for name, lessons in _lessons_of(tx, incident):
+        usual.forget(tx, name, lessons)
+
+
+def _lessons_of(tx: Transaction, incident: Incident) -> Iterator[tuple[str, Mapping[str, float]]]:
     """An accepted revision that no edit has caused is what the table does by itself."""
     if (cause := incident.cause) and (cause.edits or cause.code_changes):
         return
     if incident.rewrites_history:
-        learn_that_it_moves(tx, incident.table, filter(None, incident.columns))
-    if any(each.is_revision and each.rows == 0 for each in incident.origin):
-        learn_that_it_is_purged(tx, incident.table)
+        yield incident.table, usual.moving(incident.columns)
+    if emptied := [each.period for each in incident.origin if each.is_revision and each.rows == 0]:
+        older = profiles_between(tx, incident.table, ALL_TIME.start, emptied[0].start)
+        if not any(each.profile.rows for each in older):
+            yield from ((name, usual.PURGE) for name in (incident.table, *incident.trace.affected))
 
 
 def evaluate_again(tx: Transaction, incident: Incident) -> None:

@@ -14,6 +14,7 @@ from drift_watch.incidents import facts
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Recheck
+from drift_watch.lineage.graph import reachable
 from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
 from drift_watch.lineage.logic import Reach
@@ -188,11 +189,12 @@ class Incident(BaseModel):
             if not check.is_done or check.comparison.may_be_retried
         ]
 
-    @property
-    def windows_in_doubt(self) -> list[Window]:
-        """Of the builds that may have read the drift, and are still to be verified."""
+    def windows_in_doubt(self, asset: str) -> list[Window]:
+        """Of the builds here or upstream that may have read the drift, and are to be verified."""
+        parents = {name: each.parents for name, each in self.lineage.items()}
+        above = {asset, *reachable([asset], lambda name: parents.get(name, ()))}
         waiting = (v for v in self.latest_verifications if v.is_in_doubt and not v.is_done)
-        return [window for each in waiting for window in each.windows]
+        return [window for each in waiting if each.asset in above for window in each.windows]
 
     def was_seen_in(self, asset: str) -> bool:
         """Whether a recheck of the asset showed the drift, so that a healthy one means a fix."""

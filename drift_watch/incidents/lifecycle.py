@@ -20,6 +20,7 @@ from drift_watch.incidents.analysis.measuring import needs_measuring
 from drift_watch.incidents.annotating import (
     annotate_answer,
     evaluate_again,
+    forget_acceptance,
     learn_from_acceptance,
     update_baseline,
 )
@@ -164,6 +165,7 @@ class IncidentLifecycle:
                 if reply == "not_defect":
                     learn_from_acceptance(self.tx, incident)
                 if was_normal and not incident.is_answered("not_defect"):
+                    forget_acceptance(self.tx, incident)
                     evaluate_again(self.tx, incident)
             case facts.OperatorAction(action=action):
                 incident.operator_actions.append(event)

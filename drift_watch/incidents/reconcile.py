@@ -142,7 +142,7 @@ def _still_belongs(
     return bool(
         occurrence.fixed_at
         or may_be_affected
-        or incident.windows_in_doubt
+        or incident.windows_in_doubt(occurrence.asset)
         or not incident.is_origin_fixed
         or project.graph[occurrence.asset].is_external
         or any(task.asset in (occurrence.asset, incident.table) for task in unread)

@@ -10,9 +10,11 @@ from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import ProfileResult, TableState
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison
+from drift_watch.monitoring.revisions.screening import FEW_ROWS
 from drift_watch.monitoring.revisions.snapshots import SMALL, alarming_changes, changes_to_old_rows
 
 _FEW_SHAPES = 8  # a random id has more, and takes new ones by chance, though no new kind of sign
+_NEARLY = 0.8
 
 
 @dataclass
@@ -64,8 +66,8 @@ class PeriodEvaluator:
 
     def _news(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
         """The evaluation without what the period, or one of its age, showed before the build."""
-        findings = [f for f in evaluation.findings if not self._is_of_its_age(result, f)]
-        findings = [f for f in findings if not self._is_immature(result, f)]
+        excuses = (self._is_of_its_age, self._is_immature)
+        findings = [f for f in evaluation.findings if not any(test(result, f) for test in excuses)]
         unusual = self.found.unusual.get(result.period.key)
         if unusual is None or result.former is None:
             return evaluation.model_copy(update={"findings": tuple(findings)})
@@ -95,17 +97,42 @@ class PeriodEvaluator:
     def _is_immature(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether a young period differs only as it must, in a table whose rows keep changing.
 
-        That goes for the columns that are seen to change, and for the mix of any known values.
+        That goes for the columns that keep changing in old periods, and then for the mix of any
+        known values. One that is filled in later, as when orders ship, must not get worse.
         """
         column, maturing = finding.column, self.found.maturing
-        if not (column and maturing and self.found.is_young(result.period)):
+        if not (column and self.found.is_young(result.period)):
             return False
         if finding.metric == "schema" or finding.check:
             return False
-        earlier = (each.profile.columns.get(column) for each in self._earlier(result))
-        is_known = any(finding.value in (each.values or ()) for each in earlier if each)
-        return column in maturing or (
-            finding.kind == "values" and is_known and not finding.cause_code
+        if column in maturing or finding.cause_code:
+            return column in maturing
+        if finding.kind in ("values", "format") and not self._is_known(result, finding):
+            return False
+        if maturing and finding.kind == "values":
+            return True
+        return self.found.is_filling_in(finding) and (
+            result.read_at < result.period.end or self._was_as_far_off(result, finding)
+        )
+
+    def _is_known(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether its value was seen before, if only in a period that has moved on since."""
+        versions = (v for each in self._earlier(result) for v in (each, each.former) if v)
+        columns = (version.profile.columns.get(finding.column or "") for version in versions)
+        is_a_few_rows = result.profile.rows <= FEW_ROWS and finding.metric == "value_mix"
+        return is_a_few_rows or any(finding.value in (c.values or ()) for c in columns if c)
+
+    def _was_as_far_off(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether the period's last version had this finding too, and was excused."""
+        then = self.stored.get(result.period.key)
+        if then is None or finding.column in then.set_aside:
+            return False
+        then = then.model_copy(update={"complete": result.complete})
+        distance = _NEARLY * abs(finding.observed - finding.expected)
+        return any(
+            (old.column, old.kind) == (finding.column, finding.kind)
+            and (old.metric != finding.metric or abs(old.observed - old.expected) >= distance)
+            for old in evaluate(then, self._earlier(result), self.table.tuning).findings
         )
 
     def _is_of_its_age(self, result: ProfileResult, finding: Finding) -> bool:

@@ -97,14 +97,23 @@ class _Reading:
         return list(self._again.values())
 
     def of_periods(self) -> list[ProfileResult]:
+        is_in_doubt = self._is_all_in_doubt
+        if self._was_replaced():
+            is_in_doubt, end = True, max(target.period.end for target in self._targets.values())
+            later = self._project.store.fetch(
+                records.profiles_between, self._table.name, end, ALL_TIME.end
+            )
+            self._stored |= {result.period.key: result for result in later}
         others = self._other_stored_periods()
-        is_in_doubt = self._is_all_in_doubt or self._was_replaced(others)
         sample = others if is_in_doubt else self._sample_of(others)
         self._read([*self._targets.values(), *self._missing_history(), *sample])
         found = self._compared()
         sampled = {target.period.key for target in sample}
         rest = [target for target in others if target.period.key not in sampled]
-        if rest and len(found.revised) >= MANY:
+        if len(found.revised) < MANY:  # only the periods before one show whether it has expired
+            shorter = [t.period.start for t in sample if self._has_lost_rows(t.period)]
+            rest = [target for target in rest if shorter and target.period.start < min(shorter)]
+        if rest:
             self._read(rest)
             found = self._compared()
         found.results |= self._again
@@ -144,7 +153,9 @@ class _Reading:
             is_edited = bool(edits_since(tx, project, {table.name, *above}, min(own)))
         latest = records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)[0]
         usual = usual_of(tx, table.name)
-        self._versions = Versions(table, self._stored, latest, state, usual, as_of, is_edited)
+        self._versions = Versions(
+            table, self._stored, latest, state, usual, as_of, is_edited, bool(above)
+        )
 
     def _other_stored_periods(self) -> list[ProfileTarget]:
         """Those within the history, if one query can read them all."""
@@ -186,18 +197,30 @@ class _Reading:
         ]
         return [old[(hour + n * len(old) // MANY) % len(old)] for n in range(MANY)] if old else []
 
-    def _was_replaced(self, others: Sequence[ProfileTarget]) -> bool:
-        """Whether most of a few old partitions have changed, as when a step replaces its table."""
+    def _was_replaced(self) -> bool:
+        """Whether most of a few other partitions changed, as when a step replaces its table."""
         table = self._table
-        if not (table.is_partitioned and table.is_watched) or self._state.building_since:
+        if not (table.is_partitioned and table.is_watched and table.time_column):
             return False
-        few = {t.period for t in self._few_old(others) if self._stored[t.period.key].fingerprint}
-        if not few or self._source.is_frame(table):
+        if self._state.building_since or self._source.is_frame(table):
             return False
-        periods = sorted(few, key=lambda period: period.start)
-        found = self._source.read(table, periods, self._privacy(), lambda *_: True)
-        same = (self._is_known(p, each) for p, (each, _) in zip(periods, found, strict=True))
-        return 2 * sum(same) < len(periods)
+        stored = [self._stored[t.period.key] for t in self._few_old(self._other_stored_periods())]
+        if not stored:  # the table is new, or an early partition was built
+            end = Period.snapshot(ALL_TIME.end)
+            stored = self._project.store.fetch(records.profiles_before, table.name, end, 2 * MANY)
+            stored = [r for r in stored if r.profile.rows and r.period.key not in self._targets]
+        known = {r.period: r.fingerprint for r in stored[:MANY] if r.fingerprint}
+        periods = sorted(known, key=lambda period: period.start)
+        found = self._source.read(table, periods, self._privacy(), lambda *_: True) if known else []
+        differ = (
+            each.differs_from(known[period], self._read_at) is not False
+            for period, (each, _) in zip(periods, found, strict=True)
+        )
+        return 2 * sum(differ) > len(periods)
+
+    def _has_lost_rows(self, period: Period) -> bool:
+        fresh = self._fresh.get(period.key)
+        return fresh is not None and fresh.profile.rows < self._stored[period.key].profile.rows
 
     def _privacy(self) -> Privacy:
         profiles = (result.profile for result in self._stored.values())

@@ -142,3 +142,15 @@ def test_sql_that_takes_its_partitions_key_or_edges_is_measured_and_other_parame
     assert effects["share"].not_measured == "share reads known, which is partitioned differently"
     assert "other partitions may differ" in effects["counted"].not_measured
     assert effects["chosen"].not_measured == "its SQL takes parameters"
+
+
+def test_nothing_is_called_unchanged_when_the_origin_was_fixed_before_it_was_measured(shop):
+    shop.start().load(0, euro="eur")
+    while not shop.incidents():
+        for request in shop.daemon.tick("drift_watch"):
+            shop.daemon.execute(request, "drift_watch")
+    shop.sql("update orders set currency = upper(currency)")
+    shop.settle()
+
+    assert "Checked and unchanged" not in shop.note()
+    assert "the repair changes nothing in orders" in shop.note()

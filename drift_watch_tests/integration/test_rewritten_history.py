@@ -63,6 +63,47 @@ def test_one_answer_accepts_an_intended_edit_for_all_periods(shop):
     assert green(shop)
 
 
+def test_a_fault_that_comes_with_an_accepted_change_is_an_incident_of_its_own(tmp_path):
+    with RebuiltShop(tmp_path, history=12) as shop:
+        shop.start(watch=["raw_orders", "orders"]).sql(
+            "update raw_orders set amount = amount * 1.01"
+        )
+        shop.tick_schedule()
+        shop.settle()
+        shop.answer("not_defect")
+        shop.models["stg_orders"] = MODELS["stg_orders"].replace("amount", "amount * 100 as amount")
+        shop.nightly()
+
+        assert [each.state for each in shop.incidents()] == ["settled", "waiting"]
+
+
+def test_an_accepted_change_to_a_lookup_table_does_not_excuse_a_later_day(shop):
+    shop.start().sql("delete from products where sku in ('SKU-0', 'SKU-4', 'SKU-5', 'SKU-6')")
+    shop.nightly()
+    shop.answer("not_defect")
+    shop.models["orders"] += f" where ordered_at < '{days_ago(1)}' or order_id % 100 < 67"
+    shop.load(1).nightly()
+
+    assert [each.table for each in shop.incidents()] == ["products", "orders"]
+
+
+def test_once_a_purge_is_accepted_the_next_opens_nothing_in_any_table(shop):
+    def purge(days):
+        shop.sql(f"delete from raw_orders where ordered_at < '{days_ago(days)}'")
+
+    shop.start().load(1).nightly()
+    purge(28)
+    shop.nightly()
+    shop.answer("not_defect")
+    purge(22)
+    shop.tick_schedule()
+    shop.settle()
+    shop.nightly()
+
+    assert shop.incident().state == "settled"
+    assert green(shop)
+
+
 def test_an_edit_below_the_watched_tables_is_seen_in_the_report_and_fixed_by_its_revert(shop):
     shop.start(watch=["raw_orders"])
     shop.edit("orders", MODELS["orders"] + " where amount > 10").nightly()

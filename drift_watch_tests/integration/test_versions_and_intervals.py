@@ -130,12 +130,13 @@ def test_a_dropped_table_withdraws_the_pass(shop):
     assert (shop.badge("orders", "drift"), shop.badge("revenue", "exposure")) == ("WARN", "WARN")
 
 
-def test_a_step_that_replaces_the_whole_table_with_its_partition_is_an_incident(shop):
+@pytest.mark.parametrize(("number", "extent"), [(0, "all 35"), (-30, "34 of 35")])
+def test_a_step_that_replaces_the_table_with_its_partition_is_an_incident(shop, number, extent):
     shop.meanwhile["orders"] = lambda: shop.sql("delete from orders")
-    shop.load(0)
+    shop.load(number)
     shop.settle()
 
-    assert "100% of rows are gone from all" in shop.note()
+    assert f"100% of rows are gone from {extent} days" in shop.note()
 
 
 def test_an_early_partition_with_no_history_is_compared_with_its_last_version(shop):

@@ -22,7 +22,7 @@ def not_restated(ledger, fault, table):
 
 def the_new_normal(ledger, fault, _table):
     """Not-defect or a lost store makes a change the baseline, so the same again is no drift."""
-    alike = [other for other in ledger.warehouse.faults if other.kind == fault.kind]
+    alike = [f for f in ledger.warehouse.faults if (f.kind, f.origin) == (fault.kind, fault.origin)]
     is_history = not ledger.written_off.isdisjoint(alike)
     return is_history or any(ledger.is_answered(other, "not_defect") for other in alike)
 

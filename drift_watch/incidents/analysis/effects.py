@@ -50,6 +50,9 @@ def estimate_impact(
                     effect = Effect(not_measured="some drift has no repair and may change it")
                 effect = _private(personal, graph, incident, name, effect)
                 effects[name] = _with_earlier(effect, incident, name)
+            if not (any(each.changed for each in effects.values()) or estimator.changes(table)):
+                why = f"the repair changes nothing in {incident.table}, which may be fixed already"
+                raise NotMeasuredError(why)
     except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:
         is_private = any(_is_private(incident, repair) for repair in incident.repairs)
         return not_measured(incident, "the repair fails" if is_private else str(error).rstrip("."))

@@ -127,7 +127,10 @@ class Badges:
         if found := next(self._unread_inputs(asset), None):
             partition, unread = found
             what = f"a version of {unread.table} that was replaced before it could be read"
-            how = f"Give {unread.kept_in} a full refresh" if unread.kept_in else "Build it again"
+            kept_in, graph = unread.kept_in, self._project.graph
+            how = f"Give {kept_in} a full refresh" if kept_in else "Build it again"
+            if kept_in and kept_in in graph and graph[kept_in].is_snapshot:
+                how = f"Check the rows that the snapshot {kept_in} has kept of it"
             text = f"Not checked: {partition or 'it'} was built from {what}. {how}."
             return Badge("not_checked", text)
         if asset in self._downstream_of["not_checked"]:
@@ -136,7 +139,9 @@ class Badges:
             return Badge("not_checked", f"Not checked: see the drift check of {names}, upstream.")
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
-        return Badge("passed", "No unsettled incident reaches this asset by its known inputs.")
+        table = self._project.tables.get(asset)
+        unread = "" if table and table.is_tracked else " Its own rows are not read."
+        return Badge("passed", f"No unsettled incident reaches it by its known inputs.{unread}")
 
     def _is_unread(self, table: str) -> bool:
         """Whether its reading has failed or is overdue."""
@@ -200,7 +205,8 @@ class Badges:
             return Badge("not_checked", "Learning: there is too little history to compare with.")
         if evaluation.findings and profile.evaluation is None:
             why = "it was loaded as history, so no incident is opened"
-            return Badge("not_checked", f"Not checked: {period} looks unusual, but {why}.")
+            text = f"Not checked: {period} looks unusual, but {why}."
+            return Badge("not_checked", f"{text} {evaluation.findings[0].sentence}")
         if evaluation.findings:
             return Badge("passed", f"{period} looks unusual, but has no open incident.")
         return Badge("passed", f"{period} is steady{'' if profile.complete else ' so far'}.")

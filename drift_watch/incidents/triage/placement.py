@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
-from math import isclose
 
 from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state.store import Store
@@ -10,13 +9,10 @@ from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding
-from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult, profiles_between
-from drift_watch.monitoring.revisions.edits import edits_since
 from drift_watch.monitoring.revisions.screening import MANY
 
-_ALIKE = 0.25  # how far the sizes of one change may differ from table to table
-_ONE_LOAD = timedelta(days=7)  # periods that were read together and are so near came together
+ONE_LOAD = timedelta(days=7)  # periods that were read together and are so near came together
 
 
 def accounts_for(
@@ -50,45 +46,9 @@ def accounts_for(
         if p.asset == asset and (p.is_affected or run.read_at < (p.rebuilt_at or run.read_at))
     )
     drifted += (window for each in built for window in each.windows)
-    drifted += incident.windows_in_doubt
+    drifted += incident.windows_in_doubt(asset)
     ends = {period, *revised_with[:1], *revised_with[-1:]}
     return all(any(window.overlaps(each.rows_window) for window in drifted) for each in ends)
-
-
-def was_accepted_upstream(
-    project: Project, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
-) -> bool:
-    """Whether the findings only show that an accepted change has now reached this table.
-
-    Nobody will look at them, so they must be the table's first revision since, or look the same.
-    """
-    model = incident.trace.verdicts.get(run.asset)
-    if model is None or not model.reach.includes(findings[0].column):
-        return False
-    is_in_this_reading = any(
-        (each.asset, each.read_at) == (run.asset, run.read_at) for each in incident.downstream
-    )
-    at_origin = [each for each in incident.origin if not each.fixed_at]
-    if not any(each.witness or each.period.is_snapshot for each in at_origin):
-        is_lasting = is_in_this_reading and incident.is_answered("not_defect")
-        window = run.period.rows_window
-        at_origin = [e for e in at_origin if is_lasting or e.period.rows_window.overlaps(window)]
-    if run.former and findings[0].revision:
-        if project.store.fetch(edits_since, project, [run.asset], run.former.as_of):
-            return False
-        return any(run.former.as_of <= each.since for each in at_origin)
-    known = [finding for each in at_origin for finding in each.findings]
-    return (is_in_this_reading and incident.rewrites_history) or all(
-        any(_looks_the_same(finding, other) for other in known) for finding in findings
-    )
-
-
-def _looks_the_same(one: Finding, other: Finding) -> bool:
-    if not one.is_same_drift(other) or (one.metric, one.value) != (other.metric, other.value):
-        return False
-    if one.value is not None or not (one.expected and other.expected):
-        return True
-    return isclose(one.observed / one.expected, other.observed / other.expected, rel_tol=_ALIKE)
 
 
 def is_of_its_own(finding: Finding) -> bool:
@@ -154,7 +114,7 @@ def _continues(
     values = {old.value for old in occurrence.findings if old.metric == "new_values" and old.value}
     if any(finding.metric == "schema" or finding.value in values for finding in alike):
         return True  # too particular to be a coincidence, however far apart
-    is_near = abs(period.start - occurrence.period.start) <= _ONE_LOAD
+    is_near = abs(period.start - occurrence.period.start) <= ONE_LOAD
     if alike and is_near and run.read_at == occurrence.read_at:
         return True
     return bool(alike) and not _was_healthy_between(store, occurrence, period, findings[0].column)

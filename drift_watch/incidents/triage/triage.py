@@ -18,11 +18,12 @@ from drift_watch.incidents.decisions.tree import DecisionRecord, Tree
 from drift_watch.incidents.facts import Conflict, DriftOccurrence, Trace
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle, TriageFailed
+from drift_watch.incidents.triage.accepted import was_accepted_upstream
 from drift_watch.incidents.triage.candidates import candidate_of, from_upstream, occurrence_of
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
 from drift_watch.incidents.triage.person import describe_drift
-from drift_watch.incidents.triage.placement import accounts_for, was_accepted_upstream
+from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer

@@ -113,6 +113,11 @@ class Estimator:
             return Effect(not_measured=f"the repair cannot be applied inside {unseen}")
         return effect
 
+    def changes(self, origin: Relation) -> bool:
+        """Whether the repair changes any row of the table that it is for."""
+        with self.budget.spent_on(self.adapter):
+            return compare(origin, self._result(self.repaired_origin), None, ())[0].changed
+
     def takes_parameters(self, model: str) -> bool:
         """Whether the model's SQL is run one partition at a time."""
         return bool(self.chain.statement(model).periods)

@@ -24,6 +24,7 @@ from drift_watch.monitoring.revisions.wording import extent, finding_of, in_word
 
 ByPeriod = dict[str, ProfileResult]
 _SAME_SIZE = 0.2  # a revision whose size moves by less keeps its finding
+_LEAST_PROGRESS = 0.01  # of a period's rows, as less may be a few corrections
 _LONGEST_PURGE = timedelta(days=35)  # old rows may be deleted once a month
 
 
@@ -47,6 +48,17 @@ class Comparison:
             return False
         return change.size <= 2 * self.usual.largest(change, _age(period, self.newest))
 
+    def is_filling_in(self, finding: Finding) -> bool:
+        """Whether its column has lately lost nulls or, for values, moved between them."""
+        keys = [f"null_share- {finding.column}"]
+        keys += [f"value_mix+ {finding.column}"] if finding.kind == "values" else []
+        since_yesterday = [*self.usual.days.values()][-2:] if self.usual else []
+        lessons = (*since_yesterday, *(result.lessons for result in self.results.values()))
+        sizes = (
+            size for each in lessons for key, size in each.items() if key.split(" ", 1)[1] in keys
+        )
+        return max(sizes, default=0) > _LEAST_PROGRESS
+
     @property
     def revised(self) -> list[str]:
         return [key for key, result in self.results.items() if result.revised]
@@ -63,6 +75,7 @@ class Versions:
     usual: UsualRevisions
     as_of: datetime  # a change upstream before then is in the stored periods already
     is_edited: bool
+    is_derived: bool
 
     def compare(self, fresh: ByPeriod, unchanged: Sequence[ProfileResult]) -> Comparison:
         """Give each changed period its former version, and a finding for each unusual change."""
@@ -85,6 +98,7 @@ class Versions:
             oldest_age=max((_age(result.period, newest) for result in filled), default=0),
             new_rows=sum(r.profile.rows for key, r in fresh.items() if key not in formers),
             is_edited=self.is_edited,
+            is_derived=self.is_derived,
         )
         expired = self._expired({**self.stored, **fresh}, reread, screen.advance)
         for each in expired:

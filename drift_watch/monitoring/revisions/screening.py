@@ -25,7 +25,7 @@ _LEAST_EVERYWHERE = 0.005
 _LEAST_IN_ONE = 0.05
 _LEAST_CONTENT = 0.1  # as its size is only an estimate
 _MARGIN = 3  # times what is usual
-_FEW_ROWS = 3
+FEW_ROWS = 3
 # What may be added in a day, at the age of one day. It falls with 1/age, as a total's growth does.
 _LATE_ROWS, _GROWTH = 0.25, 3
 
@@ -42,7 +42,7 @@ class Reread:
     disputed: dict[str | None, int] = field(default_factory=dict)
     news: list[Change] = field(default_factory=list)  # those of the changes that are not ordinary
 
-    def days_since_accepted(self, column: str | None) -> int:
+    def days_disputed(self, column: str | None) -> int:
         return self.disputed.get(column) or self.disputed.get(None, 0)
 
     def size_of(self, like: Change) -> float:
@@ -59,6 +59,7 @@ class Screen:
     oldest_age: int
     new_rows: int  # in periods that are not read again, to which old rows may have moved
     is_edited: bool  # its logic, or that of a model upstream, has changed since the last reading
+    is_derived: bool  # from other tables, so that their late rows may raise its totals
 
     def __post_init__(self) -> None:
         self.advance = max(self.advance, 1)
@@ -80,7 +81,7 @@ class Screen:
         typical = {}
         for alike in by_key.values():
             like = alike[0][1]
-            disputed_days = max(each.days_since_accepted(like.column) for each, _ in alike)
+            disputed_days = max(each.days_disputed(like.column) for each, _ in alike)
             screen = replace(self, advance=max(self.advance, disputed_days))
             if screen._is_widespread(old, [change for _, change in alike]):
                 news = alike
@@ -119,13 +120,15 @@ class Screen:
 
         rare = [change for change in each.changes if not is_common(change)]
         # The few rows that an ordinary update touched may have changed in other columns too.
-        are_few = all(c.column and c.size * each.rows <= _FEW_ROWS for c in rare)
+        are_few = all(c.column and c.size * each.rows <= FEW_ROWS for c in rare)
         return not each.news and (not rare or (are_few and len(rare) < len(each.changes)))
 
     def is_left_over(self, each: Reread, change: Change, *, is_mostly_undone: bool) -> bool:
         """Whether some of a revision is still there, and not just what has changed by itself."""
-        was_young = each.age - each.days_since_accepted(change.column) <= self._young
-        is_late = was_young and change.measure in ("rows", "mean") and change.after > change.before
+        was_young = each.age - each.days_disputed(change.column) <= self._young
+        has_more_rows = any(c.measure == "rows" and not _is_a_loss(c) for c in each.changes)
+        has_risen = change.measure in ("rows", "mean") and change.after > change.before
+        is_late = was_young and has_risen and (has_more_rows or self.is_derived)
         moves = is_late or not self.days_seen or self.usual.days_with(change, each.age)
         return change.size > _LEAST_EVERYWHERE and not (is_mostly_undone and moves)
 
@@ -155,7 +158,7 @@ class Screen:
             for each, change in alike
             if change.size > _LEAST_IN_ONE and like.measure != "content"
             if each.age > self._young or like.measure != "rows" or _is_a_loss(like)
-            if like.measure == "mean" or change.size * each.rows > _FEW_ROWS or change.size >= 1
+            if like.measure == "mean" or change.size * each.rows > FEW_ROWS or change.size >= 1
         ]
         unusual = {each for each, change in large if self._is_unusual(each, change)}
         if sum(each.age > self._young for each in unusual) >= MANY:  # so the others are too
@@ -177,7 +180,7 @@ class Screen:
             return 0
         is_settled = self._is_strict and each.age > self._young
         may_grow = not is_settled or self.usual.keeps_changing(change)
-        return min(self._growth(change, each.age), 1) * may_grow + _FEW_ROWS / each.rows
+        return min(self._growth(change, each.age), 1) * may_grow + FEW_ROWS / each.rows
 
     def _growth(self, change: Change, age: int) -> float:
         """How much a period may change since the last reading, if it changes day after day."""

@@ -106,15 +106,21 @@ def learn_from(tx: Transaction, asset: str, results: Sequence[ProfileResult]) ->
         _learn(tx, asset, max(days), (result.lessons for result in results))
 
 
-def learn_that_it_moves(tx: Transaction, asset: str, columns: Iterable[str]) -> None:
-    """Note that these columns change in old periods by themselves, though not by how much."""
-    if days := usual_of(tx, asset).days:
-        _learn(tx, asset, max(days), [{f"{_ANY_AGE} content+ {name}": 0 for name in columns}])
+def moving(columns: Iterable[str]) -> dict[str, float]:
+    """The lesson that these columns change in old periods by themselves, though not by how much."""
+    return {f"{_ANY_AGE} content+ {name}": 0 for name in columns}
 
 
-def learn_that_it_is_purged(tx: Transaction, asset: str) -> None:
+def teach(tx: Transaction, asset: str, lessons: Mapping[str, float]) -> None:
+    """Add what a person's answer has shown."""
     if days := usual_of(tx, asset).days:
-        _learn(tx, asset, max(days), [PURGE])
+        _learn(tx, asset, max(days), [lessons])
+
+
+def forget(tx: Transaction, asset: str, lessons: Mapping[str, float]) -> None:
+    if days := usual_of(tx, asset).days:
+        kept = {day: {k: v for k, v in days[day].items() if k not in lessons} for day in days}
+        USUAL.put(tx, UsualRevisions(asset=asset, days=kept))
 
 
 def _learn(tx: Transaction, asset: str, day: date, lessons: Iterable[Mapping[str, float]]) -> None:

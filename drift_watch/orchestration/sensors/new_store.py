@@ -42,9 +42,14 @@ def take_over(
         if (entry := last.get(dg.AssetCheckKey(wrapped.key(table.name), DRIFT)))
     }
     evaluated = {name: datetime.fromtimestamp(e.timestamp, UTC) for name, e in drift.items()}
-    for name, at in (*evaluated.items(), *((trail.table, trail.since) for trail in trails)):
-        below = {name, *project.graph.descendants(name)} & wrapped.nodes.keys()
-        record_builds_since(instance, wrapped, below, at)
+    starts = (*evaluated.items(), *((trail.table, trail.since) for trail in trails))
+    left = set(wrapped.nodes)
+    for name, at in sorted(
+        starts, key=lambda start: start[1]
+    ):  # each asset once, from its earliest
+        if below := left & {name, *project.graph.descendants(name)}:
+            record_builds_since(instance, wrapped, below, at)
+            left -= below
     with project.store.write() as tx:
         DEPLOYMENT_STATES.put(tx, deployment_state(tx).model_copy(update={"is_new": False}))
         for name, entry in drift.items():

@@ -335,3 +335,13 @@ def test_a_column_whose_values_have_only_just_begun_to_be_kept_is_still_examined
     history = runs(on_last_day(country, f"lower({country})"), rows="if(d < 25, 11, 60)")
     assert [run.profile.columns["x"].sensitive for run in history[24:26]] == [True, False]
     assert [(f.column, f.metric) for f in found(history)[28] if f.column] == [("x", "format")]
+
+
+@pytest.mark.parametrize(
+    ("last", "metrics"), [("null", []), ("if(u < 0.6, 'none', null)", ["new_values"])]
+)
+def test_the_ids_of_a_half_day_are_no_new_values_unless_one_takes_over(last, metrics):
+    ids = f"coalesce(if(d = 40, {last}, null), md5(d || '-' || i // 6)) as session"
+    history = runs(ids, periods=41, rows="if(d = 40, 600, 1200)")
+
+    assert [f.metric for f in found(history).get(40, ()) if f.kind == "values"][:1] == metrics

@@ -9,7 +9,11 @@ import pytest
 from drift_watch.core.periods import UNDATED
 from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.analysis.fixes import with_fix
-from drift_watch.incidents.annotating import learn_from_acceptance, update_baseline
+from drift_watch.incidents.annotating import (
+    forget_acceptance,
+    learn_from_acceptance,
+    update_baseline,
+)
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.profiling import read_table, record_builds
@@ -38,7 +42,7 @@ class Table(Deployment):
         self.rebuild(query, days=0)
         return self
 
-    def rebuild(self, query, days=1):
+    def rebuild(self, query, days=1, hour=6):
         """Returns the sentences of the findings, and keeps the periods that changed."""
         self.days += days
         source = f"""select 1000 * d + i as id, date '{FIRST}' + d::int as day,
@@ -46,7 +50,7 @@ class Table(Deployment):
             ['a', 'b', 'c'][1 + (hash(d, i) % 3)::int] as kind, i
             from range({self.days}) a(d), range(200) b(i)"""
         self.sql(f"create or replace table orders as with source as ({source}) {query}")
-        morning = datetime.combine(FIRST + timedelta(self.days), time(6), UTC)
+        morning = datetime.combine(FIRST + timedelta(self.days), time(hour), UTC)
         project = self._wrapped.project
         with (
             patch("drift_watch.core.periods.datetime", wraps=datetime) as clock,
@@ -66,6 +70,12 @@ class Table(Deployment):
             for each in self.changed
             if each.findings
         ]
+
+    def accept(self):
+        accepted = Incident(table="orders", platform_owner="", origin=self.occurrences())
+        self.store.commit(update_baseline, accepted.origin, is_healthy=True)
+        self.store.commit(learn_from_acceptance, accepted)
+        return accepted
 
     def unfixed(self, occurrences):
         project = self._wrapped.project
@@ -220,19 +230,66 @@ def test_a_change_that_moves_no_periods_figures_is_found(table, sentence):
     assert table.rebuild(bad)[0].startswith(sentence)
 
 
-def test_a_purge_of_old_days_is_a_finding_until_one_was_accepted(table):
-    def since(number):
-        return f"{PLAIN} where day >= '{FIRST + timedelta(number)}'"
+def since(number):
+    return f"{PLAIN} where day >= '{FIRST + timedelta(number)}'"
 
+
+def test_a_purge_of_old_days_is_a_finding_until_one_was_accepted(table):
     table.start(PLAIN).rebuild(PLAIN)
     assert table.rebuild(since(5)) == ["rows: 100% of rows are gone from 5 of 25 days."]
-    accepted = Incident(table="orders", platform_owner="", origin=tuple(table.occurrences()))
-    table.store.commit(update_baseline, accepted.origin, is_healthy=True)
-    table.store.commit(learn_from_acceptance, accepted)
+    table.accept()
 
     for first in (10, 15):
         table.rebuild(since(first - 5), days=40)
         assert table.rebuild(since(first)) == []
+
+
+@pytest.mark.parametrize("is_in_the_middle", [True, False])
+def test_a_purge_is_not_learnt_from_other_days_or_a_corrected_answer(table, is_in_the_middle):
+    gap = f"day not between '{FIRST + timedelta(10)}' and '{FIRST + timedelta(13)}'"
+    table.start(PLAIN).rebuild(PLAIN)
+    assert table.rebuild(f"{PLAIN} where {gap}" if is_in_the_middle else since(4))
+    accepted = table.accept()
+    if not is_in_the_middle:
+        table.store.commit(forget_acceptance, accepted)
+
+    assert table.rebuild(f"{since(9)} and {gap}" if is_in_the_middle else since(9))
+
+
+def test_a_fix_that_leaves_young_days_too_high_is_not_taken_for_late_rows(table):
+    query = "select id, day, (amount + id % 997 / 997) * {} as amount from source"
+    table.start(query.format(1)).rebuild(query.format(1))
+    table.rebuild(query.format(1))
+    table.rebuild(query.format(1.2))
+
+    [left] = table.rebuild(query.format("if(age in (3, 4), 1.04, 1)"))
+
+    assert left.startswith("amount: its average is 4% above the former")
+
+
+def test_a_lone_new_customer_is_no_change_of_mix_where_all_others_have_returned(table):
+    query = """select id, day, amount * age as lifetime, if(age < 2, 'new', 'returning') as kind
+        from source where i < if(day < '{}', 4, (id / 1000)::int % 2)"""
+    table.start(query := query.format(FIRST + timedelta(20)), days=25)
+    for _ in range(3):
+        assert not [each for each in table.rebuild(query, days=2) if each.startswith("kind")]
+
+
+def shipping(hour, amount="amount"):
+    """Today's orders so far, too. Each ships 20 hours after it came."""
+    return f"""select id, day, {amount} as amount, if(waited > 20, 'ups', null) as carrier,
+            if(waited > 20, 'shipped', 'preparing') as status
+        from (select * replace (day + 1 as day), 24 * (age - 1) + {hour} - i * 0.12 as waited
+              from source) where waited >= 0"""
+
+
+def test_orders_that_have_not_shipped_yet_are_no_finding_at_any_hour(table):
+    table.start(shipping(6))
+    for days, hour in ((0, 9), (0, 15), (0, 23), (1, 1), (0, 2), (0, 12), (1, 18)):
+        assert table.rebuild(shipping(hour), days, hour) == []
+
+    [found] = table.rebuild(shipping(20, "amount * if(age = 1, 100, 1)"), 0, 20)
+    assert found.startswith("amount")
 
 
 def test_a_table_of_months_is_learnt_in_days(table):

@@ -75,7 +75,7 @@ def movement(counts: Counts, usable: Flags, memory: int, lags: Sequence[int]) ->
         periods = np.union1d(past, block)
         tallies = [counts.tallies[position] or {} for position in periods]
         labels, shares = _shares(tallies, counts.present[periods])
-        history = _History(shares[np.searchsorted(periods, past)], labels, counts)
+        history = _History(shares[np.searchsorted(periods, past)], labels, counts, past)
         now = shares[np.searchsorted(periods, block)]
         for n, end in enumerate(ends):
             start = np.maximum(end - memory, 0) - offset
@@ -93,7 +93,10 @@ def _shares(tallies: Sequence[dict[str, int]], present: Floats) -> tuple[dict[st
 
 
 class _History:
-    def __init__(self, shares: Floats, labels: dict[str, int], counts: Counts) -> None:
+    def __init__(
+        self, shares: Floats, labels: dict[str, int], counts: Counts, past: Positions
+    ) -> None:
+        self._rows = _running(counts.counted[past][:, None])
         self._sums, self._squares = _running(shares), _running(shares**2)
         self._seen = _running(shares > 0)
         self._near = _pairs(labels, counts.neighbours) if counts.neighbours else None
@@ -106,8 +109,8 @@ class _History:
 
     def compared(self, now: Floats, start: Positions, end: Positions, rows: Floats) -> Floats:
         periods, size = np.maximum(end - start, 1)[:, None], rows[:, None]
-        totals = (self._sums, self._squares, self._seen)
-        usual, squares, seen = ((total[end] - total[start]) / periods for total in totals)
+        totals = (self._sums, self._squares, self._seen, self._rows)
+        usual, squares, seen, usual_size = ((t[end] - t[start]) / periods for t in totals)
         is_new = _best_among(seen, self._near) <= RARE
         # Where earlier periods listed only frequent labels, a rare one may have been there too.
         is_new &= (usual.sum(axis=1, keepdims=True) > 0.9) | (now * size > 2.5)
@@ -119,9 +122,12 @@ class _History:
         is_short = periods[:, 0] < _SHORT_HISTORY
         is_covered = np.minimum(now.sum(axis=1), usual.sum(axis=1)) > 0.9
         sparse = 1 - (usual * (usual * size > 1.5)).sum(axis=1)
+        # Only so many labels are listed, so those of an id are a larger share of a small period.
+        passing = (usual * (seen * periods < 1.5)).sum(axis=1) * (usual.sum(axis=1) <= 0.9)
+        crowded = np.clip(passing * usual_size[:, 0] / rows, passing, 1) - passing
         found = np.array(
             [
-                (now * is_new).sum(axis=1),
+                np.maximum((now * is_new).sum(axis=1) - crowded, 0),
                 (now * (is_new & (_best_among(seen, self._kin) > RARE))).sum(axis=1),
                 (now * is_surge).sum(axis=1),
                 (usual * is_gone).sum(axis=1),
