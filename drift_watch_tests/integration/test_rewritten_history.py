@@ -155,6 +155,7 @@ def test_rows_deleted_from_an_unwatched_source_are_traced_to_it_through_a_view(s
     shop.nightly()
 
     assert shop.incident().table == "raw_orders"
+    assert {shop.incident().effects[name].basis for name in ("orders", "revenue")} == {"revision"}
 
 
 def test_half_of_a_day_is_blamed_on_the_source_and_closes_itself_when_the_rest_comes(shop):

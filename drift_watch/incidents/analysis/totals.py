@@ -14,7 +14,8 @@ def revised_totals(results: Sequence[ProfileResult], since: datetime) -> Effect 
     differences = []
     for result in (each for each in results if each.complete and each.fingerprint):
         former = result.former if result.read_at >= since else result.version
-        if former and former.as_of < since and (former.profile.rows or result.profile.rows):
+        is_before = former and (former.as_of < since or result.revised)
+        if former and is_before and (former.profile.rows or result.profile.rows):
             now, before = _totals(result.profile), _totals(former.profile)
             measures = {
                 n: Figures(now=now.get(n, 0), repaired=total) for n, total in before.items()

@@ -140,8 +140,8 @@ class Badges:
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         table = self._project.tables.get(asset)
-        unread = "" if table and table.is_tracked else " Its own rows are not read."
-        return Badge("passed", f"No unsettled incident reaches it by its known inputs.{unread}")
+        caveat = "" if table and table.is_tracked else " Its own rows are not read."
+        return Badge("passed", f"No unsettled incident reaches it by its known inputs.{caveat}")
 
     def _is_unread(self, table: str) -> bool:
         """Whether its reading has failed or is overdue."""

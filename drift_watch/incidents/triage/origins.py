@@ -1,7 +1,7 @@
 """Place a drift at what changed upstream before it: a lookup table, an edit, or a parent's rows."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Transaction
@@ -75,7 +75,8 @@ def _suspects(
     for name in unread if is_revision else ():
         yield from _lookup_table(tx, project.tables[name], since, is_alarming=False)
     if run.rows_changed_in:
-        yield _standing_for(run.rows_changed_in, EVERYTHING, since, since, seen), EVERYTHING
+        after = since + timedelta(milliseconds=1)  # the build that ended then was healthy
+        yield _standing_for(run.rows_changed_in, EVERYTHING, after, since, seen), EVERYTHING
 
 
 def _lookup_table(

@@ -74,8 +74,10 @@ def cause_items(incident: Incident) -> Iterator[Item]:
     has_inputs = bool(origin and origin.parents)
     yield from _origin_items(incident.table, has_inputs, cause, later)
     if incident.rewrites_history and has_inputs and not (cause.edits or cause.code_changes):
-        text = "No edit is known. It was changed outside Dagster, or by logic that cannot be read."
-        yield Item((Span(text),))
+        how = "It was changed outside Dagster, or by logic that cannot be read."
+        if cause.not_checked:
+            how = "Look first at the inputs that were not checked, and at their sources."
+        yield Item((Span(f"No edit is known. {how}"),))
 
 
 def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str]) -> Iterator[Item]:
