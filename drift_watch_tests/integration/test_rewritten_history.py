@@ -174,6 +174,17 @@ def test_half_of_a_day_is_blamed_on_the_source_and_closes_itself_when_the_rest_c
     assert green(shop)
 
 
+def test_a_late_day_closes_itself_though_rows_that_tie_are_numbered_otherwise(shop):
+    numbered = "select *, row_number() over (order by ordered_at::date) as n from ({})"
+    shop.models["orders"] = numbered.format(MODELS["orders"])
+    shop.start().load(1, "order_id % 2 = 0").nightly()
+    shop.load(1, "order_id % 2 = 1")
+    shop.models["orders"] = shop.models["orders"].replace("::date", "::date, amount")  # as it may
+    shop.nightly()
+
+    assert shop.incident().state == "settled"
+
+
 def test_a_build_before_the_rows_are_due_opens_nothing(tmp_path):
     with RebuiltShop(tmp_path) as shop:
         shop.models["revenue"] = f"from ({MODELS['revenue']}) where day < '{days_ago(0)}'"

@@ -75,7 +75,7 @@ def _has_the_same_inputs(tx: Transaction, project: Project, check: Recheck) -> b
 def _against_its_inputs(
     project: Project, source: ProfileSource, table: Table, periods: Sequence[Period]
 ) -> list[Difference] | None:
-    """How the table differs from what its SQL gives now. None if that cannot be run."""
+    """How the table differs from what its SQL gives now. None if that cannot be told."""
     with project.store.read() as tx:
         graph = as_built(tx, project.graph, latest_versions(tx))
     own = PartitionParameters(tuple(periods), project.time_columns_near(table.name))
@@ -88,12 +88,19 @@ def _against_its_inputs(
             source.relation(table) as stored,
             Budget(project.impact_seconds).spent_on(stored.adapter),
         ):
-            adapter, unstable = stored.adapter, {*map(str.casefold, table.unstable_columns)}
-            unstable |= chain.statement(table.name).stamps
-            given = {column.name.casefold() for column in adapter.describe(query)} - unstable
-            columns = [column for column in stored.columns if column.name.casefold() in given]
-            now, again = (
-                Relation(adapter, s, columns) for s in (stored.sql, f"({query}) as again")
-            )
-            return compare(now, again, table.time_in if table.time_column else None, periods)
+            adapter, statement = stored.adapter, chain.statement(table.name)
+            given = {column.name.casefold() for column in adapter.describe(query)}
+            given -= {*map(str.casefold, table.unstable_columns), *statement.stamps}
+
+            def differences_in(names: set[str]) -> list[Difference]:
+                columns = [column for column in stored.columns if column.name.casefold() in names]
+                now, again = (
+                    Relation(adapter, s, columns) for s in (stored.sql, f"({query}) as again")
+                )
+                return compare(now, again, table.time_in if table.time_column else None, periods)
+
+            found, ordered = differences_in(given), given - statement.row_numbers
+            may_be_ties = ordered and ordered != given and any(each.changed for each in found)
+            if not may_be_ties or any(each.changed for each in differences_in(ordered)):
+                return found
     return None

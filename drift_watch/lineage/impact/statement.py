@@ -68,6 +68,12 @@ class Statement:
         clocks = (node for node in self.tree.walk() if _function_name(node) in _CLOCK)
         return {alias.alias.casefold() for c in clocks if (alias := c.find_ancestor(exp.Alias))}
 
+    @property
+    def row_numbers(self) -> set[str]:
+        """The outputs that number rows, in lower case. Rows that tie may come in any order."""
+        calls = self.tree.find_all(exp.RowNumber, exp.Ntile)
+        return {alias.alias.casefold() for c in calls if (alias := c.find_ancestor(exp.Alias))}
+
     def tables(self, parents: Sequence[Parent]) -> Iterator[tuple[exp.Table, str]]:
         """Each mention of a parent, with that parent's name."""
         for table in self.tree.find_all(exp.Table):
