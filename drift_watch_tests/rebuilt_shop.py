@@ -16,6 +16,7 @@ PARENTS = {
     "orders": ["stg_orders", "products"],
     "revenue": ["orders"],
     "customers": ["orders"],
+    "by_product": ["orders"],
 }
 TIMES = {"revenue": "day", "customers": "first_ordered_at"}
 HISTORY = 30

@@ -11,7 +11,12 @@ from drift_watch.monitoring.records import ProfileResult, TableState
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison
 from drift_watch.monitoring.revisions.screening import FEW_ROWS
-from drift_watch.monitoring.revisions.snapshots import SMALL, alarming_changes, changes_to_old_rows
+from drift_watch.monitoring.revisions.snapshots import (
+    SMALL,
+    alarming_changes,
+    changes_to_old_rows,
+    unusual_changes,
+)
 
 _FEW_SHAPES = 8  # a random id has more, and takes new ones by chance, though no new kind of sign
 _NEARLY = 0.8
@@ -162,7 +167,13 @@ class PeriodEvaluator:
 
 
 def evaluated_snapshot(
-    table: Table, state: TableState, result: ProfileResult, earlier: Sequence[ProfileResult]
+    table: Table,
+    state: TableState,
+    result: ProfileResult,
+    earlier: Sequence[ProfileResult],
+    *,
+    is_derived: bool,
+    is_edited: bool,
 ) -> ProfileResult:
     """A snapshot, evaluated against all the earlier ones and exactly against the last accepted."""
     evaluation = evaluate(result, earlier, table.tuning)
@@ -170,10 +181,15 @@ def evaluated_snapshot(
     if not accepted:
         return with_evaluation(result, evaluation, earlier)
     exact = alarming_changes(table, accepted, result)
-    if revised := earlier[-1].revised:
-        exact += (
-            f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised
-        )
+    revised = earlier[-1].revised
+    if is_derived and (is_edited or revised):
+        builds = len(earlier) - earlier.index(accepted[-1])
+        unusual = unusual_changes(table, accepted, result, builds)
+        exact += (finding for finding in unusual if is_edited or finding.column in revised)
+    if revised:
+        left = (f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised)
+        # A model's totals grow by themselves, so they never come back to just what they were.
+        exact += (finding for finding in left if not (is_derived and finding.metric == "mean"))
     findings = list(evaluation.findings)
     for finding in exact:
         findings += [] if any(other.column == finding.column for other in findings) else [finding]

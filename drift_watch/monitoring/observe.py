@@ -90,7 +90,13 @@ class _Reading:
         if result := self._fresh.get(target.period.key):
             if target.is_history:
                 return [result]
-            return [evaluated_snapshot(self._table, self._state, result, earlier)]
+            project, table = self._project, self._table
+            above, read_at = project.graph.ancestors(table.name), self._state.read_at
+            edits = read_at and project.store.fetch(
+                edits_since, project, {table.name, *above}, read_at
+            )
+            known = {"is_derived": bool(above), "is_edited": bool(edits)}
+            return [evaluated_snapshot(table, self._state, result, earlier, **known)]
         last = self._again.get(earlier[-1].period.key, earlier[-1])
         if not (target.is_history or last.is_evaluated or last.set_aside):
             return [last.model_copy(update={"evaluation": Evaluation()})]

@@ -243,6 +243,19 @@ def test_a_report_that_is_itself_edited_gets_its_figures_before_and_after(shop):
     assert f"(was {before:,.0f}, now {2 * before:,.0f})" in shop.note()
 
 
+def test_an_edit_to_a_watched_model_with_no_time_column_is_found_and_ends_with_its_revert(shop):
+    good = shop.models["by_product"] = "select sku, sum(amount) as total from orders group by sku"
+    times = {name: {"time_column": "ordered_at"} for name in ("raw_orders", "orders")}
+    shop.start(watch=["raw_orders", "by_product"], reports=["by_product"], tables=times)
+
+    shop.edit("by_product", good.replace("sum(amount)", "sum(amount * 0.06)")).nightly()
+    assert "by_product was edited" in shop.note()
+    assert shop.finish().state == "confirmed"
+
+    shop.edit("by_product", good).load(1).nightly()
+    assert shop.incident().state == "settled"
+
+
 def test_a_new_day_whose_columns_no_longer_add_up_belongs_with_the_revision(shop):
     parts = "select o.*, p.type, o.sku[5:]::int + o.customer % 7 as fee, o.amount + fee as gross"
     shop.models["orders"] = MODELS["orders"].replace("select o.*, p.type", parts)

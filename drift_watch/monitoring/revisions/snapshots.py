@@ -20,6 +20,8 @@ _REMEMBERED = 7  # snapshots, which show what is ordinary for the table
 _MANY_LOST = 0.1
 _MANY_NULLS = 0.2
 _LEAST_VALUE = 0.02  # of the rows: a rarer value may go with the last row that had it
+_LEAST_AFTER_AN_EDIT = 0.1
+_MARGIN = 3  # times the largest change of late
 _KEY_NAME = re.compile(r"(?i)(^|[_ ])(id|key|sku|code)$")
 _VERSION_NAME = re.compile(r"(?i)(valid|effective)_?(to|until)$|is_?current$")
 _FEW_ROWS = 3
@@ -58,6 +60,23 @@ def changes_to_old_rows(table: Table, old: ProfileResult, new: ProfileResult) ->
             or is_in_place
             or (change.column is None and change.after < change.before)
         ):
+            found.append(finding_of(change, in_words([change], _WHERE)))
+    return _one_for_each_column(table, found)
+
+
+def unusual_changes(
+    table: Table, earlier: Sequence[ProfileResult], new: ProfileResult, builds: int
+) -> list[Finding]:
+    """Figures that moved further than so many builds move them. That is news after an edit."""
+
+    def changes(old: ProfileResult, later: ProfileResult) -> list[Change]:
+        return changes_between(old.version, later.version, table.unstable_columns)
+
+    usual = [each for pair in pairwise(earlier[-_REMEMBERED:]) for each in changes(*pair)]
+    found = []
+    for change in (each for each in changes(earlier[-1], new) if each.measure != "content"):
+        alike = (each.size for each in usual if each[:2] == change[:2])
+        if change.size > max(_LEAST_AFTER_AN_EDIT, (_MARGIN + builds - 1) * max(alike, default=0)):
             found.append(finding_of(change, in_words([change], _WHERE)))
     return _one_for_each_column(table, found)
 
