@@ -49,7 +49,12 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
     current.affected_partitions = partitions
     current.building = _building(tx, current)
     downstream = [with_fix(tx, project, each) for each in current.downstream]
-    current.downstream = [s for s in downstream if _still_belongs(project, current, s, unread)]
+    belonging = [s for s in downstream if _still_belongs(project, current, s, unread)]
+    # In a table that is built whole, what one reading found stays together until it is rebuilt.
+    whole = (s for s in belonging if not project.tables[s.asset].is_partitioned)
+    unfixed = {(s.asset, s.read_at) for s in whole if not s.fixed_at}
+    kept = {*map(id, belonging)}
+    current.downstream = [s for s in downstream if id(s) in kept or (s.asset, s.read_at) in unfixed]
     staying = {*map(id, current.downstream)}
     current.outlasting += (each for each in downstream if id(each) not in staying)
     current.rechecks = _rechecks(project, current)

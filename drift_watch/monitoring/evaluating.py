@@ -116,6 +116,8 @@ class PeriodEvaluator:
             return False
         if maturing and finding.kind == "values":
             return True
+        if column in self.found.paused and finding.kind in ("values", "nulls"):
+            return True  # as at a weekend. If it lasts, it is found as a stall
         return self.found.is_filling_in(finding) and (
             result.read_at < result.period.end or self._was_as_far_off(result, finding)
         )
@@ -171,12 +173,13 @@ def evaluated_snapshot(
     state: TableState,
     result: ProfileResult,
     earlier: Sequence[ProfileResult],
-    *,
     is_derived: bool,
+    *,
     is_edited: bool,
+    is_exact_only: bool,
 ) -> ProfileResult:
     """A snapshot, evaluated against all the earlier ones and exactly against the last accepted."""
-    evaluation = evaluate(result, earlier, table.tuning)
+    evaluation = Evaluation() if is_exact_only else evaluate(result, earlier, table.tuning)
     accepted = [each for each in earlier if not (each.set_aside or state.expects_change(each))]
     if not accepted:
         return with_evaluation(result, evaluation, earlier)

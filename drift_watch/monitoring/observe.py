@@ -18,6 +18,7 @@ from drift_watch.monitoring.results import earlier_snapshots, personal_in
 from drift_watch.monitoring.revisions.edits import edits_since
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison, Versions
 from drift_watch.monitoring.revisions.screening import MANY
+from drift_watch.monitoring.revisions.stalls import with_stalls
 from drift_watch.monitoring.revisions.usual import YOUNG_DAYS, usual_of
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.privacy.reasons import Reason
@@ -78,8 +79,8 @@ class _Reading:
         self._unchanged: list[ProfileResult] = []
         self._again: ByPeriod = {}  # unchanged, but with something to add
         self._versions: Versions | None = None
-        self._is_all_in_doubt = False
-        if table.calendar and around:
+        self._is_all_in_doubt = self._is_edited = False
+        if around:
             self._look_upstream(tx, around)
 
     def of_snapshot(self) -> list[ProfileResult]:
@@ -88,15 +89,13 @@ class _Reading:
         self._read([target])
         earlier = list(self._stored.values())
         if result := self._fresh.get(target.period.key):
-            if target.is_history:
+            table, is_edited = self._table, self._is_edited
+            is_in_doubt = is_edited or (earlier and earlier[-1].revised)
+            if target.is_history and not (table.is_published and is_in_doubt):
                 return [result]
-            project, table = self._project, self._table
-            above, read_at = project.graph.ancestors(table.name), self._state.read_at
-            edits = read_at and project.store.fetch(
-                edits_since, project, {table.name, *above}, read_at
-            )
-            known = {"is_derived": bool(above), "is_edited": bool(edits)}
-            return [evaluated_snapshot(table, self._state, result, earlier, **known)]
+            known = {"is_edited": is_edited, "is_exact_only": target.is_history}
+            is_derived = bool(self._project.graph[table.name].parents)
+            return [evaluated_snapshot(table, self._state, result, earlier, is_derived, **known)]
         last = self._again.get(earlier[-1].period.key, earlier[-1])
         if not (target.is_history or last.is_evaluated or last.set_aside):
             return [last.model_copy(update={"evaluation": Evaluation()})]
@@ -131,6 +130,9 @@ class _Reading:
             if self._is_due(result) and not (is_widespread and result.revised)
         ]
         results = found.results | evaluator.evaluate(due)
+        if self._versions and self._table.is_watched:
+            pauses = self._versions.usual.pauses
+            results = with_stalls(self._table, pauses, self._stored, results, self._read_at)
         in_order = sorted(results.values(), key=lambda result: result.period.start)
         if in_order and self._is_newest(in_order[-1]) and in_order[-1].evaluation is None:
             in_order[-1] = evaluator.glance_at(in_order[-1].period.key)
@@ -147,7 +149,9 @@ class _Reading:
         )
         as_of = build.at if build else last_read
         above = project.graph.ancestors(table.name)
-        is_edited = bool(edits_since(tx, project, {table.name, *above}, as_of))
+        self._is_edited = is_edited = bool(edits_since(tx, project, {table.name, *above}, as_of))
+        if table.calendar is None:
+            return
         revisions = (records.state_of(tx, name).revised_at for name in above)
         is_revised = any(at and at > as_of for at in revisions)
         self._is_all_in_doubt = is_edited or bool(state.problem)

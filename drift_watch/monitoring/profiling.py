@@ -32,8 +32,8 @@ def profile_table(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
 ) -> list[ProfileResult]:
     """Profile and evaluate what the tasks ask for, and return the new or changed profiles."""
-    if table.name in project.lookup_tables and not project.store.fetch(_is_origin, table.name):
-        return _profile_lookup_table(project, source, table, requests)
+    if table.name in project.snapshot_tables and not project.store.fetch(_is_origin, table.name):
+        return _take_snapshot(project, source, table, requests)
     try:
         return read_table(project, source, table, requests, finishes=requests)
     except NotBuiltError as error:
@@ -77,16 +77,16 @@ def read_table(
     return fresh
 
 
-def _profile_lookup_table(
+def _take_snapshot(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
 ) -> list[ProfileResult]:
-    """Take a snapshot of it if it is small. Nobody asked for that, so no failure is reported."""
+    """Read it if it is small or a report. Nobody asked for that, so no failure is reported."""
     with suppress(NotBuiltError, DriftWatchError):
         if source.is_in_warehouse(table):
             with source.relation(table) as rows:
                 first = f"(select 1 as one from {rows.sql} limit {SMALL + 1}) as first_rows"
                 is_large = Relation(rows.adapter, first, ()).count() > SMALL
-            if not is_large:
+            if table.is_published or not is_large:
                 return read_table(project, source, table, requests, finishes=requests)
             project.store.commit(records.update_state, table.name, is_large=True)
     project.store.commit(tasks.finish, requests)
@@ -175,7 +175,8 @@ def record_builds(tx: Transaction, project: Project, builds: Sequence[Materializ
 
 def _is_read(tx: Transaction, project: Project) -> Callable[[str], bool]:
     states = records.TABLE_STATES.find(tx)
-    names = project.lookup_tables - {state.asset for state in states if state.is_large}
+    large = {state.asset for state in states if state.is_large}
+    names = {n for n in project.snapshot_tables if n not in large or project.tables[n].is_published}
     names |= {state.asset for state in states if state.is_origin} & project.tables.keys()
     return lambda name: name in names or project.is_watched(name)
 
@@ -206,7 +207,7 @@ def start_watching(project: Project, location: str | None) -> None:
     if deployment and deployment.location in project.locations:
         location = deployment.location  # any of them can take the answers
     known = {state.asset for state in states if state.is_requested}
-    new = sorted({*(table.name for table in project.watched), *project.lookup_tables} - known)
+    new = sorted({*(table.name for table in project.watched), *project.snapshot_tables} - known)
     published -= {state.asset for state in states if state.is_fingerprinted}
     if deployment and location in (None, deployment.location) and not (new or stray or published):
         return

@@ -67,6 +67,11 @@ class Table:
     @property
     def is_tracked(self) -> bool:
         """Whether it is read after each build, so that its earlier versions are known."""
+        return self.is_watched or self.is_published
+
+    @property
+    def shows_revisions(self) -> bool:
+        """Whether a change to its old rows is found, whatever the cause."""
         return self.is_watched or (self.is_published and self.calendar is not None)
 
     def time_in(self, rows: Relation, name: str | None = None) -> Column:
@@ -102,13 +107,12 @@ class Project:
         return [self.tables[name] for name in self.graph.upstream_first(names)]
 
     @cached_property
-    def lookup_tables(self) -> set[str]:
-        """The unwatched tables with no periods that feed a tracked one. The small ones are read."""
-        tracked = (name for name, table in self.tables.items() if table.is_tracked)
-        above = (
-            self.tables[name] for name in self.graph.ancestors(*tracked) if self.looks_upstream
-        )
-        stored = (t for t in above if t.is_asset and not self.graph[t.name].is_live)
+    def snapshot_tables(self) -> set[str]:
+        """The unwatched tables with no periods that are reports, or feed a tracked table."""
+        tracked = [name for name, table in self.tables.items() if table.is_tracked]
+        above = self.graph.ancestors(*tracked) if self.looks_upstream else ()
+        tables = (self.tables[name] for name in (*tracked, *above))
+        stored = (t for t in tables if t.is_asset and not self.graph[t.name].is_live)
         return {t.name for t in stored if not (t.calendar or t.is_watched or t.built_in)}
 
     def time_columns_near(self, name: str) -> set[str]:

@@ -243,17 +243,51 @@ def test_a_report_that_is_itself_edited_gets_its_figures_before_and_after(shop):
     assert f"(was {before:,.0f}, now {2 * before:,.0f})" in shop.note()
 
 
-def test_an_edit_to_a_watched_model_with_no_time_column_is_found_and_ends_with_its_revert(shop):
-    good = shop.models["by_product"] = "select sku, sum(amount) as total from orders group by sku"
-    times = {name: {"time_column": "ordered_at"} for name in ("raw_orders", "orders")}
-    shop.start(watch=["raw_orders", "by_product"], reports=["by_product"], tables=times)
+BY_PRODUCT = "select sku, sum(amount) as total from orders group by sku"
+TIMED = {name: {"time_column": "ordered_at"} for name in ("raw_orders", "orders")}
 
-    shop.edit("by_product", good.replace("sum(amount)", "sum(amount * 0.06)")).nightly()
-    assert "by_product was edited" in shop.note()
+
+@pytest.mark.parametrize(
+    ("watched", "edited"),
+    [(["by_product"], "by_product"), ([], "by_product"), ([], "stg_orders")],
+    ids=["watched", "unwatched", "edited upstream"],
+)
+def test_an_edit_that_moves_a_report_with_no_time_column_is_found_and_ends_with_its_revert(
+    shop, watched, edited
+):
+    shop.models["by_product"] = BY_PRODUCT
+    shop.start(watch=["raw_orders", *watched], reports=["by_product"], tables=TIMED)
+    good = shop.models[edited]
+    bad = good.replace("(amount)", "(amount * 0.6)").replace(", amount", ", amount * 0.6 as amount")
+
+    shop.edit(edited, bad).nightly()
+    assert f"{edited} was edited" in shop.note()
+    assert shop.badge("by_product", "exposure") != "passed"
     assert shop.finish().state == "confirmed"
 
-    shop.edit("by_product", good).load(1).nightly()
+    shop.edit(edited, good).load(1).nightly()
     assert shop.incident().state == "settled"
+    assert shop.badge("by_product", "exposure") == "passed"
+
+
+def test_an_edit_that_shows_in_a_watched_table_and_an_undated_report_is_one_incident(shop):
+    shop.models["by_product"] = BY_PRODUCT
+    shop.start(watch=["raw_orders", "orders"], reports=["by_product"], tables=TIMED)
+
+    shop.edit("orders", MODELS["orders"] + "\nwhere o.order_id % 100 >= 29").nightly()
+    assert shop.finish().table == "orders"
+
+    shop.edit("orders", MODELS["orders"]).load(1).nightly()
+    assert shop.incident().state == "settled"
+
+
+def test_an_unwatched_report_with_no_time_column_may_change_as_it_likes_with_no_edit(shop):
+    latest = "ordered_at::date = (select max(ordered_at)::date from orders) and amount > 23.5"
+    shop.models["by_product"] = BY_PRODUCT.replace("group by", f"where {latest} group by")
+    shop.start(watch=["raw_orders"], reports=["by_product"], tables=TIMED)
+    shop.load(1).nightly()
+
+    assert shop.incidents() == []
 
 
 def test_a_new_day_whose_columns_no_longer_add_up_belongs_with_the_revision(shop):

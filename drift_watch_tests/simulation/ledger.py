@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import date
 
 from drift_watch_tests.simulation.projects import (
+    CATALOG,
     FIRST,
     OF_EDITS,
     OF_PRODUCTS,
@@ -92,6 +93,7 @@ class Ledger:
     def note_readings(self, unread):
         """A fault was read if it is still there when the profile that was asked for is done."""
         done = {(fault, name) for fault, name in self._asked if name not in unread}
+        done -= {pair for pair in done if pair[0].kind == "dropped" and CATALOG in unread}
         self._asked -= done
         for fault, name in done:
             is_due = fault.kind != "absent" or any(

@@ -18,6 +18,7 @@ from drift_watch.monitoring.records import TABLE_STATES
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.warehouse.adapters import registry
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
+from drift_watch_tests.simulation.projects import CATALOG
 
 SENSOR, SCHEDULE = "drift_watch", "drift_watch_sources"
 BADGES = ("drift_watch_drift", "drift_watch_exposure")
@@ -90,12 +91,13 @@ class Product:
             return [incident_json(tx, incident) for incident in records.every(tx)]
 
     def backlog(self):
-        """Whether any work is left, and the tables that are still to be profiled."""
+        """Whether any work is left, and the tables that are still to be read."""
         with self._store.read() as tx:
             left = [
                 task for task in tasks.find(tx, *get_args(tasks.TaskKind)) if task.state != "failed"
             ]
-        return bool(left), {task.asset for task in left if task.kind == "profile"}
+        unread = {task.asset for task in left if task.kind == "profile"}
+        return bool(left), unread | {CATALOG for task in left if task.kind == "presence"}
 
     def tables_read(self):
         return {state.asset for state in self._store.fetch(TABLE_STATES.find) if state.read_at}

@@ -7,6 +7,7 @@ import dagster as dg
 
 FIRST, HISTORY = date(2025, 3, 3), 20
 REPORT = "revenue"
+CATALOG = "the catalog"  # which is read, like a table, to find those that were dropped
 
 # Each kind of fault, and the columns under which a finding may show it. None is the table itself.
 SHOWS_IN = {

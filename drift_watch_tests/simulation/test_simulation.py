@@ -85,6 +85,17 @@ FOUND = {
         "daily, staged watched",
         [s.Load(fault="respelt"), s.Settle(), s.Answer("not_defect"), s.Build(), s.Settle()],
     ),
+    "a day that was replaced before it was read, beside two that were not": (
+        "dbt, view",
+        [s.Load(fault="respelt", days=3), s.Build(), s.Load(fault="cents"), s.Settle()],
+    ),
+    "the same, where the source is fixed well before the rebuild": (
+        "dbt, view",
+        [
+            *(s.Load(fault="respelt", days=3), s.Build(), s.Load(), s.Settle()),
+            *(s.FixSources(), s.Schedule(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

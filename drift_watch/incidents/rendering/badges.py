@@ -140,7 +140,9 @@ class Badges:
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         table = self._project.tables.get(asset)
-        caveat = "" if table and table.is_tracked else " Its own rows are not read."
+        caveat = "" if table and table.shows_revisions else " Its own rows are not read."
+        if caveat and table and table.is_tracked and (s := self._states.get(asset)) and s.read_at:
+            caveat = " Its own rows are compared only after an edit."
         return Badge("passed", f"No unsettled incident reaches it by its known inputs.{caveat}")
 
     def _is_unread(self, table: str) -> bool:

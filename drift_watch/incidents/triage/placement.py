@@ -38,6 +38,10 @@ def accounts_for(
     model = incident.trace.verdicts.get(asset)
     if model is None or not model.reach.includes(column):
         return False
+    # Its input may have been replaced before that was read, while the periods beside it were not.
+    beside = (s for s in incident.downstream if (s.asset, s.read_at) == (asset, run.read_at))
+    if any(s.period != period and _is_of_one_load(s, run, findings) for s in beside):
+        return True
     # What counts is when it was read, as a triage may have waited until after the fix.
     drifted = [s.period.rows_window for s in incident.origin if not s.fixed_at]
     built = (
@@ -114,10 +118,18 @@ def _continues(
     values = {old.value for old in occurrence.findings if old.metric == "new_values" and old.value}
     if any(finding.metric == "schema" or finding.value in values for finding in alike):
         return True  # too particular to be a coincidence, however far apart
-    is_near = abs(period.start - occurrence.period.start) <= ONE_LOAD
-    if alike and is_near and run.read_at == occurrence.read_at:
+    if _is_of_one_load(occurrence, run, findings):
         return True
     return bool(alike) and not _was_healthy_between(store, occurrence, period, findings[0].column)
+
+
+def _is_of_one_load(
+    occurrence: DriftOccurrence, run: ProfileResult, findings: Sequence[Finding]
+) -> bool:
+    """Whether the same drift was read at the same time, in a period nearby."""
+    is_near = abs(run.period.start - occurrence.period.start) <= ONE_LOAD
+    is_alike = any(new.is_same_drift(old) for new in findings for old in occurrence.findings)
+    return is_alike and is_near and run.read_at == occurrence.read_at
 
 
 def _was_healthy_between(

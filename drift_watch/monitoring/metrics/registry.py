@@ -25,6 +25,7 @@ METRICS = {
         values.GONE_VALUES,
         values.VALUE_MIX,
         levels.RELATION,
+        values.STALLED,
         table.LOST,
     )
 }

@@ -128,3 +128,4 @@ DISTINCT_SHARE = Metric(
     _repeats,
     daily=[ColumnFigure("distinct", lambda p, _: p.distinct, "count")],
 )
+STALLED = Metric("stalled", "values", gravity=lambda _: "major")

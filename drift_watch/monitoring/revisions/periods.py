@@ -13,6 +13,7 @@ from drift_watch.monitoring.records import ProfileResult, TableState, Version
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
 from drift_watch.monitoring.revisions.screening import MANY, Reread, Screen
 from drift_watch.monitoring.revisions.usual import (
+    LEAST_PROGRESS,
     PURGE,
     YOUNG_DAYS,
     UsualRevisions,
@@ -24,7 +25,6 @@ from drift_watch.monitoring.revisions.wording import extent, finding_of, in_word
 
 ByPeriod = dict[str, ProfileResult]
 _SAME_SIZE = 0.2  # a revision whose size moves by less keeps its finding
-_LEAST_PROGRESS = 0.01  # of a period's rows, as less may be a few corrections
 _LONGEST_PURGE = timedelta(days=35)  # old rows may be deleted once a month
 
 
@@ -38,6 +38,7 @@ class Comparison:
     newest: Period | None = None  # of the table's periods
     usual: UsualRevisions | None = None
     maturing: set[str] = field(default_factory=set)  # the columns that keep changing in old periods
+    paused: set[str] = field(default_factory=set)  # those that usually move on, and lately have not
 
     def is_young(self, period: Period) -> bool:
         return self.newest is not None and _age(period, self.newest) <= YOUNG_DAYS
@@ -57,7 +58,7 @@ class Comparison:
         sizes = (
             size for each in lessons for key, size in each.items() if key.split(" ", 1)[1] in keys
         )
-        return max(sizes, default=0) > _LEAST_PROGRESS
+        return max(sizes, default=0) > LEAST_PROGRESS
 
     @property
     def revised(self) -> list[str]:
@@ -105,6 +106,13 @@ class Versions:
             each.changes = []
         typical = screen.mark_news(reread) | (PURGE if expired and self.usual.is_purged else {})
         found.maturing = columns_in(typical) | self.usual.maturing
+        young = [each for each in reread if each.age <= YOUNG_DAYS]
+        moved = {change.column for each in young for change in each.changes}
+        found.paused = {
+            column
+            for column, pause in self.usual.pauses.items()
+            if pause.began or (young and screen.is_a_new_day and column not in moved)
+        }
         changed = [each for each in reread if each.period.key in formers]
         findings = self._findings(screen, changed, formers, compared=len(reread))
         for each in changed:

@@ -31,7 +31,7 @@ def with_row_source(
         parent = project.tables[pending.pop(0)]
         if _count(source, parent, table, periods) != rows:
             continue
-        if parent.is_tracked:  # so no step below it has lost or gained any
+        if parent.shows_revisions:  # so no step below it has lost or gained any
             return results
         found, pending = parent.name, list(project.graph[parent.name].parents)
     update = {"rows_changed_in": found}

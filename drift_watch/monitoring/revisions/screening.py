@@ -12,14 +12,15 @@ from statistics import median
 from drift_watch.core.periods import Period
 from drift_watch.monitoring.revisions.changes import Change
 from drift_watch.monitoring.revisions.usual import (
+    DAYS_FOR_A_HABIT,
     DAYS_TO_LEARN,
     YOUNG_DAYS,
+    Pause,
     UsualRevisions,
     typical_key,
 )
 
 MANY = 3  # periods
-_DAYS_FOR_A_HABIT = 3
 _YOUNGEST_OLD = 3  # in days, where the history is short
 _LEAST_EVERYWHERE = 0.005
 _LEAST_IN_ONE = 0.05
@@ -62,7 +63,7 @@ class Screen:
     is_derived: bool  # from other tables, so that their late rows may raise its totals
 
     def __post_init__(self) -> None:
-        self.advance = max(self.advance, 1)
+        self.is_a_new_day, self.advance = self.advance > 0, max(self.advance, 1)
         self._young = max(min(YOUNG_DAYS, self.oldest_age - MANY), _YOUNGEST_OLD)
         self._is_first_day = not (self.days_seen or self.is_edited)
         self._is_strict = self.is_edited or self.days_seen >= DAYS_TO_LEARN
@@ -78,9 +79,11 @@ class Screen:
             self._changed.update({change.column for change in each.changes})
             for change in each.changes:
                 by_key[change.key].append((each, change))
-        typical = {}
+        typical, pauses = {}, self.usual.pauses
         for alike in by_key.values():
             like = alike[0][1]
+            if _is_a_backlog(alike, pauses.get(like.column or "")):
+                continue
             disputed_days = max(each.days_disputed(like.column) for each, _ in alike)
             screen = replace(self, advance=max(self.advance, disputed_days))
             if screen._is_widespread(old, [change for _, change in alike]):
@@ -111,11 +114,11 @@ class Screen:
         def is_common(change: Change) -> bool:
             days = self.usual.days_with(change, each.age)
             if by_partition:  # someone chose to build that very partition again
-                return days >= _DAYS_FOR_A_HABIT
+                return days >= DAYS_FOR_A_HABIT
             is_granted = self.days_seen < DAYS_TO_LEARN and _may_be_catching_up(change)
             if each.age <= self._young and (days or (is_granted and not has_lateness)):
                 return True
-            is_a_habit = days >= _DAYS_FOR_A_HABIT or days > self.days_seen / 2
+            is_a_habit = days >= DAYS_FOR_A_HABIT or days > self.days_seen / 2
             return is_a_habit or self._changed[change.column] >= MANY
 
         rare = [change for change in each.changes if not is_common(change)]
@@ -188,6 +191,18 @@ class Screen:
             return change.measure == "content"
         is_late_rows = change.measure == "rows" and not _is_a_loss(change)
         return (_LATE_ROWS if is_late_rows else _GROWTH) * self.advance / max(age, 1)
+
+
+def _is_a_backlog(alike: Sequence[tuple[Reread, Change]], pause: Pause | None) -> bool:
+    """Whether the periods that were young during a pause, and no others, are catching up."""
+    if pause is None or pause.began is None:
+        return False
+    return all(
+        each.age <= pause.days + 1 + YOUNG_DAYS
+        and change.measure in ("null_share", "value_mix", "clock")
+        and not change.key.startswith("null_share+")
+        for each, change in alike
+    )
 
 
 def _is_a_loss(change: Change) -> bool:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
+from itertools import pairwise
+from math import log
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -14,12 +17,31 @@ from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.revisions.changes import Change
 
 DAYS_TO_LEARN = 7
+DAYS_FOR_A_HABIT = 3
 YOUNG_DAYS = 7  # up to that age, late rows and moving statuses are taken for granted
 _DAYS_KEPT = 45
 _FIGURES = ("mean", "null_share", "value_mix")
 _AGE_BANDS = 16  # each twice as wide as the one before
 _ANY_AGE = str(_AGE_BANDS - 1)  # what holds for the oldest band holds for all
 PURGE = {"oldest rows- ": 1.0}  # the lesson that its oldest days are deleted, several at once
+LEAST_PROGRESS = 0.01  # of a period's rows, as less may be a few corrections
+_LONG_WEEKEND = 3  # days
+_BY_CHANCE = 0.001
+
+
+class Pause(NamedTuple):
+    """The latest days, if any, on which a column that is filled in or moves on did neither."""
+
+    began: date | None
+    days: int  # that have ended
+    seen: int  # on so many days before, it did
+    out_of: int
+    longest: int  # of its earlier pauses
+
+    @property
+    def is_too_long(self) -> bool:
+        by_chance = log(_BY_CHANCE) / log(1 - self.seen / (self.out_of + 1))
+        return self.days > max(_LONG_WEEKEND, self.longest, by_chance)
 
 
 class UsualRevisions(Record):
@@ -40,6 +62,23 @@ class UsualRevisions(Record):
     @property
     def is_purged(self) -> bool:
         return self._most(PURGE) > 0
+
+    @property
+    def pauses(self) -> dict[str, Pause]:
+        """Of each column that moves on most days. The first day had nothing to compare with."""
+        days = list(self.days)[1:]
+        moved = [_progress_in(self.days[day]) for day in days]
+        found = {}
+        for column in sorted(set().union(*moved)):
+            seen = [number for number, columns in enumerate(moved) if column in columns]
+            out_of = seen[-1] + 1
+            began, ended = next(iter(days[out_of:]), None), len(days[out_of:-1])
+            if 2 * len(seen) >= out_of and (
+                len(seen) >= DAYS_FOR_A_HABIT or ended <= _LONG_WEEKEND
+            ):
+                longest = max((b - a - 1 for a, b in pairwise(seen)), default=0)
+                found[column] = Pause(began, ended, len(seen), out_of, longest)
+        return found
 
     def largest(self, change: Change, age: int) -> float:
         """Of that change in one period of about that age, or an older one."""
@@ -87,6 +126,12 @@ def columns_in(keys: Iterable[str]) -> set[str]:
     """The columns of the typical changes among these, but for ids and stamps."""
     parts = (key.split(" ", 2) for key in keys)
     return {column for band, kind, column in parts if band == "all" and kind[:-1] in _FIGURES}
+
+
+def _progress_in(lessons: Mapping[str, float]) -> set[str]:
+    """The columns that lost nulls, or moved between values."""
+    parts = (key.split(" ", 2) for key, size in lessons.items() if size > LEAST_PROGRESS)
+    return {column for _, kind, column in parts if kind in ("null_share-", "value_mix+")}
 
 
 def lessons_of(changes: Iterable[Change], age: int) -> Iterator[tuple[str, float]]:

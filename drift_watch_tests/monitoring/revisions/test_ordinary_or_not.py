@@ -292,6 +292,40 @@ def test_orders_that_have_not_shipped_yet_are_no_finding_at_any_hour(table):
     assert found.startswith("amount")
 
 
+def shipped(stopped=999, *, on_weekdays=False, rows=200):
+    """Orders ship in one to three days, but none has since the table had so many days."""
+    now = f"least(date '{FIRST}' + {stopped}, day + age::int)"
+    now = f"{now} - greatest(isodow({now}) - 5, 0)::int" if on_weekdays else now
+    return f"""select id, day, amount, if(is_out, 'ups', null) as carrier,
+            if(is_out, 'shipped', 'preparing') as status
+        from (select *, {now} - day > i % 3 as is_out from source) where i < {rows}"""
+
+
+def test_orders_that_stop_shipping_are_found_until_they_have_caught_up(table):
+    table.start(shipped())
+    for _ in range(10):
+        assert table.rebuild(shipped()) == []
+    stopped = table.days
+
+    found = [table.rebuild(shipped(stopped)) for _ in range(6)]
+    unchanged = "it has not changed in any earlier row for 4 days, though it did on 10 of the 10"
+    assert found == [[]] * 5 + [[f"{c}: {unchanged} days before." for c in ("carrier", "status")]]
+    occurrences = table.occurrences()
+    assert table.rebuild(shipped(stopped)) == []
+    table.rebuild(shipped(stopped, rows="200 - (age = 7)::int"), days=0, hour=7)
+    assert table.unfixed(occurrences)
+
+    assert table.rebuild(shipped()) == []
+    assert not table.unfixed(occurrences)
+    assert table.rebuild(shipped()) == []
+
+
+def test_orders_that_do_not_ship_at_weekends_have_not_stopped(table):
+    table.start(shipped(on_weekdays=True), days=22)
+    for _ in range(18):
+        assert table.rebuild(shipped(on_weekdays=True)) == []
+
+
 def test_a_table_of_months_is_learnt_in_days(table):
     table.start(PLAIN, days=400, period="month")
     for _ in range(9):

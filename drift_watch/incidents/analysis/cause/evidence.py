@@ -53,8 +53,8 @@ def cause_of_a_revision(project: Project, origin: str) -> Cause:
     inputs = [project.tables[name] for name in project.graph[origin].parents]
     why = "its earlier versions are not kept"
     return Cause(
-        steady_inputs=tuple(table.name for table in inputs if table.is_tracked),
-        not_checked={table.name: why for table in inputs if not table.is_tracked},
+        steady_inputs=tuple(table.name for table in inputs if table.shows_revisions),
+        not_checked={table.name: why for table in inputs if not table.shows_revisions},
     )
 
 
