@@ -61,9 +61,9 @@ def awaits_its_turn(ledger, fault, _table):
 
 
 def not_complete_yet(ledger, fault, _table):
-    """Rows and averages wait until a source's newest day is due, or a watched table has it."""
+    """A lack of rows waits until a source's newest day is due, or a watched table has it."""
     project, days = ledger.project, ledger.warehouse.taints(fault.origin)
-    if fault.kind not in ("half", "cents") or project.is_partitioned or ledger.about(fault):
+    if fault.kind != "half" or project.is_partitioned or ledger.about(fault):
         return False
     is_recent = any(name == fault.origin and day >= max(days) - 1 for name, day in fault.reached)
     is_newest = (fault.origin, max(days)) in fault.reached

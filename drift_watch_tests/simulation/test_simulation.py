@@ -74,6 +74,10 @@ FOUND = {
         "dbt",
         [s.Drop("orders"), s.Schedule(), s.Settle()],
     ),
+    "a table that has gone, before the catalog is read": (
+        "daily",
+        [s.Drop("orders"), s.Schedule(), s.Tick()],
+    ),
     "a revision behind rows that came back": (
         "dbt",
         [
