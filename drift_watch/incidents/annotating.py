@@ -13,6 +13,7 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring import annotations
 from drift_watch.monitoring.detection.dilution import may_still_show
 from drift_watch.monitoring.detection.finding import Evaluation
+from drift_watch.monitoring.metrics.values import STALLED
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
 from drift_watch.monitoring.revisions import usual
 
@@ -89,6 +90,8 @@ def forget_acceptance(tx: Transaction, incident: Incident) -> None:
 
 def _lessons_of(tx: Transaction, incident: Incident) -> Iterator[tuple[str, Mapping[str, float]]]:
     """An accepted revision that no edit has caused is what the table does by itself."""
+    if stalled := [f.column for f in incident.findings if f.metric == STALLED.name and f.column]:
+        yield from ((n, usual.ending(stalled)) for n in (incident.table, *incident.trace.affected))
     if (cause := incident.cause) and (cause.edits or cause.code_changes):
         return
     if incident.rewrites_history:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.detect import compare, evaluate, evaluate_all
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.monitoring.metrics.thresholds import OwnThresholds
@@ -15,6 +16,7 @@ from drift_watch.monitoring.revisions.snapshots import (
     SMALL,
     alarming_changes,
     changes_to_old_rows,
+    not_undone,
     unusual_changes,
 )
 
@@ -173,26 +175,30 @@ def evaluated_snapshot(
     state: TableState,
     result: ProfileResult,
     earlier: Sequence[ProfileResult],
-    is_derived: bool,
+    edited: Reach | None,
     *,
-    is_edited: bool,
-    is_exact_only: bool,
+    is_unwatched: bool,
 ) -> ProfileResult:
-    """A snapshot, evaluated against all the earlier ones and exactly against the last accepted."""
-    evaluation = Evaluation() if is_exact_only else evaluate(result, earlier, table.tuning)
+    """A snapshot, evaluated against all the earlier ones and exactly against the last accepted.
+
+    `edited` is what new logic can change in a model, and None for a source. An unwatched report
+    may change in any way by itself, so only that counts there.
+    """
+    evaluation = Evaluation() if is_unwatched else evaluate(result, earlier, table.tuning)
     accepted = [each for each in earlier if not (each.set_aside or state.expects_change(each))]
     if not accepted:
         return with_evaluation(result, evaluation, earlier)
-    exact = alarming_changes(table, accepted, result)
-    revised = earlier[-1].revised
-    if is_derived and (is_edited or revised):
+    exact, revised = alarming_changes(table, accepted, result), earlier[-1].revised
+    if edited is not None:
         builds = len(earlier) - earlier.index(accepted[-1])
         unusual = unusual_changes(table, accepted, result, builds)
-        exact += (finding for finding in unusual if is_edited or finding.column in revised)
+        suspects, exact = ([*exact, *unusual], []) if is_unwatched else (unusual, exact)
+        exact += (f for f in suspects if edited.includes(f.column) or f.column in revised)
     if revised:
-        left = (f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised)
-        # A model's totals grow by themselves, so they never come back to just what they were.
-        exact += (finding for finding in left if not (is_derived and finding.metric == "mean"))
+        left = [f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised]
+        if edited is not None:  # a model's totals grow, so they never come back to what they were
+            left = [*(f for f in left if f.metric != "mean"), *not_undone(earlier[-1], result)]
+        exact += left
     findings = list(evaluation.findings)
     for finding in exact:
         findings += [] if any(other.column == finding.column for other in findings) else [finding]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from zlib import crc32
 
 from drift_watch.core.errors import DriftWatchError, unknown
@@ -15,7 +16,7 @@ from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.results import earlier_snapshots, personal_in
-from drift_watch.monitoring.revisions.edits import edits_since
+from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison, Versions
 from drift_watch.monitoring.revisions.screening import MANY
 from drift_watch.monitoring.revisions.stalls import with_stalls
@@ -79,8 +80,8 @@ class _Reading:
         self._unchanged: list[ProfileResult] = []
         self._again: ByPeriod = {}  # unchanged, but with something to add
         self._versions: Versions | None = None
-        self._is_all_in_doubt = self._is_edited = False
-        if around:
+        self._is_all_in_doubt = False
+        if table.calendar and around:
             self._look_upstream(tx, around)
 
     def of_snapshot(self) -> list[ProfileResult]:
@@ -89,13 +90,16 @@ class _Reading:
         self._read([target])
         earlier = list(self._stored.values())
         if result := self._fresh.get(target.period.key):
-            table, is_edited = self._table, self._is_edited
-            is_in_doubt = is_edited or (earlier and earlier[-1].revised)
-            if target.is_history and not (table.is_published and is_in_doubt):
+            if target.is_history and not (self._table.is_published and earlier):
                 return [result]
-            known = {"is_edited": is_edited, "is_exact_only": target.is_history}
-            is_derived = bool(self._project.graph[table.name].parents)
-            return [evaluated_snapshot(table, self._state, result, earlier, is_derived, **known)]
+            project, table, edited = self._project, self._table, None
+            if earlier and project.graph[table.name].parents:
+                with project.store.read() as tx:
+                    edited = reach_of_edits(tx, project, table.name, self._as_of(tx))
+            if target.is_history and not (edited or earlier[-1].revised):
+                return [result]
+            evaluate = partial(evaluated_snapshot, is_unwatched=target.is_history)
+            return [evaluate(table, self._state, result, earlier, edited)]
         last = self._again.get(earlier[-1].period.key, earlier[-1])
         if not (target.is_history or last.is_evaluated or last.set_aside):
             return [last.model_copy(update={"evaluation": Evaluation()})]
@@ -138,20 +142,18 @@ class _Reading:
             in_order[-1] = evaluator.glance_at(in_order[-1].period.key)
         return in_order
 
+    def _as_of(self, tx: Transaction) -> datetime:
+        """A change upstream before then is in what was last read."""
+        name = self._table.name
+        last_read = self._state.read_at or max(each.read_at for each in self._stored.values())
+        build = None if self._project.is_silent(name) else records.build_before(tx, name, last_read)
+        return build.at if build else last_read
+
     def _look_upstream(self, tx: Transaction, around: Sequence[ProfileResult]) -> None:
         """Find out whether anything has happened that can change any period of the table."""
         project, table, state = self._project, self._table, self._state
-        last_read = state.read_at or max(result.read_at for result in around)
-        build = (
-            None
-            if project.is_silent(table.name)
-            else records.build_before(tx, table.name, last_read)
-        )
-        as_of = build.at if build else last_read
-        above = project.graph.ancestors(table.name)
-        self._is_edited = is_edited = bool(edits_since(tx, project, {table.name, *above}, as_of))
-        if table.calendar is None:
-            return
+        as_of, above = self._as_of(tx), project.graph.ancestors(table.name)
+        is_edited = bool(edits_since(tx, project, {table.name, *above}, as_of))
         revisions = (records.state_of(tx, name).revised_at for name in above)
         is_revised = any(at and at > as_of for at in revisions)
         self._is_all_in_doubt = is_edited or bool(state.problem)

@@ -258,14 +258,19 @@ def test_an_edit_that_moves_a_report_with_no_time_column_is_found_and_ends_with_
     shop.models["by_product"] = BY_PRODUCT
     shop.start(watch=["raw_orders", *watched], reports=["by_product"], tables=TIMED)
     good = shop.models[edited]
-    bad = good.replace("(amount)", "(amount * 0.6)").replace(", amount", ", amount * 0.6 as amount")
+    bad = good.replace("(amount)", "(amount * 0.85)").replace(
+        ", amount", ", amount * 0.85 as amount"
+    )
 
     shop.edit(edited, bad).nightly()
     assert f"{edited} was edited" in shop.note()
     assert shop.badge("by_product", "exposure") != "passed"
     assert shop.finish().state == "confirmed"
 
-    shop.edit(edited, good).load(1).nightly()
+    shop.load(1).nightly()  # which makes up for some of what the totals lack
+    assert shop.finish().state == "confirmed"
+
+    shop.edit(edited, good).nightly()
     assert shop.incident().state == "settled"
     assert shop.badge("by_product", "exposure") == "passed"
 
@@ -281,13 +286,27 @@ def test_an_edit_that_shows_in_a_watched_table_and_an_undated_report_is_one_inci
     assert shop.incident().state == "settled"
 
 
-def test_an_unwatched_report_with_no_time_column_may_change_as_it_likes_with_no_edit(shop):
+def test_an_unwatched_report_with_no_time_column_may_change_as_it_likes_unless_edited(shop):
     latest = "ordered_at::date = (select max(ordered_at)::date from orders) and amount > 23.5"
     shop.models["by_product"] = BY_PRODUCT.replace("group by", f"where {latest} group by")
     shop.start(watch=["raw_orders"], reports=["by_product"], tables=TIMED)
+    shop.edit("orders", MODELS["orders"].replace("p.type", "upper(p.type) as type"))
     shop.load(1).nightly()
 
     assert shop.incidents() == []
+
+
+def test_an_edit_is_found_in_an_undated_report_that_it_comes_through_to_later(shop):
+    shop.models["by_product"] = BY_PRODUCT
+    shop.start(watch=["raw_orders"], reports=["by_product"], tables=TIMED)
+    shop.edit("stg_orders", MODELS["stg_orders"].replace("amount", "amount * 0.8 as amount"))
+    shop.build("stg_orders")
+    shop.build("by_product")
+    shop.settle()
+    assert shop.incidents() == []
+
+    shop.nightly()
+    assert shop.incident().table == "stg_orders"
 
 
 def test_a_new_day_whose_columns_no_longer_add_up_belongs_with_the_revision(shop):

@@ -141,8 +141,8 @@ class Badges:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         table = self._project.tables.get(asset)
         caveat = "" if table and table.shows_revisions else " Its own rows are not read."
-        if caveat and table and table.is_tracked and (s := self._states.get(asset)) and s.read_at:
-            caveat = " Its own rows are compared only after an edit."
+        if caveat and table and table.is_tracked:
+            caveat = " Its own rows are checked only after an edit, if they are in the warehouse."
         return Badge("passed", f"No unsettled incident reaches it by its known inputs.{caveat}")
 
     def _is_unread(self, table: str) -> bool:

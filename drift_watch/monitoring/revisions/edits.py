@@ -1,5 +1,6 @@
 """Changes to the logic of models: new SQL that can give other results, or a new code version."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -7,12 +8,18 @@ from typing import NamedTuple
 
 from drift_watch.core.state import tables
 from drift_watch.core.state.store import Transaction
+from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Sql
-from drift_watch.lineage.logic import EVERYTHING, Reach
+from drift_watch.lineage.logic import EVERYTHING, Reach, Unreadable
 from drift_watch.lineage.sql.edits import diff_sql
-from drift_watch.monitoring.compiled_sql import COMPILED, CompiledSql
+from drift_watch.monitoring.compiled_sql import COMPILED, CompiledSql, as_built, latest_versions
 from drift_watch.monitoring.project import Project
-from drift_watch.monitoring.records import Materialization, build_before, builds_since
+from drift_watch.monitoring.records import (
+    Materialization,
+    build_before,
+    builds_since,
+    stored_columns,
+)
 
 _INSTANT = timedelta(microseconds=1)
 _diff = lru_cache(maxsize=256)(diff_sql)
@@ -44,6 +51,25 @@ def edits_since(
         )
         edits += _of_sql(project, before[0], newer) if before else _of_code(tx, name, last, since)
     return edits
+
+
+def reach_of_edits(tx: Transaction, project: Project, name: str, as_of: datetime) -> Reach:
+    """What edits can change in a table, if they had not come through to it by then."""
+    graph, since = project.graph, {name: as_of}
+    models = graph.upstream_first({name, *graph.ancestors(name)})
+    for model in reversed(models):
+        build = build_before(tx, model, since[model] + _INSTANT)
+        for parent in graph[model].parents:
+            since[parent] = min(since.get(parent, as_of), build.at if build else since[model])
+    edits = (edit for model in models for edit in edits_since(tx, project, [model], since[model]))
+    reach = defaultdict(Reach, {edit.asset: edit.reach for edit in edits})
+    if reach:
+        analyzer = ColumnAnalyzer(as_built(tx, graph, latest_versions(tx)), stored_columns(tx))
+        for model in models:
+            for drifting in [each for p in graph[model].parents for each in reach[p].inputs(p)]:
+                usage = analyzer.read(model, drifting)
+                reach[model] |= EVERYTHING if isinstance(usage, Unreadable) else usage.reach
+    return reach[name]
 
 
 def _of_sql(project: Project, before: CompiledSql, since: list[CompiledSql]) -> Iterator[Edit]:

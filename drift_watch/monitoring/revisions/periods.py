@@ -12,6 +12,7 @@ from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
 from drift_watch.monitoring.revisions.screening import MANY, Reread, Screen
+from drift_watch.monitoring.revisions.stalls import paused, take_out_backlog
 from drift_watch.monitoring.revisions.usual import (
     LEAST_PROGRESS,
     PURGE,
@@ -104,15 +105,11 @@ class Versions:
         expired = self._expired({**self.stored, **fresh}, reread, screen.advance)
         for each in expired:
             each.changes = []
+        pauses = self.usual.pauses
+        progress = take_out_backlog(reread, pauses, self.latest.profile)
+        found.paused = paused(reread, pauses, is_a_new_day=newest != self.latest.period)
         typical = screen.mark_news(reread) | (PURGE if expired and self.usual.is_purged else {})
         found.maturing = columns_in(typical) | self.usual.maturing
-        young = [each for each in reread if each.age <= YOUNG_DAYS]
-        moved = {change.column for each in young for change in each.changes}
-        found.paused = {
-            column
-            for column, pause in self.usual.pauses.items()
-            if pause.began or (young and screen.is_a_new_day and column not in moved)
-        }
         changed = [each for each in reread if each.period.key in formers]
         findings = self._findings(screen, changed, formers, compared=len(reread))
         for each in changed:
@@ -125,7 +122,7 @@ class Versions:
             update = {
                 "former": formers[key],
                 "is_routine": is_routine or (was_revised and not own),
-                "lessons": typical | dict(lessons_of(ordinary, each.age)),
+                "lessons": typical | progress | dict(lessons_of(ordinary, each.age)),
                 "evaluation": Evaluation(findings=own) if own or was_revised else None,
                 "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
             }

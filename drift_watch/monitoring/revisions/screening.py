@@ -15,7 +15,6 @@ from drift_watch.monitoring.revisions.usual import (
     DAYS_FOR_A_HABIT,
     DAYS_TO_LEARN,
     YOUNG_DAYS,
-    Pause,
     UsualRevisions,
     typical_key,
 )
@@ -63,7 +62,7 @@ class Screen:
     is_derived: bool  # from other tables, so that their late rows may raise its totals
 
     def __post_init__(self) -> None:
-        self.is_a_new_day, self.advance = self.advance > 0, max(self.advance, 1)
+        self.advance = max(self.advance, 1)
         self._young = max(min(YOUNG_DAYS, self.oldest_age - MANY), _YOUNGEST_OLD)
         self._is_first_day = not (self.days_seen or self.is_edited)
         self._is_strict = self.is_edited or self.days_seen >= DAYS_TO_LEARN
@@ -79,11 +78,9 @@ class Screen:
             self._changed.update({change.column for change in each.changes})
             for change in each.changes:
                 by_key[change.key].append((each, change))
-        typical, pauses = {}, self.usual.pauses
+        typical = {}
         for alike in by_key.values():
             like = alike[0][1]
-            if _is_a_backlog(alike, pauses.get(like.column or "")):
-                continue
             disputed_days = max(each.days_disputed(like.column) for each, _ in alike)
             screen = replace(self, advance=max(self.advance, disputed_days))
             if screen._is_widespread(old, [change for _, change in alike]):
@@ -191,18 +188,6 @@ class Screen:
             return change.measure == "content"
         is_late_rows = change.measure == "rows" and not _is_a_loss(change)
         return (_LATE_ROWS if is_late_rows else _GROWTH) * self.advance / max(age, 1)
-
-
-def _is_a_backlog(alike: Sequence[tuple[Reread, Change]], pause: Pause | None) -> bool:
-    """Whether the periods that were young during a pause, and no others, are catching up."""
-    if pause is None or pause.began is None:
-        return False
-    return all(
-        each.age <= pause.days + 1 + YOUNG_DAYS
-        and change.measure in ("null_share", "value_mix", "clock")
-        and not change.key.startswith("null_share+")
-        for each, change in alike
-    )
 
 
 def _is_a_loss(change: Change) -> bool:

@@ -81,6 +81,16 @@ def unusual_changes(
     return _one_for_each_column(table, found)
 
 
+def not_undone(last: ProfileResult, new: ProfileResult) -> Iterator[Finding]:
+    """The revised averages that this one build did not take most of the way back."""
+    for finding in (f for f in last.findings if f.metric == "mean" and f.column in last.revised):
+        columns = (each.profile.columns.get(finding.column or "") for each in (last, new))
+        was, now = (column.mean if column else None for column in columns)
+        error = finding.observed - finding.expected
+        if was is not None and now is not None and error and (was - now) / error < 0.5:
+            yield finding
+
+
 def _broken_keys(
     earlier: Sequence[TableProfile], new: TableProfile, *, only_the_first: bool
 ) -> Iterator[Finding]:

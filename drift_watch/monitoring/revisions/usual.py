@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
-from itertools import pairwise
 from math import log
+from statistics import median
 from typing import NamedTuple
 
 from pydantic import Field
@@ -25,6 +25,7 @@ _AGE_BANDS = 16  # each twice as wide as the one before
 _ANY_AGE = str(_AGE_BANDS - 1)  # what holds for the oldest band holds for all
 PURGE = {"oldest rows- ": 1.0}  # the lesson that its oldest days are deleted, several at once
 LEAST_PROGRESS = 0.01  # of a period's rows, as less may be a few corrections
+PROGRESS = ("null_share-", "value_mix+")  # the kinds of change that it makes
 _LONG_WEEKEND = 3  # days
 _BY_CHANCE = 0.001
 
@@ -36,12 +37,13 @@ class Pause(NamedTuple):
     days: int  # that have ended
     seen: int  # on so many days before, it did
     out_of: int
-    longest: int  # of its earlier pauses
+    step: float  # the share of a period's rows that moved, on the median one of those days
+    rests: tuple[date, ...]  # every day on which it did not, in earlier pauses too
 
     @property
     def is_too_long(self) -> bool:
         by_chance = log(_BY_CHANCE) / log(1 - self.seen / (self.out_of + 1))
-        return self.days > max(_LONG_WEEKEND, self.longest, by_chance)
+        return self.days > max(_LONG_WEEKEND, by_chance)
 
 
 class UsualRevisions(Record):
@@ -73,11 +75,12 @@ class UsualRevisions(Record):
             seen = [number for number, columns in enumerate(moved) if column in columns]
             out_of = seen[-1] + 1
             began, ended = next(iter(days[out_of:]), None), len(days[out_of:-1])
-            if 2 * len(seen) >= out_of and (
-                len(seen) >= DAYS_FOR_A_HABIT or ended <= _LONG_WEEKEND
-            ):
-                longest = max((b - a - 1 for a, b in pairwise(seen)), default=0)
-                found[column] = Pause(began, ended, len(seen), out_of, longest)
+            is_a_habit = len(seen) >= DAYS_FOR_A_HABIT or ended <= _LONG_WEEKEND
+            has_ended = any(ending([column]).keys() & self.days[day] for day in days[out_of:])
+            if 2 * len(seen) >= out_of and is_a_habit and not has_ended:
+                step = median(moved[number][column] for number in seen)
+                rests = tuple(day for n, day in enumerate(days) if n not in seen)
+                found[column] = Pause(began, ended, len(seen), out_of, step, rests)
         return found
 
     def largest(self, change: Change, age: int) -> float:
@@ -128,10 +131,10 @@ def columns_in(keys: Iterable[str]) -> set[str]:
     return {column for band, kind, column in parts if band == "all" and kind[:-1] in _FIGURES}
 
 
-def _progress_in(lessons: Mapping[str, float]) -> set[str]:
-    """The columns that lost nulls, or moved between values."""
-    parts = (key.split(" ", 2) for key, size in lessons.items() if size > LEAST_PROGRESS)
-    return {column for _, kind, column in parts if kind in ("null_share-", "value_mix+")}
+def _progress_in(lessons: Mapping[str, float]) -> dict[str, float]:
+    """The columns that lost nulls or moved between values, each with the most in one period."""
+    parts = ((size, key.split(" ", 2)) for key, size in lessons.items() if size > LEAST_PROGRESS)
+    return {column: size for size, (_, kind, column) in sorted(parts) if kind in PROGRESS}
 
 
 def lessons_of(changes: Iterable[Change], age: int) -> Iterator[tuple[str, float]]:
@@ -154,6 +157,11 @@ def learn_from(tx: Transaction, asset: str, results: Sequence[ProfileResult]) ->
 def moving(columns: Iterable[str]) -> dict[str, float]:
     """The lesson that these columns change in old periods by themselves, though not by how much."""
     return {f"{_ANY_AGE} content+ {name}": 0 for name in columns}
+
+
+def ending(columns: Iterable[str]) -> dict[str, float]:
+    """The lesson that these columns were meant to stop moving."""
+    return {f"ended content+ {name}": 0 for name in columns}
 
 
 def teach(tx: Transaction, asset: str, lessons: Mapping[str, float]) -> None:

@@ -292,32 +292,58 @@ def test_orders_that_have_not_shipped_yet_are_no_finding_at_any_hour(table):
     assert found.startswith("amount")
 
 
-def shipped(stopped=999, *, on_weekdays=False, rows=200):
+def shipped(stopped=999, *, on_weekdays=False, rows=200, out="usual"):
     """Orders ship in one to three days, but none has since the table had so many days."""
     now = f"least(date '{FIRST}' + {stopped}, day + age::int)"
     now = f"{now} - greatest(isodow({now}) - 5, 0)::int" if on_weekdays else now
-    return f"""select id, day, amount, if(is_out, 'ups', null) as carrier,
-            if(is_out, 'shipped', 'preparing') as status
-        from (select *, {now} - day > i % 3 as is_out from source) where i < {rows}"""
+    return f"""select id, day, amount, if({out}, 'ups', null) as carrier,
+            if({out}, 'shipped', 'preparing') as status
+        from (select *, {now} - day > i % 3 as usual from source) where i < {rows}"""
 
 
-def test_orders_that_stop_shipping_are_found_until_they_have_caught_up(table):
-    table.start(shipped())
-    for _ in range(10):
-        assert table.rebuild(shipped()) == []
-    stopped = table.days
+@pytest.fixture
+def last_day(table):
+    """Of a table whose orders have shipped every day so far."""
+    table.start(shipped(), days=16)
+    assert not any(table.rebuild(shipped()) for _ in range(8))
+    return table.days
 
-    found = [table.rebuild(shipped(stopped)) for _ in range(6)]
-    unchanged = "it has not changed in any earlier row for 4 days, though it did on 10 of the 10"
-    assert found == [[]] * 5 + [[f"{c}: {unchanged} days before." for c in ("carrier", "status")]]
+
+STALL = "earlier rows have not moved on for 4 days, though they did on 8 of the 8 days before."
+STALLS = [f"carrier: {STALL}", f"status: {STALL}"]
+
+
+def test_orders_that_stop_shipping_are_found_until_they_have_caught_up(table, last_day):
+    assert [table.rebuild(shipped(last_day)) for _ in range(6)] == [[]] * 5 + [STALLS]
     occurrences = table.occurrences()
-    assert table.rebuild(shipped(stopped)) == []
-    table.rebuild(shipped(stopped, rows="200 - (age = 7)::int"), days=0, hour=7)
+    assert table.rebuild(shipped(last_day)) == []
+    table.rebuild(shipped(last_day, out="usual or i < 4"), days=0, hour=7)
     assert table.unfixed(occurrences)
 
     assert table.rebuild(shipped()) == []
     assert not table.unfixed(occurrences)
     assert table.rebuild(shipped()) == []
+
+
+def test_one_order_a_day_does_not_hide_that_the_others_have_stopped(table, last_day):
+    trickle = shipped(last_day, out="usual or (i = 0 and age > 1)")
+    assert [table.rebuild(trickle) for _ in range(6)][-1] == STALLS
+
+
+def test_a_stop_that_was_accepted_is_not_reported_again(table, last_day):
+    assert [table.rebuild(shipped(last_day)) for _ in range(6)][-1] == STALLS
+    table.accept()
+
+    one_row_less = shipped(last_day, rows=f"200 - (id // 1000 = {last_day})::int")
+    found = table.rebuild(one_row_less) + table.rebuild(one_row_less)
+    assert not [sentence for sentence in found if "moved on" in sentence]
+
+
+def test_orders_that_go_back_during_a_pause_are_found(table, last_day):
+    assert not any(table.rebuild(shipped(last_day)) for _ in range(2))
+
+    found = table.rebuild(shipped(last_day, out="usual and (age > 7 or i % 10 >= 4)"))
+    assert {sentence.split(":")[0] for sentence in found} == {"carrier", "status"}
 
 
 def test_orders_that_do_not_ship_at_weekends_have_not_stopped(table):
