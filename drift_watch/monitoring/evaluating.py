@@ -11,7 +11,6 @@ from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import ProfileResult, TableState
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison
-from drift_watch.monitoring.revisions.screening import FEW_ROWS
 from drift_watch.monitoring.revisions.snapshots import (
     SMALL,
     alarming_changes,
@@ -22,6 +21,7 @@ from drift_watch.monitoring.revisions.snapshots import (
 
 _FEW_SHAPES = 8  # a random id has more, and takes new ones by chance, though no new kind of sign
 _NEARLY = 0.8
+_HANDFUL = 10  # rows
 
 
 @dataclass
@@ -114,6 +114,8 @@ class PeriodEvaluator:
             return False
         if column in maturing or finding.cause_code:
             return column in maturing
+        if maturing and finding.kind == "values" and result.profile.rows <= _HANDFUL:
+            return True  # the periods before it were too small to show what is usual at its age
         if finding.kind in ("values", "format") and not self._is_known(result, finding):
             return False
         if maturing and finding.kind == "values":
@@ -128,8 +130,7 @@ class PeriodEvaluator:
         """Whether its value was seen before, if only in a period that has moved on since."""
         versions = (v for each in self._earlier(result) for v in (each, each.former) if v)
         columns = (version.profile.columns.get(finding.column or "") for version in versions)
-        is_a_few_rows = result.profile.rows <= FEW_ROWS and finding.metric == "value_mix"
-        return is_a_few_rows or any(finding.value in (c.values or ()) for c in columns if c)
+        return any(finding.value in (c.values or ()) for c in columns if c)
 
     def _was_as_far_off(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether the period's last version had this finding too, and was excused."""

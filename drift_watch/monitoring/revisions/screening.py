@@ -25,7 +25,8 @@ _LEAST_EVERYWHERE = 0.005
 _LEAST_IN_ONE = 0.05
 _LEAST_CONTENT = 0.1  # as its size is only an estimate
 _MARGIN = 3  # times what is usual
-FEW_ROWS = 3
+_FEW_ROWS = 3
+_POOL = 20  # rows. A period with fewer may stand still by chance, in a column that keeps changing
 # What may be added in a day, at the age of one day. It falls with 1/age, as a total's growth does.
 _LATE_ROWS, _GROWTH = 0.25, 3
 
@@ -87,9 +88,8 @@ class Screen:
                 news = alike
             else:
                 news = screen._large(alike)
-                is_typical = len(old) >= MANY and not disputed_days
-                if is_typical and (size := median(each.size_of(like) for each in old)):
-                    typical[typical_key(like)] = size
+                if len(old) >= MANY and not disputed_days and _is_in_most(old, like):
+                    typical[typical_key(like)] = median(each.size_of(like) for each in old)
             for each, change in news:
                 each.news.append(change)
         return typical
@@ -120,7 +120,7 @@ class Screen:
 
         rare = [change for change in each.changes if not is_common(change)]
         # The few rows that an ordinary update touched may have changed in other columns too.
-        are_few = all(c.column and c.size * each.rows <= FEW_ROWS for c in rare)
+        are_few = all(c.column and c.size * each.rows <= _FEW_ROWS for c in rare)
         return not each.news and (not rare or (are_few and len(rare) < len(each.changes)))
 
     def is_left_over(self, each: Reread, change: Change, *, is_mostly_undone: bool) -> bool:
@@ -158,7 +158,7 @@ class Screen:
             for each, change in alike
             if change.size > _LEAST_IN_ONE and like.measure != "content"
             if each.age > self._young or like.measure != "rows" or _is_a_loss(like)
-            if like.measure == "mean" or change.size * each.rows > FEW_ROWS or change.size >= 1
+            if like.measure == "mean" or change.size * each.rows > _FEW_ROWS or change.size >= 1
         ]
         unusual = {each for each, change in large if self._is_unusual(each, change)}
         if sum(each.age > self._young for each in unusual) >= MANY:  # so the others are too
@@ -180,7 +180,7 @@ class Screen:
             return 0
         is_settled = self._is_strict and each.age > self._young
         may_grow = not is_settled or self.usual.keeps_changing(change)
-        return min(self._growth(change, each.age), 1) * may_grow + FEW_ROWS / each.rows
+        return min(self._growth(change, each.age), 1) * may_grow + _FEW_ROWS / each.rows
 
     def _growth(self, change: Change, age: int) -> float:
         """How much a period may change since the last reading, if it changes day after day."""
@@ -188,6 +188,13 @@ class Screen:
             return change.measure == "content"
         is_late_rows = change.measure == "rows" and not _is_a_loss(change)
         return (_LATE_ROWS if is_late_rows else _GROWTH) * self.advance / max(age, 1)
+
+
+def _is_in_most(periods: Sequence[Reread], like: Change) -> bool:
+    """Whether half of them have such a change. Small ones count as if they were pooled."""
+    changed = sum(each.size_of(like) > 0 for each in periods)
+    pools = sum(min(each.rows / _POOL, 1) for each in periods)
+    return 2 * changed >= len(periods) or (changed >= MANY and 2 * changed >= pools)
 
 
 def _is_a_loss(change: Change) -> bool:

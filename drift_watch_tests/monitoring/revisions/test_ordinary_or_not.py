@@ -275,6 +275,15 @@ def test_a_lone_new_customer_is_no_change_of_mix_where_all_others_have_returned(
         assert not [each for each in table.rebuild(query, days=2) if each.startswith("kind")]
 
 
+def test_new_customers_are_no_finding_in_cohorts_so_small_that_most_stand_still(table):
+    query = """select id, day, amount * (1 + (age + id // 1000 * 2) // 6) as lifetime,
+            if(age < 2 and id >= 60000, 'new', 'returning') as kind
+        from source where i < if(id >= 60000, 6, 2 + hash(day) % 5)"""
+    table.start(query, days=60)
+
+    assert table.rebuild(query) == []
+
+
 def shipping(hour, amount="amount"):
     """Today's orders so far, too. Each ships 20 hours after it came."""
     return f"""select id, day, {amount} as amount, if(waited > 20, 'ups', null) as carrier,
