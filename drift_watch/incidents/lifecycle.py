@@ -188,7 +188,7 @@ class IncidentLifecycle:
         incident.conflicts += found.conflicts
         # Drift that was seen downstream first has an incident already. That one joins this.
         for other in () if incident.failure or incident.is_harmless else records.unsettled(self.tx):
-            if other.id != incident.id and follows_from(incident, other):
+            if other.id != incident.id and follows_from(self.project, incident, other):
                 for occurrence in (*other.origin, *other.downstream):
                     incident.add_occurrence(occurrence)
                 other.merged_into = incident.id

@@ -73,7 +73,7 @@ class PeriodEvaluator:
 
     def _news(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
         """The evaluation without what the period, or one of its age, showed before the build."""
-        excuses = (self._is_of_its_age, self._is_immature)
+        excuses = (self._is_of_its_age, self._is_immature, self._was_always_so)
         findings = [f for f in evaluation.findings if not any(test(result, f) for test in excuses)]
         unusual = self.found.unusual.get(result.period.key)
         if unusual is None or result.former is None:
@@ -100,6 +100,16 @@ class PeriodEvaluator:
         found = compare(former, result, self.table.tuning)
         found = tuple(f for f in found if f.cause_code or f.column or not is_late_rows)
         return [finding.model_copy(update={"revision": True}) for finding in found]
+
+    def _was_always_so(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether a period that an incident had changed was just as unusual before that."""
+        if result.last_healthy is None or finding.check:
+            return False
+        then = PeriodProfile(period=result.period, profile=result.last_healthy.profile)
+        return any(
+            finding.restates(old) and _distance(old) >= _NEARLY * _distance(finding)
+            for old in evaluate(then, self._earlier(result), self.table.tuning).findings
+        )
 
     def _is_immature(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether a young period differs only as it must, in a table whose rows keep changing.
@@ -138,10 +148,9 @@ class PeriodEvaluator:
         if then is None or finding.column in then.set_aside:
             return False
         then = then.model_copy(update={"complete": result.complete})
-        distance = _NEARLY * abs(finding.observed - finding.expected)
         return any(
             (old.column, old.kind) == (finding.column, finding.kind)
-            and (old.metric != finding.metric or abs(old.observed - old.expected) >= distance)
+            and (old.metric != finding.metric or _distance(old) >= _NEARLY * _distance(finding))
             for old in evaluate(then, self._earlier(result), self.table.tuning).findings
         )
 
@@ -218,6 +227,10 @@ def with_evaluation(
     update = {"evaluation": evaluation, "set_aside": set_aside}
     is_news = {"is_routine": False, "lessons": {}} if evaluation.findings else {}
     return result.model_copy(update=update | is_news)
+
+
+def _distance(finding: Finding) -> float:
+    return abs(finding.observed - finding.expected)
 
 
 def _has_a_new_value(finding: Finding, former: PeriodProfile) -> bool:

@@ -41,6 +41,8 @@ class ProfileResult(PeriodProfile):
     fingerprint: Fingerprint | None = None
     # The version that this one replaced or, while it has a revision, the last that was accepted.
     former: Version | None = None
+    # With no former version: one from before an incident, or the empty one that it had.
+    last_healthy: Version | None = None
     is_routine: bool = False  # it differs from that only as this table's periods commonly do
     rows_changed_in: str | None = None  # a table upstream whose row count had changed already
     # The sizes of its ordinary changes, on their way to `UsualRevisions`.

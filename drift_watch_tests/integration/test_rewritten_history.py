@@ -243,6 +243,23 @@ def test_a_report_that_is_itself_edited_gets_its_figures_before_and_after(shop):
     assert f"(was {before:,.0f}, now {2 * before:,.0f})" in shop.note()
 
 
+def test_an_edit_that_moves_customers_between_days_is_one_incident_through_to_its_revert(tmp_path):
+    few_are_new = "update raw_orders set customer = hash(order_id, 5) % (order_id // 500 - 1300)"
+    with RebuiltShop(tmp_path, history=40) as shop:
+        shop.sql(few_are_new)
+        shop.sql("create table people as select i as customer from range(3000) t(i)")
+        shop.models["customers"] = f"from people left join ({CUSTOMERS}) using (customer)"
+        shop.replace_all()
+        shop.settings = {"watch": ["orders", "customers"]}
+        shop.deploy().nightly()
+
+        shop.edit("orders", MODELS["orders"] + "\nwhere hash(o.order_id) % 100 >= 29").nightly()
+        assert shop.finish().table == "orders"
+
+        shop.edit("orders", MODELS["orders"]).nightly()
+        assert shop.incident().state == "settled"
+
+
 BY_PRODUCT = "select sku, sum(amount) as total from orders group by sku"
 TIMED = {name: {"time_column": "ordered_at"} for name in ("raw_orders", "orders")}
 

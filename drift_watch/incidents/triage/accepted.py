@@ -27,7 +27,7 @@ def was_accepted_upstream(
     They must be the period's first revision since then and in proportion, or look the same.
     """
     model = incident.trace.verdicts.get(run.asset)
-    if model is None or not model.reach.includes(findings[0].column):
+    if model is None or not project.may_show(run.asset, model.reach, findings[0].column):
         return False
     here = [each for each in incident.downstream if each.asset == run.asset]
     in_this_reading = [each for each in here if each.read_at == run.read_at]

@@ -43,7 +43,7 @@ def origins_of(
         if name != run.asset:
             model = what_if.walk(name, reach).verdicts.get(run.asset)
             reach = model.reach if model else Reach()
-        accounted = [column for column in left if reach.includes(column)]
+        accounted = [column for column in left if project.may_show(run.asset, reach, column)]
         if is_rows_only:  # more or fewer rows do not change a unit, a spelling or a type
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         left = [column for column in left if column not in accounted]

@@ -9,6 +9,7 @@ from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult, profiles_between
 from drift_watch.monitoring.revisions.screening import MANY
 
@@ -16,7 +17,7 @@ ONE_LOAD = timedelta(days=7)  # periods that were read together and are so near 
 
 
 def accounts_for(
-    store: Store,
+    project: Project,
     incident: Incident,
     run: ProfileResult,
     findings: Sequence[Finding],
@@ -26,7 +27,7 @@ def accounts_for(
 
     For a revision, it must explain the other periods that have it as well.
     """
-    asset, period, column = run.asset, run.period, findings[0].column
+    store, asset, period, column = project.store, run.asset, run.period, findings[0].column
     handed_on = ((each.asset, each.period.key, each.read_at) for each in incident.outlasting)
     if (asset, period.key, run.read_at) in handed_on:
         return False
@@ -36,7 +37,7 @@ def accounts_for(
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
         return any(_continues(store, each, run, findings) for each in nearest_first[:3])
     model = incident.trace.verdicts.get(asset)
-    if model is None or not model.reach.includes(column):
+    if model is None or not project.may_show(asset, model.reach, column):
         return False
     # Its input may have been replaced before that was read, while the periods beside it were not.
     beside = (s for s in incident.downstream if (s.asset, s.read_at) == (asset, run.read_at))
@@ -61,7 +62,7 @@ def is_of_its_own(finding: Finding) -> bool:
     return finding.column is not None and (is_by_a_fault or finding.metric == "schema")
 
 
-def follows_from(incident: Incident, other: Incident) -> bool:
+def follows_from(project: Project, incident: Incident, other: Incident) -> bool:
     """Whether another incident, which nobody has acted on, is only an effect of this one."""
     model = incident.trace.verdicts.get(other.table)
     if model is None or other.reviews or other.repairs or other.origin[0].witness:
@@ -69,7 +70,7 @@ def follows_from(incident: Incident, other: Incident) -> bool:
     if not incident.columns and any(map(is_of_its_own, other.findings)):
         return False
     return all(
-        all(map(model.reach.includes, seen.columns))
+        all(project.may_show(other.table, model.reach, column) for column in seen.columns)
         and any(
             cause.period.rows_window.overlaps(seen.period.rows_window)
             and cause.since <= seen.read_at

@@ -229,10 +229,10 @@ class Triage:
         return Case(Incident(table=table, platform_owner=owner))
 
     def _case_for(self, candidate: DriftCandidate, column: str | None) -> Case | None:
-        store, findings = self._project.store, candidate.findings_on(column)
+        findings = candidate.findings_on(column)
         periods = self._revised.get((candidate.run.asset, findings[0].sentence), ())
         is_able = partial(
-            accounts_for, store, run=candidate.run, findings=findings, revised_with=periods
+            accounts_for, self._project, run=candidate.run, findings=findings, revised_with=periods
         )
         return next((case for case in self._cases if is_able(case.incident)), None)
 

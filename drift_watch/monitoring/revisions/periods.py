@@ -130,10 +130,21 @@ class Versions:
             unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c))
             found.unusual[key] = {change.column for change in unusual}
         for key in (fresh.keys() & self.stored.keys()) - formers.keys():
-            was_filling = not (self.stored[key].complete or self.table.lateness)
-            if was_filling or self.state.expects_change(self.stored[key]):
-                found.results[key] = fresh[key].model_copy(update={"is_routine": True})
+            stored = self.stored[key]
+            was_filling = not (stored.complete or self.table.lateness)
+            update = {
+                "is_routine": was_filling or self.state.expects_change(stored),
+                "last_healthy": self._last_healthy(stored),
+            }
+            found.results[key] = fresh[key].model_copy(update=update)
         return found
+
+    def _last_healthy(self, stored: ProfileResult) -> Version | None:
+        if stored.complete and not (stored.set_aside or self._is_affected(stored)):
+            return None if stored.profile.rows else stored.version
+        version = stored.last_healthy or stored.former
+        then = version and stored.model_copy(update={"read_at": version.as_of})
+        return version if then and not self.state.expects_change(then) else None
 
     def _former(self, result: ProfileResult) -> Version | None:
         """The version to compare with. There is none if the last one was known to be wrong."""
