@@ -105,6 +105,8 @@ class PeriodEvaluator:
         """Whether a period that an incident had changed was just as unusual before that."""
         if result.last_healthy is None or finding.check:
             return False
+        if result.profile.rows and not result.last_healthy.profile.rows:
+            return False  # its first rows say nothing of what it should have
         then = PeriodProfile(period=result.period, profile=result.last_healthy.profile)
         return any(
             finding.restates(old) and _distance(old) >= _NEARLY * _distance(finding)

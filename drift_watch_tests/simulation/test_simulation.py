@@ -100,6 +100,13 @@ FOUND = {
             *(s.FixSources(), s.Schedule(), s.Settle()),
         ],
     ),
+    "a partition that was read before its first build": (
+        "daily, staged watched",
+        [
+            *(s.Night(), s.Load(), s.Night(), s.Load(), s.Build(), s.Settle()),
+            *(s.Load(2, "half"), s.Build("staged", ago=2), s.FixSources(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

@@ -141,7 +141,8 @@ class Versions:
 
     def _last_healthy(self, stored: ProfileResult) -> Version | None:
         if stored.complete and not (stored.set_aside or self._is_affected(stored)):
-            return None if stored.profile.rows else stored.version
+            # An empty partition may only have been read before its first build.
+            return None if stored.profile.rows or self.table.is_partitioned else stored.version
         version = stored.last_healthy or stored.former
         then = version and stored.model_copy(update={"read_at": version.as_of})
         return version if then and not self.state.expects_change(then) else None
