@@ -10,6 +10,8 @@ tables:
     due_hours: 8760
   fraud_features:
     time_column: day
+  revenue_monthly:
+    period: month
 
 reports: [revenue_daily, revenue_monthly]
 
