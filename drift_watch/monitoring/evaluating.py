@@ -1,6 +1,6 @@
 """Evaluate what a reading found: each period against earlier ones, and against its last version."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from drift_watch.lineage.logic import Reach
@@ -22,6 +22,7 @@ from drift_watch.monitoring.revisions.snapshots import (
 _FEW_SHAPES = 8  # a random id has more, and takes new ones by chance, though no new kind of sign
 _NEARLY = 0.8
 _HANDFUL = 10  # rows
+_ANOTHER_UNIT = 20  # times
 
 
 @dataclass
@@ -124,8 +125,10 @@ class PeriodEvaluator:
             return False
         if finding.metric == "schema" or finding.check:
             return False
-        if column in maturing or finding.cause_code:
-            return column in maturing
+        if finding.cause_code:
+            return column in maturing and not self._is_new_at_its_age(result, finding)
+        if column in maturing:
+            return True
         if maturing and finding.kind == "values" and result.profile.rows <= _HANDFUL:
             return True  # the periods before it were too small to show what is usual at its age
         if finding.kind in ("values", "format") and not self._is_known(result, finding):
@@ -156,20 +159,33 @@ class PeriodEvaluator:
             for old in evaluate(then, self._earlier(result), self.table.tuning).findings
         )
 
+    def _as_old(self, result: ProfileResult) -> ProfileResult | None:
+        """The period that was as old at the last reading, as it was then."""
+        position = self._order.index(result.period.key) - self._advance
+        is_known = self._advance >= 1 and position >= 0
+        return self.stored.get(self._order[position]) if is_known else None
+
+    def _is_new_at_its_age(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether the same cause, such as another unit, sets it apart from a period as young."""
+        then = self._as_old(result)
+        if then and finding.cause_code == "unit":  # a few rows are enough to tell
+            columns = (each.profile.columns.get(finding.column or "") for each in (then, result))
+            sizes = [each.geometric_mean for each in columns if each and each.geometric_mean]
+            return max(sizes, default=0) > _ANOTHER_UNIT * min(sizes, default=0)
+        found = compare(then, result, self.table.tuning) if then else ()
+        return any((f.column, f.cause_code) == (finding.column, finding.cause_code) for f in found)
+
     def _is_of_its_age(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether the period that was as old at the last reading looked alike, and has changed.
 
         New orders are all pending, and new customers have spent little.
         """
-        position = self._order.index(result.period.key) - self._advance
-        if self._advance < 1 or position < 0 or finding.check:
+        then = self._as_old(result)
+        now = then and self.found.results.get(then.period.key)
+        if not (then and now) or finding.check:
             return False
         if finding.column is None and not result.complete:
             return False  # the detector has compared its rows so far with those of its age
-        key = self._order[position]
-        then, now = self.stored.get(key), self.found.results.get(key)
-        if not (then and now):
-            return False
         own = [c for c in changes_between(then.version, now.version) if c.column == finding.column]
         is_suspect = now.revised or finding.column in then.set_aside  # the change may be a fix
         if is_suspect and not (own and all(self.found.is_usual(c, then.period) for c in own)):
@@ -187,31 +203,38 @@ def evaluated_snapshot(
     state: TableState,
     result: ProfileResult,
     earlier: Sequence[ProfileResult],
-    edited: Reach | None,
+    edits: Callable[[ProfileResult], Reach] | None,
     *,
     is_unwatched: bool,
 ) -> ProfileResult:
     """A snapshot, evaluated against all the earlier ones and exactly against the last accepted.
 
-    `edited` is what new logic can change in a model, and None for a source. An unwatched report
-    may change in any way by itself, so only that counts there.
+    `edits` gives what new logic can have changed in a model since a snapshot, and is None for a
+    source. An unwatched report may change in any way by itself, so only that counts there.
     """
     evaluation = Evaluation() if is_unwatched else evaluate(result, earlier, table.tuning)
     accepted = [each for each in earlier if not (each.set_aside or state.expects_change(each))]
     if not accepted:
         return with_evaluation(result, evaluation, earlier)
     exact, revised = alarming_changes(table, accepted, result), earlier[-1].revised
-    if edited is not None:
-        builds = len(earlier) - earlier.index(accepted[-1])
+    builds = len(earlier) - earlier.index(accepted[-1])
+    if edits:
+        edited = edits(earlier[-1])
         unusual = unusual_changes(table, accepted, result, builds)
         suspects, exact = ([*exact, *unusual], []) if is_unwatched else (unusual, exact)
         exact += (f for f in suspects if edited.includes(f.column) or f.column in revised)
+    findings: list[Finding] = []
     if revised:
         left = [f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised]
-        if edited is not None:  # a model's totals grow, so they never come back to what they were
-            left = [*(f for f in left if f.metric != "mean"), *not_undone(earlier[-1], result)]
+        if edits:  # a model's totals grow, so they never come back to what they were
+            first = next(each for each in earlier[-builds:] if each.revised)
+            by_edit, since = edits(accepted[-1]), edits(first)
+            deployed = {c for c in revised if by_edit.includes(c) and not since.includes(c)}
+            # These come first, as the next snapshot must know of them too.
+            findings += not_undone(earlier[-1], result, deployed)
+            left = [f for f in left if f.metric != "mean"]
         exact += left
-    findings = list(evaluation.findings)
+    findings += [f for f in evaluation.findings if all(f.column != own.column for own in findings)]
     for finding in exact:
         findings += [] if any(other.column == finding.column for other in findings) else [finding]
     update: dict[str, object] = {"findings": tuple(findings)}

@@ -9,6 +9,7 @@ from zlib import crc32
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window, now
 from drift_watch.core.state.store import Transaction
+from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring import records
 from drift_watch.monitoring.detection.finding import Arrival, Evaluation
 from drift_watch.monitoring.evaluating import PeriodEvaluator, evaluated_snapshot
@@ -92,14 +93,11 @@ class _Reading:
         if result := self._fresh.get(target.period.key):
             if target.is_history and not (self._table.is_published and earlier):
                 return [result]
-            project, table, edited = self._project, self._table, None
-            if earlier and project.graph[table.name].parents:
-                with project.store.read() as tx:
-                    edited = reach_of_edits(tx, project, table.name, self._as_of(tx))
-            if target.is_history and not (edited or earlier[-1].revised):
+            edits = self._edits_after if self._project.graph[self._table.name].parents else None
+            if target.is_history and not (earlier[-1].revised or (edits and edits(earlier[-1]))):
                 return [result]
             evaluate = partial(evaluated_snapshot, is_unwatched=target.is_history)
-            return [evaluate(table, self._state, result, earlier, edited)]
+            return [evaluate(self._table, self._state, result, earlier, edits)]
         last = self._again.get(earlier[-1].period.key, earlier[-1])
         if not (target.is_history or last.is_evaluated or last.set_aside):
             return [last.model_copy(update={"evaluation": Evaluation()})]
@@ -142,10 +140,16 @@ class _Reading:
             in_order[-1] = evaluator.glance_at(in_order[-1].period.key)
         return in_order
 
-    def _as_of(self, tx: Transaction) -> datetime:
-        """A change upstream before then is in what was last read."""
-        name = self._table.name
-        last_read = self._state.read_at or max(each.read_at for each in self._stored.values())
+    def _edits_after(self, snapshot: ProfileResult) -> Reach:
+        is_latest = snapshot.period.key == next(reversed(self._stored))
+        with self._project.store.read() as tx:
+            as_of = self._as_of(tx, None if is_latest else snapshot.read_at)
+            return reach_of_edits(tx, self._project, self._table.name, as_of)
+
+    def _as_of(self, tx: Transaction, read_at: datetime | None = None) -> datetime:
+        """A change upstream before then is in what was read at that time, or else last."""
+        name, stored = self._table.name, self._stored.values()
+        last_read = read_at or self._state.read_at or max(each.read_at for each in stored)
         build = None if self._project.is_silent(name) else records.build_before(tx, name, last_read)
         return build.at if build else last_read
 

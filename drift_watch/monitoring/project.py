@@ -14,7 +14,6 @@ from drift_watch.core.periods import Calendar, Period, Window, now
 from drift_watch.core.state.store import Store
 from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.calendar.patterns import Pattern
 from drift_watch.monitoring.detection.checks import ThresholdCheck
 from drift_watch.monitoring.detection.finding import Tuning
@@ -136,11 +135,6 @@ class Project:
 
     def is_watched(self, asset: str) -> bool:
         return asset in self.tables and self.tables[asset].is_watched
-
-    def may_show(self, asset: str, reach: Reach, column: str | None) -> bool:
-        """Whether the reach can show in that column. Other times move rows between periods."""
-        time_column = self.tables[asset].time_column if asset in self.tables else None
-        return reach.includes(column) or reach.includes(time_column)
 
     def history_before(self, period: Period) -> Window:
         return baseline_of(period, self.history)

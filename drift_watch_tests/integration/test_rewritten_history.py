@@ -260,6 +260,36 @@ def test_an_edit_that_moves_customers_between_days_is_one_incident_through_to_it
         assert shop.incident().state == "settled"
 
 
+SHIFTED = MODELS["stg_orders"].replace("ordered_at", "ordered_at + interval 2 hour as ordered_at")
+
+
+@pytest.mark.parametrize("factor", [100, 1.19])
+@pytest.mark.parametrize("shift", ["accepted", "open", "in the same build"])
+def test_times_that_move_within_their_days_do_not_account_for_other_amounts(shop, shift, factor):
+    shop.start(watch=["raw_orders", "orders"]).edit("stg_orders", SHIFTED)
+    if shift != "in the same build":
+        shop.nightly()
+    if shift == "accepted":
+        shop.answer("not_defect")
+
+    scaled = MODELS["orders"].replace("o.*", f"o.* replace (o.amount * {factor} as amount)")
+    shop.edit("orders", scaled).nightly()
+
+    found = sorted((each.table, each.columns) for each in shop.incidents())
+    assert found == [("orders", ["amount"]), ("stg_orders", ["ordered_at"])]
+
+
+def test_a_day_that_was_missing_from_the_start_is_not_fixed_by_being_emptied_again(shop):
+    empty_it = f"delete from raw_orders where ordered_at::date = '{days_ago(7)}'"
+    shop.sql(empty_it)
+    shop.start(watch=["raw_orders"]).load(7, "order_id % 2 = 0").nightly()
+    shop.finish()
+
+    shop.sql(empty_it)
+    shop.nightly()
+    assert shop.incident().state == "confirmed"
+
+
 BY_PRODUCT = "select sku, sum(amount) as total from orders group by sku"
 TIMED = {name: {"time_column": "ordered_at"} for name in ("raw_orders", "orders")}
 
@@ -290,6 +320,19 @@ def test_an_edit_that_moves_a_report_with_no_time_column_is_found_and_ends_with_
     shop.edit(edited, good).nightly()
     assert shop.incident().state == "settled"
     assert shop.badge("by_product", "exposure") == "passed"
+
+
+def test_totals_that_grow_back_to_their_former_size_do_not_undo_an_edit(shop):
+    shop.sql(f"delete from raw_orders where ordered_at >= '{days_ago(3)}'")
+    shop.models["by_product"] = BY_PRODUCT
+    shop.replace_all()
+    shop.settings = {"watch": ["products"], "reports": ["by_product"], "tables": TIMED}
+    shop.deploy().nightly()
+    shop.edit("by_product", BY_PRODUCT.replace("(amount)", "(amount * 0.85)")).nightly()
+    shop.finish()
+
+    shop.load(3).load(2).nightly()
+    assert shop.finish().state == "confirmed"
 
 
 def test_an_edit_that_shows_in_a_watched_table_and_an_undated_report_is_one_incident(shop):

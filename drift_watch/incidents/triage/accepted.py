@@ -8,7 +8,7 @@ from math import inf, isclose
 
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.triage.placement import ONE_LOAD
+from drift_watch.incidents.triage.placement import ONE_LOAD, may_cause
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult
@@ -26,8 +26,8 @@ def was_accepted_upstream(
 
     They must be the period's first revision since then and in proportion, or look the same.
     """
-    model = incident.trace.verdicts.get(run.asset)
-    if model is None or not project.may_show(run.asset, model.reach, findings[0].column):
+    model, table = incident.trace.verdicts.get(run.asset), project.tables[run.asset]
+    if model is None or not may_cause(model.reach, table, findings, rows_moved=False):
         return False
     here = [each for each in incident.downstream if each.asset == run.asset]
     in_this_reading = [each for each in here if each.read_at == run.read_at]

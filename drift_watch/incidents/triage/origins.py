@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import partial
 
 from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.facts import DriftOccurrence, Witness
-from drift_watch.incidents.triage.placement import is_of_its_own
+from drift_watch.incidents.triage.placement import is_of_its_own, may_cause
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.logic import EVERYTHING, Reach
@@ -37,13 +38,14 @@ def origins_of(
 ) -> Iterator[tuple[Origin, Columns]]:
     """Each change upstream that can reach some of the columns, with those. Likeliest first."""
     run, left = seen.run, list(columns)
+    explains = partial(may_cause, table=project.tables[run.asset], rows_moved=run.rows_moved)
     for origin, reach in _suspects(tx, project, seen) if run.period != UNDATED else ():
         name = origin.run.asset if isinstance(origin, DriftCandidate) else origin.asset
         is_rows_only = isinstance(origin, DriftCandidate) and not reach.columns
         if name != run.asset:
             model = what_if.walk(name, reach).verdicts.get(run.asset)
             reach = model.reach if model else Reach()
-        accounted = [column for column in left if project.may_show(run.asset, reach, column)]
+        accounted = [c for c in left if explains(reach, findings=seen.findings_on(c))]
         if is_rows_only:  # more or fewer rows do not change a unit, a spelling or a type
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         left = [column for column in left if column not in accounted]

@@ -7,9 +7,10 @@ from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding
-from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import ProfileResult, profiles_between
 from drift_watch.monitoring.revisions.screening import MANY
 
@@ -27,7 +28,7 @@ def accounts_for(
 
     For a revision, it must explain the other periods that have it as well.
     """
-    store, asset, period, column = project.store, run.asset, run.period, findings[0].column
+    store, asset, period = project.store, run.asset, run.period
     handed_on = ((each.asset, each.period.key, each.read_at) for each in incident.outlasting)
     if (asset, period.key, run.read_at) in handed_on:
         return False
@@ -37,7 +38,8 @@ def accounts_for(
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
         return any(_continues(store, each, run, findings) for each in nearest_first[:3])
     model = incident.trace.verdicts.get(asset)
-    if model is None or not project.may_show(asset, model.reach, column):
+    table = project.tables[asset]
+    if model is None or not may_cause(model.reach, table, findings, rows_moved=run.rows_moved):
         return False
     # Its input may have been replaced before that was read, while the periods beside it were not.
     beside = (s for s in incident.downstream if (s.asset, s.read_at) == (asset, run.read_at))
@@ -56,6 +58,18 @@ def accounts_for(
     return all(any(window.overlaps(each.rows_window) for window in drifted) for each in ends)
 
 
+def may_cause(reach: Reach, table: Table, findings: Sequence[Finding], *, rows_moved: bool) -> bool:
+    """Whether the reach can explain one column's findings.
+
+    Other times can move rows between periods, which then changes the other columns' figures too.
+    """
+    column = findings[0].column
+    if reach.includes(column):
+        return True
+    is_by_moved_rows = column is None or (rows_moved and not any(map(is_of_its_own, findings)))
+    return is_by_moved_rows and reach.includes(table.time_column)
+
+
 def is_of_its_own(finding: Finding) -> bool:
     """Whether a column's finding is one that no change in the number of rows could cause."""
     is_by_a_fault = finding.cause_code is not None and finding.metric != "gone_values"
@@ -69,8 +83,9 @@ def follows_from(project: Project, incident: Incident, other: Incident) -> bool:
         return False
     if not incident.columns and any(map(is_of_its_own, other.findings)):
         return False
+    table, moved = project.tables[other.table], any(f.column is None for f in other.findings)
     return all(
-        all(project.may_show(other.table, model.reach, column) for column in seen.columns)
+        all(may_cause(model.reach, table, [f], rows_moved=moved) for f in seen.findings)
         and any(
             cause.period.rows_window.overlaps(seen.period.rows_window)
             and cause.since <= seen.read_at

@@ -81,9 +81,11 @@ class Versions:
 
     def compare(self, fresh: ByPeriod, unchanged: Sequence[ProfileResult]) -> Comparison:
         """Give each changed period its former version, and a finding for each unusual change."""
-        found = Comparison(dict(fresh))
         if not (self.table.is_tracked and fresh):
-            return found
+            return Comparison(dict(fresh))
+        if self._has_lost_rows(fresh):
+            fresh = {key: r.model_copy(update={"rows_moved": True}) for key, r in fresh.items()}
+        found = Comparison(dict(fresh))
         filled = [
             result for result in (*self.stored.values(), *fresh.values()) if result.profile.rows
         ]
@@ -134,15 +136,24 @@ class Versions:
             was_filling = not (stored.complete or self.table.lateness)
             update = {
                 "is_routine": was_filling or self.state.expects_change(stored),
-                "last_healthy": self._last_healthy(stored),
+                "last_healthy": self._last_healthy(stored, fresh[key]),
             }
             found.results[key] = fresh[key].model_copy(update=update)
         return found
 
-    def _last_healthy(self, stored: ProfileResult) -> Version | None:
+    def _has_lost_rows(self, fresh: ByPeriod) -> bool:
+        """Whether a period has fewer rows than in its last version, or its last accepted one."""
+        for key, stored in self.stored.items():
+            rows = fresh.get(key, stored).profile.rows
+            if rows < max(stored.profile.rows, stored.as_baseline.profile.rows):
+                return True
+        return False
+
+    def _last_healthy(self, stored: ProfileResult, result: ProfileResult) -> Version | None:
         if stored.complete and not (stored.set_aside or self._is_affected(stored)):
-            # An empty partition may only have been read before its first build.
-            return None if stored.profile.rows or self.table.is_partitioned else stored.version
+            # Unless its rows came from other periods, an empty one was only waiting for them.
+            was_rightly_empty = result.rows_moved and not self.table.is_partitioned
+            return stored.version if was_rightly_empty and not stored.profile.rows else None
         version = stored.last_healthy or stored.former
         then = version and stored.model_copy(update={"read_at": version.as_of})
         return version if then and not self.state.expects_change(then) else None

@@ -1,7 +1,7 @@
 """Compare a table that has no periods with its last snapshot. That needs no history."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import pairwise
 
 from drift_watch.core.wording import quoted, share
@@ -81,13 +81,19 @@ def unusual_changes(
     return _one_for_each_column(table, found)
 
 
-def not_undone(last: ProfileResult, new: ProfileResult) -> Iterator[Finding]:
-    """The revised averages that this one build did not take most of the way back."""
+def not_undone(
+    last: ProfileResult, new: ProfileResult, deployed: Container[str | None]
+) -> Iterator[Finding]:
+    """The revised averages that this one build did not take most of the way back.
+
+    While the edit that moved a column is `deployed`, only growth can have done that.
+    """
     for finding in (f for f in last.findings if f.metric == "mean" and f.column in last.revised):
         columns = (each.profile.columns.get(finding.column or "") for each in (last, new))
         was, now = (column.mean if column else None for column in columns)
         error = finding.observed - finding.expected
-        if was is not None and now is not None and error and (was - now) / error < 0.5:
+        is_off = was is not None and now is not None and error and (was - now) / error < 0.5
+        if is_off or finding.column in deployed:
             yield finding
 
 

@@ -1,5 +1,6 @@
 """What is ordinary for a table: how much its periods of each age have changed from day to day."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from math import log
@@ -58,8 +59,15 @@ class UsualRevisions(Record):
 
     @property
     def maturing(self) -> set[str]:
-        """The columns whose figures have changed in the median old period."""
-        return columns_in(key for sizes in self.days.values() for key in sizes)
+        """The columns whose figures have changed in the median old period, or day after day.
+
+        A size of 0 is of small periods that count as pooled. Once, that may be a few corrections.
+        """
+        days: Counter[str] = Counter()
+        for sizes in self.days.values():
+            days.update(columns_in(sizes))
+        measured = (key for sizes in self.days.values() for key, size in sizes.items() if size)
+        return columns_in(measured) | {name for name in days if days[name] >= DAYS_FOR_A_HABIT}
 
     @property
     def is_purged(self) -> bool:

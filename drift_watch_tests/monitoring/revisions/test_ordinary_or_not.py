@@ -284,6 +284,26 @@ def test_new_customers_are_no_finding_in_cohorts_so_small_that_most_stand_still(
     assert table.rebuild(query) == []
 
 
+@pytest.mark.parametrize("is_later", [False, True])
+def test_a_few_corrections_in_a_small_table_do_not_excuse_its_new_days(table, is_later):
+    query = "select id, day, {} as amount from source where i < 4"
+    corrected = "amount + (id in (3000, 5000, 8000, 11000))::int"
+    table.start(query.format("amount"), days=30)
+    if is_later:
+        assert table.rebuild(query.format(corrected)) == []
+
+    assert table.rebuild(query.format(f"({corrected}) * if(age = 1, 100, 1)"))
+
+
+def test_a_new_unit_is_found_in_a_young_period_of_a_total_that_keeps_growing(table):
+    query = "select id, day, (amount + id % 97 / 97) * (10 + age) / 10 * {} as lifetime from source"
+    table.start(query.format(1), days=40)
+    for _ in range(3):
+        assert table.rebuild(query.format(1)) == []
+
+    assert table.rebuild(query.format("if(age = 1, 100, 1)"))
+
+
 def shipping(hour, amount="amount"):
     """Today's orders so far, too. Each ships 20 hours after it came."""
     return f"""select id, day, {amount} as amount, if(waited > 20, 'ups', null) as carrier,
