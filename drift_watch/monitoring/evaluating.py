@@ -1,6 +1,6 @@
 """Evaluate what a reading found: each period against earlier ones, and against its last version."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from drift_watch.lineage.logic import Reach
@@ -167,13 +167,16 @@ class PeriodEvaluator:
 
     def _is_new_at_its_age(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether the same cause, such as another unit, sets it apart from a period as young."""
-        then = self._as_old(result)
+        cause, then = (finding.column, finding.cause_code), self._as_old(result)
+        last = self.stored.get(result.period.key)
+        if last and any((f.column, f.cause_code) == cause for f in last.findings):
+            return True
         if then and finding.cause_code == "unit":  # a few rows are enough to tell
             columns = (each.profile.columns.get(finding.column or "") for each in (then, result))
             sizes = [each.geometric_mean for each in columns if each and each.geometric_mean]
             return max(sizes, default=0) > _ANOTHER_UNIT * min(sizes, default=0)
         found = compare(then, result, self.table.tuning) if then else ()
-        return any((f.column, f.cause_code) == (finding.column, finding.cause_code) for f in found)
+        return any((f.column, f.cause_code) == cause for f in found)
 
     def _is_of_its_age(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether the period that was as old at the last reading looked alike, and has changed.
@@ -203,33 +206,30 @@ def evaluated_snapshot(
     state: TableState,
     result: ProfileResult,
     earlier: Sequence[ProfileResult],
-    edits: Callable[[ProfileResult], Reach] | None,
+    edited: Reach | None,
+    deployed: Container[str | None],
     *,
     is_unwatched: bool,
 ) -> ProfileResult:
     """A snapshot, evaluated against all the earlier ones and exactly against the last accepted.
 
-    `edits` gives what new logic can have changed in a model since a snapshot, and is None for a
-    source. An unwatched report may change in any way by itself, so only that counts there.
+    `edited` is what new logic can change in a model, and None for a source. An unwatched report
+    may change in any way by itself, so only that counts there. `deployed` is for `not_undone`.
     """
     evaluation = Evaluation() if is_unwatched else evaluate(result, earlier, table.tuning)
     accepted = [each for each in earlier if not (each.set_aside or state.expects_change(each))]
     if not accepted:
         return with_evaluation(result, evaluation, earlier)
     exact, revised = alarming_changes(table, accepted, result), earlier[-1].revised
-    builds = len(earlier) - earlier.index(accepted[-1])
-    if edits:
-        edited = edits(earlier[-1])
+    if edited is not None:
+        builds = len(earlier) - earlier.index(accepted[-1])
         unusual = unusual_changes(table, accepted, result, builds)
         suspects, exact = ([*exact, *unusual], []) if is_unwatched else (unusual, exact)
         exact += (f for f in suspects if edited.includes(f.column) or f.column in revised)
     findings: list[Finding] = []
     if revised:
         left = [f for f in changes_to_old_rows(table, accepted[-1], result) if f.column in revised]
-        if edits:  # a model's totals grow, so they never come back to what they were
-            first = next(each for each in earlier[-builds:] if each.revised)
-            by_edit, since = edits(accepted[-1]), edits(first)
-            deployed = {c for c in revised if by_edit.includes(c) and not since.includes(c)}
+        if edited is not None:  # a model's totals grow, so they never come back to what they were
             # These come first, as the next snapshot must know of them too.
             findings += not_undone(earlier[-1], result, deployed)
             left = [f for f in left if f.metric != "mean"]

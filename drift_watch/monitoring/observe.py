@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from zlib import crc32
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window, now
 from drift_watch.core.state.store import Transaction
-from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring import records
 from drift_watch.monitoring.detection.finding import Arrival, Evaluation
 from drift_watch.monitoring.evaluating import PeriodEvaluator, evaluated_snapshot
@@ -93,11 +93,15 @@ class _Reading:
         if result := self._fresh.get(target.period.key):
             if target.is_history and not (self._table.is_published and earlier):
                 return [result]
-            edits = self._edits_after if self._project.graph[self._table.name].parents else None
-            if target.is_history and not (earlier[-1].revised or (edits and edits(earlier[-1]))):
+            project, table, edited = self._project, self._table, None
+            with project.store.read() as tx:
+                if earlier and project.graph[table.name].parents:
+                    edited = reach_of_edits(tx, project, table.name, self._as_of(tx))
+                deployed = self._revised_by_deployed_edits(tx, earlier)
+            if target.is_history and not (edited or earlier[-1].revised):
                 return [result]
             evaluate = partial(evaluated_snapshot, is_unwatched=target.is_history)
-            return [evaluate(self._table, self._state, result, earlier, edits)]
+            return [evaluate(table, self._state, result, earlier, edited, deployed)]
         last = self._again.get(earlier[-1].period.key, earlier[-1])
         if not (target.is_history or last.is_evaluated or last.set_aside):
             return [last.model_copy(update={"evaluation": Evaluation()})]
@@ -140,11 +144,24 @@ class _Reading:
             in_order[-1] = evaluator.glance_at(in_order[-1].period.key)
         return in_order
 
-    def _edits_after(self, snapshot: ProfileResult) -> Reach:
-        is_latest = snapshot.period.key == next(reversed(self._stored))
-        with self._project.store.read() as tx:
-            as_of = self._as_of(tx, None if is_latest else snapshot.read_at)
-            return reach_of_edits(tx, self._project, self._table.name, as_of)
+    def _revised_by_deployed_edits(
+        self, tx: Transaction, snapshots: Sequence[ProfileResult]
+    ) -> set[str | None]:
+        """The columns whose revision came with an edit, if no logic or input was fixed since."""
+        starts = [(a, b) for a, b in pairwise(snapshots) if b.revised and not a.revised]
+        if not (starts and snapshots[-1].revised):
+            return set()
+        if self._is_revised_upstream(tx, starts[-1][1].read_at):
+            return set()
+        with_it, since = (
+            reach_of_edits(tx, self._project, self._table.name, self._as_of(tx, each.read_at))
+            for each in starts[-1]
+        )
+        return {c for c in snapshots[-1].revised if with_it.includes(c) and not since.includes(c)}
+
+    def _is_revised_upstream(self, tx: Transaction, since: datetime) -> bool:
+        above = self._project.graph.ancestors(self._table.name)
+        return any((records.state_of(tx, name).revised_at or since) > since for name in above)
 
     def _as_of(self, tx: Transaction, read_at: datetime | None = None) -> datetime:
         """A change upstream before then is in what was read at that time, or else last."""
@@ -158,8 +175,7 @@ class _Reading:
         project, table, state = self._project, self._table, self._state
         as_of, above = self._as_of(tx), project.graph.ancestors(table.name)
         is_edited = bool(edits_since(tx, project, {table.name, *above}, as_of))
-        revisions = (records.state_of(tx, name).revised_at for name in above)
-        is_revised = any(at and at > as_of for at in revisions)
+        is_revised = self._is_revised_upstream(tx, as_of)
         self._is_all_in_doubt = is_edited or bool(state.problem)
         if not table.is_partitioned:
             is_stale = any(result.fingerprint is None for result in around)

@@ -43,7 +43,7 @@ class ProfileResult(PeriodProfile):
     former: Version | None = None
     # With no former version: one from before an incident, or the empty one that it had.
     last_healthy: Version | None = None
-    rows_moved: bool = False  # some period had lost rows, which may have come to this one
+    rows_moved: bool = False  # many periods had lost rows, which may have come to this one
     is_routine: bool = False  # it differs from that only as this table's periods commonly do
     rows_changed_in: str | None = None  # a table upstream whose row count had changed already
     # The sizes of its ordinary changes, on their way to `UsualRevisions`.

@@ -272,6 +272,7 @@ def test_times_that_move_within_their_days_do_not_account_for_other_amounts(shop
     if shift == "accepted":
         shop.answer("not_defect")
 
+    shop.sql("delete from raw_orders where order_id = 996001")
     scaled = MODELS["orders"].replace("o.*", f"o.* replace (o.amount * {factor} as amount)")
     shop.edit("orders", scaled).nightly()
 
@@ -282,7 +283,8 @@ def test_times_that_move_within_their_days_do_not_account_for_other_amounts(shop
 def test_a_day_that_was_missing_from_the_start_is_not_fixed_by_being_emptied_again(shop):
     empty_it = f"delete from raw_orders where ordered_at::date = '{days_ago(7)}'"
     shop.sql(empty_it)
-    shop.start(watch=["raw_orders"]).load(7, "order_id % 2 = 0").nightly()
+    shop.start(watch=["raw_orders"]).sql("delete from raw_orders where order_id = 996001")
+    shop.load(7, "order_id % 2 = 0").nightly()
     shop.finish()
 
     shop.sql(empty_it)
@@ -333,6 +335,19 @@ def test_totals_that_grow_back_to_their_former_size_do_not_undo_an_edit(shop):
 
     shop.load(3).load(2).nightly()
     assert shop.finish().state == "confirmed"
+
+
+@pytest.mark.parametrize("factor", [2, 0.5])
+def test_a_harmless_edit_that_came_with_a_fault_at_the_source_does_not_outlast_it(shop, factor):
+    shop.models["by_product"] = BY_PRODUCT
+    shop.start(watch=["raw_orders"], reports=["by_product"], tables=TIMED)
+    shop.sql(f"update raw_orders set amount = amount * {factor}")
+    shop.edit("by_product", BY_PRODUCT.replace("sum(amount)", "round(sum(amount), 2)")).nightly()
+    shop.finish()
+
+    shop.sql(f"update raw_orders set amount = amount / {factor}")
+    shop.nightly()
+    assert shop.incident().state == "settled"
 
 
 def test_an_edit_that_shows_in_a_watched_table_and_an_undated_report_is_one_incident(shop):

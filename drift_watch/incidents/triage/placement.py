@@ -78,12 +78,12 @@ def is_of_its_own(finding: Finding) -> bool:
 
 def follows_from(project: Project, incident: Incident, other: Incident) -> bool:
     """Whether another incident, which nobody has acted on, is only an effect of this one."""
-    model = incident.trace.verdicts.get(other.table)
-    if model is None or other.reviews or other.repairs or other.origin[0].witness:
+    model, table = incident.trace.verdicts.get(other.table), project.tables.get(other.table)
+    if model is None or table is None or other.reviews or other.repairs or other.origin[0].witness:
         return False
     if not incident.columns and any(map(is_of_its_own, other.findings)):
         return False
-    table, moved = project.tables[other.table], any(f.column is None for f in other.findings)
+    moved = any(finding.column is None for finding in other.findings)
     return all(
         all(may_cause(model.reach, table, [f], rows_moved=moved) for f in seen.findings)
         and any(

@@ -26,6 +26,7 @@ from drift_watch.monitoring.revisions.wording import extent, finding_of, in_word
 
 ByPeriod = dict[str, ProfileResult]
 _SAME_SIZE = 0.2  # a revision whose size moves by less keeps its finding
+_LEAST_MOVED = 0.005  # of the rows, as fewer may be a few deletions
 _LONGEST_PURGE = timedelta(days=35)  # old rows may be deleted once a month
 
 
@@ -142,12 +143,11 @@ class Versions:
         return found
 
     def _has_lost_rows(self, fresh: ByPeriod) -> bool:
-        """Whether a period has fewer rows than in its last version, or its last accepted one."""
-        for key, stored in self.stored.items():
-            rows = fresh.get(key, stored).profile.rows
-            if rows < max(stored.profile.rows, stored.as_baseline.profile.rows):
-                return True
-        return False
+        """Whether many periods have fewer rows than in their last, or last accepted, version."""
+        had = {k: max(s.profile.rows, s.as_baseline.profile.rows) for k, s in self.stored.items()}
+        losses = (had[key] - fresh.get(key, s).profile.rows for key, s in self.stored.items())
+        lost = [rows for rows in losses if rows > 0]
+        return len(lost) >= MANY and sum(lost) > _LEAST_MOVED * sum(had.values())
 
     def _last_healthy(self, stored: ProfileResult, result: ProfileResult) -> Version | None:
         if stored.complete and not (stored.set_aside or self._is_affected(stored)):

@@ -301,7 +301,9 @@ def test_a_new_unit_is_found_in_a_young_period_of_a_total_that_keeps_growing(tab
     for _ in range(3):
         assert table.rebuild(query.format(1)) == []
 
-    assert table.rebuild(query.format("if(age = 1, 100, 1)"))
+    faulty = query.format("if(age = 1, 100, 1)")
+    assert table.rebuild(faulty)
+    assert table.rebuild(f"{faulty} where age > 1 or i > 0", days=0, hour=9)
 
 
 def shipping(hour, amount="amount"):
