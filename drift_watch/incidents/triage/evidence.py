@@ -56,7 +56,8 @@ class AnalyzerEvidence:
 
     def __post_init__(self) -> None:
         self._masked: dict[str, Code] = {}
-        self._parsing = threading.Lock()
+        # Models are evaluated in threads, and neither the analyzer nor `ast.parse` allows that.
+        self._parsing = threading.RLock()
 
     def find(self, model: str, drifting: Input) -> UsageEvidence:
         with self._parsing:
@@ -80,10 +81,11 @@ class AnalyzerEvidence:
         )
 
     def source(self, model: str, quote: Quote) -> str:
-        code = self.analyzer.code_of(model)
-        assert code, "it has been quoted"
-        lines = self._masked_code(model, code).text.split("\n")
-        return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
+        with self._parsing:
+            code = self.analyzer.code_of(model)
+            assert code, "it has been quoted"
+            lines = self._masked_code(model, code).text.split("\n")
+            return "\n".join(lines[number - 1] for number in code.own_lines([quote]))
 
     def _masked_code(self, model: str, code: Code) -> Code:
         with self._parsing:
@@ -103,10 +105,11 @@ class AnalyzerEvidence:
         return quote.model_copy(update={"text": text})
 
     def _read_by_model(self, model: str, drifting: Input) -> dict[str, object]:
-        code, reader = self.analyzer.code_of(model), self.reader
-        if not (reader and isinstance(code, Sql | Python)):
-            return {}
-        numbers, code = code.own_lines(), self._masked_code(model, code)
+        with self._parsing:
+            code, reader = self.analyzer.code_of(model), self.reader
+            if not (reader and isinstance(code, Sql | Python)):
+                return {}
+            numbers, code = code.own_lines(), self._masked_code(model, code)
         shown = {n: line for n, line in Code.own_lines(code).items() if n in numbers}
         try:
             lines, call = reader.lines_using(str(drifting), shown)

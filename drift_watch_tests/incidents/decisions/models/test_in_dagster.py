@@ -1,4 +1,7 @@
+import ast
 import json
+import threading
+import time
 
 import dagster as dg
 
@@ -93,6 +96,34 @@ def test_the_strong_model_reads_what_no_parser_can_and_its_quotes_are_checked(sh
     assert NOT_FOR_MODELS not in json.dumps(provider.requests)
     assert len(sent(shop)) == len(provider.requests)
     shop.command("audit", "replay", 1)
+
+
+def test_no_two_threads_parse_python_at_once(shop, provider, monkeypatch):
+    @dg.asset(deps=["orders"])
+    def first(context) -> None:
+        context.resources.anything()
+
+    @dg.asset(deps=["orders"])
+    def second(context) -> None:
+        context.resources.something_else()
+
+    parse, parsing, counts = ast.parse, set(), []
+
+    def slow_parse(*args, **kwargs):
+        parsing.add(threading.get_ident())
+        if threading.current_thread() is not threading.main_thread():
+            time.sleep(0.05)
+            counts.append(len(parsing))
+        parsing.discard(threading.get_ident())
+        return parse(*args, **kwargs)
+
+    provider.replies = [lambda r: {"lines": []} if "lines" in data_in(r) else agreeable(r)]
+    shop.start(dg.Definitions([first, second]), deciders={"strong": CHAT, "read_code": True})
+    shop.load(0, euro="eur")
+    monkeypatch.setattr(ast, "parse", slow_parse)
+    shop.settle()
+
+    assert set(counts) == {1}
 
 
 def test_with_the_service_down_the_incident_is_intact_and_no_key_is_kept(shop, provider):
