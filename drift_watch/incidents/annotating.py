@@ -1,12 +1,14 @@
 """Annotate days, and adjust baselines, from owners' answers and from documented patterns."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import chain
 
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
 from drift_watch.incidents.analysis.fixes import undone_in
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
@@ -24,7 +26,7 @@ def annotate_answer(tx: Transaction, incident: Incident) -> None:
         return
     wanted: dict[tuple[str, tuple[str | None, ...]], list[annotations.Annotation]] = {}
     # A fixed day has a new profile, in which there is nothing left to catch.
-    dated = (s for s in (*incident.origin, *incident.downstream) if not s.is_revision)
+    dated = (s for s in incident.occurrences if not s.is_revision)
     for occurrence in (each for each in dated if not each.fixed_at):
         annotation = annotations.Annotation(
             table=occurrence.asset,
@@ -63,9 +65,10 @@ def annotate_explained(tx: Transaction, run: ProfileResult, column: str | None) 
 
 
 def update_baseline(
-    tx: Transaction, occurrences: Iterable[DriftOccurrence], *, is_healthy: bool
+    tx: Transaction, incident: int, occurrences: Iterable[DriftOccurrence], *, is_healthy: bool
 ) -> None:
     """Put the drifted periods into the baseline if they are the new normal, or keep them out."""
+    disputes = _revisions_of_others(tx, incident) if is_healthy else {}
     for occurrence in occurrences:
         run = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.period.key)
         if run and not occurrence.fixed_at:
@@ -73,9 +76,38 @@ def update_baseline(
             if run.read_at > occurrence.read_at and not is_healthy:  # it may have been fixed since
                 found = {finding.column for finding in run.findings} - undone_in(run, occurrence)
                 own = [column for column in own if column in found]
+            for other in disputes.get((run.asset, run.period.key), ()):
+                own = [column for column in own if column not in other.columns]
+                run = _with_accepted(run, other.compared_as_of, occurrence.compared_as_of)
             others = [column for column in run.set_aside if column not in own]
             set_aside = others if is_healthy else [*others, *own]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
+
+
+def _revisions_of_others(
+    tx: Transaction, incident: int
+) -> dict[tuple[str, str], list[DriftOccurrence]]:
+    """By table and period, those that are neither fixed nor accepted."""
+    found = defaultdict(list)
+    for other in records.unsettled(tx):
+        for each in () if other.id == incident or other.is_harmless else other.occurrences:
+            if each.is_revision and not each.fixed_at:
+                found[each.asset, each.period.key].append(each)
+    return found
+
+
+def _with_accepted(
+    run: ProfileResult, before: datetime | None, accepted_since: datetime | None
+) -> ProfileResult:
+    """Once its first revision is accepted, the next is compared with the version that it left."""
+    is_first = run.former and run.former.as_of == accepted_since
+    if not (is_first and before and run.interims):
+        return run
+    later = [version for version in run.interims if version.as_of >= before]
+    update = (
+        {"former": later[0], "interims": tuple(later[1:]), "since_interim": ()} if later else {}
+    )
+    return run.model_copy(update=update)
 
 
 def learn_from_acceptance(tx: Transaction, incident: Incident) -> None:
@@ -104,7 +136,7 @@ def _lessons_of(tx: Transaction, incident: Incident) -> Iterator[tuple[str, Mapp
 
 def evaluate_again(tx: Transaction, incident: Incident) -> None:
     """Have all that came since evaluated anew, as its baseline had the drift in it."""
-    first = {each.asset: each for each in reversed([*incident.origin, *incident.downstream])}
+    first = {each.asset: each for each in reversed(incident.occurrences)}
     for name, occurrence in first.items():
         stored = profiles_between(tx, name, occurrence.period.start, ALL_TIME.end)
         for run in (run for run in stored if not (run.revised or occurrence.witness)):

@@ -51,6 +51,7 @@ class Incident(BaseModel):
     operator_actions: list[facts.OperatorAction] = Field(default_factory=list)
     failure: str | None = None
     merged_into: int | None = None  # an incident upstream that turned out to be its cause
+    apart_from: list[int] = Field(default_factory=list)  # older ones, whose causes are not its own
     lineage: dict[str, facts.AssetFacts] = Field(default_factory=dict)  # of all that was evaluated
     sensitive: list[str] = Field(default_factory=list)  # names of columns, in lower case
     cause: Cause | None = None
@@ -66,6 +67,10 @@ class Incident(BaseModel):
     @property
     def partition(self) -> str:
         return self.origin[0].period.key
+
+    @property
+    def occurrences(self) -> list[DriftOccurrence]:
+        return [*self.origin, *self.downstream]
 
     @property
     def findings(self) -> list[Finding]:
@@ -260,6 +265,10 @@ class Incident(BaseModel):
         """Whether it can still change. A report that was not restated can reopen a settled one."""
         lingers = any(each.is_affected for each in self.affected_partitions)
         return self.state != "settled" or (lingers and not self.is_harmless) or self.is_restating
+
+    def findings_in(self, asset: str, column: str | None) -> list[Finding]:
+        there = (each for each in self.occurrences if each.asset == asset)
+        return [finding for each in there for finding in each.findings if finding.column == column]
 
     def add_occurrence(self, occurrence: DriftOccurrence) -> None:
         """Add drift that was found, merging it with any in the same period of the same table."""

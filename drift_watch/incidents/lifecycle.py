@@ -160,8 +160,8 @@ class IncidentLifecycle:
                     incident.holding = []
                 if report is None:
                     annotate_answer(self.tx, incident)
-                    seen = (*incident.origin, *incident.downstream)
-                    update_baseline(self.tx, seen, is_healthy=reply == "not_defect")
+                    seen, is_healthy = incident.occurrences, reply == "not_defect"
+                    update_baseline(self.tx, incident.id, seen, is_healthy=is_healthy)
                 if reply == "not_defect":
                     learn_from_acceptance(self.tx, incident)
                 if was_normal and not incident.is_answered("not_defect"):
@@ -181,7 +181,7 @@ class IncidentLifecycle:
         for occurrence in found.occurrences:
             incident.add_occurrence(occurrence)
         if incident.is_answered("not_defect"):  # the change has only now reached those tables
-            update_baseline(self.tx, found.occurrences, is_healthy=True)
+            update_baseline(self.tx, incident.id, found.occurrences, is_healthy=True)
         if found.trace:
             incident.trace, incident.failure = found.trace, None
         incident.sensitive = personal_names(self.project, incident, found.profiles)
@@ -189,7 +189,7 @@ class IncidentLifecycle:
         # Drift that was seen downstream first has an incident already. That one joins this.
         for other in () if incident.failure or incident.is_harmless else records.unsettled(self.tx):
             if other.id != incident.id and follows_from(self.project, incident, other):
-                for occurrence in (*other.origin, *other.downstream):
+                for occurrence in other.occurrences:
                     incident.add_occurrence(occurrence)
                 other.merged_into = incident.id
                 IncidentLifecycle(self.tx).apply(other)

@@ -16,7 +16,7 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
         lambda: {"is_origin": False, "unfixed_from": None, "affected": ()}
     )
     for incident in (each for each in records.followed(tx) if not each.is_harmless):
-        unfixed = (each for each in (*incident.origin, *incident.downstream) if not each.fixed_at)
+        unfixed = (each for each in incident.occurrences if not each.fixed_at)
         for each in (each for each in unfixed if not (each.witness or each.period == UNDATED)):
             own = marks[each.asset]
             own["is_origin"] |= each.asset == incident.table

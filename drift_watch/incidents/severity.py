@@ -18,7 +18,7 @@ class Severity(NamedTuple):
 
 def severity_of(incident: Incident) -> Severity:
     """High or low, with the reason, from the drift's size and kind and the reports it reaches."""
-    occurrences = (*incident.origin, *incident.downstream)
+    occurrences = incident.occurrences
     gravities = {gravity_of(finding) for each in occurrences for finding in each.findings}
     published = {publication.report for publication in incident.publications}
     if incident.holding:

@@ -41,6 +41,9 @@ class ProfileResult(PeriodProfile):
     fingerprint: Fingerprint | None = None
     # The version that this one replaced or, while it has a revision, the last that was accepted.
     former: Version | None = None
+    # The versions between that and this one, if it was revised again before it was accepted.
+    interims: tuple[Version, ...] = ()
+    since_interim: tuple[Finding, ...] = ()  # what this reading found against the last of them
     # With no former version: one from before an incident, or the empty one that it had.
     last_healthy: Version | None = None
     rows_moved: bool = False  # many periods had lost rows, which may have come to this one
@@ -57,6 +60,16 @@ class ProfileResult(PeriodProfile):
     def revised(self) -> set[str | None]:
         """The columns that have a revision which nobody has accepted."""
         return {f.column for f in self.findings if f.revision and f.column in self.set_aside}
+
+    @property
+    def revised_again(self) -> set[str | None]:
+        return {finding.column for finding in self.since_interim}
+
+    def revised_after(self, column: str | None) -> datetime | None:
+        """The cause of the column's latest revision came after this moment."""
+        if column in self.revised_again:
+            return self.interims[-1].as_of
+        return self.former.as_of if self.former and self.revised else None
 
     @property
     def as_baseline(self) -> "ProfileResult":

@@ -9,7 +9,7 @@ from drift_watch.incidents.facts import DriftOccurrence, Fix
 from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.monitoring import records
 from drift_watch.monitoring.detection.detect import compare
-from drift_watch.monitoring.detection.dilution import is_only_diluted, is_undone_by
+from drift_watch.monitoring.detection.dilution import LEVELS, is_only_diluted, is_undone_by
 from drift_watch.monitoring.detection.finding import Finding, Tuning
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import ProfileResult
@@ -78,6 +78,8 @@ def _is_healthy(
     if run.read_at <= occurrence.read_at:
         return False
     excused = {*run.explained, *undone_in(run, occurrence)}
+    if _is_back_to_an_earlier_revision(run, occurrence):
+        return True
     if occurrence.fix and occurrence.fix.read_at <= run.read_at:  # it stands until it is refuted
         return all(column in excused or column not in run.set_aside for column in columns)
     if evaluation is None:
@@ -90,10 +92,21 @@ def _is_healthy(
         return False  # recent history has the drift too, so it cannot vouch for anything
     if not all(column in excused or evaluation.shows_healthy(column) for column in columns):
         return False
+    if run.former and run.former.as_of <= (occurrence.compared_as_of or ALL_TIME.start):
+        findings = [f for f in occurrence.findings if f.metric not in LEVELS or not f.revision]
+    else:  # it was not compared with a version from before the revision
+        findings = list(occurrence.findings)
     profiles = [each.profile for each in readings]
     former = run.former.profile if run.former else None
-    diluted = (is_only_diluted(f, occurrence.rows, profiles, former) for f in occurrence.findings)
-    return not any(diluted)
+    return not any(is_only_diluted(f, occurrence.rows, profiles, former) for f in findings)
+
+
+def _is_back_to_an_earlier_revision(run: ProfileResult, occurrence: DriftOccurrence) -> bool:
+    """Whether it was a second revision, and all that is left is the first."""
+    began = occurrence.compared_as_of
+    if not (began and run.former and run.revised):
+        return False
+    return all(version.as_of < began for version in (run.former, *run.interims))
 
 
 def _surely_fixed(

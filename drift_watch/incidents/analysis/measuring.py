@@ -97,7 +97,9 @@ def _cause_basis(incident: Incident) -> str:
         for recheck in incident.rechecks
         if any(window.overlaps(first.rows_window) for window in recheck.windows)
     ]
-    return _digest(first.key, results)
+    # A further revision may have come with a further edit.
+    revised = {(e.asset, e.read_at.timestamp()) for e in incident.occurrences if e.is_revision}
+    return _digest(first.key, results, *sorted(revised))
 
 
 def impact_basis(incident: Incident) -> str:

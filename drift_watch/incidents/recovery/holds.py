@@ -78,7 +78,7 @@ def _drift_for(project: Project, incident: Incident, asset: str) -> Iterator[Win
     for table in holders_of(project, asset):
         holding = [
             occurrence
-            for occurrence in (*incident.origin, *incident.downstream)
+            for occurrence in incident.occurrences
             if occurrence.asset == table.name
             and (table.holds_any_drift or any(finding.blocks for finding in occurrence.findings))
         ]

@@ -68,7 +68,7 @@ class Badges:
         seen = [
             (incident, occurrence)
             for incident in self._incidents
-            for occurrence in (*incident.origin, *incident.downstream)
+            for occurrence in incident.occurrences
             if occurrence.asset == table
         ]
         if not seen:

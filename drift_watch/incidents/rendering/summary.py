@@ -30,7 +30,7 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "merged_into": incident.merged_into,
         "findings": [
             {"table": occurrence.asset, "partition": occurrence.period.key, **finding.as_json()}
-            for occurrence in (*incident.origin, *incident.downstream, *incident.outlasting)
+            for occurrence in (*incident.occurrences, *incident.outlasting)
             for finding in occurrence.findings
         ],
         "rounds": trace.rounds,

@@ -19,7 +19,7 @@ def prune(
 ) -> dict[str, int]:
     """Remove what is older, and count it. What a baseline or an open incident needs stays."""
     incidents = records.followed(tx)
-    occurrences = [s for incident in incidents for s in (*incident.origin, *incident.downstream)]
+    occurrences = [s for incident in incidents for s in incident.occurrences]
     cutoff = min([now() - older_than, *(occurrence.since for occurrence in occurrences)])
     profiles, compiled = tables.profiles.c, tables.compiled.c
     removed = {"profiles": 0}

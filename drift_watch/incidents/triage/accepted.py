@@ -4,7 +4,7 @@ Nobody looks at what is added to an accepted incident, so in doubt it is a new f
 """
 
 from collections.abc import Sequence
-from math import inf, isclose
+from math import inf
 
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
@@ -14,8 +14,6 @@ from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.revisions.edits import edits_since
 
-_ALIKE = 0.25  # how far the sizes of one change may differ from table to table
-_NOISE = 0.05  # of a level that is compared with other periods
 _MOST_GAIN = 3  # how many times larger a change of level may become on its way down
 
 
@@ -48,7 +46,7 @@ def was_accepted_upstream(
         shown = [each for each in arrived if not each.is_revision] if arrived else at_origin
         at_origin = [each for each in shown if run.period.start < each.read_at + ONE_LOAD]
     known = [finding for each in at_origin for finding in each.findings]
-    return all(any(_looks_the_same(finding, other) for other in known) for finding in findings)
+    return all(any(map(finding.looks_like, known)) for finding in findings)
 
 
 def _is_in_proportion(finding: Finding, at_origin: Sequence[DriftOccurrence]) -> bool:
@@ -64,12 +62,3 @@ def _size(finding: Finding) -> float:
     change, levels = abs(finding.observed - finding.expected), (finding.observed, finding.expected)
     scale = 1 if finding.unit == "share" else min(map(abs, levels))
     return change / scale if scale else inf
-
-
-def _looks_the_same(one: Finding, other: Finding) -> bool:
-    if not one.is_same_drift(other) or (one.metric, one.value) != (other.metric, other.value):
-        return False
-    if one.value is not None or not (one.expected and other.expected):
-        return True
-    changes = (each.observed / each.expected - 1 for each in (one, other))
-    return isclose(*changes, rel_tol=_ALIKE, abs_tol=_NOISE)

@@ -74,7 +74,7 @@ def occurrence_of(candidate: DriftCandidate, column: str | None) -> DriftOccurre
         shares=candidate.shares_in(column),
         repairs=(repair,) if repair else (),
         rows=run.profile.rows,
-        compared_as_of=run.former.as_of if run.former and run.revised else None,
+        compared_as_of=run.revised_after(column),
         rows_so_far=None if run.complete else run.profile.rows,
     )
 

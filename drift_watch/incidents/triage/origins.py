@@ -1,12 +1,13 @@
 """Place a drift at what changed upstream before it: a lookup table, an edit, or a parent's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 
 from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.facts import DriftOccurrence, Witness
+from drift_watch.incidents.records import unsettled
 from drift_watch.incidents.triage.placement import is_of_its_own, may_cause
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
@@ -16,7 +17,7 @@ from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.evaluating import with_evaluation
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.results import earlier_snapshots
-from drift_watch.monitoring.revisions.edits import edits_since
+from drift_watch.monitoring.revisions.edits import Edit, edits_since
 from drift_watch.monitoring.revisions.snapshots import alarming_changes, changes_to_old_rows
 
 Columns = list[str | None]
@@ -24,13 +25,23 @@ Columns = list[str | None]
 Origin = DriftCandidate | DriftOccurrence
 
 
-def changed_after(tx: Transaction, seen: DriftCandidate) -> datetime:
-    """The drift's cause came after this moment."""
+def changed_after(tx: Transaction, seen: DriftCandidate, columns: Columns) -> datetime:
+    """The cause of the drift in these columns came after this moment."""
     run = seen.run
-    if run.former and run.revised:
-        return run.former.as_of
+    if revised_after := list(filter(None, map(run.revised_after, columns))):
+        return min(revised_after)
     build = records.build_before(tx, run.asset, run.since)
     return build.at if build else run.since
+
+
+def lasting_edits(
+    tx: Transaction, project: Project, names: Iterable[str], since: datetime, accepted_at: datetime
+) -> list[Edit]:
+    """The edits since then, but for those that only bring back the logic of an accepted version."""
+    edits = edits_since(tx, project, names, since)
+    if accepted_at >= since:
+        return edits
+    return [edit for edit in edits if edits_since(tx, project, [edit.asset], accepted_at)]
 
 
 def origins_of(
@@ -39,13 +50,11 @@ def origins_of(
     """Each change upstream that can reach some of the columns, with those. Likeliest first."""
     run, left = seen.run, list(columns)
     explains = partial(may_cause, table=project.tables[run.asset], rows_moved=run.rows_moved)
-    for origin, reach in _suspects(tx, project, seen) if run.period != UNDATED else ():
+    for origin, reach in _suspects(tx, project, seen, columns) if run.period != UNDATED else ():
         name = origin.run.asset if isinstance(origin, DriftCandidate) else origin.asset
         is_rows_only = isinstance(origin, DriftCandidate) and not reach.columns
-        if name != run.asset:
-            model = what_if.walk(name, reach).verdicts.get(run.asset)
-            reach = model.reach if model else Reach()
-        accounted = [c for c in left if explains(reach, findings=seen.findings_on(c))]
+        reach_here = what_if.reach_in(run.asset, name, reach)
+        accounted = [c for c in left if explains(reach_here, findings=seen.findings_on(c))]
         if is_rows_only:  # more or fewer rows do not change a unit, a spelling or a type
             accounted = [c for c in accounted if not any(map(is_of_its_own, seen.findings_on(c)))]
         left = [column for column in left if column not in accounted]
@@ -59,16 +68,19 @@ def origins_of(
 
 
 def _suspects(
-    tx: Transaction, project: Project, seen: DriftCandidate
+    tx: Transaction, project: Project, seen: DriftCandidate, columns: Columns
 ) -> Iterator[tuple[Origin, Reach]]:
     """Alarming changes and edits, upstream first. Then what only a revision makes suspect."""
-    run, since = seen.run, changed_after(tx, seen)
+    run, since = seen.run, changed_after(tx, seen, columns)
     above = project.graph.upstream_first(project.graph.ancestors(run.asset))
     # A table with versions of its own would have shown an edit that mattered.
     unread = [n for n in above if not (project.tables[n].is_tracked and project.tables[n].calendar)]
     is_revision = bool(run.revised)
-    found = edits_since(tx, project, [*unread, run.asset], since) if is_revision else []
-    edits = {edit.asset: edit for edit in found}
+    names, accepted_at = [*unread, run.asset], run.former.as_of if run.former else since
+    found = lasting_edits(tx, project, names, since, accepted_at) if is_revision else []
+    # An edit that has an incident already was tried first.
+    opened = {incident.table: incident.opened_at for incident in unsettled(tx)} if found else {}
+    edits = {edit.asset: edit for edit in found if opened.get(edit.asset, edit.at) <= edit.at}
     for name in (*unread, run.asset):
         if name != run.asset:
             yield from _lookup_table(tx, project.tables[name], since, is_alarming=True)
@@ -76,7 +88,7 @@ def _suspects(
             yield _standing_for(name, edit.reach, edit.at, since, seen), edit.reach
     for name in unread if is_revision else ():
         yield from _lookup_table(tx, project.tables[name], since, is_alarming=False)
-    if run.rows_changed_in:
+    if run.rows_changed_in and None in (run.revised_again or {None}):
         after = since + timedelta(milliseconds=1)  # the build that ended then was healthy
         yield _standing_for(run.rows_changed_in, EVERYTHING, after, since, seen), EVERYTHING
 

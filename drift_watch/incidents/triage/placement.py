@@ -81,6 +81,10 @@ def follows_from(project: Project, incident: Incident, other: Incident) -> bool:
     model, table = incident.trace.verdicts.get(other.table), project.tables.get(other.table)
     if model is None or table is None or other.reviews or other.repairs or other.origin[0].witness:
         return False
+    if incident.id in other.apart_from or other.id in incident.apart_from:
+        return False
+    if other.rewrites_history and other.cause and other.cause.edits:
+        return False  # it has a cause of its own, which its note has named
     if not incident.columns and any(map(is_of_its_own, other.findings)):
         return False
     moved = any(finding.column is None for finding in other.findings)
@@ -99,7 +103,7 @@ def _is_rewritten_too(
     store: Store, incident: Incident, run: ProfileResult, findings: Sequence[Finding]
 ) -> bool:
     """Whether the findings belong with a revision that is of the same build or of many periods."""
-    own = (each for each in (*incident.origin, *incident.downstream) if each.asset == run.asset)
+    own = (each for each in incident.occurrences if each.asset == run.asset)
     revised = [each for each in own if each.is_revision and not each.fixed_at]
     is_same_build = findings[0].revision and any(each.read_at == run.read_at for each in revised)
     if not (is_same_build or len(revised) >= MANY):

@@ -33,6 +33,16 @@ class DriftCandidate:
     def findings_on(self, column: str | None) -> list[Finding]:
         return [finding for finding in self.findings if finding.column == column]
 
+    def since_interim(self) -> "DriftCandidate":
+        """A second revision alone, as it differs from the version that the first had left."""
+        run = self.run
+        if not run.since_interim:
+            return self
+        again = {finding.column: finding for finding in run.since_interim}
+        findings = [again.get(f.column, f) if f.revision else f for f in self.findings]
+        interim = run.model_copy(update={"profile": run.interims[-1].profile, "set_aside": ()})
+        return DriftCandidate(run, findings, [interim])
+
     def moves_in(self, column: str | None) -> dict[str, tuple[tuple[str, str], ...]]:
         """The old and new values, if the profiles prove that rows only moved between them."""
         if column is None:

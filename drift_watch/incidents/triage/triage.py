@@ -22,6 +22,7 @@ from drift_watch.incidents.triage.accepted import was_accepted_upstream
 from drift_watch.incidents.triage.candidates import candidate_of, from_upstream, occurrence_of
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
+from drift_watch.incidents.triage.later_causes import LaterCauses, has_revised_before, likeness
 from drift_watch.incidents.triage.person import describe_drift
 from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
@@ -78,6 +79,8 @@ class Triage:
             self._accepted = [Case(incident) for incident in records.accepted(tx)]
             self._columns = stored_columns(tx)
             self._cache = monitoring_records.load_cache(tx)
+        self._later = LaterCauses(project, self._cache)
+        self._told_apart: set[int] = set()  # the incidents that a later cause was kept out of
         self._known_ids = {case.incident.id for case in self._cases}
 
     @classmethod
@@ -207,7 +210,8 @@ class Triage:
         """The cases of the tables upstream whose drift accounts for some of the columns."""
         unplaced = [column for column in columns if not self._case_for(candidate, column)]
         causes: dict[str | None, Case] = {}
-        for upstream, accounted in from_upstream(self._project, candidate, unplaced, self._cache):
+        seen = candidate.since_interim()
+        for upstream, accounted in from_upstream(self._project, seen, unplaced, self._cache):
             name = upstream.asset if isinstance(upstream, DriftOccurrence) else upstream.run.asset
             accepted_cases = (self._accepted_case(candidate, column) for column in accounted)
             if all(each and each.incident.table == name for each in accepted_cases):
@@ -234,7 +238,13 @@ class Triage:
         is_able = partial(
             accounts_for, self._project, run=candidate.run, findings=findings, revised_with=periods
         )
-        return next((case for case in self._cases if is_able(case.incident)), None)
+        alike = partial(likeness, asset=candidate.run.asset, findings=findings)
+        for case in sorted(self._cases, key=lambda case: alike(case.incident), reverse=True):
+            if is_able(case.incident):
+                if not self._later.came_after(case.incident, candidate, column):
+                    return case
+                self._told_apart.add(case.incident.id)
+        return None
 
     def _accepted_case(self, candidate: DriftCandidate, column: str | None) -> Case | None:
         run, findings = candidate.run, candidate.findings_on(column)
@@ -249,8 +259,10 @@ class Triage:
         for column in columns:
             case = causes.get(column) or self._case_for(candidate, column)
             placed[column] = case = case or self._accepted_case(candidate, column) or own
-            case.add(occurrence_of(candidate, column))
-            case.candidates.setdefault(column, candidate)
+            is_first = has_revised_before(case.incident, candidate.run)
+            seen = candidate if is_first else candidate.since_interim()
+            case.add(occurrence_of(seen, column))
+            case.candidates.setdefault(column, seen)
         if own.occurrences:
             self._cases.append(own)
         return placed
@@ -323,6 +335,8 @@ class Triage:
                 return self._store(tx, Case(records.load(tx, incident.merged_into), occurrences))
             if incident.state == "settled" and not case.incident.is_harmless:
                 raise DriftWatchError(f"Incident {incident.id} was just settled. Run this again.")
+        else:
+            incident.apart_from = sorted(self._told_apart)
         profiles = [candidate.run for candidate in case.candidates.values()]
         trace = self._trace(case, case.walk.trace(), incident) if case.walk else None
         found = DriftFound(occurrences, profiles, case.conflicts, trace)

@@ -86,6 +86,13 @@ class WhatIf:
         graph = self._analyzer.graph_below(table)
         return Walk(graph, self._evidence, self._tree, table, reach, table).to_the_end()
 
+    def reach_in(self, name: str, table: str, reach: Reach) -> Reach:
+        """What a change in `table` can change in `name`, which is that table or one below it."""
+        if name == table:
+            return reach
+        model = self.walk(table, reach).verdicts.get(name)
+        return model.reach if model else Reach()
+
     def split(self, name: str) -> tuple[str, str]:
         """The table and the column that TABLE.COLUMN names, however it is quoted."""
         unquoted = re.sub(r'(?:^|(?<=\.))["`]([^"`]+)["`](?=\.|$)', r"\1", name)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.warehouse.profiling.profile import TableProfile
 
+LEVELS = ("rows", "mean")
 _LEFT_OVER = 0.1  # of the bad rows: so few are within what sampling and chance allow
 _SAMPLING_ERROR = 0.03  # of a count that rests on a sample, as a share of the rows
 _TALLY_OF = {"new_values": "values", "format": "shapes"}
@@ -29,7 +30,7 @@ def is_only_diluted(
     rows = profiles[0].rows if is_snapshots else rows
     if rows is None or finding.metric == "schema":
         return False
-    if finding.revision and finding.metric in ("rows", "mean") and not is_snapshots:
+    if finding.revision and finding.metric in LEVELS and not is_snapshots:
         # A comparison with a version from before the revision has already shown that it is undone.
         return _is_still_off(finding, latest) and _is_still_off(finding, former or latest)
     if finding.revision and finding.metric not in ("rows", "null_share", "new_values"):
@@ -50,7 +51,7 @@ def is_only_diluted(
 def may_still_show(finding: Finding, profile: TableProfile) -> bool:
     """False only if the profile's own figures show that the drift is gone."""
     column = profile.columns.get(finding.column or "")
-    if finding.metric in ("rows", "mean"):
+    if finding.metric in LEVELS:
         return _is_still_off(finding, profile)
     if finding.revision and finding.metric == "distinct_share" and column:
         return column.distinct < profile.rows - column.nulls

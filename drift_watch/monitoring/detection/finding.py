@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import isclose
 from typing import Any, Literal, get_args
 
 from drift_watch.core.documents.blocks import Chart
@@ -9,6 +10,9 @@ from drift_watch.core.periods import Period
 from drift_watch.core.records import Record
 from drift_watch.core.wording import Unit
 from drift_watch.warehouse.profiling.profile import TableProfile
+
+_ALIKE = 0.25  # how far the sizes of one change may differ from table to table
+_NOISE = 0.05  # of a level that is compared with other periods
 
 DriftKind = Literal["volume", "schema", "nulls", "values", "format", "level", "time"]
 SchemaChange = Literal["added", "removed", "retyped"]
@@ -123,6 +127,18 @@ class Finding(Measurement):
             one, two = ((f.cause_code, f.cause_parameter) for f in (self, other))
             return self.value == other.value or (self.cause_code is not None and one == two)
         return (self.observed > self.expected) == (other.observed > other.expected)
+
+    def looks_like(self, other: "Finding") -> bool:
+        """Whether it is the same drift, and of about the same size."""
+        if not self.is_same_drift(other) or (self.metric, self.value) != (
+            other.metric,
+            other.value,
+        ):
+            return False
+        if self.value is not None or not (self.expected and other.expected):
+            return True
+        changes = (each.observed / each.expected - 1 for each in (self, other))
+        return isclose(*changes, rel_tol=_ALIKE, abs_tol=_NOISE)
 
 
 class Evaluation(Record):

@@ -1,8 +1,8 @@
 """Compare the periods of one reading with their last versions, and record what is news."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from statistics import median
 
@@ -11,7 +11,7 @@ from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
-from drift_watch.monitoring.revisions.screening import MANY, Reread, Screen
+from drift_watch.monitoring.revisions.screening import LEAST_EVERYWHERE, MANY, Reread, Screen
 from drift_watch.monitoring.revisions.stalls import paused, take_out_backlog
 from drift_watch.monitoring.revisions.usual import (
     LEAST_PROGRESS,
@@ -25,8 +25,10 @@ from drift_watch.monitoring.revisions.usual import (
 from drift_watch.monitoring.revisions.wording import extent, finding_of, in_words
 
 ByPeriod = dict[str, ProfileResult]
+_Findings = dict[str, tuple[Finding, ...]]  # by period
 _SAME_SIZE = 0.2  # a revision whose size moves by less keeps its finding
 _LEAST_MOVED = 0.005  # of the rows, as fewer may be a few deletions
+_MOST_INTERIMS = 3
 _LONGEST_PURGE = timedelta(days=35)  # old rows may be deleted once a month
 
 
@@ -114,7 +116,8 @@ class Versions:
         typical = screen.mark_news(reread) | (PURGE if expired and self.usual.is_purged else {})
         found.maturing = columns_in(typical) | self.usual.maturing
         changed = [each for each in reread if each.period.key in formers]
-        findings = self._findings(screen, changed, formers, compared=len(reread))
+        again = self._revised_again(replace(screen), changed, fresh)
+        findings = self._findings(screen, changed, formers, again, compared=len(reread))
         for each in changed:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
@@ -129,6 +132,8 @@ class Versions:
                 "evaluation": Evaluation(findings=own) if own or was_revised else None,
                 "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
             }
+            if own and was_revised:
+                update |= self._history_of(fresh[key], again.get(key, ()))
             found.results[key] = fresh[key].model_copy(update=update)
             unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c))
             found.unusual[key] = {change.column for change in unusual}
@@ -182,7 +187,7 @@ class Versions:
 
     def _reread(self, result: ProfileResult, former: Version, newest: Period) -> Reread:
         """While some columns are disputed, the others go on from one version to the next."""
-        stored, changes = self.stored[result.period.key], self._changes(former, result)
+        stored, changes = self.stored[result.period.key], self._changes_since(former, result)
         revised = stored.revised
         # Rows that come or go hide what else has changed since the last version.
         if revised and not (None in revised and stored.profile.rows != result.profile.rows):
@@ -195,6 +200,34 @@ class Versions:
         disputed = dict.fromkeys(revised, max((result.read_at - former.as_of).days, 1))
         age = _age(result.period, newest)
         return Reread(result.period, age, former.profile.rows, changes, disputed)
+
+    def _revised_again(
+        self, screen: Screen, changed: Sequence[Reread], fresh: ByPeriod
+    ) -> _Findings:
+        """For the periods that have a revision, what is news since their last version."""
+        steps = []
+        for each in (each for each in changed if each.disputed):
+            last = self.stored[each.period.key]
+            changes = self._changes(last.version, fresh[each.period.key])
+            steps.append(Reread(each.period, each.age, last.profile.rows, changes))
+        screen.mark_news(steps)
+        alike: dict[str, list[tuple[Period, Change]]] = defaultdict(list)
+        for step in steps:
+            for change in step.news:
+                alike[change.key].append((step.period, change))
+        return self._worded(alike.values(), len(steps), defaultdict(dict))
+
+    def _history_of(self, result: ProfileResult, again: tuple[Finding, ...]) -> dict[str, object]:
+        """Its interim versions. Going back to one of them undoes the revisions that followed it."""
+        stored = self.stored[result.period.key]
+        for number, version in enumerate(stored.interims):
+            if all(c.size <= LEAST_EVERYWHERE for c in self._changes(version, result)):
+                return {"interims": stored.interims[:number]}
+        if not again:
+            return {"interims": stored.interims}
+        as_of = stored.read_at if self.table.is_partitioned else max(stored.read_at, self.as_of)
+        interims = (*stored.interims, stored.version.model_copy(update={"as_of": as_of}))
+        return {"interims": interims[-_MOST_INTERIMS:], "since_interim": again}
 
     def _expired(
         self, current: Mapping[str, ProfileResult], reread: Sequence[Reread], advance: int
@@ -214,6 +247,16 @@ class Versions:
             return []
         return [each for each in shorter if each.period.start <= min(filled)]
 
+    def _changes_since(self, former: Version, result: ProfileResult) -> list[Change]:
+        """With those that other rows hide, if a version since then had as many rows as this."""
+        stored, changes = self.stored[result.period.key], self._changes(former, result)
+        versions = [former, *stored.interims, *([stored.version] if stored is not result else [])]
+        nearest = min(versions, key=lambda each: abs(each.profile.rows - result.profile.rows))
+        if nearest is former or not stored.revised:
+            return changes
+        seen = {None, *(change.column for change in changes)}
+        return changes + [c for c in self._changes(nearest, result) if c.column not in seen]
+
     def _changes(self, former: Version, result: ProfileResult) -> list[Change]:
         latest = self.latest.as_baseline.profile.columns
 
@@ -230,8 +273,9 @@ class Versions:
         screen: Screen,
         changed: Sequence[Reread],
         formers: Mapping[str, Version],
+        again: _Findings,
         compared: int,
-    ) -> dict[str, tuple[Finding, ...]]:
+    ) -> _Findings:
         """One for each revised column of each period. A revision that lasts keeps its finding."""
         findings: dict[str, dict[str | None, Finding]] = defaultdict(dict)
         alike: dict[str, list[tuple[Period, Change]]] = defaultdict(list)
@@ -241,14 +285,29 @@ class Versions:
             for change in each.changes:
                 was, is_undone = sizes.get((key, change.key), 0), change.key in undone
                 is_left = was and screen.is_left_over(each, change, is_mostly_undone=is_undone)
-                if was and not is_undone and abs(change.size - was) <= _SAME_SIZE * was:
+                is_the_same = abs(change.size - was) <= _SAME_SIZE * was and not is_undone
+                if (
+                    was
+                    and is_the_same
+                    and all(f.column != change.column for f in again.get(key, ()))
+                ):
                     own = (f for f in self.stored[key].findings if f.column == change.column)
                     findings[key].setdefault(change.column, next(own))
                 elif is_left or change in each.news:
                     alike[change.key].append((each.period, change))
         # In a report that nobody watches, a change to a few periods is only a correction.
         least = 1 if self.table.is_watched or self.state.unfixed_from else MANY
-        for pairs in (pairs for pairs in alike.values() if len(pairs) >= least):
+        enough = (pairs for pairs in alike.values() if len(pairs) >= least)
+        return self._worded(enough, compared, findings)
+
+    def _worded(
+        self,
+        alike: Iterable[Sequence[tuple[Period, Change]]],
+        compared: int,
+        findings: dict[str, dict[str | None, Finding]],
+    ) -> _Findings:
+        """Add to the findings one for each change. Changes of one kind share their sentence."""
+        for pairs in alike:
             text = in_words(
                 [change for _, change in pairs], extent(pairs[0][0], len(pairs), compared)
             )
@@ -266,7 +325,7 @@ class Versions:
         for each in (each for each in changed if each.disputed):
             stored = self.stored[each.period.key]
             first = {f.column: f for f in stored.findings if f.metric in ("rows", "mean")}
-            for was in self._changes(formers[each.period.key], stored):
+            for was in self._changes_since(formers[each.period.key], stored):
                 if was.column in each.disputed:
                     sizes[each.period.key, was.key] = size = was.size
                     # What the column has grown by itself since then is not there to be undone.

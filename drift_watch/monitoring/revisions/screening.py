@@ -21,7 +21,7 @@ from drift_watch.monitoring.revisions.usual import (
 
 MANY = 3  # periods
 _YOUNGEST_OLD = 3  # in days, where the history is short
-_LEAST_EVERYWHERE = 0.005
+LEAST_EVERYWHERE = 0.005
 _LEAST_IN_ONE = 0.05
 _LEAST_CONTENT = 0.1  # as its size is only an estimate
 _MARGIN = 3  # times what is usual
@@ -130,13 +130,13 @@ class Screen:
         has_risen = change.measure in ("rows", "mean") and change.after > change.before
         is_late = was_young and has_risen and (has_more_rows or self.is_derived)
         moves = is_late or not self.days_seen or self.usual.days_with(change, each.age)
-        return change.size > _LEAST_EVERYWHERE and not (is_mostly_undone and moves)
+        return change.size > LEAST_EVERYWHERE and not (is_mostly_undone and moves)
 
     def _is_widespread(self, old: Sequence[Reread], alike: Sequence[Change]) -> bool:
         if len(old) < MANY:
             return False
         like, sizes = alike[0], [each.size_of(alike[0]) for each in old]
-        least = _LEAST_CONTENT if like.measure == "content" else _LEAST_EVERYWHERE
+        least = _LEAST_CONTENT if like.measure == "content" else LEAST_EVERYWHERE
         least = max(least, _MARGIN * self.usual.typical(like) * self.advance)
         if (middle := median(sizes)) <= least:
             return False
@@ -167,7 +167,7 @@ class Screen:
 
     def _is_unusual(self, each: Reread, change: Change) -> bool:
         """Whether it is more than a period of that age changes by itself."""
-        allowed = max(_LEAST_EVERYWHERE, self._usual_for(each, change), self._leeway(each, change))
+        allowed = max(LEAST_EVERYWHERE, self._usual_for(each, change), self._leeway(each, change))
         return change.size > allowed
 
     def _usual_for(self, each: Reread, change: Change) -> float:
@@ -204,5 +204,5 @@ def _is_a_loss(change: Change) -> bool:
 def _may_be_catching_up(change: Change) -> bool:
     """Whether it looks like late rows, a total that they raise, or a status that moves on."""
     if change.measure == "mean":
-        return change.after > change.before and change.size > _LEAST_EVERYWHERE
+        return change.after > change.before and change.size > LEAST_EVERYWHERE
     return change.measure != "content"

@@ -73,7 +73,7 @@ class Table(Deployment):
 
     def accept(self):
         accepted = Incident(table="orders", platform_owner="", origin=self.occurrences())
-        self.store.commit(update_baseline, accepted.origin, is_healthy=True)
+        self.store.commit(update_baseline, accepted.id, accepted.origin, is_healthy=True)
         self.store.commit(learn_from_acceptance, accepted)
         return accepted
 

@@ -29,18 +29,15 @@ def with_evidence(
     graph, origin = project.graph, incident.table
     above, since = {origin, *graph.ancestors(origin)}, _changed_after(project, incident)
     edits = project.store.fetch(edits_since, project, above, since)
-    in_sql = tuple(quoted for edit in edits for quoted in _quoted(project, edit))
-    in_code = [
-        CodeChange(asset=edit.asset, at=edit.at, before=edit.before, after=edit.after)
-        for edit in edits
-        if isinstance(edit.before, str) and isinstance(edit.after, str)
-    ]
+    described = [_described(project, edit) for edit in edits]
+    in_code = [each for each in described if isinstance(each, CodeChange)]
     named = {edit.asset for edit in edits}
     in_code += (change for change in cause.code_changes if change.asset not in named)
     path = graph.upstream_first(above.union(incident.trace.affected) & project.tables.keys())
     checks = {name: tuple(source.failed_checks(project.tables[name], since)) for name in path}
     update = {
-        "edits": in_sql,
+        "edits": tuple(each for each in described if isinstance(each, SqlEdit)),
+        "other_edits": tuple(_edits_on_the_way(project, incident, above, since)),
         "code_changes": tuple(in_code),
         "joins": dict(_joins_on_a_broken_key(project, incident)),
         "failed_checks": {name: failed for name, failed in checks.items() if failed},
@@ -64,11 +61,22 @@ def _changed_after(project: Project, incident: Incident) -> datetime:
     return first.compared_as_of or (build.at if build else first.since)
 
 
-def _quoted(project: Project, edit: Edit) -> Iterator[SqlEdit]:
+def _edits_on_the_way(
+    project: Project, incident: Incident, above: set[str], since: datetime
+) -> Iterator[SqlEdit | CodeChange]:
+    """Those below the origin that came with its drift. Their effects cannot be told from its."""
+    drifted = {each.asset for each in incident.downstream if each.asset in project.graph}
+    models = drifted.union(*map(project.graph.ancestors, drifted)) - above
+    for edit in project.store.fetch(edits_since, project, models, since):
+        if edit.at <= incident.opened_at:
+            yield _described(project, edit)
+
+
+def _described(project: Project, edit: Edit) -> SqlEdit | CodeChange:
     """With the lines as they were written, or as they were compiled if only those differ."""
     before, after, code = edit.before, edit.after, project.graph[edit.asset].code()
     if not (isinstance(before, CompiledSql) and isinstance(after, CompiledSql)):
-        return
+        return CodeChange(asset=edit.asset, at=edit.at, before=str(before), after=str(after))
     compared = texts = [before.sql, after.sql]
     file, dialect = after.file.rpartition("compiled/")[2], "duckdb"
     if isinstance(code, Sql):
@@ -87,7 +95,7 @@ def _quoted(project: Project, edit: Edit) -> Iterator[SqlEdit]:
         for shown in [new if sign == "+" else old]
     )
     reach = edit.reach
-    yield SqlEdit(
+    return SqlEdit(
         asset=edit.asset, at=edit.at, rows=reach.rows, columns=reach.columns, lines=tuple(lines)
     )
 

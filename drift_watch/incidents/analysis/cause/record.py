@@ -49,6 +49,7 @@ class SqlEdit(Record):
 
 class Cause(Record):
     edits: tuple[SqlEdit, ...] = ()
+    other_edits: tuple[SqlEdit | CodeChange, ...] = ()  # on its way down, which came with it
     # For a key that repeats: the line of each model that joins on it.
     joins: dict[str, Quote] = Field(default_factory=dict)
     failed_checks: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # by asset

@@ -98,8 +98,24 @@ def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str])
     if later:
         yield Item((Span("Also drifted as a result", "strong"), Span(f": {listed(later)}.")))
     yield from _code_changes(cause.code_changes)
+    yield from _other_edits(cause.other_edits)
     if failed := listed(f"{c} on {name}" for name, own in cause.failed_checks.items() for c in own):
         yield Item((Span("Your own checks failed too", "strong"), Span(f": {failed}.")))
+
+
+def _other_edits(edits: Sequence[SqlEdit | CodeChange]) -> Iterator[Item]:
+    if not edits:
+        return
+    text = (
+        f" in {listed(edit.asset for edit in edits)}. Its effect cannot be told apart from this"
+        " drift, and the answer not-defect accepts both."
+    )
+    yield Item((Span("The logic also changed", "strong"), Span(text)))
+    for edit in edits[:MOST_LISTED]:
+        if isinstance(edit, SqlEdit):
+            yield Item(edit_line(edit), tuple(_edited_lines(edit)))
+        else:
+            yield from _code_changes([edit])
 
 
 def edit_line(edit: SqlEdit) -> Line:

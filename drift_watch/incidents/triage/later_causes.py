@@ -1,0 +1,105 @@
+"""Tell a second cause from more of an incident that is open.
+
+An answer accepts all that its incident holds. So what came with the incident's own cause is in
+its note from the start, and what came later is an incident of its own.
+"""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cache
+
+from drift_watch.core.periods import UNDATED
+from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.triage.origins import changed_after, lasting_edits
+from drift_watch.incidents.triage.scope import DriftCandidate
+from drift_watch.incidents.triage.what_if import WhatIf
+from drift_watch.lineage.cache import Cache
+from drift_watch.lineage.logic import Reach
+from drift_watch.monitoring.detection.finding import Finding
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.revisions.changes import changes_between
+from drift_watch.monitoring.revisions.edits import Edit
+
+_EditsOf = Callable[[str, datetime, datetime], list[tuple[Edit, Reach]]]
+
+
+class LaterCauses:
+    def __init__(self, project: Project, parsed: Cache) -> None:
+        self._project, self._parsed = project, parsed
+        self._edits: _EditsOf = cache(self._find_edits)  # all periods of a build have the same
+
+    def came_after(self, incident: Incident, seen: DriftCandidate, column: str | None) -> bool:
+        """Whether the column's findings have a cause that is younger than the incident."""
+        run = seen.run
+        if not incident.id or run.period == UNDATED or not _is_new_to(incident, seen, column):
+            return False
+        since = self._project.store.fetch(changed_after, seen, [column])
+        edits = self._edits(run.asset, since, run.former.as_of if run.former else since)
+        edited = {e.asset for e, to in edits if e.at > incident.opened_at and to.includes(column)}
+        if edited - {incident.table}:
+            return True
+        if column not in run.revised_again:
+            return False
+        if incident.findings_in(run.asset, column):
+            # Its model's edit may be a fix: of a part of it, or of the older incident there.
+            return bool(edited) and not (incident.apart_from or _has_shrunk(run, column))
+        is_by_rows = column is not None and None in run.revised_again
+        return not is_by_rows and _is_as_it_was(incident, run, since)
+
+    def _find_edits(
+        self, name: str, since: datetime, accepted_at: datetime
+    ) -> list[tuple[Edit, Reach]]:
+        """The edits that are new in the table, each with what it can change there."""
+        project, found = self._project, []
+        with project.store.read() as tx:
+            models = {name, *project.graph.ancestors(name)}
+            for edit in lasting_edits(tx, project, models, since, accepted_at):
+                what_if = WhatIf.as_built(tx, project.graph, self._parsed)
+                found.append((edit, what_if.reach_in(name, edit.asset, edit.reach)))
+        return found
+
+
+def likeness(incident: Incident, asset: str, findings: Sequence[Finding]) -> tuple[bool, bool]:
+    """Of two incidents that can account for the findings, the one that has them already does."""
+    known = incident.findings_in(asset, findings[0].column)
+    return any(finding in known for finding in findings) or _look_like(findings, known), bool(known)
+
+
+def has_revised_before(incident: Incident, run: ProfileResult) -> bool:
+    """Whether the incident had reached the table before its latest revision."""
+    there = (each for each in incident.occurrences if each.asset == run.asset)
+    return bool(run.interims) and any(each.since <= run.interims[-1].as_of for each in there)
+
+
+def _is_new_to(incident: Incident, seen: DriftCandidate, column: str | None) -> bool:
+    run, findings = seen.run, seen.findings_on(column)
+    known = incident.findings_in(run.asset, column)
+    if run.former and column in run.revised:
+        return column in run.revised_again or not known
+    return not _look_like(findings, [*known, *incident.findings_in(incident.table, column)])
+
+
+def _look_like(findings: Sequence[Finding], known: Sequence[Finding]) -> bool:
+    return all(any(map(finding.looks_like, known)) for finding in findings)
+
+
+def _has_shrunk(run: ProfileResult, column: str | None) -> bool:
+    """Whether the revision is only smaller than it was, as after a fix of a part of it."""
+    assert run.former, "it was revised"
+    was, now = (
+        {c.key: c.size for c in changes_between(run.former, version) if c.column == column}
+        for version in (run.interims[-1], run.version)
+    )
+    return all(size < was.get(key, 0) for key, size in now.items())
+
+
+def _is_as_it_was(incident: Incident, run: ProfileResult, since: datetime) -> bool:
+    """Whether it had revised this table before, and its origin has not changed again."""
+    if not has_revised_before(incident, run):
+        return False
+    return incident.table == run.asset or not any(
+        each.read_at > max(since, incident.opened_at)
+        and each.period.rows_window.overlaps(run.period.rows_window)
+        for each in incident.origin
+    )

@@ -1,0 +1,119 @@
+"""A second cause, while an incident is open: an answer accepts only what its note has shown."""
+
+import pytest
+
+from drift_watch_tests.rebuilt_shop import MODELS, RebuiltShop
+
+pytestmark = pytest.mark.stories
+
+FILTER = ("stg_orders", "from raw_orders", "from raw_orders where order_id % 100 >= 29")
+TAX = ("orders", "o.*", "o.* replace (o.amount * 1.19 as amount)")
+TAX_IN_STAGING = ("stg_orders", ", amount", ", amount * 1.19 as amount")
+MARKUP = ("revenue", "sum(amount)", "sum(amount) * 1.05")
+SECOND_FILTER = ("orders", "p.sku = o.sku", "p.sku = o.sku and o.order_id % 7 > 0")
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with RebuiltShop(tmp_path, history=12) as made:
+        yield made
+
+
+def edit(shop, model, old, new):
+    return shop.edit(model, shop.models[model].replace(old, new))
+
+
+def revert(shop, model, old, new):
+    return edit(shop, model, new, old)
+
+
+def confirm(shop, number):
+    shop.answer("defect", incident=number)
+    shop.answer("restate", "all", incident=number)
+
+
+def states(shop):
+    return [incident.state for incident in shop.incidents()]
+
+
+@pytest.mark.parametrize(
+    ("second", "said"),
+    [(TAX, "19% above"), (MARKUP, "5% above"), (SECOND_FILTER, "14% of rows are gone")],
+    ids=["another column", "the same total", "the same rows"],
+)
+def test_a_later_edit_is_not_accepted_with_the_first_and_ends_with_its_revert(shop, second, said):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *second).nightly()
+
+    assert [each.table for each in shop.incidents()] == ["stg_orders", second[0]]
+    assert said in shop.note(2).replace(".0%", "%")
+    assert f"{second[0]} was edited" in shop.note(2)
+    assert "stg_orders was edited" not in shop.note(2)
+
+    shop.answer("not_defect")
+    shop.settle()
+    assert states(shop) == ["settled", "waiting"]
+    assert shop.badge("revenue", "exposure") == "ERROR"
+
+    confirm(shop, 2)
+    revert(shop, *second).nightly()
+    assert states(shop) == ["settled", "settled"]
+    assert shop.badge("revenue", "exposure") == "passed"
+
+
+def test_a_second_edit_can_be_fixed_before_the_first(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *MARKUP).nightly()
+    confirm(shop, 2)
+
+    revert(shop, *MARKUP).nightly()
+
+    assert states(shop) == ["waiting", "settled"]
+
+
+def test_two_edits_to_one_model_are_two_incidents_and_the_first_can_be_fixed_alone(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *TAX_IN_STAGING).nightly()
+    confirm(shop, 1)
+
+    revert(shop, *FILTER).nightly()
+
+    assert states(shop) == ["settled", "waiting"]
+
+
+def test_missing_rows_do_not_hide_a_later_fault_in_a_source_that_is_not_watched(shop):
+    edit(shop.start(watch=["orders"]), *FILTER).nightly()
+
+    shop.sql("update raw_orders set amount = amount * 1.19")
+    shop.nightly()
+
+    found = [(each.table, each.columns) for each in shop.incidents()]
+    assert found == [("stg_orders", []), ("orders", ["amount"])]
+
+
+def test_an_edit_that_meets_a_known_fault_on_its_way_down_is_an_incident_of_its_own(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).build("stg_orders", "orders")
+    shop.settle()
+
+    edit(shop, *MARKUP).nightly()
+
+    assert [each.table for each in shop.incidents()] == ["stg_orders", "revenue"]
+
+
+def test_two_edits_in_one_build_are_both_quoted_in_the_note(shop):
+    edit(edit(shop.start(watch=["raw_orders", "orders"]), *FILTER), *TAX).nightly()
+
+    assert shop.incident().table == "stg_orders"
+    assert "The logic also changed in orders." in shop.note()
+    assert "+ select o.* replace (o.amount * 1.19 as amount)" in shop.note()
+
+
+def test_a_fix_of_a_part_and_a_harmless_edit_open_nothing_more(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    shop.edit("revenue", MODELS["revenue"].replace("sum(amount)", "round(sum(amount), 2)"))
+    shop.load(1).nightly()
+
+    edit(shop, "stg_orders", ">= 29", ">= 10").nightly()
+
+    assert shop.incident().table == "stg_orders"
+    assert "order_id % 100 >= 10" in shop.note()
