@@ -140,6 +140,8 @@ class Ledger:
         """Its own incidents, and those that list it among what they found downstream."""
 
         def lists_it(incident):
+            if fault in self.deployed_at_a_tick and not _may_name(incident, fault.origin):
+                return False  # whoever answers it knows nothing of that edit
             cells = {(name, key_of(day)) for name, day in fault.reached if day is not WHOLE}
             cells |= {(name, "undated rows") for name, _ in fault.reached if fault.kind in STRAY}
             found = (f for f in incident["findings"] if f["table"] != incident["table"])
@@ -173,6 +175,13 @@ def days_of(incident):
     """None if it is about more than days, such as a snapshot."""
     with suppress(TypeError, ValueError):
         return {(date.fromisoformat(key) - FIRST).days for key in incident["partitions"]} or None
+
+
+def _may_name(incident, model):
+    """Whether its note names an edit to the model, or has no cause to give."""
+    cause = incident["cause"]
+    edits = cause and (*cause["edits"], *cause["other_edits"], *cause["code_changes"])
+    return not cause or any(edit["asset"] == model for edit in edits)
 
 
 def _shows(incident, fault):

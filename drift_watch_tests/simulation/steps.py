@@ -69,6 +69,7 @@ class Edit(Step):
 
     model: str | None = None
     kind: str | None = None
+    keeps_others: bool = False  # the edits to other models stay deployed
 
 
 class Drop(Step):

@@ -1,6 +1,7 @@
 """Make a story from a seed, and shrink one that fails."""
 
 from dataclasses import fields, replace
+from functools import partial
 from random import Random
 
 from drift_watch_tests.simulation import steps as s
@@ -20,11 +21,22 @@ def generate(seed, length):
         for weight, episode in _episodes(random, PROJECTS[name])
         if weight > 5 or random.random() < 0.6
     ]
+    if seed % 4 == 1:
+        episodes.append((2, partial(_two_edits, random, PROJECTS[name])))
     weights, story = [weight for weight, _ in episodes], []
     while len(story) < length:
         [(_, episode)] = random.choices(episodes, weights)
         story += episode()
     return setup, story[:length]
+
+
+def _two_edits(random, project):
+    """The second comes in the same build, or once the first may have its incident."""
+    story = []
+    for model in random.sample(project.editable, len(project.editable)):
+        story += [s.Edit(model, random.choice(OF_EDITS), keeps_others=True)]
+        story += [s.Build(), s.Settle()][: random.choice([0, 1, 2, 2, 2])]
+    return story
 
 
 def _episodes(random, project):

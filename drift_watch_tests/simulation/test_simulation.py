@@ -52,6 +52,14 @@ SABOTAGE = {
         "dbt",
         [s.Edit("orders", "scaled"), s.Build(), s.Settle()],
     ),
+    "an open incident takes in a later edit": (
+        patch("drift_watch.incidents.triage.triage.LaterCauses.came_after", return_value=False),
+        "dbt",
+        [
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle()),
+            *(s.Edit("orders", "scaled", keeps_others=True), s.Build(), s.Settle()),
+        ],
+    ),
     "a new store knows nothing": (
         patch("drift_watch.orchestration.sensors.main.take_over"),
         "daily",

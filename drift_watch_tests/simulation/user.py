@@ -12,7 +12,7 @@ class User:
     def __init__(self, world):
         self._world, self._project, self._warehouse = world, world.project, world.warehouse
         self._source = self._project.names[0]
-        self._late_days, self._products, self._edit = set(), 12, None
+        self._late_days, self._products, self._faults = set(), 12, {}
         self.edits = {}
         self.runs = {}  # those under way, each with its day and the moments that are left
 
@@ -26,8 +26,8 @@ class User:
 
     @property
     def built_edits(self):
-        """The edit that is deployed, once it has been built."""
-        return [self._edit] if self._edit and self._edit.reached else []
+        """The faulty edits that are deployed, once they have been built."""
+        return [fault for fault in self._faults.values() if fault.reached]
 
     def days(self, ago, count=1):
         return range(max(self.today - ago - count + 1, 0), self.today - ago + 1)
@@ -59,10 +59,17 @@ class User:
             if day in self._warehouse.taints(self._project[models[0]].parents[0]):
                 self._launch(models, day, is_slow)
 
-    def edit(self, model=None, kind=None):
-        if (edits := {model: kind} if model else {}) != self.edits:
+    def edit(self, model=None, kind=None, keeps_others=False):
+        edits = (self.edits if keeps_others else {}) | ({model: kind} if model else {})
+        if edits != self.edits:
+            self._faults = {
+                name: self._faults[name]
+                if self.edits.get(name) == k
+                else self._warehouse.fault(k, name)
+                for name, k in edits.items()
+                if k in OF_EDITS
+            }
             self.edits = edits
-            self._edit = self._warehouse.fault(kind, model) if kind in OF_EDITS else None
             self._world.deploy()
 
     def advance(self, run, moments=1000):
@@ -84,7 +91,7 @@ class User:
         run.fail(RuntimeError("the step was cut off"), ending)
 
     def fix_sources(self):
-        if self._edit:
+        if self._faults:
             self.edit()
         self.load(self._to_fix(self._source))
         if "products" in self._project.names and self._warehouse.faults_in("products"):
@@ -112,12 +119,12 @@ class User:
         self.advance(run, 1 if is_slow else 1000)
 
     def _moments(self, run, names, day, partition, fault):
-        edits, edit = self.edits, self._edit  # a run keeps the code that it started with
+        edits, faults = self.edits, self._faults  # a run keeps the code that it started with
         for name in names:
             run.start_step(name)
             yield
             if sql := self._project[name].sql(edits.get(name)):
-                batch = self._warehouse.read(name, day, sql, edit if name in edits else None)
+                batch = self._warehouse.read(name, day, sql, faults.get(name))
             else:
                 batch = self._extract(day, fault)
             yield

@@ -143,8 +143,8 @@ class World:
                 user.advance(_pick(user.runs, which), moments)
             case s.Abort(which, has_deleted, is_cancelled) if user.runs:
                 user.abort(_pick(user.runs, which), has_deleted, is_cancelled)
-            case s.Edit(model, kind):
-                user.edit(model, kind)
+            case s.Edit(model, kind, keeps_others):
+                user.edit(model, kind, keeps_others)
             case s.Drop(table):
                 self.warehouse.drop(table)
             case s.FixSources():
