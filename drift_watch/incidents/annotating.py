@@ -68,7 +68,7 @@ def update_baseline(
     tx: Transaction, incident: int, occurrences: Iterable[DriftOccurrence], *, is_healthy: bool
 ) -> None:
     """Put the drifted periods into the baseline if they are the new normal, or keep them out."""
-    disputes = _revisions_of_others(tx, incident) if is_healthy else {}
+    revisions = _revisions_of_others(tx, incident) if is_healthy else {}
     for occurrence in occurrences:
         run = PROFILES.get(tx, asset=occurrence.asset, period=occurrence.period.key)
         if run and not occurrence.fixed_at:
@@ -76,8 +76,8 @@ def update_baseline(
             if run.read_at > occurrence.read_at and not is_healthy:  # it may have been fixed since
                 found = {finding.column for finding in run.findings} - undone_in(run, occurrence)
                 own = [column for column in own if column in found]
-            for other in disputes.get((run.asset, run.period.key), ()):
-                own = [column for column in own if column not in other.columns]
+            for other, is_accepted in revisions.get((run.asset, run.period.key), ()):
+                own = [column for column in own if is_accepted or column not in other.columns]
                 run = _with_accepted(run, other.compared_as_of, occurrence.compared_as_of)
             others = [column for column in run.set_aside if column not in own]
             set_aside = others if is_healthy else [*others, *own]
@@ -86,24 +86,24 @@ def update_baseline(
 
 def _revisions_of_others(
     tx: Transaction, incident: int
-) -> dict[tuple[str, str], list[DriftOccurrence]]:
-    """By table and period, those that are neither fixed nor accepted."""
+) -> dict[tuple[str, str], list[tuple[DriftOccurrence, bool]]]:
+    """By table and period, those that are not fixed, each with whether it is accepted."""
     found = defaultdict(list)
-    for other in records.unsettled(tx):
-        for each in () if other.id == incident or other.is_harmless else other.occurrences:
+    for other in (*records.unsettled(tx), *records.accepted(tx)):
+        for each in () if other.id == incident else other.occurrences:
             if each.is_revision and not each.fixed_at:
-                found[each.asset, each.period.key].append(each)
+                found[each.asset, each.period.key].append((each, other.is_harmless))
     return found
 
 
 def _with_accepted(
-    run: ProfileResult, before: datetime | None, accepted_since: datetime | None
+    run: ProfileResult, next_since: datetime | None, accepted_since: datetime | None
 ) -> ProfileResult:
     """Once its first revision is accepted, the next is compared with the version that it left."""
     is_first = run.former and run.former.as_of == accepted_since
-    if not (is_first and before and run.interims):
+    if not (is_first and accepted_since and next_since and next_since > accepted_since):
         return run
-    later = [version for version in run.interims if version.as_of >= before]
+    later = [version for version in run.interims if version.as_of >= next_since]
     update = (
         {"former": later[0], "interims": tuple(later[1:]), "since_interim": ()} if later else {}
     )

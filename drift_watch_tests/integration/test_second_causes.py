@@ -91,6 +91,59 @@ def test_missing_rows_do_not_hide_a_later_fault_in_a_source_that_is_not_watched(
     assert found == [("stg_orders", []), ("orders", ["amount"])]
 
 
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        (FILTER, "delete from raw_orders where order_id % 7 = 0"),
+        (TAX, "update raw_orders set amount = amount * 100"),
+    ],
+    ids=["rows", "amounts"],
+)
+def test_an_edit_does_not_hide_a_later_fault_in_the_same_figures(shop, first, then):
+    edit(shop.start(watch=["orders"]), *first).nightly()
+    shop.sql(then)
+    shop.nightly()
+
+    shop.answer("not_defect")
+    shop.settle()
+
+    assert states(shop) == ["settled", "waiting"]
+    assert shop.badge("revenue", "exposure") == "ERROR"
+
+
+def test_a_third_edit_is_not_taken_into_the_second(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *TAX).nightly()
+
+    edit(shop, "orders", "* 1.19", "* 119").nightly()
+
+    assert [each.table for each in shop.incidents()] == ["stg_orders", "orders", "orders"]
+
+
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+def test_a_second_edit_that_is_called_a_defect_after_all_ends_with_its_revert(shop, order):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *MARKUP).nightly()
+    for number in order:
+        shop.answer("not_defect", incident=number)
+        shop.settle()
+    confirm(shop, 2)
+
+    revert(shop, *MARKUP).nightly()
+
+    assert states(shop) == ["settled", "settled"]
+
+
+def test_the_impact_of_a_second_edit_leaves_the_first_out(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+
+    edit(shop, *MARKUP).nightly()
+
+    totals = [d.measures["total"] for d in shop.incidents()[1].effects["revenue"].differences]
+    assert totals
+    assert [each.now / each.repaired for each in totals] == pytest.approx([1.05] * len(totals))
+
+
 def test_an_edit_that_meets_a_known_fault_on_its_way_down_is_an_incident_of_its_own(shop):
     edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).build("stg_orders", "orders")
     shop.settle()

@@ -115,6 +115,17 @@ FOUND = {
             *(s.Load(2, "half"), s.Build("staged", ago=2), s.FixSources(), s.Settle()),
         ],
     ),
+    "a revert, in a day that late rows came to with the edit": (
+        "dbt",
+        [s.LateRows(), s.Edit("orders", "scaled"), s.Build(), s.Settle()],
+    ),
+    "a filter that moves to another model": (
+        "dbt",
+        [
+            *(s.Edit("orders", "filtered"), s.Build(), s.Settle()),
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

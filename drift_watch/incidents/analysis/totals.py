@@ -13,7 +13,8 @@ def revised_totals(results: Sequence[ProfileResult], since: datetime) -> Effect 
     """Each period's exact figures against those from before `since`, where both were read."""
     differences = []
     for result in (each for each in results if each.complete and each.fingerprint):
-        former = result.former if result.read_at >= since else result.version
+        interims = (version for version in reversed(result.interims) if version.as_of < since)
+        former = next(interims, result.former) if result.read_at >= since else result.version
         is_before = former and (former.as_of < since or result.revised)
         if former and is_before and (former.profile.rows or result.profile.rows):
             now, before = _totals(result.profile), _totals(former.profile)

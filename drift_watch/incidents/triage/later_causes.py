@@ -9,6 +9,8 @@ from datetime import datetime
 from functools import cache
 
 from drift_watch.core.periods import UNDATED
+from drift_watch.core.state.store import Transaction
+from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.triage.origins import changed_after, lasting_edits
 from drift_watch.incidents.triage.scope import DriftCandidate
@@ -41,11 +43,24 @@ class LaterCauses:
             return True
         if column not in run.revised_again:
             return False
-        if incident.findings_in(run.asset, column):
-            # Its model's edit may be a fix: of a part of it, or of the older incident there.
-            return bool(edited) and not (incident.apart_from or _has_shrunk(run, column))
         is_by_rows = column is not None and None in run.revised_again
-        return not is_by_rows and _is_as_it_was(incident, run, since)
+        if not incident.findings_in(run.asset, column):
+            return not is_by_rows and _is_spent(incident, run, since)
+        if _has_shrunk(run, column):
+            return False
+        if edited:  # the edit may be the fix of an older incident in the same model
+            return not self._project.store.fetch(_shares_its_model, incident)
+        return not incident.apart_from and self._cannot_grow(incident, run, since)
+
+    def _cannot_grow(self, incident: Incident, run: ProfileResult, since: datetime) -> bool:
+        """Whether its cause is an edit, which acts once, and has come by all its paths."""
+        cause, above = incident.cause, self._project.graph.ancestors(run.asset)
+        arrivals = (p.since for p in incident.affected_partitions if p.asset in above)
+        return (
+            bool(cause and (cause.edits or cause.code_changes))
+            and not any(at and at > since for at in arrivals)
+            and not self._edits(run.asset, since, since)  # not even a revert
+        )
 
     def _find_edits(
         self, name: str, since: datetime, accepted_at: datetime
@@ -61,7 +76,7 @@ class LaterCauses:
 
 
 def likeness(incident: Incident, asset: str, findings: Sequence[Finding]) -> tuple[bool, bool]:
-    """Of two incidents that can account for the findings, the one that has them already does."""
+    """How much the incident has of the findings already: the like of them, and their column."""
     known = incident.findings_in(asset, findings[0].column)
     return any(finding in known for finding in findings) or _look_like(findings, known), bool(known)
 
@@ -94,7 +109,12 @@ def _has_shrunk(run: ProfileResult, column: str | None) -> bool:
     return all(size < was.get(key, 0) for key, size in now.items())
 
 
-def _is_as_it_was(incident: Incident, run: ProfileResult, since: datetime) -> bool:
+def _shares_its_model(tx: Transaction, incident: Incident) -> bool:
+    older = (records.load(tx, number) for number in incident.apart_from)
+    return any(each.table == incident.table for each in older)
+
+
+def _is_spent(incident: Incident, run: ProfileResult, since: datetime) -> bool:
     """Whether it had revised this table before, and its origin has not changed again."""
     if not has_revised_before(incident, run):
         return False

@@ -33,7 +33,7 @@ class DriftCandidate:
     def findings_on(self, column: str | None) -> list[Finding]:
         return [finding for finding in self.findings if finding.column == column]
 
-    def since_interim(self) -> "DriftCandidate":
+    def latest_revision(self) -> "DriftCandidate":
         """A second revision alone, as it differs from the version that the first had left."""
         run = self.run
         if not run.since_interim:

@@ -210,14 +210,14 @@ class Triage:
         """The cases of the tables upstream whose drift accounts for some of the columns."""
         unplaced = [column for column in columns if not self._case_for(candidate, column)]
         causes: dict[str | None, Case] = {}
-        seen = candidate.since_interim()
+        seen = candidate.latest_revision()
         for upstream, accounted in from_upstream(self._project, seen, unplaced, self._cache):
             name = upstream.asset if isinstance(upstream, DriftOccurrence) else upstream.run.asset
             accepted_cases = (self._accepted_case(candidate, column) for column in accounted)
             if all(each and each.incident.table == name for each in accepted_cases):
                 continue
             if isinstance(upstream, DriftOccurrence):
-                self._cases.append(case := self._new_case(upstream.asset))
+                case = self._new_case_at(upstream.asset)
                 case.add(upstream)
                 causes = dict.fromkeys(accounted, case) | causes
                 continue
@@ -231,6 +231,13 @@ class Triage:
     def _new_case(self, table: str) -> Case:
         owner = self._project.tables[table].owner or self._project.platform_owner
         return Case(Incident(table=table, platform_owner=owner))
+
+    def _new_case_at(self, table: str) -> Case:
+        """One for all that this triage traces to a change in the table."""
+        new = (c for c in self._cases if not c.incident.id and c.incident.table == table)
+        if (case := next(new, None)) is None:
+            self._cases.append(case := self._new_case(table))
+        return case
 
     def _case_for(self, candidate: DriftCandidate, column: str | None) -> Case | None:
         findings = candidate.findings_on(column)
@@ -260,7 +267,7 @@ class Triage:
             case = causes.get(column) or self._case_for(candidate, column)
             placed[column] = case = case or self._accepted_case(candidate, column) or own
             is_first = has_revised_before(case.incident, candidate.run)
-            seen = candidate if is_first else candidate.since_interim()
+            seen = candidate if is_first else candidate.latest_revision()
             case.add(occurrence_of(seen, column))
             case.candidates.setdefault(column, seen)
         if own.occurrences:

@@ -207,9 +207,9 @@ class Versions:
         """For the periods that have a revision, what is news since their last version."""
         steps = []
         for each in (each for each in changed if each.disputed):
-            last = self.stored[each.period.key]
-            changes = self._changes(last.version, fresh[each.period.key])
-            steps.append(Reread(each.period, each.age, last.profile.rows, changes))
+            if (last := self.stored[each.period.key]).profile.rows:
+                changes = self._changes(last.version, fresh[each.period.key])
+                steps.append(Reread(each.period, each.age, last.profile.rows, changes))
         screen.mark_news(steps)
         alike: dict[str, list[tuple[Period, Change]]] = defaultdict(list)
         for step in steps:
@@ -254,7 +254,8 @@ class Versions:
         nearest = min(versions, key=lambda each: abs(each.profile.rows - result.profile.rows))
         if nearest is former or not stored.revised:
             return changes
-        seen = {None, *(change.column for change in changes)}
+        # That version cannot speak for a column in which it was revised itself.
+        seen = {None, *(c.column for c in (*changes, *changes_between(former, nearest)))}
         return changes + [c for c in self._changes(nearest, result) if c.column not in seen]
 
     def _changes(self, former: Version, result: ProfileResult) -> list[Change]:
