@@ -126,6 +126,13 @@ FOUND = {
             *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle()),
         ],
     ),
+    "an edit that the rows of another hide in some days": (
+        "dbt",
+        [
+            *(s.Edit("orders", "filtered"), s.Build(), s.Settle()),
+            *(s.Edit("orders", "scaled"), s.Build(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

@@ -37,8 +37,7 @@ class LaterCauses:
         if not incident.id or run.period == UNDATED or not _is_new_to(incident, seen, column):
             return False
         since = self._project.store.fetch(changed_after, seen, [column])
-        edits = self._edits(run.asset, since, run.former.as_of if run.former else since)
-        edited = {e.asset for e, to in edits if e.at > incident.opened_at and to.includes(column)}
+        edited = {e.asset for e in self.edits_behind(seen, column) if e.at > incident.opened_at}
         if edited - {incident.table}:
             return True
         if column not in run.revised_again:
@@ -51,6 +50,12 @@ class LaterCauses:
         if edited:  # the edit may be the fix of an older incident in the same model
             return not self._project.store.fetch(_shares_its_model, incident)
         return not incident.apart_from and self._cannot_grow(incident, run, since)
+
+    def edits_behind(self, seen: DriftCandidate, column: str | None) -> list[Edit]:
+        """The edits that can have caused the column's latest change."""
+        run, since = seen.run, self._project.store.fetch(changed_after, seen, [column])
+        edits = self._edits(run.asset, since, run.former.as_of if run.former else since)
+        return [edit for edit, reach in edits if reach.includes(column)]
 
     def _cannot_grow(self, incident: Incident, run: ProfileResult, since: datetime) -> bool:
         """Whether its cause is an edit, which acts once, and has come by all its paths."""
@@ -73,6 +78,10 @@ class LaterCauses:
                 what_if = WhatIf.as_built(tx, project.graph, self._parsed)
                 found.append((edit, what_if.reach_in(name, edit.asset, edit.reach)))
         return found
+
+
+def is_about(incident: Incident, edit: Edit) -> bool:
+    return incident.table == edit.asset and edit.at <= incident.opened_at
 
 
 def likeness(incident: Incident, asset: str, findings: Sequence[Finding]) -> tuple[bool, bool]:

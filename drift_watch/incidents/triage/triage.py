@@ -22,7 +22,12 @@ from drift_watch.incidents.triage.accepted import was_accepted_upstream
 from drift_watch.incidents.triage.candidates import candidate_of, from_upstream, occurrence_of
 from drift_watch.incidents.triage.conflict import decide_conflict
 from drift_watch.incidents.triage.evidence import AnalyzerEvidence
-from drift_watch.incidents.triage.later_causes import LaterCauses, has_revised_before, likeness
+from drift_watch.incidents.triage.later_causes import (
+    LaterCauses,
+    has_revised_before,
+    is_about,
+    likeness,
+)
 from drift_watch.incidents.triage.person import describe_drift
 from drift_watch.incidents.triage.placement import accounts_for
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
@@ -246,12 +251,16 @@ class Triage:
             accounts_for, self._project, run=candidate.run, findings=findings, revised_with=periods
         )
         alike = partial(likeness, asset=candidate.run.asset, findings=findings)
+        is_later = False
         for case in sorted(self._cases, key=lambda case: alike(case.incident), reverse=True):
             if is_able(case.incident):
-                if not self._later.came_after(case.incident, candidate, column):
+                if not (is_later := self._later.came_after(case.incident, candidate, column)):
                     return case
                 self._told_apart.add(case.incident.id)
-        return None
+        # The first cause may hide the later edit in some periods of the model that has it.
+        edits = self._later.edits_behind(candidate, column) if is_later else []
+        newest_first = (case for case in reversed(self._cases) if case.incident.id)
+        return next((c for c in newest_first if any(is_about(c.incident, e) for e in edits)), None)
 
     def _accepted_case(self, candidate: DriftCandidate, column: str | None) -> Case | None:
         run, findings = candidate.run, candidate.findings_on(column)
