@@ -129,8 +129,9 @@ FOUND = {
     "an edit that the rows of another hide in some days": (
         "dbt",
         [
-            *(s.Edit("orders", "filtered"), s.Build(), s.Settle()),
-            *(s.Edit("orders", "scaled"), s.Build(), s.Settle()),
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle()),
+            *(s.Edit("orders", "filtered", keeps_others=True), s.Build(), s.Settle()),
+            *(s.Edit("orders", "scaled", keeps_others=True), s.Build(), s.Settle()),
         ],
     ),
     "an accepted edit that reaches a report later": (
