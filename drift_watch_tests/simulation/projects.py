@@ -67,8 +67,9 @@ class Table:
 
     def sql(self, edit=None):
         kept = f"\nwhere hash(o.order_id, '{self.name}') % 10 >= 3"
+        factor = 1.8 if self.name == "stg_orders" else 2  # no two edits give the same data
         sql = self.template.format(
-            amount="o.amount * 2 as amount" if edit == "scaled" else "o.amount",
+            amount=f"o.amount * {factor} as amount" if edit == "scaled" else "o.amount",
             where=kept if edit == "filtered" else "",
         )
         reworded = "-- Tidied up.\n" + sql.replace("o.", "src.").replace(" as o", " as src")

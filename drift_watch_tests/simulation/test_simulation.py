@@ -134,6 +134,25 @@ FOUND = {
             *(s.Edit("orders", "scaled", keeps_others=True), s.Build(), s.Settle()),
         ],
     ),
+    "an edit that is built just after another is accepted": (
+        "dbt, view",
+        [
+            *(s.Edit("stg_orders", "scaled"), s.Build()),
+            *(s.Edit("orders", "scaled", keeps_others=True), s.Settle()),
+            *(s.Build(), s.Answer("not_defect"), s.Settle()),
+        ],
+    ),
+    "old partitions that lose a third of their rows on the first day": (
+        "daily, staged watched",
+        [s.Edit("staged", "filtered"), s.Build(ago=7, days=3), s.FixSources(), s.Settle()],
+    ),
+    "an edit that is deployed and not yet built": (
+        "dbt",
+        [
+            *(s.Edit("orders", "scaled"), s.Tick(), s.Build()),
+            *(s.Edit("stg_orders", "filtered", keeps_others=True), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

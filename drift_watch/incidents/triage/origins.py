@@ -7,7 +7,7 @@ from functools import partial
 from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.facts import DriftOccurrence, Witness
-from drift_watch.incidents.records import unsettled
+from drift_watch.incidents.records import accepted, unsettled
 from drift_watch.incidents.triage.placement import is_of_its_own, may_cause
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
@@ -16,6 +16,7 @@ from drift_watch.monitoring import records
 from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.evaluating import with_evaluation
 from drift_watch.monitoring.project import Project, Table
+from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.results import earlier_snapshots
 from drift_watch.monitoring.revisions.edits import Edit, edits_since
 from drift_watch.monitoring.revisions.snapshots import alarming_changes, changes_to_old_rows
@@ -78,10 +79,11 @@ def _suspects(
     is_revision = bool(run.revised)
     names, accepted_at = [*unread, run.asset], run.former.as_of if run.former else since
     found = lasting_edits(tx, project, names, since, accepted_at) if is_revision else []
-    # An edit that has an incident already was tried first.
-    opened = {incident.table: incident.opened_at for incident in unsettled(tx)} if found else {}
+    opened = _opened_at(tx, run) if found else {}
     edits = {edit.asset: edit for edit in found if opened.get(edit.asset, edit.at) <= edit.at}
-    for name in (*unread, run.asset):
+    # An edit that was first seen after its model's last build may only have been deployed.
+    unbuilt = {n for n, edit in edits.items() if not records.builds_since(tx, [n], edit.at)}
+    for name in sorted(names, key=unbuilt.__contains__):
         if name != run.asset:
             yield from _lookup_table(tx, project.tables[name], since, is_alarming=True)
         if edit := edits.get(name):
@@ -91,6 +93,20 @@ def _suspects(
     if run.rows_changed_in and None in (run.revised_again or {None}):
         after = since + timedelta(milliseconds=1)  # the build that ended then was healthy
         yield _standing_for(run.rows_changed_in, EVERYTHING, after, since, seen), EVERYTHING
+
+
+def _opened_at(tx: Transaction, run: ProfileResult) -> dict[str, datetime]:
+    """By origin, the incidents whose edits were tried first, or are in the period already."""
+    place = (run.asset, run.period.key)
+    arrived = (
+        incident
+        for incident in accepted(tx)
+        if any(
+            (o.asset, o.period.key) == place and o.since < run.since for o in incident.downstream
+        )
+    )
+    oldest_first = sorted((*unsettled(tx), *arrived), key=lambda incident: incident.opened_at)
+    return {incident.table: incident.opened_at for incident in oldest_first}
 
 
 def _lookup_table(

@@ -106,6 +106,7 @@ class Versions:
             new_rows=sum(r.profile.rows for key, r in fresh.items() if key not in formers),
             is_edited=self.is_edited,
             is_derived=self.is_derived,
+            is_partitioned=self.table.is_partitioned,
         )
         expired = self._expired({**self.stored, **fresh}, reread, screen.advance)
         for each in expired:
@@ -122,9 +123,7 @@ class Versions:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
             ordinary = [] if own or was_revised else each.changes
-            is_routine = screen.is_routine(
-                each, by_partition=self.table.is_partitioned, has_lateness=bool(self.table.lateness)
-            )
+            is_routine = screen.is_routine(each, has_lateness=bool(self.table.lateness))
             update = {
                 "former": formers[key],
                 "is_routine": is_routine or (was_revised and not own),

@@ -23,6 +23,7 @@ MANY = 3  # periods
 _YOUNGEST_OLD = 3  # in days, where the history is short
 LEAST_EVERYWHERE = 0.005
 _LEAST_IN_ONE = 0.05
+_MANY_LOST = 0.1
 _LEAST_CONTENT = 0.1  # as its size is only an estimate
 _MARGIN = 3  # times what is usual
 _FEW_ROWS = 3
@@ -61,6 +62,7 @@ class Screen:
     new_rows: int  # in periods that are not read again, to which old rows may have moved
     is_edited: bool  # its logic, or that of a model upstream, has changed since the last reading
     is_derived: bool  # from other tables, so that their late rows may raise its totals
+    is_partitioned: bool  # so a period changes only if someone chose to build it again
 
     def __post_init__(self) -> None:
         self.advance = max(self.advance, 1)
@@ -105,12 +107,12 @@ class Screen:
         is_large = change.size > max(_LEAST_IN_ONE, self._usual_for(each, change))
         return each.age <= self._young and is_large and not is_moving
 
-    def is_routine(self, each: Reread, *, by_partition: bool, has_lateness: bool) -> bool:
+    def is_routine(self, each: Reread, *, has_lateness: bool) -> bool:
         """Whether the period changed only as the table's commonly do. That is no correction."""
 
         def is_common(change: Change) -> bool:
             days = self.usual.days_with(change, each.age)
-            if by_partition:  # someone chose to build that very partition again
+            if self.is_partitioned:
                 return days >= DAYS_FOR_A_HABIT
             is_granted = self.days_seen < DAYS_TO_LEARN and _may_be_catching_up(change)
             if each.age <= self._young and (days or (is_granted and not has_lateness)):
@@ -163,7 +165,14 @@ class Screen:
         unusual = {each for each, change in large if self._is_unusual(each, change)}
         if sum(each.age > self._young for each in unusual) >= MANY:  # so the others are too
             return [pair for pair in large if pair[0] in unusual or pair[0].age > self._young]
-        return [pair for pair in large if pair[0] in unusual and self._is_strict]
+        if self._is_strict:
+            return [pair for pair in large if pair[0] in unusual]
+        return [pair for pair in large if self._has_lost_many(*pair)]
+
+    def _has_lost_many(self, each: Reread, change: Change) -> bool:
+        """Whether a partition came back so much shorter that it is news without any learning."""
+        allowed = max(_MANY_LOST if each.age else _LATE_ROWS, self._usual_for(each, change))
+        return self.is_partitioned and _is_a_loss(change) and change.size > allowed
 
     def _is_unusual(self, each: Reread, change: Change) -> bool:
         """Whether it is more than a period of that age changes by itself."""
