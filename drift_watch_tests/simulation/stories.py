@@ -33,12 +33,12 @@ def generate(seed, length):
 def _two_edits(random, project):
     """The second comes in the same build, or once the first may have its incident.
 
-    A tick sees each of them deployed. Otherwise nothing tells which of them a build had.
+    A tick follows each build. Otherwise nothing tells which of the two that build had.
     """
     story = []
     for model in random.sample(project.editable, len(project.editable)):
-        story += [s.Edit(model, random.choice(OF_EDITS), keeps_others=True), s.Tick()]
-        story += [s.Build(), s.Settle()][: random.choice([0, 1, 2, 2, 2])]
+        story += [s.Edit(model, random.choice(OF_EDITS), keeps_others=True)]
+        story += [s.Build(), s.Tick(), s.Settle()][: random.choice([0, 2, 3, 3, 3])]
     return story
 
 

@@ -149,7 +149,7 @@ FOUND = {
     "an edit that is deployed and not yet built": (
         "dbt",
         [
-            *(s.Edit("orders", "scaled"), s.Tick(), s.Build()),
+            *(s.Edit("orders", "scaled"), s.Build()),
             *(s.Edit("stg_orders", "filtered", keeps_others=True), s.Settle()),
         ],
     ),

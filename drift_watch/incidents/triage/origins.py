@@ -81,9 +81,8 @@ def _suspects(
     found = lasting_edits(tx, project, names, since, accepted_at) if is_revision else []
     opened = _opened_at(tx, run) if found else {}
     edits = {edit.asset: edit for edit in found if opened.get(edit.asset, edit.at) <= edit.at}
-    # An edit that was first seen after its model's last build may only have been deployed.
-    unbuilt = {n for n, edit in edits.items() if not records.builds_since(tx, [n], edit.at)}
-    for name in sorted(names, key=unbuilt.__contains__):
+    unlikely = {name for name, edit in edits.items() if _is_only_deployed(tx, edit, run)}
+    for name in sorted(names, key=unlikely.__contains__):
         if name != run.asset:
             yield from _lookup_table(tx, project.tables[name], since, is_alarming=True)
         if edit := edits.get(name):
@@ -93,6 +92,12 @@ def _suspects(
     if run.rows_changed_in and None in (run.revised_again or {None}):
         after = since + timedelta(milliseconds=1)  # the build that ended then was healthy
         yield _standing_for(run.rows_changed_in, EVERYTHING, after, since, seen), EVERYTHING
+
+
+def _is_only_deployed(tx: Transaction, edit: Edit, run: ProfileResult) -> bool:
+    """Whether it was first seen after its model's last build, and would have changed the rows."""
+    is_unseen = edit.reach.rows and not edit.reach.columns and None not in run.revised
+    return is_unseen and not records.builds_since(tx, [edit.asset], edit.at)
 
 
 def _opened_at(tx: Transaction, run: ProfileResult) -> dict[str, datetime]:
