@@ -74,7 +74,7 @@ class PeriodEvaluator:
 
     def _news(self, result: ProfileResult, evaluation: Evaluation) -> Evaluation:
         """The evaluation without what the period, or one of its age, showed before the build."""
-        excuses = (self._is_of_its_age, self._is_immature, self._was_always_so)
+        excuses = (self._is_of_its_age, self._is_immature, self._was_always_so, self._has_stood)
         findings = [f for f in evaluation.findings if not any(test(result, f) for test in excuses)]
         unusual = self.found.unusual.get(result.period.key)
         if unusual is None or result.former is None:
@@ -113,6 +113,15 @@ class PeriodEvaluator:
             finding.restates(old) and _distance(old) >= _NEARLY * _distance(finding)
             for old in evaluate(then, self._earlier(result), self.table.tuning).findings
         )
+
+    def _has_stood(self, result: ProfileResult, finding: Finding) -> bool:
+        """Whether its column passed in the period's last version, and only others have changed."""
+        last = self.stored.get(result.period.key)
+        if not (last and last.is_evaluated and last.complete) or result.former or finding.check:
+            return False
+        changed = {change.column for change in changes_between(last.version, result.version)}
+        is_touched = {None, finding.column, *finding.others} & {*changed, *last.set_aside}
+        return bool(changed and finding.column) and not is_touched
 
     def _is_immature(self, result: ProfileResult, finding: Finding) -> bool:
         """Whether a young period differs only as it must, in a table whose rows keep changing.

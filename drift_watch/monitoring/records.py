@@ -143,6 +143,8 @@ class TableState(Record):
     undated_before: int | None = None  # the rows with no time that a lost store had accepted
     is_large: bool = False  # too large for a lookup table
     problem: str | None = None  # why the last attempt to profile it failed
+    # The first and last of its latest builds of a partition that had no reading between them.
+    replaced: tuple[tuple[Materialization, Materialization], ...] = ()
     building_since: datetime | None = None  # of the oldest step that is building it now
     is_fingerprinted: bool = False  # its published periods have been asked for
     fingerprint_problem: str | None = None

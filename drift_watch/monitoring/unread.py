@@ -21,27 +21,28 @@ def note_unread_versions(
     own: dict[str | None, list[Materialization]] = defaultdict(list)
     for build in records.attempts_since(tx, [table.name], since):
         own[build.partition] += [build] if build.at <= read_at else []
-    if replaced := [(builds[0], builds[-1]) for builds in own.values() if len(builds) > 1]:
+    new = [(builds[0], builds[-1]) for builds in own.values() if len(builds) > 1]
+    if not ((known := records.state_of(tx, table.name).replaced) or new):
+        return
+    # They are kept for the steps that may have read them, and have yet to end.
+    running = filter(None, (state.building_since for state in records.TABLE_STATES.find(tx)))
+    kept = (pair for pair in known if pair[1].at > min([since, *running]) and pair not in new)
+    records.update_state(tx, table.name, replaced=(*kept, *new))
+    if new:
         below = project.graph.descendants(table.name)
-        builds = records.builds_since(tx, below, min(first.began for first, _ in replaced))
-        pass_on(tx, project, builds, replaced)
+        pass_on(tx, project, records.attempts_since(tx, below, min(f.began for f, _ in new)))
 
 
-def pass_on(
-    tx: Transaction,
-    project: Project,
-    builds: Sequence[Materialization],
-    replaced: Sequence[tuple[Materialization, Materialization]] = (),
-) -> None:
+def pass_on(tx: Transaction, project: Project, builds: Sequence[Materialization]) -> None:
     """Give each build the mark of its parents, or clear its own. `builds` are oldest first."""
-    marks = {
-        s.asset: dict(s.unread_inputs) for s in records.TABLE_STATES.find(tx) if s.unread_inputs
-    }
+    states = records.TABLE_STATES.find(tx)
+    marks = {state.asset: dict(state.unread_inputs) for state in states if state.unread_inputs}
+    replaced = [pair for state in states for pair in state.replaced]
     if not (marks or replaced):
         return
     graph, changed = project.graph, set[str]()
     stored = {node.name for node in graph if not node.is_live}
-    for build in (each for each in builds if each.asset in stored and not each.has_failed):
+    for build in (each for each in builds if each.asset in stored):
         inputs = graph.ancestors(build.asset, unless=stored - {build.asset})
         read = [mark for name in sorted(inputs) for mark in marks.get(name, {}).values()]
         read += (
@@ -54,7 +55,7 @@ def pass_on(
         keeps_rows = graph[build.asset].keeps_history and not (
             key or project.is_watched(build.asset)
         )
-        if earlier := own.pop(key, None):
+        if not build.has_failed and (earlier := own.pop(key, None)):
             changed.add(build.asset)
             is_recent = build.at - earlier.replaced_at < project.history
             read += [earlier] if keeps_rows and is_recent and not build.is_full_refresh else []

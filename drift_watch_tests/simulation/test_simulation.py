@@ -153,6 +153,20 @@ FOUND = {
             *(s.Edit("stg_orders", "filtered", keeps_others=True), s.Settle()),
         ],
     ),
+    "a step that read a version which was replaced unread, and ends after our reading": (
+        "daily",
+        [
+            *(s.Load(2, "respelt"), s.Build("staged", ago=2, is_slow=True), s.Advance()),
+            *(s.FixSources(), s.Advance(), s.Settle(), s.Advance(moments=16), s.Settle()),
+        ],
+    ),
+    "the same, where the step fails after it has written": (
+        "daily",
+        [
+            *(s.Load(2, "respelt"), s.Build("staged", ago=2, is_slow=True), s.Advance(moments=2)),
+            *(s.FixSources(), s.Settle(), s.Abort(has_deleted=False), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

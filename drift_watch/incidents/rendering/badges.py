@@ -133,6 +133,8 @@ class Badges:
                 how = f"Check the rows that the snapshot {kept_in} has kept of it"
             text = f"Not checked: {partition or 'it'} was built from {what}. {how}."
             return Badge("not_checked", text)
+        if self._may_be_reading_unread_data(asset):
+            return Badge("pending", NOT_YET)
         if asset in self._downstream_of["not_checked"]:
             above = sorted(self._project.graph.ancestors(asset) & self._health.keys())
             names = listed(name for name in above if self._health[name].result == "not_checked")
@@ -158,6 +160,13 @@ class Badges:
         names = {asset, *(graph.ancestors(asset) if is_reading else ())}
         badges = (self._health[name] for name in names & self._health.keys())
         return any(badge.result == "pending" and badge.text for badge in badges)
+
+    def _may_be_reading_unread_data(self, asset: str) -> bool:
+        """Whether a step that is building it may have a version that was replaced unread."""
+        if not (since := asset in self._states and self._states[asset].building_since):
+            return False
+        above = filter(None, map(self._states.get, self._project.graph.ancestors(asset)))
+        return any(s.unread_inputs or any(since < b.at for _, b in s.replaced) for s in above)
 
     def _unread_inputs(self, asset: str) -> Iterator[tuple[str, UnreadInput]]:
         """Its own or, for a view, those of its parents."""

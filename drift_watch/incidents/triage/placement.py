@@ -1,7 +1,7 @@
 """One cause is one incident: find the incident, if any, that accounts for a drift."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state.store import Store
@@ -41,6 +41,8 @@ def accounts_for(
     table = project.tables[asset]
     if model is None or not may_cause(model.reach, table, findings, rows_moved=run.rows_moved):
         return False
+    if period == UNDATED and _arrived_with(incident, asset, run.since):
+        return True
     # Its input may have been replaced before that was read, while the periods beside it were not.
     beside = (s for s in incident.downstream if (s.asset, s.read_at) == (asset, run.read_at))
     if any(s.period != period and _is_of_one_load(s, run, findings) for s in beside):
@@ -90,13 +92,24 @@ def follows_from(project: Project, incident: Incident, other: Incident) -> bool:
     moved = any(finding.column is None for finding in other.findings)
     return all(
         all(may_cause(model.reach, table, [f], rows_moved=moved) for f in seen.findings)
-        and any(
-            cause.period.rows_window.overlaps(seen.period.rows_window)
-            and cause.since <= seen.read_at
-            for cause in incident.origin
-        )
+        and _was_built_from(incident, seen)
         for seen in other.origin
     )
+
+
+def _was_built_from(incident: Incident, seen: DriftOccurrence) -> bool:
+    if seen.period == UNDATED and _arrived_with(incident, seen.asset, seen.since):
+        return True
+    return any(
+        cause.period.rows_window.overlaps(seen.period.rows_window) and cause.since <= seen.read_at
+        for cause in incident.origin
+    )
+
+
+def _arrived_with(incident: Incident, asset: str, since: datetime) -> bool:
+    """Whether rewritten history first reached the table then, which can leave rows with no time."""
+    arrivals = [p.since for p in incident.affected_partitions if p.asset == asset and p.since]
+    return incident.rewrites_history and bool(arrivals) and min(arrivals) >= since
 
 
 def _is_rewritten_too(

@@ -58,6 +58,7 @@ class Movement(NamedTuple):
     def when_complete(self, shares: Floats, least: Floats | float) -> Signal:
         """The signal of what counts only once all of a period's rows are in."""
         signal = self.at_once(shares, 0)
+        least = np.maximum(least, signal.least)  # one row is chance, whatever its share
         return replace(signal, least=least, follows_calendar=True, needs_complete=True)
 
 
