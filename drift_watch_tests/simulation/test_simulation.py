@@ -167,6 +167,22 @@ FOUND = {
             *(s.FixSources(), s.Settle(), s.Abort(has_deleted=False), s.Settle()),
         ],
     ),
+    "a second edit that is reverted before its triage": (
+        "dbt",
+        [
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle()),
+            *(s.Edit("orders", "filtered", keeps_others=True), s.Build(), s.Tick(), s.Work()),
+            *(s.Edit(), s.Build(), s.Settle()),
+        ],
+    ),
+    "the first edit that a new store sees": (
+        "dbt, view",
+        [
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle(), s.LoseStore()),
+            *(s.Edit("stg_orders", "scaled"), s.Build(), s.Settle()),
+            *(s.Edit("orders", "filtered", keeps_others=True), s.Build(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

@@ -12,7 +12,7 @@ from drift_watch.core.periods import UNDATED
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.triage.origins import changed_after, lasting_edits
+from drift_watch.incidents.triage.origins import Span, changed_after, lasting_edits
 from drift_watch.incidents.triage.scope import DriftCandidate
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.cache import Cache
@@ -23,7 +23,7 @@ from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.edits import Edit
 
-_EditsOf = Callable[[str, datetime, datetime], list[tuple[Edit, Reach]]]
+_EditsOf = Callable[[str, Span], list[tuple[Edit, Reach]]]
 
 
 class LaterCauses:
@@ -54,7 +54,7 @@ class LaterCauses:
     def edits_behind(self, seen: DriftCandidate, column: str | None) -> list[Edit]:
         """The edits that can have caused the column's latest change."""
         run, since = seen.run, self._project.store.fetch(changed_after, seen, [column])
-        edits = self._edits(run.asset, since, run.former.as_of if run.former else since)
+        edits = self._edits(run.asset, Span.of(run, since))
         return [edit for edit, reach in edits if reach.includes(column)]
 
     def _cannot_grow(self, incident: Incident, run: ProfileResult, since: datetime) -> bool:
@@ -64,17 +64,15 @@ class LaterCauses:
         return (
             bool(cause and (cause.edits or cause.code_changes))
             and not any(at and at > since for at in arrivals)
-            and not self._edits(run.asset, since, since)  # not even a revert
+            and not self._edits(run.asset, Span(since, since, run.read_at))  # not even a revert
         )
 
-    def _find_edits(
-        self, name: str, since: datetime, accepted_at: datetime
-    ) -> list[tuple[Edit, Reach]]:
+    def _find_edits(self, name: str, span: Span) -> list[tuple[Edit, Reach]]:
         """The edits that are new in the table, each with what it can change there."""
         project, found = self._project, []
         with project.store.read() as tx:
             models = {name, *project.graph.ancestors(name)}
-            for edit in lasting_edits(tx, project, models, since, accepted_at):
+            for edit in lasting_edits(tx, project, models, span):
                 what_if = WhatIf.as_built(tx, project.graph, self._parsed)
                 found.append((edit, what_if.reach_in(name, edit.asset, edit.reach)))
         return found

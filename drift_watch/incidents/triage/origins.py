@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Transaction
@@ -26,6 +27,18 @@ Columns = list[str | None]
 Origin = DriftCandidate | DriftOccurrence
 
 
+class Span(NamedTuple):
+    """When a period last had an accepted version, its last version, and the one that drifted."""
+
+    accepted_at: datetime
+    since: datetime
+    until: datetime
+
+    @classmethod
+    def of(cls, run: ProfileResult, since: datetime) -> "Span":
+        return cls(run.former.as_of if run.former else since, since, run.read_at)
+
+
 def changed_after(tx: Transaction, seen: DriftCandidate, columns: Columns) -> datetime:
     """The cause of the drift in these columns came after this moment."""
     run = seen.run
@@ -36,13 +49,14 @@ def changed_after(tx: Transaction, seen: DriftCandidate, columns: Columns) -> da
 
 
 def lasting_edits(
-    tx: Transaction, project: Project, names: Iterable[str], since: datetime, accepted_at: datetime
+    tx: Transaction, project: Project, names: Iterable[str], span: Span
 ) -> list[Edit]:
-    """The edits since then, but for those that only bring back the logic of an accepted version."""
-    edits = edits_since(tx, project, names, since)
+    """The span's edits, but for those that only bring back the logic of an accepted version."""
+    accepted_at, since, until = span
+    edits = edits_since(tx, project, names, since, until)
     if accepted_at >= since:
         return edits
-    return [edit for edit in edits if edits_since(tx, project, [edit.asset], accepted_at)]
+    return [edit for edit in edits if edits_since(tx, project, [edit.asset], accepted_at, until)]
 
 
 def origins_of(
@@ -77,8 +91,8 @@ def _suspects(
     # A table with versions of its own would have shown an edit that mattered.
     unread = [n for n in above if not (project.tables[n].is_tracked and project.tables[n].calendar)]
     is_revision = bool(run.revised)
-    names, accepted_at = [*unread, run.asset], run.former.as_of if run.former else since
-    found = lasting_edits(tx, project, names, since, accepted_at) if is_revision else []
+    names = [*unread, run.asset]
+    found = lasting_edits(tx, project, names, Span.of(run, since)) if is_revision else []
     opened = _opened_at(tx, run) if found else {}
     edits = {edit.asset: edit for edit in found if opened.get(edit.asset, edit.at) <= edit.at}
     unlikely = {name for name, edit in edits.items() if _is_only_deployed(tx, edit, run)}

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
+from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tables
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.analyzer import ColumnAnalyzer
@@ -36,7 +37,11 @@ class Edit(NamedTuple):
 
 
 def edits_since(
-    tx: Transaction, project: Project, names: Iterable[str], since: datetime
+    tx: Transaction,
+    project: Project,
+    names: Iterable[str],
+    since: datetime,
+    until: datetime = ALL_TIME.end,
 ) -> list[Edit]:
     """For each of those models, what its edits since then amount to. Upstream comes first."""
     edits: list[Edit] = []
@@ -46,10 +51,15 @@ def edits_since(
         last = build_before(tx, name, since + _INSTANT)
         in_use = column.at <= (last.at if last else since).timestamp()
         newer = COMPILED.find(tx, column.asset == name, ~in_use, order_by=column.at)
+        newer = [each for each in newer if each.at <= until]
         before = newer and COMPILED.find(
             tx, column.asset == name, in_use, order_by=column.at.desc(), limit=1
         )
-        edits += _of_sql(project, before[0], newer) if before else _of_code(tx, name, last, since)
+        # A new store has no SQL from before then, so its first stands in for that.
+        if len(versions := [*before, *newer]) > 1:
+            edits += _of_sql(project, versions[0], versions[1:])
+        else:
+            edits += (edit for edit in _of_code(tx, name, last, since) if edit.at <= until)
     return edits
 
 
