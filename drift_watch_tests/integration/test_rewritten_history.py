@@ -260,6 +260,18 @@ def test_an_edit_that_moves_customers_between_days_is_one_incident_through_to_it
         assert shop.incident().state == "settled"
 
 
+def test_customers_that_an_edit_leaves_with_no_order_are_in_its_incident(shop):
+    shop.sql("update raw_orders set customer = order_id // 3")
+    shop.sql("create table people as select distinct customer from raw_orders")
+    shop.models["customers"] = f"from people left join ({CUSTOMERS}) using (customer)"
+    shop.start(watch=["orders", "customers"])
+
+    shop.edit("orders", MODELS["orders"] + "\nwhere o.customer % 10 >= 3").nightly()
+
+    assert shop.incident().table == "orders"
+    assert "undated rows" in {each.period.key for each in shop.incident().downstream}
+
+
 SHIFTED = MODELS["stg_orders"].replace("ordered_at", "ordered_at + interval 2 hour as ordered_at")
 
 

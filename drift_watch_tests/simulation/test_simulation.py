@@ -183,6 +183,21 @@ FOUND = {
             *(s.Edit("orders", "filtered", keeps_others=True), s.Build(), s.Settle()),
         ],
     ),
+    "a day that waited behind a failing badge when the store was lost": (
+        "daily",
+        [
+            *(s.Load(fault="respelt"), s.Settle(), s.Load(2, "cents"), s.Tick(), s.LoseStore()),
+            *(s.Settle(), s.Answer("one_off"), s.Settle()),
+        ],
+    ),
+    "a fix that comes while one filter takes the place of another": (
+        "dbt",
+        [
+            *(s.LoadProducts("renamed"), s.Build(), s.Settle()),
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle()),
+            *(s.LoadProducts(), s.Edit("orders", "filtered"), s.Build(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from itertools import chain
 from statistics import median
 
 from drift_watch.core.periods import Period
@@ -253,8 +254,9 @@ class Versions:
         nearest = min(versions, key=lambda each: abs(each.profile.rows - result.profile.rows))
         if nearest is former or not stored.revised:
             return changes
-        # That version cannot speak for a column in which it was revised itself.
-        seen = {None, *(c.column for c in (*changes, *changes_between(former, nearest)))}
+        # That version cannot speak for a column that had been revised by then.
+        by_then = (changes_between(former, v) for v in versions[1 : versions.index(nearest) + 1])
+        seen = {None, *(change.column for change in chain(changes, *by_then))}
         return changes + [c for c in self._changes(nearest, result) if c.column not in seen]
 
     def _changes(self, former: Version, result: ProfileResult) -> list[Change]:

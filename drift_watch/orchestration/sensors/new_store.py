@@ -42,6 +42,9 @@ def take_over(
         if (entry := last.get(dg.AssetCheckKey(wrapped.key(table.name), DRIFT)))
     }
     evaluated = {name: datetime.fromtimestamp(e.timestamp, UTC) for name, e in drift.items()}
+    for trail in trails:  # a badge that it failed may have had other periods waiting behind it
+        if trail.table in evaluated:
+            evaluated[trail.table] = min(evaluated[trail.table], trail.since)
     starts = (*evaluated.items(), *((trail.table, trail.since) for trail in trails))
     left = set(wrapped.nodes)
     for name, at in sorted(

@@ -156,6 +156,12 @@ def test_a_tiny_shift_in_many_rows_and_an_id_that_counts_up_are_no_findings():
     assert found(runs(columns, rows="1000000")) == {}
 
 
+def test_one_odd_row_in_a_tiny_period_is_chance():
+    name = "if(i = 0 and d % 7 = 0, 'Mr. ', '') || 'Ann ' || chr(65 + d::int % 26) || 'ab' || i"
+    history = runs(f"{name} as customer_name", rows="if(d = 28, 2, 20)")
+    assert [f for f in found(history).get(28, ()) if f.column] == []
+
+
 def test_a_value_is_named_as_new_and_as_gone():
     two, three = "if(i < 500, 'a', 'b')", "if(i < 400, 'a', if(i < 700, 'b', 'c'))"
     [new], [gone] = (found(runs(on_last_day(*pair)))[28] for pair in ((two, three), (three, two)))
