@@ -1,5 +1,6 @@
 """The tasks that profile tables, and the builds and schedules that call for them."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,12 +21,13 @@ from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project
 from drift_watch.monitoring.records import BUILDS, Materialization, ProfileResult
 from drift_watch.monitoring.results import store_results
 from drift_watch.monitoring.revisions.row_counts import with_row_source
-from drift_watch.monitoring.revisions.screening import MANY
 from drift_watch.monitoring.revisions.snapshots import SMALL
 from drift_watch.monitoring.revisions.undated import read_undated
 from drift_watch.monitoring.unread import note_unread_versions, pass_on
 from drift_watch.monitoring.upstream import read_upstream
 from drift_watch.warehouse.adapters.base import Relation
+
+_FEW_PERIODS = 7
 
 
 def profile_table(
@@ -45,6 +47,13 @@ def profile_table(
         return []
 
 
+def _to_follow_upstream(results: Sequence[ProfileResult]) -> list[ProfileResult]:
+    """The periods that drifted. A revision of all history has other ways to its cause."""
+    periods = Counter(column for each in results for column in each.revised)
+    local = [r for r in results if any(periods[column] <= _FEW_PERIODS for column in r.revised)]
+    return [*(r for r in results if r.findings and not r.revised), *local[-_FEW_PERIODS:]]
+
+
 def read_table(
     project: Project,
     source: ProfileSource,
@@ -59,8 +68,7 @@ def read_table(
     fresh = with_row_source(project, source, table, observe(project, source, table, targets))
     undated = read_undated(project, source, table, requests) if table.is_watched else []
     if table.is_watched:
-        is_widespread = sum(bool(each.revised) for each in fresh) >= MANY
-        for result in (r for r in fresh if r.findings and not (r.revised and is_widespread)):
+        for result in _to_follow_upstream(fresh):
             read_upstream(project, source, result)
     if any(each.revised or (each.findings and table.is_watched) for each in (*fresh, *undated)):
         note_columns(project, source, table)

@@ -198,6 +198,15 @@ FOUND = {
             *(s.LoadProducts(), s.Edit("orders", "filtered"), s.Build(), s.Settle()),
         ],
     ),
+    "an edit to a column that is revised already, behind a filter": (
+        "dbt",
+        [
+            *(s.Edit("stg_orders", "scaled"), s.Build(), s.Settle()),
+            *(s.LoadProducts("renamed"), s.Build(), s.Settle()),
+            *(s.Edit("stg_orders", "filtered"), s.Edit("orders", "scaled", keeps_others=True)),
+            *(s.Build(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [
@@ -211,6 +220,11 @@ FOUND = {
 @pytest.mark.parametrize(("project", "story"), FOUND.values(), ids=FOUND)
 def test_no_guarantee_breaks_in(simulator, project, story):
     assert not simulator.play(s.Setup(project, reads_all=True), story)
+
+
+def test_on_a_server_an_edit_does_not_keep_a_sources_old_day_from_being_read(simulator):
+    story = [s.Load(2, "half", days=3), s.Edit("stg_orders", "scaled"), s.Build(), s.Settle()]
+    assert not simulator.play(s.Setup("dbt, view"), story)
 
 
 def test_a_watched_table_that_is_being_built_has_no_passing_badge(simulator):

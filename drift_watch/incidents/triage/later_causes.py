@@ -34,8 +34,10 @@ class LaterCauses:
     def came_after(self, incident: Incident, seen: DriftCandidate, column: str | None) -> bool:
         """Whether the column's findings have a cause that is younger than the incident."""
         run = seen.run
-        if not incident.id or run.period == UNDATED or not _is_new_to(incident, seen, column):
+        if not incident.id or run.period == UNDATED:
             return False
+        if not _is_new_to(incident, seen, column):
+            return self._is_edited_unseen(incident, run, column)
         since = self._project.store.fetch(changed_after, seen, [column])
         edited = {e.asset for e in self.edits_behind(seen, column) if e.at > incident.opened_at}
         if edited - {incident.table}:
@@ -56,6 +58,16 @@ class LaterCauses:
         run, since = seen.run, self._project.store.fetch(changed_after, seen, [column])
         edits = self._edits(run.asset, Span.of(run, since))
         return [edit for edit, reach in edits if reach.includes(column)]
+
+    def _is_edited_unseen(self, incident: Incident, run: ProfileResult, column: str | None) -> bool:
+        """Whether another model's edit to the column came with rows that hide its effect."""
+        if not (column and None in run.revised_again):
+            return False
+        return any(
+            edit.asset != incident.table and edit.at > incident.opened_at and not reach.rows
+            for edit, reach in self._edits(run.asset, Span.of(run, run.interims[-1].as_of))
+            if reach.includes(column)
+        )
 
     def _cannot_grow(self, incident: Incident, run: ProfileResult, since: datetime) -> bool:
         """Whether its cause is an edit, which acts once, and has come by all its paths."""

@@ -251,15 +251,16 @@ class Triage:
             accounts_for, self._project, run=candidate.run, findings=findings, revised_with=periods
         )
         alike = partial(likeness, asset=candidate.run.asset, findings=findings)
-        is_later = False
+        older = []
         for case in sorted(self._cases, key=lambda case: alike(case.incident), reverse=True):
             if is_able(case.incident):
-                if not (is_later := self._later.came_after(case.incident, candidate, column)):
+                if not self._later.came_after(case.incident, candidate, column):
                     return case
+                older.append(case.incident.id)
                 self._told_apart.add(case.incident.id)
         # The first cause may hide the later edit in some periods of the model that has it.
-        edits = self._later.edits_behind(candidate, column) if is_later else []
-        newest_first = (case for case in reversed(self._cases) if case.incident.id)
+        edits = self._later.edits_behind(candidate, column) if older else []
+        newest_first = (c for c in reversed(self._cases) if c.incident.id not in (0, *older))
         return next((c for c in newest_first if any(is_about(c.incident, e) for e in edits)), None)
 
     def _accepted_case(self, candidate: DriftCandidate, column: str | None) -> Case | None:

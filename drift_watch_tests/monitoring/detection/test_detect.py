@@ -157,7 +157,7 @@ def test_a_tiny_shift_in_many_rows_and_an_id_that_counts_up_are_no_findings():
 
 
 def test_one_odd_row_in_a_tiny_period_is_chance():
-    name = "if(i = 0 and d % 7 = 0, 'Mr. ', '') || 'Ann ' || chr(65 + d::int % 26) || 'ab' || i"
+    name = "if(i = 0 and d % 14 = 0, 'Mr. ', 'Ann ') || chr(65 + i::int) || repeat('a', d::int + 1)"
     history = runs(f"{name} as customer_name", rows="if(d = 28, 2, 20)")
     assert [f for f in found(history).get(28, ()) if f.column] == []
 
