@@ -111,6 +111,16 @@ def test_an_edit_does_not_hide_a_later_fault_in_the_same_figures(shop, first, th
     assert shop.badge("revenue", "exposure") == "ERROR"
 
 
+def test_missing_rows_do_not_hide_a_further_edit_to_a_column_that_is_revised_already(shop):
+    doubled = ("stg_orders", ", amount", ", amount * 2 as amount")
+    shop.models["orders"] = MODELS["orders"].replace("o.*", "o.ordered_at, o.amount")
+    edit(shop.start(watch=["raw_orders", "orders"]), *doubled).nightly()
+
+    edit(edit(shop, *FILTER), "orders", "o.amount", "o.amount * 1.19 as amount").nightly()
+
+    assert any(later.findings_in("orders", "amount") for later in shop.incidents()[1:])
+
+
 def test_a_third_edit_is_not_taken_into_the_second(shop):
     edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
     edit(shop, *TAX).nightly()

@@ -7,7 +7,7 @@ import pytest
 from drift_watch.core.state.store import Store
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.monitoring.project import Project, Table
-from drift_watch.monitoring.records import Materialization, state_of
+from drift_watch.monitoring.records import Materialization, state_of, update_state
 from drift_watch.monitoring.unread import pass_on
 
 NODES = [
@@ -37,7 +37,8 @@ def test_an_ordinary_build_of_an_unwatched_one_clears_nothing(tmp_path, later, i
     project = Project(LineageGraph(NODES), tables, store, "")
 
     with store.write() as tx:
-        pass_on(tx, project, [build("ledger", 1)], [(build("orders", 0), build("orders", 2))])
+        update_state(tx, "orders", replaced=((build("orders", 0), build("orders", 2)),))
+        pass_on(tx, project, [build("ledger", 1)])
         assert state_of(tx, "ledger").unread_inputs
         pass_on(tx, project, [later, later.model_copy(update={"asset": "revenue"})])
 

@@ -198,15 +198,6 @@ FOUND = {
             *(s.LoadProducts(), s.Edit("orders", "filtered"), s.Build(), s.Settle()),
         ],
     ),
-    "an edit to a column that is revised already, behind a filter": (
-        "dbt",
-        [
-            *(s.Edit("stg_orders", "scaled"), s.Build(), s.Settle()),
-            *(s.LoadProducts("renamed"), s.Build(), s.Settle()),
-            *(s.Edit("stg_orders", "filtered"), s.Edit("orders", "scaled", keeps_others=True)),
-            *(s.Build(), s.Settle()),
-        ],
-    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [
