@@ -119,6 +119,9 @@ class PeriodEvaluator:
         last = self.stored.get(result.period.key)
         if not (last and last.is_evaluated and last.complete) or result.former or finding.check:
             return False
+        now, then = (each.profile.columns.get(finding.column or "") for each in (result, last))
+        if now and now.may_be_personal and now != then:  # it has no digest to show a change
+            return False
         changed = {change.column for change in changes_between(last.version, result.version)}
         is_touched = {None, finding.column, *finding.others} & {*changed, *last.set_aside}
         return bool(changed and finding.column) and not is_touched

@@ -25,11 +25,12 @@ def note_unread_versions(
     if not ((known := records.state_of(tx, table.name).replaced) or new):
         return
     # They are kept for the steps that may have read them, and have yet to end.
-    running = filter(None, (state.building_since for state in records.TABLE_STATES.find(tx)))
+    below = project.graph.descendants(table.name)
+    readers = (state for state in records.TABLE_STATES.find(tx) if state.asset in below)
+    running = filter(None, (state.building_since for state in readers))
     kept = (pair for pair in known if pair[1].at > min([since, *running]) and pair not in new)
     records.update_state(tx, table.name, replaced=(*kept, *new))
     if new:
-        below = project.graph.descendants(table.name)
         pass_on(tx, project, records.attempts_since(tx, below, min(f.began for f, _ in new)))
 
 

@@ -121,13 +121,39 @@ def test_missing_rows_do_not_hide_a_further_edit_to_a_column_that_is_revised_alr
     assert any(later.findings_in("orders", "amount") for later in shop.incidents()[1:])
 
 
-def test_a_third_edit_is_not_taken_into_the_second(shop):
+@pytest.mark.parametrize("second", [TAX, TAX_IN_STAGING], ids=["another model", "the same model"])
+def test_a_third_edit_is_not_taken_into_the_second(shop, second):
     edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *second).nightly()
+
+    edit(shop, second[0], "* 1.19", "* 119").nightly()
+
+    assert [each.table for each in shop.incidents()] == ["stg_orders", second[0], second[0]]
+
+
+def test_a_fault_in_a_source_is_not_taken_into_a_second_edit(shop):
+    edit(shop.start(watch=["orders"]), *FILTER).nightly()
     edit(shop, *TAX).nightly()
 
-    edit(shop, "orders", "* 1.19", "* 119").nightly()
+    shop.sql("update raw_orders set amount = amount * 100")
+    shop.nightly()
 
-    assert [each.table for each in shop.incidents()] == ["stg_orders", "orders", "orders"]
+    assert states(shop) == ["waiting"] * 3
+
+
+def test_a_filter_that_catches_a_few_more_rows_is_still_one_incident(shop):
+    edit(
+        shop.start(watch=["orders"]),
+        "stg_orders",
+        "raw_orders",
+        "raw_orders where customer % 3 > 0",
+    )
+    shop.nightly()
+
+    shop.sql("update raw_orders set customer = 0 where order_id % 50 = 0")
+    shop.nightly()
+
+    assert shop.incident().table == "stg_orders"
 
 
 @pytest.mark.parametrize("order", [(1, 2), (2, 1)])

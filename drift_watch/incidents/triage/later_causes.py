@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import cache
 
 from drift_watch.core.periods import UNDATED
-from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.triage.origins import Span, changed_after, lasting_edits
@@ -23,6 +22,7 @@ from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.edits import Edit
 
+_LEAST_JUMP = 0.05
 _EditsOf = Callable[[str, Span], list[tuple[Edit, Reach]]]
 
 
@@ -49,9 +49,16 @@ class LaterCauses:
             return not is_by_rows and _is_spent(incident, run, since)
         if _has_shrunk(run, column):
             return False
+        older = [self._project.store.fetch(records.load, each) for each in incident.apart_from]
         if edited:  # the edit may be the fix of an older incident in the same model
-            return not self._project.store.fetch(_shares_its_model, incident)
-        return not incident.apart_from and self._cannot_grow(incident, run, since)
+            there = (each for each in older if each.table == incident.table)
+            return not any(_may_be_undoing(each, run, column) for each in there)
+        # An edit acts once, though a filter may go on catching a few rows.
+        return (
+            all(map(_is_by_an_edit, (incident, *older)))
+            and _has_jumped(run, column)
+            and self._is_nothing_new_upstream(incident, run, since)
+        )
 
     def edits_behind(self, seen: DriftCandidate, column: str | None) -> list[Edit]:
         """The edits that can have caused the column's latest change."""
@@ -69,15 +76,14 @@ class LaterCauses:
             if reach.includes(column)
         )
 
-    def _cannot_grow(self, incident: Incident, run: ProfileResult, since: datetime) -> bool:
-        """Whether its cause is an edit, which acts once, and has come by all its paths."""
-        cause, above = incident.cause, self._project.graph.ancestors(run.asset)
+    def _is_nothing_new_upstream(
+        self, incident: Incident, run: ProfileResult, since: datetime
+    ) -> bool:
+        """Whether it has come by no other path since then, and no edit was made or reverted."""
+        above = self._project.graph.ancestors(run.asset)
         arrivals = (p.since for p in incident.affected_partitions if p.asset in above)
-        return (
-            bool(cause and (cause.edits or cause.code_changes))
-            and not any(at and at > since for at in arrivals)
-            and not self._edits(run.asset, Span(since, since, run.read_at))  # not even a revert
-        )
+        edits = self._edits(run.asset, Span(since, since, run.read_at))
+        return not (edits or any(at and at > since for at in arrivals))
 
     def _find_edits(self, name: str, span: Span) -> list[tuple[Edit, Reach]]:
         """The edits that are new in the table, each with what it can change there."""
@@ -128,9 +134,20 @@ def _has_shrunk(run: ProfileResult, column: str | None) -> bool:
     return all(size < was.get(key, 0) for key, size in now.items())
 
 
-def _shares_its_model(tx: Transaction, incident: Incident) -> bool:
-    older = (records.load(tx, number) for number in incident.apart_from)
-    return any(each.table == incident.table for each in older)
+def _may_be_undoing(older: Incident, run: ProfileResult, column: str | None) -> bool:
+    """It is not, if the older incident had other columns here, or rows that have not moved."""
+    had = {c for each in older.occurrences if each.asset == run.asset for c in each.columns}
+    rows_differ = run.profile.rows != run.interims[-1].profile.rows
+    return not had or column in had or (None in had and rows_differ)
+
+
+def _has_jumped(run: ProfileResult, column: str | None) -> bool:
+    changes = changes_between(run.interims[-1], run.version)
+    return any(change.column == column and change.size > _LEAST_JUMP for change in changes)
+
+
+def _is_by_an_edit(incident: Incident) -> bool:
+    return bool(incident.cause and (incident.cause.edits or incident.cause.code_changes))
 
 
 def _is_spent(incident: Incident, run: ProfileResult, since: datetime) -> bool:

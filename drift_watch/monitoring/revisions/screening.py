@@ -165,9 +165,9 @@ class Screen:
         unusual = {each for each, change in large if self._is_unusual(each, change)}
         if sum(each.age > self._young for each in unusual) >= MANY:  # so the others are too
             return [pair for pair in large if pair[0] in unusual or pair[0].age > self._young]
-        if self._is_strict:
-            return [pair for pair in large if pair[0] in unusual]
-        return [pair for pair in large if self._has_lost_many(*pair)]
+        return [
+            p for p in large if (self._is_strict and p[0] in unusual) or self._has_lost_many(*p)
+        ]
 
     def _has_lost_many(self, each: Reread, change: Change) -> bool:
         """Whether a partition came back so much shorter that it is news without any learning."""
