@@ -198,6 +198,21 @@ FOUND = {
             *(s.LoadProducts(), s.Edit("orders", "filtered"), s.Build(), s.Settle()),
         ],
     ),
+    "an edit that came with a source's fault, and whose revert is deployed and not built": (
+        "dbt",
+        [
+            *(s.Drop("raw_orders"), s.Load(2), s.Edit("orders", "filtered"), s.Build(), s.Tick()),
+            *(s.Build("orders"), s.Edit(), s.Settle()),
+        ],
+    ),
+    "a revision whose triage waits until a lookup table has broken": (
+        "dbt",
+        [
+            *(s.Edit("orders", "filtered"), s.Build(), s.Tick(), s.Work(), s.Wait(1)),
+            *(s.Schedule(), s.Work(), s.LoadProducts("duplicated"), s.Schedule(), s.Work()),
+            s.Settle(),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

@@ -41,6 +41,8 @@ def accounts_for(
     table = project.tables[asset]
     if model is None or not may_cause(model.reach, table, findings, rows_moved=run.rows_moved):
         return False
+    if findings[0].revision and _began_after(incident, run.read_at):
+        return False  # its triage has waited, and the incident came meanwhile
     if period == UNDATED and _arrived_with(incident, asset, run.since):
         return True
     # Its input may have been replaced before that was read, while the periods beside it were not.
@@ -104,6 +106,11 @@ def _was_built_from(incident: Incident, seen: DriftOccurrence) -> bool:
         cause.period.rows_window.overlaps(seen.period.rows_window) and cause.since <= seen.read_at
         for cause in incident.origin
     )
+
+
+def _began_after(incident: Incident, moment: datetime) -> bool:
+    """Whether a reading from that moment on had found its origin free of the drift."""
+    return all(not s.witness and (s.compared_as_of or s.since) > moment for s in incident.origin)
 
 
 def _arrived_with(incident: Incident, asset: str, since: datetime) -> bool:

@@ -57,7 +57,7 @@ def edits_since(
         )
         # A new store has no SQL from before then, so its first stands in for that.
         if len(versions := [*before, *newer]) > 1:
-            edits += _of_sql(project, versions[0], versions[1:])
+            edits += [*_of_sql(project, versions)] or _of_sql(project, _built(tx, versions, until))
         else:
             edits += (edit for edit in _of_code(tx, name, last, since) if edit.at <= until)
     return edits
@@ -82,14 +82,21 @@ def reach_of_edits(tx: Transaction, project: Project, name: str, as_of: datetime
     return reach[name]
 
 
-def _of_sql(project: Project, before: CompiledSql, since: list[CompiledSql]) -> Iterator[Edit]:
-    node, after = project.graph[before.asset], since[-1]
+def _built(tx: Transaction, versions: list[CompiledSql], until: datetime) -> list[CompiledSql]:
+    """Without those that are only deployed. Until a revert is built, the table has the edit."""
+    last = build_before(tx, versions[0].asset, until)
+    return [versions[0], *(each for each in versions[1:] if last and each.at <= last.at)]
+
+
+def _of_sql(project: Project, versions: list[CompiledSql]) -> Iterator[Edit]:
+    before, after = versions[0], versions[-1]
+    node = project.graph[before.asset]
     # An incremental model compiles to other SQL in a full refresh.
-    if node.keeps_history and before.template == after.template:
+    if before is after or (node.keeps_history and before.template == after.template):
         return
     dialect = code.dialect if isinstance(code := node.code(), Sql) else "duckdb"
     if reach := _diff(before.sql, after.sql, dialect).reach:
-        yield Edit(node.name, since[0].at, before, after, reach)
+        yield Edit(node.name, versions[1].at, before, after, reach)
 
 
 def _of_code(
