@@ -18,7 +18,7 @@ from dagster._core.storage.tags import GRPC_INFO_TAG
 
 
 class CheckExecution(NamedTuple):
-    at: float  # a Unix time
+    at: float  # the Unix time of its result, or of its planning
     result: dg.AssetCheckEvaluation | None  # None while it is only planned
 
 
@@ -65,7 +65,8 @@ def latest_checks(
     records = instance.event_log_storage.get_latest_asset_check_execution_by_key([*wanted])
     return {
         key: CheckExecution(
-            each.create_timestamp, None if each.status.value == "PLANNED" else each.evaluation
+            each.event.timestamp if each.event else each.create_timestamp,
+            None if each.status.value == "PLANNED" else each.evaluation,
         )
         for key, each in records.items()
         if key in wanted
