@@ -149,6 +149,26 @@ def test_a_duplicated_product_is_one_incident_that_names_the_join_and_the_failed
     assert len([each for each in incident.downstream if each.asset == "orders"]) >= 31
 
 
+def test_a_check_that_last_ran_before_the_edit_is_no_evidence_of_it(tmp_path):
+    @dg.asset_check(asset="orders")
+    def always_fails():
+        return dg.AssetCheckResult(passed=False)
+
+    with RebuiltShop(tmp_path, history=12) as shop:
+        shop.checks = [always_fails]
+        shop.start().edit("orders", MODELS["orders"] + " where amount > 10")
+        job = shop.definitions.resolve_implicit_global_asset_job_def()
+        without_checks = {
+            "asset_selection": {dg.AssetKey("orders")},
+            "asset_check_selection": set(),
+        }
+        job.get_subset(**without_checks).execute_in_process(instance=shop.instance)
+        shop.settle()
+
+        assert "orders was edited" in shop.note()
+        assert "always_fails" not in shop.note()
+
+
 def test_rows_deleted_from_an_unwatched_source_are_traced_to_it_through_a_view(shop):
     shop.views = {"stg_orders"}
     shop.start(watch=["orders"]).sql("delete from raw_orders where order_id % 10 = 0")

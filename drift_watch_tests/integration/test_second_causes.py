@@ -96,8 +96,9 @@ def test_missing_rows_do_not_hide_a_later_fault_in_a_source_that_is_not_watched(
     [
         (FILTER, "delete from raw_orders where order_id % 7 = 0"),
         (TAX, "update raw_orders set amount = amount * 100"),
+        (TAX, "update raw_orders set amount = amount * 1.04"),
     ],
-    ids=["rows", "amounts"],
+    ids=["rows", "amounts", "a few percent"],
 )
 def test_an_edit_does_not_hide_a_later_fault_in_the_same_figures(shop, first, then):
     edit(shop.start(watch=["orders"]), *first).nightly()
@@ -129,6 +130,39 @@ def test_a_third_edit_is_not_taken_into_the_second(shop, second):
     edit(shop, second[0], "* 1.19", "* 119").nightly()
 
     assert [each.table for each in shop.incidents()] == ["stg_orders", second[0], second[0]]
+
+
+@pytest.mark.parametrize("factor", ["1.9", "0.01"])
+def test_a_third_edit_to_one_figure_is_not_taken_for_the_fix_of_the_first(shop, factor):
+    edit(shop.start(watch=["raw_orders", "orders"]), *TAX).nightly()
+    edit(shop, "orders", "* 1.19", "* 1.5").nightly()
+
+    edit(shop, "orders", "* 1.5", f"* {factor}").nightly()
+
+    assert [each.table for each in shop.incidents()] == ["orders"] * 3
+
+
+def test_the_fix_of_the_first_edit_opens_nothing_when_it_reaches_a_report_late(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
+    edit(shop, *MARKUP).nightly()
+
+    revert(shop, *FILTER).build("stg_orders")
+    for models in (["revenue"], ["orders", "revenue"]):
+        shop.build(*models)
+        shop.settle()
+
+    assert [each.table for each in shop.incidents()] == ["stg_orders", "revenue"]
+
+
+def test_a_revert_that_is_not_built_is_not_blamed_for_an_edit_that_is_deployed_with_it(shop):
+    edit(shop.start(watch=["raw_orders", "orders"]), *TAX_IN_STAGING).nightly()
+    shop.build("stg_orders")
+
+    shop.models["stg_orders"] = MODELS["stg_orders"]
+    edit(shop, *TAX).build("orders", "revenue")
+    shop.settle()
+
+    assert [each.table for each in shop.incidents()] == ["stg_orders", "orders"]
 
 
 def test_a_fault_in_a_source_is_not_taken_into_a_second_edit(shop):

@@ -213,6 +213,13 @@ FOUND = {
             s.Settle(),
         ],
     ),
+    "a filter that takes the place of another, and is read before the sensor has seen it": (
+        "dbt",
+        [
+            *(s.Edit("stg_orders", "filtered"), s.Build(), s.Settle(), s.Build(), s.Tick()),
+            *(s.Edit("orders", "filtered"), s.Build(), s.Work(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

@@ -7,6 +7,8 @@ its note from the start, and what came later is an incident of its own.
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache
+from itertools import pairwise
+from math import log
 
 from drift_watch.core.periods import UNDATED
 from drift_watch.incidents import records
@@ -19,8 +21,8 @@ from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import ProfileResult
-from drift_watch.monitoring.revisions.changes import changes_between
-from drift_watch.monitoring.revisions.edits import Edit
+from drift_watch.monitoring.revisions.changes import Change, changes_between
+from drift_watch.monitoring.revisions.edits import Edit, reach_of_edits
 
 _LEAST_JUMP = 0.05
 _EditsOf = Callable[[str, Span], list[tuple[Edit, Reach]]]
@@ -30,6 +32,7 @@ class LaterCauses:
     def __init__(self, project: Project, parsed: Cache) -> None:
         self._project, self._parsed = project, parsed
         self._edits: _EditsOf = cache(self._find_edits)  # all periods of a build have the same
+        self._edited = cache(self._find_edited)
 
     def came_after(self, incident: Incident, seen: DriftCandidate, column: str | None) -> bool:
         """Whether the column's findings have a cause that is younger than the incident."""
@@ -56,7 +59,7 @@ class LaterCauses:
         # An edit acts once, though a filter may go on catching a few rows.
         return (
             all(map(_is_by_an_edit, (incident, *older)))
-            and _has_jumped(run, column)
+            and (bool(_jumps(run, column)) or not any(map(_has_changed_rows, (incident, *older))))
             and self._is_nothing_new_upstream(incident, run, since)
         )
 
@@ -79,11 +82,14 @@ class LaterCauses:
     def _is_nothing_new_upstream(
         self, incident: Incident, run: ProfileResult, since: datetime
     ) -> bool:
-        """Whether it has come by no other path since then, and no edit was made or reverted."""
+        """Whether it has come by no other path since then, and no edit or revert has."""
         above = self._project.graph.ancestors(run.asset)
         arrivals = (p.since for p in incident.affected_partitions if p.asset in above)
-        edits = self._edits(run.asset, Span(since, since, run.read_at))
-        return not (edits or any(at and at > since for at in arrivals))
+        edited = self._edited(run.asset, since, run.read_at)
+        return not (edited or any(at and at > since for at in arrivals))
+
+    def _find_edited(self, name: str, since: datetime, until: datetime) -> Reach:
+        return self._project.store.fetch(reach_of_edits, self._project, name, since, until)
 
     def _find_edits(self, name: str, span: Span) -> list[tuple[Edit, Reach]]:
         """The edits that are new in the table, each with what it can change there."""
@@ -135,15 +141,35 @@ def _has_shrunk(run: ProfileResult, column: str | None) -> bool:
 
 
 def _may_be_undoing(older: Incident, run: ProfileResult, column: str | None) -> bool:
-    """It is not, if the older incident had other columns here, or rows that have not moved."""
+    """It is not, if the older incident had other columns here, or another direction or size."""
     had = {c for each in older.occurrences if each.asset == run.asset for c in each.columns}
     rows_differ = run.profile.rows != run.interims[-1].profile.rows
-    return not had or column in had or (None in had and rows_differ)
+    if not had or (column and None in had and rows_differ):
+        return True
+    assert run.former, "it was revised"
+    steps = [c for pair in pairwise((run.former, *run.interims)) for c in changes_between(*pair)]
+    return column in had and all(
+        any(_can_undo(jump, step) for step in steps if step[:2] == jump[:2])
+        for jump in _jumps(run, column)
+        if jump.measure in ("rows", "mean")
+    )
 
 
-def _has_jumped(run: ProfileResult, column: str | None) -> bool:
+def _can_undo(change: Change, step: Change) -> bool:
+    """Whether it goes back, by at most twice as much. Other causes may have scaled the figure."""
+    if min(change.before, change.after, step.before, step.after) <= 0:
+        return True
+    done, undone = log(step.after / step.before), log(change.before / change.after)
+    return done * undone > 0 and abs(undone) <= 2 * abs(done)
+
+
+def _jumps(run: ProfileResult, column: str | None) -> list[Change]:
     changes = changes_between(run.interims[-1], run.version)
-    return any(change.column == column and change.size > _LEAST_JUMP for change in changes)
+    return [change for change in changes if change.column == column and change.size > _LEAST_JUMP]
+
+
+def _has_changed_rows(incident: Incident) -> bool:
+    return any(None in occurrence.columns for occurrence in incident.occurrences)
 
 
 def _is_by_an_edit(incident: Incident) -> bool:

@@ -56,7 +56,8 @@ def lasting_edits(
     edits = edits_since(tx, project, names, since, until)
     if accepted_at >= since:
         return edits
-    return [edit for edit in edits if edits_since(tx, project, [edit.asset], accepted_at, until)]
+    in_all = edits_since(tx, project, [edit.asset for edit in edits], accepted_at, until)
+    return [e for e in edits if any(n.asset == e.asset and n.last_at >= e.last_at for n in in_all)]
 
 
 def origins_of(

@@ -42,7 +42,7 @@ def accounts_for(
     if model is None or not may_cause(model.reach, table, findings, rows_moved=run.rows_moved):
         return False
     if findings[0].revision and _began_after(incident, run.read_at):
-        return False  # its triage has waited, and the incident came meanwhile
+        return False  # the revision was read before the incident's cause came
     if period == UNDATED and _arrived_with(incident, asset, run.since):
         return True
     # Its input may have been replaced before that was read, while the periods beside it were not.
@@ -109,7 +109,7 @@ def _was_built_from(incident: Incident, seen: DriftOccurrence) -> bool:
 
 
 def _began_after(incident: Incident, moment: datetime) -> bool:
-    """Whether a reading from that moment on had found its origin free of the drift."""
+    """Whether the last reading of its origin that showed no drift is later than that moment."""
     return all(not s.witness and (s.compared_as_of or s.since) > moment for s in incident.origin)
 
 

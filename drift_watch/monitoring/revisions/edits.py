@@ -34,6 +34,7 @@ class Edit(NamedTuple):
     before: CompiledSql | str
     after: CompiledSql | str
     reach: Reach  # what can differ in its result
+    last_at: datetime  # later than `at`, if it sums up several edits
 
 
 def edits_since(
@@ -63,7 +64,9 @@ def edits_since(
     return edits
 
 
-def reach_of_edits(tx: Transaction, project: Project, name: str, as_of: datetime) -> Reach:
+def reach_of_edits(
+    tx: Transaction, project: Project, name: str, as_of: datetime, until: datetime = ALL_TIME.end
+) -> Reach:
     """What edits can change in a table, if they had not come through to it by then."""
     graph, since = project.graph, {name: as_of}
     models = graph.upstream_first({name, *graph.ancestors(name)})
@@ -71,7 +74,7 @@ def reach_of_edits(tx: Transaction, project: Project, name: str, as_of: datetime
         build = build_before(tx, model, since[model] + _INSTANT)
         for parent in graph[model].parents:
             since[parent] = min(since.get(parent, as_of), build.at if build else since[model])
-    edits = (edit for model in models for edit in edits_since(tx, project, [model], since[model]))
+    edits = (e for model in models for e in edits_since(tx, project, [model], since[model], until))
     reach = defaultdict(Reach, {edit.asset: edit.reach for edit in edits})
     if reach:
         analyzer = ColumnAnalyzer(as_built(tx, graph, latest_versions(tx)), stored_columns(tx))
@@ -96,7 +99,7 @@ def _of_sql(project: Project, versions: list[CompiledSql]) -> Iterator[Edit]:
         return
     dialect = code.dialect if isinstance(code := node.code(), Sql) else "duckdb"
     if reach := _diff(before.sql, after.sql, dialect).reach:
-        yield Edit(node.name, versions[1].at, before, after, reach)
+        yield Edit(node.name, versions[1].at, before, after, reach, after.at)
 
 
 def _of_code(
@@ -107,4 +110,4 @@ def _of_code(
     after = builds[-1].code_version if builds else None
     if before and after and before != after:
         first = next(build for build in builds if build.code_version != before)
-        yield Edit(name, first.began, before, after, EVERYTHING)
+        yield Edit(name, first.began, before, after, EVERYTHING, builds[-1].began)

@@ -7,6 +7,8 @@ from functools import partial
 
 from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, EditedLine, SqlEdit
 from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.records import accepted, unsettled
+from drift_watch.incidents.triage.later_causes import is_about
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.lineage.code import Code, Sql
 from drift_watch.lineage.literals.masking import masked
@@ -15,7 +17,7 @@ from drift_watch.lineage.sql.edits import changed_lines
 from drift_watch.monitoring.compiled_sql import CompiledSql, without_values
 from drift_watch.monitoring.privacy.columns import PersonalColumns, recognised_columns
 from drift_watch.monitoring.project import ProfileSource, Project
-from drift_watch.monitoring.records import build_before
+from drift_watch.monitoring.records import build_before, builds_since
 from drift_watch.monitoring.revisions.edits import Edit, edits_since
 
 _MOST_LINES, _LONGEST_LINE = 12, 300
@@ -34,10 +36,13 @@ def with_evidence(
     named = {edit.asset for edit in edits}
     in_code += (change for change in cause.code_changes if change.asset not in named)
     path = graph.upstream_first(above.union(incident.trace.affected) & project.tables.keys())
-    checks = {name: tuple(source.failed_checks(project.tables[name], since)) for name in path}
+    checks = {name: _failed_checks(project, source, incident, name, since) for name in path}
+    in_sql = tuple(each for each in described if isinstance(each, SqlEdit))
+    # If the drift outlasts the revert of its edit, a later edit may have taken that one's place.
+    reverted = incident.cause.edits if incident.cause and not in_sql else ()
     update = {
-        "edits": tuple(each for each in described if isinstance(each, SqlEdit)),
-        "other_edits": tuple(_edits_on_the_way(project, incident, above, since)),
+        "edits": in_sql or reverted,
+        "other_edits": tuple(_edits_on_the_way(project, incident, above, since, bool(reverted))),
         "code_changes": tuple(in_code),
         "joins": dict(_joins_on_a_broken_key(project, incident)),
         "failed_checks": {name: failed for name, failed in checks.items() if failed},
@@ -61,14 +66,25 @@ def _changed_after(project: Project, incident: Incident) -> datetime:
     return first.compared_as_of or (build.at if build else first.since)
 
 
+def _failed_checks(
+    project: Project, source: ProfileSource, incident: Incident, name: str, since: datetime
+) -> tuple[str, ...]:
+    """Not those of the last healthy build, which ran just after it."""
+    began = (b.began for b in project.store.fetch(builds_since, [name], since) if b.began > since)
+    earliest = min([*began, *(occurrence.since for occurrence in incident.origin)])
+    return tuple(source.failed_checks(project.tables[name], earliest))
+
+
 def _edits_on_the_way(
-    project: Project, incident: Incident, above: set[str], since: datetime
+    project: Project, incident: Incident, above: set[str], since: datetime, with_later: bool
 ) -> Iterator[SqlEdit | CodeChange]:
     """Those below the origin that came with its drift. Their effects cannot be told from its."""
     drifted = {each.asset for each in incident.downstream if each.asset in project.graph}
     models = drifted.union(*map(project.graph.ancestors, drifted)) - above
+    others = [*project.store.fetch(unsettled), *project.store.fetch(accepted)] if with_later else []
     for edit in project.store.fetch(edits_since, project, models, since):
-        if edit.at <= incident.opened_at:
+        has_its_own = any(is_about(other, edit) for other in others)
+        if edit.at <= incident.opened_at or (with_later and not has_its_own):
             yield _described(project, edit)
 
 
