@@ -1,15 +1,20 @@
 """Metrics of how large a column's numbers are, by themselves and against other columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 
 from drift_watch.core.wording import figure, relative, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
-from drift_watch.monitoring.detection.signals.columns import LATEST, ColumnSeries, rows_with
+from drift_watch.monitoring.detection.signals.columns import (
+    LATEST,
+    ColumnSeries,
+    ReadFigure,
+    rows_with,
+)
 from drift_watch.monitoring.detection.signals.relations import ratios_and_sums
-from drift_watch.monitoring.detection.signals.signal import Signal, exponential, logarithm
+from drift_watch.monitoring.detection.signals.signal import Signal, exponential, logarithm, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import magnitude_steps
 from drift_watch.monitoring.metrics.gravity import minor_without_a_cause
 from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
@@ -50,22 +55,22 @@ def _mean(column: ColumnSeries) -> Iterator[Signal]:
 
 
 def _size(
-    read: Callable[[ColumnProfile], float | None], noise: float, column: ColumnSeries
+    read: ReadFigure, is_jumpy: ReadFigure, noise: float, column: ColumnSeries
 ) -> Iterator[Signal]:
-    """A figure that is compared by ratio. `noise` is its standard error for a single row."""
+    """A figure that is compared by ratio. `noise` is its standard error for a single row.
+
+    Where it is jumpy it is not judged, but stays in the baseline, which must know every weekday.
+    """
     if "number" in column.kinds:
-        sizes, least = logarithm(column.series(read)), _LEAST_SIZE + column.off_if_counter
+        least = _LEAST_SIZE + column.off_if_counter + off_if(column.series(is_jumpy) > 0)
+        sizes = logarithm(column.series(read))
         yield column.level(sizes, least, chance=noise / column.root_of_rows, shown=exponential)
 
 
-def _typical_size(profile: ColumnProfile) -> float | None:
-    """Not of numbers that lie on both sides of zero, where a tiny move changes it many times."""
+def _has_both_signs(profile: ColumnProfile) -> bool:
+    """Around zero, a tiny move changes the typical size many times."""
     negative = (_negatives(profile) or 0) / max(sum((profile.magnitudes or {}).values()), 1)
-    return None if 0.1 < negative < 0.9 else profile.geometric_mean
-
-
-def _upper_range(profile: ColumnProfile) -> float | None:
-    return _quantile(profile, 0.95) if profile.distinct >= _SMOOTH_QUANTILES else None
+    return 0.1 < negative < 0.9
 
 
 def _quantile(profile: ColumnProfile, at: float) -> float | None:
@@ -129,7 +134,7 @@ TYPICAL_SIZE = Metric(
     "typical_size",
     "level",
     partial(_describe_level, "the typical size (geometric mean)"),
-    partial(_size, _typical_size, 2),
+    partial(_size, lambda p: p.geometric_mean, _has_both_signs, 2),
     daily=[ColumnFigure("median", lambda p, _: _quantile(p, 0.5))],
     reveals="average",
 )
@@ -137,7 +142,7 @@ UPPER_RANGE = Metric(
     "upper_range",
     "level",
     partial(_describe_level, "the 95th percentile"),
-    partial(_size, _upper_range, 3),
+    partial(_size, lambda p: _quantile(p, 0.95), lambda p: p.distinct < _SMOOTH_QUANTILES, 3),
     daily=[
         ColumnFigure("std", lambda p, _: p.std),
         ColumnFigure("min", lambda p, _: p.min, merge="min"),

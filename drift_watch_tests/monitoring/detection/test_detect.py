@@ -351,3 +351,17 @@ def test_the_ids_of_a_half_day_are_no_new_values_unless_one_takes_over(last, met
     history = runs(ids, periods=41, rows="if(d = 40, 600, 1200)")
 
     assert [f.metric for f in found(history).get(40, ()) if f.kind == "values"][:1] == metrics
+
+
+FEW_VALUES = "10 + floor(40 * u) + if(d = 119 and i < 15, 0.5, 0)"
+BOTH_SIGNS = "(10 + 20 * u) * if(i % 100 < if(d = 119, 9, 11), -1, 1)"
+
+
+@pytest.mark.parametrize("weekday", [FEW_VALUES, BOTH_SIGNS], ids=["few values", "both signs"])
+@pytest.mark.parametrize(("factor", "days"), [(1, []), (3, [119])])
+def test_a_figure_that_only_weekends_had_is_compared_with_its_own_weekday(weekday, factor, days):
+    """The last day is the first Monday on which the figure is steady enough to be judged."""
+    amount = f"if(d % 7 > 4, 100 + 200 * u, {weekday}) * if(d = 119, {factor}, 1)"
+    findings = found(runs(f"{amount} as x", periods=120))
+
+    assert [day for day in findings if day > 28] == days
