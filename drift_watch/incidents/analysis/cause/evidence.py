@@ -22,6 +22,7 @@ from drift_watch.monitoring.revisions.edits import Edit, edits_since
 
 _MOST_LINES, _LONGEST_LINE = 12, 300
 _CHECKSUM = re.compile(r"…[0-9a-f]{3}")
+_Edits = tuple[SqlEdit | CodeChange, ...]
 
 
 def with_evidence(
@@ -38,11 +39,13 @@ def with_evidence(
     path = graph.upstream_first(above.union(incident.trace.affected) & project.tables.keys())
     checks = {name: _failed_checks(project, source, incident, name, since) for name in path}
     in_sql = tuple(each for each in described if isinstance(each, SqlEdit))
+    known = incident.cause or cause
     # If the drift outlasts the revert of its edit, a later edit may have taken that one's place.
-    reverted = incident.cause.edits if incident.cause and not in_sql else ()
+    is_reverted = bool(known.edits) and not in_sql
+    on_the_way = tuple(_edits_on_the_way(project, incident, above, since, is_reverted))
     update = {
-        "edits": in_sql or reverted,
-        "other_edits": tuple(_edits_on_the_way(project, incident, above, since, bool(reverted))),
+        "edits": _with_reverted(in_sql, known.edits),
+        "other_edits": _with_reverted(on_the_way, known.other_edits),
         "code_changes": tuple(in_code),
         "joins": dict(_joins_on_a_broken_key(project, incident)),
         "failed_checks": {name: failed for name, failed in checks.items() if failed},
@@ -58,6 +61,12 @@ def cause_of_a_revision(project: Project, origin: str) -> Cause:
         steady_inputs=tuple(table.name for table in inputs if table.shows_revisions),
         not_checked={table.name: why for table in inputs if not table.shows_revisions},
     )
+
+
+def _with_reverted(standing: _Edits, known: _Edits) -> _Edits:
+    """An edit that the note has named stays in it, though it has since been undone."""
+    models = {edit.asset for edit in standing}
+    return (*standing, *(edit for edit in known if edit.asset not in models))
 
 
 def _changed_after(project: Project, incident: Incident) -> datetime:
