@@ -6,6 +6,7 @@ from typing import Any
 from drift_watch.core.periods import ALL_TIME, UNDATED
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
+from drift_watch.lineage.logic import EVERYTHING, Reach
 from drift_watch.monitoring.metrics.table import LOST
 from drift_watch.monitoring.records import TABLE_STATES, AffectedRows, TableState
 
@@ -36,7 +37,10 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
             if incident.rewrites_history:  # the periods that have come since are as wrong
                 since, until = min(r.since for r in rows), max(r.until for r in rows)
                 rows = [AffectedRows(since=since, until=until, window=ALL_TIME)]
-            marks[name]["affected"] += tuple(rows)
+            model = incident.trace.verdicts.get(name)
+            reach = (model and model.reach) or EVERYTHING
+            reach = Reach(rows=reach.rows, columns=reach.columns)  # its moves hold values
+            marks[name]["affected"] += tuple(r.model_copy(update={"reach": reach}) for r in rows)
     states = {state.asset: state for state in TABLE_STATES.find(tx)}
     every = (states.get(name) or TableState(asset=name) for name in sorted({*states, *marks}))
     return [new for old in every if (new := old.model_copy(update=marks[old.asset])) != old]

@@ -87,7 +87,10 @@ class PeriodEvaluator:
             was_off = {*then.continuing, *(finding.column for finding in then.findings)}
             findings = [f for f in findings if f.column not in was_off or f.cause_code]
         findings = [
-            f for f in findings if {None, f.column} & unusual or _has_a_new_value(f, former)
+            f
+            for f in findings
+            if {None, f.column} & unusual or _has_a_new_value(f, former)
+            if f.column not in result.former.wrong_in
         ]
         named = {finding.column for finding in findings}
         findings += (finding for finding in result.findings if finding.column not in named)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import reduce
+from operator import or_
 from uuid import uuid4
 
 from pydantic import Field
@@ -13,6 +15,7 @@ from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
+from drift_watch.lineage.logic import EVERYTHING, Reach
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
@@ -27,6 +30,7 @@ class Version(Record):
     profile: TableProfile
     fingerprint: Fingerprint | None = None
     as_of: datetime  # a change upstream before then is in it already
+    wrong_in: tuple[str, ...] = ()  # the columns that an incident had reached: no baseline
 
 
 class ProfileResult(PeriodProfile):
@@ -77,6 +81,7 @@ class ProfileResult(PeriodProfile):
         if not (self.former and (revised := self.revised)):
             return self
         set_aside = tuple(column for column in self.set_aside if column not in revised)
+        set_aside += self.former.wrong_in
         return self.model_copy(update={"profile": self.former.profile, "set_aside": set_aside})
 
     @property
@@ -115,6 +120,7 @@ class AffectedRows(Record):
     since: datetime
     window: Window
     until: datetime = ALL_TIME.end  # when they were rebuilt from healthy data
+    reach: Reach = EVERYTHING
 
 
 class UnreadInput(Record):
@@ -154,8 +160,13 @@ class TableState(Record):
 
     def expects_change(self, result: ProfileResult) -> bool:
         """Whether that version was read while an incident affected its rows."""
+        return bool(self.reach_in(result))
+
+    def reach_in(self, result: ProfileResult) -> Reach:
+        """What incidents may have changed in that version."""
         then = (rows for rows in self.affected if rows.since <= result.read_at < rows.until)
-        return any(rows.window.overlaps(result.period.rows_window) for rows in then)
+        there = (rows.reach for rows in then if rows.window.overlaps(result.period.rows_window))
+        return reduce(or_, there, Reach())
 
 
 class DeploymentState(Record):

@@ -231,6 +231,34 @@ def test_two_edits_in_one_build_are_both_quoted_in_the_note(shop):
     assert "+ select o.* replace (o.amount * 1.19 as amount)" in shop.note()
 
 
+@pytest.mark.parametrize("watch", [["raw_orders", "orders"], ["raw_orders"]])
+def test_an_edit_stays_in_the_note_when_it_alone_is_reverted(shop, watch):
+    edit(edit(shop.start(watch=watch), *FILTER), *TAX).nightly()
+
+    revert(shop, *TAX).load(1).nightly()
+
+    assert "+ select o.* replace (o.amount * 1.19 as amount)" in shop.note()
+
+
+@pytest.mark.parametrize(("second", "said"), [(SECOND_FILTER, "14% of rows"), (TAX, "19% above")])
+def test_an_edit_is_found_in_a_table_that_was_first_watched_during_an_incident(shop, second, said):
+    shop.start(watch=["raw_orders", "products"], reports=[])
+    shop.sql("update products set type = 'drink' where type = 'beverage'")
+    shop.nightly()
+    shop.settings["watch"].append("orders")
+    shop.deploy()
+
+    edit(shop, *second).nightly()
+    assert [each.table for each in shop.incidents()] == ["products", "orders"]
+    assert said in shop.note(2).replace(".0%", "%")
+
+    shop.answer("defect", incident=1)
+    shop.answer("defect", incident=2)
+    shop.sql("update products set type = 'beverage' where type = 'drink'")
+    revert(shop, *second).load(1).nightly()
+    assert states(shop) == ["settled", "settled"]
+
+
 def test_a_fix_of_a_part_and_a_harmless_edit_open_nothing_more(shop):
     edit(shop.start(watch=["raw_orders", "orders"]), *FILTER).nightly()
     shop.edit("revenue", MODELS["revenue"].replace("sum(amount)", "round(sum(amount), 2)"))

@@ -38,7 +38,7 @@ def changes_between(old: Version, new: Version, ignored: Collection[str] = ()) -
     before, after = old.profile.rows, new.profile.rows
     churn = abs(after - before) / max(before, 1)
     changes = [Change(None, "rows", before, after, churn)] if churn else []
-    unstable = {*map(str.casefold, ignored)}
+    unstable = {*map(str.casefold, (*ignored, *old.wrong_in))}
     for name in old.profile.columns if before and after else ():
         for change in () if name.casefold() in unstable else _of_column(name, old, new):
             size = change.size - (0 if change.measure == "schema" else 2 * churn)

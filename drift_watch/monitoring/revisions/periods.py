@@ -123,6 +123,9 @@ class Versions:
         for each in changed:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
+            if formers[key].wrong_in and not (own or was_revised):
+                del formers[key]  # it could show a fault of the edit, but it vouches for nothing
+                continue
             ordinary = [] if own or was_revised else each.changes
             is_routine = screen.is_routine(each, has_lateness=bool(self.table.lateness))
             update = {
@@ -172,11 +175,18 @@ class Versions:
             return stored.former
         # Without a fingerprint, it may be from a release that did not read it after each build.
         is_current = stored.fingerprint is not None or self.table.is_partitioned
-        is_wrong = stored.set_aside or self._is_affected(stored)
-        if is_wrong or not (is_current and stored.profile.rows):
+        if stored.set_aside or not (is_current and stored.profile.rows):
             return None
         as_of = stored.read_at if self.table.is_partitioned else self.as_of
-        return Version(profile=stored.profile, fingerprint=stored.fingerprint, as_of=as_of)
+        version = stored.version.model_copy(update={"as_of": as_of})
+        if not self._is_affected(stored):
+            return version
+        # An edit still shows in what the incident cannot reach.
+        reach = self.state.reach_in(stored)
+        if not self.is_edited or reach.includes(self.table.time_column):
+            return None
+        wrong_in = tuple(filter(reach.includes, stored.profile.columns))
+        return version.model_copy(update={"wrong_in": wrong_in})
 
     def _is_affected(self, stored: ProfileResult) -> bool:
         """Whether it was read during an incident, and is not known to be as it was before."""
