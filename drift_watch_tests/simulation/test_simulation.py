@@ -119,6 +119,20 @@ FOUND = {
         "dbt",
         [s.LateRows(), s.Edit("orders", "scaled"), s.Build(), s.Settle()],
     ),
+    "an edit whose triage waits until a lookup table has gone wrong": (
+        "dbt, view",
+        [
+            *(
+                s.Edit("stg_orders", "scaled"),
+                s.Build(),
+                s.Schedule(),
+                s.Tick(),
+                s.Work(),
+                s.Work(),
+            ),
+            *(s.LoadProducts("duplicated"), s.Build(), s.Settle()),
+        ],
+    ),
     "a filter that moves to another model": (
         "dbt",
         [

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from drift_watch.core.periods import UNDATED, Period
+from drift_watch.core.periods import ALL_TIME, UNDATED, Period
 from drift_watch.core.state.store import Store
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
@@ -11,7 +11,8 @@ from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import Project, Table
-from drift_watch.monitoring.records import ProfileResult, profiles_between
+from drift_watch.monitoring.records import ProfileResult, attempts_since, profiles_between, state_of
+from drift_watch.monitoring.revisions.edits import edits_since
 from drift_watch.monitoring.revisions.screening import MANY
 
 ONE_LOAD = timedelta(days=7)  # periods that were read together and are so near came together
@@ -41,8 +42,8 @@ def accounts_for(
     table = project.tables[asset]
     if model is None or not may_cause(model.reach, table, findings, rows_moved=run.rows_moved):
         return False
-    if findings[0].revision and _began_after(incident, run.read_at):
-        return False  # the revision was read before the incident's cause came
+    if findings[0].revision and _is_older(project, run, incident):
+        return False
     if period == UNDATED and _arrived_with(incident, asset, run.since):
         return True
     # Its input may have been replaced before that was read, while the periods beside it were not.
@@ -106,6 +107,22 @@ def _was_built_from(incident: Incident, seen: DriftOccurrence) -> bool:
         cause.period.rows_window.overlaps(seen.period.rows_window) and cause.since <= seen.read_at
         for cause in incident.origin
     )
+
+
+def _is_older(project: Project, run: ProfileResult, incident: Incident) -> bool:
+    """Whether the revision was read, or built with an edit, before the incident's cause came."""
+    if _began_after(incident, run.read_at):
+        return True
+    if not run.former or project.is_silent(run.asset) or not _began_after(incident, run.since):
+        return False
+    with project.store.read() as tx:
+        attempts = attempts_since(tx, [run.asset], run.since)
+        ends = [each.at for each in attempts if each.began <= run.read_at]
+        is_written = run.read_at < (state_of(tx, run.asset).building_since or ALL_TIME.end)
+        if not (ends and is_written and _began_after(incident, max(ends))):
+            return False
+        models = {run.asset, *project.graph.ancestors(run.asset)}
+        return bool(edits_since(tx, project, models, run.former.as_of, max(ends)))
 
 
 def _began_after(incident: Incident, moment: datetime) -> bool:
