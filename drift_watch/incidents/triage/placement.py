@@ -30,9 +30,6 @@ def accounts_for(
     For a revision, it must explain the other periods that have it as well.
     """
     store, asset, period = project.store, run.asset, run.period
-    handed_on = ((each.asset, each.period.key, each.read_at) for each in incident.outlasting)
-    if (asset, period.key, run.read_at) in handed_on:
-        return False
     if _is_rewritten_too(store, incident, run, findings):
         return True
     if asset == incident.table:
@@ -61,6 +58,12 @@ def accounts_for(
     drifted += incident.windows_in_doubt(asset)
     ends = {period, *revised_with[:1], *revised_with[-1:]}
     return all(any(window.overlaps(each.rows_window) for window in drifted) for each in ends)
+
+
+def was_handed_on(incident: Incident, run: ProfileResult) -> bool:
+    """Whether that reading has outlasted the incident, which would only hand it on again."""
+    handed_on = ((each.asset, each.period.key, each.read_at) for each in incident.outlasting)
+    return (run.asset, run.period.key, run.read_at) in handed_on
 
 
 def may_cause(reach: Reach, table: Table, findings: Sequence[Finding], *, rows_moved: bool) -> bool:

@@ -29,7 +29,7 @@ from drift_watch.incidents.triage.later_causes import (
     likeness,
 )
 from drift_watch.incidents.triage.person import describe_drift
-from drift_watch.incidents.triage.placement import accounts_for
+from drift_watch.incidents.triage.placement import accounts_for, was_handed_on
 from drift_watch.incidents.triage.scope import DriftCandidate, decide_scope
 from drift_watch.incidents.triage.walk import Walk
 from drift_watch.lineage.analyzer import ColumnAnalyzer
@@ -251,8 +251,9 @@ class Triage:
             accounts_for, self._project, run=candidate.run, findings=findings, revised_with=periods
         )
         alike = partial(likeness, asset=candidate.run.asset, findings=findings)
+        cases = [case for case in self._cases if not was_handed_on(case.incident, candidate.run)]
         older = []
-        for case in sorted(self._cases, key=lambda case: alike(case.incident), reverse=True):
+        for case in sorted(cases, key=lambda case: alike(case.incident), reverse=True):
             if is_able(case.incident):
                 if not self._later.came_after(case.incident, candidate, column):
                     return case
@@ -260,7 +261,7 @@ class Triage:
                 self._told_apart.add(case.incident.id)
         # The first cause may hide the later edit in some periods of the model that has it.
         edits = self._later.edits_behind(candidate, column) if older else []
-        newest_first = (c for c in reversed(self._cases) if c.incident.id not in (0, *older))
+        newest_first = (c for c in reversed(cases) if c.incident.id not in (0, *older))
         return next((c for c in newest_first if any(is_about(c.incident, e) for e in edits)), None)
 
     def _accepted_case(self, candidate: DriftCandidate, column: str | None) -> Case | None:

@@ -90,10 +90,13 @@ def _edits_on_the_way(
     """Those below the origin that came with its drift. Their effects cannot be told from its."""
     drifted = {each.asset for each in incident.downstream if each.asset in project.graph}
     models = drifted.union(*map(project.graph.ancestors, drifted)) - above
-    others = [*project.store.fetch(unsettled), *project.store.fetch(accepted)] if with_later else []
-    for edit in project.store.fetch(edits_since, project, models, since):
-        has_its_own = any(is_about(other, edit) for other in others)
-        if edit.at <= incident.opened_at or (with_later and not has_its_own):
+    others = [*project.store.fetch(unsettled), *project.store.fetch(accepted)]
+    # A table that was read late has the edits from before the origin's last healthy reading too.
+    earliest = min([since, *(each.compared_as_of or since for each in incident.downstream)])
+    for edit in project.store.fetch(edits_since, project, models, earliest):
+        is_unclaimed = not any(is_about(other, edit) for other in others)
+        is_in_time = edit.at <= incident.opened_at
+        if (is_in_time and edit.last_at >= since) or (is_unclaimed and (is_in_time or with_later)):
             yield _described(project, edit)
 
 
