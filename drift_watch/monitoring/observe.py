@@ -129,11 +129,9 @@ class _Reading:
             found = self._compared()
         found.results |= self._again
         evaluator = PeriodEvaluator(self._project, self._table, self._stored, found)
-        is_widespread = len(found.revised) >= MANY
+        alike = found.revised_alike
         due = [
-            key
-            for key, result in found.results.items()
-            if self._is_due(result) and not (is_widespread and result.revised)
+            key for key, each in found.results.items() if self._is_due(each) and key not in alike
         ]
         results = found.results | evaluator.evaluate(due)
         if self._versions and self._table.is_watched:

@@ -21,7 +21,7 @@ def simulator():
         yield simulator
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4, 243, 266, 362])
+@pytest.mark.parametrize("seed", [0, 1, 4, 243, 266, 362, 963])
 def test_no_guarantee_breaks(simulator, seed):
     assert not simulator.play(*generate(seed, 100))
 
@@ -131,6 +131,13 @@ FOUND = {
                 s.Work(),
             ),
             *(s.LoadProducts("duplicated"), s.Build(), s.Settle()),
+        ],
+    ),
+    "a fault in one of the days that an edit has revised": (
+        "daily, staged watched",
+        [
+            *(s.Edit("staged", "filtered"), s.Build(ago=7, days=3), s.Load(fault="cents")),
+            *(s.Build(), s.FixSources(), s.Settle()),
         ],
     ),
     "a filter that moves to another model": (

@@ -1,6 +1,6 @@
 """Compare the periods of one reading with their last versions, and record what is news."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -68,6 +68,16 @@ class Comparison:
     @property
     def revised(self) -> list[str]:
         return [key for key, result in self.results.items() if result.revised]
+
+    @property
+    def revised_alike(self) -> set[str]:
+        """The periods of a widespread revision, but for those with a change of their own too."""
+        revised = self.revised
+        if len(revised) < MANY:
+            return set()
+        periods_with = Counter(chain(*self.unusual.values()))
+        rest = {key: self.unusual.get(key, set()) - self.results[key].revised for key in revised}
+        return {key for key in revised if all(periods_with[c] >= MANY for c in rest[key])}
 
 
 @dataclass
