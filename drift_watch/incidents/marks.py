@@ -40,7 +40,8 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
             model = incident.trace.verdicts.get(name)
             reach = (model and model.reach) or EVERYTHING
             reach = Reach(rows=reach.rows, columns=reach.columns)  # its moves hold values
-            marks[name]["affected"] += tuple(r.model_copy(update={"reach": reach}) for r in rows)
+            cause = {"reach": reach, "origin": incident.table}
+            marks[name]["affected"] += tuple(each.model_copy(update=cause) for each in rows)
     states = {state.asset: state for state in TABLE_STATES.find(tx)}
     every = (states.get(name) or TableState(asset=name) for name in sorted({*states, *marks}))
     return [new for old in every if (new := old.model_copy(update=marks[old.asset])) != old]

@@ -17,6 +17,7 @@ from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.results import earlier_snapshots, personal_in
+from drift_watch.monitoring.revisions.affected import AffectedVersions
 from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
 from drift_watch.monitoring.revisions.periods import ByPeriod, Comparison, Versions
 from drift_watch.monitoring.revisions.screening import MANY
@@ -182,9 +183,9 @@ class _Reading:
         elif own := [self._stored[key].read_at for key in self._targets if key in self._stored]:
             is_edited = bool(edits_since(tx, project, {table.name, *above}, min(own)))
         latest = records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)[0]
-        usual = usual_of(tx, table.name)
+        usual, affected = usual_of(tx, table.name), AffectedVersions(project, table)
         self._versions = Versions(
-            table, self._stored, latest, state, usual, as_of, is_edited, bool(above)
+            table, self._stored, latest, state, usual, as_of, is_edited, bool(above), affected
         )
 
     def _other_stored_periods(self) -> list[ProfileTarget]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from functools import reduce
-from operator import or_
 from uuid import uuid4
 
 from pydantic import Field
@@ -24,13 +22,24 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
+class AffectedRows(Record):
+    """Rows that an incident has affected, so that a later change to them is expected."""
+
+    since: datetime
+    window: Window
+    until: datetime = ALL_TIME.end  # when they were rebuilt from healthy data
+    reach: Reach = EVERYTHING
+    origin: str = ""  # of the incident
+
+
 class Version(Record):
     """A period as it once was."""
 
     profile: TableProfile
     fingerprint: Fingerprint | None = None
     as_of: datetime  # a change upstream before then is in it already
-    wrong_in: tuple[str, ...] = ()  # the columns that an incident had reached: no baseline
+    affected_by: tuple[AffectedRows, ...] = ()  # the incidents during which it was read
+    wrong_in: tuple[str | None, ...] = ()  # what they reach, and so is neither compared nor learnt
 
 
 class ProfileResult(PeriodProfile):
@@ -114,15 +123,6 @@ class Materialization(Record):
         return self.started_at or self.at
 
 
-class AffectedRows(Record):
-    """Rows that an incident has affected, so that a later change to them is expected."""
-
-    since: datetime
-    window: Window
-    until: datetime = ALL_TIME.end  # when they were rebuilt from healthy data
-    reach: Reach = EVERYTHING
-
-
 class UnreadInput(Record):
     """A version of a watched table that was replaced before it was read."""
 
@@ -160,13 +160,11 @@ class TableState(Record):
 
     def expects_change(self, result: ProfileResult) -> bool:
         """Whether that version was read while an incident affected its rows."""
-        return bool(self.reach_in(result))
+        return bool(self.incidents_in(result))
 
-    def reach_in(self, result: ProfileResult) -> Reach:
-        """What incidents may have changed in that version."""
+    def incidents_in(self, result: ProfileResult) -> tuple[AffectedRows, ...]:
         then = (rows for rows in self.affected if rows.since <= result.read_at < rows.until)
-        there = (rows.reach for rows in then if rows.window.overlaps(result.period.rows_window))
-        return reduce(or_, there, Reach())
+        return tuple(rows for rows in then if rows.window.overlaps(result.period.rows_window))
 
 
 class DeploymentState(Record):

@@ -38,12 +38,12 @@ def changes_between(old: Version, new: Version, ignored: Collection[str] = ()) -
     before, after = old.profile.rows, new.profile.rows
     churn = abs(after - before) / max(before, 1)
     changes = [Change(None, "rows", before, after, churn)] if churn else []
-    unstable = {*map(str.casefold, (*ignored, *old.wrong_in))}
+    unstable = {*map(str.casefold, ignored)}
     for name in old.profile.columns if before and after else ():
         for change in () if name.casefold() in unstable else _of_column(name, old, new):
             size = change.size - (0 if change.measure == "schema" else 2 * churn)
             changes += [change._replace(size=size)] if size > _ROUNDING else []
-    return changes
+    return [change for change in changes if change.column not in old.wrong_in]
 
 
 def kind_of(column: ColumnProfile | None) -> str | None:

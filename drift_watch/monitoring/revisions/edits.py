@@ -1,7 +1,7 @@
 """Changes to the logic of models: new SQL that can give other results, or a new code version."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,7 +65,12 @@ def edits_since(
 
 
 def reach_of_edits(
-    tx: Transaction, project: Project, name: str, as_of: datetime, until: datetime = ALL_TIME.end
+    tx: Transaction,
+    project: Project,
+    name: str,
+    as_of: datetime,
+    until: datetime = ALL_TIME.end,
+    ignored: Container[str] = (),
 ) -> Reach:
     """What edits can change in a table, if they had not come through to it by then."""
     graph, since = project.graph, {name: as_of}
@@ -75,7 +80,9 @@ def reach_of_edits(
         for parent in graph[model].parents:
             since[parent] = min(since.get(parent, as_of), build.at if build else since[model])
     edits = (e for model in models for e in edits_since(tx, project, [model], since[model], until))
-    reach = defaultdict(Reach, {edit.asset: edit.reach for edit in edits})
+    reach = defaultdict(
+        Reach, {edit.asset: edit.reach for edit in edits if edit.asset not in ignored}
+    )
     if reach:
         analyzer = ColumnAnalyzer(as_built(tx, graph, latest_versions(tx)), stored_columns(tx))
         for model in models:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import chain
 from statistics import median
 
@@ -11,6 +12,7 @@ from drift_watch.core.periods import Period
 from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, TableState, Version
+from drift_watch.monitoring.revisions.affected import AffectedVersions
 from drift_watch.monitoring.revisions.changes import Change, changes_between, kind_of
 from drift_watch.monitoring.revisions.screening import LEAST_EVERYWHERE, MANY, Reread, Screen
 from drift_watch.monitoring.revisions.stalls import paused, take_out_backlog
@@ -92,6 +94,7 @@ class Versions:
     as_of: datetime  # a change upstream before then is in the stored periods already
     is_edited: bool
     is_derived: bool
+    affected: AffectedVersions
 
     def compare(self, fresh: ByPeriod, unchanged: Sequence[ProfileResult]) -> Comparison:
         """Give each changed period its former version, and a finding for each unusual change."""
@@ -128,12 +131,13 @@ class Versions:
         typical = screen.mark_news(reread) | (PURGE if expired and self.usual.is_purged else {})
         found.maturing = columns_in(typical) | self.usual.maturing
         changed = [each for each in reread if each.period.key in formers]
-        again = self._revised_again(replace(screen), changed, fresh)
+        again = self._revised_again(replace(screen), changed, formers, fresh)
         findings = self._findings(screen, changed, formers, again, compared=len(reread))
         for each in changed:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
-            if formers[key].wrong_in and not (own or was_revised):
+            own += self.affected.standing_findings(self.stored[key], formers[key])
+            if formers[key].affected_by and not (own or was_revised):
                 del formers[key]  # it could show a fault of the edit, but it vouches for nothing
                 continue
             ordinary = [] if own or was_revised else each.changes
@@ -181,22 +185,34 @@ class Versions:
         stored = self.stored.get(result.period.key)
         if not (stored and stored.complete and result.complete):
             return None
+        as_of = stored.read_at if self.table.is_partitioned else self.as_of
         if stored.revised and stored.former:
-            return stored.former
+            return self.affected.comparable(stored.former, stored.period, as_of)
         # Without a fingerprint, it may be from a release that did not read it after each build.
         is_current = stored.fingerprint is not None or self.table.is_partitioned
         if stored.set_aside or not (is_current and stored.profile.rows):
             return None
-        as_of = stored.read_at if self.table.is_partitioned else self.as_of
         version = stored.version.model_copy(update={"as_of": as_of})
         if not self._is_affected(stored):
             return version
-        # An edit still shows in what the incident cannot reach.
-        reach = self.state.reach_in(stored)
-        if not self.is_edited or reach.includes(self.table.time_column):
+        if not self.is_edited:
             return None
-        wrong_in = tuple(filter(reach.includes, stored.profile.columns))
-        return version.model_copy(update={"wrong_in": wrong_in})
+        version = version.model_copy(update={"affected_by": self.state.incidents_in(stored)})
+        # Where healthy periods can show an edit, one that changes only the others is a repair.
+        since = as_of if self._is_mostly_affected else None
+        version = self.affected.comparable(version, stored.period, since)
+        return None if {None, *version.profile.columns} <= {*version.wrong_in} else version
+
+    @cached_property
+    def _is_mostly_affected(self) -> bool:
+        filled = [result for result in self.stored.values() if result.profile.rows]
+        affected = (
+            bool(each.former.affected_by)
+            if each.former and each.revised
+            else self._is_affected(each)
+            for each in filled
+        )
+        return 2 * sum(affected) > len(filled)
 
     def _is_affected(self, stored: ProfileResult) -> bool:
         """Whether it was read during an incident, and is not known to be as it was before."""
@@ -217,18 +233,25 @@ class Versions:
                 for c in changes
                 if c.column in revised or c.key in since
             ]
+        changes = [change for change in changes if change.column not in former.wrong_in]
         disputed = dict.fromkeys(revised, max((result.read_at - former.as_of).days, 1))
         age = _age(result.period, newest)
         return Reread(result.period, age, former.profile.rows, changes, disputed)
 
     def _revised_again(
-        self, screen: Screen, changed: Sequence[Reread], fresh: ByPeriod
+        self,
+        screen: Screen,
+        changed: Sequence[Reread],
+        formers: Mapping[str, Version],
+        fresh: ByPeriod,
     ) -> _Findings:
         """For the periods that have a revision, what is news since their last version."""
         steps = []
         for each in (each for each in changed if each.disputed):
             if (last := self.stored[each.period.key]).profile.rows:
-                changes = self._changes(last.version, fresh[each.period.key])
+                wrong_in = {"wrong_in": formers[each.period.key].wrong_in}
+                version = last.version.model_copy(update=wrong_in)
+                changes = self._changes(version, fresh[each.period.key])
                 steps.append(Reread(each.period, each.age, last.profile.rows, changes))
         screen.mark_news(steps)
         alike: dict[str, list[tuple[Period, Change]]] = defaultdict(list)
