@@ -2,7 +2,9 @@
 
 import pytest
 
+from drift_watch.monitoring.records import PROFILES
 from drift_watch_tests.rebuilt_shop import MODELS, RebuiltShop
+from drift_watch_tests.small_shop import days_ago
 
 pytestmark = pytest.mark.stories
 
@@ -173,6 +175,16 @@ def test_a_fault_in_a_source_is_not_taken_into_a_second_edit(shop):
     shop.nightly()
 
     assert states(shop) == ["waiting"] * 3
+
+
+def test_a_filtered_oldest_day_that_changes_again_is_not_taken_to_have_expired(shop):
+    edit(shop.start(watch=["orders"]), *FILTER).nightly()
+
+    shop.sql(f"update raw_orders set amount = amount * 100 where ordered_at < '{days_ago(13)}'")
+    shop.nightly()
+
+    oldest = shop.store.fetch(PROFILES.get, asset="orders", period=str(days_ago(14)))
+    assert oldest.revised == {None, "amount"}
 
 
 def test_a_filter_that_catches_a_few_more_rows_is_still_one_incident(shop):

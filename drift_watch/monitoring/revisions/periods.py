@@ -281,6 +281,7 @@ class Versions:
             each
             for each in reread
             if any(c.column is None and c.after < c.before for c in each.changes)
+            if current[each.period.key].profile.rows < self.stored[each.period.key].profile.rows
         ]
         if self.table.is_partitioned or not shorter or 2 * len(shorter) >= len(filled):
             return []
