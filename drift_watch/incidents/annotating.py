@@ -1,9 +1,10 @@
 """Annotate days, and adjust baselines, from owners' answers and from documented patterns."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import chain
+from typing import NamedTuple
 
 from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state import tasks
@@ -76,23 +77,35 @@ def update_baseline(
             if run.read_at > occurrence.read_at and not is_healthy:  # it may have been fixed since
                 found = {finding.column for finding in run.findings} - undone_in(run, occurrence)
                 own = [column for column in own if column in found]
-            for other, is_accepted in revisions.get((run.asset, run.period.key), ()):
-                own = [column for column in own if is_accepted or column not in other.columns]
-                run = _with_accepted(run, other.compared_as_of, occurrence.compared_as_of)
+            for other in revisions.get((run.asset, run.period.key), ()):
+                own = [column for column in own if column not in other.disputed]
+                run = _with_accepted(run, other.since, occurrence.compared_as_of)
             others = [column for column in run.set_aside if column not in own]
             set_aside = others if is_healthy else [*others, *own]
             PROFILES.put(tx, run.model_copy(update={"set_aside": tuple(set_aside)}))
 
 
+class _OtherRevision(NamedTuple):
+    since: datetime | None
+    disputed: Collection[str | None]  # its columns, unless it is accepted
+
+
 def _revisions_of_others(
     tx: Transaction, incident: int
-) -> dict[tuple[str, str], list[tuple[DriftOccurrence, bool]]]:
-    """By table and period, those that are not fixed, each with whether it is accepted."""
+) -> dict[tuple[str, str], list[_OtherRevision]]:
+    """By table and period, those that are not fixed: of other incidents, or awaiting a triage."""
     found = defaultdict(list)
     for other in (*records.unsettled(tx), *records.accepted(tx)):
         for each in () if other.id == incident else other.occurrences:
             if each.is_revision and not each.fixed_at:
-                found[each.asset, each.period.key].append((each, other.is_harmless))
+                revision = _OtherRevision(
+                    each.compared_as_of, () if other.is_harmless else each.columns
+                )
+                found[each.asset, each.period.key].append(revision)
+    for evidence in filter(None, (task.evidence for task in tasks.find(tx, "triage"))):
+        if (run := ProfileResult.model_validate_json(evidence)).revised_again:
+            revision = _OtherRevision(run.interims[-1].as_of, run.revised_again)
+            found[run.asset, run.period.key].append(revision)
     return found
 
 

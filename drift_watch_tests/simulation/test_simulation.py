@@ -241,6 +241,22 @@ FOUND = {
             *(s.Edit("orders", "filtered"), s.Build(), s.Work(), s.Settle()),
         ],
     ),
+    "an edit that is replaced, and whose triage waits until an older incident is accepted": (
+        "dbt",
+        [
+            *(s.LoadProducts("duplicated"), s.Build(), s.Settle()),
+            *(s.Edit("orders", "filtered"), s.Build(), s.Tick(), s.Work()),
+            *(s.Edit("stg_orders", "scaled"), s.Build(), s.Tick(), s.Answer("not_defect")),
+            s.Settle(),
+        ],
+    ),
+    "an edit that came with a lookup table's fault, and is reverted while the triage waits": (
+        "dbt",
+        [
+            *(s.LoadProducts("duplicated"), s.Edit("orders", "filtered"), s.Build(), s.Tick()),
+            *(s.Work(), s.Edit(), s.Build(), s.Settle()),
+        ],
+    ),
     "an accepted edit that reaches a report later": (
         "dbt",
         [

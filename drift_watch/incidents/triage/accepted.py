@@ -34,10 +34,11 @@ def was_accepted_upstream(
     if not (is_of_all_time or (in_this_reading and incident.is_answered("not_defect"))):
         at_origin = [e for e in at_origin if e.period.rows_window.overlaps(run.period.rows_window)]
     if run.former and findings[0].revision:
+        since = run.revised_after(findings[0].column) or run.former.as_of
         return (
-            any(run.former.as_of <= each.since for each in at_origin)
+            any(since <= each.since for each in at_origin)
             and (is_of_all_time or _is_in_proportion(findings[0], at_origin))
-            and not project.store.fetch(edits_since, project, [run.asset], run.former.as_of)
+            and not project.store.fetch(edits_since, project, [run.asset], since, run.read_at)
         )
     if incident.rewrites_history and any(each.is_revision for each in in_this_reading):
         return True

@@ -31,7 +31,8 @@ def with_evidence(
     """The cause, with what changed in the origin and above it just before the drift."""
     graph, origin = project.graph, incident.table
     above, since = {origin, *graph.ancestors(origin)}, _changed_after(project, incident)
-    edits = project.store.fetch(edits_since, project, above, since)
+    standing = project.store.fetch(edits_since, project, above, since)
+    edits = _with_those_read(project, incident, standing, above, since)
     described = [_described(project, edit) for edit in edits]
     in_code = [each for each in described if isinstance(each, CodeChange)]
     named = {edit.asset for edit in edits}
@@ -41,7 +42,7 @@ def with_evidence(
     in_sql = tuple(each for each in described if isinstance(each, SqlEdit))
     known = incident.cause or cause
     # If the drift outlasts the revert of its edit, a later edit may have taken that one's place.
-    is_reverted = bool(known.edits) and not in_sql
+    is_reverted = bool(known.edits) and not any(isinstance(e.after, CompiledSql) for e in standing)
     on_the_way = tuple(_edits_on_the_way(project, incident, above, since, is_reverted))
     update = {
         "edits": _with_reverted(in_sql, known.edits),
@@ -61,6 +62,18 @@ def cause_of_a_revision(project: Project, origin: str) -> Cause:
         steady_inputs=tuple(table.name for table in inputs if table.shows_revisions),
         not_checked={table.name: why for table in inputs if not table.shows_revisions},
     )
+
+
+def _with_those_read(
+    project: Project, incident: Incident, standing: list[Edit], models: set[str], since: datetime
+) -> list[Edit]:
+    """With the edits that were in the drifted data, and were undone while its triage waited."""
+    edits = list(standing)
+    readings = {each.read_at for each in incident.occurrences if each.read_at < incident.opened_at}
+    for read_at in sorted(readings):
+        unnamed = models - {edit.asset for edit in edits}
+        edits += project.store.fetch(edits_since, project, unnamed, since, read_at)
+    return edits
 
 
 def _with_reverted(standing: _Edits, known: _Edits) -> _Edits:
@@ -93,7 +106,8 @@ def _edits_on_the_way(
     others = [*project.store.fetch(unsettled), *project.store.fetch(accepted)]
     # A table that was read late has the edits from before the origin's last healthy reading too.
     earliest = min([since, *(each.compared_as_of or since for each in incident.downstream)])
-    for edit in project.store.fetch(edits_since, project, models, earliest):
+    standing = project.store.fetch(edits_since, project, models, earliest)
+    for edit in _with_those_read(project, incident, standing, models, earliest):
         is_unclaimed = not any(is_about(other, edit) for other in others)
         is_in_time = edit.at <= incident.opened_at
         if (is_in_time and edit.last_at >= since) or (is_unclaimed and (is_in_time or with_later)):
