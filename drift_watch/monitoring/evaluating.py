@@ -86,11 +86,12 @@ class PeriodEvaluator:
             then = evaluate(former, self._earlier(result), self.table.tuning)
             was_off = {*then.continuing, *(finding.column for finding in then.findings)}
             findings = [f for f in findings if f.column not in was_off or f.cause_code]
+        unmeasured = result.former.unmeasured
         findings = [
             f
             for f in findings
-            if {None, f.column} & unusual or _has_a_new_value(f, former)
-            if f.column not in result.former.wrong_in
+            if f.column in unmeasured or {None, f.column} & unusual or _has_a_new_value(f, former)
+            if not (f.column in unmeasured and (f.revision or result.revised))
         ]
         named = {finding.column for finding in findings}
         findings += (finding for finding in result.findings if finding.column not in named)

@@ -183,7 +183,7 @@ class _Reading:
         elif own := [self._stored[key].read_at for key in self._targets if key in self._stored]:
             is_edited = bool(edits_since(tx, project, {table.name, *above}, min(own)))
         latest = records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)[0]
-        usual, affected = usual_of(tx, table.name), AffectedVersions(project, table)
+        usual, affected = usual_of(tx, table.name), AffectedVersions(project, table, state)
         self._versions = Versions(
             table, self._stored, latest, state, usual, as_of, is_edited, bool(above), affected
         )
@@ -320,6 +320,8 @@ class _Reading:
         elif last and last.profile.is_of_same_rows(profile):
             old = last.fingerprint
             is_same = not (old and fingerprint.hiding(profile).differs_from(old, self._read_at))
+        if last and last.revised and last.former and last.former.affected_by:
+            is_same &= not (self._versions and self._versions.is_edited)  # a revert may not show
         is_settling = bool(table.lateness) and self._read_at < period.end + table.lateness
         is_complete = period.is_snapshot or (target.complete and not (is_settling or is_awaited))
         wrote_it = (b for b in self._builds if b.partition in (None, period.key))

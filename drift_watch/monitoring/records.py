@@ -39,7 +39,8 @@ class Version(Record):
     fingerprint: Fingerprint | None = None
     as_of: datetime  # a change upstream before then is in it already
     affected_by: tuple[AffectedRows, ...] = ()  # the incidents during which it was read
-    wrong_in: tuple[str | None, ...] = ()  # what they reach, and so is neither compared nor learnt
+    # The columns, and None for the row count, in which a change may be their fix.
+    unmeasured: tuple[str | None, ...] = ()
 
 
 class ProfileResult(PeriodProfile):
@@ -90,7 +91,7 @@ class ProfileResult(PeriodProfile):
         if not (self.former and (revised := self.revised)):
             return self
         set_aside = tuple(column for column in self.set_aside if column not in revised)
-        set_aside += self.former.wrong_in
+        set_aside += self.former.unmeasured
         return self.model_copy(update={"profile": self.former.profile, "set_aside": set_aside})
 
     @property

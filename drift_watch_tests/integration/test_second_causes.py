@@ -3,39 +3,27 @@
 import pytest
 
 from drift_watch.monitoring.records import PROFILES
+from drift_watch_tests.integration.edits import (
+    FILTER,
+    MARKUP,
+    SECOND_FILTER,
+    TAX,
+    TAX_IN_STAGING,
+    confirm,
+    edit,
+    revert,
+    states,
+)
 from drift_watch_tests.rebuilt_shop import MODELS, RebuiltShop
 from drift_watch_tests.small_shop import days_ago
 
 pytestmark = pytest.mark.stories
-
-FILTER = ("stg_orders", "from raw_orders", "from raw_orders where order_id % 100 >= 29")
-TAX = ("orders", "o.*", "o.* replace (o.amount * 1.19 as amount)")
-TAX_IN_STAGING = ("stg_orders", ", amount", ", amount * 1.19 as amount")
-MARKUP = ("revenue", "sum(amount)", "sum(amount) * 1.05")
-SECOND_FILTER = ("orders", "p.sku = o.sku", "p.sku = o.sku and o.order_id % 7 > 0")
 
 
 @pytest.fixture
 def shop(tmp_path):
     with RebuiltShop(tmp_path, history=12) as made:
         yield made
-
-
-def edit(shop, model, old, new):
-    return shop.edit(model, shop.models[model].replace(old, new))
-
-
-def revert(shop, model, old, new):
-    return edit(shop, model, new, old)
-
-
-def confirm(shop, number):
-    shop.answer("defect", incident=number)
-    shop.answer("restate", "all", incident=number)
-
-
-def states(shop):
-    return [incident.state for incident in shop.incidents()]
 
 
 @pytest.mark.parametrize(
@@ -250,97 +238,6 @@ def test_an_edit_stays_in_the_note_when_it_alone_is_reverted(shop, watch):
     revert(shop, *TAX).load(1).nightly()
 
     assert "+ select o.* replace (o.amount * 1.19 as amount)" in shop.note()
-
-
-@pytest.mark.parametrize(("second", "said"), [(SECOND_FILTER, "14% of rows"), (TAX, "19% above")])
-def test_an_edit_is_found_in_a_table_that_was_first_watched_during_an_incident(shop, second, said):
-    shop.start(watch=["raw_orders", "products"], reports=[])
-    shop.sql("update products set type = 'drink' where type = 'beverage'")
-    shop.nightly()
-    shop.settings["watch"].append("orders")
-    shop.deploy()
-
-    edit(shop, *second).nightly()
-    assert [each.table for each in shop.incidents()] == ["products", "orders"]
-    assert said in shop.note(2).replace(".0%", "%")
-
-    shop.answer("defect", incident=1)
-    shop.answer("defect", incident=2)
-    shop.sql("update products set type = 'beverage' where type = 'drink'")
-    revert(shop, *second).load(1).nightly()
-    assert states(shop) == ["settled", "settled"]
-
-
-def watched_during(shop, fault):
-    """With an incident that can change the rows of orders, which is watched only after that."""
-    shop.start(watch=["raw_orders", "products"], reports=[])
-    fault(shop, True)
-    shop.nightly()
-    shop.settings["watch"].append("orders")
-    return shop.deploy()
-
-
-def repeated_key(shop, is_wrong):
-    if is_wrong:
-        shop.sql("insert into products from products where sku = 'SKU-1'")
-    else:
-        shop.sql("create or replace table products as select distinct * from products")
-
-
-def lost_rows(shop, is_wrong):
-    if is_wrong:
-        shop.sql("create table lost as from raw_orders where order_id % 100 < 14")
-        shop.sql("delete from raw_orders where order_id % 100 < 14")
-    else:
-        shop.sql("insert into raw_orders from lost")
-
-
-def other_unit(shop, is_wrong):
-    shop.sql(f"update raw_orders set amount = amount {'*' if is_wrong else '/'} 128")
-
-
-@pytest.mark.parametrize("order", [(1, 2), (2, 1)], ids=["source first", "edit first"])
-@pytest.mark.parametrize(
-    ("fault", "second", "said"),
-    [
-        (repeated_key, SECOND_FILTER, "14% of rows"),
-        (lost_rows, SECOND_FILTER, "14% of rows"),
-        (lost_rows, TAX, "19% above"),
-        (other_unit, TAX, "19% above"),
-    ],
-    ids=["fan-out", "rows", "rows hide amounts", "amounts"],
-)
-def test_an_edit_is_found_in_what_the_incident_reaches_too(shop, fault, second, said, order):
-    edit(watched_during(shop, fault), *second).nightly()
-    assert [each.table for each in shop.incidents()][1:] == ["orders"]
-    assert said in shop.note(2).replace(".0%", "%")
-    shop.answer("defect", incident=1)
-    shop.answer("defect", incident=2)
-    fixes = {1: lambda: fault(shop, False), 2: lambda: revert(shop, *second)}
-
-    fixes[order[0]]()
-    shop.nightly()
-    assert len(states(shop)) == 2
-    assert states(shop)[order[1] - 1] == "confirmed"
-    assert shop.badge("orders", "exposure") != "passed" or shop.badge("orders", "drift") != "passed"
-
-    fixes[order[1]]()
-    shop.load(1).nightly()
-    assert states(shop) == ["settled", "settled"]
-
-
-@pytest.mark.parametrize("fault", [repeated_key, lost_rows])
-@pytest.mark.parametrize("is_in_one_build", [True, False])
-def test_a_harmless_edit_is_not_blamed_for_the_fix_of_such_a_table(shop, fault, is_in_one_build):
-    harmless = ("orders", "p.sku = o.sku", "p.sku = o.sku and o.order_id > 0")
-    edit(watched_during(shop, fault), *harmless).answer("defect")
-    if not is_in_one_build:
-        shop.nightly()
-
-    fault(shop, False)
-    shop.load(1).nightly()
-
-    assert states(shop) == ["settled"]
 
 
 def test_a_fix_of_a_part_and_a_harmless_edit_open_nothing_more(shop):

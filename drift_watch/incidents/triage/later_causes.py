@@ -137,7 +137,8 @@ def _has_shrunk(run: ProfileResult, column: str | None) -> bool:
         {c.key: c.size for c in changes_between(run.former, version) if c.column == column}
         for version in (run.interims[-1], run.version)
     )
-    return all(size < was.get(key, 0) for key, size in now.items())
+    is_measured = column not in run.former.unmeasured
+    return is_measured and all(size < was.get(key, 0) for key, size in now.items())
 
 
 def _may_be_undoing(older: Incident, run: ProfileResult, column: str | None) -> bool:

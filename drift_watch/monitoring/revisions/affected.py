@@ -2,53 +2,80 @@
 
 Such a version is wrong, and the fix will change it. So what the incident reaches is compared only
 in a build that brings an edit below the incident's origin, while the origin is as wrong as it was.
+What is found then is carried from one version to the next, until a later step undoes it.
 """
 
 from datetime import datetime
 from functools import cache, reduce
+from math import log
 from operator import or_
 
 from drift_watch.core.periods import ALL_TIME, Period
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.logic import EVERYTHING, Reach
+from drift_watch.monitoring.detection.dilution import LEVELS
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import (
     AffectedRows,
     ProfileResult,
+    TableState,
     Version,
     profiles_before,
     profiles_between,
 )
 from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
 
+_Findings = tuple[Finding, ...]
+
 
 class AffectedVersions:
-    def __init__(self, project: Project, table: Table) -> None:
-        self._project, self._table = project, table
-        self._edited_below = cache(self._find_edited_below)  # most periods ask the same
+    def __init__(self, project: Project, table: Table, state: TableState) -> None:
+        self._project, self._table, self._state = project, table, state
+        self._reach_below = cache(self._find_reach_below)  # most periods ask the same
         self._is_edited = cache(self._find_is_edited)
 
-    def comparable(self, version: Version, period: Period, since: datetime | None) -> Version:
+    def for_comparison(self, version: Version, period: Period, since: datetime | None) -> Version:
         """The version, with what cannot be compared now. Edits count from `since` on, if given."""
         if not version.affected_by:
             return version
         reach = reduce(or_, (rows.reach for rows in version.affected_by))
         reach = EVERYTHING if reach.includes(self._table.time_column) else reach
-        wrong_in = list(filter(reach.includes, (None, *version.profile.columns)))
+        unmeasured = list(filter(reach.includes, (None, *version.profile.columns)))
         origins = self._origins(version)
-        if since and (new := self._edited_below(origins, since)):
-            lasting = self._edited_below(origins, version.as_of)
+        if since and (new := self._reach_below(origins, since)):
+            lasting = self._reach_below(origins, version.as_of)
             if not any(self._may_be_fixed(r, period, version.as_of) for r in version.affected_by):
-                wrong_in = [c for c in wrong_in if not (new.includes(c) and lasting.includes(c))]
-        return version.model_copy(update={"wrong_in": tuple(wrong_in)})
+                unmeasured = [
+                    c for c in unmeasured if not (new.includes(c) and lasting.includes(c))
+                ]
+        return version.model_copy(update={"unmeasured": tuple(unmeasured)})
 
-    def standing_findings(self, stored: ProfileResult, former: Version) -> tuple[Finding, ...]:
-        """The revisions that cannot be measured again. They last until their edit is reverted."""
-        unmeasured = stored.revised.intersection(former.wrong_in)
-        edited = self._edited_below(self._origins(former), former.as_of) if unmeasured else Reach()
-        findings = (f for f in stored.findings if f.revision and f.column in unmeasured)
-        return tuple(finding for finding in findings if edited.includes(finding.column))
+    def last_version(self, stored: ProfileResult, former: Version) -> Version:
+        """The stored version. Once it has the fix, the step from it is measured in all columns."""
+        origins = {rows.origin for rows in self._state.incidents_in(stored)}
+        is_affected = not origins.isdisjoint(self._origins(former))
+        unmeasured = former.unmeasured if is_affected else ()
+        return stored.version.model_copy(update={"unmeasured": unmeasured})
+
+    def carry_over(
+        self, stored: ProfileResult, former: Version, steps: _Findings
+    ) -> tuple[_Findings, _Findings]:
+        """The findings in the unmeasured columns, and the steps that do not just undo one."""
+        if not (former.unmeasured and stored.revised):
+            return (), steps
+        edited = self._reach_below(self._origins(former), former.as_of)
+        standing = [f for f in stored.findings if f.revision and f.column in stored.revised]
+        standing, news = [f for f in standing if f.column in former.unmeasured], []
+        for step in steps:
+            is_reverted = not edited.includes(step.column)
+            if undone := [f for f in standing if _undoes(step, f, is_reverted=is_reverted)]:
+                standing.remove(undone[-1])
+            else:
+                news.append(step)
+        if not (news or stored.interims):  # all that is left came with an edit
+            standing = [finding for finding in standing if edited.includes(finding.column)]
+        return (*standing, *(f for f in news if f.column in former.unmeasured)), tuple(news)
 
     def _origins(self, version: Version) -> frozenset[str]:
         return frozenset(r.origin for r in version.affected_by if r.origin in self._project.graph)
@@ -59,7 +86,7 @@ class AffectedVersions:
             return True
         return self._project.store.fetch(_has_healed, origin, period, rows.since)
 
-    def _find_edited_below(self, origins: frozenset[str], since: datetime) -> Reach:
+    def _find_reach_below(self, origins: frozenset[str], since: datetime) -> Reach:
         project = self._project
         ignored = {*origins, *project.graph.ancestors(*origins)}
         name = self._table.name
@@ -68,6 +95,17 @@ class AffectedVersions:
     def _find_is_edited(self, origin: str, since: datetime) -> bool:
         models = {origin, *self._project.graph.ancestors(origin)}
         return bool(self._project.store.fetch(edits_since, self._project, models, since))
+
+
+def _undoes(step: Finding, finding: Finding, *, is_reverted: bool) -> bool:
+    """Whether it goes back by about the same factor. A revert may go back by any part of it."""
+    if (step.column, step.metric) != (finding.column, finding.metric):
+        return False
+    figures = (step.expected, step.observed, finding.expected, finding.observed)
+    if finding.metric not in LEVELS or min(figures) <= 0:
+        return is_reverted
+    share = log(step.expected / step.observed) / log(finding.observed / finding.expected)
+    return (0 if is_reverted else 0.75) < share < (2 if is_reverted else 1.25)
 
 
 def _has_healed(tx: Transaction, origin: Table, period: Period, since: datetime) -> bool:

@@ -43,7 +43,7 @@ def changes_between(old: Version, new: Version, ignored: Collection[str] = ()) -
         for change in () if name.casefold() in unstable else _of_column(name, old, new):
             size = change.size - (0 if change.measure == "schema" else 2 * churn)
             changes += [change._replace(size=size)] if size > _ROUNDING else []
-    return [change for change in changes if change.column not in old.wrong_in]
+    return [change for change in changes if change.column not in old.unmeasured]
 
 
 def kind_of(column: ColumnProfile | None) -> str | None:

@@ -136,9 +136,12 @@ class Versions:
         for each in changed:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
-            own += self.affected.standing_findings(self.stored[key], formers[key])
+            standing, steps = self.affected.carry_over(
+                self.stored[key], formers[key], again.get(key, ())
+            )
+            own += standing
             if formers[key].affected_by and not (own or was_revised):
-                del formers[key]  # it could show a fault of the edit, but it vouches for nothing
+                del formers[key]  # it was wrong, so it is no proof that this one is right
                 continue
             ordinary = [] if own or was_revised else each.changes
             is_routine = screen.is_routine(each, has_lateness=bool(self.table.lateness))
@@ -150,7 +153,7 @@ class Versions:
                 "set_aside": tuple(dict.fromkeys(finding.column for finding in own)),
             }
             if own and was_revised:
-                update |= self._history_of(fresh[key], again.get(key, ()))
+                update |= self._history_of(fresh[key], steps)
             found.results[key] = fresh[key].model_copy(update=update)
             unusual = (c for c in each.changes if screen.is_worth_evaluating(each, c))
             found.unusual[key] = {change.column for change in unusual}
@@ -187,7 +190,7 @@ class Versions:
             return None
         as_of = stored.read_at if self.table.is_partitioned else self.as_of
         if stored.revised and stored.former:
-            return self.affected.comparable(stored.former, stored.period, as_of)
+            return self.affected.for_comparison(stored.former, stored.period, as_of)
         # Without a fingerprint, it may be from a release that did not read it after each build.
         is_current = stored.fingerprint is not None or self.table.is_partitioned
         if stored.set_aside or not (is_current and stored.profile.rows):
@@ -198,10 +201,10 @@ class Versions:
         if not self.is_edited:
             return None
         version = version.model_copy(update={"affected_by": self.state.incidents_in(stored)})
-        # Where healthy periods can show an edit, one that changes only the others is a repair.
+        # Healthy periods would show an edit. One that changes only affected ones is a repair.
         since = as_of if self._is_mostly_affected else None
-        version = self.affected.comparable(version, stored.period, since)
-        return None if {None, *version.profile.columns} <= {*version.wrong_in} else version
+        version = self.affected.for_comparison(version, stored.period, since)
+        return None if {None, *version.profile.columns} <= {*version.unmeasured} else version
 
     @cached_property
     def _is_mostly_affected(self) -> bool:
@@ -233,7 +236,7 @@ class Versions:
                 for c in changes
                 if c.column in revised or c.key in since
             ]
-        changes = [change for change in changes if change.column not in former.wrong_in]
+        changes = [change for change in changes if change.column not in former.unmeasured]
         disputed = dict.fromkeys(revised, max((result.read_at - former.as_of).days, 1))
         age = _age(result.period, newest)
         return Reread(result.period, age, former.profile.rows, changes, disputed)
@@ -249,8 +252,7 @@ class Versions:
         steps = []
         for each in (each for each in changed if each.disputed):
             if (last := self.stored[each.period.key]).profile.rows:
-                wrong_in = {"wrong_in": formers[each.period.key].wrong_in}
-                version = last.version.model_copy(update=wrong_in)
+                version = self.affected.last_version(last, formers[each.period.key])
                 changes = self._changes(version, fresh[each.period.key])
                 steps.append(Reread(each.period, each.age, last.profile.rows, changes))
         screen.mark_news(steps)
