@@ -11,7 +11,7 @@ from drift_watch_tests.integration.edits import (
     revert,
     states,
 )
-from drift_watch_tests.rebuilt_shop import RebuiltShop
+from drift_watch_tests.rebuilt_shop import MODELS, RebuiltShop
 from drift_watch_tests.small_shop import days_ago
 
 pytestmark = pytest.mark.stories
@@ -145,6 +145,16 @@ def test_a_third_cause_after_the_first_fix_has_an_incident_that_ends_with_its_re
     assert states(shop) == ["settled", "confirmed", "settled"]
 
     revert(shop, *TAX).nightly()
+    assert states(shop) == ["settled"] * 3
+
+
+def test_two_edits_end_with_one_revert(shop):
+    fix_the_source_under(shop, TAX, lost_rows)
+    edit(shop, "orders", "* 1.19", "* 119").nightly()
+    shop.answer("defect", incident=3)
+
+    shop.edit("orders", MODELS["orders"]).nightly()
+
     assert states(shop) == ["settled"] * 3
 
 

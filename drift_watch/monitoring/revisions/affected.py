@@ -24,7 +24,9 @@ from drift_watch.monitoring.records import (
     profiles_before,
     profiles_between,
 )
+from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
+from drift_watch.monitoring.revisions.screening import LEAST_EVERYWHERE
 
 _Findings = tuple[Finding, ...]
 
@@ -59,20 +61,22 @@ class AffectedVersions:
         return stored.version.model_copy(update={"unmeasured": unmeasured})
 
     def carry_over(
-        self, stored: ProfileResult, former: Version, steps: _Findings
+        self, stored: ProfileResult, former: Version, result: ProfileResult, steps: _Findings
     ) -> tuple[_Findings, _Findings]:
-        """The findings in the unmeasured columns, and the steps that do not just undo one."""
+        """The findings in the unmeasured columns, and the steps that do not just undo some."""
         if not (former.unmeasured and stored.revised):
             return (), steps
         edited = self._reach_below(self._origins(former), former.as_of)
-        standing = [f for f in stored.findings if f.revision and f.column in stored.revised]
-        standing, news = [f for f in standing if f.column in former.unmeasured], []
-        for step in steps:
-            is_reverted = not edited.includes(step.column)
-            if undone := [f for f in standing if _undoes(step, f, is_reverted=is_reverted)]:
-                standing.remove(undone[-1])
-            else:
-                news.append(step)
+        changes = changes_between(former.model_copy(update={"unmeasured": ()}), result.version)
+        changed = {change.column for change in changes if change.size > LEAST_EVERYWHERE}
+        # With the same logic and the same figures, nothing is left of a revision.
+        ended = {c for c in former.unmeasured if not (edited.includes(c) or {None, c} & changed)}
+        disputed = stored.revised.intersection(former.unmeasured) - ended
+        standing, news = [f for f in stored.findings if f.revision and f.column in disputed], []
+        for step in (step for step in steps if step.column not in ended):
+            undone = _undone_by(step, standing, is_reverted=not edited.includes(step.column))
+            standing = [finding for finding in standing if finding not in undone]
+            news += [] if undone else [step]
         if not (news or stored.interims):  # all that is left came with an edit
             standing = [finding for finding in standing if edited.includes(finding.column)]
         return (*standing, *(f for f in news if f.column in former.unmeasured)), tuple(news)
@@ -97,15 +101,22 @@ class AffectedVersions:
         return bool(self._project.store.fetch(edits_since, self._project, models, since))
 
 
-def _undoes(step: Finding, finding: Finding, *, is_reverted: bool) -> bool:
-    """Whether it goes back by about the same factor. A revert may go back by any part of it."""
-    if (step.column, step.metric) != (finding.column, finding.metric):
-        return False
-    figures = (step.expected, step.observed, finding.expected, finding.observed)
-    if finding.metric not in LEVELS or min(figures) <= 0:
-        return is_reverted
-    share = log(step.expected / step.observed) / log(finding.observed / finding.expected)
-    return (0 if is_reverted else 0.75) < share < (2 if is_reverted else 1.25)
+def _undone_by(step: Finding, findings: list[Finding], *, is_reverted: bool) -> list[Finding]:
+    """The finding that the step takes back by about its factor. A revert may take back all.
+
+    Other causes may have changed one finding's factor, so a revert has more leeway for it.
+    """
+    alike = [f for f in findings if (f.column, f.metric) == (step.column, step.metric)]
+    if step.metric not in LEVELS or any(min(f.observed, f.expected) <= 0 for f in (step, *alike)):
+        return alike[:1] if is_reverted else []
+    back = log(step.expected / step.observed)
+    singly = [[each] for each in reversed(alike)]
+    for some in [alike, *singly] if is_reverted else singly:
+        done = sum(log(f.observed / f.expected) for f in some)
+        least, most = (0, 2) if is_reverted and len(some) == 1 else (0.75, 1.25)
+        if done and least < back / done < most:
+            return some
+    return []
 
 
 def _has_healed(tx: Transaction, origin: Table, period: Period, since: datetime) -> bool:

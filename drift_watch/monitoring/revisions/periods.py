@@ -137,7 +137,7 @@ class Versions:
             key = each.period.key
             was_revised, own = bool(self.stored[key].revised), findings.get(key, ())
             standing, steps = self.affected.carry_over(
-                self.stored[key], formers[key], again.get(key, ())
+                self.stored[key], formers[key], fresh[key], again.get(key, ())
             )
             own += standing
             if formers[key].affected_by and not (own or was_revised):
