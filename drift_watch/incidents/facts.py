@@ -193,6 +193,7 @@ class RecheckOutcome(Record):
     detail: str | None = None
     may_be_retried: bool = False  # its runs failed
     is_by_sql: bool = False  # it rests on running the model's SQL again, and not on a profile
+    edited: tuple[str, ...] = ()  # the models whose edits it failed for
 
 
 class Recheck(BaseModel):

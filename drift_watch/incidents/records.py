@@ -62,10 +62,14 @@ def unsettled(tx: Transaction) -> list[Incident]:
     return [incident for incident in followed(tx) if incident.state != "settled"]
 
 
+def latest(tx: Transaction) -> list[Incident]:
+    """The latest incidents, in any state, latest first."""
+    return INCIDENTS.find(tx, order_by=tables.incidents.c.id.desc(), limit=_LATEST)
+
+
 def accepted(tx: Transaction) -> list[Incident]:
     """Those of the latest incidents that were answered not-defect or one-off, latest first."""
-    latest = INCIDENTS.find(tx, order_by=tables.incidents.c.id.desc(), limit=_LATEST)
-    return [i for i in latest if i.is_harmless and not (i.merged_into or i.is_withdrawn)]
+    return [i for i in latest(tx) if i.is_harmless and not (i.merged_into or i.is_withdrawn)]
 
 
 def add_decisions(

@@ -2,7 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -26,6 +28,7 @@ NOT_SAVED = Unreadable(
     code="sql_not_saved",
 )
 _LONGEST_NUMBER = 4
+_MASK = re.compile("'…[0-9a-f]{3}'")
 _OF_ONE_RUN = re.compile(r"\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\d{4}-\d\d-\d\d[\d :.T+]*")
 
 
@@ -69,19 +72,33 @@ def without_values(code: Sql) -> str | None:
     Each leaves a checksum that shows an edit, and is too short to tell what it was.
     """
     try:
-        tokens = tokenize(code.text, code.dialect)
+        return "".join(gap + masked for gap, masked, _ in _masked_tokens(code))
     except TokenError:
         return None
-    parts, done = [], 0
-    for token in tokens:
+
+
+def with_values(saved: str, code: Sql) -> str | None:
+    """Earlier SQL that was saved without its values, if the present SQL still has them all."""
+    values: dict[str, set[str]] = defaultdict(set)
+    with suppress(TokenError):
+        for _, masked, text in _masked_tokens(code):
+            values[masked.rstrip()].add(text)
+    if any(len(values[mask]) != 1 for mask in _MASK.findall(saved)):
+        return None
+    return _MASK.sub(lambda mask: min(values[mask[0]]), saved)
+
+
+def _masked_tokens(code: Sql) -> Iterator[tuple[str, str, str]]:
+    """For each token: the space before it, the token without its value, and the token."""
+    done = 0
+    for token in tokenize(code.text, code.dialect):
         gap, text = code.text[done : token.start], code.text[token.start : token.end + 1]
-        kind = token.token_type.name
+        kind, masked = token.token_type.name, text
         if kind.endswith("STRING") or (kind == "NUMBER" and len(text) > _LONGEST_NUMBER):
             checksum = digest_of(_OF_ONE_RUN.sub("", token.text))[:3]
-            text = f"'…{checksum}'" + "\n" * text.count("\n")
-        parts += [gap if gap.isspace() or not gap else " " + "\n" * gap.count("\n"), text]
+            masked = f"'…{checksum}'" + "\n" * text.count("\n")
+        yield gap if gap.isspace() or not gap else " " + "\n" * gap.count("\n"), masked, text
         done = token.end + 1
-    return "".join(parts)
 
 
 def _essence(compiled: CompiledSql) -> tuple[str, str]:

@@ -19,7 +19,8 @@ from drift_watch.monitoring.due import overdue, targets_of
 from drift_watch.monitoring.observe import observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import BUILDS, Materialization, ProfileResult
-from drift_watch.monitoring.results import store_results
+from drift_watch.monitoring.results import request_triage, store_results
+from drift_watch.monitoring.revisions.new_periods import unusual_after_an_edit
 from drift_watch.monitoring.revisions.row_counts import with_row_source
 from drift_watch.monitoring.revisions.snapshots import SMALL
 from drift_watch.monitoring.revisions.undated import read_undated
@@ -67,10 +68,11 @@ def read_table(
         targets = [replace(target, is_history=True, is_news=False) for target in targets]
     fresh = with_row_source(project, source, table, observe(project, source, table, targets))
     undated = read_undated(project, source, table, requests) if table.is_watched else []
-    if table.is_watched:
-        for result in _to_follow_upstream(fresh):
-            read_upstream(project, source, result)
-    if any(each.revised or (each.findings and table.is_watched) for each in (*fresh, *undated)):
+    edited = unusual_after_an_edit(project, source, table, fresh)
+    fresh = list({each.period: each for each in (*fresh, *edited)}.values())
+    for result in _to_follow_upstream(fresh) if table.is_watched else edited:
+        read_upstream(project, source, result)
+    if edited or any(r.revised or (r.findings and table.is_watched) for r in (*fresh, *undated)):
         note_columns(project, source, table)
     elif fresh:  # so that `drift-watch exposure` has the catalog before a drift
         is_noted = project.location in project.store.fetch(records.deployment_state).catalogs
@@ -78,6 +80,8 @@ def read_table(
             note_catalog(project, source, table)
     with project.store.write() as tx:
         store_results(tx, table, [*fresh, *undated])
+        for result in edited:
+            request_triage(tx, result)
         records.update_state(tx, table.name, read_at=started, problem=None)
         if table.is_watched and not project.is_silent(table.name):
             note_unread_versions(tx, project, table, min(r.cause_at for r in requests), started)

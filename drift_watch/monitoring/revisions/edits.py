@@ -73,19 +73,29 @@ def reach_of_edits(
     ignored: Container[str] = (),
 ) -> Reach:
     """What edits can change in a table, if they had not come through to it by then."""
+    edits = edits_not_in(tx, project, name, as_of, until)
+    return reach_in(tx, project, name, [edit for edit in edits if edit.asset not in ignored])
+
+
+def edits_not_in(
+    tx: Transaction, project: Project, name: str, as_of: datetime, until: datetime = ALL_TIME.end
+) -> list[Edit]:
+    """The edits to a table and upstream that had not come through to it by then."""
     graph, since = project.graph, {name: as_of}
     models = graph.upstream_first({name, *graph.ancestors(name)})
     for model in reversed(models):
         build = build_before(tx, model, since[model] + _INSTANT)
         for parent in graph[model].parents:
             since[parent] = min(since.get(parent, as_of), build.at if build else since[model])
-    edits = (e for model in models for e in edits_since(tx, project, [model], since[model], until))
-    reach = defaultdict(
-        Reach, {edit.asset: edit.reach for edit in edits if edit.asset not in ignored}
-    )
+    return [e for model in models for e in edits_since(tx, project, [model], since[model], until)]
+
+
+def reach_in(tx: Transaction, project: Project, name: str, edits: Iterable[Edit]) -> Reach:
+    """What those edits can change in a table."""
+    graph, reach = project.graph, defaultdict(Reach, {edit.asset: edit.reach for edit in edits})
     if reach:
         analyzer = ColumnAnalyzer(as_built(tx, graph, latest_versions(tx)), stored_columns(tx))
-        for model in models:
+        for model in graph.upstream_first({name, *graph.ancestors(name)}):
             for drifting in [each for p in graph[model].parents for each in reach[p].inputs(p)]:
                 usage = analyzer.read(model, drifting)
                 reach[model] |= EVERYTHING if isinstance(usage, Unreadable) else usage.reach

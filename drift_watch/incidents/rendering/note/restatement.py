@@ -63,7 +63,9 @@ def verification_lines(incident: Incident) -> Iterator[Line]:
         name = named(check.asset, check.partition)
         detail = (check.comparison.detail or "").rstrip(".")
         if check.comparison.result == "failed":
-            if incident.restatement and incident.state != "settled":
+            if check.comparison.edited and incident.state != "settled":
+                detail += ". Undo that and build it again, or restate with --accept to keep it"
+            elif incident.restatement and incident.state != "settled":
                 detail += ". If that is expected, restate with --accept"
             yield (Span("Rebuilt, but still unusual", "alarm"), *sentence(f": {name}. {detail}."))
         else:
