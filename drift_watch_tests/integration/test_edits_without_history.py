@@ -3,7 +3,8 @@
 import pytest
 
 from drift_watch_tests import small_shop
-from drift_watch_tests.integration.edits import confirm, states
+from drift_watch_tests.integration.edits import confirm, edit, states
+from drift_watch_tests.rebuilt_shop import RebuiltShop, orders_of
 from drift_watch_tests.small_shop import SmallShop, day
 
 pytestmark = pytest.mark.stories
@@ -63,7 +64,7 @@ def test_an_incident_does_not_settle_on_what_a_bad_edit_built(broken, bad, comes
         broken.rebuild(1)
     broken.publish(1)
     assert (states(broken), broken.badge("monthly", "exposure")) == (["confirmed"], "ERROR")
-    assert f"{bad[0]}, which can change its figures. Undo that" in broken.note()
+    assert f"{bad[0]} has changed its figures. Undo the edit" in broken.note()
 
     broken.revert(*bad)
     broken.rebuild(1)
@@ -77,24 +78,58 @@ def test_a_workaround_that_changes_no_right_figure_lets_it_settle(broken):
     assert (states(broken), broken.reports()) == (["settled"], ["passed", "passed"])
 
 
-def test_an_intended_edit_can_be_accepted_with_the_restatement(broken):
-    broken.edit(*TRIPLED_IN_MONTHLY)
+@pytest.mark.parametrize("intended", [TRIPLED, TRIPLED_IN_MONTHLY])
+def test_an_intended_edit_is_accepted_once_with_the_restatement(broken, intended):
+    broken.edit(*intended)
     broken.publish(1)
     assert "restate with --accept" in broken.note()
     broken.command("restate", 1, "--name", "on call", "--accept")
     broken.settle()
+    broken.publish(2)
     assert (states(broken), broken.reports()) == (["settled"], ["passed", "passed"])
 
 
-def test_an_edit_that_gets_an_incident_of_its_own_no_longer_holds_the_first(broken):
+@pytest.fixture
+def twice_broken(broken):
+    """The edit holds the first incident's day, and has its own incident from the next day on."""
     broken.edit(*TRIPLED)
     broken.publish(1)
     broken.publish(2)
-    assert [(each.table, each.state) for each in broken.incidents()] == [
-        ("orders", "settled"),
-        ("staged", "waiting"),
-    ]
-    assert broken.reports() == ["ERROR", "ERROR"]
+    assert [each.table for each in broken.incidents()] == ["orders", "staged"]
+    return broken
+
+
+def test_accepting_the_edit_in_its_own_incident_releases_the_first(twice_broken):
+    twice_broken.answer("not_defect", incident=2)
+    twice_broken.settle()
+    assert (states(twice_broken), twice_broken.reports()) == (["settled"] * 2, ["passed"] * 2)
+
+
+def test_after_its_revert_each_day_that_it_built_must_be_built_again(twice_broken):
+    confirm(twice_broken, 2)
+    twice_broken.revert(*TRIPLED)
+    twice_broken.rebuild(2)
+    assert (states(twice_broken)[0], twice_broken.reports()) == ("confirmed", ["ERROR"] * 2)
+    twice_broken.rebuild(1)
+    assert (states(twice_broken), twice_broken.reports()) == (["settled"] * 2, ["passed"] * 2)
+
+
+def test_an_accepted_edit_does_not_excuse_the_next_one_to_that_model(shop):
+    shop.edit("revenue", "day, amount", "day, amount * 2 as amount")
+    shop.publish(1)
+    shop.publish(2, euro="eur")
+    shop.answer("not_defect")
+    confirm(shop, 2)
+    shop.settle()
+    shop.edit("revenue", "amount * 2", "amount * 20")
+    shop.publish(2)
+    assert (states(shop), shop.reports()) == (["settled", "confirmed"], ["ERROR", "ERROR"])
+
+
+def test_an_edit_that_changes_rows_but_no_total_is_no_fix(broken):
+    broken.edit("monthly", "::date as day", "::date + 1 as day")
+    broken.publish(1)
+    assert (states(broken), broken.badge("monthly", "exposure")) == (["confirmed"], "ERROR")
 
 
 def test_a_bad_edit_is_found_in_the_first_new_partition_of_an_unwatched_report(shop):
@@ -132,3 +167,23 @@ def test_an_edit_is_not_blamed_for_what_its_earlier_sql_gives_too(shop):
     shop.edit("revenue", "('EUR', 'USD')", "('EUR', 'USD') and amount > 0")
     shop.publish(1, factor=3)
     assert shop.incidents() == []
+
+
+@pytest.mark.parametrize(
+    "harmless",
+    [
+        [("sum(amount)", "round(sum(amount))")],
+        [(", 'retired'", ""), (" as total", " as total, count(*) as n")],
+    ],
+    ids=["rounded", "a new column"],
+)
+def test_a_small_edit_is_not_blamed_for_a_busy_day_or_a_new_column(tmp_path, harmless):
+    with RebuiltShop(tmp_path) as shop:
+        more = f"select o.* replace (order_id + 300 * k as order_id) from ({orders_of(6)}) o"
+        shop.sql(f"insert into raw_orders {more}, range(1, 3) t(k)")
+        shop.models["revenue"] = shop.models["revenue"].replace("'food'", "'food', 'retired'")
+        shop.start()
+        for old, new in harmless:
+            edit(shop, "revenue", old, new)
+        shop.load(1).nightly()
+        assert shop.incidents() == []

@@ -209,15 +209,18 @@ class _Replay:
         """
         incident, check = self._incident, self._verification_of(build)
         result = check.comparison.result if check else "pending"
+        restatement = incident.restatement
+        accepted_at = restatement and restatement.accepted_at
+        is_accepted = bool(accepted_at and build.at <= accepted_at)
+        if check and check.comparison.edited and is_accepted:
+            result = "passed"  # it has what its SQL gives, and that SQL is accepted
         if keeps_rows:
             is_refreshed = build.is_full_refresh or (self.partition and self.partition.is_refreshed)
             return result == "passed" and bool(is_refreshed or incident.was_seen_in(build.asset))
-        restatement = incident.restatement
         is_seen_anyway = self._is_watched and not (check and check.comparison.is_by_sql)
         if is_seen_anyway and not (restatement and restatement.began_at <= build.at):
             return True  # drift that is still there gets an incident of its own
-        accepted_at = restatement and restatement.accepted_at
-        return result != "failed" or bool(accepted_at and build.at <= accepted_at)
+        return result != "failed" or is_accepted
 
     def _verification_of(self, build: Materialization) -> Recheck | None:
         wanted = (build.asset, build.partition, build.at)

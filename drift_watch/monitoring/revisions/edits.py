@@ -102,6 +102,18 @@ def reach_in(tx: Transaction, project: Project, name: str, edits: Iterable[Edit]
     return reach[name]
 
 
+def unseen_in(tx: Transaction, project: Project, name: str, edits: Iterable[Edit]) -> list[Edit]:
+    """Those that reach a table, but no watched table above or below it, which would show them."""
+    graph = project.graph
+    watched = [*filter(project.is_watched, {*graph.ancestors(name), *graph.descendants(name)})]
+    return [
+        edit
+        for edit in edits
+        if reach_in(tx, project, name, [edit])
+        and not any(reach_in(tx, project, each, [edit]) for each in watched)
+    ]
+
+
 def _built(tx: Transaction, versions: list[CompiledSql], until: datetime) -> list[CompiledSql]:
     """Without those that are only deployed. Until a revert is built, the table has the edit."""
     last = build_before(tx, versions[0].asset, until)

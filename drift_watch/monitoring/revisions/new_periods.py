@@ -4,12 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from drift_watch.core.state import tasks
+from drift_watch.lineage.impact.result import Difference
 from drift_watch.monitoring.detection.detect import evaluate
+from drift_watch.monitoring.detection.finding import Evaluation, Finding
 from drift_watch.monitoring.evaluating import with_evaluation
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import ProfileResult, profiles_between, state_of
 from drift_watch.monitoring.rerun import effect_of_edits
-from drift_watch.monitoring.revisions.edits import edits_not_in, reach_in
+from drift_watch.monitoring.revisions.changes import changes_between
+from drift_watch.monitoring.revisions.edits import edits_not_in, reach_in, unseen_in
+from drift_watch.monitoring.revisions.screening import LEAST_IN_ONE
 
 
 def unusual_after_an_edit(
@@ -21,26 +26,29 @@ def unusual_after_an_edit(
     """
     if table.is_watched or not table.shows_revisions or any(each.revised for each in fresh):
         return []
-    affected = [rows.window for rows in project.store.fetch(state_of, table.name).affected]
-    unevaluated = (each for each in fresh if not each.is_evaluated)
-    due = [r for r in unevaluated if not any(map(r.period.rows_window.overlaps, affected))]
-    if not due:
-        return []
-    start, end = project.history_before(due[0].period).start, due[-1].period.start
-    stored = project.store.fetch(profiles_between, table.name, start, end)
-    by_last_healthy: dict[datetime, list[ProfileResult]] = defaultdict(list)
+    with project.store.read() as tx:
+        affected = [rows.window for rows in state_of(tx, table.name).affected]
+        unevaluated = (each for each in fresh if not each.is_evaluated)
+        due = [r for r in unevaluated if not any(map(r.period.rows_window.overlaps, affected))]
+        if not due:
+            return []
+        start = project.history_before(due[0].period).start
+        stored = profiles_between(tx, table.name, start, due[-1].period.start)
+        is_disputed = affected or any(t.asset == table.name for t in tasks.find(tx, "triage"))
+    # While a period is disputed, the edit that it came with is still news in the next.
+    settled = [r for r in stored if r.profile.rows and not (is_disputed and r.set_aside)]
+    by_last_reading: dict[datetime, list[ProfileResult]] = defaultdict(list)
     for result in due:
-        earlier = (each for each in reversed(stored) if each.period.start < result.period.start)
-        if last := next((r for r in earlier if r.profile.rows and not r.set_aside), None):
-            by_last_healthy[last.read_at].append(result)
+        if earlier := [each for each in settled if each.period.start < result.period.start]:
+            by_last_reading[earlier[-1].read_at].append(result)
     return [
         unusual
-        for as_of, results in by_last_healthy.items()
-        for unusual in _changed_by_edits(project, source, table, results, stored, as_of)
+        for as_of, results in by_last_reading.items()
+        for unusual in _with_findings(project, source, table, results, stored, as_of)
     ]
 
 
-def _changed_by_edits(
+def _with_findings(
     project: Project,
     source: ProfileSource,
     table: Table,
@@ -48,15 +56,39 @@ def _changed_by_edits(
     stored: Sequence[ProfileResult],
     as_of: datetime,
 ) -> Iterator[ProfileResult]:
-    """Those that are unusual where the edits since then reach, unless the edits change nothing."""
-    edits = project.store.fetch(edits_not_in, project, table.name, as_of)
-    reach = project.store.fetch(reach_in, project, table.name, edits)
+    """Those with findings that the edits since then can have caused."""
+    with project.store.read() as tx:
+        edits = unseen_in(tx, project, table.name, edits_not_in(tx, project, table.name, as_of))
+        reach = reach_in(tx, project, table.name, edits)
+    suspects = []
     for result in results if reach else ():
         window = project.history_before(result.period)
         earlier = [r.as_baseline for r in stored if window.start <= r.period.start < window.end]
-        evaluation = evaluate(result, earlier, table.tuning)
-        if findings := tuple(f for f in evaluation.findings if reach.includes(f.column)):
-            effect = effect_of_edits(project, source, table, [result.period], edits)
-            if effect is None or any(difference.changed for difference in effect):
-                evaluation = evaluation.model_copy(update={"findings": findings})
-                yield with_evaluation(result, evaluation, earlier)
+        found = evaluate(result, earlier, table.tuning).findings
+        if findings := [f for f in found if reach.includes(f.column) and _is_new(result, f)]:
+            suspects.append((result, findings, earlier))
+    periods = [result.period for result, _, _ in suspects]
+    effect = effect_of_edits(project, source, table, periods, edits) if periods else None
+    for result, findings, earlier in suspects:
+        own = [each for each in effect or () if each.period in (None, result.period)]
+        if caused := tuple(f for f in findings if all(_moves(each, f) for each in own)):
+            yield with_evaluation(result, Evaluation(findings=caused), earlier)
+
+
+def _is_new(result: ProfileResult, finding: Finding) -> bool:
+    """Whether the period's last version, if it has one, was not much the same in that column."""
+    if finding.schema_change == "added":
+        return False
+    changes = changes_between(result.former, result.version) if result.former else None
+    return changes is None or any(
+        each.column in (None, finding.column) and each.size > LEAST_IN_ONE for each in changes
+    )
+
+
+def _moves(difference: Difference, finding: Finding) -> bool:
+    """Whether the edits change the column by enough to matter. Of a text, any change does."""
+    total = difference.measures.get(finding.column or "")
+    if finding.column and not total:
+        return difference.changed
+    figures = filter(None, (difference.rows, total))
+    return any(abs(f.now - f.repaired) > LEAST_IN_ONE * abs(f.repaired) for f in figures)

@@ -22,7 +22,7 @@ from drift_watch.monitoring.revisions.usual import (
 MANY = 3  # periods
 _YOUNGEST_OLD = 3  # in days, where the history is short
 LEAST_EVERYWHERE = 0.005
-_LEAST_IN_ONE = 0.05
+LEAST_IN_ONE = 0.05
 _MANY_LOST = 0.1
 _LEAST_CONTENT = 0.1  # as its size is only an estimate
 _MARGIN = 3  # times what is usual
@@ -104,7 +104,7 @@ class Screen:
         if self._is_unusual(each, change):
             return True
         is_moving = change.key in self._in_old and change.column is not None
-        is_large = change.size > max(_LEAST_IN_ONE, self._usual_for(each, change))
+        is_large = change.size > max(LEAST_IN_ONE, self._usual_for(each, change))
         return each.age <= self._young and is_large and not is_moving
 
     def is_routine(self, each: Reread, *, has_lateness: bool) -> bool:
@@ -158,7 +158,7 @@ class Screen:
         large = [
             (each, change)
             for each, change in alike
-            if change.size > _LEAST_IN_ONE and like.measure != "content"
+            if change.size > LEAST_IN_ONE and like.measure != "content"
             if each.age > self._young or like.measure != "rows" or _is_a_loss(like)
             if like.measure == "mean" or change.size * each.rows > _FEW_ROWS or change.size >= 1
         ]

@@ -64,7 +64,9 @@ def verification_lines(incident: Incident) -> Iterator[Line]:
         detail = (check.comparison.detail or "").rstrip(".")
         if check.comparison.result == "failed":
             if check.comparison.edited and incident.state != "settled":
-                detail += ". Undo that and build it again, or restate with --accept to keep it"
+                detail += (
+                    ". Undo the edit and rebuild from there, or keep it: restate with --accept"
+                )
             elif incident.restatement and incident.state != "settled":
                 detail += ". If that is expected, restate with --accept"
             yield (Span("Rebuilt, but still unusual", "alarm"), *sentence(f": {name}. {detail}."))
