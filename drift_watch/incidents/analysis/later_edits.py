@@ -25,7 +25,7 @@ def doubted_for_edits(
     """The outcome of a verification, if such edits may have changed the partition."""
     is_unusual = profiled.result == "failed"
     # A watched table that looks unusual gets an incident of its own.
-    if profiled.result == "passed" or (table.is_watched if is_unusual else not table.is_tracked):
+    if profiled.result == "passed" or (table.is_watched if is_unusual else not table.is_published):
         return None
     edits = project.store.fetch(_later_edits, project, incident, table.name)
     effect = effect_of_edits(project, source, table, periods, edits) if edits else []
