@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.analysis.fixes import with_fix
-from drift_watch.incidents.analysis.later_edits import forget_accepted_edits
+from drift_watch.incidents.analysis.later_edits import verify_again
 from drift_watch.incidents.analysis.propagation import propagate
 from drift_watch.incidents.facts import DriftOccurrence, Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
@@ -46,7 +46,7 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
     builds = attempts if is_over else _up_to_unread_origin(attempts, current, unread)
     renamed = list(perhaps_renamed(project, current, builds))
     if not is_over:
-        forget_accepted_edits(tx, current)
+        verify_again(tx, current)
     partitions, to_verify = propagate(graph, current, builds, renamed, project.is_watched)
     current.verifications = _verifications(project, current, to_verify)
     current.affected_partitions = partitions

@@ -43,12 +43,14 @@ def doubted_for_edits(
     return RecheckOutcome(result="failed", detail=detail, is_by_sql=bool(effect), edited=edited)
 
 
-def forget_accepted_edits(tx: Transaction, incident: Incident) -> None:
-    """Have a rebuild verified again, once its edit is accepted in an incident of its own."""
+def verify_again(tx: Transaction, incident: Incident) -> None:
+    """Reset a verification once another incident has accepted its edit, or covers all of it."""
     held = [check for check in incident.latest_verifications if check.comparison.edited]
-    for other in records.accepted(tx) if held else ():
+    for other in records.latest(tx) if held else ():
+        news = [each.at for each in other.reviews if other.is_harmless]
+        news += [other.opened_at] if _covers_all_periods(other) else []
         for check in (each for each in held if other.table in each.comparison.edited):
-            if check.compared_at and any(check.compared_at < r.at for r in other.reviews):
+            if check.compared_at and any(check.compared_at < at for at in news):
                 check.comparison = RecheckOutcome()
 
 
@@ -60,8 +62,13 @@ def _later_edits(tx: Transaction, project: Project, incident: Incident, name: st
     edits = []
     for model in graph.upstream_first(models):
         own = [other for other in others if other.table == model]
-        edits += edits_since(tx, project, [model], _last_right(_began(incident), own))
+        if not any(map(_covers_all_periods, own)):
+            edits += edits_since(tx, project, [model], _last_right(_began(incident), own))
     return unseen_in(tx, project, name, edits)
+
+
+def _covers_all_periods(incident: Incident) -> bool:
+    return incident.rewrites_history and incident.state != "settled"
 
 
 def _last_right(since: datetime, incidents: Sequence[Incident]) -> datetime:
