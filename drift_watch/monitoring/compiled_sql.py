@@ -24,7 +24,7 @@ from drift_watch.monitoring.records import builds_since, stored_catalog
 
 NOT_SAVED = Unreadable(
     "no dbt run has saved its current SQL",
-    "Build it with dbt assets that yield from save_dbt_run(context, dbt.cli(...).stream()).",
+    "Build it once in Dagster. If an op of your own runs dbt, use save_dbt_run there.",
     code="sql_not_saved",
 )
 _LONGEST_NUMBER = 4

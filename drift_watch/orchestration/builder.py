@@ -16,6 +16,7 @@ from drift_watch.orchestration.jobs.profile_assets import profile_specs
 from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, quality_specs
 from drift_watch.orchestration.jobs.reading import profile_job, recheck_job
 from drift_watch.orchestration.jobs.triage import publication_job, triage_job
+from drift_watch.orchestration.loading.dbt.steps import saving_dbt_runs
 from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.sensors.alerts import alerts_sensor
 from drift_watch.orchestration.sensors.main import main_sensor, sweep_schedule
@@ -30,8 +31,8 @@ def with_drift_watch(
     """Return `defs` with profiles, badges, jobs, sensors and a schedule added.
 
     `config` is the path of a YAML file, or the same settings as an object. Your assets are left
-    as they are, but for a guard on those that a table may hold, and that their automation
-    conditions ignore the badges. Neither the database nor the store is opened. Raises
+    as they are, except that those which a table may hold get a guard, dbt's save their SQL, and
+    automation conditions ignore the badges. Neither the database nor the store is opened. Raises
     `DriftWatchError` if the config names a key, an asset or a column that does not exist.
     """
     if not isinstance(defs, dg.Definitions):
@@ -64,5 +65,6 @@ def with_drift_watch(
     )
     for warning in wrapped.hold_warnings:
         warnings.warn(f"drift-watch: {warning}", stacklevel=2)
-    theirs = with_guards(ignoring_our_assets(wrapped, profiles, checks), wrapped)
+    theirs = saving_dbt_runs(ignoring_our_assets(wrapped, profiles, checks), wrapped)
+    theirs = with_guards(theirs, wrapped)
     return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

@@ -11,7 +11,7 @@ import duckdb
 import pandas as pd
 from dagster_dbt import DbtCliResource, dbt_assets
 
-from drift_watch import save_dbt_run, with_drift_watch
+from drift_watch import with_drift_watch
 from drift_watch.examples.shop import feeds
 from drift_watch.examples.story import DATABASE, Chapter, Example
 from drift_watch.examples.warehouse import Warehouse
@@ -35,7 +35,7 @@ def dbt_definitions(folder: Path) -> dg.Definitions:
 
     @dbt_assets(manifest=manifest)
     def shop_models(context: dg.AssetExecutionContext, dbt: DbtCliResource) -> Iterator[Any]:
-        yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())
+        yield from dbt.cli(["build"], context=context).stream()
 
     shop = dg.Definitions(
         assets=[shop_models, fraud_features],

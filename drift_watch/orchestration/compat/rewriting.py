@@ -132,6 +132,14 @@ def with_function(step: dg.AssetsDefinition, wrap: Rewrite) -> dg.AssetsDefiniti
     return _step_with(step, node_def=_with(step.op, _compute_fn=new))
 
 
+def with_metadata(event: Any, more: Mapping[str, Any]) -> Any:
+    """A copy of an output, a materialization or a result, with these entries too."""
+    metadata = {**(event.metadata or {}), **more}
+    if isinstance(event, dg.MaterializeResult):
+        return replace(event, metadata=metadata)
+    return event.with_metadata(metadata)
+
+
 class ConditionRewriter:
     """Makes automation conditions ignore some checks, which are given by the key of their asset.
 

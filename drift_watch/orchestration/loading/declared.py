@@ -9,6 +9,7 @@ import dagster as dg
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.compat.definitions import output_type, scheduled_assets
 
+DBT_MANIFEST_KEY = "dagster_dbt/manifest"
 _LIVE_KINDS = {"view", "dashboard", "metric"}
 _NAME_PART = re.compile(r'"((?:[^"]|"")*)"|([^.]+)')
 
@@ -51,7 +52,7 @@ def schema(node: AssetNode) -> Sequence[dg.TableColumn]:
 
 
 def is_of_dbt(node: AssetNode) -> bool:
-    return "dagster_dbt/manifest" in node.metadata
+    return DBT_MANIFEST_KEY in node.metadata
 
 
 def is_live(node: AssetNode) -> bool:

@@ -11,7 +11,7 @@ from drift_watch.lineage.dbt.artifacts import BUILT, Manifest, Resource, parse_a
 from drift_watch.lineage.dbt.project import DbtProject, dialect_of
 from drift_watch.lineage.graph import LineageNode
 from drift_watch.orchestration.compat import AssetNode
-from drift_watch.orchestration.loading.declared import metadata, name_of
+from drift_watch.orchestration.loading.declared import DBT_MANIFEST_KEY, metadata, name_of
 from drift_watch.orchestration.reading.warehouse import dbt_location_of
 from drift_watch.reports.coverage.kinds import Cover, covers_in
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation
@@ -30,7 +30,7 @@ class DbtAssets:
         self.personal: dict[str, list[str]] = {}  # the columns that tags or meta mark as personal
         by_manifest = {}
         for asset in assets.values():
-            if wrapper := metadata(asset, "dagster_dbt/manifest"):
+            if wrapper := metadata(asset, DBT_MANIFEST_KEY):
                 by_manifest[id(wrapper.manifest)] = (asset, wrapper.manifest)  # type: ignore[attr-defined]
         for asset, manifest in by_manifest.values():
             self._add(asset, manifest, assets, dialect)

@@ -1,9 +1,9 @@
 """Save the SQL that each dbt run compiled. A deployed manifest has none."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator
-from datetime import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import dagster as dg
@@ -11,96 +11,183 @@ import dagster as dg
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import now
 from drift_watch.core.state.timeout import with_timeout
+from drift_watch.lineage.dbt.run_artifacts import CompiledModel, built_in, compiled_in
 from drift_watch.monitoring.compiled_sql import CompiledSql, digest_of, save_compiled
+from drift_watch.orchestration.compat.dbt import is_listened_to, kept_with, when_ended
 from drift_watch.orchestration.compat.definitions import dbt_invocation
-from drift_watch.orchestration.context import wrapped_around
+from drift_watch.orchestration.compat.rewriting import with_metadata
+from drift_watch.orchestration.context import ProjectContext, wrapped_around
 from drift_watch.orchestration.loading.dbt import targets
 from drift_watch.orchestration.materializations import FULL_REFRESH_KEY
 from drift_watch.warehouse.adapters.dbt_profile import dbt_option
 
 E = TypeVar("E")
 _Context = dg.AssetExecutionContext | dg.OpExecutionContext
-_SAVING_SECONDS = 60
+_SAVING_SECONDS = 15
 _TRUE = ("1", "true", "t", "yes", "y", "on")  # to dbt
+_BUILDING = ("build", "run", "seed", "snapshot", "clone", "retry")
+_OTHER_COMMANDS = ("compile", "docs", "list", "ls", "run-operation", "show", "source", "test")
+_NAMING = ("--target", "-t", "--profile", "--profiles-dir", "--target-path", "--log-path")
 
 
 def save_dbt_run(context: _Context, events: Iterable[E]) -> Iterator[E]:
-    """Yield the events of a dbt run, and then save its compiled SQL to drift-watch's store.
+    """Yield the events of a dbt run, and save its compiled SQL to drift-watch's store.
 
-    `events` is `dbt.cli(..., context=context).stream()`, with anything chained to it. If the SQL
-    cannot be saved, that is logged and the run goes on.
+    `with_drift_watch` does this for `@dbt_assets` and `DbtProjectComponent`. Call it where dbt is
+    run in another way, as in an op. `events` is `dbt.cli(...).stream()`, with anything chained to
+    it. If the SQL cannot be saved, that is logged and the run goes on.
     """
-    if (invocation := dbt_invocation(events)) is None:
+    if (invocation := dbt_invocation(events)) is None and not is_listened_to():
         context.log.warning("save_dbt_run saves nothing unless it is given dbt's own .stream().")
-        yield from events
-        return
-    began = now()
-    is_full_refresh = bool(re.search(r"\s(--full-refresh|-f)(\s|$)", invocation.dbt_command))
-    is_full_refresh |= (dbt_option("FULL_REFRESH") or "").strip().lower() in _TRUE
-    marks: dict[str, str] = {}
+    runs = DbtRuns(context)
+    if invocation is not None:
+        runs.add(invocation)
     try:
-        marks = _target_marks(context, invocation)
-    except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
-        context.log.warning(f"drift-watch could not tell this run's target. {describe(error)}")
-    try:
-        for event in events:
-            yield _marked(event, invocation.manifest, is_full_refresh, marks)
-    finally:  # a run that failed has built some models too
-        try:
-            with_timeout(lambda: _save(invocation, began, bool(marks)), _SAVING_SECONDS)
-        except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
-            context.log.warning(f"drift-watch could not save this run's SQL. {describe(error)}")
+        yield from map(runs.marked, events)
+    finally:
+        runs.save()
 
 
-def _target_marks(context: _Context, invocation: Any) -> dict[str, str]:
+class DbtRuns:
+    """The dbt commands of one step that build something. No method raises."""
+
+    def __init__(self, context: _Context, wrapped: ProjectContext | None = None) -> None:
+        self._context = context
+        self._wrapped = wrapped
+        self._runs: list[_Run] = []
+
+    def add(self, invocation: Any) -> None:
+        """Take note of a command that has begun, and save its SQL when it ends."""
+        with _only_logged(self._context, "follow this dbt command"):
+            given = invocation.context
+            is_another_runs = given is not None and given.run.run_id != self._context.run.run_id
+            if not is_another_runs and _command(invocation.process.args) in _BUILDING:
+                self._runs.append(kept_with(invocation, partial(self._follow, invocation)))
+
+    def save(self) -> None:
+        """Save what has not been. A command that was interrupted has built some models too."""
+        for run in self._runs:
+            run.save()
+
+    def marked(self, event: Any) -> Any:
+        """The event, with what drift-watch must know of its build. For most that is nothing."""
+        if isinstance(event, dg.Output | dg.AssetMaterialization | dg.MaterializeResult):
+            with _only_logged(self._context, "note how this model was built"):
+                given = (event.metadata or {}).get("unique_id")
+                unique_id = str(getattr(given, "value", given))
+                run = next((r for r in reversed(self._runs) if r.may_have_built(unique_id)), None)
+                if marks := run.marks_of(unique_id) if run else self._target_marks:
+                    return with_metadata(event, marks)
+        return event
+
+    def mark_outputs(self) -> None:
+        """The same for a function that yields no events, and leaves them to Dagster."""
+        with _only_logged(self._context, "note how these models were built"):
+            for output in self._context.selected_output_names if self._target_marks else ():
+                self._context.add_output_metadata(self._target_marks, output)
+
+    @property
+    def _target_marks(self) -> dict[str, str]:
+        return self._runs[-1].target_marks if self._runs else {}
+
+    def _follow(self, invocation: Any) -> "_Run":
+        wrapped = self._wrapped or wrapped_around(set(invocation.manifest.get("nodes", ())))
+        run = _Run(self._context, wrapped, invocation)
+        when_ended(invocation, run.save)
+        if self._runs and _command(invocation.process.args) == "retry":  # it takes their options
+            run.target_marks = self._target_marks
+        elif wrapped:
+            with _only_logged(self._context, "tell this run's target"):
+                run.target_marks = _marks_of_target(self._context, wrapped, invocation)
+        return run
+
+
+class _Run:
+    def __init__(self, context: _Context, wrapped: ProjectContext | None, invocation: Any) -> None:
+        self.target_marks: dict[str, str] = {}
+        self._context = context
+        self._wrapped = wrapped
+        self._began = now()
+        self._nodes = invocation.manifest.get("nodes", {})
+        self._folder = invocation.project_dir / dbt_option("TARGET_PATH", invocation.target_path)
+        self._built: set[str] | None = None  # until it has ended
+        self._process = invocation.process
+        # Those of an earlier command in the same folder. `save_dbt_run` may come too late to tell.
+        self._earlier_results = self._results_written() if self._process.poll() is None else None
+        is_asked = not {"--full-refresh", "-f"}.isdisjoint(self._process.args)
+        is_set = (dbt_option("FULL_REFRESH") or "").strip().lower() in _TRUE
+        self._is_full_refresh = is_asked or is_set
+
+    def may_have_built(self, unique_id: str) -> bool:
+        return self._built is None or unique_id in self._built
+
+    def marks_of(self, unique_id: str) -> dict[str, Any]:
+        config = self._nodes.get(unique_id, {}).get("config", {})
+        is_refreshed = (
+            self._is_full_refresh
+            and targets.OTHER_TARGET_KEY not in self.target_marks  # which refreshed another table
+            and config.get("materialized") == "incremental"
+            and config.get("full_refresh") is not False
+        )
+        return self.target_marks | ({FULL_REFRESH_KEY: True} if is_refreshed else {})
+
+    def save(self) -> None:
+        if self._built is not None:
+            return
+        self._built = set()
+        with _only_logged(self._context, "save this run's SQL"):
+            if self._results_written() in (None, self._earlier_results):
+                if self._process.poll() == 0:
+                    raise DriftWatchError(f"dbt wrote no run_results.json in {self._folder}.")
+                return  # dbt stopped before it built anything, and has said why
+            self._built = built_in(self._folder)
+            if self._built:  # or it only ran tests
+                compiled = list(compiled_in(self._folder, self._built))
+                with_timeout(partial(self._store, self._built, compiled), _SAVING_SECONDS)
+
+    def _results_written(self) -> int | None:
+        file = self._folder / "run_results.json"
+        return file.stat().st_mtime_ns if file.exists() else None
+
+    def _store(self, built: set[str], models: list[CompiledModel]) -> None:
+        if (wrapped := self._wrapped or wrapped_around(built)) is None:
+            problem = "None of its models is an asset that with_drift_watch has wrapped."
+            raise DriftWatchError(problem)
+        if self.target_marks:
+            targets.request_profiles(wrapped)
+        compiled = [
+            CompiledSql(
+                asset=name,
+                at=self._began,
+                sql=model.sql,
+                file=model.file,
+                template=model.template,
+                deployed=digest_of(wrapped.dbt.resources[name].raw_code),
+            )
+            for model in models
+            if (name := wrapped.dbt.names.get(model.unique_id))
+        ]
+        if compiled:
+            wrapped.project.store.commit(save_compiled, compiled)
+
+
+def _command(arguments: Sequence[str]) -> str | None:
+    """Such as `build`. Options may come before it, and a target may be called `test`."""
+    words = (word for before, word in pairwise(arguments) if before not in _NAMING)
+    return next((word for word in words if word in (*_BUILDING, *_OTHER_COMMANDS)), None)
+
+
+def _marks_of_target(context: _Context, wrapped: ProjectContext, invocation: Any) -> dict[str, str]:
     """Metadata for the run's events, if its target is not the one that is read, or was in doubt."""
-    if (wrapped := wrapped_around(set(invocation.manifest.get("nodes", ())))) is None:
-        return {}
     if elsewhere := targets.other_target(wrapped, invocation.project_dir, invocation.process.args):
         return {targets.OTHER_TARGET_KEY: elsewhere}
     doubt = targets.ruled_out_target(wrapped, invocation.project_dir, context.selected_asset_keys)
     return {targets.RULED_OUT_KEY: doubt} if doubt else {}
 
 
-def _marked(event: Any, manifest: Any, is_full_refresh: bool, marks: dict[str, str]) -> Any:
-    if not isinstance(event, dg.Output | dg.AssetMaterialization):
-        return event
-    if marks:
-        texts = {key: dg.MetadataValue.text(mark) for key, mark in marks.items()}
-        event = event.with_metadata({**event.metadata, **texts})
-    if not is_full_refresh or targets.OTHER_TARGET_KEY in marks:  # which refreshed another table
-        return event
-    unique_id = event.metadata.get("unique_id")
-    config = manifest["nodes"].get(unique_id and unique_id.value, {}).get("config", {})
-    if config.get("materialized") != "incremental" or config.get("full_refresh") is False:
-        return event
-    return event.with_metadata({**event.metadata, FULL_REFRESH_KEY: dg.MetadataValue.bool(True)})
-
-
-def _save(invocation: Any, began: datetime, tells_target: bool) -> None:
-    folder = invocation.project_dir / dbt_option("TARGET_PATH", invocation.target_path)
-    nodes = json.loads((folder / "manifest.json").read_bytes())["nodes"]
-    results = json.loads((folder / "run_results.json").read_bytes())["results"]
-    built = {r["unique_id"] for r in results if r["status"] in ("success", "partial success")}
-    built = {unique_id for unique_id in built if unique_id.startswith(("model.", "snapshot."))}
-    if not built:  # it only ran tests
-        return
-    if (wrapped := wrapped_around(built)) is None:
-        raise DriftWatchError("None of its models is an asset that with_drift_watch has wrapped.")
-    if tells_target:
-        targets.request_profiles(wrapped)
-    compiled = [
-        CompiledSql(
-            asset=wrapped.dbt.names[unique_id],
-            at=began,
-            sql=node["compiled_code"],
-            file=node.get("compiled_path") or node["original_file_path"],
-            template=node["raw_code"],
-            deployed=digest_of(wrapped.dbt.resources[wrapped.dbt.names[unique_id]].raw_code),
-        )
-        for unique_id, node in nodes.items()
-        if unique_id in wrapped.dbt.names and node.get("compiled_code")
-        if unique_id in built or node["config"]["materialized"] == "ephemeral"
-    ]
-    if compiled:
-        wrapped.project.store.commit(save_compiled, compiled)
+@contextmanager
+def _only_logged(context: _Context, action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
+        context.log.warning(f"drift-watch could not {action}. {describe(error)}")

@@ -101,7 +101,7 @@ def refuse_other_target(wrapped: ProjectContext, instance: dg.DagsterInstance, a
         other_way = "write them in the code" if is_unseen else "set that on your DbtCliResource"
         raise DriftWatchError(
             f"dbt may be run with {what}, and no run has shown that it builds the target that"
-            f" drift-watch reads. Run dbt through save_dbt_run, or {other_way}"
+            f" drift-watch reads. Build a model once, or {other_way}"
         )
 
 

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 from dagster.components.core.component_tree import ComponentTree
 
-from drift_watch import save_dbt_run, with_drift_watch
+from drift_watch import with_drift_watch
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.loading.dbt.targets import doubted_target, other_target
 from drift_watch.orchestration.local_daemon import LocalDaemon
@@ -82,10 +82,10 @@ def project_in(folder, arguments=(), dbt=None, **resources):
         more: list[str] = []  # noqa: RUF012
 
     def configured(context: dg.AssetExecutionContext, dbt: DbtCliResource, config: Choice):
-        yield from save_dbt_run(context, dbt.cli(["build", *config.more], context=context).stream())
+        yield from dbt.cli(["build", *config.more], context=context).stream()
 
     def written(context: dg.AssetExecutionContext, dbt: DbtCliResource):
-        yield from save_dbt_run(context, dbt.cli(["build", *arguments], context=context).stream())
+        yield from dbt.cli(["build", *arguments], context=context).stream()
 
     define = dbt_assets(manifest=folder / "target/manifest.json", name="models")
     models = define(configured if arguments is FROM_CONFIG else written)
