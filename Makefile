@@ -70,16 +70,18 @@ test-snowflake: install
 
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 LOWEST := $(BIN)/uv pip install --quiet --resolution lowest-direct
-NEED_DBT := $(addprefix drift_watch_tests/,lineage/dbt orchestration/loading/dbt/test_assets.py)
+NEED_DBT := $(addprefix drift_watch_tests/,lineage/dbt \
+	$(addprefix orchestration/loading/dbt/,test_assets.py test_steps.py))
 test-lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(LOWEST) --python .venv-lowest --editable '.[models,postgres,flights,dev]'
 	.venv-lowest/bin/pytest -n $(WORKERS) --dist loadgroup $(QUICK) $(addprefix --ignore ,$(NEED_DBT))
 
-# Apart, as the dbt extra needs a later Dagster.
+# Apart, as the dbt extra needs a later Dagster. The tests' projects use what dbt 1.9 added.
 test-lowest-dbt: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest-dbt
-	$(LOWEST) --python .venv-lowest-dbt --editable '.[dbt,flights,dev]'
+	$(LOWEST) --python .venv-lowest-dbt --editable '.[dbt,flights,dev]' \
+		'dbt-core>=1.9' 'dbt-duckdb>=1.9.4'
 	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_evaluated' $(NEED_DBT) \
 		drift_watch_tests/cli/test_setup.py::test_init_gives_a_bare_dbt_project_its_definitions
 
@@ -109,6 +111,8 @@ format: install
 schema: install
 	$(BIN)/python -m drift_watch.config.json_schema
 
+# dbt-core 1.12 downloads a program while it is installed, which CI may not be able to do.
 constraints:
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --universal --python-version 3.11 \
+	echo 'dbt-core<1.12' | $(BIN)/uv pip compile --quiet pyproject.toml --constraint - \
+		--all-extras --universal --python-version 3.11 \
 		--no-header --no-annotate --output-file constraints.txt
