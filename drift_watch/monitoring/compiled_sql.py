@@ -162,5 +162,6 @@ def _code(node: LineageNode, saved: SavedSql, latest: Versions) -> Code | Unread
             return NOT_SAVED  # it has changed since, and a run of that may have gone unsaved
         template = Code(ran.template.replace("\r\n", "\n"), code.template.file)
         file = re.sub(r"^.*?[\\/](?=compiled[\\/])", "target/", ran.file)
-        return replace(code, text=ran.sql.replace("\r\n", "\n"), file=file, template=template)
+        text = ran.sql.replace("\r\n", "\n")
+        return replace(code, text=text, file=file, template=template, other_branch=None)
     return code if code.text else NOT_SAVED

@@ -19,6 +19,7 @@ _MAX_BYTES = 1_000_000_000
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Settings = Annotated[dict[str, Any], Field(default_factory=dict)]
 BUILT = ("model", "seed", "snapshot")
+NO_TEMPLATE = "--placeholder--"  # what Fusion may give as a model's `raw_code`
 
 
 class Part(Record):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from jinja2 import TemplateError, nodes
 
 from drift_watch.lineage.dbt.artifacts import Resource
+from drift_watch.lineage.dbt.rendering import RENDERED
 from drift_watch.lineage.dbt.templates import UNKNOWN_VARIABLE, Templates
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.sql.syntax.known import EPHEMERAL
@@ -77,6 +78,8 @@ def other_branch(model: Resource, sql: str, templates: Templates) -> Branch | Un
 
 def in_full(model: Resource, templates: Templates, compiled: str) -> str | Unreadable:
     """The SQL of a full refresh, whichever branch was compiled."""
+    if compiled.endswith(RENDERED):
+        return Unreadable("no dbt run has saved its SQL")
     other = other_branch(model, compiled, templates)
     if isinstance(other, Unreadable):
         return other

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
@@ -14,6 +14,7 @@ from drift_watch.lineage.dbt import unseen
 from drift_watch.lineage.dbt.artifacts import BUILT, Catalog, Element, Manifest, Resource, names_of
 from drift_watch.lineage.dbt.branches import in_full, other_branch
 from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
+from drift_watch.lineage.dbt.rendering import Renderer
 from drift_watch.lineage.dbt.templates import Templates
 from drift_watch.lineage.graph import LineageNode
 from drift_watch.lineage.logic import Unreadable
@@ -57,6 +58,8 @@ class DbtProject:
         self.names = names_of(self.resources) | dict(names or {})
         self._hard_coded = unseen.hard_coded_parents(self.resources | manifest.functions, dialect)
         self._templates = Templates(manifest, self._catalog, variables)
+        renderer = Renderer(self._templates, dialect)
+        self._rendered = cache(lambda unique_id: renderer.branches(self.resources[unique_id]))
 
     def nodes(self) -> list[LineageNode]:
         return [self.node(unique_id) for unique_id in self.resources]
@@ -98,15 +101,15 @@ class DbtProject:
         code = self.code_to_run(unique_id)
         if not isinstance(code, Sql):
             return code
-        if not code.text:
-            return Unreadable("dbt has not compiled it", COMPILE)
+        if not self.resources[unique_id].compiled_code:
+            return code if code.text else Unreadable("dbt has not compiled it", COMPILE)
         other = other_branch(self.resources[unique_id], code.text, self._templates)
         if other is None or isinstance(other, Unreadable):
             return other or code
         return replace(code, other_branch=other.sql, branching_lines=other.lines)
 
     def code_to_run(self, unique_id: str) -> Code | Unreadable:
-        """A resource's code. SQL that is not compiled is left empty, to be filled from a run."""
+        """A resource's code. SQL that only a run can compile is left empty, to be filled then."""
         resource = self.resources[unique_id]
         path = resource.original_file_path
         if (uses := self._uses(unique_id)) is not None:
@@ -127,11 +130,15 @@ class DbtProject:
         runs_queries = self._templates.runs_queries(resource)
         has_hooks = bool(resource.config.post_hook or resource.config.pre_hook)
         every_function = map(unseen.name_in_sql, self._manifest.functions.values())
+        text, file, other = resource.compiled_code, resource.compiled_path or path, None
+        if not text and (branches := self._rendered(unique_id)):
+            text, file, other = branches[0], f"{path} (rendered)", next(iter(branches[1:]), None)
         return Sql(
-            _plain(resource.compiled_code),
-            resource.compiled_path or path,
+            _plain(text),
+            file,
             self._dialect,
             template=written,
+            other_branch=other,
             merged_on=merged_on(resource, hooks_of(resource, self._templates)),
             is_all_it_runs=not (runs_queries or has_hooks),
             filtered_on=self._filtered_on(unique_id, runs_queries),

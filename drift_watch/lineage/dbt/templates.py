@@ -4,13 +4,13 @@ Whatever only dbt could know is an error here, so that what does come out can be
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from jinja2 import StrictUndefined, TemplateError, nodes
+from jinja2 import StrictUndefined, Template, TemplateError, nodes
 from jinja2.sandbox import SandboxedEnvironment
 
 from drift_watch.lineage.dbt.artifacts import Catalog, Macro, Manifest, Resource
@@ -19,14 +19,26 @@ from drift_watch.lineage.sql.syntax.known import EPHEMERAL
 
 _ASK_IF_INCREMENTAL = ("is_incremental", "load_relation", "should_full_refresh", "FULL_REFRESH")
 UNKNOWN_VARIABLE = "drift_watch_variable"
+EXTENSIONS = ("jinja2.ext.do", "jinja2.ext.loopcontrols")
+_BUILTINS = ("config", "env_var", "is_incremental", "ref", "should_full_refresh", "source", "var")
+_PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
+_EXPORTED = "the_macro"
 
 
 class _Returned(Exception):
     pass
 
 
-class _Relation(str):
+class Relation(str):
+    """What `ref`, `source` and `this` give."""
+
     unique_id: str
+
+
+def exported(macro: nodes.Template) -> nodes.Template:
+    """Under a name of ours, as Jinja keeps one that starts with an underscore to itself."""
+    next(macro.find_all(nodes.Macro)).name = _EXPORTED
+    return macro
 
 
 @dataclass(eq=False)
@@ -36,9 +48,8 @@ class Templates:
     variables: Mapping[str, Any] | None  # of dbt_project.yml, if that is at hand
 
     def __post_init__(self) -> None:
-        self._jinja = SandboxedEnvironment(
-            undefined=StrictUndefined, extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"]
-        )
+        self._jinja = SandboxedEnvironment(undefined=StrictUndefined, extensions=EXTENSIONS)
+        self._macro = cache(lambda text: self._jinja.from_string(exported(self._jinja.parse(text))))
 
     def parse(self, text: str) -> list[nodes.Node]:
         """Each tag, block and stretch of text."""
@@ -53,7 +64,7 @@ class Templates:
     def render(self, parts: list[nodes.Node], model: Resource, is_incremental: bool) -> str | None:
         try:
             template = nodes.Template(list(parts)).set_lineno(1).set_environment(self._jinja)
-            context = self._context(model, is_incremental)
+            context = self.context(model, is_incremental, self._macro)
             return self._jinja.from_string(template).render(context)  # type: ignore[arg-type]
         except Exception:  # noqa: BLE001 - a template can raise anything
             return None
@@ -63,6 +74,12 @@ class Templates:
         """The names of the macros that ask is_incremental(), themselves or through others."""
         callers = self._callers_of("is_incremental")
         return {*_ASK_IF_INCREMENTAL, *(self._manifest.macros[i].name for i in callers)}
+
+    @cached_property
+    def replaces_builtins(self) -> bool:
+        """Whether the project has a macro of its own in place of one such as `ref`."""
+        project, macros = self._manifest.metadata.project_name, self._manifest.macros.values()
+        return any(macro.name in _BUILTINS and macro.package_name == project for macro in macros)
 
     def runs_queries(self, model: Resource) -> bool:
         """Whether compiling it asks the database something, so that data can change its SQL."""
@@ -112,20 +129,32 @@ class Templates:
             found |= fresh
         return found
 
-    def _context(self, model: Resource, is_incremental: bool) -> dict[str, Any]:
+    def context(
+        self, model: Resource, is_incremental: bool, compiled: Callable[[str], Template]
+    ) -> dict[str, Any]:
+        """The names that the model's template and its macros can use."""
         context: dict[str, Any] = {}
         packages: dict[str, dict[str, Any]] = {}
         for macro in self._manifest.macros.values():
-            call = partial(self._call, macro, context)
+            call = partial(_call, compiled, macro, context)
             packages.setdefault(macro.package_name, {})[macro.name] = call
         adapter = self._manifest.metadata.adapter_type
         project = self._manifest.metadata.project_name
-        for package in ("dbt", f"dbt_{adapter}", model.package_name, project):
+        adapters = list(filter(None, (adapter, _PARENT_ADAPTERS.get(adapter))))
+        for name in reversed(adapters):
+            packages.setdefault("dbt", {}).update(packages.pop(f"dbt_{name}", {}))
+        for package in ("dbt", project, model.package_name):
             context |= packages.get(package, {})
 
-        def dispatch(name: str, macro_namespace: str = "", **_: object) -> object:
-            known = packages.get(macro_namespace, {}) | context
-            return known.get(f"{adapter}__{name}") or known[f"default__{name}"]
+        def dispatch(macro_name: str, macro_namespace: str = "dbt") -> object:
+            names = [f"{prefix}__{macro_name}" for prefix in (*adapters, "default")]
+            # What dbt chose as it parsed shows a search order that dbt_project.yml gives.
+            asking = self._manifest.macros.get(f"macro.{macro_namespace}.{macro_name}")
+            called = (i.split(".") for i in (asking.depends_on.macros if asking else ()))
+            chosen = (package for _, package, name in called if name in names)
+            order = (*chosen, project, macro_namespace, "dbt")
+            found = (packages.get(package, {}).get(name) for package in order for name in names)
+            return next(filter(None, found))
 
         def stop(value: object) -> NoReturn:
             raise _Returned(value)
@@ -154,13 +183,6 @@ class Templates:
         }
         return context
 
-    def _call(self, macro: Macro, context: dict[str, Any], /, *args: Any, **kwargs: Any) -> Any:
-        module = self._jinja.from_string(macro.macro_sql).make_module(context)
-        try:
-            return getattr(module, macro.name)(*args, **kwargs)
-        except _Returned as returned:
-            return returned.args[0]
-
     def _find(self, model: Resource, source: str | None, *names: str, **version: object) -> str:
         wanted = {str(number) for number in version.values()}
         resources = self._manifest.sources if source else self._manifest.nodes
@@ -173,17 +195,32 @@ class Templates:
         )
         return self._relation(unique_id)
 
-    def _relation(self, unique_id: str) -> _Relation:
+    def _relation(self, unique_id: str) -> Relation:
         resource = self._manifest.nodes.get(unique_id) or self._manifest.sources[unique_id]
         name = resource.identifier or resource.name
         if resource.config.materialized == "ephemeral":
-            relation = _Relation(EPHEMERAL + name)
+            relation = Relation(EPHEMERAL + name)
         else:
-            relation = _Relation(resource.relation_name or f"{resource.schema_name}.{name}")
+            relation = Relation(resource.relation_name or f"{resource.schema_name}.{name}")
         relation.unique_id = unique_id
         return relation
 
-    def _columns(self, relation: _Relation) -> list[SimpleNamespace]:
+    def _columns(self, relation: Relation) -> list[SimpleNamespace]:
         if (stored := self._catalog.table(relation.unique_id)) is None:
             raise LookupError("the columns of a table")
         return [SimpleNamespace(name=c.name, column=c.name) for c in stored.in_order]
+
+
+def _call(
+    compiled: Callable[[str], Template],
+    macro: Macro,
+    context: dict[str, Any],
+    /,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    module = compiled(macro.macro_sql).make_module(context)
+    try:
+        return getattr(module, _EXPORTED)(*args, **kwargs)
+    except _Returned as returned:
+        return returned.args[0]
