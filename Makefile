@@ -71,7 +71,7 @@ test-snowflake: install
 # The tests again, on the oldest version of each dependency that pyproject.toml allows.
 LOWEST := $(BIN)/uv pip install --quiet --resolution lowest-direct
 NEED_DBT := $(addprefix drift_watch_tests/,lineage/dbt \
-	$(addprefix orchestration/loading/dbt/,test_assets.py test_steps.py))
+	$(addprefix orchestration/loading/dbt/,test_assets.py test_meta.py test_steps.py))
 test-lowest: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest
 	$(LOWEST) --python .venv-lowest --editable '.[models,postgres,flights,dev]'

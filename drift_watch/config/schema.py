@@ -1,8 +1,9 @@
 """Every setting. `docs/configuration.md` describes them."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -19,6 +20,13 @@ from drift_watch.monitoring.detection.calendar.public_holidays import check_coun
 from drift_watch.monitoring.detection.checks import ThresholdCheck
 from drift_watch.monitoring.detection.finding import EVERY_KIND, DriftKind, Sensitivity, Tuning
 from drift_watch.reports.commitments.terms import Commitment
+
+S = TypeVar("S", bound=Setting)
+
+
+def _over(settings: S, beneath: S) -> S:
+    given = {key: getattr(settings, key) for key in settings.model_fields_set}
+    return beneath.model_copy(update=given)
 
 
 def _by_name(settings: Any, blank: object) -> BeforeValidator:
@@ -119,6 +127,17 @@ class TableSettings(Setting):
     def may_hold(self) -> bool:
         return self.hold or any(check.block for check in self.checks)
 
+    def over(self, beneath: "TableSettings") -> "TableSettings":
+        """These settings, and for each key that they do not give, the other's. So too by column."""
+        merged = _over(self, beneath)
+        if not beneath.columns:
+            return merged
+        columns = {name.casefold(): (name, each) for name, each in beneath.columns.items()}
+        for name, own in self.columns.items():
+            _, other = columns.get(name.casefold(), (name, ColumnSettings()))
+            columns[name.casefold()] = name, _over(own, other)
+        return merged.model_copy(update={"columns": dict(columns.values())})
+
 
 class MetricHistorySettings(Setting):
     keep_days: int = Field(default=730, ge=1, le=36600)
@@ -189,6 +208,11 @@ class DriftWatchConfig(Setting):
     deployment: str = Field(default="default", min_length=1)
     dagster_url: Annotated[str, AfterValidator(_web_address)] = "http://localhost:3000"
 
+    def over(self, beneath: Mapping[str, TableSettings]) -> Self:
+        """The config with more settings for its tables. Its own win key by key."""
+        merged = {n: self.tables.get(n, TableSettings()).over(s) for n, s in beneath.items()}
+        return self.model_copy(update={"tables": self.tables | merged})
+
     def tuning_of(self, table: str) -> Tuning:
         """A table's detection settings, with the project's defaults filled in."""
         own = self.tables.get(table, TableSettings())
@@ -202,8 +226,6 @@ class DriftWatchConfig(Setting):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if not (self.watch or self.location):
-            raise ValueError("`watch` is required: a Dagster selection, or a list of them")
         ways = (self.database, self.warehouse.resource, self.warehouse.url_variable)
         if sum(map(bool, ways)) > 1:
             problem = "give only one of database, warehouse.resource and warehouse.url_variable"

@@ -19,6 +19,8 @@ _MAX_BYTES = 1_000_000_000
 Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Settings = Annotated[dict[str, Any], Field(default_factory=dict)]
 BUILT = ("model", "seed", "snapshot")
+PROJECT_FILE = "dbt_project.yml"
+_HOURS = {"minute": 1 / 60, "hour": 1, "day": 24}
 NO_TEMPLATE = "--placeholder--"  # what Fusion may give as a model's `raw_code`
 
 
@@ -43,6 +45,8 @@ class Owner(Part):
 class DocumentedColumn(Part):
     name: str
     description: str = ""
+    meta: Settings
+    config: Settings
 
 
 class Dependencies(Part):
@@ -56,6 +60,7 @@ class NodeConfig(Part):
     group: str | None = None
     event_time: str | None = None
     loaded_at_field: str | None = None
+    freshness: Settings
     incremental_strategy: str | None = None
     unique_key: Names = ()
     incremental_predicates: Names = ()
@@ -86,6 +91,7 @@ class Resource(Part):
     fqn: tuple[str, ...] = ()
     package_name: str = ""
     original_file_path: str = ""
+    patch_path: str = ""
     depends_on: Dependencies = Dependencies()
     config: NodeConfig = Field(default_factory=lambda: NodeConfig.model_validate({}))
     meta: Settings
@@ -100,6 +106,7 @@ class Resource(Part):
     source_name: str = ""
     source_meta: Settings
     loaded_at_field: str | None = None
+    freshness: Settings
     # Of models.
     version: Annotated[str | None, BeforeValidator(str)] = None
     latest_version: Annotated[str | None, BeforeValidator(str)] = None
@@ -117,6 +124,21 @@ class Resource(Part):
     @property
     def settings(self) -> dict[str, Any]:
         return self.source_meta | self.meta | self.config.meta
+
+    @property
+    def properties_file(self) -> str:
+        """The YAML file that describes it, or else the file that defines it."""
+        return self.patch_path.rpartition("://")[2] or self.original_file_path
+
+    @property
+    def stale_after_hours(self) -> float | None:
+        """The longest that a source's `freshness` lets it go without a load."""
+        for rule in (self.freshness, self.config.freshness) if self.source_name else ():
+            limits = (rule.get(level) or {} for level in ("warn_after", "error_after"))
+            hours = [(n.get("count") or 0) * _HOURS.get(n.get("period") or "", 0) for n in limits]
+            if any(hours):
+                return float(max(hours))
+        return None
 
     @property
     def is_built_by_code(self) -> bool:
@@ -224,11 +246,18 @@ def parse_artifact(document: object, kind: type[A], origin: str) -> A:
 
 def project_variables(folder: Path) -> dict[str, object] | None:
     """The `vars` of the dbt project there, which its manifest does not have."""
+    project = read_project_file(folder / PROJECT_FILE)
+    variables = project.get("vars") or {}
+    return variables if project and isinstance(variables, dict) else None
+
+
+def read_project_file(file: Path) -> dict[str, Any]:
+    """A YAML file of a dbt project. It is empty if it is missing, as a deployment's may be."""
     try:
-        project = yaml.safe_load(read_text(folder / "dbt_project.yml", _MAX_BYTES))
-        return dict(project.get("vars") or {})
-    except (DriftWatchError, yaml.YAMLError, AttributeError, TypeError, ValueError):
-        return None
+        document = yaml.safe_load(read_text(file, _MAX_BYTES))
+    except (DriftWatchError, yaml.YAMLError):
+        return {}
+    return document if isinstance(document, dict) else {}
 
 
 def names_of(resources: Mapping[str, Resource]) -> dict[str, str]:

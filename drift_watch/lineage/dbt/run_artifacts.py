@@ -2,9 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from drift_watch.lineage.dbt.artifacts import NO_TEMPLATE
 
 # Fusion gives `warn` to a model that it built with a warning.
 _BUILT = ("success", "partial success", "warn")
@@ -28,9 +31,10 @@ def built_in(folder: Path) -> set[str]:
     return {unique_id for unique_id in built if unique_id.startswith(("model.", "snapshot."))}
 
 
-def compiled_in(folder: Path, built: set[str]) -> Iterator[CompiledModel]:
+def compiled_in(folder: Path, built: set[str], project: Path) -> Iterator[CompiledModel]:
     """The SQL of those that were built, and of the ephemeral models that went into them."""
-    nodes = json.loads((folder / "manifest.json").read_bytes())["nodes"]
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    nodes = with_templates(manifest, project)
     for unique_id in sorted(built & nodes.keys() | _pasted_into(built, nodes)):
         node = nodes[unique_id]
         sql, file = node.get("compiled_code"), node.get("compiled_path")
@@ -42,6 +46,18 @@ def compiled_in(folder: Path, built: set[str]) -> Iterator[CompiledModel]:
         if sql:
             file = file or node["original_file_path"]
             yield CompiledModel(unique_id, sql, file, node.get("raw_code") or "")
+
+
+def with_templates(manifest: Mapping[str, Any], project: Path | None) -> dict[str, Any]:
+    """The nodes. Where Fusion has left a model's template out, it is read from the project."""
+    nodes, own = dict(manifest["nodes"]), manifest["metadata"].get("project_name")
+    for unique_id, node in nodes.items():
+        is_own_model = unique_id.startswith(f"model.{own}.")
+        if project and is_own_model and node.get("raw_code") == NO_TEMPLATE:
+            with suppress(OSError, UnicodeError):
+                template = (project / node["original_file_path"]).read_text("utf-8")
+                nodes[unique_id] = node | {"raw_code": template.strip()}
+    return nodes
 
 
 def _pasted_into(readers: set[str], nodes: dict[str, Any]) -> set[str]:

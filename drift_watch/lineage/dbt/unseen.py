@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from jinja2 import TemplateError
 
-from drift_watch.lineage.dbt.artifacts import Resource
+from drift_watch.lineage.dbt.artifacts import NO_TEMPLATE, Resource
 from drift_watch.lineage.dbt.loading import changes_rows
 from drift_watch.lineage.dbt.templates import Templates
 from drift_watch.lineage.graph import reachable
@@ -54,6 +54,8 @@ def unseen_in_templates(
             if sql is None or not reads_only(sql, dialect, tables):
                 reason = "a dbt hook changes its rows, and it is unclear what the hook reads"
                 return _reading(reason, sql or hook)
+    if templates.runs_queries(model) and model.raw_code == NO_TEMPLATE:
+        return _reading("its Jinja runs a query, and the manifest lacks its template", "")
     if templates.runs_queries(model) and any(map(_NOT_BY_NAME.search, templates.queries(model))):
         reason = "its Jinja runs a query that selects * or reads a hard-coded table"
         return _reading(reason, " ".join(templates.queries(model)))

@@ -32,6 +32,7 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
         covers = [*kinds.covers_of_table(table), *own.get(node.name, ())]
         covers += wrapped.dbt.covers.get(node.name, ())
         covers += kinds.covers_of_contract(wrapped.terms[node.name].schema) if is_gated else ()
+        of_dbt = wrapped.dbt.settings.get(node.name)
         assets[node.name] = AssetOutline(
             parents=node.parents,
             is_report=node.is_report,
@@ -39,6 +40,7 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
             is_watched=table.is_watched,
             periods=_periods(table.calendar),
             covers=tuple(dict.fromkeys(covers)),
+            dbt_settings=of_dbt.tuning if of_dbt else None,
         )
     name = wrapped.config.settings.location or location or ""
     return Outline(location=name, assets=assets, commitments=wrapped.commitments)

@@ -5,6 +5,7 @@ from functools import partial
 
 import dagster as dg
 
+from drift_watch.config.dbt_meta import with_dbt_settings
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import TableSettings
 from drift_watch.core.periods import Calendar, GrainCalendar
@@ -30,13 +31,13 @@ class ProjectResolver:
     """Reads the definitions and validates the config. It opens no database."""
 
     def __init__(self, config: LoadedConfig, definitions: dg.Definitions) -> None:
-        self._config = config
-        self._settings = config.settings
         self._definitions = definitions
         self._assets = asset_graph(definitions)
         self.nodes = {declared.name_of(node.key): node for node in self._assets.asset_nodes}
-        self._dbt = DbtAssets(self.nodes, self._settings.dialect)
         given = definitions.resources or {}
+        self._dbt = DbtAssets(self.nodes, given, config.settings.dialect)
+        self._config = config = with_dbt_settings(config, self._dbt.settings)
+        self._settings = config.settings
         models = (node for name, node in self.nodes.items() if name in self._dbt.nodes)
         steps = {id(node.assets_def): node.assets_def for node in models if node.is_materializable}
         used = {key for step in steps.values() for key in step.required_resource_keys}
@@ -48,8 +49,8 @@ class ProjectResolver:
         self._terms = contracts.asset_contracts(config, self.nodes)
         self._commitments = contracts.commitments_of(config, self._terms)
         validator = ConfigValidator(config, self._assets, self.nodes, self._dbt)
-        watch = self._settings.watch
-        self._watched = validator.select(("watch",), watch)
+        self._watched = validator.watched()
+        watch = sorted(self._watched)
         self._patterns = [
             (pattern, validator.select(("patterns", number, "tables"), pattern.tables or watch))
             for number, pattern in enumerate(self._settings.patterns)
@@ -120,6 +121,9 @@ class ProjectResolver:
         tagged = [c.name for c in declared.schema(node) if is_marked((), c.tags or {})]
         tagged += self._dbt.personal.get(name, [])
         is_billed = self._warehouse.exists and not self._warehouse.file and not settings.path
+        due_hours = settings.due_hours
+        if "due_hours" not in settings.model_fields_set:
+            due_hours = self._dbt.due_hours(name, time_column, due_hours)
         checks, inline_checks = declared.own_checks(self._assets, node)
         return Table(
             name=name,
@@ -143,7 +147,7 @@ class ProjectResolver:
             checks=checks,
             inline_checks=tuple(check for check in inline_checks if check != contracts.CHECK),
             reread=settings.reread_periods or (_BILLED_REREAD if is_billed else None),
-            due=timedelta(hours=settings.due_hours),
+            due=timedelta(hours=due_hours),
             holds=self._holdable[name].held if settings.may_hold else frozenset(),
             holds_any_drift=settings.hold,
             is_published=is_published,

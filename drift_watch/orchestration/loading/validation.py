@@ -39,6 +39,17 @@ class ConfigValidator:
             names |= found
         return names
 
+    def watched(self) -> set[str]:
+        """The names of the assets that `watch` selects, and of those that dbt's meta watches."""
+        settings = self.config.settings
+        names = self.select(("watch",), settings.watch)
+        names |= {name for name, of_dbt in self.dbt.settings.items() if of_dbt.is_watched}
+        if not (names or settings.location):
+            problem = "`watch` is required: a Dagster selection, or a list of them."
+            other_way = " Or give a dbt model or source `watch: true` under `meta.drift_watch`."
+            raise self.config.origin.error((), problem + (other_way if self.dbt.nodes else ""))
+        return names
+
     def check(self, watched: set[str], patterns: Iterable[tuple[Pattern, set[str]]]) -> None:
         """Check the rest of the config, given the tables that `watch` and each pattern select."""
         settings, error = self.config.settings, self.config.origin.error

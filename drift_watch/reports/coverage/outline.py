@@ -3,13 +3,15 @@
 from datetime import datetime
 
 from drift_watch.core.periods import Grain
-from drift_watch.core.records import Record
+from drift_watch.core.records import Json, Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.reports.commitments.terms import Commitment
 from drift_watch.reports.coverage.kinds import Cover
+
+_OF_ANY_LOCATION = ("is_watched", "is_report", "dbt_settings")
 
 
 class PartitionsOutline(Record):
@@ -36,6 +38,7 @@ class AssetOutline(Record):
     is_watched: bool = False
     periods: Periods | None = None
     covers: tuple[Cover, ...] = ()
+    dbt_settings: Json | None = None  # for the commands that read the config without Dagster
 
 
 class Outline(Record):
@@ -60,7 +63,7 @@ def stored_outline(tx: Transaction) -> Outline | None:
         known = assets.get(name, asset)
         fuller = max(known, asset, key=lambda each: (len(each.parents), each.periods is not None))
         covers = tuple(dict.fromkeys((*known.covers, *asset.covers)))
-        flags = {f: getattr(known, f) or getattr(asset, f) for f in ("is_watched", "is_report")}
+        flags = {f: getattr(known, f) or getattr(asset, f) for f in _OF_ANY_LOCATION}
         assets[name] = fuller.model_copy(update={"covers": covers, **flags})
     commitments = tuple(each for outline in outlines for each in outline.commitments)
     return Outline(assets=assets, commitments=commitments) if outlines else None

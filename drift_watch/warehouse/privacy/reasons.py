@@ -120,8 +120,23 @@ def marked_in_dbt(described: Mapping[str, Any]) -> Iterator[str]:
     """The columns of a manifest's model or source that are marked as personal."""
     for name, column in (described.get("columns") or {}).items():
         for part in (column, column.get("config") or {}):  # from dbt 1.10, they are under config
-            if is_marked(part.get("tags") or (), {**part, **(part.get("meta") or {})}):
+            properties = {**part, **(part.get("meta") or {})}
+            if is_marked(part.get("tags") or (), properties) or _is_sensitive(_settings_in(part)):
                 yield name.strip('"`')
+    for part in (described, described.get("config") or {}, {"meta": described.get("source_meta")}):
+        columns = _settings_in(part).get("columns")
+        for name, settings in columns.items() if isinstance(columns, dict) else ():
+            if _is_sensitive(settings):
+                yield name
+
+
+def _settings_in(part: Mapping[str, Any]) -> Mapping[str, Any]:
+    settings = (part.get("meta") or {}).get("drift_watch")
+    return settings if isinstance(settings, dict) else {}
+
+
+def _is_sensitive(settings: object) -> bool:
+    return isinstance(settings, dict) and _plain(settings.get("sensitive")) not in _NO
 
 
 def _plain(text: object) -> str:

@@ -109,7 +109,8 @@ class _Run:
         self._wrapped = wrapped
         self._began = now()
         self._nodes = invocation.manifest.get("nodes", {})
-        self._folder = invocation.project_dir / dbt_option("TARGET_PATH", invocation.target_path)
+        self._project = invocation.project_dir
+        self._folder = self._project / dbt_option("TARGET_PATH", invocation.target_path)
         self._built: set[str] | None = None  # until it has ended
         self._process = invocation.process
         # Those of an earlier command in the same folder. `save_dbt_run` may come too late to tell.
@@ -142,7 +143,7 @@ class _Run:
                 return  # dbt stopped before it built anything, and has said why
             self._built = built_in(self._folder)
             if self._built:  # or it only ran tests
-                compiled = list(compiled_in(self._folder, self._built))
+                compiled = list(compiled_in(self._folder, self._built, self._project))
                 with_timeout(partial(self._store, self._built, compiled), _SAVING_SECONDS)
 
     def _results_written(self) -> int | None:
