@@ -23,7 +23,7 @@ from drift_watch.warehouse.adapters.dbt_profile import dbt_option
 
 E = TypeVar("E")
 _Context = dg.AssetExecutionContext | dg.OpExecutionContext
-_SAVING_SECONDS = 15
+_SAVING_SECONDS = 10
 _TRUE = ("1", "true", "t", "yes", "y", "on")  # to dbt
 _BUILDING = ("build", "run", "seed", "snapshot", "clone", "retry")
 _OTHER_COMMANDS = ("compile", "docs", "list", "ls", "run-operation", "show", "source", "test")
@@ -133,12 +133,12 @@ class _Run:
         return self.target_marks | ({FULL_REFRESH_KEY: True} if is_refreshed else {})
 
     def save(self) -> None:
-        if self._built is not None:
+        if self._built is not None or self._process.poll() is None:
             return
         self._built = set()
         with _only_logged(self._context, "save this run's SQL"):
             if self._results_written() in (None, self._earlier_results):
-                if self._process.poll() == 0:
+                if self._process.returncode == 0:
                     raise DriftWatchError(f"dbt wrote no run_results.json in {self._folder}.")
                 return  # dbt stopped before it built anything, and has said why
             self._built = built_in(self._folder)

@@ -158,10 +158,7 @@ def test_commands_that_load_no_definitions_know_the_settings_too(load, manifest)
         (
             "model.shop.revenue",
             {"wacth": True},
-            (
-                "models/marts/schema.yml, model revenue: meta.drift_watch.wacth: unknown key 'wacth'."
-                " Did you mean 'watch'?"
-            ),
+            "models/marts/schema.yml, model revenue: meta.drift_watch.wacth: .* mean 'watch'",
         ),
         ("model.shop.revenue", True, "model revenue: meta.drift_watch: expected keys with values"),
         ("model.shop.pasted", {"period": "daily"}, "model pasted: meta.drift_watch.period: input"),

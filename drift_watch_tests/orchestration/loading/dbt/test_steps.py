@@ -1,5 +1,6 @@
 """The wrap alone saves the SQL of a dbt step, however that runs dbt, and changes nothing else."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from dagster_dbt import DbtCliResource, DbtProject, DbtProjectComponent, dbt_ass
 
 from drift_watch import save_dbt_run, with_drift_watch
 from drift_watch.config.loading import load_config
+from drift_watch.lineage.dbt.run_artifacts import built_in, compiled_in
 from drift_watch.monitoring.compiled_sql import COMPILED
 from drift_watch.orchestration.loading.dbt.targets import OTHER_TARGET_KEY
 from drift_watch.orchestration.materializations import FULL_REFRESH_KEY
@@ -146,6 +148,32 @@ def test_a_component_saves_its_sql_and_that_of_a_microbatch_model(folder):
     assert saved(folder) == sorted(SQL.items())
     assert built["totals"]["dagster/row_count"].value == 1
     assert ours(built) == {"batches": [], "totals": []}
+
+
+@pytest.mark.stories
+def test_a_step_behind_the_guard_of_a_hold_saves_its_sql(folder):
+    def models(context: dg.AssetExecutionContext, dbt: DbtCliResource):
+        return (event for event in dbt.cli(["build"], context=context).stream())
+
+    (folder / "drift_watch.yaml").write_text("watch: raw/rates\ntables: {raw/rates: {hold: true}}")
+
+    assert build(wrapped(folder, models)).keys() == SQL.keys()
+    assert saved(folder) == sorted(SQL.items())
+
+
+def test_under_fusion_the_sql_is_in_files_and_a_warning_counts_as_built(folder):
+    manifest = json.loads((folder / "target/manifest.json").read_text())
+    manifest["nodes"]["model.shop.totals"]["raw_code"] = "--placeholder--"
+    statuses = {"model.shop.totals": "warn", "model.shop.batches": "error", "test.shop.t": "warn"}
+    results = [{"unique_id": unique_id, "status": status} for unique_id, status in statuses.items()]
+    (folder / "run/compiled/shop/models").mkdir(parents=True)
+    (folder / "run/compiled/shop/models/totals.sql").write_text(SQL["totals"])
+    (folder / "run/manifest.json").write_text(json.dumps(manifest))
+    (folder / "run/run_results.json").write_text(json.dumps({"results": results}))
+
+    [model] = compiled_in(folder / "run", built_in(folder / "run"), folder)
+
+    assert (model.sql, model.template) == (SQL["totals"], FILES["models/totals.sql"])
 
 
 @pytest.mark.stories

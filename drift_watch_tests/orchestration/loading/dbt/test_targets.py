@@ -155,15 +155,19 @@ def test_the_target_is_that_of_the_resource_that_builds_the_models(folder):
 def test_a_components_arguments_are_read(folder):
     from dagster_dbt import DbtProject, DbtProjectComponent
 
-    component = DbtProjectComponent(
-        DbtProject(folder), cli_args=["build", {"--target": "prod"}], prepare_if_dev=False
-    )
-    context = ComponentTree.for_test().load_context
-    theirs = component.build_defs_from_state(context, None)
+    class Custom(DbtProjectComponent):
+        def execute(self, context, dbt):
+            yield from dbt.cli(self.get_cli_args(context), context=context).stream()
 
-    wrapped = wrapped_in(with_drift_watch(theirs, folder / "drift_watch.yaml"))
+    def doubt(kind, *more):
+        component = kind(DbtProject(folder), cli_args=["build", *more], prepare_if_dev=False)
+        theirs = component.build_defs_from_state(ComponentTree.for_test().load_context, None)
+        wrapped = wrapped_in(with_drift_watch(theirs, folder / "drift_watch.yaml"))
+        return doubted_target(wrapped, "totals")
 
-    assert doubted_target(wrapped, "totals") == "--target prod"
+    for kind in (DbtProjectComponent, Custom):
+        assert doubt(kind) == doubt(kind, {"--vars": {"day": "{{ partition_key }}"}}) == ""
+        assert doubt(kind, {"--target": "prod"}) == "--target prod"
 
 
 def test_another_project_is_doubted_unless_it_shares_the_file(folder):
