@@ -68,15 +68,15 @@ def dbt_names(tmp_path_factory):
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_a_snippet_makes_definitions_or_is_a_test_that_passes(name, given, request):
     code = SNIPPETS[name]
-    given = (request.getfixturevalue("dbt_names") if "dbt_assets" in code else {}) | given
+    given = (request.getfixturevalue("dbt_names") if "dbt.cli" in code else {}) | given
     made = dict(given)
 
     exec(code, made)  # noqa: S102 - the manual is ours
 
     new = {key: value for key, value in made.items() if value is not given.get(key)}
     tests = [value for key, value in new.items() if key.startswith("test_")]
-    assets = [value for value in new.values() if isinstance(value, dg.AssetsDefinition)]
-    assert tests or assets or "defs" in new
+    steps = [v for v in new.values() if isinstance(v, dg.AssetsDefinition | dg.OpDefinition)]
+    assert tests or steps or "defs" in new
     for test in tests:
         test()
     if "with_drift_watch" in code:
