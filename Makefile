@@ -78,11 +78,13 @@ test-lowest: install
 	.venv-lowest/bin/pytest -n $(WORKERS) --dist loadgroup $(QUICK) $(addprefix --ignore ,$(NEED_DBT))
 
 # Apart, as the dbt extra needs a later Dagster. The tests' projects use what dbt 1.9 added.
+# The stories of test_steps.py also have a microbatch model, which that dbt-duckdb cannot build.
 test-lowest-dbt: install
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-lowest-dbt
 	$(LOWEST) --python .venv-lowest-dbt --editable '.[dbt,flights,dev]' \
 		'dbt-core>=1.9' 'dbt-duckdb>=1.9.4'
-	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_evaluated' $(NEED_DBT) \
+	.venv-lowest-dbt/bin/pytest -k 'not new_sql_is_evaluated and not (test_steps and stories)' \
+		$(NEED_DBT) \
 		drift_watch_tests/cli/test_setup.py::test_init_gives_a_bare_dbt_project_its_definitions
 
 # The scripts of docs/benchmarks.md. About half an hour on two cores.
