@@ -102,8 +102,20 @@ class ColumnSettings(Setting):
     mute: Muted = frozenset()
 
 
+class ConnectionSettings(Setting):
+    resource: str | None = None
+    url_variable: Variable | None = None
+
+
+def _check_one_connection(database: Path | None, warehouse: ConnectionSettings) -> None:
+    if sum(map(bool, (database, warehouse.resource, warehouse.url_variable))) > 1:
+        raise ValueError("give only one of database, warehouse.resource and warehouse.url_variable")
+
+
 class TableSettings(Setting):
     table: str | None = None
+    database: Path | None = None
+    warehouse: ConnectionSettings = Field(default_factory=ConnectionSettings)
     path: str | None = None
     time_column: str | None = None
     period: Grain = "day"
@@ -138,6 +150,11 @@ class TableSettings(Setting):
             columns[name.casefold()] = name, _over(own, other)
         return merged.model_copy(update={"columns": dict(columns.values())})
 
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        _check_one_connection(self.database, self.warehouse)
+        return self
+
 
 class MetricHistorySettings(Setting):
     keep_days: int = Field(default=730, ge=1, le=36600)
@@ -153,9 +170,7 @@ class PatternSettings(Pattern):
     tables: Selections | None = None  # every watched table, if not given
 
 
-class WarehouseSettings(Setting):
-    resource: str | None = None
-    url_variable: Variable | None = None
+class WarehouseSettings(ConnectionSettings):
     timeout_seconds: float = Field(default=600, gt=0, le=86400)
     concurrency: int = Field(default=2, ge=1, le=32)
     tag: str = Field(default="drift-watch", pattern=r"^[\w .:=-]{1,48}$")
@@ -226,8 +241,5 @@ class DriftWatchConfig(Setting):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        ways = (self.database, self.warehouse.resource, self.warehouse.url_variable)
-        if sum(map(bool, ways)) > 1:
-            problem = "give only one of database, warehouse.resource and warehouse.url_variable"
-            raise ValueError(problem)
+        _check_one_connection(self.database, self.warehouse)
         return self

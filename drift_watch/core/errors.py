@@ -14,6 +14,10 @@ class DriftWatchError(Exception):
     """Bad input, or something drift-watch needs is out of reach."""
 
 
+class UnreadableError(DriftWatchError):
+    """An asset cannot be read until its code or the config changes, so a retry would not help."""
+
+
 class MissingFileError(DriftWatchError):
     def __init__(self, path: Path) -> None:
         super().__init__(path)

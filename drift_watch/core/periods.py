@@ -13,6 +13,7 @@ from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.records import Record
 
 Grain = Literal["hour", "day", "week", "month"]
+Segment = tuple[tuple[str, str], ...]  # a dimension and its key, such as (("region", "LGA"),)
 
 _EARLIEST = datetime(1000, 1, 1, tzinfo=UTC)
 _LATEST = datetime(9000, 1, 1, tzinfo=UTC)
@@ -32,6 +33,11 @@ def parse_time(text: str) -> datetime:
     raise DriftWatchError(f"{text!r} is not a date. Write it like 2026-03-20.")
 
 
+def key_of(segment: Segment) -> str:
+    """The segment as the key of a partition has it."""
+    return "|".join(key for _, key in segment)
+
+
 def known_zone(name: str) -> str:
     """Return the name if it is a time zone, or raise ValueError with the nearest that is."""
     try:
@@ -46,6 +52,7 @@ class Window(Record):
 
     start: AwareDatetime
     end: AwareDatetime
+    segment: Segment = ()  # to which its rows are confined
 
     @field_validator("start", "end")
     @classmethod
@@ -54,7 +61,14 @@ class Window(Record):
         return moment.astimezone(timezone(moment.utcoffset() or timedelta()))
 
     def overlaps(self, other: "Window") -> bool:
-        return self.start < other.end and other.start < self.end
+        """Whether a row can be in both."""
+        if not (self.start < other.end and other.start < self.end):
+            return False
+        return not any(a == b and x != y for a, x in self.segment for b, y in other.segment)
+
+    def within(self, segment: Segment) -> "Window":
+        """The same times, in that segment alone or, with none, in all."""
+        return Window(start=self.start, end=self.end, segment=segment)
 
     def touches(self, other: "Window") -> bool:
         return self.start <= other.end and other.start <= self.end
@@ -97,6 +111,12 @@ class Period(Window):
     def snapshot(cls, taken: datetime) -> Self:
         return cls(key=f"{taken:%Y-%m-%dT%H:%M:%S.%f}Z", start=taken, end=taken)
 
+    def in_segment(self, segment: Segment, time_at: int = 0) -> Self:
+        """This period of one segment. `time_at` is the place of its time in the new key."""
+        parts = [key for _, key in segment]
+        parts.insert(time_at, self.key)
+        return self.model_copy(update={"key": "|".join(parts), "segment": segment})
+
     @property
     def is_snapshot(self) -> bool:
         return self.start == self.end
@@ -118,7 +138,7 @@ class Period(Window):
     @property
     def rows_window(self) -> Window:
         """The times that its rows can have: for a snapshot, any time."""
-        return ALL_TIME if self.is_snapshot else Window(start=self.start, end=self.end)
+        return (ALL_TIME if self.is_snapshot else self).within(self.segment)
 
 
 # The rows whose time is null or implausible. Only what reads all time can read them.

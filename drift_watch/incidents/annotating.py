@@ -142,16 +142,18 @@ def _lessons_of(tx: Transaction, incident: Incident) -> Iterator[tuple[str, Mapp
     if incident.rewrites_history:
         yield incident.table, usual.moving(incident.columns)
     if emptied := [each.period for each in incident.origin if each.is_revision and each.rows == 0]:
-        older = profiles_between(tx, incident.table, ALL_TIME.start, emptied[0].start)
+        older = profiles_between(
+            tx, incident.table, ALL_TIME.start, emptied[0].start, emptied[0].segment
+        )
         if not any(each.profile.rows for each in older):
             yield from ((name, usual.PURGE) for name in (incident.table, *incident.trace.affected))
 
 
 def evaluate_again(tx: Transaction, incident: Incident) -> None:
     """Have all that came since evaluated anew, as its baseline had the drift in it."""
-    first = {each.asset: each for each in reversed(incident.occurrences)}
-    for name, occurrence in first.items():
-        stored = profiles_between(tx, name, occurrence.period.start, ALL_TIME.end)
+    first = {(each.asset, each.period.segment): each for each in reversed(incident.occurrences)}
+    for (name, segment), occurrence in first.items():
+        stored = profiles_between(tx, name, occurrence.period.start, ALL_TIME.end, segment)
         for run in (run for run in stored if not (run.revised or occurrence.witness)):
             if run.period.is_snapshot:  # it cannot be read again, so it has the drift until a fix
                 left = [f for f in occurrence.findings if may_still_show(f, run.profile)]
@@ -161,4 +163,7 @@ def evaluate_again(tx: Transaction, incident: Incident) -> None:
                 PROFILES.put(tx, run.model_copy(update=update))
             elif run.evaluation and run.read_at > occurrence.read_at:
                 PROFILES.put(tx, run.model_copy(update={"evaluation": None}))
-                tasks.enqueue(tx, tasks.Task(kind="profile", asset=name, partition=run.period.key))
+                key = run.period.key
+                tasks.enqueue(
+                    tx, tasks.Task(kind="profile", asset=name, partition=key, segment=segment)
+                )

@@ -128,7 +128,9 @@ class Incident(BaseModel):
     def rewrites_history(self) -> bool:
         """Whether it is a revision of many periods, or of a table that has none."""
         revised = [each.period for each in self.origin if each.is_revision]
-        return len(revised) >= MANY or any(period.is_snapshot for period in revised)
+        return len({period.start for period in revised}) >= MANY or any(
+            period.is_snapshot for period in revised
+        )
 
     @property
     def is_reopened(self) -> bool:

@@ -56,14 +56,14 @@ def perhaps_renamed(
     if not any(p.is_affected and incident.gone_at(p.asset) for p in incident.affected_partitions):
         return
     was_there = {build.asset for build in builds if build.at < incident.opened_at}
-    windows = tuple(dict.fromkeys(s.period.rows_window for s in incident.origin))
+    windows = tuple(dict.fromkeys(s.period.rows_window.within(()) for s in incident.origin))
     for name, model in incident.trace.verdicts.items():
         table = project.tables.get(name)
         if table is None or model.code != "lineage_changed" or name in was_there:
             continue
         parts: dict[str | None, tuple[Window, ...]] = {None: windows}
         if table.is_partitioned:
-            parts = {p.key: (p.rows_window,) for w in windows for p in periods_in(table, w)}
+            parts = {p.key: (p.rows_window,) for w in windows for p in periods_in([table], w)}
         for partition, rows in parts.items():
             yield AffectedPartition(
                 asset=name, partition=partition, built_at=None, windows=rows, is_affected=True

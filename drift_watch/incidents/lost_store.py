@@ -40,8 +40,7 @@ def reopen(tx: Transaction, project: Project, trail: Trail) -> None:
         table.name
     ):
         return
-    named = [table.calendar.named(key) for key in trail.periods] if table.calendar else []
-    periods = [period for period in named if period]
+    periods = [period for period in map(table.period_named, trail.periods) if period]
     periods += [UNDATED] if UNDATED.key in trail.periods else []
     findings = tuple(lost_with_the_store(c, can_be_read=bool(periods)) for c in trail.columns)
     occurrences = [
@@ -59,4 +58,5 @@ def reopen(tx: Transaction, project: Project, trail: Trail) -> None:
     tasks.enqueue(tx, incident.task("triage"))
     for period in periods:
         key = None if period == UNDATED else period.key
-        tasks.enqueue(tx, tasks.Task(kind="profile", asset=table.name, partition=key))
+        task = tasks.Task(kind="profile", asset=table.name, partition=key, segment=period.segment)
+        tasks.enqueue(tx, task)

@@ -36,7 +36,8 @@ def outdated_marks(tx: Transaction) -> list[TableState]:
         for name, rows in reached.items():
             if incident.rewrites_history:  # the periods that have come since are as wrong
                 since, until = min(r.since for r in rows), max(r.until for r in rows)
-                rows = [AffectedRows(since=since, until=until, window=ALL_TIME)]
+                windows = dict.fromkeys(ALL_TIME.within(r.window.segment) for r in rows)
+                rows = [AffectedRows(since=since, until=until, window=w) for w in windows]
             model = incident.trace.verdicts.get(name)
             reach = (model and model.reach) or EVERYTHING
             reach = Reach(rows=reach.rows, columns=reach.columns)  # its moves hold values

@@ -54,7 +54,11 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
     downstream = [with_fix(tx, project, each) for each in current.downstream]
     belonging = [s for s in downstream if _still_belongs(project, current, s, unread)]
     # In a table that is built whole, what one reading found stays together until it is rebuilt.
-    whole = (s for s in belonging if not project.tables[s.asset].is_partitioned)
+    whole = (
+        s
+        for s in belonging
+        if not project.tables[s.asset].in_segment(s.period.segment).is_partitioned
+    )
     unfixed = {(s.asset, s.read_at) for s in whole if not s.fixed_at}
     kept = {*map(id, belonging)}
     current.downstream = [s for s in downstream if id(s) in kept or (s.asset, s.read_at) in unfixed]
@@ -126,8 +130,13 @@ def _up_to_unread_origin(
 ) -> list[Materialization]:
     """The builds up to any rebuild of the origin that is not profiled yet."""
     periods = {None, *(occurrence.period.key for occurrence in incident.origin)}
+    is_by_segment = all(occurrence.period.segment for occurrence in incident.origin)
     of_origin = (task for task in unread if (task.kind, task.asset) == ("profile", incident.table))
-    rebuilt = [task.cause_at for task in of_origin if task.partition in periods]
+    rebuilt = [
+        task.cause_at
+        for task in of_origin
+        if task.partition in periods or (task.segment and not is_by_segment)
+    ]
     return [build for build in builds if all(build.at < moment for moment in rebuilt)]
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, TypeVar
 from pydantic import Field
 
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.periods import Segment, Window
 from drift_watch.lineage.catalog import WarehouseCatalog
 from drift_watch.lineage.code import Code
 from drift_watch.lineage.logic import TimeReach, Unreadable
@@ -39,6 +40,8 @@ class LineageNode:
     meanings: Mapping[str, str] = field(default_factory=dict)
     owners: tuple[str, ...] = ()
     spans: Mapping[str, TimeReach] = field(default_factory=dict)
+    # By parent: the dimensions of which a partition reads only its own key, with their names here.
+    dimensions: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     is_whole: bool = False  # it holds just what its query gives, as a view or a full refresh does
     keeps_history: bool = False  # a build leaves earlier rows as they are, drifted or not
     is_snapshot: bool = False  # and those rows cannot be made again
@@ -48,6 +51,11 @@ class LineageNode:
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
     is_external: bool = False  # built by something that may not report its builds
     infers_parents: Local[bool] = field(default=False, compare=False)  # from the names in its SQL
+
+    def segment_from(self, parent: str, segment: Segment) -> Segment:
+        """The segment here that reads that segment of the parent. Empty if all may read it."""
+        names = self.dimensions.get(parent, {})
+        return tuple(sorted((names[name], key) for name, key in segment if name in names))
 
     def meaning_of(self, column: str) -> str | None:
         """The column's documented description, if it has one."""
@@ -94,6 +102,17 @@ class LineageGraph:
     def ancestors(self, *names: str, unless: Container[str] = ()) -> set[str]:
         """Every node upstream of these, not looking past those in `unless`."""
         return reachable(names, lambda name: () if name in unless else self[name].parents)
+
+    def rows_below(self, name: str, rows: Window, below: str) -> Window:
+        """Those rows of a node, in the segment that every path gives them in one downstream."""
+        if not rows.segment:
+            return rows
+        found = {name: rows.segment}
+        for each in self.upstream_first(self.descendants(name) & {below, *self.ancestors(below)}):
+            node = self[each]
+            ways = [node.segment_from(p, found[p]) for p in node.parents if p in found]
+            found[each] = tuple(part for part in ways[0] if all(part in way for way in ways))
+        return rows.within(found.get(below, ()))
 
     def depth_below(self, names: Iterable[str]) -> int:
         """The most steps on any path down from one of `names`."""

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 
 from drift_watch.core.periods import Calendar, Period, Window
 from drift_watch.core.periods import now as present
+from drift_watch.core.segments import agree
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tasks import Task
 from drift_watch.monitoring import records
 from drift_watch.monitoring.observe import ProfileTarget
 from drift_watch.monitoring.project import ProfileSource, Project, Table
+from drift_watch.monitoring.segments import current_series
 
 PUBLISHED_PERIODS = 45  # of a report: so many are read after a build that may have changed any
 _REREAD = 3  # with no build to suggest more, a load may still have added to the latest periods
@@ -20,17 +22,31 @@ def targets_of(
     project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
 ) -> list[ProfileTarget]:
     """The periods to read. A request names a partition that was built, or none for the table."""
+    targets: list[ProfileTarget] = []
+    for series in current_series(project, source, table, (r.segment for r in requests)):
+        own = [r for r in requests if r.segment in ((), series.segment)]
+        if not series.segment:  # it is read whole, so a segment's build may have changed any period
+            own = [r.model_copy(update={"partition": None}) if r.segment else r for r in requests]
+        targets += _targets_in(project, source, series, own) if own else ()
+    return targets
+
+
+def _targets_in(
+    project: Project, source: ProfileSource, table: Table, requests: Sequence[Task]
+) -> list[ProfileTarget]:
     calendar, cause, now = table.calendar, min(r.cause_at for r in requests), present()
     if calendar is None:
         last_read = project.store.fetch(records.state_of, table.name).read_at
         since = (last_read or cause) if project.is_silent(table.name) else cause
-        return [ProfileTarget(Period.snapshot(now), since)]
+        return [ProfileTarget(Period.snapshot(now).in_segment(table.segment), since)]
     targets: dict[str, ProfileTarget] = {}
     if any(request.partition is None for request in requests):
         targets = {t.period.key: t for t in _sweep(project, source, table, calendar, cause)}
     if table.lateness:  # any load may bring late rows to the periods that were incomplete
         start = now - table.lateness - project.history
-        stored = project.store.fetch(records.profiles_between, table.name, start, now)
+        stored = project.store.fetch(
+            records.profiles_between, table.name, start, now, table.segment
+        )
         settling = (result.period for result in stored if not result.complete)
         targets = {p.key: ProfileTarget(p, cause, p.end <= now) for p in settling} | targets
     for request in requests:
@@ -52,7 +68,7 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
     periods = [p for p in periods if p.start >= (deployment.pruned_before or p.start)]
     if not periods:
         return []
-    stored = records.profiles_between(tx, table.name, periods[0].start, end)
+    stored = records.profiles_between(tx, table.name, periods[0].start, end, table.segment)
     seen = {o.period.key for o in stored if o.complete and (o.evaluation or o.profile.rows)}
     seen |= {o.period.key for o in stored if o.profile.rows and now < o.period.end + table.lateness}
     return [period for period in periods if period.key not in seen]
@@ -74,13 +90,17 @@ def _sweep(
         read_by = records.builds_since(tx, readers, unread_from)
         around = project.history_before(newest[0]).start if newest else now
         stored = records.profiles_between(
-            tx, table.name, min(around, state.unfixed_from or now), now
+            tx, table.name, min(around, state.unfixed_from or now), now, table.segment
         )
-        stored = stored or records.profiles_before(tx, table.name, Period.snapshot(now), 1)
+        stored = stored or records.profiles_before(tx, table.name, now, 1, table.segment)
+    built = [build for build in built if agree(build.segment, table.segment)]
     by_key = {o.period.key: o for o in stored}
     # A watched reader's period is complete once it is built, and must not be blamed for this one's.
     ending = [*built, *(build for build in read_by if project.is_watched(build.asset))]
-    ending = [build for build in ending if not (build.partition or build.has_failed)]
+    is_own = bool(table.segment) and not table.is_partitioned  # its builds are of all its periods
+    ending = [
+        b for b in ending if not (b.has_failed or (b.partition and not (is_own and b in built)))
+    ]
 
     def target(period: Period, *, is_history: bool = False) -> ProfileTarget:
         was = by_key.get(period.key)

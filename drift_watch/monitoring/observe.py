@@ -15,7 +15,7 @@ from drift_watch.monitoring.detection.finding import Arrival, Evaluation
 from drift_watch.monitoring.evaluating import PeriodEvaluator, evaluated_snapshot
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.records import ProfileResult
+from drift_watch.monitoring.records import Materialization, ProfileResult
 from drift_watch.monitoring.results import earlier_snapshots, personal_in
 from drift_watch.monitoring.revisions.affected import AffectedVersions
 from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
@@ -47,15 +47,17 @@ def observe(
     project: Project, source: ProfileSource, table: Table, targets: Sequence[ProfileTarget]
 ) -> list[ProfileResult]:
     """Read and evaluate these periods. Returns the new or changed results, in order."""
-    if not targets:
-        return []
-    with project.store.read() as tx:
-        reading = _Reading(tx, project, source, table, targets)
-    return reading.of_snapshot() if targets[0].period.is_snapshot else reading.of_periods()
+    results: list[ProfileResult] = []
+    for segment in dict.fromkeys(target.period.segment for target in targets):
+        own = [target for target in targets if target.period.segment == segment]
+        with project.store.read() as tx:
+            reading = _Reading(tx, project, source, table.in_segment(segment), own)
+        results += reading.of_snapshot() if own[0].period.is_snapshot else reading.of_periods()
+    return sorted(results, key=lambda result: result.period.start)
 
 
 class _Reading:
-    """One reading of one table. Only the periods whose fingerprint is new get a profile."""
+    """One reading of a table or a segment. Only periods with a new fingerprint get a profile."""
 
     def __init__(
         self,
@@ -72,9 +74,8 @@ class _Reading:
             around = earlier_snapshots(tx, table.name, targets[0].period)
         else:
             start = min(project.history_before(target.period).start for target in targets)
-            around = records.profiles_between(
-                tx, table.name, start, max(t.period.end for t in targets)
-            )
+            end = max(target.period.end for target in targets)
+            around = records.profiles_between(tx, table.name, start, end, table.segment)
         self._stored = {result.period.key: result for result in around}
         self._builds = records.attempts_since(tx, [table.name], self._since)
         self._state = records.state_of(tx, table.name)
@@ -113,7 +114,7 @@ class _Reading:
         if self._was_replaced():
             is_in_doubt, end = True, max(target.period.end for target in self._targets.values())
             later = self._project.store.fetch(
-                records.profiles_between, self._table.name, end, ALL_TIME.end
+                records.profiles_between, self._table.name, end, ALL_TIME.end, self._table.segment
             )
             self._stored |= {result.period.key: result for result in later}
         others = self._other_stored_periods()
@@ -182,7 +183,7 @@ class _Reading:
             self._is_all_in_doubt |= is_revised or is_stale or is_read_on_demand
         elif own := [self._stored[key].read_at for key in self._targets if key in self._stored]:
             is_edited = bool(edits_since(tx, project, {table.name, *above}, min(own)))
-        latest = records.profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)[0]
+        latest = records.profiles_before(tx, table.name, ALL_TIME.end, 1, table.segment)[0]
         usual, affected = usual_of(tx, table.name), AffectedVersions(project, table, state)
         self._versions = Versions(
             table, self._stored, latest, state, usual, as_of, is_edited, bool(above), affected
@@ -237,8 +238,9 @@ class _Reading:
             return False
         stored = [self._stored[t.period.key] for t in self._few_old(self._other_stored_periods())]
         if not stored:  # the table is new, or an early partition was built
-            end = Period.snapshot(ALL_TIME.end)
-            stored = self._project.store.fetch(records.profiles_before, table.name, end, 2 * MANY)
+            stored = self._project.store.fetch(
+                records.profiles_before, table.name, ALL_TIME.end, 2 * MANY, table.segment
+            )
             stored = [r for r in stored if r.profile.rows and r.period.key not in self._targets]
         known = {r.period: r.fingerprint for r in stored[:MANY] if r.fingerprint}
         periods = sorted(known, key=lambda period: period.start)
@@ -290,6 +292,8 @@ class _Reading:
             is_awaited = self._read_at < period.end + table.due and not (
                 last and period.start <= last
             )
+            if table.segment and is_awaited:  # one of several is complete once it is built
+                is_awaited = not any(_completes(build, period) for build in self._builds)
             self._take(
                 target, fingerprint, profile and _hiding(privacy, profile, personal), is_awaited
             )
@@ -324,7 +328,7 @@ class _Reading:
             is_same &= not (self._versions and self._versions.is_edited)  # a revert may not show
         is_settling = bool(table.lateness) and self._read_at < period.end + table.lateness
         is_complete = period.is_snapshot or (target.complete and not (is_settling or is_awaited))
-        wrote_it = (b for b in self._builds if b.partition in (None, period.key))
+        wrote_it = (b for b in self._builds if b.may_write(period.rows_window))
         since = min([target.since, *(b.began for b in wrote_it if b.at >= target.since)])
         result = ProfileResult(
             asset=table.name,
@@ -368,6 +372,10 @@ class _Reading:
     def _is_newest(self, result: ProfileResult) -> bool:
         latest = self._versions and self._versions.latest
         return self._table.is_watched and not (latest and result.period.start < latest.period.start)
+
+
+def _completes(build: Materialization, period: Period) -> bool:
+    return build.partition == period.key and not build.has_failed and period.end <= build.at
 
 
 def _hiding(privacy: Privacy, profile: TableProfile, personal: dict[str, Reason]) -> TableProfile:

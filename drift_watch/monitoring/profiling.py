@@ -24,6 +24,7 @@ from drift_watch.monitoring.revisions.new_periods import unusual_after_an_edit
 from drift_watch.monitoring.revisions.row_counts import with_row_source
 from drift_watch.monitoring.revisions.snapshots import SMALL
 from drift_watch.monitoring.revisions.undated import read_undated
+from drift_watch.monitoring.segments import known_series
 from drift_watch.monitoring.unread import note_unread_versions, pass_on
 from drift_watch.monitoring.upstream import read_upstream
 from drift_watch.warehouse.adapters.base import Relation
@@ -75,8 +76,8 @@ def read_table(
     if edited or any(r.revised or (r.findings and table.is_watched) for r in (*fresh, *undated)):
         note_columns(project, source, table)
     elif fresh:  # so that `drift-watch exposure` has the catalog before a drift
-        is_noted = project.location in project.store.fetch(records.deployment_state).catalogs
-        if not is_noted and source.is_in_warehouse(table):
+        noted = project.store.fetch(records.deployment_state).catalogs
+        if source.is_in_warehouse(table) and _catalog_key(project, source, table) not in noted:
             note_catalog(project, source, table)
     with project.store.write() as tx:
         store_results(tx, table, [*fresh, *undated])
@@ -133,19 +134,24 @@ def note_columns(project: Project, source: ProfileSource, table: Table) -> None:
     with project.store.write() as tx:
         for name, columns in found.items():
             records.update_state(tx, name, columns=columns)
-    for name in sorted(found, key=lambda name: name != table.name)[:1]:
-        note_catalog(project, source, project.tables[name])
+    tables = (project.tables[name] for name in sorted(found, key=lambda name: name == table.name))
+    for one in {source.warehouse_of(each): each for each in tables}.values():
+        note_catalog(project, source, one)
+
+
+def _catalog_key(project: Project, source: ProfileSource, table: Table) -> str:
+    return project.location + source.warehouse_of(table)
 
 
 def note_catalog(project: Project, source: ProfileSource, table: Table) -> None:
     """Record the names of the views and functions in the warehouse that has `table`."""
     with source.relation(table) as relation:
         views, functions = relation.adapter.views(relation), relation.adapter.functions()
-    tables = (node.table for node in project.graph)
+    tables, key = (node.table for node in project.graph), _catalog_key(project, source, table)
     catalog = WarehouseCatalog.of(views, functions, tables, relation.adapter.dialect.name)
     with project.store.write() as tx:
         deployment = records.deployment_state(tx)
-        catalogs = deployment.catalogs | {project.location: catalog}
+        catalogs = deployment.catalogs | {key: catalog}
         records.DEPLOYMENT_STATES.put(tx, deployment.model_copy(update={"catalogs": catalogs}))
 
 
@@ -165,8 +171,10 @@ def record_builds(tx: Transaction, project: Project, builds: Sequence[Materializ
         table = project.tables[build.asset]
         if not build.has_failed:
             first_builds.setdefault(build.asset, build.at)
-        partition = build.partition if table.is_partitioned else None
-        task = partial(Task, asset=table.name, partition=partition, cause_at=build.at)
+        partition = build.partition if table.in_segment(build.segment).is_partitioned else None
+        task = partial(
+            Task, asset=table.name, partition=partition, segment=build.segment, cause_at=build.at
+        )
         if table.is_published and table.calendar:
             tasks.enqueue(tx, task(kind="fingerprint"))
         if is_read(table.name):
@@ -249,7 +257,10 @@ def request_sweep(tx: Transaction, project: Project) -> None:
             tasks.enqueue(tx, Task(kind="profile", asset=name))
     for table in project.watched:
         has_problem = records.state_of(tx, table.name).problem
-        if project.is_silent(table.name) or has_problem or overdue(tx, project, table, now()):
+        if project.is_silent(table.name) or has_problem:
             tasks.enqueue(tx, Task(kind="profile", asset=table.name))
+            continue
+        for series in (s for s in known_series(tx, table) if overdue(tx, project, s, now())):
+            tasks.enqueue(tx, Task(kind="profile", asset=table.name, segment=series.segment))
     if built := [table.name for table in project.watched if not project.is_silent(table.name)]:
         tasks.enqueue(tx, Task(kind="presence", asset=built[0]))

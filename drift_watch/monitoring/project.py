@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Protocol
 
 from drift_watch.contracts.model import Schema
 from drift_watch.contracts.odcs.physical_types import time_field, with_contract_time
-from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import Calendar, Period, Window, now
+from drift_watch.core.errors import UnreadableError
+from drift_watch.core.periods import ALL_TIME, Calendar, Period, Segment, Window, now
+from drift_watch.core.segments import Dimensions, SegmentCalendar
 from drift_watch.core.state.store import Store
 from drift_watch.lineage.code import Sql
 from drift_watch.lineage.graph import LineageGraph
@@ -37,6 +38,8 @@ class Table:
     time_column: str | None = None
     schema: Schema | None = None  # of its contract
     is_partitioned: bool = False  # its periods are its partitions
+    dimensions: Dimensions | None = None  # if its partitions are not by time alone
+    segment: Segment = ()  # if this stands for one segment of the asset
     is_watched: bool = False
     columns: tuple[str, ...] = ()  # the ones that the config names
     patterns: tuple[Pattern, ...] = ()
@@ -74,10 +77,32 @@ class Table:
         """Whether a change to its old rows is found, whatever the cause."""
         return self.is_watched or (self.is_published and self.calendar is not None)
 
+    def in_segment(self, segment: Segment) -> "Table":
+        """One segment, as a table with a history of its own. With none, the table itself."""
+        if not (segment and self.dimensions) or segment == self.segment:
+            return self
+        time, at = self.dimensions.time or self.calendar, self.dimensions.time_at
+        calendar = time and SegmentCalendar(time, segment, at)
+        is_partitioned = self.dimensions.time is not None
+        return replace(self, calendar=calendar, segment=segment, is_partitioned=is_partitioned)
+
+    def period_named(self, key: str) -> Period | None:
+        """The period with that key, of the whole table or of a segment."""
+        segment = self.dimensions.segment_in(key) if self.dimensions else ()
+        calendar = self.in_segment(segment).calendar
+        return calendar.named(key) if calendar else None
+
+    def rows_of(self, partition: str | None) -> Window:
+        """The times and the segment of the rows that a build of that partition writes."""
+        if partition and self.dimensions:
+            return self.dimensions.rows_of(partition)
+        period = self.period_named(partition) if partition and self.is_partitioned else None
+        return period.rows_window if period else ALL_TIME
+
     def time_in(self, rows: Relation, name: str | None = None) -> Column:
         """Its time column among those rows, or the one that is named, as its contract types it."""
         if (name := name or self.time_column) is None:
-            raise DriftWatchError(
+            raise UnreadableError(
                 "its partition column is unknown. Give the asset `partition_expr`"
                 " metadata, or set its `time_column`"
             )
@@ -173,17 +198,23 @@ class ProfileSource(Protocol):
     def latest_time(self, table: Table, until: datetime) -> datetime | None:
         """The time of the table's newest rows, passing over any after `until`."""
 
+    def segments(self, table: Table) -> list[Segment]:
+        """All that its partitions have now, oldest first."""
+
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
         """The names of the columns of those tables that the database has."""
 
     def relation(self, table: Table) -> AbstractContextManager[Relation]:
-        """The table, on the engine that holds it."""
+        """The rows of the table, or of its segment, on the engine that holds them."""
 
     def failed_checks(self, table: Table, since: datetime) -> list[str]:
         """The names of the table's own checks whose latest result, since then, is a failure."""
 
     def is_frame(self, table: Table) -> bool:
         """Whether it must be loaded through its IO manager."""
+
+    def warehouse_of(self, table: Table) -> str:
+        """The name of the warehouse that has the table, or "" for the main one."""
 
     def is_in_warehouse(self, table: Table) -> bool:
         """Whether SQL can read it, as it is not a frame or a folder of files."""

@@ -6,10 +6,10 @@ from uuid import uuid4
 
 from pydantic import Field
 
-from drift_watch.core.periods import ALL_TIME, UNDATED, Period, Window, now
+from drift_watch.core.periods import ALL_TIME, UNDATED, Segment, Window, key_of, now
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
-from drift_watch.core.state.repository import Repository
+from drift_watch.core.state.repository import Repository, Where
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.cache import Cache
 from drift_watch.lineage.catalog import WarehouseCatalog
@@ -113,11 +113,16 @@ class Materialization(Record):
     has_failed: bool = False  # or was cancelled, so it may have written all, some or nothing
     partition: str | None = None
     window: Window | None = None
+    segment: Segment = ()
     is_full_refresh: bool = False  # of a table that otherwise keeps its earlier rows
     code_version: str | None = None
 
+    @property
+    def rows(self) -> Window:
+        return (self.window or ALL_TIME).within(self.segment)
+
     def may_write(self, window: Window) -> bool:
-        return window.overlaps(self.window or ALL_TIME)
+        return window.overlaps(self.rows if self.segment else self.window or ALL_TIME)
 
     @property
     def began(self) -> datetime:
@@ -148,6 +153,8 @@ class TableState(Record):
     # By partition: it was built from a version of a watched table that nobody got to read.
     unread_inputs: dict[str, UnreadInput] = Field(default_factory=dict)
     undated_before: int | None = None  # the rows with no time that a lost store had accepted
+    segments: tuple[Segment, ...] = ()  # that are each read on their own
+    segment_columns: tuple[str, ...] = ()  # that say which of them a row is in
     is_large: bool = False  # too large for a lookup table
     problem: str | None = None  # why the last attempt to profile it failed
     # The first and last of its latest builds of a partition that had no reading between them.
@@ -179,7 +186,7 @@ class DeploymentState(Record):
     digests: dict[str, datetime] = Field(default_factory=dict)  # the latest, by code location
     # By code location: a digest of the personal columns for which the store has been purged.
     purged: dict[str, str] = Field(default_factory=dict)
-    catalogs: dict[str, WarehouseCatalog] = Field(default_factory=dict)  # by code location
+    catalogs: dict[str, WarehouseCatalog] = Field(default_factory=dict)  # by location and warehouse
     id: str = Field(default_factory=lambda: uuid4().hex)  # tells this store from any other
 
 
@@ -198,7 +205,11 @@ CACHE = Repository(tables.cache, CacheEntry)
 PROFILES = Repository(
     tables.profiles,
     ProfileResult,
-    lambda o: {"period": o.period.key, "start": o.period.start.timestamp()},
+    lambda o: {
+        "period": o.period.key,
+        "start": o.period.start.timestamp(),
+        "segment": key_of(o.period.segment),
+    },
     inherited=_as_history,
 )
 IS_DATED = tables.profiles.c.period != UNDATED.key
@@ -212,19 +223,28 @@ DEPLOYMENT_STATES = Repository(tables.sites, DeploymentState)
 
 
 def profiles_between(
-    tx: Transaction, asset: str, start: datetime, end: datetime
+    tx: Transaction, asset: str, start: datetime, end: datetime, segment: Segment | None = None
 ) -> list[ProfileResult]:
     """The stored profiles whose period starts at or after `start` and before `end`, in order."""
     column = tables.profiles.c
     in_range = (column.start >= start.timestamp()) & (column.start < end.timestamp())
-    return PROFILES.find(tx, column.asset == asset, in_range, IS_DATED, order_by=column.start)
+    return PROFILES.find(tx, *_of_series(asset, segment), in_range, order_by=column.start)
 
 
-def profiles_before(tx: Transaction, asset: str, period: Period, most: int) -> list[ProfileResult]:
-    """The latest stored profiles before this period, oldest first."""
+def profiles_before(
+    tx: Transaction, asset: str, end: datetime, most: int, segment: Segment | None = None
+) -> list[ProfileResult]:
+    """The latest stored profiles whose period starts before `end`, oldest first."""
     column = tables.profiles.c
-    where = (column.asset == asset) & (column.start < period.start.timestamp()) & IS_DATED
-    return PROFILES.find(tx, where, order_by=column.start.desc(), limit=most)[::-1]
+    where = (*_of_series(asset, segment), column.start < end.timestamp())
+    return PROFILES.find(tx, *where, order_by=column.start.desc(), limit=most)[::-1]
+
+
+def _of_series(asset: str, segment: Segment | None) -> list[Where]:
+    """With an empty segment, the whole table's profiles. With None, those of its segments too."""
+    column = tables.profiles.c
+    of_segment = [] if segment is None else [column.segment == key_of(segment)]
+    return [column.asset == asset, IS_DATED, *of_segment]
 
 
 def mark_explained(tx: Transaction, result: ProfileResult, column: str | None) -> None:

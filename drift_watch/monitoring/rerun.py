@@ -82,6 +82,8 @@ def _differences(
     expected: Chain,
 ) -> list[Difference] | None:
     """Without `actual`, the stored table is compared with what is expected."""
+    if any(period.segment for period in periods):
+        return None  # its SQL would give the rows of segments that have yet to be built
     with suppress(NotMeasuredError, NotBuiltError, DriftWatchError):
         query = expected.query(table.name)
         if not source.is_in_warehouse(table):

@@ -1,6 +1,7 @@
 """Store what a reading found, queue its triage, and find a period's baseline in the store."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state import tasks
@@ -70,15 +71,20 @@ def earlier_results(tx: Transaction, project: Project, later: ProfileResult) -> 
     if later.period.is_snapshot:
         return earlier_snapshots(tx, later.asset, later.period)
     window = project.history_before(later.period)
-    found = records.profiles_between(tx, later.asset, window.start, window.end)
+    found = records.profiles_between(
+        tx, later.asset, window.start, window.end, later.period.segment
+    )
     return [result.as_baseline for result in found]
 
 
 def earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:
     """The latest, and older healthy ones if a lasting drift has crowded those out."""
-    page = kept = records.profiles_before(tx, asset, period, SNAPSHOTS_IN_BASELINE)
+    before = partial(
+        records.profiles_before, tx, asset, most=SNAPSHOTS_IN_BASELINE, segment=period.segment
+    )
+    page = kept = before(period.start)
     while page and sum(not result.set_aside for result in kept) < SNAPSHOTS_IN_BASELINE // 4:
-        page = records.profiles_before(tx, asset, page[0].period, SNAPSHOTS_IN_BASELINE)
+        page = before(page[0].period.start)
         kept = [result for result in page if not result.set_aside] + kept
     return kept
 

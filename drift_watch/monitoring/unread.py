@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring import records
 from drift_watch.monitoring.project import Project, Table
@@ -45,12 +44,16 @@ def pass_on(tx: Transaction, project: Project, builds: Sequence[Materialization]
     stored = {node.name for node in graph if not node.is_live}
     for build in (each for each in builds if each.asset in stored):
         inputs = graph.ancestors(build.asset, unless=stored - {build.asset})
-        read = [mark for name in sorted(inputs) for mark in marks.get(name, {}).values()]
-        read += (
-            UnreadInput(table=first.asset, window=first.window or ALL_TIME, replaced_at=last.at)
+        above = [(name, mark) for name in sorted(inputs) for mark in marks.get(name, {}).values()]
+        above += (
+            (first.asset, UnreadInput(table=first.asset, window=first.rows, replaced_at=last.at))
             for first, last in replaced
             if first.asset in inputs and _may_have_read(build, first, last)
         )
+        read = [
+            mark.model_copy(update={"window": graph.rows_below(name, mark.window, build.asset)})
+            for name, mark in above
+        ]
         own, key = marks.setdefault(build.asset, {}), build.partition or ""
         # The rows that a watched model keeps are evaluated there.
         keeps_rows = graph[build.asset].keeps_history and not (
@@ -62,7 +65,10 @@ def pass_on(tx: Transaction, project: Project, builds: Sequence[Materialization]
             read += [earlier] if keeps_rows and is_recent and not build.is_full_refresh else []
         for mark in [mark for mark in read if build.may_write(mark.window)][:1]:
             kept_in = mark.kept_in or (build.asset if keeps_rows else None)
-            update = {"window": build.window or mark.window, "kept_in": kept_in}
+            update = {
+                "window": (build.window or mark.window).within(build.segment),
+                "kept_in": kept_in,
+            }
             own[key] = mark.model_copy(update=update)
             changed.add(build.asset)
     for name in changed:

@@ -1,17 +1,19 @@
 """Read the tables that a drifted one is built from, whether or not they are watched."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 
 from drift_watch.core.errors import DriftWatchError, describe, without_values
-from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window, now
+from drift_watch.core.segments import agree
 from drift_watch.monitoring.observe import ProfileTarget, observe
 from drift_watch.monitoring.project import BusyError, NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult, builds_over
 from drift_watch.monitoring.results import earlier_results, store_results
+from drift_watch.monitoring.segments import current_series, known_series
 
 MOST_TABLES = 25  # that one search reads
 NO_PERIODS = "it has no partitions and no `time_column`"
@@ -19,10 +21,13 @@ NO_PERIODS = "it has no partitions and no `time_column`"
 UpstreamReading = list[ProfileResult] | str  # or why there is none
 
 
-def periods_in(table: Table, window: Window) -> list[Period]:
-    """The table's periods that lie mostly in this window, which may be open at either end."""
-    if (calendar := table.calendar) is None:
-        return []
+def periods_in(series: Iterable[Table], window: Window) -> list[Period]:
+    """A table's or its segments' periods that lie mostly in the window, which may be open-ended."""
+    calendars = (each.calendar for each in series if agree(each.segment, window.segment))
+    return [period for each in calendars if each for period in _periods_in(each, window)]
+
+
+def _periods_in(calendar: Calendar, window: Window) -> list[Period]:
     has_start, has_end = window.start > ALL_TIME.start, window.end < ALL_TIME.end
     if not (has_start or has_end):
         # The drift has no dates of its own, so the latest periods stand for it.
@@ -61,8 +66,11 @@ class Readings:
         is_covered = table.built_in or (table.is_watched and self.keeps)
         if source is None or is_covered or not table.is_asset or (name, window) in self._read:
             return self.stored(name, window)
-        targets = [self._target(table, p) for p in periods_in(table, window) if p.start < now()]
         try:
+            series = current_series(self.project, source, table) if table.calendar else ()
+            targets = [
+                self._target(table, p) for p in periods_in(series, window) if p.start < now()
+            ]
             fresh = observe(self.project, source, table, targets)
         except BusyError:
             raise
@@ -78,7 +86,10 @@ class Readings:
 
     def before(self, result: ProfileResult) -> list[ProfileResult]:
         stored = self.project.store.fetch(earlier_results, self.project, result)
-        of_asset = (other for other in self._unkept if other.asset == result.asset)
+        series = (result.asset, result.period.segment)
+        of_asset = (
+            other for other in self._unkept if (other.asset, other.period.segment) == series
+        )
         unkept = (other for other in of_asset if other.period.start < result.period.start)
         return sorted([*stored, *unkept], key=lambda other: other.period.start)
 
@@ -89,7 +100,7 @@ class Readings:
             return NO_PERIODS
         known = {result.period.key: result for result in fresh}
         with self.project.store.read() as tx:
-            keys = (period.key for period in periods_in(table, window))
+            keys = (period.key for period in periods_in(known_series(tx, table), window))
             stored = partial(PROFILES.get, tx, asset=table.name)
             results = [known.get(key) or stored(period=key) for key in keys]
         evaluated = [result for result in results if result and result.is_evaluated]
@@ -134,9 +145,8 @@ def _read_again(project: Project, source: ProfileSource, table: Table, window: W
     if table.reread is None or table.watched_in or not project.is_silent(table.name):
         return
     with project.store.read() as tx:
-        stored = [
-            PROFILES.get(tx, asset=table.name, period=p.key) for p in periods_in(table, window)
-        ]
+        periods = periods_in(known_series(tx, table), window)
+        stored = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
     targets = [ProfileTarget(each.period, each.read_at, each.complete) for each in stored if each]
     with suppress(NotBuiltError, DriftWatchError):  # its own profile reports that
         project.store.commit(store_results, table, observe(project, source, table, targets))

@@ -6,13 +6,13 @@ from functools import cache, partial
 
 import dagster as dg
 
+from drift_watch.core.periods import ALL_TIME
 from drift_watch.incidents.records import unsettled
 from drift_watch.monitoring.profiling import record_builds
 from drift_watch.monitoring.records import Materialization, deployment_state, latest_build
 from drift_watch.orchestration.compat.instance import step_starts
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.partitions import window_of
 
 FULL_REFRESH_KEY = "drift_watch/full_refresh"
 _CODE_VERSION_TAG = "dagster/code_version"
@@ -92,6 +92,14 @@ def catch_up(instance: dg.DagsterInstance, wrapped: ProjectContext, names: Itera
         pass
 
 
+def with_its_rows(wrapped: ProjectContext, build: Materialization) -> Materialization:
+    """The build, with the times and the segment that its partition covers."""
+    rows = wrapped.project.tables[build.asset].rows_of(build.partition)
+    window = rows.within(())
+    update = {"window": None if window == ALL_TIME else window, "segment": rows.segment}
+    return build.model_copy(update=update)
+
+
 def _builds(
     instance: dg.DagsterInstance,
     wrapped: ProjectContext,
@@ -105,14 +113,14 @@ def _builds(
         for record in page.records:
             event = record.asset_materialization
             version = (event.tags or {}).get(_CODE_VERSION_TAG) if event else None
-            yield Materialization(
+            build = Materialization(
                 asset=name,
                 at=datetime.fromtimestamp(record.timestamp, UTC),
                 started_at=starts(record.run_id).get(record.event_log_entry.step_key),
                 run_id=record.run_id or None,
                 partition=record.partition_key,
-                window=window_of(wrapped.nodes[name].partitions_def, record.partition_key),
                 is_full_refresh=event is not None and FULL_REFRESH_KEY in event.metadata,
                 # Dagster gives an asset that declares none the id of its run.
                 code_version=None if version == record.run_id else version,
             )
+            yield with_its_rows(wrapped, build)

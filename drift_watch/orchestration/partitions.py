@@ -1,16 +1,19 @@
-"""Dagster's time partitions, as periods."""
+"""Dagster's partitions, as periods and segments."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from zoneinfo import ZoneInfo
 
 import dagster as dg
 
-from drift_watch.core.periods import Period, Window
+from drift_watch.core.periods import Period, Segment, Window
+from drift_watch.core.segments import Dimensions
 from drift_watch.lineage.logic import TimeReach
 from drift_watch.orchestration import compat
+from drift_watch.orchestration.loading.declared import metadata
 
+_ByTime = dg.TimeWindowPartitionsDefinition
 _MOST_SET_BACK = timedelta(hours=2)  # by a change of clocks
 
 
@@ -70,17 +73,70 @@ class PartitionCalendar:
         return has_begun and not has_ended and not is_excluded
 
 
-def window_of(partitions: dg.PartitionsDefinition | None, key: str | None) -> Window | None:
-    """The times that a partition covers, if it has any."""
-    if key and isinstance(partitions, dg.MultiPartitionsDefinition):
-        parts = dict(zip(partitions.partition_dimension_names, key.split("|"), strict=False))
-        dimensions = partitions.partitions_defs
-        windows = (window_of(each.partitions_def, parts.get(each.name)) for each in dimensions)
-        return next(filter(None, windows), None)
-    if key and isinstance(partitions, dg.TimeWindowPartitionsDefinition):
-        period = PartitionCalendar(partitions).named(key)
-        return period.rows_window if period else None
-    return None
+def dimensions_of(partitions: dg.PartitionsDefinition | None, expr: object) -> Dimensions | None:
+    """The dimensions, unless there is only time. `expr` is the asset's `partition_expr`."""
+    parts = _parts(partitions, expr)
+    timed = (n for n, each in enumerate(parts.values()) if isinstance(each, _ByTime))
+    time_at, definitions = next(timed, None), list(parts.values())
+    names = tuple(name for number, name in enumerate(parts) if number != time_at)
+    if not names:
+        return None
+    declared = expr if isinstance(expr, dict) else dict.fromkeys(names, len(parts) == 1 and expr)
+    columns = tuple(sql if isinstance(sql := declared.get(name), str) else None for name in names)
+    time = definitions[time_at or 0]
+    calendar = PartitionCalendar(time) if isinstance(time, _ByTime) else None
+    return Dimensions(names, columns, calendar, time_at or 0)
+
+
+def segments_of(
+    partitions: dg.PartitionsDefinition, dimensions: Dimensions, instance: dg.DagsterInstance
+) -> list[Segment]:
+    """Every segment that the partitions have now. Dynamic ones come in the order of their age."""
+    definitions = list(_parts(partitions, None).values())
+    if dimensions.time:
+        del definitions[dimensions.time_at]
+    keys = (each.get_partition_keys(dynamic_partitions_store=instance) for each in definitions)
+    return [tuple(zip(dimensions.names, each, strict=True)) for each in product(*keys)]
+
+
+def kept_dimensions(
+    graph: compat.AssetGraph, parent: dg.AssetKey, key: dg.AssetKey
+) -> dict[str, str]:
+    """The parent's dimensions of which a partition reads only its own key, with their new names."""
+    above, own = (
+        _parts(n.partitions_def, metadata(n, "partition_expr"))
+        for n in map(graph.get, (parent, key))
+    )
+    if all(isinstance(each, _ByTime) for each in above.values()) or not own:
+        return {}
+    mapping, pairs = graph.get_partition_mapping(key, parent), []
+    if isinstance(mapping, dg.IdentityPartitionMapping) and len(above) == len(own):
+        pairs = list(zip(above, own, strict=True))
+    elif isinstance(mapping, dg.MultiToSingleDimensionPartitionMapping):
+        named = mapping.partition_dimension_name
+        pairs = [(a, b) for a, b in product(above, own) if above[a] == own[b]]
+        pairs = [pair for pair in pairs if named in (None, *pair)]
+    elif isinstance(mapping, dg.MultiPartitionMapping):
+        mapped = mapping.downstream_mappings_by_upstream_dimension.items()
+        identity = dg.IdentityPartitionMapping
+        pairs = [
+            (a, b.dimension_name) for a, b in mapped if isinstance(b.partition_mapping, identity)
+        ]
+    return {a: b for a, b in pairs if not isinstance(above[a], _ByTime)}
+
+
+def _parts(
+    partitions: dg.PartitionsDefinition | None, expr: object
+) -> dict[str, dg.PartitionsDefinition]:
+    """Each dimension by name. A lone one has no name in Dagster, so its column's will do."""
+    if isinstance(partitions, dg.MultiPartitionsDefinition):
+        return {each.name: each.partitions_def for each in partitions.partitions_defs}
+    column = expr if isinstance(expr, str) and expr.isidentifier() else None
+    return (
+        {column or getattr(partitions, "name", None) or "partition": partitions}
+        if partitions
+        else {}
+    )
 
 
 def span_of(
@@ -89,6 +145,13 @@ def span_of(
     """How far back and ahead in its parent's partitions an asset reads."""
     if mapping is None or isinstance(mapping, dg.IdentityPartitionMapping):
         return TimeReach()
+    if isinstance(mapping, dg.MultiToSingleDimensionPartitionMapping | dg.StaticPartitionMapping):
+        return TimeReach()
+    if isinstance(mapping, dg.MultiPartitionMapping):
+        mapped = mapping.downstream_mappings_by_upstream_dimension
+        for name, time in _parts(parent, None).items():
+            if isinstance(time, _ByTime) and name in mapped:
+                return span_of(mapped[name].partition_mapping, time)
     if isinstance(mapping, dg.TimeWindowPartitionMapping):
         if not isinstance(parent, dg.TimeWindowPartitionsDefinition):
             return TimeReach()

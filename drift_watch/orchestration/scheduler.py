@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from drift_watch.core.errors import describe
+from drift_watch.core.errors import DriftWatchError, UnreadableError, describe
 from drift_watch.core.periods import now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
@@ -166,11 +166,13 @@ class Scheduler:
         for batch, error in self.lost_batches(launched):
             self.record_failures(batch, error)
 
-    def record_failures(self, failed: Sequence[Task], error: str) -> None:
+    def record_failures(
+        self, failed: Sequence[Task], error: str, *, is_final: bool = False
+    ) -> None:
         """Queue the tasks again, or give up on those that have had their last attempt."""
         with self._store.write() as tx:
             current = (task for task in failed if tasks.is_as_given(tx, task))
-            counted = [tasks.record_failure(tx, task, error) for task in current]
+            counted = [tasks.record_failure(tx, task, error, is_final=is_final) for task in current]
             for name in {task.asset for task in counted if task.kind == "profile"}:
                 update_state(tx, name, problem=error)
             exhausted = sorted((t for t in counted if t.state == "failed"), key=lambda t: t.kind)
@@ -206,8 +208,15 @@ class Scheduler:
                         tasks.postpone(tx, tasks.in_batch(tx, runs.batch_of(context)))
                     break
                 if isinstance(result, Exception):
-                    errors.append(f"{name}: {describe(result)}")
-                    self.record_failures(by_table[name], describe(result))
+                    problem, is_final = describe(result), isinstance(result, UnreadableError)
+                    self.record_failures(by_table[name], problem, is_final=is_final)
+                    # A table that cannot be read is a result, which its badge shows.
+                    if batch[0].kind in kinds_of(PROFILE_JOB) and isinstance(
+                        result, DriftWatchError
+                    ):
+                        context.log.warning(f"{name} is not checked: {problem}")
+                    else:
+                        errors.append(f"{name}: {problem}")
                 else:
                     report_profiles(context, self._wrapped, name, result)
         return errors

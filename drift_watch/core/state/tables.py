@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import Column, Index, MetaData, Table
 from sqlalchemy.types import BigInteger, Boolean, Date, Double, Integer, String, Text, TypeEngine
 
-FORMAT = "0002"
+FORMAT = "0003"
 
 metadata = MetaData()
 
@@ -48,7 +48,13 @@ locations = _records("locations", _key("name"))
 lineages = _records("lineages", _key("name"))
 compiled = _records("compiled_sql", _key("asset"), _key("at", Double))
 profiles = _records(
-    "profiles", _key("asset"), _key("period"), _field("start", Double), by_time=["asset", "start"]
+    "profiles",
+    _key("asset"),
+    _key("period"),
+    _field("start", Double),
+    _field("segment"),
+    by_time=["asset", "start"],
+    by_segment=["asset", "segment", "start"],
 )
 builds = _records(
     "builds", _key("asset"), _key("at", Double), _key("partition"), _flag("has_failed")

@@ -12,7 +12,7 @@ from uuid import uuid4
 from pydantic import Field
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import now
+from drift_watch.core.periods import Segment, now
 from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
@@ -41,6 +41,7 @@ class Task(Record):
     kind: TaskKind
     asset: str
     partition: str | None = None
+    segment: Segment = ()  # that a profile is of, if not of all
     incident: int | None = None
     evidence: str | None = None  # what called for it, if that may be gone when its turn comes
     id: str = Field(default_factory=lambda: uuid4().hex)
@@ -54,7 +55,7 @@ class Task(Record):
 
     @property
     def subject(self) -> str:
-        return repr((self.kind, self.asset, self.partition, self.incident))
+        return repr((self.kind, self.asset, self.partition, self.incident, *self.segment))
 
     def repeats(self, other: "Task") -> bool:
         """Whether doing this one does the other too. Each reading that drifted has its triage."""
@@ -134,10 +135,10 @@ def postpone(tx: Transaction, tasks: Iterable[Task]) -> None:
             enqueue(tx, task.model_copy(update={"state": "queued", "batch": None}))
 
 
-def record_failure(tx: Transaction, task: Task, error: str) -> Task:
+def record_failure(tx: Transaction, task: Task, error: str, *, is_final: bool = False) -> Task:
     """Count a failed attempt. The task is queued again, or has failed for good."""
     attempts = task.attempts + 1
-    state = "failed" if attempts >= MAX_ATTEMPTS else "queued"
+    state = "failed" if is_final or attempts >= MAX_ATTEMPTS else "queued"
     update = {"state": state, "batch": None, "attempts": attempts, "error": error}
     task = task.model_copy(update=update)
     _TASKS.put(tx, task)

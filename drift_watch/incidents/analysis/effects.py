@@ -1,9 +1,11 @@
 """Evaluate an incident's affected models on its periods, with and without its repairs."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import starmap
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.core.periods import ALL_TIME, Period, Segment, Window, now
 from drift_watch.incidents.analysis.propagation import widened
 from drift_watch.incidents.facts import DriftOccurrence, Impact
 from drift_watch.incidents.incident import Incident
@@ -17,6 +19,7 @@ from drift_watch.lineage.impact.result import Budget, Effect, NotMeasuredError
 from drift_watch.lineage.logic import TimeReach
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
+from drift_watch.monitoring.segments import where_in
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.profiling.grouping import by_period
 
@@ -41,7 +44,7 @@ def estimate_impact(
             raise NotMeasuredError(f"{incident.table} is not a table that SQL can read")
         with source.relation(origin) as table:
             with budget.spent_on(table.adapter):
-                fixed = repaired(table, list(_applied(incident, origin, table)))
+                fixed = repaired(table, list(_applied(project, incident, table)))
             estimator = Estimator(table.adapter, chain, fixed, budget)
             # Reports first, should time run out.
             for name in sorted(models, key=lambda name: name not in incident.reports):
@@ -94,17 +97,21 @@ def _impact(incident: Incident, effects: dict[str, Effect]) -> Impact:
     )
 
 
-def _applied(incident: Incident, origin: Table, table: Relation) -> Iterator[AppliedRepair]:
-    periods: dict[Repair, list[Period]] = {}
+def _applied(project: Project, incident: Incident, table: Relation) -> Iterator[AppliedRepair]:
+    origin = project.tables[incident.table]
+    periods: dict[Repair, dict[Segment, list[Period]]] = defaultdict(lambda: defaultdict(list))
     for occurrence in _drifted(incident):
         for repair in _repairs_of(incident, occurrence):
-            periods.setdefault(repair, []).append(occurrence.period)
-    for repair, own in periods.items():
-        if own[0].is_snapshot or not origin.time_column:
-            yield AppliedRepair(repair)
-        else:
-            rows = by_period(origin.time_in(table), own, table.adapter.dialect)
-            yield AppliedRepair(repair, rows.where)
+            periods[repair][occurrence.period.segment].append(occurrence.period)
+
+    def where(segment: Segment, own: list[Period]) -> str:
+        tests = [where_in(project, origin, table, segment)] if segment else []
+        if origin.time_column and not own[0].is_snapshot:
+            tests.append(by_period(origin.time_in(table), own, table.adapter.dialect).where)
+        return " and ".join(f"({test})" for test in tests) or "true"
+
+    for repair, by_segment in periods.items():
+        yield AppliedRepair(repair, " or ".join(starmap(where, by_segment.items())))
 
 
 def _windows(graph: LineageGraph, incident: Incident, models: list[str]) -> dict[str, set[Window]]:

@@ -41,7 +41,7 @@ def readings_of(tx: Transaction, occurrence: DriftOccurrence) -> list[ProfileRes
     current = records.PROFILES.get(tx, asset=asset, period=key)
     period = current.period if current else occurrence.period
     if period.is_snapshot:
-        return records.profiles_between(tx, asset, period.start, ALL_TIME.end)
+        return records.profiles_between(tx, asset, period.start, ALL_TIME.end, period.segment)
     return [current] if current else []
 
 
@@ -130,7 +130,8 @@ def _arrived_late(project: Project, occurrence: DriftOccurrence) -> bool:
     if name not in project.graph or project.graph[name].parents or occurrence.is_revision:
         return False
     short = [f for f in findings if f.metric == "rows" and f.observed < f.expected]
-    is_loaded_once = project.tables[name].is_partitioned and not project.is_silent(name)
+    table = project.tables[name].in_segment(occurrence.period.segment)
+    is_loaded_once = table.is_partitioned and not project.is_silent(name)
     if not short or occurrence.period.is_snapshot or (is_loaded_once and short[0].observed):
         return False
     return not any(map(is_of_its_own, findings))

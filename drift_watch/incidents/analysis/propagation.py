@@ -64,10 +64,11 @@ def propagate(
         node, parents = graph[name], _parents(graph, incident, name)
         # A partition mapping is the user's word for it, and outranks what the code suggests.
         inputs = [
-            replace(spell, window=widened(spell.window, span))
+            replace(spell, window=widened(spell.window, span).within(segment))
             for parent in parents
             for span in [node.spans.get(parent, incident.trace.verdicts[name].span)]
             for spell in spells[parent]
+            for segment in [node.segment_from(parent, spell.window.segment)]
         ]
         # With no builds to go by, an external asset is taken to follow its parents, as a view does.
         if node.is_live or (node.is_external and not any(own[name].values())):
@@ -175,7 +176,7 @@ class _Replay:
             partition=build.partition,
             since=earlier.since if earlier else build.at,
             built_at=(earlier.built_at if earlier and not is_more else None) or built_at,
-            windows=(build.window,) if build.window else tuple(windows),
+            windows=_written_by(build, windows),
             is_affected=True,
         )
         if self.to_verify and self.to_verify.built_at != build.at:
@@ -245,9 +246,14 @@ def _to_verify(
         asset=build.asset,
         partition=build.partition,
         built_at=build.at,
-        windows=(build.window,) if build.window else tuple(windows),
+        windows=_written_by(build, windows),
         is_in_doubt=is_in_doubt,
     )
+
+
+def _written_by(build: Materialization, read: Iterable[Window]) -> tuple[Window, ...]:
+    windows = [build.window] if build.window else read
+    return tuple(dict.fromkeys(window.within(build.segment) for window in windows))
 
 
 def _following(
@@ -257,13 +263,14 @@ def _following(
     dates = [affected.built_at for affected in upstream if affected.built_at]
     fixes = [affected.rebuilt_at for affected in upstream if affected.rebuilt_at]
     is_affected = any(affected.is_affected for affected in upstream)
+    windows = (graph.rows_below(each.asset, w, name) for each in upstream for w in each.windows)
     return AffectedPartition(
         asset=name,
         partition=None,
         since=min((each.since for each in upstream if each.since), default=None),
         rebuilt_at=max(fixes, default=None) if is_live and not is_affected else None,
         built_at=max(dates, default=None) if is_live else None,
-        windows=tuple(dict.fromkeys(widened(w, span) for each in upstream for w in each.windows)),
+        windows=tuple(dict.fromkeys(widened(window, span) for window in windows)),
         is_live=is_live,
         is_affected=is_affected,
     )
@@ -282,4 +289,4 @@ def widened(window: Window, span: TimeReach) -> Window:
         return window
     start = ALL_TIME.start if span.ahead is None else max(window.start - span.ahead, ALL_TIME.start)
     end = ALL_TIME.end if span.back is None else min(window.end + span.back, ALL_TIME.end)
-    return Window(start=start, end=end)
+    return Window(start=start, end=end, segment=window.segment)

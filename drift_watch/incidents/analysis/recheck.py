@@ -1,9 +1,11 @@
 """Do the tasks of the recheck job: compare affected partitions with their history, and measure."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import UNDATED, Period, now
+from drift_watch.core.segments import agree
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
@@ -23,6 +25,7 @@ from drift_watch.monitoring.records import (
     profiles_between,
 )
 from drift_watch.monitoring.results import store_results
+from drift_watch.monitoring.segments import current_series, known_series
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
 
 _MOST_PERIODS = 7  # of one recheck. Among many more, some would be unusual by chance
@@ -36,9 +39,13 @@ def compare_with_history(
         incidents = {n: records.load(tx, n) for n in {r.incident or 0 for r in requests}}
     rechecks = [incidents[r.incident or 0].recheck_for(r) for r in requests]
     started = now()
-    affected = [_periods_of(table, recheck) for recheck in rechecks]
+    series = [table]
+    with suppress(NotBuiltError, DriftWatchError):  # which the reading below reports
+        built = (table.rows_of(recheck.partition).segment for recheck in rechecks)
+        series = current_series(project, source, table, built)
+    affected = [_periods_of(series, recheck) for recheck in rechecks]
     periods = [
-        own if _may_keep_old_rows(project, incidents[r.incident or 0], r) else own[-_MOST_PERIODS:]
+        own if _may_keep_old_rows(project, incidents[r.incident or 0], r) else _latest_of(own)
         for r, own in zip(requests, affected, strict=True)
     ]
     since = min(request.cause_at for request in requests)
@@ -96,14 +103,18 @@ def record_outcomes(
     tasks.finish(tx, [request])
 
 
-def _periods_of(table: Table, recheck: Recheck) -> list[Period]:
-    if (calendar := table.calendar) is None:
-        return []
-    if table.is_partitioned and recheck.partition:
-        return [period for period in [calendar.named(recheck.partition)] if period]
+def _periods_of(series: Sequence[Table], recheck: Recheck) -> list[Period]:
+    if series[0].is_partitioned and recheck.partition:
+        named = (each.calendar.named(recheck.partition) for each in series if each.calendar)
+        return [period for period in named if period]
     windows = (window for window in recheck.windows if window.end > UNDATED.end)
-    periods = {period for window in windows for period in periods_in(table, window)}
-    return sorted(periods, key=lambda period: period.start)
+    periods = {period for window in windows for period in periods_in(series, window)}
+    return sorted(periods, key=lambda period: (period.start, period.key))
+
+
+def _latest_of(periods: Sequence[Period]) -> list[Period]:
+    starts = sorted({period.start for period in periods})[-_MOST_PERIODS:]
+    return [period for period in periods if period.start in starts]
 
 
 def _may_keep_old_rows(project: Project, incident: Incident, request: tasks.Task) -> bool:
@@ -118,7 +129,9 @@ def _compared(
 ) -> tuple[RecheckOutcome, Effect | None]:
     """What the stored profiles show of the partition, and of how far off its totals are."""
     if table.calendar is None:
-        latest = profiles_before(tx, table.name, Period.snapshot(now()), 1)
+        segments = [each.segment for each in known_series(tx, table)]
+        segments = [s for s in segments if any(agree(s, w.segment) for w in recheck.windows)]
+        latest = [p for s in segments for p in profiles_before(tx, table.name, now(), 1, s)]
         unread = RecheckOutcome(result="not_checked", detail=NO_PERIODS)
         return _outcome([*latest]) if table.is_watched else unread, None
     results = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
@@ -134,12 +147,14 @@ def _compared(
     if not any(occurrence.is_revision for occurrence in incident.origin):
         return _outcome(results), effect
     if not table.is_tracked:
-        is_blind = incident.rewrites_history and not table.is_partitioned and not effect
+        is_partitioned = table.in_segment(periods[0].segment).is_partitioned
+        is_blind = incident.rewrites_history and not is_partitioned and not effect
         outcome = _outcome(results)
         blind = RecheckOutcome(result="not_checked", detail="its earlier versions are not kept")
         return blind if is_blind and outcome.result == "passed" else outcome, effect
     start, end = min(w.start for w in recheck.windows), max(w.end for w in recheck.windows)
-    stored = profiles_between(tx, table.name, start, end)
+    segments = [*dict.fromkeys(period.segment for period in periods)]
+    stored = [p for each in segments for p in profiles_between(tx, table.name, start, end, each)]
     revised = [each for each in stored if each.revised]
     return _outcome([*revised[:1], *results]), revised_totals(stored, since) or effect
 

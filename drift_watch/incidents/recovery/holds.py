@@ -41,15 +41,15 @@ def why_held(
     tx: Transaction,
     project: Project,
     asset: str,
-    window: Window | None,
+    partition: str | None,
     read_since: datetime | None = None,
     apart_from: int | None = None,
 ) -> Hold | None:
-    """The hold on the partition that covers `window`, if any. Unevaluated data holds it too.
+    """The hold on that partition, if any. Unevaluated data holds it too.
 
     A source is always due another reading, so one made since `read_since` will do.
     """
-    window = window or ALL_TIME
+    window = project.tables[asset].rows_of(partition)
     for incident in records.unsettled(tx):
         drift = () if incident.id == apart_from else _drift_for(project, incident, asset)
         if any(map(window.overlaps, drift)):
@@ -61,10 +61,10 @@ def why_held(
             is_fresh = read_since and read_at and read_since <= read_at
             if is_fresh and task.kind == "profile" and project.is_silent(table.name):
                 continue
-            calendar = table.calendar
-            period = calendar.named(task.partition) if calendar and task.partition else None
-            span = _span(project.graph, table.name, asset, None)
-            if window.overlaps(widened(period.rows_window, span) if period else ALL_TIME):
+            period = table.period_named(task.partition) if task.partition else None
+            rows = period.rows_window if period else ALL_TIME.within(task.segment)
+            rows = project.graph.rows_below(table.name, rows, asset)
+            if window.overlaps(widened(rows, _span(project.graph, table.name, asset, None))):
                 return Hold(f"{table.name}, which has not been evaluated yet", task.error)
     return None
 
@@ -88,10 +88,13 @@ def _drift_for(project: Project, incident: Incident, asset: str) -> Iterator[Win
         span = _span(graph, table.name, asset, incident)
         for occurrence in holding:
             if not occurrence.fixed_at:
-                yield widened(occurrence.period.rows_window, span)
+                yield widened(
+                    graph.rows_below(table.name, occurrence.period.rows_window, asset), span
+                )
         for affected in incident.to_rebuild:
             if affected.asset in between - {table.name} and not affected.is_live:
-                yield from (widened(window, span) for window in affected.windows)
+                for window in affected.windows:
+                    yield widened(graph.rows_below(affected.asset, window, asset), span)
 
 
 def _span(graph: LineageGraph, table: str, asset: str, incident: Incident | None) -> TimeReach:

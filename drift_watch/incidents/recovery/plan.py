@@ -113,7 +113,9 @@ def _behind(incident: Incident, item: PlanItem, earlier: list[PlanItem]) -> Plan
         is_read = other.affected.asset in asset.parents and (
             affected.partition is None
             or asset.reads_other_periods
-            or any(a.overlaps(b) for a in affected.windows for b in other.affected.windows)
+            or any(
+                a.overlaps(b.within(())) for a in affected.windows for b in other.affected.windows
+            )
         )
         if is_read and other.action != "rebuild":
             reason = f"it reads {other.affected.asset}, which is still affected"

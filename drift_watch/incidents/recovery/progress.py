@@ -1,11 +1,10 @@
 """Carry a restatement forward, and make up for builds that were held, one run at a time."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import ALL_TIME, Window, now
+from drift_watch.core.periods import ALL_TIME, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Store, Transaction
 from drift_watch.core.wording import named
@@ -19,12 +18,8 @@ from drift_watch.incidents.review import signed
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import builds_since
 
-
-class PartitionStatus(NamedTuple):
-    """What Dagster knows of the assets' partitions."""
-
-    kind_of: Callable[[str], Hashable]  # assets of one kind can share a run
-    window_of: Callable[[str, str | None], Window | None]
+# Gives an asset's partitions definition. Assets with the same one can share a run.
+KindOf = Callable[[str], Hashable]
 
 
 def start(store: Store, incident_id: int, name: str, *, accepts: bool = False) -> Incident:
@@ -54,7 +49,7 @@ def conclude(project: Project) -> None:
                 IncidentLifecycle(tx).apply(incident, ended)
 
 
-def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[tasks.Task]:
+def next_run(tx: Transaction, project: Project, kind_of: KindOf) -> list[tasks.Task]:
     """The rebuilds for the next run: of a restatement, or else of builds whose hold has ended."""
     for incident in records.followed(tx):
         if incident.is_restating and not _is_busy(tx, incident) and not _ending(tx, incident):
@@ -64,10 +59,10 @@ def next_run(tx: Transaction, project: Project, partitions: PartitionStatus) -> 
             ready = [task for task in due if task.asset not in incident.reports]
             reports = [] if is_verifying else [t for t in due if t.asset in incident.reports]
             for candidates in (ready, reports):
-                if batch := _one_run(project, partitions, candidates, due, incident):
+                if batch := _one_run(project, kind_of, candidates, due, incident):
                     return batch
-    free = _released(tx, project, partitions)
-    return _one_run(project, partitions, free, free, None)
+    free = _released(tx, project)
+    return _one_run(project, kind_of, free, free, None)
 
 
 def record_end(tx: Transaction, batch: Sequence[tasks.Task], problem: str | None) -> None:
@@ -102,16 +97,19 @@ def obsolete_rebuilds(tx: Transaction, project: Project) -> list[tasks.Task]:
     ]
 
 
-def _released(tx: Transaction, project: Project, partitions: PartitionStatus) -> list[tasks.Task]:
+def _released(tx: Transaction, project: Project) -> list[tasks.Task]:
     """The builds that were skipped, and that neither are held now nor need one that is."""
     graph, waiting = project.graph, tasks.find(tx, "rebuild")
     skipped = [t for t in waiting if not t.incident and _can_build(project, t)]
-    windows = {t: partitions.window_of(t.asset, t.partition) or ALL_TIME for t in skipped}
-    held = [t for t in skipped if t.state != "queued" or why_held(tx, project, t.asset, windows[t])]
+    windows = {t: project.tables[t.asset].rows_of(t.partition) for t in skipped}
+    held = [
+        t for t in skipped if t.state != "queued" or why_held(tx, project, t.asset, t.partition)
+    ]
     for task in list(held):
         step = project.tables[task.asset].built_with
         behind = {*step, *graph.descendants(task.asset, *step)}
-        held += (t for t in skipped if t.asset in behind and windows[t].overlaps(windows[task]))
+        rows = partial(graph.rows_below, task.asset, windows[task])
+        held += (t for t in skipped if t.asset in behind and windows[t].overlaps(rows(t.asset)))
     free = set(skipped) - set(held)
     rank = {name: n for n, name in enumerate(graph.upstream_first(task.asset for task in free))}
     return sorted(free, key=lambda t: (rank[t.asset], windows[t].start, t.partition or ""))
@@ -151,7 +149,7 @@ def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
 
 def _one_run(
     project: Project,
-    partitions: PartitionStatus,
+    kind_of: KindOf,
     candidates: Sequence[tasks.Task],
     due: Sequence[tasks.Task],
     incident: Incident | None,
@@ -163,14 +161,14 @@ def _one_run(
     ancestors = cache(graph.ancestors)
 
     def place(task: tasks.Task) -> tuple[Hashable, str | None]:
-        return partitions.kind_of(task.asset), task.partition
+        return kind_of(task.asset), task.partition
 
     def is_read_by(task: tasks.Task, other: tasks.Task) -> bool:
         if other.asset not in ancestors(task.asset):
             return False
         between = ancestors(task.asset) & {other.asset, *graph.descendants(other.asset)}
         is_apart = is_plain and task.partition != other.partition
-        return not (is_apart and {*map(partitions.kind_of, between)} == {place(task)[0]})
+        return not (is_apart and {*map(kind_of, between)} == {place(task)[0]})
 
     earliest = {task.asset: task for task in reversed(due)}
     for task in candidates:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.periods import Period, now
+from drift_watch.core.periods import now
 from drift_watch.core.records import Record
+from drift_watch.core.segments import agree
 from drift_watch.core.state import tables, tasks
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
@@ -22,6 +23,7 @@ from drift_watch.monitoring.records import (
     update_state,
 )
 from drift_watch.monitoring.revisions.screening import MANY
+from drift_watch.monitoring.segments import known_series
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 
 
@@ -68,7 +70,7 @@ def compare_with_published(
                 read_at=state.read_at,
             )
             changed += _compare(tx, latest, result, result.period.end + lateness)
-        is_one_rewrite = len(changed) >= MANY and not table.is_partitioned
+        is_one_rewrite = len(changed) >= MANY and not any(r.partition for r in requests)
         for correction in [_as_one(changed)] if is_one_rewrite else changed:
             log(tx, correction)
         update_state(tx, table.name, fingerprint_problem=problem)
@@ -77,10 +79,14 @@ def compare_with_published(
 
 def _read(tx: Transaction, table: Table, requests: Sequence[tasks.Task]) -> list[ProfileResult]:
     """The periods that the requests have had read."""
-    keys = {request.partition for request in requests}
-    found = [PROFILES.get(tx, asset=table.name, period=key) for key in keys if key]
-    if None in keys:
-        found += profiles_before(tx, table.name, Period.snapshot(now()), PUBLISHED_PERIODS)
+    segments, found = [each.segment for each in known_series(tx, table)], []
+    for request in requests:
+        is_whole = request.segment and not all(segments)
+        if request.partition and not is_whole:
+            found.append(PROFILES.get(tx, asset=table.name, period=request.partition))
+            continue
+        for segment in (each for each in segments if agree(each, request.segment)):
+            found += profiles_before(tx, table.name, now(), PUBLISHED_PERIODS, segment)
     read = {result.period.key: result for result in found if result and result.fingerprint}
     return sorted(read.values(), key=lambda result: result.period.start)
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
-from drift_watch.core.periods import Period, now
+from drift_watch.core.periods import key_of, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed, moment
@@ -17,11 +17,13 @@ from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import (
     TABLE_STATES,
+    ProfileResult,
     UnreadInput,
     attempts_since,
     profiles_before,
 )
 from drift_watch.monitoring.revisions.undated import accepted_undated_rows
+from drift_watch.monitoring.segments import known_series
 
 
 @dataclass(frozen=True)
@@ -208,19 +210,41 @@ class Badges:
             read_at = state.read_at if state and table not in self._untriaged else None
             has_changed = not read_at or attempts_since(self.tx, [table], read_at)
             return Badge("pending", NOT_YET if has_changed else "")
-        if not (latest := profiles_before(self.tx, table, Period.snapshot(now()), 1)):
+        segments = (each.segment for each in known_series(self.tx, self._project.tables[table]))
+        latest = [p for s in segments for p in profiles_before(self.tx, table, now(), 1, s)]
+        if not latest:
             return Badge("not_checked", "Not checked: the table has no rows yet.")
-        profile = latest[0]
-        period, evaluation = profile.period.key, profile.evaluation or profile.glance
-        if evaluation is None or evaluation.status == "learning":
-            return Badge("not_checked", "Learning: there is too little history to compare with.")
-        if evaluation.findings and profile.evaluation is None:
-            why = "it was loaded as history, so no incident is opened"
-            text = f"Not checked: {period} looks unusual, but {why}."
-            return Badge("not_checked", f"{text} {evaluation.findings[0].sentence}")
-        if evaluation.findings:
-            return Badge("passed", f"{period} looks unusual, but has no open incident.")
-        return Badge("passed", f"{period} is steady{'' if profile.complete else ' so far'}.")
+        return _of_segments(latest) if latest[0].period.segment else _of_latest(latest[0])
+
+
+def _of_latest(profile: ProfileResult) -> Badge:
+    period, evaluation = profile.period.key, profile.evaluation or profile.glance
+    if evaluation is None or evaluation.status == "learning":
+        where = f" in {key_of(profile.period.segment)}" if profile.period.segment else ""
+        return Badge(
+            "not_checked", f"Learning: there is too little history{where} to compare with."
+        )
+    if evaluation.findings and profile.evaluation is None:
+        why = "it was loaded as history, so no incident is opened"
+        text = f"Not checked: {period} looks unusual, but {why}."
+        return Badge("not_checked", f"{text} {evaluation.findings[0].sentence}")
+    if evaluation.findings:
+        return Badge("passed", f"{period} looks unusual, but has no open incident.")
+    return Badge("passed", f"{period} is steady{'' if profile.complete else ' so far'}.")
+
+
+def _of_segments(latest: list[ProfileResult]) -> Badge:
+    """The worst of their badges. A day's segments that are still to come are named."""
+    badges = [(_of_latest(each), each) for each in latest]
+    for badge, each in sorted(badges, key=lambda pair: pair[0].result == "passed"):
+        if badge.result != "passed" or each.findings:
+            return badge
+    newest = max(latest, key=lambda each: each.period.start).period
+    behind = [key_of(p.period.segment) for p in latest if p.period.start < newest.start]
+    text = f"The latest {'snapshot' if newest.is_snapshot else 'period'} of each segment is steady."
+    if behind and not newest.is_snapshot:
+        text += f" {newest.key} is in, and that period has yet to come for {listed(behind)}."
+    return Badge("passed", text)
 
 
 def _title(incident: Incident) -> str:

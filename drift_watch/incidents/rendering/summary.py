@@ -7,7 +7,7 @@ from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.decisions.tree import DecisionRecord
-from drift_watch.incidents.facts import Impact
+from drift_watch.incidents.facts import DriftOccurrence, Impact
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.recovery.plan import obstacles, plan
 from drift_watch.incidents.severity import severity_of
@@ -29,7 +29,7 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "withdrawn": incident.is_withdrawn,
         "merged_into": incident.merged_into,
         "findings": [
-            {"table": occurrence.asset, "partition": occurrence.period.key, **finding.as_json()}
+            {**_place(occurrence), **finding.as_json()}
             for occurrence in (*incident.occurrences, *incident.outlasting)
             for finding in occurrence.findings
         ],
@@ -61,6 +61,11 @@ def incident_json(tx: Transaction, incident: Incident) -> dict[str, Any]:
         "restatement": restatement_json(incident),
         "decisions": [decision_json(each.record) for each in records.decisions_of(tx, incident.id)],
     }
+
+
+def _place(occurrence: DriftOccurrence) -> dict[str, Any]:
+    segment = {"segment": dict(occurrence.period.segment)} if occurrence.period.segment else {}
+    return {"table": occurrence.asset, "partition": occurrence.period.key, **segment}
 
 
 def cause_json(cause: Cause | None) -> dict[str, Any] | None:

@@ -5,12 +5,18 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Table, select
 
-from drift_watch.core.periods import ALL_TIME, UNDATED, Period, now
+from drift_watch.core.periods import UNDATED, Period, now
 from drift_watch.core.state import tables
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.monitoring.project import baseline_of
-from drift_watch.monitoring.records import DEPLOYMENT_STATES, IS_DATED, profiles_before
+from drift_watch.monitoring.records import (
+    DEPLOYMENT_STATES,
+    IS_DATED,
+    PROFILES,
+    ProfileResult,
+    profiles_before,
+)
 from drift_watch.monitoring.results import SNAPSHOTS_IN_BASELINE
 
 
@@ -23,11 +29,16 @@ def prune(
     cutoff = min([now() - older_than, *(occurrence.since for occurrence in occurrences)])
     profiles, compiled = tables.profiles.c, tables.compiled.c
     removed = {"profiles": 0}
-    assets = select(profiles.asset).where(profiles.deployment == tx.deployment, IS_DATED).distinct()
-    for asset in [r.asset for r in tx.connection.execute(assets) if r.asset not in apart_from]:
+    series = select(profiles.asset, profiles.segment).distinct()
+    series = series.where(profiles.deployment == tx.deployment, IS_DATED)
+    for asset, segment in [
+        row for row in tx.connection.execute(series) if row.asset not in apart_from
+    ]:
+        own = (profiles.asset == asset) & (profiles.segment == segment) & IS_DATED
+        [latest] = PROFILES.find(tx, own, order_by=profiles.start.desc(), limit=1)
         periods = [s.period for s in occurrences if s.asset == asset and s.period != UNDATED]
-        needed = min(cutoff, _baseline_start(tx, asset, periods, history))
-        old = (profiles.asset == asset) & (profiles.start < needed.timestamp()) & IS_DATED
+        needed = min(cutoff, _baseline_start(tx, latest, periods, history))
+        old = own & (profiles.start < needed.timestamp())
         removed["profiles"] += _remove(tx, tables.profiles, old)
     removed["builds"] = _remove(tx, tables.builds, tables.builds.c.at < cutoff.timestamp())
     # So that what was pruned is not taken for overdue or late.
@@ -45,12 +56,13 @@ def prune(
 
 
 def _baseline_start(
-    tx: Transaction, asset: str, periods: list[Period], history: timedelta
+    tx: Transaction, latest: ProfileResult, periods: list[Period], history: timedelta
 ) -> datetime:
-    [latest] = profiles_before(tx, asset, Period.snapshot(ALL_TIME.end), 1)
     first = min([latest.period, *periods], key=lambda period: period.start)
     if first.is_snapshot:
-        earlier = profiles_before(tx, asset, first, SNAPSHOTS_IN_BASELINE)
+        earlier = profiles_before(
+            tx, latest.asset, first.start, SNAPSHOTS_IN_BASELINE, latest.period.segment
+        )
         return earlier[0].period.start if earlier else first.start
     return baseline_of(first, history).start
 

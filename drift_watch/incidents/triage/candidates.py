@@ -22,6 +22,7 @@ from drift_watch.monitoring.profiling import note_columns
 from drift_watch.monitoring.project import ProfileSource, Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult, profiles_between
 from drift_watch.monitoring.results import earlier_results, store_results
+from drift_watch.monitoring.segments import current_series
 from drift_watch.monitoring.upstream import Readings
 
 _NATURAL_REPEATS = 0.005  # above this, removing repeats would remove true rows as well
@@ -104,12 +105,13 @@ def _named_period(project: Project, source: ProfileSource, table: Table, key: st
     with project.store.read() as tx:
         if stored := PROFILES.get(tx, asset=table.name, period=key):
             return stored
-        period = table.calendar.named(key) if table.calendar else None
+        period = table.period_named(key)
         if period is None or period.start > now():
             known = profiles_between(tx, table.name, ALL_TIME.start, ALL_TIME.end)
             problem = unknown("period", key, (each.period.key for each in known))
             raise DriftWatchError(f"{table.name}: {problem}")
     target = ProfileTarget(period, period.start, complete=period.end <= now(), is_history=True)
+    current_series(project, source, table)
     fresh = observe(project, source, table, [target])
     if not fresh or fresh[-1].period.key != key:
         raise DriftWatchError(f"{table.name} has no rows in or before {key}.")

@@ -34,7 +34,9 @@ def accounts_for(
         return True
     if asset == incident.table:
         nearest_first = sorted(incident.origin, key=lambda s: abs(s.period.start - period.start))
-        return any(_continues(store, each, run, findings) for each in nearest_first[:3])
+        own = [each for each in nearest_first if each.period.segment == period.segment]
+        others = [each for each in nearest_first if each.period.segment != period.segment]
+        return any(_continues(store, each, run, findings) for each in (*own[:3], *others[:3]))
     model = incident.trace.verdicts.get(asset)
     table = project.tables[asset]
     if model is None or not may_cause(model.reach, table, findings, rows_moved=run.rows_moved):
@@ -48,7 +50,8 @@ def accounts_for(
     if any(s.period != period and _is_of_one_load(s, run, findings) for s in beside):
         return True
     # What counts is when it was read, as a triage may have waited until after the fix.
-    drifted = [s.period.rows_window for s in incident.origin if not s.fixed_at]
+    unfixed = (s.period.rows_window for s in incident.origin if not s.fixed_at)
+    drifted = [project.graph.rows_below(incident.table, window, asset) for window in unfixed]
     built = (
         p
         for p in incident.affected_partitions
@@ -98,18 +101,17 @@ def follows_from(project: Project, incident: Incident, other: Incident) -> bool:
     moved = any(finding.column is None for finding in other.findings)
     return all(
         all(may_cause(model.reach, table, [f], rows_moved=moved) for f in seen.findings)
-        and _was_built_from(incident, seen)
+        and _was_built_from(project, incident, seen)
         for seen in other.origin
     )
 
 
-def _was_built_from(incident: Incident, seen: DriftOccurrence) -> bool:
+def _was_built_from(project: Project, incident: Incident, seen: DriftOccurrence) -> bool:
     if seen.period == UNDATED and _arrived_with(incident, seen.asset, seen.since):
         return True
-    return any(
-        cause.period.rows_window.overlaps(seen.period.rows_window) and cause.since <= seen.read_at
-        for cause in incident.origin
-    )
+    earlier = (each.period.rows_window for each in incident.origin if each.since <= seen.read_at)
+    below = (project.graph.rows_below(incident.table, rows, seen.asset) for rows in earlier)
+    return any(map(seen.period.rows_window.overlaps, below))
 
 
 def _is_older(project: Project, run: ProfileResult, incident: Incident) -> bool:
@@ -145,6 +147,8 @@ def _is_rewritten_too(
     """Whether the findings belong with a revision that is of the same build or of many periods."""
     own = (each for each in incident.occurrences if each.asset == run.asset)
     revised = [each for each in own if each.is_revision and not each.fixed_at]
+    if all(each.period.segment != run.period.segment for each in revised):
+        return False
     is_same_build = findings[0].revision and any(each.read_at == run.read_at for each in revised)
     if not (is_same_build or len(revised) >= MANY):
         return False
@@ -158,7 +162,8 @@ def _is_rewritten_too(
     # The rows that a filter leaves can look like a fault. The revised periods then look the same.
     last = max((each.period for each in revised), key=lambda period: period.start)
     apart = list(filter(is_of_its_own, findings))
-    for then in store.fetch(profiles_between, run.asset, last.start, last.end) if apart else ():
+    like = (run.asset, last.start, last.end, run.period.segment)
+    for then in store.fetch(profiles_between, *like) if apart else ():
         apart = [
             f for f in compare(then, run) if f.column == findings[0].column and is_of_its_own(f)
         ]
@@ -197,7 +202,7 @@ def _was_healthy_between(
 ) -> bool:
     """Whether a period between the two has been read since, and was healthy."""
     first, last = sorted((occurrence.period.start, period.start))
-    between = store.fetch(profiles_between, occurrence.asset, first, last)
+    between = store.fetch(profiles_between, occurrence.asset, first, last, period.segment)
     return any(
         run.period.start > first
         and run.profile.rows

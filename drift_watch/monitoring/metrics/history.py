@@ -7,12 +7,17 @@ from itertools import pairwise
 
 from sqlalchemy import ColumnElement, select
 
-from drift_watch.core.periods import Period, now
+from drift_watch.core.periods import ALL_TIME, Period, Segment, now
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.tables import metric_history
 from drift_watch.monitoring.annotations import withdraw_automatic_annotations
 from drift_watch.monitoring.metrics.daily import MetricKey, metrics_of
-from drift_watch.monitoring.records import ProfileResult, profiles_between
+from drift_watch.monitoring.records import (
+    ProfileResult,
+    profiles_before,
+    profiles_between,
+    state_of,
+)
 
 _COLUMN = metric_history.c
 _ROWS = MetricKey(None, "rows")
@@ -24,11 +29,19 @@ History = dict[MetricKey, dict[date, float]]
 def record_metrics(tx: Transaction, asset: str, results: Iterable[ProfileResult]) -> None:
     """Write the metrics of the days of these results, which must already be stored."""
     by_day = {result.period.start.date(): result for result in results}
-    written_at = now().timestamp()
+    written_at, segments = now().timestamp(), state_of(tx, asset).segments
     rows, counts = [], {}
     for day, result in by_day.items():
-        results = _of_the_day(tx, result)
-        is_filled = result.period.is_snapshot or _fill_a_day([each.period for each in results])
+        series = [
+            _of_the_day(tx, result, each) for each in (segments if result.period.segment else [()])
+        ]
+        if not (results := [each for own in series for each in own]):
+            continue  # it is of a segment that is not followed
+        is_filled = result.period.is_snapshot or all(
+            _fill_a_day([each.period for each in own])
+            for own, segment in zip(series, segments or [()], strict=False)
+            if own or profiles_before(tx, asset, result.period.start, 1, segment)
+        )
         shared = {
             "deployment": tx.deployment,
             "table_name": asset,
@@ -83,12 +96,17 @@ def forget_metrics(tx: Transaction, before: date) -> int:
     return tx.connection.execute(metric_history.delete().where(old)).rowcount
 
 
-def _of_the_day(tx: Transaction, result: ProfileResult) -> list[ProfileResult]:
-    """Its hours are merged. Of its snapshots, the latest stands for it."""
+def _of_the_day(tx: Transaction, result: ProfileResult, segment: Segment) -> list[ProfileResult]:
+    """A segment's profiles on the day of that one. Of its snapshots, the latest stands for it."""
     period = result.period
-    if period.is_snapshot or period.end - period.start >= timedelta(hours=23):
+    is_alone = period.is_snapshot or period.end - period.start >= timedelta(hours=23)
+    if is_alone and period.segment == segment:
         return [result]
-    around = profiles_between(tx, result.asset, period.start - _A_DAY, period.start + _A_DAY)
+    if period.is_snapshot:
+        return profiles_before(tx, result.asset, ALL_TIME.end, 1, segment)
+    around = profiles_between(
+        tx, result.asset, period.start - _A_DAY, period.start + _A_DAY, segment
+    )
     return [each for each in around if each.period.start.date() == period.start.date()]
 
 

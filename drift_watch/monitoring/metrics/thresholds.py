@@ -17,7 +17,11 @@ class OwnThresholds:
         """`results` may be newer than what is stored."""
         self._checks = checks = table.thresholds
         self._annotations = annotations_of(tx, table.name) if checks else []
-        self._history = {c.key: history_of(tx, table.name, c.key).get(c.key, {}) for c in checks}
+        # The metric history is of whole tables, so a segment has only its profiles to go by.
+        self._history = {
+            c.key: {} if table.segment else history_of(tx, table.name, c.key).get(c.key, {})
+            for c in checks
+        }
         for result in results if checks else ():
             day, metrics = result.period.start.date(), metrics_of([result.profile])
             for key, values in self._history.items():

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from drift_watch.core.periods import ALL_TIME, Period
+from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.logic import Input
@@ -85,8 +85,9 @@ def hidden_columns(project: Project, source: ProfileSource) -> Iterator[HiddenCo
         table, privacy = project.tables[name], personal.privacy_of(name)
         with project.store.read() as tx:
             state = records.state_of(tx, name)
-            most = sys.maxsize if state.purged is None else 1  # as the first purge reads them all
-            latest = records.profiles_before(tx, name, Period.snapshot(ALL_TIME.end), most)
+            most = max(len(state.segments), 1)
+            most = sys.maxsize if state.purged is None else most  # as the first purge reads all
+            latest = records.profiles_before(tx, name, ALL_TIME.end, most)
         profiles = [each.profile for each in latest]
         if table.is_watched and not profiles:
             profiles = _sampled(source, table, privacy)

@@ -11,6 +11,7 @@ from math import log
 from operator import or_
 
 from drift_watch.core.periods import ALL_TIME, Period
+from drift_watch.core.segments import agree
 from drift_watch.core.state.store import Transaction
 from drift_watch.lineage.logic import EVERYTHING, Reach
 from drift_watch.monitoring.detection.dilution import LEVELS
@@ -27,6 +28,7 @@ from drift_watch.monitoring.records import (
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.monitoring.revisions.edits import edits_since, reach_of_edits
 from drift_watch.monitoring.revisions.screening import LEAST_EVERYWHERE
+from drift_watch.monitoring.segments import known_series
 
 _Findings = tuple[Finding, ...]
 
@@ -121,9 +123,13 @@ def _undone_by(step: Finding, findings: list[Finding], *, is_reverted: bool) -> 
 
 def _has_healed(tx: Transaction, origin: Table, period: Period, since: datetime) -> bool:
     """Whether the origin's rows of that time have changed since then, and have no finding."""
-    readings = (
-        profiles_between(tx, origin.name, period.start, period.end) if origin.calendar else []
-    )
-    end = Period.snapshot(period.end if origin.calendar else ALL_TIME.end)
-    readings = readings or profiles_before(tx, origin.name, end, 1)
+    end = period.end if origin.calendar else ALL_TIME.end
+    readings = []
+    for segment in (
+        s.segment for s in known_series(tx, origin) if agree(s.segment, period.segment)
+    ):
+        own = (
+            profiles_between(tx, origin.name, period.start, end, segment) if origin.calendar else []
+        )
+        readings += own or profiles_before(tx, origin.name, end, 1, segment)
     return any(r.read_at > since for r in readings) and not any(r.set_aside for r in readings)

@@ -26,6 +26,18 @@ def unusual_after_an_edit(
     """
     if table.is_watched or not table.shows_revisions or any(each.revised for each in fresh):
         return []
+    segments = dict.fromkeys(result.period.segment for result in fresh)
+    return [
+        unusual
+        for segment in segments
+        for own in [[result for result in fresh if result.period.segment == segment]]
+        for unusual in _unusual(project, source, table.in_segment(segment), own)
+    ]
+
+
+def _unusual(
+    project: Project, source: ProfileSource, table: Table, fresh: Sequence[ProfileResult]
+) -> list[ProfileResult]:
     with project.store.read() as tx:
         affected = [rows.window for rows in state_of(tx, table.name).affected]
         unevaluated = (each for each in fresh if not each.is_evaluated)
@@ -33,7 +45,7 @@ def unusual_after_an_edit(
         if not due:
             return []
         start = project.history_before(due[0].period).start
-        stored = profiles_between(tx, table.name, start, due[-1].period.start)
+        stored = profiles_between(tx, table.name, start, due[-1].period.start, table.segment)
         is_disputed = affected or any(t.asset == table.name for t in tasks.find(tx, "triage"))
     # While a period is disputed, the edit that it came with is still news in the next.
     settled = [r for r in stored if r.profile.rows and not (is_disputed and r.set_aside)]

@@ -21,7 +21,7 @@ def with_row_source(
 ) -> list[ProfileResult]:
     """The results, with the highest table that shares their new row count, if that was revised."""
     revised = [result for result in results if None in result.revised and result.former]
-    if len(revised) < MANY or not project.looks_upstream:
+    if len(revised) < MANY or not project.looks_upstream or revised[0].period.segment:
         return results
     periods, rows = [each.period for each in revised], sum(each.profile.rows for each in revised)
     found, pending = None, list(project.graph[table.name].parents)

@@ -13,11 +13,10 @@ from drift_watch.contracts.model import Violation
 from drift_watch.contracts.rollouts.records import ROLLOUTS
 from drift_watch.contracts.rollouts.steps import under_rollout
 from drift_watch.core.errors import DriftWatchError, without_values
-from drift_watch.core.periods import ALL_TIME, now
+from drift_watch.core.periods import now
 from drift_watch.monitoring.records import state_of
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.gate.gate_site import GateSite
-from drift_watch.orchestration.partitions import window_of
 from drift_watch.warehouse.adapters.base import Rows
 from drift_watch.warehouse.privacy.policy import marking_of
 
@@ -69,7 +68,7 @@ class Gatekeeper:
 
     def _audit(self, subject: AuditSubject, beside: Callable[[], Iterable[Rows]]) -> None:
         site, batch = self._site, self.batch
-        table, node = site.wrapped.project.tables[site.asset], site.wrapped.nodes[site.asset]
+        table = site.wrapped.project.tables[site.asset]
         try:
             belongs = site.rows_of_partition(subject.rows)
         except DriftWatchError:  # it lacks the column that would tell
@@ -79,7 +78,7 @@ class Gatekeeper:
         hidden = (c for c in personal if marking_of(table.sensitive, c) is not False)
         subject = replace(
             subject,
-            as_of=min(now(), (window_of(node.partitions_def, site.partition) or ALL_TIME).end),
+            as_of=min(now(), table.rows_of(site.partition).end),
             timezone=table.calendar.timezone if table.calendar else "UTC",
             belongs=belongs,
             beside=beside,

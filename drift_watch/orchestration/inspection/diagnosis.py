@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import dagster as dg
 
 from drift_watch.core.errors import describe
-from drift_watch.core.periods import Period, now
+from drift_watch.core.periods import now
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.monitoring.compiled_sql import NOT_SAVED
@@ -193,7 +193,7 @@ def _documentation(project: Project) -> Iterator[Diagnosis]:
     for node in (project.graph[table.name] for table in project.watched):
         with project.store.read() as tx:
             most = BASELINE_PERIODS if node.meanings else 0
-            profiles = profiles_before(tx, node.name, Period.snapshot(now()), most)
+            profiles = profiles_before(tx, node.name, now(), most)
         for column in profiles[-1].profile.columns if profiles else ():
             meaning = node.meaning_of(column) or ""
             for breach in claim_baseline(meaning, column, healthy_periods(profiles, column)).stale:

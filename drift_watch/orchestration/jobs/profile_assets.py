@@ -13,7 +13,7 @@ import dagster as dg
 
 from drift_watch.core.documents.blocks import sentence
 from drift_watch.core.documents.markdown import inline
-from drift_watch.core.periods import ALL_TIME, Period
+from drift_watch.core.periods import ALL_TIME
 from drift_watch.monitoring.project import Table
 from drift_watch.monitoring.records import ProfileResult, profiles_before
 from drift_watch.orchestration.context import ProjectContext
@@ -92,7 +92,7 @@ def report_again(
     """Report purged tables' profiles again, as Dagster shows an asset's latest metadata."""
     for table in (table for table in wrapped.project.watched if table.name in purged):
         with wrapped.project.store.read() as tx:
-            latest = profiles_before(tx, table.name, Period.snapshot(ALL_TIME.end), 1)
+            latest = profiles_before(tx, table.name, ALL_TIME.end, 1)
         for event in materializations(wrapped, table, latest):
             instance.report_runless_asset_event(event)
 

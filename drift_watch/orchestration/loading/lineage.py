@@ -13,7 +13,7 @@ from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.python.asset_code import code_of, declared_uses
-from drift_watch.orchestration.partitions import span_of
+from drift_watch.orchestration.partitions import kept_dimensions, span_of
 
 
 def of_asset(
@@ -40,6 +40,11 @@ def of_asset(
             declared.name_of(key): span_of(mapping, graph.get(key).partitions_def)
             for key, mapping in asset.partition_mappings.items()
             if key in parents
+        },
+        dimensions={
+            declared.name_of(key): kept
+            for key in parents
+            if (kept := kept_dimensions(graph, key, asset.key))
         },
         is_live=declared.is_live(asset),
         is_external=not asset.is_materializable,

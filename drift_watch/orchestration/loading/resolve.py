@@ -19,7 +19,7 @@ from drift_watch.orchestration.loading import contracts, declared, lineage
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.loading.python.asset_code import declared_sql
 from drift_watch.orchestration.loading.validation import ConfigValidator, holdable
-from drift_watch.orchestration.partitions import PartitionCalendar
+from drift_watch.orchestration.partitions import PartitionCalendar, dimensions_of
 from drift_watch.orchestration.reading.warehouse import ProjectWarehouse, dbt_location_of, is_dbt
 from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.reasons import is_marked
@@ -114,13 +114,15 @@ class ProjectResolver:
             calendar = PartitionCalendar(node.partitions_def)
         elif time_column:
             calendar = GrainCalendar(settings.period, settings.timezone)
+        dimensions = dimensions_of(node.partitions_def, declared.metadata(node, "partition_expr"))
+        calendar = calendar or (dimensions.time if dimensions else None)
         if settings.checks and not (name in self._watched and _is_daily(calendar)):
             problem = "checks need a watched table that is cut into days."
             raise self._config.origin.error(("tables", name, "checks"), problem)
         terms = self._terms.get(name)
         tagged = [c.name for c in declared.schema(node) if is_marked((), c.tags or {})]
         tagged += self._dbt.personal.get(name, [])
-        is_billed = self._warehouse.exists and not self._warehouse.file and not settings.path
+        is_billed = not (settings.path or all(p.file for p in self._warehouse.places_of(node)[:1]))
         due_hours = settings.due_hours
         if "due_hours" not in settings.model_fields_set:
             due_hours = self._dbt.due_hours(name, time_column, due_hours)
@@ -130,7 +132,8 @@ class ProjectResolver:
             calendar=calendar,
             time_column=time_column,
             schema=terms.schema if terms else None,
-            is_partitioned=isinstance(calendar, PartitionCalendar),
+            is_partitioned=isinstance(calendar, PartitionCalendar) and not dimensions,
+            dimensions=dimensions,
             is_watched=name in self._watched,
             columns=tuple(settings.columns) if name in self._watched else (),
             patterns=tuple(

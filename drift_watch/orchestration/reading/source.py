@@ -1,41 +1,43 @@
-"""Profiles of the user's assets: tables in their warehouse, Parquet folders, or pandas frames."""
+"""Profiles of the user's assets: tables in their warehouse, Parquet folders, or frames."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import dagster as dg
 
-from drift_watch.core.errors import DriftWatchError, masking_rows, unknown
-from drift_watch.core.periods import Period
+from drift_watch.core.errors import UnreadableError, masking_rows, unknown
+from drift_watch.core.periods import Period, Segment, key_of
 from drift_watch.monitoring.project import BusyError, IsKnown, NotBuiltError, Table
+from drift_watch.monitoring.segments import where_in
 from drift_watch.orchestration.compat.instance import latest_checks
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.targets import refuse_other_target
-from drift_watch.orchestration.loading.python.io_managers import StoredTable
+from drift_watch.orchestration.partitions import segments_of
 from drift_watch.orchestration.reading import duckdb_locking
+from drift_watch.orchestration.reading.connections import Connection
 from drift_watch.orchestration.reading.duckdb_locking import KeptOpen, LockedError, open_database
+from drift_watch.orchestration.reading.frames import frame_type, load_frame, parquet_of
 from drift_watch.warehouse.adapters.base import Relation, TableName, WarehouseAdapter
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
+from drift_watch.warehouse.adapters.registry import NoConnectionError
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint, fingerprints
 from drift_watch.warehouse.profiling.grouping import Grouping, by_period, in_its_period
 from drift_watch.warehouse.profiling.profile import TableProfile
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 T = TypeVar("T")
 
 
 @dataclass(eq=False, repr=False)
 class AssetSource:
-    """Each thread that uses it has one connection to the warehouse, until it is closed."""
+    """Each thread that uses it has one connection to each warehouse, until it is closed."""
 
     _wrapped: ProjectContext
     _instance: dg.DagsterInstance
@@ -47,7 +49,8 @@ class AssetSource:
         self._connections = ExitStack()
         self._kept_open = KeptOpen(self._instance, self._location)
         self._connections.callback(self._kept_open.release)
-        self._adapters: dict[int, WarehouseAdapter] = {}
+        self._adapters: dict[tuple[int, Connection], WarehouseAdapter] = {}
+        self._homes: dict[str, Connection] = {}
         self._lock: LockedError | None = None
         self._connecting = threading.Lock()
 
@@ -93,78 +96,136 @@ class AssetSource:
         if table.calendar is None:
             return None
         if table.is_partitioned and self.is_frame(table):
-            periods = map(table.calendar.named, self._built_partitions(table))
+            periods = map(table.calendar.named, self.built_partitions(table))
             return max((p.start for p in periods if p and p.start <= until), default=None)
         with self.relation(table) as relation:
             time = table.time_in(relation)
             latest = relation.latest_time(time, time.zone or table.calendar.timezone, until)
             return latest and in_its_period(time, latest, table.calendar, until)
 
+    def segments(self, table: Table) -> list[Segment]:
+        partitions = self._wrapped.nodes[table.name].partitions_def
+        if not (partitions and table.dimensions):
+            return []
+        segments = segments_of(partitions, table.dimensions, self._instance)
+        if table.dimensions.time or not self.is_frame(table):
+            return segments
+        built = self.built_partitions(table)  # nothing says when the others are due
+        return [segment for segment in segments if key_of(segment) in built]
+
     def columns(self, tables: Sequence[Table]) -> dict[str, tuple[str, ...]]:
-        """The names of the columns, for those of the tables that are in the warehouse."""
-        file = self._warehouse.file
-        tables = [t for t in tables if t.name in self._wrapped.nodes and not self._is_elsewhere(t)]
-        if not tables or not self._warehouse.exists or (file and not file.exists()):
-            return {}
-        with self._adapter() as adapter:
-            found = adapter.column_names([name for t in tables for name in self._names(t)])
-        listed = {t.name: next(filter(None, map(found.get, self._names(t))), None) for t in tables}
-        return {name: columns for name, columns in listed.items() if columns}
+        """The names of the columns, for those of the tables that are in a warehouse."""
+        places = {t.name: self._places(t) for t in tables if t.name in self._wrapped.nodes}
+        listed: dict[str, tuple[str, ...]] = {}
+        for choice in range(max(map(len, places.values()), default=0)):
+            by_place = defaultdict(list)
+            for name, own in places.items():
+                if name not in listed and choice < len(own):
+                    by_place[own[choice]].append(name)
+            for place, names in by_place.items():
+                found = self._columns_in(place, names)
+                self._homes |= dict.fromkeys(found, place)
+                listed |= found
+        return listed
 
     @contextmanager
     def relation(self, table: Table) -> Iterator[Relation]:
-        """Open the asset's rows for SQL, wherever they are kept."""
-        if path := self._path(table):
-            with self._folder(path) as relation, masking_rows():
-                yield relation
-        elif self.is_frame(table):
-            with self._frame(table, None) as relation:
-                yield relation
-        else:
-            refuse_other_target(self._wrapped, self._instance, table.name)
-            stored = self._stored(table) if self._is_elsewhere(table) else None
-            with self._file(stored.file) if stored else self._adapter() as adapter, masking_rows():
-                yield self._find(adapter, table)
+        """Open the rows of the asset or of its segment for SQL, wherever they are kept."""
+        if self.is_frame(table):
+            is_one_partition = table.segment and not table.is_partitioned
+            with self._frame(table, key_of(table.segment) if is_one_partition else None) as rows:
+                yield rows
+            return
+        with self._table(table) as rows, masking_rows():
+            if table.segment:
+                where = where_in(self._wrapped.project, table, rows, table.segment)
+                of_segment = f"(select * from {rows.sql} where {where}) as one_segment"
+                whole, rows = rows, Relation(rows.adapter, of_segment, rows.columns)
+                rows.index = whole.index
+            yield rows
 
     def is_in_warehouse(self, table: Table) -> bool:
-        is_here = table.name in self._wrapped.nodes and self._warehouse.exists
-        return is_here and not self._is_elsewhere(table) and not self.is_frame(table)
+        is_here = table.name in self._wrapped.nodes and bool(self._places(table))
+        return is_here and not self.is_frame(table)
+
+    def warehouse_of(self, table: Table) -> str:
+        home = self._home(table)
+        return "" if home == self._warehouse.main else home.name
 
     def is_frame(self, table: Table) -> bool:
         """Whether it must be loaded through its IO manager, as it is in no table or folder."""
         node, warehouse = self._wrapped.nodes[table.name], self._warehouse
-        returned = declared.returned_type(node)
-        is_named = warehouse.exists and _declared_name(self._wrapped, table.name)
-        if returned is None or self._path(table) or self._stored(table) or is_named:
+        places = self._places(table)
+        is_named = places and _declared_name(self._wrapped, table.name)
+        is_stored = self._path(table) or is_named or warehouse.stored_table(node)
+        if declared.returned_type(node) is None or is_stored:
             return False
-        is_pandas = returned.__module__.startswith("pandas")
-        is_untimed_frame = is_pandas and not table.time_column
-        if not warehouse.exists or (is_untimed_frame and warehouse.may_load(node)):
+        is_declared = frame_type(node) is not None
+        if not places or (is_declared and not table.time_column and warehouse.may_load(node)):
             return True
-        if not is_pandas and warehouse.file and not warehouse.file.exists():
+        if not is_declared and all(each.file and not each.file.exists() for each in places):
             return False
         # An IO manager may have written it to the warehouse, where it is cheaper to read.
-        return table.name not in self.columns([table]) and (is_pandas or self._is_built(table))
+        is_there = table.name in self._homes or table.name in self.columns([table])
+        return not is_there and (is_declared or self._is_built(table))
 
     @contextmanager
-    def _adapter(self) -> Iterator[WarehouseAdapter]:
-        warehouse = self._warehouse
-        if not warehouse.exists:
-            problem = "it is not a pandas frame, and the config names no `database` or `warehouse`"
-            raise DriftWatchError(problem)
-        if warehouse.file:
-            with self._file(warehouse.file) as adapter:
+    def _table(self, table: Table) -> Iterator[Relation]:
+        if path := self._path(table):
+            with self._folder(path) as relation:
+                yield relation
+            return
+        refuse_other_target(self._wrapped, self._instance, table.name)
+        with self._adapter(self._home(table)) as adapter:
+            names = self._names(table.name)
+            if (found := next(filter(None, map(adapter.find, names)), None)) is None:
+                raise NotBuiltError(unknown("table", ".".join(names[-1]), adapter.table_names()))
+            yield found
+
+    def _places(self, table: Table) -> list[Connection]:
+        return (
+            [] if self._path(table) else self._warehouse.places_of(self._wrapped.nodes[table.name])
+        )
+
+    def _home(self, table: Table) -> Connection:
+        """The warehouse that has the table or, if none has, the one that is to report that."""
+        if not (places := self._places(table)):
+            raise UnreadableError(
+                "it returns no frame, and the config names no `database` or `warehouse`"
+            )
+        if places[1:] and table.name not in self._homes:
+            self.columns([table])
+        main = self._warehouse.main
+        return self._homes.get(table.name, main if main and main in places else places[0])
+
+    def _columns_in(self, place: Connection, assets: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        if place.file and not place.file.exists():
+            return {}
+        try:
+            with self._adapter(place) as adapter:
+                found = adapter.column_names([name for a in assets for name in self._names(a)])
+        except NoConnectionError:
+            if place == self._warehouse.main:
+                raise
+            return {}  # it only has the name of a warehouse
+        listed = {a: next(filter(None, map(found.get, self._names(a))), None) for a in assets}
+        return {asset: columns for asset, columns in listed.items() if columns}
+
+    @contextmanager
+    def _adapter(self, place: Connection) -> Iterator[WarehouseAdapter]:
+        if place.file:
+            with self._file(place.file) as adapter:
                 yield adapter
             return
-        thread = threading.get_ident()
+        key = (threading.get_ident(), place)
         with self._connecting:
-            if thread not in self._adapters:
-                connection = warehouse.connected(self._instance)
-                self._adapters[thread] = self._connections.enter_context(connection)
+            if key not in self._adapters:
+                connection = self._warehouse.opened(place, self._instance)
+                self._adapters[key] = self._connections.enter_context(connection)
         try:
-            yield self._adapters[thread]
+            yield self._adapters[key]
         except Exception:
-            del self._adapters[thread]  # it may have been cut off; the next table gets another
+            self._adapters.pop(key, None)  # it may have been cut off; the next table gets another
             raise
 
     @contextmanager
@@ -193,8 +254,8 @@ class AssetSource:
     def _folder(self, path: str) -> Iterator[Relation]:
         """Read by the warehouse if it can, as Spark does any path, and else by DuckDB."""
         folder = self._wrapped.config.folder / path
-        if self._wrapped.config.settings.warehouse.resource and not self._warehouse.file:
-            with self._adapter() as adapter:
+        if (main := self._warehouse.main) and main.resource and not main.file:
+            with self._adapter(main) as adapter:
                 if adapter.SUPPORTS_PARQUET_FOLDERS:
                     yield adapter.parquet_folder(path if ":/" in path else str(folder))
                     return
@@ -203,56 +264,44 @@ class AssetSource:
         with DuckDBAdapter(limits=self._warehouse.limits) as files:
             yield files.parquet_folder(folder)
 
-    def _find(self, adapter: WarehouseAdapter, table: Table) -> Relation:
-        names = self._names(table)
-        if relation := next(filter(None, map(adapter.find, names)), None):
-            return relation
-        raise NotBuiltError(unknown("table", ".".join(names[-1]), adapter.table_names()))
-
     def _path(self, table: Table) -> str | None:
         settings = self._wrapped.config.settings.tables.get(table.name)
         return settings.path if settings else None
 
-    def _names(self, table: Table) -> list[TableName]:
-        stored = self._stored(table)
-        return [*([stored.name] if stored else []), *names_of(self._wrapped, table.name)]
-
-    def _stored(self, table: Table) -> StoredTable | None:
-        """Where a DuckDB IO manager keeps it, unless the user has named its table."""
-        if self._warehouse.exists and _declared_name(self._wrapped, table.name):
-            return None
-        return self._warehouse.stored_table(self._wrapped.nodes[table.name])
-
-    def _is_elsewhere(self, table: Table) -> bool:
-        """In a folder, or in a DuckDB file that is not the warehouse."""
-        stored, own = self._stored(table), self._warehouse.file
-        return bool(self._path(table) or (stored and stored.file != (own and own.resolve())))
+    def _names(self, asset: str) -> list[TableName]:
+        stored = self._warehouse.stored_table(self._wrapped.nodes[asset])
+        return [*([stored.name] if stored else []), *names_of(self._wrapped, asset)]
 
     def _of_frames(
         self, table: Table, periods: Sequence[Period], measure: Callable[[Relation, Period], T]
     ) -> Iterator[T | None]:
         """What `measure` gives for each period's frame, or None if that was not built."""
-        built = self._built_partitions(table)
+        built = self.built_partitions(table)
         for period in periods:
             with self._frame(table, period.key) if period.key in built else nullcontext() as rows:
                 yield measure(rows, period) if rows else None
 
     @contextmanager
     def _frame(self, table: Table, partition: str | None) -> Iterator[Relation]:
+        node = self._wrapped.nodes[table.name]
+        is_in_parquet = self._warehouse.is_in_parquet(node) and (
+            partition or not node.is_partitioned
+        )
+        path = parquet_of(self._instance, node, partition) if is_in_parquet else None
         with DuckDBAdapter() as adapter, masking_rows():
-            yield adapter.register(self._load(table, partition))
+            if path:
+                yield adapter.parquet_folder(path) if path.is_dir() else adapter.parquet_file(path)
+            else:
+                yield adapter.register_exactly(self._load(table, partition))
 
-    def _load(self, table: Table, partition: str | None) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _load(self, table: Table, partition: str | None) -> Any:
         node = self._wrapped.nodes[table.name]
         if node.is_materializable and not self._is_built(table):
             raise NotBuiltError("it has not been built yet")
         if node.is_partitioned and partition is None:
-            problem = "a pandas asset can be profiled only if its partitions are by time"
-            raise DriftWatchError(problem)
+            raise UnreadableError("its frames can only be read one partition at a time")
         if not self._warehouse.may_load(node):
-            raise DriftWatchError(
+            raise UnreadableError(
                 "its table was not found, and its IO manager is not run, as that could lock your"
                 " runs out of the DuckDB file. Set `database` and its `table`, or its `path`. If"
                 " the IO manager never opens that file, set `load_frames: true`"
@@ -260,20 +309,13 @@ class AssetSource:
         if self.yields and self._warehouse.awaited_run(self._instance, self._location):
             raise BusyError  # the IO manager may open the same file
         self._kept_open.release()
-        with self._wrapped.definitions.get_asset_value_loader(self._instance) as loader:
-            value = loader.load_asset_value(
-                node.key, python_type=pd.DataFrame, partition_key=partition
-            )
-        if not isinstance(value, pd.DataFrame):
-            where = self._warehouse.file or "a `database` or `warehouse`"
-            raise DriftWatchError(f"{table.name} is neither a table in {where} nor a pandas frame")
-        return value
+        return load_frame(self._wrapped.definitions, self._instance, node, partition)
 
     def _is_built(self, table: Table) -> bool:
         key = self._wrapped.key(table.name)
         return self._instance.get_latest_materialization_event(key) is not None
 
-    def _built_partitions(self, table: Table) -> set[str]:
+    def built_partitions(self, table: Table) -> set[str]:
         return self._instance.get_materialized_partitions(self._wrapped.key(table.name))
 
 

@@ -1,26 +1,30 @@
-"""Where the project's tables are, reached by a connection that it already has."""
+"""Which warehouse has each of the project's tables."""
 
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
 from drift_watch.config.loading import LoadedConfig
+from drift_watch.config.schema import ConnectionSettings
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.yaml_file import KeyPath
 from drift_watch.orchestration.compat import AssetNode
+from drift_watch.orchestration.loading import declared
+from drift_watch.orchestration.loading.contracts import CONTRACT_KEY
 from drift_watch.orchestration.loading.python import io_managers
+from drift_watch.orchestration.reading.connections import Connection, names_a_warehouse, value_of
 from drift_watch.orchestration.reading.duckdb_locking import UserRun, user_run_under_way
-from drift_watch.warehouse.adapters import registry
+from drift_watch.orchestration.reading.frames import frame_type
 from drift_watch.warehouse.adapters.base import Limits, WarehouseAdapter
 from drift_watch.warehouse.adapters.dbt_profile import DbtLocation, read_target
 
 
 class ProjectWarehouse:
-    """The connection to the project's warehouse. Nothing is opened until it is needed."""
+    """The project's main warehouse, and any others in which its assets keep their tables."""
 
     def __init__(
         self, config: LoadedConfig, resources: Mapping[str, Any], dbt: DbtLocation | None
@@ -30,27 +34,62 @@ class ProjectWarehouse:
         self._resources = resources
         self._dbt = dbt
         self.limits = Limits(settings.tag, settings.timeout_seconds)
-        if settings.resource and settings.resource not in resources:
-            problem = unknown("resource", settings.resource, resources)
-            raise config.origin.error(("warehouse", "resource"), problem)
+        self.main = self._configured(config.settings.database, settings, ())
+        if self.main is None and (location := self.dbt_location):
+            self.main = Connection("dbt's profile", partial(read_target, location))
+        self._of_tables = {
+            name: connection
+            for name, table in config.settings.tables.items()
+            if (connection := self._configured(table.database, table.warehouse, ("tables", name)))
+        }
 
     @property
     def exists(self) -> bool:
-        settings, database = self._settings, self._config.settings.database
-        return bool(database or settings.resource or settings.url_variable or self._dbt)
+        return self.main is not None
 
     @property
     def file(self) -> Path | None:
-        """If it is a DuckDB file, which has to be shared with the user's runs."""
-        try:
-            return self._target.file if self._target else None
-        except DriftWatchError:  # which the run that needs it will report
-            return None
+        return self.main.file if self.main else None
+
+    @cached_property
+    def of_resources(self) -> dict[str, Connection]:
+        """The warehouses that the resources and IO managers lead to, by their keys."""
+        found = ((key, each) for key, each in self._resources.items() if not is_dbt(each))
+        return {
+            k: Connection.by_resource(k, each) for k, each in found if names_a_warehouse(k, each)
+        }
+
+    def places_of(self, node: AssetNode) -> list[Connection]:
+        """The warehouses that may have the asset's table. The first that does is read."""
+        if named := self._of_tables.get(declared.name_of(node.key)):
+            return [named]
+        main, own = [self.main] if self.main else [], self.of_resources
+        if declared.is_of_dbt(node) or CONTRACT_KEY in node.metadata:  # dbt or the gate writes it
+            return main
+        if stored := self.stored_table(node):
+            manager = io_managers.io_manager_of(node, self._resources)
+            return [Connection.by_resource(stored.manager, manager)]
+        if not node.is_materializable:
+            return main or list(dict.fromkeys(own.values()))
+        stored_by = [
+            own[k] for k in [node.io_manager_key] if k in own and declared.returned_type(node)
+        ]
+        keys = () if frame_type(node) else sorted(node.assets_def.required_resource_keys)
+        used = [own[key] for key in keys if key in own and own[key] not in (*main, *stored_by)]
+        # Where data comes in, another warehouse is its source. Elsewhere it is its destination.
+        places = [*stored_by, *used, *main] if node.parent_keys else [*stored_by, *main, *used]
+        return list(dict.fromkeys(places))
+
+    def opened(
+        self, connection: Connection, instance: dg.DagsterInstance | None
+    ) -> AbstractContextManager[WarehouseAdapter]:
+        return connection.opened(self._resources, instance, self.limits)
 
     @property
     def shares_a_file(self) -> bool:
         """Whether the user's runs open a DuckDB file, as the warehouse or through a resource."""
-        return bool(self.file or any(map(io_managers.duckdb_file, self._resources.values())))
+        connections = (self.main, *self._of_tables.values(), *self.of_resources.values())
+        return any(each and each.file for each in connections)
 
     @property
     def reruns_checks(self) -> bool:
@@ -59,8 +98,14 @@ class ProjectWarehouse:
         return not self.shares_a_file if chosen is None else chosen
 
     def stored_table(self, node: AssetNode) -> io_managers.StoredTable | None:
-        """If a DuckDB IO manager keeps the asset. SQL on it can be interrupted; a load cannot."""
-        return io_managers.duckdb_table(node, self._resources)
+        """If an IO manager keeps the asset in a warehouse, unless the user has named its table."""
+        settings = self._config.settings.tables.get(declared.name_of(node.key))
+        is_named = self.exists and declared.table_name(node, settings.table if settings else None)
+        return None if is_named else io_managers.stored_table(node, self._resources)
+
+    def is_in_parquet(self, node: AssetNode) -> bool:
+        """Whether its IO manager keeps it in Parquet, which is read without loading the frame."""
+        return io_managers.writes_polars_parquet(io_managers.io_manager_of(node, self._resources))
 
     def may_load(self, node: AssetNode) -> bool:
         """Whether the asset's IO manager may be run, at no risk of locking the user's runs out."""
@@ -80,37 +125,30 @@ class ProjectWarehouse:
     def concurrency(self) -> int:
         return self._settings.concurrency if self.exists and not self.shares_a_file else 1
 
-    @contextmanager
-    def connected(self, instance: dg.DagsterInstance | None) -> Iterator[WarehouseAdapter]:
-        """An adapter that may write. To only read a DuckDB file, see `duckdb_locking`."""
-        if not self.exists:
+    def connected(
+        self, instance: dg.DagsterInstance | None
+    ) -> AbstractContextManager[WarehouseAdapter]:
+        """An adapter on the main warehouse, which may write."""
+        if self.main is None:
             problem = "This writes a table, and needs `database` or `warehouse` in the config."
             raise DriftWatchError(problem)
-        if self._target:
-            with registry.adapter_at(*self._target, self.limits) as adapter:
-                yield adapter
-            return
-        name = str(self._settings.resource)
-        quiet = dg.DagsterLogManager.create(loggers=[])
-        with (
-            dg.build_resources(self._needed_by(name), instance, log_manager=quiet) as built,
-            registry.adapter_from(getattr(built, name), self.limits) as adapter,
-        ):
-            yield adapter
+        return self.opened(self.main, instance)
 
-    @cached_property
-    def _target(self) -> registry.ConnectionTarget | None:
-        """None if the connection is a resource's to make."""
-        settings, database = self._settings, self._config.settings.database
+    def _configured(
+        self, database: Path | None, settings: ConnectionSettings, place: KeyPath
+    ) -> Connection | None:
         if database:
-            return registry.ConnectionTarget("duckdb", {"path": self._config.path(database)})
-        if variable := settings.url_variable:
-            if not (url := os.environ.get(variable)):
-                raise DriftWatchError(f"The environment variable {variable} is not set.")
-            return registry.target_of_url(url)
-        if self.dbt_location:
-            return read_target(self.dbt_location)
-        return registry.target_of_resource(self._resources.get(settings.resource or ""), _value)
+            return Connection.to_file(self._config.path(database))
+        if settings.url_variable:
+            return Connection.by_variable(settings.url_variable)
+        if (key := settings.resource) is None:
+            return None
+        if key not in self._resources:
+            problem = unknown("resource", key, self._resources)
+            raise self._config.origin.error((*place, "warehouse", "resource"), problem)
+        if is_dbt(resource := self._resources[key]):
+            return Connection(f"the resource {key}", lambda: read_target(dbt_location_of(resource)))
+        return Connection.by_resource(key, resource)
 
     @cached_property
     def dbt_location(self) -> DbtLocation | None:
@@ -124,14 +162,8 @@ class ProjectWarehouse:
         if self._dbt is None:
             return None
         dbts = (r for r in self._resources.values() if is_dbt(r))
-        own = (r for r in dbts if Path(_value(r.project_dir)).resolve() == self._dbt.project_dir)
+        own = (r for r in dbts if Path(value_of(r.project_dir)).resolve() == self._dbt.project_dir)
         return next(map(dbt_location_of, own), self._dbt)
-
-    def _needed_by(self, name: str) -> dict[str, Any]:
-        needed = {name: self._resources[name]}
-        for key in getattr(needed[name], "required_resource_keys", ()):
-            needed |= self._needed_by(key)
-        return needed
 
 
 def is_dbt(resource: object) -> bool:
@@ -140,14 +172,10 @@ def is_dbt(resource: object) -> bool:
 
 def dbt_location_of(holder: Any) -> DbtLocation:
     """Of a DbtCliResource or a DbtProject."""
-    profiles = _value(holder.profiles_dir)
+    profiles = value_of(holder.profiles_dir)
     return DbtLocation(
-        Path(_value(holder.project_dir)).resolve(),
+        Path(value_of(holder.project_dir)).resolve(),
         Path(profiles).resolve() if profiles else None,
-        _value(holder.profile),
-        _value(holder.target),
+        value_of(holder.profile),
+        value_of(holder.target),
     )
-
-
-def _value(setting: Any) -> Any:
-    return setting.get_value() if isinstance(setting, dg.EnvVar) else setting

@@ -5,12 +5,13 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from drift_watch.core.periods import Window, now
+from drift_watch.core.periods import Segment, Window, now
 from drift_watch.core.state import tasks
 from drift_watch.incidents.lost_store import Trail, reopen
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import (
     DEPLOYMENT_STATES,
+    Materialization,
     builds_since,
     deployment_state,
     update_state,
@@ -61,11 +62,10 @@ def take_over(
         for trail in trails:
             reopen(tx, project, trail)
         for name, at in evaluated.items():
-            built = [build.partition for build in builds_since(tx, [name], at)]
-            for key in _unevaluated(project, project.tables[name], at, built):
-                tasks.enqueue(
-                    tx, tasks.Task(kind="profile", asset=name, partition=key, cause_at=at)
-                )
+            built = builds_since(tx, [name], at)
+            for key, segment in _unevaluated(project, project.tables[name], at, built):
+                task = tasks.Task(kind="profile", asset=name, partition=key, segment=segment)
+                tasks.enqueue(tx, task.model_copy(update={"cause_at": at}))
 
 
 def _verdict(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> dg.EventLogEntry | None:
@@ -78,11 +78,14 @@ def _verdict(instance: dg.DagsterInstance, key: dg.AssetCheckKey) -> dg.EventLog
 
 
 def _unevaluated(
-    project: Project, table: Table, since: datetime, built: list[str | None]
-) -> Iterator[str]:
+    project: Project, table: Table, since: datetime, built: list[Materialization]
+) -> Iterator[tuple[str | None, Segment]]:
     """The periods that may have been loaded since the table was last evaluated."""
-    if table.is_partitioned and not project.is_silent(table.name):
-        yield from filter(None, built)
+    is_by_time = table.is_partitioned or (table.dimensions and table.dimensions.time)
+    if is_by_time and not project.is_silent(table.name):
+        yield from ((build.partition, build.segment) for build in built if build.partition)
     elif table.calendar and (built or project.is_silent(table.name)):
         start = max(since - table.due, now() - project.history)
-        yield from (period.key for period in table.calendar.periods(Window(start=start, end=now())))
+        yield from (
+            (period.key, ()) for period in table.calendar.periods(Window(start=start, end=now()))
+        )

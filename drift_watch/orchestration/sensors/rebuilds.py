@@ -12,7 +12,6 @@ from drift_watch.orchestration.backfills import BACKFILL_TAG, backfill_of
 from drift_watch.orchestration.compat.instance import restart_failed_backfill
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.materializations import catch_up
-from drift_watch.orchestration.partitions import window_of
 from drift_watch.orchestration.runs import REBUILD_TAG, run_of
 from drift_watch.orchestration.scheduler import Scheduler
 
@@ -57,11 +56,11 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     return sensor
 
 
-def _partitions(wrapped: ProjectContext) -> progress.PartitionStatus:
+def _partitions(wrapped: ProjectContext) -> progress.KindOf:
     def kind_of(name: str) -> dg.PartitionsDefinition | None:
         return wrapped.nodes[name].partitions_def if name in wrapped.nodes else None
 
-    return progress.PartitionStatus(kind_of, lambda name, key: window_of(kind_of(name), key))
+    return kind_of
 
 
 def _request(scheduler: Scheduler, wrapped: ProjectContext, batch: Sequence[Task]) -> dg.RunRequest:

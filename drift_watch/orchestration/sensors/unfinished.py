@@ -16,7 +16,7 @@ from drift_watch.orchestration.backfills import UNTOUCHED_KEY
 from drift_watch.orchestration.compat import instance as internals
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.partitions import window_of
+from drift_watch.orchestration.materializations import with_its_rows
 from drift_watch.orchestration.reading.liveness import was_killed
 from drift_watch.orchestration.runs import is_our_run
 
@@ -89,15 +89,15 @@ def _unfinished_in(
         partitions, ended = wrapped.nodes[name].partitions_def, ends[entry.step_key]
         for partition in [planned] if planned else _range_of(run, partitions):
             if (key, partition) not in built:
-                yield Materialization(
+                build = Materialization(
                     asset=name,
                     at=datetime.fromtimestamp(ended, UTC) if ended else now(),
                     started_at=starts.get(entry.step_key),
                     run_id=run.run_id,
                     has_failed=ended is not None,
                     partition=partition,
-                    window=window_of(partitions, partition),
                 )
+                yield with_its_rows(wrapped, build)
 
 
 def _left_its_table_alone(step_end: dg.EventLogEntry) -> bool:

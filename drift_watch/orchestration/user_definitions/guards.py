@@ -20,7 +20,6 @@ from drift_watch.orchestration.compat.instance import skip_outputs
 from drift_watch.orchestration.compat.rewriting import rewritten, with_function
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
-from drift_watch.orchestration.partitions import window_of
 from drift_watch.orchestration.sensors.rebuilds import INCIDENT_TAG
 
 
@@ -96,10 +95,9 @@ def _hold(context: dg.OpExecutionContext, wrapped: ProjectContext) -> Hold | Non
     restating, started = int(context.run.tags.get(INCIDENT_TAG, 0)), started_at(context)
     with project.store.write() as tx:
         holds = (
-            why_held(tx, project, name, window, read_since=started, apart_from=restating)
+            why_held(tx, project, name, build.partition, read_since=started, apart_from=restating)
             for name in names
             for build in builds(name)
-            for window in [window_of(wrapped.nodes[name].partitions_def, build.partition)]
         )
         if hold := next(filter(None, holds), None):
             selected = map(name_of, assets_of_job(context.job_def))

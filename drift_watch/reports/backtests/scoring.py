@@ -129,17 +129,21 @@ def backtest_detector(
 ) -> Backtest[str]:
     """Score each sensitivity over the last days of a table's profiles."""
     scorer = Scorer(periods[-1].period.start.date(), days, annotations)
-    dates = [each.period.start.date() for each in periods]
-    first = next(n for n, day in enumerate(dates) if day >= scorer.first)
+    segments = dict.fromkeys(each.period.segment for each in periods)
+    series = [[each for each in periods if each.period.segment == s] for s in segments]
 
-    def score(level: Sensitivity, *, is_annotated: bool) -> Score[str]:
-        given = []
-        for day, each in zip(dates, periods, strict=True):
+    def alerts_in(own: list[PeriodProfile], level: Sensitivity, is_annotated: bool) -> list[date]:
+        dates, given = [each.period.start.date() for each in own], []
+        first = sum(day < scorer.first for day in dates)
+        for day, each in zip(dates, own, strict=True):
             marked = scorer.marked.get(day) if is_annotated else None
             set_aside = (marked.columns or (None, *each.profile.columns)) if marked else ()
             given.append(each.model_copy(update={"set_aside": set_aside}))
         evaluations = evaluate_all(given, replace(tuning, sensitivity=level), first)
-        alerts = (dates[n] for n, each in enumerate(evaluations, first) if each.findings)
+        return [dates[n] for n, each in enumerate(evaluations, first) if each.findings]
+
+    def score(level: Sensitivity, *, is_annotated: bool) -> Score[str]:
+        alerts = sorted(day for own in series for day in alerts_in(own, level, is_annotated))
         return scorer.score(str(level), alerts, is_annotated=is_annotated)
 
     levels = get_args(Sensitivity)

@@ -1,4 +1,4 @@
-"""DuckDB: its tables, Parquet folders, and pandas frames that are handed to it."""
+"""DuckDB: its tables, Parquet folders, and frames that are handed to it."""
 
 import glob
 import json
@@ -194,16 +194,20 @@ class DuckDBAdapter(base.WarehouseAdapter):
         [column] = _described(self.connection, f"select {expression} from {relation.sql}")
         return Column(expression, column.type, expression)
 
-    def register(self, frame: "pd.DataFrame", name: str = "frame") -> "DuckDBRelation":
+    def register(self, frame: "pd.DataFrame | pa.Table", name: str = "frame") -> "DuckDBRelation":
         """The frame as a table, with no copy. The named levels of its index are columns."""
-        index = tuple(str(level) for level in frame.index.names if level is not None)
-        frame = frame.reset_index(allow_duplicates=True) if index else frame
+        index = None
+        if hasattr(frame, "index"):
+            index = tuple(str(level) for level in frame.index.names if level is not None)
+            frame = frame.reset_index(allow_duplicates=True) if index else frame
         self.connection.register(name, frame)
         relation = DuckDBRelation(self, name)
         relation.index = index
         return relation
 
-    def register_exactly(self, frame: "pd.DataFrame", name: str = "frame") -> "DuckDBRelation":
+    def register_exactly(
+        self, frame: "pd.DataFrame | pa.Table", name: str = "frame"
+    ) -> "DuckDBRelation":
         """As `register`, but objects are typed by every value, and not by the first thousand."""
         self.connection.execute(f"set pandas_analyze_sample = {max(len(frame), 1)}")
         return self.register(frame, name)
@@ -248,6 +252,10 @@ class DuckDBAdapter(base.WarehouseAdapter):
         if first := next(filter(Path.is_file, folder.rglob("*.parquet")), None):
             relation.index = self._index_of(first)
         return relation
+
+    def parquet_file(self, file: Path) -> "DuckDBRelation":
+        name = literal(glob.escape(str(file.resolve())))
+        return DuckDBRelation(self, f"read_parquet({name}, hive_partitioning = false)")
 
     def _index_of(self, file: Path) -> tuple[str, ...]:
         """pandas notes it in the file. One that only numbers the rows is no column there."""

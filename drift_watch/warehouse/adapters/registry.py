@@ -35,6 +35,10 @@ class ConnectionTarget(NamedTuple):
         return ADAPTERS[self.kind].local_file(self.settings)
 
 
+class NoConnectionError(DriftWatchError):
+    """A resource gives no connection to a warehouse that drift-watch knows."""
+
+
 @runtime_checkable
 class _DbApiConnection(Protocol):
     def cursor(self) -> Any: ...
@@ -51,12 +55,23 @@ def target_of_url(url: str) -> ConnectionTarget:
     raise bad_url(ADAPTERS.values())
 
 
+def is_warehouse_url(text: str) -> bool:
+    """Whether the text is a URL that one of the adapters takes, in SQLAlchemy's form or its own."""
+    found = re.match(r"(\w+)(\+\w+)?://", text)
+    return any(found and found[1] in kind.URL_SCHEMES for kind in ADAPTERS.values())
+
+
 def target_of_resource(resource: Any, resolve: Resolve) -> ConnectionTarget | None:
     """The warehouse that a Dagster resource names, or None if it must be asked to connect."""
     for kind in ADAPTERS.values():
         if settings := kind.settings_from_resource(resource, resolve):
             return ConnectionTarget(kind.name, settings)
     return None
+
+
+def may_connect(holder: object) -> bool:
+    """Whether it has one of the attributes by which a connection is handed out."""
+    return any(hasattr(type(holder), name) for name in (*_HOLDERS, *_OPENERS))
 
 
 def adapter_at(
@@ -90,7 +105,7 @@ def adapter_from(holder: Any, limits: Limits) -> Iterator[WarehouseAdapter]:
             elif isinstance(holder, _DbApiConnection):
                 opened.callback(holder.close)
     *most, last = (kind.title for kind in ADAPTERS.values() if kind.CONNECTION_TYPES)
-    raise DriftWatchError(
+    raise NoConnectionError(
         f"a {type(holder).__name__} is not a connection to {', '.join(most)} or {last},"
         " and has no get_connection() that gives one"
     )

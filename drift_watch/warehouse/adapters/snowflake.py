@@ -4,6 +4,7 @@ import json
 from base64 import b64decode
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 from drift_watch.core.errors import DriftWatchError, missing_extra
 from drift_watch.warehouse.adapters import base
@@ -84,6 +85,17 @@ class SnowflakeAdapter(base.WarehouseAdapter):
             raise missing_extra(cls.name) from None
         except (ValueError, TypeError):
             raise DriftWatchError(f"{output.file}: its private key cannot be read.") from None
+
+    @classmethod
+    def settings_from_resource(cls, resource: Any, resolve: base.Resolve) -> base.Settings | None:
+        """Dagster's Snowflake IO managers hand out no connection, but have the same settings."""
+        if not (hasattr(resource, "store_timestamps_as_strings") and hasattr(resource, "account")):
+            return None
+        given = {name: resolve(value) for name, value in vars(resource).items() if value}
+        names = {name: name for name in (*_LOGIN, *_SESSION)} | _KEY_FILE
+        settings = {ours: given[name] for name, ours in names.items() if name in given}
+        key = _private_key(given.get("private_key"), given.get("private_key_password"))
+        return {**settings, **key, **given.get("additional_snowflake_connection_args", {})}
 
     def fetch(self, query: str) -> list[Row]:
         # For this statement alone, as the session may be the user's.
@@ -176,6 +188,7 @@ def _private_key(key: str | None, phrase: str | None) -> base.Settings:
     from cryptography.hazmat.primitives import serialization  # the connector depends on it
 
     password = phrase.encode() if phrase else None
-    if key.startswith("-"):
-        return {"private_key": serialization.load_pem_private_key(key.encode(), password)}
-    return {"private_key": serialization.load_der_private_key(b64decode(key), password)}
+    raw = key.encode() if key.startswith("-") else b64decode(key)
+    if raw.startswith(b"-"):
+        return {"private_key": serialization.load_pem_private_key(raw, password)}
+    return {"private_key": serialization.load_der_private_key(raw, password)}

@@ -149,7 +149,7 @@ def _period_of(project: Project, asset: str, partition: str) -> Period:
     if asset not in project.graph:
         raise DriftWatchError(unknown("asset", asset, project.tables))
     calendar = project.tables[asset].calendar or GrainCalendar()
-    period = calendar.named(partition)
+    period = project.tables[asset].period_named(partition) or calendar.named(partition)
     is_long = period is not None and period.end - period.start > timedelta(hours=25)
     if period is None or (period.end > now() and (period.start > now() or not is_long)):
         year = Window(start=now().replace(year=now().year - 3, day=1), end=now())

@@ -12,7 +12,7 @@ from drift_watch.orchestration.loading import declared
 
 
 class StoredTable(NamedTuple):
-    file: Path
+    manager: str  # the key of its IO manager
     name: tuple[str, str]
 
 
@@ -22,35 +22,40 @@ def io_manager_of(node: AssetNode, resources: Mapping[str, Any]) -> Any:
     return resources.get(key) or node.assets_def.resource_defs.get(key)
 
 
-def duckdb_table(node: AssetNode, resources: Mapping[str, Any]) -> StoredTable | None:
-    """Where one of dagster-duckdb's IO managers keeps the asset, by that library's rules."""
+def stored_table(node: AssetNode, resources: Mapping[str, Any]) -> StoredTable | None:
+    """Where a DuckDB or Snowflake IO manager of Dagster's keeps the asset, by their rules."""
     manager = io_manager_of(node, resources)
-    is_stored = _is_of_dagster_duckdb(manager) and declared.returned_type(node)
-    if not is_stored or (file := duckdb_file(manager)) is None:
+    is_in_a_file = _is_of(manager, "dagster_duckdb") and duckdb_file(manager)
+    is_in_snowflake = _is_of(manager, "dagster_snowflake") and hasattr(manager, "account")
+    if not ((is_in_a_file or is_in_snowflake) and declared.returned_type(node)):
         return None
     *prefix, table = node.key.path
     schemas = (declared.metadata(node, "schema"), _setting(manager, "schema"), *prefix[-1:])
-    return StoredTable(file, (str(next(filter(None, schemas), "public")), table))
+    return StoredTable(node.io_manager_key, (str(next(filter(None, schemas), "public")), table))
 
 
 def duckdb_file(resource: Any) -> Path | None:
     """The file of a DuckDB resource or IO manager. None if it is in memory or on MotherDuck."""
-    is_duckdb = "duckdb" in type(resource).__name__.lower() or _is_of_dagster_duckdb(resource)
+    is_duckdb = "duckdb" in type(resource).__name__.lower() or _is_of(resource, "dagster_duckdb")
     database = str(_setting(resource, "database") or "") if is_duckdb else ""
     is_file = database and not database.startswith((":memory:", "md:"))
     return Path(database).resolve() if is_file else None
+
+
+def writes_polars_parquet(manager: Any) -> bool:
+    return _is_of(manager, "dagster_polars.io_managers.parquet")
 
 
 def leaves_duckdb_alone(manager: Any) -> bool:
     """Whether an IO manager is known never to open a DuckDB file."""
     if manager is None or isinstance(manager, dg.UPathIOManager):
         return True
-    return is_dagster_maintained(manager) and not _is_of_dagster_duckdb(manager)
+    return is_dagster_maintained(manager) and not _is_of(manager, "dagster_duckdb")
 
 
-def _is_of_dagster_duckdb(resource: Any) -> bool:
+def _is_of(resource: Any, library: str) -> bool:
     makers = (*type(resource).__mro__, getattr(resource, "resource_fn", None))
-    return any(getattr(maker, "__module__", "").startswith("dagster_duckdb") for maker in makers)
+    return any(getattr(maker, "__module__", "").startswith(library) for maker in makers)
 
 
 def _setting(resource: Any, name: str) -> object:
