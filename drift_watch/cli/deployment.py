@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from drift_watch.config.schema import DriftWatchConfig
     from drift_watch.core.state.store import Store
     from drift_watch.orchestration.context import ProjectContext
+    from drift_watch.orchestration.inspection.locating import Target
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,10 @@ def program() -> str:
 
 def open_deployment(path: Path | None) -> Deployment:
     """Open the existing store that the config names, or that the environment does."""
-    from drift_watch.config.loading import STORE_VARIABLE, LoadedConfig, load_config
+    from drift_watch.config.loading import STORE_VARIABLE, LoadedConfig, load_config, load_dotenv
     from drift_watch.config.schema import DriftWatchConfig
 
+    load_dotenv()
     if path or DEFAULT_CONFIG.exists():
         config = load_config(path or DEFAULT_CONFIG)
     elif os.environ.get(STORE_VARIABLE):
@@ -50,8 +52,10 @@ def open_deployment(path: Path | None) -> Deployment:
     return Deployment(store, config.settings, ("--config", str(path)) if path else ())
 
 
-def open_project(definitions: str | None) -> "ProjectContext":
+def open_project(definitions: "str | Target | None") -> "ProjectContext":
     """Load the given Dagster definitions, or those that Dagster would find in this folder."""
-    from drift_watch.orchestration.inspection.project_loader import load_project, target_here
+    from drift_watch.orchestration.inspection.locating import Target, target_here
+    from drift_watch.orchestration.inspection.project_loader import load_project
 
-    return load_project(definitions or target_here())
+    target = Target.of(definitions) if isinstance(definitions, str) else definitions
+    return load_project(target or target_here()).context

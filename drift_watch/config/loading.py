@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from dotenv import dotenv_values
 from pydantic import BaseModel, ValidationError
 
 from drift_watch.config.schema import DriftWatchConfig
@@ -41,6 +42,14 @@ class LoadedConfig:
         if branch := branch_name():
             return Store(url, f"{production}/{branch}", production)
         return Store(url, production)
+
+
+def load_dotenv(*, overrides: bool = False) -> None:
+    """Load the working directory's `.env`. Our own variables keep a value that they have."""
+    for name, value in dotenv_values(".env").items():
+        is_kept = name in os.environ and (not overrides or name.startswith("DRIFT_WATCH_"))
+        if value is not None and not is_kept:
+            os.environ[name] = value
 
 
 def branch_name() -> str | None:

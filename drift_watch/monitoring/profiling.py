@@ -27,7 +27,6 @@ from drift_watch.monitoring.revisions.undated import read_undated
 from drift_watch.monitoring.segments import known_series
 from drift_watch.monitoring.unread import note_unread_versions, pass_on
 from drift_watch.monitoring.upstream import read_upstream
-from drift_watch.warehouse.adapters.base import Relation
 
 _FEW_PERIODS = 7
 
@@ -97,8 +96,7 @@ def _take_snapshot(
     with suppress(NotBuiltError, DriftWatchError):
         if source.is_in_warehouse(table):
             with source.relation(table) as rows:
-                first = f"(select 1 as one from {rows.sql} limit {SMALL + 1}) as first_rows"
-                is_large = Relation(rows.adapter, first, ()).count() > SMALL
+                is_large = rows.first(SMALL + 1).count() > SMALL
             if table.is_published or not is_large:
                 return read_table(project, source, table, requests, finishes=requests)
             project.store.commit(records.update_state, table.name, is_large=True)

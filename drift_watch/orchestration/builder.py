@@ -2,6 +2,9 @@
 
 import os
 import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar, cast
 
 import dagster as dg
 
@@ -11,6 +14,7 @@ from drift_watch.core.errors import DriftWatchError
 from drift_watch.orchestration.checks.badges import badge_readers, badge_step
 from drift_watch.orchestration.checks.in_run import evaluation_step
 from drift_watch.orchestration.checks.user_checks import own_checks_sensor
+from drift_watch.orchestration.compat.definitions import changed_on_load
 from drift_watch.orchestration.jobs.manual import manual_jobs
 from drift_watch.orchestration.jobs.profile_assets import profile_specs
 from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, quality_specs
@@ -24,22 +28,31 @@ from drift_watch.orchestration.sensors.rebuilds import rebuilds_sensor
 from drift_watch.orchestration.user_definitions.guards import with_guards
 from drift_watch.orchestration.user_definitions.jobs import ignoring_our_assets, ignoring_our_runs
 
+Defs = TypeVar("Defs", dg.Definitions, Callable[..., dg.Definitions])
+_Config = str | os.PathLike[str] | DriftWatchConfig
 
-def with_drift_watch(
-    defs: dg.Definitions, config: str | os.PathLike[str] | DriftWatchConfig
-) -> dg.Definitions:
+
+def with_drift_watch(defs: Defs, config: _Config) -> Defs:
     """Return `defs` with profiles, badges, jobs, sensors and a schedule added.
+
+    `defs` is a `Definitions`, or a `@dg.definitions` function, which stays one.
 
     `config` is the path of a YAML file, or the same settings as an object. Your assets are left
     as they are, except that those which a table may hold get a guard, dbt's save their SQL, and
     automation conditions ignore the badges. Neither the database nor the store is opened. Raises
     `DriftWatchError` if the config names a key, an asset or a column that does not exist.
     """
-    if not isinstance(defs, dg.Definitions):
+    if isinstance(defs, dg.Definitions):
+        return _watched(defs, config)
+    if (lazy := changed_on_load(defs, partial(_watched, config=config))) is None:
         raise DriftWatchError(
-            f"with_drift_watch takes Definitions, not {type(defs).__name__}. In a @definitions"
-            " function, call it on what the function returns."
+            "with_drift_watch takes Definitions or a @dg.definitions function, and not"
+            f" {type(defs).__name__}."
         )
+    return cast("Callable[..., dg.Definitions]", lazy)
+
+
+def _watched(defs: dg.Definitions, config: _Config) -> dg.Definitions:
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
         raise DriftWatchError("These definitions are wrapped already. Call with_drift_watch once.")
     wrapped = ProjectResolver(load_config(config), defs).resolve()
@@ -64,7 +77,7 @@ def with_drift_watch(
         schedules=[sweep_schedule(wrapped, jobs[0]), quality_schedule(wrapped, quality)],
     )
     for warning in wrapped.hold_warnings:
-        warnings.warn(f"drift-watch: {warning}", stacklevel=2)
+        warnings.warn(f"drift-watch: {warning}", stacklevel=3)
     theirs = saving_dbt_runs(ignoring_our_assets(wrapped, profiles, checks), wrapped)
     theirs = with_guards(theirs, wrapped)
     return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

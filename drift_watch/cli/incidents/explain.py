@@ -53,7 +53,8 @@ def _from_store(store: "Store", asset: str, partition: str) -> "Explanation | No
 def _from_project(definitions: str | None, asset: str, partition: str) -> "Explanation":
     from drift_watch.incidents.analysis.cause.explanation import from_the_data
     from drift_watch.monitoring.project import BusyError
-    from drift_watch.orchestration.inspection.project_loader import target_in, users_instance
+    from drift_watch.orchestration.inspection.locating import target_in
+    from drift_watch.orchestration.inspection.project_loader import users_instance
     from drift_watch.orchestration.reading.source import AssetSource
 
     if not (target := definitions or target_in(Path.cwd())):

@@ -66,10 +66,10 @@ def _completed(source: ProjectSource) -> ProjectSource:
         if not manifest.is_file():
             raise DriftWatchError(f"There is no {manifest}. Run `dbt docs generate` first.")
         return source._replace(manifest=manifest, catalog=catalog if catalog.is_file() else None)
-    from drift_watch.orchestration.inspection.project_loader import target_in
+    from drift_watch.orchestration.inspection.locating import target_in
 
     if target := target_in(Path.cwd()):
-        return source._replace(definitions=target)
+        return source._replace(definitions=str(target))
     raise DriftWatchError(
         "There is no Dagster or dbt project here."
         " Give --definitions MODULE, --manifest FILE, or --sql DIR with --schema FILE."

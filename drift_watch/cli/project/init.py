@@ -1,17 +1,24 @@
-"""`drift-watch init`: write a first config for the project in this folder."""
+"""`drift-watch init`: write a first config for the project in this folder, and wrap it."""
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from drift_watch.cli.deployment import open_project
 from drift_watch.cli.options import DEFAULT_CONFIG, Definitions, JsonFlag
 from drift_watch.cli.output import console, print_json
 from drift_watch.core.errors import DriftWatchError, missing_extra, printable
+from drift_watch.core.wording import listed
+
+if TYPE_CHECKING:
+    from drift_watch.orchestration.inspection.locating import Target
+    from drift_watch.orchestration.inspection.project_loader import LoadedProject
+    from drift_watch.orchestration.inspection.proposal import Proposal
 
 _SCHEMA = Path(".drift-watch/config.schema.json")
 _BACKUP = Path(f"{DEFAULT_CONFIG}.bak")
@@ -23,7 +30,7 @@ from pathlib import Path
 import dagster as dg
 from dagster_dbt import DbtCliResource, DbtProject, dbt_assets
 
-from drift_watch import save_dbt_run, with_drift_watch
+from drift_watch import with_drift_watch
 
 HERE = Path(__file__).parent
 project = DbtProject(HERE{profiles})
@@ -34,7 +41,7 @@ if not project.manifest_path.exists():
 
 @dbt_assets(manifest=project.manifest_path, project=project)
 def models(context: dg.AssetExecutionContext, dbt: DbtCliResource):
-    yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())
+    yield from dbt.cli(["build"], context=context).stream()
 
 
 defs = with_drift_watch(
@@ -50,44 +57,87 @@ defs = with_drift_watch(
 
 def init(
     definitions: Definitions = None,
+    write: Annotated[bool, Option("--write", help="Make the edit to your definitions.")] = False,
     force: Annotated[bool, Option("--force", help="Replace an existing config.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Look at the Dagster or dbt project in this folder, and write a config for it."""
-    from drift_watch.config.json_schema import SCHEMA_FILE
-    from drift_watch.orchestration.inspection.diagnosis import WRAP
-    from drift_watch.orchestration.inspection.project_loader import target_in
-    from drift_watch.orchestration.inspection.proposal import as_yaml, propose
+    """Write a config for the Dagster or dbt project in this folder, and show the edit it needs."""
+    from drift_watch.orchestration.inspection.locating import Target, target_in
+    from drift_watch.orchestration.inspection.project_loader import load_project
+    from drift_watch.orchestration.inspection.wrapping import wrapping
 
-    if DEFAULT_CONFIG.exists() and not force:
+    keeps_config = DEFAULT_CONFIG.exists() and not force
+    if keeps_config and not write:
         raise DriftWatchError(f"There is a {DEFAULT_CONFIG} already. Give --force to replace it.")
-    target = definitions or target_in(Path.cwd())
-    drafts = {DEFAULT_CONFIG: 'watch: "*"\n'}  # with_drift_watch needs a config to load
-    if target is None:
-        drafts[_DEFINITIONS] = _definitions_for_dbt()
+    is_replacing = DEFAULT_CONFIG.exists() and force
+    target = Target.of(definitions) if definitions else target_in(Path.cwd())
+    drafts = {} if keeps_config else {DEFAULT_CONFIG: 'watch: "*"\n'}  # which a wrap needs to load
+    drafts |= {} if target else {_DEFINITIONS: _definitions_for_dbt()}
+    target = target or Target(str(_DEFINITIONS))
+    with _drafted(drafts) as before, console(stderr=True).status("Looking at the project"):
+        project = load_project(target, is_in_dev=True)
+        proposal = None if keeps_config else _write_config(project, before[DEFAULT_CONFIG])
+        is_wrapped = project.context.sensor is not None
+        edit = None if is_wrapped else wrapping(project.file, project.name, DEFAULT_CONFIG)
+        if edit and write:
+            edit.apply()
+    steps = [f"The config that it replaces is in {_BACKUP}."] if is_replacing else []
+    steps += _advice_on(proposal) if proposal else []
+    if edit and not write:
+        steps.append("Wrap your definitions by that edit. `drift-watch init --write` makes it.")
+    steps += ["Check it all: drift-watch doctor", f"Start Dagster: {_start_command(target)}"]
+    steps.append("Its sensor first learns each table's history; `drift-watch doctor` shows when.")
+    written = [*map(str, drafts), *([edit.shown_name] if edit and write else [])]
+    watched, reports = (list(proposal.watched), proposal.reports) if proposal else ([], [])
+    if as_json:
+        result = {"written": written, "watched": watched, "reports": reports, "steps": steps}
+        print_json(result | {"diff": edit.diff if edit else None})
+        return
+    print(f"Wrote {listed(written)}." if written else "The project is set up already.")
+    if watched:
+        print(printable(f"It watches {', '.join(watched[:8])}{', ...' if watched[8:] else '.'}"))
+    if edit:
+        print(f"\n{edit.diff}")
+    print("\nNext:", *(f"{n}. {printable(step)}" for n, step in enumerate(steps, 1)), sep="\n")
+
+
+@contextmanager
+def _drafted(drafts: dict[Path, str]) -> Iterator[dict[Path, bytes | None]]:
+    """Write the files, and give what they had before. After an error, they have that again."""
     before = {path: path.read_bytes() if path.exists() else None for path in drafts}
     try:
         for path, text in drafts.items():
             path.write_text(text, encoding="utf-8")
-        with console(stderr=True).status("Looking at the project and its tables"):
-            context = open_project(target or str(_DEFINITIONS))
-            proposal = propose(context.definitions, Path.cwd())
-        _SCHEMA.parent.mkdir(exist_ok=True)
-        shutil.copy(SCHEMA_FILE, _SCHEMA)
-        (_SCHEMA.parent / ".gitignore").write_text("*\n")
-        if previous := before[DEFAULT_CONFIG]:
-            _BACKUP.write_bytes(previous)
-        DEFAULT_CONFIG.write_text(as_yaml(proposal, _SCHEMA.as_posix()), encoding="utf-8")
-    except BaseException as error:  # leave the folder as it was
+        yield before
+    except BaseException as error:
         for path, content in before.items():
             path.unlink(missing_ok=True) if content is None else path.write_bytes(content)
         if isinstance(error, OSError):
             problem = f"{error.filename}: cannot be written: {error.strerror}."
             raise DriftWatchError(problem) from None
         raise
-    steps = [f"Read {DEFAULT_CONFIG}. Its time columns and reports are guesses."]
-    steps += [f"The config that it replaces is in {_BACKUP}."] if previous else []
-    if unread := [table for table in proposal.tables if table.problem]:
+
+
+def _write_config(project: "LoadedProject", previous: bytes | None) -> "Proposal":
+    from drift_watch.config.json_schema import SCHEMA_FILE
+    from drift_watch.orchestration.inspection.first_config import as_yaml
+    from drift_watch.orchestration.inspection.project_loader import users_instance
+    from drift_watch.orchestration.inspection.proposal import propose
+
+    with users_instance() as instance:
+        proposal = propose(project.context, instance, Path.cwd())
+    _SCHEMA.parent.mkdir(exist_ok=True)
+    shutil.copy(SCHEMA_FILE, _SCHEMA)
+    (_SCHEMA.parent / ".gitignore").write_text("*\n")
+    if previous:
+        _BACKUP.write_bytes(previous)
+    DEFAULT_CONFIG.write_text(as_yaml(proposal, _SCHEMA.as_posix()), encoding="utf-8")
+    return proposal
+
+
+def _advice_on(proposal: "Proposal") -> list[str]:
+    steps = [f"Read {DEFAULT_CONFIG}. What it watches, its time columns and reports are guesses."]
+    if unread := proposal.unread:
         problem = f"{unread[0].name}: {(unread[0].problem or '').rstrip('.')}."
         advice = (
             "Once they are built, `drift-watch init --force` will find their time columns."
@@ -95,24 +145,18 @@ def init(
             else f"Set `database` or `warehouse` in {DEFAULT_CONFIG}."
         )
         steps.append(f"Not every table could be read. {problem} {advice}")
-    if context.sensor is None:
-        steps.append(f"Wrap your definitions, last:\n   {WRAP}")
-    if context.dbt.nodes and target:
-        line = 'yield from save_dbt_run(context, dbt.cli(["build"], context=context).stream())'
-        code = f"   from drift_watch import save_dbt_run\n   {line}"
-        steps.append(f"In each of your @dbt_assets:\n{code}")
-    flag = "" if target and target != str(_DEFINITIONS) else f" -f {_DEFINITIONS}"
+    return steps
+
+
+def _start_command(target: "Target") -> str:
+    from drift_watch.orchestration.inspection.locating import dg_settings
+
     home = "" if os.environ.get("DAGSTER_HOME") else 'DAGSTER_HOME="$PWD/.drift-watch" '
-    steps += ["Check it all: drift-watch doctor", f"Start Dagster: {home}dagster dev{flag}"]
-    steps.append("Its sensor first learns each table's history; `drift-watch doctor` shows when.")
-    written, watched = list(map(str, drafts)), [table.name for table in proposal.watched]
-    if as_json:
-        reports = proposal.reports
-        print_json({"written": written, "watched": watched, "reports": reports, "steps": steps})
-        return
-    print(f"Wrote {', '.join(written)}.")
-    print(printable(f"It watches {', '.join(watched[:8])}{', ...' if watched[8:] else '.'}"))
-    print("\nNext:", *(f"{n}. {step}" for n, step in enumerate(steps, start=1)), sep="\n")
+    if dg_settings(Path.cwd()) and find_spec("dagster_dg_cli"):
+        return f"{home}dg dev"
+    flag = "-f" if target.place.endswith(".py") else "-m"
+    is_found = Path("workspace.yaml").exists() or (flag == "-m" and Path("pyproject.toml").exists())
+    return f"{home}dagster dev{'' if is_found else f' {flag} {target.place}'}"
 
 
 def _definitions_for_dbt() -> str:

@@ -16,8 +16,10 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = False) -> None:
     """Check the config, the warehouse, the store and the sensors. Exits 1 if a check fails."""
-    from drift_watch.orchestration.inspection.diagnosis import Diagnosis, diagnose
-    from drift_watch.orchestration.inspection.project_loader import target_here, users_instance
+    from drift_watch.orchestration.inspection.diagnosis import diagnose
+    from drift_watch.orchestration.inspection.locating import target_here
+    from drift_watch.orchestration.inspection.project_loader import ProjectError, users_instance
+    from drift_watch.orchestration.inspection.table_checks import Diagnosis
 
     target = definitions or target_here()
     try:
@@ -28,7 +30,8 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
         advice = "Fix that, and run this again."
         if isinstance(error, MissingFileError) and error.path.name == options.DEFAULT_CONFIG.name:
             advice = "`drift-watch init` writes one."
-        found = [Diagnosis("config", "failed", str(error), advice)]
+        subject = "definitions" if isinstance(error, ProjectError) else "config"
+        found = [Diagnosis(subject, "failed", str(error), advice)]
     if as_json:
         print_json({"checks": [diagnosis._asdict() for diagnosis in found]})
     for subject, result, text, fix in () if as_json else found:

@@ -142,7 +142,7 @@ def coverage(
 
 def _find_outline(config: Path | None, definitions: str | None) -> "tuple[Store, Outline]":
     """The project's outline: from its definitions if they are here, or as last stored."""
-    from drift_watch.orchestration.inspection.project_loader import target_in
+    from drift_watch.orchestration.inspection.locating import target_in
     from drift_watch.orchestration.loading.outlining import outline_of
     from drift_watch.reports.coverage.outline import stored_outline
 

@@ -18,7 +18,6 @@ from drift_watch.monitoring import records
 from drift_watch.monitoring.compiled_sql import as_built, latest_versions
 from drift_watch.monitoring.privacy.lineage import Obstacle, PersonalLineage
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 from drift_watch.warehouse.profiling.profile import TableProfile
@@ -106,6 +105,5 @@ def hidden_columns(project: Project, source: ProfileSource) -> Iterator[HiddenCo
 def _sampled(source: ProfileSource, table: Table, privacy: Privacy) -> list[TableProfile]:
     # A table that cannot be read has a finding of its own.
     with suppress(Exception), source.relation(table) as relation:
-        rows = f"(select * from {relation.sql} limit {_ROWS_LOOKED_AT}) as sampled"
-        return [Relation(relation.adapter, rows, relation.columns).profile_all(privacy)]
+        return [relation.first(_ROWS_LOOKED_AT).profile_all(privacy)]
     return []

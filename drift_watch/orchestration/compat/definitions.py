@@ -16,13 +16,25 @@ from drift_watch.orchestration.compat import AssetGraph, AssetNode
 SELECTION_ERRORS = (dg.DagsterError, CheckError, NotImplementedError)  # from resolving one
 
 
-def definitions_in(place: str) -> dict[str, dg.Definitions | Callable[[], dg.Definitions]]:
-    """Import a file or a module as Dagster does, and return its definitions by name."""
+def definitions_in(
+    place: str, working_directory: Path
+) -> tuple[Path, dict[str, dg.Definitions | Callable[[], dg.Definitions]]]:
+    """Import a file or a module as Dagster does. Returns its file, and its definitions by name."""
     context = loading.DefinitionsLoadContext(loading.DefinitionsLoadType.INITIALIZATION)
     loading.DefinitionsLoadContext.set(context)
     load = load_python_file if place.endswith(".py") else load_python_module
-    members = vars(load(place, str(Path.cwd())))
-    return {n: v for n, v in members.items() if isinstance(v, dg.Definitions | LazyDefinitions)}
+    members = vars(load(place, str(working_directory)))
+    found = {n: v for n, v in members.items() if isinstance(v, dg.Definitions | LazyDefinitions)}
+    return Path(members["__file__"]).resolve(), {**found}
+
+
+def changed_on_load(lazy: object, change: Callable[[dg.Definitions], dg.Definitions]) -> Any:
+    """A `@definitions` function that changes what that one gives. None if that is not one."""
+    if not isinstance(lazy, LazyDefinitions):
+        return None
+    return LazyDefinitions(
+        load_fn=lambda *context: change(lazy(*context)), has_context_arg=lazy.has_context_arg
+    )
 
 
 def asset_graph(definitions: dg.Definitions) -> AssetGraph:

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
-from typing import Literal, NamedTuple
 
 import dagster as dg
 
@@ -11,39 +11,29 @@ from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
-from drift_watch.monitoring.compiled_sql import NOT_SAVED
+from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
 from drift_watch.monitoring.locations import LOCATIONS
 from drift_watch.monitoring.meaning.check import BASELINE_PERIODS, claim_baseline, healthy_periods
 from drift_watch.monitoring.privacy.columns import HiddenColumns, hidden_columns
 from drift_watch.monitoring.profiling import unreadable
-from drift_watch.monitoring.project import BusyError, NotBuiltError, Project, Table
-from drift_watch.monitoring.records import TABLE_STATES, profiles_before
+from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import TABLE_STATES, profiles_before, stored_columns
 from drift_watch.orchestration.compat.instance import launcher_name, stopped_automations
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.loading.declared import returned_type
+from drift_watch.orchestration.inspection.table_checks import Diagnosis, read_tables
 from drift_watch.orchestration.reading.source import AssetSource
 from drift_watch.orchestration.runs import SHARE_THE_STORE
 from drift_watch.orchestration.scheduler import IF_IT_IS_DEAD
 from drift_watch.warehouse.privacy.reasons import DOUBTS
 
-WRAP = 'from drift_watch import with_drift_watch; defs = with_drift_watch(defs, "drift_watch.yaml")'
 _LOCAL_LAUNCHERS = ("DefaultRunLauncher", "SyncInMemoryRunLauncher")
 _RECENTLY = timedelta(minutes=10)
-
-
-class Diagnosis(NamedTuple):
-    """One line of the doctor's report."""
-
-    subject: str
-    result: Literal["ok", "warning", "failed"]
-    text: str
-    mend: str | None = None  # what to do about it; `doctor --json` prints this name
 
 
 def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[Diagnosis]:
     """Check the config, the warehouse, the store, the sensors and the lineage, in that order."""
     if wrapped.sensor is None:
-        advice = f"Add this after all your definitions: {WRAP}"
+        advice = "`drift-watch init --write` makes that edit."
         text = "They are not wrapped by with_drift_watch."
         yield Diagnosis("definitions", "failed", text, advice)
         return
@@ -54,7 +44,8 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
         text = f"Nothing is read until {run} ends, as it may need the DuckDB file."
         yield Diagnosis("runs", "warning", text, IF_IT_IS_DEAD)
     with AssetSource(wrapped, instance, None) as source:
-        yield from _tables(wrapped, source)
+        yield from read_tables(wrapped, source)
+        columns = _columns(wrapped, source)
     untimed = _first_few([n for n in wrapped.downstream if not wrapped.project.tables[n].calendar])
     if untimed:
         text = f"A recheck cannot compare these, as they have no time column: {untimed}."
@@ -66,7 +57,7 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
     yield store
     if store.result != "failed":
         yield from _sensors(wrapped, instance)
-        yield from _models(wrapped)
+        yield from _models(wrapped, columns)
         yield from _documentation(wrapped.project)
         with AssetSource(wrapped, instance, None) as source:
             for hidden in hidden_columns(wrapped.project, source):
@@ -91,55 +82,6 @@ def _hidden(hidden: HiddenColumns) -> Iterator[Diagnosis]:
         )
         advice = f"{why.mend} Or give each column that is not personal `sensitive: false`."
         yield Diagnosis(hidden.table, "warning", text, advice)
-
-
-def _tables(wrapped: ProjectContext, source: AssetSource) -> Iterator[Diagnosis]:
-    watched, file = wrapped.project.watched, wrapped.warehouse.file
-    if file and not file.exists():
-        advice = "Check `database`, or dbt's profile; or run what creates it."
-        yield Diagnosis("warehouse", "failed", f"There is no {file}.", advice)
-        return
-    try:
-        source.columns(watched)
-    except BusyError:
-        text = "Not checked, as one of your runs is using it."
-        yield Diagnosis("warehouse", "warning", text, "Run this again afterwards.")
-        return
-    except Exception as error:  # noqa: BLE001 - each driver has its own
-        advice = "Check `database` or `warehouse` in the config, or dbt's profile."
-        yield Diagnosis("warehouse", "failed", describe(error), advice)
-        return
-    yield from (_table(wrapped, source, table) for table in watched)
-
-
-def _table(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagnosis:
-    try:
-        if source.is_frame(table) and wrapped.warehouse.may_load(wrapped.nodes[table.name]):
-            if returned_type(wrapped.nodes[table.name]) is not object:
-                return Diagnosis(table.name, "ok", "It is read through its IO manager.")
-            advice = "If it writes a table instead, set `database` or `warehouse`."
-            text = "It is assumed to return a pandas frame."
-            return Diagnosis(table.name, "warning", text, advice)
-        if table.calendar is None:
-            with source.relation(table):
-                text = "It is profiled as one snapshot, so less drift can be found."
-            return Diagnosis(table.name, "warning", text, "Set its `time_column`, if it has one.")
-        latest = source.latest_time(table, now())
-    except BusyError:
-        text = "Not checked, as one of your runs may be using its file."
-        return Diagnosis(table.name, "warning", text, "Run this again afterwards.")
-    except NotBuiltError as error:
-        advice = "Build it or, if it has another name in the warehouse, set its `table`."
-        settings = wrapped.config.settings.tables.get(table.name)
-        is_misnamed = settings is not None and settings.table is not None
-        text = f"It was not found: {error}"
-        return Diagnosis(table.name, "failed" if is_misnamed else "warning", text, advice)
-    except Exception as error:  # noqa: BLE001 - each driver has its own
-        advice = "Check the connection, its `table` and `time_column`, and the read permission."
-        return Diagnosis(table.name, "failed", describe(error), advice)
-    if latest is None:
-        return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load it.")
-    return Diagnosis(table.name, "ok", f"Its latest rows are from {latest:%Y-%m-%d}.")
 
 
 def _store(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Diagnosis:
@@ -233,18 +175,28 @@ def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
         yield Diagnosis(table, "warning", f"Its last profile failed: {problem}", advice)
 
 
-def _models(wrapped: ProjectContext) -> Iterator[Diagnosis]:
-    what_if = wrapped.project.store.fetch(WhatIf.as_built, wrapped.project.graph)
+def _columns(wrapped: ProjectContext, source: AssetSource) -> dict[str, tuple[str, ...]]:
+    with suppress(Exception):  # a warehouse that is out of reach has a line of its own
+        return source.columns([wrapped.project.tables[name] for name in wrapped.related])
+    return {}
+
+
+def _models(wrapped: ProjectContext, columns: dict[str, tuple[str, ...]]) -> Iterator[Diagnosis]:
+    with wrapped.project.store.read() as tx:
+        graph = as_built(tx, wrapped.project.graph, latest_versions(tx))
+        what_if = WhatIf(graph, stored_columns(tx) | columns)
     reachable = set(wrapped.downstream)
     reasons = {model: why for model, why in what_if.unreadable().items() if model in reachable}
     if unsaved := [model for model, why in reasons.items() if why.code == "sql_not_saved"]:
         text = f"No run has saved the current SQL of {_first_few(unsaved)}."
         yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
-    if assumed := [model for model in reasons if model not in unsaved]:
-        text = f"Assumed exposed, as their code cannot be analyzed: {_first_few(assumed)}."
-        yield Diagnosis("models", "warning", text, "`drift-watch exposure` says why.")
-    elif not unsaved:
-        yield Diagnosis("models", "ok", "Every asset downstream can be read.")
+    text = f"{len(reachable) - len(reasons)} of the {len(reachable)} assets downstream can be read."
+    if reasons:
+        text += f" These are assumed exposed to any drift: {_first_few(list(reasons))}."
+        advice = "`drift-watch exposure` says why, and how to declare the columns that they use."
+        yield Diagnosis("models", "warning", text, advice)
+    elif reachable:
+        yield Diagnosis("models", "ok", text)
 
 
 def _first_few(names: list[str]) -> str:

@@ -1,11 +1,10 @@
-"""What `drift-watch init` proposes for a project, and the config that says so."""
+"""What `drift-watch init` proposes for a project: what to watch, and how to connect."""
 
-import json
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +12,17 @@ import dagster as dg
 
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.config.schema import DriftWatchConfig
-from drift_watch.core.errors import describe
-from drift_watch.core.periods import now
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.loading import declared
+from drift_watch.orchestration.inspection.survey import (
+    ROWS_LOOKED_AT,
+    Survey,
+    survey,
+    written_table,
+)
 from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.reading.source import AssetSource
-from drift_watch.orchestration.reading.warehouse import is_dbt
-from drift_watch.warehouse.adapters.registry import target_of_resource
 
-_LIKELY_FIRST = ("creat", "order", "event", "occur", "_at$", "date|day", "")
-_UNLIKELY = re.compile("^(first|last)_|updat|modif|delet|birth|expir|until|_to$|end", re.IGNORECASE)
-_STALE, _STATIC = timedelta(days=7), timedelta(days=60)
-_MOST_EXAMINED = 200  # of the models; each is a query of the catalog
-
-
-@dataclass
-class ProposedTable:
-    name: str
-    time_column: str | None = None  # unless the asset declares one
-    others: list[str] = field(default_factory=list)  # time columns that are less likely
-    has_periods: bool = False
-    latest: datetime | None = None
-    problem: str | None = None
+_STATIC = timedelta(days=60)  # behind the project's other tables
 
 
 @dataclass
@@ -43,42 +30,79 @@ class Proposal:
     connection: dict[str, Any]
     has_warehouse: bool
     sql_folder: str | None
-    tables: list[ProposedTable]
-    timed: list[ProposedTable]  # the models downstream, for their time columns
+    tables: dict[str, Survey]  # of every asset
+    watched: dict[str, str]  # each with the reason
+    left_out: dict[str, str]
     reports: list[str]
 
     @property
-    def watched(self) -> list[ProposedTable]:
-        return [table for table in self.tables if not self.why_left_out(table)] or self.tables
-
-    def why_left_out(self, table: ProposedTable) -> str | None:
-        """Why the table should not be watched, or None if it should."""
-        newest = max((each.latest for each in self.tables if each.latest), default=None)
-        if table.latest and newest and newest - table.latest > _STATIC:
-            return f"it has had no rows since {table.latest:%Y-%m-%d}"
-        if table.has_periods:
-            return None
-        untimed = "it has no time column, so every profile reads all of it"
-        return "it could not be read" if table.problem else untimed
+    def unread(self) -> list[Survey]:
+        return [self.tables[name] for name in self.watched if self.tables[name].problem]
 
 
-def propose(definitions: dg.Definitions, folder: Path) -> Proposal:
-    """Look at a project's assets and tables, and propose what to watch and how to connect."""
-    connection = _connection_in(definitions, folder)
-    config = LoadedConfig(DriftWatchConfig.model_validate({"watch": "*", **connection}), folder)
-    wrapped = ProjectResolver(config, definitions).resolve()
+def propose(loaded: ProjectContext, instance: dg.DagsterInstance, folder: Path) -> Proposal:
+    """Look at a project's assets and tables."""
+    connection, sql_folder = _connection_in(loaded, folder), _sql_folder(loaded, folder)
+    written = {name: table for name in loaded.nodes if (table := written_table(loaded, name))}
+    renamed = {
+        n: t for n, t in written.items() if t.split(".")[-1] != loaded.key(n).path[-1].lower()
+    }
+    named = {name: {"table": table} for name, table in renamed.items()}
+    settings = {"watch": "*", "sql_folder": sql_folder, "tables": named, **connection}
+    config = LoadedConfig(DriftWatchConfig.model_validate(settings), folder)
+    wrapped = ProjectResolver(config, loaded.definitions).resolve()
+    with AssetSource(wrapped, instance, None) as source:
+        tables = {name: survey(wrapped, source, name) for name in sorted(wrapped.nodes)}
+    for name, table in renamed.items():
+        tables[name].table = table
+    _without_static_times(tables)
     graph = wrapped.project.graph
-    roots = [name for name in wrapped.nodes if not graph[name].parents]
-    leaves = sorted(n for n in wrapped.nodes if graph[n].parents and not _feeds_any(wrapped, n))
-    with dg.DagsterInstance.ephemeral() as empty, AssetSource(wrapped, empty, None) as source:
-        roots = sorted([name for name in roots if graph.dependants(name)] or roots)
-        tables = [_examined(wrapped, source, name) for name in roots]
-        below = graph.descendants(*(table.name for table in tables if table.has_periods))
-        models = sorted(below & wrapped.nodes.keys(), key=lambda name: (name not in leaves, name))
-        untimed = [name for name in models if not wrapped.project.tables[name].time_column]
-        timed = [_examined(wrapped, source, n, is_watched=False) for n in untimed[:_MOST_EXAMINED]]
-    sql_folder = _sql_folder(wrapped, folder)
-    return Proposal(connection, wrapped.warehouse.exists, sql_folder, tables, timed, leaves)
+    below = graph.descendants(*(name for name, each in tables.items() if each.is_table))
+    reports = sorted(n for n in below & tables.keys() if not _feeds_any(wrapped, n))
+    watched, left_out = {}, {}
+    for name, why in _worth_watching(wrapped, tables, reports).items():
+        if not tables[name].has_periods and tables[name].rows == ROWS_LOOKED_AT:
+            left_out[name] = "it is large and has no time column, so each profile would read it all"
+        else:
+            watched[name] = why
+    for name in (n for n in tables if not (graph[n].parents or tables[n].is_table)):
+        left_out[name] = "it does not seem to be a table or a frame"
+    if not watched:
+        watched, left_out = dict.fromkeys(left_out, "nothing better was found"), {}
+    has_warehouse = any(map(wrapped.warehouse.places_of, wrapped.nodes.values()))
+    return Proposal(connection, has_warehouse, sql_folder, tables, watched, left_out, reports)
+
+
+def _worth_watching(
+    wrapped: ProjectContext, surveys: dict[str, Survey], reports: list[str]
+) -> dict[str, str]:
+    """Where data comes in, the tables that it is joined to, and what reports are built from."""
+    graph = wrapped.project.graph
+    tables = {name for name, each in surveys.items() if each.is_table}
+    sources = [name for name in sorted(tables) if not graph.ancestors(name) & tables]
+    found = dict.fromkeys(filter(graph.dependants, sources), "data comes in here")
+    found = found or dict.fromkeys(sources, "data comes in here")
+    stored = {name for name in tables if not graph[name].is_live}
+
+    def is_joined(name: str) -> bool:
+        return any(len(graph[reader].parents) > 1 for reader in graph.dependants(name))
+
+    for name in sorted({*found, *stored}):
+        if surveys[name].rows is not None and not surveys[name].has_periods and is_joined(name):
+            found[name] = "a dimension table"
+    for report in (*reports, *(node.name for node in graph if node.is_report)):
+        read = graph.ancestors(report, unless=stored - {report})
+        for name in sorted(read & stored):
+            found.setdefault(name, f"{report} reads it")
+    return found
+
+
+def _without_static_times(tables: dict[str, Survey]) -> None:
+    """A table that stopped growing long before the others is compared as a whole."""
+    newest = max((each.latest for each in tables.values() if each.latest), default=None)
+    for each in tables.values():
+        if each.time_column and each.latest and newest and newest - each.latest > _STATIC:
+            each.time_column, each.others, each.latest, each.has_periods = None, [], None, False
 
 
 def _feeds_any(wrapped: ProjectContext, name: str) -> bool:
@@ -88,53 +112,21 @@ def _feeds_any(wrapped: ProjectContext, name: str) -> bool:
     return any(kind is None or kind.resource_type != "metric" for kind in kinds)
 
 
-def _connection_in(definitions: dg.Definitions, folder: Path) -> dict[str, Any]:
-    """The config keys that reach the warehouse. Empty if dbt's profile will do."""
-    resources = dict(definitions.resources or {})
-    if any(is_dbt(resource) for resource in resources.values()):
+def _connection_in(wrapped: ProjectContext, folder: Path) -> dict[str, Any]:
+    """The config keys for the warehouse that most assets use. Empty if dbt's profile will do."""
+    if wrapped.dbt.nodes:
         return {}
-    for key, resource in resources.items():
-        kind = type(resource).__name__.lower()
-        # Its settings name its warehouse. Their environment variables need not be set yet.
-        if target_of_resource(resource, lambda _: ""):
+    steps = (node.assets_def for node in wrapped.nodes.values() if node.is_materializable)
+    uses = Counter(key for step in steps for key in step.required_resource_keys)
+    resources = wrapped.definitions.resources or {}
+    for key in sorted(resources, key=uses.__getitem__, reverse=True):
+        if key in wrapped.warehouse.of_resources:
             return {"warehouse": {"resource": key}}
-        settings = vars(resource).values() if hasattr(resource, "__dict__") else ()
+        settings = getattr(resources[key], "__dict__", {}).values()
         if file := next((v for v in settings if type(v) is str and v.endswith(".duckdb")), None):
             return {"database": Path(os.path.relpath(file, folder)).as_posix()}
-        if re.search("snowflake|postgres|spark", kind + key.lower()) and "iomanager" not in kind:
-            return {"warehouse": {"resource": key}}
     files = [file.name for file in folder.glob("*.duckdb")]
     return {"database": files[0]} if len(files) == 1 else {}
-
-
-def _examined(
-    wrapped: ProjectContext, source: AssetSource, name: str, *, is_watched: bool = True
-) -> ProposedTable:
-    table, found = wrapped.project.tables[name], ProposedTable(name)
-    columns = declared.schema(wrapped.nodes[name])
-    times = [column.name for column in columns if re.search("date|time", column.type.lower())]
-    try:
-        if source.is_frame(table):
-            found.has_periods = table.is_partitioned
-            return found
-        with source.relation(table) as relation:
-            times = [column.name for column in relation.columns if column.kind == "time"]
-            if is_watched and (column := table.time_column or next(iter(_ranked(times)), None)):
-                found.latest = relation.latest_time(relation.time_column(column), "UTC", now())
-    except Exception as error:  # noqa: BLE001 - a proposal is made from whatever can be seen
-        found.problem = describe(error)
-    if times and not table.time_column:
-        found.time_column, *found.others = _ranked(times)
-    found.has_periods = bool(table.time_column or found.time_column)
-    return found
-
-
-def _ranked(columns: list[str]) -> list[str]:
-    def rank(name: str) -> tuple[bool, int]:
-        likely = next(n for n, word in enumerate(_LIKELY_FIRST) if re.search(word, name.lower()))
-        return bool(_UNLIKELY.search(name)), likely
-
-    return sorted(columns, key=rank)
 
 
 def _sql_folder(wrapped: ProjectContext, folder: Path) -> str | None:
@@ -145,65 +137,3 @@ def _sql_folder(wrapped: ProjectContext, folder: Path) -> str | None:
         folders += [here] if any(f.endswith(".sql") and f[:-4] in names for f in files) else []
     common = os.path.commonpath(folders) if folders else None
     return common and Path(os.path.relpath(common, folder)).as_posix()
-
-
-def as_yaml(proposal: Proposal, schema_file: str) -> str:
-    """The proposal as the text of a config file, with comments."""
-    lines = [f"# yaml-language-server: $schema={schema_file}"]
-    lines += ["# `drift-watch doctor` checks this file, and what it names."]
-    for section in (_connection, _watch, _tables, _reports):
-        lines += ["", *section(proposal)]
-    lines += ["", "# Who says whether a drift is a defect.", "# platform_owner: team:data-platform"]
-    lines += ["", "# Data may look different on this country's public holidays.", "# country: US"]
-    lines += ["", "# The base URL of the links in a note.", "# dagster_url: http://localhost:3000"]
-    lines += ["", "# If runs execute on other machines, set DRIFT_WATCH_STORE to a Postgres URL."]
-    return "\n".join([*lines, "store: sqlite:///.drift-watch/store.db", ""])
-
-
-def _connection(proposal: Proposal) -> Iterator[str]:
-    if database := proposal.connection.get("database"):
-        yield f"database: {_text(database)}"
-    elif warehouse := proposal.connection.get("warehouse"):
-        yield from ("warehouse:", f"  resource: {_text(warehouse['resource'])}")
-    elif proposal.has_warehouse:
-        yield "# Tables are read through dbt's own profile."
-    else:
-        yield "# Assets that return pandas frames are read as they are. For tables, set one of:"
-        yield from ("# database: warehouse.duckdb", "# warehouse: {resource: KEY}")
-    if proposal.sql_folder:
-        yield f"sql_folder: {_text(proposal.sql_folder)}"
-
-
-def _watch(proposal: Proposal) -> Iterator[str]:
-    yield from ("# The tables where data comes in. Any Dagster selection will do.", "watch:")
-    watched = proposal.watched
-    yield from (f"  - {_text(table.name)}" for table in watched)
-    for table in (table for table in proposal.tables if table not in watched):
-        yield f"  # - {_text(table.name)}  # {proposal.why_left_out(table)}"
-
-
-def _tables(proposal: Proposal) -> Iterator[str]:
-    lines = []
-    for table in (*proposal.watched, *proposal.timed):
-        is_stale = table.latest and now() - table.latest > _STALE
-        lines += [f"  {_text(table.name)}:"] if table.time_column or is_stale else []
-        if table.time_column:
-            others = f"  # or {', '.join(map(_text, table.others))}" if table.others else ""
-            lines.append(f"    time_column: {_text(table.time_column)}{others}")
-        if is_stale:
-            advice = f"Its last rows are from {table.latest:%F}. If no more are due, add:"
-            lines += [f"    # {advice}", "    # due_hours: 8760"]
-    yield "# Time columns, by which tables are cut into days. Those set here are guesses."
-    yield from ["tables:", *lines] if lines else ["# tables: {orders: {time_column: created_at}}"]
-
-
-def _reports(proposal: Proposal) -> Iterator[str]:
-    yield "# The assets that people read. Each one's owner is asked before an incident is settled."
-    yield "# These have no dependants. dbt's exposures and metrics count without being listed."
-    yield "reports:"
-    yield from (f"  - {_text(name)}" for name in proposal.reports)
-
-
-def _text(value: str) -> str:
-    is_plain = re.fullmatch(r"[A-Za-z_][\w/.-]*", value) and value.lower() != "null"
-    return value if is_plain else json.dumps(value)

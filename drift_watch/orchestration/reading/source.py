@@ -133,7 +133,7 @@ class AssetSource:
         """Open the rows of the asset or of its segment for SQL, wherever they are kept."""
         if self.is_frame(table):
             is_one_partition = table.segment and not table.is_partitioned
-            with self._frame(table, key_of(table.segment) if is_one_partition else None) as rows:
+            with self.frame(table, key_of(table.segment) if is_one_partition else None) as rows:
                 yield rows
             return
         with self._table(table) as rows, masking_rows():
@@ -278,11 +278,12 @@ class AssetSource:
         """What `measure` gives for each period's frame, or None if that was not built."""
         built = self.built_partitions(table)
         for period in periods:
-            with self._frame(table, period.key) if period.key in built else nullcontext() as rows:
+            with self.frame(table, period.key) if period.key in built else nullcontext() as rows:
                 yield measure(rows, period) if rows else None
 
     @contextmanager
-    def _frame(self, table: Table, partition: str | None) -> Iterator[Relation]:
+    def frame(self, table: Table, partition: str | None) -> Iterator[Relation]:
+        """The rows of an asset that is a frame, or of one of its partitions."""
         node = self._wrapped.nodes[table.name]
         is_in_parquet = self._warehouse.is_in_parquet(node) and (
             partition or not node.is_partitioned

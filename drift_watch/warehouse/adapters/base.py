@@ -381,6 +381,11 @@ class Relation:
         [row] = self.adapter.execute(f"select count(*) as n from {self.sql} where {where}")
         return int(row["n"])
 
+    def first(self, count: int) -> "Relation":
+        """So many of its rows, in no order."""
+        some = f"(select * from {self.sql} limit {count}) as first_rows"
+        return Relation(self.adapter, some, self.columns)
+
     def counted_values(self, expression: str) -> Iterator[tuple[str, int]]:
         """Each value of the expression but null, with its number of rows."""
         sql, execute = self.adapter.dialect, self.adapter.execute

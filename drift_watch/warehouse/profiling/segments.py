@@ -40,7 +40,7 @@ def column_with(rows: Relation, keys: Collection[str]) -> str | None:
         f"count(case when {key} in ({listed}) then 1 end) as c{number}"
         for number, key in enumerate(in_segments(rows, names))
     )
-    some = f"(select * from {rows.sql} limit {_ROWS_LOOKED_AT}) as first_rows"
+    some = rows.first(_ROWS_LOOKED_AT).sql
     [row] = rows.adapter.execute(f"select count(*) as n, {counts} from {some}")
     found = [name for n, name in enumerate(names) if 10 * int(row[f"c{n}"]) > 9 * int(row["n"])]
     return found[0] if len(found) == 1 else None

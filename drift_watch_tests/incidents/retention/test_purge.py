@@ -46,7 +46,7 @@ def bodies(project):
         return json.loads(row[-1], object_hook=lambda d: {RENAMED.get(k, k): d[k] for k in d})
 
     with closing(sqlite3.connect(project.folder / "store.db")) as db:
-        queries = {name: f"select * from {name} order by rowid" for name in KEPT}
+        queries = {name: f"select body from {name} order by rowid" for name in KEPT}
         return {name: [read(row) for row in db.execute(q)] for name, q in queries.items()}
 
 

@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
-from drift_watch.orchestration.inspection.project_loader import load_project
+from drift_watch.cli.deployment import open_project
 from drift_watch_tests.contracts.gate.checkout import FIELDS
 from drift_watch_tests.contracts.writing import saved
 from drift_watch_tests.integration.faults.daemon import running_daemon, wait_for
@@ -28,7 +28,7 @@ def instance(tmp_path, monkeypatch):
 
 
 def test_a_held_day_stays_held_under_automation_and_a_backfill_until_it_is_released(instance):
-    definitions = load_project(PROJECT).definitions
+    definitions = open_project(PROJECT).definitions
     job = definitions.resolve_implicit_global_asset_job_def()
 
     def load(key):

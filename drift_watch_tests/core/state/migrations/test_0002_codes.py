@@ -62,6 +62,8 @@ def rows():
 
 def stored_in_format_1(url, rows):
     with Store(url, "default").write() as tx:
+        tx.connection.execute(text("drop index profiles_by_segment"))
+        tx.connection.execute(text("alter table profiles drop column segment"))
         for name, of_table in rows.items():
             tx.connection.execute(tables.metadata.tables[name].insert(), of_table)
         tx.connection.execute(text("alter table builds drop column has_failed"))
