@@ -24,7 +24,10 @@ def revenue() -> None: ...
 defs = dg.Definitions([revenue], resources={"db": Warehouse(path="shop.duckdb")})
 """
 WITH_A_VARIABLE = """
+import os
 import dagster as dg
+
+assert os.environ["DAGSTER_IS_DEV_CLI"]
 
 class DuckDBResource(dg.ConfigurableResource):
     database: str
@@ -66,7 +69,7 @@ def test_from_init_to_a_healthy_dagster_project(tmp_path, monkeypatch):
     config = yaml.safe_load((tmp_path / "drift_watch.yaml").read_text())
     jsonschema.validate(config, run(tmp_path, "schema"))
     assert (config["watch"], config["reports"], config["sql_folder"]) == (
-        ["orders"],
+        ["orders", "rates"],
         ["revenue"],
         "sql",
     )
@@ -74,9 +77,9 @@ def test_from_init_to_a_healthy_dagster_project(tmp_path, monkeypatch):
     assert "--force" in run(tmp_path, "init", status=2)
     assert findings(tmp_path, status=1)["definitions"][0] == "failed"
 
-    wrap = "from drift_watch import with_drift_watch\n"
-    wrap += 'defs = with_drift_watch(defs, "drift_watch.yaml")'
-    (tmp_path / "definitions.py").write_text(PROJECT + wrap)
+    assert (tmp_path / "definitions.py").read_text() == PROJECT
+
+    assert run(tmp_path, "init", "--write")["written"] == ["definitions.py"]
     found = findings(tmp_path)
     assert [found[subject][0] for subject in ("orders", "store", "sensors", "models")] == [
         "ok",
@@ -94,11 +97,12 @@ def test_from_init_to_a_healthy_dagster_project(tmp_path, monkeypatch):
     assert "set DRIFT_WATCH_STORE" in findings(tmp_path, status=1)["store"][1]
 
 
-def test_init_takes_a_duckdb_resource_whose_file_is_in_a_variable(tmp_path, monkeypatch):
+def test_init_loads_the_project_with_the_variables_of_dagster_dev(tmp_path, monkeypatch):
     (tmp_path / "definitions.py").write_text(WITH_A_VARIABLE)
     with duckdb.connect(tmp_path / "shop.duckdb") as db:
         db.execute(f"create table orders as {orders_sql('2025-01-01')}")
-    monkeypatch.setenv("SHOP", "shop.duckdb")
+    monkeypatch.setenv("SHOP", "production.duckdb")
+    (tmp_path / ".env").write_text("SHOP=shop.duckdb")
 
     run(tmp_path, "init")
 
@@ -134,7 +138,7 @@ def test_init_gives_a_bare_dbt_project_its_definitions(tmp_path):
 
     assert (done["written"], done["watched"]) == (
         ["drift_watch.yaml", "definitions.py"],
-        ["shop/orders"],
+        ["rates", "shop/orders", "export_v1", "rolling"],
     )
     found = findings(folder)
     assert found["shop/orders"][0] == "ok"
@@ -142,8 +146,14 @@ def test_init_gives_a_bare_dbt_project_its_definitions(tmp_path):
 
 
 def test_init_that_cannot_load_the_project_leaves_nothing_behind(tmp_path):
-    (tmp_path / "definitions.py").write_text("import nowhere")
-    assert "cannot be loaded: " in run(tmp_path, "init", status=2)
+    (tmp_path / "definitions.py").write_text("import settings")
+    (tmp_path / "settings.py").write_text("import os\nKEY = os.environ['NOWHERE']")
+
+    message = run(tmp_path, "init", status=2)
+
+    assert (
+        "Your project, definitions.py, cannot be loaded: settings.py, line 2: KeyError" in message
+    )
     assert not (tmp_path / "drift_watch.yaml").exists()
 
 

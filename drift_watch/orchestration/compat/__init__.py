@@ -1,7 +1,9 @@
 """Where drift-watch uses Dagster's private API. Read this package before raising its version bound.
 
-`definitions` reads the user's definitions, `rewriting` makes changed copies of them, and `instance`
-reads runs and events. Used in place, where mypy checks them, are only: the names below, the members
+`definitions` and `components` load and read the user's definitions, `rewriting` makes changed
+copies of them, and `instance` reads runs and events.
+
+Used in place, where mypy checks them, are only: the names below, the members
 of the asset graph and its nodes, `AssetSelection.resolve`, the members of partitions definitions,
 the plain fields of events and records, and how `local_daemon` ticks a sensor and subsets a job.
 """

@@ -18,6 +18,7 @@ from drift_watch.monitoring.privacy.columns import HiddenColumns, hidden_columns
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import TABLE_STATES, profiles_before, stored_columns
+from drift_watch.orchestration.compat.components import STATE_FOLDER
 from drift_watch.orchestration.compat.instance import launcher_name, stopped_automations
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.inspection.table_checks import Diagnosis, read_tables
@@ -46,7 +47,14 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
     with AssetSource(wrapped, instance, None) as source:
         yield from read_tables(wrapped, source)
         columns = _columns(wrapped, source)
-    untimed = _first_few([n for n in wrapped.downstream if not wrapped.project.tables[n].calendar])
+    if (file := wrapped.warehouse.file) and STATE_FOLDER in file.parts:
+        text = (
+            f"{file.name} is in a copy of the dbt project, which `dg dev` replaces as it reloads."
+        )
+        advice = "To keep what is built, give its absolute path in profiles.yml."
+        yield Diagnosis("dbt", "warning", text, advice)
+    stored = (name for name in wrapped.downstream if name in columns)
+    untimed = _first_few([name for name in stored if not wrapped.project.tables[name].calendar])
     if untimed:
         text = f"A recheck cannot compare these, as they have no time column: {untimed}."
         yield Diagnosis("rechecks", "warning", text, "Set `time_column`, or dbt's `event_time`.")

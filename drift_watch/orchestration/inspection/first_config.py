@@ -62,7 +62,7 @@ def _tables(proposal: Proposal) -> Iterator[str]:
 def _reports(proposal: Proposal) -> Iterator[str]:
     yield "# The assets that people read. Each one's owner is asked before an incident is settled."
     yield "# These have no dependants. dbt's exposures and metrics count without being listed."
-    yield "reports:"
+    yield "reports:" if proposal.reports else "# reports: [revenue]"
     yield from (f"  - {_text(name)}" for name in proposal.reports)
 
 

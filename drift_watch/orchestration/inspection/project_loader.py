@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import dagster as dg
 from drift_watch.config.loading import STORE_VARIABLE, load_config, load_dotenv
 from drift_watch.config.schema import DriftWatchConfig
 from drift_watch.core.errors import DriftWatchError, describe
+from drift_watch.orchestration.compat.components import keeping_their_state
 from drift_watch.orchestration.compat.definitions import asset_graph, definitions_in
 from drift_watch.orchestration.context import ProjectContext, wrapped_in
 from drift_watch.orchestration.inspection.locating import Target
@@ -41,7 +43,14 @@ def load_project(target: Target, *, is_in_dev: bool = False) -> LoadedProject:
     is_ours = is_in_dev and _IN_DEV not in os.environ
     os.environ |= {_IN_DEV: "1"} if is_ours else {}
     try:
-        with redirect_stdout(sys.stderr):
+        with (
+            redirect_stdout(sys.stderr),
+            warnings.catch_warnings(),
+            keeping_their_state(),
+            dg.DagsterInstance.ephemeral(),  # which a component may keep its state in
+        ):
+            for noise in (dg.BetaWarning, dg.PreviewWarning, DeprecationWarning):
+                warnings.simplefilter("ignore", noise)
             file, name, definitions = _chosen(target)
             wrapped = wrapped_in(definitions)
             if wrapped is None:
