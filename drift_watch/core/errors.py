@@ -44,9 +44,13 @@ def describe(error: BaseException) -> str:
 
 def without_values(error: BaseException) -> str:
     """Describe a database's error. If it may quote a row, give only its type."""
+    return describe(error) if is_about_the_query(error) else type(error).__name__
+
+
+def is_about_the_query(error: BaseException) -> bool:
+    """Whether a database refused a query for its names, its syntax or a lack of permission."""
     state = str(getattr(error, "sqlstate", None) or getattr(error, "pgcode", None) or "")
-    is_about_the_query = state.startswith("42") or _OF_THE_QUERY.fullmatch(type(error).__name__)
-    return describe(error) if is_about_the_query else type(error).__name__
+    return state.startswith("42") or bool(_OF_THE_QUERY.fullmatch(type(error).__name__))
 
 
 @contextmanager

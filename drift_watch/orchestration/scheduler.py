@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
-from drift_watch.core.errors import DriftWatchError, UnreadableError, describe
+from drift_watch.core.errors import DriftWatchError, UnreadableError, describe, is_about_the_query
 from drift_watch.core.periods import now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
@@ -211,9 +211,8 @@ class Scheduler:
                     problem, is_final = describe(result), isinstance(result, UnreadableError)
                     self.record_failures(by_table[name], problem, is_final=is_final)
                     # A table that cannot be read is a result, which its badge shows.
-                    if batch[0].kind in kinds_of(PROFILE_JOB) and isinstance(
-                        result, DriftWatchError
-                    ):
+                    is_expected = isinstance(result, DriftWatchError) or is_about_the_query(result)
+                    if is_expected and batch[0].kind in kinds_of(PROFILE_JOB):
                         context.log.warning(f"{name} is not checked: {problem}")
                     else:
                         errors.append(f"{name}: {problem}")

@@ -15,7 +15,7 @@ from drift_watch_tests.manual.pages import blocks, pages_with
 
 pytestmark = pytest.mark.examples
 
-INSTALLS = re.compile("make |pip install |git clone |cd (your-project|drift-watch)")
+INSTALLS = re.compile("make |dg dev|pip install |git clone |cd (your-project|drift-watch)")
 DAYS = {"yesterday.csv": "2026-03-12", "today.csv": "2026-03-14", "new.csv": "2026-03-15"}
 FILES = {
     "stricter.yaml": "conflict: {high: 0.8, low: 0.2}",

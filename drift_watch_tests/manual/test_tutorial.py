@@ -23,7 +23,6 @@ PAGE = text_of("tutorial")
 BODY = r"\n((?:(?!```).*\n)+)```"
 INSTRUCTIONS = {
     "create": rf"[Cc]reate `(\S+)`:\n\n```python{BODY}",
-    "append": rf"Add this to the end of `(\S+)`:\n\n```python{BODY}",
     "run": rf"(Repeat this command until [^\n]*\n\n)?```sh{BODY}(?:\n\n```text{BODY})?",
     "open_terminal": r"Open a second terminal",
     "open_lineage": r"\(http://localhost:3000(/\S+)\)",
@@ -68,9 +67,6 @@ class Reader:
 
     def create(self, name, text):
         (self.folder / name).write_text(text, encoding="utf-8")
-
-    def append(self, name, text):
-        self.create(name, (self.folder / name).read_text(encoding="utf-8") + text)
 
     def run(self, is_repeated, script, shown):
         terminal = self.terminals[-1]
