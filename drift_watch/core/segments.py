@@ -53,9 +53,12 @@ class SegmentCalendar:
     def named(self, key: str) -> Period | None:
         """The period with this key. The key of its time alone will do too."""
         parts = key.split("|", len(self.segment))
-        period = self.time.named(parts[self.time_at] if parts[len(self.segment) :] else key)
-        own = period and period.in_segment(self.segment, self.time_at)
-        return own if period and own and key in (period.key, own.key) else None
+        if parts[len(self.segment) :]:
+            key = parts.pop(self.time_at)
+            if parts != [own for _, own in self.segment]:
+                return None
+        period = self.time.named(key)
+        return period and period.in_segment(self.segment, self.time_at)
 
 
 def agree(a: Segment, b: Segment) -> bool:

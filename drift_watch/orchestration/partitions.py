@@ -1,5 +1,6 @@
 """Dagster's partitions, as periods and segments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, pairwise, product
@@ -97,6 +98,14 @@ def segments_of(
         del definitions[dimensions.time_at]
     keys = (each.get_partition_keys(dynamic_partitions_store=instance) for each in definitions)
     return [tuple(zip(dimensions.names, each, strict=True)) for each in product(*keys)]
+
+
+def keys_in_range(
+    partitions: dg.PartitionsDefinition, keys: dg.PartitionKeyRange, instance: dg.DagsterInstance
+) -> Sequence[str]:
+    """The partitions that a run of that range builds."""
+    with dg.partition_loading_context(dynamic_partitions_store=instance):
+        return partitions.get_partition_keys_in_range(keys)
 
 
 def kept_dimensions(

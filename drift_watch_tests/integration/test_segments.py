@@ -340,3 +340,23 @@ def test_polars_frames_by_day_and_region(tmp_path, in_parquet):
 
         assert shop.incident().partition == f"south|{days_ago(1)}"
         assert all(run.is_success for run in shop.instance.get_runs())
+
+
+def test_a_days_commitments_are_kept_only_by_all_its_regions(regions):
+    common = {"table": "revenue", "target": 1, "window": 3}
+    promises = [{"indicator": "operational", "deadline": "+48h"}, {"indicator": "quality"}]
+    regions.start(commitments=[common | each for each in promises]).load(ago=2)
+    regions.load(regions=["north", "south"])
+    regions.settle()
+
+    def results():
+        as_of = ["--as-of", (now() + timedelta(2)).date()]
+        found = json.loads(regions.command("commitments", "--json", *as_of))["commitments"]
+        return [
+            next(d["result"] for d in c["days"] if d["partition"] == days_ago(1)) for c in found
+        ]
+
+    assert results() == ["missed", "not_counted"]
+    regions.load(regions=["west"])
+    regions.settle()
+    assert results() == ["kept", "kept"]

@@ -235,6 +235,8 @@ def _of_latest(profile: ProfileResult) -> Badge:
 
 def _of_segments(latest: list[ProfileResult]) -> Badge:
     """The worst of their badges. A day's segments that are still to come are named."""
+    # A segment that has never had rows has nothing to learn from, and nothing to be wrong.
+    latest = [each for each in latest if each.profile.rows or each.is_evaluated] or latest
     badges = [(_of_latest(each), each) for each in latest]
     for badge, each in sorted(badges, key=lambda pair: pair[0].result == "passed"):
         if badge.result != "passed" or each.findings:

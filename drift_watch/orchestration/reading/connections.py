@@ -26,7 +26,7 @@ class Connection:
 
     name: str  # for messages, and to tell it from others
     # None if the connection is a resource's to make.
-    find_target: Callable[[], ConnectionTarget | None] = field(compare=False)
+    find_target: Callable[[], ConnectionTarget | None] = field(compare=False, repr=False)
     resource: str | None = field(default=None, compare=False)
 
     @classmethod
@@ -84,6 +84,12 @@ def value_of(setting: Any) -> Any:
     return setting.get_value() if isinstance(setting, dg.EnvVar) else setting
 
 
+def _required(setting: Any) -> Any:
+    if isinstance(setting, dg.EnvVar) and setting.get_value() is None:
+        raise DriftWatchError(f"The environment variable {setting.env_var_name} is not set.")
+    return value_of(setting)
+
+
 def _target_in(variable: str) -> ConnectionTarget:
     if not (url := os.environ.get(variable)):
         raise DriftWatchError(f"The environment variable {variable} is not set.")
@@ -92,7 +98,7 @@ def _target_in(variable: str) -> ConnectionTarget:
 
 def _target_of(resource: Any) -> ConnectionTarget | None:
     """A resource that can connect is asked to, as it may add to its URL."""
-    if target := registry.target_of_resource(resource, value_of):
+    if target := registry.target_of_resource(resource, _required):
         return target
     url = None if registry.may_connect(resource) else _url_in(resource)
     return registry.target_of_url(re.sub(r"\+\w+://", "://", url, count=1)) if url else None

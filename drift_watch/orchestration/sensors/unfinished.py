@@ -17,6 +17,7 @@ from drift_watch.orchestration.compat import instance as internals
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.orchestration.materializations import with_its_rows
+from drift_watch.orchestration.partitions import keys_in_range
 from drift_watch.orchestration.reading.liveness import was_killed
 from drift_watch.orchestration.runs import is_our_run
 
@@ -87,7 +88,7 @@ def _unfinished_in(
         if entry.step_key not in ends or (name := name_of(key)) not in related:
             continue
         partitions, ended = wrapped.nodes[name].partitions_def, ends[entry.step_key]
-        for partition in [planned] if planned else _range_of(run, partitions):
+        for partition in [planned] if planned else _range_of(instance, run, partitions):
             if (key, partition) not in built:
                 build = Materialization(
                     asset=name,
@@ -109,9 +110,11 @@ def _left_its_table_alone(step_end: dg.EventLogEntry) -> bool:
     return failure is not None and UNTOUCHED_KEY in failure.metadata
 
 
-def _range_of(run: dg.DagsterRun, partitions: dg.PartitionsDefinition | None) -> list[str | None]:
+def _range_of(
+    instance: dg.DagsterInstance, run: dg.DagsterRun, partitions: dg.PartitionsDefinition | None
+) -> list[str | None]:
     """The partitions of a run that builds a range of them, or else only None."""
     first, last = map(run.tags.get, _RANGE_TAGS)
-    if not (first and last and isinstance(partitions, dg.TimeWindowPartitionsDefinition)):
+    if not (first and last and partitions):
         return [None]
-    return list(partitions.get_partition_keys_in_range(dg.PartitionKeyRange(first, last)))
+    return list(keys_in_range(partitions, dg.PartitionKeyRange(first, last), instance))

@@ -20,6 +20,7 @@ from drift_watch.orchestration.compat.instance import skip_outputs
 from drift_watch.orchestration.compat.rewriting import rewritten, with_function
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.loading.declared import name_of
+from drift_watch.orchestration.partitions import keys_in_range
 from drift_watch.orchestration.sensors.rebuilds import INCIDENT_TAG
 
 
@@ -112,7 +113,7 @@ def _keys(context: dg.OpExecutionContext, kind: dg.PartitionsDefinition | None) 
     if kind and context.has_partition_key:
         return [context.partition_key]
     if kind and context.has_partition_key_range:
-        return list(kind.get_partition_keys_in_range(context.partition_key_range))
+        return list(keys_in_range(kind, context.partition_key_range, context.instance))
     return [None]
 
 

@@ -6,12 +6,17 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from drift_watch.contracts.gate import batches
-from drift_watch.core.periods import Calendar, Period, Window
+from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import moment
 from drift_watch.incidents.recovery.corrections import corrections
-from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED
-from drift_watch.monitoring.records import builds_since, deployment_state, state_of
+from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED, Published
+from drift_watch.monitoring.records import (
+    builds_since,
+    deployment_state,
+    profiles_between,
+    state_of,
+)
 from drift_watch.reports.commitments.terms import Commitment
 
 DayResult = Literal["kept", "missed", "not_counted", "not_checked"]
@@ -72,14 +77,22 @@ def attainment(
     builds = builds_since(tx, [commitment.table], periods[0].start) if periods else []
     of = _Operational(tx, commitment) if commitment.deadline else _Quality(tx, commitment, at)
     builds, pruned = [b for b in builds if b.at <= at], deployment_state(tx).builds_pruned_before
+    kept = state_of(tx, commitment.table).segments
 
     def day(period: Period) -> Day:
         if pruned and period.start < pruned and commitment.deadline:
             return Day(period.key, "not_counted", "its build history has been pruned")
         # An unpartitioned build counts only if it came late enough.
         earliest = period.end if commitment.due(period) >= period.end else period.start
-        own = (b for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest))
-        return of.day(period, [build.at for build in own])
+        own = [b for b in builds if (b.window.overlaps(period) if b.window else b.at >= earliest)]
+        # A period is there once each of the segments that have begun is.
+        begun = (b for b in builds if b.window and b.window.start <= period.start)
+        expected = {build.segment for build in begun if build.segment in kept}
+        firsts = [min((b.at for b in own if b.segment == s), default=None) for s in expected]
+        whole_at = (
+            max(filter(None, firsts), default=ALL_TIME.start) if all(firsts) else ALL_TIME.end
+        )
+        return of.day(period, [build.at for build in own if build.at >= whole_at])
 
     return Attainment(commitment, tuple(map(day, periods)))
 
@@ -123,19 +136,28 @@ class _Quality:
         self._tx = tx
         self._table = commitment.table
         self._corrections = [c for c in corrections(tx, commitment.table) if c.at <= at]
-        self._problem = state_of(tx, commitment.table).fingerprint_problem
+        self._state = state_of(tx, commitment.table)
 
     def day(self, period: Period, builds: Sequence[datetime]) -> Day:
-        known = PUBLISHED.get(self._tx, asset=self._table, period=period.key)
-        if not (builds or (known and known.fingerprint.rows)):
+        known = self._published(period)
+        if not (builds or any(each.fingerprint.rows for each in known)):
             return Day(period.key, "not_counted", "it has not been published")
         for correction in (c for c in self._corrections if c.is_of(period)):
             reason = f"corrected {moment(correction.at)}: {correction.reason.rstrip('.')}"
             return Day(period.key, "missed", reason)
-        if known is None or (builds and builds[-1] > known.read_at):
+        if not known or (builds and builds[-1] > max(each.read_at for each in known)):
             why = "it has not been read since it was last built"
-        elif known.is_in_doubt:
+        elif any(each.is_in_doubt for each in known):
             why = "it was rebuilt, with no earlier version to compare with"
         else:
             return Day(period.key, "kept")
-        return Day(period.key, "not_checked", self._problem or why)
+        return Day(period.key, "not_checked", self._state.fingerprint_problem or why)
+
+    def _published(self, period: Period) -> list[Published]:
+        """What was read of the period, or of each of its segments."""
+        keys = {period.key}
+        for segment in self._state.segments:
+            read = profiles_between(self._tx, self._table, period.start, period.end, segment)
+            keys.update(each.period.key for each in read)
+        found = (PUBLISHED.get(self._tx, asset=self._table, period=key) for key in keys)
+        return [each for each in found if each]

@@ -79,22 +79,19 @@ class SnowflakeAdapter(base.WarehouseAdapter):
     @classmethod
     def settings_from_dbt(cls, output: "base.DbtOutput") -> base.Settings:
         key, phrase = output.get("private_key"), output.get("private_key_passphrase")
-        try:
-            return super().settings_from_dbt(output) | _private_key(key, phrase)
-        except ImportError:
-            raise missing_extra(cls.name) from None
-        except (ValueError, TypeError):
-            raise DriftWatchError(f"{output.file}: its private key cannot be read.") from None
+        return super().settings_from_dbt(output) | _private_key(key, phrase, str(output.file))
 
     @classmethod
     def settings_from_resource(cls, resource: Any, resolve: base.Resolve) -> base.Settings | None:
         """Dagster's Snowflake IO managers hand out no connection, but have the same settings."""
         if not (hasattr(resource, "store_timestamps_as_strings") and hasattr(resource, "account")):
             return None
-        given = {name: resolve(value) for name, value in vars(resource).items() if value}
+        given = {name: resolve(v) for name, v in vars(resource).items() if v is not None}
         names = {name: name for name in (*_LOGIN, *_SESSION)} | _KEY_FILE
         settings = {ours: given[name] for name, ours in names.items() if name in given}
-        key = _private_key(given.get("private_key"), given.get("private_key_password"))
+        key = _private_key(
+            given.get("private_key"), given.get("private_key_password"), type(resource).__name__
+        )
         return {**settings, **key, **given.get("additional_snowflake_connection_args", {})}
 
     def fetch(self, query: str) -> list[Row]:
@@ -182,13 +179,18 @@ class SnowflakeAdapter(base.WarehouseAdapter):
             return []
 
 
-def _private_key(key: str | None, phrase: str | None) -> base.Settings:
+def _private_key(key: str | None, phrase: str | None, owner: str) -> base.Settings:
+    """The key is in PEM, or is PEM or DER in Base64."""
     if not key:
         return {"private_key_file_pwd": phrase} if phrase else {}
-    from cryptography.hazmat.primitives import serialization  # the connector depends on it
+    try:
+        from cryptography.hazmat.primitives import serialization  # the connector depends on it
 
-    password = phrase.encode() if phrase else None
-    raw = key.encode() if key.startswith("-") else b64decode(key)
-    if raw.startswith(b"-"):
-        return {"private_key": serialization.load_pem_private_key(raw, password)}
-    return {"private_key": serialization.load_der_private_key(raw, password)}
+        raw, password = key.encode() if key.startswith("-") else b64decode(key), phrase or ""
+        is_pem = raw.startswith(b"-")
+        load = serialization.load_pem_private_key if is_pem else serialization.load_der_private_key
+        return {"private_key": load(raw, password.encode() or None)}
+    except ImportError:
+        raise missing_extra(SnowflakeAdapter.name) from None
+    except (ValueError, TypeError):
+        raise DriftWatchError(f"{owner}: its private key cannot be read.") from None
