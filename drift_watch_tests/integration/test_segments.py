@@ -356,7 +356,7 @@ def test_a_days_commitments_are_kept_only_by_all_its_regions(regions):
             next(d["result"] for d in c["days"] if d["partition"] == days_ago(1)) for c in found
         ]
 
-    assert results() == ["missed", "not_counted"]
+    assert results() == ["missed", "kept"]
     regions.load(regions=["west"])
     regions.settle()
     assert results() == ["kept", "kept"]
