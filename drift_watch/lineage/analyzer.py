@@ -78,6 +78,12 @@ class ColumnAnalyzer:
         assert isinstance(analyzer, PythonAnalyzer)
         return record_usage(analyzer)
 
+    def as_query(self, model: str) -> str | Unreadable:
+        """The one query that gives a Python asset's rows, or why there is none."""
+        analyzer = self._analyzer(model)
+        assert isinstance(analyzer, PythonAnalyzer)
+        return analyzer.as_query()
+
     def code_of(self, model: str) -> Code | None:
         """The model's code, or None if it cannot be loaded."""
         analyzer = self._analyzer(model)
@@ -117,6 +123,11 @@ class ColumnAnalyzer:
         # A table that is loaded a part at a time may repeat what its query gives only once.
         keys = logic.keys if node.is_whole and isinstance(logic, Logic) else frozenset()
         return Parent(name, node.table, self.columns_of(name), keys)
+
+    def other_table_of(self, name: str) -> tuple[str, ...] | None:
+        """The table that a model's code fills, if that is not named for the model."""
+        analyzer = self._analyzer(name)
+        return None if isinstance(analyzer, Unreadable) else analyzer.other_table
 
     def _new_analyzer(self, model: str) -> LanguageAnalyzer[Code] | Unreadable:
         code = self.graph[model].code()

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from drift_watch.lineage.logic import DECLARED, Quote, Unreadable, Use
 
 Uses = Mapping[str, tuple[str, ...]]  # the columns that a model reads, by parent
 DIALECTS = ("duckdb", "postgres", "snowflake", "bigquery", "databricks", "redshift")
 # Raised when a release corrects the readers, so that what an earlier one stored is not trusted.
-READER_VERSION = 3
+READER_VERSION = 4
+FILL_IN = "<column>"  # in a suggested declaration, for a parent whose columns are not known
 MAX_CHARACTERS = 1_000_000
 _MOST_QUOTED = 300
 
@@ -33,9 +35,13 @@ class Code:
     def quote(self, line: int, use: Use) -> Quote:
         return Quote(file=self.file, line=line, text=self.line(line)[:_MOST_QUOTED], use=use)
 
+    def line_of(self, quote: Quote) -> int:
+        """The number, in `text`, of the quoted line."""
+        return quote.line
+
     def holds(self, quote: Quote) -> bool:
         """Whether the quoted text really is on that line."""
-        return bool(quote.text) and quote.text in self.line(quote.line)
+        return bool(quote.text) and quote.text in self.line(self.line_of(quote))
 
     def own_lines(self, quoted: Iterable[Quote] = ()) -> dict[int, str]:
         """The model's own source, by line number."""
@@ -90,9 +96,36 @@ class Sql(Code):
         return super().holds(quote)
 
 
+class Source(NamedTuple):
+    """One of the files in the text of a Python asset."""
+
+    file: str  # as it is shown
+    start: int = 0  # the number of lines before it
+    path: str = ""  # absolute
+    module: str | None = ""  # its dotted name. None for a SQL file
+    package: str = ""  # in which its relative imports begin
+
+
+class OpOutput(NamedTuple):
+    op: int  # its place among the asset's ops
+    name: str
+
+
+@dataclass(frozen=True)
+class Op:
+    """A function that Dagster runs to build an asset."""
+
+    entry: int  # a line of its decorators or signature
+    # What each parameter holds: a parent, an earlier op's output, or a list of these.
+    inputs: Mapping[str, str | OpOutput | list[str | OpOutput]]
+    outputs: tuple[str, ...] = ("result",)
+    constants: Mapping[str, object] = field(default_factory=dict)  # its factory's, and settings
+    methods: Mapping[str, int] = field(default_factory=dict)  # of its resources, and their lines
+
+
 @dataclass(frozen=True)
 class Python(Code):
-    """A whole module, of which one function builds the asset."""
+    """The module of an asset's function, then the modules and the SQL files that it uses."""
 
     entry: int = 1  # a line of that function's decorators or signature
     inputs: Mapping[str, str] = field(default_factory=dict)  # the parent that each parameter holds
@@ -101,12 +134,51 @@ class Python(Code):
     unseen_input: Unreadable | None = None  # a way in that is not in its code, as an IO manager
     connects: tuple[str, ...] = ()  # the user's own functions that only open a connection
     without_index: tuple[str, ...] = ()  # the inputs that are loaded from a database
+    in_polars: tuple[str, ...] = ()  # the inputs that are known to be Polars frames
+    by_partition: tuple[str, ...] = ()  # the inputs that may come as a dict of partitions
+    files: tuple[Source, ...] = ()  # by default, the text is one module
+    folder: str = ""  # in which relative paths begin
+    graph: tuple[Op, ...] = ()  # in the order in which they run. By default, the function alone
+    result: OpOutput = OpOutput(0, "result")  # noqa: RUF009 - it is a tuple
+    # For a step that builds several assets, with their tables: the other ones, and their parents.
+    siblings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    read_for_siblings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        return self.files or (Source(self.file),)
+
+    @property
+    def ops(self) -> tuple[Op, ...]:
+        return self.graph or (Op(self.entry, self.inputs),)
+
+    def source_at(self, line: int) -> Source:
+        return next((s for s in reversed(self.sources) if s.start < line), self.sources[0])
+
+    def text_of(self, source: Source) -> str:
+        end = next((s.start for s in self.sources if s.start > source.start), None)
+        return "\n".join(self.text.split("\n")[source.start : end])
+
+    @cached_property
+    def python(self) -> str:
+        """The text of all its modules, without that of the SQL files."""
+        end = next((source.start for source in self.sources if source.module is None), None)
+        return "\n".join(self.text.split("\n")[:end]) if end else self.text
+
+    def quote(self, line: int, use: Use) -> Quote:
+        source = self.source_at(line)
+        place = {"file": source.file, "line": line - source.start}
+        return super().quote(line, use).model_copy(update=place)
+
+    def line_of(self, quote: Quote) -> int:
+        return quote.line + next((s.start for s in self.sources if s.file == quote.file), 0)
 
     def own_lines(self, quoted: Iterable[Quote] = ()) -> dict[int, str]:
-        """Only the asset's function and those quoted, as the module may hold secrets."""
-        wanted, lines = {self.entry, *(quote.line for quote in quoted)}, super().own_lines()
+        """Only the asset's functions and those quoted, as the modules may hold secrets."""
+        wanted = {*(op.entry for op in self.ops), *map(self.line_of, quoted)}
+        lines = super().own_lines()
         try:
-            nodes = list(ast.walk(ast.parse(self.text)))
+            nodes = list(ast.walk(ast.parse(self.python)))
         except (SyntaxError, ValueError, RecursionError):
             return {}
         functions = [
@@ -141,7 +213,7 @@ class Declared(Code):
             uses = {t: [c] if isinstance(c, str) else c or [] for t, c in given.items()}
             lists = [names for names in uses.values() if isinstance(names, list | tuple)]
             names = [*uses, *(name for names in lists for name in names)]
-            if len(lists) == len(uses) and all(isinstance(name, str) for name in names):
+            if len(lists) == len(uses) and all(isinstance(n, str) and n != FILL_IN for n in names):
                 return {table: tuple(columns) for table, columns in uses.items()}
         fix = "Give each parent's name with a list of its columns."
         return Unreadable("its declared column uses are malformed", fix)

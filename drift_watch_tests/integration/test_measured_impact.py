@@ -2,6 +2,7 @@ import re
 
 import dagster as dg
 import pytest
+from dagster_duckdb import DuckDBResource
 
 from drift_watch import DriftWatchError
 from drift_watch_tests.small_shop import DAILY, FIRST, HISTORY, day, orders_sql
@@ -59,6 +60,23 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     assert "seen: 50 extra events." in note
     assert "Checked and unchanged: unique." in note
     assert "Not measured: scores, as it is Python." in note
+
+
+def test_sql_that_is_written_inside_python_is_measured(shop):
+    shop.sql("create table takings as select day, sum(amount) as total from orders group by 1")
+
+    @dg.asset(deps=["orders"], partitions_def=DAILY, metadata={"partition_expr": "day"})
+    def takings(context, duckdb: DuckDBResource) -> None:
+        rows = f"from orders where day = '{context.partition_key}'"
+        with duckdb.get_connection() as db:
+            db.execute("delete from takings where day = ?", [context.partition_key])
+            db.execute(f"insert into takings select day, sum(amount) as total {rows} group by 1")
+
+    resources = {"duckdb": DuckDBResource(database=str(shop.database))}
+    shop.start(dg.Definitions([takings], resources=resources)).load(0, factor=100)
+    shop.settle()
+
+    assert totals(shop, "takings", "total") == (100 * 200 * 109.5, 200 * 109.5)
 
 
 def test_a_model_is_not_called_unchanged_while_some_drift_has_no_repair(shop):

@@ -31,7 +31,8 @@ def exposure(
 ) -> None:
     """Show the models that a column reaches. With no column, those that cannot be read."""
     from drift_watch.cli.lineage import exposure_reports as reports
-    from drift_watch.cli.lineage.exposure_sources import ProjectSource, opened
+    from drift_watch.cli.lineage.declarations import declaration
+    from drift_watch.cli.lineage.exposure_sources import ProjectSource, completed, opened
 
     if every and columns:
         raise DriftWatchError("Give either columns or --all.")
@@ -39,13 +40,23 @@ def exposure(
         raise DriftWatchError("--moved needs a TABLE.COLUMN.")
     if moved and moved[0] == moved[1]:
         raise DriftWatchError("--moved needs two different values.")
-    with opened(ProjectSource(definitions, manifest, catalog, sql, schema, dialect)) as what_if:
+    source = completed(ProjectSource(definitions, manifest, catalog, sql, schema, dialect))
+    with opened(source) as what_if:
         names = what_if.source_columns() if every else columns or []
         traces = {name: what_if.trace(name, moved) for name in names}
-        unreadable = what_if.unreadable() if as_json or not traces else {}
+        verdicts = (pair for trace in traces.values() for pair in trace.verdicts.items())
+        assumed = {model for model, found in verdicts if found.verdict == "assumed"}
+        unreadable = what_if.unreadable() if as_json or assumed or not traces else {}
+        # A folder of SQL files has no place for a declaration.
+        advice = {
+            model: declaration(what_if, model, why, "dbt" if source.manifest else "dagster")
+            for model, why in unreadable.items()
+            if not (source.sql or as_json) and (model in assumed or not traces)
+        }
     if as_json:
         print_json(reports.as_json(what_if.graph, traces, unreadable))
     elif traces:
         reports.print_traces(what_if.graph, traces)
+        reports.print_declarations(advice)
     else:
-        reports.print_unreadable(what_if.graph, what_if.models, unreadable)
+        reports.print_unreadable(what_if.graph, what_if.models, unreadable, advice)

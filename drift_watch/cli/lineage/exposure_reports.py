@@ -67,14 +67,30 @@ def _label(model: LineageNode, verdict: ModelVerdict) -> Text:
     return label
 
 
+def print_declarations(advice: Mapping[str, list[str]]) -> None:
+    for model, lines in advice.items():
+        if lines:
+            console().print(Text.assemble("\n", (printable(model), "bold"), " is assumed."))
+            _print_to_paste(lines)
+
+
+def _print_to_paste(lines: list[str]) -> None:
+    for line in lines:
+        console().print(Text(printable(f"  {line}")), soft_wrap=True)
+
+
 def print_unreadable(
-    graph: LineageGraph, models: Sequence[str], unreadable: Mapping[str, Unreadable]
+    graph: LineageGraph,
+    models: Sequence[str],
+    unreadable: Mapping[str, Unreadable],
+    advice: Mapping[str, list[str]],
 ) -> None:
     out = console()
     for model, why in unreadable.items():
         because = printable(f" is assumed exposed, because {why.reason}.")
         out.print(Text.assemble((printable(model), "bold"), because))
         out.print(printable(f"  {why.mend}"), style="dim")
+        _print_to_paste(advice.get(model, []))
     if apart := [name for name in models if not graph[name].parents and name not in unreadable]:
         out.print(printable(f"These read no table that is known here: {', '.join(apart)}."))
     readable = f"{len(models) - len(unreadable)} of {len(models)} models can be read."

@@ -36,7 +36,6 @@ class ProjectSource(NamedTuple):
 @contextmanager
 def opened(source: ProjectSource) -> Iterator[WhatIf]:
     logging.getLogger("sqlglot").setLevel(logging.ERROR)  # each model's reason says as much
-    source = _completed(source)
     place = source.sql or source.manifest or Path(str(source.definitions))
     with _kept_cache(place) as cache:
         if source.sql and source.schema:
@@ -48,7 +47,8 @@ def opened(source: ProjectSource) -> Iterator[WhatIf]:
             yield _of_dagster(str(source.definitions), cache)
 
 
-def _completed(source: ProjectSource) -> ProjectSource:
+def completed(source: ProjectSource) -> ProjectSource:
+    """With the project in the current folder, if none was named."""
     if source.dialect and source.dialect not in DIALECTS:
         raise DriftWatchError(f"--dialect: choose one of {', '.join(DIALECTS)}.")
     if bool(source.sql) != bool(source.schema):

@@ -9,7 +9,7 @@ from drift_watch.core.periods import ALL_TIME, Period, Segment, Window, now
 from drift_watch.incidents.analysis.propagation import widened
 from drift_watch.incidents.facts import DriftOccurrence, Impact
 from drift_watch.incidents.incident import Incident
-from drift_watch.lineage.code import Sql
+from drift_watch.lineage.code import Code
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.lineage.impact.chain import Chain
 from drift_watch.lineage.impact.comparison import Estimator
@@ -161,7 +161,7 @@ def _private(
 ) -> Effect:
     """The effect without what could give a personal value away, such as a PIVOT's column names."""
     code, differences = graph[name].code(), []
-    is_pivot = isinstance(code, Sql) and "pivot" in code.text.casefold() and incident.sensitive
+    is_pivot = isinstance(code, Code) and "pivot" in code.text.casefold() and incident.sensitive
 
     def is_sensitive(column: str) -> bool:
         reason = personal.reason(name, column)

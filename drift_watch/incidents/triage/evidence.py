@@ -98,7 +98,7 @@ class AnalyzerEvidence:
         """The quote with personal values masked. A line may begin inside a string or a list."""
         is_of_template = isinstance(code, Sql) and code.template and not quote.compiled
         if isinstance(code, Sql | Python) and Code.holds(code, quote) and not is_of_template:
-            text = self._masked_code(model, code).line(quote.line)[:_MOST_QUOTED]
+            text = self._masked_code(model, code).line(code.line_of(quote))[:_MOST_QUOTED]
         else:
             with self._parsing:
                 text = masked_line(quote.text, partial(self.is_personal, model))
@@ -119,6 +119,8 @@ class AnalyzerEvidence:
         for line in lines[:MAX_QUOTES]:
             text = line.text.strip()[:_MOST_QUOTED]
             quote = Quote(file=code.file, line=line.number, text=text, use=line.use)
+            if isinstance(code, Python):  # the line may be in another of its files
+                quote = code.quote(line.number, line.use).model_copy(update={"text": text})
             is_true = line.number in shown and Code.holds(code, quote)
             # What goes on is the source's own line, never the model's words.
             quote = code.quote(line.number, line.use) if is_true else quote

@@ -65,6 +65,9 @@ class WhatIf:
             )
         ]
 
+    def columns_of(self, table: str) -> tuple[str, ...] | None:
+        return self._analyzer.columns_of(table)
+
     @property
     def models(self) -> list[str]:
         return [node.name for node in self.graph if node.parents or node.is_whole]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.code import Python, Sql
 from drift_watch.lineage.graph import LineageGraph
 from drift_watch.lineage.impact.parameters import PartitionParameters
@@ -25,6 +26,7 @@ class Chain:
 
     def __post_init__(self) -> None:
         self._evaluated = set(self.evaluated) - {self.origin}
+        self._analyzer = ColumnAnalyzer(self.graph, {})
         self.statement = cache(self._statement)
 
     def query(self, model: str, origin_as: str | None = None) -> str:
@@ -42,7 +44,7 @@ class Chain:
 
     def parents(self, model: str) -> list[Parent]:
         """The tables that the model's SQL reads, looking through dbt's ephemeral models."""
-        code, found = self.graph[model].code(), dict[str, Parent]()
+        code, found = self._analyzer.code_of(model), dict[str, Parent]()
         text = code.text.casefold() if isinstance(code, Sql) else ""
         pending = list(self.graph[model].parents)
         while pending:
@@ -51,7 +53,8 @@ class Chain:
                 pending += node.parents
             else:
                 found[node.name] = Parent(node.name, node.table, None)
-        return list(found.values())
+        others = ((name, self._analyzer.other_table_of(name)) for name in found)
+        return [*found.values(), *(Parent(name, table, None) for name, table in others if table)]
 
     def unseen_input(self, model: str) -> str | None:
         """A view or a function on the way to it, which would read the origin without its repair."""
@@ -90,7 +93,8 @@ class Chain:
 
     def _has_all_it_reads(self, model: str, parent: str) -> bool:
         own, periods = self.statement(model), self.statement(parent).periods
-        names = {part.casefold() for part in (parent, *self.graph[parent].table[-1:])}
+        tables = (each.table[-1:] for each in self.parents(model) if each.name == parent)
+        names = {part.casefold() for table in ((parent,), *tables) for part in table}
         return not periods or (periods == own.periods and not names & own.unbounded)
 
     def _statement(self, model: str) -> Statement:
@@ -99,7 +103,8 @@ class Chain:
         if node.is_snapshot:
             raise NotMeasuredError("it is a snapshot")
         if isinstance(code, Python):
-            raise NotMeasuredError("it is Python")
+            query = self._analyzer.as_query(model)
+            code = query if isinstance(query, Unreadable) else Sql(query, code.file, code.dialect)
         if not isinstance(code, Sql):
             raise NotMeasuredError(code.reason if isinstance(code, Unreadable) else "it has no SQL")
         sql = node.in_full(code.text) if node.in_full else code.text

@@ -53,6 +53,11 @@ class LanguageAnalyzer(ABC, Generic[C]):
         """The SQL in which the code may name a table."""
         return []
 
+    @property
+    def other_table(self) -> tuple[str, ...] | None:
+        """The table that its code fills, if that is not named for the model."""
+        return None
+
     def quotes_naming(self, table: str, use: Use) -> tuple[Quote, ...]:
         """The line that names a table, if that can be found without understanding the code."""
         return ()
@@ -85,7 +90,10 @@ class LanguageAnalyzer(ABC, Generic[C]):
 
     @cached_property
     def parents(self) -> list[Parent]:
-        return [self.project.as_parent(name) for name in self.project.graph[self.model].parents]
+        """One whose code fills a table of another name is there under both."""
+        found = [self.project.as_parent(name) for name in self.project.graph[self.model].parents]
+        others = ((parent, self.project.other_table_of(parent.name)) for parent in found)
+        return [*found, *(parent._replace(table=table) for parent, table in others if table)]
 
     def logic_for(self, only: Input | None) -> Logic | Unreadable:
         """Parse the code. A crash in a parser makes the model unreadable."""

@@ -4,6 +4,7 @@ import ast
 import io
 import re
 import tokenize
+from collections.abc import Callable
 from contextlib import suppress
 
 from sqlglot.errors import SqlglotError
@@ -22,12 +23,25 @@ _QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
 
 def masked(code: Code, is_personal: IsPersonal) -> str:
     """Its text, with `…` for each literal that is compared with a personal column."""
-    text = code.text
-    if not isinstance(code, Sql | Python):
-        return text
+    if isinstance(code, Sql):
+        return _masked(code.text, places_in_sql, code.dialect, is_personal)
+    if not isinstance(code, Python):
+        return code.text
+    # The modules are taken together, as one may hold the values that another compares.
+    parts = [_masked(code.python, places_in_python, code.dialect, is_personal)]
+    queries = (code.text_of(source) for source in code.sources if source.module is None)
+    parts += (_masked(sql, places_in_sql, code.dialect, is_personal) for sql in queries)
+    return "\n".join(parts)
+
+
+def _masked(
+    text: str,
+    find: Callable[[str, str, IsPersonal], list[TextRange]],
+    dialect: str,
+    is_personal: IsPersonal,
+) -> str:
     try:
-        find = places_in_python if isinstance(code, Python) else places_in_sql
-        places = sorted(find(text, code.dialect, is_personal))
+        places = sorted(find(text, dialect, is_personal))
     except (*_SQL_ERRORS, SyntaxError, ValueError, RecursionError, tokenize.TokenError):
         is_at_risk = names_any(text, is_personal) or personal_part(text)
         return _blanked(text) if is_at_risk else text

@@ -62,6 +62,8 @@ class Origins:
                 yield from (pair for target in targets for pair in _bound(target, value))
             case ast.AnnAssign() | ast.AugAssign() | ast.NamedExpr() if node.value:
                 yield from _bound(node.target, node.value)
+            case ast.alias(name, str(alias)):
+                yield alias, ast.Name(name)
             case ast.For() | ast.comprehension():
                 yield from _bound(node.target, node.iter)
             case ast.arguments():

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from drift_watch.lineage.flows import NotUnderstoodError
+from drift_watch.lineage.python.data import Frame, Series
 from drift_watch.lineage.python.known import words
-from drift_watch.lineage.python.pandas.data import Frame, Series
-from drift_watch.lineage.python.pandas.names import names_in
+from drift_watch.lineage.python.names import names_in
 from drift_watch.lineage.python.values import Function, Value, lost, not_understood
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 _OPERANDS = words(
     """aggfunc by column columns data default expr fill_value func index key keys labels left
     left_on lower mapper objs on other params right right_on sql subset to_replace upper value
-    values con path"""
+    values con path by_left by_right group_by index_column items mapping"""
 )
 
 
@@ -26,6 +27,7 @@ class Call:
     keywords: dict[str, Value]
     line: int
     reader: "Evaluator"  # of the code that makes the call
+    last_line: int = 0
 
     @property
     def values(self) -> list[Value]:
@@ -72,7 +74,9 @@ class Call:
             return [self.results(item, given) for item in items]
         return self.reader.repeat(value, self.line, given) if isinstance(value, Function) else value
 
-    def refusal(self, argument: str = "", *, may_read_any_table: bool = False) -> Exception:
+    def refusal(
+        self, argument: str = "", *, may_read_any_table: bool = False
+    ) -> NotUnderstoodError:
         what = f"calls {self.name}()" + (f" with {argument}" if argument else "")
         return not_understood(what, self.line, may_read_any_table=may_read_any_table)
 

@@ -5,19 +5,39 @@ from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property, partial
 
-from drift_watch.lineage.python import libraries, storage, texts
+from drift_watch.lineage.python import files, libraries, members, paths, storage, texts
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
+from drift_watch.lineage.python.data import (
+    Deferred,
+    Expression,
+    Frame,
+    Grouped,
+    Opaque,
+    Rows,
+    Series,
+    deferring,
+)
 from drift_watch.lineage.python.expressions import Evaluator, is_key
 from drift_watch.lineage.python.known import PLAIN_METHODS
-from drift_watch.lineage.python.pandas import frames, groups, series
-from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Rows, Series, deferring
-from drift_watch.lineage.python.pandas.names import is_plain_text
-from drift_watch.lineage.python.pandas.operations import combined, made_from
-from drift_watch.lineage.python.values import GAP, Function, Outside, Value, lost, parts_of
+from drift_watch.lineage.python.names import is_plain_text
+from drift_watch.lineage.python.operations import any_partition, combined, made_from
+from drift_watch.lineage.python.pandas import frames, series
+from drift_watch.lineage.python.values import (
+    GAP,
+    UNKNOWN,
+    Function,
+    Outside,
+    Partitions,
+    PathText,
+    Value,
+    lost,
+    parts_of,
+)
 
 _RESULTS = ("dagster.Output", "dagster.MaterializeResult")
 _AS_TEXT = ("builtins.str", "builtins.repr", "builtins.format")
+_OF_DICTS = ("get", "items", "keys", "values")
 _STREAMS = ("sys.stdout", "sys.stderr")
 
 
@@ -60,9 +80,11 @@ class CallEvaluator(Evaluator):
                 return self._method(owner, function.attr, call)
             work = partial(self._deferred_method, function.attr, call)
             return deferring(work, owner, *call.values)
-        name = _dotted(function) or (callee.name if isinstance(callee, Outside) else "a function")
+        name = dotted_name(function) or (
+            callee.name if isinstance(callee, Outside) else "a function"
+        )
         if libraries.is_log(callee):
-            if any(k.arg == "file" and _dotted(k.value) not in _STREAMS for k in node.keywords):
+            if any(k.arg == "file" and dotted_name(k.value) not in _STREAMS for k in node.keywords):
                 raise lost("prints to a file", line)
             self.pass_over([*node.args, *(keyword.value for keyword in node.keywords)])
             return None
@@ -87,7 +109,7 @@ class CallEvaluator(Evaluator):
                 raise lost("unpacks arguments that are only known at run time", node.lineno)
             keywords |= given
         self.texts.update(keywords)
-        return Call(name, arguments, keywords, line, self)
+        return Call(name, arguments, keywords, line, self, node.end_lineno or line)
 
     def _invoke(self, function: Value, call: Call) -> Value:
         if isinstance(function, Function):
@@ -96,6 +118,11 @@ class CallEvaluator(Evaluator):
             raise call.unseen(may_read_any_table=False)
         if function.name in _AS_TEXT:
             series.refuse_printed_index(call.values, call.line)
+        name = function.name if function.is_library else ""
+        if (path := paths.function(name, call)) is not None:
+            return path
+        if name in files.FUNCTIONS:
+            return files.function(name, call)
         read = self._storage.function(function, call)
         return self._may_raise(read, call.line) or libraries.call_of(function, call)
 
@@ -114,20 +141,31 @@ class CallEvaluator(Evaluator):
 
     def _method(self, owner: Value, name: str, call: Call) -> Value:
         line = call.line
-        if isinstance(owner, Frame | Series) and name in storage.WRITES:
-            return self._storage.write(owner, name, call)
-        if isinstance(owner, Frame):
-            return self._frame_method(owner, name, call)
-        if "inplace" in call.keywords:
-            raise lost(f"changes a column in place with {call.name}()", line)
-        if name == "add" and len(call.values) == len(call.arguments) and series.is_lookup(owner):
-            raise lost("may change a set with .add()", line)
-        if isinstance(owner, Grouped):
-            return groups.method(owner, name, call)
-        if isinstance(owner, Series):
-            return series.method(owner, name, call)
+        if isinstance(owner, Frame | Series | Grouped):
+            self.database.note_file(name, call.values)
+            work = partial(self._data_method, owner, name, call)
+            return members.or_opaque(work, owner, name, call)
+        if isinstance(owner, Expression):
+            return members.method(owner, name, call)
+        if isinstance(owner, OpaqueTable) and name in storage.WRITES:
+            return self._storage.write(owner.contents, name, call)
         if isinstance(owner, OpaqueTable):
             return storage.fetched(owner, name, call)
+        if isinstance(owner, files.File) or (
+            isinstance(owner, PathText) and name in files.OF_PATHS
+        ):
+            return files.method(owner, name, call)
+        if isinstance(owner, PathText) and (path := paths.method(owner, name, call)):
+            return path
+        if isinstance(owner, Partitions) and name in _OF_DICTS:
+            call.decide_by(call.arguments[:1])
+            each = any_partition(owner, line)
+            if name == "get" and len(call.values) == 1:
+                return each
+            if name != "get":
+                return [{"items": [UNKNOWN, each], "keys": UNKNOWN, "values": each}[name], GAP]
+        if name == "add" and len(call.values) == len(call.arguments):
+            raise lost("may change a set with .add()", line)
         if isinstance(owner, Connection):
             return self._may_raise(self._storage.method(owner, name, call), line)
         if isinstance(owner, str):
@@ -148,6 +186,24 @@ class CallEvaluator(Evaluator):
         given = combined([owner], line)  # which refuses anything from outside
         return made_from([owner, call.results(call.values, given)], line)
 
+    def _data_method(self, owner: Frame | Series | Grouped, name: str, call: Call) -> Value:
+        line = call.line
+        if name in storage.WRITES and type(owner) in (Frame, Series):
+            assert not isinstance(owner, Grouped)
+            self.note_use_of_data()
+            return self._storage.write(owner, name, call)
+        if isinstance(owner, Frame) and owner.may_be_partitions and name in _OF_DICTS:
+            if name != "values" and not owner.is_polars:
+                raise lost(f"calls .{name}() on an input that may be a dict of partitions", line)
+            return self._method(Partitions({UNKNOWN: owner, GAP: None}), name, call)
+        if isinstance(owner, Frame) and not members.is_polars(owner, name, call):
+            return self._frame_method(owner, name, call)
+        if "inplace" in call.keywords and not isinstance(owner, Opaque):
+            raise lost(f"changes a column in place with {call.name}()", line)
+        if name == "add" and len(call.values) == len(call.arguments) and series.is_lookup(owner):
+            raise lost("may change a set with .add()", line)
+        return self._may_raise(members.method(owner, name, call), line)
+
     def extend(self, items: list[Value], more: Value) -> None:
         self.note_change()
         self.keep(more)
@@ -163,6 +219,7 @@ class CallEvaluator(Evaluator):
     def change(self, frame: Frame, after: Frame, *, is_sure: bool = True) -> None:
         self.note_change()
         frame.become(after, self.is_sure and is_sure)
+        self.note_use_of_data()
 
     def _frame_method(self, frame: Frame, name: str, call: Call) -> Value:
         line, is_in_place = call.line, name != "pipe" and call.flag("inplace", False)
@@ -214,8 +271,8 @@ class CallEvaluator(Evaluator):
         return combined([value, text], line)
 
 
-def _dotted(node: ast.expr) -> str:
+def dotted_name(node: ast.expr) -> str:
     """Its name as written, or "" if it is more than a name."""
     if isinstance(node, ast.Attribute):
-        return f"{owner}.{node.attr}" if (owner := _dotted(node.value)) else ""
+        return f"{owner}.{node.attr}" if (owner := dotted_name(node.value)) else ""
     return node.id if isinstance(node, ast.Name) else ""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from drift_watch.lineage.python.pandas.data import Frame, stacked
+from drift_watch.lineage.python.data import Frame, stacked
+
+ARROW = "an Arrow table"
 
 
 @dataclass(eq=False)
@@ -15,7 +17,7 @@ class Connection:
 
 @dataclass(frozen=True, eq=False)
 class OpaqueTable:
-    """Data that is not a pandas frame: the result of a query, or an input of another type."""
+    """Data that is not a frame: the result of a query, or an input of another type."""
 
     frame: Frame
     kind: str  # in words
@@ -26,4 +28,4 @@ class OpaqueTable:
     def contents(self) -> Frame:
         if self.connection and self.connection.result and self.connection.queries > self.queries:
             return stacked([self.frame, self.connection.result])
-        return self.frame.but()
+        return self.frame.copy()

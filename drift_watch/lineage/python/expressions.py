@@ -3,20 +3,29 @@
 import ast
 from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, used
-from drift_watch.lineage.logic import Flow
-from drift_watch.lineage.python import storage, texts, values
-from drift_watch.lineage.python.connections import Connection, OpaqueTable
+from drift_watch.lineage.logic import Flow, Use
+from drift_watch.lineage.python import members, operations, operators, paths, storage, texts, values
+from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.connections import ARROW, Connection, OpaqueTable
+from drift_watch.lineage.python.data import (
+    Deferred,
+    Expression,
+    Frame,
+    Grouped,
+    Series,
+    deferring,
+)
 from drift_watch.lineage.python.known import PLAIN_METHODS
-from drift_watch.lineage.python.pandas import frames, groups, operations, series
-from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Series, deferring
-from drift_watch.lineage.python.pandas.names import is_plain_text, texts_among
-from drift_watch.lineage.python.pandas.operations import combined, digested, is_data, made_from
+from drift_watch.lineage.python.names import is_plain_text
+from drift_watch.lineage.python.operations import combined, digested, is_data, made_from
+from drift_watch.lineage.python.pandas import frames, series
+from drift_watch.lineage.python.polars import expressions as polars
 from drift_watch.lineage.python.queries import Database
 from drift_watch.lineage.python.values import GAP, UNKNOWN, Function, Outside, Plain, Value, lost
 
@@ -32,8 +41,11 @@ _SYNTAX = {
 
 
 class Evaluator(ABC):
-    def __init__(self, database: Database, known: dict[str, Value]) -> None:
-        """`known` has the values of some things outside the asset, by their dotted names."""
+    def __init__(
+        self, database: Database, known: dict[str, Value], member: Callable[[str], Value]
+    ) -> None:
+        """By their dotted names, `known` has settings, and `member` gives what is imported."""
+        self.member = member
         self.database = database
         self.known = known
         self.variables: ChainMap[str, Value] = ChainMap()
@@ -44,6 +56,9 @@ class Evaluator(ABC):
         self.is_sure = True  # whether the code at hand runs on every path
         self.is_in_try = False  # whose handlers go on after an error
         self.depth = 0  # of calls
+        self.has_opaque_result = False
+        self.yielded: list[tuple[Value, int]] | None = None  # by a context manager, with `effects`
+        self._waiting: list[Callable[[], None]] = []
         self._changes = 0
         self._steps = 0
 
@@ -70,10 +85,21 @@ class Evaluator(ABC):
     def note_change(self) -> None:
         self._changes += 1
 
-    def decide_by(self, test: Value, line: int) -> None:
+    def whenever_data_changes(self, use: Callable[[], None]) -> None:
+        """For data that a library has kept, and may use at any later time."""
+        use()
+        self._waiting.append(use)
+
+    def note_use_of_data(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for use in waiting:
+            use()
+        self._waiting = waiting
+
+    def decide_by(self, test: Value, line: int, use: Use = "filter") -> None:
         """Note that any data in it can change all of the asset's result."""
         if operations.series_in([test], line):
-            self.conditions |= used(digested([test], "filter", 0).flow, "filter", 0)
+            self.conditions |= used(digested([test], use, 0).flow, use, 0)
 
     @contextmanager
     def repeatedly(self, line: int) -> Iterator[None]:
@@ -92,8 +118,12 @@ class Evaluator(ABC):
         value = self._value(node, node.lineno)
         if isinstance(value, Plain) and is_data(value):
             value = digested([value], "select", node.lineno)
-        if _gives_a_mask(node):
+        if operators.gives_a_mask(node):
             value = deferring(series.as_mask, value)
+        if type(value) is Plain and operators.gives_no_text(node, value.parts):
+            value = values.NoText(value.parts)
+        elif isinstance(value, Series) and operators.gives_no_text(node, ()):
+            value = replace(value, is_no_text=True)
         if isinstance(value, Series):
             self.touched.append(value)
         items = [*value, *value.values()] if isinstance(value, dict) else value
@@ -147,23 +177,31 @@ class Evaluator(ABC):
                 left, right = self.value(node.left), self.value(node.right)
                 if isinstance(node.op, ast.Mod) and isinstance(left, str):
                     series.refuse_printed_index([right], line)
-                return deferring(partial(operated, node.op, line=line), left, right)
+                return deferring(partial(operators.operated, node.op, line=line), left, right)
             case ast.Compare():
                 sides = self._unsure([node.left, *node.comparators], len(node.ops))
-                return deferring(partial(_compared, node), *sides)
+                return deferring(partial(operators.compared, node), *sides)
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(number))):
                 return -number
             case ast.UnaryOp(operand=operand):
-                return deferring(lambda value: made_from([value], line), self.value(operand))
+                return deferring(partial(operators.negated, line=line), self.value(operand))
             case ast.BoolOp(values=operands):
                 return made_from(self._unsure(operands, -1), line)
             case ast.IfExp():
                 return self._either(node)
             case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 return self._comprehension(node)
+            case ast.Yield(value=given) if self.yielded is not None:
+                self.yielded.append((self.value(given), self.effects))
+                return None
             case ast.Yield(value=given) if self.depth == 1:
                 self.results.append(self.value(given))
                 self.is_sure = False  # it may be stored before any later change to it
+                return None
+            case ast.YieldFrom(value=given) if self.depth == 1:
+                results = self.value(given)
+                self.results += results if isinstance(results, list) else [results]
+                self.is_sure = False
                 return None
             case ast.Await(value=given):
                 return self.value(given)
@@ -202,7 +240,7 @@ class Evaluator(ABC):
     def _either(self, node: ast.IfExp) -> Value:
         test, one, other = self._unsure([node.test, node.body, node.orelse], 1)
         result = operations.either(one, other, node.lineno)
-        if is_data(test) and not isinstance(result, Frame | OpaqueTable):
+        if is_data(test) and not isinstance(result, Frame | OpaqueTable | Expression):
             return combined([test, result], node.lineno)
         self.decide_by(test, node.lineno)
         return result
@@ -224,9 +262,21 @@ class Evaluator(ABC):
             found = [turn(item) for item in list(items)]
         else:
             with self.repeatedly(line):
-                each = items if isinstance(items, list) and is_listed else [_any_item(items, line)]
+                each = (
+                    items
+                    if isinstance(items, list) and is_listed
+                    else operations.any_items(items, line)
+                )
                 found = [turn(item) for item in each]
         self.variables = outer
+        parts_found = values.parts_of([turn[-1] for turn in found])
+        is_of_tables = any(isinstance(p, Frame | OpaqueTable | Expression) for p in parts_found)
+        is_of_text = all(isinstance(turn[-1], str) for turn in found) and not is_data(items, found)
+        is_list = isinstance(node, ast.ListComp | ast.GeneratorExp)
+        if (not is_listed or first.ifs) and is_list and (is_of_tables or is_of_text):
+            self.decide_by([turn[:-1] for turn in found], line)
+            self.decide_by(operations.count_of(items), line)
+            return [*(turn[-1] for turn in found), GAP]
         if not is_listed or first.ifs:
             return Plain((items, found))
         if isinstance(node, ast.DictComp):
@@ -237,17 +287,26 @@ class Evaluator(ABC):
     def attribute(self, owner: Value, name: str, line: int) -> Value:
         if isinstance(owner, Frame | Grouped):
             self.texts.add(name)
-        if isinstance(owner, Frame):
-            return frames.attribute(owner, name, line)
-        if isinstance(owner, Grouped):
-            return groups.attribute(owner, name, line)
-        if isinstance(owner, Series):
-            return series.attribute(owner, name, line)
+        if isinstance(owner, Frame | Grouped | Series):
+            call = Call(f".{name}", [], {}, line, self)
+            work = partial(members.attribute, owner, name, call)
+            return members.or_opaque(work, owner, name, call)
+        if isinstance(owner, Expression):
+            return polars.attribute(owner, name, line)
+        if isinstance(owner, values.PathText) and (part := paths.attribute(owner, name)):
+            return part
         if isinstance(owner, OpaqueTable | Connection):
             return storage.attribute(owner, name, line)
         if isinstance(owner, Outside):
             dotted = f"{owner.name}.{name}"
-            return self.known.get(dotted, Outside(dotted, owner.is_library))
+            if owner == Outside("polars.col", is_library=True):
+                self.texts.add(name)
+                return polars.named(name, line)
+            return (
+                self.member(dotted) if owner.is_library else self.known.get(dotted, Outside(dotted))
+            )
+        if owner is values.CONFIG and (field := self.known.get(f"config.{name}")):
+            return field
         if name in ("format", "format_map"):  # as a function that is passed on
             return Plain((owner, Outside("builtins.format", is_library=True)))
         if name.startswith("_") or (isinstance(owner, list | dict) and name not in PLAIN_METHODS):
@@ -271,12 +330,19 @@ class Evaluator(ABC):
             owner = self.value(holder)
         key = self.value(node.slice)
         if isinstance(owner, Frame):
-            return frames.item(owner, self.given_to(owner, key, line), line)
-        if isinstance(owner, Grouped):
-            return groups.chosen(owner, key, line)
-        if isinstance(owner, Series):
-            key = self.apply(key, line, owner) if isinstance(key, Function) else key
-            return series.filtered(owner, key, line, indexer=indexer)
+            key = self.given_to(owner, key, line)
+        elif isinstance(owner, Series) and isinstance(key, Function):
+            key = self.apply(key, line, owner)
+        if isinstance(owner, Frame | Grouped | Series):
+            call = Call("[]", [key], {}, line, self)
+            return members.or_opaque(
+                partial(members.item, owner, key, indexer, call), owner, "", call
+            )
+        if isinstance(owner, values.Partitions):
+            self.decide_by(key, line)
+            return operations.any_partition(owner, line)
+        if isinstance(owner, OpaqueTable) and owner.kind == ARROW and is_plain_text(key):
+            return digested([owner.frame.column(str(key), line)], "select", line)
         if isinstance(owner, dict) and is_key(key) and key in owner:
             return owner[key]
         if isinstance(owner, list) and GAP not in owner and isinstance(key, int):
@@ -300,12 +366,6 @@ def is_key(value: Value) -> bool:
     return is_plain_text(value) or isinstance(value, int | float | None)
 
 
-def _any_item(items: Value, line: int) -> Value:
-    if isinstance(items, Series):
-        return replace(combined([items], line), is_one=True)
-    return made_from([items], line)
-
-
 def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:
     if all(is_key(key) or key is GAP for key, _ in pairs):
         return dict(pairs)
@@ -314,43 +374,3 @@ def _mapping(pairs: list[tuple[Value, Value]], line: int) -> Value:
 
 def _unordered(items: list[Value]) -> Value:
     return values.TextSet(tuple(items)) if all(map(is_plain_text, items)) else Plain((items,))
-
-
-def operated(operator: ast.operator, left: Value, right: Value, line: int) -> Value:
-    if isinstance(operator, ast.Add) and isinstance(left, list) and isinstance(right, list):
-        return type(left)([*left, *right])
-    is_text = isinstance(left, str) or isinstance(right, str)
-    is_column = isinstance(left, Series) or isinstance(right, Series)
-    if isinstance(operator, ast.Mod) and isinstance(left, str):
-        return texts.interpolated(left, right, line)
-    if isinstance(operator, ast.Add) and is_text and not is_column:
-        return texts.joined([left, right], line)
-    return made_from([left, right], line)
-
-
-def _gives_a_mask(node: ast.expr) -> bool:
-    match node:
-        case ast.Compare() | ast.UnaryOp(ast.Invert()) | ast.BinOp(op=ast.BitAnd() | ast.BitOr()):
-            return True
-        case ast.Call(ast.Attribute(_, "astype" | "fillna"), [ast.Name("bool")]):
-            return True
-        case ast.Call(ast.Attribute(_, "astype" | "fillna"), [ast.Constant(bool())]):
-            return True
-        case ast.Call(func=ast.Attribute(attr=name)):
-            return name in series.TESTS or (name.startswith("is") and not name.startswith("iso"))
-    return False
-
-
-def _compared(node: ast.Compare, left: Value, *others: Value) -> Value:
-    operator, right = node.ops[0], others[0]
-    if isinstance(left, Series) and len(others) == 1:
-        is_choice = isinstance(operator, ast.In | ast.NotIn)
-        choices = texts_among(right if is_choice else [right])
-        if choices is not None and (is_choice or isinstance(operator, ast.Eq | ast.NotEq)):
-            return series.through(left, lambda value: value in choices)
-    is_identity = isinstance(operator, ast.Is | ast.IsNot) and len(others) == 1
-    if is_identity and right is None and isinstance(left, Frame | OpaqueTable | Connection):
-        return UNKNOWN
-    if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, Series):
-        others = (*others, series.attribute(right, "index", node.lineno))  # which `in` looks at
-    return made_from([left, *others], node.lineno)

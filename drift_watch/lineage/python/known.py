@@ -1,6 +1,7 @@
 """The names from libraries that are known to bring no data in. Any other makes an asset assumed."""
 
 import builtins
+import re
 from datetime import datetime, timedelta
 
 
@@ -36,7 +37,8 @@ _PURE = frozenset().union(
         """base64 calendar datetime dateutil decimal fractions hashlib math pendulum pytz re
         statistics string textwrap time unicodedata uuid zoneinfo json.dumps json.loads os.environ
         os.getenv os.makedirs os.sep os.path.abspath os.path.basename os.path.dirname os.path.join
-        os.path.expanduser os.path.splitext random.choice random.randint random.random
+        os.path.expanduser os.path.splitext os.path.exists os.path.realpath
+        random.choice random.randint random.random
         random.uniform scipy.optimize scipy.special scipy.stats"""
     ),
     words(
@@ -63,8 +65,15 @@ _PURE = frozenset().union(
     ),
     words(
         """AssetCheckResult AssetCheckSeverity AssetKey AssetMaterialization AssetObservation
-        DataVersion EnvVar Failure MetadataValue TableColumn TableSchema""",
+        DataVersion EnvVar Failure MetadataValue MultiPartitionKey TableColumn TableRecord
+        TableSchema""",
         "dagster.",
+    ),
+    words(
+        """Array Binary Boolean Categorical Date Datetime Decimal Duration Enum Field Float32
+        Float64 Int8 Int16 Int32 Int64 Int128 List Null Schema String Struct Time UInt8 UInt16
+        UInt32 UInt64 Utf8 exceptions""",
+        "polars.",
     ),
     words(
         """asset_key asset_key_for_input asset_key_for_output asset_partition_key_for_input
@@ -86,7 +95,31 @@ PLAIN_METHODS = frozenset(_public(str, float, datetime, timedelta)) | words(
     start_of end_of to_date_string in_timezone floor ceil round normalize day_name month_name
     to_period to_timestamp to_pydatetime tz_convert tz_localize localize astype tolist min max
     reshape findall fullmatch group groups match search sub absolute as_posix expanduser joinpath
-    mkdir resolve with_name with_suffix"""
+    exists is_file mkdir resolve with_name with_suffix"""
+)
+NO_TEXT_NAMES = re.compile(
+    r"context\.(partition_keys|partition_time_window(\.start|\.end)?)|(numpy|math)\.(nan|inf|pi|e)"
+    r"|polars\.[A-Z]\w+"
+)
+# Functions and methods, by their last name, whose result is never a string.
+GIVE_NO_TEXT = words(
+    """abs astimezone bool combine count date datetime Decimal float fromisoformat implode int len
+    list mean median n_unique now nunique quantile range relativedelta round set sorted split std
+    strptime timedelta Timedelta Timestamp to_datetime to_list today tolist tuple unique utcnow
+    var"""
+)
+# Libraries whose functions draw or compute from their arguments alone. They may keep state.
+_ONLY_USE_ARGUMENTS = re.compile(
+    r"(matplotlib\.(pyplot|ticker|dates|colors|use)|plotly\.(express|graph_objects|subplots)"
+    r"|seaborn|shapely|geopandas\.(GeoSeries|GeoDataFrame|points_from_xy|sjoin|overlay)"
+    r"|sklearn\.(cluster|compose|decomposition|ensemble|impute|linear_model|metrics"
+    r"|model_selection|naive_bayes|neighbors|pipeline|preprocessing|svm|tree)"
+    r"|pandas\.(melt|merge_asof|pivot|pivot_table|json_normalize))(\.\w+)*"
+)
+# Their methods that read a file, a database or the caller's variables.
+_REACHES_OUT = re.compile(
+    r"_.*|(read|scan|load|open|fetch|deserialize|from_(file|postgis)|to_(sql|postgis|gbq)).*"
+    r"|imread|eval|query|sql|data|datasets|write_(database|delta|iceberg)|register_plugin|os|sys"
 )
 _HAVE_OTHER_METHODS = ("builtins.", "numpy.", "os.", "pandas.Series.")  # such as `list.append`
 # Libraries that reach a table only through functions whose names say so.
@@ -111,6 +144,14 @@ def ignores_index(name: str) -> bool:
     """Given a column, `str` shows its index and `dict` has it as keys. These do not."""
     library, _, function = name.partition(".")
     return library in _OF_VALUES or (library == "builtins" and function in _BUILTINS_OF_VALUES)
+
+
+def reaches_out(method: str) -> bool:
+    return bool(_REACHES_OUT.fullmatch(method))
+
+
+def only_uses_arguments(name: str) -> bool:
+    return bool(_ONLY_USE_ARGUMENTS.fullmatch(name)) and not any(map(reaches_out, name.split(".")))
 
 
 def only_computes(name: str) -> bool:

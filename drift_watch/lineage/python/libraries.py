@@ -4,16 +4,32 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import cast
 
 from drift_watch.lineage.flows import NOTHING
-from drift_watch.lineage.python import known
+from drift_watch.lineage.python import known, opaque, operations
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.connections import Connection, OpaqueTable
-from drift_watch.lineage.python.pandas import frames, joins, operations, series
-from drift_watch.lineage.python.pandas.data import Deferred, Frame, Labels, Rows, Series
-from drift_watch.lineage.python.pandas.names import name_in
-from drift_watch.lineage.python.pandas.operations import combined, digested, is_data
-from drift_watch.lineage.python.values import Fixed, Function, Outside, Plain, Value, parts_of
+from drift_watch.lineage.python.connections import ARROW, Connection, OpaqueTable
+from drift_watch.lineage.python.data import Deferred, Frame, Labels, Rows, Series, one_of
+from drift_watch.lineage.python.names import is_plain_text, name_in, texts_among
+from drift_watch.lineage.python.operations import combined, digested, is_data
+from drift_watch.lineage.python.pandas import frames, joins, series
+from drift_watch.lineage.python.polars import frames as polars_frames
+from drift_watch.lineage.python.polars import functions as polars
+from drift_watch.lineage.python.polars import methods
+from drift_watch.lineage.python.values import (
+    GAP,
+    PARTITION_HOLES,
+    AssetKey,
+    Fixed,
+    Function,
+    NoText,
+    Output,
+    Outside,
+    Plain,
+    Value,
+    parts_of,
+)
 
 SUPPRESSION = Outside("contextlib.suppress()")
 # Each gives back its `value`, or as good as.
@@ -34,8 +50,16 @@ _LOGS = re.compile(
     r"(?i)(.*\.)?_*(log|logger|logging)\.(debug|info|warn|warning|error|exception|critical)"
     r"|builtins\.print|warnings\.warn|context\.(add_output_metadata|add_asset_metadata|log_event)"
 )
-_ONLY_READ = known.words("info memory_usage select_dtypes query")
+_ONLY_READ = known.words("info memory_usage select_dtypes query describe glimpse alias to_list")
+_ONLY_READ |= polars_frames.METHODS | methods.METHODS - {"append"}
 _ONLY_READ |= known.PLAIN_METHODS | frames.METHODS | series.METHODS
+# The ways to write the edge of a partition that keep its meaning in SQL.
+_SAME_TIME: tuple[tuple[str, list[str]], ...] = (
+    ("isoformat", []),
+    ("date", []),
+    ("strftime", ["%Y-%m-%d"]),
+    ("strftime", ["%Y-%m-%d %H:%M:%S"]),
+)
 _CONTAINERS = (ast.JoinedStr, ast.FormattedValue, ast.Dict, ast.List, ast.Tuple, ast.BinOp)
 
 
@@ -43,7 +67,28 @@ def call_of(callee: Outside, call: Call) -> Value:
     name = callee.name if callee.is_library else ""
     first = next(iter(call.arguments), None)
     if name in _WRAPPERS:
-        return call.named(_WRAPPERS[name]).get("value")
+        return _unwrapped(call.named(_WRAPPERS[name]))
+    if name == "dagster.AssetKey" and len(call.values) == 1 and not is_data(first):
+        return AssetKey(tuple(call.values))
+    if name.startswith("polars.") and (made := polars.call_of(name.removeprefix("polars."), call)):
+        return made
+    if name in ("pyarrow.Table.from_pandas", "pyarrow.table") and isinstance(first, Frame):
+        call.named("data * preserve_index")
+        columns = frames.method(first, "reset_index", replace(call, arguments=[], keywords={}))
+        assert isinstance(columns, Frame)
+        return OpaqueTable(one_of([first, columns]), ARROW)
+    edge, _, method = name.rpartition(".")
+    if edge in PARTITION_HOLES and "window" in edge and (method, call.values) in _SAME_TIME:
+        return Outside(edge, is_library=True)
+    if known.only_uses_arguments(name):
+        call.reader.database.note_file(method, call.values)
+        is_of_pandas = name.startswith("pandas.")
+        return opaque.computed(call.values, call, call.refusal() if is_of_pandas else None)
+    if name == "builtins.len" and isinstance(first, list | dict):
+        return operations.made_from([operations.count_of(first)], call.line)
+    is_of_frames = isinstance(first, list) and any(isinstance(p, Frame) for p in parts_of(first))
+    if name == "builtins.sorted" and is_of_frames and not call.keywords:  # by the partitions' keys
+        return [*cast(list[Value], first), GAP]
     if name.startswith("pandas.") and (made := _pandas(name.removeprefix("pandas."), call)):
         return made
     if name in MAKE_LOGGERS:
@@ -67,10 +112,23 @@ def call_of(callee: Outside, call: Call) -> Value:
     raise call.unseen(may_read_any_table=has_access or not is_data(call.values))
 
 
+def _unwrapped(call: Call) -> Value:
+    """Its value and, in a step that has several outputs, which of them that is."""
+    value, name, key = call.get("value"), call.get("output_name"), call.get("asset_key")
+    if all(len(op.outputs) == 1 for op in call.reader.database.code.ops):
+        return value
+    key = key.parts[0] if isinstance(key, AssetKey) else key
+    if parts := texts_among([key]) or texts_among(key):
+        return Output(value, "/".join(map(str, parts)), is_of_asset=True)
+    return Output(value, str(name), is_of_asset=False) if is_plain_text(name) else value
+
+
 def _pure(name: str, call: Call) -> Value:
     line, parts = call.line, list(parts_of(call.values))
+    if name == "builtins.isinstance":  # the classes are only named
+        return NoText(tuple(p for p in parts_of(call.arguments[:1]) if isinstance(p, Series)))
     if any(isinstance(part, Frame | OpaqueTable) for part in parts):
-        raise call.refusal("an entire DataFrame")
+        return opaque.computed(call.values, call, call.refusal("an entire DataFrame"))
     if name.startswith("numpy."):
         _refuse_output(name.removeprefix("numpy."), call)
     values = call.values
@@ -144,7 +202,12 @@ def to_follow(node: ast.expr, variables: Mapping[str, Value]) -> Iterator[ast.ex
 
 def _only_reads(node: ast.AST, variables: Mapping[str, Value]) -> bool:
     if (outside := _outside(node, variables)) is not None:
-        return outside.is_pure or outside.name == "builtins.type"
+        is_expression = outside.name.removeprefix("polars.") in polars.FUNCTIONS
+        return (
+            outside.is_pure
+            or outside.name == "builtins.type"
+            or (is_expression and outside.is_library)
+        )
     if isinstance(node, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await):
         return False
     if isinstance(node, ast.Name):
@@ -152,7 +215,13 @@ def _only_reads(node: ast.AST, variables: Mapping[str, Value]) -> bool:
         return not any(isinstance(part, Function | Connection) for part in parts)
     if isinstance(node, ast.Call):
         is_method = isinstance(node.func, ast.Attribute) and node.func.attr in _ONLY_READ
-        may_write = {keyword.arg for keyword in node.keywords} & {"inplace", "out", "buf", None}
+        may_write = {keyword.arg for keyword in node.keywords} & {
+            "inplace",
+            "in_place",
+            "out",
+            "buf",
+            None,
+        }
         if may_write or not (is_method or _outside(node.func, variables)):
             return False
     return all(_only_reads(part, variables) for part in ast.iter_child_nodes(node))

@@ -7,12 +7,17 @@ from functools import lru_cache
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
 from drift_watch.lineage.flows import NotUnderstoodError
-from drift_watch.lineage.python.asset import entry_of, parsed_module
+from drift_watch.lineage.python.modules import function_at, parsed_module
 from drift_watch.lineage.python.scopes import FACTORY, Definition
 from drift_watch.lineage.sql.tables import HOLE
 
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, NotUnderstoodError)
 _IS_SQL = re.compile(r"\bselect\b|\bjoin\b|\busing\b|\A\s*from\s", re.IGNORECASE)
+_WRITES = re.compile(
+    r"\b(create\s+(or\s+replace\s+)?(?P<temporary>temp\w*\s+)?(table|view)(\s+if\s+not\s+exists)?"
+    r'|(insert(\s+or\s+\w+)?|merge)\s+into)\s+(?P<table>[\w."]+)',
+    re.IGNORECASE,
+)
 _NAME = re.compile(r"\w+(\.\w+){0,2}")
 _FILE = re.compile(r"(?:.*/)?(\w+)(?:/[^/]*)?\.(?:csv|parquet|json|feather|pkl|pickle)")
 
@@ -34,9 +39,34 @@ def texts_within(code: Python) -> list[str]:
     return [*queries, *(f"select * from {name}".replace('"', mark) for name in quoted)]
 
 
+def table_written(code: Python) -> tuple[str, ...] | None:
+    """The name of the one table that its SQL fills, if that is all that the asset gives."""
+    try:
+        if code.siblings or len(code.text) > MAX_CHARACTERS:
+            return None
+        nodes = list(ast.walk(function_at(code, code.entry)))
+        if any(_gives_a_value(node) for node in nodes):
+            return None
+        found = [match for text in _strings(code) for match in _WRITES.finditer(text)]
+    except _UNPARSABLE:
+        return None
+    names = {match["table"].replace('"', "").replace(f"{HOLE}.", "").casefold() for match in found}
+    names -= {match["table"].replace('"', "").casefold() for match in found if match["temporary"]}
+    return tuple(min(names).split(".")) if len(names) == 1 and HOLE not in min(names) else None
+
+
+def _gives_a_value(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) or node.value is None:
+        return False
+    if isinstance(call := node.value, ast.Call) and ast.unparse(call.func).endswith("Result"):
+        return any(keyword.arg in ("value", None) for keyword in call.keywords)
+    return ast.unparse(node.value) != "None"
+
+
 def _strings(code: Python) -> Iterator[str]:
-    defined, seen = _defined_in(parsed_module(code.text)), set[str]()
-    pending: list[Definition | ast.expr] = [entry_of(code)]
+    defined, seen = _defined_in(parsed_module(code.python)), set[str]()
+    pending: list[Definition | ast.expr] = [function_at(code, op.entry) for op in code.ops]
+    yield from (code.text_of(source) for source in code.sources if source.module is None)
     while pending:
         part = pending.pop()
         body: list[ast.AST] = [*part.body] if isinstance(part, Definition) else [part]
@@ -68,7 +98,8 @@ def _part_of(value: ast.expr, code: Python) -> str:
 
 
 def _constants(name: str, code: Python) -> Iterator[str]:
-    for key, value in code.constants.items():
+    known = (code.constants, *(op.constants for op in code.ops))
+    for key, value in (pair for constants in known for pair in constants.items()):
         if key.removeprefix(FACTORY).rpartition(".")[2] == name:
             values = value if isinstance(value, list) else [value]
             yield from (text for text in values if isinstance(text, str))
@@ -90,7 +121,7 @@ def _defined_in(module: ast.Module) -> dict[str, list[Definition | ast.expr]]:
 def reading_line(code: Python, parent: str, table: Sequence[str]) -> int | None:
     """Where code that cannot be followed first names a parent, in a string or as a variable."""
     try:
-        function = entry_of(code)
+        function = function_at(code, code.entry)
     except _UNPARSABLE:
         return None
     names = [*table[-1:], *(name for name, given in code.inputs.items() if given == parent)]

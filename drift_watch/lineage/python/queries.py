@@ -1,32 +1,40 @@
-"""The tables that a Python asset reads and writes, and the SQL that it runs."""
+"""The tables and files that a Python asset reads and writes."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
 from drift_watch.lineage.code import Python
-from drift_watch.lineage.flows import NOTHING, by_name, used
+from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, by_name, used
 from drift_watch.lineage.logic import Flow, Input, TimeReach
-from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.connections import OpaqueTable
-from drift_watch.lineage.python.pandas.data import Frame, Rows, Series, stacked
-from drift_watch.lineage.python.pandas.operations import digested, is_data, series_in
-from drift_watch.lineage.python.values import OUTSIDE_HOLE, Text, Value, lost, parts_of
-from drift_watch.lineage.sql.model import failures_explained, is_housekeeping, result_of
-from drift_watch.lineage.sql.query import QueryReader
-from drift_watch.lineage.sql.relation import OutputColumn, QueryResult
-from drift_watch.lineage.sql.scope import SelectScope, spelling
-from drift_watch.lineage.sql.syntax.parsing import parsed
-from drift_watch.lineage.sql.tables import HOLE, Parent, Tables
-from drift_watch.lineage.sql.trailing import span_of
+from drift_watch.lineage.python.data import Frame, Rows, Series, stacked
+from drift_watch.lineage.python.operations import digested
+from drift_watch.lineage.python.values import Value, lost, parts_of
+from drift_watch.lineage.sql.relation import QueryResult
+from drift_watch.lineage.sql.tables import DEFAULT_SCHEMAS, HOLE, Parent, Tables, may_be_one
 
-_WORD = re.compile(r"\w+")
-_PARAMETER = re.compile(r"%\(\w+\)s|%s\b")
+Name = tuple[str, ...]  # of a table, with its schema if that is given; or the path of a file
 # In the path of a table's file, what may follow its name: a partition, a pattern or a suffix.
-_AFTER_A_NAME = rf"([/_=*-]|\d|{OUTSIDE_HOLE}|{HOLE}|/\w+=[^/]*(?![^/])|/part)*(\.\w+){{0,2}}"
+_HOLES = rf"{HOLE}(_outside|_literal|_partition_(day|start|end))?"
+_AFTER_A_NAME = rf"([/_=*-]|\d|{_HOLES}|/\w+=[^/]*(?![^/])|/part)*(\.\w+){{0,2}}"
+_STANDS_FOR_A_FILE = re.compile(r"_(csv|files?|json|parquet)$")  # as `trips_file` for `trips.csv`
+
+
+@dataclass
+class Made:
+    """A table or a file that the asset has written to, or has registered."""
+
+    frames: list[Frame] = field(default_factory=list)
+    is_new: bool = False  # so it holds nothing else
+    is_temporary: bool = False
+    is_lasting: bool = False  # it may be both, as a temporary table can hide a lasting one
+    layouts: set[Name] = field(default_factory=set)  # its columns in order, as each CREATE has them
+
+    def list_columns(self, names: Iterable[str]) -> None:
+        self.layouts.add(tuple(name.casefold() for name in names))
 
 
 @dataclass(eq=False)
@@ -35,13 +43,19 @@ class Database:
 
     code: Python
     _parents: Sequence[Parent]
-    _itself: Parent
-    _only: Input
+    itself: Parent
+    only: Input
+    keeps_queries: bool = False  # in the frames that they give, so that they can be run again
 
     def __post_init__(self) -> None:
-        self._made: dict[str, list[Frame]] = {}  # by name: what it has registered or written
-        self.tables = Tables(self._parents, self._only, self._itself)
+        others = (Parent(name, table, None) for name, table in self.code.read_for_siblings.items())
+        self._parents = [*self._parents, *others]
+        self._made: dict[Name, Made] = {}
+        self._must_write: dict[str, NotUnderstoodError] = {}  # files read as if they were its own
+        self._paths: list[Value] = []  # that it has written to
+        self.tables = Tables(self._parents, self.only, self.itself)
         self.written: list[Frame] = []
+        self.written_to_itself: list[Frame] = []
         self.read_later: set[str] = set()  # by a view, or by a query that waits to be fetched
         self.statements = 0  # that it has run
         self.span = TimeReach()
@@ -55,32 +69,37 @@ class Database:
         return self._with_any_index(parents, line)
 
     def table(self, name: str, line: int) -> Frame:
-        if made := self._made_as(name, line):
+        if made := self.made_as(tuple(name.split(".")), line):
             return made
         if parents := [parent for parent in self._parents if parent.name == name]:
             return self._whole(parents, line)
-        parts = (exp.to_identifier(part) for part in reversed(name.split(".")))
+        return self.stored(tuple(name.split(".")), line)
+
+    def stored(self, name: Name, line: int) -> Frame:
+        """What a table held before the asset ran. It must be a parent, or the asset's own."""
+        if self.is_itself(name):
+            return self._whole([self.itself], line)
+        parts = map(exp.to_identifier, reversed(name))
         table = exp.Table(**dict(zip(("this", "db", "catalog"), parts, strict=False)))
         table.this.meta["line"] = line
-        return self._frame(self.tables.read(table), line)
+        return replace(self.frame_of(self.tables.read(table), line), is_whole=True)
 
     def file(self, path: Value, line: int) -> Frame:
         """A file is taken for a parent's if it, or its folder of partitions, has that name."""
-        if isinstance(path, str) and HOLE not in path and (made := self._made_as(path, line)):
-            return made
-        parents = [
-            parent
-            for parent in self._parents
-            if isinstance(path, str) and parent.table
-            if re.fullmatch(
-                rf"(.*/)?{re.escape(parent.table[-1])}{_AFTER_A_NAME}", path, re.IGNORECASE
-            )
-        ]
-        if not parents:
+        made = self._made.get((path.casefold(),)) if isinstance(path, str) else None
+        tables = [parent for parent in self._parents if _is_file_of(parent.table, path)]
+        is_same = HOLE not in str(path) or any(path is written for written in self._paths)
+        if made and made.is_new and is_same and not tables:
+            return stacked(made.frames)
+        if not tables:
             what = "reads a file whose name matches none of its parents"
-            raise lost(what, line, may_read_any_table=True)
-        frame = self._with_any_index(parents, line)
-        return frame.kept_by(_inserted(path, line))
+            error = lost(what, line, may_read_any_table=True)
+            if not _is_file_of(self.itself.table, path):
+                raise error
+            tables = [self.itself]
+            self._must_write[str(path)] = error
+        frame = self._with_any_index(tables, line).kept_by(inserted_in(path, line))
+        return stacked([frame, *made.frames]) if made else frame
 
     def _with_any_index(self, parents: Sequence[Parent], line: int) -> Frame:
         frame = self._whole(parents, line)
@@ -89,96 +108,111 @@ class Database:
         return frame
 
     def _whole(self, parents: Sequence[Parent], line: int) -> Frame:
-        frame = self._frame(self.tables.relation(parents, line), line)
+        frame = self.frame_of(self.tables.relation(parents, line), line)
+        frame.is_whole = True
         names = [name for parent in parents for name in parent.columns or ()]
         frame.spelt = {n.casefold(): n for n in names if not (n.isupper() or n.islower())}
         return frame
 
-    def _made_as(self, name: str, line: int) -> Frame | None:
-        """If a parent has that name too, it may be either."""
-        if not (made := self._made.get(name.casefold())):
+    @property
+    def frames_made(self) -> list[Frame]:
+        return [frame for made in self._made.values() for frame in made.frames]
+
+    def made(self, name: Name) -> list[Made]:
+        """Those that the name may mean."""
+        return [made for other, made in self._made.items() if _may_be_same(name, other)]
+
+    def made_at(self, name: Name) -> Made:
+        return self._made.setdefault(_key(name), Made())
+
+    def made_as(self, name: Name, line: int) -> Frame | None:
+        """A table that it has written to, with what that may have held before."""
+        made, parents = self.made(name), self.parents_named(name)
+        own = self._made.get(_key(name))
+        is_new = bool(own and own.is_new and HOLE not in "".join(name) and not parents)
+        frames = [frame for each in made for frame in each.frames]
+        if not (frames or (is_new and own and own.layouts)):
             return None
-        parents = self._parents_named(name)
-        return stacked([*made, self._whole(parents, line)] if parents else made)
+        is_hidden = any(each.is_temporary for each in made)
+        if parents and {p.name for p in parents} <= self.code.siblings.keys() and not is_hidden:
+            return None  # what reaches that asset is followed through it
+        if not is_new:
+            frames.append(self._whole(parents, line) if parents else self.stored(name, line))
+        layout = self.columns_of(name)
+        if len(frames) == 1 and layout in (None, tuple(frames[0].columns)):
+            return frames[0].copy()
+        empty = Frame(dict.fromkeys(layout or (), NOTHING), Rows(), None if layout else NOTHING)
+        return stacked([empty, *frames])
 
-    def _parents_named(self, table: str) -> list[Parent]:
-        return [parent for parent in self.tables.matching([table]) if parent is not self._itself]
+    def columns_of(self, name: Name) -> Name | None:
+        """Those of a table that it writes to, in their order."""
+        layouts = {layout for made in self.made(name) for layout in made.layouts}
+        if (
+            self.is_itself(name)
+            and self.itself.columns
+            and not any(m.is_new for m in self.made(name))
+        ):
+            return tuple(column.casefold() for column in self.itself.columns)
+        return (layouts.pop() or None) if len(layouts) == 1 else None
 
-    def register(self, name: str, frame: Frame, line: int) -> None:
-        if name.casefold() in self.read_later:
+    def has_a_parents_name(self, name: Name) -> bool:
+        """Whether it is the asset's own table, and a parent in another schema has its name."""
+        return self.is_itself(name) and self.tables.matching(name[-1:]) != [self.itself]
+
+    def parents_named(self, name: Name) -> list[Parent]:
+        return [parent for parent in self._parents if _may_be_same(name, parent.table)]
+
+    def is_itself(self, name: Name) -> bool:
+        return _may_be_same(name, self.itself.table) and not self.parents_named(name)
+
+    def register(self, name: Name, frame: Frame, line: int, *, is_new: bool) -> Made:
+        if name[-1].casefold() in self.read_later:
             raise lost("changes a table that an earlier view or lazy query reads", line)
-        self._made.setdefault(name.casefold(), []).append(frame)
+        made = self.made_at(name)
+        made.frames.append(frame)
+        made.is_new |= is_new
         self.statements += 1
+        return made
 
-    def write(self, name: str, frame: Frame, line: int) -> None:
-        index = frame.rows.index or {"index": frame.rows.order}
-        self.register(name, frame.but(by_name([index, frame.columns])), line)
+    def store(
+        self, name: Name, frame: Frame, line: int, *, is_new: bool, given: Frame | None = None
+    ) -> Made:
+        """A lasting table is part of the result, unless it is that of another of the step's assets.
 
-    def run(self, sql: str, call: Call, *, is_lazy: bool) -> Frame:
-        """The result of its last statement. DuckDB reads a frame by its variable's name."""
-        text, line = _PARAMETER.sub(lambda found: "?".ljust(len(found[0])), sql), call.line
-        given = _inserted(sql, line) | digested([call.get("params")], "filter", line).flow
-        result = Frame({}, Rows())
-        self.statements += 1
-        with failures_explained():
-            for shared in filter(None, parsed(text, self.code.dialect)):
-                _refuse_holes(shared, sql, line)
-                if isinstance(shared, exp.Delete):
-                    self._refuse_delete(shared.this.name, line)
-                if not is_housekeeping(shared):
-                    statement = self._placed(shared.copy(), sql, line)
-                    result = self._run(statement, call, given)
-                    is_view = isinstance(statement, exp.Create) and statement.kind != "TABLE"
-                    if is_view or (is_lazy and isinstance(statement, exp.Query)):
-                        self.read_later |= _tables_in(statement.expression or statement)
-                elif given:
-                    self.written.append(Frame({}, Rows(given)))
-        return result
+        `given` is the frame as the asset gave it, with its index.
+        """
+        is_own = _may_be_same(name, self.itself.table)
+        is_of_sibling = any(_may_be_same(name, table) for table in self.code.siblings.values())
+        made = self.made_at(name)
+        is_temporary = made.is_temporary and not made.is_lasting and len(name) == 1 and not given
+        if is_own or not (is_of_sibling or is_temporary):
+            self.written.append(given or frame)
+            self.written_to_itself += [given or frame] * is_own
+        return self.register(name, frame, line, is_new=is_new)
 
-    def _refuse_delete(self, table: str, line: int) -> None:
-        """A DELETE is passed over only if it clears the way for what comes after it."""
-        may_be_made = table.casefold() in self._made or (HOLE in table and self._made)
-        if self._parents_named(table) or may_be_made:
-            raise lost("deletes rows from a parent or from a table that it wrote", line)
+    def write(self, path: Value, frame: Frame, line: int, *, is_new: bool = True) -> None:
+        is_own = _is_file_of(self.itself.table, path)
+        if is_own or not any(_is_file_of(table, path) for table in self.code.siblings.values()):
+            self.written.append(frame)
+        if isinstance(path, str):
+            self._paths.append(path)
+            self.register((path,), with_index(frame), line, is_new=is_new)
 
-    def _run(self, statement: exp.Expr, call: Call, given: Flow) -> Frame:
-        dialect, named = self.code.dialect, _tables_in(statement)
-        variables, line = call.reader.variables, call.line
-        found: dict[str, list[Frame]] = defaultdict(list)
-        for name in (name for name in variables if name.casefold() in named):
-            if isinstance(data := variables[name], Frame | OpaqueTable):
-                found[name.casefold()].append(data if isinstance(data, Frame) else data.contents)
-            elif is_data(data):  # it may be a frame, as after `unstack`
-                raise lost(f"runs SQL that may read its variable {name}", line)
-        for name in named:
-            if made := self._made_as(name, line):
-                found[name].append(made)
-            elif name in found and (parents := self.tables.matching([name])):
-                found[name].append(self._whole(parents, line))  # it may be either
-        ctes = {
-            spelling(exp.to_identifier(name, quoted=False), dialect): _relation(stacked(frames))
-            for name, frames in found.items()
-        }
-        stores = isinstance(statement, exp.Create | exp.Insert)
-        target = statement.this.find(exp.Table) if stores else None
-        for table in statement.find_all(exp.Table):
-            if table.db and table is not target and table.name.casefold() in self._made:
-                raise lost("writes a table, then reads a qualified table of the same name", line)
-        is_own = target and self._itself in self.tables.matching([target.name])
-        relation = result_of(
-            statement,
-            QueryReader(self.tables, dialect),
-            SelectScope(ctes=ctes, follows_moves=bool(self._only.moves)),
-            self._itself.columns if is_own else None,
-        )
-        frame = self._frame(replace(relation, rows=relation.rows | given), line)
-        self.span |= span_of(statement)
-        if stores:
-            self.register(target.name if target else "", frame, line)
-            self.written += [] if statement.find(exp.TemporaryProperty) else [frame]
-        return frame
+    def note_file(self, function: str, given: list[Value]) -> None:
+        """A chart that is saved may be read again. What it shows decides the result already."""
+        if function in ("savefig", "write_image") and given and isinstance(given[0], str):
+            self.write(given[0], Frame({}, Rows(), rest=NOTHING), 0)
 
-    def _frame(self, relation: QueryResult, line: int) -> Frame:
+    def check_own_files(self) -> None:
+        """A file that is named for the asset is its own only if the asset writes it too."""
+        for path, error in self._must_write.items():
+            if not self.has_written(path):
+                raise error
+
+    def has_written(self, path: str) -> bool:
+        return path in self._paths
+
+    def frame_of(self, relation: QueryResult, line: int) -> Frame:
         columns = by_name({name: flow} for name, flow in relation.fields)
         rows = Rows(relation.rows, relation.order).indexed_by({})
         # A column that repeats a name is given another, which is not known.
@@ -187,59 +221,36 @@ class Database:
         rest = NOTHING.union(*repeats)
         if relation.unlisted is None:
             return Frame(columns, rows, rest=used(rest, "select", line) if repeats else None)
-        if (followed := self._only.column) and (flow := relation.unlisted(followed)):
+        if (followed := self.only.column) and (flow := relation.unlisted(followed)):
             columns.setdefault(followed, flow)
         return Frame(columns, rows, rest=used(rest | relation.unlisted(""), "select", line))
 
-    def _placed(self, statement: exp.Expr, sql: str, line: int) -> exp.Expr:
-        """Renumber its lines: the nth `x` of the SQL is the nth `x` of its source."""
-        written = defaultdict(list)
-        for first, last in sql.spans if isinstance(sql, Text) else ():
-            for number in range(first, last + 1):
-                text = re.sub(r"\\[nt]", " ", self.code.line(number))
-                if number == first:  # what stands before the string is not part of it
-                    text = re.sub(r"""^[^"']*""", "", text)
-                for word in _WORD.findall(text):
-                    written[word].append(number)
-        seen: Counter[str] = Counter()
-        lines = {}
-        for found in _WORD.finditer(sql):
-            places = written[found[0]] or [line]
-            lines[found.start()] = places[min(seen[found[0]], len(places) - 1)]
-            seen[found[0]] += 1
-        for part in statement.walk():
-            if "line" in part.meta:
-                start = part.meta.get("start", -1)
-                part.meta["line"] = lines.get(start) or lines.get(start + 1, line)
-        return statement
+
+def with_index(frame: Frame) -> Frame:
+    """As it is stored, with its index among its columns."""
+    index = frame.rows.index or ({} if frame.is_polars else {"index": frame.rows.order})
+    return replace(frame.but(by_name([index, frame.columns])), is_polars=False)
 
 
-def _tables_in(statement: exp.Expr) -> set[str]:
-    return {table.name.casefold() for table in statement.find_all(exp.Table)}
-
-
-def _inserted(text: Value, line: int) -> Flow:
+def inserted_in(text: Value, line: int) -> Flow:
     """Of the data that was formatted into it."""
     data = [part for part in parts_of([text]) if isinstance(part, Series)]
     return digested(data, "filter", line).flow
 
 
-def _refuse_holes(statement: exp.Expr, sql: str, line: int) -> None:
-    """What is known only when the asset runs may be a value, a schema, or a table to clear."""
-    for part in statement.find_all(exp.Identifier, exp.Literal, exp.Var):
-        if HOLE not in part.name or part.arg_key in ("db", "catalog"):
-            continue
-        if is_housekeeping(statement) and not part.find_ancestor(exp.Where):
-            continue
-        if not isinstance(part, exp.Literal) or part.find_ancestor(exp.Columns, exp.Star):
-            is_table = isinstance(part.parent, exp.Table)
-            raise lost("builds SQL at run time", line, may_read_any_table=is_table)
-        if OUTSIDE_HOLE in part.name:
-            series_in([sql], line)  # refuses it by name
+def _key(name: Name) -> Name:
+    parts = tuple(part.casefold() for part in name)
+    return parts[1:] if len(parts) == 2 and parts[0] in (*DEFAULT_SCHEMAS, "temp") else parts
 
 
-def _relation(frame: Frame) -> QueryResult:
-    rest = frame.rest
-    fields = tuple(OutputColumn(n, flow | (rest or NOTHING)) for n, flow in frame.columns.items())
-    unlisted = None if rest is None else lambda _: rest
-    return QueryResult(fields, frame.rows.flow, frame.rows.order, unlisted)
+def _may_be_same(name: Name, other: Name) -> bool:
+    if not (name and other) or name[-1].casefold() != other[-1].casefold():
+        return False
+    return HOLE in "".join((*name, *other)) or may_be_one(name, other)
+
+
+def _is_file_of(table: Name, path: Value) -> bool:
+    if not (table and isinstance(path, str)):
+        return False
+    names = "|".join(map(re.escape, {table[-1], _STANDS_FOR_A_FILE.sub("", table[-1])}))
+    return bool(re.fullmatch(rf"(.*/)?({names}){_AFTER_A_NAME}", path, re.IGNORECASE))

@@ -14,20 +14,22 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from drift_watch.lineage.flows import NotUnderstoodError
+from drift_watch.lineage.python.imports import imported
 from drift_watch.lineage.python.known import PLAIN_METHODS
-from drift_watch.lineage.python.pandas.operations import is_data
-from drift_watch.lineage.python.statements import Interpreter, imported
-from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, parts_of
+from drift_watch.lineage.python.operations import is_data
+from drift_watch.lineage.python.statements import Interpreter
+from drift_watch.lineage.python.values import UNKNOWN, Outside, Plain, Value, parts_of
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 FACTORY, PARAMETER = "factory ", "parameter "  # before the name of such a variable, among constants
+MODULE = "module "  # and before the dotted name of a variable of another module
 _CHANGE_IN_PLACE = {*dir(list), *dir(dict), *dir(set)} - PLAIN_METHODS
 BUILTINS: Mapping[str, Value] = {
     name: Outside(f"builtins.{name}", is_library=True) for name in (*dir(builtins), "__file__")
 }
 
 
-class _Write(NamedTuple):
+class Write(NamedTuple):
     statement: ast.stmt
     tests: tuple[ast.expr, ...]  # of the branches that it is in
 
@@ -37,16 +39,24 @@ class VariableScope(Mapping[str, Value]):
     """Each variable is worked out when it is first asked for."""
 
     node: ast.Module | Definition
-    module: ast.Module
+    _changed: "Changed"
     _outer: Mapping[str, Value]
     _known: Mapping[str, Value]
     _interpreter: Callable[[], Interpreter]
+    _prefix: str = ""  # of its variables among those that are known
 
     def __post_init__(self) -> None:
-        self._writes = _writes_in(self.node)
-        self._changed = changed_in_functions(self.module)
-        self._prefix = "" if self.node is self.module else FACTORY
+        self._writes = writes_in(self.node)
         self._values: dict[str, Value] = {}
+
+    def defines(self, name: str) -> bool:
+        return name in self._writes
+
+    def outside(self, name: str) -> Outside:
+        """What a variable is if its value cannot be worked out."""
+        if self._prefix.startswith(MODULE):
+            return Outside(self._prefix.removeprefix(MODULE) + name, is_library=True)
+        return Outside(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter({*self._writes, *self._outer})
@@ -59,16 +69,17 @@ class VariableScope(Mapping[str, Value]):
 
     def __getitem__(self, name: str) -> Value:
         if name in self._changed.rebound:
-            return Outside(name)
+            return self.outside(name)
         if name not in self._writes:
             return self._outer[name]
         if name not in self._values:
-            self._values[name] = Outside(name)  # while it is worked out, and if that fails
+            self._values[name] = self.outside(name)  # while it is worked out, and if that fails
             try:
                 value = self._value(name)
             except NotUnderstoodError:
                 value = self._sql_from_file(name)
             is_state = isinstance(value, list | dict) and name in self._changed.in_place
+            is_state |= name in self._changed.attributes and self._prefix.startswith(MODULE)
             if not (is_state or is_data(value) or value in (None, [], {})):
                 self._values[name] = value
         return self._values[name]
@@ -79,7 +90,7 @@ class VariableScope(Mapping[str, Value]):
             return loaded
         values = [value for write in writes for value in self._put_in(name, write)]
         is_plain = all(isinstance(part, Outside) and part.is_pure for part in parts_of(values))
-        if is_plain and loaded is not None and loaded is not UNKNOWN and values != [loaded]:
+        if is_plain and loaded is not None and not isinstance(loaded, Plain) and values != [loaded]:
             return loaded  # as it is written it knows its lines, but it may have holes
         if len(values) == 1 and _only_sets(writes[0].statement):
             return values[0]
@@ -87,13 +98,12 @@ class VariableScope(Mapping[str, Value]):
             return values[0] if values.count(values[0]) == len(values) else None
         return UNKNOWN if is_plain else None
 
-    def _put_in(self, name: str, write: _Write) -> list[Value]:
+    def _put_in(self, name: str, write: Write) -> list[Value]:
         statement, interpreter = write.statement, self._interpreter()
         interpreter.variables.maps.append(self)  # type: ignore[arg-type]
         interpreter.depth = 2  # as within a helper
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            outside = imported(statement)[name]
-            return [self._known.get(outside.name, outside)]
+            return [interpreter.imports(statement)[name]]
         if isinstance(statement, Definition):
             return [interpreter.function(statement)] * (1 + len(write.tests))
         match statement:
@@ -104,9 +114,9 @@ class VariableScope(Mapping[str, Value]):
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(owner))) as call) if owner == name:
                 nodes = [*call.args, *(keyword.value for keyword in call.keywords)]
             case _:
-                return [Outside(name)]
+                return [self.outside(name)]
         values = [interpreter.value(node) for node in (*nodes, *write.tests)]
-        return [Outside(name)] if interpreter.database.statements else values
+        return [self.outside(name)] if interpreter.database.statements else values
 
     def _sql_from_file(self, name: str) -> Value:
         """A query that was read from a file is code, and is taken as it was loaded."""
@@ -124,14 +134,14 @@ def _only_sets(statement: ast.stmt) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
+def writes_in(scope: ast.Module | Definition) -> dict[str, list[Write]]:
     """For each of its variables, the statements of its own that set or change it."""
-    writes: dict[str, list[_Write]] = defaultdict(list)
-    changes: list[tuple[str, _Write]] = []
+    writes: dict[str, list[Write]] = defaultdict(list)
+    changes: list[tuple[str, Write]] = []
 
     def visit(statements: Sequence[ast.stmt], tests: tuple[ast.expr, ...]) -> None:
         for statement in statements:
-            write = _Write(statement, tests)
+            write = Write(statement, tests)
             if isinstance(statement, ast.If):
                 visit([*statement.body, *statement.orelse], (*tests, statement.test))
             elif isinstance(statement, Definition | ast.ClassDef):
@@ -140,7 +150,7 @@ def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
                 for node in ast.walk(statement):
                     if isinstance(node, ast.Import | ast.ImportFrom):
                         for name in imported(node):
-                            writes[name].append(_Write(node, ()))
+                            writes[name].append(Write(node, ()))
                     elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
                         loops = (n for n in ast.walk(statement) if isinstance(n, ast.comprehension))
                         is_local = any(node in ast.walk(loop.target) for loop in loops)
@@ -156,7 +166,7 @@ def _writes_in(scope: ast.Module | Definition) -> dict[str, list[_Write]]:
             found[name].append(write)
     if not isinstance(scope, ast.Module):
         for parameter in (n.arg for n in ast.walk(scope.args) if isinstance(n, ast.arg)):
-            found[parameter] = [_Write(ast.Pass(), ())] if parameter in found else []
+            found[parameter] = [Write(ast.Pass(), ())] if parameter in found else []
     return found
 
 
@@ -189,18 +199,31 @@ def _last_name(node: ast.expr) -> str | None:
 class Changed(NamedTuple):
     rebound: frozenset[str]  # by `global` or `nonlocal`
     in_place: frozenset[str]
+    attributes: frozenset[str]  # that are set on any object, which may be a module
 
 
 @lru_cache(maxsize=64)
-def changed_in_functions(module: ast.Module) -> Changed:
-    """The names whose values may change after the module is loaded."""
+def changed_in(module: ast.Module) -> Changed:
+    """The names whose values may change after the module that sets them is loaded."""
     functions = (node for node in ast.walk(module) if isinstance(node, Definition | ast.Lambda))
     nodes = {node for function in functions for node in ast.walk(function)}
     rebound = {name for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for name in n.names}
     in_place = {name for node in nodes for name in _changed_by(node)}
+    everywhere = list(ast.walk(module))
+    imports = [node for node in everywhere if isinstance(node, ast.alias)]
+    borrowed = {alias.asname or alias.name for alias in imports}
+    borrowed |= {node.attr for node in everywhere if isinstance(node, ast.Attribute)}
+    in_place |= borrowed.intersection(name for node in everywhere for name in _changed_by(node))
+    in_place |= {alias.name for alias in imports if alias.asname in in_place}
+    attributes = (n for n in everywhere if isinstance(n, ast.Attribute))
+    stored = {n.attr for n in attributes if isinstance(n.ctx, ast.Store) and _is_not_self(n.value)}
     aliased = {
         _last_name(node.value) or ""
         for node in ast.walk(module)
         if isinstance(node, ast.Assign) and any(_last_name(t) in in_place for t in node.targets)
     }
-    return Changed(frozenset(rebound), frozenset(in_place | aliased))
+    return Changed(frozenset(rebound), frozenset(in_place | aliased), frozenset(stored))
+
+
+def _is_not_self(node: ast.expr) -> bool:
+    return not (isinstance(node, ast.Name) and node.id == "self")

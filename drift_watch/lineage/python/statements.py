@@ -5,25 +5,51 @@ from collections import ChainMap
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
-from drift_watch.lineage.python import values
+from drift_watch.lineage.python import opaque, values
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.calls import CallEvaluator
 from drift_watch.lineage.python.connections import Connection
-from drift_watch.lineage.python.expressions import is_key, operated
+from drift_watch.lineage.python.data import Frame, Opaque, Series
+from drift_watch.lineage.python.expressions import is_key
+from drift_watch.lineage.python.files import File
+from drift_watch.lineage.python.imports import imported
 from drift_watch.lineage.python.libraries import SUPPRESSION
+from drift_watch.lineage.python.loops import state_of
+from drift_watch.lineage.python.names import names_in
+from drift_watch.lineage.python.operations import (
+    any_items,
+    count_of,
+    digested,
+    either,
+    is_data,
+    unusable,
+)
+from drift_watch.lineage.python.operators import operated
 from drift_watch.lineage.python.pandas import frames
-from drift_watch.lineage.python.pandas.data import Frame, Series
-from drift_watch.lineage.python.pandas.names import names_in
-from drift_watch.lineage.python.pandas.operations import digested, either, is_data, unusable
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.values import Function, Outside, Plain, Value, lost, not_understood
+from drift_watch.lineage.python.signatures import arguments_of, decorators_of, is_stub
+from drift_watch.lineage.python.values import (
+    GAP,
+    Function,
+    Outside,
+    Plain,
+    Value,
+    lost,
+    not_understood,
+)
 
 _DEEPEST_CALL = 8
+_MOST_TURNS = 8  # of a loop, until another turn adds nothing to what its variables may hold
+_WINDOW = Outside("context.partition_time_window", is_library=True)
+_CACHES = ("functools.cache", "functools.lru_cache")
+_CONTEXT_MANAGER = "contextlib.contextmanager"
 
 
 class Interpreter(CallEvaluator):
-    def __init__(self, database: Database, known: dict[str, Value]) -> None:
-        super().__init__(database, known)
+    def __init__(
+        self, database: Database, known: dict[str, Value], member: Callable[[str], Value]
+    ) -> None:
+        super().__init__(database, known, member)
         self._returned: list[Value] = []  # by the call at hand
         self._may_stop = False  # at any statement, by an error that is then caught
 
@@ -31,10 +57,15 @@ class Interpreter(CallEvaluator):
         node, name = function.node, getattr(function.node, "name", "a lambda")
         if self.depth > _DEEPEST_CALL:
             raise lost(f"calls {name} through too many nested calls", call.line)
-        if self.depth and getattr(node, "decorator_list", None):
-            raise lost(f"calls {name}, whose decorator may change what it does", call.line)
-        outer = self.variables, self.is_sure, self._returned, self._may_stop
-        self.variables = ChainMap(_arguments(function, call), function.closure)  # type: ignore[arg-type]
+        if self.depth and is_stub(function):
+            raise call.unseen(may_read_any_table=True)
+        decorators = decorators_of(function) if self.depth else set()
+        decorated = lost(f"calls {name}, whose decorator may change what it does", call.line)
+        if not decorators <= {*_CACHES, _CONTEXT_MANAGER}:
+            raise decorated
+        outer = self.variables, self.is_sure, self._returned, self._may_stop, self.yielded
+        yielded = self.yielded = [] if _CONTEXT_MANAGER in decorators else None
+        self.variables = ChainMap(arguments_of(function, call), function.closure)  # type: ignore[arg-type]
         self.keep(self.variables.maps[0])
         returned = self._returned = []
         self._may_stop = False
@@ -43,8 +74,16 @@ class Interpreter(CallEvaluator):
             returned.append(self.value(node.body))
         elif self.block(node.body):
             returned.append(None)
+        if self.depth == 1:
+            self.note_use_of_data()
         self.depth -= 1
-        self.variables, self.is_sure, self._returned, self._may_stop = outer
+        self.variables, self.is_sure, self._returned, self._may_stop, self.yielded = outer
+        if yielded is not None:  # what follows its `yield` was followed too early
+            if any(effects != self.effects for _, effects in yielded):
+                raise decorated
+            returned = [value for value, _ in yielded]
+        if decorators and not all(isinstance(v, str | Connection) for v in returned):
+            raise decorated  # other assets may have changed what it keeps
         if not self.depth:  # the asset's own results need not be alike
             return returned
         return reduce(partial(either, line=call.line), returned or [None])
@@ -80,13 +119,13 @@ class Interpreter(CallEvaluator):
             case ast.Assert(test=test, msg=message):  # a handler may read its message
                 self.decide_by([self.value(test), self.is_in_try and self.value(message)], line)
             case ast.If(test=test, body=body, orelse=orelse):
-                self.decide_by(self.value(test), line)
+                self.decide_by(count_of(self.value(test)), line)
                 return self._either_of([partial(self.block, side) for side in (body, orelse)], line)
             case ast.With() | ast.AsyncWith():
                 return self._with(node)
             case ast.Try():
                 return self._try(node)
-            case ast.For():
+            case ast.For() | ast.While():
                 return self._loop(node)
             case ast.Delete(targets=targets):
                 for target in targets:
@@ -94,13 +133,17 @@ class Interpreter(CallEvaluator):
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 self.variables[node.name] = self.function(node)
             case ast.Import() | ast.ImportFrom():
-                self.variables.update(imported(node))
-            case ast.Pass() | ast.AnnAssign():
+                self.variables.update(self.imports(node))
+            case ast.Pass() | ast.AnnAssign() | ast.Break() | ast.Continue():
                 pass
             case _:
                 keyword = ast.unparse(node).split()[0].rstrip(":")
                 raise not_understood(f"uses `{keyword}`", line)
         return True
+
+    def imports(self, node: ast.Import | ast.ImportFrom) -> dict[str, Value]:
+        package = self.database.code.source_at(node.lineno).package
+        return {name: self.member(dotted) for name, dotted in imported(node, package).items()}
 
     def _augmented(self, node: ast.AugAssign) -> None:
         target, line = node.target, node.lineno
@@ -144,7 +187,7 @@ class Interpreter(CallEvaluator):
         for item in node.items:
             value = self.value(item.context_expr)
             is_suppressed |= value is SUPPRESSION
-            if value is not SUPPRESSION and not isinstance(value, Connection):
+            if value is not SUPPRESSION and not isinstance(value, Connection | File):
                 raise unusable(value, node.lineno)
             if item.optional_vars:
                 self.bind(item.optional_vars, value)
@@ -175,19 +218,36 @@ class Interpreter(CallEvaluator):
         self.decide_by(touched, line)
         return True
 
-    def _loop(self, node: ast.For) -> bool:
-        items = self.value(node.iter)
-        items = list(items) if isinstance(items, dict) else items
-        if not isinstance(items, list) or values.GAP in items:
-            raise lost("loops over something other than a literal list", node.lineno)
-        count = len(items)
-        for item in items:
-            self.bind(node.target, item)
-            if not self.block(node.body):
-                return False
-            if len(items) != count:
-                raise lost("changes the list that it loops over", node.lineno)
-        return self.block(node.orelse)
+    def _loop(self, node: ast.For | ast.While) -> bool:
+        items, line = self.value(node.iter) if isinstance(node, ast.For) else [GAP], node.lineno
+        # With a `break` or a `continue`, any statement may be the last of its turn.
+        may_stop = any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(node))
+
+        def turn(item: Value) -> bool:
+            if isinstance(node, ast.For):
+                self.bind(node.target, item)
+            else:
+                self.decide_by(count_of(self.value(node.test)), line)
+            before, self._may_stop = self._may_stop, self._may_stop or may_stop
+            goes_on, self._may_stop = self.block(node.body), before
+            return goes_on
+
+        if isinstance(items, list | dict) and GAP not in items and not may_stop:
+            count = len(items)
+            for item in list(items):
+                if not turn(item):
+                    return False
+                if len(items) != count:
+                    raise lost("changes the list that it loops over", line)
+            return self.block(node.orelse)
+        for _ in range(_MOST_TURNS):
+            before = state_of(self)
+            self.decide_by(count_of(items), line)
+            turns = [partial(turn, item) for item in any_items(items, line)]
+            self._either_of([*turns, lambda: True], line)
+            if state_of(self) == before:
+                return self._either_of([partial(self.block, node.orelse), lambda: True], line)
+        raise lost("has a loop whose effect on the data drift-watch cannot work out", line)
 
     def bind(self, target: ast.expr, value: Value) -> None:
         line = target.lineno
@@ -195,7 +255,11 @@ class Interpreter(CallEvaluator):
             self.keep(value)
             self.variables[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
-            if not isinstance(value, list) or len(value) != len(target.elts) or values.GAP in value:
+            if value == _WINDOW and len(target.elts) == 2:
+                value = [self.attribute(value, edge, line) for edge in ("start", "end")]
+            elif isinstance(value, Opaque):
+                value = [value] * len(target.elts)
+            elif not isinstance(value, list) or len(value) != len(target.elts) or GAP in value:
                 each = digested([value], "select", line) if is_data(value) else Plain((value,))
                 value = [each] * len(target.elts)
             for part, item in zip(target.elts, list(value), strict=True):
@@ -223,7 +287,12 @@ class Interpreter(CallEvaluator):
     def _set_item(self, target: ast.Subscript, value: Value) -> None:
         line, owner = target.lineno, self._owner(target)
         is_loc = isinstance(target.value, ast.Attribute) and target.value.attr == "loc"
-        if isinstance(owner, Frame) and is_loc:
+        if isinstance(owner, Opaque):
+            call = Call("[]", [], {}, line, self)
+            opaque.computed([owner, self.value(target.slice), value], call)
+        elif isinstance(owner, Frame) and owner.is_polars:
+            raise lost("changes the cells of a Polars frame in place", line)
+        elif isinstance(owner, Frame) and is_loc:
             rows, key = self.place(owner, target)
             after = frames.with_value(owner, key, value, line, rows)
             if owner.shares_cells:  # it writes into them, where `frame[key] =` replaces them
@@ -231,11 +300,11 @@ class Interpreter(CallEvaluator):
             self.change(owner, after)
         elif isinstance(owner, Frame):
             self.change(owner, frames.with_value(owner, self.value(target.slice), value, line))
-        elif isinstance(owner, dict) and is_key(key := self.value(target.slice)):
+        elif type(owner) is dict and is_key(key := self.value(target.slice)):
             self.note_change()
             self.keep(value)
             if not self.is_sure and key not in owner:
-                owner[values.GAP] = None
+                owner[GAP] = None
             owner[key] = value if self.is_sure else either(owner.get(key, value), value, line)
         else:
             raise lost("assigns to something other than a variable or a DataFrame column", line)
@@ -248,30 +317,3 @@ class Interpreter(CallEvaluator):
             self.change(owner, frames.dropped(owner, call))
         elif not isinstance(target, ast.Name):
             raise lost("deletes something other than a variable or a DataFrame column", line)
-
-
-def _arguments(function: Function, call: Call) -> dict[str, Value]:
-    parameters, arguments = function.node.args, [*function.bound, *call.arguments]
-    positional = [p.arg for p in (*parameters.posonlyargs, *parameters.args)]
-    named = {*positional, *(p.arg for p in parameters.kwonlyargs)}
-    given = {**function.defaults, **dict(zip(positional, arguments, strict=False))}
-    given |= {name: value for name, value in call.keywords.items() if name in named}
-    if parameters.vararg:
-        given[parameters.vararg.arg] = arguments[len(positional) :]
-    if parameters.kwarg:
-        given[parameters.kwarg.arg] = {k: v for k, v in call.keywords.items() if k not in named}
-    return given
-
-
-def imported(node: ast.Import | ast.ImportFrom) -> dict[str, Outside]:
-    """The names that an import binds, each with what it stands for."""
-    names = {}
-    for alias in node.names:
-        if isinstance(node, ast.ImportFrom):
-            module = f"{node.module}." if node.module else ""
-            name, path = alias.asname or alias.name, f"{'.' * node.level}{module}{alias.name}"
-        else:
-            name = alias.asname or alias.name.partition(".")[0]
-            path = alias.name if alias.asname else name
-        names[name] = Outside(path, is_library=True)
-    return names

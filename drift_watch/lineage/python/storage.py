@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.connections import Connection, OpaqueTable
+from drift_watch.lineage.python.connections import ARROW, Connection, OpaqueTable
+from drift_watch.lineage.python.data import Frame, Series, stacked
 from drift_watch.lineage.python.known import CONNECTS, DRIVERS, words
+from drift_watch.lineage.python.names import name_in, names_in
+from drift_watch.lineage.python.operations import digested, is_data
 from drift_watch.lineage.python.pandas import frames, joins
-from drift_watch.lineage.python.pandas.data import Frame, Series, stacked
-from drift_watch.lineage.python.pandas.names import name_in, names_in
-from drift_watch.lineage.python.pandas.operations import digested, is_data
-from drift_watch.lineage.python.queries import Database
+from drift_watch.lineage.python.queries import Database, with_index
+from drift_watch.lineage.python.scripts import Script
 from drift_watch.lineage.python.values import UNKNOWN, Outside, Value, lost, not_understood
 
 RUNS_SQL = words("execute executemany exec_driver_sql sql query")
@@ -21,6 +22,15 @@ WRITES = {
     "to_excel": "path * index sheet_name",
     "to_pickle": "path",
     "to_feather": "path",
+    "write_database": "path con * if_table_exists engine",
+    "write_delta": "path * mode storage_options",
+    **dict.fromkeys(
+        words(
+            """write_csv write_ipc write_json write_ndjson write_parquet sink_csv sink_ipc
+            sink_ndjson sink_parquet"""
+        ),
+        "path * compression compression_level mkdir partition_by separator storage_options",
+    ),
 }
 _READS_FILE = {
     "pandas.read_csv": "path * usecols dtype sep encoding parse_dates storage_options",
@@ -28,6 +38,16 @@ _READS_FILE = {
     "pandas.read_feather": "path * columns",
     "pandas.read_json": "path * orient lines",
     "pandas.read_pickle": "path",
+    "geopandas.read_file": "path",
+    **dict.fromkeys(
+        words(
+            """read_csv read_delta read_ipc read_json read_ndjson read_parquet scan_csv scan_delta
+            scan_ipc scan_ndjson scan_parquet""",
+            "polars.",
+        ),
+        """path * columns encoding hive_partitioning infer_schema_length null_values rechunk
+        separator storage_options try_parse_dates""",
+    ),
 }
 _READS_SQL = words("pandas.read_sql pandas.read_sql_query pandas.read_gbq pandas.read_sql_table")
 # As Dagster's own course opens a DuckDB file.
@@ -35,11 +55,14 @@ _BACKOFF, _DUCKDB_CONNECT = "dagster._utils.backoff.backoff", Outside("duckdb.co
 _TIDIES = words("commit rollback close dispose unregister")
 _FETCHES_FRAME = words("df fetchdf fetch_df to_df to_pandas to_dataframe fetch_pandas_all toPandas")
 _FETCHES_VALUES = words("fetchall fetchone fetchmany scalar")
-_FETCHES_TABLE = words("result pl arrow fetch_arrow_table")
+_FETCHES_ARROW = words("arrow fetch_arrow_table to_arrow_table to_arrow")
+_FETCHES = _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_ARROW | words("result pl")
 # What other libraries call the arguments of `execute` and of pandas' writers.
 _SYNONYMS = {
     **dict.fromkeys(words("query statement operation"), "sql"),
-    **dict.fromkeys(words("name path_or_buf filepath_or_buffer"), "path"),
+    **dict.fromkeys(words("name path_or_buf filepath_or_buffer file source table_name"), "path"),
+    **dict.fromkeys(words("connection uri"), "con"),
+    "execute_options": "params",
     "parameters": "params",
 }
 _RESULT = "the result of a query"
@@ -76,7 +99,10 @@ class Storage:
                 frame.rest = frame.rest or frozenset()
             if last in ("read_csv", "read_feather"):  # these keep no index
                 frame.rows = frame.rows.indexed_by({})
-            return frame
+            return frame.in_polars() if owner == "polars" else frame
+        if name in ("polars.read_database", "polars.read_database_uri"):
+            call = _named(call, "sql con * params engine infer_schema_length schema_overrides")
+            return self._run(call, is_lazy=False).in_polars()
         if name in _READS_SQL:
             call = _named(call, "sql con * params parse_dates dtype coerce_float schema project_id")
             sql = call.get("sql")
@@ -110,9 +136,10 @@ class Storage:
             table, data = name_in(call.get("path"), line), call.get("data")
             frame = data.contents if isinstance(data, OpaqueTable) else joins.frame_of(data, line)
             for seen in (frame, frame.but()):  # a query may or may not see its later changes
-                self._database.register(table, seen, line)
+                made = self._database.register((table,), seen, line, is_new=True)
+                made.is_temporary = True
             return None
-        if connection.result and name in _FETCHES_FRAME | _FETCHES_VALUES | _FETCHES_TABLE:
+        if connection.result and name in _FETCHES:
             return fetched(OpaqueTable(connection.result, _RESULT), name, call)
         raise call.unseen(may_read_any_table=True)
 
@@ -120,29 +147,40 @@ class Storage:
         if not isinstance(sql := call.get("sql"), str):
             what = f"calls {call.name}() with SQL that is only known at run time"
             raise lost(what, call.line, may_read_any_table=True)
-        return self._database.run(sql, call, is_lazy=is_lazy)
+        return Script(self._database, sql, call).run(is_lazy=is_lazy)
 
     def write(self, data: Frame | Series, name: str, call: Call) -> Value:
         call = _named(call, WRITES[name])
         path, line = call.get("path"), call.line
-        frame = joins.frame_of(data, line).but()
+        frame = joins.frame_of(data, line).copy()
         if path is None:  # it gives the text instead
             return digested([frame.as_series(line), frame.labels(line)], "select", line)
         if is_data(path):
             call.decide_by(path)
-        self._database.written.append(frame)
-        if isinstance(path, str):
-            self._database.write(path, frame, line)
+        modes = [call.get(mode) for mode in ("mode", "if_exists", "if_table_exists")]
+        is_new = all(mode in (None, "w", "replace", "fail", "overwrite", "error") for mode in modes)
+        if name in ("to_sql", "write_database") and isinstance(path, str):
+            schema = [call.get("schema")] if isinstance(call.get("schema"), str) else []
+            table = (*map(str, schema), *path.split("."))
+            self._database.store(table, with_index(frame), line, is_new=is_new, given=frame)
+        else:
+            self._database.write(path, frame, line, is_new=is_new)
         return None
 
 
 def fetched(table: OpaqueTable, name: str, call: Call) -> Value:
     if name in _FETCHES_FRAME:
         call.named("")
-        return table.contents
-    if name in _FETCHES_TABLE:
+        return replace(table.contents, is_polars=False)
+    if name == "pl":
+        call.named("" if table.connection else "* lazy")
+        return table.contents.in_polars()
+    if name in _FETCHES_ARROW or name == "result":
         call.named("")
-        return OpaqueTable(table.contents, table.kind)
+        return OpaqueTable(table.contents, table.kind if name == "result" else ARROW)
+    if name == "select" and table.kind == ARROW:
+        names = names_in(call.named("columns").get("columns"), call.line)
+        return replace(table, frame=joins.frame_of(frames.item(table.frame, names, call.line), 0))
     if name in _FETCHES_VALUES:
         call.named("size")
         return digested([table.contents.as_series(call.line)], "aggregate", call.line)
@@ -153,7 +191,7 @@ def attribute(owner: OpaqueTable | Connection, name: str, line: int) -> Value:
     frame = owner.contents if isinstance(owner, OpaqueTable) else owner.result
     if frame and name in ("description", "columns"):
         return UNKNOWN
-    if frame and name == "rowcount":
+    if frame and name in ("rowcount", "num_rows"):
         return frames.size_of(frame.rows)
     kind = owner.kind if isinstance(owner, OpaqueTable) else "a connection"
     raise not_understood(f"uses .{name} of {kind}", line)

@@ -7,9 +7,20 @@ from string import Formatter
 from drift_watch.lineage.code import MAX_CHARACTERS
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.known import PLAIN_METHODS
-from drift_watch.lineage.python.pandas.names import is_plain_text, line_of
-from drift_watch.lineage.python.pandas.operations import digested, is_data, made_from
-from drift_watch.lineage.python.values import OUTSIDE_HOLE, Outside, Text, Value, lost, parts_of
+from drift_watch.lineage.python.names import is_plain_text, line_of
+from drift_watch.lineage.python.operations import digested, is_data, made_from
+from drift_watch.lineage.python.values import (
+    GAP,
+    LITERAL_HOLE,
+    OUTSIDE_HOLE,
+    PARTITION_HOLES,
+    NoText,
+    Outside,
+    Text,
+    Value,
+    lost,
+    parts_of,
+)
 from drift_watch.lineage.sql.tables import HOLE
 
 _QUERY_PART = re.compile(
@@ -17,18 +28,19 @@ _QUERY_PART = re.compile(
     r"|(?<![\w.])(?P<name>[^\W\d]\w*)(?![\w(]|=[^=])|(?P<logic>[&|])"
 )
 _QUERY_WORDS = ("and", "or", "not", "in", "True", "False", "None")
+_EVERY_HOLE = " ".join([OUTSIDE_HOLE, LITERAL_HOLE, *PARTITION_HOLES.values()])
+_QUOTED = re.compile(r"'[^']*'|\?|%s")
 _ASSIGNMENT = re.compile(r"\s*(?:(\w+)|`([^`]+)`)\s*=(?!=)(.*)")
 
 
 def joined(parts: list[Value], line: int) -> Text:
     pieces, inserted = [], list[Value]()
     for part in parts:
-        if type(part) in (str, Text, int):
+        if isinstance(part, str) or type(part) is int:
             pieces.append(str(part))
             inserted += part.inserted if isinstance(part, Text) else ()
         else:
-            is_outside = any(isinstance(p, Outside) and not p.is_pure for p in parts_of([part]))
-            pieces.append(OUTSIDE_HOLE if is_outside else HOLE)
+            pieces.append(_hole_for(part))
             inserted.append(digested([part], "select", line) if is_data(part) else part)
     if sum(map(len, pieces)) > MAX_CHARACTERS:
         raise lost("builds a string that is too long to analyze", line)
@@ -36,12 +48,20 @@ def joined(parts: list[Value], line: int) -> Text:
     return Text.of("".join(pieces), spans, inserted)
 
 
+def _hole_for(value: Value) -> str:
+    if any(isinstance(part, Outside) and not part.is_pure for part in parts_of([value])):
+        return OUTSIDE_HOLE
+    if isinstance(value, Outside) and value.name in PARTITION_HOLES:
+        return PARTITION_HOLES[value.name]
+    return LITERAL_HOLE if isinstance(value, float | NoText) else HOLE
+
+
 def interpolated(text: str, given: Value, line: int) -> Text:
     """`text % given`"""
     first, *others = re.split(r"(%(?:\(\w+\))?[-+ #\d.]*[a-zA-Z%])", text)
     values = given if isinstance(given, list) else [given]
     is_in_order = len(values) == len(others) // 2 and not isinstance(given, dict)
-    pieces: list[Value] = [_like(text, first)]
+    pieces: list[Value] = [Text.like(text, first)]
     for number, (form, after) in enumerate(zip(others[::2], others[1::2], strict=True)):
         value = values[number] if is_in_order and form in ("%s", "%d") else [given]
         pieces += ["%" if form == "%%" else value, after]
@@ -49,25 +69,24 @@ def interpolated(text: str, given: Value, line: int) -> Text:
     return Text.of(result, result.spans, [*result.inserted, *joined([[given]], line).inserted])
 
 
-def _like(text: str, part: str) -> Text:
-    return Text.of(part, text.spans, text.inserted) if isinstance(text, Text) else Text(part)
-
-
 def method(text: str, name: str, call: Call) -> Value:
     first, *others = call.arguments or [None]
-    if name == "strip" and not call.values:
-        return _like(text, text.strip())
+    if name in ("strip", "lstrip", "rstrip") and call.values in ([], [";"]):
+        return Text.like(text, getattr(str, name)(text, *call.values))
     if name in ("lower", "upper") and is_plain_text(text):
-        return _like(text, getattr(str, name)(text))
+        return Text.like(text, getattr(str, name)(text))
     if name == "replace" and len(call.values) == 2 and isinstance(first, str) and others:
-        keeps_holes = HOLE not in text or (HOLE not in first and first not in OUTSIDE_HOLE)
+        keeps_holes = HOLE not in text or (HOLE not in first and first not in _EVERY_HOLE)
         if is_plain_text(first) and first and keeps_holes:
             start, *parts = text.split(first)
             pieces = [piece for part in parts for piece in (others[0], part)]
-            return joined([_like(text, start), *pieces], call.line)
+            return joined([Text.like(text, start), *pieces], call.line)
     if name == "format":
         return _formatted(text, call)
     if name == "join" and isinstance(first, list):
+        items = [item for item in first if item is not GAP]
+        if GAP in first and all(isinstance(i, str) and _QUOTED.fullmatch(i) for i in items):
+            first = [Text.of(f"'{HOLE}'", (), joined([[items]], call.line).inserted)]  # SQL values
         return joined([part for item in first for part in (text, item)][1:], call.line)
     if name not in PLAIN_METHODS:
         raise call.refusal()
@@ -76,7 +95,7 @@ def method(text: str, name: str, call: Call) -> Value:
 
 
 def _formatted(text: str, call: Call) -> Text:
-    parts: list[Value] = [_like(text, "")]
+    parts: list[Value] = [Text.like(text, "")]
     automatic = iter(call.arguments)
     for literal, field, spec, conversion in Formatter().parse(text):
         parts.append(literal)
@@ -89,7 +108,7 @@ def _formatted(text: str, call: Call) -> Text:
 def assignments(text: str) -> list[tuple[str | None, Text]]:
     """The lines of the string of `frame.eval`, each with the column that it sets."""
     found = ((_ASSIGNMENT.fullmatch(part), part) for part in text.splitlines() if part.strip())
-    return [(m and (m[1] or m[2]), _like(text, m[3] if m else part)) for m, part in found]
+    return [(m and (m[1] or m[2]), Text.like(text, m[3] if m else part)) for m, part in found]
 
 
 def parsed_query(text: str, line: int) -> tuple[ast.expr, dict[str, str]]:

@@ -15,7 +15,7 @@ from drift_watch.lineage.sql.scope import spelling
 from drift_watch.lineage.sql.syntax.parsing import parsed
 
 HOLE = "drift_watch_unknown"  # in SQL that Python puts together, a part known only when it runs
-_DEFAULT_SCHEMAS = ("main", "public")
+DEFAULT_SCHEMAS = ("main", "public")
 
 
 class Parent(NamedTuple):
@@ -62,7 +62,7 @@ class Tables:
         first = self._written_as.setdefault(parent.name, full)
         shorter, longer = sorted((first, full), key=len)
         if len(shorter) == 1 < len(longer):
-            return longer[-2].casefold() in _DEFAULT_SCHEMAS
+            return longer[-2].casefold() in DEFAULT_SCHEMAS
         return may_be_one(shorter, longer)
 
     def relation(self, parents: Sequence[Parent], line: int) -> QueryResult:

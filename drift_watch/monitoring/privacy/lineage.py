@@ -123,9 +123,9 @@ class PersonalLineage:
             if (code := self._analyzer.code_of(column.table)) is None:
                 continue
             name = _any_name_of(source.column or "", code.text)
-            in_sql = rf'\b{_PICKS}\s*\(\s*[\w."`]*\b{name}\b'
+            in_sql = rf'\b{_PICKS}\s*\(\s*[\w."\'`]*\b{name}\b'
             in_pandas = rf"\b{name}\b\W+((agg|transform)\W+)?{_PICKS}\b"
-            pattern = in_sql if isinstance(code, Sql) else in_pandas
+            pattern = in_sql if isinstance(code, Sql) else f"{in_sql}|{in_pandas}"
             if re.search(pattern, code.text, re.IGNORECASE):
                 yield source
 

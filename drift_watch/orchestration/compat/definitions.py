@@ -1,6 +1,6 @@
 """Load, read and build Dagster's definitions where it has no public way to."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from dagster_shared.check import CheckError
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 
 SELECTION_ERRORS = (dg.DagsterError, CheckError, NotImplementedError)  # from resolving one
+# What feeds an input: each node and its output, or "" and the graph's input; and if it is a list.
+Wires = tuple[list[tuple[str, str]], bool]
 
 
 def definitions_in(
@@ -55,6 +57,30 @@ def functions_of(step: dg.AssetsDefinition) -> list[Any]:
 def inputs_of(step: dg.AssetsDefinition) -> Mapping[str, dg.AssetKey]:
     """The assets that a step reads, by input name."""
     return step.keys_by_input_name
+
+
+def wiring_of(graph: dg.GraphDefinition) -> Iterator[tuple[str, Any, dict[str, Wires]]]:
+    """Each node of a graph, after those that feed it: its name, its definition and its inputs."""
+    for node in graph.nodes_in_topological_order:
+        wires: dict[str, Wires] = {}
+        for port in node.inputs():
+            name, structure = port.input_name, graph.dependency_structure
+            sources: list[Any] = [None]
+            if is_list := structure.has_fan_in_deps(port):
+                sources = list(structure.get_fan_in_deps(port))
+            elif structure.has_direct_dep(port):
+                sources = [structure.get_direct_dep(port)]
+            found = []
+            for place, source in enumerate(sources):
+                if hasattr(source, "output_def"):
+                    found.append((source.node_name, source.output_name))
+                elif is_list:
+                    mapping = node.container_mapped_fan_in_input(name, place)
+                    found.append(("", mapping.graph_input_name))
+                elif node.container_maps_input(name):
+                    found.append(("", node.container_mapped_input(name).graph_input_name))
+            wires |= {name: (found, is_list)} if found else {}
+        yield node.name, node.definition, wires
 
 
 def output_type(node: AssetNode) -> dg.DagsterType:

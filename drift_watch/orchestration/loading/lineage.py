@@ -12,7 +12,7 @@ from drift_watch.lineage.graph import NO_SOURCE, LineageNode, given
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
-from drift_watch.orchestration.loading.python.asset_code import code_of, declared_uses
+from drift_watch.orchestration.loading.python.asset_code import code_of, declared_uses, table_of
 from drift_watch.orchestration.partitions import kept_dimensions, span_of
 
 
@@ -31,7 +31,7 @@ def of_asset(
     node = LineageNode(
         name=name,
         parents=tuple(map(declared.name_of, parents)),
-        table=declared.table_name(asset, table.table) or tuple(asset.key.path[-2:]),
+        table=table_of(asset, config),
         code=partial(code_of, asset, config, graph, sensors),
         columns=tuple(documented) or None,
         meanings={column: text for column, text in documented.items() if text},

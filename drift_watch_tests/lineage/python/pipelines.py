@@ -1,7 +1,8 @@
-"""Random pandas assets. After each step, `d` has the columns of `orders`."""
+"""Random assets. After each step, `d` has the columns of `orders`."""
 
 import re
 import textwrap
+from functools import cache, partial
 from pathlib import Path
 
 MODULE = """\
@@ -22,28 +23,33 @@ GLOBALS = (
     "LIMIT = 2",
     "LIMIT = int(date(2025, 1, 2).day) + LEAST",
 )
-_SECTIONS = (Path(__file__).parent / "pandas_parts.txt").read_text().split("# kind: ")[1:]
-KINDS = {
-    kind: [part.replace(" ; ", "\n") for part in parts]
-    for kind, *parts in (section.strip().split("\n") for section in _SECTIONS)
-}
 
 
-def pipeline(random):
+@cache
+def kinds_of(library):
+    sections = (Path(__file__).parent / f"{library}_parts.txt").read_text().split("# kind: ")[1:]
+    return {
+        kind: [part.replace(" ; ", "\n") for part in parts]
+        for kind, *parts in (section.strip().split("\n") for section in sections)
+    }
+
+
+def pipeline(random, library="pandas"):
     """What stands before an asset in its module, and its body."""
-    steps = [_filled(random, "$STEP") for _ in range(random.choice([1, 1, 2, 2, 3, 4]))]
-    before = _filled(random, f"{MODULE}{random.choice(GLOBALS)}\n")
-    return before, "\n".join(["d = orders", *steps, _filled(random, "return $RESULT")])
+    filled = partial(_filled, random, kinds_of(library))
+    steps = [filled("$STEP") for _ in range(random.choice([1, 1, 2, 2, 3, 4]))]
+    before = filled(f"{MODULE}{random.choice(GLOBALS)}\n")
+    return before, "\n".join(["d = orders", *steps, filled("return $RESULT")])
 
 
-def _filled(random, template):
+def _filled(random, kinds, template):
     names = dict(zip("NMST", random.sample("knm", 2) + random.sample("st", 2), strict=True))
 
     def fill(found):
         indent, kind = found.groups()
         if kind in names:
             return indent + names[kind]
-        text = _filled(random, random.choice(KINDS[kind]))
+        text = _filled(random, kinds, random.choice(kinds[kind]))
         return textwrap.indent(text, indent) if kind == "STEP" else indent + text
 
     return re.sub(r"( *)\$([A-Z]+)", fill, template)

@@ -46,10 +46,7 @@ def changed(drifting, random):
     return frames
 
 
-def misses(seed, counts):
-    random = Random(seed)
-    before_it, body = pipeline(random)
-    module = module_of(body, before_it)
+def misses(module, outcome, random, counts):
     if (before := outcome(module, tables())) is None:
         return
     counts["programs that ran"] += 1
@@ -71,15 +68,19 @@ def misses(seed, counts):
         altered = {name for name in {*before, *after} if after.get(name) != before.get(name)}
         if not all(map(reading.reach.includes, altered)):
             counts[f"wrongly {verdict}"] += 1
-            yield f"seed {seed}: {drifting} is `{verdict}`, but alters {altered} in\n{body}"
+            yield f"{drifting} is `{verdict}`, but alters {altered}"
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_no_column_of_a_pandas_asset_changes_unforeseen(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    counts = Counter()
+    counts, found = Counter(), []
 
-    found = [miss for seed in SEEDS for miss in misses(seed, counts)]
+    for seed in SEEDS:
+        random = Random(seed)
+        before, body = pipeline(random)
+        for miss in misses(module_of(body, before), outcome, random, counts):
+            found.append(f"seed {seed}: {miss} in\n{body}")
 
     print(f"\n{len(SEEDS)} programs:", dict(counts))
     assert not found, "\n\n".join(found[:30])

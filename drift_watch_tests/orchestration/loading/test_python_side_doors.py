@@ -149,7 +149,7 @@ def test_only_what_is_seen_to_hold_no_data_leaves_an_asset_clear(models):
         "by_a_global_result": "uses FETCHED",
         "by_shared_state": "uses LATEST",
         "by_an_imported_cache": "uses shop_settings.CACHE",
-        "by_another_library": "calls .drop() on an input of type pyarrow.Table",
+        "by_another_library": "calls .drop() on an Arrow table",
     }
     clear = ("constants", "settings", "its_sql", "its_retries", "its_factory")
 

@@ -7,11 +7,11 @@ from functools import cache
 from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.data import Frame, Labels, Rows, Series, any_rows
 from drift_watch.lineage.python.known import words
+from drift_watch.lineage.python.names import line_of, name_in, names_in, texts_among
+from drift_watch.lineage.python.operations import combined, digested, is_data, series_in
 from drift_watch.lineage.python.pandas import groups, joins, series
-from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series, any_rows
-from drift_watch.lineage.python.pandas.names import line_of, name_in, names_in, texts_among
-from drift_watch.lineage.python.pandas.operations import combined, digested, is_data, series_in
 from drift_watch.lineage.python.values import UNKNOWN, Function, Value, lost, not_understood
 
 EVERY_ROW = slice(None)
@@ -70,13 +70,13 @@ def attribute(frame: Frame, name: str, line: int) -> Value:
         return replace(digested([frame.as_series(line)], "select", line), base=frame.base or frame)
     if name == "name" and frame.is_row:
         return frame.labels(line)
-    if name in _attributes():
+    if name in attributes():
         raise not_understood(f"uses .{name}", line)
     return frame.column(name, line)
 
 
 @cache
-def _attributes() -> set[str]:
+def attributes() -> set[str]:
     """The names that are not columns'. A row is read as its frame is, so a row's count too."""
     import pandas as pd
 
@@ -174,7 +174,8 @@ def relabelled(frame: Frame, names: Value, line: int) -> Frame:
 
 
 def with_unknown_names(frame: Frame, line: int) -> Frame:
-    return Frame({}, frame.rows, rest=frame.as_series(line).flow)
+    rest = frame.as_series(line).flow
+    return Frame({}, frame.rows, rest=rest, is_polars=frame.is_polars, is_whole=frame.is_whole)
 
 
 def by_position(frame: Frame, arguments: list[Value], line: int) -> Frame:
@@ -182,7 +183,7 @@ def by_position(frame: Frame, arguments: list[Value], line: int) -> Frame:
     return frame.view(frame.rows.changed_by(chosen))
 
 
-def _rename(frame: Frame, call: Call) -> Frame:
+def renamed(frame: Frame, call: Call) -> Frame:
     if "mapper" in call.keywords and not call.is_by_columns:
         raise call.refusal("new index labels")
     mapping = call.get("mapper", call.get("columns"))
@@ -196,7 +197,11 @@ def _rename(frame: Frame, call: Call) -> Frame:
         for old, new in mapping.items()
         if old.casefold() in frame.columns
     ]
-    result = frame.but(by_name([kept, *made]))
+    columns = by_name([kept, *made])
+    # They keep their places, by which SQL may take them.
+    places = {old.casefold(): new.casefold() for old, new in mapping.items()}
+    order = [places[name] if name in gone else name for name in frame.columns]
+    result = frame.but({name: columns[name] for name in (*order, *columns)})
     for new in mapping.values():
         if new.casefold() in kept and not frame.spells(new):  # two that differ only in case
             result.rest = result.columns[new.casefold()] | (result.rest or NOTHING)
@@ -316,7 +321,7 @@ _METHODS: dict[str, tuple[Callable[[Frame, Call], Value], str]] = {
     "nlargest": (_extremes, "n columns keep"),
     "nsmallest": (_extremes, "n columns keep"),
     "pivot_table": (groups.pivot_table, "* values index columns aggfunc fill_value observed"),
-    "rename": (_rename, "mapper * columns axis errors"),
+    "rename": (renamed, "mapper * columns axis errors"),
     "resample": (groups.resampled, "rule * on closed label"),
     "reset_index": (_reset_index, "* drop"),
     "sample": (_first_rows, "n * frac random_state"),

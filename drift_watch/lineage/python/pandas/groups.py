@@ -5,10 +5,10 @@ from dataclasses import replace
 from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.data import Frame, Grouped, Labels, Rows, Series
 from drift_watch.lineage.python.known import words
-from drift_watch.lineage.python.pandas.data import Frame, Grouped, Labels, Rows, Series
-from drift_watch.lineage.python.pandas.names import line_of, names_in
-from drift_watch.lineage.python.pandas.operations import digested, many_values
+from drift_watch.lineage.python.names import line_of, names_in
+from drift_watch.lineage.python.operations import digested, many_values
 from drift_watch.lineage.python.pandas.series import AGGREGATES, aggregates_labels, is_column_for
 from drift_watch.lineage.python.values import Outside, Value, lost, not_understood
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from drift_watch.lineage.flows import NOTHING, by_name, merged, used
 from drift_watch.lineage.logic import Flow
+from drift_watch.lineage.python import data, operations
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.pandas import data, operations
-from drift_watch.lineage.python.pandas.data import Frame, Rows, Series
-from drift_watch.lineage.python.pandas.names import names_in
-from drift_watch.lineage.python.pandas.operations import combined, digested, is_data
+from drift_watch.lineage.python.data import Frame, Rows, Series
+from drift_watch.lineage.python.names import names_in
+from drift_watch.lineage.python.operations import combined, digested, is_data
 from drift_watch.lineage.python.pandas.series import is_column_for
 from drift_watch.lineage.python.values import GAP, Value, parts_of
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from drift_watch.lineage.flows import NOTHING, merged, mixed, used
 from drift_watch.lineage.logic import Move
+from drift_watch.lineage.python import operations
 from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.data import Frame, Labels, Rows, Series
 from drift_watch.lineage.python.known import PLAIN_METHODS, words
-from drift_watch.lineage.python.pandas import operations
-from drift_watch.lineage.python.pandas.data import Frame, Labels, Rows, Series
-from drift_watch.lineage.python.pandas.names import is_plain_text, names_in, texts_among
+from drift_watch.lineage.python.names import is_plain_text, names_in, texts_among
 from drift_watch.lineage.python.values import Function, Value, lost, parts_of
 
 _RESPELLINGS = words("upper lower casefold title strip lstrip rstrip")

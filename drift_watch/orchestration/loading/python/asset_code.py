@@ -1,21 +1,21 @@
 """Where an asset's logic is written."""
 
-import inspect
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from drift_watch.config.loading import LoadedConfig
 from drift_watch.core.decoding import decode
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.lineage.code import MAX_CHARACTERS, Code, Declared, Python, Sql
+from drift_watch.lineage.code import MAX_CHARACTERS, Code, Declared, Op, Python, Sql
+from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.graph import NO_SOURCE
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
-from drift_watch.orchestration.compat.definitions import function_of, inputs_of
-from drift_watch.orchestration.loading.declared import metadata, name_of
-from drift_watch.orchestration.loading.python.asset_constants import constants_of
-from drift_watch.orchestration.loading.python.asset_resources import with_resources
-from drift_watch.orchestration.loading.python.functions import module_text
+from drift_watch.orchestration.loading.declared import metadata, name_of, table_name
+from drift_watch.orchestration.loading.python.asset_constants import constants_of, settings_of
+from drift_watch.orchestration.loading.python.asset_ops import ops_of, parents_given
+from drift_watch.orchestration.loading.python.asset_resources import methods_of, with_resources
+from drift_watch.orchestration.loading.python.project_files import ProjectFiles, shown
 
 SQL_KEY = "drift_watch/sql"
 USES_KEY = "drift_watch/uses"
@@ -36,8 +36,7 @@ def code_of(
         return (
             checked if isinstance(checked, Unreadable) else Declared.of(checked, name_of(node.key))
         )
-    code = _sql(node, config) or _python(node, config)
-    return with_resources(code, node, assets, sensors) if isinstance(code, Python) else code
+    return _sql(node, config) or _python(node, config, assets, sensors)
 
 
 def declared_sql(node: AssetNode, config: LoadedConfig) -> Sql | None:
@@ -65,31 +64,66 @@ def _sql(node: AssetNode, config: LoadedConfig) -> Code | Unreadable | None:
 
 
 def _sql_file(path: Path, config: LoadedConfig) -> Code | Unreadable:
-    shown = _shown(path, config.folder)
+    file = shown(path, config.folder)
     try:
-        with path.open("rb") as file:
-            text = decode(file.read(4 * MAX_CHARACTERS + 4), shown)
+        with path.open("rb") as opened:
+            text = decode(opened.read(4 * MAX_CHARACTERS + 4), file)
     except OSError as error:
-        return Unreadable(f"{shown} cannot be read ({error.strerror})", "Check its path.")
+        return Unreadable(f"{file} cannot be read ({error.strerror})", "Check its path.")
     except DriftWatchError:
-        return Unreadable(f"{shown} is not text", "Save it as UTF-8.")
-    return Sql(text, shown, config.settings.dialect)
+        return Unreadable(f"{file} is not text", "Save it as UTF-8.")
+    return Sql(text, file, config.settings.dialect)
 
 
-def _python(node: AssetNode, config: LoadedConfig) -> Code | Unreadable:
-    function = function_of(node.assets_def.node_def) if node.is_materializable else None
-    if not inspect.isfunction(function):
+def table_of(node: AssetNode, config: LoadedConfig) -> tuple[str, ...]:
+    """An asset's qualified name in SQL."""
+    table = config.settings.tables.get(name_of(node.key))
+    return table_name(node, table.table if table else None) or tuple(node.key.path[-2:])
+
+
+def _python(
+    node: AssetNode, config: LoadedConfig, assets: AssetGraph, sensors: Sequence[object]
+) -> Code | Unreadable:
+    if not node.is_materializable:
         return NO_SOURCE
-    if hasattr(function, "__wrapped__"):
-        return Unreadable("it has a decorator, which may change what it does", NO_SOURCE.mend)
-    if not (text := module_text(function)):
-        return NO_SOURCE
-    parameters = inspect.signature(function).parameters
-    inputs = {n: name_of(key) for n, key in inputs_of(node.assets_def).items() if n in parameters}
-    file = _shown(Path(function.__code__.co_filename), config.folder)
-    line, constants = function.__code__.co_firstlineno, constants_of(function, text)
-    return Python(text, file, line, inputs, constants, config.settings.dialect)
-
-
-def _shown(path: Path, home: Path) -> str:
-    return path.relative_to(home).as_posix() if path.is_relative_to(home) else path.name
+    try:
+        ops, result = ops_of(node)
+    except NotUnderstoodError as error:
+        return error.unreadable
+    files, main = ProjectFiles(config.folder), ops[result.op].function
+    for function in (main, *(op.function for op in ops)):
+        files.add(function)
+    methods = [methods_of(op, node, files) for op in ops]
+    constants = constants_of(list(files.modules.values()), main)
+    graph = tuple(
+        Op(
+            files.line_of(op.function),
+            op.inputs,
+            tuple(op.definition.output_dict),
+            settings_of(op.function),
+            {name: files.line_of(method) for name, method in own.items()},
+        )
+        for op, own in zip(ops, methods, strict=True)
+    )
+    of_factories = [value for op in graph for value in op.constants.values()]
+    paths = [value for value in constants.values() if isinstance(value, PurePath)]
+    text, sources = files.joined([*of_factories, *paths])
+    siblings = [assets.get(key) for key in sorted(node.assets_def.keys - {node.key})]
+    others = {key for each in siblings for key in each.parent_keys} - {node.key, *node.parent_keys}
+    code = Python(
+        text,
+        sources[0].file,
+        graph[result.op].entry,
+        dict(pair for op in ops for pair in parents_given(op)),
+        constants,
+        config.settings.dialect,
+        files=sources,
+        folder=Path.cwd().as_posix(),
+        graph=graph,
+        result=result,
+        siblings={name_of(each.key): table_of(each, config) for each in siblings},
+        read_for_siblings={
+            name_of(key): table_of(assets.get(key), config) for key in sorted(others)
+        },
+    )
+    return with_resources(code, ops, list(files.modules.values()), node, assets, sensors)

@@ -8,52 +8,69 @@ from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
-from importlib.util import resolve_name
 from pathlib import PurePath
 from types import FunctionType
 from typing import Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from drift_watch.lineage.python.asset import is_constant
-from drift_watch.lineage.python.scopes import FACTORY, PARAMETER
-from drift_watch.orchestration.loading.python.functions import imports_in
+from drift_watch.lineage.python.modules import is_constant
+from drift_watch.lineage.python.scopes import FACTORY, MODULE, PARAMETER
+from drift_watch.lineage.python.values import NoText
+from drift_watch.orchestration.loading.python.functions import closure_of, imports_in
+from drift_watch.orchestration.loading.python.project_files import Module
 
 _SIMPLE = (str, bytes, int, float, Decimal, date, time, timedelta, PurePath, Enum, type(None))
+_NO_TEXTS = (bool, int, float, Decimal, date, time, timedelta, list, tuple, set, frozenset)
 _FRAMEWORKS = ("dagster.", "pydantic.", "builtins", "typing")
 
 
-def constants_of(function: FunctionType, module: str) -> dict[str, object]:
-    """The function's constants by name: text, a list of text, or `...` for any other value.
+def constants_of(modules: list[Module], function: FunctionType) -> dict[str, object]:
+    """The modules' constants by name. The first module is that of `function`.
 
-    Those of its own module are all included, since the lineage analyzer sees how they were made.
+    All are included, since the lineage analyzer sees how they were made.
     """
-    words = set(re.findall(r"\w+", module))
-    found = {name: value for name, value in function.__globals__.items() if name in words}
-    with suppress(ValueError):  # a variable that was never set
-        nonlocals = inspect.getclosurevars(function).nonlocals
-        found |= {FACTORY + name: value for name, value in nonlocals.items()}
-    with suppress(SyntaxError, ValueError, RecursionError):  # the lineage analyzer reports these
-        found |= _imported(function, module, words)
-    constants = {name: _as_constant(value) for name, value in found.items() if _is_simple(value)}
-    return constants | dict.fromkeys(_settings(function), ...)
+    found: dict[str, object] = {}
+    for module in modules:
+        variables = variables_of(module, function)
+        words = set(re.findall(r"\w+", module.text))
+        prefix = "" if module is modules[0] else f"{MODULE}{module.name}."
+        found |= {prefix + name: value for name, value in variables.items() if name in words}
+        with suppress(SyntaxError, ValueError, RecursionError):  # the analyzer reports these
+            found |= _imported(module, variables, words)
+    return _as_constants(found)
 
 
-def _imported(function: FunctionType, module: str, words: set[str]) -> dict[str, object]:
+def variables_of(module: Module, function: FunctionType) -> dict[str, object]:
+    """Those of a module, if it is loaded. That of `function` need not be in `sys.modules`."""
+    if str(module.path) == function.__code__.co_filename:
+        return function.__globals__
+    return getattr(sys.modules.get(module.name), "__dict__", {})
+
+
+def settings_of(function: FunctionType) -> dict[str, object]:
+    """The variables of the function's factories, and the fields of its config and resources."""
+    found = {FACTORY + name: value for name, value in closure_of(function).items()}
+    return _as_constants(found) | dict(_settings(function))
+
+
+def _as_constants(found: dict[str, object]) -> dict[str, object]:
+    return {name: _as_constant(value) for name, value in found.items() if _is_simple(value)}
+
+
+def _imported(module: Module, variables: dict[str, object], words: set[str]) -> dict[str, object]:
     """The constants that the module imports, by dotted path."""
     found: dict[str, object] = {}
-    for name, path in imports_in(module):
-        value = function.__globals__.get(name)
+    for name, path in imports_in(module.text, module.package):
+        value = variables.get(name)
         if isinstance(value, type) and issubclass(value, Enum):
             found |= {f"{path}.{member.name}": member for member in value}
         elif inspect.ismodule(value):
             names = words & vars(value).keys()
             found |= {f"{path}.{n}": getattr(value, n) for n in names if _is_constant(value, n)}
         elif _is_simple(value):
-            with suppress(ImportError):
-                full = resolve_name(path, function.__globals__.get("__package__"))
-                home, _, original = full.rpartition(".")
-                found |= {path: value} if _is_constant(sys.modules.get(home), original) else {}
+            home, _, original = path.rpartition(".")
+            found |= {path: value} if _is_constant(sys.modules.get(home), original) else {}
     return found
 
 
@@ -66,16 +83,18 @@ def _is_constant(module: object, name: str) -> bool:
     return False
 
 
-def _settings(function: FunctionType) -> Iterator[str]:
+def _settings(function: FunctionType) -> Iterator[tuple[str, object]]:
     """The fields of its config and its resources. A property is code, and may fetch anything."""
     for name, kind in function.__annotations__.items():
         kind = function.__globals__.get(kind) if isinstance(kind, str) else kind
         if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
             continue
         if name == "config" and not _has_code(kind):
-            yield PARAMETER + name
-        fields = kind.model_fields.items()
-        yield from (f"{name}.{field}" for field, about in fields if _is_setting(about.annotation))
+            yield PARAMETER + name, ...
+        for field, about in kind.model_fields.items():
+            if _is_setting(about.annotation):
+                is_no_text = (get_origin(about.annotation) or about.annotation) in _NO_TEXTS
+                yield f"{name}.{field}", NoText() if is_no_text else ...
 
 
 def _is_setting(kind: object) -> bool:
@@ -99,6 +118,11 @@ def _is_simple(value: object) -> bool:
 
 
 def _as_constant(value: object) -> object:
+    """Text, a path, and a list or a dict of text are kept. Of any other value, only its kind."""
     if isinstance(value, list | tuple) and all(type(item) is str for item in value):
         return list(value)
-    return value if type(value) is str else ...
+    if isinstance(value, dict) and all(type(item) is str for item in (*value, *value.values())):
+        return dict(value)
+    if type(value) is str or isinstance(value, PurePath):
+        return value
+    return NoText() if isinstance(value, _NO_TEXTS) else ...

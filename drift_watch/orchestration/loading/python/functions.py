@@ -15,8 +15,8 @@ from pathlib import PurePath
 from types import FunctionType
 from typing import Any
 
-from drift_watch.lineage.python.asset import parsed_module
-from drift_watch.lineage.python.statements import imported
+from drift_watch.lineage.python.imports import imported
+from drift_watch.lineage.python.modules import parsed_module
 
 UNKNOWN = "…"  # in text, a part that is worked out in the run
 # Users' own packages are often called `dagster_something` too, so Dagster's are listed.
@@ -53,12 +53,12 @@ def module_text(function: FunctionType) -> str:
     return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
 
 
-def imports_in(module: str) -> Iterator[tuple[str, str]]:
+def imports_in(module: str, package: str = "") -> Iterator[tuple[str, str]]:
     """Each name that a module's source imports at its top level, with the dotted path imported."""
     with suppress(SyntaxError, ValueError, RecursionError):  # the lineage analyzer reports these
         for node in parsed_module(module).body:
             if isinstance(node, ast.Import | ast.ImportFrom):
-                yield from ((name, outside.name) for name, outside in imported(node).items())
+                yield from imported(node, package).items()
 
 
 @lru_cache(maxsize=256)

@@ -2,15 +2,42 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from drift_watch.lineage.flows import NotUnderstoodError, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Use
+from drift_watch.lineage.python import data
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
-from drift_watch.lineage.python.known import ignores_index
-from drift_watch.lineage.python.pandas import data
-from drift_watch.lineage.python.pandas.data import Deferred, Frame, Grouped, Rows, Series
-from drift_watch.lineage.python.pandas.names import is_plain_text
-from drift_watch.lineage.python.values import Function, Outside, Plain, Value, lost, parts_of
+from drift_watch.lineage.python.data import (
+    Column,
+    Deferred,
+    Expression,
+    Frame,
+    Grouped,
+    Opaque,
+    PolarsSeries,
+    Rows,
+    Series,
+)
+from drift_watch.lineage.python.known import NO_TEXT_NAMES, ignores_index
+from drift_watch.lineage.python.names import is_plain_text
+from drift_watch.lineage.python.values import (
+    GAP,
+    UNKNOWN,
+    Function,
+    NoText,
+    Output,
+    Outside,
+    Partitions,
+    Plain,
+    TextSet,
+    Value,
+    lost,
+    parts_of,
+)
+
+if TYPE_CHECKING:
+    from drift_watch.lineage.python.arguments import Call
 
 
 def is_data(*values: Value) -> bool:
@@ -37,6 +64,7 @@ def unusable(value: Value, line: int) -> NotUnderstoodError:
         Grouped: "a groupby",
         Function: "a function",
         Deferred: "pd.col()",
+        Expression: "a Polars expression",
         Connection: "a connection",
     }
     kind = value.kind if isinstance(value, OpaqueTable) else kinds.get(type(value), "a value")
@@ -51,7 +79,10 @@ def combined(values: Iterable[Value], line: int) -> Series:
         meeting = (rows.alignment - rows.flow) | data.lined_up(part.rows for part in parts)
         rows = rows.changed_by(used(meeting, "join", line))
     is_one = all(part.is_one or not part.rows.levels for part in parts)
-    return Series(mixed(merged(part.flow for part in parts)), rows, is_one=is_one)
+    flow = mixed(merged(part.flow for part in parts))
+    if any(isinstance(part, PolarsSeries) for part in parts):
+        return PolarsSeries(flow, rows, is_no_text=all(part.is_no_text for part in parts))
+    return Series(flow, rows, is_one=is_one)
 
 
 def digested(values: Iterable[Value], use: Use, line: int) -> Series:
@@ -97,19 +128,81 @@ def either(one: Value, other: Value, line: int) -> Value:
     if one is other or (is_constant and one == other):
         return one
     frames = [value for value in (one, other) if isinstance(value, Frame)]
-    if len(frames) == 2:
+    if len(frames) == 2 and frames[0].is_polars == frames[1].is_polars:
         result = data.one_of(frames)
         result.aliases = list(dict.fromkeys(a for f in frames for a in (f, *f.aliases)))
         for frame in result.aliases:
             frame.aliases.append(result)
         return result
     given = other if one is None else one if other is None else None
-    if isinstance(given, Frame | Series | OpaqueTable | Connection):
+    if isinstance(given, Frame | Series | OpaqueTable | Connection | Expression):
         return given
     match one, other:
         case OpaqueTable() as left, OpaqueTable() as right if left.connection is right.connection:
             frame = data.stacked([left.contents, right.contents])
             return replace(left, frame=frame, queries=max(left.queries, right.queries))
-        case Series(), Series():
-            return combined([one, other], line)
-    return Plain((one, other))
+        case Series() as left, Series() as right:
+            both = combined([left, right], line)
+            kinds = [kind for kind in (Opaque, PolarsSeries) if kind in (type(left), type(right))]
+            return kinds[0](both.flow, both.rows) if kinds else both
+        case Expression() as left, Expression() as right if left.namespace == right.namespace:
+            return _either_expression(left, right)
+        case Output() as left, Output() as right if left.name == right.name:
+            return replace(left, value=either(left.value, right.value, line))
+    return (NoText if is_no_text(one) and is_no_text(other) else Plain)((one, other))
+
+
+def count_of(value: Value) -> Value:
+    """What decides how many items a list or a dict has. Any other value stands for itself."""
+    if not isinstance(value, list | dict):
+        return value
+    # A list that was extended by a column or by something from outside has that among its items.
+    return Plain(
+        tuple(i for i in value if GAP in value and isinstance(i, Series | Outside | Plain))
+    )
+
+
+def any_items(items: Value, line: int) -> list[Value]:
+    """Values of which each item is one, where their number is not known."""
+    if isinstance(items, list | dict):
+        return [item for item in items if item is not GAP] or [UNKNOWN]
+    if isinstance(items, Series):
+        return [items if isinstance(items, Opaque) else replace(_as_one(items, line), is_one=True)]
+    return [made_from([items], line)]
+
+
+def _as_one(items: Series, line: int) -> Series:
+    result = combined([items], line)
+    return Series(result.flow, result.rows)
+
+
+def any_partition(partitions: Partitions, line: int) -> Value:
+    """One of their frames. Its rows do not line up with those of another."""
+    frame = partitions[UNKNOWN]
+    assert isinstance(frame, Frame)
+    return either(frame, frame.but(rows=replace(frame.rows)), line)
+
+
+def _either_expression(one: Expression, other: Expression) -> Expression:
+    def on(frame: Frame, call: "Call") -> list[Column]:
+        left, right = one.on(frame, call), other.on(frame, call)
+        if len(left) == 1 == len(right) and left[0].name == right[0].name:
+            [a], [b] = left, right
+            flow, is_unsure = mixed(a.flow | b.flow), a.is_unsure or b.is_unsure
+            return [
+                Column(
+                    a.name, flow, a.reshapes or b.reshapes, is_unsure, length=a.length | b.length
+                )
+            ]
+        return [column._replace(is_unsure=True) for column in (*left, *right)]
+
+    return Expression(on, one.is_many or other.is_many, namespace=one.namespace)
+
+
+def is_no_text(value: Value) -> bool:
+    """Whether it is seen not to be a string."""
+    if isinstance(value, Outside):
+        return value.is_library and bool(NO_TEXT_NAMES.fullmatch(value.name))
+    if isinstance(value, Series):
+        return value.is_no_text
+    return isinstance(value, NoText | TextSet | int | float | list | dict | None)

@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
 from drift_watch.lineage.logic import Flow, Use
-from drift_watch.lineage.python.pandas.names import line_of
+from drift_watch.lineage.python.names import line_of
 from drift_watch.lineage.python.values import Value, lost
+
+if TYPE_CHECKING:
+    from drift_watch.lineage.python.arguments import Call
 
 OWN_INDEX: Mapping[str, Flow] = {"": NOTHING}  # for `given`: one that the asset made itself
 
@@ -60,12 +64,21 @@ class Series:
     base: "Frame | None" = None  # with which it may share its cells
     is_one: bool = False  # it stands for each of its values in turn, which have no index
     is_mask: bool = False  # it is seen to be of true and false, so it holds no labels
+    is_no_text: bool = False  # it is seen not to be one string, which could name a column
 
     def aligned_to(self, rows: Rows) -> Flow:
         if rows is self.rows:
             return self.flow
         meeting = self.rows.alignment | (rows.alignment - rows.flow) | lined_up([rows, self.rows])
         return mixed(self.flow) | meeting
+
+
+class PolarsSeries(Series):
+    """It has no index, and the methods of a Polars expression."""
+
+
+class Opaque(Series):
+    """What a library made in a way that is not followed. Its data decides the whole result."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +109,10 @@ class Frame:
     base: "Frame | None" = None  # with which it may share its cells
     is_viewed: bool = False  # a variable holds something of which it is the base
     is_row: bool = False  # as `apply` gives it to a function
+    is_polars: bool = False
+    is_whole: bool = False  # it has a parent's columns, and the code has not chosen among them
+    may_be_partitions: bool = False  # it is an input that may be a dict of such frames
+    query: str | None = None  # of which it is the unchanged result
 
     def flow_of(self, name: str, line: int) -> Flow:
         key = name.casefold()
@@ -107,6 +124,8 @@ class Frame:
 
     def column(self, name: str, line: int) -> Series:
         here = (m._replace(line=line) if m.use == "select" else m for m in self.flow_of(name, line))
+        if self.is_polars:
+            return PolarsSeries(frozenset(here), self.rows, name.casefold(), is_no_text=True)
         return Series(frozenset(here), self.rows, name.casefold(), self.base or self, self.is_row)
 
     def uses(self, names: Iterable[str] | None, use: Use, line: int) -> Flow:
@@ -130,7 +149,17 @@ class Frame:
 
     def but(self, columns: Mapping[str, Flow] | None = None, rows: Rows | None = None) -> "Frame":
         kept = self.columns if columns is None else columns
-        return Frame(dict(kept), rows or self.rows, self.rest, dict(self.spelt))
+        result = Frame(dict(kept), rows or self.rows, self.rest, dict(self.spelt))
+        result.is_polars, result.is_whole = self.is_polars, self.is_whole
+        return result
+
+    def copy(self) -> "Frame":
+        return replace(self.but(), query=self.query)
+
+    def in_polars(self) -> "Frame":
+        """As a Polars frame, which has no index."""
+        rows = self.rows if self.is_polars else self.rows.indexed_by({})
+        return replace(self.copy(), rows=rows, is_polars=True)
 
     def kept_by(self, flow: Flow) -> "Frame":
         return self.but(rows=self.rows.changed_by(flow))
@@ -156,7 +185,7 @@ class Frame:
         for frame in dict.fromkeys([self, *self.aliases]):
             after = other if surely and frame is self else one_of([frame, other])
             frame.columns, frame.rows = after.columns, after.rows
-            frame.rest, frame.spelt = after.rest, after.spelt
+            frame.rest, frame.spelt, frame.query = after.rest, after.spelt, None
 
 
 def stacked(frames: list[Frame]) -> Frame:
@@ -167,7 +196,9 @@ def stacked(frames: list[Frame]) -> Frame:
     for frame in frames:
         named = frame.columns.keys() & frame.spelt.keys()
         rests += (columns[key] for key in named if frame.spelt[key] != spelt[key])
-    return Frame(columns, any_rows(f.rows for f in frames), merged(rests) if rests else None, spelt)
+    rows, rest = any_rows(f.rows for f in frames), merged(rests) if rests else None
+    is_polars, is_whole = all(f.is_polars for f in frames), any(f.is_whole for f in frames)
+    return Frame(columns, rows, rest, spelt, is_polars=is_polars, is_whole=is_whole)
 
 
 def one_of(frames: list[Frame]) -> Frame:
@@ -193,6 +224,28 @@ class Grouped:
     as_index: bool
     named: list[str]  # the keys that are its own columns
     chosen: str | list[str] | None = None
+
+
+class Column(NamedTuple):
+    """One of the columns that a Polars expression gives."""
+
+    name: str | None  # None if it is not known
+    flow: Flow
+    reshapes: bool = False  # its values decide how long it is
+    is_unsure: bool = False  # it may not be there
+    is_root: bool = False  # it has the name of the one column that it began as
+    length: Flow = NOTHING  # of the series from outside the frame, which have lengths of their own
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A Polars expression, which has columns once it is given a frame."""
+
+    on: Callable[[Frame, "Call"], list[Column]]
+    is_many: bool = False  # it may give any number of columns
+    is_selector: bool = False  # for which operators are those of sets
+    namespace: str = ""  # such as `str`, or `when` until its first `then`
+    excluded: tuple[Value, ...] | None = None  # set if it is `pl.all()` less these, and no more
 
 
 @dataclass(frozen=True, eq=False)

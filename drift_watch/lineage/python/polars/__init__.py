@@ -1,0 +1,1 @@
+"""What Polars does with expressions and frames."""
