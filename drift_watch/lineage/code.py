@@ -120,7 +120,8 @@ class Op:
     inputs: Mapping[str, str | OpOutput | list[str | OpOutput]]
     outputs: tuple[str, ...] = ("result",)
     constants: Mapping[str, object] = field(default_factory=dict)  # its factory's, and settings
-    methods: Mapping[str, int] = field(default_factory=dict)  # of its resources, and their lines
+    # The lines of its resources' methods, and of the functions that its factory was given.
+    methods: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

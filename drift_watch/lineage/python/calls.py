@@ -30,6 +30,7 @@ from drift_watch.lineage.python.values import (
     Outside,
     Partitions,
     PathText,
+    Template,
     Value,
     lost,
     parts_of,
@@ -121,6 +122,8 @@ class CallEvaluator(Evaluator):
         name = function.name if function.is_library else ""
         if (path := paths.function(name, call)) is not None:
             return path
+        if name in texts.TEMPLATES and len(call.values) == 1 and isinstance(call.values[0], str):
+            return Template(call.values[0], name)
         if name in files.FUNCTIONS:
             return files.function(name, call)
         read = self._storage.function(function, call)
@@ -145,6 +148,8 @@ class CallEvaluator(Evaluator):
             self.database.note_file(name, call.values)
             work = partial(self._data_method, owner, name, call)
             return members.or_opaque(work, owner, name, call)
+        if isinstance(owner, Template) and name in ("render", "substitute", "safe_substitute"):
+            return texts.rendered(owner, call)
         if isinstance(owner, Expression):
             return members.method(owner, name, call)
         if isinstance(owner, OpaqueTable) and name in storage.WRITES:

@@ -59,6 +59,7 @@ class Evaluator(ABC):
         self.has_opaque_result = False
         self.yielded: list[tuple[Value, int]] | None = None  # by a context manager, with `effects`
         self._waiting: list[Callable[[], None]] = []
+        self._yielding_depth = 1  # of the function whose `yield` gives a result
         self._changes = 0
         self._steps = 0
 
@@ -194,12 +195,14 @@ class Evaluator(ABC):
             case ast.Yield(value=given) if self.yielded is not None:
                 self.yielded.append((self.value(given), self.effects))
                 return None
-            case ast.Yield(value=given) if self.depth == 1:
+            case ast.Yield(value=given) if self.depth == self._yielding_depth:
                 self.results.append(self.value(given))
                 self.is_sure = False  # it may be stored before any later change to it
                 return None
-            case ast.YieldFrom(value=given) if self.depth == 1:
+            case ast.YieldFrom(value=given) if self.depth == self._yielding_depth:
+                self._yielding_depth += 1
                 results = self.value(given)
+                self._yielding_depth -= 1
                 self.results += results if isinstance(results, list) else [results]
                 self.is_sure = False
                 return None
@@ -298,13 +301,15 @@ class Evaluator(ABC):
         if isinstance(owner, OpaqueTable | Connection):
             return storage.attribute(owner, name, line)
         if isinstance(owner, Outside):
-            dotted = f"{owner.name}.{name}"
+            dotted = f"{owner.name}.{name}".replace("context.op_execution_context", "context")
             if owner == Outside("polars.col", is_library=True):
                 self.texts.add(name)
                 return polars.named(name, line)
             return (
                 self.member(dotted) if owner.is_library else self.known.get(dotted, Outside(dotted))
             )
+        if isinstance(owner, values.Namespace) and name in owner.constants:
+            return owner.constants[name]
         if owner is values.CONFIG and (field := self.known.get(f"config.{name}")):
             return field
         if name in ("format", "format_map"):  # as a function that is passed on

@@ -83,8 +83,7 @@ _PURE = frozenset().union(
         asset_partitions_time_window_for_output get_tag has_partition_key has_partition_key_range
         has_partitions has_tag job_name multi_partition_key op_config partition_key
         partition_key_range partition_keys partition_time_window retry_number run.run_config
-        run.run_id run.tags run_config run_id run_tags selected_asset_keys selected_output_names
-        op_execution_context.op_config""",
+        run.run_id run.tags run_config run_id run_tags selected_asset_keys selected_output_names""",
         "context.",
     ),
     words("dbt.config dbt.is_incremental"),
@@ -98,8 +97,8 @@ PLAIN_METHODS = frozenset(_public(str, float, datetime, timedelta)) | words(
     exists is_file mkdir resolve with_name with_suffix"""
 )
 NO_TEXT_NAMES = re.compile(
-    r"context\.(partition_keys|partition_time_window(\.start|\.end)?)|(numpy|math)\.(nan|inf|pi|e)"
-    r"|polars\.[A-Z]\w+"
+    r"context\.(partition_keys|partition_time_window(\.(start|end)(\.(year|month|day|hour))?)?)"
+    r"|(numpy|math)\.(nan|inf|pi|e)|polars\.[A-Z]\w+"
 )
 # Functions and methods, by their last name, whose result is never a string.
 GIVE_NO_TEXT = words(

@@ -25,6 +25,7 @@ class Modules:
         self._code = code
         self._changed = scopes.changed_in(parsed_module(code.python))
         self._known = self.as_values(code.constants)
+        self._texts: set[str] = set()  # an expression in a module's variable names columns too
         self._scopes: dict[Source, VariableScope] = {}
 
     def as_values(self, constants: Mapping[str, object]) -> dict[str, Value]:
@@ -32,12 +33,14 @@ class Modules:
         return {
             name: _as_value(value)
             for name, value in constants.items()
-            if isinstance(value, str | PurePath | values.NoText) or "." not in name
+            if isinstance(value, str | tuple | PurePath | values.NoText) or "." not in name
             or name.rpartition(".")[2] not in self._changed.in_place
         }  # fmt: skip
 
     def interpreter(self, database: Database) -> Interpreter:
-        return Interpreter(database, dict(self._known), self._member)
+        interpreter = Interpreter(database, dict(self._known), self._member)
+        interpreter.texts = self._texts
+        return interpreter
 
     def scope_around(self, function: Definition, known: Mapping[str, Value]) -> VariableScope:
         """That of its module and its factories. `known` has the variables of those."""

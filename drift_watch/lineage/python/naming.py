@@ -8,7 +8,7 @@ from functools import lru_cache
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
 from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.python.modules import function_at, parsed_module
-from drift_watch.lineage.python.scopes import FACTORY, Definition
+from drift_watch.lineage.python.scopes import FACTORY, SHAPE, Definition
 from drift_watch.lineage.sql.tables import HOLE
 
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, NotUnderstoodError)
@@ -100,7 +100,7 @@ def _part_of(value: ast.expr, code: Python) -> str:
 def _constants(name: str, code: Python) -> Iterator[str]:
     known = (code.constants, *(op.constants for op in code.ops))
     for key, value in (pair for constants in known for pair in constants.items()):
-        if key.removeprefix(FACTORY).rpartition(".")[2] == name:
+        if key.removeprefix(FACTORY).rpartition(".")[2] == name and not key.startswith(SHAPE):
             values = value if isinstance(value, list) else [value]
             yield from (text for text in values if isinstance(text, str))
 

@@ -154,6 +154,8 @@ def either(one: Value, other: Value, line: int) -> Value:
 
 def count_of(value: Value) -> Value:
     """What decides how many items a list or a dict has. Any other value stands for itself."""
+    if isinstance(value, Grouped):
+        return Series(merged(value.keys.values()), value.frame.rows)
     if not isinstance(value, list | dict):
         return value
     # A list that was extended by a column or by something from outside has that among its items.
@@ -166,6 +168,9 @@ def any_items(items: Value, line: int) -> list[Value]:
     """Values of which each item is one, where their number is not known."""
     if isinstance(items, list | dict):
         return [item for item in items if item is not GAP] or [UNKNOWN]
+    if isinstance(items, Grouped) and items.chosen is None:
+        key = digested([count_of(items)], "group", 0)
+        return [[key, items.frame.kept_by(key.flow)]]
     if isinstance(items, Series):
         return [items if isinstance(items, Opaque) else replace(_as_one(items, line), is_one=True)]
     return [made_from([items], line)]

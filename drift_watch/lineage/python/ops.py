@@ -75,7 +75,7 @@ class Step:
         for name, line in op.methods.items():
             method = function_at(self._code, line)
             around, owner = self._modules.scope_around(method, {}), name.rpartition(".")[0]
-            known[name] = Function(method, around, {}, (Outside(owner),))
+            known[name] = Function(method, around, {}, (Outside(owner),) if owner else ())
         arguments: dict[str, Value] = {}
         for parameter in (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs):
             name, kind = parameter.arg, _type_of(parameter.annotation, scope)

@@ -16,13 +16,24 @@ from typing import NamedTuple
 from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.python.imports import imported
 from drift_watch.lineage.python.known import PLAIN_METHODS
+from drift_watch.lineage.python.names import is_plain_text
 from drift_watch.lineage.python.operations import is_data
 from drift_watch.lineage.python.statements import Interpreter
-from drift_watch.lineage.python.values import UNKNOWN, Outside, Plain, Value, parts_of
+from drift_watch.lineage.python.values import (
+    GAP,
+    UNKNOWN,
+    Function,
+    Namespace,
+    Outside,
+    Plain,
+    Value,
+    parts_of,
+)
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 FACTORY, PARAMETER = "factory ", "parameter "  # before the name of such a variable, among constants
 MODULE = "module "  # and before the dotted name of a variable of another module
+SHAPE = "shape "  # and before that of the outline of what a variable held when it was loaded
 _CHANGE_IN_PLACE = {*dir(list), *dir(dict), *dir(set)} - PLAIN_METHODS
 BUILTINS: Mapping[str, Value] = {
     name: Outside(f"builtins.{name}", is_library=True) for name in (*dir(builtins), "__file__")
@@ -93,7 +104,9 @@ class VariableScope(Mapping[str, Value]):
         if is_plain and loaded is not None and not isinstance(loaded, Plain) and values != [loaded]:
             return loaded  # as it is written it knows its lines, but it may have holes
         if len(values) == 1 and _only_sets(writes[0].statement):
-            return values[0]
+            shape = self._known.get(SHAPE + self._prefix + name)
+            is_imported = isinstance(writes[0].statement, ast.ImportFrom)  # and checked there
+            return values[0] if is_imported or _has_shape(values[0], shape) else None
         if all(isinstance(write.statement, ast.Import | ast.ImportFrom) for write in writes):
             return values[0] if values.count(values[0]) == len(values) else None
         return UNKNOWN if is_plain else None
@@ -107,6 +120,8 @@ class VariableScope(Mapping[str, Value]):
         if isinstance(statement, Definition):
             return [interpreter.function(statement)] * (1 + len(write.tests))
         match statement:
+            case ast.ClassDef(bases=[], keywords=[], decorator_list=[], body=body):
+                return [_namespace(body, self._changed.attributes)]
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign() if statement.value:
                 targets = getattr(statement, "targets", None) or [statement.target]  # type: ignore[union-attr]
                 keys = (target.slice for target in targets if isinstance(target, ast.Subscript))
@@ -127,10 +142,35 @@ class VariableScope(Mapping[str, Value]):
         return loaded if is_read and is_sql else None
 
 
+def _has_shape(value: Value, shape: object) -> bool:
+    """Whether it is what was loaded. Another module may have changed it, or put another there.
+
+    A shape has the text and the lengths of a collection, and the name of a function.
+    """
+    if isinstance(value, list | dict) and isinstance(shape, tuple) and GAP not in value:
+        value = [list(pair) for pair in value.items()] if isinstance(value, dict) else value
+        return len(value) == len(shape) and all(map(_has_shape, value, shape))
+    if isinstance(value, Function) and shape is not None:
+        return shape == getattr(value.node, "name", "<lambda>")
+    return not (is_plain_text(value) and isinstance(shape, str)) or value == shape
+
+
+def _namespace(body: list[ast.stmt], changed: frozenset[str]) -> Namespace:
+    own, constants = writes_in(ast.Module(body, [])), dict[str, Value]()
+    for name in own.keys() - changed:
+        match own[name]:
+            case [Write(statement, ())] if _only_sets(statement):
+                if isinstance(given := getattr(statement, "value", None), ast.Constant):
+                    constants[name] = given.value
+    return Namespace(constants)
+
+
 def _only_sets(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Assign):
         return len(statement.targets) == 1 and isinstance(statement.targets[0], ast.Name)
-    return isinstance(statement, ast.AnnAssign | ast.Import | ast.ImportFrom | Definition)
+    return isinstance(
+        statement, ast.AnnAssign | ast.Import | ast.ImportFrom | Definition | ast.ClassDef
+    )
 
 
 @lru_cache(maxsize=256)

@@ -85,9 +85,12 @@ class Script:
         if self._reader.given:
             database.written.append(Frame({}, Rows(self._reader.given)))
         empties = isinstance(statement, exp.TruncateTable | exp.Drop | exp.Delete)
-        if empties and not statement.args.get("where") and self._call.reader.is_sure:
-            for table in statement.find_all(exp.Table):
-                database.made_at(name_of(table)).is_new = True
+        for table in statement.find_all(exp.Table) if empties else ():
+            made = database.made_at(name_of(table))
+            if isinstance(statement, exp.Drop) and made.is_temporary:
+                made.is_temporary = made.is_new = False  # it may have hidden a lasting one
+            elif self._call.reader.is_sure and not statement.args.get("where"):
+                made.is_new = True
         if isinstance(statement, exp.Create) and isinstance(schema := statement.this, exp.Schema):
             if not all(part.find_ancestor(*_CONSTRAINTS) for part in schema.find_all(exp.Column)):
                 raise lost("creates a table with a computed column", line)

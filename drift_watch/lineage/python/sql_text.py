@@ -72,7 +72,9 @@ def _refuse_holes(statement: exp.Expr, sql: str, line: int) -> None:
     for part in list(statement.find_all(exp.Identifier, exp.Literal, exp.Var)):
         if HOLE not in part.name or part.arg_key in ("db", "catalog"):
             continue
-        if is_housekeeping(statement) and not part.find_ancestor(exp.Where):
+        # As an alias or after AS, it may be a whole clause or query.
+        is_a_name = not (part.find_ancestor(exp.Where, exp.TableAlias) or statement.expression)
+        if is_housekeeping(statement) and is_a_name:
             continue
         holder = part.parent
         if part.name == LITERAL_HOLE and isinstance(holder, exp.Column) and _is_a_value(holder):
@@ -87,7 +89,7 @@ def _refuse_holes(statement: exp.Expr, sql: str, line: int) -> None:
             isinstance(holder, exp.Table) and file_in(holder)
         )
         if not is_text or part.find_ancestor(exp.Columns, exp.Star):
-            is_table = isinstance(holder, exp.Table)
+            is_table = isinstance(holder, exp.Table | exp.TableAlias) or is_housekeeping(statement)
             raise lost("builds SQL at run time", line, may_read_any_table=is_table)
         if OUTSIDE_HOLE in part.name:
             series_in([sql], line)  # refuses it by name

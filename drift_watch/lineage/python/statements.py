@@ -306,6 +306,13 @@ class Interpreter(CallEvaluator):
             if not self.is_sure and key not in owner:
                 owner[GAP] = None
             owner[key] = value if self.is_sure else either(owner.get(key, value), value, line)
+        elif type(owner) is dict:  # the key may be any that it has, or a new one
+            self.note_change()
+            self.keep(value)
+            owner |= {
+                old: either(item, value, line) for old, item in owner.items() if old is not GAP
+            }
+            owner |= {Plain((key,)): value, GAP: None}
         else:
             raise lost("assigns to something other than a variable or a DataFrame column", line)
 

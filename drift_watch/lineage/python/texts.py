@@ -6,16 +6,17 @@ from string import Formatter
 
 from drift_watch.lineage.code import MAX_CHARACTERS
 from drift_watch.lineage.python.arguments import Call
+from drift_watch.lineage.python.data import Series
 from drift_watch.lineage.python.known import PLAIN_METHODS
 from drift_watch.lineage.python.names import is_plain_text, line_of
-from drift_watch.lineage.python.operations import digested, is_data, made_from
+from drift_watch.lineage.python.operations import digested, is_data, is_no_text, made_from
 from drift_watch.lineage.python.values import (
     GAP,
     LITERAL_HOLE,
     OUTSIDE_HOLE,
     PARTITION_HOLES,
-    NoText,
     Outside,
+    Template,
     Text,
     Value,
     lost,
@@ -30,6 +31,12 @@ _QUERY_PART = re.compile(
 _QUERY_WORDS = ("and", "or", "not", "in", "True", "False", "None")
 _EVERY_HOLE = " ".join([OUTSIDE_HOLE, LITERAL_HOLE, *PARTITION_HOLES.values()])
 _QUOTED = re.compile(r"'[^']*'|\?|%s")
+_FIELDS = {
+    "jinja2.Template": re.compile(r"\{\{\s*(\w+)\s*\}\}"),
+    "string.Template": re.compile(r"\$(\w+|\{\w+\})"),
+}
+TEMPLATES = frozenset(_FIELDS)
+_HAS_LOGIC = re.compile(r"\{[{%#]|\$\$")
 _ASSIGNMENT = re.compile(r"\s*(?:(\w+)|`([^`]+)`)\s*=(?!=)(.*)")
 
 
@@ -53,7 +60,9 @@ def _hole_for(value: Value) -> str:
         return OUTSIDE_HOLE
     if isinstance(value, Outside) and value.name in PARTITION_HOLES:
         return PARTITION_HOLES[value.name]
-    return LITERAL_HOLE if isinstance(value, float | NoText) else HOLE
+    return (
+        LITERAL_HOLE if is_no_text(value) and not isinstance(value, list | dict | Series) else HOLE
+    )
 
 
 def interpolated(text: str, given: Value, line: int) -> Text:
@@ -81,6 +90,8 @@ def method(text: str, name: str, call: Call) -> Value:
             start, *parts = text.split(first)
             pieces = [piece for part in parts for piece in (others[0], part)]
             return joined([Text.like(text, start), *pieces], call.line)
+    if name == "split" and call.values == [";"]:
+        return _statements(text)
     if name == "format":
         return _formatted(text, call)
     if name == "join" and isinstance(first, list):
@@ -92,6 +103,39 @@ def method(text: str, name: str, call: Call) -> Value:
         raise call.refusal()
     values = [text, *call.values]
     return digested(values, "select", call.line) if is_data(values) else made_from(values, 0)
+
+
+def _statements(script: str) -> list[Value]:
+    """Where the script is as it was written, each keeps just its own lines."""
+    whole, parts = Text.like(script, script), list[Value]()
+    is_as_written = len(whole.spans) == 1 and whole.spans[0][1] - whole.spans[0][0] == script.count(
+        "\n"
+    )
+    line = whole.spans[0][0] if is_as_written else 0
+    for part in script.split(";"):
+        first, line = line, line + part.count("\n")
+        parts.append(
+            Text.of(part, [(first, line)] if is_as_written else whole.spans, whole.inserted)
+        )
+    return parts
+
+
+def rendered(template: Template, call: Call) -> Text:
+    """Of a template that does no more than put values in."""
+    text, given = template.text, dict[Value, Value](call.keywords.items())
+    if len(call.arguments) == 1 and isinstance(call.arguments[0], dict):
+        given = call.arguments[0] | given
+    fields = _FIELDS[template.kind]
+    first, *others = fields.split(text)
+    names = [name.strip("{}") for name in others[::2]]
+    if _HAS_LOGIC.search(fields.sub("", text)) or GAP in given or not given.keys() >= set(names):
+        raise call.refusal("a template that does more than put values in", may_read_any_table=True)
+    parts = (
+        part
+        for name, after in zip(names, others[1::2], strict=True)
+        for part in (given[name], after)
+    )
+    return joined([Text.like(text, first), *parts], call.line)
 
 
 def _formatted(text: str, call: Call) -> Text:

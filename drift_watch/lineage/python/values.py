@@ -124,6 +124,19 @@ class Function:
 
 
 @dataclass(frozen=True, eq=False)
+class Template:
+    text: str
+    kind: str  # the dotted name of its class
+
+
+@dataclass(frozen=True, eq=False)
+class Namespace:
+    """A class that only holds constants."""
+
+    constants: Mapping[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
 class Output:
     """A result that says which of a step's outputs it is."""
 

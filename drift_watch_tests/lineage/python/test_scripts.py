@@ -79,6 +79,8 @@ def test_every_use_is_found_and_no_other_column_changes_what_is_written(
         ("create temp table t (x int, y as (x + 1))", "a computed column"),
         ("insert into asset select id from orders returning *", "this form of INSERT"),
         ("create table t as select id from orders; alter table t rename to asset", "ALTER"),
+        ("create table asset as drift_watch_unknown", "builds SQL at run time"),
+        ("delete from asset drift_watch_unknown", "builds SQL at run time"),
         ("create table asset as select id from legacy.orders", "it reads legacy.orders"),
     ],
 )

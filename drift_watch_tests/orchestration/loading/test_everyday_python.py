@@ -50,6 +50,8 @@ def test_just_the_assets_that_do_not_use_the_column_are_clear():
     assert set(re.findall(r"\bby_\w+", "".join(FILES))) <= models.keys()
     assert reasons.keys() == {
         "by_a_changed_list",
+        "by_an_added_rule",
+        "by_a_replaced_helper",
         "by_a_setting",
         "by_a_service",
         "by_one_partition",
@@ -100,11 +102,11 @@ def test_another_code_location_gets_the_same_verdicts_without_the_source():
     graph = open_project("everyday.definitions").project.graph
     analyzer = ColumnAnalyzer(graph, {})
 
-    for name in ("by_a_helper", "by_a_file", "by_a_shared_mapping", "clear_first", "clear_graph"):
+    for name in graph.dependants("orders"):
         stored = TypeAdapter(RecordedUsage).dump_json(analyzer.recorded(name))
         entry = TypeAdapter(RecordedUsage).validate_json(stored).entry(Input("orders", "amount"))
         usage = analyzer.read(name, Input("orders", "amount"))
-        assert (entry.quotes, entry.reach) == (usage.quotes, usage.reach)
+        assert entry == usage or (entry.quotes, entry.reach) == (usage.quotes, usage.reach), name
 
 
 def test_the_suggested_declaration_can_be_pasted():

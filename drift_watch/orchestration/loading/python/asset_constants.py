@@ -15,13 +15,14 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 
 from drift_watch.lineage.python.modules import is_constant
-from drift_watch.lineage.python.scopes import FACTORY, MODULE, PARAMETER
+from drift_watch.lineage.python.scopes import FACTORY, MODULE, PARAMETER, SHAPE
 from drift_watch.lineage.python.values import NoText
 from drift_watch.orchestration.loading.python.functions import closure_of, imports_in
 from drift_watch.orchestration.loading.python.project_files import Module
 
 _SIMPLE = (str, bytes, int, float, Decimal, date, time, timedelta, PurePath, Enum, type(None))
 _NO_TEXTS = (bool, int, float, Decimal, date, time, timedelta, list, tuple, set, frozenset)
+_DEEPEST_SHAPE, _LONGEST_SHAPE = 4, 1_000
 _FRAMEWORKS = ("dagster.", "pydantic.", "builtins", "typing")
 
 
@@ -31,14 +32,29 @@ def constants_of(modules: list[Module], function: FunctionType) -> dict[str, obj
     All are included, since the lineage analyzer sees how they were made.
     """
     found: dict[str, object] = {}
+    shapes: dict[str, object] = {}
     for module in modules:
         variables = variables_of(module, function)
         words = set(re.findall(r"\w+", module.text))
         prefix = "" if module is modules[0] else f"{MODULE}{module.name}."
         found |= {prefix + name: value for name, value in variables.items() if name in words}
+        named = words & variables.keys()
+        shapes |= {SHAPE + prefix + name: _shape(variables[name], module) for name in sorted(named)}
         with suppress(SyntaxError, ValueError, RecursionError):  # the analyzer reports these
             found |= _imported(module, variables, words)
-    return _as_constants(found)
+    return _as_constants(found) | {name: s for name, s in shapes.items() if s is not None}
+
+
+def _shape(value: object, module: Module, depth: int = 0) -> object:
+    """Enough of a value to show whether other code has changed it since it was written."""
+    if type(value) is dict:
+        value = list(value.items())
+    if type(value) in (list, tuple) and isinstance(value, list | tuple) and depth < _DEEPEST_SHAPE:
+        return tuple(_shape(item, module, depth + 1) for item in value[:_LONGEST_SHAPE])
+    if isinstance(value, FunctionType) and not depth:
+        code = inspect.unwrap(value).__code__
+        return code.co_name if code.co_filename == str(module.path) else ""
+    return value if type(value) is str and depth else None
 
 
 def variables_of(module: Module, function: FunctionType) -> dict[str, object]:

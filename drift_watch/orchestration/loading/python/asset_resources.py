@@ -14,6 +14,7 @@ import dagster as dg
 from drift_watch.lineage.code import Python
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.python.known import CONNECTS
+from drift_watch.lineage.python.scopes import FACTORY
 from drift_watch.lineage.python.values import DECLARE_THE_COLUMNS
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.compat.definitions import inputs_of, maker_of
@@ -81,7 +82,7 @@ def with_resources(
 
 
 def methods_of(op: WiredOp, node: AssetNode, files: ProjectFiles) -> dict[str, FunctionType]:
-    """The user's methods of its resources that its code names. Their files are added."""
+    """Its resources' methods that its code names, and its factory's functions. Adds their files."""
     parameters, known = inspect.signature(op.function).parameters, dict[str, FunctionType]()
     for name, kind in _resources_of(node).items():
         # `create_resource` can give the op an object of another class.
@@ -92,6 +93,11 @@ def methods_of(op: WiredOp, node: AssetNode, files: ProjectFiles) -> dict[str, F
                 if isinstance(method, FunctionType) and functions.is_users(method, op.function):
                     known[f"{name}.{member}"] = inspect.unwrap(method)
     methods: dict[str, FunctionType] = {}
+    for name, given in functions.closure_of(op.function).items():
+        is_plain = isinstance(given, FunctionType) and not hasattr(given, "__wrapped__")
+        if is_plain and isinstance(given, FunctionType) and files.is_of_the_project(given):
+            files.add(given)
+            methods[FACTORY + name] = given
     while named := [n for n in sorted(known) if n.rpartition(".")[2] in files.attributes]:
         for name in named:  # one may call another
             if functions.module_text(method := known.pop(name)):

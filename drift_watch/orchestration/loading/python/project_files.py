@@ -62,6 +62,12 @@ class ProjectFiles:
                 if first <= line <= (node.end_lineno or 0):
                     self._follow(module, node)
 
+    def is_of_the_project(self, function: FunctionType) -> bool:
+        """Whether it is a `def` in one of the project's modules."""
+        is_added = Path(function.__code__.co_filename) in self.modules
+        is_named = function.__code__.co_name != "<lambda>"
+        return is_named and (is_added or self._module(function.__module__) is not None)
+
     def line_of(self, function: FunctionType) -> int:
         """Where a function that was added begins, in the text of all the files."""
         paths = list(self.modules)
