@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from drift_watch.lineage.python import files, libraries, members, paths, storage, texts
+from drift_watch.lineage.python.access import AccessEvaluator
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import Connection, OpaqueTable
 from drift_watch.lineage.python.data import (
@@ -18,9 +19,8 @@ from drift_watch.lineage.python.data import (
     Series,
     deferring,
 )
-from drift_watch.lineage.python.expressions import Evaluator, is_key
 from drift_watch.lineage.python.known import PLAIN_METHODS
-from drift_watch.lineage.python.names import is_plain_text
+from drift_watch.lineage.python.names import is_key, is_plain_text
 from drift_watch.lineage.python.operations import any_partition, combined, made_from
 from drift_watch.lineage.python.pandas import frames, series
 from drift_watch.lineage.python.values import (
@@ -42,7 +42,7 @@ _OF_DICTS = ("get", "items", "keys", "values")
 _STREAMS = ("sys.stdout", "sys.stderr")
 
 
-class CallEvaluator(Evaluator):
+class CallEvaluator(AccessEvaluator):
     @cached_property
     def _storage(self) -> storage.Storage:
         return storage.Storage(self.database)

@@ -8,10 +8,11 @@ from drift_watch.lineage.python.data import Frame
 from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.names import is_plain_text
 from drift_watch.lineage.python.operations import digested
+from drift_watch.lineage.python.pandas.frames import size_of
 from drift_watch.lineage.python.values import UNKNOWN, Text, Value, parts_of
 
-FUNCTIONS = words("builtins.open json.dump pickle.dump")
-OF_PATHS = words("open read_bytes read_text write_bytes write_text")
+FUNCTIONS = words("builtins.open json.dump os.path.exists pickle.dump")
+OF_PATHS = words("exists open read_bytes read_text write_bytes write_text")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class File:
 
 
 def function(name: str, call: Call) -> Value:
+    if name == "os.path.exists":
+        return method(call.named("path").get("path"), "exists", call)
     if name == "builtins.open":
         call = call.named("path mode * encoding newline")
         call.decide_by(call.get("path"))
@@ -35,6 +38,8 @@ def method(owner: Value, name: str, call: Call) -> Value:
     if name == "open":
         call.named("mode * encoding newline")
         return File(path)
+    if name == "exists":  # which can tell as much as its rows
+        return size_of(call.reader.database.file(path, call.line).rows)
     if name in ("write", "writelines", "write_text", "write_bytes"):
         return _written(path, call.values, call)
     if name in ("read", "read_text", "read_bytes"):

@@ -37,7 +37,7 @@ _PURE = frozenset().union(
         """base64 calendar datetime dateutil decimal fractions hashlib math pendulum pytz re
         statistics string textwrap time unicodedata uuid zoneinfo json.dumps json.loads os.environ
         os.getenv os.makedirs os.sep os.path.abspath os.path.basename os.path.dirname os.path.join
-        os.path.expanduser os.path.splitext os.path.exists os.path.realpath
+        os.path.expanduser os.path.splitext os.path.realpath
         random.choice random.randint random.random
         random.uniform scipy.optimize scipy.special scipy.stats"""
     ),
@@ -76,6 +76,12 @@ _PURE = frozenset().union(
         "polars.",
     ),
     words(
+        """abs add and_ cast count count_distinct divide equal fill_null greater greater_equal
+        if_else invert is_in is_null is_valid less less_equal max mean min multiply not_equal or_
+        round stddev subtract sum unique utf8_lower utf8_upper""",
+        "pyarrow.compute.",
+    ),
+    words(
         """asset_key asset_key_for_input asset_key_for_output asset_partition_key_for_input
         asset_partition_key_for_output asset_partition_key_range asset_partition_key_range_for_input
         asset_partition_key_range_for_output asset_partition_keys_for_input
@@ -94,7 +100,7 @@ PLAIN_METHODS = frozenset(_public(str, float, datetime, timedelta)) | words(
     start_of end_of to_date_string in_timezone floor ceil round normalize day_name month_name
     to_period to_timestamp to_pydatetime tz_convert tz_localize localize astype tolist min max
     reshape findall fullmatch group groups match search sub absolute as_posix expanduser joinpath
-    exists is_file mkdir resolve with_name with_suffix"""
+    mkdir resolve with_name with_suffix"""
 )
 NO_TEXT_NAMES = re.compile(
     r"context\.(partition_keys|partition_time_window(\.(start|end)(\.(year|month|day|hour))?)?)"

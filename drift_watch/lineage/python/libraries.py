@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import cast
 
 from drift_watch.lineage.flows import NOTHING
-from drift_watch.lineage.python import known, opaque, operations
+from drift_watch.lineage.python import arrow, known, opaque, operations
 from drift_watch.lineage.python.arguments import Call
-from drift_watch.lineage.python.connections import ARROW, Connection, OpaqueTable
-from drift_watch.lineage.python.data import Deferred, Frame, Labels, Rows, Series, one_of
+from drift_watch.lineage.python.connections import Connection, OpaqueTable
+from drift_watch.lineage.python.data import Deferred, Frame, Labels, Rows, Series
 from drift_watch.lineage.python.names import is_plain_text, name_in, texts_among
 from drift_watch.lineage.python.operations import combined, digested, is_data
 from drift_watch.lineage.python.pandas import frames, joins, series
@@ -72,11 +72,8 @@ def call_of(callee: Outside, call: Call) -> Value:
         return AssetKey(tuple(call.values))
     if name.startswith("polars.") and (made := polars.call_of(name.removeprefix("polars."), call)):
         return made
-    if name in ("pyarrow.Table.from_pandas", "pyarrow.table") and isinstance(first, Frame):
-        call.named("data * preserve_index")
-        columns = frames.method(first, "reset_index", replace(call, arguments=[], keywords={}))
-        assert isinstance(columns, Frame)
-        return OpaqueTable(one_of([first, columns]), ARROW)
+    if name in arrow.CONSTRUCTORS:
+        return arrow.constructed(call)
     edge, _, method = name.rpartition(".")
     if edge in PARTITION_HOLES and "window" in edge and (method, call.values) in _SAME_TIME:
         return Outside(edge, is_library=True)

@@ -11,6 +11,7 @@ from drift_watch.lineage.python.operations import digested
 from drift_watch.lineage.python.pandas import frames, groups, series
 from drift_watch.lineage.python.polars import expressions, functions
 from drift_watch.lineage.python.polars import frames as polars_frames
+from drift_watch.lineage.python.polars import groups as polars_groups
 from drift_watch.lineage.python.polars.methods import NAMESPACES
 from drift_watch.lineage.python.values import UnknownOperationError, Value, lost, parts_of
 
@@ -52,7 +53,7 @@ def method(owner: Data | Expression, name: str, call: Call) -> Value:
         case Series():
             return series.method(owner, name, call)
         case Grouped() if owner.frame.is_polars:
-            return polars_frames.of_groups(owner, name, call)
+            return polars_groups.method(owner, name, call)
         case Grouped():
             return groups.method(owner, name, call)
     return polars_frames.method(owner.in_polars(), name, call)

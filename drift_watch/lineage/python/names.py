@@ -8,6 +8,10 @@ def is_plain_text(value: Value) -> bool:
     return isinstance(value, str) and HOLE not in value
 
 
+def is_key(value: Value) -> bool:
+    return is_plain_text(value) or isinstance(value, int | float | None)
+
+
 def texts_among(value: Value) -> list[Value] | None:
     """Those of a list or a set that holds nothing else."""
     items = list(value.parts) if isinstance(value, TextSet) else value

@@ -10,12 +10,11 @@ from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.calls import CallEvaluator
 from drift_watch.lineage.python.connections import Connection
 from drift_watch.lineage.python.data import Frame, Opaque, Series
-from drift_watch.lineage.python.expressions import is_key
 from drift_watch.lineage.python.files import File
 from drift_watch.lineage.python.imports import imported
 from drift_watch.lineage.python.libraries import SUPPRESSION
 from drift_watch.lineage.python.loops import state_of
-from drift_watch.lineage.python.names import names_in
+from drift_watch.lineage.python.names import is_key, names_in
 from drift_watch.lineage.python.operations import (
     any_items,
     count_of,

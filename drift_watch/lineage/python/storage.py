@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from drift_watch.lineage.python import arrow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import ARROW, Connection, OpaqueTable
 from drift_watch.lineage.python.data import Frame, Series, stacked
@@ -178,12 +179,11 @@ def fetched(table: OpaqueTable, name: str, call: Call) -> Value:
     if name in _FETCHES_ARROW or name == "result":
         call.named("")
         return OpaqueTable(table.contents, table.kind if name == "result" else ARROW)
-    if name == "select" and table.kind == ARROW:
-        names = names_in(call.named("columns").get("columns"), call.line)
-        return replace(table, frame=joins.frame_of(frames.item(table.frame, names, call.line), 0))
     if name in _FETCHES_VALUES:
         call.named("size")
         return digested([table.contents.as_series(call.line)], "aggregate", call.line)
+    if table.kind in (ARROW, arrow.GROUPS) and (result := arrow.method(table, name, call)):
+        return result
     raise not_understood(f"calls .{name}() on {table.kind}", call.line)
 
 

@@ -92,6 +92,7 @@ def test_every_use_is_found_and_no_other_column_changes_the_result(
         ("return db.table('orders').max('t')", "calls .max() on the result of a query"),
         ("return orders.query(f'{context.run_id} > 1')", "builds a pandas query at run time"),
         ("return db.execute(helper.SQL).df()", "SQL that is only known at run time"),
+        ("import os\nreturn rates[:1] if os.path.exists('big.flag') else rates", "matches none"),
         ("return eval('orders')", "calls eval()"),
         ("orders['n'].fillna(orders['m'], inplace=True)\nreturn orders", "a column in place"),
         ("return asset(orders, rates)", "calls asset through too many nested calls"),

@@ -4,24 +4,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
-from drift_watch.lineage.flows import NOTHING, by_name, merged, mixed, used
-from drift_watch.lineage.logic import Flow, Use
+from drift_watch.lineage.flows import NOTHING, merged, mixed
+from drift_watch.lineage.logic import Flow
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.connections import ARROW, OpaqueTable
 from drift_watch.lineage.python.data import (
     Column,
     Expression,
     Frame,
-    Grouped,
     PolarsSeries,
-    stacked,
 )
 from drift_watch.lineage.python.known import words
 from drift_watch.lineage.python.names import is_plain_text, line_of, name_in, names_in, texts_among
 from drift_watch.lineage.python.operations import digested
 from drift_watch.lineage.python.pandas import frames as pandas_frames
 from drift_watch.lineage.python.polars import expressions, functions
+from drift_watch.lineage.python.polars.columns import as_used, given_in, uses, with_columns
 from drift_watch.lineage.python.polars.expressions import as_value, every_column, flow_of, many
+from drift_watch.lineage.python.polars.groups import by_time, group_by
+from drift_watch.lineage.python.polars.joins import join
 from drift_watch.lineage.python.values import GAP, Value, not_understood
 
 _UNCHANGED = words("cache clone collect lazy rechunk set_sorted shrink_to_fit")
@@ -35,7 +36,6 @@ _DIGESTS = words(
     """collect_schema estimated_size is_duplicated is_unique item iter_rows n_unique row rows
     to_dict to_dicts to_numpy to_series"""
 )
-_OF_GROUPS = words("all first head last max mean median min n_unique quantile sum tail")
 _ORDERING = words("descending maintain_order multithreaded nulls_last reverse")
 _AS_OF = "by by_left by_right strategy tolerance allow_exact_matches check_sortedness"
 _JOINING = "left_on right_on suffix coalesce allow_parallel force_parallel"
@@ -50,7 +50,7 @@ def method(frame: Frame, name: str, call: Call) -> Value:
     if name in _BY_POSITION:
         return frame.kept_by(digested(call.values, "rank", line).flow | frame.rows.order)
     if name in _FOR_EACH_COLUMN:
-        return _with(frame, _changed(frame, name, call).on(frame, call), line)
+        return with_columns(frame, _changed(frame, name, call).on(frame, call), line)
     if name in _DIGESTS:
         others = flow_of(as_value(call.values, line).on(frame, call))
         result = digested([frame.as_series(line)], "aggregate", line)
@@ -87,50 +87,8 @@ def item(frame: Frame, key: Value, call: Call) -> Value:
     raise not_understood("picks rows or columns by position", call.line)
 
 
-def _given(frame: Frame, call: Call) -> list[Column]:
-    """The columns of the expressions that are given, with a keyword as an alias."""
-    line = call.line
-    aliases = (
-        expressions.aliased(expressions.one(v, line), n, line) for n, v in call.keywords.items()
-    )
-    return many([*call.arguments, *aliases], line).on(frame, call)
-
-
-def _uses(frame: Frame, columns: Value, use: Use, call: Call) -> Flow:
-    """Of those columns or expressions, or with None of all the columns."""
-    if columns is None:
-        return frame.uses(None, use, call.line)
-    return _as_used(flow_of(many([columns], call.line).on(frame, call)), use, call)
-
-
-def _as_used(flow: Flow, use: Use, call: Call) -> Flow:
-    """A call may span lines, and each name in it is quoted from its own."""
-    lines = range(call.line, call.last_line + 1)
-    return merged(used(frozenset([m]), use, m.line if m.line in lines else call.line) for m in flow)
-
-
-def _with(frame: Frame, columns: list[Column], line: int) -> Frame:
-    result, seen = frame.but(), set[str]()
-    for name, own, reshapes, is_unsure, _, length in columns:
-        flow = used(own, "select", line)
-        if name is None:  # it may take the place of any column, or of none
-            result.rest = flow | (result.rest or NOTHING)
-        else:
-            key = name.casefold()
-            if is_unsure and key not in result.columns:
-                result.rest = result.rest or NOTHING
-            kept = result.columns.get(key, NOTHING) if is_unsure or key in seen else NOTHING
-            result = result.with_column(name, flow | kept)
-            seen.add(key)
-        if reshapes:
-            result = result.kept_by(used(flow, "filter", 0))
-        elif not frame.columns:  # so nothing else gives it its height
-            result = result.kept_by(length)
-    return result
-
-
 def _select(frame: Frame, call: Call) -> Frame:
-    result = _with(Frame({}, frame.rows, is_polars=True), _given(frame, call), call.line)
+    result = with_columns(Frame({}, frame.rows, is_polars=True), given_in(frame, call), call.line)
     result.is_whole = frame.is_whole and many(call.arguments, call.line).is_many
     return result
 
@@ -145,13 +103,13 @@ def _changed(frame: Frame, name: str, call: Call) -> Expression:
 
 def _filter(frame: Frame, call: Call) -> Frame:
     flow = flow_of(expressions.conditions(call).on(frame, call))
-    return frame.kept_by(_as_used(flow, "filter", call))
+    return frame.kept_by(as_used(flow, "filter", call))
 
 
 def _ordering(frame: Frame, call: Call) -> Flow:
     call.decide_by([value for name, value in call.keywords.items() if name in _ORDERING])
     keys = [value for name, value in call.keywords.items() if name not in _ORDERING]
-    return mixed(_uses(frame, [*call.arguments, *keys], "rank", call))
+    return mixed(uses(frame, [*call.arguments, *keys], "rank", call))
 
 
 def _sort(frame: Frame, call: Call) -> Frame:
@@ -159,12 +117,12 @@ def _sort(frame: Frame, call: Call) -> Frame:
 
 
 def _top(frame: Frame, call: Call) -> Frame:
-    keys = _uses(frame, call.get("by"), "rank", call)
+    keys = uses(frame, call.get("by"), "rank", call)
     return frame.kept_by(keys | frame.rows.order)
 
 
 def _unique(frame: Frame, call: Call) -> Frame:
-    return frame.kept_by(_uses(frame, call.get("subset"), "deduplicate", call) | frame.rows.order)
+    return frame.kept_by(uses(frame, call.get("subset"), "deduplicate", call) | frame.rows.order)
 
 
 def _drop(frame: Frame, call: Call) -> Frame:
@@ -185,8 +143,8 @@ def _rename(frame: Frame, call: Call) -> Frame:
 
 
 def _unnest(frame: Frame, call: Call) -> Frame:
-    flow = _uses(frame, call.arguments or None, "select", call)
-    return _with(frame, [Column(None, mixed(flow))], call.line)
+    flow = uses(frame, call.arguments or None, "select", call)
+    return with_columns(frame, [Column(None, mixed(flow))], call.line)
 
 
 def _numbered(frame: Frame, call: Call) -> Frame:
@@ -196,86 +154,19 @@ def _numbered(frame: Frame, call: Call) -> Frame:
 
 def _unpivot(frame: Frame, call: Call) -> Frame:
     line, index = call.line, many([call.get("index") or []], call.line).on(frame, call)
-    values = mixed(_uses(frame, call.get("on") or None, "select", call))
+    values = mixed(uses(frame, call.get("on") or None, "select", call))
     names = [call.get("variable_name") or "variable", call.get("value_name") or "value"]
     variable, value = names_in(names, line)
     columns = [*index, Column(variable, NOTHING), Column(value, values)]
-    return _with(Frame({}, frame.rows, is_polars=True), columns, line)
+    return with_columns(Frame({}, frame.rows, is_polars=True), columns, line)
 
 
 def _pivot(frame: Frame, call: Call) -> Frame:
     """Without `index` or `values`, it takes all the other columns for that."""
     parts = [("on", "group"), ("index", "group"), ("values", "aggregate")]
-    flow = merged(_uses(frame, call.get(name), use, call) for name, use in parts)  # type: ignore[arg-type]
+    flow = merged(uses(frame, call.get(name), use, call) for name, use in parts)  # type: ignore[arg-type]
     rows = frame.rows.changed_by(flow | frame.rows.order)
     return Frame({}, rows, rest=flow, is_polars=True)
-
-
-def _group_by(frame: Frame, call: Call) -> Grouped:
-    call.decide_by(call.get("maintain_order"))
-    keywords = {name: value for name, value in call.keywords.items() if name != "maintain_order"}
-    return _grouped(frame, _given(frame, replace(call, keywords=keywords)), call)
-
-
-def _by_time(frame: Frame, call: Call) -> Grouped:
-    keys = many([call.get("group_by") or [], call.get("index_column")], call.line).on(frame, call)
-    return _grouped(frame, [*keys, Column(None, NOTHING)], call)  # and perhaps its bounds
-
-
-def _grouped(frame: Frame, keys: list[Column], call: Call) -> Grouped:
-    keys = [*keys, *(Column(None, NOTHING) for key in keys if key.is_unsure)]
-    flows = by_name({key.name or "": _as_used(key.flow, "group", call)} for key in keys)
-    return Grouped(frame, flows, False, [])
-
-
-def of_groups(group: Grouped, name: str, call: Call) -> Frame:
-    frame, line = group.frame, call.line
-    if name == "agg":
-        columns = _given(frame, call)
-    elif name in ("len", "count"):
-        columns = [Column(name_in(call.named("name").get("name") or name, line), NOTHING)]
-    elif name in _OF_GROUPS:
-        call.decide_by(call.values)
-        columns = every_column(line).on(frame, call)
-    else:
-        raise call.refusal()
-    keys = [Column(key or None, flow) for key, flow in group.keys.items()]
-    values = [
-        c._replace(
-            flow=_as_used(c.flow, "aggregate", call) | frame.rows.order,
-            reshapes=False,
-            length=NOTHING,
-        )
-        for c in columns
-    ]
-    rows = frame.rows.changed_by(merged(group.keys.values()) | frame.rows.order)
-    return _with(Frame({}, rows, is_polars=True), [*keys, *values], line)
-
-
-def _join(left: Frame, call: Call) -> Frame:
-    right, line = call.get("other"), call.line
-    if not isinstance(right, Frame):
-        raise call.refusal("something other than a frame")
-    matching = NOTHING
-    for frame, names in ((left, "on left_on by by_left"), (right, "on right_on by by_right")):
-        keys = [call.get(name) for name in names.split() if call.get(name) is not None]
-        matching |= _uses(frame, keys, "join", call)
-    both = stacked([left, right])
-    if call.name.endswith("asof"):  # of rows that tie, it takes the last
-        matching |= both.rows.order
-    if call.get("how") in ("semi", "anti"):
-        return left.but(rows=both.rows.changed_by(matching))
-    suffix, parts = name_in(call.get("suffix", "_right"), line), [left.columns]
-    for name, flow in right.columns.items():
-        is_sure = name in left.columns and left.rest is None and is_plain_text(call.get("how", ""))
-        is_sure &= left.spelt.get(name, name) == right.spelt.get(name, name)
-        # In a right join it is the left side's key that is dropped, which frees its name.
-        parts += [] if is_sure and call.get("how") != "right" else [{name: flow}]
-        if name in left.columns or left.rest is not None:
-            parts.append({name + suffix.casefold(): flow})
-    result = both.but(by_name(parts), both.rows.changed_by(matching))
-    result.rest = result.rest or NOTHING  # it may have dropped the keys of either side
-    return result.in_polars()
 
 
 def _to_pandas(frame: Frame, call: Call) -> Frame:
@@ -283,7 +174,7 @@ def _to_pandas(frame: Frame, call: Call) -> Frame:
 
 
 def _partitions(frame: Frame, call: Call) -> Value:
-    part = frame.kept_by(_uses(frame, call.get("by"), "group", call))
+    part = frame.kept_by(uses(frame, call.get("by"), "group", call))
     call.decide_by(pandas_frames.size_of(part.rows))
     return [part, GAP]
 
@@ -292,28 +183,28 @@ def _partitions(frame: Frame, call: Call) -> Value:
 _METHODS: dict[str, tuple[Callable[[Frame, Call], Value], str | None]] = {
     "bottom_k": (_top, "k * by reverse"),
     "drop": (_drop, None),
-    "drop_nans": (lambda f, c: f.kept_by(_uses(f, c.get("subset"), "filter", c)), "subset"),
-    "drop_nulls": (lambda f, c: f.kept_by(_uses(f, c.get("subset"), "filter", c)), "subset"),
-    "explode": (lambda f, c: f.kept_by(_uses(f, c.arguments or None, "expand", c)), None),
+    "drop_nans": (lambda f, c: f.kept_by(uses(f, c.get("subset"), "filter", c)), "subset"),
+    "drop_nulls": (lambda f, c: f.kept_by(uses(f, c.get("subset"), "filter", c)), "subset"),
+    "explode": (lambda f, c: f.kept_by(uses(f, c.arguments or None, "expand", c)), None),
     "filter": (_filter, None),
     "get_column": (lambda f, c: f.column(name_in(c.get("name"), c.line), c.line), "name"),
-    "group_by": (_group_by, None),
+    "group_by": (group_by, None),
     "group_by_dynamic": (
-        _by_time,
+        by_time,
         "index_column * every period offset include_boundaries closed label group_by start_by",
     ),
     "hstack": (lambda f, c: functions.concatenated([f, c.get("other")], "horizontal", c), "other"),
     "is_empty": (lambda frame, _: pandas_frames.size_of(frame.rows), ""),
-    "join": (_join, f"other on how * {_JOINING} validate nulls_equal join_nulls maintain_order"),
+    "join": (join, f"other on how * {_JOINING} validate nulls_equal join_nulls maintain_order"),
     "join_asof": (
-        _join,
+        join,
         f"other * on {_JOINING} {_AS_OF}",
     ),
     "partition_by": (_partitions, "by * maintain_order"),
     "pivot": (_pivot, "on * index values aggregate_function maintain_order sort_columns separator"),
     "remove": (_filter, None),
     "rename": (_rename, "mapping * strict"),
-    "rolling": (_by_time, "index_column * period offset closed group_by"),
+    "rolling": (by_time, "index_column * period offset closed group_by"),
     "select": (_select, None),
     "sort": (_sort, None),
     "to_arrow": (lambda frame, _: OpaqueTable(replace(frame.copy(), is_polars=False), ARROW), ""),
@@ -323,7 +214,10 @@ _METHODS: dict[str, tuple[Callable[[Frame, Call], Value], str | None]] = {
     "unnest": (_unnest, None),
     "unpivot": (_unpivot, "on * index variable_name value_name"),
     "vstack": (lambda f, c: functions.concatenated([f, c.get("other")], "vertical", c), "other"),
-    "with_columns": (lambda frame, call: _with(frame, _given(frame, call), call.line), None),
+    "with_columns": (
+        lambda frame, call: with_columns(frame, given_in(frame, call), call.line),
+        None,
+    ),
     "with_row_index": (_numbered, "name offset"),
 }
 METHODS = frozenset({*_METHODS, *_UNCHANGED, *_BY_POSITION, *_FOR_EACH_COLUMN, *_DIGESTS})
