@@ -4,8 +4,9 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from sqlglot.errors import SqlglotError
 
@@ -28,8 +29,9 @@ def masked(code: Code, is_personal: IsPersonal) -> str:
     if not isinstance(code, Python):
         return code.text
     # The modules are taken together, as one may hold the values that another compares.
-    parts = [_masked(code.python, places_in_python, code.dialect, is_personal)]
-    queries = (code.text_of(source) for source in code.sources if source.module is None)
+    queries = [code.text_of(source) for source in code.sources if source.module is None]
+    in_python = partial(places_in_python, queries=queries)
+    parts = [_masked(code.python, in_python, code.dialect, is_personal)]
     parts += (_masked(sql, places_in_sql, code.dialect, is_personal) for sql in queries)
     return "\n".join(parts)
 
@@ -65,13 +67,15 @@ def _blanked(text: str) -> str:
     return re.sub(r"\S(?:[^\n]*\S)?", "…", text)
 
 
-def places_in_python(text: str, dialect: str, is_personal: IsPersonal) -> list[TextRange]:
+def places_in_python(
+    text: str, dialect: str, is_personal: IsPersonal, queries: Sequence[str] = ()
+) -> list[TextRange]:
     """Those literals, the ones in its queries too, and if there is one, the comments.
 
     Raises SyntaxError if the text cannot be parsed.
     """
     source, places = _Source(text), list[TextRange]()
-    comparisons = Comparisons(source.tree, is_personal)
+    comparisons = Comparisons(source.tree, is_personal, queries)
     for node in literals(source.tree):
         start, end = source.place(node)
         if node in comparisons.compared:

@@ -27,6 +27,7 @@ _COMBINING = re.compile(
     r"zip|sorted|enumerate|min|max|round|Series|array|concat(_str|_ws)?|to_(datetime|date|numeric)"
     r"|normalize|substring|split|[lr]?trim|regexp_extract|strptime"
 )
+_FILLS = re.compile(r"execute(many)?|format|query|read_(sql|database)\w*|sql")
 _INDEXING = ("set_index", "groupby", "group_by", "partition_by", "pivot", "pivot_table")
 _LOOKING_UP = ("xs", "get_group", "drop", "reindex")
 _TO_SERIES = ("size", "unstack", "transpose", "to_dict", "squeeze")
@@ -42,7 +43,8 @@ _PASSING_ON = (
 
 
 class Comparisons:
-    def __init__(self, tree: ast.AST, is_personal: IsPersonal) -> None:
+    def __init__(self, tree: ast.AST, is_personal: IsPersonal, queries: Iterable[str] = ()) -> None:
+        """`queries` are those of the SQL files that the code reads."""
         self._is_given = is_personal
         self._nodes = list(ast.walk(tree))
         self._parents = {c: node for node in self._nodes for c in ast.iter_child_nodes(node)}
@@ -50,6 +52,9 @@ class Comparisons:
         self._copies: set[str] = set()  # columns that the code makes of a personal one
         self._variables: set[tuple[str, _Holds]] = set()
         self.compared: set[ast.expr] = set()
+        for query in queries:
+            if TEST.search(query) and names_any(query, is_personal):
+                self._mask(self._put_into_a_file(query))
         known = None
         while known != (known := (len(self._copies), len(self._variables))):
             for node in self._nodes:
@@ -117,6 +122,23 @@ class Comparisons:
             case ast.Constant(str(text)) if TEST.search(text) and names_any(text, self.is_personal):
                 return self._parameters_of(node, text)
         return []
+
+    def _put_into_a_file(self, query: str) -> Iterator[ast.AST]:
+        """It is not known which call runs the query, so this is what any call may put in it."""
+        fields = set(re.findall(r"(?:[{$:]\s*|%\()(\w+)", query))
+        is_by_position = bool(re.search(r"\?|%s|\$\d|\{\d*\}", query))
+        for node in self._nodes:
+            match node:
+                case ast.keyword(name, value) if name in fields:
+                    yield value
+                case ast.Dict(keys, values):
+                    pairs = zip(keys, values, strict=True)
+                    yield from (v for k, v in pairs if getattr(k, "value", None) in fields)
+                case ast.Call(_, given, keywords) if is_by_position and _FILLS.fullmatch(
+                    name_of(node)
+                ):
+                    yield from given if name_of(node) == "format" else given[1:]
+                    yield from (keyword.value for keyword in keywords)
 
     def _parameters_of(self, query: ast.AST, text: str) -> list[ast.AST]:
         """The values that are put into a query that tests a personal column."""

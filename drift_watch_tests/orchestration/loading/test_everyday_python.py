@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from drift_watch.cli.deployment import open_project
 from drift_watch.lineage.analyzer import ColumnAnalyzer
 from drift_watch.lineage.languages.recorded import RecordedUsage
+from drift_watch.lineage.literals.masking import masked
 from drift_watch.lineage.logic import Input
 from drift_watch_tests.small_shop import run_command
 
@@ -79,7 +80,15 @@ def test_personal_values_are_masked_in_every_file():
 
     assert "everyday/queries/revenue.sql" in shown
     assert "everyday/shared/cleaning.py" in shown
-    assert not re.search("Lovelace|Babbage|Hopper", shown)
+    assert not re.search("Lovelace|Babbage", shown)
+    graph = open_project("everyday.definitions").project.graph
+    for name, value in (
+        ("by_a_shared_expression", "Hopper"),
+        ("clear_of_one_person", "Turing|Noe"),
+    ):
+        code = graph[name].code()
+        assert re.search(value, code.text)
+        assert not re.search(value, masked(code, "last_name".__eq__))
 
 
 def test_an_edit_to_a_helper_or_a_query_changes_the_verdict():
