@@ -15,10 +15,11 @@ class Dimensions:
     time_at: int = 0  # its place in a key
 
     def segment_of(self, partition: str) -> Segment:
-        """The segment that a partition is in."""
+        """The segment that a partition is in. None is found in a key of earlier partitions."""
         if self.time:
             return self.segment_in(partition)
-        return tuple(zip(self.names, partition.split("|", len(self.names) - 1), strict=False))
+        keys = partition.split("|", len(self.names) - 1)
+        return tuple(zip(self.names, keys, strict=True)) if len(keys) == len(self.names) else ()
 
     def segment_in(self, period_key: str) -> Segment:
         """The segment that a period's key names, if it names one."""
@@ -53,7 +54,7 @@ class SegmentCalendar:
     def named(self, key: str) -> Period | None:
         """The period with this key. The key of its time alone will do too."""
         parts = key.split("|", len(self.segment))
-        if parts[len(self.segment) :]:
+        if self.segment and parts[len(self.segment) :]:
             key = parts.pop(self.time_at)
             if parts != [own for _, own in self.segment]:
                 return None

@@ -11,6 +11,7 @@ from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import DriftFound, IncidentLifecycle
 from drift_watch.monitoring.metrics.table import lost_with_the_store
 from drift_watch.monitoring.project import Project
+from drift_watch.monitoring.records import state_of, update_state
 
 
 class Trail(Record):
@@ -42,6 +43,9 @@ def reopen(tx: Transaction, project: Project, trail: Trail) -> None:
         return
     periods = [period for period in map(table.period_named, trail.periods) if period]
     periods += [UNDATED] if UNDATED.key in trail.periods else []
+    if segments := {*filter(None, (period.segment for period in periods))}:  # so it is cut again
+        known = state_of(tx, table.name).segments
+        update_state(tx, table.name, segments=tuple(sorted({*known, *segments})))
     findings = tuple(lost_with_the_store(c, can_be_read=bool(periods)) for c in trail.columns)
     occurrences = [
         DriftOccurrence(

@@ -11,7 +11,8 @@ from drift_watch.core.state.tasks import Task
 from drift_watch.monitoring import records
 from drift_watch.monitoring.observe import ProfileTarget
 from drift_watch.monitoring.project import ProfileSource, Project, Table
-from drift_watch.monitoring.segments import current_series
+from drift_watch.monitoring.revisions.other_segments import changed_beside
+from drift_watch.monitoring.segments import current_series, has_ended
 
 PUBLISHED_PERIODS = 45  # of a report: so many are read after a build that may have changed any
 _REREAD = 3  # with no build to suggest more, a load may still have added to the latest periods
@@ -23,7 +24,9 @@ def targets_of(
 ) -> list[ProfileTarget]:
     """The periods to read. A request names a partition that was built, or none for the table."""
     targets: list[ProfileTarget] = []
-    for series in current_series(project, source, table, (r.segment for r in requests)):
+    every = current_series(project, source, table, (request.segment for request in requests))
+    requests = [*requests, *changed_beside(project, source, table, every, requests)]
+    for series in every:
         own = [r for r in requests if r.segment in ((), series.segment)]
         if not series.segment:  # it is read whole, so a segment's build may have changed any period
             own = [r.model_copy(update={"partition": None}) if r.segment else r for r in requests]
@@ -62,7 +65,7 @@ def overdue(tx: Transaction, project: Project, table: Table, now: datetime) -> l
     start = max(deployment.since, now - project.history) - max(table.due, table.lateness)
     start = max(start, deployment.pruned_before or start)
     end = now - table.due
-    if table.calendar is None or end <= start:
+    if table.calendar is None or end <= start or has_ended(tx, table):
         return []
     periods = [p for p in table.calendar.periods(Window(start=start, end=end)) if p.end <= end]
     periods = [p for p in periods if p.start >= (deployment.pruned_before or p.start)]
@@ -102,11 +105,18 @@ def _sweep(
         b for b in ending if not (b.has_failed or (b.partition and not (is_own and b in built)))
     ]
 
+    def is_all_there(period: Period) -> bool:
+        if table.segment or not (table.dimensions and table.dimensions.time):
+            return latest is not None and period.end <= latest
+        # One region may be a day ahead of the others.
+        builds = project.store.fetch(records.builds_over, table.name, period)
+        return {build.segment for build in builds}.issuperset(source.segments(table))
+
     def target(period: Period, *, is_history: bool = False) -> ProfileTarget:
         was = by_key.get(period.key)
         complete = period.end <= now and (
             period.end + table.due <= now
-            or (latest is not None and period.end <= latest)
+            or is_all_there(period)
             or any(period.end <= build.at for build in ending)
             or bool(was and was.complete)
         )

@@ -1,7 +1,7 @@
 """Read a table's periods with the history they need, evaluate them, and store the result."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import pairwise
@@ -30,6 +30,7 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 
 _MOST_ARRIVALS = 100
 _HOURS_IN_A_WEEK = 168
+_MANY_SEGMENTS = 20  # so that they may be customers rather than regions
 
 
 @dataclass(frozen=True)
@@ -257,7 +258,8 @@ class _Reading:
 
     def _privacy(self) -> Privacy:
         profiles = (result.profile for result in self._stored.values())
-        return PersonalColumns(self._project).privacy_of(self._table.name, profiles)
+        privacy = PersonalColumns(self._project).privacy_of(self._table.name, profiles)
+        return replace(privacy, may_be_one_person=len(self._state.segments) >= _MANY_SEGMENTS)
 
     def _missing_history(self) -> Iterator[ProfileTarget]:
         """The baselines of the periods that are evaluated for the first time."""
@@ -293,7 +295,8 @@ class _Reading:
                 last and period.start <= last
             )
             if table.segment and is_awaited:  # one of several is complete once it is built
-                is_awaited = not any(_completes(build, period) for build in self._builds)
+                was_complete = (known := stored.get(period.key)) and known.complete
+                is_awaited = not (was_complete or any(_completes(b, period) for b in self._builds))
             self._take(
                 target, fingerprint, profile and _hiding(privacy, profile, personal), is_awaited
             )

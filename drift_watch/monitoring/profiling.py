@@ -24,7 +24,7 @@ from drift_watch.monitoring.revisions.new_periods import unusual_after_an_edit
 from drift_watch.monitoring.revisions.row_counts import with_row_source
 from drift_watch.monitoring.revisions.snapshots import SMALL
 from drift_watch.monitoring.revisions.undated import read_undated
-from drift_watch.monitoring.segments import known_series
+from drift_watch.monitoring.segments import cut, known_series
 from drift_watch.monitoring.unread import note_unread_versions, pass_on
 from drift_watch.monitoring.upstream import read_upstream
 
@@ -86,6 +86,14 @@ def read_table(
         if table.is_watched and not project.is_silent(table.name):
             note_unread_versions(tx, project, table, min(r.cause_at for r in requests), started)
         tasks.finish(tx, finishes)
+    # Segments have no earlier versions, so the whole is first compared with its own.
+    was_whole = table.dimensions and not project.store.fetch(records.state_of, table.name).segments
+    if (
+        was_whole
+        and not any(r.findings for r in (*fresh, *undated))
+        and cut(project, source, table)
+    ):
+        return [*fresh, *read_table(project, source, table, requests)]
     return fresh
 
 

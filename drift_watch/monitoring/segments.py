@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from drift_watch.core.periods import Segment
+from drift_watch.core.errors import UnreadableError
+from drift_watch.core.periods import ALL_TIME, Segment
 from drift_watch.core.state import tables
 from drift_watch.core.state.store import Transaction
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
-from drift_watch.monitoring.records import state_of, update_state
+from drift_watch.monitoring.records import IS_DATED, profiles_before, state_of, update_state
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.profiling.grouping import as_time
 from drift_watch.warehouse.profiling.segments import column_with, in_segments, is_in
@@ -28,25 +29,49 @@ def current_series(
     project: Project, source: ProfileSource, table: Table, built: Iterable[Segment] = ()
 ) -> list[Table]:
     """The same, as the partitions are now. Those in `built` are there, however many there are."""
-    if not table.dimensions or table.name in project.snapshot_tables:
+    if not table.dimensions:
         return [table]
+    with project.store.read() as tx:
+        is_cut = bool(state_of(tx, table.name).segments)
+        has_versions = table.is_tracked and profiles_before(tx, table.name, ALL_TIME.end, 1, ())
+    if (has_versions and not is_cut) or not (kept := cut(project, source, table)):
+        return [table]
+    return [*map(table.in_segment, dict.fromkeys((*kept, *filter(None, built))))]
+
+
+def cut(project: Project, source: ProfileSource, table: Table) -> tuple[Segment, ...]:
+    """Record and return the table's segments. There are none if it is to be read as a whole."""
+    if table.name in project.snapshot_tables:
+        return ()
     state, segments = project.store.fetch(state_of, table.name), source.segments(table)
-    columns, built = state.segment_columns, list(built)
+    columns = state.segment_columns
     if source.is_frame(table):
-        if not (segments or any(built)):
+        if not segments:
             raise NotBuiltError("it has not been built yet")
+    elif not state.segments and (state.unfixed_from or len(segments) > MOST_SEGMENTS):
+        return ()  # an incident in the whole table is verified there
     else:
         with source.relation(table) as rows:
-            columns = _columns(table, rows, segments, columns)
-            # An incident in the whole table is verified there.
-            may_begin = not state.unfixed_from and len(segments) <= MOST_SEGMENTS
-            is_cut = state.segments or (may_begin and _are_side_by_side(table, rows, columns))
-        if not (columns and is_cut):
-            segments, columns, built = [], (), []
+            columns = segment_columns(table, rows, segments, columns)
+            if not (columns and (state.segments or _are_side_by_side(table, rows, columns))):
+                segments, columns = [], ()
     kept = tuple(segments[-MOST_SEGMENTS:])
     if (kept, columns) != (state.segments, state.segment_columns):
         project.store.commit(update_state, table.name, segments=kept, segment_columns=columns)
-    return [*map(table.in_segment, dict.fromkeys((*kept, *filter(None, built))))] or [table]
+    return kept
+
+
+def has_ended(tx: Transaction, table: Table) -> bool:
+    """Whether another segment began after this one's last rows, as the next file or year does."""
+    if not table.segment or table.is_partitioned or state_of(tx, table.name).segment_columns:
+        return False  # those were found to be side by side
+    column = tables.profiles.c
+    own = (column.deployment == tx.deployment) & (column.asset == table.name) & IS_DATED
+    firsts = tx.connection.scalars(
+        select(func.min(column.start)).where(own).group_by(column.segment)
+    )
+    latest = profiles_before(tx, table.name, ALL_TIME.end, 1, table.segment)
+    return bool(latest) and any(at >= latest[0].period.start.timestamp() for at in firsts)
 
 
 def ever_read(tx: Transaction, table: Table) -> list[Segment]:
@@ -65,22 +90,30 @@ def where_in(project: Project, table: Table, rows: Relation, segment: Segment) -
     return is_in(rows, project.store.fetch(state_of, table.name).segment_columns, [segment])
 
 
-def segment_columns(table: Table, rows: Relation, segments: Sequence[Segment]) -> tuple[str, ...]:
-    """For each dimension, the SQL that gives a row's key. Empty unless all of them are found."""
-    return _columns(table, rows, segments, ())
-
-
-def _columns(
-    table: Table, rows: Relation, segments: Sequence[Segment], known: Sequence[str]
+def segment_columns(
+    table: Table, rows: Relation, segments: Sequence[Segment], known: Sequence[str] = ()
 ) -> tuple[str, ...]:
-    """A column that was found by its values is kept, as a drift may change those."""
+    """For each dimension, the SQL that gives a row's key. Empty unless all of them are found.
+
+    One that is `known` is not looked for again, as a drift may change its values.
+    """
     assert table.dimensions, "it has segments"
     names, found = table.dimensions.names, []
     for number, (name, declared) in enumerate(zip(names, table.dimensions.columns, strict=True)):
-        earlier = known[number] if len(known) == len(names) else ""
-        column = rows.by_name.get(earlier.casefold()) or rows.by_name.get(name.casefold())
+        earlier = known[number] if len(known) == len(names) else None
+        if earlier and (
+            earlier == declared or (not declared and earlier.casefold() in rows.by_name)
+        ):
+            found.append(earlier)
+            continue
+        named = rows.by_name.get(name.casefold())
         keys = {segment[number][1] for segment in segments}
-        found.append(declared or (column.name if column else column_with(rows, keys)) or "")
+        found.append(column_with(rows, keys, declared or (named.name if named else None)) or "")
+        if earlier and not found[-1]:
+            raise UnreadableError(
+                f"the column {earlier}, which told its segments apart, is gone. Bring it back, or"
+                " name another in the asset's `partition_expr`"
+            )
     return tuple(found) if all(found) else ()
 
 

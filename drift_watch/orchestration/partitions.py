@@ -14,7 +14,7 @@ from drift_watch.lineage.logic import TimeReach
 from drift_watch.orchestration import compat
 from drift_watch.orchestration.loading.declared import metadata
 
-_ByTime = dg.TimeWindowPartitionsDefinition
+_ByTime, _Static = dg.TimeWindowPartitionsDefinition, dg.StaticPartitionsDefinition
 _MOST_SET_BACK = timedelta(hours=2)  # by a change of clocks
 
 
@@ -131,7 +131,14 @@ def kept_dimensions(
         pairs = [
             (a, b.dimension_name) for a, b in mapped if isinstance(b.partition_mapping, identity)
         ]
-    return {a: b for a, b in pairs if not isinstance(above[a], _ByTime)}
+    # Dagster takes any two definitions for the same, if the asset does not load its parent.
+    return {a: b for a, b in pairs if _has_keys_of(own[b], above[a])}
+
+
+def _has_keys_of(own: dg.PartitionsDefinition, parent: dg.PartitionsDefinition) -> bool:
+    if isinstance(own, _Static) and isinstance(parent, _Static):
+        return {*own.get_partition_keys()} <= {*parent.get_partition_keys()}
+    return own == parent and not isinstance(parent, _ByTime)
 
 
 def _parts(
@@ -149,18 +156,22 @@ def _parts(
 
 
 def span_of(
-    mapping: dg.PartitionMapping | None, parent: dg.PartitionsDefinition | None
+    mapping: dg.PartitionMapping | None,
+    parent: dg.PartitionsDefinition | None,
+    own: dg.PartitionsDefinition | None,
 ) -> TimeReach:
     """How far back and ahead in its parent's partitions an asset reads."""
     if mapping is None or isinstance(mapping, dg.IdentityPartitionMapping):
         return TimeReach()
     if isinstance(mapping, dg.MultiToSingleDimensionPartitionMapping | dg.StaticPartitionMapping):
-        return TimeReach()
+        times = (each for each in _parts(parent, None).values() if isinstance(each, _ByTime))
+        if all(time in _parts(own, None).values() for time in times):
+            return TimeReach()
     if isinstance(mapping, dg.MultiPartitionMapping):
         mapped = mapping.downstream_mappings_by_upstream_dimension
         for name, time in _parts(parent, None).items():
             if isinstance(time, _ByTime) and name in mapped:
-                return span_of(mapped[name].partition_mapping, time)
+                return span_of(mapped[name].partition_mapping, time, own)
     if isinstance(mapping, dg.TimeWindowPartitionMapping):
         if not isinstance(parent, dg.TimeWindowPartitionsDefinition):
             return TimeReach()

@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 import dagster as dg
+import duckdb
 import pandas as pd
 import polars as pl
 import pytest
@@ -11,7 +12,12 @@ from dagster_polars import PolarsParquetIOManager
 
 from drift_watch.core.periods import now
 from drift_watch.monitoring.metrics.history import history_of
-from drift_watch.monitoring.records import DEPLOYMENT_STATES, deployment_state, state_of
+from drift_watch.monitoring.records import (
+    DEPLOYMENT_STATES,
+    deployment_state,
+    profiles_before,
+    state_of,
+)
 from drift_watch_tests.small_shop import Deployment, days_ago
 
 pytestmark = pytest.mark.stories
@@ -360,3 +366,91 @@ def test_a_days_commitments_are_kept_only_by_all_its_regions(regions):
     regions.load(regions=["west"])
     regions.settle()
     assert results() == ["kept", "kept"]
+
+
+def test_a_build_that_deletes_other_regions_rows_is_found(regions):
+    regions.start().load(regions=["north", "south"])
+    regions.settle()
+
+    regions.sql(f"delete from orders where day = '{days_ago(1)}'")
+    regions.load(regions=["west"])
+    regions.settle()
+
+    assert {each.period.key for each in regions.incident().origin} == {key("north"), key("south")}
+
+
+def test_a_static_partition_that_replaces_the_table_is_found(tmp_path):
+    with Deployment(tmp_path) as shop:
+        shop.sql(f"create table orders as {history()}")
+        by_region(shop, REGIONS, lambda region: history(regions=[region]))
+        shop.sql("delete from orders")
+        shop.build("orders", partition="west")
+        shop.settle()
+
+        found = {each.period.segment for i in shop.incidents() for each in i.origin}
+        assert found == {(("area", "north"),), (("area", "south"),)}
+
+
+def test_the_reading_that_cuts_a_table_first_compares_it_whole(regions):
+    regions.declared = False
+    regions.sql("update orders set area = upper(area)")
+    regions.start()
+
+    regions.sql("update orders set area = lower(area), amount = amount * 100")
+    regions.load(regions=["north"], models=())
+    regions.settle()
+
+    assert "amount" in regions.incident().columns
+
+
+def test_a_table_that_loses_its_segment_column_is_not_checked(regions):
+    regions.declared = False
+    regions.start().sql("alter table orders drop area")
+
+    regions.instance.report_runless_asset_event(
+        dg.AssetMaterialization("orders", partition=key("west"))
+    )
+    regions.settle()
+
+    assert "the column area" in regions.evaluation("orders", "drift").description
+    assert regions.badge("orders", "drift") == "WARN"
+
+
+def test_a_segments_incident_outlasts_the_store(regions):
+    regions.start().load(south={"euro": "eur"})
+    regions.settle()
+    regions.store_url += ".new"
+
+    regions.start().load(regions=["south"])
+    regions.settle()
+
+    assert [each.period.key for each in regions.incident().origin] == [key("south")]
+    assert regions.incident().state == "settled"
+
+
+def test_what_is_the_same_in_all_of_a_customers_rows_is_not_stored(tmp_path):
+    with Deployment(tmp_path) as shop:
+        columns = "'c' || c as area, i, 'Zelda Quux ' || chr(65 + c::int) as holder"
+        shop.sql(f"create table orders as select {columns} from range(20) a(c), range(30) b(i)")
+        by_region(shop, dg.StaticPartitionsDefinition([f"c{n}" for n in range(20)]), str)
+
+        stored = shop.store.fetch(profiles_before, "orders", now(), 100)
+        assert len(stored) == 20
+        assert not any("Zelda" in each.model_dump_json() for each in stored)
+
+
+def test_frames_that_follow_each_other_in_time_are_not_missed_once_they_end(tmp_path):
+    @dg.asset(partitions_def=dg.StaticPartitionsDefinition(["old", "new"]))
+    def orders(context) -> pd.DataFrame:
+        ago = range(3, 25) if context.partition_key == "old" else (2, 1)
+        return duckdb.sql(" union all ".join(rows(days_ago(n), "any") for n in ago)).df()
+
+    with Deployment(tmp_path) as shop:
+        tables = {"orders": {"time_column": "day"}}
+        shop.wrap(dg.Definitions([orders]), watch="orders", database=None, tables=tables).settle()
+        shop.build("orders", partition="old")
+        shop.build("orders", partition="new")
+        shop.settle()
+        Regions.sweep(shop)
+
+        assert shop.incidents() == []

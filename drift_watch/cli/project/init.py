@@ -74,9 +74,9 @@ def init(
     drafts = {} if keeps_config else {DEFAULT_CONFIG: 'watch: "*"\n'}  # which a wrap needs to load
     drafts |= {} if target else {_DEFINITIONS: _definitions_for_dbt()}
     target = target or Target(str(_DEFINITIONS))
-    with _drafted(drafts) as before, console(stderr=True).status("Looking at the project"):
+    with _drafted(drafts), console(stderr=True).status("Looking at the project"):
         project = load_project(target, is_in_dev=True)
-        proposal = None if keeps_config else _write_config(project, before[DEFAULT_CONFIG])
+        proposal = None if keeps_config else _write_config(project)
         is_wrapped = project.context.sensor is not None
         edit = None if is_wrapped else wrapping(project.file, project.name, DEFAULT_CONFIG)
         if edit and write:
@@ -102,13 +102,15 @@ def init(
 
 
 @contextmanager
-def _drafted(drafts: dict[Path, str]) -> Iterator[dict[Path, bytes | None]]:
-    """Write the files, and give what they had before. After an error, they have that again."""
+def _drafted(drafts: dict[Path, str]) -> Iterator[None]:
+    """Write the files. After an error, they are as they were."""
     before = {path: path.read_bytes() if path.exists() else None for path in drafts}
     try:
+        if previous := before.get(DEFAULT_CONFIG):  # first, as this process may be killed
+            _BACKUP.write_bytes(previous)
         for path, text in drafts.items():
             path.write_text(text, encoding="utf-8")
-        yield before
+        yield
     except BaseException as error:
         for path, content in before.items():
             path.unlink(missing_ok=True) if content is None else path.write_bytes(content)
@@ -118,7 +120,7 @@ def _drafted(drafts: dict[Path, str]) -> Iterator[dict[Path, bytes | None]]:
         raise
 
 
-def _write_config(project: "LoadedProject", previous: bytes | None) -> "Proposal":
+def _write_config(project: "LoadedProject") -> "Proposal":
     from drift_watch.config.json_schema import SCHEMA_FILE
     from drift_watch.orchestration.inspection.first_config import as_yaml
     from drift_watch.orchestration.inspection.project_loader import users_instance
@@ -129,8 +131,6 @@ def _write_config(project: "LoadedProject", previous: bytes | None) -> "Proposal
     _SCHEMA.parent.mkdir(exist_ok=True)
     shutil.copy(SCHEMA_FILE, _SCHEMA)
     (_SCHEMA.parent / ".gitignore").write_text("*\n")
-    if previous:
-        _BACKUP.write_bytes(previous)
     DEFAULT_CONFIG.write_text(as_yaml(proposal, _SCHEMA.as_posix()), encoding="utf-8")
     return proposal
 

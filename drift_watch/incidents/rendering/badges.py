@@ -20,6 +20,7 @@ from drift_watch.monitoring.records import (
     ProfileResult,
     UnreadInput,
     attempts_since,
+    builds_over,
     profiles_before,
 )
 from drift_watch.monitoring.revisions.undated import accepted_undated_rows
@@ -214,7 +215,14 @@ class Badges:
         latest = [p for s in segments for p in profiles_before(self.tx, table, now(), 1, s)]
         if not latest:
             return Badge("not_checked", "Not checked: the table has no rows yet.")
-        return _of_segments(latest) if latest[0].period.segment else _of_latest(latest[0])
+        if not latest[0].period.segment:
+            return _of_latest(latest[0])
+        return _of_segments([*filter(self._has_begun, latest)] or latest)
+
+    def _has_begun(self, latest: ProfileResult) -> bool:
+        """A segment that was never built has nothing to learn from, and nothing to be wrong."""
+        is_known = latest.profile.rows or latest.is_evaluated
+        return bool(is_known or builds_over(self.tx, latest.asset, latest.period.rows_window))
 
 
 def _of_latest(profile: ProfileResult) -> Badge:
@@ -235,8 +243,6 @@ def _of_latest(profile: ProfileResult) -> Badge:
 
 def _of_segments(latest: list[ProfileResult]) -> Badge:
     """The worst of their badges. A day's segments that are still to come are named."""
-    # A segment that has never had rows has nothing to learn from, and nothing to be wrong.
-    latest = [each for each in latest if each.profile.rows or each.is_evaluated] or latest
     badges = [(_of_latest(each), each) for each in latest]
     for badge, each in sorted(badges, key=lambda pair: pair[0].result == "passed"):
         if badge.result != "passed" or each.findings:

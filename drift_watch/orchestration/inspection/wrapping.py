@@ -39,7 +39,7 @@ def wrapping(file: Path, name: str, config: Path) -> Edit:
     lines = [line if line.endswith(("\n", "\r")) else line + end for line in before]
     last = max((n for n, node in enumerate(body) if _binds(node, name)), default=len(body) - 1)
     is_after_a_function = isinstance(body[last], ast.FunctionDef)
-    path, imports = _path_to(config, file, body)
+    path, imports = _path_to(config, file, body[: last + 1])
     call = [end] * (1 + is_after_a_function) + [f"{name} = with_drift_watch({name}, {path}){end}"]
     at = body[last].end_lineno or len(lines)
     lines[at:at] = call

@@ -37,7 +37,9 @@ def of_asset(
         meanings={column: text for column, text in documented.items() if text},
         owners=tuple(asset.owners),
         spans={
-            declared.name_of(key): span_of(mapping, graph.get(key).partitions_def)
+            declared.name_of(key): span_of(
+                mapping, graph.get(key).partitions_def, asset.partitions_def
+            )
             for key, mapping in asset.partition_mappings.items()
             if key in parents
         },

@@ -45,7 +45,9 @@ class ProjectResolver:
         resources = {key: given[key] for key in sorted(given, key=lambda key: key not in used)}
         dbts = (r for r in resources.values() if is_dbt(r) and self._dbt.nodes)
         home = self._dbt.location or next(map(dbt_location_of, dbts), None)
-        self._warehouse = ProjectWarehouse(config, resources, home)
+        self._warehouse = ProjectWarehouse(
+            config, resources, home, self._assets.materializable_asset_keys
+        )
         self._terms = contracts.asset_contracts(config, self.nodes)
         self._commitments = contracts.commitments_of(config, self._terms)
         validator = ConfigValidator(config, self._assets, self.nodes, self._dbt)

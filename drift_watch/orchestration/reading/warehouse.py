@@ -1,6 +1,6 @@
 """Which warehouse has each of the project's tables."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,12 +27,17 @@ class ProjectWarehouse:
     """The project's main warehouse, and any others in which its assets keep their tables."""
 
     def __init__(
-        self, config: LoadedConfig, resources: Mapping[str, Any], dbt: DbtLocation | None
+        self,
+        config: LoadedConfig,
+        resources: Mapping[str, Any],
+        dbt: DbtLocation | None,
+        built: Container[dg.AssetKey],
     ) -> None:
         self._config = config
         self._settings = settings = config.settings.warehouse
         self._resources = resources
         self._dbt = dbt
+        self._built = built
         self.limits = Limits(settings.tag, settings.timeout_seconds)
         self.main = self._configured(config.settings.database, settings, ())
         if self.main is None and (location := self.dbt_location):
@@ -76,8 +81,12 @@ class ProjectWarehouse:
         ]
         keys = () if frame_type(node) else sorted(node.assets_def.required_resource_keys)
         used = [own[key] for key in keys if key in own and own[key] not in (*main, *stored_by)]
-        # Where data comes in, another warehouse is its source. Elsewhere it is its destination.
-        places = [*stored_by, *used, *main] if node.parent_keys else [*stored_by, *main, *used]
+        # Another warehouse is where the data comes from, unless the asset builds on the project's.
+        built = [key for key in node.parent_keys if key in self._built]
+        is_a_copy = any(key.path[-1] == node.key.path[-1] for key in built)
+        uses_main = any(own.get(key) in main for key in keys)
+        is_sent_out = built and (is_a_copy or not uses_main)
+        places = [*stored_by, *used, *main] if is_sent_out else [*stored_by, *main, *used]
         return list(dict.fromkeys(places))
 
     def opened(

@@ -1,5 +1,6 @@
 """Frames of pandas, Polars and Arrow, in the types that DuckDB can read."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from drift_watch.warehouse.adapters.base import is_instance
@@ -77,7 +78,9 @@ def _has_one_type(column: "pd.Series[Any]") -> bool:
     import pandas as pd
     import pyarrow as pa
 
-    if (kind := pd.api.types.infer_dtype(column)) != "mixed":
+    if (kind := pd.api.types.infer_dtype(column)) == "datetime":
+        return len({value.tzinfo is None for value in column.dropna()}) < 2
+    if kind != "mixed":
         return kind not in ("period", "interval", "complex", "mixed-integer", "unknown-array")
     try:
         pa.array(column, from_pandas=True)
@@ -91,11 +94,11 @@ def _of_polars(frame: Any) -> "pa.Table":
     import polars as pl
 
     columns = [
-        pl.Series(c.name, [v if v is None else str(v) for v in c], pl.String)
-        if c.dtype == pl.Object
+        pl.Series(c.name, [v if v is None else str(v) for v in c.to_list()], pl.String)
+        if not c.dtype.is_integer()
         else c.cast(pl.Float64)
         for c in frame
-        if c.dtype == pl.Object or (c.dtype.is_integer() and "128" in str(c.dtype))
+        if c.dtype == pl.Object or "Int128" in str(c.dtype)
     ]
     return frame.with_columns(columns).to_arrow()
 
@@ -114,4 +117,6 @@ def _of_array(array: Any) -> Any:
         return _of_array(array.cast(kind.storage_type))
     if pa.types.is_float16(kind) or pa.types.is_decimal256(kind):
         return array.cast(pa.float64())
+    if pa.types.is_nested(kind) and re.search("halffloat|decimal256", str(kind)):
+        return pa.array([v if v is None else str(v) for v in array.to_pylist()], pa.string())
     return array.cast(pa.large_string()) if pa.types.is_string_view(kind) else array

@@ -38,6 +38,7 @@ class Privacy:
     known: Callable[[str], Reason | None] = lambda _: None  # from the lineage, or from before
     unkept: Collection[str] = ()  # columns that are usually mostly distinct
     doubts: Doubts = field(default_factory=dict)  # that are usual for a column
+    may_be_one_person: bool = False  # whose details are then the same in every row
 
     def marking(self, name: str) -> bool | None:
         return marking_of(self.marked, name)
@@ -108,6 +109,8 @@ class Privacy:
         if is_overruled or not table.rows:
             return column if column.sensitive else column.model_copy(update={"most_frequent": None})
         is_hidden = reason or doubt or column.sensitive or name in self.unkept
+        is_one_text = column.distinct == 1 and (column.mean_length or 0) > 3
+        is_hidden = is_hidden or (self.may_be_one_person and is_one_text)
         if not (is_hidden or _is_key_like(column, table)):
             return _without_strays(name, column)
         update: dict[str, object] = {"sensitive": True, "values": column.values}

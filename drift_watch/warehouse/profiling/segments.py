@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 
 from drift_watch.core.periods import Segment, key_of
 from drift_watch.warehouse.adapters.base import Relation
+from drift_watch.warehouse.profiling.grouping import Grouping
 
 _ROWS_LOOKED_AT = 100_000
+_MOST, _NEARLY_ALL = 0.5, 0.9
 
 
 def in_segments(rows: Relation, columns: Sequence[str]) -> list[str]:
@@ -30,9 +32,22 @@ def is_in(rows: Relation, columns: Sequence[str], segments: Sequence[Segment]) -
     return f"({' or '.join(tests) or 'false'})"
 
 
-def column_with(rows: Relation, keys: Collection[str]) -> str | None:
-    """The column that has one of the keys in nearly every row, if there is just one."""
+def by_segment(
+    rows: Relation, columns: Sequence[str], segments: Sequence[Segment], times: Grouping
+) -> Grouping:
+    """A group for each segment in each of those times, segment by segment."""
+    cases = (f"when {is_in(rows, columns, [each])} then {n}" for n, each in enumerate(segments))
+    return Grouping(
+        f"(case {' '.join(cases)} end) * {times.groups} + {times.number}",
+        f"({times.where}) and {is_in(rows, columns, segments)}",
+        len(segments) * times.groups,
+    )
+
+
+def column_with(rows: Relation, keys: Collection[str], likely: str | None) -> str | None:
+    """The likely column if most rows have a key there, or else the one where nearly all have."""
     names = [c.name for c in rows.columns if c.kind == "text" or c.is_integer or c.type == "DATE"]
+    names = list(dict.fromkeys(filter(None, (likely, *names))))
     if not (names and keys):
         return None
     listed = ", ".join(map(rows.adapter.dialect.literal, sorted(keys)))
@@ -42,5 +57,8 @@ def column_with(rows: Relation, keys: Collection[str]) -> str | None:
     )
     some = rows.first(_ROWS_LOOKED_AT).sql
     [row] = rows.adapter.execute(f"select count(*) as n, {counts} from {some}")
-    found = [name for n, name in enumerate(names) if 10 * int(row[f"c{n}"]) > 9 * int(row["n"])]
+    shares = {name: int(row[f"c{n}"]) / max(int(row["n"]), 1) for n, name in enumerate(names)}
+    if likely and shares[likely] > _MOST:
+        return likely
+    found = [name for name, share in shares.items() if share > _NEARLY_ALL]
     return found[0] if len(found) == 1 else None

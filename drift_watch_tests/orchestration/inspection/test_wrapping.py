@@ -19,6 +19,8 @@ def defs():
 MERGED = f"""{PLAIN}if True:
     defs = dg.Definitions.merge(defs, dg.Definitions([dg.AssetSpec("rates")]))
 
+from pathlib import Path
+
 if __name__ == "__main__":
     raise SystemExit
 """

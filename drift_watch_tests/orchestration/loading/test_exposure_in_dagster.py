@@ -136,7 +136,7 @@ def test_with_no_column_it_says_how_to_make_each_readable(exposure):
     ("arguments", "message"),
     [
         ([], "no Dagster or dbt project here"),
-        (["--definitions", "nowhere"], "nowhere cannot be loaded"),
+        (["--definitions", "nowhere"], "nowhere, cannot be loaded"),
         (["--definitions", "shop_assets:other"], "It has defs, watched"),
     ],
 )

@@ -46,6 +46,15 @@ def test_another_warehouse_is_the_source_of_what_comes_in_and_the_home_of_a_mode
     assert rows_read(shop, using(other)) == {"orders": 3, "report": 7}
 
 
+def test_an_asset_that_fetches_from_an_external_source_keeps_its_table_in_the_main_one(shop):
+    @dg.asset(deps=["app/customers"], required_resource_keys={"other"})
+    def orders() -> None: ...
+
+    other = DuckDBResource(database=str(shop.folder / "other.duckdb"))
+
+    assert rows_read(shop, dg.Definitions([orders], resources={"other": other})) == {"orders": 3}
+
+
 def test_resources_are_enough_without_any_connection_in_the_config(shop):
     other = DuckDBResource(database=str(shop.folder / "other.duckdb"))
 
