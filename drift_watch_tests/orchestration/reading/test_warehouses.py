@@ -47,7 +47,7 @@ def test_another_warehouse_is_the_source_of_what_comes_in_and_the_home_of_a_mode
 
 
 def test_an_asset_that_fetches_from_an_external_source_keeps_its_table_in_the_main_one(shop):
-    @dg.asset(deps=["app/customers"], required_resource_keys={"other"})
+    @dg.asset(deps=["app_orders"], required_resource_keys={"other"})
     def orders() -> None: ...
 
     other = DuckDBResource(database=str(shop.folder / "other.duckdb"))
