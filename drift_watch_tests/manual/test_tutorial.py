@@ -26,13 +26,13 @@ INSTRUCTIONS = {
     "run": rf"(Repeat this command until [^\n]*\n\n)?```sh{BODY}(?:\n\n```text{BODY})?",
     "open_terminal": r"Open a second terminal",
     "open_lineage": r"\(http://localhost:3000(/\S+)\)",
-    "wait_for_badges": r"Wait until (all three badges are green|two badges are red)",
+    "wait_for_badges": r"Wait until (all the badges are green|two badges are red)",
     "wait_for_note": r'reload the page until the note says "([^"]+)"',
     "look": r'<img src="images/([^"]+)"',
     "stop": r"Press Ctrl\+C in the first terminal",
 }
-GREEN = dict.fromkeys(["orders", "revenue", "parcels"], "SUCCEEDED")
-RED = dict.fromkeys(GREEN, "FAILED") | {"parcels": "SUCCEEDED"}
+GREEN = dict.fromkeys(["orders", "rates", "revenue", "parcels"], "SUCCEEDED")
+RED = GREEN | dict.fromkeys(["orders", "revenue"], "FAILED")
 INSTALLS = re.compile(r"^(python3 -m venv|pip install) .*\n", re.MULTILINE)
 RATES = {"USD": Decimal("1.00"), "GBP": Decimal("1.30"), "EUR": Decimal("1.10")}
 

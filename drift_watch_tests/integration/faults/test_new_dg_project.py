@@ -37,6 +37,7 @@ class Terminal:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "DBT_SEND_ANONYMOUS_USAGE_STATS": "false",
             "DAGSTER_DISABLE_TELEMETRY": "1",
+            "DAGSTER_DG_UPDATE_CHECK_ENABLED": "0",
         }
 
     def run(self, line):
