@@ -26,7 +26,7 @@ INSTRUCTIONS = {
     "run": rf"(Repeat this command until [^\n]*\n\n)?```sh{BODY}(?:\n\n```text{BODY})?",
     "open_terminal": r"Open a second terminal",
     "open_lineage": r"\(http://localhost:3000(/\S+)\)",
-    "wait_for_badges": r"Wait until (all the badges are green|two badges are red)",
+    "wait_for_badges": r"Wait until (all three badges are green|two badges are red)",
     "wait_for_note": r'reload the page until the note says "([^"]+)"',
     "look": r'<img src="images/([^"]+)"',
     "stop": r"Press Ctrl\+C in the first terminal",
