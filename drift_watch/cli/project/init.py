@@ -137,6 +137,9 @@ def _write_config(project: "LoadedProject") -> "Proposal":
 
 def _advice_on(proposal: "Proposal") -> list[str]:
     steps = [f"Read {DEFAULT_CONFIG}. What it watches, its time columns and reports are guesses."]
+    watched = (proposal.tables[name] for name in proposal.watched)
+    if uncut := [table.name for table in watched if table.is_partitioned and not table.has_periods]:
+        steps.append(f"Set the `time_column` that holds the partition's date for {listed(uncut)}.")
     if unread := proposal.unread:
         problem = f"{unread[0].name}: {(unread[0].problem or '').rstrip('.')}."
         advice = (

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
@@ -78,8 +78,14 @@ def _strings(code: Python) -> Iterator[str]:
         aside = {n.slice for n in nodes if isinstance(n, ast.Subscript)}
         aside |= {n.value for n in nodes if isinstance(n, ast.Expr)}
         aside |= {v for n in nodes if isinstance(n, ast.JoinedStr) for v in n.values}
+        # Of a dict that several assets share, only the entry that is looked up counts.
+        entries = {
+            n.value: e for n in nodes if isinstance(n, ast.Subscript) and (e := _entry(n, defined))
+        }
         for node in nodes:
-            if isinstance(node, ast.JoinedStr):
+            if isinstance(node, ast.expr) and node in entries:
+                pending.append(entries[node])
+            elif isinstance(node, ast.JoinedStr):
                 yield "".join(_part_of(value, code) for value in node.values)
             elif isinstance(node, ast.Constant) and node not in aside:
                 yield from [node.value] if isinstance(node.value, str) else ()
@@ -89,6 +95,17 @@ def _strings(code: Python) -> Iterator[str]:
                     seen.add(name)
                     pending += defined.get(name, ())
                     yield from _constants(name, code)
+
+
+def _entry(lookup: ast.Subscript, defined: Mapping[str, Sequence[ast.AST]]) -> ast.Constant | None:
+    """The text that a written-out key has in a written-out dict."""
+    match lookup, defined.get(ast.unparse(lookup.value).rpartition(".")[2]):
+        case ast.Subscript(slice=ast.Constant(value=wanted)), [ast.Dict(keys=keys, values=values)]:
+            for key, value in zip(keys, values, strict=True):
+                is_wanted = isinstance(key, ast.Constant) and key.value == wanted
+                if is_wanted and isinstance(value, ast.Constant):
+                    return value
+    return None
 
 
 def _part_of(value: ast.expr, code: Python) -> str:

@@ -4,7 +4,6 @@ import os
 import re
 from collections import Counter
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,9 @@ from drift_watch.orchestration.inspection.survey import (
     survey,
     written_table,
 )
+from drift_watch.orchestration.inspection.time_columns import STALE
 from drift_watch.orchestration.loading.resolve import ProjectResolver
 from drift_watch.orchestration.reading.source import AssetSource
-
-_STATIC = timedelta(days=60)  # behind the project's other tables
 
 
 @dataclass
@@ -43,10 +41,9 @@ class Proposal:
 def propose(loaded: ProjectContext, instance: dg.DagsterInstance, folder: Path) -> Proposal:
     """Look at a project's assets and tables."""
     connection, sql_folder = _connection_in(loaded, folder), _sql_folder(loaded, folder)
-    written = {name: table for name in loaded.nodes if (table := written_table(loaded, name))}
-    renamed = {
-        n: t for n, t in written.items() if t.split(".")[-1] != loaded.key(n).path[-1].lower()
-    }
+    graph = loaded.project.graph
+    written = ((name, written_table(loaded, name)) for name in loaded.nodes)
+    renamed = {n: ".".join(t) for n, t in written if t and t[-1] != graph[n].table[-1].casefold()}
     named = {name: {"table": table} for name, table in renamed.items()}
     settings = {"watch": "*", "sql_folder": sql_folder, "tables": named, **connection}
     config = LoadedConfig(DriftWatchConfig.model_validate(settings), folder)
@@ -56,7 +53,6 @@ def propose(loaded: ProjectContext, instance: dg.DagsterInstance, folder: Path) 
     for name, table in renamed.items():
         tables[name].table = table
     _without_static_times(tables)
-    graph = wrapped.project.graph
     below = graph.descendants(*(name for name, each in tables.items() if each.is_table))
     reports = sorted(n for n in below & tables.keys() if not _feeds_any(wrapped, n))
     watched, left_out = {}, {}
@@ -101,7 +97,8 @@ def _without_static_times(tables: dict[str, Survey]) -> None:
     """A table that stopped growing long before the others is compared as a whole."""
     newest = max((each.latest for each in tables.values() if each.latest), default=None)
     for each in tables.values():
-        if each.time_column and each.latest and newest and newest - each.latest > _STATIC:
+        is_static = each.latest and newest and newest - each.latest > STALE
+        if is_static and each.time_column and not each.is_partitioned:
             each.time_column, each.others, each.latest, each.has_periods = None, [], None, False
 
 

@@ -89,7 +89,7 @@ def _of_table(source: AssetSource, table: Table) -> Diagnosis:
         text = f"No column shows the {names} of a row, so it is checked only as a whole."
         return Diagnosis(table.name, "warning", text, "Name the column in its `partition_expr`.")
     if table.calendar is None:
-        text = "It was read. It has no time column, so it is compared with its last snapshot."
+        text = "It has no time column. From its second reading on, it is compared with its last."
         return Diagnosis(table.name, "ok", text)
     if latest is None:
         return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load it.")

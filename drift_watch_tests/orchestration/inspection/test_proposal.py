@@ -10,9 +10,10 @@ from drift_watch.config.loading import load_config
 from drift_watch.orchestration.inspection.first_config import as_yaml
 from drift_watch.orchestration.inspection.proposal import propose
 from drift_watch.orchestration.loading.resolve import ProjectResolver
-from drift_watch_tests.small_shop import Deployment
+from drift_watch_tests.small_shop import Deployment, days_ago
 
 SOME_TIME = "now()::timestamp - to_hours(i::int)"
+BUILT = "current_date - i::int % 9 + time '03:00:07'"
 
 
 @pytest.fixture
@@ -37,9 +38,11 @@ def proposed(shop, *assets):
         (f"({SOME_TIME})::varchar as event_time, 'soon' as due_date", 900, "event_time"),
         (f"{SOME_TIME} as last_order_at, {SOME_TIME} as first_order_at", 900, None),
         (f"if(i % 4 > 0, {SOME_TIME}, null) as paid_at", 900, None),
-        ("now() as loaded_at", 900, None),
+        ("timestamp '2026-01-01 03:00:07' as loaded_at", 900, None),
         ("current_date + i::int as renewal_date", 900, None),
         ("current_date - 200 * i::int as opened_at", 6, None),
+        (f"{BUILT} as create_date, current_date - i::int % 9 as day", 900, "day"),
+        ("current_date - 99 - i::int as created_on, current_date - i::int % 9 as day", 900, "day"),
         ("current_date - i::int as day", 40, "day"),
     ],
 )
@@ -50,6 +53,14 @@ def test_a_time_column_is_one_that_rows_have_from_the_start_and_keep(shop, colum
 
     assert config["watch"] == ["orders"]
     assert config.get("tables", {}).get("orders", {}).get("time_column") == chosen
+
+
+def test_a_partitioned_table_is_cut_by_a_column_that_lies_within_its_partitions(shop):
+    columns = "current_date - i::int as created_on, (current_date - 1 - i::int % 9)::text as day"
+    shop.sql(f"create table customers as select {columns} from range(900) t(i)")
+    spec = dg.AssetSpec("customers", partitions_def=dg.DailyPartitionsDefinition(days_ago(12)))
+
+    assert proposed(shop, spec)["tables"]["customers"]["time_column"] == "day"
 
 
 def test_it_watches_sources_dimensions_and_what_reports_read_but_no_file(shop):
