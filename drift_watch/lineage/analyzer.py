@@ -122,7 +122,10 @@ class ColumnAnalyzer:
         node, logic = self.graph[name], self.logic_of(name)
         # A table that is loaded a part at a time may repeat what its query gives only once.
         keys = logic.keys if node.is_whole and isinstance(logic, Logic) else frozenset()
-        return Parent(name, node.table, self.columns_of(name), keys)
+        is_of_python = isinstance(self.code_of(name), Python | RecordedUsage)
+        is_listed = isinstance(logic, Logic) and logic.columns and name not in self.stored_columns
+        is_in_order = not (is_of_python and is_listed)
+        return Parent(name, node.table, self.columns_of(name), keys, is_in_order)
 
     def other_table_of(self, name: str) -> tuple[str, ...] | None:
         """The table that a model's code fills, if that is not named for the model."""

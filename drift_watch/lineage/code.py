@@ -16,6 +16,12 @@ READER_VERSION = 4
 FILL_IN = "<column>"  # in a suggested declaration, for a parent whose columns are not known
 MAX_CHARACTERS = 1_000_000
 _MOST_QUOTED = 300
+_PASSWORD = re.compile(r"""(://[^\s/:@'"]*:)[^\s/'"]+@""")
+
+
+def without_passwords(text: str) -> str:
+    """With `…` for the password of each URL."""
+    return _PASSWORD.sub(r"\1…@", text)
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Code:
         return [line.strip() for line in self.text.split("\n")]
 
     def line(self, number: int) -> str:
-        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+        return without_passwords(self.lines[number - 1]) if 0 < number <= len(self.lines) else ""
 
     def quote(self, line: int, use: Use) -> Quote:
         return Quote(file=self.file, line=line, text=self.line(line)[:_MOST_QUOTED], use=use)

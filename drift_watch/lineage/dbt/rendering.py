@@ -3,6 +3,7 @@
 A run may set any var, environment variable or target. The result holds for whatever it sets.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from types import SimpleNamespace
@@ -27,9 +28,11 @@ from drift_watch.lineage.sql.syntax.parsing import parse_sql
 # Ends the SQL, which can be analyzed but not run: it has stand-ins for what a run would set.
 RENDERED = "\n-- drift-watch rendered this from the template."
 _OF_A_RUN = """
-    builtins database dbt_version flags graph invocation_args_dict invocation_id model modules
-    run_started_at schema selected_resources thread_id
+    builtins database dbt_metadata_envs dbt_version flags fromjson fromyaml graph
+    invocation_args_dict invocation_id local_md5 model modules print project_name run_started_at
+    schema selected_resources set thread_id tojson toyaml zip
 """.split()  # noqa: SIM905 - a list would take a line for each
+_DECIDES_ROWS = re.compile(r"check_cols|incremental_\w+|(pre|post).hook|unique_key|updated_at")
 _OF_A_TARGET = ("name", "target_name", "profile_name", "database", "dbname", "schema", "user")
 _COMPARING = ("=", "==", "<>", "!=", "<", "<=", ">", ">=")
 _LARGE = "99999"  # so that a range of time which it bounds counts as having no limit
@@ -50,7 +53,8 @@ class Renderer:
             return ()
         try:
             template = self._jinja.compiled(model.raw_code)
-            ways = self._jinja.each_way(lambda: template.render(self._context(model)))
+            asked: list[tuple[str, str]] = []
+            ways = self._jinja.each_way(lambda: template.render(self._context(model, asked)))
             alike: dict[tuple[str, ...], list[tuple[str, list[Token]]]] = {}
             for sql in dict.fromkeys(ways):
                 tokens = tokenize(sql, self._dialect)
@@ -60,13 +64,27 @@ class Renderer:
             return ()
         return found if len(found) <= 2 else ()
 
-    def _context(self, model: Resource) -> dict[str, Any]:
+    def _context(self, model: Resource, asked: list[tuple[str, str]]) -> dict[str, Any]:
+        """`asked` gathers the settings that it reads, whichever way it is rendered."""
         either = self._jinja.either
-        is_incremental = model.config.materialized == "incremental" and either("is incremental")
-        context = self._templates.context(model, is_incremental, self._macro)
+        context = self._templates.context(model, False, self._macro)
 
-        def var(name: str, default: object = None) -> str:
-            return unknown(name, is_number=type(default) in (int, float))
+        def setting(kind: str, name: str, default: object = None) -> str:
+            """Two of one name may differ, as where each falls back on its own default."""
+            key = (unknown(name).casefold(), repr((kind, name, default)))
+            asked.extend([key] * (key not in asked))
+            number = [other for other in asked if other[0] == key[0]].index(key)
+            is_number = kind == "var" and type(default) in (int, float)
+            return unknown(f"{name}__{number}" if number else name, is_number=is_number)
+
+        def config(*given: dict[str, object], **settings: object) -> str:
+            """The manifest has its config only as it was for the target that was parsed."""
+            for key, value in (pair for each in (*given, settings) for pair in each.items()):
+                is_other = key == "materialized" and value != model.config.materialized
+                is_open = _DECIDES_ROWS.fullmatch(key) and is_unknown(value)
+                if is_other or is_open or key == "sql_header":
+                    raise NeedsARunError
+            return ""
 
         def reject(*_: object, **__: object) -> NoReturn:
             raise RejectedError
@@ -75,8 +93,11 @@ class Renderer:
         del context["load_relation"]  # which asks the database
         context |= {name: unknown(name) for name in _OF_A_RUN}
         context |= {
-            "var": var,
-            "env_var": lambda name, default=None: unknown(name),
+            "var": partial(setting, "var"),
+            "env_var": partial(setting, "env_var"),
+            "config": config,
+            # Even for a table, as dbt_project.yml may make it incremental for another target.
+            "is_incremental": partial(either, "is incremental"),
             "target": SimpleNamespace(**vars(context["target"]), **target),
             "should_full_refresh": partial(either, "is a full refresh"),
             "exceptions": SimpleNamespace(raise_compiler_error=reject, warn=lambda *_: ""),

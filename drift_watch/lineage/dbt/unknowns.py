@@ -108,6 +108,8 @@ class Sandbox(SandboxedEnvironment):
         return "" if is_in_doubt and not self.either("is true", value) else value
 
     def _compared(self, left: object, comparison: str, right: object) -> object:
+        if isinstance(left, Relation) or isinstance(right, Relation):
+            raise NeedsARunError
         if is_unknown([left, right]):
             return self.either(repr(left), comparison, repr(right))
         return _COMPARISONS[comparison](left, right)
@@ -126,7 +128,7 @@ class Sandbox(SandboxedEnvironment):
 
 
 def _known(value: T) -> T:
-    if is_unknown(value):
+    if is_unknown(value) or isinstance(value, Relation):  # whose name depends on the target
         raise NeedsARunError
     return value
 
@@ -137,7 +139,7 @@ def _whole(value: T) -> T:
 
 
 def _given(value: T, filter_name: str) -> T:
-    if filter_name in _OF_TEXT:
+    if filter_name in _OF_TEXT and (filter_name == "string" or not isinstance(value, Relation)):
         return value
     return _whole(value) if filter_name in _OF_ITEMS else _known(value)
 

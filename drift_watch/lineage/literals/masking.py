@@ -10,7 +10,7 @@ from functools import partial
 
 from sqlglot.errors import SqlglotError
 
-from drift_watch.lineage.code import Code, Python, Sql
+from drift_watch.lineage.code import Code, Python, Sql, without_passwords
 from drift_watch.lineage.flows import NotUnderstoodError
 from drift_watch.lineage.literals.in_sql import IsPersonal, TextRange, names_any, places_in_sql
 from drift_watch.lineage.literals.python_comparisons import TEST, Comparisons
@@ -23,7 +23,11 @@ _QUOTED_OR_NUMBER = re.compile(r"""\\?(['"]).*?\1|(?<!\w)\d[\d.]*""")
 
 
 def masked(code: Code, is_personal: IsPersonal) -> str:
-    """Its text, with `…` for each literal that is compared with a personal column."""
+    """Its text, with `…` for URLs' passwords, and for literals compared with a personal column."""
+    return without_passwords(_without_personal_values(code, is_personal))
+
+
+def _without_personal_values(code: Code, is_personal: IsPersonal) -> str:
     if isinstance(code, Sql):
         return _masked(code.text, places_in_sql, code.dialect, is_personal)
     if not isinstance(code, Python):

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from drift_watch.lineage.code import MAX_CHARACTERS, Python
-from drift_watch.lineage.flows import NOTHING, NotUnderstoodError, UnseenInputError, by_name, merged
+from drift_watch.lineage.flows import (
+    NOTHING,
+    NotUnderstoodError,
+    UnseenInputError,
+    by_name,
+    merged,
+    used,
+)
 from drift_watch.lineage.logic import Flow, Index, Input, Logic, Unreadable
 from drift_watch.lineage.python import values
 from drift_watch.lineage.python.connections import OpaqueTable
@@ -61,6 +68,7 @@ def _logic(code: Python, parents: Sequence[Parent], itself: Parent, only: Input)
         outputs.setdefault(only.column, merged(result.rows.given.values()))
     # Whatever reads a frame can depend on the order of its rows, and on its index.
     rows = result.rows.alignment | interpreter.conditions | (result.rest or NOTHING)
+    rows |= used(merged(outputs.get(name, NOTHING) for name in database.cleared_by), "load", 0)
     is_within = any(isinstance(value, list | dict) for value in given)  # its columns are not those
     if is_within or itself.name in database.tables.named:  # a later run may read any of them
         rows |= merged(outputs.values())

@@ -11,6 +11,7 @@ ARROW = "an Arrow table"
 class Connection:
     """To a database. It is also its own cursor."""
 
+    address: str = ""  # how it was opened
     result: Frame | None = None  # of its latest query
     queries: int = 0
 

@@ -41,6 +41,7 @@ class Step:
     def run(self) -> list[Value]:
         for number, op in enumerate(self._code.ops):
             self.interpreter.results = []
+            self.interpreter.database.doubt_tables(only_temporary=True)
             returned = self._run(op)
             if len(op.outputs) > 1:
                 returned = [part for value in returned for part in _by_place(value, op)]
@@ -160,8 +161,8 @@ def _resource(name: str, kind: str | None) -> Value:
     if name.strip("_") == "context" or name == "dbt":
         return Outside(name.strip("_"), is_library=True)
     if kind is None:  # Dagster would take it for an input, so it is dbt's session
-        return values.UNKNOWN if name == "config" else Connection()
-    return Connection() if _CONNECTION_TYPE.fullmatch(kind) else Outside(name)
+        return values.UNKNOWN if name == "config" else Connection(name)
+    return Connection(name) if _CONNECTION_TYPE.fullmatch(kind) else Outside(name)
 
 
 def _type_of(node: ast.expr | None, scope: Mapping[str, Value]) -> str | None:

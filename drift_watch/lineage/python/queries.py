@@ -57,7 +57,9 @@ class Database:
         self.written: list[Frame] = []
         self.written_to_itself: list[Frame] = []
         self.read_later: set[str] = set()  # by a view, or by a query that waits to be fetched
+        self.cleared_by: set[str] = set()  # the columns by which it deletes its earlier rows
         self.statements = 0  # that it has run
+        self._address: str | None = None  # of the latest connection
         self.span = TimeReach()
 
     def input(self, name: str, line: int) -> Frame | None:
@@ -124,6 +126,19 @@ class Database:
 
     def made_at(self, name: Name) -> Made:
         return self._made.setdefault(_key(name), Made())
+
+    def use(self, address: str) -> None:
+        """Another connection may be to another database."""
+        if address != self._address:
+            self.doubt_tables()
+        self._address = address
+
+    def doubt_tables(self, *, only_temporary: bool = False) -> None:
+        """From here on, the name of a table that it has made may mean one that it has not."""
+        for name, made in self._made.items():
+            is_file = any(name == (str(path).casefold(),) for path in self._paths)
+            if not is_file and (made.is_temporary or not only_temporary):
+                made.is_new = False
 
     def made_as(self, name: Name, line: int) -> Frame | None:
         """A table that it has written to, with what that may have held before."""

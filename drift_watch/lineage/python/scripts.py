@@ -21,6 +21,7 @@ from drift_watch.lineage.sql.model import failures_explained, is_housekeeping
 from drift_watch.lineage.sql.tables import HOLE
 
 _UPKEEP = re.compile(r"(?i)(analyze|checkpoint|install|load|rollback|vacuum)( [\w.']+)?")
+_SETS_THE_SCHEMA = re.compile(r"(?i)schema|search_path")
 _COPIES_FILES = ("duckdb", "postgres")
 _ADDS_FILES = re.compile(r"(?i)append|partition_by|per_thread|header")  # or renames columns
 _CONSTRAINTS = (exp.Check, exp.CheckColumnConstraint, exp.PrimaryKey, exp.UniqueColumnConstraint)
@@ -63,6 +64,9 @@ class Script:
             return self._change(statement)
         if isinstance(statement, exp.Copy) and self._database.code.dialect in _COPIES_FILES:
             return self._copy(statement, filled)
+        if statement.find(exp.UserDefinedFunction):
+            what = "defines a SQL function, which may take the place of a built-in one"
+            raise lost(what, self._line, may_read_any_table=True)
         if isinstance(statement, exp.Create | exp.Insert):
             return self._fill(statement, filled)
         return replace(self._reader.read(statement), query=self._reader.on_its_own(filled))
@@ -84,6 +88,10 @@ class Script:
         database, line = self._database, self._line
         if self._reader.given:
             database.written.append(Frame({}, Rows(self._reader.given)))
+        if _changes_what_names_mean(statement):
+            database.doubt_tables()
+        if isinstance(statement, exp.Delete) and database.is_itself(name_of(statement.this)):
+            database.cleared_by |= {c.name.casefold() for c in statement.find_all(exp.Column)}
         empties = isinstance(statement, exp.TruncateTable | exp.Drop | exp.Delete)
         for table in statement.find_all(exp.Table) if empties else ():
             made = database.made_at(name_of(table))
@@ -96,7 +104,7 @@ class Script:
                 raise lost("creates a table with a computed column", line)
             made = database.made_at(name_of(schema.this))
             made.list_columns([c.name for c in schema.expressions if isinstance(c, exp.ColumnDef)])
-            made.is_new |= _is_new(statement)
+            made.is_new |= self._is_new(statement)
             made.is_temporary |= _is_temporary(statement)
             made.is_lasting |= not _is_temporary(statement)
 
@@ -120,8 +128,13 @@ class Script:
             made.list_columns(frame.columns if frame.rest is None else ())
             made.is_temporary |= _is_temporary(statement)
             made.is_lasting |= not _is_temporary(statement)
-        database.store(name, frame, self._line, is_new=_is_new(statement))
+        database.store(name, frame, self._line, is_new=self._is_new(statement))
         return frame
+
+    def _is_new(self, statement: exp.Expr) -> bool:
+        """Where it may not be run, a lasting table may still hold what was there."""
+        creates = isinstance(statement, exp.Create) and not statement.args.get("exists")
+        return creates and (self._call.reader.is_sure or _is_temporary(statement))
 
     def _on_conflict(
         self, frame: Frame, conflict: exp.OnConflict | None, updating: exp.Select | None
@@ -166,9 +179,8 @@ class Script:
         frame = self._reader.read(sql_text.copied_by(copy))
         if isinstance(filled, exp.Copy):
             frame.query = self._reader.on_its_own(sql_text.copied_by(filled))
-        database.write(
-            path.name, frame, line, is_new=not _ADDS_FILES.search(str(copy.args.get("params")))
-        )
+        adds = _ADDS_FILES.search(str(copy.args.get("params")))
+        database.write(path.name, frame, line, is_new=self._call.reader.is_sure and not adds)
         return frame
 
 
@@ -176,8 +188,9 @@ def _is_upkeep(statement: exp.Expr) -> bool:
     return not statement.find(exp.Query) and bool(_UPKEEP.fullmatch(statement.sql(comments=False)))
 
 
-def _is_new(statement: exp.Expr) -> bool:
-    return isinstance(statement, exp.Create) and not statement.args.get("exists")
+def _changes_what_names_mean(statement: exp.Expr) -> bool:
+    is_of_schema = isinstance(statement, exp.Set) and _SETS_THE_SCHEMA.search(statement.sql())
+    return bool(is_of_schema) or isinstance(statement, exp.Use | exp.Rollback)
 
 
 def _is_temporary(statement: exp.Expr) -> bool:

@@ -20,6 +20,14 @@ def arguments_of(function: Function, call: Call) -> dict[str, Value]:
     return given
 
 
+def outline_of(value: Value) -> object:
+    """It differs once a collection in the value has been changed."""
+    if isinstance(value, list | dict):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return [*map(outline_of, items)]
+    return id(value)
+
+
 def is_stub(function: Function) -> bool:
     """One whose body is `...` stands for code that is somewhere else."""
     if isinstance(function.node, ast.Lambda):

@@ -53,9 +53,8 @@ class SqlReader:
             by_name = insert.copy()
             by_name.set("by_name", True)
             by_name.set("this", by_name.this.find(exp.Table))
-            has_frames = any(self._frames_called(name_of(t)) for t in _tables_read(insert))
             frame = self.read(by_name)
-            if has_frames or frame.rest is not None:
+            if frame.rest is not None:
                 return anywhere(frame, self._call.line)
         return self.read(insert, columns)
 
@@ -63,13 +62,13 @@ class SqlReader:
         """None for a table of the database that the asset has not written to."""
         database, line = self._database, self._call.line
         if database.code.dialect == "duckdb" and (path := file_in(table)):
-            return database.file(path, line)
+            return _in_any_order(database.file(path, line))
         if not isinstance(table.this, exp.Identifier) or is_cte(table, database.code.dialect):
             return None
         name = name_of(table)
-        frames = self._frames_called(name)
+        frames = [*map(_in_any_order, self._frames_called(name))]
         if made := database.made_as(name, line):
-            frames.append(made)
+            frames.append(made if database.columns_of(name) else _in_any_order(made))
         elif (frames and database.tables.matching(name)) or database.has_a_parents_name(name):
             frames.append(database.stored(name, line))
         return stacked(frames) if frames else None
@@ -103,6 +102,11 @@ def anywhere(frame: Frame, line: int) -> Frame:
     """Its values, in columns and rows that are not known."""
     values = (used(frozenset([m]), "load", max(m.line, 0) or line) for m in frame.every_column)
     return Frame({}, Rows(merged(values) | frame.rows.alignment).indexed_by({}), rest=NOTHING)
+
+
+def _in_any_order(frame: Frame) -> Frame:
+    """The order of a frame's columns is not followed. One that may have more has no positions."""
+    return replace(frame, rest=frame.rest or NOTHING)
 
 
 def _tables_read(statement: exp.Expr) -> list[exp.Table]:

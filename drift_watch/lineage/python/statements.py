@@ -26,7 +26,7 @@ from drift_watch.lineage.python.operations import (
 from drift_watch.lineage.python.operators import operated
 from drift_watch.lineage.python.pandas import frames
 from drift_watch.lineage.python.queries import Database
-from drift_watch.lineage.python.signatures import arguments_of, decorators_of, is_stub
+from drift_watch.lineage.python.signatures import arguments_of, decorators_of, is_stub, outline_of
 from drift_watch.lineage.python.values import (
     GAP,
     Function,
@@ -67,6 +67,7 @@ class Interpreter(CallEvaluator):
         self.variables = ChainMap(arguments_of(function, call), function.closure)  # type: ignore[arg-type]
         self.keep(self.variables.maps[0])
         returned = self._returned = []
+        defaults = outline_of(function.defaults)
         self._may_stop = False
         self.depth += 1
         if isinstance(node, ast.Lambda):
@@ -77,6 +78,8 @@ class Interpreter(CallEvaluator):
             self.note_use_of_data()
         self.depth -= 1
         self.variables, self.is_sure, self._returned, self._may_stop, self.yielded = outer
+        if defaults != outline_of(function.defaults):  # so other assets may have changed them
+            raise lost(f"calls {name}, which keeps values in a default argument", call.line)
         if yielded is not None:  # what follows its `yield` was followed too early
             if any(effects != self.effects for _, effects in yielded):
                 raise decorated

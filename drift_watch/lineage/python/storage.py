@@ -74,10 +74,16 @@ def _named(call: Call, signature: str) -> Call:
     return replace(call, keywords=keywords).named(signature)
 
 
+def _address_of(value: Value) -> str:
+    if isinstance(value, Connection):
+        return value.address
+    return value.name if isinstance(value, Outside) else value if isinstance(value, str) else ""
+
+
 @dataclass
 class Storage:
     _database: Database
-    _default: Connection = field(default_factory=Connection)  # of the duckdb module
+    _default: Connection = field(default_factory=lambda: Connection("the duckdb module"))
 
     def function(self, callee: Outside, call: Call) -> Value:
         """The result of a function that reads or connects. None for any other function."""
@@ -86,7 +92,7 @@ class Storage:
         retries_connecting = name == _BACKOFF and _DUCKDB_CONNECT in call.values
         is_plain = name.partition(".")[0] in DRIVERS or callee.name in self._database.code.connects
         if ((last in CONNECTS and is_plain) or retries_connecting) and not is_data(call.values):
-            return Connection()
+            return Connection(f"{callee.name}{[*map(_address_of, call.values)]}")
         if name and owner == "duckdb":
             return self.method(self._default, last, call) or UNKNOWN
         if name in ("dbt.ref", "dbt.source"):
@@ -103,10 +109,12 @@ class Storage:
             return frame.in_polars() if owner == "polars" else frame
         if name in ("polars.read_database", "polars.read_database_uri"):
             call = _named(call, "sql con * params engine infer_schema_length schema_overrides")
+            self._database.use(_address_of(call.get("con")))
             return self._run(call, is_lazy=False).in_polars()
         if name in _READS_SQL:
             call = _named(call, "sql con * params parse_dates dtype coerce_float schema project_id")
             sql = call.get("sql")
+            self._database.use(_address_of(call.get("con")))
             if last == "read_sql_table" or (isinstance(sql, str) and len(sql.split()) == 1):
                 schema = [call.get("schema")] if isinstance(call.get("schema"), str) else []
                 return self._database.table(".".join(names_in([*schema, sql], line)), line)
@@ -116,9 +124,12 @@ class Storage:
     def method(self, connection: Connection, name: str, call: Call) -> Value:
         line = call.line
         if name in CONNECTS:
-            return Connection()
+            return Connection(connection.address)
+        if name in ("rollback", "unregister"):
+            self._database.doubt_tables(only_temporary=name == "unregister")
         if name in _TIDIES:
             return None
+        self._database.use(connection.address)
         if name in RUNS_SQL:
             is_lazy = name in ("sql", "query")
             frame = self._run(_named(call, "sql params"), is_lazy=is_lazy)
@@ -139,6 +150,7 @@ class Storage:
             for seen in (frame, frame.but()):  # a query may or may not see its later changes
                 made = self._database.register((table,), seen, line, is_new=True)
                 made.is_temporary = True
+                made.list_columns(())
             return None
         if connection.result and name in _FETCHES:
             return fetched(OpaqueTable(connection.result, _RESULT), name, call)
@@ -160,12 +172,16 @@ class Storage:
             call.decide_by(path)
         modes = [call.get(mode) for mode in ("mode", "if_exists", "if_table_exists")]
         is_new = all(mode in (None, "w", "replace", "fail", "overwrite", "error") for mode in modes)
+        is_sure = is_new and call.reader.is_sure
         if name in ("to_sql", "write_database") and isinstance(path, str):
             schema = [call.get("schema")] if isinstance(call.get("schema"), str) else []
             table = (*map(str, schema), *path.split("."))
-            self._database.store(table, with_index(frame), line, is_new=is_new, given=frame)
+            self._database.use(_address_of(call.get("con")))
+            if is_new:
+                self._database.made_at(table).list_columns(())
+            self._database.store(table, with_index(frame), line, is_new=is_sure, given=frame)
         else:
-            self._database.write(path, frame, line, is_new=is_new)
+            self._database.write(path, frame, line, is_new=is_sure)
         return None
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from drift_watch.lineage.code import MAX_CHARACTERS
-from drift_watch.lineage.flows import UnseenInputError
+from drift_watch.lineage.flows import NotUnderstoodError, UnseenInputError
 from drift_watch.lineage.logic import Flow, Input, Keys, Mention
 from drift_watch.lineage.sql.relation import OutputColumn, QueryResult, line_of
 from drift_watch.lineage.sql.scope import spelling
@@ -23,6 +23,7 @@ class Parent(NamedTuple):
     table: tuple[str, ...]
     columns: tuple[str, ...] | None
     keys: Keys = frozenset()
+    is_in_order: bool = True  # whether its columns are known to be in that order
 
 
 @dataclass
@@ -51,6 +52,11 @@ class Tables:
                 f"it reads {'.'.join(name)}, which is not one of its parents and may be a view"
                 " of any table",
                 "Add that table to its dependencies, or declare the columns that it uses.",
+            )
+        if not all(parent.is_in_order for parent in parents) and _uses_positions(table.root()):
+            raise NotUnderstoodError(
+                f"it takes columns by position, and their order in {parents[0].name} is not known",
+                "Select that table's columns by name.",
             )
         return self.relation(parents, line_of(table))
 
@@ -99,6 +105,23 @@ class Tables:
                 break
             found = agreeing
         return [parent for parent in found if parent is not self.itself] or found
+
+
+def _uses_positions(statement: exp.Expr) -> bool:
+    """Whether the order of a table's columns may matter to it."""
+    has_star = any(not isinstance(s.parent, exp.Count) for s in statement.find_all(exp.Star))
+    for node in statement.walk():
+        if isinstance(node, exp.TableAlias) and node.columns:
+            owner = node.parent
+            if has_star or (isinstance(owner, exp.Table) and owner.name):
+                return True
+        lines_up = isinstance(node, exp.SetOperation | exp.Insert) and not node.args.get("by_name")
+        is_ordinal = node.is_int and isinstance(node.parent, exp.Ordered | exp.Group | exp.Tuple)
+        if isinstance(node, exp.PositionalColumn) or (
+            has_star and (lines_up or is_ordinal or isinstance(node, exp.Schema))
+        ):
+            return True
+    return False
 
 
 def may_be_one(name: Sequence[str], table: Sequence[str]) -> bool:

@@ -41,11 +41,21 @@ READ = {
     "select id from ORDERS {% if target.name == 'ci' %} where amount > 0 {% endif %}": "id amount",
     "select {{ 'day' if var('daily', none) is none else 'id' }} as x from ORDERS": "id day",
     "select {{ 'day' if chosen() == 'day' else 'id' }} as x from ORDERS": "id day",
-    "select id from ORDERS {% if is_incremental() %} where amount > 0 {% endif %}": "id",
+    "select id from ORDERS {% if is_incremental() %} where amount > 0 {% endif %}": "id amount",
+    "select {{ 'day' if var('a', true) and not var('a', false) else 'id' }} from ORDERS": "id day",
+    "select {{ 'day' if env_var('a', '') and not var('a', '') else 'id' }} from ORDERS": "id day",
+    "select {{ 'day' if project_name is defined else 'id' }} from ORDERS": "id day",
+    "{{ config(schema=var('schema', 'a'), materialized='table') }} select id from ORDERS": "id",
     INCREMENTAL + "select id from ORDERS where {% if is_incremental() %}"
     " day > '{{ var('start') }}' {% else %} amount > 0 {% endif %}": "id day amount",
 }
 ASSUMED = [
+    "{{ config(materialized=var('kind', 'table')) }} select id from ORDERS",
+    "{{ config(materialized='view' if target.name == 'dev' else 'table') }} select id from ORDERS",
+    "{{ config(post_hook=var('hook', 'select 1')) }} select id from ORDERS",
+    "{{ config(sql_header='create temp macro abs(x) as 1;') }} select abs(id) from ORDERS",
+    "select {{ 'day' if 'prod' in this | string else 'id' }} from ORDERS",
+    "select {{ 'day' if 'prod' in this | lower else 'id' }} from ORDERS",
     "select {{ var('column', 'id') }} from ORDERS",
     "select {{ chosen() | upper }} from ORDERS",
     "select \"{{ var('column', 'id') }}\" from ORDERS",

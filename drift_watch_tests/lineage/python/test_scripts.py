@@ -82,6 +82,15 @@ def test_every_use_is_found_and_no_other_column_changes_what_is_written(
         ("create table asset as drift_watch_unknown", "builds SQL at run time"),
         ("delete from asset drift_watch_unknown", "builds SQL at run time"),
         ("create table asset as select id from legacy.orders", "it reads legacy.orders"),
+        ("create macro abs(x) as (select max(t) from orders)", "defines a SQL function"),
+        (
+            "truncate log; rollback; insert into log select 1; insert into asset from log",
+            "it reads log",
+        ),
+        (
+            "use old; create table log as from orders; use main; insert into asset from log",
+            "it reads log",
+        ),
     ],
 )
 def test_a_script_that_may_bring_in_other_data_is_assumed(sql, reason):
@@ -89,3 +98,10 @@ def test_a_script_that_may_bring_in_other_data_is_assumed(sql, reason):
 
     assert isinstance(reading, Unreadable)
     assert reason in reading.reason
+
+
+def test_a_column_by_which_earlier_rows_are_deleted_decides_the_rows():
+    sql = "delete from asset where a > 2; insert into asset select id, n, m from orders"
+
+    assert analyzer_of(sql).read("asset", Input("orders", "n")).reach.rows
+    assert not analyzer_of(sql).read("asset", Input("orders", "m")).reach.rows

@@ -232,6 +232,7 @@ def _arguments(name: str, space: str, call: Call) -> Expression:
     if name in methods.TAKE_LISTS:
         columns = [value for key, value in call.keywords.items() if key not in methods.OPTIONS]
         options = [value for key, value in call.keywords.items() if key in methods.OPTIONS]
+        columns = [perhaps_a_column(value, line) for value in columns]
         return many([*call.arguments, *columns, as_value(options, line)], line, perhaps_a_column)
     takes_values = name in methods.TAKE_VALUES and (space, name) != ("dt", "replace")
     parts = [

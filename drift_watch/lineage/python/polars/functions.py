@@ -81,8 +81,9 @@ def _picked(given: list[Value], line: int) -> Expression:
 
 def _of_columns(name: str, call: Call) -> Expression:
     line = call.line
-    options = [value for key, value in call.keywords.items() if key in _OPTIONS]
-    others = [value for key, value in call.keywords.items() if key not in _OPTIONS]
+    keys = () if name == "struct" else _OPTIONS  # its keywords name its fields
+    options = [value for key, value in call.keywords.items() if key in keys]
+    others = [value for key, value in call.keywords.items() if key not in keys]
     given = list(call.arguments)
     if name in ("format", "repeat"):  # the first is a value, though a format can name columns
         if name == "format" and not (

@@ -48,7 +48,7 @@ _TAKE_COLUMNS = words(
 METHODS = AGGREGATES | RESHAPING | TAKE_VALUES | _TAKE_COLUMNS
 # They take any number of columns, so that a list which they are given may be one of names.
 TAKE_LISTS = words("bottom_k_by concat filter over sort_by top_k_by when")
-OPTIONS = words("descending k mapping_strategy nulls_last reverse")  # of those
+OPTIONS = words("descending mapping_strategy nulls_last reverse")  # of those
 # Those by which a change from one text to another is followed.
 OF_TEXT: dict[str, Callable[[str], str | bool]] = {
     "to_uppercase": str.upper,
