@@ -88,7 +88,10 @@ class Script:
         database, line = self._database, self._line
         if self._reader.given:
             database.written.append(Frame({}, Rows(self._reader.given)))
-        if _changes_what_names_mean(statement):
+        if _chooses_a_schema(statement):
+            what = "chooses a schema, in which a name may be another table's"
+            raise lost(what, line, may_read_any_table=True)
+        if isinstance(statement, exp.Rollback):
             database.doubt_tables()
         if isinstance(statement, exp.Delete) and database.is_itself(name_of(statement.this)):
             database.cleared_by |= {c.name.casefold() for c in statement.find_all(exp.Column)}
@@ -188,9 +191,10 @@ def _is_upkeep(statement: exp.Expr) -> bool:
     return not statement.find(exp.Query) and bool(_UPKEEP.fullmatch(statement.sql(comments=False)))
 
 
-def _changes_what_names_mean(statement: exp.Expr) -> bool:
+def _chooses_a_schema(statement: exp.Expr) -> bool:
     is_of_schema = isinstance(statement, exp.Set) and _SETS_THE_SCHEMA.search(statement.sql())
-    return bool(is_of_schema) or isinstance(statement, exp.Use | exp.Rollback)
+    is_of_the_session = statement.text("kind").upper() in ("ROLE", "WAREHOUSE")
+    return bool(is_of_schema) or (isinstance(statement, exp.Use) and not is_of_the_session)
 
 
 def _is_temporary(statement: exp.Expr) -> bool:

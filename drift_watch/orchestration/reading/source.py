@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import dagster as dg
 
-from drift_watch.core.errors import UnreadableError, masking_rows, unknown
+from drift_watch.core.errors import UnreadableError, masking_rows
 from drift_watch.core.periods import Period, Segment, key_of
 from drift_watch.monitoring.project import BusyError, IsKnown, NotBuiltError, Table
 from drift_watch.monitoring.segments import where_in
@@ -179,7 +180,9 @@ class AssetSource:
         with self._adapter(self._home(table)) as adapter:
             names = self._names(table.name)
             if (found := next(filter(None, map(adapter.find, names)), None)) is None:
-                raise NotBuiltError(unknown("table", ".".join(names[-1]), adapter.table_names()))
+                alike = get_close_matches(names[-1][-1].casefold(), adapter.table_names(), 1, 0.7)
+                hint = f" Did you mean {alike[0]!r}?" if alike else ""
+                raise NotBuiltError(f"the warehouse has no table {'.'.join(names[-1])!r}.{hint}")
             yield found
 
     def _places(self, table: Table) -> list[Connection]:
