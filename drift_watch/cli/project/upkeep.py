@@ -1,5 +1,6 @@
 """`drift-watch doctor`, `dry-run`, `prune` and `schema`: keep a deployment healthy."""
 
+import logging
 from datetime import timedelta
 from typing import Annotated
 
@@ -22,6 +23,7 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
     from drift_watch.orchestration.inspection.table_checks import Diagnosis
 
     target = definitions or target_here()
+    logging.disable(logging.DEBUG)  # at which an IO manager logs each load
     try:
         context = open_project(target)
         with users_instance() as instance:
@@ -32,6 +34,8 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
             advice = "`drift-watch init` writes one."
         subject = "definitions" if isinstance(error, ProjectError) else "config"
         found = [Diagnosis(subject, "failed", str(error), advice)]
+    finally:
+        logging.disable(logging.NOTSET)
     if as_json:
         print_json({"checks": [diagnosis._asdict() for diagnosis in found]})
     for subject, result, text, fix in () if as_json else found:
