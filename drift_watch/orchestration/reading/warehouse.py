@@ -31,7 +31,7 @@ class ProjectWarehouse:
         config: LoadedConfig,
         resources: Mapping[str, Any],
         dbt: DbtLocation | None,
-        built: Container[dg.AssetKey],
+        built: Container[dg.AssetKey] = (),
     ) -> None:
         self._config = config
         self._settings = settings = config.settings.warehouse
