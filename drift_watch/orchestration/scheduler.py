@@ -212,6 +212,7 @@ class Scheduler:
                     self.record_failures(by_table[name], problem, is_final=is_final)
                     # A table that cannot be read is a result, which its badge shows.
                     is_expected = isinstance(result, DriftWatchError) or is_about_the_query(result)
+                    is_expected &= not isinstance(result, tasks.HandedOverError)
                     if is_expected and batch[0].kind in kinds_of(PROFILE_JOB):
                         context.log.warning(f"{name} is not checked: {problem}")
                     else:

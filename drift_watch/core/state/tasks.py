@@ -35,6 +35,10 @@ TaskState = Literal["queued", "launched", "failed"]
 MAX_ATTEMPTS = 3
 
 
+class HandedOverError(DriftWatchError):
+    """A run was taken for lost, and another has its tasks."""
+
+
 class Task(Record):
     """One piece of work. orchestration/scheduler.py says how each kind is done."""
 
@@ -112,7 +116,7 @@ def finish(tx: Transaction, tasks: Iterable[Task]) -> None:
     """Remove tasks that are done. Raises if another run has taken one, which undoes the result."""
     for task in tasks:
         if task.batch and not is_as_given(tx, task):
-            raise DriftWatchError("This work has been handed to another run.")
+            raise HandedOverError("This work has been handed to another run.")
         _TASKS.remove(tx, task)
 
 

@@ -60,8 +60,8 @@ class Terminal:
             try:
                 yield
             finally:
-                os.killpg(process.pid, signal.SIGINT)
-                process.wait(120)
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
 
 def free_port():

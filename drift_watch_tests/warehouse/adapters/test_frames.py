@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -15,6 +14,8 @@ from drift_watch.warehouse.adapters.frames import readable
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.fingerprint import fingerprints
 from drift_watch.warehouse.profiling.grouping import Grouping
+
+pl = pytest.importorskip("polars")
 
 DAYS = pd.Series(pd.to_datetime(["2026-01-30", "2026-02-01", None]))
 NUMBERS = pd.Series([5.0, 50, None])
