@@ -35,6 +35,10 @@ _OF_A_RUN = """
 _DECIDES_ROWS = re.compile(r"check_cols|incremental_\w+|(pre|post).hook|unique_key|updated_at")
 _OF_A_TARGET = ("name", "target_name", "profile_name", "database", "dbname", "schema", "user")
 _COMPARING = ("=", "==", "<>", "!=", "<", "<=", ">", ">=")
+# In other arithmetic, a var that is 0 by default is often set to a column.
+_BEFORE_A_COUNT = re.compile(
+    r"(?i)(\b(interval|limit)|(\bcurrent_(date|timestamp)(\(\))?|\bnow\(\))\s*[-+])\Z"
+)
 _LARGE = "99999"  # so that a range of time which it bounds counts as having no limit
 _TYPES = ("date", "datetime", "time", "timestamp", "timestamptz")
 _NAMING = (exp.Table, exp.TableFromRows, exp.Columns, exp.Star, exp.Pivot, exp.Lateral)
@@ -68,13 +72,15 @@ class Renderer:
         """`asked` gathers the settings that it reads, whichever way it is rendered."""
         either = self._jinja.either
         context = self._templates.context(model, False, self._macro)
+        in_the_project = context["var"]
 
         def setting(kind: str, name: str, default: object = None) -> str:
             """Two of one name may differ, as where each falls back on its own default."""
             key = (unknown(name).casefold(), repr((kind, name, default)))
             asked.extend([key] * (key not in asked))
             number = [other for other in asked if other[0] == key[0]].index(key)
-            is_number = kind == "var" and type(default) in (int, float)
+            values = (default, in_the_project(name, default))
+            is_number = kind == "var" and all(type(value) in (int, float) for value in values)
             return unknown(f"{name}__{number}" if number else name, is_number=is_number)
 
         def config(*given: dict[str, object], **settings: object) -> str:
@@ -145,7 +151,7 @@ def _stand_ins(sql: str, tokens: list[Token]) -> Iterator[tuple[int, int, str]]:
                 yield token.start, token.end, f"(select {written})"
         elif is_unknown_number(written) and word in _COMPARING:
             yield token.start, token.end, f"(select '{written}')"
-        elif is_unknown_number(written) and word in ("-", "+", "interval", "limit"):
+        elif is_unknown_number(written) and _BEFORE_A_COUNT.search(sql[: token.start].rstrip()):
             yield token.start, token.end, _LARGE
         else:  # it may be a column, or more
             raise NeedsARunError

@@ -69,6 +69,12 @@ class Templates:
         except Exception:  # noqa: BLE001 - a template can raise anything
             return None
 
+    @property
+    def _adapters(self) -> list[str]:
+        """The manifest's adapter, then the one whose macros it inherits."""
+        adapter = self._manifest.metadata.adapter_type
+        return list(filter(None, (adapter, _PARENT_ADAPTERS.get(adapter))))
+
     @cached_property
     def branching_macros(self) -> set[str]:
         """The names of the macros that ask is_incremental(), themselves or through others."""
@@ -80,6 +86,18 @@ class Templates:
         """Whether the project has a macro of its own in place of one such as `ref`."""
         project, macros = self._manifest.metadata.project_name, self._manifest.macros.values()
         return any(macro.name in _BUILTINS and macro.package_name == project for macro in macros)
+
+    def has_custom_materialization(self, model: Resource) -> bool:
+        """Whether the macro that stores its result may come from the project or a package."""
+        return model.config.materialized in self._custom_materializations
+
+    @cached_property
+    def _custom_materializations(self) -> set[str]:
+        adapters = self._adapters
+        built_in = {"dbt", *(f"dbt_{name}" for name in adapters)}
+        named = re.compile(rf"materialization_(\w+)_(?:{'|'.join(['default', *adapters])})")
+        macros = (m for m in self._manifest.macros.values() if m.package_name not in built_in)
+        return {found[1] for macro in macros if (found := named.fullmatch(macro.name))}
 
     def runs_queries(self, model: Resource) -> bool:
         """Whether compiling it asks the database something, so that data can change its SQL."""
@@ -140,14 +158,13 @@ class Templates:
             packages.setdefault(macro.package_name, {})[macro.name] = call
         adapter = self._manifest.metadata.adapter_type
         project = self._manifest.metadata.project_name
-        adapters = list(filter(None, (adapter, _PARENT_ADAPTERS.get(adapter))))
-        for name in reversed(adapters):
+        for name in reversed(self._adapters):
             packages.setdefault("dbt", {}).update(packages.pop(f"dbt_{name}", {}))
         for package in ("dbt", project, model.package_name):
             context |= packages.get(package, {})
 
         def dispatch(macro_name: str, macro_namespace: str = "dbt") -> object:
-            names = [f"{prefix}__{macro_name}" for prefix in (*adapters, "default")]
+            names = [f"{prefix}__{macro_name}" for prefix in (*self._adapters, "default")]
             # What dbt chose as it parsed shows a search order that dbt_project.yml gives.
             asking = self._manifest.macros.get(f"macro.{macro_namespace}.{macro_name}")
             called = (i.split(".") for i in (asking.depends_on.macros if asking else ()))

@@ -44,6 +44,9 @@ def unseen_in_templates(
     model: Resource, templates: Templates, dialect: str, tables: Sequence[Sequence[str]]
 ) -> Unreadable | None:
     """`tables` are its own and its parents', whose columns are followed by the words used."""
+    if templates.has_custom_materialization(model):
+        kind = model.config.materialized
+        return _reading(f"it has a custom materialization, {kind}, which may change its data", "")
     for given in (*model.config.pre_hook, *model.config.post_hook):
         hook = str(given.get("sql", "") if isinstance(given, dict) else given)
         if changes_rows(templates.with_macros(hook)):

@@ -72,8 +72,9 @@ def _logic(code: Python, parents: Sequence[Parent], itself: Parent, only: Input)
     is_within = any(isinstance(value, list | dict) for value in given)  # its columns are not those
     if is_within or itself.name in database.tables.named:  # a later run may read any of them
         rows |= merged(outputs.values())
+    known = {itself.name, *(parent.name for parent in parents)}
     for mention in merged([rows, *outputs.values()]):
-        if mention.input.table in code.read_for_siblings:
+        if mention.input.table not in known:
             raise UnseenInputError(
                 f"it uses {mention.input.table}, which is not one of its parents",
                 "Add that asset to its dependencies, or declare the columns that it uses.",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from drift_watch.lineage.flows import NOTHING, by_name, mixed
-from drift_watch.lineage.logic import Flow
+from drift_watch.lineage.logic import Flow, Input, Mention
 from drift_watch.lineage.python import sql_text
 from drift_watch.lineage.python.arguments import Call
 from drift_watch.lineage.python.data import Frame, Rows
@@ -59,7 +59,7 @@ class Script:
             return self._change(statement)
         if is_housekeeping(statement) or _is_upkeep(statement):
             self._note_housekeeping(statement)
-            return None
+            return self._rows_removed(statement)
         if isinstance(statement, exp.Update | exp.Merge):
             return self._change(statement)
         if isinstance(statement, exp.Copy) and self._database.code.dialect in _COPIES_FILES:
@@ -77,7 +77,16 @@ class Script:
         self._refuse_a_parent(name, "deletes rows from a parent")
         if HOLE in name[-1] and database.frames_made:
             raise lost("deletes rows from a table that it may have written", self._line)
-        return is_housekeeping(delete) and not any(made.frames for made in database.made(name))
+        is_plain = is_housekeeping(delete) and not delete.find(exp.Returning, exp.Anonymous)
+        return is_plain and not any(made.frames for made in database.made(name))
+
+    def _rows_removed(self, statement: exp.Expr) -> Frame | None:
+        """Their count can be fetched, and tells of what another table held."""
+        empties = isinstance(statement, exp.Delete | exp.TruncateTable)
+        names = map(name_of, statement.find_all(exp.Table) if empties else ())
+        others = (Input(".".join(n), None) for n in names if not self._database.is_itself(n))
+        flow = frozenset(Mention(table, "read", self._line) for table in others)
+        return Frame({}, Rows(flow), rest=flow) if flow else None
 
     def _refuse_a_parent(self, name: Name, what: str) -> None:
         parents = {parent.name for parent in self._database.parents_named(name)}

@@ -1,6 +1,7 @@
 """Frames of pandas, Polars and Arrow, in the types that DuckDB can read."""
 
 import re
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 from drift_watch.warehouse.adapters.base import is_instance
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def readable(value: Any) -> "pd.DataFrame | pa.Table | None":
@@ -57,20 +59,31 @@ def _of_series(column: Any) -> Any:
     if isinstance(kind, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if isinstance(kind, pd.CategoricalDtype):
-        if kind.categories.inferred_type == "string":
-            return column
-        return _of_series(column.astype(object).infer_objects())
+        if kind.categories.inferred_type != "string":
+            return _of_series(column.astype(object).infer_objects())
+        return column if _is_unicode(kind.categories) else _as_text(column)
     if isinstance(kind, pd.ArrowDtype):
         import pyarrow as pa
 
         return pd.Series(pd.arrays.ArrowExtensionArray(_of_array(pa.array(column))))
     if isinstance(kind, np.dtype) and kind.kind == "f":
         return column if kind.itemsize in (4, 8) else column.astype("float64")
-    if kind.kind in "biufmM" or isinstance(kind, pd.StringDtype):
-        return column
-    if kind == np.dtype(object) and _has_one_type(column):
-        return column
-    return column.astype(object).map(str, na_action="ignore")
+    if isinstance(kind, pd.StringDtype):
+        is_readable = kind.storage != "python" or _is_unicode(column)
+    else:
+        is_readable = kind.kind in "biufmM" or (kind == np.dtype(object) and _has_one_type(column))
+    return column if is_readable else _as_text(column)
+
+
+def _as_text(column: Any) -> Any:
+    return column.astype(object).map(
+        lambda value: str(value).encode(errors="backslashreplace").decode(), na_action="ignore"
+    )
+
+
+def _is_unicode(texts: Any) -> bool:
+    """Python's text may hold half of a surrogate pair, as after an emoji was cut in two."""
+    return not any(map(_SURROGATE.search, filterfalse(str.isascii, texts.dropna().tolist())))
 
 
 def _has_one_type(column: "pd.Series[Any]") -> bool:
@@ -80,11 +93,13 @@ def _has_one_type(column: "pd.Series[Any]") -> bool:
 
     if (kind := pd.api.types.infer_dtype(column)) == "datetime":
         return len({value.tzinfo is None for value in column.dropna()}) < 2
+    if kind == "string":
+        return _is_unicode(column)
     if kind != "mixed":
         return kind not in ("period", "interval", "complex", "mixed-integer", "unknown-array")
     try:
         pa.array(column, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):
+    except (pa.ArrowException, TypeError, OverflowError, UnicodeError):
         return False
     return not any(isinstance(value, str) for value in column)
 

@@ -41,6 +41,10 @@ FILES = {
     "models/unqualified.sql": "select fee from orders",
     "models/constant.sql": "select 1 as orders",
     "macros/top.sql": "{% macro top(t) %}{{ run_query('select fee from ' ~ t) }}{% endmacro %}",
+    "macros/paid.sql": "{% materialization paid, default %}{% call statement('main') %}"
+    "create table {{ this }} as from ({{ sql }}) semi join orders on fee > 0"
+    "{% endcall %}{% endmaterialization %}",
+    "models/custom.sql": "{{ config(materialized='paid') }}" + IDS,
     "models/fees.sql": f"select fee from {ORDERS}",
     "models/calling.sql": "select {{ function('top_fee') }}(1) as top",
     "models/calling_in_turn.sql": "select {{ function('share') }}(1) as share",
@@ -70,7 +74,7 @@ def test_functions_views_hooks_and_queries_bring_data_in(tmp_path):
         "doubled": "clear",
         "asking_by_macro": "exposed",
         **dict.fromkeys(["calling", "calling_in_turn", "viewing", "hooked", "asking"], "assumed"),
-        **dict.fromkeys(["shadowed", "apart", "unqualified"], "assumed"),
+        **dict.fromkeys(["shadowed", "apart", "unqualified", "custom"], "assumed"),
     }
     assert (
         models["calling"]["reason"] == "it calls the dbt function top_fee, which may read a table"

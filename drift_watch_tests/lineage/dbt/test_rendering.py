@@ -60,6 +60,8 @@ ASSUMED = [
     "select {{ chosen() | upper }} from ORDERS",
     "select \"{{ var('column', 'id') }}\" from ORDERS",
     "select id_{{ var('number', 1) }} from ORDERS",
+    "select amount - {{ var('discount', 0) }} as x from ORDERS",
+    "select id from ORDERS where amount > {{ var('set_to_a_column', 0) }}",
     "select id from ORDERS order by {{ var('place', 1) }} limit 5",
     "select id from ORDERS where amount > {{ var('least', 'id') }}",
     "select {{ var('columns', ['id']) | join(', ') }} from ORDERS",
@@ -101,7 +103,8 @@ def analyzer(tmp_path_factory):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text.replace("ORDERS", "{{ source('raw', 'orders') }}"))
     subprocess.run([Path(sys.executable).with_name("dbt"), "parse"], cwd=folder, check=True)
-    project = DbtProject(read_artifact(folder / "target", Manifest), "duckdb")
+    manifest = read_artifact(folder / "target", Manifest)
+    project = DbtProject(manifest, "duckdb", variables={"set_to_a_column": "id"})
     return ColumnAnalyzer(LineageGraph(project.nodes()), {"orders": COLUMNS})
 
 

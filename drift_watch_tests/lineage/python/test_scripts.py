@@ -19,8 +19,8 @@ def cases():
         yield pytest.param(sql, set(columns.split()), id=title)
 
 
-def analyzer_of(sql, *, columns_are_known=True):
-    code = Python(f'def asset(db):\n    db.execute("""{sql}""")\n', "assets.py")
+def analyzer_of(sql, *, columns_are_known=True, then=""):
+    code = Python(f'def asset(db):\n    done = db.execute("""{sql}""")\n    {then}\n', "assets.py")
     parents = [
         LineageNode(name, table=("main", name), columns=SCHEMA[name] if columns_are_known else None)
         for name in ("orders", "rates")
@@ -80,6 +80,8 @@ def test_every_use_is_found_and_no_other_column_changes_what_is_written(
         ("insert into asset select id from orders returning *", "this form of INSERT"),
         ("create table t as select id from orders; alter table t rename to asset", "ALTER"),
         ("create table asset as drift_watch_unknown", "builds SQL at run time"),
+        ("delete from asset returning *", "this form of DELETE"),
+        ("delete from asset where a > top_price()", "top_price"),
         ("delete from asset drift_watch_unknown", "builds SQL at run time"),
         ("create table asset as select id from legacy.orders", "it reads legacy.orders"),
         ("create macro abs(x) as (select max(t) from orders)", "defines a SQL function"),
@@ -105,3 +107,13 @@ def test_a_column_by_which_earlier_rows_are_deleted_decides_the_rows():
 
     assert analyzer_of(sql).read("asset", Input("orders", "n")).reach.rows
     assert not analyzer_of(sql).read("asset", Input("orders", "m")).reach.rows
+
+
+@pytest.mark.parametrize("sql", ["delete from log where a > 2", "truncate log"])
+def test_the_count_of_rows_removed_from_another_table_is_data(sql):
+    fill = "db.execute('insert into asset select id, n, ? from orders', [{}])"
+    counted = analyzer_of(sql, then=fill.format("done.fetchone()[0]"))
+    ignored = analyzer_of(sql, then=fill.format("0"))
+
+    assert "it uses log" in counted.read("asset", Input("orders", "t")).reason
+    assert not ignored.read("asset", Input("orders", "t")).reach

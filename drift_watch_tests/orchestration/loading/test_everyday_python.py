@@ -57,6 +57,8 @@ def test_just_the_assets_that_do_not_use_the_column_are_clear():
         "by_a_service",
         "by_one_partition",
         "by_no_dependency",
+        "by_a_shared_object",
+        "by_a_shared_parent",
     }
     assert (
         "at everyday/shared/cleaning.py:34, where it calls requests.get()"

@@ -19,6 +19,7 @@ pl = pytest.importorskip("polars")
 
 DAYS = pd.Series(pd.to_datetime(["2026-01-30", "2026-02-01", None]))
 NUMBERS = pd.Series([5.0, 50, None])
+HALVES = pd.Index(["a\ud83d", "a\ud83e"], dtype=object)
 PANDAS = {
     "period": (DAYS.dt.to_period("M"), "time"),
     "periods as objects": (DAYS.dt.to_period("M").astype(object), "text"),
@@ -46,6 +47,10 @@ PANDAS = {
     "lists": (pd.Series([[1], [2, 3], None]), "other"),
     "sets": (pd.Series([{1}, {2, 3}, None]), None),
     "dicts": (pd.Series([{"a": 1}, {"a": "x", "b": [1]}, None]), None),
+    "half an emoji": (pd.Series([*HALVES, None], dtype=object), "text"),
+    "half an emoji in text": (pd.Series([*HALVES, None], dtype="string[python]"), "text"),
+    "half an emoji in a category": (pd.Categorical.from_codes([0, 1, -1], HALVES), "text"),
+    "half an emoji in a list": (pd.Series([[HALVES[0]], [], None]), "text"),
     "mixed": (pd.Series([1, "a", None]), "text"),
     "objects": (pd.Series([range(1), range(2), None]), "text"),
 }

@@ -58,6 +58,9 @@ def with_resources(
         # None is Dagster's default, which adds none.
         if resources.get(key) is not None and not adds_no_data(resources[key])
     ]
+    between_ops = [resources.get(key) for key in _manager_keys(node, ops) if len(ops) > 1]
+    if any(map(_is_in_memory, [*between_ops, *(manager for _, _, manager in loaders)])):
+        reasons.append("it gets data from the in-memory IO manager, so another op may change it")
     for op in ops:
         if _TAKES_CONFIG.search(ast.unparse(functions.source_of(op.function) or ast.Pass())):
             for name in giving_config(node.assets_def.node_def.name, sensors):
@@ -154,6 +157,11 @@ def _gives_polars(parent: AssetNode, manager: object) -> bool:
 def _keeps_tables(manager: object) -> bool:
     makers = getattr(manager, "__mro__", [manager])
     return any(_KEEPS_TABLES.match(getattr(maker, "__module__", "")) for maker in makers)
+
+
+def _is_in_memory(manager: object) -> bool:
+    makers = getattr(manager, "__mro__", [manager])
+    return any(getattr(m, "__module__", "") == dg.InMemoryIOManager.__module__ for m in makers)
 
 
 def _is_set_up_plainly(maker: object) -> bool:
