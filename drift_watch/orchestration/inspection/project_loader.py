@@ -40,17 +40,17 @@ def load_project(target: Target, *, is_in_dev: bool = False) -> LoadedProject:
     load_dotenv(overrides=is_in_dev)
     # dagster-dbt looks for dbt on the PATH, and this environment may not be activated.
     os.environ["PATH"] = f"{os.environ.get('PATH', '')}{os.pathsep}{Path(sys.executable).parent}"
+    # For the rest of the command, as a dbt translator of the user's is called again later.
+    for noise in (dg.BetaWarning, dg.PreviewWarning, DeprecationWarning):
+        warnings.simplefilter("ignore", noise)
     is_ours = is_in_dev and _IN_DEV not in os.environ
     os.environ |= {_IN_DEV: "1"} if is_ours else {}
     try:
         with (
             redirect_stdout(sys.stderr),
-            warnings.catch_warnings(),
             keeping_their_state(),
             dg.DagsterInstance.ephemeral(),  # which a component may keep its state in
         ):
-            for noise in (dg.BetaWarning, dg.PreviewWarning, DeprecationWarning):
-                warnings.simplefilter("ignore", noise)
             file, name, definitions = _chosen(target)
             wrapped = wrapped_in(definitions)
             if wrapped is None:
