@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents.analysis.fixes import with_fix
+from drift_watch.incidents.analysis.gaps import passed_over
 from drift_watch.incidents.analysis.later_edits import verify_again
 from drift_watch.incidents.analysis.propagation import propagate
 from drift_watch.incidents.facts import DriftOccurrence, Recheck, RecheckOutcome
@@ -44,10 +45,11 @@ def reconciled(tx: Transaction, project: Project, incident: Incident) -> Inciden
     attempts = records.attempts_since(tx, current.trace.affected, since)
     is_over = incident.state == "settled"
     builds = attempts if is_over else _up_to_unread_origin(attempts, current, unread)
-    renamed = list(perhaps_renamed(project, current, builds))
+    presumed = [*perhaps_renamed(project, current, builds)]
+    presumed += passed_over(tx, project, current, builds)
     if not is_over:
         verify_again(tx, current)
-    partitions, to_verify = propagate(graph, current, builds, renamed, project.is_watched)
+    partitions, to_verify = propagate(graph, current, builds, presumed, project.is_watched)
     current.verifications = _verifications(project, current, to_verify)
     current.affected_partitions = partitions
     current.building = _building(tx, current)

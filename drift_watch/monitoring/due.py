@@ -96,6 +96,7 @@ def _sweep(
             tx, table.name, min(around, state.unfixed_from or now), now, table.segment
         )
         stored = stored or records.profiles_before(tx, table.name, now, 1, table.segment)
+    may_be_rewritten = bool(built or read_by)  # by another segment's build too
     built = [build for build in built if agree(build.segment, table.segment)]
     by_key = {o.period.key: o for o in stored}
     # A watched reader's period is complete once it is built, and must not be blamed for this one's.
@@ -136,7 +137,7 @@ def _sweep(
     if table.is_partitioned and not project.graph[table.name].is_external:
         # Each of its partitions comes with a request of its own, unless the table had gone.
         return [*map(target, filled[-1:] if state.problem else ()), *targets]
-    reread = table.reread or (len(filled) if built or read_by else _REREAD)
+    reread = table.reread or (len(filled) if may_be_rewritten else _REREAD)
     reread = max(reread, PUBLISHED_PERIODS) if table.is_published else reread
     start = max(filled[-reread:][0].start, project.history_before(newest[0]).start)
     recent = calendar.periods(Window(start=start, end=max(newest[0].end, filled[-1].end)))

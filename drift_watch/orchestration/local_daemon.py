@@ -36,9 +36,12 @@ class LocalDaemon:
     def tick(self, sensor: str) -> list[dg.RunRequest]:
         """Evaluate a sensor once, and return the runs that it asks for."""
         repository, cursor = self._repository, self._cursors.get(sensor)
-        with dg.build_sensor_context(
-            self.instance, cursor, repository_def=repository, sensor_name=sensor
-        ) as context:
+        with (
+            dg.build_sensor_context(
+                self.instance, cursor, repository_def=repository, sensor_name=sensor
+            ) as context,
+            dg.partition_loading_context(dynamic_partitions_store=self.instance),
+        ):
             result = repository.get_sensor_def(sensor).evaluate_tick(context)
         self._cursors[sensor] = result.cursor
         return list(result.run_requests or [])

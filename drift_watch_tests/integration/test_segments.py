@@ -152,6 +152,26 @@ def test_a_region_that_is_never_built_is_a_finding_once_it_is_due(regions):
     assert [each.period.key for each in regions.incident().origin] == [key("west")]
 
 
+@pytest.mark.parametrize("models", [(), ("revenue",)], ids=["restated", "built by hand"])
+def test_a_report_that_lacks_a_region_is_affected_through_a_partition_never_built(regions, models):
+    regions.start(reports=["total"], tables={"orders": {"due_hours": 0}})
+    regions.load(regions=["north", "south"])
+    regions.build("total", partition=days_ago(1))
+    regions.settle()
+    regions.sweep()
+
+    regions.answer("defect")
+    regions.answer("restate", "total")
+    regions.load(regions=["west"], models=models)
+    regions.settle()
+    assert regions.incident().state == "confirmed"
+    regions.command("restate", 1, "--name", "on call")
+    regions.settle()
+
+    assert regions.sql("select count(distinct total) from total") == [(1,)]
+    assert regions.incident().state == "settled"
+
+
 def test_one_fault_in_all_regions_is_one_incident(regions):
     regions.start()
     for region in SIZES:
@@ -389,6 +409,40 @@ def test_a_static_partition_that_replaces_the_table_is_found(tmp_path):
 
         found = {each.period.segment for i in shop.incidents() for each in i.origin}
         assert found == {(("area", "north"),), (("area", "south"),)}
+
+
+def test_a_static_partition_that_deletes_the_older_days_of_others_is_found(tmp_path):
+    with Deployment(tmp_path) as shop:
+        shop.sql(f"create table orders as {history()}")
+        days = {"orders": {"time_column": "day"}}
+        by_region(shop, REGIONS, lambda region: history(regions=[region]), tables=days)
+        shop.sql(f"delete from orders where day between '{days_ago(15)}' and '{days_ago(9)}'")
+        shop.build("orders", partition="west")
+        shop.settle()
+
+        lost = {key(region, ago) for region in ("north", "south") for ago in range(9, 16)}
+        assert {each.period.key for each in shop.incident().origin} == lost
+
+
+def test_a_restatement_rebuilds_what_it_can_and_stops_at_a_deleted_partition(tmp_path):
+    with Regions(tmp_path, dg.DynamicPartitionsDefinition(name="regions")) as regions:
+        regions.instance.add_dynamic_partitions("regions", list(SIZES))
+        regions.start().load(north={"euro": "eur"}, south={"euro": "eur"})
+        regions.settle()
+        regions.answer("defect")
+        regions.load(models=())
+        regions.settle()
+        regions.instance.delete_dynamic_partition("regions", "north")
+
+        before = len(regions.built())
+        regions.command("restate", 1, "--name", "on call")
+        regions.settle()
+
+        assert regions.built(before) == [("revenue", key("south"))]
+        assert "no longer has that partition" in regions.incident().restatement.problem
+        regions.answer("no_restate", "revenue")
+        regions.settle()
+        assert regions.incident().state == "settled"
 
 
 def test_the_reading_that_cuts_a_table_first_compares_it_whole(regions):

@@ -20,6 +20,7 @@ from drift_watch.monitoring.records import builds_since
 
 # Gives an asset's partitions definition. Assets with the same one can share a run.
 KindOf = Callable[[str], Hashable]
+IsGone = Callable[[tasks.Task], bool]  # whether the task's partition has been deleted
 
 
 def start(store: Store, incident_id: int, name: str, *, accepts: bool = False) -> Incident:
@@ -49,11 +50,13 @@ def conclude(project: Project) -> None:
                 IncidentLifecycle(tx).apply(incident, ended)
 
 
-def next_run(tx: Transaction, project: Project, kind_of: KindOf) -> list[tasks.Task]:
+def next_run(
+    tx: Transaction, project: Project, kind_of: KindOf, is_gone: IsGone
+) -> list[tasks.Task]:
     """The rebuilds for the next run: of a restatement, or else of builds whose hold has ended."""
     for incident in records.followed(tx):
         if incident.is_restating and not _is_busy(tx, incident) and not _ending(tx, incident):
-            due = _due(incident)
+            due = sorted(_due(incident), key=is_gone)  # which stop it, so the others go first
             is_verifying = any(not check.is_done for check in incident.verifications)
             # Nothing goes to readers until all that it is built from has been verified.
             ready = [task for task in due if task.asset not in incident.reports]
@@ -86,13 +89,14 @@ def record_end(tx: Transaction, batch: Sequence[tasks.Task], problem: str | None
             IncidentLifecycle(tx).apply(incident, incident.restatement.model_copy(update=update))
 
 
-def obsolete_rebuilds(tx: Transaction, project: Project) -> list[tasks.Task]:
-    """The tasks of held builds that have since been made, or whose asset was removed."""
+def obsolete_rebuilds(tx: Transaction, project: Project, is_gone: IsGone) -> list[tasks.Task]:
+    """The tasks of held builds that have since been made, or whose asset or partition is gone."""
     held = [t for t in tasks.find(tx, "rebuild") if not t.incident and t.state != "launched"]
     return [
         task
         for task in held
         if (task.asset not in project.graph and len(project.locations) < 2)
+        or is_gone(task)
         or any(b.partition == task.partition for b in builds_since(tx, [task.asset], task.cause_at))
     ]
 

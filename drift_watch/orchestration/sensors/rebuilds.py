@@ -1,6 +1,7 @@
 """The sensor that rebuilds the user's assets: for a restatement, or once a hold has ended."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import dagster as dg
 
@@ -28,14 +29,15 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         """Runs the restatements that people start, and the builds that were held."""
         scheduler = Scheduler(wrapped, context)
         instance, project = scheduler.instance, scheduler.project
+        kind_of, is_gone = partial(_partitions, wrapped), partial(_is_gone, wrapped, instance)
         _collect(scheduler, wrapped)
         if launched := scheduler.own_tasks("rebuild", state="launched"):
             run = run_of(instance, name := launched[0].batch or "")
             return dg.SkipReason(f"Waiting for run {(run.run_id if run else name)[:8]}.")
         progress.conclude(project)
         with project.store.read() as tx:
-            due = progress.next_run(tx, project, _partitions(wrapped))
-            obsolete = progress.obsolete_rebuilds(tx, project)
+            due = progress.next_run(tx, project, kind_of, is_gone)
+            obsolete = progress.obsolete_rebuilds(tx, project, is_gone)
         if obsolete:
             project.store.commit(tasks.finish, obsolete)
         if not due:
@@ -47,8 +49,11 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
         catch_up(instance, wrapped, {*names, *project.graph.ancestors(*names)})
         reconcile_all(project, of_any_location=True)
         with project.store.write() as tx:
-            tasks.finish(tx, progress.obsolete_rebuilds(tx, project))
-            batch = progress.next_run(tx, project, _partitions(wrapped))
+            tasks.finish(tx, progress.obsolete_rebuilds(tx, project, is_gone))
+            batch = progress.next_run(tx, project, kind_of, is_gone)
+            if any(map(is_gone, batch)):
+                progress.record_end(tx, batch, "Dagster no longer has that partition")
+                batch = []
             for task in batch:
                 tasks.enqueue(tx, task)
         return _request(scheduler, wrapped, batch) if batch else dg.SkipReason("Nothing to do.")
@@ -56,11 +61,16 @@ def rebuilds_sensor(wrapped: ProjectContext) -> dg.SensorDefinition:
     return sensor
 
 
-def _partitions(wrapped: ProjectContext) -> progress.KindOf:
-    def kind_of(name: str) -> dg.PartitionsDefinition | None:
-        return wrapped.nodes[name].partitions_def if name in wrapped.nodes else None
+def _partitions(wrapped: ProjectContext, name: str) -> dg.PartitionsDefinition | None:
+    return wrapped.nodes[name].partitions_def if name in wrapped.nodes else None
 
-    return kind_of
+
+def _is_gone(wrapped: ProjectContext, instance: dg.DagsterInstance, task: Task) -> bool:
+    partitions = _partitions(wrapped, task.asset)
+    if partitions is None or task.partition is None:
+        return False
+    with dg.partition_loading_context(dynamic_partitions_store=instance):
+        return not partitions.has_partition_key(task.partition)
 
 
 def _request(scheduler: Scheduler, wrapped: ProjectContext, batch: Sequence[Task]) -> dg.RunRequest:
