@@ -13,6 +13,11 @@ class Dimensions:
     columns: tuple[str | None, ...]  # for each of those, the SQL that the asset declares
     time: Calendar | None = None
     time_at: int = 0  # its place in a key
+    static_keys: tuple[tuple[str, frozenset[str]], ...] = ()  # by dimension
+
+    def may_have(self, segment: Segment) -> bool:
+        """Whether the static dimensions have its keys. Only Dagster knows those of dynamic ones."""
+        return all(dict(segment).get(name) in keys for name, keys in self.static_keys)
 
     def segment_of(self, partition: str) -> Segment:
         """The segment that a partition is in. None is found in a key of earlier partitions."""

@@ -184,6 +184,7 @@ class AffectedPartition(Record):
     # When it was built from healthy data. If it keeps its earlier rows, that may not be enough.
     rebuilt_at: datetime | None = None
     is_refreshed: bool = False  # in full, since then
+    is_passed_over: bool = False  # not built for a period that had no rows, though it was read
 
 
 class RecheckOutcome(Record):

@@ -106,7 +106,7 @@ class Incident(BaseModel):
                 report=c.asset, partition=c.partition, published=c.built_at or "unknown"
             )
             for c in self.affected_partitions
-            if c.asset in self.reports
+            if c.asset in self.reports and not c.is_passed_over
         ]
 
     @property

@@ -50,6 +50,7 @@ class LineageNode:
     is_report: bool = False
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
     is_external: bool = False  # built by something that may not report its builds
+    is_of_dbt: Local[bool] = field(default=False, compare=False)  # so dbt's meta can describe it
     infers_parents: Local[bool] = field(default=False, compare=False)  # from the names in its SQL
 
     def segment_from(self, parent: str, segment: Segment) -> Segment:

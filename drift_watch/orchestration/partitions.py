@@ -86,7 +86,9 @@ def dimensions_of(partitions: dg.PartitionsDefinition | None, expr: object) -> D
     columns = tuple(sql if isinstance(sql := declared.get(name), str) else None for name in names)
     time = definitions[time_at or 0]
     calendar = PartitionCalendar(time) if isinstance(time, _ByTime) else None
-    return Dimensions(names, columns, calendar, time_at or 0)
+    static = ((name, each) for name, each in parts.items() if isinstance(each, _Static))
+    keys = tuple((name, frozenset(each.get_partition_keys())) for name, each in static)
+    return Dimensions(names, columns, calendar, time_at or 0, keys)
 
 
 def segments_of(

@@ -172,6 +172,30 @@ def test_a_report_that_lacks_a_region_is_affected_through_a_partition_never_buil
     assert regions.incident().state == "settled"
 
 
+def test_a_missing_region_that_a_dependant_does_not_have_affects_nothing(regions):
+    two = dg.StaticPartitionsDefinition(["north", "south"])
+
+    @dg.asset(partitions_def=regions.grid, metadata={"partition_expr": {"date": "day"}})
+    def orders() -> None: ...
+
+    @dg.asset(
+        partitions_def=dg.MultiPartitionsDefinition({"date": DAILY, "region": two}), deps=[orders]
+    )
+    def revenue() -> None: ...
+
+    @dg.asset(partitions_def=DAILY, deps=[revenue])
+    def total() -> None: ...
+
+    regions.sql(f"create or replace table orders as {history(1, ['north', 'south'])}")
+    regions.sql(f"insert into orders {history(2, ['west'])}")
+    definitions, due = dg.Definitions([orders, revenue, total]), {"orders": {"due_hours": 0}}
+    regions.wrap(definitions, watch="orders", tables=due).settle()
+    regions.build("total", partition=days_ago(1))
+    regions.sweep()
+
+    assert regions.affected() == {("orders", key("west"))}
+
+
 def test_one_fault_in_all_regions_is_one_incident(regions):
     regions.start()
     for region in SIZES:

@@ -49,7 +49,7 @@ def exposure(
         unreadable = what_if.unreadable() if as_json or assumed or not traces else {}
         # A folder of SQL files has no place for a declaration.
         advice = {
-            model: declaration(what_if, model, why, "dbt" if source.manifest else "dagster")
+            model: declaration(what_if, model, why)
             for model, why in unreadable.items()
             if not (source.sql or as_json) and (model in assumed or not traces)
         }

@@ -290,3 +290,17 @@ def widened(window: Window, span: TimeReach) -> Window:
     start = ALL_TIME.start if span.ahead is None else max(window.start - span.ahead, ALL_TIME.start)
     end = ALL_TIME.end if span.back is None else min(window.end + span.back, ALL_TIME.end)
     return Window(start=start, end=end, segment=window.segment)
+
+
+def span_between(
+    graph: LineageGraph, table: str, asset: str, incident: Incident | None
+) -> TimeReach:
+    """The longest that any path between them reaches into other periods."""
+    spans = {table: TimeReach()}
+    verdicts = incident.trace.verdicts if incident else {}
+    for name in graph.upstream_first(graph.descendants(table) & {asset, *graph.ancestors(asset)}):
+        node, own = graph[name], verdicts[name].span if name in verdicts else TimeReach()
+        spans[name] = TimeReach()
+        for parent in filter(spans.__contains__, node.parents):
+            spans[name] |= spans[parent] + node.spans.get(parent, own)
+    return spans.get(asset, TimeReach())

@@ -57,7 +57,7 @@ def log_restatements(tx: Transaction, incident: Incident) -> None:
     """Log each of the incident's published partitions that has been rebuilt, once."""
     published = (each for each in incident.affected_partitions if each.asset in incident.reports)
     for affected in () if incident.is_harmless or incident.unverified else published:
-        if affected.is_affected or not affected.rebuilt_at:
+        if affected.is_affected or affected.is_passed_over or not affected.rebuilt_at:
             continue
         estimate = _estimate(incident, affected)
         is_logged = any(

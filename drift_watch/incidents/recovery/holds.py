@@ -8,10 +8,8 @@ from drift_watch.core.periods import ALL_TIME, Window
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
-from drift_watch.incidents.analysis.propagation import widened
+from drift_watch.incidents.analysis.propagation import span_between, widened
 from drift_watch.incidents.incident import Incident
-from drift_watch.lineage.graph import LineageGraph
-from drift_watch.lineage.logic import TimeReach
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import state_of
 
@@ -64,7 +62,7 @@ def why_held(
             period = table.period_named(task.partition) if task.partition else None
             rows = period.rows_window if period else ALL_TIME.within(task.segment)
             rows = project.graph.rows_below(table.name, rows, asset)
-            if window.overlaps(widened(rows, _span(project.graph, table.name, asset, None))):
+            if window.overlaps(widened(rows, span_between(project.graph, table.name, asset, None))):
                 return Hold(f"{table.name}, which has not been evaluated yet", task.error)
     return None
 
@@ -85,25 +83,15 @@ def _drift_for(project: Project, incident: Incident, asset: str) -> Iterator[Win
         if not holding:
             continue
         between = {table.name, *graph.descendants(table.name)} & graph.ancestors(asset)
-        span = _span(graph, table.name, asset, incident)
+        span = span_between(graph, table.name, asset, incident)
         for occurrence in holding:
             if not occurrence.fixed_at:
                 yield widened(
                     graph.rows_below(table.name, occurrence.period.rows_window, asset), span
                 )
         for affected in incident.to_rebuild:
-            if affected.asset in between - {table.name} and not affected.is_live:
+            # Nothing would end a hold on a partition that nobody has tried to build.
+            has_the_drift = not (affected.is_live or affected.is_passed_over)
+            if affected.asset in between - {table.name} and has_the_drift:
                 for window in affected.windows:
                     yield widened(graph.rows_below(affected.asset, window, asset), span)
-
-
-def _span(graph: LineageGraph, table: str, asset: str, incident: Incident | None) -> TimeReach:
-    """The longest that any path between them reaches into other periods."""
-    spans = {table: TimeReach()}
-    verdicts = incident.trace.verdicts if incident else {}
-    for name in graph.upstream_first(graph.descendants(table) & {asset, *graph.ancestors(asset)}):
-        node, own = graph[name], verdicts[name].span if name in verdicts else TimeReach()
-        spans[name] = TimeReach()
-        for parent in filter(spans.__contains__, node.parents):
-            spans[name] |= spans[parent] + node.spans.get(parent, own)
-    return spans.get(asset, TimeReach())

@@ -100,7 +100,8 @@ def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
             return PlanItem(affected, "full_refresh", reason)
         return PlanItem(affected, "full_refresh", "it is incremental, and needs a full refresh")
     is_pending = any(pending.report == name for pending in incident.pending_reviews)
-    if name in incident.reports and (is_pending or not incident.is_answered("restate", name)):
+    is_published = name in incident.reports and not affected.is_passed_over
+    if is_published and (is_pending or not incident.is_answered("restate", name)):
         owner = incident.reports[name]
         return PlanItem(affected, "unanswered", f"{owner} has not yet said whether to restate it")
     return PlanItem(affected, "rebuild")

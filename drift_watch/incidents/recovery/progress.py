@@ -59,9 +59,10 @@ def next_run(
             due = sorted(_due(incident), key=is_gone)  # which stop it, so the others go first
             is_verifying = any(not check.is_done for check in incident.verifications)
             # Nothing goes to readers until all that it is built from has been verified.
-            ready = [task for task in due if task.asset not in incident.reports]
-            reports = [] if is_verifying else [t for t in due if t.asset in incident.reports]
-            for candidates in (ready, reports):
+            there = [task for task in due if not is_gone(task)]
+            ready = [task for task in there if task.asset not in incident.reports]
+            reports = [task for task in there if task.asset in incident.reports]
+            for candidates in (ready,) if is_verifying else (ready, reports, due[len(there) :]):
                 if batch := _one_run(project, kind_of, candidates, due, incident):
                     return batch
     free = _released(tx, project)

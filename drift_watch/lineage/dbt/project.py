@@ -95,6 +95,7 @@ class DbtProject:
             is_report=is_report,
             is_live=is_report or kind in _LIVE,
             is_external=not resource.is_built_by_code and not is_report,
+            is_of_dbt=True,
         )
 
     def code(self, unique_id: str) -> Code | Unreadable:

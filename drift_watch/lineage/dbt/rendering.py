@@ -37,7 +37,8 @@ _OF_A_TARGET = ("name", "target_name", "profile_name", "database", "dbname", "sc
 _COMPARING = ("=", "==", "<>", "!=", "<", "<=", ">", ">=")
 # In other arithmetic, a var that is 0 by default is often set to a column.
 _BEFORE_A_COUNT = re.compile(
-    r"(?i)(\b(interval|limit)|(\bcurrent_(date|timestamp)(\(\))?|\bnow\(\))\s*[-+])\Z"
+    r"(?i)(\b(interval|limit)|,\s*-"
+    r"|\b(current_(date|timestamp)(\(\))?|(getdate|now|sysdate|today)\(\))\s*[-+])\Z"
 )
 _LARGE = "99999"  # so that a range of time which it bounds counts as having no limit
 _TYPES = ("date", "datetime", "time", "timestamp", "timestamptz")

@@ -9,6 +9,7 @@ from drift_watch.config.schema import TableSettings
 from drift_watch.core.errors import unknown
 from drift_watch.lineage.code import Declared
 from drift_watch.lineage.graph import NO_SOURCE, LineageNode, given
+from drift_watch.lineage.logic import Unreadable
 from drift_watch.orchestration.compat import AssetGraph, AssetNode
 from drift_watch.orchestration.loading import declared
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
@@ -81,6 +82,7 @@ def _with_dbt(node: LineageNode, dbt: DbtAssets, *, has_declared_uses: bool) -> 
         in_full=of_dbt.in_full,
         is_report=of_dbt.is_report,
         is_live=node.is_live or of_dbt.is_live,
+        is_of_dbt=True,
     )
 
 
@@ -102,11 +104,12 @@ def beside_the_assets(
             raise config.origin.error(place, unknown("asset", parent, known))
         known.add(name)
         uses = {parent: columns for parent, columns in dependant.reads.items() if columns}
+        is_filled_in = uses and not isinstance(Declared.checked(uses), Unreadable)
         nodes.append(
             LineageNode(
                 name,
                 tuple(dependant.reads),
-                code=given(Declared.of(uses, name) if uses else NO_SOURCE),
+                code=given(Declared.of(uses, name) if is_filled_in else NO_SOURCE),
                 owners=(dependant.owner,) if dependant.owner else (),
                 is_report=dependant.report,
                 is_external=True,

@@ -35,6 +35,7 @@ READ = {
     "select {% for c in ['id', 'day'] %}{{ c }}, {% endfor %} 1 as x from ORDERS": "id day",
     "select id from ORDERS where day >= date '{{ var('start', '2026-01-01') }}'": "id day",
     "select id from ORDERS where day > current_date - {{ var('days', 3) }}": "id day",
+    "select id from ORDERS where day > date_add(today(), -{{ var('days', 3) }})": "id day",
     "select id from ORDERS where day > now() - interval '{{ var('days', 3) }} days'": "id day",
     "select id from ORDERS where amount > {{ var('least', 0) }}": "id amount",
     "select id, '{{ invocation_id }}' as run from ORDERS -- {{ env_var('BY', '') }}": "id",

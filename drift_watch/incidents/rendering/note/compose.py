@@ -141,7 +141,8 @@ def _questions(incident: Incident, links: Links) -> Iterator[Item]:
 
 def _publications(incident: Incident) -> Iterator[Item]:
     for report in incident.reports:
-        built = [each for each in incident.affected_partitions if each.asset == report]
+        own = (each for each in incident.affected_partitions if each.asset == report)
+        built = [each for each in own if not each.is_passed_over]
         if not built:
             yield Item((Span(f"{report} has not been published from this data.", "faint"),))
             continue

@@ -11,7 +11,9 @@ import pytest
 from dagster_dbt import DbtCliResource, dbt_assets
 
 from drift_watch import DriftWatchConfig, DriftWatchError, with_drift_watch
+from drift_watch.cli.lineage.declarations import declaration
 from drift_watch.config.schema import TableSettings
+from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.orchestration.context import wrapped_in
 from drift_watch.orchestration.loading.outlining import outline_of
 from drift_watch.warehouse.privacy.reasons import marked_in_dbt
@@ -128,6 +130,16 @@ def test_the_config_wins_key_by_key(load):
     assert (revenue.time_column, revenue.tuning.sensitivity) == ("day", "low")
     assert (orders.sensitive, set(orders.columns)) == ({"NOTE": False}, {"NOTE", "currency"})
     assert orders.tuning.muted_by_column["NOTE"] == {"nulls"}
+
+
+def test_uses_are_to_be_declared_where_they_will_be_read(load):
+    graph = load(dependants={"export": {"reads": {"revenue": ["<column>"]}}}).project.graph
+    what_if = WhatIf(graph)
+
+    advice = {name: declaration(what_if, name, why) for name, why in what_if.unreadable().items()}
+
+    assert "its dbt config" in advice["board"][0]
+    assert advice["export"][1] == '  reads: {"revenue": ["<column>"]}'
 
 
 def test_a_model_is_watched_only_where_it_is_built(load):
