@@ -152,13 +152,15 @@ def _advice_on(proposal: "Proposal") -> list[str]:
 
 
 def _start_command(target: "Target") -> str:
-    from drift_watch.orchestration.inspection.locating import dg_settings
+    from drift_watch.orchestration.inspection.locating import dg_target
 
     home = "" if os.environ.get("DAGSTER_HOME") else 'DAGSTER_HOME="$PWD/.drift-watch" '
-    if dg_settings(Path.cwd()) and find_spec("dagster_dg_cli"):
+    of_dg = dg_target(Path.cwd())
+    if of_dg and of_dg.place == target.place and find_spec("dagster_dg_cli"):
         return f"{home}dg dev"
     flag = "-f" if target.place.endswith(".py") else "-m"
     is_found = Path("workspace.yaml").exists() or (flag == "-m" and Path("pyproject.toml").exists())
+    is_found &= of_dg is None or of_dg.place != target.place
     return f"{home}dagster dev{'' if is_found else f' {flag} {target.place}'}"
 
 

@@ -53,16 +53,22 @@ def target_in(folder: Path) -> Target | None:
         )
     found = _in_workspace_file(folder)
     modules = [tool.get("module_name"), *(each.get("name") for each in tool.get("modules", ()))]
+    found = found or [*filter(None, [dg_target(folder)])]
     found = found or [Target(str(module)) for module in modules if module]
     if len(found) > 1:
         choices = ", ".join(map(str, found))
         raise DriftWatchError(f"Give --definitions, as one of these: {choices}.")
     if found:
         return found[0]
-    if root := (project := dg.get("project", {})).get("root_module"):
-        module = project.get("code_location_target_module") or f"{root}.definitions"
-        return Target.of(str(module))
     return Target("definitions.py") if (folder / "definitions.py").is_file() else None
+
+
+def dg_target(folder: Path) -> Target | None:
+    """The definitions that `dg dev` would load there."""
+    project = dg_settings(folder).get("project", {})
+    if not (root := project.get("root_module")):
+        return None
+    return Target.of(str(project.get("code_location_target_module") or f"{root}.definitions"))
 
 
 def dg_settings(folder: Path) -> dict[str, Any]:
