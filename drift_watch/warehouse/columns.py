@@ -52,6 +52,11 @@ class Column:
         return None
 
     @property
+    def may_be_nested(self) -> bool:
+        """Whether its values may be objects with fields."""
+        return self.kind == "text" or self.subtype in ("struct", "map", "json", "variant")
+
+    @property
     def is_integer(self) -> bool:
         return self.type.removeprefix("U") in _INTEGERS
 

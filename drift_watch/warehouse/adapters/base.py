@@ -27,7 +27,9 @@ from drift_watch.warehouse.profiling.grouping import Grouping, as_time, bound, b
 from drift_watch.warehouse.profiling.passes import Measured, Row, in_two_scans
 from drift_watch.warehouse.profiling.profile import TableProfile
 from drift_watch.warehouse.profiling.profiler import profiles_from
-from drift_watch.warehouse.profiling.query import ProfileQueries
+from drift_watch.warehouse.profiling.query import MOST_SENT_COLUMNS, ProfileQueries
+from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
+from drift_watch.warehouse.profiling.sampled.sample import Sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -397,19 +399,37 @@ class Relation:
             for row in execute(f"select v, count(*) as n from {rows} and {share} group by v"):
                 yield row["v"], int(row["n"])
 
-    def profile(self, grouping: Grouping, privacy: Privacy) -> list[TableProfile]:
-        """A profile of each group of rows."""
-        queries = ProfileQueries(self.adapter.dialect, self.sql, self.columns, grouping)
-        found = profiles_from(self.adapter.measure(queries), self.columns, grouping.groups, privacy)
-        return [profile.model_copy(update={"index": self.index}) for profile in found]
+    def profile(
+        self,
+        grouping: Grouping,
+        privacy: Privacy,
+        history: ProfileHistory | None = None,
+        periods: Sequence[Period] = (),
+    ) -> list[TableProfile]:
+        """A profile of each group of rows. `periods` say where in `history` the groups lie."""
+        withheld = [column.name for column in self.columns if privacy.withholds(column.name)]
+        queries = ProfileQueries(self.adapter.dialect, self.sql, self.columns, grouping, withheld)
+        measured = self.adapter.measure(queries)
+        found = profiles_from(measured, self.columns, grouping.groups)
+        safe = privacy.protected([each for each, _ in found], [seen for _, seen in found])
+        sent = self.columns[:MOST_SENT_COLUMNS]
+        samples = ((g, Sample(entries, sent)) for g, entries in measured.samples)
+        profiles = (history or ProfileHistory()).completed(safe, samples, privacy, periods)
+        return [profile.model_copy(update={"index": self.index}) for profile in profiles]
 
     def profile_all(self, privacy: Privacy) -> TableProfile:
         return self.profile(Grouping(), privacy)[0]
 
     def profile_periods(
-        self, time: Column, periods: Sequence[Period], privacy: Privacy
+        self,
+        time: Column,
+        periods: Sequence[Period],
+        privacy: Privacy,
+        history: ProfileHistory | None = None,
     ) -> list[TableProfile]:
-        return self.profile(by_period(time, periods, self.adapter.dialect), privacy)
+        return self.profile(
+            by_period(time, periods, self.adapter.dialect), privacy, history, periods
+        )
 
     def time_column(self, name: str) -> Column:
         """The column of that name, or that SQL expression, checked to be a time."""

@@ -93,6 +93,10 @@ class Dialect:
         is_plain = column.kind in ("number", "time", "boolean") or column.type == "VARCHAR"
         return column.sql if is_plain else self.text(column.sql)
 
+    def json(self, column: Column) -> str:
+        """A struct or a map, as the text of a JSON object."""
+        return self.uncollated(self.text(f"to_json({column.sql})"))
+
     def finite(self, column: Column, value: str) -> str:
         """The value, or null for NaN and the infinities. Everywhere, NaN is the largest number."""
         return self.finite_number(value) if column.is_float else value

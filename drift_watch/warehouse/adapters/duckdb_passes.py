@@ -1,10 +1,10 @@
 """DuckDB can keep a sample in a temporary table, which saves it most of a second scan."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from drift_watch.warehouse.profiling.passes import Execute, Measured, Row, strides_for
-from drift_watch.warehouse.profiling.query import ProfileQueries, listed
+from drift_watch.warehouse.profiling.query import SENT_ROWS, ProfileQueries, listed
 
 _TOTALS, _SAMPLE, _COUNTS = "drift_watch_totals", "drift_watch_sample", "drift_watch_counts"
 _MOST_CELLS_IN_A_LIST = 2_000_000
@@ -35,7 +35,27 @@ def with_kept_sample(execute: Execute, queries: ProfileQueries) -> Measured:
         execute(f"create or replace temp table {_COUNTS} as {queries.counts(queries.rows, wanted)}")
     for n in every:
         measured.add_figures(execute(queries.figures(_counts(n, exact[n]), [n])))
+    if queries.withheld is not None:
+        measured.samples = _whole_rows(execute, queries, measured)
     return measured
+
+
+def _whole_rows(
+    execute: Execute, queries: ProfileQueries, measured: Measured
+) -> Iterator[tuple[int, Sequence[str]]]:
+    """A few groups at a time, so that a long history needs no more memory than a short one."""
+    groups = sorted(measured.totals)
+    largest = max((min(row["n"], SENT_ROWS) for row in measured.totals.values()), default=1)
+    step = max(_MOST_CELLS_IN_A_LIST // (largest * len(queries.columns)), 1)
+    for first in range(0, len(groups), step):
+        some = groups[first : first + step]
+        is_sent, text = measured.whole_rows(queries, some)
+        where = f"g between {some[0]} and {some[-1]} and {is_sent}"
+        rows = f"select g, {text} as t, count(*) as n from {_SAMPLE} where {where} group by all"
+        found = execute(
+            f"select g, list(n || ':' || t) as sent from ({rows}) group by g order by g"
+        )
+        yield from ((row["g"], row["sent"]) for row in found)
 
 
 def _totals_and_sample(queries: ProfileQueries, strides: dict[int, int], rows: int) -> list[str]:

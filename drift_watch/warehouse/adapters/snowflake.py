@@ -55,6 +55,9 @@ class SnowflakeDialect(Dialect):
             return f"st_aswkt({column.sql})"
         return super().plain(column)
 
+    def json(self, column: Column) -> str:
+        return self.plain(column)  # the text of an object is JSON already
+
     def time_text(self, value: str) -> str:
         return f"to_char({self.timestamp(value)}, 'YYYY-MM-DD HH24:MI:SS.FF6')"
 

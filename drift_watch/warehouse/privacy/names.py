@@ -55,6 +55,7 @@ _THING = re.compile(
     "|station|status|store|supplier|team|title|town|track|type|vendor|venue|warehouse|zone"
     "|description)s?"
 )
+_PLACE_OR_UNIT = re.compile("region|provinc|countr|currenc|municip|territor|ticker|symbol|sensor")
 _CALENDAR = {"date", "day", "week", "month", "quarter", "year", "time", "period", "ds", "dt", "at"}
 _KEYS = {"id", "key", "uuid", "number", "num", "no", "code", "sku", "ref", "reference"}
 _PRODUCT = "article|asset|catalog(ue)?|item|material|model|part|product|variant"
@@ -117,6 +118,12 @@ def names_a_thing(name: str) -> bool:
     return any(map(_THING.fullmatch, words_of(name)))
 
 
+def names_a_place_or_thing(name: str) -> bool:
+    """Whether a list of its values names no one, like `store`, `currency` or `nome_regione`."""
+    is_a_place = any(map(_PLACE_OR_UNIT.match, words_of(name)))
+    return (is_a_place or names_a_thing(name)) and not any(map(names_people, words_of(name)))
+
+
 def names_a_product(name: str) -> bool:
     """Whether the column is about products, like `product` or `item_name`."""
     words = [word for word in words_of(name) if word not in ("name", "title", "description")]
@@ -157,3 +164,10 @@ def names_a_key(name: str) -> bool:
     words = words_of(name)
     is_of_a_person = any(re.fullmatch(_PEOPLE, word) for word in words)
     return not (is_of_a_person or _KEYS.isdisjoint(words[-1:]))
+
+
+@lru_cache(maxsize=10_000)
+def names_a_code(name: str) -> bool:
+    """Whether numbers in it would name things and not measure them, as in `store` or `user_id`."""
+    last = words_of(name)[-1:]
+    return not _KEYS.isdisjoint(last) or any(map(_THING.fullmatch, last))

@@ -9,10 +9,11 @@ import hmac
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from drift_watch.warehouse.privacy import recognition
+from drift_watch.warehouse.privacy import recognition, whole_rows
+from drift_watch.warehouse.privacy.names import category_by_name
 from drift_watch.warehouse.privacy.reasons import Doubt, Reason
 from drift_watch.warehouse.privacy.values import may_be_personal, personal_part
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
@@ -58,7 +59,32 @@ class Privacy:
             name: self._column(name, profile, personal.get(name), (doubts or {}).get(name))
             for name in profile.columns
         }
-        return profile.model_copy(update={"columns": columns})
+        return self.hiding_rows(profile.model_copy(update={"columns": columns}))
+
+    def hiding_rows(self, profile: TableProfile) -> TableProfile:
+        """Without what a sample of whole rows showed of the columns that are hidden."""
+        return whole_rows.without_hidden(
+            profile, is_stray, lambda name: self.marking(name) is False
+        )
+
+    def withholds(self, name: str) -> bool:
+        """Whether it is known to be personal before it is read, and so is sent in no whole row."""
+        if (marking := self.marking(name)) is not None:
+            return marking
+        reason = self.known(name)
+        # An object with an address in it has other fields, and a total is no one's own.
+        return bool(
+            category_by_name(name)
+            or (reason and reason.by != "values" and not reason.is_aggregated)
+        )
+
+    def nested_field(
+        self, name: str, found: TableProfile, values: Collection[str], reason: Reason | None
+    ) -> ColumnProfile:
+        """The only column of `found`, safe to store as a field. `reason` is that of its column."""
+        table = found.model_copy(update={"columns": dict.fromkeys([name], *found.columns.values())})
+        own = replace(self, known=lambda _: None if reason and reason.by == "values" else reason)
+        return own.protected([table], [{name: values}])[0].columns[name]
 
     def personal_in(self, profiles: Profiles, seen: Sequence[Seen] = ()) -> dict[str, Reason]:
         """The personal columns of these profiles, and why each is."""

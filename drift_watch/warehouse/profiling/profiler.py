@@ -1,6 +1,7 @@
 """Put the results of a profile's queries together."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -8,19 +9,22 @@ from decimal import Decimal
 from itertools import accumulate
 
 from drift_watch.warehouse.columns import Column
-from drift_watch.warehouse.privacy.policy import Privacy, Seen
+from drift_watch.warehouse.privacy.policy import Seen
 from drift_watch.warehouse.profiling import profile
 from drift_watch.warehouse.profiling.passes import Measured, Row
 from drift_watch.warehouse.profiling.query import TALLIES
 
 _Tally = list[tuple[str, int]]  # each label and its rows, the most frequent first
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
+_TIME_SIGNS = re.compile(r"9+[-/.]9+[-/.]9+([ T]9+:[-+9:., ]+(Z|UTC|GMT|[AP]M|[ap]m)?)?")
 _TOTALS = ("present", "distinct", "min", "max", "mean", "mean_square", "mean_epoch")
 
 
 def profiles_from(
-    measured: Measured, columns: Sequence[Column], groups: int, privacy: Privacy
-) -> list[profile.TableProfile]:
+    measured: Measured, columns: Sequence[Column], groups: int
+) -> list[tuple[profile.TableProfile, Seen]]:
+    """Each group's profile, with nothing hidden yet, and the values that were seen in it."""
+
     def table(g: int) -> profile.TableProfile:
         if g not in measured.totals:
             empty = {column.name: profile.ColumnProfile(kind=column.kind) for column in columns}
@@ -48,7 +52,7 @@ def profiles_from(
             if (tally := measured.figures.get((g, n), {}).get("values_tally"))
         }
 
-    return privacy.protected([*map(table, range(groups))], [*map(seen, range(groups))])
+    return [(table(g), seen(g)) for g in range(groups)]
 
 
 def _deviation(total: Row, counts: Row, is_sampled: bool) -> float | None:
@@ -80,6 +84,8 @@ def _column(column: Column, rows: int, total: Row, counts: Row | None, is_sample
         fields["geometric_mean"] = _rounded(counts.get("geometric_mean"), 7)
         if column.kind == "text":
             fields["mean_length"] = _rounded(counts["mean_length"], 7)
+            fields["max_length"] = counts["max_length"]
+            fields["at_max_length"] = round(int(counts["at_max_length"]) * present / counted)
         fields["std"] = _deviation(total, counts, is_sampled)
         if counts.get("q0") is not None:
             fields["quantiles"] = [counts[f"q{n}"] for n in range(len(profile.QUANTILES))]
@@ -89,8 +95,12 @@ def _column(column: Column, rows: int, total: Row, counts: Row | None, is_sample
                 pairs = _pairs(entries, is_fraction)
                 if name == "values":
                     pairs = _worth_keeping(pairs, 0 if is_sampled else seen, counted)
+                if name == "time_formats":
+                    pairs = _time_formats(pairs)
                 scale = present / counted
-                fields[name] = {label: round(n * scale) for label, n in pairs}
+                fields[name] = {label: round(n * scale) for label, n in pairs} or (
+                    {} if name == "values" else None
+                )
     return fields
 
 
@@ -101,6 +111,16 @@ def _pairs(entries: Sequence[str], is_fraction: bool) -> _Tally:
         count, _, label = entry.partition(":")
         tally[repr(float(label) + 0).removesuffix(".0") if is_fraction else label] += int(count)
     return sorted(tally.items(), key=lambda pair: (-pair[1], pair[0]))
+
+
+def _time_formats(pairs: _Tally) -> _Tally:
+    """Without what differs among times of one format: leading zeros, fractions, AM and PM."""
+    formats: Counter[str] = Counter()
+    for digits, count in pairs:
+        if _TIME_SIGNS.fullmatch(digits):
+            label = re.sub(r"(?<=:99)[.,]9+", "", digits).replace("9999", "YYYY", 1)
+            formats[re.sub("9+", "9", label).replace("PM", "AM").replace("pm", "am")] += count
+    return formats.most_common()
 
 
 def _worth_keeping(pairs: _Tally, distinct: int, rows: int) -> _Tally:

@@ -2,10 +2,11 @@
 
 *Totals* are counts, extremes and moments, of all rows. All else is worked out from how often each
 value occurs: in all rows if the period is small or the column has few values, and otherwise in a
-sample. That is chosen by a hash of each row, so it is the same whatever their order.
+sample. That is chosen by a hash of each row, so it is the same whatever their order. A smaller
+sample of whole rows comes back with the counts, as if each row were a value of one more column.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from drift_watch.warehouse.adapters.dialect import Dialect
 from drift_watch.warehouse.columns import Column
@@ -15,7 +16,19 @@ from drift_watch.warehouse.profiling.profile import MAX_SHAPES, MAX_VALUES, QUAN
 
 SAMPLE_ROWS = 10_000  # the most; a sample is at least half of this
 FEW_VALUES = 2_000
-TALLIES = {"values": MAX_VALUES, "shapes": MAX_SHAPES, "magnitudes": 64, "hours": 24}
+TALLIES = {
+    "values": MAX_VALUES,
+    "shapes": MAX_SHAPES,
+    "magnitudes": 64,
+    "hours": 24,
+    "time_formats": 24,
+}
+SENT_ROWS, SENT_OBJECTS = 2_000, 500  # the most whole rows of a period, and of those with objects
+MOST_SENT_COLUMNS = 80
+MAX_OBJECT_LENGTH = 8_000
+SEPARATOR, NULL, HASHED = "\x1f", "\x1e", "\x1d"  # in the text of a row
+_WHOLE_ROW = Column("", "VARCHAR")
+_TIME_TEXT = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}"
 _SIZE = "nullif(abs(x), 0)"  # for a logarithm, which an engine may work out before its CASE
 
 
@@ -23,12 +36,23 @@ class ProfileQueries:
     """A row's group is `g` and its nth column `c{n}`, so no name of the user's can clash."""
 
     def __init__(
-        self, dialect: Dialect, relation: str, columns: Sequence[Column], grouping: Grouping
+        self,
+        dialect: Dialect,
+        relation: str,
+        columns: Sequence[Column],
+        grouping: Grouping,
+        withheld: Collection[str] | None = None,
     ) -> None:
+        """Of the `withheld` columns, whole rows show only which are null. None asks for no rows."""
         self.columns = columns
+        self.withheld = withheld
+        self.whole_row = len(columns)  # its position, as a column
         self.names = [f"c{n}" for n in range(len(columns))]
         self._sql = dialect
-        renamed = ", ".join(f"{dialect.plain(column)} as c{n}" for n, column in enumerate(columns))
+        values = (
+            dialect.json(c) if c.subtype in ("struct", "map") else dialect.plain(c) for c in columns
+        )
+        renamed = ", ".join(f"{value} as c{n}" for n, value in enumerate(values))
         select = f"select {grouping.number} as g, {renamed} from {relation} where {grouping.where}"
         self.rows = f"({select}) as grouped"
         row_hash = dialect.row_hash(self.names)
@@ -69,15 +93,44 @@ class ProfileQueries:
         tests = (f"when g in {listed(gs)} then h % {s} = 0" for s, gs in by_stride.items())
         return f"case {' '.join(tests)} else true end" if strides else "true"
 
-    def counts(self, rows: str, wanted: Mapping[int, str]) -> str:
+    def row_text(self, has_many: Mapping[int, Sequence[int]], has_objects: str) -> str:
+        """A whole row. Text is hashed in the groups in which its column `has_many` values."""
+        sql, cells = self._sql, []
+        for n, column in enumerate(self.columns[:MOST_SENT_COLUMNS]):
+            cell = self._cell(column, f"c{n}", has_many.get(n, ()), has_objects)
+            cell = "''" if column.name in (self.withheld or ()) else cell
+            cells.append(f"case when c{n} is null then chr({ord(NULL)}) else {cell} end")
+        return sql.uncollated(f"concat_ws(chr({ord(SEPARATOR)}), {', '.join(cells)})")
+
+    def _cell(self, column: Column, name: str, many: Sequence[int], has_objects: str) -> str:
+        sql = self._sql
+        if column.kind == "time":
+            return f"coalesce({sql.text(sql.epoch_seconds(sql.finite(column, name)))}, '')"
+        if column.kind in ("number", "boolean"):
+            return sql.text(name)
+        if not column.may_be_nested:
+            return "''"
+        fits = f"{has_objects} and length({name}) <= {MAX_OBJECT_LENGTH}"
+        cut = f"left({name}, {profile.MAX_VALUE_LENGTH})"
+        hashed = f"chr({ord(HASHED)}) || left(md5({cut}), {profile.HASH_DIGITS})"
+        cell = (
+            f"case when left(ltrim({name}), 1) = '{{' then"
+            f" (case when {fits} then ltrim({name}) else '{{' end)"
+            + (f" when g in {listed(many)} then {hashed}" if many else "")
+            + f" else {cut} end"
+        )
+        return f"replace({cell}, chr({ord(SEPARATOR)}), ' ')"
+
+    def counts(self, rows: str, wanted: Mapping[int, str], row_text: str = "") -> str:
         """How often each value occurs, in the rows that meet its column's condition.
 
         A row of the result has a value in one column at most.
         """
+        values = {n: row_text if n == self.whole_row else f"c{n}" for n in wanted}
         names = ", ".join(f"c{n}" for n in wanted)
         sets = ", ".join(f"(g, c{n})" for n in wanted)
         masked = ", ".join(
-            f"c{n}" if test == "true" else f"case when {test} then c{n} end as c{n}"
+            f"{values[n] if test == 'true' else f'case when {test} then {values[n]} end'} as c{n}"
             for n, test in wanted.items()
         )
         needed = " or ".join(dict.fromkeys(wanted.values()))
@@ -86,7 +139,7 @@ class ProfileQueries:
 
     def figures(self, counts: str, positions: Sequence[int]) -> str:
         """A row for each group `g` and column `k`, with all that its values' counts give."""
-        kinds = {self.columns[n].kind for n in positions}
+        kinds = {self._column(n).kind for n in positions}
         parts, selected = {}, ["basics.*"]
         for field, labels in self._labels(positions).items():
             parts[f"by_{field}"] = self._tally(field, labels)
@@ -98,16 +151,24 @@ class ProfileQueries:
             f"left join ({sql}) as {name} on {name}.g = basics.g and {name}.k = basics.k"
             for name, sql in parts.items()
         )
+        if "text" in kinds:
+            joined += (
+                f" left join ({self._longest()}) as ends on ends.g = basics.g and ends.k = basics.k"
+            )
+            selected += ["ends.max_length", "ends.at_max_length"]
         basics = self._basics(has_numbers="number" in kinds)
         select = f"select {', '.join(selected)} from ({basics}) as basics {joined}"
         return f"with counted as ({self._counted(counts, positions)}) {select}"
+
+    def _column(self, position: int) -> Column:
+        return _WHOLE_ROW if position == self.whole_row else self.columns[position]
 
     def _counted(self, counts: str, positions: Sequence[int]) -> str:
         """Each value as text `t` and as a number `x`, where it has those, and its rows `n`."""
         sql = self._sql
         texts, numbers = {}, {}
         for n in positions:
-            column, name = self.columns[n], f"c{n}"
+            column, name = self._column(n), f"c{n}"
             if column.kind == "number":
                 numbers[n] = sql.double(name)
                 texts[n] = sql.text(name if column.is_integer else numbers[n])
@@ -149,6 +210,14 @@ class ProfileQueries:
         rows = f"(select g, k, n, t, {logarithm}, {above} from counted) as measured"
         return f"select g, k, {fields} from {rows} group by g, k"
 
+    def _longest(self) -> str:
+        sums = "select g, k, length(t) as size, sum(n) as n from counted group by g, k, length(t)"
+        most = "max(size) over (partition by g, k) as most"
+        ranked = f"(select g, k, size, n, {most} from ({sums}) as sums) as ranked"
+        return (
+            f"select g, k, size as max_length, n as at_max_length from {ranked} where size = most"
+        )
+
     def _quantiles(self) -> str:
         so_far = self._sql.double("sum(n) over (partition by g, k order by x)")
         share = f"{so_far} / sum(n) over (partition by g, k) as part"
@@ -165,21 +234,27 @@ class ProfileQueries:
             rows = f"(select g, k, {cut} as label, n from {rows}) as shortened"
         sums = f"select g, k, label, cast(sum(n) as bigint) as n from {rows}"
         summed = f"({sums} where label is not null group by g, k, label) as summed"
-        return self._sql.largest_tallies(summed, TALLIES[field])
+        return self._sql.largest_tallies(summed, TALLIES.get(field, 2 * SENT_ROWS))
 
     def _labels(self, positions: Sequence[int]) -> dict[str, dict[str, list[int]]]:
         """For each tally: the SQL that labels a value, and the columns that it is for."""
         labels: dict[str, dict[str, list[int]]] = {}
         for n in positions:
-            for field, label in self._labels_of(self.columns[n]).items():
+            for field, label in self._labels_of(self._column(n)).items():
                 labels.setdefault(field, {}).setdefault(label, []).append(n)
         return labels
 
     def _labels_of(self, column: Column) -> dict[str, str]:
+        if column is _WHOLE_ROW:
+            return {"rows": "t"}
         if column.kind == "text":
             cut = f"left(t, {profile.MAX_VALUE_LENGTH - 1}) || '…'"
             value = f"case when length(t) > {profile.MAX_VALUE_LENGTH} then {cut} else t end"
-            return {"values": value, "shapes": self._text_shape()}
+            return {
+                "values": value,
+                "shapes": self._text_shape(),
+                "time_formats": self._time_format(),
+            }
         if column.kind == "number":
             shapes = {} if column.is_integer else {"shapes": self._fraction_shape()}
             return {"values": "t", "magnitudes": self._magnitude(), **shapes}
@@ -193,6 +268,12 @@ class ProfileQueries:
         for letters, symbol in zip(self._sql.letter_classes, "Aa9", strict=True):
             shape = self._sql.replace_all(shape, f"{letters}+", symbol)
         return shape
+
+    def _time_format(self) -> str:
+        start = "left(t, 10)"
+        is_time = f"{self._sql.replace_all(start, _TIME_TEXT, '')} <> {start}"
+        digits = self._sql.replace_all("t", "[0-9]", "9")
+        return f"case when length(t) between 6 and 40 and {is_time} then {digits} end"
 
     def _fraction_shape(self) -> str:
         rounded = " ".join(

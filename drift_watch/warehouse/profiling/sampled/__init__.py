@@ -1,0 +1,1 @@
+"""What only whole rows can show: segments, entities, rules between columns, and nested fields."""

@@ -1,0 +1,112 @@
+"""Add to each profile what its sample shows. Earlier periods say what to look for."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from drift_watch.core.periods import Period
+from drift_watch.warehouse.privacy.policy import Privacy
+from drift_watch.warehouse.profiling.profile import Rule, TableProfile, sketch_of
+from drift_watch.warehouse.profiling.query import HASHED, NULL
+from drift_watch.warehouse.profiling.sampled import nested, rules
+from drift_watch.warehouse.profiling.sampled.entities import entities
+from drift_watch.warehouse.profiling.sampled.sample import Sample
+from drift_watch.warehouse.profiling.sampled.segments import breakdowns
+
+_REMEMBERED = 120  # periods for which a rule is still checked after it last held
+_SEARCH_EVERY = 7
+_OBJECTS_AT_ONCE = 500_000  # cells
+
+
+class ProfileHistory:
+    """A table's profiles so far, oldest first. It grows as later periods are profiled."""
+
+    def __init__(
+        self, stored: Iterable[tuple[Period, TableProfile]] = (), segment_by: Sequence[str] = ()
+    ) -> None:
+        self._segment_by = segment_by
+        self._stored = deque(sorted(stored, key=lambda pair: pair[0].start))  # not yet reached
+        self._profiles: list[TableProfile] = []
+        self._held: dict[object, tuple[Rule, int]] = {}  # with the period in which each last did
+        self._samples_seen = 0
+
+    def completed(
+        self,
+        profiles: Sequence[TableProfile],
+        samples: Iterable[tuple[int, Sample]],
+        privacy: Privacy,
+        periods: Sequence[Period],
+    ) -> list[TableProfile]:
+        """The profiles with what their samples show. Those come in order, with their positions."""
+        done = list(profiles)
+        pending: dict[str, dict[int, nested.Objects]] = {}
+        cells = 0
+        for position, sample in samples:
+            while periods and self._stored and self._stored[0][0].start <= periods[position].start:
+                period, profile = self._stored.popleft()
+                if period.start < periods[position].start:  # or else it is being replaced
+                    self._remember(profile)
+            objects = {n: found for n in sample.texts if (found := nested.objects_in(sample, n))}
+            for name, found in objects.items():
+                pending.setdefault(name, {})[position] = found
+                cells += found.rows * len(found.values)
+            done[position] = privacy.hiding_rows(self._with_rows(done[position], sample, objects))
+            self._remember(done[position])
+            if cells > _OBJECTS_AT_ONCE:
+                _add_fields(done, pending, privacy)
+                pending, cells = {}, 0
+        _add_fields(done, pending, privacy)
+        return done
+
+    def _with_rows(
+        self, profile: TableProfile, sample: Sample, nests: Iterable[str]
+    ) -> TableProfile:
+        columns = dict(profile.columns)
+        for name in sample.columns:
+            column = columns[name]
+            is_listed = not column.sensitive and len(column.values or ()) == column.distinct
+            is_key = column.kind == "text" or sample.is_code(name)
+            if name in nests:
+                columns[name] = column.model_copy(update={"fields": {}})
+            elif is_key and not is_listed and column.distinct > 1:
+                columns[name] = column.model_copy(update={"sketch": _sketch(sample, name)})
+        profile = profile.model_copy(update={"columns": columns})
+        since = len(self._profiles) - _REMEMBERED
+        known = (rule for rule, last in self._held.values() if last >= since)
+        is_search = self._samples_seen % _SEARCH_EVERY == 0
+        self._samples_seen += 1
+        keyed = entities(sample, profile, self._profiles)
+        # Where each key is followed, segments of a few keys have nothing to add.
+        is_wanted = self._segment_by or not keyed
+        segments = is_wanted and breakdowns(sample, profile, self._segment_by, self._profiles)
+        found = {
+            "entities": keyed,
+            "segments": segments or None,
+            "rules": rules.checked(sample, known, looks_for_more=is_search) or None,
+        }
+        return profile.model_copy(update=found)
+
+    def _remember(self, profile: TableProfile) -> None:
+        if profile.rows:
+            held = (rule for rule in profile.rules or () if rule.holds)
+            self._held |= {rule.identity: (rule, len(self._profiles)) for rule in held}
+            self._profiles.append(profile)
+
+
+def _sketch(sample: Sample, name: str) -> str:
+    values = set(sample.labels(name)) - {NULL}
+    hashed = [value.removeprefix(HASHED) for value in values if value.startswith(HASHED)]
+    return sketch_of((value for value in values if not value.startswith(HASHED)), hashed)
+
+
+def _add_fields(
+    profiles: list[TableProfile], pending: dict[str, dict[int, nested.Objects]], privacy: Privacy
+) -> None:
+    for name, periods in pending.items():
+        reason = profiles[next(iter(periods))].columns[name].personal
+        found = nested.field_profiles(name, list(periods.values()), privacy, reason)
+        for position, fields in zip(periods, found, strict=True):
+            columns = profiles[position].columns
+            column = columns[name].model_copy(update={"fields": fields})
+            profiles[position] = profiles[position].model_copy(
+                update={"columns": columns | {name: column}}
+            )
