@@ -129,6 +129,7 @@ class TableSettings(Setting):
     hold: bool = False
     contract: str | None = None
     checks: tuple[ThresholdCheck, ...] = ()
+    segment_by: Annotated[Columns, Field(max_length=4)] = ()
     unstable_columns: Columns = ()
     uses: dict[str, Columns] | None = None
     columns: Annotated[dict[str, ColumnSettings], _by_name(ColumnSettings, {})] = Field(

@@ -1,5 +1,6 @@
 """Cut a file's table into periods by one of its columns, and profile them all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
@@ -13,6 +14,7 @@ from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.files.inference import TextColumn
 from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.privacy.policy import Privacy
+from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
 
 MAX_PERIODS = 20_000
 _LONG_GAP = 30
@@ -28,6 +30,7 @@ class PeriodCut:
     since: date | None = None
     until: date | None = None
     lateness: timedelta = timedelta()
+    segment_by: Sequence[str] = ()
 
 
 def profile_by_period(
@@ -55,7 +58,7 @@ def profile_by_period(
         )
     window = Window(start=start, end=end.astimezone(UTC) + timedelta(microseconds=1))
     periods = cut.calendar.periods(window)
-    profiles = table.profile_periods(column, periods, privacy)
+    profiles = table.profile_periods(column, periods, privacy, ProfileHistory((), cut.segment_by))
     # The file knows only what had come when it was made, which is no earlier than its last row.
     made = min(now(), periods[-1].end) if cut.until is None else now()
     is_monthly = first != last and _is_months(table, column)

@@ -27,6 +27,7 @@ from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import TableProfile
+from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
 
 _MOST_ARRIVALS = 100
 _HOURS_IN_A_WEEK = 168
@@ -274,7 +275,10 @@ class _Reading:
         table, stored = self._table, self._stored
         in_order = sorted(targets, key=lambda target: target.period.start)
         privacy = self._privacy()
-        found = self._source.read(table, [t.period for t in in_order], privacy, self._is_known)
+        so_far = {**stored, **self._fresh}.values()
+        history = ProfileHistory(((r.period, r.profile) for r in so_far), table.segment_by)
+        periods = [target.period for target in in_order]
+        found = self._source.read(table, periods, privacy, self._is_known, history)
         profiles = [profile for _, profile in found if profile]
         # The store is purged later, and until then no finding may name a value from the history.
         personal = personal_in(profiles)
@@ -409,6 +413,8 @@ def _with_arrival(result: ProfileResult) -> ProfileResult:
 def _require_named_columns(table: Table, profiles: Sequence[TableProfile]) -> None:
     """A column that the table once had and has lost is drift. One it never had is a typo."""
     seen = {column for profile in profiles for column in profile.columns}
-    for column in filter(None, (*table.columns, *(check.column for check in table.thresholds))):
+    for column in filter(
+        None, (*table.columns, *table.segment_by, *(check.column for check in table.thresholds))
+    ):
         if seen and column not in seen:
             raise DriftWatchError(f"{table.name}: {unknown('column', column, seen)}")

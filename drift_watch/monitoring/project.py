@@ -23,6 +23,7 @@ from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
 from drift_watch.warehouse.profiling.profile import TableProfile
+from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
 
 _LEAST_PERIODS = 12
 
@@ -42,6 +43,7 @@ class Table:
     segment: Segment = ()  # if this stands for one segment of the asset
     is_watched: bool = False
     columns: tuple[str, ...] = ()  # the ones that the config names
+    segment_by: tuple[str, ...] = ()  # the columns to break it down by, if they are not chosen
     patterns: tuple[Pattern, ...] = ()
     thresholds: tuple[ThresholdCheck, ...] = ()
     tuning: Tuning = field(default_factory=Tuning)
@@ -191,7 +193,12 @@ class ProfileSource(Protocol):
     """Where profiles come from. Any method may raise NotBuiltError or BusyError."""
 
     def read(
-        self, table: Table, periods: Sequence[Period], privacy: Privacy, is_known: IsKnown
+        self,
+        table: Table,
+        periods: Sequence[Period],
+        privacy: Privacy,
+        is_known: IsKnown,
+        history: ProfileHistory | None = None,
     ) -> list[tuple[Fingerprint, TableProfile | None]]:
         """Of each of `periods`, in order: a fingerprint, and a profile unless that is known."""
 

@@ -56,7 +56,7 @@ def test_scan_prints_a_sentence_and_a_chart_and_can_fail(orders):
     done = run("scan", orders, "--partition-by", "created_at", "--fail-on-drift")
 
     assert done.exit_code == 1
-    assert "31% of rows are eur, never seen before" in done.stdout
+    assert "31% of rows are eur, not seen in the" in done.stdout
     assert "▁█ 31%" in done.stdout
 
 

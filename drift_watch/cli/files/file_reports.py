@@ -87,7 +87,8 @@ def print_scan(file: str, grain: str, scan: FileScan, country: str | None) -> No
     if unfinished := sum(not each.complete for each in periods):
         text = f"The last {unfinished} may still get more rows, so some checks were skipped."
         show_line(Span(text, "faint"))
-    if nested := [name for name, c in periods[-1].profile.columns.items() if c.kind == "other"]:
+    columns = periods[-1].profile.columns.items()
+    if nested := [name for name, c in columns if c.kind == "other" and c.fields is None]:
         show_line(Span(f"Nested values in {', '.join(nested)} were not checked.", "faint"))
     if statuses["drift"] and not country and grain in ("day", "hour"):
         show_line(Span("To allow for public holidays, give --country CODE.", "faint"))

@@ -50,6 +50,9 @@ def scan(
     since: Annotated[datetime | None, Option(formats=_DAY, help="The first day to read.")] = None,
     until: Annotated[datetime | None, Option(formats=_DAY, help="The last day to read.")] = None,
     late_hours: Annotated[float, Option(min=0, max=100_000, help="How late rows may arrive.")] = 0,
+    segment_by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Watch each of its values. Repeatable.")
+    ] = None,
     sensitivity: options.SensitivityOption = "normal",
     mute: options.Mute = None,
     sensitive: options.Sensitive = None,
@@ -78,10 +81,13 @@ def scan(
     tuning = _tuning(sensitivity, mute, country)
     first, last = since and since.date(), until and until.date()
     calendar = GrainCalendar(period, timezone)
-    cut = PeriodCut(partition_by, calendar, first, last, timedelta(hours=late_hours))
+    cut = PeriodCut(
+        partition_by, calendar, first, last, timedelta(hours=late_hours), segment_by or ()
+    )
     with FileSession(table, dates, decimal, encoding, text, null, sensitive) as session:
         periods, untimed = session.history(file, cut)
-        session.require_columns(periods[0].profile.columns if periods else (), mute)
+        named = [*(mute or ()), *cut.segment_by]
+        session.require_columns(periods[0].profile.columns if periods else (), named)
         session.status(f"Evaluating {len(periods):,} partitions")
         evaluations = evaluate_all(periods, tuning)
     review = review_meanings(meanings, session.name_of(file), periods, evaluations)

@@ -1,17 +1,26 @@
 """The detector: evaluate each period of a table against the periods before it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from drift_watch.core.periods import Period, now
 from drift_watch.monitoring.detection.calendar.timeline import CREEP_DAYS, Timeline
-from drift_watch.monitoring.detection.deviations import Deviation, deviations, expectations
+from drift_watch.monitoring.detection.deviations import (
+    MIN_HISTORY,
+    Deviation,
+    deviations,
+    expectations,
+)
 from drift_watch.monitoring.detection.explaining import causes
+from drift_watch.monitoring.detection.explaining.location import located
+from drift_watch.monitoring.detection.fields import Fields
 from drift_watch.monitoring.detection.finding import (
+    ROW_COUNTS,
     Evaluation,
     Finding,
     Measurement,
@@ -21,14 +30,15 @@ from drift_watch.monitoring.detection.finding import (
 from drift_watch.monitoring.detection.signals import absences
 from drift_watch.monitoring.metrics.metric import Description, MetricChange
 from drift_watch.monitoring.metrics.registry import METRICS
+from drift_watch.monitoring.metrics.staleness import STALE
 from drift_watch.monitoring.metrics.table import changed_column, no_rows
 from drift_watch.monitoring.metrics.values import lost_with_rows
 from drift_watch.warehouse.profiling.profile import TableProfile
 
-MIN_HISTORY = 7
 _REPEAT_DAYS = 28  # after a finding, the same deviation going on is not news
 _DEFAULTS = Tuning()
 _MOST_FOR_SWAPS = 12
+_RELABELLING = ("new_values", "format", "truncated", "null_share")
 
 
 def evaluate(
@@ -59,13 +69,13 @@ def measure(
     current: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None, tuning: Tuning
 ) -> list[Measurement]:
     """Each metric of a column that has the history for it, unusual or not."""
-    timeline = Timeline([*earlier, current], tuning)
     with np.errstate(all="ignore"):
+        timeline = Timeline([*earlier, current], tuning)
         return [
             Deviation(metric, signal, expectation, len(earlier), 0, False).measurement()
             for metric, signal, expectation, lag in expectations(timeline, tuning)
             if signal.column == column
-            and not lag
+            and not (lag or signal.is_score)
             and expectation.history[-1] >= MIN_HISTORY
             and np.isfinite(signal.values[-1] + expectation.margin[-1])
         ]
@@ -81,9 +91,11 @@ def evaluate_all(
     if not periods:
         return []
     with np.errstate(all="ignore"):  # NaN stands for "no figure", and flows through
-        timeline = Timeline(periods, tuning, is_pair=least_history == 1)
-        evaluator = _Evaluator(timeline, tuning, least_history)
-        return [evaluator.evaluate(n, with_words=n >= first) for n in range(len(periods))][first:]
+        fields = Fields(periods, tuning)
+        timeline = Timeline(fields.periods, tuning, is_pair=least_history == 1)
+        evaluator = _Evaluator(timeline, fields.tuning, least_history)
+        found = [evaluator.evaluate(n, with_words=n >= first) for n in range(len(periods))]
+    return [fields.on_their_columns(evaluation) for evaluation in found[first:]]
 
 
 class _Evaluator:
@@ -130,7 +142,7 @@ class _Evaluator:
         findings = self._schema[position]
         self._is_outage_reported &= not self._timeline.rows[position]
         if position in self._empty and not self._is_outage_reported:
-            findings.append(no_rows(self._empty[position]))
+            findings.append(no_rows(*self._empty[position]))
             self._is_outage_reported = None not in self._timeline.periods[position].set_aside
         return findings
 
@@ -139,6 +151,9 @@ class _Evaluator:
         skipped = retyped | {c for c in self._columns if self._is_learning[c][position]}
         found = [d for d in self._deviations[position] if d.signal.column not in skipped]
         off = {d.signal.column for d in found if not d.signal.others} | retyped
+        # A segment has not lost the rows that only have another value now, or none.
+        relabelled = retyped | {d.signal.column for d in found if d.metric.name in _RELABELLING}
+        found = [d for d in found if relabelled.isdisjoint(d.counted_by)]
         return [d for d in found if off.isdisjoint(d.signal.others)]
 
     def _is_repeat(self, deviation: Deviation) -> bool:
@@ -167,42 +182,73 @@ class _Evaluator:
         most_telling_first = sorted(
             news, key=lambda d: (bool(d.lag), bool(d.signal.others), rank(d.metric.name), -d.size)
         )
+        if any(d.metric is STALE and not d.signal.column for d in news):  # then each column is too
+            most_telling_first = [
+                d for d in most_telling_first if d.metric is not STALE or not d.signal.column
+            ]
         chosen: dict[tuple[str | None, object], Deviation] = {}
         for deviation in most_telling_first:
             column, metric = deviation.signal.column, deviation.metric
-            group = metric.name if column is None else metric.kind == "nulls"
+            of_rows = metric.name in ROW_COUNTS or metric.name
+            group = of_rows if column is None else metric.kind == "nulls"
             chosen.setdefault((column, group), deviation)
         by_column = sorted(chosen.values(), key=lambda d: self._columns.index(d.signal.column))
-        findings = list(_findings(self._timeline, by_column))
+        in_segments = {d.signal.column for d in by_column if d.signal.outlier}
+        whole = (d for d in news if d.signal.column in in_segments and not d.signal.outlier)
+        places = ((d, located(self._timeline, position, d.measurement(), d.lag)) for d in whole)
+        widespread = {d.signal.column for d, place in places if not (place and place.is_all)}
+        findings = list(_findings(self._timeline, by_column, widespread))
         if any(f.metric == "rows" and f.observed < f.expected for f in findings):
             named = {finding.column for finding in findings}
             lost = absences.values_lost_with_rows(self._timeline, position)
             findings += [lost_with_rows(m, value) for m, value in lost if m.column not in named]
-        return findings
+        return _with_their_segment(findings)
 
 
-def _findings(timeline: Timeline, deviations: Sequence[Deviation]) -> Iterator[Finding]:
-    """A cause that the whole column shows outranks the one that the metric suggests."""
+def _with_their_segment(findings: list[Finding]) -> list[Finding]:
+    """A value that is gone with its segment's rows is no change to any other rows."""
+    lost = {f.segment for f in findings if f.metric in ROW_COUNTS and f.is_confined}
+    return [
+        f.model_copy(update={"segment": own, "is_confined": True})
+        if f.metric == "gone_values" and (own := ((f.column, f.value),)) in lost
+        else f
+        for f in findings
+    ]
+
+
+def _findings(
+    timeline: Timeline, deviations: Sequence[Deviation], widespread: Container[str | None]
+) -> Iterator[Finding]:
+    """A cause that the whole column shows outranks the one that the metric suggests.
+
+    The `widespread` columns are off as a whole too, and so perhaps not only in their worst segment.
+    """
     swaps = _swaps(timeline, deviations)
     for deviation in deviations:
         metric, column = deviation.metric, deviation.signal.column
-        now, measured = timeline.periods[deviation.position], deviation.measurement()
-        baseline = timeline.baseline(deviation.position, column, deviation.lag)
+        position, signal, lag = deviation.position, deviation.signal, deviation.lag
+        change = MetricChange(deviation.measurement(), signal, timeline, position, lag)
+        now, measured, baseline = change.now, change.measured, change.baseline
         assert metric.describe, "a metric with signals has words for them"
-        change = MetricChange(measured, deviation.signal, now, baseline)
-        text, cause, value = metric.describe(change)
-        if column is not None:
+        text, cause, value, _ = metric.describe(change)
+        if column is not None and not signal.is_score:
             cause = (
                 swaps.get(column)
                 or causes.default_for_null(now, column, baseline)
-                or causes.unit_change(now.profile.columns[column], baseline)
+                or (None if lag else causes.unit_change(now.profile.columns[column], baseline))
                 or cause
             )
-        since = baseline[-1][0].period.key if deviation.lag else None
-        text += f", after a gradual change since {since}" if deviation.lag else ""
-        description = Description(text, cause, value)
-        others = tuple(deviation.signal.others)
-        yield metric.finding(measured, description, deviation.size, creep_from=since, others=others)
+        since = baseline[-1][0].period.key if lag else None
+        text += f", after a gradual change since {since}" if lag else ""
+        more: dict[str, Any] = {"creep_from": since, "others": signal.others}
+        if signal.outlier:
+            outlier = change.outlier
+            more |= {"segment": outlier.segment, "affected": round(outlier.affected, 4)}
+            more["is_confined"] = (
+                outlier.is_alone and column not in widespread and metric.kind != "values"
+            )
+        description = Description(text, cause, value, located(timeline, position, measured, lag))
+        yield metric.finding(measured, description, deviation.size, **more)
 
 
 def _swaps(timeline: Timeline, deviations: Sequence[Deviation]) -> dict[str, causes.LikelyCause]:

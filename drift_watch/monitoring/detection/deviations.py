@@ -1,19 +1,29 @@
 """Each signal's expected range, from its earlier values, and where it leaves that range."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drift_watch.monitoring.detection.calendar.timeline import CREEP_DAYS, MONTH_TURN, Timeline
+from drift_watch.monitoring.detection.budget import NEAR_MISS, Test, bars
+from drift_watch.monitoring.detection.calendar.timeline import MONTH_DAY, Timeline
 from drift_watch.monitoring.detection.finding import RECENT, Measurement, Tuning
-from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackValues, Positions
+from drift_watch.monitoring.detection.lookback import (
+    Flags,
+    Floats,
+    LookbackValues,
+    Positions,
+    picked,
+)
 from drift_watch.monitoring.detection.signals.columns import ColumnSeries
-from drift_watch.monitoring.detection.signals.signal import Signal
+from drift_watch.monitoring.detection.signals.signal import Outlier, Signal
 from drift_watch.monitoring.metrics.metric import Metric
 from drift_watch.monitoring.metrics.registry import METRICS
 
+MIN_HISTORY = 7
 _LEVEL_DAYS = 14
+_YOUNG_DAYS, _MOST_PASSES = 42, 4
 _SEASONS = 8  # like periods, such as Mondays, that say how they differ from the level
 _ERROR_PERIODS = 84
 _SPREADS = 6.0  # robust standard deviations of past errors
@@ -25,6 +35,10 @@ _GROSS = 3.0  # margins: an error this large was a fault, and must not widen lat
 _CHANCE = 4.0  # standard errors
 _HOLIDAY = 2.0  # times the margin beside a holiday, and three times that on the day
 _CREEP_PERIODS = 3
+_NEARLY_ALL = 0.8
+_PACES, _ONE_WAY = 3.0, 0.6
+_SCORE_TAIL, _SCORE_SKIP = 1.5, 40
+_HEAD_START = 2  # periods that it takes to recognise a table's keys
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,22 @@ class Expectation:
 
 def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expectation:
     """With a lag, the latest periods are passed over, so that slow creep cannot become the norm."""
+    is_young = timeline.history_of(signal.column) < _YOUNG_DAYS * timeline.per_day
+    spikes = np.zeros(len(timeline), bool)
+    # A short history cannot outvote a spike, so one that is reported is left out of it. That may
+    # show up another, which it had hidden.
+    for _ in range(_MOST_PASSES):
+        found = _expect(timeline, signal, lag, width, spikes)
+        is_out = (np.abs(found.size) > 1) & (found.history >= MIN_HISTORY)
+        before, spikes = spikes, is_out & is_young & ~np.append(False, is_out[:-1])
+        if (spikes == before)[:-1].all():
+            break
+    return found
+
+
+def _expect(
+    timeline: Timeline, signal: Signal, lag: int, width: float, spikes: Flags
+) -> Expectation:
     values = signal.values
     usable = timeline.is_healthy(signal.column) & ~np.isnan(values)
     history = (timeline.lookback(usable, _LEVEL_DAYS, lag) >= 0).sum(axis=1)
@@ -44,10 +74,11 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         usable = usable & ~timeline.is_near_holiday
 
     def window(of: Floats, periods: int, season: int | None = None) -> LookbackValues:
-        return LookbackValues(of, timeline.lookback(usable, periods, lag, season))
+        return LookbackValues(of, timeline.lookback(usable & ~spikes, periods, lag, season))
 
     expected = window(values, timeline.level_periods).median()
     seasons: list[int | None] = [*range(len(timeline.seasons))] or [None]
+    pace = _pace(values, expected, window) if lag else 0
     # How like periods have differed from the level takes in any trend too.
     for step, season in enumerate(seasons):
         alike = window(values - expected, _SEASONS, season)
@@ -56,7 +87,12 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
     if signal.unit == "share" and not signal.others:
         expected = np.clip(np.nan_to_num(expected) if signal.tally else expected, 0, 1)
     error = values - expected
-    floor = np.fmax(signal.least, _CHANCE * _chance(signal, expected, history))
+    floor = np.fmax(np.fmax(signal.least, pace), _CHANCE * _chance(signal, expected, history))
+    if np.any(signal.groups):  # what happens now and then may as well happen to a whole group
+        happens = window(np.abs(error), _ERROR_PERIODS).largest(2) * signal.groups > 0
+        floor = np.fmax(
+            floor, happens * (1 + signal.groups * timeline.group_size) / np.maximum(signal.rows, 1)
+        )
     # A period with fewer rows than usual is noisier.
     usual_rows = window(signal.rows, _LEVEL_DAYS).median()
     smallness = np.sqrt(np.fmax(1, usual_rows / np.maximum(signal.rows, 1)))
@@ -67,7 +103,7 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
         highest, lowest = window(values, _ERROR_PERIODS), window(-values, _ERROR_PERIODS)
         breadth = highest.largest() + lowest.largest()
         ceiling = np.where(highest.count >= _SHORT_HISTORY, _BREADTHS * breadth, np.inf)
-    ease = np.select([timeline.is_closed, timeline.is_near_holiday], [3 * _HOLIDAY, _HOLIDAY], 1)
+    ease = _holiday_ease(timeline)
 
     def margin_from(errors: Floats) -> Floats:
         past = window(np.abs(errors), _ERROR_PERIODS)
@@ -84,8 +120,13 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
     margin = margin_from(error)
     if (is_gross := np.abs(error) > _GROSS * margin).any():
         margin = margin_from(np.where(is_gross & (history >= _LEVEL_DAYS), np.nan, error))
+    if signal.unit == "share" and (signal.rule or not signal.others):
+        # However much it varies, all the rows are news if no full period has come near to that.
+        of_full_periods = window(np.where(smallness < 1.2, values, 0), _ERROR_PERIODS)
+        is_all = (values == 1) & (of_full_periods.largest(1) < _NEARLY_ALL) & (smallness < 1.5)
+        margin = np.where(is_all, np.fmax(np.minimum(margin, error / 2), floor), margin)
     if signal.follows_calendar:
-        margin = np.fmax(margin, _month_turn_margin(timeline, error, usable, lag))
+        margin = np.fmax(margin, _month_day_margin(timeline, error, usable, lag))
     margin = np.maximum(width * margin, 1e-12)
     size = np.nan_to_num(error / margin, posinf=0, neginf=0)
     if signal.rises_only:
@@ -99,6 +140,38 @@ def expect(timeline: Timeline, signal: Signal, lag: int, width: float) -> Expect
     return Expectation(expected, margin, size, history)
 
 
+def _pace(values: Floats, level: Floats, window: Callable[[Floats, int], LookbackValues]) -> Floats:
+    """Growth is not creep. What only goes one way cannot creep, and what wanders must go faster."""
+    steps = window(np.sign(np.diff(values, prepend=np.nan)), 2 * _LEVEL_DAYS)
+    is_one_way = np.abs(steps.total()) > _ONE_WAY * steps.count
+    return np.where(
+        is_one_way, np.inf, _PACES * window(np.abs(values - level), _ERROR_PERIODS).median()
+    )
+
+
+def expect_of_score(timeline: Timeline, signal: Signal, width: float) -> Expectation:
+    """A score is out when it is over its least, and well over what it reaches now and then."""
+    values = signal.values
+    usable = timeline.is_healthy(signal.column) & ~np.isnan(values)
+    history = (timeline.lookback(usable, _LEVEL_DAYS) >= 0).sum(axis=1)
+    # One fault that lasts for days is one high score.
+    is_first = ~(picked(values, timeline.lookback(usable, 1)[:, 0]) > signal.least)
+    past = timeline.latest(np.where(is_first, values, 0), _ERROR_PERIODS, usable)
+    tail = _SCORE_TAIL * past.largest(1 + past.count // _SCORE_SKIP) * (past.count > 1)
+    margin = np.clip(np.nan_to_num(tail), signal.least, _GROSS * signal.least)
+    if signal.follows_calendar:
+        margin = margin * _holiday_ease(timeline)
+    size = np.nan_to_num(values / (width * margin), posinf=0)
+    size = size * timeline.complete if signal.needs_complete else size
+    return Expectation(
+        np.zeros(len(values)), width * margin, size, history + _HEAD_START * bool(signal.outlier)
+    )
+
+
+def _holiday_ease(timeline: Timeline) -> Floats:
+    return np.select([timeline.is_closed, timeline.is_near_holiday], [3 * _HOLIDAY, _HOLIDAY], 1)
+
+
 def _chance(signal: Signal, expected: Floats, history: Positions) -> Floats:
     """The standard error of the period's value, with that of the baseline's."""
     if signal.unit == "share" and not signal.others:
@@ -108,11 +181,25 @@ def _chance(signal: Signal, expected: Floats, history: Positions) -> Floats:
     return np.asarray(error * np.sqrt(1 + 1 / np.maximum(history, 1)))
 
 
-def _month_turn_margin(timeline: Timeline, error: Floats, usable: Flags, lag: int) -> Floats:
-    """At a month's turn, allow for what the last few turns did in the same direction."""
-    positions = timeline.lookback(usable, 4 * timeline.per_day, lag, MONTH_TURN)
-    up, down = (LookbackValues(way, positions).largest() for way in (error, -error))
-    return np.where(timeline.month_turn > 0, 1.5 * np.where(error > 0, up, down), 0)
+def _month_day_margin(timeline: Timeline, error: Floats, usable: Flags, lag: int) -> Floats:
+    """Allow for what this day of the month has done in the same direction.
+
+    At a month's turn that is the most of the last few. On other days it is what the last two did.
+    """
+    if not (timeline.is_daily or timeline.is_hourly):
+        return np.zeros(len(error))
+    turns, days = (timeline.lookback(usable, n * timeline.per_day, 0, MONTH_DAY) for n in (4, 2))
+    up, down = (
+        np.where(
+            timeline.month_day <= 1,
+            LookbackValues(way, turns).largest(),
+            (last := LookbackValues(way, days)).largest(
+                np.maximum(last.count // timeline.per_day - 1, 0)
+            ),
+        )
+        for way in (error, -error)
+    )
+    return 1.5 * np.where(error > 0, up, down)
 
 
 @dataclass(frozen=True)
@@ -130,8 +217,16 @@ class Deviation:
     def size(self) -> float:
         return abs(float(self.expectation.size[self.position]))
 
+    @property
+    def counted_by(self) -> list[str]:
+        """The column, if it is about the number of rows that have one of its values."""
+        outlier = self.signal.outlier if self.signal.column is None else None
+        return [by for by, _ in outlier(self.position).segment] if outlier else []
+
     def measurement(self) -> Measurement:
         signal, position = self.signal, self.position
+        if signal.outlier:
+            return self._of_outlier(signal.outlier(position))
         expected, margin = self.expectation.expected[position], self.expectation.margin[position]
         low, high = (signal.shown(end, position) for end in (expected - margin, expected + margin))
         if signal.unit == "share":
@@ -148,37 +243,68 @@ class Deviation:
             recent=tuple(_tidy(signal.shown(signal.values[n], int(n))) for n in recent),
         )
 
+    def _of_outlier(self, outlier: Outlier) -> Measurement:
+        """Its range is drawn so that the outlier lies as many margins away as its size says."""
+        observed, expected = _tidy(outlier.observed), _tidy(outlier.expected)
+        margin = abs(observed - expected) / max(self.size, 1e-9)
+        is_signed = self.signal.unit == "number" and min(observed, expected, *outlier.recent) < 0
+        return Measurement(
+            column=self.signal.column,
+            metric=self.metric.name,
+            unit=self.signal.unit,
+            observed=observed,
+            expected=expected,
+            low=_tidy(expected - margin if is_signed else max(expected - margin, 0)),
+            high=_tidy(expected + margin),
+            recent=tuple(map(_tidy, outlier.recent)),
+        )
+
 
 def expectations(
     timeline: Timeline, tuning: Tuning
 ) -> Iterator[tuple[Metric, Signal, Expectation, int]]:
     """Each signal that is not muted, against the latest periods and, with a lag, older ones."""
-    creep = CREEP_DAYS * timeline.per_day
-    lags = (0, creep) if len(timeline) > creep else (0,)
-    for metric, signal in _signals(timeline, lags):
-        if not tuning.is_muted(signal.column, metric.kind) and np.isfinite(signal.least).any():
-            for lag in lags if signal.lag is None else (signal.lag,):
-                width = tuning.width(signal.column)
+    for metric, signal in _signals(timeline):
+        if tuning.is_muted(signal.column, metric.kind) or not np.isfinite(signal.least).any():
+            continue
+        width = tuning.width(signal.column)
+        for lag in timeline.lags if signal.lag is None else (signal.lag,):
+            if signal.is_score:
+                yield metric, signal, expect_of_score(timeline, signal, width), lag
+            else:
                 yield metric, signal, expect(timeline, signal, lag, width), lag
 
 
 def deviations(timeline: Timeline, tuning: Tuning, least_history: int) -> Iterator[Deviation]:
+    """What is out of its range, by more than the table's budget of false alarms allows."""
+    worst: dict[Test, Floats] = defaultdict(lambda: np.zeros(len(timeline)))
+    found = []
     for metric, signal, expectation, lag in expectations(timeline, tuning):
         # A tally's first period has nothing to be compared with, so it has one value fewer.
-        has_history = expectation.history >= least_history - bool(signal.tally)
-        is_out = (np.abs(expectation.size) > 1) & has_history
-        if not is_out.any():
+        counts = expectation.history >= least_history - bool(signal.tally)
+        if not (counts & (np.abs(expectation.size) > NEAR_MISS)).any():
             continue
+        for column in (signal.column, *signal.others) if metric.kind != "nulls" else ():
+            counts &= ~timeline.restates_the_date(column) if column else True
         if lag:
-            is_out &= _has_lasted(timeline, signal, expectation)
-        as_before = _is_as_before(timeline, signal, expectation)
-        for position in np.flatnonzero(is_out).tolist():
-            yield Deviation(metric, signal, expectation, position, lag, bool(as_before[position]))
+            counts &= _has_lasted(timeline, signal, expectation)
+        size = np.abs(expectation.size) * counts
+        test = (metric.name, lag, bool(signal.outlier))
+        worst[test] = np.maximum(worst[test], size)
+        if (size > 1).any():
+            found.append((metric, signal, expectation, lag, size))
+    bar_of = bars(timeline, worst)
+    for metric, signal, expectation, lag, size in found:
+        own = bar_of[metric.name, lag, bool(signal.outlier)]
+        barred = replace(expectation, margin=expectation.margin * own, size=expectation.size / own)
+        as_before = _is_as_before(timeline, signal, barred)
+        for position in np.flatnonzero(size > own).tolist():
+            yield Deviation(metric, signal, barred, position, lag, bool(as_before[position]))
 
 
-def _signals(timeline: Timeline, lags: tuple[int, ...]) -> Iterator[tuple[Metric, Signal]]:
+def _signals(timeline: Timeline) -> Iterator[tuple[Metric, Signal]]:
     for name in timeline.columns:
-        column = ColumnSeries(timeline, name, lags)
+        column = ColumnSeries(timeline, name)
         yield from ((m, signal) for m in METRICS.values() for signal in m.column_signals(column))
     yield from ((m, signal) for m in METRICS.values() for signal in m.table_signals(timeline))
 
@@ -192,12 +318,16 @@ def _has_lasted(timeline: Timeline, signal: Signal, expectation: Expectation) ->
 def _is_as_before(timeline: Timeline, signal: Signal, expectation: Expectation) -> Flags:
     """Periods that were set aside do not count: their incident needs to hear of each new one."""
     usable = timeline.is_healthy(signal.column) & ~np.isnan(signal.values)
-    before = timeline.lookback(usable, 3)
+    before = timeline.lookback(usable, 1)[:, 0]
     error = np.nan_to_num(signal.values - expectation.expected)
-    way = np.sign(expectation.size)[:, None]
-    was_as_far = np.append(error, 0)[before] * way > 0.45 * np.abs(error)[:, None]
-    was_nearly_out = np.append(expectation.size, 0)[before] * way > 0.6
-    return np.asarray((was_as_far & was_nearly_out).any(axis=1))
+    way = np.sign(expectation.size)
+    was_as_far = picked(error, before) * way > 0.3 * np.abs(error)
+    flags: Flags = was_as_far & (picked(expectation.size, before) * way > 0.5)
+    if outlier := signal.outlier:  # another segment's fault is another fault
+        for position in np.flatnonzero(flags & (expectation.size > 1)).tolist():
+            now, then = outlier(position), outlier(int(before[position]))
+            flags[position] = now.key == then.key or now.others > 0 < then.others
+    return flags
 
 
 def _tidy(value: float) -> float:

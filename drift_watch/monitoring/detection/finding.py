@@ -6,7 +6,7 @@ from math import isclose
 from typing import Any, Literal, get_args
 
 from drift_watch.core.documents.blocks import Chart
-from drift_watch.core.periods import Period
+from drift_watch.core.periods import Period, Segment
 from drift_watch.core.records import Record
 from drift_watch.core.wording import Unit
 from drift_watch.warehouse.profiling.profile import TableProfile
@@ -29,12 +29,18 @@ CauseCode = Literal[
     "swap",  # the other column
     "replay",
     "lost_rows",
+    "stale",
+    "truncation",
+    "renamed",  # a key of a table with one row for each
+    "mixed_up",
 ]
 DetectionStatus = Literal["learning", "steady", "drift"]
 Sensitivity = Literal["low", "normal", "high"]
 
 RECENT = 28  # periods that a measurement keeps for its chart
 EVERY_KIND: frozenset[DriftKind] = frozenset(get_args(DriftKind))
+
+ROW_COUNTS = frozenset({"rows", "segment_rows", "entity_rows"})  # the metrics that count rows
 
 _WIDTHS: dict[Sensitivity, float] = {"low": 1.5, "normal": 1.0, "high": 0.7}
 
@@ -104,11 +110,19 @@ class Finding(Measurement):
     check: str | None = None  # the metric of the user's own check that found it
     blocks: bool = False  # and it is past that check's `block`
     revision: bool = False  # `expected` is what this same period had before, and no estimate
+    field: str | None = None  # of a nested column
+    segment: Segment = ()  # that it is wholly or mostly in; with no value if that is not kept
+    is_confined: bool = False  # to that segment: the other rows are as usual
+    is_doubtful: bool = False  # the history shows that it may be as it should
+    affected: float | None = None  # the share of rows or of a total, if the figures do not show it
 
     def as_json(self) -> dict[str, Any]:
         """The finding as `--json` prints it."""
         internal = {"recent", "cause_code", "cause_parameter", "schema_change", "others"}
-        return self.model_dump(mode="json", exclude=internal)
+        shown = self.model_dump(
+            mode="json", exclude={*internal, "is_confined", "is_doubtful", "affected"}
+        )
+        return shown | {"segment": {name: value or None for name, value in self.segment} or None}
 
     def restates(self, other: "Finding") -> bool:
         """Whether two findings, of one period, are two measurements of the same fault."""
@@ -122,7 +136,8 @@ class Finding(Measurement):
         if (self.column, self.kind) != (other.column, other.kind):
             return False
         if self.metric != other.metric:
-            return self.kind != "volume"  # one fault can show in several metrics
+            # One fault can show in several metrics.
+            return self.kind != "volume" or {self.metric, other.metric} <= ROW_COUNTS
         if self.metric == "new_values":
             one, two = ((f.cause_code, f.cause_parameter) for f in (self, other))
             return self.value == other.value or (self.cause_code is not None and one == two)

@@ -28,12 +28,19 @@ def positions_before(usable: Flags, width: int, lag: int, groups: Positions | No
     return np.where(slots >= first[:, None], np.append(members, NONE)[np.maximum(slots, 0)], NONE)
 
 
-class LookbackValues:
-    """The values that a lookback picks out, sorted for each period."""
+def picked(values: Floats, positions: Positions) -> Floats:
+    """The values at those positions, with NaN for `NONE`. Each may be a row of several series."""
+    return np.asarray(np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])[positions])
 
-    def __init__(self, values: Floats, positions: Positions) -> None:
-        self._sorted = np.sort(np.append(values, np.nan)[positions], axis=1)  # NaN goes last
-        self.count: Positions = positions.shape[1] - np.isnan(self._sorted).sum(axis=1)
+
+class LookbackValues:
+    """The values that a lookback picks out, sorted for each period and each series."""
+
+    def __init__(self, values: Floats, positions: Positions | None = None) -> None:
+        """Without `positions`, the values are already laid out as a lookback."""
+        chosen = values if positions is None else picked(values, positions)
+        self._sorted = np.sort(chosen, axis=1)  # NaN goes last
+        self.count: Positions = chosen.shape[1] - np.isnan(self._sorted).sum(axis=1)
 
     def median(self) -> Floats:
         return (self._at((self.count - 1) // 2) + self._at(self.count // 2)) / 2
@@ -41,5 +48,11 @@ class LookbackValues:
     def largest(self, passing_over: Positions | int = 0) -> Floats:
         return self._at(self.count - 1 - passing_over)
 
+    def smallest(self, passing_over: Positions | int = 0) -> Floats:
+        return self._at(np.zeros_like(self.count) + passing_over)
+
+    def total(self) -> Floats:
+        return np.asarray(np.nansum(self._sorted, axis=1))
+
     def _at(self, ranks: Positions) -> Floats:
-        return np.asarray(self._sorted[np.arange(len(ranks)), np.maximum(ranks, 0)])
+        return np.take_along_axis(self._sorted, np.maximum(ranks, 0)[:, None], axis=1)[:, 0]

@@ -15,7 +15,8 @@ from drift_watch.monitoring.detection.signals.signal import Signal, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import hour_steps
 from drift_watch.monitoring.metrics.metric import Description, Metric, MetricChange
 
-_LEAST_HOURS = 0.9
+_LEAST_HOURS = 0.6
+_MOST_STRAYS, _DAY = 0.05, 24
 _LEAST_EDGE_HOURS = 2.25  # a single row can move the earliest or the latest time
 
 
@@ -50,7 +51,15 @@ def _middles(column: ColumnSeries) -> Iterator[Signal]:
         for times in (mean, mean + starts)
     )
     off, chance = off_if(step_in_period > step_in_time), span / 3 / column.root_of_rows
-    for values, least in ((mean, _LEAST_HOURS), ((earliest + latest) / 2, _LEAST_EDGE_HOURS)):
+    # A few stray times move the mean and one end. A wrong clock moves them all.
+    strays = np.fmax(span - 1.5 * timeline.latest(span, LATEST, ~np.isnan(span)).median(), 0)
+    past = timeline.latest(strays, 6 * LATEST, ~np.isnan(span))
+    stray_share = np.fmax(_MOST_STRAYS, 2 * timeline.group_size / np.maximum(column.present, 1))
+    stray_share = np.where(past.largest(2) > _DAY, 1, np.minimum(stray_share, 1))
+    for values, least in (
+        (mean, _LEAST_HOURS + stray_share * strays),
+        ((earliest + latest) / 2, _LEAST_EDGE_HOURS + strays),
+    ):
         yield column.level(values, np.fmax(least, vague) + off, unit="hours", chance=chance)
 
 

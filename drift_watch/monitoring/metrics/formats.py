@@ -1,27 +1,42 @@
 """The metric of how values are written: their shapes, their padding and their length."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from statistics import median
 
 import numpy as np
 
 from drift_watch.core.wording import shaped, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
 from drift_watch.monitoring.detection.signals.columns import ColumnSeries, rows_with
-from drift_watch.monitoring.detection.signals.signal import Signal, exponential, logarithm, off_if
+from drift_watch.monitoring.detection.signals.movement import RARE
+from drift_watch.monitoring.detection.signals.signal import (
+    Signal,
+    exponential,
+    least_share,
+    logarithm,
+    off_if,
+)
 from drift_watch.monitoring.detection.signals.tally_labels import character_classes
 from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
 
 _PERIODS_TO_LEARN = 7
+_FEWEST_VALUES = 12
 _CAUSE = LikelyCause("format", "a change of format")
 
 
 def _signals(column: ColumnSeries) -> Iterator[Signal]:
     if column.may_be_personal:  # it keeps no values, but their length shows text cut or hashed
         lengths = logarithm(column.series(lambda p: p.mean_length if p.may_be_personal else None))
-        least = 0.1 + 1 / np.sqrt(np.fmax(column.series(lambda p: p.distinct), 1)) / 3
+        distinct = column.series(lambda p: p.distinct)
+        least = 0.1 + 1 / np.sqrt(np.fmax(distinct, 1)) / 3 + off_if(column.present < 4)
         yield column.signal(lengths, least, "number", needs_complete=True, shown=exponential)
     yield from column.share_of("text", lambda p: rows_with(p.shapes, _is_padded), least=0.05)
     yield from _text_shapes(column)
+    times = [p.time_formats if p else None for p in column.profiles("text")]
+    for moved in column.movements("time_formats", times):
+        yield moved.at_once(moved.new, 0.02)
     # Any number may happen to be round, so only finer fractions than usual are news.
     fractions = [
         {shape: n for shape, n in p.shapes.items() if shape != "9.99"} if p and p.shapes else None
@@ -39,7 +54,7 @@ def _text_shapes(column: ColumnSeries) -> Iterator[Signal]:
     texts = column.profiles("text", "boolean")
     classes = [character_classes(p.shapes) if p and p.shapes else None for p in texts]
     for moved in column.movements("shapes", classes):
-        yield moved.at_once(np.minimum(moved.new, 1), 0.02)
+        yield replace(moved.at_once(np.minimum(moved.new, 1), 0.02), groups=1)
     # Where every value is listed, its shape has nothing to add, unless the values' history is
     # short because the periods before kept only hashes.
     is_hashed = [bool(p and p.sensitive) for p in texts]
@@ -49,8 +64,52 @@ def _text_shapes(column: ColumnSeries) -> Iterator[Signal]:
         for n, p in enumerate(texts)
     ]
     for moved in column.movements("shapes", [p.shapes if p else None for p in texts]):
-        yield moved.at_once(moved.new, 0.03, moved.unseen + off_if(is_listed))
+        # One value with a rare shape may fill a group of rows.
+        groups = 2 * (column.timeline.group_size - 1) / np.maximum(column.present, 1)
+        yield moved.at_once(moved.new, 0.03, moved.unseen + groups + off_if(is_listed))
         yield moved.when_complete(moved.mix, 0.12 + moved.chance + off_if(is_listed))
+
+
+def _cut_short(column: ColumnSeries) -> Iterator[Signal]:
+    """The share of values that have piled up at a length which others usually go past."""
+    timeline = column.timeline
+    longest = column.series(lambda p: p.max_length)
+    past = timeline.latest(longest, 28, timeline.is_healthy(column.name) & ~np.isnan(longest))
+    is_short = (past.count >= _PERIODS_TO_LEARN - 1) & (longest < past.smallest(past.count // 8))
+    piled = column.shares(lambda p: p.at_max_length)
+    is_pile = is_short & (piled > 2 * timeline.latest(piled, 28, ~np.isnan(piled)).median())
+    cut = np.zeros(len(timeline))
+    for position in np.flatnonzero(is_pile).tolist():
+        cut[position] = piled[position] * _may_be_cut(column, position)
+    least = least_share(0.05, column.present, 2.5)
+    yield column.signal(cut + 0 * piled, least, rises_only=True, lag=0)
+
+
+def _may_be_cut(column: ColumnSeries, position: int) -> bool:
+    """Whether its longest values are the starts of known ones, or too many to be chance."""
+    now = column.timeline.profiles(column.name)[position]
+    earlier = [profile for _, profile in column.timeline.baseline(position, column.name)]
+    assert now, "it has a length"
+    seen = Counter(value for p in earlier if not p.sensitive for value in p.values or ())
+    known = {value for value, periods in seen.items() if periods > 2 * RARE * len(earlier)}
+    longest = {value for value in now.values or () if len(value) == now.max_length}
+    if longest and not now.sensitive and len(now.values or ()) == now.distinct:
+        starts = {value[: now.max_length] for value in known} - known
+        if longest & starts or longest & known:
+            return bool(longest & starts)
+    # Cutting takes something off the average too.
+    is_shorter = (now.mean_length or 0) < 0.985 * median(p.mean_length or 0 for p in earlier)
+    return (
+        is_shorter and now.distinct >= _FEWEST_VALUES * column.timeline.group_size[position] ** 0.5
+    )
+
+
+def _describe_cut(change: MetricChange) -> Description:
+    length = change.now.profile.columns[change.signal.column or ""].max_length
+    usual = median(p.max_length for _, p in change.baseline if p.max_length is not None)
+    text = f"{change.observed} of values are {length} characters long and none is longer"
+    cause = LikelyCause("truncation", "text that was cut short", str(length))
+    return Description(f"{text}, though the longest usually has {usual:.0f}", cause)
 
 
 def _describe(change: MetricChange) -> Description:
@@ -67,3 +126,4 @@ def _describe(change: MetricChange) -> Description:
 
 _MEAN_LENGTH = ColumnFigure("mean_length", lambda p, _: p.mean_length, merge="mean")
 FORMAT = Metric("format", "format", _describe, _signals, daily=[_MEAN_LENGTH])
+TRUNCATED = Metric("truncated", "format", _describe_cut, _cut_short)

@@ -1,14 +1,17 @@
 """Metrics of how large a column's numbers are, by themselves and against other columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from drift_watch.core.wording import figure, relative, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
+from drift_watch.monitoring.detection.lookback import Flags, LookbackValues
 from drift_watch.monitoring.detection.signals.columns import (
     LATEST,
+    LEAST_SHARE,
     ColumnSeries,
     ReadFigure,
     rows_with,
@@ -16,12 +19,14 @@ from drift_watch.monitoring.detection.signals.columns import (
 from drift_watch.monitoring.detection.signals.relations import ratios_and_sums
 from drift_watch.monitoring.detection.signals.signal import Signal, exponential, logarithm, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import magnitude_steps
-from drift_watch.monitoring.metrics.gravity import minor_without_a_cause
+from drift_watch.monitoring.metrics.gravity import gravity_of_a_level
 from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
 from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile
 
 _LEAST_LEVEL = 0.1  # of the mean, and of the standard deviation
 _LEAST_SIZE = 0.14  # in logarithms, so about 15%
+_FEWEST_VALUES = 4
+_LEAST_OF_FEW = 2.3  # tenfold
 _SMOOTH_QUANTILES = 50  # with fewer values a quantile jumps from one to the next
 
 
@@ -33,8 +38,14 @@ def _zeros(profile: ColumnProfile) -> int | None:
     return rows_with(profile.magnitudes, lambda band: band == "0")
 
 
+def _zero_share(column: ColumnSeries) -> Iterator[Signal]:
+    least = np.where(column.timeline.is_keyed, 0.4, LEAST_SHARE)  # fewer are found key by key
+    yield from column.share_of("number", _zeros, least, follows_calendar=True, groups=2.5)
+
+
 def _describe_negatives(change: MetricChange) -> Description:
     is_flip = change.measured.expected < 0.05 < change.measured.observed
+    is_flip &= not change.timeline.is_keyed[change.position]  # a gain may turn to a loss
     cause = LikelyCause("flipped_sign", "a flipped sign") if is_flip else None
     return Description(change.against_usual("of values are negative"), cause)
 
@@ -51,7 +62,20 @@ def _mean(column: ColumnSeries) -> Iterator[Signal]:
     outliers = 3 * std / root * (std > 2 * usual_std)
     least = np.fmax(_LEAST_LEVEL * np.fmax(usual_mean, usual_std), np.fmax(outliers, 1e-9))
     chance = np.fmax(usual_std, std) / root * (1 + 5 / root**2)  # a few rows understate the spread
-    yield column.level(mean, least + column.off_if_counter, chance=chance)
+    yield column.level(
+        mean, least + column.off_if_counter + off_if(_is_sparse(column)), chance=chance
+    )
+
+
+def _is_sparse(column: ColumnSeries) -> Flags:
+    """A level needs enough values that are not 0, unless it always rests on just as many."""
+    timeline = column.timeline
+    counted = column.present - np.nan_to_num(column.series(_zeros))
+    past = timeline.latest(counted, LATEST, ~np.isnan(counted))
+    is_fixed = (past.smallest(past.count // 7) == past.median()) & (past.median() > 0)
+    is_sparse = np.fmin(counted, past.median()) < _FEWEST_VALUES
+    is_emptied = (counted == 0) & (past.median() >= _FEWEST_VALUES)
+    return np.asarray(is_sparse & ~is_emptied & ~(is_fixed & (counted <= past.median())))
 
 
 def _size(
@@ -63,6 +87,10 @@ def _size(
     """
     if "number" in column.kinds:
         least = _LEAST_SIZE + column.off_if_counter + off_if(column.series(is_jumpy) > 0)
+        # One value among a few small counts moves it by a third.
+        distinct = column.series(lambda p: p.distinct)
+        is_coarse = (distinct <= _FEWEST_VALUES) & (column.present > distinct)
+        least = np.where(_is_sparse(column) | is_coarse, least + _LEAST_OF_FEW, least)
         sizes = logarithm(column.series(read))
         yield column.level(sizes, least, chance=noise / column.root_of_rows, shown=exponential)
 
@@ -85,17 +113,38 @@ def _describe_level(name: str, change: MetricChange) -> Description:
 
 def _magnitudes(column: ColumnSeries) -> Iterator[Signal]:
     tallies = [p.magnitudes if p else None for p in column.profiles("number")]
+    # Where each key is followed, one that grows into a new size is no news.
     for moved in column.movements("magnitudes", tallies, neighbours=magnitude_steps):
-        yield moved.at_once(moved.new, 0.02, moved.unseen + column.off_if_counter)
-        yield moved.when_complete(moved.surge, 0.03 + column.off_if_counter + column.off_if_few)
+        off = column.off_if_counter + off_if(column.timeline.is_keyed)
+        off = off + off_if(_was_growing(column, moved.lag)) if moved.lag else off
+        new = moved.at_once(moved.new, 0.02, moved.unseen + off)
+        yield replace(new, groups=np.where(_is_mostly_zero(column), 2.5, 0))
+        yield moved.when_complete(moved.surge, 0.03 + off + column.off_if_few)
+
+
+def _was_growing(column: ColumnSeries, lag: int) -> Flags:
+    """Whether its sizes were already on the move before the stretch in which they may have crept."""
+    sizes = logarithm(column.series(lambda p: p.geometric_mean))
+    windows = (column.timeline.lookback(~np.isnan(sizes), LATEST, n) for n in (lag, 2 * lag))
+    later, earlier = (LookbackValues(sizes, window).median() for window in windows)
+    return np.asarray(np.abs(later - earlier) > 2 * _LEAST_SIZE)
+
+
+def _is_mostly_zero(column: ColumnSeries) -> Flags:
+    """Its other values are too few to have shown all their sizes."""
+    zeros = column.shares(_zeros)
+    return np.asarray(column.timeline.latest(zeros, LATEST, ~np.isnan(zeros)).median() == 1)
 
 
 def _describe_magnitudes(change: MetricChange) -> Description:
+    """Another unit puts values far from the rest, with none in between. Growth does not."""
     bands = change.tally()
-    band = float(bands.most_risen())
-    bulk = float(max(bands.usual, key=bands.usual.__getitem__, default="0"))
-    is_far_out = band and bulk and not 1 / 50 < abs(band / bulk) < 50  # about a hundredfold
-    cause = LikelyCause("unit_of_some_rows", "some rows in another unit") if is_far_out else None
+    label = bands.most_risen()
+    band, bulk = float(label), float(max(bands.usual, key=bands.usual.__getitem__, default="0"))
+    low, high = sorted((abs(band), abs(bulk)))
+    between = (each for each in bands.now if 2.5 * low < abs(float(each)) < high / 2.5)
+    is_unit = 0 < 50 * low <= high and sum(map(bands.change, between)) < bands.change(label) / 2
+    cause = LikelyCause("unit_of_some_rows", "some rows in another unit") if is_unit else None
     what = f"of values are of an unusual size, mostly around {figure('number', band)}"
     return Description(change.against_usual(what), cause)
 
@@ -120,7 +169,8 @@ ZERO_SHARE = Metric(
     "zero_share",
     "level",
     lambda change: Description(change.against_usual("of values are 0")),
-    lambda column: column.share_of("number", _zeros, follows_calendar=True),
+    _zero_share,
+    gravity=gravity_of_a_level,
 )
 MEAN = Metric(
     "mean",
@@ -128,6 +178,7 @@ MEAN = Metric(
     partial(_describe_level, "the mean"),
     _mean,
     daily=[ColumnFigure("mean", lambda p, _: p.mean, merge="mean")],
+    gravity=gravity_of_a_level,
     reveals="average",
 )
 TYPICAL_SIZE = Metric(
@@ -136,6 +187,7 @@ TYPICAL_SIZE = Metric(
     partial(_describe_level, "the typical size (geometric mean)"),
     partial(_size, lambda p: p.geometric_mean, _has_both_signs, 2),
     daily=[ColumnFigure("median", lambda p, _: _quantile(p, 0.5))],
+    gravity=gravity_of_a_level,
     reveals="average",
 )
 UPPER_RANGE = Metric(
@@ -148,9 +200,16 @@ UPPER_RANGE = Metric(
         ColumnFigure("min", lambda p, _: p.min, merge="min"),
         ColumnFigure("max", lambda p, _: p.max, merge="max"),
     ],
+    gravity=gravity_of_a_level,
     reveals="value",
 )
 MAGNITUDE = Metric(
-    "magnitude", "level", _describe_magnitudes, _magnitudes, gravity=minor_without_a_cause
+    "magnitude", "level", _describe_magnitudes, _magnitudes, gravity=gravity_of_a_level
 )
-RELATION = Metric("relation", "level", _describe_relation, table_signals=ratios_and_sums)
+RELATION = Metric(
+    "relation",
+    "level",
+    _describe_relation,
+    table_signals=ratios_and_sums,
+    gravity=gravity_of_a_level,
+)

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from drift_watch.core.wording import Unit, figure
+from drift_watch.core.periods import Segment
+from drift_watch.core.wording import Unit, figure, quoted
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
-from drift_watch.monitoring.detection.explaining.contrast import BaselineProfiles, Contrast
-from drift_watch.monitoring.detection.finding import DriftKind, Finding, Measurement, PeriodProfile
+from drift_watch.monitoring.detection.explaining.contrast import Contrast
+from drift_watch.monitoring.detection.explaining.location import Location
+from drift_watch.monitoring.detection.finding import DriftKind, Finding, Measurement
 from drift_watch.monitoring.detection.signals.columns import ColumnSeries
-from drift_watch.monitoring.detection.signals.signal import Signal
+from drift_watch.monitoring.detection.signals.signal import Outlier, Signal
 from drift_watch.monitoring.metrics.gravity import Gravity, gravity_by_size
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 
@@ -19,14 +22,30 @@ class MetricChange:
     """What a metric's `describe` is given: an unusual measurement, and the profiles behind it."""
 
     def __init__(
-        self, measured: Measurement, signal: Signal, now: PeriodProfile, baseline: BaselineProfiles
+        self, measured: Measurement, signal: Signal, timeline: Timeline, position: int, lag: int
     ) -> None:
         self.measured = measured
         self.signal = signal
-        self.now = now
-        self.baseline = baseline
+        self.timeline = timeline
+        self.position = position
+        self.now = timeline.periods[position]
+        self.baseline = timeline.baseline(position, signal.column, lag)
         self.observed = figure(measured.unit, measured.observed)
         self.expected = figure(measured.unit, measured.expected)
+
+    @cached_property
+    def outlier(self) -> Outlier:
+        assert self.signal.outlier, "only a metric of segments or entities asks"
+        return self.signal.outlier(self.position)
+
+    @property
+    def where(self) -> str:
+        return segment_in_words(self.outlier.segment)
+
+    @property
+    def and_others(self) -> str:
+        count = self.outlier.others
+        return f"; {count} other {'keys are' if count > 1 else 'key is'} off too" if count else ""
 
     def against_usual(self, what: str) -> str:
         return f"{self.observed} {what} (usually {self.expected})"
@@ -37,10 +56,15 @@ class MetricChange:
         return Contrast(self.now, column, self.baseline, tally)
 
 
+def segment_in_words(segment: Segment) -> str:
+    return " and ".join(f"{by} = {quoted(v) if v else '(a hidden value)'}" for by, v in segment)
+
+
 class Description(NamedTuple):
     text: str  # it follows the column's name, and has no full stop
     cause: LikelyCause | None = None
     value: str | None = None  # the value or shape that it is mostly about
+    location: Location | None = None
 
 
 class TableFigure(NamedTuple):
@@ -80,11 +104,16 @@ class Metric:
         """The finding for a measurement of this metric. `more` sets its other fields."""
         code, cause, parameter = description.cause or (None, None, None)
         subject = "rows" if measured.column is None else measured.column
+        sentence = f"{subject}: {description.text}." + (f" Looks like {cause}." if cause else "")
+        if segment := description.location:
+            part = "All" if segment.is_all else "Most"
+            sentence += f" {part} of it is where {segment_in_words(segment.segment)}."
+            more |= {"segment": segment.segment, "is_confined": segment.is_all}
         return Finding(
             **dict(measured),
             kind=self.kind,
             size=round(size, 2),
-            sentence=f"{subject}: {description.text}." + (f" Looks like {cause}." if cause else ""),
+            sentence=sentence,
             cause=cause,
             cause_code=code,
             cause_parameter=parameter,

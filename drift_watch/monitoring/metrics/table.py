@@ -8,9 +8,10 @@ import numpy as np
 from drift_watch.core.wording import figure, relative
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
+from drift_watch.monitoring.detection.fields import NESTED
 from drift_watch.monitoring.detection.finding import Finding, Measurement
 from drift_watch.monitoring.detection.signals.signal import Signal, least_share, logarithm
-from drift_watch.monitoring.metrics.gravity import FAR_OUT, Gravity
+from drift_watch.monitoring.metrics.gravity import FAR_OUT, Gravity, gravity_of_a_level
 from drift_watch.monitoring.metrics.metric import Description, Metric, MetricChange, TableFigure
 from drift_watch.warehouse.profiling.profile import TableProfile
 
@@ -48,15 +49,16 @@ def _describe_rows(change: MetricChange) -> Description:
 
 def _gravity_of_rows(finding: Finding) -> Gravity:
     if not finding.observed:
-        return "severe"
+        return "minor" if finding.is_doubtful else "severe"
     is_loss = finding.observed <= (1 - _LOST_ROWS) * finding.expected
     return "major" if is_loss and finding.size >= FAR_OUT else "minor"
 
 
-def no_rows(rows: Measurement) -> Finding:
+def no_rows(rows: Measurement, doubt: str | None = None) -> Finding:
     """The finding for a period that is empty, and should not be."""
     text = f"none arrived, where about {figure('count', rows.expected)} were expected"
-    return ROWS.finding(rows, Description(text))
+    text += f", though {doubt}" if doubt else ""
+    return ROWS.finding(rows, Description(text), is_doubtful=bool(doubt))
 
 
 def _duplicates(timeline: Timeline) -> Iterator[Signal]:
@@ -94,6 +96,7 @@ def lost_with_the_store(column: str | None, *, can_be_read: bool) -> Finding:
     return LOST.finding(lost, Description(text), revision=not can_be_read)
 
 
+NESTED_FIELD = Metric(NESTED, "values", gravity=gravity_of_a_level, reveals="value")
 LOST = Metric("lost_store", "values", gravity=lambda _: "major")
 ROWS = Metric(
     "rows",

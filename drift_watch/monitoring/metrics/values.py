@@ -1,6 +1,7 @@
 """Metrics of which values a column holds: new ones, lost ones, their mix, and repeats in a key."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,18 +10,22 @@ from drift_watch.monitoring.detection.explaining.causes import LikelyCause, resp
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
 from drift_watch.monitoring.detection.finding import Finding, Measurement
 from drift_watch.monitoring.detection.signals.columns import LATEST, ColumnSeries
-from drift_watch.monitoring.detection.signals.signal import Signal, least_share
+from drift_watch.monitoring.detection.signals.signal import Signal, least_share, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
-from drift_watch.monitoring.metrics.gravity import minor_without_a_cause
+from drift_watch.monitoring.metrics.gravity import gravity_of_a_level
 from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
+from drift_watch.warehouse.privacy.names import names_a_code
+from drift_watch.warehouse.profiling.profile import HASH_DIGITS, MAX_HASHES
 
 _MOST_CODES = 12  # so few different numbers are codes, not measures
 _LEAST_TAKEOVER = 0.15
+_PERIODS_TO_MEET = 7  # until then, most keys are new
+_FEWEST_KEYS, _MOST_USUALLY_UNKNOWN = 20, 0.3
 
 
 def _new(column: ColumnSeries) -> Iterator[Signal]:
     for moved in column.text_values:
-        yield moved.at_once(moved.new, 0.02, moved.unseen)
+        yield replace(moved.at_once(moved.new, 0.02, moved.unseen), groups=3)
         yield moved.at_once(moved.respelt, 0.005)
     for moved in column.number_values:
         is_code = [bool(p and p.distinct <= _MOST_CODES) for p in column.profiles("number")]
@@ -30,7 +35,10 @@ def _new(column: ColumnSeries) -> Iterator[Signal]:
 
 def _gone(column: ColumnSeries) -> Iterator[Signal]:
     for moved in column.text_values:
-        yield moved.when_complete(moved.gone, 0.008)
+        # Its rows may be gone with it, so the few that are left are no reason for doubt.
+        rows = 2 * column.timeline.group_size
+        least = np.maximum(0.008, rows / (rows + column.present))
+        yield replace(moved.when_complete(moved.gone, 0), least=least)
     for moved in column.number_values:
         yield moved.when_complete(moved.gone, 0.05 + column.off_if_counter + column.off_if_few)
 
@@ -40,10 +48,13 @@ def _mix(column: ColumnSeries) -> Iterator[Signal]:
         shares = column.shares(lambda p: p.most_frequent if p.may_be_personal else None)
         least = least_share(_LEAST_TAKEOVER, column.present, 5)
         yield column.signal(shares, least, rises_only=True, needs_complete=True)
+    by_groups = 3.5 * np.sqrt(column.timeline.group_size - 1) / column.root_of_rows
     for moved in column.text_values:
-        yield moved.when_complete(moved.mix, 0.12 + moved.chance)
+        yield moved.when_complete(moved.mix, np.maximum(0.12 + moved.chance, by_groups))
     for moved in column.number_values:
-        least = 0.2 + moved.chance + column.off_if_counter + column.off_if_few
+        least = (
+            np.maximum(0.2 + moved.chance, by_groups) + column.off_if_counter + column.off_if_few
+        )
         yield moved.when_complete(moved.mix, least)
 
 
@@ -58,6 +69,47 @@ def _repeats(column: ColumnSeries) -> Iterator[Signal]:
     yield column.signal(repeats, np.where(is_key, 0.5, np.inf), rises_only=True)
 
 
+def _unknown(column: ColumnSeries) -> Iterator[Signal]:
+    """A key with many values, nearly all of which have usually been seen before."""
+    timeline, profiles = column.timeline, column.profiles("text", "number")
+    is_key = column.kinds == {"text"} or names_a_code(column.name)
+    if (
+        timeline.is_snapshots
+        or not is_key
+        or not any(p and p.distinct >= _FEWEST_KEYS for p in profiles)
+    ):
+        return
+    last_seen = np.full(16**HASH_DIGITS, -np.inf)
+    shares, counts = np.full((2, len(timeline)), np.nan)
+    reaches: list[int] = []
+    for position, profile in enumerate(profiles):
+        hashes = np.array([int(each, 16) for each in profile.hashes()] if profile else [], int)
+        # A full sketch leaves out the larger hashes, so the past says little about those.
+        reach = int(hashes.max()) if len(hashes) == MAX_HASHES else len(last_seen)
+        tried = hashes[hashes <= np.median(reaches[-LATEST:])] if reaches else ()
+        if len(tried) >= _FEWEST_KEYS and len(reaches) >= _PERIODS_TO_MEET:
+            counts[position] = len(tried)
+            shares[position] = (last_seen[tried] < len(reaches) - 2 * timeline.memory).mean()
+        if len(hashes) and timeline.is_healthy(column.name)[position]:
+            last_seen[hashes] = len(reaches)
+            reaches.append(reach)
+    usual = timeline.latest(shares, LATEST, ~np.isnan(shares)).median()
+    least = least_share(0.04, counts, 5) + off_if(~(usual < _MOST_USUALLY_UNKNOWN))
+    yield Signal(column.name, counts, shares, least, rises_only=True, lag=0)
+
+
+def _spread_out(column: ColumnSeries) -> Iterator[Signal]:
+    """A time, written as text, that is the same in all of a period's rows until it is not."""
+    distinct = column.series(lambda p: p.distinct if p.time_formats else None)
+    past = column.timeline.latest(distinct, LATEST, ~np.isnan(distinct) & (column.present > 2))
+    yield column.signal(distinct, 1.5 + off_if(~(past.largest() == 1)), "count", True, lag=0)
+
+
+def _describe_distinct(change: MetricChange) -> Description:
+    what = "different values" if change.measured.unit == "count" else "of values are duplicates"
+    return Description(change.against_usual(what))
+
+
 def _describe_new(change: MetricChange) -> Description:
     if _is_hidden(change):
         return Description(change.against_usual("of rows have values not seen before"))
@@ -66,7 +118,7 @@ def _describe_new(change: MetricChange) -> Description:
         return _describe_mix(change)
     top, *others = values.new()
     text = f"{share(values.now[top])} of rows are {quoted(top)}"
-    text += f", {'rarely' if top in values.seen_in else 'never'} seen before"
+    text += f", {_how_seldom(change, top)}"
     if others:
         text += f", and {share(sum(values.now[label] for label in others))} have other new values"
     ranked = values.by_change()
@@ -75,6 +127,21 @@ def _describe_new(change: MetricChange) -> Description:
     if values.change(loser) <= -0.5 * values.now[top]:
         text += f"; {_moved(values, loser)}"
     return Description(text, respelling(values), top)
+
+
+def _how_seldom(change: MetricChange, value: str) -> str:
+    """Only if every earlier period listed all its values is it known that none had this one."""
+    earlier = [
+        p for p in change.timeline.profiles(change.signal.column or "")[: change.position] if p
+    ]
+    if any(value in (p.values or ()) for p in earlier if not p.sensitive):
+        return "rarely seen before"
+    are_listed = all(not p.sensitive and len(p.values or ()) == p.distinct for p in earlier)
+    return (
+        f"not seen in the {len(earlier)} periods before"
+        if are_listed
+        else "which was not frequent before"
+    )
 
 
 def _describe_gone(change: MetricChange) -> Description:
@@ -118,14 +185,21 @@ def lost_with_rows(gone: Measurement, value: str) -> Finding:
     return GONE_VALUES.finding(gone, Description(text, cause, value), gone.observed / gone.high)
 
 
-NEW_VALUES = Metric("new_values", "values", _describe_new, _new)
+NEW_VALUES = Metric("new_values", "values", _describe_new, _new, gravity=gravity_of_a_level)
 GONE_VALUES = Metric("gone_values", "values", _describe_gone, _gone)
-VALUE_MIX = Metric("value_mix", "values", _describe_mix, _mix, gravity=minor_without_a_cause)
+VALUE_MIX = Metric("value_mix", "values", _describe_mix, _mix, gravity=gravity_of_a_level)
 DISTINCT_SHARE = Metric(
     "distinct_share",
     "values",
-    lambda change: Description(change.against_usual("of values are duplicates")),
-    _repeats,
+    _describe_distinct,
+    lambda column: (*_repeats(column), *_spread_out(column)),
     daily=[ColumnFigure("distinct", lambda p, _: p.distinct, "count")],
+)
+UNKNOWN_KEYS = Metric(
+    "unknown_keys",
+    "values",
+    lambda change: Description(change.against_usual("of its different values are new")),
+    _unknown,
+    gravity=gravity_of_a_level,
 )
 STALLED = Metric("stalled", "values", gravity=lambda _: "major")

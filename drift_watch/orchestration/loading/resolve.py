@@ -156,6 +156,7 @@ class ProjectResolver:
             holds=self._holdable[name].held if settings.may_hold else frozenset(),
             holds_any_drift=settings.hold,
             is_published=is_published,
+            segment_by=settings.segment_by,
             unstable_columns=settings.unstable_columns,
             built_with=declared.built_with(node),
             rebuilt_by=self._rebuilt_by.get(node.key),

@@ -32,6 +32,7 @@ from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint, fingerprints
 from drift_watch.warehouse.profiling.grouping import Grouping, by_period, in_its_period
 from drift_watch.warehouse.profiling.profile import TableProfile
+from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
 
 T = TypeVar("T")
 
@@ -62,13 +63,20 @@ class AssetSource:
         self._connections.close()
 
     def read(
-        self, table: Table, periods: Sequence[Period], privacy: Privacy, is_known: IsKnown
+        self,
+        table: Table,
+        periods: Sequence[Period],
+        privacy: Privacy,
+        is_known: IsKnown,
+        history: ProfileHistory | None = None,
     ) -> list[tuple[Fingerprint, TableProfile | None]]:
         """A fingerprint of each period, and a profile of each that is not known."""
 
         def of_all(rows: Relation, period: Period) -> tuple[Fingerprint, TableProfile | None]:
             [found] = fingerprints(rows, Grouping(), table.unstable_columns)
-            return found, None if is_known(period, found) else rows.profile_all(privacy)
+            if is_known(period, found):
+                return found, None
+            return found, rows.profile(Grouping(), privacy, history, [period])[0]
 
         if table.is_partitioned and self.is_frame(table):
             unbuilt = Fingerprint(), TableProfile(rows=0, columns={})
@@ -80,7 +88,7 @@ class AssetSource:
             grouping = by_period(time, periods, relation.adapter.dialect)
             found = fingerprints(relation, grouping, table.unstable_columns)
             new = [p for p, each in zip(periods, found, strict=True) if not is_known(p, each)]
-            profiles = relation.profile_periods(time, new, privacy) if new else []
+            profiles = relation.profile_periods(time, new, privacy, history) if new else []
         by_period_key = {period.key: each for period, each in zip(new, profiles, strict=True)}
         return [(each, by_period_key.get(p.key)) for p, each in zip(periods, found, strict=True)]
 

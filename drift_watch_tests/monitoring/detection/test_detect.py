@@ -72,7 +72,7 @@ def test_a_fault_is_found_on_its_day_alone_and_explained(usual, fault, metric, w
 def test_the_eur_sentence():
     fault = on_last_day("if(i < 310, 'EUR', 'USD')", "if(i < 310, 'eur', 'USD')")
     assert found(runs(fault))[28][0].sentence == (
-        "x: 31% of rows are `eur`, never seen before; `EUR` fell from 31% to 0%."
+        "x: 31% of rows are `eur`, not seen in the 28 periods before; `EUR` fell from 31% to 0%."
         " Looks like a change of letter case."
     )
 
@@ -207,7 +207,7 @@ def test_month_ends_are_learnt():
 
 def test_public_holidays_are_expected_given_a_country():
     history = runs("u", 120, f"300 * {NOISE} * if(t in ('2025-11-27', '2025-12-25'), 0.5, 1)")
-    assert [len(found(history, country=country)) for country in (None, "GB", "US")] == [2, 1, 0]
+    assert [list(found(history, country=c)) for c in ("JP", "GB", "US")] == [[87, 115], [87], []]
 
 
 def test_a_lasting_change_is_reported_once():

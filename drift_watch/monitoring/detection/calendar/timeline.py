@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
-from drift_watch.monitoring.detection import lookback
-from drift_watch.monitoring.detection.calendar import public_holidays
+from drift_watch.monitoring.detection import grouping, lookback
+from drift_watch.monitoring.detection.calendar import closures, date_parts, public_holidays
 from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
 from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackValues, Positions
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
+T = TypeVar("T")
 CREEP_DAYS = 21  # how far back a baseline must lie for slow creep to show against it
-MONTH_TURN = -1  # as a season to look back over
+MONTH_DAY = -1  # as a season to look back over
 _LEAST_CURVES, _LATEST_CURVES = 3, 14  # of arriving rows, to know how many to expect by now
 
 
@@ -50,12 +52,35 @@ class Timeline:
         unusual = public_holidays.unusual_days(closed)
         self.is_closed: Flags = np.array([day in closed for day in days])
         self.is_near_holiday: Flags = np.array([day in unusual for day in days])
+        creep = CREEP_DAYS * self.per_day
+        self.lags = (0, creep) if len(periods) > creep else (0,)  # of the baselines
+        self._shared: dict[str, Any] = {}
         self._profiles: dict[str, list[ColumnProfile | None]] = {}
         self._is_healthy: dict[str | None, Flags] = {}
         self._lookbacks: dict[tuple[bytes, int, int, int | None], Positions] = {}
+        self.may_be_closed = self.is_closed
+        if self.is_daily and not country:
+            rows = np.where(self.complete, self.rows, np.nan)
+            usual = LookbackValues(rows, self.lookback(self.complete, 8, 0, 0)).median()
+            self.is_closed, self.may_be_closed = closures.closures(days, rows, usual)
+            self.is_near_holiday = self.is_closed
 
     def __len__(self) -> int:
         return len(self.periods)
+
+    def shared(self, name: str, work_out: Callable[[], T]) -> T:
+        """What several metrics need, worked out once."""
+        if name not in self._shared:
+            self._shared[name] = work_out()
+        found: T = self._shared[name]
+        return found
+
+    def restates_the_date(self, column: str) -> Flags:
+        def flags() -> Flags:
+            periods = [each.period for each in self.periods]
+            return date_parts.restates_the_date(column, periods, self.profiles(column))
+
+        return self.shared(f"date in {column}", flags) & (not self.is_snapshots)
 
     def profiles(self, column: str) -> list[ColumnProfile | None]:
         if column not in self._profiles:
@@ -108,9 +133,21 @@ class Timeline:
         if key not in self._lookbacks:
             if len(self._lookbacks) > 32:  # columns are taken in turn, so old ones are done with
                 self._lookbacks.clear()
-            groups = None if season is None else [*self.seasons, self.month_turn][season]
+            groups = None if season is None else [*self.seasons, self.month_day][season]
             self._lookbacks[key] = lookback.positions_before(usable, width, lag, groups)
         return self._lookbacks[key]
+
+    @cached_property
+    def is_keyed(self) -> Flags:
+        """Which periods have one row for each key. Those rows are no sample of anything."""
+        return np.array([each.profile.entities is not None for each in self.periods])
+
+    @cached_property
+    def group_size(self) -> Floats:
+        """For each period, how many rows tend to come together, such as the lines of one order."""
+        gaps = [grouping.dispersion(self.profiles(column), self.rows) for column in self.columns]
+        pasts = (self.latest(x, self.memory, self.complete & np.isfinite(x)) for x in gaps)
+        return grouping.group_size(pasts, len(self))
 
     @cached_property
     def seasons(self) -> list[Positions]:
@@ -122,16 +159,16 @@ class Timeline:
         return [weekday] if self.is_daily else []
 
     @cached_property
-    def month_turn(self) -> Positions:
-        """1 on the last day or last weekday of a month, 2 on its first day, else 0."""
+    def month_day(self) -> Positions:
+        """0 on the last day or last weekday of a month, and else the day of the month."""
         codes = []
         for start in self.starts:
             to_next_weekday = {4: 3, 5: 2}.get(start.weekday(), 1)
             is_last = (start + timedelta(1)).month != start.month
             next_weekday = start + timedelta(to_next_weekday)
             is_last_weekday = start.weekday() < 5 and next_weekday.month != start.month
-            codes.append(1 if is_last or is_last_weekday else 2 if start.day == 1 else 0)
-        return np.array(codes if self.is_daily or self.is_hourly else [0] * len(self))
+            codes.append(0 if is_last or is_last_weekday else start.day)
+        return np.array(codes)
 
     @cached_property
     def days(self) -> Floats:

@@ -59,9 +59,13 @@ def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> LikelyCau
 def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | None:
     """The familiar factor, such as 100 or 1/60, by which its numbers have changed, if any."""
     sizes = [p.geometric_mean for _, p in baseline[-14:] if p.geometric_mean]
-    if not (sizes and profile.geometric_mean):
+    # With hardly any numbers but 0 before, nothing shows what their size was.
+    if not (profile.geometric_mean and 2 * len(sizes) > len(baseline[-14:])):
         return None
     step = math.log(profile.geometric_mean / median(sizes))
+    on_the_way = (math.log(size / median(sizes)) / (step or 1) for size in sizes[-3:])
+    if any(0.25 < part < 0.75 for part in on_the_way):
+        return None  # a unit changes at once, and this has grown
     factor = min(_UNIT_FACTORS, key=lambda factor: abs(abs(step) - math.log(factor)))
     if abs(abs(step) - math.log(factor)) > 0.25:
         return None
@@ -75,7 +79,7 @@ def is_swap(
 
     def distance(column: str, like: str) -> float:
         now, (then_period, then) = current.profile.columns[column], baselines[like][-1]
-        if now.kind != then.kind:
+        if now.kind != then.kind or not (now.distinct and then.distinct):  # or it was renamed
             return math.inf
         tally = "values" if now.values and then.values else "shapes"
         tally = "magnitudes" if now.kind == "number" else tally

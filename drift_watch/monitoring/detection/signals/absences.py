@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,20 @@ from drift_watch.monitoring.detection.lookback import LookbackValues
 _FEWEST_TO_MISS = 5  # with fewer rows to a period, having none is down to chance
 _OFTEN_EMPTY = 0.25
 _LONGEST_HABIT_DAYS = 6
+_THIN, _THIN_PERIODS, _USUALLY_EMPTY = 0.3, 84, 3
+_MAY_BE_SHUT = "it is a public holiday in some countries"
+_MAY_BE_QUIET = "other periods have had few or none"
 _UNTYPED = "untyped"
 _no_rows = partial(Measurement, column=None, metric="rows", unit="count", observed=0, low=1)
 _gone_share = partial(Measurement, metric="gone_values", unit="share", expected=0, low=0, high=0.1)
 
 
-def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measurement]:
+class EmptyPeriod(NamedTuple):
+    rows: Measurement
+    doubt: str | None  # why it may be as it should
+
+
+def empty_periods(timeline: Timeline, least_history: int) -> dict[int, EmptyPeriod]:
     """Periods with no rows, where like periods have some. A shop may well shut on Saturdays."""
     rows, is_empty = timeline.rows, timeline.rows == 0
     if not is_empty.any() or timeline.is_snapshots:
@@ -34,19 +43,30 @@ def empty_periods(timeline: Timeline, least_history: int) -> dict[int, Measureme
         alike = np.where((same >= 0).any(axis=1, keepdims=True), same, alike)
     usual = LookbackValues(rows, alike)
     empty_share = np.append(is_empty, False)[alike].sum(axis=1) / np.maximum(usual.count, 1)
-    level = LookbackValues(rows, recent).median()
-    is_constant = LookbackValues(np.abs(rows - level), recent).median() == 0
+    expected, most = usual.median(), usual.largest()
+    is_constant = (usual.smallest(usual.count // 4) == expected) & (expected == usual.largest(1))
+    # A count that never varies, not even at weekends, is a machine's. That takes no holidays.
+    is_machine = is_constant & (LookbackValues(rows, recent).smallest(1) == expected)
     is_missing = (
         is_empty
         & (timeline.share_arrived >= 0.3)
         & (timeline.history_of(None) >= least_history)
         & (empty_share <= _OFTEN_EMPTY)
-        & ((usual.median() >= _FEWEST_TO_MISS) | (is_constant & (level > 0)))
-        & (is_constant | ~timeline.is_near_holiday)
+        & ((expected >= _FEWEST_TO_MISS) | (is_constant & (expected > 0)))
+        & (is_machine | ~timeline.is_near_holiday)
     )
-    expected, most = usual.median(), usual.largest()
+    # Where periods that should have rows come close to having none, or have had none, one may.
+    thinness = np.where(expected > 0, rows / expected, np.nan)
+    past = timeline.latest(thinness, _THIN_PERIODS, usable & ~np.isnan(thinness))
+    is_thin = ~is_constant & (past.smallest(past.count // 40) <= _THIN)
+    is_missing &= ~is_thin | (past.smallest(_USUALLY_EMPTY) > 0)
+    is_holiday = timeline.may_be_closed & ~is_machine
+    doubts = np.select([is_holiday, is_thin], [_MAY_BE_SHUT, _MAY_BE_QUIET], "")
     return {
-        n: _no_rows(expected=expected[n], high=most[n], recent=tuple(rows[:n][-RECENT:]))
+        n: EmptyPeriod(
+            _no_rows(expected=expected[n], high=most[n], recent=tuple(rows[:n][-RECENT:])),
+            str(doubts[n]) or None,
+        )
         for n in np.flatnonzero(is_missing).tolist()
     }
 

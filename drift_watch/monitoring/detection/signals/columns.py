@@ -1,6 +1,6 @@
 """One column through a table's periods: what a metric makes its signals from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,10 +24,9 @@ ReadFigure = Callable[[ColumnProfile], float | None]
 class ColumnSeries:
     """Each array has one number for each period, or NaN. What metrics share is worked out once."""
 
-    def __init__(self, timeline: Timeline, name: str, lags: Sequence[int]) -> None:
+    def __init__(self, timeline: Timeline, name: str) -> None:
         self.timeline = timeline
         self.name = name
-        self._lags = lags
         self.kinds = {p.kind for p in timeline.profiles(name) if p}
         self.may_be_personal = any(p and p.may_be_personal for p in timeline.profiles(name))
         self.series = partial(timeline.series, name)
@@ -47,7 +46,11 @@ class ColumnSeries:
         return self.series(count) / np.where(self.present > 0, self.present, np.nan)
 
     def share_of(
-        self, kind: ColumnKind, count: ReadFigure, least: float = LEAST_SHARE, **traits: Any
+        self,
+        kind: ColumnKind,
+        count: ReadFigure,
+        least: Floats | float = LEAST_SHARE,
+        **traits: Any,
     ) -> Iterator[Signal]:
         """The signal of such a share, if the column is of that kind. `traits` are the signal's."""
         if kind in self.kinds:
@@ -75,7 +78,7 @@ class ColumnSeries:
             return []
         counts = Counts(self.name, kind, tallies, self.present, self._counted, **related)
         usable = self.timeline.is_healthy(self.name)
-        return movement(counts, usable, self.timeline.memory, self._lags)
+        return movement(counts, usable, self.timeline.memory, self.timeline.lags)
 
 
 def rows_with(tally: dict[str, int] | None, is_counted: Callable[[str], bool]) -> int | None:
@@ -99,15 +102,4 @@ def is_counter(timeline: Timeline, column: str) -> Flags:
     has_counted = np.append(counts, False)[latest].sum(axis=1) >= _MOSTLY * known
     # With only one period before it, all there is to go by is whether it looks like a key.
     looks_so = counts & ((distinct >= _MOSTLY * rows) | (low >= last_high) & (distinct > 0))
-    flags: Flags = np.where(known > 0, has_counted, looks_so)
-    return flags | _is_date_part(timeline, low, high)
-
-
-def _is_date_part(timeline: Timeline, low: Floats, high: Floats) -> Flags:
-    """The period's own year or month in every row, as a table laid out by date has."""
-    starts = timeline.starts
-    parts = ([start.year for start in starts], [start.month for start in starts])
-    matches = [(low == high) & (low == np.array(part)) for part in parts]
-    before = timeline.lookback(~np.isnan(low), 1)[:, 0]
-    years, months = (match & np.append(match, False)[before] for match in matches)
-    return np.asarray(years | months)
+    return np.asarray(np.where(known > 0, has_counted, looks_so))

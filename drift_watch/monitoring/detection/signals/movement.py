@@ -12,6 +12,7 @@ import numpy as np
 
 from drift_watch.monitoring.detection.lookback import Flags, Floats, Positions
 from drift_watch.monitoring.detection.signals.signal import Signal, TallyKind, least_share
+from drift_watch.monitoring.detection.signals.tally_labels import is_placeholder
 
 RARE = 0.04  # of the remembered periods: a label seen in no more is as good as new
 _ALWAYS = 0.96
@@ -41,7 +42,7 @@ class Movement(NamedTuple):
     counts: Counts
     lag: int
     new: Floats  # whose label is unknown or rare
-    respelt: Floats  # of those, whose label is kin to a known one
+    respelt: Floats  # of those, whose label is kin to a known one, or stands for a null
     surge: Floats  # whose label is many times as frequent as usual
     gone: Floats  # usually had by the labels that are always there, and now are not
     mix: Floats  # that would have to change label to give the usual mix
@@ -102,6 +103,7 @@ class _History:
         self._seen = _running(shares > 0)
         self._near = _pairs(labels, counts.neighbours) if counts.neighbours else None
         self._kin = None
+        self._blank = np.array([bool(counts.kin) and is_placeholder(k) for k in labels], bool)
         if kin := counts.kin:
             families: dict[str, list[str]] = {}
             for label in labels:
@@ -115,7 +117,12 @@ class _History:
         is_new = _best_among(seen, self._near) <= RARE
         # Where earlier periods listed only frequent labels, a rare one may have been there too.
         is_new &= (usual.sum(axis=1, keepdims=True) > 0.9) | (now * size > 2.5)
-        is_gone = (now == 0) & (seen >= _ALWAYS) & (usual * size >= _GONE_ROWS)
+        # Chance would not leave it out of so many rows.
+        is_gone = (
+            (now == 0)
+            & (seen >= _ALWAYS)
+            & (-np.log1p(-np.minimum(usual, 0.99)) * size >= _GONE_ROWS)
+        )
         is_gone &= usual**2 > _STEADY**2 * (squares - usual**2)
         # A period with many values lists only the frequent ones, so a missing one may be rare.
         is_gone &= (now.sum(axis=1, keepdims=True) > 0.999) | (usual > 0.02)
@@ -129,7 +136,9 @@ class _History:
         found = np.array(
             [
                 np.maximum((now * is_new).sum(axis=1) - crowded, 0),
-                (now * (is_new & (_best_among(seen, self._kin) > RARE))).sum(axis=1),
+                (now * (is_new & ((_best_among(seen, self._kin) > RARE) | self._blank))).sum(
+                    axis=1
+                ),
                 (now * is_surge).sum(axis=1),
                 (usual * is_gone).sum(axis=1),
                 np.where(is_covered, np.abs(now - usual).sum(axis=1) / 2, np.nan),

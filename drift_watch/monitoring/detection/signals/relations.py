@@ -47,7 +47,9 @@ def ratios_and_sums(timeline: Timeline) -> Iterator[signal.Signal]:
         means[position, is_counter(timeline, names[position])] = np.nan
     levels = signal.logarithm(means)
     for a, b, is_related in _pairs(levels):
-        pair = _related(timeline, [a, b], levels[a] - levels[b], _LEAST_RATIO, is_related)
+        pair = _related(
+            timeline, [a, b], levels[a] - levels[b], _LEAST_RATIO, is_related & ~timeline.is_keyed
+        )
         yield replace(pair, follows_calendar=True, needs_complete=True, shown=signal.exponential)
     totals = means * timeline.rows * (1 - np.array([timeline.null_shares(name) for name in names]))
     for (total, a, b), is_related in _sums(totals).items():

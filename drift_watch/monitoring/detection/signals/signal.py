@@ -3,14 +3,29 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from drift_watch.core.periods import Segment
 from drift_watch.core.wording import Unit
 from drift_watch.monitoring.detection.lookback import Flags, Floats
+from drift_watch.warehouse.profiling.profile import Rule
 
-TallyKind = Literal["values", "shapes", "magnitudes", "hours"]
+TallyKind = Literal["values", "shapes", "magnitudes", "hours", "time_formats"]
+
+
+class Outlier(NamedTuple):
+    """The segment or entity that is furthest out in one period."""
+
+    segment: Segment
+    key: int  # its place among them
+    observed: float
+    expected: float
+    recent: tuple[float, ...]
+    affected: float  # the share of the table's rows or total that is wrong, in all that are out
+    others: int  # that are out too
+    is_alone: bool  # none of the others is even near to it
 
 
 @dataclass(frozen=True)
@@ -23,14 +38,18 @@ class Signal:
     rises_only: bool = False
     follows_calendar: bool = False  # holidays move it
     needs_complete: bool = False  # rows still to come could move it
+    groups: Floats | float = 0  # of rows that chance may add, if it has moved before
     chance: Floats | float = 0  # its standard error, where that is not a share's
     shown: Callable[[float, int], float] = lambda value, _: value  # on the metric's own scale
     tally: TallyKind | None = None
     others: tuple[str, ...] = ()  # the columns that it relates this one to
     lag: int | None = None  # the lag of the baseline that it was measured against, if any
+    is_score: bool = False  # nothing is expected of it, and it is out when it is over `least`
+    outlier: Callable[[int], Outlier] | None = None  # if it is the score of the worst of many
+    rule: Rule | None = None
 
 
-def least_share(share: float, rows: Floats, fewest_rows: float = 1.5) -> Floats:
+def least_share(share: Floats | float, rows: Floats, fewest_rows: Floats | float = 1.5) -> Floats:
     """A share, or in a small period the share of a few rows."""
     return np.maximum(share, fewest_rows / np.maximum(rows, 1))
 

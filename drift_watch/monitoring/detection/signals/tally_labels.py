@@ -2,12 +2,18 @@
 
 import re
 
-_NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
+_NOT_A_LETTER_OR_DIGIT = re.compile(r"(?!^-\d)[\W_]")  # a minus sign is no punctuation
+_PLACEHOLDERS = {"", "null", "none", "nan", "nat", "n/a", "<na>", "undefined", "unknown", "\\n"}
 
 
 def spelling_of(value: str) -> str:
     """The same for values that differ only in case, spacing or punctuation."""
     return _NOT_A_LETTER_OR_DIGIT.sub("", value.casefold()) or value
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether it is what a program writes where it has no value."""
+    return value.strip().casefold() in _PLACEHOLDERS
 
 
 def character_classes(shapes: dict[str, int]) -> dict[str, int]:

@@ -1,0 +1,37 @@
+"""One budget of false alarms for a table, however many columns, segments and keys are tested.
+
+As in Auto-Validate-by-History (Tu and others, KDD 2023), the tests are held to what they would have
+said of the table's own past. All the tests of a metric share one bar, which rises above the worst
+that any of them has often reached. So more tests make for a higher bar, and not for more alarms.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from drift_watch.monitoring.detection.calendar.timeline import Timeline
+from drift_watch.monitoring.detection.lookback import Floats, LookbackValues
+
+_PERIODS = 112
+_OFTEN = 4  # times; fewer may have been faults
+_HEADROOM = 1.5
+_HEADROOM_OF_MANY = 2.0  # the worst of many segments or keys has a longer tail
+_FAULT = 3.0  # a size that says nothing of chance, and that is always reported
+NEAR_MISS = 1 / _HEADROOM_OF_MANY
+
+Test = tuple[str, int, bool]  # a metric, the lag of its baseline, and whether it has many series
+
+
+def bars(timeline: Timeline, worst: Mapping[Test, Floats]) -> dict[Test, Floats]:
+    """The size that a finding must pass. `worst` is each test's largest size in each period."""
+    had_a_fault = np.max([np.zeros(len(timeline)), *worst.values()], axis=0) >= _FAULT
+    found = {}
+    for (metric, lag, has_many), sizes in worst.items():
+        is_out = sizes > 1
+        goes_on = is_out & np.append(False, is_out[:-1])  # what lasts for days happened once
+        by_chance = np.where(had_a_fault | goes_on, 0, sizes)
+        past = LookbackValues(by_chance, timeline.lookback(timeline.complete, _PERIODS, lag))
+        often = np.where(past.count >= _OFTEN, past.largest(_OFTEN - 1), 0)
+        headroom = _HEADROOM_OF_MANY if has_many else _HEADROOM
+        found[metric, lag, has_many] = np.clip(headroom * often, 1, _FAULT)
+    return found

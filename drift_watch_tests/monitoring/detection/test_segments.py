@@ -1,0 +1,137 @@
+"""Faults in one segment, between columns, inside values, and data that is old."""
+
+import pytest
+
+from drift_watch.monitoring.detection.detect import evaluate_all
+from drift_watch_tests.monitoring.detection.histories import found, runs
+
+STORE = "['north', 'south', 'east', 'west', 'harbour', 'airport'][1 + (hash(i, d, 3) % 6)::int]"
+MILES = "round(5 + 20 * u, 1)"
+IN_HARBOUR = f"d = 30 and {STORE} = 'harbour'"
+HARBOUR = (("store", "harbour"),)
+
+
+def trips(miles=MILES, store=STORE, periods=34, **more):
+    return runs(f"{store} as store, {miles} as distance", periods, **{"rows": "1500"} | more)
+
+
+def test_healthy_segments_are_quiet():
+    assert found(trips(periods=120)) == {}
+
+
+def test_one_store_of_six_sends_half_its_rows():
+    history = trips(where=f"not ({IN_HARBOUR} and w < 0.5)")
+    [(day, [finding])] = found(history).items()
+    assert (day, finding.metric, finding.segment) == (30, "segment_rows", HARBOUR)
+    assert finding.is_confined
+
+
+def test_a_store_that_stops_is_lost_rows_and_all_in_that_store():
+    findings = found(trips(where=f"not ({IN_HARBOUR})"))[30]
+    assert [(f.column, f.segment, f.is_confined) for f in findings] == [
+        (None, HARBOUR, True),
+        ("store", HARBOUR, True),
+    ]
+
+
+def test_rows_that_move_to_another_store_are_not_lost():
+    findings = found(trips(store=f"if({IN_HARBOUR}, 'north', {STORE})"))[30]
+    assert [(f.column, f.is_confined) for f in findings] == [("store", False)]
+
+
+def test_one_store_in_kilometres():
+    [(day, [finding])] = found(trips(f"{MILES} * if({IN_HARBOUR}, 1.609, 1)")).items()
+    assert (day, finding.column, finding.segment) == (30, "distance", HARBOUR)
+    assert finding.is_confined
+
+
+@pytest.mark.parametrize(
+    ("elsewhere", "words"), [(0, "All of it is where store = `harbour`."), (0.06, "Most of it is")]
+)
+def test_a_finding_on_the_whole_table_says_where_it_is(elsewhere, words):
+    [finding] = found(trips(f"if({IN_HARBOUR} or d = 30 and w < {elsewhere}, null, {MILES})"))[30]
+    assert (finding.metric, finding.is_confined) == ("null_share", not elsewhere)
+    assert words in finding.sentence
+
+
+def test_a_fault_in_every_segment_names_none():
+    [finding] = found(trips(f"{MILES} * if(d = 30, 100, 1)"))[30]
+    assert (finding.segment, finding.cause_code) == ((), "unit")
+
+
+def test_more_segments_make_no_more_noise():
+    wandering = "exp((hash(d, i % {0}, {1}) % 1000 / 1000) ^ 6 * 1.2) * (5 + u)"
+    figures = ", ".join(f"{wandering.format(20, n)} as x{n}" for n in range(8))
+    history = runs(f"'s' || (i % 20) as shop, {figures}", 140, "400")
+    assert len([day for day in found(history) if day >= 56]) <= 2
+
+
+PRICE, QUANTITY = "round(2 + 30 * u, 2)", "1 + (9 * w)::int"
+START = "t + to_minutes((600 * u)::int)"
+
+
+@pytest.mark.parametrize(
+    ("columns", "rule"),
+    [
+        (
+            f"{PRICE} as price, {QUANTITY} as quantity,"
+            f" round(if(FAULT, round(2 + 30 * w, 2) * (1 + (9 * u)::int), {PRICE} * ({QUANTITY})), 2) as total",
+            "total = price * quantity",
+        ),
+        (
+            f"{PRICE} as net, round(30 * w, 2) as tax, {PRICE} + round(30 * if(FAULT, 1 - w, w), 2) as gross",
+            "gross = net + tax",
+        ),
+        (
+            f"{START} as started, t + to_minutes((600 * if(FAULT, 1 - u, u) + 30 * w)::int) as ended",
+            "started ≤ ended",
+        ),
+    ],
+)
+def test_a_rule_between_columns_is_learnt_and_checked_row_by_row(columns, rule):
+    [(day, findings)] = found(runs(columns.replace("FAULT", "d = 20 and i % 5 = 0"))).items()
+    assert (day, {f.metric for f in findings}) == (20, {"rule"})
+    assert f"break the rule {rule} (usually 0%)" in findings[0].sentence
+
+
+@pytest.mark.parametrize("changed", [0, 0.02])
+def test_an_earlier_day_delivered_again_with_new_times(changed):
+    seed = f"if(d = 25 and w >= {changed}, 22, d)"
+    columns = ", ".join(f"'v' || hash({seed}, i, {n}) % 30 as c{n}" for n in range(4))
+    [(day, [finding])] = found(runs(f"{START} as seen, {columns}")).items()
+    assert (day, finding.column, finding.cause_code) == (25, None, "stale")
+    assert "the same as in 2025-09-23" in finding.sentence
+
+
+@pytest.mark.parametrize("nested", ["{}", "to_json({})::varchar"])
+@pytest.mark.parametrize("fault", [f"100 * {PRICE}", "null"])
+def test_a_field_inside_a_struct_or_json(nested, fault):
+    value = f"{{'kind': {STORE}, 'money': {{'amount': if(d = 25, {fault}, {PRICE})}}}}"
+    [(day, [finding])] = found(runs(f"w, {nested.format(value)} as payload", rows="300")).items()
+    assert (day, finding.column, finding.field) == (25, "payload", "money.amount")
+    assert finding.sentence.startswith("payload.money.amount: ")
+
+
+def test_text_that_is_cut_short():
+    title = "left(repeat('lorem', 20), 5 + (40 * u)::int) || chr(97 + (25 * w)::int)"
+    [finding] = found(runs(f"left({title}, if(d = 25, 35, 99)) as product"))[25]
+    assert (finding.cause_code, finding.cause_parameter) == ("truncation", "35")
+
+
+def test_a_time_written_as_text_changes_its_format():
+    written = (
+        f"if(d < 25, strftime({START}, '%Y-%m-%d %H:%M'), strftime({START}, '%d-%m-%Y %H:%M'))"
+    )
+    [(day, [finding])] = found(runs(f"{written} as seen")).items()
+    assert (day, finding.metric) == (25, "format")
+
+
+def test_keys_that_no_longer_match_any_known_one():
+    key = "if(d = 40 and w < 0.2, 7 * (1500 * u)::int + 3, 7 * (1500 * u)::int)"
+    [(day, [finding])] = found(runs(f"10000 + {key} as product_id", 44)).items()
+    assert (day, finding.metric) == (40, "unknown_keys")
+
+
+def test_no_evaluation_depends_on_a_later_period():
+    history = trips(f"{MILES} * if({IN_HARBOUR}, 2, 1)", periods=50, where="d <> 40 or u < 0.5")
+    assert evaluate_all(history)[:31] == evaluate_all(history[:31])
