@@ -9,9 +9,10 @@ from drift_watch.core.periods import Period, Window, now
 from drift_watch.core.records import Record
 from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
-from drift_watch.lineage.logic import AssumptionCode, Move, Quote, Reach, TimeReach
+from drift_watch.lineage.logic import AssumptionCode, Move, Quote, Reach, TimeReach, Within
 from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.meaning.claim import Breach
+from drift_watch.warehouse.profiling.profile import KEY_SEPARATOR, MAX_VALUE_LENGTH
 
 _DAY = timedelta(days=1)
 
@@ -86,7 +87,16 @@ class DriftOccurrence(Record):
                 column.casefold(): tuple(sorted(Move.of(*pair) for pair in pairs))
                 for column, pairs in self.moved.items()
             },
+            within=self._within(),
         )
+
+    def _within(self) -> Within | None:
+        segments = {finding.segment if finding.is_confined else () for finding in self.findings}
+        if len(segments) != 1 or not (segment := segments.pop()):
+            return None
+        [(column, value)] = segment
+        is_exact = 0 < len(value) < MAX_VALUE_LENGTH and KEY_SEPARATOR not in column
+        return Within(column.casefold(), value) if is_exact else None
 
     def merged_with(self, later: "DriftOccurrence") -> "DriftOccurrence":
         """Both, of one period. A second fault in a column is added to the first."""

@@ -51,7 +51,12 @@ class ColumnAnalyzer:
         """What the model does with one drifting input, or why that cannot be told."""
         if isinstance(analyzer := self._analyzer(model), Unreadable):
             return analyzer
-        usage, (parent, column, _) = analyzer.usage(drifting), drifting
+        if drifting.within:
+            usage = self.read(model, drifting._replace(within=None))
+            if isinstance(usage, Unreadable) or not usage.reach:
+                return usage
+            return analyzer.confined(usage, drifting.table, drifting.within)
+        usage, parent, column = analyzer.usage(drifting), drifting.table, drifting.column
         if isinstance(usage, Unreadable) or column is None or usage.reach.includes(column):
             return usage
         if not self._may_pass_on_as_index(model, parent, column):

@@ -82,12 +82,20 @@ def typed_value(text: str | None, kind: str) -> str:
     return f"null::{kind}" if text is None else "'" + text.replace("'", "''") + f"'::{kind}"
 
 
+class Within(NamedTuple):
+    """The segment to which drift is confined: the rows in which a column has one value."""
+
+    column: str  # in lower case
+    value: str
+
+
 class Input(NamedTuple):
     """A column of a parent, in lower case, or with None the parent's set of rows."""
 
     table: str
     column: str | None
     moves: tuple[Move, ...] = ()  # if these are all that happened to it
+    within: Within | None = None
 
     def __str__(self) -> str:
         return f"{self.table}.{self.column}" if self.column else f"the rows of {self.table}"
@@ -121,6 +129,7 @@ class Reach(Record):
     rows: bool = False
     columns: tuple[str, ...] = ()
     moves: dict[str, tuple[Move, ...]] = Field(default_factory=dict)  # of those that only moved
+    within: Within | None = None
 
     def __bool__(self) -> bool:
         return self.rows or bool(self.columns)
@@ -132,7 +141,9 @@ class Reach(Record):
             for column in {*self.moves, *other.moves}
             if all(column in side.moves or column not in side.columns for side in (self, other))
         }
-        return Reach(rows=self.rows or other.rows, columns=columns, moves=moves)
+        segments = {side.within for side in (self, other) if side}
+        within = segments.pop() if len(segments) == 1 else None
+        return Reach(rows=self.rows or other.rows, columns=columns, moves=moves, within=within)
 
     def includes(self, column: str | None) -> bool:
         """Whether drift can change this column."""
@@ -141,8 +152,8 @@ class Reach(Record):
     def inputs(self, table: str) -> list[Input]:
         """This reach in `table`, as the drifting inputs of the table's dependants."""
         if self.rows:
-            return [Input(table, None)]
-        return [Input(table, column, self.moves.get(column, ())) for column in self.columns]
+            return [Input(table, None, (), self.within)]
+        return [Input(table, c, self.moves.get(c, ()), self.within) for c in self.columns]
 
 
 EVERYTHING = Reach(rows=True)

@@ -172,7 +172,7 @@ def test_incidents_are_listed_shown_and_answered(folder):
 
     assert "amount_cents" in run("incidents").stdout
     note = " ".join(run("incidents", "show", 1).stdout.split())
-    assert "currency: 31% of rows are eur, never seen before; EUR fell from 31% to 0%." in note
+    assert "currency: 31% of rows are eur, not seen in the" in note
     assert "models/orders_curated.sql:8: join exchange_rates" in note
 
     signed = ("--name", "on call", "--reason", "prices are gross from now on")

@@ -10,7 +10,7 @@ from drift_watch.incidents.triage.placement import is_of_its_own
 from drift_watch.monitoring import records
 from drift_watch.monitoring.detection.detect import compare
 from drift_watch.monitoring.detection.dilution import LEVELS, is_only_diluted, is_undone_by
-from drift_watch.monitoring.detection.finding import Finding, Tuning
+from drift_watch.monitoring.detection.finding import ROW_COUNTS, Finding, Tuning
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import ProfileResult
 
@@ -129,10 +129,10 @@ def _arrived_late(project: Project, occurrence: DriftOccurrence) -> bool:
     name, findings = occurrence.asset, occurrence.findings
     if name not in project.graph or project.graph[name].parents or occurrence.is_revision:
         return False
-    short = [f for f in findings if f.metric == "rows" and f.observed < f.expected]
+    short = [f for f in findings if f.metric in ROW_COUNTS and f.observed < f.expected]
     table = project.tables[name].in_segment(occurrence.period.segment)
     is_loaded_once = table.is_partitioned and not project.is_silent(name)
-    if not short or occurrence.period.is_snapshot or (is_loaded_once and short[0].observed):
+    if not short or occurrence.period.is_snapshot or (is_loaded_once and occurrence.rows):
         return False
     return not any(map(is_of_its_own, findings))
 
@@ -150,6 +150,6 @@ def _was_only_late(occurrence: DriftOccurrence, run: ProfileResult) -> bool:
             if finding.observed > finding.expected:
                 return column.nulls >= nulls
             return run.profile.rows - column.nulls >= so_far - nulls
-        return finding.metric == "rows"
+        return finding.metric in ROW_COUNTS
 
     return all(map(is_cured_by_rows, occurrence.findings))

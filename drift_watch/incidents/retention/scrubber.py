@@ -23,7 +23,7 @@ from drift_watch.warehouse.privacy.policy import MASK, Doubts, Privacy, is_stray
 from drift_watch.warehouse.privacy.reasons import Reason
 from drift_watch.warehouse.privacy.values import personal_part
 from drift_watch.warehouse.profiling.fingerprint import Fingerprint
-from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
+from drift_watch.warehouse.profiling.profile import KEY_SEPARATOR, ColumnProfile, TableProfile
 
 _PROSE = ("sentence", "cause", "detail", "drift", "note", "message", "repairs", "warts", "held")
 # These are keyed by the user's columns or values, so their keys mean nothing here.
@@ -33,6 +33,7 @@ _BOUNDS = ("at_least", "above", "at_most", "below")  # kinds of claim
 _SENTENCE_START = re.compile(r"(?<=[.;] )(?=[^.;:`]{1,80}: )")
 _SHAPE = re.escape(shaped("A9").partition("`")[0])  # a shape is kept, also in release 1's wording
 _QUOTED = re.compile(rf"({_SHAPE}|shaped like )?`[^`]*`|(?<!\w)'[^']*'(?!\w)")
+_SEGMENT = re.compile(r".*(?:where|:) (.+) = $")  # before the quoted value of a segment
 _NUMBER = re.compile(r"(?<![\w.,/-])-?\d[\d,]*(?:\.\d+)?(?:e[+-]\d+)?(?![\w%/-]|[.,]\d)(?<!,)")
 _LITERAL = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|(?<![\w.])\d[\d.]*""")
 # Not a keyword argument such as `columns={...}`.
@@ -76,6 +77,8 @@ class Scrubber:
         trace, moved = scrubbed["trace"], self._moved(record["table"], record["trace"]["reach"])
         for reach in (trace["reach"], *(model["reach"] for model in trace["verdicts"].values())):
             reach["moves"] = {c: m for c, m in reach["moves"].items() if not moved(m)}
+            if self._is_within_a_hidden_value(record["table"], record["trace"]["reach"]):
+                reach["within"] = None
         before, after = (impact_basis(Incident.model_validate(r)) for r in (record, scrubbed))
         if record["impact"] and record["impact"]["basis"] == before:
             scrubbed["impact"]["basis"] = after  # it could not be measured again without its repair
@@ -99,6 +102,10 @@ class Scrubber:
         numbered = {literal: f"'{MASK}{n:06}'::varchar" for n, literal in enumerate(literals)}
         for moves in lists:
             moves[:] = [[numbered[old], numbered[new]] for old, new in moves]
+        if self._is_within_a_hidden_value(record["origin"], record["reach"]):
+            inputs = (each["drifting"][3] for each in scrubbed["leads"])
+            for within in filter(None, (*(reach["within"] for reach in reaches), *inputs)):
+                within[1] = MASK
         return scrubbed
 
     def message(self, record: Json) -> Json:
@@ -147,6 +154,8 @@ class Scrubber:
             part = part | {"samples": [self._row(row) for row in part["samples"]]}
         if {"categories", "consumers"} <= part.keys():
             return part | {"categories": [c for c in part["categories"] if not self.is_hidden(c)]}
+        if part.get("segment") and "metric" in part:
+            part = self._without_keys(part)
         if part.get("cause_code") == "default_for_null":
             part = self._without_default(part)
         if not self.is_hidden(part.get("column")):
@@ -161,6 +170,14 @@ class Scrubber:
             self.values.update(part["values"])
             return part | {"values": []}
         return part
+
+    def _without_keys(self, finding: Json) -> Json:
+        """The segment or key that a finding names is a value of another column."""
+        [(by, value)] = finding["segment"]
+        if not value or not any(map(self.is_hidden, by.split(KEY_SEPARATOR))):
+            return finding
+        self.values.add(value)
+        return finding | {"segment": [[by, ""]], "is_confined": False}
 
     def _without_default(self, finding: Json) -> Json:
         """The default that took the place of nulls is one of the column's values."""
@@ -187,7 +204,8 @@ class Scrubber:
                 self.values.update(set(before.values or ()) - set(column.values or ()))
             if self.is_hidden(name) and column.distinct and not _has_exact_mean(column):
                 self._averaged.discard(name.casefold())
-        return part | {"columns": columns}
+        of_rows = {n for n in ("segments", "entities") if getattr(hidden, n) != getattr(profile, n)}
+        return part | {"columns": columns} | hidden.model_dump(mode="json", include=of_rows)
 
     def _occurrence(self, part: Json) -> Json:
         kept: Json = {}
@@ -230,6 +248,10 @@ class Scrubber:
 
     def _row(self, row: Json) -> Json:
         return {c: v and (MASK if self.is_hidden(c) else shown(v, c)) for c, v in row.items()}
+
+    def _is_within_a_hidden_value(self, origin: str, reach: Json) -> bool:
+        within = reach.get("within")
+        return bool(within and origin == self.asset and self.is_hidden(within[0]))
 
     def _moved(self, origin: str, reach: Json) -> Callable[[list[list[str]]], bool]:
         """A test of whether some moves, at the origin or below, may be of this table's values."""
@@ -305,7 +327,9 @@ class Texts:
 
         def masked(match: re.Match[str]) -> str:
             value = match[0][1:-1]
+            segment = _SEGMENT.search(sentence, 0, match.start())
             is_personal = is_about_one or personal_part(value, subject if colon else "")
+            is_personal = is_personal or (segment and names_any(segment[1], self.is_hidden))
             return f"{match[0][0]}{MASK}{match[0][0]}" if is_personal and not match[1] else match[0]
 
         return _QUOTED.sub(masked, sentence)

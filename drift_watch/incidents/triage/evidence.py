@@ -33,6 +33,7 @@ class UsageEvidence(Record):
     reach: Reach = Reach()
     span: TimeReach = TimeReach()
     alike: Quote | None = None
+    left_out: Quote | None = None
     unreadable: str | None = None  # why the parsers could not read it
     code: AssumptionCode = "unreadable"
     reader: str | None = None  # the language model that was asked instead
@@ -78,6 +79,7 @@ class AnalyzerEvidence:
             reach=reading.reach,
             span=reading.span,
             alike=reading.alike and shown(reading.alike),
+            left_out=reading.left_out and shown(reading.left_out),
         )
 
     def source(self, model: str, quote: Quote) -> str:

@@ -14,6 +14,7 @@ from drift_watch.lineage.graph import LineageGraph
 from drift_watch.lineage.logic import EVERYTHING, AssumptionCode, Input, Quote, Reach
 
 TREATS_ALIKE = "it treats the old and the new value alike"
+FILTERS_OUT = "it filters those rows out"
 
 _CLEAR = ModelVerdict(verdict="clear")
 _GRAVEST_FIRST = get_args(Verdict)
@@ -159,7 +160,7 @@ class Walk:
         """Evaluate one model. It changes only its argument, so models can be done in parallel."""
         for drifting in evaluation.inputs:
             known = evaluation.verdict
-            if known and known.verdict == "exposed" and known.reach.rows:
+            if known and known.verdict == "exposed" and known.reach.rows and not known.reach.within:
                 return
             evaluation.evidence.append(evidence := self.evidence.find(evaluation.model, drifting))
             found = self._verdict_from(evaluation, evidence)
@@ -199,6 +200,8 @@ class Walk:
             return assumed("undecided", "the parser finds a use that the deciders rejected")
         if evidence.alike:
             return ModelVerdict(verdict="clear", quotes=(evidence.alike,), reason=TREATS_ALIKE)
+        if evidence.left_out:
+            return ModelVerdict(verdict="clear", quotes=(evidence.left_out,), reason=FILTERS_OUT)
         return _CLEAR
 
     def _ask(self, evidence: UsageEvidence, quote: Quote) -> list[DecisionRecord]:

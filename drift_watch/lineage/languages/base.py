@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar, get_args
 
 from drift_watch.lineage.code import Code
-from drift_watch.lineage.logic import Input, Logic, Quote, Reach, TimeReach, Unreadable, Use
+from drift_watch.lineage.logic import Input, Logic, Quote, Reach, TimeReach, Unreadable, Use, Within
 from drift_watch.lineage.sql.tables import Parent
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class ColumnUsage:
     reach: Reach
     span: TimeReach = TimeReach()  # noqa: RUF009 - it is frozen
     alike: Quote | None = None  # where it uses the column, if it cannot tell the moved values apart
+    left_out: Quote | None = None  # where it filters out the segment that the drift is in
 
 
 class LanguageAnalyzer(ABC, Generic[C]):
@@ -83,6 +84,10 @@ class LanguageAnalyzer(ABC, Generic[C]):
             return logic
         moved = self._usage_in(logic, drifting)
         return moved if moved.quotes else ColumnUsage(self.code, (), Reach(), alike=usage.quotes[0])
+
+    def confined(self, usage: ColumnUsage, parent: str, within: Within) -> ColumnUsage:
+        """What is left of that usage, if the drift is only in one segment of the parent."""
+        return usage
 
     @property
     def logic(self) -> Logic | Unreadable:

@@ -1,11 +1,14 @@
 """The analyzer for SQL models. It caches their logic between runs."""
 
+from dataclasses import replace
+
 from pydantic import TypeAdapter
 
 from drift_watch.lineage.code import Sql
-from drift_watch.lineage.languages.base import LanguageAnalyzer
-from drift_watch.lineage.logic import Input, Logic, Unreadable
+from drift_watch.lineage.languages.base import ColumnUsage, LanguageAnalyzer
+from drift_watch.lineage.logic import Input, Logic, Reach, Unreadable, Within
 from drift_watch.lineage.sql.model import read_sql
+from drift_watch.lineage.sql.segments import follow_segment
 from drift_watch.lineage.sql.tables import Parent
 
 _CACHED: TypeAdapter[Logic | Unreadable] = TypeAdapter(Logic | Unreadable)
@@ -25,6 +28,16 @@ class SqlAnalyzer(LanguageAnalyzer[Sql]):
         """It covers only the columns that the parent was known to have."""
         known = self.project.columns_of(drifting.table)
         return known is None or drifting.column in (*known, *map(str.casefold, known))
+
+    def confined(self, usage: ColumnUsage, parent: str, within: Within) -> ColumnUsage:
+        found = follow_segment(self.code, self.parents, self.itself, parent, within)
+        if found.filtered_at:
+            quote = self.code.quote(found.filtered_at, "filter")
+            return ColumnUsage(self.code, (), Reach(), left_out=quote)
+        stored = self.itself.columns
+        kept = [c for c in found.columns or () if not stored or c in map(str.casefold, stored)]
+        carried = within._replace(column=min(kept)) if kept else None
+        return replace(usage, reach=usage.reach.model_copy(update={"within": carried}))
 
     def queries(self) -> list[str]:
         return self.code.branches

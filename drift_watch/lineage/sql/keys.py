@@ -55,7 +55,7 @@ def matches_one_row(join: exp.Join, alias: str, right: QueryResult, using: set[s
         return any(field.name == column.name.casefold() for field in right.fields)
 
     equated = set(using)
-    for test in (test for test in _conjuncts(join.args.get("on")) if isinstance(test, exp.EQ)):
+    for test in (test for test in conjuncts(join.args.get("on")) if isinstance(test, exp.EQ)):
         for key, other in ((test.left, test.right), (test.right, test.left)):
             columns = other.find_all(exp.Column)
             is_of_left = not other.find(exp.Query, exp.Rand) and not any(map(of_right, columns))
@@ -64,7 +64,7 @@ def matches_one_row(join: exp.Join, alias: str, right: QueryResult, using: set[s
     return any(key <= equated for key in right.keys)
 
 
-def _conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
+def conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
     pending = [condition] if condition else []
     while pending:
         node = pending.pop().unnest()
@@ -102,7 +102,7 @@ def _first_of_each(select: exp.Expr, scope: SelectScope) -> Iterator[frozenset[s
     qualify, distinct = select.args.get("qualify"), select.args.get("distinct")
     partitions = [
         test.left.args.get("partition_by") or []
-        for test in _conjuncts(qualify and qualify.this)
+        for test in conjuncts(qualify and qualify.this)
         if isinstance(test, exp.EQ) and test.right.is_int and isinstance(test.left, exp.Window)
         if isinstance(test.left.this, exp.RowNumber) and not test.left.alias
     ]

@@ -123,7 +123,7 @@ def _magnitudes(column: ColumnSeries) -> Iterator[Signal]:
 
 
 def _was_growing(column: ColumnSeries, lag: int) -> Flags:
-    """Whether its sizes were already on the move before the stretch in which they may have crept."""
+    """Whether its sizes were on the move even before the stretch in which they may have crept."""
     sizes = logarithm(column.series(lambda p: p.geometric_mean))
     windows = (column.timeline.lookback(~np.isnan(sizes), LATEST, n) for n in (lag, 2 * lag))
     later, earlier = (LookbackValues(sizes, window).median() for window in windows)

@@ -32,7 +32,8 @@ def test_one_stray_timestamp_moves_nothing(stray):
 
 
 def test_a_business_calendar_is_inferred_from_the_first_closure():
-    shut = "isodow(t) > 5 or t in ('2025-11-27', '2025-12-25', '2026-01-01', '2026-01-19', '2026-02-04')"
+    holidays = "'2025-11-27', '2025-12-25', '2026-01-01', '2026-01-19'"
+    shut = f"isodow(t) > 5 or t in ({holidays}, '2026-02-04')"
     findings = found(runs("u", 160, f"if({shut}, 0, 30)"))
     assert {day: gravity_of(each[0]) for day, each in findings.items()} == {
         87: "minor",

@@ -70,26 +70,20 @@ PRICE, QUANTITY = "round(2 + 30 * u, 2)", "1 + (9 * w)::int"
 START = "t + to_minutes((600 * u)::int)"
 
 
-@pytest.mark.parametrize(
-    ("columns", "rule"),
-    [
-        (
-            f"{PRICE} as price, {QUANTITY} as quantity,"
-            f" round(if(FAULT, round(2 + 30 * w, 2) * (1 + (9 * u)::int), {PRICE} * ({QUANTITY})), 2) as total",
-            "total = price * quantity",
-        ),
-        (
-            f"{PRICE} as net, round(30 * w, 2) as tax, {PRICE} + round(30 * if(FAULT, 1 - w, w), 2) as gross",
-            "gross = net + tax",
-        ),
-        (
-            f"{START} as started, t + to_minutes((600 * if(FAULT, 1 - u, u) + 30 * w)::int) as ended",
-            "started ≤ ended",
-        ),
-    ],
-)
-def test_a_rule_between_columns_is_learnt_and_checked_row_by_row(columns, rule):
-    [(day, findings)] = found(runs(columns.replace("FAULT", "d = 20 and i % 5 = 0"))).items()
+OTHER = "if(d = 20 and i % 5 = 0, 1 - u, u)"  # in some rows of one day, as if of another row
+RULES = {
+    "total = price * quantity": f"{PRICE} as price, {QUANTITY} as quantity,"
+    f" round(round(2 + 30 * {OTHER}, 2) * quantity, 2) as total",
+    "gross = net + tax": f"{PRICE} as net, round(30 * w, 2) as tax,"
+    f" round(2 + 30 * {OTHER}, 2) + tax as gross",
+    "started ≤ ended": f"{START} as started,"
+    f" t + to_minutes((600 * {OTHER} + 30 * w)::int) as ended",
+}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rule_between_columns_is_learnt_and_checked_row_by_row(rule):
+    [(day, findings)] = found(runs(RULES[rule])).items()
     assert (day, {f.metric for f in findings}) == (20, {"rule"})
     assert f"break the rule {rule} (usually 0%)" in findings[0].sentence
 

@@ -75,6 +75,25 @@ def test_periods_are_cut_alike_across_a_change_of_clocks(backend, column, rows):
     assert (latest, flat(found[0])) == (expected_latest, roughly(expected[0]))
 
 
+def test_segments_keys_rules_and_fields_are_alike(backend):
+    query = """
+    select date '2026-03-01' + d::int as day, 'shop ' || i as shop, 'area ' || i % 3 as area,
+        (2 + i)::decimal(9, 2) as price, 1 + (d + 7 * i) % 9 as sold, price * sold as total,
+        '{"till": {"cash": ' || (d + i) || '}}' as detail
+    from range(5) a(d), range(30) b(i)"""
+    days = GrainCalendar("day").periods(Window(start="2026-03-01T00:00Z", end="2026-03-06T00:00Z"))
+
+    def profile(table):
+        first, *_, last = table.profile_periods(table.time_column("day"), days, OPEN)
+        return first.segments, last.entities, last.rules, last.columns["detail"].fields
+
+    found, expected = both(backend, query, profile)
+    assert found == expected
+    segments, entities, [rule], fields = found
+    assert (segments["area"].rows, entities.by) == ((10, 10, 10), ("shop",))
+    assert (rule.columns, fields["till.cash"].max) == (("total", "price", "sold"), 33)
+
+
 def test_a_large_table_is_exact_where_promised_and_else_within_its_error(backend):
     found, expected = both(backend, LARGE, lambda table: table.profile_all(OPEN))
 

@@ -76,8 +76,8 @@ def test_the_eur_release_is_found_traced_and_rechecked(backend, tmp_path):
     )
     assert [finding.sentence for finding in incident.findings] == [
         (
-            "currency: 31% of rows are `eur`, never seen before; `EUR` fell from 31% to 0%."
-            " Looks like a change of letter case."
+            "currency: 31% of rows are `eur`, not seen in the 56 periods before;"
+            " `EUR` fell from 31% to 0%. Looks like a change of letter case."
         )
     ]
     assert {name: model.verdict for name, model in incident.trace.verdicts.items()} == {

@@ -21,6 +21,7 @@ from drift_watch.monitoring.records import build_before, builds_since
 from drift_watch.monitoring.revisions.edits import Edit, edits_since
 
 _MOST_LINES, _LONGEST_LINE = 12, 300
+_OF_KEYS = ("distinct_share", "unknown_keys", "entity_key")
 _CHECKSUM = re.compile(r"…[0-9a-f]{3}")
 _Edits = tuple[SqlEdit | CodeChange, ...]
 
@@ -144,7 +145,7 @@ def _described(project: Project, edit: Edit) -> SqlEdit | CodeChange:
 
 def _joins_on_a_broken_key(project: Project, incident: Incident) -> Iterator[tuple[str, Quote]]:
     own = (f for each in incident.origin if not each.witness for f in each.findings)
-    keys = {f.column.casefold() for f in own if f.column and f.metric == "distinct_share"}
+    keys = {f.column.casefold() for f in own if f.column and f.metric in _OF_KEYS}
     if not keys:
         return
     with project.store.read() as tx:

@@ -12,7 +12,9 @@ from drift_watch.incidents.rendering.note.impact import impact_items
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.rendering.note.restatement import restatement_items
 from drift_watch.incidents.severity import severity_of
+from drift_watch.incidents.triage.walk import FILTERS_OUT
 from drift_watch.monitoring.locations import UNNAMED
+from drift_watch.monitoring.metrics.metric import segment_in_words
 from drift_watch.monitoring.revisions.screening import MANY
 
 _Act = facts.Review | facts.OperatorAction
@@ -238,7 +240,10 @@ def _unaffected(incident: Incident) -> Iterator[Item]:
     moves = listed(f"from {quoted(old)} to {quoted(new)}" for old, new in pairs)
     for name in [name for name in clear if trace.verdicts[name].reason][:MOST_LISTED]:
         model = trace.verdicts[name]
-        why = f": the profiles show that rows only moved {moves}, and {model.reason}."
+        shown = f"rows only moved {moves}"
+        if model.reason == FILTERS_OUT:
+            shown = f"all of the drift is where {segment_in_words(incident.findings[0].segment)}"
+        why = f": the profiles show that {shown}, and {model.reason}."
         yield Item((Span(name, "strong"), *sentence(why)), _evidence(model))
 
 
