@@ -28,6 +28,7 @@ from drift_watch.monitoring.detection.finding import (
     Tuning,
 )
 from drift_watch.monitoring.detection.signals import absences
+from drift_watch.monitoring.detection.signals.signal import Signal
 from drift_watch.monitoring.metrics.metric import Description, MetricChange
 from drift_watch.monitoring.metrics.registry import METRICS
 from drift_watch.monitoring.metrics.staleness import STALE
@@ -69,13 +70,16 @@ def measure(
     current: PeriodProfile, earlier: Sequence[PeriodProfile], column: str | None, tuning: Tuning
 ) -> list[Measurement]:
     """Each metric of a column that has the history for it, unusual or not."""
+
+    def is_wanted(signal: Signal) -> bool:
+        return signal.column == column and not signal.is_score
+
     with np.errstate(all="ignore"):
         timeline = Timeline([*earlier, current], tuning)
         return [
             Deviation(metric, signal, expectation, len(earlier), 0, False).measurement()
-            for metric, signal, expectation, lag in expectations(timeline, tuning)
-            if signal.column == column
-            and not (lag or signal.is_score)
+            for metric, signal, expectation, lag in expectations(timeline, tuning, is_wanted)
+            if not lag
             and expectation.history[-1] >= MIN_HISTORY
             and np.isfinite(signal.values[-1] + expectation.margin[-1])
         ]

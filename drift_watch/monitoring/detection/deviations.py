@@ -261,11 +261,12 @@ class Deviation:
 
 
 def expectations(
-    timeline: Timeline, tuning: Tuning
+    timeline: Timeline, tuning: Tuning, is_wanted: Callable[[Signal], bool]
 ) -> Iterator[tuple[Metric, Signal, Expectation, int]]:
     """Each signal that is not muted, against the latest periods and, with a lag, older ones."""
     for metric, signal in _signals(timeline):
-        if tuning.is_muted(signal.column, metric.kind) or not np.isfinite(signal.least).any():
+        is_off = tuning.is_muted(signal.column, metric.kind) or not np.isfinite(signal.least).any()
+        if is_off or not is_wanted(signal):
             continue
         width = tuning.width(signal.column)
         for lag in timeline.lags if signal.lag is None else (signal.lag,):
@@ -279,7 +280,7 @@ def deviations(timeline: Timeline, tuning: Tuning, least_history: int) -> Iterat
     """What is out of its range, by more than the table's budget of false alarms allows."""
     worst: dict[Test, Floats] = defaultdict(lambda: np.zeros(len(timeline)))
     found = []
-    for metric, signal, expectation, lag in expectations(timeline, tuning):
+    for metric, signal, expectation, lag in expectations(timeline, tuning, _may_be_out):
         # A tally's first period has nothing to be compared with, so it has one value fewer.
         counts = expectation.history >= least_history - bool(signal.tally)
         if not (counts & (np.abs(expectation.size) > NEAR_MISS)).any():
@@ -300,6 +301,12 @@ def deviations(timeline: Timeline, tuning: Tuning, least_history: int) -> Iterat
         as_before = _is_as_before(timeline, signal, barred)
         for position in np.flatnonzero(size > own).tolist():
             yield Deviation(metric, signal, barred, position, lag, bool(as_before[position]))
+
+
+def _may_be_out(signal: Signal) -> bool:
+    """Many signals never move at all."""
+    known = signal.values[~np.isnan(signal.values)]
+    return bool(known.any() and (signal.is_score or signal.tally or np.ptp(known) > 0))
 
 
 def _signals(timeline: Timeline) -> Iterator[tuple[Metric, Signal]]:

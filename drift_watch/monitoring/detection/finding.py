@@ -119,10 +119,9 @@ class Finding(Measurement):
     def as_json(self) -> dict[str, Any]:
         """The finding as `--json` prints it."""
         internal = {"recent", "cause_code", "cause_parameter", "schema_change", "others"}
-        shown = self.model_dump(
-            mode="json", exclude={*internal, "is_confined", "is_doubtful", "affected"}
-        )
-        return shown | {"segment": {name: value or None for name, value in self.segment} or None}
+        internal |= {"segment", "is_confined", "is_doubtful", "affected"}
+        where = {name: value or None for name, value in self.segment} or None
+        return self.model_dump(mode="json", exclude=internal) | {"where": where}
 
     def restates(self, other: "Finding") -> bool:
         """Whether two findings, of one period, are two measurements of the same fault."""

@@ -55,4 +55,5 @@ class LookbackValues:
         return np.asarray(np.nansum(self._sorted, axis=1))
 
     def _at(self, ranks: Positions) -> Floats:
-        return np.take_along_axis(self._sorted, np.maximum(ranks, 0)[:, None], axis=1)[:, 0]
+        period, *series = np.indices(ranks.shape, sparse=True)
+        return np.asarray(self._sorted[period, np.maximum(ranks, 0), *series])

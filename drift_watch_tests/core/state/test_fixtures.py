@@ -40,6 +40,8 @@ def lost(stored, read, path=""):
     if isinstance(stored, dict) and isinstance(read, dict):
         for key, value in stored.items():
             yield from lost(value, read.get(key, ...), f"{path}.{key}")
+    elif isinstance(stored, list) and isinstance(read, list) and read == [*stored, None]:
+        return  # a named tuple has gained an optional field
     elif isinstance(stored, list) and isinstance(read, list) and len(stored) == len(read):
         if sorted(map(str, stored)) != sorted(map(str, read)):  # a set has no order
             for pair in zip(stored, read, strict=True):

@@ -21,7 +21,6 @@ from drift_watch.monitoring.records import build_before, builds_since
 from drift_watch.monitoring.revisions.edits import Edit, edits_since
 
 _MOST_LINES, _LONGEST_LINE = 12, 300
-_OF_KEYS = ("distinct_share", "unknown_keys", "entity_key")
 _CHECKSUM = re.compile(r"…[0-9a-f]{3}")
 _Edits = tuple[SqlEdit | CodeChange, ...]
 
@@ -49,7 +48,8 @@ def with_evidence(
         "edits": _with_reverted(in_sql, known.edits),
         "other_edits": _with_reverted(on_the_way, known.other_edits),
         "code_changes": tuple(in_code),
-        "joins": dict(_joins_on_a_broken_key(project, incident)),
+        "joins": dict(_joins_on_keys(project, incident, "distinct_share")),
+        "lookups": dict(_joins_on_keys(project, incident, "unknown_keys", "entity_key")),
         "failed_checks": {name: failed for name, failed in checks.items() if failed},
     }
     return cause.model_copy(update=update)
@@ -143,9 +143,11 @@ def _described(project: Project, edit: Edit) -> SqlEdit | CodeChange:
     )
 
 
-def _joins_on_a_broken_key(project: Project, incident: Incident) -> Iterator[tuple[str, Quote]]:
+def _joins_on_keys(
+    project: Project, incident: Incident, *metrics: str
+) -> Iterator[tuple[str, Quote]]:
     own = (f for each in incident.origin if not each.witness for f in each.findings)
-    keys = {f.column.casefold() for f in own if f.column and f.metric in _OF_KEYS}
+    keys = {f.column.casefold() for f in own if f.column and f.metric in metrics}
     if not keys:
         return
     with project.store.read() as tx:

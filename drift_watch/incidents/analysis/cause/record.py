@@ -50,8 +50,9 @@ class SqlEdit(Record):
 class Cause(Record):
     edits: tuple[SqlEdit, ...] = ()
     other_edits: tuple[SqlEdit | CodeChange, ...] = ()  # on its way down, which came with it
-    # For a key that repeats: the line of each model that joins on it.
+    # The line of each model that joins on a key which repeats, and on one with unknown values.
     joins: dict[str, Quote] = Field(default_factory=dict)
+    lookups: dict[str, Quote] = Field(default_factory=dict)
     failed_checks: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # by asset
     steps: tuple[VolumeStep, ...] = ()
     code_changes: tuple[CodeChange, ...] = ()

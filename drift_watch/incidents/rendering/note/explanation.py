@@ -9,6 +9,7 @@ from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, SqlEd
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.impact import caveat, effect_lines
 from drift_watch.lineage.impact.joins import JoinFault
+from drift_watch.lineage.logic import Quote
 
 
 def explanation_note(asset: str, partition: str, found: Explanation) -> Document:
@@ -90,9 +91,8 @@ def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str])
     yield Item((Span("The drift begins in "), Span(origin, "strong"), Span(text)), unknown[:3])
     for edit in cause.edits:
         yield Item(edit_line(edit), tuple(_edited_lines(edit)))
-    for name, quote in list(cause.joins.items())[:MOST_LISTED]:
-        line = (Span(name, "strong"), Span(" joins on that key, so the join repeats its rows."))
-        yield Item(line, ((Span(f"{quote.place}: ", "faint"), Span(quote.text, "code")),))
+    yield from _joins(cause.joins, "so the join repeats its rows")
+    yield from _joins(cause.lookups, "and may find no match for the new values")
     for step in cause.steps:
         yield Item(step_line(step), tuple(_step_details(step)))
     if later:
@@ -101,6 +101,12 @@ def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str])
     yield from _other_edits(cause.other_edits)
     if failed := listed(f"{c} on {name}" for name, own in cause.failed_checks.items() for c in own):
         yield Item((Span("Your own checks failed too", "strong"), Span(f": {failed}.")))
+
+
+def _joins(quotes: dict[str, Quote], effect: str) -> Iterator[Item]:
+    for name, quote in list(quotes.items())[:MOST_LISTED]:
+        line = (Span(name, "strong"), Span(f" joins on that key, {effect}."))
+        yield Item(line, ((Span(f"{quote.place}: ", "faint"), Span(quote.text, "code")),))
 
 
 def _other_edits(edits: Sequence[SqlEdit | CodeChange]) -> Iterator[Item]:
