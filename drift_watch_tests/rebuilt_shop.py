@@ -20,6 +20,7 @@ PARENTS = {
 }
 TIMES = {"revenue": "day", "customers": "first_ordered_at"}
 HISTORY = 30
+SKUS = "12"
 
 
 def orders_of(first, last=None):
@@ -29,7 +30,7 @@ def orders_of(first, last=None):
                timestamp '{days_ago(0)} 07:00' - to_days(d::int)
                    + to_minutes((hash(i, d, 1) % 780)::int) as ordered_at,
                (hash(i, d, 2) % (30 * greatest(100 - d, 1)))::int as customer,
-               'SKU-' || hash(i, d, 3) % 12 as sku,
+               'SKU-' || hash(i, d, 3) % {SKUS} as sku,
                (4 + hash(i, d, 4) % 2000 / 100)::double as amount
         from range({last or first}, {first + 1}) a(d), range(300) b(i)"""
 

@@ -1,9 +1,12 @@
 """Builds that replace whole tables: one cause is one incident, and a healthy build is none."""
 
+from unittest.mock import patch
+
 import dagster as dg
 import pytest
 
 from drift_watch.incidents.severity import severity_of
+from drift_watch_tests import rebuilt_shop
 from drift_watch_tests.rebuilt_shop import MODELS, RebuiltShop
 from drift_watch_tests.small_shop import days_ago
 
@@ -425,3 +428,17 @@ def test_a_new_day_whose_columns_no_longer_add_up_belongs_with_the_revision(shop
 
     assert any(finding.others for finding in shop.incident().findings)
     assert len(shop.incidents()) == 1
+
+
+def test_keys_that_were_never_seen_name_the_join_that_looks_them_up(shop):
+    shop.sql("insert into products select 'SKU-' || i, 'food' from range(12, 400) t(i)")
+    shop.sql("update raw_orders set sku = 'SKU-' || hash(order_id) % 400")
+    with patch.object(rebuilt_shop, "SKUS", "400"):
+        shop.start()
+    with patch.object(rebuilt_shop, "SKUS", "if(i % 4 = 0, 999, 400)"):
+        shop.load(1).nightly()
+
+    note = shop.note()
+    assert (shop.incident().table, shop.incident().columns) == ("raw_orders", ["sku"])
+    assert "orders joins on that key, and may find no match for the new values." in note
+    assert "join products as p on p.sku = o.sku" in note

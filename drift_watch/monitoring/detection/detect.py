@@ -10,12 +10,8 @@ import numpy as np
 
 from drift_watch.core.periods import Period, now
 from drift_watch.monitoring.detection.calendar.timeline import CREEP_DAYS, Timeline
-from drift_watch.monitoring.detection.deviations import (
-    MIN_HISTORY,
-    Deviation,
-    deviations,
-    expectations,
-)
+from drift_watch.monitoring.detection.deviations import Deviation, deviations, expectations
+from drift_watch.monitoring.detection.expectation import MIN_HISTORY
 from drift_watch.monitoring.detection.explaining import causes
 from drift_watch.monitoring.detection.explaining.location import located
 from drift_watch.monitoring.detection.fields import Fields

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from statistics import median
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -14,6 +15,7 @@ from drift_watch.monitoring.detection.signals.columns import LATEST, ColumnSerie
 from drift_watch.monitoring.detection.signals.signal import Signal, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import hour_steps
 from drift_watch.monitoring.metrics.metric import Description, Metric, MetricChange
+from drift_watch.warehouse.profiling.profile import ColumnProfile
 
 _LEAST_HOURS = 0.6
 _MOST_STRAYS, _DAY = 0.05, 24
@@ -75,6 +77,15 @@ def _hours_into(period: Period, time: str, zone: str | None) -> float:
     return (moment - middle) / timedelta(hours=1)
 
 
+def _span(profile: ColumnProfile) -> float:
+    """The hours from its earliest time to its latest, or 0 if those are not kept."""
+    try:
+        first, last = (datetime.fromisoformat(str(end)) for end in (profile.min, profile.max))
+    except ValueError:
+        return 0
+    return (last - first) / timedelta(hours=1)
+
+
 def _describe(change: MetricChange) -> Description:
     if change.signal.tally:
         hours = [int(hour) for hour in change.tally().by_change()]
@@ -83,7 +94,10 @@ def _describe(change: MetricChange) -> Description:
     shift = change.measured.observed - change.measured.expected
     way, side = ("later", "ahead") if shift > 0 else ("earlier", "behind")
     text = f"times are {figure('hours', abs(shift))} {way} than usual"
-    if not 0.9 <= abs(shift) <= 14.5 or abs(shift - round(shift)) > 0.35:
+    # If the period's first or last rows are missing, the rest are no later or earlier.
+    now = change.now.profile.columns[change.signal.column or ""]
+    lost_hours = median(_span(profile) for _, profile in change.baseline[-LATEST:]) - _span(now)
+    if not 0.9 <= abs(shift) <= 14.5 or abs(shift - round(shift)) > 0.35 or lost_hours > abs(shift):
         return Description(text)
     zone = f"a clock or time zone that is {abs(shift):.0f} h {side}"
     return Description(text, LikelyCause("clock", zone, f"{shift:.0f}"))

@@ -54,7 +54,7 @@ def _text_shapes(column: ColumnSeries) -> Iterator[Signal]:
     texts = column.profiles("text", "boolean")
     classes = [character_classes(p.shapes) if p and p.shapes else None for p in texts]
     for moved in column.movements("shapes", classes):
-        yield replace(moved.at_once(np.minimum(moved.new, 1), 0.02), groups=1)
+        yield replace(moved.at_once(moved.newest, 0.02), groups=1)
     # Where every value is listed, its shape has nothing to add, unless the values' history is
     # short because the periods before kept only hashes.
     is_hashed = [bool(p and p.sensitive) for p in texts]

@@ -8,6 +8,7 @@ import numpy as np
 
 from drift_watch.core.wording import figure, relative, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
+from drift_watch.monitoring.detection.finding import Finding
 from drift_watch.monitoring.detection.lookback import Flags, LookbackValues
 from drift_watch.monitoring.detection.signals.columns import (
     LATEST,
@@ -19,7 +20,7 @@ from drift_watch.monitoring.detection.signals.columns import (
 from drift_watch.monitoring.detection.signals.relations import ratios_and_sums
 from drift_watch.monitoring.detection.signals.signal import Signal, exponential, logarithm, off_if
 from drift_watch.monitoring.detection.signals.tally_labels import magnitude_steps
-from drift_watch.monitoring.metrics.gravity import gravity_of_a_level
+from drift_watch.monitoring.metrics.gravity import Gravity, gravity_of_a_level
 from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Metric, MetricChange
 from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile
 
@@ -41,6 +42,12 @@ def _zeros(profile: ColumnProfile) -> int | None:
 def _zero_share(column: ColumnSeries) -> Iterator[Signal]:
     least = np.where(column.timeline.is_keyed, 0.4, LEAST_SHARE)  # fewer are found key by key
     yield from column.share_of("number", _zeros, least, follows_calendar=True, groups=2.5)
+
+
+def _gravity_of_zeros(finding: Finding) -> Gravity:
+    """A value where there is seldom one is more likely an event than a fault."""
+    is_event = finding.observed < finding.expected and not finding.cause_code
+    return "minor" if is_event else gravity_of_a_level(finding)
 
 
 def _describe_negatives(change: MetricChange) -> Description:
@@ -170,7 +177,7 @@ ZERO_SHARE = Metric(
     "level",
     lambda change: Description(change.against_usual("of values are 0")),
     _zero_share,
-    gravity=gravity_of_a_level,
+    gravity=_gravity_of_zeros,
 )
 MEAN = Metric(
     "mean",

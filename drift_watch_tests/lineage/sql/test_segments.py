@@ -49,15 +49,19 @@ def result(models, fault):
         (None, "select sum(miles) as m from flights f where f.origin <> 'JFK' and id > 2"),
         (
             None,
-            ("select miles, rank() over (order by miles) as r from flights"
-            " where lower(origin) in ('lga', 'ewr')"),
+            (
+                "select miles, rank() over (order by miles) as r from flights"
+                " where lower(origin) in ('lga', 'ewr')"
+            ),
         ),
         (None, "with a as (select * from flights) select miles from a where origin not like 'J%'"),
         (None, "select f.miles from planes p join flights f using (plane) where f.origin = 'LGA'"),
         (
             None,
-            ("select miles from flights where origin = 'LGA'"
-            " union all select miles from flights where origin = 'EWR'"),
+            (
+                "select miles from flights where origin = 'LGA'"
+                " union all select miles from flights where origin = 'EWR'"
+            ),
         ),
         ("select * from flights where id > 1", OF_LGA),
         (
@@ -85,8 +89,10 @@ def test_a_model_that_filters_the_segment_out_is_clear(middle, report, fault):
         (None, "select miles from flights f join planes p using (plane) where p.origin = 'LGA'"),
         (
             None,
-            ("select miles from flights where origin = 'LGA'"
-            " and miles > (select min(miles) from flights) + 5"),
+            (
+                "select miles from flights where origin = 'LGA'"
+                " and miles > (select min(miles) from flights) + 5"
+            ),
         ),
         (None, "select b.miles from flights a join flights b using (plane) where a.origin = 'LGA'"),
         (
@@ -95,8 +101,10 @@ def test_a_model_that_filters_the_segment_out_is_clear(middle, report, fault):
         ),
         (
             None,
-            ("with flights as (select miles, 'LGA' as origin from main.flights)"
-            " select miles from flights where origin = 'LGA'"),
+            (
+                "with flights as (select miles, 'LGA' as origin from main.flights)"
+                " select miles from flights where origin = 'LGA'"
+            ),
         ),
         ("select origin, sum(miles) over () as miles from flights", OF_LGA),
         ("select origin, miles from flights order by miles desc limit 6", OF_LGA),

@@ -8,7 +8,10 @@ from drift_watch_tests.monitoring.detection.histories import found, runs
 NOISE = "(0.97 + hash(d) % 60 / 1000)"
 
 
-@pytest.mark.parametrize("growth", ["100 + 8 * d", "pow(1.04, d)", "100 + d * d / 10"])
+@pytest.mark.parametrize(
+    "growth",
+    ["100 + 8 * d", "pow(1.04, d)", "100 + d * d / 10", "pow(1.04, d) * (1 + d % 7 % 2 / 5)"],
+)
 def test_steady_growth_is_not_creep(growth):
     assert found(runs(f"({growth}) * (1 + u) as balance", 130, "300")) == {}
 
@@ -74,3 +77,29 @@ def test_fast_growth_is_no_other_unit():
     history = runs("(5 + u) * pow(3.2, greatest(d - 24, 0)) as cases", 34, "300")
     causes = {f.cause_code for each in found(history).values() for f in each}
     assert causes == {None}
+
+
+def test_an_empty_weekday_is_news_though_quiet_weekends_are_often_empty():
+    weekend = "if(hash(d) % 2 = 0, 0, 6)"
+    rows = f"if(d = 120, 0, if(isodow(t) > 5, {weekend}, 25 + hash(d) % 9))"
+    assert 120 in found(runs("u", 125, rows))
+
+
+def test_one_row_with_several_new_signs_is_one_row():
+    name = "if(d = 30 and i = 0, 'a-b[c]', 'name' || i % 3)"
+    assert found(runs(f"{name} as name", 32, "20")) == {}
+
+
+def test_a_day_that_lacks_its_last_hours_has_no_wrong_clock():
+    history = runs("t + to_hours(i) as seen", 40, "if(d = 35, 18, 24)")
+    assert [f.cause_code for f in found(history)[35] if f.metric == "clock"] == [None]
+
+
+def test_zeros_are_not_an_unusual_size():
+    [finding] = found(runs("i, if(d = 25 and u < 0.06, 0, 100 + 9 * u) as price"))[25]
+    assert "of an unusual size" not in finding.sentence
+
+
+def test_values_in_a_column_of_zeros_page_nobody():
+    [finding] = found(runs("if(d = 25 and u < 0.4, 1, 0) * (i % 2) as waiting", rows="40"))[25]
+    assert gravity_of(finding) == "minor"

@@ -44,6 +44,8 @@ def located(timeline: Timeline, position: int, measured: Measurement, lag: int) 
         if max(_MOST, _SURPRISE * change.shares[key]) <= explained[key] <= 1 / _MOST:
             location = Location(segments.panel.segment(key), bool(change.is_rest_usual[key]))
             found.append((not location.is_all, change.shares[key], location))
+    # A few odd values hardly move a segment's typical size, so only the rest can place them.
+    found = [each for each in found if each[2].is_all or measured.metric != "magnitude"]
     return min(found)[2] if found else None
 
 

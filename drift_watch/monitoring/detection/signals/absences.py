@@ -15,6 +15,7 @@ _FEWEST_TO_MISS = 5  # with fewer rows to a period, having none is down to chanc
 _OFTEN_EMPTY = 0.25
 _LONGEST_HABIT_DAYS = 6
 _THIN, _THIN_PERIODS, _USUALLY_EMPTY = 0.3, 84, 3
+_AS_BUSY = 1.5
 _MAY_BE_SHUT = "it is a public holiday in some countries"
 _MAY_BE_QUIET = "other periods have had few or none"
 _UNTYPED = "untyped"
@@ -59,7 +60,9 @@ def empty_periods(timeline: Timeline, least_history: int) -> dict[int, EmptyPeri
     thinness = np.where(expected > 0, rows / expected, np.nan)
     past = timeline.latest(thinness, _THIN_PERIODS, usable & ~np.isnan(thinness))
     is_thin = ~is_constant & (past.smallest(past.count // 40) <= _THIN)
-    is_missing &= ~is_thin | (past.smallest(_USUALLY_EMPTY) > 0)
+    # That quiet Sundays are often empty says nothing of a busy Tuesday.
+    missed = timeline.latest(expected * is_empty, _THIN_PERIODS, usable & ~np.isnan(thinness))
+    is_missing &= ~(is_thin & (_AS_BUSY * missed.largest(_USUALLY_EMPTY) >= expected))
     is_holiday = timeline.may_be_closed & ~is_machine
     doubts = np.select([is_holiday, is_thin], [_MAY_BE_SHUT, _MAY_BE_QUIET], "")
     return {

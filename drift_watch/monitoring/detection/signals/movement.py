@@ -42,7 +42,8 @@ class Movement(NamedTuple):
     counts: Counts
     lag: int
     new: Floats  # whose label is unknown or rare
-    respelt: Floats  # of those, whose label is kin to a known one, or stands for a null
+    newest: Floats  # that have the commonest such label, which counts a row with several once
+    respelt: Floats  # whose new label is kin to a known one, or stands for a null
     surge: Floats  # whose label is many times as frequent as usual
     gone: Floats  # usually had by the labels that are always there, and now are not
     mix: Floats  # that would have to change label to give the usual mix
@@ -102,6 +103,8 @@ class _History:
         self._sums, self._squares = _running(shares), _running(shares**2)
         self._seen = _running(shares > 0)
         self._near = _pairs(labels, counts.neighbours) if counts.neighbours else None
+        # Zeros have a metric of their own.
+        self._is_judged = np.array([(counts.kind, k) != ("magnitudes", "0") for k in labels], bool)
         self._kin = None
         self._blank = np.array([bool(counts.kin) and is_placeholder(k) for k in labels], bool)
         if kin := counts.kin:
@@ -114,7 +117,7 @@ class _History:
         periods, size = np.maximum(end - start, 1)[:, None], rows[:, None]
         totals = (self._sums, self._squares, self._seen, self._rows)
         usual, squares, seen, usual_size = ((t[end] - t[start]) / periods for t in totals)
-        is_new = _best_among(seen, self._near) <= RARE
+        is_new = (_best_among(seen, self._near) <= RARE) & self._is_judged
         # Where earlier periods listed only frequent labels, a rare one may have been there too.
         is_new &= (usual.sum(axis=1, keepdims=True) > 0.9) | (now * size > 2.5)
         # Chance would not leave it out of so many rows.
@@ -127,6 +130,7 @@ class _History:
         # A period with many values lists only the frequent ones, so a missing one may be rare.
         is_gone &= (now.sum(axis=1, keepdims=True) > 0.999) | (usual > 0.02)
         is_surge = (now > _SURGE * _best_among(usual, self._near)) & (now * size > 2.5)
+        is_surge &= self._is_judged
         is_short = periods[:, 0] < _SHORT_HISTORY
         is_covered = np.minimum(now.sum(axis=1), usual.sum(axis=1)) > 0.9
         sparse = 1 - (usual * (usual * size > 1.5)).sum(axis=1)
@@ -136,6 +140,7 @@ class _History:
         found = np.array(
             [
                 np.maximum((now * is_new).sum(axis=1) - crowded, 0),
+                (now * is_new).max(axis=1, initial=0),
                 (now * (is_new & ((_best_among(seen, self._kin) > RARE) | self._blank))).sum(
                     axis=1
                 ),
