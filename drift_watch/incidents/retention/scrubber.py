@@ -329,7 +329,8 @@ class Texts:
             value = match[0][1:-1]
             segment = _SEGMENT.search(sentence, 0, match.start())
             is_personal = is_about_one or personal_part(value, subject if colon else "")
-            is_personal = is_personal or (segment and names_any(segment[1], self.is_hidden))
+            if segment and names_any(segment[1], self.is_hidden):
+                is_personal = True
             return f"{match[0][0]}{MASK}{match[0][0]}" if is_personal and not match[1] else match[0]
 
         return _QUOTED.sub(masked, sentence)
