@@ -15,6 +15,7 @@ from drift_watch.warehouse.files.inference import TextColumn
 from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
+from drift_watch.warehouse.profiling.sampled.segments import MOST_COLUMNS
 
 MAX_PERIODS = 20_000
 _LONG_GAP = 30
@@ -37,6 +38,8 @@ def profile_by_period(
     name: str, table: DuckDBRelation, cut: PeriodCut, privacy: Privacy, options: ReadOptions
 ) -> tuple[list[PeriodProfile], int]:
     """A profile of each period that the rows span, and how many rows have no time."""
+    if len(cut.segment_by) > MOST_COLUMNS:
+        raise DriftWatchError(f"--segment-by can be given at most {MOST_COLUMNS} times.")
     column = _time_column(name, table, cut.column, options)
     first, last, untimed = table.time_range(column, cut.calendar.timezone)
     if untimed:
@@ -72,6 +75,10 @@ def profile_by_period(
     ]
     if not is_monthly or cut.calendar.grain == "month":
         _note_stray_dates(name, results, options)
+    segmented = {by for profile in profiles for by in profile.segments or ()}
+    for by in cut.segment_by:
+        if by not in segmented:
+            options.notify(f"{name}: {by} has no segments, as its values are rare or not kept.")
     return results, untimed
 
 
