@@ -68,6 +68,14 @@ def test_sensitive_columns_are_never_shown(orders):
         run("profile", orders, "--sensitive", "curency")
 
 
+def test_a_column_that_cannot_have_segments_is_named(orders):
+    segments = ("--segment-by", "email", "--segment-by", "currency")
+    done = run("scan", orders, "--partition-by", "created_at", *segments)
+
+    assert "email has no segments" in done.stderr
+    assert "currency has no segments" not in done.stderr
+
+
 def test_suggested_patterns_can_be_pasted_into_the_config(orders):
     suggested = run("scan", orders, "--partition-by", "created_at", "--suggest-patterns").stdout
     config = DriftWatchConfig(watch="orders", **yaml.safe_load(suggested))

@@ -55,5 +55,5 @@ class LookbackValues:
         return np.asarray(np.nansum(self._sorted, axis=1))
 
     def _at(self, ranks: Positions) -> Floats:
-        period, *series = list(np.indices(ranks.shape, sparse=True))
-        return np.asarray(self._sorted[period, np.maximum(ranks, 0), *series])
+        places: tuple[Positions, ...] = np.indices(ranks.shape, sparse=True)
+        return np.asarray(self._sorted[places[0], np.maximum(ranks, 0), *places[1:]])

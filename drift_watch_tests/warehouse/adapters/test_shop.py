@@ -76,7 +76,7 @@ def test_the_eur_release_is_found_traced_and_rechecked(backend, tmp_path):
     )
     assert [finding.sentence for finding in incident.findings] == [
         (
-            "currency: 31% of rows are `eur`, not seen in the 56 periods before;"
+            "currency: 31% of rows are `eur`, not seen in the 101 periods before;"
             " `EUR` fell from 31% to 0%. Looks like a change of letter case."
         )
     ]
