@@ -78,7 +78,8 @@ def profile_by_period(
     segmented = {by for profile in profiles for by in profile.segments or ()}
     for by in cut.segment_by:
         if by not in segmented:
-            options.notify(f"{name}: {by} has no segments, as its values are rare or not kept.")
+            needed = "text, booleans or whole numbers that are not personal, and that recur"
+            options.notify(f"{name}: {by} has no segments. Those need {needed}.")
     return results, untimed
 
 

@@ -116,6 +116,8 @@ class _Follower:
         is_kept_side = position == 0 or not joins[position - 1].side
         if carrying[1:] or not is_kept_side or not all(map(_is_plain, joins)):
             return _MIXED
+        if select.args.get("sample"):  # which is drawn before the filter
+            return _MIXED
         segment = _SegmentColumns(select, sources[position].alias_or_name.casefold(), columns)
         where = select.args.get("where")
         for test in conjuncts(where and where.this):
@@ -186,6 +188,9 @@ def _is_plain(join: exp.Join) -> bool:
 
 def _rejects(test: exp.Expr, value: str) -> bool:
     """The column's type is not known, so the value is tried as each that it could have."""
+    literals = {each.name for each in test.find_all(exp.Literal)} - {value}
+    if value.casefold().rstrip() in {each.casefold().rstrip() for each in literals}:
+        return False  # the column's collation may take the two as equal
     kinds = ["varchar"] if type_for(None, value) else ["varchar", "decimal(38, 9)", "boolean"]
     results = (moved_by(test, Move.of(value, value, kind)) for kind in kinds)
     outcomes = {result.new for result in results if result}

@@ -7,7 +7,7 @@ from drift_watch.monitoring.detection.finding import Evaluation, Finding, Period
 from drift_watch.warehouse.profiling.profile import MAX_FIELDS, ColumnProfile
 
 NESTED = "nested"  # the metric of their findings, so that none is taken for the column's own
-_TALLIES = ("values", "shapes", "magnitudes", "time_formats")
+_TALLIES = ("values", "shapes", "magnitudes", "time_formats", "day_places")
 
 
 class Fields:

@@ -52,7 +52,7 @@ def _series(change: MetricChange) -> EntitySeries:
 def _describe_rows(change: MetricChange) -> Description:
     if change.measured.observed:
         return Description(f"{change.where} has more than its usual one row{change.and_others}")
-    return Description(f"{change.where} has no row, though it always had one{change.and_others}")
+    return Description(f"{change.where} has no row, though it usually has one{change.and_others}")
 
 
 def _describe_rename(change: MetricChange) -> Description:
@@ -74,7 +74,9 @@ def _describe_rename(change: MetricChange) -> Description:
 def _describe_value(change: MetricChange) -> Description:
     observed, expected = change.outlier.observed, change.outlier.expected
     if isnan(observed) or not observed:
-        now = "null" if observed else "0"
+        column = change.now.profile.columns[change.signal.column or ""]
+        missing = "null or not finite" if column.nans or column.infinities else "null"
+        now = missing if observed else "0"
         text = f"it is {now} where {change.where} (usually {change.expected}){change.and_others}"
         return Description(text)
     usual = f"{relative(observed, expected)} the expected {change.expected}"

@@ -46,6 +46,26 @@ def _signals(column: ColumnSeries) -> Iterator[Signal]:
         yield moved.at_once(moved.new, 0.02)
 
 
+def _day_moved(column: ColumnSeries) -> Iterator[Signal]:
+    """The share of dates with the day where the month has always been, as far as could be told."""
+    timeline = column.timeline
+    if not any(p and p.day_places for p in column.profiles("text")):
+        return
+    middle = column.shares(lambda p: (p.day_places or {}).get("middle", 0))
+    at_an_end = column.shares(lambda p: (p.day_places or {}).get("end", 0))
+    usable = timeline.is_healthy(column.name) & (middle + at_an_end > 0)
+    was_middle, was_at_an_end = (
+        timeline.latest(each, 28, usable).median() > 0 for each in (middle, at_an_end)
+    )
+    moved = middle * (was_at_an_end & ~was_middle) + at_an_end * (was_middle & ~was_at_an_end)
+    yield column.signal(moved, least_share(0.02, column.present), rises_only=True, lag=0)
+
+
+def _describe_day(change: MetricChange) -> Description:
+    text = f"{change.observed} of values have a number over 12 where the month usually is"
+    return Description(text, LikelyCause("format", "a swap of the day and the month"))
+
+
 def _is_padded(shape: str) -> bool:
     return shape != shape.strip()
 
@@ -126,4 +146,5 @@ def _describe(change: MetricChange) -> Description:
 
 _MEAN_LENGTH = ColumnFigure("mean_length", lambda p, _: p.mean_length, merge="mean")
 FORMAT = Metric("format", "format", _describe, _signals, daily=[_MEAN_LENGTH])
+DATE_ORDER = Metric("date_order", "format", _describe_day, _day_moved)
 TRUNCATED = Metric("truncated", "format", _describe_cut, _cut_short)

@@ -33,6 +33,7 @@ METRICS = {
         levels.MEAN,
         entities.RUNNING_TOTAL,
         formats.TRUNCATED,
+        formats.DATE_ORDER,
         values.NEW_VALUES,
         formats.FORMAT,
         levels.TYPICAL_SIZE,

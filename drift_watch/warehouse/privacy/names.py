@@ -135,6 +135,16 @@ def names_people(name: str) -> bool:
     return any(re.fullmatch(f"({_PEOPLE})s?|by", word) for word in words_of(name)[-1:])
 
 
+def identifies_people(name: str) -> bool:
+    """Whether each of its values may stand for one person, as in `driver` or `patient_id`."""
+    return names_people(" ".join(word for word in words_of(name) if word not in _KEYS))
+
+
+def is_keyed_by_people(name: str) -> bool:
+    """Whether it is like `hours_by_employee`."""
+    return not {"by", "per"}.isdisjoint(words_of(name)[:-1]) and identifies_people(name)
+
+
 def names_only_people(name: str) -> bool:
     """Whether it can only be about people, like `patient`. A `driver` may be software."""
     words = [word for word in words_of(name) if not word.isdigit()]

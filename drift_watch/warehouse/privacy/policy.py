@@ -78,13 +78,12 @@ class Privacy:
             or (reason and reason.by != "values" and not reason.is_aggregated)
         )
 
-    def nested_field(
-        self, name: str, found: TableProfile, values: Collection[str], reason: Reason | None
-    ) -> ColumnProfile:
-        """The only column of `found`, safe to store as a field. `reason` is that of its column."""
-        table = found.model_copy(update={"columns": dict.fromkeys([name], *found.columns.values())})
+    def nested_fields(
+        self, fields: TableProfile, seen: Seen, reason: Reason | None
+    ) -> dict[str, ColumnProfile]:
+        """The fields of one column, safe to store. `reason` is why that column is personal."""
         own = replace(self, known=lambda _: None if reason and reason.by == "values" else reason)
-        return own.protected([table], [{name: values}])[0].columns[name]
+        return own.protected([fields], [seen])[0].columns
 
     def personal_in(self, profiles: Profiles, seen: Sequence[Seen] = ()) -> dict[str, Reason]:
         """The personal columns of these profiles, and why each is."""
@@ -158,8 +157,14 @@ class Privacy:
 
 
 def marking_of(marked: Mapping[str, bool], name: str) -> bool | None:
-    """Whether the column is marked as personal or as not, under its name in any case."""
-    alike = (is_so for column, is_so in marked.items() if column.casefold() == name.casefold())
+    """Whether the column is marked as personal or as not, under its name in any case.
+
+    To mark one of its fields as personal marks the whole column, whose text has that field in it.
+    """
+    own = name.casefold()
+    if any(is_so and column.casefold().startswith(f"{own}.") for column, is_so in marked.items()):
+        return True
+    alike = (is_so for column, is_so in marked.items() if column.casefold() == own)
     return marked.get(name, next(alike, None))
 
 

@@ -8,7 +8,12 @@ from decimal import Decimal
 
 from drift_watch.core.periods import now
 from drift_watch.warehouse.privacy import values as by_values
-from drift_watch.warehouse.privacy.names import category_by_name, explains_long_numbers, words_of
+from drift_watch.warehouse.privacy.names import (
+    category_by_name,
+    explains_long_numbers,
+    is_keyed_by_people,
+    words_of,
+)
 from drift_watch.warehouse.privacy.reasons import FEWEST_DIGITS, Category, Doubt, Reason
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
@@ -38,7 +43,7 @@ def recognised(
     """Why the column is personal, by its name, the columns `beside` it or some `values`."""
     if (category := category_by_name(name)) and can_contain(column, category):
         return Reason(by="name", category=category)
-    category = _BESIDE_A_PERSON.get(" ".join(words_of(name)))
+    category = _BESIDE_A_PERSON.get(" ".join(words_of(name.rpartition(".")[2])))
     is_possible = category and can_contain(column, category)
     if is_possible and any(category_by_name(other) in _OF_A_PERSON for other in beside):
         return Reason(by="name", category=category)
@@ -51,6 +56,14 @@ def doubted(name: str, column: ColumnProfile, values: Collection[str]) -> Doubt 
     if are_long_numbers(name, column, values):
         return "long_numbers"
     return "names" if column.kind == "text" and by_values.may_be_names(name, values) else None
+
+
+def are_people(name: str, keys: Collection[str]) -> bool:
+    """Whether the keys of the objects under that name may be people, and not names of fields."""
+    category = by_values.category_by_values(name, keys, now().date())
+    return (
+        is_keyed_by_people(name) or category == "person_name" or by_values.may_be_names(name, keys)
+    )
 
 
 def doubted_in_samples(name: str, values: Collection[str]) -> Doubt | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from drift_watch.warehouse.privacy.names import names_a_place_or_thing
+from drift_watch.warehouse.privacy.names import identifies_people, names_a_place_or_thing
 from drift_watch.warehouse.profiling.profile import (
     Breakdown,
     ColumnProfile,
@@ -55,14 +55,16 @@ def _breakdown(breakdown: Breakdown, columns: Mapping[str, ColumnProfile]) -> Br
 
 def _column(column: ColumnProfile) -> ColumnProfile:
     """Where only its values make it personal, each field was looked at by itself."""
-    if not column.personal or not (column.sketch or column.fields):
+    if not column.may_be_personal or not (column.sketch or column.fields):
         return column
-    fields = column.fields if column.personal.by == "values" else None
+    fields = column.fields if not column.personal or column.personal.by == "values" else None
     return column.model_copy(update={"sketch": None, "fields": fields})
 
 
 def _may_be_listed(key: str, columns: Mapping[str, ColumnProfile]) -> bool:
     """In a table of people, even a number says whose figures those are."""
+    if identifies_people(key):
+        return False
     if names_a_place_or_thing(key):
         return not columns[key].doubt
     reasons = (column.personal for column in columns.values() if column.personal)

@@ -52,6 +52,7 @@ class ColumnProfile(Record):
     magnitudes: dict[str, int] | None = None  # bands that begin at 1e2, 2e2, 5e2, -1e0 and so on
     hours: dict[str, int] | None = None
     time_formats: dict[str, int] | None = None  # "YYYY-9-9 9:9" for text that spells a time
+    day_places: dict[str, int] | None = None  # "middle" or "end", for such text with a day over 12
     sketch: str | None = None  # the least hashes of its values, if those are not all listed
     fields: "dict[str, ColumnProfile] | None" = None  # of objects, each counted in its `sample`
     sensitive: bool = False  # its values are not kept
@@ -136,7 +137,7 @@ class TableProfile(Record):
     def is_of_same_rows(self, other: "TableProfile") -> bool:
         """Whether the two are equal, but for what was learnt of the table in between."""
         learnt = {"personal", "doubt", "most_frequent", "sketch", "fields"}
-        learnt |= {"max_length", "at_max_length", "time_formats"}  # which older profiles lack
+        learnt |= {"max_length", "at_max_length", "time_formats", "day_places"}  # not in older ones
         aside: dict[str, Any] = dict.fromkeys(("index", "segments", "entities", "rules"), True)
         aside["columns"] = {"__all__": learnt}
         return self == other or self.model_dump(exclude=aside) == other.model_dump(exclude=aside)

@@ -22,6 +22,7 @@ TALLIES = {
     "magnitudes": 64,
     "hours": 24,
     "time_formats": 24,
+    "day_places": 2,
 }
 SENT_ROWS, SENT_OBJECTS = 2_000, 500  # the most whole rows of a period, and of those with objects
 MOST_SENT_COLUMNS = 80
@@ -29,6 +30,11 @@ MAX_OBJECT_LENGTH = 8_000
 SEPARATOR, NULL, HASHED = "\x1f", "\x1e", "\x1d"  # in the text of a row
 _WHOLE_ROW = Column("", "VARCHAR")
 _TIME_TEXT = "^[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}"
+_DAY, _MONTH, _YEAR = "(1[3-9]|[23][0-9])", "[0-9]{1,2}", "[0-9]{4}"
+_DAY_PLACES = {
+    "middle": f"^({_MONTH}[-/.]{_DAY}[-/.]{_YEAR}|{_YEAR}[-/.]{_DAY}[-/.]{_MONTH})",
+    "end": f"^({_DAY}[-/.]{_MONTH}[-/.]{_YEAR}|{_YEAR}[-/.]{_MONTH}[-/.]{_DAY})",
+}
 _SIZE = "nullif(abs(x), 0)"  # for a logarithm, which an engine may work out before its CASE
 
 
@@ -254,6 +260,7 @@ class ProfileQueries:
                 "values": value,
                 "shapes": self._text_shape(),
                 "time_formats": self._time_format(),
+                "day_places": self._day_place(),
             }
         if column.kind == "number":
             shapes = {} if column.is_integer else {"shapes": self._fraction_shape()}
@@ -270,10 +277,17 @@ class ProfileQueries:
         return shape
 
     def _time_format(self) -> str:
-        start = "left(t, 10)"
-        is_time = f"{self._sql.replace_all(start, _TIME_TEXT, '')} <> {start}"
         digits = self._sql.replace_all("t", "[0-9]", "9")
-        return f"case when length(t) between 6 and 40 and {is_time} then {digits} end"
+        is_time = f"length(t) between 6 and 40 and {self._starts_like(_TIME_TEXT)}"
+        return f"case when {is_time} then {digits} end"
+
+    def _day_place(self) -> str:
+        """Where a date that is written as text has a number too large to be its month."""
+        places = (f"when {self._starts_like(p)} then '{name}'" for name, p in _DAY_PLACES.items())
+        return f"case when {self._starts_like(_TIME_TEXT)} then case {' '.join(places)} end end"
+
+    def _starts_like(self, pattern: str) -> str:
+        return f"{self._sql.replace_all('left(t, 10)', pattern, '')} <> left(t, 10)"
 
     def _fraction_shape(self) -> str:
         rounded = " ".join(

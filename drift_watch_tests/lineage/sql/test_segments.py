@@ -126,3 +126,12 @@ def test_a_model_that_the_segment_reaches_in_any_way_is_not(middle, report, faul
     models = {"middle": middle, "report": report} if middle else {"report": report}
     assert result(models, fault) != result(models, "select 1")
     assert verdicts(models, FAULTS[fault])["report"].verdict != "clear"
+
+
+@pytest.mark.parametrize("report", [f"{OF_LGA} using sample 5 rows", OF_LGA.replace("LGA", "jfk")])
+def test_a_sample_or_a_collation_may_let_the_segment_through(report):
+    fault = next(iter(FAULTS.values()))
+    assert (
+        verdicts({"middle": "select * from flights", "report": report}, fault)["report"].verdict
+        != "clear"
+    )

@@ -8,11 +8,20 @@ from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter, DuckDBRelation
 from drift_watch.warehouse.privacy.policy import Privacy
 from drift_watch.warehouse.profiling.grouping import Grouping
+from drift_watch.warehouse.profiling.sampled.history import ProfileHistory
 
 MONDAY = datetime(2025, 9, 1, tzinfo=UTC)
 
 
-def runs(columns="1 as x", periods=29, rows="1000", grain="day", where="true", privacy=None):
+def runs(
+    columns="1 as x",
+    periods=29,
+    rows="1000",
+    grain="day",
+    where="true",
+    privacy=None,
+    segment_by=(),
+):
     """The SQL may use `d`, the period's number; `t`, its start; `i`, the row's; and `u` and `w`,
     which are random from 0 to 1."""
     longest = timedelta({"week": 7, "month": 31}.get(grain, 1))
@@ -28,7 +37,9 @@ def runs(columns="1 as x", periods=29, rows="1000", grain="day", where="true", p
         described = DuckDBRelation(engine, source).columns
         table = DuckDBRelation(engine, source, described[1:])
         profiles = table.profile(
-            Grouping("period_number", "true", periods), privacy or Privacy(key=b"k")
+            Grouping("period_number", "true", periods),
+            privacy or Privacy(key=b"k"),
+            ProfileHistory((), segment_by),
         )
     return [
         PeriodProfile(period=period, profile=profile)

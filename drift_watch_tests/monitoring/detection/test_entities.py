@@ -77,6 +77,27 @@ def test_a_fault_that_returns_after_a_healthy_period_is_new_each_time():
     assert evaluate(history[32], history[:32]).continuing == ()
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"where": "not (d >= 30 and d % 10 = 0 and i = 3)"},
+        {"sales": f"if(d >= 30 and d % 10 = 0 and i = 15, 0, {SALES})"},
+    ],
+)
+def test_one_key_with_the_same_fault_again_and_again(fault):
+    assert list(found(regions(periods=71, **fault))) == [30, 40, 50, 60, 70]
+
+
+def test_a_key_that_is_away_each_week_becomes_a_habit():
+    assert not [day for day in found(regions(where="d % 7 <> 6 or i <> 3", periods=70)) if day > 28]
+
+
+def test_a_total_for_the_month_starts_again():
+    total = f"(sum({SALES}) over (partition by i, month(t) order by d))::bigint"
+    history = regions(total=total, periods=100)
+    assert "running_total" not in {f.metric for each in found(history).values() for f in each}
+
+
 def test_a_figure_that_is_no_longer_what_its_total_grew_by():
     step = "(100 + 10 * i + hash(d, i) % 30)::bigint"
     total = f"(sum({step}) over (partition by i order by d))::bigint"

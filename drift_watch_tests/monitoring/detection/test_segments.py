@@ -34,6 +34,11 @@ def test_a_store_that_stops_is_lost_rows_and_all_in_that_store():
     ]
 
 
+def test_a_store_that_loses_its_rows_again_and_again():
+    is_lost = f"d >= 30 and d % 10 = 0 and {STORE} = 'harbour' and w < 0.9"
+    assert list(found(trips(where=f"not ({is_lost})", periods=71))) == [30, 40, 50, 60, 70]
+
+
 def test_rows_that_move_to_another_store_are_not_lost():
     findings = found(trips(store=f"if({IN_HARBOUR}, 'north', {STORE})"))[30]
     assert [(f.column, f.is_confined) for f in findings] == [("store", False)]
@@ -52,6 +57,69 @@ def test_a_finding_on_the_whole_table_says_where_it_is(elsewhere, words):
     [finding] = found(trips(f"if({IN_HARBOUR} or d = 30 and w < {elsewhere}, null, {MILES})"))[30]
     assert (finding.metric, finding.is_confined) == ("null_share", not elsewhere)
     assert words in finding.sentence
+
+
+def in_store(name):
+    return f"d = 30 and {STORE} = '{name}'"
+
+
+def scaled(**factors):
+    cases = (f"when {in_store(name)} then {factor}" for name, factor in factors.items())
+    return f"{MILES} * case {' '.join(cases)} else 1 end"
+
+
+def with_a_rare_store(value):
+    store = f"if(w < 0.01, {value}, {STORE})"
+    return {"store": store, "miles": f"{MILES} * if({IN_HARBOUR} or d = 30 and w < 0.01, 100, 1)"}
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"miles": scaled(harbour=100, north=3, south=1 / 3)},
+        {"miles": scaled(harbour=100, north=1.25)},
+        {"miles": scaled(harbour=100, north=-1)},
+        {"miles": scaled(harbour=100, north=0)},
+        {"miles": scaled(harbour=1.609, north=1.15)},
+        with_a_rare_store("'kiosk'"),
+        with_a_rare_store("null"),
+        {"where": f"not ({IN_HARBOUR} and w < 0.6 or {in_store('north')} and w < 0.25)"},
+        {
+            "store": f"if({IN_HARBOUR}, 'north', {STORE})",
+            "where": f"not ({IN_HARBOUR} and w >= 0.4)",
+        },
+    ],
+)
+def test_a_fault_that_other_rows_share_at_all_is_not_confined(fault):
+    assert not all(finding.is_confined for finding in found(trips(periods=31, **fault))[30])
+
+
+def test_a_mean_that_falls_as_one_store_has_only_zeros():
+    [finding] = found(trips(scaled(harbour=0)))[30]
+    assert (finding.segment, finding.is_confined) == (HARBOUR, True)
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [
+        ("[0.19, 5.5][1 + i % 2]", None),
+        ("date '2025-01-01' + (i % 2)::int", None),
+        ("[i % 2]", None),
+        ("(1 + i % 2)::double", ("1", "2")),
+        (
+            "(100000000000000001 + i % 2)::decimal(38, 0)",
+            ("100000000000000001", "100000000000000002"),
+        ),
+    ],
+)
+def test_a_segment_is_named_by_its_exact_value_or_is_none(column, labels):
+    [only] = runs(f"{column} as store_id, u", 1, "60", segment_by=["store_id"])
+    segments = only.profile.segments
+    assert (segments and segments["store_id"].values) == labels
+
+
+def test_text_with_control_characters_is_only_text():
+    assert found(runs("chr(29) || 'zz' || i as barcode, chr(30) || i % 3 as code", 16, "60")) == {}
 
 
 def test_a_fault_in_every_segment_names_none():
@@ -118,6 +186,18 @@ def test_a_time_written_as_text_changes_its_format():
     )
     [(day, [finding])] = found(runs(f"{written} as seen")).items()
     assert (day, finding.metric) == (25, "format")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("%d/%m/%Y", "%m/%d/%Y"), ("%m/%d/%Y %H:%M", "%d/%m/%Y %H:%M"), ("%Y-%m-%d", "%Y-%d-%m")],
+)
+def test_a_day_and_a_month_that_change_places(before, after):
+    time = "t - to_days((5 * w)::int) + to_minutes((600 * u)::int)"
+    written = f"if(d = 50, strftime({time}, '{after}'), strftime({time}, '{before}'))"
+    findings = found(runs(f"{written} as seen", 80, "100"))
+    assert [f.cause for f in findings[50]] == ["a swap of the day and the month"]
+    assert [day for day in findings if any(f.metric == "date_order" for f in findings[day])] == [50]
 
 
 def test_keys_that_no_longer_match_any_known_one():

@@ -79,12 +79,13 @@ def test_segments_keys_rules_and_fields_are_alike(backend):
     query = """
     select date '2026-03-01' + d::int as day, 'shop ' || i as shop, 'area ' || i % 3 as area,
         (2 + i)::decimal(9, 2) as price, 1 + (d + 7 * i) % 9 as sold, price * sold as total,
-        '{"till": {"cash": ' || (d + i) || '}}' as detail
+        '{"till": {"cash": ' || (d + i) || '}}' as detail, '03/' || 10 + i || '/2026' as due
     from range(5) a(d), range(30) b(i)"""
     days = GrainCalendar("day").periods(Window(start="2026-03-01T00:00Z", end="2026-03-06T00:00Z"))
 
     def profile(table):
         first, *_, last = table.profile_periods(table.time_column("day"), days, OPEN)
+        assert last.columns["due"].day_places == {"middle": 27}
         return first.segments, last.entities, last.rules, last.columns["detail"].fields
 
     found, expected = both(backend, query, profile)

@@ -94,6 +94,7 @@ def _spelt(day: datetime) -> Iterator[str]:
     yield from (
         f"{quarter}",
         f"{day.year} {quarter}",
+        f"{day:%y} {quarter}",
         f"{quarter} {day.year}",
         f"{day.year}{quarter}",
     )

@@ -11,13 +11,11 @@ import numpy as np
 from drift_watch.core.periods import Segment
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.finding import Measurement
-from drift_watch.monitoring.detection.lookback import Flags, Floats
+from drift_watch.monitoring.detection.lookback import Floats
 from drift_watch.monitoring.detection.signals.segments import Segments, segments_of
 
 _MOST = 0.67
 _SURPRISE = 1.5
-_LEFT_OVER = 0.05  # of a change in a share
-_USUAL_SIZE = 0.05  # in logarithms
 _OF_SIZES = ("mean", "typical_size", "upper_range", "magnitude")
 
 
@@ -30,7 +28,6 @@ class _Change(NamedTuple):
     parts: Floats  # what each segment adds
     whole: float
     shares: Floats  # of the rows
-    is_rest_usual: Flags  # without each segment
 
 
 def located(timeline: Timeline, position: int, measured: Measurement, lag: int) -> Location | None:
@@ -42,7 +39,8 @@ def located(timeline: Timeline, position: int, measured: Measurement, lag: int) 
         explained = np.nan_to_num(change.parts / change.whole, posinf=0, neginf=0)
         key = int(explained.argmax())
         if max(_MOST, _SURPRISE * change.shares[key]) <= explained[key] <= 1 / _MOST:
-            location = Location(segments.panel.segment(key), bool(change.is_rest_usual[key]))
+            is_all = segments.is_rest_usual(measured.column, lag, position, key)
+            location = Location(segments.panel.segment(key), is_all)
             found.append((not location.is_all, change.shares[key], location))
     # A few odd values hardly move a segment's typical size, so only the rest can place them.
     found = [each for each in found if each[2].is_all or measured.metric != "magnitude"]
@@ -51,27 +49,24 @@ def located(timeline: Timeline, position: int, measured: Measurement, lag: int) 
 
 def _change(segments: Segments, position: int, measured: Measurement, lag: int) -> _Change | None:
     panel, timeline, column = segments.panel, segments.timeline, measured.column
-    whole, margin = measured.observed - measured.expected, measured.high - measured.expected
+    whole = measured.observed - measured.expected
     if measured.metric == "rows" and timeline.complete[position] and panel.keys:
         shares = panel.usual(segments.rows / timeline.rows[:, None], None, lag)[position]
-        parts = segments.rows[position] - shares * measured.expected
-        return _Change(parts, whole, shares, np.abs(whole - parts) <= margin * (1 - shares) / 3)
+        return _Change(segments.rows[position] - shares * measured.expected, whole, shares)
     if column is None or not panel.is_measured[position]:
         return None
     shares = segments.shares[position]
     if measured.metric in ("null_share", "zero_share"):
-        hits = segments.figure("nulls" if measured.metric == "null_share" else "zeros", column)
-        rates = hits / segments.sampled
-        parts = (rates - panel.usual(rates, column, lag))[position] * shares
-        left_over = min(_LEFT_OVER * abs(whole), margin / 3)
-        return _Change(parts, whole, shares, np.abs(whole - parts) <= left_over)
+        is_nulls = measured.metric == "null_share"
+        errors = segments.share_errors("nulls" if is_nulls else "zeros", column, lag)
+        return _Change(errors[position] * shares, whole, shares)
     if measured.metric in _OF_SIZES:
-        parts = segments.size_errors(column, lag)[1][position] * shares
+        errors = segments.size_errors(column, lag)[1][position]
+        if measured.metric == "mean":  # zeros have no size, but they lower a mean
+            zeros = segments.share_errors("zeros", column, lag)[position]
+            errors = np.where(np.isnan(errors) & (zeros > 0), 0, errors) - zeros
         # Sizes move by chance too, so the change is that of all the segments, whichever way.
-        covered = np.nansum(shares[~np.isnan(parts)])
-        rest = np.abs(np.nansum(parts) - parts) / (covered - shares)
-        change = _Change(
-            np.abs(parts), np.nansum(np.abs(parts)), shares, (rest <= _USUAL_SIZE) & (covered > 0.9)
-        )
-        return change if covered >= _MOST else None
+        parts = np.abs(errors) * shares
+        if np.nansum(shares[~np.isnan(parts)]) >= _MOST:
+            return _Change(parts, np.nansum(parts), shares)
     return None

@@ -7,7 +7,13 @@ from itertools import permutations
 import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
-from drift_watch.monitoring.detection.lookback import Flags, Floats, picked
+from drift_watch.monitoring.detection.lookback import (
+    Flags,
+    Floats,
+    LookbackValues,
+    Positions,
+    picked,
+)
 from drift_watch.monitoring.detection.signals.panels import (
     FEWEST_PERIODS,
     HISTORY,
@@ -76,8 +82,7 @@ class EntitySeries:
             usable = usable & self.timeline.is_healthy(column)
         past = self.timeline.latest(self.rows, HISTORY, usable)
         is_known = past.count >= FEWEST_PERIODS - 2
-        # One absence may have been a fault, and must not hide the next.
-        is_steady = is_known & (past.smallest((past.count > HISTORY // 2).astype(int)) == 1)
+        is_steady = is_known & (past.smallest(_faults_allowed(past)) == 1)
         gone = is_steady & (self.rows == 0)
         new = is_known & (past.largest(1) == 0) & (self.rows > 0)
         return gone, new, is_steady & (past.largest(1) == 1) & (self.rows > 1)
@@ -162,7 +167,7 @@ class EntitySeries:
         is_blank = (np.nan_to_num(values) == 0) & (self.rows > 0)
         sizes = np.where(self.rows > 0, np.abs(np.nan_to_num(values)), np.nan)
         past, latest = (self.panel.past(sizes, column, n) for n in (HISTORY, 7))
-        least = past.smallest((past.count > HISTORY // 2).astype(int))
+        least = past.smallest(_faults_allowed(past))
         is_count = self.panel.past(sizes % 1, column, 7).largest() == 0
         # The larger a count has always been, the less can chance bring it to 0.
         score = np.where(is_count, np.log(least) / np.log(_FEWEST_TO_MISS / 2), _SURE / 3)
@@ -181,9 +186,18 @@ class EntitySeries:
         )
         ups, downs = (panel.past(each, column, 2 * HISTORY).total() for each in (rose, fell))
         is_running = (ups >= 20) & (downs <= 0.03 * ups)
+        is_running &= ~self._restarts(column)
         last = np.fmin(before, panel.past(values, column, 2).smallest())
         fall = (last - values) / np.fmax(_LEAST_FALL * np.abs(last), 3 * (last % 1 == 0))
         return self._scores(column, np.where(is_running[:, None], _gently(fall), 0), before)
+
+    def _restarts(self, column: str) -> Flags:
+        """For each period, whether a total for the month, quarter or year has started again."""
+        values, past = self.figures(column), self.panel.past
+        months = np.array([each.period.start.month for each in self.timeline.periods], float)
+        halved = (values < past(values, column, 1).median() / 2).sum(axis=1)
+        are_most = 2 * halved > (values > 0).sum(axis=1)
+        return np.asarray((months != past(months, column, 1).median()) & are_most)
 
     def steps(self) -> Iterator[tuple[str, str, Scores]]:
         """Each column that is what another has grown by since the period before, with that one."""
@@ -206,8 +220,18 @@ class EntitySeries:
             # A wrong total shows twice, the second time as it comes right.
             score = score * (np.abs(picked(gap, last)) <= np.abs(gap) / 4)
             score = score * ~(picked((score > 1).sum(axis=1).astype(float), last) > 0)[:, None]
-            holds = (kept >= 20) & (kept >= 0.9 * tried)
+            holds = (kept >= 20) & (kept >= 0.9 * tried) & ~self._restarts(total)
             yield step, total, self._scores(step, _gently(score) * holds[:, None], due)
+
+
+def _faults_allowed(past: LookbackValues) -> Positions:
+    """How many of a key's past zeros are taken as faults, which must not hide the next one.
+
+    Where only one key has any, that is more, but too few for a weekly habit.
+    """
+    has_some = (past.smallest() == 0) & (past.largest() > 0)
+    is_only = has_some.sum(axis=1, keepdims=True) == 1
+    return np.where(past.count > HISTORY // 2, np.where(is_only, past.count // 8, 1), 0)
 
 
 def _gently(score: Floats) -> Floats:

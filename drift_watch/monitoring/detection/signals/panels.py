@@ -109,7 +109,13 @@ class Panel:
         return ((KEY_SEPARATOR.join(self.by), "" if self.is_hashed else self.keys[key]),)
 
     def worst(
-        self, column: str | None, scores: Scores, unit: Unit, lag: int = 0, **traits: Any
+        self,
+        column: str | None,
+        scores: Scores,
+        unit: Unit,
+        lag: int = 0,
+        is_rest_usual: Callable[[int, int], bool] = lambda _position, _key: True,
+        **traits: Any,
     ) -> Iterator[Signal]:
         """The signal of the highest score in each period."""
         score = np.nan_to_num(scores.score, posinf=1e6)
@@ -127,7 +133,8 @@ class Panel:
                 recent=tuple(recent[~np.isnan(recent)].tolist()),
                 affected=min(float(np.nansum(scores.affected[position, is_out])), 1),
                 others=int(is_out.sum()) - 1,
-                is_alone=int((score[position] > NEAR_MISS).sum()) == 1,
+                is_alone=int((score[position] > NEAR_MISS).sum()) == 1
+                and is_rest_usual(position, key),
             )
 
         values = np.where(self.is_measured, score.max(axis=1), np.nan)

@@ -1,14 +1,21 @@
 """Tests of the rows, nulls, zeros and sizes in each segment of a table."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from typing import Literal
+from functools import cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
 
+from drift_watch.core.wording import Unit
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Flags, Floats
-from drift_watch.monitoring.detection.signals.panels import HISTORY, Panel, Scores, common_move
+from drift_watch.monitoring.detection.signals.panels import (
+    FEWEST_PERIODS,
+    HISTORY,
+    Panel,
+    Scores,
+    common_move,
+)
 from drift_watch.monitoring.detection.signals.signal import Signal, logarithm
 from drift_watch.warehouse.profiling.profile import Breakdown, TableProfile
 
@@ -18,6 +25,8 @@ _FEWEST_ROWS = 8
 _FEWEST_PERIODS = 10
 _COMMON = 0.005
 _CHANCE = 5.0  # standard errors
+_USUAL = 0.5  # of a margin
+_TOO_SMALL_TO_TELL = {"rows": 0.03, "sizes": 0.03, "nulls": 0.005, "zeros": 0.005}
 
 
 class Segments:
@@ -60,6 +69,7 @@ class Segments:
             if profile and profile.values and not profile.sensitive:
                 absent = 0 if len(profile.values) == profile.distinct else np.nan
                 found[position] = [profile.values.get(key, absent) for key in self.panel.keys]
+        found[(found == 0) & (self.sampled > 0)] = np.nan  # the two spell the value differently
         # A value is followed only once it has been a segment, so that later periods change nothing.
         return np.where(np.maximum.accumulate(self.sampled > 0, axis=0), found, np.nan)
 
@@ -79,6 +89,9 @@ class Segments:
         # On this scale chance is about 1, whatever the count.
         strays = 2 * (np.sqrt(rows + 0.5) - np.sqrt(np.exp(usual) * rest))
         error = 2 * (np.sqrt(rows + 0.5) - np.sqrt(expected))
+        # A gross loss was a fault, and must not hide the next one.
+        spread = np.fmax(1.4826 * panel.past(np.abs(strays), None, HISTORY, lag).median(), 1)
+        strays = np.where(strays < -2 * _CHANCE * spread, np.nan, strays)
         margin = panel.margin(strays, None, lag, _FEWEST_PERIODS)
         margin = np.maximum(margin, np.clip(3 * margin, 1, _CHANCE))
         ratio = np.abs(np.log((rows + 0.5) / expected))
@@ -88,7 +101,7 @@ class Segments:
         scores = Scores(
             score * ~self._only_moved(change, lag), rows, expected - 0.5, np.abs(change)
         )
-        yield from panel.worst(
+        yield from self._worst(
             None, scores, "count", lag, follows_calendar=True, needs_complete=True
         )
 
@@ -119,7 +132,7 @@ class Segments:
             score = np.minimum(surprise, (shares - highest) / least)
             score = score * (past.count >= _FEWEST_PERIODS)
             scores = Scores(score, shares, usual, (shares - usual) * self.shares)
-            yield from panel.worst(column, scores, "share", lag, follows_calendar=kind == "zeros")
+            yield from self._worst(column, scores, "share", lag, follows_calendar=kind == "zeros")
 
     def _zeros(self, column: str) -> Floats:
         zeros = self.timeline.series(column, lambda p: (p.magnitudes or {}).get("0", 0))
@@ -149,9 +162,54 @@ class Segments:
             np.exp(sizes - error),
             np.fmax(change, self.shares),
         )
-        yield from self.panel.worst(
+        yield from self._worst(
             column, scores, "number", lag, follows_calendar=True, needs_complete=True
         )
+
+    def share_errors(self, kind: Literal["nulls", "zeros"], column: str, lag: int) -> Floats:
+        rates = self.figure(kind, column) / self.sampled
+        return rates - self.panel.usual(rates, column, lag)
+
+    def _worst(
+        self, column: str | None, scores: Scores, unit: Unit, lag: int, **traits: Any
+    ) -> Iterator[Signal]:
+        is_rest_usual = partial(self.is_rest_usual, column, lag)
+        return self.panel.worst(column, scores, unit, lag, is_rest_usual, **traits)
+
+    def is_rest_usual(self, column: str | None, lag: int, position: int, key: int) -> bool:
+        """Whether every other row is in a segment that was measured, and found to be as usual.
+
+        Models are cleared on the strength of this, so the lack of an alarm is not enough.
+        """
+        rows = np.nan_to_num(self.rows[position])
+        others = np.arange(len(rows)) != key
+        if rows.sum() != self.timeline.rows[position]:
+            return False
+        if column is None:
+            counts = np.log(self.rows + 0.5)
+            usual = self.panel.usual(counts, None, lag)
+            gained = rows - np.nan_to_num(np.exp(usual[position]))
+            if abs(gained[others].sum()) > abs(gained[key]) / 2:  # they may have only moved
+                return False
+            errors = {"rows": counts - usual - common_move(counts - usual)}
+        else:
+            others &= rows > 0
+            errors = {
+                "nulls": self.share_errors("nulls", column, lag),
+                "zeros": self.share_errors("zeros", column, lag),
+                "sizes": self.size_errors(column, lag)[1],
+            }
+        for kind, each in errors.items():
+            error = np.abs(each[position])
+            bound = _USUAL * self.panel.margin(each, column, lag, FEWEST_PERIODS)[position]
+            if error[key] > bound[key]:  # a wide range must not hide the same fault
+                bound = np.minimum(bound, error[key] / 3)
+            is_usual = error <= np.fmax(bound, _TOO_SMALL_TO_TELL[kind])
+            # Only nulls and zeros have no size, and those are tested.
+            is_usual |= np.isnan(error) & (kind == "sizes" or rows == 0)
+            if not is_usual[others].all():
+                return False
+        return True
 
 
 def segments_of(timeline: Timeline) -> list[Segments]:

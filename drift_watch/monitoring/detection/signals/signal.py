@@ -25,7 +25,7 @@ class Outlier(NamedTuple):
     recent: tuple[float, ...]
     affected: float  # the share of the table's rows or total that is wrong, in all that are out
     others: int  # that are out too
-    is_alone: bool  # none of the others is even near to it
+    is_alone: bool  # all the other rows are as usual
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Add to each profile what its sample shows. Earlier periods say what to look for."""
 
+import re
 from collections import deque
 from collections.abc import Iterable, Sequence
+from zlib import crc32
 
 from drift_watch.core.periods import Period
 from drift_watch.warehouse.privacy.policy import Privacy
-from drift_watch.warehouse.profiling.profile import Rule, TableProfile, sketch_of
+from drift_watch.warehouse.profiling.profile import HASH_DIGITS, Rule, TableProfile, sketch_of
 from drift_watch.warehouse.profiling.query import HASHED, NULL
 from drift_watch.warehouse.profiling.sampled import nested, rules
 from drift_watch.warehouse.profiling.sampled.entities import entities
@@ -13,8 +15,9 @@ from drift_watch.warehouse.profiling.sampled.sample import Sample
 from drift_watch.warehouse.profiling.sampled.segments import breakdowns
 
 _REMEMBERED = 120  # periods for which a rule is still checked after it last held
-_SEARCH_EVERY = 7
+_SEARCH_EVERY = 7  # periods, on average, between searches for new rules
 _OBJECTS_AT_ONCE = 500_000  # cells
+_HASH = re.compile(f"{HASHED}[0-9a-f]{{{HASH_DIGITS}}}")
 
 
 class ProfileHistory:
@@ -27,7 +30,6 @@ class ProfileHistory:
         self._stored = deque(sorted(stored, key=lambda pair: pair[0].start))  # not yet reached
         self._profiles: list[TableProfile] = []
         self._held: dict[object, tuple[Rule, int]] = {}  # with the period in which each last did
-        self._samples_seen = 0
 
     def completed(
         self,
@@ -49,7 +51,10 @@ class ProfileHistory:
             for name, found in objects.items():
                 pending.setdefault(name, {})[position] = found
                 cells += found.rows * len(found.values)
-            done[position] = privacy.hiding_rows(self._with_rows(done[position], sample, objects))
+            key = periods[position].key if periods else str(position)
+            done[position] = privacy.hiding_rows(
+                self._with_rows(done[position], sample, objects, key)
+            )
             self._remember(done[position])
             if cells > _OBJECTS_AT_ONCE:
                 _add_fields(done, pending, privacy)
@@ -58,7 +63,7 @@ class ProfileHistory:
         return done
 
     def _with_rows(
-        self, profile: TableProfile, sample: Sample, nests: Iterable[str]
+        self, profile: TableProfile, sample: Sample, nests: Iterable[str], period_key: str
     ) -> TableProfile:
         columns = dict(profile.columns)
         for name in sample.columns:
@@ -72,8 +77,8 @@ class ProfileHistory:
         profile = profile.model_copy(update={"columns": columns})
         since = len(self._profiles) - _REMEMBERED
         known = (rule for rule, last in self._held.values() if last >= since)
-        is_search = self._samples_seen % _SEARCH_EVERY == 0
-        self._samples_seen += 1
+        # By the period's key, so that it is the same whether periods come singly or all at once.
+        is_search = not self._profiles or crc32(period_key.encode()) % _SEARCH_EVERY == 0
         keyed = entities(sample, profile, self._profiles)
         # Where each key is followed, segments of a few keys have nothing to add.
         is_wanted = self._segment_by or not keyed
@@ -94,8 +99,8 @@ class ProfileHistory:
 
 def _sketch(sample: Sample, name: str) -> str:
     values = set(sample.labels(name)) - {NULL}
-    hashed = [value.removeprefix(HASHED) for value in values if value.startswith(HASHED)]
-    return sketch_of((value for value in values if not value.startswith(HASHED)), hashed)
+    hashed = {value for value in values if _HASH.fullmatch(value)}
+    return sketch_of(values - hashed, (value.removeprefix(HASHED) for value in hashed))
 
 
 def _add_fields(

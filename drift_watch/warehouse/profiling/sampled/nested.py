@@ -3,14 +3,15 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from drift_watch.warehouse.privacy.policy import Privacy, is_stray
+from drift_watch.warehouse.privacy.policy import Privacy, Seen, is_stray
 from drift_watch.warehouse.privacy.reasons import Reason
+from drift_watch.warehouse.privacy.recognition import are_people
 from drift_watch.warehouse.profiling.grouping import Grouping
-from drift_watch.warehouse.profiling.profile import MAX_FIELDS, ColumnProfile
+from drift_watch.warehouse.profiling.profile import MAX_FIELDS, ColumnProfile, TableProfile
 from drift_watch.warehouse.profiling.profiler import profiles_from
 from drift_watch.warehouse.profiling.query import ProfileQueries
 from drift_watch.warehouse.profiling.sampled.sample import Sample
@@ -44,8 +45,19 @@ def objects_in(sample: Sample, name: str) -> Objects | None:
     seen = Counter(path for row in flat for path in row)
     ranked = sorted(seen, key=lambda path: (-seen[path], path))
     least = max(_LEAST_SHARE * len(flat), min(3, len(flat)))
-    paths = [path for path in ranked if seen[path] >= least and not is_stray(path, name)]
+    of_people = _keyed_by_people(name, seen)
+    common = (path for path in ranked if seen[path] >= least)
+    paths = [p for p in common if not (is_stray(p, name) or p.startswith(of_people))]
     return Objects(len(flat), {p: [row.get(p) for row in flat] for p in paths[:MAX_FIELDS]})
+
+
+def _keyed_by_people(column: str, paths: Iterable[str]) -> tuple[str, ...]:
+    """The start of the paths in each object whose keys are personal."""
+    keys: dict[str, set[str]] = defaultdict(set)
+    for parts in (path.split(".") for path in paths):
+        for depth, key in enumerate(parts):
+            keys["".join(f"{part}." for part in parts[:depth])].add(key)
+    return tuple(start for start, own in keys.items() if are_people(f"{column}.{start}", own))
 
 
 def _flattened(value: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
@@ -54,6 +66,8 @@ def _flattened(value: dict[str, Any], prefix: str, depth: int) -> Iterator[tuple
             continue
         if isinstance(each, dict) and depth > 1:
             yield from _flattened(each, f"{prefix}{key}.", depth - 1)
+        elif isinstance(each, list | dict):
+            yield f"{prefix}{key}.length", len(each)
         else:
             yield prefix + key, each
 
@@ -73,6 +87,7 @@ def field_profiles(
             kind, typed = _typed(values)
             by_type[kind].append((number, path, typed))
     found: list[Fields] = [{} for _ in periods]
+    seen: list[dict[str, Collection[str]]] = [{} for _ in periods]
     with DuckDBAdapter() as adapter:
         for kind, fields in by_type.items():
             groups = [g for g, (*_, typed) in enumerate(fields) for _ in typed]
@@ -82,21 +97,28 @@ def field_profiles(
             grouping = Grouping("field", "true", len(fields))
             measured = adapter.measure(ProfileQueries(adapter.dialect, "fields", value, grouping))
             profiles = profiles_from(measured, value, len(fields))
-            for (number, path, _), (profile, seen) in zip(fields, profiles, strict=True):
-                name = f"{column}.{path}"
-                field = privacy.nested_field(name, profile, seen.get("value", ()), reason)
-                found[number][path] = field.model_copy(update={"sample": periods[number].rows})
-    return [dict(sorted(fields.items())) for fields in found]
+            for (number, path, _), (profile, own) in zip(fields, profiles, strict=True):
+                found[number][f"{column}.{path}"] = profile.columns["value"]
+                seen[number][f"{column}.{path}"] = own.get("value", ())
+
+    def kept(objects: Objects, fields: Fields, values: Seen) -> Fields:
+        safe = privacy.nested_fields(
+            TableProfile(rows=objects.rows, columns=fields), values, reason
+        )
+        counted = {"sample": objects.rows}
+        return {
+            n.removeprefix(f"{column}."): safe[n].model_copy(update=counted) for n in sorted(safe)
+        }
+
+    return [*map(kept, periods, found, seen)]
 
 
 def _typed(values: Sequence[Any]) -> tuple[str, list[Any]]:
-    """An Arrow type that fits all the values, and the values in it. A list is its length."""
+    """An Arrow type that fits all the values, and the values in it."""
     types = {type(value) for value in values if value is not None}
     if types == {bool}:
         return "bool", list(values)
     if types <= {int, float}:
         return "double", [value and float(min(max(value, -1e308), 1e308)) for value in values]
-    if types <= {list, dict}:
-        return "double", [None if value is None else len(value) for value in values]
     texts = (v if v is None or isinstance(v, str) else json.dumps(v) for v in values)
     return "string", [text and text.encode(errors="replace").decode() for text in texts]

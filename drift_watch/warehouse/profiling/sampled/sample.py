@@ -1,6 +1,7 @@
 """A period's sample of rows, as the warehouse sends it. It is only ever held in memory."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -40,17 +41,21 @@ class Sample:
     def numbers(self) -> dict[str, Floats]:
         return {n: x for n, x in self.figures.items() if self.columns[n].kind == "number"}
 
+    def has_labels(self, name: str) -> bool:
+        """Whether it is text, booleans or whole numbers. pandas makes those floats for a null."""
+        if name in self.numbers:
+            return not (self.numbers[name] % 1 > 0).any()
+        return self.columns[name].kind in ("text", "boolean")
+
     def is_code(self, name: str) -> bool:
-        """Whether its numbers name things. pandas makes them floats if one is missing."""
-        return (
-            name in self.numbers and names_a_code(name) and not (self.numbers[name] % 1 > 0).any()
-        )
+        """Whether its numbers name things."""
+        return name in self.numbers and names_a_code(name) and self.has_labels(name)
 
     def labels(self, name: str) -> Sequence[str]:
         """Each row's value as text, with `NULL` for none."""
         if self.columns[name].kind != "number" or self.columns[name].is_integer:
             return self.cells[name]
-        return [cell if cell == NULL else f"{float(cell or 0):.0f}" for cell in self.cells[name]]
+        return [cell if cell == NULL else f"{Decimal(cell or 0):.0f}" for cell in self.cells[name]]
 
 
 def _floats(cells: Sequence[str]) -> Floats:

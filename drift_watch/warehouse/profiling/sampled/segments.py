@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from drift_watch.warehouse.privacy.names import identifies_people
 from drift_watch.warehouse.profiling.profile import MAX_VALUES, Breakdown, TableProfile
 from drift_watch.warehouse.profiling.query import NULL
 from drift_watch.warehouse.profiling.sampled.sample import Floats, Sample, significant
@@ -21,6 +22,7 @@ def breakdowns(
     if named:
         wanted = {name.casefold() for name in named}
         chosen = [name for name in sample.columns if name.casefold() in wanted]
+        chosen = [*filter(sample.has_labels, chosen)]
     else:
         chosen = _best(profile, [*_candidates(sample, profile)], earlier[-_RECENT:])
     is_null = {
@@ -39,7 +41,7 @@ def _candidates(sample: Sample, profile: TableProfile) -> Iterator[str]:
         column = profile.columns[name]
         is_label = column.kind in ("text", "boolean") and column.fields is None
         has_few = not column.sensitive and 2 <= column.distinct <= MAX_VALUES
-        if has_few and (is_label or sample.is_code(name)):
+        if has_few and (is_label or sample.is_code(name)) and not identifies_people(name):
             yield name
 
 
