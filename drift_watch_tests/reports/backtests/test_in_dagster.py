@@ -66,7 +66,7 @@ def test_answers_annotate_and_the_config_that_is_printed_loads(shop):
     assert {m["metric"] for m in every if m["column"] == "amount"} >= {"mean", "null_share", "max"}
     assert {m["plain"][0]["incidents"] for m in every if m["column"] == "amount"} == {0}
     assert "mean_length" in shop.command("backtest", "--metric", "all")
-    detector = backtest(shop, "--detector")
+    detector = backtest(shop, "--detector", "--days", 14)
     assert [(s["alerts"], s["caught"]) for s in detector["plain"]] == [(2, 1)] * 3
     assert (detector["annotated"][0]["alerts"], detector["recommended_sensitivity"]) == (1, "low")
 

@@ -91,7 +91,7 @@ class Segments:
         error = 2 * (np.sqrt(rows + 0.5) - np.sqrt(expected))
         # A gross loss was a fault, and must not hide the next one.
         spread = np.fmax(1.4826 * panel.past(np.abs(strays), None, HISTORY, lag).median(), 1)
-        strays = np.where(strays < -2 * _CHANCE * spread, np.nan, strays)
+        strays = np.where(strays < -1.5 * _CHANCE * spread, np.nan, strays)
         margin = panel.margin(strays, None, lag, _FEWEST_PERIODS)
         margin = np.maximum(margin, np.clip(3 * margin, 1, _CHANCE))
         ratio = np.abs(np.log((rows + 0.5) / expected))
