@@ -11,6 +11,7 @@ import numpy as np
 
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.lookback import Floats, LookbackValues
+from drift_watch.monitoring.detection.signals.signal import Signal
 
 _PERIODS = 112
 _OFTEN = 4  # times; fewer may have been faults
@@ -20,6 +21,16 @@ _FAULT = 3.0  # a size that says nothing of chance, and that is always reported
 NEAR_MISS = 1 / _HEADROOM_OF_MANY
 
 Test = tuple[str, int, bool]  # a metric, the lag of its baseline, and whether it has many series
+
+
+def counted(timeline: Timeline, signal: Signal, size: Floats) -> Floats:
+    """The sizes that `bars` goes by. Those of known faults and of totals raise no bar.
+
+    In a total, such as a row count, one sale or outage must not hide the next.
+    """
+    is_total = (signal.rows <= 1) & (not signal.is_score)
+    may_be_chance = timeline.is_healthy(signal.column) & ~is_total
+    return np.where(may_be_chance | (size >= _FAULT), size, 0)
 
 
 def bars(timeline: Timeline, worst: Mapping[Test, Floats]) -> dict[Test, Floats]:

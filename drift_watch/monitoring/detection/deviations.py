@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from drift_watch.monitoring.detection.budget import NEAR_MISS, Test, bars
+from drift_watch.monitoring.detection.budget import NEAR_MISS, Test, bars, counted
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.expectation import Expectation, expect, expect_of_score
 from drift_watch.monitoring.detection.finding import RECENT, Measurement, Tuning
@@ -112,7 +112,7 @@ def deviations(timeline: Timeline, tuning: Tuning, least_history: int) -> Iterat
             counts &= _has_lasted(timeline, signal, expectation)
         size = np.abs(expectation.size) * counts
         test = (metric.name, lag, bool(signal.outlier))
-        worst[test] = np.maximum(worst[test], size)
+        worst[test] = np.maximum(worst[test], counted(timeline, signal, size))
         if (size > 1).any():
             found.append((metric, signal, expectation, lag, size))
     bar_of = bars(timeline, worst)

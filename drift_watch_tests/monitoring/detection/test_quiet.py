@@ -103,3 +103,18 @@ def test_zeros_are_not_an_unusual_size():
 def test_values_in_a_column_of_zeros_page_nobody():
     [finding] = found(runs("if(d = 25 and u < 0.4, 1, 0) * (i % 2) as waiting", rows="40"))[25]
     assert gravity_of(finding) == "minor"
+
+
+def test_past_sales_and_outages_do_not_hide_a_loss_of_rows():
+    factor = "case when d = 100 then 0.69 when d % 9 = 5 then [0.66, 1.5][1 + d % 2] else 1 end"
+    history = runs("u", 101, f"(1000 + hash(d) % 30) * {factor}")
+    assert [finding.metric for finding in found(history)[100]] == ["rows"]
+
+
+def test_past_incidents_do_not_hide_the_next():
+    history = runs("if(w < 0.06 and d >= 20 and d % 5 = 0, null, u) as x", 61)
+    known = [
+        each.model_copy(update={"set_aside": ("x",)}) if 20 <= d < 60 and d % 5 == 0 else each
+        for d, each in enumerate(history)
+    ]
+    assert [finding.metric for finding in found(known)[60]] == ["null_share"]
