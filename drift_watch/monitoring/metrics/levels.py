@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
 import numpy as np
 
 from drift_watch.core.wording import figure, relative, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
 from drift_watch.monitoring.detection.finding import Finding
-from drift_watch.monitoring.detection.lookback import Flags, LookbackValues
+from drift_watch.monitoring.detection.lookback import Flags, Floats, LookbackValues
 from drift_watch.monitoring.detection.signals.columns import (
     LATEST,
     LEAST_SHARE,
@@ -27,6 +28,7 @@ from drift_watch.warehouse.profiling.profile import QUANTILES, ColumnProfile
 _LEAST_LEVEL = 0.1  # of the mean, and of the standard deviation
 _LEAST_SIZE = 0.14  # in logarithms, so about 15%
 _FEWEST_VALUES = 4
+_ON_EACH_SIDE = 7  # periods
 _LEAST_OF_FEW = 2.3  # tenfold
 _SMOOTH_QUANTILES = 50  # with fewer values a quantile jumps from one to the next
 
@@ -41,6 +43,7 @@ def _zeros(profile: ColumnProfile) -> int | None:
 
 def _zero_share(column: ColumnSeries) -> Iterator[Signal]:
     least = np.where(column.timeline.is_keyed, 0.4, LEAST_SHARE)  # fewer are found key by key
+    least = least + _off_if_it_crosses_zero(column)
     yield from column.share_of("number", _zeros, least, follows_calendar=True, groups=2.5)
 
 
@@ -50,8 +53,26 @@ def _gravity_of_zeros(finding: Finding) -> Gravity:
     return "minor" if is_event else gravity_of_a_level(finding)
 
 
+def _off_if_it_crosses_zero(column: ColumnSeries) -> Floats:
+    """What has long been on each side of zero, like a temperature, is judged by its mean."""
+    negative = column.shares(_negatives)
+    usable = column.timeline.is_healthy(column.name)
+    below, above = (usable & each for each in (negative > 0.9, negative < 0.1))
+    return off_if(np.minimum(np.cumsum(below) - below, np.cumsum(above) - above) >= _ON_EACH_SIDE)
+
+
+def _negative_share(column: ColumnSeries) -> Iterator[Signal]:
+    if "number" in column.kinds:
+        least = LEAST_SHARE + _off_if_it_crosses_zero(column)
+        yield from column.share_of("number", _negatives, least, follows_calendar=True)
+
+
 def _describe_negatives(change: MetricChange) -> Description:
+    """A sign that flips leaves the sizes as they were. Values that sink below zero do not."""
+    size = change.now.profile.columns[change.signal.column or ""].geometric_mean
+    usual = median([p.geometric_mean for _, p in change.baseline if p.geometric_mean] or [0])
     is_flip = change.measured.expected < 0.05 < change.measured.observed
+    is_flip &= usual / 1.5 <= (size or 0) <= usual * 1.5
     is_flip &= not change.timeline.is_keyed[change.position]  # a gain may turn to a loss
     cause = LikelyCause("flipped_sign", "a flipped sign") if is_flip else None
     return Description(change.against_usual("of values are negative"), cause)
@@ -94,6 +115,7 @@ def _size(
     """
     if "number" in column.kinds:
         least = _LEAST_SIZE + column.off_if_counter + off_if(column.series(is_jumpy) > 0)
+        least = least + _off_if_it_crosses_zero(column)
         # One value among a few small counts moves it by a third.
         distinct = column.series(lambda p: p.distinct)
         is_coarse = (distinct <= _FEWEST_VALUES) & (column.present > distinct)
@@ -123,6 +145,7 @@ def _magnitudes(column: ColumnSeries) -> Iterator[Signal]:
     # Where each key is followed, one that grows into a new size is no news.
     for moved in column.movements("magnitudes", tallies, neighbours=magnitude_steps):
         off = column.off_if_counter + off_if(column.timeline.is_keyed)
+        off = off + _off_if_it_crosses_zero(column)
         off = off + off_if(_was_growing(column, moved.lag)) if moved.lag else off
         new = moved.at_once(moved.new, 0.02, moved.unseen + off)
         yield replace(new, groups=np.where(_is_mostly_zero(column), 2.5, 0))
@@ -170,7 +193,7 @@ NEGATIVE_SHARE = Metric(
     "negative_share",
     "level",
     _describe_negatives,
-    lambda column: column.share_of("number", _negatives, follows_calendar=True),
+    _negative_share,
 )
 ZERO_SHARE = Metric(
     "zero_share",

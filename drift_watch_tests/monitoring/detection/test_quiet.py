@@ -118,3 +118,15 @@ def test_past_incidents_do_not_hide_the_next():
         for d, each in enumerate(history)
     ]
     assert [finding.metric for finding in found(known)[60]] == ["null_share"]
+
+
+def test_a_temperature_that_crosses_zero_has_no_flipped_sign():
+    weather = "-12 * cos(d / 20) + hash(d) % 9 - 4 + 3 * u"
+    findings = found(runs(f"round({weather}, 1) as temperature", 260, "24"))
+    assert {f.metric for day in findings if day > 60 for f in findings[day]} <= {"mean"}
+    assert not any(f.cause_code for each in findings.values() for f in each)
+
+
+def test_fewer_nulls_in_every_segment_are_no_finding_of_more():
+    x = "if(d in (20, 21, 22) or d = 12 and i % 3 = 0, null, u)"
+    assert list(found(runs(f"'store ' || i % 3 as store, {x} as x", 40, "90"))) == [12, 20]

@@ -118,7 +118,7 @@ class Panel:
         **traits: Any,
     ) -> Iterator[Signal]:
         """The signal of the highest score in each period."""
-        score = np.nan_to_num(scores.score, posinf=1e6)
+        score = np.maximum(np.nan_to_num(scores.score, posinf=1e6), 0)
         if not (score > NEAR_MISS).any():
             return
 
