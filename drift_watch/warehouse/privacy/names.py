@@ -55,7 +55,9 @@ _THING = re.compile(
     "|station|status|store|supplier|team|title|town|track|type|vendor|venue|warehouse|zone"
     "|description)s?"
 )
-_PLACE_OR_UNIT = re.compile("region|provinc|countr|currenc|municip|territor|ticker|symbol|sensor")
+_PLACE_OR_UNIT = re.compile(
+    "region|provinc|countr|currenc|municip|territor|ticker|symbol|sensor|stock$"
+)
 _CALENDAR = {"date", "day", "week", "month", "quarter", "year", "time", "period", "ds", "dt", "at"}
 _KEYS = {"id", "key", "uuid", "number", "num", "no", "code", "sku", "ref", "reference"}
 _PRODUCT = "article|asset|catalog(ue)?|item|material|model|part|product|variant"

@@ -92,6 +92,10 @@ def test_a_key_that_is_away_each_week_becomes_a_habit():
     assert not [day for day in found(regions(where="d % 7 <> 6 or i <> 3", periods=70)) if day > 28]
 
 
+def test_a_figure_that_is_usually_0_for_every_key_has_no_level():
+    assert found(regions(sales=on_day_30("0.0", 0.25))) == {}
+
+
 def test_a_total_for_the_month_starts_again():
     total = f"(sum({SALES}) over (partition by i, month(t) order by d))::bigint"
     history = regions(total=total, periods=100)

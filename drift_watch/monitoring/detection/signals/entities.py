@@ -153,7 +153,9 @@ class EntitySeries:
         )
         is_changed = values != panel.past(values, column, 1).median()
         expected = np.where(is_one_sign, np.sign(values) * np.exp(logs - error), past.median())
-        return self._scores(column, score * is_changed, expected)
+        # Where every key usually has 0, a figure is an event, such as a dividend.
+        has_a_level = (np.abs(past.median()) > 0).any(axis=1, keepdims=True)
+        return self._scores(column, score * is_changed * has_a_level, expected)
 
     def _swings(self, column: str) -> Flags:
         """For each period, whether keys have changed sign, as a gain or a balance does."""
