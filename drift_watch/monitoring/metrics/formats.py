@@ -110,6 +110,9 @@ def _may_be_cut(column: ColumnSeries, position: int) -> bool:
     now = column.timeline.profiles(column.name)[position]
     earlier = [profile for _, profile in column.timeline.baseline(position, column.name)]
     assert now, "it has a length"
+    keyed = column.timeline.periods[position].profile.entities
+    if keyed and keyed.recurs and column.name in keyed.by:
+        return False  # the keys are the usual ones, so the longest is only absent
     seen = Counter(value for p in earlier if not p.sensitive for value in p.values or ())
     known = {value for value, periods in seen.items() if periods > 2 * RARE * len(earlier)}
     longest = {value for value in now.values or () if len(value) == now.max_length}

@@ -96,6 +96,11 @@ def test_a_figure_that_is_usually_0_for_every_key_has_no_level():
     assert found(regions(sales=on_day_30("0.0", 0.25))) == {}
 
 
+def test_the_longest_key_is_missing_and_not_cut_short():
+    history = regions(f"{REGION} || if(i = 3, ' and the islands', '')", where="d <> 30 or i <> 3")
+    assert [finding.metric for finding in found(history)[30]] == ["entity_rows"]
+
+
 def test_a_total_for_the_month_starts_again():
     total = f"(sum({SALES}) over (partition by i, month(t) order by d))::bigint"
     history = regions(total=total, periods=100)
