@@ -97,9 +97,10 @@ def _time_column(name: str, table: DuckDBRelation, wanted: str, options: ReadOpt
         return Column(column.name, "DATE", expression="null::date")
     if spelling := text.time(or_numbers=True):
         return replace(table.adapter.computed(table, text.read_as(spelling)), name=column.name)
-    odd = text.shown(text.odd_one_out() or text.first)
-    problem = f"{text.place}: {odd} is not a date or a time, so the column cannot define periods."
-    raise DriftWatchError(problem)
+    odd = text.odd_one_out()
+    problem = f"{text.shown(odd or text.first)} is not a date or a time"
+    problem += " in the format of the others" if odd else ""
+    raise DriftWatchError(f"{text.place}: {problem}, so the column cannot define periods.")
 
 
 def _is_months(table: DuckDBRelation, column: Column) -> bool:

@@ -98,6 +98,13 @@ def test_numbers_that_are_times_can_cut_a_table(tmp_path, spelt):
     assert (found["partitions"][0]["partition"], found["rows_without_time"]) == ("2026-03-14", 1)
 
 
+def test_the_date_that_is_written_unlike_the_others_is_named(tmp_path):
+    dates = [*(f"01/{day:02}/2026" for day in range(1, 20)), "2026-01-20T02:58:41Z"]
+    (tmp_path / "a.csv").write_text("t,x\n" + "".join(f"{date},1\n" for date in dates))
+    with pytest.raises(DriftWatchError, match="'2026-01-20T02:58:41Z' is not a date or a time in"):
+        run("scan", tmp_path / "a.csv", "--partition-by", "t")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -187,10 +187,13 @@ class TextColumn:
 
     def odd_one_out(self) -> str | None:
         """A value that keeps a column of numbers or times from being read as such."""
-        for spelling in (*_MARKED_NUMBERS, *_ALL_TIMES, s.MONTH):
-            if self._share_read(spelling) >= _MOSTLY:
-                return self._example(f"not {spelling.reads('v')}")
-        return None
+        spellings = (*_MARKED_NUMBERS, *_ALL_TIMES, s.MONTH)
+        misfits = [f"not {e.reads('v')}" for e in spellings if self._share_read(e) >= _MOSTLY]
+        if not misfits:
+            return None
+        counts = ", ".join(f"count(v) filter ({misfit})" for misfit in misfits)
+        [found] = self._query(f"select {counts} from {self._values}")
+        return self._example(misfits[found.index(min(found))])
 
     def _is_months(self) -> bool:
         """To a contract a month is no date. 2010-11 and 2011-12 together are financial years."""
