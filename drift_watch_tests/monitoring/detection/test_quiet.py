@@ -44,6 +44,13 @@ def test_a_business_calendar_is_inferred_from_the_first_closure():
     }
 
 
+def test_a_holiday_at_a_weekend_does_not_make_a_market_a_machine():
+    # Several countries keep 26 December, and in 2026 that is the Saturday before a closure.
+    shut = "isodow(t) > 5 or strftime(t, '%m-%d') in ('12-25', '01-01')"
+    findings = found(runs("u", 490, f"if({shut}, 0, 30)"))
+    assert {day: gravity_of(each[0]) for day, each in findings.items()} == {115: "minor"}
+
+
 def test_where_empty_days_are_usual_they_are_no_news():
     findings = found(runs("u", 150, "if(hash(d, 5) % 9 = 0, 0, 6 + hash(d) % 20)"))
     assert [day for day in findings if day >= 56] == []

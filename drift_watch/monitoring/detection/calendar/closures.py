@@ -39,7 +39,7 @@ def closures(days: Sequence[date], rows: Floats, usual: Floats) -> Closures:
         is_borne_out = shut >= np.where(is_seldom, 1, 4) + 2 * open_
         known |= is_holiday & (is_borne_out | (again & is_seldom))
         possible |= is_holiday & (shut >= open_)
-    return Closures(known, possible & is_quiet)
+    return Closures(known & is_working, possible & is_quiet)
 
 
 def _before(flags: Flags) -> Positions:
