@@ -1,5 +1,6 @@
 """What must not be reported, or not as grave, or not with a cause that nothing shows."""
 
+import holidays
 import pytest
 
 from drift_watch.monitoring.metrics.registry import gravity_of
@@ -35,8 +36,8 @@ def test_one_stray_timestamp_moves_nothing(stray):
 
 
 def test_a_business_calendar_is_inferred_from_the_first_closure():
-    holidays = "'2025-11-27', '2025-12-25', '2026-01-01', '2026-01-19'"
-    shut = f"isodow(t) > 5 or t in ({holidays}, '2026-02-04')"
+    closed = "'2025-11-27', '2025-12-25', '2026-01-01', '2026-01-19'"
+    shut = f"isodow(t) > 5 or t in ({closed}, '2026-02-04')"
     findings = found(runs("u", 160, f"if({shut}, 0, 30)"))
     assert {day: gravity_of(each[0]) for day, each in findings.items()} == {
         87: "minor",
@@ -45,8 +46,9 @@ def test_a_business_calendar_is_inferred_from_the_first_closure():
 
 
 def test_a_holiday_at_a_weekend_does_not_make_a_market_a_machine():
-    # Several countries keep 26 December, and in 2026 that is the Saturday before a closure.
-    shut = "isodow(t) > 5 or strftime(t, '%m-%d') in ('12-25', '01-01')"
+    # In 2026, Boxing Day is the Saturday before a closure.
+    england = [*holidays.country_holidays("GB", subdiv="ENG", years=range(2025, 2028))]
+    shut = f"isodow(t) > 5 or t::date::text in {tuple(map(str, england))}"
     findings = found(runs("u", 490, f"if({shut}, 0, 30)"))
     assert {day: gravity_of(each[0]) for day, each in findings.items()} == {115: "minor"}
 
