@@ -29,16 +29,17 @@ def without_hidden(
         if is_overruled(by) or not any(is_stray(value, by) for value in each.values)
     }
     entities = profile.entities
-    if entities and any(columns[name].personal for name in entities.by):
+    keys = [name for name in entities.by if not is_overruled(name)] if entities else []
+    # Ids are easily guessed, so no hash would hide whose figures those are.
+    if entities and any(
+        _may_be_of_people(name, columns) or any(is_stray(key, name) for key in entities.keys)
+        for name in keys
+    ):
         entities = None
     if entities:
         entities = entities.model_copy(update={"figures": _shown(entities.figures, columns)})
-        may_be_named = all(
-            is_overruled(name)
-            or (_may_be_listed(name, columns) and not any(is_stray(k, name) for k in entities.keys))
-            for name in entities.by
-        )
-        entities = entities if may_be_named or entities.is_hashed else _hashed(entities)
+        is_unkept = any(columns[n].sensitive and not names_a_place_or_thing(n) for n in keys)
+        entities = _hashed(entities) if is_unkept and not entities.is_hashed else entities
     kept = {name: _column(column) for name, column in columns.items()}
     update = {"columns": kept, "segments": segments or None, "entities": entities}
     return profile.model_copy(update=update)
@@ -61,14 +62,12 @@ def _column(column: ColumnProfile) -> ColumnProfile:
     return column.model_copy(update={"sketch": None, "fields": fields})
 
 
-def _may_be_listed(key: str, columns: Mapping[str, ColumnProfile]) -> bool:
+def _may_be_of_people(key: str, columns: Mapping[str, ColumnProfile]) -> bool:
     """In a table of people, even a number says whose figures those are."""
-    if identifies_people(key):
-        return False
-    if names_a_place_or_thing(key):
-        return not columns[key].doubt
+    if columns[key].may_be_personal or identifies_people(key):
+        return True
     reasons = (column.personal for column in columns.values() if column.personal)
-    return not (columns[key].sensitive or any(each.category != "free_text" for each in reasons))
+    return not names_a_place_or_thing(key) and any(each.category != "free_text" for each in reasons)
 
 
 def _hashed(entities: Entities) -> Entities:

@@ -39,10 +39,16 @@ def test_a_field_that_is_marked_later_takes_its_column_with_it():
     assert "ann" not in hidden.model_dump_json()
 
 
-@pytest.mark.parametrize(("key", "is_hashed"), [("patient_id", True), ("store_id", False)])
-def test_figures_are_not_stored_beside_the_ids_of_people(key, is_hashed):
-    assert stored(f"1000 + i as {key}, 70 + u as level").entities.is_hashed == is_hashed
-    assert bool(stored(f"1000 + i % 4 as {key}, 70 + u as level").segments) != is_hashed
+@pytest.mark.parametrize(("key", "is_kept"), [("patient_id", False), ("store_id", True)])
+def test_figures_are_not_stored_beside_the_ids_of_people(key, is_kept):
+    assert bool(stored(f"1000 + i as {key}, 70 + u as level").entities) == is_kept
+    assert bool(stored(f"1000 + i % 4 as {key}, 70 + u as level").segments) == is_kept
+
+
+def test_a_table_of_people_keeps_no_rows_unless_its_key_is_marked_as_harmless():
+    columns = f"1000 + i as id, {EMAIL} as email, 70 + u as level"
+    assert stored(columns).entities is None
+    assert stored(columns, Privacy({"id": False})).entities.by == ("id",)
 
 
 def test_numbers_that_may_be_personal_have_no_sketch():
