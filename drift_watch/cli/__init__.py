@@ -16,7 +16,7 @@ from drift_watch.cli.files import files
 from drift_watch.cli.incidents import alerts, audit, explain, incidents
 from drift_watch.cli.lineage import exposure, impact
 from drift_watch.cli.project import demo, init, upkeep
-from drift_watch.cli.reports import annotate, backtest, reports
+from drift_watch.cli.reports import annotate, backtest, health, reports
 from drift_watch.core.errors import DriftWatchError, printable
 
 app = Typer(
@@ -29,7 +29,9 @@ _ON_FILES = (files.scan, files.profile, files.compare)
 _PANELS: dict[str, list[Callable[..., None] | Typer]] = {
     "Getting started": [demo.demo, init.init, upkeep.doctor],
     "Files and SQL, with no project": [*_ON_FILES, exposure.exposure, impact.impact],
-    "Incidents": [
+    "Health and incidents": [
+        health.status,
+        health.report,
         incidents.app,
         explain.explain,
         incidents.review,

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from drift_watch.core.state.store import Store
     from drift_watch.orchestration.context import ProjectContext
     from drift_watch.orchestration.inspection.locating import Target
+    from drift_watch.reports.coverage.outline import Outline
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,14 @@ class Deployment:
     store: "Store"
     settings: "DriftWatchConfig"
     options: tuple[str, ...]  # the flags that lead another command to the same store
+
+    def with_dbt(self, outline: "Outline | None") -> "DriftWatchConfig":
+        """The settings, with those from dbt's schema.yml that the sensor has stored."""
+        from drift_watch.config.schema import TableSettings
+
+        assets = outline.assets.items() if outline else ()
+        given = {name: asset.dbt_settings for name, asset in assets if asset.dbt_settings}
+        return self.settings.over({n: TableSettings.model_validate(s) for n, s in given.items()})
 
 
 def program() -> str:

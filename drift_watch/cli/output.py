@@ -38,8 +38,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Iterable[object]], if_em
         print(if_empty)
 
 
-def show(document: Document, dagster_url: str = "") -> None:
-    print_document(console(), document, dagster_url)
+def show(document: Document) -> None:
+    print_document(console(), document)
 
 
 def show_line(*spans: Span, indent: int = 0) -> None:

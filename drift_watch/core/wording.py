@@ -1,7 +1,7 @@
 """Figures, lists and times, as a person would write them."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 Unit = Literal["count", "share", "number", "hours"]
@@ -23,6 +23,11 @@ def figure(unit: Unit, value: float) -> str:
 def share(value: float) -> str:
     """A fraction as a percentage."""
     return figure("share", value)
+
+
+def plural(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def relative(observed: float, expected: float) -> str:
@@ -65,6 +70,14 @@ def in_prose(names: Iterable[str]) -> str:
 def moment(at: datetime) -> str:
     """A time in UTC, to the minute."""
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def duration(length: timedelta) -> str:
+    """A length of time in its largest unit, such as "3 hours"."""
+    for unit, seconds, least in (("day", 86_400, 2), ("hour", 3600, 2), ("minute", 60, 1)):
+        if length.total_seconds() >= least * seconds:
+            return plural(round(length.total_seconds() / seconds), unit)
+    return "under a minute"
 
 
 def named(asset: str, partition: str | None) -> str:

@@ -31,6 +31,7 @@ class Example:
     chapters: tuple[Chapter, ...]
     load_frames: Callable[[Path, dg.DagsterInstance], None] | None = None  # pandas assets' past
     builds_on: str | None = None  # an example whose files it has too
+    how_to_fix: str = ""  # its source, which the demo prints
 
     def install(self, folder: Path) -> None:
         """Make `folder` a project: a config, its SQL, and a database with history."""

@@ -217,7 +217,7 @@ class Recheck(BaseModel):
     comparison: RecheckOutcome = RecheckOutcome()
     checks: dict[str, RecheckOutcome] = Field(default_factory=dict)
     compared_at: datetime | None = None
-    effect: Effect | None = None  # how far off its totals are, as far as its profiles show
+    effect: Effect | None = None  # how far off its totals are or, once rebuilt, what they are
     # Of a verification: the build may have read its input before the fix, so it needs proof.
     is_in_doubt: bool = False
 
@@ -252,6 +252,7 @@ class AssetFacts(Record):
     rebuilt_by: str | None = None
     follows_parents: bool = False
     reads_other_periods: bool = False
+    measures: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # as `LineageNode` has them
     gone_at: datetime | None = None  # when it was first missed from the definitions
 
 

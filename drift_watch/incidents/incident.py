@@ -15,6 +15,7 @@ from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Recheck
 from drift_watch.lineage.graph import reachable
+from drift_watch.lineage.impact.metrics import effect_on_measure
 from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
 from drift_watch.lineage.logic import Reach
@@ -122,6 +123,10 @@ class Incident(BaseModel):
         for name, effect in seen.items():
             if effect.basis == "revision" or name not in effects or effects[name].not_measured:
                 effects[name] = effect
+        for name in self.reports.keys() & self.lineage.keys():
+            for model, columns in self.lineage[name].measures.items():
+                if model in effects and (own := effect_on_measure(effects[model], model, columns)):
+                    effects[name] = own
         return effects
 
     @property
@@ -261,6 +266,22 @@ class Incident(BaseModel):
         if self.pending_reviews:
             return "waiting"
         return "confirmed" if self.is_answered("defect") else "open"
+
+    @property
+    def settled_at(self) -> datetime | None:
+        """When the last thing that it needed happened: an answer, a fix or a rebuild."""
+        if self.state != "settled":
+            return None
+        fixes = (each.fix.read_at for each in self.origin if each.fix)
+        rebuilds = (each.rebuilt_at for each in self.affected_partitions if each.rebuilt_at)
+        answers = (review.at for review in self.reviews)
+        return max(
+            [
+                self.opened_at,
+                *answers,
+                *(() if self.reviews and self.is_harmless else (*fixes, *rebuilds)),
+            ]
+        )
 
     @property
     def is_followed(self) -> bool:

@@ -110,4 +110,5 @@ def _asset(node: LineageNode, table: Table, incident: Incident) -> AssetFacts:
         rebuilt_by=table.rebuilt_by,
         follows_parents=table.follows_parents,
         reads_other_periods=any(span != TimeReach() for span in spans),
+        measures=dict(node.measures),
     )

@@ -47,6 +47,8 @@ class LineageNode:
     is_snapshot: bool = False  # and those rows cannot be made again
     # For an incremental model: from the SQL of one of its runs, that of a full refresh.
     in_full: Local[Callable[[str], str | Unreadable] | None] = field(default=None, compare=False)
+    # Of a dbt metric: by model, the columns that its measures add up. A count has none.
+    measures: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     is_report: bool = False
     is_live: bool = False  # a view, dashboard or metric: it shows whatever its parents hold
     is_external: bool = False  # built by something that may not report its builds

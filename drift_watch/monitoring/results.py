@@ -6,7 +6,9 @@ from functools import partial
 from drift_watch.core.periods import UNDATED, Period
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import plural
 from drift_watch.monitoring import records
+from drift_watch.monitoring.detection.expectation import MIN_HISTORY
 from drift_watch.monitoring.metrics.history import record_metrics
 from drift_watch.monitoring.project import Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult
@@ -75,6 +77,23 @@ def earlier_results(tx: Transaction, project: Project, later: ProfileResult) -> 
         tx, later.asset, window.start, window.end, later.period.segment
     )
     return [result.as_baseline for result in found]
+
+
+def why_not_evaluated(tx: Transaction, project: Project, result: ProfileResult) -> str:
+    """Why the detector has no verdict on that period, in words that follow "because"."""
+    noun = "snapshot" if result.period.is_snapshot else "period"
+    period, needed = result.period, f"{MIN_HISTORY} are needed to compare with"
+    earlier = records.profiles_before(tx, result.asset, period.start, MIN_HISTORY, period.segment)
+    if len(earlier) < MIN_HISTORY:
+        return f"it has {plural(len(earlier), f'earlier {noun}')}, and {needed}"
+    if not (result.evaluation or result.glance):
+        return f"that {noun} was there before watching began, and has not changed since"
+    baseline = earlier_results(tx, project, result)
+    if len(baseline) < MIN_HISTORY:
+        within = f"in the {project.history.days} days before {period.key}"
+        return f"it has {plural(len(baseline), noun)} {within}, and {needed}"
+    usable = sum(each.complete and None not in each.set_aside for each in baseline)
+    return f"{usable} of its earlier {noun}s are complete and free of drift, and {needed}"
 
 
 def earlier_snapshots(tx: Transaction, asset: str, period: Period) -> list[ProfileResult]:

@@ -12,7 +12,7 @@ from drift_watch.core.segments import agree
 from drift_watch.monitoring.observe import ProfileTarget, observe
 from drift_watch.monitoring.project import BusyError, NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import PROFILES, ProfileResult, builds_over
-from drift_watch.monitoring.results import earlier_results, store_results
+from drift_watch.monitoring.results import earlier_results, store_results, why_not_evaluated
 from drift_watch.monitoring.segments import current_series, known_series
 
 MOST_TABLES = 25  # that one search reads
@@ -104,8 +104,9 @@ class Readings:
             stored = partial(PROFILES.get, tx, asset=table.name)
             results = [known.get(key) or stored(period=key) for key in keys]
         evaluated = [result for result in results if result and result.is_evaluated]
-        why_not = "it has too little history" if any(results) else "it has not been profiled"
-        return evaluated or why_not
+        if evaluated or not (last := next(filter(None, results[::-1]), None)):
+            return evaluated or "it has not been profiled"
+        return self.project.store.fetch(why_not_evaluated, self.project, last)
 
     def _target(self, table: Table, period: Period) -> ProfileTarget:
         """With no build to go by, its rows may have been there since the period began."""

@@ -16,8 +16,8 @@ from drift_watch.orchestration.checks.in_run import evaluation_step
 from drift_watch.orchestration.checks.user_checks import own_checks_sensor
 from drift_watch.orchestration.compat.definitions import changed_on_load
 from drift_watch.orchestration.jobs.manual import manual_jobs
-from drift_watch.orchestration.jobs.profile_assets import profile_specs
-from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, quality_specs
+from drift_watch.orchestration.jobs.profile_step import profile_steps
+from drift_watch.orchestration.jobs.quality import quality_job, quality_schedule, reports_step
 from drift_watch.orchestration.jobs.reading import profile_job, recheck_job
 from drift_watch.orchestration.jobs.triage import publication_job, triage_job
 from drift_watch.orchestration.loading.dbt.steps import saving_dbt_runs
@@ -56,7 +56,7 @@ def _watched(defs: dg.Definitions, config: _Config) -> dg.Definitions:
     if any(sensor.name == "drift_watch" for sensor in defs.sensors or []):
         raise DriftWatchError("These definitions are wrapped already. Call with_drift_watch once.")
     wrapped = ProjectResolver(load_config(config), defs).resolve()
-    profiles, readers = [*profile_specs(wrapped), *quality_specs(wrapped)], badge_readers(wrapped)
+    assets, readers = [*profile_steps(wrapped), reports_step(wrapped)], badge_readers(wrapped)
     jobs = [make(wrapped) for make in (profile_job, triage_job, recheck_job, publication_job)]
     wrapped.sensor = main_sensor(wrapped, jobs, readers)
     holding = [name for name, table in wrapped.config.settings.tables.items() if table.may_hold]
@@ -65,7 +65,7 @@ def _watched(defs: dg.Definitions, config: _Config) -> dg.Definitions:
     alerts = wrapped.config.settings.alerts
     quality = quality_job(wrapped)
     ours = dg.Definitions(
-        assets=profiles,
+        assets=assets,
         asset_checks=checks,
         jobs=[*jobs, *manual_jobs(wrapped), quality],
         sensors=[
@@ -78,6 +78,6 @@ def _watched(defs: dg.Definitions, config: _Config) -> dg.Definitions:
     )
     for warning in wrapped.hold_warnings:
         warnings.warn(f"drift-watch: {warning}", stacklevel=3)
-    theirs = saving_dbt_runs(ignoring_our_assets(wrapped, profiles, checks), wrapped)
+    theirs = saving_dbt_runs(ignoring_our_assets(wrapped, assets, checks), wrapped)
     theirs = with_guards(theirs, wrapped)
     return dg.Definitions.merge(ignoring_our_runs(theirs), ours)

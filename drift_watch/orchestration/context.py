@@ -18,6 +18,7 @@ from drift_watch.orchestration.loading.contracts import AssetContract
 from drift_watch.orchestration.loading.dbt.assets import DbtAssets
 from drift_watch.orchestration.reading.warehouse import ProjectWarehouse
 from drift_watch.reports.commitments.terms import Commitment
+from drift_watch.reports.coverage.outline import Outline
 
 _EVERY: "WeakValueDictionary[int, ProjectContext]" = WeakValueDictionary()  # in this process
 _NUMBERS = count()
@@ -38,7 +39,7 @@ class ProjectContext:
     commitments: tuple[Commitment, ...]
     hold_warnings: tuple[str, ...] = ()
     sensor: dg.SensorDefinition | None = None  # of ours, which outlasts any merging of definitions
-    is_outlined: bool = field(default=False, init=False)
+    outline: Outline | None = field(default=None, init=False)  # once the sensor has stored it
     _is_recorded: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:

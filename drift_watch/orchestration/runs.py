@@ -20,6 +20,7 @@ QUALITY_JOB, ALERTS_JOB = "drift_watch_quality", "drift_watch_send_alerts"
 OUR_JOBS = frozenset(
     (PROFILE_JOB, RECHECK_JOB, TRIAGE_JOB, PUBLICATION_JOB, QUALITY_JOB, ALERTS_JOB)
 ) | {links.REVIEW_JOB, links.REPAIR_JOB, links.RESTATE_JOB}
+GROUP = "drift_watch"  # of our assets, and the first part of their keys
 BATCH_TAG = "drift_watch/batch"
 REBUILD_TAG = "drift_watch/rebuild"  # of a run that we ask for, but that writes as the user's do
 SHARE_THE_STORE = (
@@ -51,9 +52,16 @@ def one_op_job(name: str, alias: str, op: dg.OpDefinition) -> dg.JobDefinition:
     return job
 
 
+def has_only_our_steps(run: dg.DagsterRun) -> bool:
+    """Whether it is of one of our jobs, or materializes nothing but our assets."""
+    checked = (check.asset_key for check in run.asset_check_selection or ())
+    keys = (*run.asset_selection, *checked) if run.asset_selection else ()
+    return run.job_name in OUR_JOBS or {key.path[0] for key in keys} == {GROUP}
+
+
 def is_our_run(run: dg.DagsterRun) -> bool:
     """Whether drift-watch launched it to read data. A rebuild of the user's assets is theirs."""
-    return (run.job_name in OUR_JOBS or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags
+    return (has_only_our_steps(run) or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags
 
 
 def batch_of(context: dg.OpExecutionContext) -> str:

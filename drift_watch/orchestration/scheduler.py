@@ -182,7 +182,7 @@ class Scheduler:
 
     def run(self, context: dg.OpExecutionContext, batch: Sequence[Task]) -> list[str]:
         """Do tasks that share a handler, upstream first. Returns the errors of those that fail."""
-        is_our_run = context.run.job_name in runs.OUR_JOBS
+        is_our_run = runs.has_only_our_steps(context.run)
         names = self.project.graph.upstream_first(task.asset for task in batch)
         by_table = {name: [task for task in batch if task.asset == name] for name in names}
         source = AssetSource(self._wrapped, self.instance, self.location, yields=is_our_run)

@@ -86,6 +86,7 @@ def show_incident(
     from drift_watch.incidents import records
     from drift_watch.incidents.rendering.page.render import page_of
     from drift_watch.incidents.rendering.summary import incident_json
+    from drift_watch.reports.coverage.outline import stored_outline
 
     if (file and not html) or (html and as_json):
         raise DriftWatchError("Give --html or --json, not both. A FILE needs --html.")
@@ -93,7 +94,8 @@ def show_incident(
     with deployment.store.read() as tx:
         incident = records.load(tx, incident_id)
         document = incident_json(tx, incident)
-        page = page_of(tx, incident, deployment.settings.dagster_url) if html else None
+        tuning = deployment.with_dbt(stored_outline(tx)).tuning_of(incident.table)
+        page = page_of(tx, incident, deployment.settings.dagster_url, tuning) if html else None
     if as_json:
         print_json(document)
     elif page:
@@ -102,14 +104,14 @@ def show_incident(
         show_note(deployment, incident)
 
 
-def show_note(deployment: Deployment, incident: "Incident") -> None:
-    """Print an incident's note, with commands and links that lead to this deployment."""
-    from drift_watch.incidents.rendering.note.compose import compose
+def show_note(deployment: Deployment, incident: "Incident", *, in_full: bool = True) -> None:
+    """Print an incident's note, with commands that lead to this deployment."""
+    from drift_watch.incidents.rendering.note.compose import compose, summary
     from drift_watch.incidents.rendering.note.links import Links
     from drift_watch.monitoring.records import deployment_state
 
     links = Links(deployment.store.fetch(deployment_state).location, program(), deployment.options)
-    show(compose(incident, links), deployment.settings.dagster_url)
+    show((compose if in_full else summary)(incident, links))
 
 
 def _write_page(page: str, file: Path | None, incident_id: int) -> None:

@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 _FOLDER = Path(".drift-watch")
 _Example = Literal["shop", "shop-gate", "flights", "dbt"]
 _DAGSTER_YAML = "telemetry:\n  enabled: false\nnux:\n  enabled: false\n"
+# The notes' links name the code location, so it is served under the name that the demo used.
+_WORKSPACE = """\
+load_from:
+  - python_file: {{relative_path: definitions.py, location_name: {name}}}
+"""
 _DEFINITIONS = """\
 from pathlib import Path
 
@@ -63,7 +68,7 @@ def demo(
         print()
     in_full = [each for each in incidents if each is incidents[0] or each.rewrites_history]
     for incident in in_full:
-        show_note(deployment, incident)
+        show_note(deployment, incident, in_full=False)
         print()
     for other in (each for each in incidents if each not in in_full):
         print(f"Also incident {other.id}, {other.partition}, {other.findings[0].sentence}")
@@ -72,13 +77,26 @@ def demo(
         decider = skip["decisions"][-1]["decider"]
         why = "a documented pattern" if decider == "rule:documented_pattern" else decider
         print(f"Skipped, as {why} explains it: {subject}")
-    print(f"\nList them with: {shlex.join([program(), 'incidents', *deployment.options])}")
-    module = _module_of(example)
-    home = shlex.quote(str(config.parent.resolve()))
-    variables = f"DAGSTER_HOME={home} DRIFT_WATCH_DEMO_DIR={shlex.quote(str(folder))}"
-    is_default = example == "shop" and folder == _FOLDER and Path("workspace.yaml").exists()
-    serve = "make ui" if is_default else f"{variables} dagster dev -m {module}"
-    print(f"See them in Dagster with: {serve}")
+    _print_next_steps(example, config, deployment.options)
+
+
+def _print_next_steps(example: str, config: Path, flags: tuple[str, ...]) -> None:
+    folder = config.parent
+    serve = shlex.join(["dagster", "dev", "-w", str(folder / "workspace.yaml")])
+    serve = f"DAGSTER_HOME={shlex.quote(str(folder.resolve()))} {serve}"
+    is_default = folder == _FOLDER / "shop" and Path("workspace.yaml").exists()
+    commands = {
+        "Read the evidence": ["incidents", "show", "1"],
+        "See every table's status": ["status"],
+        "Write the health report": ["report", "--html", "health.html"],
+    }
+    print()
+    for purpose, words in commands.items():
+        print(f"{purpose}: {shlex.join([program(), *words, *flags])}")
+    print(f"See it in Dagster: {'make ui' if is_default else serve}")
+    print("Then open: http://127.0.0.1:3000/assets/drift_watch/incidents")
+    if how := import_module(_module_of(example)).EXAMPLE.how_to_fix:
+        print(f"To fix the source: {how}")
 
 
 def _module_of(name: str) -> str:
@@ -137,6 +155,7 @@ def _install(example: "Example", folder: Path) -> Path:
         example.install(folder)
         (folder / "dagster.yaml").write_text(_DAGSTER_YAML)
         (folder / "definitions.py").write_text(_DEFINITIONS.format(module=_module_of(example.name)))
+        (folder / "workspace.yaml").write_text(_WORKSPACE.format(name=example.name))
         if os.environ.get(STORE_VARIABLE):  # a shared store: keep apart from all else in it
             with config.open("a") as file:
                 file.write(f"\ndeployment: demo-{uuid4().hex[:8]}\n")

@@ -3,7 +3,6 @@
 from typing import Any
 
 from drift_watch.cli.deployment import Deployment
-from drift_watch.config.schema import TableSettings
 from drift_watch.core.documents.blocks import Document
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME
@@ -61,9 +60,7 @@ class StoredBacktest:
             outline = stored_outline(tx)
         if not profiles:
             raise DriftWatchError(f"The profiles of {self._table} have been pruned.")
-        asset = outline.assets.get(self._table) if outline else None
-        of_dbt = TableSettings.model_validate((asset and asset.dbt_settings) or {})
-        tuning = self._deployment.settings.over({self._table: of_dbt}).tuning_of(self._table)
+        tuning = self._deployment.with_dbt(outline).tuning_of(self._table)
         days, budget = self._days, self._budget
         result = scoring.backtest_detector(profiles, tuning, self._annotations, days, budget)
         data = {"table": self._table} | result.as_json("sensitivity")

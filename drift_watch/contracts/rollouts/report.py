@@ -9,7 +9,7 @@ from drift_watch.contracts.rollouts.breaks import Break, breaks
 from drift_watch.contracts.rollouts.consumers import state_of, still_reading
 from drift_watch.contracts.rollouts.records import Rollout
 from drift_watch.contracts.rollouts.steps import RolloutStatus, RolloutStep
-from drift_watch.core.documents import pictures
+from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.wording import in_prose
@@ -65,7 +65,7 @@ def status_report(status: RolloutStatus) -> Document:
     ]
     grid = Grid(("consumer", "kind", "owner", "move by", "state"), rows) if rows else None
     states = Counter[str](row[-1] for row in rows)
-    chart = pictures.bars(states, len(rows)) if rows and rollout.move else None
+    chart = charts.bars(states, len(rows)) if rows and rollout.move else None
     sections = [
         Section("What blocks the next step", _items(status.blockers(status.step))),
         Section("Warnings", _items(rollout.coverage.warnings if rollout.coverage else ())),

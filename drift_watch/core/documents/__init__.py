@@ -1,1 +1,1 @@
-"""Documents as blocks of text, and their Markdown and terminal renderers."""
+"""Documents as blocks of text, their charts, and their Markdown, terminal and HTML renderers."""

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from drift_watch.core.errors import printable
+from drift_watch.core.records import Json
 from drift_watch.core.wording import Unit
 
 Style = Literal["plain", "strong", "code", "faint", "alarm", "good"]
+_BLOCKS = "▁▂▃▄▅▆▇█"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Span:
 class Link:
     label: str
     path: str  # within the Dagster UI
-    command: str  # the same, in a terminal
+    command: str = ""  # the same, in a terminal
 
 
 Line = tuple[Span, ...]
@@ -34,14 +36,19 @@ Line = tuple[Span, ...]
 
 @dataclass(frozen=True)
 class Chart:
-    """A value beside its recent history and its expected range."""
+    """A value beside its recent history."""
 
     unit: Unit
     recent: tuple[float, ...]
     observed: float
-    expected: float
-    low: float
-    high: float
+
+    @property
+    def sparkline(self) -> tuple[str, str]:
+        """As block characters: those of the history, and that of the latest value."""
+        values = [*self.recent, self.observed]
+        low, span = min(values), (max(values) - min(values)) or 1
+        line = "".join(_BLOCKS[round((v - low) / span * (len(_BLOCKS) - 1))] for v in values)
+        return line[:-1], line[-1]
 
 
 @dataclass(frozen=True)
@@ -64,8 +71,9 @@ class Grid:
 
 @dataclass(frozen=True)
 class Picture:
-    svg: str  # it contains figures only, never a user's text
+    spec: Json  # in Vega-Lite
     text: str = ""  # the same, for a terminal
+    description: str = "Chart"  # for a screen reader
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from drift_watch.core.documents.blocks import Document, Item, Line, Section, Span
-from drift_watch.core.documents.pictures import data_uri, svg_uri
+from drift_watch.core.documents.blocks import Document, Item, Line, Picture, Section, Span
+from drift_watch.core.documents.charts import data_uri
 
 # An underscore inside a word is not markup, and asset names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
@@ -25,10 +25,14 @@ def inline(line: Line) -> str:
     return "".join(map(_span, line))
 
 
+def image(picture: Picture) -> str:
+    return f"![chart]({data_uri(picture)})"
+
+
 def _section(section: Section) -> Iterator[str]:
     yield f"#### {inline((Span(section.heading),))}"
     if section.picture:
-        yield f"![chart]({data_uri(section.picture.svg)})"
+        yield image(section.picture)
     if section.grid and section.grid.rows:
         headings = section.grid.headings
         head, *body = (map(_cell, row) for row in (headings, *section.grid.rows))
@@ -44,8 +48,8 @@ def _cell(text: str) -> str:
 
 
 def _item(item: Item) -> str:
-    link = f" **[{item.link.label}]({item.link.path})**" if item.link else ""
-    chart = f"  \n  ![chart]({svg_uri(item.chart)})" if item.chart else ""
+    link = f" **[{inline((Span(item.link.label),))}]({item.link.path})**" if item.link else ""
+    chart = f" `{''.join(item.chart.sparkline)}`" if item.chart else ""
     details = "".join(f"\n  - {inline(detail)}" for detail in item.details)
     return f"- {inline(item.line)}{link}{chart}{details}"
 

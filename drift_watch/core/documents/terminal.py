@@ -5,15 +5,14 @@ from rich.table import Table
 from rich.text import Text
 
 from drift_watch.core.documents.blocks import Chart, Document, Grid, Line, Span
-from drift_watch.core.documents.pictures import blocks
 from drift_watch.core.errors import printable
 from drift_watch.core.wording import figure
 
 _STYLES = {"strong": "bold", "code": "cyan", "faint": "dim", "alarm": "bold red", "good": "green"}
 
 
-def print_document(console: Console, note: Document, dagster_url: str) -> None:
-    """Print a document. Each link is shown as a command, and as a URL under `dagster_url`."""
+def print_document(console: Console, note: Document) -> None:
+    """Print a document. A link is shown as the command that does the same."""
     print_line(console, (Span(note.title, "strong"),))
     print_line(console, note.lead)
     for section in note.sections:
@@ -30,10 +29,9 @@ def print_document(console: Console, note: Document, dagster_url: str) -> None:
                 print_line(console, detail, indent=4)
             if item.chart:
                 print_chart(console, item.chart)
-            if item.link:  # not wrapped, so that they can be copied
-                url = dagster_url.rstrip("/") + item.link.path
-                for span in (Span(item.link.command, "code"), Span(url, "faint")):
-                    console.print(_text((Span("    "), span)), soft_wrap=True)
+            if item.link and item.link.command:  # not wrapped, so that it can be copied
+                command = (Span("    "), Span(item.link.command, "code"))
+                console.print(_text(command), soft_wrap=True)
 
 
 def print_grid(console: Console, grid: Grid) -> None:
@@ -63,7 +61,7 @@ def print_line(console: Console, line: Line, indent: int = 0) -> None:
 
 def print_chart(console: Console, chart: Chart) -> None:
     """Print a metric's history and its unusual value on one line."""
-    history, odd = blocks(chart)
+    history, odd = chart.sparkline
     observed = figure(chart.unit, chart.observed)
     console.print(Text.assemble("    ", (history, "dim"), (f"{odd} {observed}", "bold red")))
 

@@ -33,6 +33,12 @@ class Transaction:
     production: str | None = None  # of a branch deployment: the one whose history it may read
 
 
+def revision_of(tx: Transaction) -> int:
+    """A number that goes up with each write to the deployment."""
+    query = sa.select(deployments.c.revision).where(deployments.c.deployment == tx.deployment)
+    return tx.connection.scalar(query) or 0
+
+
 class Store:
     """The state database. It opens at the first transaction, so it cannot fail a code load."""
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import dagster as dg
 import duckdb
 import pandas as pd
+from pydantic import Field
 
 from drift_watch.examples.shop import feeds
 from drift_watch.examples.warehouse import Warehouse
@@ -73,7 +74,7 @@ def replace_partition(
 
 
 class Export(dg.Config):
-    mended: bool = False  # have the checkout service send the day again, without its fault
+    mended: bool = Field(False, description="Have the day sent again, without its fault.")
 
 
 @dg.asset(
@@ -83,7 +84,11 @@ class Export(dg.Config):
     metadata={"partition_expr": "created_at", "dagster/column_schema": ORDERS_SCHEMA},
 )
 def orders_raw(context: dg.AssetExecutionContext, config: Export, warehouse: Warehouse) -> None:
-    """Orders as the checkout service sends them."""
+    """Orders as the checkout service sends them.
+
+    To fix a day in this example, choose **Materialize**, then **Open launchpad**, pick the
+    day's partition, and set `mended: true`.
+    """
     with warehouse.connect() as db:
         day = date.fromisoformat(context.partition_key)
         db.register("sent", feeds.orders(day, mended=config.mended))

@@ -74,5 +74,6 @@ EXAMPLE = Example(
         Chapter("15 March: amounts begin to include tax", "daily", str(feeds.TAX_DAY)),
     ),
     load_frames=load_frames,
+    how_to_fix="Materialize that day of orders_raw from the launchpad, with mended: true.",
 )
 defs = dg.definitions(EXAMPLE.for_dagster)

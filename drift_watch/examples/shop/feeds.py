@@ -60,7 +60,7 @@ def orders(day: date, *, mended: bool = False) -> pd.DataFrame:
     amount = random.lognormal(8.4, 0.55, rows)
     if day == EUR_DAY and not mended:
         currency = currency.replace("EUR", "eur")
-    if day == TAX_DAY and not mended:
+    if day >= TAX_DAY and not mended:
         amount *= 1 + _TAX_RATE
     return pd.DataFrame(
         {

@@ -16,6 +16,7 @@ from drift_watch.incidents.alerts.outbox import Destination, Message, Notificati
 from drift_watch.incidents.alerts.policy import Alerter
 from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.rendering.page.render import page_of
+from drift_watch.monitoring.project import Table
 
 _Sending = tuple[Destination, list[Message]]
 _FIRST_WAIT, _LONGEST_WAIT = 30, 3600  # seconds
@@ -128,7 +129,9 @@ def _send(alerter: Alerter, messages: Sequence[Message], to: Destination, moment
     channel, first, page = CHANNELS[to.channel], messages[0], None
     if channel.attaches_page and not first.digest:
         with alerter.project.store.read() as tx:
-            page = page_of(tx, records.load(tx, first.incident), alerter.dagster_url)
+            incident = records.load(tx, first.incident)
+            table = alerter.project.tables.get(incident.table) or Table(incident.table)
+            page = page_of(tx, incident, alerter.dagster_url, table.tuning)
     payloads = channel.render(Notification(messages, alerter.settings.sender, page))
     for count, payload in enumerate(payloads[first.posts_sent :], first.posts_sent + 1):
         channel.send(payload, to)

@@ -19,8 +19,8 @@ from drift_watch.incidents.alerts.routes import AlertSettings, is_pager
 from drift_watch.incidents.facts import PendingReview
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.compose import title_of
+from drift_watch.incidents.rendering.note.damage import caveat, changed_models, damages
 from drift_watch.incidents.rendering.note.explanation import edit_line, join_line, step_line
-from drift_watch.incidents.rendering.note.impact import caveat, changed_models, effect_lines
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.severity import severity_of
 from drift_watch.monitoring.project import Project
@@ -206,8 +206,8 @@ def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str
     yield from (plain(sentence(f.sentence)) for f in findings[: 1 if is_brief else _MOST_FINDINGS])
     own = [name for name in incident.reports if owner in incident.owners_of(name)]
     changed = sorted(changed_models(incident), key=lambda name: name not in own)
-    for name in changed[: 1 if is_brief else _MOST_MODELS]:
-        yield from map(plain, effect_lines(incident, name, incident.effects[name]))
+    for damage in damages(incident, changed[: 1 if is_brief else _MOST_MODELS]):
+        yield plain(damage.line)
     if changed:
         yield plain(caveat(incident, changed_models(incident)))
     for edit in incident.cause.edits[:1] if incident.cause else ():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from drift_watch.core.errors import DriftWatchError, describe
 from drift_watch.core.periods import UNDATED, Period, now
@@ -10,7 +11,11 @@ from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
-from drift_watch.incidents.analysis.totals import revised_totals, totals_against_usual
+from drift_watch.incidents.analysis.totals import (
+    revised_totals,
+    totals_against_usual,
+    totals_as_read,
+)
 from drift_watch.incidents.analysis.verification import verified
 from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
@@ -24,7 +29,7 @@ from drift_watch.monitoring.records import (
     profiles_before,
     profiles_between,
 )
-from drift_watch.monitoring.results import store_results
+from drift_watch.monitoring.results import store_results, why_not_evaluated
 from drift_watch.monitoring.segments import current_series, known_series
 from drift_watch.monitoring.upstream import NO_PERIODS, periods_in
 
@@ -65,9 +70,12 @@ def compare_with_history(
         outcome = RecheckOutcome(result="not_checked", detail=obstacle)
         effect = None
         if not obstacle:
-            outcome, effect = project.store.fetch(_compared, table, incident, recheck, covering)
+            outcome, effect = project.store.fetch(
+                _compared, project, table, incident, recheck, covering
+            )
         if request.kind == "verify":
             outcome = verified(project, source, incident, recheck, whole, outcome)
+            effect = project.store.fetch(_as_rebuilt, table, recheck, whole)
         with project.store.write() as tx:
             current = records.load(tx, incident.id).recheck_for(request)
             if current.built_at == recheck.built_at:
@@ -125,15 +133,21 @@ def _may_keep_old_rows(project: Project, incident: Incident, request: tasks.Task
 
 
 def _compared(
-    tx: Transaction, table: Table, incident: Incident, recheck: Recheck, periods: Sequence[Period]
+    tx: Transaction,
+    project: Project,
+    table: Table,
+    incident: Incident,
+    recheck: Recheck,
+    periods: Sequence[Period],
 ) -> tuple[RecheckOutcome, Effect | None]:
     """What the stored profiles show of the partition, and of how far off its totals are."""
+    outcome_of = partial(_outcome, tx, project)
     if table.calendar is None:
         segments = [each.segment for each in known_series(tx, table)]
         segments = [s for s in segments if any(agree(s, w.segment) for w in recheck.windows)]
         latest = [p for s in segments for p in profiles_before(tx, table.name, now(), 1, s)]
         unread = RecheckOutcome(result="not_checked", detail=NO_PERIODS)
-        return _outcome([*latest]) if table.is_watched else unread, None
+        return outcome_of([*latest]) if table.is_watched else unread, None
     results = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
     own = (
         p
@@ -145,27 +159,41 @@ def _compared(
     if not periods:
         return RecheckOutcome(result="not_checked", detail="the rows belong to no period"), None
     if not any(occurrence.is_revision for occurrence in incident.origin):
-        return _outcome(results), effect
+        return outcome_of(results), effect
     if not table.is_tracked:
         is_partitioned = table.in_segment(periods[0].segment).is_partitioned
         is_blind = incident.rewrites_history and not is_partitioned and not effect
-        outcome = _outcome(results)
+        outcome = outcome_of(results)
         blind = RecheckOutcome(result="not_checked", detail="its earlier versions are not kept")
         return blind if is_blind and outcome.result == "passed" else outcome, effect
     start, end = min(w.start for w in recheck.windows), max(w.end for w in recheck.windows)
     segments = [*dict.fromkeys(period.segment for period in periods)]
     stored = [p for each in segments for p in profiles_between(tx, table.name, start, end, each)]
     revised = [each for each in stored if each.revised]
-    return _outcome([*revised[:1], *results]), revised_totals(stored, since) or effect
+    return outcome_of([*revised[:1], *results]), revised_totals(stored, since) or effect
 
 
-def _outcome(results: Sequence[ProfileResult | None]) -> RecheckOutcome:
+def _as_rebuilt(
+    tx: Transaction, table: Table, recheck: Recheck, periods: Sequence[Period]
+) -> Effect:
+    """The totals of those periods, or of the whole table, that have been read since the build."""
+    found = [PROFILES.get(tx, asset=table.name, period=period.key) for period in periods]
+    if table.calendar is None:
+        found = [*profiles_before(tx, table.name, now(), 1, ())]
+    return totals_as_read([r for r in found if r and r.read_at >= (recheck.built_at or now())])
+
+
+def _outcome(
+    tx: Transaction, project: Project, results: Sequence[ProfileResult | None]
+) -> RecheckOutcome:
     evaluations = [each.evaluation for each in results if each and each.evaluation]
     if found := list(dict.fromkeys(f.sentence for each in evaluations for f in each.findings)):
         more = f" And {len(found) - 2} more." if len(found) > 2 else ""
         return RecheckOutcome(result="failed", detail=" ".join(found[:2]) + more)
     if not evaluations or any(evaluation.status == "learning" for evaluation in evaluations):
-        return RecheckOutcome(result="not_checked", detail="it has too little history")
+        unevaluated = next((each for each in results if each and not each.is_evaluated), None)
+        why = why_not_evaluated(tx, project, unevaluated) if unevaluated else "it has no profile"
+        return RecheckOutcome(result="not_checked", detail=why)
     if not all(each and each.complete for each in results):
         return RecheckOutcome(result="not_checked", detail="its period is not complete yet")
     return RecheckOutcome(result="passed")

@@ -51,6 +51,20 @@ def totals_against_usual(results: Sequence[ProfileResult]) -> Effect | None:
     return Effect(differences=tuple(differences), basis="baseline") if differences else None
 
 
+def totals_as_read(results: Sequence[ProfileResult]) -> Effect:
+    """The figures of each of those periods, which is what a rebuilt one was restated to."""
+    differences = (
+        Difference(
+            period=None if each.period.is_snapshot else each.period,
+            changed=False,
+            rows=Figures(now=each.profile.rows, repaired=each.profile.rows),
+            measures={n: Figures(now=t, repaired=t) for n, t in _totals(each.profile).items()},
+        )
+        for each in results
+    )
+    return Effect(differences=tuple(differences), basis="revision")
+
+
 def _totals(profile: TableProfile) -> dict[str, float]:
     return {
         name: float(f"{column.mean * (profile.rows - column.nulls):.11g}")

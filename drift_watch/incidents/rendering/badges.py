@@ -6,12 +6,15 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
+from drift_watch.core.documents.blocks import plain
 from drift_watch.core.periods import key_of, now
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed, moment
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
+from drift_watch.incidents.rendering.note.compose import subject_of
+from drift_watch.incidents.rendering.note.damage import changed_models, damages
 from drift_watch.lineage.graph import reachable
 from drift_watch.monitoring.profiling import unreadable
 from drift_watch.monitoring.project import Project
@@ -23,8 +26,8 @@ from drift_watch.monitoring.records import (
     builds_over,
     profiles_before,
 )
+from drift_watch.monitoring.results import why_not_evaluated
 from drift_watch.monitoring.revisions.undated import accepted_undated_rows
-from drift_watch.monitoring.segments import known_series
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Badge:
     A pending badge leaves the check as it is, but its text, if it has any, replaces a pass.
     """
 
-    result: Literal["pending", "passed", "failed", "warning", "not_checked"]
+    result: Literal["pending", "passed", "failed", "not_checked"]
     text: str = ""
     incidents: tuple[Incident, ...] = ()
     undated_rows: int | None = None  # that are accepted, for a new store to compare with
+    is_learning: bool = False  # which is why it is not checked
 
 
 PENDING_LIMIT = timedelta(hours=1)  # a profile or triage that waits longer shows as not checked
@@ -50,7 +54,7 @@ class Badges:
     def __init__(self, tx: Transaction, project: Project) -> None:
         self.tx = tx
         self._project = project
-        self._incidents = records.unsettled(tx)
+        self.incidents = records.unsettled(tx)
         self._states = {state.asset: state for state in TABLE_STATES.find(tx)}
         self._unreadable = unreadable(tx)
         waiting = reversed(tasks.find(tx, "profile", "triage"))
@@ -70,19 +74,22 @@ class Badges:
     def _drift(self, table: str) -> Badge:
         seen = [
             (incident, occurrence)
-            for incident in self._incidents
+            for incident in self.incidents
             for occurrence in incident.occurrences
             if occurrence.asset == table
         ]
         if not seen:
             health = self._health[table]
-            reopened = (i for i in self._incidents if i.is_reopened and table in i.trace.affected)
+            reopened = (i for i in self.incidents if i.is_reopened and table in i.trace.affected)
             if health.result == "passed" and (first_reopened := next(reopened, None)):
                 why = f"what incident {first_reopened.id} had found here was lost with the store"
                 return Badge("not_checked", f"Not checked: {why}.")
             return health
         incident, first = seen[0]
-        text = f"{_title(incident)} {first.period.key}, {first.findings[0].sentence}"
+        when = "" if first.period.is_snapshot else f" {first.period.key},"
+        text = f"{_title(incident)}{when} {first.findings[0].sentence}"
+        if table in incident.reports and table in changed_models(incident):
+            text = f"{_title(incident)} {_damage(incident, table)}"
         return _failed(text, [incident for incident, _ in seen])
 
     def meaning(self, table: str, column: str | None) -> Badge:
@@ -90,7 +97,7 @@ class Badges:
         named = self._project.tables[table].columns
         conflicts = [
             (incident, conflict)
-            for incident in self._incidents
+            for incident in self.incidents
             for conflict in incident.conflicts
             if incident.table == table
             and (conflict.column == column if column else conflict.column not in named)
@@ -111,17 +118,16 @@ class Badges:
 
     def exposure(self, asset: str) -> Badge:
         """Fails while drift from an unsettled incident upstream reaches the asset."""
-        if reaching := [i for i in self._incidents if asset in i.trace.affected]:
+        if reaching := [i for i in self.incidents if asset in i.trace.affected]:
             first = reaching[0]
-            verdict = first.trace.verdicts[asset].verdict
-            text = f"{_title(first)} Drift in {first.table}, {first.partition}. Verdict: {verdict}."
+            text = f"{_title(first)} {_damage(first, asset)} Cause: {subject_of(first)}."
             text += " Its builds are held." if any(asset in i.holding for i in reaching) else ""
             return _failed(text, reaching)
-        if stopped := [i for i in self._incidents if asset in i.trace.unchecked]:
+        if stopped := [i for i in self.incidents if asset in i.trace.unchecked]:
             text = f"Not checked: the triage of incident {stopped[0].id} did not get this far."
             return Badge("not_checked", text, tuple(stopped))
-        if own := [incident for incident in self._incidents if incident.table == asset]:
-            return _failed(f"{_title(own[0])} The drift begins here, in {own[0].partition}.", own)
+        if own := [incident for incident in self.incidents if incident.table == asset]:
+            return _failed(f"{_title(own[0])} It began here: {subject_of(own[0])}.", own)
         if asset in self._health and self._is_unread(asset):
             return Badge("not_checked", "Not checked: see its drift check.")
         is_pending = asset in self._health and self._health[asset].result == "pending"
@@ -145,10 +151,14 @@ class Badges:
         if asset not in self._downstream_of["passed"]:
             return Badge("not_checked", "Not checked: no table upstream is watched.")
         table = self._project.tables.get(asset)
-        caveat = "" if table and table.shows_revisions else " Its own rows are not read."
+        caveat = (
+            ""
+            if table and table.shows_revisions
+            else " It is not watched, so its own rows are not checked."
+        )
         if caveat and table and table.is_tracked:
-            caveat = " Its own rows are checked only after an edit, if they are in the warehouse."
-        return Badge("passed", f"No unsettled incident reaches it by its known inputs.{caveat}")
+            caveat = " Its own rows are checked only after its SQL is edited."
+        return Badge("passed", f"No open incident upstream affects it.{caveat}")
 
     def _is_unread(self, table: str) -> bool:
         """Whether its reading has failed or is overdue."""
@@ -211,48 +221,70 @@ class Badges:
             read_at = state.read_at if state and table not in self._untriaged else None
             has_changed = not read_at or attempts_since(self.tx, [table], read_at)
             return Badge("pending", NOT_YET if has_changed else "")
-        segments = (each.segment for each in known_series(self.tx, self._project.tables[table]))
-        latest = [p for s in segments for p in profiles_before(self.tx, table, now(), 1, s)]
+        segments = state.segments if self._project.tables[table].dimensions else ()
+        latest = [p for s in segments or [()] for p in profiles_before(self.tx, table, now(), 1, s)]
         if not latest:
             return Badge("not_checked", "Not checked: the table has no rows yet.")
         if not latest[0].period.segment:
-            return _of_latest(latest[0])
-        return _of_segments([*filter(self._has_begun, latest)] or latest)
+            return self._of_latest(latest[0])
+        latest = [*filter(self._has_begun, latest)] or latest
+        return _of_segments([(self._of_latest(each), each) for each in latest])
 
     def _has_begun(self, latest: ProfileResult) -> bool:
         """A segment that was never built has nothing to learn from, and nothing to be wrong."""
         is_known = latest.profile.rows or latest.is_evaluated
         return bool(is_known or builds_over(self.tx, latest.asset, latest.period.rows_window))
 
+    def _of_latest(self, profile: ProfileResult) -> Badge:
+        evaluation, period = profile.evaluation or profile.glance, profile.period
+        name = "The latest snapshot" if period.is_snapshot else period.key
+        if evaluation is None or evaluation.status == "learning":
+            where = f" in {key_of(period.segment)}" if period.segment else ""
+            why = why_not_evaluated(self.tx, self._project, profile)
+            return Badge("not_checked", f"Learning{where}: {why}.", is_learning=True)
+        if evaluation.findings and profile.evaluation is None:
+            why = "it was there before watching began, so no incident is opened"
+            text = f"Not checked: {name} looks unusual, but {why}."
+            return Badge("not_checked", f"{text} {evaluation.findings[0].sentence}")
+        if evaluation.findings:
+            is_explained = {finding.column for finding in evaluation.findings} <= {
+                *profile.explained
+            }
+            why = (
+                "a documented pattern explains that" if is_explained else "its incident is settled"
+            )
+            return Badge("passed", f"{name} differs from the usual, but {why}.")
+        return Badge("passed", f"{name} looks normal{'' if profile.complete else ' so far'}.")
 
-def _of_latest(profile: ProfileResult) -> Badge:
-    period, evaluation = profile.period.key, profile.evaluation or profile.glance
-    if evaluation is None or evaluation.status == "learning":
-        where = f" in {key_of(profile.period.segment)}" if profile.period.segment else ""
-        return Badge(
-            "not_checked", f"Learning: there is too little history{where} to compare with."
-        )
-    if evaluation.findings and profile.evaluation is None:
-        why = "it was loaded as history, so no incident is opened"
-        text = f"Not checked: {period} looks unusual, but {why}."
-        return Badge("not_checked", f"{text} {evaluation.findings[0].sentence}")
-    if evaluation.findings:
-        return Badge("passed", f"{period} looks unusual, but has no open incident.")
-    return Badge("passed", f"{period} is steady{'' if profile.complete else ' so far'}.")
 
-
-def _of_segments(latest: list[ProfileResult]) -> Badge:
+def _of_segments(badges: list[tuple[Badge, ProfileResult]]) -> Badge:
     """The worst of their badges. A day's segments that are still to come are named."""
-    badges = [(_of_latest(each), each) for each in latest]
+    latest = [each for _, each in badges]
     for badge, each in sorted(badges, key=lambda pair: pair[0].result == "passed"):
         if badge.result != "passed" or each.findings:
             return badge
     newest = max(latest, key=lambda each: each.period.start).period
     behind = [key_of(p.period.segment) for p in latest if p.period.start < newest.start]
-    text = f"The latest {'snapshot' if newest.is_snapshot else 'period'} of each segment is steady."
+    text = (
+        f"The latest {'snapshot' if newest.is_snapshot else 'period'} of each segment looks normal."
+    )
     if behind and not newest.is_snapshot:
         text += f" {newest.key} is in, and that period has yet to come for {listed(behind)}."
     return Badge("passed", text)
+
+
+def _damage(incident: Incident, asset: str) -> str:
+    """How wrong the asset is or, with no figure, what is known."""
+    model, effect = incident.trace.verdicts.get(asset), incident.effects.get(asset)
+    if damage := next(damages(incident, [asset]), None):
+        return plain(damage.line)
+    if effect and effect.differences:
+        return "Its figures were checked, and are unchanged so far."
+    if model and (model.verdict == "assumed" or model.rests_on):
+        return "It may be wrong: drift-watch cannot read all of the logic that leads to it."
+    if model and model.verdict == "carries":
+        return f"It has the drifted values, in {listed(model.reach.columns) or 'some columns'}."
+    return "Its results depend on the drifted data. How wrong they are is not known."
 
 
 def _title(incident: Incident) -> str:

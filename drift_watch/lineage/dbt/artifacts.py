@@ -77,6 +77,7 @@ class Element(Part):
 
     name: str
     expr: Annotated[str, BeforeValidator(str)] = ""
+    agg: str | None = None  # of a measure
 
     @property
     def sql(self) -> str:

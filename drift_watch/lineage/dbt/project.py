@@ -1,19 +1,16 @@
 """The graph of a dbt project."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
-
-from sqlglot import exp, parse_one
-from sqlglot.errors import SqlglotError
 
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.lineage.code import DIALECTS, Code, Declared, Python, Sql
 from drift_watch.lineage.dbt import unseen
-from drift_watch.lineage.dbt.artifacts import BUILT, Catalog, Element, Manifest, Resource, names_of
+from drift_watch.lineage.dbt.artifacts import BUILT, Catalog, Manifest, Resource, names_of
 from drift_watch.lineage.dbt.branches import in_full, other_branch
 from drift_watch.lineage.dbt.loading import added_columns, hooks_of, merged_on
+from drift_watch.lineage.dbt.metrics import measures_of, uses_of_metric
 from drift_watch.lineage.dbt.rendering import Renderer
 from drift_watch.lineage.dbt.templates import Templates
 from drift_watch.lineage.graph import LineageNode
@@ -23,7 +20,6 @@ from drift_watch.lineage.sql.tables import words_of
 COMPILE = "Run `dbt compile`, or `dbt docs generate` for a catalog too."
 _REBUILT = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external")
 _LIVE = ("view", "ephemeral", "materialized_view", "dynamic_table")
-_JOINED = re.compile(r"(\w+)__(\w+)")  # in a filter: an entity, and one of its dimensions
 
 
 def dialect_of(manifest: Manifest) -> str:
@@ -92,6 +88,11 @@ class DbtProject:
             keeps_history=kind in ("incremental", "snapshot"),
             is_snapshot=kind == "snapshot",
             in_full=partial(in_full, resource, self._templates),
+            measures={
+                self.names[model]: columns
+                for model, columns in measures_of(self._manifest, resource).items()
+                if model in self.names
+            },
             is_report=is_report,
             is_live=is_report or kind in _LIVE,
             is_external=not resource.is_built_by_code and not is_report,
@@ -239,42 +240,3 @@ class DbtProject:
 
 def _plain(text: str) -> str:
     return text.replace("\r\n", "\n")
-
-
-def uses_of_metric(
-    manifest: Manifest, metric: Resource, *, sliced: bool = True
-) -> dict[str, tuple[str, ...]] | None:
-    """By unique id. If it is `sliced`, that may be by any dimension or entity."""
-    uses: dict[str, list[str]] = {}
-    settings = str([metric.type_params, metric.filter])
-    named = set(re.findall(r"\w+", settings))
-    joined = set(re.findall(r"\w+", " ".join(f"{e} {d}" for e, d in _JOINED.findall(settings))))
-    joined |= {part for name in joined for part in name.split("__")}
-    for unique_id, semantic in manifest.semantic_models.items():
-        dimensions = [Element.model_validate(dimension) for dimension in semantic.dimensions]
-        if unique_id in metric.depends_on.nodes:
-            measures = [measure for measure in semantic.measures if measure.name in named]
-            own = Element(name=metric.name, expr=metric.type_params.get("expr"))
-            others = [*dimensions, *semantic.entities]
-            elements = [*(measures or [own]), *(e for e in others if sliced or e.name in joined)]
-        elif any(entity.name in joined for entity in semantic.entities):
-            elements = [dimension for dimension in dimensions if dimension.name in joined]
-            elements += semantic.entities if elements else ()
-        else:
-            continue
-        for model in semantic.depends_on.nodes if elements else ():
-            uses.setdefault(model, []).extend(element.sql for element in elements)
-    for parent in metric.depends_on.nodes:
-        if parent in manifest.nodes:  # from before the semantic layer
-            return None
-        if parent in manifest.metrics:
-            uses[parent] = []
-    try:
-        return {unique_id: _columns_in(expressions) for unique_id, expressions in uses.items()}
-    except SqlglotError:
-        return None
-
-
-def _columns_in(expressions: Iterable[str]) -> tuple[str, ...]:
-    parsed = map(parse_one, expressions)
-    return tuple(sorted({column.name for tree in parsed for column in tree.find_all(exp.Column)}))

@@ -81,7 +81,7 @@ class Measurement(Record):
 
     @property
     def chart(self) -> Chart:
-        return Chart(self.unit, self.recent, self.observed, self.expected, self.low, self.high)
+        return Chart(self.unit, self.recent, self.observed)
 
     def relative(self) -> "Measurement":
         """A copy with each level as a multiple of the usual, so that it reveals no value."""

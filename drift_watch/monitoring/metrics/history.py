@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from itertools import pairwise
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 
 from drift_watch.core.periods import ALL_TIME, Period, Segment, now
 from drift_watch.core.state.store import Transaction
@@ -88,6 +88,15 @@ def tables_with_history(tx: Transaction) -> list[str]:
     """The names of the tables that have a metric history."""
     query = select(_COLUMN.table_name).where(_COLUMN.deployment == tx.deployment).distinct()
     return sorted(tx.connection.scalars(query))
+
+
+def days_of_history(tx: Transaction) -> dict[str, tuple[int, date, date]]:
+    """By table: how many complete days it has, and the first and the last of them."""
+    day, of_rows = _COLUMN.day, (_COLUMN.column_name == "") & (_COLUMN.metric == _ROWS.metric)
+    query = select(_COLUMN.table_name, func.count(), func.min(day), func.max(day))
+    query = query.where(_COLUMN.deployment == tx.deployment, of_rows, _COLUMN.complete)
+    found = tx.connection.execute(query.group_by(_COLUMN.table_name))
+    return {row[0]: (row[1], row[2], row[3]) for row in found}
 
 
 def forget_metrics(tx: Transaction, before: date) -> int:

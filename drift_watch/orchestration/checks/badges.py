@@ -10,14 +10,18 @@ import dagster as dg
 from drift_watch.core.documents.markdown import to_markdown
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import GrainCalendar, now
+from drift_watch.core.state.store import Transaction
 from drift_watch.core.state.timeout import with_timeout
+from drift_watch.incidents import records
+from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lost_store import Trail
 from drift_watch.incidents.rendering.badges import NOT_YET, PENDING_LIMIT, Badge, Badges
-from drift_watch.incidents.rendering.note.compose import compose
+from drift_watch.incidents.rendering.note.compose import compose, short_note
+from drift_watch.incidents.rendering.note.evidence import decisions_note
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.monitoring.project import Project
 from drift_watch.monitoring.records import deployment_state
-from drift_watch.orchestration.checks.steps import check_step
+from drift_watch.orchestration.checks.steps import STORE_WAIT_SECONDS, check_step
 from drift_watch.orchestration.compat.instance import check_target, latest_checks
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import column_key, profile_key
@@ -30,16 +34,17 @@ from drift_watch.reports.commitments.terms import Commitment
 
 DRIFT, MEANING, EXPOSURE = "drift_watch_drift", "drift_watch_meaning", "drift_watch_exposure"
 TRAILS_KEY, UNDATED_KEY = "origins", "undated_rows"  # metadata that a new store goes on from
-STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _REPORTING_SECONDS = 20  # of a sensor's minute; the next tick does the rest
+_MOST_NOTES = 10
 DESCRIPTIONS = {
-    DRIFT: "Fails while this table has an unsettled incident.",
+    DRIFT: "Fails while this table has an open incident. Warns if it could not be checked.",
     MEANING: "Fails while the values contradict their documentation.",
-    EXPOSURE: "Fails while an unsettled incident upstream affects this asset.",
+    EXPOSURE: "Fails while an open incident upstream affects this asset.",
     "drift_watch_operational": "Fails if too many partitions missed their deadline.",
-    "drift_watch_quality": "Fails if too many published partitions had to be corrected.",
+    "drift_watch_quality": "Fails if too many published partitions were wrong or restated.",
 }
 
+_Notes = list[tuple[str, dg.MetadataValue[Any]]]
 Readers = Mapping[dg.AssetCheckKey, Callable[[Badges], Badge]]
 
 
@@ -159,16 +164,29 @@ def _read(
     with project.store.read() as tx:
         badges, links = Badges(tx, project), Links(deployment_state(tx).location)
         read = {key: reader(badges) for key, reader in readers.items()}
-    incidents = {incident.id: incident for badge in read.values() for incident in badge.incidents}
-    notes = {number: to_markdown(compose(each, links)) for number, each in incidents.items()}
+        incidents = {each.id: each for badge in read.values() for each in badge.incidents}
+        notes = {number: _notes(tx, incident, links) for number, incident in incidents.items()}
     pending = {key: badge.text for key, badge in read.items() if badge.result == "pending"}
     return {key: _show(badge, notes) for key, badge in read.items() if key not in pending}, pending
 
 
-def _show(badge: Badge, notes: Mapping[int, str]) -> _Status:
+def _notes(tx: Transaction, incident: Incident, links: Links) -> _Notes:
+    """The note, which fits on a screen, and then the evidence and the decisions."""
+    name, decisions = f"incident {incident.id}", records.decisions_of(tx, incident.id)
+    documents = {
+        name: short_note(incident, links),
+        f"{name}: evidence": compose(incident, links),
+        f"{name}: decisions": decisions_note(incident.id, [each.record for each in decisions]),
+    }
+    return [(label, dg.MetadataValue.md(to_markdown(each))) for label, each in documents.items()]
+
+
+def _show(badge: Badge, notes: Mapping[int, _Notes]) -> _Status:
     severity = dg.AssetCheckSeverity["ERROR" if badge.result == "failed" else "WARN"]
-    metadata: dict[str, dg.MetadataValue[Any]] = {
-        f"incident {i.id}": dg.MetadataValue.md(notes[i.id]) for i in badge.incidents[:10]
+    metadata = {
+        label: value
+        for incident in badge.incidents[:_MOST_NOTES]
+        for label, value in notes[incident.id]
     }
     if badge.result == "failed" and badge.incidents:
         trails = [Trail.of(incident).model_dump(mode="json") for incident in badge.incidents]

@@ -13,6 +13,8 @@ from drift_watch.orchestration.gate.rollouts import contract_of, within
 from drift_watch.orchestration.loading.declared import name_of
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 
+RECONCILED = "drift_watch_reconciled"
+
 
 def reconciliation_check(
     old: dg.AssetsDefinition, new: dg.AssetsDefinition, *, key: str | Sequence[str]
@@ -25,7 +27,7 @@ def reconciliation_check(
     if not (keys := [key] if isinstance(key, str) else list(key)):
         raise DriftWatchError("Give the `key` by which rows are matched.")
 
-    @dg.asset_check(asset=new, name="drift_watch_reconciled", additional_deps=[old])
+    @dg.asset_check(asset=new, name=RECONCILED, additional_deps=[old])
     def check(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
         """Fails if this table's rows differ from those of the version that it replaces."""
         if (wrapped := wrapped_with_contract(names[1])) is None:

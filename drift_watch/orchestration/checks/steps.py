@@ -1,12 +1,14 @@
-"""A step of checks that leaves the user's IO managers alone."""
+"""Steps of checks or of assets that leave the user's IO managers alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import dagster as dg
 
 from drift_watch.orchestration.compat.definitions import checks_from_op
+from drift_watch.orchestration.compat.instance import skip_outputs
 from drift_watch.orchestration.reading.liveness import showing_life
 
+STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _IO_KEY = "drift_watch_io"
 
 
@@ -50,5 +52,33 @@ def check_step(
         keys_by_input_name=inputs,
         check_specs_by_output_name=specs,
         resource_defs={_IO_KEY: _no_storage},
+        can_subset=True,
+    )
+
+
+def asset_step(
+    name: str, specs: Sequence[dg.AssetSpec], body: Callable[[dg.OpExecutionContext], None]
+) -> dg.AssetsDefinition:
+    """Return one step for any of these assets. `body` logs their materializations itself.
+
+    It waits for no parent, and so cannot be what keeps a user's run going.
+    """
+    keys = {f"asset_{n}": spec.key for n, spec in enumerate(specs)}
+    out = dict.fromkeys(keys, dg.Out(dg.Nothing, is_required=False, io_manager_key=_IO_KEY))
+
+    @dg.op(name=name, description=body.__doc__, out=out)
+    def step(context: dg.OpExecutionContext) -> Iterator[dg.Output[None]]:
+        body(context)
+        skip_outputs(context)
+        yield from ()
+
+    return dg.AssetsDefinition(
+        node_def=step,
+        keys_by_input_name={},
+        keys_by_output_name=keys,
+        specs=[spec.replace_attributes(skippable=True) for spec in specs],
+        resource_defs={_IO_KEY: _no_storage},
+        # Without it, the command line refuses a range of partitions of all assets.
+        backfill_policy=dg.BackfillPolicy.single_run(),
         can_subset=True,
     )

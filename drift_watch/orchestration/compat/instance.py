@@ -11,7 +11,9 @@ import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluationTargetMaterializationData as CheckTarget,
 )
+from dagster._core.events import StepMaterializationData
 from dagster._core.execution.backfill import BulkActionStatus
+from dagster._core.instance.utils import RUNLESS_JOB_NAME, RUNLESS_RUN_ID
 from dagster._core.launcher import WorkerStatus
 from dagster._core.storage.runs import InMemoryRunStorage, SqliteRunStorage
 from dagster._core.storage.tags import GRPC_INFO_TAG
@@ -50,6 +52,15 @@ def last_event_time(instance: dg.DagsterInstance, run: dg.DagsterRun) -> float:
 def log_to_run(instance: dg.DagsterInstance, run: dg.DagsterRun, message: str) -> None:
     """Add an engine event to a run's log, whatever its log level."""
     instance.report_engine_event(message, run)
+
+
+def report_as_of(
+    instance: dg.DagsterInstance, event: dg.AssetMaterialization, at: datetime
+) -> None:
+    """Report a materialization outside any run, with that time in place of the present."""
+    kind, data = dg.DagsterEventType.ASSET_MATERIALIZATION, StepMaterializationData(event)
+    entry = dg.DagsterEvent(kind.value, RUNLESS_JOB_NAME, event_specific_data=data)
+    instance.report_dagster_event(entry, RUNLESS_RUN_ID, timestamp=max(at.timestamp(), 1))
 
 
 def check_result(entry: dg.EventLogEntry) -> dg.AssetCheckEvaluation:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from typing import Any, get_args
 
 import dagster as dg
@@ -11,7 +12,7 @@ from drift_watch.core.documents.blocks import plain
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.core.periods import parse_time
 from drift_watch.incidents import records
-from drift_watch.incidents.facts import OperatorActionKind, Reply
+from drift_watch.incidents.facts import Reply
 from drift_watch.incidents.recovery.plan import restates_anyway
 from drift_watch.incidents.recovery.progress import start
 from drift_watch.incidents.rendering.note import links
@@ -20,15 +21,17 @@ from drift_watch.incidents.review import consequence, give_repair, handle, revie
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.runs import one_op_job
 
-_ANSWERS = (*get_args(Reply), *get_args(OperatorActionKind))
+AnswerChoice = Enum("AnswerChoice", {answer: answer for answer in links.ANSWERS})  # type: ignore[misc]
 
 
 class AnswerConfig(dg.Config):
-    incident: int
-    answer: str = Field(description=f"One of {', '.join(_ANSWERS)}.")
+    incident: int = Field(description="The incident's number.")
+    answer: AnswerChoice = Field(
+        description=" ".join(f"{answer}: {meaning}" for answer, meaning in links.ANSWERS.items())
+    )
     report: str = Field(default="", description="The report that a restatement is about, or all.")
     name: str = Field(description="Who is answering.")
-    reason: str = ""
+    reason: str = Field(default="", description="Why. An answer needs one, and it is recorded.")
     more_incidents: list[int] = Field(default=[], description="Other incidents to answer alike.")
     until: str = Field(default="", description="The day on which a snooze ends.")
     owner: str = Field(
@@ -55,10 +58,8 @@ def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
     @dg.op(name="drift_watch_answer")
     def answer(context: dg.OpExecutionContext, config: AnswerConfig) -> None:
         """Records an owner's answer to an incident."""
-        reply: Any = config.answer.strip().lower().replace("-", "_").replace(" ", "_")
+        reply: Any = config.answer.value.replace("-", "_")
         ids = list(dict.fromkeys([config.incident, *config.more_incidents]))
-        if reply not in _ANSWERS:
-            raise dg.Failure(f"`answer` must be one of {', '.join(_ANSWERS)}.")
         with _as_failures():
             if reply in get_args(Reply):
                 reports = [config.report] if config.report else []

@@ -1,60 +1,96 @@
-"""Commitments, corrections, metric history, backtests, coverage and rollouts, as assets."""
+"""The reports, as assets: incidents, commitments, corrections, metrics, backtests and the like.
+
+The sensor updates each when what it says has changed. The daily job and Materialize do so at once.
+"""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterable
 from datetime import timedelta
 
 import dagster as dg
 
-from drift_watch.contracts.rollouts.records import ROLLOUTS
-from drift_watch.contracts.rollouts.report import status_report
-from drift_watch.contracts.rollouts.steps import RolloutStatus
-from drift_watch.core.documents import pictures
-from drift_watch.core.documents.blocks import Document, Grid, Section, Span
+from drift_watch.core.documents.blocks import Document
 from drift_watch.core.documents.markdown import to_markdown
+from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
-from drift_watch.incidents.recovery.corrections import corrections
-from drift_watch.monitoring.annotations import annotations_of
-from drift_watch.monitoring.metrics.history import forget_metrics, history_of
+from drift_watch.core.state.timeout import with_timeout
+from drift_watch.monitoring.metrics.history import forget_metrics
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
+from drift_watch.monitoring.project import Project
+from drift_watch.orchestration.checks.reconciliation import RECONCILED
+from drift_watch.orchestration.checks.steps import STORE_WAIT_SECONDS, asset_step
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.jobs.profile_assets import GROUP
-from drift_watch.orchestration.loading.outlining import attainment_of, outline_of
+from drift_watch.orchestration.jobs.report_contents import QUALITY_REPORTS, REPORTS, Facts
 from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
-from drift_watch.orchestration.runs import QUALITY_JOB, job_options
-from drift_watch.reports.backtests.report import backtest_report
-from drift_watch.reports.backtests.scoring import DAYS, KS, ROWS, backtest_each, tightest_deadline
-from drift_watch.reports.commitments.report import commitments_report, corrections_report
-from drift_watch.reports.coverage.outline import Outline
-from drift_watch.reports.coverage.report import MOST_ROWS, Coverage, coverage_report
+from drift_watch.orchestration.runs import GROUP, QUALITY_JOB, has_only_our_steps, job_options
 
-Entries = dict[str, Document | int]
-_MOST_CHARTS = 20
+_REPORTING_SECONDS = 10  # of a sensor's minute
+_EMPTY, _NONE_YET = "nothing to report", "This fills in when there is something to show."
 
 
-def quality_specs(wrapped: ProjectContext) -> Iterator[dg.AssetSpec]:
-    for name, document in _REPORTS.items():
-        yield dg.AssetSpec(_key(wrapped, name), description=document.__doc__, group_name=GROUP)
+def reports_step(wrapped: ProjectContext) -> dg.AssetsDefinition:
+    """The reports that this project can have something in, as assets that can be materialized."""
+    names = {_key(wrapped, name): name for name in _defined(wrapped)}
+
+    def reports(context: dg.OpExecutionContext) -> None:
+        """Makes the selected reports from the store. It does not read your data."""
+        selected = [names[key] for key in sorted(context.selected_asset_keys)]
+
+        def made() -> list[dg.AssetMaterialization]:
+            project = wrapped.full_project(context.location_name)
+            return [_event(wrapped, project, name) for name in selected]
+
+        try:
+            is_ours = has_only_our_steps(context.run)
+            events = made() if is_ours else with_timeout(made, STORE_WAIT_SECONDS)
+        except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
+            problem = {"not available": describe(error)}
+            events = [dg.AssetMaterialization(_key(wrapped, n), metadata=problem) for n in selected]
+        for event in events:
+            context.log_event(event)
+
+    specs = [
+        dg.AssetSpec(key, description=REPORTS[name].__doc__, group_name=GROUP)
+        for key, name in names.items()
+    ]
+    return asset_step("drift_watch_reports", specs, reports)
+
+
+def update_reports(
+    instance: dg.DagsterInstance, wrapped: ProjectContext, project: Project, names: Iterable[str]
+) -> bool:
+    """Report each of those that differs from what Dagster shows. False if time ran out."""
+    keys, deadline = {n: _key(wrapped, n) for n in names}, time.monotonic() + _REPORTING_SECONDS
+    shown, defined = instance.get_latest_materialization_events(keys.values()), _defined(wrapped)
+    for name, key in keys.items():
+        if time.monotonic() > deadline:
+            return False
+        event, before = _event(wrapped, project, name), shown.get(key)
+        is_new = not (before and before.asset_materialization) or (
+            before.asset_materialization.metadata != event.metadata
+        )
+        if is_new and (name in defined or before or _has_content(event)):
+            instance.report_runless_asset_event(event)
+    return True
 
 
 def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:
     def step(name: str) -> dg.OpDefinition:
-        @dg.op(name=f"drift_watch_{name}", description=_REPORTS[name].__doc__)
+        @dg.op(name=f"drift_watch_{name}", description=REPORTS[name].__doc__)
         def report(context: dg.OpExecutionContext) -> None:
-            entries = _REPORTS[name](context, wrapped, outline_of(wrapped))
-            metadata = {
-                key: dg.MetadataValue.md(to_markdown(each)) if isinstance(each, Document) else each
-                for key, each in entries.items()
-            }
-            context.log_event(dg.AssetMaterialization(_key(wrapped, name), metadata=metadata))
+            if name == "metric_history":
+                context.add_output_metadata(_maintain_metrics(context, wrapped))
+            event = _event(wrapped, wrapped.project, name)
+            if name in _defined(wrapped) or _has_content(event):
+                context.log_event(event)
 
         return report
 
     @dg.job(name=QUALITY_JOB, **job_options())
     def job() -> None:
-        """Reports on commitments, corrections, metrics, backtests, coverage and rollouts."""
-        for name in _REPORTS:
+        """Expires and copies the metric history, and makes the reports on quality."""
+        for name in QUALITY_REPORTS:
             step(name).alias(name)()
 
     return job
@@ -69,83 +105,46 @@ def quality_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.Sched
     )
 
 
+def _defined(wrapped: ProjectContext) -> list[str]:
+    """A rollout is begun on the command line, so its report can appear without a definition."""
+    checks = (key.name for node in wrapped.nodes.values() for key in node.check_keys)
+    is_possible = {
+        "commitments": bool(wrapped.commitments),
+        "corrections": any(table.is_published for table in wrapped.project.tables.values()),
+        "rollouts": RECONCILED in checks,
+    }
+    return [name for name in REPORTS if is_possible.get(name, True)]
+
+
 def _key(wrapped: ProjectContext, name: str) -> dg.AssetKey:
     """Each code location has its own."""
     location = re.sub(r"\W", "_", wrapped.config.settings.location or "", flags=re.ASCII)
     return dg.AssetKey([GROUP, *filter(None, [location]), name])
 
 
-def _commitments(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
-    """How well each commitment is met, the days that missed it, and the misses still allowed."""
-    with wrapped.project.store.read() as tx:
-        results = [attainment_of(tx, outline, each, now()) for each in outline.commitments]
-    missed = sum(result.state == "missed" for result in results)
-    return {"commitments": commitments_report(results), "missed": missed}
+def _event(wrapped: ProjectContext, project: Project, name: str) -> dg.AssetMaterialization:
+    with project.store.read() as tx:
+        entries = REPORTS[name](Facts(tx, wrapped, project))
+    metadata = {
+        label: dg.MetadataValue.md(to_markdown(each)) if isinstance(each, Document) else each
+        for label, each in entries.items()
+    }
+    return dg.AssetMaterialization(_key(wrapped, name), metadata=metadata or {_EMPTY: _NONE_YET})
 
 
-def _corrections(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
-    """The latest restatements of published partitions."""
-    logged = wrapped.project.store.fetch(corrections)
-    return {"corrections": corrections_report(logged[-MOST_ROWS:]), "in all": len(logged)}
+def _has_content(event: dg.AssetMaterialization) -> bool:
+    return _EMPTY not in event.metadata
 
 
-def _metric_history(context: dg.OpExecutionContext, wrapped: ProjectContext, _: Outline) -> Entries:
-    """Every profile's metrics, by day."""
+def _maintain_metrics(context: dg.OpExecutionContext, wrapped: ProjectContext) -> dict[str, int]:
+    """Expire old metrics and, if the config asks for that, copy the rest to the warehouse."""
     settings, store = wrapped.config.settings.metric_history, wrapped.project.store
-    kept_from, entries = now().date() - timedelta(settings.keep_days), Entries()
-    entries["rows expired"] = store.commit(forget_metrics, kept_from)
-    with store.read() as tx:
-        names = (table.name for table in wrapped.project.watched)
-        days = {name: sorted(history_of(tx, name, ROWS).get(ROWS, ())) for name in names}
-    instance, location = context.instance, context.location_name
-    is_in_use = wrapped.warehouse.file and user_run_under_way(instance, location)
+    kept_from, instance = now().date() - timedelta(settings.keep_days), context.instance
+    counts = {"rows expired": store.commit(forget_metrics, kept_from)}
+    is_in_use = wrapped.warehouse.file and user_run_under_way(instance, context.location_name)
     if settings.copy_to_warehouse and is_in_use:
         context.log.warning("Metrics are not copied this time: your runs may need the database.")
     elif settings.copy_to_warehouse:
         with wrapped.warehouse.connected(instance) as adapter:
-            entries["rows copied"] = copy_metrics(store, adapter, kept_from)
-    rows = [(name, f"{len(d):,}", str(d[0]), str(d[-1])) for name, d in days.items() if d]
-    months = Counter(sorted(f"{day:%Y-%m}" for each in days.values() for day in each))
-    chart = pictures.bars(dict(list(months.items())[-12:]))
-    grid = Grid(("table", "days", "from", "to"), rows)
-    section = Section("Days of history", grid=grid, picture=chart)
-    text = f"It is in the store's table metric_history, and is kept for {settings.keep_days} days."
-    return {"history": Document("Metric history", (Span(text),), (section,)), **entries}
-
-
-def _backtest(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
-    """Thresholds on each watched table's row count, replayed over its history."""
-    entries, budget = Entries(), wrapped.config.settings.alert_budget
-    for table in sorted(wrapped.project.watched, key=lambda t: not t.thresholds)[:_MOST_CHARTS]:
-        with wrapped.project.store.read() as tx:
-            keys = dict.fromkeys([ROWS, *(check.key for check in table.thresholds)])
-            history = {k: v for key in keys for k, v in history_of(tx, table.name, key).items()}
-            results = backtest_each(history, annotations_of(tx, table.name), KS, DAYS, budget)
-        for key, result in results.items():
-            deadline = tightest_deadline(outline, table.name)
-            entries[f"{table.name}, {key}"] = backtest_report(result, table.name, key, deadline)
-    return entries
-
-
-def _coverage(_: dg.OpExecutionContext, wrapped: ProjectContext, outline: Outline) -> Entries:
-    """Which assets have freshness, volume, schema and distribution checks."""
-    coverage = Coverage(outline)
-    return {"coverage": coverage_report(coverage), "gaps": len(coverage.gaps)}
-
-
-def _rollouts(_: dg.OpExecutionContext, wrapped: ProjectContext, _outline: Outline) -> Entries:
-    """Where each legacy table's rollout stands, and what blocks its next step."""
-    with wrapped.project.store.read() as tx:
-        found = [RolloutStatus.of(tx, rollout, now().date()) for rollout in ROLLOUTS.find(tx)]
-    documents: Entries = {status.rollout.table: status_report(status) for status in found}
-    return documents | {"under way": sum(status.step != "retired" for status in found)}
-
-
-_REPORTS: dict[str, Callable[[dg.OpExecutionContext, ProjectContext, Outline], Entries]] = {
-    "commitments": _commitments,
-    "corrections": _corrections,
-    "metric_history": _metric_history,
-    "backtest": _backtest,
-    "coverage": _coverage,
-    "rollouts": _rollouts,
-}
+            counts["rows copied"] = copy_metrics(store, adapter, kept_from)
+    return counts

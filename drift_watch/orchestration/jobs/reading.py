@@ -1,12 +1,13 @@
 """The jobs that read the user's data: profiles of watched tables, and rechecks of affected ones."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import dagster as dg
 from pydantic import Field
 
 from drift_watch.core.errors import unknown
 from drift_watch.core.state import tasks
+from drift_watch.core.state.tasks import Task
 from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.runs import PROFILE_JOB, RECHECK_JOB, batch_of, one_op_job, tasks_of
@@ -26,7 +27,7 @@ def profile_job(wrapped: ProjectContext) -> dg.JobDefinition:
         """Profiles the periods that are new or rebuilt, and compares each with its baseline."""
         scheduler = Scheduler(wrapped, context)
         if batch_of(context) == context.run.run_id:
-            _request_by_hand(scheduler, config.tables, context.run.run_id)
+            request_by_hand(scheduler, _requests(scheduler, config.tables), context.run.run_id)
         errors = scheduler.run(context, tasks_of(context, store, "profile"))
         errors += scheduler.run(context, tasks_of(context, store, "presence"))
         if fingerprints := tasks_of(context, store, "fingerprint"):
@@ -54,14 +55,22 @@ def recheck_job(wrapped: ProjectContext) -> dg.JobDefinition:
     return one_op_job(RECHECK_JOB, "compare_with_history", compare)
 
 
-def _request_by_hand(scheduler: Scheduler, names: Sequence[str], batch: str) -> None:
+def request_by_hand(
+    scheduler: Scheduler, requests: Sequence[Task], batch: str, only: Container[str] | None = None
+) -> None:
+    """Queue these profiles, and hand the run all that are queued, or `only` those tables'."""
+    with scheduler.project.store.write() as tx:
+        tasks.revive(tx, "profile")
+        for request in requests:
+            tasks.enqueue(tx, request)
+        queued = tasks.find(tx, "profile", state="queued")
+        own = (task for task in queued if scheduler.project.is_watched_here(task.asset))
+        tasks.launch(tx, (task for task in own if only is None or task.asset in only), batch)
+
+
+def _requests(scheduler: Scheduler, names: Sequence[str]) -> list[Task]:
     watched = [table.name for table in scheduler.project.watched]
     for name in names:
         if name not in watched:
             raise dg.Failure(unknown("watched table", name, watched))
-    with scheduler.project.store.write() as tx:
-        tasks.revive(tx, "profile")
-        for name in names or watched:
-            tasks.enqueue(tx, tasks.Task(kind="profile", asset=name))
-        queued = tasks.find(tx, "profile", state="queued")
-        tasks.launch(tx, (t for t in queued if scheduler.project.is_watched_here(t.asset)), batch)
+    return [Task(kind="profile", asset=name) for name in names or watched]

@@ -11,7 +11,7 @@ from drift_watch.core.documents.markdown import to_markdown
 from drift_watch.core.errors import DriftWatchError
 from drift_watch.incidents import records
 from drift_watch.incidents.decisions.tree import Tree
-from drift_watch.incidents.rendering.note.compose import compose
+from drift_watch.incidents.rendering.note.compose import short_note
 from drift_watch.incidents.rendering.note.links import Links
 from drift_watch.incidents.triage.candidates import from_named_runs
 from drift_watch.incidents.triage.person import decide_person
@@ -141,6 +141,6 @@ def _decide_person(
     with project.store.read() as tx:
         links = Links(deployment_state(tx).location)
         for number in incidents:
-            note = to_markdown(compose(records.load(tx, number), links))
+            note = to_markdown(short_note(records.load(tx, number), links))
             metadata[f"incident {number}"] = dg.MetadataValue.md(note)
     return dg.Output(None, metadata=metadata)

@@ -38,6 +38,8 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
             is_report=node.is_report,
             is_table=table.is_asset and not (node.is_live and node.is_external),
             is_watched=table.is_watched,
+            owners=node.owners,
+            dimensions=table.dimensions.names if table.dimensions else (),
             periods=_periods(table.calendar),
             covers=tuple(dict.fromkeys(covers)),
             dbt_settings=of_dbt.tuning if of_dbt else None,
@@ -48,13 +50,13 @@ def outline_of(wrapped: ProjectContext, location: str | None = None) -> Outline:
 
 def save_outline(wrapped: ProjectContext, location: str | None) -> None:
     """Store the outline, once for each load of the definitions."""
-    if not wrapped.is_outlined:
+    if wrapped.outline is None:
         outline = outline_of(wrapped, location)
         with wrapped.project.store.write() as tx:
             if outline.location and (unnamed := OUTLINES.get(tx, location="")):
                 OUTLINES.remove(tx, unnamed)
             OUTLINES.put(tx, outline)
-        wrapped.is_outlined = True
+        wrapped.outline = outline
 
 
 def attainment_of(

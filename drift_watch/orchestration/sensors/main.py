@@ -10,6 +10,10 @@ from typing import Any
 
 import dagster as dg
 
+from drift_watch.core.errors import describe
+from drift_watch.core.periods import now
+from drift_watch.core.state import tasks
+from drift_watch.core.state.store import revision_of
 from drift_watch.incidents import failures
 from drift_watch.incidents.lifecycle import reconcile_all
 from drift_watch.incidents.retention.pruning import prune
@@ -20,6 +24,8 @@ from drift_watch.monitoring.records import deployment_state
 from drift_watch.orchestration.checks.badges import Readers, report_badges, report_not_checked
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import report_again
+from drift_watch.orchestration.jobs.quality import update_reports
+from drift_watch.orchestration.jobs.report_contents import INCIDENTS, QUALITY_REPORTS
 from drift_watch.orchestration.loading.outlining import save_outline
 from drift_watch.orchestration.materializations import latest_materializations, record_new_builds
 from drift_watch.orchestration.runs import SHARE_THE_STORE
@@ -70,6 +76,8 @@ def main_sensor(
         obstacle = scheduler.why_reading_waits()
         batches = [scheduler.next_decisions(), [] if obstacle else scheduler.next_reading()]
         requests = [scheduler.request_run(batch) for batch in batches if batch]
+        if is_caught_up:
+            _update_reports(context, wrapped, project, cursor)
         why = None if requests else obstacle or "Nothing to do."
         return dg.SensorResult(run_requests=requests, skip_reason=why, cursor=json.dumps(cursor))
 
@@ -103,6 +111,29 @@ def sweep_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.Schedul
         return scheduler.request_run(due)
 
     return schedule
+
+
+def _update_reports(
+    context: dg.SensorEvaluationContext,
+    wrapped: ProjectContext,
+    project: Project,
+    cursor: dict[str, Any],
+) -> None:
+    """If the store has been written to: the incidents and, once no work is under way, the rest."""
+    with project.store.read() as tx:
+        # A deadline can pass, and the definitions can change, without a write.
+        version = f"{revision_of(tx)} {now():%F %H} {wrapped.project.loaded_at:%T}"
+        is_busy = tasks.find(tx, "profile", "triage", "compare", state="launched")
+    for entry, names in (
+        ("incidents", [INCIDENTS]),
+        ("reports", [] if is_busy else QUALITY_REPORTS),
+    ):
+        try:
+            if names and cursor.get(entry) != version:
+                is_done = update_reports(context.instance, wrapped, project, names)
+                cursor[entry] = version if is_done else None
+        except Exception as error:  # noqa: BLE001 - a report must not keep runs from being launched
+            context.log.warning(f"The {entry} in Dagster could not be updated: {describe(error)}")
 
 
 def _for_this_store(

@@ -17,22 +17,26 @@ _ON_USERS_ASSETS = {*DESCRIPTIONS, EVALUATED} - {MEANING}
 
 
 def ignoring_our_assets(
-    wrapped: ProjectContext, specs: Sequence[dg.AssetSpec], checks: Sequence[dg.AssetsDefinition]
+    wrapped: ProjectContext,
+    steps: Sequence[dg.AssetsDefinition],
+    checks: Sequence[dg.AssetsDefinition],
 ) -> dg.Definitions:
-    """Return the user's definitions, changed only where they would see these specs or checks."""
+    """Return the user's definitions, changed only where they would see these assets or checks."""
     theirs = asset_graph(wrapped.definitions)
-    our_assets = {spec.key for spec in specs}
+    our_assets = {key for step in steps for key in step.keys}
     our_checks = {spec.key for step in checks for spec in step.check_specs}
 
     @cache
     def merged() -> AssetGraph:
-        ours = [*(dg.AssetsDefinition(specs=[spec]) for spec in specs), *checks]
-        return AssetGraph.from_assets([*theirs.assets_defs, *ours])
+        return AssetGraph.from_assets([*theirs.assets_defs, *steps, *checks])
 
     def narrowed(given: dg.AssetSelection) -> dg.AssetSelection:
         """Badges go with the assets that a run builds, and so into no run of checks alone."""
         try:
-            keys = given.resolve(merged(), allow_missing=True)
+            keys, meant = (given.resolve(each, allow_missing=True) for each in (merged(), theirs))
+            if keys - our_assets != meant:  # as with `sinks`, now that a table has a profile below
+                own_checks = dg.AssetSelection.checks(*sorted(given.resolve_checks(theirs, True)))
+                given, keys = dg.AssetSelection.assets(*sorted(meant)) | own_checks, meant
             check_keys = given.resolve_checks(merged(), True) if keys <= our_assets else set()
         except SELECTION_ERRORS:
             return given  # it is one that only the daemon can resolve, across code locations

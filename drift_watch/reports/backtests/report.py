@@ -1,27 +1,26 @@
 """A backtest, for a terminal and for Dagster."""
 
 from collections.abc import Iterator, Mapping
-from datetime import date, timedelta
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from typing import Any
 
 import yaml
 
-from drift_watch.core.documents import pictures
 from drift_watch.core.documents.blocks import Document, Grid, Item, Picture, Section, Span
-from drift_watch.core.documents.pictures import AMBER, BLUE, GREEN, GREY, RED, WIDTH
+from drift_watch.core.documents.charts import AMBER, BLUE, PURPLE, RED, Mark, TimeSeries
 from drift_watch.core.wording import figure
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
 from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.reports.backtests.scoring import Backtest, Score
 from drift_watch.reports.commitments.terms import Commitment
 
-_LEFT, _TOP, _BOTTOM = 56, 8, 190
 _ROWS, _MOST_COLUMNS = 11, 90
 _MARKS = {
     "incident caught": (RED, "X"),
     "false alert": (AMBER, "!"),
-    "incident missed": ("#9b59d0", "?"),
+    "incident missed": (PURPLE, "?"),
     "expected": (BLUE, "e"),
 }
 
@@ -143,7 +142,17 @@ class BandChart:
         self._low, self._high = min(ends), max(ends)
 
     def picture(self) -> Picture:
-        return Picture(self._as_svg(), self._as_text())
+        times = [datetime.combine(band.day, time()) for band in self._bands]
+        low, high = zip(*(band.limits(self._score.setting) for band in self._bands), strict=True)
+        marks = [
+            Mark(at, kind, value=band.value)
+            for at, band in zip(times, self._bands, strict=True)
+            if (kind := self._mark(band.day))
+        ]
+        values = [band.value for band in self._bands]
+        series = TimeSeries("The metric", "number", times, values, low, high, marks)
+        colours = {kind: colour for kind, (colour, _) in _MARKS.items()}
+        return replace(series.picture(marks=colours), text=self._as_text())
 
     def _height(self, value: float) -> float:
         """From 0 to 1. The halves cannot overflow."""
@@ -154,31 +163,6 @@ class BandChart:
             return "false alert" if day in self._score.false_days else "incident caught"
         kinds = {"expected": "expected", "incident": "incident missed"}
         return kinds[self._annotations[day].kind] if day in self._annotations else None
-
-    def _as_svg(self) -> str:
-        k, first, last = self._score.setting, self._bands[0].day, self._bands[-1].day
-        step = (WIDTH - _LEFT - 6) / ((last - first).days + 1)
-        boxes, points, dots = [], [], []
-        for band in self._bands:
-            x, values = _LEFT + (band.day - first).days * step, (band.value, *band.limits(k))
-            y, bottom, top = (_BOTTOM - self._height(v) * (_BOTTOM - _TOP) for v in values)
-            boxes.append(pictures.box(x, top, step, max(bottom - top, 1), GREEN, 0.3))
-            points.append(f"{x + step / 2:.1f},{y:.1f}")
-            if name := self._mark(band.day):
-                centre = f'cx="{x + step / 2:.1f}" cy="{y:.1f}"'
-                dots.append(f'<circle {centre} r="4" fill="{_MARKS[name][0]}"/>')
-        colours = {f"band, k = {k:g}": GREEN} | {name: c for name, (c, _) in _MARKS.items()}
-        return pictures.svg(
-            _BOTTOM + 44,
-            *boxes,
-            f'<polyline points="{" ".join(points)}" fill="none" stroke="{GREY}"/>',
-            *dots,
-            pictures.label(_LEFT - 6, _TOP + 6, figure("number", self._high), "end"),
-            pictures.label(_LEFT - 6, _BOTTOM, figure("number", self._low), "end"),
-            pictures.label(_LEFT, _BOTTOM + 18, str(first)),
-            pictures.label(WIDTH, _BOTTOM + 18, str(last), "end"),
-            pictures.legend(_BOTTOM + 38, colours, _LEFT),
-        )
 
     def _as_text(self) -> str:
         bands = self._bands[-_MOST_COLUMNS:]

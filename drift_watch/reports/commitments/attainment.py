@@ -9,6 +9,8 @@ from drift_watch.contracts.gate import batches
 from drift_watch.core.periods import ALL_TIME, Calendar, Period, Window
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import moment
+from drift_watch.incidents import records
+from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.recovery.corrections import corrections
 from drift_watch.incidents.recovery.rebuilt_reports import PUBLISHED, Published
 from drift_watch.monitoring.records import (
@@ -136,7 +138,8 @@ class _Quality:
         self._tx = tx
         self._table = commitment.table
         self._corrections = [c for c in corrections(tx, commitment.table) if c.at <= at]
-        self._state = state_of(tx, commitment.table)
+        self._state, self._at = state_of(tx, commitment.table), at
+        self._incidents = [each for each in records.followed(tx) if each.opened_at <= at]
 
     def day(self, period: Period, builds: Sequence[datetime]) -> Day:
         known = self._published(period)
@@ -145,13 +148,32 @@ class _Quality:
         for correction in (c for c in self._corrections if c.is_of(period)):
             reason = f"corrected {moment(correction.at)}: {correction.reason.rstrip('.')}"
             return Day(period.key, "missed", reason)
+        for incident in (suspects := [i for i in self._incidents if self._is_wrong(i, period)]):
+            answers = [r for r in incident.reviews if r.asset is None and r.at <= self._at]
+            if answers and answers[-1].reply == "defect":
+                why = f"it has the defect of incident {incident.id}, and has not been corrected"
+                return Day(period.key, "missed", why)
         if not known or (builds and builds[-1] > max(each.read_at for each in known)):
             why = "it has not been read since it was last built"
         elif any(each.is_in_doubt for each in known):
             why = "it was rebuilt, with no earlier version to compare with"
         else:
-            return Day(period.key, "kept")
+            doubt = f"incident {suspects[0].id} may show that it is wrong" if suspects else ""
+            return Day(period.key, "kept", doubt)
         return Day(period.key, "not_checked", self._state.fingerprint_problem or why)
+
+    def _is_wrong(self, incident: Incident, period: Period) -> bool:
+        """Whether the period still has the incident's drift, which was not shown to be harmless."""
+        own = (p for p in incident.affected_partitions if p.asset == self._table and p.is_affected)
+        windows = [window for each in own if not each.is_passed_over for window in each.windows]
+        unfixed = (
+            each for each in incident.origin if each.asset == self._table and not each.fixed_at
+        )
+        windows += (each.period.rows_window for each in unfixed)
+        effect = incident.effects.get(self._table)
+        measured = (d for d in (effect.differences if effect else ()) if d.period in (None, period))
+        is_unchanged = {difference.changed for difference in measured} == {False}
+        return not (incident.is_harmless or is_unchanged) and any(map(period.overlaps, windows))
 
     def _published(self, period: Period) -> list[Published]:
         """What was read of the period, or of each of its segments."""

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
-from drift_watch.core.documents import pictures
+from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
-from drift_watch.core.wording import MOST_LISTED, listed, moment
+from drift_watch.core.wording import MOST_LISTED, listed, moment, plural
 from drift_watch.incidents.recovery.corrections import Correction
 from drift_watch.incidents.rendering.badges import Badge
 from drift_watch.lineage.impact.result import in_words
@@ -13,15 +14,15 @@ from drift_watch.reports.commitments.attainment import Attainment
 
 _STATES = {
     "met": "met",
-    "no_spare": "met, with no spare days",
+    "no_spare": "met, but one more miss would break it",
     "missed": "missed",
     "not_checked": "not checked",
 }
 _MARKS = {
-    "kept": (pictures.GREEN, "■"),
-    "missed": (pictures.RED, "x"),
-    "not checked": (pictures.AMBER, "?"),
-    "not counted": (pictures.GREY, "·"),
+    "kept": (charts.GREEN, "■"),
+    "missed": (charts.RED, "x"),
+    "not checked": (charts.AMBER, "?"),
+    "not counted": (charts.GREY, "·"),
 }
 
 
@@ -37,40 +38,48 @@ def commitments_report(results: Sequence[Attainment]) -> Document:
         rows.append((table, promise, _attained(result), str(result.spare_days), state))
         if result.days:
             heading = f"{table}, {result.commitment.indicator}, from {result.days[0].partition}"
-            strip = pictures.strip([day.result.replace("_", " ") for day in result.days], _MARKS)
+            marks = {day.partition: day.result.replace("_", " ") for day in result.days}
+            strip = charts.strip(marks, _MARKS)
             details.append(Section(heading, tuple(_days(result)), picture=strip))
     grid = Grid(("table", "promise", "kept", "spare days", "state"), rows)
     met = sum(result.state in ("met", "no_spare") for result in results)
-    lead = Span(f"{met} of {len(results)} commitments are met.")
+    lead = Span(f"Met: {met} of {plural(len(results), 'commitment')}.")
     return Document("Commitments", (lead,), (Section("Attainment", grid=grid), *details))
 
 
 def badge_of(results: Sequence[Attainment]) -> Badge:
     """The check result for a table's commitments, which is that of the worst."""
     worst = min(results, key=lambda r: ["missed", "no_spare", "not_checked", "met"].index(r.state))
-    misses = listed(day.partition for day in worst.those("missed"))
-    text = (
-        f"{_STATES[worst.state].capitalize()}: {worst.commitment.promise}."
-        f" Kept: {_attained(worst)}. Spare days: {worst.spare_days}."
-    ) + (f" Missed: {misses}." if misses else "")
-    if worst.state in ("met", "missed"):
-        return Badge("passed" if worst.state == "met" else "failed", text)
-    return Badge("warning", text)
+    text = f"{_STATES[worst.state].capitalize()}: {worst.commitment.promise}."
+    text += f" Kept: {_attained(worst)}."
+    if worst.state == "met":
+        text += f" Misses still allowed: {worst.spare_days}."
+    if missed := worst.those("missed"):
+        text += f" Missed: {listed(day.partition for day in missed)}."
+        text += f" {missed[-1].partition}: {missed[-1].reason}."
+    for day in [day for day in worst.those("kept") if day.reason][-1:]:
+        text += f" {day.partition} counts as kept, but {day.reason}."
+    results_by_state: dict[str, Literal["failed", "not_checked"]] = {
+        "missed": "failed",
+        "not_checked": "not_checked",
+    }
+    return Badge(results_by_state.get(worst.state, "passed"), text)
 
 
-def corrections_report(corrections: Sequence[Correction]) -> Document:
-    """The report of the published partitions that were restated."""
+def corrections_report(corrections: Sequence[Correction], most: int | None = None) -> Document:
+    """The report of the published partitions that were restated, or of the latest so many."""
     rows = []
-    for c in corrections:
+    for c in corrections[-(most or 0) :]:
         how = f"incident {c.incident}" if c.incident else c.how.replace("_", " ")
         size = in_words(c.estimate, ()) if c.estimate else ""
         why = f"{c.name}: {c.reason}" if c.name else c.reason
         rows.append((moment(c.at), c.asset, c.partition or "", how, size, why))
     months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))
     grid = Grid(("restated", "table", "partition", "how", "size of the error", "why"), rows)
-    chart = pictures.bars(dict(list(months.items())[-12:]))
+    chart = charts.bars(dict(list(months.items())[-12:]))
     section = Section("Corrections log", grid=grid, picture=chart)
-    lead = f"Published partitions restated: {len(rows):,}." if rows else "No corrections."
+    lead = f"Published partitions restated: {len(corrections):,}."
+    lead = lead if rows else "No published partition has had to be restated."
     return Document("Corrections", (Span(lead),), (section,) if rows else ())
 
 
@@ -83,6 +92,8 @@ def _days(result: Attainment) -> Iterator[Item]:
     missed = result.those("missed")
     for day in missed[-3 * MOST_LISTED :]:
         yield Item((Span(day.partition, "alarm"), Span(f": {day.reason}.")))
+    for day in [day for day in result.those("kept") if day.reason][-MOST_LISTED:]:
+        yield Item((Span(day.partition, "strong"), Span(f" counts as kept, but {day.reason}.")))
     others: dict[tuple[str, str], list[str]] = {}
     for day in (day for day in result.days if day.result in ("not_counted", "not_checked")):
         others.setdefault((day.result.replace("_", " "), day.reason), []).append(day.partition)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from drift_watch.core.documents import pictures
+from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
 from drift_watch.core.wording import in_prose, listed
 from drift_watch.incidents.incident import Incident
@@ -89,7 +89,7 @@ def coverage_report(
     gaps, tables = coverage.gaps, list(coverage.covers)
     rows = [_row(coverage, name) for name in tables[:most]]
     counts = {str(d): sum(bool(coverage.cell(name, d)) for name in tables) for d in DIMENSIONS}
-    grid, bars = Grid(("asset", *DIMENSIONS, "reports"), rows), pictures.bars(counts, len(tables))
+    grid, bars = Grid(("asset", *DIMENSIONS, "reports"), rows), charts.bars(counts, len(tables))
     sections = [Section("Checks on each asset", tuple(_notes(coverage, len(rows))), grid, bars)]
     closing = to_close(coverage, incident)
     if incident:

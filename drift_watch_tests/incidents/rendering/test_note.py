@@ -53,7 +53,7 @@ def test_users_text_stays_text_in_markdown(text, style):
 
 def test_users_text_cannot_drive_the_terminal():
     output = io.StringIO()
-    print_document(Console(file=output), note_of(sentence("`\x1b[2J[red]\nx`")), "")
+    print_document(Console(file=output), note_of(sentence("`\x1b[2J[red]\nx`")))
     assert "\ufffd[2J[red] x" in output.getvalue()
 
 

@@ -7,7 +7,7 @@ from drift_watch.core.wording import MOST_LISTED, in_prose, listed, moment, quot
 from drift_watch.incidents.analysis.cause.explanation import Explanation, Origin
 from drift_watch.incidents.analysis.cause.record import Cause, CodeChange, SqlEdit, VolumeStep
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.rendering.note.impact import caveat, effect_lines
+from drift_watch.incidents.rendering.note.damage import caveat, damages
 from drift_watch.lineage.impact.joins import JoinFault
 from drift_watch.lineage.logic import Quote
 
@@ -42,9 +42,11 @@ def _of_origin(asset: str, origin: Origin) -> Iterator[Item]:
         return
     yield from cause_items(incident)
     if effect := incident.effects.get(asset):
-        yield from map(Item, effect_lines(incident, asset, effect))
+        yield from (Item(damage.line) for damage in damages(incident, [asset]))
         if effect.not_measured:
-            yield Item(sentence(f"The effect on it was not measured, as {effect.not_measured}."))
+            yield Item(
+                sentence(f"The effect on it was not measured, because {effect.not_measured}.")
+            )
         else:
             yield from [] if effect.changed else [Item((Span("Checked and unchanged.", "good"),))]
             yield Item(caveat(incident, [asset]))
@@ -57,12 +59,14 @@ def _the_rest(found: Explanation) -> Iterator[Item]:
     for name, reason in found.not_checked.items():
         reasons.setdefault(reason, []).append(name)
     for reason, names in reasons.items():
-        yield Item((Span("Not checked", "strong"), *sentence(f": {listed(names)}, as {reason}.")))
+        yield Item(
+            (Span("Not checked", "strong"), *sentence(f": {listed(names)}, because {reason}."))
+        )
     yield from _code_changes(found.code_changes)
 
 
 def cause_items(incident: Incident) -> Iterator[Item]:
-    """The items of an incident's "Where it started"."""
+    """The items of an incident's "Where it began"."""
     cause, origin = incident.cause, incident.lineage.get(incident.table)
     if cause is None:
         return
@@ -82,11 +86,13 @@ def cause_items(incident: Incident) -> Iterator[Item]:
 
 
 def _origin_items(origin: str, has_inputs: bool, cause: Cause, later: list[str]) -> Iterator[Item]:
-    text = ", which is a source table, so the cause is outside this project."
+    text = ", a source table, so the cause is in the system that sends it."
     if has_inputs:
         steady = f": nothing unusual was found in {in_prose(cause.steady_inputs)}"
         text = f"{steady if cause.steady_inputs else ''}."
-    unread = (f"Its input {n} was not checked, as {why}." for n, why in cause.not_checked.items())
+    unread = (
+        f"Its input {n} was not checked, because {why}." for n, why in cause.not_checked.items()
+    )
     unknown = tuple((Span(line, "faint"),) for line in unread)
     yield Item((Span("The drift begins in "), Span(origin, "strong"), Span(text)), unknown[:3])
     for edit in cause.edits:
@@ -169,7 +175,7 @@ def join_line(fault: JoinFault) -> Line:
 def _step_details(step: VolumeStep) -> Iterator[Line]:
     yield from map(join_line, step.joins)
     if step.arrival == "on_time":
-        yield (Span("Everything arrived on time: each input was there when it was built."),)
+        yield (Span("No input was late: each was there when it was built.", "faint"),)
     if step.late:
         yield (Span(f"{in_prose(step.late)} arrived only after it was built."),)
     if step.unknown:

@@ -10,8 +10,8 @@ from drift_watch.incidents.rendering.note.links import Links
 
 
 def restatement_items(incident: Incident, links: Links) -> Iterator[Item]:
-    """The items of "Restatement", with a link to start it if it can start."""
-    if incident.restatement or (incident.is_answered("defect") and incident.state != "settled"):
+    """What is to be rebuilt, with a link to start that if it can start."""
+    if incident.restatement or incident.is_answered("defect"):
         can_start = not obstacles(incident) and not incident.is_restating
         is_due = can_start and any(item.action == "rebuild" for item in plan(incident))
         link = links.restate(incident.id) if is_due else None
@@ -23,17 +23,18 @@ def restatement_items(incident: Incident, links: Links) -> Iterator[Item]:
 
 def _progress_lines(incident: Incident) -> Iterator[Line]:
     if restatement := incident.restatement:
-        states = {"running": "Under way", "stopped": "Stopped", "done": "Done"}
+        states = {"running": "is under way", "stopped": "has stopped", "done": "is done"}
         why = f": {restatement.problem}. Run it again to resume." if restatement.problem else "."
-        label = Span(states[restatement.state], "alarm" if restatement.problem else "strong")
-        yield (label, Span(why))
+        label = f"The restatement {states[restatement.state]}"
+        yield (Span(label, "alarm" if restatement.problem else "strong"), Span(why))
     groups: dict[str, list[str]] = {}
     for item in plan(incident):
         groups.setdefault(item.reason, []).append(item.name)
     if due := groups.pop("", None):
-        yield (Span("To rebuild, in this order", "strong"), Span(f": {listed(due)}."))
+        label = "To rebuild, in this order" if incident.is_origin_fixed else "Then rebuild"
+        yield (Span(label, "strong"), Span(f": {listed(due)}."))
     for reason, names in groups.items():
-        yield (Span("Not rebuilt", "strong"), Span(f": {listed(names)}, as {reason}."))
+        yield (Span("Not rebuilt", "strong"), Span(f": {listed(names)}, because {reason}."))
     yield from verification_lines(incident)
 
 
@@ -69,7 +70,10 @@ def verification_lines(incident: Incident) -> Iterator[Line]:
                 )
             elif incident.restatement and incident.state != "settled":
                 detail += ". If that is expected, restate with --accept"
-            yield (Span("Rebuilt, but still unusual", "alarm"), *sentence(f": {name}. {detail}."))
+            yield (
+                Span(f"{name} still looks wrong after its rebuild", "alarm"),
+                *sentence(f". {detail}."),
+            )
         else:
             label = Span("Rebuilt, but not verified", "strong")
-            yield (label, *sentence(f": {name}, as {detail}."))
+            yield (label, *sentence(f": {name}, because {detail}."))

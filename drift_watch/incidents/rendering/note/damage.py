@@ -1,0 +1,178 @@
+"""Which reports an incident has made wrong, by how much, and what they were restated to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from drift_watch.core.documents.blocks import Line, Span, sentence
+from drift_watch.core.periods import Period
+from drift_watch.core.wording import in_prose, share
+from drift_watch.incidents.incident import Incident
+from drift_watch.lineage.impact.metrics import total_of
+from drift_watch.lineage.impact.result import (
+    Difference,
+    Effect,
+    Figures,
+    amount,
+    changed_measures,
+    summed,
+    when,
+)
+
+_MOST_PERIODS = 2  # of one model, that get a line each
+_MOST_MEASURES = 3
+_ROWS = "the row count"
+Stage = Literal["not_built", "wrong", "left", "restated"]
+
+
+class Damage(NamedTuple):
+    """How far off one model is, in one period or in several taken together."""
+
+    model: str
+    periods: Sequence[Period]
+    stage: Stage
+    figures: dict[str, Figures]  # the totals that are off, the most telling first
+    restated: dict[str, float]  # the same, as they were read after the rebuild
+    is_rough: bool
+
+    @property
+    def subject(self) -> str:
+        return f"{self.model}, {when(self.periods)}" if self.periods else self.model
+
+    @property
+    def clauses(self) -> list[str]:
+        """Such as "revenue is 98,208 instead of 144,717 (32% too low)"."""
+        shown = list(self.figures.items())[:_MOST_MEASURES]
+        clauses = [self._clause(name, figures) for name, figures in shown]
+        if (more := len(self.figures) - len(shown)) > 0:
+            clauses.append(f"{more} more {'total is' if more == 1 else 'totals are'} affected")
+        verb = {"not_built": "would be", "restated": "were"}.get(self.stage, "are")
+        return clauses or [f"some values {verb} wrong, but no total changes"]
+
+    @property
+    def remark(self) -> str:
+        return {
+            "not_built": "It has not been built from this data.",
+            "left": "Its owner chose not to restate it.",
+        }.get(self.stage, "")
+
+    @property
+    def line(self) -> Line:
+        text = f": {'; '.join(self.clauses)}. {self.remark}".rstrip()
+        period = f", {when(self.periods)}" if self.periods else ""
+        return (Span(self.model, "strong"), Span(f"{period}{text}"))
+
+    def _clause(self, name: str, figures: Figures) -> str:
+        wrong, right = amount(figures.now), amount(figures.repaired)
+        right = f"about {right}" if self.is_rough else right
+        if self.stage != "restated":
+            verb = "would be" if self.stage == "not_built" else "is"
+            return f"{name} {verb} {wrong} instead of {right}{_how_far(figures)}"
+        if name in self.restated:
+            return f"{name} was {wrong}, restated to {amount(self.restated[name])}"
+        return f"{name} was {wrong}, restated to an estimated {amount(figures.repaired)}"
+
+
+def changed_models(incident: Incident) -> list[str]:
+    """The models whose numbers the drift changed, published reports first."""
+    published = {publication.report for publication in incident.publications}
+    changed = (name for name, effect in incident.effects.items() if effect.changed)
+    return sorted(changed, key=lambda name: (name not in published, name not in incident.reports))
+
+
+def damages(incident: Incident, names: Iterable[str]) -> Iterator[Damage]:
+    """Of those models: each changed period by itself or, if there are many, all as one."""
+    effects = incident.effects
+    for name, effect in ((name, effects[name]) for name in names if name in effects):
+        staged: dict[Stage, list[Difference]] = {}
+        for difference in effect.changed:
+            staged.setdefault(_stage(incident, name, difference.period), []).append(difference)
+        for stage, own in sorted(staged.items(), key=lambda pair: pair[0] != "wrong"):
+            for group in [own] if len(own) > _MOST_PERIODS else [[each] for each in own]:
+                periods = [each.period for each in group if each.period]
+                figures = _figures(summed(group), effect)
+                restated = _restated(incident, name, group) if stage == "restated" else {}
+                yield Damage(name, periods, stage, figures, restated, effect.basis == "baseline")
+
+
+def damage_in_brief(incident: Incident) -> str:
+    """One sentence on the worst that the incident did to a report."""
+    if incident.is_harmless:
+        return "None."
+    reports = [name for name in changed_models(incident) if name in incident.reports]
+    if worst := next(damages(incident, reports), None):
+        others = len(reports) - 1
+        more = f" {others} more {'report is' if others == 1 else 'reports are'} affected."
+        return f"{worst.subject}: {worst.clauses[0]}.{more if others else ''}"
+    if unknown := unmeasured_reports(incident):
+        return f"The impact on {in_prose(unknown)} is not known."
+    return "No report changed." if incident.reports else "No report is affected."
+
+
+def unmeasured_reports(incident: Incident) -> list[str]:
+    """The affected reports that have no figures, and so may be wrong by any amount."""
+    effects = incident.effects
+    return [
+        name for name in incident.reports if not (name in effects and effects[name].differences)
+    ]
+
+
+def caveat(incident: Incident, names: Iterable[str]) -> Line:
+    """A line that says what the figures of those models rest on, such as a repair."""
+    repairs = "; ".join(incident.impact.repairs) if incident.impact else ""
+    texts = {
+        "repair": f"The right figures are estimated with this correction: {repairs}.",
+        "revision": "The figures before and after were both read from the table.",
+        "baseline": "A figure with “about” is the model's usual total.",
+    }
+    effects = incident.effects
+    bases = {effects[name].basis for name in names if name in effects and effects[name].differences}
+    return sentence(" ".join(text for basis, text in texts.items() if basis in bases))
+
+
+def _stage(incident: Incident, name: str, period: Period | None) -> Stage:
+    built = [
+        each
+        for each in incident.affected_partitions
+        if each.asset == name and not each.is_passed_over
+        if period is None or any(window.overlaps(period.rows_window) for window in each.windows)
+    ]
+    if name == incident.table:
+        return "restated" if incident.is_origin_fixed else "wrong"
+    if not built:
+        return "not_built"
+    if any(each.is_affected for each in built):
+        return "left" if incident.is_answered("no_restate", name) else "wrong"
+    return "restated"
+
+
+def _figures(difference: Difference, effect: Effect) -> dict[str, Figures]:
+    measures = changed_measures(difference).items()
+    figures = dict(sorted(measures, key=lambda item: item[0] in effect.counts))
+    if difference.rows.now != difference.rows.repaired:
+        figures[_ROWS] = difference.rows
+    return figures
+
+
+def _restated(incident: Incident, name: str, group: Sequence[Difference]) -> dict[str, float]:
+    """The totals that were read after the rebuild, if all of those periods were."""
+    totals: dict[str, float] = {}
+    for model in (name, *(incident.lineage[name].measures if name in incident.lineage else ())):
+        effects = (v.effect for v in incident.latest_verifications if v.asset == model)
+        read = {d.period: d for effect in effects if effect for d in effect.differences}
+        if all(each.period in read for each in group):
+            total = summed([read[each.period] for each in group])
+            for column, figures in (*total.measures.items(), (None, total.rows)):
+                totals[(column or _ROWS) if model == name else total_of(model, column)] = (
+                    figures.now
+                )
+    return totals
+
+
+def _how_far(figures: Figures) -> str:
+    now, repaired = figures.now, figures.repaired
+    if now * repaired <= 0:
+        return ""
+    if (ratio := now / repaired) >= 3:
+        return f" ({ratio:,.{int(ratio < 10)}f} times too {'high' if now > 0 else 'low'})"
+    error = "under 0.1%" if abs(ratio - 1) < 0.001 else share(abs(ratio - 1))
+    return f" ({error} too {'low' if now < repaired else 'high'})"
