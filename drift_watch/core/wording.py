@@ -1,5 +1,6 @@
 """Figures, lists and times, as a person would write them."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 Unit = Literal["count", "share", "number", "hours"]
 
 MOST_LISTED = 12
-_SHAPE_WORDS = {"9.9999": "with three or four decimals", "9.9999…": "with five or more decimals"}
+_SNAPSHOT_KEY = re.compile(r"(\d{4}-\d\d-\d\d)T(\d\d:\d\d):\d\d\.\d{6}Z")
 
 
 def figure(unit: Unit, value: float) -> str:
@@ -30,15 +31,23 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def percent_off(ratio: float) -> str:
+    """How far a ratio is from 1, as a percentage that is never rounded to none or all."""
+    gap = abs(ratio - 1)
+    if 0 < ratio <= 0.005:
+        return "over 99.9%" if ratio < 0.001 else f"{gap:.1%}"
+    return "under 0.1%" if gap < 0.001 else share(gap)
+
+
 def relative(observed: float, expected: float) -> str:
     """How a value compares with the expected one, such as "31% below" or "100 times"."""
     side = "above" if observed > expected else "below"
-    if observed * expected <= 0 or not 1e-9 < observed / expected < 1e9:
+    if min(observed, expected) <= 0 or not 1e-9 < observed / expected < 1e9:
         return side
     ratio = observed / expected
     if ratio >= 3:
-        return f"{ratio:,.0f} times" if ratio >= 10 else f"{ratio:.1f} times"
-    return f"1/{1 / ratio:,.0f} of" if ratio <= 0.1 else f"{abs(ratio - 1):.0%} {side}"
+        return f"{ratio:,.0f} times" if ratio >= 9.95 else f"{ratio:.1f} times"
+    return f"{percent_off(ratio)} {side}"
 
 
 def quoted(value: str) -> str:
@@ -51,7 +60,7 @@ def quoted(value: str) -> str:
 
 def shaped(shape: str) -> str:
     """A value's shape in words, such as "shaped like `A9`"."""
-    return _SHAPE_WORDS.get(shape) or (f"shaped like {quoted(shape)}" if shape else "empty")
+    return f"shaped like {quoted(shape)}" if shape else "empty"
 
 
 def listed(names: Iterable[str]) -> str:
@@ -78,6 +87,12 @@ def duration(length: timedelta) -> str:
         if length.total_seconds() >= least * seconds:
             return plural(round(length.total_seconds() / seconds), unit)
     return "under a minute"
+
+
+def period_name(key: str) -> str:
+    """A period's key or, for a snapshot, when it was taken."""
+    taken = _SNAPSHOT_KEY.fullmatch(key)
+    return f"the snapshot of {taken[1]} {taken[2]} UTC" if taken else key
 
 
 def named(asset: str, partition: str | None) -> str:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import GrainCalendar, Window, now
+from drift_watch.core.wording import plural
 from drift_watch.monitoring.detection.finding import PeriodProfile
 from drift_watch.warehouse.adapters.duckdb import DuckDBRelation
 from drift_watch.warehouse.columns import Column
@@ -43,7 +44,8 @@ def profile_by_period(
     column = _time_column(name, table, cut.column, options)
     first, last, untimed = table.time_range(column, cut.calendar.timezone)
     if untimed:
-        options.notify(f"{name}: {untimed:,} rows have no {cut.column}, and so are in no period.")
+        left_out = f"left out {plural(untimed, 'row')} with no {cut.column}"
+        options.notify(f"{name}: {left_out}, because a row needs a time to be in a period.")
     if first is None or last is None:
         return [], untimed
     zone = ZoneInfo(cut.calendar.timezone)
@@ -78,8 +80,8 @@ def profile_by_period(
     segmented = {by for profile in profiles for by in profile.segments or ()}
     for by in cut.segment_by:
         if by not in segmented:
-            needed = "text, booleans or whole numbers that are not personal, and that recur"
-            options.notify(f"{name}: {by} has no segments. Those need {needed}.")
+            needed = "repeating text, booleans or whole numbers that are not personal data"
+            options.notify(f"{name}: cannot segment by {by}. The column must contain {needed}.")
     return results, untimed
 
 

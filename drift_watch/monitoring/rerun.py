@@ -19,7 +19,7 @@ from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project
 from drift_watch.monitoring.revisions.edits import Edit
 from drift_watch.warehouse.adapters.base import Relation
 
-_NOT_KEPT = Unreadable("its earlier logic is not kept")
+_NOT_KEPT = Unreadable("the earlier version of its code was not saved")
 
 
 def against_its_sql(

@@ -111,7 +111,7 @@ def segment_columns(
         found.append(column_with(rows, keys, declared or (named.name if named else None)) or "")
         if earlier and not found[-1]:
             raise UnreadableError(
-                f"the column {earlier}, which told its segments apart, is gone. Bring it back, or"
+                f"the column {earlier}, which identified its segments, is gone. Restore it, or"
                 " name another in the asset's `partition_expr`"
             )
     return tuple(found) if all(found) else ()

@@ -72,8 +72,8 @@ def test_a_column_that_cannot_have_segments_is_named(orders):
     segments = ("--segment-by", "email", "--segment-by", "currency")
     done = run("scan", orders, "--partition-by", "created_at", *segments)
 
-    assert "email has no segments" in done.stderr
-    assert "currency has no segments" not in done.stderr
+    assert "cannot segment by email" in done.stderr
+    assert "cannot segment by currency" not in done.stderr
 
 
 def test_suggested_patterns_can_be_pasted_into_the_config(orders):

@@ -26,7 +26,7 @@ def test_a_model_of_another_segment_is_clear_until_the_drift_spreads(shop):
 
     assert verdict(shop) == "clear"
     assert shop.incident().trace.verdicts["revenue"].verdict != "clear"
-    assert "All of it is where currency = `EUR`." in shop.note()
+    assert "All of the change is in rows where currency = `EUR`." in shop.note()
     assert "dollars: the profiles show that all of the drift is where currency" in shop.note()
 
     load(shop, 1, "true")

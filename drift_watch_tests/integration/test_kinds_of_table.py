@@ -115,7 +115,7 @@ def test_the_schedule_notices_data_that_never_arrived(site, partitioned):
     site.settle()
     assert site.incident().partition == days_ago(2)
     assert (
-        site.incident().findings[0].sentence == "rows: none arrived, where about 200 were expected."
+        site.incident().findings[0].sentence == "rows: none arrived, but about 200 were expected."
     )
     site.tick_schedule()
     site.settle()

@@ -15,7 +15,7 @@ from pydantic import Field
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import Period
 from drift_watch.core.records import Record
-from drift_watch.core.wording import share
+from drift_watch.core.wording import percent_off, period_name
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 
 # The total of a key or of a part of a date means nothing.
@@ -24,7 +24,7 @@ _MOST_MEASURES = 4
 
 
 class NotMeasuredError(Exception):
-    """Its text completes "not measured, as ...", and contains no value from the data."""
+    """Its text completes "not measured, because ...", and contains no value from the data."""
 
 
 class Figures(Record):
@@ -112,13 +112,12 @@ def in_words(difference: Difference, counts: Collection[str], *, with_totals: bo
 
 def _how_far(figures: Figures) -> str:
     now, repaired = figures.now, figures.repaired
-    if now * repaired < 0 or not repaired:
+    if now < 0 or repaired <= 0:
         return f"{amount(now)} instead of {amount(repaired)}"
     ratio = now / repaired
     if ratio >= 3:
-        return f"{ratio:,.0f} times too high" if ratio >= 10 else f"{ratio:.1f} times too high"
-    error = "under 0.1%" if abs(ratio - 1) < 0.001 else share(abs(ratio - 1))
-    return f"{error} {'low' if now < repaired else 'high'}"
+        return f"{ratio:,.{0 if ratio >= 9.95 else 1}f} times too high"
+    return f"{percent_off(ratio)} {'low' if now < repaired else 'high'}"
 
 
 def amount(value: float) -> str:
@@ -137,7 +136,7 @@ def _named(period: Period) -> str:
     if period.is_daily:
         return f"{start.day} {start:%B}"
     is_month = start.day == 1 and timedelta(27) < period.end - start < timedelta(32)
-    return f"{start:%B %Y}" if is_month else period.key
+    return f"{start:%B %Y}" if is_month else period_name(period.key)
 
 
 def _counted(name: str, figures: Figures) -> str:

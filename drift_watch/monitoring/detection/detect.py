@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from drift_watch.core.periods import Period, now
+from drift_watch.core.wording import period_name
 from drift_watch.monitoring.detection.calendar.timeline import CREEP_DAYS, Timeline
 from drift_watch.monitoring.detection.deviations import Deviation, deviations, expectations
 from drift_watch.monitoring.detection.expectation import MIN_HISTORY
@@ -230,16 +231,16 @@ def _findings(
         change = MetricChange(deviation.measurement(), signal, timeline, position, lag)
         now, measured, baseline = change.now, change.measured, change.baseline
         assert metric.describe, "a metric with signals has words for them"
-        text, cause, value, _ = metric.describe(change)
         if column is not None and not signal.is_score:
-            cause = (
+            change.column_cause = (
                 swaps.get(column)
                 or causes.default_for_null(now, column, baseline)
                 or (None if lag else causes.unit_change(now.profile.columns[column], baseline))
-                or cause
             )
+        text, cause, value, _ = metric.describe(change)
+        cause = change.column_cause or cause
         since = baseline[-1][0].period.key if lag else None
-        text += f", after a gradual change since {since}" if lag else ""
+        text += f", after a gradual change since {period_name(since)}" if since else ""
         more: dict[str, Any] = {"creep_from": since, "others": signal.others}
         if signal.outlier:
             outlier = change.outlier

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from drift_watch.core.wording import period_name
 from drift_watch.monitoring.detection.finding import Evaluation, PeriodProfile
 from drift_watch.monitoring.meaning.claim import Breach, Claim, ClaimKind
 from drift_watch.monitoring.meaning.proof import ClaimResult, Unbroken, check_claim
@@ -48,7 +49,7 @@ def claim_baseline(meaning: str, column: str, periods: Sequence[PeriodProfile]) 
             if isinstance(figure := check_claim(claim, profile, each.profile.rows), str):
                 not_kept.append(claim.kind)
                 if not _may_be_misread(claim, profile):
-                    stale.append((claim, f"in {each.period.key}, {figure}"))
+                    stale.append((claim, f"in {period_name(each.period.key)}, {figure}"))
                 break
     return ClaimBaseline(_breaches(stale), tuple(not_kept))
 

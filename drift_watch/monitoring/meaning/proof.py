@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cache
 from typing import get_args
 
-from drift_watch.core.wording import quoted
+from drift_watch.core.wording import plural, quoted
 from drift_watch.monitoring.meaning.claim import BoundKind, Claim, ClaimKind
 from drift_watch.warehouse.profiling.profile import ColumnProfile
 
@@ -138,7 +138,7 @@ def _unique(claim: Claim, column: ColumnProfile, rows: int) -> ClaimResult:
     leeway = _ESTIMATE_ERROR if column.sample else 0.1 if claim.is_implied else 0
     if column.distinct < present * (1 - leeway):
         about = "about " if column.sample else ""
-        return f"it has {about}{column.distinct:,} distinct values in {present:,} rows"
+        return f"it has {about}{plural(column.distinct, 'distinct value')} in {present:,} rows"
     if column.sample and column.values:  # which are kept only if the sample repeats them
         return f"one value appears in about {max(column.values.values()):,} rows"
     return Unbroken.UNKNOWN if column.sample else Unbroken.KEPT
@@ -161,7 +161,7 @@ def _by_shape(
 
 
 def _rows(count: int, rows: int) -> str:
-    return f"{count:,} of {rows:,} rows {'is' if count == 1 else 'are'}"
+    return f"{count:,} of {plural(rows, 'row')} {'is' if count == 1 else 'are'}"
 
 
 _PROOFS: dict[ClaimKind, Callable[[Claim, ColumnProfile, int], ClaimResult]] = {

@@ -33,19 +33,20 @@ def step_of(now: ColumnProfile, rows: int, before: Sequence[ColumnProfile], day:
 
 
 def fit(claim: Claim, step: LevelStep) -> str | None:
-    """The figure, if the step is what a change of this claim would bring."""
+    """The step in words, if a change of this claim would bring it. A finding gives any factor."""
     if claim.kind == "utc" and step.hours:
         side = "later" if step.hours > 0 else "earlier"
-        return f"its times of day are {abs(step.hours)} h {side}, as in another time zone"
+        return f"its times of day are {abs(step.hours)} h {side}, as if in another time zone"
     if claim.kind in ("without_tax", "with_tax") and step.factor:
         is_added = claim.kind == "without_tax"
         if _TAX_FACTORS[0] <= (step.factor if is_added else 1 / step.factor) <= _TAX_FACTORS[1]:
-            change = "added" if is_added else "left out"
-            return f"its numbers are {step.factor:.3g} times the usual, as if tax were {change}"
+            side, change = ("higher", "added") if is_added else ("lower", "left out")
+            return f"its values are {side} than usual, as if tax were {change}"
     for unit, ratio in other_units(claim.words[0]).items() if claim.kind == "unit" else ():
         for which, factor in (("its", step.factor), ("some of its", step.edge_factor)):
             if factor and 1 / _UNIT_SLACK <= factor / ratio <= _UNIT_SLACK:
-                return f"{which} numbers are {factor:,.4g} times the usual, as if in {unit}"
+                size = "larger" if factor > 1 else "smaller"
+                return f"{which} values are much {size} than usual, as if in {unit}"
     return None
 
 

@@ -90,7 +90,7 @@ def _describe(change: MetricChange) -> Description:
     if change.signal.tally:
         hours = [int(hour) for hour in change.tally().by_change()]
         moves = f"mostly away from {hours[0]:02}:00 and toward {hours[-1]:02}:00"
-        return Description(f"{change.observed} of times are in a different hour, {moves}")
+        return Description(f"{change.observed} of times moved to another hour of the day, {moves}")
     shift = change.measured.observed - change.measured.expected
     way, side = ("later", "ahead") if shift > 0 else ("earlier", "behind")
     text = f"times are {figure('hours', abs(shift))} {way} than usual"
@@ -99,6 +99,7 @@ def _describe(change: MetricChange) -> Description:
     lost_hours = median(_span(profile) for _, profile in change.baseline[-LATEST:]) - _span(now)
     if not 0.9 <= abs(shift) <= 14.5 or abs(shift - round(shift)) > 0.35 or lost_hours > abs(shift):
         return Description(text)
+    text = f"times are about {abs(shift):.0f} h {way} than usual"
     zone = f"a clock or time zone that is {abs(shift):.0f} h {side}"
     return Description(text, LikelyCause("clock", zone, f"{shift:.0f}"))
 

@@ -51,7 +51,8 @@ def _series(change: MetricChange) -> EntitySeries:
 
 def _describe_rows(change: MetricChange) -> Description:
     if change.measured.observed:
-        return Description(f"{change.where} has more than its usual one row{change.and_others}")
+        text = f"{change.where} has several rows, though it usually has one"
+        return Description(text + change.and_others)
     return Description(f"{change.where} has no row, though it usually has one{change.and_others}")
 
 
@@ -67,8 +68,9 @@ def _describe_rename(change: MetricChange) -> Description:
     is_heir = 2 * alike[heir] > np.isfinite(gaps[:, heir]).sum() > 0 if figures else False
     panel = entities.panel
     name = "another value" if panel.is_hashed else quoted(panel.keys[new[heir]])
-    cause = LikelyCause("renamed", "a new name, as its figures carry on") if is_heir else None
-    return Description(f"{change.where} is gone, and {name} is new{change.and_others}", cause)
+    cause = LikelyCause("renamed", "a rename, because the new key has similar figures")
+    text = f"{change.where} is gone, and {name} is new{change.and_others}"
+    return Description(text, cause if is_heir else None)
 
 
 def _describe_value(change: MetricChange) -> Description:
@@ -77,10 +79,10 @@ def _describe_value(change: MetricChange) -> Description:
         column = change.now.profile.columns[change.signal.column or ""]
         missing = "null or not finite" if column.nans or column.infinities else "null"
         now = missing if observed else "0"
-        text = f"it is {now} where {change.where} (usually {change.expected}){change.and_others}"
-        return Description(text)
+        text = f"the value is {now} where {change.where} (usually {change.expected})"
+        return Description(text + change.and_others)
     usual = f"{relative(observed, expected)} the expected {change.expected}"
-    text = f"it is {change.observed} where {change.where}, {usual}{change.and_others}"
+    text = f"the value is {change.observed} where {change.where}, {usual}{change.and_others}"
     return Description(text, _mixed_up(change))
 
 
@@ -96,15 +98,18 @@ def _mixed_up(change: MetricChange) -> LikelyCause | None:
     if not change.outlier.others or len(now) < 2:
         return None
     is_reordered = np.abs(np.sort(now) - np.sort(usual)).sum() < np.abs(now - usual).sum() / 5
-    return LikelyCause("mixed_up", "figures set against the wrong keys") if is_reordered else None
+    return LikelyCause("mixed_up", "values assigned to the wrong keys") if is_reordered else None
 
 
 def _describe_total(change: MetricChange) -> Description:
     where = f" where {change.where}" if change.outlier.segment else ""
     if others := change.signal.others:
         grown = f"{others[0]} changed by {change.expected}, and the two usually agree"
-        return Description(f"it is {change.observed}{where}, but {grown}{change.and_others}")
-    fell = f"it fell from {change.expected} to {change.observed}{where}"
+        text = f"the value is {change.observed}{where}, but {grown}"
+        return Description(text + change.and_others)
+    # The period just before may have no value, and then the fall is from an earlier one.
+    start = f" from {change.expected}" if change.outlier.expected > change.outlier.observed else ""
+    fell = f"the value fell{start} to {change.observed}{where}"
     return Description(f"{fell}, though it is a running total{change.and_others}")
 
 

@@ -1,5 +1,6 @@
 """The metric of how values are written: their shapes, their padding and their length."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,8 +8,9 @@ from statistics import median
 
 import numpy as np
 
-from drift_watch.core.wording import shaped, share
+from drift_watch.core.wording import in_prose, plural, quoted, shaped, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
+from drift_watch.monitoring.detection.explaining.contrast import Contrast
 from drift_watch.monitoring.detection.signals.columns import ColumnSeries, rows_with
 from drift_watch.monitoring.detection.signals.movement import RARE
 from drift_watch.monitoring.detection.signals.signal import (
@@ -24,6 +26,8 @@ from drift_watch.monitoring.metrics.metric import ColumnFigure, Description, Met
 _PERIODS_TO_LEARN = 7
 _FEWEST_VALUES = 12
 _CAUSE = LikelyCause("format", "a change of format")
+_DECIMALS = {"9.9999": "three or four decimals", "9.9999…": "five or more decimals"}
+_SYMBOLS = {"A": "capitals", "a": "lower-case letters", "9": "digits"}
 
 
 def _signals(column: ColumnSeries) -> Iterator[Signal]:
@@ -130,18 +134,49 @@ def _may_be_cut(column: ColumnSeries, position: int) -> bool:
 def _describe_cut(change: MetricChange) -> Description:
     length = change.now.profile.columns[change.signal.column or ""].max_length
     usual = median(p.max_length for _, p in change.baseline if p.max_length is not None)
-    text = f"{change.observed} of values are {length} characters long and none is longer"
+    text = f"{change.observed} of values have {plural(length or 0, 'character')} and none has more"
     cause = LikelyCause("truncation", "text that was cut short", str(length))
     return Description(f"{text}, though the longest usually has {usual:.0f}", cause)
 
 
+def _time_pattern(label: str) -> str:
+    """Such as YYYY-MM-DD hh:mm for "YYYY-9-9 9:9". Where day and month could swap, each is NN."""
+    label = re.sub(r"^YYYY(.)9(.)9", r"YYYY\1MM\2DD", label)
+    label = label.replace("9:9:9", "hh:mm:ss").replace("9:9", "hh:mm").replace("9", "NN")
+    return quoted(label).strip("`")
+
+
+def _new_time_format(change: MetricChange) -> str | None:
+    """In words, if the column has times written as text and their format has changed."""
+    formats = Contrast(change.now, change.signal.column or "", change.baseline, "time_formats")
+    if change.signal.tally != "time_formats":
+        shapes = change.tally()
+        # A stray time in a column of other text is not what changed its shapes.
+        if sum(map(formats.change, formats.new())) <= shapes.change(shapes.most_risen()) / 2:
+            return None
+    new = formats.most_risen()
+    text = f"{share(formats.now.get(new, 0))} of rows have the format {_time_pattern(new)}"
+    usual = max(formats.usual, key=formats.usual.__getitem__, default=new)
+    if usual == new:
+        return f"{text} (usually {share(formats.usual.get(new, 0))})"
+    return f"{text} instead of the usual {_time_pattern(usual)}"
+
+
+def _new_shape(change: MetricChange, shape: str) -> str:
+    shapes = change.tally()
+    now, usual = share(shapes.now.get(shape, 0)), share(shapes.usual.get(shape, 0))
+    is_number = change.now.profile.columns[change.signal.column or ""].kind == "number"
+    if is_number and shape in _DECIMALS:
+        return f"{now} of rows have {_DECIMALS[shape]} (usually {usual})"
+    text = f"{now} of rows are {shaped(shape)} (usually {usual})"
+    legend = in_prose(f"{sign} means {what}" for sign, what in _SYMBOLS.items() if sign in shape)
+    return f"{text}. In that pattern, {legend}" if legend else text
+
+
 def _describe(change: MetricChange) -> Description:
     if change.signal.tally:
-        shapes = change.tally()
-        shape = shapes.most_risen()
-        now, usual = share(shapes.now.get(shape, 0)), share(shapes.usual.get(shape, 0))
-        text = f"{now} of rows are {shaped(shape)} (usually {usual})"
-        return Description(text, _CAUSE, shape)
+        shape = change.tally().most_risen()
+        return Description(_new_time_format(change) or _new_shape(change, shape), _CAUSE, shape)
     if change.signal.unit == "share":
         return Description(change.against_usual("of values begin or end with a space"))
     return Description(f"values are {change.against_usual('characters long on average')}", _CAUSE)

@@ -1,5 +1,6 @@
 """Metrics of how large a column's numbers are, by themselves and against other columns."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,10 @@ _FEWEST_VALUES = 4
 _ON_EACH_SIDE = 7  # periods
 _LEAST_OF_FEW = 2.3  # tenfold
 _SMOOTH_QUANTILES = 50  # with fewer values a quantile jumps from one to the next
+_COUNT = re.compile(
+    r"(?i)(?:n_|num_|total_)?"
+    r"(order|customer|user|session|visit|item|unit|trip|transaction|payment|click)(?:s|_count)"
+)
 
 
 def _negatives(profile: ColumnProfile) -> int | None:
@@ -136,6 +141,8 @@ def _quantile(profile: ColumnProfile, at: float) -> float | None:
 
 def _describe_level(name: str, change: MetricChange) -> Description:
     what = "the value" if change.now.profile.rows == 1 else name
+    if change.column_cause and change.column_cause.code == "unit":  # which gives the factor
+        return Description(f"{what} is {change.observed} (usually {change.expected})")
     ratio = relative(change.measured.observed, change.measured.expected)
     return Description(f"{what} is {change.observed}, {ratio} the usual {change.expected}")
 
@@ -175,7 +182,7 @@ def _describe_magnitudes(change: MetricChange) -> Description:
     between = (each for each in bands.now if 2.5 * low < abs(float(each)) < high / 2.5)
     is_unit = 0 < 50 * low <= high and sum(map(bands.change, between)) < bands.change(label) / 2
     cause = LikelyCause("unit_of_some_rows", "some rows in another unit") if is_unit else None
-    what = f"of values are of an unusual size, mostly around {figure('number', band)}"
+    what = f"of values are unusually large or small, mostly around {figure('number', band)}"
     return Description(change.against_usual(what), cause)
 
 
@@ -183,10 +190,12 @@ def _describe_relation(change: MetricChange) -> Description:
     column, others = change.signal.column, " and ".join(change.signal.others)
     if len(change.signal.others) == 1:
         ratio = f"{change.observed} (usually {change.expected})"
+        if counted := _COUNT.fullmatch(others):
+            return Description(f"{column} per {counted[1].lower()} is {ratio}")
         return Description(f"the ratio of {column} to {others} is {ratio}")
     gap = share(abs(change.measured.observed - change.measured.expected))
     usual = f"one of {column}, {others} is usually the sum of the other two"
-    return Description(f"{usual}, but is now off by {gap}")
+    return Description(f"{usual}, but the totals now differ by {gap}")
 
 
 NEGATIVE_SHARE = Metric(
@@ -214,7 +223,7 @@ MEAN = Metric(
 TYPICAL_SIZE = Metric(
     "typical_size",
     "level",
-    partial(_describe_level, "the typical size (geometric mean)"),
+    partial(_describe_level, "the typical value (geometric mean)"),
     partial(_size, lambda p: p.geometric_mean, _has_both_signs, 2),
     daily=[ColumnFigure("median", lambda p, _: _quantile(p, 0.5))],
     gravity=gravity_of_a_level,

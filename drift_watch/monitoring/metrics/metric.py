@@ -21,6 +21,8 @@ from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile
 class MetricChange:
     """What a metric's `describe` is given: an unusual measurement, and the profiles behind it."""
 
+    column_cause: LikelyCause | None = None  # that the whole column shows, whatever the metric
+
     def __init__(
         self, measured: Measurement, signal: Signal, timeline: Timeline, position: int, lag: int
     ) -> None:
@@ -45,7 +47,8 @@ class MetricChange:
     @property
     def and_others(self) -> str:
         count = self.outlier.others
-        return f"; {count} other {'keys are' if count > 1 else 'key is'} off too" if count else ""
+        verb = "key is" if count == 1 else "keys are"
+        return f"; {count:,} other {verb} also affected" if count else ""
 
     def against_usual(self, what: str) -> str:
         return f"{self.observed} {what} (usually {self.expected})"
@@ -107,7 +110,8 @@ class Metric:
         sentence = f"{subject}: {description.text}." + (f" Looks like {cause}." if cause else "")
         if segment := description.location:
             part = "All" if segment.is_all else "Most"
-            sentence += f" {part} of it is where {segment_in_words(segment.segment)}."
+            where = segment_in_words(segment.segment)
+            sentence += f" {part} of the change is in rows where {where}."
             more |= {"segment": segment.segment, "is_confined": segment.is_all}
         return Finding(
             **dict(measured),

@@ -19,7 +19,7 @@ def _describe_nulls(change: MetricChange) -> Description:
         return Description(change.against_usual("of rows are null"))
     other, suggested = change.signal.others[0], share(max(change.measured.expected, 0))
     text = f"{change.observed} of rows are null, but {suggested} was expected"
-    return Description(f"{text}, because it is usually null in step with {other}")
+    return Description(f"{text}, because it is usually null about as often as {other}")
 
 
 NULL_SHARE = Metric(

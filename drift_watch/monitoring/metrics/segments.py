@@ -8,6 +8,7 @@ from drift_watch.monitoring.detection.signals.columns import is_counter
 from drift_watch.monitoring.detection.signals.segments import segments_of
 from drift_watch.monitoring.detection.signals.signal import Signal, off_if
 from drift_watch.monitoring.metrics.metric import Description, Metric, MetricChange
+from drift_watch.monitoring.metrics.table import expected_rows
 from drift_watch.warehouse.privacy.names import names_a_code
 
 
@@ -33,10 +34,11 @@ def _levels(timeline: Timeline) -> Iterator[Signal]:
 
 def _describe_rows(change: MetricChange) -> Description:
     if not change.measured.observed:
-        return Description(f"{change.where} has none, where about {change.expected} were expected")
+        expected = expected_rows(change.measured.expected)
+        return Description(f"none arrived where {change.where}, but {expected}")
     ratio = relative(change.measured.observed, change.measured.expected)
-    due = f"the {change.expected} that the other rows suggest"
-    return Description(f"{change.where} has {change.observed}, which is {ratio} {due}")
+    due = f"the {change.expected} expected from the rest of the table"
+    return Description(f"{change.observed} where {change.where}, which is {ratio} {due}")
 
 
 def _describe_nulls(change: MetricChange) -> Description:
@@ -47,7 +49,7 @@ def _describe_level(change: MetricChange) -> Description:
     if change.measured.unit == "share":
         return Description(change.against_usual(f"of values are 0 where {change.where}"))
     ratio = relative(change.measured.observed, change.measured.expected)
-    size = f"the typical size is {change.observed}, {ratio} the usual {change.expected}"
+    size = f"the typical value is {change.observed}, {ratio} the usual {change.expected}"
     return Description(f"where {change.where}, {size}")
 
 

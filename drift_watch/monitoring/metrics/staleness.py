@@ -5,6 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
+from drift_watch.core.wording import period_name
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause
 from drift_watch.monitoring.detection.lookback import Floats, LookbackValues
@@ -98,10 +99,11 @@ def _describe(change: MetricChange) -> Description:
     timeline, position, column = change.timeline, change.position, change.signal.column
     if column is not None:
         back = _repeated(ColumnSeries(timeline, column))[position]
-        earlier = timeline.periods[position - back].period.key
-        return Description(f"its mean, spread and extremes are exactly those of {earlier}", _CAUSE)
+        earlier = period_name(timeline.periods[position - back].period.key)
+        text = f"its mean, spread, minimum and maximum are exactly the same as in {earlier}"
+        return Description(text, _CAUSE)
     nearness, backs = timeline.shared("nearness", lambda: _nearness(timeline))
-    earlier = timeline.periods[position - backs[position]].period.key
+    earlier = period_name(timeline.periods[position - backs[position]].period.key)
     how = "the same" if nearness[position] == 1 else "nearly the same"
     return Description(f"their values are {how} as in {earlier}", _CAUSE)
 

@@ -18,6 +18,7 @@ from drift_watch.warehouse.profiling.profile import TableProfile
 _LEAST_VOLUME = 0.18  # in logarithms: about 16% down, or 20% up
 _LEAST_DUPLICATES = 0.03
 _LOST_ROWS = 0.25
+_REPLAY = LikelyCause("replay", "rows that were loaded more than once")
 
 
 def _rows(timeline: Timeline) -> Iterator[Signal]:
@@ -54,10 +55,16 @@ def _gravity_of_rows(finding: Finding) -> Gravity:
     return "major" if is_loss and finding.size >= FAR_OUT else "minor"
 
 
+def expected_rows(count: float) -> str:
+    """Such as "about 40 were expected"."""
+    rows = figure("count", max(count, 1))
+    return f"about {rows} {'was' if rows == '1' else 'were'} expected"
+
+
 def no_rows(rows: Measurement, doubt: str | None = None) -> Finding:
     """The finding for a period that is empty, and should not be."""
-    text = f"none arrived, where about {figure('count', rows.expected)} were expected"
-    text += f", though {doubt}" if doubt else ""
+    text = f"none arrived, but {expected_rows(rows.expected)}"
+    text += f". That may be normal, because {doubt}" if doubt else ""
     return ROWS.finding(rows, Description(text), is_doubtful=bool(doubt))
 
 
@@ -89,9 +96,10 @@ def changed_column(column: str, before: str | None, after: str | None) -> Findin
 
 def lost_with_the_store(column: str | None, *, can_be_read: bool) -> Finding:
     """The finding that stands for one which was in a store that has been lost."""
-    text = "it had an unsettled incident when drift-watch's store was lost"
+    text = "it had an open incident when drift-watch's store was lost"
     if not can_be_read:
-        text += ". The data from before is no longer known, so answer one-off once it is right"
+        text += ". Its earlier figures were lost too, so a fix cannot be confirmed."
+        text += " Once the data is right, answer one-off"
     lost = Measurement(column=column, metric=LOST.name, observed=1, expected=0, low=0, high=0)
     return LOST.finding(lost, Description(text), revision=not can_be_read)
 
@@ -109,7 +117,7 @@ ROWS = Metric(
 DUPLICATE_SHARE = Metric(
     "duplicate_share",
     "volume",
-    lambda c: Description(c.against_usual("are duplicates"), LikelyCause("replay", "a replay")),
+    lambda c: Description(c.against_usual("are duplicates"), _REPLAY),
     table_signals=_duplicates,
     daily=[TableFigure("duplicate_share", _daily_duplicates, "share")],
 )

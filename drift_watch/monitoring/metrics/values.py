@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drift_watch.core.wording import quoted, share
+from drift_watch.core.wording import plural, quoted, share
 from drift_watch.monitoring.detection.explaining.causes import LikelyCause, respelling
 from drift_watch.monitoring.detection.explaining.contrast import Contrast
 from drift_watch.monitoring.detection.finding import Finding, Measurement
@@ -106,7 +106,7 @@ def _spread_out(column: ColumnSeries) -> Iterator[Signal]:
 
 
 def _describe_distinct(change: MetricChange) -> Description:
-    what = "different values" if change.measured.unit == "count" else "of values are duplicates"
+    what = "distinct values" if change.measured.unit == "count" else "of values are duplicates"
     return Description(change.against_usual(what))
 
 
@@ -138,7 +138,7 @@ def _how_seldom(change: MetricChange, value: str) -> str:
         return "rarely seen before"
     are_listed = all(not p.sensitive and len(p.values or ()) == p.distinct for p in earlier)
     return (
-        f"not seen in the {len(earlier)} periods before"
+        f"not seen in the {plural(len(earlier), 'period')} before"
         if are_listed
         else "which was not frequent before"
     )
@@ -152,7 +152,7 @@ def _describe_gone(change: MetricChange) -> Description:
     if not values.gone():
         return _describe_mix(change)
     top, *others = values.gone()
-    more = f", along with {len(others)} more" if others else ""
+    more = f", along with {plural(len(others), 'other value')}" if others else ""
     text = f"{quoted(top)} has disappeared{more}; it is usually {share(values.usual[top])} of rows"
     return Description(text, value=top)
 
@@ -180,8 +180,8 @@ def _moved(values: Contrast, label: str) -> str:
 def lost_with_rows(gone: Measurement, value: str) -> Finding:
     """The finding for a value that went missing together with rows."""
     usual = share(gone.observed)
-    text = f"{quoted(value)} has disappeared; values now gone are usually {usual} of rows"
-    cause = LikelyCause("lost_rows", "the missing rows are the ones with this value")
+    text = f"{quoted(value)} has disappeared; the missing values usually make up {usual} of rows"
+    cause = LikelyCause("lost_rows", "a loss of the rows that have this value")
     return GONE_VALUES.finding(gone, Description(text, cause, value), gone.observed / gone.high)
 
 
@@ -198,7 +198,7 @@ DISTINCT_SHARE = Metric(
 UNKNOWN_KEYS = Metric(
     "unknown_keys",
     "values",
-    lambda change: Description(change.against_usual("of its different values are new")),
+    lambda change: Description(change.against_usual("of its distinct values are new")),
     _unknown,
     gravity=gravity_of_a_level,
 )

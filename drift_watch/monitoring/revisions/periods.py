@@ -25,7 +25,7 @@ from drift_watch.monitoring.revisions.usual import (
     day_of,
     lessons_of,
 )
-from drift_watch.monitoring.revisions.wording import extent, finding_of, in_words
+from drift_watch.monitoring.revisions.wording import extent, finding_of, in_words, period_noun
 
 ByPeriod = dict[str, ProfileResult]
 _Findings = dict[str, tuple[Finding, ...]]  # by period
@@ -355,10 +355,10 @@ class Versions:
         findings: dict[str, dict[str | None, Finding]],
     ) -> _Findings:
         """Add to the findings one for each change. Changes of one kind share their sentence."""
+        filled = [each.period for each in self.stored.values() if each.profile.rows]
         for pairs in alike:
-            text = in_words(
-                [change for _, change in pairs], extent(pairs[0][0], len(pairs), compared)
-            )
+            noun = period_noun(filled or [pairs[0][0]])
+            text = in_words([change for _, change in pairs], extent(noun, len(pairs), compared))
             for period, change in pairs:
                 finding = finding_of(change, text)
                 if not self.table.tuning.is_muted(finding.column, finding.kind):

@@ -115,7 +115,7 @@ def _broken_keys(
             yield finding_of(change, f"it is no longer unique: {rows} a value", "distinct_share")
             if new.rows > old.rows:
                 more = Change(None, "rows", old.rows, new.rows, 0)
-                yield finding_of(more, f"{new.rows:,}, where there were {old.rows:,}")
+                yield finding_of(more, f"{new.rows:,}, up from {old.rows:,}")
             return
 
 

@@ -6,6 +6,7 @@ Each new period then looks just like the one before it, so no comparison of peri
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
+from drift_watch.core.wording import plural
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, Measurement
 from drift_watch.monitoring.metrics.metric import Description
 from drift_watch.monitoring.metrics.values import STALLED
@@ -119,7 +120,7 @@ def _finding(column: str, pause: Pause) -> Finding:
     figures = dict.fromkeys(("expected", "low", "high"), pause.step)
     measured = Measurement(column=column, metric=STALLED.name, unit="share", observed=0, **figures)
     text = (
-        f"earlier rows have not moved on for {pause.days} days,"
-        f" though they did on {pause.seen} of the {pause.out_of} days before"
+        f"earlier rows have not been updated for {plural(pause.days, 'day')},"
+        f" though they were on {pause.seen} of the {pause.out_of} days before"
     )
     return STALLED.finding(measured, Description(text))

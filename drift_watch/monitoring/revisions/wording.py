@@ -14,7 +14,7 @@ from drift_watch.monitoring.revisions.changes import Change
 
 _EXACT = 10  # the size of a finding that has no expected range to be outside of
 _UNITS: dict[str, Unit] = {"rows": "count", "mean": "number", "schema": "number"}
-_PERIOD_NAMES = {timedelta(hours=2): "hours", timedelta(2): "days", timedelta(8): "weeks"}
+_HOURS_IN = {"hour": (1, 1), "day": (22, 26), "week": (166, 170), "month": (670, 746)}
 
 
 def finding_of(change: Change, text: str, metric: str | None = None) -> Finding:
@@ -34,13 +34,21 @@ def finding_of(change: Change, text: str, metric: str | None = None) -> Finding:
     return METRICS[measured.metric].finding(measured, description, _EXACT, revision=True, **more)
 
 
-def extent(period: Period, revised: int, compared: int) -> str:
+def period_noun(periods: Sequence[Period]) -> str:
+    """What to call one of a table's periods, given those that have rows."""
+    if len(periods) > 1 and all(each.is_daily and each.start.day == 1 for each in periods):
+        return "month"  # a monthly table that dates each month by its first day
+    hours = (periods[0].end - periods[0].start) / timedelta(hours=1)
+    return next((noun for noun, (low, high) in _HOURS_IN.items() if low <= hours <= high), "period")
+
+
+def extent(noun: str, revised: int, compared: int) -> str:
     """Such as "all 120 days", or "3 of 120 days"."""
-    length = period.end - period.start
-    name = next((name for most, name in _PERIOD_NAMES.items() if length < most), "months")
     if revised == 1:
-        return f"this {name.removesuffix('s')}"
-    return f"all {revised} {name}" if revised >= compared else f"{revised} of {compared} {name}"
+        return f"this {noun}"
+    if revised < compared:
+        return f"{revised:,} of {compared:,} {noun}s"
+    return f"both {noun}s" if revised == 2 else f"all {revised:,} {noun}s"
 
 
 def in_words(alike: Sequence[Change], where: str) -> str:
@@ -58,11 +66,11 @@ def in_words(alike: Sequence[Change], where: str) -> str:
             return f"the column is gone from {where}"
         case "null_share":
             return f"nulls went from {share(before)} to {share(after)} of rows in {where}"
-        case "mean" if before * after <= 0:
+        case "mean" if min(before, after) <= 0:
             was, now = figure("number", before), figure("number", after)
             return f"its average went from {was} to {now} in {where}"
         case "mean":
-            former = f"{relative(after, before)} the former {figure('number', before)}"
+            former = f"{relative(after, before)} the previous {figure('number', before)}"
             return f"its average is {former} in {where}"
         case "clock":
             return f"{share(after)} of its times moved to another hour in {where}"

@@ -65,7 +65,7 @@ def test_drift_is_found_and_no_personal_value_is_kept_or_shown(clinic):
 
     note = clinic.note()
     assert "email: 100% of rows are shaped like `A9@A.A` (usually 0%)." in note
-    assert "card_number: 100% of values are of an unusual size" in note
+    assert "card_number: 100% of values are unusually large or small" in note
     assert "ward: 36% of rows are `North`" in note
     assert "`where email <> …`" in note
     shown = [clinic.command("incidents", "show", 1, form) for form in ("--json", "--html")]

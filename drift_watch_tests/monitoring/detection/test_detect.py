@@ -47,14 +47,21 @@ def on_last_day(usual, fault):
             "null_share",
             "`0` in place of nulls",
         ),
-        (AMOUNT, f"{AMOUNT} * 100", "mean", "a change of unit, times 100"),
+        (AMOUNT, f"{AMOUNT} * 100", "mean", "a change of unit, with values multiplied by 100"),
         (AMOUNT, f"{AMOUNT} * if(u < 0.05, 100, 1)", "mean", "times the usual"),
         (AMOUNT, f"round({AMOUNT} * 1.2, 2)", "mean", "above the usual"),
         (AMOUNT, f"{AMOUNT} * if(u < 0.1, -1, 1)", "negative_share", "a flipped sign"),
         (AMOUNT, f"if(u < 0.1, 'nan'::double, {AMOUNT})", "not_finite_share", "NaN or infinite"),
         ("d * 1000 + i", "11111", "distinct_share", "of values are duplicates"),
-        ("1.1 + hash(d) % 9 / 1000", "110.4", "mean", "times 100"),
+        ("1.1 + hash(d) % 9 / 1000", "110.4", "mean", "multiplied by 100"),
         ("'N' || (1000 + i)", "'N-' || (1000 + i)", "format", "shaped like `A-9`"),
+        (AMOUNT, f"{AMOUNT} + 0.000001", "format", "of rows have five or more decimals"),
+        (
+            f"strftime({TIME}, '%Y-%m-%d %H:%M:%S')",
+            f"strftime({TIME}, '%Y-%m-%dT%H:%M:%SZ')",
+            "format",
+            "the format YYYY-MM-DDThh:mm:ssZ instead of the usual YYYY-MM-DD hh:mm:ss.",
+        ),
         (TIME, f"{TIME} + interval 5 hour", "clock", "a clock or time zone that is 5 h ahead"),
     ],
 )
@@ -75,6 +82,19 @@ def test_the_eur_sentence():
         "x: 31% of rows are `eur`, not seen in the 28 periods before; `EUR` fell from 31% to 0%."
         " Looks like a change of letter case."
     )
+
+
+def test_a_change_of_unit_is_given_one_factor():
+    sentence = found(runs(on_last_day(AMOUNT, f"{AMOUNT} * 97")))[28][0].sentence
+    assert "multiplied by 100" in sentence
+    assert "times" not in sentence
+
+
+def test_a_ratio_to_a_count_is_said_per_item():
+    orders = "(100 + hash(d) % 200)"
+    history = runs(f"{orders} as orders, {orders} * if(d = 50, 60, 50) as revenue", 51, "1")
+    sentences = [finding.sentence for finding in found(history)[50]]
+    assert "revenue: revenue per order is 60 (usually 50)." in sentences
 
 
 def test_swapped_columns_name_each_other():

@@ -37,13 +37,18 @@ def test_the_rows_of_a_table_of_events_are_never_kept():
         ({"where": "not (d >= 30 and i = 3)"}, None, "entity_rows", "`region D` has no row"),
         ({"sales": on_day_30(SALES, f"2 * {SALES}")}, "sales", "entity_value", "`region D`"),
         ({"sales": on_day_30(SALES, f"35 * {SALES}")}, "sales", "entity_value", "times the"),
-        ({"sales": on_day_30(SALES, 0)}, "sales", "entity_value", "it is 0 where"),
-        ({"total": on_day_30(TOTAL, f"{TOTAL} - 900")}, "total", "running_total", "it fell from"),
+        ({"sales": on_day_30(SALES, 0)}, "sales", "entity_value", "value is 0 where"),
+        (
+            {"total": on_day_30(TOTAL, f"{TOTAL} - 900")},
+            "total",
+            "running_total",
+            "value fell from",
+        ),
         (
             {"region": f"if(d >= 30 and i = 3, 'D', {REGION})"},
             "region",
             "entity_key",
-            "`region D` is gone, and `D` is new. Looks like a new name",
+            "`region D` is gone, and `D` is new. Looks like a rename",
         ),
     ],
 )
@@ -56,7 +61,9 @@ def test_a_fault_in_one_key_is_found_once_and_named(fault, column, metric, words
 
 def test_a_key_with_two_rows_is_found():
     history = regions(f"if(i = 20, 'region D', {REGION})", rows="20 + (d = 30)::int")
-    assert "`region D` has more than its usual one row" in found(history)[30][0].sentence
+    assert (
+        "`region D` has several rows, though it usually has one" in found(history)[30][0].sentence
+    )
 
 
 def test_figures_set_against_the_wrong_keys():

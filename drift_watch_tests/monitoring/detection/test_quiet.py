@@ -106,7 +106,7 @@ def test_a_day_that_lacks_its_last_hours_has_no_wrong_clock():
 
 def test_zeros_are_not_an_unusual_size():
     [finding] = found(runs("i, if(d = 25 and u < 0.06, 0, 100 + 9 * u) as price"))[25]
-    assert "of an unusual size" not in finding.sentence
+    assert "unusually large or small" not in finding.sentence
 
 
 def test_values_in_a_column_of_zeros_page_nobody():

@@ -51,7 +51,8 @@ def test_one_store_in_kilometres():
 
 
 @pytest.mark.parametrize(
-    ("elsewhere", "words"), [(0, "All of it is where store = `harbour`."), (0.06, "Most of it is")]
+    ("elsewhere", "words"),
+    [(0, "All of the change is in rows where store = `harbour`."), (0.06, "Most of the change is")],
 )
 def test_a_finding_on_the_whole_table_says_where_it_is(elsewhere, words):
     [finding] = found(trips(f"if({IN_HARBOUR} or d = 30 and w < {elsewhere}, null, {MILES})"))[30]

@@ -58,7 +58,7 @@ BROKEN = [
 FITTING = [
     ("unit", "Discount in percent.", "u * 50", "u / 2", "as if in shares of 1"),
     ("unit", "Price in euros.", AMOUNT, f"{AMOUNT} * 100", "as if in cents"),
-    ("unit", "Price in euros.", AMOUNT, some(f"{AMOUNT} * 100", AMOUNT), "some of its numbers"),
+    ("unit", "Price in euros.", AMOUNT, some(f"{AMOUNT} * 100", AMOUNT), "some of its values"),
     ("unit", "Price in cents.", CENTS, f"{CENTS} // 100", "as if in whole units"),
     ("unit", "Wait, in seconds.", CENTS, f"{CENTS} * 1000", "as if in milliseconds"),
     ("unit", "Wait (ms).", CENTS, f"{CENTS} // 1000", "as if in seconds"),

@@ -37,7 +37,7 @@ ALARMING = {
     "update products set type = 'food'": "type: `beverage` has disappeared; it was 42% of rows.",
     "delete from products where price >= 108": "rows: 33% of rows are gone from the table.",
     "update products set type = null where price >= 108": "type: nulls went from 0% to 33% of rows",
-    "update products set price = price * 100": "price: its average is 100 times the former 105.5",
+    "update products set price = price * 100": "price: its average is 100 times the previous 105.5",
     "alter table products drop price": "price: the column is gone from the table.",
 }
 

@@ -114,7 +114,7 @@ NEWS = {
     f"{PLAIN} union all {PLAIN} where i < 4": "rows: there are 2.0% more rows than before in all",
     PLAIN.replace(
         "amount", "amount * 1.01 as amount"
-    ): "amount: its average is 1% above the former",
+    ): "amount: its average is 1.0% above the previous",
     PLAIN.replace("kind", "replace(kind, 'a', 'z') as kind"): "kind: `a` became `z` in 3",
     PLAIN.replace("kind", "if(i < 10, null, kind) as kind"): "kind: nulls went from 0% to 5.0% of",
     PLAIN.replace(", kind", ""): "kind: the column is gone from all 25 days.",
@@ -264,7 +264,7 @@ def test_a_fix_that_leaves_young_days_too_high_is_not_taken_for_late_rows(table)
 
     [left] = table.rebuild(query.format("if(age in (3, 4), 1.04, 1)"))
 
-    assert left.startswith("amount: its average is 4% above the former")
+    assert left.startswith("amount: its average is 4.0% above the previous")
 
 
 def test_a_lone_new_customer_is_no_change_of_mix_where_all_others_have_returned(table):
@@ -340,7 +340,7 @@ def last_day(table):
     return table.days
 
 
-STALL = "earlier rows have not moved on for 4 days, though they did on 8 of the 8 days before."
+STALL = "earlier rows have not been updated for 4 days, though they were on 8 of the 8 days before."
 STALLS = [f"carrier: {STALL}", f"status: {STALL}"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from statistics import median
 from typing import NamedTuple
 
-from drift_watch.core.wording import quoted
+from drift_watch.core.wording import quoted, shaped
 from drift_watch.monitoring.detection.explaining.contrast import BaselineProfiles, Contrast
 from drift_watch.monitoring.detection.finding import CauseCode, PeriodProfile
 from drift_watch.monitoring.detection.signals.tally_labels import spelling_of
@@ -45,6 +45,8 @@ def default_for_null(
     for label in values.by_change()[-1:]:
         if 0.5 * lost <= values.change(label) <= 3 * lost:
             name, default = ("a default", None) if profile.sensitive else (quoted(label), label)
+            if default and profile.values is None:
+                name = f"a default {shaped(label)}"
             return LikelyCause("default_for_null", f"{name} in place of nulls", default)
     return None
 
@@ -52,8 +54,8 @@ def default_for_null(
 def unit_change(profile: ColumnProfile, baseline: BaselineProfiles) -> LikelyCause | None:
     if (factor := unit_factor(profile, baseline)) is None:
         return None
-    way = f"times {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
-    return LikelyCause("unit", f"a change of unit, {way}", f"{factor:g}")
+    way = f"multiplied by {factor:,.0f}" if factor > 1 else f"divided by {1 / factor:,.0f}"
+    return LikelyCause("unit", f"a change of unit, with values {way}", f"{factor:g}")
 
 
 def unit_factor(profile: ColumnProfile, baseline: BaselineProfiles) -> float | None:

@@ -17,7 +17,7 @@ _LONGEST_HABIT_DAYS = 6
 _THIN, _THIN_PERIODS, _USUALLY_EMPTY = 0.3, 84, 3
 _AS_BUSY = 1.5
 _MAY_BE_SHUT = "it is a public holiday in some countries"
-_MAY_BE_QUIET = "other periods have had few or none"
+_MAY_BE_QUIET = "other periods have also had few rows or none"
 _UNTYPED = "untyped"
 _no_rows = partial(Measurement, column=None, metric="rows", unit="count", observed=0, low=1)
 _gone_share = partial(Measurement, metric="gone_values", unit="share", expected=0, low=0, high=0.1)
