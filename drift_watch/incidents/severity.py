@@ -31,18 +31,29 @@ def severity_of(incident: Incident) -> Severity:
     if not published:
         return Severity("low", "no report was published from the drifted data")
     measured = [incident.effects[report] for report in published if report in incident.effects]
-    if any(largest_error(d) >= _MATERIAL for effect in measured for d in effect.changed):
-        reason = f"a published report is estimated to be off by {_MATERIAL:.0%} or more"
-        return Severity("high", reason)
+    if far_off := [e for e in measured if any(largest_error(d) >= _MATERIAL for d in e.changed)]:
+        is_exact = any(effect.basis == "revision" for effect in far_off)
+        verb = "changed" if is_exact else "is estimated to be off"
+        return Severity("high", f"a published report {verb} by {_MATERIAL:.0%} or more")
     if any(c.result == "unresolved" and not c.assumed for c in incident.conflicts):
         return Severity("high", "published data contradicts a column's documentation")
     # Until its impact has been looked into, an incident is not unmeasured but only new.
     is_looked_into = incident.impact is not None or incident.is_origin_fixed
-    if is_looked_into and any(_may_be_far_off(incident, report) for report in published):
-        return Severity("high", "a published report looks wrong or could not be checked")
-    if gravities == {"minor"}:
-        return Severity("low", "the drift is small, or could be a real change in the business")
+    if is_looked_into and (in_doubt := {r for r in published if _may_be_far_off(incident, r)}):
+        drifted = {each.asset for each in incident.rechecks if each.comparison.result == "failed"}
+        if in_doubt & {*drifted, incident.table}:
+            return Severity("high", "a published report has unusual figures, and may be wrong")
+        return Severity("high", "a published report may be wrong, and could not be checked")
     is_fully_repaired = incident.impact is not None and not incident.impact.unrepaired
+    if gravities == {"minor"}:
+        known = [
+            effect
+            for effect in measured
+            if effect.differences
+            and (effect.basis == "revision" or (effect.basis == "repair" and is_fully_repaired))
+        ]
+        verb = "changed" if len(known) == len(published) else "is known to have changed"
+        return Severity("low", f"no published report {verb} by {_MATERIAL:.0%} or more")
     is_unchanged = [e for e in measured if e.differences and not e.changed]
     if is_fully_repaired and len(is_unchanged) == len(published):
         return Severity("low", "the published reports were checked and are unchanged")
