@@ -87,7 +87,9 @@ def test_a_model_is_not_called_unchanged_while_some_drift_has_no_repair(shop):
     shop.settle()
 
     effect = shop.incident().impact.effects["takings"]
-    assert effect.not_measured == "some drift has no repair and may change it"
+    assert (
+        effect.not_measured == "part of the drift has no known repair, and may change the numbers"
+    )
 
 
 def test_a_person_can_give_the_repair(shop):
@@ -159,7 +161,7 @@ def test_sql_that_takes_its_partitions_key_or_edges_is_measured_and_other_parame
     )
     assert effects["share"].not_measured == "share reads known, which is partitioned differently"
     assert "other partitions may differ" in effects["counted"].not_measured
-    assert effects["chosen"].not_measured == "its SQL takes parameters"
+    assert effects["chosen"].not_measured == "its SQL takes parameters whose values are not known"
 
 
 def test_nothing_is_called_unchanged_when_the_origin_was_fixed_before_it_was_measured(shop):

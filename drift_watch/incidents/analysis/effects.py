@@ -50,7 +50,8 @@ def estimate_impact(
             for name in sorted(models, key=lambda name: name not in incident.reports):
                 effect = _effect_on(project, estimator, name, windows[name])
                 if is_partial and not (effect.changed or effect.not_measured):
-                    effect = Effect(not_measured="some drift has no repair and may change it")
+                    why = "part of the drift has no known repair, and may change the numbers"
+                    effect = Effect(not_measured=why)
                 effect = _private(personal, graph, incident, name, effect)
                 effects[name] = _with_earlier(effect, incident, name)
             if not (any(each.changed for each in effects.values()) or estimator.changes(table)):
@@ -58,7 +59,9 @@ def estimate_impact(
                 raise NotMeasuredError(why)
     except (NotMeasuredError, NotBuiltError, DriftWatchError) as error:
         is_private = any(_is_private(incident, repair) for repair in incident.repairs)
-        return not_measured(incident, "the repair fails" if is_private else str(error).rstrip("."))
+        return not_measured(
+            incident, "the repair could not be applied" if is_private else str(error).rstrip(".")
+        )
     return _impact(incident, effects)
 
 

@@ -9,6 +9,7 @@ from drift_watch.core.periods import UNDATED, Period, now
 from drift_watch.core.segments import agree
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import plural
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.measuring import cause_and_impact
 from drift_watch.incidents.analysis.totals import (
@@ -188,7 +189,7 @@ def _outcome(
 ) -> RecheckOutcome:
     evaluations = [each.evaluation for each in results if each and each.evaluation]
     if found := list(dict.fromkeys(f.sentence for each in evaluations for f in each.findings)):
-        more = f" And {len(found) - 2} more." if len(found) > 2 else ""
+        more = f" And {plural(len(found) - 2, 'more finding')}." if len(found) > 2 else ""
         return RecheckOutcome(result="failed", detail=" ".join(found[:2]) + more)
     if not evaluations or any(evaluation.status == "learning" for evaluation in evaluations):
         unevaluated = next((each for each in results if each and not each.is_evaluated), None)

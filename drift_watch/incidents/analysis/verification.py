@@ -15,11 +15,14 @@ from drift_watch.monitoring.rerun import against_its_sql
 _ROUNDING = 0.005  # of a total, as a table may store its numbers in a narrower type
 _PASSED = RecheckOutcome(result="passed")
 _WRONG = RecheckOutcome(
-    result="failed", detail="It differs from what its SQL gives.", is_by_sql=True
+    result="failed",
+    detail="Its stored rows differ from the result of running its SQL.",
+    is_by_sql=True,
 )
 _OUTDATED = RecheckOutcome(
     result="not_checked",
-    detail="it differs from what its SQL gives now, but its inputs may have changed since",
+    detail="its inputs may have changed since it was built, which would explain why its rows"
+    " differ from the result of its SQL",
 )
 _UNPROVEN = RecheckOutcome(
     result="not_checked", detail="its build may have read its input before the fix"

@@ -78,7 +78,9 @@ class Chain:
             except NotMeasuredError:
                 if name == model:
                     raise
-                raise NotMeasuredError(f"it reads {name}, which cannot be evaluated") from None
+                raise NotMeasuredError(
+                    f"it reads {name}, which cannot be run again with the repair"
+                ) from None
             fresh = {parent.name for parent in self.parents(name)} & self._evaluated - needed
             needed |= fresh
             pending += sorted(fresh)
@@ -101,12 +103,14 @@ class Chain:
         node = self.graph[model]
         code = node.code()
         if node.is_snapshot:
-            raise NotMeasuredError("it is a snapshot")
+            raise NotMeasuredError("it is a snapshot, which cannot be run again for past data")
         if isinstance(code, Python):
             query = self._analyzer.as_query(model)
             code = query if isinstance(query, Unreadable) else Sql(query, code.file, code.dialect)
         if not isinstance(code, Sql):
-            raise NotMeasuredError(code.reason if isinstance(code, Unreadable) else "it has no SQL")
+            raise NotMeasuredError(
+                code.reason if isinstance(code, Unreadable) else "it has no SQL to run again"
+            )
         sql = node.in_full(code.text) if node.in_full else code.text
         if isinstance(sql, Unreadable):
             raise NotMeasuredError(sql.reason)
@@ -114,7 +118,9 @@ class Chain:
         parents = self.parents(model)
         named = {name for _, name in statement.tables([*parents, Parent(model, node.table, None)])}
         if model in named and all(p.table[-1:] != node.table[-1:] for p in parents):
-            raise NotMeasuredError("it reads its own earlier rows")
+            raise NotMeasuredError(
+                "it reads its own earlier rows, so running it again would not give the same result"
+            )
         drifted = {self.origin, *self._evaluated} & {parent.name for parent in parents}
         if (unnamed := sorted(drifted - named)) and not code.is_all_it_runs:
             raise NotMeasuredError(f"its SQL does not name its parent {unnamed[0]}")

@@ -34,7 +34,7 @@ def for_each(query: exp.Expr, partitions: PartitionParameters | None, dialect: s
         mark.meta["name"] = mark.name if mark.this else f"?{number}"
     roles = _roles(query, partitions.time_columns) if partitions else None
     if not (partitions and roles):
-        raise NotMeasuredError("its SQL takes parameters")
+        raise NotMeasuredError("its SQL takes parameters whose values are not known")
     each = [query.transform(_filled, roles, period).sql(dialect) for period in partitions.periods]
     if len(each) == 1:
         return each[0]
