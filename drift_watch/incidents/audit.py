@@ -118,22 +118,22 @@ def _of_outcome(trail: AuditTrail, incident: Incident) -> Iterator[str]:
             # What earlier SQL built stays affected, and what was added to the lineage is assumed.
             others = {"assumed", *(w.verdicts.get(model) for w in trail.walks)}
             if not current or current.verdict not in (others if verdict == "clear" else {verdict}):
-                yield f"The walk makes {model} {verdict}, but the incident does not."
+                yield f"The lineage walk marks {model} as {verdict}, but the incident does not."
     elif not incident.failure:
-        yield "The incident has no record of a walk."
+        yield "The incident has no record of a lineage walk."
     results = {"unresolved": "unresolved", "accept": "accepted"}
     due = {d.subject: results.get(d.action) for d in made if d.decision == "conflict"}
     reported = {f"{incident.table}.{c.column}": c.result for c in incident.conflicts}
     for column in sorted({*due, *reported}):
         result, given = (found.get(column, "not_checked") for found in (due, reported))
         if result != given:
-            yield f"The decisions leave {column} {result}, but it is {given}."
+            yield f"The decisions mark {column} as {result}, but the incident says {given}."
     person = [d for d in made if d.decision == "person"]
     asking = [PersonInput.model_validate(d.slice) for d in person if d.action == "ask"]
     asked = [p for question in asking for p in question.reports if p.published != "not yet"]
     is_considered = incident.considered is not None
     if (bool(person), asked if asking else None) != (is_considered, incident.asked):
-        yield "The incident and its Person decides records disagree on whether to ask an owner."
+        yield "The incident and its recorded decisions disagree on whether to ask an owner."
 
 
 class _DivergedError(Exception):
@@ -157,7 +157,7 @@ def _of_walk(record: WalkRecord, decisions: Sequence[DecisionRecord]) -> Iterato
     for model in sorted({*verdicts, *record.verdicts}):
         now, then = (found.get(model, "not reached") for found in (verdicts, record.verdicts))
         if now != then:
-            yield f"The answers make {model} {now}, but the record says {then}."
+            yield f"The answers mark {model} as {now}, but the record says {then}."
     if set(trace.unchecked) != set(record.unchecked):
         yield "The answers and the record disagree on which models were left unchecked."
 

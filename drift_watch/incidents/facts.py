@@ -134,16 +134,20 @@ class ModelVerdict(Record):
 
     @property
     def caveat(self) -> str | None:
-        return self.rests_on and f"This rests on {self.rests_on}, which is only assumed exposed."
+        return self.rests_on and (
+            f"It may be unaffected: the drift reaches it only if {self.rests_on} is exposed,"
+            " and that is assumed, not confirmed."
+        )
 
     @property
     def after_effects(self) -> list[str]:
         effects = ["It keeps the drifted rows until they are reloaded."] if self.persists else []
         for length, side in ((self.span.back, "later"), (self.span.ahead, "earlier")):
             if length is None:
-                effects.append(f"A drifted day may reach any {side} period.")
+                effects.append(f"Drift in one day can affect any {side} period.")
             elif length:
-                effects.append(f"A drifted day reaches up to {length / _DAY:.3g} days {side}.")
+                days = "1 day" if length == _DAY else f"{length / _DAY:.3g} days"
+                effects.append(f"Drift in one day can affect rows up to {days} {side}.")
         return effects
 
 

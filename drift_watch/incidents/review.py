@@ -55,7 +55,7 @@ def consequence(incident: Incident) -> str:
     if before.state == "settled" and incident.state != "settled":
         said.append("It reopens the incident.")
     if before.is_answered("not_defect") and not incident.is_answered("not_defect"):
-        said.append("All that was loaded since will be evaluated again.")
+        said.append("Everything loaded since the earlier answer will be checked again.")
     return " ".join(said)
 
 
@@ -63,7 +63,7 @@ def _contradiction(incident: Incident, answers: Sequence[Review]) -> str | None:
     """Why the answers cannot be taken, in words that follow the incident's name."""
     reply, verdict = answers[0].reply, incident.review_of(None)
     if incident.is_withdrawn:
-        return "was withdrawn, as its rows were only late."
+        return "was withdrawn, because its rows were only late."
     if verdict and incident.is_harmless:
         advice = "If it is a defect after all, answer that first."
         problem = f"was answered {_spelt(verdict.reply)}, so no report needs an answer. {advice}"
@@ -92,7 +92,7 @@ def handle(
     """Acknowledge, snooze or release the incidents, and return them."""
     name = signed("name", name)
     if action == "snooze" and (until is None or until <= now()):
-        raise DriftWatchError("A snooze needs a date to end on, in the future.")
+        raise DriftWatchError("A snooze needs an end date in the future.")
     with store.write() as tx:
         incidents = [_unmerged(tx, number) for number in ids]
         for incident in incidents:
@@ -123,7 +123,9 @@ def _subject(incident: Incident, reply: Reply, asset: str) -> str | None:
     """The report that an answer is about, or None if it is about the incident itself."""
     if reply in ("defect", "not_defect", "one_off"):
         if asset:
-            raise DriftWatchError(f"{reply!r} applies to the entire incident. Name no report.")
+            raise DriftWatchError(
+                f"{reply!r} applies to the entire incident. Leave out the report."
+            )
         return None
     affected = [*incident.reports, *incident.trace.affected]
     if not asset:
@@ -174,7 +176,9 @@ def select(
         chosen = dict(eligible) if text.strip() == "all" else {}
         for part in () if text.strip() == "all" else text.split(","):
             if not (ends := _RANGE.fullmatch(part.strip())):
-                raise DriftWatchError(f"{text!r} names no incidents. Write 3, 3,5,8-12 or all.")
+                raise DriftWatchError(
+                    f"{text!r} is not a list of incidents. Write 3, 3,5,8-12 or all."
+                )
             if ends[2] is None:
                 chosen[int(ends[1])] = records.load(tx, int(ends[1]))
             else:

@@ -65,8 +65,11 @@ def test_the_note_quotes_the_claim_and_the_figure(recorded):
         "currency contradicts its documentation: “ISO 4217”, but 60 of 200 rows are `eur`." in note
     )
     assert (
-        "amount may contradict its documentation: “Excluding tax”, but its numbers are 1.25" in note
+        "amount may contradict its documentation: “Excluding tax”, but its values are higher than"
+        " usual, as if tax were added." in note
     )
+    assert "25% above the usual" in note
+    assert "1.25" not in note
 
 
 @pytest.mark.parametrize(
@@ -79,18 +82,21 @@ def test_the_note_quotes_the_claim_and_the_figure(recorded):
         (edit("incident 1", answer=0.1), "leads to accept, but the record says ask"),
         (edit("incident 1", answer=0.1, action="accept"), "whether to ask an owner"),
         (edit("round 1", answer=0, action="stop"), "The walk ends before"),
-        (edit("revenue, on %.currency", answer=0, action="retry"), "make revenue assumed"),
-        (edit("orders.currency", answer=0, action="accept"), "leave orders.currency accepted"),
+        (edit("revenue, on %.currency", answer=0, action="retry"), "mark revenue as assumed"),
+        (edit("orders.currency", answer=0, action="accept"), "mark orders.currency as accepted"),
         (edit("incident 1", answer=0.9), "has been edited"),
         (edit("incident 1", answer="perhaps"), "is damaged"),
         ("delete from decisions where id = 2", "lacks one of its two records"),
         ("delete from decisions where id = (select max(id) from decisions)", "whether to ask"),
         ("delete from incidents", "There is no incident 1"),
-        ("update incidents set body = json_set(body, '$.conflicts', json('[]'))", "is not_checked"),
+        (
+            "update incidents set body = json_set(body, '$.conflicts', json('[]'))",
+            "says not_checked",
+        ),
         ("update incidents set body = json_set(body, '$.asked', json('[]'))", "whether to ask"),
-        ("update incidents set body = replace(body, 'clear', 'carries')", "makes counts clear"),
+        ("update incidents set body = replace(body, 'clear', 'carries')", "marks counts as clear"),
         ("update seals set body = json_set(body, '$.seal', 'later')", "have been removed"),
-        ("delete from walks", "no record of a walk"),
+        ("delete from walks", "no record of a lineage walk"),
         (
             "update incidents set body = replace(body, 'exposed', 'clear')",
             "exposed, but the incident does not",

@@ -57,8 +57,8 @@ def corrections(shop):
 def test_exactly_the_affected_partitions_are_rebuilt_and_none_that_was_declined(shop):
     drifted(shop)
     refusal = restate(shop).failure_data_for_node("restate").error.message
-    assert "has not answered that it is a defect" in refusal
-    assert "No profile has confirmed that orders is fixed" in refusal
+    assert "has not yet confirmed that it is a defect" in refusal
+    assert "No profile has confirmed yet that orders is fixed" in refusal
     before = mend(shop)
     assert actions(shop) == {"staged": "rebuild", "revenue": "unanswered", "monthly": "unanswered"}
     shop.answer("restate", "revenue")
@@ -137,7 +137,7 @@ def test_no_report_is_rebuilt_from_a_table_whose_new_profile_is_unusual(shop):
         shop.settle()
 
     assert {name for name, _ in shop.built(before)} == {"staged"}
-    assert "was rebuilt, but is still unusual" in shop.incident().restatement.problem
+    assert "was rebuilt, but still shows drift" in shop.incident().restatement.problem
 
     before = len(shop.built())
     with halving("revenue"):
@@ -176,7 +176,7 @@ def test_what_cannot_be_fixed_by_a_rebuild_is_named_and_a_decliner_is_warned(sho
     shop.answer("restate", "monthly")
     plan = shop.command("restate", 1, "--dry-run")
     assert f"Leave monthly {FEBRUARY}: it reads revenue, which is still affected." in plan
-    assert "Leave export: its step would also rebuild other" in plan
+    assert "Leave export: the same Dagster step would also rebuild other" in plan
 
 
 @pytest.mark.parametrize(("answer", "incidents"), [("not_defect", 1), ("one_off", 2)])

@@ -12,6 +12,7 @@ from drift_watch.core.records import Record
 from drift_watch.core.state import tables
 from drift_watch.core.state.repository import Repository
 from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import plural
 
 MessageKind = Literal["alert", "digest", "reminder", "acknowledge", "resolve", "test"]
 MessageState = Literal["pending", "sent", "failed", "dropped", "shadow", "unrouted", "noted"]
@@ -81,7 +82,7 @@ class Notification(NamedTuple):
         if first.digest is None:
             return shortened(first.subject, _MAX_SUBJECT)
         owner = shortened(" ".join(first.owner.split()), 100)
-        return f"Drift digest for {owner}: {count} incident{'s' * (count > 1)} of low severity"
+        return f"Drift digest for {owner}: {plural(count, 'incident')} of low severity"
 
 
 MESSAGES = Repository(tables.messages, Message)

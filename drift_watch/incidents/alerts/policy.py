@@ -222,4 +222,4 @@ def lines_for(incident: Incident, owner: str, *, is_brief: bool) -> Iterator[str
     if any(question.report is None for question in pending):
         yield f"{owner}: is this a defect?"
     if reports := listed(question.report for question in pending if question.report):
-        yield f"{owner}: restate {reports}?"
+        yield f"{owner}: should {reports} be restated?"

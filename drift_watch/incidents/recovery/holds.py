@@ -7,6 +7,7 @@ from typing import NamedTuple
 from drift_watch.core.periods import ALL_TIME, Window
 from drift_watch.core.state import tasks
 from drift_watch.core.state.store import Transaction
+from drift_watch.core.wording import period_name
 from drift_watch.incidents import records
 from drift_watch.incidents.analysis.propagation import span_between, widened
 from drift_watch.incidents.incident import Incident
@@ -51,7 +52,8 @@ def why_held(
     for incident in records.unsettled(tx):
         drift = () if incident.id == apart_from else _drift_for(project, incident, asset)
         if any(map(window.overlaps, drift)):
-            return Hold(f"incident {incident.id}, drift in {incident.table}, {incident.partition}")
+            where = f"{incident.table}, {period_name(incident.partition)}"
+            return Hold(f"incident {incident.id} (drift in {where})")
     holders = {table.name: table for table in holders_of(project, asset)}
     for task in tasks.find(tx, "profile", "triage"):
         if table := holders.get(task.asset):

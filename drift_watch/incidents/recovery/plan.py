@@ -6,7 +6,7 @@ The plan is worked out afresh from what is still affected, so it resumes by itse
 from typing import Literal, NamedTuple
 
 from drift_watch.core.periods import ALL_TIME, now
-from drift_watch.core.wording import named
+from drift_watch.core.wording import named, period_name
 from drift_watch.incidents.facts import AffectedPartition, AssetFacts
 from drift_watch.incidents.incident import Incident
 
@@ -56,10 +56,10 @@ def obstacles(incident: Incident) -> list[str]:
     if incident.is_harmless:
         return ["It needs no fix, so there is nothing to restate."]
     if not incident.is_answered("defect"):
-        found.append(f"{incident.platform_owner} has not answered that it is a defect.")
-    if unfixed := [s.period.key for s in incident.origin if not s.fixed_at]:
+        found.append(f"{incident.platform_owner} has not yet confirmed that it is a defect.")
+    if unfixed := [period_name(s.period.key) for s in incident.origin if not s.fixed_at]:
         listed = ", ".join(unfixed[:5]) + (" and more" if len(unfixed) > 5 else "")
-        found.append(f"No profile has confirmed that {incident.table} is fixed: {listed}.")
+        found.append(f"No profile has confirmed yet that {incident.table} is fixed for {listed}.")
     return found
 
 
@@ -89,7 +89,12 @@ def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
     if affected.is_live:
         return PlanItem(affected, "rebuild")  # in effect, with its parents
     if incident.is_answered("no_restate", name):
-        return PlanItem(affected, "declined", "its owner declined", restates_anyway(incident, name))
+        return PlanItem(
+            affected,
+            "declined",
+            "its owner chose not to restate it",
+            restates_anyway(incident, name),
+        )
     if kind == "external":
         return PlanItem(affected, "elsewhere", "Dagster does not build it")
     if kind == "snapshot":
@@ -133,6 +138,7 @@ def _built_with_others(
     for (name, partition), affected in due.items():
         others = [o for o in incident.lineage[name].built_with if (o, partition) not in due]
         if others and not affected.is_live:
-            reason = f"its step would also rebuild {', '.join(others[:3])}; rebuild it by hand"
+            also = ", ".join(others[:3])
+            reason = f"the same Dagster step would also rebuild {also}; rebuild it by hand"
             stuck[name, partition] = PlanItem(affected, "blocked", reason)
     return stuck

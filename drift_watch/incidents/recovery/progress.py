@@ -147,7 +147,7 @@ def _ending(tx: Transaction, incident: Incident) -> dict[str, str] | None:
     for check in _since_resuming(incident):
         if check.comparison.result == "failed":
             which = named(check.asset, check.partition)
-            return {"state": "stopped", "problem": f"{which} was rebuilt, but is still unusual"}
+            return {"state": "stopped", "problem": f"{which} was rebuilt, but still shows drift"}
     is_over = not _due(incident) and all(check.is_done for check in incident.verifications)
     return {"state": "done"} if is_over else None
 

@@ -122,7 +122,7 @@ def _compare(
         )
         if has_changed and not (is_logged or is_catching_up or result.is_routine):
             was, rows = known.fingerprint.rows, latest.fingerprint.rows
-            change = "its values" if was == rows else f"its rows from {was:,} to {rows:,}"
+            change = "its values" if was == rows else f"its row count from {was:,} to {rows:,}"
             correction = Correction(
                 asset=latest.asset,
                 partition=period.key,

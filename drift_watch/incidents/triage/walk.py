@@ -183,7 +183,11 @@ class Walk:
                 continue
             evaluation.decisions += self._ask(evidence, quote)
             if evaluation.decisions[-1].assumed:
-                return assumed("undecided", "the deciders could not tell", quote)
+                return assumed(
+                    "undecided",
+                    "it could not be decided whether the quoted line uses the drifted data",
+                    quote,
+                )
             if evaluation.decisions[-1].action == "accept":
                 return ModelVerdict(
                     verdict="exposed", reach=evidence.reach, quotes=(quote,), span=evidence.span
@@ -191,13 +195,18 @@ class Walk:
         if evidence.unreadable:  # a language model can show a use, but not that there is none
             return assumed(evidence.code, evidence.unreadable)
         if evidence.has_more:
-            return assumed("undecided", "retries ran out with lines still to look at")
+            return assumed(
+                "undecided", "the retry limit was reached before all of its code was checked"
+            )
         only_selects = all(candidate.quote.use == "select" for candidate in evidence.candidates)
         if evidence.reach.columns or (evidence.reach and only_selects):
             quotes = tuple(c.quote for c in evidence.candidates[:1] if c.is_in_source)
             return ModelVerdict(verdict="carries", reach=evidence.reach, quotes=quotes)
         if evidence.candidates or evidence.reach:
-            return assumed("undecided", "the parser finds a use that the deciders rejected")
+            return assumed(
+                "undecided",
+                "the parser found a use of the drifted data, but the decision model disagreed",
+            )
         if evidence.alike:
             return ModelVerdict(verdict="clear", quotes=(evidence.alike,), reason=TREATS_ALIKE)
         if evidence.left_out:

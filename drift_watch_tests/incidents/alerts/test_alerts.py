@@ -58,7 +58,7 @@ def test_ten_days_in_five_tables_are_one_incident_and_one_message_to_each_owner(
         "revenue, 5 February: amount 29% low, 60 rows missing."
         in slack["blocks"][1]["text"]["text"]
     )
-    assert "board: restate monthly?" in mail.get_body().get_content()
+    assert "board: should monthly be restated?" in mail.get_body().get_content()
     assert [part.get_filename() for part in mail.iter_attachments()] == ["incident-1.html"]
     assert (
         "revenue, 10 periods from 5 February to 14 February: amount 29% low, 600 rows"

@@ -116,7 +116,7 @@ def test_a_webhooks_url_is_in_no_log_or_error(inbox, monkeypatch, caplog):
         with pytest.raises(UndeliveredError) as error:
             post("SLACK", {})
 
-    assert str(error.value) == "the server was not reached (ConnectionRefusedError)"
+    assert str(error.value) == "the server could not be reached (ConnectionRefusedError)"
     assert (inbox.requests, "s3cret" in caplog.text) == (1, False)
 
 

@@ -135,7 +135,7 @@ def test_an_owner_with_a_comma_in_their_name_is_one_owner(shop, inbox):
     shop.settle()
 
     assert shop.incident().owners == ["Doe, John", "Smith, Jane"]
-    assert "Smith, Jane: restate revenue?" in slack_texts(inbox)[0]
+    assert "Smith, Jane: should revenue be restated?" in slack_texts(inbox)[0]
     told = json.loads(shop.command("alerts", "--json"))["messages"]
     assert sorted(each["owner"] for each in told) == ["Doe, John", "Smith, Jane"]
     shop.command("incidents", "acknowledge", 1, "--name", "Jane", "--owner", "Smith, Jane")

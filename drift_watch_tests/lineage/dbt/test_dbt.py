@@ -123,7 +123,7 @@ def test_drift_lasts_in_what_keeps_history_and_trails_through_a_window(found):
         "arrivals",
         "order_history",
     }
-    assert effects["rolling"] == "A drifted day reaches up to 6 days later."
+    assert effects["rolling"] == "Drift in one day can affect rows up to 6 days later."
 
 
 def test_meanings_and_owners(project):

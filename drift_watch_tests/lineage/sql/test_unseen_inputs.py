@@ -170,7 +170,8 @@ def test_in_a_folder_an_unknown_table_may_be_a_view_of_any_source(exposure):
         "viewing": ("assumed", None),
         "below": ("exposed", "viewing"),
     }
-    assert "This rests on viewing, which is only assumed exposed." in exposure("old.orders.fee")
+    caveat = "the drift reaches it only if viewing is exposed, and that is assumed, not confirmed."
+    assert caveat in " ".join(exposure("old.orders.fee").split())
 
 
 def worker_of(code):

@@ -30,7 +30,10 @@ def test_a_view_behind_a_clear_model_is_assumed_and_what_rests_on_that_says_so(s
     assert {"viewing", "below"} <= {
         copy.asset for copy in incident.affected_partitions if copy.is_affected
     }
-    sentence = "This rests on viewing, which is only assumed exposed."
+    sentence = (
+        "It may be unaffected: the drift reaches it only if viewing is exposed,"
+        " and that is assumed, not confirmed."
+    )
     assert sentence in shop.note()
     with shop.store.read() as tx:
         page = page_of(tx, incident, "http://127.0.0.1:3000")

@@ -114,7 +114,9 @@ def post(variable: str, document: Json) -> None:
         cause: BaseException = error
         while cause.__context__:
             cause = cause.__context__
-        raise UndeliveredError(f"the server was not reached ({type(cause).__name__})") from None
+        raise UndeliveredError(
+            f"the server could not be reached ({type(cause).__name__})"
+        ) from None
     finally:
         session.close()
         _is_posting.set(False)
