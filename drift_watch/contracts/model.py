@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.plurals import plural
 from drift_watch.core.records import Record
+from drift_watch.core.wording import in_prose
 
 _NUMBERED = re.compile(r"[vV]?((\d{1,9})(?:\.(\d{1,9})(?:\.(\d{1,9}))?)?([-+.].*)?)", re.ASCII)
 _DATED = re.compile(r"\d{4}-\d\d")
@@ -87,7 +89,9 @@ class Interval:
             words = low
         elif len(ends) == 2 and not (self.is_low_open or self.is_high_open):
             words = f"{low} to {high}"
-        return f"not {words}" if self.is_negated else words
+        if self.is_negated:
+            return f"other than {words}" if self.low == self.high else f"outside the range {words}"
+        return words
 
 
 NO_ROWS = Interval(high=0)  # as a tolerance: no row may break the rule
@@ -137,35 +141,62 @@ class Rule:
     @property
     def requirement(self) -> str:
         """The rule in words, without its tolerance, to follow "it must be"."""
-        values = sorted("null" if value is None else repr(value) for value in self.values)
-        listed = ", ".join(values[:_MOST_LISTED]) + (" and more" if values[_MOST_LISTED:] else "")
         if self.kind == "freshness":
-            return f"no older than {timedelta(seconds=self.within.high)}"
+            return f"no older than {_duration(self.within.high)}"
+        missing = f"free of missing values ({self._listed})"
         is_of_times = self.kind == "range" and self.text in TIMES
         words = {
             "required": "present",
             "type": f"of type {self.text}",
-            "unique": f"unique by {', '.join(self.columns)}" if self.columns[1:] else "unique",
-            "allowed_values": f"one of {listed}",
-            "missing_values": f"none of {listed}",
+            "unique": f"unique by {in_prose(self.columns)}" if self.columns[1:] else "unique",
+            "allowed_values": f"one of {self._listed}",
+            "missing_values": "non-null" if self.values == {None} else missing,
             "range": _times(self.within, self.zone) if is_of_times else str(self.within),
-            "length": f"{self.within} characters long",
-            "pattern": f"matching {self.text}",
+            "length": f"{_amount(self.within, 'character')} long",
+            "pattern": f"a match for the pattern {self.text}",
             "multiple_of": f"a multiple of {self.text}",
             "format": f"a date or time written as {self.text}",
             "date_only": "a date with no time of day",
             "sql": f"{self.within} by the query “{self.name or self.text}”",
-            "row_count": f"{self.within} rows",
+            "row_count": _amount(self.within, "row"),
             "undeclared": "free of undeclared fields",
         }[self.kind]
         return f"{words}, to fit {self.physical_type}" if self.physical_type else words
 
+    def broken_by(self, rows: int) -> str:
+        """Say that so many rows break this rule, and how many may."""
+        are, have, do = ("is", "has", "does") if rows == 1 else ("are", "have", "do")
+        key = in_prose(self.columns) if self.columns[1:] else "value"
+        missing = f"{have} a missing value ({self._listed})"
+        fault = {
+            "required": f"{are} null",
+            "unique": f"{have} the same {key} as another row",
+            "missing_values": f"{are} null" if self.values == {None} else missing,
+            "range": f"{are} out of range: values must be {self.requirement}",
+            "length": f"{have} the wrong length: values must be {self.requirement}",
+            "pattern": f"{do} not match the pattern {self.text}",
+            "date_only": f"{have} a time of day: values must be dates only",
+        }.get(self.kind, f"{are} not {self.requirement}")
+        sentence = f"{plural(rows, 'row')} {fault}."
+        if self.is_absolute:
+            return sentence
+        if 0 in self.tolerance:
+            return f"{sentence} The contract allows this in {self._allowance}."
+        # Too few can fail too, as with mustBeBetween: [0, 5], which leaves out 0.
+        return f"{sentence} The contract requires that number to be {self._allowance}."
+
     @property
-    def allowance(self) -> str:
-        return f"{self.tolerance}{'% of' if self.is_in_percent else ''} rows"
+    def _listed(self) -> str:
+        values = sorted("null" if value is None else repr(value) for value in self.values)
+        return ", ".join(values[:_MOST_LISTED]) + (" and more" if values[_MOST_LISTED:] else "")
+
+    @property
+    def _allowance(self) -> str:
+        limit = self.tolerance
+        return f"{limit}% of rows" if self.is_in_percent else _amount(limit, "row")
 
     def __str__(self) -> str:
-        return self.requirement + ("" if self.is_absolute else f", except in {self.allowance}")
+        return self.requirement + ("" if self.is_absolute else f", except in {self._allowance}")
 
 
 @dataclass(frozen=True)
@@ -181,7 +212,7 @@ class NotEnforced:
         return {"column": self.column, "rule": self.rule, "reason": self.reason}
 
     def __str__(self) -> str:
-        return f"{f'{self.column}: ' if self.column else ''}{self.rule}, as {self.reason}"
+        return f"{f'{self.column}: ' if self.column else ''}{self.rule}, because {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -271,17 +302,29 @@ class Contract:
         raise DriftWatchError(f"{self.file} has several objects. Name one: {self.file}#{first}")
 
 
+def _amount(within: Interval, noun: str) -> str:
+    return f"{within} {noun}{'' if str(within).split()[-1:] == ['1'] else 's'}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("hour", 3600), ("minute", 60)):
+        if seconds % size == 0:
+            return plural(int(seconds // size), unit)
+    return _amount(Interval(seconds, seconds), "second")
+
+
 def _times(within: Interval, zone: str | None) -> str:
     ends = (
-        ("after" if within.is_low_open else "from", within.low),
-        ("before" if within.is_high_open else "up to", within.high),
+        ("after" if within.is_low_open else "no earlier than", within.low),
+        ("before" if within.is_high_open else "no later than", within.high),
     )
     words = (
         f"{word} {datetime.fromtimestamp(end, ZoneInfo(zone or 'UTC')):%Y-%m-%d %H:%M:%S}"
         for word, end in ends
         if abs(end) < float("inf")
     )
-    return " ".join(each.removesuffix(" 00:00:00") for each in words) + f" in {zone}" * bool(zone)
+    limits = " and ".join(each.removesuffix(" 00:00:00") for each in words)
+    return f"{limits} in {zone}" if zone else limits
 
 
 class Violation(Record):

@@ -74,7 +74,7 @@ def test_a_rename_fails_unless_the_same_change_raises_the_contract(file, tmp_pat
     code, result = check(saved(file, *fields, version="2.0.0"))
     lines = check_sample(str(file), sample, "HEAD").lines()
     assert code == 0
-    assert f"it may ship on {result['notice']['may_ship']}" in " ".join(lines)
+    assert f"the change may ship on {result['notice']['may_ship']}" in " ".join(lines)
     with pytest.raises(DriftWatchError, match="neither a file nor a git ref"):
         assert_keeps_contract(RENAMED, file, base="origin/nowhere")
 

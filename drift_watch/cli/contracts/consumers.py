@@ -22,7 +22,8 @@ QueryLog = Annotated[
 ]
 SCHEMA_HELP = "CREATE TABLE and CREATE VIEW statements, such as a dump."
 Days = Annotated[
-    int | None, Option(min=1, max=36_500, help="Days to read.", show_default="13 months")
+    int | None,
+    Option(min=1, max=36_500, help="How many days of the log to read.", show_default="13 months"),
 ]
 
 

@@ -20,7 +20,9 @@ app = Typer(
 _Contract = Annotated[str, Argument(help="An ODCS file, with #OBJECT if it has several.")]
 _NoticeDays = Annotated[
     int | None,
-    Option(min=0, max=3650, help="Notice, if the old contract sets none.", show_default="30"),
+    Option(
+        min=0, max=3650, help="Days of notice, if the old contract sets none.", show_default="30"
+    ),
 ]
 
 
@@ -61,7 +63,7 @@ def check(
     contract: _Contract,
     sample: Annotated[Path, Option(metavar="EVENT.json", help="A sample event to check.")],
     base: Annotated[
-        str | None, Option(metavar="OLD", help="The contract before: a file, or a git ref.")
+        str | None, Option(metavar="OLD", help="The previous contract: a file, or a git ref.")
     ] = None,
     notice_days: _NoticeDays = None,
     as_json: options.JsonFlag = False,
@@ -94,10 +96,11 @@ def gate(
     contract: _Contract,
     file: options.File,
     suite: Annotated[
-        Path | None, Option(metavar="FILE", help="Also a Great Expectations suite, in JSON.")
+        Path | None, Option(metavar="FILE", help="Also run this Great Expectations suite (JSON).")
     ] = None,
     as_of: Annotated[
-        str | None, Option(metavar="TIME", help="For freshness rules.", show_default="now")
+        str | None,
+        Option(metavar="TIME", help="The time at which freshness is checked.", show_default="now"),
     ] = None,
     sensitive: options.Sensitive = None,
     table: options.TableOption = None,
@@ -107,7 +110,7 @@ def gate(
     null: options.Null = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Check a file as the gate would a batch, and exit 1 if it fails. Nothing is stored."""
+    """Check a file against a contract, and exit 1 if it fails. Nothing is stored."""
     from drift_watch.cli.contracts.gate_file import gate_file, print_report
     from drift_watch.cli.files.file_session import FileSession
 

@@ -13,6 +13,7 @@ from drift_watch.contracts.model import TIMES, Field
 from drift_watch.contracts.odcs.loading import load_schema
 from drift_watch.core.documents.blocks import Document, Item, Span, sections_of
 from drift_watch.core.periods import now, parse_time
+from drift_watch.core.plurals import plural
 from drift_watch.incidents.rendering.note.batch import violation_items
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.files.reader import kind_of
@@ -79,5 +80,5 @@ def print_report(file: str, contract: str, report: AuditReport, as_json: bool) -
         "Not enforced": tuple(Item((Span(f"{each}."),)) for each in report.not_enforced),
     }
     verdict = Span("Passed", "good") if report.passed else Span("Failed", "alarm")
-    lead = (verdict, Span(f": {report.rows:,} rows against {contract}."))
+    lead = (verdict, Span(f": checked {plural(report.rows, 'row')} against {contract}."))
     print_result(as_json, data, Document(file, lead, sections_of(sections)))

@@ -22,7 +22,9 @@ _Id = Annotated[int, Argument(metavar="ID", help="The batch's number.")]
 @app.callback(invoke_without_command=True)
 def list_batches(
     context: Context,
-    everything: Annotated[bool, Option("--all", help="Include settled batches.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="Include batches that are no longer quarantined.")
+    ] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:

@@ -12,6 +12,7 @@ from drift_watch.cli.contracts import consumers as log
 from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_json, print_result, show, writing
 from drift_watch.core.errors import DriftWatchError, printable
+from drift_watch.core.plurals import plural
 
 if TYPE_CHECKING:
     from drift_watch.core.state.store import Store
@@ -101,10 +102,10 @@ def consumer(
     owner: Annotated[str | None, Option(help="The consumer's owner.")] = None,
     contact: Annotated[str | None, Option(help="An address or a channel.")] = None,
     move_by: Annotated[
-        str | None, Option(metavar="DATE", help="Its last day on the old table.")
+        str | None, Option(metavar="DATE", help="The last day it may read the old table.")
     ] = None,
     gone: Annotated[
-        str | None, Option(metavar="REASON", help="It will read neither table again.")
+        str | None, Option(metavar="REASON", help="The consumer will not read either table again.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -124,7 +125,7 @@ def consumer(
         raise DriftWatchError("Give --owner, --contact, --move-by or --gone.")
     with records.changing(open_deployment(config).store, table) as rollout:
         names = consumers.update_consumers(rollout, patterns, given)
-    summary = f"Recorded for {len(names)} of {len(rollout.consumers)} consumers."
+    summary = f"Recorded for {len(names)} of {plural(len(rollout.consumers), 'consumer')}."
     print_result(as_json, {"recorded": sorted(names)}, [summary])
 
 
@@ -176,7 +177,7 @@ def plan(
     data = {"required_version": str(needed), "breaks": [each._asdict() for each in found]}
     print_result(as_json, data, report.breaks_report(table, found, len(rollout.consumers)))
     if not as_json:
-        print(f"\nIt needs version {needed}, and has {new.version}.")
+        print(f"\nThe version must be at least {needed}. The new contract has {new.version}.")
 
 
 @app.command()
@@ -198,7 +199,7 @@ def announce(
 def notices(
     table: _Table,
     out: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write them here, as Markdown.")
+        Path | None, Option(metavar="FOLDER", help="Write the notices here, as Markdown.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -263,7 +264,7 @@ def _show_status(store: "Store", table: str | None, as_json: bool) -> None:
         show(report.status_report(status))
     if not found:
         command = "drift-watch rollout describe TABLE --owner NAME"
-        print(f"No rollout has begun. Begin one with: {command}")
+        print(f"No rollout has started. Start one with: {command}")
 
 
 def _write_each(texts: dict[str, str], folder: Path) -> dict[str, str]:

@@ -148,7 +148,9 @@ class Claims:
         with self.store.write() as tx:
             stored = _ENTRIES.get(tx, slot=claim.slot)
             if stored is None or BatchClaim.model_validate_json(stored.text).is_abandoned:
-                raise DriftWatchError("This run seemed dead, so another run took its lock.")
+                raise DriftWatchError(
+                    "This run stopped responding, so another run took over its lock."
+                )
             _save(tx, claim)
 
     @contextmanager

@@ -50,7 +50,10 @@ def register(tx: Transaction, asset: str, contract: Contract) -> None:
     is_announced = change and change.has_labels and change.is_version_enough
     is_draft = contract.document.get("status") == "draft"
     if change and change.breaking and not (is_announced or is_draft):
-        warning = f"Its contract was changed with no new major version. {change.breaking[0].reason}"
+        warning = (
+            "The contract has a breaking change, but no new major version."
+            f" {change.breaking[0].reason}"
+        )
     since = known.since if known else now()
     _SEEN.put(tx, _Seen(**key, text=contract.text, since=since, warning=warning))
 
@@ -106,15 +109,18 @@ def _of_another_version(
     if said and said.has_same_major(own):
         return None
     if notice is None or (said and not said.has_same_major(notice.change.new.version)):
-        return f"it is of version {said}, and this table is under {own}." if said else None
+        return f"the batch follows version {said}, but this table uses {own}." if said else None
     new, ending = notice.change.new, "ends" if today < notice.ends else "ended"
-    where = f"This table is under {own}, and {notice.name} {ending} on {notice.ends}."
+    where = f"This table uses {own}, and {notice.name} {ending} on {notice.ends}."
     if not said and report.passed:
         # A change of meaning keeps every type valid, so passing shows nothing.
         if not (in_force.is_replaced_here and any(c.is_of_meaning for c in notice.change.changes)):
             return None
         advice = "Give the batch a contract_version, or give the new version a table of its own."
-        return f"it may be of version {new.version}, whose meaning differs. {where} {advice}"
+        doubt = f"the batch may follow version {new.version}, in which a field's meaning differs."
+        return f"{doubt} {where} {advice}"
     if said or audit(replace(subject, suite=None), new.schema(hint=name)).passed:
-        return f"it is of version {new.version}. {where} Send it to that version's own table."
+        return (
+            f"the batch follows version {new.version}. {where} Send it to that version's own table."
+        )
     return None

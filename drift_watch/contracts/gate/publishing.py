@@ -40,7 +40,10 @@ def misfits(batch: Relation, target: PublishTarget) -> Iterator[Violation]:
         except Exception:  # noqa: BLE001 - a value cannot be cast at all, and the error would quote it
             rows = batch.count(f"{column.sql} is not null")
         if rows:
-            message = f"its {own} values do not fit the table's {theirs}. Widen that, and retry."
+            message = (
+                f"its {own} values do not fit the table's {theirs} column."
+                " Widen the column, then retry the batch."
+            )
             yield Violation(column=column.name, rule="stored_type", rows=rows, message=message)
 
 

@@ -156,8 +156,8 @@ class Delivery:
 
     def _violation(self, rows: int, found: str, suspect: SuspectedRepeat) -> Violation:
         message = (
-            f"it may repeat the batch of run {suspect.publication.run_id[:8]}, which"
-            f" {suspect.why}: {found}. Discard it if it does, or delete the rows that are repeated"
-            " and retry it. Release it if all its rows are new."
+            f"this batch may repeat the batch of run {suspect.publication.run_id[:8]}, which"
+            f" {suspect.why}: {found}. If it is a repeat, discard it, or delete the repeated rows"
+            " and retry it. If all its rows are new, release it."
         )
         return Violation(column=None, rule=RULE, rows=rows, message=message)

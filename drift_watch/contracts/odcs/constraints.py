@@ -114,10 +114,14 @@ def quality_terms(
     else:
         found = list(_metric_terms(rule["metric"], rule.get("arguments", {}), field, fields))
     if not (found and limits):
-        reason = "it has no comparison" if found else "its metric does not apply there"
+        reason = (
+            "it has no comparison, such as mustBe"
+            if found
+            else "its metric does not apply at this level"
+        )
         yield NotEnforced(column, name, reason, terms)
     elif kind != "sql" and unit not in ("rows", "percent", "%"):
-        yield NotEnforced(column, name, f"its unit is {unit}", terms)
+        yield NotEnforced(column, name, f"its unit is {unit}, not rows or percent", terms)
     else:
         for each in found:
             if isinstance(each, NotEnforced):
@@ -166,7 +170,7 @@ def _limits(rule: Json, api: str) -> list[Interval]:
         values = (BOOLEANS.get(e.lower(), e) if isinstance(e, str) else e for e in _list(given))
         ends = [number(int(value) if isinstance(value, bool) else value) for value in values]
         if name.endswith("Between") and (len(ends) != 2 or ends != sorted(ends)):
-            raise ValueError(f"{name}: give two ends, the lower one first")
+            raise ValueError(f"{name}: give two limits, the lower one first")
         limit = _COMPARISONS[name](*ends)  # type: ignore[operator]
         is_open = name.endswith("Between") and api.startswith(_WITHOUT_ENDS)
         limits.append(replace(limit, is_low_open=True, is_high_open=True) if is_open else limit)
@@ -189,7 +193,7 @@ def _limited(rule: Rule, limit: Interval, *, is_in_percent: bool) -> Rule:
 
 def _pattern(field: Field, pattern: str) -> Term:
     if field.type not in (None, "string", "integer", "boolean", "date") and not field.is_text:
-        reason = f"each engine writes a {field.type} in its own way"
+        reason = f"each database writes {field.type} values as text in its own way"
         return NotEnforced(field.column, "pattern", reason, pattern)
     try:
         patterns.compiled(pattern)

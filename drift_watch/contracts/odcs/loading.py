@@ -46,9 +46,12 @@ def parse_contract(text: str, file: str, *, is_past: bool = False) -> Contract:
     parsed = parse_yaml(text, file, marks_plain=True)
     document, origin = _without_blanks(parsed.data), YamlOrigin(file, parsed.lines)
     if not isinstance(document, dict) or "apiVersion" not in document:
-        raise origin.error((), "this is not an ODCS contract, as it has no `apiVersion`.")
+        raise origin.error((), "this is not an ODCS contract, because it has no `apiVersion`.")
     if not str(document["apiVersion"]).startswith("v3."):
-        raise origin.error(("apiVersion",), "only ODCS 3 is supported. Write it like v3.1.0.")
+        raise origin.error(
+            ("apiVersion",),
+            "only ODCS 3 is supported. Set `apiVersion` to a version such as v3.1.0.",
+        )
     from drift_watch.contracts.odcs.validation import validate  # slow to import
 
     validate(document, origin, is_past=is_past)

@@ -81,7 +81,9 @@ def physical_terms(field: Field, servers: frozenset[str], options: list[Term]) -
         for rule in _rules(stored, field, servers):
             yield from _beyond(replace(rule, physical_type=field.physical_type or ""), options)
     else:
-        reason = f"the contract does not say how a {field.type} is stored as {field.physical_type}"
+        reason = (
+            f"the contract does not say how {field.type} values are stored as {field.physical_type}"
+        )
         if field.stored_as:
             reason += ", so such values are checked only for nulls and duplicates"
         yield NotEnforced(field.column, "physicalType", reason)

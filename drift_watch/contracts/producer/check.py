@@ -63,7 +63,11 @@ class ProducerCheck:
                 f"That change is {self.change_in_event}. If it is intended, update the contract"
                 f" and give it version {self._version_to_fit}."
             )
-        lines += self.versions.lines() if self.versions else ["No base contract was compared."]
+        lines += (
+            self.versions.lines()
+            if self.versions
+            else ["The version was not checked, because no base contract was given."]
+        )
         return lines + [f"Not checked: {each}." for each in self.not_enforced]
 
     @property
@@ -101,7 +105,10 @@ def assert_keeps_contract(
 def not_checked(schema: Schema, prefix: str = "") -> Iterator[NotEnforced]:
     """Yield the terms, at every depth, that cannot be checked on a single event."""
     left = [r for r in schema.rules if not r.is_per_row]
-    found = (NotEnforced(r.column, r.name or r.kind, "it needs a complete batch") for r in left)
+    found = (
+        NotEnforced(r.column, r.name or r.kind, "it applies to a whole batch, not to one event")
+        for r in left
+    )
     for each in (*found, *schema.not_enforced):
         yield dataclasses.replace(each, column=(prefix + (each.column or "")).rstrip(".") or None)
     for field in schema.fields:

@@ -34,7 +34,7 @@ def violations_in(
             value, name = event.get(field.column), prefix + field.column
             if rule.kind == "required" and value is None:
                 state = "null" if field.column in event else "missing"
-                yield rule.violation(1, f"it is required, and is {state}.", column=name)
+                yield rule.violation(1, f"it is required, but is {state}.", column=name)
             elif not passes_rule(rule, field, value):
                 is_shown = not (is_hidden or _is_personal(field) or isinstance(value, dict | list))
                 values = (shown(str(value), field.column)[:100],) if is_shown else ()

@@ -59,13 +59,17 @@ def _field_breaks(
     filters = [each for each in reader.filters if each.column.casefold() == name.casefold()]
     if later is None or later.column.casefold() != name.casefold():
         fate = f"renamed to {later.column}" if later else "removed"
-        yield f"{name} is {fate}", False, "fails, as the column is not there"
+        yield f"{name} is {fate}", False, "fails, because the column no longer exists"
     if later is None:
         return
     if field.type and field.type != later.type:
         clean_up = f"{name} becomes {later.physical_type or later.type or 'untyped'}"
         if any(each.test == "range" for each in filters) and "string" in (field.type, later.type):
-            yield clean_up, True, "gets different rows, as text and values are ordered differently"
+            yield (
+                clean_up,
+                True,
+                "gets different rows, because text sorts differently from other types",
+            )
         else:
             yield clean_up, False, f"may fail, if it relies on the type {field.type}"
     if later.is_required and not field.is_required:
@@ -74,7 +78,7 @@ def _field_breaks(
     if field.is_required and not later.is_required:
         yield f"{name} becomes optional", True, "may get nulls"
     if changes_meaning(field, later):
-        yield f"{name} changes its meaning", True, f"now reads “{later.meaning}”"
+        yield f"{name} changes its meaning", True, f"gets values that now mean “{later.meaning}”"
     before, after = allowed_values(old, name), allowed_values(new, later.column)
     if before != after and field.type == later.type:
         effects = [effect for each in filters for effect in _filter_effects(each, before, after)]
@@ -95,7 +99,7 @@ def _filter_effects(test: Filter, before: Values, after: Values) -> Iterator[str
     if not becomes and after and not any(_matches(test, v) for v in after if v is not None):
         matched = set(test.values)
     way = "against" if test.is_negated else "on"
-    verbs = ("lets in", "shuts out") if test.is_negated else ("loses", "gains")
+    verbs = ("lets in", "excludes") if test.is_negated else ("loses", "gains")
     for verb, values in zip(verbs, (matched - matching, matching - matched), strict=True):
         if values:
             literals, rows = (in_prose(map(repr, sorted(each))) for each in (test.values, values))

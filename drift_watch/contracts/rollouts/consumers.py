@@ -6,6 +6,7 @@ from typing import Literal
 
 from drift_watch.contracts.rollouts.records import Consumer, LogCoverage, Rollout
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.plurals import plural
 from drift_watch.lineage.query_logs.reader import Inventory, Reader, joined, shortfalls
 
 ConsumerState = Literal["reading", "moved", "gone"]
@@ -32,7 +33,7 @@ def refresh(rollout: Rollout, old: Inventory, new: Inventory | None) -> None:
     late = (c for c in rollout.consumers.values() if c.reader.last_read > retired)
     if back := sorted({consumer.reader.name for consumer in (*late, *still_reading(rollout))}):
         rollout.retired_on = None
-        rollout.note(f"Reopened, as it is read by {', '.join(back)}.")
+        rollout.note(f"Reopened, because the table is read by {', '.join(back)}.")
 
 
 def update_consumers(rollout: Rollout, patterns: list[str], changes: dict[str, object]) -> set[str]:
@@ -95,7 +96,8 @@ def _covered(known: LogCoverage | None, found: Inventory) -> LogCoverage:
     if found.unparsed:
         naming = sum(each.times for each in found.examples if each.names_table)
         warnings.append(
-            f"Queries of the last log that could not be parsed: {found.unparsed:,}, of which"
-            f" {naming:,} name the table. `drift-watch consumers` shows them."
+            f"{plural(found.unparsed, 'query', 'queries')} in the last log could not be parsed,"
+            f" including {plural(naming, 'that names', 'that name')} the table."
+            " `drift-watch consumers` shows them."
         )
     return LogCoverage(stretches=stretches, warnings=tuple(warnings))

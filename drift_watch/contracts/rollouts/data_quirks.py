@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from drift_watch.contracts.inference import distinct_texts
+from drift_watch.core.plurals import plural
 from drift_watch.core.wording import in_prose
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
@@ -24,7 +25,7 @@ _FOR_NULL = {"", "null", "none", "n/a", "-"}
 def find_quirks(table: Relation, profile: TableProfile) -> Iterator[str]:
     """Yield a sentence for each quirk in the table's data."""
     if profile.duplicates:
-        yield f"{profile.duplicates:,} rows are exact duplicates of another row."
+        yield f"{plural(profile.duplicates, 'row is', 'rows are')} identical to another row."
     for column in table.columns:
         found = profile.columns[column.name]
         if found.nulls == profile.rows:

@@ -7,6 +7,7 @@ from drift_watch.contracts.model import NUMBERS, Field, Schema
 from drift_watch.contracts.rollouts.breaks import changes_meaning, respellings
 from drift_watch.contracts.versioning.changes import allowed_values, successor_of
 from drift_watch.core.errors import DriftWatchError, unknown
+from drift_watch.core.plurals import plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 
@@ -54,13 +55,15 @@ def reconcile(old: Side, new: Side, key: Sequence[str]) -> Reconciliation:
     )
     was, now, problems = sizes["was"], sizes["now"], []
     if was != now:
-        problems.append(f"The old table has {was:,} rows, and the new one {now:,}.")
+        problems.append(f"The old table has {plural(was, 'row')}, but the new one has {now:,}.")
     if sizes["lost"]:
-        problems.append(f"{sizes['lost']:,} keys of the old table are not in the new one.")
+        problems.append(f"The new table lacks {plural(sizes['lost'], 'key')} of the old one.")
     elif found["n"] != was:
-        problems.append(f"{', '.join(key)} is not unique.")
+        problems.append(f"The key ({', '.join(key)}) is not unique.")
     differing = {name: found[f"c{n}"] for n, name in enumerate(compared)}
-    problems += (f"{name} differs in {rows:,} rows." for name, rows in differing.items() if rows)
+    problems += (
+        f"{name} differs in {plural(rows, 'row')}." for name, rows in differing.items() if rows
+    )
     left = (f.column for f in old.schema.fields if f.column not in (*compared, *key))
     return Reconciliation(was, tuple(problems), tuple(left))
 

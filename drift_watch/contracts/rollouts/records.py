@@ -105,7 +105,7 @@ def load(tx: Transaction, table: str) -> Rollout:
     if rollout := ROLLOUTS.get(tx, asset=table):
         return rollout
     problem = unknown("rollout", table, (each.table for each in ROLLOUTS.find(tx)))
-    raise DriftWatchError(f"{problem} Begin one with `drift-watch rollout describe`.")
+    raise DriftWatchError(f"{problem} Start a rollout with `drift-watch rollout describe`.")
 
 
 @contextmanager

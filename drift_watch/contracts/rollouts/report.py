@@ -12,6 +12,7 @@ from drift_watch.contracts.rollouts.steps import RolloutStatus, RolloutStep
 from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.plurals import plural
 from drift_watch.core.wording import in_prose
 from drift_watch.lineage.query_logs.reader import Inventory, Reader
 
@@ -21,7 +22,10 @@ _INVENTORY = "inventory {} --query-log FILE --schema FILE"
 _NEXT: dict[RolloutStep, tuple[str, tuple[str, ...]]] = {
     "inventory": ("Step 1 of 4 is done: the table has a contract.", (_INVENTORY,)),
     "enforce": ("Step 3 of 4: version 1 only warns, and quarantines nothing.", ("enforce {}",)),
-    "move": ("Step 3 of 4 is done: version 1 blocks.", ("plan {} FILE", "announce {} --to ASSET")),
+    "move": (
+        "Step 3 of 4 is done: version 1 is enforced.",
+        ("plan {} FILE", "announce {} --to ASSET"),
+    ),
     "retire": (
         "Step 4 of 4: version 1 is frozen, and its consumers are moving.",
         (_INVENTORY, "retire {} --name NAME"),
@@ -35,14 +39,14 @@ def inventory_report(inventory: Inventory) -> Document:
     kinds = Counter(reader.kind for reader in inventory.readers)
     lead = f"Readers from {inventory.since} to {inventory.until}: {len(inventory.readers)}"
     if kinds:
-        counts = (f"{n} {kind}{'s' * (n > 1)}" for kind, n in kinds.most_common())
+        counts = (plural(n, kind) for kind, n in kinds.most_common())
         lead += f" ({', '.join(counts)})"
     readers = inventory.readers
     rows = [(r.name, r.kind, f"{r.reads:,}", str(r.days), str(r.last_read)) for r in readers]
     uses = (Item((Span(r.name, "strong"),), _uses(r)) for r in inventory.readers)
     unparsed = []
     for each in inventory.examples[:_MOST_UNPARSED]:
-        who = Span(f"{each.reader}, {each.times:,} times, last on {each.last}")
+        who = Span(f"{each.reader}, {plural(each.times, 'time')}, last on {each.last}")
         warning = Span(", names the table" * each.names_table, "alarm")
         unparsed.append(Item((who, warning), ((Span(each.text, "code"),),)))
     grid = Grid(("reader", "looks like", "reads", "days", "last"), rows) if rows else None
@@ -82,11 +86,14 @@ def status_report(status: RolloutStatus) -> Document:
 def breaks_report(table: str, found: Sequence[Break], consumers: int) -> Document:
     groups: dict[str, list[Item]] = {}
     for each in found:
-        heading = f"{'Silent' if each.is_silent else 'With an error'}: {each.clean_up}"
+        heading = (
+            f"{'Breaks silently' if each.is_silent else 'Fails with an error'}: {each.clean_up}"
+        )
         line = (Span(each.consumer, "strong"), Span(f": {each.effect}."))
         groups.setdefault(heading, []).append(Item(line))
     broken, silent = {b.consumer for b in found}, {b.consumer for b in found if b.is_silent}
-    lead = f"Of {consumers} consumers, {len(broken)} may break, {len(silent)} with no error."
+    lead = f"{len(broken)} of {plural(consumers, 'consumer')} may break."
+    lead += f" {len(silent)} would get no error to show it." if silent else ""
     sections = tuple(Section(heading, tuple(items)) for heading, items in groups.items())
     return Document(f"Consumers that the changes to {table} would break", (Span(lead),), sections)
 
@@ -114,8 +121,8 @@ def notices(rollout: Rollout) -> dict[str, Document]:
         contacts.setdefault(owner, {})[consumer.contact or "no contact"] = None
     lead = (
         f"{move.table} replaces {rollout.table}, which was frozen on {move.starts} and may be"
-        f" retired from {move.ends}. Please point what is listed here at {move.table}."
-        f" A move counts once the query log shows it. Questions go to {rollout.owner}."
+        f" retired from {move.ends}. Please switch the consumers below to {move.table}."
+        f" A consumer counts as moved once the query log shows it. Questions go to {rollout.owner}."
     )
     return {
         owner: Document(f"To {owner} ({', '.join(contacts[owner])})", (Span(lead),), tuple(parts))

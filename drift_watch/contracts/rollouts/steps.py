@@ -11,6 +11,7 @@ from drift_watch.contracts.odcs.loading import parse_contract
 from drift_watch.contracts.rollouts import consumers
 from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
 from drift_watch.contracts.versioning.changes import diff_contracts
+from drift_watch.core.plurals import plural
 from drift_watch.core.records import Json
 from drift_watch.core.state.store import Transaction
 from drift_watch.core.wording import listed
@@ -68,7 +69,7 @@ class RolloutStatus:
     def _for_enforce(self) -> Iterator[str]:
         replay = self.rollout.replay
         if self.rollout.coverage is None:
-            yield "Its consumers have not been inventoried."
+            yield "Its consumers are not known yet. Run `drift-watch rollout inventory`."
         if not self.has_warned:
             yield "No load has been through its gate yet. Make it a @gated_asset, which will warn."
         if replay and not replay.loads:
@@ -76,13 +77,13 @@ class RolloutStatus:
         for partition, why in list(replay.good_held.items())[:5] if replay else ():
             yield f"The contract would have quarantined {partition}: {why}"
         if replay and len(replay.good_held) > 5:
-            yield f"It would have quarantined {len(replay.good_held) - 5} more."
+            yield f"It would have quarantined {plural(len(replay.good_held) - 5, 'more load')}."
 
     def _for_move(self) -> Iterator[str]:
         if self.rollout.coverage is None:
-            yield "Its consumers have not been inventoried."
+            yield "Its consumers are not known yet. Run `drift-watch rollout inventory`."
         if self.rollout.mode != "block":
-            yield "Version 1 only warns so far."
+            yield "Version 1 only warns so far. Run `drift-watch rollout enforce`."
         reading = consumers.still_reading(self.rollout)
         unowned = (c for c in reading if not (c.gone or (c.owner and c.contact)))
         if names := listed(consumer.reader.name for consumer in unowned):
@@ -104,17 +105,22 @@ class RolloutStatus:
             reader, due = consumer.reader, consumer.move_by
             if consumer.gone:
                 until = max(reader.last_read, seen.first) + consumers.silence_until_gone(reader)
-                fate = f"is marked as gone, which a log with no gaps can confirm on {until}"
+                fate = (
+                    f"is marked as gone, but a query log with no gaps must confirm that on {until}"
+                )
             else:
                 is_late = due and due < self.today
                 fate = f"has not moved, and {'was' if is_late else 'is'} due on {due}"
             yield f"{reader.name} {fate}. Last read: {reader.last_read}."
         if not move.reconciled:
             yield f"No run has reconciled {move.table} with {rollout.table} since {move.starts}."
-        if apart := listed(key or "the tables" for key, found in move.reconciled.items() if found):
-            yield f"These do not reconcile: {apart}."
+        if apart := listed(
+            key or "the whole table" for key, found in move.reconciled.items() if found
+        ):
+            yield f"The old and new data differ for {apart}."
         if self.quarantined:
-            yield f"The gate of {move.table} has quarantined batches: {self.quarantined}."
+            count = plural(self.quarantined, "batch", "batches")
+            yield f"The gate of {move.table} has {count} in quarantine."
 
 
 def retire(tx: Transaction, table: str, name: str, today: date) -> tuple[Rollout, list[str]]:

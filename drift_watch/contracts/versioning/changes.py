@@ -156,7 +156,7 @@ def _meaning_changes(name: str, old: str, new: str, reworded: tuple[str, ...]) -
     elif old != new and new and old in reworded:
         yield Change("patch", f"The meaning of {name} was reworded, and is marked as the same.")
     elif old != new:
-        fix = "If that is only a rewording, give the old text as its custom property rewordedFrom."
+        fix = "If only the wording changed, put the old text in the custom property rewordedFrom."
         reason = f"The meaning of {name} changed from “{old}” to “{new}”. {fix}"
         yield Change("breaking", reason, is_of_meaning=True)
 
@@ -177,6 +177,14 @@ def allowed_values(schema: Schema, column: str) -> frozenset[str | None] | None:
     return frozenset.intersection(*sets) if sets else None
 
 
+def _guarantee(name: str, words: str, rule: Rule) -> str:
+    if rule.kind == "sql":
+        return f"The result of the query “{rule.name or rule.text}” {words} {rule.within}."
+    if rule.kind == "row_count":
+        return f"The row count {words} {rule.within}."
+    return f"{name} {words} {rule}."
+
+
 def _rule_changes(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
     both = {f.column for f in old.fields} & {f.column for f in new.fields}
     sides: list[tuple[ChangeKind, Schema, Schema, str]] = [
@@ -194,7 +202,7 @@ def _rule_changes(old: Schema, new: Schema, prefix: str) -> Iterator[Change]:
             if not _is_implied(rule, others) and subject not in weakened:
                 weakened.add(subject)
                 name = prefix + rule.column if rule.column else prefix.rstrip(".") or "The table"
-                yield Change(kind, f"{name} {words} {rule}.", column=rule.column)
+                yield Change(kind, _guarantee(name, words, rule), column=rule.column)
         kept = {(each.column, each.terms) for each in other.not_enforced}
         for each in (each for each in own.not_enforced if each.column in (None, *both)):
             if each.terms and (each.column, each.terms) not in kept:

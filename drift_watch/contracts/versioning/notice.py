@@ -4,9 +4,16 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from drift_watch.contracts.versioning.changes import ContractDiff
+from drift_watch.core.plurals import plural
 from drift_watch.core.records import Json
 
 NOTICE_DAYS = 30
+_CHANGES = {
+    "none": "No change",
+    "patch": "A patch-level change",
+    "additive": "An additive change",
+    "breaking": "A breaking change",
+}
 
 
 @dataclass(frozen=True)
@@ -70,21 +77,23 @@ class VersionVerdict:
 
     def lines(self) -> list[str]:
         change, notice = self.change, self.notice
-        lines = [f"The change from {change.old.version}: {change.kind}."]
+        lines = [f"{_CHANGES[change.kind]} since {change.old.version}."]
         lines += (f"  {each.reason}" for each in change.changes)
         if change.has_labels:
-            outcome = "it has" if self.passed else "it has not"
+            outcome = "That is the case here" if self.passed else "Give it a new version"
             lines.append(
-                "A version that is not major.minor.patch cannot show the kind of change. It only"
-                f" has to change with the contract, and {outcome}."
+                "The version is not in the form major.minor.patch, so it only has to change"
+                f" whenever the contract does. {outcome}."
             )
         else:
             enough = "is enough" if self.passed else "is too low"
-            lines.append(f"It needs {change.required_version}, so {change.new.version} {enough}.")
+            needed = f"The version must be at least {change.required_version}"
+            lines.append(f"{needed}, so {change.new.version} {enough}.")
         if notice:
             lines.append(
-                f"A notice of {notice.days} days runs from {notice.starts}, so it may ship on"
-                f" {notice.ends}. Until then, its batches go to a table of their own."
+                f"Consumers get {plural(notice.days, 'day')} of notice from {notice.starts}, so the"
+                f" change may ship on {notice.ends}. Until then, batches of the new version must"
+                " go to a separate table."
             )
         if notice and notice.starts != change.new.notice_start:
             lines.append(f"To pin the dates, add the custom property noticeStart: {notice.starts}")

@@ -24,7 +24,7 @@ class FrameGate(Gatekeeper):
         """Yields whether it may be published, which the caller then does."""
         state = self._stored().state if self.batch.id else None
         if state in ("replaced", "discarded", "published"):
-            raise DriftWatchError(f"Batch {self.batch.id} has been {state} meanwhile.")
+            raise DriftWatchError(f"Batch {self.batch.id} has already been {state}.")
         if frame.columns.empty:
             raise DriftWatchError("The frame has no columns.")
         built = self._other_partitions()

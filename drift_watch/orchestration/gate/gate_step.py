@@ -151,7 +151,7 @@ def _output(value: object, returned: _FunctionOutput, batch: batches.Batch) -> d
 
 
 def _nothing_added(batch: batches.Batch) -> str:
-    return f"Run {str(batch.published_by)[:8]} had published the same rows, so none were added."
+    return f"Run {str(batch.published_by)[:8]} already published these rows, so none were added."
 
 
 def _result(store: Store, keeper: Gatekeeper) -> dg.AssetCheckResult:
@@ -201,7 +201,11 @@ def gated_asset(
         # Its rows are in the table already, so Dagster must hand the IO manager nothing to write.
         own = settings | ({"dagster_type": dg.Nothing} if is_sql else {})
         key = dg.asset(**own)(step).key
-        check = dg.AssetCheckSpec(CHECK, asset=key, description="Fails on a quarantined batch.")
+        check = dg.AssetCheckSpec(
+            CHECK,
+            asset=key,
+            description="Fails when a batch breaks the contract and is quarantined.",
+        )
         checks = [*(settings.get("check_specs") or ()), check]
         gated: dg.AssetsDefinition = dg.asset(**own | {"check_specs": checks})(step)
         return gated

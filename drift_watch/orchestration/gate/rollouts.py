@@ -17,6 +17,7 @@ from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.contracts.versioning.notice import Notice
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
+from drift_watch.core.plurals import plural
 from drift_watch.monitoring.annotations import annotations_of, by_day
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import BusyError, Table
@@ -53,7 +54,9 @@ def describe(
         )
         rollout.owner, rollout.warts, rollout.columns = owner, found, columns
         rollout.categories = tuple(categories(profile))
-        rollout.note(f"Described from {profile.rows:,} rows, with {owner} as its owner.")
+        rollout.note(
+            f"A contract was drafted from {plural(profile.rows, 'row')}. The owner is {owner}."
+        )
         ROLLOUTS.put(tx, rollout)
 
 
@@ -69,7 +72,8 @@ def enforce(
         reasons = RolloutStatus.of(tx, rollout, now().date()).blockers("enforce") if found else []
         if not reasons:
             rollout.mode = "block" if found else "warn"
-            proof = f" Loads replayed: {found.loads}, and no good one failed." if found else ""
+            replayed = plural(found.loads if found else 0, "past load")
+            proof = f" No good load failed in a replay of {replayed}." if found else ""
             rollout.note(f"Its gate {rollout.mode}s.{proof}")
         ROLLOUTS.put(tx, rollout)
     return reasons
@@ -120,7 +124,9 @@ def announce(wrapped: ProjectContext, name: str, successor: str) -> None:
         )
         for consumer in rollout.consumers.values():
             consumer.move_by = consumer.move_by or notice.ends
-        rollout.note(f"The move to {successor} was announced, and version {old.version} frozen.")
+        rollout.note(
+            f"The move to {successor} was announced, and version {old.version} was frozen."
+        )
         ROLLOUTS.put(tx, rollout)
 
 

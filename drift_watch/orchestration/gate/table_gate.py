@@ -64,7 +64,7 @@ class TableGate(Gatekeeper):
         # A run that is still alive was not left unfinished, and its batch is treated as any other.
         is_alive = self.batch.appends and not self._is_taken_up
         if state == "discarded" or (state == "replaced" and not is_alive):
-            raise DriftWatchError(f"Batch {self.batch.id} has been {state} meanwhile.")
+            raise DriftWatchError(f"Batch {self.batch.id} has already been {state}.")
         self.batch.state = state
 
     def _audit_and_publish(self, adapter: WarehouseAdapter, confirm: Callable[[], None]) -> bool:

@@ -23,7 +23,7 @@ def test_a_rerun_reports_what_dagster_never_heard_of_and_adds_nothing(loader, ch
     assert loader.outcome() == (10, ["published", "published"])
     assert checkout.built() == [("orders", None), ("reader", None)]
     said = checkout.evaluation("orders", "contract").description
-    assert f"Run {first.run_id[:8]} had published the same rows" in said
+    assert f"Run {first.run_id[:8]} already published these rows" in said
 
     loader.run()  # after a run that succeeded, the same rows are a second delivery
     assert loader.outcome()[0] == 20

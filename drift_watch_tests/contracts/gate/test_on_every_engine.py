@@ -67,7 +67,8 @@ class SameOnEveryEngine:
             ("due", "date_only", 1),
         ]
         assert str(report.violations[0]) == (
-            "code: 1 row is not at most 3 characters long, to fit varchar(3). Found: 'abcdefgh'."
+            "code: 1 row has the wrong length: values must be at most 3 characters long, to fit"
+            " varchar(3). Found: 'abcdefgh'."
         )
 
     def test_one_bad_value_in_a_text_column_is_one_violation(self, check):
@@ -162,9 +163,9 @@ class SameOnEveryEngine:
 
     def test_a_sql_rule_that_cannot_be_run_blocks_and_changes_nothing(self, check, backend):
         reasons = {
-            "delete from staged": "one SELECT",
-            "select 0; drop table staged": "one SELECT",
-            "select 0 into copied": "one SELECT",
+            "delete from staged": "single read-only SELECT",
+            "select 0; drop table staged": "single read-only SELECT",
+            "select 0 into copied": "single read-only SELECT",
             "select count(*) from nowhere": "no table nowhere",
             "select n from {object}": "one row of one column",
             "select max(n) from {object} where n > 9": "no number",

@@ -168,6 +168,6 @@ def test_a_claim_from_another_host_lasts_until_its_holder_has_gone(checkout, mon
             )
         assert others_of(store, has_ended) == [("a", None)]
         second = Claims(store, "second", has_ended)
-        with second.exclusive("orders"), pytest.raises(DriftWatchError, match="seemed dead"):
+        with second.exclusive("orders"), pytest.raises(DriftWatchError, match="took over its"):
             confirm()
         monkeypatch.undo()

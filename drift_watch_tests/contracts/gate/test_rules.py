@@ -70,7 +70,7 @@ def test_a_sql_rule_gives_no_personal_value_and_a_frame_has_no_other_tables():
 def test_a_count_on_an_open_end_says_what_was_asked():
     quality = "quality: [{metric: duplicateValues, mustBeGreaterThan: 0, mustBeLessThan: 5}]"
     [violation] = of_frame({"a": [1, 2]}, f"name: a, {quality}").violations
-    assert violation.message.endswith("the contract asks for over 0 and under 5 rows.")
+    assert violation.message.endswith("requires that number to be over 0 and under 5 rows.")
 
 
 def test_freshness_reads_text_in_its_format_and_zone():
@@ -180,3 +180,69 @@ def test_a_users_suite_on_a_frame_leaves_their_context_alone():
     assert "of the same type" in report.violations[-1].message
     assert project_manager._project is theirs
     assert logging.getLogger("great_expectations").level == level
+
+
+@pytest.mark.parametrize(
+    ("terms", "values", "sentence"),
+    [
+        ("required: true", ["x", None], "1 row is null."),
+        ("unique: true", ["x", "x"], "2 rows have the same value as another row."),
+        ("logicalType: integer", [1, "x"], "1 row is not of type integer."),
+        ("enum: [{value: x}]", ["y", "z"], "2 rows are not one of 'x'."),
+        ("quality: [{metric: nullValues, mustBe: 0}]", ["x", None, None], "2 rows are null."),
+        (
+            "quality: [{metric: missingValues, mustBe: 0}]",
+            ["x", ""],
+            "1 row has a missing value ('', null).",
+        ),
+        (
+            "quality: [{metric: nullValues, mustBeLessOrEqualTo: 1}]",
+            ["x", None, None],
+            "2 rows are null. The contract allows this in at most 1 row.",
+        ),
+        (
+            "quality: [{metric: nullValues, mustBeLessThan: 5, unit: percent}]",
+            ["x", None],
+            "1 row is null. The contract allows this in under 5% of rows.",
+        ),
+        (
+            "quality: [{metric: nullValues, mustNotBe: 0}]",
+            ["x"],
+            "0 rows are null. The contract requires that number to be other than 0 rows.",
+        ),
+        (
+            "logicalType: integer, logicalTypeOptions: {minimum: 0}",
+            [-1],
+            "1 row is out of range: values must be at least 0.",
+        ),
+        (
+            "logicalType: date, logicalTypeOptions: {minimum: '2026-01-01'}",
+            [date(2025, 1, 1)],
+            "1 row is out of range: values must be no earlier than 2026-01-01.",
+        ),
+        (
+            "logicalType: integer, logicalTypeOptions: {multipleOf: 5}",
+            [1, 2],
+            "2 rows are not a multiple of 5.",
+        ),
+        (
+            "logicalType: string, logicalTypeOptions: {maxLength: 1}",
+            ["xy"],
+            "1 row has the wrong length: values must be at most 1 character long.",
+        ),
+        (
+            "logicalType: string, logicalTypeOptions: {pattern: '^x$'}",
+            ["y"],
+            "1 row does not match the pattern ^x$.",
+        ),
+    ],
+)
+def test_a_violation_reads_as_a_sentence(terms, values, sentence):
+    [violation] = of_frame({"a": values}, f"name: a, {terms}").violations
+    assert violation.message.partition(" The column's type")[0] == sentence
+
+
+def test_a_row_count_violation_gives_the_count_and_the_limit():
+    table = "quality: [{metric: rowCount, mustBeGreaterOrEqualTo: 2}]"
+    [violation] = of_frame({"a": [1]}, "name: a", table=table).violations
+    assert violation.message == "the batch has 1 row, but must have at least 2 rows."

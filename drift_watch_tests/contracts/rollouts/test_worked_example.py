@@ -198,7 +198,7 @@ def test_version_one_is_frozen_and_tables_that_disagree_block_retirement(legacy)
     ).get_asset_check_evaluations()
 
     assert (check.passed, check.description) == (False, "amount_cents differs in 4 rows.")
-    assert any("do not reconcile" in why for why in legacy.rollout("status")[1]["blockers"])
+    assert any("new data differ" in why for why in legacy.rollout("status")[1]["blockers"])
 
 
 @pytest.mark.stories

@@ -67,7 +67,7 @@ def test_a_sql_rule_on_postgres_has_no_side_effects_and_a_time_limit(postgres):
     postgres.run("create table staged as select 1 as n; create sequence numbers")
     reasons = {
         "select nextval('numbers')": "calls nextval",
-        "with gone as (delete from staged returning n) select count(*) from gone": "one SELECT",
+        "with gone as (delete from staged returning n) select count(*) from gone": "read-only",
         "select count(*) from generate_series(1, 1e5) a, generate_series(1, 1e5) b": "limit of 1 s",
     }
     schema = contract("{name: n}", table=f"quality: [{', '.join(map(sql_rule, reasons))}]").schema()

@@ -20,6 +20,7 @@ from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
 from drift_watch.contracts.odcs.values import seconds
 from drift_watch.contracts.producer.event_rules import passes_rule
 from drift_watch.core.periods import now
+from drift_watch.core.plurals import plural
 from drift_watch.core.records import Json
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.columns import Column
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from drift_watch.contracts.gate.validation.expectations import Validator
 
 _MOST_SAMPLED = 20
-_FAULTS = {"required": "null", "unique": "repeated"}
 
 
 @dataclass(frozen=True)
@@ -150,25 +150,30 @@ class _Audit:
     def _of_the_table(self) -> Iterator[Violation | NotEnforced]:
         for rule in self._schema.rules:
             if rule.kind == "row_count" and self._rows not in rule.within:
-                yield rule.violation(self._rows, f"it has {self._rows:,} rows, not {rule.within}.")
+                message = f"the batch has {plural(self._rows, 'row')}, but must have {rule}."
+                yield rule.violation(self._rows, message)
             elif rule.kind == "freshness":
                 yield from self._staleness(rule)
             elif rule.kind == "undeclared":
                 known = {own.column.name for own in self._columns.values()}
-                message = "it is not declared in the contract."
+                message = "this column is not declared in the contract."
                 for name in (c.name for c in self._batch.columns if c.name not in known):
                     yield rule.violation(self._rows, message, column=name)
         for column in self._batch.columns:
             errors = self._subject.error_cells.get(column.name)
             if errors and (rows := self._batch.count(errors)):
-                message = f"{_rows(rows)} an error cell of a spreadsheet."
+                message = (
+                    f"{plural(rows, 'row has', 'rows have')} a spreadsheet error, such as #REF!."
+                )
                 samples = self._sampler.of(errors, column)
                 yield Violation(
                     column=column.name, rule="error_cell", rows=rows, message=message, **samples
                 )
         strays = f"not coalesce({self._subject.belongs}, false)"
         if self._subject.belongs and (rows := self._batch.count(strays)):
-            message = f"{_rows(rows)} outside the partition that is being built."
+            message = (
+                f"{plural(rows, 'row is', 'rows are')} outside the partition that is being built."
+            )
             samples = self._sampler.of(strays, None)
             yield Violation(column=None, rule="partition", rows=rows, message=message, **samples)
 
@@ -177,18 +182,14 @@ class _Audit:
         if rule.column and own is None:  # an optional column may be left out, and is then null
             has_too_many_nulls = None in rule.values and not rule.tolerates(self._rows, self._rows)
             if rule.kind == "required" or has_too_many_nulls:
-                yield rule.violation(self._rows, "it is required, and is missing.")
+                yield rule.violation(self._rows, "this column is required, but is missing.")
             return
         if rule.kind == "type" and own and not (own.is_read_in_python and rows):
             rows, where = self._of_another_type(rule.text, own)
         if where and not rule.tolerates(rows, self._rows):
-            fault = _FAULTS.get(rule.kind) if rule.column and rule.is_absolute else None
-            fault = fault or f"not {rule}"
-            if 0 not in rule.tolerance:  # as with mustBeBetween: [0, 5], which leaves out 0
-                fault = f"not {rule.requirement}, and the contract asks for {rule.allowance}"
-            message = f"{_rows(rows)} {fault}."
+            message = rule.broken_by(rows)
             if rule.kind == "type" and own and self._subject.form in ("table", "frame"):
-                message += f" The column is {own.column.type}."
+                message += f" The column's type is {own.column.type}."
             yield rule.violation(rows, message, **self._samples(rule, " or ".join(where)))
 
     def _of_another_type(self, kind: str, own: typed.Typed) -> tuple[int, list[str]]:
@@ -213,14 +214,14 @@ class _Audit:
             if own and is_unread and self._batch.count(f"{own.column.sql} is not null"):
                 yield NotEnforced(rule.column, rule.kind, "its times cannot be read")
             else:
-                message = "it has no timestamp to check freshness by."
+                message = "freshness cannot be checked, because the batch has no timestamps."
                 yield rule.violation(self._rows, message, column=None)
             return
         is_a_day = own.column.type == "DATE" or declared.type == "date"  # which lasts till its end
         age = self._subject.as_of.timestamp() - latest - 86400 * is_a_day
         if age not in rule.within:
             at = f"{self._subject.as_of.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-            message = f"at {at} its latest row was {age / 3600:,.1f} hours old; it must be {rule}."
+            message = f"at {at} the latest row was {age / 3600:,.1f} hours old; it must be {rule}."
             yield rule.violation(self._rows, message, column=None)
 
     def _latest(self, declared: Field, own: typed.Typed) -> float | None:
@@ -249,7 +250,8 @@ class _Audit:
                 repeated = self._is_among(rule, published, theirs, where)
                 if rows := self._batch.count(repeated):
                     rows = min(rows + (found[rule].rows if rule in found else 0), self._rows)
-                    message = f"{_rows(rows)} already published, by another batch."
+                    some_have = plural(rows, "row has", "rows have")
+                    message = f"{some_have} a key that another batch has already published."
                     found[rule] = rule.violation(rows, message, **self._samples(rule, repeated))
         yield from found.values()
 
@@ -278,10 +280,6 @@ class _Audit:
     def _samples(self, rule: Rule, where: str) -> Json:
         own = self._columns.get(rule.column or "")
         return self._sampler.of(where, own.column if own else None)
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} {'row is' if count == 1 else 'rows are'}"
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from drift_watch.contracts.model import Rule, Schema, Violation
+from drift_watch.core.plurals import plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 
@@ -40,7 +41,7 @@ def clashes(
         for name in sorted(own.keys() & theirs.keys()):
             hashes, taken = (np.frombuffer(b64decode(side[name]), _HASH) for side in (own, theirs))
             if rows := int(np.isin(hashes, taken).sum()):
-                clash = f"{rows:,} of its keys are in partition {partition} too"
+                clash = f"{plural(rows, 'key is', 'keys are')} also in partition {partition}"
                 message = f"{clash}, whose batch reached the gate first."
                 yield rules[name].violation(rows, message)
 

@@ -67,7 +67,7 @@ class BatchQueries(ExitStack):
         statements = [each for each in parsed if each and not isinstance(each, exp.Semicolon)]
         tree = statements[0] if len(statements) == 1 else None
         if not isinstance(tree, exp.Query) or any(isinstance(n, _WRITES) for n in tree.walk()):
-            raise QueryError("it must be one SELECT that only reads")
+            raise QueryError("it must be a single read-only SELECT")
         return tree
 
     def fetch(self, tree: exp.Query, select: str = "*", limit: int = 2) -> list[Row]:
@@ -158,7 +158,7 @@ def _rename(table: exp.Table, name: str) -> None:
 def evaluate_rule(
     rule: Rule, queries: BatchQueries, batch: Relation, rows: int, sampler: Sampler
 ) -> list[Violation | NotEnforced]:
-    name = rule.name or "a sql rule"
+    name = rule.name or "a SQL rule"
     try:
         tree = queries.parse(_filled_in(rule, batch))
         value = _value_of(tree, queries)
@@ -187,7 +187,7 @@ def _filled_in(rule: Rule, batch: Relation) -> str:
         if match[2]:
             return BATCH
         if rule.column is None:
-            raise QueryError(f"it has {match[0]}, but is not a rule of a property")
+            raise QueryError(f"it uses {match[0]}, which only works in a property's rule")
         names = [c.name for c in batch.columns if c.name.casefold() == rule.column.casefold()]
         name = rule.column if rule.column in names or not names else names[0]
         return batch.adapter.dialect.identifier(name)

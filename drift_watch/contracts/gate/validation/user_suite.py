@@ -19,6 +19,7 @@ from sqlglot import exp
 from drift_watch.contracts.gate.validation.queries import BATCH, BatchQueries, QueryError
 from drift_watch.contracts.gate.validation.samples import Sampler
 from drift_watch.contracts.model import Violation
+from drift_watch.core.plurals import plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.columns import Column
@@ -191,7 +192,7 @@ class UserSuite:
             found = found if isinstance(found, list) else [found]
             values = [_as_text(value, first) or "" for value in found]
         about = f" “{expectation.description}”" if expectation.description else ""
-        extent = f" by {rows:,} {'row' if rows == 1 else 'rows'}" if rows else ""
+        extent = f" by {plural(rows, 'row')}" if rows else ""
         return Violation(
             column=getattr(expectation, "column", None),
             rule=name,
@@ -233,7 +234,7 @@ class UserSuite:
         may_show = self._may_show(expectation) and not getattr(expectation, "row_condition", None)
         if outcome.error in _OF_THE_QUERY or (may_show and shown(outcome.detail) != MASK):
             return outcome.detail.rstrip(".")
-        return f"{outcome.error}, whose text is left out as it may quote a personal value"
+        return f"{outcome.error}, whose text is hidden because it may contain personal data"
 
 
 def _error(expectation: Any, reason: str) -> Violation:
