@@ -63,7 +63,7 @@ class ColumnAnalyzer:
             return usage
         if self.index_of(parent) is None and not usage.reach:
             return Unreadable(
-                f"it keeps the index of {parent}, which may contain {column}",
+                f"it keeps the pandas index of {parent}, which may contain {column}",
                 f"Watch {parent}, or drop that index with reset_index(drop=True).",
             )
         quotes = usage.quotes or analyzer.quotes_naming(parent, "select")

@@ -59,7 +59,8 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     note = shop.note()
     assert "seen: 50 extra events." in note
     assert "Checked and unchanged: unique." in note
-    assert "Not measured: scores, as it is Python." in note
+    why = "it is written in Python, and only SQL can be run again"
+    assert f"Not measured: scores, as {why}." in note
 
 
 def test_sql_that_is_written_inside_python_is_measured(shop):

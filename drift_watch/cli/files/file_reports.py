@@ -11,6 +11,7 @@ from drift_watch.cli.output import console, show_line
 from drift_watch.core.documents.blocks import Span, sentence
 from drift_watch.core.documents.terminal import print_chart
 from drift_watch.core.errors import printable
+from drift_watch.core.plurals import plural
 from drift_watch.core.wording import figure, share
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.monitoring.metrics.registry import gravity_of
@@ -78,14 +79,16 @@ def print_scan(file: str, grain: str, scan: FileScan, country: str | None) -> No
     _print_stale_docs(review)
     statuses = Counter(evaluation.status for evaluation in evaluations)
     rows = sum(each.profile.rows for each in periods)
-    span = f"{len(periods):,} {grain}{'s' * (len(periods) > 1)}"
+    span = plural(len(periods), grain)
     span += f", {periods[0].period.key} to {periods[-1].period.key}"
-    show_line(Span(f"{file}: {rows:,} rows in {span}."))
+    show_line(Span(f"{file}: {plural(rows, 'row')} in {span}."))
     drifted = Span(f"{statuses['drift']:,} drifted", "alarm" if statuses["drift"] else "good")
     learning = f"{statuses['learning']:,} had too little history to be evaluated"
-    show_line(drifted, Span(f", {statuses['steady']:,} were steady, and {learning}."))
+    steady = plural(statuses["steady"], "was steady", "were steady")
+    show_line(drifted, Span(f", {steady}, and {learning}."))
     if unfinished := sum(not each.complete for each in periods):
-        text = f"The last {unfinished} may still get more rows, so some checks were skipped."
+        last = grain if unfinished == 1 else plural(unfinished, grain)
+        text = f"The last {last} may still get more rows, so some checks were skipped."
         show_line(Span(text, "faint"))
     columns = periods[-1].profile.columns.items()
     if nested := [name for name, c in columns if c.kind == "other" and c.fields is None]:
@@ -106,7 +109,7 @@ def _print_stale_docs(review: "MeaningReview | None") -> None:
         lead = Span(f"The documentation of {breach.column} is stale", "strong")
         show_line(lead, *sentence(f": {breach.in_words}"))
     if review and review.unread:
-        text = f"These descriptions say nothing that can be checked: {', '.join(review.unread)}."
+        text = f"Nothing can be checked in the description of {', '.join(review.unread)}."
         show_line(Span(text, "faint"))
 
 
@@ -143,7 +146,8 @@ def print_profile(file: str, profile: TableProfile) -> None:
         cells = (name, column.kind, nulls, distinct, _value_summary(column, profile.rows))
         table.add_row(*map(printable, cells))
     about = "about " * (profile.sample is not None)
-    title = f"{file}: {profile.rows:,} rows, {about}{profile.duplicates:,} of them duplicates"
+    duplicates = plural(profile.duplicates, "duplicate")
+    title = f"{file}: {plural(profile.rows, 'row')}, {about}{duplicates}"
     console().print(printable(title))
     console().print(table)
 

@@ -13,6 +13,7 @@ from drift_watch.cli.options import DateOrder, DecimalMark
 from drift_watch.cli.output import console
 from drift_watch.core.errors import DriftWatchError, printable, unknown
 from drift_watch.core.periods import known_zone
+from drift_watch.core.plurals import plural
 from drift_watch.warehouse.adapters.duckdb import DuckDBRelation
 from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.files.reader import open_table
@@ -57,7 +58,10 @@ class FileSession:
     def __exit__(self, error: object, *_: object) -> None:
         self._status.stop()
         more = len(self._notices) - _MOST_NOTICES
-        notices = [*self._notices[:_MOST_NOTICES], *[f"And {more:,} more notices."] * (more > 0)]
+        notices = [
+            *self._notices[:_MOST_NOTICES],
+            *[f"And {plural(more, 'more notice')}."] * (more > 0),
+        ]
         for notice in [] if error else notices:
             self._console.print(printable(notice), style="yellow", soft_wrap=True)
 

@@ -7,6 +7,7 @@ from typer import Exit, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.output import print_json
+from drift_watch.core.plurals import plural
 
 if TYPE_CHECKING:
     from drift_watch.monitoring.detection.finding import Sensitivity, Tuning
@@ -45,19 +46,20 @@ def scan(
     period: Annotated[_Grain, Option(help="The length of a partition.")] = "day",
     timezone: Annotated[str, Option(help="The time zone, for times that have an offset.")] = "UTC",
     country: Annotated[
-        str | None, Option(metavar="CODE", help="Allow for its holidays: US, GB-SCT.")
+        str | None, Option(metavar="CODE", help="Allow for this country's holidays: US, GB-SCT.")
     ] = None,
     since: Annotated[datetime | None, Option(formats=_DAY, help="The first day to read.")] = None,
     until: Annotated[datetime | None, Option(formats=_DAY, help="The last day to read.")] = None,
     late_hours: Annotated[float, Option(min=0, max=100_000, help="How late rows may arrive.")] = 0,
     segment_by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Watch each of its values. Repeatable.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Check each value of this column separately. Repeatable."),
     ] = None,
     sensitivity: options.SensitivityOption = "normal",
     mute: options.Mute = None,
     sensitive: options.Sensitive = None,
     suggest_patterns: Annotated[
-        bool, Option("--suggest-patterns", help="Print the patterns in its history, as config.")
+        bool, Option("--suggest-patterns", help="Print the file's recurring patterns, as config.")
     ] = False,
     meanings: options.Meanings = None,
     fail_on_drift: options.FailOnDrift = False,
@@ -88,7 +90,7 @@ def scan(
         periods, untimed = session.history(file, cut)
         named = [*(mute or ()), *cut.segment_by]
         session.require_columns(periods[0].profile.columns if periods else (), named)
-        session.status(f"Evaluating {len(periods):,} partitions")
+        session.status(f"Evaluating {plural(len(periods), 'partition')}")
         evaluations = evaluate_all(periods, tuning)
     review = review_meanings(meanings, session.name_of(file), periods, evaluations)
     result = file_reports.FileScan(periods, evaluations, review)

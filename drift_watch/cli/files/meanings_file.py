@@ -25,7 +25,7 @@ def _read_meanings(path: Path, table: str, columns: Collection[str]) -> dict[str
         raise DriftWatchError(f"{path} describes several tables: {unknown('table', table, tables)}")
     given = tables.get(table, next(iter(tables.values()))) if tables else data
     if not isinstance(given, dict) or any(isinstance(t, dict | list) for t in given.values()):
-        raise DriftWatchError(f"{path}: write one `column: its description` to a line.")
+        raise DriftWatchError(f"{path}: write one `column: its description` per line.")
     actual = {name.casefold(): name for name in columns} | {name: name for name in columns}
     meanings = {}
     for name, text in given.items():

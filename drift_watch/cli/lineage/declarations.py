@@ -25,5 +25,5 @@ def declaration(what_if: WhatIf, model: str, why: Unreadable) -> list[str]:
         )
     else:
         where, lines = "its asset", [f'metadata={{"drift_watch/uses": {written}}},']
-    advice = f"To declare its uses, add this to {where}, with just the columns that it reads:"
+    advice = f"Add this to {where}, and keep only the columns that it reads:"
     return [advice, *(f"  {line}" for line in lines)]

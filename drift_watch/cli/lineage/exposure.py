@@ -22,14 +22,14 @@ def exposure(
     dialect: Annotated[
         str | None, Option(metavar="NAME", help="The SQL dialect. By default duckdb, or dbt's.")
     ] = None,
-    every: Annotated[bool, Option("--all", help="Every column of every source.")] = False,
+    every: Annotated[bool, Option("--all", help="Trace every column of every source.")] = False,
     moved: Annotated[
         tuple[str, str] | None,
         Option(metavar="FROM TO", help="The only change is that the value FROM became TO."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show the models that a column reaches. With no column, those that cannot be read."""
+    """Show the models that a column reaches. With no column, list the unreadable models."""
     from drift_watch.cli.lineage import exposure_reports as reports
     from drift_watch.cli.lineage.declarations import declaration
     from drift_watch.cli.lineage.exposure_sources import ProjectSource, completed, opened

@@ -8,6 +8,7 @@ from rich.tree import Tree
 
 from drift_watch.cli.output import console
 from drift_watch.core.errors import printable
+from drift_watch.core.plurals import plural
 from drift_watch.incidents.facts import ModelVerdict, Trace
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Unreadable
@@ -70,7 +71,7 @@ def _label(model: LineageNode, verdict: ModelVerdict) -> Text:
 def print_declarations(advice: Mapping[str, list[str]]) -> None:
     for model, lines in advice.items():
         if lines:
-            console().print(Text.assemble("\n", (printable(model), "bold"), " is assumed."))
+            console().print(Text.assemble("\n", (printable(model), "bold"), " is assumed exposed."))
             _print_to_paste(lines)
 
 
@@ -92,6 +93,6 @@ def print_unreadable(
         out.print(printable(f"  {why.mend}"), style="dim")
         _print_to_paste(advice.get(model, []))
     if apart := [name for name in models if not graph[name].parents and name not in unreadable]:
-        out.print(printable(f"These read no table that is known here: {', '.join(apart)}."))
-    readable = f"{len(models) - len(unreadable)} of {len(models)} models can be read."
+        out.print(printable(f"No known table is read by {', '.join(apart)}."))
+    readable = f"{len(models) - len(unreadable)} of {plural(len(models), 'model')} can be read."
     out.print(f"{readable} Name a TABLE.COLUMN to see what it reaches.")

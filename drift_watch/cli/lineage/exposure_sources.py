@@ -52,9 +52,9 @@ def completed(source: ProjectSource) -> ProjectSource:
     if source.dialect and source.dialect not in DIALECTS:
         raise DriftWatchError(f"--dialect: choose one of {', '.join(DIALECTS)}.")
     if bool(source.sql) != bool(source.schema):
-        raise DriftWatchError("--sql and --schema go together.")
+        raise DriftWatchError("Give --sql and --schema together.")
     if source.catalog and not source.manifest:
-        raise DriftWatchError("--catalog goes with --manifest.")
+        raise DriftWatchError("--catalog needs --manifest.")
     given = [kind for kind in (source.sql, source.manifest, source.definitions) if kind]
     if len(given) > 1:
         raise DriftWatchError("Give only one of --definitions, --manifest and --sql.")
@@ -84,10 +84,12 @@ def _of_dbt(path: Path, catalog: Path | None, dialect: str | None, cache: Cache)
     models = [r for r in manifest.nodes.values() if r.is_built_by_code and r.language == "sql"]
     uncompiled = sum(not model.compiled_code for model in models)
     if models and uncompiled == len(models):
-        raise DriftWatchError(f"{path}: it has no compiled SQL, as after `dbt parse`. {COMPILE}")
+        raise DriftWatchError(
+            f"{path}: it has no compiled SQL (`dbt parse` writes none). {COMPILE}"
+        )
     if uncompiled:
-        counts = f"{uncompiled} of {len(models)} models have no compiled SQL"
-        console(stderr=True).print(f"{counts}, and are assumed exposed. {COMPILE}")
+        counts = f"There is no compiled SQL for {uncompiled} of {len(models)} models"
+        console(stderr=True).print(f"{counts}. A model without it is assumed exposed. {COMPILE}")
     stored = artifacts.read_artifact(catalog, artifacts.Catalog) if catalog else None
     target = path if path.is_dir() else path.parent
     variables = artifacts.project_variables(target.resolve().parent)

@@ -18,7 +18,7 @@ from drift_watch.lineage.sql.syntax.known import EPHEMERAL
 
 _ANYTHING = "\0"  # stands for text that is not known
 _NEEDS_DBT = Unreadable(
-    "only one branch of its is_incremental() is compiled, and the other needs dbt to render",
+    "only one branch of its is_incremental() is compiled, and only dbt can render the other",
     "Use only SQL, ref(), this and var() in that branch, or declare the columns that it uses.",
 )
 

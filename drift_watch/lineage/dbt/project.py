@@ -17,7 +17,7 @@ from drift_watch.lineage.graph import LineageNode
 from drift_watch.lineage.logic import Unreadable
 from drift_watch.lineage.sql.tables import words_of
 
-COMPILE = "Run `dbt compile`, or `dbt docs generate` for a catalog too."
+COMPILE = "Run `dbt compile`, or `dbt docs generate` to get a catalog too."
 _REBUILT = ("table", "view", "ephemeral", "materialized_view", "dynamic_table", "external")
 _LIVE = ("view", "ephemeral", "materialized_view", "dynamic_table")
 

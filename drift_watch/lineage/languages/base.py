@@ -131,6 +131,6 @@ def _listing(parent: Parent, only: Input | None) -> Parent:
 
 def not_seen_to_read(parent: str) -> Unreadable:
     return Unreadable(
-        f"it depends on {parent}, but drift-watch cannot find where its code reads that",
+        f"it depends on {parent}, but drift-watch cannot find where its code reads that table",
         "Write out that table's name in its code, or declare the columns that it uses.",
     )

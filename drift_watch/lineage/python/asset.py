@@ -25,8 +25,8 @@ from drift_watch.lineage.python.values import DECLARE_THE_COLUMNS
 from drift_watch.lineage.sql.tables import Parent
 
 NO_RESULT = Unreadable("no return or write of data was found in its code", DECLARE_THE_COLUMNS)
-IS_PYTHON = Unreadable("it is Python")
-_MORE_THAN_A_QUERY = Unreadable("it is Python, and not just one query that can be run again")
+IS_PYTHON = Unreadable("it is written in Python, and only SQL can be run again")
+_MORE_THAN_A_QUERY = Unreadable("its Python code does more than run one SQL query")
 _PLACE = re.compile(rf"{re.escape(values.PLACE)}(\d+)")
 
 

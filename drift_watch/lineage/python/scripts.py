@@ -98,7 +98,7 @@ class Script:
         if self._reader.given:
             database.written.append(Frame({}, Rows(self._reader.given)))
         if _chooses_a_schema(statement):
-            what = "chooses a schema, in which a name may be another table's"
+            what = "switches schema, so a name may refer to a different table"
             raise lost(what, line, may_read_any_table=True)
         if isinstance(statement, exp.Rollback):
             database.doubt_tables()

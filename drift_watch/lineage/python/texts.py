@@ -129,7 +129,9 @@ def rendered(template: Template, call: Call) -> Text:
     first, *others = fields.split(text)
     names = [name.strip("{}") for name in others[::2]]
     if _HAS_LOGIC.search(fields.sub("", text)) or GAP in given or not given.keys() >= set(names):
-        raise call.refusal("a template that does more than put values in", may_read_any_table=True)
+        raise call.refusal(
+            "a template that does more than substitute values", may_read_any_table=True
+        )
     parts = (
         part
         for name, after in zip(names, others[1::2], strict=True)

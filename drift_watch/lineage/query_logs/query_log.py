@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drift_watch.core.errors import DriftWatchError, describe
+from drift_watch.core.plurals import plural
 from drift_watch.warehouse.files.delimited import DELIMITERS, DelimitedFile
 from drift_watch.warehouse.files.layout import NumberedRow
 from drift_watch.warehouse.files.options import MAX_LINE_CHARACTERS, ReadOptions
@@ -64,9 +65,9 @@ def _explain_databases(databases: Counter[str], own: str | None, options: ReadOp
         )
     elif len(others) > 1:
         options.notify(
-            f"The Postgres log covers the databases {listed}, and the table's is not known. All"
-            " are counted, so a reader may be using another table with the same name. To count one,"
-            " name the table as DATABASE.SCHEMA.TABLE."
+            f"The Postgres log covers the databases {listed}, and the table's database is not"
+            " known. All are counted, so a reader may be using another table with the same name."
+            " To count one, name the table as DATABASE.SCHEMA.TABLE."
         )
 
 
@@ -131,7 +132,8 @@ def _of_generic(path: Path, header: list[str], records: Iterable[NumberedRow]) -
             continue
         if len(cells) < needed or any(cells[width:]):
             raise DriftWatchError(
-                f"{path}, line {line}: it has {len(cells)} fields, where the header has {width}."
+                f"{path}, line {line}: it has {plural(len(cells), 'field')},"
+                f" but the header has {width}."
             )
         label = cells[tag[0]] if tag and tag[0] < len(cells) else ""
         yield Query(_time(cells[at], path, f"line {line}"), cells[user].strip(), cells[text], label)

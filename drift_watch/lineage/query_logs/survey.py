@@ -47,7 +47,7 @@ class Survey:
         try:
             targets = {name: self._target(name, e, entries) for name, e in tables.items()}
         except DriftWatchError as error:
-            hint = [warnings[0], f"Is its --dialect {self.dialect}?"] if warnings else []
+            hint = [warnings[0], f"Is {self.dialect} the right --dialect?"] if warnings else []
             raise DriftWatchError(" ".join([str(error), *hint])) from None
         named = {t.name[-3] if t.name[2:] else self.database for t in targets.values()}
         database = named.pop() if len(named) == 1 else None

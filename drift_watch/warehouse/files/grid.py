@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from drift_watch.core.errors import DriftWatchError
+from drift_watch.core.plurals import plural
 from drift_watch.warehouse.files import options as limits
 from drift_watch.warehouse.files.layout import Layout, NumberedRow, filled, is_total
 from drift_watch.warehouse.files.options import ReadOptions
@@ -64,7 +65,7 @@ def table_in(
     body = _Body(at, header, layout, options)
     if head[position + 1 :] and layout.is_units(position + 1):
         units = head[position + 1][0]
-        number = units if body.leaves_out(units, "this looks like units") else number
+        number = units if body.leaves_out(units, "this looks like a row of units") else number
     below = chain((line for line in start if line[0] > number), lines)
     return CellGrid(names, body.rows(below, may_be_cut))
 
@@ -81,7 +82,7 @@ def _check_header(place: str, names: list[str], is_data: bool) -> None:
     if is_data:
         raise DriftWatchError(
             f"{place}: this looks like data. Add a header row with the columns' names. If it is"
-            " the header, put a letter in a heading that is a number."
+            " the header, add a letter to any column name that is a number."
         )
     if repeated := next((name for n, name in enumerate(given) if name in given[:n]), None):
         raise DriftWatchError(f"{place}: two columns are called {repeated!r}. Rename one.")
@@ -117,11 +118,11 @@ class _Body:
             raise self._ragged(*data[-1], "The file seems to be cut short.")
         yield from (self._padded(*line, is_note=True) for line in notes)
         if self._short:
-            text = "it leaves off its last fields, which are read as null. Rows that do so"
-            self._notify(self._first_short, f"{text}: {self._short:,}.")
+            text = "this row lacks its last fields, so they are read as null."
+            self._notify(self._first_short, text + _and_others(self._short))
         if self._empty:
-            text = f"it is empty, and is left out. Empty rows: {self._empty:,}."
-            self._notify(self._first_empty, text)
+            text = "this row is empty, so it is left out."
+            self._notify(self._first_empty, text + _and_others(self._empty))
 
     def _notify(self, number: int, text: str) -> None:
         self._options.notify(f"{self._place} {number}: {text}")
@@ -147,7 +148,7 @@ class _Body:
                 self._notify(number, "this may be a row of totals. It is kept; remove it if so.")
             elif self.leaves_out(number, "this looks like a row of totals"):
                 data.pop()
-        if notes and self.leaves_out(notes[0][0], "from here on it looks like footnotes"):
+        if notes and self.leaves_out(notes[0][0], "the text from here on looks like footnotes"):
             notes = []
         return data, notes
 
@@ -166,5 +167,9 @@ class _Body:
         return cells
 
     def _ragged(self, number: int, cells: list[str], advice: str) -> DriftWatchError:
-        problem = f"it has {len(cells)} fields, where the header has {self._named}"
+        problem = f"it has {plural(len(cells), 'field')}, but the header has {self._named}"
         return DriftWatchError(f"{self._place} {number}: {problem}. {advice}")
+
+
+def _and_others(rows: int) -> str:
+    return f" The same goes for {plural(rows - 1, 'other row')}." if rows > 1 else ""

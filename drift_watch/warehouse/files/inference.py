@@ -163,23 +163,25 @@ class TextColumn:
         return self._reading(spelling) if spelling else self.raw
 
     def _explain_text(self) -> None:
-        said = f"{self.place}: it is read as text, so its averages are not checked, because of"
+        said = f"{self.place}: it is read as text because of"
+        effect = "so its averages are not checked"
         if odd := self.odd_one_out():
             shown = "a value" if personal.may_be_from_a_person(odd) else self.shown(odd)
-            advice = "If that stands for no value, give it with --null."
-            self._options.notify(f"{said} {shown}. {advice}")
+            advice = "If that means a missing value, pass it to --null."
+            self._options.notify(f"{said} {shown}, {effect}. {advice}")
         elif self._sample and all(map(_WITH_UNIT.fullmatch, self._sample)):
-            self._options.notify(f"{said} the unit or currency that is written with each number.")
+            self._options.notify(f"{said} the unit or currency next to each number, {effect}.")
 
     def _reading(self, spelling: s.Spelling) -> str:
         if spelling in _WRITTEN_DATES and self._example(r"not regexp_matches(v, '\d{4}')"):
-            self._options.notify(f"{self.place}: years of two digits are taken as 1969 to 2068.")
+            self._options.notify(f"{self.place}: two-digit years are read as 1969 to 2068.")
         if spelling is s.SPREADSHEET_DAYS:
             self._options.notify(f"{self.place}: its numbers are read as a spreadsheet's dates.")
         changed = f"select trim(raw), v from {self._values} where v is distinct from raw"
         blanks = f"select distinct blank from ({changed}) t(blank) where v is null order by 1"
         if found := [repr(b) for (b,) in self._query(blanks) if b.strip()]:
-            self._options.notify(f"{self.place}: {' and '.join(found)} is read as null.")
+            verb = "are" if found[1:] else "is"
+            self._options.notify(f"{self.place}: {' and '.join(found)} {verb} read as null.")
         is_date = spelling in _WRITTEN_DATES and not self._example("contains(v, ':')")
         is_clean = not self._query(f"{changed} limit 1")
         value = self.raw if is_clean else self._cleaned.replace("{}", self.raw)
@@ -249,8 +251,8 @@ def typed(columns: Sequence[TextColumn], delimiter: str | None, options: ReadOpt
                 )
             if not options.decimal and ("," in spelling.example) == (mark == "point"):
                 options.notify(
-                    f"{column.place}: {column.shown(spelling.example)} is read as thousands, going"
-                    " by the other columns. Give --decimal if it has decimals."
+                    f"{column.place}: {column.shown(spelling.example)} is read with a thousands"
+                    " separator, like the other columns. Give --decimal if it has decimals."
                 )
             spelling = s.COMMA_NUMBER if mark == "comma" else s.POINT_NUMBER
         reading = column.read_as(spelling)

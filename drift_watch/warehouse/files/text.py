@@ -53,7 +53,9 @@ def _unpacker(path: Path, raw: IO[bytes]) -> IO[bytes]:
         files = (member for member in archive.infolist() if not member.is_dir())
         members = [member for member in files if not member.filename.startswith("__MACOSX")]
         if len(members) != 1 or members[0].flag_bits & 1:
-            problem = f"{path}: a zip file must have one file, with no password. Unpack it first."
+            problem = (
+                f"{path}: a zip file must contain one file, with no password. Unpack it first."
+            )
             raise DriftWatchError(problem)
         return archive.open(members[0])
     return raw
@@ -66,7 +68,7 @@ def lines_of(
     encoding = _named(options.encoding) if options.encoding else encoding_of(_sample(path))
     one_byte = None if options.encoding else _ONE_BYTE.get(encoding)
     if one_byte:
-        advice = "Give --encoding if it is not."
+        advice = "If that is wrong, give --encoding."
         options.notify(f"{path} is not UTF-8, so it is read as {one_byte}. {advice}")
     with unpacked(path) as stream:
         text, number = io.TextIOWrapper(stream, encoding, newline=""), 0

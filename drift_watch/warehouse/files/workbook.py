@@ -17,8 +17,8 @@ from drift_watch.warehouse.files.spellings import ERROR_CELL
 
 SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _MAY_HIDE_ERRORS = (
-    "it has empty cells, which in an .xls or .xlsb file cannot be told from error cells such as"
-    " #REF!. Save it as .xlsx or CSV."
+    "it has empty cells, and in an .xls or .xlsb file an error such as #REF! also reads as"
+    " empty. Save it as .xlsx or CSV."
 )
 _EXCEL_CELL = re.compile(
     rb"<(?P<ns>(?:\w+:)?)c(?P<attributes>(?:\s[^<>]*)?)(?<!/)>(?P<body>.*?)</(?P=ns)c>", re.DOTALL
@@ -78,7 +78,7 @@ def _errors_as_nulls(path: Path, grid: CellGrid, options: ReadOptions) -> Iterat
     for n, count in sorted(counts.items()):
         options.notify(
             f"{path}, column {grid.names[n] or f'column {n + 1}'!r}: error cells, such as #REF!,"
-            f" are read as null. It has {count:,}."
+            f" are read as null. The column has {count:,} of them."
         )
 
 

@@ -40,9 +40,9 @@ _WORDS: dict[Category, str] = {
 Doubt = Literal["long_numbers", "names", "old_dates"]
 
 DOUBTS: dict[Doubt, str] = {
-    "long_numbers": "long numbers, which cannot be told from phone numbers or national ids",
-    "names": "capitalised words, which cannot be told from people's names",
-    "old_dates": "old dates, which cannot be told from dates of birth",
+    "long_numbers": "long numbers, which could be phone numbers or national ids",
+    "names": "capitalised words, which could be people's names",
+    "old_dates": "old dates, which could be dates of birth",
 }
 
 # The fewest digits of such a number. A smaller one is a count, as of visits from a `mobile`.
@@ -100,7 +100,7 @@ class Reason(Record):
             return "it is marked as personal"
         if self.source:
             return f"it shares its values with {self.source}"
-        return "a marked column may reach it through code that cannot be read"
+        return "a personal column may reach it through code that cannot be read"
 
 
 def is_marked(tags: Iterable[object], properties: Mapping[str, object]) -> bool:

@@ -75,5 +75,5 @@ return db.sql("from t").df()""",
     ],
 )
 def test_an_asset_that_does_more_than_one_query_is_not_measured(body):
-    with pytest.raises(NotMeasuredError, match="it is Python, and not just one query"):
+    with pytest.raises(NotMeasuredError, match="does more than run one SQL query"):
         totals_of(body)

@@ -91,7 +91,7 @@ def test_every_use_is_found_and_no_other_column_changes_what_is_written(
         ),
         (
             "use old; create table log as from orders; use main; insert into asset from log",
-            "chooses a schema",
+            "switches schema",
         ),
     ],
 )

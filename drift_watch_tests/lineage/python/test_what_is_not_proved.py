@@ -33,7 +33,10 @@ def usage_of(body):
     [
         (f"if context.partition_key: {CREATE} ; {READ}", "it reads log"),
         (f"try: {CREATE} ; except Exception: pass ; {READ}", "it reads log"),
-        ("return db.execute('set search_path = old; select id from orders').df()", "a schema"),
+        (
+            "return db.execute('set search_path = old; select id from orders').df()",
+            "switches schema",
+        ),
         (f"{CREATE} ; db.rollback() ; {READ}", "it reads log"),
         (f"{CREATE.replace('db', 'duckdb.connect()')} ; {READ}", "it reads log"),
         (f"db.register('log', orders[['id']]) ; db.unregister('log') ; {READ}", "it reads log"),

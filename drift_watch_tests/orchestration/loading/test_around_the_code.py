@@ -209,7 +209,8 @@ def test_an_index_that_is_not_known_may_hold_any_column(models_of):
         "copies": "carries",
         "keeps_in_turn": "assumed",
     }
-    assert models["keeps"]["reason"] == "it keeps the index of orders, which may contain amount"
+    reason = models["keeps"]["reason"]
+    assert reason == "it keeps the pandas index of orders, which may contain amount"
 
 
 def test_a_profile_tells_which_column_is_the_index(tmp_path):

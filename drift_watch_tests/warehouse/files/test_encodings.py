@@ -28,7 +28,7 @@ def test_another_encoding_is_given_by_name(read):
     content, notices = "n,city\n1,Москва\n".encode("cp1251"), []
     assert read(content, encoding="cp1251") == [{"n": 1, "city": "Москва"}]
     read(content, notices=notices)
-    assert "read as Windows-1252. Give --encoding" in notices[0]
+    assert "read as Windows-1252. If that is wrong, give --encoding" in notices[0]
     with pytest.raises(DriftWatchError, match="no encoding 'klingon'"):
         read(content, encoding="klingon")
 

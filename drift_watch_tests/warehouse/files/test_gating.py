@@ -89,7 +89,9 @@ def test_a_scan_keeps_rows_of_errors_and_counts_the_cells_that_it_nulls(read, wo
     notices = []
     rows = read(None, "b.xlsx", notices)
     assert [row["amount"] for row in rows] == [1.5, None, None, None, 2, None, None]
-    assert notices[-1].endswith("error cells, such as #REF!, are read as null. It has 4.")
+    assert notices[-1].endswith(
+        "error cells, such as #REF!, are read as null. The column has 4 of them."
+    )
 
 
 def test_the_error_cells_of_an_opendocument_sheet(read, tmp_path):
@@ -129,5 +131,5 @@ def test_a_binary_workbook_with_an_empty_cell_is_not_trusted(read, workbook, mon
     monkeypatch.setattr(
         "drift_watch.warehouse.files.workbook.with_errors_as_text", lambda _: None
     )  # as .xls
-    with pytest.raises(DriftWatchError, match="cannot be told from error cells"):
+    with pytest.raises(DriftWatchError, match="such as #REF! also reads as empty"):
         read(None, "b.xlsx", is_strict=True)

@@ -102,16 +102,19 @@ def test_rows_may_leave_off_their_empty_last_fields(read):
         "Date;North;East\n14/01/2026;3,5;7\n15/01/2026;4,5\n16/01/2026;5,5", notices=notices
     )
     assert [(row["North"], row["East"]) for row in rows] == [(3.5, 7), (4.5, None), (5.5, None)]
-    assert "line 3: it leaves off its last fields" in notices[0]
+    assert "line 3: this row lacks its last fields" in notices[0]
 
 
 def test_footnotes_empty_rows_and_unknown_units_are_told(read):
     notices = []
     assert len(read("n,weight\n1,5 kg\n,\n2,6 kg\n\nSource: scales\n", notices=notices)) == 2
-    assert [notice.partition(".csv, ")[2][:44] for notice in notices] == [
-        "line 6: from here on it looks like footnotes",
-        "line 3: it is empty, and is left out. Empty ",
-        "column 'weight': it is read as text, so its ",
+    assert [notice.partition(".csv, ")[2] for notice in notices] == [
+        "line 6: the text from here on looks like footnotes, and is left out.",
+        "line 3: this row is empty, so it is left out.",
+        (
+            "column 'weight': it is read as text because of the unit or currency next to each"
+            " number, so its averages are not checked."
+        ),
     ]
 
 

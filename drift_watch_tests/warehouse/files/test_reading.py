@@ -167,8 +167,8 @@ def test_whatever_is_left_out_or_read_specially_is_told(read):
         "the header is taken to be line 2; what is above it is left out.",
         "this may be a row of totals. It is kept; remove it if so.",
         (
-            "it is read as text, so its averages are not checked, because of 'Total'. If that"
-            " stands for no value, give it with --null."
+            "it is read as text because of 'Total', so its averages are not checked. If that"
+            " means a missing value, pass it to --null."
         ),
         "'NA' is read as null.",
     ]
