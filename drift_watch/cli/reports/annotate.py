@@ -24,8 +24,10 @@ def annotate(
     ] = None,
     kind: Annotated[_Kind | None, Argument(help="A known event, or a defect.")] = None,
     note: Annotated[str, Option(help="What happened.")] = "",
-    column: Annotated[list[str] | None, Option(help="Limit it to this column.")] = None,
-    file: Annotated[str | None, Option(help="Add each row of a file of day,kind,note.")] = None,
+    column: Annotated[list[str] | None, Option(help="Annotate only this column.")] = None,
+    file: Annotated[
+        str | None, Option(help="Add each row of a file with the columns day,kind,note.")
+    ] = None,
     remove: Annotated[int | None, Option(metavar="ID", help="Remove this annotation.")] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,

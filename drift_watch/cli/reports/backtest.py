@@ -17,9 +17,14 @@ _LARGEST_K = 1000  # that a check takes
 
 def backtest(
     history: Annotated[
-        str | None, options.file_option(help="A file of day,value. By default, the stored history.")
+        str | None,
+        options.file_option(
+            help="A file with the columns day,value. By default, the stored history."
+        ),
     ] = None,
-    annotations: Annotated[str | None, options.file_option(help="A file of day,kind,note.")] = None,
+    annotations: Annotated[
+        str | None, options.file_option(help="A file with the columns day,kind,note.")
+    ] = None,
     k: Annotated[
         str, Option(metavar="LIST", help="The thresholds to try, in standard deviations.")
     ] = "2,2.5,3,4",
@@ -27,10 +32,12 @@ def backtest(
     budget: Annotated[
         int | None, Option(min=0, help="The most alerts allowed.", show_default="6")
     ] = None,
-    table: Annotated[str | None, Option(help="By default, the first that is watched.")] = None,
+    table: Annotated[str | None, Option(help="By default, the first watched table.")] = None,
     metric: Annotated[str, Option(help="Such as rows or mean; or all.")] = "rows",
     column: Annotated[str | None, Option(help="The metric's column.")] = None,
-    detector: Annotated[bool, Option("--detector", help="Try sensitivities, not --k.")] = False,
+    detector: Annotated[
+        bool, Option("--detector", help="Backtest the detector's sensitivities instead of --k.")
+    ] = False,
     chart: Annotated[Path | None, options.file_option(help="Also write the chart, as SVG.")] = None,
     dates: options.Dates = None,
     decimal: options.Decimal = None,
@@ -46,7 +53,7 @@ def backtest(
 
     ks, key = _parse_ks(k), MetricKey(column, metric)
     if history and (detector or metric == "all"):
-        raise DriftWatchError("--detector and --metric all read the store, so take no --history.")
+        raise DriftWatchError("--history cannot be combined with --detector or --metric all.")
     with FileSession(dates=dates, decimal=decimal) as session:
         given = read_annotations(session, annotations) if annotations else []
         values = read_history(session, history) if history else None
@@ -64,7 +71,9 @@ def backtest(
     if chart:
         picture = next((section.picture for section in note.sections if section.picture), None)
         if picture is None:
-            raise DriftWatchError("--chart is for one metric, with days that could be scored.")
+            raise DriftWatchError(
+                "--chart needs a single metric, with enough history to score a day."
+            )
         with writing(chart):
             chart.write_text(picture.svg, encoding="utf-8")
     print_result(as_json, document, note)
@@ -77,6 +86,7 @@ def _parse_ks(text: str) -> list[float]:
         ks = []
     if not (0 < len(ks) <= _MOST_KS and all(0 < k <= _LARGEST_K for k in ks)):
         raise DriftWatchError(
-            f"--k: write up to {_MOST_KS} numbers over 0, and {_LARGEST_K} at most, like 2,2.5,3,4."
+            f"--k: write up to {_MOST_KS} numbers, each over 0 and at most {_LARGEST_K},"
+            " like 2,2.5,3,4."
         )
     return ks

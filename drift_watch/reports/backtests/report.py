@@ -10,6 +10,7 @@ import yaml
 
 from drift_watch.core.documents.blocks import Document, Grid, Item, Picture, Section, Span
 from drift_watch.core.documents.charts import AMBER, BLUE, PURPLE, RED, Mark, TimeSeries
+from drift_watch.core.plurals import plural
 from drift_watch.core.wording import figure
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
 from drift_watch.monitoring.metrics.daily import MetricKey
@@ -43,7 +44,8 @@ def backtest_report(
     if result.for_warnings:
         sections.append(Section("Config to add", code=config_for(table, {key: result})))
     days = (result.scorer.last - result.scorer.first).days + 1
-    lead = f"{_window(result)} Days scored: {len(result.scored)} of {days}. {_advice(result)}"
+    scored = f"{len(result.scored)} of {plural(days, 'day')} could be scored."
+    lead = f"{_window(result)} {scored} {_advice(result)}"
     return Document(title, (Span(lead),), tuple(sections))
 
 
@@ -92,8 +94,8 @@ def _as_config(table: str, settings: Mapping[str, Any]) -> str:
 
 
 def _window(result: Backtest[Any]) -> str:
-    scorer = result.scorer
-    return f"{scorer.first} to {scorer.last}, with a budget of {result.budget} alerts."
+    scorer, budget = result.scorer, plural(result.budget, "alert")
+    return f"Replayed {scorer.first} to {scorer.last}, with a budget of {budget}."
 
 
 def _advice(result: Backtest[float]) -> str:
@@ -126,12 +128,15 @@ def _costs(result: Backtest[float], commitment: Commitment | None) -> Iterator[I
     yield Item((Span(note, "faint"),))
     for score in result.annotated:
         count = len(score.false_days)
-        text = f": blocking on its false alerts would cost {count} spare day{'s' * (count != 1)}"
+        text = f": blocking at this threshold would wrongly stop builds on {plural(count, 'day')}"
+        if not count:
+            text = ": no false alerts"
         if commitment and count:
             span, days = timedelta(commitment.window), score.false_days
             most = max(sum(day <= other < day + span for other in days) for day in days)
             text += f", including {most} in the worst {commitment.window}-day window."
-            text += f" The commitment on {commitment.table} allows {commitment.spare}"
+            allowed = plural(commitment.spare, "miss", "misses")
+            text += f" The commitment on {commitment.table} allows {allowed}"
         yield Item((Span(f"k = {score.setting:g}", "strong"), Span(f"{text}.")))
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
+from drift_watch.core.plurals import plural
 from drift_watch.core.wording import in_prose, listed
 from drift_watch.incidents.incident import Incident
 from drift_watch.reports.coverage.kinds import DIMENSIONS, CheckSource, Cover, Dimension
@@ -100,8 +101,10 @@ def coverage_report(
         sections.append(Section("Gaps that affect the most reports", ranked))
     if config := closing_config(coverage, closing):
         sections.append(Section("Config to close the gaps", code=config))
-    lead = f"Assets: {len(tables):,}. Gaps: {len(gaps):,}."
-    lead += f" Gaps that affect a report: {sum(bool(gap.reports) for gap in gaps):,}."
+    lead = f"{plural(len(tables), 'asset has', 'assets have')} {plural(len(gaps), 'gap')}."
+    if gaps:
+        affecting = sum(bool(gap.reports) for gap in gaps)
+        lead += f" {plural(affecting, 'gap affects', 'gaps affect')} a report."
     return Document("Coverage", (Span(lead),), tuple(sections))
 
 
@@ -144,7 +147,7 @@ def _ranked(gaps: Sequence[Gap]) -> Iterator[Item]:
 
 def _notes(coverage: Coverage, shown: int) -> Iterator[Item]:
     if rest := len(coverage.covers) - shown:
-        yield Item((Span(f"Use --all to show {rest:,} more assets.", "faint"),))
+        yield Item((Span(f"Use --all to show {plural(rest, 'more asset')}.", "faint"),))
     unknown = (f"{c.name} on {name}" for name in coverage.covers for c in coverage.cell(name, None))
     if names := listed(unknown):
         text = f"Checks not counted, because their names do not say what they check: {names}."
