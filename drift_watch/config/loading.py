@@ -104,6 +104,6 @@ def _explained(error: Mapping[str, Any]) -> str:
     if error["type"] == "tuple_type":
         return "expected a list, such as [100, 300]."
     if error["type"] in ("model_type", "dict_type"):
-        return "expected keys with values, one `key: value` to a line."
+        return "expected keys with values, one `key: value` per line."
     message = str(error["msg"]).removeprefix("Value error, ")
     return message[0].lower() + message[1:].rstrip(".") + ("" if message.endswith("?") else ".")

@@ -65,7 +65,7 @@ def test_from_init_to_a_healthy_dagster_project(tmp_path, monkeypatch):
         )
         db.execute("create table rates as select 1 as rate")
 
-    assert "Wrap your definitions" in " ".join(run(tmp_path, "init")["steps"])
+    assert "Make the edit above" in " ".join(run(tmp_path, "init")["steps"])
     config = yaml.safe_load((tmp_path / "drift_watch.yaml").read_text())
     jsonschema.validate(config, run(tmp_path, "schema"))
     assert (config["watch"], config["reports"], config["sql_folder"]) == (

@@ -117,7 +117,7 @@ def test_only_its_dependants_are_changed_and_those_of_its_own_step_are_named(sho
 
     definitions = dg.Definitions([one_build, export, apart])
     with pytest.warns(
-        UserWarning, match="raw cannot hold mart, as one step builds them all. Split"
+        UserWarning, match="raw cannot hold mart, because one step builds them all. Split"
     ):
         shop.wrap(definitions, watch="raw", tables={"raw": {"hold": True}})
 

@@ -53,7 +53,9 @@ def _test_routes(path: Path | None, as_json: bool) -> None:
     settings = load_config(path or options.DEFAULT_CONFIG).settings.alerts
     destinations = dict.fromkeys(to for route in settings.routes for to in route.destinations)
     if not destinations:
-        raise DriftWatchError("The config has no `alerts.routes`.")
+        raise DriftWatchError(
+            "There is nothing to test, because the config has no `alerts.routes`."
+        )
     results = {str(to): send_test(to, settings) for to in destinations}
     if as_json:
         print_json({"routes": [{"to": to, "error": error} for to, error in results.items()]})

@@ -11,6 +11,7 @@ from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import console, print_json, print_table, show_line
 from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, printable
+from drift_watch.core.plurals import plural
 
 if TYPE_CHECKING:
     from drift_watch.incidents.audit import AuditTrail, ChangedAction
@@ -29,7 +30,7 @@ _Ids = Annotated[str, Argument(metavar="IDS", help="Such as 3, or 3,5,8-12; or s
 @app.command("show")
 def show_trails(
     ids: _Ids,
-    sent: Annotated[bool, Option("--sent", help="Show what models were sent.")] = False,
+    sent: Annotated[bool, Option("--sent", help="Show what was sent to the models.")] = False,
     jsonl: Annotated[bool, Option("--jsonl", help="Print records as JSON Lines.")] = False,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -59,12 +60,12 @@ def replay(
     ids: _Ids,
     thresholds: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Show the actions that these would have changed."),
+        Option(metavar="FILE", help="Show the actions that these thresholds would change."),
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
 ) -> None:
-    """Recompute every action and the walk from the recorded answers. Exits 1 if one differs."""
+    """Recompute every action and lineage step from the stored answers. Exits 1 if one differs."""
     from drift_watch.config.loading import load_thresholds
     from drift_watch.incidents import records
     from drift_watch.incidents.audit import changes_under, first_difference, selected_ids
@@ -88,10 +89,10 @@ def replay(
         changed = {"changes": list(map(_change_json, changes))} if others else {}
         print_json({**result, "difference": difference, **changed})
     elif difference:
-        whose = "What Scope skipped" if number is None else f"Incident {number}"
+        whose = "The log of skipped columns" if number is None else f"Incident {number}"
         show_line(Span(f"{whose} does not replay.", "alarm"), Span(f" {text}"))
     else:
-        counts = f" Incidents: {incidents:,}. Decisions: {decisions:,}."
+        counts = f" Replayed {plural(decisions, 'decision')} and {plural(incidents, 'incident')}."
         show_line(Span("Every action follows from its answer.", "good"), Span(counts))
         if others:
             headings = ("incident", "id", "decision", "about", "answer", "was", "would be")
@@ -129,7 +130,7 @@ def _print_decision(entry: dict[str, Any]) -> None:
     bands, answer = entry["thresholds"], entry["answer"]
     said = "gives no answer" if answer is None else f"answers {answer}"
     said += f" ({entry['reason']})" if entry["reason"] else ""
-    said += f"; unsure is {bands['low']:g} to {bands['high']:g}" if bands else ""
+    said += f"; {bands['low']:g} to {bands['high']:g} counts as unsure" if bands else ""
     action = _in_words(entry["action"], entry["assumed"])
     tier = ", strong tier" if entry["tier"] == "strong" else ""
     heading = Span(f"{entry['id']}. {entry['decision']}{tier}", "strong")
@@ -140,7 +141,7 @@ def _print_decision(entry: dict[str, Any]) -> None:
 
 def _print_reading(entry: dict[str, Any]) -> None:
     in_source = sum(candidate["is_in_source"] for candidate in entry["candidates"])
-    found = f"quoted {len(entry['candidates'])}, of which {in_source} in the source"
+    found = f"gave {plural(len(entry['candidates']), 'quote')}, {in_source} found in the source"
     outcome = f"failed: {entry['failure']}" if entry["failure"] else found
     show_line(Span("reading", "strong"), Span(f": {entry['model']}"), indent=2)
     show_line(Span(f"model:{entry['reader']} {outcome}"), indent=6)

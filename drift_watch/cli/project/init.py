@@ -81,12 +81,14 @@ def init(
         edit = None if is_wrapped else wrapping(project.file, project.name, DEFAULT_CONFIG)
         if edit and write:
             edit.apply()
-    steps = [f"The config that it replaces is in {_BACKUP}."] if is_replacing else []
+    steps = [f"Your previous config is saved in {_BACKUP}."] if is_replacing else []
     steps += _advice_on(proposal) if proposal else []
     if edit and not write:
-        steps.append("Wrap your definitions by that edit. `drift-watch init --write` makes it.")
-    steps += ["Check it all: drift-watch doctor", f"Start Dagster: {_start_command(target)}"]
-    steps.append("Its sensor first learns each table's history; `drift-watch doctor` shows when.")
+        steps.append("Make the edit above to your definitions, or run `drift-watch init --write`.")
+    steps += ["Check the setup: drift-watch doctor", f"Start Dagster: {_start_command(target)}"]
+    steps.append(
+        "Wait for each table's history to be profiled. `drift-watch doctor` shows when it is done."
+    )
     written = [*map(str, drafts), *([edit.shown_name] if edit and write else [])]
     watched, reports = (list(proposal.watched), proposal.reports) if proposal else ([], [])
     if as_json:
@@ -136,7 +138,7 @@ def _write_config(project: "LoadedProject") -> "Proposal":
 
 
 def _advice_on(proposal: "Proposal") -> list[str]:
-    steps = [f"Read {DEFAULT_CONFIG}. What it watches, its time columns and reports are guesses."]
+    steps = [f"Review {DEFAULT_CONFIG}. Its watched tables, time columns and reports are guesses."]
     watched = (proposal.tables[name] for name in proposal.watched)
     if uncut := [table.name for table in watched if table.is_partitioned and not table.has_periods]:
         steps.append(f"Set the `time_column` that holds the partition's date for {listed(uncut)}.")

@@ -47,7 +47,7 @@ def doctor(definitions: options.Definitions = None, as_json: options.JsonFlag = 
 def dry_run(
     tables: Annotated[
         list[str] | None,
-        Argument(metavar="TABLE...", help="By default, all that are watched."),
+        Argument(metavar="TABLE...", help="By default, all watched tables."),
     ] = None,
     period: Annotated[
         str | None, Option(metavar="KEY", help="Such as 2026-03-14. By default the latest.")
@@ -82,7 +82,7 @@ def prune(
         int | None, Option(metavar="DAYS", min=1, max=36600, help="By default, `keep_days`.")
     ] = None,
     location: Annotated[
-        str | None, Option(metavar="NAME", help="Forget a code location that is gone.")
+        str | None, Option(metavar="NAME", help="Forget a code location that no longer exists.")
     ] = None,
     config: options.ConfigOption = None,
     as_json: options.JsonFlag = False,
@@ -108,7 +108,7 @@ def prune(
             history = timedelta(deployment.settings.history_days)
             removed |= pruning.prune(tx, timedelta(days), history)
     counts = ", ".join(f"{what.replace('_', ' ')} {count:,}" for what, count in removed.items())
-    kept = "Profiles that a baseline or an unsettled incident needs are kept, however old."
+    kept = "Profiles that a baseline or an open incident needs are kept, however old."
     print_result(as_json, {"removed": removed}, [f"Removed: {counts}", kept])
 
 

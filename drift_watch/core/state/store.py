@@ -131,7 +131,8 @@ class Store:
         if found not in (None, FORMAT) and self.production:
             raise DriftWatchError(
                 f"The store has format {found!r}, and this branch needs {FORMAT!r}. A branch"
-                " does not change production's store. Upgrade that first, or use another."
+                " does not change production's store. Upgrade production first, or give the"
+                " branch its own store."
             )
         if found != FORMAT:
             with engine.execution_options(writing=True).begin() as connection:

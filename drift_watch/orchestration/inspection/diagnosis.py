@@ -9,6 +9,7 @@ import dagster as dg
 
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
+from drift_watch.core.plurals import plural
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions
@@ -35,28 +36,27 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
     """Check the config, the warehouse, the store, the sensors and the lineage, in that order."""
     if wrapped.sensor is None:
         advice = "`drift-watch init --write` makes that edit."
-        text = "They are not wrapped by with_drift_watch."
+        text = "The definitions are not wrapped by with_drift_watch."
         yield Diagnosis("definitions", "failed", text, advice)
         return
     watched = wrapped.project.watched
-    text = f"Tables watched: {len(watched)}. Assets downstream: {len(wrapped.downstream)}."
+    downstream = plural(len(wrapped.downstream), "asset")
+    text = f"Watching {plural(len(watched), 'table')}, with {downstream} downstream."
     yield Diagnosis("config", "ok", text)
     if run := wrapped.warehouse.awaited_run(instance, None):
-        text = f"Nothing is read until {run} ends, as it may need the DuckDB file."
+        text = f"Nothing is read until {run} ends, because it may need the DuckDB file."
         yield Diagnosis("runs", "warning", text, IF_IT_IS_DEAD)
     with AssetSource(wrapped, instance, None) as source:
         yield from read_tables(wrapped, source)
         columns = _columns(wrapped, source)
     if (file := wrapped.warehouse.file) and STATE_FOLDER in file.parts:
-        text = (
-            f"{file.name} is in a copy of the dbt project, which `dg dev` replaces as it reloads."
-        )
+        text = f"{file.name} is in a copy of the dbt project, which `dg dev` replaces on reload."
         advice = "To keep what is built, give its absolute path in profiles.yml."
         yield Diagnosis("dbt", "warning", text, advice)
     stored = (name for name in wrapped.downstream if name in columns)
     untimed = _first_few([name for name in stored if not wrapped.project.tables[name].calendar])
     if untimed:
-        text = f"A recheck cannot compare these, as they have no time column: {untimed}."
+        text = f"A recheck needs a time column, and there is none for {untimed}."
         yield Diagnosis("rechecks", "warning", text, "Set `time_column`, or dbt's `event_time`.")
     yield from (Diagnosis("holding", "warning", text) for text in wrapped.hold_warnings)
     yield from _alerts(wrapped)
@@ -74,11 +74,11 @@ def diagnose(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
 
 def _hidden(hidden: HiddenColumns) -> Iterator[Diagnosis]:
     for column, reason in hidden.personal.items():
-        text = f"It is treated as personal, as {reason}."
+        text = f"It is treated as personal, because {reason}."
         advice = "If it is not, give the column `sensitive: false` in the config."
         yield Diagnosis(f"{hidden.table}.{column}", "ok", text, advice)
     for column, doubt in hidden.doubts.items():
-        text = f"Its values are not kept. They are {DOUBTS[doubt]}."
+        text = f"Its values are not stored, because they are {DOUBTS[doubt]}."
         advice = "If they are not personal, give the column `sensitive: false` in the config."
         yield Diagnosis(f"{hidden.table}.{column}", "ok", text, advice)
     if hidden.obstacle:
@@ -136,7 +136,7 @@ def _decider(name: str) -> Diagnosis:
     except Exception as error:  # noqa: BLE001 - each provider has its own
         advice = "Until that is fixed, each decision of this model takes the cautious action."
         return Diagnosis(name, "failed", describe(error), advice)
-    return Diagnosis(name, "ok", "It is set up. Nothing was sent to it.")
+    return Diagnosis(name, "ok", "It is set up. No test request was sent.")
 
 
 def _documentation(project: Project) -> Iterator[Diagnosis]:
@@ -164,7 +164,9 @@ def _sensors(wrapped: ProjectContext, instance: dg.DagsterInstance) -> Iterator[
         advice = "Start Dagster with its daemon, as `dagster dev` does. Set DAGSTER_HOME first."
         yield Diagnosis("sensors", "warning", "The sensor has never used this store.", advice)
     for location in locations:
-        text = f"The sensor of {location.name} was last seen at {location.seen_at:%F %R} UTC."
+        text = (
+            f"The sensor of code location {location.name} last ran at {location.seen_at:%F %R} UTC."
+        )
         if now() - location.seen_at < _RECENTLY:
             yield Diagnosis("sensors", "ok", text)
         else:
@@ -198,9 +200,10 @@ def _models(wrapped: ProjectContext, columns: dict[str, tuple[str, ...]]) -> Ite
     if unsaved := [model for model, why in reasons.items() if why.code == "sql_not_saved"]:
         text = f"No run has saved the current SQL of {_first_few(unsaved)}."
         yield Diagnosis("dbt", "warning", text, NOT_SAVED.mend)
-    text = f"{len(reachable) - len(reasons)} of the {len(reachable)} assets downstream can be read."
+    assets = plural(len(reachable), "downstream asset")
+    text = f"The code of {len(reachable) - len(reasons)} of {assets} can be read."
     if reasons:
-        text += f" These are assumed exposed to any drift: {_first_few(list(reasons))}."
+        text += f" Assumed exposed to any drift: {_first_few(list(reasons))}."
         advice = "`drift-watch exposure` says why, and how to declare the columns that they use."
         yield Diagnosis("models", "warning", text, advice)
     elif reachable:

@@ -14,7 +14,7 @@ _STALE = timedelta(days=7)
 def as_yaml(proposal: Proposal, schema_file: str) -> str:
     """The proposal as the text of a config file, with comments."""
     lines = [f"# yaml-language-server: $schema={schema_file}"]
-    lines += ["# `drift-watch doctor` checks this file, and what it names."]
+    lines += ["# `drift-watch doctor` checks this file and the tables that it names."]
     for section in (_connection, _watch, _tables, _reports):
         lines += ["", *section(proposal)]
     lines += ["", "# Who says whether a drift is a defect.", "# platform_owner: team:data-platform"]
@@ -55,7 +55,7 @@ def _tables(proposal: Proposal) -> Iterator[str]:
             advice = f"Its last rows are from {table.latest:%F}. If no more are due, add:"
             own += [f"# {advice}", "# due_hours: 8760"]
         lines += [f"  {_text(table.name)}:", *(f"    {line}" for line in own)] if own else []
-    yield "# Guesses. A time column cuts a table into days, so each row must keep its value."
+    yield "# Guesses. A time column splits a table into days, so a row's time must never change."
     yield from ["tables:", *lines] if lines else ["# tables: {orders: {time_column: created_at}}"]
 
 

@@ -34,7 +34,7 @@ def read_tables(wrapped: ProjectContext, source: AssetSource) -> Iterator[Diagno
     try:
         source.columns(watched)
     except BusyError:
-        text = "Not checked, as one of your runs is using it."
+        text = "Not checked, because one of your runs is using it."
         yield Diagnosis("warehouse", "warning", text, "Run this again afterwards.")
         return
     except Exception as error:  # noqa: BLE001 - each driver has its own
@@ -48,7 +48,7 @@ def _tried(wrapped: ProjectContext, source: AssetSource, table: Table) -> Diagno
     try:
         return _of_frame(source, table) if source.is_frame(table) else _of_table(source, table)
     except BusyError:
-        text = "Not checked, as one of your runs may be using its file."
+        text = "Not checked, because one of your runs may be using its file."
         return Diagnosis(table.name, "warning", text, "Run this again afterwards.")
     except NotBuiltError as error:
         advice = "Build it or, if it has another name in the warehouse, set its `table`."
@@ -82,15 +82,15 @@ def _of_table(source: AssetSource, table: Table) -> Diagnosis:
         has_rows = rows.first(_ROWS_TRIED).profile_all(Privacy()).rows
         is_whole = table.dimensions and not segment_columns(table, rows, source.segments(table))
     if not has_rows:
-        return Diagnosis(table.name, "warning", "It has no rows.", "Load it.")
+        return Diagnosis(table.name, "warning", "It has no rows.", "Load data into it.")
     latest = source.latest_time(table, now())
     if table.dimensions and is_whole:
         names = listed(table.dimensions.names)
         text = f"No column shows the {names} of a row, so it is checked only as a whole."
         return Diagnosis(table.name, "warning", text, "Name the column in its `partition_expr`.")
     if table.calendar is None:
-        text = "It has no time column. From its second reading on, it is compared with its last."
+        text = "It has no time column. Each profile is compared with the previous one."
         return Diagnosis(table.name, "ok", text)
     if latest is None:
-        return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load it.")
+        return Diagnosis(table.name, "warning", "It has no rows with a time.", "Load data into it.")
     return Diagnosis(table.name, "ok", f"Its latest rows are from {latest:%Y-%m-%d}.")

@@ -119,7 +119,7 @@ class ProjectResolver:
         dimensions = dimensions_of(node.partitions_def, declared.metadata(node, "partition_expr"))
         calendar = calendar or (dimensions.time if dimensions else None)
         if settings.checks and not (name in self._watched and _is_daily(calendar)):
-            problem = "checks need a watched table that is cut into days."
+            problem = "checks need a watched table that is split into days."
             raise self._config.origin.error(("tables", name, "checks"), problem)
         terms = self._terms.get(name)
         tagged = [c.name for c in declared.schema(node) if is_marked((), c.tags or {})]

@@ -153,7 +153,9 @@ def holdable(graph: AssetGraph, table: AssetNode) -> Holdable:
             if is_of_dbt(table)
             else "Split that step: build them in an asset of their own."
         )
-        warnings.append(f"{name} cannot hold {same_step}, as one step builds them all. {split}")
+        warnings.append(
+            f"{name} cannot hold {same_step}, because one step builds them all. {split}"
+        )
     if graphs := listed(name_of(key) for key in built if key not in ops and key not in own_step):
         warnings.append(f"{name} cannot hold {graphs}: graph assets cannot be held.")
     return Holdable(frozenset(map(name_of, ops - own_step)), warnings)

@@ -43,7 +43,7 @@ class UserRun(NamedTuple):
     since: datetime
 
     def __str__(self) -> str:
-        return f"run {self.id[:8]} ({self.job}, under way since {self.since:%F %R} UTC)"
+        return f"run {self.id[:8]} ({self.job}, running since {self.since:%F %R} UTC)"
 
 
 def user_run_under_way(

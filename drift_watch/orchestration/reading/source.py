@@ -314,9 +314,9 @@ class AssetSource:
             raise UnreadableError("its frames can only be read one partition at a time")
         if not self._warehouse.may_load(node):
             raise UnreadableError(
-                "its table was not found, and its IO manager is not run, as that could lock your"
-                " runs out of the DuckDB file. Set `database` and its `table`, or its `path`. If"
-                " the IO manager never opens that file, set `load_frames: true`"
+                "its table was not found, and its IO manager is not run, because that could lock"
+                " your runs out of the DuckDB file. Set `database` and its `table`, or its `path`."
+                " If the IO manager never opens that file, set `load_frames: true`"
             )
         if self.yields and self._warehouse.awaited_run(self._instance, self._location):
             raise BusyError  # the IO manager may open the same file

@@ -72,7 +72,7 @@ def test_drift_is_found_and_no_personal_value_is_kept_or_shown(clinic):
     for text in (clinic.stored(), clinic.logged(), *shown):
         assert not PERSONAL.search(text)
     listed = diagnose(wrapped_in(clinic.definitions), clinic.instance)
-    reasons = {d.subject: d.text.partition(", as ")[2] for d in listed if "personal" in d.text}
+    reasons = {d.subject: d.text.partition(", because ")[2] for d in listed if "personal" in d.text}
     assert reasons == {
         "visits.email": "its name suggests email addresses.",
         "visits.full_name": "its name suggests people's names.",

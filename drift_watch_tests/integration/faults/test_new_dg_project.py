@@ -94,7 +94,7 @@ def test_it_catches_a_drift_under_dg_dev(tmp_path):
     (home / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
     copied = next(project.rglob(".local_defs_state/*/project")) / "kept"
     copied.touch()
-    assert "2 of the 2 assets downstream can be read" in terminal.run("drift-watch doctor")
+    assert "2 of 2 downstream assets can be read" in terminal.run("drift-watch doctor")
     assert copied.exists()
 
     def incidents():

@@ -16,7 +16,7 @@ from drift_watch_tests.small_shop import Deployment
 
 def reasons(project):
     listed = diagnose(wrapped_in(project.definitions), project.instance)
-    return {d.subject: d.text.partition(", as ")[2] for d in listed if "as personal" in d.text}
+    return {d.subject: d.text.partition(", because ")[2] for d in listed if "as personal" in d.text}
 
 
 def model(name, parent, query):
@@ -136,4 +136,4 @@ def test_doctor_says_why_columns_that_are_not_known_to_be_personal_are_hidden(tm
     assert warning.text.startswith("The values of n, plan are hidden")
     assert "raw.ward is marked as personal, and cannot be followed through mart" in warning.text
     [doubt] = [d.text for d in found if d.subject == "raw.ref"]
-    assert doubt.startswith("Its values are not kept. They are long numbers")
+    assert doubt.startswith("Its values are not stored, because they are long numbers")

@@ -97,7 +97,7 @@ def test_a_run_of_any_age_is_waited_for_by_name_and_nothing_unread_is_green(shop
 
     assert (shop.tick_schedule(), shop.settle()) == ([], [])
 
-    name = f"run {run.run_id[:8]} (nightly, under way since"
+    name = f"run {run.run_id[:8]} (nightly, running since"
     assert shop.badge("orders", "drift") == "WARN"
     assert name in shop.evaluation("orders", "drift").description
     with dg.build_sensor_context(shop.instance, definitions=shop.definitions) as context:

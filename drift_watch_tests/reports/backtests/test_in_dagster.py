@@ -107,5 +107,5 @@ def test_the_review_reports_its_assets_and_copies_and_expires_the_history(shop):
 
 
 def test_a_check_needs_a_watched_daily_table(shop):
-    with pytest.raises(DriftWatchError, match="cut into days"):
+    with pytest.raises(DriftWatchError, match="split into days"):
         shop.start(watch="monthly", tables={"monthly": {"checks": [{"metric": "rows", "warn": 3}]}})

@@ -72,7 +72,7 @@ class DbtRuns:
     def marked(self, event: Any) -> Any:
         """The event, with what drift-watch must know of its build. For most that is nothing."""
         if isinstance(event, dg.Output | dg.AssetMaterialization | dg.MaterializeResult):
-            with _only_logged(self._context, "note how this model was built"):
+            with _only_logged(self._context, "record how this model was built"):
                 given = (event.metadata or {}).get("unique_id")
                 unique_id = str(getattr(given, "value", given))
                 run = next((r for r in reversed(self._runs) if r.may_have_built(unique_id)), None)
@@ -82,7 +82,7 @@ class DbtRuns:
 
     def mark_outputs(self) -> None:
         """The same for a function that yields no events, and leaves them to Dagster."""
-        with _only_logged(self._context, "note how these models were built"):
+        with _only_logged(self._context, "record how these models were built"):
             for output in self._context.selected_output_names if self._target_marks else ():
                 self._context.add_output_metadata(self._target_marks, output)
 
@@ -97,7 +97,7 @@ class DbtRuns:
         if self._runs and _command(invocation.process.args) == "retry":  # it takes their options
             run.target_marks = self._target_marks
         elif wrapped:
-            with _only_logged(self._context, "tell this run's target"):
+            with _only_logged(self._context, "identify this run's target"):
                 run.target_marks = _marks_of_target(self._context, wrapped, invocation)
         return run
 

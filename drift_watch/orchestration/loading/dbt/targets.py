@@ -92,7 +92,7 @@ def refuse_other_target(wrapped: ProjectContext, instance: dg.DagsterInstance, a
         if mark and other_target(wrapped, where.project_dir, command):
             raise DriftWatchError(
                 f"dbt was last run with `{mark}`, which is not the target that drift-watch"
-                " reads. Set that on your DbtCliResource instead"
+                " reads. Set the target on your DbtCliResource instead"
             )
         doubts.discard(marks.get(RULED_OUT_KEY, ""))
     if doubts:
