@@ -65,7 +65,9 @@ def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
         show_line(Span("Checked and unchanged", "good"), Span(f": {', '.join(same)}."))
     for name, effect in effects.items():
         if effect.not_measured:
-            show_line(Span("Not measured", "alarm"), Span(f": {name}, as {effect.not_measured}."))
+            show_line(
+                Span("Not measured", "alarm"), Span(f": {name}, because {effect.not_measured}.")
+            )
     if clear:
         show_line(Span(f"Clear, and not evaluated: {', '.join(clear)}.", "faint"))
     if not effects:
