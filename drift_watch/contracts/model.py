@@ -10,9 +10,8 @@ from typing import Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.core.plurals import plural
 from drift_watch.core.records import Record
-from drift_watch.core.wording import in_prose
+from drift_watch.core.wording import in_prose, plural
 
 _NUMBERED = re.compile(r"[vV]?((\d{1,9})(?:\.(\d{1,9})(?:\.(\d{1,9}))?)?([-+.].*)?)", re.ASCII)
 _DATED = re.compile(r"\d{4}-\d\d")

@@ -26,9 +26,9 @@ def share(value: float) -> str:
     return figure("share", value)
 
 
-def plural(count: int, noun: str) -> str:
-    """A count with its noun, such as "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    """Such as "1 row" or "1,200 rows". Give `nouns` if adding an s does not make the plural."""
+    return f"{count:,} {noun if count == 1 else nouns or f'{noun}s'}"
 
 
 def percent_off(ratio: float) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from drift_watch.core.documents.charts import TimeSeries
 from drift_watch.core.periods import Segment
+from drift_watch.lineage.impact.result import is_a_measure
 from drift_watch.monitoring.detection.calendar.timeline import Timeline
 from drift_watch.monitoring.detection.expectation import MIN_HISTORY, expect
 from drift_watch.monitoring.detection.finding import PeriodProfile, Tuning
@@ -37,10 +38,6 @@ class Figure(NamedTuple):
     value: str | None = None  # whose share it is
     segment: Segment = ()
 
-    @property
-    def is_always_zero(self) -> bool:
-        return not any(self.series.observed)
-
 
 class TableSeries:
     """Of one series of periods, oldest first. A personal column has only its share of nulls."""
@@ -64,7 +61,7 @@ class TableSeries:
         """Its mean or the shares of its values, and its share of nulls."""
         column = ColumnSeries(self._timeline, name)
         if name not in self._personal:
-            yield from self._measured(column, "mean", "mean")
+            yield from self._measured(column, "mean", "mean") if is_a_measure(name) else ()
             yield from self._shares(column)
         if or_never_null or np.nansum(self._timeline.null_shares(name)):
             yield from self._measured(column, "null_share", "share of nulls")
@@ -82,7 +79,7 @@ class TableSeries:
         for segments in self._segments:
             for name in (n for n in segments.columns_with("sizes") if n not in self._personal):
                 column = ColumnSeries(self._timeline, name)
-                if np.isinf(column.off_if_counter[-1]):
+                if np.isinf(column.off_if_counter[-1]) or not is_a_measure(name):
                     continue
                 for segment, sizes in _by_segment(segments, segments.figure("sizes", name)):
                     signal = column.level(_log(sizes), _LEAST_IN_A_SEGMENT, shown=exponential)

@@ -13,7 +13,7 @@ from drift_watch.contracts.model import TIMES, Field
 from drift_watch.contracts.odcs.loading import load_schema
 from drift_watch.core.documents.blocks import Document, Item, Span, sections_of
 from drift_watch.core.periods import now, parse_time
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.incidents.rendering.note.batch import violation_items
 from drift_watch.warehouse.adapters.base import Limits
 from drift_watch.warehouse.files.reader import kind_of

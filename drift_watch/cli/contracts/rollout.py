@@ -12,7 +12,7 @@ from drift_watch.cli.contracts import consumers as log
 from drift_watch.cli.deployment import open_deployment, open_project
 from drift_watch.cli.output import console, print_json, print_result, show, writing
 from drift_watch.core.errors import DriftWatchError, printable
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 
 if TYPE_CHECKING:
     from drift_watch.core.state.store import Store

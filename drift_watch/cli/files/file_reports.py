@@ -11,8 +11,7 @@ from drift_watch.cli.output import console, show_line
 from drift_watch.core.documents.blocks import Span, sentence
 from drift_watch.core.documents.terminal import print_chart
 from drift_watch.core.errors import printable
-from drift_watch.core.plurals import plural
-from drift_watch.core.wording import figure, share
+from drift_watch.core.wording import figure, plural, share
 from drift_watch.monitoring.detection.finding import Evaluation, Finding, PeriodProfile
 from drift_watch.monitoring.metrics.registry import gravity_of
 from drift_watch.warehouse.profiling.profile import ColumnProfile, TableProfile

@@ -13,7 +13,7 @@ from drift_watch.cli.options import DateOrder, DecimalMark
 from drift_watch.cli.output import console
 from drift_watch.core.errors import DriftWatchError, printable, unknown
 from drift_watch.core.periods import known_zone
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.adapters.duckdb import DuckDBRelation
 from drift_watch.warehouse.files.options import ReadOptions
 from drift_watch.warehouse.files.reader import open_table

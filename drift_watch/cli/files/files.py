@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from drift_watch.cli import options
 from drift_watch.cli.output import print_json
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 
 if TYPE_CHECKING:
     from drift_watch.monitoring.detection.finding import Sensitivity, Tuning

@@ -11,7 +11,7 @@ from drift_watch.cli.deployment import open_deployment
 from drift_watch.cli.output import console, print_json, print_table, show_line
 from drift_watch.core.documents.blocks import Span
 from drift_watch.core.errors import DriftWatchError, printable
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 
 if TYPE_CHECKING:
     from drift_watch.incidents.audit import AuditTrail, ChangedAction

@@ -8,7 +8,7 @@ from rich.tree import Tree
 
 from drift_watch.cli.output import console
 from drift_watch.core.errors import printable
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.incidents.facts import ModelVerdict, Trace
 from drift_watch.lineage.graph import LineageGraph, LineageNode
 from drift_watch.lineage.logic import Unreadable

@@ -76,7 +76,7 @@ def demo(
         subject = f"{skip['table']}, {skip['column'] or 'rows'}, {skip['partition']}"
         decider = skip["decisions"][-1]["decider"]
         why = "a documented pattern" if decider == "rule:documented_pattern" else decider
-        print(f"Skipped, as {why} explains it: {subject}")
+        print(f"Skipped, because {why} explains it: {subject}")
     _print_next_steps(example, config, deployment.options)
 
 

@@ -69,13 +69,15 @@ def backtest(
         stored = StoredBacktest(deployment, table, given, days, budget)
         document, note = stored.of_detector() if detector else stored.of_metrics(key, ks)
     if chart:
+        from drift_watch.core.documents.charts import to_svg
+
         picture = next((section.picture for section in note.sections if section.picture), None)
         if picture is None:
             raise DriftWatchError(
                 "--chart needs a single metric, with enough history to score a day."
             )
         with writing(chart):
-            chart.write_text(picture.svg, encoding="utf-8")
+            chart.write_text(to_svg(picture), encoding="utf-8")
     print_result(as_json, document, note)
 
 

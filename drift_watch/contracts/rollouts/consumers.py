@@ -6,7 +6,7 @@ from typing import Literal
 
 from drift_watch.contracts.rollouts.records import Consumer, LogCoverage, Rollout
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.lineage.query_logs.reader import Inventory, Reader, joined, shortfalls
 
 ConsumerState = Literal["reading", "moved", "gone"]

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from drift_watch.contracts.inference import distinct_texts
-from drift_watch.core.plurals import plural
-from drift_watch.core.wording import in_prose
+from drift_watch.core.wording import in_prose, plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 from drift_watch.warehouse.privacy.values import personal_part

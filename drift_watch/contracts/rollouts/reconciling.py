@@ -7,7 +7,7 @@ from drift_watch.contracts.model import NUMBERS, Field, Schema
 from drift_watch.contracts.rollouts.breaks import changes_meaning, respellings
 from drift_watch.contracts.versioning.changes import allowed_values, successor_of
 from drift_watch.core.errors import DriftWatchError, unknown
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 

@@ -12,8 +12,7 @@ from drift_watch.contracts.rollouts.steps import RolloutStatus, RolloutStep
 from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.plurals import plural
-from drift_watch.core.wording import in_prose
+from drift_watch.core.wording import in_prose, plural
 from drift_watch.lineage.query_logs.reader import Inventory, Reader
 
 _MOST_UNPARSED = 10

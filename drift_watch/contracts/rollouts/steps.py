@@ -11,10 +11,9 @@ from drift_watch.contracts.odcs.loading import parse_contract
 from drift_watch.contracts.rollouts import consumers
 from drift_watch.contracts.rollouts.records import ROLLOUTS, Rollout, load
 from drift_watch.contracts.versioning.changes import diff_contracts
-from drift_watch.core.plurals import plural
 from drift_watch.core.records import Json
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.wording import listed
+from drift_watch.core.wording import listed, plural
 
 RolloutStep = Literal["inventory", "enforce", "move", "retire", "retired"]
 _STALE = timedelta(7)  # for a query log

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from drift_watch.contracts.versioning.changes import ContractDiff
-from drift_watch.core.plurals import plural
 from drift_watch.core.records import Json
+from drift_watch.core.wording import plural
 
 NOTICE_DAYS = 30
 _CHANGES = {

@@ -90,6 +90,7 @@ class Document:
     title: str
     lead: Line
     sections: tuple[Section, ...]
+    is_compact: bool = False  # its headings take no more room than a line of text
 
 
 def sections_of(items_by_heading: Mapping[str, Iterable[Item]]) -> tuple[Section, ...]:

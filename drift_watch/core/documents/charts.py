@@ -30,7 +30,7 @@ _STYLE = {
         "font": "sans-serif",
         "view": {"stroke": None},
         "axis": _TEXT | _LINES | {"title": None},
-        "legend": _TEXT | {"orient": "bottom", "title": None, "offset": 6, "columnPadding": 8},
+        "legend": _TEXT | {"orient": "bottom", "title": None, "offset": 6, "columnPadding": 5},
     },
 }
 _FORMATS: dict[Unit, str] = {"count": ",.0f", "share": ".2~%", "number": ",.6~r", "hours": ",.1f"}
@@ -58,7 +58,7 @@ class TimeSeries:
     marks: Sequence[Mark] = ()
 
     def datasets(self) -> Json:
-        """What fills in `history_spec`, with no more digits than a reader can use."""
+        """What fills in its `spec`, with no more digits than a reader can use."""
         values = [v for v in (*self.observed, *(m.value for m in self.marks)) if v is not None]
         # A holiday's range is many times wider, and would flatten all the rest.
         lows, highs = (sorted(v for v in each if v is not None) for each in (self.low, self.high))
@@ -79,15 +79,19 @@ class TimeSeries:
         ]
         return {"periods": [{"t": [*map(_clock, self.times)], **periods, **ends}], "marks": marks}
 
-    def picture(self, width: int = WIDE, marks: Mapping[str, str] = MARKS) -> Picture:
-        used = {kind: marks[kind] for kind in marks if any(m.kind == kind for m in self.marks)}
-        spec = history_spec(self.unit, used) | {"datasets": self.datasets(), "width": width}
+    def spec(self, colours: Mapping[str, str] = MARKS) -> Json:
+        """The chart without its data, which many series have in common."""
+        kinds = {mark.kind for mark in self.marks}
+        return _history(self.unit, {kind: colours[kind] for kind in colours if kind in kinds})
+
+    def picture(self, width: int = WIDE, colours: Mapping[str, str] = MARKS) -> Picture:
+        spec = self.spec(colours) | {"datasets": self.datasets(), "width": width}
         return Picture(spec, description=f"{self.title} in each period, with its expected range")
 
 
-def history_spec(unit: Unit, marks: Mapping[str, str] = MARKS) -> Json:
+def _history(unit: Unit, marks: Mapping[str, str]) -> Json:
     """A line within a band, with some periods marked. It takes a series' `datasets`."""
-    colours = {"Observed": BLUE, "Expected range": GREEN, **marks}
+    colours = {"Observed": BLUE, "Expected": GREEN, **marks}
     palette = {"domain": list(colours), "range": list(colours.values())}
     kind = {"field": "kind", "scale": palette}
     axis = {"tickCount": 4, "format": ",~r" if unit == "count" else _FORMATS[unit]}
@@ -103,7 +107,7 @@ def history_spec(unit: Unit, marks: Mapping[str, str] = MARKS) -> Json:
     }
     cut = "isValid(datum.{0}) ? clamp(datum.{0}, datum.bottom, datum.top) : null"
     marked = {"data": {"name": "marks"}, "transform": [dated]}
-    dates = {"format": {"year": "%Y", "month": "%b %Y", "week": "%-d %b", "date": "%-d %b"}}
+    dates = {"format": {"year": "%b %Y", "month": "%b %Y", "week": "%-d %b", "date": "%-d %b"}}
     return _STYLE | {
         "height": 130,
         "data": {"name": "periods"},
@@ -128,9 +132,9 @@ def history_spec(unit: Unit, marks: Mapping[str, str] = MARKS) -> Json:
                     "y": y | {"field": "from"},
                     "y2": {"field": "to"},
                     "color": {
-                        "datum": "Expected range",
+                        "datum": "Expected",
                         "scale": palette,
-                        "legend": {"symbolType": "square", "symbolOpacity": 1, "columns": 4},
+                        "legend": {"symbolType": "square", "symbolOpacity": 0.8, "symbolSize": 60},
                     },
                 },
             },
@@ -152,7 +156,7 @@ def history_spec(unit: Unit, marks: Mapping[str, str] = MARKS) -> Json:
                 "mark": {"type": "circle", "size": 60, "opacity": 1},
                 "encoding": {"y": y, "color": kind},
             },
-        ],
+        ][: None if marks else -2],
     }
 
 
@@ -195,7 +199,10 @@ def bars(counts: Mapping[str, int], of: int | None = None) -> Picture:
 
 
 def data_uri(picture: Picture) -> str:
-    """The picture, drawn as an SVG image."""
+    return "data:image/svg+xml;base64," + b64encode(to_svg(picture).encode()).decode()
+
+
+def to_svg(picture: Picture) -> str:
     return _drawn(json.dumps(picture.spec))
 
 
@@ -210,8 +217,7 @@ def chart_library() -> str:
 def _drawn(spec: str) -> str:
     import vl_convert
 
-    svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
-    return "data:image/svg+xml;base64," + b64encode(svg.encode()).decode()
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
 
 
 def _clock(at: datetime) -> int:

@@ -17,7 +17,7 @@ def fitted(document: Document, rows: int, width: int, elsewhere: str) -> Documen
     `elsewhere` says where the others can be read.
     """
     lead = _clipped(document.lead, _MOST_ROWS * width)
-    spare = len(f" 99 more {elsewhere}.")
+    spare = len(f" (99 more {elsewhere})")
     items = [[_short(item, width, spare) for item in each.items] for each in document.sections]
     places = [[(s, n) for n in range(len(own))] for s, own in enumerate(items)]
     in_turn = [place for turn in zip_longest(*places) for place in turn if place]
@@ -35,7 +35,7 @@ def fitted(document: Document, rows: int, width: int, elsewhere: str) -> Documen
         replace(section, items=_with_a_count(own, len(section.items), elsewhere))
         for section, own in zip(document.sections, kept, strict=True)
     )
-    return replace(document, lead=lead, sections=tuple(sections))
+    return replace(document, lead=lead, sections=tuple(sections), is_compact=True)
 
 
 def _short(item: Item, width: int, spare: int) -> Item:
@@ -63,5 +63,5 @@ def _clipped(line: Line, length: int) -> Line:
 def _with_a_count(kept: Sequence[Item], of: int, elsewhere: str) -> tuple[Item, ...]:
     if len(kept) == of:
         return tuple(kept)
-    more = Span(f" {of - len(kept)} more {elsewhere}.", "faint")
+    more = Span(f" ({of - len(kept)} more {elsewhere})", "faint")
     return (*kept[:-1], replace(kept[-1], line=(*kept[-1].line, more)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from textwrap import indent
 
 from drift_watch.core.documents.blocks import Document, Item, Line, Picture, Section, Span
 from drift_watch.core.documents.charts import data_uri
@@ -15,7 +16,9 @@ _WOULD_LINK = re.compile(r"(\S*(?:://|www\.|\w@\w)\S*)")
 def to_markdown(note: Document) -> str:
     """The document as Markdown, in which users' text stays text."""
     blocks = [f"### {inline((Span(note.title),))}", inline(note.lead)]
-    for section in note.sections:
+    if note.is_compact:
+        blocks.append("\n".join(map(_as_a_list, note.sections)))
+    for section in () if note.is_compact else note.sections:
         blocks += filter(None, _section(section))
     return "\n\n".join(blocks) + "\n"
 
@@ -41,6 +44,11 @@ def _section(section: Section) -> Iterator[str]:
     if section.code:
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", section.code)))
         yield f"{fence}\n{section.code.rstrip()}\n{fence}"
+
+
+def _as_a_list(section: Section) -> str:
+    items = "\n".join(map(_item, section.items))
+    return f"- {inline((Span(section.heading, 'strong'),))}\n{indent(items, '  ')}"
 
 
 def _cell(text: str) -> str:

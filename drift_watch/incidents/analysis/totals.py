@@ -35,6 +35,11 @@ def totals_against_usual(results: Sequence[ProfileResult]) -> Effect | None:
     differences = []
     for result in results:
         expected = {f.column: f.expected for f in result.findings if f.metric in ("rows", "mean")}
+        for ratio in (f for f in result.findings if f.metric == "relation" and len(f.others) == 1):
+            # The column is off by as much as its ratio to the other, which is as usual.
+            column = result.profile.columns.get(ratio.column or "")
+            if column and column.mean and ratio.observed and not column.may_be_personal:
+                expected.setdefault(ratio.column, column.mean * ratio.expected / ratio.observed)
         if not expected:
             continue
         rows, measures = result.profile.rows, {}

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -15,12 +15,13 @@ from pydantic import Field
 from drift_watch.core.errors import DriftWatchError, describe, without_values
 from drift_watch.core.periods import Period
 from drift_watch.core.records import Record
-from drift_watch.core.wording import percent_off, period_name
+from drift_watch.core.wording import percent_off, period_name, plural
 from drift_watch.warehouse.adapters.base import WarehouseAdapter
 
 # The total of a key or of a part of a date means nothing.
 _NOT_A_MEASURE = re.compile(r"(?i)(^|[_ ])(id|key|no|number|code|rank|year|month|week|day|hour)$")
-_MOST_MEASURES = 4
+_MOST_MEASURES = 3
+Tense = Literal["is", "was", "would be"]
 
 
 class NotMeasuredError(Exception):
@@ -79,13 +80,16 @@ def _added(parts: Sequence[Figures]) -> Figures:
     return Figures(now=total([p.now for p in parts]), repaired=total([p.repaired for p in parts]))
 
 
+def is_a_measure(column: str) -> bool:
+    return not _NOT_A_MEASURE.search(column)
+
+
 def changed_measures(difference: Difference) -> dict[str, Figures]:
     """The measures that changed and are worth saying."""
     return {
         name: figures
         for name, figures in difference.measures.items()
-        if not _NOT_A_MEASURE.search(name)
-        and abs(figures.now - figures.repaired) > 1e-9 * abs(figures.repaired)
+        if is_a_measure(name) and abs(figures.now - figures.repaired) > 1e-9 * abs(figures.repaired)
     }
 
 
@@ -95,29 +99,54 @@ def largest_error(difference: Difference) -> float:
     return max(abs(f.now - f.repaired) / (abs(f.repaired or f.now) or 1) for f in figures)
 
 
-def in_words(difference: Difference, counts: Collection[str], *, with_totals: bool = False) -> str:
-    """The difference in words, such as "revenue 31% low, 1,840 orders missing"."""
+def in_words(difference: Difference, counts: Collection[str], tense: Tense = "is") -> str:
+    """Such as "revenue is 690 instead of 1,000 (31% too low)"."""
+    return "; ".join(clauses(difference, counts, tense))
+
+
+def clauses(
+    difference: Difference,
+    counts: Collection[str],
+    tense: Tense,
+    restated: Mapping[str | None, float] | None = None,
+    *,
+    is_rough: bool = False,
+) -> list[str]:
+    """One for each total that is off. `restated` has those that were read after a rebuild.
+
+    In it, None stands for the number of rows.
+    """
     measures = sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
-    shown = measures[:_MOST_MEASURES]
-    parts = [_counted(name, f) if name in counts else f"{name} {_how_far(f)}" for name, f in shown]
-    if with_totals:
-        totals = (f"(was {amount(f.repaired)}, now {amount(f.now)})" for _, f in shown)
-        parts = [f"{part} {total}" for part, total in zip(parts, totals, strict=True)]
-    if difference.rows.now != difference.rows.repaired:
-        parts.append(_counted("rows", difference.rows))
+    shown: list[tuple[str | None, Figures]] = [*measures[:_MOST_MEASURES]]
+    shown += [(None, difference.rows)] if difference.rows.now != difference.rows.repaired else []
+    plural_verb, said = {"is": "are", "was": "were"}.get(tense, tense), []
+    for name, figures in shown:
+        wrong, right = amount(figures.now), amount(figures.repaired)
+        is_noun = name is None or (
+            name in counts and re.fullmatch(r"[a-z]{2,}s", name, re.IGNORECASE)
+        )
+        start = f"{name or 'the row count'} {tense} {wrong}"
+        if is_noun and figures.now != 1:
+            start = f"there {plural_verb} {wrong} {name or 'rows'}"
+        if restated is None:
+            how_far = _how_far(figures, *(("few", "many") if is_noun else ("low", "high")))
+            said.append(f"{start} instead of {'about ' * is_rough}{right}{how_far}")
+        elif name in restated:
+            said.append(f"{start}, restated to {amount(restated[name])}")
+        else:
+            said.append(f"{start}, restated to an estimated {right}")
     if (more := len(measures) - _MOST_MEASURES) > 0:
-        parts.append(f"and {more} more {'column differs' if more == 1 else 'columns differ'}")
-    return ", ".join(parts) or "some values differ, but the row count is the same"
+        said.append(f"{plural(more, 'more total')} {tense if more == 1 else plural_verb} off")
+    return said or [f"some values {plural_verb} wrong, but no total {tense} off"]
 
 
-def _how_far(figures: Figures) -> str:
+def _how_far(figures: Figures, low: str, high: str) -> str:
     now, repaired = figures.now, figures.repaired
-    if now < 0 or repaired <= 0:
-        return f"{amount(now)} instead of {amount(repaired)}"
-    ratio = now / repaired
-    if ratio >= 3:
-        return f"{ratio:,.{0 if ratio >= 9.95 else 1}f} times too high"
-    return f"{percent_off(ratio)} {'low' if now < repaired else 'high'}"
+    if now <= 0 or repaired <= 0:
+        return ""
+    if (ratio := now / repaired) >= 3:
+        return f" ({ratio:,.{0 if ratio >= 9.95 else 1}f} times too {high})"
+    return f" ({percent_off(ratio)} too {low if now < repaired else high})"
 
 
 def amount(value: float) -> str:
@@ -137,15 +166,6 @@ def _named(period: Period) -> str:
         return f"{start.day} {start:%B}"
     is_month = start.day == 1 and timedelta(27) < period.end - start < timedelta(32)
     return f"{start:%B %Y}" if is_month else period_name(period.key)
-
-
-def _counted(name: str, figures: Figures) -> str:
-    """Such as "20 orders missing" or, if the name is no noun that fits, "n too low by 20"."""
-    gap, is_low = abs(figures.repaired - figures.now), figures.now < figures.repaired
-    if name != "rows" and (gap == 1 or not re.fullmatch(r"[a-z]{2,}s", name, re.IGNORECASE)):
-        return f"{name} too {'low' if is_low else 'high'} by {gap:,.0f}"
-    noun = "row" if gap == 1 else name
-    return f"{gap:,.0f} {noun} missing" if is_low else f"{gap:,.0f} extra {noun}"
 
 
 class Budget:

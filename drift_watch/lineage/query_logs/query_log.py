@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from drift_watch.core.errors import DriftWatchError, describe
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.files.delimited import DELIMITERS, DelimitedFile
 from drift_watch.warehouse.files.layout import NumberedRow
 from drift_watch.warehouse.files.options import MAX_LINE_CHARACTERS, ReadOptions

@@ -17,7 +17,7 @@ from drift_watch.contracts.versioning.changes import diff_contracts
 from drift_watch.contracts.versioning.notice import Notice
 from drift_watch.core.errors import DriftWatchError, unknown
 from drift_watch.core.periods import ALL_TIME, Period, Window, now
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.monitoring.annotations import annotations_of, by_day
 from drift_watch.monitoring.privacy.columns import PersonalColumns
 from drift_watch.monitoring.project import BusyError, Table

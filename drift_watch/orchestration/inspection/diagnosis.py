@@ -9,7 +9,7 @@ import dagster as dg
 
 from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.incidents.alerts.channels.registry import CHANNELS
 from drift_watch.incidents.triage.what_if import WhatIf
 from drift_watch.monitoring.compiled_sql import NOT_SAVED, as_built, latest_versions

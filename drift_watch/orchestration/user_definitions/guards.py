@@ -72,7 +72,7 @@ def _is_held(wrapped: ProjectContext) -> bool:
         problem = f"Held by {hold.by}: {hold.error}"
         raise dg.Failure(problem, {UNTOUCHED_KEY: True}, allow_retries=False)
     if hold:
-        why = f"Not built, as it is held by {hold.by}. It will be built when the hold ends."
+        why = f"Not built, because it is held by {hold.by}. It will be built when the hold ends."
         context.log.warning(why)
         fail_in_backfill(context.instance, context.run, why)
         skip_outputs(context)

@@ -10,8 +10,7 @@ import yaml
 
 from drift_watch.core.documents.blocks import Document, Grid, Item, Picture, Section, Span
 from drift_watch.core.documents.charts import AMBER, BLUE, PURPLE, RED, Mark, TimeSeries
-from drift_watch.core.plurals import plural
-from drift_watch.core.wording import figure
+from drift_watch.core.wording import figure, plural
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
 from drift_watch.monitoring.metrics.daily import MetricKey
 from drift_watch.reports.backtests.scoring import Backtest, Score
@@ -157,7 +156,7 @@ class BandChart:
         values = [band.value for band in self._bands]
         series = TimeSeries("The metric", "number", times, values, low, high, marks)
         colours = {kind: colour for kind, (colour, _) in _MARKS.items()}
-        return replace(series.picture(marks=colours), text=self._as_text())
+        return replace(series.picture(colours=colours), text=self._as_text())
 
     def _height(self, value: float) -> float:
         """From 0 to 1. The halves cannot overflow."""

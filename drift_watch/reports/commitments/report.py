@@ -71,7 +71,7 @@ def corrections_report(corrections: Sequence[Correction], most: int | None = Non
     rows = []
     for c in corrections[-(most or 0) :]:
         how = f"incident {c.incident}" if c.incident else c.how.replace("_", " ")
-        size = in_words(c.estimate, ()) if c.estimate else ""
+        size = in_words(c.estimate, (), "was") if c.estimate else ""
         why = f"{c.name}: {c.reason}" if c.name else c.reason
         rows.append((moment(c.at), c.asset, c.partition or "", how, size, why))
     months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
-from drift_watch.core.plurals import plural
-from drift_watch.core.wording import in_prose, listed
+from drift_watch.core.wording import in_prose, listed, plural
 from drift_watch.incidents.incident import Incident
 from drift_watch.reports.coverage.kinds import DIMENSIONS, CheckSource, Cover, Dimension
 from drift_watch.reports.coverage.outline import Outline

@@ -33,7 +33,7 @@ function added(parent, tag, properties) {
 const watcher = new IntersectionObserver((changes) => {
   for (const { target } of changes.filter((change) => change.isIntersecting)) {
     watcher.unobserve(target);
-    const spec = { ...specs[target.chart.unit], datasets: target.chart.data, width: target.clientWidth };
+    const spec = { ...specs[target.chart.spec], datasets: target.chart.data, width: target.clientWidth };
     // With `ast`, expressions are interpreted, as the page's policy forbids compiling them.
     vegaEmbed(target, spec, { actions: false, ast: true, renderer: "svg" });
   }

@@ -6,16 +6,16 @@ from base64 import b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from drift_watch.core.documents.blocks import Document
-from drift_watch.core.documents.charts import chart_library, history_spec
+from drift_watch.core.documents.charts import chart_library
 from drift_watch.core.documents.html import render_page
 from drift_watch.core.errors import printable
 from drift_watch.core.periods import now
 from drift_watch.core.records import Json
 from drift_watch.core.state.store import Transaction
-from drift_watch.core.wording import Unit, duration
+from drift_watch.core.wording import duration
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.charts import Marker, title_of_figure
 from drift_watch.incidents.rendering.note.compose import summary
@@ -60,8 +60,9 @@ def health_page(
 ) -> str:
     """The page. `reports` follow the tables, and `on_table` is called as each of those is done."""
     incidents, charts, left = [*overview.unsettled, *overview.settled], {}, _CHART_BYTES
+    specs: list[Json] = []
     for done, table in enumerate(overview.tables):
-        figures = _figures(tx, table.name, tuning_of(table.name), incidents)
+        figures = _figures(tx, table.name, tuning_of(table.name), incidents, specs)
         charts[table.name] = _packed(figures, left // (len(overview.tables) - done))
         left -= len(charts[table.name].packed) * 3 // 4
         on_table()
@@ -86,7 +87,7 @@ def health_page(
         settled=[_row(incident, links) for incident in overview.settled],
         reports=reports,
         asset_path=lambda name: links.asset(name).path,
-        specs={unit: history_spec(unit) for unit in get_args(Unit)},
+        specs=specs,
         scripts=scripts,
         digests=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
     )
@@ -105,9 +106,12 @@ def _row(incident: Incident, links: Links) -> IncidentRow:
 
 
 def _figures(
-    tx: Transaction, table: str, tuning: Tuning, incidents: Sequence[Incident]
+    tx: Transaction, table: str, tuning: Tuning, incidents: Sequence[Incident], specs: list[Json]
 ) -> Iterator[Json]:
-    """The table's charts, the most wanted first, as there may not be room for all."""
+    """The table's charts, the most wanted first, as there may not be room for all.
+
+    Each names one of `specs`, to which any new one is added.
+    """
     state, annotations = state_of(tx, table), annotations_of(tx, table)
     drifted = {c for i in incidents for o in i.occurrences if o.asset == table for c in o.columns}
     for segment in state.segments or [()]:
@@ -116,11 +120,11 @@ def _figures(
         history = TableSeries(periods, tuning, state.personal)
         marker = Marker(table, incidents, annotations, segment)
         for group, figure in _in_order(history, drifted):
-            chart = {"group": group, "title": printable(title_of_figure(figure, segment))}
-            yield chart | {
-                "unit": figure.series.unit,
-                "data": marker.marked(figure).series.datasets(),
-            }
+            series, title = marker.marked(figure).series, title_of_figure(figure, segment)
+            if (spec := series.spec()) not in specs:
+                specs.append(spec)
+            chart = {"group": group, "title": printable(title), "spec": specs.index(spec)}
+            yield chart | {"data": series.datasets()}
 
 
 def _in_order(history: TableSeries, drifted: set[str | None]) -> Iterator[tuple[str, Figure]]:

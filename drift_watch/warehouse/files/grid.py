@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from drift_watch.core.errors import DriftWatchError
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.files import options as limits
 from drift_watch.warehouse.files.layout import Layout, NumberedRow, filled, is_total
 from drift_watch.warehouse.files.options import ReadOptions

@@ -20,8 +20,8 @@ from drift_watch.contracts.model import NUMBERS, TIMES, Field, NotEnforced, Rule
 from drift_watch.contracts.odcs.values import seconds
 from drift_watch.contracts.producer.event_rules import passes_rule
 from drift_watch.core.periods import now
-from drift_watch.core.plurals import plural
 from drift_watch.core.records import Json
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.columns import Column
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from drift_watch.contracts.model import Rule, Schema, Violation
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.columns import Column
 

@@ -19,7 +19,7 @@ from sqlglot import exp
 from drift_watch.contracts.gate.validation.queries import BATCH, BatchQueries, QueryError
 from drift_watch.contracts.gate.validation.samples import Sampler
 from drift_watch.contracts.model import Violation
-from drift_watch.core.plurals import plural
+from drift_watch.core.wording import plural
 from drift_watch.warehouse.adapters.base import Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
 from drift_watch.warehouse.columns import Column

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from drift_watch.core.documents.blocks import Document, Item, Line, Span, sections_of, sentence
 from drift_watch.core.documents.fitting import fitted
-from drift_watch.core.wording import in_prose, listed, moment
+from drift_watch.core.wording import in_prose, listed, moment, period_name
 from drift_watch.incidents import facts
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.rendering.note.answers import question_items, standing_answers
@@ -21,7 +21,7 @@ BROKE, BEGAN, REPORTS = "What broke", "Where it began", "The effect on reports"
 NEXT, ANSWERS = "What to do next", "Answers"
 _MOST_CHARTS = 2
 _MOST_IN_A_TITLE = 3  # columns
-_ROWS, _WIDTH = 12, 135  # of text that Dagster's dialog shows in a window of 1366 by 768
+_ROWS, _WIDTH = 16, 135  # of text that Dagster's dialog shows in a window of 1366 by 768
 
 
 def summary(incident: Incident, links: Links) -> Document:
@@ -60,9 +60,7 @@ def subject_of(incident: Incident) -> str:
         names[_MOST_IN_A_TITLE - 1 :] = [f"{len(names) - _MOST_IN_A_TITLE + 1} more columns"]
     if incident.rewrites_history:
         return f"{in_prose(names)} changed in {incident.table}"
-    period = incident.origin[0].period
-    when = moment(period.start) if period.is_snapshot else period.key
-    return f"{in_prose(names)} drifted in {incident.table}, {when}"
+    return f"{in_prose(names)} drifted in {incident.table}, {period_name(incident.partition)}"
 
 
 def lead_of(incident: Incident) -> Line:
@@ -161,7 +159,9 @@ def _changes(incident: Incident) -> Iterator[Item]:
         yield Item((Span(f"The revised periods are from {revised[0]} to {revised[-1]}."),))
         later = [each for each in later if not each.is_revision]
     if later:
-        yield Item((Span(f"The drift is also in {listed(s.period.key for s in later)}."),))
+        yield Item(
+            (Span(f"The drift is also in {listed(period_name(s.period.key) for s in later)}."),)
+        )
     yield from _conflicts(incident.conflicts)
 
 

@@ -5,23 +5,20 @@ from typing import Literal, NamedTuple
 
 from drift_watch.core.documents.blocks import Line, Span, sentence
 from drift_watch.core.periods import Period
-from drift_watch.core.wording import in_prose, share
+from drift_watch.core.wording import in_prose
 from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.impact.metrics import total_of
 from drift_watch.lineage.impact.result import (
     Difference,
-    Effect,
-    Figures,
-    amount,
-    changed_measures,
+    Tense,
+    clauses,
     summed,
     when,
 )
 
 _MOST_PERIODS = 2  # of one model, that get a line each
-_MOST_MEASURES = 3
-_ROWS = "the row count"
 Stage = Literal["not_built", "wrong", "left", "restated"]
+_TENSES: dict[Stage, Tense] = {"not_built": "would be", "restated": "was"}
 
 
 class Damage(NamedTuple):
@@ -30,23 +27,11 @@ class Damage(NamedTuple):
     model: str
     periods: Sequence[Period]
     stage: Stage
-    figures: dict[str, Figures]  # the totals that are off, the most telling first
-    restated: dict[str, float]  # the same, as they were read after the rebuild
-    is_rough: bool
+    clauses: list[str]  # one for each total that is off, the most telling first
 
     @property
     def subject(self) -> str:
         return f"{self.model}, {when(self.periods)}" if self.periods else self.model
-
-    @property
-    def clauses(self) -> list[str]:
-        """Such as "revenue is 98,208 instead of 144,717 (32% too low)"."""
-        shown = list(self.figures.items())[:_MOST_MEASURES]
-        clauses = [self._clause(name, figures) for name, figures in shown]
-        if (more := len(self.figures) - len(shown)) > 0:
-            clauses.append(f"{more} more {'total is' if more == 1 else 'totals are'} affected")
-        verb = {"not_built": "would be", "restated": "were"}.get(self.stage, "are")
-        return clauses or [f"some values {verb} wrong, but no total changes"]
 
     @property
     def remark(self) -> str:
@@ -60,16 +45,6 @@ class Damage(NamedTuple):
         text = f": {'; '.join(self.clauses)}. {self.remark}".rstrip()
         period = f", {when(self.periods)}" if self.periods else ""
         return (Span(self.model, "strong"), Span(f"{period}{text}"))
-
-    def _clause(self, name: str, figures: Figures) -> str:
-        wrong, right = amount(figures.now), amount(figures.repaired)
-        right = f"about {right}" if self.is_rough else right
-        if self.stage != "restated":
-            verb = "would be" if self.stage == "not_built" else "is"
-            return f"{name} {verb} {wrong} instead of {right}{_how_far(figures)}"
-        if name in self.restated:
-            return f"{name} was {wrong}, restated to {amount(self.restated[name])}"
-        return f"{name} was {wrong}, restated to an estimated {amount(figures.repaired)}"
 
 
 def changed_models(incident: Incident) -> list[str]:
@@ -89,9 +64,10 @@ def damages(incident: Incident, names: Iterable[str]) -> Iterator[Damage]:
         for stage, own in sorted(staged.items(), key=lambda pair: pair[0] != "wrong"):
             for group in [own] if len(own) > _MOST_PERIODS else [[each] for each in own]:
                 periods = [each.period for each in group if each.period]
-                figures = _figures(summed(group), effect)
-                restated = _restated(incident, name, group) if stage == "restated" else {}
-                yield Damage(name, periods, stage, figures, restated, effect.basis == "baseline")
+                restated = _restated(incident, name, group) if stage == "restated" else None
+                tense, is_rough = _TENSES.get(stage, "is"), effect.basis == "baseline"
+                said = clauses(summed(group), effect.counts, tense, restated, is_rough=is_rough)
+                yield Damage(name, periods, stage, said)
 
 
 def damage_in_brief(incident: Incident) -> str:
@@ -145,34 +121,16 @@ def _stage(incident: Incident, name: str, period: Period | None) -> Stage:
     return "restated"
 
 
-def _figures(difference: Difference, effect: Effect) -> dict[str, Figures]:
-    measures = changed_measures(difference).items()
-    figures = dict(sorted(measures, key=lambda item: item[0] in effect.counts))
-    if difference.rows.now != difference.rows.repaired:
-        figures[_ROWS] = difference.rows
-    return figures
-
-
-def _restated(incident: Incident, name: str, group: Sequence[Difference]) -> dict[str, float]:
+def _restated(
+    incident: Incident, name: str, group: Sequence[Difference]
+) -> dict[str | None, float]:
     """The totals that were read after the rebuild, if all of those periods were."""
-    totals: dict[str, float] = {}
+    totals: dict[str | None, float] = {}
     for model in (name, *(incident.lineage[name].measures if name in incident.lineage else ())):
         effects = (v.effect for v in incident.latest_verifications if v.asset == model)
         read = {d.period: d for effect in effects if effect for d in effect.differences}
         if all(each.period in read for each in group):
             total = summed([read[each.period] for each in group])
             for column, figures in (*total.measures.items(), (None, total.rows)):
-                totals[(column or _ROWS) if model == name else total_of(model, column)] = (
-                    figures.now
-                )
+                totals[column if model == name else total_of(model, column)] = figures.now
     return totals
-
-
-def _how_far(figures: Figures) -> str:
-    now, repaired = figures.now, figures.repaired
-    if now * repaired <= 0:
-        return ""
-    if (ratio := now / repaired) >= 3:
-        return f" ({ratio:,.{int(ratio < 10)}f} times too {'high' if now > 0 else 'low'})"
-    error = "under 0.1%" if abs(ratio - 1) < 0.001 else share(abs(ratio - 1))
-    return f" ({error} too {'low' if now < repaired else 'high'})"

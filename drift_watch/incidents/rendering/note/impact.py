@@ -69,6 +69,7 @@ def _repair_items(incident: Incident, links: Links) -> Iterator[Item]:
     if "repair" in measured:
         yield Item((Span(f"These figures leave out the drift in {in_prose(impact.unrepaired)}."),))
     if column and not incident.is_origin_fixed:
-        aim = "For a closer figure" if measured else "To estimate it"
+        is_unknown = not measured or unmeasured_reports(incident) == list(incident.reports) != []
+        aim = "To estimate the impact" if is_unknown else "For a closer figure"
         text = f"{aim}, say how the values of {column} should be corrected."
         yield Item((Span(text),), link=links.repair(incident.id, column))
