@@ -22,6 +22,7 @@ from drift_watch.incidents.facts import Recheck, RecheckOutcome
 from drift_watch.incidents.incident import Incident
 from drift_watch.incidents.lifecycle import ImpactMeasured, IncidentLifecycle, Rechecked
 from drift_watch.lineage.impact.result import Effect
+from drift_watch.lineage.logic import EVERYTHING
 from drift_watch.monitoring.observe import ProfileTarget, observe
 from drift_watch.monitoring.project import NotBuiltError, ProfileSource, Project, Table
 from drift_watch.monitoring.records import (
@@ -156,7 +157,8 @@ def _compared(
         if (p.asset, p.partition) == (table.name, recheck.partition)
     )
     since = next((each.since for each in own), None) or incident.opened_at
-    effect = totals_against_usual([each for each in results if each])
+    model = incident.trace.verdicts.get(table.name)
+    effect = totals_against_usual([r for r in results if r], model.reach if model else EVERYTHING)
     if not periods:
         return RecheckOutcome(result="not_checked", detail="the rows belong to no period"), None
     if not any(occurrence.is_revision for occurrence in incident.origin):

@@ -1,9 +1,10 @@
 """How far off a table's totals are, by its profiles alone. That needs no repair."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from drift_watch.lineage.impact.result import Difference, Effect, Figures
+from drift_watch.lineage.logic import Reach
 from drift_watch.monitoring.records import ProfileResult
 from drift_watch.monitoring.revisions.changes import changes_between
 from drift_watch.warehouse.profiling.profile import TableProfile
@@ -30,16 +31,12 @@ def revised_totals(results: Sequence[ProfileResult], since: datetime) -> Effect 
     return Effect(differences=changed_ones, basis="revision") if changed_ones else None
 
 
-def totals_against_usual(results: Sequence[ProfileResult]) -> Effect | None:
+def totals_against_usual(results: Sequence[ProfileResult], reach: Reach) -> Effect | None:
     """The figures of each period that drifted, against those that its findings expected."""
     differences = []
     for result in results:
         expected = {f.column: f.expected for f in result.findings if f.metric in ("rows", "mean")}
-        for ratio in (f for f in result.findings if f.metric == "relation" and len(f.others) == 1):
-            # The column is off by as much as its ratio to the other, which is as usual.
-            column = result.profile.columns.get(ratio.column or "")
-            if column and column.mean and ratio.observed and not column.may_be_personal:
-                expected.setdefault(ratio.column, column.mean * ratio.expected / ratio.observed)
+        expected = dict(_means_by_ratios(result, reach)) | expected
         if not expected:
             continue
         rows, measures = result.profile.rows, {}
@@ -54,6 +51,17 @@ def totals_against_usual(results: Sequence[ProfileResult]) -> Effect | None:
             Difference(period=result.period, changed=True, rows=counted, measures=measures)
         )
     return Effect(differences=tuple(differences), basis="baseline") if differences else None
+
+
+def _means_by_ratios(result: ProfileResult, reach: Reach) -> Iterator[tuple[str | None, float]]:
+    """Where the drift can reach one column of a ratio and not the other, that one is what is off."""
+    for ratio in (f for f in result.findings if f.metric == "relation" and len(f.others) == 1):
+        pair = (ratio.column or "", ratio.others[0])
+        reached = [name for name in pair if reach.includes(name)]
+        if len(reached) == 1 and not reach.rows and ratio.observed and ratio.expected:
+            factor = (ratio.expected / ratio.observed) ** (1 if reached[0] == pair[0] else -1)
+            if (column := result.profile.columns.get(reached[0])) and column.mean:
+                yield reached[0], column.mean * factor
 
 
 def totals_as_read(results: Sequence[ProfileResult]) -> Effect:

@@ -191,7 +191,7 @@ def _describe_relation(change: MetricChange) -> Description:
     if len(change.signal.others) == 1:
         ratio = f"{change.observed} (usually {change.expected})"
         if counted := _COUNT.fullmatch(others):
-            return Description(f"{column} per {counted[1].lower()} is {ratio}")
+            return Description(change.against_usual(f"per {counted[1].lower()}"))
         return Description(f"the ratio of {column} to {others} is {ratio}")
     gap = share(abs(change.measured.observed - change.measured.expected))
     usual = f"one of {column}, {others} is usually the sum of the other two"

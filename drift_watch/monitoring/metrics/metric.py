@@ -107,8 +107,7 @@ class Metric:
         """The finding for a measurement of this metric. `more` sets its other fields."""
         code, cause, parameter = description.cause or (None, None, None)
         subject = "rows" if measured.column is None else measured.column
-        prefix = "" if description.text.startswith(f"{subject} per ") else f"{subject}: "
-        sentence = f"{prefix}{description.text}." + (f" Looks like {cause}." if cause else "")
+        sentence = f"{subject}: {description.text}." + (f" Looks like {cause}." if cause else "")
         if segment := description.location:
             part = "All" if segment.is_all else "Most"
             where = segment_in_words(segment.segment)
