@@ -99,6 +99,7 @@ bench: install
 	$(BIN)/python -m drift_watch_tests.benchmarks.consumers
 	$(BIN)/python -m drift_watch_tests.benchmarks.scale
 	$(BIN)/python -m drift_watch_tests.benchmarks.rewrite
+	$(BIN)/python -m drift_watch_tests.benchmarks.health_report
 
 lint: install
 	$(BIN)/ruff check .

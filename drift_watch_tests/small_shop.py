@@ -164,6 +164,16 @@ class Deployment:
         found = [(e.asset_key.to_user_string(), e.partition) for e in events]
         return [pair for pair in found if not pair[0].startswith("drift_watch/")][since:]
 
+    def materializations(self, asset):
+        """The events of one asset, in the order in which they were reported."""
+        key = dg.AssetKey.from_user_string(asset)
+        return self.instance.fetch_materializations(key, 1000, ascending=True).records
+
+    def shown(self, asset):
+        """The metadata that Dagster shows for one asset."""
+        event = self.materializations(asset)[-1].asset_materialization
+        return {label: each.value for label, each in event.metadata.items()}
+
     def badge(self, asset, name):
         """What Dagster shows: passed, ERROR, WARN, or None if there is no result."""
         evaluation = self.evaluation(asset, name)
@@ -187,15 +197,13 @@ class SmallShop(Deployment):
         self.sql(";".join(f"create table {name} as {query}" for name, query in queries.items()))
 
     def start(self, extra=None, **settings):
-        self.wrap(
-            dg.Definitions.merge(self.user_definitions(), extra or dg.Definitions()),
-            **{
-                "watch": "orders",
-                "platform_owner": "platform",
-                "reports": {"revenue": {"owner": "finance"}, "monthly": {"owner": "board"}},
-            }
-            | settings,
-        )
+        self.settings = {
+            "watch": "orders",
+            "platform_owner": "platform",
+            "reports": {"revenue": {"owner": "finance"}, "monthly": {"owner": "board"}},
+        } | settings
+        definitions = dg.Definitions.merge(self.user_definitions(), extra or dg.Definitions())
+        self.wrap(definitions, **self.settings)
         self.settle()
         return self
 

@@ -76,7 +76,7 @@ def test_the_keys_of_an_object_are_the_known_ones():
         ("logicalType: date, logicalTypeOptions: {format: '%Y-%m-%d'}", "a: format"),
         ("quality: [{metric: nullValues, arguments: {pattern: a}, mustBe: 0}]", "a: pattern"),
         ("quality: [{type: sql, query: select 1, mustBe: 1}]", "a: sql"),
-        ("quality: [{type: sql, query: select 1, mustBe: ok}]", "a: a SQL rule"),
+        ("quality: [{type: sql, query: select 1, mustBe: ok}]", "a: a sql rule"),
         ("properties: [{name: b, physicalType: xml}]", "a.b: physicalType"),
         ("items: {unique: true}", "a[]: unique"),
     ],

@@ -86,7 +86,7 @@ def test_a_3_0_file_may_have_what_its_own_schema_allows():
     schema = contract(written, top=top, api="v3.0.1").schema()
 
     assert str(schema.rules[0]) == "unique, except in over 1 and under 9 rows"
-    assert [each.rule for each in schema.not_enforced] == ["owner", "a SQL rule", "rowCount"]
+    assert [each.rule for each in schema.not_enforced] == ["owner", "a sql rule", "rowCount"]
     with pytest.raises(DriftWatchError, match="unknown key"):
         contract(written, top=top, api="v3.1.0")
     with pytest.raises(DriftWatchError, match="Did you mean 'required'"):

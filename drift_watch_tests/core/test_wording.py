@@ -18,11 +18,11 @@ def test_counts_agree_with_their_nouns_and_verbs():
 @pytest.mark.parametrize(
     ("now", "usual", "finding", "impact"),
     [
-        (120, 100, "20% above", "20% high"),
-        (97.6, 100, "2.4% below", "2.4% low"),
-        (1, 100, "99% below", "99% low"),
-        (2, 1000, "99.8% below", "99.8% low"),
-        (998, 100, "10 times", "10 times too high"),
+        (120, 100, "20% above", "120 instead of 100 (20% too high)"),
+        (97.6, 100, "2.4% below", "97.6 instead of 100 (2.4% too low)"),
+        (1, 100, "99% below", "1 instead of 100 (99% too low)"),
+        (2, 1000, "99.8% below", "2 instead of 1,000 (99.8% too low)"),
+        (998, 100, "10 times", "998 instead of 100 (10 times too high)"),
         (-5.3, -0.14, "below", "-5.3 instead of -0.14"),
     ],
 )
@@ -30,7 +30,7 @@ def test_a_finding_and_its_impact_give_the_same_figure(now, usual, finding, impa
     measures = {"total": Figures(now=now, repaired=usual)}
     difference = Difference(changed=True, rows=Figures(now=1, repaired=1), measures=measures)
     assert relative(now, usual) == finding
-    assert in_words(difference, ()) == f"total {impact}"
+    assert in_words(difference, ()) == f"total is {impact}"
 
 
 def test_a_snapshot_is_named_by_when_it_was_taken():

@@ -19,7 +19,7 @@ def test_affected_dependants_are_held_in_the_same_run_and_built_after_the_answer
     assert {partition for _, partition in shop.built(6)} == {day(2)}
     assert (shop.incident().state, shop.incident().publications) == ("waiting", [])
     assert "Builds are held for staged, revenue, monthly." in shop.note()
-    assert "% low, 60 rows missing, if it is built from this data." in shop.note()
+    assert "140 rows instead of 200 (30% too few). It has not been built" in shop.note()
     assert "Its build is held by drift in orders." in shop.command("explain", "revenue", day(1))
 
     shop.answer("not_defect")

@@ -26,8 +26,11 @@ def test_a_unit_factor_is_undone_on_the_drifted_day_alone(shop):
     a_day = 200 * 109.5
     assert totals(shop, "revenue", "amount") == (100 * a_day, a_day)
     assert totals(shop, "monthly", "eur") == (104 * a_day, 5 * a_day)
-    assert "revenue, 5 February: amount 100 times too high." in shop.note()
-    assert "This estimate assumes the following repair: amount divided by 100." in shop.note()
+    assert (
+        "revenue, 5 February: amount is 2,190,000 instead of 21,900 (100 times too high)."
+        in shop.note()
+    )
+    assert "estimated with this correction: amount divided by 100." in shop.note()
     assert "counts" not in shop.incident().impact.effects
 
 
@@ -60,7 +63,7 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     assert "seen: 50 extra events." in note
     assert "Checked and unchanged: unique." in note
     why = "it is written in Python, and only SQL can be run again"
-    assert f"Not measured: scores, as {why}." in note
+    assert f"Impact unknown for scores, because {why}." in note
 
 
 def test_sql_that_is_written_inside_python_is_measured(shop):
@@ -113,11 +116,13 @@ def test_a_person_can_give_the_repair(shop):
 
     shop.command("impact", "orders.amount", "--incident", 1, "--repair", "amount / 1.25")
     shop.settle()
-    assert "revenue, 5 February: amount 25% high." in shop.note()
+    assert "revenue, 5 February: amount is 27,375 instead of 21,900 (25% too high)." in shop.note()
 
     shop.load(0)
     shop.settle()
-    assert "revenue, 5 February: amount 25% high." in shop.note()  # though it is mended now
+    assert (
+        "revenue, 5 February: amount is 27,375 instead of 21,900 (25% too high)." in shop.note()
+    )  # though it is mended now
 
 
 def test_a_report_that_dates_its_rows_otherwise_is_not_called_unchanged(shop):

@@ -76,7 +76,7 @@ def test_exactly_the_affected_partitions_are_rebuilt_and_none_that_was_declined(
     assert [(c["asset"], c["partition"], c["estimate"]["rows"]) for c in corrections(shop)] == [
         ("revenue", day(n), {"now": 140, "repaired": 200}) for n in (1, 2)
     ]
-    assert "60 rows missing" in shop.command("corrections")
+    assert "140 rows instead of 200" in shop.command("corrections")
 
 
 def test_it_resumes_where_it_was_killed(shop):

@@ -115,7 +115,7 @@ def test_the_join_that_finds_no_match_is_named_with_the_value(shop, sql):
     [origin] = json.loads(shop.command("explain", "priced", day(0), "--json"))["origins"]
     assert (origin["incident"], origin["path"]) == (1, ["orders", "staged", "priced"])
     assert origin["impact"]["rows"] == {"now": 140, "repaired": 200}
-    assert "60 rows missing" in shop.command("explain", "priced", day(0))
+    assert "140 rows instead of 200" in shop.command("explain", "priced", day(0))
 
 
 def test_a_join_that_multiplies_rows_is_named(shop):

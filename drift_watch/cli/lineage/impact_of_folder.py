@@ -18,7 +18,7 @@ from drift_watch.lineage.graph import NO_SOURCE, LineageGraph, LineageNode, give
 from drift_watch.lineage.impact.chain import Chain
 from drift_watch.lineage.impact.comparison import Estimator
 from drift_watch.lineage.impact.repair import AppliedRepair, Repair, checked_expression, repaired
-from drift_watch.lineage.impact.result import Budget, Effect, amount, changed_measures, in_words
+from drift_watch.lineage.impact.result import Budget, Effect, in_words
 from drift_watch.lineage.sql_folder import over_tables
 from drift_watch.warehouse.adapters.base import Limits, Relation
 from drift_watch.warehouse.adapters.duckdb import DuckDBAdapter
@@ -58,9 +58,6 @@ def print_effects(effects: Mapping[str, Effect], clear: Sequence[str]) -> None:
     for name, effect in effects.items():
         for difference in effect.changed:
             show_line(Span(name, "strong"), Span(f": {in_words(difference, effect.counts)}"))
-            for measure, both in {"rows": difference.rows, **changed_measures(difference)}.items():
-                figures = f"{measure}: {amount(both.now)} now, {amount(both.repaired)} repaired"
-                show_line(Span(figures, "faint"), indent=2)
     if same := [n for n, effect in effects.items() if effect.differences and not effect.changed]:
         show_line(Span("Checked and unchanged", "good"), Span(f": {', '.join(same)}."))
     for name, effect in effects.items():

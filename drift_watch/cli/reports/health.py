@@ -32,6 +32,7 @@ def status(config: options.ConfigOption = None, as_json: options.JsonFlag = Fals
 def report(
     html: Annotated[Path, Option(metavar="FILE", help="Where to write the page.")],
     config: options.ConfigOption = None,
+    as_json: options.JsonFlag = False,
 ) -> None:
     """Write the health report: one web page with every watched table, its charts and incidents."""
     from functools import partial
@@ -61,8 +62,8 @@ def report(
         done = partial(progress.advance, task)
         page = health_page(tx, overview, fresh, reports, tuning_of, url, done)
     with writing(html):
-        html.write_bytes(page.encode())
-    print(f"Wrote {html}.")
+        size = html.write_bytes(page.encode())
+    print_result(as_json, {"file": str(html), "bytes": size}, [f"Wrote {html}."])
 
 
 def _read(

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from drift_watch.core.errors import printable
-from drift_watch.core.records import Json
 from drift_watch.core.wording import Unit
 
 Style = Literal["plain", "strong", "code", "faint", "alarm", "good"]
@@ -71,7 +70,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Picture:
-    spec: Json  # in Vega-Lite
+    spec: dict[str, Any]  # in Vega-Lite
     text: str = ""  # the same, for a terminal
     description: str = "Chart"  # for a screen reader
 

@@ -54,7 +54,7 @@ def totals_against_usual(results: Sequence[ProfileResult], reach: Reach) -> Effe
 
 
 def _means_by_ratios(result: ProfileResult, reach: Reach) -> Iterator[tuple[str | None, float]]:
-    """Where the drift can reach one column of a ratio and not the other, that one is what is off."""
+    """Where the drift can reach one column of a ratio and not the other, that one is off."""
     for ratio in (f for f in result.findings if f.metric == "relation" and len(f.others) == 1):
         pair = (ratio.column or "", ratio.others[0])
         reached = [name for name in pair if reach.includes(name)]

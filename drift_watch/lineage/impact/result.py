@@ -137,7 +137,7 @@ def clauses(
             said.append(f"{start}, restated to an estimated {right}")
     if (more := len(measures) - _MOST_MEASURES) > 0:
         said.append(f"{plural(more, 'more total')} {tense if more == 1 else plural_verb} off")
-    return said or [f"some values {plural_verb} wrong, but no total {tense} off"]
+    return said or [f"some values {plural_verb} wrong, but the row count {tense} right"]
 
 
 def _how_far(figures: Figures, low: str, high: str) -> str:

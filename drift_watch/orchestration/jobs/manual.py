@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import Enum
+from types import SimpleNamespace
 from typing import Any, get_args
 
 import dagster as dg
@@ -21,22 +21,31 @@ from drift_watch.incidents.review import consequence, give_repair, handle, revie
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.runs import one_op_job
 
-AnswerChoice = Enum("AnswerChoice", {answer: answer for answer in links.ANSWERS})  # type: ignore[misc]
+
+def _optional(kind: Any, default: object, description: str) -> dg.Field:
+    """Unlike a field of `dg.Config`, it refuses null, so a blank line stops the launch."""
+    return dg.Field(kind, default_value=default, description=description)
 
 
-class AnswerConfig(dg.Config):
-    incident: int = Field(description="The incident's number.")
-    answer: AnswerChoice = Field(
-        description=" ".join(f"{answer}: {meaning}" for answer, meaning in links.ANSWERS.items())
-    )
-    report: str = Field(default="", description="The report that a restatement is about, or all.")
-    name: str = Field(description="Who is answering.")
-    reason: str = Field(default="", description="Why. An answer needs one, and it is recorded.")
-    more_incidents: list[int] = Field(default=[], description="Other incidents to answer alike.")
-    until: str = Field(default="", description="The day on which a snooze ends.")
-    owner: str = Field(
-        default="", description="Whom to acknowledge for; the platform owner if empty."
-    )
+_CHOICES = [dg.EnumValue(answer, description=text) for answer, text in links.ANSWERS.items()]
+_ANSWER = {
+    "incident": dg.Field(int, description="The incident's number."),
+    "answer": dg.Field(
+        dg.Enum("Answer", _CHOICES), description=f"One of {', '.join(links.ANSWERS)}."
+    ),
+    "report": _optional(str, "", "The report that a restatement is about, or all."),
+    "name": dg.Field(dg.StringSource, description="Who is answering."),
+    "reason": _optional(str, "", "Why. An answer needs one, and it is recorded."),
+    "more_incidents": _optional([int], [], "Other incidents to answer alike."),
+    "until": _optional(str, "", "The day on which a snooze ends."),
+    "owner": _optional(str, "", "Whom to acknowledge for; the platform owner if empty."),
+}
+_RESTATE = {
+    "incident": dg.Field(int, description="The incident's number."),
+    "name": _optional(dg.StringSource, "", "Who is asking."),
+    "dry_run": _optional(bool, False, "Only log what would be rebuilt."),
+    "accept": _optional(bool, False, "Accept rebuilt data that looks unusual."),
+}
 
 
 class RepairConfig(dg.Config):
@@ -45,20 +54,14 @@ class RepairConfig(dg.Config):
     expression: str = Field(description="SQL for what the column should have been.")
 
 
-class RestateConfig(dg.Config):
-    incident: int
-    name: str = Field(default="", description="Who is asking.")
-    dry_run: bool = Field(default=False, description="Only log what would be rebuilt.")
-    accept: bool = Field(default=False, description="Accept rebuilt data that looks unusual.")
-
-
 def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
     store, settings = wrapped.project.store, wrapped.config.settings
 
-    @dg.op(name="drift_watch_answer")
-    def answer(context: dg.OpExecutionContext, config: AnswerConfig) -> None:
+    @dg.op(name="drift_watch_answer", config_schema=_ANSWER)
+    def answer(context: dg.OpExecutionContext) -> None:
         """Records an owner's answer to an incident."""
-        reply: Any = config.answer.value.replace("-", "_")
+        config = SimpleNamespace(**context.op_config)
+        reply = config.answer.replace("-", "_")
         ids = list(dict.fromkeys([config.incident, *config.more_incidents]))
         with _as_failures():
             if reply in get_args(Reply):
@@ -81,9 +84,10 @@ def manual_jobs(wrapped: ProjectContext) -> list[dg.JobDefinition]:
             give_repair(store, config.incident, config.column, config.expression, settings.dialect)
         context.log.info("Recorded. The impact will be estimated again, and added to the note.")
 
-    @dg.op(name="drift_watch_start_restatement")
-    def restate(context: dg.OpExecutionContext, config: RestateConfig) -> None:
+    @dg.op(name="drift_watch_start_restatement", config_schema=_RESTATE)
+    def restate(context: dg.OpExecutionContext) -> None:
         """Starts or resumes the rebuilding of an incident's affected partitions."""
+        config = SimpleNamespace(**context.op_config)
         with _as_failures():
             if not config.dry_run:
                 start(store, config.incident, config.name, accepts=config.accept)

@@ -5,28 +5,27 @@ The sensor updates each when what it says has changed. The daily job and Materia
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from typing import Any
 
 import dagster as dg
 
 from drift_watch.core.documents.blocks import Document
 from drift_watch.core.documents.markdown import to_markdown
-from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
-from drift_watch.core.state.timeout import with_timeout
 from drift_watch.monitoring.metrics.history import forget_metrics
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
 from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.checks.reconciliation import RECONCILED
-from drift_watch.orchestration.checks.steps import STORE_WAIT_SECONDS, asset_step
+from drift_watch.orchestration.checks.steps import asset_step
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.report_contents import QUALITY_REPORTS, REPORTS, Facts
 from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
 from drift_watch.orchestration.runs import GROUP, QUALITY_JOB, has_only_our_steps, job_options
 
 _REPORTING_SECONDS = 10  # of a sensor's minute
-_EMPTY, _NONE_YET = "nothing to report", "This fills in when there is something to show."
+_NOTHING = {"nothing to report": "This fills in when there is something to show."}
 
 
 def reports_step(wrapped: ProjectContext) -> dg.AssetsDefinition:
@@ -34,21 +33,17 @@ def reports_step(wrapped: ProjectContext) -> dg.AssetsDefinition:
     names = {_key(wrapped, name): name for name in _defined(wrapped)}
 
     def reports(context: dg.OpExecutionContext) -> None:
-        """Makes the selected reports from the store. It does not read your data."""
-        selected = [names[key] for key in sorted(context.selected_asset_keys)]
-
-        def made() -> list[dg.AssetMaterialization]:
+        """Makes the selected reports from the store. A run of your own assets only repeats them."""
+        selected = sorted(context.selected_asset_keys)
+        if has_only_our_steps(context.run):
             project = wrapped.full_project(context.location_name)
-            return [_event(wrapped, project, name) for name in selected]
-
-        try:
-            is_ours = has_only_our_steps(context.run)
-            events = made() if is_ours else with_timeout(made, STORE_WAIT_SECONDS)
-        except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
-            problem = {"not available": describe(error)}
-            events = [dg.AssetMaterialization(_key(wrapped, n), metadata=problem) for n in selected]
-        for event in events:
-            context.log_event(event)
+            for key in selected:
+                context.log_event(_event(wrapped, project, names[key]))
+            return
+        # The sensor keeps them current, and no fault of the store may fail or delay this run.
+        shown = _shown(context.instance, selected)
+        for key in selected:
+            context.log_event(dg.AssetMaterialization(key, metadata=shown.get(key, _NOTHING)))
 
     specs = [
         dg.AssetSpec(key, description=REPORTS[name].__doc__, group_name=GROUP)
@@ -62,15 +57,13 @@ def update_reports(
 ) -> bool:
     """Report each of those that differs from what Dagster shows. False if time ran out."""
     keys, deadline = {n: _key(wrapped, n) for n in names}, time.monotonic() + _REPORTING_SECONDS
-    shown, defined = instance.get_latest_materialization_events(keys.values()), _defined(wrapped)
+    shown, defined = _shown(instance, keys.values()), _defined(wrapped)
     for name, key in keys.items():
         if time.monotonic() > deadline:
             return False
-        event, before = _event(wrapped, project, name), shown.get(key)
-        is_new = not (before and before.asset_materialization) or (
-            before.asset_materialization.metadata != event.metadata
-        )
-        if is_new and (name in defined or before or _has_content(event)):
+        event = _event(wrapped, project, name)
+        is_wanted = name in defined or key in shown or _has_content(event)
+        if is_wanted and shown.get(key) != event.metadata:
             instance.report_runless_asset_event(event)
     return True
 
@@ -105,6 +98,15 @@ def quality_schedule(wrapped: ProjectContext, job: dg.JobDefinition) -> dg.Sched
     )
 
 
+def _shown(
+    instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]
+) -> dict[dg.AssetKey, Mapping[str, Any]]:
+    """The latest metadata of each of those reports that has any."""
+    entries = instance.get_latest_materialization_events(keys).values()
+    events = (entry.asset_materialization for entry in entries if entry)
+    return {event.asset_key: event.metadata for event in events if event}
+
+
 def _defined(wrapped: ProjectContext) -> list[str]:
     """A rollout is begun on the command line, so its report can appear without a definition."""
     checks = (key.name for node in wrapped.nodes.values() for key in node.check_keys)
@@ -129,11 +131,11 @@ def _event(wrapped: ProjectContext, project: Project, name: str) -> dg.AssetMate
         label: dg.MetadataValue.md(to_markdown(each)) if isinstance(each, Document) else each
         for label, each in entries.items()
     }
-    return dg.AssetMaterialization(_key(wrapped, name), metadata=metadata or {_EMPTY: _NONE_YET})
+    return dg.AssetMaterialization(_key(wrapped, name), metadata=metadata or _NOTHING)
 
 
 def _has_content(event: dg.AssetMaterialization) -> bool:
-    return _EMPTY not in event.metadata
+    return event.metadata.keys() != _NOTHING.keys()
 
 
 def _maintain_metrics(context: dg.OpExecutionContext, wrapped: ProjectContext) -> dict[str, int]:

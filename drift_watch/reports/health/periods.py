@@ -39,9 +39,6 @@ class _Reading(Record):
     glance: Evaluation | None = None
 
 
-_READINGS = Repository(tables.profiles, _Reading)
-
-
 class RecentPeriod(NamedTuple):
     period: str
     status: PeriodStatus
@@ -61,14 +58,15 @@ def freshness_of(tx: Transaction, table: str, incidents: Iterable[Incident]) -> 
     where = (column.asset == table, IS_DATED, of_series, column.start < now().timestamp())
     most = RECENT * max(len(state.segments), 1)
     together: dict[datetime, list[_Reading]] = {}
-    for reading in _READINGS.find(tx, *where, order_by=column.start.desc(), limit=most):
+    readings = Repository(tables.profiles, _Reading, inherited=lambda reading: reading)
+    for reading in readings.find(tx, *where, order_by=column.start.desc(), limit=most):
         together.setdefault(reading.period.start, []).append(reading)
     drifted: dict[str, PeriodStatus] = {}
     for incident in sorted(incidents, key=lambda each: each.state != "settled"):
         own = (each for each in incident.occurrences if each.asset == table)
         status: PeriodStatus = "settled" if incident.state == "settled" else "incident"
         drifted |= {each.period.key: status for each in own if not each.is_withdrawn}
-    periods = [_merged(readings, drifted) for readings in together.values()][:RECENT]
+    periods = [_merged(own, drifted) for own in together.values()][:RECENT]
     latest = next((each.period for each in periods if each.rows), None)
     return Freshness(periods[::-1], latest, state.read_at)
 

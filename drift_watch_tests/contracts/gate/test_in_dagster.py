@@ -184,7 +184,7 @@ def test_a_contracts_meanings_owners_and_sensitive_columns_feed_incidents(shop):
     shop.start(tables={"orders": {"contract": str(contract)}}).load(0, euro="zloty", factor=1.25)
     shop.settle()
 
-    assert "checkout: is this a defect?" in shop.note()
+    assert "checkout: is this a defect, or a real change?" in shop.note()
     assert "amount may contradict its documentation: “Excluding tax”" in shop.note()
     assert "zloty" not in shop.note()
 

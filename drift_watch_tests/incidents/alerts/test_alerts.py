@@ -55,13 +55,13 @@ def test_ten_days_in_five_tables_are_one_incident_and_one_message_to_each_owner(
     [page], [slack], [mail] = inbox.pager, inbox.slack, inbox.mail
     assert (page["event_action"], page["routing_key"]) == ("trigger", "s3cret-key")
     assert (
-        "revenue, 5 February: amount 29% low, 60 rows missing."
+        "revenue, 5 February: amount is 15,540 instead of 21,900 (29% too low);"
         in slack["blocks"][1]["text"]["text"]
     )
     assert "board: should monthly be restated?" in mail.get_body().get_content()
     assert [part.get_filename() for part in mail.iter_attachments()] == ["incident-1.html"]
     assert (
-        "revenue, 10 periods from 5 February to 14 February: amount 29% low, 600 rows"
+        "revenue, 10 periods from 5 February to 14 February: amount is 155,400 instead of"
         in shop.note()
     )
 
@@ -146,7 +146,7 @@ def test_shadow_mode_records_everything_and_sends_nothing(shop, inbox):
     shop.start(alerts={"routes": ROUTES, "shadow": True}).load(0, euro="eur")
     shop.settle()
     assert recorded(shop) == [("finance", "alert", "shadow"), ("platform", "alert", "shadow")]
-    assert "60 rows missing" in shop.command("alerts", "--incident", 1)
+    assert "140 rows instead of 200" in shop.command("alerts", "--incident", 1)
 
     shop.start(alerts={"routes": ROUTES})
     assert inbox.requests == 0

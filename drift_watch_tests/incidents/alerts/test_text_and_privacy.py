@@ -48,7 +48,8 @@ def test_values_stay_text(shop, inbox):
         assert f"30% of rows are {NASTY}" in page.text
         assert "script" not in page.tags
         assert all(
-            a.startswith(("data:", "/guess/", "http://localhost:3000/")) for a in page.addresses
+            a.startswith(("data:", "/guess/", "/assets/", "http://localhost:3000/"))
+            for a in page.addresses
         )
     assert shop.incident().impact.effects["revenue"].changed  # and in the repair's SQL
     assert mail.get_body().get_content_type() == "text/plain"
@@ -95,7 +96,7 @@ def test_no_value_of_a_sensitive_column_is_shown(shop, inbox, monkeypatch, capfd
         *map(dg.serialize_value, logs),
         *capfd.readouterr(),
     ]
-    assert "revenue, 5 February: 60 rows missing." in shop.note()
+    assert "revenue, 5 February: there are 140 rows instead of 200 (30% too few)." in shop.note()
     assert "finds no row in r, and drops 30%" in shop.note()
     assert inbox.slack
     for text in shown:

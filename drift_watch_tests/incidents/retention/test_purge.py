@@ -129,7 +129,7 @@ def test_the_upgrade_purges_a_store_of_release_1_and_loses_nothing_else(clinic):
     assert "card_number: the mean is •••, 24% above the usual •••." in note
     assert "ward: 36% of rows are `North`" in note
     assert "`North` read as `north` in ward" in note
-    assert "report, 5 February: euros 30% low, 3 rows missing." in note
+    assert re.search(r"report, 5 February: euros is .* \(30% too low\); there are 7 rows", note)
 
 
 @pytest.mark.stories

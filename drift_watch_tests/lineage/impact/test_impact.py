@@ -157,7 +157,10 @@ def test_a_query_is_stopped_at_the_time_limit(tmp_path):
 
 def test_a_person_reads_it_in_words(tmp_path):
     text = run_command(*project(tmp_path, MODELS), "orders.currency", "--repair", "upper(currency)")
-    assert "daily: usd 35% low, 20 orders missing" in text
+    assert (
+        "daily: usd is 274.8 instead of 421.7 (35% too low); there are 40 orders instead of 60"
+        in text
+    )
     assert "Checked and unchanged: tidy, ratio." in text
     assert "figures are estimates" in text
 

@@ -94,7 +94,7 @@ def test_a_ratio_to_a_count_is_said_per_item():
     orders = "(100 + hash(d) % 200)"
     history = runs(f"{orders} as orders, {orders} * if(d = 50, 60, 50) as revenue", 51, "1")
     sentences = [finding.sentence for finding in found(history)[50]]
-    assert "revenue: revenue per order is 60 (usually 50)." in sentences
+    assert "revenue: 60 per order (usually 50)." in sentences
 
 
 def test_swapped_columns_name_each_other():

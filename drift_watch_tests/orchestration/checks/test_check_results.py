@@ -37,7 +37,7 @@ def test_the_result_of_the_run_that_built_it_is_shown_and_nothing_is_rerun(shop)
     assert outcome(shop) == RecheckOutcome(
         result="passed", detail=f"in run {built.run_id[:8]}, not rerun"
     )
-    assert f"Own checks pass: has_rows (in run {built.run_id[:8]}, not rerun)." in shop.note()
+    assert f"Your checks pass: has_rows (in run {built.run_id[:8]}, not rerun)." in shop.note()
 
 
 @pytest.mark.stories

@@ -27,7 +27,8 @@ def test_a_triage_spares_a_model_that_treats_the_moved_values_alike(shop):
 
     verdicts = shop.incident().trace.verdicts
     assert (verdicts["dollars"].verdict, verdicts["revenue"].verdict) == ("clear", "exposed")
-    *_, reason = compose(shop.incident(), Links(None, "", ())).sections[-1].items
+    sections = {each.heading: each for each in compose(shop.incident(), Links()).sections}
+    *_, reason = sections["What is not affected"].items
     assert "".join(span.text for span in reason.line) == (
         "dollars: the profiles show that rows only moved from EUR to eur,"
         " and it treats the old and the new value alike."

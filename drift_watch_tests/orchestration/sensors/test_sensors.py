@@ -7,7 +7,7 @@ from dagster._grpc.impl import get_external_sensor_execution
 from drift_watch.core.state import tasks
 from drift_watch.incidents.triage.triage import Triage
 from drift_watch.orchestration import runs as our_runs
-from drift_watch_tests.small_shop import day, orders_sql
+from drift_watch_tests.small_shop import HISTORY, day, orders_sql
 
 
 def report(shop, *numbers):
@@ -17,9 +17,9 @@ def report(shop, *numbers):
         )
 
 
-def profiled(runs):
-    events = (e.materialization for run in runs for e in run.get_asset_materialization_events())
-    return [event.partition for event in events]
+def profiled(shop):
+    events = shop.materializations("drift_watch/orders_profile")
+    return [event.partition_key for event in events[HISTORY:]]
 
 
 def test_sensors_and_the_schedule_default_to_running(shop):
@@ -51,7 +51,9 @@ def test_partitions_built_between_two_ticks_are_each_handled_once(shop):
     shop.sql(f"insert into orders {orders_sql(day(0), days=4)}")
     report(shop, 0, 1, 2, 3)
 
-    assert profiled(shop.settle()) == [day(n) for n in range(4)]
+    shop.settle()
+
+    assert profiled(shop) == [day(n) for n in range(4)]
     assert shop.daemon.tick("drift_watch") == []
 
 
@@ -64,7 +66,7 @@ def test_nothing_is_missed_in_a_backfill_of_ninety_partitions(shop):
 
     runs = shop.settle()
 
-    assert profiled(runs) == [day(n) for n in range(90)]
+    assert profiled(shop) == [day(n) for n in range(90)]
     assert [(i.partition, i.columns) for i in shop.incidents()] == [
         (day(3), ["currency"]),
         (day(88), ["amount"]),

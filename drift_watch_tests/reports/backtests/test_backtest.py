@@ -1,4 +1,5 @@
 import csv
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date, timedelta
@@ -71,7 +72,7 @@ def test_in_the_shop_annotating_turns_a_blind_threshold_into_one_that_catches_al
     assert "warn: 2.5" in run_command(
         *command, "--table", "orders_raw", "--chart", tmp_path / "c.svg"
     )
-    assert (tmp_path / "c.svg").read_text().count("#e5484d") == 4 + 1  # and one in the legend
+    assert len(re.findall(r'y: [^"]*kind: incident caught', (tmp_path / "c.svg").read_text())) == 4
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)

@@ -84,23 +84,18 @@ def test_the_review_reports_its_assets_and_copies_and_expires_the_history(shop):
         result = shop.daemon.launch("drift_watch_quality")
         assert result.success
         events = (e.materialization for e in result.get_asset_materialization_events())
-        return {event.asset_key.path[-1]: event.metadata for event in events}
+        [output] = (e for e in result.events_for_node("metric_history") if e.is_successful_output)
+        counts = output.step_output_data.metadata
+        return {event.asset_key.path[-1]: event.metadata for event in events}, counts
 
-    assert set(review()) == {
-        "commitments",
-        "corrections",
-        "metric_history",
-        "backtest",
-        "coverage",
-        "rollouts",
-    }
+    assert set(review()[0]) == {"corrections", "metric_history", "backtest", "coverage"}
     shop.load(FROM - 1, models=[], rows=203)
     shop.settle()
-    reported = review()
+    reported, counts = review()
 
     copied = "select count(*), count(distinct day), arg_max(value, day) from quality.metric_history"
     assert shop.sql(f"{copied} where metric = 'rows'") == [(60, 60, 203)]
-    assert reported["metric_history"]["rows copied"].value < 30
+    assert counts["rows copied"].value < 30
     for sheet in (reported["backtest"]["orders, rows"], reported["coverage"]["coverage"]):
         assert "| --- |" in sheet.value
         assert "data:image/svg+xml" in sheet.value

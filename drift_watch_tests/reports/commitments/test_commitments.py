@@ -55,7 +55,9 @@ def test_held_late_corrected_and_rerun_partitions_against_both_indicators(checko
     quality = standing(checkout)["quality"]
     assert results(quality) == ["kept", "not_counted", "missed", "kept"]
     assert (quality["state"], quality["spare_days"]) == ("no_spare", 0)
-    assert checkout.badge("orders", "quality") == "WARN"
+    assert checkout.badge("orders", "quality") == "passed"
+    said = checkout.evaluation("orders", "quality").description
+    assert said.startswith("Met, but one more miss would break it")
 
     assert (
         standing(checkout)["operational"]["days"][-1]["partition"] == held

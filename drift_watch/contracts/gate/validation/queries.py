@@ -158,7 +158,7 @@ def _rename(table: exp.Table, name: str) -> None:
 def evaluate_rule(
     rule: Rule, queries: BatchQueries, batch: Relation, rows: int, sampler: Sampler
 ) -> list[Violation | NotEnforced]:
-    name = rule.name or "a SQL rule"
+    name = rule.name or "a sql rule"
     try:
         tree = queries.parse(_filled_in(rule, batch))
         value = _value_of(tree, queries)
