@@ -12,8 +12,11 @@ from typer.testing import CliRunner
 
 from drift_watch import DriftWatchError
 from drift_watch.cli import app
+from drift_watch.incidents.facts import AssetFacts, Impact
+from drift_watch.incidents.incident import Incident
 from drift_watch.lineage.dbt.artifacts import Manifest, read_artifact
 from drift_watch.lineage.dbt.project import DbtProject
+from drift_watch.lineage.impact.result import Difference, Effect, Figures, in_words
 
 pytestmark = pytest.mark.xdist_group("dbt")
 
@@ -161,3 +164,28 @@ def test_in_a_dbt_folder_it_needs_no_options(project, monkeypatch):
 def test_a_manifest_that_will_not_do(project, file, message):
     with pytest.raises(DriftWatchError, match=message):
         exposure("--manifest", project / file, "--all")
+
+
+def test_a_metric_gets_the_figures_of_its_measures_column(project):
+    manifest = read_artifact(project / "target/manifest.json", Manifest)
+    [metric] = (n for n in DbtProject(manifest, "duckdb").nodes() if n.name == "total_takings")
+    assert metric.measures == {"stg_orders": ("amount",)}
+
+    def effect_on_the_metric(**measures):
+        figures = {name: Figures(now=now, repaired=15) for name, now in measures.items()}
+        difference = Difference(changed=True, rows=Figures(now=2, repaired=3), measures=figures)
+        effects = {metric.name: Effect(not_measured="no SQL")}
+        incident = Incident(
+            table="orders",
+            platform_owner="platform",
+            reports={metric.name: "finance"},
+            lineage={metric.name: AssetFacts(measures=dict(metric.measures))},
+            impact=Impact(effects=effects | {"stg_orders": Effect(differences=(difference,))}),
+        )
+        return incident.effects[metric.name]
+
+    [changed] = effect_on_the_metric(amount=10, fee=1).changed
+    assert (
+        in_words(changed, ()) == "the total of stg_orders.amount is 10 instead of 15 (33% too low)"
+    )
+    assert effect_on_the_metric(amount=15, fee=1).not_measured == "no SQL"

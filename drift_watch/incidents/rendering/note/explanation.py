@@ -1,4 +1,4 @@
-"""Where drift started, and why a partition looks wrong, in words."""
+"""Where drift began, and why a partition looks wrong, in words."""
 
 from collections.abc import Iterator, Sequence
 
