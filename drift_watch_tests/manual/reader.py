@@ -113,7 +113,7 @@ class DagsterUI:
             expect(page.get_by_text("% filled")).to_have_count(3, timeout=90_000)
             if "note" in file.name:
                 page.locator("foreignObject", has_text="revenue").get_by_text("Passed").click()
-                page.get_by_text("Show Markdown").click()
+                page.get_by_text("Show Markdown").first.click()
                 page.wait_for_timeout(2000)  # for the dialog to slide in
                 page.get_by_role("dialog").screenshot(path=file)
             else:
