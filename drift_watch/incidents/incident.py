@@ -15,7 +15,7 @@ from drift_watch.incidents.analysis.cause.record import Cause
 from drift_watch.incidents.decisions.inputs import ReportPublication
 from drift_watch.incidents.facts import AffectedPartition, DriftOccurrence, Recheck
 from drift_watch.lineage.graph import reachable
-from drift_watch.lineage.impact.metrics import effect_on_measure
+from drift_watch.lineage.impact.metrics import effect_on_measures
 from drift_watch.lineage.impact.repair import Repair
 from drift_watch.lineage.impact.result import Effect
 from drift_watch.lineage.logic import Reach
@@ -112,6 +112,14 @@ class Incident(BaseModel):
 
     @property
     def effects(self) -> dict[str, Effect]:
+        """The effects on models and, from those, on what each dbt metric is computed from."""
+        effects = self.model_effects
+        metrics = (name for name in self.reports if name in self.lineage)
+        found = {name: effect_on_measures(effects, self.lineage[name].measures) for name in metrics}
+        return effects | {name: effect for name, effect in found.items() if effect}
+
+    @property
+    def model_effects(self) -> dict[str, Effect]:
         """The effect on each affected model: exact, or under a repair, or else as rechecked."""
         effects = dict(self.impact.effects if self.impact else {})
         seen: dict[str, Effect] = {}
@@ -123,10 +131,6 @@ class Incident(BaseModel):
         for name, effect in seen.items():
             if effect.basis == "revision" or name not in effects or effects[name].not_measured:
                 effects[name] = effect
-        for name in self.reports.keys() & self.lineage.keys():
-            for model, columns in self.lineage[name].measures.items():
-                if model in effects and (own := effect_on_measure(effects[model], model, columns)):
-                    effects[name] = own
         return effects
 
     @property

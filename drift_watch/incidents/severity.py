@@ -30,7 +30,9 @@ def severity_of(incident: Incident) -> Severity:
         return Severity("high", "data that other assets read is missing or has changed type")
     if not published:
         return Severity("low", "no report was published from the drifted data")
-    measured = [incident.effects[report] for report in published if report in incident.effects]
+    measured = [
+        incident.model_effects[report] for report in published if report in incident.model_effects
+    ]
     if far_off := [e for e in measured if any(largest_error(d) >= _MATERIAL for d in e.changed)]:
         is_exact = any(effect.basis == "revision" for effect in far_off)
         verb = "changed" if is_exact else "is estimated to be off"
@@ -62,7 +64,7 @@ def severity_of(incident: Incident) -> Severity:
 
 def _may_be_far_off(incident: Incident, name: str) -> bool:
     """Whether its error was not measured, and its recheck drifted or could not be done."""
-    effect = incident.effects.get(name)
+    effect = incident.model_effects.get(name)
     if effect and effect.differences and effect.basis != "baseline":
         is_whole = effect.basis == "revision" or not (
             incident.impact and incident.impact.unrepaired

@@ -34,6 +34,11 @@ class Location(Record):
     def is_silent(self) -> bool:
         return now() - self.seen_at > SILENT_AFTER
 
+    @property
+    def has_missed_beats(self) -> bool:
+        """Too soon to act in its place, but not to doubt what it last said."""
+        return now() - self.seen_at > 2 * _HEARTBEAT
+
 
 class SharedTable(Record):
     """A node as other code locations see it: with its checks, and its code in a storable form."""

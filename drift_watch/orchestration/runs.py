@@ -59,6 +59,11 @@ def has_only_our_steps(run: dg.DagsterRun) -> bool:
     return run.job_name in OUR_JOBS or {key.path[0] for key in keys} == {GROUP}
 
 
+def may_fail(run: dg.DagsterRun) -> bool:
+    """Whether failing harms nothing of the user's. A backfill may give our assets their own run."""
+    return has_only_our_steps(run) and "dagster/backfill" not in run.tags
+
+
 def is_our_run(run: dg.DagsterRun) -> bool:
     """Whether drift-watch launched it to read data. A rebuild of the user's assets is theirs."""
     return (has_only_our_steps(run) or BATCH_TAG in run.tags) and REBUILD_TAG not in run.tags

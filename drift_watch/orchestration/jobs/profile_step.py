@@ -1,11 +1,12 @@
 """What Materialize does to a profile.
 
 A run of nothing but our assets reads the table, as the profile job does. In a run of the user's,
-such as Materialize all, the step opens no database and cannot fail: the table is read afterwards.
+or in a backfill, the step opens no database and cannot fail: the table is read afterwards.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 import dagster as dg
 
@@ -26,9 +27,10 @@ from drift_watch.orchestration.jobs.profile_assets import (
 )
 from drift_watch.orchestration.jobs.reading import request_by_hand
 from drift_watch.orchestration.partitions import keys_in_range
-from drift_watch.orchestration.runs import has_only_our_steps, tasks_of
+from drift_watch.orchestration.runs import may_fail, tasks_of
 from drift_watch.orchestration.scheduler import Scheduler
 
+T = TypeVar("T")
 _LATER = "The table is read once your runs have ended, if it has changed."
 _Events = dict[tuple[dg.AssetKey, str | None], dg.AssetMaterialization]
 
@@ -55,21 +57,26 @@ def _step(
         """Profiles the selected tables or, in a run of your own assets, leaves that for later."""
         selected = sorted(context.selected_asset_keys)
         chosen = list({table_of[key].name: table_of[key] for key in selected}.values())
-        keys, status, known = _keys(context, partitions), _LATER, _Events()
-        stored = partial(_stored, wrapped, chosen, keys)
-        if is_ours := has_only_our_steps(context.run):
-            status, known = _read(context, wrapped, chosen, keys), stored()
-        else:
+        keys, status = _keys(context, partitions), _LATER
+        if is_ours := may_fail(context.run):
+            status = _read(context, wrapped, chosen, keys)
+
+        def safely(use_the_store: Callable[[], T]) -> T | None:
+            if is_ours:
+                return use_the_store()
             try:
-                known = with_timeout(stored, STORE_WAIT_SECONDS)
+                return with_timeout(use_the_store, STORE_WAIT_SECONDS)
             except Exception as error:  # noqa: BLE001 - no fault of ours may fail the user's run
-                status = f"Not checked: {describe(error)}"
+                context.log.warning(f"The stored profiles are not shown: {describe(error)}")
+                return None
+
+        known = safely(partial(_stored, wrapped, chosen, keys)) or {}
         for asset in selected:
             for key in keys:
                 empty = dg.AssetMaterialization(asset, None, {"status": status}, key)
                 context.log_event(known.get((asset, key), empty))
-        if is_ours and partitions is None:
-            report_again(context.instance, wrapped, [table.name for table in chosen])
+        if partitions is None:  # its figures carry their period's time, so they come apart
+            safely(partial(report_again, context.instance, wrapped, [t.name for t in chosen]))
 
     return asset_step(name, [spec for spec, _ in specs], profiles)
 

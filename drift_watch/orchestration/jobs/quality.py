@@ -13,18 +13,27 @@ import dagster as dg
 
 from drift_watch.core.documents.blocks import Document
 from drift_watch.core.documents.markdown import to_markdown
+from drift_watch.core.errors import describe
 from drift_watch.core.periods import now
+from drift_watch.monitoring.locations import UNNAMED
 from drift_watch.monitoring.metrics.history import forget_metrics
 from drift_watch.monitoring.metrics.warehouse_copy import copy_metrics
 from drift_watch.monitoring.project import Project
 from drift_watch.orchestration.checks.reconciliation import RECONCILED
 from drift_watch.orchestration.checks.steps import asset_step
 from drift_watch.orchestration.context import ProjectContext
-from drift_watch.orchestration.jobs.report_contents import QUALITY_REPORTS, REPORTS, Facts
+from drift_watch.orchestration.jobs.report_contents import (
+    INCIDENTS,
+    OPEN,
+    QUALITY_REPORTS,
+    REPORTS,
+    Facts,
+)
 from drift_watch.orchestration.reading.duckdb_locking import user_run_under_way
-from drift_watch.orchestration.runs import GROUP, QUALITY_JOB, has_only_our_steps, job_options
+from drift_watch.orchestration.runs import GROUP, QUALITY_JOB, job_options, may_fail
 
 _REPORTING_SECONDS = 10  # of a sensor's minute
+_LOCATION = "code location"
 _NOTHING = {"nothing to report": "This fills in when there is something to show."}
 
 
@@ -35,7 +44,7 @@ def reports_step(wrapped: ProjectContext) -> dg.AssetsDefinition:
     def reports(context: dg.OpExecutionContext) -> None:
         """Makes the selected reports from the store. A run of your own assets only repeats them."""
         selected = sorted(context.selected_asset_keys)
-        if has_only_our_steps(context.run):
+        if may_fail(context.run):
             project = wrapped.full_project(context.location_name)
             for key in selected:
                 context.log_event(_event(wrapped, project, names[key]))
@@ -66,6 +75,39 @@ def update_reports(
         if is_wanted and shown.get(key) != event.metadata:
             instance.report_runless_asset_event(event)
     return True
+
+
+def update_overview(
+    instance: dg.DagsterInstance,
+    wrapped: ProjectContext,
+    location: str | None,
+    facts: Project | Exception,
+) -> None:
+    """Report the incidents if they have changed or, given an error, that they are not known.
+
+    Code locations that set no `location` share the asset, so it names the one that it is about.
+    """
+    key = _key(wrapped, INCIDENTS)
+    shown, entries = _shown(instance, [key]).get(key, {}), dict[str, Any]()
+    if isinstance(facts, Exception):
+        entries["summary"] = f"Not checked: the sensor drift_watch is failing. {describe(facts)}"
+    else:
+        entries |= _event(wrapped, facts, INCIDENTS).metadata
+    event = dg.AssetMaterialization(key, metadata=entries | {_LOCATION: location or UNNAMED})
+    is_anothers = shown.get(_LOCATION) not in (None, event.metadata[_LOCATION])
+    is_graver = _is_alarming(shown) and not _is_alarming(event.metadata)
+    if shown != event.metadata and not (is_anothers and is_graver):
+        instance.report_runless_asset_event(event)
+
+
+def is_overview_shown(instance: dg.DagsterInstance, wrapped: ProjectContext) -> bool:
+    """Whether Dagster shows the incidents, and not that they are unknown."""
+    key = _key(wrapped, INCIDENTS)
+    return OPEN in _shown(instance, [key]).get(key, {})
+
+
+def _is_alarming(metadata: Mapping[str, Any]) -> bool:
+    return OPEN in metadata and metadata[OPEN].value > 0
 
 
 def quality_job(wrapped: ProjectContext) -> dg.JobDefinition:

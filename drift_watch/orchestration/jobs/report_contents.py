@@ -33,7 +33,7 @@ from drift_watch.reports.health.report import (
 )
 
 Entries = dict[str, Document | int | str]
-INCIDENTS = "incidents"
+INCIDENTS, OPEN = "incidents", "open incidents"
 _MOST_CHARTS = 20
 _MOST_NOTES = 10  # of open incidents
 
@@ -59,7 +59,7 @@ def _incidents(facts: Facts) -> Entries:
         "summary": headline(overview),
         "incidents": incidents_report(overview, links),
         "tables": tables_report(overview),
-        "open incidents": len(overview.unsettled),
+        OPEN: len(overview.unsettled),
     }
     for incident in (*overview.unsettled[:_MOST_NOTES], *overview.settled[:MOST_SETTLED]):
         settled = " (settled)" if incident.state == "settled" else ""

@@ -24,8 +24,12 @@ from drift_watch.monitoring.records import deployment_state
 from drift_watch.orchestration.checks.badges import Readers, report_badges, report_not_checked
 from drift_watch.orchestration.context import ProjectContext
 from drift_watch.orchestration.jobs.profile_assets import report_again
-from drift_watch.orchestration.jobs.quality import update_reports
-from drift_watch.orchestration.jobs.report_contents import INCIDENTS, QUALITY_REPORTS
+from drift_watch.orchestration.jobs.quality import (
+    is_overview_shown,
+    update_overview,
+    update_reports,
+)
+from drift_watch.orchestration.jobs.report_contents import QUALITY_REPORTS
 from drift_watch.orchestration.loading.outlining import save_outline
 from drift_watch.orchestration.materializations import latest_materializations, record_new_builds
 from drift_watch.orchestration.runs import SHARE_THE_STORE
@@ -72,12 +76,13 @@ def main_sensor(
         except Exception as error:
             latest = latest_materializations(instance, wrapped, shown)
             report_not_checked(instance, readers, latest, error)
+            update_overview(instance, wrapped, location, error)
             raise
         obstacle = scheduler.why_reading_waits()
         batches = [scheduler.next_decisions(), [] if obstacle else scheduler.next_reading()]
         requests = [scheduler.request_run(batch) for batch in batches if batch]
         if is_caught_up:
-            _update_reports(context, wrapped, project, cursor)
+            _update_reports(context, wrapped, project, location, cursor)
         why = None if requests else obstacle or "Nothing to do."
         return dg.SensorResult(run_requests=requests, skip_reason=why, cursor=json.dumps(cursor))
 
@@ -117,6 +122,7 @@ def _update_reports(
     context: dg.SensorEvaluationContext,
     wrapped: ProjectContext,
     project: Project,
+    location: str | None,
     cursor: dict[str, Any],
 ) -> None:
     """If the store has been written to: the incidents and, once no work is under way, the rest."""
@@ -124,16 +130,20 @@ def _update_reports(
         # A deadline can pass, and the definitions can change, without a write.
         version = f"{revision_of(tx)} {now():%F %H} {wrapped.project.loaded_at:%T}"
         is_busy = tasks.find(tx, "profile", "triage", "compare", state="launched")
-    for entry, names in (
-        ("incidents", [INCIDENTS]),
-        ("reports", [] if is_busy else QUALITY_REPORTS),
-    ):
-        try:
-            if names and cursor.get(entry) != version:
-                is_done = update_reports(context.instance, wrapped, project, names)
-                cursor[entry] = version if is_done else None
-        except Exception as error:  # noqa: BLE001 - a report must not keep runs from being launched
-            context.log.warning(f"The {entry} in Dagster could not be updated: {describe(error)}")
+    instance = context.instance
+    # A report must not keep this tick's runs from being launched.
+    try:
+        if cursor.get("overview") != version or not is_overview_shown(instance, wrapped):
+            update_overview(instance, wrapped, location, project)
+            cursor["overview"] = version
+    except Exception as error:  # noqa: BLE001
+        update_overview(instance, wrapped, location, error)
+    try:
+        is_due = cursor.get("reports") != version and not is_busy
+        if is_due and update_reports(instance, wrapped, project, QUALITY_REPORTS):
+            cursor["reports"] = version
+    except Exception as error:  # noqa: BLE001
+        context.log.warning(f"The reports on quality could not be updated: {describe(error)}")
 
 
 def _for_this_store(

@@ -93,6 +93,6 @@ def stored_project(tx: Transaction, outline: Outline, store: Store, owner: str) 
         )
         for name, asset in outline.assets.items()
     }
-    alive = {location.name for location in LOCATIONS.find(tx) if not location.is_silent}
+    alive = {location.name for location in LOCATIONS.find(tx) if not location.has_missed_beats}
     silent = tuple({*watchers.values()} - alive)
     return Project(outline.graph(), known, store, owner, silent_locations=silent)

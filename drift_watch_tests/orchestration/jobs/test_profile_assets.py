@@ -97,3 +97,22 @@ def test_a_run_of_our_assets_is_not_the_users_but_one_with_any_of_theirs_is(live
     theirs = live.build("orders", PROFILE, partition=days_ago(2)).dagster_run
 
     assert (is_our_run(ours), is_our_run(theirs)) == (True, False)
+
+
+def test_a_profile_cannot_fail_a_backfill(live):
+    live.sql("alter table orders rename column day to other")
+
+    result = live.definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+        instance=live.instance,
+        partition_key=days_ago(3),
+        asset_selection=[dg.AssetKey.from_user_string(PROFILE)],
+        tags={"dagster/backfill": "abcdefgh"},
+    )
+
+    assert result.success
+
+
+def test_an_unpartitioned_profile_keeps_its_figures_in_a_run_of_the_users(shop):
+    shop.start().build("orders", PROFILE, partition=day(0))
+
+    assert shop.shown(PROFILE)["rows"] == 200

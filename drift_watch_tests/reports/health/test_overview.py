@@ -3,8 +3,12 @@
 import json
 from datetime import timedelta
 
+import dagster as dg
+import pytest
+
 from drift_watch.core.periods import now
 from drift_watch.monitoring.locations import LOCATIONS
+from drift_watch.orchestration.sensors import main
 from drift_watch_tests.small_shop import day, orders_sql
 
 INCIDENTS = "drift_watch/incidents"
@@ -103,7 +107,7 @@ def test_no_table_is_healthy_once_the_sensor_has_stopped(shop):
 
     with shop.store.write() as tx:
         [location] = LOCATIONS.find(tx)
-        LOCATIONS.put(tx, location.model_copy(update={"seen_at": now() - timedelta(hours=2)}))
+        LOCATIONS.put(tx, location.model_copy(update={"seen_at": now() - timedelta(minutes=11)}))
 
     assert statuses(shop) == {"orders": "not_checked"}
     assert "has stopped" in shop.command("status")
@@ -141,3 +145,57 @@ def test_a_day_with_a_confirmed_defect_is_not_kept(shop):
     said = shop.evaluation("revenue", "quality").description
     assert shop.badge("revenue", "quality") == "ERROR"
     assert f"{day(0)}: it has the defect of incident 1, and has not been corrected." in said
+
+
+def test_the_overview_is_not_green_while_the_sensor_fails(shop, monkeypatch):
+    shop.start()
+    healthy = shop.shown(INCIDENTS)
+
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(main, "reconcile_all", lambda _: 1 / 0)
+        shop.settle()
+
+    assert shop.shown(INCIDENTS)["summary"].startswith("Not checked: the sensor")
+    assert "tables" not in shop.shown(INCIDENTS)
+    shop.settle()
+    assert shop.shown(INCIDENTS) == healthy
+
+
+def test_a_healthy_location_does_not_hide_the_incident_of_one_that_shares_its_asset(shop):
+    shop.start()
+    theirs = {"code location": "other", "open incidents": 1}
+    key = dg.AssetKey.from_user_string(INCIDENTS)
+    shop.instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=theirs))
+
+    shop.load(0)
+    shop.settle()
+
+    assert shop.shown(INCIDENTS) == theirs
+
+
+def test_the_damage_in_brief_is_that_of_the_worst_report_and_names_the_others(shop):
+    shop.start(reports=["monthly", "revenue", "staged"]).load(0, factor=100)
+    shop.build("monthly", partition="2025-02-01")
+    shop.settle()
+
+    damage = status(shop)["incidents"][0]["damage"]
+    assert "(100 times too high)" in damage
+    assert "monthly" in damage.partition("Also wrong")[2]
+
+
+def test_a_rebuild_is_not_called_restated_until_it_is_verified(shop):
+    shop.start().load(0, euro="eur")
+    shop.settle()
+    shop.answer("defect")
+    shop.load(0, models=[])
+    shop.settle()
+
+    shop.build("staged", "revenue", partition=day(0))
+    requests = shop.daemon.tick("drift_watch")
+
+    assert "It has been rebuilt, but that is not verified." in shop.note()
+    assert "restated to" not in shop.note()
+    for request in requests:
+        shop.daemon.execute(request, "drift_watch")
+    shop.settle()
+    assert "amount was 15,540, restated to 21,900" in shop.note()

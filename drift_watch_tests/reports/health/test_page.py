@@ -56,7 +56,8 @@ def test_it_shows_no_personal_value_and_users_text_stays_text(tmp_path):
         marked = {"salary": {"sensitive": True}, "secret": {"sensitive": True}}
         tables = {"people": {"time_column": "day", "columns": marked}}
         definitions = dg.Definitions([dg.AssetSpec("people")])
-        site.wrap(definitions, watch="people", tables=tables, platform_owner=nasty).settle()
+        site.wrap(definitions, watch="people", tables=tables).settle()
+        site.command("corrections", "add", "people", "2025-01-02", "--name", nasty, "--reason", "a")
         page = written(site)
 
     charts = charts_in(page)

@@ -1,7 +1,7 @@
 """Which reports an incident has made wrong, by how much, and what they were restated to."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from drift_watch.core.documents.blocks import Line, Span, sentence
 from drift_watch.core.periods import Period
@@ -12,13 +12,19 @@ from drift_watch.lineage.impact.result import (
     Difference,
     Tense,
     clauses,
+    largest_error,
     summed,
     when,
 )
 
 _MOST_PERIODS = 2  # of one model, that get a line each
-Stage = Literal["not_built", "wrong", "left", "restated"]
-_TENSES: dict[Stage, Tense] = {"not_built": "would be", "restated": "was"}
+Stage = Literal["wrong", "left", "rebuilt", "restated", "not_built"]  # the gravest first
+_TENSES: dict[Stage, Tense] = {"not_built": "would be", "rebuilt": "was", "restated": "was"}
+_REMARKS: dict[Stage, str] = {
+    "left": "Its owner chose not to restate it.",
+    "rebuilt": "It has been rebuilt, but that is not verified.",
+    "not_built": "It has not been built from this data.",
+}
 
 
 class Damage(NamedTuple):
@@ -28,6 +34,7 @@ class Damage(NamedTuple):
     periods: Sequence[Period]
     stage: Stage
     clauses: list[str]  # one for each total that is off, the most telling first
+    error: float  # the largest, as a share of the right figure
 
     @property
     def subject(self) -> str:
@@ -35,10 +42,7 @@ class Damage(NamedTuple):
 
     @property
     def remark(self) -> str:
-        return {
-            "not_built": "It has not been built from this data.",
-            "left": "Its owner chose not to restate it.",
-        }.get(self.stage, "")
+        return _REMARKS.get(self.stage, "")
 
     @property
     def line(self) -> Line:
@@ -48,10 +52,10 @@ class Damage(NamedTuple):
 
 
 def changed_models(incident: Incident) -> list[str]:
-    """The models whose numbers the drift changed, published reports first."""
-    published = {publication.report for publication in incident.publications}
-    changed = (name for name, effect in incident.effects.items() if effect.changed)
-    return sorted(changed, key=lambda name: (name not in published, name not in incident.reports))
+    """The models whose numbers the drift changed: reports first, and of those the worst."""
+    found = sorted(damages(incident, incident.effects), key=_gravest_first)
+    names = dict.fromkeys(damage.model for damage in found)
+    return sorted(names, key=lambda name: name not in incident.reports)
 
 
 def damages(incident: Incident, names: Iterable[str]) -> Iterator[Damage]:
@@ -61,26 +65,28 @@ def damages(incident: Incident, names: Iterable[str]) -> Iterator[Damage]:
         staged: dict[Stage, list[Difference]] = {}
         for difference in effect.changed:
             staged.setdefault(_stage(incident, name, difference.period), []).append(difference)
-        for stage, own in sorted(staged.items(), key=lambda pair: pair[0] != "wrong"):
+        for stage, own in sorted(staged.items(), key=lambda pair: get_args(Stage).index(pair[0])):
             for group in [own] if len(own) > _MOST_PERIODS else [[each] for each in own]:
                 periods = [each.period for each in group if each.period]
                 restated = _restated(incident, name, group) if stage == "restated" else None
                 tense, is_rough = _TENSES.get(stage, "is"), effect.basis == "baseline"
                 said = clauses(summed(group), effect.counts, tense, restated, is_rough=is_rough)
-                yield Damage(name, periods, stage, said)
+                yield Damage(name, periods, stage, said, largest_error(summed(group)))
 
 
 def damage_in_brief(incident: Incident) -> str:
-    """One sentence on the worst that the incident did to a report."""
+    """The worst that the incident did to a report, and the others that are or may be wrong."""
     if incident.is_harmless:
         return "None."
-    reports = [name for name in changed_models(incident) if name in incident.reports]
-    if worst := next(damages(incident, reports), None):
-        others = len(reports) - 1
-        more = f" {others} more {'report is' if others == 1 else 'reports are'} affected."
-        return f"{worst.subject}: {worst.clauses[0]}.{more if others else ''}"
+    found, said = sorted(damages(incident, incident.reports), key=_gravest_first), []
+    if found:
+        said.append(f"{found[0].subject}: {found[0].clauses[0]}. {found[0].remark}".rstrip())
+        wrong = {each.model for each in found if each.stage in ("wrong", "left")} - {found[0].model}
+        said += [f"Also wrong: {in_prose(sorted(wrong))}."] if wrong else []
     if unknown := unmeasured_reports(incident):
-        return f"The impact on {in_prose(unknown)} is not known."
+        said.append(f"The impact on {in_prose(unknown)} is not known.")
+    if said:
+        return " ".join(said)
     return "No report changed." if incident.reports else "No report is affected."
 
 
@@ -118,7 +124,15 @@ def _stage(incident: Incident, name: str, period: Period | None) -> Stage:
         return "not_built"
     if any(each.is_affected for each in built):
         return "left" if incident.is_answered("no_restate", name) else "wrong"
-    return "restated"
+    sources = {name} if not built[0].is_live else incident.lineage.keys()
+    checks = (each for each in incident.latest_verifications if each.asset in sources)
+    own = (c for c in checks if period is None or any(map(period.rows_window.overlaps, c.windows)))
+    is_verified = all(check.comparison.result == "passed" for check in own)
+    return "restated" if is_verified else "rebuilt"
+
+
+def _gravest_first(damage: Damage) -> tuple[int, float]:
+    return get_args(Stage).index(damage.stage), -damage.error
 
 
 def _restated(
