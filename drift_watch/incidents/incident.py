@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from drift_watch.core.periods import Window, now
+from drift_watch.core.periods import Period, Window, now
 from drift_watch.core.state.tasks import Task, TaskKind
 from drift_watch.incidents import facts
 from drift_watch.incidents.analysis.cause.record import Cause
@@ -292,6 +292,16 @@ class Incident(BaseModel):
         """Whether it can still change. A report that was not restated can reopen a settled one."""
         lingers = any(each.is_affected for each in self.affected_partitions)
         return self.state != "settled" or (lingers and not self.is_harmless) or self.is_restating
+
+    def reached(self, asset: str, period: Period) -> bool:
+        """Whether that period of the asset had the drift, seen in it or not."""
+        seen = (each for each in self.occurrences if each.asset == asset and not each.is_withdrawn)
+        if any(each.period.key == period.key for each in seen):
+            return True
+        own = (p for p in self.affected_partitions if p.asset == asset and not p.is_passed_over)
+        windows = [window for each in own for window in each.windows]
+        is_void = self.is_withdrawn or self.merged_into or period.is_snapshot
+        return not is_void and asset != self.table and any(map(period.overlaps, windows))
 
     def findings_in(self, asset: str, column: str | None) -> list[Finding]:
         there = (each for each in self.occurrences if each.asset == asset)

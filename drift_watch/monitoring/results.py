@@ -84,6 +84,8 @@ def why_not_evaluated(tx: Transaction, project: Project, result: ProfileResult) 
     noun = "snapshot" if result.period.is_snapshot else "period"
     period, needed = result.period, f"{MIN_HISTORY} are needed to compare with"
     earlier = records.profiles_before(tx, result.asset, period.start, MIN_HISTORY, period.segment)
+    if period.is_snapshot and not earlier and result.profile.rows <= SMALL:
+        return "it has been read once, and is compared from its second reading on"
     if len(earlier) < MIN_HISTORY:
         return f"it has {plural(len(earlier), f'earlier {noun}')}, and {needed}"
     if not (result.evaluation or result.glance):

@@ -28,6 +28,8 @@ from drift_watch.monitoring.metrics.registry import METRICS
 MOST_PERIODS = 120
 _MOST_VALUES = 6  # of one column
 _COMMON = 0.02  # a value that has never had this share of the rows is no category
+# Of the usual width. The detector tests all values at once, and sees what one alone would not.
+_OF_A_VALUE = 0.5
 _LEAST_IN_A_SEGMENT = 0.3  # in logarithms
 
 
@@ -110,13 +112,13 @@ class TableSeries:
         for value in sorted(peaks, key=lambda value: -peaks[value])[:_MOST_VALUES]:
             counts = np.array([np.nan if t is None else t.get(value, 0) for t in tallies])
             shares = counts / np.where(rows > 0, rows, np.nan)
-            signal = Signal(column.name, rows, shares, least_share(2 * LEAST_SHARE, rows))
-            series = self._series(f"share of {value}", signal, shares)
+            signal = Signal(column.name, rows, shares, least_share(4 * LEAST_SHARE, rows))
+            series = self._series(f"share of {value}", signal, shares, _OF_A_VALUE)
             yield Figure(column.name, "values", series, value)
 
     @np.errstate(all="ignore")
-    def _series(self, title: str, signal: Signal, observed: Floats) -> TimeSeries:
-        found = expect(self._timeline, signal, 0, self._tuning.width(signal.column))
+    def _series(self, title: str, signal: Signal, observed: Floats, width: float = 1) -> TimeSeries:
+        found = expect(self._timeline, signal, 0, width * self._tuning.width(signal.column))
         is_known = (found.history >= MIN_HISTORY) & np.isfinite(found.expected + found.margin)
         least = -np.inf if np.any(observed < 0) else 0
         most = 1 if signal.unit == "share" else np.inf

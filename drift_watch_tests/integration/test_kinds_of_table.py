@@ -141,7 +141,7 @@ def test_a_table_with_no_time_column_is_compared_with_its_snapshots(site):
 
     grow("delete from orders where rowid >= 1200")
     assert [f.metric for f in site.incident().findings] == ["rows"]
-    assert "That detects less" in site.evaluation("orders", "drift").metadata["incident 1"].value
+    assert "That detects less" in site.note()
 
     grow(f"insert into orders {orders_sql(day(0), days=4)}")
     assert site.incident().state == "settled"
@@ -183,7 +183,9 @@ def test_columns_whose_names_differ_only_in_punctuation_stay_apart(site):
 
     graph = site.definitions.resolve_asset_graph()
     maxima = {
-        graph.get(event.asset_key).metadata["column"]: event.materialization.metadata["max"].value
+        graph.get(event.asset_key).metadata["column"]: event.materialization.metadata[
+            "statistics"
+        ].value["max"]
         for event in run.get_asset_materialization_events()[1:]
     }
     assert maxima == {"unit price": 1, "unit_price": 2}

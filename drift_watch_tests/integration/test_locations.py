@@ -79,7 +79,7 @@ def test_a_dependant_in_another_location_is_found_and_rechecked_there(shop, frau
         "ERROR",
         "passed",
     )
-    assert "Code locations seen: fraud, shop" in note(shop)
+    assert "locations were searched: fraud, shop" in note(shop)
     with shop.store.read() as tx:
         assert TOKEN not in str(tx.connection.execute(select(tables.lineages)).all())
 

@@ -60,7 +60,7 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     shop.settle()
 
     note = shop.note()
-    assert "seen: 50 extra events." in note
+    assert "seen: there are 250 events instead of 200 (25% too many)." in note
     assert "Checked and unchanged: unique." in note
     why = "it is written in Python, and only SQL can be run again"
     assert f"Impact unknown for scores, because {why}." in note
@@ -99,7 +99,7 @@ def test_a_model_is_not_called_unchanged_while_some_drift_has_no_repair(shop):
 def test_a_person_can_give_the_repair(shop):
     shop.start().load(0, factor=1.25)
     shop.settle()
-    assert "For a closer estimate, give a repair for the drift in amount." in shop.note()
+    assert "For a closer figure, say how the values of amount should be corrected." in shop.note()
     with pytest.raises(DriftWatchError, match="is about amount, not currency"):
         shop.command("impact", "orders.currency", "--incident", 1, "--repair", "1")
 

@@ -6,7 +6,8 @@ import dagster as dg
 import pytest
 
 from drift_watch import DriftWatchError
-from drift_watch_tests.small_shop import day, orders_sql
+from drift_watch_tests.rebuilt_shop import RebuiltShop
+from drift_watch_tests.small_shop import day, days_ago, orders_sql
 
 pytestmark = pytest.mark.stories
 
@@ -109,7 +110,7 @@ def test_it_resumes_where_it_was_killed(shop):
         shop.settle()
     shop.start()  # the daemon died too
     assert shop.built(before) == [("staged", day(1)), ("staged", day(2)), ("revenue", day(1))]
-    assert f"Stopped: revenue {day(2)} was not fixed" in shop.note()
+    assert f"has stopped: revenue {day(2)} was not fixed" in shop.note()
 
     shop.command("restate", 1, "--name", "on call")
     shop.settle()
@@ -195,3 +196,21 @@ def test_a_new_level_is_the_baseline_but_a_one_off_is_not(shop, answer, incident
     shop.settle()
 
     assert len(shop.incidents()) == incidents
+
+
+def test_a_rebuild_that_reads_a_source_is_weighed_only_after_the_source_is_read(tmp_path):
+    with RebuiltShop(tmp_path) as shop:
+        scale = f"update raw_orders set amount = amount * {{}} where ordered_at >= '{days_ago(1)}'"
+        shop.start().load(1).sql(scale.format(100))
+        shop.nightly()
+        shop.sql(scale.format(0.01))
+        shop.tick_schedule()
+        shop.finish()
+        shop.command("restate", 1, "--name", "on call")
+
+        [request] = shop.daemon.tick("drift_watch_rebuilds")
+        shop.daemon.execute(request, "drift_watch_rebuilds")
+        shop.daemon.tick("drift_watch_rebuilds")
+        shop.settle()
+
+        assert (shop.incident().state, shop.incident().restatement.state) == ("settled", "done")

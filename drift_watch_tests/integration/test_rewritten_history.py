@@ -40,7 +40,7 @@ def test_an_edit_that_drops_rows_is_one_incident_that_quotes_it_and_ends_with_it
     assert "+ where o.order_id % 100 >= 29" in note
     [(before,)] = shop.sql(f"select sum(amount) from raw_orders where ordered_at < '{days_ago(1)}'")
     [(after,)] = shop.sql(f"select sum(total) from revenue where day < '{days_ago(1)}'")
-    assert f"(was {before:,.0f}, now {after:,.0f})" in note
+    assert f"is {after:,.0f}, against {before:,.0f} before (29% lower)" in note
     assert len([d for d in shop.decisions() if d.decision == "scope"]) < 10
     assert shop.finish().state == "confirmed"
 
@@ -263,7 +263,7 @@ def test_a_report_that_is_itself_edited_gets_its_figures_before_and_after(shop):
     shop.edit("revenue", MODELS["revenue"].replace("sum(amount)", "sum(amount) * 2")).nightly()
 
     assert shop.incident().table == "revenue"
-    assert f"(was {before:,.0f}, now {2 * before:,.0f})" in shop.note()
+    assert f"is {2 * before:,.0f}, against {before:,.0f} before (100% higher)" in shop.note()
 
 
 def test_an_edit_that_moves_customers_between_days_is_one_incident_through_to_its_revert(tmp_path):

@@ -111,7 +111,7 @@ def test_the_join_that_finds_no_match_is_named_with_the_value(shop, sql):
 
     note = shop.note()
     assert "Its inner join on `currency` finds no row in rates for `eur`, and drops 30%." in note
-    assert "Everything arrived on time" in note
+    assert "No input was late" in note
     [origin] = json.loads(shop.command("explain", "priced", day(0), "--json"))["origins"]
     assert (origin["incident"], origin["path"]) == (1, ["orders", "staged", "priced"])
     assert origin["impact"]["rows"] == {"now": 140, "repaired": 200}

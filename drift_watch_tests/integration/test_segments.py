@@ -270,7 +270,7 @@ def test_a_new_dynamic_partition_learns_and_a_deleted_one_is_not_missed(tmp_path
         regions.sweep()
 
         assert regions.incidents() == []
-        assert "history in east" in regions.evaluation("orders", "drift").description
+        assert "Learning in east" in regions.evaluation("orders", "drift").description
 
 
 def test_a_table_that_was_read_whole_is_cut_once_its_incident_has_settled(regions):

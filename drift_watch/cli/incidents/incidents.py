@@ -230,6 +230,7 @@ def restate(
 ) -> None:
     """Have Dagster rebuild the affected partitions, in lineage order. Run it again to resume."""
     from drift_watch.incidents import records
+    from drift_watch.incidents.recovery.plan import plan
     from drift_watch.incidents.recovery.progress import start
     from drift_watch.incidents.rendering.note.restatement import plan_lines, verification_lines
     from drift_watch.incidents.rendering.summary import restatement_json
@@ -243,7 +244,9 @@ def restate(
         return
     for line in (*verification_lines(incident), *plan_lines(incident)):
         show_line(*line)
-    if incident.is_restating:
+    if incident.is_restating and not any(item.action == "rebuild" for item in plan(incident)):
+        print("There is nothing that a restatement can rebuild now.")
+    elif incident.is_restating:
         print("The restatement is under way: the sensor drift_watch_rebuilds launches its runs.")
     elif incident.restatement and incident.restatement.problem:
         print(printable(f"The restatement has stopped: {incident.restatement.problem}."))

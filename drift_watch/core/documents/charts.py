@@ -18,6 +18,7 @@ from drift_watch.core.wording import Unit
 GREY, RED, GREEN, AMBER, BLUE = "#7d8499", "#e5484d", "#30a46c", "#e09112", "#4f7ce8"
 PURPLE = "#9b59d0"
 WIDE, NARROW = 680, 360  # pixels, in Dagster and on a page that a phone may show
+_SMALL = 440  # for both
 INCIDENT, ANNOTATION = "Incident", "Annotation"
 MARKS = {INCIDENT: RED, ANNOTATION: PURPLE}
 
@@ -56,6 +57,10 @@ class TimeSeries:
     low: Sequence[float | None]
     high: Sequence[float | None]
     marks: Sequence[Mark] = ()
+
+    def expects(self, position: int, value: float) -> bool:
+        low, high = self.low[position], self.high[position]
+        return low is not None and high is not None and low <= value <= high
 
     def datasets(self) -> Json:
         """What fills in its `spec`, with no more digits than a reader can use."""
@@ -166,7 +171,7 @@ def strip(marks: Mapping[str, str], styles: Mapping[str, tuple[str, str]]) -> Pi
     palette = {"domain": list(used), "range": [colour for colour, _ in used.values()]}
     axis = {"labelAngle": 0, "labelOverlap": "greedy", "labelSeparation": 16, "ticks": False}
     spec = {
-        "width": min(WIDE, 260 + 24 * len(marks)),
+        "width": _SMALL,
         "height": 22,
         "data": {"values": [{"period": key, "mark": mark} for key, mark in marks.items()]},
         "mark": "rect",
@@ -185,7 +190,7 @@ def bars(counts: Mapping[str, int], of: int | None = None) -> Picture:
     top = max(of or 0, *counts.values(), 1)
     scale, axis = {"domain": [0, top]}, {"tickCount": min(top, 8), "format": ",d"}
     spec = {
-        "width": WIDE,
+        "width": _SMALL,
         "height": 24 * len(counts),
         "data": {"values": [{"name": name, "count": n} for name, n in counts.items()]},
         "mark": {"type": "bar", "color": GREEN if of else BLUE},
@@ -210,7 +215,7 @@ def chart_library() -> str:
     """The script that draws a specification in a browser."""
     import vl_convert
 
-    return vl_convert.javascript_bundle(None)
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]
 
 
 @lru_cache(maxsize=128)

@@ -103,7 +103,9 @@ def _by_itself(incident: Incident, affected: AffectedPartition) -> PlanItem:
         if affected.is_refreshed:
             reason = "it has had a full refresh, but no profile has confirmed the fix"
             return PlanItem(affected, "full_refresh", reason)
-        return PlanItem(affected, "full_refresh", "it is incremental, and needs a full refresh")
+        return PlanItem(
+            affected, "full_refresh", "it is incremental, and needs a full refresh in a Dagster run"
+        )
     is_pending = any(pending.report == name for pending in incident.pending_reviews)
     is_published = name in incident.reports and not affected.is_passed_over
     if is_published and (is_pending or not incident.is_answered("restate", name)):

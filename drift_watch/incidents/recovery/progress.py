@@ -69,6 +69,12 @@ def next_run(
     return _one_run(project, kind_of, free, free, None)
 
 
+def awaits_a_reading(tx: Transaction, batch: Sequence[tasks.Task]) -> bool:
+    """Whether the origin must be read before these rebuilds count, as when they read a source."""
+    origins = {records.load(tx, task.incident).table for task in batch if task.incident}
+    return any(task.asset in origins for task in tasks.unevaluated(tx))
+
+
 def record_end(tx: Transaction, batch: Sequence[tasks.Task], problem: str | None) -> None:
     """Finish the tasks of a rebuild's run. Whatever it left undone stops its restatement."""
     tasks.finish(tx, batch)

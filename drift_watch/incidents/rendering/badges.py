@@ -160,6 +160,11 @@ class Badges:
             caveat = " Its own rows are checked only after its SQL is edited."
         return Badge("passed", f"No open incident upstream affects it.{caveat}")
 
+    def awaits_a_triage_upstream(self, asset: str) -> bool:
+        return bool(self._untriaged) and bool(
+            self._untriaged & self._project.graph.ancestors(asset)
+        )
+
     def _is_unread(self, table: str) -> bool:
         """Whether its reading has failed or is overdue."""
         state = self._states.get(table)

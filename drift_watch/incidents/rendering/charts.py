@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from drift_watch.core.documents.charts import ANNOTATION, INCIDENT, Mark
-from drift_watch.core.periods import Segment, key_of
+from drift_watch.core.periods import Period, Segment, key_of
 from drift_watch.incidents.facts import DriftOccurrence
 from drift_watch.incidents.incident import Incident
 from drift_watch.monitoring.annotations import Annotation, by_day
@@ -12,37 +12,39 @@ from drift_watch.monitoring.series import Figure
 
 
 class Marker:
-    """Marks the figures of one table or, if it is read in segments, of one of those."""
+    """Marks the figures of these periods of a table."""
 
     def __init__(
         self,
         table: str,
+        periods: Sequence[Period],
         incidents: Iterable[Incident],
         annotations: Sequence[Annotation],
-        segment: Segment = (),
     ) -> None:
+        self._table = table
         self._annotations = by_day(each for each in annotations if each.incident is None)
-        self._occurrences = [
-            (incident, occurrence)
-            for incident in incidents
-            if not (incident.merged_into or incident.is_withdrawn)
-            for occurrence in incident.occurrences
-            if (occurrence.asset, occurrence.period.segment) == (table, segment)
-        ]
+        related = (i for i in incidents if table == i.table or table in i.trace.affected)
+        self._reached = [(i, p) for i in related for p in periods if i.reached(table, p)]
 
     def marked(self, figure: Figure) -> Figure:
         return figure._replace(series=replace(figure.series, marks=list(self._marks(figure))))
 
     def _marks(self, figure: Figure) -> Iterator[Mark]:
-        observed = dict(zip(figure.series.times, figure.series.observed, strict=True))
-        for at in observed:
+        series = figure.series
+        for at in series.times:
             if (note := self._annotations.get(at.date())) and note.is_about(figure.column):
                 yield Mark(at, ANNOTATION, note.note or note.kind)
-        for incident, occurrence in self._occurrences:
-            if (at := occurrence.period.start) in observed and _shows_in(occurrence, figure):
-                found = _as_found(occurrence, figure)
-                value = observed[at] if found is None and not occurrence.fix else found
-                yield Mark(at, INCIDENT, f"Incident {incident.id} ({incident.state})", value)
+        for incident, period in self._reached:
+            seen = [o for o in incident.occurrences if (o.asset, o.period) == (self._table, period)]
+            model = incident.trace.verdicts.get(self._table)
+            is_reached = model and (model.reach.rows or model.reach.includes(figure.column))
+            if any(_shows_in(each, figure) for each in seen) or is_reached:
+                n = series.times.index(period.start)
+                found = next((_as_found(each, figure) for each in seen), None)
+                value = series.observed[n] if found is None else found
+                is_usual = value is None or series.expects(n, value)
+                label = f"Incident {incident.id} ({incident.state})"
+                yield Mark(period.start, INCIDENT, label, None if is_usual else value)
 
 
 def title_of_figure(figure: Figure, segment: Segment = ()) -> str:

@@ -20,7 +20,10 @@ from drift_watch.warehouse.adapters.base import WarehouseAdapter
 
 # The total of a key or of a part of a date means nothing.
 _NOT_A_MEASURE = re.compile(r"(?i)(^|[_ ])(id|key|no|number|code|rank|year|month|week|day|hour)$")
+_MONEY = re.compile(r"(?i)revenue|sales|amount|profit|cost|spend")  # readers look for it first
+_PLURAL = re.compile(r"(?i)[a-z]+[^s_]s")
 _MOST_MEASURES = 3
+Basis = Literal["repair", "revision", "baseline"]
 Tense = Literal["is", "was", "would be"]
 
 
@@ -49,7 +52,7 @@ class Effect(Record):
     counts: tuple[str, ...] = ()  # the measures that count things
     not_measured: str | None = None
     # What the right figures come from: a repair, the model's last version, or its usual ones.
-    basis: Literal["repair", "revision", "baseline"] = "repair"
+    basis: Basis = "repair"
 
     @property
     def changed(self) -> list[Difference]:
@@ -109,28 +112,34 @@ def clauses(
     counts: Collection[str],
     tense: Tense,
     restated: Mapping[str | None, float] | None = None,
-    *,
-    is_rough: bool = False,
+    basis: Basis = "repair",
 ) -> list[str]:
     """One for each total that is off. `restated` has those that were read after a rebuild.
 
     In it, None stands for the number of rows.
     """
-    measures = sorted(changed_measures(difference).items(), key=lambda item: item[0] in counts)
+    measures = sorted(
+        changed_measures(difference).items(),
+        key=lambda item: (item[0] in counts, not _MONEY.search(item[0])),
+    )
     shown: list[tuple[str | None, Figures]] = [*measures[:_MOST_MEASURES]]
     shown += [(None, difference.rows)] if difference.rows.now != difference.rows.repaired else []
     plural_verb, said = {"is": "are", "was": "were"}.get(tense, tense), []
     for name, figures in shown:
         wrong, right = amount(figures.now), amount(figures.repaired)
+        is_a_count = name in counts or isinstance(figures.now, int)
         is_noun = name is None or (
-            name in counts and re.fullmatch(r"[a-z]{2,}s", name, re.IGNORECASE)
+            is_a_count and _PLURAL.fullmatch(name) and not _MONEY.match(name)
         )
         start = f"{name or 'the row count'} {tense} {wrong}"
         if is_noun and figures.now != 1:
             start = f"there {plural_verb} {wrong} {name or 'rows'}"
-        if restated is None:
-            how_far = _how_far(figures, *(("few", "many") if is_noun else ("low", "high")))
-            said.append(f"{start} instead of {'about ' * is_rough}{right}{how_far}")
+        if restated is None and basis == "revision":  # an edit may have been meant
+            said.append(f"{start}, against {right} before{_how_far(figures, 'lower', 'higher')}")
+        elif restated is None:
+            words = ("too few", "too many") if is_noun else ("too low", "too high")
+            about = "about " if basis == "baseline" else ""
+            said.append(f"{start} instead of {about}{right}{_how_far(figures, *words)}")
         elif name in restated:
             said.append(f"{start}, restated to {amount(restated[name])}")
         else:
@@ -145,8 +154,8 @@ def _how_far(figures: Figures, low: str, high: str) -> str:
     if now <= 0 or repaired <= 0:
         return ""
     if (ratio := now / repaired) >= 3:
-        return f" ({ratio:,.{0 if ratio >= 9.95 else 1}f} times too {high})"
-    return f" ({percent_off(ratio)} too {low if now < repaired else high})"
+        return f" ({ratio:,.{0 if ratio >= 9.95 else 1}f} times {high})"
+    return f" ({percent_off(ratio)} {low if now < repaired else high})"
 
 
 def amount(value: float) -> str:

@@ -10,6 +10,7 @@ from drift_watch.orchestration.reading.liveness import showing_life
 
 STORE_WAIT_SECONDS = 5.0  # the longest that a user's run waits for our store
 _IO_KEY = "drift_watch_io"
+_LAST = {"dagster/priority": "-1"}  # so that no step of the user's waits for a free process
 
 
 class _NoStorage(dg.IOManager):
@@ -44,6 +45,7 @@ def check_step(
     inputs = {f"asset_{n}": key for n, key in enumerate(after)}
     as_op = dg.op(
         name=name,
+        tags={} if inputs else _LAST,
         ins=dict.fromkeys(inputs, dg.In(dg.Nothing, input_manager_key=_IO_KEY)),
         out=dict.fromkeys(specs, dg.Out(dg.Nothing, is_required=False, io_manager_key=_IO_KEY)),
     )
@@ -66,7 +68,7 @@ def asset_step(
     keys = {f"asset_{n}": spec.key for n, spec in enumerate(specs)}
     out = dict.fromkeys(keys, dg.Out(dg.Nothing, is_required=False, io_manager_key=_IO_KEY))
 
-    @dg.op(name=name, description=body.__doc__, out=out)
+    @dg.op(name=name, description=body.__doc__, out=out, tags=_LAST)
     def step(context: dg.OpExecutionContext) -> Iterator[dg.Output[None]]:
         body(context)
         skip_outputs(context)

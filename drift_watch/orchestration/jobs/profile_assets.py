@@ -33,21 +33,23 @@ def column_key(table: dg.AssetKey, column: str) -> dg.AssetKey:
 
 def profile_specs(wrapped: ProjectContext, table: Table) -> Iterator[dg.AssetSpec]:
     """The table's profile, and then those of its named columns."""
-    key = wrapped.key(table.name)
+    key, partitions = wrapped.key(table.name), partitions_of_profile(wrapped, table)
+    dated = " Each is dated by its period." if table.calendar and not partitions else ""
     profile = dg.AssetSpec(
         profile_key(key),
         deps=[key],
-        description=f"The row count and the profile of each period of `{table.name}`.",
+        description=f"The row count and the profile of each period of `{table.name}`.{dated}",
         group_name=GROUP,
-        partitions_def=partitions_of_profile(wrapped, table),
+        partitions_def=partitions,
         metadata={"table": dg.MetadataValue.asset(key)},
     )
     yield profile
     for column in table.columns:
+        meaning = wrapped.project.graph[table.name].meaning_of(column)
         yield profile.replace_attributes(
             key=column_key(key, column),
             deps=[profile.key],
-            description=wrapped.project.graph[table.name].meaning_of(column),
+            description=f"{meaning or ''}\n\nIts figures in each period.{dated}".strip(),
             metadata={**profile.metadata, "column": column},
         )
 
@@ -139,7 +141,7 @@ def _numbers(figures: Sequence[Figure], found: ProfileResult) -> dict[str, Any]:
     """Dagster draws one plot for each label, in the order of the alphabet."""
     numbers = {}
     for figure in figures:
-        series, label = figure.series, figure.series.title if figure.value else figure.metric
+        series, label = figure.series, figure.series.title
         label += f" in {key_of(found.period.segment)}" if found.period.segment else ""
         n = series.times.index(found.period.start)
         for suffix, values in (

@@ -91,6 +91,8 @@ def _collect(scheduler: Scheduler, wrapped: ProjectContext) -> None:
         if run and not run.is_finished:
             continue  # a rebuild may take many hours
         catch_up(instance, wrapped, {task.asset for task in batch})
+        if run and run.is_success and project.store.fetch(progress.awaits_a_reading, batch):
+            continue
         reconcile_all(project, of_any_location=True)
         if run and run.is_success:
             restart_failed_backfill(instance, backfill_of(instance, run))

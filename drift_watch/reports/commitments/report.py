@@ -6,6 +6,7 @@ from typing import Literal
 
 from drift_watch.core.documents import charts
 from drift_watch.core.documents.blocks import Document, Grid, Item, Section, Span
+from drift_watch.core.periods import ALL_TIME
 from drift_watch.core.wording import MOST_LISTED, listed, moment, plural
 from drift_watch.incidents.recovery.corrections import Correction
 from drift_watch.incidents.rendering.badges import Badge
@@ -73,7 +74,7 @@ def corrections_report(corrections: Sequence[Correction], most: int | None = Non
         how = f"incident {c.incident}" if c.incident else c.how.replace("_", " ")
         size = in_words(c.estimate, (), "was") if c.estimate else ""
         why = f"{c.name}: {c.reason}" if c.name else c.reason
-        rows.append((moment(c.at), c.asset, c.partition or "", how, size, why))
+        rows.append((moment(c.at), c.asset, c.partition or _days_of(c), how, size, why))
     months = Counter(sorted(f"{correction.at:%Y-%m}" for correction in corrections))
     grid = Grid(("restated", "table", "partition", "how", "size of the error", "why"), rows)
     chart = charts.bars(dict(list(months.items())[-12:]))
@@ -81,6 +82,12 @@ def corrections_report(corrections: Sequence[Correction], most: int | None = Non
     lead = f"Published partitions restated: {len(corrections):,}."
     lead = lead if rows else "No published partition has had to be restated."
     return Document("Corrections", (Span(lead),), (section,) if rows else ())
+
+
+def _days_of(correction: Correction) -> str:
+    """Of the rows that were corrected in a table with no partitions."""
+    days = sorted(f"{w.start:%F}" for w in correction.windows if w.start > ALL_TIME.start)
+    return f"{days[0]} to {days[-1]}" if len(set(days)) > 1 else "".join(days[:1])
 
 
 def _attained(result: Attainment) -> str:

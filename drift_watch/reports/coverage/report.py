@@ -100,7 +100,7 @@ def coverage_report(
         sections.append(Section("Gaps that affect the most reports", ranked))
     if config := closing_config(coverage, closing):
         sections.append(Section("Config to close the gaps", code=config))
-    lead = f"{plural(len(tables), 'asset has', 'assets have')} {plural(len(gaps), 'gap')}."
+    lead = f"Gaps in the checks of {plural(len(tables), 'asset')}: {len(gaps):,}."
     if gaps:
         affecting = sum(bool(gap.reports) for gap in gaps)
         lead += f" {plural(affecting, 'gap affects', 'gaps affect')} a report."

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from drift_watch.core.records import Json
 from drift_watch.incidents import records
 from drift_watch.incidents.incident import Incident
-from drift_watch.incidents.rendering.badges import Badges
+from drift_watch.incidents.rendering.badges import Badge, Badges
 from drift_watch.incidents.rendering.note.compose import subject_of
 from drift_watch.incidents.rendering.note.damage import damage_in_brief
 from drift_watch.incidents.severity import severity_of
@@ -68,6 +68,8 @@ def _health(badges: Badges, project: Project, name: str) -> TableHealth:
     badge = badges.drift(name)
     if badge.result != "failed" and any(name in i.trace.affected for i in badges.incidents):
         badge = badges.exposure(name)
+    elif badge.result == "passed" and badges.awaits_a_triage_upstream(name):
+        badge = Badge("pending", "A table upstream has drifted, and that is being traced.")
     statuses: dict[str, Status] = {
         "failed": "incident" if any(i.table == name for i in badge.incidents) else "affected",
         "pending": "checking",

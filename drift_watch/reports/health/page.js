@@ -8,7 +8,7 @@ function filter() {
   const { search, owner, status } = Object.fromEntries(new FormData(filters));
   const words = search.toLowerCase().split(/\s+/);
   for (const entry of entries) {
-    const text = entry.querySelector("summary").textContent.toLowerCase();
+    const text = (entry.textContent + entry.dataset.owners).toLowerCase();
     const isOwned = !owner || JSON.parse(entry.dataset.owners).includes(owner);
     const hasStatus = !status || entry.dataset.status.split(" ").includes(status);
     entry.hidden = !(isOwned && hasStatus && words.every((word) => text.includes(word)));

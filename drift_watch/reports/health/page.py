@@ -118,7 +118,7 @@ def _figures(
         if not (periods := profiles_before(tx, table, now(), MOST_PERIODS, segment)):
             continue
         history = TableSeries(periods, tuning, state.personal)
-        marker = Marker(table, incidents, annotations, segment)
+        marker = Marker(table, [each.period for each in periods], incidents, annotations)
         for group, figure in _in_order(history, drifted):
             series, title = marker.marked(figure).series, title_of_figure(figure, segment)
             if (spec := series.spec()) not in specs:

@@ -61,23 +61,23 @@ def freshness_of(tx: Transaction, table: str, incidents: Iterable[Incident]) -> 
     readings = Repository(tables.profiles, _Reading, inherited=lambda reading: reading)
     for reading in readings.find(tx, *where, order_by=column.start.desc(), limit=most):
         together.setdefault(reading.period.start, []).append(reading)
-    drifted: dict[str, PeriodStatus] = {}
-    for incident in sorted(incidents, key=lambda each: each.state != "settled"):
-        own = (each for each in incident.occurrences if each.asset == table)
-        status: PeriodStatus = "settled" if incident.state == "settled" else "incident"
-        drifted |= {each.period.key: status for each in own if not each.is_withdrawn}
-    periods = [_merged(own, drifted) for own in together.values()][:RECENT]
+    related = [i for i in incidents if table == i.table or table in i.trace.affected]
+    periods = [_merged(table, own, related) for own in list(together.values())[:RECENT]]
     latest = next((each.period for each in periods if each.rows), None)
     return Freshness(periods[::-1], latest, state.read_at)
 
 
-def _merged(readings: Sequence[_Reading], drifted: dict[str, PeriodStatus]) -> RecentPeriod:
-    statuses = {drifted.get(each.period.key) or _status(each) for each in readings}
+def _merged(
+    table: str, readings: Sequence[_Reading], incidents: Sequence[Incident]
+) -> RecentPeriod:
+    statuses = {_status(table, each, incidents) for each in readings}
     worst = next(status for status in PERIOD_STATUSES if status in statuses)
     return RecentPeriod(_name(readings[0].period), worst, sum(r.profile.rows for r in readings))
 
 
-def _status(reading: _Reading) -> PeriodStatus:
+def _status(table: str, reading: _Reading, incidents: Sequence[Incident]) -> PeriodStatus:
+    if states := {each.state for each in incidents if each.reached(table, reading.period)}:
+        return "settled" if states == {"settled"} else "incident"
     evaluation = reading.evaluation or reading.glance
     if evaluation is None or evaluation.status == "learning":
         return "not_evaluated"

@@ -53,14 +53,14 @@ def incidents_report(overview: Overview, links: Links) -> Document:
 
 def tables_report(overview: Overview) -> Document:
     """Each watched table's status, the worst first."""
-    rows = [
-        (table.name, STATUSES[table.status], ", ".join(table.owners), table.detail.replace("`", ""))
-        for table in overview.tables[:_MOST_ROWS]
-    ]
-    more = len(overview.tables) - len(rows)
-    rest = (Item(sentence(f"And {more:,} more. `drift-watch status` lists all.")),) if more else ()
-    section = Section("Status", rest, Grid(("table", "status", "owner", "detail"), rows))
-    return Document("Watched tables", (Span(headline(overview)),), (section,))
+    by_status: dict[str, list[Item]] = {}
+    for table in overview.tables[:_MOST_ROWS]:
+        text = f" ({', '.join(table.owners)}): {table.detail}"
+        item = Item((Span(table.name, "strong"), *sentence(text)))
+        by_status.setdefault(STATUSES[table.status], []).append(item)
+    if (more := len(overview.tables) - _MOST_ROWS) > 0:
+        by_status["More"] = [Item(sentence(f"`drift-watch status` lists the other {more:,}."))]
+    return Document("Watched tables", (), sections_of(by_status), is_compact=True)
 
 
 def status_report(overview: Overview, fresh: Mapping[str, Freshness], links: Links) -> Document:

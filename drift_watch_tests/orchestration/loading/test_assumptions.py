@@ -6,6 +6,7 @@ import pytest
 from drift_watch.incidents import records
 from drift_watch.incidents.facts import ModelVerdict
 from drift_watch.incidents.rendering.page.render import page_of
+from drift_watch.monitoring.detection.finding import Tuning
 from drift_watch_tests.small_shop import DAILY
 
 pytestmark = pytest.mark.stories
@@ -36,9 +37,9 @@ def test_a_view_behind_a_clear_model_is_assumed_and_what_rests_on_that_says_so(s
     )
     assert sentence in shop.note()
     with shop.store.read() as tx:
-        page = page_of(tx, incident, "http://127.0.0.1:3000")
+        page = page_of(tx, incident, "http://127.0.0.1:3000", Tuning())
     assert sentence in page
-    assert "exposed (assumed)" in page
+    assert page.count("assumed to be affected") >= 2
 
 
 def test_an_open_incident_of_an_earlier_release_is_walked_again(shop):

@@ -199,3 +199,15 @@ def test_a_rebuild_is_not_called_restated_until_it_is_verified(shop):
         shop.daemon.execute(request, "drift_watch")
     shop.settle()
     assert "amount was 15,540, restated to 21,900" in shop.note()
+
+
+def test_a_period_that_was_built_from_the_drift_is_not_green_though_it_looks_usual(shop):
+    shop.start(watch=["orders", "revenue"]).load(0, euro="eur", rows=260)
+    [profile] = shop.daemon.tick("drift_watch")
+    shop.daemon.execute(profile, "drift_watch")
+    assert statuses(shop) == {"orders": "checking", "revenue": "checking"}
+
+    shop.settle()
+
+    [revenue] = (table for table in status(shop)["tables"] if table["name"] == "revenue")
+    assert revenue["periods"][-1] == {"period": day(0), "status": "incident", "rows": 182}

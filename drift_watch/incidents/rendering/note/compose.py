@@ -128,7 +128,7 @@ def _fix(incident: Incident, links: Links) -> Item:
     unfixed = [each.period for each in incident.origin if not each.fixed_at]
     keys = [period.key for period in unfixed if not period.is_snapshot]
     periods = f" for {in_prose(keys)}" if 0 < len(keys) < _MOST_IN_A_TITLE + 1 else ""
-    verb = "reload" if origin and origin.kind == "external" else "materialize"
+    verb = "load" if origin and origin.kind == "external" else "materialize"
     start = "Fix" if incident.is_answered("defect") else "If it is a defect, fix"
     text = f"{start} the cause, and {verb} {table} again{periods}."
     return Item(

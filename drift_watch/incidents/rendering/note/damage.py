@@ -65,12 +65,14 @@ def damages(incident: Incident, names: Iterable[str]) -> Iterator[Damage]:
         staged: dict[Stage, list[Difference]] = {}
         for difference in effect.changed:
             staged.setdefault(_stage(incident, name, difference.period), []).append(difference)
+        if incident.state == "settled":  # what was not built from the drift no longer can be
+            staged.pop("not_built", None)
         for stage, own in sorted(staged.items(), key=lambda pair: get_args(Stage).index(pair[0])):
             for group in [own] if len(own) > _MOST_PERIODS else [[each] for each in own]:
                 periods = [each.period for each in group if each.period]
                 restated = _restated(incident, name, group) if stage == "restated" else None
-                tense, is_rough = _TENSES.get(stage, "is"), effect.basis == "baseline"
-                said = clauses(summed(group), effect.counts, tense, restated, is_rough=is_rough)
+                tense = _TENSES.get(stage, "is")
+                said = clauses(summed(group), effect.counts, tense, restated, effect.basis)
                 yield Damage(name, periods, stage, said, largest_error(summed(group)))
 
 

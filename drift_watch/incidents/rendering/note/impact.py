@@ -56,7 +56,8 @@ def _effect_items(incident: Incident, names: Sequence[str]) -> Iterator[Item]:
         yield Item((Span("Impact unknown", "strong"), *sentence(text)))
     if same := [name for name, e in effects.items() if e.differences and not e.changed]:
         yield Item((Span("Checked and unchanged", "good"), Span(f": {listed(same)}.")))
-    if basis := caveat(incident, effects):
+    estimated = [each.model for each in damages(incident, changed) if each.stage != "restated"]
+    if basis := caveat(incident, estimated if incident.state == "settled" else effects):
         yield Item(basis)
 
 

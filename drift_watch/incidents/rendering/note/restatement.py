@@ -24,6 +24,7 @@ def restatement_items(incident: Incident, links: Links) -> Iterator[Item]:
 def _progress_lines(incident: Incident) -> Iterator[Line]:
     if restatement := incident.restatement:
         states = {"running": "is under way", "stopped": "has stopped", "done": "is done"}
+        states |= {"done": "has nothing more that it can rebuild"} if plan(incident) else {}
         why = f": {restatement.problem}. Run it again to resume." if restatement.problem else "."
         label = f"The restatement {states[restatement.state]}"
         yield (Span(label, "alarm" if restatement.problem else "strong"), Span(why))

@@ -76,7 +76,7 @@ def _charts(tx: Transaction, incident: Incident, tuning: Tuning) -> Iterator[tup
     ):
         return
     history = TableSeries(periods, tuning, state_of(tx, table).personal)
-    marker = Marker(table, [incident], annotations_of(tx, table), period.segment)
+    marker = Marker(table, [each.period for each in periods], [incident], annotations_of(tx, table))
     figures = [history.rows()] if None in incident.origin[0].columns else []
     for column in (name for name in incident.columns if name in history.columns):
         own = list(history.of_column(column))
