@@ -60,7 +60,7 @@ def test_replayed_rows_are_removed_and_what_does_not_change_says_so(shop):
     shop.settle()
 
     note = shop.note()
-    assert "seen: there are 250 events instead of 200 (25% too many)." in note
+    assert "seen: there are 7,250 events instead of 7,200 (0.7% too many)." in note
     assert "Checked and unchanged: unique." in note
     why = "it is written in Python, and only SQL can be run again"
     assert f"Impact unknown for scores, because {why}." in note
@@ -121,7 +121,7 @@ def test_a_person_can_give_the_repair(shop):
     shop.load(0)
     shop.settle()
     assert (
-        "revenue, 5 February: amount is 27,375 instead of 21,900 (25% too high)." in shop.note()
+        "revenue, 5 February: amount was 27,375, restated to 21,900." in shop.note()
     )  # though it is mended now
 
 

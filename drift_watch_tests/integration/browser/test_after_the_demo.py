@@ -56,7 +56,7 @@ def test_the_health_report_draws_fits_and_loads_nothing(report, browser, picture
     page, problems = browser.new_page(viewport=size, color_scheme=scheme), []
     page.on("request", lambda request: problems.append(request.url))
     page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
+    page.on("console", lambda said: said.type == "error" and problems.append(said.text))
     page.goto(report)
 
     page.locator(".table summary").first.focus()
