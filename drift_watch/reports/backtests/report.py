@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from drift_watch.core.documents.blocks import Document, Grid, Item, Picture, Section, Span
-from drift_watch.core.documents.charts import AMBER, BLUE, PURPLE, RED, Mark, TimeSeries
+from drift_watch.core.documents.charts import AMBER, GREY, PURPLE, RED, Mark, TimeSeries
 from drift_watch.core.wording import figure, plural
 from drift_watch.monitoring.detection.bands import BASELINE_DAYS, Band
 from drift_watch.monitoring.metrics.daily import MetricKey
@@ -20,8 +20,8 @@ _ROWS, _MOST_COLUMNS = 11, 90
 _MARKS = {
     "incident caught": (RED, "X"),
     "false alert": (AMBER, "!"),
-    "incident missed": (PURPLE, "?"),
-    "expected": (BLUE, "e"),
+    "incident missed": (GREY, "?"),
+    "expected event": (PURPLE, "e"),
 }
 
 
@@ -165,7 +165,7 @@ class BandChart:
     def _mark(self, day: date) -> str | None:
         if day in self._score.days:
             return "false alert" if day in self._score.false_days else "incident caught"
-        kinds = {"expected": "expected", "incident": "incident missed"}
+        kinds = {"expected": "expected event", "incident": "incident missed"}
         return kinds[self._annotations[day].kind] if day in self._annotations else None
 
     def _as_text(self) -> str:

@@ -100,7 +100,7 @@ def coverage_report(
         sections.append(Section("Gaps that affect the most reports", ranked))
     if config := closing_config(coverage, closing):
         sections.append(Section("Config to close the gaps", code=config))
-    lead = f"Gaps in the checks of {plural(len(tables), 'asset')}: {len(gaps):,}."
+    lead = f"The checks of {plural(len(tables), 'asset')} leave {plural(len(gaps), 'gap')}."
     if gaps:
         affecting = sum(bool(gap.reports) for gap in gaps)
         lead += f" {plural(affecting, 'gap affects', 'gaps affect')} a report."
