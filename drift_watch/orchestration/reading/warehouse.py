@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,8 @@ class ProjectWarehouse:
         self._resources = resources
         self._dbt = dbt
         self._built = built
+        # Dagster goes through all of a step's assets each time that it is asked.
+        self._resources_of = cache(lambda step: sorted(step.required_resource_keys))
         self.limits = Limits(settings.tag, settings.timeout_seconds)
         self.main = self._configured(config.settings.database, settings, ())
         if self.main is None and (location := self.dbt_location):
@@ -79,7 +81,7 @@ class ProjectWarehouse:
         stored_by = [
             own[k] for k in [node.io_manager_key] if k in own and declared.returned_type(node)
         ]
-        keys = () if frame_type(node) else sorted(node.assets_def.required_resource_keys)
+        keys = () if frame_type(node) else self._resources_of(node.assets_def)
         used = [own[key] for key in keys if key in own and own[key] not in (*main, *stored_by)]
         # Another warehouse is where the data comes from, unless the asset builds on the project's.
         built = [key for key in node.parent_keys if key in self._built]
